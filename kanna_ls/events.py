@@ -1,0 +1,92 @@
+"""Typed events: the only way that news travels up."""
+
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any, TypeVar
+
+from attrs import frozen
+
+from kanna_ls.model.chat import Chat, Entry
+from kanna_ls.model.job import Job, Run
+
+log = logging.getLogger(__name__)
+
+Event = TypeVar("Event")
+
+
+@frozen
+class ChatChanged:
+    chat: Chat
+
+
+@frozen
+class ChatRemoved:
+    chat: Chat
+
+
+@frozen
+class ChatFreed:
+    """The chat has no turn, no question and no queued message any more."""
+
+    chat_id: str
+
+
+@frozen
+class EntrySaved:
+    entry: Entry
+
+
+@frozen
+class TextStreamed:
+    chat_id: str
+    entry_id: str
+    text: str
+
+
+@frozen
+class JobChanged:
+    """Also for a job that has just ended."""
+
+    job: Job
+
+
+@frozen
+class RunChanged:
+    run: Run
+
+
+@frozen
+class RunRemoved:
+    run: Run
+
+
+@frozen
+class FindingsChanged:
+    project: str
+
+
+@frozen
+class CommandsChanged:
+    project: str
+
+
+@frozen
+class PopupRaised:
+    """A pop-up waits in the store for a client to show it."""
+
+
+class Events:
+    def __init__(self) -> None:
+        self._listeners: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
+
+    def on(self, kind: type[Event], listener: Callable[[Event], None]) -> None:
+        self._listeners[kind].append(listener)
+
+    def publish(self, event: object) -> None:
+        for listener in self._listeners[type(event)]:
+            try:
+                listener(event)
+            except Exception:
+                # What happened is already committed: the other listeners must still hear of it.
+                log.exception("A listener for %s failed", type(event).__name__)

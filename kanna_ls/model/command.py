@@ -1,0 +1,34 @@
+"""An entry of the `/` picker."""
+
+from pathlib import Path
+from typing import Literal
+
+from attrs import frozen
+
+
+@frozen
+class Command:
+    name: str  # without the slash
+    description: str
+    argument_hint: str | None
+    source: Literal["builtin", "user", "project", "plugin"]
+    kind: Literal["builtin", "command", "skill"]
+    path: Path | None = None
+    aliases: tuple[str, ...] = ()
+    # False for what an untrusted project brings.
+    available: bool = True
+    # The body holds $1 to $9, which Claude Code and Codex count differently.
+    uses_positions: bool = False
+
+
+BUILT_INS = (
+    Command("clear", "Start the model afresh; the transcript stays", None, "builtin", "builtin"),
+    Command("compact", "Summarise the chat to free up context", "[focus]", "builtin", "builtin"),
+    Command(
+        "cron",
+        "Run an instruction on a schedule",
+        "<instruction> <inline|spawn> <schedule> [options]",
+        "builtin",
+        "builtin",
+    ),
+)

@@ -1,0 +1,27 @@
+"""The one error that is meant for people."""
+
+from typing import Literal
+
+Reason = Literal[
+    "invalid",
+    "notFound",
+    "ambiguous",
+    "busy",
+    "denied",
+    "tooLarge",
+    "unavailable",
+    "storage",
+]
+
+
+class Refusal(Exception):
+    """An operation that cannot be done. The message names the cause and the way out."""
+
+    def __init__(
+        self, reason: Reason, message: str, *, field: str | None = None, fix: str | None = None
+    ) -> None:
+        super().__init__(message)
+        self.reason = reason
+        self.message = message
+        self.field = field
+        self.fix = fix

@@ -1,0 +1,200 @@
+"""The one kind of job, and its runs."""
+
+from collections.abc import Mapping
+from datetime import date, datetime, timedelta
+from enum import StrEnum
+from typing import Literal
+
+from attrs import field, frozen
+
+from kanna_ls.model.turn import Permissions, Usage
+
+
+class Mode(StrEnum):
+    INLINE = "inline"
+    SPAWN = "spawn"
+
+
+# Each value as typed, without its quotes, and True for a flag.
+TypedOptions = Mapping[str, str | bool]
+
+
+@frozen
+class JobSpec:
+    """What a `/cron` line says. `schedule` is as typed, and empty for the other sources."""
+
+    instruction: str
+    mode: Mode
+    schedule: str
+    options: TypedOptions = field(factory=dict)
+
+
+@frozen
+class JobPatch:
+    """A change to a `JobSpec`. None leaves a field alone; an option set to None is removed."""
+
+    instruction: str | None = None
+    mode: Mode | None = None
+    schedule: str | None = None
+    options: Mapping[str, str | bool | None] = field(factory=dict)
+    # Drop the options that `options` does not name.
+    replaces_options: bool = False
+
+
+@frozen
+class Condition:
+    kind: Literal["non_empty", "exit_zero", "exit_non_zero", "regex", "always", "changed"]
+    pattern: str = ""
+
+
+@frozen
+class Destination:
+    """`target` is the chat's id or the webhook's name."""
+
+    kind: Literal["chat", "notify", "problems", "webhook"]
+    target: str = ""
+
+
+@frozen
+class Budget:
+    """A day's allowance."""
+
+    amount: float
+    unit: Literal["usd", "tokens"]
+
+
+@frozen
+class JobOptions:
+    """`TypedOptions`, understood."""
+
+    tz: str | None = None
+    runs: int | None = None
+    expires: timedelta | None = None
+    jitter: bool = False
+    catchup: timedelta | None = None
+    keep_context: bool = False
+    trigger: str | None = None
+    on: Condition = Condition("non_empty")
+    template: str | None = None
+    goal: bool = False
+    to: tuple[Destination, ...] = ()
+    provider: str | None = None
+    model: str | None = None
+    permissions: Permissions | None = None
+    timeout: timedelta | None = None
+    budget: Budget | None = None
+    failures: int | None = None
+    retain: int | None = None
+
+
+class Source(StrEnum):
+    SCHEDULE = "schedule"
+    STREAM = "stream"
+    AFTER_RUN = "afterRun"
+
+
+class JobKind(StrEnum):
+    CRON = "cron"
+    TASK = "task"
+    MONITOR = "monitor"
+    LOOP = "loop"
+    GOAL = "goal"
+
+    @property
+    def source(self) -> Source:
+        if self is JobKind.MONITOR:
+            return Source.STREAM
+        return Source.AFTER_RUN if self in (JobKind.LOOP, JobKind.GOAL) else Source.SCHEDULE
+
+
+class RunStatus(StrEnum):
+    QUEUED = "queued"
+    RUNNING = "running"
+    WAITING = "waiting"
+    COMPLETED = "completed"
+    FAILED = "failed"
+    CANCELLED = "cancelled"
+    SKIPPED = "skipped"
+
+    @property
+    def is_live(self) -> bool:
+        return self in (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
+
+
+@frozen
+class Run:
+    """One fire, or `count` consecutive fires that were skipped for one reason."""
+
+    id: str
+    job_id: str
+    # Where it runs.
+    chat_id: str
+    scheduled_at: datetime
+    status: RunStatus
+    started_at: datetime | None = None
+    finished_at: datetime | None = None
+    reason: str | None = None
+    count: int = 1
+    summary: str | None = None
+    attention: bool = False
+    late: bool = False
+    usage: Usage = Usage()
+    # Its card in the arming chat.
+    card_id: str | None = None
+
+
+@frozen
+class Spend:
+    """`on_day` is what was spent on `day`, in the job's zone."""
+
+    total: Usage = Usage()
+    on_day: Usage = Usage()
+    day: date | None = None
+
+
+@frozen
+class Job:
+    id: str
+    chat_id: str
+    project: str
+    kind: JobKind
+    spec: JobSpec
+    # In force unless the `permissions` option says otherwise.
+    permissions: Permissions
+    created_at: datetime
+    # Intervals and one-shots count from here.
+    anchor: datetime
+    # The zone that `next_fire` was worked out in.
+    timezone: str
+    # The cursor: the first tick that nothing has claimed. None while there is none to wait for.
+    next_fire: datetime | None = None
+    # The time of the latest claim, so that a clock set back repeats nothing.
+    claimed_until: datetime | None = None
+    paused: bool = False
+    paused_reason: str | None = None
+    # Why the job is over. It is kept for its runs and its id.
+    ended: str | None = None
+    last_run: Run | None = None
+    last_started_at: datetime | None = None
+    runs_done: int = 0
+    failure_streak: int = 0
+    spend: Spend = Spend()
+    # A digest of the trigger's last result, for `on=changed`.
+    last_result: str | None = None
+    # The `.kanna` file that armed it, and its block's name or line there.
+    file: str | None = None
+    block: str | None = None
+    # The first job of the line of runs that created this one. It bounds their number.
+    root_id: str | None = None
+    tracking_file: str | None = None
+
+
+@frozen
+class Finding:
+    """A problem that a run found. `line` and `column` count from 1."""
+
+    path: str
+    line: int
+    message: str
+    column: int | None = None
+    severity: Literal["error", "warning", "info"] = "warning"

@@ -1,0 +1,29 @@
+"""Every size limit, in one place. docs/guarantees.md states them."""
+
+FRAME_BYTES = 16 << 20
+UNREAD_BYTES = 32 << 20
+JSON_DEPTH = 100
+MESSAGE_CHARS = 1_000_000
+CRON_LINE_CHARS = 100_000
+DOCUMENT_CHARS = 2_000_000
+COMMAND_FILE_BYTES = 1 << 20
+TITLE_CHARS = 200
+TOOL_OUTPUT_CHARS = 32_000
+TRIGGER_OUTPUT_BYTES = 64 << 10
+RECAP_CHARS = 200_000
+QUEUED_MESSAGES = 100
+PAGE_ITEMS = 1_000
+FINDINGS = 500
+SESSION_TASKS = 50
+
+
+def clip(text: str, limit: int) -> str:
+    """Keep the start of `text`, and mark the cut."""
+    if len(text) <= limit:
+        return text
+    return f"{text[:limit]}\n[cut: {len(text) - limit:,} more characters]"
+
+
+def one_line(text: str, limit: int = 80) -> str:
+    line = " ".join(text[: limit * 8].split())
+    return line if len(line) <= limit else line[: limit - 1].rstrip() + "…"

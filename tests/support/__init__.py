@@ -1,0 +1,1 @@
+"""What the tests share: stand-in model APIs, a scratch machine and a protocol client."""
