@@ -1,0 +1,1 @@
+"""Text to commands, schedules and words. Nothing here does I/O, and time is an argument."""

@@ -1,0 +1,94 @@
+"""Durations and budgets, as options and `config.toml` write them."""
+
+import re
+from datetime import timedelta
+from fractions import Fraction
+
+from kanna_ls.model.job import Budget
+from kanna_ls.model.limits import one_line
+
+# Far beyond any use, and far below what would overflow a date.
+LONGEST = timedelta(days=36_500)
+
+UNIT_SECONDS = {"s": 1, "m": 60, "h": 3_600, "d": 86_400}
+
+# What people write for a unit. Months and years are absent, since they have no fixed length.
+_SPOKEN_UNITS = {
+    word: seconds
+    for seconds, words in {
+        1: "s sec secs second seconds",
+        60: "m min mins minute minutes",
+        3_600: "h hr hrs hour hours",
+        86_400: "d day days",
+        604_800: "w wk wks week weeks",
+    }.items()
+    for word in words.split()
+}
+_NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,6})?|\.[0-9]{1,6}"
+_DURATION = re.compile(r"([0-9]+)([smhd])", re.IGNORECASE | re.ASCII)
+_SPOKEN_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
+_BUDGET = re.compile(rf"({_NUMBER})(usd|k|m|tokens)")
+_SPOKEN_COST = re.compile(rf"\$({_NUMBER})|({_NUMBER})(?:\$|dollars?)")
+_TOKENS = {"tokens": 1, "k": 1_000, "m": 1_000_000}
+
+
+def parse_duration(text: str) -> timedelta:
+    """Read `90s`, `5m`, `2h` or `7d`. Raises `ValueError` with a message for the user."""
+    shown = one_line(text, 40)
+    match = _DURATION.fullmatch(text.strip())
+    if not match:
+        raise ValueError(f"“{shown}” is not a duration — use a whole number and s, m, h or d")
+    seconds = whole_number(match[1]) * UNIT_SECONDS[match[2].lower()]
+    if seconds == 0:
+        raise ValueError(f"the duration “{shown}” must be more than zero")
+    if seconds > LONGEST.total_seconds():
+        raise ValueError(f"the duration “{shown}” is longer than 100 years")
+    return timedelta(seconds=seconds)
+
+
+def respell_duration(text: str, units: str = "smhd") -> str | None:
+    """Write `5 minutes`, `1h30m` or `1.5h` with one of `units`. None unless that is certain."""
+    spoken = " ".join(text.lower().split())
+    seconds, position, smallest = Fraction(0), 0, UNIT_SECONDS["d"]
+    while position < len(spoken):
+        part = _SPOKEN_PART.match(spoken, position)
+        if not part or part[2] not in _SPOKEN_UNITS:
+            return None
+        seconds += Fraction(part[1]) * _SPOKEN_UNITS[part[2]]
+        smallest = min(smallest, _SPOKEN_UNITS[part[2]])
+        position = part.end()
+    if not 0 < seconds <= LONGEST.total_seconds():
+        return None
+    for unit in reversed(units):
+        if UNIT_SECONDS[unit] <= smallest and seconds % UNIT_SECONDS[unit] == 0:
+            return f"{seconds // UNIT_SECONDS[unit]}{unit}"
+    return None
+
+
+def parse_budget(text: str) -> Budget:
+    """Read `2usd`, `500k`, `1.5m` or `800tokens`. Raises `ValueError` like `parse_duration`."""
+    shown = one_line(text, 40)
+    match = _BUDGET.fullmatch(text.strip().lower())
+    if not match:
+        raise ValueError(
+            f"“{shown}” is not a budget — give dollars, as in 2usd, or tokens, as in 500k or 2m"
+        )
+    if match[2] == "usd":
+        budget = Budget(float(match[1]), "usd")
+    else:
+        budget = Budget(round(Fraction(match[1]) * _TOKENS[match[2]]), "tokens")
+    if budget.amount == 0:
+        raise ValueError(f"the budget “{shown}” must be more than zero")
+    return budget
+
+
+def respell_budget(text: str) -> str | None:
+    """Write `$2` as `2usd`. A bare number could be either dollars or tokens, so it gets None."""
+    match = _SPOKEN_COST.fullmatch(text.strip().lower())
+    return f"{match[1] or match[2]}usd" if match else None
+
+
+def whole_number(digits: str) -> int:
+    """Like `int`, but absurd lengths, which `int` refuses, come out as merely too large."""
+    digits = digits.lstrip("0")
+    return int(digits or "0") if len(digits) <= 18 else 10**18
