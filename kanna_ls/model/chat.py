@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import field, frozen
 
-from kanna_ls.model.turn import Answers, Permissions, QuestionItem, Usage
+from kanna_ls.model.turn import Answers, Origin, Permissions, QuestionItem, Usage
 
 
 class ChatStatus(StrEnum):
@@ -100,21 +100,25 @@ class Entry:
     at: datetime
     text: str
     actions: tuple[Action, ...] = ()
-    # user: queued, sent or withdrawn. assistant: streaming or done. run: the run's status.
+    markdown: bool = False
+    # user and run: a `RunStatus`. assistant: streaming or done.
     state: str | None = None
+    origin: Origin | None = None
+    # The user entry that this one answers.
+    reply_to: str | None = None
     # A remark in small print, such as that a command was expanded.
     note: str | None = None
     usage: Usage | None = None
     tool: ToolUse | None = None
     question: Question | None = None
-    # compacted: what the model goes on from.
+    # compacted: what the model goes on from. run: its result in one line.
     summary: str | None = None
     job_id: str | None = None
     run_id: str | None = None
     count: int | None = None
     attention: bool = False
     warnings: tuple[str, ...] = ()
-    # cronError: what was typed, what is wrong with it, and the corrected line.
+    # cronError: what was typed, what is wrong, and the corrected line. run: the job, and why.
     line: str | None = None
     cause: str | None = None
     fix: str | None = None

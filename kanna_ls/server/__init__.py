@@ -1,0 +1,1 @@
+"""The only room that knows pygls and lsprotocol. Handlers convert, call and convert back."""

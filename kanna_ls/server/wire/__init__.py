@@ -1,0 +1,6 @@
+"""What goes over the wire, as spec/protocol.md describes it.
+
+Names become camelCase. A field with a default is optional, and is left out while it has that value.
+"""
+
+PROTOCOL_VERSION = 1
