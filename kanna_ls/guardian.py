@@ -1,0 +1,124 @@
+"""Find and end the processes that a host started. Run as a program, it does so for a dead host.
+
+A process belongs to a host when it carries the host's marker in its environment, descends from
+one that does, or shares a session with one. No process can join a session that it was not born
+into, so a session other than the host's own holds only what began with one of its children.
+"""
+
+import os
+import sys
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
+
+import psutil
+
+MARKER = "KANNA_LS_FAMILY"
+GRACE_SECONDS = 2.0
+_KILL_SECONDS = 3.0
+# The system reports a process's start relative to a boot time that is rounded.
+_START_TIME_SLACK = 2.0
+
+# By session id: a time at which the session was known to be ours. This finds a shell whose marker
+# cannot be seen, as after `exec env -i`, or on macOS, which hides some programs' environment.
+Sessions = Mapping[int, float]
+
+
+def end_processes(prefix: str, sessions: Sessions, host_session: int) -> list[int]:
+    """End all whose marker starts with `prefix`, and their kin. Return the ids of any survivors."""
+    found = _find(prefix, sessions, host_session, known=())
+    for process in found:
+        with suppress(psutil.Error):
+            process.terminate()
+    _wait(found, GRACE_SECONDS)
+
+    deadline = time.monotonic() + _KILL_SECONDS
+    # Look again after each round: a dying process may have started another.
+    while found and (found := _find(prefix, sessions, host_session, known=found)):
+        if time.monotonic() > deadline:
+            break
+        for process in found:
+            with suppress(psutil.Error):
+                process.kill()
+        _wait(found, 0.1)
+    return [process.pid for process in found]
+
+
+def _find(
+    prefix: str, sessions: Sessions, host_session: int, known: Iterable[psutil.Process]
+) -> list[psutil.Process]:
+    everyone = {process.pid: process for process in _other_processes()}
+    pending = [process.pid for process in known if _is_alive(process)]
+    pending += [pid for pid, process in everyone.items() if _is_marked(process, prefix)]
+    if not pending and not sessions:
+        return []
+
+    session_of: dict[int, int] = {}
+    members: defaultdict[int, list[int]] = defaultdict(list)
+    children: defaultdict[int, list[int]] = defaultdict(list)
+    for pid, process in everyone.items():
+        with suppress(psutil.Error, OSError):
+            children[process.ppid()].append(pid)
+            session_of[pid] = os.getsid(pid)
+            members[session_of[pid]].append(pid)
+    members.pop(host_session, None)
+
+    for session, ours_at in sessions.items():
+        with suppress(psutil.Error):
+            # A leader that started later has merely been given the same id.
+            leader = everyone.get(session)
+            if leader is None or leader.create_time() <= ours_at + _START_TIME_SLACK:
+                pending += members.pop(session, [])
+
+    found: set[int] = set()
+    while pending:
+        pid = pending.pop()
+        if pid in session_of and pid not in found:
+            found.add(pid)
+            pending += children[pid] + members.pop(session_of[pid], [])
+    return [everyone[pid] for pid in sorted(found) if _is_alive(everyone[pid])]
+
+
+def _other_processes() -> Iterator[psutil.Process]:
+    # Not `process_iter`, which keeps every process of the machine in a cache shared by all threads.
+    for pid in psutil.pids():
+        if pid != os.getpid():
+            with suppress(psutil.Error):
+                yield psutil.Process(pid)
+
+
+def _is_marked(process: psutil.Process, prefix: str) -> bool:
+    try:
+        return process.environ().get(MARKER, "").startswith(prefix)
+    except (psutil.Error, OSError):
+        return False
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    try:
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    except psutil.Error:
+        return False
+
+
+def _wait(processes: list[psutil.Process], seconds: float) -> None:
+    # Not `psutil.wait_procs`: it would reap the host's children, and asyncio would lose their codes.
+    deadline = time.monotonic() + seconds
+    while any(map(_is_alive, processes)) and time.monotonic() < deadline:
+        time.sleep(0.01)
+
+
+def format_sessions(sessions: Sessions) -> str:
+    return " ".join(f"{session}@{ours_at:.1f}" for session, ours_at in sessions.items())
+
+
+def main(prefix: str, host_session: str, *sessions: str) -> int:
+    """After an upgrade an older host supplies these arguments, so their shape must stay."""
+    pairs = (session.split("@") for session in sessions)
+    ours = {int(session): float(ours_at) for session, ours_at in pairs}
+    return 1 if end_processes(prefix, ours, int(host_session)) else 0
+
+
+if __name__ == "__main__":
+    sys.exit(main(*sys.argv[1:]))
