@@ -103,7 +103,7 @@ def _is_alive(process: psutil.Process) -> bool:
 
 
 def _wait(processes: list[psutil.Process], seconds: float) -> None:
-    # Not `psutil.wait_procs`: it would reap the host's children, and asyncio would lose their codes.
+    # `psutil.wait_procs` would reap the host's children, and asyncio would lose their codes.
     deadline = time.monotonic() + seconds
     while any(map(_is_alive, processes)) and time.monotonic() < deadline:
         time.sleep(0.01)
