@@ -1,0 +1,113 @@
+"""Keep the listings of projects current, and announce their changes."""
+
+import asyncio
+import logging
+from collections import Counter, defaultdict
+from pathlib import Path
+
+from attrs import Factory, define
+
+from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.listing import Listing
+from kanna_ls.catalog.scan import scan_disk
+from kanna_ls.catalog.watch import plan_watch, watching
+from kanna_ls.events import CommandsChanged, Events
+from kanna_ls.projects.trust import Environment
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_RETRY_SECONDS = 0.5
+
+
+@define
+class _Project:
+    environment: Environment = Factory(dict)
+    trusted: bool = False
+    listing: Listing | None = None
+    # Where the last scan looked.
+    disk: Disk = Factory(Disk)
+    # One scan at a time, so that an older result never replaces a newer one.
+    scanning: asyncio.Lock = Factory(asyncio.Lock)
+    # The watch has seen a change, or no longer covers `disk`.
+    stale: asyncio.Event = Factory(asyncio.Event)
+
+
+class Catalog:
+    def __init__(self, events: Events) -> None:
+        self._events = events
+        self._projects: defaultdict[Path, _Project] = defaultdict(_Project)
+        self._holders: Counter[Path] = Counter()
+        self._followers: dict[Path, asyncio.Task[None]] = {}
+        self._tasks = Tasks()
+
+    async def listing(self, project: Path, environment: Environment, *, trusted: bool) -> Listing:
+        """As the disk is now."""
+        state = self._projects[project]
+        async with state.scanning:
+            state.environment, state.trusted = environment, trusted
+            return await self._scan(project, state)
+
+    def cached(self, project: Path) -> Listing | None:
+        """The last listing, which is current while the project is watched."""
+        return self._projects[project].listing if project in self._projects else None
+
+    def watch(self, project: Path) -> None:
+        """Counted. It takes effect once `listing` has given the environment."""
+        self._holders[project] += 1
+        if project not in self._followers:
+            self._followers[project] = self._tasks.start(self._follow(project))
+
+    def unwatch(self, project: Path) -> None:
+        self._holders -= Counter([project])
+        if project not in self._holders and project in self._followers:
+            self._followers.pop(project).cancel()
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+    async def _follow(self, project: Path) -> None:
+        state = self._projects[project]
+        if state.listing is None:
+            await state.stale.wait()
+        failing = False
+        while True:
+            state.stale.clear()
+            try:
+                async with watching(state.disk, state.stale.set):
+                    # For what changed while the watch was being set up.
+                    await self._rescan(project, state)
+                    await state.stale.wait()
+                    await self._rescan(project, state)
+                failing = False
+            except (OSError, RuntimeError, ValueError) as error:
+                # A folder went away just now, or the system has no watches left. For as long as
+                # that lasts, this loop polls.
+                if not failing:
+                    log.warning("Cannot watch the commands of %s: %s", project, error)
+                failing = True
+                await asyncio.sleep(_RETRY_SECONDS)
+
+    async def _rescan(self, project: Path, state: _Project) -> None:
+        async with state.scanning:
+            await self._scan(project, state)
+
+    async def _scan(self, project: Path, state: _Project) -> Listing:
+        disk = Disk()
+        listing = await asyncio.to_thread(
+            scan_disk, disk, project, state.environment, trusted=state.trusted
+        )
+        before, state.listing = state.listing, listing
+        if disk != state.disk:
+            state.disk = disk
+            state.stale.set()
+        if before is not None and before is not listing and before != listing:
+            self._events.publish(CommandsChanged(str(project)))
+        return listing
+
+
+def watched_folders(project: Path, environment: Environment) -> list[Path]:
+    """The folders that a watch on the project takes, none of them recursively. Blocks."""
+    disk = Disk()
+    scan_disk(disk, project, environment, trusted=True)
+    return sorted(map(Path, plan_watch(disk).folders))

@@ -1,0 +1,102 @@
+"""Decide which file each name stands for, by Claude Code's rules. No I/O."""
+
+import functools
+import hashlib
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+from typing import NamedTuple
+
+from kanna_ls.catalog.folders import Found, is_typeable
+from kanna_ls.catalog.listing import Listing
+from kanna_ls.model.command import BUILT_INS, Command
+
+_OURS = frozenset(command.name for command in BUILT_INS)
+# A file or folder with one of these names replaces Claude Code's command, but `name:` cannot.
+_CLAUDE_CODES = frozenset(
+    """
+    agents auto-mode-setup autocompact batch claude-api code-review color config context dataviz
+    debug deep-research doctor effort fast fewer-permission-prompts focus goal heapdump init
+    insights list-agents loop mcp model output-style plugin-authoring recap reload-plugins
+    reload-skills rename run run-skill-generator security-review simplify team-onboarding
+    update-config usage verify workflow-authoring
+    """.split()  # noqa: SIM905
+)
+
+
+class _Named(NamedTuple):
+    name: str
+    aliases: tuple[str, ...]
+    found: Found
+
+
+@functools.lru_cache(maxsize=8)
+def resolve(files: tuple[Found, ...]) -> Listing:
+    """`files` come in order of precedence."""
+    # The agent never sees what is unavailable, so that takes no part in naming the rest.
+    usable = list(_name(found for found in files if found.origin.available))
+    taken = {name for each in usable for name in (each.name, *each.aliases)}
+    withheld = [
+        each._replace(aliases=tuple(alias for alias in each.aliases if alias not in taken))
+        for each in _name(files)
+        if not each.found.origin.available and each.name not in taken
+    ]
+    listed = [each for each in usable + withheld if _is_listed(each)]
+    roster = [e for e in usable if e.found.kind == "skill" and e.found.header.model_invocable]
+    contents = [(found.origin, found.path, found.header) for found in files]
+    return Listing(
+        commands=BUILT_INS + _commands(listed),
+        roster=_commands(roster),
+        revision=hashlib.sha256(ascii(contents).encode()).hexdigest()[:16],
+        replaces_compact="compact" in taken,
+    )
+
+
+def _name(files: Iterable[Found]) -> Iterator[_Named]:
+    distinct: dict[tuple[object, ...], Found] = {}
+    for found in files:
+        distinct.setdefault((found.origin.prefix, found.identity), found)
+    folders = {found.name for found in distinct.values() if found.kind == "skill"}
+    reserved = folders | _OURS | _CLAUDE_CODES
+    taken: set[str] = set()
+    for found in distinct.values():
+        if found.name in taken:
+            continue
+        own = found.header.name.removeprefix(found.origin.prefix) if found.kind == "skill" else ""
+        name, aliases = found.origin.prefix + own, [found.name]
+        if not is_typeable(own) or name in reserved or name in taken:
+            name, aliases = found.name, []
+        # A plugin's skill also answers to its bare name. Plugins come last, so that hides nothing.
+        if found.origin.prefix and is_typeable(own) and own not in reserved and own not in taken:
+            aliases.insert(0, own)
+        taken.update((name, *aliases))
+        yield _Named(name, tuple(aliases), found)
+
+
+def _is_listed(named: _Named) -> bool:
+    header = named.found.header
+    is_dormant = named.found.kind == "skill" and header.waits_for_paths
+    return header.user_invocable and not is_dormant and named.name not in _OURS
+
+
+def _commands(named: list[_Named]) -> tuple[Command, ...]:
+    in_order = sorted(named, key=lambda each: (each.name.casefold(), each.name))
+    return tuple(
+        Command(
+            name=name,
+            description=found.header.description or _stand_in_description(found),
+            argument_hint=found.header.argument_hint or None,
+            source=found.origin.source,
+            kind=found.kind,
+            path=Path(found.path),
+            aliases=tuple(alias for alias in aliases if alias not in _OURS),
+            available=found.origin.available,
+            uses_positions=found.header.uses_positions,
+        )
+        for name, aliases, found in in_order
+    )
+
+
+def _stand_in_description(found: Found) -> str:
+    if found.origin.source == "plugin":
+        return f"Plugin {found.kind}"
+    return "Skill" if found.kind == "skill" else "Custom command"

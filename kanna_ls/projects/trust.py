@@ -1,0 +1,125 @@
+"""Which folders an agent reads for a project, and whether they hold anything that needs trust.
+
+The rules are Claude Code's, as observed. All functions block, and expect a resolved `project`.
+"""
+
+import json
+import logging
+import os
+import pwd
+from collections.abc import Iterator, Mapping
+from pathlib import Path
+
+log = logging.getLogger(__name__)
+
+Environment = Mapping[str, str]
+
+# What an agent acts on by itself. Plain instructions (CLAUDE.md, AGENTS.md) are only read.
+_ACTIVE = {
+    ".claude": (
+        "settings.json",
+        "settings.local.json",
+        "hooks",
+        "commands",
+        "skills",
+        "agents",
+        "workflows",
+    ),
+    ".codex": ("config.toml", "hooks.json", "rules", "skills", "agents"),
+    ".agents": ("skills", "plugins"),
+}
+
+
+def home_folder(environment: Environment) -> Path:
+    if home := environment.get("HOME"):
+        return Path(home)
+    return Path(pwd.getpwuid(os.getuid()).pw_dir)
+
+
+def claude_folder(environment: Environment) -> Path:
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment) / ".claude")
+
+
+def codex_folder(environment: Environment) -> Path:
+    return Path(environment.get("CODEX_HOME") or home_folder(environment) / ".codex")
+
+
+def project_folders(project: Path, environment: Environment) -> list[Path]:
+    """The project and its parents up to the git root, nearest first, stopping short of home."""
+    home = Path(os.path.realpath(home_folder(environment)))
+    folders = []
+    for folder in (project, *project.parents):
+        if folder == home:
+            break
+        folders.append(folder)
+        if os.path.exists(folder / ".git"):
+            break
+    return folders
+
+
+def repository_root(project: Path) -> Path:
+    """The git root, or for a linked worktree the main checkout. Outside git, the project."""
+    for folder in (project, *project.parents):
+        if os.path.exists(folder / ".git"):
+            return _main_checkout(folder) or folder
+    return project
+
+
+def own_settings(project: Path, environment: Environment) -> list[str]:
+    """What the project itself brings to an agent, relative to it. Empty: it needs no trust."""
+    found = filter(_holds_something, _candidates(project, environment))
+    return list(dict.fromkeys(os.path.relpath(path, project) for path in found))
+
+
+def trusted_in_claude(project: Path, environment: Environment) -> bool:
+    """Claude Code records trust for a whole repository. A trusted parent folder does not count."""
+    folder = Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment))
+    try:
+        projects = json.loads((folder / ".claude.json").read_bytes())["projects"]
+        return projects[str(repository_root(project))]["hasTrustDialogAccepted"] is True
+    except (FileNotFoundError, KeyError):
+        return False
+    except (OSError, ValueError, TypeError, RecursionError) as error:
+        log.warning("Cannot read the trusted projects in %s: %s", folder / ".claude.json", error)
+        return False
+
+
+def _candidates(project: Path, environment: Environment) -> Iterator[Path]:
+    home = Path(os.path.realpath(home_folder(environment)))
+    users = {os.path.realpath(each(environment)) for each in (claude_folder, codex_folder)}
+    # A worktree also gets the local settings, commands and skills of its main checkout.
+    for folder in (*project_folders(project, environment), repository_root(project)):
+        for name, contents in _ACTIVE.items():
+            root = folder / name
+            if folder != home and os.path.isdir(root) and os.path.realpath(root) not in users:
+                yield from (root / each for each in contents)
+    # Claude Code looks for this one past the git root too.
+    yield from (folder / ".mcp.json" for folder in (project, *project.parents) if folder != home)
+
+
+def _holds_something(path: Path) -> bool:
+    try:
+        with os.scandir(path) as entries:
+            return any(entry.name not in (".gitkeep", ".DS_Store") for entry in entries)
+    except OSError:
+        # A file, or what we cannot see into. A broken link may come to life in mid-turn.
+        return os.path.lexists(path)
+
+
+def _main_checkout(worktree: Path) -> Path | None:
+    try:
+        record = _linked_path(worktree / ".git", prefix="gitdir: ")
+        # Any downloaded folder can claim to be a worktree, so the repository must say so too.
+        if record.parent.name != "worktrees" or _linked_path(record / "gitdir").parent != worktree:
+            return None
+    except (OSError, ValueError):
+        return None
+    repository = record.parent.parent
+    return repository.parent if repository.name == ".git" else repository
+
+
+def _linked_path(file: Path, prefix: str = "") -> Path:
+    if not file.is_file():
+        raise FileNotFoundError(file)
+    target = os.fsdecode(file.read_bytes()).strip().removeprefix(prefix)
+    return Path(os.path.realpath(file.parent / target))
