@@ -1,0 +1,228 @@
+"""The grammar of a `/cron` line: arming, managing and updating."""
+
+import re
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.job import JobPatch, JobSpec, Mode
+from kanna_ls.syntax import misplaced
+from kanna_ls.syntax.layout import (
+    INSTRUCTION_OPTION,
+    MODES,
+    Layout,
+    lay_out,
+    option_name,
+    split_options,
+)
+from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
+from kanna_ls.syntax.option_words import (
+    check_together,
+    read_option_changes,
+    read_option_words,
+    typed_value,
+)
+from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.schedule import looks_like_schedule, read_schedule
+from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.words import Span, Word, joined, span_of, unquote_instruction, unwrapped
+
+Subcommand = Literal["help", "list", "pause", "resume", "remove", "run"]
+
+_ALONE: dict[str, Subcommand] = {"help": "help", "list": "list"}
+_WITH_ID: dict[str, Subcommand] = {
+    "pause": "pause",
+    "resume": "resume",
+    "remove": "remove",
+    "run": "run",
+}
+_SUBCOMMANDS = (*_ALONE, *_WITH_ID, "update")
+_OTHER_NAMES = {
+    **dict.fromkeys(("-h", "--help", "?"), "help"),
+    **dict.fromkeys(("ls", "jobs", "status"), "list"),
+    **dict.fromkeys(("rm", "del", "delete"), "remove"),
+    "unpause": "resume",
+    "edit": "update",
+}
+_UPDATE = re.compile(rf"\s*+update\s++({JOB_PREFIX}\S*+)", re.IGNORECASE)
+_LIKE_ID = re.compile(rf"{JOB_PREFIX}\S*|(?=[a-z]*[0-9])[a-z0-9]{{4,8}}", re.IGNORECASE)
+
+
+@frozen
+class CronArm:
+    spec: JobSpec
+    layout: Layout
+
+
+@frozen
+class CronManage:
+    subcommand: Subcommand
+    # An id, or the start of one, with or without `cron-`.
+    job: str | None = None
+    job_span: Span | None = None
+
+
+@frozen
+class CronUpdate:
+    job: str
+    patch: JobPatch
+    job_span: Span
+    layout: Layout
+
+
+def read_cron(text: str, start: int) -> CronArm | CronManage | CronUpdate:
+    """Read what follows `/cron`, which ends at `start`. Raises `Mistake`."""
+    if job := updated_job(text, start):
+        try:
+            return _read_update(text, job)
+        except Mistake as mistake:
+            mistake.repairable = False  # a repair arms a new job
+            raise
+    layout = lay_out(text, start)
+    if layout.mode is None and (manage := _read_manage(text, layout.words)):
+        return manage
+    return CronArm(_read_spec(text, layout), layout)
+
+
+def updated_job(text: str, start: int) -> Word | None:
+    """The id in `/cron update cron-…`. Before anything else, `update` opens an instruction."""
+    match = _UPDATE.match(text, start)
+    return Word(match[1], match.start(1)) if match else None
+
+
+def lay_out_update(text: str, job: Word) -> Layout:
+    """Like `lay_out`, but a schedule needs no mode before it."""
+    layout = lay_out(text, job.end)
+    return layout if layout.mode else Layout([], None, *split_options(layout.words))
+
+
+def looks_like_id(word: str) -> bool:
+    return _LIKE_ID.fullmatch(word) is not None
+
+
+def check_instruction(instruction: str, has_trigger: bool, span: Span) -> None:
+    if not instruction and not has_trigger:
+        message = "missing instruction — say what to do before the mode, or give a trigger"
+        raise Mistake(message, span)
+    if name := built_in(instruction):
+        message = f"/{name} is a built-in, and cannot be a job's instruction"
+        raise Mistake(message, span, repairable=False)
+
+
+def _read_spec(text: str, layout: Layout) -> JobSpec:
+    if layout.mode is None:
+        raise misplaced.missing_mode(text, layout)
+    if not layout.schedule:
+        raise misplaced.missing_schedule(text, layout, layout.mode)
+    mode, schedule = Mode(layout.mode.lower), _read_schedule(text, layout)
+    options = read_option_words(layout.options)
+    typed = joined(text, layout.head) if layout.head else None
+    instruction = unquote_instruction(typed.text) if typed else ""
+    check_instruction(instruction, "trigger" in options, (typed or layout.mode).span)
+    check_together(options, mode, layout.options)
+    return JobSpec(instruction, mode, schedule, options)
+
+
+def _read_schedule(text: str, layout: Layout) -> str:
+    typed = joined(text, layout.schedule)
+    try:
+        read_schedule(typed.text)
+    except Mistake as mistake:
+        mistake.move(typed.start)
+        raise misplaced.bad_schedule(text, layout, mistake) from None
+    return unwrapped(typed).text
+
+
+def _read_manage(text: str, words: list[Word]) -> CronManage | None:
+    """None when the words are rather the start of an instruction."""
+    if not words:
+        return CronManage("help")
+    verb, *rest = words
+    if verb.lower in _ALONE and not rest:
+        return CronManage(_ALONE[verb.lower])
+    if verb.lower in _WITH_ID and len(rest) == 1 and (job := unwrapped(rest[0])).text:
+        return CronManage(_WITH_ID[verb.lower], job.lower, job.span)
+    if mistake := _bad_subcommand(text, verb, rest):
+        mistake.repairable = False
+        raise mistake
+    return None
+
+
+def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> Mistake | None:
+    name = verb.lower
+    if name in _SUBCOMMANDS and not rest:
+        message = f"/cron {name} needs a job's id — /cron list shows them"
+        return Mistake(message, verb.span, unfinished=True)
+    if name in _ALONE and len(rest) == 1:
+        return Mistake(f"/cron {name} takes nothing after it", rest[0].span, unfinished=True)
+    if rest and not looks_like_id(rest[0].text):
+        return None
+    has_prefix = bool(rest) and rest[0].lower.startswith(JOB_PREFIX)
+    if name in _WITH_ID and has_prefix:
+        return Mistake(f"/cron {name} takes one id and nothing else", span_of(rest[1:]))
+    if name in _SUBCOMMANDS or (len(rest) > 1 and not has_prefix):
+        return None
+    meant = _OTHER_NAMES.get(name) or nearest(name, _SUBCOMMANDS)
+    if not (meant or has_prefix):
+        return None
+    return Mistake(
+        f"unknown subcommand {shown(verb.text)} — use list, pause, resume, run, update or remove",
+        verb.span,
+        meant,
+        # With a space after it, "lint" is more likely to open an instruction than to mean "list".
+        unfinished=not rest and (begins(name, _SUBCOMMANDS) or text.endswith(" ")),
+    )
+
+
+def _read_update(text: str, job: Word) -> CronUpdate:
+    layout = lay_out_update(text, job)
+    if layout.head:
+        spec = _read_spec(text, layout)
+        patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
+    else:
+        patch = _read_patch(text, job, layout)
+    return CronUpdate(job.lower, patch, job.span, layout)
+
+
+def _read_patch(text: str, job: Word, layout: Layout) -> JobPatch:
+    if not layout.words:
+        message = 'say what to change: a mode, a schedule, options or instruction="…"'
+        raise Mistake(message, job.span, unfinished=True)
+    if layout.mode is None and layout.schedule:
+        _refuse_stray_words(layout.schedule)
+    patch = JobPatch(
+        mode=Mode(layout.mode.lower) if layout.mode else None,
+        schedule=_read_schedule(text, layout) if layout.schedule else None,
+        options=read_option_changes(
+            [word for word in layout.options if option_name(word) != INSTRUCTION_OPTION]
+        ),
+    )
+    for word in layout.options:
+        if option_name(word) != INSTRUCTION_OPTION:
+            continue
+        if patch.instruction is not None or "=" not in word.text:
+            raise Mistake('give the instruction once, as instruction="…"', word.span)
+        instruction = typed_value(word).strip()
+        # Whether the job has a trigger is known only once the patch is applied.
+        check_instruction(instruction, True, word.span)
+        patch = evolve(patch, instruction=instruction)
+    return patch
+
+
+def _refuse_stray_words(words: list[Word]) -> None:
+    first = words[0]
+    if looks_like_schedule(first.text) or nearest(first.text, ["every"]):
+        return
+    if mistake := misplaced.misspelt_mode(words):
+        raise mistake
+    half_written = len(words) == 1 and begins(
+        first.text, [*MODES, *OPTIONS, INSTRUCTION_OPTION, "every", "at"]
+    )
+    raise Mistake(
+        f"{shown(first.text)} is not a mode, a schedule or an option — "
+        'change the instruction with instruction="…", or give a whole line',
+        first.span,
+        nearest(first.text, MODES) if len(words) == 1 else None,
+        unfinished=half_written,
+    )

@@ -1,0 +1,74 @@
+"""What a message is: a prompt, or one of the three built-ins."""
+
+from attrs import frozen
+
+from kanna_ls.model import limits
+from kanna_ls.syntax.cron_line import CronArm, CronManage, CronUpdate, read_cron
+from kanna_ls.syntax.mistakes import CronError, Mistake, attempt
+from kanna_ls.syntax.slash import built_in, slash_call, slash_word
+from kanna_ls.syntax.usage import CRON_HELP
+from kanna_ls.syntax.words import Span
+
+__all__ = [
+    "CRON_HELP",
+    "Clear",
+    "Compact",
+    "CronArm",
+    "CronError",
+    "CronManage",
+    "CronUpdate",
+    "Message",
+    "PlainText",
+    "Span",
+    "parse_message",
+    "slash_call",
+]
+
+
+@frozen
+class PlainText:
+    """`name` is set when the text opens with `/name`, which may or may not be a command."""
+
+    text: str
+    name: str | None = None
+    arguments: str = ""
+
+
+@frozen
+class Clear:
+    pass
+
+
+@frozen
+class Compact:
+    # Empty if none was given.
+    focus: str = ""
+
+
+Message = PlainText | Clear | Compact | CronArm | CronManage | CronUpdate | CronError
+
+
+def parse_message(text: str) -> Message:
+    """Never raises, and takes linear time. Spans are offsets into `text`."""
+    name, arguments = slash_call(text) or (None, "")
+    match built_in(text):
+        case "cron":
+            return attempt(_read_cron_line, text)
+        case "clear":
+            return Clear()
+        case "compact":
+            return Compact(arguments)
+    return PlainText(text, name, arguments)
+
+
+def _read_cron_line(text: str) -> CronArm | CronManage | CronUpdate:
+    command = slash_word(text)
+    assert command is not None  # no correction touches the first word
+    if len(text) > limits.CRON_LINE_CHARS:
+        raise Mistake(
+            f"the line has {len(text):,} characters, and the limit is {limits.CRON_LINE_CHARS:,}"
+            " — put the instruction in a file or a skill, and name that",
+            command.span,
+            repairable=False,
+        )
+    return read_cron(text, command.end)

@@ -1,0 +1,179 @@
+"""Readers for the values of options. Each raises `BadValue`."""
+
+import re
+from collections.abc import Callable, Collection
+from datetime import timedelta
+from math import prod
+from typing import Literal, TypeVar
+
+from kanna_ls.model.job import Budget, Condition, Destination
+from kanna_ls.model.turn import Permissions
+from kanna_ls.syntax.mistakes import begins, nearest, shown
+from kanna_ls.syntax.values import (
+    parse_budget,
+    parse_duration,
+    respell_budget,
+    respell_duration,
+    whole_number,
+)
+from kanna_ls.syntax.wording import listed
+from kanna_ls.syntax.zones import nearest_zone, zone_names
+
+_T = TypeVar("_T")
+
+_MOST_COUNT = 1_000_000_000
+# Compiling writes counted repeats out in full, and has no timeout to stop it.
+_PATTERN_CHARS = 2_000
+_PATTERN_REPEATS = 10_000
+
+_CONDITIONS = {
+    "non_empty": Condition("non_empty"),
+    "exit_zero": Condition("exit_zero"),
+    "exit_non_zero": Condition("exit_non_zero"),
+    "changed": Condition("changed"),
+    "always": Condition("always"),
+}
+_DESTINATIONS: dict[str, Literal["chat", "notify", "problems", "webhook"]] = {
+    "chat": "chat",
+    "notify": "notify",
+    "problems": "problems",
+    "webhook": "webhook",
+}
+_REPEAT = re.compile(r"(\)?)\{([0-9]+)")
+
+
+class BadValue(Exception):
+    def __init__(
+        self, message: str, correction: str | None = None, *, unfinished: bool = False
+    ) -> None:
+        self.message = message
+        self.correction = correction
+        self.unfinished = unfinished
+
+
+def read_text(value: str) -> str:
+    if "\0" in value:
+        raise BadValue("the value holds a NUL character")
+    return value
+
+
+def read_count(value: str) -> int:
+    if not (value.isascii() and value.isdigit() and 0 < whole_number(value) <= _MOST_COUNT):
+        raise BadValue(f"{shown(value)} is not a whole number from 1 to {_MOST_COUNT:,}")
+    return whole_number(value)
+
+
+def read_duration(value: str) -> timedelta:
+    return _read_amount(value, parse_duration, respell_duration, r"[0-9]+")
+
+
+def read_budget(value: str) -> Budget:
+    return _read_amount(value, parse_budget, respell_budget, r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?")
+
+
+def read_zone(value: str) -> str:
+    """The zone's name in its proper letter case."""
+    if name := zone_names().get(value.lower()):
+        return name
+    raise BadValue(
+        f"unknown time zone {shown(value)} — use an IANA name such as Europe/Berlin",
+        nearest_zone(value),
+        unfinished=begins(value, zone_names()),
+    )
+
+
+def read_permissions(value: str) -> Permissions:
+    return Permissions(_one_of(value, [level.value for level in Permissions], "level"))
+
+
+def read_context(value: str) -> bool:
+    return _one_of(value, ["keep"], "value") == "keep"
+
+
+def read_condition(value: str) -> Condition:
+    kind, colon, pattern = value.partition(":")
+    if colon and kind.lower() in ("regex", "re"):
+        _check_pattern(pattern)
+        return Condition("regex", pattern)
+    if colon and nearest(kind, ["regex"]):
+        raise BadValue(f"unknown condition {shown(kind)}", f"regex:{pattern}")
+    if value.lower() in _CONDITIONS:
+        return _CONDITIONS[value.lower()]
+    raise BadValue(
+        f"unknown condition {shown(value)} — use {listed([*_CONDITIONS, 'regex:PATTERN'], 'or')}",
+        nearest(value, _CONDITIONS),
+        unfinished=begins(value, [*_CONDITIONS, "regex:"]),
+    )
+
+
+def read_destinations(value: str) -> tuple[Destination, ...]:
+    items = [item.strip() for item in value.split(",")]
+    destinations = []
+    for index, item in enumerate(items):
+        try:
+            destinations.append(_read_destination(item))
+        except BadValue as bad:
+            if bad.correction is not None:
+                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
+            bad.unfinished &= index == len(items) - 1
+            raise
+    return tuple(dict.fromkeys(destinations))
+
+
+def _read_destination(item: str) -> Destination:
+    typed, colon, target = item.partition(":")
+    kind = _DESTINATIONS.get(typed.lower())
+    if kind is None:
+        meant = nearest(typed, _DESTINATIONS)
+        raise BadValue(
+            f"unknown destination {shown(item)} — use chat:<id>, notify, problems or "
+            "webhook:<name>, with commas and no spaces between them",
+            meant and meant + colon + target,
+            unfinished=begins(item, _DESTINATIONS),
+        )
+    if kind in ("notify", "problems"):
+        if colon:
+            raise BadValue(f"the destination {shown(typed)} takes nothing after it")
+    elif not target:
+        what = "chat:<id>" if kind == "chat" else "webhook:<name>"
+        raise BadValue(f"the destination {shown(item)} is written {what}", unfinished=True)
+    return Destination(kind, target)
+
+
+def _one_of(value: str, choices: Collection[str], noun: str) -> str:
+    if value.lower() not in choices:
+        raise BadValue(
+            f"unknown {noun} {shown(value)} — use {listed(list(choices), 'or')}",
+            nearest(value, choices),
+            unfinished=begins(value, choices),
+        )
+    return value.lower()
+
+
+def _read_amount(
+    value: str, parse: Callable[[str], _T], respell: Callable[[str], str | None], start: str
+) -> _T:
+    try:
+        return parse(value)
+    except ValueError as error:
+        unfinished = re.fullmatch(start, value[:40].lower()) is not None
+        raise BadValue(str(error), respell(value), unfinished=unfinished) from None
+
+
+def _check_pattern(pattern: str) -> None:
+    import regex  # slow to import, and few jobs use it
+
+    if not pattern:
+        raise BadValue("the regex is missing, as in regex:ERROR", unfinished=True)
+    if len(pattern) > _PATTERN_CHARS:
+        raise BadValue(f"the regex is longer than {_PATTERN_CHARS:,} characters")
+    repeats = [(g, whole_number(n) or 1) for g, n in _REPEAT.findall("".join(pattern.split()))]
+    # Only the repeat of a group can multiply another.
+    single = max((count for group, count in repeats if not group), default=1)
+    if single * prod(count for group, count in repeats if group) > _PATTERN_REPEATS:
+        raise BadValue(f"the regex repeats something more than {_PATTERN_REPEATS:,} times")
+    try:
+        regex.compile(pattern)
+    # The package lets these out for clashing flags, huge numbers and deep nesting.
+    except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
+        raise BadValue(f"the regex {shown(pattern)} is not valid: {error}") from None

@@ -1,0 +1,131 @@
+"""The options of a typed line: each one by itself, and then how they go together."""
+
+import re
+
+from kanna_ls.model.job import Mode, TypedOptions
+from kanna_ls.syntax.layout import option_name
+from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
+from kanna_ls.syntax.option_values import BadValue
+from kanna_ls.syntax.options import OPTIONS, Option, read_options
+from kanna_ls.syntax.words import QUOTED, Span, Word, quote_value, unquote_value
+
+# What other schedulers call them.
+_OTHER_NAMES = {
+    "timezone": "tz",
+    "zone": "tz",
+    "cron_tz": "tz",
+    "trigger_cmd": "trigger",
+    "trigger_on": "on",
+    "goal_template": "template",
+    "set_goal": "goal",
+    "deliver_to": "to",
+}
+
+
+def read_option_words(words: list[Word]) -> dict[str, str | bool]:
+    options: dict[str, str | bool] = {}
+    for name, value in read_option_changes(words).items():
+        if value is None:
+            word = next(word for word in words if option_name(word) == name)
+            raise _needs_value(word, OPTIONS[name], word is words[-1])
+        options[name] = value
+    return options
+
+
+def read_option_changes(words: list[Word]) -> dict[str, str | bool | None]:
+    """As in `/cron update`, where a name and `=` with nothing after it gives None."""
+    options: dict[str, str | bool | None] = {}
+    for word in words:
+        is_last = word is words[-1]
+        option = _look_up(word, is_last)
+        if option.name in options:
+            raise Mistake(f"the option {shown(option.name)} is given twice", word.span)
+        options[option.name] = _read_value(word, option, is_last)
+    return options
+
+
+def typed_value(word: Word) -> str:
+    """What follows `name=`, without its quotes."""
+    name, _, typed = word.text.partition("=")
+    value = unquote_value(typed)
+    if value is not None:
+        return value
+    if re.match(QUOTED, typed):
+        raise Mistake(
+            f"the value of {shown(name)} goes on after its closing quote — "
+            "double a quote to keep it in the value",
+            word.span,
+        )
+    raise Mistake(f"the quote after {shown(name + '=')} is not closed", word.span, unfinished=True)
+
+
+def value_span(word: Word) -> Span:
+    return Span(min(word.start + len(option_name(word)) + 1, word.end), word.end)
+
+
+def check_together(typed: TypedOptions, mode: Mode, words: list[Word]) -> None:
+    options = read_options(typed)
+    if "on" in typed and options.trigger is None:
+        name, problem = "on", 'needs a trigger, as in trigger="./check.sh"'
+    elif options.template is not None and options.trigger is None and not options.goal:
+        name, problem = "template", "needs a trigger whose result it can show, or goal"
+    elif options.goal and any(each.kind != "chat" for each in options.to):
+        name, problem = "goal", "needs a chat to work in, so to= may name only chats"
+    elif options.keep_context and mode is not Mode.INLINE:
+        name, problem = "context", "is for inline jobs only: a spawned chat starts empty"
+    elif options.retain is not None and mode is not Mode.SPAWN:
+        name, problem = "retain", "is for spawn jobs only: an inline job makes no chats"
+    else:
+        return
+    word = next(word for word in words if option_name(word) == name)
+    raise Mistake(f"the option {shown(name)} {problem}", word.span)
+
+
+def _look_up(word: Word, is_last: bool) -> Option:
+    name, equals, _ = word.text.partition("=")
+    if option := OPTIONS.get(name.lower()):
+        return option
+    bare = name.lower().lstrip("-")
+    meant = _OTHER_NAMES.get(bare) or (
+        bare if bare in OPTIONS else nearest(bare, [each for each in OPTIONS if len(each) > 2])
+    )
+    if equals or meant:
+        advice = "/cron help lists the options"
+    else:
+        advice = "options follow the schedule, and a value with spaces needs quotes"
+    raise Mistake(
+        f"unknown option {shown(name or word.text)} — {advice}",
+        Span(word.start, word.start + len(name)) if name else word.span,
+        meant,
+        unfinished=is_last and not equals and begins(name, OPTIONS),
+    )
+
+
+def _read_value(word: Word, option: Option, is_last: bool) -> str | bool | None:
+    if "=" not in word.text:
+        if option.is_flag:
+            return True
+        raise _needs_value(word, option, is_last)
+    value = typed_value(word)
+    if not value.strip():
+        return None
+    if option.read is None:
+        correction = option.name if value.lower() in ("true", "yes", "on") else None
+        raise Mistake(f"the option {shown(option.name)} takes no value", word.span, correction)
+    try:
+        option.read(value)
+    except BadValue as bad:
+        raise Mistake(
+            f"{option.name}: {bad.message}",
+            value_span(word),
+            bad.correction and quote_value(bad.correction),
+            unfinished=is_last and bad.unfinished,
+        ) from None
+    return value
+
+
+def _needs_value(word: Word, option: Option, is_last: bool) -> Mistake:
+    if option.is_flag:
+        return Mistake(f"the option {shown(option.name)} takes no value", word.span, option.name)
+    message = f"the option {shown(option.name)} needs a value, as in {option.usage}"
+    return Mistake(message, word.span, unfinished=is_last)

@@ -1,0 +1,22 @@
+"""The placeholders that a trigger's result fills."""
+
+import re
+from collections.abc import Mapping
+
+PLACEHOLDERS = {
+    "output": "What the trigger printed, stdout and then stderr",
+    "stdout": "What the trigger printed to stdout",
+    "stderr": "What the trigger printed to stderr",
+    "exit_code": "The trigger's exit code",
+}
+PLACEHOLDER = re.compile(r"\{(" + "|".join(PLACEHOLDERS) + r")\}")
+
+
+def fill(text: str, values: Mapping[str, str]) -> str:
+    """One pass, so a value that holds a placeholder stays as it is. So does all other text."""
+    return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
+
+
+def placeholders(text: str) -> list[str]:
+    """Their names, without braces, each once and in order of first use."""
+    return list(dict.fromkeys(PLACEHOLDER.findall(text)))

@@ -1,0 +1,237 @@
+"""When a schedule fires. Every time given is aware, and every time returned is in UTC."""
+
+from abc import ABC, abstractmethod
+from datetime import UTC, datetime, timedelta, tzinfo
+from math import floor, isclose
+from zlib import crc32
+
+from attrs import frozen
+
+from kanna_ls.syntax.clock_changes import first_instant, offset_at, stretches
+from kanna_ls.syntax.describe import pattern_words
+from kanna_ls.syntax.mistakes import CronError, attempt
+from kanna_ls.syntax.pattern import DAY, Pattern, wall_of
+from kanna_ls.syntax.schedule import Delay, Interval, Moment, read_schedule
+from kanna_ls.syntax.wording import clock_words, date_words, duration_words, plural
+
+_MOST_JITTER = 30 * 60
+_MOST_EARLY = 90
+_PERIODS = (("day", 1), ("week", 7), ("month", 365.25 / 12), ("year", 365.25))
+
+# Dates and weekdays realign within 40 years, so a pattern with no fire by then has none.
+_SEARCH = 41 * 366 * DAY
+# Time ends here, far enough inside the range of `datetime` that no search overflows it.
+_DAWN = datetime(100, 1, 1, tzinfo=UTC)
+_DUSK = datetime(9800, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = int(_DAWN.timestamp()), int(_DUSK.timestamp())
+
+
+class Timetable(ABC):
+    __slots__ = ()
+
+    @abstractmethod
+    def next_after(self, t: datetime) -> datetime | None:
+        """The first fire strictly after `t`. None if there is none, as after a one-shot."""
+
+    @abstractmethod
+    def count(self, after: datetime, until: datetime) -> int:
+        """How many fires are in (after, until]. It does not step through them."""
+
+    @abstractmethod
+    def last_until(self, after: datetime, until: datetime) -> datetime | None:
+        """The latest fire in (after, until]."""
+
+    @abstractmethod
+    def describe(self) -> str:
+        """The schedule in words, such as `at 09:00, Monday to Friday`."""
+
+    @abstractmethod
+    def runs_per_day(self) -> float | None:
+        """The average in the long run. None for a one-shot."""
+
+    @abstractmethod
+    def jitter(self, job_id: str) -> timedelta:
+        """What to add to each fire of that job. It is always the same, and keeps their order."""
+
+    @property
+    def is_one_shot(self) -> bool:
+        return False
+
+    def upcoming(self, after: datetime, count: int) -> list[datetime]:
+        fires: list[datetime] = []
+        while len(fires) < count and (fire := self.next_after(fires[-1] if fires else after)):
+            fires.append(fire)
+        return fires
+
+    def rate_words(self) -> str:
+        """`288 runs a day`, or by the shortest period that has a run: `5 runs a week`."""
+        daily = self.runs_per_day()
+        if daily is None:
+            return "1 run"
+        for period, days in _PERIODS:
+            runs = daily * days
+            # Ten runs a week is not "about 1 run a day".
+            if runs > 0.95 and not 1.15 < runs < 1.85:
+                about = "" if isclose(runs, round(runs)) else "about "
+                return f"{about}{plural(round(runs), 'run')} a {period}"
+        years = round(1 / (daily * 365.25))
+        return "about 1 run a year" if years < 2 else f"about 1 run every {years} years"
+
+
+def timetable(schedule: str, zone: tzinfo, anchor: datetime) -> Timetable:
+    """For a schedule that has been checked. Intervals and one-shots count from `anchor`."""
+    match read_schedule(schedule):
+        case Pattern() as pattern:
+            return _OnTheClock(pattern, zone)
+        case Interval(every):
+            return _Repeating(every, _bounded(anchor))
+        case Delay(wait):
+            return _Once(_bounded(anchor) + wait, zone, anchor)
+        case Moment(day, clock):
+            now = _instant(anchor)
+            wall = wall_of(datetime.combine(day or _time(now).astimezone(zone).date(), clock))
+            while day is None and first_instant(wall, zone) <= now:
+                wall += DAY
+            return _Once(_time(first_instant(wall, zone)), zone, anchor)
+
+
+def check_schedule(text: str) -> CronError | None:
+    """The error's `fix` is the corrected schedule alone."""
+    result = attempt(read_schedule, text)
+    return result if isinstance(result, CronError) else None
+
+
+@frozen
+class _OnTheClock(Timetable):
+    pattern: Pattern
+    zone: tzinfo
+
+    def next_after(self, t: datetime) -> datetime | None:
+        start = after = _instant(t)
+        while after < min(start + _SEARCH, _LAST):
+            offset = offset_at(after, self.zone)
+            guess = self.pattern.next_after(after + offset) - offset
+            if guess - after <= 2 * DAY and (
+                offset_at(after - DAY, self.zone) == offset == offset_at(guess, self.zone)
+            ):
+                return _time(guess)
+            until = guess + DAY
+            for stretch in stretches(after, until, self.zone, self.pattern.fixed):
+                steady = stretch.after == after + offset
+                wall = guess + offset if steady else self.pattern.next_after(stretch.after)
+                if wall <= stretch.until:
+                    return _time(stretch.instant(wall))
+            after = until  # the clock jumped over the guess
+        return None
+
+    def count(self, after: datetime, until: datetime) -> int:
+        start, end = _instant(after), _instant(until)
+        if end <= start:
+            return 0
+        total = 0
+        for stretch in stretches(start, end, self.zone, self.pattern.fixed):
+            walls = self.pattern.count(stretch.after, stretch.until)
+            total += min(walls, 1) if stretch.skipped else walls
+        return total
+
+    def last_until(self, after: datetime, until: datetime) -> datetime | None:
+        start, end = _instant(after), _instant(until)
+        if end <= start:
+            return None
+        for stretch in reversed(list(stretches(start, end, self.zone, self.pattern.fixed))):
+            if (wall := self.pattern.last(stretch.after, stretch.until)) is not None:
+                return _time(stretch.instant(wall))
+        return None
+
+    def describe(self) -> str:
+        return pattern_words(self.pattern)
+
+    def runs_per_day(self) -> float:
+        return self.pattern.times_a_day * self.pattern.share_of_days
+
+    def jitter(self, job_id: str) -> timedelta:
+        return _delay(job_id, self.pattern.shortest_gap)
+
+
+@frozen
+class _Repeating(Timetable):
+    """Fires count real time from `anchor`, so no clock change moves them. Arming is no fire."""
+
+    every: timedelta
+    anchor: datetime
+
+    def next_after(self, t: datetime) -> datetime | None:
+        return self.anchor + (self._fires_until(t) + 1) * self.every if t < _DUSK else None
+
+    def count(self, after: datetime, until: datetime) -> int:
+        return max(self._fires_until(until) - self._fires_until(after), 0)
+
+    def last_until(self, after: datetime, until: datetime) -> datetime | None:
+        fires = self._fires_until(until)
+        return self.anchor + fires * self.every if fires > self._fires_until(after) else None
+
+    def describe(self) -> str:
+        if self.every == timedelta(days=1):
+            return "every 24 hours"  # "every day" would suggest a time of day
+        length = duration_words(self.every)
+        return f"every {length.removeprefix('1 ') if length.count(' ') == 1 else length}"
+
+    def runs_per_day(self) -> float:
+        return timedelta(days=1) / self.every
+
+    def jitter(self, job_id: str) -> timedelta:
+        return _delay(job_id, int(self.every.total_seconds()))
+
+    def _fires_until(self, t: datetime) -> int:
+        return max((t - self.anchor) // self.every, 0)
+
+
+@frozen
+class _Once(Timetable):
+    at: datetime
+    zone: tzinfo
+    anchor: datetime
+
+    @property
+    def is_one_shot(self) -> bool:
+        return True
+
+    def next_after(self, t: datetime) -> datetime | None:
+        return self.at if t < self.at else None
+
+    def count(self, after: datetime, until: datetime) -> int:
+        return int(after < self.at <= until)
+
+    def last_until(self, after: datetime, until: datetime) -> datetime | None:
+        return self.at if after < self.at <= until else None
+
+    def describe(self) -> str:
+        local = self.at.astimezone(self.zone)
+        return f"once, on {date_words(local)} at {clock_words(local)}"
+
+    def runs_per_day(self) -> None:
+        return None
+
+    def jitter(self, job_id: str) -> timedelta:
+        """Early, for the crowded :00 and :30 only, and never back to before the job was armed."""
+        local = self.at.astimezone(self.zone)
+        room = min(_MOST_EARLY, (self.at - self.anchor) // timedelta(seconds=2))
+        if local.minute % 30 or local.second or room < 1:
+            return timedelta(0)
+        return -timedelta(seconds=1 + crc32(job_id.encode()) % room)
+
+
+def _delay(job_id: str, gap: int) -> timedelta:
+    return timedelta(seconds=crc32(job_id.encode()) % (min(_MOST_JITTER, gap // 2) + 1))
+
+
+def _instant(t: datetime) -> int:
+    return min(max(floor(t.timestamp()), _FIRST), _LAST)
+
+
+def _time(instant: int) -> datetime:
+    return datetime.fromtimestamp(instant, UTC)
+
+
+def _bounded(t: datetime) -> datetime:
+    return min(max(t, _DAWN), _DUSK).astimezone(UTC)
