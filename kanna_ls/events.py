@@ -9,6 +9,7 @@ from attrs import frozen
 
 from kanna_ls.model.chat import Chat, Entry
 from kanna_ls.model.job import Job, Run
+from kanna_ls.model.popup import Popup
 
 log = logging.getLogger(__name__)
 
@@ -26,8 +27,8 @@ class ChatRemoved:
 
 
 @frozen
-class ChatFreed:
-    """The chat has no turn, no question and no queued message any more."""
+class SessionEnded:
+    """The user typed `/clear`."""
 
     chat_id: str
 
@@ -73,7 +74,13 @@ class CommandsChanged:
 
 @frozen
 class PopupRaised:
-    """A pop-up waits in the store for a client to show it."""
+    popup: Popup
+
+
+@frozen
+class TrustChanged:
+    project: str
+    trusted: bool
 
 
 class Events:

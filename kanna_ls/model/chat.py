@@ -37,6 +37,7 @@ class Chat:
     file: str | None = None
     # The provider's token for the model's context. None: the next turn starts a session.
     session: str | None = None
+    session_provider: str | None = None
     # The model knows the entries after this `seq`: all since the last clear or compaction.
     context_from: int = 0
     context_used: int = 0
@@ -106,6 +107,9 @@ class Entry:
     origin: Origin | None = None
     # The user entry that this one answers.
     reply_to: str | None = None
+    # user: the client's id for the message, and what the model is sent where that is not `text`.
+    message_id: str | None = None
+    prompt: str | None = None
     # A remark in small print, such as that a command was expanded.
     note: str | None = None
     usage: Usage | None = None
@@ -122,3 +126,13 @@ class Entry:
     line: str | None = None
     cause: str | None = None
     fix: str | None = None
+
+    @property
+    def is_unfinished(self) -> bool:
+        """Something still has to happen to it, so a new host must look at it."""
+        return (
+            (self.kind is EntryKind.USER and self.state in ("queued", "running"))
+            or self.state == "streaming"
+            or (self.tool is not None and self.tool.status == "running")
+            or (self.question is not None and self.question.state == "open")
+        )

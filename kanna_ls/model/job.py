@@ -139,8 +139,12 @@ class Run:
     attention: bool = False
     late: bool = False
     usage: Usage = Usage()
-    # Its card in the arming chat.
+    warnings: tuple[str, ...] = ()
+    # Claimed, but it may yet join a stretch of skips, so no client sees it.
+    tentative: bool = False
+    # Its card in the arming chat, and the user entry that holds its prompt.
     card_id: str | None = None
+    message_id: str | None = None
 
 
 @frozen
@@ -170,11 +174,14 @@ class Job:
     next_fire: datetime | None = None
     # The time of the latest claim, so that a clock set back repeats nothing.
     claimed_until: datetime | None = None
+    expires_at: datetime | None = None
     paused: bool = False
     paused_reason: str | None = None
     # Why the job is over. It is kept for its runs and its id.
     ended: str | None = None
     last_run: Run | None = None
+    # The stretch of skips that the next skip may join.
+    last_skip: Run | None = None
     last_started_at: datetime | None = None
     runs_done: int = 0
     failure_streak: int = 0
@@ -186,7 +193,15 @@ class Job:
     block: str | None = None
     # The first job of the line of runs that created this one. It bounds their number.
     root_id: str | None = None
+    # goal: the job that set it. loop: where its rounds keep their notes.
+    set_by: str | None = None
     tracking_file: str | None = None
+    # The instruction is an agent's or a script's text: no command or `@path` in it counts.
+    verbatim: bool = False
+
+    @property
+    def is_active(self) -> bool:
+        return not self.paused and self.ended is None
 
 
 @frozen
