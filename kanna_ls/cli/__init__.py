@@ -1,0 +1,1 @@
+"""The terminal commands. All but a few are clients of the protocol."""

@@ -1,0 +1,25 @@
+"""Typed answers to a question."""
+
+from kanna_ls.cli.output import Failure
+from kanna_ls.server.wire import objects
+
+
+def read_answer(item: objects.QuestionItem, typed: str) -> list[str]:
+    """Choices go by their number or label. Anything else is the user's own words, if allowed."""
+    labels = {choice.label.casefold(): choice.label for choice in item.choices}
+    labels |= {str(n): choice.label for n, choice in enumerate(item.choices, 1)}
+    text = typed.strip()
+    if text.casefold() in labels:
+        return [labels[text.casefold()]]
+    words = text.casefold().replace(",", " ").split()
+    if item.multi_select and words and all(word in labels for word in words):
+        return list(dict.fromkeys(labels[word] for word in words))
+    if item.free_text and text:
+        return [text]
+    raise Failure(how_to_answer(item))
+
+
+def how_to_answer(item: objects.QuestionItem) -> str:
+    numbers = f"{'numbers' if item.multi_select else 'a number'} from 1 to {len(item.choices)}"
+    ways = [numbers] * bool(item.choices) + ["your own words"] * item.free_text
+    return f"Answer with {', or '.join(ways)}"

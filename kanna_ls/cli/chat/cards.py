@@ -1,0 +1,112 @@
+"""How each kind of entry looks."""
+
+from rich.text import Text
+
+from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
+from kanna_ls.cli.chat.markdown import Markdown
+from kanna_ls.cli.chat.transcript import Aside, Piece
+from kanna_ls.server.wire.objects import Entry, Question, Tool
+from kanna_ls.syntax.wording import plural
+
+_OUTPUT_LINES = 4
+_DIFF_LINES = 30
+
+_MARKS = {
+    "assistant": ("●", ""),
+    "cronArmed": ("◆", "green"),
+    "cronError": ("✗", "red"),
+    "error": ("✗", "red"),
+    "missed": ("!", "yellow"),
+    "skipped": ("·", "yellow"),
+}
+_RUN_MARKS = {"completed": ("✓", "green"), "failed": ("✗", "red"), "cancelled": ("✗", "yellow")}
+_TOOL_COLOURS = {"completed": "green", "failed": "red"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_BRANCH = Text("  └ ", "dim")
+
+
+def draw(piece: Piece | Aside, width: int) -> Lines:
+    """With the blank line that goes above it."""
+    if isinstance(piece, Aside):
+        lines = hanging(Text("  "), plain(piece.text, piece.style), width)
+    else:
+        lines = _draw_entry(piece, width)
+    return [Text(), *lines] if lines else []
+
+
+def _draw_entry(piece: Piece, width: int) -> Lines:
+    entry = piece.entry
+    if entry.kind == "user":
+        return _message(entry, width)
+    if entry.tool:
+        return _tool(entry.tool, width)
+    if entry.question:
+        return _closed_question(entry.question, width)
+    if entry.kind in ("cleared", "compacted"):
+        return [row(width, (f"── {entry.text} ".ljust(min(width, 60), "─"), "dim"))]
+    if not entry.text.strip():
+        return []
+    mark, style = _mark(entry)
+    content = Markdown(entry.text) if entry.format == "markdown" else plain(entry.text.rstrip())
+    lines = hanging(Text("  " if piece.continues else f"{mark} ", style), content, width)
+    # rich starts a list with a blank line of its own.
+    if len(lines) > 1 and not lines[0].plain[2:]:
+        lines[:2] = [lines[0] + lines[1][2:]]
+    if entry.actions:
+        titles = " · ".join(action.title for action in entry.actions)
+        lines.append(row(width, (f"  Ctrl-O: {titles}", "dim")))
+    return lines
+
+
+def _mark(entry: Entry) -> tuple[str, str]:
+    if entry.attention:
+        return "!", "bold yellow"
+    if entry.kind == "run":
+        return _RUN_MARKS.get(entry.state or "", ("◌", "yellow"))
+    return _MARKS.get(entry.kind, ("◇", "blue"))
+
+
+def _message(entry: Entry, width: int) -> Lines:
+    if entry.state == "queued":
+        return [row(width, ("> queued: ", "dim"), (entry.text, "dim"))]
+    if entry.origin not in (None, "user"):
+        return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _OUTPUT_LINES)
+    lines = hanging(Text("> ", "bold blue"), plain(entry.text, "bold"), width)
+    return lines + (hanging(_BRANCH, plain(entry.note, "dim"), width) if entry.note else [])
+
+
+def _tool(tool: Tool, width: int) -> Lines:
+    mark = Text("● ", _TOOL_COLOURS.get(tool.status, "yellow"))
+    lines = _first(hanging(mark, plain(tool.title), width), _OUTPUT_LINES)
+    if tool.diff and tool.status == "completed":
+        return lines + _first(diff(tool.diff, width), _DIFF_LINES)
+    if output := tool.output.strip("\n"):
+        style = "red" if tool.status == "failed" else "dim"
+        lines += _first(hanging(_BRANCH, plain(output, style), width), _OUTPUT_LINES)
+    return lines
+
+
+def diff(text: str, width: int) -> Lines:
+    return [
+        wrapped
+        for line in text.rstrip("\n").split("\n")
+        for wrapped in hanging(Text("    "), plain(line, _DIFF_COLOURS.get(line[:1], "")), width)
+    ]
+
+
+def _closed_question(question: Question, width: int) -> Lines:
+    """An open one is drawn as a menu."""
+    if question.state == "open":
+        return []
+    lines = []
+    for item in question.items:
+        answer = ", ".join(question.answers.get(item.id, ())) or question.state
+        lines += _first(hanging(Text("? ", "magenta"), plain(item.text), width), _OUTPUT_LINES)
+        lines += hanging(_BRANCH, plain(answer, "bold"), width)
+    return lines
+
+
+def _first(lines: Lines, count: int) -> Lines:
+    if len(lines) <= count + 1:
+        return lines
+    return [*lines[:count], Text(f"    … {plural(len(lines) - count, 'more line')}", "dim")]

@@ -1,0 +1,163 @@
+"""The part of the screen that is redrawn: what is above the draft, and what is below it."""
+
+import math
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from attrs import evolve
+from rich.cells import cell_len
+from rich.text import Text
+
+from kanna_ls.cli.chat import cards
+from kanna_ls.cli.chat.controls import Controls
+from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
+from kanna_ls.cli.chat.markdown import end_of_block
+from kanna_ls.cli.chat.menus import Asking
+from kanna_ls.cli.chat.session import Session
+from kanna_ls.cli.jobs import run_status
+from kanna_ls.server.wire.objects import Job
+
+_MENU_ROWS = 8
+_JOB_ROWS = 5
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_SEVERITIES = {1: ("✗ ", "red"), 2: ("! ", "yellow")}
+
+
+def above(controls: Controls, width: int, height: int) -> Lines:
+    session, lines = controls.session, []
+    for piece in session.transcript.live():
+        if piece.entry.kind == "assistant":
+            text = end_of_block(piece.entry.text, height)
+            piece = evolve(piece, entry=evolve(piece.entry, text=text))
+        lines += cards.draw(piece, width)
+    if session.connection != "up":
+        lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
+    if asking := controls.asking:
+        lines += [Text(), *_choices(asking, width)]
+    elif activity := _activity(session):
+        lines += [Text(), row(width, activity)]
+    if jobs := session.jobs_of(session.chat):
+        lines += [Text(), *(_job(job, width) for job in jobs[:_JOB_ROWS])]
+        if len(jobs) > _JOB_ROWS:
+            lines.append(row(width, (f"  and {len(jobs) - _JOB_ROWS} more: /cron list", "dim")))
+    return (lines if jobs else [*lines, Text()])[-height:]
+
+
+def below(controls: Controls, width: int) -> Lines:
+    if buttons := controls.buttons:
+        rows = [
+            (f"{n}. {action.title}" if n < 10 else f"   {action.title}", owner)
+            for n, (action, owner) in enumerate(buttons.rows, 1)
+        ]
+        return [*_menu(rows, buttons.selected, width), _dim("↑↓ Enter, or a number · Esc", width)]
+    composer, lines = controls.session.composer, []
+    for problem in composer.problems:
+        mark, style = _SEVERITIES.get(problem.severity, ("  ", "dim"))
+        lines += hanging(Text(mark, style), plain(problem.message, style), width)
+    if composer.hint:
+        lines += hanging(Text("◆ ", "green"), plain(composer.hint, "green"), width)
+    if suggestions := controls.suggestions:
+        rows = [(each.label, each.detail) for each in suggestions]
+        lines += _menu(rows, controls.picked or 0, width)
+    elif fix := controls.fix:
+        lines.append(row(width, ("  Tab ", "bold"), ("fixes it: ", "dim"), (fix, "")))
+    return lines or [_status(controls, width)]
+
+
+def countdown(seconds: float) -> str:
+    """The two largest units: `42s`, `4m 05s`, `3h 20m`, `2d 04h`."""
+    minutes, second = divmod(max(math.ceil(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if days:
+        return f"{days}d {hour:02}h"
+    if hours:
+        return f"{hours}h {minute:02}m"
+    return f"{minutes}m {second:02}s" if minutes else f"{second}s"
+
+
+def _activity(session: Session) -> tuple[str, str] | None:
+    if session.connection == "stopped":
+        return "The host was stopped, and no job fires. Sending a message starts it.", "yellow"
+    spinner = _SPINNER[int(time.monotonic() * 8) % len(_SPINNER)]
+    if session.connection == "lost":
+        return f"{spinner} Connecting to the host…", "yellow"
+    if session.is_busy:
+        elapsed = countdown(int(time.monotonic() - session.busy_since))
+        return f"{spinner} Working… {elapsed} · Ctrl-C cancels", "cyan"
+    return None
+
+
+def _job(job: Job, width: int) -> Text:
+    if job.paused:
+        state = ("paused", "yellow")
+    elif job.next_fire:
+        left = datetime.fromisoformat(job.next_fire) - datetime.now(UTC)
+        state = (f"in {countdown(left.total_seconds())}", "green")
+    else:
+        state = (job.kind, "green")
+    last = f" · {run_status(job.last_run)}" if job.last_run else ""
+    failed = job.last_run is not None and job.last_run.status == "failed"
+    return row(
+        width,
+        (f"◆ {job.id} ", "dim"),
+        state,
+        (last, "red" if failed else "dim"),
+        (f" · {job.description} · {job.title}", "dim"),
+    )
+
+
+def question_text(asking: Asking, width: int) -> Lines:
+    """It goes into the scrollback, because all of a command or a diff must be there to read."""
+    question, item = asking.question, asking.item
+    count = f" ({len(asking.answers) + 1}/{len(question.items)})" * (len(question.items) > 1)
+    lines = hanging(Text("? ", "bold magenta"), plain(item.text + count, "bold"), width)
+    return [Text(), *lines, *(cards.diff(question.diff, width) if question.diff else ())]
+
+
+def _choices(asking: Asking, width: int) -> Lines:
+    item, rows = asking.item, []
+    for n, choice in enumerate(item.choices):
+        box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select
+        rows.append((f"{n + 1}. {box}{choice.label}", choice.description))
+    ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
+    ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
+    keys = " · ".join(ways) if asking.has_keys else "Send or erase your draft to answer."
+    return [*_menu(rows, asking.selected if asking.has_keys else -1, width), _dim(keys, width)]
+
+
+def _menu(rows: Sequence[tuple[str, str]], selected: int, width: int) -> Lines:
+    first = max(0, min(selected - _MENU_ROWS // 2, len(rows) - _MENU_ROWS))
+    shown = rows[first : first + _MENU_ROWS]
+    column = min(max((cell_len(label) for label, _ in shown), default=0), width // 2)
+    lines = [
+        row(
+            width,
+            ("❯ " + label, "bold cyan") if n == selected else ("  " + label, ""),
+            (" " * (max(column - cell_len(label), 0) + 2) + detail, "dim"),
+        )
+        for n, (label, detail) in enumerate(shown, first)
+    ]
+    if more := len(rows) - first - len(shown):
+        lines.append(_dim(f"↓ {more:,} more", width))
+    return lines
+
+
+def _status(controls: Controls, width: int) -> Text:
+    if controls.flash:
+        return row(width, (f"  {controls.flash}", "yellow"))
+    session, chat = controls.session, controls.session.chat
+    facts = [session.provider, chat.model if chat else session.settings.get("model")]
+    facts.append(session.permissions)
+    if chat and chat.context.window:
+        facts.append(f"context {chat.context.used / chat.context.window:.0%}")
+    keys = ["/ commands", "Alt-Enter new line", "Ctrl-D leaves"]
+    left = " · ".join(filter(None, facts))
+    while keys and cell_len(left + " · ".join(keys)) + 6 > width:
+        keys.pop(len(keys) // 2)
+    return _dim(left + " · ".join(keys).rjust(width - cell_len(left) - 3), width)
+
+
+def _dim(text: str, width: int) -> Text:
+    return row(width, (f"  {text}", "dim"))

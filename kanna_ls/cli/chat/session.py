@@ -1,0 +1,267 @@
+"""One chat as the host reports it, and what the user does to it. It draws nothing."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from typing import Literal
+from urllib.parse import quote
+
+from attrs import frozen
+
+from kanna_ls.cli.chat.composer import Composer
+from kanna_ls.cli.chat.link import Link
+from kanna_ls.cli.chat.transcript import Transcript
+from kanna_ls.cli.client import ChatRemoved, Diagnostics, Disconnected, HostLost
+from kanna_ls.cli.jobs import runs_table
+from kanna_ls.cli.options import ChatSettings
+from kanna_ls.cli.output import Failure, short_path
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire import objects, results
+
+_FIRST_PAGE = 60
+_LONGEST_RETRY_SECONDS = 10
+
+
+@frozen
+class Unsent:
+    text: str
+    # The same on every try, so that the host takes the message once.
+    id: str
+
+
+class Session:
+    def __init__(
+        self,
+        project: str,
+        settings: ChatSettings,
+        changed: Callable[[], None],
+        refused: Callable[[str], None],
+    ) -> None:
+        """`refused` gets back the text of a message that the host did not take."""
+        self._changed, self._refused = changed, refused
+        self._link = Link(project)
+        self._wanted = asyncio.Event()
+        self._sending = asyncio.Lock()
+        self.project = project
+        # For the chat that the first message creates.
+        self.settings = settings.given()
+        self.connection: Literal["up", "lost", "stopped"] = "up"
+        self.transcript = Transcript()
+        self.composer = Composer(self._link, changed)
+        self.chat: objects.Chat | None = None
+        self.busy_since = time.monotonic()
+        # The chats that led here, the latest last.
+        self.trail: list[objects.Chat] = []
+        self.jobs: dict[str, objects.Job] = {}
+        self.popups = deque[results.Popup](maxlen=3)
+        self.unsent = deque[Unsent]()
+        self.providers = results.Providers([], "", [])
+
+    async def start(self, chat_id: str | None) -> None:
+        await self._link.connect()
+        self.providers = await self._link.request(
+            "kanna/provider/list", results.Providers, project=self.project
+        )
+        if chat_id is None:
+            await self._open_draft()
+        else:
+            if given := self.settings:
+                await self._link.request("kanna/chat/update", object, chatId=chat_id, **given)
+            await self._open(chat_id, _FIRST_PAGE)
+
+    def close(self) -> None:
+        self._link.close()
+
+    async def listen(self) -> None:
+        while True:
+            try:
+                await self._hear(await self._link.news.get())
+            except HostLost:
+                pass  # `Disconnected` is on its way.
+            except Failure as failure:
+                self.transcript.aside(str(failure), "red")
+            self._changed()
+
+    @property
+    def is_busy(self) -> bool:
+        return self.connection == "up" and self.chat is not None and self.chat.status != "idle"
+
+    @property
+    def provider(self) -> str:
+        if self.chat:
+            return self.chat.provider
+        return self.settings.get("provider", self.providers.default)
+
+    @property
+    def permissions(self) -> str | None:
+        return self.chat.permissions if self.chat else self.settings.get("permissions")
+
+    def jobs_of(self, *chats: objects.Chat | None) -> list[objects.Job]:
+        ids = {chat.id for chat in chats if chat}
+        return [job for job in self.jobs.values() if job.chat_id in ids]
+
+    def write(self, text: str) -> None:
+        """`deliver` sends it."""
+        self.unsent.append(Unsent(text, new_id("message")))
+        self._wanted.set()
+
+    async def deliver(self) -> None:
+        async with self._sending:
+            while self.unsent and self.connection == "up":
+                message = self.unsent[0]
+                try:
+                    await self._send(message)
+                except HostLost:
+                    return
+                except Failure as failure:
+                    self.transcript.aside(f"Not sent: {failure}", "red")
+                    self._refused(message.text)
+                self.unsent.popleft()
+
+    async def answer(self, entry_id: str, answers: dict[str, list[str]]) -> None:
+        await self._to_chat("answer", entryId=entry_id, answers=answers)
+
+    async def cancel(self) -> None:
+        await self._to_chat("cancel")
+
+    async def set_permissions(self, level: str) -> None:
+        self.settings["permissions"] = level
+        await self._to_chat("update", permissions=level)
+
+    async def run(self, action: objects.Action) -> None:
+        await self._link.request(
+            "workspace/executeCommand", object, command=action.command, arguments=action.arguments
+        )
+
+    async def _to_chat(self, verb: str, **params: object) -> None:
+        if self.chat:
+            await self._link.request(f"kanna/chat/{verb}", object, chatId=self.chat.id, **params)
+
+    async def _send(self, message: Unsent) -> None:
+        if self.chat is None:
+            created = await self._link.request(
+                "kanna/chat/create", results.OneChat, project=self.project, **self.settings
+            )
+            await self._open(created.chat.id, _FIRST_PAGE)
+        await self._to_chat("send", text=message.text, messageId=message.id)
+
+    async def _open_draft(self) -> None:
+        self.composer.close()
+        self.composer.open(f"kanna://draft/terminal?project={quote(self.project, safe='')}")
+        await self._link.request("kanna/command/list", object, project=self.project)
+
+    async def _open(self, chat_id: str, limit: int) -> None:
+        opened = await self._link.request(
+            "kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=limit
+        )
+        # No `await` until the entries are in: the news that follows builds on them.
+        self._take_chat(opened.chat)
+        self.project = opened.chat.project
+        oldest = min((entry.seq for entry in self.transcript.entries.values()), default=0)
+        if opened.cursor and not oldest:
+            self.transcript.aside(f"Earlier entries: kanna-ls export --chat {chat_id}")
+        for entry in opened.entries:
+            if entry.seq >= oldest:
+                self.transcript.put(entry)
+        self.composer.close()
+        self.composer.open(f"kanna://chat/{chat_id}")
+        listed = await self._link.request("kanna/job/list", results.Jobs, chatId=chat_id)
+        others = {job.id: job for job in self.jobs.values() if job.chat_id != chat_id}
+        self.jobs = others | {job.id: job for job in listed.jobs}
+        for entry in opened.entries:
+            if entry.job_id and entry.job_id not in self.jobs:
+                self.transcript.finish_skips(entry.job_id)
+        await self._link.request("kanna/command/list", object, project=self.project)
+
+    def _take_chat(self, chat: objects.Chat) -> None:
+        if self.chat is None or self.chat.status == "idle":
+            self.busy_since = time.monotonic()
+        self.chat = chat
+
+    async def _hear(self, news: object) -> None:
+        here = self.chat.id if self.chat else None
+        match news:
+            case results.ChatEntry() if news.chat_id == here:
+                self.transcript.put(news.entry)
+            case results.ChatDelta() if news.chat_id == here:
+                self.transcript.append(news.entry_id, news.text)
+            case results.OneChat() if news.chat.id == here:
+                self._take_chat(news.chat)
+            case ChatRemoved() if news.chat_id == here:
+                await self._start_over()
+            case results.ChatId() if news.chat_id != here:
+                await self._switch(news.chat_id)
+            case results.OneJob(job=job) if job.chat_id == here or job.id in self.jobs:
+                self.jobs[job.id] = job
+            case results.JobRemoved():
+                self.jobs.pop(news.job_id, None)
+                self.transcript.finish_skips(news.job_id)
+            case results.JobId():
+                page = await self._link.request(
+                    "kanna/run/list", results.RunPage, jobId=news.job_id, limit=10
+                )
+                self.transcript.aside(runs_table(page.runs), "")
+            case results.Popup() if news.chat_id != here or here is None:
+                self.popups.append(news)
+                self.transcript.aside(news.message, {1: "red", 2: "yellow"}.get(news.type, "blue"))
+            case results.CommandsChanged():
+                self.composer.refresh()
+            case Diagnostics():
+                self.composer.diagnosed(news)
+            case results.Stopping(reason="stopped"):
+                self.connection = "stopped"
+            case Disconnected():
+                await self._reconnect()
+
+    async def _switch(self, chat_id: str) -> None:
+        # Asked first, so that a chat which is gone leaves this one on the screen.
+        target = await self._link.request("kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=1)
+        await self._to_chat("close")
+        if self.trail and self.trail[-1].id == chat_id:
+            self.trail.pop()
+        elif self.chat:
+            self.trail.append(self.chat)
+        self.transcript.leave()
+        chat = target.chat
+        self.transcript.aside(f"━━ {chat.title or chat.id} · {short_path(chat.project)}", "bold")
+        await self._open(chat_id, _FIRST_PAGE)
+
+    async def _start_over(self) -> None:
+        self.chat = None
+        self.transcript.leave()
+        self.transcript.aside("This chat was deleted. Your next message starts a new one.", "yellow")
+        await self._open_draft()
+
+    async def _reconnect(self) -> None:
+        if self.connection == "stopped":
+            self._wanted.clear()
+            self._changed()
+            await self._wanted.wait()
+        self.connection = "lost"
+        delay, said = 0.2, ""
+        while True:
+            self._changed()
+            await asyncio.sleep(delay)
+            try:
+                await self._resume()
+                break
+            except (Failure, OSError) as error:
+                if str(error) != said:
+                    self.transcript.aside(said := str(error), "red")
+                delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+        self.connection = "up"
+        await self.deliver()
+
+    async def _resume(self) -> None:
+        await self._link.connect()
+        if self.chat is None:
+            await self._open_draft()
+            return
+        try:
+            await self._open(self.chat.id, PAGE_ITEMS)
+        except Failure as failure:
+            if failure.reason != "notFound":
+                raise
+            await self._start_over()

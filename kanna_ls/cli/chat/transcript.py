@@ -1,0 +1,104 @@
+"""Which entries are finished, and so are printed, and which are still redrawn. No I/O."""
+
+from attrs import evolve, frozen
+
+from kanna_ls.cli.chat.markdown import finished_length
+from kanna_ls.cli.entries import is_live
+from kanna_ls.server.wire.objects import Entry
+
+
+@frozen
+class Piece:
+    """An entry, or a part of a streamed one."""
+
+    entry: Entry
+    # An earlier piece of the entry is on the screen.
+    continues: bool = False
+
+
+@frozen
+class Aside:
+    """Something that the terminal says by itself."""
+
+    text: str
+    style: str = "dim"
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._live: set[str] = set()
+        # How much of a streamed entry's text is printed.
+        self._printed: dict[str, int] = {}
+        self._finished: list[Piece | Aside] = []
+
+    def put(self, entry: Entry) -> None:
+        before = self.entries.get(entry.id)
+        was_printed = before is not None and entry.id not in self._live
+        self.entries[entry.id] = entry
+        if entry.job_id and before is None:
+            self.finish_skips(entry.job_id)
+        if entry.kind == "user":
+            self._put_message(entry, before)
+        elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
+            return
+        # A skipped card counts on, until something else happens to its job.
+        elif is_live(entry) or entry.kind == "skipped":
+            self._live.add(entry.id)
+        else:
+            self._finish(entry)
+
+    def append(self, entry_id: str, text: str) -> None:
+        if entry := self.entries.get(entry_id):
+            self.entries[entry_id] = evolve(entry, text=entry.text + text)
+
+    def aside(self, text: str, style: str = "dim") -> None:
+        self._finished.append(Aside(text, style))
+
+    def finish_skips(self, job_id: str) -> None:
+        for entry in self._live_entries():
+            if entry.kind == "skipped" and entry.job_id == job_id:
+                self._finish(entry)
+
+    def leave(self) -> None:
+        """Print what is live as it stands, and forget the chat."""
+        self._finished += self.live()
+        self.entries, self._live, self._printed = {}, set(), {}
+
+    def take_finished(self) -> list[Piece | Aside]:
+        for entry in self._live_entries():
+            if entry.kind == "assistant":
+                rest = self._rest(entry)
+                if length := finished_length(rest.entry.text):
+                    self._finished.append(evolve(rest, entry=evolve(entry, text=rest.entry.text[:length])))
+                    self._printed[entry.id] = self._printed.get(entry.id, 0) + length
+        taken, self._finished = self._finished, []
+        return taken
+
+    def live(self) -> list[Piece]:
+        """In order, but with the queued messages last."""
+        entries = sorted(self._live_entries(), key=lambda entry: entry.kind == "user")
+        return list(map(self._rest, entries))
+
+    def _put_message(self, entry: Entry, before: Entry | None) -> None:
+        if entry.state == "queued":
+            self._live.add(entry.id)
+            return
+        if before is None or entry.id in self._live:
+            self._finish(entry)
+        elif entry.note and entry.note != before.note:
+            self.aside(entry.note)
+        if entry.state == "cancelled" and before and before.state != "cancelled":
+            self.aside("Withdrawn." if before.state == "queued" else "Cancelled.", "yellow")
+
+    def _finish(self, entry: Entry) -> None:
+        self._live.discard(entry.id)
+        self._finished.append(self._rest(entry))
+        self._printed.pop(entry.id, None)
+
+    def _rest(self, entry: Entry) -> Piece:
+        printed = self._printed.get(entry.id, 0)
+        return Piece(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
+
+    def _live_entries(self) -> list[Entry]:
+        return sorted((self.entries[each] for each in self._live), key=lambda entry: entry.seq)

@@ -1,0 +1,30 @@
+"""`export`."""
+
+import sys
+
+import click
+
+from kanna_ls.cli import options
+from kanna_ls.cli.client import connect
+from kanna_ls.cli.output import harmless
+from kanna_ls.server.wire import results
+
+
+@click.command()
+@click.option("--chat", "chat_id", metavar="ID", help="This chat, as Markdown.")
+@click.option("--jobs", is_flag=True, help="Jobs, as a .kanna file that `apply` arms again.")
+@options.project_filter
+def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
+    """Print a chat as Markdown, or jobs as a .kanna file."""
+    if jobs == (chat_id is not None):
+        raise click.UsageError("Give either --chat ID or --jobs.")
+    if project and not jobs:
+        raise click.UsageError("--project goes with --jobs.")
+    with connect(project) as client:
+        if jobs:
+            text = client.request("kanna/job/export", results.Exported, project=project).text
+        else:
+            text = client.request("kanna/chat/export", results.Exported, chatId=chat_id).text
+    # A file of jobs must arm exactly the same jobs.
+    sys.stdout.write(text if jobs and not sys.stdout.isatty() else harmless(text))
+    sys.stdout.flush()

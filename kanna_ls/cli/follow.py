@@ -1,0 +1,171 @@
+"""Wait for what a message brings about. Each `follow_…` returns only if that went well."""
+
+import sys
+from collections.abc import Callable
+from queue import SimpleQueue
+from typing import NoReturn
+
+import click
+from attrs import evolve
+
+from kanna_ls.cli.answers import how_to_answer, read_answer
+from kanna_ls.cli.client import ChatRemoved, Client, Disconnected, HostLost
+from kanna_ls.cli.entries import is_live
+from kanna_ls.cli.jobs import still_running
+from kanna_ls.cli.output import Exit, Failure, command, remark
+from kanna_ls.cli.reports import Report
+from kanna_ls.server.wire import objects, results
+
+
+class Follower:
+    def __init__(
+        self, client: Client, news: SimpleQueue[object], report: Report, chat_id: str, entry_id: str
+    ) -> None:
+        self._client, self._news, self._report = client, news, report
+        self._chat_id, self._entry_id = chat_id, entry_id
+        # Ours: the message, its answers and, when following a job, that job's cards and turns.
+        self._entries: dict[str, objects.Entry] = {}
+        self._live: set[str] = set()
+        self._kinds: set[str] = set()
+        self._armed: set[str] = set()
+        self._follows_jobs = False
+        self._jobs: dict[str, objects.Job] = {}
+        self._ended: set[str] = set()
+        self._last_run: objects.Entry | None = None
+        self._stopped = False
+
+    def follow_command(self) -> None:
+        """An invalid line may go on to the agent, which is not waited for."""
+        self._wait(lambda: self._answered() or "cronError" in self._kinds)
+        if "cronError" in self._kinds:
+            _exit(Exit.FAILED)
+        self._require_completed()
+
+    def follow_turn(self) -> None:
+        try:
+            self._wait(self._answered)
+        except (KeyboardInterrupt, click.Abort):
+            self._cancel()
+            raise
+        self._require_completed()
+
+    def follow_job(self) -> None:
+        self._follows_jobs = True
+        self.follow_turn()
+        if not self._armed:
+            _exit(Exit.FAILED)
+        try:
+            self._wait(lambda: not self._live and all(map(self._is_over, self._armed)))
+        except KeyboardInterrupt:
+            self._report.end()
+            left = [self._jobs[each] for each in self._armed - self._ended if each in self._jobs]
+            remark(f"\n{still_running(left) or ''}")
+            _exit(Exit.INTERRUPTED)
+        # The notice that a job has ended may be just behind the end itself.
+        self._client.request("kanna/chat/close", object, chatId=self._chat_id)
+        self._wait(self._news.empty)
+        for job_id in self._armed - self._ended:
+            raise Failure(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
+        if self._last_run and self._last_run.state != "completed":
+            _exit(Exit.FAILED)
+
+    def _answered(self) -> bool:
+        return self._entry_id in self._entries and self._entry_id not in self._live
+
+    def _is_over(self, job_id: str) -> bool:
+        return job_id in self._ended or (job_id in self._jobs and self._jobs[job_id].paused)
+
+    def _require_completed(self) -> None:
+        state = self._entries[self._entry_id].state
+        if state != "completed":
+            if not self._kinds & {"error", "cronError"}:
+                self._report.end()
+                remark("Cancelled." if state == "cancelled" else "Failed.")
+            _exit(Exit.FAILED)
+
+    def _cancel(self) -> None:
+        message = self._entries.get(self._entry_id)
+        if message and is_live(message):
+            queued = message.id if message.state == "queued" else None
+            self._client.request("kanna/chat/cancel", object, chatId=self._chat_id, entryId=queued)
+
+    def _wait(self, is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            self._hear(self._news.get())
+
+    def _hear(self, news: object) -> None:
+        match news:
+            case results.ChatEntry(entry=entry) if self._is_ours(entry):
+                self._take(entry)
+            case results.ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
+                entry = self._entries[entry_id]
+                self._take(evolve(entry, text=entry.text + text))
+            case results.ChatEntry(entry=entry) if entry.question and is_live(entry):
+                self._ask_if_it_holds_us_up(entry)
+            case results.OneJob(job=job) if job.chat_id == self._chat_id:
+                self._jobs[job.id] = job
+            case results.JobRemoved(job_id=job_id):
+                self._ended.add(job_id)
+            case ChatRemoved(chat_id=self._chat_id):
+                raise Failure("The chat was deleted.")
+            case results.Stopping(reason="stopped"):
+                self._stopped = True
+            case Disconnected():
+                raise Failure("The host was stopped.") if self._stopped else HostLost()
+
+    def _is_ours(self, entry: objects.Entry) -> bool:
+        return (
+            entry.id == self._entry_id
+            or entry.reply_to in self._entries
+            or (self._follows_jobs and entry.job_id in self._armed)
+        )
+
+    def _take(self, entry: objects.Entry) -> None:
+        self._entries[entry.id] = entry
+        self._kinds.add(entry.kind)
+        (self._live.add if is_live(entry) else self._live.discard)(entry.id)
+        if entry.kind == "cronArmed" and entry.job_id:
+            self._armed.add(entry.job_id)
+        elif entry.kind == "run":
+            self._last_run = entry
+        self._report.show(entry)
+        if entry.question and is_live(entry):
+            self._ask(entry.id, entry.question)
+
+    def _ask_if_it_holds_us_up(self, entry: objects.Entry) -> None:
+        message = self._entries.get(self._entry_id)
+        if entry.question and message and message.state == "queued":
+            self._ask(entry.id, entry.question)
+
+    def _ask(self, entry_id: str, question: objects.Question) -> None:
+        if question.diff:
+            remark(question.diff)
+        if not (sys.stdin.isatty() and sys.stderr.isatty()):
+            remark("\n".join(item.text for item in question.items))
+            remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
+            _exit(Exit.NEEDS_ANSWER)
+        answers = {item.id: _prompt(item) for item in question.items}
+        answered = self._client.request(
+            "kanna/chat/answer",
+            results.Answered,
+            chatId=self._chat_id,
+            entryId=entry_id,
+            answers=answers,
+        )
+        if not answered.accepted:
+            remark("That question was no longer open.")
+
+
+def _prompt(item: objects.QuestionItem) -> list[str]:
+    remark(item.text)
+    for number, choice in enumerate(item.choices, 1):
+        remark(f"  {number}. {choice.label}  {choice.description}".rstrip())
+    while True:
+        try:
+            return read_answer(item, click.prompt(how_to_answer(item), err=True))
+        except Failure:
+            continue
+
+
+def _exit(code: Exit) -> NoReturn:
+    raise click.exceptions.Exit(code)

@@ -1,0 +1,71 @@
+"""Plain output. Whatever a model, a script or a file name holds reaches the terminal as text."""
+
+import re
+import shlex
+from collections.abc import Sequence
+from datetime import UTC, datetime
+from enum import IntEnum
+from pathlib import Path
+
+import click
+
+from kanna_ls.syntax.wording import time_words
+
+
+class Exit(IntEnum):
+    FAILED = 1
+    NEEDS_ANSWER = 3
+    INTERRUPTED = 130
+
+
+class Failure(Exception):
+    """What the user reads instead of a result. `reason` is the protocol's, if the host refused."""
+
+    def __init__(self, message: str, reason: str | None = None, fix: str | None = None) -> None:
+        super().__init__(f"{message}\nTry: {fix}" if fix and fix not in message else message)
+        self.reason = reason
+
+
+# Scripts colour their output. That is dropped, where any other control character is shown.
+_COLOUR = re.compile(r"\x1b\[[0-9;]*m|\r(?=\n)")
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def harmless(text: str) -> str:
+    def picture(match: re.Match[str]) -> str:
+        code = ord(match[0])
+        return chr(0x2400 + code) if code < 0x20 else "\N{REPLACEMENT CHARACTER}"
+
+    return _CONTROL.sub(picture, _COLOUR.sub("", text))
+
+
+def say(text: str = "", *, end: str = "\n") -> None:
+    click.echo(harmless(text) + end, nl=False)
+
+
+def remark(text: str) -> None:
+    """For the person, and not for the program that reads the result."""
+    click.echo(harmless(text), err=True)
+
+
+def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
+    """One line a row. Free text belongs in the last column, which is not padded."""
+    cells = [[" ".join(harmless(cell).split()) for cell in row] for row in (header, *rows)]
+    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
+    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
+
+
+def when(time: str) -> str:
+    """A time from the protocol, on this terminal's clock."""
+    local = datetime.fromisoformat(time).astimezone()
+    return time_words(local, datetime.now(UTC), local.tzinfo or UTC)
+
+
+def short_path(path: str) -> str:
+    home = Path.home()
+    return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path
+
+
+def command(*words: str) -> str:
+    """A `kanna-ls` command that can be pasted into a shell."""
+    return shlex.join(["kanna-ls", *words])
