@@ -1,0 +1,1 @@
+"""Claude Code, which also serves OpenRouter and any other Anthropic-style API."""

@@ -1,0 +1,70 @@
+"""Claude Code's tool calls as `ToolUse`s."""
+
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any
+
+from kanna_ls.agents import display
+from kanna_ls.model.chat import ToolUse
+from kanna_ls.model.limits import DOCUMENT_CHARS, TOOL_OUTPUT_CHARS, clip
+
+OURS = "mcp__kanna__"
+EDITORS = {"Edit", "Write", "NotebookEdit"}
+
+# The argument that says most about a call is the first of these that it has.
+_SUBJECTS = ("op", "command", "pattern", "url", "query", "skill", "description")
+
+
+def plain_name(name: str) -> str:
+    return name.removeprefix(OURS)
+
+
+def describe(name: str, arguments: Mapping[str, Any], project: Path) -> ToolUse:
+    name = plain_name(name)
+    subject = next((arguments[key] for key in _SUBJECTS if arguments.get(key)), "")
+    if name == "Bash":
+        command = clip(str(subject), TOOL_OUTPUT_CHARS)
+        return ToolUse(name, display.title(name, command), input=command)
+    paths: tuple[str, ...] = ()
+    if isinstance(file := arguments.get("file_path") or arguments.get("notebook_path"), str):
+        paths = (display.absolute(file, project),)
+        subject = display.short(paths[0], project)
+    text = display.arguments_text(arguments)
+    return ToolUse(name, display.title(name, subject), input=text, paths=paths)
+
+
+def proposed_diff(tool: ToolUse, arguments: Mapping[str, Any], project: Path) -> str | None:
+    """What an edit would do to the file as it is now. It reads the file."""
+    if tool.name == "NotebookEdit" or not tool.paths:
+        return None
+    path = Path(tool.paths[0])
+    try:
+        exists = path.exists()
+        if exists and (not path.is_file() or path.stat().st_size > DOCUMENT_CHARS):
+            return None
+        old = path.read_text("utf-8", errors="replace") if exists else ""
+    except OSError:
+        return None  # The question still shows the call's input.
+    if tool.name == "Write":
+        new = arguments["content"]
+    else:
+        if arguments["old_string"] not in old:
+            old = arguments["old_string"]  # The CLI also matches across kinds of quotes.
+        count = -1 if arguments.get("replace_all") else 1
+        new = old.replace(arguments["old_string"], arguments["new_string"], count)
+    name = display.short(tool.paths[0], project)
+    return display.unified_diff(name if exists else None, name, display.hunks_between(old, new))
+
+
+def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
+    """What an edit did, from the CLI's own account of it."""
+    if not (tool.name in EDITORS and tool.paths and isinstance(result, Mapping)):
+        return None
+    name = display.short(tool.paths[0], project)
+    if result.get("type") == "create":
+        return display.unified_diff(None, name, display.hunks_between("", result["content"]))
+    lines: list[str] = []
+    for hunk in result.get("structuredPatch", []):
+        lines.append("@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk))
+        lines += hunk["lines"]
+    return display.unified_diff(name, name, lines) if lines else None

@@ -1,0 +1,53 @@
+"""A tool call as people read it, the same for every agent."""
+
+import difflib
+import json
+import os
+from collections.abc import Iterable
+from pathlib import Path
+
+from attrs import evolve
+
+from kanna_ls.model.chat import ToolUse
+from kanna_ls.model.limits import TOOL_OUTPUT_CHARS, clip, one_line
+
+
+def title(name: str, subject: object) -> str:
+    return one_line(f"{name}: {subject}" if subject else name)
+
+
+def arguments_text(arguments: object) -> str:
+    if not arguments:
+        return ""
+    return clip(json.dumps(arguments, ensure_ascii=False, indent=2), TOOL_OUTPUT_CHARS)
+
+
+def absolute(path: str, project: Path) -> str:
+    return os.path.normpath(project / os.path.expanduser(path))
+
+
+def short(path: str, project: Path) -> str:
+    return path.removeprefix(f"{project}/")
+
+
+def finished(tool: ToolUse, output: str, *, failed: bool) -> ToolUse:
+    output = clip(output, TOOL_OUTPUT_CHARS)
+    return evolve(tool, status="failed" if failed else "completed", output=output)
+
+
+def unified_diff(old_name: str | None, new_name: str | None, hunks: Iterable[str]) -> str:
+    """A name is None for a file that does not exist on that side."""
+    header = [f"--- {_side('a', old_name)}", f"+++ {_side('b', new_name)}"]
+    return clip("\n".join([*header, *hunks, ""]), TOOL_OUTPUT_CHARS)
+
+
+def hunks_between(old: str, new: str) -> list[str]:
+    return list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+
+
+def _lines(text: str) -> list[str]:
+    return text.removesuffix("\n").split("\n") if text else []
+
+
+def _side(prefix: str, name: str | None) -> str:
+    return "/dev/null" if name is None else os.path.join(prefix, name)
