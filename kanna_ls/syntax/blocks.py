@@ -39,6 +39,13 @@ class Block:
         """Where a part of `text` is in the file."""
         return Span(self._file_offset(span.start), self._file_offset(span.end))
 
+    def text_offset(self, offset: int) -> int:
+        """Where an offset of the file, from `start` to `end`, is in `text`."""
+        line = bisect_right(self.lines, offset, key=lambda starts: starts[1]) - 1
+        in_text, in_file = self.lines[line]
+        line_end = self.lines[line + 1][0] - 1 if line + 1 < len(self.lines) else len(self.text)
+        return min(in_text + offset - in_file, line_end)
+
     def _file_offset(self, offset: int) -> int:
         line = bisect_right(self.lines, offset, key=lambda starts: starts[0]) - 1
         in_text, in_file = self.lines[line]

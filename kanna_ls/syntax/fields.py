@@ -24,6 +24,11 @@ class Field:
     def short_names(self) -> list[str]:
         return [name[:3].lower() for name in self.names]
 
+    @property
+    def allowed(self) -> str:
+        names = self.short_names
+        return f"{self.low}-{self.high}" + (f" or {names[0]}-{names[-1]}" if names else "")
+
 
 _DAY = Field("day-of-month", 1, 31)
 _WEEKDAY = Field("day-of-week", 0, 7, WEEKDAYS)
@@ -133,8 +138,7 @@ def _read_value(text: str, item: str, field: Field) -> int:
         return field.low + names.index(text.lower())
     if len(text) > 3 and any(name.lower().startswith(text.lower()) for name in field.names):
         raise _BadField("needs three-letter names", item.replace(text, text[:3]))
-    allowed = f"{field.low}-{field.high}" + (f" or {names[0]}-{names[-1]}" if names else "")
-    raise _BadField(f"is not valid — use {allowed}")
+    raise _BadField(f"is not valid — use {field.allowed}")
 
 
 def _field_mistake(words: list[Word], word: Word, field: Field, bad: _BadField) -> Mistake:

@@ -74,7 +74,7 @@ def _scan(text: str, start: int) -> tuple[list[Word], int | None]:
         word = Word(match[0], match.start())
         if word.lower in MODES:
             anchor = len(words)
-        elif anchor is not None and "=" in word.text and _is_left_open(word):
+        elif anchor is not None and "=" in word.text and is_left_open(word):
             # The rest is inside the quote, so no mode word in it can be the anchor.
             words.append(Word(text[word.start :].rstrip(), word.start))
             break
@@ -82,7 +82,7 @@ def _scan(text: str, start: int) -> tuple[list[Word], int | None]:
     return words, anchor
 
 
-def _is_left_open(word: Word) -> bool:
+def is_left_open(word: Word) -> bool:
     value = word.text.partition("=")[2]
     return (
         option_name(word) in (*OPTIONS, INSTRUCTION_OPTION)

@@ -1,0 +1,107 @@
+"""What fits at the cursor."""
+
+from heapq import nsmallest
+
+from kanna_ls.composer.document import Document
+from kanna_ls.composer.job_completion import complete_job_word, complete_placeholder
+from kanna_ls.composer.offers import MOST_OFFERS, Completion, offer, ranked, starting
+from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.composer.wording import command_markdown, excerpt, task_words
+from kanna_ls.model import limits
+from kanna_ls.model.command import BUILT_INS, Command
+from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.layout import MODES, is_left_open, lay_out
+from kanna_ls.syntax.slash import built_in, slash_word
+from kanna_ls.syntax.usage import SUBCOMMANDS
+from kanna_ls.syntax.words import Word
+
+_TAKE_ID = ("pause", "resume", "remove", "run", "update")
+
+
+def complete(document: Document, offset: int, around: Surroundings) -> list[Completion]:
+    part = document.part_at(offset)
+    if part is None or not part.block.start <= offset <= part.block.start + limits.CRON_LINE_CHARS:
+        return []
+    # The document's own text, since a block lacks the spaces that were just typed at its end.
+    start, end = part.block.start, max(offset, part.block.end)
+    if document.text[part.block.end : offset].strip():  # in a comment below the message
+        return []
+    # Padded, so that every offset in it counts in the document.
+    before = " " * start + document.text[start:offset]
+    if (first := slash_word(before)) is None:
+        return []
+    if first.end == offset:
+        return _commands(first, around.commands.commands if around.commands else BUILT_INS)
+    if built_in(first.text) != "cron":
+        return []
+    return _in_cron_line(before, first.end, document.text[offset:end], around)[:MOST_OFFERS]
+
+
+def _in_cron_line(before: str, start: int, after: str, around: Surroundings) -> list[Completion]:
+    words = lay_out(before, start).words
+    typed = Word("", len(before))
+    if words and (words[-1].end == len(before) or is_left_open(words[-1])):
+        typed = words.pop()
+        typed = Word(before[typed.start :], typed.start)
+    if placeholders := complete_placeholder(typed):
+        return placeholders
+    if len(words) == 1 and words[0].lower in _TAKE_ID:
+        modes = starting(typed, MODES, "keyword") if typed.text else []
+        return _jobs(typed, words[0].lower, around) + modes
+    job = updated_job(before[: typed.start], start)
+    if typed.text.startswith("/") and len(words) == (2 if job else 0):
+        on_disk = around.commands.commands[len(BUILT_INS) :] if around.commands else ()
+        return _commands(typed, on_disk)
+    if not words:
+        return starting(typed, SUBCOMMANDS | (MODES if typed.text else {}), "keyword")
+    earlier, whole = before[: typed.start], before + after
+    if job:
+        layouts = lay_out_update(earlier, job), lay_out_update(whole, job)
+    else:
+        layouts = lay_out(earlier, start), lay_out(whole, start)
+    return complete_job_word(typed, *layouts, around, is_update=job is not None)
+
+
+def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
+    name = typed.text[1:]
+    found = ranked(name, commands, lambda command: command.name)
+    if name and len(found) < MOST_OFFERS:
+        found += [
+            command
+            for command in commands
+            if command.aliases
+            and name.lower() not in command.name.lower()
+            and any(alias.startswith(name) for alias in command.aliases)
+        ]
+    return [
+        offer(typed, f"/{each.name}", each.kind, _command_detail(each), command_markdown(each))
+        for each in found[:MOST_OFFERS]
+    ]
+
+
+def _command_detail(command: Command) -> str:
+    hint = f"{excerpt(command.argument_hint)} · " if command.argument_hint else ""
+    untrusted = "" if command.available else "(needs trust) "
+    return untrusted + hint + excerpt(command.description, 120)
+
+
+def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion]:
+    """By the start of their id, or by a word of their instruction."""
+    starts = (typed.lower, JOB_PREFIX + typed.lower)
+    needless = {"pause": True, "resume": False}.get(subcommand)
+    fitting = (
+        job
+        for job in around.jobs or ()
+        if job.ended is None
+        and job.paused is not needless
+        and (job.id.startswith(starts) or starts[0] in job.spec.instruction[:200].lower())
+    )
+    return [
+        offer(typed, job.id, "job", f"{task_words(job)} · {job.spec.schedule or job.kind.value}")
+        for job in nsmallest(
+            MOST_OFFERS,
+            fitting,
+            key=lambda job: (not job.id.startswith(starts), job.chat_id != around.chat_id),
+        )
+    ]

@@ -1,0 +1,212 @@
+"""What is wrong with a document, or is likely not what its writer meant."""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from kanna_ls.composer.document import Document
+from kanna_ls.composer.file_jobs import Standing, standing
+from kanna_ls.composer.forecast import Forecast, forecast_of_line
+from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.composer.wording import UNTRUSTED, task_words
+from kanna_ls.model.command import BUILT_INS
+from kanna_ls.model.job import Job
+from kanna_ls.syntax.layout import Layout, option_name
+from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, PlainText
+from kanna_ls.syntax.mistakes import begins, nearest, shown
+from kanna_ls.syntax.option_words import typed_value, value_span
+from kanna_ls.syntax.slash import slash_word
+from kanna_ls.syntax.spec import apply_patch, check_spec
+from kanna_ls.syntax.template import PLACEHOLDER
+from kanna_ls.syntax.wording import listed
+from kanna_ls.syntax.words import Span, Word, span_of
+
+_PIECE = re.compile(r"\s+|\S+")
+
+
+@frozen
+class Fix:
+    """Put `text` in place of `span`. It is certain, so it is the preferred action."""
+
+    title: str
+    span: Span
+    text: str
+
+
+@frozen
+class Diagnostic:
+    span: Span
+    # A hint marks a line that is only unfinished. Like an error, it cannot be armed as it is.
+    severity: Literal["error", "warning", "hint"]
+    message: str
+    fix: Fix | None = None
+
+
+def diagnose(document: Document, around: Surroundings) -> list[Diagnostic]:
+    found = standing(document, around.jobs_of_file())
+    diagnostics = []
+    # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
+    if all(each.state != "invalid" for each in found.messages):
+        diagnostics += [_orphan(job, document.text) for job in found.orphans]
+    for each in found.messages:
+        diagnostics += _of_standing(each)
+        for fault in _of_message(each, document.is_file, around):
+            fix = fault.fix and evolve(fault.fix, span=each.block.file_span(fault.fix.span))
+            diagnostics.append(evolve(fault, span=each.block.file_span(fault.span), fix=fix))
+    return diagnostics
+
+
+def _orphan(job: Job, text: str) -> Diagnostic:
+    return Diagnostic(
+        Span(0, len(text.partition("\n")[0].rstrip())),
+        "warning",
+        f"{job.id} ({task_words(job)}) is no longer in this file, but is still "
+        + ("kept, paused" if job.paused else "armed"),
+    )
+
+
+def _of_standing(each: Standing) -> Iterator[Diagnostic]:
+    if each.state == "changed" and each.job:
+        message = f"this line has changed since it was armed — update {each.job.id} to apply it"
+        yield Diagnostic(each.span, "warning", message)
+    elif each.state == "duplicate" and each.block.name_span:
+        message = f"an earlier message is also named {shown(each.key)} — a name stands for one job"
+        yield Diagnostic(each.block.name_span, "error", message)
+    elif each.state == "duplicate":
+        message = "an earlier message is the same line — remove one, or name them with ### name"
+        yield Diagnostic(each.span, "error", message)
+
+
+def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator[Diagnostic]:
+    """With offsets into the message's own text."""
+    message, text = each.message, each.text
+    if isinstance(message, CronError):
+        fix = _fix(text, message.fix) if message.fix else None
+        yield Diagnostic(
+            message.span, "hint" if message.unfinished else "error", message.message, fix
+        )
+    elif isinstance(message, PlainText) and message.name and (word := slash_word(text)):
+        yield from _of_slash(word, message, around)
+    if isinstance(message, CronManage | CronUpdate):
+        yield from _of_job_id(message, around)
+    if isinstance(message, CronArm | CronUpdate):
+        yield from _of_instruction(text, message, around)
+        yield from _of_names(message.layout, around)
+        if each.state != "armed" and (forecast := forecast_of_line(message, around)):
+            yield from _of_fires(forecast, message.layout, is_file)
+
+
+def _fix(text: str, corrected: str) -> Fix:
+    """The smallest edit of whole words, so that the cursor and the rest of the line stay put."""
+    start = len(text) - len(text.lstrip())
+    was, now = _PIECE.findall(text.strip()), _PIECE.findall(corrected)
+    same = _same_start(was, now)
+    start += sum(map(len, was[:same]))
+    same_end = _same_start(was[same:][::-1], now[same:][::-1])
+    old, new = ("".join(pieces[same : len(pieces) - same_end]) for pieces in (was, now))
+    if old.strip() and new.strip():
+        title = f"Change {shown(old)} to {shown(new)}"
+    else:
+        title = f"Add {shown(new)}" if new.strip() else f"Remove {shown(old)}"
+    return Fix(title, Span(start, start + len(old)), new)
+
+
+def _same_start(a: list[str], b: list[str]) -> int:
+    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differences, min(len(a), len(b)))
+
+
+def _respelt(word: Word, names: Collection[str]) -> Fix | None:
+    by_lower = {name.lower(): name for name in names}
+    if (meant := nearest(word.text, by_lower)) is None:
+        return None
+    return Fix(f"Change {shown(word.text)} to {shown(by_lower[meant])}", word.span, by_lower[meant])
+
+
+def _of_slash(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
+    if message.name == "clear":
+        problem = "/clear clears only when it is the whole message — this goes to the model"
+        yield Diagnostic(word.span, "warning", problem)
+    elif around.commands and (command := around.commands.find(word.text[1:])):
+        if not command.available:
+            yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+    # With nothing after it, the name may be half typed.
+    elif message.arguments and (fix := _respelt(word, [f"/{each.name}" for each in BUILT_INS])):
+        problem = f"there is no command {shown(word.text)} — this goes to the model as a prompt"
+        yield Diagnostic(word.span, "warning", problem, fix)
+
+
+def _of_job_id(message: CronManage | CronUpdate, around: Surroundings) -> Iterator[Diagnostic]:
+    if around.jobs is None or message.job is None or message.job_span is None:
+        return
+    jobs, typed = around.jobs_named(message.job), shown(message.job)
+    if len(jobs) > 1 or (jobs == [] and begins(message.job, ["cron-"]) and around.jobs):
+        yield Diagnostic(message.job_span, "hint", f"{typed} is not enough to name one job")
+    elif not jobs:
+        yield Diagnostic(message.job_span, "error", f"there is no job {typed} — see /cron list")
+    elif isinstance(message, CronUpdate) and jobs[0].spec.schedule:
+        error = check_spec(apply_patch(jobs[0].spec, message.patch))
+        if error:
+            yield Diagnostic(span_of(message.layout.words), "error", error.message)
+
+
+def _of_instruction(
+    text: str, message: CronArm | CronUpdate, around: Surroundings
+) -> Iterator[Diagnostic]:
+    if not (head := message.layout.head):
+        return
+    start, end = span_of(head)
+    quote = text[start] in '"“'
+    word = slash_word(text[start + quote : end - quote])
+    if word and around.commands and word.text != "/":
+        word = Word(word.text, start + quote + word.start)
+        command = around.commands.find(word.text[1:])
+        if command is None:
+            names = [f"/{each.name}" for each in around.commands.commands if each.path]
+            problem = f"there is no skill or command {shown(word.text)} in this project"
+            yield Diagnostic(word.span, "warning", problem, _respelt(word, names))
+        elif not command.available:
+            yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+    has_trigger = any(option_name(word) == "trigger" for word in message.layout.options)
+    if not has_trigger and (match := PLACEHOLDER.search(text, start, end)):
+        problem = f"{match[0]} stays as written, since the job has no trigger to fill it"
+        yield Diagnostic(Span(*match.span()), "warning", problem)
+
+
+def _of_names(layout: Layout, around: Surroundings) -> Iterator[Diagnostic]:
+    """Warnings, not errors: a team's file may name what only some of its people have set up."""
+    for word in layout.options:
+        option = option_name(word)
+        if option == "provider" and around.providers is not None:
+            yield from _of_name("provider", typed_value(word), word, around.providers)
+        elif option == "to" and around.webhooks is not None:
+            for item in typed_value(word).split(","):
+                kind, _, name = item.strip().partition(":")
+                if kind.lower() == "webhook":
+                    yield from _of_name("webhook", name, word, around.webhooks)
+
+
+def _of_name(noun: str, name: str, option: Word, known: Collection[str]) -> Iterator[Diagnostic]:
+    if not name or name in known:
+        return
+    advice = f"use {listed(sorted(known), 'or')}" if known else "name it in config.toml"
+    problem = f"unknown {noun} {shown(name)} — {advice}"
+    if (at := option.text.rfind(name)) < 0:  # it holds a doubled quote
+        yield Diagnostic(value_span(option), "warning", problem)
+    else:
+        word = Word(name, option.start + at)
+        yield Diagnostic(word.span, "warning", problem, _respelt(word, known))
+
+
+def _of_fires(forecast: Forecast, layout: Layout, is_file: bool) -> Iterator[Diagnostic]:
+    if not layout.schedule:
+        return
+    span = span_of(layout.schedule)
+    if (first := forecast.table.next_after(forecast.now)) is None:
+        # In a file, the job may simply have had its one run.
+        yield Diagnostic(span, "warning" if is_file else "error", "this time has already passed")
+    elif not forecast.fires(1):
+        problem = f"the job expires before its first fire, {forecast.when(first)}"
+        yield Diagnostic(span, "warning", problem)

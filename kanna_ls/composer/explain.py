@@ -1,0 +1,139 @@
+"""Hovers and inlay hints: what a message means, and how its job is doing."""
+
+from attrs import frozen
+
+from kanna_ls.composer.document import Document, Part
+from kanna_ls.composer.file_jobs import Standing, standing
+from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
+from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.composer.wording import (
+    command_markdown,
+    forecast_markdown,
+    forecast_words,
+    job_markdown,
+    state_words,
+    task_words,
+)
+from kanna_ls.model.command import BUILT_INS
+from kanna_ls.model.job import Job
+from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.fields import fields_for
+from kanna_ls.syntax.layout import MODES, Layout, lay_out, option_name
+from kanna_ls.syntax.message import CronManage, CronUpdate, Message
+from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.slash import built_in, slash_word
+from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
+from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
+from kanna_ls.syntax.words import Span, Word, split_words
+
+
+@frozen
+class Hover:
+    span: Span
+    markdown: str
+
+
+@frozen
+class InlayHint:
+    offset: int
+    label: str
+
+
+def hover(document: Document, offset: int, around: Surroundings) -> Hover | None:
+    """What the word at `offset` means, and under that the schedule or the job's state."""
+    if (part := document.part_at(offset)) is None:
+        return None
+    block = part.block
+    if block.name_span and block.name_span.touches(offset):
+        span, meaning = block.name_span, None
+    elif block.start <= offset <= block.end:
+        word = _word_hover(part, block.text_offset(offset), around)
+        span = block.file_span(word.span) if word else Span(block.start, block.end)
+        meaning = word.markdown if word else None
+    else:
+        return None
+    found = standing(document, around.jobs_of_file()).messages
+    summary = _summary(next(each for each in found if each.block is block), around)
+    sections = [each for each in (meaning, summary) if each]
+    return Hover(span, "\n\n---\n\n".join(sections)) if sections else None
+
+
+def inlay_hints(document: Document, around: Surroundings) -> list[InlayHint]:
+    """One after each message that has a schedule or a job."""
+    return [
+        InlayHint(each.block.file_span(Span(0, len(each.text.rstrip()))).end, label)
+        for each in standing(document, around.jobs_of_file()).messages
+        if (label := _label(each, document.is_file, around))
+    ]
+
+
+def _label(each: Standing, is_file: bool, around: Surroundings) -> str | None:
+    if each.state == "armed" and each.job and (armed := forecast_of_job(each.job, around)):
+        return f"{armed.describe()} · {state_words(each.job, around)}"
+    if forecast := forecast_of_line(each.message, around):
+        state = {"unarmed": " · not armed", "changed": " · not updated"}.get(each.state, "")
+        return forecast_words(forecast) + (state if is_file else "")
+    if job := _named_job(each.message, around):
+        return f"{task_words(job)} · {state_words(job, around)}"
+    return None
+
+
+def _summary(each: Standing, around: Surroundings) -> str | None:
+    job = each.job or _named_job(each.message, around)
+    forecast = None if each.state == "armed" else forecast_of_line(each.message, around)
+    if job and forecast:
+        return f"{forecast_markdown(forecast)}\n\nUntil updated: {job_markdown(job, around)}"
+    if job:
+        return job_markdown(job, around)
+    return forecast_markdown(forecast) if forecast else None
+
+
+def _named_job(message: Message, around: Surroundings) -> Job | None:
+    if not isinstance(message, CronManage | CronUpdate) or message.job is None:
+        return None
+    jobs = around.jobs_named(message.job)
+    return jobs[0] if len(jobs) == 1 else None
+
+
+def _word_hover(part: Part, offset: int, around: Surroundings) -> Hover | None:
+    text = part.block.text
+    if (first := slash_word(text)) is None:
+        return None
+    if built_in(text) != "cron":
+        return _command_hover(first, around) if first.span.touches(offset) else None
+    if first.span.touches(offset):
+        alone = not text[first.end :].strip()
+        return Hover(first.span, CRON_HELP) if alone else _command_hover(first, around)
+    job = updated_job(text, first.end)
+    if job or isinstance(part.message, CronManage):
+        for verb in split_words(text[: job.start] if job else text, first.end)[:1]:
+            if verb.span.touches(offset):
+                return Hover(verb.span, f"`{verb.lower}`: {SUBCOMMANDS[verb.lower]}")
+    for match in PLACEHOLDER.finditer(text):
+        if match.start() <= offset < match.end():
+            return Hover(Span(*match.span()), f"`{match[0]}`: {PLACEHOLDERS[match[1]]}")
+    layout = lay_out_update(text, job) if job else lay_out(text, first.end)
+    word = next((word for word in layout.words if word.span.touches(offset)), None)
+    return _job_word_hover(word, layout, around) if word else None
+
+
+def _job_word_hover(word: Word, layout: Layout, around: Surroundings) -> Hover | None:
+    if word == layout.mode:
+        return Hover(word.span, f"`{word.lower}`: {MODES[word.lower]}")
+    if word in layout.options and (option := OPTIONS.get(option_name(word))):
+        lines = [f"- `{value}`: {text}" for value, text in option.suggestions.items() if text]
+        return Hover(word.span, "\n".join([f"`{option.usage}`: {option.help}\n", *lines]).strip())
+    if word in layout.schedule and len(layout.schedule) in (5, 6):
+        field = fields_for(len(layout.schedule))[layout.schedule.index(word)]
+        return Hover(word.span, f"The {field.name} field: {field.allowed}")
+    return _command_hover(word, around) if layout.head[:1] == [word] else None
+
+
+def _command_hover(word: Word, around: Surroundings) -> Hover | None:
+    if not word.text.startswith("/"):
+        return None
+    name = built_in(word.text)
+    command = next((each for each in BUILT_INS if each.name == name), None)
+    if command is None and around.commands:
+        command = around.commands.find(word.text[1:])
+    return Hover(word.span, command_markdown(command)) if command else None

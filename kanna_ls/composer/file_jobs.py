@@ -1,0 +1,135 @@
+"""Match the messages of a `.kanna` file with the jobs that it has armed."""
+
+from collections import defaultdict
+from collections.abc import Callable, Hashable, Iterable
+from typing import Literal
+
+from attrs import frozen
+
+from kanna_ls.composer.document import Document, Part
+from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.syntax.blocks import Block
+from kanna_ls.syntax.message import CronArm, CronError, Message
+from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.words import Span
+
+# plain: valid, and arms nothing. duplicate: an earlier message has its key.
+State = Literal["plain", "invalid", "unarmed", "armed", "changed", "duplicate"]
+
+
+@frozen
+class Standing:
+    block: Block
+    message: Message
+    state: State
+    # Set when armed or changed, and for an invalid message that names a job. Its `block` is not
+    # `key` if the message was renamed or its line edited, so an update should store `key` too.
+    job: Job | None = None
+
+    @property
+    def key(self) -> str:
+        """The name, or else the line: what `Job.block` holds."""
+        return self.block.key
+
+    @property
+    def text(self) -> str:
+        """What to send."""
+        return self.block.text
+
+    @property
+    def span(self) -> Span:
+        return Span(self.block.start, self.block.end)
+
+    @property
+    def section(self) -> Span:
+        """The message with its `###` line, its comments and its blank lines."""
+        return self.block.section
+
+
+@frozen
+class FileStanding:
+    messages: list[Standing]
+    # Jobs that have no message any more. One may belong to an invalid message, so remove none
+    # while there is such a message.
+    orphans: list[Job]
+
+
+def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
+    """`jobs` are those that this file armed."""
+    parts = document.parts
+    duplicates = _duplicates(parts)
+    spare = {job.id: job for job in jobs if job.ended is None}
+    by_key = {job.block: job for job in spare.values()}
+    owned: dict[int, Job] = {}
+    unmatched: dict[int, JobSpec] = {}
+    for index, (block, message) in enumerate(parts):
+        if index in duplicates or not isinstance(message, CronArm | CronError):
+            continue
+        if job := by_key.pop(block.key, None):
+            owned[index] = spare.pop(job.id)
+        elif isinstance(message, CronArm):
+            unmatched[index] = message.spec
+    owned |= _recognise(unmatched, spare)
+    messages = [
+        Standing(*part, "duplicate")
+        if index in duplicates
+        else Standing(*part, _state(part.message, owned.get(index)), owned.get(index))
+        for index, part in enumerate(parts)
+    ]
+    return FileStanding(messages, list(spare.values()))
+
+
+def _duplicates(parts: list[Part]) -> set[int]:
+    first: dict[str, int] = {}
+    return {
+        index
+        for index, (block, message) in enumerate(parts)
+        if (block.name or isinstance(message, CronArm))
+        and first.setdefault(block.key, index) != index
+    }
+
+
+def _recognise(unmatched: dict[int, JobSpec], spare: dict[str, Job]) -> dict[int, Job]:
+    """Find the jobs of messages whose key has changed, and take them out of `spare`.
+
+    Editing a line with no name changes its key. It is still that job if nothing else could be.
+    """
+    found: dict[int, Job] = {}
+
+    def pair(likeness: Callable[[JobSpec], Hashable], jobs: Iterable[Job]) -> None:
+        alike: dict[Hashable, tuple[list[int], list[Job]]] = defaultdict(lambda: ([], []))
+        for index in unmatched.keys() - found.keys():
+            alike[likeness(unmatched[index])][0].append(index)
+        for job in jobs:
+            alike[likeness(job.spec)][1].append(job)
+        for indexes, candidates in alike.values():
+            if len(indexes) == len(candidates) == 1:
+                found[indexes[0]] = spare.pop(candidates[0].id)
+
+    def nameless() -> list[Job]:
+        return [job for job in spare.values() if built_in(job.block or "") == "cron"]
+
+    if unmatched and spare:
+        pair(
+            lambda spec: (_task(spec), _timing(spec), frozenset(spec.options.items())),
+            spare.values(),
+        )
+        pair(_task, nameless())
+        pair(_timing, nameless())
+    return found
+
+
+def _task(spec: JobSpec) -> Hashable:
+    return spec.instruction or spec.options.get("trigger")
+
+
+def _timing(spec: JobSpec) -> Hashable:
+    return spec.mode, spec.schedule
+
+
+def _state(message: Message, job: Job | None) -> State:
+    if not isinstance(message, CronArm):
+        return "invalid" if isinstance(message, CronError) else "plain"
+    if job is None:
+        return "unarmed"
+    return "armed" if job.spec == message.spec else "changed"

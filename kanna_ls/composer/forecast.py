@@ -1,0 +1,71 @@
+"""When a job will fire, or would if its line were sent now."""
+
+from datetime import datetime, timedelta, tzinfo
+from zoneinfo import ZoneInfo
+
+from attrs import frozen
+
+from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.syntax.message import CronArm, CronUpdate, Message
+from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.spec import apply_patch, check_spec
+from kanna_ls.syntax.timetable import Timetable, timetable
+from kanna_ls.syntax.wording import time_words
+
+
+@frozen
+class Forecast:
+    spec: JobSpec
+    table: Timetable
+    now: datetime
+    zone: tzinfo
+    # The job as it is, when the forecast is not for a line yet to be sent.
+    job: Job | None
+
+    def fires(self, count: int) -> list[datetime]:
+        """The next few, short of the job's end."""
+        options, job = read_options(self.spec.options), self.job
+        if options.runs is not None:
+            count = min(count, options.runs - (job.runs_done if job else 0))
+        shift = self.table.jitter(job.id) if job and options.jitter else timedelta(0)
+        end = job.expires_at if job else options.expires and self.now + options.expires
+        fires = [fire + shift for fire in self.table.upcoming(self.now - shift, count)]
+        return [fire for fire in fires if not end or fire <= end]
+
+    def when(self, fire: datetime) -> str:
+        return time_words(fire, self.now, self.zone)
+
+    def describe(self) -> str:
+        zone = read_options(self.spec.options).tz
+        return self.table.describe() + (f" ({zone})" if zone else "")
+
+
+def forecast_of_job(job: Job, around: Surroundings) -> Forecast | None:
+    """None for a job with no schedule, such as a monitor."""
+    return _forecast(job.spec, job.anchor, around, job) if job.spec.schedule else None
+
+
+def forecast_of_line(message: Message, around: Surroundings) -> Forecast | None:
+    """For a line that arms a job, or that gives one a valid schedule."""
+    if isinstance(message, CronArm):
+        return _forecast(message.spec, around.now, around, None)
+    if isinstance(message, CronUpdate) and len(jobs := around.jobs_named(message.job)) == 1:
+        job = jobs[0]
+        spec = apply_patch(job.spec, message.patch)
+        if spec.schedule and check_spec(spec) is None:
+            # An interval keeps its anchor. A new `in 20m` counts from the update.
+            table = timetable(spec.schedule, around.zone, job.anchor)
+            is_new_shot = table.is_one_shot and spec.schedule != job.spec.schedule
+            return _forecast(spec, around.now if is_new_shot else job.anchor, around, None)
+    return None
+
+
+def zone_of(spec: JobSpec, around: Surroundings) -> tzinfo:
+    name = read_options(spec.options).tz
+    return ZoneInfo(name) if name else around.zone
+
+
+def _forecast(spec: JobSpec, anchor: datetime, around: Surroundings, job: Job | None) -> Forecast:
+    zone = zone_of(spec, around)
+    return Forecast(spec, timetable(spec.schedule, zone, anchor), around.now, zone, job)
