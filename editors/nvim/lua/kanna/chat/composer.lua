@@ -1,0 +1,82 @@
+--- The buffer that holds a chat's draft. It outlives the windows, and any connection.
+local documents = require('kanna.documents')
+local ui = require('kanna.ui')
+
+---@class kanna.Composer
+---@field buf integer
+---@field private set_aside? string A draft that comes back after the next send.
+local Composer = {}
+Composer.__index = Composer
+
+---@param uri string
+function Composer.new(uri)
+  local self = setmetatable({ buf = vim.api.nvim_create_buf(false, true) }, Composer)
+  vim.bo[self.buf].modeline = false
+  self:move(uri)
+  vim.bo[self.buf].filetype = 'kanna'
+  return self
+end
+
+--- The server knows a composer's chat by its name.
+---@param uri string
+function Composer:move(uri)
+  documents.detach(self.buf)
+  ui.rename(self.buf, uri)
+  documents.attach(self.buf)
+end
+
+--- False after `:bdelete`.
+---@return boolean
+function Composer:exists()
+  return vim.api.nvim_buf_is_loaded(self.buf)
+end
+
+---@return string
+function Composer:text()
+  local lines = self:exists() and vim.api.nvim_buf_get_lines(self.buf, 0, -1, true) or {}
+  local text = table.concat(lines, '\n')
+  return text:find('%S') and text or ''
+end
+
+---@param text string
+function Composer:set(text)
+  local lines = ui.split(text)
+  vim.api.nvim_buf_set_lines(self.buf, 0, -1, true, lines)
+  for _, win in ipairs(vim.fn.win_findbuf(self.buf)) do
+    vim.api.nvim_win_set_cursor(win, { #lines, #lines[#lines] })
+  end
+end
+
+local function joined(first, second)
+  return (first == '' or second == '') and first .. second or first .. '\n' .. second
+end
+
+---@param text string
+function Composer:append(text)
+  self:set(joined(self:text(), text))
+end
+
+--- Give back a message that could not be sent, above whatever was typed since.
+---@param text string
+function Composer:restore(text)
+  self:set(joined(text, self:text()))
+end
+
+--- Hold `text` for one send, in place of the draft.
+---@param text string
+function Composer:lend(text)
+  if not self.set_aside and self:text() ~= '' then
+    self.set_aside = self:text()
+  end
+  self:set(text)
+end
+
+---@return string
+function Composer:take()
+  local text = self:text()
+  self:set(self.set_aside or '')
+  self.set_aside = nil
+  return text
+end
+
+return Composer

@@ -1,0 +1,273 @@
+--- Which chat is on screen, and what its keys do.
+local Session = require('kanna.chat.session')
+local Sidebar = require('kanna.chat.sidebar')
+local View = require('kanna.chat.view')
+local config = require('kanna.config')
+local connection = require('kanna.connection')
+local events = require('kanna.events')
+local keys = require('kanna.keys')
+local state = require('kanna.state')
+local ui = require('kanna.ui')
+local wire = require('kanna.wire')
+
+local M = {}
+
+local view ---@type kanna.View?
+
+--- What `:Kanna` goes back to, by the editor's project at the time.
+---@type table<string, kanna.Session>
+local last_shown = {}
+
+--- The session on screen. There is one inside `reveal`.
+---@return kanna.Session
+function M.session()
+  return assert(view).session
+end
+
+function M.close()
+  local closing = view
+  view = nil
+  if closing then
+    closing:unsubscribe()
+    closing.sidebar:close()
+  end
+end
+
+local function write()
+  vim.api.nvim_set_current_win(view.sidebar.composer)
+  vim.cmd.startinsert({ bang = true })
+end
+
+local function bind_keys()
+  local function with_shared(bindings)
+    table.insert(bindings, { 'cancel', M.cancel })
+    for _, name in ipairs({ 'chats', 'new', 'provider', 'model', 'permissions', 'jobs' }) do
+      table.insert(bindings, { name, ('<Cmd>Kanna %s<CR>'):format(name) })
+    end
+    return vim.list_extend(bindings, { { 'close', M.close } })
+  end
+  local shown = view
+  local function call(method, object, argument)
+    return function()
+      method(object, argument)
+    end
+  end
+  local transcript = shown.transcript
+  keys.bind(
+    transcript.buf,
+    with_shared({
+      { 'actions', call(shown.act, shown) },
+      { 'compose', write },
+      { 'next_message', call(transcript.jump, transcript, 1) },
+      { 'previous_message', call(transcript.jump, transcript, -1) },
+    })
+  )
+  local sending = { { 'send', M.submit }, { 'send_insert', M.submit } }
+  keys.bind(shown.session:composer().buf, with_shared(sending))
+end
+
+--- Moves no cursor.
+---@param session kanna.Session
+local function show(session)
+  last_shown[config.project()] = session
+  if view and not view.sidebar:is_in_sight() then
+    M.close()
+  end
+  if view and view.session == session then
+    return not connection.client and view:subscribe()
+  end
+  local old, new = view, View.new(session)
+  view = new
+  if old then
+    old:unsubscribe()
+    new.sidebar = old.sidebar
+    new.sidebar:put('transcript', new.transcript.buf)
+    new.sidebar:put('composer', session:composer().buf)
+  else
+    new.sidebar = Sidebar.open(new.transcript.buf, session:composer().buf, function()
+      return view and not view.sidebar:is_whole() and M.close()
+    end)
+  end
+  ui.rename(new.transcript.buf, 'kanna://transcript')
+  bind_keys()
+  new:subscribe()
+  new:draw()
+  connection.add_project(session.project)
+end
+
+--- Show the chat that was last on screen, else the project's latest, else a new one.
+---@param shown fun()
+function M.reveal(shown)
+  local project = config.project()
+  local known = view and view.session or last_shown[project]
+  if known then
+    show(known)
+    return shown()
+  end
+  wire.list_chats({ project = project, archived = false }, function(page)
+    local latest = vim.iter(page.chats):rfind(function(chat)
+      return not chat.jobId
+    end)
+    show(latest and Session.of(latest) or Session.draft(project))
+    shown()
+  end)
+end
+
+function M.open()
+  M.reveal(write)
+end
+
+function M.toggle()
+  if view and view.sidebar:is_in_sight() then
+    M.close()
+  else
+    M.open()
+  end
+end
+
+function M.new()
+  show(Session.draft(config.project()))
+  write()
+end
+
+---@param chat kanna.Chat
+function M.read(chat)
+  show(Session.of(chat))
+  vim.cmd.stopinsert()
+  vim.api.nvim_set_current_win(view.sidebar.transcript)
+end
+
+---@param text string
+function M.send(text)
+  view.transcript.canvas:follow()
+  view.session:send(text)
+end
+
+--- Send the draft. With none, answer the question that waits.
+function M.submit()
+  if not view then
+    return
+  end
+  local text = view.session:composer():take()
+  local question = view.transcript:open_question()
+  if text ~= '' then
+    M.send(text)
+  elseif question then
+    view:answer(question)
+  end
+end
+
+--- Add to the draft, and go on writing below it.
+---@param text string
+function M.append(text)
+  view.session:composer():append(text .. '\n')
+  write()
+end
+
+function M.cancel()
+  if view and view.session.id then
+    wire.cancel({ chatId = view.session.id })
+  end
+end
+
+--- Answer the question that waits: in the chat on screen, else in any.
+function M.answer()
+  local function answer()
+    local shown = view
+    shown:when_open(function()
+      local question = shown.transcript:open_question()
+      if question then
+        shown:answer(question)
+      else
+        ui.notify('No question is waiting')
+      end
+    end)
+  end
+  local waiting = vim.iter(vim.tbl_values(state.chats)):find(function(chat)
+    return chat.status == 'waiting'
+  end)
+  if waiting and not (view and view.transcript:open_question()) then
+    show(Session.of(waiting))
+  end
+  M.reveal(answer)
+end
+
+---@param id string
+---@param done fun(chat: kanna.Chat)
+local function with_chat(id, done)
+  if state.chats[id] then
+    return done(state.chats[id])
+  end
+  wire.open_chat({ chatId = id, limit = 1 }, function(opened)
+    done(opened.chat)
+  end)
+end
+
+events.on('show_chat', function(id)
+  with_chat(id, M.read)
+end)
+
+events.on('compose', function(id, text)
+  with_chat(id, function(chat)
+    show(Session.of(chat))
+    view.session:composer():lend(text)
+    write()
+  end)
+end)
+
+events.on('created', function(session)
+  if view and view.session == session then
+    view:subscribe()
+  end
+end)
+
+events.on('chat_removed', function(id)
+  for project, session in pairs(last_shown) do
+    last_shown[project] = session.id ~= id and session or nil
+  end
+  if view and view.session.id == id then
+    local draft = Session.draft(view.session.project)
+    draft:composer():append(view.session:composer():take())
+    if view.sidebar:is_in_sight() then
+      show(draft)
+    else
+      M.close()
+    end
+  end
+end)
+
+events.on('entry', function(id, entry)
+  if view and view.session.id == id then
+    view:put(entry)
+  end
+end)
+
+events.on('delta', function(id, entry_id, text)
+  if view and view.session.id == id then
+    view.transcript:append(entry_id, text)
+  end
+end)
+
+local function draw()
+  return view and view:draw()
+end
+
+events.on('state', draw)
+events.on('connected', function()
+  return view and view:resubscribe()
+end)
+
+local group = vim.api.nvim_create_augroup('kanna.chat', {})
+vim.api.nvim_create_autocmd('WinResized', { group = group, callback = vim.schedule_wrap(draw) })
+vim.api.nvim_create_autocmd('TabEnter', {
+  group = group,
+  callback = vim.schedule_wrap(function()
+    if view and not view.sidebar:is_in_sight() then
+      view:unsubscribe()
+    elseif view and connection.client then
+      view:resubscribe()
+    end
+  end),
+})
+
+return M

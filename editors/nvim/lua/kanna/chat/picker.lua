@@ -1,0 +1,67 @@
+--- The menu of chats, newest first.
+local bars = require('kanna.chat.bars')
+local chats = require('kanna.chat')
+local config = require('kanna.config')
+local time = require('kanna.time')
+local ui = require('kanna.ui')
+local wire = require('kanna.wire')
+
+local M = {}
+
+-- Neovim's own menu cannot search, and must fit on the screen. A picker plugin can do both.
+local PLAIN_PAGE, SEARCHABLE_PAGE = 15, 200
+local PROMPTS = { all = 'Chats of all projects', archived = 'Archived chats' }
+
+local function page_size()
+  local is_plain = debug.getinfo(vim.ui.select, 'S').source:find('vim/ui')
+  return is_plain and PLAIN_PAGE or SEARCHABLE_PAGE
+end
+
+---@param chat kanna.Chat
+---@param scope? string
+local function label(chat, scope)
+  local facts = { time.clock(chat.updatedAt) }
+  for _, flag in ipairs({
+    { scope ~= nil, vim.fs.basename(chat.project) },
+    { chat.hasActiveJob, '◆ job' },
+    { chat.status ~= 'idle', chat.status },
+    { chat.unread, 'unread' },
+  }) do
+    table.insert(facts, flag[1] and flag[2] or nil)
+  end
+  local title = (chat.jobId and '↳ ' or '') .. bars.title(chat)
+  return ui.cell(title, 40) .. '  ' .. table.concat(facts, ' · ')
+end
+
+---@param scope? string
+---@param before? string
+local function offer(scope, before)
+  local filter = {
+    project = not scope and config.project() or nil,
+    archived = scope == 'archived',
+    before = before,
+    limit = page_size(),
+  }
+  wire.list_chats(filter, function(page)
+    local menu = {}
+    for chat in vim.iter(page.chats):rev() do
+      table.insert(menu, ui.item(label(chat, scope), chats.read, chat))
+    end
+    if page.cursor then
+      table.insert(menu, ui.item('Older chats…', offer, scope, page.cursor))
+    end
+    table.insert(menu, ui.item('Start a chat', chats.new))
+    if not scope then
+      table.insert(menu, ui.item(PROMPTS.all .. '…', offer, 'all'))
+      table.insert(menu, ui.item(PROMPTS.archived .. '…', offer, 'archived'))
+    end
+    ui.menu(PROMPTS[scope] or 'Chats', menu)
+  end)
+end
+
+---@param scope? 'all'|'archived' By default, this project's.
+function M.pick(scope)
+  offer(scope)
+end
+
+return M

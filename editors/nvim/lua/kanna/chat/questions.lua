@@ -1,0 +1,65 @@
+--- Answers a question through the user's own picker, one item after another.
+local ui = require('kanna.ui')
+local wire = require('kanna.wire')
+
+local M = {}
+
+---@param item kanna.QuestionItem
+---@param chosen string[]
+---@param done fun(answers: string[])
+local function ask(item, chosen, done)
+  local function toggle(answer)
+    if not item.multiSelect then
+      return done({ answer })
+    end
+    local others = vim.tbl_filter(function(each)
+      return each ~= answer
+    end, chosen)
+    ask(item, #others < #chosen and others or vim.list_extend(others, { answer }), done)
+  end
+  local function type_own()
+    ui.input(item.text, '', toggle)
+  end
+  if #item.choices == 0 and #chosen == 0 then
+    return type_own()
+  end
+  local menu = {}
+  for _, choice in ipairs(item.choices) do
+    local box = vim.list_contains(chosen, choice.label) and '[x] ' or '[ ] '
+    local detail = choice.description ~= '' and ': ' .. choice.description or ''
+    local label = (item.multiSelect and box or '') .. choice.label .. detail
+    table.insert(menu, ui.item(label, toggle, choice.label))
+  end
+  if item.freeText then
+    table.insert(menu, ui.item('Type an answer…', type_own))
+  end
+  if #chosen > 0 then
+    table.insert(menu, ui.item('Done: ' .. table.concat(chosen, ', '), done, chosen))
+  end
+  ui.menu(item.text, menu)
+end
+
+--- Leaving a menu leaves the question open.
+---@param chat_id string
+---@param entry kanna.Entry
+---@param answered fun()
+function M.answer(chat_id, entry, answered)
+  local items, answers = entry.question.items, {}
+  local function step(index)
+    if items[index] then
+      return ask(items[index], {}, function(given)
+        answers[items[index].id] = given
+        step(index + 1)
+      end)
+    end
+    wire.answer({ chatId = chat_id, entryId = entry.id, answers = answers }, function(result)
+      if not result.accepted then
+        ui.notify('That question is no longer open')
+      end
+      answered()
+    end)
+  end
+  step(1)
+end
+
+return M

@@ -1,0 +1,112 @@
+--- Keeps composers and `*.kanna` files attached to the LSP client, across reconnections.
+local config = require('kanna.config')
+local connection = require('kanna.connection')
+local events = require('kanna.events')
+local ui = require('kanna.ui')
+
+local M = {}
+
+local COMPLETION_PLUGINS = { 'blink.cmp', 'cmp', 'mini.completion', 'coq' }
+
+local group = vim.api.nvim_create_augroup('kanna.documents', {})
+
+---@type table<integer, true>
+local buffers = {}
+
+--- Asked while typing, since such plugins tend to load on the first `InsertEnter`.
+local function opens_own_menu()
+  local wanted = config.get().completion
+  if wanted ~= nil then
+    return wanted
+  end
+  return not vim.iter(COMPLETION_PLUGINS):any(function(name)
+    return package.loaded[name] ~= nil
+  end)
+end
+
+--- The server knows what fits after any word of a command, not only after a trigger character.
+local function complete()
+  local is_command = vim.api.nvim_get_current_line():match('^%s*/')
+  if is_command and vim.startswith(vim.api.nvim_get_mode().mode, 'i') and opens_own_menu() then
+    if not vim.o.completeopt:find('noselect') and not vim.o.completeopt:find('noinsert') then
+      -- Otherwise the first item would be inserted in the middle of the user's typing.
+      vim.bo.completeopt = 'menuone,noselect,popup'
+    end
+    vim.lsp.completion.get()
+  end
+end
+
+---@param buf integer
+function M.attach(buf)
+  local is_new = not buffers[buf]
+  buffers[buf] = true
+  vim.api.nvim_clear_autocmds({ group = group, buffer = buf })
+  vim.api.nvim_create_autocmd('InsertCharPre', {
+    group = group,
+    buffer = buf,
+    callback = ui.throttled(30, complete),
+  })
+  if connection.client then
+    vim.lsp.buf_attach_client(buf, connection.client.id)
+  elseif is_new then
+    -- A file that is only read again must not bring back a host that the user stopped.
+    connection.connect()
+  end
+end
+
+---@param buf integer
+function M.detach(buf)
+  buffers[buf] = nil
+  if connection.client and vim.lsp.buf_is_attached(buf, connection.client.id) then
+    vim.lsp.buf_detach_client(buf, connection.client.id)
+  end
+end
+
+---@param uri string
+---@return boolean
+function M.holds(uri)
+  return vim.iter(pairs(buffers)):any(function(buf)
+    return vim.api.nvim_buf_is_loaded(buf)
+      and vim.uri_to_fname(uri) == vim.api.nvim_buf_get_name(buf)
+  end)
+end
+
+--- By default Neovim shows only a sign, and only after Insert mode. A message is written and sent
+--- without leaving that mode.
+---@param client vim.lsp.Client
+local function show_diagnostics_while_typing(client)
+  local own = vim.diagnostic.config() or {}
+  vim.diagnostic.config({
+    update_in_insert = true,
+    virtual_lines = not (own.virtual_text or own.virtual_lines) or nil,
+  }, vim.lsp.diagnostic.get_namespace(client.id))
+end
+
+events.on('connected', function()
+  show_diagnostics_while_typing(connection.client)
+  for buf in pairs(buffers) do
+    if vim.api.nvim_buf_is_loaded(buf) then
+      vim.lsp.buf_attach_client(buf, connection.client.id)
+    else
+      buffers[buf] = nil
+    end
+  end
+end)
+
+events.on('attached', function(buf, client)
+  vim.lsp.completion.enable(true, client.id, buf)
+  if config.get().inlay_hints then
+    vim.lsp.inlay_hint.enable(true, { bufnr = buf })
+  end
+  if vim.bo[buf].buftype == '' and vim.lsp.codelens.enable then
+    vim.lsp.codelens.enable(true, { bufnr = buf })
+  end
+end)
+
+events.on('diagnostics', function(params, context)
+  if M.holds(params.uri) then
+    vim.lsp.handlers['textDocument/publishDiagnostics'](nil, params, context)
+  end
+end)
+
+return M

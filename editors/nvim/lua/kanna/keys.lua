@@ -1,0 +1,122 @@
+--- Buffer-local keys, and the `g?` window that lists them.
+local config = require('kanna.config')
+local ui = require('kanna.ui')
+
+local M = {}
+
+--- By the name under which `vim.g.kanna.keys` changes them.
+---@type table<string, { [1]: string|string[], [2]: string, mode: string? }>
+local defaults = {
+  send = { '<CR>', 'Send, or answer the waiting question' },
+  send_insert = { '<C-s>', 'Send, in Insert mode', mode = 'i' },
+  actions = { '<CR>', 'Act on what is under the cursor' },
+  compose = { { 'i', 'a' }, 'Write a message' },
+  next_message = { ']]', 'Next message or run' },
+  previous_message = { '[[', 'Previous message or run' },
+  cancel = { '<C-c>', 'Stop the turn' },
+  chats = { '<LocalLeader>c', 'Pick a chat' },
+  new = { '<LocalLeader>n', 'Start a chat' },
+  provider = { '<LocalLeader>v', 'Choose the provider' },
+  model = { '<LocalLeader>m', 'Choose the model' },
+  permissions = { '<LocalLeader>p', 'Choose the permissions' },
+  jobs = { '<LocalLeader>j', 'List all jobs' },
+  pause = { 'p', 'Pause or resume the job' },
+  run = { 'r', 'Run the job now' },
+  edit = { 'e', 'Edit the job' },
+  remove = { 'dd', 'Remove the job' },
+  runs = { 'R', "Show the job's runs" },
+  open_chat = { 'o', "Open the job's chat" },
+  back = { '-', 'Back to the jobs' },
+  close = { 'q', 'Close' },
+  help = { 'g?', 'Show these keys' },
+}
+
+---@param name string
+---@return string[]
+local function keys_of(name)
+  local keys = config.get().keys[name]
+  if keys == nil then
+    keys = defaults[name][1]
+  end
+  return type(keys) == 'string' and { keys } or keys or {}
+end
+
+--- The keys as the user would type them.
+---@param name string
+---@return string
+function M.label(name)
+  local leader = vim.fn.keytrans(vim.g.maplocalleader or '\\')
+  return (table.concat(keys_of(name), ' '):gsub('<LocalLeader>', { ['<LocalLeader>'] = leader }))
+end
+
+--- A reminder such as `p pause  g? keys`, without the keys that are switched off.
+---@param ... [string, string] The name of a key, and a word for it.
+---@return kanna.Line
+function M.hints(...)
+  local line = {}
+  for _, hint in ipairs({ ... }) do
+    local label = M.label(hint[1])
+    if label ~= '' then
+      table.insert(line, { (#line > 0 and '  ' or '') .. label, 'KannaKey' })
+      table.insert(line, { ' ' .. hint[2], 'KannaMuted' })
+    end
+  end
+  return line
+end
+
+---@param names string[]
+local function show_help(names)
+  local lines = {}
+  for _, name in ipairs(names) do
+    if M.label(name) ~= '' then
+      table.insert(lines, {
+        { ' ' .. ui.cell(M.label(name), 10), 'KannaKey' },
+        { ui.cell(defaults[name][2], 38) },
+        { name, 'KannaMuted' },
+      })
+    end
+  end
+  local buf = ui.view('kanna-keys', function() end)
+  ui.write(buf, 0, -1, lines)
+  local width = 66
+  local win = vim.api.nvim_open_win(buf, true, {
+    relative = 'editor',
+    row = (vim.o.lines - #lines) / 2 - 2,
+    col = (vim.o.columns - width) / 2,
+    width = width,
+    height = #lines,
+    style = 'minimal',
+    border = vim.o.winborder == '' and 'rounded' or nil,
+    title = ' Keys ',
+  })
+  ui.dress(win, { winbar = '' })
+  local close = vim.schedule_wrap(function()
+    return vim.api.nvim_win_is_valid(win) and vim.api.nvim_win_close(win, true)
+  end)
+  for _, key in ipairs({ 'q', '<Esc>', 'g?' }) do
+    vim.keymap.set('n', key, '<Cmd>close<CR>', { buffer = buf, nowait = true })
+  end
+  vim.api.nvim_create_autocmd('WinLeave', { buffer = buf, callback = close })
+end
+
+--- The name of a key, and what it does.
+---@alias kanna.Binding [string, string|fun()]
+
+---@param buf integer
+---@param bindings kanna.Binding[] In the order of the help.
+function M.bind(buf, bindings)
+  local names = {}
+  local function help()
+    show_help(names)
+  end
+  for _, binding in ipairs(vim.list_extend(vim.list_slice(bindings), { { 'help', help } })) do
+    local name, run = binding[1], binding[2]
+    table.insert(names, name)
+    for _, key in ipairs(keys_of(name)) do
+      local options = { buffer = buf, nowait = true, desc = defaults[name][2] }
+      vim.keymap.set(defaults[name].mode or 'n', key, run, options)
+    end
+  end
+end
+
+return M

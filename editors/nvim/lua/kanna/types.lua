@@ -1,0 +1,80 @@
+---@meta
+-- The fields that this plugin reads. spec/protocol.md describes them all. A null arrives as nil.
+
+---@class kanna.Chat
+---@field id string
+---@field project string
+---@field title string
+---@field provider string
+---@field model? string
+---@field permissions string
+---@field status string
+---@field archived boolean
+---@field unread boolean
+---@field hasActiveJob boolean
+---@field context { used: integer, window: integer? }
+---@field jobId? string
+---@field updatedAt string
+
+---@class kanna.Entry
+---@field id string
+---@field seq integer
+---@field kind string
+---@field at string
+---@field text string
+---@field format string
+---@field actions lsp.Command[]
+---@field state? string
+---@field origin? string
+---@field note? string
+---@field usage? { inputTokens: integer, text: string }
+---@field tool? { title: string, status: string, input: string, output: string, diff: string? }
+---@field question? { state: string, items: kanna.QuestionItem[], diff: string? }
+---@field summary? string
+---@field attention? boolean
+---@field line? string
+---@field fix? string
+
+---@class kanna.QuestionItem
+---@field id string
+---@field text string
+---@field choices { label: string, description: string }[]
+---@field multiSelect boolean
+---@field freeText boolean
+
+---@class kanna.Job
+---@field id string
+---@field chatId string
+---@field project string
+---@field kind string
+---@field title string
+---@field mode string
+---@field description string
+---@field paused boolean
+---@field pausedReason? string
+---@field nextFire? string
+---@field lastRun? kanna.Run
+---@field spend { text: string }
+---@field editLine string
+---@field actions lsp.Command[]
+
+---@class kanna.Run
+---@field id string
+---@field jobId string
+---@field chatId string
+---@field scheduledAt string
+---@field startedAt? string
+---@field finishedAt? string
+---@field status string
+---@field reason? string
+---@field count integer
+---@field summary? string
+---@field attention boolean
+---@field late boolean
+---@field usage { inputTokens: integer, outputTokens: integer, text: string }
+
+---@class kanna.Popup
+---@field type integer
+---@field message string
+---@field chatId? string
+---@field actions? lsp.Command[]

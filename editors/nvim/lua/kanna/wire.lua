@@ -1,0 +1,143 @@
+--- The only module that knows the names of the `kanna/*` methods. See spec/protocol.md.
+local connection = require('kanna.connection')
+local events = require('kanna.events')
+local ui = require('kanna.ui')
+
+local M = {}
+
+M.VERSION = 1
+
+--- JSON's null arrives as `vim.NIL`, which is true in a condition.
+local function without_nulls(value)
+  if value == vim.NIL then
+    return nil
+  end
+  if type(value) == 'table' then
+    for key, each in pairs(value) do
+      value[key] = without_nulls(each)
+    end
+  end
+  return value
+end
+
+--- An error is always shown. `failed` is for what the caller must undo.
+---@param method string
+---@return fun(params: table, done?: fun(result: table), failed?: fun(reason?: string))
+local function request(method)
+  return function(params, done, failed)
+    connection.request(method, next(params) and params or vim.empty_dict(), function(err, result)
+      if err then
+        ui.error(err.message)
+        return failed and failed(type(err.data) == 'table' and err.data.reason or nil)
+      end
+      return done and done(without_nulls(result))
+    end)
+  end
+end
+
+M.create_chat = request('kanna/chat/create')
+M.list_chats = request('kanna/chat/list')
+M.open_chat = request('kanna/chat/open')
+M.chat_history = request('kanna/chat/history')
+M.send = request('kanna/chat/send')
+M.answer = request('kanna/chat/answer')
+M.cancel = request('kanna/chat/cancel')
+M.update_chat = request('kanna/chat/update')
+M.delete_chat = request('kanna/chat/delete')
+M.list_jobs = request('kanna/job/list')
+M.pause_job = request('kanna/job/pause')
+M.resume_job = request('kanna/job/resume')
+M.run_job = request('kanna/job/run')
+M.remove_job = request('kanna/job/remove')
+M.list_runs = request('kanna/run/list')
+M.get_project = request('kanna/project/get')
+M.trust_project = request('kanna/project/trust')
+M.list_providers = request('kanna/provider/list')
+M.list_models = request('kanna/provider/models')
+M.host_status = request('kanna/host/status')
+
+--- It fails only when the chat or the connection is gone, and then so is the subscription.
+---@param chat_id string
+function M.close_chat(chat_id)
+  connection.request('kanna/chat/close', { chatId = chat_id }, function() end)
+end
+
+local execute_command = request('workspace/executeCommand')
+
+--- Press one of the server's buttons.
+---@param action lsp.Command
+function M.execute(action)
+  execute_command({ command = action.command, arguments = action.arguments })
+end
+
+--- The server's buttons, as the items of a menu.
+---@param actions lsp.Command[]
+---@param pressed? fun()
+---@return kanna.MenuItem[]
+function M.buttons(actions, pressed)
+  return vim.tbl_map(function(action)
+    return ui.item(action.title, function()
+      M.execute(action)
+      return pressed and pressed()
+    end)
+  end, actions)
+end
+
+---@param chat_id string
+function M.chat_uri(chat_id)
+  return 'kanna://chat/' .. chat_id
+end
+
+---@param project string
+function M.draft_uri(project)
+  -- `vim.uri_encode` is for paths, and leaves `&` and `+` as they are.
+  local encoded = project:gsub('[^%w/._-]', function(character)
+    return ('%%%02X'):format(character:byte())
+  end)
+  return 'kanna://draft/new?project=' .. encoded
+end
+
+--- The version of the protocol that the connected server speaks.
+---@return integer?
+function M.server_version()
+  return vim.tbl_get(connection.client.server_capabilities, 'experimental', 'kanna', 'version')
+end
+
+--- A handler that emits `event` with the named fields of its params.
+---@param event kanna.Event
+local function forward(event, ...)
+  local fields = { ... }
+  return function(_, params)
+    without_nulls(params)
+    events.emit(event, params[fields[1]], params[fields[2]], params[fields[3]])
+  end
+end
+
+connection.protocol = {
+  capabilities = { experimental = { kanna = { version = M.VERSION } } },
+  handlers = {
+    ['kanna/chat/entry'] = forward('entry', 'chatId', 'entry'),
+    ['kanna/chat/delta'] = forward('delta', 'chatId', 'entryId', 'text'),
+    ['kanna/chat/changed'] = forward('chat', 'chat'),
+    ['kanna/chat/removed'] = forward('chat_removed', 'chatId'),
+    ['kanna/chat/show'] = forward('show_chat', 'chatId'),
+    ['kanna/job/changed'] = forward('job', 'job'),
+    ['kanna/job/removed'] = forward('job_removed', 'jobId'),
+    ['kanna/run/changed'] = forward('run', 'run'),
+    ['kanna/run/removed'] = forward('run_removed', 'runId', 'jobId'),
+    ['kanna/run/show'] = forward('show_runs', 'jobId'),
+    ['kanna/host/stopping'] = function(_, params)
+      if params.reason == 'stopped' then
+        connection.stay_away()
+      end
+    end,
+    ['window/showMessage'] = function(_, params)
+      events.emit('popup', without_nulls(params))
+    end,
+    ['textDocument/publishDiagnostics'] = function(_, params, context)
+      events.emit('diagnostics', params, context)
+    end,
+  },
+}
+
+return M
