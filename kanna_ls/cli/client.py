@@ -82,9 +82,15 @@ _converter.register_unstructure_hook_factory(
 _converter.register_structure_hook(object, lambda value, _: value)
 
 
+def to_plain(value: object) -> Json:
+    """In the protocol's own names."""
+    plain: Json = _converter.unstructure(value)
+    return plain
+
+
 def to_json(value: object) -> str:
-    """One line, in the protocol's own names. Being ASCII, it holds no terminal escapes."""
-    return json.dumps(_converter.unstructure(value))
+    """One line. Being ASCII, it holds no terminal escapes."""
+    return json.dumps(to_plain(value))
 
 
 class Client:

@@ -3,7 +3,6 @@
 import sys
 from collections.abc import Callable
 from queue import SimpleQueue
-from typing import NoReturn
 
 import click
 from attrs import evolve
@@ -38,7 +37,7 @@ class Follower:
         """An invalid line may go on to the agent, which is not waited for."""
         self._wait(lambda: self._answered() or "cronError" in self._kinds)
         if "cronError" in self._kinds:
-            _exit(Exit.FAILED)
+            Exit.FAILED.now()
         self._require_completed()
 
     def follow_turn(self) -> None:
@@ -53,21 +52,21 @@ class Follower:
         self._follows_jobs = True
         self.follow_turn()
         if not self._armed:
-            _exit(Exit.FAILED)
+            Exit.FAILED.now()
         try:
             self._wait(lambda: not self._live and all(map(self._is_over, self._armed)))
         except KeyboardInterrupt:
             self._report.end()
             left = [self._jobs[each] for each in self._armed - self._ended if each in self._jobs]
             remark(f"\n{still_running(left) or ''}")
-            _exit(Exit.INTERRUPTED)
+            Exit.INTERRUPTED.now()
         # The notice that a job has ended may be just behind the end itself.
         self._client.request("kanna/chat/close", object, chatId=self._chat_id)
         self._wait(self._news.empty)
         for job_id in self._armed - self._ended:
             raise Failure(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
         if self._last_run and self._last_run.state != "completed":
-            _exit(Exit.FAILED)
+            Exit.FAILED.now()
 
     def _answered(self) -> bool:
         return self._entry_id in self._entries and self._entry_id not in self._live
@@ -81,7 +80,7 @@ class Follower:
             if not self._kinds & {"error", "cronError"}:
                 self._report.end()
                 remark("Cancelled." if state == "cancelled" else "Failed.")
-            _exit(Exit.FAILED)
+            Exit.FAILED.now()
 
     def _cancel(self) -> None:
         message = self._entries.get(self._entry_id)
@@ -143,7 +142,7 @@ class Follower:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             remark("\n".join(item.text for item in question.items))
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
-            _exit(Exit.NEEDS_ANSWER)
+            Exit.NEEDS_ANSWER.now()
         answers = {item.id: _prompt(item) for item in question.items}
         answered = self._client.request(
             "kanna/chat/answer",
@@ -165,7 +164,3 @@ def _prompt(item: objects.QuestionItem) -> list[str]:
             return read_answer(item, click.prompt(how_to_answer(item), err=True))
         except Failure:
             continue
-
-
-def _exit(code: Exit) -> NoReturn:
-    raise click.exceptions.Exit(code)

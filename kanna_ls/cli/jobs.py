@@ -8,7 +8,7 @@ import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
-from kanna_ls.cli.output import remark, say, short_path, table, when
+from kanna_ls.cli.output import Exit, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire import objects, results
 from kanna_ls.syntax.wording import duration_words, plural
@@ -91,7 +91,8 @@ def run(job_id: str, as_json: bool) -> None:
         say(f"Run of {fired.job_id} {fired.status}: {fired.reason}")
     else:
         say(f"Started. See how it went with: kanna-ls jobs runs {fired.job_id}")
-    click.get_current_context().exit(refused)
+    if refused:
+        Exit.FAILED.now()
 
 
 @jobs.command()

@@ -24,7 +24,7 @@ _COMMANDS = {
     "status": "hosting",
     "stop": "hosting",
     "host": "hosting",
-    "service": "service",
+    "service": "service.commands",
 }
 
 
@@ -35,7 +35,9 @@ class Commands(click.Group):
     def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
         if cmd_name not in _COMMANDS:
             return None
-        found: click.Command = getattr(import_module(f"kanna_ls.cli.{_COMMANDS[cmd_name]}"), cmd_name)
+        found: click.Command = getattr(
+            import_module(f"kanna_ls.cli.{_COMMANDS[cmd_name]}"), cmd_name
+        )
         return found
 
     def invoke(self, ctx: click.Context) -> Any:

@@ -10,9 +10,14 @@ from kanna_ls.model.turn import Permissions
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
-FOLDER = click.Path(exists=True, file_okay=False, resolve_path=True)
-
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+project = click.option(
+    "--project",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    default=".",
+    metavar="DIR",
+    help="Default: this folder.",
+)
 project_filter = click.option(
     "--project",
     # The folder may be gone, and its jobs still there.
@@ -38,9 +43,7 @@ def chat_options(command: Command) -> Command:
     options = [
         click.option("--chat", "chat_id", metavar="ID", help="This chat, instead of a new one."),
         click.option("--continue", "-c", "latest", is_flag=True, help="The project's last chat."),
-        click.option(
-            "--project", type=FOLDER, default=".", metavar="DIR", help="Default: this folder."
-        ),
+        project,
         click.option("--provider", metavar="NAME", help="claude, openrouter, codex, or your own."),
         click.option("--model", metavar="NAME", help="Default: the provider's."),
         click.option(

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import IntEnum
 from pathlib import Path
+from typing import NoReturn
 
 import click
 
@@ -16,6 +17,9 @@ class Exit(IntEnum):
     FAILED = 1
     NEEDS_ANSWER = 3
     INTERRUPTED = 130
+
+    def now(self) -> NoReturn:
+        raise click.exceptions.Exit(self.value)
 
 
 class Failure(Exception):

@@ -1,5 +1,6 @@
 """The ways in which `send` prints what it follows."""
 
+from collections.abc import Callable
 from typing import Protocol
 
 from kanna_ls.cli.client import to_json
@@ -20,12 +21,13 @@ class Report(Protocol):
 class PlainText:
     """Answers and cards go to standard output, and tool calls and errors to standard error."""
 
-    def __init__(self) -> None:
+    def __init__(self, tell_id: Callable[[str], None]) -> None:
+        self._tell_id = tell_id
         self._printed: dict[str, str] = {}
         self._mid_line = False
 
     def begin(self, chat_id: str, entry_id: str) -> None:
-        say(chat_id)
+        self._tell_id(chat_id)
 
     def show(self, entry: Entry) -> None:
         printed = self._printed.get(entry.id)

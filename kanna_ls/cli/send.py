@@ -9,7 +9,7 @@ from kanna_ls.cli import options
 from kanna_ls.cli.chats import chosen_chat
 from kanna_ls.cli.client import Client, connect
 from kanna_ls.cli.follow import Follower
-from kanna_ls.cli.output import Failure
+from kanna_ls.cli.output import Failure, remark, say
 from kanna_ls.cli.reports import JsonLines, JsonObject, PlainText, Report
 from kanna_ls.model.limits import MESSAGE_CHARS
 from kanna_ls.server.wire import results
@@ -55,7 +55,7 @@ def send(
             if chosen:
                 client.request("kanna/chat/update", results.OneChat, chatId=chat_id, **chosen)
             entry_id = _send(client, chat_id, text)
-        report: Report = (JsonLines() if follow else JsonObject()) if as_json else PlainText()
+        report = _report(follow, as_json)
         report.begin(chat_id, entry_id)
         follower = Follower(client, news, report, chat_id, entry_id)
         try:
@@ -67,6 +67,13 @@ def send(
                 follower.follow_command()
         finally:
             report.end()
+
+
+def _report(follow: bool, as_json: bool) -> Report:
+    if as_json:
+        return JsonLines() if follow else JsonObject()
+    # When following, standard output is the answer alone.
+    return PlainText((lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say)
 
 
 def _read_standard_input() -> str:

@@ -123,7 +123,9 @@ class Screen:
             height=Dimension(min=1, max=_DRAFT_LINES),
             dont_extend_height=True,
             wrap_lines=True,
-            get_line_prefix=lambda line, wraps: [("bold ansiblue", "  " if line or wraps else "> ")],
+            get_line_prefix=lambda line, wraps: [
+                ("bold ansiblue", "  " if line or wraps else "> ")
+            ],
         )
         parts = [panel(lambda: self._above), rule(), draft, rule(), panel(lambda: self._below)]
         return HSplit(parts, align=VerticalAlign.TOP)

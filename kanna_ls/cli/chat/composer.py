@@ -99,7 +99,7 @@ class Composer:
         whole = {"start": position_of(0, text), "end": position_of(len(text), text)}
         hints = await self._ask("inlayHint", range=whole)
         if (text, cursor) == (self._text, self._cursor):
-            items = sorted(found, key=lambda item: item.get("sortText", item["label"]))
+            items = sorted(found, key=lambda item: item.get("sortText") or item["label"])
             self.suggestions = [_suggestion(item, text) for item in items]
             self.hint = " ".join(hint["label"] for hint in hints)
             self._changed()

@@ -11,7 +11,9 @@ from kanna_ls.cli.chat.controls import Controls
 def bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
     keys = KeyBindings()
 
-    def bind(sequence: str, act: Callable[[], None], when: Callable[[], bool] = lambda: True) -> None:
+    def bind(
+        sequence: str, act: Callable[[], None], when: Callable[[], bool] = lambda: True
+    ) -> None:
         keys.add(*sequence.split(), filter=Condition(when))(lambda event: act())
 
     def new_line() -> None:

@@ -217,7 +217,9 @@ class Session:
 
     async def _switch(self, chat_id: str) -> None:
         # Asked first, so that a chat which is gone leaves this one on the screen.
-        target = await self._link.request("kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=1)
+        target = await self._link.request(
+            "kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=1
+        )
         await self._to_chat("close")
         if self.trail and self.trail[-1].id == chat_id:
             self.trail.pop()
@@ -231,7 +233,9 @@ class Session:
     async def _start_over(self) -> None:
         self.chat = None
         self.transcript.leave()
-        self.transcript.aside("This chat was deleted. Your next message starts a new one.", "yellow")
+        self.transcript.aside(
+            "This chat was deleted. Your next message starts a new one.", "yellow"
+        )
         await self._open_draft()
 
     async def _reconnect(self) -> None:

@@ -70,7 +70,9 @@ class Transcript:
             if entry.kind == "assistant":
                 rest = self._rest(entry)
                 if length := finished_length(rest.entry.text):
-                    self._finished.append(evolve(rest, entry=evolve(entry, text=rest.entry.text[:length])))
+                    self._finished.append(
+                        evolve(rest, entry=evolve(entry, text=rest.entry.text[:length]))
+                    )
                     self._printed[entry.id] = self._printed.get(entry.id, 0) + length
         taken, self._finished = self._finished, []
         return taken

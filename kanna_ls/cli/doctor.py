@@ -1,0 +1,173 @@
+"""`doctor`: what is wrong, and how to mend it. It starts no host and changes nothing."""
+
+import asyncio
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+import click
+import watchfiles
+from attrs import frozen
+
+from kanna_ls import __version__, paths
+from kanna_ls.catalog.catalog import watched_folders
+from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.scan import scan_disk
+from kanna_ls.cli import options
+from kanna_ls.cli.client import to_json
+from kanna_ls.cli.hosting import host_status
+from kanna_ls.cli.local import Local
+from kanna_ls.cli.output import Exit, Failure, say, short_path
+from kanna_ls.jobs.clock import local_zone
+from kanna_ls.store import health
+from kanna_ls.syntax.wording import plural
+
+_LITTLE_SPACE = 50 << 20
+_MARKS = {"ok": "✓", "note": "·", "problem": "✗"}
+
+
+@frozen
+class Finding:
+    subject: str
+    state: Literal["ok", "note", "problem"]
+    text: str
+
+
+@click.command()
+@options.project
+@options.as_json
+def doctor(project: str, as_json: bool) -> None:
+    """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
+    local = Local()
+    own = [
+        *_settings(local),
+        _database(),
+        *asyncio.run(_providers(local)),
+        _time_zone(),
+        _watches(Path(project), local),
+        _service(),
+    ]
+    # A running host finds some of the same faults.
+    said = {each.text for each in own}
+    findings = [each for each in _host() if each.text not in said] + own
+    say(to_json({"findings": findings}) if as_json else _described(findings))
+    if any(each.state == "problem" for each in findings):
+        Exit.FAILED.now()
+
+
+def _described(findings: list[Finding]) -> str:
+    column = max(len(each.subject) for each in findings) + 4
+    width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
+    return "\n".join(
+        textwrap.fill(
+            each.text,
+            width,
+            initial_indent=f"{_MARKS[each.state]} {each.subject}".ljust(column),
+            subsequent_indent=" " * column,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for each in findings
+    )
+
+
+def _host() -> Iterator[Finding]:
+    try:
+        found = host_status()
+    except Failure as failure:
+        yield Finding("host", "problem", str(failure))
+        return
+    if found is None:
+        yield Finding("host", "note", "Not running, so no job fires. Any client starts it.")
+        return
+    yield Finding("host", "ok", f"Version {found.version}, pid {found.pid}")
+    if found.version != __version__:
+        advice = f"This command is version {__version__}. Use one installation everywhere."
+        yield Finding("host", "note", advice)
+    for problem in found.problems:
+        yield Finding("host", "problem", problem)
+
+
+def _settings(local: Local) -> Iterator[Finding]:
+    name = short_path(str(local.config.path))
+    if local.config.problem:
+        yield Finding("settings", "problem", local.config.problem)
+    else:
+        yield Finding(
+            "settings", "ok", name if local.config.path.exists() else f"Defaults: no {name}"
+        )
+    if local.env_file_problem:
+        yield Finding("env_file", "problem", local.env_file_problem)
+    elif local.env_file and local.env_file.stat().st_mode & 0o044:
+        yield Finding("env_file", "note", f"Others can read {local.env_file}. Use chmod 600.")
+    elif local.env_file:
+        yield Finding("env_file", "ok", short_path(str(local.env_file)))
+
+
+def _database() -> Finding:
+    path = Path(paths.database_file())
+    folder = next(each for each in path.parents if os.path.exists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        problem = f"Cannot write in {folder}. Mend its permissions, or set KANNA_LS_HOME."
+    elif (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
+        problem = f"The disk of {folder} has {free >> 20} MB left. Free some space."
+    else:
+        problem = health.check(path) or ""
+    if problem:
+        return Finding("database", "problem", problem)
+    name = short_path(str(path))
+    return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
+
+
+async def _providers(local: Local) -> list[Finding]:
+    """One that is not ready is a problem only if new chats would get it."""
+    missing = {
+        name: await local.providers.get(name).missing(local.environment)
+        for name in local.providers.names()
+    }
+    ready = [name for name, why in missing.items() if why is None]
+    default = local.config.settings.provider or next(iter([*ready, *missing]))
+    findings = [
+        Finding(name, "problem" if name == default else "note", why)
+        if why
+        else Finding(name, "ok", "Ready" + ", and used for new chats" * (name == default))
+        for name, why in missing.items()
+    ]
+    if default not in missing:
+        advice = f"There is no provider “{default}”. In config.toml, use {', '.join(missing)}."
+        findings.append(Finding("provider", "problem", advice))
+    return findings
+
+
+def _time_zone() -> Finding:
+    zone = local_zone()
+    return Finding("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
+
+
+def _watches(project: Path, local: Local) -> Finding:
+    disk = Disk()
+    scan_disk(disk, project, local.environment, trusted=True)
+    for path in disk.sought:
+        if os.path.exists(path) and not os.access(path, os.R_OK):
+            return Finding("watching", "problem", f"Cannot read {path}. Mend its permissions.")
+    folders = watched_folders(project, local.environment)
+    watch = watchfiles.watch(*folders, recursive=False, rust_timeout=1, yield_on_timeout=True)
+    try:
+        with closing(watch):
+            next(watch)
+    except (OSError, RuntimeError) as error:
+        advice = "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
+        return Finding("watching", "problem", f"Cannot watch for new skills: {error}. {advice}")
+    return Finding("watching", "ok", f"{plural(len(folders), 'folder')}, for skills and commands")
+
+
+def _service() -> Finding:
+    if os.path.exists(paths.service_marker_file()):
+        return Finding("service", "ok", "Installed")
+    advice = "After a reboot, jobs wait for a client. `kanna-ls service install` changes that."
+    return Finding("service", "note", advice)

@@ -1,0 +1,101 @@
+"""`host`, `status` and `stop`."""
+
+import time
+from contextlib import suppress
+
+import click
+import psutil
+
+from kanna_ls import paths, relay
+from kanna_ls.cli import options
+from kanna_ls.cli.client import HostLost, connect, to_json, to_plain
+from kanna_ls.cli.output import Exit, Failure, remark, say, short_path, table, when
+from kanna_ls.server.wire import results
+from kanna_ls.syntax.wording import plural
+
+NO_HOST = "No host is running."
+_STOP_SECONDS = 30
+
+
+def host_status() -> results.HostStatus | None:
+    """It starts no host."""
+    try:
+        with connect(start=False) as client:
+            return client.request("kanna/host/status", results.HostStatus)
+    except relay.NoHost:
+        return None
+
+
+@click.command()
+@click.option("--if-absent", is_flag=True, help="Exit 0 if another host is running.")
+def host(if_absent: bool) -> None:
+    """Run the host in the foreground, until it is stopped.
+
+    You rarely need this: every client starts a host in the background when there is none.
+    """
+    from kanna_ls.host import run
+
+    if run(stay=True):
+        return
+    if not if_absent:
+        raise Failure("Another host is running. `kanna-ls stop` ends it.")
+    remark("Another host is running.")
+
+
+@click.command()
+@options.as_json
+def status(as_json: bool) -> None:
+    """Say whether a host is running. Exits 1 if not, and starts none."""
+    found = host_status()
+    if as_json:
+        say(to_json({"running": found is not None, **(to_plain(found) if found else {})}))
+    else:
+        say(_described(found) if found else NO_HOST)
+    if found is None:
+        Exit.FAILED.now()
+
+
+def _described(found: results.HostStatus) -> str:
+    rows = [
+        ("Host", f"running since {when(found.started_at)}, pid {found.pid}"),
+        ("Version", found.version),
+        ("Jobs", f"{found.jobs:,}"),
+        ("Turns", f"{found.turns:,} running"),
+        ("Other clients", f"{found.clients - 1:,}"),
+        ("Time zone", found.timezone),
+        ("Database", short_path(found.database)),
+        ("Log", short_path(paths.log_file())),
+        *(("Problem", problem) for problem in found.problems),
+    ]
+    return table(rows[0], rows[1:])
+
+
+@click.command()
+def stop() -> None:
+    """End the host and its turns. No job fires until a client starts it again."""
+    try:
+        client = connect(start=False)
+    except relay.NoHost:
+        say(NO_HOST)
+        return
+    with client:
+        found = client.request("kanna/host/status", results.HostStatus)
+        with suppress(HostLost):  # It may leave before it answers.
+            client.request("kanna/host/stop", object)
+    _await_end(found.pid)
+    say("Stopped the host.")
+    if found.turns:
+        say(f"{plural(found.turns, 'turn')} cut short.")
+    if found.jobs:
+        say(f"{plural(found.jobs, 'job')} will not fire until an editor or a command starts it.")
+
+
+def _await_end(pid: int) -> None:
+    deadline = time.monotonic() + _STOP_SECONDS
+    with suppress(psutil.NoSuchProcess):
+        process = psutil.Process(pid)
+        # Not `wait`: in a container nobody may ever reap it.
+        while process.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                raise Failure(f"The host, pid {pid}, has not ended. Its log is {paths.log_file()}.")
+            time.sleep(0.02)

@@ -1,0 +1,105 @@
+"""`service install` and `service uninstall`."""
+
+import os
+import shlex
+import sys
+import time
+from pathlib import Path
+
+import click
+
+from kanna_ls import paths
+from kanna_ls.cli.client import connect
+from kanna_ls.cli.hosting import host_status
+from kanna_ls.cli.output import Failure, remark, say, short_path
+from kanna_ls.cli.service.managers import Manager, find_manager
+from kanna_ls.server.wire import results
+
+# -P: a folder named kanna_ls in the service's working directory is not the package.
+_COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent")
+# What the host needs to find the same files and clock as this command. Never a key.
+_VARIABLES = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_START_SECONDS = 15
+
+
+@click.group()
+def service() -> None:
+    """Keep jobs running after a reboot, with no editor open."""
+
+
+@service.command()
+def install() -> None:
+    """Install and start a systemd user unit or a launchd agent."""
+    was_running = host_status() is not None
+    try:
+        manager = find_manager()
+        _install(manager)
+    except Failure as failure:
+        words = ["env", *map("=".join, _environment().items()), *_COMMAND]
+        advice = "Nothing was installed. To start the host at boot in another way, run:"
+        raise Failure(f"{failure}\n{advice}\n  {shlex.join(words)}") from failure
+    marker = Path(paths.service_marker_file())
+    marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+    marker.touch()
+    say(f"Installed {short_path(str(manager.file))}.")
+    say(manager.lifetime())
+    if was_running:
+        say("The host that is running now goes on.")
+    for problem in _started_host(manager).problems:
+        say(f"Warning: {problem}")
+
+
+def _environment() -> dict[str, str]:
+    variables = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
+    if os.environ.get("KANNA_LS_HOME"):
+        variables["KANNA_LS_HOME"] = paths.data_folder()  # made absolute
+    return variables
+
+
+def _install(manager: Manager) -> None:
+    before = manager.file.read_bytes() if manager.file.exists() else None
+    manager.file.parent.mkdir(parents=True, exist_ok=True)
+    manager.file.write_bytes(manager.definition(_COMMAND, _environment()))
+    try:
+        manager.enable()
+    except Failure:
+        if before is None:
+            manager.file.unlink()
+        else:
+            manager.file.write_bytes(before)
+        raise
+
+
+def _started_host(manager: Manager) -> results.HostStatus:
+    # A host that we started ourselves would take the place of the service's.
+    deadline = time.monotonic() + _START_SECONDS
+    while time.monotonic() < deadline:
+        if found := host_status():
+            return found
+        time.sleep(0.1)
+    remark(f"Warning: the service has not started a host. See why with: {manager.where_to_look()}")
+    with connect() as client:
+        return client.request("kanna/host/status", results.HostStatus)
+
+
+@service.command()
+def uninstall() -> None:
+    """Stop and remove the service. Chats and jobs are kept."""
+    manager = find_manager()
+    if manager.file.exists():
+        try:
+            manager.disable()
+        except Failure as failure:
+            remark(f"Warning: {failure}")  # Without its file it cannot start again.
+        manager.file.unlink()
+        say(f"Removed {short_path(str(manager.file))}.")
+    else:
+        say("The service is not installed.")
+    Path(paths.service_marker_file()).unlink(missing_ok=True)
+    if host_status():
+        say("A host is still running, and firing jobs. `kanna-ls stop` ends it.")
+    else:
+        say("No job fires until an editor or a command starts the host.")
+    say(f"Chats and jobs are in {short_path(paths.data_folder())}")
+    say(f"Settings are in {short_path(paths.config_folder())}")
+    say(f"Logs are in {short_path(paths.state_folder())}")

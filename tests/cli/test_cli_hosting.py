@@ -1,0 +1,90 @@
+import signal
+
+from kanna_ls import __version__
+from tests.cli.shell import arm, ask, run, started
+from tests.cli.terminal import until
+
+
+def test_asking_about_the_host_starts_none(sandbox):
+    assert run(sandbox, "--version").stdout == f"kanna-ls {__version__}\n"
+    assert "chat" in run(sandbox, "--help").stdout
+    assert ask(sandbox, "status", code=1) == {"running": False}
+    assert run(sandbox, "stop").stdout == "No host is running.\n"
+    assert sandbox.host() is None
+
+
+def test_a_host_in_the_foreground_is_the_only_one_until_it_is_stopped(sandbox):
+    with started(sandbox, "host") as host:
+        until(sandbox.host)
+        arm(sandbox, "/cron inline @daily trigger=date")
+        status = ask(sandbox, "status")
+        assert (status["running"], status["pid"], status["jobs"]) == (True, host.pid, 1)
+        assert f"pid {host.pid}" in run(sandbox, "status").stdout
+
+        assert "Another host" in run(sandbox, "host", code=1).stderr
+        run(sandbox, "host", "--if-absent")
+
+        assert "1 job will not fire" in run(sandbox, "stop").stdout
+        assert host.poll() == 0
+    run(sandbox, "status", code=1)
+
+
+def test_ctrl_c_ends_a_host_in_the_foreground(sandbox):
+    with started(sandbox, "host") as host:
+        until(sandbox.host)
+        run(sandbox, "status")
+        host.send_signal(signal.SIGINT)
+        assert "Traceback" not in host.communicate()[1]
+
+
+def findings(sandbox, code):
+    found = ask(sandbox, "doctor", code=code)["findings"]
+    return {each["subject"]: (each["state"], each["text"]) for each in found}
+
+
+def test_doctor_passes_a_sound_machine_and_starts_no_host(sandbox):
+    states = {subject: state for subject, (state, _) in findings(sandbox, code=0).items()}
+    assert states == {
+        **dict.fromkeys(["settings", "database", "time zone", "watching"], "ok"),
+        **dict.fromkeys(["claude", "openrouter", "codex"], "ok"),
+        **dict.fromkeys(["host", "service"], "note"),
+    }
+    assert list(sandbox.data.iterdir()) == []
+
+
+def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
+    damaged = b"no database" * 500
+    (sandbox.data / "kanna.db").write_bytes(damaged)
+    sandbox.configure('env_file = "keys.env"')
+    sandbox.env["TZ"] = "Europe/Atlantis"
+
+    found = findings(sandbox, code=1)
+    for subject, advice in [
+        ("database", "restore a backup"),
+        ("env_file", "keys.env"),
+        ("claude", "kanna-ls login"),
+        ("time zone", "TZ"),
+    ]:
+        assert found[subject][0] == "problem"
+        assert advice in found[subject][1]
+    assert found["codex"][0] == "note"
+
+    sandbox.configure("jobs.slot = 1")
+    assert "✗ settings" in run(sandbox, "doctor", code=1).stdout
+    for arguments in (["jobs"], ["host"]):
+        assert "damaged" in run(sandbox, *arguments, code=1).stderr
+    assert (sandbox.data / "kanna.db").read_bytes() == damaged
+
+
+def test_login_runs_the_providers_own(sandbox):
+    assert "claude auth login" in run(sandbox, "login", "claude", "--help").stdout
+
+    sandbox.configure('provider = "codex"\nenv_file = "keys.env"')
+    (sandbox.data / "keys.env").write_text("")
+    run(sandbox, "login", "codex", "--with-api-key", input="sk-dummy")
+    assert "sk-dummy" in (sandbox.home / ".codex/auth.json").read_text()
+
+    sandbox.configure('provider = "openrouter"')
+    assert "OPENROUTER_API_KEY" in run(sandbox, "login", code=1).stderr
+    assert "claude, openrouter, codex" in run(sandbox, "login", "gpt", code=1).stderr
+    assert sandbox.host() is None

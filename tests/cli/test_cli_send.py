@@ -1,0 +1,106 @@
+import json
+import re
+import signal
+
+from tests.cli.shell import arm, ask, run, started
+
+
+def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
+    done = run(sandbox, "send", "--follow", "/cron inline every 2s trigger=date runs=3")
+
+    assert len(set(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout))) == 3
+    assert len(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout)) == 3
+    assert ask(sandbox, "jobs") == {"jobs": []}
+    assert sandbox.anthropic.requests == []
+
+    refused = run(sandbox, "send", "--follow", "hello", code=1)
+    assert "kanna-ls login" in refused.stderr
+    assert refused.stdout == ""
+
+
+def test_turns_print_their_answers_and_exit_as_they_ended(sandbox):
+    first = run(sandbox, "send", "--follow", "[[say Remember 42]]")
+    assert first.stdout == "Remember 42\n"
+
+    piped = "\ufeffline one\r\nline two\r\n"
+    second = run(sandbox, "send", "--continue", "--follow", "--json", "-", input=piped)
+    ids, *entries = map(json.loads, second.stdout.splitlines())
+    assert ids["chatId"] in first.stderr
+    assert [(each["kind"], each["text"], each["state"]) for each in entries] == [
+        ("assistant", "echo: line one\nline two", "done"),
+        ("user", "line one\nline two", "completed"),
+    ]
+    assert "Remember 42" in json.dumps(sandbox.anthropic.requests[-1]["body"]["messages"])
+
+    chat = ("--chat", ids["chatId"])
+    escaped = run(sandbox, "send", *chat, "-f", "[[say a\x1b]0;title\x07b]]")
+    assert escaped.stdout == "a␛]0;title␇b\n"
+    exported = run(sandbox, "export", *chat).stdout
+    assert "Remember 42" in exported
+    assert "\x1b" not in exported
+
+    assert "500" in run(sandbox, "send", *chat, "-f", "[[fail 500]]", code=1).stderr
+
+    with started(sandbox, "send", *chat, "-f", "[[sleep 60]]") as sending:
+        assert sending.stdout.read(1) == "."
+        sending.send_signal(signal.SIGINT)
+        assert sending.wait() == 130
+
+    # The turn above was cancelled, or this one would wait for it.
+    waiting = run(sandbox, "send", *chat, "-f", "[[shell touch made]]", code=3, timeout=50)
+    assert f"kanna-ls chat --chat {ids['chatId']}" in waiting.stderr
+    assert not (sandbox.project / "made").exists()
+    assert [each["status"] for each in ask(sandbox, "chats")["chats"]] == ["waiting"]
+
+
+def test_what_cannot_be_sent_fails_with_the_cause(sandbox):
+    assert "empty" in run(sandbox, "send", " ", code=1).stderr
+    assert "chat-none" in run(sandbox, "send", "--chat", "chat-none", "hi", code=1).stderr
+    assert "gpt" in run(sandbox, "send", "--provider", "gpt", "hi", code=1).stderr
+    assert "no chat" in run(sandbox, "send", "--continue", "hi", code=1).stderr
+    assert "1,000,000" in run(sandbox, "send", "-", input="x" * 5_000_000, code=1).stderr
+    assert "needs a terminal" in run(sandbox, "chat", code=1).stderr
+    assert ask(sandbox, "chats")["chats"] == []
+
+    for follow in ([], ["--follow"]):
+        misspelt = run(sandbox, "send", *follow, "/cron check ci spwan @daily", code=1)
+        assert "/cron check ci spawn @daily" in misspelt.stderr
+    run(sandbox, "send", "/cron pause cron-00000000", code=1)
+    assert sandbox.anthropic.requests == []
+
+
+def test_following_a_job_tells_how_it_ended(sandbox):
+    sandbox.configure('[jobs]\ntrigger_timeout = "1s"')
+    failing = "/cron inline every 1s trigger='sleep 30' runs=1"
+    assert "failed" in run(sandbox, "send", "--follow", failing, code=1).stdout.lower()
+
+    line = r"""/cron inline every 1s trigger="printf 'tick \033[2J'" """
+    with started(sandbox, "send", "--follow", line) as following:
+        assert any("tick ␛[2J" in each for each in following.stdout)
+        following.send_signal(signal.SIGINT)
+        _, said = following.communicate()
+    (job,) = ask(sandbox, "jobs")["jobs"]
+    assert following.returncode == 130
+    assert f"kanna-ls jobs pause {job['id']}" in said
+
+
+def test_jobs_are_listed_and_managed_across_projects(sandbox):
+    other = sandbox.new_project("other")
+    here = arm(sandbox, "/cron inline @daily trigger='echo fine'")
+    there = arm(sandbox, "/cron check ci spawn @yearly", cwd=other)
+
+    listed = run(sandbox, "jobs").stdout
+    assert re.search(rf"{other}\n.*\n{there} .* spawn .* check ci\n\n.*project\n.*\n{here}", listed)
+    assert [job["id"] for job in ask(sandbox, "jobs", "--project", ".")["jobs"]] == [here]
+
+    assert run(sandbox, "jobs", "pause", here[5:12]).stdout.startswith(f"Paused {here}")
+    assert [job["id"] for job in ask(sandbox, "jobs", "pause", "--all")["jobs"]] == [there]
+    assert ask(sandbox, "jobs", "resume", there)["job"]["paused"] is False
+
+    fired = ask(sandbox, "jobs", "run", here)["run"]
+    assert [each["id"] for each in ask(sandbox, "jobs", "runs", here)["runs"]] == [fired["id"]]
+    run(sandbox, "jobs", "remove", here)
+    assert "STATUS" in run(sandbox, "jobs", "runs", here).stdout
+
+    assert here in run(sandbox, "jobs", "resume", here, code=1).stderr
+    run(sandbox, "jobs", "pause", code=2)

@@ -1,0 +1,114 @@
+"""The parts of the terminal that need no host."""
+
+import re
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from rich.cells import cell_len
+
+from kanna_ls.cli.answers import read_answer
+from kanna_ls.cli.chat import cards
+from kanna_ls.cli.chat.lines import ansi
+from kanna_ls.cli.chat.transcript import Piece, Transcript
+from kanna_ls.cli.output import Failure, harmless
+from kanna_ls.server.wire.objects import Choice, Entry, QuestionItem
+
+FRAGMENTS = [
+    *("word ", "\n", "\n\n", "# ", "- ", "1. ", "> ", "```\n", "`", "**", "| a | b |\n", "|-|-|\n"),
+    *(
+        "\x1b]0;title\x07",
+        "\x1b[2J",
+        "\x9b2J",
+        "\x01",
+        "\r",
+        "&#27;[2J",
+        "[a](b%1Bc)",
+        "日本",
+        "\t",
+    ),
+]
+markdown = st.lists(st.sampled_from(FRAGMENTS), max_size=20).map("".join)
+
+
+def entry(text, kind="assistant", format="markdown", **fields):
+    return Entry("entry-1", 1, kind, "2027-01-01T00:00:00+00:00", text, format, [], **fields)
+
+
+def drawn(pieces, width=40):
+    return [line.plain.rstrip() for piece in pieces for line in cards.draw(piece, width)]
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("\x1b[31mred\x1b[0m", "red"),
+        ("\x1b]52;c;aGk=\x07", "␛]52;c;aGk=␇"),
+        ("rm -rf x\recho hi", "rm -rf x␍echo hi"),
+        ("one\r\ntwo\tthree", "one\ntwo\tthree"),
+        ("\x9b2J \u202egpj.exe", "�2J �gpj.exe"),
+        ("\x1b\x1b[m[2J", "␛[2J"),
+    ],
+)
+def test_control_characters_are_shown_and_not_obeyed(text, shown):
+    assert harmless(text) == shown
+
+
+@settings(max_examples=80)
+@given(markdown, st.sampled_from(["markdown", "plain"]), st.integers(12, 60))
+def test_a_card_fits_the_screen_and_holds_no_escape_but_our_styles(text, format, width):
+    styled = ansi(cards.draw(Piece(entry(text, format=format)), width))
+    for line in re.sub(r"\x1b\[[0-9;]*m", "", styled).split("\n"):
+        assert not re.search(r"[\x00-\x1f\x7f-\x9f]", line)
+        assert cell_len(line) <= width
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("a List<String> of <b>", "a List<String> of <b>"),
+        ("[the docs](https://example.org)", "the docs (https://example.org)"),
+        ("![chart](a.png)", "chart (a.png)"),
+        ("[1]: https://example.org", "[1]: https://example.org"),
+        ("[bold]x[/bold] :smile:", "[bold]x[/bold] :smile:"),
+    ],
+)
+def test_markdown_leaves_nothing_out(text, expected):
+    assert drawn([Piece(entry(text))]) == ["", f"● {expected}"]
+
+
+@pytest.mark.parametrize("step", [1, 7, 1000])
+def test_a_streamed_answer_looks_like_one_that_came_whole(step):
+    text = "# Plan\n\nFirst.\n\n1. one\n\n2. two\n\n```py\na = 1\n\nb = 2\n```\n\n- x\n\nLast."
+    transcript, printed = Transcript(), []
+    transcript.put(entry("", state="streaming"))
+    for at in range(0, len(text), step):
+        transcript.append("entry-1", text[at : at + step])
+        printed += transcript.take_finished()
+    assert printed
+    transcript.put(entry(text, state="done"))
+    assert drawn(printed + transcript.take_finished()) == drawn([Piece(entry(text))])
+
+
+def item(multi_select=False, free_text=False):
+    choices = [Choice("Red", ""), Choice("Dark blue", "")]
+    return QuestionItem("colour", "", "Which?", choices, multi_select, free_text)
+
+
+@pytest.mark.parametrize(
+    ("asked", "typed", "answer"),
+    [
+        (item(), " 2 ", ["Dark blue"]),
+        (item(), "dark BLUE", ["Dark blue"]),
+        (item(multi_select=True), "2, 1 2", ["Dark blue", "Red"]),
+        (item(free_text=True), "3 shades of green", ["3 shades of green"]),
+    ],
+)
+def test_an_answer_is_a_number_a_label_or_own_words(asked, typed, answer):
+    assert read_answer(asked, typed) == answer
+
+
+@pytest.mark.parametrize("typed", ["", "3", "1 2", "green"])
+def test_any_other_answer_is_asked_for_again(typed):
+    with pytest.raises(Failure, match="a number from 1 to 2"):
+        read_answer(item(), typed)
