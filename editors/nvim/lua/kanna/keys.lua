@@ -6,7 +6,7 @@ local M = {}
 
 --- By the name under which `vim.g.kanna.keys` changes them.
 ---@type table<string, { [1]: string|string[], [2]: string, mode: string? }>
-local defaults = {
+M.defaults = {
   send = { '<CR>', 'Send, or answer the waiting question' },
   send_insert = { '<C-s>', 'Send, in Insert mode', mode = 'i' },
   actions = { '<CR>', 'Act on what is under the cursor' },
@@ -36,7 +36,7 @@ local defaults = {
 local function keys_of(name)
   local keys = config.get().keys[name]
   if keys == nil then
-    keys = defaults[name][1]
+    keys = M.defaults[name][1]
   end
   return type(keys) == 'string' and { keys } or keys or {}
 end
@@ -71,7 +71,7 @@ local function show_help(names)
     if M.label(name) ~= '' then
       table.insert(lines, {
         { ' ' .. ui.cell(M.label(name), 10), 'KannaKey' },
-        { ui.cell(defaults[name][2], 38) },
+        { ui.cell(M.defaults[name][2], 38) },
         { name, 'KannaMuted' },
       })
     end
@@ -113,8 +113,8 @@ function M.bind(buf, bindings)
     local name, run = binding[1], binding[2]
     table.insert(names, name)
     for _, key in ipairs(keys_of(name)) do
-      local options = { buffer = buf, nowait = true, desc = defaults[name][2] }
-      vim.keymap.set(defaults[name].mode or 'n', key, run, options)
+      local options = { buffer = buf, nowait = true, desc = M.defaults[name][2] }
+      vim.keymap.set(M.defaults[name].mode or 'n', key, run, options)
     end
   end
 end
