@@ -13,7 +13,7 @@ from kanna_ls.agents.interface import (
     Prompt,
     Skills,
 )
-from kanna_ls.agents.turn import Turn, Unheard
+from kanna_ls.agents.turn import Turn
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import Outcome, Permissions
 from kanna_ls.tasks import Tasks
@@ -46,8 +46,7 @@ class Conversation(ABC):
         self._floor = asyncio.Lock()
         self._unfinished: set[Turn] = set()
         # The current turn, or else the latest.
-        self._turn = Turn(Unheard(), Permissions.READ)
-        self._turn.end("completed")
+        self._turn = Turn.none()
 
     async def run(self, prompt: Prompt, permissions: Permissions, skills: Skills) -> Outcome:
         if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):

@@ -3,7 +3,7 @@
 import difflib
 import json
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 from attrs import evolve
@@ -11,12 +11,21 @@ from attrs import evolve
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import TOOL_OUTPUT_CHARS, clip, one_line
 
+# The argument that says most about a call is the first of these that it has.
+_SUBJECTS = ("op", "command", "pattern", "url", "query", "skill", "description")
+
+
+def call(name: str, arguments: object) -> ToolUse:
+    given = arguments if isinstance(arguments, Mapping) else {}
+    subject = next((given[key] for key in _SUBJECTS if given.get(key)), "")
+    return ToolUse(name, title(name, subject), input=_arguments_text(arguments))
+
 
 def title(name: str, subject: object) -> str:
     return one_line(f"{name}: {subject}" if subject else name)
 
 
-def arguments_text(arguments: object) -> str:
+def _arguments_text(arguments: object) -> str:
     if not arguments:
         return ""
     return clip(json.dumps(arguments, ensure_ascii=False, indent=2), TOOL_OUTPUT_CHARS)

@@ -2,6 +2,7 @@
 
 import asyncio
 import importlib
+import logging
 from collections.abc import Iterable, Mapping
 from typing import Any
 
@@ -10,6 +11,8 @@ from attrs import frozen
 from kanna_ls.agents.interface import AgentError, Environment, Model
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.limits import one_line
+
+log = logging.getLogger(__name__)
 
 # Room for one line from an agent, which may hold images or a whole file.
 MESSAGE_BYTES = 64 << 20
@@ -37,6 +40,10 @@ class Endpoint:
         if self.key_env and not self.key(environment):
             return f"{self.provider} has no key. {self.how_to_sign_in}"
         return None
+
+    def require_login(self) -> None:
+        if not self.uses_login:
+            raise AgentError(f"{self.provider} has no login. {self.how_to_sign_in}")
 
     @property
     def how_to_sign_in(self) -> str:
@@ -93,6 +100,13 @@ def _sentence(message: str) -> str:
     return one_line(message, 600).rstrip(".") + "."
 
 
+def not_logged_in(agent: str, provider: str, key_env: str) -> str:
+    return (
+        f"{agent} is not logged in. "
+        f"Run `kanna-ls login {provider}`, or set {key_env} {_WHERE_KEYS_GO}."
+    )
+
+
 def stopped(agent: str, exit_code: int | None, last_words: Iterable[str]) -> str:
     how = "stopped"
     if exit_code:
@@ -100,6 +114,21 @@ def stopped(agent: str, exit_code: int | None, last_words: Iterable[str]) -> str
     words = " ".join(last_words).strip()
     cause = f": {_sentence(words)}" if words else "."
     return f"{agent} {how}{cause} Send a message to start it again."
+
+
+async def models_at(
+    endpoint: Endpoint, path: str, environment: Environment, settings: ProviderSettings
+) -> list[Model]:
+    """A server need not list its models if config.toml does."""
+    try:
+        served = await endpoint.served_models(path, environment)
+    except AgentError as error:
+        if not (settings.model or settings.models):
+            raise
+        log.info("Listing only the configured models: %s", error)
+        served = []
+    models = (Model(entry["id"], entry.get("name") or entry["id"]) for entry in served)
+    return with_configured(models, settings)
 
 
 def with_configured(models: Iterable[Model], settings: ProviderSettings) -> list[Model]:

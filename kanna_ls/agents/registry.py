@@ -1,6 +1,7 @@
 """The providers by name: three that are built in, and those of config.toml."""
 
 from kanna_ls.agents.claude.provider import ClaudeProvider
+from kanna_ls.agents.codex.provider import CodexProvider
 from kanna_ls.agents.interface import Environment, Provider
 from kanna_ls.config import Config, ProviderSettings
 from kanna_ls.model.errors import Refusal
@@ -9,6 +10,7 @@ from kanna_ls.processes import Children
 _BUILT_IN = {
     "claude": ProviderSettings("claude"),
     "openrouter": ProviderSettings("openrouter"),
+    "codex": ProviderSettings("codex"),
 }
 
 
@@ -32,7 +34,8 @@ class Providers:
                 field="provider",
             )
         if name not in self._made or self._made[name][0] != settings:
-            self._made[name] = settings, ClaudeProvider(name, settings, self._children)
+            make = CodexProvider if settings.kind == "codex" else ClaudeProvider
+            self._made[name] = settings, make(name, settings, self._children)
         return self._made[name][1]
 
     async def first_ready(self, environment: Environment) -> str | None:

@@ -46,6 +46,13 @@ class Turn:
         self._ended = asyncio.Event()
         self._ending = Outcome("failed")
 
+    @staticmethod
+    def none() -> "Turn":
+        """Stands for the current turn until there is one. It is over, and allows nothing."""
+        turn = Turn(Unheard(), Permissions.READ)
+        turn.end("completed")
+        return turn
+
     def aside(self) -> "Turn":
         """A turn that the chat does not see, and that stops when this one is told to."""
         return Turn(Unheard(), Permissions.READ, self.stop)

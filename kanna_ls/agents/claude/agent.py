@@ -22,8 +22,7 @@ class Agent:
         self.cli = Cli(launch, endpoint, family)
         self.decoder = Decoder(launch.project, endpoint, token)
         # Where output goes, and whose permissions hold.
-        self.turn = Turn(Unheard(), Permissions.READ)
-        self.turn.end("completed")
+        self.turn = Turn.none()
         # Gives the turn for what the CLI begins by itself.
         self.adopt: Callable[[], Awaitable[Turn]] | None = None
         # Why the process is gone.

@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.endpoint import Endpoint, with_configured
+from kanna_ls.agents.endpoint import Endpoint, models_at, not_logged_in, with_configured
 from kanna_ls.agents.interface import AgentError, Environment, Launch, Listener, Model, Session
 from kanna_ls.config import ProviderSettings
 from kanna_ls.processes import Children
@@ -35,30 +35,17 @@ class ClaudeProvider:
         if endpoint.uses_login and not await asyncio.to_thread(
             account.may_be_logged_in, environment
         ):
-            return (
-                f"Claude Code is not logged in. Run `kanna-ls login {self.name}`, or set "
-                "ANTHROPIC_API_KEY in the environment or in the `env_file` that config.toml names."
-            )
+            return not_logged_in("Claude Code", self.name, "ANTHROPIC_API_KEY")
         return endpoint.missing_key(environment)
 
     async def models(self, environment: Environment) -> list[Model]:
         endpoint = self._endpoint(environment)
         if endpoint.base_url is None:
             return with_configured(await self._models_of_cli(environment), self._settings)
-        try:
-            served = await endpoint.served_models("/v1/models", environment)
-        except AgentError as error:
-            if not (self._settings.model or self._settings.models):
-                raise
-            log.info("Listing only the configured models: %s", error)
-            served = []
-        models = (Model(entry["id"], entry.get("name") or entry["id"]) for entry in served)
-        return with_configured(models, self._settings)
+        return await models_at(endpoint, "/v1/models", environment, self._settings)
 
     def login_command(self, environment: Environment) -> list[str]:
-        endpoint = self._endpoint(environment)
-        if not endpoint.uses_login:
-            raise AgentError(f"{self.name} has no login. {endpoint.how_to_sign_in}")
+        self._endpoint(environment).require_login()
         if (binary := account.find_binary(environment)) is None:
             raise AgentError(account.NO_BINARY)
         return [binary, "auth", "login"]

@@ -4,15 +4,14 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from kanna_ls.agents import display
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS, TOOL_OUTPUT_CHARS, clip
 
 OURS = "mcp__kanna__"
 EDITORS = {"Edit", "Write", "NotebookEdit"}
-
-# The argument that says most about a call is the first of these that it has.
-_SUBJECTS = ("op", "command", "pattern", "url", "query", "skill", "description")
 
 
 def plain_name(name: str) -> str:
@@ -21,16 +20,14 @@ def plain_name(name: str) -> str:
 
 def describe(name: str, arguments: Mapping[str, Any], project: Path) -> ToolUse:
     name = plain_name(name)
-    subject = next((arguments[key] for key in _SUBJECTS if arguments.get(key)), "")
     if name == "Bash":
-        command = clip(str(subject), TOOL_OUTPUT_CHARS)
+        command = clip(str(arguments.get("command", "")), TOOL_OUTPUT_CHARS)
         return ToolUse(name, display.title(name, command), input=command)
-    paths: tuple[str, ...] = ()
+    tool = display.call(name, arguments)
     if isinstance(file := arguments.get("file_path") or arguments.get("notebook_path"), str):
-        paths = (display.absolute(file, project),)
-        subject = display.short(paths[0], project)
-    text = display.arguments_text(arguments)
-    return ToolUse(name, display.title(name, subject), input=text, paths=paths)
+        path = display.absolute(file, project)
+        return evolve(tool, title=display.title(name, display.short(path, project)), paths=(path,))
+    return tool
 
 
 def proposed_diff(tool: ToolUse, arguments: Mapping[str, Any], project: Path) -> str | None:

@@ -1,0 +1,1 @@
+"""Codex, the user's own binary, over the protocol of `codex app-server`."""

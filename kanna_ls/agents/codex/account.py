@@ -1,0 +1,96 @@
+"""Which binary, login and settings Codex runs with."""
+
+import json
+import shutil
+import tomllib
+from collections.abc import Mapping
+from typing import Any
+from urllib.parse import urlsplit
+
+from kanna_ls.agents.endpoint import Endpoint, not_logged_in
+from kanna_ls.agents.interface import AgentError, Environment, Launch
+from kanna_ls.config import ProviderSettings
+from kanna_ls.projects.trust import codex_folder, project_folders
+
+_OPENAI_URL = "https://api.openai.com/v1"
+_KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
+
+_ALWAYS = {
+    # Our tools take their place, and outlast the process.
+    "features.goals": False,
+    "features.sleep_tool": False,
+    # No turn begins that the chat has not asked for.
+    "features.wake_on_agent_messages": False,
+    "features.default_mode_request_user_input": True,
+    "features.unbounded_connection_retries": False,
+    "suppress_unstable_features_warning": True,
+    "thread_unload_delay_secs": 0,
+}
+
+
+def find_binary(environment: Environment) -> str:
+    if binary := shutil.which("codex", path=environment.get("PATH")):
+        return binary
+    raise AgentError(
+        "Codex is not installed: there is no `codex` on PATH. "
+        "Install it with `npm install -g @openai/codex`."
+    )
+
+
+def find_endpoint(name: str, settings: ProviderSettings, environment: Environment) -> Endpoint:
+    """Without a base URL, Codex's own configuration decides. Blocks, and raises `AgentError`."""
+    if url := settings.base_url:
+        url = url.rstrip("/")
+        return Endpoint(name, url if urlsplit(url).path else f"{url}/v1", settings.key_env)
+    config = _read_config(environment)
+    openai = environment.get("OPENAI_BASE_URL") or config.get("openai_base_url") or _OPENAI_URL
+    if settings.key_env:
+        return Endpoint(name, openai, settings.key_env)
+    if (chosen := config.get("model_provider", "openai")) != "openai":
+        match config.get("model_providers"):
+            case {**servers} if isinstance(server := servers.get(str(chosen)), Mapping):
+                return Endpoint(name, None, server.get("env_key"))
+        return Endpoint(name, None, None)
+    # A look into the keyring may raise a dialog.
+    in_keyring = config.get("cli_auth_credentials_store") in ("keyring", "auto")
+    if in_keyring or (codex_folder(environment) / "auth.json").exists():
+        return Endpoint(name, None, None)
+    # The app server itself takes no key from the environment.
+    if key_env := next((key for key in _KEYS if environment.get(key, "").strip()), None):
+        return Endpoint(name, openai, key_env)
+    raise AgentError(not_logged_in("Codex", name, "OPENAI_API_KEY"))
+
+
+def _read_config(environment: Environment) -> Mapping[str, Any]:
+    path = codex_folder(environment) / "config.toml"
+    try:
+        return tomllib.loads(path.read_text("utf-8-sig"))
+    except FileNotFoundError:
+        return {}
+    except (OSError, ValueError) as error:
+        raise AgentError(f"Codex's configuration is unreadable. Mend {path}: {error}") from error
+
+
+def command_line(launch: Launch, endpoint: Endpoint) -> list[str]:
+    """These settings hold for the one process: the user's config.toml is never written."""
+    level = "trusted" if launch.trusted else "untrusted"
+    folders = project_folders(launch.project, launch.environment)
+    settings: dict[str, object] = {
+        **_ALWAYS,
+        "projects": {str(folder): {"trust_level": level} for folder in folders},
+    }
+    if endpoint.base_url:
+        server = {"name": endpoint.provider, "base_url": endpoint.base_url}
+        server |= {"env_key": endpoint.key_env} if endpoint.key_env else {}
+        settings |= {"model_provider": "kanna", "model_providers.kanna": server}
+        if endpoint.base_url != _OPENAI_URL:
+            # Other servers refuse a request that offers these kinds of tool.
+            settings |= {"web_search": "disabled", "features.multi_agent": False}
+    flags = (f"--config={name}={_toml(value)}" for name, value in settings.items())
+    return [find_binary(launch.environment), "app-server", *flags]
+
+
+def _toml(value: object) -> str:
+    if isinstance(value, Mapping):
+        return "{" + ",".join(f"{_toml(key)}={_toml(each)}" for key, each in value.items()) + "}"
+    return json.dumps(value, ensure_ascii=False)

@@ -1,0 +1,124 @@
+"""One Codex thread: loading it with the current roster of skills, and adding to it."""
+
+import asyncio
+import hashlib
+import json
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+from kanna_ls.agents.codex.server import AppServer, Refused
+from kanna_ls.agents.interface import Launch, SessionLost
+
+Json = Mapping[str, Any]
+
+_NO_SKILLS = "The skills that were listed earlier are no longer available."
+
+
+def _digest(content: object) -> str:
+    return hashlib.sha256(json.dumps(content).encode()).hexdigest()[:12]
+
+
+class Thread:
+    """It is loaded by its first turn, since only a turn brings the roster."""
+
+    def __init__(self, server: AppServer, launch: Launch) -> None:
+        self.id: str | None = None
+        # The roster in its instructions, which come back after a compaction. None: not loaded.
+        self.roster: str | None = None
+        self._server = server
+        self._launch = launch
+        self._tools = [
+            {
+                "type": "function",
+                "name": spec.name,
+                "description": spec.description,
+                "inputSchema": {"type": "object", "properties": {}, **spec.schema},
+            }
+            for spec in launch.tools
+        ]
+        # A digest of the roster that the model was told last.
+        self._told = ""
+
+    @classmethod
+    async def find(cls, server: AppServer, launch: Launch, token: str) -> Self:
+        """Raises `SessionLost`."""
+        thread = cls(server, launch)
+        thread.id, tools, thread._told, *_ = f"{token}  ".split(" ")
+        try:
+            path = (await server.call("thread/read", threadId=thread.id))["thread"]["path"]
+        except Refused as error:
+            raise SessionLost(str(error)) from error
+        if not path or "/archived_sessions/" in path or not await _exists(path):
+            raise SessionLost("Codex has deleted or archived the thread.")
+        if tools != _digest(thread._tools):
+            raise SessionLost("Our tools have changed, and a Codex thread keeps its first ones.")
+        return thread
+
+    @property
+    def token(self) -> str:
+        return f"{self.id} {_digest(self._tools)} {self._told}"
+
+    async def load(self, roster: str) -> None:
+        options = await self._options(roster)
+        if self.id is None:
+            started = await self._server.call("thread/start", **options, dynamicTools=self._tools)
+            self.id, self._told = started["thread"]["id"], _digest(roster)
+        else:
+            await self._server.call("thread/resume", **options, threadId=self.id, excludeTurns=True)
+        self.roster = roster
+
+    async def unload(self) -> None:
+        """It ends the thread's commands."""
+        self.roster = None
+        await self._server.unload(self.id or "")
+
+    async def copy(self) -> str:
+        """The id of a copy that is never stored."""
+        options = await self._options(self.roster or "")
+        forked = await self._server.call(
+            "thread/fork", **options, threadId=self.id, ephemeral=True, excludeTurns=True
+        )
+        return str(forked["thread"]["id"])
+
+    async def tell_roster(self, roster: str) -> None:
+        """New instructions reach the model of an old thread only after a compaction."""
+        if self._told != _digest(roster):
+            await self.add("developer", roster or _NO_SKILLS)
+            self._told = _digest(roster)
+
+    def note_compaction(self) -> None:
+        self._told = _digest(self.roster)
+
+    async def add(self, role: str, text: str) -> None:
+        """With no request to the model."""
+        item = {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+        await self._server.call("thread/inject_items", threadId=self.id, items=[item])
+
+    async def codex_skills(self) -> list[Json]:
+        """Those that Codex finds by itself."""
+        listed = await self._server.call("skills/list", cwds=[str(self._launch.project)])
+        return [skill for folder in listed["data"] for skill in folder["skills"]]
+
+    async def _options(self, roster: str) -> dict[str, object]:
+        project = str(self._launch.project)
+        config = (await self._server.call("config/read", cwd=project))["config"]
+        instructions = filter(None, (config.get("developer_instructions"), roster))
+        options: dict[str, object] = {
+            "cwd": project,
+            "sandbox": "read-only",  # See `guard.policy`.
+            "model": self._launch.model,
+            # Unless this is named, a resumed thread keeps its old server and model.
+            "modelProvider": config.get("model_provider") or "openai",
+            "developerInstructions": "\n\n".join(instructions) or None,
+        }
+        if not self._launch.trusted:
+            # Codex lists a project's skills whether it is trusted or not.
+            brought = [skill for skill in await self.codex_skills() if skill["scope"] == "repo"]
+            off = [{"path": skill["path"], "enabled": False} for skill in brought]
+            options["config"] = {"skills.config": off}
+        return options
+
+
+async def _exists(path: str) -> bool:
+    return await asyncio.to_thread(os.path.exists, path)
