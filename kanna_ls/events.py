@@ -1,7 +1,7 @@
 """Typed events: the only way that news travels up."""
 
 import logging
-from collections import defaultdict
+from collections import defaultdict, deque
 from collections.abc import Callable
 from typing import Any, TypeVar
 
@@ -86,11 +86,25 @@ class TrustChanged:
 class Events:
     def __init__(self) -> None:
         self._listeners: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
+        self._unheard: deque[object] = deque()
+        self._is_telling = False
 
     def on(self, kind: type[Event], listener: Callable[[Event], None]) -> None:
         self._listeners[kind].append(listener)
 
-    def publish(self, event: object) -> None:
+    def publish(self, *events: object) -> None:
+        """What a listener publishes waits its turn, so that nobody hears old news after new."""
+        self._unheard.extend(events)
+        if self._is_telling:
+            return
+        self._is_telling = True
+        try:
+            while self._unheard:
+                self._tell(self._unheard.popleft())
+        finally:
+            self._is_telling = False
+
+    def _tell(self, event: object) -> None:
         for listener in self._listeners[type(event)]:
             try:
                 listener(event)

@@ -13,6 +13,8 @@ Reason = Literal[
     "storage",
 ]
 
+OWN_FAULT = "kanna-ls hit a fault of its own. `kanna-ls doctor` says where its log is."
+
 
 class Refusal(Exception):
     """An operation that cannot be done. The message names the cause and the way out."""

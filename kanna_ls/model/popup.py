@@ -6,10 +6,12 @@ from attrs import frozen
 
 from kanna_ls.model.chat import Action
 
+Level = Literal["info", "warning", "error"]
+
 
 @frozen
 class Popup:
-    level: Literal["info", "warning", "error"]
+    level: Level
     text: str
     project: str | None = None
     chat_id: str | None = None

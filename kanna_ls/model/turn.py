@@ -19,6 +19,14 @@ class Permissions(StrEnum):
         return order.index(self) > order.index(other)
 
 
+PERMISSION_WORDS = {
+    Permissions.READ: "looks, and changes nothing",
+    Permissions.ASK: "asks before edits and commands",
+    Permissions.EDIT: "edits files, and asks before commands",
+    Permissions.AUTO: "all tools are approved, except what your settings deny",
+}
+
+
 class Origin(StrEnum):
     """Who started a turn. `AGENT` is one that the agent began when a background command ended."""
 

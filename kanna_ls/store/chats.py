@@ -1,0 +1,92 @@
+"""Stored chats."""
+
+import math
+from typing import Any
+
+from attrs import evolve
+
+from kanna_ls.events import ChatChanged, ChatRemoved
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import one_line
+from kanna_ls.store.database import Database, bad_cursor, dump, load, split_page
+
+
+class ChatTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _select(self, clause: str, *values: object) -> list[Chat]:
+        rows = self._db.rows(
+            "SELECT body, EXISTS (SELECT 1 FROM jobs WHERE chat_id = chats.id AND active)"
+            f" FROM chats {clause}",
+            *values,
+        )
+        return [evolve(load(body, Chat), has_active_job=bool(active)) for body, active in rows]
+
+    def find(self, chat_id: str) -> Chat | None:
+        return next(iter(self._select("WHERE id = ?", chat_id)), None)
+
+    def get(self, chat_id: str) -> Chat:
+        if chat := self.find(chat_id):
+            return chat
+        raise Refusal("notFound", f"There is no chat {one_line(chat_id)}.", field="chatId")
+
+    def of_file(self, path: str) -> Chat | None:
+        return next(iter(self._select("WHERE file = ?", path)), None)
+
+    def busy(self) -> list[Chat]:
+        return self._select("WHERE busy")
+
+    def spawned_by(self, job_id: str) -> list[Chat]:
+        """Those not archived, newest first."""
+        return self._select("WHERE job_id = ? AND archived = 0 ORDER BY rowid DESC", job_id)
+
+    def page(
+        self, project: str | None, archived: bool | None, before: str | None, limit: int
+    ) -> tuple[list[Chat], str | None]:
+        moment, _, chat_id = (before or f"{math.inf} ").partition(" ")
+        try:
+            values: list[object] = [float(moment), chat_id]
+        except ValueError:
+            raise bad_cursor() from None
+        clause = "WHERE (updated_at, id) < (?, ?)"
+        for column, wanted in (("project", project), ("archived", archived)):
+            if wanted is not None:
+                clause += f" AND {column} = ?"
+                values.append(wanted)
+        clause += " ORDER BY updated_at DESC, id DESC LIMIT ?"
+        chats, more = split_page(self._select(clause, *values, limit + 1), limit)
+        return chats, f"{chats[0].updated_at.timestamp()!r} {chats[0].id}" if more else None
+
+    def save(self, chat: Chat) -> Chat:
+        self._db.write(
+            "INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            " updated_at = excluded.updated_at, archived = excluded.archived,"
+            " busy = excluded.busy, body = excluded.body",
+            chat.id,
+            chat.project,
+            chat.updated_at.timestamp(),
+            chat.archived,
+            chat.status != "idle",
+            chat.job_id,
+            chat.file,
+            dump(chat),
+        )
+        self.announce(chat)
+        return chat
+
+    def change(self, chat_id: str, **fields: Any) -> None:
+        """A turn or a run may outlive its chat by a moment, so a deleted chat is no error."""
+        if (chat := self.find(chat_id)) and (changed := evolve(chat, **fields)) != chat:
+            self.save(changed)
+
+    def announce(self, chat: Chat) -> None:
+        self._db.announce(ChatChanged(chat), chat.id)
+
+    def delete(self, chat: Chat) -> None:
+        """Its entries may be many: `EntryTable.sweep` deletes them bit by bit."""
+        with self._db.transaction():
+            self._db.write("DELETE FROM chats WHERE id = ?", chat.id)
+            self._db.write("INSERT INTO deleted_chats VALUES (?)", chat.id)
+            self._db.announce(ChatRemoved(chat))

@@ -1,0 +1,62 @@
+"""What is stored of a project: trust, the harmless part of its environment, and findings."""
+
+import json
+from collections.abc import Sequence
+
+from kanna_ls.events import FindingsChanged, TrustChanged
+from kanna_ls.model.job import Finding, Job
+from kanna_ls.store.database import Database, dump, load
+
+
+class ProjectTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def trusted(self, project: str) -> bool | None:
+        """None until the user has said."""
+        stored = self._db.value("SELECT trusted FROM projects WHERE path = ?", project)
+        return None if stored is None else bool(stored)
+
+    def set_trusted(self, project: str, trusted: bool) -> None:
+        self._db.write(
+            "INSERT INTO projects (path, trusted) VALUES (?, ?)"
+            " ON CONFLICT (path) DO UPDATE SET trusted = excluded.trusted",
+            project,
+            trusted,
+        )
+        self._db.announce(TrustChanged(project, trusted))
+
+    def environment(self, project: str) -> dict[str, str]:
+        stored = self._db.value("SELECT environment FROM projects WHERE path = ?", project)
+        return dict(json.loads(stored or "{}"))
+
+    def set_environment(self, project: str, environment: dict[str, str]) -> None:
+        self._db.write(
+            "INSERT INTO projects (path, environment) VALUES (?, ?)"
+            " ON CONFLICT (path) DO UPDATE SET environment = excluded.environment",
+            project,
+            json.dumps(environment),
+        )
+
+
+class FindingTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def projects(self) -> list[str]:
+        return [project for (project,) in self._db.rows("SELECT DISTINCT project FROM findings")]
+
+    def of_project(self, project: str) -> dict[str, list[Finding]]:
+        """By the id of the job that found them."""
+        rows = self._db.rows("SELECT job_id, body FROM findings WHERE project = ?", project)
+        return {job_id: load(body, list[Finding]) for job_id, body in rows}
+
+    def replace(self, job: Job, findings: Sequence[Finding]) -> None:
+        body = dump(list(findings)) if findings else None
+        if body == self._db.value("SELECT body FROM findings WHERE job_id = ?", job.id):
+            return
+        if body:
+            self._db.write("REPLACE INTO findings VALUES (?, ?, ?)", job.id, job.project, body)
+        else:
+            self._db.write("DELETE FROM findings WHERE job_id = ?", job.id)
+        self._db.announce(FindingsChanged(job.project), job.project)

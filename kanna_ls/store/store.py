@@ -1,0 +1,29 @@
+"""All the tables, on one database."""
+
+from pathlib import Path
+
+from kanna_ls.events import Events, PopupRaised
+from kanna_ls.model.popup import Popup
+from kanna_ls.store.chats import ChatTable
+from kanna_ls.store.database import Database
+from kanna_ls.store.entries import EntryTable
+from kanna_ls.store.jobs import JobTable
+from kanna_ls.store.popups import PopupTable
+from kanna_ls.store.projects import FindingTable, ProjectTable
+from kanna_ls.store.runs import RunTable
+
+
+class Store(Database):
+    def __init__(self, path: Path, events: Events) -> None:
+        super().__init__(path, events)
+        self.chats = ChatTable(self)
+        self.entries = EntryTable(self)
+        self.jobs = JobTable(self, self.chats)
+        self.runs = RunTable(self)
+        self.projects = ProjectTable(self)
+        self.findings = FindingTable(self)
+        self.popups = PopupTable(self)
+
+    def pop_up(self, popup: Popup) -> None:
+        """Raise a pop-up, once what it speaks of is committed."""
+        self.announce(PopupRaised(popup))
