@@ -1,0 +1,1 @@
+"""Chats: queue, turns, transcript, questions, clear and compact. Tools are handed in."""

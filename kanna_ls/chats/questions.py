@@ -1,0 +1,145 @@
+"""Questions to the user: approvals, the agent's own, and trust."""
+
+import asyncio
+from collections.abc import Sequence
+from typing import Literal
+
+from attrs import evolve
+
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.events import Events, TrustChanged
+from kanna_ls.model import actions
+from kanna_ls.model.chat import Entry, EntryKind, Question, ToolUse
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import MESSAGE_CHARS, one_line
+from kanna_ls.model.turn import Answers, Choice, QuestionItem
+from kanna_ls.projects.projects import Project
+from kanna_ls.store.store import Store
+
+ALLOW, DENY = "Allow", "Deny"
+TRUST, DISTRUST = "Trust", "Not now"
+
+
+def approval(tool: ToolUse) -> Question:
+    # A title may be cut short, and the user must see all that they allow.
+    detail = "" if tool.diff or tool.input in tool.title else f"\n{tool.input}"
+    item = QuestionItem("approval", f"Allow {tool.title}?{detail}", (Choice(ALLOW), Choice(DENY)))
+    return Question("approval", (item,), diff=tool.diff)
+
+
+def is_allowed(answers: Answers) -> bool:
+    return answers["approval"] == [ALLOW]
+
+
+def trust(project: Project) -> Question:
+    text = (
+        f"Trust {project.folder}? It brings agent settings of its own, which can run commands as "
+        f"you: {', '.join(project.own_settings[:6])}."
+    )
+    choices = (
+        Choice(TRUST, "Load them, from now on"),
+        Choice(DISTRUST, "Go on with your own settings alone"),
+    )
+    return Question("trust", (QuestionItem("trust", text, choices),))
+
+
+def _wording(question: Question) -> str:
+    lines = []
+    for item in question.items:
+        lines.append(item.text)
+        if question.state == "answered":
+            lines.append(f"Answer: {', '.join(question.answers[item.id])}")
+        elif question.state == "open" and question.type == "choice":
+            lines += [f"- {each.label}: {each.description}".rstrip(": ") for each in item.choices]
+    return "\n".join([*lines, "(withdrawn)"] if question.state == "withdrawn" else lines)
+
+
+def _check(items: Sequence[QuestionItem], answers: Answers) -> None:
+    for item in items:
+        given = answers.get(item.id, [])
+        labels = [choice.label for choice in item.choices]
+        if not given or not all(text.strip() for text in given):
+            problem = "needs an answer"
+        elif len(given) > 1 and not item.multi_select:
+            problem = "takes one answer"
+        elif not item.free_text and not set(given) <= set(labels):
+            problem = f"takes {' or '.join(labels)}"
+        elif sum(map(len, given)) > MESSAGE_CHARS:
+            problem = f"takes at most {MESSAGE_CHARS:,} characters"
+        else:
+            continue
+        raise Refusal("invalid", f"answers: “{one_line(item.id)}” {problem}.", field="answers")
+
+
+class Questions:
+    def __init__(self, store: Store, transcripts: Transcripts, events: Events) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._awaited: dict[str, asyncio.Future[Answers]] = {}
+        # Chats whose user said "not now": asking again at every turn would be nagging.
+        self.declined_trust: set[str] = set()
+        events.on(TrustChanged, self._settle_trust)
+
+    def post(self, chat_id: str, question: Question, reply_to: str | None) -> Entry:
+        entry = self._transcripts.draft(
+            chat_id, EntryKind.QUESTION, _wording(question), question=question, reply_to=reply_to
+        )
+        item = question.items[0]
+        buttons = tuple(
+            actions.answer(choice.label, chat_id, entry.id, {item.id: [choice.label]})
+            for choice in (item.choices if len(question.items) == 1 else ())
+        )
+        with self._store.transaction():
+            self._transcripts.mark_unread(chat_id)
+            return self._transcripts.change(entry, actions=buttons)
+
+    async def wait(self, entry: Entry) -> Answers:
+        answered = self._awaited[entry.id] = asyncio.get_running_loop().create_future()
+        try:
+            return await answered
+        finally:
+            del self._awaited[entry.id]
+            self.withdraw(entry.id)
+
+    def withdraw(self, entry_id: str) -> None:
+        if (entry := self._store.entries.find(entry_id)) and entry.is_unfinished:
+            self._close(entry, "withdrawn", {})
+
+    def open(self) -> list[Entry]:
+        return [entry for entry in self._store.entries.unfinished() if entry.question]
+
+    def answer(self, chat_id: str, entry_id: str, answers: Answers) -> bool:
+        """False if the question was no longer open."""
+        chat = self._store.chats.get(chat_id)
+        entry = self._store.entries.find(entry_id)
+        if entry is None or entry.chat_id != chat_id or entry.question is None:
+            message = f"This chat has no question {one_line(entry_id)}."
+            raise Refusal("notFound", message, field="entryId")
+        if entry.question.state != "open":
+            return False
+        _check(entry.question.items, answers)
+        answers = {item.id: answers[item.id] for item in entry.question.items}
+        with self._store.transaction():
+            self._close(entry, "answered", answers)
+            if entry.question.type == "trust" and answers["trust"] == [TRUST]:
+                self._store.projects.set_trusted(chat.project, True)
+            elif entry.question.type == "trust":
+                self.declined_trust.add(chat_id)
+        if (awaited := self._awaited.get(entry_id)) and not awaited.done():
+            awaited.set_result(answers)
+        return True
+
+    def _close(
+        self, entry: Entry, state: Literal["answered", "withdrawn"], answers: Answers
+    ) -> None:
+        assert entry.question is not None
+        question = evolve(entry.question, state=state, answers=answers)
+        self._transcripts.change(entry, question=question, text=_wording(question), actions=())
+
+    def _settle_trust(self, event: TrustChanged) -> None:
+        """Trust given anywhere answers the question everywhere."""
+        for entry in self.open() if event.trusted else ():
+            chat = self._store.chats.find(entry.chat_id)
+            is_about_trust = entry.question is not None and entry.question.type == "trust"
+            if is_about_trust and chat and chat.project == event.project:
+                self.answer(chat.id, entry.id, {"trust": [TRUST]})

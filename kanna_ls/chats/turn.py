@@ -1,0 +1,74 @@
+"""One turn of a chat, from the wish for it to its outcome."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
+from typing import Any, Protocol
+
+from attrs import define, field, frozen
+
+from kanna_ls.agents.interface import Prompt, ToolResult, ToolSpec
+from kanna_ls.model.chat import Entry, ToolUse
+from kanna_ls.model.turn import Origin, Outcome, Permissions
+from kanna_ls.syntax.message import Clear, Compact
+
+
+@frozen
+class Adopted:
+    """A turn that the agent has begun by itself."""
+
+    outcome: Awaitable[Outcome]
+
+
+@frozen
+class TurnRequest:
+    chat_id: str
+    work: Prompt | Clear | Compact | Adopted
+    origin: Origin
+    # None, here and in the next two: the chat's, as it is when the turn begins.
+    permissions: Permissions | None = None
+    provider: str | None = None
+    model: str | None = None
+    # Clear the context first.
+    fresh: bool = False
+    # Keep trying for this long while the API cannot be reached.
+    patience: timedelta = timedelta(0)
+    # The job on whose behalf it runs. Chats only hand it on to the tools.
+    job_id: str | None = None
+    # Told when the turn starts and stops waiting for an answer.
+    on_waiting: Callable[[bool], None] | None = None
+
+
+@define(eq=False)
+class Turn:
+    request: TurnRequest
+    # The `user` entry. An adopted turn has none.
+    message: Entry | None
+    permissions: Permissions = Permissions.READ
+    # The project's own settings were left out.
+    untrusted: bool = False
+    cancelled: asyncio.Event = field(factory=asyncio.Event)
+    outcome: asyncio.Future[Outcome] = field(
+        factory=lambda: asyncio.get_running_loop().create_future()
+    )
+
+    @property
+    def reply_to(self) -> str | None:
+        return self.message.id if self.message else None
+
+    @property
+    def is_attended(self) -> bool:
+        return self.request.origin in (Origin.USER, Origin.REPAIR)
+
+
+Approve = Callable[[ToolUse], Awaitable[bool]]
+
+
+class Toolbox(Protocol):
+    """Our own tools, which every agent is offered."""
+
+    def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]: ...
+
+    async def call(
+        self, turn: Turn, approve: Approve, name: str, arguments: Mapping[str, Any]
+    ) -> ToolResult: ...
