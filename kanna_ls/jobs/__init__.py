@@ -1,0 +1,1 @@
+"""One kind of job: a source, a gate, an action and stop conditions. And one path for its runs."""

@@ -1,0 +1,132 @@
+"""The source of monitors: a script whose lines are events."""
+
+import asyncio
+
+from kanna_ls.events import Events, JobChanged
+from kanna_ls.jobs import traits
+from kanna_ls.jobs.ledger import Over
+from kanna_ls.jobs.machinery import Machinery
+from kanna_ls.jobs.runner import Runner, new_run
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, one_line
+from kanna_ls.processes import ShellStream
+from kanna_ls.syntax.wording import plural
+from kanna_ls.tasks import Tasks
+
+# Lines that come together are one event.
+GATHER_SECONDS = 0.2
+
+
+class _Batch:
+    """The lines that no run has had yet."""
+
+    def __init__(self) -> None:
+        self._lines: list[str] = []
+        self._size = self._dropped = 0
+        self.news = asyncio.Event()
+
+    def __bool__(self) -> bool:
+        return bool(self._lines)
+
+    async def fill_from(self, stream: ShellStream) -> None:
+        try:
+            async for line in stream.lines():
+                if self._size >= TRIGGER_OUTPUT_BYTES:
+                    self._dropped += 1
+                elif line.strip():
+                    self._lines.append(line)
+                    self._size += len(line) + 1
+                    self.news.set()
+        finally:
+            self.news.set()
+
+    def take(self) -> str:
+        cut = [f"[cut: {plural(self._dropped, 'more line')}]"] if self._dropped else []
+        text = "\n".join([*self._lines, *cut])
+        self._lines, self._size, self._dropped = [], 0, 0
+        return text
+
+
+def is_persistent(job: Job) -> bool:
+    return traits.options_of(job).runs != 1
+
+
+class Monitors:
+    def __init__(self, machinery: Machinery, runner: Runner, events: Events) -> None:
+        self._machinery = machinery
+        self._store = machinery.services.store
+        self._runner = runner
+        self._tasks = Tasks()
+        self._watching: dict[str, tuple[str, asyncio.Task[None]]] = {}
+        events.on(JobChanged, lambda event: self._align(event.job))
+
+    def recover(self) -> None:
+        for job in self._store.jobs.live():
+            if job.kind is JobKind.MONITOR and job.is_active and not is_persistent(job):
+                over = Over("the kanna-ls host stopped, and it was not persistent", "warning")
+                with self._store.transaction():
+                    self._machinery.ledger.conclude(job, over)
+            else:
+                self._align(job)
+
+    def _align(self, job: Job) -> None:
+        """Have exactly the job's script running, or none."""
+        if job.kind is not JobKind.MONITOR:
+            return
+        wanted = traits.options_of(job).trigger if job.is_active else None
+        running, task = self._watching.get(job.id, (None, None))
+        if wanted == running:
+            return
+        if task:
+            task.cancel()
+            del self._watching[job.id]
+        if wanted:
+            self._watching[job.id] = (wanted, self._tasks.start(self._watch(job, wanted)))
+
+    async def _watch(self, job: Job, command: str) -> None:
+        try:
+            project = await self._machinery.services.projects.look(job.project)
+            async with self._machinery.children.stream_shell(
+                command, folder=project.folder, environment=project.environment
+            ) as stream:
+                await self._pass_on(job.id, stream)
+                result = await stream.wait()
+            last_words = one_line(result.stderr[-300:], 300)
+            cause = f"its script exited with {result.exit_code}: {last_words}".rstrip(": ")
+        except (OSError, Refusal) as error:
+            cause = f"its script could not be started: {error}"
+        await self._runner.until_idle(job.id)
+        await self._store.insist(lambda: self._report_death(job.id, cause))
+
+    async def _pass_on(self, job_id: str, stream: ShellStream) -> None:
+        batch = _Batch()
+        reading = self._tasks.start(batch.fill_from(stream))
+        try:
+            while batch or not reading.done():
+                await batch.news.wait()
+                await asyncio.sleep(GATHER_SECONDS)
+                # What arrives during a run waits for its end, so a flood makes few turns.
+                await self._runner.until_idle(job_id)
+                batch.news.clear()
+                if batch:
+                    await self._fire(job_id, batch.take())
+        finally:
+            reading.cancel()
+
+    async def _fire(self, job_id: str, lines: str) -> None:
+        def fire() -> None:
+            job = self._store.jobs.get(job_id)
+            self._runner.fire(job, new_run(job, self._machinery.clock.now()), events=lines)
+
+        await self._store.insist(fire)
+
+    def _report_death(self, job_id: str, cause: str) -> None:
+        job = self._store.jobs.get(job_id)
+        if is_persistent(job):
+            self._machinery.ledger.pause(job, cause)
+        else:
+            self._machinery.ledger.conclude(job, Over(cause, "warning"))
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

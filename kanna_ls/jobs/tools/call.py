@@ -1,0 +1,92 @@
+"""One call of a tool, and the rule that an agent gains no rights through it."""
+
+from collections.abc import Mapping
+from typing import Any, TypeVar
+
+import cattrs
+from attrs import frozen
+
+from kanna_ls.chats.turn import Approve, Turn
+from kanna_ls.jobs import traits
+from kanna_ls.jobs.jobs import Jobs
+from kanna_ls.jobs.machinery import Machinery
+from kanna_ls.model.chat import Chat, ToolUse
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.model.turn import Permissions
+from kanna_ls.structuring import first_fault, require_exact_types
+from kanna_ls.syntax.options import read_options
+
+Arguments = TypeVar("Arguments")
+
+_converter = require_exact_types(cattrs.Converter(forbid_extra_keys=True))
+
+
+@frozen
+class Call:
+    machinery: Machinery
+    jobs: Jobs
+    turn: Turn
+    approve: Approve
+    name: str
+    raw: Mapping[str, Any]
+
+    def arguments(self, kind: type[Arguments]) -> Arguments:
+        # Models fill in null for what they mean to leave out.
+        given = {name: value for name, value in self.raw.items() if value is not None}
+        try:
+            return _converter.structure(given, kind)
+        except cattrs.BaseValidationError as error:
+            raise Refusal("invalid", " ".join(first_fault(error))) from error
+
+    @property
+    def chat(self) -> Chat:
+        return self.machinery.services.store.chats.get(self.turn.request.chat_id)
+
+    @property
+    def inheritance(self) -> dict[str, Any]:
+        """The fields of a job that this turn makes."""
+        parent_id = self.turn.request.job_id
+        parent = self.machinery.services.store.jobs.get(parent_id) if parent_id else None
+        return {
+            "permissions": self.turn.permissions,
+            "root_id": parent and (parent.root_id or parent.id),
+            # A command can hold shell lines, which would run without asking.
+            "verbatim": self.turn.permissions is not Permissions.AUTO,
+        }
+
+    def beyond_rights(self, spec: JobSpec, old: JobSpec | None = None) -> list[str]:
+        """What `spec` would do that this turn may not. What `old` does was agreed to before."""
+        own = self.turn.permissions
+        if own is Permissions.AUTO:
+            return []
+        new, known = read_options(spec.options), read_options(old.options if old else {})
+        reasons = []
+        if new.trigger and new.trigger != known.trigger:
+            reasons.append(f"run this shell command unattended: {new.trigger}")
+        if new.permissions and new.permissions.exceeds(own):
+            reasons.append(f"run with the permissions “{new.permissions}”")
+        for destination in set(new.to) - set(known.to):
+            chat = self.machinery.services.store.chats.find(destination.target)
+            if destination.kind == "webhook":
+                reasons.append(f"post to the webhook “{destination.target}”")
+            elif chat and (chat.permissions.exceeds(own) or chat.project != self.chat.project):
+                reasons.append(f"deliver to the chat “{chat.title}” ({chat.permissions})")
+        return reasons
+
+    def beyond_reach(self, job: Job, verb: str) -> list[str]:
+        level = traits.permissions_of(job)
+        is_wider = level.exceeds(self.turn.permissions)
+        return [f"{verb} {job.id}, which has the permissions “{level}”"] if is_wider else []
+
+    async def require_approval(self, reasons: list[str], details: str) -> None:
+        if not reasons:
+            return
+        wish = "; ".join(reasons)
+        if self.turn.permissions is Permissions.READ:
+            raise Refusal("denied", f"Refused: with the permissions “read” nothing may {wish}")
+        if not self.turn.is_attended:
+            raise Refusal("denied", f"Refused: no user is here to approve that it would {wish}")
+        request = "\n".join([*(f"It would {reason}" for reason in reasons), details])
+        if not await self.approve(ToolUse(self.name, f"this use of {self.name}", input=request)):
+            raise Refusal("denied", f"The user did not allow it to {wish}")

@@ -1,0 +1,175 @@
+"""The `cron` tool: the typed commands, for an agent."""
+
+from typing import Any, Literal, get_args
+
+from attrs import evolve, field, frozen
+
+from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.jobs import wording
+from kanna_ls.jobs.clock import zone_named
+from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.repair import as_typed, spend_repair
+from kanna_ls.jobs.tools.schemas import flag, schema, text
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Job, JobKind, JobPatch, JobSpec, Mode
+from kanna_ls.syntax.options import OPTIONS, read_options
+from kanna_ls.syntax.spec import apply_patch, check_spec, format_line, typed_options
+from kanna_ls.syntax.timetable import timetable
+
+Op = Literal["create", "list", "delete", "update", "pause", "resume", "run"]
+
+SPEC = ToolSpec(
+    "cron",
+    """\
+Schedule a prompt, or manage what is scheduled. kanna-ls keeps the timer, also across restarts.
+
+Without `mode`, `create` makes a session task: it fires in this chat, between turns, and keeps the \
+context. It ends with /clear or after seven days, and a recurring one may fire up to 30 minutes \
+late (at most half its interval). For a reminder give a delay such as "in 20m": you need not know \
+the time, and the user is notified. A lasting request ("every morning", "from now on") needs \
+`mode`: that job never expires, and each run starts with no memory, so its prompt must stand alone.
+
+A fire is never silent: it is a whole turn with a visible answer, whatever the prompt says. So do \
+not poll with it. To hear only of changes, give `trigger_cmd`, which costs nothing until its \
+condition is met, or use `monitor`. A script beats a long prompt: put the steps in a script with \
+absolute paths, and have the job run that.""",
+    schema(
+        ["op"],
+        op=text("What to do", *get_args(Op)),
+        id=text("The job, for every op but create and list"),
+        cron_expression=text(
+            'Five cron fields in local time ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
+            '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"'
+        ),
+        prompt=text(
+            "What the agent is told at each fire. With a trigger it may hold {output}, {stdout}, "
+            "{stderr} and {exit_code}, or be empty to deliver the output with no model"
+        ),
+        recurring=flag("false: fire once, at the next match. Default: true"),
+        mode=text(
+            "For a lasting job. inline: in this chat, wiping its context before every run. "
+            "spawn: in a new chat each time",
+            *Mode,
+        ),
+        trigger_cmd=text("A shell command that runs first, for at most 30 seconds"),
+        trigger_on=text(
+            "When the trigger lets the job run: non_empty (default), exit_zero, exit_non_zero, "
+            "changed, always or regex:PATTERN"
+        ),
+        set_goal=flag("Give the chat a goal, worked on turn after turn, in place of one prompt"),
+        goal_template=text("The text of the goal or the delivery, with the four placeholders"),
+        deliver_to=text("Any of chat:<id>, notify, problems, webhook:<name>, with commas"),
+        options={
+            "type": "object",
+            "description": 'Further options by name, such as {"tz": "Europe/Berlin"}; in update, '
+            f"an empty string removes one: {', '.join(each.usage for each in OPTIONS.values())}",
+        },
+    ),
+)
+
+
+@frozen
+class Arguments:
+    op: Op
+    id: str = ""
+    cron_expression: str | None = None
+    prompt: str | None = None
+    recurring: bool = True
+    mode: Mode | None = None
+    trigger_cmd: str | None = None
+    trigger_on: str | None = None
+    set_goal: bool | None = None
+    goal_template: str | None = None
+    deliver_to: str | None = None
+    options: dict[str, Any] = field(factory=dict)
+
+    @property
+    def patch(self) -> JobPatch:
+        named = {
+            "trigger": self.trigger_cmd,
+            "on": self.trigger_on,
+            "goal": self.set_goal,
+            "template": self.goal_template,
+            "to": self.deliver_to,
+        }
+        given = {name: value for name, value in named.items() if value is not None}
+        prompt = self.prompt and self.prompt.strip()
+        schedule = self.cron_expression.strip() if self.cron_expression else None
+        return JobPatch(prompt, self.mode, schedule, typed_options(self.options | given))
+
+
+async def call_cron(call: Call) -> str:
+    arguments = call.arguments(Arguments)
+    if arguments.op == "create":
+        return await _create(call, arguments)
+    if arguments.op == "list":
+        now = call.machinery.clock.now()
+        jobs = call.jobs.select(call.chat.id)
+        return "\n".join(wording.listing(job, now) for job in jobs) or "Nothing is scheduled here."
+    job = call.jobs.find_live(arguments.id)
+    if job.project != call.chat.project:
+        raise Refusal("denied", f"{job.id} belongs to another project.")
+    if arguments.op == "update":
+        return await _update(call, job, arguments)
+    await call.require_approval(call.beyond_reach(job, arguments.op), wording.title(job))
+    match arguments.op:
+        case "delete":
+            return f"Deleted {call.jobs.remove(job.id).id}."
+        case "pause":
+            return f"Paused {call.jobs.pause(job.id).id}."
+        case "resume":
+            return describe(call, "Resumed", call.jobs.resume(job.id))
+        case "run":
+            run = call.jobs.run(job.id)
+            return f"The run of {job.id} is {run.status}: {run.reason or ''}".rstrip(": ") + "."
+
+
+async def _create(call: Call, arguments: Arguments) -> str:
+    spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
+    if error := check_spec(spec):
+        raise Refusal("invalid", error.message, fix=error.fix)
+    if not arguments.recurring:
+        spec = _once(call, spec)
+    if typed := as_typed(call, spec, arguments.mode):
+        plan = await call.jobs.plan(call.chat.id, typed)
+        spend_repair(call)
+    else:
+        kind = JobKind.CRON if arguments.mode else JobKind.TASK
+        spec = spec if arguments.mode else _as_task(call, spec)
+        plan = await call.jobs.plan(call.chat.id, spec, kind, **call.inheritance)
+        await call.require_approval(call.beyond_rights(spec), format_line(spec))
+    job = call.jobs.arm(plan, call.turn.reply_to)
+    return "\n".join([describe(call, "Armed", job), *plan.warnings])
+
+
+def _once(call: Call, spec: JobSpec) -> JobSpec:
+    clock = call.machinery.clock
+    now, zone = clock.now(), zone_named(read_options(spec.options).tz or clock.zone().name)
+    table = timetable(spec.schedule, zone, now)
+    if table.is_one_shot or (fire := table.next_after(now)) is None:
+        return spec
+    return evolve(spec, schedule=f"at {fire.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00"))
+
+
+def _as_task(call: Call, spec: JobSpec) -> JobSpec:
+    now = call.machinery.clock.now()
+    once = timetable(spec.schedule, call.machinery.clock.zone().tzinfo, now).is_one_shot
+    defaults: dict[str, str | bool] = {"jitter": True} if once else {"jitter": True, "expires": "7d"}
+    return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
+
+
+async def _update(call: Call, job: Job, arguments: Arguments) -> str:
+    patch = arguments.patch
+    if not arguments.recurring and job.spec.schedule:
+        patch = evolve(patch, schedule=_once(call, call.jobs.patched(job, patch).spec).schedule)
+    changed = call.jobs.patched(job, patch)
+    reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
+    reasons += call.beyond_rights(changed.spec, job.spec)
+    await call.require_approval(reasons, wording.edit_line(changed))
+    is_rewritten = changed.spec.instruction != job.spec.instruction
+    verbatim = call.inheritance["verbatim"] if is_rewritten else job.verbatim
+    return describe(call, "Updated", call.jobs.update(job.id, patch, verbatim=verbatim))
+
+
+def describe(call: Call, verb: str, job: Job) -> str:
+    return "\n".join([f"{verb} {job.id}.", *wording.terms(job, call.machinery.settings)])

@@ -1,0 +1,61 @@
+"""The `setup_loop` tool."""
+
+from attrs import frozen
+
+from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.jobs import gate
+from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.cron import describe
+from kanna_ls.jobs.tools.schemas import number, schema, text
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import JobKind, JobSpec, Mode
+
+DEFAULT_FILE = "PROGRESS.md"
+
+SPEC = ToolSpec(
+    "setup_loop",
+    """\
+Finish a body of work that is too large for one context. After this turn, round follows round in \
+this chat, each with a cleared context, until the verify command exits with 0. kanna-ls runs that \
+command itself; it must fail now. A round knows only the goal, the command's output and the \
+tracking file, so put the plan there. The loop also stops after three failed rounds in a row, at \
+its cap, or when the user sends a message. End your turn after calling this.""",
+    schema(
+        ["goal", "verify_command"],
+        goal=text("What must be true at the end, in full"),
+        verify_command=text("Run by /bin/sh -c in the project. Exit code 0 means done"),
+        tracking_file=text(f"Where the rounds keep their notes. Default: {DEFAULT_FILE}"),
+        max_rounds=number("A lower cap on the rounds than the configured one"),
+    ),
+)
+
+
+@frozen
+class Arguments:
+    goal: str
+    verify_command: str
+    tracking_file: str = ""
+    max_rounds: int | None = None
+
+
+async def call_setup_loop(call: Call) -> str:
+    arguments, settings = call.arguments(Arguments), call.machinery.settings
+    rounds = min(arguments.max_rounds or settings.loop_rounds, settings.loop_rounds)
+    options = {"trigger": arguments.verify_command, "runs": str(rounds)}
+    spec = JobSpec(arguments.goal.strip(), Mode.INLINE, "", options)
+    file = arguments.tracking_file.strip() or DEFAULT_FILE
+    plan = await call.jobs.plan(
+        call.chat.id, spec, JobKind.LOOP, tracking_file=file, **call.inheritance
+    )
+    await call.require_approval(call.beyond_rights(spec), f"The goal: {spec.instruction}")
+    result = await gate.run_command(
+        call.machinery.children,
+        arguments.verify_command,
+        plan.project,
+        settings.timeout,
+        "verify command",
+    )
+    if result.exit_code == 0:
+        message = "The verify command passes already. Give one that fails until the goal is met."
+        raise Refusal("invalid", message)
+    return describe(call, "Started", call.jobs.arm(plan, call.turn.reply_to))

@@ -1,0 +1,44 @@
+"""The `monitor` tool."""
+
+from attrs import frozen
+
+from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.cron import describe
+from kanna_ls.jobs.tools.schemas import flag, schema, text
+from kanna_ls.model.job import JobKind, JobSpec, Mode
+
+SPEC = ToolSpec(
+    "monitor",
+    """\
+Run a script in the background, and get a turn in this chat whenever it prints a line to stdout. \
+Silence costs nothing, so this is the way to follow a log, a build or a pull request: write the \
+script so that it prints only when there is something to act on, and flushes each line \
+(grep --line-buffered). Lines that come together arrive in one turn. It ends after the first event \
+unless `persistent`. The `cron` tool lists, pauses and deletes it.""",
+    schema(
+        ["command"],
+        command=text("Run by /bin/sh -c in the project"),
+        prompt=text("What to do about an event. The lines are added to it"),
+        persistent=flag("Go on after an event, also after a restart. Default: false"),
+    ),
+)
+
+
+@frozen
+class Arguments:
+    command: str
+    prompt: str = ""
+    persistent: bool = False
+
+
+async def call_monitor(call: Call) -> str:
+    arguments = call.arguments(Arguments)
+    options = {"trigger": arguments.command, "context": "keep"}
+    if not arguments.persistent:
+        options["runs"] = "1"
+    instruction = arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
+    spec = JobSpec(instruction, Mode.INLINE, "", options)
+    plan = await call.jobs.plan(call.chat.id, spec, JobKind.MONITOR, **call.inheritance)
+    await call.require_approval(call.beyond_rights(spec), f"On each event: {instruction}")
+    return describe(call, "Started", call.jobs.arm(plan, call.turn.reply_to))

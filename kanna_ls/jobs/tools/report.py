@@ -1,0 +1,65 @@
+"""The `report` tool: how a run's result reaches a person who is away."""
+
+from typing import Literal
+
+from attrs import evolve, field, frozen
+
+from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.jobs.delivery import Report
+from kanna_ls.jobs.runner import Runner
+from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.schemas import flag, number, schema, text
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Finding
+
+_WHAT = (
+    "The summary goes on the run's card. With `attention` the user is notified; without it they "
+    "are not disturbed. Set it when you found something that they would want to know soon, such "
+    "as a red build, though your own work went well."
+)
+
+SPEC = ToolSpec(
+    "report",
+    "Report the result of a turn that a scheduled task, a monitor or a goal began, and not the "
+    f"user. Call it once, before you finish. {_WHAT}",
+    schema(
+        ["summary"],
+        summary=text("The result, in one line"),
+        attention=flag("A person should look at this. Default: false"),
+        findings={
+            "type": "array",
+            "description": "Problems in files, which the editor can show in place",
+            "items": schema(
+                ["path", "line", "message"],
+                path=text("Relative to the project"),
+                line=number("From 1"),
+                column=number("From 1"),
+                message=text("What is wrong"),
+                severity=text("Default: warning", "error", "warning", "info"),
+            ),
+        },
+        goal=text("Only while working on a goal, and only to end it", "met", "blocked"),
+    ),
+)
+# A run's prompt is sent byte for byte, so this is how its agent learns that nobody is watching.
+SPEC_IN_RUN = evolve(
+    SPEC,
+    description="This turn is a scheduled run, and the user is away. Call this once, before you "
+    f"finish. {_WHAT}",
+)
+
+
+@frozen
+class Arguments:
+    summary: str
+    attention: bool = False
+    findings: list[Finding] = field(factory=list)
+    goal: Literal["met", "blocked"] | None = None
+
+
+def call_report(call: Call, runner: Runner) -> str:
+    given = call.arguments(Arguments)
+    report = Report(given.summary, given.attention, tuple(given.findings), given.goal)
+    if not runner.report(call.turn.request.job_id or "", call.turn.reply_to, report):
+        raise Refusal("invalid", "This turn is no job's run. Just tell the user.")
+    return "Reported."
