@@ -13,9 +13,10 @@ from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import UNTRUSTED, task_words
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.job import Job
+from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.layout import Layout, option_name
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, PlainText
-from kanna_ls.syntax.mistakes import begins, nearest, shown
+from kanna_ls.syntax.mistakes import nearest, shown
 from kanna_ls.syntax.option_words import typed_value, value_span
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.spec import apply_patch, check_spec
@@ -23,6 +24,7 @@ from kanna_ls.syntax.template import PLACEHOLDER
 from kanna_ls.syntax.wording import listed
 from kanna_ls.syntax.words import Span, Word, span_of
 
+_LATER_CRON = re.compile(r"\n(/cron)(?!\S)", re.IGNORECASE)
 _PIECE = re.compile(r"\s+|\S+")
 
 
@@ -84,11 +86,17 @@ def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator
     message, text = each.message, each.text
     if isinstance(message, CronError):
         fix = _fix(text, message.fix) if message.fix else None
+        start = message.span.start
+        if is_file and start and _LATER_CRON.match(text, start - 1):
+            fix = _separator(start)
         yield Diagnostic(
             message.span, "hint" if message.unfinished else "error", message.message, fix
         )
     elif isinstance(message, PlainText) and message.name and (word := slash_word(text)):
         yield from _of_slash(word, message, around)
+    if is_file and isinstance(message, PlainText) and (line := _LATER_CRON.search(text)):
+        problem = "this line arms nothing, since it is part of the message above"
+        yield Diagnostic(Span(*line.span(1)), "warning", problem, _separator(line.start(1)))
     if isinstance(message, CronManage | CronUpdate):
         yield from _of_job_id(message, around)
     if isinstance(message, CronArm | CronUpdate):
@@ -96,6 +104,10 @@ def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator
         yield from _of_names(message.layout, around)
         if each.state != "armed" and (forecast := forecast_of_line(message, around)):
             yield from _of_fires(forecast, message.layout, is_file)
+
+
+def _separator(offset: int) -> Fix:
+    return Fix("Start a new message here", Span(offset, offset), "###\n")
 
 
 def _fix(text: str, corrected: str) -> Fix:
@@ -142,10 +154,13 @@ def _of_job_id(message: CronManage | CronUpdate, around: Surroundings) -> Iterat
     if around.jobs is None or message.job is None or message.job_span is None:
         return
     jobs, typed = around.jobs_named(message.job), shown(message.job)
-    if len(jobs) > 1 or (jobs == [] and begins(message.job, ["cron-"]) and around.jobs):
-        yield Diagnostic(message.job_span, "hint", f"{typed} is not enough to name one job")
+    if len(jobs) > 1:
+        yield Diagnostic(message.job_span, "hint", f"{typed} is the start of {len(jobs):,} ids")
     elif not jobs:
-        yield Diagnostic(message.job_span, "error", f"there is no job {typed} — see /cron list")
+        # "/cron remove old" is on its way to "/cron remove old branches spawn @weekly".
+        is_id = looks_like_id(message.job)
+        problem = f"there is no job {typed} — /cron list shows them"
+        yield Diagnostic(message.job_span, "error" if is_id else "hint", problem)
     elif isinstance(message, CronUpdate) and jobs[0].spec.schedule:
         error = check_spec(apply_patch(jobs[0].spec, message.patch))
         if error:

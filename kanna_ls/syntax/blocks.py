@@ -6,13 +6,15 @@ from collections.abc import Iterable
 
 from attrs import frozen
 
+from kanna_ls.syntax.slash import built_in
 from kanna_ls.syntax.words import Span, Word
 
 _LINE = re.compile(r"([^\r\n]*)(?:\r\n|\r|\n|\Z)")
 # `#### Notes` is a Markdown heading, but a rule of any length separates.
 _SEPARATOR = re.compile(r"###(?:#*+$|(?!#)\s*+(.*))")
-_ESCAPED = re.compile(r"\\++###")
-_NEEDS_ESCAPE = re.compile(r"(?<![^\r\n])(?=\\++###|###(?:#*+[^\S\r\n]*+(?![^\r\n])|(?!#)))")
+# `#42` is rather an issue's number.
+_COMMENT = re.compile(r"\s*+#(?![0-9])")
+_ESCAPED = re.compile(r"\\++\s*+#")
 
 
 @frozen
@@ -64,8 +66,6 @@ def read_blocks(text: str) -> list[Block]:
                 blocks.append(_block(name, lines, Span(opened, line.start - 1)))
             opened, lines = line.start, []
             name = Word(separator[1], opened + separator.start(1)) if separator[1] else None
-        elif _ESCAPED.match(line.text):
-            lines.append(Word(line.text[1:], line.start + 1))
         elif lines:
             lines.append(line)
         elif (first := line.text.lstrip()) and not first.startswith("#"):
@@ -84,12 +84,25 @@ def format_blocks(messages: Iterable[tuple[str | None, str]]) -> str:
 
 
 def _escape(message: str) -> str:
-    return _NEEDS_ESCAPE.sub(r"\\", message)
+    *above, last = re.split(r"\r\n|\r|\n", message)
+    return "\n".join(
+        [
+            *(_shielded(line, bool(_SEPARATOR.fullmatch(line.rstrip()))) for line in above),
+            _shielded(last, bool(_COMMENT.match(last))),
+        ]
+    )
+
+
+def _shielded(line: str, is_special: bool) -> str:
+    return f"\\{line}" if is_special or _ESCAPED.match(line) else line
 
 
 def _block(name: Word | None, lines: list[Word], section: Span) -> Block:
-    while not lines[-1].text:
+    # A `/cron` line that is commented out must not become the end of the one above it.
+    is_cron = built_in(lines[0].text) == "cron"
+    while not lines[-1].text or (is_cron and _COMMENT.match(lines[-1].text)):
         lines.pop()
+    lines = [Word(w.text[1:], w.start + 1) if _ESCAPED.match(w.text) else w for w in lines]
     starts, offset = [], 0
     for line in lines:
         starts.append((offset, line.start))

@@ -9,12 +9,10 @@ An *instant* is whole seconds since the epoch. An instant plus the zone's offset
 
 from bisect import bisect_left
 from collections.abc import Iterator
-from datetime import datetime, timedelta, tzinfo
+from datetime import datetime, tzinfo
 from typing import NamedTuple
 
 from kanna_ls.syntax.pattern import DAY
-
-_SECOND = timedelta(seconds=1)
 
 
 class Stretch(NamedTuple):
@@ -32,7 +30,7 @@ class Stretch(NamedTuple):
 
 def offset_at(instant: int, zone: tzinfo) -> int:
     offset = datetime.fromtimestamp(instant, zone).utcoffset()
-    return offset // _SECOND if offset else 0
+    return offset.days * DAY + offset.seconds if offset else 0
 
 
 def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[Stretch]:

@@ -1,6 +1,7 @@
 """The grammar of a `/cron` line: arming, managing and updating."""
 
 import re
+from itertools import pairwise
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -46,6 +47,7 @@ _OTHER_NAMES = {
     "edit": "update",
 }
 _UPDATE = re.compile(rf"\s*+update\s++({JOB_PREFIX}\S*+)", re.IGNORECASE)
+_LINE_END = re.compile(r"[\r\n]")
 _LIKE_ID = re.compile(rf"{JOB_PREFIX}\S*|(?=[a-z]*[0-9])[a-z0-9]{{4,8}}", re.IGNORECASE)
 
 
@@ -80,6 +82,7 @@ def read_cron(text: str, start: int) -> CronArm | CronManage | CronUpdate:
             mistake.repairable = False  # a repair arms a new job
             raise
     layout = lay_out(text, start)
+    _refuse_second_line(text, layout)
     if layout.mode is None and (manage := _read_manage(text, layout.words)):
         return manage
     return CronArm(_read_spec(text, layout), layout)
@@ -104,10 +107,29 @@ def looks_like_id(word: str) -> bool:
 def check_instruction(instruction: str, has_trigger: bool, span: Span) -> None:
     if not instruction and not has_trigger:
         message = "missing instruction — say what to do before the mode, or give a trigger"
-        raise Mistake(message, span)
+        raise Mistake(message, span, unfinished=True)
     if name := built_in(instruction):
         message = f"/{name} is a built-in, and cannot be a job's instruction"
         raise Mistake(message, span, repairable=False)
+
+
+def second_line(text: str, words: list[Word]) -> Word | None:
+    """The first of `words` that opens a `/cron` line of its own."""
+    for before, word in pairwise(words):
+        if word.lower == "/cron" and _LINE_END.search(text, before.end, word.start):
+            return word
+    return None
+
+
+def _refuse_second_line(text: str, layout: Layout) -> None:
+    # It would be valid: one job, with the whole first line in its instruction.
+    if _LINE_END.search(text) and (word := second_line(text, layout.words)):
+        raise Mistake(
+            "a second /cron line starts here — send one at a time, "
+            "or in a .kanna file put a line of ### between them",
+            word.span,
+            repairable=False,
+        )
 
 
 def _read_spec(text: str, layout: Layout) -> JobSpec:
@@ -161,6 +183,9 @@ def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> Mistake | None:
     has_prefix = bool(rest) and rest[0].lower.startswith(JOB_PREFIX)
     if name in _WITH_ID and has_prefix:
         return Mistake(f"/cron {name} takes one id and nothing else", span_of(rest[1:]))
+    if name == "update" and len(rest) > 1 and looks_like_schedule(rest[1].text):
+        job = rest[0]
+        return Mistake("/cron update needs an id with its cron-", job.span, JOB_PREFIX + job.text)
     if name in _SUBCOMMANDS or (len(rest) > 1 and not has_prefix):
         return None
     meant = _OTHER_NAMES.get(name) or nearest(name, _SUBCOMMANDS)
@@ -177,6 +202,7 @@ def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> Mistake | None:
 
 def _read_update(text: str, job: Word) -> CronUpdate:
     layout = lay_out_update(text, job)
+    _refuse_second_line(text, layout)
     if layout.head:
         spec = _read_spec(text, layout)
         patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
@@ -202,7 +228,8 @@ def _read_patch(text: str, job: Word, layout: Layout) -> JobPatch:
         if option_name(word) != INSTRUCTION_OPTION:
             continue
         if patch.instruction is not None or "=" not in word.text:
-            raise Mistake('give the instruction once, as instruction="…"', word.span)
+            message = 'give the instruction once, as instruction="…"'
+            raise Mistake(message, word.span, unfinished=patch.instruction is None)
         instruction = typed_value(word).strip()
         # Whether the job has a trigger is known only once the patch is applied.
         check_instruction(instruction, True, word.span)

@@ -57,28 +57,40 @@ def fields_for(count: int) -> tuple[Field, ...]:
     return _FIELDS if count >= 6 else _FIELDS[1:]
 
 
+def valid_fields(texts: list[str]) -> Pattern | None:
+    """The quick way, for the thousands of checked schedules that a host reads as it starts."""
+    if len(texts) not in (5, 6):
+        return None
+    try:
+        values = list(map(_read_field, ["0", *texts][-6:], _FIELDS))
+    except _BadField:
+        return None
+    seconds, minutes, hours, days, months, weekdays = values
+    either_day = texts[-3][0] != "*" and texts[-1][0] != "*"
+    fixed = texts[-5][0] != "*" and texts[-4][0] != "*"
+    if not either_day and days[0] > 29 and all(days[0] > MONTH_DAYS[m - 1] for m in months):
+        return None
+    return Pattern(seconds, minutes, hours, days, months, weekdays, either_day, fixed)
+
+
 def read_fields(words: list[Word]) -> Pattern:
+    if pattern := valid_fields([word.text for word in words]):
+        return pattern
     for word in words[:-1]:
         if word.text.endswith(","):
             _refuse_spaced_list(words, word)
     if len(words) not in (5, 6):
         raise _wrong_count(words)
-    fields: list[Values] = [] if len(words) == 6 else [(0,)]
     for word, field in zip(words, fields_for(len(words)), strict=True):
         try:
-            fields.append(_read_field(word.text, field))
+            _read_field(word.text, field)
         except _BadField as bad:
             raise _field_mistake(words, word, field, bad) from None
-    minute, hour, day, _, weekday = (word.text[0] != "*" for word in words[-5:])
-    seconds, minutes, hours, days, months, weekdays = fields
-    either_day = day and weekday
-    if not either_day and days[0] > 29 and all(days[0] > MONTH_DAYS[m - 1] for m in months):
-        raise Mistake(
-            f"this schedule never occurs: month {shown(words[-2].text)} "
-            f"has no day {shown(words[-3].text)}",
-            span_of(words[-3:-1]),
-        )
-    return Pattern(seconds, minutes, hours, days, months, weekdays, either_day, minute and hour)
+    raise Mistake(
+        f"this schedule never occurs: month {shown(words[-2].text)} "
+        f"has no day {shown(words[-3].text)}",
+        span_of(words[-3:-1]),
+    )
 
 
 @lru_cache(maxsize=1_024)
@@ -153,7 +165,7 @@ def _field_mistake(words: list[Word], word: Word, field: Field, bad: _BadField) 
 def _wrong_count(words: list[Word]) -> Mistake:
     message = f"cron schedule has {plural(len(words), 'field')}, expected 5 or 6"
     texts, span = [word.text for word in words], span_of(words)
-    if len(words) == 7 and (texts[6] == "*" or texts[6][:4].isdigit()):
+    if len(words) == 7 and (texts[6] == "*" or re.match("[0-9]{4}", texts[6])):
         # A seventh field means Quartz, whose weekday numbers are not ours.
         certain = texts[6] == "*" and not _is_numbered(words[5])
         correction = " ".join(texts[:6]) if certain else None

@@ -58,10 +58,12 @@ def option_name(word: Word) -> str:
 
 
 def _opens_options(word: Word, index: int) -> bool:
-    if "=" in word.text or word.lower in FLAGS:
+    if "=" in word.text or word.lower.lstrip("-") in FLAGS:
         return True
     # A schedule has at most six words, so this is where a slip for an option can be.
-    return 0 < index <= 6 and (word.lower in OPTIONS or nearest(word.text, FLAGS) is not None)
+    if not 0 < index <= 6 or not word.text[0].isalpha():
+        return False
+    return word.lower in OPTIONS or nearest(word.text, FLAGS) is not None
 
 
 def _scan(text: str, start: int) -> tuple[list[Word], int | None]:

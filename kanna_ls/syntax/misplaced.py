@@ -1,13 +1,16 @@
 """What the writer meant, when a line's mode is missing, misspelt or in the wrong place."""
 
-from kanna_ls.syntax.layout import MODES, Layout
+from kanna_ls.syntax.layout import INSTRUCTION_OPTION, MODES, Layout
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import MISSING_SCHEDULE, is_schedule, looks_like_schedule
 from kanna_ls.syntax.words import Span, Word, joined, span_of
+from kanna_ls.syntax.zones import zone_names
 
 # One slip from a mode, yet likely to end an instruction: "check the site is online every 5m".
 _ORDINARY_WORDS = {"online", "incline", "pawn", "spain", "shawn"}
+# As copied from a usage line, or typed like a flag.
+_DECORATION = "-<>[]()`*"
 # The longest schedule that gets a fix has seven words.
 _REACH = 8
 _MODE_ADVICE = "inline runs in this chat, spawn in a new one"
@@ -36,7 +39,8 @@ def misspelt_mode(words: list[Word]) -> Mistake | None:
         word = words[index]
         if word.lower in _ORDINARY_WORDS or not looks_like_schedule(words[index + 1].text):
             continue
-        if word.lower not in MODES and (mode := nearest(word.text, MODES)):
+        bare = word.lower.removeprefix("mode=").strip(_DECORATION)
+        if word.lower not in MODES and (mode := nearest(bare, MODES)):
             return Mistake(f"unknown mode {shown(word.text)}", word.span, mode)
     return None
 
@@ -79,9 +83,13 @@ def bad_schedule(text: str, layout: Layout, mistake: Mistake) -> Mistake:
             replaces=Span(layout.mode.start, schedule.end),
         )
     *before, last = words
+    follows_schedule = bool(before) and is_schedule(joined(text, before).text)
+    if follows_schedule and last.lower in zone_names():
+        message = f"the time zone {shown(last.text)} needs tz= before it"
+        return Mistake(message, last.span, f"tz={last.text}")
     if layout.options:
         mistake.unfinished = False
-    elif before and begins(last.text, OPTIONS) and is_schedule(joined(text, before).text):
+    elif follows_schedule and begins(last.text, [*OPTIONS, INSTRUCTION_OPTION]):
         message = f"unknown option {shown(last.text)} — /cron help lists the options"
         return Mistake(message, last.span, unfinished=True)
     return mistake

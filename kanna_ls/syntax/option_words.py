@@ -1,9 +1,10 @@
 """The options of a typed line: each one by itself, and then how they go together."""
 
 import re
+from itertools import pairwise
 
 from kanna_ls.model.job import Mode, TypedOptions
-from kanna_ls.syntax.layout import option_name
+from kanna_ls.syntax.layout import INSTRUCTION_OPTION, option_name
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.option_values import BadValue
 from kanna_ls.syntax.options import OPTIONS, Option, read_options
@@ -35,6 +36,8 @@ def read_option_words(words: list[Word]) -> dict[str, str | bool]:
 def read_option_changes(words: list[Word]) -> dict[str, str | bool | None]:
     """As in `/cron update`, where a name and `=` with nothing after it gives None."""
     options: dict[str, str | bool | None] = {}
+    for word, following in pairwise(words):
+        _refuse_comma(word, following)
     for word in words:
         is_last = word is words[-1]
         option = _look_up(word, is_last)
@@ -81,6 +84,19 @@ def check_together(typed: TypedOptions, mode: Mode, words: list[Word]) -> None:
     raise Mistake(f"the option {shown(name)} {problem}", word.span)
 
 
+def _refuse_comma(word: Word, following: Word) -> None:
+    name = option_name(word).removesuffix(",")
+    # A comma may well end a shell command, a template or a regex.
+    if not word.text.endswith(",") or name in ("trigger", "template", "on"):
+        return
+    comma = Span(word.end - 1, word.end)
+    if option_name(following).removesuffix(",") in OPTIONS:
+        raise Mistake("options are separated by spaces, with no comma", comma, "")
+    if name == "to":
+        gap = Span(word.end, following.start)
+        raise Mistake("to: the list must have no space after its comma", comma, "", replaces=gap)
+
+
 def _look_up(word: Word, is_last: bool) -> Option:
     name, equals, _ = word.text.partition("=")
     if option := OPTIONS.get(name.lower()):
@@ -97,7 +113,7 @@ def _look_up(word: Word, is_last: bool) -> Option:
         f"unknown option {shown(name or word.text)} — {advice}",
         Span(word.start, word.start + len(name)) if name else word.span,
         meant,
-        unfinished=is_last and not equals and begins(name, OPTIONS),
+        unfinished=is_last and not equals and begins(name, [*OPTIONS, INSTRUCTION_OPTION]),
     )
 
 

@@ -7,12 +7,8 @@ from bisect import bisect_left, bisect_right
 from datetime import date, datetime, timedelta
 from functools import lru_cache
 from itertools import pairwise
-from typing import TYPE_CHECKING
 
 from attrs import frozen
-
-if TYPE_CHECKING:
-    from croniter import croniter
 
 DAY = 86_400
 MONTH_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
@@ -20,8 +16,11 @@ MONTH_DAYS = (31, 29, 31, 30, 31, 30, 31, 31, 30, 31, 30, 31)
 _EPOCH = datetime(1970, 1, 1)  # noqa: DTZ001 (a wall has no zone)
 _EPOCH_ORDINAL = _EPOCH.toordinal()
 _SECOND = timedelta(seconds=1)
+_NEAR_DAYS = 31
 
 Values = tuple[int, ...]
+# Days of the month, months, weekdays, and `Pattern.either_day`.
+Dates = tuple[Values, Values, Values, bool]
 
 
 def wall_of(reading: datetime) -> int:
@@ -42,6 +41,10 @@ class Pattern:
     either_day: bool
     # Neither minute nor hour starts with `*`, so a clock change neither drops nor doubles a fire.
     fixed: bool
+
+    @property
+    def dates(self) -> Dates:
+        return self.days, self.months, self.weekdays, self.either_day
 
     @property
     def times_a_day(self) -> int:
@@ -76,17 +79,11 @@ class Pattern:
         return self.hours[hour] * 3_600 + self.minutes[minute] * 60 + self.seconds[second]
 
     def next_after(self, wall: int) -> int:
-        # Most next fires are today or tomorrow, and a look-up finds those ten times sooner.
         day, clock = divmod(wall, DAY)
         passed = self._times_until(clock)
         if passed < self.times_a_day and self._matches(day):
             return day * DAY + self.time_of_day(passed)
-        if self._matches(day + 1):
-            return (day + 1) * DAY + self.time_of_day(0)
-        # Given an aware time, croniter fires a fixed job twice in a repeated hour, and drops
-        # some in a skipped one. So it walks the wall clock, and `timetable` minds the zone.
-        start = _EPOCH + timedelta(seconds=wall)
-        return min(wall_of(each.get_next(datetime, start)) for each in _steppers(self))
+        return _next_day(self.dates, day) * DAY + self.time_of_day(0)
 
     def count(self, after: int, until: int) -> int:
         """How many walls in (after, until] match."""
@@ -109,11 +106,7 @@ class Pattern:
         return None
 
     def _matches(self, day: int) -> bool:
-        when = date.fromordinal(_EPOCH_ORDINAL + day)
-        if when.month not in self.months:
-            return False
-        by_date, by_weekday = when.day in self.days, when.isoweekday() % 7 in self.weekdays
-        return (by_date or by_weekday) if self.either_day else (by_date and by_weekday)
+        return _is_among(self.dates, day)
 
     def _times_until(self, clock: int) -> int:
         """How many of a day's times are at or before `clock` seconds from midnight."""
@@ -126,28 +119,42 @@ class Pattern:
         return passed
 
 
+def _is_among(dates: Dates, day: int) -> bool:
+    days, months, weekdays, either_day = dates
+    if len(days) + len(months) + len(weekdays) == 31 + 12 + 7:
+        return True
+    when = date.fromordinal(_EPOCH_ORDINAL + day)
+    if when.month not in months:
+        return False
+    by_date, by_weekday = when.day in days, when.isoweekday() % 7 in weekdays
+    return (by_date or by_weekday) if either_day else (by_date and by_weekday)
+
+
+# Jobs that fire together mostly differ in their times, and share their dates.
 @lru_cache(maxsize=1_024)
-def _steppers(pattern: Pattern) -> list["croniter"]:
-    """croniter gets plain lists of numbers, since it reads some ranges and steps its own way."""
+def _next_day(dates: Dates, after: int) -> int:
+    # For a near day, looking at each in turn is ten times quicker than setting up croniter.
+    for day in range(after + 1, after + 1 + _NEAR_DAYS):
+        if _is_among(dates, day):
+            return day
+    return _far_day(dates, after)
+
+
+def _far_day(dates: Dates, after: int) -> int:
+    """croniter gets plain numbers and no zone.
+
+    It reads some ranges and steps its own way, and at a clock change it drops or doubles fires.
+    """
     from croniter import croniter  # slow to import, and many hosts never step this far
 
-    def numbers(values: Values, of: int) -> str:
-        return "*" if len(values) == of else ",".join(map(str, values))
-
-    times = f"{numbers(pattern.seconds, 60)} {numbers(pattern.minutes, 60)}"
-    times += f" {numbers(pattern.hours, 24)}"
-    days, weekdays = numbers(pattern.days, 31), numbers(pattern.weekdays, 7)
+    days, months, weekdays = (",".join(map(str, values)) for values in dates[:3])
     sides = [(days, weekdays)]
-    if pattern.either_day:
-        sides = [("*", weekdays)]
-        if any(pattern.days[0] <= MONTH_DAYS[month - 1] for month in pattern.months):
-            sides.append((days, "*"))
-    return [
-        croniter(
-            f"{times} {days} {numbers(pattern.months, 12)} {weekdays}",
-            _EPOCH,
-            day_or=False,
-            second_at_beginning=True,
-        )
+    if dates[3]:
+        has_date = any(dates[0][0] <= MONTH_DAYS[month - 1] for month in dates[1])
+        sides = [("*", weekdays), (days, "*")] if has_date else [("*", weekdays)]
+    start = _EPOCH + timedelta(days=after)
+    return min(
+        wall_of(croniter(f"0 0 {days} {months} {weekdays}", start, day_or=False).get_next(datetime))
+        // DAY
         for days, weekdays in sides
-    ]
+    )

@@ -6,7 +6,7 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from kanna_ls.syntax.fields import read_fields
+from kanna_ls.syntax.fields import read_fields, valid_fields
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.pattern import Pattern
 from kanna_ls.syntax.values import parse_duration, respell_duration
@@ -58,6 +58,8 @@ _MOMENT_SHAPES = ("0:00:00", "00:00:00", "0000-00-00 0:00:00", "0000-00-00 00:00
 @lru_cache(maxsize=32_768)
 def read_schedule(text: str) -> Schedule:
     """Raises `Mistake`, with offsets into `text`."""
+    if pattern := valid_fields(text.split()):
+        return pattern
     words = split_words(text)
     if words and (inner := unwrapped(joined(text, words))).start != words[0].start:
         words = split_words(text[: inner.end], inner.start)
@@ -105,6 +107,16 @@ def _read_length(text: str, words: list[Word], noun: str, units: str) -> timedel
             raise Mistake(str(error).replace("duration", noun, 1), typed.span) from None
     use = f"use {', '.join(units[:-1])}, or {units[-1]}"
     correction = respell_duration(typed.text, units)
+    if typed.lower in ("second", "minute", "hour"):
+        raise Mistake(
+            f"{noun} {shown(typed.text)} needs a number", typed.span, f"1{typed.lower[0]}"
+        )
+    if noun == "interval" and words[0].text.isalpha():
+        raise Mistake(
+            f"interval {shown(typed.text)} is not valid — write a length, as in every 90m, "
+            "or cron fields, as in 0 9 * * mon-fri",
+            typed.span,
+        )
     if amount and not amount[3]:
         message = f"{noun} {shown(typed.text)} has no unit — {use}"
         raise Mistake(message, typed.span, unfinished=True)

@@ -3,14 +3,20 @@
 from attrs import evolve
 
 from kanna_ls.model.job import JobPatch, JobSpec, Mode, TypedOptions
-from kanna_ls.syntax.cron_line import CronArm, check_instruction, updated_job
+from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
 from kanna_ls.syntax.layout import MODES, lay_out
 from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.mistakes import CronError, attempt, shown
 from kanna_ls.syntax.option_words import check_together, read_option_words
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.timetable import check_schedule
-from kanna_ls.syntax.words import NOWHERE, double_quoted, quote_value, unquote_instruction
+from kanna_ls.syntax.words import (
+    NOWHERE,
+    double_quoted,
+    quote_value,
+    split_words,
+    unquote_instruction,
+)
 
 
 def format_line(spec: JobSpec) -> str:
@@ -95,6 +101,7 @@ def _format_job(spec: JobSpec) -> str:
         or mode.start != len(instruction) + 1
         or unquote_instruction(instruction) != instruction
         or updated_job(instruction, 0) is not None
+        or second_line(instruction, split_words(instruction)) is not None
         or instruction.split()[-1].lower() in MODES  # valid without, but hard to read
     )
     return f"{double_quoted(instruction)} {rest}" if needs_quotes else plain

@@ -111,10 +111,8 @@ class _OnTheClock(Timetable):
         while after < min(start + _SEARCH, _LAST):
             offset = offset_at(after, self.zone)
             guess = self.pattern.next_after(after + offset) - offset
-            if guess - after <= 2 * DAY and (
-                offset_at(after - DAY, self.zone) == offset == offset_at(guess, self.zone)
-            ):
-                return _time(guess)
+            if (fire := self._clear_of_changes(after, offset, guess)) is not None:
+                return _time(fire)
             until = guess + DAY
             for stretch in stretches(after, until, self.zone, self.pattern.fixed):
                 steady = stretch.after == after + offset
@@ -123,6 +121,17 @@ class _OnTheClock(Timetable):
                     return _time(stretch.instant(wall))
             after = until  # the clock jumped over the guess
         return None
+
+    def _clear_of_changes(self, after: int, offset: int, guess: int) -> int | None:
+        """The next fire, if no clock change is near it or near `after`. No other has a say."""
+        zone, later = self.zone, offset_at(guess, self.zone)
+        if offset_at(after - DAY, zone) != offset:
+            return None
+        if guess - after <= 2 * DAY:
+            return guess if later == offset else None
+        fire = guess + offset - later
+        is_clear = offset_at(fire - DAY, zone) == later == offset_at(fire + DAY, zone)
+        return fire if is_clear and offset_at(after + DAY, zone) == offset else None
 
     def count(self, after: datetime, until: datetime) -> int:
         start, end = _instant(after), _instant(until)
@@ -226,7 +235,8 @@ def _delay(job_id: str, gap: int) -> timedelta:
 
 
 def _instant(t: datetime) -> int:
-    return min(max(floor(t.timestamp()), _FIRST), _LAST)
+    instant = floor(t.timestamp())
+    return instant if _FIRST < instant < _LAST else min(max(instant, _FIRST), _LAST)
 
 
 def _time(instant: int) -> datetime:

@@ -1,0 +1,114 @@
+import pytest
+
+from kanna_ls.composer import Document, Surroundings, complete, diagnose, hover, inlay_hints
+from kanna_ls.model import limits
+from kanna_ls.syntax.message import CronError, parse_message
+from tests.composer.world import NOW, edited, surroundings
+from tests.syntax.slips import mangled_lines
+
+
+def only_diagnostic(marked, is_file):
+    text = marked.replace("«", "").replace("»", "")
+    (found,) = diagnose(Document(text, is_file), surroundings())
+    assert found.span == (marked.index("«"), marked.index("»") - 1)
+    return text, found
+
+
+@pytest.mark.parametrize(
+    ("marked", "severity", "cause", "becomes"),
+    [
+        ("/cron 🚀 «spwan» @daily", "error", "unknown mode", "spawn"),
+        ("/cron a\nb inline every «5min»", "error", "unit", "5m"),
+        ("/cron a spawn 0 9 * * «8»", "error", "0-7", None),
+        ("/cron a spawn «0 3»", "hint", "2 fields", "0 3 * * *"),
+        ("/cron check «ci»", "hint", "missing mode", None),
+        ("/cron a spawn @daily «timout»=5m", "error", "unknown option", "timeout"),
+        ("/cron «/reveiw» src spawn @daily", "warning", "no skill or command", "/review"),
+        ('/cron "«/nope» inline" spawn @daily', "warning", "no skill or command", None),
+        ("/cron «/deploy» spawn @daily", "warning", "trust", None),
+        ("«/deploy» now", "warning", "trust", None),
+        ("«/clear» now", "warning", "whole message", None),
+        ("«/corn» a spawn @daily", "warning", "as a prompt", "/cron"),
+        ("/cron a spawn @daily provider=«codx»", "warning", "claude or codex", "codex"),
+        ("/cron a spawn @daily to=notify,webhook:«alert»", "warning", "webhook", "alerts"),
+        ("/cron a spawn @daily to=webhook:alerts,webhook:«a»", "warning", "webhook", None),
+        ("/cron explain «{output}» spawn @daily", "warning", "no trigger", None),
+        ("/cron a spawn «@monthly» expires=7d", "warning", "before its first fire", None),
+        ("/cron pause «cron-e2e2»", "error", "no job", None),
+        ("/cron pause «a»", "hint", "2 ids", None),
+        ("/cron remove «old»", "hint", "no job", None),
+        ("/cron update cron-a9 «inline»", "error", "retain", None),
+    ],
+)
+def test_a_fault_is_marked_on_its_token(marked, severity, cause, becomes):
+    in_file = f"\ufeff# 🚀\n### a\n{marked}\n\n### b\nhello".replace("\n", "  \r\n")
+    for each, is_file in ((marked, False), (f" {marked} ", False), (in_file, True)):
+        text, found = only_diagnostic(each, is_file)
+        assert (found.severity, cause in found.message) == (severity, True)
+        fixed = becomes and text[: found.span.start] + becomes + text[found.span.end :]
+        assert (found.fix and edited(text, found.fix)) == fixed
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "",
+        "hello /corn",
+        "/cro",
+        "/model opus",
+        "/cron /look here spawn @daily",
+        "/cron /usr/bin/df must say ok spawn @daily",
+        "/cron explain {output} spawn @daily trigger=x to=webhook:alerts provider=codex model=any",
+        "/cron pause A2",
+        "/cron update cron-a2 provider= to=",
+    ],
+)
+def test_a_good_message_has_no_diagnostic(text):
+    assert diagnose(Document(text), surroundings()) == []
+
+
+@pytest.mark.parametrize(
+    "text", ["/cron /x spawn @daily provider=x to=webhook:x", "/cron pause cron-x"]
+)
+def test_what_is_not_known_is_not_checked(text):
+    assert diagnose(Document(text), Surroundings(NOW, NOW.tzinfo)) == []
+
+
+def test_a_past_time_is_an_error_to_send_but_may_stay_in_a_file():
+    marked = "/cron a spawn «at 2025-06-02 11:59»"
+    assert only_diagnostic(marked, is_file=False)[1].severity == "error"
+    assert only_diagnostic(marked, is_file=True)[1].severity == "warning"
+
+
+@pytest.mark.parametrize("above", ["/cron a spawn @daily", "/cron a spawn @daily\n# b", "Our jobs"])
+def test_a_forgotten_separator_is_offered(above):
+    text, found = only_diagnostic(f"{above}\n«/cron» b spawn @hourly\n", is_file=True)
+    fixed = Document(edited(text, found.fix), is_file=True)
+    assert diagnose(fixed, surroundings()) == []
+    assert fixed.parts[1].message.spec.instruction == "b"
+
+
+def test_a_huge_document_is_refused():
+    document = Document("/cron a spawn @daily\n###\n" * (limits.DOCUMENT_CHARS // 20), is_file=True)
+    (found,) = diagnose(document, surroundings())
+    assert "the limit is 2,000,000" in found.message
+
+
+def test_any_line_gets_answers_that_lie_in_the_text():
+    around = surroundings()
+    for number, line in enumerate(mangled_lines(seed=4, count=1_200)):
+        is_file = number % 2 == 0
+        text = f"### a\r\n{line}\r\n" if is_file else line
+        document = Document(text, is_file)
+        for found in diagnose(document, around):
+            assert 0 <= found.span.start <= found.span.end <= len(text), text
+            if found.fix and not is_file and found.severity != "warning":
+                assert edited(text, found.fix).strip() == parse_message(text).fix
+                assert not isinstance(parse_message(edited(text, found.fix)), CronError)
+        assert all(hint.offset <= len(text) for hint in inlay_hints(document, around))
+        for cursor in {*range(number % 13, len(text), 13), len(text)}:
+            for each in complete(document, cursor, around):
+                assert 0 <= each.span.start <= each.span.end == cursor, text
+                assert "\n" not in text[each.span.start : cursor], text
+            shown = hover(document, cursor, around)
+            assert shown is None or 0 <= shown.span.start <= shown.span.end <= len(text), text

@@ -1,0 +1,59 @@
+"""The surroundings of every composer test: Monday noon, a few commands and two jobs."""
+
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kanna_ls.catalog.listing import Listing
+from kanna_ls.composer import Surroundings
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.command import BUILT_INS, Command
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.turn import Permissions
+from kanna_ls.syntax.message import parse_message
+
+NOW = datetime(2025, 6, 2, 12, tzinfo=UTC)
+FILE = "/p/jobs.kanna"
+
+
+def command(name, description="Does it", **fields):
+    return Command(name, description, None, "project", "command", Path(f"/p/{name}.md"), **fields)
+
+
+def job(id, line, **fields):
+    spec = parse_message(line).spec
+    return Job(id, "chat-1", "/p", JobKind.CRON, spec, Permissions.AUTO, NOW, NOW, "UTC", **fields)
+
+
+def file_job(id, line, name=None, **fields):
+    return job(id, line, file=FILE, block=name or line, **fields)
+
+
+def surroundings(**changes):
+    commands = (
+        command("deploy", available=False),
+        command("kit:preview", aliases=("look",)),
+        command("review", "Reviews ![a](http://x) <b>\x1b", uses_positions=True),
+    )
+    usual = {
+        "commands": Listing(BUILT_INS + commands),
+        "jobs": [
+            job("cron-a2b3c4d5", "/cron check ci inline every 5m", next_fire=NOW.replace(minute=5)),
+            job("cron-a9x8y7z6", "/cron standup spawn @daily retain=3", paused=True),
+            job("cron-e2e2e2e2", "/cron over spawn @daily", ended="removed"),
+        ],
+        "providers": ["claude", "codex"],
+        "models": {"claude": ["opus", "sonnet"], "codex": ["gpt-5"]},
+        "webhooks": ["alerts"],
+        "chats": [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
+        "file": FILE,
+    }
+    return Surroundings(NOW, UTC, **(usual | changes))
+
+
+def at_cursor(marked):
+    before, after = marked.split("$0")
+    return before + after, len(before)
+
+
+def edited(text, edit):
+    return text[: edit.span.start] + edit.text + text[edit.span.end :]
