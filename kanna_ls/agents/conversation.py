@@ -23,6 +23,7 @@ log = logging.getLogger(__name__)
 Work = Callable[[Turn], Awaitable[None]]
 
 NOTHING_TO_COMPACT = "There is nothing to compact yet."
+EMPTY_SUMMARY = "The model's summary was empty, so nothing was compacted."
 
 _SUMMARY_REQUEST = (
     "Summarise this conversation for an agent that will carry on from your summary alone. Keep "
@@ -98,7 +99,7 @@ class Conversation(ABC):
         elif turn.stop.is_set() or turn.over:
             turn.end("cancelled")
         elif not (summary := aside.text.strip()):
-            turn.end("failed", "The model's summary was empty, so nothing was compacted.")
+            turn.end("failed", EMPTY_SUMMARY)
         else:
             await self._start_over(as_past(summary))
             turn.emit(Compacted(summary, automatic=False))

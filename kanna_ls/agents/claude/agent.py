@@ -8,7 +8,7 @@ from kanna_ls.agents.claude.cli import Cli, Frame
 from kanna_ls.agents.claude.decoder import Decoder
 from kanna_ls.agents.claude.guard import Guard
 from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.interface import AgentError, Launch
+from kanna_ls.agents.interface import AgentError, Launch, SessionSaved
 from kanna_ls.agents.turn import Turn, Unheard
 from kanna_ls.model.turn import Permissions
 from kanna_ls.processes import Family
@@ -16,11 +16,22 @@ from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
+# None takes a setting back.
+_AS_THE_USER_SAYS: Frame = {"disableSkillShellExecution": None, "permissions": None}
+_SHELL_LINES: dict[Permissions, Frame] = {
+    Permissions.READ: {**_AS_THE_USER_SAYS, "disableSkillShellExecution": True},
+    Permissions.ASK: _AS_THE_USER_SAYS,
+    Permissions.EDIT: _AS_THE_USER_SAYS,
+    Permissions.AUTO: {**_AS_THE_USER_SAYS, "permissions": {"allow": ["Bash"]}},
+}
+
 
 class Agent:
     def __init__(self, launch: Launch, endpoint: Endpoint, family: Family, token: str | None):
         self.cli = Cli(launch, endpoint, family)
-        self.decoder = Decoder(launch.project, endpoint, token)
+        session_id, _, self._last_model = (token or "").partition(" ")
+        self.decoder = Decoder(launch.project, endpoint, session_id or None)
+        self._launch = launch
         # Where output goes, and whose permissions hold.
         self.turn = Turn.none()
         # Gives the turn for what the CLI begins by itself.
@@ -30,7 +41,7 @@ class Agent:
         self.file_commands: set[str] = set()
         self.own_commands: set[str] = set()
         self._guard = Guard(launch, self.decoder, lambda: self.turn)
-        self._shell_lines_off = False
+        self._shell_lines: Frame = _AS_THE_USER_SAYS
         self._tasks = Tasks()
 
     async def start(self, *, as_copy: bool = False) -> None:
@@ -40,18 +51,31 @@ class Agent:
         self.file_commands = _names(each for each in commands if not each.get("builtin"))
         self._tasks.start(self._read())
 
+    @property
+    def token(self) -> str:
+        """The session's id, and the model if the chat chose one."""
+        return f"{self.decoder.session_id} {self._launch.model or ''}".rstrip()
+
+    async def restore_model(self) -> None:
+        """A resumed session keeps its model, also when the chat has gone back to the default."""
+        if self._last_model and not self._launch.model:
+            settings = (await self.cli.control("get_settings"))["effective"]
+            variables = {**self._launch.environment, **settings.get("env", {})}
+            model = variables.get("ANTHROPIC_MODEL") or settings.get("model")
+            await self.cli.control("set_model", model=model)
+        self._last_model = ""
+
     async def reload_skills(self) -> None:
         """As `/reload-skills`, but it leaves no trace in the conversation."""
         listed = (await self.cli.control("reload_skills"))["skills"]
         self.file_commands = _names(each for each in listed if not each.get("builtin"))
 
     async def restrict(self, permissions: Permissions) -> None:
-        """The shell lines in a command file run without any hook or question."""
-        off = permissions is Permissions.READ
-        if off != self._shell_lines_off:
-            settings = {"disableSkillShellExecution": off or None}
+        """The shell lines of a command file reach no hook and no question, only the settings."""
+        settings = _SHELL_LINES[permissions]
+        if settings != self._shell_lines:
             await self.cli.control("apply_flag_settings", settings=settings)
-            self._shell_lines_off = off
+            self._shell_lines = settings
 
     async def tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
@@ -99,6 +123,8 @@ class Agent:
                         self.turn = turn
                         self.decoder.expect(None)
                 self.decoder.feed(frame, self.turn)
+                if _begins_turn(frame):
+                    self.turn.emit(SessionSaved(self.token))
         except AgentError as error:
             self.fate = self.fate or str(error)
         except Exception as error:

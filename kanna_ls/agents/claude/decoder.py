@@ -11,8 +11,9 @@ from attrs import evolve
 
 from kanna_ls.agents import display
 from kanna_ls.agents.claude import tools
+from kanna_ls.agents.conversation import EMPTY_SUMMARY
 from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.interface import Compacted, Remark, SessionSaved
+from kanna_ls.agents.interface import Compacted, Remark
 from kanna_ls.agents.turn import Turn
 from kanna_ls.model.turn import Usage
 
@@ -50,6 +51,8 @@ class Decoder:
         self._prompt_id = prompt_id
         self._compaction = compaction
         self._api_error: Json = {}
+        # What the CLI says itself: why it asked no model, or the answer of a forked skill.
+        self._notice = ""
         self._tools_seen: set[str] = set()
 
     @property
@@ -93,6 +96,8 @@ class Decoder:
                 self._message_id = message["id"]
             case {"type": "message_delta", "usage": usage}:
                 self._measure(usage)  # OpenRouter counts tokens only here.
+                if self._endpoint.base_url and isinstance(cost := usage.get("cost"), int | float):
+                    turn.usage += Usage(cost=cost)
 
     def _measure(self, usage: Json) -> None:
         if used := sum(usage.get(key) or 0 for key in _CONTEXT):
@@ -102,6 +107,9 @@ class Decoder:
         message, ours = frame["message"], not frame.get("parent_tool_use_id")
         if frame.get("error") or frame.get("is_api_error_message"):
             self._api_error = frame if ours else self._api_error
+            return
+        if message.get("model") == "<synthetic>" and ours:
+            self._notice = _text(message["content"])
             return
         if ours:
             self._measure(message.get("usage") or {})
@@ -127,10 +135,7 @@ class Decoder:
     def _system(self, frame: Json, turn: Turn) -> None:
         match frame.get("subtype"):
             case "init":
-                self.model = frame["model"]
-                if frame["session_id"] != self.session_id:
-                    self.session_id = frame["session_id"]
-                    turn.emit(SessionSaved(frame["session_id"]))
+                self.model, self.session_id = frame["model"], frame["session_id"]
             case "background_tasks_changed":
                 self.background = frame["tasks"]
             case "session_state_changed" if frame["state"] == "idle":
@@ -187,10 +192,16 @@ class Decoder:
             if self.compacted:
                 turn.end("completed")
             else:
-                turn.end("failed", self.compaction_error or text or "The summary was empty.")
+                turn.end("failed", _not_compacted(self.compaction_error or text))
         elif str(result.get("terminal_reason")).startswith("aborted"):
             turn.end("cancelled")
+        elif text and not (result["is_error"] or result["num_turns"] or turn.usage.tokens):
+            if text.startswith("Shell command permission check failed"):
+                turn.deny("Bash")
+                text += " Allow it with `allowed-tools` in the command's file."
+            turn.end("failed", f"Claude Code did not send the prompt. {text}")
         elif not result["is_error"]:
+            turn.say(result["uuid"], self._notice)
             turn.text = text
             turn.end("completed")
         elif self._api_error.get("api_error") == "connection_failed":
@@ -200,6 +211,12 @@ class Decoder:
         else:
             text = text.replace("Please run /login", "").strip(" ·") or result["subtype"]
             turn.end("failed", self._endpoint.explain(text, result.get("api_error_status")))
+
+
+def _not_compacted(cause: str) -> str:
+    if not cause or "no assistant message" in cause:
+        return EMPTY_SUMMARY
+    return f"Nothing was compacted. {cause}"
 
 
 def _blocks(content: str | list[Json] | None) -> list[Json]:

@@ -90,6 +90,7 @@ class ClaudeSession(Conversation):
     async def _prepare(self, turn: Turn, skills: Skills) -> None:
         if self._agent.fate:
             raise AgentError(self._agent.fate)
+        await self._agent.restore_model()
         if self._revision not in (None, skills.revision):
             await self._agent.reload_skills()
         self._revision = skills.revision
@@ -150,8 +151,7 @@ class ClaudeSession(Conversation):
             await spare.close()
 
     def _announce_session(self) -> None:
-        if session_id := self._agent.decoder.session_id:
-            self._listener.emit(SessionSaved(session_id))
+        self._listener.emit(SessionSaved(self._agent.token))
 
     async def _measure(self, turn: Turn) -> None:
         agent = self._agent

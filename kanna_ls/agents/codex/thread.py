@@ -8,7 +8,7 @@ from collections.abc import Mapping
 from typing import Any, Self
 
 from kanna_ls.agents.codex.server import AppServer, Refused
-from kanna_ls.agents.interface import Launch, SessionLost
+from kanna_ls.agents.interface import AgentError, Launch, SessionLost
 
 Json = Mapping[str, Any]
 
@@ -65,8 +65,15 @@ class Thread:
             started = await self._server.call("thread/start", **options, dynamicTools=self._tools)
             self.id, self._told = started["thread"]["id"], _digest(roster)
         else:
-            await self._server.call("thread/resume", **options, threadId=self.id, excludeTurns=True)
+            await self._resume(options)
         self.roster = roster
+
+    async def _resume(self, options: Json) -> None:
+        try:
+            await self._server.call("thread/resume", **options, threadId=self.id, excludeTurns=True)
+        except Refused as error:
+            advice = "If another Codex has it open, close that. Otherwise start afresh with /clear."
+            raise AgentError(f"{error}. {advice}") from error
 
     async def unload(self) -> None:
         """It ends the thread's commands."""

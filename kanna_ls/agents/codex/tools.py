@@ -52,7 +52,8 @@ def describe(item: Json, project: Path) -> ToolUse | None:
         case "collabAgentToolCall":
             return display.call("Agent", {"op": item["tool"], "prompt": item.get("prompt")})
         case "subAgentActivity":
-            return display.call("Agent", {"op": f"{item['agentPath']} {item['kind']}"})
+            title = display.title("Agent", f"{item['agentPath']} {item['kind']}")
+            return ToolUse("Agent", title, status="completed")
     return None
 
 

@@ -1,0 +1,193 @@
+"""Drives the real agents through `interface.py`, as a chat does."""
+
+import asyncio
+import json
+from contextlib import suppress
+
+import psutil
+
+from kanna_ls.agents.interface import (
+    Launch,
+    SessionSaved,
+    Skills,
+    TextDelta,
+    ToolResult,
+    ToolSpec,
+    ToolUpdate,
+    Typed,
+)
+from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.scan import scan
+from kanna_ls.config import Config
+from kanna_ls.guardian import MARKER
+from kanna_ls.model.turn import Permissions
+
+NO_SKILLS = Skills("", (), replaces_compact=False)
+NOTE_TOOL = ToolSpec(
+    "take_note", "Take a note", {"type": "object", "properties": {"text": {"type": "string"}}}
+)
+
+
+async def until(condition):
+    async with asyncio.timeout(60):
+        while not (found := condition()):
+            await asyncio.sleep(0.01)
+    return found
+
+
+def write(path, text):
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
+    return path
+
+
+def create_file(provider, path):
+    """The directive that makes this agent write `path` with its tool for edits."""
+    if provider == "codex":
+        patch = f"*** Begin Patch\n*** Add File: {path}\n+one\n*** End Patch"
+        return f"[[tool apply_patch {json.dumps(patch)}]]"
+    return f"[[tool Write {json.dumps({'file_path': str(path), 'content': 'one' + chr(10)})}]]"
+
+
+def model_requests(api):
+    """Those that ask the model for a reply."""
+    return [
+        request
+        for request in api.requests
+        if request["path"].partition("?")[0].endswith(("/messages", "/responses"))
+    ]
+
+
+def last_sent(api):
+    return json.dumps(model_requests(api)[-1]["body"], ensure_ascii=False)
+
+
+def processes(sandbox, name=None):
+    """The live agents of this sandbox and all that they started, orphans too."""
+    return [
+        process
+        for process in psutil.process_iter(["environ", "name"])
+        if (environment := process.info["environ"] or {}).get("HOME") == str(sandbox.home)
+        and MARKER in environment
+        and name in (None, process.info["name"])
+    ]
+
+
+def kill_agent(sandbox):
+    (agent,) = (each for each in processes(sandbox) if is_agent(each))
+    agent.kill()
+
+
+def is_agent(process):
+    with suppress(psutil.NoSuchProcess):
+        return process.name() in ("claude", "codex") and MARKER not in process.parent().environ()
+    return False
+
+
+class Bench:
+    def __init__(self, sandbox, children):
+        self.sandbox = sandbox
+        self.providers = Providers(Config(sandbox.data / "config.toml", print), children)
+        self._talks = []
+
+    async def open(self, provider, *, token=None, recap=None, api=None, **launch):
+        defaults = {
+            "project": self.sandbox.project,
+            "environment": self.sandbox.env,
+            "model": None,
+            "trusted": True,
+            "tools": (NOTE_TOOL,),
+        }
+        talk = Talk(api or self.sandbox.api(provider))
+        talk.session = await self.providers.get(provider).open(
+            Launch(**defaults | launch), talk, token=token, recap=recap
+        )
+        self._talks.append(talk)
+        return talk
+
+    def scan(self, talk):
+        """Give `talk` the skills that are on disk now, and return their listing."""
+        listing = scan(self.sandbox.project, self.sandbox.env, trusted=True)
+        talk.skills = Skills(listing.revision, listing.roster, listing.replaces_compact)
+        return listing
+
+    async def close(self):
+        for talk in self._talks:
+            await talk.session.close()
+
+
+class Talk:
+    """A session and its listener. The lists hold what happened since the last turn began."""
+
+    def __init__(self, api):
+        self.api = api
+        self.session = None
+        self.token = None
+        self.skills = NO_SKILLS
+        # None: the user never answers.
+        self.allows = True
+        self.adopted = []
+        self._forget()
+
+    def _forget(self):
+        self.events, self.approvals, self.questions, self.calls = [], [], [], []
+        self.withdrawn = 0
+
+    async def say(self, prompt, permissions="ask"):
+        self._forget()
+        prompt = Typed(prompt) if isinstance(prompt, str) else prompt
+        return await self.session.run(prompt, Permissions(permissions), self.skills)
+
+    async def compact(self, focus=""):
+        self._forget()
+        return await self.session.compact(focus, self.skills)
+
+    def begin(self, turn):
+        self._forget()
+        return asyncio.create_task(turn)
+
+    def seen(self, kind):
+        return [event for event in self.events if isinstance(event, kind)]
+
+    @property
+    def text(self):
+        return "".join(delta.text for delta in self.seen(TextDelta))
+
+    @property
+    def tools(self):
+        """The last state of each call."""
+        return list({update.item: update.tool for update in self.seen(ToolUpdate)}.values())
+
+    @property
+    def request(self):
+        return model_requests(self.api)[-1]
+
+    @property
+    def sent(self):
+        """All that the model was last sent."""
+        return last_sent(self.api)
+
+    def emit(self, event):
+        self.events.append(event)
+        if isinstance(event, SessionSaved):
+            self.token = event.token
+
+    async def approve(self, tool):
+        self.approvals.append(tool)
+        if self.allows is None:
+            try:
+                await asyncio.Future()
+            finally:
+                self.withdrawn += 1
+        return self.allows
+
+    async def ask(self, items):
+        self.questions += items
+        return {item.id: [item.choices[-1].label] for item in items}
+
+    async def call_tool(self, name, arguments):
+        self.calls.append((name, arguments))
+        return ToolResult(f"noted {arguments['text']}", failed=arguments["text"] == "badly")
+
+    def adopt(self, turn):
+        self.adopted.append(turn)

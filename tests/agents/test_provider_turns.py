@@ -1,0 +1,130 @@
+"""Turns, sessions and their ends. Every test here runs unchanged on every provider."""
+
+import json
+
+from kanna_ls.agents.interface import ContextMeasured, TextDelta, Verbatim
+from tests.agents.bench import processes, until, write
+
+OWN_SCHEDULING = ("CronCreate", "ScheduleWakeup", '"Monitor"', "create_goal", '"name": "sleep"')
+
+
+async def test_a_turn_streams_its_text_and_reports_its_own_usage(bench, provider):
+    talk = await bench.open(provider)
+    first = await talk.say("[[stream 3]] [[tokens 700]]")
+    assert [delta.text for delta in talk.seen(TextDelta)] == ["0 ", "1 ", "2 "]
+    assert (first.status, first.text.strip()) == ("completed", "0 1 2")
+    assert first.usage.input_tokens == 700
+
+    second = await talk.say("héllo 🙂 [[tokens 700]]")
+    assert second.text == talk.text == "echo: héllo 🙂 [[tokens 700]]"
+    assert "0 1 2" in talk.sent
+    assert second.usage == first.usage
+    assert (second.usage.cost is not None) == (provider == "claude")
+    context = talk.seen(ContextMeasured)[-1]
+    assert context.used == 700 + second.usage.output_tokens
+    assert context.window > 100_000
+
+    assert (await talk.say("half a pair: \ud83d")).status == "completed"
+
+
+async def test_tool_calls_show_with_their_results(bench, provider):
+    talk = await bench.open(provider)
+    await talk.say("[[shell echo out]] [[shell echo bad; exit 3]]", "auto")
+    good, bad = talk.tools
+    assert (good.input, good.status, good.output) == ("echo out", "completed", "out")
+    assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
+
+
+async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(bench, provider):
+    talk = await bench.open(provider)
+    script = '[[tool take_note {"text": "this"}]] [[tool take_note {"text": "badly"}]]'
+    for level in ("read", "ask"):
+        outcome = await talk.say(script, level)
+        assert talk.calls == [("take_note", {"text": "this"}), ("take_note", {"text": "badly"})]
+        assert [(tool.name, tool.status, tool.output) for tool in talk.tools] == [
+            ("take_note", "completed", "noted this"),
+            ("take_note", "failed", "noted badly"),
+        ]
+        assert "noted this" in outcome.text
+        assert (talk.approvals, outcome.denied_tools) == ([], ())
+    assert [name for name in OWN_SCHEDULING if name in talk.sent] == []
+
+
+async def test_a_question_reaches_the_user_and_the_answer_the_model(bench, provider):
+    options = [{"label": "tea", "description": "Hot"}, {"label": "juice", "description": "Cold"}]
+    question = {"question": "Which drink?", "header": "Drink", "options": options}
+    tool, extra = {"codex": ("request_user_input", {"id": "drink"})}.get(
+        provider, ("AskUserQuestion", {"multiSelect": False})
+    )
+    talk = await bench.open(provider)
+    outcome = await talk.say(f"[[tool {tool} {json.dumps({'questions': [question | extra]})}]]")
+    (asked,) = talk.questions
+    assert (asked.text, asked.header, asked.free_text) == ("Which drink?", "Drink", True)
+    assert [(c.label, c.description) for c in asked.choices] == [("tea", "Hot"), ("juice", "Cold")]
+    assert "juice" in outcome.text
+
+
+async def test_only_typed_text_is_interpreted_and_never_as_a_command(bench, provider, sandbox):
+    write(sandbox.project / "notes.txt", "FILE BODY")
+    skill = "---\nname: tidy\ndescription: Tidies\n---\nSKILL BODY"
+    write(sandbox.project / ".agents/skills/tidy/SKILL.md", skill)
+    talk = await bench.open(provider)
+    await talk.say("remember the walrus")
+    for prompt in ("/clear now", "/new", Verbatim("/clear"), Verbatim("see @notes.txt and $tidy")):
+        outcome = await talk.say(prompt)
+        assert outcome.text == f"echo: {getattr(prompt, 'text', prompt)}"
+        assert "walrus" in talk.sent
+    assert " BODY" not in talk.sent
+
+    await talk.say("see @notes.txt and $tidy")
+    assert " BODY" in talk.sent
+
+
+async def test_a_turn_can_be_cancelled_at_any_stage(bench, provider, sandbox):
+    talk = await bench.open(provider)
+    stages = [
+        ("[[sleep 60]]", "ask", lambda: True),
+        ("[[sleep 60]]", "ask", lambda: talk.text),
+        ("[[shell sleep 60]]", "auto", lambda: processes(sandbox, "sleep")),
+        ("[[shell touch never]]", "ask", lambda: talk.approvals),
+    ]
+    talk.allows = None
+    for script, level, reached in stages:
+        turn = talk.begin(talk.say(script, level))
+        await until(reached)
+        await talk.session.interrupt()
+        assert (await turn).status == "cancelled"
+        assert all(tool.status == "failed" for tool in talk.tools)
+        await until(lambda: not processes(sandbox, "sleep"))
+    await until(lambda: talk.withdrawn)
+
+    assert (await talk.say("go on")).text == "echo: go on"
+    assert not talk.session.has_background_work
+    assert not (sandbox.project / "never").exists()
+
+
+async def test_closing_ends_a_command_that_was_left_running(bench, provider, sandbox):
+    script = {"codex": 'exec_command {"cmd": "sleep 60", "yield_time_ms": 250}'}.get(
+        provider, 'Bash {"command": "sleep 60", "run_in_background": true}'
+    )
+    talk = await bench.open(provider)
+    assert (await talk.say(f"[[tool {script}]]", "auto")).status == "completed"
+    assert talk.session.has_background_work
+    await until(lambda: processes(sandbox, "sleep"))
+
+    await talk.session.close()
+    assert processes(sandbox) == []
+
+
+async def test_a_session_starts_from_a_recap_and_resumes_with_another_model(bench, provider):
+    talk = await bench.open(provider, recap="User: my cat is Tom\n\n/clear", model="first-model")
+    assert (await talk.say("my dog is Rex")).text == "echo: my dog is Rex"
+    assert talk.request["body"]["model"] == "first-model"
+    await talk.session.close()
+
+    resumed = await bench.open(provider, token=talk.token)
+    outcome = await resumed.say('[[tool take_note {"text": "pets"}]]')
+    assert (outcome.text, outcome.usage.input_tokens) == ("tool result: noted pets", 200)
+    assert resumed.sent.count("my cat is Tom") == 1
+    assert "my dog is Rex" in resumed.sent
+    assert resumed.request["body"]["model"] != "first-model"
