@@ -1,0 +1,233 @@
+"""Chats in real Neovim, on the real server and Claude CLI."""
+
+import json
+import re
+
+import pytest
+
+from tests.editors.driving import neovim
+
+TRANSCRIPT, COMPOSER = "kanna-chat", "kanna"
+
+
+@pytest.fixture
+def nvim(sandbox):
+    with neovim(sandbox) as editor:
+        yield editor
+
+
+def held_until(name):
+    """A tool call that lasts until the test creates this file in the project."""
+    return f"[[shell until test -e {name}; do sleep 0.05; done]]"
+
+
+def view_of_transcript(nvim):
+    return nvim.lua("vim.api.nvim_win_call(Seen.window(...), vim.fn.winsaveview)", TRANSCRIPT)
+
+
+def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
+    commands = sandbox.home / ".claude/commands/team"
+    commands.mkdir(parents=True)
+    (commands / "code-review.md").write_text("---\ndescription: Read the diff\n---\nReview it.")
+
+    def offered():
+        return nvim.lua("vim.tbl_map(function(item) return item.word end, vim.fn.complete_info().items)")
+
+    nvim.open_chat()
+    nvim.type("/")
+    nvim.until(lambda: len(offered()) == 4)
+    assert sorted(map(str.strip, offered())) == ["/clear", "/compact", "/cron", "/team:code-review"]
+    assert nvim.text(COMPOSER) == "/"
+
+    nvim.type("team:code-r")
+    nvim.until(lambda: len(offered()) == 1)
+    nvim.type("<C-n><C-y>")
+    assert nvim.text(COMPOSER).strip() == "/team:code-review"
+
+    nvim.type("<C-u>/cron check ci sp")
+    nvim.until(lambda: [word.strip() for word in offered()] == ["spawn"])
+
+
+def test_streaming_follows_the_end_and_leaves_a_scrolled_cursor_alone(sandbox, nvim):
+    filler = "<CR>".join(f"line {n}" for n in range(80))
+    nvim.open_chat()
+    nvim.command("Kanna permissions auto")
+    nvim.see("claude · auto")
+    nvim.type(f"i{held_until('go')} [[stream 900]] [[say the end]]<CR>{filler}<C-s>")
+    nvim.see("● .*until test")
+    nvim.see("● running")
+    assert nvim.text(COMPOSER) == ""
+
+    nvim.go_to(TRANSCRIPT, "line 20")
+    nvim.type("zt$<C-w>p")
+    before = view_of_transcript(nvim)
+    (sandbox.project / "go").touch()
+    nvim.until(lambda: "the end" in nvim.text(TRANSCRIPT))
+    nvim.see_no("● running")
+    assert view_of_transcript(nvim) == before
+    assert "".join(f"{n} " for n in range(900)) in nvim.text(TRANSCRIPT)
+    nvim.see(r"▱ \d+% of \d+k")
+
+    nvim.type("i[[stream 900]] [[say back at]] [[say the bottom]]<C-s>")
+    nvim.see(r"│the bottom")
+    assert nvim.mode() == "i"
+
+    nvim.type("[[sleep 100]]<C-s>")
+    nvim.see(r"│\.\.\.")
+    nvim.type("<Esc><C-c>")
+    nvim.see("You .* cancelled")
+
+
+def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
+    nvim.open_chat()
+    nvim.type("[[shell touch made; seq 101 103]] [[say done]]<C-s>")
+    nvim.see(r"\? waiting")
+    nvim.until(lambda: nvim.lua("require('kanna').statusline()") == "1 waiting")
+    nvim.see("‹Allow› ‹Deny›")
+    nvim.type("<C-s>")
+    nvim.choose("Allow")
+    nvim.see("│done")
+    assert (sandbox.project / "made").exists()
+
+    nvim.see(r"✓ .*touch made.* \+3 lines")
+    assert "│    102" not in nvim.screen()
+    nvim.go_to(TRANSCRIPT, "✓ ")
+    nvim.type("<CR>")
+    nvim.see("│    102")
+
+    def question(text, *labels, many):
+        options = [{"label": label, "description": "a choice"} for label in labels]
+        return {"question": text, "header": "Pick", "options": options, "multiSelect": many}
+
+    questions = [
+        question("Which colours?", "red", "green", "blue", many=True),
+        question("Which size?", "small", "large", many=False),
+    ]
+    nvim.send(f"[[tool AskUserQuestion {json.dumps({'questions': questions})}]]")
+    nvim.see(r"\? waiting")
+    nvim.command("Kanna close")
+    nvim.command("Kanna answer")
+    for label in ("red", "green", r"\[x\] red", "blue", "Done: green, blue"):
+        nvim.choose(label)
+    assert nvim.menu()[0] == "Which size?"
+    nvim.lua("vim.schedule(function() Seen.choose(3) end)")
+    nvim.until(lambda: nvim.mode() == "c")
+    nvim.type("enormous<CR>")
+    nvim.until(lambda: re.search("tool result:.*green, blue.*enormous", nvim.text(TRANSCRIPT)))
+
+
+def test_older_pages_load_on_demand(nvim):
+    nvim.open_chat()
+    for number in range(70):
+        nvim.send(f"/cron number {number} spwan @daily")
+    nvim.until(lambda: "number 69 spawn" in nvim.text(TRANSCRIPT))
+    whole = nvim.text(TRANSCRIPT)
+
+    nvim.command("Kanna close")
+    nvim.open_chat()
+    nvim.see("number 69 spawn")
+    assert "number 0 " not in nvim.text(TRANSCRIPT)
+    nvim.go_to(TRANSCRIPT, "loads older messages")
+    nvim.type("<CR>")
+    nvim.until(lambda: nvim.text(TRANSCRIPT) == whole)
+    nvim.see("number 19 spawn")
+
+    nvim.type("gg]]j")
+    assert "number 1 spwan" in nvim.lua("vim.fn.getline('.')")
+
+
+def test_chats_are_picked_renamed_archived_and_deleted(nvim):
+    nvim.open_chat()
+    nvim.send("/cron check ci spawn @yearly")
+    nvim.command("Kanna rename 100% %{nightly}")
+    nvim.see(re.escape(" 100% %{nightly}"))
+    nvim.type("ia draft")
+
+    nvim.open_chat("new")
+    assert nvim.text(COMPOSER) == ""
+    nvim.command("Kanna rename second")
+    nvim.see(" second")
+    nvim.command("Kanna provider")
+    nvim.choose("openrouter")
+    nvim.command("Kanna model some/model")
+    nvim.command("Kanna permissions")
+    nvim.choose("^read")
+    nvim.see("openrouter some/model · read")
+    nvim.command("Kanna model")
+    nvim.choose("provider's default")
+    nvim.see("openrouter · read")
+
+    nvim.command("Kanna chats")
+    _, newest, older, *_ = nvim.menu()
+    assert newest.startswith("second")
+    assert ("◆ job" in newest, "◆ job" in older) == (False, True)
+    nvim.choose("nightly")
+    assert nvim.text(COMPOSER) == "a draft"
+
+    nvim.command("Kanna archive")
+    assert "check ci" in nvim.menu()[0]
+    nvim.choose("Archive")
+    nvim.see("archived")
+    nvim.see("paused +check ci")
+    nvim.command("Kanna chats archived")
+    nvim.choose("nightly")
+
+    nvim.command("Kanna delete")
+    assert "check ci" in nvim.menu()[0]
+    nvim.choose("Delete")
+    nvim.see("New chat")
+    nvim.see_no("check ci")
+    assert nvim.text(COMPOSER) == "a draft"
+
+
+def test_a_selection_is_sent_with_its_place(sandbox, nvim):
+    (sandbox.project / "app.py").write_text('one = 1\ntwo = "```"\nthree = 3\nfour = 4\n')
+    quote = 'app.py:2-3\n````python\ntwo = "```"\nthree = 3\n````'
+    nvim.command("xmap S <lt>Plug>(kanna-send)")
+    nvim.command("edit app.py")
+    nvim.type("jVjS")
+    nvim.until(lambda: nvim.text(COMPOSER) == quote + "\n" and nvim.mode() == "i")
+    nvim.type("why?<C-s>")
+    nvim.see("echo: app.py")
+    assert json.dumps(f"{quote}\nwhy?")[1:-1] in json.dumps(sandbox.anthropic.requests)
+
+
+def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim):
+    nvim.open_chat()
+    nvim.send("/cron check ci spawn @yearly")
+    nvim.see("no run +in .*check ci")
+    transcript, first = nvim.text(TRANSCRIPT), sandbox.host().pid
+    nvim.type("i/cron half a thought")
+
+    sandbox.kill_host()
+    nvim.until(lambda: (host := sandbox.host()) and host.pid != first)
+    nvim.wait_until_attached()
+    nvim.type(" spwan @daily")
+    nvim.see("unknown mode")
+    draft = "/cron half a thought spwan @daily"
+    assert (nvim.text(COMPOSER), nvim.text(TRANSCRIPT)) == (draft, transcript)
+
+    assert sandbox.run("stop").returncode == 0
+    nvim.see("host stopped")
+    nvim.see("offline +check ci")
+    nvim.until(lambda: nvim.lua("#vim.lsp.get_clients()") == 0)
+    nvim.command("tabnew | tabclose | sleep 1")
+    assert sandbox.run("status").returncode != 0
+    assert nvim.lua("require('kanna').statusline()") == "kanna stopped"
+
+    nvim.type("<CR>")
+    nvim.see("‹Use the fix›")
+    assert nvim.lua("Seen.notices") == []
+
+
+def test_a_message_that_cannot_be_sent_goes_back_to_the_composer(sandbox, nvim):
+    nvim.lua("require('kanna').setup(...)", {"project": str(sandbox.root / "a & b")})
+    nvim.open_chat("new")
+    nvim.type("/cron list<C-s>")
+    nvim.notice("a & b")
+    nvim.until(lambda: nvim.text(COMPOSER) == "/cron list")
+
+    sandbox.new_project("a & b")
+    nvim.type("<C-s>")
+    nvim.see("## You")
+    assert nvim.text(COMPOSER) == ""
