@@ -1,0 +1,104 @@
+/** Commands on chats. They come from a row of the tree, or from the palette with no argument. */
+
+import * as vscode from "vscode";
+import type { Chat } from "../shared/model";
+import { fenced, mention, withoutIcons } from "../shared/text";
+import { age, baseName, chatTitle, counted } from "../shared/words";
+import type { ChatPanes } from "./chatPanes";
+import type { Node } from "./chatTree";
+import { confirm } from "./notify";
+import type { Services } from "./services";
+
+export function chatCommands(services: Services, panes: ChatPanes) {
+  const { connection, wire, mirror } = services;
+
+  async function pickChat(): Promise<string | undefined> {
+    await connection.ensure();
+    const items = mirror.newestChats().map((chat) => ({
+      label: withoutIcons(chatTitle(chat)),
+      description: [baseName(chat.project), age(chat.updatedAt, Date.now())]
+        .concat(chat.archived ? "archived" : [])
+        .join(" · "),
+      chatId: chat.id,
+    }));
+    const placeHolder = items.length ? "Search chats by title or project" : "No chats yet";
+    const options = { placeHolder, matchOnDescription: true };
+    return (await vscode.window.showQuickPick(items, options))?.chatId;
+  }
+
+  const onChat = (work: (chat: Chat) => Promise<unknown>) => async (node?: Node) => {
+    await connection.ensure();
+    const chat = mirror.chats.get(node?.chatId ?? panes.current ?? (await pickChat()) ?? "");
+    if (chat) await work(chat);
+  };
+
+  async function nameJobs(chatId: string, fate: string, isAffected = (paused: boolean) => !paused) {
+    const jobs = (await wire.listJobs({ chatId })).jobs.filter((job) => isAffected(job.paused));
+    const lines = jobs.map((job) => `• ${job.title} (${job.description})`);
+    return jobs.length ? [`This ${fate} ${counted(jobs.length, "job")}:`, ...lines].join("\n") : "";
+  }
+
+  return {
+    "kanna.newChat": (node?: Node) => panes.showNew(node?.project),
+    "kanna.focusChat": () => panes.focus(),
+    "kanna.openChat": async (given?: unknown) => {
+      const chatId = typeof given === "string" ? given : await pickChat();
+      if (chatId !== undefined) await panes.show(chatId);
+    },
+    "kanna.openChatInEditor": async (node?: Node) => {
+      const chatId = node?.chatId ?? panes.inSideBar ?? (await pickChat());
+      if (chatId !== undefined) await panes.showInEditor(chatId);
+    },
+    "kanna.renameChat": onChat(async (chat) => {
+      const title = await vscode.window.showInputBox({ title: "Rename chat", value: chat.title });
+      if (title?.trim()) await wire.updateChat({ chatId: chat.id, title: title.trim() });
+    }),
+    "kanna.markUnread": onChat(({ id }) => wire.updateChat({ chatId: id, unread: true })),
+    "kanna.archiveChat": onChat(async (chat) => {
+      const jobs = await nameJobs(chat.id, "pauses");
+      if (jobs && !(await confirm(`Archive “${chatTitle(chat)}”?`, jobs, "Archive"))) return;
+      await wire.updateChat({ chatId: chat.id, archived: true });
+    }),
+    "kanna.unarchiveChat": onChat(({ id }) => wire.updateChat({ chatId: id, archived: false })),
+    "kanna.deleteChat": onChat(async (chat) => {
+      const jobs = await nameJobs(chat.id, "removes", () => true);
+      const detail = `${jobs}\n\nThe transcript cannot be restored.`.trim();
+      if (await confirm(`Delete “${chatTitle(chat)}”?`, detail, "Delete")) {
+        await wire.deleteChat({ chatId: chat.id });
+      }
+    }),
+    "kanna.exportChat": onChat(async ({ id }) => {
+      await showText((await wire.exportChat({ chatId: id })).text, "markdown");
+    }),
+    "kanna.stopTurn": onChat(({ id }) => wire.cancel({ chatId: id })),
+    "kanna.addSelection": async () => {
+      const editor = vscode.window.activeTextEditor;
+      if (!editor) return;
+      const { document, selections } = editor;
+      (await panes.focus()).insert((shorten) =>
+        selections.map((each) => quote(document, each, shorten(document.uri.fsPath))).join(""),
+      );
+    },
+    "kanna.addFile": async (clicked?: vscode.Uri, selected?: vscode.Uri[]) => {
+      const file = clicked ?? vscode.window.activeTextEditor?.document.uri;
+      const files = selected?.length ? selected : file ? [file] : [];
+      (await panes.focus()).insert((shorten) =>
+        files.map(({ fsPath }) => mention(shorten(fsPath))).join(""),
+      );
+    },
+  };
+}
+
+export async function showText(content: string, language: string): Promise<void> {
+  const document = await vscode.workspace.openTextDocument({ content, language });
+  await vscode.window.showTextDocument(document);
+}
+
+/** The text itself goes in, since it may not be saved. With nothing selected, the cursor's line. */
+function quote(document: vscode.TextDocument, selection: vscode.Selection, path: string): string {
+  const range = selection.isEmpty ? document.lineAt(selection.active).range : selection;
+  const first = range.start.line + 1;
+  const last = Math.max(first, range.end.line + (range.end.character ? 1 : 0));
+  const lines = first === last ? first : `${first}-${last}`;
+  return `\n${path}:${lines}\n${fenced(document.getText(range), document.languageId)}\n`;
+}

@@ -1,0 +1,240 @@
+/** One chat in one webview, in the side bar or in an editor tab. */
+
+import * as vscode from "vscode";
+import type { ChatCalls, ChatNews, ChatState } from "../shared/bridge";
+import type { Agent, Chat, Providers } from "../shared/model";
+import { Draft, type Target } from "./draft";
+import { Feed } from "./feed";
+import { fileExists, openFile, relativeTo, suggestFiles } from "./files";
+import { commonHandlers, type Handlers, Page } from "./page";
+import type { Services } from "./services";
+import { isNotFound } from "./wire";
+
+interface Frame {
+  readonly webview: vscode.Webview;
+  readonly visible: boolean;
+}
+
+export class ChatPane implements vscode.Disposable {
+  /** What was chosen for a chat that does not exist yet. */
+  private choice: Agent = {};
+  private providers: Providers | null = null;
+  private posted = "";
+  /** Messages go one at a time, or two quick ones would each create a chat. */
+  private sending: Promise<unknown> = Promise.resolve();
+  private readonly page: Page<ChatNews>;
+  private readonly feed: Feed;
+  private readonly draft: Draft;
+  private readonly listeners: vscode.Disposable[];
+
+  constructor(
+    private readonly services: Services,
+    private readonly frame: Frame,
+    private target: Target,
+    /** The pane shows another chat, or its chat has changed. */
+    private readonly onChange: (pane: ChatPane) => void,
+  ) {
+    const { context, connection, mirror, wire } = services;
+    this.page = new Page(frame.webview, context.extensionUri, "chat", {
+      ...commonHandlers(services),
+      ...this.handlers(),
+      ready: () => {
+        this.posted = "";
+        this.load();
+      },
+    });
+    this.feed = new Feed(services, (news) => this.page.post(news));
+    this.draft = new Draft(services, (news) => this.page.post(news));
+    this.listeners = [
+      connection.onUp(() => this.refresh()),
+      mirror.onChange(() => this.postState()),
+      vscode.workspace.onDidChangeConfiguration(() => this.postState()),
+      wire.onChatRemoved(({ chatId }) => {
+        if (chatId === this.chatId) this.showNew();
+      }),
+    ];
+    this.draft.load(target);
+  }
+
+  get chatId(): string | null {
+    return this.target.chatId;
+  }
+
+  get chat(): Chat | undefined {
+    return this.chatId === null ? undefined : this.services.mirror.chats.get(this.chatId);
+  }
+
+  get project(): string | null {
+    return this.target.chatId === null ? this.target.project : (this.chat?.project ?? null);
+  }
+
+  private get folder(): string | null {
+    return this.project && this.services.projects.local(this.project);
+  }
+
+  private get agent(): Agent {
+    const { chat, providers, choice } = this;
+    if (!chat) return { provider: providers?.default, permissions: providers?.defaultPermissions, ...choice };
+    return { provider: chat.provider, model: chat.model ?? "", permissions: chat.permissions };
+  }
+
+  show(chatId: string): void {
+    if (chatId === this.chatId) return;
+    this.target = { chatId };
+    this.load();
+  }
+
+  showNew(project = this.services.projects.current): void {
+    this.target = { chatId: null, project };
+    this.choice = {};
+    this.load();
+  }
+
+  focus(): void {
+    this.page.deliver({ type: "focus" });
+  }
+
+  /** Add to the draft. `write` gets a function that shortens paths in the chat's project. */
+  insert(write: (shorten: (file: string) => string) => string): void {
+    this.page.deliver({ type: "insert", text: write((file) => relativeTo(this.folder, file)) });
+  }
+
+  offer(line: string): void {
+    this.draft.borrow(line);
+  }
+
+  /** Call when the frame comes into sight or leaves it. */
+  refresh(): void {
+    const { connection } = this.services;
+    if (!this.frame.visible) {
+      this.feed.close();
+    } else if (connection.isUp) {
+      connection.inBackground(() => this.open().then(() => this.listProviders()));
+    }
+  }
+
+  dispose(): void {
+    for (const each of [...this.listeners, this.page, this.feed, this.draft]) each.dispose();
+  }
+
+  private load(): void {
+    this.postState();
+    this.feed.turnTo(this.chatId);
+    this.draft.load(this.target);
+    this.refresh();
+  }
+
+  private async open(): Promise<void> {
+    const { target } = this;
+    try {
+      await this.feed.open();
+    } catch (error) {
+      if (!isNotFound(error)) throw error;
+      // It was deleted while this window was away.
+      if (target === this.target) this.showNew();
+    }
+  }
+
+  private async listProviders(): Promise<void> {
+    this.providers = await this.services.wire.listProviders({ project: this.project ?? undefined });
+    this.postState();
+  }
+
+  private postState(): void {
+    const { connection, mirror } = this.services;
+    const state: ChatState = {
+      status: connection.status,
+      project: this.project,
+      chatId: this.chatId,
+      chat: this.chat ?? null,
+      agent: this.agent,
+      providers: this.providers,
+      jobs: mirror.jobsOf(this.chatId),
+      sendKey: vscode.workspace.getConfiguration("kanna.chat").get("sendKey", "enter"),
+    };
+    const json = JSON.stringify(state);
+    if (json === this.posted) return;
+    this.posted = json;
+    this.page.post({ type: "state", state });
+    this.onChange(this);
+  }
+
+  private async send(target: Target, text: string, messageId: string): Promise<void> {
+    const { connection, wire } = this.services;
+    await connection.ensure();
+    const chatId = target.chatId ?? (await this.create(target));
+    await wire.send({ chatId, text, messageId });
+    if (chatId === this.chatId) this.draft.giveBack();
+  }
+
+  /** Turns `target` itself into the new chat, so that the messages waiting on it follow. */
+  private async create(target: Target & { chatId: null }): Promise<string> {
+    const { wire, mirror, projects } = this.services;
+    const project = target.project ?? (await projects.pick());
+    if (project === undefined) throw new Error("Choose a folder for the agent to work in.");
+    const { chat } = await wire.createChat({ project, ...this.choice });
+    mirror.putChat(chat);
+    Object.assign(target, { chatId: chat.id });
+    if (target === this.target) {
+      this.draft.move(target);
+      this.feed.turnTo(chat.id);
+      this.postState();
+      await this.feed.open();
+    }
+    return chat.id;
+  }
+
+  private async choose(change: Agent): Promise<void> {
+    const { chatId } = this;
+    if (chatId === null) {
+      this.choice = { ...this.choice, ...(change.provider && { model: undefined }), ...change };
+      this.postState();
+    } else {
+      await this.services.wire.updateChat({ chatId, ...change });
+    }
+  }
+
+  private handlers(): Handlers<ChatCalls> {
+    const { connection, wire, projects } = this.services;
+    const inChat = async (work: (chatId: string) => Promise<unknown>) => {
+      const { chatId } = this;
+      await connection.ensure();
+      if (chatId !== null) await work(chatId);
+    };
+    return {
+      edit: (visit, text) => this.draft.edit(visit, text),
+      suggest: async (text, cursor) => {
+        const { folder } = this;
+        const known = await this.draft.suggest(text, cursor);
+        return known.length || folder === null ? known : suggestFiles(folder, text, cursor);
+      },
+      send: (text, messageId) => {
+        const send = this.send.bind(this, this.target, text, messageId);
+        return (this.sending = this.sending.then(send, send));
+      },
+      stop: () => inChat((chatId) => wire.cancel({ chatId })),
+      answer: (entryId, answers) => inChat((chatId) => wire.answer({ chatId, entryId, answers })),
+      unarchive: () => inChat((chatId) => wire.updateChat({ chatId, archived: false })),
+      loadOlder: (before) => this.feed.loadOlder(before),
+      choose: (change) => this.choose(change),
+      listProviders: () => connection.ensure().then(() => this.listProviders()),
+      listModels: async () => {
+        const { provider } = this.agent;
+        const project = this.project ?? undefined;
+        return provider ? (await wire.listModels({ provider, project })).models : [];
+      },
+      typeModel: async () => {
+        const title = "The model's id. Leave it empty for the provider's default.";
+        const model = await vscode.window.showInputBox({ title, value: this.agent.model });
+        if (model !== undefined) await this.choose({ model: model.trim() });
+      },
+      chooseProject: async () => {
+        const project = await projects.pick();
+        if (project !== undefined) this.showNew(project);
+      },
+      fileExists: (file) => this.folder !== null && fileExists(this.folder, file),
+      openFile: ({ path, ...at }) =>
+        openFile(this.folder ?? "/", { path: relativeTo(this.project, path), ...at }),
+    };
+  }
+}

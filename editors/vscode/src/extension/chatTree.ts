@@ -1,0 +1,186 @@
+/** The Chats view: projects, their chats, and the chats that jobs spawned. */
+
+import * as vscode from "vscode";
+import type { Chat } from "../shared/model";
+import { age, baseName, chatTitle, counted } from "../shared/words";
+import type { Services } from "./services";
+
+const VIEW = "kanna.chats";
+const SCHEME = "kanna-chat";
+const AT_FIRST = 50;
+const AGES_REDRAWN = 60_000;
+
+const STATUSES: Record<string, { icon: string; color: string; words: string }> = {
+  running: { icon: "loading~spin", color: "progressBar.background", words: "running" },
+  waiting: { icon: "bell-dot", color: "list.warningForeground", words: "waiting for you" },
+};
+
+export class Node extends vscode.TreeItem {
+  children: Node[] = [];
+  parent?: Node;
+  chatId?: string;
+  project?: string;
+}
+
+export class ChatTree implements vscode.TreeDataProvider<Node> {
+  private roots: Node[] = [];
+  private readonly chatNodes = new Map<string, Node>();
+  /** How many rows each long list shows. */
+  private readonly shown = new Map<string, number>();
+  private drawn = "";
+  private readonly view: vscode.TreeView<Node>;
+  private readonly changed = new vscode.EventEmitter<undefined>();
+  readonly onDidChangeTreeData = this.changed.event;
+
+  constructor(private readonly services: Services) {
+    const timer = setInterval(() => this.draw(), AGES_REDRAWN);
+    this.view = vscode.window.createTreeView(VIEW, { treeDataProvider: this });
+    services.context.subscriptions.push(
+      this.view,
+      { dispose: () => clearInterval(timer) },
+      services.mirror.onChange(() => this.draw()),
+      vscode.window.registerFileDecorationProvider({ provideFileDecoration: decorate }),
+      vscode.commands.registerCommand("kanna.showMoreChats", (id: string) => {
+        this.shown.set(id, (this.shown.get(id) ?? AT_FIRST) * 2);
+        this.draw();
+      }),
+    );
+  }
+
+  getTreeItem(node: Node): Node {
+    return node;
+  }
+
+  getChildren(node?: Node): Node[] {
+    return node?.children ?? this.roots;
+  }
+
+  getParent(node: Node): Node | undefined {
+    return node.parent;
+  }
+
+  async select(chatId: string): Promise<void> {
+    this.draw();
+    const node = this.chatNodes.get(chatId);
+    if (node && this.view.visible) await this.view.reveal(node);
+  }
+
+  private draw(): void {
+    const { mirror, projects } = this.services;
+    const chats = mirror.newestChats();
+    const byProject = groupBy(chats, (chat) => chat.project);
+    this.chatNodes.clear();
+    this.roots = projects
+      .sorted(byProject.keys())
+      .map((project) => this.projectNode(project, byProject.get(project) ?? []));
+    const value = chats.filter(wantsAttention).length;
+    this.view.badge = { value, tooltip: `${counted(value, "chat")} to look at` };
+    // A redraw closes tooltips and drops clicks, so there is none for what does not show.
+    const drawn = JSON.stringify(this.roots, (key, field: unknown) => (key === "parent" ? null : field));
+    if (drawn !== this.drawn) this.changed.fire(undefined);
+    this.drawn = drawn;
+  }
+
+  private projectNode(project: string, chats: Chat[]): Node {
+    const { mirror, projects } = this.services;
+    const current = chats.filter((chat) => !chat.archived);
+    const archived = chats.filter((chat) => chat.archived);
+    const rows = [...groupBy(current, (chat) => chat.jobId ?? chat.id)];
+    const node = this.list(project, baseName(project), "root-folder", chats, rows, ([id, group]) => {
+      const [newest] = group as [Chat];
+      if (newest.jobId === null) return this.chatNode(newest);
+      return this.chatList(id, mirror.jobs.get(id)?.title ?? chatTitle(newest), "history", group);
+    });
+    if (archived.length) {
+      adopt(node, this.chatList(`${project}:archived`, "Archived", "archive", archived));
+    }
+    if (projects.open.includes(project) || !projects.open.length) {
+      node.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;
+    }
+    return Object.assign(node, { project, tooltip: project, contextValue: "project" });
+  }
+
+  private chatList(id: string, label: string, icon: string, chats: Chat[]): Node {
+    const node = this.list(id, label, icon, chats, chats, (chat) => this.chatNode(chat));
+    node.description = counted(chats.length, "chat");
+    return node;
+  }
+
+  private list<Row>(
+    id: string,
+    label: string,
+    icon: string,
+    chats: Chat[],
+    rows: Row[],
+    toNode: (row: Row) => Node,
+  ): Node {
+    const node = new Node(label, vscode.TreeItemCollapsibleState.Collapsed);
+    const shown = this.shown.get(id) ?? AT_FIRST;
+    node.id = id;
+    node.tooltip = label;
+    node.iconPath = new vscode.ThemeIcon(icon);
+    node.resourceUri = marks({ unread: chats.some(wantsAttention), hasActiveJob: false });
+    for (const row of rows.slice(0, shown)) adopt(node, toNode(row));
+    if (rows.length > shown) {
+      const more = new Node(`Show more (${rows.length - shown} older)`);
+      more.iconPath = new vscode.ThemeIcon("ellipsis");
+      more.command = { title: "Show more", command: "kanna.showMoreChats", arguments: [id] };
+      adopt(node, more);
+    }
+    return node;
+  }
+
+  private chatNode(chat: Chat): Node {
+    const title = chatTitle(chat);
+    const status = STATUSES[chat.status];
+    const facts = [status?.words, chat.unread && "unread", chat.hasActiveJob && "has a job"];
+    const node = new Node(title);
+    node.id = node.chatId = chat.id;
+    node.description = status?.words ?? age(chat.updatedAt, Date.now());
+    node.iconPath = status
+      ? new vscode.ThemeIcon(status.icon, new vscode.ThemeColor(status.color))
+      : new vscode.ThemeIcon("comment");
+    node.resourceUri = marks(chat);
+    node.tooltip = `${title}\n${[chat.provider, chat.model].filter(Boolean).join(" · ")}`;
+    node.accessibilityInformation = { label: [title, ...facts].filter(Boolean).join(", ") };
+    node.contextValue = chat.archived ? "archivedChat" : "chat";
+    node.command = { title: "Open", command: "kanna.openChat", arguments: [chat.id] };
+    this.chatNodes.set(chat.id, node);
+    return node;
+  }
+}
+
+function wantsAttention(chat: Chat): boolean {
+  return !chat.archived && (chat.unread || chat.status === "waiting");
+}
+
+function adopt(parent: Node, child: Node): void {
+  parent.children.push(child);
+  child.parent = parent;
+}
+
+/** A row gets a badge only through a URI, so the URI spells out the badge. */
+function marks(chat: Pick<Chat, "unread" | "hasActiveJob">): vscode.Uri {
+  const path = `/marks${chat.hasActiveJob ? "-job" : ""}${chat.unread ? "-unread" : ""}`;
+  return vscode.Uri.from({ scheme: SCHEME, path });
+}
+
+function decorate({ scheme, path }: vscode.Uri): vscode.FileDecoration | undefined {
+  const [hasJob, unread] = [path.includes("-job"), path.includes("-unread")];
+  if (scheme !== SCHEME || !(hasJob || unread)) return undefined;
+  return {
+    badge: `${hasJob ? "⚑" : ""}${unread ? "●" : ""}`,
+    tooltip: [hasJob && "Has an active job", unread && "Unread"].filter(Boolean).join(" · "),
+    color: unread ? new vscode.ThemeColor("list.highlightForeground") : undefined,
+  };
+}
+
+function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {
+  const groups = new Map<string, Item[]>();
+  for (const item of items) {
+    const group = groups.get(keyOf(item));
+    if (group) group.push(item);
+    else groups.set(keyOf(item), [item]);
+  }
+  return groups;
+}

@@ -1,0 +1,61 @@
+/** The one place where the parts are wired together. */
+
+import * as vscode from "vscode";
+import { messageOf } from "../shared/words";
+import { showPopups } from "./actions";
+import { chatCommands } from "./chatCommands";
+import { ChatPanes } from "./chatPanes";
+import { ChatTree } from "./chatTree";
+import { Connection } from "./connection";
+import { jobCommands } from "./jobCommands";
+import { JobsPage } from "./jobsPage";
+import { Mirror } from "./mirror";
+import { attempt, notify } from "./notify";
+import { Projects } from "./projects";
+import { showStatusBar } from "./statusBar";
+import { createWire } from "./wire";
+
+let active: Connection | undefined;
+
+export function activate(context: vscode.ExtensionContext): void {
+  const connection = new Connection(vscode.window.createOutputChannel("Kanna", { log: true }));
+  const wire = createWire(connection);
+  const mirror = new Mirror(connection, wire);
+  const projects = new Projects(context, connection, wire, mirror);
+  const services = { context, connection, wire, mirror, projects };
+  const panes = new ChatPanes(services);
+  const tree = new ChatTree(services);
+  const jobsPage = new JobsPage(services);
+  showStatusBar(services);
+  showPopups(services);
+
+  const commands = { ...chatCommands(services, panes), ...jobCommands(services, panes, jobsPage) };
+  for (const [id, command] of Object.entries<(...args: never[]) => unknown>(commands)) {
+    const guarded = async (...args: never[]) => {
+      try {
+        await command(...args);
+      } catch (error) {
+        void notify("error", messageOf(error));
+      }
+    };
+    context.subscriptions.push(vscode.commands.registerCommand(id, guarded));
+  }
+
+  context.subscriptions.push(
+    panes.onTurn((chatId) => connection.inBackground(() => tree.select(chatId))),
+    wire.onShowChat(({ chatId }) => attempt(() => panes.show(chatId))),
+    wire.onShowRuns(({ jobId }) => jobsPage.showRuns(jobId)),
+    wire.onStopping(({ reason }) => {
+      if (reason === "stopped") void connection.stop();
+    }),
+    vscode.workspace.onDidChangeConfiguration((change) => {
+      if (change.affectsConfiguration("kanna.server")) connection.start();
+    }),
+  );
+  active = connection;
+  connection.start();
+}
+
+export async function deactivate(): Promise<void> {
+  await active?.stop();
+}

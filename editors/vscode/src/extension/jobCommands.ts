@@ -1,0 +1,60 @@
+/** Commands on jobs, and on the host that runs them. */
+
+import * as vscode from "vscode";
+import { capital, counted } from "../shared/words";
+import { showText } from "./chatCommands";
+import type { ChatPanes } from "./chatPanes";
+import type { JobsPage } from "./jobsPage";
+import { confirm, notify } from "./notify";
+import type { Services } from "./services";
+
+export function jobCommands(services: Services, panes: ChatPanes, jobsPage: JobsPage) {
+  const { context, connection, wire, mirror, projects } = services;
+  const activeJobs = () => [...mirror.jobs.values()].filter((job) => !job.paused).length;
+
+  return {
+    "kanna.showJobs": () => jobsPage.show(),
+    "kanna.newJob": async () => (await panes.showNew()).offer("/cron "),
+    "kanna.editJob": async (jobId: string) => {
+      const job = mirror.jobs.get(jobId);
+      if (job) (await panes.show(job.chatId)).offer(job.editLine);
+    },
+    "kanna.pauseAllJobs": async () => {
+      await connection.ensure();
+      const { jobs } = await wire.pauseAll({});
+      void notify("info", `Paused ${counted(jobs.length, "job")}.`);
+    },
+    "kanna.exportJobs": async () => {
+      await connection.ensure();
+      const { text } = await wire.exportJobs({ project: projects.current ?? undefined });
+      if (text) await showText(text, "kanna");
+      else void notify("info", "This project has no jobs to export.");
+    },
+    "kanna.applyFile": async (uri = vscode.window.activeTextEditor?.document.uri) => {
+      if (uri?.scheme !== "file") throw new Error("Save the file as *.kanna first.");
+      await connection.ensure();
+      const text = (await vscode.workspace.openTextDocument(uri)).getText();
+      const file = { path: uri.fsPath, text };
+      const planned = (await wire.applyFile({ ...file, dryRun: true })).changes
+        .filter(({ action }) => action !== "keep")
+        .map(({ action, line }) => `${capital(action)}: ${line}`);
+      if (!planned.length) {
+        void notify("info", "The jobs already match this file.");
+      } else if (await confirm("Make the jobs match this file?", planned.join("\n"), "Apply")) {
+        await wire.applyFile({ ...file, dryRun: false });
+      }
+    },
+    "kanna.connect": () => connection.start(),
+    "kanna.stopHost": async () => {
+      if (!connection.isUp) return connection.stop();
+      const detail = `Running turns end, and ${counted(activeJobs(), "job")} will not fire until it starts again.`;
+      if (await confirm("Stop kanna-ls for every editor?", detail, "Stop")) await wire.stopHost({});
+    },
+    "kanna.showLog": () => connection.log.show(),
+    "kanna.openSettings": () =>
+      vscode.commands.executeCommand(
+        "workbench.action.openSettings",
+        `@ext:${context.extension.id}`,
+      ),
+  };
+}

@@ -1,0 +1,85 @@
+/** The most pressing thing: a question, work under way, or the next fire. */
+
+import * as vscode from "vscode";
+import type { Status } from "../shared/bridge";
+import { chatTitle, countdown } from "../shared/words";
+import type { Services } from "./services";
+
+interface Look {
+  text: string;
+  tooltip: string;
+  command: string;
+  chatId?: string;
+  isUrgent?: boolean;
+  ticks?: boolean;
+}
+
+const OFFLINE: Record<Exclude<Status["state"], "connected">, Look> = {
+  connecting: { text: "$(loading~spin) Kanna", tooltip: "Connecting…", command: "kanna.showLog" },
+  missing: {
+    text: "$(warning) Kanna: not installed",
+    tooltip: "kanna-ls was not found. Click to see how to install it.",
+    command: "kanna.focusChat",
+  },
+  stopped: {
+    text: "$(debug-disconnect) Kanna: stopped",
+    tooltip: "No job fires until kanna-ls runs again. Click to start it.",
+    command: "kanna.connect",
+  },
+  failed: {
+    text: "$(error) Kanna: not running",
+    tooltip: "kanna-ls could not start. Click to see why.",
+    command: "kanna.focusChat",
+    isUrgent: true,
+  },
+};
+
+export function showStatusBar(services: Services): void {
+  const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 50);
+  let timer: NodeJS.Timeout | undefined;
+  const draw = () => {
+    const { text, tooltip, command, chatId, isUrgent, ticks } = look(services);
+    item.text = text;
+    item.tooltip = tooltip;
+    item.command = { title: "Show", command, arguments: chatId ? [chatId] : [] };
+    item.backgroundColor = isUrgent
+      ? new vscode.ThemeColor("statusBarItem.warningBackground")
+      : undefined;
+    clearTimeout(timer);
+    if (ticks) timer = setTimeout(draw, 1000 - (Date.now() % 1000));
+  };
+  item.name = "Kanna";
+  draw();
+  item.show();
+  services.context.subscriptions.push(item, services.mirror.onChange(draw), {
+    dispose: () => clearTimeout(timer),
+  });
+}
+
+function look({ connection, mirror }: Services): Look {
+  if (connection.status.state !== "connected") return OFFLINE[connection.status.state];
+  for (const [status, icon, words] of [
+    ["waiting", "bell-dot", "waiting for you"],
+    ["running", "loading~spin", "running"],
+  ] as const) {
+    const chats = [...mirror.chats.values()].filter((chat) => chat.status === status);
+    if (!chats.length) continue;
+    return {
+      text: `$(${icon}) Kanna: ${chats.length} ${words}`,
+      tooltip: chats.map(chatTitle).join("\n"),
+      command: "kanna.openChat",
+      chatId: chats[0]?.id,
+      isUrgent: status === "waiting",
+    };
+  }
+  const [next] = [...mirror.jobs.values()]
+    .flatMap(({ nextFire, title }) => (nextFire === null ? [] : { nextFire, title }))
+    .sort((a, b) => Date.parse(a.nextFire) - Date.parse(b.nextFire));
+  if (!next) return { text: "$(comment) Kanna", tooltip: "Open Kanna", command: "kanna.focusChat" };
+  return {
+    text: `$(watch) Kanna: next ${countdown(next.nextFire, Date.now())}`,
+    tooltip: `Next: ${next.title}`,
+    command: "kanna.showJobs",
+    ticks: true,
+  };
+}

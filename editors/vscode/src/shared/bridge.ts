@@ -1,0 +1,153 @@
+/** What the extension and its webviews say to each other. */
+
+import type {
+  Action,
+  Agent,
+  Answers,
+  Chat,
+  Entry,
+  EntryPage,
+  Job,
+  Model,
+  Providers,
+  Run,
+  RunPage,
+} from "./model";
+
+export interface Status {
+  state: "connecting" | "connected" | "missing" | "stopped" | "failed";
+  /** missing: the program that was looked for. failed: why. */
+  detail?: string;
+}
+
+/** Offsets are UTF-16 units into the draft, as in a textarea. */
+export interface Span {
+  start: number;
+  end: number;
+}
+
+export interface Edit extends Span {
+  text: string;
+}
+
+export interface Suggestion {
+  label: string;
+  icon: string;
+  description: string;
+  edit: Edit;
+}
+
+export interface Problem extends Span {
+  message: string;
+  severity: "error" | "warning" | "hint";
+}
+
+/** What the server makes of the draft `text`. */
+export interface Analysis {
+  text: string;
+  problems: Problem[];
+  /** The whole draft, corrected. */
+  fixed: string | null;
+  /** Markdown. */
+  preview: string | null;
+}
+
+export interface Place {
+  path: string;
+  line?: number;
+  column?: number;
+}
+
+export interface ChatState {
+  status: Status;
+  project: string | null;
+  /** Null until the first message of a new chat is sent. */
+  chatId: string | null;
+  chat: Chat | null;
+  agent: Agent;
+  providers: Providers | null;
+  jobs: Job[];
+  sendKey: "enter" | "ctrlEnter";
+}
+
+export type TranscriptNews =
+  | ({ type: "transcript" } & EntryPage)
+  | ({ type: "older"; before: string } & EntryPage)
+  | { type: "entry"; entry: Entry }
+  | { type: "delta"; entryId: string; text: string };
+
+export type ChatNews =
+  | TranscriptNews
+  /** The page is to show another chat, whose entries will follow. */
+  | { type: "turn" }
+  | { type: "state"; state: ChatState }
+  /** `visit` counts the drafts shown, so that a late keystroke cannot land in another chat. */
+  | { type: "draft"; visit: number; text: string }
+  | { type: "insert"; text: string }
+  | { type: "analysis"; analysis: Analysis }
+  | { type: "focus" };
+
+export interface JobsState {
+  status: Status;
+  /** In the order to show them. */
+  projects: { folder: string; jobs: Job[] }[];
+  chatTitles: Record<string, string>;
+}
+
+export type JobsNews =
+  | { type: "state"; state: JobsState }
+  | { type: "run"; run: Run }
+  | { type: "runRemoved"; runId: string }
+  | { type: "showRuns"; jobId: string };
+
+export interface CommonCalls {
+  /** The page has loaded, or loaded again, and knows nothing. */
+  ready(): void;
+  act(action: Action): void;
+  editJob(jobId: string): void;
+  showChat(chatId: string): void;
+  showJobs(): void;
+  connect(): void;
+  showLog(): void;
+  openSettings(): void;
+  copy(text: string): void;
+}
+
+export interface ChatCalls {
+  edit(visit: number, text: string): void;
+  suggest(text: string, cursor: number): Suggestion[];
+  send(text: string, messageId: string): void;
+  stop(): void;
+  answer(entryId: string, answers: Answers): void;
+  loadOlder(before: string): void;
+  choose(agent: Agent): void;
+  listProviders(): void;
+  listModels(): Model[];
+  typeModel(): void;
+  chooseProject(): void;
+  unarchive(): void;
+  fileExists(path: string): boolean;
+  openFile(place: Place): void;
+}
+
+export interface JobsCalls {
+  listRuns(jobId: string, before: string | null): RunPage;
+  pauseAll(): void;
+  newJob(): void;
+}
+
+export type Calls = CommonCalls & ChatCalls & JobsCalls;
+
+/** Without an `id` nobody waits for the result, so the extension reports a failure itself. */
+export interface Call {
+  id?: number;
+  name: keyof Calls;
+  args: unknown[];
+}
+
+export interface Reply {
+  type: "reply";
+  id: number;
+  result?: unknown;
+  error?: string;
+}

@@ -1,0 +1,37 @@
+/** The chat's jobs, above the message box. */
+
+import type { Job } from "../../shared/model";
+import { counted } from "../../shared/words";
+import { tell } from "../host";
+import { Icon } from "../parts/basics";
+import { JobControls, JobSchedule, JobStanding } from "../parts/job";
+
+export function JobsPanel({ jobs }: { jobs: Job[] }) {
+  if (!jobs.length) return null;
+  return (
+    <div class="jobs-panel">
+      <details open>
+        <summary>
+          <Icon name="chevron-right" /> {counted(jobs.length, "job")}
+        </summary>
+        <ul>
+          {jobs.map((job) => (
+            <li key={job.id}>
+              <span class="title clipped" title={`${job.id}: ${job.instruction || job.title}`}>
+                {job.title}
+              </span>
+              <JobControls job={job} />
+              <div class="facts">
+                <JobSchedule job={job} />
+                <JobStanding job={job} />
+              </div>
+            </li>
+          ))}
+        </ul>
+      </details>
+      <button class="link all" onClick={() => tell("showJobs")}>
+        All jobs
+      </button>
+    </div>
+  );
+}

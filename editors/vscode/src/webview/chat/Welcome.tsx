@@ -1,0 +1,41 @@
+/** A chat with nothing in it yet. */
+
+import type { ChatState } from "../../shared/bridge";
+import { baseName } from "../../shared/words";
+import { tell } from "../host";
+import { Icon } from "../parts/basics";
+
+const STARTERS = [
+  { label: "/", text: "/", words: "Skills and commands" },
+  { label: "/cron", text: "/cron check CI and report failures spawn @hourly", words: "Schedule a job" },
+  { label: "@", text: "@", words: "Mention a file" },
+];
+
+export function Welcome({ state, onStart }: { state: ChatState; onStart: (text: string) => void }) {
+  const { project, chatId, providers, agent } = state;
+  const missing = providers?.providers.find((each) => each.name === agent.provider)?.missing;
+  return (
+    <div class="welcome">
+      <Icon name="comment-discussion" />
+      <h1>Ask now, or on a schedule</h1>
+      {chatId === null && (
+        <button class="link" title={project ?? undefined} onClick={() => tell("chooseProject")}>
+          <Icon name="root-folder" /> {project === null ? "Choose a folder" : baseName(project)}
+        </button>
+      )}
+      <div class="starters">
+        {STARTERS.map(({ label, text, words }) => (
+          <button onClick={() => onStart(text)}>
+            <code>{label}</code> {words}
+          </button>
+        ))}
+      </div>
+      {missing && (
+        <div class="note warning">
+          <Icon name="warning" />
+          <span class="grow plain">{missing}</span>
+        </div>
+      )}
+    </div>
+  );
+}

@@ -1,0 +1,112 @@
+/** The cards of jobs. They lay out the server's words and add none. */
+
+import type { Entry, Job } from "../../shared/model";
+import { Actions, CopyButton, Icon, Pill, Time } from "../parts/basics";
+import { WithFiles } from "../parts/FileLink";
+import { Markdown } from "../parts/Markdown";
+
+const REMARK_ICONS: Record<string, string> = {
+  skipped: "debug-step-over",
+  missed: "history",
+  error: "error",
+};
+
+/** The buttons are the job's present ones: the card was written before it was paused or removed. */
+export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }) {
+  const [headline, ...terms] = entry.text.split("\n");
+  const isWarning = (line: string) => entry.warnings?.some((warning) => warning.includes(line));
+  return (
+    <section class="card">
+      <header>
+        <Icon name="watch" />
+        <strong class="grow">{headline}</strong>
+      </header>
+      <div class="muted">
+        {terms.map((line) => !isWarning(line) && <div>{line}</div>)}
+      </div>
+      <Warnings entry={entry} />
+      <Actions actions={job?.actions ?? []} />
+    </section>
+  );
+}
+
+export function CronErrorCard({ entry }: { entry: Entry }) {
+  return (
+    <section class="card bad">
+      <header>
+        <Icon name="error" />
+        <strong class="grow">{entry.text.split("\n")[0]}</strong>
+      </header>
+      <div class="line">
+        <code class="grow">{entry.line}</code>
+      </div>
+      <p class="plain">{entry.cause}</p>
+      {entry.fix && (
+        <div class="line fix">
+          <code class="grow">{entry.fix}</code>
+          <CopyButton text={entry.fix} />
+        </div>
+      )}
+      <Actions actions={entry.actions} urgent />
+    </section>
+  );
+}
+
+export function RunCard({ entry }: { entry: Entry }) {
+  return (
+    <section class={entry.attention ? "card attention" : "card"} title={entry.text.split("\n")[0]}>
+      <header>
+        <Icon name={entry.attention ? "warning" : "play-circle"} />
+        <strong class="grow">{entry.line}</strong>
+        <Pill status={entry.state ?? ""} />
+      </header>
+      {[entry.cause, entry.summary].map(
+        (text) =>
+          text && (
+            <p class="plain">
+              <WithFiles text={text} />
+            </p>
+          ),
+      )}
+      <Warnings entry={entry} />
+      <footer>
+        <span class="small-print grow">
+          <Time at={entry.at} />
+          {entry.usage && <span>{entry.usage.text}</span>}
+        </span>
+        <Actions actions={entry.actions} />
+      </footer>
+    </section>
+  );
+}
+
+export function Remark({ entry }: { entry: Entry }) {
+  return (
+    <div class={entry.kind === "error" ? "remark card bad" : "remark"}>
+      <Icon name={REMARK_ICONS[entry.kind] ?? "info"} />
+      <div class="grow">
+        {entry.format === "markdown" ? (
+          <Markdown text={entry.text} />
+        ) : (
+          <div class="plain">
+            <WithFiles text={entry.text} />
+          </div>
+        )}
+        <Actions actions={entry.actions} />
+      </div>
+    </div>
+  );
+}
+
+function Warnings({ entry }: { entry: Entry }) {
+  return (
+    <>
+      {entry.warnings?.map((warning) => (
+        <div class="note warning">
+          <Icon name="warning" />
+          <span class="grow plain">{warning}</span>
+        </div>
+      ))}
+    </>
+  );
+}

@@ -1,0 +1,98 @@
+import { render } from "preact";
+import { useEffect, useRef, useState } from "preact/hooks";
+import type { ChatNews, ChatState } from "../../shared/bridge";
+import type { EntryPage } from "../../shared/model";
+import { Composer, type ComposerHandle } from "../composer/Composer";
+import { remember, tell, useNews, useReady } from "../host";
+import { Icon } from "../parts/basics";
+import { Offline } from "../parts/Offline";
+import { withNews } from "./entries";
+import { JobsPanel } from "./JobsPanel";
+import { Transcript } from "./Transcript";
+import { Welcome } from "./Welcome";
+
+const LOADING: ChatState = {
+  status: { state: "connecting" },
+  project: null,
+  chatId: null,
+  chat: null,
+  agent: {},
+  providers: null,
+  jobs: [],
+  sendKey: "enter",
+};
+
+/** Null until the chat's entries have come. Draws once a frame, however fast the words arrive. */
+function useTranscript(): EntryPage | null {
+  const [drawn, draw] = useState<EntryPage | null>(null);
+  const latest = useRef({ held: drawn, frame: 0 }).current;
+  useNews((news: ChatNews) => {
+    switch (news.type) {
+      case "turn":
+        latest.held = null;
+        draw(null);
+        return;
+      case "transcript":
+      case "older":
+      case "entry":
+      case "delta":
+        if (latest.held === null && news.type !== "transcript") return;
+        latest.held = withNews(latest.held ?? { entries: [], cursor: null }, news);
+        cancelAnimationFrame(latest.frame);
+        latest.frame = requestAnimationFrame(() => draw(latest.held));
+    }
+  });
+  return drawn;
+}
+
+function ChatPage() {
+  const [state, setState] = useState(LOADING);
+  const [sends, setSends] = useState(0);
+  const composer = useRef<ComposerHandle>(null);
+  const held = useTranscript();
+  const { status, chat, chatId, jobs } = state;
+  const isConnected = status.state === "connected";
+  const isEmpty = chatId === null || held?.entries.length === 0;
+  useNews((news: ChatNews) => {
+    if (news.type === "state") setState(news.state);
+  });
+  useReady();
+  useEffect(() => {
+    if (chatId !== null) remember({ chatId });
+  }, [chatId]);
+
+  return (
+    <main class="chat">
+      {held && !isEmpty ? (
+        <Transcript key={chatId} {...{ held, chat, jobs, isConnected, sends }} />
+      ) : (
+        <div class="transcript">
+          {isEmpty && isConnected && (
+            <Welcome state={state} onStart={(text) => composer.current?.insert(text)} />
+          )}
+        </div>
+      )}
+      <div class="column foot">
+        <Offline status={status} />
+        {chat?.archived && (
+          <div class="banner">
+            <Icon name="archive" />
+            <span class="grow">This chat is archived.</span>
+            <button class="secondary" onClick={() => tell("unarchive")}>
+              Unarchive
+            </button>
+          </div>
+        )}
+        {isConnected && <JobsPanel jobs={jobs} />}
+        <Composer
+          handle={composer}
+          state={state}
+          lastSent={held?.entries.findLast((entry) => entry.origin === "user")?.text}
+          onSend={() => setSends(sends + 1)}
+        />
+      </div>
+    </main>
+  );
+}
+
+render(<ChatPage />, document.body);

@@ -1,0 +1,59 @@
+/** Provider, model and permissions. */
+
+import { useState } from "preact/hooks";
+import type { ChatState } from "../../shared/bridge";
+import type { Agent, Model } from "../../shared/model";
+import { capital, messageOf } from "../../shared/words";
+import { ask, tell } from "../host";
+import { type Choice, CHOSEN, Menu } from "./Menu";
+
+export function AgentMenus({ state: { agent, providers } }: { state: ChatState }) {
+  const [listed, setListed] = useState<{ of?: string; models: Model[]; error?: string }>();
+  const known = listed?.of === agent.provider ? listed : undefined;
+  const model = known?.models.find((each) => each.id === agent.model)?.name ?? agent.model ?? "";
+
+  const choice = (field: keyof Agent, id: string, label: string, description: string): Choice => {
+    const isChosen = (agent[field] ?? "") === id;
+    const pick = () => isChosen || tell("choose", { [field]: id });
+    return { label, description, icon: isChosen ? CHOSEN : "blank", pick };
+  };
+  const listModels = () => {
+    const of = agent.provider;
+    ask("listModels").then(
+      (models) => setListed({ of, models }),
+      (error: unknown) => setListed({ of, models: [], error: messageOf(error) }),
+    );
+  };
+  const models = [
+    choice("model", "", "Default", known?.models.find((each) => each.isDefault)?.name ?? ""),
+    ...(known?.models ?? []).map(({ id, name }) => choice("model", id, name, id === name ? "" : id)),
+    {
+      label: "Other…",
+      icon: known ? "edit" : "loading",
+      description: known?.error ?? "",
+      pick: () => tell("typeModel"),
+    },
+  ];
+  if (!providers) return null;
+  return (
+    <>
+      <Menu
+        name="Provider"
+        value={agent.provider ?? ""}
+        choices={providers.providers.map(({ name, missing }) =>
+          choice("provider", name, name, missing ?? ""),
+        )}
+        onOpen={() => tell("listProviders")}
+      />
+      <Menu name="Model" value={model || "Default"} choices={models} onOpen={listModels} />
+      <Menu
+        name="Permissions"
+        value={capital(agent.permissions ?? "permissions")}
+        choices={providers.permissions.map(({ id, description }) =>
+          choice("permissions", id, capital(id), capital(description)),
+        )}
+        onOpen={() => tell("listProviders")}
+      />
+    </>
+  );
+}

@@ -1,0 +1,193 @@
+/** The message box. The textarea owns its text, so that undo and input methods work as usual. */
+
+import type { Ref } from "preact";
+import { useEffect, useImperativeHandle, useRef, useState } from "preact/hooks";
+import type { Analysis, ChatNews, ChatState, Edit } from "../../shared/bridge";
+import { messageOf } from "../../shared/words";
+import { ask, tell, useNews } from "../host";
+import { Icon, IconButton } from "../parts/basics";
+import { AgentMenus } from "./AgentMenus";
+import { Feedback, Underlines } from "./Feedback";
+import { Listbox } from "./Listbox";
+import { Meter } from "./Meter";
+import { usePicker } from "./usePicker";
+
+export interface ComposerHandle {
+  insert(text: string): void;
+}
+
+interface Props {
+  handle: Ref<ComposerHandle>;
+  state: ChatState;
+  lastSent: string | undefined;
+  onSend: () => void;
+}
+
+export function Composer({ handle, state, lastSent, onSend }: Props) {
+  const box = useRef<HTMLTextAreaElement>(null);
+  const visit = useRef(0);
+  /** A send that failed may have arrived. Under the same id, a second try cannot double it. */
+  const unsent = useRef<{ text: string; id: string }>(null);
+  const [text, setText] = useState("");
+  const [latest, setAnalysis] = useState<Analysis | null>(null);
+  const [failure, setFailure] = useState<string>();
+  const analysis = text.trim() ? latest : null;
+  const current = () => box.current?.value ?? "";
+
+  const apply = ({ start, end, text }: Edit) => {
+    box.current?.focus();
+    box.current?.setSelectionRange(start, end);
+    // eslint-disable-next-line @typescript-eslint/no-deprecated -- no other edit can be undone
+    document.execCommand("insertText", false, text);
+  };
+  const picker = usePicker(current, apply);
+  const replace = (text: string) => {
+    apply({ start: 0, end: current().length, text });
+    picker.close();
+  };
+  const insert = (text: string) => {
+    const { length } = current();
+    const gap = /\S$/.test(current()) && /^\S/.test(text) ? " " : "";
+    apply({ start: length, end: length, text: length ? gap + text : text.trimStart() });
+  };
+  const put = (text: string) => {
+    if (box.current) box.current.value = text;
+    setText(text);
+    setAnalysis(null);
+    picker.close();
+  };
+  const suggest = () => picker.open(current(), box.current?.selectionEnd ?? 0);
+  const fix = (): boolean => {
+    const fixed = analysis?.text === current() ? analysis.fixed : null;
+    if (fixed) replace(fixed);
+    return Boolean(fixed);
+  };
+
+  const onInput = () => {
+    setText(current());
+    setFailure(undefined);
+    tell("edit", visit.current, current());
+    suggest();
+  };
+
+  const send = () => {
+    const text = current();
+    if (!text.trim()) return;
+    const id = unsent.current?.text === text ? unsent.current.id : crypto.randomUUID();
+    unsent.current = null;
+    put("");
+    setFailure(undefined);
+    tell("edit", visit.current, "");
+    onSend();
+    ask("send", text, id).catch((error: unknown) => {
+      unsent.current = { text, id };
+      put(current() ? `${text}\n${current()}` : text);
+      tell("edit", visit.current, current());
+      setFailure(messageOf(error));
+    });
+  };
+
+  /** True if the key did something. */
+  const takeKey = (event: KeyboardEvent): boolean => {
+    const { key, shiftKey, altKey } = event;
+    const withControl = event.ctrlKey || event.metaKey;
+    const asksForFix = key === "Tab" ? !shiftKey && !withControl : key === "." && withControl;
+    if (asksForFix && picker.active < 0 && fix()) return true;
+    if (picker.takeKey(event)) return true;
+    if (key === "Enter" && !shiftKey && !altKey && (withControl || state.sendKey === "enter")) {
+      send();
+    } else if (key === " " && event.ctrlKey) {
+      suggest();
+    } else if (key === "ArrowUp" && !current() && lastSent) {
+      replace(lastSent);
+    } else {
+      if (/^(Arrow|Home|End|Page)/.test(key)) picker.close();
+      return false;
+    }
+    return true;
+  };
+  const onKeyDown = (event: KeyboardEvent) => {
+    if (event.isComposing || !takeKey(event)) return;
+    event.preventDefault();
+    // The editor would also run its own binding for the key.
+    event.stopPropagation();
+  };
+
+  useImperativeHandle(handle, () => ({ insert }));
+  useNews((news: ChatNews) => {
+    if (news.type === "draft") {
+      visit.current = news.visit;
+      put(news.text);
+      setFailure(undefined);
+    } else if (news.type === "analysis") {
+      setAnalysis(news.analysis);
+    } else if (news.type === "insert") {
+      insert(news.text);
+    } else if (news.type === "focus") {
+      box.current?.focus();
+    }
+  });
+  useEffect(() => {
+    // The editor focuses the page, and then nothing in it has the keyboard.
+    const adopt = () => document.activeElement === document.body && box.current?.focus();
+    window.addEventListener("focus", adopt);
+    return () => window.removeEventListener("focus", adopt);
+  }, []);
+
+  const { chat } = state;
+  const isBusy = chat !== null && chat.status !== "idle" && state.status.state === "connected";
+  const isOpen = picker.items.length > 0;
+  return (
+    <div class="composer">
+      {isOpen && (
+        <Listbox
+          id="picker"
+          label="Suggestions"
+          options={picker.items}
+          active={picker.active}
+          onPick={picker.pick}
+        />
+      )}
+      <div class="writing">
+        <div class="layers">
+          <Underlines text={text} analysis={analysis} />
+          <textarea
+            ref={box}
+            rows={1}
+            spellcheck={false}
+            placeholder={isBusy ? "Queue another message" : "Ask anything, / for commands"}
+            aria-label="Message"
+            aria-autocomplete="list"
+            aria-controls="picker"
+            aria-describedby="feedback"
+            aria-activedescendant={picker.active < 0 ? undefined : `picker-${picker.active}`}
+            onInput={onInput}
+            onKeyDown={onKeyDown}
+            onBlur={picker.close}
+            onClick={picker.close}
+          />
+        </div>
+      </div>
+      <Feedback analysis={analysis} onFix={fix} />
+      {failure && (
+        <div class="feedback" role="alert">
+          <div class="note error">
+            <Icon name="error" />
+            <span class="grow">Not sent: {failure}</span>
+          </div>
+        </div>
+      )}
+      <div class="toolbar">
+        <AgentMenus state={state} />
+        <span class="grow" />
+        {chat && <Meter context={chat.context} />}
+        {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
+        {(!isBusy || text) && (
+          <button class="icon" title="Send" aria-label="Send" disabled={!text.trim()} onClick={send}>
+            <Icon name="send" />
+          </button>
+        )}
+      </div>
+    </div>
+  );
+}

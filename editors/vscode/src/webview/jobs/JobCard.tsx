@@ -1,0 +1,67 @@
+import type { Job } from "../../shared/model";
+import { capital } from "../../shared/words";
+import { tell } from "../host";
+import { Icon, IconButton } from "../parts/basics";
+import { JobControls, JobSchedule, JobStanding } from "../parts/job";
+import { RunList, RunStrip } from "./runs";
+import { useRuns } from "./useRuns";
+
+interface Props {
+  job: Job;
+  chatTitle: string;
+  showsRuns: boolean;
+  onToggleRuns: () => void;
+}
+
+export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
+  const history = useRuns(job.id);
+  return (
+    <li class="card job" id={job.id} aria-label={job.title}>
+      <header>
+        <strong class="grow" title={job.instruction}>
+          {job.title}
+        </strong>
+        <JobControls job={job} onShowRuns={onToggleRuns} />
+      </header>
+      <div class="spread">
+        <div class="facts">
+          <JobSchedule job={job} />
+          <JobStanding job={job} />
+        </div>
+        <RunStrip runs={history.runs} />
+      </div>
+      {job.pausedReason && (
+        <div class="note warning">
+          <Icon name="warning" />
+          <span class="grow">{capital(job.pausedReason)}</span>
+        </div>
+      )}
+      <div class="spread small-print">
+        <div class="facts">
+          <button class="link" title="Open its chat" onClick={() => tell("showChat", job.chatId)}>
+            <Icon name="comment" /> <span class="clipped">{chatTitle}</span>
+          </button>
+          <span title="Permissions">
+            <Icon name="shield" /> {job.permissions}
+          </span>
+          <span>{job.id}</span>
+        </div>
+        <span>{capital(job.spend.text)}</span>
+      </div>
+      {showsRuns && <RunList history={history} />}
+    </li>
+  );
+}
+
+/** A card in a chat can ask for the runs of a job that is gone. */
+export function EndedJob({ jobId, onClose }: { jobId: string; onClose: () => void }) {
+  return (
+    <section class="card job" id={jobId}>
+      <header>
+        <strong class="grow">{jobId} has ended</strong>
+        <IconButton icon="close" label="Close" onClick={onClose} />
+      </header>
+      <RunList history={useRuns(jobId)} />
+    </section>
+  );
+}
