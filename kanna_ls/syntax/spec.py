@@ -1,7 +1,10 @@
 """A job's fields as a line, and the checks for fields that were never typed as one."""
 
+from collections.abc import Mapping
+
 from attrs import evolve
 
+from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
 from kanna_ls.syntax.layout import MODES, lay_out
@@ -37,6 +40,25 @@ def format_options(options: TypedOptions) -> str:
         for name, value in options.items()
         if value is not False
     )
+
+
+def typed_options(given: Mapping[str, object]) -> dict[str, str | bool | None]:
+    """The options of a `JobPatch`, from a JSON object. Their names have yet to be checked."""
+    return {name: _typed_value(name, value) for name, value in given.items()}
+
+
+def _typed_value(name: str, value: object) -> str | bool | None:
+    match value:
+        case None | False:
+            return None
+        case True:
+            return True
+        case str():
+            return value if value.strip() else None
+        case int():
+            return str(value)
+    message = f"the option {shown(name)} must be text, a whole number, true, false or null"
+    raise Refusal("invalid", message, field="options")
 
 
 def apply_patch(spec: JobSpec, patch: JobPatch) -> JobSpec:
