@@ -24,11 +24,4 @@ await Promise.all([
     assetNames: "[name]",
     minify: true,
   }),
-  build({
-    ...common,
-    entryPoints: ["test/units.ts", "test/browser.ts"],
-    outdir: "dist/test",
-    platform: "node",
-    packages: "external",
-  }),
 ]);

@@ -74,7 +74,12 @@ export class ChatPane implements vscode.Disposable {
 
   private get agent(): Agent {
     const { chat, providers, choice } = this;
-    if (!chat) return { provider: providers?.default, permissions: providers?.defaultPermissions, ...choice };
+    if (!chat)
+      return {
+        provider: providers?.default,
+        permissions: providers?.defaultPermissions,
+        ...choice,
+      };
     return { provider: chat.provider, model: chat.model ?? "", permissions: chat.permissions };
   }
 

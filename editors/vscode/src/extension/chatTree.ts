@@ -76,7 +76,9 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const value = chats.filter(wantsAttention).length;
     this.view.badge = { value, tooltip: `${counted(value, "chat")} to look at` };
     // A redraw closes tooltips and drops clicks, so there is none for what does not show.
-    const drawn = JSON.stringify(this.roots, (key, field: unknown) => (key === "parent" ? null : field));
+    const drawn = JSON.stringify(this.roots, (key, field: unknown) =>
+      key === "parent" ? null : field,
+    );
     if (drawn !== this.drawn) this.changed.fire(undefined);
     this.drawn = drawn;
   }
@@ -86,11 +88,18 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const current = chats.filter((chat) => !chat.archived);
     const archived = chats.filter((chat) => chat.archived);
     const rows = [...groupBy(current, (chat) => chat.jobId ?? chat.id)];
-    const node = this.list(project, baseName(project), "root-folder", chats, rows, ([id, group]) => {
-      const [newest] = group as [Chat];
-      if (newest.jobId === null) return this.chatNode(newest);
-      return this.chatList(id, mirror.jobs.get(id)?.title ?? chatTitle(newest), "history", group);
-    });
+    const node = this.list(
+      project,
+      baseName(project),
+      "root-folder",
+      chats,
+      rows,
+      ([id, group]) => {
+        const [newest] = group as [Chat];
+        if (newest.jobId === null) return this.chatNode(newest);
+        return this.chatList(id, mirror.jobs.get(id)?.title ?? chatTitle(newest), "history", group);
+      },
+    );
     if (archived.length) {
       adopt(node, this.chatList(`${project}:archived`, "Archived", "archive", archived));
     }
@@ -168,11 +177,11 @@ function marks(chat: Pick<Chat, "unread" | "hasActiveJob">): vscode.Uri {
 function decorate({ scheme, path }: vscode.Uri): vscode.FileDecoration | undefined {
   const [hasJob, unread] = [path.includes("-job"), path.includes("-unread")];
   if (scheme !== SCHEME || !(hasJob || unread)) return undefined;
-  return {
-    badge: `${hasJob ? "⚑" : ""}${unread ? "●" : ""}`,
-    tooltip: [hasJob && "Has an active job", unread && "Unread"].filter(Boolean).join(" · "),
-    color: unread ? new vscode.ThemeColor("list.highlightForeground") : undefined,
-  };
+  return new vscode.FileDecoration(
+    `${hasJob ? "⚑" : ""}${unread ? "●" : ""}`,
+    [hasJob && "Has an active job", unread && "Unread"].filter(Boolean).join(" · "),
+    unread ? new vscode.ThemeColor("list.highlightForeground") : undefined,
+  );
 }
 
 function groupBy<Item>(items: Item[], keyOf: (item: Item) => string): Map<string, Item[]> {

@@ -56,6 +56,7 @@ export class DraftDocument implements vscode.Disposable {
       return {
         label: item.label,
         icon: ICONS[item.kind ?? 0] ?? "symbol-value",
+        hint: item.labelDetails?.detail?.trim(),
         description: item.detail ?? about ?? "",
         edit: toEdit(text, textEdit),
       };

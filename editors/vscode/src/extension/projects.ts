@@ -74,7 +74,7 @@ export class Projects {
     // Claude Code stays, or a look at the folder would change how its jobs run that night.
     const key = `trusted:${project}`;
     const trusted = vscode.workspace.isTrusted;
-    if (trusted || this.context.globalState.get(key, false)) {
+    if (trusted || this.context.globalState.get<boolean>(key)) {
       await this.wire.trustProject({ project, trusted });
       await this.context.globalState.update(key, trusted || undefined);
     }

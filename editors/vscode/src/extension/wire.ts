@@ -34,6 +34,7 @@ interface OfDocument {
   textDocument: { uri: string };
 }
 type ChatChange = Agent & Partial<Pick<Chat, "title" | "archived" | "unread">>;
+type Method<Params, Result> = (params: Params) => Promise<Result>;
 type Nothing = Record<string, never>;
 
 export interface Popup {
@@ -52,8 +53,8 @@ export type Wire = ReturnType<typeof createWire>;
 
 export function createWire(connection: Connection) {
   const request =
-    <Params, Result = unknown>(method: string) =>
-    async (params: Params) =>
+    <Params, Result = unknown>(method: string): Method<Params, Result> =>
+    async (params) =>
       connection.running.sendRequest<Result>(method, params);
   const notify = (method: string, params: object) => {
     if (!connection.isUp) return;
@@ -78,7 +79,9 @@ export function createWire(connection: Connection) {
     pauseAll: request<Nothing, { jobs: Job[] }>("kanna/job/pauseAll"),
     exportJobs: request<Partial<OfProject>, { text: string }>("kanna/job/export"),
     listRuns: request<OfJob & Paging, RunPage>("kanna/run/list"),
-    applyFile: request<{ path: string; text: string; dryRun: boolean }, Applied>("kanna/file/apply"),
+    applyFile: request<{ path: string; text: string; dryRun: boolean }, Applied>(
+      "kanna/file/apply",
+    ),
     getProject: request<OfProject, OfProject>("kanna/project/get"),
     trustProject: request<OfProject & { trusted: boolean }>("kanna/project/trust"),
     listProviders: request<Partial<OfProject>, Providers>("kanna/provider/list"),

@@ -121,7 +121,7 @@ export interface Job {
 export interface Providers {
   providers: { name: string; ready: boolean; missing: string | null }[];
   default: string;
-  defaultPermissions?: string;
+  defaultPermissions: string;
   permissions: { id: string; description: string }[];
 }
 

@@ -7,7 +7,11 @@ import { Icon } from "../parts/basics";
 
 const STARTERS = [
   { label: "/", text: "/", words: "Skills and commands" },
-  { label: "/cron", text: "/cron check CI and report failures spawn @hourly", words: "Schedule a job" },
+  {
+    label: "/cron",
+    text: "/cron check CI and report failures spawn @hourly",
+    words: "Schedule a job",
+  },
   { label: "@", text: "@", words: "Mention a file" },
 ];
 

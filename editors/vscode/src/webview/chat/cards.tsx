@@ -21,9 +21,7 @@ export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }
         <Icon name="watch" />
         <strong class="grow">{headline}</strong>
       </header>
-      <div class="muted">
-        {terms.map((line) => !isWarning(line) && <div>{line}</div>)}
-      </div>
+      <div class="muted">{terms.map((line) => !isWarning(line) && <div>{line}</div>)}</div>
       <Warnings entry={entry} />
       <Actions actions={job?.actions ?? []} />
     </section>

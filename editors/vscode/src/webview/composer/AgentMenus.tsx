@@ -26,7 +26,9 @@ export function AgentMenus({ state: { agent, providers } }: { state: ChatState }
   };
   const models = [
     choice("model", "", "Default", known?.models.find((each) => each.isDefault)?.name ?? ""),
-    ...(known?.models ?? []).map(({ id, name }) => choice("model", id, name, id === name ? "" : id)),
+    ...(known?.models ?? []).map(({ id, name }) =>
+      choice("model", id, name, id === name ? "" : id),
+    ),
     {
       label: "Other…",
       icon: known ? "edit" : "loading",

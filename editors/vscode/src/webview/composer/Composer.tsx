@@ -183,7 +183,13 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
         {chat && <Meter context={chat.context} />}
         {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
         {(!isBusy || text) && (
-          <button class="icon" title="Send" aria-label="Send" disabled={!text.trim()} onClick={send}>
+          <button
+            class="icon"
+            title="Send"
+            aria-label="Send"
+            disabled={!text.trim()}
+            onClick={send}
+          >
             <Icon name="send" />
           </button>
         )}

@@ -14,7 +14,9 @@ export function Underlines({ text, analysis }: { text: string; analysis: Analysi
     severity !== "hint" && analysis?.text.slice(0, end) === text.slice(0, end);
   const parts: ComponentChildren[] = [];
   let done = 0;
-  for (const problem of (analysis?.problems ?? []).filter(holds).sort((a, b) => a.start - b.start)) {
+  for (const problem of (analysis?.problems ?? [])
+    .filter(holds)
+    .sort((a, b) => a.start - b.start)) {
     if (problem.start < done) continue;
     parts.push(text.slice(done, problem.start));
     parts.push(<mark class={problem.severity}>{text.slice(problem.start, problem.end)}</mark>);

@@ -6,6 +6,7 @@ import { Icon } from "../parts/basics";
 export interface Option {
   label: string;
   icon: string;
+  hint?: string;
   description: string;
 }
 
@@ -44,6 +45,7 @@ export function Listbox({ id, label, options, active, onPick }: Props) {
         >
           <Icon name={option.icon} />
           <span class="label">{option.label}</span>
+          {option.hint && <span class="hint clipped">{option.hint}</span>}
           <span class="description">{option.description}</span>
         </li>
       ))}

@@ -44,7 +44,11 @@ function JobsPage() {
           </span>
         </div>
         <div class="actions">
-          <button class="secondary" disabled={paused === jobs.length} onClick={() => tell("pauseAll")}>
+          <button
+            class="secondary"
+            disabled={paused === jobs.length}
+            onClick={() => tell("pauseAll")}
+          >
             <Icon name="debug-pause" /> Pause All
           </button>
           <button class="primary" onClick={() => tell("newJob")}>
@@ -80,7 +84,9 @@ function JobsPage() {
         <div class="welcome">
           <Icon name="watch" />
           <h2>Nothing is scheduled</h2>
-          <p class="muted">Send a line like this in any chat. It keeps firing when the editor is closed.</p>
+          <p class="muted">
+            Send a line like this in any chat. It keeps firing when the editor is closed.
+          </p>
           <code>/cron check CI and report failures spawn @hourly</code>
         </div>
       )}

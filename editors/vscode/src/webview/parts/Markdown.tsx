@@ -47,7 +47,9 @@ function leaf(token: Token, isInLink: boolean): ComponentChildren {
       return render(token.children ?? []);
     case "fence":
     case "code_block":
-      return <Code text={content.replace(/\n$/, "")} language={/\S*/.exec(token.info)?.[0] ?? ""} />;
+      return (
+        <Code text={content.replace(/\n$/, "")} language={/\S*/.exec(token.info)?.[0] ?? ""} />
+      );
     case "code_inline":
       return (
         <FileLink place={isInLink ? null : readPlace(content)}>

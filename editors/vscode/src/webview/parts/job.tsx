@@ -57,7 +57,9 @@ export function JobStanding({ job }: { job: Job }) {
       )}
       {job.nextFire !== null && <Countdown to={job.nextFire} />}
       {job.lastRun && (
-        <span title={`Last run: ${job.lastRun.reason ?? job.lastRun.summary ?? job.lastRun.status}`}>
+        <span
+          title={`Last run: ${job.lastRun.reason ?? job.lastRun.summary ?? job.lastRun.status}`}
+        >
           <Pill status={job.lastRun.status} />
         </span>
       )}

@@ -1,0 +1,83 @@
+/** The pure parts. tests/editors/test_vscode.py drives the rest in a real editor. */
+
+import assert from "node:assert/strict";
+import { test } from "node:test";
+import type { Entry } from "../src/shared/model";
+import * as text from "../src/shared/text";
+import { duration } from "../src/shared/words";
+import { diffLines } from "../src/webview/chat/diffLines";
+import { inReadingOrder, withNews } from "../src/webview/chat/entries";
+
+function entry(seq: number, id: string, fields: Partial<Entry> = {}): Entry {
+  return { id, seq, kind: "user", at: "", text: "", format: "plain", actions: [], ...fields };
+}
+
+const reply = (seq: number, id: string, replyTo: string) =>
+  entry(seq, id, { kind: "assistant", replyTo });
+
+const ids = (entries: Entry[]) => entries.map((each) => each.id).join(" ");
+
+test("a message sent during a turn is read after that turn", () => {
+  const during = [entry(1, "a"), reply(2, "a1", "a"), entry(3, "b"), reply(4, "a2", "a")];
+  assert.equal(ids(inReadingOrder([...during, reply(5, "b1", "b")])), "a a1 a2 b b1");
+});
+
+test("queued messages stay at the end", () => {
+  const entries = [entry(1, "a"), entry(2, "b", { state: "queued" }), reply(3, "a1", "a")];
+  assert.equal(ids(inReadingOrder(entries)), "a a1 b");
+});
+
+test("news of an entry above the held pages waits for its page", () => {
+  const held = { entries: [entry(5, "e")], cursor: "5" };
+  assert.equal(withNews(held, { type: "entry", entry: entry(2, "b") }), held);
+  const older = { type: "older" as const, before: "5", entries: [entry(2, "b")], cursor: null };
+  assert.equal(ids(withNews(withNews(held, older), older).entries), "b e");
+});
+
+test("a removed line that looks like a header is still a removed line", () => {
+  const diff = "--- a/q.sql\n+++ b/q.sql\n@@ -3,2 +3,2 @@\n keep\n--- old\n+++ new\n";
+  assert.deepEqual(diffLines(diff), [
+    { kind: "file", text: "q.sql" },
+    { kind: "same", text: "keep", number: 3 },
+    { kind: "removed", text: "-- old", number: 4 },
+    { kind: "added", text: "++ new", number: 4 },
+  ]);
+});
+
+test("places are paths with an optional line, and never URLs", () => {
+  for (const [written, place] of [
+    ["a/b.py", { path: "a/b.py" }],
+    ["a/b.py:3:7", { path: "a/b.py", line: 3, column: 7 }],
+    ["a/b.py:3-9", { path: "a/b.py", line: 3 }],
+    ["a/b.py#L3", { path: "a/b.py", line: 3 }],
+    ["command:workbench.action.quit", null],
+    ["//host/share/a.py", null],
+  ] as const) {
+    assert.deepEqual(text.readPlace(written), place, written);
+  }
+});
+
+test("offsets and positions agree at every place in a draft", () => {
+  const draft = "a😀\n\nlast";
+  for (let offset = 0; offset <= draft.length; offset++) {
+    assert.equal(text.offsetAt(draft, text.positionAt(draft, offset)), offset);
+  }
+});
+
+test("a selection cannot close its own code block", () => {
+  assert.equal(text.fenced("```\r\nx\r\n", "md"), "````md\n```\nx\n````");
+});
+
+test("marks that would disguise a command are spelt out", () => {
+  assert.equal(text.revealed("rm\u202e a\u001b\n\tb"), "rm‹U+202E› a‹U+001B›\n\tb");
+});
+
+test("a file's name counts for more than its folder", () => {
+  const paths = ["main/a.py", "domain.py", "src/Main.py", "other.py"];
+  assert.deepEqual(text.matchPaths(paths, "main", 9), ["src/Main.py", "domain.py", "main/a.py"]);
+});
+
+test("a length of time has its two largest units", () => {
+  const lengths = [-5, 1, 59_001, 3_600_000, 90_061_000].map((each) => duration(each));
+  assert.deepEqual(lengths, ["0s", "1s", "1m 0s", "1h 0m", "1d 1h"]);
+});
