@@ -37,6 +37,8 @@ class Thread:
             }
             for spec in launch.tools
         ]
+        # A tool that is only described differently, as after a run, is not worth a new thread.
+        self._tools_digest = _digest([(spec.name, spec.schema) for spec in launch.tools])
         # A digest of the roster that the model was told last.
         self._told = ""
 
@@ -51,13 +53,13 @@ class Thread:
             raise SessionLost(str(error)) from error
         if not path or "/archived_sessions/" in path or not await _exists(path):
             raise SessionLost("Codex has deleted or archived the thread.")
-        if tools != _digest(thread._tools):
+        if tools != thread._tools_digest:
             raise SessionLost("Our tools have changed, and a Codex thread keeps its first ones.")
         return thread
 
     @property
     def token(self) -> str:
-        return f"{self.id} {_digest(self._tools)} {self._told}"
+        return f"{self.id} {self._tools_digest} {self._told}"
 
     async def load(self, roster: str) -> None:
         options = await self._options(roster)
