@@ -90,3 +90,103 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
     expect(button(job, "Resume")).to_be_visible()
     assert [each["paused"] for each in jobs_in(sandbox) if "check ci" in each["title"]] == [True]
     window.command("View: Close All Editors")
+
+
+def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sandbox):
+    window.send("think [[sleep 600]]")
+    streamed = window.entries("assistant").first
+    expect(streamed).to_contain_text("...")
+    window.send("[[say the queued one]]")
+    queued = window.entries("user").locator(".pill")
+    expect(queued).to_have_text("Queued")
+    window.box.fill("/cron half typed spwan @daily")
+    expect(window.chat.locator(".underlines mark")).to_have_text("spwan")
+
+    window.reload()
+    expect(window.box).to_have_value("/cron half typed spwan @daily")
+    expect(queued).to_have_text("Queued")
+    expect(streamed).to_contain_text(streamed.inner_text().strip() + "...")
+
+    sandbox.kill_host()
+    expect(window.entries("assistant").last).to_have_text("the queued one")
+    expect(window.box).to_have_value("/cron half typed spwan @daily")
+    window.box.fill("/cron half typed inlnie @daily")
+    expect(window.chat.locator(".underlines mark")).to_have_text("inlnie")
+    window.box.fill("")
+
+
+def test_a_stopped_host_stays_stopped_and_a_missing_program_is_explained(window, sandbox):
+    assert sandbox.run("stop").returncode == 0
+    expect(window.status).to_contain_text("stopped")
+    assert sandbox.run("status").returncode != 0
+
+    hidden = (sandbox.bin / "kanna-ls").rename(sandbox.bin / "hidden")
+    try:
+        button(window.chat, "Start").click()
+        expect(window.chat.get_by_role("alert")).to_contain_text("uv tool install")
+    finally:
+        hidden.rename(sandbox.bin / "kanna-ls")
+    button(window.chat, "Try Again").click()
+    expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
+
+
+def test_two_windows_stay_in_step(window, open_window, sandbox):
+    notes = sandbox.project / "notes.txt"
+    window.send("take notes " + tool_call("Write", file_path=str(notes), content="a new line\n"))
+    expect(window.chat.locator(".question .diff .added")).to_contain_text("a new line")
+
+    with closing(open_window(sandbox.new_project("elsewhere"))) as other:
+        expect(other.status).to_contain_text("1 waiting for you")
+        other.status.click()
+        button(other.chat, "Allow").click()
+        expect(window.entries("question").locator(".tag")).to_have_text("Allow")
+        expect(button(window.chat, "Allow")).to_have_count(0)
+        for each in (window, other):
+            expect(each.entries("assistant")).to_contain_text("tool result")
+        assert notes.read_text() == "a new line\n"
+
+        other.send("/cron water the plants inline @weekly")
+        expect(window.row("take notes")).to_have_accessible_name(re.compile("has a job"))
+        other.command("Kanna: Delete Chat")
+        expect(other.dialog).to_contain_text("water the plants")
+        button(other.dialog, "Delete").click()
+        expect(window.row("take notes")).to_have_count(0)
+        expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
+
+
+def test_what_a_model_writes_stays_text(window, sandbox):
+    (sandbox.project / "app.py").write_text("one = 1\ntwo = 2\n")
+    image = f"{sandbox.anthropic.url}/pixel.png"
+    html = f'<img src="{image}"><b>bold</b><script>document.title = 1</script>'
+    link = "[click](command:workbench.action.openSettings)"
+    markdown = f"{html}\n\n![chart]({image}) {link} [js](javascript:void(0)) in `app.py:2`"
+    window.send(f"markup [[say {markdown}\n\n```html\n{html}\n```\n]]")
+
+    answer = window.entries("assistant")
+    expect(answer.locator("pre")).to_have_text(html)
+    expect(answer.locator("pre .hljs-name").first).to_have_text("img")
+    expect(answer.locator("p").first).to_have_text(html)
+    expect(window.chat.locator("main").locator("img, b, script")).to_have_count(0)
+    links = answer.locator("a[href]").evaluate_all("all => all.map((each) => each.href)")
+    assert set(links) == {image}
+
+    # Should an element ever slip through, the page's policy still stops it.
+    blocked = answer.evaluate(
+        """(_, src) => new Promise((resolve) => {
+          addEventListener("securitypolicyviolation", (event) => resolve(event.blockedURI));
+          Object.assign(new Image(), { src, onerror: () => setTimeout(resolve, 5000) });
+        })""",
+        image,
+    )
+    assert blocked == image
+
+    answer.get_by_role("link", name="app.py:2").click()
+    expect(window.page.locator(".statusbar-item", has_text="Ln 2, Col 1")).to_be_visible()
+    window.command("View: Close All Editors")
+
+    window.send(f"/cron tell [[say {link} ]] spawn @yearly to=notify")
+    button(window.chat.locator(".jobs-panel"), "Run now").click()
+    toast = window.toasts.filter(has_text="command:workbench")
+    expect(toast).to_be_visible()
+    expect(toast.locator(".notification-list-item-message a")).to_have_count(0)
+    window.command("Notifications: Clear All Notifications")

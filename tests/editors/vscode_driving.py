@@ -21,6 +21,9 @@ SETTINGS = {
     "extensions.autoUpdate": False,
     "files.autoSave": "off",
     "git.enabled": False,
+    "remote.autoForwardPorts": False,
+    "security.workspace.trust.banner": "never",
+    "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
@@ -133,6 +136,9 @@ class Window:
 
     def entries(self, kind):
         return self.chat.locator(f".entry[data-kind={kind}]")
+
+    def close(self):
+        self.page.close()
 
     def reload(self):
         with self.page.expect_event("load"):

@@ -5,8 +5,10 @@ import * as vscode from "vscode";
 import {
   CloseAction,
   ErrorAction,
+  ErrorCodes,
   type InitializeParams,
   LanguageClient,
+  ResponseError,
   RevealOutputChannelOn,
 } from "vscode-languageclient/node";
 import type { Status } from "../shared/bridge";
@@ -28,6 +30,12 @@ class Client extends LanguageClient {
   override error(message: string, data?: unknown): void {
     super.error(message, data, false);
   }
+}
+
+/** The library words a broken pipe as an error of the request, in terms that help no user. */
+function isFromServer(error: unknown): error is ResponseError {
+  if (!(error instanceof ResponseError)) return false;
+  return error.code < ErrorCodes.MessageWriteError || error.code > ErrorCodes.ConnectionInactive;
 }
 
 export class Connection {
@@ -132,14 +140,15 @@ export class Connection {
       if (Date.now() - upSince > LASTED) this.retries = 0;
       this.retry(reason);
     };
+    const ended = `${program} ended unexpectedly. The log has what it printed.`;
     const client = this.create(command, settings.get("args", []), () => {
       // The library is still tidying up, and an `initialize` error says more than this does.
-      setImmediate(lost, `${program} ended unexpectedly.`);
+      setImmediate(lost, ended);
     });
     try {
       await client.start();
     } catch (error) {
-      lost(messageOf(error));
+      lost(isFromServer(error) ? error.message : ended);
       return;
     }
     if (!isCurrent()) return client.stop();
