@@ -24,7 +24,7 @@ from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
-from kanna_ls.syntax.words import Span, Word, split_words
+from kanna_ls.syntax.words import Span, Word, split_words, word_span_at
 
 
 @frozen
@@ -47,8 +47,9 @@ def hover(document: Document, offset: int, around: Surroundings) -> Hover | None
     if block.name_span and block.name_span.touches(offset):
         span, meaning = block.name_span, None
     elif block.start <= offset <= block.end:
-        word = _word_hover(part, block.text_offset(offset), around)
-        span = block.file_span(word.span) if word else Span(block.start, block.end)
+        cursor = block.text_offset(offset)
+        word = _word_hover(part, cursor, around)
+        span = block.file_span(word.span if word else word_span_at(block.text, cursor))
         meaning = word.markdown if word else None
     else:
         return None

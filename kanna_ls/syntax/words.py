@@ -53,6 +53,12 @@ def split_words(text: str, start: int = 0) -> list[Word]:
     return [Word(match[0], match.start()) for match in _PLAIN_WORD.finditer(text, start)]
 
 
+def word_span_at(text: str, offset: int) -> Span:
+    """The word that touches `offset`. Empty if there is white space on both sides."""
+    before, after = _PLAIN_WORD.match(text[:offset][::-1]), _PLAIN_WORD.match(text, offset)
+    return Span(offset - (before.end() if before else 0), after.end() if after else offset)
+
+
 def span_of(words: list[Word]) -> Span:
     return Span(words[0].start, words[-1].end)
 

@@ -108,7 +108,7 @@ def test_a_long_list_is_cut_and_every_command_stays_reachable():
     names = sorted({f"{'a' * (number % 7)}{number}" for number in range(997)} | {"a", "A", "1"})
     listing = Listing(BUILT_INS + tuple(map(command, names)))
     assert len(offered("/$0", commands=listing)) == 100
-    for name in names[::9] + ["a", "A", "1"]:
+    for name in [*names[::9], "a", "A", "1"]:
         assert offered(f"/{name}$0", commands=listing)[0].label == f"/{name}"
 
 

@@ -2,6 +2,7 @@ import pytest
 from attrs import evolve
 
 from kanna_ls.model import limits
+from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.message import (
     Clear,
@@ -13,7 +14,7 @@ from kanna_ls.syntax.message import (
     parse_message,
 )
 from kanna_ls.syntax.schedule import read_schedule
-from kanna_ls.syntax.spec import apply_patch, check_options, check_spec
+from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, typed_options
 from tests.cases import rows
 
 AS_TYPED_OR_PASTED = [
@@ -184,6 +185,20 @@ def test_fields_get_the_error_and_the_fix_of_the_typed_line():
     assert check_options({"timout": "5m"}, Mode.INLINE, "a").fix == "timeout=5m"
 
 
+def test_options_from_json_read_as_if_typed():
+    given = {"tz": "UTC", "runs": 3, "retain": 0, "jitter": True}
+    assert typed_options(given) == {"tz": "UTC", "runs": "3", "retain": "0", "jitter": True}
+    removed = {"tz": None, "runs": "", "model": " ", "jitter": False}
+    assert typed_options(removed) == dict.fromkeys(removed)
+
+
+@pytest.mark.parametrize("value", [1.5, [], ["notify"], {}])
+def test_an_option_of_another_json_type_is_refused_by_name(value):
+    with pytest.raises(Refusal, match="“to”") as refused:
+        typed_options({"runs": 3, "to": value})
+    assert (refused.value.reason, refused.value.field) == ("invalid", "options")
+
+
 @pytest.mark.parametrize(
     "fields",
     [
@@ -191,6 +206,7 @@ def test_fields_get_the_error_and_the_fix_of_the_typed_line():
         {"schedule": "@daily spawn @hourly"},
         {"options": {"jitter trigger": "touch x"}},
         {"options": {"TRIGGER": "touch x"}},
+        {"options": {"trigger": True}},
     ],
 )
 def test_no_field_can_pass_for_another(fields):
