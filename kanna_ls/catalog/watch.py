@@ -85,7 +85,11 @@ async def watching(disk: Disk, on_change: Callable[[], None]) -> AsyncIterator[N
     finally:
         stop.set()
         waiting.remove_done_callback(finished)
-        await waiting
+        await asyncio.wait([waiting])
+        # Raised here, it would take the place of a cancellation, and the caller would go on.
+        failure = waiting.exception()
+    if failure:
+        raise failure
 
 
 def _wait(disk: Disk, stop: threading.Event, on_ready: Callable[[], object]) -> None:
