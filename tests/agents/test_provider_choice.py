@@ -121,6 +121,7 @@ async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(bench,
     assert keys_sent(talk) == {"Bearer sk-or-dummy"}
     assert "sk-ant" not in str(sandbox.openrouter.requests)
     assert sandbox.anthropic.requests == []
+    assert "defer_loading" not in talk.sent  # It refuses that for other makers' models.
 
 
 def test_an_idle_host_does_without_the_sdk():

@@ -62,11 +62,14 @@ async def test_an_edit_shows_its_diff_before_and_after(bench, provider, sandbox)
     assert path.read_text() == "two\n"
 
 
-async def test_auto_has_the_network_but_not_what_the_user_denies(bench, provider, sandbox):
-    denial = {"permissions": {"deny": ["Bash(mkfifo:*)"]}}
-    write(sandbox.home / ".claude/settings.json", json.dumps(denial))
-    rule = 'prefix_rule(pattern=["mkfifo"], decision="forbidden")'
-    write(sandbox.home / ".codex/rules/default.rules", rule)
+async def test_the_users_own_rules_hold_and_auto_has_the_network(bench, provider, sandbox):
+    rules = {"deny": ["Bash(mkfifo:*)"], "allow": ["Bash(touch:*)"]}
+    write(sandbox.home / ".claude/settings.json", json.dumps({"permissions": rules}))
+    write(
+        sandbox.home / ".codex/rules/default.rules",
+        'prefix_rule(pattern=["mkfifo"], decision="forbidden")\n'
+        'prefix_rule(pattern=["touch"], decision="allow")',
+    )
     address = f"{sandbox.anthropic.url}/v1/models"
     fetch = f"from urllib.request import urlopen; print(urlopen('{address}').status)"
     talk = await bench.open(provider)
@@ -78,6 +81,10 @@ async def test_auto_has_the_network_but_not_what_the_user_denies(bench, provider
     assert outcome.denied_tools == (denied.name,)
     assert not (sandbox.project / "pipe").exists()
     assert fetched.output == "200"
+
+    for level, happens in (("read", False), ("ask", True)):
+        await talk.say(f"[[shell touch {level}]]", level)
+        assert (talk.approvals, (sandbox.project / level).exists()) == ([], happens)
 
 
 async def test_a_projects_own_settings_load_only_when_it_is_trusted(bench, provider, sandbox):

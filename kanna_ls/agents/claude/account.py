@@ -89,6 +89,8 @@ def cli_environment(
         if address := environment.get("ANTHROPIC_BASE_URL"):
             variables["ANTHROPIC_BASE_URL"] = address
         return variables | {"ANTHROPIC_API_KEY": key, "ANTHROPIC_AUTH_TOKEN": ""}
+    # OpenRouter refuses deferred tools for models that are not Anthropic's.
+    variables.setdefault("ENABLE_TOOL_SEARCH", "false")
     if model:
         # Subagents and side requests would ask for models of Anthropic's, which may not be there.
         for family in ("HAIKU", "SONNET", "OPUS"):

@@ -15,7 +15,12 @@ from kanna_ls.projects.trust import codex_folder, project_folders
 _OPENAI_URL = "https://api.openai.com/v1"
 _KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 
+READ_PROFILE = "kanna-read"
+
 _ALWAYS = {
+    # A command that the user's rules allow leaves the sandbox, unless some path is denied in it.
+    f"permissions.{READ_PROFILE}.filesystem": {":root": "read", "/nonexistent/kanna-ls": "deny"},
+    "default_permissions": READ_PROFILE,
     # Our tools take their place, and outlast the process.
     "features.goals": False,
     "features.sleep_tool": False,

@@ -9,6 +9,7 @@ from attrs import evolve
 
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import tools
+from kanna_ls.agents.codex.account import READ_PROFILE
 from kanna_ls.agents.interface import Remark
 from kanna_ls.agents.permissions import are_project_files, only_reads
 from kanna_ls.agents.turn import Turn
@@ -21,15 +22,16 @@ Json = Mapping[str, Any]
 def policy(permissions: Permissions) -> Json:
     """For `turn/start`. On `thread/start`, a wider sandbox would trust the project for good.
 
-    Under `untrusted` every command and edit comes to us. What is approved runs outside Codex's
-    sandbox, which would cut it off from the network and from `.git`.
+    Under `untrusted` every command and edit comes to us. Above `read` there is no sandbox,
+    which would cut what is approved off from the network and from `.git`.
     """
-    sandbox = "readOnly" if permissions is Permissions.READ else "dangerFullAccess"
-    return {
+    approvals = {
         "approvalPolicy": "on-request" if permissions is Permissions.AUTO else "untrusted",
         "approvalsReviewer": "user",
-        "sandboxPolicy": {"type": sandbox},
     }
+    if permissions is Permissions.READ:
+        return {**approvals, "permissions": READ_PROFILE}
+    return {**approvals, "sandboxPolicy": {"type": "dangerFullAccess"}}
 
 
 async def answer(turn: Turn, project: Path, method: str, params: Json) -> Json | None:
