@@ -62,7 +62,12 @@ class Dispatcher:
 
             def draft(**fields: Any) -> Entry:
                 return self._transcripts.draft(
-                    chat_id, EntryKind.USER, text, origin=Origin.USER, message_id=message_id, **fields
+                    chat_id,
+                    EntryKind.USER,
+                    text,
+                    origin=Origin.USER,
+                    message_id=message_id,
+                    **fields,
                 )
 
             parsed = parse_message(text)
@@ -77,6 +82,13 @@ class Dispatcher:
                 if refusal.reason == "storage":
                     raise
                 return await self._refuse(chat, draft, CronError(refusal.message, refusal.fix))
+
+    def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
+        """For the user, but with a script's words in it: no command or `@path` counts."""
+        _check(text, None)
+        self._services.projects.record_environment(chat.project, environment)
+        fields = {"origin": Origin.USER, "prompt": text}
+        self._queue(self._transcripts.draft(chat.id, EntryKind.USER, text, **fields), "")
 
     def _queue(self, message: Entry, topic: str) -> Entry:
         with self._store.transaction():

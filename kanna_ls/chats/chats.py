@@ -36,6 +36,7 @@ class Chats:
     async def create(
         self,
         project: str,
+        environment: Mapping[str, str],
         *,
         title: str | None = None,
         provider: str | None = None,
@@ -43,12 +44,12 @@ class Chats:
         permissions: Permissions | None = None,
         file: str | None = None,
     ) -> Chat:
-        if provider is None:
-            environment = await self._services.projects.environment(project)
-            provider = await self.default_provider(environment)
-        self._services.providers.get(provider)
         if file and (existing := self._store.chats.of_file(file)):
             return existing
+        if provider is None:
+            environment = await self._services.projects.environment_for(project, environment)
+            provider = await self.default_provider(environment)
+        self._services.providers.get(provider)
         permissions = permissions or self._services.config.settings.permissions
         return self.add(
             project, title or "", provider, _checked_model(model), permissions, file=file
@@ -65,7 +66,9 @@ class Chats:
     ) -> Chat:
         now = self._services.transcripts.now()
         title = one_line(title, TITLE_CHARS)
-        chat = Chat(new_id("chat"), project, provider, permissions, now, now, title, model, **fields)
+        chat = Chat(
+            new_id("chat"), project, provider, permissions, now, now, title, model, **fields
+        )
         return self._store.chats.save(chat)
 
     def update(

@@ -3,13 +3,15 @@
 import time
 from collections import Counter
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime
 from typing import Any
 
 from attrs import define, evolve
 
 from kanna_ls.events import TextStreamed
-from kanna_ls.model.chat import Entry, EntryKind
+from kanna_ls.model.chat import Chat, Entry, EntryKind
+from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
 from kanna_ls.store.store import Store
 
@@ -48,6 +50,12 @@ class Transcripts:
 
     def mark_unread(self, chat_id: str) -> None:
         self._store.chats.change(chat_id, unread=not self.readers[chat_id], updated_at=self.now())
+
+    def mark_read(self, chat: Chat) -> Chat:
+        # A full disk must not keep a chat from being read, and the store has told the user.
+        with suppress(Refusal):
+            return self._store.chats.save(evolve(chat, unread=False)) if chat.unread else chat
+        return chat
 
     def begin_stream(self, chat_id: str, reply_to: str | None) -> str:
         entry = self.add(

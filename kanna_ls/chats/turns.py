@@ -20,9 +20,9 @@ from kanna_ls.tasks import Tasks
 
 
 def request_for(message: Entry) -> TurnRequest:
-    """What a typed message asks for. A repair carries its own prompt."""
+    """What a typed message asks for. One that we worded carries its own prompt."""
     if message.prompt is not None:
-        return TurnRequest(message.chat_id, Verbatim(message.prompt), Origin.REPAIR)
+        return TurnRequest(message.chat_id, Verbatim(message.prompt), message.origin or Origin.USER)
     parsed = parse_message(message.text)
     work = parsed if isinstance(parsed, Clear | Compact) else Typed(message.text)
     return TurnRequest(message.chat_id, work, Origin.USER)
@@ -74,8 +74,9 @@ class Turns:
         return self._live[chat_id][0]
 
     async def _keep(self, chat_id: str) -> None:
+        conversation = self._live[chat_id][0]
         try:
-            await self._live[chat_id][0].live()
+            await conversation.live()
         finally:
             self._live.pop(chat_id, None)
 

@@ -104,12 +104,16 @@ class Attempt:
     async def _verify(self, command: str, project: Project) -> Over | None:
         machinery, rounds = self._machinery, self.job.runs_done
         timeout = self._options.timeout or machinery.settings.timeout
-        result = await gate.run_command(machinery.children, command, project, timeout, "verify command")
+        result = await gate.run_command(
+            machinery.children, command, project, timeout, "verify command"
+        )
         self._values = gate.placeholder_values(result)
         if result.exit_code == 0:
             return Over(f"the verify command passes after {plural(rounds, 'round')}")
         if rounds >= (self._options.runs or machinery.settings.loop_rounds):
-            return Over(f"the verify command still fails after {plural(rounds, 'round')}", "warning")
+            return Over(
+                f"the verify command still fails after {plural(rounds, 'round')}", "warning"
+            )
         return None
 
     async def _without_agent(self, began: datetime) -> Ending:

@@ -107,7 +107,9 @@ class Jobs:
             raise Refusal("busy", f"This chat has the loop {alike[0].id}. Delete that first.")
         limit = self._machinery.settings.offspring
         if job.root_id and sum(each.root_id == job.root_id for each in self.select()) >= limit:
-            message = f"The runs of {job.root_id} may keep at most {limit} jobs of their own making."
+            message = (
+                f"The runs of {job.root_id} may keep at most {limit} jobs of their own making."
+            )
             raise Refusal("denied", message)
 
     def _ask_for_trust(self, chat_id: str, project: Project) -> None:

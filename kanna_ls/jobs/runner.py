@@ -141,14 +141,15 @@ class Runner:
         """Those that stopping now would cut short."""
         return sum(attempt.phase != "queued" for attempt, _ in self._live.values())
 
-    def recover(self) -> None:
+    def recover(self, *, handed_over: bool) -> None:
         """Settle what the last host left, and set loops and goals going again."""
         with self._store.transaction():
             for run in self._store.runs.unfinished():
                 job = self._store.jobs.get(run.job_id)
                 attempt = Attempt(self._machinery, job, run, manual=False, events=None)
                 is_untouched = run.status is RunStatus.QUEUED and not traits.gate_command(job)
-                if is_untouched and job.is_active and is_one_shot(job) and traits.starts_turn(job):
+                is_owed = job.kind.source is Source.SCHEDULE and (handed_over or is_one_shot(job))
+                if is_untouched and is_owed and job.is_active and traits.starts_turn(job):
                     attempt.run = evolve(run, late=True)
                     self._launch(attempt)
                 elif run.started_at is None and job.kind.source is Source.AFTER_RUN:

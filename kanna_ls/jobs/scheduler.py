@@ -37,10 +37,13 @@ class Scheduler:
         self._started_at = self._latest = self._clock.now()
         # The host's zone when the jobs were last aligned with it.
         self._zone: str | None = None
+        self._handover: datetime | None = None
         self._changed = asyncio.Event()
         events.on(JobChanged, lambda _: self._changed.set())
 
-    async def run(self) -> None:
+    async def run(self, handover: datetime | None = None) -> None:
+        """Ticks since `handover` were left to us by an older host, and so are not missed."""
+        self._handover = handover
         while True:
             try:
                 while self.tick():
@@ -65,11 +68,12 @@ class Scheduler:
             self._claim_all(due[:JOBS_PER_COMMIT], now)
         if len(due) > JOBS_PER_COMMIT:
             return True
+        self._handover = None
         self._follow_clock(now)
         return False
 
     def _claim_all(self, jobs: list[Job], now: datetime) -> None:
-        horizon = max(min(self._started_at, now), now - GRACE)
+        horizon = self._handover or max(min(self._started_at, now), now - GRACE)
         try:
             with self._store.transaction():
                 for job in jobs:

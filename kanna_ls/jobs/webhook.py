@@ -51,7 +51,9 @@ def _post_once(
 
     try:
         # Streamed, so that the answer's body is never read.
-        with httpx.stream("POST", url, headers=headers, json=body, timeout=ANSWER_SECONDS) as answer:
+        with httpx.stream(
+            "POST", url, headers=headers, json=body, timeout=ANSWER_SECONDS
+        ) as answer:
             status = answer.status_code
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
         return "its URL or token is not valid", False

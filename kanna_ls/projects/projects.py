@@ -87,6 +87,12 @@ class Projects:
             await asyncio.sleep(0.02)
         return await self.lasting_environment(project) | self._of_client(project)
 
+    async def environment_for(
+        self, project: str | None, clients: Mapping[str, str]
+    ) -> dict[str, str]:
+        """What the project would have if that client sent something."""
+        return await self.lasting_environment(project) | without_shell_state(clients)
+
     def _of_client(self, project: str) -> dict[str, str]:
         return self._recorded.get(project) or self._offered.get(project, {})
 
@@ -103,9 +109,11 @@ class Projects:
         self.env_file_problem = problem
         return variables
 
-    async def look(self, project: str) -> Project:
+    async def look(self, project: str, clients: Mapping[str, str] | None = None) -> Project:
         """Check afresh, since a pull can add hooks. Refuses a folder that has gone."""
-        environment = await self.environment(project)
+        environment = await (
+            self.environment(project) if clients is None else self.environment_for(project, clients)
+        )
         decision = self._store.projects.trusted(project)
 
         def inspect() -> Project:

@@ -39,7 +39,9 @@ class EntryTable:
 
     def after(self, chat_id: str, seq: int, limit: int) -> list[Entry]:
         """The first entries after `seq`."""
-        return self._select("WHERE chat_id = ? AND seq > ? ORDER BY seq LIMIT ?", chat_id, seq, limit)
+        return self._select(
+            "WHERE chat_id = ? AND seq > ? ORDER BY seq LIMIT ?", chat_id, seq, limit
+        )
 
     def newest_after(self, chat_id: str, seq: int, limit: int) -> list[Entry]:
         """The last entries after `seq`, oldest first."""

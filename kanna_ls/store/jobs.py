@@ -1,6 +1,7 @@
 """Stored jobs. Those that have not ended are also held in memory, since every fire reads them."""
 
 from collections import defaultdict
+from collections.abc import Collection
 from datetime import UTC, datetime
 from typing import Any
 
@@ -29,6 +30,10 @@ class JobTable:
 
     def live(self) -> list[Job]:
         return list(self._live.values())
+
+    def view(self) -> Collection[Job]:
+        """The live jobs, at no cost. Save none while going through them."""
+        return self._live.values()
 
     def of_chat(self, chat_id: str) -> list[Job]:
         return list(self._by_chat.get(chat_id, {}).values())

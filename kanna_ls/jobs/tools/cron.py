@@ -148,13 +148,17 @@ def _once(call: Call, spec: JobSpec) -> JobSpec:
     table = timetable(spec.schedule, zone, now)
     if table.is_one_shot or (fire := table.next_after(now)) is None:
         return spec
-    return evolve(spec, schedule=f"at {fire.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00"))
+    return evolve(
+        spec, schedule=f"at {fire.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
+    )
 
 
 def _as_task(call: Call, spec: JobSpec) -> JobSpec:
     now = call.machinery.clock.now()
     once = timetable(spec.schedule, call.machinery.clock.zone().tzinfo, now).is_one_shot
-    defaults: dict[str, str | bool] = {"jitter": True} if once else {"jitter": True, "expires": "7d"}
+    defaults: dict[str, str | bool] = (
+        {"jitter": True} if once else {"jitter": True, "expires": "7d"}
+    )
     return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
 
 

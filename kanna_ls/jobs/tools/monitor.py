@@ -37,7 +37,9 @@ async def call_monitor(call: Call) -> str:
     options = {"trigger": arguments.command, "context": "keep"}
     if not arguments.persistent:
         options["runs"] = "1"
-    instruction = arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
+    instruction = (
+        arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
+    )
     spec = JobSpec(instruction, Mode.INLINE, "", options)
     plan = await call.jobs.plan(call.chat.id, spec, JobKind.MONITOR, **call.inheritance)
     await call.require_approval(call.beyond_rights(spec), f"On each event: {instruction}")

@@ -84,6 +84,7 @@ class Providers:
     providers: list[objects.Provider]
     default: str
     permissions: list[objects.PermissionLevel]
+    default_permissions: str
 
 
 @frozen

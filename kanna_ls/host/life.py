@@ -1,0 +1,143 @@
+"""A host from its start to its end, and the reasons that it has to leave."""
+
+import asyncio
+import gc
+import json
+import logging
+import os
+import signal
+import sys
+import time
+from collections.abc import Callable
+from contextlib import closing
+
+from kanna_ls import __version__, contact, paths
+from kanna_ls.host.door import Door
+from kanna_ls.host.election import Term
+from kanna_ls.host.logs import start_logging
+from kanna_ls.host.wiring import Rooms, wired
+from kanna_ls.jobs.clock import SystemClock
+from kanna_ls.model.errors import Refusal
+from kanna_ls.server.server import Server
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+ROUND_SECONDS = 2
+DRAIN_POLL_SECONDS = 0.05
+# How long an upgrade waits for turns that only wait for an answer.
+ANSWER_SECONDS = 600
+TIDY_SECONDS = 3_600
+
+
+def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> None:
+    async def main() -> None:
+        async with wired(SystemClock()) as rooms:
+            await _Life(rooms, term, stay=stay).run(ready)
+
+    try:
+        start_logging()
+        asyncio.run(main())
+    except OSError as error:
+        advice = "Check the disk's free space and the folder's permissions."
+        raise Refusal(
+            "storage", f"Cannot write in {paths.data_folder()}: {error}. {advice}"
+        ) from error
+
+
+class _Life:
+    def __init__(self, rooms: Rooms, term: Term, *, stay: bool) -> None:
+        self._rooms, self._core = rooms, rooms.core
+        self._term, self._stay = term, stay
+        self._turns = rooms.core.machinery.turns
+        self._server = Server(rooms.core)
+        self._door = Door(self._admit)
+        self._chores = Tasks()
+        self._timer = Tasks()
+
+    async def run(self, ready: Callable[[], None]) -> None:
+        for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
+            asyncio.get_running_loop().add_signal_handler(number, self._core.stop, "stopped")
+        log.info("Host %s started, pid %d", __version__, os.getpid())
+        with closing(self._door):
+            await self._door.keep_open()
+            self._rooms.recover(handed_over=self._term.handover is not None)
+            # What exists by now lives for good, so the collector need not keep looking at it.
+            gc.freeze()
+            ready()
+            self._timer.start(self._rooms.scheduler.run(self._term.handover))
+            for chore in (self._core.store.keep_durable, self._make_rounds, self._tidy):
+                self._chores.start(chore())
+            reason = await self._core.stopping
+            log.info("Leaving: %s", reason)
+            await self._timer.cancel()
+            await self._chores.cancel()
+        await self._server.close(reason)
+
+    async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+        with closing(writer):
+            try:
+                handshake = json.loads(await reader.readline())
+                version, environment = str(handshake["version"]), handshake["environment"]
+            except (OSError, ValueError, LookupError, TypeError):
+                return  # only a look at whether we answer
+            if isinstance(environment, dict):
+                await self._server.serve(reader, writer, environment)
+            elif contact.is_newer(version, __version__) and not self._turns.holding:
+                log.info("Making way for version %s", version)
+                self._turns.holding = True
+                self._chores.start(self._make_way())
+
+    async def _make_way(self) -> None:
+        await self._timer.cancel()
+        give_up_at = time.monotonic() + ANSWER_SECONDS
+        while busy := max(self._turns.count(), self._rooms.runner.count_at_work()):
+            if busy == self._turns.count_waiting() and time.monotonic() > give_up_at:
+                break
+            await asyncio.sleep(DRAIN_POLL_SECONDS)
+        self._core.stop("upgrade")
+
+    async def _make_rounds(self) -> None:
+        needed_at, gone_rounds = time.monotonic(), 0
+        while True:
+            await asyncio.sleep(ROUND_SECONDS)
+            is_working = self._turns.count() or self._rooms.runner.count_at_work()
+            if (
+                self._stay
+                or is_working
+                or self._server.clients
+                or self._core.store.jobs.any_active()
+            ):
+                needed_at = time.monotonic()
+            idle_exit = self._core.services.config.settings.host.idle_exit
+            # An installer takes the files away for a moment, so once is not enough.
+            gone_rounds = 0 if _is_installed() or is_working else gone_rounds + 1
+            if gone_rounds > 2 or time.monotonic() - needed_at > idle_exit.total_seconds() or not _has_database():
+                self._core.stop("exit")
+            else:
+                await self._mind_door()
+
+    async def _mind_door(self) -> None:
+        try:
+            await self._door.keep_open()
+        except OSError as error:
+            log.error("Cannot open the socket again: %s", error)
+
+    async def _tidy(self) -> None:
+        store = self._core.store
+        while True:
+            try:
+                await store.entries.sweep()
+                if keep := self._core.machinery.settings.keep_runs:
+                    await store.runs.prune(self._core.now() - keep)
+            except Refusal as refusal:
+                log.warning("Cannot tidy up: %s", refusal.message)
+            await asyncio.sleep(TIDY_SECONDS)
+
+
+def _is_installed() -> bool:
+    return os.path.exists(__file__) and os.path.exists(sys.executable)
+
+
+def _has_database() -> bool:
+    return os.path.exists(paths.database_file())

@@ -1,0 +1,120 @@
+"""What an editor spawns: it finds or starts the host, and then copies bytes."""
+
+import _thread
+import json
+import os
+import socket
+import sys
+
+from kanna_ls import __version__, contact, paths
+
+_CHUNK_BYTES = 1 << 16
+_STARTS = 3
+
+
+class HostError(Exception):
+    """The message names the cause and the way out."""
+
+
+class NoHost(HostError):
+    pass
+
+
+def connect(*, start: bool) -> socket.socket:
+    """A connection that is ready for LSP."""
+    found = contact.dial()
+    if found and start and contact.is_newer(__version__, found[1]):
+        found[0].close()
+        found = None
+    # A host that has just answered may be on its way out.
+    for _ in range(_STARTS if start else 0):
+        if found is None:
+            _start_host()
+            found = contact.dial()
+    if found is None:
+        raise NoHost("No kanna-ls host is running.")
+    try:
+        contact.greet(found[0], dict(os.environ))
+    except OSError as error:
+        raise HostError(f"The kanna-ls host did not take the connection: {error}") from error
+    return found[0]
+
+
+def _start_host() -> None:
+    """Returns once a host answers, be it this one or another's."""
+    reading, writing = os.pipe()
+    # The shell forks and leaves, so the host is no descendant of an editor that kills its tree.
+    script = '"$0" -P -m kanna_ls.host &'
+    actions: list[tuple[object, ...]] = [
+        (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
+        (os.POSIX_SPAWN_DUP2, writing, 1),
+        (os.POSIX_SPAWN_DUP2, writing, 2),
+    ]
+    with open(reading, "rb") as report:
+        try:
+            arguments = ["/bin/sh", "-c", script, sys.executable]
+            environment = contact.host_environment()
+            shell = os.posix_spawn("/bin/sh", arguments, environment, file_actions=actions)
+        except OSError as error:
+            raise HostError(f"The kanna-ls host cannot start: {error}") from error
+        finally:
+            os.close(writing)
+        said = report.read().strip()
+    os.waitpid(shell, 0)
+    if not said.endswith(contact.READY):
+        cause = said.decode(errors="replace").rpartition("\n")[2] or f"see {paths.log_file()}"
+        raise HostError(f"The kanna-ls host cannot start: {cause}")
+
+
+def _copy_in(host: socket.socket) -> None:
+    try:
+        while data := os.read(0, _CHUNK_BYTES):
+            host.sendall(data)
+        host.shutdown(socket.SHUT_WR)
+    except OSError:
+        pass  # the host is gone, which `_copy_out` reports
+
+
+def _copy_out(host: socket.socket) -> bool:
+    """False if the host was lost."""
+    while data := host.recv(_CHUNK_BYTES):
+        sys.stdout.buffer.write(data.removesuffix(contact.FAREWELL))
+        sys.stdout.buffer.flush()
+        if data.endswith(contact.FAREWELL):
+            return True
+    return False
+
+
+def _refuse_first_request(message: str) -> None:
+    """An editor shows the error of `initialize`, and hides what we write to stderr."""
+    length = 0
+    while header := sys.stdin.buffer.readline().strip():
+        name, _, value = header.partition(b":")
+        if name.lower() == b"content-length":
+            length = int(value)
+    request = json.loads(sys.stdin.buffer.read(length))
+    error = {"code": -32803, "message": message, "data": {"reason": "unavailable", "retry": False}}
+    body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode()
+    sys.stdout.buffer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    sys.stdout.buffer.flush()
+
+
+def main() -> None:
+    if os.isatty(0) and "--stdio" not in sys.argv:
+        sys.exit("With no command, kanna-ls is a language server. Try `kanna-ls chat`, or --help.")
+    try:
+        host = connect(start=True)
+    except HostError as error:
+        print(error, file=sys.stderr, flush=True)
+        try:
+            _refuse_first_request(str(error))
+        finally:
+            sys.exit(1)
+    _thread.start_new_thread(_copy_in, (host,))
+    try:
+        has_left = _copy_out(host)
+    except (OSError, KeyboardInterrupt):
+        has_left = False
+    if not has_left:
+        print("The connection to the kanna-ls host has ended.", file=sys.stderr, flush=True)
+    os._exit(0 if has_left else 1)  # the other thread may be blocked on stdin

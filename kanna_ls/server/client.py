@@ -1,0 +1,124 @@
+"""One connected client: what it can do, and what it has open."""
+
+import asyncio
+import os
+from collections.abc import Collection, Mapping
+from pathlib import Path
+from typing import Any
+
+from lsprotocol import types
+from pygls.capabilities import get_capability
+from pygls.lsp.server import LanguageServer
+
+from kanna_ls import __version__
+from kanna_ls.projects.projects import Project
+from kanna_ls.server import codec
+from kanna_ls.server.core import Core
+from kanna_ls.server.documents import Composer, is_within, path_of
+from kanna_ls.server.framing import Outbox
+from kanna_ls.server.protocol import Protocol
+from kanna_ls.tasks import Tasks
+
+
+class Client(LanguageServer):
+    protocol: Protocol
+
+    def __init__(
+        self, core: Core, environment: Mapping[str, str], outbox: Outbox, peers: Collection[object]
+    ) -> None:
+        super().__init__(
+            "kanna-ls",
+            __version__,
+            types.TextDocumentSyncKind.Full,
+            protocol_cls=Protocol,
+            converter_factory=lambda: codec.CONVERTER,
+        )
+        self.core = core
+        self.environment = environment
+        self.outbox = self.protocol.outbox = outbox
+        # Every connected client, this one too.
+        self.peers = peers
+        # What it declared as `experimental.kanna`. None for a plain LSP client.
+        self.kanna: Mapping[str, Any] | None = None
+        self.is_ready = False
+        # Its folders, by their real path, as it names them.
+        self.roots: dict[str, str] = {}
+        self.open_chats: set[str] = set()
+        self.composers: dict[str, Composer] = {}
+        # The findings that it has been sent, by project and then by URI.
+        self.findings: dict[str, dict[str, list[types.Diagnostic]]] = {}
+        self.tasks = Tasks()
+        self._watched: set[str] = set()
+
+    @property
+    def is_native(self) -> bool:
+        return self.kanna is not None
+
+    @property
+    def shows_popups(self) -> bool:
+        return self.is_ready and (self.kanna or {}).get("popups") is not False
+
+    @property
+    def position_encoding(self) -> str:
+        return str(
+            getattr(self.workspace.position_encoding, "value", self.workspace.position_encoding)
+        )
+
+    def can(self, capability: str) -> bool:
+        return bool(get_capability(self.client_capabilities, capability))
+
+    def notify(self, method: str, params: object) -> None:
+        self.outbox.write(codec.notification(method, params))
+
+    async def ask(self, method: str, params: object = None) -> Any:
+        """Raises `JsonRpcException` if the client refuses."""
+        return await asyncio.wrap_future(self.protocol.send_request(method, params))
+
+    def find_roots(self) -> None:
+        uris = [folder.uri for folder in self.workspace.folders.values()]
+        folders = filter(None, map(path_of, uris or [self.workspace.root_uri or ""]))
+        self.roots = {os.path.realpath(folder): folder for folder in folders}
+        for root in self.roots:
+            self.offer_environment(root)
+
+    def works_in(self, project: str) -> bool:
+        """One that names no folder may be working anywhere."""
+        near = (is_within(project, root) or is_within(root, project) for root in self.roots)
+        return not self.roots or any(near)
+
+    def offer_environment(self, project: str) -> None:
+        """Looking at another project's chat must not hand it this one's secrets."""
+        if self.works_in(project):
+            self.core.services.projects.offer_environment(project, self.environment)
+
+    async def look(self, project: str) -> Project:
+        """The project as it would be if this client sent something."""
+        return await self.core.services.projects.look(project, self.environment)
+
+    def watches(self, project: str) -> bool:
+        return project in self._watched
+
+    def watch_commands(self, project: str) -> None:
+        if project not in self._watched:
+            self._watched.add(project)
+            self.core.services.catalog.watch(Path(project))
+
+    def subscribe(self, chat_id: str) -> None:
+        if chat_id not in self.open_chats:
+            self.open_chats.add(chat_id)
+            self.core.services.transcripts.readers[chat_id] += 1
+
+    def unsubscribe(self, chat_id: str) -> None:
+        if chat_id in self.open_chats:
+            self.open_chats.remove(chat_id)
+            self.core.services.transcripts.readers[chat_id] -= 1
+
+    async def let_go(self) -> None:
+        """Of all that it held."""
+        self.is_ready = False
+        self.protocol.cancel_requests()
+        for chat_id in list(self.open_chats):
+            self.unsubscribe(chat_id)
+        for project in self._watched:
+            self.core.services.catalog.unwatch(Path(project))
+        await self.tasks.cancel()

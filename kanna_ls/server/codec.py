@@ -1,0 +1,100 @@
+"""Between JSON and types, and from a fault to a JSON-RPC error."""
+
+import enum
+import json
+import re
+from typing import Any, TypeVar
+
+from lsprotocol import types
+from pygls.protocol import default_converter
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import JSON_DEPTH
+from kanna_ls.structuring import first_fault, require_exact_types
+
+Params = TypeVar("Params")
+
+_SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
+
+# One for the whole host: a fresh one would add tens of milliseconds to every connection.
+CONVERTER = require_exact_types(default_converter())
+# An editor that is newer than lsprotocol must still get through `initialize`.
+for _kind in types.ALL_TYPES_MAP.values():
+    if isinstance(_kind, enum.EnumMeta):
+        CONVERTER.register_structure_hook(
+            _kind, lambda value, kind: next((each for each in kind if each == value), value)
+        )
+
+_to_json = json.JSONEncoder(
+    separators=(",", ":"), allow_nan=False, check_circular=False, default=CONVERTER.unstructure
+).encode
+
+
+def camel_case(name: str) -> str:
+    return re.sub(r"_([a-z])", lambda match: match[1].upper(), name)
+
+
+def structure(value: Any, kind: type[Params]) -> Params:
+    if not isinstance(value, dict | None):
+        raise Refusal("invalid", "params must be an object.", field="params")
+    try:
+        return CONVERTER.structure(value or {}, kind)
+    except Exception as error:  # lsprotocol's hooks raise whatever they run into
+        path, problem = first_fault(error)
+        field = camel_case(path) or "params"
+        raise Refusal("invalid", f"{field} {problem}.", field=field) from error
+
+
+def decode(body: bytes) -> Any:
+    """Raises `ValueError`."""
+    text = body.decode(errors="replace")
+    try:
+        value = json.loads(text)
+    except RecursionError:
+        raise ValueError(f"it nests deeper than {JSON_DEPTH} levels") from None
+    if text.count("[") + text.count("{") > JSON_DEPTH and _is_too_deep(value):
+        raise ValueError(f"it nests deeper than {JSON_DEPTH} levels")
+    if _SURROGATE.search(text):
+        # Half a pair is valid JSON, but no database or process would take it.
+        return json.loads(json.dumps(value, ensure_ascii=False).encode(errors="replace"))
+    return value
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(JSON_DEPTH):
+        level = [
+            child
+            for each in level
+            for child in (each.values() if isinstance(each, dict) else each)
+            if isinstance(child, dict | list)
+        ]
+    return bool(level)
+
+
+def frame(message: object) -> bytes:
+    body = _to_json(message).encode()
+    return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def notification(method: str, params: object) -> bytes:
+    return frame({"jsonrpc": "2.0", "method": method, "params": params})
+
+
+def error_response(request_id: object, code: int, message: str, **data: str | None) -> bytes:
+    given = {name: value for name, value in data.items() if value is not None}
+    error = {"code": code, "message": message, "data": given}
+    return frame({"jsonrpc": "2.0", "id": request_id, "error": error})
+
+
+def refusal_response(request_id: object, refusal: Refusal) -> bytes:
+    is_invalid = refusal.reason == "invalid"
+    code = types.ErrorCodes.InvalidParams if is_invalid else types.LSPErrorCodes.RequestFailed
+    return error_response(
+        request_id,
+        code,
+        refusal.message,
+        reason=refusal.reason,
+        field=refusal.field,
+        fix=refusal.fix,
+    )

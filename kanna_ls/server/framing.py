@@ -1,0 +1,93 @@
+"""Frames in and out of a socket, so that no client can hold up the host."""
+
+import asyncio
+import logging
+import re
+from collections.abc import AsyncIterator
+from contextlib import suppress
+
+from attrs import frozen
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import FRAME_BYTES, UNREAD_BYTES
+
+log = logging.getLogger(__name__)
+
+_LENGTH = re.compile(rb"(?i)content-length:[ \t]*(\d{1,18})[ \t]*\r\n")
+_LEADING_ID = re.compile(
+    rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*"id"\s*:\s*(\d{1,15})'
+)
+_CHUNK_BYTES = 1 << 16
+_NO_LENGTH = Refusal("invalid", "The header has no Content-Length.", field="Content-Length")
+
+
+@frozen
+class BadFrame:
+    refusal: Refusal
+    request_id: int | None = None
+
+
+async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[bytes | BadFrame]:
+    """Until the input ends. After garbage it goes on from the next header."""
+    try:
+        while True:
+            yield await _read_frame(reader)
+            # A flood from one client takes turns with everything else.
+            await asyncio.sleep(0)
+    except (EOFError, OSError):
+        return
+
+
+async def _read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
+    try:
+        header = await reader.readuntil(b"\r\n\r\n")
+    except asyncio.LimitOverrunError as overrun:
+        await reader.readexactly(max(overrun.consumed - 1024, 1))
+        return BadFrame(_NO_LENGTH)
+    if (match := _LENGTH.search(header[-1024:])) is None:
+        return BadFrame(_NO_LENGTH)
+    if (size := int(match[1])) <= FRAME_BYTES:
+        return await reader.readexactly(size)
+    start = await reader.readexactly(_CHUNK_BYTES)
+    for left in range(size - _CHUNK_BYTES, 0, -_CHUNK_BYTES):
+        await reader.readexactly(min(left, _CHUNK_BYTES))
+    text = f"The message has {size:,} bytes, and the limit is {FRAME_BYTES:,}."
+    found = _LEADING_ID.match(start)
+    return BadFrame(Refusal("tooLarge", text), int(found[1]) if found else None)
+
+
+class Outbox:
+    """It never waits. All that one turn of the event loop has to say goes out in one write."""
+
+    def __init__(self, writer: asyncio.StreamWriter) -> None:
+        self._writer = writer
+        self._frames: list[bytes] = []
+        # One large answer, such as an export, is no sign of a client that has stopped reading.
+        self._largest = 0
+
+    def write(self, data: bytes) -> None:
+        if not self._frames:
+            asyncio.get_running_loop().call_soon(self.flush)
+        self._frames.append(data)
+
+    def flush(self) -> None:
+        data, self._frames = b"".join(self._frames), []
+        transport = self._writer.transport
+        if not data or transport.is_closing():
+            return
+        unread = transport.get_write_buffer_size()
+        if unread > UNREAD_BYTES + self._largest:
+            log.warning("Disconnecting a client that has stopped reading")
+            transport.abort()
+        else:
+            self._largest = max(len(data), self._largest if unread else 0)
+            transport.write(data)
+
+    def close(self) -> None:
+        self.flush()
+        self._writer.close()
+
+    async def drained(self) -> None:
+        """After `close`: all has been sent, or the client has gone."""
+        with suppress(OSError):
+            await self._writer.wait_closed()

@@ -1,0 +1,161 @@
+"""pygls, made fit for a host with many clients. It overrides private hooks: pygls is pinned.
+
+Stock pygls leaves malformed requests unanswered, sends tracebacks, and ends the process on `exit`.
+"""
+
+import asyncio
+import logging
+from collections.abc import Generator
+from concurrent.futures import Future
+from typing import Any
+
+from lsprotocol import types
+from pygls.protocol import (
+    JsonRPCNotification,
+    JsonRPCRequestMessage,
+    LanguageServerProtocol,
+    lsp_method,
+)
+
+from kanna_ls.model.errors import OWN_FAULT, Refusal
+from kanna_ls.model.limits import one_line
+from kanna_ls.server import codec
+from kanna_ls.server.framing import Outbox
+from kanna_ls.server.wire import PROTOCOL_VERSION
+
+log = logging.getLogger(__name__)
+
+_CODES = types.ErrorCodes
+
+
+class Protocol(LanguageServerProtocol):
+    # Set by the connection, before the first message.
+    outbox: Outbox
+    params_types: dict[str, type]
+    has_exited = False
+
+    def receive(self, body: bytes) -> None:
+        try:
+            message = codec.decode(body)
+        except ValueError as error:
+            return self._reject(None, _CODES.ParseError, f"The message is not JSON: {error}.")
+        if not isinstance(message, dict):
+            return self._reject(None, _CODES.InvalidRequest, "A message must be one object.")
+        message_id, method = message.get("id"), message.get("method")
+        if "id" in message and "method" in message and type(message_id) not in (int, str):
+            text = "id must be a whole number or a string."
+            return self._reject(None, _CODES.InvalidRequest, text, "id")
+        message_id = message_id if type(message_id) in (int, str) else None
+        if message.get("jsonrpc") != "2.0":
+            text = 'jsonrpc must be "2.0".'
+            return self._reject(message_id, _CODES.InvalidRequest, text, "jsonrpc")
+        if "method" not in message and ("result" in message or "error" in message):
+            return self._take_response(message_id, message)
+        if not isinstance(method, str):
+            text = "method must be a string."
+            return self._reject(message_id, _CODES.InvalidRequest, text, "method")
+        if message_id is None:
+            return self._take_notification(method, message.get("params"))
+        return self._take_request(message_id, method, message.get("params"))
+
+    def _reject(self, request_id: object, code: int, text: str, field: str | None = None) -> None:
+        self.outbox.write(
+            codec.error_response(request_id, code, text, reason="invalid", field=field)
+        )
+
+    def _params(self, method: str, params: Any) -> Any:
+        kind = self.params_types.get(method) or types.METHOD_TO_TYPES[method][2]
+        return codec.structure(params, kind) if kind else None
+
+    def _handles(self, method: str) -> bool:
+        return method in self.fm.features or method in self.fm.builtin_features
+
+    def _take_request(self, request_id: int | str, method: str, params: Any) -> None:
+        is_notification = types.METHOD_TO_TYPES.get(method, (None, True))[1] is None
+        if is_notification or not self._handles(method):
+            text = f"There is no request {one_line(method)}."
+            return self._reject(request_id, _CODES.MethodNotFound, text, "method")
+        if self._workspace is None and method != types.INITIALIZE:
+            return self._reject(request_id, _CODES.ServerNotInitialized, "Send initialize first.")
+        if self._shutdown or (self._workspace and method == types.INITIALIZE):
+            text = f"{method} cannot follow {'shutdown' if self._shutdown else 'initialize'}."
+            return self._reject(request_id, _CODES.InvalidRequest, text)
+        try:
+            typed = self._params(method, params)
+        except Refusal as refusal:
+            return self.outbox.write(codec.refusal_response(request_id, refusal))
+        return self.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", typed))
+
+    def _take_notification(self, method: str, params: Any) -> None:
+        if method == types.EXIT:
+            self.has_exited = True
+        elif self._workspace and (self._handles(method) or method == types.CANCEL_REQUEST):
+            try:
+                typed = self._params(method, params)
+            except Refusal as refusal:
+                return self._complain(f"{method}: {refusal.message}")
+            self.handle_message(JsonRPCNotification(method, "2.0", typed))
+        return None
+
+    def _take_response(self, request_id: Any, message: dict[str, Any]) -> None:
+        # The ids of the client's own requests are in the same table of futures.
+        if request_id in self._result_types:
+            error = types.ResponseError(code=0, message="refused") if "error" in message else None
+            self._handle_response(request_id, message.get("result"), error)
+
+    def _complain(self, text: str) -> None:
+        """A notification has no answer to put an error in."""
+        params = types.LogMessageParams(type=types.MessageType.Error, message=text)
+        self.outbox.write(codec.notification(types.WINDOW_LOG_MESSAGE, params))
+
+    @lsp_method(types.INITIALIZE)
+    def lsp_initialize(
+        self, params: types.InitializeParams
+    ) -> Generator[Any, Any, types.InitializeResult]:
+        result: types.InitializeResult = yield from super().lsp_initialize(params)
+        result.capabilities.experimental = {"kanna": {"version": PROTOCOL_VERSION}}
+        return result
+
+    def _send_data(self, data: Any) -> None:
+        self.outbox.write(codec.frame(data))
+
+    def _send_handler_result(self, future: Future[Any], *, msg_id: int | str) -> None:
+        if future.cancelled():
+            code = types.LSPErrorCodes.RequestCancelled
+            response = codec.error_response(msg_id, code, "Cancelled.", reason="cancelled")
+            return self.outbox.write(response)
+        try:
+            response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": future.result()})
+        except Refusal as refusal:
+            response = codec.refusal_response(msg_id, refusal)
+        except Exception:
+            log.exception("A request broke down")
+            code = _CODES.InternalError
+            response = codec.error_response(msg_id, code, OWN_FAULT, reason="internal")
+        return self.outbox.write(response)
+
+    def _check_handler_result(self, future: Future[Any]) -> None:
+        error = None if future.cancelled() else future.exception()
+        if isinstance(error, Refusal):
+            self._complain(error.message)
+        elif error:
+            log.error("A notification broke down", exc_info=error)
+            self._complain(OWN_FAULT)
+
+    def _execute_handler(
+        self, msg_id: int | str, handler: Any, callback: Any, *args: Any, **kwargs: Any
+    ) -> None:
+        def done(future: Future[Any]) -> None:
+            # Stock pygls keeps one for every didOpen and didChange.
+            self._request_futures.pop(msg_id, None)
+            callback(future)
+
+        super()._execute_handler(msg_id, handler, done, *args, **kwargs)
+
+    async def finish_requests(self, seconds: float) -> None:
+        if running := [each for each in self._request_futures.values() if asyncio.isfuture(each)]:
+            await asyncio.wait(running, timeout=seconds)
+
+    def cancel_requests(self) -> None:
+        for future in list(self._request_futures.values()):
+            future.cancel()
