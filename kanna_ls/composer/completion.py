@@ -1,5 +1,6 @@
 """What fits at the cursor."""
 
+from functools import lru_cache
 from heapq import nsmallest
 
 from kanna_ls.composer.document import Document
@@ -75,15 +76,17 @@ def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
             and any(alias.startswith(name) for alias in command.aliases)
         ]
     return [
-        offer(typed, f"/{each.name}", each.kind, _command_detail(each), command_markdown(each))
-        for each in found[:MOST_OFFERS]
+        offer(typed, f"/{each.name}", each.kind, *_wording(each)) for each in found[:MOST_OFFERS]
     ]
 
 
-def _command_detail(command: Command) -> str:
+# Each keystroke offers much the same commands again.
+@lru_cache(maxsize=2_048)
+def _wording(command: Command) -> tuple[str, str]:
+    """Its detail and its documentation."""
     hint = f"{excerpt(command.argument_hint)} · " if command.argument_hint else ""
     untrusted = "" if command.available else "(needs trust) "
-    return untrusted + hint + excerpt(command.description, 120)
+    return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
 def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion]:

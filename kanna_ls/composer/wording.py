@@ -18,11 +18,12 @@ _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
 def escaped(text: str, limit: int = 200) -> str:
     """One line of Markdown that shows `text` and does nothing else."""
-    return _MARKUP.sub(r"\\\g<0>", excerpt(text, limit))
+    return _MARKUP.sub(lambda mark: f"\\{mark[0]}", excerpt(text, limit))
 
 
 def excerpt(text: str, limit: int = 60) -> str:
-    return _CONTROL.sub("�", one_line(text, limit))
+    line = one_line(text, limit)
+    return line if line.isprintable() else _CONTROL.sub("�", line)
 
 
 def task_words(job: Job) -> str:

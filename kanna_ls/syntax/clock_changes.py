@@ -10,6 +10,7 @@ An *instant* is whole seconds since the epoch. An instant plus the zone's offset
 from bisect import bisect_left
 from collections.abc import Iterator
 from datetime import datetime, tzinfo
+from functools import lru_cache
 from typing import NamedTuple
 
 from kanna_ls.syntax.pattern import DAY
@@ -31,6 +32,19 @@ class Stretch(NamedTuple):
 def offset_at(instant: int, zone: tzinfo) -> int:
     offset = datetime.fromtimestamp(instant, zone).utcoffset()
     return offset.days * DAY + offset.seconds if offset else 0
+
+
+def steady_offset(after: int, until: int, zone: tzinfo) -> int | None:
+    """The zone's offset, if no clock change is near the instants from `after` to `until`."""
+    return _offset_through(after // DAY - 1, until // DAY + 1, zone)
+
+
+# By whole days, so that the jobs of a host share the answer.
+@lru_cache(maxsize=256)
+def _offset_through(first_day: int, last_day: int, zone: tzinfo) -> int | None:
+    offset = offset_at(last_day * DAY, zone)
+    is_steady = all(offset_at(day * DAY, zone) == offset for day in range(first_day, last_day))
+    return offset if is_steady else None
 
 
 def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[Stretch]:

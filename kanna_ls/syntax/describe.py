@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from datetime import time
+from functools import lru_cache
 
 from kanna_ls.syntax.pattern import Pattern, Values
 from kanna_ls.syntax.wording import MONTHS, WEEKDAYS, clock_words, listed
@@ -10,6 +11,8 @@ from kanna_ls.syntax.wording import MONTHS, WEEKDAYS, clock_words, listed
 _FEW = 4
 
 
+# Every change of a job, and so every fire, goes to the clients with these words.
+@lru_cache(maxsize=16_384)
 def pattern_words(pattern: Pattern) -> str:
     times, days = _times(pattern), _days(pattern)
     on_the_clock = times.startswith("at ") and times[3].isdigit()

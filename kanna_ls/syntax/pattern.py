@@ -27,7 +27,7 @@ def wall_of(reading: datetime) -> int:
     return (reading - _EPOCH) // _SECOND
 
 
-@frozen
+@frozen(cache_hash=True)
 class Pattern:
     """Each field's values, in order. Sunday is weekday 0."""
 
@@ -72,18 +72,13 @@ class Pattern:
             spread += (values[-1] - values[0]) * unit
         return min([*gaps, DAY - spread])
 
-    def time_of_day(self, index: int) -> int:
-        """Seconds from midnight to a matching day's time number `index`, counted from 0."""
-        rest, second = divmod(index, len(self.seconds))
-        hour, minute = divmod(rest, len(self.minutes))
-        return self.hours[hour] * 3_600 + self.minutes[minute] * 60 + self.seconds[second]
-
     def next_after(self, wall: int) -> int:
         day, clock = divmod(wall, DAY)
-        passed = self._times_until(clock)
-        if passed < self.times_a_day and self._matches(day):
-            return day * DAY + self.time_of_day(passed)
-        return _next_day(self.dates, day) * DAY + self.time_of_day(0)
+        later = self._time_after(clock)
+        if later is not None and self._matches(day):
+            return day * DAY + later
+        first = self.hours[0] * 3_600 + self.minutes[0] * 60 + self.seconds[0]
+        return _next_day(self.dates, day) * DAY + first
 
     def count(self, after: int, until: int) -> int:
         """How many walls in (after, until] match."""
@@ -101,12 +96,32 @@ class Pattern:
         """The latest wall in (after, until] that matches."""
         for day in range(until // DAY, after // DAY - 1, -1):
             if self._matches(day) and (passed := self._times_until(until - day * DAY)):
-                wall = day * DAY + self.time_of_day(passed - 1)
+                wall = day * DAY + self._time_of_day(passed - 1)
                 return wall if wall > after else None
         return None
 
     def _matches(self, day: int) -> bool:
-        return _is_among(self.dates, day)
+        is_daily = len(self.days) + len(self.months) + len(self.weekdays) == 31 + 12 + 7
+        return is_daily or _is_among(self.dates, day)
+
+    def _time_after(self, clock: int) -> int | None:
+        """The first of a day's times after `clock` seconds from midnight."""
+        hours, minutes, seconds = self.hours, self.minutes, self.seconds
+        hour, minute, second = clock // 3_600, clock // 60 % 60, clock % 60
+        if hour in hours:
+            if second < seconds[-1] and minute in minutes:
+                return clock - second + seconds[bisect_right(seconds, second)]
+            if minute < minutes[-1]:
+                return hour * 3_600 + minutes[bisect_right(minutes, minute)] * 60 + seconds[0]
+        if hour < hours[-1]:
+            return hours[bisect_right(hours, hour)] * 3_600 + minutes[0] * 60 + seconds[0]
+        return None
+
+    def _time_of_day(self, index: int) -> int:
+        """Seconds from midnight to a day's time number `index`, counted from 0."""
+        rest, second = divmod(index, len(self.seconds))
+        hour, minute = divmod(rest, len(self.minutes))
+        return self.hours[hour] * 3_600 + self.minutes[minute] * 60 + self.seconds[second]
 
     def _times_until(self, clock: int) -> int:
         """How many of a day's times are at or before `clock` seconds from midnight."""
@@ -121,8 +136,6 @@ class Pattern:
 
 def _is_among(dates: Dates, day: int) -> bool:
     days, months, weekdays, either_day = dates
-    if len(days) + len(months) + len(weekdays) == 31 + 12 + 7:
-        return True
     when = date.fromordinal(_EPOCH_ORDINAL + day)
     if when.month not in months:
         return False

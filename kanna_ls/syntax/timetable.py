@@ -5,9 +5,9 @@ from datetime import UTC, datetime, timedelta, tzinfo
 from math import floor, isclose
 from zlib import crc32
 
-from attrs import frozen
+from attrs import define, frozen
 
-from kanna_ls.syntax.clock_changes import first_instant, offset_at, stretches
+from kanna_ls.syntax.clock_changes import first_instant, offset_at, steady_offset, stretches
 from kanna_ls.syntax.describe import pattern_words
 from kanna_ls.syntax.mistakes import CronError, attempt
 from kanna_ls.syntax.pattern import DAY, Pattern, wall_of
@@ -20,6 +20,7 @@ _PERIODS = (("day", 1), ("week", 7), ("month", 365.25 / 12), ("year", 365.25))
 
 # Dates and weekdays realign within 40 years, so a pattern with no fire by then has none.
 _SEARCH = 41 * 366 * DAY
+_SOON = 8 * DAY
 # Time ends here, far enough inside the range of `datetime` that no search overflows it.
 _DAWN = datetime(100, 1, 1, tzinfo=UTC)
 _DUSK = datetime(9800, 1, 1, tzinfo=UTC)
@@ -80,9 +81,9 @@ class Timetable(ABC):
 
 def timetable(schedule: str, zone: tzinfo, anchor: datetime) -> Timetable:
     """For a schedule that has been checked. Intervals and one-shots count from `anchor`."""
-    match read_schedule(schedule):
-        case Pattern() as pattern:
-            return _OnTheClock(pattern, zone)
+    match parsed := read_schedule(schedule):
+        case Pattern():
+            return _OnTheClock(parsed, zone)
         case Interval(every):
             return _Repeating(every, _bounded(anchor))
         case Delay(wait):
@@ -101,13 +102,22 @@ def check_schedule(text: str) -> CronError | None:
     return result if isinstance(result, CronError) else None
 
 
-@frozen
+# Not frozen, which would double the cost of making one: that happens at every fire.
+@define
 class _OnTheClock(Timetable):
     pattern: Pattern
     zone: tzinfo
 
     def next_after(self, t: datetime) -> datetime | None:
-        start = after = _instant(t)
+        after = _instant(t)
+        if (offset := steady_offset(after, after + _SOON, self.zone)) is not None:
+            fire = self.pattern.next_after(after + offset) - offset
+            if fire <= after + _SOON < _LAST:
+                return _time(fire)
+        return self._search(after)
+
+    def _search(self, after: int) -> datetime | None:
+        start = after
         while after < min(start + _SEARCH, _LAST):
             offset = offset_at(after, self.zone)
             guess = self.pattern.next_after(after + offset) - offset
@@ -137,6 +147,8 @@ class _OnTheClock(Timetable):
         start, end = _instant(after), _instant(until)
         if end <= start:
             return 0
+        if (offset := steady_offset(start, end, self.zone)) is not None:
+            return self.pattern.count(start + offset, end + offset)
         total = 0
         for stretch in stretches(start, end, self.zone, self.pattern.fixed):
             walls = self.pattern.count(stretch.after, stretch.until)
@@ -147,6 +159,9 @@ class _OnTheClock(Timetable):
         start, end = _instant(after), _instant(until)
         if end <= start:
             return None
+        if (offset := steady_offset(start, end, self.zone)) is not None:
+            wall = self.pattern.last(start + offset, end + offset)
+            return None if wall is None else _time(wall - offset)
         for stretch in reversed(list(stretches(start, end, self.zone, self.pattern.fixed))):
             if (wall := self.pattern.last(stretch.after, stretch.until)) is not None:
                 return _time(stretch.instant(wall))

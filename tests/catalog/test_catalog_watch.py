@@ -123,10 +123,14 @@ def test_what_churns_beside_the_skills_is_not_watched(machine):
 
 
 async def test_a_failed_watch_does_not_swallow_a_cancellation(machine, no_watches_left):
-    with pytest.raises(TimeoutError):
-        async with asyncio.timeout(None) as limit, watching(scanned(machine), lambda: None):
-            limit.reschedule(0)
+    async def watch_until_cancelled():
+        async with watching(scanned(machine), lambda: None):
+            task.cancel()
             await asyncio.Event().wait()
+
+    task = asyncio.create_task(watch_until_cancelled())
+    await asyncio.wait([task])
+    assert task.cancelled()
 
 
 class Picker:
@@ -183,7 +187,8 @@ async def test_with_no_watches_left_it_polls_and_says_so_once(
 ):
     picker.catalog.watch(machine.project)
     await picker.look()
-    for text in ("One", "Two"):
+    # More changes than two attempts to watch can scan for.
+    for text in "12345":
         write(machine.projects / "commands/a.md", text)
         await picker.comes_to_show(a=text)
     assert ["watch limit" in message for message in caplog.messages] == [True]

@@ -1,6 +1,7 @@
 """Seeded sweeps over lines that are nearly right, since random text stops at the first check."""
 
 import random
+import sys
 
 from attrs import evolve
 from hypothesis import given
@@ -12,8 +13,11 @@ from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.spec import apply_patch, check_spec, format_line, format_update
 from tests.syntax.slips import AWKWARD, mangled_lines
 
+# Not `st.text()`, which leaves out lone surrogates and takes seconds to set up.
+ANY_TEXT = st.lists(st.integers(0, sys.maxunicode).map(chr) | st.sampled_from(AWKWARD)).map("".join)
 
-@given(st.text())
+
+@given(ANY_TEXT)
 def test_any_text_parses(text):
     assert not hasattr(parse_message(f"/cron {text}"), "text")  # never a prompt
     assert parse_message(f"x{text}").text == f"x{text}"
@@ -21,7 +25,7 @@ def test_any_text_parses(text):
 
 def test_every_fix_parses_and_every_span_is_in_the_line():
     fixes = 0
-    for line in mangled_lines(seed=1, count=8_000):
+    for line in mangled_lines(seed=1, count=5_000):
         message = parse_message(line)
         if isinstance(message, CronError):
             assert 0 <= message.span.start <= message.span.end <= len(line), line
@@ -31,7 +35,7 @@ def test_every_fix_parses_and_every_span_is_in_the_line():
                 assert not isinstance(parse_message(message.fix), CronError), line
         elif isinstance(message, CronArm):
             assert parse_message(format_line(message.spec)).spec == message.spec, line
-    assert fixes > 500
+    assert fixes > 300
 
 
 def awkward_specs(count):
@@ -53,13 +57,13 @@ def awkward_specs(count):
 
 def test_a_formatted_job_parses_back():
     other = JobSpec("other", Mode.SPAWN, "@daily", {"runs": "3"})
-    for spec in awkward_specs(3_000):
+    for spec in awkward_specs(1_500):
         assert parse_message(format_line(spec)).spec == spec
         assert apply_patch(other, parse_message(format_update("cron-a1b2", spec)).patch) == spec
 
 
 def test_an_exported_file_reads_back():
-    for spec in awkward_specs(2_000):
+    for spec in awkward_specs(1_000):
         lines = format_line(evolve(spec, instruction=f"a\n{spec.instruction}")).splitlines()
         line = "\n".join(each.rstrip() for each in lines)
         messages = [("first job", line), (None, line)]

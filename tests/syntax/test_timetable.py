@@ -68,7 +68,6 @@ CHANGES = [
 
 
 def test_stepping_and_counting_agree_and_fires_strictly_increase():
-    """The two share no short cut, so each checks the other."""
     chance = random.Random(3)
     for _ in range(600):
         name, change = chance.choice(CHANGES)
@@ -95,6 +94,28 @@ def test_stepping_and_counting_agree_and_fires_strictly_increase():
             assert (table.count(earlier, later), table.last_until(earlier, later)) == (1, later), (
                 case
             )
+
+
+# The walk knows no rule for a fixed time that is skipped, and Apia skipped a whole day.
+@pytest.mark.parametrize(("name", "change"), CHANGES[:-1])
+def test_fires_near_a_clock_change_and_far_from_it_match_a_walk_over_real_time(name, change):
+    zone = ZoneInfo(name)
+    walk = [at(change) + timedelta(minutes=15 * step) for step in range(-12 * 96, 12 * 96)]
+    clock = [each.astimezone(zone) for each in walk]
+    for schedule, matches in {
+        "*/30 2 * * *": lambda local: local.hour == 2 and local.minute in (0, 30),
+        "15 */12 * * sun": lambda local: f"{local:%w %I:%M}" == "0 12:15",
+        "45 18 * * *": lambda local: f"{local:%H:%M}" == "18:45",
+    }.items():
+        expected = [each for each, local in zip(walk, clock, strict=True) if matches(local)]
+        table = timetable(schedule, zone, walk[0])
+        for after in walk[::17]:
+            until = min(after + timedelta(days=2), walk[-1])
+            later = [fire for fire in expected if fire > after]
+            soon = [fire for fire in later if fire <= until]
+            assert not later or table.next_after(after) == later[0], (schedule, after)
+            assert table.count(after, until) == len(soon), (schedule, after)
+            assert table.last_until(after, until) == max(soon, default=None), (schedule, after)
 
 
 @pytest.mark.parametrize(
