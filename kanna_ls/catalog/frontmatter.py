@@ -10,6 +10,8 @@ Fields = dict[str, str | list[str] | None]
 _FENCED = re.compile(r"---[ \t]*\n(.*?)^---[ \t]*$\n?", re.DOTALL | re.MULTILINE)
 _ENTRY = re.compile(r"^([A-Za-z_-]+):[ \t]+(\S.*)", re.MULTILINE)
 _AWKWARD = re.compile(r"[{}\[\]*&#!|>%@`]|: ")
+# The YAML parser refuses a whole text for one of these, and Claude Code does not.
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _NULLS = ("", "~", "null", "Null", "NULL")
 # The parser's time grows with the square of the nesting.
 _DEEPEST = 50
@@ -27,7 +29,7 @@ def parse(frontmatter: str) -> Fields:
         return {}
     import yaml
 
-    for attempt in _attempts(frontmatter):
+    for attempt in _attempts(_CONTROL.sub(" ", frontmatter)):
         try:
             # Events, not objects: no recursion, no alias is ever unfolded, and `yes` stays text.
             return _fields(yaml.parse(attempt, getattr(yaml, "CBaseLoader", yaml.BaseLoader)))

@@ -22,6 +22,7 @@ def header(head):
         ("description: tabs\nmetadata:\n\tkey: value", "tabs"),
         ("x: &a shared\ndescription: *a", "shared"),
         ("description: !!python/object/apply:os.getcwd text", "text"),
+        ("description: a\x7fb\x85c\0", "a b c"),
         ("description:", "The body"),
         ("description: [a, b]", "The body"),
         ('description: "closed" and more', "The body"),
