@@ -1,6 +1,7 @@
 """JSON from a client or a model into typed values, with errors that name the field."""
 
 import enum
+from collections.abc import Callable
 from typing import Any, Literal, get_args, get_origin
 
 import cattrs
@@ -44,15 +45,19 @@ def _list_of(kind: Any, converter: cattrs.Converter) -> Any:
     return checked
 
 
+def _is_a(origin: object) -> Callable[[Any], bool]:
+    return lambda kind: get_origin(kind) is origin
+
+
 def require_exact_types(converter: cattrs.Converter) -> cattrs.Converter:
     """By default null becomes "None", "false" becomes True, and 1.9 becomes 1."""
     for kind in _NOUNS:
         converter.register_structure_hook(kind, _exactly)
     converter.register_structure_hook_func(
-        lambda kind: get_origin(kind) is Literal,
+        _is_a(Literal),
         lambda value, kind: _one_of(value, list(get_args(kind))),
     )
-    converter.register_structure_hook_factory(lambda kind: get_origin(kind) is list, _list_of)
+    converter.register_structure_hook_factory(_is_a(list), lambda kind: _list_of(kind, converter))
     return converter
 
 

@@ -94,7 +94,7 @@ class Questions:
             return self._transcripts.change(entry, actions=buttons)
 
     async def wait(self, entry: Entry) -> Answers:
-        answered = self._awaited[entry.id] = asyncio.get_running_loop().create_future()
+        answered = self._awaited[entry.id] = asyncio.Future[Answers]()
         try:
             return await answered
         finally:

@@ -112,7 +112,11 @@ class _Life:
             idle_exit = self._core.services.config.settings.host.idle_exit
             # An installer takes the files away for a moment, so once is not enough.
             gone_rounds = 0 if _is_installed() or is_working else gone_rounds + 1
-            if gone_rounds > 2 or time.monotonic() - needed_at > idle_exit.total_seconds() or not _has_database():
+            if (
+                gone_rounds > 2
+                or time.monotonic() - needed_at > idle_exit.total_seconds()
+                or not _has_database()
+            ):
                 self._core.stop("exit")
             else:
                 await self._mind_door()

@@ -16,7 +16,7 @@ class _WithoutValues(logging.Formatter):
     def formatException(self, ei: Any) -> str:
         # An exception's message may quote whatever it choked on.
         kind, _, trace = ei
-        return "".join([*traceback.format_tb(trace), kind.__name__])
+        return "".join(["Traceback:\n", *traceback.format_tb(trace), kind.__name__])
 
 
 def _is_safe(record: logging.LogRecord) -> bool:

@@ -30,7 +30,7 @@ def new_job(
     now, options = machinery.clock.now(), read_options(spec.options)
     zone = options.tz or machinery.clock.zone().name
     job = Job(job_id, chat.id, chat.project, kind, spec, permissions, now, now, zone, **fields)
-    return _aimed(evolve(job, expires_at=options.expires and now + options.expires), now)
+    return _aimed(evolve(job, expires_at=now + options.expires if options.expires else None), now)
 
 
 def with_spec(machinery: Machinery, job: Job, spec: JobSpec) -> Job:
@@ -39,7 +39,7 @@ def with_spec(machinery: Machinery, job: Job, spec: JobSpec) -> Job:
     old, new = traits.options_of(job), read_options(spec.options)
     changed = evolve(job, spec=spec, timezone=new.tz or machinery.clock.zone().name)
     if new.expires != old.expires:
-        changed = evolve(changed, expires_at=new.expires and now + new.expires)
+        changed = evolve(changed, expires_at=now + new.expires if new.expires else None)
     if new.trigger != old.trigger:
         changed = evolve(changed, last_result=None)
     if new.runs and new.runs != old.runs and new.runs <= job.runs_done:

@@ -46,8 +46,9 @@ class Scheduler:
         self._handover = handover
         while True:
             try:
-                while self.tick():
+                if self.tick():
                     await asyncio.sleep(0)
+                    continue
                 wake = self._store.jobs.next_wake()
             except Refusal:
                 # The store has told the user. No cursor has moved, so no tick is lost.

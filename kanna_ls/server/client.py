@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
-from pygls.capabilities import get_capability
 from pygls.lsp.server import LanguageServer
 
 from kanna_ls import __version__
@@ -65,7 +64,11 @@ class Client(LanguageServer):
         )
 
     def can(self, capability: str) -> bool:
-        return bool(get_capability(self.client_capabilities, capability))
+        """A dotted path in its capabilities."""
+        found: object = self.client_capabilities
+        for name in capability.split("."):
+            found = getattr(found, name, None)
+        return bool(found)
 
     def notify(self, method: str, params: object) -> None:
         self.outbox.write(codec.notification(method, params))

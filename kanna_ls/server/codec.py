@@ -6,7 +6,7 @@ import re
 from typing import Any, TypeVar
 
 from lsprotocol import types
-from pygls.protocol import default_converter
+from lsprotocol.converters import get_converter
 
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import JSON_DEPTH
@@ -17,7 +17,7 @@ Params = TypeVar("Params")
 _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 # One for the whole host: a fresh one would add tens of milliseconds to every connection.
-CONVERTER = require_exact_types(default_converter())
+CONVERTER = require_exact_types(get_converter())
 # An editor that is newer than lsprotocol must still get through `initialize`.
 for _kind in types.ALL_TYPES_MAP.values():
     if isinstance(_kind, enum.EnumMeta):

@@ -8,7 +8,6 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from attrs import define, field
 
 from kanna_ls.composer import Document, Surroundings
-from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.core import Core
 from kanna_ls.server.positions import Positions
 from kanna_ls.syntax.message import CronManage, CronUpdate
@@ -30,9 +29,11 @@ def is_within(path: str, folder: str) -> bool:
 def project_of_file(core: Core, file: str, roots: Iterable[str]) -> str:
     if chat := core.store.chats.of_file(file):
         return chat.project
-    folder = repository_root(Path(file).parent)
+    for folder in Path(file).parents:
+        if os.path.exists(folder / ".git"):
+            return str(folder)
     around = [root for root in roots if is_within(file, root)]
-    return str(folder) if (folder / ".git").exists() else max(around, key=len, default=str(folder))
+    return max(around, key=len, default=os.path.dirname(file))
 
 
 @define
@@ -51,7 +52,7 @@ class Composer:
         if path := path_of(uri):
             file = os.path.realpath(path)
             chat = core.store.chats.of_file(file)
-            return cls(uri, project_of_file(core, file, roots), chat and chat.id, file)
+            return cls(uri, project_of_file(core, file, roots), chat.id if chat else None, file)
         if uri.startswith("kanna://chat/"):
             chat = core.store.chats.find(unquote(urlsplit(uri).path[1:]))
             return cls(uri, chat.project, chat.id) if chat else cls(uri)

@@ -77,7 +77,7 @@ async def send_message(client: Client, file: str, document: Document, key: str) 
 def _changes(found: FileStanding) -> Iterator[objects.FileChange]:
     for each in found.messages:
         if action := _ACTIONS.get(each.state):
-            yield objects.FileChange(action, each.text, each.job and each.job.id)
+            yield objects.FileChange(action, each.text, each.job.id if each.job else None)
     for job in found.orphans:
         yield objects.FileChange("remove", format_line(job.spec), job.id)
 
@@ -92,7 +92,7 @@ async def apply(client: Client, file: str, document: Document, *, dry_run: bool)
         changes = list(_changes(found))
         if dry_run or not changes:
             known = core.store.chats.of_file(file)
-            return results.Applied(known and known.id, changes)
+            return results.Applied(known.id if known else None, changes)
         chat = await _chat_of(client, file)
         plans = [
             await core.jobs.plan(chat.id, _spec(each), file=file, block=each.key)

@@ -64,7 +64,7 @@ class Protocol(LanguageServerProtocol):
         )
 
     def _params(self, method: str, params: Any) -> Any:
-        kind = self.params_types.get(method) or types.METHOD_TO_TYPES[method][2]
+        kind: Any = self.params_types.get(method) or types.METHOD_TO_TYPES[method][2]
         return codec.structure(params, kind) if kind else None
 
     def _handles(self, method: str) -> bool:
@@ -84,7 +84,8 @@ class Protocol(LanguageServerProtocol):
             typed = self._params(method, params)
         except Refusal as refusal:
             return self.outbox.write(codec.refusal_response(request_id, refusal))
-        return self.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", typed))
+        self.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", typed))
+        return None
 
     def _take_notification(self, method: str, params: Any) -> None:
         if method == types.EXIT:
@@ -121,7 +122,7 @@ class Protocol(LanguageServerProtocol):
 
     def _send_handler_result(self, future: Future[Any], *, msg_id: int | str) -> None:
         if future.cancelled():
-            code = types.LSPErrorCodes.RequestCancelled
+            code: int = types.LSPErrorCodes.RequestCancelled
             response = codec.error_response(msg_id, code, "Cancelled.", reason="cancelled")
             return self.outbox.write(response)
         try:
@@ -153,7 +154,8 @@ class Protocol(LanguageServerProtocol):
         super()._execute_handler(msg_id, handler, done, *args, **kwargs)
 
     async def finish_requests(self, seconds: float) -> None:
-        if running := [each for each in self._request_futures.values() if asyncio.isfuture(each)]:
+        futures: list[object] = list(self._request_futures.values())
+        if running := [each for each in futures if isinstance(each, asyncio.Task)]:
             await asyncio.wait(running, timeout=seconds)
 
     def cancel_requests(self) -> None:

@@ -10,7 +10,7 @@ import json
 import logging
 import os
 import sqlite3
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import date, datetime
 from pathlib import Path
@@ -56,7 +56,7 @@ class Database:
         self.problem: str | None = None
         self._events = events
         self._depth = 0
-        self._news: dict[Hashable, object] = {}
+        self._news: dict[object, object] = {}
         self._undo: list[Callable[[], object]] = []
         self._written = asyncio.Event()
         try:
@@ -92,14 +92,14 @@ class Database:
             with self.transaction():
                 self.rows(sql, *values)
 
-    def announce(self, event: object, key: Hashable = None) -> None:
+    def announce(self, event: object, key: str | None = None) -> None:
         """Publish after the commit. Of a transaction's events with one key, the last stands."""
         if not self._depth:
             self._events.publish(event)
             return
-        key = (type(event), key or id(event))
-        self._news.pop(key, None)
-        self._news[key] = event
+        subject = (type(event), key or id(event))
+        self._news.pop(subject, None)
+        self._news[subject] = event
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
         """Keep something in memory in step with the current transaction, if there is one."""

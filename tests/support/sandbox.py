@@ -94,6 +94,10 @@ class Sandbox:
                 return process
         return None
 
+    def log(self):
+        path = self.data / "host.log"
+        return path.read_text() if path.exists() else ""
+
     def stop_host(self):
         with suppress(psutil.NoSuchProcess):
             if host := self.host():
@@ -130,3 +134,5 @@ def open_sandbox(root):
         sandbox = Sandbox(root.resolve(), *map(stack.enter_context, apis))
         stack.callback(sandbox.stop_host)
         yield sandbox
+        # A fault in a background task shows nowhere else.
+        assert "Traceback" not in sandbox.log(), sandbox.log()

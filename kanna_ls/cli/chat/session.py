@@ -57,7 +57,7 @@ class Session:
         self.jobs: dict[str, objects.Job] = {}
         self.popups = deque[results.Popup](maxlen=3)
         self.unsent = deque[Unsent]()
-        self.providers = results.Providers([], "", [])
+        self.providers = results.Providers([], "", [], "")
 
     async def start(self, chat_id: str | None) -> None:
         await self._link.connect()

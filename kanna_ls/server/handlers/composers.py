@@ -104,9 +104,6 @@ async def _prepare(client: Client, opened: Composer, before: str) -> None:
 def _item(offer: composer.Completion, rank: int, place: types.Range) -> types.CompletionItem:
     return types.CompletionItem(
         label=offer.label,
-        label_details=types.CompletionItemLabelDetails(detail=f" {offer.hint}")
-        if offer.hint
-        else None,
         kind=_KINDS[offer.kind],
         detail=offer.detail or None,
         documentation=_markdown(offer.documentation) if offer.documentation else None,
