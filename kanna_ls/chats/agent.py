@@ -8,6 +8,7 @@ from kanna_ls.agents.interface import (
     AgentEvent,
     ContextMeasured,
     Launch,
+    Provider,
     Remark,
     Session,
     SessionLost,
@@ -40,19 +41,18 @@ class ChatAgent:
         self._services = services
         self.toolbox = toolbox
         self._adopt = adopt
-        self._opened_as: tuple[str, Launch] | None = None
+        self._opened_as: tuple[Provider, Launch] | None = None
         self.session: Session | None = None
         # The current turn's.
         self.recorder: Recorder | None = None
 
-    async def open(self, provider_name: str, launch: Launch) -> Session:
-        if self.session and self.session.alive and self._opened_as == (provider_name, launch):
+    async def open(self, provider: Provider, launch: Launch) -> Session:
+        if self.session and self.session.alive and self._opened_as == (provider, launch):
             return self.session
         await self.close()
-        provider = self._services.providers.get(provider_name)
-        self._opened_as = (provider_name, launch)
+        self._opened_as = (provider, launch)
         chat = self._chat()
-        if chat.session and chat.session_provider == provider_name:
+        if chat.session and chat.session_provider == provider.name:
             try:
                 self.session = await provider.open(launch, self, token=chat.session, recap=None)
                 return self.session
@@ -75,11 +75,10 @@ class ChatAgent:
         chats = self._services.store.chats
         try:
             if isinstance(event, SessionSaved) and self._opened_as:
-                provider = self._opened_as[0]
+                provider = self._opened_as[0].name
                 chats.change(self._chat_id, session=event.token, session_provider=provider)
             elif isinstance(event, ContextMeasured):
-                window = {"context_window": event.window} if event.window else {}
-                chats.change(self._chat_id, context_used=event.used, **window)
+                chats.change(self._chat_id, context_used=event.used, context_window=event.window)
             elif self.recorder:
                 self.recorder.record(event)
         except Refusal as refusal:

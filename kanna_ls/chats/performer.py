@@ -136,19 +136,19 @@ class Performer:
 
     async def _open(self, project: Project) -> Session:
         chat = self._chat()
-        provider = self._request.provider or chat.provider
-        if missing := await self._services.providers.get(provider).missing(project.environment):
+        provider = self._services.providers.get(self._request.provider or chat.provider)
+        if missing := await provider.missing(project.environment):
             raise AgentError(missing)
-        model = self._request.model or (chat.model if provider == chat.provider else None)
+        model = self._request.model or (chat.model if provider.name == chat.provider else None)
         tools = self._agent.toolbox.specs(self._request)
         launch = Launch(project.folder, project.environment, model, project.trusted, tools)
         return await self._agent.open(provider, launch)
 
     async def _make_room(self, project: Project, skills: Skills) -> Outcome:
         chat = self._chat()
-        wanted = project.environment.get("KANNA_PROACTIVE_COMPACT", "").lower() == "enabled"
+        switch = project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
         window = chat.context_window
-        if not (wanted and window and chat.context_used >= window * NEARLY_FULL):
+        if not (switch == "enabled" and window and chat.context_used >= window * NEARLY_FULL):
             return Outcome("completed")
         session = await self._open(project)
         outcome = await self._attend(session, session.compact("", skills))

@@ -3,19 +3,27 @@
 from kanna_ls.model.chat import Chat, Entry, EntryKind
 from kanna_ls.model.limits import RECAP_CHARS, clip
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.message import PlainText, parse_message
 
 RECAP_ENTRIES = 500
 TOOL_CHARS = 2_000
 
 
-def _retold(entry: Entry) -> str | None:
-    if entry.kind is EntryKind.COMPACTED and entry.summary:
-        return f"Summary of the conversation so far:\n{entry.summary}"
+def _retold(entry: Entry, message: Entry | None) -> str | None:
     if entry.kind is EntryKind.ASSISTANT:
         return f"Assistant: {entry.text}"
     if entry.tool:
         return f"Tool call: {entry.tool.title}\n{clip(entry.tool.output, TOOL_CHARS)}"
+    if entry.question and entry.question.type == "choice" and entry.question.answers:
+        return f"Assistant asked: {entry.text}"
+    # A user whose turn has hit a limit changes the provider, and says "try again".
+    if entry.kind is EntryKind.ERROR and message and _is_prompt(message):
+        return "[That turn failed.]"
     return None
+
+
+def _is_prompt(message: Entry) -> bool:
+    return isinstance(parse_message(message.text), PlainText)
 
 
 def recap(store: Store, chat: Chat) -> str | None:
@@ -25,13 +33,17 @@ def recap(store: Store, chat: Chat) -> str | None:
     parts: list[str] = []
     told: set[str] = set()
     for entry in entries:
-        if (part := _retold(entry)) is None:
+        if entry.kind is EntryKind.COMPACTED and entry.summary:
+            parts.append(f"Summary of the conversation so far:\n{entry.summary}")
+        message = None
+        if entry.reply_to:
+            message = known.get(entry.reply_to) or store.entries.find(entry.reply_to)
+        if (part := _retold(entry, message)) is None:
             continue
         # A queued message stands earlier in the transcript than its turn: tell it where it counted.
-        if entry.reply_to and entry.reply_to not in told and entry.kind is not EntryKind.COMPACTED:
-            told.add(entry.reply_to)
-            if message := known.get(entry.reply_to) or store.entries.find(entry.reply_to):
-                parts.append(f"User: {message.text}")
+        if message and message.id not in told:
+            told.add(message.id)
+            parts.append(f"User: {message.text}")
         parts.append(part)
     text = "\n\n".join(parts)
     if len(text) > RECAP_CHARS:

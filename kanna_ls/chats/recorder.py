@@ -21,6 +21,7 @@ from kanna_ls.model.chat import ChatStatus, Entry, EntryKind, Question, ToolUse
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.turn import Answers, Outcome
+from kanna_ls.syntax.message import Compact
 
 
 def _tool_wording(tool: ToolUse) -> str:
@@ -79,7 +80,8 @@ class Recorder:
                 assert_never(event)
 
     def _compacted(self, event: Compacted) -> None:
-        text = "Context compacted automatically" if event.automatic else "Context compacted"
+        was_asked_for = isinstance(self.turn.request.work, Compact)
+        text = "Context compacted" if was_asked_for else "Context compacted automatically"
         with self._store.transaction():
             entry = self.add(EntryKind.COMPACTED, text, summary=event.summary or None)
             if event.summary:
