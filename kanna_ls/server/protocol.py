@@ -8,6 +8,7 @@ import logging
 from collections.abc import Generator
 from concurrent.futures import Future
 from typing import Any
+from urllib.parse import unquote
 
 from lsprotocol import types
 from pygls.protocol import (
@@ -93,10 +94,17 @@ class Protocol(LanguageServerProtocol):
         elif self._workspace and (self._handles(method) or method == types.CANCEL_REQUEST):
             try:
                 typed = self._params(method, params)
+                self._check_open(typed)
             except Refusal as refusal:
                 return self._complain(f"{method}: {refusal.message}")
             self.handle_message(JsonRPCNotification(method, "2.0", typed))
         return None
+
+    def _check_open(self, params: object) -> None:
+        if isinstance(params, types.DidChangeTextDocumentParams):
+            uri = params.text_document.uri
+            if unquote(uri) not in self.workspace.text_documents:
+                raise Refusal("notFound", f"{one_line(uri)} is not open.")
 
     def _take_response(self, request_id: Any, message: dict[str, Any]) -> None:
         # The ids of the client's own requests are in the same table of futures.

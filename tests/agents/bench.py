@@ -1,4 +1,4 @@
-"""Drives the real agents through `interface.py`, as a chat does."""
+"""What the provider tests share, and a bench that drives agents through `interface.py`."""
 
 import asyncio
 import json
@@ -17,10 +17,10 @@ from kanna_ls.agents.interface import (
     Typed,
 )
 from kanna_ls.agents.registry import Providers
-from kanna_ls.catalog.scan import scan
 from kanna_ls.config import Config
 from kanna_ls.guardian import MARKER
 from kanna_ls.model.turn import Permissions
+from tests.support.client import tool_call
 
 NO_SKILLS = Skills("", (), replaces_compact=False)
 NOTE_TOOL = ToolSpec(
@@ -31,7 +31,7 @@ NOTE_TOOL = ToolSpec(
 async def until(condition):
     async with asyncio.timeout(60):
         while not (found := condition()):
-            await asyncio.sleep(0.01)
+            await asyncio.sleep(0.03)
     return found
 
 
@@ -41,12 +41,50 @@ def write(path, text):
     return path
 
 
+def write_skill(root, name):
+    text = f"---\ndescription: Knows {name.upper()}\n---\nThe steps of {name}."
+    return write(root / f".claude/skills/{name}/SKILL.md", text)
+
+
+async def change_skills(client, change):
+    """Call `change`, and wait until the picker shows it."""
+
+    def listed():
+        return client.call("kanna/command/list", project=str(client.sandbox.project))
+
+    before = await listed()
+    result = change()
+    while True:
+        told = len(client.said("kanna/command/changed"))
+        if await listed() != before:
+            return result
+        await client.until(lambda told=told: len(client.said("kanna/command/changed")) > told)
+
+
 def create_file(provider, path):
     """The directive that makes this agent write `path` with its tool for edits."""
     if provider == "codex":
         patch = f"*** Begin Patch\n*** Add File: {path}\n+one\n*** End Patch"
         return f"[[tool apply_patch {json.dumps(patch)}]]"
-    return f"[[tool Write {json.dumps({'file_path': str(path), 'content': 'one' + chr(10)})}]]"
+    return tool_call("Write", file_path=str(path), content="one\n")
+
+
+def ask_user(provider, text, **choices):
+    """The directive that makes this agent ask a question. `choices` map labels to descriptions."""
+    options = [{"label": label, "description": words} for label, words in choices.items()]
+    question = {"question": text, "header": "Choice", "options": options}
+    if provider == "codex":
+        return tool_call("request_user_input", questions=[question | {"id": "choice"}])
+    return tool_call("AskUserQuestion", questions=[question | {"multiSelect": False}])
+
+
+async def transcript_of(chat, text):
+    """Send `text`, and return the kind and the text of each entry that answers it."""
+    return [(entry["kind"], entry["text"]) for entry in await chat.turn(text)]
+
+
+async def assert_echoes(chat, text):
+    assert await transcript_of(chat, text) == [("assistant", f"echo: {text}")]
 
 
 def model_requests(api):
@@ -64,13 +102,14 @@ def last_sent(api):
 
 def processes(sandbox, name=None):
     """The live agents of this sandbox and all that they started, orphans too."""
-    return [
-        process
-        for process in psutil.process_iter(["environ", "name"])
-        if (environment := process.info["environ"] or {}).get("HOME") == str(sandbox.home)
-        and MARKER in environment
-        and name in (None, process.info["name"])
-    ]
+    found = []
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if name in (None, process.name()):
+                environment = process.environ()
+                if MARKER in environment and environment.get("HOME") == str(sandbox.home):
+                    found.append(process)
+    return found
 
 
 def kill_agent(sandbox):
@@ -105,12 +144,6 @@ class Bench:
         self._talks.append(talk)
         return talk
 
-    def scan(self, talk):
-        """Give `talk` the skills that are on disk now, and return their listing."""
-        listing = scan(self.sandbox.project, self.sandbox.env, trusted=True)
-        talk.skills = Skills(listing.revision, listing.roster, listing.replaces_compact)
-        return listing
-
     async def close(self):
         for talk in self._talks:
             await talk.session.close()
@@ -123,7 +156,6 @@ class Talk:
         self.api = api
         self.session = None
         self.token = None
-        self.skills = NO_SKILLS
         # None: the user never answers.
         self.allows = True
         self.adopted = []
@@ -136,11 +168,7 @@ class Talk:
     async def say(self, prompt, permissions="ask"):
         self._forget()
         prompt = Typed(prompt) if isinstance(prompt, str) else prompt
-        return await self.session.run(prompt, Permissions(permissions), self.skills)
-
-    async def compact(self, focus=""):
-        self._forget()
-        return await self.session.compact(focus, self.skills)
+        return await self.session.run(prompt, Permissions(permissions), NO_SKILLS)
 
     def begin(self, turn):
         self._forget()

@@ -1,93 +1,107 @@
-"""Compaction, skills and commands. Every test here runs unchanged on every provider."""
+"""`/clear` and every kind of compaction. Unchanged on every provider."""
 
 import pytest
 
-from kanna_ls.agents.interface import Compacted, ContextMeasured, Expanded, Invocation
-from tests.agents.bench import model_requests, until, write
+from tests.agents.bench import (
+    assert_echoes,
+    change_skills,
+    last_sent,
+    model_requests,
+    processes,
+    transcript_of,
+    until,
+    write,
+    write_skill,
+)
+from tests.support.client import tool_call
 
 
-def skill(sandbox, name):
-    text = f"---\ndescription: Knows {name.upper()}\n---\nThe steps of {name}."
-    return write(sandbox.project / f".claude/skills/{name}/SKILL.md", text)
+async def test_clear_ends_the_agent_its_commands_and_its_memory(client, provider, sandbox):
+    in_background = tool_call("Bash", command="sleep 60", run_in_background=True)
+    if provider == "codex":
+        in_background = tool_call("exec_command", cmd="sleep 60", yield_time_ms=250)
+    chat = await client.new_chat(provider=provider, permissions="auto")
+    await chat.turn(f"remember the walrus {in_background}")
+    await until(lambda: processes(sandbox, "sleep"))
+
+    assert await transcript_of(chat, "/clear") == [("cleared", "Context cleared")]
+    assert processes(sandbox) == []
+    assert chat.state["context"]["used"] == 0
+    assert await transcript_of(chat, "/compact") == [("notice", "There is nothing to compact yet.")]
+    await assert_echoes(chat, "who is left?")
+    assert "walrus" not in last_sent(sandbox.api(provider))
 
 
-@pytest.mark.parametrize("own_command", [False, True], ids=["built in", "with compact.md"])
-async def test_only_a_good_summary_replaces_the_past(bench, provider, sandbox, own_command):
+@pytest.mark.parametrize(
+    ("provider", "own_command"),
+    [("claude", False), ("openrouter", False), ("codex", False), ("claude", True)],
+)
+async def test_only_a_good_summary_replaces_the_past(client, provider, sandbox, own_command):
+    api = sandbox.api(provider)
     if own_command:
         write(sandbox.project / ".claude/commands/compact.md", "THE PROJECT'S OWN")
-    skill(sandbox, "tea")
-    talk = await bench.open(provider)
-    bench.scan(talk)
-    assert "nothing to compact" in (await talk.compact()).error
-    await talk.say("remember the walrus")
-    await talk.say("and the carpenter")
+        await client.call("kanna/project/trust", project=str(sandbox.project), trusted=True)
+    write_skill(sandbox.home, "tea")
+    chat = await client.new_chat(provider=provider)
+    await chat.turn("remember the walrus")
+    await chat.turn("and the carpenter")
 
     for focus, cause in (("[[fail 500]]", "500"), ("[[empty]]", "empty")):
-        outcome = await talk.compact(focus)
-        assert (outcome.status, talk.seen(Compacted), talk.text) == ("failed", [], "")
-        assert cause in outcome.error
-    compaction = talk.begin(talk.compact("[[sleep 60]]"))
-    await until(lambda: "[[sleep 60]]" in talk.sent)
-    await talk.session.interrupt()
-    assert ((await compaction).status, talk.seen(Compacted)) == ("cancelled", [])
-    assert (await talk.say("still there?")).text == "echo: still there?"
-    assert "echo: remember the walrus" in talk.sent
+        ((kind, text),) = await transcript_of(chat, f"/compact {focus}")
+        assert (kind, cause in text) == ("error", True)
+    message = await chat.send("/compact [[sleep 60]]")
+    await until(lambda: "[[sleep 60]]" in last_sent(api))
+    await chat.call("cancel")
+    assert [entry["text"] for entry in await chat.replies(message)] == ["Stopped."]
+    await assert_echoes(chat, "still there? [[tokens 90000]]")
+    assert "echo: remember the walrus" in last_sent(api)
 
-    outcome = await talk.compact("keep the oysters [[say All about oysters]]")
-    assert "keep the oysters" in talk.sent
-    assert "walrus" in talk.sent
-    assert (outcome.status, talk.text) == ("completed", "")
-    assert outcome.usage.tokens
-    assert talk.seen(Compacted) == [Compacted("All about oysters", automatic=False)]
-    assert talk.seen(ContextMeasured)
-    await talk.session.close()
+    (divider,) = await chat.turn("/compact keep the oysters [[say All about oysters]]")
+    assert (divider["kind"], divider["text"]) == ("compacted", "Context compacted")
+    assert divider["summary"] == "All about oysters"
+    assert "keep the oysters" in last_sent(api)
+    assert "walrus" in last_sent(api)
+    assert chat.entries("user")[-1]["usage"]["inputTokens"]
+    assert chat.state["context"]["used"] < 90_000
 
-    resumed = await bench.open(provider, token=talk.token)
-    bench.scan(resumed)
-    await resumed.say("go on")
-    assert "All about oysters" in resumed.sent
-    assert "Knows TEA" in resumed.sent or provider != "codex"
-    assert "walrus" not in resumed.sent
-    assert "THE PROJECT'S OWN" not in str(model_requests(talk.api))
+    await chat.call("update", model="another-model")  # The session is resumed for that.
+    await assert_echoes(chat, "go on")
+    assert "All about oysters" in last_sent(api)
+    assert "Knows TEA" in last_sent(api) or provider != "codex"
+    assert "walrus" not in last_sent(api)
+    assert "THE PROJECT'S OWN" not in str(model_requests(api))
 
 
-async def test_automatic_compaction_shows_and_keeps_the_skills(bench, provider, sandbox):
-    talk = await bench.open(provider)
-    bench.scan(talk)
-    await talk.say("remember the walrus")
-    skill(sandbox, "tea")
-    bench.scan(talk)
-    await talk.say("and the carpenter")
-    assert "Knows TEA" in talk.sent
-    await talk.say(f"[[tokens {talk.seen(ContextMeasured)[-1].window - 5000}]]")
+async def test_the_agents_own_compaction_shows_and_keeps_the_skills(client, provider, sandbox):
+    api = sandbox.api(provider)
+    chat = await client.new_chat(provider=provider)
+    await chat.turn("remember the walrus")
+    await change_skills(client, lambda: write_skill(sandbox.home, "tea"))
+    window = chat.state["context"]["window"]
+    await chat.turn(f"[[tokens {int(window * 0.85)}]]")
+    assert "Knows TEA" in last_sent(api)
+    await assert_echoes(chat, f"kanna-ls leaves it to the agent [[tokens {window - 5000}]]")
 
-    assert (await talk.say("go on")).text == "echo: go on"
-    assert [event.automatic for event in talk.seen(Compacted)] == [True]
-    assert talk.seen(ContextMeasured)[-1].used < 1000
-    assert "echo: remember the walrus" not in talk.sent
-    assert talk.sent.count("Knows TEA") == 1 or provider != "codex"
+    assert await transcript_of(chat, "go on") == [
+        ("compacted", "Context compacted automatically"),
+        ("assistant", "echo: go on"),
+    ]
+    assert chat.state["context"]["used"] < 1000
+    assert "echo: remember the walrus" not in last_sent(api)
+    assert last_sent(api).count("Knows TEA") == 1 or provider != "codex"
 
 
-async def test_new_changed_and_deleted_commands_count_in_an_open_chat(bench, provider, sandbox):
-    talk = await bench.open(provider)
-    bench.scan(talk)
-    await talk.say("hello")
+async def test_proactive_compaction_comes_before_a_turn_near_the_limit(connect, provider, sandbox):
+    client = await connect(env=sandbox.env | {"KANNA_PROACTIVE_COMPACT": "enabled"})
+    chat = await client.new_chat(provider=provider)
+    await chat.turn("remember the walrus")
+    window = chat.state["context"]["window"]
+    await chat.turn(f"[[tokens {int(window * 0.75)}]]")
+    await assert_echoes(chat, f"there is room [[tokens {int(window * 0.85)}]]")
 
-    path = sandbox.project / ".claude/commands/new.md"
-    for body in ("Greet $ARGUMENTS", "Wave at $ARGUMENTS"):
-        write(path, body)
-        greet = Invocation(bench.scan(talk).find("new"), "Ann and Bo")
-        outcome = await talk.say(greet)
-        assert outcome.text == f"echo: {body.replace('$ARGUMENTS', 'Ann and Bo')}"
-        assert bool(talk.seen(Expanded)) == (provider == "codex")
-
-    path.unlink()
-    outcome = await talk.say(greet)
-    assert outcome.status == "failed"
-    assert outcome.error.startswith("/new cannot run")
-
-    file = skill(sandbox, "tea")
-    outcome = await talk.say(Invocation(bench.scan(talk).find("tea"), "green"))
-    assert str(file.parent) in outcome.text
-    assert "ARGUMENTS: green" in outcome.text
-    assert "echo: hello" in talk.sent
+    assert await transcript_of(chat, "go on") == [
+        ("compacted", "Context compacted automatically"),
+        ("assistant", "echo: go on"),
+    ]
+    assert "walrus" not in last_sent(sandbox.api(provider))
+    assert chat.entries("user")[-1]["usage"]["inputTokens"] == 200

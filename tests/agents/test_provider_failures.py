@@ -1,70 +1,66 @@
-"""Each failure names its cause, and the next turn works. Unchanged on every provider."""
-
-import socket
+"""Each failure names its cause, and the chat goes on. Unchanged on every provider."""
 
 import pytest
 
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.interface import AgentError, SessionLost
-from tests.agents.bench import kill_agent, processes, until
+from kanna_ls.agents.interface import AgentError
+from tests.agents.bench import assert_echoes, kill_agent, last_sent, processes, until
 from tests.support import anthropic_api, openai_api
 
 
-async def test_an_api_error_fails_the_turn_and_says_what_to_do(bench, provider):
-    talk = await bench.open(provider)
+async def error_of(chat, entry_id):
+    *_, error = await chat.replies(entry_id)
+    assert (error["kind"], chat.entries(id=entry_id)[0]["state"]) == ("error", "failed")
+    return error["text"]
+
+
+async def test_an_api_error_or_a_refused_connection_says_what_to_do(client, provider, sandbox):
+    chat = await client.new_chat(provider=provider)
     for status, advice in ((401, "key"), (429, "rate or usage limit"), (500, "try again later")):
-        outcome = await talk.say(f"[[fail {status}]]")
-        assert (outcome.status, outcome.unreachable, talk.text) == ("failed", False, "")
-        assert outcome.error.startswith(f"{provider} failed")
-        assert str(status) in outcome.error
-        assert advice in outcome.error.lower()
-        assert (await talk.say("again")).text == "echo: again"
+        error = await error_of(chat, await chat.send(f"[[fail {status}]]"))
+        assert error.startswith(f"{provider} failed")
+        assert str(status) in error
+        assert advice in error.lower()
+    assert chat.entries("assistant") == []
+    await assert_echoes(chat, "again")
+
+    api = sandbox.api(provider)
+    api.shutdown()
+    api.server_close()
+    error = await error_of(chat, await chat.send("anyone there?"))
+    assert f"{provider} could not be reached" in error
+
+    # A run does not give up so soon, since nobody is there to send it again.
+    job = await chat.arm("and now? inline @yearly context=keep")
+    await client.call("kanna/job/run", jobId=job["id"])
+    await chat.entry("notice", "Trying again")
+    with (openai_api if provider == "codex" else anthropic_api).serve(api.server_port):
+        run = await chat.entry("run", state="completed")
+    assert run["summary"].endswith("and now?")
 
 
-async def test_a_refused_connection_is_safe_to_try_again(bench, provider, sandbox):
-    with socket.socket() as closed:
-        closed.bind(("127.0.0.1", 0))
-        port = closed.getsockname()[1]
-        old, new = f":{sandbox.api(provider).server_port}", f":{port}"
-        sandbox.env = {name: value.replace(old, new) for name, value in sandbox.env.items()}
-        config = sandbox.home / ".codex/config.toml"
-        config.write_text(config.read_text().replace(old, new))
-        talk = await bench.open(provider)
-        outcome = await talk.say("anyone there?")
-    assert (outcome.status, outcome.unreachable) == ("failed", True)
-    assert f"{provider} could not be reached" in outcome.error
-
-    with (openai_api if provider == "codex" else anthropic_api).serve(port):
-        assert (await talk.say("and now?")).text.endswith("and now?")
-
-
-async def test_an_agent_killed_mid_turn_leaves_nothing_and_resumes(bench, provider, sandbox):
-    talk = await bench.open(provider)
-    await talk.say("remember the walrus")
-    turn = talk.begin(talk.say("[[shell sleep 60 | cat]]", "auto"))
+async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandbox):
+    chat = await client.new_chat(provider=provider, permissions="auto")
+    await chat.turn("remember the walrus")
+    message = await chat.send("[[shell sleep 60 | cat]]")
     await until(lambda: processes(sandbox, "sleep"))
     kill_agent(sandbox)
-    outcome = await turn
-    assert (outcome.status, outcome.unreachable) == ("failed", False)
-    assert "was killed by signal 9" in outcome.error
-    assert not talk.session.alive
-    assert (await talk.say("still there?")).error == outcome.error
+    assert "was killed by signal 9" in await error_of(chat, message)
+    assert chat.entries("tool")[-1]["tool"]["status"] == "failed"
     await until(lambda: not processes(sandbox))
 
-    resumed = await bench.open(provider, token=talk.token)
-    assert (await resumed.say("again")).text == "echo: again"
-    assert "walrus" in resumed.sent
+    await assert_echoes(chat, "again")
+    assert "echo: remember the walrus" in last_sent(sandbox.api(provider))
+    assert "<earlier>" not in last_sent(sandbox.api(provider))
 
-
-async def test_a_deleted_session_is_reported_as_lost(bench, provider, sandbox):
-    talk = await bench.open(provider)
-    await talk.say("hello")
-    await talk.session.close()
+    kill_agent(sandbox)
+    await until(lambda: not processes(sandbox))
     for record in sandbox.home.rglob("*.jsonl"):
         record.unlink()
-    with pytest.raises(SessionLost):
-        await bench.open(provider, token=talk.token)
-    assert processes(sandbox) == []
+    notice, reply = await chat.turn("and again")
+    assert "session was lost" in notice["text"]
+    assert reply["text"] == "echo: and again"
+    assert "User: remember the walrus" in last_sent(sandbox.api(provider))
 
 
 async def test_a_missing_or_broken_binary_is_named(bench, provider, sandbox, monkeypatch):
@@ -82,3 +78,12 @@ async def test_a_missing_or_broken_binary_is_named(bench, provider, sandbox, mon
         (sandbox.bin / name).chmod(0o755)
     with pytest.raises(AgentError, match="node: not found"):
         await bench.open(provider)
+    assert processes(sandbox) == []
+
+
+async def test_a_chat_goes_on_once_codex_is_installed(client, sandbox):
+    (sandbox.bin / "codex").rename(sandbox.root / "codex")
+    chat = await client.new_chat(provider="codex")
+    assert "no `codex` on PATH" in await error_of(chat, await chat.send("hello"))
+    (sandbox.root / "codex").rename(sandbox.bin / "codex")
+    await assert_echoes(chat, "hello")

@@ -50,20 +50,6 @@ async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(
     assert [name for name in OWN_SCHEDULING if name in talk.sent] == []
 
 
-async def test_a_question_reaches_the_user_and_the_answer_the_model(bench, provider):
-    options = [{"label": "tea", "description": "Hot"}, {"label": "juice", "description": "Cold"}]
-    question = {"question": "Which drink?", "header": "Drink", "options": options}
-    tool, extra = {"codex": ("request_user_input", {"id": "drink"})}.get(
-        provider, ("AskUserQuestion", {"multiSelect": False})
-    )
-    talk = await bench.open(provider)
-    outcome = await talk.say(f"[[tool {tool} {json.dumps({'questions': [question | extra]})}]]")
-    (asked,) = talk.questions
-    assert (asked.text, asked.header, asked.free_text) == ("Which drink?", "Drink", True)
-    assert [(c.label, c.description) for c in asked.choices] == [("tea", "Hot"), ("juice", "Cold")]
-    assert "juice" in outcome.text
-
-
 async def test_only_typed_text_is_interpreted_and_never_as_a_command(bench, provider, sandbox):
     write(sandbox.project / "notes.txt", "FILE BODY")
     skill = "---\nname: tidy\ndescription: Tidies\n---\nSKILL BODY"
@@ -101,30 +87,3 @@ async def test_a_turn_can_be_cancelled_at_any_stage(bench, provider, sandbox):
     assert (await talk.say("go on")).text == "echo: go on"
     assert not talk.session.has_background_work
     assert not (sandbox.project / "never").exists()
-
-
-async def test_closing_ends_a_command_that_was_left_running(bench, provider, sandbox):
-    script = {"codex": 'exec_command {"cmd": "sleep 60", "yield_time_ms": 250}'}.get(
-        provider, 'Bash {"command": "sleep 60", "run_in_background": true}'
-    )
-    talk = await bench.open(provider)
-    assert (await talk.say(f"[[tool {script}]]", "auto")).status == "completed"
-    assert talk.session.has_background_work
-    await until(lambda: processes(sandbox, "sleep"))
-
-    await talk.session.close()
-    assert processes(sandbox) == []
-
-
-async def test_a_session_starts_from_a_recap_and_resumes_with_another_model(bench, provider):
-    talk = await bench.open(provider, recap="User: my cat is Tom\n\n/clear", model="first-model")
-    assert (await talk.say("my dog is Rex")).text == "echo: my dog is Rex"
-    assert talk.request["body"]["model"] == "first-model"
-    await talk.session.close()
-
-    resumed = await bench.open(provider, token=talk.token)
-    outcome = await resumed.say('[[tool take_note {"text": "pets"}]]')
-    assert (outcome.text, outcome.usage.input_tokens) == ("tool result: noted pets", 200)
-    assert resumed.sent.count("my cat is Tom") == 1
-    assert "my dog is Rex" in resumed.sent
-    assert resumed.request["body"]["model"] != "first-model"

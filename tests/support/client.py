@@ -180,7 +180,7 @@ class Client(pytest_lsp.LanguageClient):
     async def open_chat(self, chat_id):
         opened = await self.call("kanna/chat/open", chatId=chat_id, limit=1000)
         self.chats.setdefault(chat_id, opened["chat"])
-        return Chat(self, chat_id)
+        return Chat(self, chat_id, {each["id"]: each["text"] for each in opened["entries"]})
 
     async def edit(self, uri, text):
         """Open or change a composer, and return its diagnostics."""
@@ -220,8 +220,9 @@ class Client(pytest_lsp.LanguageClient):
 class Chat:
     """An open chat."""
 
-    def __init__(self, client, chat_id):
+    def __init__(self, client, chat_id, opened_with):
         self.client, self.id = client, chat_id
+        self.opened_with = opened_with  # each entry's text, by id
 
     @property
     def state(self):

@@ -1,5 +1,6 @@
 """A scratch machine: its own HOME, data and project, and an environment built from nothing."""
 
+import asyncio
 import json
 import subprocess
 import sys
@@ -93,6 +94,24 @@ class Sandbox:
             if process.environ().get("KANNA_LS_HOME") == str(self.data):
                 return process
         return None
+
+    def move_data(self, folder):
+        self.data = self.data.rename(folder)
+        self.env["KANNA_LS_HOME"] = str(folder)
+
+    def last_request(self, provider="claude"):
+        """The conversation that the model was last sent, as JSON."""
+        body = self.api(provider).requests[-1]["body"]
+        return json.dumps(body.get("messages") or body["input"], ensure_ascii=False)
+
+    async def until(self, holds):
+        """For what no message announces, such as a file or a process."""
+        async with asyncio.timeout(60):
+            while not holds():
+                await asyncio.sleep(0.02)
+
+    async def until_ended(self, processes):
+        await self.until(lambda: all(has_ended(each, timeout=0.02) for each in processes))
 
     def log(self):
         path = self.data / "host.log"

@@ -1,0 +1,75 @@
+"""The agent's `cron` tool, and its repair of a `/cron` line."""
+
+from tests.agents.bench import ask_user, last_sent, model_requests
+from tests.support.client import tool_call
+
+
+async def call_cron(chat, **arguments):
+    await chat.turn(tool_call("cron", **arguments))
+    return chat.entries("tool")[-1]["tool"]
+
+
+async def jobs_of(chat):
+    return (await chat.client.call("kanna/job/list", chatId=chat.id))["jobs"]
+
+
+async def test_the_agent_manages_jobs_as_the_user_does(client, provider):
+    chat = await client.new_chat(provider=provider)
+    wish = {"op": "create", "prompt": "check ci", "mode": "inline"}
+    typed = await client.call("kanna/command/parse", text="/cron check ci inline every 5min")
+    refused = await call_cron(chat, **wish, cron_expression="every 5min")
+    assert refused["status"] == "failed"
+    assert typed["message"] in refused["output"]
+    assert typed["fix"] in refused["output"]
+
+    await call_cron(chat, **wish, cron_expression="@yearly", options={"context": "keep"})
+    (job,) = await jobs_of(chat)
+    assert (job["kind"], job["instruction"], job["permissions"]) == ("cron", "check ci", "ask")
+    assert chat.entries("cronArmed", jobId=job["id"])
+    assert job["id"] in (await call_cron(chat, op="list"))["output"]
+    for arguments, field, value in [
+        ({"op": "update", "cron_expression": "0 0 29 2 *"}, "schedule", "0 0 29 2 *"),
+        ({"op": "pause"}, "paused", True),
+        ({"op": "resume"}, "paused", False),
+    ]:
+        await call_cron(chat, id=job["id"], **arguments)
+        assert client.jobs[job["id"]][field] == value
+    await call_cron(chat, op="run", id=job["id"])
+    assert (await chat.entry("run", state="completed"))["summary"] == "echo: check ci"
+    await call_cron(chat, op="delete", id=job["id"])
+    assert (await jobs_of(chat), chat.entries("question")) == ([], [])
+
+    message = await chat.send(tool_call("cron", **wish, cron_expression="@yearly", trigger_cmd="ls"))
+    assert "shell command unattended: ls" in (await chat.answer("Deny"))["text"]
+    assert "did not allow" in (await chat.replies(message))[-1]["text"]
+    assert await jobs_of(chat) == []
+
+
+async def test_the_agent_repairs_a_line_that_has_no_certain_fix(client, provider, sandbox):
+    create = tool_call("cron", op="create", prompt="ci", cron_expression="0 9 1 1 *", mode="spawn")
+    script = f"{ask_user(provider, 'Where?', here='Inline', apart='Spawn')} {create} {create}"
+    chat = await client.new_chat(provider=provider)
+    message = await chat.send(f"/cron ci {script} at nine on New Year's Day")
+    await chat.answer("apart")
+    card, *rest = await chat.replies(message)
+    assert (card["kind"], card.get("fix")) == ("cronError", None)
+    assert card["cause"].split()[0] in last_sent(sandbox.api(provider))
+    assert [entry["kind"] for entry in rest].count("cronArmed") == 1
+    assert "A repair arms one job" in rest[-1]["text"]
+    (job,) = await jobs_of(chat)
+    assert (job["kind"], job["permissions"], job["options"]) == ("cron", "auto", {})
+
+
+async def test_which_lines_go_to_the_agent(connect, sandbox):
+    never = "/cron report inline 0 0 30 2 *"
+    no_key = {name: value for name, value in sandbox.env.items() if name != "OPENROUTER_API_KEY"}
+    for environment, line, kinds in [
+        (sandbox.env, "/cron check ci spwan @daily", ["cronError"]),
+        (sandbox.env | {"KANNA_CRON_REPAIR": "disabled"}, never, ["cronError"]),
+        (no_key, never, ["cronError"]),
+        (sandbox.env, never, ["cronError", "assistant"]),
+    ]:
+        chat = await (await connect(env=environment)).new_chat(provider="openrouter")
+        assert [entry["kind"] for entry in await chat.turn(line)] == kinds
+    assert len(model_requests(sandbox.openrouter)) == 1
+    assert never in last_sent(sandbox.openrouter)
