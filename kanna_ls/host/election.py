@@ -3,9 +3,8 @@
 import os
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
-from typing import NamedTuple
 
 from filelock import FileLock, Timeout
 
@@ -19,46 +18,64 @@ SILENCE_SECONDS = 30
 HANDOVER_SECONDS = 2
 
 
-class Term(NamedTuple):
-    # When an older host was asked to make way, if one was. No job has fired since.
-    handover: datetime | None
+class Term:
+    """A host's hold on the lock."""
+
+    def __init__(self) -> None:
+        # When an older host was asked to make way, if one was. No job has fired since.
+        self.handover: datetime | None = None
+        self._locks: list[FileLock] = []
+        self._held: os.stat_result | None = None
+
+    def hold(self) -> bool:
+        """Take the lock, or take it again if its file was deleted. False if another has it."""
+        with suppress(FileNotFoundError):
+            if self._held and os.path.samestat(self._held, os.stat(paths.lock_file())):
+                return True
+        lock = FileLock(paths.lock_file(), mode=0o600)
+        try:
+            lock.acquire(blocking=False)
+        except Timeout:
+            return False
+        self._locks.append(lock)
+        self._held = os.stat(paths.lock_file())
+        return True
+
+    def close(self) -> None:
+        for lock in self._locks:
+            lock.release()
 
 
 @contextmanager
 def elected(ready: Callable[[], None]) -> Iterator[Term | None]:
     """None if a host answers that is no older than this one."""
-    lock = FileLock(paths.lock_file(), mode=0o600)
-    try:
+    with closing(Term()) as term:
         try:
             os.makedirs(paths.data_folder(), mode=0o700, exist_ok=True)
-            term = _stand(lock, ready)
+            has_won = _stand(term, ready)
         except OSError as error:
             advice = "Mend its permissions, or set KANNA_LS_HOME to another folder."
             raise Refusal(
                 "storage", f"Cannot use {paths.data_folder()}: {error}. {advice}"
             ) from error
-        yield term
-    finally:
-        lock.release()
+        yield term if has_won else None
 
 
-def _stand(lock: FileLock, ready: Callable[[], None]) -> Term | None:
-    handover, began, heard = None, time.monotonic(), time.monotonic()
+def _stand(term: Term, ready: Callable[[], None]) -> bool:
+    began = heard = time.monotonic()
     while time.monotonic() - heard < SILENCE_SECONDS:
         # Asked before the lock is tried, since its file may have been deleted under a host.
         if found := contact.dial():
             with found[0] as connection, suppress(ConnectionError):
                 if not contact.is_newer(__version__, found[1]):
                     ready()
-                    return None
+                    return False
                 contact.greet(connection, None)
-            handover, heard = handover or datetime.now(UTC), time.monotonic()
+            term.handover, heard = term.handover or datetime.now(UTC), time.monotonic()
             if heard - began > HANDOVER_SECONDS:
                 ready()
-        else:
-            with suppress(Timeout):
-                lock.acquire(blocking=False)
-                return Term(handover)
+        elif term.hold():
+            return True
         time.sleep(POLL_SECONDS)
     raise Refusal(
         "busy",

@@ -123,9 +123,12 @@ class _Life:
 
     async def _mind_door(self) -> None:
         try:
-            await self._door.keep_open()
+            if self._term.hold():
+                await self._door.keep_open()
+            else:
+                self._core.stop("exit")
         except OSError as error:
-            log.error("Cannot open the socket again: %s", error)
+            log.error("Cannot restore the lock or the socket: %s", error)
 
     async def _tidy(self) -> None:
         store = self._core.store

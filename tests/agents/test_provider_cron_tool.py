@@ -39,7 +39,9 @@ async def test_the_agent_manages_jobs_as_the_user_does(client, provider):
     await call_cron(chat, op="delete", id=job["id"])
     assert (await jobs_of(chat), chat.entries("question")) == ([], [])
 
-    message = await chat.send(tool_call("cron", **wish, cron_expression="@yearly", trigger_cmd="ls"))
+    message = await chat.send(
+        tool_call("cron", **wish, cron_expression="@yearly", trigger_cmd="ls")
+    )
     assert "shell command unattended: ls" in (await chat.answer("Deny"))["text"]
     assert "did not allow" in (await chat.replies(message))[-1]["text"]
     assert await jobs_of(chat) == []

@@ -1,6 +1,5 @@
 """Turns, sessions and their ends. Every test here runs unchanged on every provider."""
 
-import json
 
 from kanna_ls.agents.interface import ContextMeasured, TextDelta, Verbatim
 from tests.agents.bench import processes, until, write

@@ -44,7 +44,12 @@ async def test_a_wrong_field_is_named(client, sandbox):
         ("chat/send", {"chatId": 7, "text": "x"}, "invalid", "chatId"),
         ("chat/send", {"chatId": chat.id, "text": " \n"}, "invalid", "text"),
         ("chat/send", {"chatId": chat.id, "text": "x" * 1_000_001}, "tooLarge", "text"),
-        ("chat/answer", {"chatId": chat.id, "entryId": "e", "answers": {"a": "b"}}, "invalid", "answers.a"),
+        (
+            "chat/answer",
+            {"chatId": chat.id, "entryId": "e", "answers": {"a": "b"}},
+            "invalid",
+            "answers.a",
+        ),
         ("chat/answer", {"chatId": chat.id, "entryId": "e", "answers": {}}, "notFound", "entryId"),
         ("chat/update", {"chatId": chat.id, "title": " "}, "invalid", "title"),
         ("job/create", job | {"mode": "spwan"}, "invalid", "mode"),
@@ -57,7 +62,10 @@ async def test_a_wrong_field_is_named(client, sandbox):
         error = await refusal(client, f"kanna/{method}", **params)
         assert (error.data["reason"], error.data.get("field")) == (reason, field), (method, params)
         assert error.code == (-32602 if reason == "invalid" else -32803)
-    assert "/no/such/folder" in (await refusal(client, "kanna/chat/create", project="/no/such/folder")).message
+    assert (
+        "/no/such/folder"
+        in (await refusal(client, "kanna/chat/create", project="/no/such/folder")).message
+    )
     assert chat.entries() == []
 
 
@@ -140,9 +148,9 @@ async def test_fuzzed_parameters_are_never_our_fault(client, sandbox):
     job = await chat.arm("inline @monthly trigger=true")
     odd = [None, True, -1, 2**70, 1.5, "", "\0", "é" * 5_000, "/", "../x", [], [[]], {}, {"": {}}]
     sound = {
-        **{"chatId": chat.id, "jobId": job["id"], "project": str(sandbox.project), "text": "/cron"},
-        **{"entryId": "e", "answers": {}, "instruction": "x", "mode": "spawn", "trusted": True},
-        **{"schedule": "@monthly", "path": str(sandbox.project / "a.kanna"), "provider": "nobody"},
+        "chatId": chat.id, "jobId": job["id"], "project": str(sandbox.project), "text": "/cron",
+        "entryId": "e", "answers": {}, "instruction": "x", "mode": "spawn", "trusted": True,
+        "schedule": "@monthly", "path": str(sandbox.project / "a.kanna"), "provider": "nobody",
     }
     spared = ("kanna/host/stop", "kanna/chat/send", "kanna/chat/delete", "kanna/job/remove")
     for method, types in SCHEMA["requests"].items():

@@ -8,7 +8,14 @@ async def test_every_line_parses_as_its_row_says(client):
         parsed = await client.call("kanna/command/parse", text=row["line"])
         if not row["ok"]:
             assert parsed["kind"] == "cronError", row
-        for name in row.keys() & {"instruction", "mode", "schedule", "options", "subcommand", "fix"}:
+        for name in row.keys() & {
+            "instruction",
+            "mode",
+            "schedule",
+            "options",
+            "subcommand",
+            "fix",
+        }:
             assert parsed[name] == row[name], row
 
 

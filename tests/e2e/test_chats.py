@@ -22,7 +22,10 @@ async def test_text_streams_and_a_late_reader_misses_none(client, connect):
     assert answer["text"].lstrip(".").split() == [str(n) for n in range(300)]
     for reader in (client, late):
         streamed = "".join(each["text"] for each in reader.said("kanna/chat/delta"))
-        assert answer["text"] == (seen.opened_with.get(answer["id"], "") if reader is late else "") + streamed
+        assert (
+            answer["text"]
+            == (seen.opened_with.get(answer["id"], "") if reader is late else "") + streamed
+        )
     assert chat.state["title"].startswith("[[sleep")
     assert chat.state["context"]["used"] > 0
     assert chat.entries("user")[0]["usage"]["outputTokens"] > 0
@@ -31,7 +34,7 @@ async def test_text_streams_and_a_late_reader_misses_none(client, connect):
 async def test_messages_queue_and_cancel_ends_only_its_own(client, sandbox):
     chat = await client.new_chat()
     slow = await chat.send("[[sleep 60]]")
-    second, withdrawn, third = [await chat.send(text) for text in ("second", "never", "third")]
+    second, withdrawn, third = [await chat.send(text) for text in ("second", "heron", "third")]
     await chat.entry("assistant")
     assert [each["state"] for each in chat.entries("user")] == ["running", *["queued"] * 3]
     await client.press(chat.entries(id=withdrawn)[0]["actions"][0])
@@ -39,8 +42,13 @@ async def test_messages_queue_and_cancel_ends_only_its_own(client, sandbox):
 
     assert (await chat.replies(third))[-1]["text"] == "echo: third"
     states = {each["id"]: each["state"] for each in chat.entries("user")}
-    assert states == {slow: "cancelled", second: "completed", withdrawn: "cancelled", third: "completed"}
-    assert "never" not in json.dumps(sandbox.last_request()).replace("never ", "")
+    assert states == {
+        slow: "cancelled",
+        second: "completed",
+        withdrawn: "cancelled",
+        third: "completed",
+    }
+    assert "heron" not in sandbox.last_request()
     assert chat.state["status"] == "idle"
 
 
@@ -160,7 +168,9 @@ async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
     updated = (await chat.call("update", title="Reports", archived=True))["chat"]
     assert (updated["title"], updated["hasActiveJob"]) == ("Reports", False)
     assert client.jobs[job["id"]]["paused"]
-    assert [each["id"] for each in (await client.call("kanna/chat/list", archived=True))["chats"]] == [chat.id]
+    assert [
+        each["id"] for each in (await client.call("kanna/chat/list", archived=True))["chats"]
+    ] == [chat.id]
 
     await chat.call("delete")
     assert client.said("kanna/chat/removed") == [{"chatId": chat.id}]

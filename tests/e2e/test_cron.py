@@ -68,7 +68,9 @@ async def test_jobs_are_managed_across_chats_and_projects(client, sandbox):
     assert near["description"] == "at 09:00, Monday to Friday"
 
     async def listed(**where):
-        return [job["instruction"] for job in (await client.call("kanna/job/list", **where))["jobs"]]
+        return [
+            job["instruction"] for job in (await client.call("kanna/job/list", **where))["jobs"]
+        ]
 
     assert await listed() == ["near", "far"]
     assert await listed(project=other) == await listed(chatId=there.id) == ["far"]

@@ -70,8 +70,9 @@ async def test_stop_tells_the_clients_why(client, sandbox):
 
 async def test_a_deleted_socket_or_lock_makes_no_second_host(client, connect, sandbox):
     host = sandbox.host()
-    (sandbox.data / "host.lock").rename(sandbox.data / "held")
+    (sandbox.data / "host.lock").unlink()
     assert (await (await connect()).call("kanna/host/status"))["pid"] == host.pid
+    await sandbox.until((sandbox.data / "host.lock").exists)
     shutil.rmtree(socket_of(sandbox).parent)
     assert (await (await connect()).call("kanna/host/status"))["pid"] == host.pid
 

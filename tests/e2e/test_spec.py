@@ -24,7 +24,9 @@ def fields(reference, *, marked):
 
 
 def test_the_schema_is_generated_from_the_handlers():
-    assert protocol_schema() == SCHEMA, "python -m kanna_ls.server.schema >spec/protocol.schema.json"
+    assert protocol_schema() == SCHEMA, (
+        "python -m kanna_ls.server.schema >spec/protocol.schema.json"
+    )
 
 
 @pytest.mark.parametrize("table", ["requests", "commands", "notifications"])
