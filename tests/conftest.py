@@ -1,4 +1,5 @@
 import os
+from contextlib import asynccontextmanager
 
 import pytest
 from hypothesis import settings
@@ -16,19 +17,56 @@ def sandbox(tmp_path):
         yield opened
 
 
-@pytest.fixture
-async def connect(sandbox):
-    """Starts one more `kanna-ls`, as an editor would. See `Client.start`."""
+@asynccontextmanager
+async def editors(sandbox):
     clients = []
 
     async def start(**options):
         clients.append(Client(sandbox))
         return await clients[-1].start(**options)
 
-    yield start
-    for each in clients:
-        await each.close()
+    try:
+        yield start
+    finally:
+        for each in clients:
+            await each.close()
     assert [fault for each in clients for fault in each.faults] == []
+
+
+@pytest.fixture
+async def connect(sandbox):
+    """Starts one more `kanna-ls`, as an editor would. See `Client.start`."""
+    async with editors(sandbox) as start:
+        yield start
+
+
+@pytest.fixture(scope="session")
+def home_of_shared_host(tmp_path_factory):
+    with open_sandbox(tmp_path_factory.mktemp("host")) as sandbox:
+        yield sandbox
+
+
+@pytest.fixture
+async def connect_to_shared_host(sandbox, home_of_shared_host):
+    """Saves seconds of each test that restarts no host. HOME, project and APIs are its own."""
+    if home_of_shared_host.host() is None:
+        home_of_shared_host.run("chats", check=True)
+    own_data, sandbox.data = sandbox.data, home_of_shared_host.data
+    sandbox.env["KANNA_LS_HOME"] = str(sandbox.data)
+    try:
+        async with editors(sandbox) as start:
+            yield start
+            client = await start()
+            for chat in (await client.call("kanna/chat/list"))["chats"]:
+                await client.call("kanna/chat/delete", chatId=chat["id"])
+    finally:
+        (sandbox.data / "config.toml").unlink(missing_ok=True)
+        sandbox.data = own_data
+
+
+@pytest.fixture(params=["claude", "openrouter", "codex"])
+def provider(request):
+    return request.param
 
 
 @pytest.fixture

@@ -4,12 +4,6 @@ import pytest
 
 from kanna_ls.processes import Children
 from tests.agents.bench import Bench
-from tests.support.sandbox import open_sandbox
-
-
-@pytest.fixture(params=["claude", "openrouter", "codex"])
-def provider(request):
-    return request.param
 
 
 @pytest.fixture
@@ -24,23 +18,6 @@ async def bench(sandbox, monkeypatch):
     await children.close()
 
 
-@pytest.fixture(scope="package")
-def home_of_host(tmp_path_factory):
-    with open_sandbox(tmp_path_factory.mktemp("host")) as sandbox:
-        sandbox.run("chats", check=True)
-        yield sandbox
-
-
 @pytest.fixture
-async def connect(connect, sandbox, home_of_host):
-    """The tests share one host, which saves seconds each. HOME, project and APIs are their own."""
-    own_data, sandbox.data = sandbox.data, home_of_host.data
-    sandbox.env["KANNA_LS_HOME"] = str(sandbox.data)
-    try:
-        yield connect
-        client = await connect()
-        for chat in (await client.call("kanna/chat/list"))["chats"]:
-            await client.call("kanna/chat/delete", chatId=chat["id"])
-    finally:
-        (sandbox.data / "config.toml").unlink(missing_ok=True)
-        sandbox.data = own_data
+def connect(connect_to_shared_host):
+    return connect_to_shared_host

@@ -263,6 +263,14 @@ class Chat:
         await self.call("answer", entryId=entry["id"], answers=answers)
         return entry
 
+    async def use(self, tool, **arguments):
+        """Have the agent call one of its tools, and return that call."""
+        await self.turn(tool_call(tool, **arguments))
+        return [each["tool"] for each in self.entries("tool") if tool in each["tool"]["name"]][-1]
+
+    async def jobs(self):
+        return (await self.client.call("kanna/job/list", chatId=self.id))["jobs"]
+
     async def arm(self, line):
         """Send `/cron <line>`, and return the job."""
         card, *_ = await self.turn(f"/cron {line}")

@@ -1,0 +1,64 @@
+"""Jobs whose next run follows the last."""
+
+from tests.support.client import tool_call
+
+COUNT = "[[shell echo . >> rounds]]"
+TWO_ROUNDS = 'test "$(cat rounds | wc -l)" -ge 2'
+
+
+async def test_a_goal_ends_when_the_agent_reports_it(client, provider, sandbox):
+    chat, worker = await client.new_chat(), await client.new_chat(provider=provider)
+    (sandbox.project / "state").write_text(tool_call("report", summary="mended", goal="met"))
+    line = f"inline @yearly trigger='cat state' template='Mend {{output}}' goal to=chat:{worker.id}"
+    await client.run_now(await chat.arm(line))
+    await worker.entry("notice", "the goal is met: mended")
+    (prompt,) = worker.entries("user")
+    assert "Mend [[tool report" in prompt["text"]
+    assert await worker.jobs() == []
+
+
+async def test_a_goal_gets_further_turns_up_to_its_cap(client, chat, sandbox):
+    sandbox.configure("jobs.goal_rounds = 2")
+    (card,) = await chat.turn("/cron inline @yearly trigger=date goal to=notify")
+    assert card["kind"] == "cronError"
+    await client.run_now(await chat.arm("inline @yearly trigger='echo heron' goal"))
+    await chat.entry("notice", "the goal was not met in 2 turns")
+    assert "This is now your goal" in sandbox.last_request()
+    assert "Go on towards your goal" in sandbox.last_request()
+    await client.until(lambda: client.popups("the goal was not met"))
+
+
+async def test_a_loop_goes_round_with_clear_context_until_it_verifies(client, provider, sandbox):
+    chat = await client.new_chat(provider=provider, permissions="auto")
+    goal = f"{COUNT} [[say All done!]]"
+    await chat.use("setup_loop", goal=goal, verify_command=TWO_ROUNDS, tracking_file="NOTES.md")
+    await chat.entry("notice", "the verify command passes after 2 rounds")
+    assert (sandbox.project / "rounds").read_text() == ".\n.\n"
+    assert [card["state"] for card in chat.entries("run")] == ["completed"] * 2
+    sent = sandbox.last_request(provider)
+    assert "round 2" in sent
+    assert "NOTES.md" in sent
+    assert "round 1" not in sent
+    assert await chat.jobs() == []
+
+
+async def test_what_else_stops_a_loop(client):
+    chat = await client.new_chat(provider="codex", permissions="auto")
+    refused = await chat.use("setup_loop", goal="work", verify_command="true")
+    assert "passes already" in refused["output"]
+    assert await chat.jobs() == []
+
+    await chat.use("setup_loop", goal="work", verify_command="false", max_rounds=1)
+    await chat.entry("notice", "still fails after 1 round")
+
+    await chat.use("setup_loop", goal="[[fail 400]]", verify_command="false")
+    await chat.entry("notice", "3 runs in a row failed")
+    assert len(chat.entries("run", state="failed")) == 3
+
+    await chat.use("setup_loop", goal="[[sleep 60]]", verify_command="false")
+    await chat.entry("run", state="running")
+    (loop,) = await chat.jobs()
+    assert (loop["kind"], loop["source"]) == ("loop", "afterRun")
+    await chat.send("stop that")
+    await chat.entry("notice", "you sent a message")
+    assert await chat.jobs() == []
