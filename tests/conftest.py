@@ -11,6 +11,11 @@ settings.register_profile("seeded", derandomize=True, deadline=None, database=No
 settings.load_profile("seeded")
 
 
+def pytest_addoption(parser):
+    parser.addoption("--long", action="store_true", help="run the fault tests at full length")
+    parser.addoption("--seed", type=int, default=1, help="the seed of the fault tests")
+
+
 @pytest.fixture
 def sandbox(tmp_path):
     with open_sandbox(tmp_path) as opened:
@@ -50,7 +55,7 @@ def home_of_shared_host(tmp_path_factory):
 async def connect_to_shared_host(sandbox, home_of_shared_host):
     """Saves seconds of each test that restarts no host. HOME, project and APIs are its own."""
     if home_of_shared_host.host() is None:
-        home_of_shared_host.run("chats", check=True)
+        home_of_shared_host.run("--stdio", check=True)
     own_data, sandbox.data = sandbox.data, home_of_shared_host.data
     sandbox.env["KANNA_LS_HOME"] = str(sandbox.data)
     try:

@@ -165,6 +165,15 @@ class Client(pytest_lsp.LanguageClient):
         runs = [run for run in self.runs.values() if run["jobId"] == job["id"]]
         return [run for run in runs if not statuses or run["status"] in statuses]
 
+    async def every(self, method, field, **params):
+        """All the pages of a list, oldest first."""
+        items, before = [], None
+        while True:
+            page = await self.call(method, limit=1000, before=before, **params)
+            items = page[field] + items
+            if (before := page["cursor"]) is None:
+                return items
+
     async def run_now(self, job):
         """Fire it, and return the run once it is over."""
         run = (await self.call("kanna/job/run", jobId=job["id"]))["run"]

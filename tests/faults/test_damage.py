@@ -1,0 +1,120 @@
+"""Each fault gets a message with the cause and the way out, and nothing stored is destroyed."""
+
+import resource
+import shutil
+import sqlite3
+from contextlib import closing
+
+import pytest
+
+from kanna_ls.events import Events
+from kanna_ls.model.errors import Refusal
+from kanna_ls.store import schema
+from kanna_ls.store.database import Database
+from tests.support.client import Refused
+
+
+async def test_a_disk_that_takes_no_more_refuses_and_then_recovers(client, sandbox):
+    chat = await client.new_chat()
+    job = await chat.arm("inline every 1s trigger=date")
+    await chat.entry("run", state="completed")
+    _, unlimited = sandbox.host().rlimit(resource.RLIMIT_FSIZE)
+    sandbox.host().rlimit(resource.RLIMIT_FSIZE, (4096, unlimited))
+
+    with pytest.raises(Refused, match=r"kanna\.db.*free space.*what was stored is safe"):
+        await chat.send("/cron list")
+    await client.until(lambda: client.popups("free space"))
+    assert [each["id"] for each in await chat.jobs()] == [job["id"]]
+
+    done = len(client.runs_of(job, "completed"))
+    sandbox.host().rlimit(resource.RLIMIT_FSIZE, (unlimited, unlimited))
+    await client.until(lambda: len(client.runs_of(job, "completed")) > done + 1)
+    await chat.turn("/cron list")
+    assert len((await client.open_chat(chat.id)).entries("user", text="/cron list")) == 1
+
+
+async def test_sqlites_own_report_of_a_full_disk_is_named(tmp_path):
+    with closing(Database(tmp_path / "kanna.db", Events())) as database:
+        database.rows("PRAGMA max_page_count = 1")
+        with pytest.raises(Refusal, match=r"the disk is full\. Free some space"):
+            database.write("INSERT INTO popups VALUES (NULL, ?)", "x" * 100_000)
+
+
+async def test_a_deleted_project_is_named_and_its_job_stays(client, sandbox):
+    chat = await client.new_chat()
+    job = await chat.arm("inline @yearly trigger=date")
+    shutil.rmtree(sandbox.project)
+    run = await client.run_now(job)
+    assert run["status"] == "failed"
+    assert f"{sandbox.project} does not exist" in run["reason"]
+    with pytest.raises(Refused, match="Restore it"):
+        await client.new_chat()
+
+    sandbox.new_project("project")
+    assert (await client.run_now(job))["status"] == "completed"
+
+
+async def test_a_stale_socket_and_a_garbled_address_are_replaced(connect, sandbox):
+    chat = await (await connect()).new_chat()
+    sandbox.kill_host()
+    assert (sandbox.data / "socket/host").is_socket()
+    assert sandbox.run("status").returncode != 0
+    (sandbox.data / "host.address").write_text('{"socket": ')
+    assert (await (await connect()).open_chat(chat.id)).state["id"] == chat.id
+
+
+async def test_a_broken_config_keeps_the_last_good_settings(client, sandbox):
+    sandbox.configure('\ufeffpermissions = "read"\r\n')
+    assert (await client.new_chat()).state["permissions"] == "read"
+    for text, cause in [("permissions = auto", "line 1"), ("[jobs]\nslot = 3", "slot")]:
+        sandbox.configure(text)
+        assert (await client.new_chat()).state["permissions"] == "read"
+        (popup,) = await client.until(lambda cause=cause: client.popups(cause))
+        assert "config.toml" in popup["message"]
+        assert "Mend the file" in popup["message"]
+
+
+def from_a_newer_version(path):
+    with closing(sqlite3.connect(path)) as connection:
+        connection.execute("PRAGMA user_version = 999")
+
+
+def damaged(path):
+    data = path.read_bytes()
+    path.write_bytes(data[:100] + b"\xff" * 4000 + data[4100:])
+
+
+@pytest.mark.parametrize(
+    ("spoil", "message"),
+    [(from_a_newer_version, r"newer kanna-ls.*Upgrade"), (damaged, r"damaged.*restore a backup")],
+)
+async def test_a_database_that_cannot_be_read_is_left_as_it_is(connect, sandbox, spoil, message):
+    await (await connect()).new_chat()
+    sandbox.stop_host()
+    spoil(path := sandbox.data / "kanna.db")
+    before = path.read_bytes()
+    with pytest.raises(Refused, match=message):
+        await connect()
+    assert path.read_bytes() == before
+
+
+async def test_a_migration_backs_up_first_and_a_failed_one_changes_nothing(tmp_path, monkeypatch):
+    def contents(path):
+        with closing(sqlite3.connect(path)) as connection:
+            version = schema.stored_version(connection, path)
+            return version, connection.execute("SELECT body FROM popups").fetchall()
+
+    path, released = tmp_path / "kanna.db", schema.MIGRATIONS
+    with closing(Database(path, Events())) as database:
+        database.write("INSERT INTO popups VALUES (NULL, 'old')")
+    before, step = contents(path), "UPDATE popups SET body = 'new'"
+
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, f"{step}; SELECT no_such_column"])
+    with pytest.raises(Refusal):
+        Database(path, Events())
+    assert contents(path) == before
+
+    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step])
+    Database(path, Events()).close()
+    assert contents(path) == (len(released) + 1, [("new",)])
+    assert contents(tmp_path / f"kanna.db.format{len(released)}.backup") == before

@@ -1,0 +1,51 @@
+"""No process is left behind."""
+
+import pytest
+
+from tests.agents.bench import processes
+
+
+async def test_no_agent_trigger_or_monitor_outlives_a_killed_host(client, sandbox):
+    def work(name):
+        return f"touch {name}; sleep 600 & sleep 600"
+
+    watcher = await client.new_chat(provider="codex", permissions="auto")
+    await watcher.use("monitor", command=work("monitor"))
+    job = await watcher.arm(f"inline @yearly trigger='{work('trigger')}'")
+    await client.call("kanna/job/run", jobId=job["id"])
+    for provider in ("claude", "codex"):
+        chat = await client.new_chat(provider=provider, permissions="auto")
+        await chat.send(f"[[shell {work(provider)}]]")
+    names = ("monitor", "trigger", "claude", "codex")
+    await sandbox.until(lambda: all((sandbox.project / name).exists() for name in names))
+
+    family = sandbox.host().children(recursive=True)
+    assert {"claude", "codex", "sleep"} <= {each.name() for each in processes(sandbox)}
+    sandbox.kill_host()
+    await sandbox.until_ended(family)
+    await sandbox.until(lambda: processes(sandbox) == [])
+
+
+@pytest.mark.timeout(1200)
+@pytest.mark.parametrize("provider", ["claude", "codex"])
+async def test_spawn_runs_leave_no_child_behind(client, provider, sandbox, long):
+    job = await (await client.new_chat(provider=provider)).arm("[[shell true]] spawn @yearly")
+    before = set(sandbox.host().children(recursive=True))
+    for _ in range(50 if long else 2):
+        assert (await client.run_now(job))["status"] == "completed"
+    await sandbox.until(lambda: set(sandbox.host().children(recursive=True)) == before)
+    assert processes(sandbox) == []
+
+
+async def test_a_persistent_monitor_comes_back_after_a_restart(connect, sandbox):
+    chat = await (await connect()).new_chat(provider="codex", permissions="auto")
+    script = "until test -e event; do sleep 0.1; done; echo it happened; sleep 600"
+    await chat.use("monitor", command=script, persistent=True)
+    await chat.use("monitor", command="sleep 600")
+    sandbox.kill_host()
+
+    chat = await (await connect()).open_chat(chat.id)
+    (sandbox.project / "event").touch()
+    await chat.entry("assistant", "it happened")
+    await chat.entry("notice", "it was not persistent")
+    assert [job["options"]["trigger"] for job in await chat.jobs()] == [script]
