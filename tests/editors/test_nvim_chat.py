@@ -142,6 +142,7 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     nvim.command("Kanna rename 100% %{nightly}")
     nvim.see(re.escape(" 100% %{nightly}"))
     nvim.type("ia draft")
+    nvim.see("a draft")
 
     nvim.open_chat("new")
     assert nvim.text(COMPOSER) == ""

@@ -100,7 +100,7 @@ def test_a_kanna_file_attaches_by_itself_and_arms_by_a_code_action(sandbox):
         assert jobs_in(sandbox) == []
         nvim.type("gra")
         nvim.choose("^Arm")
-        nvim.see("armed")
+        nvim.see("armed · next")
         nvim.type("gra")
         nvim.choose("Show runs")
         nvim.see("No runs yet")

@@ -94,7 +94,12 @@ events.on('connected', function()
 end)
 
 events.on('attached', function(buf, client)
-  vim.lsp.completion.enable(true, client.id, buf)
+  vim.lsp.completion.enable(true, client.id, buf, {
+    -- In a narrow window, the room for a word such as "Keyword" is better spent on the description.
+    convert = function()
+      return { kind = '' }
+    end,
+  })
   if config.get().inlay_hints then
     vim.lsp.inlay_hint.enable(true, { bufnr = buf })
   end

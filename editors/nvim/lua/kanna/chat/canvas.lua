@@ -101,7 +101,9 @@ function Canvas:followers()
 end
 
 local function go_to_end()
-  vim.fn.cursor(vim.fn.line('$'), 1)
+  local last = vim.fn.line('$')
+  -- From a view that starts inside a wrapped line, `zb` goes back to that line's start.
+  vim.fn.winrestview({ lnum = last, col = 0, topline = last, skipcol = 0 })
   vim.cmd('normal! zb')
 end
 

@@ -74,6 +74,10 @@ end
 ---@return string
 function Composer:take()
   local text = self:text()
+  if vim.fn.pumvisible() == 1 and vim.api.nvim_get_current_buf() == self.buf then
+    -- The menu would stay over the emptied draft.
+    vim.fn.complete(vim.fn.col('.'), {})
+  end
   self:set(self.set_aside or '')
   self.set_aside = nil
   return text

@@ -31,6 +31,8 @@ function Transcript.new()
     self:draw()
     vim.treesitter.start(self.buf)
   end)
+  -- A wrapped line goes on under its text: after a card's bar or icon, or a list's marker.
+  vim.bo[self.buf].formatlistpat = [[^\s*\%([-*+│◆·○●?✓✗!–]\|\d\+[.)]\)\s\+]]
   self.canvas = Canvas.new(self.buf)
   self.draw_soon = ui.throttled(REDRAW_MS, function()
     self:draw()

@@ -17,6 +17,7 @@ local wire = require('kanna.wire')
 ---@field transcript kanna.Transcript
 ---@field sidebar kanna.Sidebar
 ---@field private jobs? kanna.Table
+---@field private size? [integer, integer] Of the transcript, when last drawn.
 ---@field private subscription? 'asked'|'open'
 ---@field private on_open fun()[]
 local View = {}
@@ -108,7 +109,7 @@ function View:draw()
     return
   end
   local jobs = self.session.id and state.list_jobs(self.session.id) or {}
-  local is_followed, had_jobs = self.transcript.canvas:is_followed(), sidebar.jobs
+  local is_followed = self.transcript.canvas:is_followed()
   sidebar:fit_jobs(#jobs, function()
     return self:new_jobs_table().buf
   end)
@@ -120,9 +121,12 @@ function View:draw()
     self.jobs:draw(rows.brief(jobs, vim.api.nvim_win_get_width(sidebar.jobs)))
   end
   bars.draw(sidebar, self.session)
-  if is_followed and had_jobs ~= sidebar.jobs then
+  -- Neovim scrolls a window that changes size, even until only its last line shows.
+  local size = { vim.fn.winwidth(sidebar.transcript), vim.fn.winheight(sidebar.transcript) }
+  if is_followed and not vim.deep_equal(size, self.size) then
     self.transcript.canvas:follow()
   end
+  self.size = size
 end
 
 ---@private
