@@ -79,7 +79,7 @@ _converter.register_unstructure_hook_factory(
         kind, _converter, _cattrs_omit_if_default=True, **_camel_case(kind)
     ),
 )
-_converter.register_structure_hook(object, lambda value, _: value)
+_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
 
 
 def to_plain(value: object) -> Json:
