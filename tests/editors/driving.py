@@ -18,7 +18,7 @@ def jobs_in(sandbox):
     """What the host itself says."""
     listed = sandbox.run("jobs", "--json")
     assert listed.returncode == 0, listed.stderr
-    return json.loads(listed.stdout)
+    return json.loads(listed.stdout)["jobs"]
 
 
 class Editor:
