@@ -10,7 +10,9 @@ const SEVERITIES: Record<number, Problem["severity"]> = { 1: "error", 2: "warnin
 
 const ICONS: Record<number, string> = {
   [lsp.CompletionItemKind.Keyword]: "symbol-keyword",
-  [lsp.CompletionItemKind.Function]: "sparkle",
+  [lsp.CompletionItemKind.Function]: "terminal",
+  [lsp.CompletionItemKind.Module]: "sparkle",
+  [lsp.CompletionItemKind.Event]: "calendar",
   [lsp.CompletionItemKind.Property]: "symbol-property",
   [lsp.CompletionItemKind.Reference]: "watch",
 };
@@ -56,7 +58,6 @@ export class DraftDocument implements vscode.Disposable {
       return {
         label: item.label,
         icon: ICONS[item.kind ?? 0] ?? "symbol-value",
-        hint: item.labelDetails?.detail?.trim(),
         description: item.detail ?? about ?? "",
         edit: toEdit(text, textEdit),
       };

@@ -33,8 +33,6 @@ export interface Edit extends Span {
 export interface Suggestion {
   label: string;
   icon: string;
-  /** What may follow the label, such as a command's arguments. */
-  hint?: string;
   description: string;
   edit: Edit;
 }

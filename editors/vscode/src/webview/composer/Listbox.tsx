@@ -6,7 +6,6 @@ import { Icon } from "../parts/basics";
 export interface Option {
   label: string;
   icon: string;
-  hint?: string;
   description: string;
 }
 
@@ -45,7 +44,6 @@ export function Listbox({ id, label, options, active, onPick }: Props) {
         >
           <Icon name={option.icon} />
           <span class="label">{option.label}</span>
-          {option.hint && <span class="hint clipped">{option.hint}</span>}
           <span class="description">{option.description}</span>
         </li>
       ))}
