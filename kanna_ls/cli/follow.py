@@ -35,13 +35,14 @@ class Follower:
 
     def follow_command(self) -> None:
         """An invalid line may go on to the agent, which is not waited for."""
-        self._wait(lambda: self._answered() or "cronError" in self._kinds)
+        self._catch_up()
         if "cronError" in self._kinds:
             Exit.FAILED.now()
         self._require_completed()
 
     def follow_turn(self) -> None:
         try:
+            self._catch_up()
             self._wait(self._answered)
         except (KeyboardInterrupt, click.Abort):
             self._cancel()
@@ -62,7 +63,7 @@ class Follower:
             Exit.INTERRUPTED.now()
         # The notice that a job has ended may be just behind the end itself.
         self._client.request("kanna/chat/close", object, chatId=self._chat_id)
-        self._wait(self._news.empty)
+        self._catch_up()
         for job_id in self._armed - self._ended:
             raise Failure(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
         if self._last_run and self._last_run.state != "completed":
@@ -87,6 +88,11 @@ class Follower:
         if message and is_live(message):
             queued = message.id if message.state == "queued" else None
             self._client.request("kanna/chat/cancel", object, chatId=self._chat_id, entryId=queued)
+
+    def _catch_up(self) -> None:
+        """Hear all that came before the host's last answer, such as a `/cron` line's cards."""
+        for _ in range(self._news.qsize()):
+            self._hear(self._news.get())
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
