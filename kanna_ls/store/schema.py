@@ -91,4 +91,5 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
         with closing(sqlite3.connect(backup)) as copy:
             connection.backup(copy)
     for number, script in enumerate(MIGRATIONS[version:], start=version + 1):
-        connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number}; COMMIT;")
+        with connection:
+            connection.executescript(f"BEGIN; {script}; PRAGMA user_version = {number};")

@@ -162,7 +162,7 @@ async def test_a_daily_job_runs_once_on_the_night_the_clocks_change(sim, zone, s
 
 
 async def test_time_spent_paused_is_not_missed_and_a_job_expires(sim):
-    await sim.arm("every 1d", expires="7d")
+    await sim.arm("every 24h", expires="7d")
     sim.rooms.core.jobs.pause(sim.job.id)
     await sim.jump(3.5 * DAY)
     sim.rooms.core.jobs.resume(sim.job.id)

@@ -40,7 +40,7 @@ class Acknowledged:
             "chatId": self.jobs_id,
             "instruction": "x",
             "mode": "spawn",
-            "schedule": "every 99d",
+            "schedule": "every 999h",
         }
         while True:
             job_id = (await client.call("kanna/job/create", **fields))["job"]["id"]
@@ -97,9 +97,8 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         assert len({run["scheduledAt"] for run in runs}) == len(runs)
         assert sum(run["count"] for run in runs) + missed == due
         ran = (sandbox.project / name).read_text().count(".")
-        assert (
-            0 < ran <= sum(run["count"] for run in runs if name == "unmet" or run["status"] in OVER)
-        )
+        begun = (run for run in runs if run["status"] in OVER or "still" not in run["reason"])
+        assert 0 < ran <= sum(run["count"] for run in begun)
 
 
 async def stop_and_count(client, job):

@@ -97,7 +97,7 @@ async def test_with_no_editor_notify_goes_to_the_desktop_and_shows_later(connect
     editor = await connect()
     await editor.until(lambda: editor.popups("-<b>$(id)"))
     later = await connect()
-    await later.call("kanna/host/status")
+    await later.settle()
     assert later.popups("$(id)") == script.popups() == []
 
 
@@ -108,7 +108,6 @@ async def test_attention_marks_the_card_and_a_quiet_run_leaves_no_mark(client, p
         job = await chat.arm(f"{report} inline @yearly")
         await chat.call("close")
         run = await client.run_now(job)
-        await client.call("kanna/host/status")
         assert (run["status"], run["summary"]) == ("completed", "CI is red")
         assert run["attention"] is chat.state["unread"] is attention
         assert len(client.popups("needs attention: CI is red")) == attention

@@ -19,8 +19,8 @@ async def test_a_goal_ends_when_the_agent_reports_it(client, provider, sandbox):
 
 async def test_a_goal_gets_further_turns_up_to_its_cap(client, chat, sandbox):
     sandbox.configure("jobs.goal_rounds = 2")
-    (card,) = await chat.turn("/cron inline @yearly trigger=date goal to=notify")
-    assert card["kind"] == "cronError"
+    refused = "/cron inline @yearly trigger=date goal to=notify"
+    assert "chat" in (await client.call("kanna/command/parse", text=refused))["message"]
     await client.run_now(await chat.arm("inline @yearly trigger='echo heron' goal"))
     await chat.entry("notice", "the goal was not met in 2 turns")
     assert "This is now your goal" in sandbox.last_request()

@@ -155,6 +155,10 @@ class Client(pytest_lsp.LanguageClient):
             ) from None
         return value
 
+    async def settle(self):
+        """Wait for the rest of the news that came with the last message."""
+        await self.call("kanna/command/parse", text="")
+
     def said(self, method):
         return [params for name, params in self.heard if name == method]
 
@@ -178,6 +182,7 @@ class Client(pytest_lsp.LanguageClient):
         """Fire it, and return the run once it is over."""
         run = (await self.call("kanna/job/run", jobId=job["id"]))["run"]
         await self.until(lambda: self.runs[run["id"]]["status"] in (*OVER, "skipped"))
+        await self.settle()
         return self.runs[run["id"]]
 
     async def new_chat(self, **fields):
@@ -247,6 +252,7 @@ class Chat:
         found = await self.client.until(
             lambda: [each for each in self.entries(kind, **fields) if holding in each["text"]]
         )
+        await self.client.settle()
         return found[-1]
 
     async def call(self, verb, **params):
@@ -259,6 +265,7 @@ class Chat:
     async def replies(self, entry_id):
         """Wait for that message's turn to end."""
         await self.client.until(lambda: self.entries(id=entry_id)[0]["state"] in OVER)
+        await self.client.settle()
         return self.entries(replyTo=entry_id)
 
     async def turn(self, text):

@@ -1,0 +1,1 @@
+"""The benchmark: `scripts/bench`. Each measure comes with its baseline, from the same run."""

@@ -1,0 +1,36 @@
+import sys
+import tempfile
+from pathlib import Path
+
+from tests.bench import editing, scheduling, turns
+from tests.support.sandbox import open_sandbox
+
+MEASURES = {
+    measure.__name__: measure
+    for measure in (
+        editing.start,
+        editing.keystrokes,
+        editing.completion,
+        scheduling.burst,
+        scheduling.restart,
+        turns.turns,
+        editing.history,
+        scheduling.idle,
+    )
+}
+
+if unknown := set(sys.argv[1:]) - MEASURES.keys():
+    sys.exit(f"There is no measure {unknown.pop()}. There are: {', '.join(MEASURES)}.")
+print("| Measure | kanna-ls | Baseline | Ratio | Target |\n|---|---|---|---|---|")
+for chosen in sys.argv[1:] or MEASURES:
+    with tempfile.TemporaryDirectory() as folder, open_sandbox(Path(folder)) as sandbox:
+        for name, ours, baseline, target in MEASURES[chosen](sandbox):
+            verdict = "" if ours / baseline <= target else ", missed"
+            cells = (
+                name,
+                f"{ours:.4g}",
+                f"{baseline:.4g}",
+                f"{ours / baseline:.3g}",
+                f"{target}{verdict}",
+            )
+            print(f"| {' | '.join(cells)} |", flush=True)

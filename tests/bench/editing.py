@@ -1,0 +1,108 @@
+"""What a person at the keyboard waits for. Each measure yields (name, ours, baseline, target)."""
+
+import time
+from contextlib import contextmanager
+from statistics import median
+
+from tests.agents.bench import write
+from tests.bench.stored import rooms_of
+from tests.bench.wire import BARE_PYGLS, Wire, p99
+from tests.support import anthropic_api
+
+LINE = "/cron check the build and mend it spwan 0 9 * * 1-5 tz=Europe/Berlin"
+
+
+@contextmanager
+def timed(samples):
+    began = time.perf_counter()
+    yield
+    samples.append((time.perf_counter() - began) * 1000)
+
+
+def start(sandbox):
+    bare, cold, warm = [], [], []
+    for _ in range(15):
+        sandbox.stop_host()
+        for samples, options in ((bare, {"command": BARE_PYGLS}), (cold, {}), (warm, {})):
+            with timed(samples):
+                wire = Wire(sandbox, **options)
+            with wire:
+                time.sleep(0.2)
+    yield "Start with a host running, ms", median(warm), median(bare), 0.1
+    yield "Start with no host, ms", median(cold), median(bare), 1.5
+
+
+def keystrokes(sandbox):
+    def type_on(wire, uri, versions):
+        samples = []
+        for version in versions:
+            time.sleep(0.02)
+            wire.call("kanna/command/parse", text="")  # an editor reads all the while
+            wire.unread.clear()
+            with timed(samples):
+                wire.type(uri, version, LINE[: 1 + version % len(LINE)])
+                wire.until(b"publishDiagnostics", b'"version":%d' % version)
+        return p99(samples)
+
+    anthropic_api.DOT_SECONDS = 0.02
+    with Wire(sandbox) as wire:
+        uri = wire.open_draft(wire.new_chat(), "")
+        type_on(wire, uri, range(1, 100))
+        at_rest = type_on(wire, uri, range(100, 1100))
+        for _ in range(10):
+            chat_id = wire.new_chat()
+            wire.call("kanna/chat/send", chatId=chat_id, text="[[sleep 600]]")
+            wire.until(b"kanna/chat/delta", chat_id.encode())
+        streaming = type_on(wire, uri, range(1100, 2100))
+        assert wire.call("kanna/host/status")["turns"] == 10
+    yield "Keystroke to diagnostics while 10 chats stream, p99 ms", streaming, at_rest, 3
+
+
+def completion(sandbox):
+    def complete(wire, text, samples):
+        position = {"line": 0, "character": len(text)}
+        with timed(samples):
+            found = wire.call(
+                "textDocument/completion", textDocument={"uri": uri}, position=position
+            )
+        return [item["label"].lstrip("/") for item in found["items"]]
+
+    for number in range(1000):
+        write(sandbox.home / f".claude/commands/command-{number}.md", f"Does thing {number}")
+    ours, bare = [], []
+    with Wire(sandbox) as wire, Wire(sandbox, BARE_PYGLS) as baseline:
+        uri = wire.open_draft(wire.new_chat(), "/")
+        complete(wire, "/", [])
+        complete(baseline, "/", [])
+        for number in range(1000):
+            name = f"command-{number}"
+            for step, text in enumerate((f"/{name[: number % len(name)]}", f"/{name}")):
+                wire.type(uri, 2 * number + step + 1, text)
+                offered = complete(wire, text, ours)
+            assert name in offered
+            complete(baseline, "/", bare)
+    yield "Completion among 1,000 commands, p99 ms", p99(ours), p99(bare), 1
+
+
+def history(sandbox):
+    def fill(rooms):
+        for size in (100, 100_000):
+            chat = rooms.new_chat()
+            with rooms.store.transaction():
+                for number in range(size):
+                    rooms.add_entry(chat, f"Reply {number}. " + "Some words. " * 40)
+            yield chat.id
+
+    chats = {chat_id: [] for chat_id in rooms_of(sandbox, fill)}
+    memory = {}
+    with Wire(sandbox) as wire:
+        for chat_id in chats:
+            wire.call("kanna/chat/open", chatId=chat_id)
+            memory[chat_id] = sandbox.host().memory_info().rss / 1e6
+        for _ in range(200):
+            for chat_id, samples in chats.items():
+                with timed(samples):
+                    wire.call("kanna/chat/open", chatId=chat_id)
+    short, long = chats
+    yield "Opening a chat of 100,000 entries, ms", median(chats[long]), median(chats[short]), 1.5
+    yield "The host's memory after that, MB", memory[long], memory[short], 1.05
