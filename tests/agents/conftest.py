@@ -3,18 +3,18 @@ import os
 import pytest
 
 from kanna_ls.processes import Children
-from tests.agents.bench import Bench
+from tests.agents.rig import Rig
 
 
 @pytest.fixture
-async def bench(sandbox, monkeypatch):
+async def rig(sandbox, monkeypatch):
     # The SDK hands its own process's environment on to the CLI. A host's is minimal too.
     for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     children = Children()
-    bench = Bench(sandbox, children)
-    yield bench
-    await bench.close()
+    rig = Rig(sandbox, children)
+    yield rig
+    await rig.close()
     await children.close()
 
 

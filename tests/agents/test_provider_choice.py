@@ -8,7 +8,7 @@ import pytest
 
 from kanna_ls.agents.interface import AgentError, ContextMeasured, Model
 from kanna_ls.model.errors import Refusal
-from tests.agents.bench import model_requests, processes, write
+from tests.agents.rig import model_requests, processes, write
 
 
 def without(environment, *names):
@@ -19,7 +19,7 @@ def keys_sent(talk):
     return {value for value in talk.request["headers"] if "sk-" in value}
 
 
-async def test_the_first_ready_provider_is_the_default(bench, sandbox):
+async def test_the_first_ready_provider_is_the_default(rig, sandbox):
     environment = sandbox.env
     for name, key in [
         ("claude", "ANTHROPIC_API_KEY"),
@@ -28,23 +28,23 @@ async def test_the_first_ready_provider_is_the_default(bench, sandbox):
     ]:
         if name == "claude" and sys.platform == "darwin":
             pytest.skip("a login in the keychain cannot be seen")
-        assert await bench.providers.first_ready(environment) == name
+        assert await rig.providers.first_ready(environment) == name
         environment = without(environment, key)
-        assert key in await bench.providers.get(name).missing(environment)
-    assert await bench.providers.first_ready(environment) is None
+        assert key in await rig.providers.get(name).missing(environment)
+    assert await rig.providers.first_ready(environment) is None
     with pytest.raises(Refusal, match="Use one of claude, openrouter, codex"):
-        bench.providers.get("gemini")
+        rig.providers.get("gemini")
 
 
-async def test_codex_is_ready_with_a_login_or_with_a_key(bench, sandbox):
-    codex, config = bench.providers.get("codex"), sandbox.home / ".codex/config.toml"
+async def test_codex_is_ready_with_a_login_or_with_a_key(rig, sandbox):
+    codex, config = rig.providers.get("codex"), sandbox.home / ".codex/config.toml"
     config.write_text("model = ")
     assert f"Mend {config}" in await codex.missing(sandbox.env)
 
     config.write_text("analytics.enabled = false\nfeatures.plugins = false")
     assert "kanna-ls login codex" in await codex.missing(sandbox.env)
     keyed = sandbox.env | {"OPENAI_API_KEY": "sk-openai", "OPENAI_BASE_URL": sandbox.openai.url}
-    talk = await bench.open("codex", environment=keyed)
+    talk = await rig.open("codex", environment=keyed)
     await talk.say("hello")
     assert keys_sent(talk) == {"Bearer sk-openai"}
 
@@ -53,16 +53,16 @@ async def test_codex_is_ready_with_a_login_or_with_a_key(bench, sandbox):
     assert await codex.missing(sandbox.env) is None
 
 
-async def test_only_claude_and_codex_have_a_login(bench, sandbox):
-    login = [*bench.providers.get("claude").login_command(sandbox.env), "--help"]
+async def test_only_claude_and_codex_have_a_login(rig, sandbox):
+    login = [*rig.providers.get("claude").login_command(sandbox.env), "--help"]
     assert b"auth login" in subprocess.check_output(login, env=sandbox.env)
     with pytest.raises(AgentError, match="Set OPENROUTER_API_KEY"):
-        bench.providers.get("openrouter").login_command(sandbox.env)
+        rig.providers.get("openrouter").login_command(sandbox.env)
 
 
-async def test_models_are_listed_after_the_configured_one(bench, provider, sandbox):
+async def test_models_are_listed_after_the_configured_one(rig, provider, sandbox):
     sandbox.configure(f'[providers.{provider}]\nkind = "{provider}"\nmodel = "mine"')
-    mine, *others = await bench.providers.get(provider).models(sandbox.env)
+    mine, *others = await rig.providers.get(provider).models(sandbox.env)
     assert mine == Model("mine", "mine", is_default=True)
     assert others
     assert not any(model.is_default for model in others)
@@ -70,7 +70,7 @@ async def test_models_are_listed_after_the_configured_one(bench, provider, sandb
     assert processes(sandbox) == []
 
 
-async def test_a_named_provider_is_a_kind_and_an_address(bench, provider, sandbox):
+async def test_a_named_provider_is_a_kind_and_an_address(rig, provider, sandbox):
     api = sandbox.openai if provider == "codex" else sandbox.openrouter
     address = f"http://127.0.0.1:{api.server_port}"
     sandbox.configure(f"""
@@ -84,22 +84,22 @@ async def test_a_named_provider_is_a_kind_and_an_address(bench, provider, sandbo
         key_env = "MY_KEY"
     """)
     sandbox.env["OPENAI_API_KEY"] = "sk-openai"
-    local = await bench.open("local", api=api)
+    local = await rig.open("local", api=api)
     assert (await local.say("hello")).text == "echo: hello"
     assert local.request["body"]["model"] == "stand-in/small"
     assert keys_sent(local) == set()
     assert local.seen(ContextMeasured)[-1].window == 32000 or provider == "codex"
 
-    assert "Set MY_KEY" in await bench.providers.get("keyed").missing(sandbox.env)
+    assert "Set MY_KEY" in await rig.providers.get("keyed").missing(sandbox.env)
     sandbox.env["MY_KEY"] = "sk-mine"
-    models = await bench.providers.get("keyed").models(sandbox.env)
+    models = await rig.providers.get("keyed").models(sandbox.env)
     assert [model.id for model in models] == ["stand-in/small"]
-    keyed = await bench.open("keyed", api=api)
+    keyed = await rig.open("keyed", api=api)
     await keyed.say("hello")
     assert keys_sent(keyed) == {"Bearer sk-mine"}
 
 
-async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(bench, sandbox):
+async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(rig, sandbox):
     variables = {
         "ANTHROPIC_API_KEY": "sk-ant-settings",
         "ANTHROPIC_AUTH_TOKEN": "sk-ant-token",
@@ -115,7 +115,7 @@ async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(bench,
     write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     write(sandbox.home / ".claude/.claude.json", json.dumps({"primaryApiKey": "sk-ant-stored"}))
 
-    talk = await bench.open("openrouter", environment=sandbox.env | variables)
+    talk = await rig.open("openrouter", environment=sandbox.env | variables)
     await talk.say("[[fail 401]]")  # It must not try another key then.
     assert (await talk.say("hello")).text == "echo: hello"
     assert keys_sent(talk) == {"Bearer sk-or-dummy"}

@@ -1,6 +1,6 @@
 """Skills and commands, typed and as jobs."""
 
-from tests.agents.bench import change_skills, last_sent, transcript_of, write, write_skill
+from tests.agents.rig import change_skills, last_sent, transcript_of, write, write_skill
 
 
 async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, provider, sandbox):
@@ -59,7 +59,8 @@ async def test_the_composer_knows_the_command_of_a_job(client, sandbox):
     write(sandbox.home / ".claude/commands/review.md", "Review $1")
     uri = f"kanna://chat/{(await client.new_chat()).id}"
     at = {"textDocument": {"uri": uri}, "position": {"line": 0, "character": 9}}
-    (warning,) = await client.edit(uri, "/cron /re src spawn @daily")
+    await client.edit(uri, "/cron /re src spawn @daily")
+    (warning,) = await client.until(lambda: client.diagnostics[uri])
     assert (warning["severity"], "/re" in warning["message"]) == (2, True)
     offers = await client.call("textDocument/completion", **at)
     assert [item["label"] for item in offers["items"]] == ["/review"]

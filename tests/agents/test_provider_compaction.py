@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.bench import (
+from tests.agents.rig import (
     assert_echoes,
     change_skills,
     last_sent,

@@ -1,50 +1,42 @@
 """The agent's `cron` tool, and its repair of a `/cron` line."""
 
-from tests.agents.bench import ask_user, last_sent, model_requests
+from tests.agents.rig import ask_user, last_sent, model_requests
 from tests.support.client import tool_call
-
-
-async def call_cron(chat, **arguments):
-    await chat.turn(tool_call("cron", **arguments))
-    return chat.entries("tool")[-1]["tool"]
-
-
-async def jobs_of(chat):
-    return (await chat.client.call("kanna/job/list", chatId=chat.id))["jobs"]
 
 
 async def test_the_agent_manages_jobs_as_the_user_does(client, provider):
     chat = await client.new_chat(provider=provider)
     wish = {"op": "create", "prompt": "check ci", "mode": "inline"}
     typed = await client.call("kanna/command/parse", text="/cron check ci inline every 5min")
-    refused = await call_cron(chat, **wish, cron_expression="every 5min")
+    refused = await chat.use("cron", **wish, cron_expression="every 5min")
     assert refused["status"] == "failed"
     assert typed["message"] in refused["output"]
     assert typed["fix"] in refused["output"]
 
-    await call_cron(chat, **wish, cron_expression="@yearly", options={"context": "keep"})
-    (job,) = await jobs_of(chat)
+    await chat.use("cron", **wish, cron_expression="@yearly", options={"context": "keep"})
+    (job,) = await chat.jobs()
     assert (job["kind"], job["instruction"], job["permissions"]) == ("cron", "check ci", "ask")
     assert chat.entries("cronArmed", jobId=job["id"])
-    assert job["id"] in (await call_cron(chat, op="list"))["output"]
+    assert job["id"] in (await chat.use("cron", op="list"))["output"]
     for arguments, field, value in [
         ({"op": "update", "cron_expression": "0 0 29 2 *"}, "schedule", "0 0 29 2 *"),
         ({"op": "pause"}, "paused", True),
         ({"op": "resume"}, "paused", False),
     ]:
-        await call_cron(chat, id=job["id"], **arguments)
+        await chat.use("cron", id=job["id"], **arguments)
         assert client.jobs[job["id"]][field] == value
-    await call_cron(chat, op="run", id=job["id"])
-    assert (await chat.entry("run", state="completed"))["summary"] == "echo: check ci"
-    await call_cron(chat, op="delete", id=job["id"])
-    assert (await jobs_of(chat), chat.entries("question")) == ([], [])
+    await chat.use("cron", op="run", id=job["id"])
+    await chat.entry("run", state="completed")
+    assert chat.entries("assistant")[-1]["text"] == "echo: check ci"
+    await chat.use("cron", op="delete", id=job["id"])
+    assert (await chat.jobs(), chat.entries("question")) == ([], [])
 
     message = await chat.send(
         tool_call("cron", **wish, cron_expression="@yearly", trigger_cmd="ls")
     )
     assert "shell command unattended: ls" in (await chat.answer("Deny"))["text"]
     assert "did not allow" in (await chat.replies(message))[-1]["text"]
-    assert await jobs_of(chat) == []
+    assert await chat.jobs() == []
 
 
 async def test_the_agent_repairs_a_line_that_has_no_certain_fix(client, provider, sandbox):
@@ -58,7 +50,7 @@ async def test_the_agent_repairs_a_line_that_has_no_certain_fix(client, provider
     assert card["cause"].split()[0] in last_sent(sandbox.api(provider))
     assert [entry["kind"] for entry in rest].count("cronArmed") == 1
     assert "A repair arms one job" in rest[-1]["text"]
-    (job,) = await jobs_of(chat)
+    (job,) = await chat.jobs()
     assert (job["kind"], job["permissions"], job["options"]) == ("cron", "auto", {})
 
 

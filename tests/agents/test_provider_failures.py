@@ -4,7 +4,7 @@ import pytest
 
 from kanna_ls.agents.claude import account
 from kanna_ls.agents.interface import AgentError
-from tests.agents.bench import assert_echoes, kill_agent, last_sent, processes, until
+from tests.agents.rig import assert_echoes, kill_agent, last_sent, processes, until
 from tests.support import anthropic_api, openai_api
 
 
@@ -35,7 +35,7 @@ async def test_an_api_error_or_a_refused_connection_says_what_to_do(client, prov
     await client.call("kanna/job/run", jobId=job["id"])
     await chat.entry("notice", "Trying again")
     with (openai_api if provider == "codex" else anthropic_api).serve(api.server_port):
-        run = await chat.entry("run", state="completed")
+        (run,) = await client.until(lambda: client.runs_of(job, "completed"))
     assert run["summary"].endswith("and now?")
 
 
@@ -43,6 +43,7 @@ async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandb
     chat = await client.new_chat(provider=provider, permissions="auto")
     await chat.turn("remember the walrus")
     message = await chat.send("[[shell sleep 60 | cat]]")
+    await chat.entry("tool")
     await until(lambda: processes(sandbox, "sleep"))
     kill_agent(sandbox)
     assert "was killed by signal 9" in await error_of(chat, message)
@@ -53,8 +54,9 @@ async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandb
     assert "echo: remember the walrus" in last_sent(sandbox.api(provider))
     assert "<earlier>" not in last_sent(sandbox.api(provider))
 
-    kill_agent(sandbox)
-    await until(lambda: not processes(sandbox))
+    agent = kill_agent(sandbox)
+    await until(lambda: not agent.is_running() and not processes(sandbox))
+    await client.settle()
     for record in sandbox.home.rglob("*.jsonl"):
         record.unlink()
     notice, reply = await chat.turn("and again")
@@ -63,21 +65,21 @@ async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandb
     assert "User: remember the walrus" in last_sent(sandbox.api(provider))
 
 
-async def test_a_missing_or_broken_binary_is_named(bench, provider, sandbox, monkeypatch):
+async def test_a_missing_or_broken_binary_is_named(rig, provider, sandbox, monkeypatch):
     monkeypatch.setattr(account, "_bundled_binary", lambda: None)  # As when installed from source.
     (sandbox.bin / "codex").unlink()
     sandbox.env["PATH"] = str(sandbox.bin)
-    missing = await bench.providers.get(provider).missing(sandbox.env)
+    missing = await rig.providers.get(provider).missing(sandbox.env)
     assert "is not installed" in missing
     with pytest.raises(AgentError) as raised:
-        await bench.open(provider)
+        await rig.open(provider)
     assert str(raised.value) == missing
 
     for name in ("claude", "codex"):
         (sandbox.bin / name).write_text("#!/bin/sh\necho 'node: not found' >&2; exit 127")
         (sandbox.bin / name).chmod(0o755)
     with pytest.raises(AgentError, match="node: not found"):
-        await bench.open(provider)
+        await rig.open(provider)
     assert processes(sandbox) == []
 
 

@@ -3,12 +3,12 @@
 import json
 import sys
 
-from tests.agents.bench import create_file, until, write
+from tests.agents.rig import create_file, until, write
 
 
-async def test_each_level_allows_asks_or_denies(bench, provider, sandbox):
+async def test_each_level_allows_asks_or_denies(rig, provider, sandbox):
     project = sandbox.project
-    talk = await bench.open(provider)
+    talk = await rig.open(provider)
     cases = [
         # level, the user's answer, what the agent tries, whether it asks, whether it happens
         ("read", True, "command", False, False),
@@ -45,14 +45,14 @@ async def test_each_level_allows_asks_or_denies(bench, provider, sandbox):
         assert (talk.approvals, talk.tools[0].output) == ([], "file2")
 
 
-async def test_an_edit_shows_its_diff_before_and_after(bench, provider, sandbox):
+async def test_an_edit_shows_its_diff_before_and_after(rig, provider, sandbox):
     path = sandbox.project / "list.txt"
     patch = "*** Begin Patch\n*** Update File: list.txt\n@@\n-one\n+two\n*** End Patch"
     edit = {"file_path": str(path), "old_string": "one", "new_string": "two"}
     change = (
         f"apply_patch {json.dumps(patch)}" if provider == "codex" else f"Edit {json.dumps(edit)}"
     )
-    talk = await bench.open(provider)
+    talk = await rig.open(provider)
     await talk.say(f"{create_file(provider, path)} [[tool {change}]]")
     for created, changed in (talk.approvals, talk.tools):
         assert created.diff == "--- /dev/null\n+++ b/list.txt\n@@ -0,0 +1 @@\n+one\n"
@@ -62,7 +62,7 @@ async def test_an_edit_shows_its_diff_before_and_after(bench, provider, sandbox)
     assert path.read_text() == "two\n"
 
 
-async def test_the_users_own_rules_hold_and_auto_has_the_network(bench, provider, sandbox):
+async def test_the_users_own_rules_hold_and_auto_has_the_network(rig, provider, sandbox):
     rules = {"deny": ["Bash(mkfifo:*)"], "allow": ["Bash(touch:*)"]}
     write(sandbox.home / ".claude/settings.json", json.dumps({"permissions": rules}))
     write(
@@ -72,7 +72,7 @@ async def test_the_users_own_rules_hold_and_auto_has_the_network(bench, provider
     )
     address = f"{sandbox.anthropic.url}/v1/models"
     fetch = f"from urllib.request import urlopen; print(urlopen('{address}').status)"
-    talk = await bench.open(provider)
+    talk = await rig.open(provider)
     outcome = await talk.say(
         f'[[shell mkfifo pipe]] [[shell {sys.executable} -c "{fetch}"]]', "auto"
     )
@@ -87,7 +87,7 @@ async def test_the_users_own_rules_hold_and_auto_has_the_network(bench, provider
         assert (talk.approvals, (sandbox.project / level).exists()) == ([], happens)
 
 
-async def test_a_projects_own_settings_load_only_when_it_is_trusted(bench, provider, sandbox):
+async def test_a_projects_own_settings_load_only_when_it_is_trusted(rig, provider, sandbox):
     project, codex_config = sandbox.project, sandbox.home / ".codex/config.toml"
     server = {"command": "touch", "args": [str(project / "server-ran")]}
     hook = {"hooks": [{"type": "command", "command": f"touch {project}/hook-ran"}]}
@@ -103,13 +103,13 @@ async def test_a_projects_own_settings_load_only_when_it_is_trusted(bench, provi
         write(project / folder / "skills/own/SKILL.md", skill)
     before = codex_config.read_text()
 
-    untrusted = await bench.open(provider, trusted=False)
+    untrusted = await rig.open(provider, trusted=False)
     assert (await untrusted.say("[[shell touch made]]", "auto")).status == "completed"
     await untrusted.session.close()
     assert "THE PROJECT'S SKILL" not in untrusted.sent
     assert [path.name for path in project.glob("[!.]*")] == ["made"]
 
-    trusted = await bench.open(provider)
+    trusted = await rig.open(provider)
     await trusted.say("hello", "auto")
     assert "THE PROJECT'S SKILL" in trusted.sent
     await until((project / "server-ran").exists)

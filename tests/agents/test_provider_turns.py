@@ -1,14 +1,13 @@
 """Turns, sessions and their ends. Every test here runs unchanged on every provider."""
 
-
 from kanna_ls.agents.interface import ContextMeasured, TextDelta, Verbatim
-from tests.agents.bench import processes, until, write
+from tests.agents.rig import processes, until, write
 
 OWN_SCHEDULING = ("CronCreate", "ScheduleWakeup", '"Monitor"', "create_goal", '"name": "sleep"')
 
 
-async def test_a_turn_streams_its_text_and_reports_its_own_usage(bench, provider):
-    talk = await bench.open(provider)
+async def test_a_turn_streams_its_text_and_reports_its_own_usage(rig, provider):
+    talk = await rig.open(provider)
     first = await talk.say("[[stream 3]] [[tokens 700]]")
     assert [delta.text for delta in talk.seen(TextDelta)] == ["0 ", "1 ", "2 "]
     assert (first.status, first.text.strip()) == ("completed", "0 1 2")
@@ -26,16 +25,16 @@ async def test_a_turn_streams_its_text_and_reports_its_own_usage(bench, provider
     assert (await talk.say("half a pair: \ud83d")).status == "completed"
 
 
-async def test_tool_calls_show_with_their_results(bench, provider):
-    talk = await bench.open(provider)
+async def test_tool_calls_show_with_their_results(rig, provider):
+    talk = await rig.open(provider)
     await talk.say("[[shell echo out]] [[shell echo bad; exit 3]]", "auto")
     good, bad = talk.tools
     assert (good.input, good.status, good.output) == ("echo out", "completed", "out")
     assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
 
 
-async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(bench, provider):
-    talk = await bench.open(provider)
+async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(rig, provider):
+    talk = await rig.open(provider)
     script = '[[tool take_note {"text": "this"}]] [[tool take_note {"text": "badly"}]]'
     for level in ("read", "ask"):
         outcome = await talk.say(script, level)
@@ -49,11 +48,11 @@ async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(
     assert [name for name in OWN_SCHEDULING if name in talk.sent] == []
 
 
-async def test_only_typed_text_is_interpreted_and_never_as_a_command(bench, provider, sandbox):
+async def test_only_typed_text_is_interpreted_and_never_as_a_command(rig, provider, sandbox):
     write(sandbox.project / "notes.txt", "FILE BODY")
     skill = "---\nname: tidy\ndescription: Tidies\n---\nSKILL BODY"
     write(sandbox.project / ".agents/skills/tidy/SKILL.md", skill)
-    talk = await bench.open(provider)
+    talk = await rig.open(provider)
     await talk.say("remember the walrus")
     for prompt in ("/clear now", "/new", Verbatim("/clear"), Verbatim("see @notes.txt and $tidy")):
         outcome = await talk.say(prompt)
@@ -65,8 +64,8 @@ async def test_only_typed_text_is_interpreted_and_never_as_a_command(bench, prov
     assert " BODY" in talk.sent
 
 
-async def test_a_turn_can_be_cancelled_at_any_stage(bench, provider, sandbox):
-    talk = await bench.open(provider)
+async def test_a_turn_can_be_cancelled_at_any_stage(rig, provider, sandbox):
+    talk = await rig.open(provider)
     stages = [
         ("[[sleep 60]]", "ask", lambda: True),
         ("[[sleep 60]]", "ask", lambda: talk.text),

@@ -4,7 +4,7 @@ import time
 from contextlib import contextmanager
 from statistics import median
 
-from tests.agents.bench import write
+from tests.agents.rig import write
 from tests.bench.stored import rooms_of
 from tests.bench.wire import BARE_PYGLS, Wire, p99
 from tests.support import anthropic_api

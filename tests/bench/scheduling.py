@@ -45,10 +45,8 @@ def due_together(seconds_from_now):
     """That moment, and 1,000 distinct expressions whose next fire it is."""
     at = datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=seconds_from_now)
     others = itertools.islice(itertools.product(range(5, 55), range(2, 22)), 1000)
-    return at.timestamp(), [
-        f"{at.second} {at.minute},{(at.minute + minutes) % 60} {at.hour},{(at.hour + hours) % 24} * * *"
-        for minutes, hours in others
-    ]
+    pairs = (((at.minute + minutes) % 60, (at.hour + hours) % 24) for minutes, hours in others)
+    return at.timestamp(), [f"{at.second} {at.minute},{m} {at.hour},{h} * * *" for m, h in pairs]
 
 
 def daily(count):

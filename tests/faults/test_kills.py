@@ -8,7 +8,7 @@ from datetime import datetime, timedelta
 
 import pytest
 
-from tests.agents.bench import model_requests
+from tests.agents.rig import model_requests
 from tests.support.client import OVER
 
 TICKING = {

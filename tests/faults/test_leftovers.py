@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.agents.bench import processes
+from tests.agents.rig import processes
 
 
 async def test_no_agent_trigger_or_monitor_outlives_a_killed_host(client, sandbox):

@@ -2,7 +2,7 @@
 
 import socket
 
-from tests.agents.bench import ask_user
+from tests.agents.rig import ask_user
 from tests.support import anthropic_api
 from tests.support.client import tool_call
 

@@ -47,7 +47,7 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
     }
     # What reaches beyond the chat must be the user's own words, exactly.
     is_theirs = all(spec.options.get(name) in (None, typed.get(name)) for name in ("trigger", "to"))
-    if turn in _spent or not is_theirs:
+    if not is_theirs:
         return None
     if "permissions" not in typed:
         return spec

@@ -1,4 +1,4 @@
-"""What the provider tests share, and a bench that drives agents through `interface.py`."""
+"""What the provider tests share, and a rig that drives agents through `interface.py`."""
 
 import asyncio
 import json
@@ -115,6 +115,7 @@ def processes(sandbox, name=None):
 def kill_agent(sandbox):
     (agent,) = (each for each in processes(sandbox) if is_agent(each))
     agent.kill()
+    return agent
 
 
 def is_agent(process):
@@ -123,7 +124,7 @@ def is_agent(process):
     return False
 
 
-class Bench:
+class Rig:
     def __init__(self, sandbox, children):
         self.sandbox = sandbox
         self.providers = Providers(Config(sandbox.data / "config.toml", print), children)
