@@ -6,13 +6,13 @@ import subprocess
 import pytest
 
 from tests.support.client import Refused
-from tests.support.tools import find_tool
+from tests.support.tools import tool
 
 
 @pytest.fixture
 def ssh(sandbox):
     """The command. On the far side, the session has the sandbox's environment."""
-    sshd, folder = find_tool("/usr/sbin/sshd"), sandbox.root
+    sshd, folder = tool("/usr/sbin/sshd"), sandbox.root
     for key in ("host_key", "user_key"):
         subprocess.run(
             ["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-f", folder / key], check=True
