@@ -1,0 +1,28 @@
+"""What any release has stored opens, whole."""
+
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from tests.faults.released import RELEASED, contents
+
+
+def known_part(found, stored):
+    """`found`, without the fields that have been added since."""
+    if isinstance(stored, dict) and isinstance(found, dict):
+        return {name: known_part(found.get(name), value) for name, value in stored.items()}
+    if isinstance(stored, list) and isinstance(found, list):
+        return [*map(known_part, found, stored), *found[len(stored) :]]
+    return found
+
+
+@pytest.mark.parametrize("version", ["0.1.0"])
+async def test_a_released_database_opens_whole(connect, sandbox, version):
+    stored = json.loads((RELEASED / f"{version}.json").read_text())
+    shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
+    client = await connect(root=Path("/"))
+    assert known_part(await contents(client), stored) == stored
+    (findings,) = await client.until(lambda: list(client.diagnostics.values()))
+    assert [each["message"] for each in findings] == ["odd"]
