@@ -7,13 +7,14 @@ its text stands, since it parses once, and build `Surroundings` anew for each qu
     complete(document, offset, surroundings)  -> list[Completion], best first, at most 100
     hover(document, offset, surroundings)     -> Hover | None, in Markdown
     inlay_hints(document, surroundings)       -> list[InlayHint]
+    lasting_hints(document, surroundings)     -> list[InlayHint], with no time or state in them
     standing(document, jobs_of_the_file)      -> FileStanding
 """
 
 from kanna_ls.composer.completion import complete
 from kanna_ls.composer.diagnostics import Diagnostic, Fix, diagnose
 from kanna_ls.composer.document import Document
-from kanna_ls.composer.explain import Hover, InlayHint, hover, inlay_hints
+from kanna_ls.composer.explain import Hover, InlayHint, hover, inlay_hints, lasting_hints
 from kanna_ls.composer.file_jobs import FileStanding, Standing, standing
 from kanna_ls.composer.offers import Completion
 from kanna_ls.composer.surroundings import Surroundings
@@ -33,6 +34,7 @@ __all__ = [
     "diagnose",
     "hover",
     "inlay_hints",
+    "lasting_hints",
     "standing",
     "state_words",
 ]

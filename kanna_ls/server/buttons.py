@@ -9,12 +9,12 @@ from lsprotocol import types
 from kanna_ls.composer import Standing, state_words
 from kanna_ls.jobs import cards
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, Chat, ChatStatus, Entry
+from kanna_ls.model.chat import Action, ChatStatus, Entry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.core import Core
 from kanna_ls.server.documents import Composer
-from kanna_ls.server.kanna_files import standing_of
+from kanna_ls.server.kanna_files import open_questions, standing_of
 
 MOST_ANSWERS = 64
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
@@ -25,20 +25,20 @@ def _of_message(opened: Composer, message: Standing) -> Iterator[Action]:
         yield Action(verb, actions.SEND_BLOCK, {"uri": opened.uri, "block": message.key})
     if message.job:
         yield from cards.controls(message.job)
+        yield from _of_last_run(message.job)
+
+
+def _of_last_run(job: Job) -> Iterator[Action]:
+    """A run in the file's own chat is shown and stopped with that chat."""
+    if (run := job.last_run) and run.chat_id != job.chat_id:
+        yield evolve(actions.show_chat(run.chat_id), title="Show the last run's chat")
+        if run.message_id and run.status.is_live:
+            yield actions.cancel("Stop the run", run.chat_id, run.message_id)
 
 
 def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
     for job in orphans:
         yield evolve(actions.on_job(actions.REMOVE, job.id), title=f"Remove {job.id}")
-
-
-def _waiting(core: Core, chat: Chat) -> Iterator[Entry]:
-    """The open questions of the file's chat, and of the chats that its jobs have spawned."""
-    job_ids = {job.id for job in core.store.jobs.of_chat(chat.id)}
-    for entry in core.services.questions.open():
-        asker = core.store.chats.find(entry.chat_id)
-        if asker and (asker.id == chat.id or asker.job_id in job_ids):
-            yield entry
 
 
 def _answers(entry: Entry) -> Iterator[Action]:
@@ -53,9 +53,8 @@ def _answers(entry: Entry) -> Iterator[Action]:
 
 
 def _urgent(core: Core, opened: Composer) -> Iterator[Action]:
-    if chat := core.store.chats.find(opened.chat_id or ""):
-        for entry in _waiting(core, chat):
-            yield from _answers(entry)
+    for entry in open_questions(core, opened.chat_id):
+        yield from _answers(entry)
 
 
 def _of_chat(core: Core, opened: Composer) -> Iterator[Action]:

@@ -10,6 +10,7 @@ from kanna_ls import composer
 from kanna_ls.model.job import Finding
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents import Composer, is_within
+from kanna_ls.server.notes import notes
 
 SOURCE = "kanna"
 # Clients cut a position back to the end of its line.
@@ -39,6 +40,7 @@ def publish(client: Client, uri: str) -> None:
     found, version = findings_in(client, uri), None
     if opened := client.composers.get(uri):
         faults = composer.diagnose(opened.document, opened.surroundings(client.core))
+        faults += notes(client, opened)
         found, version = [of_fault(fault, opened) for fault in faults] + found, opened.version
     params = types.PublishDiagnosticsParams(uri=uri, diagnostics=found, version=version)
     client.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)

@@ -23,6 +23,15 @@ def standing_of(core: Core, file: str, document: Document) -> FileStanding:
     return standing(document, [job for job in core.store.jobs.view() if job.file == file])
 
 
+def open_questions(core: Core, chat_id: str | None) -> list[Entry]:
+    """Those of a file's chat, and of the chats that its jobs are running in."""
+    if chat_id is None:
+        return []
+    runs = (job.last_run for job in core.store.jobs.of_chat(chat_id))
+    askers = {chat_id, *(run.chat_id for run in runs if run and run.status.is_live)}
+    return [entry for entry in core.services.questions.open() if entry.chat_id in askers]
+
+
 async def _chat_of(client: Client, file: str) -> Chat:
     project = resolve(project_of_file(client.core, file, client.roots))
     client.core.services.projects.record_environment(project, client.environment)

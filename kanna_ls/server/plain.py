@@ -12,7 +12,7 @@ from kanna_ls.jobs import traits, wording
 from kanna_ls.jobs.ticks import is_one_shot
 from kanna_ls.model.chat import Entry, EntryKind
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.job import RunStatus
+from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Level, Popup
 from kanna_ls.model.turn import Origin
@@ -27,13 +27,13 @@ class PlainClients:
     def __init__(self, core: Core, clients: Collection[Client]) -> None:
         self._core = core
         self._clients = clients
-        # By client, and the id of a run or of a chat: set when that work is over.
-        self._working: dict[tuple[Client, str], asyncio.Event] = {}
+        # By client, and the id of a run or of a chat: how that work ended, once it has.
+        self._working: dict[tuple[Client, str], asyncio.Future[str]] = {}
         # By chat: the message whose turn is running.
         self._turns: dict[str, str] = {}
         core.events.on(events.EntrySaved, self._entry_saved)
         core.events.on(events.RunChanged, self._run_changed)
-        core.events.on(events.ChatRemoved, lambda event: self._end(event.chat.id))
+        core.events.on(events.ChatRemoved, lambda event: self._end(event.chat.id, "Stopped."))
 
     def _with_file_of(self, chat_id: str) -> Iterator[Client]:
         for client in self._clients:
@@ -53,11 +53,14 @@ class PlainClients:
                 self._begin(client, entry.chat_id, entry.text)
         elif self._turns.get(entry.chat_id) == entry.id:
             del self._turns[entry.chat_id]
-            self._end(entry.chat_id)
+            result = self._result(entry)
             for client in self._with_file_of(entry.chat_id):
-                popups.show(client, self._result(entry))
+                popups.show(client, result)
+            self._end(entry.chat_id, result.text)
 
     def _result(self, message: Entry) -> Popup:
+        if message.state == "cancelled":
+            return Popup("info", "Stopped.")
         newest = self._core.store.entries.newest_after(message.chat_id, message.seq, _LAST_ENTRIES)
         replies = [each.text for each in newest if each.reply_to == message.id]
         level: Level = "error" if message.state == "failed" else "info"
@@ -66,32 +69,47 @@ class PlainClients:
     def _run_changed(self, event: events.RunChanged) -> None:
         run = event.run
         job = self._core.store.jobs.get(run.job_id)
-        if not run.status.is_live:
-            self._end(run.id)
         for client in self._with_file_of(job.chat_id):
             if run.status.is_live:
                 self._begin(client, run.id, wording.title(job))
-            # Failures, and these, have a pop-up of their own.
-            is_told = run.attention or traits.delivers_to(job, "notify") or is_one_shot(job)
-            if run.status is RunStatus.COMPLETED and not is_told:
-                text = f"“{wording.title(job)}” completed: {run.summary or 'no output'}"
-                popups.show(client, Popup("info", text))
+            elif _is_untold(job, run):
+                level: Level = "error" if run.status is RunStatus.FAILED else "info"
+                popups.show(client, Popup(level, f"“{wording.title(job)}” {_outcome(run)}"))
+        if not run.status.is_live:
+            self._end(run.id, _outcome(run))
 
     def _begin(self, client: Client, key: str, title: str) -> None:
         if (client, key) not in self._working and client.can("window.work_done_progress"):
-            over = self._working[client, key] = asyncio.Event()
-            client.tasks.start(_show_progress(client, one_line(title, 60), over))
+            outcome = self._working[client, key] = asyncio.get_running_loop().create_future()
+            client.tasks.start(_show_progress(client, popups.inert(one_line(title, 60)), outcome))
 
-    def _end(self, key: str) -> None:
+    def _end(self, key: str, outcome: str) -> None:
         for held in [each for each in self._working if each[1] == key]:
-            self._working.pop(held).set()
+            # It was cancelled if its client has left.
+            if not (awaited := self._working.pop(held)).cancelled():
+                awaited.set_result(outcome)
 
 
-async def _show_progress(client: Client, title: str, over: asyncio.Event) -> None:
+def _is_untold(job: Job, run: Run) -> bool:
+    """Whether it is a result or a failure with no pop-up of its own."""
+    if run.status is RunStatus.FAILED:
+        return job.failure_streak > 1
+    is_reminder = is_one_shot(job) and not traits.options_of(job).to
+    is_told = run.attention or is_reminder or traits.delivers_to(job, "notify")
+    return run.status is RunStatus.COMPLETED and not is_told
+
+
+def _outcome(run: Run) -> str:
+    status = "needs attention" if run.attention else run.status
+    return ": ".join(filter(None, [status, run.reason or run.summary]))
+
+
+async def _show_progress(client: Client, title: str, outcome: asyncio.Future[str]) -> None:
     token = new_id("progress")
     with suppress(JsonRpcException):  # the client does not want this one
         wish = types.WorkDoneProgressCreateParams(token=token)
         await client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, wish)
         client.work_done_progress.begin(token, types.WorkDoneProgressBegin(title=title))
-        await over.wait()
-        client.work_done_progress.end(token, types.WorkDoneProgressEnd())
+        # At an end with no message Helix clears its status line, and the pop-up with it.
+        end = types.WorkDoneProgressEnd(message=popups.inert(await outcome))
+        client.work_done_progress.end(token, end)

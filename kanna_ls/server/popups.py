@@ -38,14 +38,14 @@ _ON_MACOS = (
 _ON_LINUX = 'notify-send --app-name=kanna-ls -- kanna-ls "$KANNA_TEXT"'
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
     # VS Code makes a link of `[text](command:…)`, and Helix shows one line.
     return _CONTROL.sub("�", one_line(text, POPUP_CHARS)).replace("](", "] (")
 
 
 def show(client: Client, popup: Popup) -> None:
     buttons = views.actions(popup.actions)
-    message = results.Popup(_TYPES[popup.level].value, _inert(popup.text), popup.chat_id, buttons)
+    message = results.Popup(_TYPES[popup.level].value, inert(popup.text), popup.chat_id, buttons)
     client.notify(types.WINDOW_SHOW_MESSAGE, message)
 
 
@@ -82,7 +82,7 @@ class Popups:
             log.warning("Cannot keep a pop-up: %s", refusal.message)
 
     async def _to_desktop(self, popup: Popup) -> None:
-        projects, text = self._core.services.projects, _inert(popup.text)
+        projects, text = self._core.services.projects, inert(popup.text)
         environment = await projects.environment(popup.project or "")
         if sys.platform == "darwin":
             script = _ON_MACOS

@@ -31,7 +31,9 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
     (commands / "code-review.md").write_text("---\ndescription: Read the diff\n---\nReview it.")
 
     def offered():
-        return nvim.lua("vim.tbl_map(function(item) return item.word end, vim.fn.complete_info().items)")
+        return nvim.lua(
+            "vim.tbl_map(function(item) return item.word end, vim.fn.complete_info().items)"
+        )
 
     nvim.open_chat()
     nvim.type("/")
@@ -46,6 +48,17 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
 
     nvim.type("<C-u>/cron check ci sp")
     nvim.until(lambda: [word.strip() for word in offered()] == ["spawn"])
+
+    nvim.type("awn @daily")
+    nvim.until(lambda: [word.strip() for word in offered()] == ["@daily"])
+    nvim.type("<C-s>")
+    nvim.see("Armed cron-")
+    assert (nvim.text(COMPOSER), nvim.lua("vim.fn.pumvisible()")) == ("", 0)
+
+    # A second row of jobs makes the transcript shorter, and its end stays in view.
+    nvim.send("/cron tidy up spawn @yearly")
+    nvim.see("no run .*tidy up")
+    nvim.see("Armed cron-.*tidy up")
 
 
 def test_streaming_follows_the_end_and_leaves_a_scrolled_cursor_alone(sandbox, nvim):

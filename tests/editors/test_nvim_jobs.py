@@ -58,7 +58,9 @@ def test_a_card_offers_its_fix_and_a_job_is_edited_without_losing_the_draft(sand
     nvim.type("<CR>")
     nvim.see(r"in \dh \d+m +check ci")
     assert nvim.text(COMPOSER) == "a draft"
-    assert [(each["id"], each["schedule"]) for each in jobs_in(sandbox)] == [(job["id"], "every 5h")]
+    assert [(each["id"], each["schedule"]) for each in jobs_in(sandbox)] == [
+        (job["id"], "every 5h")
+    ]
 
 
 def test_the_jobs_buffer_lists_every_project_and_controls_each_job(sandbox, nvim):

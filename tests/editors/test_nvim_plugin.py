@@ -49,7 +49,9 @@ def test_the_help_covers_every_subcommand_map_key_and_option(nvim):
         *(f"`{name}`" for name in options + keys),
     ]
     assert [each for each in wanted if each not in page] == []
-    assert set(re.findall(r"\|(:?[kK]anna[\w.()-]*)\|", page)) <= set(re.findall(r"\*(\S+)\*", page))
+    assert set(re.findall(r"\|(:?[kK]anna[\w.()-]*)\|", page)) <= set(
+        re.findall(r"\*(\S+)\*", page)
+    )
 
 
 def test_the_help_tags_are_current(nvim, tmp_path):

@@ -12,6 +12,7 @@ from kanna_ls.server.client import Client
 from kanna_ls.server.documents import Composer
 from kanna_ls.server.freshness import list_commands
 from kanna_ls.server.handlers.projects import list_models
+from kanna_ls.server.notes import keeps_old_hints
 from kanna_ls.server.routes import feature
 from kanna_ls.server.wire import params
 
@@ -127,7 +128,8 @@ def hover(client: Client, given: types.HoverParams) -> types.Hover | None:
 def inlay_hints(client: Client, given: types.InlayHintParams) -> list[types.InlayHint]:
     if (opened := client.composers.get(given.text_document.uri)) is None:
         return []
-    hints = composer.inlay_hints(opened.document, opened.surroundings(client.core))
+    find = composer.lasting_hints if keeps_old_hints(client, opened) else composer.inlay_hints
+    hints = find(opened.document, opened.surroundings(client.core))
     placed = [(opened.positions.position(hint.offset), hint.label) for hint in hints]
     return [
         types.InlayHint(position=position, label=label, padding_left=True)

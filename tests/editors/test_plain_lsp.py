@@ -1,0 +1,290 @@
+"""`*.kanna` files for a client that knows only standard LSP, over stdio."""
+
+import asyncio
+from pathlib import Path
+from urllib.parse import unquote, urlsplit
+
+import pytest
+
+from tests.support.client import Refused, tool_call
+
+ERROR, WARNING, INFO, HINT = 1, 2, 3, 4
+PROGRESS = {"window": {"workDoneProgress": True}}
+SHOWS_HINTS = {"textDocument": {"inlayHint": {}}}
+REFRESHES = {"workspace": {name: {"refreshSupport": True} for name in ("inlayHint", "codeLens")}}
+CONTROLS = ["Pause", "Run now", "Show runs", "Remove"]
+
+
+class File:
+    """One that is open in `client`. Lines count from 0."""
+
+    def __init__(self, client, name):
+        self.client, self.uri = client, (client.sandbox.project / name).as_uri()
+
+    async def write(self, text):
+        return await self.client.edit(self.uri, text)
+
+    async def ask(self, method, **params):
+        document = {"uri": self.uri}
+        return await self.client.call(f"textDocument/{method}", textDocument=document, **params)
+
+    async def titles(self, line=0):
+        return [each["title"] for each in await self.client.code_actions(self.uri, line)]
+
+    async def action(self, title, line=0):
+        offered = await self.client.code_actions(self.uri, line)
+        [found] = [each for each in offered if each["title"].startswith(title)]
+        return found
+
+    async def do(self, title, line=0):
+        await self.client.press((await self.action(title, line))["command"])
+
+    async def page(self, title, line=0):
+        """The text of the document that the action shows."""
+        before = len(self.client.said("window/showDocument"))
+        await self.do(title, line)
+        [shown] = await self.client.until(lambda: self.client.said("window/showDocument")[before:])
+        assert shown["uri"].endswith(".md")
+        return await asyncio.to_thread(Path(unquote(urlsplit(shown["uri"]).path)).read_text)
+
+    async def hints(self):
+        whole = {"start": {"line": 0, "character": 0}, "end": {"line": 99, "character": 0}}
+        return [each["label"] for each in await self.ask("inlayHint", range=whole)]
+
+    async def diagnostic(self, holding):
+        def found():
+            return [d for d in self.client.diagnostics[self.uri] if holding in d["message"]]
+
+        return (await self.client.until(found))[0]
+
+    async def until_clean(self):
+        await self.client.until(lambda: not self.client.diagnostics[self.uri])
+
+    async def popup(self, holding):
+        return (await self.client.until(lambda: self.client.popups(holding)))[-1]
+
+    def progress(self):
+        values = [each["value"] for each in self.client.said("$/progress")]
+        return [(each["kind"], each.get("title") or each["message"]) for each in values]
+
+
+@pytest.fixture
+async def open_file(connect):
+    clients = []
+
+    async def opened(text, capabilities=PROGRESS, name="team.kanna"):
+        clients.append(await connect(native=False, capabilities=capabilities))
+        file = File(clients[-1], name)
+        await file.write(text)
+        return file
+
+    yield opened
+    heard = {method for each in clients for method, _ in each.heard}
+    assert [method for method in heard if method.startswith("kanna/")] == []
+
+
+async def listed(client, what):
+    return (await client.call(f"kanna/{what}/list"))[f"{what}s"]
+
+
+async def test_each_message_has_diagnostics_completion_and_its_own_actions(client, open_file):
+    lines = ["# Ours", "/cron a spawn @daily", "### two", "# Why", "/cron b spwan @daily"]
+    file = await open_file("\r\n".join([*lines, "###", "hello", "###", "/cl"]))
+    fault = await file.diagnostic("unknown mode")
+    assert (fault["severity"], fault["range"]["start"]) == (ERROR, {"line": 4, "character": 8})
+    [edit] = (await file.action("Change", 4))["edit"]["changes"][file.uri]
+    assert (edit["range"], edit["newText"]) == (fault["range"], "spawn")
+
+    offered = await file.ask("completion", position={"line": 8, "character": 3})
+    assert offered["items"][0]["label"] == "/clear"
+    by_line = [await file.titles(line) for line in (0, 1, 2, 5, 6)]
+    assert by_line == [["Arm"], ["Arm"], [], ["Send"], ["Send"]]
+    lenses = await file.ask("codeLens")
+    placed = [(each["range"]["start"]["line"], each["command"]["title"]) for each in lenses]
+    assert placed == [(1, "Arm"), (6, "Send"), (8, "Send")]
+    assert await file.client.code_actions(file.uri, 1, triggerKind=2) == []
+    assert (await listed(client, "job"), await listed(client, "chat")) == ([], [])
+
+
+async def test_a_line_is_armed_once_then_paused_resumed_and_removed(client, open_file):
+    text = "### nightly\n/cron check ci spawn @yearly\n###\n/cron tidy spawn @yearly"
+    file = await open_file(text, SHOWS_HINTS | REFRESHES)
+    assert all(hint.endswith("not armed") for hint in await file.hints())
+    arm = (await file.action("Arm"))["command"]
+    await asyncio.gather(file.client.press(arm), file.client.press(arm))
+    [job] = await listed(client, "job")
+    await file.popup(f"Armed {job['id']}")
+    await file.client.until(lambda: file.client.said("workspace/codeLens/refresh"))
+    assert file.client.said("workspace/inlayHint/refresh")
+    assert "· armed · next" in (await file.hints())[0]
+    assert await file.titles() == [*CONTROLS, "Show the chat"]
+    assert file.client.diagnostics[file.uri] == []
+
+    await file.do("Pause")
+    assert (await file.hints())[0].endswith("paused")
+    hover = await file.ask("hover", position={"line": 0, "character": 6})
+    assert f"`{job['id']}` paused" in hover["contents"]["value"]
+    await file.do("Resume")
+
+    # The same file in another editor has the same jobs and chat. Another file has its own.
+    elsewhere = await open_file(text)
+    assert await elsewhere.titles() == [*CONTROLS, "Show the chat"]
+    await elsewhere.do("Arm", 3)
+    other = File(file.client, "other.kanna")
+    await other.write(text)
+    await other.do("Arm")
+    assert [each["title"] for each in await listed(client, "chat")] == ["team.kanna", "other.kanna"]
+
+    await file.do("Remove")
+    assert await file.titles() == ["Arm", "Show the chat"]
+    assert len(await listed(client, "job")) == 2
+
+
+@pytest.mark.parametrize("heading", ["### nightly", "###"])
+async def test_a_changed_line_updates_its_job_and_a_deleted_one_is_flagged(
+    client, open_file, heading
+):
+    file = await open_file(f"{heading}\n/cron check ci spawn @yearly tz=Europe/Berlin")
+    await file.do("Arm")
+    [before] = await listed(client, "job")
+
+    [flag] = await file.write(f"{heading}\n/cron check ci spawn 0 9 1 1 *")
+    assert (flag["severity"], "has changed" in flag["message"]) == (WARNING, True)
+    await file.do("Update the job")
+    await file.until_clean()
+    [job] = await listed(client, "job")
+    assert (job["id"], job["schedule"], job["options"]) == (before["id"], "0 9 1 1 *", {})
+
+    [flag] = await file.write("# Nothing left")
+    assert "no longer in this file" in flag["message"]
+    await file.do(f"Remove {job['id']}")
+    await file.until_clean()
+    assert await listed(client, "job") == []
+
+
+async def test_an_action_that_the_text_has_outgrown_is_refused(client, open_file):
+    file = await open_file("### a\n/cron x spawn @yearly")
+    arm = (await file.action("Arm"))["command"]
+    for text, message in [
+        ("### b\n/cron x spawn @yearly", "no longer has the message “a”"),
+        ("### a\n/cron x spwan @yearly", "Line 2: unknown mode"),
+    ]:
+        await file.write(text)
+        with pytest.raises(Refused, match=message):
+            await file.client.press(arm)
+    file.client.tell("textDocument/didClose", textDocument={"uri": file.uri})
+    with pytest.raises(Refused, match="no open"):
+        await file.client.press(arm)
+    assert await listed(client, "chat") == []
+
+
+async def test_hints_that_cannot_be_refreshed_leave_the_state_to_a_diagnostic(open_file):
+    file = await open_file("/cron check ci spawn 0 9 * * *", SHOWS_HINTS)
+    [hint] = await file.hints()
+    assert hint == "every day at 09:00 · 1 run a day"
+    await file.do("Arm")
+    assert (await file.diagnostic("armed · next"))["severity"] == HINT
+    await file.do("Pause")
+    await file.diagnostic("paused")
+    assert await file.hints() == [hint]
+    await file.do("Remove")
+    await file.until_clean()
+
+
+async def test_a_turn_shows_progress_asks_by_code_action_and_is_read_as_markdown(
+    sandbox, open_file
+):
+    prompt = "[[shell touch made]] [[say all <done>]]"
+    file = await open_file(f"{prompt}\n###\n[[fail 401]]\n###\n[[sleep 100]]")
+    bystander = await open_file("hello", name="other.kanna")
+    await file.do("Send")
+    assert "touch made" in (await file.diagnostic("waiting for your answer"))["message"]
+    assert file.progress() == [("begin", prompt)]
+    await file.do("Allow")
+    reply = await file.popup("all <done>")
+    assert reply["type"] == INFO
+    assert (sandbox.project / "made").exists()
+    await file.until_clean()
+    await file.client.until(lambda: file.progress()[1:] == [("end", reply["message"])])
+    page = await file.page("Show the chat")
+    assert page.startswith("# team.kanna\n")
+    assert f"```\n{prompt}\n```" in page
+    assert "all &lt;done>" in page
+
+    await file.do("Send", 2)
+    await file.client.until(lambda: ERROR in [each["type"] for each in file.client.popups()])
+    await file.do("Send", 4)
+    await file.client.until(lambda: ("begin", "[[sleep 100]]") in file.progress())
+    await file.do("Stop the turn")
+    await file.popup("Stopped.")
+    await file.client.until(lambda: file.progress()[-1] == ("end", "Stopped."))
+    assert (bystander.progress(), bystander.client.popups("all <done>")) == ([], [])
+
+
+async def test_a_spawned_run_is_answered_read_and_stopped_from_the_file(open_file):
+    options = [{"label": label, "description": "a size"} for label in ("small", "large")]
+    item = {"question": "Which?", "header": "Size", "options": options, "multiSelect": False}
+    asks = tool_call("AskUserQuestion", questions=[item])
+    file = await open_file(f"/cron {asks} spawn @yearly permissions=ask")
+    await file.do("Arm")
+    await file.do("Run now")
+    await file.diagnostic("waiting for your answer")
+    assert (await file.titles())[:2] == ["small — Which?", "large — Which?"]
+    await file.do("large")
+    assert "large" in (await file.popup("completed: tool result"))["message"]
+    assert "tool result" in await file.page("Show the last run's chat")
+
+    await file.do("Run now")
+    await file.client.until(lambda: len(file.client.popups("waiting for your answer")) == 2)
+    await file.do("Stop the run")
+    await file.client.until(lambda: len(file.progress()) == 4)
+    assert [kind for kind, _ in file.progress()] == ["begin", "end", "begin", "end"]
+    newest, older = (await file.page("Show runs")).splitlines()[2:]
+    assert ("cancelled" in newest, "completed" in older) == (True, True)
+
+
+@pytest.mark.parametrize(
+    ("options", "level"),
+    [
+        ('trigger="echo the news"', INFO),
+        ('trigger="echo the news" to=notify', INFO),
+        ('trigger="the news"', ERROR),
+    ],
+)
+async def test_every_result_and_failure_pops_up_once(connect, open_file, options, level):
+    script = await connect(
+        capabilities={"experimental": {"kanna": {"version": 1, "popups": False}}}
+    )
+    file = await open_file(f"/cron inline @yearly {options}", capabilities={})
+    await file.do("Arm")
+    [job] = await listed(script, "job")
+    await file.popup("Armed")
+    for _ in range(2):
+        await script.run_now(job)
+    await file.titles()  # its answer comes after all that was sent before
+    assert [each["type"] for each in file.client.popups("the news")[1:]] == [level, level]
+    assert file.progress() == []
+
+
+async def test_an_editor_that_leaves_during_a_run_harms_nothing(sandbox, client, open_file):
+    file = await open_file("/cron [[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
+    await file.do("Arm")
+    await file.do("Run now")
+    await file.client.until(file.progress)
+    await file.client.close()
+    (sandbox.project / "go").touch()
+    [job] = await listed(client, "job")
+    await client.until(lambda: client.runs_of(job, "completed"))
+
+
+async def test_trust_is_asked_for_and_given_in_the_file(sandbox, client, open_file):
+    commands = sandbox.project / ".claude/commands"
+    commands.mkdir(parents=True)
+    (commands / "review.md").write_text("Review it.")
+    file = await open_file("/cron check ci spawn @yearly")
+    await file.do("Arm")
+    await file.diagnostic("waiting for your answer")
+    await file.do("Trust")
+    await file.until_clean()
+    assert (await client.call("kanna/project/get", project=str(sandbox.project)))["trusted"]
+    assert len(await listed(client, "job")) == 1
