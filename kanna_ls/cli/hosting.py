@@ -59,7 +59,7 @@ def _described(found: results.HostStatus) -> str:
     rows = [
         ("Host", f"running since {when(found.started_at)}, pid {found.pid}"),
         ("Version", found.version),
-        ("Jobs", f"{found.jobs:,}"),
+        ("Jobs", f"{found.jobs:,} active"),
         ("Turns", f"{found.turns:,} running"),
         ("Other clients", f"{found.clients - 1:,}"),
         ("Time zone", found.timezone),

@@ -49,8 +49,11 @@ class PlainText:
             return
         elif entry.text != printed:
             self.end()
-            (remark if entry.kind in ("error", "cronError") else say)(entry.text.rstrip("\n"))
+            self._card(entry, is_error=entry.kind in ("error", "cronError"))
         self._printed[entry.id] = entry.text
+
+    def _card(self, entry: Entry, *, is_error: bool) -> None:
+        (remark if is_error else say)(entry.text.rstrip("\n"))
 
     def end(self) -> None:
         if self._mid_line:

@@ -73,7 +73,12 @@ def _report(follow: bool, as_json: bool) -> Report:
     if as_json:
         return JsonLines() if follow else JsonObject()
     # When following, standard output is the answer alone.
-    return PlainText((lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say)
+    tell_id = (lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say
+    if not (sys.stdout.isatty() and sys.stderr.isatty()):
+        return PlainText(tell_id)
+    from kanna_ls.cli.styled import StyledText  # a script does without the time that rich takes
+
+    return StyledText(tell_id)
 
 
 def _read_standard_input() -> str:

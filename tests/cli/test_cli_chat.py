@@ -36,6 +36,9 @@ def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal)
     terminal.see(rf"^> /cron pause {job['id']}")
     terminal.press("Enter")
     terminal.see(JOB_ROW + "paused")
+    terminal.press("C-o")
+    terminal.see(r"\d\. Resume")
+    assert ". Pause" not in terminal.text()
     terminal.press("C-d")
     terminal.see("^exit 0")
     assert "keep running" not in terminal.text()
@@ -47,7 +50,13 @@ def press_button(terminal, title):
 
 
 def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal):
+    sandbox.configure('permissions = "read"')
     terminal.chat()
+    terminal.see("claude · read")
+    terminal.press("BTab")
+    terminal.see("^  ask: ")
+    assert "kanna-ls 0" in terminal.tmux("capture-pane", "-p")
+
     terminal.type("/")
     terminal.see(r"❯ /clear .*\n  /compact .*\n  /cron ")
 
@@ -60,7 +69,7 @@ def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal
     terminal.type("gr")
     terminal.see("❯ /greet")
     terminal.press("Enter")
-    terminal.see_no_more("❯")
+    terminal.see(r"^> /greet\n─+\n  <name> · Say")
     terminal.enter("Ada")
     terminal.see("^● Hello Ada")
 
@@ -76,11 +85,12 @@ def test_turns_stream_queue_cancel_and_ask(sandbox, terminal):
     terminal.enter("[[shell touch made]]")
     terminal.see("queued: ")
     terminal.press("C-c")
-    terminal.see(r"Cancelled[\s\S]*Allow .*touch made[\s\S]*❯ 1\. Allow")
+    terminal.see(r"Cancelled[\s\S]*Allow .*touch made.*\n❯ 1\. Allow")
     assert not (sandbox.project / "made").exists()
     terminal.press("1")
     terminal.see("^● tool result")
     assert (sandbox.project / "made").exists()
+    assert terminal.text().count("? Allow") == 1
 
     def question(text, many):
         choices = [{"label": each, "description": ""} for each in ("Red", "Green", "Blue")]
@@ -92,8 +102,8 @@ def test_turns_stream_queue_cancel_and_ask(sandbox, terminal):
     terminal.press("Space", "Down", "Down", "Space", "Enter")
     terminal.see(r"❯ 1\. Red")
     terminal.enter("2 shades of teal")
-    terminal.see(r"^● tool result.*\s*.*walls")
-    told = json.dumps(sandbox.anthropic.requests[-1]["body"]["messages"][-1])
+    terminal.see(r"^● tool result.*\n?.*walls")
+    told = sandbox.last_request()
     assert "Red, Blue" in told
     assert "2 shades of teal" in told
 
@@ -123,7 +133,11 @@ def test_a_narrow_chat_outlives_its_host_and_obeys_no_escape(sandbox, no_login):
         terminal.see("^exit 0")
 
 
-def test_send_asks_on_a_terminal(sandbox, terminal):
+def test_send_draws_cards_and_asks_on_a_terminal(sandbox, terminal):
+    terminal.enter("kanna-ls send --follow '/cron inline every 1s trigger=\"echo hi\" runs=1'")
+    terminal.see(r"^◆ Armed [\s\S]*\n\n✓ Cron run completed.*\n  └ hi\n\n◇ Ended .*\n\$$")
+    assert "Ctrl-O" not in terminal.text()
+
     terminal.enter("kanna-ls send --follow '[[shell touch made]]'; echo exit $?")
     terminal.see("Answer with a number")
     terminal.enter("deny")

@@ -62,6 +62,7 @@ class Screen:
         self._below: Lines = []
         # The item of a question whose text was printed last.
         self._asked: tuple[str, str] | None = None
+        self._scrollback = cards.Column()
         self._app: Application[None] = Application(
             Layout(self._layout()),
             key_bindings=bindings(self._controls, self._leave),
@@ -77,7 +78,8 @@ class Screen:
         session = self._session
         try:
             await session.start(chat_id)
-            self._print(_greeting(session, self._width))
+            # Before the application measures the room below the cursor, which it then fills.
+            self._print(_greeting(session, self._width) + self._finished())
             for entry in session.transcript.entries.values():
                 if entry.kind == "user" and entry.origin in (None, "user"):
                     self._controls.draft.history.append_string(entry.text)
@@ -142,12 +144,13 @@ class Screen:
 
     def _finished(self) -> Lines:
         taken = self._session.transcript.take_finished()
-        lines = [line for piece in taken for line in cards.draw(piece, self._width)]
+        lines = [line for piece in taken for line in self._scrollback.draw(piece, self._width)]
         asking = self._controls.asking
         if asking and (asking.entry_id, asking.item.id) != self._asked:
             self._asked = (asking.entry_id, asking.item.id)
             self._app.output.bell()
             lines += panels.question_text(asking, self._width)
+            self._scrollback.last = self._session.transcript.entries[asking.entry_id]
         return lines
 
     def _print(self, lines: Lines) -> None:

@@ -1,15 +1,16 @@
 """How each kind of entry looks."""
 
+from rich.console import RenderableType
 from rich.text import Text
 
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import Markdown
 from kanna_ls.cli.chat.transcript import Aside, Piece
-from kanna_ls.server.wire.objects import Entry, Question, Tool
+from kanna_ls.server.wire.objects import Entry, Question, QuestionItem, Tool
 from kanna_ls.syntax.wording import plural
 
-_OUTPUT_LINES = 4
-_DIFF_LINES = 30
+_SHORT_LINES = 4
+_LONG_LINES = 30
 
 _MARKS = {
     "assistant": ("●", ""),
@@ -23,6 +24,28 @@ _RUN_MARKS = {"completed": ("✓", "green"), "failed": ("✗", "red"), "cancelle
 _TOOL_COLOURS = {"completed": "green", "failed": "red"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 _BRANCH = Text("  └ ", "dim")
+
+
+class Column:
+    """Entries, one below the other. One that only adds to the last hangs under it."""
+
+    def __init__(self) -> None:
+        self.last: Entry | None = None
+
+    def draw(self, piece: Piece | Aside, width: int) -> Lines:
+        above, self.last = self.last, piece.entry if isinstance(piece, Piece) else None
+        if above and self.last and (addition := _addition(above, self.last)):
+            return hanging(_BRANCH, addition, width)
+        return draw(piece, width)
+
+
+def _addition(above: Entry, entry: Entry) -> RenderableType | None:
+    """The answer to the question above, or what the run above has delivered."""
+    if entry.id == above.id and entry.question and len(entry.question.items) == 1:
+        return _answer(entry.question, entry.question.items[0])
+    if (above.kind, entry.kind) == ("run", "notice") and entry.run_id == above.run_id:
+        return _content(entry)
+    return None
 
 
 def draw(piece: Piece | Aside, width: int) -> Lines:
@@ -43,19 +66,37 @@ def _draw_entry(piece: Piece, width: int) -> Lines:
     if entry.question:
         return _closed_question(entry.question, width)
     if entry.kind in ("cleared", "compacted"):
-        return [row(width, (f"── {entry.text} ".ljust(min(width, 60), "─"), "dim"))]
+        return _divider(entry, width)
     if not entry.text.strip():
         return []
     mark, style = _mark(entry)
-    content = Markdown(entry.text) if entry.format == "markdown" else plain(entry.text.rstrip())
-    lines = hanging(Text("  " if piece.continues else f"{mark} ", style), content, width)
+    lines = hanging(Text("  " if piece.continues else f"{mark} ", style), _content(entry), width)
     # rich starts a list with a blank line of its own.
     if len(lines) > 1 and not lines[0].plain[2:]:
         lines[:2] = [lines[0] + lines[1][2:]]
+    if entry.note:
+        lines += hanging(_BRANCH, plain(entry.note, "dim"), width)
     if entry.actions:
         titles = " · ".join(action.title for action in entry.actions)
         lines.append(row(width, (f"  Ctrl-O: {titles}", "dim")))
     return lines
+
+
+def _content(entry: Entry) -> RenderableType:
+    if entry.format == "markdown":
+        return Markdown(entry.text)
+    text = plain(entry.text.rstrip())
+    if entry.kind in ("cronArmed", "cronError"):
+        text.stylize("bold", 0, len(text.plain.partition("\n")[0]))
+    if entry.warnings:
+        text.highlight_words(entry.warnings, "yellow")
+    return text
+
+
+def _divider(entry: Entry, width: int) -> Lines:
+    rule = row(width, (f"── {entry.text} ".ljust(min(width, 60), "─"), "dim"))
+    summary = hanging(_BRANCH, plain(entry.summary, "dim"), width) if entry.summary else []
+    return [rule, *_first(summary, _LONG_LINES)]
 
 
 def _mark(entry: Entry) -> tuple[str, str]:
@@ -70,19 +111,19 @@ def _message(entry: Entry, width: int) -> Lines:
     if entry.state == "queued":
         return [row(width, ("> queued: ", "dim"), (entry.text, "dim"))]
     if entry.origin not in (None, "user"):
-        return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _OUTPUT_LINES)
+        return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _SHORT_LINES)
     lines = hanging(Text("> ", "bold blue"), plain(entry.text, "bold"), width)
     return lines + (hanging(_BRANCH, plain(entry.note, "dim"), width) if entry.note else [])
 
 
 def _tool(tool: Tool, width: int) -> Lines:
     mark = Text("● ", _TOOL_COLOURS.get(tool.status, "yellow"))
-    lines = _first(hanging(mark, plain(tool.title), width), _OUTPUT_LINES)
+    lines = _first(hanging(mark, plain(tool.title), width), _SHORT_LINES)
     if tool.diff and tool.status == "completed":
-        return lines + _first(diff(tool.diff, width), _DIFF_LINES)
+        return lines + _first(diff(tool.diff, width), _LONG_LINES)
     if output := tool.output.strip("\n"):
         style = "red" if tool.status == "failed" else "dim"
-        lines += _first(hanging(_BRANCH, plain(output, style), width), _OUTPUT_LINES)
+        lines += _first(hanging(_BRANCH, plain(output, style), width), _SHORT_LINES)
     return lines
 
 
@@ -100,10 +141,13 @@ def _closed_question(question: Question, width: int) -> Lines:
         return []
     lines = []
     for item in question.items:
-        answer = ", ".join(question.answers.get(item.id, ())) or question.state
-        lines += _first(hanging(Text("? ", "magenta"), plain(item.text), width), _OUTPUT_LINES)
-        lines += hanging(_BRANCH, plain(answer, "bold"), width)
+        lines += _first(hanging(Text("? ", "magenta"), plain(item.text), width), _SHORT_LINES)
+        lines += hanging(_BRANCH, _answer(question, item), width)
     return lines
+
+
+def _answer(question: Question, item: QuestionItem) -> Text:
+    return plain(", ".join(question.answers.get(item.id, ())) or question.state, "bold")
 
 
 def _first(lines: Lines, count: int) -> Lines:

@@ -1,6 +1,7 @@
 """The draft as an LSP document. The host says what fits, what is wrong and how to fix it."""
 
 import asyncio
+import re
 from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
@@ -10,6 +11,8 @@ from kanna_ls.cli.chat.link import Link
 from kanna_ls.cli.client import Diagnostics, Json
 from kanna_ls.cli.output import Failure
 from kanna_ls.tasks import Tasks
+
+_NAME_ALONE = re.compile(r"/\S+ ")
 
 
 @frozen
@@ -44,6 +47,8 @@ class Composer:
         self.problems: list[Problem] = []
         # The schedule in words.
         self.hint = ""
+        # What the command takes, while its name is all that is typed.
+        self.usage = ""
 
     def open(self, uri: str) -> None:
         document = {"uri": uri, "languageId": "kanna", "version": self._version, "text": self._text}
@@ -68,7 +73,7 @@ class Composer:
             )
         self._text, self._cursor = text, cursor
         if not text:
-            self.suggestions, self.problems, self.hint = [], [], ""
+            self.suggestions, self.problems, self.hint, self.usage = [], [], "", ""
         self.refresh()
 
     def refresh(self) -> None:
@@ -98,11 +103,20 @@ class Composer:
         found = await self._ask("completion", position=position_of(cursor, text))
         whole = {"start": position_of(0, text), "end": position_of(len(text), text)}
         hints = await self._ask("inlayHint", range=whole)
+        usage = await self._usage(text)
         if (text, cursor) == (self._text, self._cursor):
             items = sorted(found, key=lambda item: item.get("sortText") or item["label"])
             self.suggestions = [_suggestion(item, text) for item in items]
             self.hint = " ".join(hint["label"] for hint in hints)
+            self.usage = usage
             self._changed()
+
+    async def _usage(self, text: str) -> str:
+        if not _NAME_ALONE.fullmatch(text):
+            return ""
+        name = text.rstrip()
+        found = await self._ask("completion", position=position_of(len(name), text))
+        return next((item.get("detail") or "" for item in found if item["label"] == name), "")
 
     async def _find_fixes(self, diagnostics: list[Json]) -> None:
         text, problems = self._text, []
@@ -132,8 +146,11 @@ class Composer:
 def _suggestion(item: Json, text: str) -> Suggestion:
     edit = item["textEdit"]
     start, _ = _span(edit["range"], text)
-    cursor = start + len(edit["newText"])
-    return Suggestion(item["label"], item.get("detail") or "", _edited(text, [edit]), cursor)
+    taken, cursor = _edited(text, [edit]), start + len(edit["newText"])
+    # After a whole word comes the next one, as in a shell. `tz=` and `chat:` go on.
+    if cursor == len(taken) and taken[-1:].isalnum():
+        taken, cursor = f"{taken} ", cursor + 1
+    return Suggestion(item["label"], item.get("detail") or "", taken, cursor)
 
 
 def _edited(text: str, edits: list[Json]) -> str:

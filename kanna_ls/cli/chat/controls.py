@@ -154,7 +154,7 @@ class Controls:
 
     def next_permissions(self) -> None:
         levels = [each.value for each in Permissions]
-        level = levels[(levels.index(self.session.permissions or "ask") + 1) % len(levels)]
+        level = levels[(levels.index(self.session.permissions) + 1) % len(levels)]
         self._do(self.session.set_permissions(level))
         described = self.session.providers.permissions
         meaning = next((f": {each.description}" for each in described if each.id == level), "")

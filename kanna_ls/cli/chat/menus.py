@@ -48,12 +48,16 @@ class Buttons:
 
 def buttons_of(session: Session) -> Buttons:
     """The newest first. An action that several cards share is listed once."""
-    cards = [each for each in session.transcript.entries.values() if each.actions]
+    # A question has its own menu, and a job's buttons are more up to date than its arming card's.
+    cards = [
+        each
+        for each in session.transcript.entries.values()
+        if each.actions and each.kind not in ("question", "cronArmed")
+    ]
     offered = [
         (action, one_line(card.text))
         for card in cards[: -_RECENT_CARDS - 1 : -1]
         for action in card.actions
-        if not card.question
     ]
     for job in session.jobs_of(session.chat):
         offered += [(action, f"{job.id} {job.title}") for action in job.actions]

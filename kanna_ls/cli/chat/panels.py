@@ -25,17 +25,20 @@ _SEVERITIES = {1: ("✗ ", "red"), 2: ("! ", "yellow")}
 
 
 def above(controls: Controls, width: int, height: int) -> Lines:
-    session, lines = controls.session, []
-    for piece in session.transcript.live():
+    session, asking, lines = controls.session, controls.asking, []
+    live = session.transcript.live()
+    if asking:
+        # Straight below their question, which is in the scrollback. What waits for it is left out.
+        lines += _choices(asking, width)
+        live = [piece for piece in live if piece.entry.kind == "user"]
+    for piece in live:
         if piece.entry.kind == "assistant":
             text = end_of_block(piece.entry.text, height)
             piece = evolve(piece, entry=evolve(piece.entry, text=text))
         lines += cards.draw(piece, width)
     if session.connection != "up":
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
-    if asking := controls.asking:
-        lines += [Text(), *_choices(asking, width)]
-    elif activity := _activity(session):
+    if not asking and (activity := _activity(session)):
         lines += [Text(), row(width, activity)]
     if jobs := session.jobs_of(session.chat):
         lines += [Text(), *(_job(job, width) for job in jobs[:_JOB_ROWS])]
@@ -55,6 +58,8 @@ def below(controls: Controls, width: int) -> Lines:
     for problem in composer.problems:
         mark, style = _SEVERITIES.get(problem.severity, ("  ", "dim"))
         lines += hanging(Text(mark, style), plain(problem.message, style), width)
+    if composer.usage:
+        lines += hanging(Text("  "), plain(composer.usage, "dim"), width)
     if composer.hint:
         lines += hanging(Text("◆ ", "green"), plain(composer.hint, "green"), width)
     if suggestions := controls.suggestions:

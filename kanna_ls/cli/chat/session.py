@@ -95,8 +95,10 @@ class Session:
         return self.settings.get("provider", self.providers.default)
 
     @property
-    def permissions(self) -> str | None:
-        return self.chat.permissions if self.chat else self.settings.get("permissions")
+    def permissions(self) -> str:
+        if self.chat:
+            return self.chat.permissions
+        return self.settings.get("permissions", self.providers.default_permissions)
 
     def jobs_of(self, *chats: objects.Chat | None) -> list[objects.Job]:
         ids = {chat.id for chat in chats if chat}

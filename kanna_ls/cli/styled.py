@@ -1,0 +1,23 @@
+"""How `send` prints for a person: its cards look as they do in `chat`."""
+
+import shutil
+from collections.abc import Callable
+
+import click
+from attrs import evolve
+
+from kanna_ls.cli.chat.cards import Column
+from kanna_ls.cli.chat.lines import ansi
+from kanna_ls.cli.chat.transcript import Piece
+from kanna_ls.cli.reports import PlainText
+from kanna_ls.server.wire.objects import Entry
+
+
+class StyledText(PlainText):
+    def __init__(self, tell_id: Callable[[str], None]) -> None:
+        super().__init__(tell_id)
+        self._column = Column()
+
+    def _card(self, entry: Entry, *, is_error: bool) -> None:
+        width = shutil.get_terminal_size().columns - 1
+        click.echo(ansi(self._column.draw(Piece(evolve(entry, actions=[])), width)), err=is_error)
