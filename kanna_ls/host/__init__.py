@@ -1,5 +1,6 @@
 """The one background process that owns the data, the timers and the agents."""
 
+import gc
 import os
 from collections.abc import Callable
 
@@ -16,6 +17,8 @@ def run(*, stay: bool = False, ready: Callable[[], None] = lambda: None) -> bool
     os.environ.clear()
     os.environ.update(kept)
     os.chdir("/")
+    # Starting makes no garbage, and looking for some would take a fifth of the time.
+    gc.disable()
     with elected(ready) as term:
         if term is None:
             return False

@@ -28,6 +28,8 @@ DRAIN_POLL_SECONDS = 0.05
 # How long an upgrade waits for turns that only wait for an answer.
 ANSWER_SECONDS = 600
 TIDY_SECONDS = 3_600
+# Between two collections. At the default of 700, a burst of fires is held up by hundreds of them.
+YOUNG_OBJECTS = 20_000
 
 
 def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> None:
@@ -64,6 +66,8 @@ class _Life:
             self._rooms.recover(handed_over=self._term.handover is not None)
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
+            gc.set_threshold(YOUNG_OBJECTS)
+            gc.enable()
             ready()
             self._timer.start(self._rooms.scheduler.run(self._term.handover))
             for chore in (self._core.store.keep_durable, self._make_rounds, self._tidy):

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Mapping
 from typing import Any
+from urllib.parse import urlsplit
 
 from kanna_ls.config import Config, WebhookSettings
 from kanna_ls.model.errors import Refusal
@@ -37,26 +38,38 @@ async def post(
     if settings.token_env:
         headers["Authorization"] = f"Bearer {environment[settings.token_env].strip()}"
     for pause in (*PAUSES_SECONDS, None):
-        problem, may_pass = await asyncio.to_thread(_post_once, url, headers, body)
+        problem, may_pass = await asyncio.to_thread(_post_once, url, headers, body, environment)
         if not may_pass or pause is None:
             break
         await asyncio.sleep(pause)
     return f"{problem}, on each of {len(PAUSES_SECONDS) + 1} tries" if may_pass else problem
 
 
+def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
+    """httpx would look in the host's own environment, which has none."""
+    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
+
+    lowered = {name.lower(): value for name, value in environment.items()}
+    parts = urlsplit(url)
+    if proxy_bypass_environment(parts.netloc, {"no": lowered.get("no_proxy", "")}):
+        return None
+    return lowered.get(f"{parts.scheme}_proxy") or None
+
+
 def _post_once(
-    url: str, headers: Mapping[str, str], body: Mapping[str, Any]
+    url: str, headers: Mapping[str, str], body: Mapping[str, Any], environment: Mapping[str, str]
 ) -> tuple[str | None, bool]:
     import httpx  # an idle host does without it
 
     try:
+        proxy = _proxy_for(url, environment)
         # Streamed, so that the answer's body is never read.
         with httpx.stream(
-            "POST", url, headers=headers, json=body, timeout=ANSWER_SECONDS
+            "POST", url, headers=headers, json=body, proxy=proxy, timeout=ANSWER_SECONDS
         ) as answer:
             status = answer.status_code
-    except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, UnicodeError):
-        return "its URL or token is not valid", False
+    except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
+        return "its URL, token or proxy is not valid", False
     except httpx.HTTPError as error:
         return f"there was no answer ({type(error).__name__})", True
     return None if 200 <= status < 300 else f"HTTP {status}", status == 429 or status >= 500

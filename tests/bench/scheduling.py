@@ -70,7 +70,7 @@ def committed(sandbox, table, count):
 
 def burst(sandbox):
     def ours():
-        at, expressions = due_together(8)
+        at, expressions = due_together(15)
         with Wire(sandbox) as wire:
             wire.arm(expressions)
             assert time.time() < at, "arming took too long"
@@ -85,7 +85,7 @@ def burst(sandbox):
         return p99(stored) - at
 
     def theirs(number):
-        at, expressions = due_together(8)
+        at, expressions = due_together(15)
         scheduler = apscheduler(sandbox.root / f"burst{number}.db")
         scheduler.start()
         fired.clear()

@@ -74,6 +74,16 @@ async def test_a_webhook_is_retried_and_its_failure_shows(hook, client, chat, sa
         assert [headers["Idempotency-Key"] for headers, _ in hook.posts] == [run["id"]] * tries
 
 
+async def test_a_webhook_goes_through_the_projects_proxy(hook, connect, sandbox):
+    sandbox.configure('webhooks.team.url = "http://127.0.0.1:1/hook"')
+    proxy = {"HTTP_PROXY": f"http://127.0.0.1:{hook.server_port}"}
+    client = await connect(env=sandbox.env | proxy)
+    await client.run_now(
+        await (await client.new_chat()).arm("inline @yearly trigger=date to=webhook:team")
+    )
+    assert [headers["Host"] for headers, _ in hook.posts] == ["127.0.0.1:1"]
+
+
 async def test_an_agents_answer_goes_the_same_ways(hook, client, chat, sandbox):
     sandbox.configure(hook.settings)
     to = f"chat:{chat.id},notify,webhook:team"
