@@ -4,7 +4,7 @@ import assert from "node:assert/strict";
 import { test } from "node:test";
 import type { Entry } from "../src/shared/model";
 import * as text from "../src/shared/text";
-import { duration } from "../src/shared/words";
+import { duration, splitTitle } from "../src/shared/words";
 import { diffLines } from "../src/webview/chat/diffLines";
 import { inReadingOrder, withNews } from "../src/webview/chat/entries";
 
@@ -80,4 +80,9 @@ test("a file's name counts for more than its folder", () => {
 test("a length of time has its two largest units", () => {
   const lengths = [-5, 1, 59_001, 3_600_000, 90_061_000].map((each) => duration(each));
   assert.deepEqual(lengths, ["0s", "1s", "1m 0s", "1h 0m", "1d 1h"]);
+});
+
+test("a spawned chat's title splits at its last dot, unless it was renamed", () => {
+  assert.deepEqual(splitTitle("a · b · Sat 09:00"), { job: "a · b", run: "Sat 09:00" });
+  assert.deepEqual(splitTitle("Renamed"), { job: "Renamed", run: "Renamed" });
 });

@@ -7,6 +7,7 @@ import { Draft, type Target } from "./draft";
 import { Feed } from "./feed";
 import { fileExists, openFile, relativeTo, suggestFiles } from "./files";
 import { commonHandlers, type Handlers, Page } from "./page";
+import { pickModel } from "./pickModel";
 import type { Services } from "./services";
 import { isNotFound } from "./wire";
 
@@ -228,10 +229,9 @@ export class ChatPane implements vscode.Disposable {
         const project = this.project ?? undefined;
         return provider ? (await wire.listModels({ provider, project })).models : [];
       },
-      typeModel: async () => {
-        const title = "The model's id. Leave it empty for the provider's default.";
-        const model = await vscode.window.showInputBox({ title, value: this.agent.model });
-        if (model !== undefined) await this.choose({ model: model.trim() });
+      pickModel: async (among) => {
+        const model = await pickModel(among);
+        if (model !== undefined) await this.choose({ model });
       },
       chooseProject: async () => {
         const project = await projects.pick();

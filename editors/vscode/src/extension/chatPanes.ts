@@ -1,7 +1,7 @@
 /** Where chats are shown. A chat is in one pane of a window at most, since it has one draft. */
 
 import * as vscode from "vscode";
-import { baseName, chatTitle } from "../shared/words";
+import { baseName, chatTitle, shortened } from "../shared/words";
 import { ChatPane } from "./chatPane";
 import { forgetDraft, type Target } from "./draft";
 import type { Services } from "./services";
@@ -9,6 +9,7 @@ import type { Services } from "./services";
 const VIEW = "kanna.chatView";
 const TAB = "kanna.chatTab";
 const SHOWN = "sideBarChat";
+const LONGEST_TAB = 32;
 const KEPT_ALIVE = { retainContextWhenHidden: true };
 
 export class ChatPanes {
@@ -97,6 +98,7 @@ export class ChatPanes {
   private fillSide(view: vscode.WebviewView): void {
     const { context, connection, projects } = this.services;
     let shown = context.workspaceState.get<string | null>(SHOWN, null);
+    let announced: string | undefined;
     const target: Target =
       shown === null || this.tabOf(shown)
         ? { chatId: null, project: projects.current }
@@ -106,10 +108,11 @@ export class ChatPanes {
       view.description = [chat && chatTitle(chat), isElsewhere && baseName(project)]
         .filter(Boolean)
         .join(" · ");
+      if (chat && chat.id !== announced) this.turned.fire(chat.id);
+      announced = chat?.id;
       if (chatId === shown) return;
       shown = chatId;
       connection.inBackground(() => context.workspaceState.update(SHOWN, chatId));
-      if (chatId !== null) this.turned.fire(chatId);
     });
     this.side = pane;
     view.onDidChangeVisibility(() => pane.refresh());
@@ -125,7 +128,7 @@ export class ChatPanes {
     const pane = new ChatPane(this.services, panel, { chatId }, (changed) => {
       // Its chat was deleted. The pane is still at work, so it closes a moment later.
       if (changed.chatId === null) setImmediate(() => void panel.dispose());
-      else if (changed.chat) panel.title = chatTitle(changed.chat).slice(0, 40);
+      else if (changed.chat) panel.title = shortened(chatTitle(changed.chat), LONGEST_TAB);
     });
     let wasVisible = panel.visible;
     this.tabs.set(pane, panel);

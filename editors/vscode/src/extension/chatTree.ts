@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { age, baseName, chatTitle, counted } from "../shared/words";
+import { age, baseName, chatTitle, counted, splitTitle } from "../shared/words";
 import type { Services } from "./services";
 
 const VIEW = "kanna.chats";
@@ -74,7 +74,9 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
       .sorted(byProject.keys())
       .map((project) => this.projectNode(project, byProject.get(project) ?? []));
     const value = chats.filter(wantsAttention).length;
-    this.view.badge = { value, tooltip: `${counted(value, "chat")} to look at` };
+    this.view.badge = value
+      ? { value, tooltip: `${counted(value, "chat")} to look at` }
+      : undefined;
     // A redraw closes tooltips and drops clicks, so there is none for what does not show.
     const drawn = JSON.stringify(this.roots, (key, field: unknown) =>
       key === "parent" ? null : field,
@@ -84,7 +86,7 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   }
 
   private projectNode(project: string, chats: Chat[]): Node {
-    const { mirror, projects } = this.services;
+    const { projects } = this.services;
     const current = chats.filter((chat) => !chat.archived);
     const archived = chats.filter((chat) => chat.archived);
     const rows = [...groupBy(current, (chat) => chat.jobId ?? chat.id)];
@@ -96,12 +98,12 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
       rows,
       ([id, group]) => {
         const [newest] = group as [Chat];
-        if (newest.jobId === null) return this.chatNode(newest);
-        return this.chatList(id, mirror.jobs.get(id)?.title ?? chatTitle(newest), "history", group);
+        return newest.jobId === null ? this.chatNode(newest) : this.jobNode(id, group);
       },
     );
     if (archived.length) {
-      adopt(node, this.chatList(`${project}:archived`, "Archived", "archive", archived));
+      const toNode = (chat: Chat) => this.chatNode(chat);
+      adopt(node, this.chatList(`${project}:archived`, "Archived", "archive", archived, toNode));
     }
     if (projects.open.includes(project) || !projects.open.length) {
       node.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;
@@ -109,8 +111,23 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     return Object.assign(node, { project, tooltip: project, contextValue: "project" });
   }
 
-  private chatList(id: string, label: string, icon: string, chats: Chat[]): Node {
-    const node = this.list(id, label, icon, chats, chats, (chat) => this.chatNode(chat));
+  /** Its chats' titles all start alike, so each row shows only the end, which differs. */
+  private jobNode(jobId: string, chats: Chat[]): Node {
+    const label =
+      this.services.mirror.jobs.get(jobId)?.title ?? splitTitle(chatTitle(chats[0])).job;
+    return this.chatList(jobId, label, "history", chats, (chat) =>
+      this.chatNode(chat, splitTitle(chatTitle(chat)).run),
+    );
+  }
+
+  private chatList(
+    id: string,
+    label: string,
+    icon: string,
+    chats: Chat[],
+    toNode: (chat: Chat) => Node,
+  ): Node {
+    const node = this.list(id, label, icon, chats, chats, toNode);
     node.description = counted(chats.length, "chat");
     return node;
   }
@@ -139,13 +156,14 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     return node;
   }
 
-  private chatNode(chat: Chat): Node {
+  private chatNode(chat: Chat, label = chatTitle(chat)): Node {
     const title = chatTitle(chat);
     const status = STATUSES[chat.status];
     const facts = [status?.words, chat.unread && "unread", chat.hasActiveJob && "has a job"];
-    const node = new Node(title);
+    const node = new Node(label);
     node.id = node.chatId = chat.id;
-    node.description = status?.words ?? age(chat.updatedAt, Date.now());
+    const saysWhen = label !== title;
+    node.description = status?.words ?? (saysWhen ? "" : age(chat.updatedAt, Date.now()));
     node.iconPath = status
       ? new vscode.ThemeIcon(status.icon, new vscode.ThemeColor(status.color))
       : new vscode.ThemeIcon("comment");

@@ -7,6 +7,7 @@ import { chatCommands } from "./chatCommands";
 import { ChatPanes } from "./chatPanes";
 import { ChatTree } from "./chatTree";
 import { Connection } from "./connection";
+import { offerFindingFixes } from "./findings";
 import { jobCommands } from "./jobCommands";
 import { JobsPage } from "./jobsPage";
 import { Mirror } from "./mirror";
@@ -28,6 +29,7 @@ export function activate(context: vscode.ExtensionContext): void {
   const jobsPage = new JobsPage(services);
   showStatusBar(services);
   showPopups(services);
+  offerFindingFixes(services);
 
   const commands = { ...chatCommands(services, panes), ...jobCommands(services, panes, jobsPage) };
   for (const [id, command] of Object.entries<(...args: never[]) => unknown>(commands)) {

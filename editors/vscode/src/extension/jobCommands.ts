@@ -1,16 +1,29 @@
 /** Commands on jobs, and on the host that runs them. */
 
 import * as vscode from "vscode";
+import type { Job } from "../shared/model";
 import { capital, counted } from "../shared/words";
 import { showText } from "./chatCommands";
 import type { ChatPanes } from "./chatPanes";
 import type { JobsPage } from "./jobsPage";
-import { confirm, notify } from "./notify";
+import { attempt, confirm, notify } from "./notify";
 import type { Services } from "./services";
 
 export function jobCommands(services: Services, panes: ChatPanes, jobsPage: JobsPage) {
   const { context, connection, wire, mirror, projects } = services;
   const activeJobs = () => [...mirror.jobs.values()].filter((job) => !job.paused).length;
+
+  async function offerUndo(paused: Job[]): Promise<void> {
+    if (!paused.length) {
+      await notify("info", "No job was active.");
+    } else if (
+      await notify("info", `Paused ${counted(paused.length, "job")}.`, { title: "Undo" })
+    ) {
+      await connection.ensure();
+      const left = paused.filter(({ id }) => mirror.jobs.has(id));
+      await Promise.all(left.map(({ id }) => wire.resumeJob({ jobId: id })));
+    }
+  }
 
   return {
     "kanna.showJobs": () => jobsPage.show(),
@@ -22,7 +35,7 @@ export function jobCommands(services: Services, panes: ChatPanes, jobsPage: Jobs
     "kanna.pauseAllJobs": async () => {
       await connection.ensure();
       const { jobs } = await wire.pauseAll({});
-      void notify("info", `Paused ${counted(jobs.length, "job")}.`);
+      attempt(() => offerUndo(jobs));
     },
     "kanna.exportJobs": async () => {
       await connection.ensure();

@@ -62,6 +62,9 @@ export function createWire(connection: Connection) {
   };
   const on = connection.notification.bind(connection);
   const execute = request<lsp.ExecuteCommandParams>("workspace/executeCommand");
+  const codeActions = request<lsp.CodeActionParams, lsp.CodeAction[] | null>(
+    "textDocument/codeAction",
+  );
 
   return {
     createChat: request<OfProject & Agent, { chat: Chat }>("kanna/chat/create"),
@@ -76,6 +79,7 @@ export function createWire(connection: Connection) {
     deleteChat: request<OfChat>("kanna/chat/delete"),
     exportChat: request<OfChat, { text: string }>("kanna/chat/export"),
     listJobs: request<Partial<OfChat>, { jobs: Job[] }>("kanna/job/list"),
+    resumeJob: request<OfJob>("kanna/job/resume"),
     pauseAll: request<Nothing, { jobs: Job[] }>("kanna/job/pauseAll"),
     exportJobs: request<Partial<OfProject>, { text: string }>("kanna/job/export"),
     listRuns: request<OfJob & Paging, RunPage>("kanna/run/list"),
@@ -125,7 +129,17 @@ export function createWire(connection: Connection) {
         );
       }),
     complete: request<lsp.CompletionParams, lsp.CompletionList | null>("textDocument/completion"),
-    codeActions: request<lsp.CodeActionParams, lsp.CodeAction[] | null>("textDocument/codeAction"),
+    codeActions,
+    findingFixes: async (uri: vscode.Uri, range: vscode.Range, findings: vscode.Diagnostic[]) => {
+      const { code2ProtocolConverter: toWire, protocol2CodeConverter: toEditor } =
+        connection.running;
+      const actions = await codeActions({
+        textDocument: { uri: toWire.asUri(uri) },
+        range: toWire.asRange(range),
+        context: { diagnostics: toWire.asDiagnosticsSync(findings) },
+      });
+      return toEditor.asCodeActionResult(actions ?? []);
+    },
     hover: request<OfDocument & { position: lsp.Position }, { contents: lsp.MarkupContent } | null>(
       "textDocument/hover",
     ),

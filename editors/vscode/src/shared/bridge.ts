@@ -123,7 +123,7 @@ export interface ChatCalls {
   choose(agent: Agent): void;
   listProviders(): void;
   listModels(): Model[];
-  typeModel(): void;
+  pickModel(among: Model[]): void;
   chooseProject(): void;
   unarchive(): void;
   fileExists(path: string): boolean;

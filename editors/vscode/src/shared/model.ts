@@ -113,7 +113,7 @@ export interface Job {
   pausedReason: string | null;
   nextFire: string | null;
   lastRun: Run | null;
-  spend: { total: Usage; text: string };
+  spend: { today: Usage; total: Usage; perDay: Usage | null };
   editLine: string;
   actions: Action[];
 }

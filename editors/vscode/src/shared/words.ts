@@ -29,7 +29,7 @@ export function countdown(time: string, now: number): string {
 
 export function age(time: string, now: number): string {
   const passed = now - Date.parse(time);
-  return passed < 60_000 ? "now" : duration(passed, 1);
+  return passed < 60_000 ? "just now" : `${duration(passed, 1)} ago`;
 }
 
 /** The time of day, with the date unless that is today's. */
@@ -58,6 +58,22 @@ export function baseName(path: string): string {
 
 export function chatTitle(chat: { title: string } | undefined): string {
   return chat === undefined || chat.title === "" ? "New chat" : chat.title;
+}
+
+/** A spawned chat's title is "job · time". One that was renamed is both parts. */
+export function splitTitle(title: string): { job: string; run: string } {
+  const [, job = title, run = title] = /^(.+) · (.+)$/.exec(title) ?? [];
+  return { job, run };
+}
+
+export function shortened(text: string, most: number): string {
+  const characters = Array.from(text);
+  return characters.length > most
+    ? `${characters
+        .slice(0, most - 1)
+        .join("")
+        .trimEnd()}…`
+    : text;
 }
 
 export function messageOf(error: unknown): string {

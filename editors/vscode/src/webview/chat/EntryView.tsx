@@ -4,7 +4,7 @@ import { useMemo } from "preact/hooks";
 import type { Entry, Job } from "../../shared/model";
 import { Actions, CopyButton, Icon, Pill } from "../parts/basics";
 import { Markdown } from "../parts/Markdown";
-import { ArmedCard, CronErrorCard, Remark, RunCard } from "./cards";
+import { ArmedCard, CronErrorCard, ErrorCard, Remark, RunCard } from "./cards";
 import { QuestionCard } from "./QuestionCard";
 import { ToolCall } from "./ToolCall";
 
@@ -42,6 +42,8 @@ function body(entry: Entry, job: Job | undefined) {
       return <CronErrorCard entry={entry} />;
     case "run":
       return <RunCard entry={entry} />;
+    case "error":
+      return <ErrorCard entry={entry} />;
     default:
       return <Remark entry={entry} />;
   }

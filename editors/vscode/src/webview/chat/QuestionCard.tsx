@@ -35,7 +35,7 @@ export function QuestionCard({ entry, question }: { entry: Entry; question: Ques
         <>
           <header>
             {icon}
-            <strong class="grow">{headline}</strong>
+            <strong class="grow plain">{headline}</strong>
           </header>
           {detail.length > 0 && <code class="line">{detail.join("\n")}</code>}
           {diff !== null && <Diff diff={diff} />}
@@ -120,7 +120,8 @@ function Field({ name, item, given, onChange }: FieldProps) {
             onChange={(event) => toggle(label, event.currentTarget.checked)}
           />
           <span class="grow">
-            {label} <span class="muted">{description}</span>
+            {label}
+            <div class="muted">{description}</div>
           </span>
         </label>
       ))}

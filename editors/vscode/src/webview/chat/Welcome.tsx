@@ -3,7 +3,7 @@
 import type { ChatState } from "../../shared/bridge";
 import { baseName } from "../../shared/words";
 import { tell } from "../host";
-import { Icon } from "../parts/basics";
+import { Icon, Warning } from "../parts/basics";
 
 const STARTERS = [
   { label: "/", text: "/", words: "Skills and commands" },
@@ -34,12 +34,7 @@ export function Welcome({ state, onStart }: { state: ChatState; onStart: (text: 
           </button>
         ))}
       </div>
-      {missing && (
-        <div class="note warning">
-          <Icon name="warning" />
-          <span class="grow plain">{missing}</span>
-        </div>
-      )}
+      {missing && <Warning text={missing} />}
     </div>
   );
 }

@@ -1,14 +1,13 @@
 /** The cards of jobs. They lay out the server's words and add none. */
 
 import type { Entry, Job } from "../../shared/model";
-import { Actions, CopyButton, Icon, Pill, Time } from "../parts/basics";
+import { Actions, Advice, CopyButton, Icon, Pill, Time, Warning } from "../parts/basics";
 import { WithFiles } from "../parts/FileLink";
 import { Markdown } from "../parts/Markdown";
 
 const REMARK_ICONS: Record<string, string> = {
   skipped: "debug-step-over",
   missed: "history",
-  error: "error",
 };
 
 /** The buttons are the job's present ones: the card was written before it was paused or removed. */
@@ -55,16 +54,20 @@ export function RunCard({ entry }: { entry: Entry }) {
     <section class={entry.attention ? "card attention" : "card"} title={entry.text.split("\n")[0]}>
       <header>
         <Icon name={entry.attention ? "warning" : "play-circle"} />
-        <strong class="grow">{entry.line}</strong>
-        <Pill status={entry.state ?? ""} />
+        <div class="grow">
+          <Pill status={entry.state ?? ""} />
+          <strong>{entry.line}</strong>
+        </div>
       </header>
-      {[entry.cause, entry.summary].map(
-        (text) =>
-          text && (
-            <p class="plain">
-              <WithFiles text={text} />
-            </p>
-          ),
+      {entry.cause && (
+        <p class="plain">
+          <Advice text={entry.cause} />
+        </p>
+      )}
+      {entry.summary && (
+        <p class="plain">
+          <WithFiles text={entry.summary} />
+        </p>
       )}
       <Warnings entry={entry} />
       <footer>
@@ -78,9 +81,23 @@ export function RunCard({ entry }: { entry: Entry }) {
   );
 }
 
+export function ErrorCard({ entry }: { entry: Entry }) {
+  return (
+    <section class="card bad">
+      <header>
+        <Icon name="error" />
+        <p class="grow plain">
+          <Advice text={entry.text} />
+        </p>
+      </header>
+      <Actions actions={entry.actions} />
+    </section>
+  );
+}
+
 export function Remark({ entry }: { entry: Entry }) {
   return (
-    <div class={entry.kind === "error" ? "remark card bad" : "remark"}>
+    <div class="remark">
       <Icon name={REMARK_ICONS[entry.kind] ?? "info"} />
       <div class="grow">
         {entry.format === "markdown" ? (
@@ -100,10 +117,7 @@ function Warnings({ entry }: { entry: Entry }) {
   return (
     <>
       {entry.warnings?.map((warning) => (
-        <div class="note warning">
-          <Icon name="warning" />
-          <span class="grow plain">{warning}</span>
-        </div>
+        <Warning text={warning} />
       ))}
     </>
   );

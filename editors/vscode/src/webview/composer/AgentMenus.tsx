@@ -7,6 +7,8 @@ import { capital, messageOf } from "../../shared/words";
 import { ask, tell } from "../host";
 import { type Choice, CHOSEN, Menu } from "./Menu";
 
+const MODELS_IN_MENU = 8;
+
 export function AgentMenus({ state: { agent, providers } }: { state: ChatState }) {
   const [listed, setListed] = useState<{ of?: string; models: Model[]; error?: string }>();
   const known = listed?.of === agent.provider ? listed : undefined;
@@ -24,16 +26,20 @@ export function AgentMenus({ state: { agent, providers } }: { state: ChatState }
       (error: unknown) => setListed({ of, models: [], error: messageOf(error) }),
     );
   };
+  // Claude Code lists its default as one more model.
+  const named = known?.models.filter((each) => each.id !== "default") ?? [];
   const models = [
-    choice("model", "", "Default", known?.models.find((each) => each.isDefault)?.name ?? ""),
-    ...(known?.models ?? []).map(({ id, name }) =>
-      choice("model", id, name, id === name ? "" : id),
-    ),
+    choice("model", "", "Default", named.find((each) => each.isDefault)?.name ?? ""),
+    ...named
+      .filter(({ id }, index) => index < MODELS_IN_MENU || id === agent.model)
+      .map(({ id, name }) =>
+        choice("model", id, name, id.toLowerCase() === name.toLowerCase() ? "" : id),
+      ),
     {
       label: "Other…",
-      icon: known ? "edit" : "loading",
+      icon: known ? "search" : "loading",
       description: known?.error ?? "",
-      pick: () => tell("typeModel"),
+      pick: () => tell("pickModel", named),
     },
   ];
   if (!providers) return null;

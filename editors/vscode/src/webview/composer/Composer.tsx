@@ -1,7 +1,7 @@
 /** The message box. The textarea owns its text, so that undo and input methods work as usual. */
 
 import type { Ref } from "preact";
-import { useEffect, useImperativeHandle, useRef, useState } from "preact/hooks";
+import { useImperativeHandle, useRef, useState } from "preact/hooks";
 import type { Analysis, ChatNews, ChatState, Edit } from "../../shared/bridge";
 import { messageOf } from "../../shared/words";
 import { ask, tell, useNews } from "../host";
@@ -11,6 +11,7 @@ import { Feedback, Underlines } from "./Feedback";
 import { Listbox } from "./Listbox";
 import { Meter } from "./Meter";
 import { usePicker } from "./usePicker";
+import { useStrayFocus } from "./useStrayFocus";
 
 export interface ComposerHandle {
   insert(text: string): void;
@@ -127,12 +128,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
       box.current?.focus();
     }
   });
-  useEffect(() => {
-    // The editor focuses the page, and then nothing in it has the keyboard.
-    const adopt = () => document.activeElement === document.body && box.current?.focus();
-    window.addEventListener("focus", adopt);
-    return () => window.removeEventListener("focus", adopt);
-  }, []);
+  useStrayFocus(box);
 
   const { chat } = state;
   const isBusy = chat !== null && chat.status !== "idle" && state.status.state === "connected";

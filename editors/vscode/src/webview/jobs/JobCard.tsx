@@ -1,7 +1,7 @@
 import type { Job } from "../../shared/model";
 import { capital } from "../../shared/words";
 import { tell } from "../host";
-import { Icon, IconButton } from "../parts/basics";
+import { Icon, IconButton, Warning } from "../parts/basics";
 import { JobControls, JobSchedule, JobStanding } from "../parts/job";
 import { RunList, RunStrip } from "./runs";
 import { useRuns } from "./useRuns";
@@ -30,26 +30,37 @@ export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
         </div>
         <RunStrip runs={history.runs} />
       </div>
-      {job.pausedReason && (
-        <div class="note warning">
-          <Icon name="warning" />
-          <span class="grow">{capital(job.pausedReason)}</span>
-        </div>
-      )}
-      <div class="spread small-print">
-        <div class="facts">
-          <button class="link" title="Open its chat" onClick={() => tell("showChat", job.chatId)}>
-            <Icon name="comment" /> <span class="clipped">{chatTitle}</span>
-          </button>
-          <span title="Permissions">
-            <Icon name="shield" /> {job.permissions}
-          </span>
-          <span>{job.id}</span>
-        </div>
-        <span>{capital(job.spend.text)}</span>
+      {job.pausedReason && <Warning text={capital(job.pausedReason)} />}
+      <div class="facts">
+        <button class="link" title="Open its chat" onClick={() => tell("showChat", job.chatId)}>
+          <Icon name="comment" /> <span class="clipped">{chatTitle}</span>
+        </button>
+        <span title="Permissions">
+          <Icon name="shield" /> {job.permissions}
+        </span>
+        <span>{job.id}</span>
       </div>
+      <Spend spend={job.spend} />
       {showsRuns && <RunList history={history} />}
     </li>
+  );
+}
+
+function Spend({ spend: { today, total, perDay } }: { spend: Job["spend"] }) {
+  if (!total.inputTokens && !total.outputTokens) return null;
+  const figures = { Today: today, "In all": total, "A day at this rate": perDay };
+  return (
+    <dl class="spend" aria-label="Spend">
+      {Object.entries(figures).map(
+        ([label, usage]) =>
+          usage && (
+            <div>
+              <dt>{label}</dt>
+              <dd>{usage.text}</dd>
+            </div>
+          ),
+      )}
+    </dl>
   );
 }
 

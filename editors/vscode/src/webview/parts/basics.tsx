@@ -32,6 +32,23 @@ export function Pill({ status }: { status: string }) {
   );
 }
 
+/** Advice from the server, which puts what the user should type in backticks. */
+export function Advice({ text }: { text: string }) {
+  const parts = text.split(/`([^`\n]+)`/);
+  return <>{parts.map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+}
+
+export function Warning({ text }: { text: string }) {
+  return (
+    <div class="note warning">
+      <Icon name="warning" />
+      <span class="grow plain">
+        <Advice text={text} />
+      </span>
+    </div>
+  );
+}
+
 export function IconButton(props: { icon: string; label: string; onClick: () => void }) {
   return (
     <button class="icon" title={props.label} aria-label={props.label} onClick={props.onClick}>

@@ -7,8 +7,8 @@ import { Countdown, Icon, IconButton, Pill } from "./basics";
 
 const ICONS: Record<string, string> = {
   [COMMANDS.pause]: "debug-pause",
-  [COMMANDS.resume]: "debug-continue",
-  [COMMANDS.run]: "play",
+  [COMMANDS.resume]: "play",
+  [COMMANDS.run]: "zap",
   [COMMANDS.showRuns]: "history",
   [COMMANDS.remove]: "trash",
 };
