@@ -148,9 +148,18 @@ async def test_fuzzed_parameters_are_never_our_fault(client, sandbox):
     job = await chat.arm("inline @monthly trigger=true")
     odd = [None, True, -1, 2**70, 1.5, "", "\0", "é" * 5_000, "/", "../x", [], [[]], {}, {"": {}}]
     sound = {
-        "chatId": chat.id, "jobId": job["id"], "project": str(sandbox.project), "text": "/cron",
-        "entryId": "e", "answers": {}, "instruction": "x", "mode": "spawn", "trusted": True,
-        "schedule": "@monthly", "path": str(sandbox.project / "a.kanna"), "provider": "nobody",
+        "chatId": chat.id,
+        "jobId": job["id"],
+        "project": str(sandbox.project),
+        "text": "/cron",
+        "entryId": "e",
+        "answers": {},
+        "instruction": "x",
+        "mode": "spawn",
+        "trusted": True,
+        "schedule": "@monthly",
+        "path": str(sandbox.project / "a.kanna"),
+        "provider": "nobody",
     }
     spared = ("kanna/host/stop", "kanna/chat/send", "kanna/chat/delete", "kanna/job/remove")
     for method, types in SCHEMA["requests"].items():

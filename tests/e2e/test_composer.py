@@ -1,0 +1,65 @@
+"""The composer and the picker, as an editor sees them."""
+
+import pytest
+
+from tests.agents.rig import change_skills, write, write_skill
+
+
+@pytest.fixture
+def connect(connect_to_shared_host):
+    return connect_to_shared_host
+
+
+def at(uri, line, character):
+    return {"textDocument": {"uri": uri}, "position": {"line": line, "character": character}}
+
+
+@pytest.mark.parametrize(("encoding", "start"), [("utf-16", 6), ("utf-8", 9), ("utf-32", 5)])
+async def test_positions_hold_after_emoji_and_crlf(connect, encoding, start):
+    client = await connect(capabilities={"general": {"positionEncodings": [encoding]}})
+    assert client.greeting["capabilities"]["positionEncoding"] == encoding
+    uri = f"kanna://chat/{(await client.new_chat()).id}"
+    (fault,) = await client.edit(uri, "/cron check\u2028ci\r\né 🙂  spwan @daily")
+    span = [{"line": 1, "character": character} for character in (start, start + 5)]
+    assert [fault["range"]["start"], fault["range"]["end"]] == span
+
+    (fix,) = await client.code_actions(uri, line=1, diagnostics=[fault])
+    assert fix["isPreferred"]
+    assert fix["edit"]["changes"][uri] == [{"range": fault["range"], "newText": "spawn"}]
+
+    await client.edit(uri, "/cron check\r\né 🙂  sp")
+    (offer,) = (await client.call("textDocument/completion", **at(uri, 1, start + 2)))["items"]
+    assert (offer["label"], offer["textEdit"]["range"]["start"]) == ("spawn", span[0])
+
+
+async def test_a_schedule_is_explained_and_an_unfinished_line_is_only_a_hint(client):
+    uri = f"kanna://chat/{(await client.new_chat()).id}"
+    assert [each["severity"] for each in await client.edit(uri, "/cron check ci spawn 0 9")] == [4]
+    assert await client.edit(uri, "/cron check ci spawn 0 9 * * 1-5") == []
+    hover = await client.call("textDocument/hover", **at(uri, 0, 23))
+    assert "5 runs a week" in hover["contents"]["value"]
+    whole = {"start": {"line": 0, "character": 0}, "end": {"line": 1, "character": 0}}
+    (hint,) = await client.call("textDocument/inlayHint", textDocument={"uri": uri}, range=whole)
+    assert "at 09:00, Monday to Friday" in hint["label"]
+
+
+async def test_the_picker_follows_the_disk(client, sandbox):
+    async def offered():
+        items = (await client.call("textDocument/completion", **at(uri, 0, 1)))["items"]
+        return {item["label"]: item.get("detail") for item in items}
+
+    uri = f"kanna://draft/1?project={sandbox.project}"
+    await client.edit(uri, "/")
+    assert list(await offered()) == ["/clear", "/compact", "/cron"]
+
+    def add():
+        write(sandbox.project / ".claude/commands/clear.md", "Hidden by the built-in")
+        write(
+            sandbox.project / ".claude/commands/ship.md", "---\nargument-hint: <env>\n---\nShip it"
+        )
+        write_skill(sandbox.home, "tea")
+
+    await change_skills(client, add)
+    found = await offered()
+    assert sorted(found) == ["/clear", "/compact", "/cron", "/ship", "/tea"]
+    assert ("<env>" in found["/ship"], found["/tea"]) == (True, "Knows TEA")
