@@ -44,8 +44,13 @@ def inert(text: str) -> str:
 
 
 def show(client: Client, popup: Popup) -> None:
-    buttons = views.actions(popup.actions)
-    message = results.Popup(_TYPES[popup.level].value, inert(popup.text), popup.chat_id, buttons)
+    level, text = _TYPES[popup.level], inert(popup.text)
+    # eglot raises an error on a field that it does not know, and shows nothing.
+    message = (
+        results.Popup(level.value, text, popup.chat_id, views.actions(popup.actions))
+        if client.is_native
+        else types.ShowMessageParams(level, text)
+    )
     client.notify(types.WINDOW_SHOW_MESSAGE, message)
 
 

@@ -17,10 +17,11 @@ function vim.ui.select(items, options, on_choice)
   end
 end
 
+--- Without the command line, where a test would only see what it has typed.
 function Seen.screen()
   vim.cmd.redraw()
   local rows = {}
-  for row = 1, vim.o.lines do
+  for row = 1, vim.o.lines - 1 do
     local cells = {}
     for column = 1, vim.o.columns do
       cells[column] = vim.fn.screenstring(row, column)

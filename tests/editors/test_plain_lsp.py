@@ -81,6 +81,7 @@ async def open_file(connect):
     yield opened
     heard = {method for each in clients for method, _ in each.heard}
     assert [method for method in heard if method.startswith("kanna/")] == []
+    assert all(popup.keys() == {"type", "message"} for each in clients for popup in each.popups())
 
 
 async def listed(client, what):
@@ -189,6 +190,14 @@ async def test_hints_that_cannot_be_refreshed_leave_the_state_to_a_diagnostic(op
     assert await file.hints() == [hint]
     await file.do("Remove")
     await file.until_clean()
+
+
+async def test_a_hover_is_plain_text_for_an_editor_that_renders_no_markdown(open_file):
+    plain = {"textDocument": {"hover": {"contentFormat": ["plaintext"]}}}
+    file = await open_file("/cron check ci spawn @daily", plain)
+    shown = (await file.ask("hover", position={"line": 0, "character": 1}))["contents"]
+    assert shown["kind"] == "plaintext"
+    assert shown["value"].startswith("/cron <instruction> <inline|spawn> <schedule> [options]\n")
 
 
 async def test_a_turn_shows_progress_asks_by_code_action_and_is_read_as_markdown(

@@ -59,6 +59,7 @@ class Client(pytest_lsp.LanguageClient):
     ):
         """`capabilities` adds to ours, `env` replaces the sandbox's, `bare` skips `initialize`."""
         root = root or self.sandbox.project
+        self.is_native = native
         await self.start_io(*command, env=env or self.sandbox.env, cwd=self.sandbox.root)
         if not bare:
             declared = {"experimental": {"kanna": {"version": 1}}} if native else {}
@@ -72,7 +73,7 @@ class Client(pytest_lsp.LanguageClient):
         if method := message.get("method"):
             params = message.get("params")
             self.heard.append((method, params))
-            if method in SCHEMA["notifications"]:
+            if method in SCHEMA["notifications"] and self.is_native:
                 self.faults += validator("notifications", method, "params").iter_errors(params)
             if "id" in message:
                 shown = {"success": True} if method == "window/showDocument" else None

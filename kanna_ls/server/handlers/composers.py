@@ -1,6 +1,7 @@
 """Documents, and the standard LSP features of a composer."""
 
 import logging
+import re
 from pathlib import Path
 
 from lsprotocol import types
@@ -20,6 +21,8 @@ log = logging.getLogger(__name__)
 
 # Without `:` and `-`, Neovim and Helix close the picker inside `/plugin:code-review`.
 TRIGGERS = ["/", ":", "-", "=", "@", "{"]
+# An escape, bold, or else code, in which neither counts.
+_MARKUP = re.compile(r"\\(.)|\*\*|(`[^`]*`)")
 _KINDS = {
     "builtin": types.CompletionItemKind.Keyword,
     "command": types.CompletionItemKind.Function,
@@ -120,8 +123,16 @@ def hover(client: Client, given: types.HoverParams) -> types.Hover | None:
         return None
     offset = opened.positions.offset(given.position)
     if found := composer.hover(opened.document, offset, opened.surroundings(client.core)):
-        return types.Hover(_markdown(found.markdown), opened.positions.range(found.span))
+        return types.Hover(_for_hover(client, found.markdown), opened.positions.range(found.span))
     return None
+
+
+def _for_hover(client: Client, markdown: str) -> types.MarkupContent:
+    documents = client.client_capabilities.text_document
+    formats = documents.hover.content_format if documents and documents.hover else None
+    if formats and types.MarkupKind.Markdown not in formats:
+        return types.MarkupContent(types.MarkupKind.PlainText, _MARKUP.sub(r"\1\2", markdown))
+    return _markdown(markdown)
 
 
 @feature(types.TEXT_DOCUMENT_INLAY_HINT)
