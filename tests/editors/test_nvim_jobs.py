@@ -93,19 +93,27 @@ def test_the_jobs_buffer_lists_every_project_and_controls_each_job(sandbox, nvim
 
 
 def test_a_kanna_file_attaches_by_itself_and_arms_by_a_code_action(sandbox):
-    (sandbox.project / "team.kanna").write_text("### nightly\n/cron check ci spwan @yearly\n")
+    text = "### nightly\n/cron check ci spwan @yearly\n###\n/clear\n"
+    (sandbox.project / "team.kanna").write_text(text)
     with neovim(sandbox, "team.kanna") as nvim:
         nvim.see("unknown mode")
+        nvim.command("lua vim.lsp.codelens.enable()")
+        nvim.see("Send")
         nvim.type("jgra")
         nvim.choose("spawn")
+        nvim.see("Arm")
         nvim.see_no("unknown mode")
         assert jobs_in(sandbox) == []
         nvim.type("gra")
         nvim.choose("^Arm")
-        nvim.see("armed · next")
+        nvim.see("· armed · next")
+        nvim.see("Pause")
         nvim.type("gra")
         nvim.choose("Show runs")
         nvim.see("No runs yet")
+        nvim.type("qGgra")
+        nvim.choose("Send")
+        nvim.see("││ /clear")
 
 
 def test_findings_show_in_ordinary_buffers_with_their_action(sandbox, nvim):

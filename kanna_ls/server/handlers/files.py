@@ -90,7 +90,7 @@ async def send_block(client: Client, given: params.FileSend) -> results.Done:
     message = await kanna_files.send_message(client, opened.file, opened.document, given.block)
     if message is None:
         popups.show(client, Popup("info", "The job is up to date with its line."))
-    elif message.state != "queued":
+    elif message.state in ("completed", "failed"):
         _show_replies(client, message)
     elif client.is_native:
         await pages.show_chat(client, client.core.store.chats.get(message.chat_id))

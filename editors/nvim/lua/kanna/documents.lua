@@ -103,8 +103,16 @@ events.on('attached', function(buf, client)
   if config.get().inlay_hints then
     vim.lsp.inlay_hint.enable(true, { bufnr = buf })
   end
-  if vim.bo[buf].buftype == '' and vim.lsp.codelens.enable then
-    vim.lsp.codelens.enable(true, { bufnr = buf })
+end)
+
+-- Once a buffer has been edited, Neovim 0.12 ignores the server's request to refresh its lenses.
+events.on('stale_lenses', function()
+  local lenses = vim.lsp.codelens
+  for buf in pairs(lenses.is_enabled and buffers or {}) do
+    if vim.api.nvim_buf_is_loaded(buf) and lenses.is_enabled({ bufnr = buf }) then
+      lenses.enable(false, { bufnr = buf })
+      lenses.enable(true, { bufnr = buf })
+    end
   end
 end)
 

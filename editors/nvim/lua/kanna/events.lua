@@ -6,6 +6,7 @@ local M = {}
 ---| 'connected' # list and open again
 ---| 'attached' # buffer, client
 ---| 'diagnostics' # params, context
+---| 'stale_lenses'
 ---| 'popup' # kanna.Popup
 ---| 'entry' # chat id, kanna.Entry
 ---| 'delta' # chat id, entry id, text

@@ -134,6 +134,10 @@ connection.protocol = {
     ['window/showMessage'] = function(_, params)
       events.emit('popup', without_nulls(params))
     end,
+    ['workspace/codeLens/refresh'] = function()
+      events.emit('stale_lenses')
+      return vim.NIL
+    end,
     ['textDocument/publishDiagnostics'] = function(_, params, context)
       events.emit('diagnostics', params, context)
     end,
