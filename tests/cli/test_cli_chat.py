@@ -54,7 +54,7 @@ def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal
     terminal.chat()
     terminal.see("claude · read")
     terminal.press("BTab")
-    terminal.see("^  ask: ")
+    terminal.see("^  ask: |claude · ask")
     assert "kanna-ls 0" in terminal.tmux("capture-pane", "-p")
 
     terminal.type("/")

@@ -10,6 +10,7 @@ def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
 
     assert len(set(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout))) == 3
     assert len(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout)) == 3
+    assert "After a reboot" in done.stdout
     assert ask(sandbox, "jobs") == {"jobs": []}
     assert sandbox.anthropic.requests == []
 

@@ -93,6 +93,9 @@ def test_a_systemd_unit_is_installed_started_and_removed(sandbox, calls):
             assert (installing.returncode, warned) == (0, "")
             assert "do not survive logout" in said
             assert ask(sandbox, "status")["pid"] == host.pid
+            armed = run(sandbox, "send", "/cron inline @yearly trigger=date").stdout
+            assert "Armed" in armed
+            assert "reboot" not in armed
     assert marker.exists()
     assert "100%%h" in unit_file(sandbox).read_text()
 

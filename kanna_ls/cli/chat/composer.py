@@ -44,6 +44,8 @@ class Composer:
         self._version = 0
         self._text, self._cursor = "", 0
         self.suggestions: list[Suggestion] = []
+        # The draft that they were made for.
+        self.suggested_for = ""
         self.problems: list[Problem] = []
         # The schedule in words.
         self.hint = ""
@@ -107,6 +109,7 @@ class Composer:
         if (text, cursor) == (self._text, self._cursor):
             items = sorted(found, key=lambda item: item.get("sortText") or item["label"])
             self.suggestions = [_suggestion(item, text) for item in items]
+            self.suggested_for = text
             self.hint = " ".join(hint["label"] for hint in hints)
             self.usage = usage
             self._changed()

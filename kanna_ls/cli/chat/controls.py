@@ -94,7 +94,7 @@ class Controls:
             self._answer(asking, read_answer(asking.item, text))
             self.draft.reset()
         elif self._enter_picks():
-            self.tab()
+            self._take_suggestion()
         elif text.strip():
             self.draft.reset(append_to_history=True)
             self.session.write(text)
@@ -104,9 +104,8 @@ class Controls:
     def tab(self) -> None:
         if not self.session.composer.is_current:
             self._do(self._tab_when_current(self.draft.text))
-        elif suggestions := self.suggestions:
-            taken = suggestions[min(self.picked or 0, len(suggestions) - 1)]
-            self.draft.document = Document(taken.text, taken.cursor)
+        elif self.suggestions:
+            self._take_suggestion()
         elif fix := self.fix:
             self.draft.document = Document(fix)
             self._dismissed = fix
@@ -165,10 +164,14 @@ class Controls:
         if self.draft.text == text:
             self.tab()
 
+    def _take_suggestion(self) -> None:
+        taken = self.suggestions[min(self.picked or 0, len(self.suggestions) - 1)]
+        self.draft.document = Document(taken.text, taken.cursor)
+
     def _enter_picks(self) -> bool:
         """It does after a move in the picker, and when only a part of a name is typed."""
         text, suggestions = self.draft.text, self.suggestions
-        if not (suggestions and self.session.composer.is_current):
+        if not suggestions or self.session.composer.suggested_for != text:
             return False
         is_whole = any(each.text.strip() == text for each in suggestions)
         return self.picked is not None or (text.split() == [text] and not is_whole)
