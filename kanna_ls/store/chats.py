@@ -43,7 +43,13 @@ class ChatTable:
         return self._select("WHERE job_id = ? AND archived = 0 ORDER BY rowid DESC", job_id)
 
     def page(
-        self, project: str | None, archived: bool | None, before: str | None, limit: int
+        self,
+        project: str | None,
+        archived: bool | None,
+        before: str | None,
+        limit: int,
+        *,
+        spawned: bool | None = None,
     ) -> tuple[list[Chat], str | None]:
         moment, _, chat_id = (before or f"{math.inf} ").partition(" ")
         try:
@@ -51,7 +57,8 @@ class ChatTable:
         except ValueError:
             raise bad_cursor() from None
         clause = "WHERE (updated_at, id) < (?, ?)"
-        for column, wanted in (("project", project), ("archived", archived)):
+        filters = {"project": project, "archived": archived, "(job_id IS NOT NULL)": spawned}
+        for column, wanted in filters.items():
             if wanted is not None:
                 clause += f" AND {column} = ?"
                 values.append(wanted)

@@ -208,6 +208,18 @@ def test_a_selection_is_sent_with_its_place(sandbox, nvim):
     assert json.dumps(f"{quote}\nwhy?")[1:-1] in json.dumps(sandbox.anthropic.requests)
 
 
+def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, nvim):
+    for name in ("kept.txt", "app.py"):
+        (sandbox.project / name).write_text("before\n")
+    nvim.command("edit kept.txt | s/before/unsaved/ | split app.py")
+    nvim.open_chat()
+    nvim.command("Kanna permissions auto")
+    nvim.see("claude · auto")
+    nvim.type("i[[shell echo by the agent | tee kept.txt app.py]]<C-s>")
+    nvim.until(lambda: nvim.text("python") == "by the agent")
+    assert (nvim.text("text"), nvim.mode()) == ("unsaved", "i")
+
+
 def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim):
     nvim.open_chat()
     nvim.send("/cron check ci spawn @yearly")

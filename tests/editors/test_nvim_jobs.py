@@ -36,7 +36,14 @@ def test_a_misspelt_line_is_fixed_armed_run_and_paused(sandbox, nvim):
     nvim.go_to(TRANSCRIPT, "✓ ")
     nvim.type("<CR>")
     nvim.choose("Open chat")
-    nvim.see("echo: check ci")
+    nvim.see("## Job")
+    nvim.see("│echo: check ci")
+
+    nvim.command("Kanna chats")
+    _, own, start, *_ = nvim.menu()
+    assert (own.startswith("check ci  "), start) == (True, "Start a chat")
+    nvim.choose("jobs spawned")
+    assert nvim.menu()[1].startswith("↳ check ci")
 
 
 def test_a_card_offers_its_fix_and_a_job_is_edited_without_losing_the_draft(sandbox, nvim):

@@ -26,7 +26,11 @@ async def create(client: Client, given: params.ChatCreate) -> results.OneChat:
 @request("kanna/chat/list")
 def list_chats(client: Client, given: params.ChatList) -> results.ChatPage:
     chats, cursor = client.core.store.chats.page(
-        resolve_filter(given.project), given.archived, given.before, page_size(given.limit)
+        resolve_filter(given.project),
+        given.archived,
+        given.before,
+        page_size(given.limit),
+        spawned=given.spawned,
     )
     return results.ChatPage([views.chat(each) for each in chats], cursor)
 

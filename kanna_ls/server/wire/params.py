@@ -53,6 +53,7 @@ class ChatList:
     archived: bool | None = None
     before: str | None = None
     limit: int | None = None
+    spawned: bool | None = None
 
 
 @frozen

@@ -47,7 +47,7 @@ local subcommands = {
   close = { chat.close },
   toggle = { chat.toggle },
   new = { chat.new },
-  chats = { picker.pick, takes = { 'all', 'archived' } },
+  chats = { picker.pick, takes = { 'all', 'archived', 'spawned' } },
   send = { send, takes = 'text' },
   answer = { chat.answer },
   cancel = { in_chat(chat.cancel) },

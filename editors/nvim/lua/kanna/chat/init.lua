@@ -104,13 +104,14 @@ function M.reveal(shown)
     show(known)
     return shown()
   end
-  wire.list_chats({ project = project, archived = false }, function(page)
-    local latest = vim.iter(page.chats):rfind(function(chat)
-      return not chat.jobId
-    end)
-    show(latest and Session.of(latest) or Session.draft(project))
-    shown()
-  end)
+  wire.list_chats(
+    { project = project, archived = false, spawned = false, limit = 1 },
+    function(page)
+      local latest = page.chats[1]
+      show(latest and Session.of(latest) or Session.draft(project))
+      shown()
+    end
+  )
 end
 
 function M.open()

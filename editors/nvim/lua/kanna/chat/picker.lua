@@ -10,11 +10,20 @@ local M = {}
 
 -- Neovim's own menu cannot search, and must fit on the screen. A picker plugin can do both.
 local PLAIN_PAGE, SEARCHABLE_PAGE = 15, 200
-local PROMPTS = { all = 'Chats of all projects', archived = 'Archived chats' }
+local PROMPTS = {
+  spawned = 'Chats that jobs spawned',
+  all = 'Chats of all projects',
+  archived = 'Archived chats',
+}
 
 local function page_size()
   local is_plain = debug.getinfo(vim.ui.select, 'S').source:find('vim/ui')
   return is_plain and PLAIN_PAGE or SEARCHABLE_PAGE
+end
+
+---@param scope? string
+local function spans_projects(scope)
+  return scope == 'all' or scope == 'archived'
 end
 
 ---@param chat kanna.Chat
@@ -22,7 +31,7 @@ end
 local function label(chat, scope)
   local facts = { time.clock(chat.updatedAt) }
   for _, flag in ipairs({
-    { scope ~= nil, vim.fs.basename(chat.project) },
+    { spans_projects(scope), vim.fs.basename(chat.project) },
     { chat.hasActiveJob, '◆ job' },
     { chat.status ~= 'idle', chat.status },
     { chat.unread, 'unread' },
@@ -37,11 +46,15 @@ end
 ---@param before? string
 local function offer(scope, before)
   local filter = {
-    project = not scope and config.project() or nil,
+    project = not spans_projects(scope) and config.project() or nil,
     archived = scope == 'archived',
     before = before,
     limit = page_size(),
   }
+  if scope ~= 'archived' then
+    -- One night of a frequent job would bury the user's own chats.
+    filter.spawned = scope == 'spawned'
+  end
   wire.list_chats(filter, function(page)
     local menu = {}
     for chat in vim.iter(page.chats):rev() do
@@ -51,15 +64,14 @@ local function offer(scope, before)
       table.insert(menu, ui.item('Older chats…', offer, scope, page.cursor))
     end
     table.insert(menu, ui.item('Start a chat', chats.new))
-    if not scope then
-      table.insert(menu, ui.item(PROMPTS.all .. '…', offer, 'all'))
-      table.insert(menu, ui.item(PROMPTS.archived .. '…', offer, 'archived'))
+    for _, other in ipairs(scope and {} or { 'spawned', 'all', 'archived' }) do
+      table.insert(menu, ui.item(PROMPTS[other] .. '…', offer, other))
     end
     ui.menu(PROMPTS[scope] or 'Chats', menu)
   end)
 end
 
----@param scope? 'all'|'archived' By default, this project's.
+---@param scope? 'spawned'|'all'|'archived' By default, the user's own in this project.
 function M.pick(scope)
   offer(scope)
 end
