@@ -7,6 +7,7 @@ from kanna_ls.jobs.attempt import UNMET, Attempt, Done, Ending
 from kanna_ls.jobs.delivery import destination_chats
 from kanna_ls.jobs.ledger import Over, Skip
 from kanna_ls.jobs.machinery import Machinery
+from kanna_ls.jobs.ticks import cursor_from, is_one_shot
 from kanna_ls.model.chat import ChatStatus
 from kanna_ls.model.job import Job, JobKind, RunStatus, Source
 
@@ -18,6 +19,9 @@ def record_ending(machinery: Machinery, attempt: Attempt, ending: Ending) -> Non
     is_handled = ending == UNMET or (isinstance(ending, Done) and ending.result is not None)
     if is_handled and traits.options_of(job).on.kind == "changed":
         job = evolve(job, last_result=attempt.digest)
+    if _is_still_owed(job, attempt, ending):
+        job = evolve(job, claimed_until=None)
+        job = evolve(job, next_fire=cursor_from(job, machinery.clock.now()))
     if isinstance(ending, Over):
         if attempt.run.tentative:
             store.runs.delete(attempt.run)
@@ -33,6 +37,12 @@ def record_ending(machinery: Machinery, attempt: Attempt, ending: Ending) -> Non
             ledger.skip(job, attempt.run, Skip("the job was stopped first", quiet=True))
     else:
         _record_run(machinery, job, attempt, ending)
+
+
+def _is_still_owed(job: Job, attempt: Attempt, ending: Ending) -> bool:
+    """A pause has withdrawn the job's only fire, so resuming must bring it back."""
+    is_cancelled = isinstance(ending, Done) and ending.status is RunStatus.CANCELLED
+    return is_cancelled and not (attempt.run.started_at or job.ended) and is_one_shot(job)
 
 
 def _record_skip(machinery: Machinery, job: Job, attempt: Attempt, skip: Skip) -> None:

@@ -100,10 +100,8 @@ class Ledger:
         elif run.status is RunStatus.COMPLETED:
             streak = 0
             self._announce_recovery(job)
-        has_run = run.started_at is not None or run.status is RunStatus.FAILED
-        job = evolve(
-            _charged(job, run.usage, now), failure_streak=streak, runs_done=job.runs_done + has_run
-        )
+        runs_done = job.runs_done + _counts(run)
+        job = evolve(_charged(job, run.usage, now), failure_streak=streak, runs_done=runs_done)
         self.show(job, evolve(run, finished_at=now), summary)
         if job.set_by and run.usage.tokens:
             self._store.jobs.save(_charged(self._store.jobs.get(job.set_by), run.usage, now))
@@ -130,7 +128,7 @@ class Ledger:
                 self.conclude(job, Over(reason, "warning"))
             else:
                 self.end(job, f"it has had its {plural(job.runs_done, 'run')}")
-        elif self._is_spent(job):
+        elif _counts(run) and self._is_spent(job):
             self.end(job, "it has had its one run")
         elif job.paused:
             return
@@ -166,6 +164,11 @@ class Ledger:
         self._cards.notice(job, text)
         self._cards.pop_up(job, level, text)
         self._services.transcripts.mark_unread(job.chat_id)
+
+
+def _counts(run: Run) -> bool:
+    """One that was withdrawn before it began does not."""
+    return run.started_at is not None or run.status is RunStatus.FAILED
 
 
 def _ended(job: Job, reason: str) -> str:

@@ -68,3 +68,21 @@ async def test_a_flood_is_batched_and_a_script_that_dies_is_reported(client):
     (monitor,) = await chat.jobs()
     assert monitor["paused"]
     await client.until(lambda: client.popups("broken pipe"))
+
+
+async def test_a_one_shot_that_a_pause_has_withdrawn_fires_on_resume(client, sandbox):
+    chat = await client.new_chat(provider="codex")
+    await chat.send("[[sleep 60]]")
+    waiting = await chat.arm("stretch inline in 1s context=keep")
+    gated = await chat.arm(
+        "inline in 1s trigger='test -e again || { touch again; sleep 60; }; pwd'"
+    )
+    await client.until(lambda: client.runs_of(waiting, "queued"))
+    await sandbox.until((sandbox.project / "again").exists)
+    await client.call("kanna/job/pauseAll")
+    await client.until(lambda: client.runs_of(waiting, "cancelled") and client.runs_of(gated))
+    await chat.call("cancel")
+    for job in (waiting, gated):
+        await client.call("kanna/job/resume", jobId=job["id"])
+    await client.until(lambda: not client.jobs)
+    assert [len(client.runs_of(job, "completed")) for job in (waiting, gated)] == [1, 1]
