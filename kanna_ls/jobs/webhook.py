@@ -1,13 +1,17 @@
 """JSON by POST, to an address that config.toml names."""
 
 import asyncio
+import importlib
 from collections.abc import Mapping
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
 
 from kanna_ls.config import Config, WebhookSettings
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
+
+if TYPE_CHECKING:
+    import httpx
 
 ANSWER_SECONDS = 10
 PAUSES_SECONDS = (1, 4)
@@ -38,7 +42,7 @@ async def post(
     if settings.token_env:
         headers["Authorization"] = f"Bearer {environment[settings.token_env].strip()}"
     for pause in (*PAUSES_SECONDS, None):
-        problem, may_pass = await asyncio.to_thread(_post_once, url, headers, body, environment)
+        problem, may_pass = await _post_once(url, headers, body, environment)
         if not may_pass or pause is None:
             break
         await asyncio.sleep(pause)
@@ -56,20 +60,29 @@ def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
     return lowered.get(f"{parts.scheme}_proxy") or None
 
 
-def _post_once(
+def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient":
+    """Blocks: it loads modules and certificates."""
+    import httpx
+
+    return httpx.AsyncClient(proxy=_proxy_for(url, environment), timeout=None)
+
+
+async def _post_once(
     url: str, headers: Mapping[str, str], body: Mapping[str, Any], environment: Mapping[str, str]
 ) -> tuple[str | None, bool]:
-    import httpx  # an idle host does without it
-
+    """It waits in no thread: a few silent receivers would hold them all, and so every chat."""
+    # An idle host does without it.
+    httpx = await asyncio.to_thread(importlib.import_module, "httpx")
     try:
-        proxy = _proxy_for(url, environment)
-        # Streamed, so that the answer's body is never read.
-        with httpx.stream(
-            "POST", url, headers=headers, json=body, proxy=proxy, timeout=ANSWER_SECONDS
-        ) as answer:
+        async with (
+            await asyncio.to_thread(_client_for, url, environment) as client,
+            asyncio.timeout(ANSWER_SECONDS),
+            # Streamed, so that the answer's body is never read.
+            client.stream("POST", url, headers=headers, json=body) as answer,
+        ):
             status = answer.status_code
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
         return "its URL, token or proxy is not valid", False
-    except httpx.HTTPError as error:
+    except (httpx.HTTPError, TimeoutError) as error:
         return f"there was no answer ({type(error).__name__})", True
     return None if 200 <= status < 300 else f"HTTP {status}", status == 429 or status >= 500

@@ -1,5 +1,6 @@
 """Where a run's result goes."""
 
+import asyncio
 import json
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -161,3 +162,19 @@ async def test_an_inline_run_can_be_continued_in_a_new_chat(client, chat, sandbo
     await (await client.open_chat(shown["chatId"])).turn("[[say because]] why?")
     assert "the heron left" in sandbox.last_request()
     assert "otter" not in sandbox.last_request()
+
+
+async def test_silent_webhooks_hold_up_no_other_work(client, chat, sandbox):
+    callers = []  # more than asyncio's pool ever has threads
+    async with await asyncio.start_server(lambda *ends: callers.append(ends), "127.0.0.1") as hook:
+        sandbox.configure(f'webhooks.a.url = "http://127.0.0.1:{hook.sockets[0].getsockname()[1]}"')
+        for _ in range(33):
+            job = await chat.arm("inline @yearly trigger=date to=webhook:a")
+            await client.call("kanna/job/run", jobId=job["id"])
+        await sandbox.until(lambda: len(callers) == 33)
+        for reader, writer in callers:
+            await reader.readuntil(b"}")
+            writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
+            writer.close()
+        await client.until(lambda: len(chat.entries("run", state="completed")) == 33)
+    assert len(callers) == 33
