@@ -37,3 +37,12 @@ async def test_a_shell_command_needs_approval_which_no_run_can_get(client):
     await chat.answer("Allow")
     await chat.replies(message)
     assert [job["options"].get("trigger") for job in await chat.jobs()] == [None, "date"]
+
+
+async def test_a_narrow_jobs_shell_command_is_not_the_agents_to_start(client, sandbox):
+    chat = await client.new_chat(provider="codex", permissions="read")
+    job = await chat.arm("look inline @yearly permissions=read trigger='touch x'")
+    assert (await chat.use("cron", op="pause", id=job["id"]))["status"] == "completed"
+    for wish in ({"op": "run"}, {"op": "resume"}, {"op": "update", "cron_expression": "every 1s"}):
+        assert "Refused" in (await chat.use("cron", id=job["id"], **wish))["output"]
+    assert not (sandbox.project / "x").exists()

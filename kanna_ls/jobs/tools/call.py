@@ -55,18 +55,18 @@ class Call:
             "verbatim": self.turn.permissions is not Permissions.AUTO,
         }
 
-    def beyond_rights(self, spec: JobSpec, old: JobSpec | None = None) -> list[str]:
-        """What `spec` would do that this turn may not. What `old` does was agreed to before."""
+    def beyond_rights(self, spec: JobSpec) -> list[str]:
+        """What `spec` would do that this turn may not."""
         own = self.turn.permissions
         if own is Permissions.AUTO:
             return []
-        new, known = read_options(spec.options), read_options(old.options if old else {})
+        new = read_options(spec.options)
         reasons = []
-        if new.trigger and new.trigger != known.trigger:
+        if new.trigger:
             reasons.append(f"run this shell command unattended: {new.trigger}")
         if new.permissions and new.permissions.exceeds(own):
             reasons.append(f"run with the permissions “{new.permissions}”")
-        for destination in set(new.to) - set(known.to):
+        for destination in new.to:
             chat = self.machinery.services.store.chats.find(destination.target)
             if destination.kind == "webhook":
                 reasons.append(f"post to the webhook “{destination.target}”")

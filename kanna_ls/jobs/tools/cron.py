@@ -111,7 +111,11 @@ async def call_cron(call: Call) -> str:
         raise Refusal("denied", f"{job.id} belongs to another project.")
     if arguments.op == "update":
         return await _update(call, job, arguments)
-    await call.require_approval(call.beyond_reach(job, arguments.op), wording.title(job))
+    reasons = call.beyond_reach(job, arguments.op)
+    if arguments.op in ("resume", "run"):
+        # A trigger or a webhook is outside the job's permissions, however narrow those are.
+        reasons += call.beyond_rights(job.spec)
+    await call.require_approval(reasons, wording.title(job))
     match arguments.op:
         case "delete":
             return f"Deleted {call.jobs.remove(job.id).id}."
@@ -168,7 +172,7 @@ async def _update(call: Call, job: Job, arguments: Arguments) -> str:
         patch = evolve(patch, schedule=_once(call, call.jobs.patched(job, patch).spec).schedule)
     changed = call.jobs.patched(job, patch)
     reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
-    reasons += call.beyond_rights(changed.spec, job.spec)
+    reasons += call.beyond_rights(changed.spec)
     await call.require_approval(reasons, wording.edit_line(changed))
     is_rewritten = changed.spec.instruction != job.spec.instruction
     verbatim = call.inheritance["verbatim"] if is_rewritten else job.verbatim
