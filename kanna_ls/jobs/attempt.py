@@ -52,7 +52,7 @@ class Attempt:
         # Until it is `working`, pausing or removing the job withdraws it.
         self.phase: Literal["gating", "queued", "working"] = "gating"
         self.report: Report | None = None
-        # Of the trigger's result.
+        # Of the trigger's result, once it has been judged.
         self.digest: str | None = None
         self._values = {} if events is None else gate.event_values(events)
 
@@ -98,8 +98,9 @@ class Attempt:
             result = await gate.run_trigger(machinery.children, command, project, timeout)
         finally:
             machinery.trigger_slots.free(self.run.id)
+        is_met = await gate.is_met(self._options.on, result, self.job.last_result)
         self._values, self.digest = gate.placeholder_values(result), result.digest
-        return None if await gate.is_met(self._options.on, result, self.job.last_result) else UNMET
+        return None if is_met else UNMET
 
     async def _verify(self, command: str, project: Project) -> Over | None:
         machinery, rounds = self._machinery, self.job.runs_done

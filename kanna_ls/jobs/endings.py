@@ -17,7 +17,8 @@ def record_ending(machinery: Machinery, attempt: Attempt, ending: Ending) -> Non
     job = store.jobs.get(attempt.job.id)
     # A change that could not be acted on must still be a change at the next fire.
     is_handled = ending == UNMET or (isinstance(ending, Done) and ending.result is not None)
-    if is_handled and traits.options_of(job).on.kind == "changed":
+    is_same_trigger = traits.gate_command(job) == traits.gate_command(attempt.job)
+    if is_handled and is_same_trigger and traits.options_of(job).on.kind == "changed":
         job = evolve(job, last_result=attempt.digest)
     if _is_still_owed(job, attempt, ending):
         job = evolve(job, claimed_until=None)
@@ -63,6 +64,8 @@ def _record_run(machinery: Machinery, job: Job, attempt: Attempt, done: Done) ->
     is_shown_in_full = job.chat_id in destination_chats(job) or (
         has_turn and run.chat_id == job.chat_id
     )
+    if run.status is not RunStatus.CANCELLED:
+        job = evolve(job, gate_fails=not (attempt.digest or run.started_at))
     ledger.finish(job, run, run.summary if report or not is_shown_in_full else None)
     if done.result and traits.options_of(attempt.job).goal:
         if not job.ended:

@@ -82,11 +82,10 @@ class Ledger:
 
     def gate_works(self, job: Job) -> Job:
         """An unmet condition shows that a trigger which was failing runs again."""
-        last = job.last_run
-        if not (last and last.status is RunStatus.FAILED and last.message_id is None):
+        if not job.gate_fails:
             return job
         self._announce_recovery(job)
-        return evolve(job, failure_streak=0)
+        return evolve(job, failure_streak=0, gate_fails=False)
 
     def finish(self, job: Job, run: Run, summary: str | None = None) -> None:
         """`run` has its last status. `summary` is what its card says of it."""

@@ -185,6 +185,8 @@ class Job:
     last_started_at: datetime | None = None
     runs_done: int = 0
     failure_streak: int = 0
+    # The latest run failed before its trigger gave an answer.
+    gate_fails: bool = False
     spend: Spend = Spend()
     # A digest of the trigger's last result, for `on=changed`.
     last_result: str | None = None

@@ -104,3 +104,16 @@ async def test_runs_that_create_jobs_cannot_multiply(client, sandbox):
     await client.run_now(child)
     assert "at most 2 jobs" in (await client.run_now(child))["summary"]
     assert len(await chat.jobs()) == 3
+
+
+async def test_an_unmet_condition_is_a_recovery_only_of_the_trigger(client, chat, sandbox):
+    check, other = sandbox.project / "check", await client.new_chat()
+    job = await chat.arm(f"inline @yearly trigger=./check on=exit_zero to=chat:{other.id}")
+    await other.call("delete")
+    assert (await client.run_now(job))["status"] == "failed"
+    for program, status in [("false", "skipped"), ("true", "failed"), ("false", "skipped")]:
+        check.write_text(f"#!/bin/sh\n{program}")
+        check.chmod(0o755)
+        assert (await client.run_now(job))["status"] == status
+    await client.until(lambda: client.popups("Not delivered"))
+    assert len(client.popups("works again")) == 1
