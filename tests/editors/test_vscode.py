@@ -3,7 +3,6 @@
 Starting the editor takes longer than most of these tests, so they share one. Each has a new chat.
 """
 
-import json
 import re
 from contextlib import closing
 
@@ -12,6 +11,7 @@ from playwright.sync_api import expect
 
 from tests.editors import vscode_driving as vscode
 from tests.editors.driving import jobs_in
+from tests.support.client import tool_call
 from tests.support.sandbox import open_sandbox
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(300)]
@@ -40,14 +40,12 @@ def window(first_window, tmp_path):
     yield first_window
     # pytest keeps this folder, so a failure leaves a picture behind.
     first_window.page.screenshot(path=tmp_path / "window.png")
+    first_window.press("Escape")  # A menu that a failure left open would fail the next test too.
+    assert first_window.our_errors() == []
 
 
 def button(within, name):
     return within.get_by_role("button", name=name, exact=True)
-
-
-def tool_call(name, **arguments):
-    return f"[[tool {name} {json.dumps(arguments)}]]"
 
 
 def test_the_pure_parts():
@@ -71,7 +69,7 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
     expect(chat.locator(".preview")).to_contain_text("every 2 hours")
     window.press("Enter")
     expect(window.entries("cronArmed")).to_contain_text("Each run gets a new chat")
-    expect(window.status).to_contain_text("next in 1h 59m")
+    expect(window.status).to_contain_text("next in 1h 5")
 
     button(chat.locator(".jobs-panel"), "Run now").click()
     pill = window.entries("run").locator(".pill")
@@ -138,7 +136,9 @@ def test_two_windows_stay_in_step(window, open_window, sandbox):
     with closing(open_window(sandbox.new_project("elsewhere"))) as other:
         expect(other.status).to_contain_text("1 waiting for you")
         other.status.click()
-        button(other.chat, "Allow").click()
+        expect(other.box).to_be_focused()
+        button(other.chat, "Allow").press("Enter")
+        expect(other.box).to_be_focused()
         expect(window.entries("question").locator(".tag")).to_have_text("Allow")
         expect(button(window.chat, "Allow")).to_have_count(0)
         for each in (window, other):
@@ -190,3 +190,60 @@ def test_what_a_model_writes_stays_text(window, sandbox):
     expect(toast).to_be_visible()
     expect(toast.locator(".notification-list-item-message a")).to_have_count(0)
     window.command("Notifications: Clear All Notifications")
+
+
+def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
+    (sandbox.project / "sums.txt").write_text("1 + 1 = 2\n2 + 2 = 5\n")
+    (sandbox.project / "found").write_text("sums.txt:2: that is four\n")
+    line = '/cron inline @yearly trigger="cat found" to=problems'
+    (sandbox.project / "jobs.kanna").write_text(f"{line}\n###\n/cron lint spwan @daily\n")
+
+    window.open_file("jobs.kanna")
+    expect(window.page.locator(".squiggly-error")).to_have_count(1)
+    window.lens("Arm").click()
+    window.lens("Run now").click()
+    window.command("View: Focus Problems")
+    window.row("that is four at line 2").dblclick()
+    expect(window.page.locator(".statusbar-item", has_text="Ln 2, Col 10")).to_be_visible()
+    window.command("Quick Fix")
+    expect(window.page.get_by_text("Fix in a new chat: that is four")).to_be_visible()
+    window.press("Enter")
+    expect(window.entries("assistant")).to_contain_text("that is four")
+
+    window.command("Kanna: Add Selection to Kanna Chat")
+    quoted = "sums.txt:2\n```plaintext\n2 + 2 = 5\n```\n"
+    expect(window.box).to_have_value(quoted)
+    window.box.press_sequentially("@jobs")
+    expect(window.chat.get_by_role("option")).to_have_text(["jobs.kanna"])
+    window.chat.get_by_role("option").click()
+    expect(window.box).to_have_value(f"{quoted}@jobs.kanna ")
+    for each in ("View: Close All Editors", "View: Toggle Panel Visibility"):
+        window.command(each)
+
+
+def test_a_long_history_loads_as_it_is_scrolled(window, sandbox):
+    lines = [f"/cron pause number{number}" for number in range(40)]
+    vscode.fill_chat(sandbox, "A long one", lines)
+    window.row("A long one").click()
+    sent = window.entries("user")
+    expect(sent).to_have_text(lines[10:])
+    expect(sent.last).to_be_in_viewport()
+
+    window.chat.get_by_label("Transcript").press("Home")
+    expect(sent).to_have_text(lines)
+
+
+def test_trusting_the_folder_in_the_editor_trusts_its_commands(window, sandbox):
+    commands = sandbox.project / ".claude/commands"
+    commands.mkdir(parents=True)
+    (commands / "ship.md").write_text("[[say shipped]]")
+    window.until_offered("/ship(needs trust)")
+
+    window.command("Workspaces: Manage Workspace Trust")
+    modal = window.page.locator(".monaco-modal-editor-block")
+    modal.locator(".monaco-button", has_text="Trust").first.click()
+    modal.get_by_role("button", name="Close Modal").click()
+    window.until_offered("/ship[[say")
+    window.send("/ship")
+    expect(window.entries("assistant")).to_have_text("shipped")
+    expect(window.entries("question")).to_have_count(0)

@@ -1,15 +1,20 @@
 """Real VS Code, as code-server in Chromium, with the packaged extension installed."""
 
+import asyncio
 import json
+import os
 import re
 import shutil
 import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import psutil
 from playwright.sync_api import expect, sync_playwright
 
+from tests.support.client import Client
 from tests.support.tools import tool
 
 EXTENSION = Path(__file__).parents[2] / "editors/vscode"
@@ -17,6 +22,8 @@ PATIENCE_MILLISECONDS = 60_000
 
 SETTINGS = {
     "chat.disableAIFeatures": True,
+    "editor.cursorBlinking": "solid",
+    "editor.minimap.enabled": False,
     "extensions.autoCheckUpdates": False,
     "extensions.autoUpdate": False,
     "files.autoSave": "off",
@@ -25,6 +32,8 @@ SETTINGS = {
     "security.workspace.trust.banner": "never",
     "security.workspace.trust.startupPrompt": "never",
     "telemetry.telemetryLevel": "off",
+    # Or a view that takes the focus a moment late would close the palette.
+    "workbench.quickOpen.closeOnFocusLost": False,
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
@@ -36,7 +45,12 @@ CHROMIUM_FLAGS = [
 
 
 def npm(*arguments):
-    done = subprocess.run([tool("npm"), *arguments], cwd=EXTENSION, capture_output=True, text=True)
+    program = tool("npm")
+    # It looks for node on PATH.
+    env = {**os.environ, "PATH": f"{program.parent}{os.pathsep}{os.environ['PATH']}"}
+    done = subprocess.run(
+        [program, *arguments], cwd=EXTENSION, env=env, capture_output=True, text=True
+    )
     assert done.returncode == 0, done.stdout + done.stderr
 
 
@@ -87,10 +101,27 @@ def chromium():
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
-        context = browser.new_context(viewport={"width": 1200, "height": 900}, timezone_id="UTC")
+        context = browser.new_context(viewport={"width": 1000, "height": 850}, timezone_id="UTC")
         context.set_default_timeout(PATIENCE_MILLISECONDS)
         yield context
         browser.close()
+
+
+def fill_chat(sandbox, title, messages):
+    """From another client, which is much faster than typing."""
+
+    async def fill():
+        client = await Client(sandbox).start()
+        try:
+            chat = await client.new_chat(title=title)
+            for text in messages:
+                await chat.send(text)
+        finally:
+            await client.close()
+
+    # Playwright has this thread's event loop.
+    with ThreadPoolExecutor() as pool:
+        pool.submit(asyncio.run, fill()).result()
 
 
 class Window:
@@ -99,7 +130,7 @@ class Window:
         self.errors = []
         self.page.on("pageerror", lambda error: self.errors.append(error.stack))
         self.page.goto(f"{address}?folder={folder}")
-        self.status = self.page.locator(".statusbar-item", has_text="Kanna")
+        self.status = self.page.locator("[id='kanna-ls.kanna.status']")
         self.toasts = self.page.locator(".notification-toast")
         self.dialog = self.page.locator(".monaco-dialog-box")
         self.chat = self._webview("[src*='purpose=webviewView']")
@@ -119,9 +150,22 @@ class Window:
         self.page.keyboard.press(key)
 
     def command(self, title):
-        self.press("F1")
-        self.page.locator(".quick-input-widget input:focus").fill(f">{title}")
+        # Not F1: a webview that is still loading loses the keys pressed in it.
+        self.page.locator(".command-center-center").click()
+        self.page.locator(".quick-input-box input").fill(f">{title}")
         self.page.locator(".quick-input-list .monaco-list-row", has_text=title).first.click()
+
+    def open_file(self, name):
+        self.command("View: Show Explorer")
+        self.row(name).click()
+        expect(self.page.get_by_role("tab", name=name, selected=True)).to_be_visible()
+
+    def lens(self, title):
+        return self.page.locator(".codelens-decoration a", has_text=title)
+
+    def our_errors(self):
+        """Those that the extension's pages threw. The editor throws some of its own."""
+        return [each for each in self.errors if re.search(r"/dist/(chat|jobs)\.js", each or "")]
 
     def new_chat(self):
         expect(self.status).to_be_visible()
@@ -133,6 +177,16 @@ class Window:
         self.box.fill(text)
         self.box.press("Enter")
         expect(self.box).to_have_value("")
+
+    def until_offered(self, words):
+        """The picker asks only as you type, and nothing shows that the commands have changed."""
+        deadline = time.monotonic() + PATIENCE_MILLISECONDS / 1000
+        option = self.chat.get_by_role("option").filter(has_text=words)
+        self.box.fill("/")
+        while not option.count():
+            assert time.monotonic() < deadline, f"The picker never offered {words}"
+            self.box.press("Control+Space")
+            self.page.wait_for_timeout(250)
 
     def entries(self, kind):
         return self.chat.locator(f".entry[data-kind={kind}]")
