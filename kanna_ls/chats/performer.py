@@ -169,6 +169,10 @@ class Performer:
             if pause == FIRST_RETRY_SECONDS:
                 text = f"The API cannot be reached. Trying again for {duration_words(patience)}."
                 self._recorder.add(EntryKind.NOTICE, text)
+            if self._request.fresh:
+                # Each try leaves its prompt in the session, and the model would get them all.
+                await self._agent.close()
+                self._store.chats.change(self._request.chat_id, session=None)
             await asyncio.sleep(pause)
             pause = min(pause * 2, LONGEST_RETRY_SECONDS)
         return CANCELLED

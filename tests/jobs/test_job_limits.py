@@ -73,10 +73,12 @@ async def test_a_run_waits_for_an_api_that_cannot_be_reached(connect, sandbox):
         port = unanswered.getsockname()[1]
         client = await connect(env=sandbox.env | {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}"})
         chat = await client.new_chat()
-        await client.call("kanna/job/run", jobId=(await chat.arm("hello inline @yearly"))["id"])
+        job = await chat.arm("greet the heron inline @yearly")
+        await client.call("kanna/job/run", jobId=job["id"])
         await chat.entry("notice", "Trying again for 5 minutes")
-    with anthropic_api.serve(port=port):
+    with anthropic_api.serve(port=port) as api:
         await chat.entry("run", state="completed")
+    assert str(api.requests[-1]["body"]["messages"]).count("greet the heron") == 1
     assert chat.entries("error") == []
 
 
