@@ -169,8 +169,9 @@ def run_headline(job: Job, run: Run) -> str:
 
 
 def skipped(job: Job, run: Run) -> str:
-    times = "skipped" if run.count == 1 else f"skipped {run.count:,}×"
-    return f"{_RUN_NOUNS[job.kind]} {times}: {title(job)} — {run.reason}"
+    noun = _RUN_NOUNS[job.kind]
+    what = f"{noun} skipped" if run.count == 1 else f"{noun}s skipped {run.count:,}×"
+    return f"{what} — {run.reason} (“{title(job)}”)"
 
 
 def missed(job: Job, count: int, since: datetime) -> str:

@@ -30,7 +30,7 @@ async def test_overlapping_fires_share_one_card_and_pause_acts_mid_turn(client):
     chat = await client.new_chat()
     job = await chat.arm("[[sleep 60]] inline every 1s")
     card = await chat.entry("skipped", count=3)
-    assert "3×" in card["text"]
+    assert card["text"].startswith("Cron runs skipped 3× — the previous run was still going")
     (paused,) = await chat.turn(f"/cron pause {job['id']}")
     assert paused["text"].startswith("Paused")
 
