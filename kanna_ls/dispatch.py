@@ -104,23 +104,26 @@ class Dispatcher:
         command: CronArm | CronManage | CronUpdate,
         job_fields: Mapping[str, Any],
     ) -> Entry:
-        plan = None
+        plan, warnings = None, []
         if isinstance(command, CronArm):
             plan = await self._jobs.plan(chat.id, command.spec, **job_fields)
+        elif isinstance(command, CronUpdate):
+            warnings = await self._jobs.warnings_for(command.job, command.patch)
         with self._store.transaction():
             message = self._store.entries.save(draft(state="completed"))
             self._machinery.chats.written_in(chat.id, "")
             if plan:
                 self._jobs.arm(plan, message.id)
             elif isinstance(command, CronUpdate):
-                self._update(message, command)
+                self._update(message, command, warnings)
             elif isinstance(command, CronManage):
                 self._manage(message, command)
         return message
 
-    def _update(self, message: Entry, command: CronUpdate) -> None:
+    def _update(self, message: Entry, command: CronUpdate, warnings: list[str]) -> None:
         is_here = self._jobs.find_live(command.job).chat_id == message.chat_id
-        job = self._jobs.update(command.job, command.patch, message.id if is_here else None)
+        reply_to = message.id if is_here else None
+        job = self._jobs.update(command.job, command.patch, reply_to, warnings)
         if not is_here:
             self._reply(message, "Updated", job)
 

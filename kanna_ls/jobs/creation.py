@@ -38,6 +38,8 @@ def with_spec(machinery: Machinery, job: Job, spec: JobSpec) -> Job:
     now = machinery.clock.now()
     old, new = traits.options_of(job), read_options(spec.options)
     changed = evolve(job, spec=spec, timezone=new.tz or machinery.clock.zone().name)
+    if spec.instruction != job.spec.instruction:
+        changed = evolve(changed, verbatim=False)
     if new.expires != old.expires:
         changed = evolve(changed, expires_at=now + new.expires if new.expires else None)
     if new.trigger != old.trigger:

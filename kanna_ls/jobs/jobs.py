@@ -1,5 +1,6 @@
 """The operations on jobs. A button, a typed line and an agent's tool call all end here."""
 
+from collections.abc import Sequence
 from typing import Any
 
 from attrs import evolve, frozen
@@ -18,7 +19,8 @@ from kanna_ls.model.job import Job, JobKind, JobPatch, JobSpec, Run
 from kanna_ls.model.limits import SESSION_TASKS, one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project
-from kanna_ls.syntax.spec import apply_patch
+from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.spec import apply_patch, format_update
 from kanna_ls.syntax.wording import listed
 
 
@@ -125,18 +127,33 @@ class Jobs:
         """The job as `update` would leave it."""
         spec = apply_patch(job.spec, patch)
         spec = evolve(spec, instruction=spec.instruction.strip(), schedule=spec.schedule.strip())
-        checks.check_fields(self._services, job.kind, spec)
+        try:
+            checks.check_fields(self._services, job.kind, spec)
+        except Refusal as refusal:
+            refusal.fix = refusal.fix and _as_update(job, refusal.fix)
+            raise
         return with_spec(self._machinery, job, spec)
 
+    async def warnings_for(self, prefix: str, patch: JobPatch) -> list[str]:
+        """For `update`, which does not wait and so cannot find them itself."""
+        job = self.patched(self.find_live(prefix), patch)
+        project = await self._services.projects.look(job.project)
+        return await checks.warnings_for(self._services, job, project)
+
     def update(
-        self, prefix: str, patch: JobPatch, reply_to: str | None = None, **fields: Any
+        self,
+        prefix: str,
+        patch: JobPatch,
+        reply_to: str | None = None,
+        warnings: Sequence[str] = (),
+        **fields: Any,
     ) -> Job:
         job = evolve(self.patched(self.find_live(prefix), patch), **fields)
         with self._store.transaction():
             self._store.jobs.save(job)
             if not traits.delivers_to(job, "problems"):
                 self._store.findings.replace(job, ())
-            self._machinery.cards.armed(job, "Updated", (), reply_to)
+            self._machinery.cards.armed(job, "Updated", warnings, reply_to)
         return job
 
     def pause(self, prefix: str, reason: str | None = None) -> Job:
@@ -185,3 +202,9 @@ class Jobs:
         for job in self.select(chat_id):
             if job.kind is JobKind.LOOP and job.is_active:
                 self._ledger.end(job, "you sent a message")
+
+
+def _as_update(job: Job, fix: str) -> str | None:
+    """The checks give a line that would arm a second job or, with no schedule, only options."""
+    parsed = parse_message(fix)
+    return format_update(job.id, parsed.spec) if isinstance(parsed, CronArm) else None

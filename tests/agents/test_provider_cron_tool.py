@@ -67,3 +67,15 @@ async def test_which_lines_go_to_the_agent(connect, sandbox):
         assert [entry["kind"] for entry in await chat.turn(line)] == kinds
     assert len(model_requests(sandbox.openrouter)) == 1
     assert never in last_sent(sandbox.openrouter)
+
+
+async def test_an_instruction_that_the_user_rewrites_counts_as_typed(client, sandbox):
+    (sandbox.home / ".claude/commands").mkdir()
+    (sandbox.home / ".claude/commands/review.md").write_text("Look for herons.")
+    chat = await client.new_chat(provider="codex")
+    await chat.use("cron", op="create", prompt="look", cron_expression="@yearly", mode="inline")
+    (job,) = await chat.jobs()
+    (card,) = await chat.turn(f"/cron update {job['id']} instruction=/reveiw")
+    assert "There is no command /reveiw" in card["text"]
+    await client.call("kanna/job/update", jobId=job["id"], instruction="/review")
+    assert "Look for herons." in (await client.run_now(job))["summary"]

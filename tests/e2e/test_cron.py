@@ -110,6 +110,7 @@ async def test_an_update_changes_any_field_and_keeps_the_history(client):
     assert job["options"] == {"trigger": "echo new", "runs": "5"}
     with pytest.raises(Refused, match="min") as refused:
         await client.call("kanna/job/update", jobId=job["id"], schedule="every 5min")
+    assert refused.value.data["fix"].startswith(f"/cron update {job['id']} ")
     assert "every 5m" in refused.value.data["fix"]
 
 

@@ -174,9 +174,11 @@ async def _update(call: Call, job: Job, arguments: Arguments) -> str:
     reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
     reasons += call.beyond_rights(changed.spec)
     await call.require_approval(reasons, wording.edit_line(changed))
+    warnings = await call.jobs.warnings_for(job.id, patch)
     is_rewritten = changed.spec.instruction != job.spec.instruction
     verbatim = call.inheritance["verbatim"] if is_rewritten else job.verbatim
-    return describe(call, "Updated", call.jobs.update(job.id, patch, verbatim=verbatim))
+    job = call.jobs.update(job.id, patch, None, warnings, verbatim=verbatim)
+    return "\n".join([describe(call, "Updated", job), *warnings])
 
 
 def describe(call: Call, verb: str, job: Job) -> str:

@@ -65,9 +65,12 @@ async def create(client: Client, given: params.JobCreate) -> results.OneJob:
 
 
 @request("kanna/job/update")
-def update(client: Client, given: params.JobUpdate) -> results.OneJob:
+async def update(client: Client, given: params.JobUpdate) -> results.OneJob:
     patch = JobPatch(given.instruction, given.mode, given.schedule, typed_options(given.options))
-    return _one(client, client.core.jobs.update(given.job_id, patch))
+    jobs = client.core.jobs
+    client.offer_environment(jobs.find_live(given.job_id).project)
+    warnings = await jobs.warnings_for(given.job_id, patch)
+    return _one(client, jobs.update(given.job_id, patch, None, warnings))
 
 
 @request("kanna/job/pause")
