@@ -11,6 +11,7 @@ from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import slash_call
 from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.spec import check_options, check_spec
+from kanna_ls.syntax.timetable import check_schedule
 
 _REBOOT = (
     "After a reboot, jobs resume when a client next starts. "
@@ -26,7 +27,7 @@ def check_fields(services: Services, kind: JobKind, spec: JobSpec) -> None:
         _check_shape(kind, spec)
         error = check_options(spec.options, spec.mode, spec.instruction)
     if error:
-        raise Refusal("invalid", error.message, fix=error.fix)
+        raise Refusal("invalid", error.message, field=_field_at_fault(kind, spec), fix=error.fix)
     options = read_options(spec.options)
     if options.provider:
         services.providers.get(options.provider)
@@ -35,6 +36,12 @@ def check_fields(services: Services, kind: JobKind, spec: JobSpec) -> None:
             services.store.chats.get(destination.target)
         elif destination.kind == "webhook":
             webhook.webhook_named(services.config, destination.target)
+
+
+def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:
+    if kind.source is Source.SCHEDULE and check_schedule(spec.schedule):
+        return "schedule"
+    return "options" if check_options(spec.options, spec.mode, "any") else "instruction"
 
 
 def _check_shape(kind: JobKind, spec: JobSpec) -> None:

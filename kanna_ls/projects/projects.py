@@ -35,9 +35,13 @@ class Project:
     trusted: bool
 
 
+def _is_absolute(path: str) -> bool:
+    return os.path.isabs(path) and "\0" not in path
+
+
 def resolve(project: str) -> str:
     """The one name of an existing folder."""
-    if not os.path.isabs(project) or "\0" in project:
+    if not _is_absolute(project):
         message = f"project must be an absolute folder, not “{one_line(project)}”."
         raise Refusal("invalid", message, field="project")
     if not os.path.isdir(project):
@@ -54,7 +58,7 @@ def resolve_filter(project: str | None) -> str | None:
     """Chats and jobs outlive their folder, and must still be found."""
     if project is None:
         return None
-    return os.path.realpath(project) if os.path.isabs(project) else resolve(project)
+    return os.path.realpath(project) if _is_absolute(project) else resolve(project)
 
 
 class Projects:
