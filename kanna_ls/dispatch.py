@@ -81,7 +81,10 @@ class Dispatcher:
             except Refusal as refusal:
                 if refusal.reason == "storage":
                     raise
-                return await self._refuse(chat, draft, CronError(refusal.message, refusal.fix))
+                # Only the clock can show that a one-shot will never occur.
+                never = isinstance(parsed, CronArm) and refusal.field == "schedule"
+                error = CronError(refusal.message, refusal.fix, repairable=never)
+                return await self._refuse(chat, draft, error)
 
     def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
         """For the user, but with a script's words in it: no command or `@path` counts."""

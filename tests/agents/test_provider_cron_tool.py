@@ -61,11 +61,12 @@ async def test_which_lines_go_to_the_agent(connect, sandbox):
         (sandbox.env, "/cron check ci spwan @daily", ["cronError"]),
         (sandbox.env | {"KANNA_CRON_REPAIR": "disabled"}, never, ["cronError"]),
         (no_key, never, ["cronError"]),
+        (sandbox.env, "/cron report inline at 2020-01-05 09:00", ["cronError", "assistant"]),
         (sandbox.env, never, ["cronError", "assistant"]),
     ]:
         chat = await (await connect(env=environment)).new_chat(provider="openrouter")
         assert [entry["kind"] for entry in await chat.turn(line)] == kinds
-    assert len(model_requests(sandbox.openrouter)) == 1
+    assert len(model_requests(sandbox.openrouter)) == 2
     assert never in last_sent(sandbox.openrouter)
 
 
