@@ -35,12 +35,13 @@ def first_window(open_window):
 
 
 @pytest.fixture
-def window(first_window, tmp_path):
+def window(first_window, tmp_path, request):
+    failures = request.session.testsfailed
     first_window.new_chat()
     yield first_window
-    # pytest keeps this folder, so a failure leaves a picture behind.
-    first_window.page.screenshot(path=tmp_path / "window.png")
-    first_window.press("Escape")  # A menu that a failure left open would fail the next test too.
+    if request.session.testsfailed > failures:
+        first_window.page.screenshot(path=tmp_path / "window.png")
+        first_window.press("Escape")  # A menu left open would fail the next test too.
     assert first_window.our_errors() == []
 
 

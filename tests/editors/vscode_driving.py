@@ -40,6 +40,8 @@ SETTINGS = {
 }
 CHROMIUM_FLAGS = [
     "--disable-gpu",
+    # No window lives long enough to repay the optimising compilers.
+    "--js-flags=--no-opt --no-maglev",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 
