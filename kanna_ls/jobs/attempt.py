@@ -37,7 +37,7 @@ Ending = Done | Skip | Over
 
 
 class Attempt:
-    """A run from its claim to its ending. `job` is as it was at the claim."""
+    """A run from its claim to its ending. `job` is as it was when it last stood in line."""
 
     def __init__(
         self, machinery: Machinery, job: Job, run: Run, *, manual: bool, events: str | None
@@ -54,6 +54,8 @@ class Attempt:
         self.report: Report | None = None
         # Of the trigger's result, once it has been judged.
         self.digest: str | None = None
+        # A trigger may consume what it reports, so it does not run twice for one fire.
+        self._passed: str | None = None
         self._values = {} if events is None else gate.event_values(events)
 
     def reserve_chat(self) -> bool:
@@ -82,8 +84,10 @@ class Attempt:
             self.phase = "gating"
         began = self._machinery.clock.now()
         project = await self._services.projects.look(job.project)
-        if (command := traits.gate_command(job)) and (shut := await self._gate(command, project)):
+        command = traits.gate_command(job)
+        if command and command != self._passed and (shut := await self._gate(command, project)):
             return shut
+        self._passed = command
         if traits.starts_turn(job):
             return await self._with_agent(project)
         return await self._without_agent(began)
@@ -133,6 +137,10 @@ class Attempt:
         prompt = await prompts.prompt_for(self._services, self.job, project, self._values)
         if not (self.reserve_chat() and await self._wait_in_line()):
             return BUSY
+        if (latest := self._store.jobs.get(self.job.id)).spec != self.job.spec:
+            self.release()
+            self.job, self._options = latest, traits.options_of(latest)
+            return await self.carry_out()
         turn = self._start_turn(prompt)
         timeout = self._options.timeout or self._machinery.settings.timeout
         in_time, _ = await asyncio.wait([turn.outcome], timeout=timeout.total_seconds())

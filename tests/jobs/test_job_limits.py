@@ -119,3 +119,17 @@ async def test_an_unmet_condition_is_a_recovery_only_of_the_trigger(client, chat
         assert (await client.run_now(job))["status"] == status
     await client.until(lambda: client.popups("Not delivered"))
     assert len(client.popups("works again")) == 1
+
+
+async def test_an_update_reaches_a_run_that_has_not_begun(client, sandbox):
+    chat = await client.new_chat(provider="codex")
+    await chat.send("[[sleep 60]]")
+    job = await chat.arm("old inline @yearly context=keep trigger='echo once >> log; cat log'")
+    await client.call("kanna/job/run", jobId=job["id"])
+    await sandbox.until((sandbox.project / "log").exists)
+    change = {"instruction": "[[shell touch x]] {output}", "options": {"permissions": "read"}}
+    await client.call("kanna/job/update", jobId=job["id"], **change)
+    await chat.call("cancel")
+    assert "Denied" in (await chat.entry("run", state="completed"))["text"]
+    assert chat.entries("user", origin="run")[0]["text"] == "[[shell touch x]] once"
+    assert not (sandbox.project / "x").exists()
