@@ -119,8 +119,8 @@ class Conversation(ABC):
             async with self._floor:
                 await asyncio.sleep(0)
         if self._turn.over:
-            self._turn = Turn(self._listener, self._turn.permissions)
-            self._listener.adopt(asyncio.shield(self._begin(self._turn, work)))
+            turn = self._turn = Turn(self._listener, Permissions.READ)
+            turn.permissions = self._listener.adopt(asyncio.shield(self._begin(turn, work)))
         return self._turn
 
     def _begin(self, turn: Turn, work: Work) -> asyncio.Task[Outcome]:

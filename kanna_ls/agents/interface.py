@@ -140,8 +140,8 @@ class Listener(Protocol):
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult: ...
 
-    def adopt(self, turn: Awaitable[Outcome]) -> None:
-        """The idle agent has begun a turn by itself. It runs under the last turn's permissions."""
+    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
+        """The idle agent has begun a turn by itself. Returns what that turn may do."""
 
 
 class AgentError(Exception):

@@ -175,5 +175,5 @@ class Unheard:
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         return ToolResult("No tool can be used now. Answer with text alone.", failed=True)
 
-    def adopt(self, turn: Awaitable[Outcome]) -> None:
-        pass
+    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
+        return Permissions.READ

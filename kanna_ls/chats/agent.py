@@ -22,7 +22,7 @@ from kanna_ls.chats.services import Services
 from kanna_ls.chats.turn import Toolbox
 from kanna_ls.model.chat import Chat, Question, ToolUse
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.turn import Answers, Outcome, QuestionItem
+from kanna_ls.model.turn import Answers, Outcome, Permissions, QuestionItem
 
 log = logging.getLogger(__name__)
 
@@ -35,7 +35,7 @@ class ChatAgent:
         chat_id: str,
         services: Services,
         toolbox: Toolbox,
-        adopt: Callable[[Awaitable[Outcome]], None],
+        adopt: Callable[[Awaitable[Outcome]], Permissions],
     ) -> None:
         self._chat_id = chat_id
         self._services = services
@@ -102,5 +102,5 @@ class ChatAgent:
             return ToolResult("This tool works only during a turn.", failed=True)
         return await self.toolbox.call(self.recorder.turn, self.approve, name, arguments)
 
-    def adopt(self, turn: Awaitable[Outcome]) -> None:
-        self._adopt(turn)
+    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
+        return self._adopt(turn)

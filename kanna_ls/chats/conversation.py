@@ -14,7 +14,7 @@ from kanna_ls.chats.services import Services
 from kanna_ls.chats.turn import Adopted, Toolbox, Turn, TurnRequest
 from kanna_ls.model.chat import ChatStatus, Entry
 from kanna_ls.model.errors import OWN_FAULT
-from kanna_ls.model.turn import Origin, Outcome
+from kanna_ls.model.turn import Origin, Outcome, Permissions
 
 log = logging.getLogger(__name__)
 
@@ -50,22 +50,26 @@ class Conversation:
         turn.outcome.set_result(Outcome("cancelled"))
         self._nudged.set()
 
-    def _adopt(self, outcome: Awaitable[Outcome]) -> None:
+    def _adopt(self, outcome: Awaitable[Outcome]) -> Permissions:
         assert self._last is not None
         request = TurnRequest(
             self._chat_id,
             Adopted(outcome),
             Origin.AGENT,
-            self._last.permissions,
+            self._last.request.permissions,
             job_id=self._last.request.job_id,
         )
-        turn = Turn(request, None, self._last.permissions)
+        chat = self._store.chats.find(self._chat_id)
+        turn = Turn(request, None)
+        if chat:
+            turn.permissions = request.permissions or chat.permissions
         # It is under way already: it goes first, and its events must have somewhere to go.
         self.queue.appendleft(turn)
         self.free.clear()
         self._nudged.set()
         if self.current is None:
             self._agent.recorder = Recorder(self._services, turn)
+        return turn.permissions
 
     async def live(self) -> None:
         """Returns, with the agent closed, once there is nothing left to do."""

@@ -220,3 +220,4 @@ class Talk:
 
     def adopt(self, turn):
         self.adopted.append(turn)
+        return Permissions.READ

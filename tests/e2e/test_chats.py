@@ -4,7 +4,8 @@ import json
 
 import pytest
 
-from tests.support.client import Refused
+from tests.support import anthropic_api
+from tests.support.client import Refused, tool_call
 
 
 def kinds(entries):
@@ -186,3 +187,20 @@ async def test_deleting_a_chat_mid_turn_ends_its_agent(client, sandbox):
     await chat.call("delete")
     await sandbox.until(lambda: set(sandbox.host().children()) == alone)
     assert (await client.call("kanna/host/status"))["turns"] == 0
+
+
+async def test_a_turn_that_the_agent_begins_has_the_chats_present_permissions(
+    client, sandbox, monkeypatch
+):
+    chat = await client.new_chat(permissions="auto")
+    wait = "until test -e go; do sleep 0.1; done"
+    await chat.turn(tool_call("Bash", command=wait, run_in_background=True))
+    await chat.call("update", permissions="ask")
+    # The agent wakes with no prompt that could hold the script.
+    latest = anthropic_api.latest_turn
+    script = lambda messages: ("[[shell touch x]]", latest(messages)[1][1:])  # noqa: E731
+    monkeypatch.setattr(anthropic_api, "latest_turn", script)
+    (sandbox.project / "go").touch()
+    await chat.answer("Deny")
+    await client.until(lambda: chat.state["status"] == "idle")
+    assert not (sandbox.project / "x").exists()

@@ -71,6 +71,7 @@ class ClaudeSession(Conversation):
         agent.adopt = lambda: self._adopt(self._follow)
 
     async def _follow(self, turn: Turn) -> None:
+        await self._agent.restrict(turn.permissions)
         await self._agent.see_out(turn)
         await self._measure(turn)
 
