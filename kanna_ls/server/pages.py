@@ -59,8 +59,10 @@ async def _show_page(client: Client, title: str, text: str) -> None:
 async def _open(client: Client, path: Path) -> None:
     wish = types.ShowDocumentParams(uri=path.as_uri(), take_focus=True)
     try:
-        await client.ask(types.WINDOW_SHOW_DOCUMENT, wish)
+        answer = await client.ask(types.WINDOW_SHOW_DOCUMENT, wish)
     except JsonRpcException:
+        answer = None
+    if not (isinstance(answer, dict) and answer.get("success")):
         popups.show(client, Popup("info", f"Open {path}"))
 
 

@@ -60,4 +60,4 @@ def test_a_question_is_answered_and_the_picker_opens_in_a_new_message(sandbox):
         hx.press("Enter")
         hx.type("/")
         hx.see(r"/clear .*\n.*/compact .*\n.*/cron ")
-        assert "usr" not in hx.screen()
+        assert "folder" not in hx.screen()

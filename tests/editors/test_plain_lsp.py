@@ -275,6 +275,20 @@ async def test_every_result_and_failure_pops_up_once(connect, open_file, options
     assert file.progress() == []
 
 
+async def test_a_page_that_the_editor_will_not_show_is_named(open_file):
+    file = await open_file("/cron check ci spawn @yearly", capabilities={})
+    await file.do("Arm")
+    refusals = [{"result": {"success": False}}, {"error": {"code": -32601, "message": "no"}}]
+    write = file.client.write
+    file.client.write = lambda message: write(
+        {"id": message["id"], **refusals.pop()} if "result" in message else message
+    )
+    for title, name in [("Show the chat", "team-kanna.md"), ("Show runs", "runs-of-cron-")]:
+        await file.do(title)
+        path = Path((await file.popup(name))["message"].removeprefix("Open "))
+        assert "check ci" in await asyncio.to_thread(path.read_text)
+
+
 async def test_an_editor_that_leaves_during_a_run_harms_nothing(sandbox, client, open_file):
     file = await open_file("/cron [[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
     await file.do("Arm")
