@@ -122,7 +122,7 @@ def test_a_stopped_host_stays_stopped_and_a_missing_program_is_explained(window,
     hidden = (sandbox.bin / "kanna-ls").rename(sandbox.bin / "hidden")
     try:
         button(window.chat, "Start").click()
-        expect(window.chat.get_by_role("alert")).to_contain_text("uv tool install")
+        expect(window.chat.get_by_role("alert")).to_contain_text("scripts/install")
     finally:
         hidden.rename(sandbox.bin / "kanna-ls")
     button(window.chat, "Try Again").click()

@@ -2,6 +2,8 @@
 
 import assert from "node:assert/strict";
 import { test } from "node:test";
+import { gatherDeltas } from "../src/extension/gatherDeltas";
+import type { ChatNews } from "../src/shared/bridge";
 import type { Entry } from "../src/shared/model";
 import * as text from "../src/shared/text";
 import { duration, splitTitle } from "../src/shared/words";
@@ -85,4 +87,15 @@ test("a length of time has its two largest units", () => {
 test("a spawned chat's title splits at its last dot, unless it was renamed", () => {
   assert.deepEqual(splitTitle("a · b · Sat 09:00"), { job: "a · b", run: "Sat 09:00" });
   assert.deepEqual(splitTitle("Renamed"), { job: "Renamed", run: "Renamed" });
+});
+
+test("streamed words are joined, and overtake no other news", ({ mock }) => {
+  mock.timers.enable({ apis: ["setTimeout"] });
+  const delta = (entryId: string, text: string): ChatNews => ({ type: "delta", entryId, text });
+  const turn: ChatNews = { type: "turn" };
+  const posted: ChatNews[] = [];
+  const post = gatherDeltas((news) => posted.push(news));
+  [delta("a", "1"), delta("a", "2"), delta("b", "3"), turn, delta("b", "4")].forEach(post);
+  mock.timers.runAll();
+  assert.deepEqual(posted, [delta("a", "12"), delta("b", "3"), turn, delta("b", "4")]);
 });

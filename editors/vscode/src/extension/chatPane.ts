@@ -6,6 +6,7 @@ import type { Agent, Chat, Providers } from "../shared/model";
 import { Draft, type Target } from "./draft";
 import { Feed } from "./feed";
 import { fileExists, openFile, relativeTo, suggestFiles } from "./files";
+import { gatherDeltas } from "./gatherDeltas";
 import { commonHandlers, type Handlers, Page } from "./page";
 import { pickModel } from "./pickModel";
 import type { Services } from "./services";
@@ -44,7 +45,10 @@ export class ChatPane implements vscode.Disposable {
         this.load();
       },
     });
-    this.feed = new Feed(services, (news) => this.page.post(news));
+    this.feed = new Feed(
+      services,
+      gatherDeltas((news) => this.page.post(news)),
+    );
     this.draft = new Draft(services, (news) => this.page.post(news));
     this.listeners = [
       connection.onUp(() => this.refresh()),

@@ -4,7 +4,7 @@ import type { Status } from "../../shared/bridge";
 import { tell } from "../host";
 import { CopyButton, Icon } from "./basics";
 
-const INSTALL = "uv tool install .";
+const INSTALL = "scripts/install doctor";
 
 export function Offline({ status: { state, detail } }: { status: Status }) {
   if (state === "connected") return null;
