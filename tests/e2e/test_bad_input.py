@@ -175,3 +175,11 @@ async def test_fuzzed_parameters_are_never_our_fault(client, sandbox):
                     await client.call(method, **params)
                 except Refused as error:
                     assert error.data["reason"] != "internal", (method, name, value)  # noqa: PT017
+
+
+async def test_null_options_are_none(client):
+    fields = {"instruction": "x", "mode": "spawn", "schedule": "@yearly", "options": None}
+    job = (await client.call("kanna/job/create", chatId=(await client.new_chat()).id, **fields))[
+        "job"
+    ]
+    assert (await client.call("kanna/job/update", jobId=job["id"], **fields))["job"] == job

@@ -60,13 +60,15 @@ async def create(client: Client, given: params.JobCreate) -> results.OneJob:
     chat = core.store.chats.get(given.chat_id)
     core.services.projects.record_environment(chat.project, client.environment)
     bare = JobSpec(given.instruction.strip(), given.mode, given.schedule.strip())
-    spec = apply_patch(bare, JobPatch(options=typed_options(given.options)))
+    spec = apply_patch(bare, JobPatch(options=typed_options(given.options or {})))
     return _one(client, core.jobs.arm(await core.jobs.plan(chat.id, spec)))
 
 
 @request("kanna/job/update")
 async def update(client: Client, given: params.JobUpdate) -> results.OneJob:
-    patch = JobPatch(given.instruction, given.mode, given.schedule, typed_options(given.options))
+    patch = JobPatch(
+        given.instruction, given.mode, given.schedule, typed_options(given.options or {})
+    )
     jobs = client.core.jobs
     client.offer_environment(jobs.find_live(given.job_id).project)
     warnings = await jobs.warnings_for(given.job_id, patch)

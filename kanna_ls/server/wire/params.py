@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from attrs import field, frozen
+from attrs import frozen
 
 from kanna_ls.model.job import Mode
 from kanna_ls.model.turn import Permissions
@@ -112,7 +112,7 @@ class JobCreate:
     instruction: str
     mode: Mode
     schedule: str
-    options: dict[str, Any] = field(factory=dict)
+    options: dict[str, Any] | None = None
 
 
 @frozen
@@ -121,7 +121,7 @@ class JobUpdate:
     instruction: str | None = None
     mode: Mode | None = None
     schedule: str | None = None
-    options: dict[str, Any] = field(factory=dict)
+    options: dict[str, Any] | None = None
 
 
 @frozen
