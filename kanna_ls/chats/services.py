@@ -23,6 +23,7 @@ class Services:
     questions: Questions
 
     async def commands(self, project: Project) -> Listing:
+        # Not `trusted`: the watch goes by this also for the first command that a pull brings.
         return await self.catalog.listing(
-            project.folder, project.environment, trusted=project.trusted
+            project.folder, project.environment, trusted=project.vouched_for
         )

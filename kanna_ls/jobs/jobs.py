@@ -101,6 +101,8 @@ class Jobs:
         return job
 
     def _check_room(self, job: Job) -> None:
+        if job.kind is JobKind.CRON and job.root_id is None:
+            return
         alike = [each for each in self.select(job.chat_id) if each.kind is job.kind]
         if job.kind in (JobKind.TASK, JobKind.MONITOR) and len(alike) >= SESSION_TASKS:
             message = f"This chat has {SESSION_TASKS} {job.kind}s already. Delete one first."

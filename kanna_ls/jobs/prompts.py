@@ -7,6 +7,7 @@ from kanna_ls.agents.interface import Typed, Verbatim
 from kanna_ls.catalog.expand import expand
 from kanna_ls.chats.services import Services
 from kanna_ls.jobs import traits
+from kanna_ls.jobs.gate import event_values
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.projects.projects import Project
@@ -54,9 +55,10 @@ async def prompt_for(
     if job.kind is JobKind.GOAL:
         opening = "Go on towards your goal:" if job.runs_done else "This is now your goal:"
         return Verbatim(_GOAL.format(opening=opening, goal=instruction))
-    if job.kind is JobKind.MONITOR and not placeholders(instruction):
-        output = values.get("output") or "(nothing: the user started this run)"
-        return Verbatim(_MONITOR.format(instruction=instruction, id=job.id, output=output))
+    if job.kind is JobKind.MONITOR:
+        values = values or event_values("(nothing: the user started this run)")
+        if not placeholders(instruction):
+            return Verbatim(_MONITOR.format(instruction=instruction, id=job.id, **values))
     if job.verbatim:
         return Verbatim(fill(instruction, values))
     if not (values and placeholders(instruction)):

@@ -32,7 +32,12 @@ class Project:
     folder: Path
     environment: dict[str, str]
     own_settings: tuple[str, ...]
-    trusted: bool
+    # The user has said that they trust it.
+    vouched_for: bool
+
+    @property
+    def trusted(self) -> bool:
+        return self.vouched_for or not self.own_settings
 
 
 def _is_absolute(path: str) -> bool:
@@ -123,9 +128,8 @@ class Projects:
         def inspect() -> Project:
             folder = Path(resolve(project))
             own = tuple(own_settings(folder, environment))
-            trusted = not own or (
-                trusted_in_claude(folder, environment) if decision is None else decision
-            )
-            return Project(folder, environment, own, trusted)
+            if own and decision is None:
+                return Project(folder, environment, own, trusted_in_claude(folder, environment))
+            return Project(folder, environment, own, bool(decision))
 
         return await asyncio.to_thread(inspect)

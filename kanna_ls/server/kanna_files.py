@@ -45,13 +45,23 @@ def _spec(message: Standing) -> JobSpec:
     return message.message.spec
 
 
-def _update(core: Core, message: Standing) -> None:
+def _patch(message: Standing) -> JobPatch:
+    spec = _spec(message)
+    return JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, replaces_options=True)
+
+
+async def _warnings(core: Core, message: Standing) -> list[str]:
+    if message.job is None or message.state != "changed":
+        return []
+    return await core.jobs.warnings_for(message.job.id, _patch(message))
+
+
+def _update(core: Core, message: Standing, warnings: list[str]) -> None:
     """Make the job what its message says, also if only the name has changed."""
-    job, spec = message.job, _spec(message)
+    job = message.job
     assert job is not None
     if message.state == "changed":
-        patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
-        core.jobs.update(job.id, patch, block=message.key, verbatim=False)
+        core.jobs.update(job.id, _patch(message), None, warnings, block=message.key, verbatim=False)
     elif job.block != message.key:
         core.store.jobs.change(job.id, block=message.key)
 
@@ -77,7 +87,7 @@ async def send_message(client: Client, file: str, document: Document, key: str) 
         _check(message, document)
         chat = await _chat_of(client, file)
         if message.job:
-            _update(core, message)
+            _update(core, message, await _warnings(core, message))
             return None
         fields = {"file": file, "block": key} if message.state == "unarmed" else {}
         return await core.dispatcher.send(chat.id, message.text, None, client.environment, **fields)
@@ -108,12 +118,12 @@ async def apply(client: Client, file: str, document: Document, *, dry_run: bool)
             for each in found.messages
             if each.state == "unarmed"
         ]
+        kept = [(each, await _warnings(core, each)) for each in found.messages if each.job]
         with core.store.transaction():
             for job in found.orphans:
                 core.jobs.remove(job.id, "it was removed from its file")
-            for message in found.messages:
-                if message.job:
-                    _update(core, message)
+            for message, warnings in kept:
+                _update(core, message, warnings)
             armed = iter([core.jobs.arm(plan).id for plan in plans])
     done = [objects.FileChange(c.action, c.line, c.job_id or next(armed)) for c in changes]
     return results.Applied(chat.id, done)

@@ -63,3 +63,12 @@ async def test_the_picker_follows_the_disk(client, sandbox):
     found = await offered()
     assert sorted(found) == ["/clear", "/compact", "/cron", "/ship", "/tea"]
     assert ("<env>" in found["/ship"], found["/tea"]) == (True, "Knows TEA")
+
+
+async def test_the_first_command_that_a_pull_brings_is_not_trusted(client, sandbox):
+    await client.call("kanna/command/list", project=str(sandbox.project))
+    uri = f"kanna://draft/1?project={sandbox.project}"
+    assert await client.edit(uri, "/ship now") == []
+    write(sandbox.project / ".claude/commands/ship.md", "Ship it")
+    (warning,) = await client.until(lambda: client.diagnostics[uri])
+    assert "trust" in warning["message"]

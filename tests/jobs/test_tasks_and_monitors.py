@@ -56,6 +56,13 @@ async def test_a_monitor_wakes_the_agent_once_and_its_script_ends(client, provid
     await sandbox.until_ended([script])
 
 
+async def test_a_monitor_that_is_run_by_hand_says_that_it_has_no_event(client):
+    chat = await client.new_chat(provider="codex", permissions="auto")
+    await chat.use("monitor", command="sleep 600", prompt="Saw {output}")
+    run = await client.run_now(*await chat.jobs())
+    assert run["summary"] == "echo: Saw (nothing: the user started this run)"
+
+
 async def test_a_flood_is_batched_and_a_script_that_dies_is_reported(client):
     chat = await client.new_chat(provider="codex", permissions="auto")
     command = "seq 100000; echo broken pipe >&2; exit 3"

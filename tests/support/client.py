@@ -274,7 +274,7 @@ class Chat:
 
     async def answer(self, label):
         """Wait for a question, and give each of its items this answer."""
-        is_open = lambda each: each["question"]["state"] == "open"  # noqa: E731
+        is_open = lambda each: each["state"] == "open"  # noqa: E731
         entry, *_ = await self.client.until(lambda: list(filter(is_open, self.entries("question"))))
         answers = {item["id"]: [label] for item in entry["question"]["items"]}
         await self.call("answer", entryId=entry["id"], answers=answers)

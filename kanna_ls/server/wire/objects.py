@@ -91,6 +91,7 @@ class Entry:
     text: str
     format: str
     actions: list[Action]
+    type: str | None = None
     state: str | None = None
     origin: str | None = None
     reply_to: str | None = None
