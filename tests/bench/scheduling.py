@@ -3,7 +3,6 @@
 import itertools
 import logging
 import sqlite3
-import sys
 import threading
 import time
 from contextlib import closing
@@ -20,7 +19,7 @@ from apscheduler.triggers.cron import CronTrigger
 from tests.bench.stored import rooms_of
 from tests.bench.wire import Wire, p99
 
-JEDI = (str(Path(sys.executable).with_name("jedi-language-server")),)
+JEDI = (str(Path(__file__).parents[2] / ".tools/jedi/bin/jedi-language-server"),)
 fired = []
 
 
