@@ -3,6 +3,7 @@
 import asyncio
 import gc
 import json
+import linecache
 import logging
 import os
 import signal
@@ -66,6 +67,7 @@ class _Life:
             self._rooms.recover(handed_over=self._term.handover is not None)
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
+            linecache.clearcache()  # megabytes of source, of the methods that attrs generated
             gc.set_threshold(YOUNG_OBJECTS)
             gc.enable()
             ready()
