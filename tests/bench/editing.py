@@ -82,6 +82,7 @@ def completion(sandbox):
             assert name in offered
             complete(baseline, "/", bare)
     yield "Completion among 1,000 commands, p99 ms", p99(ours), p99(bare), 1
+    yield "The same, median ms", median(ours), median(bare), 1
 
 
 def history(sandbox):
