@@ -11,6 +11,8 @@ from kanna_ls import __version__, paths
 
 # The host's last byte to a client that is leaving. Without it, the host was lost.
 FAREWELL = b"\0"
+# Its last byte when the user has stopped it.
+STOPPED = b"\3"
 # What a new host writes to the relay that started it. Anything else says why it failed.
 READY = b"ready"
 

@@ -10,6 +10,9 @@ from kanna_ls import __version__, contact, paths
 
 _CHUNK_BYTES = 1 << 16
 _STARTS = 3
+# By the host's last byte: the exit code, and what to say.
+_ENDINGS = {contact.FAREWELL: (0, ""), contact.STOPPED: (3, "The kanna-ls host was stopped.\n")}
+_LOST = (1, "The connection to the kanna-ls host has ended.\n")
 
 
 class HostError(Exception):
@@ -75,14 +78,14 @@ def _copy_in(host: socket.socket) -> None:
         pass  # the host is gone, which `_copy_out` reports
 
 
-def _copy_out(host: socket.socket) -> bool:
-    """False if the host was lost."""
+def _copy_out(host: socket.socket) -> tuple[int, str]:
     while data := host.recv(_CHUNK_BYTES):
-        sys.stdout.buffer.write(data.removesuffix(contact.FAREWELL))
+        ending = _ENDINGS.get(data[-1:])
+        sys.stdout.buffer.write(data[:-1] if ending else data)
         sys.stdout.buffer.flush()
-        if data.endswith(contact.FAREWELL):
-            return True
-    return False
+        if ending:
+            return ending
+    return _LOST
 
 
 def _refuse_first_request(message: str) -> None:
@@ -112,9 +115,8 @@ def main() -> None:
             sys.exit(1)
     _thread.start_new_thread(_copy_in, (host,))
     try:
-        has_left = _copy_out(host)
+        code, last_words = _copy_out(host)
     except (OSError, KeyboardInterrupt):
-        has_left = False
-    if not has_left:
-        print("The connection to the kanna-ls host has ended.", file=sys.stderr, flush=True)
-    os._exit(0 if has_left else 1)  # the other thread may be blocked on stdin
+        code, last_words = _LOST
+    print(last_words, end="", file=sys.stderr, flush=True)
+    os._exit(code)  # the other thread may be blocked on stdin

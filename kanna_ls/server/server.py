@@ -59,6 +59,8 @@ class Server:
     async def close(self, reason: StopReason) -> None:
         self._news.to_all("kanna/host/stopping", lambda: results.Stopping(reason))
         for client in self.clients:
+            if reason == "stopped":
+                client.outbox.write(contact.STOPPED)
             client.outbox.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):

@@ -65,6 +65,7 @@ async def test_stop_tells_the_clients_why(client, sandbox):
     await client.call("kanna/host/stop")
     await client.until(lambda: client.has_ended)
     assert client.said("kanna/host/stopping") == [{"reason": "stopped"}]
+    assert await client.close() == 3
     assert has_ended(host, timeout=20)
 
 

@@ -2,8 +2,10 @@
 
 import asyncio
 import json
+import socket
 import subprocess
 import sys
+import time
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cached_property
 from pathlib import Path
@@ -129,6 +131,14 @@ class Sandbox:
         host = self.host()
         host.kill()
         assert has_ended(host, timeout=20)
+        # Its socket answers until its last thread has gone too.
+        while self._answers(host.pid):
+            time.sleep(0.01)
+
+    def _answers(self, pid):
+        address = json.loads((self.data / "host.address").read_text())
+        with socket.socket(socket.AF_UNIX) as probe:
+            return address["pid"] == pid and probe.connect_ex(address["socket"]) == 0
 
 
 def has_ended(process, timeout):

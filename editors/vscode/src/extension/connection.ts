@@ -1,5 +1,6 @@
 /** The `kanna-ls` process: starting it, and starting it again when the host goes away. */
 
+import { type ChildProcess, spawn } from "node:child_process";
 import { homedir } from "node:os";
 import * as vscode from "vscode";
 import {
@@ -19,6 +20,8 @@ import { attempt } from "./notify";
 /** Milliseconds before each new try. A connection that lasted starts the list again. */
 const RETRY_DELAYS = [200, 1000, 2000, 5000];
 const LASTED = 10_000;
+/** The exit code after `kanna-ls stop`. The library may drop a notification that comes last. */
+const STOPPED = 3;
 
 class Client extends LanguageClient {
   protected override fillInitializeParams(params: InitializeParams): void {
@@ -141,14 +144,18 @@ export class Connection {
       this.retry(reason);
     };
     const ended = `${program} ended unexpectedly. The log has what it printed.`;
-    const client = this.create(command, settings.get("args", []), () => {
+    const relay = spawn(command, settings.get("args", []), { cwd: homedir() });
+    const client = this.create(relay);
+    relay.on("error", (error) => lost(messageOf(error)));
+    relay.on("close", (code) => {
       // The library is still tidying up, and an `initialize` error says more than this does.
-      setImmediate(lost, ended);
+      setImmediate(() => (code === STOPPED && isCurrent() ? void this.stop() : lost(ended)));
     });
     try {
       await client.start();
     } catch (error) {
-      lost(isFromServer(error) ? error.message : ended);
+      if (isFromServer(error)) lost(error.message);
+      relay.stdin.end();
       return;
     }
     if (!isCurrent()) return client.stop();
@@ -168,32 +175,28 @@ export class Connection {
     }
   }
 
-  private create(command: string, args: string[], onClose: () => void): Client {
-    const client = new Client(
-      "kanna",
-      "Kanna",
-      { command, args, options: { cwd: homedir() } },
-      {
-        documentSelector: [{ language: "kanna", scheme: "file" }],
-        outputChannel: this.log,
-        revealOutputChannelOn: RevealOutputChannelOn.Never,
-        initializationFailedHandler: () => false,
-        errorHandler: {
-          error: () => ({ action: ErrorAction.Continue, handled: true }),
-          closed: () => {
-            onClose();
-            return { action: CloseAction.DoNotRestart, handled: true, message: "Disconnected." };
-          },
-        },
-        middleware: {
-          handleDiagnostics: (uri, diagnostics, next) => {
-            if (uri.scheme === "kanna") this.diagnosed.fire([uri, diagnostics]);
-            else next(uri, diagnostics);
-          },
-          executeCommand: (command, args, next) => attempt(() => next(command, args)),
-        },
+  private create(relay: ChildProcess): Client {
+    const client = new Client("kanna", "Kanna", () => Promise.resolve(relay), {
+      documentSelector: [{ language: "kanna", scheme: "file" }],
+      outputChannel: this.log,
+      revealOutputChannelOn: RevealOutputChannelOn.Never,
+      initializationFailedHandler: () => false,
+      errorHandler: {
+        error: () => ({ action: ErrorAction.Continue, handled: true }),
+        closed: () => ({
+          action: CloseAction.DoNotRestart,
+          handled: true,
+          message: "Disconnected.",
+        }),
       },
-    );
+      middleware: {
+        handleDiagnostics: (uri, diagnostics, next) => {
+          if (uri.scheme === "kanna") this.diagnosed.fire([uri, diagnostics]);
+          else next(uri, diagnostics);
+        },
+        executeCommand: (command, args, next) => attempt(() => next(command, args)),
+      },
+    });
     for (const [method, emitter] of this.listeners) {
       client.onNotification(method, (params: unknown) => emitter.fire(params));
     }

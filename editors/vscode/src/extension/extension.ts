@@ -47,9 +47,6 @@ export function activate(context: vscode.ExtensionContext): void {
     panes.onTurn((chatId) => connection.inBackground(() => tree.select(chatId))),
     wire.onShowChat(({ chatId }) => attempt(() => panes.show(chatId))),
     wire.onShowRuns(({ jobId }) => jobsPage.showRuns(jobId)),
-    wire.onStopping(({ reason }) => {
-      if (reason === "stopped") void connection.stop();
-    }),
     vscode.workspace.onDidChangeConfiguration((change) => {
       if (change.affectsConfiguration("kanna.server")) connection.start();
     }),

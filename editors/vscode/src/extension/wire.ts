@@ -106,7 +106,6 @@ export function createWire(connection: Connection) {
     onRunChanged: on<{ run: Run }>("kanna/run/changed"),
     onRunRemoved: on<{ runId: string }>("kanna/run/removed"),
     onShowRuns: on<OfJob>("kanna/run/show"),
-    onStopping: on<{ reason: string }>("kanna/host/stopping"),
     onPopup: on<Popup>("window/showMessage"),
 
     chatUri: (chatId: string) => `kanna://chat/${chatId}`,
