@@ -52,15 +52,18 @@ def home_of_shared_host(tmp_path_factory):
 
 
 @pytest.fixture
-async def connect_to_shared_host(sandbox, home_of_shared_host):
+async def shared_host(sandbox, home_of_shared_host, request):
     """Saves seconds of each test that restarts no host. HOME, project and APIs are its own."""
+    if request.node.get_closest_marker("own_host"):
+        yield
+        return
     if home_of_shared_host.host() is None:
         home_of_shared_host.run("--stdio", check=True)
     own_data, sandbox.data = sandbox.data, home_of_shared_host.data
     sandbox.env["KANNA_LS_HOME"] = str(sandbox.data)
     try:
+        yield
         async with editors(sandbox) as start:
-            yield start
             client = await start()
             for chat in (await client.call("kanna/chat/list"))["chats"]:
                 await client.call("kanna/chat/delete", chatId=chat["id"])

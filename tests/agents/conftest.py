@@ -19,5 +19,5 @@ async def rig(sandbox, monkeypatch):
 
 
 @pytest.fixture
-def connect(connect_to_shared_host):
-    return connect_to_shared_host
+def connect(shared_host, connect):
+    return connect

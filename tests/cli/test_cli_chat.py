@@ -2,8 +2,12 @@
 
 import json
 
+import pytest
+
 from tests.cli.shell import ask, run
 from tests.cli.terminal import open_terminal
+
+pytestmark = pytest.mark.usefixtures("shared_host")
 
 JOB_ROW = r"^◆ cron-\w+ "
 
@@ -108,6 +112,7 @@ def test_turns_stream_queue_cancel_and_ask(sandbox, terminal):
     assert "2 shades of teal" in told
 
 
+@pytest.mark.own_host
 def test_a_narrow_chat_outlives_its_host_and_obeys_no_escape(sandbox, no_login):
     with open_terminal(sandbox, columns=40, rows=16) as terminal:
         terminal.chat()

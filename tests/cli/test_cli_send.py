@@ -2,9 +2,14 @@ import json
 import re
 import signal
 
+import pytest
+
 from tests.cli.shell import arm, ask, run, started
 
+pytestmark = pytest.mark.usefixtures("shared_host")
 
+
+@pytest.mark.own_host
 def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
     done = run(sandbox, "send", "--follow", "/cron inline every 2s trigger=date runs=3")
 

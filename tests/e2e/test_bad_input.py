@@ -8,6 +8,8 @@ import pytest
 from kanna_ls.model import limits
 from tests.support.client import SCHEMA, Refused
 
+pytestmark = pytest.mark.usefixtures("shared_host")
+
 
 def frame(body, header=b"Content-Length"):
     body = body if isinstance(body, bytes) else json.dumps(body).encode()
@@ -134,6 +136,7 @@ async def test_a_bad_notification_is_logged_to_the_client(client):
     assert "not open" in second
 
 
+@pytest.mark.own_host
 async def test_fuzzed_frames_never_end_the_connection(client):
     dice = random.Random(7)
     sound = frame(request("kanna/command/parse", {"text": "/cron a spawn @daily"}))
@@ -147,6 +150,7 @@ async def test_fuzzed_frames_never_end_the_connection(client):
     assert (await client.call("kanna/command/parse", text="/clear"))["kind"] == "clear"
 
 
+@pytest.mark.own_host
 async def test_fuzzed_parameters_are_never_our_fault(client, sandbox):
     dice, chat = random.Random(11), await client.new_chat()
     job = await chat.arm("inline @monthly trigger=true")

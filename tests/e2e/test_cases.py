@@ -1,6 +1,10 @@
 """The sample lines and fires, through the protocol."""
 
+import pytest
+
 from tests.cases import rows
+
+pytestmark = pytest.mark.usefixtures("shared_host")
 
 
 async def test_every_line_parses_as_its_row_says(client):

@@ -7,6 +7,8 @@ import pytest
 from tests.support import anthropic_api
 from tests.support.client import Refused, tool_call
 
+pytestmark = pytest.mark.usefixtures("shared_host")
+
 
 def kinds(entries):
     return [each["kind"] for each in entries]
@@ -53,6 +55,7 @@ async def test_messages_queue_and_cancel_ends_only_its_own(client, sandbox):
     assert chat.state["status"] == "idle"
 
 
+@pytest.mark.own_host
 async def test_a_resumed_chat_sees_its_past_and_clear_forgets_it(connect, sandbox):
     chat = await (await connect()).new_chat()
     await chat.turn("the word is heron")
@@ -68,6 +71,7 @@ async def test_a_resumed_chat_sees_its_past_and_clear_forgets_it(connect, sandbo
     assert chat.entries()[0]["text"] == "the word is heron"
 
 
+@pytest.mark.own_host
 async def test_after_a_crash_the_started_turn_is_cut_off_and_the_queue_runs(connect, sandbox):
     chat = await (await connect()).new_chat()
     started = await chat.send("[[sleep 60]]")
@@ -137,6 +141,7 @@ async def test_a_projects_hooks_run_only_once_it_is_trusted(client, sandbox):
     assert await is_available()
 
 
+@pytest.mark.own_host
 async def test_with_no_login_a_chat_opens_and_says_what_to_do(connect, sandbox):
     env = {k: v for k, v in sandbox.env.items() if not k.endswith("_KEY")}
     client = await connect(env=env | {"PATH": "/usr/bin:/bin"})
@@ -147,6 +152,7 @@ async def test_with_no_login_a_chat_opens_and_says_what_to_do(connect, sandbox):
     assert chat.entries("user")[0]["state"] == "failed"
 
 
+@pytest.mark.own_host
 async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
     link = sandbox.root / "link"
     link.symlink_to(sandbox.project)
@@ -180,6 +186,7 @@ async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
         await chat.call("open")
 
 
+@pytest.mark.own_host
 async def test_deleting_a_chat_mid_turn_ends_its_agent(client, sandbox):
     chat, alone = await client.new_chat(), set(sandbox.host().children())
     await chat.send("[[sleep 60]]")

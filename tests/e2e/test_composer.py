@@ -4,10 +4,7 @@ import pytest
 
 from tests.agents.rig import change_skills, write, write_skill
 
-
-@pytest.fixture
-def connect(connect_to_shared_host):
-    return connect_to_shared_host
+pytestmark = pytest.mark.usefixtures("shared_host")
 
 
 def at(uri, line, character):

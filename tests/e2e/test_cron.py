@@ -7,7 +7,10 @@ import pytest
 
 from tests.support.client import Refused
 
+pytestmark = pytest.mark.usefixtures("shared_host")
 
+
+@pytest.mark.own_host
 async def test_an_inline_run_sees_nothing_from_before_and_needs_no_approval(client, sandbox):
     chat = await client.new_chat()
     await chat.turn("the word is heron")
@@ -114,6 +117,7 @@ async def test_an_update_changes_any_field_and_keeps_the_history(client):
     assert "every 5m" in refused.value.data["fix"]
 
 
+@pytest.mark.own_host
 async def test_sigkill_under_a_job_that_fires_every_second(connect, sandbox):
     client = await connect()
     chat = await client.new_chat()

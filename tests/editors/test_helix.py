@@ -3,8 +3,12 @@
 import shutil
 from contextlib import contextmanager
 
+import pytest
+
 from tests.editors.driving import EDITORS, jobs_in, terminal
 from tests.support.tools import tool
+
+pytestmark = pytest.mark.usefixtures("shared_host")
 
 
 @contextmanager

@@ -7,6 +7,8 @@ import pytest
 
 from tests.editors.driving import neovim
 
+pytestmark = pytest.mark.usefixtures("shared_host")
+
 TRANSCRIPT, COMPOSER = "kanna-chat", "kanna"
 
 
@@ -220,6 +222,7 @@ def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, n
     assert (nvim.text("text"), nvim.mode()) == ("unsaved", "i")
 
 
+@pytest.mark.own_host
 def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim):
     nvim.open_chat()
     nvim.send("/cron check ci spawn @yearly")

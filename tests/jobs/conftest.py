@@ -2,8 +2,8 @@ import pytest
 
 
 @pytest.fixture
-def connect(connect_to_shared_host):
-    return connect_to_shared_host
+def connect(shared_host, connect):
+    return connect
 
 
 @pytest.fixture
