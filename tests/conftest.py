@@ -1,4 +1,5 @@
 import os
+import signal
 from contextlib import asynccontextmanager
 
 import pytest
@@ -9,6 +10,8 @@ from tests.support.sandbox import open_sandbox
 
 settings.register_profile("seeded", derandomize=True, deadline=None, database=None)
 settings.load_profile("seeded")
+# Started as a shell's background job, we would pass an ignored Ctrl-C on to what we test.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
