@@ -9,8 +9,8 @@ import os
 import sys
 import time
 from collections import deque
-from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, suppress
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, contextmanager, suppress
 from pathlib import Path
 from subprocess import DEVNULL, PIPE
 from typing import cast
@@ -25,7 +25,7 @@ from kanna_ls.tasks import Tasks
 log = logging.getLogger(__name__)
 
 # A waiting shell takes a twentieth of the memory of a waiting Python. Each line that it reads
-# lists the sessions of the running shell commands, and the last one counts.
+# lists the sessions that our children lead, and the last one counts.
 _GUARDIAN_SCRIPT = 'sessions=; while read -r line; do sessions=$line; done; exec "$@" $sessions'
 _GUARDIAN_RESTART_SECONDS = 0.5
 _REPORT_SECONDS = 0.1
@@ -50,17 +50,36 @@ class ShellResult:
 class Family:
     """The processes started with `environment`, and all that they start."""
 
-    def __init__(self, marker: str) -> None:
+    def __init__(self, marker: str, guarded: dict[int, float], report: Callable[[], None]) -> None:
+        """`guarded` has the sessions of all families, and `report` tells them to the guardian."""
         self._marker = marker
+        self._guarded = guarded
+        self._report = report
+        self._sessions: dict[int, float] = {}
         self.environment = {guardian.MARKER: marker}
 
-    async def end(self, sessions: guardian.Sessions | None = None) -> None:
-        """Goes on to the end even if the caller is cancelled."""
-        ending = asyncio.get_running_loop().run_in_executor(
-            None, guardian.end_processes, self._marker, sessions or {}, os.getsid(0)
-        )
-        if survivors := await asyncio.shield(ending):
-            log.warning("Could not end the processes %s", survivors)
+    @contextmanager
+    def owning(self, session: int) -> Iterator[None]:
+        """Meanwhile all of this session belongs too, even an orphan with no environment."""
+        self._sessions[session] = self._guarded[session] = time.time()
+        self._report()
+        try:
+            yield
+        finally:
+            del self._sessions[session], self._guarded[session]
+            self._report()
+
+    async def end(self) -> None:
+        await _end(self._marker, self._sessions)
+
+
+async def _end(prefix: str, sessions: guardian.Sessions) -> None:
+    """Goes on to the end even if the caller is cancelled."""
+    ending = asyncio.get_running_loop().run_in_executor(
+        None, guardian.end_processes, prefix, dict(sessions), os.getsid(0)
+    )
+    if survivors := await asyncio.shield(ending):
+        log.warning("Could not end the processes %s", survivors)
 
 
 class _Capture:
@@ -224,14 +243,14 @@ class Children:
         self._keeper.start(self._keep_guardian(await self._start_guardian()))
 
     async def close(self) -> None:
-        await Family(self._prefix).end(dict(self._sessions))
+        await _end(self._prefix, self._sessions)
         await self._keeper.cancel()
         if self._guardian and self._guardian.returncode is None:
             self._guardian.kill()
             await self._guardian.wait()
 
     def family(self) -> Family:
-        return Family(f"{self._prefix}{next(self._numbers)}.")
+        return Family(f"{self._prefix}{next(self._numbers)}.", self._sessions, self._report_soon)
 
     async def run_shell(
         self, command: str, *, folder: Path, environment: Mapping[str, str], timeout: float
@@ -280,20 +299,13 @@ class Children:
         await asyncio.wait([spawning])
         if spawning.exception():
             return  # `_running` raises it.
-        session = shell.transport.get_pid()
-        self._sessions[session] = ours_at = time.time()
-        self._report_soon()
-        try:
+        with family.owning(shell.transport.get_pid()), closing(shell.transport):
             await shell.over.wait()
             if shell.exited.is_set():
                 await _is_set_within(shell.closed, _LINGER_SECONDS)
             if not shell.left_nothing():
-                await family.end({session: ours_at})
+                await family.end()
                 await _is_set_within(shell.closed, _LINGER_SECONDS)
-        finally:
-            shell.transport.close()
-            del self._sessions[session]
-            self._report_soon()
 
     async def _start_guardian(self) -> asyncio.subprocess.Process:
         program = (sys.executable, "-m", guardian.__name__, self._prefix, str(os.getsid(0)))

@@ -1,5 +1,8 @@
 """No process is left behind."""
 
+import os
+
+import psutil
 import pytest
 
 from tests.agents.rig import processes
@@ -24,6 +27,31 @@ async def test_no_agent_trigger_or_monitor_outlives_a_killed_host(client, sandbo
     sandbox.kill_host()
     await sandbox.until_ended(family)
     await sandbox.until(lambda: processes(sandbox) == [])
+
+
+@pytest.mark.parametrize("ending", ["chat", "host"])
+async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox, ending):
+    """Codex's sandbox leaves one now and then. This wrapper always does."""
+    wrapper, orphans = sandbox.bin / "codex", sandbox.root / "orphans"
+    wrapper.unlink()
+    wrapper.write_text(
+        "#!/bin/sh\n"
+        f'[ "$1" = app-server ] && (env -i sleep 90 >/dev/null 2>&1 & echo $! >>{orphans})\n'
+        f'exec {sandbox.codex_binary} "$@"\n'
+    )
+    wrapper.chmod(0o755)
+    chat = await client.new_chat(provider="codex")
+    await chat.turn("[[sleep 0.5]]")  # The guardian hears of a session within 0.1 s.
+
+    orphan = psutil.Process(int(orphans.read_text().split()[-1]))
+    if ending == "chat":
+        await client.call("kanna/chat/delete", chatId=chat.id)
+    else:
+        # Or the guardian would find the orphan through the Codex that is still there.
+        sandbox.host().suspend()
+        psutil.Process(os.getsid(orphan.pid)).kill()
+        sandbox.kill_host()
+    await sandbox.until_ended([orphan])
 
 
 @pytest.mark.timeout(1200)

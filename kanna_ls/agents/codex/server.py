@@ -140,15 +140,11 @@ class AppServer:
         assert process.stdout
         assert process.stderr
         reading_log = self._tasks.start(self._read_log(process.stderr))
-        try:
-            async for line in process.stdout:
-                # A wrapper script may print a greeting, and a killed Codex half a line.
-                if line.startswith(b"{") and line.endswith(b"\n"):
-                    self._receive(json.loads(line))
-        except Exception as error:
-            log.exception("Could not decode Codex's output")
-            self.fate = f"kanna-ls could not follow Codex: {error!r}. See its log."
-        await self.kill()  # Its commands outlive a Codex that was killed.
+        # Its commands outlive a Codex that was killed, and its sandbox leaves orphans that lack
+        # the family's marker.
+        with self._family.owning(process.pid):
+            await self._read_messages(process.stdout)
+            await self.kill()
         exited = self._tasks.start(process.wait())
         await asyncio.wait([reading_log, exited], timeout=_EXIT_SECONDS)
         self.fate = self.fate or stopped("Codex", process.returncode, self._last_words)
@@ -159,6 +155,16 @@ class AppServer:
                 reply.set_exception(AgentError(self.fate))
         if self._client:
             self._client.lost(self.fate)
+
+    async def _read_messages(self, stdout: asyncio.StreamReader) -> None:
+        try:
+            async for line in stdout:
+                # A wrapper script may print a greeting, and a killed Codex half a line.
+                if line.startswith(b"{") and line.endswith(b"\n"):
+                    self._receive(json.loads(line))
+        except Exception as error:
+            log.exception("Could not decode Codex's output")
+            self.fate = f"kanna-ls could not follow Codex: {error!r}. See its log."
 
     async def _read_log(self, stderr: asyncio.StreamReader) -> None:
         async for raw in stderr:
