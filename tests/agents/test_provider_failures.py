@@ -1,7 +1,10 @@
 """Each failure names its cause, and the chat goes on. Unchanged on every provider."""
 
+import threading
+
 import pytest
 
+from kanna_ls import guardian
 from kanna_ls.agents.claude import account
 from kanna_ls.agents.interface import AgentError
 from tests.agents.rig import assert_echoes, kill_agent, last_sent, processes, until
@@ -63,6 +66,26 @@ async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandb
     assert "session was lost" in notice["text"]
     assert reply["text"] == "echo: and again"
     assert "User: remember the walrus" in last_sent(sandbox.api(provider))
+
+
+async def test_an_agent_counts_as_dead_before_its_leftovers_are_ended(rig, provider, monkeypatch):
+    """Otherwise a message sent meanwhile would go to the dead agent, and fail."""
+    talk = await rig.open(provider)
+    await talk.say("hello")
+    sweeping, may_go_on, sweep = threading.Event(), threading.Event(), guardian.end_processes
+
+    def held_sweep(*arguments):
+        sweeping.set()
+        may_go_on.wait()
+        return sweep(*arguments)
+
+    monkeypatch.setattr(guardian, "end_processes", held_sweep)
+    try:
+        kill_agent(rig.sandbox)
+        await until(sweeping.is_set)
+        assert not talk.session.alive
+    finally:
+        may_go_on.set()
 
 
 async def test_a_missing_or_broken_binary_is_named(rig, provider, sandbox, monkeypatch):

@@ -50,8 +50,9 @@ class Client(Protocol):
 
 class AppServer:
     def __init__(self, family: Family, client: Client | None = None) -> None:
-        # Why the process is gone.
-        self.fate: str | None = None
+        # Why the process is gone. That is known only some time after its output has ended.
+        self._fate: str | None = None
+        self._output_ended = False
         self._family = family
         self._client = client
         self._ids = itertools.count(1)
@@ -61,6 +62,10 @@ class AppServer:
         self._last_words: deque[str] = deque(maxlen=3)
         self._stdin: asyncio.StreamWriter | None = None
         self._tasks = Tasks()
+
+    @property
+    def alive(self) -> bool:
+        return not (self._fate or self._output_ended)
 
     async def start(self, launch: Launch, endpoint: Endpoint) -> None:
         """The caller closes the server, also when this fails."""
@@ -100,17 +105,17 @@ class AppServer:
         await self._request(next(self._ids), "thread/unsubscribe", params, until=thread)
 
     async def _request(self, number: int, method: str, params: Json, until: int | str) -> Json:
-        if self.fate:
-            raise AgentError(self.fate)
+        if self._fate:
+            raise AgentError(self._fate)
         self._replies[until] = asyncio.get_running_loop().create_future()
         try:
             self._write({"id": number, "method": method, "params": params})
             async with asyncio.timeout(_REPLY_SECONDS):
                 return await self._replies[until]
         except TimeoutError:
-            self.fate = f"Codex did not answer `{method}`. Send a message to start it again."
+            self._fate = f"Codex did not answer `{method}`. Send a message to start it again."
             await self.kill()
-            raise AgentError(self.fate) from None
+            raise AgentError(self._fate) from None
         finally:
             del self._replies[until]
 
@@ -119,7 +124,7 @@ class AppServer:
 
     async def close(self) -> None:
         """At the end of its input Codex writes out its threads, and ends their commands."""
-        self.fate = self.fate or "Codex was closed."
+        self._fate = self._fate or "Codex was closed."
         if self._stdin:
             self._stdin.close()
         leaving = asyncio.create_task(self._tasks.finish())
@@ -144,17 +149,18 @@ class AppServer:
         # the family's marker.
         with self._family.owning(process.pid):
             await self._read_messages(process.stdout)
+            self._output_ended = True
             await self.kill()
         exited = self._tasks.start(process.wait())
         await asyncio.wait([reading_log, exited], timeout=_EXIT_SECONDS)
-        self.fate = self.fate or stopped("Codex", process.returncode, self._last_words)
+        self._fate = self._fate or stopped("Codex", process.returncode, self._last_words)
         for task in (reading_log, exited, *self._answers.values()):
             task.cancel()
         for reply in self._replies.values():
             if not reply.done():
-                reply.set_exception(AgentError(self.fate))
+                reply.set_exception(AgentError(self._fate))
         if self._client:
-            self._client.lost(self.fate)
+            self._client.lost(self._fate)
 
     async def _read_messages(self, stdout: asyncio.StreamReader) -> None:
         try:
@@ -164,7 +170,7 @@ class AppServer:
                     self._receive(json.loads(line))
         except Exception as error:
             log.exception("Could not decode Codex's output")
-            self.fate = f"kanna-ls could not follow Codex: {error!r}. See its log."
+            self._fate = f"kanna-ls could not follow Codex: {error!r}. See its log."
 
     async def _read_log(self, stderr: asyncio.StreamReader) -> None:
         async for raw in stderr:

@@ -59,7 +59,7 @@ class CodexSession(Conversation):
 
     @property
     def alive(self) -> bool:
-        return self._server.fate is None
+        return self._server.alive
 
     @property
     def has_background_work(self) -> bool:
