@@ -227,6 +227,7 @@ def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim)
     nvim.open_chat()
     nvim.send("/cron check ci spawn @yearly")
     nvim.see("no run +in .*check ci")
+    nvim.until(lambda: "‹Pause›" in nvim.text(TRANSCRIPT), "the card")
     transcript, first = nvim.text(TRANSCRIPT), sandbox.host().pid
     nvim.type("i/cron half a thought")
 
@@ -249,6 +250,27 @@ def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim)
     nvim.type("<CR>")
     nvim.see("‹Use the fix›")
     assert nvim.lua("Seen.notices") == []
+
+
+@pytest.mark.own_host
+def test_a_lost_host_is_reported_only_for_what_the_user_asked(sandbox, nvim):
+    def notices_when_lost_during(*commands):
+        lost = sandbox.host()
+        lost.suspend()
+        for command in commands:
+            nvim.command(command)
+        nvim.mode()  # It has read the keys.
+        sandbox.kill_host()
+        nvim.until(lambda: (host := sandbox.host()) and host.pid != lost.pid)
+        nvim.wait_until_attached()
+        return nvim.lua("Seen.notices")
+
+    nvim.open_chat()
+    # An empty chat that comes into sight asks whether its provider is ready.
+    assert notices_when_lost_during("Kanna toggle", "Kanna toggle") == []
+    (notice,) = notices_when_lost_during("Kanna send hello")
+    assert "was lost" in notice
+    assert nvim.text(COMPOSER) == "hello"
 
 
 def test_a_message_that_cannot_be_sent_goes_back_to_the_composer(sandbox, nvim):

@@ -19,7 +19,7 @@ M.client = nil
 --- What `kanna.wire` adds to the client's configuration.
 M.protocol = { capabilities = {}, handlers = {} }
 
----@alias kanna.Reply fun(err: { message: string, data: any }?, result: any)
+---@alias kanna.Reply fun(err: { message: string, data: any, lost: boolean? }?, result: any)
 
 ---@type { method: string, params: table, reply: kanna.Reply }[]
 local unanswered = {}
@@ -63,7 +63,7 @@ local function on_end(reason)
   local failed = unanswered
   unanswered = {}
   for _, request in ipairs(failed) do
-    request.reply({ message = reason })
+    request.reply({ message = reason, lost = true })
   end
   if was == 'connecting' then
     ui.error(reason)

@@ -54,11 +54,11 @@ local function by_id(items)
 end
 
 events.on('connected', function()
-  wire.list_chats({ archived = false, limit = 200 }, function(page)
+  wire.background.list_chats({ archived = false, limit = 200 }, function(page)
     M.chats = by_id(page.chats)
     changed()
   end)
-  wire.list_jobs({}, function(result)
+  wire.background.list_jobs({}, function(result)
     M.jobs, M.loaded = by_id(result.jobs), true
     changed()
   end)

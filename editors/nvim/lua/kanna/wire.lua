@@ -20,14 +20,17 @@ local function without_nulls(value)
   return value
 end
 
---- An error is always shown. `failed` is for what the caller must undo.
+--- An error is shown. `failed` is for what the caller must undo.
 ---@param method string
+---@param options? { quiet_when_lost: boolean }
 ---@return fun(params: table, done?: fun(result: table), failed?: fun(reason?: string))
-local function request(method)
+local function request(method, options)
   return function(params, done, failed)
     connection.request(method, next(params) and params or vim.empty_dict(), function(err, result)
       if err then
-        ui.error(err.message)
+        if not (err.lost and options and options.quiet_when_lost) then
+          ui.error(err.message)
+        end
         return failed and failed(type(err.data) == 'table' and err.data.reason or nil)
       end
       return done and done(without_nulls(result))
@@ -44,7 +47,6 @@ M.answer = request('kanna/chat/answer')
 M.cancel = request('kanna/chat/cancel')
 M.update_chat = request('kanna/chat/update')
 M.delete_chat = request('kanna/chat/delete')
-M.list_jobs = request('kanna/job/list')
 M.pause_job = request('kanna/job/pause')
 M.resume_job = request('kanna/job/resume')
 M.run_job = request('kanna/job/run')
@@ -55,6 +57,13 @@ M.trust_project = request('kanna/project/trust')
 M.list_providers = request('kanna/provider/list')
 M.list_models = request('kanna/provider/models')
 M.host_status = request('kanna/host/status')
+
+--- For what the user has not asked for. If the connection drops, they have lost nothing.
+M.background = {
+  list_chats = request('kanna/chat/list', { quiet_when_lost = true }),
+  list_jobs = request('kanna/job/list', { quiet_when_lost = true }),
+  list_providers = request('kanna/provider/list', { quiet_when_lost = true }),
+}
 
 --- It fails only when the chat or the connection is gone, and then so is the subscription.
 ---@param chat_id string

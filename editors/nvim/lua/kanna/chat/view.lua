@@ -31,7 +31,7 @@ end
 ---@private
 function View:welcome()
   self.transcript:set_placeholder(bars.welcome())
-  wire.list_providers({ project = self.session.project }, function(listed)
+  wire.background.list_providers({ project = self.session.project }, function(listed)
     local name = self.session.chat and self.session.chat.provider or listed.default
     for _, provider in ipairs(listed.providers) do
       if provider.name == name and not provider.ready then
