@@ -159,6 +159,7 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     nvim.send("/cron check ci spawn @yearly")
     nvim.command("Kanna rename 100% %{nightly}")
     nvim.see(re.escape(" 100% %{nightly}"))
+    nvim.see("no run +in .*check ci")
     nvim.type("ia draft")
 
     nvim.open_chat("new")

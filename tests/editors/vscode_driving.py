@@ -19,6 +19,7 @@ from tests.support.tools import tool
 
 EXTENSION = Path(__file__).parents[2] / "editors/vscode"
 PATIENCE_MILLISECONDS = 60_000
+START_MILLISECONDS = 180_000
 
 SETTINGS = {
     "chat.disableAIFeatures": True,
@@ -138,6 +139,10 @@ class Window:
         self.chat = self._webview("[src*='purpose=webviewView']")
         self.tab = self._webview(":not([src*='purpose=webviewView']):visible")
         self.box = self.chat.get_by_role("textbox", name="Message")
+        self._wait_for_extension()
+
+    def _wait_for_extension(self):
+        expect(self.status).to_be_visible(timeout=START_MILLISECONDS)
 
     def _webview(self, which):
         return self.page.frame_locator(f"iframe.webview.ready{which}").frame_locator(
@@ -170,7 +175,6 @@ class Window:
         return [each for each in self.errors if re.search(r"/dist/(chat|jobs)\.js", each or "")]
 
     def new_chat(self):
-        expect(self.status).to_be_visible()
         self.command("Kanna: New Chat")
         expect(self.chat.get_by_role("heading", name="Ask now")).to_be_visible()
         expect(self.box).to_be_focused()
@@ -199,3 +203,4 @@ class Window:
     def reload(self):
         with self.page.expect_event("load"):
             self.command("Developer: Reload Window")
+        self._wait_for_extension()
