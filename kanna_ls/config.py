@@ -10,7 +10,7 @@ import cattrs
 from attrs import field, frozen, validators
 from cattrs.v import format_exception
 
-from kanna_ls.model.job import Budget
+from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.values import parse_budget, parse_duration
 

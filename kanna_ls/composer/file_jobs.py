@@ -7,7 +7,8 @@ from typing import Literal
 from attrs import frozen
 
 from kanna_ls.composer.document import Document, Part
-from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.model.job import Job
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.blocks import Block
 from kanna_ls.syntax.message import CronArm, CronError, Message
 from kanna_ls.syntax.slash import built_in

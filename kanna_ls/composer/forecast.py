@@ -6,7 +6,8 @@ from zoneinfo import ZoneInfo
 from attrs import frozen
 
 from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.model.job import Job
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message
 from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.spec import apply_patch, check_spec

@@ -13,8 +13,9 @@ from kanna_ls.jobs.delivery import Report, Result
 from kanna_ls.jobs.ledger import Over, Skip
 from kanna_ls.jobs.machinery import Machinery
 from kanna_ls.model.chat import Chat, EntryKind
-from kanna_ls.model.job import Finding, Job, JobKind, Mode, Run, RunStatus, Source
+from kanna_ls.model.job import Finding, Job, JobKind, Run, RunStatus, Source
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Mode
 from kanna_ls.model.turn import Origin, Outcome
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.template import fill

@@ -8,9 +8,10 @@ from kanna_ls.chats.services import Services
 from kanna_ls.jobs import traits, wording
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, Entry, EntryKind
-from kanna_ls.model.job import Job, Mode, Run, RunStatus
+from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Level, Popup
+from kanna_ls.model.spec import Mode
 
 POPUP_CHARS = 400
 

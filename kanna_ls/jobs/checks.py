@@ -6,7 +6,8 @@ from kanna_ls import paths
 from kanna_ls.chats.services import Services
 from kanna_ls.jobs import traits, webhook, wording
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job, JobKind, JobSpec, Mode, Source
+from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import slash_call
 from kanna_ls.syntax.options import read_options

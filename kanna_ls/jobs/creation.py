@@ -11,7 +11,8 @@ from kanna_ls.jobs.ticks import cursor_from, is_one_shot, ticks_of
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_job_id
-from kanna_ls.model.job import Job, JobKind, JobSpec
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
 

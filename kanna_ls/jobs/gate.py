@@ -4,8 +4,8 @@ import asyncio
 from datetime import timedelta
 
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Condition
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Condition
 from kanna_ls.processes import Children, ShellResult
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.wording import duration_words

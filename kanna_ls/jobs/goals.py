@@ -4,7 +4,8 @@ from kanna_ls.jobs import traits
 from kanna_ls.jobs.creation import new_job
 from kanna_ls.jobs.delivery import destination_chats
 from kanna_ls.jobs.machinery import Machinery
-from kanna_ls.model.job import Job, JobKind, JobSpec, Mode
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.store.store import Store
 
 _INHERITED = ("provider", "model", "timeout", "failures")

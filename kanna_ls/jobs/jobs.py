@@ -15,8 +15,9 @@ from kanna_ls.jobs.ticks import cursor_from
 from kanna_ls.model.chat import EntryKind
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import JOB_PREFIX
-from kanna_ls.model.job import Job, JobKind, JobPatch, JobSpec, Run
+from kanna_ls.model.job import Job, JobKind, Run
 from kanna_ls.model.limits import SESSION_TASKS, one_line
+from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import CronArm, parse_message

@@ -3,7 +3,8 @@
 from datetime import datetime, timedelta
 
 from kanna_ls.jobs.ticks import day_of, ticks_of
-from kanna_ls.model.job import Job, JobKind, JobOptions, Mode, Source
+from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.spec import JobOptions, Mode
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.options import read_options
 

@@ -6,8 +6,9 @@ from kanna_ls.config import JobSettings
 from kanna_ls.jobs import traits
 from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.ticks import ticks_of
-from kanna_ls.model.job import Condition, Job, JobKind, Mode, Run, RunStatus, Source
+from kanna_ls.model.job import Job, JobKind, Run, RunStatus, Source
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Condition, Mode
 from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.syntax.spec import format_options, format_update
 from kanna_ls.syntax.wording import (

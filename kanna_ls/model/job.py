@@ -1,90 +1,13 @@
 """The one kind of job, and its runs."""
 
-from collections.abc import Mapping
-from datetime import date, datetime, timedelta
+from datetime import date, datetime
 from enum import StrEnum
 from typing import Literal
 
-from attrs import field, frozen
+from attrs import frozen
 
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions, Usage
-
-
-class Mode(StrEnum):
-    INLINE = "inline"
-    SPAWN = "spawn"
-
-
-# Each value as typed, without its quotes, and True for a flag.
-TypedOptions = Mapping[str, str | bool]
-
-
-@frozen
-class JobSpec:
-    """What a `/cron` line says. `schedule` is as typed, and empty for the other sources."""
-
-    instruction: str
-    mode: Mode
-    schedule: str
-    options: TypedOptions = field(factory=dict)
-
-
-@frozen
-class JobPatch:
-    """A change to a `JobSpec`. None leaves a field alone; an option set to None is removed."""
-
-    instruction: str | None = None
-    mode: Mode | None = None
-    schedule: str | None = None
-    options: Mapping[str, str | bool | None] = field(factory=dict)
-    # Drop the options that `options` does not name.
-    replaces_options: bool = False
-
-
-@frozen
-class Condition:
-    kind: Literal["non_empty", "exit_zero", "exit_non_zero", "regex", "always", "changed"]
-    pattern: str = ""
-
-
-@frozen
-class Destination:
-    """`target` is the chat's id or the webhook's name."""
-
-    kind: Literal["chat", "notify", "problems", "webhook"]
-    target: str = ""
-
-
-@frozen
-class Budget:
-    """A day's allowance."""
-
-    amount: float
-    unit: Literal["usd", "tokens"]
-
-
-@frozen
-class JobOptions:
-    """`TypedOptions`, understood."""
-
-    tz: str | None = None
-    runs: int | None = None
-    expires: timedelta | None = None
-    jitter: bool = False
-    catchup: timedelta | None = None
-    keep_context: bool = False
-    trigger: str | None = None
-    on: Condition = Condition("non_empty")
-    template: str | None = None
-    goal: bool = False
-    to: tuple[Destination, ...] = ()
-    provider: str | None = None
-    model: str | None = None
-    permissions: Permissions | None = None
-    timeout: timedelta | None = None
-    budget: Budget | None = None
-    failures: int | None = None
-    retain: int | None = None
 
 
 class Source(StrEnum):

@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from kanna_ls.composer import Document, FileStanding, Standing, standing
 from kanna_ls.model.chat import Chat, Entry
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import JobPatch, JobSpec
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import resolve
 from kanna_ls.server.client import Client
 from kanna_ls.server.core import Core

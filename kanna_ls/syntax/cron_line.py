@@ -7,7 +7,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from kanna_ls.model.ids import JOB_PREFIX
-from kanna_ls.model.job import JobPatch, JobSpec, Mode
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax import misplaced
 from kanna_ls.syntax.layout import (
     INSTRUCTION_OPTION,

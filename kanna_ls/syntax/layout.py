@@ -4,7 +4,7 @@ import re
 
 from attrs import frozen
 
-from kanna_ls.model.job import Mode
+from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.mistakes import nearest
 from kanna_ls.syntax.options import FLAGS, OPTIONS
 from kanna_ls.syntax.words import DOUBLE_QUOTED, OPENING_QUOTES, QUOTED, Word

@@ -6,7 +6,7 @@ from datetime import timedelta
 from math import prod
 from typing import Literal, TypeVar
 
-from kanna_ls.model.job import Budget, Condition, Destination
+from kanna_ls.model.spec import Budget, Condition, Destination
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.mistakes import begins, nearest, shown
 from kanna_ls.syntax.values import (

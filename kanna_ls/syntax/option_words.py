@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from kanna_ls.model.job import Mode, TypedOptions
+from kanna_ls.model.spec import Mode, TypedOptions
 from kanna_ls.syntax.layout import INSTRUCTION_OPTION, option_name
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.option_values import BadValue

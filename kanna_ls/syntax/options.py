@@ -6,7 +6,7 @@ from typing import Any
 
 from attrs import field, frozen
 
-from kanna_ls.model.job import JobOptions, TypedOptions
+from kanna_ls.model.spec import JobOptions, TypedOptions
 from kanna_ls.syntax import option_values as values
 
 

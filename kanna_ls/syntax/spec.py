@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import JobPatch, JobSpec, Mode, TypedOptions
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
 from kanna_ls.syntax.layout import MODES, lay_out
 from kanna_ls.syntax.message import parse_message

@@ -4,8 +4,8 @@ import re
 from datetime import timedelta
 from fractions import Fraction
 
-from kanna_ls.model.job import Budget
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Budget
 
 # Far beyond any use, and far below what would overflow a date.
 LONGEST = timedelta(days=36_500)

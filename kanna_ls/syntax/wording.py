@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import date, datetime, time, timedelta, tzinfo
 
-from kanna_ls.model.job import Budget
+from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Usage
 
 # In cron's order, which starts the week on Sunday.

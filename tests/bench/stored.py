@@ -9,7 +9,8 @@ from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
 from kanna_ls.jobs.creation import new_job
 from kanna_ls.model.chat import EntryKind
-from kanna_ls.model.job import JobKind, JobSpec, Mode
+from kanna_ls.model.job import JobKind
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 
 

@@ -7,7 +7,7 @@ import pytest
 
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
-from kanna_ls.model.job import JobSpec, Mode
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 
 SECOND, MINUTE, HOUR, DAY = (

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from kanna_ls.model import limits
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import JobPatch, JobSpec, Mode
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.message import (
     Clear,
     Compact,

@@ -7,7 +7,7 @@ from attrs import evolve
 from hypothesis import given
 from hypothesis import strategies as st
 
-from kanna_ls.model.job import JobSpec, Mode
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.blocks import format_blocks, read_blocks
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.spec import apply_patch, check_spec, format_line, format_update

@@ -3,7 +3,7 @@ from zoneinfo import ZoneInfo
 
 import pytest
 
-from kanna_ls.model.job import Budget, Condition, Destination, JobOptions
+from kanna_ls.model.spec import Budget, Condition, Destination, JobOptions
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.options import OPTIONS, read_options

@@ -12,7 +12,8 @@ from kanna_ls.jobs.jobs import Jobs
 from kanna_ls.jobs.machinery import Machinery
 from kanna_ls.model.chat import Chat, ToolUse
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job, JobSpec
+from kanna_ls.model.job import Job
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.structuring import first_fault, require_exact_types
 from kanna_ls.syntax.options import read_options

@@ -11,7 +11,8 @@ from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.jobs.tools.schemas import flag, schema, text
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job, JobKind, JobPatch, JobSpec, Mode
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.options import OPTIONS, read_options
 from kanna_ls.syntax.spec import apply_patch, check_spec, format_line, typed_options
 from kanna_ls.syntax.timetable import timetable

@@ -8,7 +8,8 @@ from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.cron import describe
 from kanna_ls.jobs.tools.schemas import number, schema, text
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import JobKind, JobSpec, Mode
+from kanna_ls.model.job import JobKind
+from kanna_ls.model.spec import JobSpec, Mode
 
 DEFAULT_FILE = "PROGRESS.md"
 

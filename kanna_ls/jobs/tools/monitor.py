@@ -6,7 +6,8 @@ from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.cron import describe
 from kanna_ls.jobs.tools.schemas import flag, schema, text
-from kanna_ls.model.job import JobKind, JobSpec, Mode
+from kanna_ls.model.job import JobKind
+from kanna_ls.model.spec import JobSpec, Mode
 
 SPEC = ToolSpec(
     "monitor",

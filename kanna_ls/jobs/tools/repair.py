@@ -7,7 +7,7 @@ from attrs import evolve
 from kanna_ls.chats.turn import Turn
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import JobSpec, Mode
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Origin, Permissions
 from kanna_ls.syntax.layout import lay_out, option_name
 from kanna_ls.syntax.words import unquote_value

@@ -7,8 +7,9 @@ from collections.abc import Sequence
 from kanna_ls.jobs import files, wording
 from kanna_ls.model import actions
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job, JobPatch, JobSpec
+from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server import pages, views
 from kanna_ls.server.client import Client

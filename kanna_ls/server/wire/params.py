@@ -4,7 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
-from kanna_ls.model.job import Mode
+from kanna_ls.model.spec import Mode
 from kanna_ls.model.turn import Permissions
 
 
