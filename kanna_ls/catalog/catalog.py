@@ -12,6 +12,7 @@ from kanna_ls.catalog.listing import Listing
 from kanna_ls.catalog.scan import scan_disk
 from kanna_ls.catalog.watch import plan_watch, watching
 from kanna_ls.events import CommandsChanged, Events
+from kanna_ls.projects.projects import Project
 from kanna_ls.projects.trust import Environment
 from kanna_ls.tasks import Tasks
 
@@ -40,6 +41,11 @@ class Catalog:
         self._holders: Counter[Path] = Counter()
         self._followers: dict[Path, asyncio.Task[None]] = {}
         self._tasks = Tasks()
+
+    async def commands(self, project: Project) -> Listing:
+        """What the picker offers in `project`, as the disk is now."""
+        # Not `trusted`: the watch goes by this also for the first command that a pull brings.
+        return await self.listing(project.folder, project.environment, trusted=project.vouched_for)
 
     async def listing(self, project: Path, environment: Environment, *, trusted: bool) -> Listing:
         """As the disk is now."""
