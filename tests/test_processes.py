@@ -9,6 +9,7 @@ import pytest
 
 from kanna_ls import guardian
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
+from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Children
 from tests.support.sandbox import has_ended
 
@@ -73,14 +74,14 @@ async def children(monkeypatch):
 @pytest.fixture
 def run(children, tmp_path):
     def run(command, timeout=30, folder=tmp_path):
-        return children.run_shell(command, folder=folder, environment=ENVIRONMENT, timeout=timeout)
+        return children.run_shell(command, Workspace(folder, ENVIRONMENT), timeout=timeout)
 
     return run
 
 
 @pytest.fixture
 def stream(children, tmp_path):
-    return lambda command: children.stream_shell(command, folder=tmp_path, environment=ENVIRONMENT)
+    return lambda command: children.stream_shell(command, Workspace(tmp_path, ENVIRONMENT))
 
 
 @pytest.mark.parametrize(
@@ -114,6 +115,7 @@ async def test_output_is_cut_but_the_digest_covers_all_of_it(run):
     first, again, other = [await run(f"{flood}; printf {last}") for last in "aab"]
     assert first.stdout == "y\n" * (TRIGGER_OUTPUT_BYTES // 2) + "\n[cut: 1,000,001 more bytes]"
     assert other.stdout == first.stdout
+    assert other.tail.endswith("y\nb")
     assert first.digest == again.digest != other.digest
 
 
@@ -164,22 +166,32 @@ async def test_a_background_child_ends_with_its_command(run, redirect):
     assert not psutil.pid_exists(pid) or psutil.Process(pid).status() == psutil.STATUS_ZOMBIE
 
 
-async def test_a_family_ends_alone(children, tmp_path):
-    families = [children.family() for _ in range(10)]
-    one, ten = (
-        subprocess.Popen(["sh", "-c", script], cwd=tmp_path, env=ENVIRONMENT | family.environment)
-        for script, family in [
-            (f"{ESCAPES['orphan']} env -i {sleeper('unmarked')} & wait", families[0]),
-            ("exec sleep 100", families[9]),
-        ]
-    )
-    processes = await started(tmp_path, "orphan", "unmarked")
-    await families[0].end()
+async def test_a_tool_takes_and_gives_bytes(children, tmp_path):
+    data = bytes(range(256)) * 4096
+    program = Program(["sh", "-c", 'cat; echo "$WORD" >&2; exit 3'], {"WORD": "said"})
+    output = await children.run(program, Workspace(tmp_path, ENVIRONMENT), stdin=data)
+    assert (output.stdout, output.stderr, output.exit_code) == (data, "said\n", 3)
+
+
+async def test_a_program_that_we_talk_with_ends_alone_and_with_its_daemons(children, tmp_path):
+    def start(script):
+        program = Program(["sh", "-c", script])
+        return children.open(program, Workspace(tmp_path, ENVIRONMENT), line_bytes=100)
+
+    one = await start(f"{ESCAPES['daemon']} cat")
+    *_, ten = [await start("exec cat") for _ in range(9)]
+    processes = await started(tmp_path, "daemon")
+    one.write(b"hello\n")
+    assert await one.stdout.readline() == b"hello\n"
+    one.close_input()
+    await one.wait_for_end()
+    one.write(b"too late\n")
+    assert (await one.stdout.read(), one.exit_code) == (b"", 0)
     assert survivors(processes, timeout=0.02) == []
-    assert one.poll() is not None
-    assert ten.poll() is None
+    assert not ten.exited.is_set()
     await children.close()
-    assert ten.poll() is not None
+    await ten.wait_for_end()
+    assert ten.exit_code == 143
 
 
 def test_a_session_id_that_went_to_a_later_process_is_left_alone():
@@ -253,15 +265,16 @@ async def test_the_guardian_is_replaced_and_leaves_with_close(children):
 HOST = """
 import asyncio, os, subprocess, sys
 from pathlib import Path
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children
 
 async def main(agent, *commands):
     children = Children()
     await children.start()
-    subprocess.Popen(["sh", "-c", agent], env=os.environ | children.family().environment)
-    options = {"folder": Path.cwd(), "environment": os.environ, "timeout": 100}
+    subprocess.Popen(["sh", "-c", agent], env=os.environ | children._families.new().environment)
+    options = {"workspace": Workspace(Path.cwd(), os.environ), "timeout": 100}
     running = [asyncio.create_task(children.run_shell(each, **options)) for each in commands]
-    while len(children._sessions) < len(commands) or children._report:
+    while len(children._families._sessions) < len(commands) or children._families._report:
         await asyncio.sleep(0.01)
     Path("ready").touch()
     await asyncio.wait(running)

@@ -1,0 +1,66 @@
+"""Where a child process works, and what it may reach from there."""
+
+from collections.abc import Mapping
+from contextlib import AbstractAsyncContextManager
+from pathlib import Path
+from typing import Protocol
+
+from attrs import field, frozen
+
+
+@frozen
+class Needs:
+    """What a program must have in order to work under confinement. Otherwise it has no effect."""
+
+    # Files and folders that it reads. Missing ones are skipped.
+    read: tuple[Path, ...] = ()
+    # Folders that it writes, such as `~/.claude`. It finds the job's own lasting folder in the
+    # place of each, with whatever `read` names inside them laid over that.
+    state: tuple[Path, ...] = ()
+    # The workspace's variables that it is given, as names or patterns like `ANTHROPIC_*`.
+    variables: tuple[str, ...] = ()
+    # Its provider's URLs. Only these may be on this machine.
+    urls: tuple[str, ...] = ()
+    # Hosts that it never reaches, whatever else allows them, such as one that renews a login.
+    barred: tuple[str, ...] = ()
+    # It may not alter the workspace's files.
+    read_only: bool = False
+
+
+NO_NEEDS = Needs()
+
+
+@frozen
+class Program:
+    words: tuple[str, ...] = field(converter=tuple[str, ...])
+    # Set on top of the workspace's environment. Confinement never takes these away.
+    variables: Mapping[str, str] = field(factory=dict, repr=False)
+    needs: Needs = NO_NEEDS
+
+
+class Enclosure(Protocol):
+    """One start of a program under confinement: what to execute in its place."""
+
+    words: tuple[str, ...]
+    environment: Mapping[str, str]
+    # File descriptors that the process inherits.
+    descriptors: tuple[int, ...]
+
+    async def entered(self) -> bool:
+        """Call once the process exists. False if it ended before it came to the program."""
+
+
+class Confinement(Protocol):
+    def enclose(
+        self, program: Program, folder: Path, environment: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Enclosure]:
+        """The context lasts as long as the process. Raises `OSError`."""
+
+
+@frozen
+class Workspace:
+    """The folder where a turn works: the project's own, or one in a job's worktree."""
+
+    folder: Path
+    environment: Mapping[str, str] = field(repr=False)
+    confinement: Confinement | None = None

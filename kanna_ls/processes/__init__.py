@@ -1,0 +1,8 @@
+"""Start, limit and reap a host's children, and see to it that none outlives the host."""
+
+from kanna_ls.processes.child import Output, Piped
+from kanna_ls.processes.children import Children
+from kanna_ls.processes.families import Family
+from kanna_ls.processes.shells import ShellResult, ShellStream
+
+__all__ = ["Children", "Family", "Output", "Piped", "ShellResult", "ShellStream"]

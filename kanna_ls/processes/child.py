@@ -1,0 +1,124 @@
+"""One child process, as the event loop reports it."""
+
+import asyncio
+import errno
+import os
+from collections.abc import Callable
+from typing import cast
+
+from attrs import frozen
+
+from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
+
+Sink = Callable[[bytes], None]
+
+
+@frozen
+class Output:
+    stdout: bytes
+    # Its end, if it is long.
+    stderr: str
+    exit_code: int
+
+
+class Child(asyncio.SubprocessProtocol):
+    """Unlike asyncio's `Process`, it tells the program's exit from the closing of its pipes."""
+
+    transport: asyncio.SubprocessTransport
+    # Sees the process through from its start until nothing of it is left.
+    life: asyncio.Task[None]
+    # Even after a clean exit, search all processes for a daemon that it left.
+    may_leave_daemons = False
+
+    def __init__(self, stdout: Sink, stderr: Sink | None = None) -> None:
+        self._sinks = {1: stdout, 2: stderr}
+        self._stderr_tail = b""
+        self.exited = asyncio.Event()
+        # It has exited, or is no longer wanted.
+        self.over = asyncio.Event()
+        # It has exited, and there will be no more output.
+        self.closed = asyncio.Event()
+
+    @property
+    def pid(self) -> int:
+        return self.transport.get_pid()
+
+    @property
+    def exit_code(self) -> int:
+        """128 plus the signal's number for a program that was killed, as in a shell."""
+        code = self.transport.get_returncode()
+        if code is None:
+            return 137  # It has been sent SIGKILL, and is stuck in the kernel.
+        return 128 - code if code < 0 else code
+
+    @property
+    def stderr_tail(self) -> str:
+        return self._stderr_tail.decode(errors="replace")
+
+    def write(self, data: bytes) -> None:
+        """Input for a program that has gone is dropped: its exit says what happened."""
+        if not self._input.is_closing():
+            self._input.write(data)
+
+    def close_input(self) -> None:
+        self._input.close()
+
+    @property
+    def _input(self) -> asyncio.WriteTransport:
+        return cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
+
+    async def wait_for_end(self) -> None:
+        """Until it has exited, and all that it started has been ended."""
+        await asyncio.shield(self.life)
+
+    async def end(self) -> None:
+        """End it and all that it started. That goes on even if the caller is cancelled."""
+        self.over.set()
+        await self.wait_for_end()
+
+    def left_nothing(self) -> bool:
+        """Cheap, which spares a command that simply finishes a search of all processes."""
+        if self.may_leave_daemons or not self.closed.is_set():
+            return False
+        try:
+            os.killpg(self.pid, 0)
+        except OSError as error:
+            return error.errno == errno.ESRCH
+        return False
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        self.transport = cast(asyncio.SubprocessTransport, transport)
+
+    def pipe_data_received(self, fd: int, data: bytes) -> None:
+        if fd == 2:
+            self._stderr_tail = (self._stderr_tail + data)[-TRIGGER_OUTPUT_BYTES:]
+        if sink := self._sinks[fd]:
+            sink(data)
+
+    def process_exited(self) -> None:
+        self.exited.set()
+        self.over.set()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.closed.set()
+
+
+class Piped(Child):
+    """A program that we talk with. Read both of its streams, or it stalls when one is full."""
+
+    may_leave_daemons = True
+
+    def __init__(self, line_bytes: int) -> None:
+        self.stdout = asyncio.StreamReader(line_bytes)
+        self.stderr = asyncio.StreamReader(line_bytes)
+        self._readers = {1: self.stdout, 2: self.stderr}
+        super().__init__(self.stdout.feed_data, self.stderr.feed_data)
+
+    def connection_made(self, transport: asyncio.BaseTransport) -> None:
+        super().connection_made(transport)
+        for fd, reader in self._readers.items():
+            reader.set_transport(cast(asyncio.ReadTransport, self.transport.get_pipe_transport(fd)))
+
+    def pipe_connection_lost(self, fd: int, exc: Exception | None) -> None:
+        if reader := self._readers.get(fd):
+            reader.feed_eof()

@@ -1,0 +1,168 @@
+"""Starting a child process in a workspace. Every child starts in `Children._start`."""
+
+import asyncio
+import errno
+from collections.abc import AsyncIterator, Mapping
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from pathlib import Path
+from subprocess import DEVNULL, PIPE
+
+from attrs import evolve
+
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes.child import Child, Output, Piped
+from kanna_ls.processes.families import Families, Family
+from kanna_ls.processes.shells import CapturedShell, ShellResult, ShellStream
+from kanna_ls.tasks import Tasks
+
+# How long output may trail the program's exit, as from `command | tee log &`.
+_LINGER_SECONDS = 0.5
+
+
+class Children:
+    """All that one host has started. What a child leaves in the background ends with it.
+
+    Each way to start one raises `OSError` if it cannot start, or cannot be confined.
+    """
+
+    def __init__(self) -> None:
+        self._families = Families()
+        self._lives = Tasks()
+
+    async def start(self) -> None:
+        """Start the guardian, which ends the children if the host dies without `close`."""
+        await self._families.start()
+
+    async def close(self) -> None:
+        await self._families.close()
+
+    def family(self) -> Family:
+        return self._families.new()
+
+    async def open(self, program: Program, workspace: Workspace, *, line_bytes: int) -> Piped:
+        """Start a program to talk with. The caller ends it."""
+        child = Piped(line_bytes)
+        await self._start(child, program, workspace, PIPE)
+        return child
+
+    async def run(self, program: Program, workspace: Workspace, *, stdin: bytes = b"") -> Output:
+        """Run one of our own tools to its end. Cancelling, as by a timeout, ends it."""
+        chunks: list[bytes] = []
+        child = Child(chunks.append)
+        async with self._running(child, program, workspace, PIPE if stdin else DEVNULL):
+            if stdin:
+                child.write(stdin)
+                child.close_input()
+            await child.exited.wait()
+        return Output(b"".join(chunks), child.stderr_tail, child.exit_code)
+
+    async def run_shell(
+        self,
+        command: str,
+        workspace: Workspace | None = None,
+        *,
+        timeout: float,
+        folder: Path = Path("/"),
+        environment: Mapping[str, str] | None = None,
+    ) -> ShellResult:
+        workspace = workspace or Workspace(folder, environment or {})
+        shell = CapturedShell()
+        async with self._running(shell, _in_shell(command), workspace, DEVNULL):
+            finished = await _is_set_within(shell.exited, timeout)
+        return shell.result(timed_out=not finished)
+
+    @asynccontextmanager
+    async def stream_shell(
+        self,
+        command: str,
+        workspace: Workspace | None = None,
+        *,
+        folder: Path = Path("/"),
+        environment: Mapping[str, str] | None = None,
+    ) -> AsyncIterator[ShellStream]:
+        """Leaving the context ends the command and all that it started."""
+        workspace = workspace or Workspace(folder, environment or {})
+        stream = ShellStream()
+        async with self._running(stream, _in_shell(command), workspace, DEVNULL):
+            yield stream
+
+    @asynccontextmanager
+    async def _running(
+        self, child: Child, program: Program, workspace: Workspace, stdin: int
+    ) -> AsyncIterator[None]:
+        await self._start(child, program, workspace, stdin)
+        try:
+            yield
+        finally:
+            await child.end()
+
+    async def _start(
+        self, child: Child, program: Program, workspace: Workspace, stdin: int
+    ) -> None:
+        family = self._families.new()
+        program = evolve(program, variables={**program.variables, **family.environment})
+        held = AsyncExitStack()
+        # Both are tasks of their own, so that no cancellation can leave half a child behind.
+        spawning = asyncio.create_task(_spawn(child, program, workspace, stdin, held))
+        child.life = self._lives.start(_see_out(child, spawning, family, held))
+        try:
+            entered = await asyncio.shield(spawning)
+        except BaseException:
+            await child.end()
+            raise
+        if not entered:
+            await child.wait_for_end()
+            raise OSError(f"The sandbox could not be set up: {child.stderr_tail.strip()}")
+
+
+def _in_shell(command: str) -> Program:
+    return Program(("/bin/sh", "-c", command))
+
+
+async def _spawn(
+    child: Child, program: Program, workspace: Workspace, stdin: int, held: AsyncExitStack
+) -> bool:
+    """Whether the process came as far as the program. `held` gets what must last as long."""
+    enclosure = None
+    try:
+        if confinement := workspace.confinement:
+            enclosing = confinement.enclose(program, workspace.folder, workspace.environment)
+            enclosure = await held.enter_async_context(enclosing)
+        await asyncio.get_running_loop().subprocess_exec(
+            lambda: child,
+            *(enclosure or program).words,
+            stdin=stdin,
+            cwd=workspace.folder,
+            env=enclosure.environment
+            if enclosure
+            else {**workspace.environment, **program.variables},
+            pass_fds=enclosure.descriptors if enclosure else (),
+            start_new_session=True,
+        )
+    except ValueError as error:
+        raise OSError(errno.EINVAL, f"The command cannot be run: {error}") from error
+    held.callback(child.transport.close)
+    return enclosure is None or await enclosure.entered()
+
+
+async def _see_out(
+    child: Child, spawning: asyncio.Task[bool], family: Family, held: AsyncExitStack
+) -> None:
+    async with held:
+        await asyncio.wait([spawning])
+        if spawning.exception():
+            return  # `_start` raises it.
+        with family.owning(child.pid):
+            await child.over.wait()
+            if child.exited.is_set():
+                await _is_set_within(child.closed, _LINGER_SECONDS)
+            if not child.left_nothing():
+                await family.end()
+                await _is_set_within(child.closed, _LINGER_SECONDS)
+
+
+async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()
