@@ -1,4 +1,4 @@
-"""The one error that is meant for people."""
+"""The errors that are meant for people."""
 
 from typing import Literal
 
@@ -27,3 +27,22 @@ class Refusal(Exception):
         self.message = message
         self.field = field
         self.fix = fix
+
+
+StorageKind = Literal["locked", "full", "damaged", "unwritable"]
+
+_STORAGE_CAUSES = {
+    "locked": "another program had locked the database",
+    "full": "the disk was full",
+    "damaged": "the database was damaged",
+    "unwritable": "the database could not be written",
+}
+
+
+class StorageFault(Refusal):
+    """The database cannot be used, through no fault of the statement."""
+
+    def __init__(self, kind: StorageKind, message: str) -> None:
+        super().__init__("storage", message)
+        self.kind = kind
+        self.cause = _STORAGE_CAUSES[kind]

@@ -8,10 +8,11 @@ part, happens in a thread.
 import asyncio
 import json
 import logging
-import os
 import sqlite3
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager
+import time
+from collections.abc import Awaitable, Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
 from datetime import date, datetime
 from pathlib import Path
 from typing import Any, TypeVar
@@ -19,10 +20,11 @@ from typing import Any, TypeVar
 import cattrs
 
 from kanna_ls.events import Events, PopupRaised
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import Refusal, StorageFault
 from kanna_ls.model.popup import Popup
-from kanna_ls.store.health import explain
+from kanna_ls.store.health import explain, kind_of
 from kanna_ls.store.schema import migrate, stored_version
+from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
 
 log = logging.getLogger(__name__)
 
@@ -30,7 +32,12 @@ Stored = TypeVar("Stored")
 
 SYNC_DELAY_SECONDS = 0.5
 RETRY_SECONDS = 2
-CHECKPOINT_BYTES = 4 << 20
+# How long another program's lock is waited out, and how often it is tried.
+LOCK_SECONDS = 10
+LOCK_POLL_SECONDS = 0.05
+SHRINK_PAGES = 256
+
+_commits_of_task = ContextVar("commits_of_task", default=0)
 
 _converter = cattrs.Converter(omit_if_default=True, detailed_validation=False)
 _converter.register_unstructure_hook(date, lambda value: value.isoformat())
@@ -59,16 +66,22 @@ class Database:
         self._news: dict[object, object] = {}
         self._undo: list[Callable[[], object]] = []
         self._written = asyncio.Event()
+        self._wal = Wal(path)
+        self._locked_since: float | None = None
+        self._waiting_line = asyncio.Lock()
         try:
             if not path.exists():
                 path.touch(mode=0o600)
-            self._connection = sqlite3.connect(path, isolation_level=None, timeout=0.25)
+            self._connection = sqlite3.connect(path, isolation_level=None, timeout=LOCK_SECONDS)
             stored_version(self._connection, path)
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 f"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {CHECKPOINT_BYTES};"
+                "PRAGMA checkpoint_fullfsync = ON;"
             )
             migrate(self._connection, path)
+            # From here on, waiting inside SQLite would hold up the event loop.
+            self._connection.execute("PRAGMA busy_timeout = 0")
         except (sqlite3.Error, OSError) as error:
             raise explain(error, path) from error
 
@@ -76,6 +89,8 @@ class Database:
         try:
             return self._connection.execute(sql, values).fetchall()
         except sqlite3.Error as error:
+            if kind_of(error) is None:
+                raise
             raise self._failure(error) from error
 
     def value(self, sql: str, *values: object) -> Any:
@@ -112,41 +127,76 @@ class Database:
         if self._depth:
             yield
             return
-        self.rows("BEGIN IMMEDIATE")
-        self._depth = 1
-        try:
-            yield
-            self.rows("COMMIT")
-        except BaseException:
-            self._connection.rollback()
-            for undo in reversed(self._undo):
-                undo()
-            raise
-        finally:
-            news, self._news, self._undo, self._depth = self._news, {}, [], 0
+        with self._wal.writing:
+            self.rows("BEGIN IMMEDIATE")
+            self._depth, self._locked_since = 1, None
+            try:
+                yield
+                self.rows("COMMIT")
+            except BaseException:
+                self._connection.rollback()
+                for undo in reversed(self._undo):
+                    undo()
+                raise
+            finally:
+                news, self._news, self._undo, self._depth = self._news, {}, [], 0
+        _commits_of_task.set(_commits_of_task.get() + 1)
         self._written.set()
         self._events.publish(*news.values())
+
+    async def despite_lock(self, work: Callable[[], Awaitable[Stored]]) -> Stored:
+        """Begin `work` again once a lock has gone, unless it has committed something already."""
+        give_up_at = time.monotonic() + LOCK_SECONDS
+        while True:
+            commits = _commits_of_task.get()
+            try:
+                return await work()
+            except StorageFault as fault:
+                if fault.kind != "locked" or _commits_of_task.get() != commits:
+                    raise
+            await self._until_unlocked(give_up_at)
+
+    async def _until_unlocked(self, give_up_at: float) -> None:
+        async with self._waiting_line:  # first come, first served
+            while True:
+                try:
+                    with self.transaction():
+                        return
+                except StorageFault as fault:
+                    if fault.kind != "locked" or time.monotonic() > give_up_at:
+                        raise
+                await asyncio.sleep(LOCK_POLL_SECONDS)
+
+    async def patiently(self, change: Callable[[], Stored]) -> Stored:
+        """Commit `change`, waiting out a short lock. Raises `StorageFault`."""
+
+        async def commit() -> Stored:
+            with self.transaction():
+                return change()
+
+        return await self.despite_lock(commit)
 
     async def insist(self, change: Callable[[], Stored]) -> Stored:
         """Commit the record of something that has happened, waiting for as long as that takes."""
         while True:
             try:
-                with self.transaction():
-                    return change()
-            except Refusal as refusal:
-                if refusal.reason != "storage":
-                    raise
-            await asyncio.sleep(RETRY_SECONDS)
+                return await self.patiently(change)
+            except StorageFault:
+                await asyncio.sleep(RETRY_SECONDS)
 
     def _failure(self, error: sqlite3.Error | OSError) -> Refusal:
-        refusal = explain(error, self.path)
-        if self.problem != refusal.message:
-            self.problem = refusal.message
-            log.error("%s", refusal.message)
+        fault = explain(error, self.path)
+        if fault.kind == "locked":
+            self._locked_since = self._locked_since or time.monotonic()
+            if time.monotonic() - self._locked_since < LOCK_SECONDS:
+                return fault  # a short lock is no news
+        if self.problem != fault.message:
+            self.problem = fault.message
+            log.error("%s", fault.message)
             # Not from inside the failing statement: a listener may use the database.
-            news = PopupRaised(Popup("error", refusal.message))
+            news = PopupRaised(Popup("error", fault.message))
             asyncio.get_running_loop().call_soon(self._events.publish, news)
-        return refusal
+        return fault
 
     async def keep_durable(self) -> None:
         """A commit survives our own death at once, and a power cut after the next sync."""
@@ -155,19 +205,22 @@ class Database:
             await asyncio.sleep(SYNC_DELAY_SECONDS)
             self._written.clear()
             try:
-                await asyncio.to_thread(self._sync)
+                await asyncio.to_thread(self._wal.sync)
                 self.problem = None
             except (sqlite3.Error, OSError) as error:
                 self._failure(error)
 
-    def _sync(self) -> None:
-        # Not the database file: closing a descriptor of that would drop SQLite's locks.
-        with open(f"{self.path}-wal", "rb") as wal:
-            os.fsync(wal)
-            size = os.fstat(wal.fileno()).st_size
-        if size > CHECKPOINT_BYTES:
-            with closing(sqlite3.connect(self.path)) as connection:
-                connection.execute("PRAGMA wal_checkpoint(PASSIVE)")
+    async def shrink(self) -> None:
+        """Give the space of deleted rows back to the disk, bit by bit."""
+        if not (free := self.value("PRAGMA freelist_count")):
+            return
+        for left in range(free, 0, -SHRINK_PAGES):
+            with self.transaction():
+                # Python steps this statement once, and a step frees one page.
+                for _ in range(min(left, SHRINK_PAGES)):
+                    self.rows("PRAGMA incremental_vacuum(1)")
+            await asyncio.sleep(0)
+        self._wal.wants_checkpoint = True
 
     def close(self) -> None:
         self._connection.close()

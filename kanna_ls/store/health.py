@@ -1,22 +1,42 @@
 """What is wrong with a database, in words that name the way out."""
 
+import errno
 import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import Refusal, StorageFault, StorageKind
 from kanna_ls.store.schema import stored_version
 
+# By the start of SQLite's name for the error. Any other, such as a broken constraint, is our bug.
+_KINDS: dict[StorageKind, tuple[str, ...]] = {
+    "locked": ("SQLITE_BUSY", "SQLITE_PROTOCOL"),
+    "full": ("SQLITE_FULL",),
+    "damaged": ("SQLITE_CORRUPT", "SQLITE_NOTADB"),
+    "unwritable": ("SQLITE_IOERR", "SQLITE_READONLY", "SQLITE_CANTOPEN", "SQLITE_PERM"),
+}
 
-def explain(error: sqlite3.Error | OSError, path: Path) -> Refusal:
+
+def kind_of(error: sqlite3.Error | OSError) -> StorageKind | None:
+    """None for a fault of the statement itself, which no retry would mend."""
+    if isinstance(error, OSError):
+        return "full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "unwritable"
     name = getattr(error, "sqlite_errorname", "")
-    if name.startswith(("SQLITE_CORRUPT", "SQLITE_NOTADB")):
-        return Refusal("storage", _damaged(path, str(error)))
-    if name == "SQLITE_FULL":
-        cause = "the disk is full. Free some space"
-    else:
-        cause = f"{error}. Check the disk's free space and the folder's permissions"
-    return Refusal("storage", f"Cannot write {path}: {cause}; what was stored is safe.")
+    return next((kind for kind, names in _KINDS.items() if name.startswith(names)), None)
+
+
+def explain(error: sqlite3.Error | OSError, path: Path) -> StorageFault:
+    """At start, a statement that fails means that the file is not what its format says."""
+    match kind := kind_of(error) or "damaged":
+        case "damaged":
+            return StorageFault(kind, _damaged(path, str(error)))
+        case "locked":
+            cause = "another program, such as sqlite3, has locked it. End its transaction"
+        case "full":
+            cause = "the disk is full. Free some space"
+        case _:
+            cause = f"{error}. Check the disk's free space and the folder's permissions"
+    return StorageFault(kind, f"Cannot write {path}: {cause}; what was stored is safe.")
 
 
 def _damaged(path: Path, detail: str) -> str:

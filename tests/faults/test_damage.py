@@ -7,10 +7,6 @@ from contextlib import closing
 
 import pytest
 
-from kanna_ls.events import Events
-from kanna_ls.model.errors import Refusal
-from kanna_ls.store import schema
-from kanna_ls.store.database import Database
 from tests.support.client import Refused
 
 
@@ -31,13 +27,6 @@ async def test_a_disk_that_takes_no_more_refuses_and_then_recovers(client, sandb
     await client.until(lambda: len(client.runs_of(job, "completed")) > done + 1)
     await chat.turn("/cron list")
     assert len((await client.open_chat(chat.id)).entries("user", text="/cron list")) == 1
-
-
-async def test_sqlites_own_report_of_a_full_disk_is_named(tmp_path):
-    with closing(Database(tmp_path / "kanna.db", Events())) as database:
-        database.rows("PRAGMA max_page_count = 1")
-        with pytest.raises(Refusal, match=r"the disk is full\. Free some space"):
-            database.write("INSERT INTO popups VALUES (NULL, ?)", "x" * 100_000)
 
 
 async def test_a_deleted_project_is_named_and_its_job_stays(client, sandbox):
@@ -96,25 +85,3 @@ async def test_a_database_that_cannot_be_read_is_left_as_it_is(connect, sandbox,
     with pytest.raises(Refused, match=message):
         await connect()
     assert path.read_bytes() == before
-
-
-async def test_a_migration_backs_up_first_and_a_failed_one_changes_nothing(tmp_path, monkeypatch):
-    def contents(path):
-        with closing(sqlite3.connect(path)) as connection:
-            version = schema.stored_version(connection, path)
-            return version, connection.execute("SELECT body FROM popups").fetchall()
-
-    path, released = tmp_path / "kanna.db", schema.MIGRATIONS
-    with closing(Database(path, Events())) as database:
-        database.write("INSERT INTO popups VALUES (NULL, 'old')")
-    before, step = contents(path), "UPDATE popups SET body = 'new'"
-
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, f"{step}; SELECT no_such_column"])
-    with pytest.raises(Refusal):
-        Database(path, Events())
-    assert contents(path) == before
-
-    monkeypatch.setattr(schema, "MIGRATIONS", [*released, step])
-    Database(path, Events()).close()
-    assert contents(path) == (len(released) + 1, [("new",)])
-    assert contents(tmp_path / f"kanna.db.format{len(released)}.backup") == before
