@@ -1,10 +1,10 @@
 """`config.toml` as typed settings. A broken edit keeps the last good ones."""
 
 import tomllib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, get_args
 
 import cattrs
 from attrs import field, frozen, validators
@@ -12,19 +12,29 @@ from cattrs.v import format_exception
 
 from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
+from kanna_ls.structuring import is_a
 from kanna_ls.syntax.values import parse_budget, parse_duration
+from kanna_ls.syntax.wording import listed
 
 _POSITIVE = validators.gt(0)
+
+WebhookFormat = Literal["json", "slack", "discord", "ntfy", "telegram", "teams"]
 
 
 @frozen
 class ProviderSettings:
-    kind: Literal["claude", "openrouter", "codex"]
+    kind: Literal["claude", "openrouter", "codex", "acp"]
     base_url: str | None = None
     # The name of the variable that holds the key. None: the kind's own, or none for a base URL.
     key_env: str | None = None
     model: str | None = None
     models: tuple[str, ...] = ()
+    # The program and its arguments. Empty: the kind's own.
+    command: tuple[str, ...] = ()
+
+    def __attrs_post_init__(self) -> None:
+        if self.kind == "acp" and not self.command:
+            raise ValueError('an acp provider needs a command, such as ["opencode", "acp"]')
 
 
 @frozen
@@ -33,6 +43,10 @@ class WebhookSettings:
     # For URLs and tokens that are secrets: the names of the variables that hold them.
     url_env: str | None = None
     token_env: str | None = None
+    # None: nobody has chosen, which means `json`.
+    format: WebhookFormat | None = None
+    # None: the format's own default.
+    events: tuple[Literal["result", "inbox"], ...] | None = None
 
     def __attrs_post_init__(self) -> None:
         if (self.url is None) == (self.url_env is None):
@@ -45,12 +59,26 @@ class JobSettings:
     timeout: timedelta = timedelta(hours=1)
     trigger_timeout: timedelta = timedelta(seconds=30)
     retry_for: timedelta = timedelta(minutes=5)
+    background: timedelta = timedelta(minutes=10)
+    hold_for: timedelta = timedelta(hours=12)
     budget: Budget | None = None
     failures: int | None = field(default=None, validator=validators.optional(_POSITIVE))
     loop_rounds: int = field(default=25, validator=_POSITIVE)
     goal_rounds: int = field(default=10, validator=_POSITIVE)
     offspring: int = field(default=20, validator=validators.ge(0))
     keep_runs: timedelta | None = None
+    keep_chats: timedelta | None = None
+
+
+@frozen
+class SandboxSettings:
+    """What every sandboxed run gets beyond the built-in minimum."""
+
+    read: tuple[str, ...] = ()
+    write: tuple[str, ...] = ()
+    env: tuple[str, ...] = ()
+    hosts: tuple[str, ...] = ()
+    unix_sockets: bool = False
 
 
 @frozen
@@ -66,14 +94,30 @@ class Settings:
     env_file: str | None = None
     jobs: JobSettings = JobSettings()
     host: HostSettings = HostSettings()
+    sandbox: SandboxSettings = SandboxSettings()
     providers: dict[str, ProviderSettings] = field(factory=dict)
     webhooks: dict[str, WebhookSettings] = field(factory=dict)
 
 
-def _exactly(value: Any, kind: type) -> Any:
-    if type(value) is not kind:
-        raise ValueError(f"expected {'text in quotes' if kind is str else 'a whole number'}")
+def _true_or_false(value: Any, _: type) -> bool:
+    """cattrs would take "false" for true."""
+    if not isinstance(value, bool):
+        raise ValueError("expected true or false, without quotes")
     return value
+
+
+def _one_of(value: Any, choices: Iterable[str]) -> Any:
+    """In any letter case."""
+    known = {str(choice): choice for choice in choices}
+    if not isinstance(value, str) or (word := value.strip().lower()) not in known:
+        raise ValueError(f"“{value}” should be {listed(list(known), 'or')}")
+    return known[word]
+
+
+def _several(value: Any, kind: Any) -> tuple[Any, ...]:
+    """One value needs no brackets. cattrs would take a string for a list of its letters."""
+    values = value if isinstance(value, list) else [value]
+    return tuple(_converter.structure(each, get_args(kind)[0]) for each in values)
 
 
 def _describe(error: BaseException, kind: type | None) -> str:
@@ -81,7 +125,12 @@ def _describe(error: BaseException, kind: type | None) -> str:
 
 
 _converter = cattrs.Converter(forbid_extra_keys=True)
-_converter.register_structure_hook_func(lambda kind: kind in (str, int), _exactly)
+_converter.register_structure_hook(bool, _true_or_false)
+_converter.register_structure_hook(Permissions, _one_of)
+_converter.register_structure_hook_func(
+    is_a(Literal), lambda value, kind: _one_of(value, get_args(kind))
+)
+_converter.register_structure_hook_func(is_a(tuple), _several)
 _converter.register_structure_hook(timedelta, lambda text, _: parse_duration(str(text)))
 _converter.register_structure_hook(Budget, lambda text, _: parse_budget(str(text)))
 
@@ -92,6 +141,8 @@ def read_settings(path: Path) -> Settings:
         return _converter.structure(tomllib.loads(path.read_text("utf-8-sig")), Settings)
     except FileNotFoundError:
         return Settings()
+    except UnicodeDecodeError as error:
+        raise ValueError(f"{path} is not UTF-8 text. Save it as UTF-8, not as UTF-16") from error
     except cattrs.BaseValidationError as error:
         causes = "; ".join(cattrs.transform_error(error, format_exception=_describe))
         raise ValueError(f"{path}: {causes.replace('@ $.', 'at ').replace(' @ $', '')}") from error

@@ -45,7 +45,7 @@ def _list_of(kind: Any, converter: cattrs.Converter) -> Any:
     return checked
 
 
-def _is_a(origin: object) -> Callable[[Any], bool]:
+def is_a(origin: object) -> Callable[[Any], bool]:
     return lambda kind: get_origin(kind) is origin
 
 
@@ -54,10 +54,10 @@ def require_exact_types(converter: cattrs.Converter) -> cattrs.Converter:
     for kind in _NOUNS:
         converter.register_structure_hook(kind, _exactly)
     converter.register_structure_hook_func(
-        _is_a(Literal),
+        is_a(Literal),
         lambda value, kind: _one_of(value, list(get_args(kind))),
     )
-    converter.register_structure_hook_factory(_is_a(list), lambda kind: _list_of(kind, converter))
+    converter.register_structure_hook_factory(is_a(list), lambda kind: _list_of(kind, converter))
     return converter
 
 
