@@ -2,23 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Callable, Mapping
-from typing import Any
+from collections.abc import Mapping
 
 from attrs import evolve
 
-from kanna_ls.chats.turns import request_for
-from kanna_ls.jobs import wording
-from kanna_ls.jobs.jobs import Jobs
-from kanna_ls.jobs.machinery import Machinery
+from kanna_ls.agents.registry import Providers
+from kanna_ls.chats.chats import ChatPatch, Chats
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turns import Turns, request_for
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Chat, Entry, EntryKind
+from kanna_ls.model.chat import Chat, CronErrorEntry, NoticeEntry, UserEntry
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job
+from kanna_ls.model.job import Job, JobOrigin
 from kanna_ls.model.limits import MESSAGE_CHARS, TITLE_CHARS, clip
 from kanna_ls.model.turn import Origin
-from kanna_ls.projects.projects import resolve
+from kanna_ls.projects.projects import Projects, resolve
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.message import (
     CRON_HELP,
     CronArm,
@@ -31,14 +34,26 @@ from kanna_ls.syntax.message import (
 from kanna_ls.tasks import Tasks
 
 SHOWN_LINE_CHARS = 2_000
+TYPED = JobOrigin()
 
 
 class Dispatcher:
-    def __init__(self, machinery: Machinery, jobs: Jobs) -> None:
-        self._machinery = machinery
-        self._services = machinery.services
-        self._store = machinery.services.store
-        self._transcripts = machinery.services.transcripts
+    def __init__(
+        self,
+        store: Store,
+        transcripts: Transcripts,
+        chats: Chats,
+        turns: Turns,
+        projects: Projects,
+        providers: Providers,
+        jobs: Jobs,
+    ) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._chats = chats
+        self._turns = turns
+        self._projects = projects
+        self._providers = providers
         self._jobs = jobs
         self._tasks = Tasks()
         # Arming has to wait for its checks, and the next message must not overtake it.
@@ -50,96 +65,80 @@ class Dispatcher:
         text: str,
         message_id: str | None,
         environment: Mapping[str, str],
-        **job_fields: Any,
-    ) -> Entry:
+        origin: JobOrigin = TYPED,
+    ) -> UserEntry:
         """Returns the message's entry, which is stored together with all that it did."""
         _check(text, message_id)
         chat = self._store.chats.get(chat_id)
         async with self._order[chat_id]:
             if message_id and (known := self._store.entries.of_message(chat_id, message_id)):
                 return known
-            self._services.projects.record_environment(chat.project, environment)
-
-            def draft(**fields: Any) -> Entry:
-                return self._transcripts.draft(
-                    chat_id,
-                    EntryKind.USER,
-                    text,
-                    origin=Origin.USER,
-                    message_id=message_id,
-                    **fields,
-                )
-
+            self._projects.record_environment(chat.project, environment)
+            message = UserEntry(chat_id, text, message_id=message_id)
             parsed = parse_message(text)
             if isinstance(parsed, CronError):
-                return await self._refuse(chat, draft, parsed)
+                return await self._refuse(chat, message, parsed)
             if not isinstance(parsed, CronArm | CronManage | CronUpdate):
                 resolve(chat.project)
-                return self._queue(draft(), parsed.text if isinstance(parsed, PlainText) else "")
+                return self._queue(message, parsed.text if isinstance(parsed, PlainText) else "")
             try:
-                return await self._obey(chat, draft, parsed, job_fields)
+                return await self._obey(message, parsed, origin)
             except Refusal as refusal:
                 if refusal.reason == "storage":
                     raise
                 # Only the clock can show that a one-shot will never occur.
                 never = isinstance(parsed, CronArm) and refusal.field == "schedule"
                 error = CronError(refusal.message, refusal.fix, repairable=never)
-                return await self._refuse(chat, draft, error)
+                return await self._refuse(chat, message, error)
 
     def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
         """For the user, but with a script's words in it: no command or `@path` counts."""
         _check(text, None)
-        self._services.projects.record_environment(chat.project, environment)
-        fields = {"origin": Origin.USER, "prompt": text}
-        self._queue(self._transcripts.draft(chat.id, EntryKind.USER, text, **fields), "")
+        self._projects.record_environment(chat.project, environment)
+        self._queue(UserEntry(chat.id, text, prompt=text), "")
 
-    def _queue(self, message: Entry, topic: str) -> Entry:
+    def _queue(self, message: UserEntry, topic: str) -> UserEntry:
         with self._store.transaction():
-            self._machinery.chats.written_in(message.chat_id, topic)
-            self._machinery.turns.start(request_for(message), message, "queue")
+            self._chats.written_in(message.chat_id, topic)
+            turn = self._turns.start(request_for(message), message, "queue")
             self._jobs.stop_loops(message.chat_id)
-        return message
+        assert turn.message is not None
+        return turn.message
+
+    def _add_finished(self, message: UserEntry) -> UserEntry:
+        self._chats.written_in(message.chat_id, "")
+        return self._transcripts.add(message)
 
     async def _obey(
-        self,
-        chat: Chat,
-        draft: Callable[..., Entry],
-        command: CronArm | CronManage | CronUpdate,
-        job_fields: Mapping[str, Any],
-    ) -> Entry:
-        plan, warnings = None, []
+        self, message: UserEntry, command: CronArm | CronManage | CronUpdate, origin: JobOrigin
+    ) -> UserEntry:
+        plan = revision = None
         if isinstance(command, CronArm):
-            plan = await self._jobs.plan(chat.id, command.spec, **job_fields)
+            plan = await self._jobs.plan(message.chat_id, checked_line(command), origin)
         elif isinstance(command, CronUpdate):
-            warnings = await self._jobs.warnings_for(command.job, command.patch)
+            revision = await self._jobs.plan_update(command.job, command.patch)
         with self._store.transaction():
-            message = self._store.entries.save(draft(state="completed"))
-            self._machinery.chats.written_in(chat.id, "")
+            message = self._add_finished(evolve(message, state="completed"))
             if plan:
                 self._jobs.arm(plan, message.id)
-            elif isinstance(command, CronUpdate):
-                self._update(message, command, warnings)
+            elif revision and revision.job.chat_id == message.chat_id:
+                self._jobs.update(revision, message.id)
+            elif revision:
+                self._reply(message, "Updated", self._jobs.update(revision))
             elif isinstance(command, CronManage):
                 self._manage(message, command)
         return message
 
-    def _update(self, message: Entry, command: CronUpdate, warnings: list[str]) -> None:
-        is_here = self._jobs.find_live(command.job).chat_id == message.chat_id
-        reply_to = message.id if is_here else None
-        job = self._jobs.update(command.job, command.patch, reply_to, warnings)
-        if not is_here:
-            self._reply(message, "Updated", job)
-
-    def _manage(self, message: Entry, command: CronManage) -> None:
-        prefix = command.job or ""
+    def _manage(self, message: UserEntry, command: CronManage) -> None:
+        chat_id, prefix = message.chat_id, command.job or ""
         match command.subcommand:
             case "help":
-                self._notice(message, CRON_HELP, markdown=True)
+                notice = NoticeEntry(chat_id, CRON_HELP, markdown=True, reply_to=message.id)
+                self._transcripts.add(notice)
             case "list":
-                now = self._machinery.clock.now()
-                lines = [wording.listing(job, now) for job in self._jobs.select(message.chat_id)]
                 empty = "This chat has no jobs. /cron shows how to arm one."
-                self._notice(message, "\n".join(lines) or empty)
+                text = self._jobs.listing(chat_id) or empty
+                self._transcripts.add(NoticeEntry(chat_id, text, reply_to=message.id))
             case "pause":
                 self._reply(message, "Paused", self._jobs.pause(prefix))
             case "resume":
@@ -150,43 +149,40 @@ class Dispatcher:
                 self._reply(message, "Fired", self._jobs.find_live(prefix))
                 self._jobs.run(prefix)
 
-    def _reply(self, message: Entry, verb: str, job: Job) -> None:
-        elsewhere = () if job.chat_id == message.chat_id else (actions.show_chat(job.chat_id),)
-        text = f"{verb} {job.id}: {wording.title(job)}"
-        self._notice(message, text, job_id=job.id, actions=elsewhere)
-
-    def _notice(self, message: Entry, text: str, **fields: Any) -> None:
-        self._transcripts.add(
-            message.chat_id, EntryKind.NOTICE, text, reply_to=message.id, **fields
+    def _reply(self, message: UserEntry, verb: str, job: Job) -> None:
+        notice = NoticeEntry(
+            message.chat_id,
+            f"{verb} {job.id}: {wording.title(job)}",
+            job_id=job.id,
+            actions=() if job.chat_id == message.chat_id else (actions.show_chat(job.chat_id),),
+            reply_to=message.id,
         )
+        self._transcripts.add(notice)
 
-    async def _refuse(self, chat: Chat, draft: Callable[..., Entry], error: CronError) -> Entry:
+    async def _refuse(self, chat: Chat, message: UserEntry, error: CronError) -> UserEntry:
         repairs = error.repairable and await self._can_repair(chat)
         with self._store.transaction():
-            message = draft(state="failed")
             if repairs:
                 prompt = repair_prompt(message.text, error.message)
-                self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
+                repair = evolve(message, origin=Origin.REPAIR, prompt=prompt)
+                message = self._queue(repair, message.text)
             else:
-                self._store.entries.save(message)
-                self._machinery.chats.written_in(chat.id, "")
+                message = self._add_finished(evolve(message, state="failed"))
             self._show_error(message, error)
         return message
 
     async def _can_repair(self, chat: Chat) -> bool:
-        environment = await self._services.projects.environment(chat.project)
+        environment = await self._projects.environment(chat.project)
         if environment.get("KANNA_CRON_REPAIR", "").strip().lower() == "disabled":
             return False
-        providers = self._services.providers
-        is_known = chat.provider in providers.names()
-        return is_known and await providers.get(chat.provider).missing(environment) is None
+        is_known = chat.provider in self._providers.names()
+        return is_known and await self._providers.get(chat.provider).missing(environment) is None
 
-    def _show_error(self, message: Entry, error: CronError) -> None:
+    def _show_error(self, message: UserEntry, error: CronError) -> None:
         line = clip(message.text.strip(), SHOWN_LINE_CHARS)
         way_on = f"Fix: {error.fix}" if error.fix else "/cron alone shows the grammar."
-        card = self._transcripts.draft(
+        card = CronErrorEntry(
             message.chat_id,
-            EntryKind.CRON_ERROR,
             f"Invalid /cron command\n{line}\n{error.message}\n{way_on}",
             reply_to=message.id,
             line=line,
@@ -194,27 +190,26 @@ class Dispatcher:
             fix=error.fix,
         )
         buttons = (actions.use_fix(message.chat_id, error.fix, card.id),) if error.fix else ()
-        self._transcripts.change(card, actions=buttons)
+        self._transcripts.add(evolve(card, actions=buttons))
 
-    def update_chat(self, chat_id: str, **fields: Any) -> Chat:
+    def update_chat(self, chat_id: str, patch: ChatPatch) -> Chat:
         with self._store.transaction():
-            if self._machinery.chats.update(chat_id, **fields).archived and fields.get("archived"):
-                self._jobs.end_session(chat_id)
-                self._jobs.pause_all(self._jobs.select(chat_id), "its chat was archived")
+            self._chats.update(chat_id, patch)
+            if patch.archived:
+                self._jobs.chat_archived(chat_id)
         return self._store.chats.get(chat_id)
 
     async def delete_chat(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)
         with self._store.transaction():
-            for job in self._jobs.select(chat_id):
-                self._jobs.remove(job.id, "its chat was deleted")
+            self._jobs.chat_deleted(chat_id)
             self._store.chats.delete(chat)
         self._order.pop(chat_id, None)
         # Not the caller's to cancel: it may disconnect, and the agent must still end.
         await asyncio.shield(self._tasks.start(self._clean_up(chat_id)))
 
     async def _clean_up(self, chat_id: str) -> None:
-        await self._machinery.turns.drop(chat_id)
+        await self._turns.drop(chat_id)
         await self._store.entries.sweep()
 
     async def close(self) -> None:

@@ -3,7 +3,15 @@
 import asyncio
 import re
 
-from kanna_ls.model.chat import Chat, Entry, EntryKind
+from kanna_ls.model.chat import (
+    Chat,
+    CompactedEntry,
+    Entry,
+    QuestionEntry,
+    ToolEntry,
+    UserEntry,
+    is_markdown,
+)
 from kanna_ls.store.store import Store
 
 PAGE_ENTRIES = 200
@@ -30,27 +38,37 @@ def _quoted(text: str) -> str:
     return "\n".join(f"> {line}  " for line in escaped(text).splitlines())
 
 
+def _message(entry: UserEntry) -> str:
+    who = "Job" if entry.origin == "run" else "You"
+    heading = f"## {who}, {entry.at.astimezone():%Y-%m-%d %H:%M}"
+    if entry.withdrawn:
+        heading += " (withdrawn: the model never got it)"
+    elif entry.state == "queued":
+        heading += " (queued)"
+    return "\n\n".join(filter(None, [heading, fenced(entry.text), escaped(entry.note or "")]))
+
+
 def _section(entry: Entry) -> str:
-    if entry.kind is EntryKind.USER:
-        who = "Job" if entry.origin == "run" else "You"
-        heading = f"## {who}, {entry.at.astimezone():%Y-%m-%d %H:%M}"
-        return "\n\n".join(filter(None, [heading, fenced(entry.text), escaped(entry.note or "")]))
-    if entry.markdown:
-        return _inert(entry.text)
-    details = [_quoted(entry.text)]
-    if diff := (entry.tool and entry.tool.diff) or (entry.question and entry.question.diff):
-        details.append(fenced(diff, "diff"))
-    if output := (entry.tool and entry.tool.output) or (
-        entry.kind is EntryKind.COMPACTED and entry.summary
-    ):
-        details.append(fenced(output))
-    return "\n\n".join(details)
+    diff = output = None
+    match entry:
+        case UserEntry():
+            return _message(entry)
+        case _ if is_markdown(entry):
+            return _inert(entry.text)
+        case ToolEntry():
+            diff, output = entry.tool.diff, entry.tool.output
+        case QuestionEntry():
+            diff = entry.question.diff
+        case CompactedEntry():
+            output = entry.summary
+    parts = [_quoted(entry.text), diff and fenced(diff, "diff"), output and fenced(output)]
+    return "\n\n".join(filter(None, parts))
 
 
 async def as_markdown(store: Store, chat: Chat) -> str:
-    sections, seq = [f"# {escaped(chat.title or 'New chat')}"], 0
-    while entries := store.entries.after(chat.id, seq, PAGE_ENTRIES):
+    sections, last = [f"# {escaped(chat.title or 'New chat')}"], None
+    while entries := store.entries.read_on(chat.id, last, PAGE_ENTRIES):
         sections += map(_section, entries)
-        seq = entries[-1].seq
+        last = entries[-1]
         await asyncio.sleep(0)
     return "\n\n".join(sections) + "\n"

@@ -9,7 +9,7 @@ from attrs import evolve
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import Events, TrustChanged
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Entry, EntryKind, Question, ToolUse
+from kanna_ls.model.chat import Question, QuestionEntry, ToolUse
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import MESSAGE_CHARS, one_line
 from kanna_ls.model.turn import Answers, Choice, QuestionItem
@@ -80,39 +80,41 @@ class Questions:
         self.declined_trust: set[str] = set()
         events.on(TrustChanged, self._settle_trust)
 
-    def post(self, chat_id: str, question: Question, reply_to: str | None) -> Entry:
-        entry = self._transcripts.draft(
-            chat_id, EntryKind.QUESTION, _wording(question), question=question, reply_to=reply_to
-        )
+    def card(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
+        """Not stored yet."""
+        entry = QuestionEntry(chat_id, _wording(question), question=question, reply_to=reply_to)
         item = question.items[0]
         buttons = tuple(
             actions.answer(choice.label, chat_id, entry.id, {item.id: [choice.label]})
             for choice in (item.choices if len(question.items) == 1 else ())
         )
+        return evolve(entry, actions=buttons)
+
+    def post(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
+        """Ask a question that no turn waits for."""
         with self._store.transaction():
             self._transcripts.mark_unread(chat_id)
-            return self._transcripts.change(entry, actions=buttons)
+            return self._transcripts.add(self.card(chat_id, question, reply_to))
 
-    async def wait(self, entry: Entry) -> Answers:
-        answered = self._awaited[entry.id] = asyncio.Future[Answers]()
-        try:
-            return await answered
-        finally:
-            del self._awaited[entry.id]
-            self.withdraw(entry.id)
+    def expect(self, entry_id: str) -> asyncio.Future[Answers]:
+        answered = self._awaited[entry_id] = asyncio.Future[Answers]()
+        answered.add_done_callback(lambda _: self._awaited.pop(entry_id))
+        return answered
 
     def withdraw(self, entry_id: str) -> None:
-        if (entry := self._store.entries.find(entry_id)) and entry.is_unfinished:
+        entry = self._store.entries.find(entry_id)
+        if isinstance(entry, QuestionEntry) and entry.is_unfinished:
             self._close(entry, "withdrawn", {})
 
-    def open(self) -> list[Entry]:
-        return [entry for entry in self._store.entries.unfinished() if entry.question]
+    def open(self) -> list[QuestionEntry]:
+        unfinished = self._store.entries.unfinished()
+        return [entry for entry in unfinished if isinstance(entry, QuestionEntry)]
 
     def answer(self, chat_id: str, entry_id: str, answers: Answers) -> bool:
         """False if the question was no longer open."""
         chat = self._store.chats.get(chat_id)
         entry = self._store.entries.find(entry_id)
-        if entry is None or entry.chat_id != chat_id or entry.question is None:
+        if not isinstance(entry, QuestionEntry) or entry.chat_id != chat_id:
             message = f"This chat has no question {one_line(entry_id)}."
             raise Refusal("notFound", message, field="entryId")
         if entry.question.state != "open":
@@ -130,16 +132,16 @@ class Questions:
         return True
 
     def _close(
-        self, entry: Entry, state: Literal["answered", "withdrawn"], answers: Answers
+        self, entry: QuestionEntry, state: Literal["answered", "withdrawn"], answers: Answers
     ) -> None:
-        assert entry.question is not None
         question = evolve(entry.question, state=state, answers=answers)
-        self._transcripts.change(entry, question=question, text=_wording(question), actions=())
+        self._transcripts.save(
+            evolve(entry, question=question, text=_wording(question), actions=())
+        )
 
     def _settle_trust(self, event: TrustChanged) -> None:
         """Trust given anywhere answers the question everywhere."""
         for entry in self.open() if event.trusted else ():
             chat = self._store.chats.find(entry.chat_id)
-            is_about_trust = entry.question is not None and entry.question.type == "trust"
-            if is_about_trust and chat and chat.project == event.project:
+            if entry.question.type == "trust" and chat and chat.project == event.project:
                 self.answer(chat.id, entry.id, {"trust": [TRUST]})

@@ -1,6 +1,14 @@
 """A chat's past as text, for a session that was not there."""
 
-from kanna_ls.model.chat import Chat, Entry, EntryKind
+from kanna_ls.model.chat import (
+    AssistantEntry,
+    Chat,
+    CompactedEntry,
+    Entry,
+    ErrorEntry,
+    QuestionEntry,
+    ToolEntry,
+)
 from kanna_ls.model.limits import RECAP_CHARS, clip
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import PlainText, parse_message
@@ -10,14 +18,14 @@ TOOL_CHARS = 2_000
 
 
 def _retold(entry: Entry, message: Entry | None) -> str | None:
-    if entry.kind is EntryKind.ASSISTANT:
+    if isinstance(entry, AssistantEntry):
         return f"Assistant: {entry.text}"
-    if entry.tool:
+    if isinstance(entry, ToolEntry):
         return f"Tool call: {entry.tool.title}\n{clip(entry.tool.output, TOOL_CHARS)}"
-    if entry.question and entry.question.type == "choice" and entry.question.answers:
-        return f"Assistant asked: {entry.text}"
+    if isinstance(entry, QuestionEntry) and entry.question.type == "choice":
+        return f"Assistant asked: {entry.text}" if entry.question.answers else None
     # A user whose turn has hit a limit changes the provider, and says "try again".
-    if entry.kind is EntryKind.ERROR and message and _is_prompt(message):
+    if isinstance(entry, ErrorEntry) and message and _is_prompt(message):
         return "[That turn failed.]"
     return None
 
@@ -33,14 +41,14 @@ def recap(store: Store, chat: Chat) -> str | None:
     parts: list[str] = []
     told: set[str] = set()
     for entry in entries:
-        if entry.kind is EntryKind.COMPACTED and entry.summary:
+        if isinstance(entry, CompactedEntry) and entry.summary:
             parts.append(f"Summary of the conversation so far:\n{entry.summary}")
         message = None
         if entry.reply_to:
             message = known.get(entry.reply_to) or store.entries.find(entry.reply_to)
         if (part := _retold(entry, message)) is None:
             continue
-        # A queued message stands earlier in the transcript than its turn: tell it where it counted.
+        # A message is told with its first answer, which leaves out those that the model never got.
         if message and message.id not in told:
             told.add(message.id)
             parts.append(f"User: {message.text}")

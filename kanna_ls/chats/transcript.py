@@ -5,15 +5,17 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import Any
+from typing import TypeVar, cast
 
 from attrs import define, evolve
 
 from kanna_ls.events import TextStreamed
-from kanna_ls.model.chat import Chat, Entry, EntryKind
-from kanna_ls.model.errors import Refusal
-from kanna_ls.model.ids import new_id
+from kanna_ls.model.chat import QUEUED_PLACE, AssistantEntry, Chat, ClearedEntry, Entry, UserEntry
+from kanna_ls.model.errors import StorageFault
+from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.store.store import Store
+
+SomeEntry = TypeVar("SomeEntry", bound=Entry)
 
 # The most text that a crash can lose.
 STREAM_SAVE_SECONDS = 1
@@ -21,11 +23,11 @@ STREAM_SAVE_SECONDS = 1
 
 @define
 class _Stream:
-    entry: Entry
+    entry: AssistantEntry
     parts: list[str]
     saved_at: float
 
-    def so_far(self) -> Entry:
+    def so_far(self) -> AssistantEntry:
         return evolve(self.entry, text="".join(self.parts))
 
 
@@ -37,44 +39,81 @@ class Transcripts:
         # How many clients have each chat open.
         self.readers: Counter[str] = Counter()
 
-    def draft(self, chat_id: str, kind: EntryKind, text: str, **fields: Any) -> Entry:
-        """An entry that is not stored yet, for those whose buttons need their own id."""
-        seq = self._store.entries.next_seq()
-        return Entry(new_id("entry"), chat_id, seq, kind, self.now(), text, **fields)
+    def add(self, entry: SomeEntry) -> SomeEntry:
+        """Store a new entry: under the message that it answers, or else at the end."""
+        entries = self._store.entries
+        seq = entries.next_seq()
+        place = (entry.reply_to and entries.place_of(entry.reply_to)) or seq
+        new: Entry = entry
+        return cast(SomeEntry, entries.save(evolve(new, seq=seq, place=place, at=self.now())))
 
-    def add(self, chat_id: str, kind: EntryKind, text: str, **fields: Any) -> Entry:
-        return self._store.entries.save(self.draft(chat_id, kind, text, **fields))
+    def save(self, entry: SomeEntry) -> SomeEntry:
+        """Store the new state of an entry."""
+        return self._store.entries.save(entry)
 
-    def change(self, entry: Entry, **fields: Any) -> Entry:
-        return self._store.entries.save(evolve(entry, **fields))
+    def replace(self, old: Entry, new: SomeEntry) -> SomeEntry:
+        """Rewrite an entry where it stands, even as another kind."""
+        entry: Entry = new
+        entry = evolve(entry, id=old.id, seq=old.seq, place=old.place, at=old.at)
+        return cast(SomeEntry, self.save(entry))
+
+    def keep_last(self, message: UserEntry) -> UserEntry:
+        """A message that waits for its turn stands below all that is written meanwhile."""
+        return self._move(message, QUEUED_PLACE + message.seq)
+
+    def settle(self, message: UserEntry) -> UserEntry:
+        """Store a message that has left the queue. It stays where the transcript now ends."""
+        if message.place < QUEUED_PLACE:
+            return self.save(message)
+        return self._move(message, self._store.entries.next_seq())
+
+    def _move(self, message: UserEntry, place: int) -> UserEntry:
+        with self._store.transaction():
+            answers = self._store.entries.answers_to(message, PAGE_ITEMS)
+            moved = self.save(evolve(message, place=place))
+            for answer in answers:
+                self.save(evolve(answer, place=place))
+        return moved
+
+    def clear_context(self, chat_id: str, reply_to: str | None) -> None:
+        """Forget the session and draw the divider. The caller closes the live agent."""
+        divider = self.add(ClearedEntry(chat_id, "Context cleared", reply_to=reply_to))
+        self._store.chats.change(
+            chat_id,
+            lambda chat: evolve(chat, context_from=divider.seq, session=None, context_used=0),
+        )
 
     def mark_unread(self, chat_id: str) -> None:
-        self._store.chats.change(chat_id, unread=not self.readers[chat_id], updated_at=self.now())
+        unread = not self.readers[chat_id]
+        self._store.chats.change(
+            chat_id, lambda chat: evolve(chat, unread=unread, updated_at=self.now())
+        )
 
     def mark_read(self, chat: Chat) -> Chat:
         # A full disk must not keep a chat from being read, and the store has told the user.
-        with suppress(Refusal):
+        with suppress(StorageFault):
             return self._store.chats.save(evolve(chat, unread=False)) if chat.unread else chat
         return chat
 
     def begin_stream(self, chat_id: str, reply_to: str | None) -> str:
-        entry = self.add(
-            chat_id, EntryKind.ASSISTANT, "", markdown=True, state="streaming", reply_to=reply_to
-        )
+        entry = self.add(AssistantEntry(chat_id, "", state="streaming", reply_to=reply_to))
         self._streams[entry.id] = _Stream(entry, [], time.monotonic())
         return entry.id
 
     def stream(self, entry_id: str, text: str) -> None:
         stream = self._streams[entry_id]
-        stream.parts.append(text)
-        self._store.announce(TextStreamed(stream.entry.chat_id, entry_id, text))
+        # Saving comes first: if it fails, the call can be repeated without doubling the text.
         if time.monotonic() - stream.saved_at > STREAM_SAVE_SECONDS:
+            entry = evolve(stream.entry, text="".join([*stream.parts, text]))
+            self._store.entries.save_quietly(entry)
             stream.saved_at = time.monotonic()
-            self._store.entries.save_quietly(stream.so_far())
+        stream.parts.append(text)
+        self._store.on_rollback(stream.parts.pop)
+        self._store.announce(TextStreamed(stream.entry.chat_id, entry_id, text))
 
     def end_stream(self, entry_id: str) -> None:
         stream = self._streams[entry_id]
-        self.change(stream.so_far(), state="done")
+        self.save(evolve(stream.so_far(), state="done"))
         del self._streams[entry_id]
         self._store.on_rollback(lambda: self._streams.update({entry_id: stream}))
 

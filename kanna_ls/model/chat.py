@@ -1,11 +1,12 @@
 """A chat and the entries of its transcript."""
 
-from datetime import datetime
+from datetime import UTC, datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, ClassVar, Literal, get_args
 
 from attrs import field, frozen
 
+from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import Answers, Origin, Permissions, QuestionItem, Usage
 
 
@@ -90,49 +91,211 @@ class Question:
     diff: str | None = None
 
 
+TurnState = Literal["running", "completed", "failed", "cancelled"]
+
+# Added to the place of a queued message, so that it stands below everything else until its turn.
+QUEUED_PLACE = 2**40
+
+
 @frozen
-class Entry:
+class _Entry:
     """`text` and `actions` tell the whole story. The other fields let a client draw it better."""
 
-    id: str
+    kind: ClassVar[EntryKind]
+
     chat_id: str
-    seq: int
-    kind: EntryKind
-    at: datetime
     text: str
-    actions: tuple[Action, ...] = ()
-    markdown: bool = False
-    # user and run: a `RunStatus`. assistant: streaming or done.
-    state: str | None = None
-    origin: Origin | None = None
+    actions: tuple[Action, ...] = field(default=(), kw_only=True)
     # The user entry that this one answers.
-    reply_to: str | None = None
-    # user: the client's id for the message, and what the model is sent where that is not `text`.
-    message_id: str | None = None
-    prompt: str | None = None
-    # A remark in small print, such as that a command was expanded.
-    note: str | None = None
-    usage: Usage | None = None
-    tool: ToolUse | None = None
-    question: Question | None = None
-    # compacted: what the model goes on from. run: its result in one line.
-    summary: str | None = None
-    job_id: str | None = None
-    run_id: str | None = None
-    count: int | None = None
-    attention: bool = False
-    warnings: tuple[str, ...] = ()
-    # cronError: what was typed, what is wrong, and the corrected line. run: the job, and why.
-    line: str | None = None
-    cause: str | None = None
-    fix: str | None = None
+    reply_to: str | None = field(default=None, kw_only=True)
+    id: str = field(factory=lambda: new_id("entry"), kw_only=True)
+    # The next three are set by `Transcripts.add`. `seq` is the order of writing and never changes.
+    seq: int = field(default=0, kw_only=True)
+    # The order of reading is by `place`, then `seq`. A message and its answers share one place.
+    place: int = field(default=0, kw_only=True)
+    at: datetime = field(default=datetime.fromtimestamp(0, UTC), kw_only=True)
 
     @property
     def is_unfinished(self) -> bool:
         """Something still has to happen to it, so a new host must look at it."""
-        return (
-            (self.kind is EntryKind.USER and self.state in ("queued", "running"))
-            or self.state == "streaming"
-            or (self.tool is not None and self.tool.status == "running")
-            or (self.question is not None and self.question.state == "open")
-        )
+        return False
+
+
+@frozen(kw_only=True)
+class UserEntry(_Entry):
+    kind = EntryKind.USER
+
+    origin: Origin = Origin.USER
+    state: Literal["queued", "running", "completed", "failed", "cancelled"] = "queued"
+    # It was cancelled before the model got it.
+    withdrawn: bool = False
+    # The client's id for the message.
+    message_id: str | None = None
+    # What the model is sent, where that is not `text`.
+    prompt: str | None = None
+    # A remark in small print, such as that a command was expanded.
+    note: str | None = None
+    usage: Usage | None = None
+    job_id: str | None = None
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state in ("queued", "running")
+
+
+@frozen(kw_only=True)
+class AssistantEntry(_Entry):
+    kind = EntryKind.ASSISTANT
+
+    state: Literal["streaming", "done"] = "done"
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state == "streaming"
+
+
+@frozen(kw_only=True)
+class ToolEntry(_Entry):
+    kind = EntryKind.TOOL
+
+    tool: ToolUse
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.tool.status == "running"
+
+
+@frozen(kw_only=True)
+class QuestionEntry(_Entry):
+    kind = EntryKind.QUESTION
+
+    question: Question
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.question.state == "open"
+
+
+@frozen(kw_only=True)
+class ClearedEntry(_Entry):
+    kind = EntryKind.CLEARED
+
+
+@frozen(kw_only=True)
+class CompactedEntry(_Entry):
+    kind = EntryKind.COMPACTED
+
+    # What the model goes on from, if the agent tells it.
+    summary: str | None = None
+
+
+@frozen(kw_only=True)
+class CronArmedEntry(_Entry):
+    kind = EntryKind.CRON_ARMED
+
+    job_id: str
+    warnings: tuple[str, ...] = ()
+
+
+@frozen(kw_only=True)
+class CronErrorEntry(_Entry):
+    kind = EntryKind.CRON_ERROR
+
+    # What was typed, what is wrong with it, and the corrected line.
+    line: str
+    cause: str
+    fix: str | None = None
+
+
+@frozen(kw_only=True)
+class RunEntry(_Entry):
+    kind = EntryKind.RUN
+
+    job_id: str
+    run_id: str
+    # A `RunStatus`.
+    state: str
+    # The job's title.
+    line: str
+    cause: str | None = None
+    summary: str | None = None
+    attention: bool = False
+    warnings: tuple[str, ...] = ()
+    usage: Usage | None = None
+
+
+@frozen(kw_only=True)
+class SkippedEntry(_Entry):
+    kind = EntryKind.SKIPPED
+
+    job_id: str
+    run_id: str
+    count: int
+    cause: str | None = None
+
+
+@frozen(kw_only=True)
+class MissedEntry(_Entry):
+    kind = EntryKind.MISSED
+
+    job_id: str
+    count: int
+
+
+@frozen(kw_only=True)
+class NoticeEntry(_Entry):
+    kind = EntryKind.NOTICE
+
+    markdown: bool = False
+    note: str | None = None
+    job_id: str | None = None
+    run_id: str | None = None
+
+
+@frozen(kw_only=True)
+class ErrorEntry(_Entry):
+    kind = EntryKind.ERROR
+
+
+Entry = (
+    UserEntry
+    | AssistantEntry
+    | ToolEntry
+    | QuestionEntry
+    | ClearedEntry
+    | CompactedEntry
+    | CronArmedEntry
+    | CronErrorEntry
+    | RunEntry
+    | SkippedEntry
+    | MissedEntry
+    | NoticeEntry
+    | ErrorEntry
+)
+ENTRY_TYPES: dict[str, type[Entry]] = {each.kind: each for each in get_args(Entry)}
+
+
+def is_markdown(entry: Entry) -> bool:
+    return isinstance(entry, AssistantEntry) or (isinstance(entry, NoticeEntry) and entry.markdown)
+
+
+@frozen
+class Turn:
+    """The record of one turn, from the moment that it begins."""
+
+    id: str
+    chat_id: str
+    origin: Origin
+    state: TurnState
+    started_at: datetime
+    # Its `user` entry. A turn that the agent began by itself has none.
+    message_id: str | None = None
+    job_id: str | None = None
+    run_id: str | None = None
+    # None in a turn of format 1, which did not record it. A `model` of None is the default one.
+    provider: str | None = None
+    model: str | None = None
+    usage: Usage = Usage()
+    finished_at: datetime | None = None
+    # What it altered in the workspace.
+    change_id: str | None = None

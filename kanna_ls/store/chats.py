@@ -1,7 +1,7 @@
 """Stored chats."""
 
 import math
-from typing import Any
+from collections.abc import Callable
 
 from attrs import evolve
 
@@ -83,9 +83,9 @@ class ChatTable:
         self.announce(chat)
         return chat
 
-    def change(self, chat_id: str, **fields: Any) -> None:
+    def change(self, chat_id: str, change: Callable[[Chat], Chat]) -> None:
         """A turn or a run may outlive its chat by a moment, so a deleted chat is no error."""
-        if (chat := self.find(chat_id)) and (changed := evolve(chat, **fields)) != chat:
+        if (chat := self.find(chat_id)) and (changed := change(chat)) != chat:
             self.save(changed)
 
     def announce(self, chat: Chat) -> None:

@@ -2,10 +2,15 @@
 
 import asyncio
 import itertools
+from typing import TypeVar
+
+from attrs import evolve
 
 from kanna_ls.events import EntrySaved
-from kanna_ls.model.chat import Entry
-from kanna_ls.store.database import Database, dump, seq_before, split_page
+from kanna_ls.model.chat import ENTRY_TYPES, QUEUED_PLACE, Entry, UserEntry
+from kanna_ls.store.database import Database, dump, load, seq_before, split_page
+
+SomeEntry = TypeVar("SomeEntry", bound=Entry)
 
 SWEEP_ROWS = 500
 
@@ -13,20 +18,38 @@ SWEEP_ROWS = 500
 class EntryTable:
     def __init__(self, database: Database) -> None:
         self._db = database
-        self._seqs = itertools.count((database.value("SELECT max(seq) FROM entries") or 0) + 1)
+        # A message that leaves the queue takes its place from the same count as `seq`.
+        last_seq = database.value("SELECT max(seq) FROM entries")
+        last_place = database.value(
+            "SELECT max(place) FROM entries WHERE place > seq AND place < ?", QUEUED_PLACE
+        )
+        self._seqs = itertools.count(max(last_seq or 0, last_place or 0) + 1)
 
     def next_seq(self) -> int:
         return next(self._seqs)
 
     def _select(self, clause: str, *values: object) -> list[Entry]:
-        return self._db.objects(Entry, f"SELECT body FROM entries {clause}", *values)
+        rows = self._db.rows(f"SELECT kind, place, body FROM entries {clause}", *values)
+        return [evolve(load(body, ENTRY_TYPES[kind]), place=place) for kind, place, body in rows]
 
     def find(self, entry_id: str) -> Entry | None:
         return next(iter(self._select("WHERE id = ?", entry_id)), None)
 
-    def of_message(self, chat_id: str, message_id: str) -> Entry | None:
-        found = self._select("WHERE chat_id = ? AND message_id = ?", chat_id, message_id)
-        return next(iter(found), None)
+    def message(self, entry_id: str | None) -> UserEntry | None:
+        entry = self.find(entry_id) if entry_id else None
+        return entry if isinstance(entry, UserEntry) else None
+
+    def of_message(self, chat_id: str, message_id: str) -> UserEntry | None:
+        sql = "SELECT id FROM entries WHERE chat_id = ? AND message_id = ?"
+        return self.message(self._db.value(sql, chat_id, message_id))
+
+    def place_of(self, entry_id: str) -> int | None:
+        place: int | None = self._db.value("SELECT place FROM entries WHERE id = ?", entry_id)
+        return place
+
+    def answers_to(self, message: UserEntry, limit: int) -> list[Entry]:
+        clause = "WHERE chat_id = ? AND place = ? AND seq > ? ORDER BY seq LIMIT ?"
+        return self._select(clause, message.chat_id, message.place, message.seq, limit)
 
     def unfinished(self) -> list[Entry]:
         return self._select("WHERE unfinished ORDER BY seq")
@@ -48,7 +71,13 @@ class EntryTable:
         clause = "WHERE chat_id = ? AND seq > ? ORDER BY seq DESC LIMIT ?"
         return self._select(clause, chat_id, seq, limit)[::-1]
 
-    def save(self, entry: Entry) -> Entry:
+    def read_on(self, chat_id: str, last: Entry | None, limit: int) -> list[Entry]:
+        """The entries that follow `last` in the order of reading."""
+        clause = "WHERE chat_id = ? AND (place, seq) > (?, ?) ORDER BY place, seq LIMIT ?"
+        place, seq = (last.place, last.seq) if last else (0, 0)
+        return self._select(clause, chat_id, place, seq, limit)
+
+    def save(self, entry: SomeEntry) -> SomeEntry:
         self.save_quietly(entry)
         self._db.announce(EntrySaved(entry), entry.id)
         return entry
@@ -56,25 +85,27 @@ class EntryTable:
     def save_quietly(self, entry: Entry) -> None:
         """For text that clients have already had as deltas."""
         self._db.write(
-            "INSERT INTO entries VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (seq) DO UPDATE SET"
-            " unfinished = excluded.unfinished, body = excluded.body",
+            "INSERT INTO entries (seq, id, chat_id, message_id, unfinished, body, kind, place)"
+            " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (seq) DO UPDATE SET"
+            " unfinished = excluded.unfinished, body = excluded.body, kind = excluded.kind,"
+            " place = excluded.place",
             entry.seq,
             entry.id,
             entry.chat_id,
-            entry.message_id,
+            entry.message_id if isinstance(entry, UserEntry) else None,
             entry.is_unfinished,
             dump(entry),
+            entry.kind.value,
+            entry.place,
         )
 
     async def sweep(self) -> None:
-        """Delete the entries of deleted chats."""
+        """Delete the entries and turns of deleted chats."""
         for (chat_id,) in self._db.rows("SELECT id FROM deleted_chats"):
-            while self._db.value("SELECT 1 FROM entries WHERE chat_id = ? LIMIT 1", chat_id):
-                self._db.write(
-                    "DELETE FROM entries"
-                    " WHERE seq IN (SELECT seq FROM entries WHERE chat_id = ? LIMIT ?)",
-                    chat_id,
-                    SWEEP_ROWS,
-                )
-                await asyncio.sleep(0)
+            for table in ("entries", "turns"):
+                some = f"SELECT seq FROM {table} WHERE chat_id = ? LIMIT ?"
+                while self._db.value(some, chat_id, 1):
+                    sql = f"DELETE FROM {table} WHERE seq IN ({some})"
+                    self._db.write(sql, chat_id, SWEEP_ROWS)
+                    await asyncio.sleep(0)
             self._db.write("DELETE FROM deleted_chats WHERE id = ?", chat_id)

@@ -1,4 +1,4 @@
-"""One turn of a chat, from the wish for it to its outcome."""
+"""A turn in memory, from its request to its outcome."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
@@ -8,8 +8,8 @@ from typing import Any, Protocol
 from attrs import define, field, frozen
 
 from kanna_ls.agents.interface import Prompt, ToolResult, ToolSpec
-from kanna_ls.model.chat import Entry, ToolUse
-from kanna_ls.model.turn import Origin, Outcome, Permissions
+from kanna_ls.model.chat import ToolUse, UserEntry
+from kanna_ls.model.turn import Failure, Origin, Outcome, Permissions
 from kanna_ls.syntax.message import Clear, Compact
 
 
@@ -33,24 +33,38 @@ class TurnRequest:
     fresh: bool = False
     # Keep trying for this long while the API cannot be reached.
     patience: timedelta = timedelta(0)
-    # The job on whose behalf it runs. Chats only hand it on to the tools.
+    # On whose behalf it runs. Chats only record these, and hand them on to the tools.
     job_id: str | None = None
+    run_id: str | None = None
     # Told when the turn starts and stops waiting for an answer.
     on_waiting: Callable[[bool], None] | None = None
 
 
 @define(eq=False)
-class Turn:
+class LiveTurn:
     request: TurnRequest
     # The `user` entry. An adopted turn has none.
-    message: Entry | None
+    message: UserEntry | None
     permissions: Permissions = Permissions.READ
     # The project's own settings were left out.
     untrusted: bool = False
-    cancelled: asyncio.Event = field(factory=asyncio.Event)
+    # The agent has been handed the message.
+    reached_agent: bool = False
+    stopping: asyncio.Event = field(factory=asyncio.Event)
+    # Why it is being stopped, if that makes it a failure.
+    fault: Failure | None = None
     outcome: asyncio.Future[Outcome] = field(
         factory=lambda: asyncio.get_running_loop().create_future()
     )
+
+    def stop(self) -> None:
+        self.stopping.set()
+
+    def fail(self, cause: Failure) -> None:
+        """Stop it, and end it as failed."""
+        if not self.stopping.is_set():
+            self.fault = cause
+            self.stop()
 
     @property
     def reply_to(self) -> str | None:
@@ -70,5 +84,5 @@ class Toolbox(Protocol):
     def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]: ...
 
     async def call(
-        self, turn: Turn, approve: Approve, name: str, arguments: Mapping[str, Any]
+        self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]
     ) -> ToolResult: ...

@@ -1,0 +1,201 @@
+"""One chat's queue, worked off a turn at a time."""
+
+import asyncio
+import logging
+from collections import deque
+from collections.abc import Awaitable, Callable
+
+from attrs import evolve
+
+from kanna_ls.chats.backlog import Backlog
+from kanna_ls.chats.launcher import Launcher
+from kanna_ls.chats.live_turn import Adopted, LiveTurn, Toolbox, TurnRequest
+from kanna_ls.chats.questions import Questions
+from kanna_ls.chats.recorder import Recorder
+from kanna_ls.chats.session_keeper import SessionKeeper
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_runner import TurnRunner
+from kanna_ls.config import Config
+from kanna_ls.model.chat import ChatStatus, Turn
+from kanna_ls.model.errors import OWN_FAULT, StorageFault
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Permissions
+from kanna_ls.store.store import Store
+
+log = logging.getLogger(__name__)
+
+BROKEN = Outcome.failed(Failure(FailureKind.CRASHED, OWN_FAULT))
+
+
+class TurnQueue:
+    """Exists while its chat has a turn, a queued message or a live agent."""
+
+    def __init__(
+        self,
+        chat_id: str,
+        store: Store,
+        transcripts: Transcripts,
+        questions: Questions,
+        launcher: Launcher,
+        toolbox: Toolbox,
+    ) -> None:
+        self._chat_id = chat_id
+        self._store = store
+        self._transcripts = transcripts
+        self._questions = questions
+        self._launcher = launcher
+        self._backlog = Backlog(store, self._cannot_record)
+        self._keeper = SessionKeeper(chat_id, store, self._backlog, toolbox, self._adopt)
+        self._last: LiveTurn | None = None
+        self._nudged = asyncio.Event()
+        self.queued: deque[LiveTurn] = deque()
+        self.current: LiveTurn | None = None
+
+    @property
+    def unfinished(self) -> list[LiveTurn]:
+        return [turn for turn in (self.current, *self.queued) if turn and not turn.outcome.done()]
+
+    @property
+    def is_waiting(self) -> bool:
+        return self._keeper.recorder is not None and self._keeper.recorder.is_waiting
+
+    def enqueue(self, turn: LiveTurn) -> None:
+        self.queued.append(turn)
+        self._nudged.set()
+
+    def withdraw(self, turn: LiveTurn) -> None:
+        self.queued.remove(turn)
+        turn.outcome.set_result(Outcome("cancelled"))
+        self._nudged.set()
+
+    def _recorder_for(self, turn: LiveTurn) -> Recorder:
+        recorder = self._keeper.recorder
+        if recorder is None or recorder.turn is not turn:
+            recorder = self._keeper.recorder = Recorder(
+                turn, self._store, self._transcripts, self._questions, self._backlog
+            )
+        return recorder
+
+    def _cannot_record(self, fault: StorageFault) -> None:
+        """An agent must not work on while nothing of it can be recorded."""
+        log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
+        if recorder := self._keeper.recorder:
+            text = f"The turn was ended because {fault.cause}. {fault.message}"
+            recorder.turn.fail(Failure(FailureKind.CRASHED, text))
+
+    def _adopt(self, outcome: Awaitable[Outcome]) -> Permissions:
+        assert self._last is not None
+        last = self._last.request
+        request = TurnRequest(
+            self._chat_id,
+            Adopted(outcome),
+            Origin.AGENT,
+            last.permissions,
+            last.provider,
+            last.model,
+            job_id=last.job_id,
+        )
+        turn = LiveTurn(request, None, reached_agent=True)
+        if chat := self._store.chats.find(self._chat_id):
+            turn.permissions = request.permissions or chat.permissions
+        # It is under way already: it goes first, and its events must have somewhere to go.
+        self.queued.appendleft(turn)
+        self._nudged.set()
+        if self.current is None:
+            self._recorder_for(turn)
+        return turn.permissions
+
+    async def work_off(self, config: Config, may_begin: Callable[[], bool]) -> None:
+        """Returns, with the agent closed, once there is nothing left to do."""
+        try:
+            while self.queued or self._keeper.session:
+                self._nudged.clear()
+                if self.queued and (may_begin() or self.queued[0].message is None):
+                    await self._take(self.queued.popleft())
+                else:
+                    await self._rest(config.settings.host.agent_idle.total_seconds())
+        finally:
+            for turn in self.unfinished:
+                turn.outcome.set_result(Outcome("cancelled"))
+            await self._keeper.close()
+            await self._backlog.close()
+
+    async def _rest(self, idle_seconds: float) -> None:
+        session, last = self._keeper.session, self._last
+        has_work = session is not None and session.has_background_work
+        # Nobody follows up on a run that starts afresh, so its agent need not linger.
+        lingers = has_work or last is None or not last.request.fresh
+        seconds = idle_seconds if lingers else 0
+        try:
+            await asyncio.wait_for(self._nudged.wait(), seconds if session else None)
+        except TimeoutError:
+            is_users = last is not None and last.request.job_id is None
+            if not self.queued and not (is_users and session and session.has_background_work):
+                await self._keeper.close()
+                await self._backlog.written()
+
+    async def _take(self, turn: LiveTurn) -> None:
+        self.current = self._last = turn
+        try:
+            outcome = await self._carry_out(self._recorder_for(turn))
+        except Exception:
+            log.exception("A turn of %s could not be recorded", self._chat_id)
+            outcome = BROKEN
+        self.current = self._keeper.recorder = None
+        turn.outcome.set_result(outcome)
+
+    async def _carry_out(self, recorder: Recorder) -> Outcome:
+        turn = recorder.turn
+        record = await self._store.insist(lambda: self._begin(turn))
+        runner = TurnRunner(
+            record, recorder, self._keeper, self._launcher, self._store, self._transcripts
+        )
+        try:
+            outcome = await runner.run()
+        except Exception:
+            log.exception("The turn of %s broke down", self._chat_id)
+            outcome = BROKEN
+            await self._keeper.close()
+        if turn.fault and outcome.status == "cancelled":
+            outcome = evolve(Outcome.failed(turn.fault), usage=outcome.usage)
+        self._keeper.recorder = None
+        await self._backlog.written()
+        await self._store.insist(lambda: self._end(record, recorder, outcome))
+        return outcome
+
+    def _begin(self, turn: LiveTurn) -> Turn:
+        """From this commit on the message counts as started, and is never sent again."""
+        request, message, now = turn.request, turn.message, self._transcripts.now()
+        chat = self._store.chats.get(self._chat_id)
+        turn.permissions = request.permissions or chat.permissions
+        self._store.chats.save(evolve(chat, status=ChatStatus.RUNNING, updated_at=now))
+        if message and message.state == "queued":
+            turn.message = self._transcripts.settle(evolve(message, state="running", actions=()))
+            self._store.on_rollback(lambda: setattr(turn, "message", message))
+        provider = request.provider or chat.provider
+        record = Turn(
+            new_id("turn"),
+            chat.id,
+            request.origin,
+            "running",
+            now,
+            message_id=turn.reply_to,
+            job_id=request.job_id,
+            run_id=request.run_id,
+            provider=provider,
+            model=request.model or (chat.model if provider == chat.provider else None),
+        )
+        return self._store.turns.save(record)
+
+    def _end(self, record: Turn, recorder: Recorder, outcome: Outcome) -> None:
+        if not self.queued:
+            self._store.chats.change(
+                self._chat_id, lambda chat: evolve(chat, status=ChatStatus.IDLE)
+            )
+        if record.origin is not Origin.RUN:
+            self._transcripts.mark_unread(self._chat_id)
+        recorder.finish(outcome)
+        now = self._transcripts.now()
+        self._store.turns.save(
+            evolve(record, state=outcome.status, usage=outcome.usage, finished_at=now)
+        )

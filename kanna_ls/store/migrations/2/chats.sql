@@ -1,0 +1,81 @@
+-- Entries get their kind, which picks their type, and their place in the order of reading.
+ALTER TABLE entries ADD COLUMN kind TEXT NOT NULL DEFAULT '';
+ALTER TABLE entries ADD COLUMN place INTEGER NOT NULL DEFAULT 0;
+UPDATE entries SET kind = json_extract(body, '$.kind'), place = seq;
+
+CREATE TEMP TABLE replies AS
+    SELECT json_extract(body, '$.reply_to') AS message, seq, kind FROM entries
+    WHERE json_extract(body, '$.reply_to') IS NOT NULL;
+CREATE INDEX temp.replies_by_message ON replies (message);
+
+-- The card of an invalid /cron line is written at once, so it does not show that a turn began.
+CREATE TEMP TABLE messages AS
+    SELECT id, seq, chat_id, json_extract(body, '$.state') AS state,
+        (SELECT min(seq) FROM replies WHERE message = id AND kind != 'cronError') AS first_reply,
+        (SELECT max(seq) FROM replies WHERE message = id) AS last_reply
+    FROM entries WHERE kind = 'user';
+
+-- A message that waited for an earlier turn moves down to its first answer. One that still
+-- waits goes to the end: 1099511627776 is QUEUED_PLACE.
+UPDATE entries SET place = moved.place FROM (
+    SELECT seq, CASE
+        WHEN state = 'queued' THEN seq + 1099511627776
+        WHEN seq < max(last_reply) OVER (
+            PARTITION BY chat_id ORDER BY seq ROWS BETWEEN UNBOUNDED PRECEDING AND 1 PRECEDING
+        ) THEN first_reply
+    END AS place FROM messages
+) AS moved WHERE entries.seq = moved.seq AND moved.place IS NOT NULL;
+UPDATE entries SET place = asked.place
+    FROM replies JOIN entries AS asked ON asked.id = replies.message
+    WHERE entries.seq = replies.seq;
+
+-- A stopped turn always left a notice, so a cancelled message with no answer was withdrawn.
+UPDATE entries SET body = json_set(body, '$.withdrawn', json('true'))
+    WHERE seq IN (SELECT seq FROM messages WHERE state = 'cancelled' AND first_reply IS NULL);
+
+CREATE INDEX entries_by_place ON entries (chat_id, place, seq);
+CREATE INDEX entries_moved ON entries (place) WHERE place > seq;
+
+CREATE TABLE turns (
+    seq INTEGER PRIMARY KEY,
+    id TEXT NOT NULL UNIQUE,
+    chat_id TEXT NOT NULL,
+    run_id TEXT,
+    running INTEGER NOT NULL,
+    body TEXT NOT NULL
+);
+CREATE INDEX turns_by_chat ON turns (chat_id, seq);
+CREATE INDEX turns_by_run ON turns (run_id) WHERE run_id IS NOT NULL;
+CREATE INDEX turns_running ON turns (seq) WHERE running;
+
+CREATE TEMP TABLE run_messages AS
+    SELECT json_extract(body, '$.message_id') AS message, id FROM runs WHERE json_valid(body);
+CREATE INDEX temp.run_messages_by_message ON run_messages (message);
+
+-- Every message was a turn, but for those that never began and the /cron lines.
+INSERT INTO turns (id, chat_id, run_id, running, body)
+    SELECT turn_id, chat_id, run_id, state = 'running', json_object(
+        'id', turn_id,
+        'chat_id', chat_id,
+        'origin', json_extract(body, '$.origin'),
+        'state', state,
+        'started_at', json_extract(body, '$.at'),
+        'message_id', id,
+        'job_id', json_extract(body, '$.job_id'),
+        'run_id', run_id,
+        'usage', json(coalesce(json_extract(body, '$.usage'), '{}'))
+    ) FROM (
+        SELECT messages.*, body, 'turn-' || substr(messages.id, 7) AS turn_id,
+            (SELECT id FROM run_messages WHERE message = messages.id) AS run_id
+        FROM messages JOIN entries USING (seq)
+        WHERE state != 'queued' AND json_extract(body, '$.withdrawn') IS NULL AND NOT (
+            json_extract(body, '$.origin') = 'user' AND json_extract(body, '$.prompt') IS NULL
+            AND lower(ltrim(json_extract(body, '$.text'), char(32, 9, 10, 13))) || ' '
+                GLOB '/cron[' || char(32, 9, 10, 13) || ']*'
+        )
+        ORDER BY place, seq
+    );
+
+DROP TABLE replies;
+DROP TABLE messages;
+DROP TABLE run_messages;
