@@ -13,12 +13,12 @@ its text stands, since it parses once, and build `Surroundings` anew for each qu
 
 from kanna_ls.composer.completion import complete
 from kanna_ls.composer.diagnostics import Diagnostic, Fix, diagnose
-from kanna_ls.composer.document import Document
 from kanna_ls.composer.explain import Hover, InlayHint, hover, inlay_hints, lasting_hints
-from kanna_ls.composer.file_jobs import FileStanding, Standing, standing
 from kanna_ls.composer.offers import Completion
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import state_words
+from kanna_ls.jobs.files.matching import FileStanding, Standing, standing
+from kanna_ls.syntax.document import Document
 
 __all__ = [
     "Completion",

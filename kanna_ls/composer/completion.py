@@ -3,7 +3,6 @@
 from functools import lru_cache
 from heapq import nsmallest
 
-from kanna_ls.composer.document import Document
 from kanna_ls.composer.job_completion import complete_job_word, complete_placeholder
 from kanna_ls.composer.offers import MOST_OFFERS, Completion, offer, ranked, starting
 from kanna_ls.composer.surroundings import Surroundings
@@ -12,6 +11,7 @@ from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.layout import MODES, is_left_open, lay_out
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.usage import SUBCOMMANDS

@@ -6,14 +6,14 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from kanna_ls.composer.document import Document
-from kanna_ls.composer.file_jobs import Standing, standing
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import UNTRUSTED, task_words
+from kanna_ls.jobs.files.matching import Standing, standing
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import looks_like_id
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.layout import Layout, option_name
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, PlainText
 from kanna_ls.syntax.mistakes import nearest, shown

@@ -2,8 +2,6 @@
 
 from attrs import frozen
 
-from kanna_ls.composer.document import Document, Part
-from kanna_ls.composer.file_jobs import Standing, standing
 from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import (
@@ -14,9 +12,11 @@ from kanna_ls.composer.wording import (
     state_words,
     task_words,
 )
+from kanna_ls.jobs.files.matching import Standing, standing
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.document import Document, Part
 from kanna_ls.syntax.fields import fields_for
 from kanna_ls.syntax.layout import MODES, Layout, lay_out, option_name
 from kanna_ls.syntax.message import CronManage, CronUpdate, Message

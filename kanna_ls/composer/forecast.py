@@ -28,9 +28,9 @@ class Forecast:
         """The next few, short of the job's end."""
         options, job = read_options(self.spec.options), self.job
         if options.runs is not None:
-            count = min(count, options.runs - (job.runs_done if job else 0))
+            count = min(count, options.runs - (job.tally.runs_done if job else 0))
         shift = self.table.jitter(job.id) if job and options.jitter else timedelta(0)
-        end = job.expires_at if job else options.expires and self.now + options.expires
+        end = job.cursor.expires_at if job else options.expires and self.now + options.expires
         fires = [fire + shift for fire in self.table.upcoming(self.now - shift, count)]
         return [fire for fire in fires if not end or fire <= end]
 
@@ -44,7 +44,7 @@ class Forecast:
 
 def forecast_of_job(job: Job, around: Surroundings) -> Forecast | None:
     """None for a job with no schedule, such as a monitor."""
-    return _forecast(job.spec, job.anchor, around, job) if job.spec.schedule else None
+    return _forecast(job.spec, job.cursor.anchor, around, job) if job.spec.schedule else None
 
 
 def forecast_of_line(message: Message, around: Surroundings) -> Forecast | None:
@@ -56,9 +56,9 @@ def forecast_of_line(message: Message, around: Surroundings) -> Forecast | None:
         spec = apply_patch(job.spec, message.patch)
         if spec.schedule and check_spec(spec) is None:
             # An interval keeps its anchor. A new `in 20m` counts from the update.
-            table = timetable(spec.schedule, around.zone, job.anchor)
+            table = timetable(spec.schedule, around.zone, job.cursor.anchor)
             is_new_shot = table.is_one_shot and spec.schedule != job.spec.schedule
-            return _forecast(spec, around.now if is_new_shot else job.anchor, around, None)
+            return _forecast(spec, around.now if is_new_shot else job.cursor.anchor, around, None)
     return None
 
 

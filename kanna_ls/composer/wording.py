@@ -71,9 +71,11 @@ def forecast_markdown(forecast: Forecast) -> str:
 def state_words(job: Job, around: Surroundings) -> str:
     """`armed · next today 10:07 · last run completed`."""
     parts = ["paused" if job.paused else "armed"]
-    if job.next_fire and not job.paused:
-        parts.append(f"next {time_words(job.next_fire, around.now, zone_of(job.spec, around))}")
-    if run := job.last_run:
+    if job.cursor.next_fire and not job.paused:
+        parts.append(
+            f"next {time_words(job.cursor.next_fire, around.now, zone_of(job.spec, around))}"
+        )
+    if run := around.last_run(job):
         parts.append(run.status.value if run.status.is_live else f"last run {run.status.value}")
         if run.attention:
             parts.append("needs attention")
@@ -84,11 +86,11 @@ def job_markdown(job: Job, around: Surroundings) -> str:
     paragraphs = [f"`{job.id}` {state_words(job, around)}", escaped(task_words(job))]
     if job.paused and job.paused_reason:
         paragraphs.append(f"Paused: {escaped(job.paused_reason)}")
-    if job.last_run and (result := job.last_run.summary or job.last_run.reason):
+    if (run := around.last_run(job)) and (result := run.summary or run.reason):
         paragraphs.append(f"Last run: {escaped(result)}")
-    if job.runs_done:
-        spent = f", {usage_words(job.spend.total)}" if job.spend.total.tokens else ""
-        paragraphs.append(f"{plural(job.runs_done, 'run')} so far{spent}")
+    if job.tally.runs_done:
+        spent = f", {usage_words(job.tally.spend.total)}" if job.tally.spend.total.tokens else ""
+        paragraphs.append(f"{plural(job.tally.runs_done, 'run')} so far{spent}")
     if forecast := forecast_of_job(job, around):
         paragraphs.append(forecast_markdown(forecast))
     return "\n\n".join(paragraphs)

@@ -1,7 +1,7 @@
 import pytest
 
 from kanna_ls.composer import Document, diagnose, hover, inlay_hints, standing
-from kanna_ls.model.job import Run, RunStatus
+from kanna_ls.model.job import Run, RunStatus, Tally
 from tests.composer.world import NOW, file_job, job, surroundings
 
 BUILD = "/cron build spawn 0 3 * * *"
@@ -65,10 +65,11 @@ def test_a_file_that_differs_from_its_jobs_is_flagged(text, expected):
 def test_hints_and_hover_show_the_live_state():
     failed = Run("run-1", "check", "chat-1", NOW, RunStatus.FAILED, reason="timed <out>")
     around = surroundings(
+        last_run=lambda job: failed if job.id == "check" else None,
         jobs=[
-            file_job("check", CHECK, next_fire=NOW.replace(minute=5), last_run=failed, runs_done=4),
+            file_job("check", CHECK, next_fire=NOW.replace(minute=5), tally=Tally(runs_done=4)),
             file_job("build", BUILD, name="nightly", paused=True, paused_reason="3 failures"),
-        ]
+        ],
     )
     text = f"{CHECK} \r\n### nightly\r\n{BUILD}\r\n###\r\n/cron new spawn @hourly"
     document = Document(text, is_file=True)

@@ -7,7 +7,7 @@ from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer import Surroundings
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import BUILT_INS, Command
-from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.job import Cursor, Job, JobKind, JobOrigin
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.message import parse_message
 
@@ -19,13 +19,13 @@ def command(name, description="Does it", **fields):
     return Command(name, description, None, "project", "command", Path(f"/p/{name}.md"), **fields)
 
 
-def job(id, line, **fields):
+def job(id, line, next_fire=None, **fields):
     spec = parse_message(line).spec
-    return Job(id, "chat-1", "/p", JobKind.CRON, spec, Permissions.AUTO, NOW, NOW, "UTC", **fields)
+    return Job(id, "chat-1", "/p", JobKind.CRON, spec, NOW, Cursor(NOW, "UTC", next_fire), **fields)
 
 
 def file_job(id, line, name=None, **fields):
-    return job(id, line, file=FILE, block=name or line, **fields)
+    return job(id, line, origin=JobOrigin(file=FILE, block=name or line), **fields)
 
 
 def surroundings(**changes):

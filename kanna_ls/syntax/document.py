@@ -1,5 +1,6 @@
-"""A composer's text, as the messages that it holds."""
+"""A draft or a `.kanna` file, as the messages that it holds."""
 
+import re
 from functools import cached_property
 from typing import NamedTuple
 
@@ -9,6 +10,8 @@ from kanna_ls.model import limits
 from kanna_ls.syntax.blocks import Block, read_blocks
 from kanna_ls.syntax.message import CronError, Message, parse_message
 from kanna_ls.syntax.words import Span
+
+_LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Part(NamedTuple):
@@ -34,6 +37,10 @@ class Document:
             return [Part(_whole(self.text[:1]), CronError(problem, span=Span(0, 1)))]
         blocks = read_blocks(self.text) if self.is_file else [_whole(self.text)]
         return [Part(block, parse_message(block.text)) for block in blocks]
+
+    def line_of(self, offset: int) -> int:
+        """Counted from 1."""
+        return len(_LINE_END.findall(self.text, 0, offset)) + 1
 
     def part_at(self, offset: int) -> Part | None:
         """The message whose section, with its name and comments, holds `offset`."""

@@ -6,10 +6,10 @@ from typing import Literal
 
 from attrs import frozen
 
-from kanna_ls.composer.document import Document, Part
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.blocks import Block
+from kanna_ls.syntax.document import Document, Part
 from kanna_ls.syntax.message import CronArm, CronError, Message
 from kanna_ls.syntax.slash import built_in
 from kanna_ls.syntax.words import Span
@@ -29,7 +29,7 @@ class Standing:
 
     @property
     def key(self) -> str:
-        """The name, or else the line: what `Job.block` holds."""
+        """The name, or else the line: what `JobOrigin.block` holds."""
         return self.block.key
 
     @property
@@ -60,7 +60,7 @@ def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
     parts = document.parts
     duplicates = _duplicates(parts)
     spare = {job.id: job for job in jobs if job.ended is None}
-    by_key = {job.block: job for job in spare.values()}
+    by_key = {job.origin.block: job for job in spare.values()}
     owned: dict[int, Job] = {}
     unmatched: dict[int, JobSpec] = {}
     for index, (block, message) in enumerate(parts):
@@ -108,7 +108,7 @@ def _recognise(unmatched: dict[int, JobSpec], spare: dict[str, Job]) -> dict[int
                 found[indexes[0]] = spare.pop(candidates[0].id)
 
     def nameless() -> list[Job]:
-        return [job for job in spare.values() if built_in(job.block or "") == "cron"]
+        return [job for job in spare.values() if built_in(job.origin.block or "") == "cron"]
 
     if unmatched and spare:
         pair(

@@ -18,6 +18,6 @@ def export(jobs: Iterable[Job]) -> str:
 def _line(job: Job) -> str:
     spec = job.spec
     # A typed line gets `auto`, which must not widen what an agent armed with less.
-    if job.permissions is not Permissions.AUTO and "permissions" not in spec.options:
-        spec = evolve(spec, options={**spec.options, "permissions": job.permissions.value})
+    if job.origin.permissions is not Permissions.AUTO and "permissions" not in spec.options:
+        spec = evolve(spec, options={**spec.options, "permissions": job.origin.permissions.value})
     return format_line(spec)

@@ -1,0 +1,1 @@
+"""`.kanna` files: which job each line stands for, making the jobs match, and exporting them."""
