@@ -1,6 +1,7 @@
 """What a chat needs from a coding agent, and what the agent may ask of the chat."""
 
-from collections.abc import Awaitable, Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
@@ -8,7 +9,17 @@ from attrs import frozen
 
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
-from kanna_ls.model.turn import Answers, Outcome, Permissions, QuestionItem
+from kanna_ls.model.turn import (
+    Answers,
+    Failure,
+    FailureKind,
+    McpServer,
+    Outcome,
+    Permissions,
+    PlanStep,
+    QuestionItem,
+    Usage,
+)
 
 Environment = Mapping[str, str]
 
@@ -39,6 +50,45 @@ Prompt = Typed | Verbatim | Invocation
 
 
 @frozen
+class Continue:
+    """Go on with a turn that failed. The session holds its prompt, so none is sent."""
+
+
+@frozen
+class Excerpt:
+    """Text that goes with a prompt. `label` says where it is from, such as `a.py:10-20`."""
+
+    label: str
+    text: str
+
+
+@frozen
+class Image:
+    media_type: str
+    base64: str
+
+
+Attachment = Excerpt | Image
+
+
+@frozen
+class Extras:
+    """What a turn may have besides its prompt."""
+
+    # Told to the model beside the prompt, which stays as it is.
+    briefing: str = ""
+    attachments: tuple[Attachment, ...] = ()
+    # The turn waits this long for the commands that it left running, and then stops them.
+    # None: it ends without them, and they run on.
+    background: timedelta | None = None
+    # No tool call goes ahead until this has returned. The request to the model does not wait.
+    before_tools: Callable[[], Awaitable[object]] | None = None
+
+
+NO_EXTRAS = Extras()
+
+
+@frozen
 class ToolSpec:
     """One of our own tools. It guards itself, so it needs no approval at any level."""
 
@@ -63,6 +113,8 @@ class Launch:
     # False: the project's own settings, hooks, MCP servers and commands must not load.
     trusted: bool
     tools: tuple[ToolSpec, ...]
+    effort: str | None = None
+    mcp_servers: tuple[McpServer, ...] = ()
 
 
 @frozen
@@ -98,6 +150,8 @@ class ToolUpdate:
 
     item: str
     tool: ToolUse
+    # The call that started the subagent whose call this is.
+    parent: str | None = None
 
 
 @frozen
@@ -126,6 +180,44 @@ class Remark:
     text: str
 
 
+@frozen
+class ThinkingDelta:
+    """More of the model's reasoning `item`."""
+
+    item: str
+    text: str
+
+
+@frozen
+class Planned:
+    """The agent's whole plan, as it now stands."""
+
+    steps: tuple[PlanStep, ...]
+
+
+@frozen
+class Spent:
+    """What the turn has used so far, subagents included."""
+
+    usage: Usage
+
+
+@frozen
+class Waiting:
+    """The agent waits to send its request again. With no `text`, the wait is over."""
+
+    text: str
+
+
+@frozen
+class BackgroundEnded:
+    """The command `item`, which an earlier turn left running, has ended. No turn need be on."""
+
+    item: str
+    tool: ToolUse
+
+
+WorkEvent = ThinkingDelta | Planned | Spent | Waiting | BackgroundEnded
 AgentEvent = SessionSaved | TextDelta | ToolUpdate | Compacted | ContextMeasured | Expanded | Remark
 
 
@@ -146,6 +238,10 @@ class Listener(Protocol):
 
 class AgentError(Exception):
     """The agent could not be started. The message names the cause and the way out."""
+
+    def __init__(self, message: str, kind: FailureKind = FailureKind.CRASHED) -> None:
+        super().__init__(message)
+        self.failure = Failure(kind, message)
 
 
 class SessionLost(AgentError):

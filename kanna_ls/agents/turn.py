@@ -17,7 +17,15 @@ from kanna_ls.agents.interface import (
     ToolUpdate,
 )
 from kanna_ls.model.chat import ToolUse
-from kanna_ls.model.turn import Answers, Outcome, Permissions, QuestionItem, Usage
+from kanna_ls.model.turn import (
+    Answers,
+    Failure,
+    FailureKind,
+    Outcome,
+    Permissions,
+    QuestionItem,
+    Usage,
+)
 
 log = logging.getLogger(__name__)
 
@@ -130,7 +138,11 @@ class Turn:
                 self.show(item, evolve(tool, status="failed", output="Cut short."))
         for pending in self._calls:
             pending.cancel()
-        self._ending = Outcome(status, error=error, unreachable=no_answer and not self._acted)
+        kind = FailureKind.UNREACHABLE if no_answer else FailureKind.REFUSED
+        failure = Failure(kind, error, acted=self._acted) if error else None
+        self._ending = Outcome(
+            status, error=error, unreachable=no_answer and not self._acted, failure=failure
+        )
         self._ended.set()
 
     def end_as(self, other: Outcome) -> None:

@@ -1,5 +1,6 @@
 """What a turn may do, what it asks, and how it ends."""
 
+from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Self
 
@@ -57,6 +58,41 @@ class Usage:
         )
 
 
+class FailureKind(StrEnum):
+    # A plan's usage limit. It ends at a known time.
+    LIMIT = "limit"
+    # Overload, a 5xx or throttling.
+    OVERLOADED = "overloaded"
+    # No connection, or one that was dropped.
+    UNREACHABLE = "unreachable"
+    # No key or login, or a bad one.
+    AUTH = "auth"
+    CREDIT = "credit"
+    # The request itself is the trouble, so the same one would fail again.
+    REFUSED = "refused"
+    # The agent, or kanna-ls, broke down.
+    CRASHED = "crashed"
+
+
+@frozen
+class Failure:
+    """Why a turn failed. Policy reads `kind`; `message` names the cause and the way out."""
+
+    kind: FailureKind
+    message: str
+    # When a limit ends.
+    retry_at: datetime | None = None
+    # The agent had already said something or called a tool.
+    acted: bool = False
+    # The limit is on the turn's model alone, and others still work.
+    one_model: bool = False
+
+    @property
+    def is_transient(self) -> bool:
+        """The same request may well work in a few seconds."""
+        return self.kind in (FailureKind.OVERLOADED, FailureKind.UNREACHABLE)
+
+
 @frozen
 class Outcome:
     """How a turn ended. `text` is the final answer; `error` names the cause and the way out."""
@@ -68,6 +104,46 @@ class Outcome:
     denied_tools: tuple[str, ...] = ()
     # The API gave no HTTP answer at all, and the agent had done nothing: safe to try again.
     unreachable: bool = False
+    failure: Failure | None = None
+    # What went amiss without failing the turn, each as a sentence.
+    warnings: tuple[str, ...] = ()
+
+    @classmethod
+    def failed(cls, failure: Failure) -> Self:
+        return cls("failed", error=failure.message, failure=failure)
+
+
+@frozen
+class Grant:
+    """What "Allow for this chat" covers: one exact command, or edits of the project's files."""
+
+    kind: Literal["command", "edits"]
+    command: str = ""
+
+
+@frozen
+class Verdict:
+    """The answer to an approval. The model is given the `reason` for a no."""
+
+    allowed: bool
+    reason: str = ""
+
+
+@frozen
+class PlanStep:
+    text: str
+    status: Literal["pending", "running", "completed"]
+
+
+@frozen
+class McpServer:
+    """One that a client hands in: a program to start, or else an address."""
+
+    name: str
+    command: tuple[str, ...] = ()
+    environment: tuple[tuple[str, str], ...] = ()
+    url: str | None = None
+    headers: tuple[tuple[str, str], ...] = ()
 
 
 @frozen
