@@ -19,6 +19,11 @@ PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob(
 FORM = re.compile(rf"/cron ((?:{'|'.join(SUBCOMMANDS)})( [<…].*| ID.*)?|[<…].*)")
 # The docs' one deliberate mistake, outside the table of errors.
 SLIP = "spwan"
+NEEDED = {
+    **dict.fromkeys(("on", "template", "trigger_timeout"), "trigger=date"),
+    **dict.fromkeys(("base", "setup", "hosts"), "sandbox"),
+    "rounds": "verify=true",
+}
 
 markdown = MarkdownIt("commonmark").enable("table")
 
@@ -108,6 +113,6 @@ def test_the_grammar_shows_every_option_with_a_valid_value():
     assert [option.partition("=")[0] for option in shown] == list(OPTIONS)
     for option in shown:
         mode = "spawn" if option.startswith("retain") else "inline"
-        trigger = "" if option.startswith("trigger") else "trigger=date"
-        parsed = parse_message(f"/cron look {mode} @daily {trigger} {option}")
+        needed = NEEDED.get(option.partition("=")[0], "")
+        parsed = parse_message(f"/cron look {mode} @daily {needed} {option}")
         assert not isinstance(parsed, CronError), parsed.message

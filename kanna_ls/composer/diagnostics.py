@@ -194,7 +194,7 @@ def _of_names(layout: Layout, around: Surroundings) -> Iterator[Diagnostic]:
     """Warnings, not errors: a team's file may name what only some of its people have set up."""
     for word in layout.options:
         option = option_name(word)
-        if option == "provider" and around.providers is not None:
+        if option in ("provider", "fallback") and around.providers is not None:
             yield from _of_name("provider", typed_value(word), word, around.providers)
         elif option == "to" and around.webhooks is not None:
             for item in typed_value(word).split(","):

@@ -71,7 +71,7 @@ def inlay_hints(document: Document, around: Surroundings) -> list[InlayHint]:
 def lasting_hints(document: Document, around: Surroundings) -> list[InlayHint]:
     """Only what the text alone decides, for an editor that will not ask again until an edit."""
     return [
-        InlayHint(block.end, f"{forecast.describe()} · {forecast.table.rate_words()}")
+        InlayHint(block.end, f"{forecast.describe()} · {forecast.rate_words()}")
         for block, message in document.parts
         if (forecast := forecast_of_line(message, around)) and not forecast.table.is_one_shot
     ]

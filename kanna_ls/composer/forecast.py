@@ -10,6 +10,7 @@ from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message
 from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.outlook import outlook
 from kanna_ls.syntax.spec import apply_patch, check_spec
 from kanna_ls.syntax.timetable import Timetable, timetable
 from kanna_ls.syntax.wording import time_words
@@ -33,6 +34,16 @@ class Forecast:
         end = job.expires_at if job else options.expires and self.now + options.expires
         fires = [fire + shift for fire in self.table.upcoming(self.now - shift, count)]
         return [fire for fire in fires if not end or fire <= end]
+
+    def rate_words(self) -> str:
+        """`288 runs a day`, or fewer where the job's limits end it sooner."""
+        return outlook(
+            self.table,
+            read_options(self.spec.options),
+            self.now,
+            runs_done=self.job.runs_done if self.job else 0,
+            expires_at=self.job.expires_at if self.job else None,
+        )
 
     def when(self, fire: datetime) -> str:
         return time_words(fire, self.now, self.zone)

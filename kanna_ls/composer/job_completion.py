@@ -7,6 +7,7 @@ from contextlib import suppress
 from kanna_ls.composer.offers import Completion, offer, ranked, starting
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import excerpt
+from kanna_ls.model.spec import SHELL_OPTIONS
 from kanna_ls.syntax.fields import fields_for
 from kanna_ls.syntax.layout import INSTRUCTION_OPTION, MODES, Layout, option_name
 from kanna_ls.syntax.mistakes import Mistake
@@ -27,13 +28,21 @@ _AFTER_KEYWORD = {
     "at": ("09:00", "12:00", "15:00", "18:00"),
 }
 _ONLY_WITH_MODE = {"context": "inline", "retain": "spawn"}
+# Offered only once the line has one of the options that they refine.
+_ONLY_AFTER = {
+    "base": {"worktree", "sandbox"},
+    "setup": {"worktree", "sandbox"},
+    "hosts": {"sandbox"},
+    "rounds": {"verify"},
+    "trigger_timeout": {"trigger"},
+}
 _OPEN_PLACEHOLDER = re.compile(r"(?<!\$)\{[a-z_]{0,9}\Z")
 _LAST_NAME = re.compile(r"(?<![A-Za-z])[A-Za-z]{0,3}\Z")
 
 
 def complete_placeholder(typed: Word) -> list[Completion]:
     match = _OPEN_PLACEHOLDER.search(typed.text)
-    if match is None or option_name(typed) in ("trigger", "on"):
+    if match is None or option_name(typed) in (*SHELL_OPTIONS, "on"):
         return []
     choices = {f"{{{name}}}": meaning for name, meaning in PLACEHOLDERS.items()}
     return starting(Word(match[0], typed.start + match.start()), choices, "value")
@@ -86,6 +95,7 @@ def _option_names(typed: Word, whole: Layout, is_update: bool) -> list[Completio
         name if option.is_flag else f"{name}=": option.help
         for name, option in OPTIONS.items()
         if name not in used
+        and (is_update or name not in _ONLY_AFTER or used & _ONLY_AFTER[name])
         and (not whole.mode or _ONLY_WITH_MODE.get(name, whole.mode.lower) == whole.mode.lower)
     }
     if is_update and not whole.head and INSTRUCTION_OPTION not in used:
@@ -98,13 +108,13 @@ def _values(word: Word, whole: Layout, around: Surroundings) -> list[Completion]
     option = OPTIONS.get(name.lower())
     if option is None or quote_value(value or "x") != (value or "x"):
         return []
-    *others, last = value.split(",") if option.name == "to" else [value]
+    *others, last = value.split(",") if option.name in ("to", "hosts") else [value]
     typed = Word(last, word.end - len(last))
     if option.name == "tz":
         return _matching(typed, dict.fromkeys(zone_names().values(), ""))
     if option.name == "model":
         return _matching(typed, _models(whole, around))
-    if option.name == "provider":
+    if option.name in ("provider", "fallback"):
         return _matching(typed, dict.fromkeys(around.providers or (), ""))
     choices = _destinations(typed, around) if option.name == "to" else option.suggestions
     return starting(typed, {k: v for k, v in choices.items() if k not in others}, "value")

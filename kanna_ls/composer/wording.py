@@ -52,14 +52,14 @@ def forecast_words(forecast: Forecast) -> str:
     if forecast.table.is_one_shot:
         return forecast.describe()
     coming = [f"next {forecast.when(fire)}" for fire in forecast.fires(1)]
-    return " · ".join([forecast.describe(), *coming, forecast.table.rate_words()])
+    return " · ".join([forecast.describe(), *coming, forecast.rate_words()])
 
 
 def forecast_markdown(forecast: Forecast) -> str:
     heading = f"**{escaped(forecast.describe(), 500)}**"
     if forecast.table.is_one_shot:
         return heading
-    heading += f" · {forecast.table.rate_words()}"
+    heading += f" · {forecast.rate_words()}"
     fires = [] if forecast.job and forecast.job.paused else forecast.fires(_FIRES_SHOWN)
     if not fires:
         return heading

@@ -18,6 +18,11 @@ class Mode(StrEnum):
 # Each value as typed, without its quotes, and True for a flag.
 TypedOptions = Mapping[str, str | bool]
 
+# The options whose value is run by a shell.
+SHELL_OPTIONS = ("trigger", "setup", "verify")
+# From least to most. No model takes them all.
+EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
+
 
 @frozen
 class JobSpec:
@@ -57,7 +62,7 @@ class Destination:
 
 @frozen
 class Budget:
-    """A day's allowance."""
+    """An allowance: a day's as `budget=`, and a run's as `cap=`."""
 
     amount: float
     unit: Literal["usd", "tokens"]
@@ -85,3 +90,22 @@ class JobOptions:
     budget: Budget | None = None
     failures: int | None = None
     retain: int | None = None
+    name: str | None = None
+    notes: bool = False
+    effort: str | None = None
+    cap: Budget | None = None
+    fallback: str | None = None
+    trigger_timeout: timedelta | None = None
+    worktree: bool = False
+    sandbox: bool = False
+    base: str | None = None
+    setup: str | None = None
+    # In lower case, each with its port if it has one. `*.example.org` stands for the subdomains.
+    hosts: tuple[str, ...] = ()
+    verify: str | None = None
+    rounds: int = 3
+
+    @property
+    def is_isolated(self) -> bool:
+        """Whether the job has a checkout of its own. `sandbox` implies `worktree`."""
+        return self.worktree or self.sandbox

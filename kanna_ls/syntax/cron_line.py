@@ -1,6 +1,7 @@
 """The grammar of a `/cron` line: arming, managing and updating."""
 
 import re
+from collections.abc import Container
 from itertools import pairwise
 from typing import Literal
 
@@ -19,7 +20,6 @@ from kanna_ls.syntax.layout import (
 )
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.option_words import (
-    check_together,
     read_option_changes,
     read_option_words,
     typed_value,
@@ -27,6 +27,7 @@ from kanna_ls.syntax.option_words import (
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import looks_like_schedule, read_schedule
 from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.together import check_together
 from kanna_ls.syntax.words import Span, Word, joined, span_of, unquote_instruction, unwrapped
 
 Subcommand = Literal["help", "list", "pause", "resume", "remove", "run"]
@@ -46,7 +47,7 @@ _OTHER_NAMES = {
     "unpause": "resume",
     "edit": "update",
 }
-_UPDATE = re.compile(rf"\s*+update\s++({JOB_PREFIX}\S*+)", re.IGNORECASE)
+_UPDATE = re.compile(r"\s*+update\s++(\S++)", re.IGNORECASE)
 _LINE_END = re.compile(r"[\r\n]")
 _LIKE_ID = re.compile(rf"{JOB_PREFIX}\S*|(?=[a-z]*[0-9])[a-z0-9]{{4,8}}", re.IGNORECASE)
 
@@ -60,7 +61,7 @@ class CronArm:
 @frozen
 class CronManage:
     subcommand: Subcommand
-    # An id, or the start of one, with or without `cron-`.
+    # In lower case: a name, or the start of an id, with or without `cron-`.
     job: str | None = None
     job_span: Span | None = None
 
@@ -73,9 +74,9 @@ class CronUpdate:
     layout: Layout
 
 
-def read_cron(text: str, start: int) -> CronArm | CronManage | CronUpdate:
+def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronManage | CronUpdate:
     """Read what follows `/cron`, which ends at `start`. Raises `Mistake`."""
-    if job := updated_job(text, start):
+    if job := updated_job(text, start, names):
         try:
             return _read_update(text, job)
         except Mistake as mistake:
@@ -88,10 +89,15 @@ def read_cron(text: str, start: int) -> CronArm | CronManage | CronUpdate:
     return CronArm(_read_spec(text, layout), layout)
 
 
-def updated_job(text: str, start: int) -> Word | None:
-    """The id in `/cron update cron-…`. Before anything else, `update` opens an instruction."""
-    match = _UPDATE.match(text, start)
-    return Word(match[1], match.start(1)) if match else None
+def updated_job(text: str, start: int, names: Container[str] = ()) -> Word | None:
+    """The id or name in `/cron update …`. Before anything else, `update` opens an instruction."""
+    if (match := _UPDATE.match(text, start)) is None:
+        return None
+    job = Word(match[1], match.start(1))
+    if job.lower.startswith(JOB_PREFIX):
+        return job
+    # `/cron update deps spawn @weekly` is a whole job, whatever the other jobs are called.
+    return job if job.lower in names and not lay_out(text, job.end).schedule else None
 
 
 def lay_out_update(text: str, job: Word) -> Layout:
@@ -142,7 +148,7 @@ def _read_spec(text: str, layout: Layout) -> JobSpec:
     typed = joined(text, layout.head) if layout.head else None
     instruction = unquote_instruction(typed.text) if typed else ""
     check_instruction(instruction, "trigger" in options, (typed or layout.mode).span)
-    check_together(options, mode, layout.options)
+    check_together(instruction, mode, options, layout.options)
     return JobSpec(instruction, mode, schedule, options)
 
 

@@ -1,5 +1,8 @@
 """What a message is: a prompt, or one of the three built-ins."""
 
+from collections.abc import Container
+from functools import partial
+
 from attrs import frozen
 
 from kanna_ls.model import limits
@@ -48,12 +51,15 @@ class Compact:
 Message = PlainText | Clear | Compact | CronArm | CronManage | CronUpdate | CronError
 
 
-def parse_message(text: str) -> Message:
-    """Never raises, and takes linear time. Spans are offsets into `text`."""
+def parse_message(text: str, names: Container[str] = ()) -> Message:
+    """Never raises, and takes linear time. Spans are offsets into `text`.
+
+    `names` are those of the jobs that `/cron update` may name, in lower case.
+    """
     name, arguments = slash_call(text) or (None, "")
     match built_in(text):
         case "cron":
-            return attempt(_read_cron_line, text)
+            return attempt(partial(_read_cron_line, names=names), text)
         case "clear":
             return Clear()
         case "compact":
@@ -61,7 +67,7 @@ def parse_message(text: str) -> Message:
     return PlainText(text, name, arguments)
 
 
-def _read_cron_line(text: str) -> CronArm | CronManage | CronUpdate:
+def _read_cron_line(text: str, names: Container[str]) -> CronArm | CronManage | CronUpdate:
     command = slash_word(text)
     assert command is not None  # no correction touches the first word
     if len(text) > limits.CRON_LINE_CHARS:
@@ -71,4 +77,4 @@ def _read_cron_line(text: str) -> CronArm | CronManage | CronUpdate:
             command.span,
             repairable=False,
         )
-    return read_cron(text, command.end)
+    return read_cron(text, command.end, names)

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Callable, Collection
 from datetime import timedelta
+from functools import partial
 from math import prod
 from typing import Literal, TypeVar
 
-from kanna_ls.model.spec import Budget, Condition, Destination
+from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.spec import EFFORTS, Budget, Condition, Destination, Mode
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.mistakes import begins, nearest, shown
 from kanna_ls.syntax.values import (
@@ -40,6 +42,14 @@ _DESTINATIONS: dict[str, Literal["chat", "notify", "problems", "webhook"]] = {
     "webhook": "webhook",
 }
 _REPEAT = re.compile(r"(\)?)\{([0-9]+)")
+_NAME_CHARS = 40
+_NAME = re.compile(rf"[^\W_][\w.-]{{0,{_NAME_CHARS - 1}}}")
+_LABEL = r"[a-z0-9_](?:[a-z0-9_-]{0,61}[a-z0-9])?"
+_HOST = re.compile(
+    rf"(?:(?:\*\.)?{_LABEL}(?:\.{_LABEL})*+|\[[0-9a-f:.]{{2,45}}\])(?::(?P<port>[0-9]{{1,5}}))?"
+)
+_URL = re.compile(r"https?://([^/]+)/?")
+_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?"
 
 
 class BadValue(Exception):
@@ -68,7 +78,60 @@ def read_duration(value: str) -> timedelta:
 
 
 def read_budget(value: str) -> Budget:
-    return _read_amount(value, parse_budget, respell_budget, r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?")
+    return _read_amount(value, parse_budget, respell_budget, _AMOUNT_START)
+
+
+def read_cap(value: str) -> Budget:
+    return _read_amount(value, partial(parse_budget, noun="cap"), respell_budget, _AMOUNT_START)
+
+
+def read_effort(value: str) -> str:
+    return _one_of(value, EFFORTS, "level")
+
+
+def is_job_name(text: str) -> bool:
+    # `/cron pause spawn` would be read as a line with a mode.
+    is_taken = text.lower() in list(Mode) or text.lower().startswith(JOB_PREFIX)
+    return not is_taken and _NAME.fullmatch(text) is not None
+
+
+def read_name(value: str) -> str:
+    if is_job_name(value):
+        return value
+    if _NAME.fullmatch(value):
+        raise BadValue(f"{shown(value)} could be taken for a mode or an id — choose another name")
+    hyphenated = "-".join(value.split())
+    raise BadValue(
+        f"{shown(value)} is not a name — use up to {_NAME_CHARS} letters, digits, "
+        "and . _ - after the first",
+        hyphenated if is_job_name(hyphenated) else None,
+    )
+
+
+def read_revision(value: str) -> str:
+    # git would take a leading hyphen for an option, and a colon for a refspec.
+    if not value.isprintable() or re.search(r"^[-+]|[\s:*?]|\.\.", value):
+        raise BadValue(f"{shown(value)} is not a branch, a tag or a commit, as in origin/main")
+    return value
+
+
+def read_hosts(value: str) -> tuple[str, ...]:
+    return _read_list(value, _read_host)
+
+
+def _read_host(item: str) -> str:
+    host = item.lower()
+    if (match := _HOST.fullmatch(host)) is None:
+        url = _URL.fullmatch(host)
+        raise BadValue(
+            f"{shown(item)} is not a host — write api.example.com, *.example.org or "
+            "example.com:8443, with commas and no spaces between them",
+            url[1] if url else None,
+            unfinished=any(_HOST.fullmatch(host + ending) for ending in ("1", ".a")),
+        )
+    if not 0 < int(match["port"] or 1) < 1 << 16:
+        raise BadValue(f"the port in {shown(item)} is out of range 1-65535")
+    return host
 
 
 def read_zone(value: str) -> str:
@@ -107,17 +170,21 @@ def read_condition(value: str) -> Condition:
 
 
 def read_destinations(value: str) -> tuple[Destination, ...]:
+    return _read_list(value, _read_destination)
+
+
+def _read_list(value: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
     items = [item.strip() for item in value.split(",")]
-    destinations = []
+    found = []
     for index, item in enumerate(items):
         try:
-            destinations.append(_read_destination(item))
+            found.append(read(item))
         except BadValue as bad:
             if bad.correction is not None:
                 bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
             bad.unfinished &= index == len(items) - 1
             raise
-    return tuple(dict.fromkeys(destinations))
+    return tuple(dict.fromkeys(found))
 
 
 def _read_destination(item: str) -> Destination:

@@ -1,13 +1,13 @@
-"""The options of a typed line: each one by itself, and then how they go together."""
+"""The options of a typed line, each one by itself."""
 
 import re
 from itertools import pairwise
 
-from kanna_ls.model.spec import Mode, TypedOptions
+from kanna_ls.model.spec import SHELL_OPTIONS
 from kanna_ls.syntax.layout import INSTRUCTION_OPTION, option_name
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.option_values import BadValue
-from kanna_ls.syntax.options import OPTIONS, Option, read_options
+from kanna_ls.syntax.options import OPTIONS, Option
 from kanna_ls.syntax.words import QUOTED, Span, Word, quote_value, unquote_value
 
 # What other schedulers call them.
@@ -20,6 +20,10 @@ _OTHER_NAMES = {
     "goal_template": "template",
     "set_goal": "goal",
     "deliver_to": "to",
+    "reasoning_effort": "effort",
+    "isolate": "worktree",
+    "isolated": "worktree",
+    "sandboxed": "sandbox",
 }
 
 
@@ -66,35 +70,18 @@ def value_span(word: Word) -> Span:
     return Span(min(word.start + len(option_name(word)) + 1, word.end), word.end)
 
 
-def check_together(typed: TypedOptions, mode: Mode, words: list[Word]) -> None:
-    options = read_options(typed)
-    if "on" in typed and options.trigger is None:
-        name, problem = "on", 'needs a trigger, as in trigger="./check.sh"'
-    elif options.template is not None and options.trigger is None and not options.goal:
-        name, problem = "template", "needs a trigger whose result it can show, or goal"
-    elif options.goal and any(each.kind != "chat" for each in options.to):
-        name, problem = "goal", "needs a chat to work in, so to= may name only chats"
-    elif options.keep_context and mode is not Mode.INLINE:
-        name, problem = "context", "is for inline jobs only: a spawned chat starts empty"
-    elif options.retain is not None and mode is not Mode.SPAWN:
-        name, problem = "retain", "is for spawn jobs only: an inline job makes no chats"
-    else:
-        return
-    word = next(word for word in words if option_name(word) == name)
-    raise Mistake(f"the option {shown(name)} {problem}", word.span)
-
-
 def _refuse_comma(word: Word, following: Word) -> None:
     name = option_name(word).removesuffix(",")
     # A comma may well end a shell command, a template or a regex.
-    if not word.text.endswith(",") or name in ("trigger", "template", "on"):
+    if not word.text.endswith(",") or name in (*SHELL_OPTIONS, "template", "on"):
         return
     comma = Span(word.end - 1, word.end)
     if option_name(following).removesuffix(",") in OPTIONS:
         raise Mistake("options are separated by spaces, with no comma", comma, "")
-    if name == "to":
+    if name in ("to", "hosts"):
         gap = Span(word.end, following.start)
-        raise Mistake("to: the list must have no space after its comma", comma, "", replaces=gap)
+        message = f"{name}: the list must have no space after its comma"
+        raise Mistake(message, comma, "", replaces=gap)
 
 
 def _look_up(word: Word, is_last: bool) -> Option:

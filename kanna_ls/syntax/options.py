@@ -35,6 +35,12 @@ def _examples(text: str) -> dict[str, str]:
 
 
 _TABLE = (
+    Option(
+        "name",
+        "<name>",
+        "What to call the job, in lists and in place of its id; unique in the project",
+        values.read_name,
+    ),
     Option("tz", "<zone>", "The time zone of the schedule; default: the host's", values.read_zone),
     Option(
         "runs",
@@ -86,6 +92,13 @@ _TABLE = (
         },
     ),
     Option(
+        "trigger_timeout",
+        "<duration>",
+        "Fail a run whose trigger takes longer",
+        values.read_duration,
+        _examples("1m 5m 30m"),
+    ),
+    Option(
         "template",
         '"<text>"',
         "The text to deliver or to set as the goal, with {output}, {stdout}, {stderr}, {exit_code}",
@@ -106,6 +119,20 @@ _TABLE = (
     ),
     Option("provider", "<name>", "Who runs it; default: the arming chat's", values.read_text),
     Option("model", "<name>", "The model; default: the arming chat's", values.read_text),
+    Option(
+        "effort",
+        "<level>",
+        "How much the model reasons",
+        values.read_effort,
+        _examples("low medium high xhigh max"),
+    ),
+    Option(
+        "fallback",
+        "<provider>",
+        "Who runs it while its own provider is at a usage limit",
+        values.read_text,
+    ),
+    Option("notes", None, "Give each run the last one's summary, and the notes that it kept"),
     Option(
         "permissions",
         "<level>",
@@ -133,6 +160,13 @@ _TABLE = (
         {"2usd": "Two dollars a day", "500k": "500,000 tokens a day"},
     ),
     Option(
+        "cap",
+        "<amount>",
+        "Stop and fail a run as soon as it has used this many dollars or tokens",
+        values.read_cap,
+        {"1usd": "A dollar a run", "200k": "200,000 tokens a run"},
+    ),
+    Option(
         "failures",
         "<n>",
         "Pause after this many failed runs in a row",
@@ -146,9 +180,59 @@ _TABLE = (
         values.read_count,
         _examples("5 10 30"),
     ),
+    Option("worktree", None, "Work in a private checkout, and leave a change to review"),
+    Option(
+        "sandbox",
+        None,
+        "As worktree, and write nowhere else, see none of your secrets and reach only hosts=",
+    ),
+    Option(
+        "base",
+        "<revision>",
+        "Where the worktree starts; a remote's branch is fetched first; default: HEAD",
+        values.read_revision,
+        _examples("origin/main main"),
+    ),
+    Option(
+        "setup",
+        '"<command>"',
+        "Run this shell command when the worktree is new or its base has moved",
+        values.read_text,
+    ),
+    Option(
+        "hosts",
+        "<hosts>",
+        "What a sandboxed run may reach beside its provider, with commas",
+        values.read_hosts,
+        {
+            "pypi.org,files.pythonhosted.org": "Python packages",
+            "registry.npmjs.org": "npm packages",
+            "github.com,api.github.com": "GitHub",
+        },
+    ),
+    Option(
+        "verify",
+        '"<command>"',
+        "Run this shell command after the turn; if it fails, the agent gets another",
+        values.read_text,
+    ),
+    Option(
+        "rounds",
+        "<n>",
+        "Fail the run if verify still fails after this many turns; default: 3",
+        values.read_count,
+        _examples("1 3 5"),
+    ),
 )
 OPTIONS = {option.name: option for option in _TABLE}
 FLAGS = tuple(option.name for option in _TABLE if option.is_flag)
+# The first release's options. Any other name may stand in a stored instruction as plain text.
+FIRST_OPTIONS = frozenset(
+    """
+    tz runs expires jitter catchup context trigger on template goal to provider model permissions
+    timeout budget failures retain
+    """.split()  # noqa: SIM905
+)
 
 _DEFAULTS = JobOptions()
 

@@ -10,9 +10,10 @@ from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, u
 from kanna_ls.syntax.layout import MODES, lay_out
 from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.mistakes import CronError, attempt, shown
-from kanna_ls.syntax.option_words import check_together, read_option_words
+from kanna_ls.syntax.option_words import read_option_words
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.timetable import check_schedule
+from kanna_ls.syntax.together import check_together
 from kanna_ls.syntax.words import (
     NOWHERE,
     double_quoted,
@@ -97,7 +98,7 @@ def check_options(options: TypedOptions, mode: Mode, instruction: str) -> CronEr
         words = lay_out(text, 0).words
         typed = read_option_words(words)
         check_instruction(instruction.strip(), "trigger" in typed, NOWHERE)
-        check_together(typed, mode, words)
+        check_together(instruction.strip(), mode, typed, words)
 
     return attempt(read, format_options(options)) or _check_names(options)
 

@@ -22,6 +22,7 @@ Arm a job with `/cron <instruction> <inline|spawn> <schedule> [options]`:
 ```
 /cron check CI and report failures inline every 15m
 /cron summarise yesterday's commits spawn 0 9 * * mon-fri tz=Europe/Berlin
+/cron fix the failing tests spawn @daily sandbox verify="make test"
 /cron remind me to stretch inline in 20m context=keep
 ```
 
@@ -36,14 +37,14 @@ Arm a job with `/cron <instruction> <inline|spawn> <schedule> [options]`:
 - `@hourly`, `@daily`, `@weekly`, `@monthly`, `@yearly`: At the start of each
 - `in 20m`, `at 15:00`, `at 2027-01-05 09:00`: Once
 
-**Managing jobs**
+**Managing jobs**, by id or name
 
 - `/cron list`: {SUBCOMMANDS["list"]}
 - `/cron pause <id>`: {SUBCOMMANDS["pause"]}
 - `/cron resume <id>`: {SUBCOMMANDS["resume"]}
 - `/cron run <id>`: {SUBCOMMANDS["run"]}
 - `/cron update <id> [mode] [schedule] [options]`: {SUBCOMMANDS["update"]}; \
-`instruction="…"` changes the instruction, and `name=` removes an option
+`instruction="…"` changes the instruction, and an empty value, as in `runs=`, removes an option
 - `/cron remove <id>`: {SUBCOMMANDS["remove"]}
 
 **Options**

@@ -65,20 +65,20 @@ def respell_duration(text: str, units: str = "smhd") -> str | None:
     return None
 
 
-def parse_budget(text: str) -> Budget:
+def parse_budget(text: str, noun: str = "budget") -> Budget:
     """Read `2usd`, `500k`, `1.5m` or `800tokens`. Raises `ValueError` like `parse_duration`."""
     shown = one_line(text, 40)
     match = _BUDGET.fullmatch(text.strip().lower())
     if not match:
         raise ValueError(
-            f"“{shown}” is not a budget — give dollars, as in 2usd, or tokens, as in 500k or 2m"
+            f"“{shown}” is not a {noun} — give dollars, as in 2usd, or tokens, as in 500k or 2m"
         )
     if match[2] == "usd":
         budget = Budget(float(match[1]), "usd")
     else:
         budget = Budget(round(Fraction(match[1]) * _TOKENS[match[2]]), "tokens")
     if budget.amount == 0:
-        raise ValueError(f"the budget “{shown}” must be more than zero")
+        raise ValueError(f"the {noun} “{shown}” must be more than zero")
     return budget
 
 

@@ -66,9 +66,14 @@ def usage_words(usage: Usage) -> str:
 
 def budget_words(budget: Budget) -> str:
     """`$2.00 a day` or `500k tokens a day`."""
+    return f"{amount_words(budget)} a day"
+
+
+def amount_words(budget: Budget) -> str:
+    """`$2.00` or `500k tokens`."""
     if budget.unit == "usd":
-        return f"{_cost_words(budget.amount)} a day"
-    return f"{_token_words(round(budget.amount))} a day"
+        return _cost_words(budget.amount)
+    return _token_words(round(budget.amount))
 
 
 def _token_words(tokens: int) -> str:

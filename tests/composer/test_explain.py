@@ -40,7 +40,7 @@ def test_hover_explains_the_word_under_the_cursor(marked, token, says):
 
 def test_hover_gives_the_words_the_rate_and_the_next_fires():
     assert hovered("/cron a spawn @da$0ily tz=Asia/Tokyo runs=2")[1] == (
-        "**every day at 00:00 (Asia/Tokyo)** · 1 run a day\n\n"
+        "**every day at 00:00 (Asia/Tokyo)** · 1 run a day, 2 runs in all\n\n"
         "Next:\n\n- tomorrow 00:00\n- Wed 4 Jun 2025 00:00"
     )
 
