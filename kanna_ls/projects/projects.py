@@ -12,12 +12,10 @@ from kanna_ls.config import Config
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
-from kanna_ls.projects.environment import (
-    env_file_path,
-    read_env_file,
-    storable,
-    without_shell_state,
-)
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.projects.env_file import EnvFile
+from kanna_ls.projects.environment import storable, without_shell_state
+from kanna_ls.projects.job_environments import JobEnvironments
 from kanna_ls.projects.trust import own_settings, trusted_in_claude
 from kanna_ls.store.store import Store
 
@@ -38,6 +36,11 @@ class Project:
     @property
     def trusted(self) -> bool:
         return self.vouched_for or not self.own_settings
+
+    @property
+    def workspace(self) -> Workspace:
+        """The user's own checkout."""
+        return Workspace(self.folder, self.environment)
 
 
 def _is_absolute(path: str) -> bool:
@@ -73,6 +76,7 @@ class Projects:
         self._host_environment = dict(host_environment)
         self._recorded: dict[str, dict[str, str]] = {}
         self._offered: dict[str, dict[str, str]] = {}
+        self._jobs = JobEnvironments()
         self._patient_until = time.monotonic() + FIRST_CLIENT_SECONDS
         self.env_file_problem: str | None = None
 
@@ -81,20 +85,61 @@ class Projects:
         if (harmless := storable(environment)) != self._store.projects.environment(project):
             self._store.projects.set_environment(project, harmless)
         self._recorded[project] = without_shell_state(environment)
+        self._jobs.supply(project, self._recorded[project], renewing=True)
 
     def offer_environment(self, project: str, environment: Mapping[str, str]) -> None:
         """A client has this project open. That is how keys come back after a restart."""
         self._offered[project] = without_shell_state(environment)
+        self._jobs.supply(project, self._offered[project], renewing=False)
 
-    async def lasting_environment(self, project: str | None) -> dict[str, str]:
-        """What a new host would have, with no client."""
+    def keep_for_job(
+        self, job_id: str, project: str, client: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """A client has armed or updated the job: by default, the last that sent something here.
+
+        Returns the part of its environment to store with the job.
+        """
+        environment = self._of_client(project) if client is None else without_shell_state(client)
+        self._jobs.keep(job_id, environment)
+        return storable(environment)
+
+    def pass_on(self, maker_id: str, job_id: str) -> None:
+        """A job that a run has made gets the environment of that run's job."""
+        self._jobs.pass_on(maker_id, job_id)
+
+    def forget_job(self, job_id: str) -> None:
+        self._jobs.forget(job_id)
+
+    async def lasting_environment(
+        self, project: str | None, of_job: Mapping[str, str] | None = None
+    ) -> dict[str, str]:
+        """What a new host would have, with no client. `of_job` is what a job has stored."""
         stored = self._store.projects.environment(project) if project else {}
+        if of_job:
+            return self._host_environment | await self._env_file() | dict(of_job)
         return self._host_environment | stored | await self._env_file()
 
     async def environment(self, project: str) -> dict[str, str]:
+        await self._wait_for_first_client(project)
+        return await self.lasting_environment(project) | self._of_client(project)
+
+    async def job_environment(
+        self, job_id: str, project: str, stored: Mapping[str, str]
+    ) -> dict[str, str]:
+        await self._wait_for_first_client(project)
+        lasting = await self.lasting_environment(project, stored)
+        return self._jobs.environment(job_id, project, lasting, self._configured_secrets())
+
+    def _configured_secrets(self) -> set[str]:
+        settings = self._config.settings
+        names = [each.key_env for each in settings.providers.values()]
+        for webhook in settings.webhooks.values():
+            names += [webhook.url_env, webhook.token_env]
+        return set(filter(None, names))
+
+    async def _wait_for_first_client(self, project: str) -> None:
         while not self._of_client(project) and time.monotonic() < self._patient_until:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
-        return await self.lasting_environment(project) | self._of_client(project)
 
     async def environment_for(
         self, project: str | None, clients: Mapping[str, str]
@@ -106,23 +151,26 @@ class Projects:
         return self._recorded.get(project) or self._offered.get(project, {})
 
     async def _env_file(self) -> dict[str, str]:
-        problem, variables = None, {}
-        if setting := self._config.settings.env_file:
-            path = env_file_path(setting, self._config.path)
-            try:
-                variables = await asyncio.to_thread(read_env_file, path)
-            except (OSError, UnicodeError) as error:
-                problem = f"Cannot read the env_file {path}: {error}. Mend it, or config.toml."
-        if problem and problem != self.env_file_problem:
-            self._store.pop_up(Popup("warning", problem))
-        self.env_file_problem = problem
-        return variables
+        if not (setting := self._config.settings.env_file):
+            self.env_file_problem = None
+            return {}
+        file = await asyncio.to_thread(EnvFile.named, setting, self._config.path)
+        if file.problem and file.problem != self.env_file_problem:
+            self._store.pop_up(Popup("warning", file.problem))
+        self.env_file_problem = file.problem
+        return file.variables
 
     async def look(self, project: str, clients: Mapping[str, str] | None = None) -> Project:
         """Check afresh, since a pull can add hooks. Refuses a folder that has gone."""
         environment = await (
             self.environment(project) if clients is None else self.environment_for(project, clients)
         )
+        return await self._inspect(project, environment)
+
+    async def look_for_job(self, job_id: str, project: str, stored: Mapping[str, str]) -> Project:
+        return await self._inspect(project, await self.job_environment(job_id, project, stored))
+
+    async def _inspect(self, project: str, environment: dict[str, str]) -> Project:
         decision = self._store.projects.trusted(project)
 
         def inspect() -> Project:

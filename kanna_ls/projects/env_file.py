@@ -1,0 +1,63 @@
+"""The `env_file` that config.toml names."""
+
+import re
+from pathlib import Path
+from typing import Self
+
+from attrs import frozen
+
+_OPENS_A_QUOTE = re.compile(r"[^=\n]*=\s*['\"]")
+
+
+@frozen
+class EnvFile:
+    path: Path
+    # Those that could be read, also when there is a problem.
+    variables: dict[str, str]
+    # It names lines by number, since their text may be a key.
+    problem: str | None = None
+
+    @classmethod
+    def named(cls, setting: str, config_file: Path) -> Self:
+        """A relative `env_file` lies beside `config.toml`. Blocks."""
+        return cls.read(config_file.parent / Path(setting).expanduser())
+
+    @classmethod
+    def read(cls, path: Path) -> Self:
+        from dotenv.parser import parse_stream
+
+        try:
+            with path.open(encoding="utf-8-sig") as file:
+                bindings = list(parse_stream(file))
+        except OSError as error:
+            problem = f"Cannot read the env_file {path}: {error.strerror}. Mend it, or config.toml."
+            return cls(path, {}, problem)
+        except UnicodeError:
+            return cls(path, {}, _not_utf8(path))
+        # UTF-16 with no byte order mark decodes, into text that no environment can hold.
+        if any("\0" in each.original.string for each in bindings):
+            return cls(path, {}, _not_utf8(path))
+        variables = {
+            each.key: each.value for each in bindings if each.key and each.value is not None
+        }
+        mistakes = [
+            _mistake(*each.original)
+            for each in bindings
+            if each.error or (each.key and each.value is None)
+        ]
+        problem = f"In the env_file {path}, {'; '.join(mistakes)}. Mend it."
+        return cls(path, variables, problem if mistakes else None)
+
+
+def _not_utf8(path: Path) -> str:
+    return f"The env_file {path} is not UTF-8 text; it may be UTF-16. Save it as UTF-8."
+
+
+def _mistake(text: str, line: int) -> str:
+    """`text` is what the parser gave up on, with the blank lines before it."""
+    first = line + text[: len(text) - len(text.lstrip())].count("\n")
+    last = first + text.strip().count("\n")
+    if not _OPENS_A_QUOTE.match(text.lstrip()):
+        return f"line {first} is not NAME=value, and is ignored"
+    lost = "it is" if first == last else f"lines {first} to {last} are"
+    return f"line {first} has a quote that is not closed at the end of its value, so {lost} ignored"
