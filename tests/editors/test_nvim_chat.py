@@ -6,6 +6,7 @@ import re
 import pytest
 
 from tests.editors.driving import neovim
+from tests.support.client import tool_call
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
@@ -107,7 +108,7 @@ def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     nvim.see("│done")
     assert (sandbox.project / "made").exists()
 
-    nvim.see(r"✓ .*touch made.* \+3 lines")
+    nvim.see(r"✓ .*touch made.* ▸")
     assert "│    102" not in nvim.screen()
     nvim.go_to(TRANSCRIPT, "✓ ")
     nvim.type("<CR>")
@@ -159,7 +160,7 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     nvim.send("/cron check ci spawn @yearly")
     nvim.command("Kanna rename 100% %{nightly}")
     nvim.see(re.escape(" 100% %{nightly}"))
-    nvim.see("no run +in .*check ci")
+    nvim.see("no run +next in .*check ci")
     nvim.type("ia draft")
 
     nvim.open_chat("new")
@@ -221,13 +222,23 @@ def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, n
     nvim.type("i[[shell echo by the agent | tee kept.txt app.py]]<C-s>")
     nvim.until(lambda: nvim.text("python") == "by the agent")
     assert (nvim.text("text"), nvim.mode()) == ("unsaved", "i")
+    nvim.notice("kept.txt changed on disk, and its buffer is unsaved")
+
+    write = tool_call("Write", file_path=str(sandbox.project / "new.md"), content="-- one\n")
+    nvim.send(f"{write} [[say see found.lua:2]]")
+    nvim.see(r"✓ .*new.md \+1 -0 ▸")
+    (sandbox.project / "found.lua").write_text("first\nsecond\n")
+    nvim.see("│see found.lua")
+    nvim.go_to(TRANSCRIPT, "see found.lua")
+    nvim.type("wgF")
+    nvim.until(lambda: nvim.lua("vim.fn.getline('.')") == "second")
 
 
 @pytest.mark.own_host
 def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim):
     nvim.open_chat()
     nvim.send("/cron check ci spawn @yearly")
-    nvim.see("no run +in .*check ci")
+    nvim.see("no run +next in .*check ci")
     nvim.until(lambda: "‹Pause›" in nvim.text(TRANSCRIPT), "the card")
     transcript, first = nvim.text(TRANSCRIPT), sandbox.host().pid
     nvim.type("i/cron half a thought")

@@ -63,10 +63,14 @@ def test_a_card_offers_its_fix_and_a_job_is_edited_without_losing_the_draft(sand
     nvim.go_to(JOBS, "check ci")
     nvim.type("e")
     nvim.until(lambda: nvim.text(COMPOSER) == job["editLine"])
+    nvim.type("<Esc>ccanother")
+    nvim.go_to(JOBS, "check ci")
+    nvim.type("e")
+    nvim.until(lambda: nvim.text(COMPOSER) == job["editLine"])
     nvim.command("s/30m/5h")
     nvim.type("<CR>")
     nvim.see(r"in \dh \d+m +check ci")
-    assert nvim.text(COMPOSER) == "a draft"
+    assert nvim.text(COMPOSER) == "a draft\nanother"
     assert [(each["id"], each["schedule"]) for each in jobs_in(sandbox)] == [
         (job["id"], "every 5h")
     ]

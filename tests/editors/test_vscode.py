@@ -4,7 +4,6 @@ Starting the editor takes longer than most of these tests, so they share one. Ea
 """
 
 import re
-from contextlib import closing
 
 import pytest
 from playwright.sync_api import expect
@@ -24,14 +23,10 @@ def sandbox(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def open_window(sandbox):
-    with vscode.code_server(sandbox, vscode.package()) as address, vscode.chromium() as browser:
-        yield lambda folder=sandbox.project: vscode.Window(browser, address, folder)
-
-
-@pytest.fixture(scope="module")
-def first_window(open_window):
-    return open_window()
+def first_window(sandbox):
+    vsix = vscode.package(sandbox.root / "kanna.vsix")
+    with vscode.code_server(sandbox, vsix) as address, vscode.chromium() as browser:
+        yield vscode.Window(browser, address, sandbox.project)
 
 
 @pytest.fixture
@@ -80,8 +75,6 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
     button(window.entries("run"), "Open chat").click()
     expect(window.entries("assistant")).to_contain_text("CI is green")
 
-    window.reload()
-    expect(window.entries("assistant")).to_contain_text("CI is green")
     window.command("Kanna: Show Cron Jobs")
     job = window.tab.get_by_role("listitem", name="check ci")
     expect(job.get_by_role("img", name="Recent runs: completed")).to_be_visible()
@@ -92,7 +85,8 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
 
 
 def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sandbox):
-    window.send("think [[sleep 600]]")
+    window.box.fill("think [[sleep 600]]")
+    button(window.chat, "Send").dblclick()
     streamed = window.entries("assistant").first
     expect(streamed).to_contain_text("...")
     window.send("[[say the queued one]]")
@@ -129,30 +123,42 @@ def test_a_stopped_host_stays_stopped_and_a_missing_program_is_explained(window,
     expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
 
 
-def test_two_windows_stay_in_step(window, open_window, sandbox):
+def test_it_keeps_in_step_with_another_client(window, sandbox):
     notes = sandbox.project / "notes.txt"
-    window.send("take notes " + tool_call("Write", file_path=str(notes), content="a new line\n"))
+
+    async def ask(client):
+        chat = await client.new_chat(title="take notes")
+        await chat.send("/cron water the plants inline @weekly")
+        await chat.send(tool_call("Write", file_path=str(notes), content="a new line\n"))
+        await chat.entry("question")
+
+    vscode.from_another_client(sandbox, ask)
+    expect(window.status).to_contain_text("1 waiting for you")
+    expect(window.row("take notes")).to_have_accessible_name(re.compile("has a job"))
+    window.status.click()
     expect(window.chat.locator(".question .diff .added")).to_contain_text("a new line")
+    expect(window.box).to_be_focused()
+    button(window.chat, "Allow").press("Enter")
+    expect(window.entries("question").locator(".tag")).to_have_text("Allow")
+    expect(window.box).to_be_focused()
+    expect(window.entries("assistant")).to_contain_text("tool result")
+    assert notes.read_text() == "a new line\n"
 
-    with closing(open_window(sandbox.new_project("elsewhere"))) as other:
-        expect(other.status).to_contain_text("1 waiting for you")
-        other.status.click()
-        expect(other.box).to_be_focused()
-        button(other.chat, "Allow").press("Enter")
-        expect(other.box).to_be_focused()
-        expect(window.entries("question").locator(".tag")).to_have_text("Allow")
-        expect(button(window.chat, "Allow")).to_have_count(0)
-        for each in (window, other):
-            expect(each.entries("assistant")).to_contain_text("tool result")
-        assert notes.read_text() == "a new line\n"
+    window.box.fill("first draft")
+    edit = button(window.chat.locator(".jobs-panel"), "Edit")
+    edit.click()
+    expect(window.chat.locator(".set-aside")).to_contain_text("first draft")
+    window.box.fill("second draft")
+    edit.click()
+    expect(window.box).to_have_value(re.compile("^/cron update"))
+    button(window.chat, "Bring it back").click()
+    expect(window.box).to_have_value("first draft\nsecond draft")
 
-        other.send("/cron water the plants inline @weekly")
-        expect(window.row("take notes")).to_have_accessible_name(re.compile("has a job"))
-        other.command("Kanna: Delete Chat")
-        expect(other.dialog).to_contain_text("water the plants")
-        button(other.dialog, "Delete").click()
-        expect(window.row("take notes")).to_have_count(0)
-        expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
+    window.command("Kanna: Delete Chat")
+    expect(window.dialog).to_contain_text("water the plants")
+    button(window.dialog, "Delete").click()
+    expect(window.row("take notes")).to_have_count(0)
+    expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
 
 
 def test_what_a_model_writes_stays_text(window, sandbox):
@@ -224,7 +230,13 @@ def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
 
 def test_a_long_history_loads_as_it_is_scrolled(window, sandbox):
     lines = [f"/cron pause number{number}" for number in range(40)]
-    vscode.fill_chat(sandbox, "A long one", lines)
+
+    async def fill(client):
+        chat = await client.new_chat(title="A long one")
+        for line in lines:
+            await chat.send(line)
+
+    vscode.from_another_client(sandbox, fill)
     window.row("A long one").click()
     sent = window.entries("user")
     expect(sent).to_have_text(lines[10:])

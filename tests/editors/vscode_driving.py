@@ -7,6 +7,7 @@ import re
 import shutil
 import subprocess
 import time
+import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from pathlib import Path
@@ -62,10 +63,10 @@ def install_dependencies():
         npm("ci")
 
 
-def package():
+def package(vsix):
     install_dependencies()
-    npm("run", "package")
-    return EXTENSION / "kanna.vsix"
+    npm("run", "package", "--", "--out", vsix)
+    return vsix
 
 
 @contextmanager
@@ -79,10 +80,13 @@ def code_server(sandbox, vsix, *flags):
     command = [prefix / "bin/node", prefix / "share/code-server/out/node/entry.js"]
     command += ["--user-data-dir", user, "--extensions-dir", user / "extensions"]
     command += ["--disable-telemetry", "--disable-update-check"]
+    command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-proxy", *flags]
     # No marketplace, and no login shell to replace PATH.
     env = {**sandbox.env, "EXTENSIONS_GALLERY": "{}", "VSCODE_CLI": "1"}
-    subprocess.run([*command, "--install-extension", vsix], env=env, check=True)
-    command += ["--auth", "none", "--bind-addr", "127.0.0.1:0", "--disable-proxy", *flags]
+    # This is all that installing does, and it saves starting the editor twice.
+    with zipfile.ZipFile(vsix) as packed:
+        packed.extractall(user / "unpacked")
+    shutil.move(user / "unpacked/extension", user / "extensions/kanna")
     log = sandbox.root / "code-server.log"
     with log.open("w") as output, psutil.Popen(command, env=env, stdout=output) as server:
         try:
@@ -110,21 +114,19 @@ def chromium():
         browser.close()
 
 
-def fill_chat(sandbox, title, messages):
-    """From another client, which is much faster than typing."""
+def from_another_client(sandbox, work):
+    """Much faster than typing, or than a second window. Returns what `work(client)` does."""
 
-    async def fill():
+    async def run():
         client = await Client(sandbox).start()
         try:
-            chat = await client.new_chat(title=title)
-            for text in messages:
-                await chat.send(text)
+            return await work(client)
         finally:
             await client.close()
 
     # Playwright has this thread's event loop.
     with ThreadPoolExecutor() as pool:
-        pool.submit(asyncio.run, fill()).result()
+        return pool.submit(asyncio.run, run()).result()
 
 
 class Window:
@@ -196,9 +198,6 @@ class Window:
 
     def entries(self, kind):
         return self.chat.locator(f".entry[data-kind={kind}]")
-
-    def close(self):
-        self.page.close()
 
     def reload(self):
         with self.page.expect_event("load"):

@@ -6,7 +6,7 @@ import { gatherDeltas } from "../src/extension/gatherDeltas";
 import type { ChatNews } from "../src/shared/bridge";
 import type { Entry } from "../src/shared/model";
 import * as text from "../src/shared/text";
-import { duration, splitTitle } from "../src/shared/words";
+import { duration, folderName, splitTitle } from "../src/shared/words";
 import { diffLines } from "../src/webview/chat/diffLines";
 import { inReadingOrder, withNews } from "../src/webview/chat/entries";
 
@@ -82,6 +82,12 @@ test("a file's name counts for more than its folder", () => {
 test("a length of time has its two largest units", () => {
   const lengths = [-5, 1, 59_001, 3_600_000, 90_061_000].map((each) => duration(each));
   assert.deepEqual(lengths, ["0s", "1s", "1m 0s", "1h 0m", "1d 1h"]);
+});
+
+test("folders of one name are told apart by the folders above them", () => {
+  const folders = ["/work/a/app", "/work/b/app", "/app", "/work/docs"];
+  const names = folders.map((each) => folderName(each, folders));
+  assert.deepEqual(names, ["a/app", "b/app", "/app", "docs"]);
 });
 
 test("a spawned chat's title splits at its last dot, unless it was renamed", () => {

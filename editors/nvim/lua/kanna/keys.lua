@@ -11,6 +11,7 @@ M.defaults = {
   send_insert = { '<C-s>', 'Send, in Insert mode', mode = 'i' },
   actions = { '<CR>', 'Act on what is under the cursor' },
   compose = { { 'i', 'a' }, 'Write a message' },
+  open_file = { { 'gf', 'gF' }, 'Open the file under the cursor' },
   next_message = { ']]', 'Next message or run' },
   previous_message = { '[[', 'Previous message or run' },
   cancel = { '<C-c>', 'Stop the turn' },

@@ -3,27 +3,32 @@
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
 import { fenced, mention, withoutIcons } from "../shared/text";
-import { age, baseName, chatTitle, counted } from "../shared/words";
+import { age, chatTitle, counted } from "../shared/words";
 import type { ChatPanes } from "./chatPanes";
 import type { Node } from "./chatTree";
+import { showUnsaved } from "./files";
+import { ALL_CHATS } from "./mirror";
 import { confirm } from "./notify";
 import type { Services } from "./services";
 
 export function chatCommands(services: Services, panes: ChatPanes) {
-  const { connection, wire, mirror } = services;
+  const { connection, wire, mirror, projects } = services;
 
   async function pickChat(): Promise<string | undefined> {
     await connection.ensure();
     const items = mirror.newestChats().map((chat) => ({
       label: withoutIcons(chatTitle(chat)),
-      description: [baseName(chat.project), age(chat.updatedAt, Date.now())]
+      description: [projects.name(chat.project), age(chat.updatedAt, Date.now())]
         .concat(chat.archived ? "archived" : [])
         .join(" · "),
       chatId: chat.id,
     }));
     const placeHolder = items.length ? "Search chats by title or project" : "No chats yet";
     const options = { placeHolder, matchOnDescription: true };
-    return (await vscode.window.showQuickPick(items, options))?.chatId;
+    const older = { label: "$(ellipsis) Show older chats", alwaysShow: true, chatId: undefined };
+    const hasOlder = ALL_CHATS.some((filter) => mirror.hasOlder(filter));
+    const picked = await vscode.window.showQuickPick(hasOlder ? [...items, older] : items, options);
+    return picked === older ? mirror.loadChats(ALL_CHATS).then(pickChat) : picked?.chatId;
   }
 
   const onChat = (work: (chat: Chat) => Promise<unknown>) => async (node?: Node) => {
@@ -67,8 +72,9 @@ export function chatCommands(services: Services, panes: ChatPanes) {
         await wire.deleteChat({ chatId: chat.id });
       }
     }),
-    "kanna.exportChat": onChat(async ({ id }) => {
-      await showText((await wire.exportChat({ chatId: id })).text, "markdown");
+    "kanna.exportChat": onChat(async ({ id, project }) => {
+      const { text } = await wire.exportChat({ chatId: id });
+      await showUnsaved(projects.local(project), "chat", "md", text);
     }),
     "kanna.stopTurn": onChat(({ id }) => wire.cancel({ chatId: id })),
     "kanna.addSelection": async () => {
@@ -87,11 +93,6 @@ export function chatCommands(services: Services, panes: ChatPanes) {
       );
     },
   };
-}
-
-export async function showText(content: string, language: string): Promise<void> {
-  const document = await vscode.workspace.openTextDocument({ content, language });
-  await vscode.window.showTextDocument(document);
 }
 
 /** The text itself goes in, since it may not be saved. With nothing selected, the cursor's line. */

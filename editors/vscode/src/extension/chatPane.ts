@@ -17,9 +17,14 @@ interface Frame {
   readonly visible: boolean;
 }
 
+const NEW_CHAT = "newChat";
+
+/** What was chosen for the chat that does not exist yet. Like its draft, it outlives the window. */
+export function keptChoice({ context }: Services): { project?: string | null; agent?: Agent } {
+  return context.workspaceState.get(NEW_CHAT, {});
+}
+
 export class ChatPane implements vscode.Disposable {
-  /** What was chosen for a chat that does not exist yet. */
-  private choice: Agent = {};
   private providers: Providers | null = null;
   private posted = "";
   /** Messages go one at a time, or two quick ones would each create a chat. */
@@ -78,14 +83,15 @@ export class ChatPane implements vscode.Disposable {
   }
 
   private get agent(): Agent {
-    const { chat, providers, choice } = this;
+    const { chat, providers } = this;
     if (!chat)
       return {
         provider: providers?.default,
         permissions: providers?.defaultPermissions,
-        ...choice,
-      };
-    return { provider: chat.provider, model: chat.model ?? "", permissions: chat.permissions };
+        ...keptChoice(this.services).agent,
+      } as Agent;
+    const { provider, model, permissions } = chat;
+    return { provider, model: model ?? "", permissions } as Agent;
   }
 
   show(chatId: string): void {
@@ -96,7 +102,7 @@ export class ChatPane implements vscode.Disposable {
 
   showNew(project = this.services.projects.current): void {
     this.target = { chatId: null, project };
-    this.choice = {};
+    this.keepChoice({});
     this.load();
   }
 
@@ -151,10 +157,11 @@ export class ChatPane implements vscode.Disposable {
   }
 
   private postState(): void {
-    const { connection, mirror } = this.services;
+    const { connection, mirror, projects } = this.services;
     const state: ChatState = {
       status: connection.status,
       project: this.project,
+      projectName: this.project && projects.name(this.project),
       chatId: this.chatId,
       chat: this.chat ?? null,
       agent: this.agent,
@@ -182,7 +189,8 @@ export class ChatPane implements vscode.Disposable {
     const { wire, mirror, projects } = this.services;
     const project = target.project ?? (await projects.pick());
     if (project === undefined) throw new Error("Choose a folder for the agent to work in.");
-    const { chat } = await wire.createChat({ project, ...this.choice });
+    const { chat } = await wire.createChat({ project, ...keptChoice(this.services).agent });
+    this.keepChoice(undefined);
     mirror.putChat(chat);
     Object.assign(target, { chatId: chat.id });
     if (target === this.target) {
@@ -197,11 +205,18 @@ export class ChatPane implements vscode.Disposable {
   private async choose(change: Agent): Promise<void> {
     const { chatId } = this;
     if (chatId === null) {
-      this.choice = { ...this.choice, ...(change.provider && { model: undefined }), ...change };
+      const { agent } = keptChoice(this.services);
+      this.keepChoice({ ...agent, ...(change.provider && { model: undefined }), ...change });
       this.postState();
     } else {
       await this.services.wire.updateChat({ chatId, ...change });
     }
+  }
+
+  private keepChoice(agent: Agent | undefined): void {
+    const { context, connection } = this.services;
+    const kept = agent && { project: this.project, agent };
+    connection.inBackground(() => context.workspaceState.update(NEW_CHAT, kept));
   }
 
   private handlers(): Handlers<ChatCalls> {
@@ -213,6 +228,7 @@ export class ChatPane implements vscode.Disposable {
     };
     return {
       edit: (visit, text) => this.draft.edit(visit, text),
+      restoreDraft: () => this.draft.restore(),
       suggest: async (text, cursor) => {
         const { folder } = this;
         const known = await this.draft.suggest(text, cursor);

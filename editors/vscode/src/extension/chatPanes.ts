@@ -1,10 +1,11 @@
 /** Where chats are shown. A chat is in one pane of a window at most, since it has one draft. */
 
 import * as vscode from "vscode";
-import { baseName, chatTitle, shortened } from "../shared/words";
-import { ChatPane } from "./chatPane";
+import { chatTitle, shortened } from "../shared/words";
+import { ChatPane, keptChoice } from "./chatPane";
 import { forgetDraft, type Target } from "./draft";
 import type { Services } from "./services";
+import { isNotFound } from "./wire";
 
 const VIEW = "kanna.chatView";
 const TAB = "kanna.chatTab";
@@ -48,6 +49,7 @@ export class ChatPanes {
   }
 
   async show(chatId: string): Promise<ChatPane> {
+    await this.checkExists(chatId);
     const tab = this.tabOf(chatId);
     if (!tab) return this.inSide((pane) => pane.show(chatId));
     this.tabs.get(tab)?.reveal();
@@ -73,6 +75,15 @@ export class ChatPanes {
       this.fillTab(panel, chatId);
     }
     await this.show(chatId);
+  }
+
+  /** Runs and pop-ups outlive the chats that they name. */
+  private async checkExists(chatId: string): Promise<void> {
+    const { connection, mirror, wire } = this.services;
+    if (mirror.chats.has(chatId) || !connection.isUp) return;
+    await wire.history({ chatId, limit: 1 }).catch((error: unknown) => {
+      throw isNotFound(error) ? new Error("That chat has been deleted.") : error;
+    });
   }
 
   private get activeTab(): ChatPane | undefined {
@@ -101,11 +112,11 @@ export class ChatPanes {
     let announced: string | undefined;
     const target: Target =
       shown === null || this.tabOf(shown)
-        ? { chatId: null, project: projects.current }
+        ? { chatId: null, project: keptChoice(this.services).project ?? projects.current }
         : { chatId: shown };
     const pane = new ChatPane(this.services, view, target, ({ chat, chatId, project }) => {
       const isElsewhere = project !== null && projects.local(project) !== projects.current;
-      view.description = [chat && chatTitle(chat), isElsewhere && baseName(project)]
+      view.description = [chat && chatTitle(chat), isElsewhere && projects.name(project)]
         .filter(Boolean)
         .join(" · ");
       if (chat && chat.id !== announced) this.turned.fire(chat.id);

@@ -2,12 +2,13 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { age, baseName, chatTitle, counted, splitTitle } from "../shared/words";
+import { age, chatTitle, counted, splitTitle } from "../shared/words";
+import { ALL_CHATS, type ChatFilter } from "./mirror";
+import { attempt } from "./notify";
 import type { Services } from "./services";
 
 const VIEW = "kanna.chats";
 const SCHEME = "kanna-chat";
-const AT_FIRST = 50;
 const AGES_REDRAWN = 60_000;
 
 const STATUSES: Record<string, { icon: string; color: string; words: string }> = {
@@ -25,8 +26,6 @@ export class Node extends vscode.TreeItem {
 export class ChatTree implements vscode.TreeDataProvider<Node> {
   private roots: Node[] = [];
   private readonly chatNodes = new Map<string, Node>();
-  /** How many rows each long list shows. */
-  private readonly shown = new Map<string, number>();
   private drawn = "";
   private readonly view: vscode.TreeView<Node>;
   private readonly changed = new vscode.EventEmitter<undefined>();
@@ -40,10 +39,9 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
       { dispose: () => clearInterval(timer) },
       services.mirror.onChange(() => this.draw()),
       vscode.window.registerFileDecorationProvider({ provideFileDecoration: decorate }),
-      vscode.commands.registerCommand("kanna.showMoreChats", (id: string) => {
-        this.shown.set(id, (this.shown.get(id) ?? AT_FIRST) * 2);
-        this.draw();
-      }),
+      vscode.commands.registerCommand("kanna.showMoreChats", (filters: ChatFilter[]) =>
+        attempt(() => services.connection.ensure().then(() => services.mirror.loadChats(filters))),
+      ),
     );
   }
 
@@ -70,9 +68,11 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const chats = mirror.newestChats();
     const byProject = groupBy(chats, (chat) => chat.project);
     this.chatNodes.clear();
-    this.roots = projects
-      .sorted(byProject.keys())
-      .map((project) => this.projectNode(project, byProject.get(project) ?? []));
+    const folders = projects.sorted(byProject.keys());
+    this.roots = folders.map((project) =>
+      this.projectNode(project, projects.name(project), byProject.get(project) ?? []),
+    );
+    if (ALL_CHATS.some((filter) => mirror.hasOlder(filter))) this.roots.push(olderNode(ALL_CHATS));
     const value = chats.filter(wantsAttention).length;
     this.view.badge = value
       ? { value, tooltip: `${counted(value, "chat")} to look at` }
@@ -85,26 +85,22 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     this.drawn = drawn;
   }
 
-  private projectNode(project: string, chats: Chat[]): Node {
-    const { projects } = this.services;
+  private projectNode(project: string, label: string, chats: Chat[]): Node {
+    const { mirror, projects } = this.services;
+    const node = groupNode(project, label, "root-folder", chats);
     const current = chats.filter((chat) => !chat.archived);
-    const archived = chats.filter((chat) => chat.archived);
-    const rows = [...groupBy(current, (chat) => chat.jobId ?? chat.id)];
-    const node = this.list(
-      project,
-      baseName(project),
-      "root-folder",
-      chats,
-      rows,
-      ([id, group]) => {
-        const [newest] = group as [Chat];
-        return newest.jobId === null ? this.chatNode(newest) : this.jobNode(id, group);
-      },
-    );
-    if (archived.length) {
-      const toNode = (chat: Chat) => this.chatNode(chat);
-      adopt(node, this.chatList(`${project}:archived`, "Archived", "archive", archived, toNode));
+    for (const [id, group] of groupBy(current, (chat) => chat.jobId ?? chat.id)) {
+      const [newest] = group as [Chat];
+      adopt(node, newest.jobId === null ? this.chatNode(newest) : this.jobNode(id, group));
     }
+    const archived = chats.filter((chat) => chat.archived);
+    if (archived.length) {
+      const archive = groupNode(`${project}:archived`, "Archived", "archive", archived);
+      for (const chat of archived) adopt(archive, this.chatNode(chat));
+      adopt(node, archive);
+    }
+    const own = { project, spawned: false };
+    if (mirror.hasOlder(own)) adopt(node, olderNode([own]));
     if (projects.open.includes(project) || !projects.open.length) {
       node.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;
     }
@@ -115,44 +111,8 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   private jobNode(jobId: string, chats: Chat[]): Node {
     const label =
       this.services.mirror.jobs.get(jobId)?.title ?? splitTitle(chatTitle(chats[0])).job;
-    return this.chatList(jobId, label, "history", chats, (chat) =>
-      this.chatNode(chat, splitTitle(chatTitle(chat)).run),
-    );
-  }
-
-  private chatList(
-    id: string,
-    label: string,
-    icon: string,
-    chats: Chat[],
-    toNode: (chat: Chat) => Node,
-  ): Node {
-    const node = this.list(id, label, icon, chats, chats, toNode);
-    node.description = counted(chats.length, "chat");
-    return node;
-  }
-
-  private list<Row>(
-    id: string,
-    label: string,
-    icon: string,
-    chats: Chat[],
-    rows: Row[],
-    toNode: (row: Row) => Node,
-  ): Node {
-    const node = new Node(label, vscode.TreeItemCollapsibleState.Collapsed);
-    const shown = this.shown.get(id) ?? AT_FIRST;
-    node.id = id;
-    node.tooltip = label;
-    node.iconPath = new vscode.ThemeIcon(icon);
-    node.resourceUri = marks({ unread: chats.some(wantsAttention), hasActiveJob: false });
-    for (const row of rows.slice(0, shown)) adopt(node, toNode(row));
-    if (rows.length > shown) {
-      const more = new Node(`Show more (${rows.length - shown} older)`);
-      more.iconPath = new vscode.ThemeIcon("ellipsis");
-      more.command = { title: "Show more", command: "kanna.showMoreChats", arguments: [id] };
-      adopt(node, more);
-    }
+    const node = groupNode(jobId, label, "history", chats);
+    for (const chat of chats) adopt(node, this.chatNode(chat, splitTitle(chatTitle(chat)).run));
     return node;
   }
 
@@ -175,6 +135,22 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     this.chatNodes.set(chat.id, node);
     return node;
   }
+}
+
+function groupNode(id: string, label: string, icon: string, chats: Chat[]): Node {
+  const node = new Node(label, vscode.TreeItemCollapsibleState.Collapsed);
+  node.id = id;
+  node.tooltip = label;
+  node.iconPath = new vscode.ThemeIcon(icon);
+  node.resourceUri = marks({ unread: chats.some(wantsAttention), hasActiveJob: false });
+  return node;
+}
+
+function olderNode(filters: ChatFilter[]): Node {
+  const node = new Node("Show older chats");
+  node.iconPath = new vscode.ThemeIcon("ellipsis");
+  node.command = { title: "Show", command: "kanna.showMoreChats", arguments: [filters] };
+  return node;
 }
 
 function wantsAttention(chat: Chat): boolean {

@@ -13,6 +13,12 @@ interface Kept {
   text: string;
   /** What was in the box before a job's line took its place. */
   setAside?: string;
+  /** That line, as it was put there. */
+  lent?: string;
+}
+
+function joined(...texts: (string | undefined)[]): string {
+  return texts.filter(Boolean).join("\n");
 }
 
 function keyOf(chatId: string | null): string {
@@ -52,17 +58,25 @@ export class Draft implements vscode.Disposable {
     if (visit === this.visit) this.keep({ ...this.kept, text });
   }
 
-  /** Put `text` in the box. What was there comes back once that is sent. */
+  /** Put `text` in the box. Whatever the user had typed comes back once that is sent. */
   borrow(text: string): void {
-    this.keep({ text, setAside: this.kept.setAside ?? this.kept.text });
+    const { kept } = this;
+    const setAside = joined(kept.setAside, kept.text === kept.lent ? "" : kept.text);
+    this.keep({ text, lent: text, setAside });
     this.show();
   }
 
   giveBack(): void {
     const { text, setAside } = this.kept;
     if (setAside === undefined) return;
-    this.keep({ text: setAside + text });
+    this.keep({ text: joined(setAside, text) });
     this.show();
+  }
+
+  /** Take back what was set aside, without sending. An unchanged line is dropped. */
+  restore(): void {
+    if (this.kept.text === this.kept.lent) this.kept = { ...this.kept, text: "" };
+    this.giveBack();
   }
 
   async suggest(text: string, cursor: number): Promise<Suggestion[]> {
@@ -76,7 +90,8 @@ export class Draft implements vscode.Disposable {
   }
 
   private show(): void {
-    this.post({ type: "draft", visit: ++this.visit, text: this.kept.text });
+    const { text, setAside = "" } = this.kept;
+    this.post({ type: "draft", visit: ++this.visit, text, setAside });
   }
 
   private keep(kept: Kept): void {

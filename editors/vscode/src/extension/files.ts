@@ -30,6 +30,21 @@ export async function openFile(folder: string, place: Place): Promise<void> {
   await vscode.commands.executeCommand("vscode.open", uri, { selection });
 }
 
+/** Show `text` as a new file in `folder`. A nameless one would be named after its first line. */
+export async function showUnsaved(folder: string, stem: string, ending: string, text: string) {
+  const isTaken = async (file: string) =>
+    vscode.workspace.textDocuments.some((open) => open.uri.fsPath === file) ||
+    fileExists(folder, file);
+  let file = path.join(folder, `${stem}.${ending}`);
+  for (let copy = 2; await isTaken(file); copy++) {
+    file = path.join(folder, `${stem}-${copy}.${ending}`);
+  }
+  const editor = await vscode.window.showTextDocument(
+    vscode.Uri.file(file).with({ scheme: "untitled" }),
+  );
+  await editor.edit((edit) => edit.insert(new vscode.Position(0, 0), text));
+}
+
 let listed: { folder: string; until: number; files: Promise<string[]> } | undefined;
 
 export async function suggestFiles(

@@ -1,10 +1,11 @@
 /** Commands on jobs, and on the host that runs them. */
 
+import { homedir } from "node:os";
 import * as vscode from "vscode";
 import type { Job } from "../shared/model";
 import { capital, counted } from "../shared/words";
-import { showText } from "./chatCommands";
 import type { ChatPanes } from "./chatPanes";
+import { showUnsaved } from "./files";
 import type { JobsPage } from "./jobsPage";
 import { attempt, confirm, notify } from "./notify";
 import type { Services } from "./services";
@@ -39,8 +40,9 @@ export function jobCommands(services: Services, panes: ChatPanes, jobsPage: Jobs
     },
     "kanna.exportJobs": async () => {
       await connection.ensure();
-      const { text } = await wire.exportJobs({ project: projects.current ?? undefined });
-      if (text) await showText(text, "kanna");
+      const project = projects.current;
+      const { text } = await wire.exportJobs({ project });
+      if (text) await showUnsaved(project ?? homedir(), "jobs", "kanna", text);
       else void notify("info", "This project has no jobs to export.");
     },
     "kanna.applyFile": async (uri = vscode.window.activeTextEditor?.document.uri) => {

@@ -70,9 +70,15 @@ export class JobsPage {
       status: connection.status,
       projects: projects
         .sorted(jobs.map((job) => job.project))
-        .map((folder) => ({ folder, jobs: jobs.filter((job) => job.project === folder) })),
+        .map((folder) => ({
+          folder,
+          name: projects.name(folder),
+          jobs: jobs.filter((job) => job.project === folder),
+        })),
       chatTitles: Object.fromEntries(
-        jobs.map(({ chatId }) => [chatId, chatTitle(mirror.chats.get(chatId))]),
+        jobs
+          .flatMap(({ chatId }) => mirror.chats.get(chatId) ?? [])
+          .map((chat) => [chat.id, chatTitle(chat)]),
       ),
     };
     this.open.page.post({ type: "state", state });

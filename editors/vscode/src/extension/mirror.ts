@@ -1,16 +1,26 @@
-/** This window's copy of the host's chats and jobs, which every view draws from. */
+/** This window's copy of the host's jobs and its newer chats, which every view draws from. */
 
 import * as vscode from "vscode";
-import type { Chat, Job } from "../shared/model";
+import type { Chat, ChatListParams, Job } from "../shared/model";
 import type { Connection } from "./connection";
 import type { Wire } from "./wire";
 
 /** A job that fires every second should not redraw every view several times a second. */
 const REDRAW_DELAY = 40;
+const CHATS_AT_A_TIME = 50;
+
+export type ChatFilter = Omit<ChatListParams, "before" | "limit">;
+
+/** Listed apart, since one night of a frequent job would bury the user's own chats. */
+export const ALL_CHATS: ChatFilter[] = [{ spawned: false }, { spawned: true }];
 
 export class Mirror {
-  chats = new Map<string, Chat>();
+  readonly chats = new Map<string, Chat>();
   jobs = new Map<string, Job>();
+  /** By filter: where its next older page starts, or null after its last. */
+  private readonly cursors = new Map<string, string | null>();
+  /** Chats from an earlier connection, which may have been deleted since. */
+  private unconfirmed = new Set<string>();
   private timer: NodeJS.Timeout | undefined;
   private readonly changed = new vscode.EventEmitter<void>();
   /** Also fires when the connection changes. */
@@ -20,8 +30,12 @@ export class Mirror {
     connection: Connection,
     private readonly wire: Wire,
   ) {
-    connection.onChange(() => this.touch());
-    connection.onUp(() => Promise.all([this.loadJobs(), this.loadChats()]));
+    connection.onChange(() => {
+      // Without a host nothing runs and nothing waits.
+      if (!connection.isUp) for (const chat of this.chats.values()) chat.status = "idle";
+      this.touch();
+    });
+    connection.onUp(() => Promise.all([this.loadJobs(), this.loadNewestChats()]));
     wire.onChatChanged(({ chat }) => this.putChat(chat));
     wire.onChatRemoved(({ chatId }) => {
       this.chats.delete(chatId);
@@ -39,6 +53,7 @@ export class Mirror {
 
   putChat(chat: Chat): void {
     this.chats.set(chat.id, chat);
+    this.unconfirmed.delete(chat.id);
     this.touch();
   }
 
@@ -46,6 +61,28 @@ export class Mirror {
     return [...this.chats.values()].sort(
       (a, b) => Date.parse(b.updatedAt) - Date.parse(a.updatedAt),
     );
+  }
+
+  /** True once a page has shown that the host has more such chats than are held here. */
+  hasOlder(filter: ChatFilter): boolean {
+    return typeof this.cursors.get(JSON.stringify(filter)) === "string";
+  }
+
+  hasAll(filter: ChatFilter): boolean {
+    return this.cursors.get(JSON.stringify(filter)) === null;
+  }
+
+  /** Load the next page of each filter. */
+  async loadChats(filters: ChatFilter[]): Promise<void> {
+    const load = async (filter: ChatFilter) => {
+      const key = JSON.stringify(filter);
+      const before = this.cursors.get(key);
+      const page = await this.wire.listChats({ ...filter, before, limit: CHATS_AT_A_TIME });
+      this.cursors.set(key, page.cursor);
+      for (const chat of page.chats) this.putChat(chat);
+    };
+    await Promise.all(filters.filter((filter) => !this.hasAll(filter)).map(load));
+    this.touch();
   }
 
   jobsOf(chatId: string | null): Job[] {
@@ -65,14 +102,10 @@ export class Mirror {
     this.touch();
   }
 
-  private async loadChats(): Promise<void> {
-    let before: string | undefined;
-    do {
-      const page = await this.wire.listChats({ before, limit: 1000 });
-      if (before === undefined) this.chats = new Map();
-      for (const chat of page.chats) this.chats.set(chat.id, chat);
-      this.touch();
-      before = page.cursor ?? undefined;
-    } while (before !== undefined);
+  private async loadNewestChats(): Promise<void> {
+    this.cursors.clear();
+    this.unconfirmed = new Set(this.chats.keys());
+    await this.loadChats(ALL_CHATS);
+    for (const chatId of this.unconfirmed) this.chats.delete(chatId);
   }
 }

@@ -1,6 +1,7 @@
 /** The folders of this window, under the names that the host has for them. */
 
 import * as vscode from "vscode";
+import { folderName } from "../shared/words";
 import type { Connection } from "./connection";
 import type { Mirror } from "./mirror";
 import type { Wire } from "./wire";
@@ -47,6 +48,13 @@ export class Projects {
     return this.folders.find((folder) => this.resolved.get(folder) === project) ?? project;
   }
 
+  /** What to call a project beside the others that this window knows. */
+  name(project: string): string {
+    const { chats, jobs } = this.mirror;
+    const known = [...chats.values(), ...jobs.values()].map((each) => each.project);
+    return folderName(this.resolved.get(project) ?? project, new Set([...this.open, ...known]));
+  }
+
   /** This window's folders come first. */
   sorted(projects: Iterable<string>): string[] {
     const all = new Set(projects);
@@ -69,7 +77,7 @@ export class Projects {
   private async introduce(folder: string): Promise<void> {
     const { project } = await this.wire.getProject({ project: folder });
     this.resolved.set(folder, project);
-    this.mirror.touch();
+    await this.mirror.loadChats([{ project, spawned: false }]);
     // A restricted window takes back only the trust that it gave. Trust given in a chat or in
     // Claude Code stays, or a look at the folder would change how its jobs run that night.
     const key = `trusted:${project}`;

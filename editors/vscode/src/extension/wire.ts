@@ -2,111 +2,67 @@
 
 import * as vscode from "vscode";
 import type * as lsp from "vscode-languageclient";
-import type {
-  Action,
-  Agent,
-  Answers,
-  Chat,
-  Entry,
-  EntryPage,
-  Job,
-  Model,
-  Providers,
-  Run,
-  RunPage,
-} from "../shared/model";
+import type { Action, Notifications, Requests } from "../shared/model";
 import type { Connection } from "./connection";
-
-interface OfChat {
-  chatId: string;
-}
-interface OfJob {
-  jobId: string;
-}
-interface OfProject {
-  project: string;
-}
-interface Paging {
-  before?: string;
-  limit?: number;
-}
-interface OfDocument {
-  textDocument: { uri: string };
-}
-type ChatChange = Agent & Partial<Pick<Chat, "title" | "archived" | "unread">>;
-type Method<Params, Result> = (params: Params) => Promise<Result>;
-type Nothing = Record<string, never>;
-
-export interface Popup {
-  type: number;
-  message: string;
-  chatId?: string | null;
-  actions?: Action[];
-}
-
-export interface Applied {
-  chatId: string | null;
-  changes: { action: string; line: string }[];
-}
 
 export type Wire = ReturnType<typeof createWire>;
 
 export function createWire(connection: Connection) {
-  const request =
-    <Params, Result = unknown>(method: string): Method<Params, Result> =>
-    async (params) =>
-      connection.running.sendRequest<Result>(method, params);
+  const lspRequest =
+    // eslint-disable-next-line @typescript-eslint/no-unnecessary-type-parameters -- LSP fixes both
+    <Params, Result = unknown>(method: string) =>
+      async (params: Params) =>
+        connection.running.sendRequest<Result>(method, params);
+  const request = <Method extends keyof Requests>(method: Method) =>
+    lspRequest<Requests[Method]["params"], Requests[Method]["result"]>(method);
   const notify = (method: string, params: object) => {
     if (!connection.isUp) return;
     connection.inBackground(() => connection.running.sendNotification(method, params));
   };
-  const on = connection.notification.bind(connection);
-  const execute = request<lsp.ExecuteCommandParams>("workspace/executeCommand");
-  const codeActions = request<lsp.CodeActionParams, lsp.CodeAction[] | null>(
+  const on = <Method extends keyof Notifications>(method: Method) =>
+    connection.notification<Notifications[Method]["params"]>(method);
+  const execute = lspRequest<lsp.ExecuteCommandParams>("workspace/executeCommand");
+  const codeActions = lspRequest<lsp.CodeActionParams, lsp.CodeAction[] | null>(
     "textDocument/codeAction",
   );
 
   return {
-    createChat: request<OfProject & Agent, { chat: Chat }>("kanna/chat/create"),
-    listChats: request<Paging, { chats: Chat[]; cursor: string | null }>("kanna/chat/list"),
-    openChat: request<OfChat & Paging, EntryPage & { chat: Chat }>("kanna/chat/open"),
-    history: request<OfChat & Paging, EntryPage>("kanna/chat/history"),
-    closeChat: request<OfChat>("kanna/chat/close"),
-    send: request<OfChat & { text: string; messageId: string }>("kanna/chat/send"),
-    answer: request<OfChat & { entryId: string; answers: Answers }>("kanna/chat/answer"),
-    cancel: request<OfChat>("kanna/chat/cancel"),
-    updateChat: request<OfChat & ChatChange>("kanna/chat/update"),
-    deleteChat: request<OfChat>("kanna/chat/delete"),
-    exportChat: request<OfChat, { text: string }>("kanna/chat/export"),
-    listJobs: request<Partial<OfChat>, { jobs: Job[] }>("kanna/job/list"),
-    resumeJob: request<OfJob>("kanna/job/resume"),
-    pauseAll: request<Nothing, { jobs: Job[] }>("kanna/job/pauseAll"),
-    exportJobs: request<Partial<OfProject>, { text: string }>("kanna/job/export"),
-    listRuns: request<OfJob & Paging, RunPage>("kanna/run/list"),
-    applyFile: request<{ path: string; text: string; dryRun: boolean }, Applied>(
-      "kanna/file/apply",
-    ),
-    getProject: request<OfProject, OfProject>("kanna/project/get"),
-    trustProject: request<OfProject & { trusted: boolean }>("kanna/project/trust"),
-    listProviders: request<Partial<OfProject>, Providers>("kanna/provider/list"),
-    listModels: request<Partial<OfProject> & { provider: string }, { models: Model[] }>(
-      "kanna/provider/models",
-    ),
-    stopHost: request<Nothing>("kanna/host/stop"),
+    createChat: request("kanna/chat/create"),
+    listChats: request("kanna/chat/list"),
+    openChat: request("kanna/chat/open"),
+    history: request("kanna/chat/history"),
+    closeChat: request("kanna/chat/close"),
+    send: request("kanna/chat/send"),
+    answer: request("kanna/chat/answer"),
+    cancel: request("kanna/chat/cancel"),
+    updateChat: request("kanna/chat/update"),
+    deleteChat: request("kanna/chat/delete"),
+    exportChat: request("kanna/chat/export"),
+    listJobs: request("kanna/job/list"),
+    resumeJob: request("kanna/job/resume"),
+    pauseAll: request("kanna/job/pauseAll"),
+    exportJobs: request("kanna/job/export"),
+    listRuns: request("kanna/run/list"),
+    applyFile: request("kanna/file/apply"),
+    getProject: request("kanna/project/get"),
+    trustProject: request("kanna/project/trust"),
+    listProviders: request("kanna/provider/list"),
+    listModels: request("kanna/provider/models"),
+    stopHost: request("kanna/host/stop"),
     /** Straight to the server: an action never runs one of the editor's own commands. */
     act: (action: Action) => execute({ command: action.command, arguments: action.arguments }),
 
-    onEntry: on<OfChat & { entry: Entry }>("kanna/chat/entry"),
-    onDelta: on<OfChat & { entryId: string; text: string }>("kanna/chat/delta"),
-    onChatChanged: on<{ chat: Chat }>("kanna/chat/changed"),
-    onChatRemoved: on<OfChat>("kanna/chat/removed"),
-    onShowChat: on<OfChat>("kanna/chat/show"),
-    onJobChanged: on<{ job: Job }>("kanna/job/changed"),
-    onJobRemoved: on<OfJob>("kanna/job/removed"),
-    onRunChanged: on<{ run: Run }>("kanna/run/changed"),
-    onRunRemoved: on<{ runId: string }>("kanna/run/removed"),
-    onShowRuns: on<OfJob>("kanna/run/show"),
-    onPopup: on<Popup>("window/showMessage"),
+    onEntry: on("kanna/chat/entry"),
+    onDelta: on("kanna/chat/delta"),
+    onChatChanged: on("kanna/chat/changed"),
+    onChatRemoved: on("kanna/chat/removed"),
+    onShowChat: on("kanna/chat/show"),
+    onJobChanged: on("kanna/job/changed"),
+    onJobRemoved: on("kanna/job/removed"),
+    onRunChanged: on("kanna/run/changed"),
+    onRunRemoved: on("kanna/run/removed"),
+    onShowRuns: on("kanna/run/show"),
+    onPopup: on("window/showMessage"),
 
     chatUri: (chatId: string) => `kanna://chat/${chatId}`,
     draftUri: (id: string, project: string) =>
@@ -127,7 +83,9 @@ export function createWire(connection: Connection) {
           connection.running.code2ProtocolConverter.asDiagnosticsSync(diagnostics),
         );
       }),
-    complete: request<lsp.CompletionParams, lsp.CompletionList | null>("textDocument/completion"),
+    complete: lspRequest<lsp.CompletionParams, lsp.CompletionList | null>(
+      "textDocument/completion",
+    ),
     codeActions,
     findingFixes: async (uri: vscode.Uri, range: vscode.Range, findings: vscode.Diagnostic[]) => {
       const { code2ProtocolConverter: toWire, protocol2CodeConverter: toEditor } =
@@ -139,10 +97,10 @@ export function createWire(connection: Connection) {
       });
       return toEditor.asCodeActionResult(actions ?? []);
     },
-    hover: request<OfDocument & { position: lsp.Position }, { contents: lsp.MarkupContent } | null>(
+    hover: lspRequest<lsp.HoverParams, { contents: lsp.MarkupContent } | null>(
       "textDocument/hover",
     ),
-    inlayHints: request<lsp.InlayHintParams, lsp.InlayHint[] | null>("textDocument/inlayHint"),
+    inlayHints: lspRequest<lsp.InlayHintParams, lsp.InlayHint[] | null>("textDocument/inlayHint"),
   };
 }
 

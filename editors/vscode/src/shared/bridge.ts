@@ -61,6 +61,7 @@ export interface Place {
 export interface ChatState {
   status: Status;
   project: string | null;
+  projectName: string | null;
   /** Null until the first message of a new chat is sent. */
   chatId: string | null;
   chat: Chat | null;
@@ -82,7 +83,7 @@ export type ChatNews =
   | { type: "turn" }
   | { type: "state"; state: ChatState }
   /** `visit` counts the drafts shown, so that a late keystroke cannot land in another chat. */
-  | { type: "draft"; visit: number; text: string }
+  | { type: "draft"; visit: number; text: string; setAside: string }
   | { type: "insert"; text: string }
   | { type: "analysis"; analysis: Analysis }
   | { type: "focus" };
@@ -90,7 +91,7 @@ export type ChatNews =
 export interface JobsState {
   status: Status;
   /** In the order to show them. */
-  projects: { folder: string; jobs: Job[] }[];
+  projects: { folder: string; name: string; jobs: Job[] }[];
   chatTitles: Record<string, string>;
 }
 
@@ -115,6 +116,7 @@ export interface CommonCalls {
 
 export interface ChatCalls {
   edit(visit: number, text: string): void;
+  restoreDraft(): void;
   suggest(text: string, cursor: number): Suggestion[];
   send(text: string, messageId: string): void;
   stop(): void;

@@ -56,6 +56,14 @@ export function baseName(path: string): string {
   return path.split("/").findLast(Boolean) ?? path;
 }
 
+/** The end of a folder's path, as long as it must be to tell it from the `others`. */
+export function folderName(folder: string, others: Iterable<string>): string {
+  const parts = folder.split("/").filter(Boolean);
+  const rivals = [...others].filter((other) => other !== folder);
+  const endings = parts.map((_, index) => parts.slice(-1 - index).join("/"));
+  return endings.find((end) => !rivals.some((other) => other.endsWith(`/${end}`))) ?? folder;
+}
+
 export function chatTitle(chat: { title: string } | undefined): string {
   return chat === undefined || chat.title === "" ? "New chat" : chat.title;
 }

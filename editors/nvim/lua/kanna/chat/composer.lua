@@ -5,6 +5,7 @@ local ui = require('kanna.ui')
 ---@class kanna.Composer
 ---@field buf integer
 ---@field private set_aside? string A draft that comes back after the next send.
+---@field private lent? string What took its place.
 local Composer = {}
 Composer.__index = Composer
 
@@ -65,9 +66,8 @@ end
 --- Hold `text` for one send, in place of the draft.
 ---@param text string
 function Composer:lend(text)
-  if not self.set_aside and self:text() ~= '' then
-    self.set_aside = self:text()
-  end
+  local typed = self:text() ~= self.lent and self:text() or ''
+  self.set_aside, self.lent = joined(self.set_aside or '', typed), text
   self:set(text)
 end
 
@@ -79,7 +79,7 @@ function Composer:take()
     vim.fn.complete(vim.fn.col('.'), {})
   end
   self:set(self.set_aside or '')
-  self.set_aside = nil
+  self.set_aside, self.lent = nil, nil
   return text
 end
 

@@ -5,6 +5,7 @@ local View = require('kanna.chat.view')
 local config = require('kanna.config')
 local connection = require('kanna.connection')
 local events = require('kanna.events')
+local files = require('kanna.chat.files')
 local keys = require('kanna.keys')
 local state = require('kanna.state')
 local ui = require('kanna.ui')
@@ -58,6 +59,7 @@ local function bind_keys()
     with_shared({
       { 'actions', call(shown.act, shown) },
       { 'compose', write },
+      { 'open_file', call(files.open_under_cursor, shown.session.project) },
       { 'next_message', call(transcript.jump, transcript, 1) },
       { 'previous_message', call(transcript.jump, transcript, -1) },
     })

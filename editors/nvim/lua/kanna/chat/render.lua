@@ -117,11 +117,31 @@ function kinds.assistant(entry)
   return { lines = vim.list_extend(markdown(entry.text), { buttons(entry) }) }
 end
 
+--- The lines that a unified diff adds and removes. Its headers come before each file's first hunk.
+---@param diff string
+---@return kanna.Line
+local function diff_size(diff)
+  local counts, old_left, new_left = { ['+'] = 0, ['-'] = 0 }, 0, 0
+  for _, line in ipairs(ui.split(diff)) do
+    local sign = line:sub(1, 1)
+    local old, new = line:match('^@@ %-%d+,?(%d*) %+%d+,?(%d*) @@')
+    if old then
+      old_left, new_left = tonumber(old) or 1, tonumber(new) or 1
+    elseif old_left + new_left > 0 and sign:find('[-+ ]') then
+      counts[sign] = (counts[sign] or 0) + 1
+      old_left = old_left - (sign == '+' and 0 or 1)
+      new_left = new_left - (sign == '-' and 0 or 1)
+    end
+  end
+  return { { ' +' .. counts['+'], 'KannaAdded' }, { ' -' .. counts['-'], 'KannaRemoved' } }
+end
+
 function kinds.tool(entry)
   local tool = entry.tool
   local icon, group = highlights.status(tool.status)
   local lines = { { { icon .. ' ', group }, { ui.one_line(tool.title), 'KannaMuted' } } }
   if tool.diff then
+    vim.list_extend(lines[1], diff_size(tool.diff))
     add(lines, tool.diff, { INDENT }, diff_group)
   elseif not tool.title:find(tool.input, 1, true) then
     add(lines, tool.input, { INDENT }, 'KannaText')

@@ -45,11 +45,7 @@ end
 ---@return kanna.Line
 function Transcript.fold_text()
   local line = ui.read(0, vim.v.foldstart - 1)
-  local more = vim.v.foldend - vim.v.foldstart
-  return vim.list_extend(
-    line,
-    { { (' +%d line%s'):format(more, more > 1 and 's' or ''), 'KannaKey' } }
-  )
+  return vim.list_extend(line, { { ' ▸', 'KannaKey' } })
 end
 
 function Transcript:draw()

@@ -6,7 +6,7 @@ local ui = require('kanna.ui')
 
 local M = {}
 
-local STATUS_CELLS, NEXT_CELLS = 12, 11
+local STATUS_CELLS, NEXT_CELLS = 12, 16
 
 ---@param run? kanna.Run
 local function status(run)
@@ -25,7 +25,9 @@ local function next_fire(job)
   elseif connection.status ~= 'connected' then
     return { ui.cell('offline', NEXT_CELLS), 'KannaMuted' }
   end
-  return { ui.cell(job.nextFire and time.countdown(job.nextFire) or job.kind, NEXT_CELLS) }
+  return {
+    ui.cell(job.nextFire and 'next ' .. time.countdown(job.nextFire) or job.kind, NEXT_CELLS),
+  }
 end
 
 ---@param jobs kanna.Job[]

@@ -61,8 +61,15 @@ interface Given {
 
 const NOTHING: Given = { labels: [], words: "" };
 
+/** By entry, so that a look at another chat loses no answer that was begun. */
+const begun = new Map<string, Record<string, Given>>();
+
 function Form({ entryId, items }: { entryId: string; items: QuestionItem[] }) {
-  const [given, setGiven] = useState<Record<string, Given>>({});
+  const [given, draw] = useState(begun.get(entryId) ?? {});
+  const setGiven = (all: Record<string, Given>) => {
+    begun.set(entryId, all);
+    draw(all);
+  };
   const answers: Answers = Object.fromEntries(
     items.map(({ id }) => {
       const { labels, words } = given[id] ?? NOTHING;

@@ -1,7 +1,6 @@
 /** A chat with nothing in it yet. */
 
 import type { ChatState } from "../../shared/bridge";
-import { baseName } from "../../shared/words";
 import { tell } from "../host";
 import { Icon, Warning } from "../parts/basics";
 
@@ -16,7 +15,7 @@ const STARTERS = [
 ];
 
 export function Welcome({ state, onStart }: { state: ChatState; onStart: (text: string) => void }) {
-  const { project, chatId, providers, agent } = state;
+  const { project, projectName, chatId, providers, agent } = state;
   const missing = providers?.providers.find((each) => each.name === agent.provider)?.missing;
   return (
     <div class="welcome">
@@ -24,7 +23,7 @@ export function Welcome({ state, onStart }: { state: ChatState; onStart: (text: 
       <h1>Ask now, or on a schedule</h1>
       {chatId === null && (
         <button class="link" title={project ?? undefined} onClick={() => tell("chooseProject")}>
-          <Icon name="root-folder" /> {project === null ? "Choose a folder" : baseName(project)}
+          <Icon name="root-folder" /> {projectName ?? "Choose a folder"}
         </button>
       )}
       <div class="starters">

@@ -48,3 +48,10 @@ export function inReadingOrder(entries: Entry[]): Entry[] {
 export function isQueued(entry: Entry): boolean {
   return entry.kind === "user" && entry.state === "queued";
 }
+
+/** How an entry stands once the host has been stopped, which ends all work. */
+export function interrupted(entry: Entry): Entry {
+  const { tool, state } = entry;
+  if (tool?.status === "running") return { ...entry, tool: { ...tool, status: "interrupted" } };
+  return state === "running" ? { ...entry, state: "interrupted" } : entry;
+}

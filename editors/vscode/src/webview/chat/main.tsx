@@ -6,7 +6,7 @@ import { Composer, type ComposerHandle } from "../composer/Composer";
 import { remember, tell, useNews, useReady } from "../host";
 import { Icon } from "../parts/basics";
 import { Offline } from "../parts/Offline";
-import { withNews } from "./entries";
+import { interrupted, withNews } from "./entries";
 import { JobsPanel } from "./JobsPanel";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
@@ -14,6 +14,7 @@ import { Welcome } from "./Welcome";
 const LOADING: ChatState = {
   status: { state: "connecting" },
   project: null,
+  projectName: null,
   chatId: null,
   chat: null,
   agent: {},
@@ -31,6 +32,11 @@ function useTranscript(): EntryPage | null {
       case "turn":
         latest.held = null;
         draw(null);
+        return;
+      case "state":
+        if (latest.held === null || news.state.status.state !== "stopped") return;
+        latest.held = { ...latest.held, entries: latest.held.entries.map(interrupted) };
+        draw(latest.held);
         return;
       case "transcript":
       case "older":
@@ -67,6 +73,9 @@ function ChatPage() {
         <Transcript key={chatId} {...{ held, chat, jobs, isConnected, sends }} />
       ) : (
         <div class="transcript">
+          {!isEmpty && !isConnected && status.state !== "connecting" && (
+            <p class="welcome muted">This chat can be read once kanna-ls runs again.</p>
+          )}
           {isEmpty && isConnected && (
             <Welcome state={state} onStart={(text) => composer.current?.insert(text)} />
           )}

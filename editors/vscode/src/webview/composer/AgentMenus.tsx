@@ -10,7 +10,11 @@ import { type Choice, CHOSEN, Menu } from "./Menu";
 const MODELS_IN_MENU = 8;
 
 export function AgentMenus({ state: { agent, providers } }: { state: ChatState }) {
-  const [listed, setListed] = useState<{ of?: string; models: Model[]; error?: string }>();
+  const [listed, setListed] = useState<{
+    of: Agent["provider"];
+    models: Model[];
+    error?: string;
+  }>();
   const known = listed?.of === agent.provider ? listed : undefined;
   const model = known?.models.find((each) => each.id === agent.model)?.name ?? agent.model ?? "";
 

@@ -31,6 +31,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
   const unsent = useRef<{ text: string; id: string }>(null);
   const [text, setText] = useState("");
   const [latest, setAnalysis] = useState<Analysis | null>(null);
+  const [setAside, setSetAside] = useState("");
   const [failure, setFailure] = useState<string>();
   const analysis = text.trim() ? latest : null;
   const current = () => box.current?.value ?? "";
@@ -119,6 +120,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     if (news.type === "draft") {
       visit.current = news.visit;
       put(news.text);
+      setSetAside(news.setAside);
       setFailure(undefined);
     } else if (news.type === "analysis") {
       setAnalysis(news.analysis);
@@ -143,6 +145,14 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
           active={picker.active}
           onPick={picker.pick}
         />
+      )}
+      {setAside && (
+        <div class="set-aside" title={setAside}>
+          <span class="grow clipped">Draft set aside: {setAside}</span>
+          <button class="link" onClick={() => tell("restoreDraft")}>
+            Bring it back
+          </button>
+        </div>
       )}
       <div class="writing">
         <div class="layers">
@@ -178,17 +188,10 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
         <span class="grow" />
         {chat && <Meter context={chat.context} />}
         {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
-        {(!isBusy || text) && (
-          <button
-            class="icon"
-            title="Send"
-            aria-label="Send"
-            disabled={!text.trim()}
-            onClick={send}
-          >
-            <Icon name="send" />
-          </button>
-        )}
+        {/* It keeps its place during a turn, or a double click would land on Stop. */}
+        <button class="icon" title="Send" aria-label="Send" disabled={!text.trim()} onClick={send}>
+          <Icon name="send" />
+        </button>
       </div>
     </div>
   );

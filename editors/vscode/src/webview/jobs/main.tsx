@@ -1,7 +1,7 @@
 import { render } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { JobsNews, JobsState } from "../../shared/bridge";
-import { baseName, counted } from "../../shared/words";
+import { counted } from "../../shared/words";
 import { tell, useNews, useReady } from "../host";
 import { Icon } from "../parts/basics";
 import { Offline } from "../parts/Offline";
@@ -59,20 +59,17 @@ function JobsPage() {
       {unfolded !== null && !jobs.some((job) => job.id === unfolded) && (
         <EndedJob jobId={unfolded} onClose={() => unfold(null)} />
       )}
-      {projects.map(({ folder, jobs }) => (
+      {projects.map(({ folder, name, jobs }) => (
         <section key={folder}>
           <h2 title={folder}>
-            <Icon name="root-folder" /> {baseName(folder)}
-            {projects.filter((each) => baseName(each.folder) === baseName(folder)).length > 1 && (
-              <span class="muted clipped">{folder}</span>
-            )}
+            <Icon name="root-folder" /> {name}
           </h2>
           <ul>
             {jobs.map((job) => (
               <JobCard
                 key={job.id}
                 job={job}
-                chatTitle={chatTitles[job.chatId] ?? ""}
+                chatTitle={chatTitles[job.chatId] ?? "Its chat"}
                 showsRuns={unfolded === job.id}
                 onToggleRuns={() => unfold(unfolded === job.id ? null : job.id)}
               />

@@ -12,6 +12,7 @@ const STATUS_ICONS: Record<string, string> = {
   completed: "check",
   failed: "error",
   cancelled: "circle-slash",
+  interrupted: "debug-disconnect",
   skipped: "debug-step-over",
 };
 

@@ -1,0 +1,548 @@
+// Written by `npm run protocol` from spec/protocol.schema.json. Do not edit.
+
+export interface Requests {
+  "kanna/chat/answer": { params: ChatAnswerParams; result: AnsweredResult };
+  "kanna/chat/cancel": { params: ChatCancelParams; result: DoneResult };
+  "kanna/chat/close": { params: OfChatParams; result: DoneResult };
+  "kanna/chat/create": { params: ChatCreateParams; result: OneChatResult };
+  "kanna/chat/delete": { params: OfChatParams; result: DoneResult };
+  "kanna/chat/export": { params: OfChatParams; result: ExportedResult };
+  "kanna/chat/history": { params: ChatHistoryParams; result: EntryPageResult };
+  "kanna/chat/list": { params: ChatListParams; result: ChatPageResult };
+  "kanna/chat/open": { params: ChatOpenParams; result: OpenedChatResult };
+  "kanna/chat/send": { params: ChatSendParams; result: SentResult };
+  "kanna/chat/update": { params: ChatUpdateParams; result: OneChatResult };
+  "kanna/command/list": { params: OfProjectParams; result: CommandsResult };
+  "kanna/command/parse": { params: CommandParseParams; result: ParsedPromptResult | ParsedCompactResult | ParsedArmResult | ParsedManageResult | ParsedErrorResult };
+  "kanna/file/apply": { params: FileApplyParams; result: AppliedResult };
+  "kanna/host/status": { params: NothingParams; result: HostStatusResult };
+  "kanna/host/stop": { params: NothingParams; result: DoneResult };
+  "kanna/job/create": { params: JobCreateParams; result: OneJobResult };
+  "kanna/job/export": { params: ProjectFilterParams; result: ExportedResult };
+  "kanna/job/list": { params: JobListParams; result: JobsResult };
+  "kanna/job/pause": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/pauseAll": { params: ProjectFilterParams; result: JobsResult };
+  "kanna/job/remove": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/resume": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/run": { params: OfJobParams; result: OneRunResult };
+  "kanna/job/update": { params: JobUpdateParams; result: OneJobResult };
+  "kanna/project/get": { params: OfProjectParams; result: ProjectStateResult };
+  "kanna/project/trust": { params: ProjectTrustParams; result: ProjectStateResult };
+  "kanna/provider/list": { params: ProjectFilterParams; result: ProvidersResult };
+  "kanna/provider/models": { params: ProviderModelsParams; result: ModelsResult };
+  "kanna/run/list": { params: RunListParams; result: RunPageResult };
+  "kanna/schedule/preview": { params: SchedulePreviewParams; result: PreviewResult };
+}
+
+export interface Commands {
+  "kanna.chat.answer": { params: ChatAnswerParams; result: AnsweredResult };
+  "kanna.chat.cancel": { params: ChatCancelParams; result: DoneResult };
+  "kanna.chat.send": { params: ChatSendParams; result: SentResult };
+  "kanna.chat.show": { params: OfChatParams; result: DoneResult };
+  "kanna.file.send": { params: FileSendParams; result: DoneResult };
+  "kanna.finding.fix": { params: FindingFixParams; result: OneChatResult };
+  "kanna.job.pause": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.remove": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.resume": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.run": { params: OfJobParams; result: OneRunResult };
+  "kanna.job.showRuns": { params: OfJobParams; result: DoneResult };
+  "kanna.run.continue": { params: OfRunParams; result: OneChatResult };
+}
+
+export interface Notifications {
+  "kanna/chat/entry": { params: ChatEntryResult };
+  "kanna/chat/delta": { params: ChatDeltaResult };
+  "kanna/chat/changed": { params: OneChatResult };
+  "kanna/chat/removed": { params: ChatIdResult };
+  "kanna/chat/show": { params: ChatIdResult };
+  "kanna/job/changed": { params: OneJobResult };
+  "kanna/job/removed": { params: JobRemovedResult };
+  "kanna/run/changed": { params: OneRunResult };
+  "kanna/run/removed": { params: RunRemovedResult };
+  "kanna/run/show": { params: JobIdResult };
+  "kanna/command/changed": { params: CommandsChangedResult };
+  "kanna/host/stopping": { params: StoppingResult };
+  "window/showMessage": { params: PopupResult };
+}
+
+export interface Action {
+  title: string;
+  command: string;
+  arguments: Array<Record<string, unknown>>;
+}
+
+export interface Chat {
+  id: string;
+  project: string;
+  title: string;
+  provider: string;
+  model: string | null;
+  permissions: string;
+  status: string;
+  archived: boolean;
+  unread: boolean;
+  hasActiveJob: boolean;
+  context: Context;
+  jobId: string | null;
+  createdAt: string;
+  updatedAt: string;
+}
+
+export interface Choice {
+  label: string;
+  description: string;
+}
+
+export interface Command {
+  name: string;
+  description: string;
+  argumentHint: string | null;
+  source: string;
+  available: boolean;
+}
+
+export interface Context {
+  used: number;
+  window: number | null;
+}
+
+export interface Entry {
+  id: string;
+  seq: number;
+  kind: string;
+  at: string;
+  text: string;
+  format: string;
+  actions: Array<Action>;
+  type?: string | null;
+  state?: string | null;
+  origin?: string | null;
+  replyTo?: string | null;
+  note?: string | null;
+  usage?: Usage | null;
+  tool?: Tool | null;
+  question?: Question | null;
+  summary?: string | null;
+  jobId?: string | null;
+  runId?: string | null;
+  count?: number | null;
+  attention?: boolean;
+  warnings?: Array<string> | null;
+  line?: string | null;
+  cause?: string | null;
+  fix?: string | null;
+}
+
+export interface FileChange {
+  action: string;
+  line: string;
+  jobId: string | null;
+}
+
+export interface Job {
+  id: string;
+  chatId: string;
+  project: string;
+  kind: string;
+  source: string;
+  title: string;
+  instruction: string;
+  mode: string;
+  schedule: string;
+  description: string;
+  timezone: string;
+  options: Record<string, string | boolean>;
+  permissions: string;
+  paused: boolean;
+  pausedReason: string | null;
+  nextFire: string | null;
+  lastRun: Run | null;
+  spend: Spend;
+  editLine: string;
+  actions: Array<Action>;
+}
+
+export interface Model {
+  id: string;
+  name: string;
+  isDefault: boolean;
+}
+
+export interface PermissionLevel {
+  id: string;
+  description: string;
+}
+
+export interface Provider {
+  name: string;
+  kind: string;
+  ready: boolean;
+  missing: string | null;
+}
+
+export interface Question {
+  type: string;
+  state: string;
+  items: Array<QuestionItem>;
+  answers: Record<string, Array<string>>;
+  diff: string | null;
+}
+
+export interface QuestionItem {
+  id: string;
+  header: string;
+  text: string;
+  choices: Array<Choice>;
+  multiSelect: boolean;
+  freeText: boolean;
+}
+
+export interface Run {
+  id: string;
+  jobId: string;
+  chatId: string;
+  scheduledAt: string;
+  startedAt: string | null;
+  finishedAt: string | null;
+  status: string;
+  reason: string | null;
+  count: number;
+  summary: string | null;
+  attention: boolean;
+  late: boolean;
+  usage: Usage;
+}
+
+export interface Spend {
+  today: Usage;
+  total: Usage;
+  perDay: Usage | null;
+  text: string;
+}
+
+export interface Tool {
+  name: string;
+  title: string;
+  status: string;
+  input: string;
+  output: string;
+  diff: string | null;
+  paths: Array<string>;
+}
+
+export interface Usage {
+  inputTokens: number;
+  outputTokens: number;
+  cost: number | null;
+  text: string;
+}
+
+export interface ChatAnswerParams {
+  chatId: string;
+  entryId: string;
+  answers: Record<string, Array<string>>;
+}
+
+export interface ChatCancelParams {
+  chatId: string;
+  entryId?: string | null;
+}
+
+export interface ChatCreateParams {
+  project: string;
+  title?: string | null;
+  provider?: string | null;
+  model?: string | null;
+  permissions?: "read" | "ask" | "edit" | "auto" | null;
+}
+
+export interface ChatHistoryParams {
+  chatId: string;
+  before?: string | null;
+  limit?: number | null;
+}
+
+export interface ChatListParams {
+  project?: string | null;
+  archived?: boolean | null;
+  before?: string | null;
+  limit?: number | null;
+  spawned?: boolean | null;
+}
+
+export interface ChatOpenParams {
+  chatId: string;
+  limit?: number | null;
+}
+
+export interface ChatSendParams {
+  chatId: string;
+  text: string;
+  messageId?: string | null;
+}
+
+export interface ChatUpdateParams {
+  chatId: string;
+  title?: string | null;
+  archived?: boolean | null;
+  unread?: boolean | null;
+  provider?: string | null;
+  model?: string | null;
+  permissions?: "read" | "ask" | "edit" | "auto" | null;
+}
+
+export interface CommandParseParams {
+  text: string;
+}
+
+export interface FileApplyParams {
+  path: string;
+  text: string;
+  dryRun?: boolean;
+}
+
+export interface FileSendParams {
+  uri: string;
+  block: string;
+}
+
+export interface FindingFixParams {
+  project: string;
+  path: string;
+  line: number;
+  message: string;
+}
+
+export interface JobCreateParams {
+  chatId: string;
+  instruction: string;
+  mode: "inline" | "spawn";
+  schedule: string;
+  options?: Record<string, unknown> | null;
+}
+
+export interface JobListParams {
+  chatId?: string | null;
+  project?: string | null;
+}
+
+export interface JobUpdateParams {
+  jobId: string;
+  instruction?: string | null;
+  mode?: "inline" | "spawn" | null;
+  schedule?: string | null;
+  options?: Record<string, unknown> | null;
+}
+
+export type NothingParams = Record<string, never>;
+
+export interface OfChatParams {
+  chatId: string;
+}
+
+export interface OfJobParams {
+  jobId: string;
+}
+
+export interface OfProjectParams {
+  project: string;
+}
+
+export interface OfRunParams {
+  runId: string;
+}
+
+export interface ProjectFilterParams {
+  project?: string | null;
+}
+
+export interface ProjectTrustParams {
+  project: string;
+  trusted: boolean;
+}
+
+export interface ProviderModelsParams {
+  provider: string;
+  project?: string | null;
+}
+
+export interface RunListParams {
+  jobId: string;
+  before?: string | null;
+  limit?: number | null;
+}
+
+export interface SchedulePreviewParams {
+  schedule: string;
+  timezone?: string | null;
+  after?: string | null;
+  count?: number | null;
+}
+
+export interface AnsweredResult {
+  accepted: boolean;
+}
+
+export interface AppliedResult {
+  chatId: string | null;
+  changes: Array<FileChange>;
+}
+
+export interface ChatDeltaResult {
+  chatId: string;
+  entryId: string;
+  text: string;
+}
+
+export interface ChatEntryResult {
+  chatId: string;
+  entry: Entry;
+}
+
+export interface ChatIdResult {
+  chatId: string;
+}
+
+export interface ChatPageResult {
+  chats: Array<Chat>;
+  cursor: string | null;
+}
+
+export interface CommandsResult {
+  commands: Array<Command>;
+}
+
+export interface CommandsChangedResult {
+  project: string;
+}
+
+export type DoneResult = Record<string, never>;
+
+export interface EntryPageResult {
+  entries: Array<Entry>;
+  cursor: string | null;
+}
+
+export interface ExportedResult {
+  text: string;
+}
+
+export interface HostStatusResult {
+  version: string;
+  pid: number;
+  startedAt: string;
+  clients: number;
+  turns: number;
+  jobs: number;
+  timezone: string;
+  database: string;
+  problems: Array<string>;
+}
+
+export interface JobIdResult {
+  jobId: string;
+}
+
+export interface JobRemovedResult {
+  jobId: string;
+  chatId: string;
+  reason: string;
+}
+
+export interface JobsResult {
+  jobs: Array<Job>;
+}
+
+export interface ModelsResult {
+  models: Array<Model>;
+}
+
+export interface OneChatResult {
+  chat: Chat;
+}
+
+export interface OneJobResult {
+  job: Job;
+}
+
+export interface OneRunResult {
+  run: Run;
+}
+
+export interface OpenedChatResult {
+  chat: Chat;
+  entries: Array<Entry>;
+  cursor: string | null;
+}
+
+export interface ParsedArmResult {
+  kind: string;
+  instruction: string;
+  mode: string;
+  schedule: string;
+  options: Record<string, unknown>;
+}
+
+export interface ParsedCompactResult {
+  kind: string;
+  focus: string;
+}
+
+export interface ParsedErrorResult {
+  kind: string;
+  message: string;
+  fix: string | null;
+}
+
+export interface ParsedManageResult {
+  kind: string;
+  subcommand: string;
+  jobId: string | null;
+}
+
+export interface ParsedPromptResult {
+  kind: string;
+}
+
+export interface PopupResult {
+  type: number;
+  message: string;
+  chatId: string | null;
+  actions: Array<Action>;
+}
+
+export interface PreviewResult {
+  description: string;
+  next: Array<string>;
+}
+
+export interface ProjectStateResult {
+  project: string;
+  trusted: boolean;
+  ownSettings: Array<string>;
+}
+
+export interface ProvidersResult {
+  providers: Array<Provider>;
+  default: string;
+  permissions: Array<PermissionLevel>;
+  defaultPermissions: string;
+}
+
+export interface RunPageResult {
+  runs: Array<Run>;
+  cursor: string | null;
+}
+
+export interface RunRemovedResult {
+  runId: string;
+  jobId: string;
+}
+
+export interface SentResult {
+  entryId: string;
+}
+
+export interface StoppingResult {
+  reason: string;
+}
