@@ -18,7 +18,7 @@ export function showPopups(services: Services): void {
   services.wire.onPopup(({ type, message, actions }) => {
     attempt(async () => {
       const level = type === 1 ? "error" : type === 2 ? "warning" : "info";
-      const chosen = await notify(level, message, ...(actions ?? []));
+      const chosen = await notify(level, message, ...actions);
       if (chosen) await runAction(services, chosen);
     });
   });
