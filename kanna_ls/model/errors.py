@@ -11,6 +11,7 @@ Reason = Literal[
     "tooLarge",
     "unavailable",
     "storage",
+    "conflict",
 ]
 
 OWN_FAULT = "kanna-ls hit a fault of its own. `kanna-ls doctor` says where its log is."
