@@ -32,6 +32,8 @@ def host_environment() -> dict[str, str]:
     }
     if os.environ.get("KANNA_LS_HOME"):
         kept["KANNA_LS_HOME"] = paths.data_folder()
+    if os.environ.get("KANNA_LS_CONFIG"):
+        kept["KANNA_LS_CONFIG"] = paths.config_folder()
     return kept
 
 

@@ -14,6 +14,8 @@ def data_folder() -> str:
 
 
 def config_folder() -> str:
+    if folder := os.environ.get("KANNA_LS_CONFIG"):
+        return os.path.abspath(os.path.expanduser(folder))
     return _folder("XDG_CONFIG_HOME", "~/.config")
 
 

@@ -2,28 +2,46 @@
 
 import gc
 import os
+import resource
 from collections.abc import Callable
 
 from kanna_ls import contact
 from kanna_ls.host.election import elected
 
+# OPEN_MAX on macOS, which refuses more even when the hard limit is infinite.
+OPEN_FILES = 10_240
 
-def run(*, stay: bool = False, ready: Callable[[], None] = lambda: None) -> bool:
-    """Be the host until it is time to go. False if another one is. Raises `Refusal`.
 
-    `stay` keeps it from leaving when idle. `ready` is called once some host answers.
+def run(
+    *, stay: bool = False, supervised: bool = False, ready: Callable[[], None] = lambda: None
+) -> str | None:
+    """Be the host, and return the reason for leaving. None if another one is. Raises `Refusal`.
+
+    `stay` keeps it from leaving when idle. `supervised` says that a service manager started it.
+    `ready` is called once some host answers.
     """
     kept = contact.host_environment()
+    if stay and (ssh_agent := os.environ.get("SSH_AUTH_SOCK")):
+        # A service manager's lasts as long as the login. A client's may end with its terminal.
+        kept["SSH_AUTH_SOCK"] = ssh_agent
     os.environ.clear()
     os.environ.update(kept)
     os.chdir("/")
+    _allow_more_open_files()
     # Starting makes no garbage, and looking for some would take a fifth of the time.
     gc.disable()
-    with elected(ready) as term:
+    with elected(ready, is_supervised=supervised) as term:
         if term is None:
-            return False
+            return None
         # Only now, so that the nine who lose a race of ten do not slow the winner down.
         from kanna_ls.host.life import live
 
-        live(term, stay=stay, ready=ready)
-    return True
+        return live(term, stay=stay, ready=ready)
+
+
+def _allow_more_open_files() -> None:
+    """macOS starts at 256, and a few dozen triggers and agents need more."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))

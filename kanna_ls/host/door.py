@@ -17,8 +17,9 @@ Serve = Callable[[asyncio.StreamReader, asyncio.StreamWriter], Awaitable[None]]
 
 
 class Door:
-    def __init__(self, serve: Serve) -> None:
+    def __init__(self, serve: Serve, *, is_supervised: bool) -> None:
         self._serve = serve
+        self._is_supervised = is_supervised
         self._open: tuple[asyncio.Server, Path] | None = None
 
     async def keep_open(self) -> None:
@@ -29,7 +30,7 @@ class Door:
         listener, path = _listen()
         server = await asyncio.start_unix_server(self._serve, sock=listener, limit=HANDSHAKE_BYTES)
         self._open = (server, path)
-        _publish(path)
+        _publish(path, self._is_supervised)
 
     def close(self) -> None:
         if self._open:
@@ -52,7 +53,8 @@ def _listen() -> tuple[socket.socket, Path]:
     return listener, path
 
 
-def _publish(path: Path) -> None:
+def _publish(path: Path, is_supervised: bool) -> None:
     draft = Path(f"{paths.address_file()}.new")
-    draft.write_text(json.dumps({"socket": str(path), "pid": os.getpid(), "version": __version__}))
+    address = {"socket": str(path), "pid": os.getpid(), "version": __version__}
+    draft.write_text(json.dumps(address | {"supervised": is_supervised}))
     draft.replace(paths.address_file())

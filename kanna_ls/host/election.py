@@ -1,5 +1,6 @@
 """Who is host: whoever holds the lock beside the database."""
 
+import json
 import os
 import time
 from collections.abc import Callable, Iterator
@@ -21,7 +22,8 @@ HANDOVER_SECONDS = 2
 class Term:
     """A host's hold on the lock."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, is_supervised: bool) -> None:
+        self.is_supervised = is_supervised
         # When an older host was asked to make way, if one was. No job has fired since.
         self.handover: datetime | None = None
         self._locks: list[FileLock] = []
@@ -47,9 +49,9 @@ class Term:
 
 
 @contextmanager
-def elected(ready: Callable[[], None]) -> Iterator[Term | None]:
-    """None if a host answers that is no older than this one."""
-    with closing(Term()) as term:
+def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[Term | None]:
+    """None if a host answers that this one should not replace."""
+    with closing(Term(is_supervised=is_supervised)) as term:
         try:
             os.makedirs(paths.data_folder(), mode=0o700, exist_ok=True)
             has_won = _stand(term, ready)
@@ -61,13 +63,21 @@ def elected(ready: Callable[[], None]) -> Iterator[Term | None]:
         yield term if has_won else None
 
 
+def _outranks(term: Term, version: str) -> bool:
+    """A newer host replaces an older one, and the service's replaces an unsupervised equal."""
+    if version != __version__ or not term.is_supervised:
+        return contact.is_newer(__version__, version)
+    with open(paths.address_file(), "rb") as file:
+        return not json.load(file).get("supervised")
+
+
 def _stand(term: Term, ready: Callable[[], None]) -> bool:
     began = heard = time.monotonic()
     while time.monotonic() - heard < SILENCE_SECONDS:
         # Asked before the lock is tried, since its file may have been deleted under a host.
         if found := contact.dial():
             with found[0] as connection, suppress(ConnectionError):
-                if not contact.is_newer(__version__, found[1]):
+                if not _outranks(term, found[1]):
                     ready()
                     return False
                 contact.greet(connection, None)

@@ -13,13 +13,21 @@ from collections.abc import Callable
 from contextlib import closing
 
 from kanna_ls import __version__, contact, paths
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config
 from kanna_ls.host.door import Door
 from kanna_ls.host.election import Term
 from kanna_ls.host.logs import start_logging
-from kanna_ls.host.wiring import Rooms, wired
+from kanna_ls.host.tidying import keep_tidy
+from kanna_ls.host.wiring import Parts, recover, wired
 from kanna_ls.jobs.clock import SystemClock
+from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.errors import Refusal
+from kanna_ls.server.lifetime import Lifetime, StopReason
 from kanna_ls.server.server import Server
+from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -28,19 +36,18 @@ ROUND_SECONDS = 2
 DRAIN_POLL_SECONDS = 0.05
 # How long an upgrade waits for turns that only wait for an answer.
 ANSWER_SECONDS = 600
-TIDY_SECONDS = 3_600
 # Between two collections. At the default of 700, a burst of fires is held up by hundreds of them.
 YOUNG_OBJECTS = 20_000
 
 
-def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> None:
-    async def main() -> None:
-        async with wired(SystemClock()) as rooms:
-            await _Life(rooms, term, stay=stay).run(ready)
+def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> StopReason:
+    async def main() -> StopReason:
+        async with wired(SystemClock()) as parts:
+            return await _Life(parts, term, stay=stay).run(ready)
 
     try:
         start_logging()
-        asyncio.run(main())
+        return asyncio.run(main())
     except OSError as error:
         advice = "Check the disk's free space and the folder's permissions."
         raise Refusal(
@@ -49,36 +56,45 @@ def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> None:
 
 
 class _Life:
-    def __init__(self, rooms: Rooms, term: Term, *, stay: bool) -> None:
-        self._rooms, self._core = rooms, rooms.core
+    def __init__(self, parts: Parts, term: Term, *, stay: bool) -> None:
+        self._parts = parts
         self._term, self._stay = term, stay
-        self._turns = rooms.core.machinery.turns
-        self._server = Server(rooms.core)
-        self._door = Door(self._admit)
+        self._store, self._lifetime = parts[Store], parts[Lifetime]
+        self._turns, self._runner, self._server = parts[Turns], parts[Runner], parts[Server]
+        self._lifetime.is_supervised = term.is_supervised
+        self._door = Door(self._admit, is_supervised=term.is_supervised)
+        self._is_service_waiting = False
         self._chores = Tasks()
         self._timer = Tasks()
 
-    async def run(self, ready: Callable[[], None]) -> None:
+    async def run(self, ready: Callable[[], None]) -> StopReason:
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._core.stop, "stopped")
+            asyncio.get_running_loop().add_signal_handler(number, self._lifetime.stop, "stopped")
         log.info("Host %s started, pid %d", __version__, os.getpid())
         with closing(self._door):
             await self._door.keep_open()
-            self._rooms.recover(handed_over=self._term.handover is not None)
+            recover(self._parts, handed_over=self._term.handover is not None)
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
             gc.set_threshold(YOUNG_OBJECTS)
             gc.enable()
             ready()
-            self._timer.start(self._rooms.scheduler.run(self._term.handover))
-            for chore in (self._core.store.keep_durable, self._make_rounds, self._tidy):
-                self._chores.start(chore())
-            reason = await self._core.stopping
+            self._timer.start(self._parts[Scheduler].run(self._term.handover))
+            store = self._store
+            deletions = (store.entries.sweep, self._parts[Jobs].prune_runs, store.shrink)
+            for chore in (
+                store.keep_durable(),
+                self._watch_for_reasons_to_leave(),
+                keep_tidy(deletions),
+            ):
+                self._chores.start(chore)
+            reason = await self._lifetime.stopping
             log.info("Leaving: %s", reason)
             await self._timer.cancel()
             await self._chores.cancel()
         await self._server.close(reason)
+        return reason
 
     async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         with closing(writer):
@@ -93,29 +109,41 @@ class _Life:
                 log.info("Making way for version %s", version)
                 self._turns.holding = True
                 self._chores.start(self._make_way())
+            elif version == __version__ and not (
+                self._term.is_supervised or self._is_service_waiting
+            ):
+                # Of our own version, only the service's host asks.
+                log.info("Making way for the service")
+                self._is_service_waiting = True
+                self._chores.start(self._make_way_when_idle())
+
+    def _count_at_work(self) -> int:
+        return max(self._turns.count(), self._runner.count_at_work())
+
+    async def _make_way_when_idle(self) -> None:
+        """Nothing is gained by hurrying, so turns and fires go on until there is a gap."""
+        while self._count_at_work():  # noqa: ASYNC110
+            await asyncio.sleep(DRAIN_POLL_SECONDS)
+        self._turns.holding = True
+        await self._make_way()
 
     async def _make_way(self) -> None:
         await self._timer.cancel()
         give_up_at = time.monotonic() + ANSWER_SECONDS
-        while busy := max(self._turns.count(), self._rooms.runner.count_at_work()):
+        while busy := self._count_at_work():
             if busy == self._turns.count_waiting() and time.monotonic() > give_up_at:
                 break
             await asyncio.sleep(DRAIN_POLL_SECONDS)
-        self._core.stop("upgrade")
+        self._lifetime.stop("upgrade")
 
-    async def _make_rounds(self) -> None:
+    async def _watch_for_reasons_to_leave(self) -> None:
         needed_at, gone_rounds = time.monotonic(), 0
         while True:
             await asyncio.sleep(ROUND_SECONDS)
-            is_working = self._turns.count() or self._rooms.runner.count_at_work()
-            if (
-                self._stay
-                or is_working
-                or self._server.clients
-                or self._core.store.jobs.any_active()
-            ):
+            is_working = self._count_at_work()
+            if self._stay or is_working or self._server.clients or self._store.jobs.any_active():
                 needed_at = time.monotonic()
-            idle_exit = self._core.services.config.settings.host.idle_exit
+            idle_exit = self._parts[Config].settings.host.idle_exit
             # An installer takes the files away for a moment, so once is not enough.
             gone_rounds = 0 if _is_installed() or is_working else gone_rounds + 1
             if (
@@ -123,29 +151,18 @@ class _Life:
                 or time.monotonic() - needed_at > idle_exit.total_seconds()
                 or not _has_database()
             ):
-                self._core.stop("exit")
+                self._lifetime.stop("exit")
             else:
-                await self._mind_door()
+                await self._restore_lock_and_socket()
 
-    async def _mind_door(self) -> None:
+    async def _restore_lock_and_socket(self) -> None:
         try:
             if self._term.hold():
                 await self._door.keep_open()
             else:
-                self._core.stop("exit")
+                self._lifetime.stop("exit")
         except OSError as error:
             log.error("Cannot restore the lock or the socket: %s", error)
-
-    async def _tidy(self) -> None:
-        store = self._core.store
-        while True:
-            try:
-                await store.entries.sweep()
-                if keep := self._core.machinery.settings.keep_runs:
-                    await store.runs.prune(self._core.now() - keep)
-            except Refusal as refusal:
-                log.warning("Cannot tidy up: %s", refusal.message)
-            await asyncio.sleep(TIDY_SECONDS)
 
 
 def _is_installed() -> bool:

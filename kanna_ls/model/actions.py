@@ -15,6 +15,7 @@ SHOW_RUNS = "kanna.job.showRuns"
 CONTINUE_RUN = "kanna.run.continue"
 FIX_FINDING = "kanna.finding.fix"
 SEND_BLOCK = "kanna.file.send"
+EDIT_FILE = "kanna.file.edit"
 
 _JOB_TITLES = {
     PAUSE: "Pause",

@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Collection, Mapping
+from collections.abc import Mapping
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -10,10 +11,13 @@ from lsprotocol import types
 from pygls.lsp.server import LanguageServer
 
 from kanna_ls import __version__
-from kanna_ls.projects.projects import Project
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.model.errors import Refusal
+from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.server import codec
-from kanna_ls.server.core import Core
-from kanna_ls.server.documents import Composer, is_within, path_of
+from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.server.documents.uris import is_within, path_of
 from kanna_ls.server.framing import Outbox
 from kanna_ls.server.protocol import Protocol
 from kanna_ls.tasks import Tasks
@@ -23,7 +27,12 @@ class Client(LanguageServer):
     protocol: Protocol
 
     def __init__(
-        self, core: Core, environment: Mapping[str, str], outbox: Outbox, peers: Collection[object]
+        self,
+        projects: Projects,
+        catalog: Catalog,
+        transcripts: Transcripts,
+        environment: Mapping[str, str],
+        outbox: Outbox,
     ) -> None:
         super().__init__(
             "kanna-ls",
@@ -32,18 +41,18 @@ class Client(LanguageServer):
             protocol_cls=Protocol,
             converter_factory=lambda: codec.CONVERTER,
         )
-        self.core = core
+        self._projects = projects
+        self._catalog = catalog
+        self._transcripts = transcripts
         self.environment = environment
         self.outbox = self.protocol.outbox = outbox
-        # Every connected client, this one too.
-        self.peers = peers
         # What it declared as `experimental.kanna`. None for a plain LSP client.
         self.kanna: Mapping[str, Any] | None = None
         self.is_ready = False
         # Its folders, by their real path, as it names them.
         self.roots: dict[str, str] = {}
         self.open_chats: set[str] = set()
-        self.composers: dict[str, Composer] = {}
+        self.documents: dict[str, OpenDocument] = {}
         # The findings that it has been sent, by project and then by URI.
         self.findings: dict[str, dict[str, list[types.Diagnostic]]] = {}
         self.tasks = Tasks()
@@ -63,12 +72,21 @@ class Client(LanguageServer):
             getattr(self.workspace.position_encoding, "value", self.workspace.position_encoding)
         )
 
-    def can(self, capability: str) -> bool:
-        """A dotted path in its capabilities."""
+    def capability(self, path: str) -> Any:
+        """What it has declared at a dotted path, or None."""
         found: object = self.client_capabilities
-        for name in capability.split("."):
+        for name in path.split("."):
             found = getattr(found, name, None)
-        return bool(found)
+        return found
+
+    def can(self, capability: str) -> bool:
+        return bool(self.capability(capability))
+
+    def lacks(self, capability: str) -> bool:
+        """A script that describes none of its editing features gets what our spec describes."""
+        features = ("synchronization", "completion", "code_action")
+        is_editor = any(self.can(f"text_document.{each}") for each in features)
+        return is_editor and not (self.is_native or self.can(capability))
 
     def notify(self, method: str, params: object) -> None:
         self.outbox.write(codec.notification(method, params))
@@ -92,11 +110,16 @@ class Client(LanguageServer):
     def offer_environment(self, project: str) -> None:
         """Looking at another project's chat must not hand it this one's secrets."""
         if self.works_in(project):
-            self.core.services.projects.offer_environment(project, self.environment)
+            self._projects.offer_environment(project, self.environment)
 
     async def look(self, project: str) -> Project:
         """The project as it would be if this client sent something."""
-        return await self.core.services.projects.look(project, self.environment)
+        return await self._projects.look(project, self.environment)
+
+    async def list_commands(self, project: str) -> None:
+        """Read them afresh. The catalog announces any change."""
+        with suppress(Refusal):  # a folder that has gone has none, and sending says so
+            await self._catalog.commands(await self.look(project))
 
     def watches(self, project: str) -> bool:
         return project in self._watched
@@ -104,24 +127,24 @@ class Client(LanguageServer):
     def watch_commands(self, project: str) -> None:
         if project not in self._watched:
             self._watched.add(project)
-            self.core.services.catalog.watch(Path(project))
+            self._catalog.watch(Path(project))
 
     def subscribe(self, chat_id: str) -> None:
         if chat_id not in self.open_chats:
             self.open_chats.add(chat_id)
-            self.core.services.transcripts.readers[chat_id] += 1
+            self._transcripts.readers[chat_id] += 1
 
     def unsubscribe(self, chat_id: str) -> None:
         if chat_id in self.open_chats:
             self.open_chats.remove(chat_id)
-            self.core.services.transcripts.readers[chat_id] -= 1
+            self._transcripts.readers[chat_id] -= 1
 
     async def let_go(self) -> None:
-        """Of all that it held."""
+        """Release its requests, chats and watches."""
         self.is_ready = False
         self.protocol.cancel_requests()
         for chat_id in list(self.open_chats):
             self.unsubscribe(chat_id)
         for project in self._watched:
-            self.core.services.catalog.unwatch(Path(project))
+            self._catalog.unwatch(Path(project))
         await self.tasks.cancel()

@@ -4,19 +4,22 @@ import html
 import logging
 import re
 import sys
-from collections.abc import Sequence
 from pathlib import Path
 
 from lsprotocol import types
 
-from kanna_ls.events import PopupRaised
+from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
-from kanna_ls.server import views
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
+from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
-from kanna_ls.server.core import Core
-from kanna_ls.server.wire import results
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.views.common import actions
+from kanna_ls.server.wire import host as wire
+from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -32,7 +35,7 @@ _TYPES = {
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # The text goes in a variable, so that neither the shell nor AppleScript reads it.
 _ON_MACOS = (
-    "osascript -e 'on run words' -e 'display notification (item 1 of words) with title "
+    "osascript -e 'on run argv' -e 'display notification (item 1 of argv) with title "
     '"kanna-ls"\' -e \'end run\' -- "$KANNA_TEXT"'
 )
 _ON_LINUX = 'notify-send --app-name=kanna-ls -- kanna-ls "$KANNA_TEXT"'
@@ -47,25 +50,28 @@ def show(client: Client, popup: Popup) -> None:
     level, text = _TYPES[popup.level], inert(popup.text)
     # eglot raises an error on a field that it does not know, and shows nothing.
     message = (
-        results.Popup(level.value, text, popup.chat_id, views.actions(popup.actions))
+        wire.Popup(level.value, text, popup.chat_id, actions(popup.actions))
         if client.is_native
         else types.ShowMessageParams(level, text)
     )
     client.notify(types.WINDOW_SHOW_MESSAGE, message)
 
 
-def show_kept(client: Client) -> None:
-    if client.shows_popups:
-        for popup in client.core.store.popups.take():
-            show(client, popup)
-
-
 class Popups:
-    def __init__(self, core: Core, clients: Sequence[Client]) -> None:
-        self._core = core
+    def __init__(
+        self, store: Store, projects: Projects, children: Children, clients: Clients, events: Events
+    ) -> None:
+        self._store = store
+        self._projects = projects
+        self._children = children
         self._clients = clients
         self._tasks = Tasks()
-        core.events.on(PopupRaised, lambda event: self._route(event.popup))
+        events.on(PopupRaised, lambda event: self._route(event.popup))
+
+    def show_kept(self, client: Client) -> None:
+        if client.shows_popups:
+            for popup in self._store.popups.take():
+                show(client, popup)
 
     def _route(self, popup: Popup) -> None:
         def nearness(client: Client) -> tuple[bool, bool, bool]:
@@ -82,21 +88,20 @@ class Popups:
             return
         self._tasks.start(self._to_desktop(popup))
         try:
-            self._core.store.popups.keep(popup)
+            self._store.popups.keep(popup)
         except Refusal as refusal:
             log.warning("Cannot keep a pop-up: %s", refusal.message)
 
     async def _to_desktop(self, popup: Popup) -> None:
-        projects, text = self._core.services.projects, inert(popup.text)
-        environment = await projects.environment(popup.project or "")
+        text = inert(popup.text)
+        environment = await self._projects.environment(popup.project or "")
         if sys.platform == "darwin":
             script = _ON_MACOS
         else:
             script, text = _ON_LINUX, html.escape(text, quote=False).replace("\\", "\\\\")
-        result = await self._core.machinery.children.run_shell(
+        result = await self._children.run_shell(
             script,
-            folder=Path("/"),
-            environment=environment | {"KANNA_TEXT": text},
+            Workspace(Path("/"), environment | {"KANNA_TEXT": text}),
             timeout=DESKTOP_SECONDS,
         )
         if result.exit_code not in (0, NOT_INSTALLED):

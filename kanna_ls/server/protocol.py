@@ -4,8 +4,9 @@ Stock pygls leaves malformed requests unanswered, sends tracebacks, and ends the
 """
 
 import asyncio
+import inspect
 import logging
-from collections.abc import Generator
+from collections.abc import Coroutine, Generator
 from concurrent.futures import Future
 from typing import Any
 from urllib.parse import unquote
@@ -34,6 +35,10 @@ class Protocol(LanguageServerProtocol):
     outbox: Outbox
     params_types: dict[str, type]
     has_exited = False
+
+    @property
+    def has_exited_abruptly(self) -> bool:
+        return self.has_exited and not self._shutdown
 
     def receive(self, body: bytes) -> None:
         try:
@@ -134,7 +139,9 @@ class Protocol(LanguageServerProtocol):
             response = codec.error_response(msg_id, code, "Cancelled.", reason="cancelled")
             return self.outbox.write(response)
         try:
-            response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": future.result()})
+            if inspect.iscoroutine(result := future.result()):
+                return self._answer_later(msg_id, result)
+            response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": result})
         except Refusal as refusal:
             response = codec.refusal_response(msg_id, refusal)
         except Exception:
@@ -142,6 +149,15 @@ class Protocol(LanguageServerProtocol):
             code = _CODES.InternalError
             response = codec.error_response(msg_id, code, OWN_FAULT, reason="internal")
         return self.outbox.write(response)
+
+    def _answer_later(self, msg_id: int | str, answer: Coroutine[Any, Any, Any]) -> None:
+        def done(task: Any) -> None:
+            self._request_futures.pop(msg_id, None)
+            self._send_handler_result(task, msg_id=msg_id)
+
+        task: Any = asyncio.create_task(answer)
+        self._request_futures[msg_id] = task
+        task.add_done_callback(done)
 
     def _check_handler_result(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()

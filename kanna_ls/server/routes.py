@@ -1,55 +1,58 @@
-"""Every method that the server handles or sends. Handlers, schema and spec are held to this."""
+"""Every method that the server handles or sends. Handlers, schema and spec are held to this.
+
+A handler's annotations say what it needs. `given` or `event` is its input, `client` is the caller,
+and any other parameter is a part of the host, which is found by its type.
+"""
 
 import inspect
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, TypeVar, get_type_hints
 
 from attrs import frozen
 from lsprotocol import types
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.events import Events
+from kanna_ls.model.errors import Refusal, StorageFault
 from kanna_ls.model.limits import one_line
 from kanna_ls.server import codec
 from kanna_ls.server.client import Client
-from kanna_ls.server.wire import results
+from kanna_ls.store.store import Store
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
+
+_PER_CALL = ("given", "event", "client", "return")
 
 
 @frozen
 class Route:
-    """A handler takes the client and its `params`, and its annotations are the wire's types."""
-
     handler: Callable[..., Any]
-    params: type
-    result: Any
+    hints: Mapping[str, Any]
+    # Of a standard feature: what `initialize` announces.
+    options: object = None
+
+    @property
+    def params(self) -> type:
+        kind: type = self.hints["given"]
+        return kind
+
+    @property
+    def result(self) -> Any:
+        return self.hints["return"]
 
 
 REQUESTS: dict[str, Route] = {}
 COMMANDS: dict[str, Route] = {}
-# Standard LSP, with the options that `initialize` announces.
-FEATURES: dict[str, tuple[Callable[..., Any], object]] = {}
-NOTIFICATIONS: dict[str, type] = {
-    "kanna/chat/entry": results.ChatEntry,
-    "kanna/chat/delta": results.ChatDelta,
-    "kanna/chat/changed": results.OneChat,
-    "kanna/chat/removed": results.ChatId,
-    "kanna/chat/show": results.ChatId,
-    "kanna/job/changed": results.OneJob,
-    "kanna/job/removed": results.JobRemoved,
-    "kanna/run/changed": results.OneRun,
-    "kanna/run/removed": results.RunRemoved,
-    "kanna/run/show": results.JobId,
-    "kanna/command/changed": results.CommandsChanged,
-    "kanna/host/stopping": results.Stopping,
-}
+FEATURES: dict[str, Route] = {}
+NOTIFICATIONS: dict[str, type] = {}
+_LISTENERS: list[Route] = []
 
 
-def _route(table: dict[str, Route], name: str) -> Callable[[Handler], Handler]:
+def _route(
+    table: dict[str, Route], name: str, options: object = None
+) -> Callable[[Handler], Handler]:
     def add(handler: Handler) -> Handler:
-        hints = get_type_hints(handler)
-        table[name] = Route(handler, hints["given"], hints["return"])
+        table[name] = Route(handler, get_type_hints(handler), options)
         return handler
 
     return add
@@ -64,32 +67,72 @@ def command(name: str) -> Callable[[Handler], Handler]:
 
 
 def feature(method: str, options: object = None) -> Callable[[Handler], Handler]:
-    def add(handler: Handler) -> Handler:
-        FEATURES[method] = (handler, options)
-        return handler
-
-    return add
+    """A method of standard LSP."""
+    return _route(FEATURES, method, options)
 
 
-async def _execute(client: Client, given: types.ExecuteCommandParams) -> object:
-    if (route := COMMANDS.get(given.command)) is None:
-        raise Refusal("invalid", f"There is no command {one_line(given.command)}.", field="command")
-    if len(given.arguments or ()) != 1 or not isinstance((given.arguments or ())[0], dict):
+def notification(method: str, params: type) -> str:
+    NOTIFICATIONS[method] = params
+    return method
+
+
+def listener(handler: Handler) -> Handler:
+    """It is called for every event of the type of its `event`."""
+    _LISTENERS.append(Route(handler, get_type_hints(handler)))
+    return handler
+
+
+class Router:
+    """Gives each handler the parts that it asks for. One that is missing fails the start."""
+
+    def __init__(self, store: Store, events: Events, parts: Mapping[type, object]) -> None:
+        self._store = store
+
+        def bind(route: Route) -> Callable[..., Any]:
+            wanted = {name: kind for name, kind in route.hints.items() if name not in _PER_CALL}
+            return partial(route.handler, **{name: parts[kind] for name, kind in wanted.items()})
+
+        routes = (*REQUESTS.values(), *COMMANDS.values(), *FEATURES.values())
+        self._bound = {route.handler: bind(route) for route in routes}
+        for route in _LISTENERS:
+            events.on(route.hints["event"], bind(route))
+
+    def attach(self, client: Client) -> None:
+        """Straight into pygls's tables: its decorators inspect every handler for every client."""
+        manager = client.protocol.fm
+        client.protocol.params_types = {name: route.params for name, route in REQUESTS.items()}
+        for name, route in REQUESTS.items():
+            manager.features[name] = partial(self._call_despite_lock, route, client)
+        for name, route in FEATURES.items():
+            manager.features[name] = self._for_client(route, client)
+            if route.options:
+                manager.feature_options[name] = route.options
+        manager.commands.update(dict.fromkeys(COMMANDS))
+        # The stock one goes on running a command that was cancelled.
+        manager.add_builtin_feature(types.WORKSPACE_EXECUTE_COMMAND, partial(self._execute, client))
+
+    def _for_client(self, route: Route, client: Client) -> Callable[[Any], Any]:
+        bound = self._bound[route.handler]
+        return partial(bound, client=client) if "client" in route.hints else bound
+
+    def _call_despite_lock(self, route: Route, client: Client, given: object) -> object:
+        """The answer, or an awaitable for it. A handler that never waits is answered at once."""
+        call = partial(self._for_client(route, client), given)
+        if inspect.iscoroutinefunction(route.handler):
+            return self._store.despite_lock(call)
+        try:
+            return call()
+        except StorageFault as fault:
+            if fault.kind != "locked":
+                raise
+        return self._store.patiently(call)
+
+    def _execute(self, client: Client, given: types.ExecuteCommandParams) -> object:
+        if (route := COMMANDS.get(given.command)) is None:
+            text = f"There is no command {one_line(given.command)}."
+            raise Refusal("invalid", text, field="command")
+        match given.arguments:
+            case [dict() as argument]:
+                params: object = codec.structure(argument, route.params)
+                return self._call_despite_lock(route, client, params)
         raise Refusal("invalid", "arguments must hold one object.", field="arguments")
-    result = route.handler(client, codec.structure((given.arguments or ())[0], route.params))
-    return await result if inspect.isawaitable(result) else result
-
-
-def register(client: Client) -> None:
-    """Straight into pygls's tables: its decorators inspect every handler for every client."""
-    manager = client.protocol.fm
-    client.protocol.params_types = {name: route.params for name, route in REQUESTS.items()}
-    for name, route in REQUESTS.items():
-        manager.features[name] = partial(route.handler, client)
-    for name, (handler, options) in FEATURES.items():
-        manager.features[name] = partial(handler, client)
-        if options:
-            manager.feature_options[name] = options
-    manager.commands.update(dict.fromkeys(COMMANDS))
-    # The stock one goes on running a command that was cancelled.
-    manager.add_builtin_feature(types.WORKSPACE_EXECUTE_COMMAND, partial(_execute, client))

@@ -9,34 +9,34 @@ import attrs
 
 from kanna_ls.server import handlers, routes
 from kanna_ls.server.codec import camel_case
-from kanna_ls.server.wire import PROTOCOL_VERSION, results
+from kanna_ls.server.wire import PROTOCOL_VERSION
+from kanna_ls.server.wire.host import Popup
 
 Schema = dict[str, Any]
 
 _PLAIN = {str: "string", int: "integer", float: "number", bool: "boolean", NoneType: "null"}
 
-assert handlers  # importing them fills the routes
-
 
 def protocol_schema() -> Schema:
+    handlers.load()
     definitions: Schema = {}
 
-    def of(kind: Any) -> Schema:
+    def of(kind: Any, role: str = "objects") -> Schema:
+        """A type is named for its role: `params`, `results`, or `objects` inside those."""
         origin, arguments = get_origin(kind), get_args(kind)
         if kind is Any:
             return {}
         if kind in _PLAIN:
             return {"type": _PLAIN[kind]}
         if origin in (Union, UnionType):
-            return {"anyOf": [of(each) for each in arguments]}
+            return {"anyOf": [of(each, role) for each in arguments]}
         if origin is list:
             return {"type": "array", "items": of(arguments[0])}
         if origin is dict:
             return {"type": "object", "additionalProperties": of(arguments[1])}
         if issubclass(kind, enum.Enum):
             return {"enum": [each.value for each in kind]}
-        # A result may share its name with an object or with parameters.
-        name = f"{kind.__module__.rpartition('.')[2]}.{kind.__name__}"
+        name = f"{role}.{kind.__name__}"
         fields = attrs.fields(kind)
         definitions[name] = {
             "type": "object",
@@ -47,17 +47,19 @@ def protocol_schema() -> Schema:
 
     def of_routes(table: dict[str, routes.Route]) -> Schema:
         return {
-            name: {"params": of(route.params), "result": of(route.result)}
+            name: {"params": of(route.params, "params"), "result": of(route.result, "results")}
             for name, route in sorted(table.items())
         }
 
-    notifications = {**routes.NOTIFICATIONS, "window/showMessage": results.Popup}
+    notifications = {**routes.NOTIFICATIONS, "window/showMessage": Popup}
     return {
         "$schema": "https://json-schema.org/draft/2020-12/schema",
         "title": f"The kanna-ls protocol, version {PROTOCOL_VERSION}",
         "requests": of_routes(routes.REQUESTS),
         "commands": of_routes(routes.COMMANDS),
-        "notifications": {name: {"params": of(kind)} for name, kind in notifications.items()},
+        "notifications": {
+            name: {"params": of(kind, "results")} for name, kind in sorted(notifications.items())
+        },
         "$defs": dict(sorted(definitions.items())),
     }
 

@@ -59,3 +59,30 @@ def check(path: Path) -> str | None:
     except sqlite3.Error as error:
         return explain(error, path).message
     return None if verdict == "ok" else _damaged(path, " ".join(verdict.split()))
+
+
+def sizes(path: Path) -> dict[str, int]:
+    """The bytes of each table, of the `indexes` and `free`, largest first. Blocks."""
+    if not path.exists():
+        return {}
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+            return _sizes(connection)
+    except sqlite3.Error as error:
+        raise explain(error, path) from error
+
+
+def _sizes(connection: sqlite3.Connection) -> dict[str, int]:
+    # The `dbstat` table would be exact, but not every build of SQLite has it.
+    names = connection.execute(
+        "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
+        " WHERE t.type = 'table' AND c.name = 'body' AND t.sql NOT LIKE 'CREATE VIRTUAL%'"
+    ).fetchall()
+    query = 'SELECT total(length(CAST(body AS BLOB))) FROM "{}"'
+    found = {name: int(connection.execute(query.format(name)).fetchone()[0]) for (name,) in names}
+    size, pages, free = (
+        connection.execute(f"PRAGMA {name}").fetchone()[0]
+        for name in ("page_size", "page_count", "freelist_count")
+    )
+    found |= {"indexes": size * (pages - free) - sum(found.values()), "free": size * free}
+    return dict(sorted(found.items(), key=lambda item: -item[1]))

@@ -11,6 +11,7 @@ from kanna_ls.store.jobs import JobTable
 from kanna_ls.store.popups import PopupTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
 from kanna_ls.store.runs import RunTable
+from kanna_ls.store.turns import TurnTable
 
 
 class Store(Database):
@@ -20,6 +21,7 @@ class Store(Database):
         self.entries = EntryTable(self)
         self.jobs = JobTable(self, self.chats)
         self.runs = RunTable(self)
+        self.turns = TurnTable(self)
         self.projects = ProjectTable(self)
         self.findings = FindingTable(self)
         self.popups = PopupTable(self)

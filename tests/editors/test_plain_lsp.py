@@ -11,6 +11,7 @@ from tests.support.client import Refused, tool_call
 pytestmark = pytest.mark.usefixtures("shared_host")
 
 ERROR, WARNING, INFO, HINT = 1, 2, 3, 4
+MINIMAL = {"textDocument": {"completion": {}, "codeAction": {}}}
 PROGRESS = {"window": {"workDoneProgress": True}}
 SHOWS_HINTS = {"textDocument": {"inlayHint": {}}}
 REFRESHES = {"workspace": {name: {"refreshSupport": True} for name in ("inlayHint", "codeLens")}}
@@ -315,3 +316,41 @@ async def test_trust_is_asked_for_and_given_in_the_file(sandbox, client, open_fi
     await file.until_clean()
     assert (await client.call("kanna/project/get", project=str(sandbox.project)))["trusted"]
     assert len(await listed(client, "job")) == 1
+
+
+async def test_an_editor_gets_only_what_it_has_declared(open_file):
+    file = await open_file("/cron b spwan @daily\n###\nhello\n###\n/cron a spawn @daily t", MINIMAL)
+    offered = await file.ask("completion", position={"line": 4, "character": 22})
+    kinds = {each["documentation"]["kind"] for each in offered["items"] if "documentation" in each}
+    assert kinds == {"plaintext"}
+
+    await file.client.press(await file.action("Change"))
+    [wish] = await file.client.until(lambda: file.client.said("workspace/applyEdit"))
+    [edit] = wish["edit"]["changes"][file.uri]
+    assert (edit["newText"], edit["range"]["start"]) == ("spawn", {"line": 0, "character": 8})
+
+    await file.write("/cron a spawn @yearly")
+    await file.client.press(await file.action("Arm"))
+    await file.client.press(await file.action("Show runs"))
+    await file.popup("Open /")
+    assert file.client.said("window/showDocument") == []
+
+
+@pytest.mark.parametrize(("encoding", "column"), [("utf-8", 7), ("utf-16", 4), ("utf-32", 3)])
+async def test_a_findings_column_is_in_the_agreed_encoding(connect, sandbox, encoding, column):
+    (sandbox.project / "a.py").write_text("one\n😀é x\n")
+    client = await connect(capabilities={"general": {"positionEncodings": [encoding]}})
+    chat = await client.new_chat()
+    await client.run_now(await chat.arm("inline @yearly trigger='echo a.py:2:4: odd' to=problems"))
+    uri = (sandbox.project / "a.py").as_uri()
+    [finding] = await client.until(lambda: client.diagnostics.get(uri))
+    assert finding["range"]["start"] == {"line": 1, "character": column}
+
+
+@pytest.mark.parametrize(("shuts_down", "code"), [(True, 0), (False, 1)])
+async def test_exit_without_shutdown_is_an_error(connect, shuts_down, code):
+    client = await connect(native=False)
+    if shuts_down:
+        await client.call("shutdown")
+    client.tell("exit")
+    assert await client.close() == code

@@ -1,5 +1,6 @@
 """Each fault gets a message with the cause and the way out, and nothing stored is destroyed."""
 
+import asyncio
 import resource
 import shutil
 import sqlite3
@@ -85,3 +86,20 @@ async def test_a_database_that_cannot_be_read_is_left_as_it_is(connect, sandbox,
     with pytest.raises(Refused, match=message):
         await connect()
     assert path.read_bytes() == before
+
+
+async def test_a_short_lock_is_waited_out_by_turns_and_requests(client, sandbox):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("inline @yearly trigger=date")
+    sent = await chat.send("[[sleep 1]] [[say heron]]")
+    await chat.entry("user", id=sent, state="running")
+    with closing(sqlite3.connect(sandbox.data / "kanna.db", isolation_level=None)) as stranger:
+        stranger.execute("BEGIN IMMEDIATE")
+        pausing = asyncio.create_task(client.call("kanna/job/pause", jobId=job["id"]))
+        await sandbox.until(lambda: sandbox.openai.requests)
+        await asyncio.sleep(1.5)  # the lock's length, which is what is tested
+        assert not (await chat.jobs())[0]["paused"]
+    assert (await pausing)["job"]["paused"]
+    assert "heron" in (await chat.replies(sent))[-1]["text"]
+    assert chat.entries(id=sent)[0]["state"] == "completed"
+    assert client.popups("lock") == []

@@ -18,7 +18,7 @@ def known_part(found, stored):
     return found
 
 
-@pytest.mark.parametrize("version", ["0.1.0"])
+@pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
 async def test_a_released_database_opens_whole(connect, sandbox, version):
     stored = json.loads((RELEASED / f"{version}.json").read_text())
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")

@@ -1,5 +1,10 @@
-"""Each handler converts what it is given, calls the core, and converts the answer."""
+"""A module for each subject. A handler converts its input, calls the core, and converts back."""
 
-from kanna_ls.server.handlers import chats, composers, files, jobs, projects, session, syntax
+import importlib
+import pkgutil
 
-__all__ = ["chats", "composers", "files", "jobs", "projects", "session", "syntax"]
+
+def load() -> None:
+    """Importing a module adds its routes."""
+    for module in pkgutil.iter_modules(__path__):
+        importlib.import_module(f"{__name__}.{module.name}")

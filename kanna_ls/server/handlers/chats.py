@@ -1,18 +1,36 @@
 """`kanna/chat/*`."""
 
+from kanna_ls import events
+from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown
+from kanna_ls.chats.questions import Questions
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turns import Turns
+from kanna_ls.dispatch import Dispatcher
 from kanna_ls.model import actions
+from kanna_ls.model.chat import Chat
 from kanna_ls.projects.projects import resolve, resolve_filter
-from kanna_ls.server import pages, views
 from kanna_ls.server.client import Client
+from kanna_ls.server.clients import Clients
 from kanna_ls.server.handlers.paging import page_size
-from kanna_ls.server.routes import command, request
-from kanna_ls.server.wire import params, results
+from kanna_ls.server.markdown_pages import show_page
+from kanna_ls.server.routes import command, listener, notification, request
+from kanna_ls.server.views.chats import chat as chat_view
+from kanna_ls.server.views.entries import entry as entry_view
+from kanna_ls.server.wire import chats as wire
+from kanna_ls.server.wire.common import Done, Exported
+from kanna_ls.store.store import Store
+
+_ENTRY = notification("kanna/chat/entry", wire.ChatEntry)
+_DELTA = notification("kanna/chat/delta", wire.ChatDelta)
+_CHANGED = notification("kanna/chat/changed", wire.OneChat)
+_REMOVED = notification("kanna/chat/removed", wire.ChatId)
+_SHOW = notification("kanna/chat/show", wire.ChatId)
 
 
 @request("kanna/chat/create")
-async def create(client: Client, given: params.ChatCreate) -> results.OneChat:
-    chat = await client.core.machinery.chats.create(
+async def create(given: wire.ChatCreate, client: Client, chats: Chats) -> wire.OneChat:
+    chat = await chats.create(
         resolve(given.project),
         client.environment,
         title=given.title,
@@ -20,75 +38,70 @@ async def create(client: Client, given: params.ChatCreate) -> results.OneChat:
         model=given.model,
         permissions=given.permissions,
     )
-    return results.OneChat(views.chat(chat))
+    return wire.OneChat(chat_view(chat))
 
 
 @request("kanna/chat/list")
-def list_chats(client: Client, given: params.ChatList) -> results.ChatPage:
-    chats, cursor = client.core.store.chats.page(
+def list_chats(given: wire.ChatList, store: Store) -> wire.ChatPage:
+    chats, cursor = store.chats.page(
         resolve_filter(given.project),
         given.archived,
         given.before,
         page_size(given.limit),
         spawned=given.spawned,
     )
-    return results.ChatPage([views.chat(each) for each in chats], cursor)
+    return wire.ChatPage([chat_view(each) for each in chats], cursor)
 
 
 @request("kanna/chat/open")
-def open_chat(client: Client, given: params.ChatOpen) -> results.OpenedChat:
+def open_chat(
+    given: wire.ChatOpen, client: Client, store: Store, transcripts: Transcripts
+) -> wire.OpenedChat:
     """It never waits, so nothing can come between the page and the subscription."""
-    core = client.core
-    chat = core.store.chats.get(given.chat_id)
-    entries, cursor = core.services.transcripts.page(chat.id, None, page_size(given.limit))
-    chat = core.services.transcripts.mark_read(chat)
+    chat = store.chats.get(given.chat_id)
+    entries, cursor = transcripts.page(chat.id, None, page_size(given.limit))
+    chat = transcripts.mark_read(chat)
     client.subscribe(chat.id)
     client.offer_environment(chat.project)
-    return results.OpenedChat(views.chat(chat), [views.entry(each) for each in entries], cursor)
+    return wire.OpenedChat(chat_view(chat), [entry_view(each) for each in entries], cursor)
 
 
 @request("kanna/chat/history")
-def history(client: Client, given: params.ChatHistory) -> results.EntryPage:
-    chat = client.core.store.chats.get(given.chat_id)
-    transcripts = client.core.services.transcripts
+def history(given: wire.ChatHistory, store: Store, transcripts: Transcripts) -> wire.EntryPage:
+    chat = store.chats.get(given.chat_id)
     entries, cursor = transcripts.page(chat.id, given.before, page_size(given.limit))
-    return results.EntryPage([views.entry(each) for each in entries], cursor)
+    return wire.EntryPage([entry_view(each) for each in entries], cursor)
 
 
 @request("kanna/chat/close")
-def close(client: Client, given: params.OfChat) -> results.Done:
+def close(given: wire.OfChat, client: Client) -> Done:
     client.unsubscribe(given.chat_id)
-    return results.Done()
+    return Done()
 
 
 @request("kanna/chat/send")
 @command(actions.SEND)
-async def send(client: Client, given: params.ChatSend) -> results.Sent:
-    entry = await client.core.dispatcher.send(
-        given.chat_id, given.text, given.message_id, client.environment
-    )
-    return results.Sent(entry.id)
+async def send(given: wire.ChatSend, client: Client, dispatcher: Dispatcher) -> wire.Sent:
+    entry = await dispatcher.send(given.chat_id, given.text, given.message_id, client.environment)
+    return wire.Sent(entry.id)
 
 
 @request("kanna/chat/answer")
 @command(actions.ANSWER)
-def answer(client: Client, given: params.ChatAnswer) -> results.Answered:
-    questions = client.core.services.questions
-    return results.Answered(questions.answer(given.chat_id, given.entry_id, given.answers))
+def answer(given: wire.ChatAnswer, questions: Questions) -> wire.Answered:
+    return wire.Answered(questions.answer(given.chat_id, given.entry_id, given.answers))
 
 
 @request("kanna/chat/cancel")
 @command(actions.CANCEL)
-def cancel(client: Client, given: params.ChatCancel) -> results.Done:
-    chat = client.core.store.chats.get(given.chat_id)
-    client.core.machinery.turns.cancel(chat.id, given.entry_id)
-    return results.Done()
+def cancel(given: wire.ChatCancel, store: Store, turns: Turns) -> Done:
+    turns.cancel(store.chats.get(given.chat_id).id, given.entry_id)
+    return Done()
 
 
 @request("kanna/chat/update")
-def update(client: Client, given: params.ChatUpdate) -> results.OneChat:
-    chat = client.core.dispatcher.update_chat(
-        given.chat_id,
+def update(given: wire.ChatUpdate, dispatcher: Dispatcher) -> wire.OneChat:
+    patch = ChatPatch(
         title=given.title,
         archived=given.archived,
         unread=given.unread,
@@ -96,22 +109,55 @@ def update(client: Client, given: params.ChatUpdate) -> results.OneChat:
         model=given.model,
         permissions=given.permissions,
     )
-    return results.OneChat(views.chat(chat))
+    return wire.OneChat(chat_view(dispatcher.update_chat(given.chat_id, patch)))
 
 
 @request("kanna/chat/delete")
-async def delete(client: Client, given: params.OfChat) -> results.Done:
-    await client.core.dispatcher.delete_chat(given.chat_id)
-    return results.Done()
+async def delete(given: wire.OfChat, dispatcher: Dispatcher) -> Done:
+    await dispatcher.delete_chat(given.chat_id)
+    return Done()
 
 
 @request("kanna/chat/export")
-async def export(client: Client, given: params.OfChat) -> results.Exported:
-    store = client.core.store
-    return results.Exported(await as_markdown(store, store.chats.get(given.chat_id)))
+async def export(given: wire.OfChat, store: Store) -> Exported:
+    return Exported(await as_markdown(store, store.chats.get(given.chat_id)))
 
 
 @command(actions.SHOW_CHAT)
-async def show(client: Client, given: params.OfChat) -> results.Done:
-    await pages.show_chat(client, client.core.store.chats.get(given.chat_id))
-    return results.Done()
+async def show(given: wire.OfChat, client: Client, store: Store, transcripts: Transcripts) -> Done:
+    chat = store.chats.get(given.chat_id)
+    if not client.is_native:
+        transcripts.mark_read(chat)
+    await show_chat(client, store, chat)
+    return Done()
+
+
+async def show_chat(client: Client, store: Store, chat: Chat) -> None:
+    if client.is_native:
+        client.notify(_SHOW, wire.ChatId(chat.id))
+    else:
+        await show_page(client, chat.title, await as_markdown(store, chat))
+
+
+@listener
+def entry_saved(event: events.EntrySaved, clients: Clients) -> None:
+    chat_id = event.entry.chat_id
+    clients.tell_readers(chat_id, _ENTRY, lambda: wire.ChatEntry(chat_id, entry_view(event.entry)))
+
+
+@listener
+def text_streamed(event: events.TextStreamed, clients: Clients) -> None:
+    delta = wire.ChatDelta(event.chat_id, event.entry_id, event.text)
+    clients.tell_readers(event.chat_id, _DELTA, lambda: delta)
+
+
+@listener
+def chat_changed(event: events.ChatChanged, clients: Clients) -> None:
+    clients.tell_all(_CHANGED, lambda: wire.OneChat(chat_view(event.chat)))
+
+
+@listener
+def chat_removed(event: events.ChatRemoved, clients: Clients) -> None:
+    for client in clients:
+        client.unsubscribe(event.chat.id)
+    clients.tell_all(_REMOVED, lambda: wire.ChatId(event.chat.id))

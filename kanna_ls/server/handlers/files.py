@@ -5,61 +5,108 @@ from collections.abc import Iterator
 
 from attrs import evolve
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 
 from kanna_ls import composer
+from kanna_ls.dispatch import Dispatcher
+from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, Entry, EntryKind
+from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntry
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
-from kanna_ls.server import buttons, diagnostics, kanna_files, pages, popups, views
+from kanna_ls.server import popups
 from kanna_ls.server.client import Client
-from kanna_ls.server.documents import Composer
+from kanna_ls.server.documents import diagnostics, findings
+from kanna_ls.server.documents.context import DocumentContext
+from kanna_ls.server.documents.file_actions import FileActions
+from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.routes import command, feature, request
-from kanna_ls.server.wire import params, results
+from kanna_ls.server.views.common import lsp_command
+from kanna_ls.server.wire import files as wire
+from kanna_ls.server.wire.common import Done
+from kanna_ls.store.store import Store
 from kanna_ls.syntax.words import Span
 
 _REPLIES = 10
 _QUICK_FIX = types.CodeActionKind.QuickFix
+_LITERALS = "text_document.code_action.code_action_literal_support"
 
 
 @feature(types.TEXT_DOCUMENT_CODE_ACTION)
-def code_actions(client: Client, given: types.CodeActionParams) -> list[types.CodeAction]:
+def code_actions(
+    given: types.CodeActionParams,
+    client: Client,
+    context: DocumentContext,
+    file_actions: FileActions,
+) -> list[types.CodeAction] | list[types.Command]:
     offered = list(_finding_fixes(client, given))
-    if opened := client.composers.get(given.text_document.uri):
-        offered += _quick_fixes(client, opened, given.range)
+    if opened := client.documents.get(given.text_document.uri):
+        offered += _quick_fixes(client, opened, context.surroundings(opened), given.range)
         # Offered unasked, they would show a light bulb on every line.
         if opened.file and given.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
             offered += [
-                types.CodeAction(title=each.title, command=views.lsp_command(each))
-                for each in buttons.at_lines(client.core, opened, given.range)
+                types.CodeAction(title=each.title, command=lsp_command(each))
+                for each in file_actions.at_lines(opened, given.range)
             ]
     only = tuple(given.context.only or ())
-    return [each for each in offered if not only or (each.kind or "?").startswith(only)]
+    offered = [each for each in offered if not only or (each.kind or "?").startswith(only)]
+    return (
+        [each.command for each in offered if each.command] if client.lacks(_LITERALS) else offered
+    )
 
 
 def _quick_fixes(
-    client: Client, opened: Composer, lines: types.Range
+    client: Client, opened: OpenDocument, around: composer.Surroundings, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Wherever the cursor is in the faulty message."""
-    positions = opened.positions
-    for fault in composer.diagnose(opened.document, opened.surroundings(client.core)):
+    for fault in composer.diagnose(opened.document, around):
         part = opened.document.part_at(fault.span.start)
         message = Span(part.block.start, part.block.end) if part else fault.span
-        if fault.fix and positions.meets(message, lines):
-            edit = types.TextEdit(range=positions.range(fault.fix.span), new_text=fault.fix.text)
-            yield types.CodeAction(
-                title=fault.fix.title,
-                kind=_QUICK_FIX,
-                diagnostics=[diagnostics.of_fault(fault, opened)],
-                is_preferred=True,
-                edit=types.WorkspaceEdit(changes={opened.uri: [edit]}),
+        if fault.fix and opened.positions.meets(message, lines):
+            action = _as_action(client, opened, fault.fix)
+            yield evolve(
+                action, diagnostics=[diagnostics.of_fault(fault, opened)], is_preferred=True
             )
+
+
+def _as_action(client: Client, opened: OpenDocument, fix: composer.Fix) -> types.CodeAction:
+    """A client that takes only commands gets one that asks it to make the edit."""
+    if not client.lacks(_LITERALS):
+        return types.CodeAction(fix.title, _QUICK_FIX, edit=_edit(opened, fix.span, fix.text))
+    edit = wire.FileEdit(opened.uri, opened.version, fix.span.start, fix.span.end, fix.text)
+    button = types.Command(title=fix.title, command=actions.EDIT_FILE, arguments=[edit])
+    return types.CodeAction(fix.title, _QUICK_FIX, command=button)
+
+
+def _edit(opened: OpenDocument, span: Span, text: str) -> types.WorkspaceEdit:
+    edit = types.TextEdit(range=opened.positions.range(span), new_text=text)
+    return types.WorkspaceEdit(changes={opened.uri: [edit]})
+
+
+@command(actions.EDIT_FILE)
+def edit_file(given: wire.FileEdit, client: Client) -> Done:
+    opened = client.documents.get(given.uri)
+    if not (opened and opened.version == given.version and 0 <= given.start <= given.end):
+        raise Refusal("notFound", "The text has changed. Ask for the fix again.", field="version")
+    # Not awaited: an editor may hold the request until this command has been answered.
+    client.tasks.start(
+        _ask_to_edit(client, _edit(opened, Span(given.start, given.end), given.text))
+    )
+    return Done()
+
+
+async def _ask_to_edit(client: Client, edit: types.WorkspaceEdit) -> None:
+    try:
+        await client.ask(types.WORKSPACE_APPLY_EDIT, types.ApplyWorkspaceEditParams(edit))
+    except JsonRpcException:
+        popups.show(client, Popup("warning", "The editor did not take the fix."))
 
 
 def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[types.CodeAction]:
     # The client's own copies have followed the user's edits. Not every client sends them back.
-    sent = [each for each in given.context.diagnostics if each.source == diagnostics.SOURCE]
+    sent = [each for each in given.context.diagnostics if each.source == findings.SOURCE]
     here = [each for each in sent if isinstance(each.data, dict)] or [
         each
         for each in diagnostics.findings_in(client, given.text_document.uri)
@@ -67,56 +114,77 @@ def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[ty
     ]
     for finding in here:
         title = f"Fix in a new chat: {one_line(finding.message, 50)}"
-        action = views.lsp_command(Action(title, actions.FIX_FINDING, finding.data or {}))
+        action = lsp_command(Action(title, actions.FIX_FINDING, finding.data or {}))
         yield types.CodeAction(title=title, kind=_QUICK_FIX, diagnostics=[finding], command=action)
 
 
 @feature(types.TEXT_DOCUMENT_CODE_LENS)
-def code_lenses(client: Client, given: types.CodeLensParams) -> list[types.CodeLens]:
-    opened = client.composers.get(given.text_document.uri)
+def code_lenses(
+    given: types.CodeLensParams, client: Client, file_actions: FileActions
+) -> list[types.CodeLens]:
+    opened = client.documents.get(given.text_document.uri)
     if opened is None or opened.file is None:
         return []
     return [
-        types.CodeLens(opened.positions.range(Span(at, at)), views.lsp_command(action))
-        for at, action in buttons.lenses(client.core, opened)
+        types.CodeLens(opened.positions.range(Span(at, at)), lsp_command(action))
+        for at, action in file_actions.lenses(opened)
     ]
 
 
 @command(actions.SEND_BLOCK)
-async def send_block(client: Client, given: params.FileSend) -> results.Done:
-    opened = client.composers.get(given.uri)
+async def send_block(
+    given: wire.FileSend,
+    client: Client,
+    store: Store,
+    context: DocumentContext,
+    file_jobs: FileJobs,
+    dispatcher: Dispatcher,
+) -> Done:
+    opened = client.documents.get(given.uri)
     if opened is None or opened.file is None:
         raise Refusal("notFound", "That is no open .kanna file. Save it as one.", field="uri")
-    message = await kanna_files.send_message(client, opened.file, opened.document, given.block)
+    project = context.project_of_file(opened.file, client.roots)
+    message = await file_jobs.send(
+        opened.file, project, opened.document, given.block, client.environment, dispatcher.send
+    )
     if message is None:
         popups.show(client, Popup("info", "The job is up to date with its line."))
     elif message.state in ("completed", "failed"):
-        _show_replies(client, message)
+        _show_replies(client, store, message)
     elif client.is_native:
-        await pages.show_chat(client, client.core.store.chats.get(message.chat_id))
-    return results.Done()
+        await show_chat(client, store, store.chats.get(message.chat_id))
+    return Done()
 
 
-def _show_replies(client: Client, message: Entry) -> None:
+def _show_replies(client: Client, store: Store, message: UserEntry) -> None:
     """`/cron` has acted at once, in a chat that the user is not looking at."""
-    for reply in client.core.store.entries.after(message.chat_id, message.seq, _REPLIES):
+    for reply in store.entries.after(message.chat_id, message.seq, _REPLIES):
         if reply.reply_to == message.id:
             popup = Popup(
                 "info", reply.text, None, reply.chat_id, (actions.show_chat(reply.chat_id),)
             )
-            if reply.kind is EntryKind.CRON_ARMED:
+            if isinstance(reply, CronArmedEntry):
                 # The headline, then what matters most: a status line has little room.
                 text = " — ".join([reply.text.partition("\n")[0], *reply.warnings])
                 popup = evolve(popup, text=text, level="warning" if reply.warnings else "info")
-            elif reply.kind is EntryKind.CRON_ERROR:
-                popup = evolve(popup, text=reply.cause or reply.text, level="error")
+            elif isinstance(reply, CronErrorEntry):
+                popup = evolve(popup, text=reply.cause, level="error")
             popups.show(client, popup)
 
 
 @request("kanna/file/apply")
-async def apply(client: Client, given: params.FileApply) -> results.Applied:
+async def apply(
+    given: wire.FileApply, client: Client, context: DocumentContext, file_jobs: FileJobs
+) -> wire.Applied:
     if not os.path.isabs(given.path) or "\0" in given.path:
         raise Refusal("invalid", "path must be absolute.", field="path")
-    document = composer.Document(given.text, is_file=True)
     file = os.path.realpath(given.path)  # noqa: ASYNC240
-    return await kanna_files.apply(client, file, document, dry_run=given.dry_run)
+    applied = await file_jobs.apply(
+        file,
+        context.project_of_file(file, client.roots),
+        composer.Document(given.text, is_file=True),
+        client.environment,
+        dry_run=given.dry_run,
+    )
+    changes = [wire.FileChange(each.action, each.line, each.job_id) for each in applied.changes]
+    return wire.Applied(applied.chat_id, changes)

@@ -1,61 +1,84 @@
 """What a project has: trust, providers and commands."""
 
+from kanna_ls import events
 from kanna_ls.agents.interface import AgentError
+from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.chats.chats import Chats
+from kanna_ls.config import Config
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.turn import PERMISSION_WORDS
-from kanna_ls.projects.projects import resolve, resolve_filter
-from kanna_ls.server import views
+from kanna_ls.projects.projects import Projects, resolve, resolve_filter
 from kanna_ls.server.client import Client
-from kanna_ls.server.routes import request
-from kanna_ls.server.wire import objects, params, results
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.documents.context import DocumentContext
+from kanna_ls.server.routes import listener, notification, request
+from kanna_ls.server.wire import projects as wire
+from kanna_ls.server.wire.common import OfProject, ProjectFilter
+from kanna_ls.store.store import Store
+
+_COMMANDS_CHANGED = notification("kanna/command/changed", wire.CommandsChanged)
 
 
 @request("kanna/project/get")
-async def get(client: Client, given: params.OfProject) -> results.ProjectState:
+async def get(given: OfProject, client: Client) -> wire.ProjectState:
     project = await client.look(resolve(given.project))
-    return results.ProjectState(str(project.folder), project.trusted, list(project.own_settings))
+    return wire.ProjectState(str(project.folder), project.trusted, list(project.own_settings))
 
 
 @request("kanna/project/trust")
-async def trust(client: Client, given: params.ProjectTrust) -> results.ProjectState:
-    client.core.store.projects.set_trusted(resolve(given.project), given.trusted)
-    return await get(client, params.OfProject(given.project))
-
-
-async def _environment(client: Client, project: str | None) -> dict[str, str]:
-    projects = client.core.services.projects
-    return await projects.environment_for(resolve_filter(project), client.environment)
+async def trust(given: wire.ProjectTrust, client: Client, store: Store) -> wire.ProjectState:
+    store.projects.set_trusted(resolve(given.project), given.trusted)
+    return await get(OfProject(given.project), client)
 
 
 @request("kanna/provider/list")
-async def list_providers(client: Client, given: params.ProjectFilter) -> results.Providers:
-    services, environment = client.core.services, await _environment(client, given.project)
-    providers = []
-    for provider in map(services.providers.get, services.providers.names()):
+async def list_providers(
+    given: ProjectFilter,
+    client: Client,
+    config: Config,
+    projects: Projects,
+    providers: Providers,
+    chats: Chats,
+) -> wire.Providers:
+    environment = await projects.environment_for(resolve_filter(given.project), client.environment)
+    listed = []
+    for provider in map(providers.get, providers.names()):
         missing = await provider.missing(environment)
-        providers.append(objects.Provider(provider.name, provider.kind, missing is None, missing))
-    return results.Providers(
-        providers,
-        await client.core.machinery.chats.default_provider(environment),
-        [objects.PermissionLevel(level.value, words) for level, words in PERMISSION_WORDS.items()],
-        services.config.settings.permissions.value,
+        listed.append(wire.Provider(provider.name, provider.kind, missing is None, missing))
+    return wire.Providers(
+        listed,
+        await chats.default_provider(environment),
+        [wire.PermissionLevel(level.value, words) for level, words in PERMISSION_WORDS.items()],
+        config.settings.permissions.value,
     )
 
 
 @request("kanna/provider/models")
-async def list_models(client: Client, given: params.ProviderModels) -> results.Models:
-    provider = client.core.services.providers.get(given.provider)
+async def list_models(
+    given: wire.ProviderModels, client: Client, projects: Projects, context: DocumentContext
+) -> wire.Models:
+    environment = await projects.environment_for(resolve_filter(given.project), client.environment)
     try:
-        models = await provider.models(await _environment(client, given.project))
+        models = await context.list_models(given.provider, environment)
     except AgentError as error:
         raise Refusal("unavailable", str(error)) from error
-    client.core.models[provider.name] = [model.id for model in models]
-    return results.Models([objects.Model(each.id, each.name, each.is_default) for each in models])
+    return wire.Models([wire.Model(each.id, each.name, each.is_default) for each in models])
 
 
 @request("kanna/command/list")
-async def list_commands(client: Client, given: params.OfProject) -> results.Commands:
+async def list_commands(given: OfProject, client: Client, catalog: Catalog) -> wire.Commands:
     project = resolve(given.project)
     client.watch_commands(project)
-    listing = await client.core.services.commands(await client.look(project))
-    return results.Commands([views.command(each) for each in listing.commands])
+    listing = await catalog.commands(await client.look(project))
+    return wire.Commands(
+        [
+            wire.Command(it.name, it.description, it.argument_hint, it.source, it.available)
+            for it in listing.commands
+        ]
+    )
+
+
+@listener
+def commands_changed(event: events.CommandsChanged, clients: Clients) -> None:
+    clients.tell_all(_COMMANDS_CHANGED, lambda: wire.CommandsChanged(event.project))

@@ -5,15 +5,26 @@ import os
 from lsprotocol import types
 
 from kanna_ls import __version__
-from kanna_ls.jobs import checks
-from kanna_ls.server import diagnostics, popups
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
-from kanna_ls.server.routes import feature, request
-from kanna_ls.server.wire import params, results
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.documents.diagnostics import Diagnostics
+from kanna_ls.server.lifetime import Lifetime
+from kanna_ls.server.popups import Popups
+from kanna_ls.server.routes import feature, notification, request
+from kanna_ls.server.wire.common import Done, Nothing
+from kanna_ls.server.wire.host import HostStatus, Stopping
+from kanna_ls.store.store import Store
+
+STOPPING = notification("kanna/host/stopping", Stopping)
 
 
 @feature(types.INITIALIZE)
-def initialize(client: Client, given: types.InitializeParams) -> None:
+def initialize(given: types.InitializeParams, client: Client) -> None:
     experimental = given.capabilities.experimental
     declared = experimental.get("kanna") if isinstance(experimental, dict) else None
     client.kanna = declared if isinstance(declared, dict) else None
@@ -21,48 +32,52 @@ def initialize(client: Client, given: types.InitializeParams) -> None:
 
 
 @feature(types.INITIALIZED)
-def initialized(client: Client, given: types.InitializedParams) -> None:
+def initialized(
+    given: types.InitializedParams, client: Client, diagnostics: Diagnostics, popups: Popups
+) -> None:
     client.is_ready = True
-    _publish_findings(client)
+    diagnostics.publish_all_findings(client)
     popups.show_kept(client)
 
 
 @feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
-def folders_changed(client: Client, given: types.DidChangeWorkspaceFoldersParams) -> None:
+def folders_changed(
+    given: types.DidChangeWorkspaceFoldersParams, client: Client, diagnostics: Diagnostics
+) -> None:
     client.find_roots()
-    _publish_findings(client)
-
-
-def _publish_findings(client: Client) -> None:
-    for project in client.core.store.findings.projects():
-        diagnostics.publish_findings(client, project)
+    diagnostics.publish_all_findings(client)
 
 
 @request("kanna/host/status")
-async def status(client: Client, given: params.Nothing) -> results.HostStatus:
-    core, services = client.core, client.core.services
-    zone = core.machinery.clock.zone()
-    await services.projects.lasting_environment(None)  # reads config.toml and the env_file afresh
-    faults = (
-        core.store.problem,
-        services.config.problem,
-        services.projects.env_file_problem,
-        zone.problem,
-    )
-    return results.HostStatus(
+async def status(
+    given: Nothing,
+    lifetime: Lifetime,
+    clients: Clients,
+    clock: Clock,
+    store: Store,
+    config: Config,
+    projects: Projects,
+    turns: Turns,
+    jobs: Jobs,
+) -> HostStatus:
+    zone = clock.zone()
+    await projects.lasting_environment(None)  # reads config.toml and the env_file afresh
+    faults = (store.problem, config.problem, projects.env_file_problem, zone.problem)
+    return HostStatus(
         version=__version__,
         pid=os.getpid(),
-        started_at=core.started_at.isoformat(),
-        clients=len(client.peers),
-        turns=core.machinery.turns.count(),
-        jobs=sum(job.is_active for job in core.store.jobs.view()),
+        started_at=lifetime.started_at.isoformat(),
+        clients=len(clients),
+        turns=turns.count(),
+        jobs=sum(job.is_active for job in store.jobs.view()),
         timezone=zone.name,
-        database=str(core.store.path),
-        problems=[*filter(None, faults), *await checks.restart_problems(services)],
+        database=str(store.path),
+        problems=[*filter(None, faults), *await jobs.restart_problems()],
+        supervised=lifetime.is_supervised,
     )
 
 
 @request("kanna/host/stop")
-def stop(client: Client, given: params.Nothing) -> results.Done:
-    client.core.stop("stopped")
-    return results.Done()
+def stop(given: Nothing, lifetime: Lifetime) -> Done:
+    lifetime.stop("stopped")
+    return Done()

@@ -1,4 +1,4 @@
-"""What goes over the wire, as spec/protocol.md describes it.
+"""What goes over the wire, as spec/protocol.md describes it. A module for each subject.
 
 Names become camelCase. A field with a default is optional, and is left out while it has that value.
 """
