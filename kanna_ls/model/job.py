@@ -1,7 +1,7 @@
 """The one kind of job, and its runs."""
 
 from datetime import date, datetime
-from enum import StrEnum
+from enum import StrEnum, auto
 from typing import Literal
 
 from attrs import frozen
@@ -25,9 +25,16 @@ class JobKind(StrEnum):
 
     @property
     def source(self) -> Source:
-        if self is JobKind.MONITOR:
-            return Source.STREAM
-        return Source.AFTER_RUN if self in (JobKind.LOOP, JobKind.GOAL) else Source.SCHEDULE
+        return _SOURCES[self]
+
+
+_SOURCES = {
+    JobKind.CRON: Source.SCHEDULE,
+    JobKind.TASK: Source.SCHEDULE,
+    JobKind.MONITOR: Source.STREAM,
+    JobKind.LOOP: Source.AFTER_RUN,
+    JobKind.GOAL: Source.AFTER_RUN,
+}
 
 
 class RunStatus(StrEnum):
@@ -41,7 +48,57 @@ class RunStatus(StrEnum):
 
     @property
     def is_live(self) -> bool:
-        return self in (RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING)
+        return self in _LIVE
+
+
+_LIVE = frozenset({RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING})
+
+
+class Cause(StrEnum):
+    """Why a run or a job went as it did. `jobs/rules/causes.py` has the words. These are stored."""
+
+    # A fire is skipped.
+    CHAT_BUSY = auto()
+    OVERLAP = auto()
+    STILL_GATING = auto()
+    UNMET = auto()
+    OVERTAKEN = auto()
+    BUDGET_SPENT = auto()
+    PROVIDER_NOT_READY = auto()
+    GOAL_IN_HAND = auto()
+    STOPPED_FIRST = auto()
+    # A run is withdrawn or fails.
+    PAUSED_FIRST = auto()
+    ENDED_FIRST = auto()
+    HOST_STOPPED_FIRST = auto()
+    CUT_OFF = auto()
+    TIMED_OUT = auto()
+    TURN_FAILED = auto()
+    STEP_FAILED = auto()
+    NOT_DELIVERED = auto()
+    OWN_FAULT = auto()
+    # A job is paused or ends.
+    FAILURES = auto()
+    TURN_STOPPED = auto()
+    CHAT_ARCHIVED = auto()
+    SCRIPT_EXITED = auto()
+    SCRIPT_NOT_STARTED = auto()
+    NOT_PERSISTENT = auto()
+    REMOVED = auto()
+    REMOVED_FROM_FILE = auto()
+    CHAT_DELETED = auto()
+    SESSION_ENDED = auto()
+    USER_WROTE = auto()
+    EXPIRED = auto()
+    HAD_ITS_RUNS = auto()
+    HAD_ITS_ONE_RUN = auto()
+    ONE_FIRE_SKIPPED = auto()
+    LOOP_PASSES = auto()
+    LOOP_STILL_FAILS = auto()
+    GOAL_MET = auto()
+    GOAL_BLOCKED = auto()
+    GOAL_NOT_MET = auto()
+    GOAL_REPLACED = auto()
 
 
 @frozen
@@ -56,11 +113,15 @@ class Run:
     status: RunStatus
     started_at: datetime | None = None
     finished_at: datetime | None = None
+    # `reason` is `cause` in words. A run from format 1 has only the words.
+    cause: Cause | None = None
     reason: str | None = None
     count: int = 1
     summary: str | None = None
     attention: bool = False
     late: bool = False
+    # The user asked for it.
+    manual: bool = False
     usage: Usage = Usage()
     warnings: tuple[str, ...] = ()
     # Claimed, but it may yet join a stretch of skips, so no client sees it.
@@ -68,6 +129,21 @@ class Run:
     # Its card in the arming chat, and the user entry that holds its prompt.
     card_id: str | None = None
     message_id: str | None = None
+
+
+@frozen
+class Cursor:
+    """Where a job stands in time."""
+
+    # Intervals and one-shots count from here.
+    anchor: datetime
+    # The zone that `next_fire` was worked out in.
+    timezone: str
+    # The first tick that nothing has claimed. None while there is none to wait for.
+    next_fire: datetime | None = None
+    # The time of the latest claim, so that a clock set back repeats nothing.
+    claimed_until: datetime | None = None
+    expires_at: datetime | None = None
 
 
 @frozen
@@ -80,49 +156,67 @@ class Spend:
 
 
 @frozen
+class Stretch:
+    """Skipped fires that share one run, which the next skip may join."""
+
+    run_id: str
+    # What its card says. None: it has no card.
+    reason: str | None = None
+
+
+@frozen
+class Tally:
+    """What a job's runs have come to."""
+
+    # The run that is under way. A job has at most one.
+    open_run_id: str | None = None
+    # The run that lists show.
+    last_run_id: str | None = None
+    stretch: Stretch | None = None
+    last_started_at: datetime | None = None
+    runs_done: int = 0
+    failure_streak: int = 0
+    # The latest run failed before its trigger gave an answer.
+    gate_fails: bool = False
+    # A digest of the trigger's last result, for `on=changed`.
+    last_result: str | None = None
+    spend: Spend = Spend()
+
+
+@frozen
+class JobOrigin:
+    """Where a job came from. The defaults are those of a line that the user typed."""
+
+    # In force unless the `permissions` option says otherwise.
+    permissions: Permissions = Permissions.AUTO
+    # The instruction is an agent's or a script's text: no command or `@path` in it counts.
+    verbatim: bool = False
+    # The `.kanna` file that armed it, and its block's name or line there.
+    file: str | None = None
+    block: str | None = None
+    # The job whose runs made this one, directly or through other jobs.
+    root_id: str | None = None
+    # Of a goal: the job that set it.
+    set_by: str | None = None
+    # Of a loop: where its rounds keep their notes.
+    tracking_file: str | None = None
+
+
+@frozen
 class Job:
     id: str
     chat_id: str
     project: str
     kind: JobKind
     spec: JobSpec
-    # In force unless the `permissions` option says otherwise.
-    permissions: Permissions
     created_at: datetime
-    # Intervals and one-shots count from here.
-    anchor: datetime
-    # The zone that `next_fire` was worked out in.
-    timezone: str
-    # The cursor: the first tick that nothing has claimed. None while there is none to wait for.
-    next_fire: datetime | None = None
-    # The time of the latest claim, so that a clock set back repeats nothing.
-    claimed_until: datetime | None = None
-    expires_at: datetime | None = None
+    cursor: Cursor
+    origin: JobOrigin = JobOrigin()
+    tally: Tally = Tally()
     paused: bool = False
     paused_reason: str | None = None
     # Why the job is over. It is kept for its runs and its id.
     ended: str | None = None
-    last_run: Run | None = None
-    # The stretch of skips that the next skip may join.
-    last_skip: Run | None = None
-    last_started_at: datetime | None = None
-    runs_done: int = 0
-    failure_streak: int = 0
-    # The latest run failed before its trigger gave an answer.
-    gate_fails: bool = False
-    spend: Spend = Spend()
-    # A digest of the trigger's last result, for `on=changed`.
-    last_result: str | None = None
-    # The `.kanna` file that armed it, and its block's name or line there.
-    file: str | None = None
-    block: str | None = None
-    # The first job of the line of runs that created this one. It bounds their number.
-    root_id: str | None = None
-    # goal: the job that set it. loop: where its rounds keep their notes.
-    set_by: str | None = None
-    tracking_file: str | None = None
-    # The instruction is an agent's or a script's text: no command or `@path` in it counts.
-    verbatim: bool = False
 
     @property
     def is_active(self) -> bool:

@@ -1,16 +1,40 @@
 """Stored jobs. Those that have not ended are also held in memory, since every fire reads them."""
 
+import logging
 from collections import defaultdict
 from collections.abc import Collection
 from datetime import UTC, datetime
-from typing import Any
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.events import JobChanged
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import new_job_id
 from kanna_ls.model.job import Job
 from kanna_ls.store.chats import ChatTable
-from kanna_ls.store.database import Database, dump
+from kanna_ls.store.database import Database, dump, load
+
+log = logging.getLogger(__name__)
+
+# As bytes, so that text which is not UTF-8 spoils only its own row.
+_BODY = "CAST(body AS BLOB)"
+
+
+@frozen
+class SetAside:
+    """A job that cannot be read. Its body stays as it is, for a host that can."""
+
+    id: str
+    chat_id: str
+    part: str
+
+
+def _read(job_id: str, body: bytes) -> Job | None:
+    try:
+        return load(body.decode(errors="surrogatepass"), Job)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        log.error("The job %s cannot be read: %s", job_id, type(error).__name__)
+        return None
 
 
 class JobTable:
@@ -19,14 +43,33 @@ class JobTable:
         self._chats = chats
         self._live: dict[str, Job] = {}
         self._by_chat: defaultdict[str, dict[str, Job]] = defaultdict(dict)
-        for job in database.objects(Job, "SELECT body FROM jobs WHERE NOT ended ORDER BY rowid"):
-            self._hold(job)
+        # When each job next has a fire or expires.
+        self._wakes: dict[str, datetime] = {}
+        self.aside: dict[str, SetAside] = {}
+        query = f"SELECT id, chat_id, {_BODY} FROM jobs WHERE NOT ended ORDER BY rowid"
+        for job_id, chat_id, body in database.rows(query):
+            if job := _read(job_id, body):
+                self._hold(job)
+            else:
+                self.aside[job_id] = SetAside(job_id, chat_id, "record")
 
     def _hold(self, job: Job) -> None:
-        if job.ended is None:
-            self._live[job.id] = self._by_chat[job.chat_id][job.id] = job
-        elif self._live.pop(job.id, None):
+        if job.ended is not None:
+            self._let_go(job)
+            return
+        self._live[job.id] = self._by_chat[job.chat_id][job.id] = job
+        fire, expiry = job.cursor.next_fire, job.cursor.expires_at
+        if fire and expiry:
+            self._wakes[job.id] = min(fire, expiry, key=datetime.timestamp)
+        elif wake := fire or expiry:
+            self._wakes[job.id] = wake
+        else:
+            self._wakes.pop(job.id, None)
+
+    def _let_go(self, job: Job) -> None:
+        if self._live.pop(job.id, None):
             del self._by_chat[job.chat_id][job.id]
+            self._wakes.pop(job.id, None)
 
     def live(self) -> list[Job]:
         return list(self._live.values())
@@ -44,49 +87,77 @@ class JobTable:
     def any_ever(self) -> bool:
         return self._db.value("SELECT 1 FROM jobs LIMIT 1") is not None
 
-    def get(self, job_id: str) -> Job:
+    def unused_id(self) -> str:
+        while self._db.value("SELECT 1 FROM jobs WHERE id = ?", job_id := new_job_id()):
+            pass
+        return job_id
+
+    def find(self, job_id: str) -> Job | None:
         """By its whole id, ended or not."""
         if job := self._live.get(job_id):
             return job
-        return self._db.objects(Job, "SELECT body FROM jobs WHERE id = ?", job_id)[0]
+        body = self._db.value(f"SELECT {_BODY} FROM jobs WHERE id = ? AND ended", job_id)
+        return _read(job_id, body) if body else None
+
+    def get(self, job_id: str) -> Job:
+        if job := self.find(job_id):
+            return job
+        raise Refusal("notFound", f"The job {job_id} is gone or cannot be read.", field="jobId")
 
     def starting_with(self, prefix: str) -> list[Job]:
         """Ended ones too."""
-        clause = "WHERE id >= ? AND id < ? ORDER BY ended LIMIT 20"
-        return self._db.objects(Job, f"SELECT body FROM jobs {clause}", prefix, prefix + "~")
+        query = "SELECT id FROM jobs WHERE id >= ? AND id < ? ORDER BY ended LIMIT 20"
+        ids = (job_id for (job_id,) in self._db.rows(query, prefix, prefix + "~"))
+        return list(filter(None, map(self.find, ids)))
 
     def due(self, until: datetime) -> list[Job]:
-        """Those with a fire or their expiry at or before `until`."""
-        rows = self._db.rows("SELECT id FROM jobs WHERE wake_at <= ?", until.timestamp())
-        return [self._live[job_id] for (job_id,) in rows]
+        """Those with a fire or their expiry at or before `until`, the earliest first."""
+        ids = [job_id for job_id, wake in self._wakes.items() if wake <= until]
+        return [self._live[job_id] for job_id in sorted(ids, key=self._wakes.__getitem__)]
 
     def next_wake(self) -> datetime | None:
-        moment = self._db.value("SELECT min(wake_at) FROM jobs WHERE wake_at IS NOT NULL")
-        return None if moment is None else datetime.fromtimestamp(moment, UTC)
+        wake = min(self._wakes.values(), default=None)
+        return wake and wake.astimezone(UTC)
 
     def save(self, job: Job) -> Job:
-        times = [] if job.ended else [time for time in (job.next_fire, job.expires_at) if time]
-        self._db.write(
-            "INSERT INTO jobs VALUES (?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-            " ended = excluded.ended, active = excluded.active, wake_at = excluded.wake_at,"
-            " body = excluded.body",
-            job.id,
-            job.chat_id,
-            job.ended is not None,
-            job.is_active,
-            min(times).timestamp() if times else None,
-            dump(job),
-        )
         before = self._live.get(job.id)
+        was_active = before is not None and before.is_active
+        if before and was_active == job.is_active and not job.ended:
+            self._db.write("UPDATE jobs SET body = ? WHERE id = ?", dump(job), job.id)
+        else:
+            self._write_row(job)
         self._hold(job)
         self._db.on_rollback(lambda: self._hold(before or evolve(job, ended="never stored")))
         # A run may finish after its job has ended. Clients have heard of the end already.
         if before or not job.ended:
             self._db.announce(JobChanged(job), job.id)
-        was_active = before is not None and before.is_active
         if was_active != job.is_active and (chat := self._chats.find(job.chat_id)):
             self._chats.announce(chat)
         return job
 
-    def change(self, job_id: str, **fields: Any) -> Job:
-        return self.save(evolve(self.get(job_id), **fields))
+    def _write_row(self, job: Job) -> None:
+        self._db.write(
+            "INSERT INTO jobs VALUES (?, ?, ?, ?, 0, ?) ON CONFLICT (id) DO UPDATE SET"
+            " ended = excluded.ended, active = excluded.active, aside = 0, body = excluded.body",
+            job.id,
+            job.chat_id,
+            job.ended is not None,
+            job.is_active,
+            dump(job),
+        )
+        if row := self.aside.pop(job.id, None):
+            self._db.on_rollback(lambda: self.aside.update({row.id: row}))
+
+    def set_aside(self, job: Job, part: str) -> None:
+        self._let_go(job)
+        self.aside[job.id] = SetAside(job.id, job.chat_id, part)
+
+    def newly_set_aside(self) -> list[SetAside]:
+        """Those that no earlier host has set aside. One that can be read again is taken back."""
+        known = {job_id for (job_id,) in self._db.rows("SELECT id FROM jobs WHERE aside")}
+        for job_id in known & self._live.keys():
+            self._write_row(self._live[job_id])
+        new = [row for row in self.aside.values() if row.id not in known]
+        for row in new:
+            self._db.write("UPDATE jobs SET aside = 1, active = 0 WHERE id = ?", row.id)
+        return new

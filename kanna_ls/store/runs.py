@@ -1,65 +1,142 @@
-"""Stored runs."""
+"""Stored runs. Those under way are also held in memory, since each of their steps reads them."""
 
 import asyncio
+import logging
+from collections.abc import Container
 from datetime import datetime
+
+from attrs import frozen
 
 from kanna_ls.events import RunChanged, RunRemoved
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Run
+from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.turn import Usage
 from kanna_ls.store.database import Database, dump, load, seq_before, split_page
 
+log = logging.getLogger(__name__)
+
 PRUNE_ROWS = 200
+
+
+@frozen
+class RunFilter:
+    """None matches any."""
+
+    job_id: str | None = None
+    project: str | None = None
+    status: RunStatus | None = None
+    # Runs that finished at this time or later, or have not finished.
+    since: datetime | None = None
+
+    def as_sql(self) -> tuple[str, list[object]]:
+        columns = {"job_id": self.job_id, "project": self.project, "status": self.status}
+        given = {name: value for name, value in columns.items() if value is not None}
+        if self.since is None:
+            return " AND ".join(["listed", *(f"{name} = ?" for name in given)]), [*given.values()]
+        # The plus keeps SQLite off the other indexes: a span of time is the narrowest of them.
+        recent = "seq IN (SELECT seq FROM runs WHERE finished_at >= ? OR finished_at IS NULL)"
+        clauses = ["listed", recent, *(f"+{name} = ?" for name in given)]
+        return " AND ".join(clauses), [self.since.timestamp(), *given.values()]
+
+
+def _read(body: str) -> Run | None:
+    try:
+        return load(body, Run)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        log.error("A run cannot be read: %s", type(error).__name__)
+        return None
 
 
 class RunTable:
     def __init__(self, database: Database) -> None:
         self._db = database
+        self._open: dict[str, Run] = {}
+
+    def find(self, run_id: str) -> Run | None:
+        if run := self._open.get(run_id):
+            return run
+        body = self._db.value("SELECT body FROM runs WHERE id = ?", run_id)
+        return _read(body) if body else None
 
     def get(self, run_id: str) -> Run:
-        for run in self._db.objects(Run, "SELECT body FROM runs WHERE id = ?", run_id):
+        if run := self.find(run_id):
             return run
         raise Refusal("notFound", f"There is no run {one_line(run_id)}.", field="runId")
 
+    def last_of(self, job: Job) -> Run | None:
+        return self.find(job.tally.last_run_id) if job.tally.last_run_id else None
+
     def unfinished(self) -> list[Run]:
-        return self._db.objects(Run, "SELECT body FROM runs WHERE finished_at IS NULL")
+        rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
+        return list(filter(None, (_read(body) for (body,) in rows)))
 
-    def page(self, job_id: str, before: str | None, limit: int) -> tuple[list[Run], str | None]:
-        newest = self._db.rows(
-            "SELECT seq, body FROM runs WHERE job_id = ? AND seq < ? AND NOT tentative"
-            " ORDER BY seq DESC LIMIT ?",
-            job_id,
-            seq_before(before),
-            limit + 1,
-        )
+    def page(
+        self, which: RunFilter, before: str | None, limit: int
+    ) -> tuple[list[Run], str | None]:
+        clause, values = which.as_sql()
+        query = f"SELECT seq, body FROM runs WHERE {clause} AND seq < ? ORDER BY seq DESC LIMIT ?"
+        newest = self._db.rows(query, *values, seq_before(before), limit + 1)
         rows, more = split_page(newest, limit)
-        return [load(body, Run) for _, body in rows], str(rows[0][0]) if more else None
+        runs = filter(None, (_read(body) for _, body in rows))
+        return list(runs), str(rows[0][0]) if more else None
 
-    def save(self, run: Run) -> Run:
+    def usage(self, which: RunFilter) -> Usage:
+        """Of all that match."""
+        clause, values = which.as_sql()
+        sums = "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
+        return Usage(*self._db.rows(f"SELECT {sums} FROM runs WHERE {clause}", *values)[0])
+
+    def save(self, run: Run, project: str) -> Run:
         self._db.write(
-            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
-            " tentative = excluded.tentative, finished_at = excluded.finished_at,"
-            " body = excluded.body",
+            "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET status = excluded.status, listed = excluded.listed,"
+            " finished_at = excluded.finished_at, input_tokens = excluded.input_tokens,"
+            " output_tokens = excluded.output_tokens, cost = excluded.cost, body = excluded.body",
             run.id,
             run.job_id,
-            run.tentative,
+            project,
+            run.status.value,
+            not run.tentative,
             run.finished_at and run.finished_at.timestamp(),
+            run.usage.input_tokens,
+            run.usage.output_tokens,
+            run.usage.cost,
             dump(run),
         )
+        self._hold(run.id, None if run.finished_at else run)
         if not run.tentative:
             self._db.announce(RunChanged(run), run.id)
         return run
 
-    def delete(self, run: Run) -> None:
-        self._db.write("DELETE FROM runs WHERE id = ?", run.id)
-        if not run.tentative:
-            self._db.announce(RunRemoved(run))
+    def forget(self, run_id: str) -> None:
+        """A tentative run, of which no client has heard."""
+        self._db.write("DELETE FROM runs WHERE id = ?", run_id)
+        self._hold(run_id, None)
 
-    async def prune(self, finished_before: datetime) -> None:
-        """A job's totals are kept on the job, so they stay."""
-        query = "SELECT body FROM runs WHERE finished_at < ? LIMIT ?"
-        while old := self._db.objects(Run, query, finished_before.timestamp(), PRUNE_ROWS):
+    def _hold(self, run_id: str, run: Run | None) -> None:
+        # After a rollback it is simply read from its row again.
+        if run:
+            self._open[run_id] = run
+            self._db.on_rollback(lambda: self._open.pop(run_id, None))
+        else:
+            self._open.pop(run_id, None)
+
+    async def prune(self, finished_before: datetime, spared: Container[str | None]) -> None:
+        """A spared run only leaves the lists, so that its job can still say how it last went."""
+        moment = finished_before.timestamp()
+        query = "SELECT id, body FROM runs WHERE finished_at < ? AND listed LIMIT ?"
+        while old := self._db.rows(query, moment, PRUNE_ROWS):
             with self._db.transaction():
-                for run in old:
-                    self.delete(run)
+                for run_id, body in old:
+                    if run_id in spared:
+                        self._db.write("UPDATE runs SET listed = 0 WHERE id = ?", run_id)
+                    else:
+                        self.forget(run_id)
+                    if run := _read(body):
+                        self._db.announce(RunRemoved(run))
             await asyncio.sleep(0)
+        with self._db.transaction():
+            for (run_id,) in self._db.rows("SELECT id FROM runs WHERE finished_at < ?", moment):
+                if run_id not in spared:
+                    self.forget(run_id)

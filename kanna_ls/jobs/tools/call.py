@@ -6,15 +6,14 @@ from typing import Any, TypeVar
 import cattrs
 from attrs import frozen
 
-from kanna_ls.chats.turn import Approve, Turn
-from kanna_ls.jobs import traits
-from kanna_ls.jobs.jobs import Jobs
-from kanna_ls.jobs.machinery import Machinery
+from kanna_ls.chats.live_turn import Approve, LiveTurn
+from kanna_ls.jobs.rules import traits
 from kanna_ls.model.chat import Chat, ToolUse
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job
+from kanna_ls.model.job import Job, JobOrigin
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions
+from kanna_ls.store.store import Store
 from kanna_ls.structuring import first_fault, require_exact_types
 from kanna_ls.syntax.options import read_options
 
@@ -25,9 +24,8 @@ _converter = require_exact_types(cattrs.Converter(forbid_extra_keys=True))
 
 @frozen
 class Call:
-    machinery: Machinery
-    jobs: Jobs
-    turn: Turn
+    _store: Store
+    turn: LiveTurn
     approve: Approve
     name: str
     raw: Mapping[str, Any]
@@ -42,19 +40,19 @@ class Call:
 
     @property
     def chat(self) -> Chat:
-        return self.machinery.services.store.chats.get(self.turn.request.chat_id)
+        return self._store.chats.get(self.turn.request.chat_id)
 
     @property
-    def inheritance(self) -> dict[str, Any]:
-        """The fields of a job that this turn makes."""
+    def origin(self) -> JobOrigin:
+        """That of a job that this turn makes."""
         parent_id = self.turn.request.job_id
-        parent = self.machinery.services.store.jobs.get(parent_id) if parent_id else None
-        return {
-            "permissions": self.turn.permissions,
-            "root_id": parent and (parent.root_id or parent.id),
+        parent = self._store.jobs.get(parent_id) if parent_id else None
+        return JobOrigin(
+            self.turn.permissions,
             # A command can hold shell lines, which would run without asking.
-            "verbatim": self.turn.permissions is not Permissions.AUTO,
-        }
+            verbatim=self.turn.permissions is not Permissions.AUTO,
+            root_id=(parent.origin.root_id or parent.id) if parent else None,
+        )
 
     def beyond_rights(self, spec: JobSpec) -> list[str]:
         """What `spec` would do that this turn may not."""
@@ -68,7 +66,7 @@ class Call:
         if new.permissions and new.permissions.exceeds(own):
             reasons.append(f"run with the permissions “{new.permissions}”")
         for destination in new.to:
-            chat = self.machinery.services.store.chats.find(destination.target)
+            chat = self._store.chats.find(destination.target)
             if destination.kind == "webhook":
                 reasons.append(f"post to the webhook “{destination.target}”")
             elif chat and (chat.permissions.exceeds(own) or chat.project != self.chat.project):

@@ -5,16 +5,18 @@ from typing import Any, Literal, get_args
 from attrs import evolve, field, frozen
 
 from kanna_ls.agents.interface import ToolSpec
-from kanna_ls.jobs import wording
-from kanna_ls.jobs.clock import zone_named
+from kanna_ls.jobs.clock import Clock, zone_named
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.jobs.tools.schemas import flag, schema, text
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.syntax.checked import check_fields, check_patch
 from kanna_ls.syntax.options import OPTIONS, read_options
-from kanna_ls.syntax.spec import apply_patch, check_spec, format_line, typed_options
+from kanna_ls.syntax.spec import apply_patch, format_line, typed_options
 from kanna_ls.syntax.timetable import timetable
 
 Op = Literal["create", "list", "delete", "update", "pause", "resume", "run"]
@@ -99,88 +101,80 @@ class Arguments:
         return JobPatch(prompt, self.mode, schedule, typed_options(self.options | given))
 
 
-async def call_cron(call: Call) -> str:
-    arguments = call.arguments(Arguments)
-    if arguments.op == "create":
-        return await _create(call, arguments)
-    if arguments.op == "list":
-        now = call.machinery.clock.now()
-        jobs = call.jobs.select(call.chat.id)
-        return "\n".join(wording.listing(job, now) for job in jobs) or "Nothing is scheduled here."
-    job = call.jobs.find_live(arguments.id)
-    if job.project != call.chat.project:
-        raise Refusal("denied", f"{job.id} belongs to another project.")
-    if arguments.op == "update":
-        return await _update(call, job, arguments)
-    reasons = call.beyond_reach(job, arguments.op)
-    if arguments.op in ("resume", "run"):
-        # A trigger or a webhook is outside the job's permissions, however narrow those are.
-        reasons += call.beyond_rights(job.spec)
-    await call.require_approval(reasons, wording.title(job))
-    match arguments.op:
-        case "delete":
-            return f"Deleted {call.jobs.remove(job.id).id}."
-        case "pause":
-            return f"Paused {call.jobs.pause(job.id).id}."
-        case "resume":
-            return describe(call, "Resumed", call.jobs.resume(job.id))
-        case "run":
-            run = call.jobs.run(job.id)
-            return f"The run of {job.id} is {run.status}: {run.reason or ''}".rstrip(": ") + "."
+class CronTool:
+    def __init__(self, jobs: Jobs, clock: Clock) -> None:
+        self._jobs = jobs
+        self._clock = clock
 
+    async def call(self, call: Call) -> str:
+        arguments, jobs = call.arguments(Arguments), self._jobs
+        if arguments.op == "create":
+            return await self._create(call, arguments)
+        if arguments.op == "list":
+            return jobs.listing(call.chat.id) or "Nothing is scheduled here."
+        job = jobs.find_live(arguments.id)
+        if job.project != call.chat.project:
+            raise Refusal("denied", f"{job.id} belongs to another project.")
+        if arguments.op == "update":
+            return await self._update(call, job, arguments)
+        reasons = call.beyond_reach(job, arguments.op)
+        if arguments.op in ("resume", "run"):
+            # A trigger or a webhook is outside the job's permissions, however narrow those are.
+            reasons += call.beyond_rights(job.spec)
+        await call.require_approval(reasons, wording.title(job))
+        match arguments.op:
+            case "delete":
+                return f"Deleted {jobs.remove(job.id).id}."
+            case "pause":
+                return f"Paused {jobs.pause(job.id).id}."
+            case "resume":
+                return jobs.describe("Resumed", jobs.resume(job.id))
+            case "run":
+                run = jobs.run(job.id)
+                standing = ": ".join(filter(None, [run.status, run.reason]))
+                return f"The run of {job.id} is {standing}."
 
-async def _create(call: Call, arguments: Arguments) -> str:
-    spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
-    if error := check_spec(spec):
-        raise Refusal("invalid", error.message, fix=error.fix)
-    if not arguments.recurring:
-        spec = _once(call, spec)
-    if typed := as_typed(call, spec, arguments.mode):
-        plan = await call.jobs.plan(call.chat.id, typed)
-        spend_repair(call)
-    else:
-        kind = JobKind.CRON if arguments.mode else JobKind.TASK
-        spec = spec if arguments.mode else _as_task(call, spec)
-        plan = await call.jobs.plan(call.chat.id, spec, kind, **call.inheritance)
-        await call.require_approval(call.beyond_rights(spec), format_line(spec))
-    job = call.jobs.arm(plan, call.turn.reply_to)
-    return "\n".join([describe(call, "Armed", job), *plan.warnings])
+    async def _create(self, call: Call, arguments: Arguments) -> str:
+        spec = check_fields(apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)).spec
+        if not arguments.recurring:
+            spec = evolve(spec, schedule=self._once(spec))
+        if typed := as_typed(call, spec, arguments.mode):
+            plan = await self._jobs.plan(call.chat.id, check_fields(typed))
+            spend_repair(call)
+        else:
+            kind = JobKind.CRON if arguments.mode else JobKind.TASK
+            spec = spec if arguments.mode else self._as_task(spec)
+            plan = await self._jobs.plan(call.chat.id, check_fields(spec, kind), call.origin)
+            await call.require_approval(call.beyond_rights(spec), format_line(spec))
+        job = self._jobs.arm(plan, call.turn.reply_to)
+        return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
 
+    def _once(self, spec: JobSpec) -> str:
+        """The schedule that has only the next fire of this one."""
+        now = self._clock.now()
+        zone = zone_named(read_options(spec.options).tz or self._clock.zone().name)
+        table = timetable(spec.schedule, zone, now)
+        if table.is_one_shot or (fire := table.next_after(now)) is None:
+            return spec.schedule
+        return f"at {fire.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
 
-def _once(call: Call, spec: JobSpec) -> JobSpec:
-    clock = call.machinery.clock
-    now, zone = clock.now(), zone_named(read_options(spec.options).tz or clock.zone().name)
-    table = timetable(spec.schedule, zone, now)
-    if table.is_one_shot or (fire := table.next_after(now)) is None:
-        return spec
-    return evolve(
-        spec, schedule=f"at {fire.astimezone(zone):%Y-%m-%d %H:%M:%S}".removesuffix(":00")
-    )
+    def _as_task(self, spec: JobSpec) -> JobSpec:
+        once = timetable(spec.schedule, self._clock.zone().tzinfo, self._clock.now()).is_one_shot
+        defaults: dict[str, str | bool] = (
+            {"jitter": True} if once else {"jitter": True, "expires": "7d"}
+        )
+        return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
 
-
-def _as_task(call: Call, spec: JobSpec) -> JobSpec:
-    now = call.machinery.clock.now()
-    once = timetable(spec.schedule, call.machinery.clock.zone().tzinfo, now).is_one_shot
-    defaults: dict[str, str | bool] = (
-        {"jitter": True} if once else {"jitter": True, "expires": "7d"}
-    )
-    return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
-
-
-async def _update(call: Call, job: Job, arguments: Arguments) -> str:
-    patch = arguments.patch
-    if not arguments.recurring and job.spec.schedule:
-        patch = evolve(patch, schedule=_once(call, call.jobs.patched(job, patch).spec).schedule)
-    changed = call.jobs.patched(job, patch)
-    reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
-    reasons += call.beyond_rights(changed.spec)
-    await call.require_approval(reasons, wording.edit_line(changed))
-    warnings = await call.jobs.warnings_for(job.id, patch)
-    is_rewritten = changed.spec.instruction != job.spec.instruction
-    verbatim = call.inheritance["verbatim"] if is_rewritten else job.verbatim
-    job = call.jobs.update(job.id, patch, None, warnings, verbatim=verbatim)
-    return "\n".join([describe(call, "Updated", job), *warnings])
-
-
-def describe(call: Call, verb: str, job: Job) -> str:
-    return "\n".join([f"{verb} {job.id}.", *wording.terms(job, call.machinery.settings)])
+    async def _update(self, call: Call, job: Job, arguments: Arguments) -> str:
+        patch = arguments.patch
+        if not arguments.recurring and job.spec.schedule:
+            patch = evolve(patch, schedule=self._once(check_patch(job, patch).spec))
+        revision = await self._jobs.plan_update(job.id, patch)
+        changed = revision.job
+        reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
+        reasons += call.beyond_rights(changed.spec)
+        await call.require_approval(reasons, wording.edit_line(changed))
+        is_rewritten = changed.spec.instruction != job.spec.instruction
+        origin = evolve(job.origin, verbatim=call.origin.verbatim) if is_rewritten else None
+        job = self._jobs.update(revision, None, origin)
+        return "\n".join([self._jobs.describe("Updated", job), *revision.warnings])

@@ -1,15 +1,17 @@
 """The `setup_loop` tool."""
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import ToolSpec
-from kanna_ls.jobs import gate
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.running.gate import Gates
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
-from kanna_ls.jobs.tools.cron import describe
 from kanna_ls.jobs.tools.schemas import number, schema, text
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import JobKind
 from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.syntax.checked import check_fields
 
 DEFAULT_FILE = "PROGRESS.md"
 
@@ -39,24 +41,16 @@ class Arguments:
     max_rounds: int | None = None
 
 
-async def call_setup_loop(call: Call) -> str:
-    arguments, settings = call.arguments(Arguments), call.machinery.settings
+async def call_setup_loop(call: Call, jobs: Jobs, gates: Gates, settings: JobSettings) -> str:
+    arguments = call.arguments(Arguments)
     rounds = min(arguments.max_rounds or settings.loop_rounds, settings.loop_rounds)
     options = {"trigger": arguments.verify_command, "runs": str(rounds)}
     spec = JobSpec(arguments.goal.strip(), Mode.INLINE, "", options)
-    file = arguments.tracking_file.strip() or DEFAULT_FILE
-    plan = await call.jobs.plan(
-        call.chat.id, spec, JobKind.LOOP, tracking_file=file, **call.inheritance
-    )
+    origin = evolve(call.origin, tracking_file=arguments.tracking_file.strip() or DEFAULT_FILE)
+    plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
     await call.require_approval(call.beyond_rights(spec), f"The goal: {spec.instruction}")
-    result = await gate.run_command(
-        call.machinery.children,
-        arguments.verify_command,
-        plan.project,
-        settings.timeout,
-        "verify command",
-    )
+    result = await gates.verify(arguments.verify_command, plan.project, settings.timeout)
     if result.exit_code == 0:
         message = "The verify command passes already. Give one that fails until the goal is met."
         raise Refusal("invalid", message)
-    return describe(call, "Started", call.jobs.arm(plan, call.turn.reply_to))
+    return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

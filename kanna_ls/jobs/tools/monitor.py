@@ -3,11 +3,12 @@
 from attrs import frozen
 
 from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
-from kanna_ls.jobs.tools.cron import describe
 from kanna_ls.jobs.tools.schemas import flag, schema, text
 from kanna_ls.model.job import JobKind
 from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.syntax.checked import check_fields
 
 SPEC = ToolSpec(
     "monitor",
@@ -33,7 +34,7 @@ class Arguments:
     persistent: bool = False
 
 
-async def call_monitor(call: Call) -> str:
+async def call_monitor(call: Call, jobs: Jobs) -> str:
     arguments = call.arguments(Arguments)
     options = {"trigger": arguments.command, "context": "keep"}
     if not arguments.persistent:
@@ -42,6 +43,6 @@ async def call_monitor(call: Call) -> str:
         arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
     )
     spec = JobSpec(instruction, Mode.INLINE, "", options)
-    plan = await call.jobs.plan(call.chat.id, spec, JobKind.MONITOR, **call.inheritance)
+    plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.MONITOR), call.origin)
     await call.require_approval(call.beyond_rights(spec), f"On each event: {instruction}")
-    return describe(call, "Started", call.jobs.arm(plan, call.turn.reply_to))
+    return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

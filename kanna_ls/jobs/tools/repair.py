@@ -4,7 +4,7 @@ from weakref import WeakSet
 
 from attrs import evolve
 
-from kanna_ls.chats.turn import Turn
+from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.spec import JobSpec, Mode
@@ -26,7 +26,7 @@ time in doubt, ask them first, with your tool for questions if you have one: inl
 chat and wipes its context every time, and spawn runs in a new chat. Do not carry out the \
 instruction now. Then say in one sentence what you armed."""
 
-_spent: WeakSet[Turn] = WeakSet()
+_spent: WeakSet[LiveTurn] = WeakSet()
 
 
 def repair_prompt(line: str, cause: str) -> str:

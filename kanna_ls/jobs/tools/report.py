@@ -5,8 +5,8 @@ from typing import Literal
 from attrs import evolve, field, frozen
 
 from kanna_ls.agents.interface import ToolSpec
-from kanna_ls.jobs.delivery import Report
-from kanna_ls.jobs.runner import Runner
+from kanna_ls.jobs.rules.events import Report
+from kanna_ls.jobs.running.runner import Runner
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.schemas import flag, number, schema, text
 from kanna_ls.model.errors import Refusal
@@ -60,6 +60,6 @@ class Arguments:
 def call_report(call: Call, runner: Runner) -> str:
     given = call.arguments(Arguments)
     report = Report(given.summary, given.attention, tuple(given.findings), given.goal)
-    if not runner.report(call.turn.request.job_id or "", call.turn.reply_to, report):
+    if not runner.report(call.turn.request.job_id or "", call.turn.request.run_id, report):
         raise Refusal("invalid", "This turn is no job's run. Just tell the user.")
     return "Reported."

@@ -4,20 +4,28 @@ from collections.abc import Mapping
 from typing import Any
 
 from kanna_ls.agents.interface import ToolResult, ToolSpec
-from kanna_ls.chats.turn import Approve, Turn, TurnRequest
-from kanna_ls.jobs.jobs import Jobs
-from kanna_ls.jobs.machinery import Machinery
-from kanna_ls.jobs.runner import Runner
+from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
+from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.running.gate import Gates
+from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools import cron, loop, monitor, report
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.model.errors import Refusal
+from kanna_ls.store.store import Store
 
 
 class JobTools:
-    def __init__(self, machinery: Machinery, jobs: Jobs, runner: Runner) -> None:
-        self._machinery = machinery
+    def __init__(
+        self, store: Store, config: Config, clock: Clock, jobs: Jobs, runner: Runner, gates: Gates
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._cron = cron.CronTool(jobs, clock)
         self._jobs = jobs
         self._runner = runner
+        self._gates = gates
 
     def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]:
         # Other tools mean a new agent, which only a fresh turn gets anyway.
@@ -25,11 +33,10 @@ class JobTools:
         return (cron.SPEC, monitor.SPEC, loop.SPEC, reporting)
 
     async def call(
-        self, turn: Turn, approve: Approve, name: str, arguments: Mapping[str, Any]
+        self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]
     ) -> ToolResult:
         try:
-            call = Call(self._machinery, self._jobs, turn, approve, name, arguments)
-            return ToolResult(await self._answer(call))
+            return ToolResult(await self._answer(Call(self._store, turn, approve, name, arguments)))
         except Refusal as refusal:
             fix = f"\nThe fix, as a typed line: {refusal.fix}" if refusal.fix else ""
             return ToolResult(refusal.message + fix, failed=True)
@@ -37,11 +44,12 @@ class JobTools:
     async def _answer(self, call: Call) -> str:
         match call.name:
             case cron.SPEC.name:
-                return await cron.call_cron(call)
+                return await self._cron.call(call)
             case monitor.SPEC.name:
-                return await monitor.call_monitor(call)
+                return await monitor.call_monitor(call, self._jobs)
             case loop.SPEC.name:
-                return await loop.call_setup_loop(call)
+                settings = self._config.settings.jobs
+                return await loop.call_setup_loop(call, self._jobs, self._gates, settings)
             case report.SPEC.name:
                 return report.call_report(call, self._runner)
         raise Refusal("notFound", f"There is no tool {call.name}.")

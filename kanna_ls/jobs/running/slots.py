@@ -18,6 +18,10 @@ class Slots:
         self._grant()
         await granted
 
+    def count(self) -> int:
+        """Held or waited for."""
+        return len(self._holders) + len(self._line)
+
     def take_back(self, run_id: str) -> None:
         self._holders.add(run_id)
 

@@ -2,10 +2,10 @@
 
 from datetime import date, datetime, timedelta
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.model.job import Job, Source
+from kanna_ls.model.job import Cursor, Job, Source
 from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.timetable import Timetable, timetable
 
@@ -34,7 +34,7 @@ class Ticks:
 
 def ticks_of(job: Job) -> Ticks:
     """For a job whose source is a schedule."""
-    table = timetable(job.spec.schedule, zone_named(job.timezone), job.anchor)
+    table = timetable(job.spec.schedule, zone_named(job.cursor.timezone), job.cursor.anchor)
     return Ticks(table, table.jitter(job.id) if "jitter" in job.spec.options else _NO_SHIFT)
 
 
@@ -43,7 +43,7 @@ def is_one_shot(job: Job) -> bool:
 
 
 def day_of(job: Job, now: datetime) -> date:
-    return now.astimezone(zone_named(job.timezone)).date()
+    return now.astimezone(zone_named(job.cursor.timezone)).date()
 
 
 def cursor_from(job: Job, now: datetime) -> datetime | None:
@@ -53,14 +53,25 @@ def cursor_from(job: Job, now: datetime) -> datetime | None:
     ticks = ticks_of(job)
     if ticks.table.is_one_shot:
         # Its time may have passed during a pause. Unless it has fired, it is still owed.
-        return None if job.claimed_until else ticks.next_after(job.anchor)
-    return ticks.next_after(max(now, job.claimed_until or now))
+        return None if job.cursor.claimed_until else ticks.next_after(job.cursor.anchor)
+    return ticks.next_after(max(now, job.cursor.claimed_until or now))
+
+
+def aimed(job: Job, now: datetime) -> Job:
+    return evolve(job, cursor=evolve(job.cursor, next_fire=cursor_from(job, now)))
+
+
+def advanced(job: Job, next_fire: datetime | None, now: datetime) -> Job:
+    """With every tick before `next_fire` claimed."""
+    old = job.cursor
+    return evolve(job, cursor=Cursor(old.anchor, old.timezone, next_fire, now, old.expires_at))
 
 
 @frozen
 class Due:
     """Every tick since the cursor is in exactly one of `fire`, `missed` and `overtaken`."""
 
+    first: datetime
     fire: datetime | None
     late: bool
     missed: int
@@ -71,9 +82,9 @@ class Due:
 
 def due_ticks(job: Job, now: datetime, horizon: datetime) -> Due | None:
     """Ticks before `horizon` came while the host was down or asleep."""
-    first = job.next_fire
-    expired = job.expires_at is not None and job.expires_at <= now
-    until = job.expires_at - _INSTANT if job.expires_at and expired else now
+    first, expires_at = job.cursor.next_fire, job.cursor.expires_at
+    expired = expires_at is not None and expires_at <= now
+    until = expires_at - _INSTANT if expires_at and expired else now
     if first is None or first > until:
         return None
     ticks = ticks_of(job)
@@ -83,9 +94,9 @@ def due_ticks(job: Job, now: datetime, horizon: datetime) -> Due | None:
         last, earlier = ticks.last_until(first, until) or first, ticks.count(first, until)
         following = ticks.next_after(last)
     if first >= horizon:
-        return Due(last, False, 0, earlier, following)
+        return Due(first, last, False, 0, earlier, following)
     catchup = read_options(job.spec.options).catchup
     is_owed = ticks.table.is_one_shot or (catchup is not None and now - last <= catchup)
     if expired or not (is_owed or last >= horizon):
-        return Due(None, False, earlier + 1, 0, following)
-    return Due(last, last < horizon, earlier, 0, following)
+        return Due(first, None, False, earlier + 1, 0, following)
+    return Due(first, last, last < horizon, earlier, 0, following)

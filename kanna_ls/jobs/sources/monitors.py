@@ -3,14 +3,17 @@
 import asyncio
 
 from kanna_ls.events import Events, JobChanged
-from kanna_ls.jobs import traits
-from kanna_ls.jobs.ledger import Over
-from kanna_ls.jobs.machinery import Machinery
-from kanna_ls.jobs.runner import Runner, new_run
+from kanna_ls.jobs.commit import Committer
+from kanna_ls.jobs.rules import lifetime, traits
+from kanna_ls.jobs.rules.causes import Why, because
+from kanna_ls.jobs.running.runner import Runner
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.job import Cause, Job, JobKind
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, one_line
-from kanna_ls.processes import ShellStream
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children, ShellStream
+from kanna_ls.projects.projects import Projects
+from kanna_ls.store.store import Store
 from kanna_ls.syntax.wording import plural
 from kanna_ls.tasks import Tasks
 
@@ -53,9 +56,19 @@ def is_persistent(job: Job) -> bool:
 
 
 class Monitors:
-    def __init__(self, machinery: Machinery, runner: Runner, events: Events) -> None:
-        self._machinery = machinery
-        self._store = machinery.services.store
+    def __init__(
+        self,
+        store: Store,
+        projects: Projects,
+        children: Children,
+        committer: Committer,
+        runner: Runner,
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._projects = projects
+        self._children = children
+        self._committer = committer
         self._runner = runner
         self._tasks = Tasks()
         self._watching: dict[str, tuple[str, asyncio.Task[None]]] = {}
@@ -64,9 +77,7 @@ class Monitors:
     def recover(self) -> None:
         for job in self._store.jobs.live():
             if job.kind is JobKind.MONITOR and job.is_active and not is_persistent(job):
-                over = Over("the kanna-ls host stopped, and it was not persistent", "warning")
-                with self._store.transaction():
-                    self._machinery.ledger.conclude(job, over)
+                self._committer.commit(lifetime.end(job, because(Cause.NOT_PERSISTENT)))
             else:
                 self._align(job)
 
@@ -86,18 +97,17 @@ class Monitors:
 
     async def _watch(self, job: Job, command: str) -> None:
         try:
-            project = await self._machinery.services.projects.look(job.project)
-            async with self._machinery.children.stream_shell(
-                command, folder=project.folder, environment=project.environment
-            ) as stream:
+            project = await self._projects.look(job.project)
+            workspace = Workspace(project.folder, project.environment)
+            async with self._children.stream_shell(command, workspace) as stream:
                 await self._pass_on(job.id, stream)
                 result = await stream.wait()
             last_words = one_line(result.stderr[-300:], 300)
-            cause = f"its script exited with {result.exit_code}: {last_words}".rstrip(": ")
+            why = because(Cause.SCRIPT_EXITED, f"{result.exit_code}: {last_words}".rstrip(": "))
         except (OSError, Refusal) as error:
-            cause = f"its script could not be started: {error}"
+            why = because(Cause.SCRIPT_NOT_STARTED, error)
         await self._runner.until_idle(job.id)
-        await self._store.insist(lambda: self._report_death(job.id, cause))
+        await self._store.insist(lambda: self._report_death(job.id, why))
 
     async def _pass_on(self, job_id: str, stream: ShellStream) -> None:
         batch = _Batch()
@@ -115,18 +125,12 @@ class Monitors:
             reading.cancel()
 
     async def _fire(self, job_id: str, lines: str) -> None:
-        def fire() -> None:
-            job = self._store.jobs.get(job_id)
-            self._runner.fire(job, new_run(job, self._machinery.clock.now()), events=lines)
+        await self._store.insist(lambda: self._runner.fire_now(job_id, lines=lines))
 
-        await self._store.insist(fire)
-
-    def _report_death(self, job_id: str, cause: str) -> None:
+    def _report_death(self, job_id: str, why: Why) -> None:
         job = self._store.jobs.get(job_id)
-        if is_persistent(job):
-            self._machinery.ledger.pause(job, cause)
-        else:
-            self._machinery.ledger.conclude(job, Over(cause, "warning"))
+        stop = lifetime.halt if is_persistent(job) else lifetime.end
+        self._committer.commit(stop(job, why))
 
     async def close(self) -> None:
         await self._tasks.cancel()

@@ -3,9 +3,10 @@
 from datetime import datetime
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs import traits
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.ticks import ticks_of
+from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules.kinds import KINDS
+from kanna_ls.jobs.rules.ticks import ticks_of
 from kanna_ls.model.job import Job, JobKind, Run, RunStatus, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Condition, Mode
@@ -22,13 +23,6 @@ from kanna_ls.syntax.wording import (
     usage_words,
 )
 
-_RUN_NOUNS = {
-    JobKind.CRON: "Cron run",
-    JobKind.TASK: "Scheduled task",
-    JobKind.MONITOR: "Monitor event",
-    JobKind.LOOP: "Loop round",
-    JobKind.GOAL: "Goal turn",
-}
 _CONDITIONS = {
     "non_empty": "prints something",
     "exit_zero": "exits with 0",
@@ -55,7 +49,7 @@ def description(job: Job) -> str:
         case JobKind.GOAL:
             return "turn after turn, until the goal is met"
     words = ticks_of(job).table.describe()
-    return f"{words} ({job.timezone})" if options.tz else words
+    return f"{words} ({job.cursor.timezone})" if options.tz else words
 
 
 def edit_line(job: Job) -> str:
@@ -67,30 +61,32 @@ def edit_line(job: Job) -> str:
 
 def moment(job: Job, at: datetime) -> str:
     """With its date: a card is read long after it is written."""
-    local = at.astimezone(zone_named(job.timezone))
+    local = at.astimezone(zone_named(job.cursor.timezone))
     return f"{date_words(local)} {clock_words(local)}"
 
 
 def spend(job: Job, now: datetime) -> str:
-    if not job.spend.total.tokens:
+    if not job.tally.spend.total.tokens:
         return "nothing spent"
-    today, total = usage_words(traits.spent_today(job, now)), usage_words(job.spend.total)
+    today, total = usage_words(traits.spent_today(job, now)), usage_words(job.tally.spend.total)
     parts = [f"today {today}", f"in all {total}"]
     if daily := traits.spend_per_day(job, now):
         parts.append(f"a day at this rate {usage_words(daily)}")
     return " · ".join(parts)
 
 
-def listing(job: Job, now: datetime) -> str:
+def listing(job: Job, last_run: Run | None, now: datetime) -> str:
     """One job of `/cron list`."""
     facts = [description(job), job.spec.mode if job.kind is JobKind.CRON else job.kind]
     if job.paused:
         facts.append(f"paused: {job.paused_reason}" if job.paused_reason else "paused")
-    elif job.next_fire:
-        facts.append(f"next {time_words(job.next_fire, now, zone_named(job.timezone))}")
-    if job.last_run:
-        facts.append(f"last run {job.last_run.status}")
-    if job.spend.total.tokens:
+    elif job.cursor.next_fire:
+        facts.append(
+            f"next {time_words(job.cursor.next_fire, now, zone_named(job.cursor.timezone))}"
+        )
+    if last_run:
+        facts.append(f"last run {last_run.status}")
+    if job.tally.spend.total.tokens:
         facts.append(spend(job, now))
     return f"{job.id}  {title(job)}\n  {' · '.join(facts)}"
 
@@ -106,7 +102,7 @@ def _when(job: Job) -> str:
     words = words[0].upper() + words[1:]
     if job.kind.source is not Source.SCHEDULE or (table := ticks_of(job).table).is_one_shot:
         return f"{words}."
-    following = f"Next: {moment(job, job.next_fire)}." if job.next_fire else "Paused."
+    following = f"Next: {moment(job, job.cursor.next_fire)}." if job.cursor.next_fire else "Paused."
     return f"{words}: {table.rate_words()}. {following}"
 
 
@@ -151,8 +147,8 @@ def _stops(job: Job, settings: JobSettings) -> str:
     ends = []
     if options.runs and job.kind is not JobKind.MONITOR:
         ends.append(f"after {plural(options.runs, 'run')}")
-    if job.expires_at:
-        ends.append(f"on {moment(job, job.expires_at)}")
+    if job.cursor.expires_at:
+        ends.append(f"on {moment(job, job.cursor.expires_at)}")
     if job.kind is JobKind.TASK:
         ends.append("with /clear")
     if job.kind is JobKind.LOOP:
@@ -166,11 +162,11 @@ def _stops(job: Job, settings: JobSettings) -> str:
 def run_headline(job: Job, run: Run) -> str:
     status = "waiting for your answer" if run.status is RunStatus.WAITING else run.status
     marks = (", late" if run.late else "") + (", needs attention" if run.attention else "")
-    return f"{_RUN_NOUNS[job.kind]} {status}{marks}: {title(job)} ({moment(job, run.scheduled_at)})"
+    return f"{KINDS[job.kind].noun} {status}{marks}: {title(job)} ({moment(job, run.scheduled_at)})"
 
 
 def skipped(job: Job, run: Run) -> str:
-    noun = _RUN_NOUNS[job.kind]
+    noun = KINDS[job.kind].noun
     what = f"{noun} skipped" if run.count == 1 else f"{noun}s skipped {run.count:,}×"
     return f"{what} — {run.reason} (“{title(job)}”)"
 
@@ -180,3 +176,14 @@ def missed(job: Job, count: int, since: datetime) -> str:
         f"Missed {plural(count, 'fire')} of “{title(job)}” since {moment(job, since)}, "
         "while kanna-ls was not running or the machine slept."
     )
+
+
+def set_aside(job_id: str, part: str) -> str:
+    return (
+        f"{job_id} is set aside and does not fire, because its stored {part} cannot be read. "
+        f"The next host tries again. `/cron remove {job_id}` removes it."
+    )
+
+
+def reanchored(job: Job) -> str:
+    return f"The clock was set back by more than a day, so {job.id} now counts from here."

@@ -8,13 +8,16 @@ from datetime import UTC, datetime, timedelta
 from attrs import evolve
 
 from kanna_ls.events import Events, JobChanged
-from kanna_ls.jobs import traits
-from kanna_ls.jobs.ledger import Skip
-from kanna_ls.jobs.machinery import Machinery
-from kanna_ls.jobs.runner import Runner, new_run
-from kanna_ls.jobs.ticks import cursor_from, due_ticks, is_one_shot
-from kanna_ls.model.errors import OWN_FAULT, Refusal
-from kanna_ls.model.job import Job, Source
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.commit import Committer
+from kanna_ls.jobs.rules import lifetime
+from kanna_ls.jobs.rules.causes import because
+from kanna_ls.jobs.rules.events import Overtaken
+from kanna_ls.jobs.rules.ticks import advanced, due_ticks
+from kanna_ls.jobs.running.runner import Runner, new_run
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Cause, Job
+from kanna_ls.store.store import Store
 
 log = logging.getLogger(__name__)
 
@@ -22,17 +25,17 @@ log = logging.getLogger(__name__)
 LONGEST_NAP_SECONDS = 30
 RETRY_SECONDS = 2
 GRACE = timedelta(minutes=1)
-SET_BACK = timedelta(days=1)
 JOBS_PER_COMMIT = 1_000
-OVERTAKEN = Skip("the host fell behind")
 _NEVER = datetime.min.replace(tzinfo=UTC)
 
 
 class Scheduler:
-    def __init__(self, machinery: Machinery, runner: Runner, events: Events) -> None:
-        self._machinery = machinery
-        self._store = machinery.services.store
-        self._clock = machinery.clock
+    def __init__(
+        self, store: Store, clock: Clock, committer: Committer, runner: Runner, events: Events
+    ) -> None:
+        self._store = store
+        self._clock = clock
+        self._committer = committer
         self._runner = runner
         self._started_at = self._latest = self._clock.now()
         # The host's zone when the jobs were last aligned with it.
@@ -64,7 +67,7 @@ class Scheduler:
         """Claim what is due now. True if there may be more."""
         now = self._clock.now()
         # Of those that want one chat, the one that ran longest ago gets it.
-        due = sorted(self._store.jobs.due(now), key=lambda job: job.last_started_at or _NEVER)
+        due = sorted(self._store.jobs.due(now), key=lambda job: job.tally.last_started_at or _NEVER)
         if due:
             self._claim_all(due[:JOBS_PER_COMMIT], now)
         if len(due) > JOBS_PER_COMMIT:
@@ -88,51 +91,29 @@ class Scheduler:
                     self._claim_all([job], now)
                 return
             log.exception("Could not fire %s", jobs[0].id)
-            with self._store.transaction():
-                self._machinery.ledger.pause(evolve(jobs[0], expires_at=None), OWN_FAULT)
+            faulty = evolve(jobs[0], cursor=evolve(jobs[0].cursor, expires_at=None))
+            self._committer.commit(lifetime.halt(faulty, because(Cause.OWN_FAULT)))
 
     def _claim(self, job: Job, now: datetime, horizon: datetime) -> None:
-        jobs, ledger = self._store.jobs, self._machinery.ledger
-        if (due := due_ticks(job, now, horizon)) and (first := job.next_fire):
-            job = evolve(job, next_fire=due.next_fire, claimed_until=now)
+        committer = self._committer
+        if due := due_ticks(job, now, horizon):
+            job = advanced(job, due.next_fire, now)
             if due.missed:
-                job = evolve(job, last_skip=None)
-                self._machinery.cards.missed(job, due.missed, first)
+                job = committer.commit(lifetime.miss(job, due.missed, due.first)).job
             if due.overtaken:
-                ledger.skip(job, new_run(job, first, count=due.overtaken), OVERTAKEN)
-                job = jobs.get(job.id)
+                overtaken = new_run(job, due.first, count=due.overtaken)
+                job = committer.decide(job, overtaken, Overtaken()).job
             if due.fire:
                 self._runner.fire(job, new_run(job, due.fire, late=due.late))
-            else:
-                jobs.save(job)
-        if job.expires_at and job.expires_at <= now and not jobs.get(job.id).ended:
-            ledger.end(jobs.get(job.id), "it has expired")
+        if job.cursor.expires_at and job.cursor.expires_at <= now:
+            committer.commit(lifetime.end(self._store.jobs.get(job.id), because(Cause.EXPIRED)))
 
     def _follow_clock(self, now: datetime) -> None:
         zone = self._clock.zone().name
-        if zone != self._zone or now < self._latest - SET_BACK:
+        if zone != self._zone or now < self._latest - lifetime.SET_BACK:
             with self._store.transaction():
                 for job in self._store.jobs.live():
-                    if (aligned := self._rezoned(self._reanchored(job, now), zone, now)) is not job:
-                        self._store.jobs.save(aligned)
+                    if decision := lifetime.follow_clock(job, now, zone):
+                        self._committer.commit(decision)
             self._zone, self._latest = zone, now
         self._started_at, self._latest = min(self._started_at, now), max(self._latest, now)
-
-    def _reanchored(self, job: Job, now: datetime) -> Job:
-        """After a small step back the cursor just waits. Waiting over a day would be an outage."""
-        step = max(job.anchor, job.claimed_until or job.anchor) - now
-        if step <= SET_BACK or job.kind.source is not Source.SCHEDULE:
-            return job
-        if job.claimed_until and is_one_shot(job):
-            return job
-        expires_at = job.expires_at and job.expires_at - step
-        job = evolve(job, anchor=now, claimed_until=None, expires_at=expires_at)
-        text = f"The clock was set back by more than a day, so {job.id} now counts from here."
-        self._machinery.cards.notice(job, text)
-        return evolve(job, next_fire=cursor_from(job, now))
-
-    def _rezoned(self, job: Job, zone: str, now: datetime) -> Job:
-        if job.timezone == zone or traits.options_of(job).tz:
-            return job
-        job = evolve(job, timezone=zone)
-        return evolve(job, next_fire=cursor_from(job, now) or job.next_fire)

@@ -1,0 +1,1 @@
+"""What the user gets: cards, notices, pop-ups, findings and webhooks, and their wording."""

@@ -1,0 +1,133 @@
+"""A decision, and what follows from it once it is stored."""
+
+from datetime import datetime
+
+from attrs import define, field, frozen
+
+from kanna_ls.jobs.rules.causes import Why
+from kanna_ls.jobs.rules.events import Result
+from kanna_ls.model.job import Finding, Job, Run
+from kanna_ls.model.turn import Usage
+
+
+@frozen
+class Launch:
+    """Take the run through its steps."""
+
+
+@frozen
+class Forget:
+    """The run stood for no tick, and leaves no record."""
+
+    run: Run
+
+
+@frozen
+class Join:
+    """The skipped run is counted on that earlier one, and has no record of its own."""
+
+    run_id: str
+
+
+@frozen
+class Charge:
+    job_id: str
+    usage: Usage
+
+
+@frozen
+class SetGoal:
+    text: str
+
+
+@frozen
+class Retain:
+    """Archive all but this many of the job's chats."""
+
+    count: int
+
+
+@frozen
+class Armed:
+    verb: str
+    warnings: tuple[str, ...] = ()
+    reply_to: str | None = None
+
+
+@frozen
+class Missed:
+    count: int
+    since: datetime
+
+
+@frozen
+class Deliver:
+    result: Result
+
+
+@frozen
+class SetFindings:
+    findings: tuple[Finding, ...] = ()
+
+
+@frozen
+class MarkUnread:
+    chat_id: str
+
+
+@frozen
+class StartedFailing:
+    pass
+
+
+@frozen
+class Recovered:
+    failures: int
+
+
+@frozen
+class Reanchored:
+    pass
+
+
+@frozen
+class Halted:
+    """The job is paused because it cannot go on by itself."""
+
+    why: Why
+
+
+@frozen
+class Ended:
+    why: Why
+
+
+Effect = (
+    Launch
+    | Forget
+    | Join
+    | Charge
+    | SetGoal
+    | Retain
+    | Armed
+    | Missed
+    | Deliver
+    | SetFindings
+    | MarkUnread
+    | StartedFailing
+    | Recovered
+    | Reanchored
+    | Halted
+    | Ended
+)
+
+
+@define
+class Decision:
+    """The new job and run. Rules fill in a fresh one, and change nothing that they were given."""
+
+    job: Job
+    run: Run | None = None
+    effects: list[Effect] = field(factory=list)
+    # False where the chat has the whole answer anyway.
+    card_has_summary: bool = False

@@ -1,0 +1,127 @@
+"""What happens to a job apart from its runs: it is made, changed, paused, resumed and ended."""
+
+from datetime import datetime, timedelta
+
+from attrs import evolve
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.clock import zone_named
+from kanna_ls.jobs.rules import effects, stops, traits
+from kanna_ls.jobs.rules.causes import Why
+from kanna_ls.jobs.rules.effects import Decision
+from kanna_ls.jobs.rules.ticks import aimed, cursor_from, is_one_shot, ticks_of
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Cursor, Job, JobKind, JobOrigin, Source
+from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.syntax.checked import CheckedSpec
+from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.wording import clock_words, date_words
+
+# After a smaller step back the cursor just waits. Waiting longer would be an outage.
+SET_BACK = timedelta(days=1)
+_GOAL_INHERITS = ("provider", "model", "timeout", "failures")
+
+
+def new_job(
+    job_id: str, chat: Chat, checked: CheckedSpec, origin: JobOrigin, now: datetime, zone: str
+) -> Job:
+    options = read_options(checked.spec.options)
+    expires_at = now + options.expires if options.expires else None
+    cursor = Cursor(now, options.tz or zone, expires_at=expires_at)
+    job = Job(job_id, chat.id, chat.project, checked.kind, checked.spec, now, cursor, origin)
+    return _aimed_ahead(job, now)
+
+
+def stand_in(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
+    spec = JobSpec("(a job that could not be read)", Mode.SPAWN, "@yearly")
+    return Job(job_id, chat_id, project, JobKind.CRON, spec, now, Cursor(now, "UTC"))
+
+
+def goal_of(setter: Job, text: str, settings: JobSettings) -> tuple[CheckedSpec, JobOrigin]:
+    """A goal is a job that gives its chat turn after turn. A fire with `goal` sets one."""
+    options = {
+        "context": "keep",
+        "runs": str(settings.goal_rounds),
+        **{name: value for name, value in setter.spec.options.items() if name in _GOAL_INHERITS},
+    }
+    spec = JobSpec(text.strip() or "(the trigger printed nothing)", Mode.INLINE, "", options)
+    origin = JobOrigin(
+        traits.permissions_of(setter),
+        verbatim=True,
+        root_id=setter.origin.root_id or setter.id,
+        set_by=setter.id,
+    )
+    return CheckedSpec(JobKind.GOAL, spec), origin
+
+
+def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
+    """The id, the history and an interval's anchor stay."""
+    spec, cursor, tally, origin = checked.spec, job.cursor, job.tally, job.origin
+    old, new = traits.options_of(job), read_options(spec.options)
+    if new.runs and new.runs != old.runs and new.runs <= tally.runs_done:
+        message = f"runs counts from the start, and {job.id} has had {tally.runs_done} already."
+        raise Refusal("invalid", message, field="options")
+    if spec.instruction != job.spec.instruction:
+        origin = evolve(origin, verbatim=False)
+    if new.expires != old.expires:
+        cursor = evolve(cursor, expires_at=now + new.expires if new.expires else None)
+    if new.trigger != old.trigger:
+        tally = evolve(tally, last_result=None)
+    changed = evolve(job, spec=spec, cursor=cursor, tally=tally, origin=origin)
+    if (spec.schedule, new.tz, new.jitter) == (job.spec.schedule, old.tz, old.jitter):
+        return changed
+    cursor = evolve(cursor, timezone=new.tz or zone)
+    if spec.schedule != job.spec.schedule and is_one_shot(changed):
+        cursor = evolve(cursor, anchor=now, claimed_until=None)
+    return _aimed_ahead(evolve(changed, cursor=cursor), now)
+
+
+def _aimed_ahead(job: Job, now: datetime) -> Job:
+    if is_one_shot(job) and ticks_of(job).table.next_after(now) is None:
+        local = now.astimezone(zone_named(job.cursor.timezone))
+        moment = f"{date_words(local)} {clock_words(local)}"
+        message = f"“{job.spec.schedule}” has passed: it is {moment}."
+        raise Refusal("invalid", message, field="schedule")
+    return aimed(job, now)
+
+
+def pause(job: Job, why: Why | None = None) -> Decision:
+    """A run that has begun goes on to its end."""
+    return Decision(stops.paused(job, why))
+
+
+def resume(job: Job, now: datetime) -> Decision:
+    tally = evolve(job.tally, failure_streak=0, stretch=None)
+    return Decision(aimed(evolve(job, paused=False, paused_reason=None, tally=tally), now))
+
+
+def halt(job: Job, why: Why) -> Decision:
+    stops.halt(decision := Decision(job), why)
+    return decision
+
+
+def end(job: Job, why: Why) -> Decision:
+    stops.end(decision := Decision(job), why)
+    return decision
+
+
+def miss(job: Job, count: int, since: datetime) -> Decision:
+    if job.tally.stretch:
+        job = evolve(job, tally=evolve(job.tally, stretch=None))
+    return Decision(job, effects=[effects.Missed(count, since)])
+
+
+def follow_clock(job: Job, now: datetime, zone: str) -> Decision | None:
+    """After the clock was set back or the host's zone has changed. None if neither matters."""
+    decision, cursor = Decision(job), job.cursor
+    step = max(cursor.anchor, cursor.claimed_until or cursor.anchor) - now
+    is_set_back = step > SET_BACK and job.kind.source is Source.SCHEDULE
+    if is_set_back and not (cursor.claimed_until and is_one_shot(job)):
+        expires_at = cursor.expires_at and cursor.expires_at - step
+        restarted = Cursor(now, cursor.timezone, expires_at=expires_at)
+        decision = Decision(aimed(evolve(job, cursor=restarted), now), None, [effects.Reanchored()])
+    if cursor.timezone != zone and not traits.options_of(job).tz:
+        moved = evolve(decision.job, cursor=evolve(decision.job.cursor, timezone=zone))
+        decision.job = aimed(moved, now) if cursor_from(moved, now) else moved
+    return None if decision.job is job else decision

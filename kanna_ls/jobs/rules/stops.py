@@ -1,0 +1,93 @@
+"""When a job pauses itself, and when it ends."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.rules import effects, traits
+from kanna_ls.jobs.rules.causes import Why, because
+from kanna_ls.jobs.rules.effects import Decision
+from kanna_ls.jobs.rules.events import Report
+from kanna_ls.jobs.rules.kinds import KINDS
+from kanna_ls.jobs.rules.ticks import is_one_shot, ticks_of
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus
+from kanna_ls.syntax.wording import plural
+
+FAILED_ROUNDS = 3
+_GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
+
+
+def end(decision: Decision, why: Why) -> None:
+    if not (job := decision.job).ended:
+        decision.job = evolve(job, ended=why.words, cursor=evolve(job.cursor, next_fire=None))
+        decision.effects.append(effects.Ended(why))
+
+
+def halt(decision: Decision, why: Why) -> None:
+    """The job cannot go on by itself, and waits for the user."""
+    decision.job = paused(decision.job, why)
+    decision.effects.append(effects.Halted(why))
+
+
+def paused(job: Job, why: Why | None) -> Job:
+    cursor = evolve(job.cursor, next_fire=None)
+    return evolve(job, paused=True, paused_reason=why.words if why else None, cursor=cursor)
+
+
+def counts(run: Run) -> bool:
+    """One that was withdrawn before it began does not."""
+    return run.started_at is not None or run.status is RunStatus.FAILED
+
+
+def after_skip(decision: Decision, why: Why, now: datetime) -> None:
+    """For a fire that was skipped though no other run of its job is under way."""
+    job = decision.job
+    if why.is_quiet and _is_spent(job, now):
+        end(decision, because(Cause.ONE_FIRE_SKIPPED, why.words))
+    elif job.is_active and (_is_spent(job, now) or KINDS[job.kind].goes_round):
+        # No later tick would make up for it, so resuming must bring this one back.
+        decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
+        halt(decision, why)
+
+
+def after_run(
+    decision: Decision, run: Run, report: Report | None, now: datetime, settings: JobSettings
+) -> None:
+    """The job's tally has counted the run already."""
+    job, kind = decision.job, KINDS[decision.job.kind]
+    options, streak, done = traits.options_of(job), job.tally.failure_streak, job.tally.runs_done
+    failures = options.failures or settings.failures
+    if job.kind is JobKind.GOAL and report and report.goal:
+        end(decision, because(_GOAL_ENDINGS[report.goal], run.summary))
+    elif kind.goes_round and streak >= (options.failures or FAILED_ROUNDS):
+        end(decision, because(Cause.FAILURES, plural(streak, "run")))
+    elif options.runs and done >= options.runs and job.kind is JobKind.GOAL:
+        end(decision, because(Cause.GOAL_NOT_MET, plural(done, "turn")))
+    # A loop's last round may have done it, so its cap waits for `loop_ending`.
+    elif options.runs and done >= options.runs and kind.command != "verify":
+        end(decision, because(Cause.HAD_ITS_RUNS, plural(done, "run")))
+    elif counts(run) and _is_spent(job, now):
+        end(decision, because(Cause.HAD_ITS_ONE_RUN))
+    elif not job.is_active:
+        return
+    elif failures and streak >= failures:
+        halt(decision, because(Cause.FAILURES, plural(streak, "run")))
+    elif kind.goes_round and run.status is RunStatus.CANCELLED and run.started_at:
+        halt(decision, because(Cause.TURN_STOPPED))
+
+
+def loop_ending(job: Job, exit_code: int, settings: JobSettings) -> Why | None:
+    """By the result of the loop's verify command, which runs before each round."""
+    rounds = job.tally.runs_done
+    if exit_code == 0:
+        return because(Cause.LOOP_PASSES, plural(rounds, "round"))
+    if rounds >= (traits.options_of(job).runs or settings.loop_rounds):
+        return because(Cause.LOOP_STILL_FAILS, plural(rounds, "round"))
+    return None
+
+
+def _is_spent(job: Job, now: datetime) -> bool:
+    if job.cursor.next_fire is not None or not is_one_shot(job):
+        return False
+    return not job.paused or ticks_of(job).next_after(now) is None

@@ -1,0 +1,149 @@
+"""Takes fires from the sources, and gives each run a task that sees it through to its record."""
+
+import asyncio
+import logging
+from datetime import datetime
+
+from kanna_ls.events import Events, JobChanged
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.commit import Committer
+from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules.causes import because
+from kanna_ls.jobs.rules.decide import withdrawal
+from kanna_ls.jobs.rules.effects import Decision, Launch
+from kanna_ls.jobs.rules.events import Ending, Finished, Fired, HostStopped, Report
+from kanna_ls.jobs.running.course import Course
+from kanna_ls.jobs.running.live_run import LiveRun
+from kanna_ls.jobs.running.seats import Seats
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.job import Cause, Job, Run, RunStatus
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_BROKE_DOWN = Finished(RunStatus.FAILED, because(Cause.OWN_FAULT))
+
+
+def new_run(
+    job: Job, at: datetime, *, late: bool = False, count: int = 1, manual: bool = False
+) -> Run:
+    status = RunStatus.QUEUED
+    return Run(
+        new_id("run"), job.id, job.chat_id, at, status, late=late, count=count, manual=manual
+    )
+
+
+class Runner:
+    def __init__(
+        self,
+        store: Store,
+        clock: Clock,
+        committer: Committer,
+        seats: Seats,
+        course: Course,
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._clock = clock
+        self._committer = committer
+        self._seats = seats
+        self._course = course
+        self._tasks = Tasks()
+        # By job.
+        self._live: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}
+        events.on(JobChanged, lambda event: self._withdraw_if_due(event.job))
+
+    def fire(self, job: Job, run: Run, lines: str | None = None) -> Run:
+        """Store `job`, whose cursor may have moved, with its run. The work follows the commit."""
+        payer = self._store.jobs.find(job.origin.set_by) if job.origin.set_by else None
+        with self._store.transaction():
+            fired = Fired(self._seats.chat_is_free(job), payer)
+            decision = self._committer.decide(job, run, fired)
+            self._launch(decision, lines)
+        assert decision.run is not None
+        return decision.run
+
+    def fire_now(self, job_id: str, *, manual: bool = False, lines: str | None = None) -> Run:
+        job = self._store.jobs.get(job_id)
+        return self.fire(job, new_run(job, self._clock.now(), manual=manual), lines)
+
+    def _launch(self, decision: Decision, lines: str | None = None) -> None:
+        if decision.run is None or Launch() not in decision.effects:
+            return
+        live = LiveRun(decision.run.id, decision.job, lines)
+        if not traits.gate_command(live.job):
+            # At once, so that the next fire of this commit finds the chat taken.
+            self._seats.reserve_chat(live)
+        self._live[live.job.id] = (live, self._tasks.start(self._see_through(live)))
+        self._store.on_rollback(lambda: self._abandon(live))
+
+    def _abandon(self, live: LiveRun) -> None:
+        self._live.pop(live.job.id)[1].cancel()
+        self._seats.release(live)
+
+    async def _see_through(self, live: LiveRun) -> None:
+        try:
+            ending = await self._course.follow(live)
+        except Refusal as refusal:
+            why = because(Cause.STEP_FAILED, refusal.message)
+            ending = Finished(RunStatus.FAILED, why, live.gated)
+        except Exception:
+            log.exception("The run %s broke down", live.id)
+            ending = _BROKE_DOWN
+        await self._end(live, ending)
+
+    async def _end(self, live: LiveRun, ending: Ending) -> None:
+        live.phase = "working"
+        self._seats.release(live)
+        try:
+            await self._store.insist(lambda: self._committer.record(live.id, ending))
+        except Exception:
+            # A run that stayed open would keep its job from ever firing again.
+            log.exception("The end of the run %s could not be recorded", live.id)
+            await self._store.insist(lambda: self._committer.record(live.id, _BROKE_DOWN))
+        finally:
+            if self._of(live.job.id) is live:
+                del self._live[live.job.id]
+
+    def _of(self, job_id: str) -> LiveRun | None:
+        return self._live[job_id][0] if job_id in self._live else None
+
+    def _withdraw_if_due(self, job: Job) -> None:
+        if job.is_active or (live := self._of(job.id)) is None or live.phase == "working":
+            return
+        if ending := withdrawal(job, self._store.runs.get(live.id)):
+            live.phase = "working"
+            task = self._live[job.id][1]
+            task.cancel()
+            self._live[job.id] = (live, self._tasks.start(self._end(live, ending)))
+
+    def report(self, job_id: str, run_id: str | None, report: Report) -> bool:
+        """False if that is not the job's run under way."""
+        if (live := self._of(job_id)) is None or live.id != run_id:
+            return False
+        live.report = report
+        return True
+
+    async def until_idle(self, job_id: str) -> None:
+        while held := self._live.get(job_id):
+            await asyncio.wait([held[1]])
+
+    def count_at_work(self) -> int:
+        """Those that stopping now would cut short."""
+        return sum(live.phase != "queued" for live, _ in self._live.values())
+
+    def recover(self, *, handed_over: bool) -> None:
+        """Settle what the last host left."""
+        with self._store.transaction():
+            self._committer.set_aside_unreadable()
+            for run in self._store.runs.unfinished():
+                if job := self._store.jobs.find(run.job_id):
+                    self._launch(self._committer.decide(job, run, HostStopped(handed_over)))
+            for job in self._store.jobs.live():
+                if job.tally.open_run_id and job.id not in self._live:
+                    self._committer.close_lost_run(job)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

@@ -1,0 +1,62 @@
+"""A job's line, checked once. What takes a `CheckedSpec` never checks its text again."""
+
+from attrs import evolve, frozen
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, format_update
+from kanna_ls.syntax.timetable import check_schedule
+
+
+@frozen
+class CheckedSpec:
+    """Its schedule and options can be read, and they go together in a job of this kind."""
+
+    kind: JobKind
+    spec: JobSpec
+
+
+def checked_line(arm: CronArm) -> CheckedSpec:
+    return CheckedSpec(JobKind.CRON, arm.spec)
+
+
+def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
+    """For fields that were never typed as a line. Refuses with the error that the line gets."""
+    if kind.source is Source.SCHEDULE:
+        error = check_spec(spec)
+    else:
+        _check_shape(kind, spec)
+        error = check_options(spec.options, spec.mode, spec.instruction)
+    if error:
+        raise Refusal("invalid", error.message, field=_field_at_fault(kind, spec), fix=error.fix)
+    return CheckedSpec(kind, spec)
+
+
+def check_patch(job: Job, patch: JobPatch) -> CheckedSpec:
+    spec = apply_patch(job.spec, patch)
+    spec = evolve(spec, instruction=spec.instruction.strip(), schedule=spec.schedule.strip())
+    try:
+        return check_fields(spec, job.kind)
+    except Refusal as refusal:
+        # The fix is a line that would arm a second job or, with no schedule, only options.
+        fixed = parse_message(refusal.fix) if refusal.fix else None
+        refusal.fix = format_update(job.id, fixed.spec) if isinstance(fixed, CronArm) else None
+        raise
+
+
+def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:
+    if kind.source is Source.SCHEDULE and check_schedule(spec.schedule):
+        return "schedule"
+    return "options" if check_options(spec.options, spec.mode, "any") else "instruction"
+
+
+def _check_shape(kind: JobKind, spec: JobSpec) -> None:
+    if spec.schedule or spec.mode is not Mode.INLINE or "goal" in spec.options:
+        raise Refusal("invalid", f"A {kind} runs inline, and has no schedule and no goal option.")
+    if kind is not JobKind.MONITOR and not spec.instruction:
+        raise Refusal("invalid", f"A {kind} needs an instruction.", field="instruction")
+    if ("trigger" in spec.options) == (kind is JobKind.GOAL):
+        need = "takes no trigger" if kind is JobKind.GOAL else "needs its command, as trigger="
+        raise Refusal("invalid", f"A {kind} {need}.", field="options")
