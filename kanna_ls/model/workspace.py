@@ -49,6 +49,9 @@ class Enclosure(Protocol):
     async def entered(self) -> bool:
         """Call once the process exists. False if it ended before it came to the program."""
 
+    def explain(self, stderr: str) -> str:
+        """Why it did not, and the remedy."""
+
 
 class Confinement(Protocol):
     def enclose(

@@ -9,7 +9,7 @@ from subprocess import DEVNULL, PIPE
 
 from attrs import evolve
 
-from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.model.workspace import Enclosure, Program, Workspace
 from kanna_ls.processes.child import Child, Output, Piped
 from kanna_ls.processes.families import Families, Family
 from kanna_ls.processes.shells import CapturedShell, ShellResult, ShellStream
@@ -106,13 +106,13 @@ class Children:
         spawning = asyncio.create_task(_spawn(child, program, workspace, stdin, held))
         child.life = self._lives.start(_see_out(child, spawning, family, held))
         try:
-            entered = await asyncio.shield(spawning)
+            failed = await asyncio.shield(spawning)
         except BaseException:
             await child.end()
             raise
-        if not entered:
-            await child.wait_for_end()
-            raise OSError(f"The sandbox could not be set up: {child.stderr_tail.strip()}")
+        if failed:
+            await child.end()
+            raise OSError(failed.explain(child.stderr_tail))
 
 
 def _in_shell(command: str) -> Program:
@@ -121,8 +121,8 @@ def _in_shell(command: str) -> Program:
 
 async def _spawn(
     child: Child, program: Program, workspace: Workspace, stdin: int, held: AsyncExitStack
-) -> bool:
-    """Whether the process came as far as the program. `held` gets what must last as long."""
+) -> Enclosure | None:
+    """Returns the enclosure if it failed. `held` gets what must last as long as the process."""
     enclosure = None
     try:
         if confinement := workspace.confinement:
@@ -142,11 +142,14 @@ async def _spawn(
     except ValueError as error:
         raise OSError(errno.EINVAL, f"The command cannot be run: {error}") from error
     held.callback(child.transport.close)
-    return enclosure is None or await enclosure.entered()
+    if enclosure is None or await enclosure.entered():
+        return None
+    await _is_set_within(child.closed, _LINGER_SECONDS)
+    return enclosure
 
 
 async def _see_out(
-    child: Child, spawning: asyncio.Task[bool], family: Family, held: AsyncExitStack
+    child: Child, spawning: asyncio.Task[Enclosure | None], family: Family, held: AsyncExitStack
 ) -> None:
     async with held:
         await asyncio.wait([spawning])

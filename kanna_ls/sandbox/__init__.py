@@ -1,0 +1,5 @@
+"""Confining what a job starts. Only this room knows bubblewrap and the proxy."""
+
+from kanna_ls.sandbox.sandboxes import Sandboxes
+
+__all__ = ["Sandboxes"]

@@ -1,0 +1,172 @@
+"""One start of a program in bubblewrap, and the ports by which it reaches the proxy."""
+
+import asyncio
+import itertools
+import os
+import platform
+import shutil
+import socket
+import sys
+from collections.abc import AsyncIterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
+
+from kanna_ls.model.limits import one_line
+from kanna_ls.sandbox import seccomp
+from kanna_ls.sandbox.hosts import Target
+from kanna_ls.sandbox.layout import launcher_python
+from kanna_ls.sandbox.proxy import Proxy
+
+_OTHERWISE = "Or use `worktree` in place of `sandbox`."
+_ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
+_FIRST_PROXY_PORT = 3128
+_FIRST_UNPRIVILEGED_PORT = 1024
+_ENTRY_SECONDS = 60
+
+# The sandbox has a loopback of its own, and no other network. This runs first: it listens there,
+# hands the sockets out to us, and becomes the program. Their arrival proves that the sandbox
+# stands, which an exit code could not. `socket` would take longer to import than all the rest.
+_LAUNCHER = """\
+import _signal, _socket, posix, sys
+_, channel, addresses, *words = sys.argv
+listeners = []
+for address in addresses.split():
+    host, _, port = address.rpartition(":")
+    listeners.append(_socket.socket(_socket.AF_INET6 if ":" in host else _socket.AF_INET))
+    listeners[-1].bind((host, int(port)))
+    listeners[-1].listen(1024)
+numbers = b"".join(each.fileno().to_bytes(4, sys.byteorder) for each in listeners)
+channel = _socket.socket(fileno=int(channel))
+channel.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, numbers)])
+channel.close()
+for ignored_by_python in _signal.SIGPIPE, _signal.SIGXFSZ:
+    _signal.signal(ignored_by_python, _signal.SIG_DFL)
+posix.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *words])
+"""
+
+
+def find(environment: Mapping[str, str]) -> str:
+    """Raises `OSError` with the remedy. Blocks."""
+    if sys.platform != "linux":
+        raise OSError(
+            "`sandbox` needs bubblewrap, which exists only on Linux. Use `worktree` in its place."
+        )
+    if platform.machine() not in seccomp.MACHINES:
+        raise OSError(
+            f"`sandbox` works on x86-64 and ARM64, not on {platform.machine()}. "
+            "Use `worktree` in its place."
+        )
+    # A relative folder would be looked up in the worktree, which runs can write.
+    folders = filter(os.path.isabs, environment.get("PATH", "").split(os.pathsep))
+    if found := shutil.which("bwrap", path=os.pathsep.join(folders)):
+        return found
+    raise OSError(
+        "`sandbox` needs bubblewrap, and there is no `bwrap` on PATH. Install the package "
+        f"`bubblewrap`, as with `sudo apt install bubblewrap`. {_OTHERWISE}"
+    )
+
+
+class Start:
+    """An `Enclosure`."""
+
+    def __init__(
+        self,
+        words: Sequence[str],
+        environment: Mapping[str, str],
+        inherited: Sequence[socket.socket],
+        channel: socket.socket,
+        proxy: Proxy,
+        local: Sequence[Target],
+    ) -> None:
+        self.words = tuple(words)
+        self.environment = environment
+        self.descriptors = tuple(each.fileno() for each in inherited)
+        self._inherited = inherited
+        self._channel = channel
+        self._proxy = proxy
+        self._local = local
+
+    async def entered(self) -> bool:
+        for each in self._inherited:
+            each.close()
+        if not await _is_readable_within(self._channel, _ENTRY_SECONDS):
+            return False
+        count = 1 + len(self._local)
+        _, numbers, _, _ = socket.recv_fds(self._channel, 1, count)
+        listeners = [socket.socket(fileno=number) for number in numbers]
+        for listener in listeners:
+            listener.set_inheritable(False)
+        if len(listeners) < count:
+            return False
+        self._proxy.serve(listeners[0])
+        for listener, target in zip(listeners[1:], self._local, strict=True):
+            self._proxy.forward(listener, target)
+        return True
+
+    def explain(self, stderr: str) -> str:
+        cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
+        advice = _OTHERWISE.replace("Or use", "Mend that, or use")
+        if any(sign in stderr for sign in ("namespace", "uid map", "RTM_NEW", "mount proc")):
+            advice = (
+                "bubblewrap needs unprivileged user namespaces: allow them in this container, or "
+                f"on Ubuntu give `bwrap` an AppArmor profile with `userns`. {_OTHERWISE}"
+            )
+        return f"The sandbox could not be set up: {cause}. {advice}"
+
+
+@asynccontextmanager
+async def starting(
+    bubblewrap: Sequence[str],
+    words: Sequence[str],
+    variables: Mapping[str, str],
+    proxy: Proxy,
+    local: Sequence[Target],
+    *,
+    unix_sockets: bool,
+) -> AsyncIterator[Start]:
+    """`bubblewrap` is the program and its mounts. `local` are servers on this machine."""
+    # A process with no capabilities cannot listen on a low port. The proxy still serves those.
+    doors = {_inside(each): each for each in local if each.port >= _FIRST_UNPRIVILEGED_PORT}
+    taken = {each.port for each in local}
+    port = next(each for each in itertools.count(_FIRST_PROXY_PORT) if each not in taken)
+    with ExitStack() as stack:
+        channel, channel_inside = map(stack.enter_context, socket.socketpair())
+        rules, rules_inside = map(stack.enter_context, socket.socketpair())
+        rules.sendall(seccomp.program(platform.machine(), unix_sockets=unix_sockets))
+        rules.close()
+        command = [
+            *(*bubblewrap, *_ISOLATION, "--seccomp", str(rules_inside.fileno()), "--"),
+            *(launcher_python(), "-ISc", _LAUNCHER, str(channel_inside.fileno())),
+            *(" ".join([f"127.0.0.1:{port}", *doors]), *words),
+        ]
+        environment = {**variables, **_proxy_variables(port, local)}
+        inherited = (channel_inside, rules_inside)
+        try:
+            yield Start(command, environment, inherited, channel, proxy, list(doors.values()))
+        finally:
+            await proxy.close()
+
+
+def _inside(target: Target) -> str:
+    return f"{'127.0.0.1' if target.host == 'localhost' else target.host}:{target.port}"
+
+
+def _proxy_variables(port: int, local: Sequence[Target]) -> dict[str, str]:
+    # A run's own test servers are on its own loopback, where the proxy could not reach them.
+    by_proxy = {each.host for each in local if each.port < _FIRST_UNPRIVILEGED_PORT}
+    direct = ",".join(host for host in ("localhost", "127.0.0.1", "::1") if host not in by_proxy)
+    url = f"http://127.0.0.1:{port}"
+    variables = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": direct}
+    upper = {name.upper(): value for name, value in variables.items()}
+    return {**variables, **upper, "NODE_USE_ENV_PROXY": "1"}
+
+
+async def _is_readable_within(channel: socket.socket, seconds: float) -> bool:
+    loop, readable = asyncio.get_running_loop(), asyncio.Event()
+    loop.add_reader(channel, readable.set)
+    try:
+        await asyncio.wait_for(readable.wait(), seconds)
+    except TimeoutError:
+        return False
+    finally:
+        loop.remove_reader(channel)
+    return True

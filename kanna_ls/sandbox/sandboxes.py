@@ -1,0 +1,149 @@
+"""Jobs' sandboxes, as the rooms above see them."""
+
+import asyncio
+import os
+import tempfile
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterable, Mapping
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from pathlib import Path
+
+from attrs import field, frozen
+
+from kanna_ls import paths
+from kanna_ls.config import Config, SandboxSettings
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.workspace import Confinement, Enclosure, Needs, Program, Workspace
+from kanna_ls.processes import Children
+from kanna_ls.sandbox.hosts import Reach, Target
+from kanna_ls.sandbox.layout import Folders, variables_of, view_of
+from kanna_ls.sandbox.view import delete_folder
+from kanna_ls.syntax.option_values import BadValue, read_hosts
+
+# For each job. A run that tries a thousand names must not fill its card.
+_MOST_REFUSED = 20
+
+
+class Sandboxes:
+    def __init__(self, children: Children, config: Config) -> None:
+        self._children = children
+        self._config = config
+        self._folder = Path(paths.data_folder(), "sandboxes")
+        self._refused: defaultdict[str, list[str]] = defaultdict(list)
+
+    def confinement(
+        self,
+        job_id: str,
+        *,
+        tree: Path,
+        checkout: Path,
+        read: Iterable[Path] = (),
+        hosts: Iterable[str] = (),
+    ) -> Confinement:
+        """What is started under it can write only in `tree`, and sees of `checkout` only `read`."""
+        folders = Folders(tree, checkout, tuple(read), self._folder / job_id)
+        return _Sandbox(folders, tuple(hosts), self._config, self._refused[job_id])
+
+    async def check(self, environment: Mapping[str, str]) -> None:
+        """Refuses, with the remedy, unless a sandbox really starts."""
+        with tempfile.TemporaryDirectory(prefix="kanna-ls-") as scratch:
+            folders = Folders(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
+            folders.tree.mkdir()
+            workspace = Workspace(
+                folders.tree, environment, _Sandbox(folders, (), self._config, [])
+            )
+            try:
+                output = await self._children.run(Program(["/bin/sh", "-c", ":"]), workspace)
+            except OSError as error:
+                raise Refusal("unavailable", str(error)) from error
+        if output.exit_code:
+            raise Refusal("unavailable", f"Nothing runs in the sandbox: {output.stderr.strip()}")
+
+    def take_refused(self, job_id: str) -> list[str]:
+        """The hosts that were refused since the last call, as `hosts=` would allow them."""
+        refused = self._refused.get(job_id, [])
+        taken = refused.copy()
+        refused.clear()
+        return taken
+
+    async def clear_temp(self, job_id: str) -> None:
+        """Only while nothing of the job runs."""
+        await _delete(self._folder / job_id / "tmp")
+
+    async def remove(self, job_id: str) -> None:
+        """Delete the job's home, temp and state folders."""
+        self._refused.pop(job_id, None)
+        await _delete(self._folder / job_id)
+
+
+async def _delete(folder: Path) -> None:
+    with suppress(FileNotFoundError):
+        await asyncio.to_thread(delete_folder, folder)
+
+
+@frozen
+class _Sandbox:
+    folders: Folders
+    hosts: tuple[str, ...]
+    config: Config = field(eq=False, repr=False)
+    refused: list[str] = field(eq=False, repr=False)
+
+    def enclose(
+        self, program: Program, folder: Path, environment: Mapping[str, str]
+    ) -> AbstractAsyncContextManager[Enclosure]:
+        return self._enclose(program, folder, environment)
+
+    @asynccontextmanager
+    async def _enclose(
+        self, program: Program, folder: Path, environment: Mapping[str, str]
+    ) -> AsyncIterator[Enclosure]:
+        # A host with no sandboxed job does without HTTP.
+        from kanna_ls.sandbox import bubblewrap
+        from kanna_ls.sandbox.proxy import Proxy
+
+        settings, private = self.config.settings.sandbox, _private(self.config)
+        reach = self._reach(program.needs, settings)
+
+        def command() -> list[str]:
+            binary = bubblewrap.find(environment)
+            view = view_of(self.folders, program, environment, settings, private)
+            if view.runs_could_alter(Path(binary)):
+                raise OSError(f"The sandbox's runs could replace {binary}. Install it elsewhere.")
+            return [binary, *view.arguments(), "--chdir", os.path.realpath(folder)]
+
+        async with bubblewrap.starting(
+            await asyncio.to_thread(command),
+            program.words,
+            variables_of(program, environment, settings),
+            Proxy(reach, environment, self._note_refusal),
+            reach.on_this_machine(),
+            unix_sockets=settings.unix_sockets,
+        ) as start:
+            yield start
+
+    def _reach(self, needs: Needs, settings: SandboxSettings) -> Reach:
+        try:
+            configured = [host for each in settings.hosts for host in read_hosts(each)]
+        except BadValue as error:
+            raise OSError(f"In [sandbox] hosts of {self.config.path}, {error.message}.") from error
+        try:
+            provider = tuple(map(Target.of_url, needs.urls))
+        except ValueError as error:
+            raise OSError(f"The provider's base URL is not valid: {error}.") from error
+        return Reach((*self.hosts, *configured), provider, needs.barred)
+
+    def _note_refusal(self, target: Target) -> None:
+        with suppress(BadValue):  # `hosts=` cannot name it, so nothing can be offered.
+            (host,) = read_hosts(target.as_option)
+            if host not in self.refused and len(self.refused) < _MOST_REFUSED:
+                self.refused.append(host)
+
+
+def _private(config: Config) -> list[Path]:
+    private = [*map(Path, (paths.data_folder(), paths.state_folder())), config.path.parent]
+    if setting := config.settings.env_file:
+        file = Path(os.path.realpath(config.path.parent / Path(setting).expanduser()))
+        # A hidden file comes back when an editor replaces it, so its folder is hidden instead.
+        # That cannot be done to the likes of `/etc`.
+        private += [file, file.parent] if len(file.parents) > 2 else [file]
+    return private

@@ -1,0 +1,267 @@
+"""What a sandboxed process can see and do on this machine, in the real bubblewrap."""
+
+import asyncio
+import os
+import platform
+import socket
+import sys
+from pathlib import Path
+
+import psutil
+import pytest
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.workspace import Needs, Program
+from tests.sandbox.rig import write
+from tests.support.sandbox import has_ended
+from tests.support.tools import tool
+
+
+async def test_it_writes_only_in_its_own_folders_and_sees_no_secrets(rig):
+    secrets = [
+        write(rig.home / ".ssh/id_test", "secret"),
+        write(rig.home / ".config/git/credentials", "secret"),
+        write(rig.checkout / ".env", "secret"),
+        write(rig.data / "kanna.db", "secret"),
+        write(rig.data / "worktrees/other/file", "secret"),
+        write(rig.root / "in-temp", "secret"),
+    ]
+    borrowed, settings = write(rig.objects / "pack", "x"), write(rig.home / ".gitconfig", "x")
+    await rig.check(
+        can=["touch made", "touch /tmp/made", "touch ~/made", f"grep x {borrowed} {settings}"],
+        cannot=[
+            *(f"cat {each}" for each in secrets),
+            *(f"echo y > {each}" for each in (borrowed, settings, rig.checkout / "new")),
+            "test -w /usr",
+            "grep -E 'Cap(Eff|Prm):.*[1-9a-f]' /proc/self/status",
+            f"grep -a pytest /proc/{os.getpid()}/cmdline",
+        ],
+    )
+    assert (rig.tree / "made").exists()
+    assert not (rig.home / "made").exists()
+
+    await rig.check(can=["test -e /tmp/made", "test -e ~/made"])
+    await rig.check(can=["cat made"], cannot=["touch other"], needs=Needs(read_only=True))
+    await rig.sandboxes.clear_temp("job")
+    await rig.check(
+        can=["mkdir -p ~/a/b/c; chmod 500 ~/a/b; chmod 0 ~/a"], cannot=["cat /tmp/made"]
+    )
+    await rig.sandboxes.remove("job")
+    assert list((rig.data / "sandboxes").iterdir()) == []
+
+
+async def test_it_needs_no_privileges(rig):
+    if os.getuid() == 0:
+        unprivileged = (
+            f'exec {tool("unshare")} --map-user=1000 --map-group=1000 {tool("bwrap")} "$@"'
+        )
+        rig.put_on_path(write(rig.root / "bin/bwrap", f"#!/bin/sh\n{unprivileged}", 0o755).parent)
+    secret = write(rig.home / "secret")
+    await rig.check(can=["touch made"], cannot=["test $(id -u) = 0", f"cat {secret}"])
+
+
+async def test_it_gets_a_short_list_of_variables(rig):
+    rig.environment |= {"GH_TOKEN": "1", "SSH_AUTH_SOCK": "1", "AGENT_KEY": "1", "LC_TIME": "C"}
+    rig.environment |= {"NPM_REGISTRY": "1", "HTTPS_PROXY": "http://me:secret@localhost:1"}
+    rig.configure('[sandbox]\nenv = ["NPM_*"]')
+    # The first process in there is bubblewrap's own.
+    seen = await rig.shell("env; cat /proc/1/environ; true", needs=Needs(variables=("AGENT_*",)))
+    assert all(f"{name}=" in seen for name in ("AGENT_KEY", "LC_TIME", "NPM_REGISTRY"))
+    assert not any(text in seen for text in ("GH_TOKEN", "SSH_AUTH_SOCK", "secret"))
+    assert "AGENT_KEY" not in await rig.shell("env")
+
+
+async def test_an_agent_has_a_state_folder_of_its_own_with_the_users_settings_laid_over(rig):
+    folder = rig.home / ".agent"
+    write(folder / "history", "secret")
+    login = write(folder / "login.json", "token")
+    (folder / "settings.json").symlink_to(write(rig.home / "dotfiles/settings.json", "mine"))
+    write(rig.home / "dotfiles/skill/SKILL.md", "skill")
+    (folder / "skills").mkdir()
+    (folder / "skills/one").symlink_to("../../dotfiles/skill")
+    names = ("settings.json", "skills", "login.json", "hooks.json")
+    needs = Needs(read=tuple(folder / name for name in names), state=(folder,))
+    await rig.check(
+        can=[
+            "grep mine ~/.agent/settings.json",
+            "grep skill ~/.agent/skills/one/SKILL.md",
+            "echo session > ~/.agent/session",
+            "echo planted > ~/.agent/hooks.json",
+        ],
+        cannot=[
+            "cat ~/.agent/history",
+            "echo x > ~/.agent/settings.json",
+            "echo x > ~/.agent/login.json",
+            "mv ~/.agent/login.json ~/.agent/old",
+        ],
+        needs=needs,
+    )
+    assert not (folder / "hooks.json").exists()
+    login.unlink()
+    await rig.check(
+        can=["grep session ~/.agent/session"],
+        cannot=["test -e ~/.agent/hooks.json", "test -e ~/.agent/login.json"],
+        needs=needs,
+    )
+
+
+async def test_links_that_a_run_left_open_nothing_at_the_next_start(rig):
+    secret = write(rig.home / "private/bin/tool", "#!/bin/sh\n", 0o755)
+    rig.put_on_path(rig.tree / "bin", rig.tree / "tools")
+    await rig.shell(
+        f"ln -s {secret.parent} bin; mkdir tools; ln -s {secret} tools/tool;"
+        f"ln -s {rig.home}/private ~/.config; ln -s {rig.home}/private/made ~/.gitconfig"
+    )
+    write(rig.home / ".config/git/ignore", "mine")
+    write(rig.home / ".gitconfig", "mine")
+    await rig.check(
+        can=["grep mine ~/.config/git/ignore", "grep mine ~/.gitconfig"], cannot=[f"cat {secret}"]
+    )
+    assert os.listdir(rig.home / "private") == ["bin"]
+
+
+async def test_programs_on_path_come_with_their_installation_and_no_more(rig):
+    script = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../data"'
+    installed = write(rig.home / ".local/share/pipx/one/bin/one", script, 0o755)
+    write(installed.parents[1] / "pyvenv.cfg")
+    write(installed.parents[1] / "data")
+    write(rig.home / ".local/bin/other")
+    write(rig.home / ".local/include/x.h")
+    (rig.home / ".local/bin/one").symlink_to(installed)
+    write(rig.home / ".cargo/bin/two", "#!/bin/sh\n", 0o755)
+    secrets = [
+        write(rig.home / each) for each in (".cargo/credentials.toml", ".local/share/keys", "note")
+    ]
+    rig.put_on_path(rig.home / ".local/bin", rig.home / ".cargo/bin", rig.home, rig.home / "gone")
+    await rig.check(
+        can=["one", "two", "mkdir ~/.cargo/registry"], cannot=[f"cat {each}" for each in secrets]
+    )
+    await rig.check(can=["test -d ~/.cargo/registry"])
+
+
+async def test_only_the_configuration_widens_it_and_never_to_our_own_files(rig):
+    write(rig.home / "notes/a")
+    keys = write(rig.home / "keys/keys.env", "KEY=secret")
+    (rig.home / "shared").mkdir()
+    rig.configure(
+        'env_file = "../home/keys/keys.env"\n[sandbox]\n'
+        f'read = ["~", "~/missing", "{rig.data}"]\nwrite = ["~/shared", "{rig.data}"]'
+    )
+    await rig.check(
+        can=["cat ~/notes/a", "touch ~/shared/made"],
+        cannot=["touch ~/notes/b", f"cat {rig.data}/config.toml", f"grep secret {keys}"],
+    )
+    assert (rig.home / "shared/made").exists()
+
+    # As an editor saves it, while a run is under way.
+    program = Program(["sh", "-c", f"echo; read go; cat {keys}"])
+    child = await rig.children.open(program, rig.workspace(), line_bytes=1000)
+    await child.stdout.readline()
+    write(keys.with_name("new"), "KEY=secret").replace(keys)
+    child.close_input()
+    assert await child.stdout.read() == b""
+    await child.end()
+
+
+SOCKETS = """
+import socket
+def works(make):
+    try:
+        make()
+    except PermissionError:
+        return False
+    return True
+print(
+    works(lambda: socket.socket(socket.AF_UNIX).connect("listening")),
+    works(lambda: socket.socketpair(type=socket.SOCK_DGRAM)),
+    works(socket.socketpair),
+    works(lambda: socket.create_server(("127.0.0.1", 0))),
+)
+"""
+
+
+async def test_it_reaches_no_unix_socket_unless_the_user_says_so(rig, monkeypatch):
+    monkeypatch.chdir(rig.tree)
+    with socket.create_server("listening", family=socket.AF_UNIX):
+        assert await rig.python(SOCKETS) == "False False True True\n"
+        rig.configure("[sandbox]\nunix_sockets = true")
+        assert await rig.python(SOCKETS) == "True True True True\n"
+
+
+async def test_a_command_behaves_as_it_does_outside(rig):
+    result = await rig.children.run_shell(
+        "yes | head -n 1; pwd; no-such-program", rig.workspace(), timeout=60
+    )
+    assert (result.stdout, result.exit_code) == (f"y\n{rig.tree}\n", 127)
+    assert "Broken pipe" not in result.stderr
+    data = bytes(range(256)) * 1000
+    assert (await rig.children.run(Program(["cat"]), rig.workspace(), stdin=data)).stdout == data
+
+
+async def test_ending_it_ends_all_within_and_frees_its_sockets(rig):
+    await rig.shell("true")
+    before = psutil.Process().num_fds()
+    program = Program(["sh", "-c", "(env -i setsid sleep 100 &); echo; exec sleep 100"])
+    child = await rig.children.open(program, rig.workspace(), line_bytes=1000)
+    await child.stdout.readline()
+    within = psutil.Process(child.pid).children(recursive=True)
+    assert len(within) >= 3
+    await child.end()
+    assert all(has_ended(each, timeout=10) for each in within)
+    await asyncio.sleep(0)
+    assert psutil.Process().num_fds() <= before
+
+
+async def test_real_test_suites_run_inside(rig):
+    write(
+        rig.tree / "test_it.py",
+        "import asyncio, subprocess, threading\n"
+        "from http.server import HTTPServer, SimpleHTTPRequestHandler\n"
+        "from urllib.request import urlopen\n"
+        "def test_it(tmp_path):\n"
+        "    subprocess.run(['git', 'init', tmp_path], check=True)\n"
+        "    asyncio.run(asyncio.sleep(0))\n"
+        "    server = HTTPServer(('127.0.0.1', 0), SimpleHTTPRequestHandler)\n"
+        "    threading.Thread(target=server.handle_request).start()\n"
+        "    assert urlopen(f'http://localhost:{server.server_port}').status == 200\n",
+    )
+    write(
+        rig.tree / "it.test.js",
+        """require('node:test')('it', async () => {
+          const server = require('http').createServer((_, response) => response.end('hi'));
+          await new Promise(listening => server.listen(0, '127.0.0.1', listening));
+          const response = await fetch(`http://127.0.0.1:${server.address().port}`);
+          require('assert').equal(await response.text(), 'hi');
+          require('child_process').execSync('git --version');
+          server.closeAllConnections();
+          server.close();
+        });""",
+    )
+    rig.put_on_path(Path(sys.executable).parent, tool("node").parent)
+    output = await rig.shell(
+        "PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 pytest -q && node --test --test-reporter=tap"
+    )
+    assert "1 passed" in output
+    assert "# pass 1" in output
+
+
+async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
+    async def refusal():
+        with pytest.raises(OSError, match="`worktree`") as failed:
+            await rig.children.run_shell(f"touch {rig.tree}/ran", rig.workspace(), timeout=60)
+        with pytest.raises(Refusal) as refused:
+            await rig.sandboxes.check(rig.environment)
+        assert refused.value.message == str(failed.value)
+        assert not (rig.tree / "ran").exists()
+        return refused.value.message
+
+    await rig.sandboxes.check(rig.environment)
+    rig.environment["PATH"] = f"{rig.root}/bin:."
+    assert "apt install bubblewrap" in await refusal()
+    denied = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
+    write(rig.root / "bin/bwrap", denied, 0o755)
+    assert "uid map: Permission denied. bubblewrap needs unprivileged" in await refusal()
+    monkeypatch.setattr(platform, "machine", lambda: "riscv64")
+    assert "not on riscv64" in await refusal()
+    monkeypatch.setattr(sys, "platform", "darwin")
+    assert "only on Linux" in await refusal()
