@@ -23,3 +23,13 @@ def how_to_answer(item: objects.QuestionItem) -> str:
     numbers = f"{'numbers' if item.multi_select else 'a number'} from 1 to {len(item.choices)}"
     ways = [numbers] * bool(item.choices) + ["your own words"] * item.free_text
     return f"Answer with {', or '.join(ways)}"
+
+
+def item_lines(item: objects.QuestionItem) -> list[str]:
+    choices = enumerate(item.choices, 1)
+    return [item.text, *(f"  {n}. {c.label}  {c.description}".rstrip() for n, c in choices)]
+
+
+def question_lines(question: objects.Question) -> list[str]:
+    items = [line for item in question.items for line in item_lines(item)]
+    return [question.diff, *items] if question.diff else items

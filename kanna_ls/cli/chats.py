@@ -1,37 +1,51 @@
-"""`chat` and `chats`."""
+"""`chat`, and `chats` with its subcommands."""
 
 import sys
 
 import click
 
 from kanna_ls.cli import options
+from kanna_ls.cli.answers import how_to_answer, question_lines, read_answer
 from kanna_ls.cli.client import Client, connect, to_json
-from kanna_ls.cli.output import Failure, remark, say, short_path, table, when
+from kanna_ls.cli.output import Failure, command, confirm, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire import objects, results
+from kanna_ls.syntax.wording import plural
+
+chat_argument = click.argument("prefix", metavar="ID")
 
 
-def chosen_chat(client: Client, chat_id: str | None, latest: bool, project: str) -> str | None:
+def find_chat(client: Client, prefix: str) -> objects.Chat:
+    start, cursor, found = "chat-" + prefix.strip().removeprefix("chat-"), None, []
+    while True:
+        page = client.request("kanna/chat/list", results.ChatPage, before=cursor, limit=PAGE_ITEMS)
+        found += [each for each in page.chats if each.id.startswith(start) and start != "chat-"]
+        if not (cursor := page.cursor):
+            break
+    if len(found) > 1:
+        raise Failure(f"“{prefix}” could be {' or '.join(each.id for each in found[:5])}.")
+    if not found:
+        raise Failure(f"There is no chat “{prefix}”. `kanna-ls chats` lists them.")
+    return found[0]
+
+
+def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) -> str | None:
     """The id that `--chat` or `--continue` names."""
     if not latest:
-        return chat_id
-    if chat_id:
+        return None if prefix is None else find_chat(client, prefix).id
+    if prefix:
         raise click.UsageError("Give --chat or --continue, not both.")
-    cursor = None
-    while True:
-        page = client.request(
-            "kanna/chat/list", results.ChatPage, project=project, archived=False, before=cursor
-        )
-        # A job's chats are always the newest, and never the ones that the user was in.
-        if own := [each for each in page.chats if each.job_id is None]:
-            return own[-1].id
-        if not (cursor := page.cursor):
-            raise Failure(f"There is no chat in {project} to continue.")
+    page = client.request(
+        "kanna/chat/list", results.ChatPage, project=project, archived=False, spawned=False, limit=1
+    )
+    if not page.chats:
+        raise Failure(f"There is no chat in {project} to continue.")
+    return page.chats[-1].id
 
 
 @click.command()
 @options.chat_options
-def chat(chat_id: str | None, latest: bool, project: str, **settings: str | None) -> None:
+def chat(chat_id: str | None, latest: bool, project: str, settings: options.ChatSettings) -> None:
     """Chat with a coding agent, and arm jobs with /cron.
 
     \b
@@ -44,29 +58,43 @@ def chat(chat_id: str | None, latest: bool, project: str, **settings: str | None
         raise Failure("A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`.")
     from kanna_ls.cli.chat.app import run_chat
 
-    if latest:
+    if latest or chat_id is not None:
         with connect(project) as client:
             chat_id = chosen_chat(client, chat_id, latest, project)
-    run_chat(project, chat_id, options.ChatSettings(**settings))
+    run_chat(project, chat_id, settings)
 
 
-@click.command()
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
 @options.project_filter
 @click.option("--archived", is_flag=True, help="The archived ones instead.")
-@click.option(
-    "--limit",
-    type=click.IntRange(1, PAGE_ITEMS),
-    default=50,
-    show_default=True,
-    metavar="N",
-    help="The newest N.",
-)
+@click.option("--spawned", "--all", is_flag=True, help="Also those that jobs spawned.")
+@options.limit(50)
 @options.as_json
-def chats(project: str | None, archived: bool, limit: int, as_json: bool) -> None:
-    """List chats, the newest last."""
+@click.pass_context
+def chats(
+    context: click.Context,
+    project: str | None,
+    archived: bool,
+    spawned: bool,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """List chats, the newest last, or rename, archive, delete, cancel and answer them.
+
+    An ID is any unique start of a chat's id.
+    """
+    if name := context.invoked_subcommand:
+        context.default_map = {name: {"as_json": as_json}}
+        return
     with connect(project) as client:
         page = client.request(
-            "kanna/chat/list", results.ChatPage, project=project, archived=archived, limit=limit
+            "kanna/chat/list",
+            results.ChatPage,
+            project=project,
+            archived=archived,
+            # Scripts rely on finding every chat in the JSON.
+            spawned=None if spawned or as_json else False,
+            limit=limit,
         )
     if as_json:
         say(to_json(page))
@@ -81,3 +109,105 @@ def chats(project: str | None, archived: bool, limit: int, as_json: bool) -> Non
 def _row(chat: objects.Chat) -> tuple[str, ...]:
     state = chat.status + ", jobs" * chat.has_active_job + ", unread" * chat.unread
     return chat.id, when(chat.updated_at), state, short_path(chat.project), chat.title
+
+
+@chats.command()
+@chat_argument
+@click.argument("title", nargs=-1, required=True)
+@options.as_json
+def rename(prefix: str, title: tuple[str, ...], as_json: bool) -> None:
+    """Give a chat a new title."""
+    _update(prefix, {"title": " ".join(title)}, "Renamed", as_json)
+
+
+@chats.command()
+@chat_argument
+@options.as_json
+def archive(prefix: str, as_json: bool) -> None:
+    """Put a chat away, and pause its jobs."""
+    _update(prefix, {"archived": True}, "Archived", as_json)
+
+
+@chats.command()
+@chat_argument
+@options.as_json
+def unarchive(prefix: str, as_json: bool) -> None:
+    """Bring an archived chat back. Its jobs stay paused."""
+    _update(prefix, {"archived": False}, "Unarchived", as_json)
+
+
+def _update(prefix: str, change: dict[str, object], done: str, as_json: bool) -> None:
+    with connect() as client:
+        chat_id = find_chat(client, prefix).id
+        changed = client.request("kanna/chat/update", results.OneChat, chatId=chat_id, **change)
+    say(to_json(changed) if as_json else f"{done} {chat_id}: {changed.chat.title}")
+
+
+@chats.command()
+@chat_argument
+@options.yes
+@options.as_json
+def delete(prefix: str, yes: bool, as_json: bool) -> None:
+    """Delete a chat for good, with its jobs. It asks first if there are any."""
+    with connect() as client:
+        found = find_chat(client, prefix)
+        jobs = client.request("kanna/job/list", results.Jobs, chatId=found.id).jobs
+        if jobs and not yes:
+            confirm(f"Delete “{found.title}”, and remove its {plural(len(jobs), 'job')}?")
+        client.request("kanna/chat/delete", object, chatId=found.id)
+    say(to_json({"chatId": found.id}) if as_json else f"Deleted {found.id}: {found.title}")
+
+
+@chats.command()
+@chat_argument
+@options.as_json
+def cancel(prefix: str, as_json: bool) -> None:
+    """Stop a chat's turn. Queued messages go on."""
+    with connect() as client:
+        found = find_chat(client, prefix)
+        client.request("kanna/chat/cancel", object, chatId=found.id)
+    was_busy = found.status != "idle"
+    said = f"Stopped the turn in {found.id}." if was_busy else f"{found.id} has no turn to stop."
+    say(to_json({"chatId": found.id, "cancelled": was_busy}) if as_json else said)
+
+
+@chats.command()
+@chat_argument
+@click.argument("typed", metavar="[ANSWER]...", nargs=-1)
+@options.as_json
+def answer(prefix: str, typed: tuple[str, ...], as_json: bool) -> None:
+    """Answer the question that waits in a chat, or with no ANSWER show it.
+
+    Give one ANSWER for each part of the question: a choice's number or label, or your own words.
+    """
+    with connect() as client:
+        chat_id = find_chat(client, prefix).id
+        entry, question = _open_question(client, chat_id)
+        if not typed:
+            say(to_json(entry) if as_json else "\n".join(question_lines(question)))
+            how = command("chats", "answer", chat_id, *["ANSWER"] * len(question.items))
+            remark(f"{how_to_answer(question.items[0])}: {how}")
+            return
+        if len(question.items) == 1:
+            typed = (" ".join(typed),)
+        if len(typed) != len(question.items):
+            raise Failure(f"The question has {len(question.items)} parts. Give an answer to each.")
+        answers = {
+            item.id: read_answer(item, text)
+            for item, text in zip(question.items, typed, strict=True)
+        }
+        answered = client.request(
+            "kanna/chat/answer", results.Answered, chatId=chat_id, entryId=entry.id, answers=answers
+        )
+    if not answered.accepted:
+        raise Failure("That question was no longer open.")
+    given = "; ".join(map(", ".join, answers.values()))
+    say(to_json(answered) if as_json else f"Answered: {given}")
+
+
+def _open_question(client: Client, chat_id: str) -> tuple[objects.Entry, objects.Question]:
+    page = client.request("kanna/chat/history", results.EntryPage, chatId=chat_id, limit=PAGE_ITEMS)
+    for entry in page.entries:
+        if entry.question and entry.question.state == "open":
+            return entry, entry.question
+    raise Failure(f"No question waits in {chat_id}.")

@@ -17,10 +17,14 @@ from cattrs.preconf.json import make_converter
 
 from kanna_ls import __version__, paths, relay
 from kanna_ls.cli.output import Failure
+from kanna_ls.cli.watchdog import answer_of
 from kanna_ls.server.wire import PROTOCOL_VERSION, results
 
 Json = dict[str, Any]
 Result = TypeVar("Result")
+
+# For `initialize`, which takes a sound host a millisecond.
+_GREETING_SECONDS = 8
 
 
 class HostLost(Failure):
@@ -114,7 +118,7 @@ class Client:
         return future
 
     def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
-        return self.submit(method, kind, **params).result()
+        return answer_of(self.submit(method, kind, **params))
 
     def notify(self, method: str, /, **params: Any) -> None:
         self._write({"method": method, "params": params})
@@ -191,18 +195,37 @@ def connect(
 ) -> Client:
     """Raises `relay.NoHost` if none runs and `start` is false."""
     try:
-        client = Client(relay.connect(start=start), listener)
+        client = Client(answer_of(_dial(start)), listener)
     except relay.NoHost:
         raise
     except relay.HostError as error:
         raise Failure(str(error)) from error
     folders = [Path(project)] if project else []
-    client.request(
+    greeting = client.submit(
         "initialize",
         object,
         clientInfo={"name": "kanna-ls", "version": __version__},
         workspaceFolders=[{"uri": each.as_uri(), "name": each.name} for each in folders],
         capabilities={"experimental": {"kanna": {"version": PROTOCOL_VERSION, "popups": popups}}},
     )
+    try:
+        answer_of(greeting, _GREETING_SECONDS)
+    except Failure:
+        client.close()
+        raise
     client.notify("initialized")
     return client
+
+
+def _dial(start: bool) -> Future[socket.socket]:
+    """In a thread, because dialling a frozen host blocks once its backlog is full."""
+    future = Future[socket.socket]()
+
+    def dial() -> None:
+        try:
+            future.set_result(relay.connect(start=start))
+        except Exception as error:
+            future.set_exception(error)
+
+    threading.Thread(target=dial, daemon=True).start()
+    return future

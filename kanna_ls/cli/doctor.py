@@ -101,12 +101,14 @@ def _settings(local: Local) -> Iterator[Finding]:
         yield Finding(
             "settings", "ok", name if local.config.path.exists() else f"Defaults: no {name}"
         )
-    if local.env_file_problem:
-        yield Finding("env_file", "problem", local.env_file_problem)
-    elif local.env_file and local.env_file.stat().st_mode & 0o044:
-        yield Finding("env_file", "note", f"Others can read {local.env_file}. Use chmod 600.")
-    elif local.env_file:
-        yield Finding("env_file", "ok", short_path(str(local.env_file)))
+    if not (file := local.env_file):
+        return
+    if file.problem:
+        yield Finding("env_file", "problem", file.problem)
+    elif file.path.stat().st_mode & 0o044:
+        yield Finding("env_file", "note", f"Others can read {file.path}. Use chmod 600.")
+    else:
+        yield Finding("env_file", "ok", short_path(str(file.path)))
 
 
 def _database() -> Finding:

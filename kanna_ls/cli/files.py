@@ -1,7 +1,6 @@
 """`check` and `apply`: `.kanna` files."""
 
 import os
-import sys
 from collections.abc import Iterator, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -13,7 +12,7 @@ from kanna_ls.catalog.scan import scan
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
 from kanna_ls.cli.local import Local
-from kanna_ls.cli.output import Exit, Failure, command, remark, say, table
+from kanna_ls.cli.output import Exit, Failure, command, confirm, remark, say, table
 from kanna_ls.composer import Document, Surroundings, diagnose
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
@@ -64,7 +63,7 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(readable=False))
-@click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+@options.yes
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @options.as_json
 def apply(file: str, yes: bool, dry_run: bool, as_json: bool) -> None:
@@ -98,7 +97,7 @@ def apply(file: str, yes: bool, dry_run: bool, as_json: bool) -> None:
             say("Nothing to change.")
         elif not dry_run:
             if not yes:
-                _confirm(f"Make {plural(count, 'change')}?")
+                confirm(f"Make {plural(count, 'change')}?")
             say(_outcome(request(dry_run=False)))
 
 
@@ -143,19 +142,6 @@ def _faults(path: str, text: str, local: Local) -> Iterator[Fault]:
 def _changes_table(changes: Sequence[objects.FileChange]) -> str:
     rows = [(each.action, each.job_id or "-", each.line) for each in changes]
     return table(("ACTION", "ID", "LINE"), rows)
-
-
-def _confirm(question: str) -> None:
-    try:
-        confirmed = click.confirm(question, err=True)
-    except click.Abort:
-        if sys.stdin.isatty():
-            raise
-        remark("")
-        raise Failure("Nothing was changed. Add --yes where nobody can be asked.") from None
-    if not confirmed:
-        remark("Nothing was changed.")
-        Exit.FAILED.now()
 
 
 def _outcome(applied: results.Applied) -> str:

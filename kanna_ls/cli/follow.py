@@ -1,13 +1,14 @@
 """Wait for what a message brings about. Each `follow_…` returns only if that went well."""
 
 import sys
+import time
 from collections.abc import Callable
-from queue import SimpleQueue
+from queue import Empty, SimpleQueue
 
 import click
 from attrs import evolve
 
-from kanna_ls.cli.answers import how_to_answer, read_answer
+from kanna_ls.cli.answers import how_to_answer, item_lines, read_answer
 from kanna_ls.cli.client import ChatRemoved, Client, Disconnected, HostLost
 from kanna_ls.cli.entries import is_live
 from kanna_ls.cli.jobs import still_running
@@ -16,9 +17,34 @@ from kanna_ls.cli.reports import Report
 from kanna_ls.server.wire import objects, results
 
 
+class TimedOut(Exception):
+    pass
+
+
+class News:
+    """What the host says, until `deadline` on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self._queue = SimpleQueue[object]()
+        self.put = self._queue.put
+        self.deadline: float | None = None
+
+    def take(self) -> object:
+        left = None if self.deadline is None else self.deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise TimedOut
+        try:
+            return self._queue.get(timeout=left)
+        except Empty:
+            raise TimedOut from None
+
+    def so_far(self) -> list[object]:
+        return [self._queue.get() for _ in range(self._queue.qsize())]
+
+
 class Follower:
     def __init__(
-        self, client: Client, news: SimpleQueue[object], report: Report, chat_id: str, entry_id: str
+        self, client: Client, news: News, report: Report, chat_id: str, entry_id: str
     ) -> None:
         self._client, self._news, self._report = client, news, report
         self._chat_id, self._entry_id = chat_id, entry_id
@@ -47,6 +73,11 @@ class Follower:
         except (KeyboardInterrupt, click.Abort):
             self._cancel()
             raise
+        except TimedOut:
+            self._cancel()
+            self._report.end()
+            remark("The time of --timeout is up, so the turn was stopped.")
+            Exit.TIMED_OUT.now()
         self._require_completed()
 
     def follow_job(self) -> None:
@@ -56,9 +87,12 @@ class Follower:
             Exit.FAILED.now()
         try:
             self._wait(lambda: not self._live and all(map(self._is_over, self._armed)))
-        except KeyboardInterrupt:
+        except (KeyboardInterrupt, TimedOut) as cause:
             self._report.end()
             left = [self._jobs[each] for each in self._armed - self._ended if each in self._jobs]
+            if isinstance(cause, TimedOut):
+                remark(f"The time of --timeout is up. {still_running(left) or ''}")
+                Exit.TIMED_OUT.now()
             remark(f"\n{still_running(left) or ''}")
             Exit.INTERRUPTED.now()
         # The notice that a job has ended may be just behind the end itself.
@@ -91,12 +125,12 @@ class Follower:
 
     def _catch_up(self) -> None:
         """Hear all that came before the host's last answer, such as a `/cron` line's cards."""
-        for _ in range(self._news.qsize()):
-            self._hear(self._news.get())
+        for news in self._news.so_far():
+            self._hear(news)
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
-            self._hear(self._news.get())
+            self._hear(self._news.take())
 
     def _hear(self, news: object) -> None:
         match news:
@@ -148,6 +182,7 @@ class Follower:
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
             remark("\n".join(item.text for item in question.items))
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
+            remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
             Exit.NEEDS_ANSWER.now()
         answers = {item.id: _prompt(item) for item in question.items}
         answered = self._client.request(
@@ -162,9 +197,7 @@ class Follower:
 
 
 def _prompt(item: objects.QuestionItem) -> list[str]:
-    remark(item.text)
-    for number, choice in enumerate(item.choices, 1):
-        remark(f"  {number}. {choice.label}  {choice.description}".rstrip())
+    remark("\n".join(item_lines(item)))
     while True:
         try:
             return read_answer(item, click.prompt(how_to_answer(item), err=True))

@@ -1,6 +1,5 @@
 """`host`, `status` and `stop`."""
 
-import time
 from contextlib import suppress
 
 import click
@@ -10,11 +9,13 @@ from kanna_ls import paths, relay
 from kanna_ls.cli import options
 from kanna_ls.cli.client import HostLost, connect, to_json, to_plain
 from kanna_ls.cli.output import Exit, Failure, remark, say, short_path, table, when
+from kanna_ls.cli.watchdog import HostFrozen, has_ended
 from kanna_ls.server.wire import results
 from kanna_ls.syntax.wording import plural
 
 NO_HOST = "No host is running."
 _STOP_SECONDS = 30
+_THAW_SECONDS = 5
 
 
 def host_status() -> results.HostStatus | None:
@@ -74,14 +75,17 @@ def _described(found: results.HostStatus) -> str:
 def stop() -> None:
     """End the host and its turns. No job fires until a client starts it again."""
     try:
-        client = connect(start=False)
+        with connect(start=False) as client:
+            found = client.request("kanna/host/status", results.HostStatus)
+            with suppress(HostLost):  # It may leave before it answers.
+                client.request("kanna/host/stop", object)
     except relay.NoHost:
         say(NO_HOST)
         return
-    with client:
-        found = client.request("kanna/host/status", results.HostStatus)
-        with suppress(HostLost):  # It may leave before it answers.
-            client.request("kanna/host/stop", object)
+    except HostFrozen as frozen:
+        _end_frozen(frozen.host)
+        say("The host was frozen, and is now stopped. No job fires until a client starts it.")
+        return
     _await_end(found.pid)
     say("Stopped the host.")
     if found.turns:
@@ -90,12 +94,17 @@ def stop() -> None:
         say(f"{plural(found.jobs, 'job')} will not fire until an editor or a command starts it.")
 
 
-def _await_end(pid: int) -> None:
-    deadline = time.monotonic() + _STOP_SECONDS
+def _end_frozen(host: psutil.Process) -> None:
     with suppress(psutil.NoSuchProcess):
-        process = psutil.Process(pid)
-        # Not `wait`: in a container nobody may ever reap it.
-        while process.status() != psutil.STATUS_ZOMBIE:
-            if time.monotonic() > deadline:
-                raise Failure(f"The host, pid {pid}, has not ended. Its log is {paths.log_file()}.")
-            time.sleep(0.02)
+        # Woken with the signal already pending, it ends its agents and records their turns.
+        host.terminate()
+        host.resume()
+        if not has_ended(host, _THAW_SECONDS):
+            host.kill()
+    _await_end(host.pid)
+
+
+def _await_end(pid: int) -> None:
+    with suppress(psutil.NoSuchProcess):
+        if not has_ended(psutil.Process(pid), _STOP_SECONDS):
+            raise Failure(f"The host, pid {pid}, has not ended. Its log is {paths.log_file()}.")

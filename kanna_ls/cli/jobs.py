@@ -9,7 +9,6 @@ import click
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
 from kanna_ls.cli.output import Exit, remark, say, short_path, table, when
-from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire import objects, results
 from kanna_ls.syntax.wording import duration_words, plural
 
@@ -97,14 +96,7 @@ def run(job_id: str, as_json: bool) -> None:
 
 @jobs.command()
 @job_argument
-@click.option(
-    "--limit",
-    type=click.IntRange(1, PAGE_ITEMS),
-    default=20,
-    show_default=True,
-    metavar="N",
-    help="The newest N.",
-)
+@options.limit(20)
 @options.as_json
 def runs(job_id: str, limit: int, as_json: bool) -> None:
     """List a job's runs, the newest last."""

@@ -21,9 +21,10 @@ def login(provider: str | None, arguments: tuple[str, ...]) -> None:
     kanna-ls login codex --device-auth
     """
     local = Local()
-    for problem in filter(None, (local.config.problem, local.env_file_problem)):
+    for problem in filter(None, (local.config.problem, local.env_file and local.env_file.problem)):
         remark(problem)
-    chosen = local.providers.get(provider or local.config.settings.provider or "claude")
+    name = provider or local.config.settings.provider or local.providers.names()[0]
+    chosen = local.providers.get(name)
     try:
         words = [*chosen.login_command(local.environment), *arguments]
     except AgentError as error:

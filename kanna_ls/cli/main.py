@@ -56,7 +56,8 @@ class Commands(click.Group):
 @click.group(
     cls=Commands,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
-    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a question waits, 130 interrupted.",
+    epilog="Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a question waits, 124 timed out, "
+    "130 interrupted.",
 )
 @click.version_option(__version__, message="kanna-ls %(version)s")
 def commands() -> None:

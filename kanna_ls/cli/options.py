@@ -1,16 +1,22 @@
 """Options that several commands share."""
 
+import functools
+import re
 from collections.abc import Callable
+from datetime import timedelta
 from typing import Any, TypeVar
 
 import click
-from attrs import asdict, frozen
+from attrs import asdict, fields, frozen
 
+from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.model.turn import Permissions
+from kanna_ls.syntax.values import parse_duration, respell_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
+yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
 project = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False, resolve_path=True),
@@ -27,6 +33,33 @@ project_filter = click.option(
 )
 
 
+class Duration(click.ParamType):
+    """As in a /cron line, or as people say it. A bare number is seconds."""
+
+    name = "duration"
+
+    def convert(
+        self, value: str, param: click.Parameter | None, ctx: click.Context | None
+    ) -> timedelta:
+        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value.strip()) and float(value):
+            return timedelta(seconds=float(value))
+        try:
+            return parse_duration(respell_duration(value) or value)
+        except ValueError as error:
+            self.fail(str(error), param, ctx)
+
+
+def limit(default: int) -> Callable[[Command], Command]:
+    return click.option(
+        "--limit",
+        type=click.IntRange(1, PAGE_ITEMS),
+        default=default,
+        show_default=True,
+        metavar="N",
+        help="The newest N.",
+    )
+
+
 @frozen
 class ChatSettings:
     """None leaves a setting to the chat, or to the configuration if the chat is new."""
@@ -39,7 +72,14 @@ class ChatSettings:
         return {name: value for name, value in asdict(self).items() if value is not None}
 
 
-def chat_options(command: Command) -> Command:
+def chat_options(command: Callable[..., None]) -> Callable[..., None]:
+    """The command gets `chat_id`, `latest`, `project` and `settings`."""
+
+    @functools.wraps(command)
+    def with_settings(**given: Any) -> None:
+        settings = ChatSettings(*(given.pop(each.name) for each in fields(ChatSettings)))
+        command(settings=settings, **given)
+
     options = [
         click.option("--chat", "chat_id", metavar="ID", help="This chat, instead of a new one."),
         click.option("--continue", "-c", "latest", is_flag=True, help="The project's last chat."),
@@ -53,5 +93,5 @@ def chat_options(command: Command) -> Command:
         ),
     ]
     for option in reversed(options):
-        command = option(command)
-    return command
+        option(with_settings)
+    return with_settings

@@ -2,6 +2,7 @@
 
 import re
 import shlex
+import sys
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import IntEnum
@@ -16,6 +17,7 @@ from kanna_ls.syntax.wording import time_words
 class Exit(IntEnum):
     FAILED = 1
     NEEDS_ANSWER = 3
+    TIMED_OUT = 124
     INTERRUPTED = 130
 
     def now(self) -> NoReturn:
@@ -52,6 +54,20 @@ def remark(text: str) -> None:
     click.echo(harmless(text), err=True)
 
 
+def confirm(question: str) -> None:
+    """Returns only after a yes."""
+    try:
+        confirmed = click.confirm(harmless(question), err=True)
+    except click.Abort:
+        if sys.stdin.isatty():
+            raise
+        remark("")
+        raise Failure("Nothing was changed. Add --yes where nobody can be asked.") from None
+    if not confirmed:
+        remark("Nothing was changed.")
+        Exit.FAILED.now()
+
+
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """One line a row. Free text belongs in the last column, which is not padded."""
     cells = [[" ".join(harmless(cell).split()) for cell in row] for row in (header, *rows)]
@@ -63,6 +79,13 @@ def when(time: str) -> str:
     """A time from the protocol, on this terminal's clock."""
     local = datetime.fromisoformat(time).astimezone()
     return time_words(local, datetime.now(UTC), local.tzinfo or UTC)
+
+
+def size_words(size: int) -> str:
+    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
+        if size >= scale:
+            return f"{size / scale:,.1f} {unit}"
+    return f"{size / 1e3:.0f} kB"
 
 
 def short_path(path: str) -> str:

@@ -1,14 +1,20 @@
 """`send`: one message from a script or a shell."""
 
+import fcntl
+import os
+import stat
+import struct
 import sys
-from queue import SimpleQueue
+import termios
+import time
+from datetime import timedelta
 
 import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.chats import chosen_chat
 from kanna_ls.cli.client import Client, connect
-from kanna_ls.cli.follow import Follower
+from kanna_ls.cli.follow import Follower, News
 from kanna_ls.cli.output import Failure, remark, say
 from kanna_ls.cli.reports import JsonLines, JsonObject, PlainText, Report
 from kanna_ls.model.limits import MESSAGE_CHARS
@@ -17,40 +23,55 @@ from kanna_ls.server.wire import results
 
 @click.command()
 @click.argument("text")
+@click.argument("dash", metavar="[-]", required=False)
 @click.option(
     "--follow", "-f", is_flag=True, help="Print the answer, or a new job's runs, until the end."
+)
+@click.option(
+    "--timeout",
+    type=options.Duration(),
+    help="With --follow: after this long, such as 90 or 10m, stop the turn and exit 124.",
 )
 @options.chat_options
 @options.as_json
 def send(
     text: str,
+    dash: str | None,
     follow: bool,
+    timeout: timedelta | None,
     chat_id: str | None,
     latest: bool,
     project: str,
     as_json: bool,
-    **settings: str | None,
+    settings: options.ChatSettings,
 ) -> None:
     """Send a message or a /cron line, and print the chat's id.
 
-    A TEXT of - is read from standard input. A /cron line acts at once, and its card is printed.
-    Exits 1 if the line is invalid or, with --follow, if the turn or the job's last run did not
-    complete. Exits 3 if a question waits and there is no terminal to ask it on.
+    A - stands for standard input: alone, or after TEXT to send both. A /cron line acts at once, and
+    its card is printed. Exits 1 if the line is invalid or, with --follow, if the turn or the job's
+    last run did not complete. Exits 3 if a question waits and there is no terminal to ask it on.
 
     \b
     kanna-ls send --follow 'why does the build fail?'
+    git diff | kanna-ls send --follow 'review this' -
     kanna-ls send '/cron check CI and report failures spawn @hourly'
     """
-    text = _read_standard_input() if text == "-" else text
-    if not text.strip():
-        raise Failure("The message is empty.")
-    news = SimpleQueue[object]()
+    if timeout and not follow:
+        raise click.UsageError("--timeout goes with --follow.")
+    reads_input = "-" in (text, dash)
+    text = _message(text, dash)
+    news = News()
+    if timeout:
+        news.deadline = time.monotonic() + timeout.total_seconds()
     with connect(project, news.put) as client:
         kind = client.request("kanna/command/parse", results.ParsedPrompt, text=text).kind
         chat_id = chosen_chat(client, chat_id, latest, project)
-        chosen = options.ChatSettings(**settings).given()
+        chosen = settings.given()
         if chat_id is None:
             chat_id, entry_id = _send_to_new_chat(client, project, chosen, text)
+            if kind == "cronManage":
+                # Nobody means to go on in such a chat, so `--continue` must not find it.
+                client.request("kanna/chat/update", object, chatId=chat_id, archived=True)
         else:
             if chosen:
                 client.request("kanna/chat/update", results.OneChat, chatId=chat_id, **chosen)
@@ -67,6 +88,10 @@ def send(
                 follower.follow_command()
         finally:
             report.end()
+            # Looked at last, since the program before us in a pipe may be slow to write. Reading
+            # it unasked would eat the lines of a `while read` loop around us.
+            if not reads_input and _input_waits():
+                remark("Warning: the piped input was not sent. To send it too, add - at the end.")
 
 
 def _report(follow: bool, as_json: bool) -> Report:
@@ -79,6 +104,33 @@ def _report(follow: bool, as_json: bool) -> Report:
     from kanna_ls.cli.styled import StyledText  # a script does without the time that rich takes
 
     return StyledText(tell_id)
+
+
+def _message(text: str, dash: str | None) -> str:
+    words = [text] if dash is None else [text, dash]
+    if len(words) == 2 and words.count("-") != 1:
+        raise click.UsageError("Put the message in quotes. Only a - may go with it.")
+    parts = [_read_standard_input() if each == "-" else each for each in words]
+    if not any(part.strip() for part in parts):
+        raise Failure("The message is empty.")
+    if not all(parts):
+        remark("Warning: the piped input is empty.")
+    return "\n\n".join(filter(None, parts))
+
+
+def _input_waits() -> bool:
+    """Whether standard input holds something that nobody has read, found without reading it."""
+    try:
+        descriptor = sys.stdin.fileno()
+    except (OSError, AttributeError):
+        return False  # it is closed
+    status = os.fstat(descriptor)
+    if stat.S_ISREG(status.st_mode):
+        return os.lseek(descriptor, 0, os.SEEK_CUR) < status.st_size
+    if not (stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)):
+        return False
+    (unread,) = struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)))
+    return bool(unread)
 
 
 def _read_standard_input() -> str:

@@ -1,13 +1,33 @@
 """`kanna-ls` as a script uses it."""
 
 import json
+import os
 import subprocess
-from contextlib import contextmanager
+import time
+from contextlib import chdir, contextmanager
+from unittest.mock import patch
 
+from click.testing import CliRunner
+
+from kanna_ls.cli.main import commands
 from tests.support.sandbox import KANNA_LS
 
 
-def run(sandbox, *arguments, code=0, **options):
+def run(sandbox, *arguments, code=0, cwd=None, input=None):
+    """In this process, against the real host: starting Python would be most of the time."""
+    try:
+        with patch.dict(os.environ, sandbox.env, clear=True), chdir(cwd or sandbox.project):
+            time.tzset()
+            words = list(map(str, arguments))
+            done = CliRunner().invoke(commands, words, input, catch_exceptions=False)
+    finally:
+        time.tzset()
+    assert done.exit_code == code, done.output
+    return done
+
+
+def spawn(sandbox, *arguments, code=0, **options):
+    """As a process of its own, for what depends on being one."""
     done = sandbox.run(*arguments, **options)
     assert done.returncode == code, done.stdout + done.stderr
     assert "Traceback" not in done.stderr

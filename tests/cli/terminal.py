@@ -16,7 +16,7 @@ def until(look, describe=lambda: ""):
     deadline = time.monotonic() + DEADLINE
     while not (found := look()):
         assert time.monotonic() < deadline, f"waited in vain {describe()}"
-        time.sleep(0.1)
+        time.sleep(0.04)
     return found
 
 

@@ -64,7 +64,7 @@ def schedules(sandbox):
     return {job["id"]: job["schedule"] for job in ask(sandbox, "jobs")["jobs"]}
 
 
-def test_apply_changes_jobs_only_once_confirmed(sandbox):
+def test_apply_changes_jobs_only_once_confirmed(sandbox, shared_host):
     file = sandbox.project / "jobs.kanna"
     file.write_text("### ci\n/cron ci spawn @yearly\n### old\n/cron old spawn @monthly\n###\nhi\n")
 
@@ -90,7 +90,7 @@ def test_apply_changes_jobs_only_once_confirmed(sandbox):
     assert sandbox.anthropic.requests == []
 
 
-def test_exported_jobs_arm_again(sandbox):
+def test_exported_jobs_arm_again(sandbox, shared_host):
     def jobs():
         fields = ("instruction", "mode", "schedule", "options")
         return [[job[name] for name in fields] for job in ask(sandbox, "jobs")["jobs"]]

@@ -1,12 +1,20 @@
 import signal
+import subprocess
+import sys
+import tempfile
+from contextlib import suppress
+
+import psutil
 
 from kanna_ls import __version__
-from tests.cli.shell import arm, ask, run, started
+from kanna_ls.cli import client, hosting
+from tests.cli.shell import arm, ask, run, spawn, started
 from tests.cli.terminal import until
+from tests.support.sandbox import has_ended
 
 
 def test_asking_about_the_host_starts_none(sandbox):
-    assert run(sandbox, "--version").stdout == f"kanna-ls {__version__}\n"
+    assert spawn(sandbox, "--version").stdout == f"kanna-ls {__version__}\n"
     assert "chat" in run(sandbox, "--help").stdout
     assert ask(sandbox, "status", code=1) == {"running": False}
     assert run(sandbox, "stop").stdout == "No host is running.\n"
@@ -21,8 +29,8 @@ def test_a_host_in_the_foreground_is_the_only_one_until_it_is_stopped(sandbox):
         assert (status["running"], status["pid"], status["jobs"]) == (True, host.pid, 1)
         assert f"pid {host.pid}" in run(sandbox, "status").stdout
 
-        assert "Another host" in run(sandbox, "host", code=1).stderr
-        run(sandbox, "host", "--if-absent")
+        assert "Another host" in spawn(sandbox, "host", code=1).stderr
+        spawn(sandbox, "host", "--if-absent")
 
         assert "1 job will not fire" in run(sandbox, "stop").stdout
         assert host.poll() == 0
@@ -35,6 +43,52 @@ def test_ctrl_c_ends_a_host_in_the_foreground(sandbox):
         run(sandbox, "status")
         host.send_signal(signal.SIGINT)
         assert "Traceback" not in host.communicate()[1]
+
+
+def test_a_frozen_host_is_named_and_ended(sandbox):
+    job = arm(sandbox, "/cron inline @daily trigger=date")
+    host = sandbox.host()
+    host.suspend()
+    try:
+        for command in ("status", "jobs"):
+            assert f"pid {host.pid}, is frozen" in run(sandbox, command, code=1).stderr
+        assert "`kanna-ls stop`" in findings(sandbox, code=1)["host"][1]
+        assert "frozen, and is now stopped" in run(sandbox, "stop").stdout
+        assert has_ended(host, timeout=0.1)
+    finally:
+        with suppress(psutil.NoSuchProcess):
+            host.resume()
+    assert job.encode() in (sandbox.data / "kanna.db").read_bytes()
+
+
+DEAF_HOST = """
+import json, os, signal, socket
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+door = socket.socket(socket.AF_UNIX)
+door.bind(path := os.path.abspath("kanna.socket"))
+door.listen()
+with open(os.environ["KANNA_LS_HOME"] + "/host.address", "w") as file:
+    json.dump({"socket": path, "pid": os.getpid(), "version": "999"}, file)
+print(flush=True)
+signal.pause()
+"""
+
+
+def test_a_host_that_runs_and_never_answers_is_killed(sandbox, monkeypatch):
+    monkeypatch.setattr(client, "_GREETING_SECONDS", 0.5)
+    monkeypatch.setattr(hosting, "_THAW_SECONDS", 0.1)
+    command = [sys.executable, "-c", DEAF_HOST]
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        subprocess.Popen(command, cwd=folder, env=sandbox.env, stdout=subprocess.PIPE) as deaf,
+    ):
+        try:
+            deaf.stdout.readline()
+            assert "does not answer" in run(sandbox, "status", code=1).stderr
+            run(sandbox, "stop")
+            assert deaf.poll() == -signal.SIGKILL
+        finally:
+            deaf.kill()
 
 
 def findings(sandbox, code):
@@ -69,19 +123,22 @@ def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
         assert advice in found[subject][1]
     assert found["codex"][0] == "note"
 
+    (sandbox.data / "keys.env").write_text('A="open\nB=2\n')
+    assert findings(sandbox, code=1)["env_file"][0] == "problem"
+
     sandbox.configure("jobs.slot = 1")
     assert "✗ settings" in run(sandbox, "doctor", code=1).stdout
     for arguments in (["jobs"], ["host"]):
-        assert "damaged" in run(sandbox, *arguments, code=1).stderr
+        assert "damaged" in spawn(sandbox, *arguments, code=1).stderr
     assert (sandbox.data / "kanna.db").read_bytes() == damaged
 
 
 def test_login_runs_the_providers_own(sandbox):
-    assert "claude auth login" in run(sandbox, "login", "claude", "--help").stdout
+    assert "claude auth login" in spawn(sandbox, "login", "claude", "--help").stdout
 
     sandbox.configure('provider = "codex"\nenv_file = "keys.env"')
     (sandbox.data / "keys.env").write_text("")
-    run(sandbox, "login", "codex", "--with-api-key", input="sk-dummy")
+    spawn(sandbox, "login", "codex", "--with-api-key", input="sk-dummy")
     assert "sk-dummy" in (sandbox.home / ".codex/auth.json").read_text()
 
     sandbox.configure('provider = "openrouter"')

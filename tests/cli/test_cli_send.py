@@ -1,17 +1,19 @@
 import json
 import re
 import signal
+import subprocess
 
 import pytest
 
-from tests.cli.shell import arm, ask, run, started
+from tests.cli.shell import arm, ask, run, spawn, started
+from tests.cli.terminal import until
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
 
 @pytest.mark.own_host
 def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
-    done = run(sandbox, "send", "--follow", "/cron inline every 2s trigger=date runs=3")
+    done = run(sandbox, "send", "--follow", "/cron inline every 1s trigger=date runs=3")
 
     assert len(set(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout))) == 3
     assert len(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout)) == 3
@@ -25,7 +27,7 @@ def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
 
 
 def test_turns_print_their_answers_and_exit_as_they_ended(sandbox):
-    first = run(sandbox, "send", "--follow", "[[say Remember 42]]")
+    first = spawn(sandbox, "send", "--follow", "[[say Remember 42]]")
     assert first.stdout == "Remember 42\n"
 
     piped = "\ufeffline one\r\nline two\r\n"
@@ -53,10 +55,55 @@ def test_turns_print_their_answers_and_exit_as_they_ended(sandbox):
         assert sending.wait() == 130
 
     # The turn above was cancelled, or this one would wait for it.
-    waiting = run(sandbox, "send", *chat, "-f", "[[shell touch made]]", code=3, timeout=50)
+    waiting = run(sandbox, "send", *chat, "-f", "[[shell touch made]]", code=3)
     assert f"kanna-ls chat --chat {ids['chatId']}" in waiting.stderr
     assert not (sandbox.project / "made").exists()
     assert [each["status"] for each in ask(sandbox, "chats")["chats"]] == ["waiting"]
+
+    prefix = ids["chatId"].removeprefix("chat-")[:-3]
+    assert re.search(r"touch made.*\n +1\. Allow", run(sandbox, "chats", "answer", prefix).stdout)
+    run(sandbox, "chats", "answer", prefix, "allow")
+    assert "No question" in run(sandbox, "chats", "answer", prefix, "1", code=1).stderr
+    late = run(sandbox, "send", "--chat", prefix, "-f", "--timeout", "1", "[[sleep 60]]", code=124)
+    assert "--timeout" in late.stderr
+    run(sandbox, "send", *chat, "-f", "not held up")
+    assert (sandbox.project / "made").exists()
+
+    run(sandbox, "send", *chat, "[[sleep 60]]")
+    assert "Stopped the turn" in run(sandbox, "chats", "cancel", prefix).stdout
+    both = run(sandbox, "send", *chat, "-f", "review this", "-", input="+a\r\n-b\r\n")
+    assert both.stdout == "echo: review this\n\n+a\n-b\n"
+
+
+def test_piped_input_is_never_read_unasked(sandbox):
+    script = "printf 'a\\nb\\n' | while read x; do kanna-ls send '/cron list'; echo got $x; done"
+    done = subprocess.run(
+        script, shell=True, cwd=sandbox.project, env=sandbox.env, capture_output=True, text=True
+    )
+    assert re.findall("got .", done.stdout) == ["got a", "got b"]
+    assert done.stderr.count("piped input was not sent") == 1
+    run(sandbox, "send", "two", "words", code=2)
+
+
+def test_chats_are_managed_by_a_prefix_and_spawned_ones_stay_out_of_the_way(sandbox):
+    job = arm(sandbox, "/cron [[say hi]] spawn @yearly")
+    (own,) = (each["id"] for each in ask(sandbox, "chats")["chats"])
+    run(sandbox, "jobs", "run", job)
+    (spawned,) = until(lambda: [c["id"] for c in ask(sandbox, "chats")["chats"] if c["jobId"]])
+    assert spawned not in run(sandbox, "chats").stdout
+    assert spawned in run(sandbox, "chats", "--spawned").stdout
+
+    run(sandbox, "send", "/cron list")
+    assert ask(sandbox, "send", "--continue", "/cron help")["chatId"] == own
+
+    assert "could be" in run(sandbox, "chats", "archive", own[:7], code=1).stderr
+    assert ask(sandbox, "chats", "rename", own[:-2], "my", "jobs")["chat"]["title"] == "my jobs"
+    run(sandbox, "chats", "archive", own[:-2])
+    assert "my jobs" in run(sandbox, "chats", "--archived").stdout
+    assert ask(sandbox, "chats", "unarchive", own)["chat"]["archived"] is False
+    assert "--yes" in run(sandbox, "chats", "delete", own, code=1).stderr
+    run(sandbox, "chats", "delete", own, "--yes")
+    assert ask(sandbox, "jobs") == {"jobs": []}
 
 
 def test_what_cannot_be_sent_fails_with_the_cause(sandbox):

@@ -70,7 +70,7 @@ def test_a_job_that_needs_a_key_runs_after_a_restart_with_no_client(sandbox, cal
     assert "at boot, and survive logout" in said
     assert "Warning" not in said
 
-    run(sandbox, "send", "--continue", f"/cron update {job} spawn every 3s")
+    run(sandbox, "send", "--continue", f"/cron update {job} spawn every 1s")
     run(sandbox, "stop")
     sandbox.anthropic.requests.clear()
     with booted(sandbox, *read_unit(sandbox)) as host:
