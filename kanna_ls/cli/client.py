@@ -224,7 +224,7 @@ def _dial(start: bool) -> Future[socket.socket]:
     def dial() -> None:
         try:
             future.set_result(relay.connect(start=start))
-        except Exception as error:
+        except Exception as error:  # noqa: BLE001  the waiting thread raises it
             future.set_exception(error)
 
     threading.Thread(target=dial, daemon=True).start()

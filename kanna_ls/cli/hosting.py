@@ -1,6 +1,7 @@
 """`host`, `status` and `stop`."""
 
 from contextlib import suppress
+from pathlib import Path
 
 import click
 import psutil
@@ -11,6 +12,7 @@ from kanna_ls.cli.client import HostLost, connect, to_json, to_plain
 from kanna_ls.cli.output import Exit, Failure, remark, say, short_path, table, when
 from kanna_ls.cli.watchdog import HostFrozen, has_ended
 from kanna_ls.server.wire import results
+from kanna_ls.store.backup import settle
 from kanna_ls.syntax.wording import plural
 
 NO_HOST = "No host is running."
@@ -74,6 +76,12 @@ def _described(found: results.HostStatus) -> str:
 @click.command()
 def stop() -> None:
     """End the host and its turns. No job fires until a client starts it again."""
+    _end_host()
+    # After a kill the latest commits are only in the WAL, which a copy of kanna.db would lack.
+    settle(Path(paths.database_file()))
+
+
+def _end_host() -> None:
     try:
         with connect(start=False) as client:
             found = client.request("kanna/host/status", results.HostStatus)

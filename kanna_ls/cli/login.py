@@ -21,7 +21,9 @@ def login(provider: str | None, arguments: tuple[str, ...]) -> None:
     kanna-ls login codex --device-auth
     """
     local = Local()
-    for problem in filter(None, (local.config.problem, local.env_file and local.env_file.problem)):
+    for problem in filter(
+        None, (local.config.problem, local.env_file.problem if local.env_file else None)
+    ):
         remark(problem)
     name = provider or local.config.settings.provider or local.providers.names()[0]
     chosen = local.providers.get(name)

@@ -21,6 +21,7 @@ _COMMANDS = {
     "template": "template",
     "login": "login",
     "doctor": "doctor",
+    "backup": "backup",
     "status": "hosting",
     "stop": "hosting",
     "host": "hosting",

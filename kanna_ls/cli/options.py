@@ -33,20 +33,14 @@ project_filter = click.option(
 )
 
 
-class Duration(click.ParamType):
+def duration(text: str) -> timedelta:
     """As in a /cron line, or as people say it. A bare number is seconds."""
-
-    name = "duration"
-
-    def convert(
-        self, value: str, param: click.Parameter | None, ctx: click.Context | None
-    ) -> timedelta:
-        if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", value.strip()) and float(value):
-            return timedelta(seconds=float(value))
-        try:
-            return parse_duration(respell_duration(value) or value)
-        except ValueError as error:
-            self.fail(str(error), param, ctx)
+    if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text.strip()) and float(text):
+        return timedelta(seconds=float(text))
+    try:
+        return parse_duration(respell_duration(text) or text)
+    except ValueError as error:
+        raise click.BadParameter(str(error)) from error
 
 
 def limit(default: int) -> Callable[[Command], Command]:

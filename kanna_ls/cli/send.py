@@ -29,7 +29,7 @@ from kanna_ls.server.wire import results
 )
 @click.option(
     "--timeout",
-    type=options.Duration(),
+    type=options.duration,
     help="With --follow: after this long, such as 90 or 10m, stop the turn and exit 124.",
 )
 @options.chat_options

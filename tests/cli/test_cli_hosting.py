@@ -1,8 +1,10 @@
+import shutil
 import signal
+import sqlite3
 import subprocess
 import sys
 import tempfile
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import psutil
 
@@ -145,3 +147,26 @@ def test_login_runs_the_providers_own(sandbox):
     assert "OPENROUTER_API_KEY" in run(sandbox, "login", code=1).stderr
     assert "claude, openrouter, codex" in run(sandbox, "login", "gpt", code=1).stderr
     assert sandbox.host() is None
+
+
+def test_a_backup_and_a_copy_after_stop_both_hold_every_job(sandbox):
+    def jobs_in(file):
+        alone = shutil.copy(file, tempfile.mkdtemp(dir=sandbox.root))
+        with closing(sqlite3.connect(alone)) as connection:
+            return {each for (each,) in connection.execute("SELECT id FROM jobs")}
+
+    assert "nothing to back up" in run(sandbox, "backup", "b.db", code=1).stderr
+    jobs = {arm(sandbox, "/cron inline @daily trigger=date") for _ in range(3)}
+    database, backup = sandbox.data / "kanna.db", sandbox.project / "b.db"
+    run(sandbox, "backup", "b.db")
+    assert jobs_in(backup) == jobs
+    assert backup.stat().st_mode & 0o077 == 0
+    assert "--force" in run(sandbox, "backup", "b.db", code=1).stderr
+    assert "itself" in run(sandbox, "backup", "--force", database, code=1).stderr
+
+    jobs.add(arm(sandbox, "/cron inline @daily trigger=date"))
+    sandbox.kill_host()
+    run(sandbox, "backup", "--force", "b.db")
+    assert jobs_in(backup) == jobs
+    run(sandbox, "stop")
+    assert jobs_in(database) == jobs
