@@ -19,10 +19,10 @@ from kanna_ls.host.door import Door
 from kanna_ls.host.election import Term
 from kanna_ls.host.logs import start_logging
 from kanna_ls.host.tidying import keep_tidy
-from kanna_ls.host.wiring import Parts, recover, wired
+from kanna_ls.host.wiring import wired
+from kanna_ls.host.wiring.parts import Parts
 from kanna_ls.jobs.clock import SystemClock
 from kanna_ls.jobs.running.runner import Runner
-from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.errors import Refusal
 from kanna_ls.server.lifetime import Lifetime, StopReason
@@ -42,7 +42,7 @@ YOUNG_OBJECTS = 20_000
 
 def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> StopReason:
     async def main() -> StopReason:
-        async with wired(SystemClock()) as parts:
+        async with wired(SystemClock(), handed_over=term.handover is not None) as parts:
             return await _Life(parts, term, stay=stay).run(ready)
 
     try:
@@ -73,7 +73,7 @@ class _Life:
         log.info("Host %s started, pid %d", __version__, os.getpid())
         with closing(self._door):
             await self._door.keep_open()
-            recover(self._parts, handed_over=self._term.handover is not None)
+            self._parts.recover()
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
@@ -81,14 +81,9 @@ class _Life:
             gc.enable()
             ready()
             self._timer.start(self._parts[Scheduler].run(self._term.handover))
-            store = self._store
-            deletions = (store.entries.sweep, self._parts[Jobs].prune_runs, store.shrink)
-            for chore in (
-                store.keep_durable(),
-                self._watch_for_reasons_to_leave(),
-                keep_tidy(deletions),
-            ):
-                self._chores.start(chore)
+            self._chores.start(self._store.keep_durable())
+            self._chores.start(self._watch_for_reasons_to_leave())
+            self._chores.start(keep_tidy(self._parts.tidyings))
             reason = await self._lifetime.stopping
             log.info("Leaving: %s", reason)
             await self._timer.cancel()

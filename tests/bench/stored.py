@@ -7,9 +7,13 @@ from unittest.mock import patch
 
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
-from kanna_ls.jobs.creation import new_job
-from kanna_ls.model.chat import EntryKind
-from kanna_ls.model.job import JobKind
+from kanna_ls.jobs.rules.lifetime import new_job
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.checked import CheckedSpec
+from kanna_ls.model.chat import AssistantEntry
+from kanna_ls.model.job import JobKind, JobOrigin
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 
@@ -27,14 +31,15 @@ class Filler:
         return Zone("UTC")
 
     def new_chat(self):
-        return self.machinery.chats.add(self._project, "", "claude", None, Permissions.ASK)
+        return self.parts[Chats].add(self._project, "", "claude", None, Permissions.ASK)
 
     def add_entry(self, chat, text):
-        self.machinery.services.transcripts.add(chat.id, EntryKind.ASSISTANT, text, state="done")
+        self.parts[Transcripts].add(AssistantEntry(chat.id, text))
 
     def add_job(self, chat, schedule):
-        spec = JobSpec("check ci", Mode.SPAWN, schedule)
-        self.store.jobs.save(new_job(self.machinery, chat, JobKind.CRON, spec, Permissions.AUTO))
+        spec = CheckedSpec(JobKind.CRON, JobSpec("check ci", Mode.SPAWN, schedule))
+        job = new_job(self.store.jobs.unused_id(), chat, spec, JobOrigin(), self._time, "UTC")
+        self.store.jobs.save(job)
 
 
 def rooms_of(sandbox, fill, ago=timedelta(0)):
@@ -42,8 +47,8 @@ def rooms_of(sandbox, fill, ago=timedelta(0)):
 
     async def run():
         filler = Filler(sandbox, ago)
-        async with wired(filler) as rooms:
-            filler.store, filler.machinery = rooms.core.store, rooms.core.machinery
+        async with wired(filler) as parts:
+            filler.store, filler.parts = parts[Store], parts
             return list(fill(filler))
 
     with patch.dict(os.environ, sandbox.env, clear=True):

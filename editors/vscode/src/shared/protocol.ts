@@ -39,6 +39,7 @@ export interface Commands {
   "kanna.chat.cancel": { params: ChatCancelParams; result: DoneResult };
   "kanna.chat.send": { params: ChatSendParams; result: SentResult };
   "kanna.chat.show": { params: OfChatParams; result: DoneResult };
+  "kanna.file.edit": { params: FileEditParams; result: DoneResult };
   "kanna.file.send": { params: FileSendParams; result: DoneResult };
   "kanna.finding.fix": { params: FindingFixParams; result: OneChatResult };
   "kanna.job.pause": { params: OfJobParams; result: OneJobResult };
@@ -50,18 +51,18 @@ export interface Commands {
 }
 
 export interface Notifications {
-  "kanna/chat/entry": { params: ChatEntryResult };
-  "kanna/chat/delta": { params: ChatDeltaResult };
   "kanna/chat/changed": { params: OneChatResult };
+  "kanna/chat/delta": { params: ChatDeltaResult };
+  "kanna/chat/entry": { params: ChatEntryResult };
   "kanna/chat/removed": { params: ChatIdResult };
   "kanna/chat/show": { params: ChatIdResult };
+  "kanna/command/changed": { params: CommandsChangedResult };
+  "kanna/host/stopping": { params: StoppingResult };
   "kanna/job/changed": { params: OneJobResult };
   "kanna/job/removed": { params: JobRemovedResult };
   "kanna/run/changed": { params: OneRunResult };
   "kanna/run/removed": { params: RunRemovedResult };
   "kanna/run/show": { params: JobIdResult };
-  "kanna/command/changed": { params: CommandsChangedResult };
-  "kanna/host/stopping": { params: StoppingResult };
   "window/showMessage": { params: PopupResult };
 }
 
@@ -131,6 +132,8 @@ export interface Entry {
   line?: string | null;
   cause?: string | null;
   fix?: string | null;
+  place?: number;
+  withdrawn?: boolean;
 }
 
 export interface FileChange {
@@ -301,6 +304,14 @@ export interface FileApplyParams {
   dryRun?: boolean;
 }
 
+export interface FileEditParams {
+  uri: string;
+  version: number;
+  start: number;
+  end: number;
+  text: string;
+}
+
 export interface FileSendParams {
   uri: string;
   block: string;
@@ -437,6 +448,7 @@ export interface HostStatusResult {
   timezone: string;
   database: string;
   problems: Array<string>;
+  supervised?: boolean;
 }
 
 export interface JobIdResult {

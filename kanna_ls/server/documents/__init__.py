@@ -1,0 +1,1 @@
+"""Open composers and `.kanna` files: their diagnostics, their actions, and keeping both current."""

@@ -1,0 +1,93 @@
+"""Where a document belongs, and what it knows beyond its text."""
+
+import logging
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+from urllib.parse import parse_qs, unquote, urlsplit
+
+from kanna_ls.agents.interface import AgentError, Model
+from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.composer import Surroundings
+from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.server.documents.uris import is_within, path_of
+from kanna_ls.store.store import Store
+
+log = logging.getLogger(__name__)
+
+OFFERED_CHATS = 30
+
+
+class DocumentContext:
+    def __init__(
+        self, store: Store, config: Config, clock: Clock, catalog: Catalog, providers: Providers
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._clock = clock
+        self._catalog = catalog
+        self._providers = providers
+        # By provider, as last listed.
+        self._models: dict[str, list[str]] = {}
+
+    def project_of_file(self, file: str, roots: Iterable[str]) -> str:
+        if chat := self._store.chats.of_file(file):
+            return chat.project
+        for folder in Path(file).parents:
+            if os.path.exists(folder / ".git"):
+                return str(folder)
+        around = [root for root in roots if is_within(file, root)]
+        return max(around, key=len, default=os.path.dirname(file))
+
+    def place(self, uri: str, roots: Iterable[str]) -> OpenDocument:
+        """The document at `uri`, with no text yet."""
+        if path := path_of(uri):
+            file = os.path.realpath(path)
+            chat = self._store.chats.of_file(file)
+            project = self.project_of_file(file, roots)
+            return OpenDocument(uri, project, chat.id if chat else None, file)
+        if uri.startswith("kanna://chat/"):
+            chat = self._store.chats.find(unquote(urlsplit(uri).path[1:]))
+            return OpenDocument(uri, chat.project, chat.id) if chat else OpenDocument(uri)
+        query = uri.partition("?")[2]
+        # VS Code encodes the whole query once more.
+        named = parse_qs(query if "=" in query else unquote(query)).get("project", [])
+        folders = (each for each in (*named, *roots) if os.path.isabs(each) and os.path.isdir(each))
+        return OpenDocument(uri, next(map(os.path.realpath, folders), None))
+
+    def surroundings(self, opened: OpenDocument) -> Surroundings:
+        store, project = self._store, opened.project
+        offers_chats = "to=" in opened.document.text.lower()
+        return Surroundings(
+            self._clock.now(),
+            self._clock.zone().tzinfo,
+            commands=self._catalog.cached(Path(project)) if project else None,
+            jobs=store.jobs.view(),
+            last_run=store.runs.last_of,
+            providers=self._providers.names(),
+            models=self._models,
+            webhooks=self._config.settings.webhooks,
+            chats=store.chats.page(project, False, None, OFFERED_CHATS)[0]
+            if offers_chats
+            else None,
+            file=opened.file,
+            chat_id=opened.chat_id,
+        )
+
+    async def list_models(self, provider: str, environment: Mapping[str, str]) -> list[Model]:
+        """Completion offers them from now on. Raises `AgentError`."""
+        models = await self._providers.get(provider).models(environment)
+        self._models[provider] = [model.id for model in models]
+        return models
+
+    async def learn_models(self, environment: Mapping[str, str]) -> None:
+        """Ask each provider that has not been asked yet."""
+        for name in set(self._providers.names()) - self._models.keys():
+            self._models[name] = []
+            try:
+                await self.list_models(name, environment)
+            except AgentError:
+                log.info("No models to offer for %s", name)

@@ -1,0 +1,89 @@
+"""What can be done in a `.kanna` file, as code actions and as lenses."""
+
+from collections.abc import Iterator
+from itertools import islice, product
+
+from attrs import evolve
+from lsprotocol import types
+
+from kanna_ls.composer import Standing
+from kanna_ls.jobs.results import cards
+from kanna_ls.model import actions
+from kanna_ls.model.chat import Action, ChatStatus, QuestionEntry
+from kanna_ls.model.job import Job
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.documents.file_status import FileStatus
+from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.store.store import Store
+
+MOST_ANSWERS = 64
+_VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
+
+
+class FileActions:
+    def __init__(self, store: Store, status: FileStatus) -> None:
+        self._store = store
+        self._status = status
+
+    def at_lines(self, opened: OpenDocument, lines: types.Range) -> Iterator[Action]:
+        found = self._status.standing(opened)
+        yield from self._answers(opened)
+        # Helix's cursor is a selection, which ends on the next line when it is on a line end.
+        start = types.Range(lines.start, lines.start)
+        for message in found.messages:
+            if opened.positions.meets(message.section, start):
+                yield from self._of_message(opened, message)
+                break
+        yield from _of_orphans(found.orphans)
+        yield from self._of_chat(opened)
+
+    def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
+        """Each with the offset that it stands above."""
+        found = self._status.standing(opened)
+        states = self._status.words(opened, [each.job for each in found.messages if each.job])
+        for message in found.messages:
+            for action in self._of_message(opened, message):
+                if action.command == actions.SHOW_RUNS and message.job:
+                    action = evolve(action, title=f"Show runs ({states[message.job.id]})")
+                yield message.span.start, action
+        for action in (*self._answers(opened), *_of_orphans(found.orphans), *self._of_chat(opened)):
+            yield 0, action
+
+    def _of_message(self, opened: OpenDocument, message: Standing) -> Iterator[Action]:
+        if verb := _VERBS.get(message.state):
+            yield Action(verb, actions.SEND_BLOCK, {"uri": opened.uri, "block": message.key})
+        if message.job:
+            yield from cards.controls(message.job)
+            yield from self._of_last_run(message.job)
+
+    def _of_last_run(self, job: Job) -> Iterator[Action]:
+        """A run in the file's own chat is shown and stopped with that chat."""
+        if (run := self._store.runs.last_of(job)) and run.chat_id != job.chat_id:
+            yield evolve(actions.show_chat(run.chat_id), title="Show the last run's chat")
+            if run.message_id and run.status.is_live:
+                yield actions.cancel("Stop the run", run.chat_id, run.message_id)
+
+    def _answers(self, opened: OpenDocument) -> Iterator[Action]:
+        for entry in self._status.open_questions(opened):
+            yield from _ways_to_answer(entry)
+
+    def _of_chat(self, opened: OpenDocument) -> Iterator[Action]:
+        if chat := self._store.chats.find(opened.chat_id or ""):
+            yield evolve(actions.show_chat(chat.id), title="Show the chat")
+            if chat.status is not ChatStatus.IDLE:
+                yield Action("Stop the turn", actions.CANCEL, {"chatId": chat.id})
+
+
+def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
+    for job in orphans:
+        yield evolve(actions.on_job(actions.REMOVE, job.id), title=f"Remove {job.id}")
+
+
+def _ways_to_answer(entry: QuestionEntry) -> Iterator[Action]:
+    """One button for each way to answer all the items."""
+    items = entry.question.items
+    about = one_line(items[0].text, 60)
+    for choices in islice(product(*(item.choices for item in items)), MOST_ANSWERS):
+        labels = [choice.label for choice in choices]
+        answers = {item.id: [label] for item, label in zip(items, labels, strict=True)}
+        yield actions.answer(f"{', '.join(labels)} — {about}", entry.chat_id, entry.id, answers)

@@ -1,0 +1,67 @@
+"""The state of a `.kanna` file's jobs and questions, and that state as diagnostics.
+
+Diagnostics are the only thing that Helix and eglot let a server keep current.
+"""
+
+from collections.abc import Iterator
+
+from kanna_ls.chats.questions import Questions
+from kanna_ls.composer import Diagnostic, FileStanding, state_words
+from kanna_ls.jobs.files.reconcile import FileJobs
+from kanna_ls.model.chat import QuestionEntry
+from kanna_ls.model.job import Job
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.client import Client
+from kanna_ls.server.documents.context import DocumentContext
+from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.words import Span
+
+
+def keeps_old_hints(client: Client, opened: OpenDocument) -> bool:
+    """Helix and eglot ask for hints only after an edit, so "not armed" would outlast arming."""
+    return (
+        opened.file is not None
+        and client.can("text_document.inlay_hint")
+        and not client.can("workspace.inlay_hint.refresh_support")
+    )
+
+
+class FileStatus:
+    def __init__(
+        self, store: Store, questions: Questions, file_jobs: FileJobs, context: DocumentContext
+    ) -> None:
+        self._store = store
+        self._questions = questions
+        self._file_jobs = file_jobs
+        self._context = context
+
+    def standing(self, opened: OpenDocument) -> FileStanding:
+        return self._file_jobs.standing(opened.file or "", opened.document)
+
+    def words(self, opened: OpenDocument, jobs: list[Job]) -> dict[str, str]:
+        """The state of each job, by its id."""
+        around = self._context.surroundings(opened)
+        return {job.id: state_words(job, around) for job in jobs}
+
+    def open_questions(self, opened: OpenDocument) -> list[QuestionEntry]:
+        """Those of the file's chat, and of the chats that its jobs are running in."""
+        if opened.chat_id is None or not (questions := self._questions.open()):
+            return []
+        runs = map(self._store.runs.last_of, self._store.jobs.of_chat(opened.chat_id))
+        askers = {opened.chat_id, *(run.chat_id for run in runs if run and run.status.is_live)}
+        return [entry for entry in questions if entry.chat_id in askers]
+
+    def as_diagnostics(self, client: Client, opened: OpenDocument) -> Iterator[Diagnostic]:
+        if opened.file and not client.is_native:
+            # A pop-up is gone with the next key, and the question is not.
+            first_line = Span(0, len(opened.document.text.partition("\n")[0].rstrip()))
+            for entry in self.open_questions(opened):
+                text = f"waiting for your answer, in the code actions: {one_line(entry.text, 160)}"
+                yield Diagnostic(first_line, "warning", text)
+        if keeps_old_hints(client, opened):
+            around = self._context.surroundings(opened)
+            for message in self.standing(opened).messages:
+                if message.state == "armed" and message.job:
+                    command = Span(message.span.start, message.span.start + len("/cron"))
+                    yield Diagnostic(command, "hint", state_words(message.job, around))

@@ -1,0 +1,46 @@
+"""Between offsets in code points and a client's positions."""
+
+import re
+from bisect import bisect_right
+
+from lsprotocol import types
+
+from kanna_ls.syntax.words import Span
+
+# Not `str.splitlines`, which pygls uses: that also splits at U+2028 and form feeds.
+_LINE_END = re.compile(r"\r\n|\r|\n")
+_UNITS = {"utf-8": ("utf-8", 1), "utf-16": ("utf-16-le", 2), "utf-32": ("utf-32-le", 4)}
+
+
+class Positions:
+    def __init__(self, text: str, encoding: str) -> None:
+        self._text = text
+        self._codec, self._unit_bytes = _UNITS[encoding]
+        breaks = list(_LINE_END.finditer(text))
+        self._starts = [0, *(each.end() for each in breaks)]
+        self._ends = [*(each.start() for each in breaks), len(text)]
+
+    def offset(self, position: types.Position) -> int:
+        """A position past the end of its line, or of the text, stands for that end."""
+        if position.line >= len(self._starts):
+            return len(self._text)
+        start = self._starts[position.line]
+        line = self._text[start : self._ends[position.line]].encode(self._codec)
+        before = line[: position.character * self._unit_bytes]
+        return start + len(before.decode(self._codec, errors="ignore"))
+
+    def line(self, offset: int) -> int:
+        return bisect_right(self._starts, offset) - 1
+
+    def position(self, offset: int) -> types.Position:
+        line = self.line(offset)
+        before = self._text[self._starts[line] : min(offset, self._ends[line])]
+        units = len(before.encode(self._codec)) // self._unit_bytes
+        return types.Position(line=line, character=units)
+
+    def range(self, span: Span) -> types.Range:
+        return types.Range(start=self.position(span.start), end=self.position(span.end))
+
+    def meets(self, span: Span, lines: types.Range) -> bool:
+        """Whether they share a line."""
+        return self.line(span.start) <= lines.end.line and lines.start.line <= self.line(span.end)

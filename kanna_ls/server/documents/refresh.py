@@ -1,0 +1,85 @@
+"""Keeps diagnostics, hints and lenses current when something changes around a document."""
+
+import asyncio
+from collections.abc import Callable
+from contextlib import suppress
+from pathlib import Path
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from kanna_ls import events
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.server.client import Client
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.documents.diagnostics import Diagnostics
+from kanna_ls.server.documents.open_document import OpenDocument
+
+# A burst of changes makes one refresh.
+GATHER_SECONDS = 0.05
+ANSWER_SECONDS = 5
+_REFRESHES = {
+    "workspace.inlay_hint.refresh_support": types.WORKSPACE_INLAY_HINT_REFRESH,
+    "workspace.code_lens.refresh_support": types.WORKSPACE_CODE_LENS_REFRESH,
+}
+
+
+class DocumentRefresher:
+    def __init__(
+        self, catalog: Catalog, diagnostics: Diagnostics, clients: Clients, bus: events.Events
+    ) -> None:
+        self._catalog = catalog
+        self._diagnostics = diagnostics
+        self._clients = clients
+        self._stale: dict[Client, set[str]] = {}
+        bus.on(events.JobChanged, self._job_changed)
+        bus.on(events.ChatChanged, self._chat_changed)
+        bus.on(events.CommandsChanged, self._commands_changed)
+        bus.on(events.TrustChanged, self._trust_changed)
+        bus.on(events.FindingsChanged, self._findings_changed)
+
+    def _job_changed(self, event: events.JobChanged) -> None:
+        job = event.job
+        # Any prefix of an id may name the job, but only a few lines name one at all.
+        self._mark(lambda each: each.file == job.origin.file if each.file else each.names_job)
+
+    def _chat_changed(self, event: events.ChatChanged) -> None:
+        if (chat := event.chat).file:
+            for client in self._clients:
+                for opened in client.documents.values():
+                    if opened.file == chat.file:
+                        opened.chat_id = chat.id
+            self._mark(lambda each: each.file == chat.file)
+
+    def _commands_changed(self, event: events.CommandsChanged) -> None:
+        self._mark(lambda each: each.project == event.project)
+
+    def _trust_changed(self, event: events.TrustChanged) -> None:
+        if self._catalog.cached(Path(event.project)):
+            for client in [each for each in self._clients if each.watches(event.project)][:1]:
+                client.tasks.start(client.list_commands(event.project))
+
+    def _findings_changed(self, event: events.FindingsChanged) -> None:
+        for client in self._clients:
+            self._diagnostics.publish_findings(client, event.project)
+
+    def _mark(self, is_touched: Callable[[OpenDocument], bool]) -> None:
+        for client in self._clients:
+            for opened in filter(is_touched, client.documents.values()):
+                if client not in self._stale:
+                    self._stale[client] = set()
+                    client.tasks.start(self._refresh(client))
+                self._stale[client].add(opened.uri)
+
+    async def _refresh(self, client: Client) -> None:
+        try:
+            await asyncio.sleep(GATHER_SECONDS)
+        finally:
+            uris = self._stale.pop(client)
+        for uri in uris & client.documents.keys():
+            self._diagnostics.publish(client, uri)
+        for capability, method in _REFRESHES.items():
+            if client.can(capability):
+                # A client that will not refresh just keeps its old hints.
+                with suppress(JsonRpcException, TimeoutError):
+                    await asyncio.wait_for(client.ask(method), ANSWER_SECONDS)

@@ -1,0 +1,117 @@
+"""Progress and results of the turns and runs of open files, for clients with only standard LSP."""
+
+import asyncio
+from collections.abc import Iterator
+from contextlib import suppress
+
+from lsprotocol import types
+from pygls.exceptions import JsonRpcException
+
+from kanna_ls import events
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules.ticks import is_one_shot
+from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.job import Job, Run, RunStatus
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.popup import Level, Popup
+from kanna_ls.model.turn import Origin
+from kanna_ls.server import popups
+from kanna_ls.server.client import Client
+from kanna_ls.server.clients import Clients
+from kanna_ls.store.store import Store
+
+_LAST_ENTRIES = 20
+
+
+class PlainLspProgress:
+    def __init__(self, store: Store, clients: Clients, bus: events.Events) -> None:
+        self._store = store
+        self._clients = clients
+        # By client, and the id of a run or of a chat: how that work ended, once it has.
+        self._working: dict[tuple[Client, str], asyncio.Future[str]] = {}
+        # By chat: the message whose turn is running.
+        self._turns: dict[str, str] = {}
+        bus.on(events.EntrySaved, self._entry_saved)
+        bus.on(events.RunChanged, self._run_changed)
+        bus.on(events.ChatRemoved, lambda event: self._end(event.chat.id, "Stopped."))
+
+    def _with_file_of(self, chat_id: str) -> Iterator[Client]:
+        for client in self._clients:
+            opened = client.documents.values()
+            if not client.is_native and any(
+                each.file and each.chat_id == chat_id for each in opened
+            ):
+                yield client
+
+    def _entry_saved(self, event: events.EntrySaved) -> None:
+        entry = event.entry
+        if not isinstance(entry, UserEntry) or entry.origin is Origin.RUN:
+            return
+        if entry.state == "running":
+            self._turns[entry.chat_id] = entry.id
+            for client in self._with_file_of(entry.chat_id):
+                self._begin(client, entry.chat_id, entry.text)
+        elif self._turns.get(entry.chat_id) == entry.id:
+            del self._turns[entry.chat_id]
+            result = self._result(entry)
+            for client in self._with_file_of(entry.chat_id):
+                popups.show(client, result)
+            self._end(entry.chat_id, result.text)
+
+    def _result(self, message: UserEntry) -> Popup:
+        if message.state == "cancelled":
+            return Popup("info", "Stopped.")
+        newest = self._store.entries.newest_after(message.chat_id, message.seq, _LAST_ENTRIES)
+        replies = [each.text for each in newest if each.reply_to == message.id]
+        level: Level = "error" if message.state == "failed" else "info"
+        return Popup(level, replies[-1] if replies else "Done.")
+
+    def _run_changed(self, event: events.RunChanged) -> None:
+        run = event.run
+        job = self._store.jobs.get(run.job_id)
+        for client in self._with_file_of(job.chat_id):
+            if run.status.is_live:
+                self._begin(client, run.id, wording.title(job))
+            elif _is_untold(job, run):
+                level: Level = "error" if run.status is RunStatus.FAILED else "info"
+                popups.show(client, Popup(level, f"“{wording.title(job)}” {_outcome(run)}"))
+        if not run.status.is_live:
+            self._end(run.id, _outcome(run))
+
+    def _begin(self, client: Client, key: str, title: str) -> None:
+        if (client, key) not in self._working and client.can("window.work_done_progress"):
+            outcome = self._working[client, key] = asyncio.get_running_loop().create_future()
+            client.tasks.start(_show_progress(client, popups.inert(one_line(title, 60)), outcome))
+
+    def _end(self, key: str, outcome: str) -> None:
+        for held in [each for each in self._working if each[1] == key]:
+            # It was cancelled if its client has left.
+            if not (awaited := self._working.pop(held)).cancelled():
+                awaited.set_result(outcome)
+
+
+def _is_untold(job: Job, run: Run) -> bool:
+    """Whether it is a result or a failure with no pop-up of its own."""
+    if run.status is RunStatus.FAILED:
+        return job.tally.failure_streak > 1
+    is_reminder = is_one_shot(job) and not traits.options_of(job).to
+    is_told = run.attention or is_reminder or traits.delivers_to(job, "notify")
+    return run.status is RunStatus.COMPLETED and not is_told
+
+
+def _outcome(run: Run) -> str:
+    status = "needs attention" if run.attention else run.status
+    return ": ".join(filter(None, [status, run.reason or run.summary]))
+
+
+async def _show_progress(client: Client, title: str, outcome: asyncio.Future[str]) -> None:
+    token = new_id("progress")
+    with suppress(JsonRpcException):  # the client does not want this one
+        wish = types.WorkDoneProgressCreateParams(token=token)
+        await client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, wish)
+        client.work_done_progress.begin(token, types.WorkDoneProgressBegin(title=title))
+        # At an end with no message Helix clears its status line, and the pop-up with it.
+        end = types.WorkDoneProgressEnd(message=popups.inert(await outcome))
+        client.work_done_progress.end(token, end)

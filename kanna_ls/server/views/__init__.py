@@ -1,0 +1,1 @@
+"""Core types as the wire has them, a module for each subject."""

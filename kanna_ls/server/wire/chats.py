@@ -1,0 +1,215 @@
+"""Chats and their entries."""
+
+from attrs import frozen
+
+from kanna_ls.model.turn import Permissions
+from kanna_ls.server.wire.common import Action, Usage
+
+
+@frozen
+class Context:
+    used: int
+    window: int | None
+
+
+@frozen
+class Chat:
+    id: str
+    project: str
+    title: str
+    provider: str
+    model: str | None
+    permissions: str
+    status: str
+    archived: bool
+    unread: bool
+    has_active_job: bool
+    context: Context
+    job_id: str | None
+    created_at: str
+    updated_at: str
+
+
+@frozen
+class Tool:
+    name: str
+    title: str
+    status: str
+    input: str
+    output: str
+    diff: str | None
+    paths: list[str]
+
+
+@frozen
+class Choice:
+    label: str
+    description: str
+
+
+@frozen
+class QuestionItem:
+    id: str
+    header: str
+    text: str
+    choices: list[Choice]
+    multi_select: bool
+    free_text: bool
+
+
+@frozen
+class Question:
+    type: str
+    state: str
+    items: list[QuestionItem]
+    answers: dict[str, list[str]]
+    diff: str | None
+
+
+@frozen
+class Entry:
+    id: str
+    seq: int
+    kind: str
+    at: str
+    text: str
+    format: str
+    actions: list[Action]
+    type: str | None = None
+    state: str | None = None
+    origin: str | None = None
+    reply_to: str | None = None
+    note: str | None = None
+    usage: Usage | None = None
+    tool: Tool | None = None
+    question: Question | None = None
+    summary: str | None = None
+    job_id: str | None = None
+    run_id: str | None = None
+    count: int | None = None
+    attention: bool = False
+    warnings: list[str] | None = None
+    line: str | None = None
+    cause: str | None = None
+    fix: str | None = None
+    place: int = 0
+    withdrawn: bool = False
+
+
+@frozen
+class OfChat:
+    chat_id: str
+
+
+@frozen
+class ChatCreate:
+    project: str
+    title: str | None = None
+    provider: str | None = None
+    model: str | None = None
+    permissions: Permissions | None = None
+
+
+@frozen
+class ChatList:
+    project: str | None = None
+    archived: bool | None = None
+    before: str | None = None
+    limit: int | None = None
+    spawned: bool | None = None
+
+
+@frozen
+class ChatOpen:
+    chat_id: str
+    limit: int | None = None
+
+
+@frozen
+class ChatHistory:
+    chat_id: str
+    before: str | None = None
+    limit: int | None = None
+
+
+@frozen
+class ChatSend:
+    chat_id: str
+    text: str
+    message_id: str | None = None
+
+
+@frozen
+class ChatAnswer:
+    chat_id: str
+    entry_id: str
+    answers: dict[str, list[str]]
+
+
+@frozen
+class ChatCancel:
+    chat_id: str
+    entry_id: str | None = None
+
+
+@frozen
+class ChatUpdate:
+    chat_id: str
+    title: str | None = None
+    archived: bool | None = None
+    unread: bool | None = None
+    provider: str | None = None
+    model: str | None = None
+    permissions: Permissions | None = None
+
+
+@frozen
+class OneChat:
+    chat: Chat
+
+
+@frozen
+class ChatPage:
+    chats: list[Chat]
+    cursor: str | None
+
+
+@frozen
+class OpenedChat:
+    chat: Chat
+    entries: list[Entry]
+    cursor: str | None
+
+
+@frozen
+class EntryPage:
+    entries: list[Entry]
+    cursor: str | None
+
+
+@frozen
+class Sent:
+    entry_id: str
+
+
+@frozen
+class Answered:
+    accepted: bool
+
+
+@frozen
+class ChatEntry:
+    chat_id: str
+    entry: Entry
+
+
+@frozen
+class ChatDelta:
+    chat_id: str
+    entry_id: str
+    text: str
+
+
+@frozen
+class ChatId:
+    chat_id: str

@@ -1,0 +1,40 @@
+"""`.kanna` files."""
+
+from attrs import frozen
+
+
+@frozen
+class FileChange:
+    action: str
+    line: str
+    job_id: str | None
+
+
+@frozen
+class FileApply:
+    path: str
+    text: str
+    dry_run: bool = False
+
+
+@frozen
+class FileSend:
+    uri: str
+    block: str
+
+
+@frozen
+class Applied:
+    chat_id: str | None
+    changes: list[FileChange]
+
+
+@frozen
+class FileEdit:
+    """`start` and `end` count code points in that version of the text."""
+
+    uri: str
+    version: int
+    start: int
+    end: int
+    text: str

@@ -1,0 +1,147 @@
+"""Jobs and their runs."""
+
+from typing import Any
+
+from attrs import frozen
+
+from kanna_ls.model.spec import Mode
+from kanna_ls.server.wire.common import Action, Usage
+
+Options = dict[str, str | bool]
+
+
+@frozen
+class Run:
+    id: str
+    job_id: str
+    chat_id: str
+    scheduled_at: str
+    started_at: str | None
+    finished_at: str | None
+    status: str
+    reason: str | None
+    count: int
+    summary: str | None
+    attention: bool
+    late: bool
+    usage: Usage
+
+
+@frozen
+class Spend:
+    today: Usage
+    total: Usage
+    per_day: Usage | None
+    text: str
+
+
+@frozen
+class Job:
+    id: str
+    chat_id: str
+    project: str
+    kind: str
+    source: str
+    title: str
+    instruction: str
+    mode: str
+    schedule: str
+    description: str
+    timezone: str
+    options: Options
+    permissions: str
+    paused: bool
+    paused_reason: str | None
+    next_fire: str | None
+    last_run: Run | None
+    spend: Spend
+    edit_line: str
+    actions: list[Action]
+
+
+@frozen
+class OfJob:
+    job_id: str
+
+
+@frozen
+class OfRun:
+    run_id: str
+
+
+@frozen
+class JobList:
+    chat_id: str | None = None
+    project: str | None = None
+
+
+@frozen
+class JobCreate:
+    chat_id: str
+    instruction: str
+    mode: Mode
+    schedule: str
+    options: dict[str, Any] | None = None
+
+
+@frozen
+class JobUpdate:
+    job_id: str
+    instruction: str | None = None
+    mode: Mode | None = None
+    schedule: str | None = None
+    options: dict[str, Any] | None = None
+
+
+@frozen
+class RunList:
+    job_id: str
+    before: str | None = None
+    limit: int | None = None
+
+
+@frozen
+class FindingFix:
+    project: str
+    path: str
+    line: int
+    message: str
+
+
+@frozen
+class OneJob:
+    job: Job
+
+
+@frozen
+class Jobs:
+    jobs: list[Job]
+
+
+@frozen
+class OneRun:
+    run: Run
+
+
+@frozen
+class RunPage:
+    runs: list[Run]
+    cursor: str | None
+
+
+@frozen
+class JobId:
+    job_id: str
+
+
+@frozen
+class JobRemoved:
+    job_id: str
+    chat_id: str
+    reason: str
+
+
+@frozen
+class RunRemoved:
+    run_id: str
+    job_id: str
