@@ -41,8 +41,8 @@ class Forecast:
             self.table,
             read_options(self.spec.options),
             self.now,
-            runs_done=self.job.runs_done if self.job else 0,
-            expires_at=self.job.expires_at if self.job else None,
+            runs_done=self.job.tally.runs_done if self.job else 0,
+            expires_at=self.job.cursor.expires_at if self.job else None,
         )
 
     def when(self, fire: datetime) -> str:

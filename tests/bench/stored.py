@@ -5,17 +5,17 @@ import os
 from datetime import UTC, datetime, timedelta
 from unittest.mock import patch
 
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
 from kanna_ls.jobs.rules.lifetime import new_job
-from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.store.store import Store
-from kanna_ls.syntax.checked import CheckedSpec
 from kanna_ls.model.chat import AssistantEntry
 from kanna_ls.model.job import JobKind, JobOrigin
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.checked import CheckedSpec
 
 
 class Filler:

@@ -319,8 +319,8 @@ async def test_trust_is_asked_for_and_given_in_the_file(sandbox, client, open_fi
 
 
 async def test_an_editor_gets_only_what_it_has_declared(open_file):
-    file = await open_file("/cron b spwan @daily\n###\nhello\n###\n/cron a spawn @daily t", MINIMAL)
-    offered = await file.ask("completion", position={"line": 4, "character": 22})
+    file = await open_file("/cron b spwan @daily\n###\nhello\n###\n/cl", MINIMAL)
+    offered = await file.ask("completion", position={"line": 4, "character": 3})
     kinds = {each["documentation"]["kind"] for each in offered["items"] if "documentation" in each}
     assert kinds == {"plaintext"}
 
