@@ -50,9 +50,10 @@ def chat(chat_id: str | None, latest: bool, project: str, settings: options.Chat
 
     \b
     /          pick a command or skill    Ctrl-O     buttons of cards and jobs
-    Tab        complete, or take the fix  Shift-Tab  change the permissions
-    Alt-Enter  new line                   Ctrl-C     cancel the turn
-    Up, Down   earlier messages           Ctrl-D     leave; turns and jobs go on
+    Tab        complete, or take the fix  Ctrl-G     provider, model and more
+    Alt-Enter  new line                   Ctrl-T     show what is folded
+    Up, Down   earlier messages           Shift-Tab  change the permissions
+    Ctrl-C     cancel the turn            Ctrl-D     leave; turns and jobs go on
     """
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Failure("A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`.")

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kanna_ls.cli.client import to_json
-from kanna_ls.cli.entries import is_live
+from kanna_ls.cli.entries import is_live, whole_title
 from kanna_ls.cli.output import remark, say
 from kanna_ls.server.wire.objects import Entry
 
@@ -42,7 +42,7 @@ class PlainText:
         elif entry.tool:
             self.end()
             if printed is None:
-                remark(f"* {entry.tool.title}")
+                remark(f"* {whole_title(entry.tool)}")
             if entry.tool.status == "failed":
                 remark(f"  failed: {entry.tool.output.strip().partition(chr(10))[0]}")
         elif is_live(entry):

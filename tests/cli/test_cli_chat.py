@@ -49,8 +49,13 @@ def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal)
 
 
 def press_button(terminal, title):
-    terminal.press("C-o")
-    terminal.type(terminal.see(rf"^[❯ ] (\d)\. {title}")[1])
+    choose(terminal, "C-o", title)
+
+
+def choose(terminal, key, *titles):
+    terminal.press(key)
+    for title in titles:
+        terminal.type(terminal.see(rf"^[❯ ] (\d)\. {title}")[1])
 
 
 def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal):
@@ -76,6 +81,14 @@ def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal
     terminal.see(r"^> /greet\n─+\n  <name> · Say")
     terminal.enter("Ada")
     terminal.see("^● Hello Ada")
+
+    terminal.type("my draft")
+    choose(terminal, "C-g", "Model")
+    terminal.see("type its name")
+    terminal.enter("claude-own-model")
+    terminal.see(r"^> my draft\n─+\n  claude · claude-own-model · ask")
+    choose(terminal, "C-g", "Provider", "codex")
+    terminal.see("codex · ask")
 
 
 def test_turns_stream_queue_cancel_and_ask(sandbox, terminal):

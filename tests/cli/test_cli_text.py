@@ -12,7 +12,8 @@ from kanna_ls.cli.chat import cards
 from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece, Transcript
 from kanna_ls.cli.output import Failure, harmless
-from kanna_ls.server.wire.objects import Choice, Entry, QuestionItem
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.objects import Choice, Entry, QuestionItem, Tool
 
 FRAGMENTS = [
     *("word ", "\n", "\n\n", "# ", "- ", "1. ", "> ", "```\n", "`", "**", "| a | b |\n", "|-|-|\n"),
@@ -88,6 +89,17 @@ def test_a_streamed_answer_looks_like_one_that_came_whole(step):
     assert printed
     transcript.put(entry(text, state="done"))
     assert drawn(printed + transcript.take_finished()) == drawn([Piece(entry(text))])
+
+
+@pytest.mark.parametrize("command", ["echo " + "word " * 200 + "; rm last", "true #\nrm last"])
+def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
+    output = "\n".join(f"line {n}" for n in range(50))
+    tool = Tool("Bash", one_line(f"Bash: {command}"), "completed", command, output, None, [])
+    called = entry("", "tool", tool=tool)
+    folded, whole = ("\n".join(drawn([Piece(called, whole=each)])) for each in (False, True))
+    assert re.search(r"[;\n]\s+rm\s+last", folded)
+    assert "46 more lines · Ctrl-T" in folded
+    assert "line 49" in whole
 
 
 def item(multi_select=False, free_text=False):

@@ -21,7 +21,6 @@ from rich.text import Text
 
 from kanna_ls import __version__
 from kanna_ls.cli.chat import cards, panels
-from kanna_ls.cli.chat.composer import Composer
 from kanna_ls.cli.chat.controls import Controls
 from kanna_ls.cli.chat.keys import bindings
 from kanna_ls.cli.chat.lines import Lines, ansi, row
@@ -37,12 +36,12 @@ _LAST_SEND_SECONDS = 5
 class Underline(Processor):
     """Marks the tokens that the host finds fault with."""
 
-    def __init__(self, composer: Composer) -> None:
-        self._composer = composer
+    def __init__(self, controls: Controls) -> None:
+        self._controls = controls
 
     def apply_transformation(self, line: TransformationInput) -> Transformation:
-        faults = [each for each in self._composer.problems if each.severity <= 2]
-        if not faults:
+        faults = [each for each in self._controls.session.composer.problems if each.severity <= 2]
+        if not faults or self._controls.menu:
             return Transformation(line.fragments)
         offset = line.document.translate_row_col_to_index(line.lineno, 0)
         marked: StyleAndTextTuples = []
@@ -121,7 +120,7 @@ class Screen:
             return Window(char="─", height=1, style="ansibrightblack")
 
         draft = Window(
-            BufferControl(self._controls.draft, [Underline(self._session.composer)]),
+            BufferControl(self._controls.draft, [Underline(self._controls)]),
             height=Dimension(min=1, max=_DRAFT_LINES),
             dont_extend_height=True,
             wrap_lines=True,

@@ -6,6 +6,7 @@ from rich.text import Text
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import Markdown
 from kanna_ls.cli.chat.transcript import Aside, Piece
+from kanna_ls.cli.entries import whole_title
 from kanna_ls.server.wire.objects import Entry, Question, QuestionItem, Tool
 from kanna_ls.syntax.wording import plural
 
@@ -23,6 +24,7 @@ _MARKS = {
 _RUN_MARKS = {"completed": ("✓", "green"), "failed": ("✗", "red"), "cancelled": ("✗", "yellow")}
 _TOOL_COLOURS = {"completed": "green", "failed": "red"}
 _DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_UNFOLD = " · Ctrl-T"
 _BRANCH = Text("  └ ", "dim")
 
 
@@ -62,7 +64,7 @@ def _draw_entry(piece: Piece, width: int) -> Lines:
     if entry.kind == "user":
         return _message(entry, width)
     if entry.tool:
-        return _tool(entry.tool, width)
+        return _whole_tool(entry.tool, width) if piece.whole else _tool(entry.tool, width)
     if entry.question:
         return _closed_question(entry.question, width)
     if entry.kind in ("cleared", "compacted"):
@@ -118,13 +120,25 @@ def _message(entry: Entry, width: int) -> Lines:
 
 def _tool(tool: Tool, width: int) -> Lines:
     mark = Text("● ", _TOOL_COLOURS.get(tool.status, "yellow"))
-    lines = _first(hanging(mark, plain(tool.title), width), _SHORT_LINES)
+    lines = hanging(mark, plain(whole_title(tool)), width)
     if tool.diff and tool.status == "completed":
-        return lines + _first(diff(tool.diff, width), _LONG_LINES)
+        return lines + _first(diff(tool.diff, width), _LONG_LINES, _UNFOLD)
     if output := tool.output.strip("\n"):
         style = "red" if tool.status == "failed" else "dim"
-        lines += _first(hanging(_BRANCH, plain(output, style), width), _SHORT_LINES)
+        lines += _first(hanging(_BRANCH, plain(output, style), width), _SHORT_LINES, _UNFOLD)
     return lines
+
+
+def _whole_tool(tool: Tool, width: int) -> Lines:
+    lines = hanging(Text("● ", _TOOL_COLOURS.get(tool.status, "yellow")), plain(tool.name), width)
+    lines += hanging(Text("  "), plain(tool.input), width) if tool.input else []
+    lines += diff(tool.diff, width) if tool.diff else []
+    return lines + (hanging(_BRANCH, plain(tool.output, "dim"), width) if tool.output else [])
+
+
+def is_folded(entry: Entry) -> bool:
+    """It may hold more than is drawn."""
+    return entry.tool is not None
 
 
 def diff(text: str, width: int) -> Lines:
@@ -150,7 +164,8 @@ def _answer(question: Question, item: QuestionItem) -> Text:
     return plain(", ".join(question.answers.get(item.id, ())) or question.state, "bold")
 
 
-def _first(lines: Lines, count: int) -> Lines:
+def _first(lines: Lines, count: int, way_on: str = "") -> Lines:
     if len(lines) <= count + 1:
         return lines
-    return [*lines[:count], Text(f"    … {plural(len(lines) - count, 'more line')}", "dim")]
+    more = plural(len(lines) - count, "more line")
+    return [*lines[:count], Text(f"    … {more}{way_on}", "dim")]

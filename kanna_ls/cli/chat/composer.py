@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Coroutine
 from typing import Any, cast
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from kanna_ls.cli.chat.link import Link
 from kanna_ls.cli.client import Diagnostics, Json
@@ -31,8 +31,8 @@ class Problem:
     message: str
     # As in LSP: 1 is an error, 2 a warning, and the others are hints.
     severity: int
-    # The corrected draft.
-    fix: str | None = None
+    # The corrected drafts, the likeliest first.
+    fixes: list[Suggestion]
 
 
 class Composer:
@@ -125,13 +125,11 @@ class Composer:
         text, problems = self._text, []
         for each in diagnostics:
             start, end = _span(each["range"], text)
-            problem = Problem(start, end, each["message"], each.get("severity", 1))
             context = {"diagnostics": [each], "only": ["quickfix"]}
-            for action in await self._ask("codeAction", range=each["range"], context=context):
-                if action.get("isPreferred"):
-                    (edits,) = action["edit"]["changes"].values()
-                    problem = evolve(problem, fix=_edited(text, edits))
-            problems.append(problem)
+            offered = await self._ask("codeAction", range=each["range"], context=context)
+            offered.sort(key=lambda action: not action.get("isPreferred"))
+            fixes = [_fix(action, text) for action in offered if "edit" in action]
+            problems.append(Problem(start, end, each["message"], each.get("severity", 1), fixes))
         if text == self._text:
             self.problems = problems
             self._changed()
@@ -154,6 +152,12 @@ def _suggestion(item: Json, text: str) -> Suggestion:
     if cursor == len(taken) and taken[-1:].isalnum():
         taken, cursor = f"{taken} ", cursor + 1
     return Suggestion(item["label"], item.get("detail") or "", taken, cursor)
+
+
+def _fix(action: Json, text: str) -> Suggestion:
+    (edits,) = action["edit"]["changes"].values()
+    fixed = _edited(text, edits)
+    return Suggestion(action["title"], fixed, fixed, len(fixed))
 
 
 def _edited(text: str, edits: list[Json]) -> str:

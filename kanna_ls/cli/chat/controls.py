@@ -1,19 +1,24 @@
 """What each key does, given the draft and whatever is on offer around it."""
 
 import time
-from collections.abc import Callable, Coroutine
-from typing import Any
+from collections.abc import Callable
+from functools import partial
 
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 
 from kanna_ls.cli.answers import read_answer
+from kanna_ls.cli.chat.buttons import buttons_of
+from kanna_ls.cli.chat.cards import is_folded
+from kanna_ls.cli.chat.chat_menu import ChatMenu
 from kanna_ls.cli.chat.composer import Suggestion
-from kanna_ls.cli.chat.menus import Asking, Buttons, buttons_of
+from kanna_ls.cli.chat.menus import Asking, Menu, Row, Step
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
+from kanna_ls.server.wire.objects import Entry
 from kanna_ls.tasks import Tasks
 
 _FLASH_SECONDS = 3
@@ -32,7 +37,9 @@ class Controls:
         self.draft = Buffer(
             multiline=True, on_text_changed=self._edited, on_cursor_position_changed=self._edited
         )
-        self.buttons: Buttons | None = None
+        self.menu: Menu | None = None
+        # The draft, while a menu has borrowed its place.
+        self._put_aside: Document | None = None
         # None until the user moves in the picker: till then Enter sends.
         self.picked: int | None = None
 
@@ -51,17 +58,27 @@ class Controls:
     @property
     def choosing(self) -> Asking | None:
         """The question, while the keys move among its choices."""
-        return None if self.draft.text or self.buttons else self.asking
+        return None if self.draft.text or self.menu else self.asking
 
     @property
-    def fix(self) -> str | None:
-        return next((each.fix for each in self.session.composer.problems if each.fix), None)
+    def fixes(self) -> list[Suggestion]:
+        offered = (fix for problem in self.session.composer.problems for fix in problem.fixes)
+        return list({fix.text: fix for fix in offered}.values())
 
     @property
     def suggestions(self) -> list[Suggestion]:
-        composer = self.session.composer
-        must_fix = any(each.fix and each.severity == 1 for each in composer.problems)
-        return [] if must_fix or self.draft.text == self._dismissed else composer.suggestions
+        """The completions or, where there are several fixes to choose from, those."""
+        composer, fixes = self.session.composer, self.fixes
+        if self.draft.text == self._dismissed:
+            return []
+        must_fix = any(each.fixes and each.severity == 1 for each in composer.problems)
+        if composer.suggestions and not must_fix:
+            return composer.suggestions
+        return fixes if len(fixes) > 1 else []
+
+    @property
+    def rows(self) -> list[Row]:
+        return self.menu.shown(self.draft.text) if self.menu else []
 
     @property
     def flash(self) -> str:
@@ -69,8 +86,8 @@ class Controls:
         return text if time.monotonic() - since < _FLASH_SECONDS else ""
 
     def move(self, step: int) -> None:
-        if self.buttons:
-            self.buttons.selected = (self.buttons.selected + step) % len(self.buttons.rows)
+        if self.menu:
+            self.menu.selected = (self.menu.selected + step) % max(len(self.rows), 1)
         elif (asking := self.choosing) and asking.item.choices:
             asking.selected = (asking.selected + step) % len(asking.item.choices)
         elif self.suggestions:
@@ -83,9 +100,10 @@ class Controls:
 
     def enter(self) -> None:
         text, asking = self.draft.text, self.asking
-        if self.buttons:
-            self.press(self.buttons.selected)
-        elif self.draft.document.text_before_cursor.endswith("\\"):
+        if self.menu:
+            self._enter_in(self.menu)
+            return
+        if self.draft.document.text_before_cursor.endswith("\\"):
             self.draft.delete_before_cursor()
             self.draft.insert_text("\n")
         elif asking and not text:
@@ -102,19 +120,20 @@ class Controls:
         self._edited(self.draft)
 
     def tab(self) -> None:
+        if self.menu:
+            return
         if not self.session.composer.is_current:
             self._do(self._tab_when_current(self.draft.text))
         elif self.suggestions:
             self._take_suggestion()
-        elif fix := self.fix:
-            self.draft.document = Document(fix)
-            self._dismissed = fix
+        elif fixes := self.fixes:
+            self._take(fixes[0])
 
     def press(self, index: int) -> None:
-        """Choose by position, among the buttons or the answers."""
-        if self.buttons and index < len(self.buttons.rows):
-            self._do(self.session.run(self.buttons.rows[index][0]))
-            self.buttons = None
+        """Choose by position, in the menu or among the answers."""
+        if index < len(rows := self.rows):
+            self._close_menu()
+            self._do(rows[index].act())
         elif (asking := self.choosing) and index < len(asking.item.choices):
             asking.selected = index
             if asking.item.multi_select:
@@ -123,8 +142,8 @@ class Controls:
                 self._answer(asking, asking.chosen())
 
     def escape(self) -> None:
-        if self.buttons:
-            self.buttons = None
+        if self.menu:
+            self._close_menu()
         elif self.suggestions:
             self._dismissed = self.draft.text
         elif self.session.is_busy:
@@ -132,8 +151,8 @@ class Controls:
 
     def interrupt(self) -> bool:
         """True if there was nothing to interrupt twice in a row, which means to leave."""
-        if self.buttons:
-            self.buttons = None
+        if self.menu:
+            self._close_menu()
         elif self.session.is_busy:
             self._do(self.session.cancel())
         elif self.draft.text:
@@ -146,15 +165,28 @@ class Controls:
         return False
 
     def toggle_buttons(self) -> None:
-        offered = buttons_of(self.session)
-        self.buttons = offered if offered.rows and not self.buttons else None
-        if not offered.rows:
-            self._say("No card or job here has a button.")
+        self._toggle(buttons_of(self.session), "No card or job here has a button.")
+
+    def toggle_chat_menu(self) -> None:
+        self._toggle(ChatMenu(self.session).first())
+
+    def toggle_folded(self) -> None:
+        async def unfold(entry: Entry) -> None:
+            self.session.transcript.unfold(entry)
+
+        rows = [
+            Row(
+                one_line(entry.tool.title if entry.tool else entry.text), "", partial(unfold, entry)
+            )
+            for entry in reversed(self.session.transcript.entries.values())
+            if is_folded(entry)
+        ]
+        self._toggle(Menu("Show in full", rows), "Nothing here is folded.")
 
     def next_permissions(self) -> None:
         levels = [each.value for each in Permissions]
         level = levels[(levels.index(self.session.permissions) + 1) % len(levels)]
-        self._do(self.session.set_permissions(level))
+        self._do(self.session.configure("permissions", level))
         described = self.session.providers.permissions
         meaning = next((f": {each.description}" for each in described if each.id == level), "")
         self._say(level + meaning + " (from the next turn)" * self.session.is_busy)
@@ -164,8 +196,38 @@ class Controls:
         if self.draft.text == text:
             self.tab()
 
+    def _toggle(self, menu: Menu, if_empty: str = "") -> None:
+        if self.menu:
+            self._close_menu()
+        elif menu.rows:
+            self._open_menu(menu)
+        else:
+            self._say(if_empty)
+
+    def _open_menu(self, menu: Menu) -> None:
+        self._close_menu()
+        self.menu = menu
+        if menu.typed:
+            self._put_aside, self.draft.document = self.draft.document, Document()
+
+    def _close_menu(self) -> None:
+        self.menu = None
+        if (draft := self._put_aside) is not None:
+            self._put_aside, self.draft.document = None, draft
+
+    def _enter_in(self, menu: Menu) -> None:
+        if self.rows:
+            self.press(menu.selected)
+        elif menu.typed and (text := self.draft.text.strip()):
+            self._close_menu()
+            self._do(menu.typed(text))
+
     def _take_suggestion(self) -> None:
-        taken = self.suggestions[min(self.picked or 0, len(self.suggestions) - 1)]
+        self._take(self.suggestions[min(self.picked or 0, len(self.suggestions) - 1)])
+
+    def _take(self, taken: Suggestion) -> None:
+        if taken in self.fixes:
+            self._dismissed = taken.text
         self.draft.document = Document(taken.text, taken.cursor)
 
     def _enter_picks(self) -> bool:
@@ -190,19 +252,24 @@ class Controls:
             raise
 
     def _edited(self, draft: Buffer) -> None:
-        self.picked, self.buttons = None, None
+        if self.menu and self.menu.typed:
+            self.menu.selected = 0
+            return
+        self.picked, self.menu = None, None
         self.session.composer.edit(draft.text, draft.cursor_position)
 
     def _restore(self, text: str) -> None:
+        self._close_menu()
         self.draft.document = Document(f"{text}\n{self.draft.text}" if self.draft.text else text)
 
     def _say(self, text: str) -> None:
         self._flash = (text, time.monotonic())
 
-    def _do(self, work: Coroutine[Any, Any, None]) -> None:
+    def _do(self, work: Step) -> None:
         async def reported() -> None:
             try:
-                await work
+                if menu := await work:
+                    self._open_menu(menu)
             except Failure as failure:
                 self.session.transcript.aside(str(failure), "red")
             self._changed()

@@ -33,7 +33,9 @@ def bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
     def numbers_choose() -> bool:
         # An answer in the user's own words may start with a digit, so there Enter must follow.
         asking = controls.choosing
-        return bool(controls.buttons or (asking and not asking.item.free_text))
+        if controls.menu:
+            return not controls.menu.typed
+        return bool(asking and not asking.item.free_text)
 
     bind("enter", controls.enter)
     bind("escape enter", new_line)
@@ -46,6 +48,8 @@ def bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
         bind(key, lambda: controls.move(1))
     bind("space", tick, can_tick)
     bind("c-o", controls.toggle_buttons)
+    bind("c-g", controls.toggle_chat_menu)
+    bind("c-t", controls.toggle_folded)
     bind("escape", controls.escape)
     bind("c-c", interrupt)
     bind("<sigint>", interrupt)

@@ -1,12 +1,10 @@
-"""Lists to choose from: the answers to a question, and the buttons of cards and jobs."""
+"""Lists to choose from: the answers to a question, and menus."""
 
-from attrs import define, field
+from collections.abc import Awaitable, Callable
 
-from kanna_ls.cli.chat.session import Session
-from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.objects import Action, Question, QuestionItem
+from attrs import define, field, frozen
 
-_RECENT_CARDS = 5
+from kanna_ls.server.wire.objects import Question, QuestionItem
 
 
 @define
@@ -38,35 +36,30 @@ class Asking:
         self.selected, self.ticked = 0, set()
 
 
-@define
-class Buttons:
-    """Each action with what it belongs to."""
+# What a choice does. It may lead to another menu.
+Step = Awaitable["Menu | None"]
 
-    rows: list[tuple[Action, str]]
+
+@frozen
+class Row:
+    title: str
+    detail: str
+    act: Callable[[], Step]
+
+
+@define
+class Menu:
+    title: str
+    rows: list[Row] = field(factory=list)
+    # With this the menu borrows the draft. Typing narrows the rows, and if none is left, Enter
+    # passes on what was typed.
+    typed: Callable[[str], Step] | None = None
     selected: int = 0
 
-
-def buttons_of(session: Session) -> Buttons:
-    """The newest first. An action that several cards share is listed once."""
-    # A question has its own menu, and a job's buttons are more up to date than its arming card's.
-    cards = [
-        each
-        for each in session.transcript.entries.values()
-        if each.actions and each.kind not in ("question", "cronArmed")
-    ]
-    offered = [
-        (action, one_line(card.text))
-        for card in cards[: -_RECENT_CARDS - 1 : -1]
-        for action in card.actions
-    ]
-    for job in session.jobs_of(session.chat):
-        offered += [(action, f"{job.id} {job.title}") for action in job.actions]
-    for popup in reversed(session.popups):
-        offered += [(action, one_line(popup.message)) for action in popup.actions]
-    if session.trail:
-        back = session.trail[-1]
-        offered.insert(0, (Action("Go back", "kanna.chat.show", [{"chatId": back.id}]), back.title))
-    rows: dict[str, tuple[Action, str]] = {}
-    for action, owner in offered:
-        rows.setdefault(repr((action.command, action.arguments)), (action, owner))
-    return Buttons(list(rows.values()))
+    def shown(self, draft: str) -> list[Row]:
+        words = draft.casefold().split() if self.typed else []
+        return [
+            row
+            for row in self.rows
+            if all(word in f"{row.title} {row.detail}".casefold() for word in words)
+        ]

@@ -13,7 +13,7 @@ from kanna_ls.cli.chat import cards
 from kanna_ls.cli.chat.controls import Controls
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import end_of_block
-from kanna_ls.cli.chat.menus import Asking
+from kanna_ls.cli.chat.menus import Asking, Menu, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.jobs import run_status
 from kanna_ls.server.wire.objects import Job
@@ -48,12 +48,8 @@ def above(controls: Controls, width: int, height: int) -> Lines:
 
 
 def below(controls: Controls, width: int) -> Lines:
-    if buttons := controls.buttons:
-        rows = [
-            (f"{n}. {action.title}" if n < 10 else f"   {action.title}", owner)
-            for n, (action, owner) in enumerate(buttons.rows, 1)
-        ]
-        return [*_menu(rows, buttons.selected, width), _dim("↑↓ Enter, or a number · Esc", width)]
+    if controls.menu:
+        return _open_menu(controls.menu, controls.rows, width)
     composer, lines = controls.session.composer, []
     for problem in composer.problems:
         mark, style = _SEVERITIES.get(problem.severity, ("  ", "dim"))
@@ -65,8 +61,10 @@ def below(controls: Controls, width: int) -> Lines:
     if suggestions := controls.suggestions:
         rows = [(each.label, each.detail) for each in suggestions]
         lines += _menu(rows, controls.picked or 0, width)
-    elif fix := controls.fix:
-        lines.append(row(width, ("  Tab ", "bold"), ("fixes it: ", "dim"), (fix, "")))
+        if suggestions == controls.fixes:
+            lines.append(_dim("↑↓ choose a fix · Tab takes it", width))
+    elif fixes := controls.fixes:
+        lines.append(row(width, ("  Tab ", "bold"), ("fixes it: ", "dim"), (fixes[0].text, "")))
     return lines or [_status(controls, width)]
 
 
@@ -132,6 +130,19 @@ def _choices(asking: Asking, width: int) -> Lines:
     return [*_menu(rows, asking.selected if asking.has_keys else -1, width), _dim(keys, width)]
 
 
+def _open_menu(menu: Menu, shown: list[Row], width: int) -> Lines:
+    if menu.typed:
+        rows, keys = [(each.title, each.detail) for each in shown], "↑↓ " * bool(shown) + "Enter"
+    else:
+        rows = [
+            (f"{n}. {each.title}" if n < 10 else f"   {each.title}", each.detail)
+            for n, each in enumerate(shown, 1)
+        ]
+        keys = "↑↓ Enter, or a number"
+    title = hanging(Text("  "), plain(menu.title, "bold"), width) if menu.title else []
+    return [*title, *_menu(rows, menu.selected, width), _dim(f"{keys} · Esc", width)]
+
+
 def _menu(rows: Sequence[tuple[str, str]], selected: int, width: int) -> Lines:
     first = max(0, min(selected - _MENU_ROWS // 2, len(rows) - _MENU_ROWS))
     shown = rows[first : first + _MENU_ROWS]
@@ -153,11 +164,11 @@ def _status(controls: Controls, width: int) -> Text:
     if controls.flash:
         return row(width, (f"  {controls.flash}", "yellow"))
     session, chat = controls.session, controls.session.chat
-    facts = [session.provider, chat.model if chat else session.settings.get("model")]
+    facts = [session.provider, session.model]
     facts.append(session.permissions)
     if chat and chat.context.window:
         facts.append(f"context {chat.context.used / chat.context.window:.0%}")
-    keys = ["/ commands", "Alt-Enter new line", "Ctrl-D leaves"]
+    keys = ["/ commands", "Ctrl-G menu", "Alt-Enter new line", "Ctrl-D leaves"]
     left = " · ".join(filter(None, facts))
     while keys and cell_len(left + " · ".join(keys)) + 6 > width:
         keys.pop(len(keys) // 2)

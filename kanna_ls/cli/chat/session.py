@@ -42,6 +42,7 @@ class Session:
         """`refused` gets back the text of a message that the host did not take."""
         self._changed, self._refused = changed, refused
         self._link = Link(project)
+        self.request = self._link.request
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()
         self.project = project
@@ -95,6 +96,10 @@ class Session:
         return self.settings.get("provider", self.providers.default)
 
     @property
+    def model(self) -> str | None:
+        return self.chat.model if self.chat else self.settings.get("model")
+
+    @property
     def permissions(self) -> str:
         if self.chat:
             return self.chat.permissions
@@ -128,9 +133,14 @@ class Session:
     async def cancel(self) -> None:
         await self._to_chat("cancel")
 
-    async def set_permissions(self, level: str) -> None:
-        self.settings["permissions"] = level
-        await self._to_chat("update", permissions=level)
+    async def configure(self, name: str, value: str) -> None:
+        """An empty value means the default."""
+        await self._to_chat("update", **{name: value})
+        # A model belongs to its provider.
+        dropped = (name, "model") if name == "provider" else (name,)
+        self.settings = {key: each for key, each in self.settings.items() if key not in dropped}
+        if value:
+            self.settings[name] = value
 
     async def run(self, action: objects.Action) -> None:
         await self._link.request(

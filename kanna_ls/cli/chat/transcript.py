@@ -14,6 +14,8 @@ class Piece:
     entry: Entry
     # An earlier piece of the entry is on the screen.
     continues: bool = False
+    # With nothing folded away.
+    whole: bool = False
 
 
 @frozen
@@ -54,6 +56,9 @@ class Transcript:
 
     def aside(self, text: str, style: str = "dim") -> None:
         self._finished.append(Aside(text, style))
+
+    def unfold(self, entry: Entry) -> None:
+        self._finished.append(Piece(entry, whole=True))
 
     def finish_skips(self, job_id: str) -> None:
         for entry in self._live_entries():
