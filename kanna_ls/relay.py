@@ -5,11 +5,13 @@ import json
 import os
 import socket
 import sys
+import time
 
 from kanna_ls import __version__, contact, paths
 
 _CHUNK_BYTES = 1 << 16
 _STARTS = 3
+_SERVICE_SECONDS = 3
 # By the host's last byte: the exit code, and what to say.
 _ENDINGS = {contact.FAREWELL: (0, ""), contact.STOPPED: (3, "The kanna-ls host was stopped.\n")}
 _LOST = (1, "The connection to the kanna-ls host has ended.\n")
@@ -26,6 +28,8 @@ class NoHost(HostError):
 def connect(*, start: bool) -> socket.socket:
     """A connection that is ready for LSP."""
     found = contact.dial()
+    if found is None and start:
+        found = _start_service()
     if found and start and contact.is_newer(__version__, found[1]):
         found[0].close()
         found = None
@@ -41,6 +45,27 @@ def connect(*, start: bool) -> socket.socket:
     except OSError as error:
         raise HostError(f"The kanna-ls host did not take the connection: {error}") from error
     return found[0]
+
+
+def _start_service() -> tuple[socket.socket, str] | None:
+    """Where a service is installed, its host is the better one: it comes back after a crash."""
+    try:
+        with open(paths.service_marker_file(), "rb") as marker:
+            command = json.load(marker)
+    except (OSError, ValueError):
+        return None
+    import subprocess  # late: every editor waits for the relay's imports
+
+    deadline = time.monotonic() + _SERVICE_SECONDS
+    try:
+        subprocess.run(
+            command, input=b"", capture_output=True, timeout=_SERVICE_SECONDS, check=True
+        )
+    except (OSError, subprocess.SubprocessError):
+        return None  # A host of our own serves as well, and `doctor` says that it is unsupervised.
+    while not (found := contact.dial()) and time.monotonic() < deadline:
+        time.sleep(0.02)
+    return found
 
 
 def _start_host() -> None:

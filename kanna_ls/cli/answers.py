@@ -1,10 +1,10 @@
 """Typed answers to a question."""
 
 from kanna_ls.cli.output import Failure
-from kanna_ls.server.wire import objects
+from kanna_ls.server.wire.chats import Question, QuestionItem
 
 
-def read_answer(item: objects.QuestionItem, typed: str) -> list[str]:
+def read_answer(item: QuestionItem, typed: str) -> list[str]:
     """Choices go by their number or label. Anything else is the user's own words, if allowed."""
     labels = {choice.label.casefold(): choice.label for choice in item.choices}
     labels |= {str(n): choice.label for n, choice in enumerate(item.choices, 1)}
@@ -19,17 +19,17 @@ def read_answer(item: objects.QuestionItem, typed: str) -> list[str]:
     raise Failure(how_to_answer(item))
 
 
-def how_to_answer(item: objects.QuestionItem) -> str:
+def how_to_answer(item: QuestionItem) -> str:
     numbers = f"{'numbers' if item.multi_select else 'a number'} from 1 to {len(item.choices)}"
     ways = [numbers] * bool(item.choices) + ["your own words"] * item.free_text
     return f"Answer with {', or '.join(ways)}"
 
 
-def item_lines(item: objects.QuestionItem) -> list[str]:
+def item_lines(item: QuestionItem) -> list[str]:
     choices = enumerate(item.choices, 1)
     return [item.text, *(f"  {n}. {c.label}  {c.description}".rstrip() for n, c in choices)]
 
 
-def question_lines(question: objects.Question) -> list[str]:
+def question_lines(question: Question) -> list[str]:
     items = [line for item in question.items for line in item_lines(item)]
     return [question.diff, *items] if question.diff else items

@@ -9,16 +9,17 @@ from kanna_ls.cli.answers import how_to_answer, question_lines, read_answer
 from kanna_ls.cli.client import Client, connect, to_json
 from kanna_ls.cli.output import Failure, command, confirm, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire import objects, results
+from kanna_ls.server.wire.chats import Answered, Chat, ChatPage, Entry, EntryPage, OneChat, Question
+from kanna_ls.server.wire.jobs import Jobs
 from kanna_ls.syntax.wording import plural
 
 chat_argument = click.argument("prefix", metavar="ID")
 
 
-def find_chat(client: Client, prefix: str) -> objects.Chat:
+def find_chat(client: Client, prefix: str) -> Chat:
     start, cursor, found = "chat-" + prefix.strip().removeprefix("chat-"), None, []
     while True:
-        page = client.request("kanna/chat/list", results.ChatPage, before=cursor, limit=PAGE_ITEMS)
+        page = client.request("kanna/chat/list", ChatPage, before=cursor, limit=PAGE_ITEMS)
         found += [each for each in page.chats if each.id.startswith(start) and start != "chat-"]
         if not (cursor := page.cursor):
             break
@@ -36,7 +37,7 @@ def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) 
     if prefix:
         raise click.UsageError("Give --chat or --continue, not both.")
     page = client.request(
-        "kanna/chat/list", results.ChatPage, project=project, archived=False, spawned=False, limit=1
+        "kanna/chat/list", ChatPage, project=project, archived=False, spawned=False, limit=1
     )
     if not page.chats:
         raise Failure(f"There is no chat in {project} to continue.")
@@ -90,7 +91,7 @@ def chats(
     with connect(project) as client:
         page = client.request(
             "kanna/chat/list",
-            results.ChatPage,
+            ChatPage,
             project=project,
             archived=archived,
             # Scripts rely on finding every chat in the JSON.
@@ -107,7 +108,7 @@ def chats(
             remark("There are older ones: raise --limit to see them.")
 
 
-def _row(chat: objects.Chat) -> tuple[str, ...]:
+def _row(chat: Chat) -> tuple[str, ...]:
     state = chat.status + ", jobs" * chat.has_active_job + ", unread" * chat.unread
     return chat.id, when(chat.updated_at), state, short_path(chat.project), chat.title
 
@@ -140,7 +141,7 @@ def unarchive(prefix: str, as_json: bool) -> None:
 def _update(prefix: str, change: dict[str, object], done: str, as_json: bool) -> None:
     with connect() as client:
         chat_id = find_chat(client, prefix).id
-        changed = client.request("kanna/chat/update", results.OneChat, chatId=chat_id, **change)
+        changed = client.request("kanna/chat/update", OneChat, chatId=chat_id, **change)
     say(to_json(changed) if as_json else f"{done} {chat_id}: {changed.chat.title}")
 
 
@@ -152,7 +153,7 @@ def delete(prefix: str, yes: bool, as_json: bool) -> None:
     """Delete a chat for good, with its jobs. It asks first if there are any."""
     with connect() as client:
         found = find_chat(client, prefix)
-        jobs = client.request("kanna/job/list", results.Jobs, chatId=found.id).jobs
+        jobs = client.request("kanna/job/list", Jobs, chatId=found.id).jobs
         if jobs and not yes:
             confirm(f"Delete “{found.title}”, and remove its {plural(len(jobs), 'job')}?")
         client.request("kanna/chat/delete", object, chatId=found.id)
@@ -198,7 +199,7 @@ def answer(prefix: str, typed: tuple[str, ...], as_json: bool) -> None:
             for item, text in zip(question.items, typed, strict=True)
         }
         answered = client.request(
-            "kanna/chat/answer", results.Answered, chatId=chat_id, entryId=entry.id, answers=answers
+            "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry.id, answers=answers
         )
     if not answered.accepted:
         raise Failure("That question was no longer open.")
@@ -206,8 +207,8 @@ def answer(prefix: str, typed: tuple[str, ...], as_json: bool) -> None:
     say(to_json(answered) if as_json else f"Answered: {given}")
 
 
-def _open_question(client: Client, chat_id: str) -> tuple[objects.Entry, objects.Question]:
-    page = client.request("kanna/chat/history", results.EntryPage, chatId=chat_id, limit=PAGE_ITEMS)
+def _open_question(client: Client, chat_id: str) -> tuple[Entry, Question]:
+    page = client.request("kanna/chat/history", EntryPage, chatId=chat_id, limit=PAGE_ITEMS)
     for entry in page.entries:
         if entry.question and entry.question.state == "open":
             return entry, entry.question

@@ -18,7 +18,11 @@ from cattrs.preconf.json import make_converter
 from kanna_ls import __version__, paths, relay
 from kanna_ls.cli.output import Failure
 from kanna_ls.cli.watchdog import answer_of
-from kanna_ls.server.wire import PROTOCOL_VERSION, results
+from kanna_ls.server.wire import PROTOCOL_VERSION
+from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
+from kanna_ls.server.wire.host import Popup, Stopping
+from kanna_ls.server.wire.jobs import JobId, JobRemoved, OneJob
+from kanna_ls.server.wire.projects import CommandsChanged
 
 Json = dict[str, Any]
 Result = TypeVar("Result")
@@ -50,17 +54,17 @@ class Disconnected:
 
 
 _NEWS: dict[str, type] = {
-    "kanna/chat/entry": results.ChatEntry,
-    "kanna/chat/delta": results.ChatDelta,
-    "kanna/chat/changed": results.OneChat,
+    "kanna/chat/entry": ChatEntry,
+    "kanna/chat/delta": ChatDelta,
+    "kanna/chat/changed": OneChat,
     "kanna/chat/removed": ChatRemoved,
-    "kanna/chat/show": results.ChatId,
-    "kanna/job/changed": results.OneJob,
-    "kanna/job/removed": results.JobRemoved,
-    "kanna/run/show": results.JobId,
-    "kanna/command/changed": results.CommandsChanged,
-    "kanna/host/stopping": results.Stopping,
-    "window/showMessage": results.Popup,
+    "kanna/chat/show": ChatId,
+    "kanna/job/changed": OneJob,
+    "kanna/job/removed": JobRemoved,
+    "kanna/run/show": JobId,
+    "kanna/command/changed": CommandsChanged,
+    "kanna/host/stopping": Stopping,
+    "window/showMessage": Popup,
     "textDocument/publishDiagnostics": Diagnostics,
 }
 

@@ -23,7 +23,10 @@ from kanna_ls.cli.client import to_json
 from kanna_ls.cli.hosting import host_status
 from kanna_ls.cli.local import Local
 from kanna_ls.cli.output import Exit, Failure, say, short_path
+from kanna_ls.cli.space import space_report
 from kanna_ls.jobs.clock import local_zone
+from kanna_ls.model.errors import Refusal
+from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store import health
 from kanna_ls.syntax.wording import plural
 
@@ -43,11 +46,13 @@ class Finding:
 @options.as_json
 def doctor(project: str, as_json: bool) -> None:
     """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
-    local = Local()
+    local, database = Local(), _database()
     own = [
         *_settings(local),
-        _database(),
+        database,
+        *(_space() if database.state == "ok" else ()),
         *asyncio.run(_providers(local)),
+        asyncio.run(_sandbox(local)),
         _time_zone(),
         _watches(Path(project), local),
         _service(),
@@ -89,6 +94,9 @@ def _host() -> Iterator[Finding]:
     if found.version != __version__:
         advice = f"This command is version {__version__}. Use one installation everywhere."
         yield Finding("host", "note", advice)
+    if os.path.exists(paths.service_marker_file()) and not found.supervised:
+        advice = "It is not the service's, so nothing restarts it. Run `kanna-ls service install`."
+        yield Finding("host", "note", advice)
     for problem in found.problems:
         yield Finding("host", "problem", problem)
 
@@ -124,6 +132,20 @@ def _database() -> Finding:
         return Finding("database", "problem", problem)
     name = short_path(str(path))
     return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
+
+
+def _space() -> Iterator[Finding]:
+    for line in space_report():
+        yield Finding("space", "note", line)
+
+
+async def _sandbox(local: Local) -> Finding:
+    """Only a note if it fails: most jobs do without, and one that needs it is refused."""
+    try:
+        await Sandboxes(local.children, local.config).check(local.environment)
+    except Refusal as refusal:
+        return Finding("sandbox", "note", refusal.message)
+    return Finding("sandbox", "ok", "A trial sandbox starts, so jobs can use `sandbox`")
 
 
 async def _providers(local: Local) -> list[Finding]:

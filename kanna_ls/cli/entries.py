@@ -1,6 +1,6 @@
 """What both `chat` and `send` need to know about an entry."""
 
-from kanna_ls.server.wire.objects import Entry, Tool
+from kanna_ls.server.wire.chats import Entry, Tool
 
 
 def is_live(entry: Entry) -> bool:
@@ -18,3 +18,13 @@ def whole_title(tool: Tool) -> str:
     # A command of several lines reads as another when it is put on one.
     is_joined = "\n" in tool.input and tool.title.endswith(" ".join(tool.input.split()))
     return f"{tool.name}: {tool.input}" if tool.input and (is_cut or is_joined) else tool.title
+
+
+def reading_order(entry: Entry) -> tuple[int, int]:
+    return entry.place, entry.seq
+
+
+def how_cancelled(message: Entry) -> str:
+    if message.withdrawn:
+        return "Withdrawn: the agent never got this message."
+    return "Cancelled: the agent was stopped, and has this message."

@@ -8,7 +8,7 @@ from kanna_ls.cli import options
 from kanna_ls.cli.chats import find_chat
 from kanna_ls.cli.client import connect
 from kanna_ls.cli.output import harmless
-from kanna_ls.server.wire import results
+from kanna_ls.server.wire.common import Exported
 
 
 @click.command()
@@ -23,10 +23,10 @@ def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
         raise click.UsageError("--project goes with --jobs.")
     with connect(project) as client:
         if chat_id is None:
-            text = client.request("kanna/job/export", results.Exported, project=project).text
+            text = client.request("kanna/job/export", Exported, project=project).text
         else:
             chat_id = find_chat(client, chat_id).id
-            text = client.request("kanna/chat/export", results.Exported, chatId=chat_id).text
+            text = client.request("kanna/chat/export", Exported, chatId=chat_id).text
     # A file of jobs must arm exactly the same jobs.
     sys.stdout.write(text if jobs and not sys.stdout.isatty() else harmless(text))
     sys.stdout.flush()

@@ -17,7 +17,7 @@ from kanna_ls.composer import Document, Surroundings, diagnose
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
-from kanna_ls.server.wire import objects, results
+from kanna_ls.server.wire.files import Applied, FileChange
 from kanna_ls.syntax.wording import plural
 
 
@@ -81,11 +81,9 @@ def apply(file: str, yes: bool, dry_run: bool, as_json: bool) -> None:
         raise Failure("Nothing was changed. Mend the file first.")
     with connect() as client:
 
-        def request(dry_run: bool) -> results.Applied:
+        def request(dry_run: bool) -> Applied:
             path = os.path.realpath(file)
-            return client.request(
-                "kanna/file/apply", results.Applied, path=path, text=text, dryRun=dry_run
-            )
+            return client.request("kanna/file/apply", Applied, path=path, text=text, dryRun=dry_run)
 
         if as_json:
             say(to_json(request(dry_run)))
@@ -139,12 +137,12 @@ def _faults(path: str, text: str, local: Local) -> Iterator[Fault]:
         yield Fault(path, line, column, severity, each.message)
 
 
-def _changes_table(changes: Sequence[objects.FileChange]) -> str:
+def _changes_table(changes: Sequence[FileChange]) -> str:
     rows = [(each.action, each.job_id or "-", each.line) for each in changes]
     return table(("ACTION", "ID", "LINE"), rows)
 
 
-def _outcome(applied: results.Applied) -> str:
+def _outcome(applied: Applied) -> str:
     done = {"arm": "Armed", "update": "Updated", "remove": "Removed"}
     lines = [
         f"{done[each.action]} {each.job_id}" for each in applied.changes if each.action in done

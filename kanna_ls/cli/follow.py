@@ -10,11 +10,13 @@ from attrs import evolve
 
 from kanna_ls.cli.answers import how_to_answer, item_lines, read_answer
 from kanna_ls.cli.client import ChatRemoved, Client, Disconnected, HostLost
-from kanna_ls.cli.entries import is_live
+from kanna_ls.cli.entries import how_cancelled, is_live
 from kanna_ls.cli.jobs import still_running
 from kanna_ls.cli.output import Exit, Failure, command, remark
 from kanna_ls.cli.reports import Report
-from kanna_ls.server.wire import objects, results
+from kanna_ls.server.wire.chats import Answered, ChatDelta, ChatEntry, Entry, Question, QuestionItem
+from kanna_ls.server.wire.host import Stopping
+from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
 
 
 class TimedOut(Exception):
@@ -49,14 +51,14 @@ class Follower:
         self._client, self._news, self._report = client, news, report
         self._chat_id, self._entry_id = chat_id, entry_id
         # Ours: the message, its answers and, when following a job, that job's cards and turns.
-        self._entries: dict[str, objects.Entry] = {}
+        self._entries: dict[str, Entry] = {}
         self._live: set[str] = set()
         self._kinds: set[str] = set()
         self._armed: set[str] = set()
         self._follows_jobs = False
-        self._jobs: dict[str, objects.Job] = {}
+        self._jobs: dict[str, Job] = {}
         self._ended: set[str] = set()
-        self._last_run: objects.Entry | None = None
+        self._last_run: Entry | None = None
         self._stopped = False
 
     def follow_command(self) -> None:
@@ -110,11 +112,11 @@ class Follower:
         return job_id in self._ended or (job_id in self._jobs and self._jobs[job_id].paused)
 
     def _require_completed(self) -> None:
-        state = self._entries[self._entry_id].state
-        if state != "completed":
+        message = self._entries[self._entry_id]
+        if message.state != "completed":
             if not self._kinds & {"error", "cronError"}:
                 self._report.end()
-                remark("Cancelled." if state == "cancelled" else "Failed.")
+                remark(how_cancelled(message) if message.state == "cancelled" else "Failed.")
             Exit.FAILED.now()
 
     def _cancel(self) -> None:
@@ -134,32 +136,32 @@ class Follower:
 
     def _hear(self, news: object) -> None:
         match news:
-            case results.ChatEntry(entry=entry) if self._is_ours(entry):
+            case ChatEntry(entry=entry) if self._is_ours(entry):
                 self._take(entry)
-            case results.ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
+            case ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
                 entry = self._entries[entry_id]
                 self._take(evolve(entry, text=entry.text + text))
-            case results.ChatEntry(entry=entry) if entry.question and is_live(entry):
+            case ChatEntry(entry=entry) if entry.question and is_live(entry):
                 self._ask_if_it_holds_us_up(entry)
-            case results.OneJob(job=job) if job.chat_id == self._chat_id:
+            case OneJob(job=job) if job.chat_id == self._chat_id:
                 self._jobs[job.id] = job
-            case results.JobRemoved(job_id=job_id):
+            case JobRemoved(job_id=job_id):
                 self._ended.add(job_id)
             case ChatRemoved(chat_id=self._chat_id):
                 raise Failure("The chat was deleted.")
-            case results.Stopping(reason="stopped"):
+            case Stopping(reason="stopped"):
                 self._stopped = True
             case Disconnected():
                 raise Failure("The host was stopped.") if self._stopped else HostLost()
 
-    def _is_ours(self, entry: objects.Entry) -> bool:
+    def _is_ours(self, entry: Entry) -> bool:
         return (
             entry.id == self._entry_id
             or entry.reply_to in self._entries
             or (self._follows_jobs and entry.job_id in self._armed)
         )
 
-    def _take(self, entry: objects.Entry) -> None:
+    def _take(self, entry: Entry) -> None:
         self._entries[entry.id] = entry
         self._kinds.add(entry.kind)
         (self._live.add if is_live(entry) else self._live.discard)(entry.id)
@@ -171,12 +173,12 @@ class Follower:
         if entry.question and is_live(entry):
             self._ask(entry.id, entry.question)
 
-    def _ask_if_it_holds_us_up(self, entry: objects.Entry) -> None:
+    def _ask_if_it_holds_us_up(self, entry: Entry) -> None:
         message = self._entries.get(self._entry_id)
         if entry.question and message and message.state == "queued":
             self._ask(entry.id, entry.question)
 
-    def _ask(self, entry_id: str, question: objects.Question) -> None:
+    def _ask(self, entry_id: str, question: Question) -> None:
         if question.diff:
             remark(question.diff)
         if not (sys.stdin.isatty() and sys.stderr.isatty()):
@@ -187,7 +189,7 @@ class Follower:
         answers = {item.id: _prompt(item) for item in question.items}
         answered = self._client.request(
             "kanna/chat/answer",
-            results.Answered,
+            Answered,
             chatId=self._chat_id,
             entryId=entry_id,
             answers=answers,
@@ -196,7 +198,7 @@ class Follower:
             remark("That question was no longer open.")
 
 
-def _prompt(item: objects.QuestionItem) -> list[str]:
+def _prompt(item: QuestionItem) -> list[str]:
     remark("\n".join(item_lines(item)))
     while True:
         try:

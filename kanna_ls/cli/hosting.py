@@ -1,5 +1,6 @@
 """`host`, `status` and `stop`."""
 
+import os
 from contextlib import suppress
 from pathlib import Path
 
@@ -11,7 +12,7 @@ from kanna_ls.cli import options
 from kanna_ls.cli.client import HostLost, connect, to_json, to_plain
 from kanna_ls.cli.output import Exit, Failure, remark, say, short_path, table, when
 from kanna_ls.cli.watchdog import HostFrozen, has_ended
-from kanna_ls.server.wire import results
+from kanna_ls.server.wire.host import HostStatus
 from kanna_ls.store.backup import settle
 from kanna_ls.syntax.wording import plural
 
@@ -20,25 +21,34 @@ _STOP_SECONDS = 30
 _THAW_SECONDS = 5
 
 
-def host_status() -> results.HostStatus | None:
+def host_status() -> HostStatus | None:
     """It starts no host."""
     try:
         with connect(start=False) as client:
-            return client.request("kanna/host/status", results.HostStatus)
+            return client.request("kanna/host/status", HostStatus)
     except relay.NoHost:
         return None
 
 
 @click.command()
 @click.option("--if-absent", is_flag=True, help="Exit 0 if another host is running.")
-def host(if_absent: bool) -> None:
+@click.option(
+    "--service",
+    is_flag=True,
+    help="Under a supervisor: take over from a host that has none, and exit 75 after an upgrade.",
+)
+def host(if_absent: bool, service: bool) -> None:
     """Run the host in the foreground, until it is stopped.
 
     You rarely need this: every client starts a host in the background when there is none.
     """
     from kanna_ls.host import run
 
-    if run(stay=True):
+    reason = run(stay=True, supervised=service)
+    if service and reason == "upgrade":
+        # A supervisor restarts only what has failed, and the restart runs the new version.
+        raise click.exceptions.Exit(os.EX_TEMPFAIL)
+    if reason:
         return
     if not if_absent:
         raise Failure("Another host is running. `kanna-ls stop` ends it.")
@@ -58,9 +68,10 @@ def status(as_json: bool) -> None:
         Exit.FAILED.now()
 
 
-def _described(found: results.HostStatus) -> str:
+def _described(found: HostStatus) -> str:
     rows = [
         ("Host", f"running since {when(found.started_at)}, pid {found.pid}"),
+        ("Supervised", "yes" if found.supervised else "no"),
         ("Version", found.version),
         ("Jobs", f"{found.jobs:,} active"),
         ("Turns", f"{found.turns:,} running"),
@@ -84,7 +95,7 @@ def stop() -> None:
 def _end_host() -> None:
     try:
         with connect(start=False) as client:
-            found = client.request("kanna/host/status", results.HostStatus)
+            found = client.request("kanna/host/status", HostStatus)
             with suppress(HostLost):  # It may leave before it answers.
                 client.request("kanna/host/stop", object)
     except relay.NoHost:

@@ -9,7 +9,7 @@ import click
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
 from kanna_ls.cli.output import Exit, remark, say, short_path, table, when
-from kanna_ls.server.wire import objects, results
+from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, Run, RunPage
 from kanna_ls.syntax.wording import duration_words, plural
 
 job_argument = click.argument("job_id", metavar="ID")
@@ -29,7 +29,7 @@ def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
         context.default_map = {name: {"project": project, "as_json": as_json}}
         return
     with connect(project) as client:
-        found = client.request("kanna/job/list", results.Jobs, project=project)
+        found = client.request("kanna/job/list", Jobs, project=project)
     if as_json:
         say(to_json(found))
     elif found.jobs:
@@ -51,7 +51,7 @@ def pause(job_id: str | None, everything: bool, project: str | None, as_json: bo
         _change("pause", job_id, "Paused", as_json)
         return
     with connect(project) as client:
-        paused = client.request("kanna/job/pauseAll", results.Jobs, project=project)
+        paused = client.request("kanna/job/pauseAll", Jobs, project=project)
     lines = "\n".join(f"Paused {job.id}: {job.title}" for job in paused.jobs)
     say(to_json(paused) if as_json else lines or "No job was active.")
 
@@ -81,7 +81,7 @@ def run(job_id: str, as_json: bool) -> None:
     This does not wait for the run. It exits 1 if the fire was skipped or failed at once.
     """
     with connect() as client:
-        started = client.request("kanna/job/run", results.OneRun, jobId=job_id)
+        started = client.request("kanna/job/run", OneRun, jobId=job_id)
     fired = started.run
     refused = fired.status in ("skipped", "failed")
     if as_json:
@@ -101,7 +101,7 @@ def run(job_id: str, as_json: bool) -> None:
 def runs(job_id: str, limit: int, as_json: bool) -> None:
     """List a job's runs, the newest last."""
     with connect() as client:
-        page = client.request("kanna/run/list", results.RunPage, jobId=job_id, limit=limit)
+        page = client.request("kanna/run/list", RunPage, jobId=job_id, limit=limit)
     say(to_json(page) if as_json else runs_table(page.runs))
     if page.cursor and not as_json:
         remark("There are older ones: raise --limit to see them.")
@@ -109,13 +109,13 @@ def runs(job_id: str, limit: int, as_json: bool) -> None:
 
 def _change(verb: str, job_id: str, done: str, as_json: bool) -> None:
     with connect() as client:
-        changed = client.request(f"kanna/job/{verb}", results.OneJob, jobId=job_id)
+        changed = client.request(f"kanna/job/{verb}", OneJob, jobId=job_id)
     job = changed.job
     upcoming = f" (next {when(job.next_fire)})" if verb == "resume" and job.next_fire else ""
     say(to_json(changed) if as_json else f"{done} {job.id}: {job.title}{upcoming}")
 
 
-def _jobs_table(found: Sequence[objects.Job]) -> str:
+def _jobs_table(found: Sequence[Job]) -> str:
     header = ("ID", "SCHEDULE", "MODE", "NEXT", "LAST RUN", "JOB")
     ordered = sorted(found, key=lambda job: job.project)
     return "\n\n".join(
@@ -124,7 +124,7 @@ def _jobs_table(found: Sequence[objects.Job]) -> str:
     )
 
 
-def _job_row(job: objects.Job) -> tuple[str, ...]:
+def _job_row(job: Job) -> tuple[str, ...]:
     upcoming = "paused" if job.paused else when(job.next_fire) if job.next_fire else "-"
     last = run_status(job.last_run) if job.last_run else "-"
     mode = job.mode if job.kind == "cron" else job.kind
@@ -132,18 +132,18 @@ def _job_row(job: objects.Job) -> tuple[str, ...]:
     return job.id, job.description, mode, upcoming, last, title
 
 
-def run_status(run: objects.Run) -> str:
+def run_status(run: Run) -> str:
     count = f" {run.count:,}×" if run.count > 1 else ""
     return run.status + count + ", late" * run.late + ", needs attention" * run.attention
 
 
-def runs_table(found: Sequence[objects.Run]) -> str:
+def runs_table(found: Sequence[Run]) -> str:
     if not found:
         return "No runs yet."
     return table(("DUE", "STATUS", "TOOK", "USED", "CHAT", "RESULT"), list(map(_run_row, found)))
 
 
-def _run_row(run: objects.Run) -> tuple[str, ...]:
+def _run_row(run: Run) -> tuple[str, ...]:
     took = "-"
     if run.started_at and run.finished_at:
         start, end = map(datetime.fromisoformat, (run.started_at, run.finished_at))
@@ -153,7 +153,7 @@ def _run_row(run: objects.Run) -> tuple[str, ...]:
     return when(run.scheduled_at), run_status(run), took, used, run.chat_id, result
 
 
-def still_running(found: Sequence[objects.Job]) -> str | None:
+def still_running(found: Sequence[Job]) -> str | None:
     """What to tell someone who walks away from these jobs."""
     active = [job for job in found if not job.paused]
     if not active:

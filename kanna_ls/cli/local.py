@@ -13,7 +13,8 @@ from kanna_ls.projects.env_file import EnvFile
 class Local:
     def __init__(self) -> None:
         self.config = Config(Path(paths.config_file()), lambda problem: None)
-        self.providers = Providers(self.config, Children())
+        self.children = Children()
+        self.providers = Providers(self.config, self.children)
         self.environment = dict(os.environ)
         self.env_file: EnvFile | None = None
         if setting := self.config.settings.env_file:

@@ -6,7 +6,7 @@ from typing import Protocol
 from kanna_ls.cli.client import to_json
 from kanna_ls.cli.entries import is_live, whole_title
 from kanna_ls.cli.output import remark, say
-from kanna_ls.server.wire.objects import Entry
+from kanna_ls.server.wire.chats import Entry
 
 
 class Report(Protocol):

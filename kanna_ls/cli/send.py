@@ -18,7 +18,8 @@ from kanna_ls.cli.follow import Follower, News
 from kanna_ls.cli.output import Failure, remark, say
 from kanna_ls.cli.reports import JsonLines, JsonObject, PlainText, Report
 from kanna_ls.model.limits import MESSAGE_CHARS
-from kanna_ls.server.wire import results
+from kanna_ls.server.wire.chats import OneChat, OpenedChat, Sent
+from kanna_ls.server.wire.syntax import ParsedPrompt
 
 
 @click.command()
@@ -64,7 +65,7 @@ def send(
     if timeout:
         news.deadline = time.monotonic() + timeout.total_seconds()
     with connect(project, news.put) as client:
-        kind = client.request("kanna/command/parse", results.ParsedPrompt, text=text).kind
+        kind = client.request("kanna/command/parse", ParsedPrompt, text=text).kind
         chat_id = chosen_chat(client, chat_id, latest, project)
         chosen = settings.given()
         if chat_id is None:
@@ -74,7 +75,7 @@ def send(
                 client.request("kanna/chat/update", object, chatId=chat_id, archived=True)
         else:
             if chosen:
-                client.request("kanna/chat/update", results.OneChat, chatId=chat_id, **chosen)
+                client.request("kanna/chat/update", OneChat, chatId=chat_id, **chosen)
             entry_id = _send(client, chat_id, text)
         report = _report(follow, as_json)
         report.begin(chat_id, entry_id)
@@ -140,14 +141,14 @@ def _read_standard_input() -> str:
 
 
 def _send(client: Client, chat_id: str, text: str) -> str:
-    client.request("kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=1)
-    return client.request("kanna/chat/send", results.Sent, chatId=chat_id, text=text).entry_id
+    client.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
+    return client.request("kanna/chat/send", Sent, chatId=chat_id, text=text).entry_id
 
 
 def _send_to_new_chat(
     client: Client, project: str, settings: dict[str, str], text: str
 ) -> tuple[str, str]:
-    chat = client.request("kanna/chat/create", results.OneChat, project=project, **settings).chat
+    chat = client.request("kanna/chat/create", OneChat, project=project, **settings).chat
     try:
         return chat.id, _send(client, chat.id, text)
     except Failure as failure:

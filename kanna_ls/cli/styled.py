@@ -10,7 +10,7 @@ from kanna_ls.cli.chat.cards import Column
 from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece
 from kanna_ls.cli.reports import PlainText
-from kanna_ls.server.wire.objects import Entry
+from kanna_ls.server.wire.chats import Entry
 
 
 class StyledText(PlainText):

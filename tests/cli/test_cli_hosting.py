@@ -1,3 +1,4 @@
+import re
 import shutil
 import signal
 import sqlite3
@@ -30,6 +31,11 @@ def test_a_host_in_the_foreground_is_the_only_one_until_it_is_stopped(sandbox):
         status = ask(sandbox, "status")
         assert (status["running"], status["pid"], status["jobs"]) == (True, host.pid, 1)
         assert f"pid {host.pid}" in run(sandbox, "status").stdout
+
+        (sandbox.data / "worktrees/one").mkdir(parents=True)
+        (sandbox.data / "worktrees/one/big").write_bytes(bytes(2_500_000))
+        report = run(sandbox, "doctor").stdout
+        assert re.search(r"Database: [0-9.]+ .B \(.*\n.*Worktrees: 2.5 MB", report)
 
         assert "Another host" in spawn(sandbox, "host", code=1).stderr
         spawn(sandbox, "host", "--if-absent")
@@ -101,7 +107,7 @@ def findings(sandbox, code):
 def test_doctor_passes_a_sound_machine_and_starts_no_host(sandbox):
     states = {subject: state for subject, (state, _) in findings(sandbox, code=0).items()}
     assert states == {
-        **dict.fromkeys(["settings", "database", "time zone", "watching"], "ok"),
+        **dict.fromkeys(["settings", "database", "sandbox", "time zone", "watching"], "ok"),
         **dict.fromkeys(["claude", "openrouter", "codex"], "ok"),
         **dict.fromkeys(["host", "service"], "note"),
     }
@@ -112,6 +118,7 @@ def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
     damaged = b"no database" * 500
     (sandbox.data / "kanna.db").write_bytes(damaged)
     sandbox.configure('env_file = "keys.env"')
+    sandbox.env["PATH"] = str(sandbox.bin)
     sandbox.env["TZ"] = "Europe/Atlantis"
 
     found = findings(sandbox, code=1)
@@ -124,6 +131,7 @@ def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
         assert found[subject][0] == "problem"
         assert advice in found[subject][1]
     assert found["codex"][0] == "note"
+    assert "bubblewrap" in found["sandbox"][1]
 
     (sandbox.data / "keys.env").write_text('A="open\nB=2\n')
     assert findings(sandbox, code=1)["env_file"][0] == "problem"

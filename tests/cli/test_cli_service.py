@@ -5,13 +5,17 @@ import os
 import plistlib
 import re
 import shlex
+import socket
 import subprocess
+import sys
 from contextlib import contextmanager
 
 import pytest
 
+from kanna_ls.cli.service.managers import Systemd
 from tests.cli.shell import arm, ask, run, started
 from tests.cli.terminal import until
+from tests.support.tools import tool
 
 
 @pytest.fixture
@@ -52,12 +56,30 @@ def booted(sandbox, command, environment):
             host.terminate()
 
 
-def test_a_job_that_needs_a_key_runs_after_a_restart_with_no_client(sandbox, calls):
-    recorder(sandbox, "systemctl")
+def systemctl_that_starts_the_unit(sandbox):
+    """It starts what the unit says, as systemd would."""
+    start = sandbox.root / "start.py"
+    start.write_text(f"""
+import os, re, shlex, subprocess
+unit = open({str(unit_file(sandbox))!r}).read().replace("%%", "%")
+words = lambda key: shlex.split(" ".join(re.findall(f"^{{key}}=(.*)", unit, re.M)))
+environment = dict(each.split("=", 1) for each in words("Environment"))
+quiet = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+subprocess.Popen(words("ExecStart"), env={{"HOME": os.environ["HOME"], **environment}}, **quiet)
+""")
+    then = f'case "$2" in enable|start) {sys.executable} -S {start};; esac'
+    recorder(sandbox, "systemctl", then)
+
+
+def test_the_service_takes_over_and_runs_a_job_that_needs_a_key_with_no_client(sandbox, calls):
+    systemctl_that_starts_the_unit(sandbox)
     recorder(sandbox, "loginctl", "echo Linger=no")
     job = arm(sandbox, "/cron [[say up again]] spawn @yearly")
+    unsupervised = sandbox.host()
 
     said = run(sandbox, "service", "install").stdout
+    assert sandbox.host() != unsupervised
+    assert f"The service runs the host, pid {sandbox.host().pid}" in said
     assert "loginctl enable-linger" in said
     assert re.search(rf"Warning: .*{job}", said)
     assert "sk-ant-dummy" not in unit_file(sandbox).read_text()
@@ -66,7 +88,10 @@ def test_a_job_that_needs_a_key_runs_after_a_restart_with_no_client(sandbox, cal
     (sandbox.data / "keys.env").write_text("".join(f"{k}={sandbox.env[k]}\n" for k in kept))
     sandbox.configure('env_file = "keys.env"')
     recorder(sandbox, "loginctl", "echo Linger=yes")
+    recorder(sandbox, "systemctl")
+    sandbox.env["LANG"] = "C"
     said = run(sandbox, "service", "install").stdout
+    assert "try-restart" in calls.read_text()
     assert "at boot, and survive logout" in said
     assert "Warning" not in said
 
@@ -78,6 +103,22 @@ def test_a_job_that_needs_a_key_runs_after_a_restart_with_no_client(sandbox, cal
         assert request["auth"] == "x-api-key"
         assert "up again" in json.dumps(request["body"])
         assert ask(sandbox, "status")["pid"] == host.pid
+
+        # A newer version asks it to make way. The manager restarts only what has failed.
+        with socket.socket(socket.AF_UNIX) as newer:
+            newer.connect(json.loads((sandbox.data / "host.address").read_text())["socket"])
+            newer.sendall(b'{"version": "999.0.0", "environment": null}\n')
+        assert host.wait() == os.EX_TEMPFAIL
+
+    systemctl_that_starts_the_unit(sandbox)
+    run(sandbox, "jobs", "remove", job)
+    assert "start --no-block" in calls.read_text()
+    until(
+        lambda: (
+            (status := sandbox.run("status", "--json")).returncode == 0
+            and json.loads(status.stdout)["supervised"]
+        )
+    )
 
 
 def test_a_systemd_unit_is_installed_started_and_removed(sandbox, calls):
@@ -122,7 +163,16 @@ def test_a_launchd_agent_is_installed_started_and_removed(sandbox, calls):
             assert "do not survive logout" in installing.communicate()[0]
             assert sandbox.host().pid == host.pid
 
-    recorder(sandbox, "launchctl")
+            # Loaded by now, and the first try to load it again comes too early.
+            calls.write_text("")
+            once = (
+                f'[ "$1" != bootstrap ] || [ -e {sandbox.root}/once ] || ! : > {sandbox.root}/once'
+            )
+            recorder(sandbox, "launchctl", once)
+            run(sandbox, "service", "install")
+            verbs = [line.split()[1] for line in calls.read_text().splitlines()]
+            assert verbs == ["print", "bootout", "bootstrap", "bootstrap"]
+
     run(sandbox, "service", "uninstall")
     assert calls.read_text().endswith(f"launchctl bootout {domain}/kanna-ls\n")
     assert not file.exists()
@@ -135,3 +185,13 @@ def test_with_no_working_manager_nothing_is_installed(sandbox, calls):
     assert "Failed to connect to bus" in run(sandbox, "service", "install", code=1).stderr
     assert not unit_file(sandbox).exists()
     assert list(sandbox.data.iterdir()) == []
+
+
+def test_systemd_finds_no_fault_in_the_unit(sandbox):
+    unit = sandbox.root / "kanna-ls.service"
+    unit.write_bytes(Systemd().definition([sys.executable, "-m", "a b"], {"A": 'my "data" 100%h'}))
+    environment = {"HOME": str(sandbox.home), "XDG_RUNTIME_DIR": str(sandbox.root)}
+    verify = [tool("/usr/bin/systemd-analyze"), "--user", "--man=no", "verify", unit]
+    done = subprocess.run(verify, env=environment, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    assert unit.name not in done.stderr

@@ -3,6 +3,7 @@
 import re
 
 import pytest
+from attrs import evolve
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
@@ -13,7 +14,7 @@ from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece, Transcript
 from kanna_ls.cli.output import Failure, harmless
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.objects import Choice, Entry, QuestionItem, Tool
+from kanna_ls.server.wire.chats import Choice, Entry, QuestionItem, Tool
 
 FRAGMENTS = [
     *("word ", "\n", "\n\n", "# ", "- ", "1. ", "> ", "```\n", "`", "**", "| a | b |\n", "|-|-|\n"),
@@ -100,6 +101,19 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
     assert re.search(r"[;\n]\s+rm\s+last", folded)
     assert "46 more lines · Ctrl-T" in folded
     assert "line 49" in whole
+
+
+def test_a_withdrawn_message_looks_unlike_a_stopped_one():
+    def message(id, **fields):
+        return evolve(entry(id, "user"), id=id, **fields)
+
+    transcript = Transcript()
+    transcript.put(message("first", state="running", place=1))
+    transcript.put(message("second", state="queued", place=2**50))
+    transcript.put(message("second", state="cancelled", place=2, withdrawn=True))
+    transcript.put(message("first", state="cancelled", place=1))
+    shown = "\n".join(drawn(transcript.take_finished(), width=80))
+    assert re.search(r"> first\s+> second\s+└ Withdrawn: .*never got.*\s+Cancelled: .*has", shown)
 
 
 def item(multi_select=False, free_text=False):

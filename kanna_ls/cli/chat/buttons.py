@@ -7,7 +7,7 @@ from kanna_ls.cli.chat.menus import Menu, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.objects import Action
+from kanna_ls.server.wire.common import Action
 
 _RECENT_CARDS = 5
 

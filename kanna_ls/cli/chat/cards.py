@@ -6,8 +6,8 @@ from rich.text import Text
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import Markdown
 from kanna_ls.cli.chat.transcript import Aside, Piece
-from kanna_ls.cli.entries import whole_title
-from kanna_ls.server.wire.objects import Entry, Question, QuestionItem, Tool
+from kanna_ls.cli.entries import how_cancelled, whole_title
+from kanna_ls.server.wire.chats import Entry, Question, QuestionItem, Tool
 from kanna_ls.syntax.wording import plural
 
 _SHORT_LINES = 4
@@ -114,8 +114,12 @@ def _message(entry: Entry, width: int) -> Lines:
         return [row(width, ("> queued: ", "dim"), (entry.text, "dim"))]
     if entry.origin not in (None, "user"):
         return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _SHORT_LINES)
-    lines = hanging(Text("> ", "bold blue"), plain(entry.text, "bold"), width)
-    return lines + (hanging(_BRANCH, plain(entry.note, "dim"), width) if entry.note else [])
+    style = "dim strike" if entry.withdrawn else "bold"
+    lines = hanging(Text("> ", "bold blue"), plain(entry.text, style), width)
+    notes = [entry.note, how_cancelled(entry) if entry.state == "cancelled" else None]
+    for note in filter(None, notes):
+        lines += hanging(_BRANCH, plain(note, "dim"), width)
+    return lines
 
 
 def _tool(tool: Tool, width: int) -> Lines:

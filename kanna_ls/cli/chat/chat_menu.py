@@ -5,7 +5,7 @@ from functools import partial
 from kanna_ls.cli.chat.menus import Menu, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.output import Failure
-from kanna_ls.server.wire import results
+from kanna_ls.server.wire.projects import Models
 
 
 class ChatMenu:
@@ -34,7 +34,7 @@ class ChatMenu:
         try:
             listed = await session.request(
                 "kanna/provider/models",
-                results.Models,
+                Models,
                 provider=session.provider,
                 project=session.project,
             )

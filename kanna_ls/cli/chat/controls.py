@@ -18,7 +18,7 @@ from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
-from kanna_ls.server.wire.objects import Entry
+from kanna_ls.server.wire.chats import Entry
 from kanna_ls.tasks import Tasks
 
 _FLASH_SECONDS = 3

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 
 from attrs import define, field, frozen
 
-from kanna_ls.server.wire.objects import Question, QuestionItem
+from kanna_ls.server.wire.chats import Question, QuestionItem
 
 
 @define

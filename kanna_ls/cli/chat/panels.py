@@ -16,7 +16,7 @@ from kanna_ls.cli.chat.markdown import end_of_block
 from kanna_ls.cli.chat.menus import Asking, Menu, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.jobs import run_status
-from kanna_ls.server.wire.objects import Job
+from kanna_ls.server.wire.jobs import Job
 
 _MENU_ROWS = 8
 _JOB_ROWS = 5

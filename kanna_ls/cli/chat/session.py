@@ -13,12 +13,17 @@ from kanna_ls.cli.chat.composer import Composer
 from kanna_ls.cli.chat.link import Link
 from kanna_ls.cli.chat.transcript import Transcript
 from kanna_ls.cli.client import ChatRemoved, Diagnostics, Disconnected, HostLost
+from kanna_ls.cli.entries import reading_order
 from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure, short_path
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire import objects, results
+from kanna_ls.server.wire.chats import Chat, ChatDelta, ChatEntry, ChatId, OneChat, OpenedChat
+from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.host import Popup, Stopping
+from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
+from kanna_ls.server.wire.projects import CommandsChanged, Providers
 
 _FIRST_PAGE = 60
 _LONGEST_RETRY_SECONDS = 10
@@ -51,19 +56,19 @@ class Session:
         self.connection: Literal["up", "lost", "stopped"] = "up"
         self.transcript = Transcript()
         self.composer = Composer(self._link, changed)
-        self.chat: objects.Chat | None = None
+        self.chat: Chat | None = None
         self.busy_since = time.monotonic()
         # The chats that led here, the latest last.
-        self.trail: list[objects.Chat] = []
-        self.jobs: dict[str, objects.Job] = {}
-        self.popups = deque[results.Popup](maxlen=3)
+        self.trail: list[Chat] = []
+        self.jobs: dict[str, Job] = {}
+        self.popups = deque[Popup](maxlen=3)
         self.unsent = deque[Unsent]()
-        self.providers = results.Providers([], "", [], "")
+        self.providers = Providers([], "", [], "")
 
     async def start(self, chat_id: str | None) -> None:
         await self._link.connect()
         self.providers = await self._link.request(
-            "kanna/provider/list", results.Providers, project=self.project
+            "kanna/provider/list", Providers, project=self.project
         )
         if chat_id is None:
             await self._open_draft()
@@ -105,7 +110,7 @@ class Session:
             return self.chat.permissions
         return self.settings.get("permissions", self.providers.default_permissions)
 
-    def jobs_of(self, *chats: objects.Chat | None) -> list[objects.Job]:
+    def jobs_of(self, *chats: Chat | None) -> list[Job]:
         ids = {chat.id for chat in chats if chat}
         return [job for job in self.jobs.values() if job.chat_id in ids]
 
@@ -142,7 +147,7 @@ class Session:
         if value:
             self.settings[name] = value
 
-    async def run(self, action: objects.Action) -> None:
+    async def run(self, action: Action) -> None:
         await self._link.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )
@@ -154,7 +159,7 @@ class Session:
     async def _send(self, message: Unsent) -> None:
         if self.chat is None:
             created = await self._link.request(
-                "kanna/chat/create", results.OneChat, project=self.project, **self.settings
+                "kanna/chat/create", OneChat, project=self.project, **self.settings
             )
             await self._open(created.chat.id, _FIRST_PAGE)
         await self._to_chat("send", text=message.text, messageId=message.id)
@@ -166,7 +171,7 @@ class Session:
 
     async def _open(self, chat_id: str, limit: int) -> None:
         opened = await self._link.request(
-            "kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=limit
+            "kanna/chat/open", OpenedChat, chatId=chat_id, limit=limit
         )
         # No `await` until the entries are in: the news that follows builds on them.
         self._take_chat(opened.chat)
@@ -174,12 +179,12 @@ class Session:
         oldest = min((entry.seq for entry in self.transcript.entries.values()), default=0)
         if opened.cursor and not oldest:
             self.transcript.aside(f"Earlier entries: kanna-ls export --chat {chat_id}")
-        for entry in opened.entries:
+        for entry in sorted(opened.entries, key=reading_order):
             if entry.seq >= oldest:
                 self.transcript.put(entry)
         self.composer.close()
         self.composer.open(f"kanna://chat/{chat_id}")
-        listed = await self._link.request("kanna/job/list", results.Jobs, chatId=chat_id)
+        listed = await self._link.request("kanna/job/list", Jobs, chatId=chat_id)
         others = {job.id: job for job in self.jobs.values() if job.chat_id != chat_id}
         self.jobs = others | {job.id: job for job in listed.jobs}
         for entry in opened.entries:
@@ -187,7 +192,7 @@ class Session:
                 self.transcript.finish_skips(entry.job_id)
         await self._link.request("kanna/command/list", object, project=self.project)
 
-    def _take_chat(self, chat: objects.Chat) -> None:
+    def _take_chat(self, chat: Chat) -> None:
         if self.chat is None or self.chat.status == "idle":
             self.busy_since = time.monotonic()
         self.chat = chat
@@ -195,43 +200,41 @@ class Session:
     async def _hear(self, news: object) -> None:
         here = self.chat.id if self.chat else None
         match news:
-            case results.ChatEntry() if news.chat_id == here:
+            case ChatEntry() if news.chat_id == here:
                 self.transcript.put(news.entry)
-            case results.ChatDelta() if news.chat_id == here:
+            case ChatDelta() if news.chat_id == here:
                 self.transcript.append(news.entry_id, news.text)
-            case results.OneChat() if news.chat.id == here:
+            case OneChat() if news.chat.id == here:
                 self._take_chat(news.chat)
             case ChatRemoved() if news.chat_id == here:
                 await self._start_over()
-            case results.ChatId() if news.chat_id != here:
+            case ChatId() if news.chat_id != here:
                 await self._switch(news.chat_id)
-            case results.OneJob(job=job) if job.chat_id == here or job.id in self.jobs:
+            case OneJob(job=job) if job.chat_id == here or job.id in self.jobs:
                 self.jobs[job.id] = job
-            case results.JobRemoved():
+            case JobRemoved():
                 self.jobs.pop(news.job_id, None)
                 self.transcript.finish_skips(news.job_id)
-            case results.JobId():
+            case JobId():
                 page = await self._link.request(
-                    "kanna/run/list", results.RunPage, jobId=news.job_id, limit=10
+                    "kanna/run/list", RunPage, jobId=news.job_id, limit=10
                 )
                 self.transcript.aside(runs_table(page.runs), "")
-            case results.Popup() if news.chat_id != here or here is None:
+            case Popup() if news.chat_id != here or here is None:
                 self.popups.append(news)
                 self.transcript.aside(news.message, {1: "red", 2: "yellow"}.get(news.type, "blue"))
-            case results.CommandsChanged():
+            case CommandsChanged():
                 self.composer.refresh()
             case Diagnostics():
                 self.composer.diagnosed(news)
-            case results.Stopping(reason="stopped"):
+            case Stopping(reason="stopped"):
                 self.connection = "stopped"
             case Disconnected():
                 await self._reconnect()
 
     async def _switch(self, chat_id: str) -> None:
         # Asked first, so that a chat which is gone leaves this one on the screen.
-        target = await self._link.request(
-            "kanna/chat/open", results.OpenedChat, chatId=chat_id, limit=1
-        )
+        target = await self._link.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
         await self._to_chat("close")
         if self.trail and self.trail[-1].id == chat_id:
             self.trail.pop()

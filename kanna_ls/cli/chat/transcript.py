@@ -3,8 +3,8 @@
 from attrs import evolve, frozen
 
 from kanna_ls.cli.chat.markdown import finished_length
-from kanna_ls.cli.entries import is_live
-from kanna_ls.server.wire.objects import Entry
+from kanna_ls.cli.entries import how_cancelled, is_live, reading_order
+from kanna_ls.server.wire.chats import Entry
 
 
 @frozen
@@ -83,9 +83,7 @@ class Transcript:
         return taken
 
     def live(self) -> list[Piece]:
-        """In order, but with the queued messages last."""
-        entries = sorted(self._live_entries(), key=lambda entry: entry.kind == "user")
-        return list(map(self._rest, entries))
+        return list(map(self._rest, self._live_entries()))
 
     def _put_message(self, entry: Entry, before: Entry | None) -> None:
         if entry.state == "queued":
@@ -93,10 +91,11 @@ class Transcript:
             return
         if before is None or entry.id in self._live:
             self._finish(entry)
-        elif entry.note and entry.note != before.note:
+            return
+        if entry.note and entry.note != before.note:
             self.aside(entry.note)
-        if entry.state == "cancelled" and before and before.state != "cancelled":
-            self.aside("Withdrawn." if before.state == "queued" else "Cancelled.", "yellow")
+        if entry.state == "cancelled" != before.state:
+            self.aside(how_cancelled(entry), "yellow")
 
     def _finish(self, entry: Entry) -> None:
         self._live.discard(entry.id)
@@ -108,4 +107,4 @@ class Transcript:
         return Piece(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
 
     def _live_entries(self) -> list[Entry]:
-        return sorted((self.entries[each] for each in self._live), key=lambda entry: entry.seq)
+        return sorted((self.entries[each] for each in self._live), key=reading_order)

@@ -1,22 +1,24 @@
 """`service install` and `service uninstall`."""
 
+import json
 import os
 import shlex
 import sys
 import time
+from contextlib import suppress
 from pathlib import Path
 
 import click
 
 from kanna_ls import paths
-from kanna_ls.cli.client import connect
+from kanna_ls.cli.client import HostLost
 from kanna_ls.cli.hosting import host_status
 from kanna_ls.cli.output import Failure, remark, say, short_path
 from kanna_ls.cli.service.managers import Manager, find_manager
-from kanna_ls.server.wire import results
+from kanna_ls.server.wire.host import HostStatus
 
 # -P: a folder named kanna_ls in the service's working directory is not the package.
-_COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent")
+_COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent", "--service")
 # What the host needs to find the same files and clock as this command. Never a key.
 _VARIABLES = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
 _START_SECONDS = 15
@@ -30,7 +32,6 @@ def service() -> None:
 @service.command()
 def install() -> None:
     """Install and start a systemd user unit or a launchd agent."""
-    was_running = host_status() is not None
     try:
         manager = find_manager()
         _install(manager)
@@ -40,12 +41,19 @@ def install() -> None:
         raise Failure(f"{failure}\n{advice}\n  {shlex.join(words)}") from failure
     marker = Path(paths.service_marker_file())
     marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-    marker.touch()
+    marker.write_text(json.dumps(manager.start_command()))
     say(f"Installed {short_path(str(manager.file))}.")
     say(manager.lifetime())
-    if was_running:
-        say("The host that is running now goes on.")
-    for problem in _started_host(manager).problems:
+    found = _await_takeover()
+    if found is None:
+        remark(f"Warning: the service has not started a host. See why: {manager.where_to_look()}")
+    elif found.supervised:
+        say(f"The service runs the host, pid {found.pid}.")
+    elif found.turns:
+        say("The service takes over from the running host once no turn is under way.")
+    else:
+        remark(f"Warning: the service has not taken over. See why: {manager.where_to_look()}")
+    for problem in found.problems if found else ():
         say(f"Warning: {problem}")
 
 
@@ -59,9 +67,10 @@ def _environment() -> dict[str, str]:
 def _install(manager: Manager) -> None:
     before = manager.file.read_bytes() if manager.file.exists() else None
     manager.file.parent.mkdir(parents=True, exist_ok=True)
-    manager.file.write_bytes(manager.definition(_COMMAND, _environment()))
+    definition = manager.definition(_COMMAND, _environment())
+    manager.file.write_bytes(definition)
     try:
-        manager.enable()
+        manager.enable(changed=before not in (None, definition))
     except Failure:
         if before is None:
             manager.file.unlink()
@@ -70,16 +79,16 @@ def _install(manager: Manager) -> None:
         raise
 
 
-def _started_host(manager: Manager) -> results.HostStatus:
-    # A host that we started ourselves would take the place of the service's.
-    deadline = time.monotonic() + _START_SECONDS
+def _await_takeover() -> HostStatus | None:
+    """The service's host or, if that has not come in time, whichever one runs."""
+    deadline, found = time.monotonic() + _START_SECONDS, None
     while time.monotonic() < deadline:
-        if found := host_status():
-            return found
+        with suppress(HostLost):  # It is making way.
+            found = host_status()
+            if found and (found.supervised or found.turns):
+                break
         time.sleep(0.1)
-    remark(f"Warning: the service has not started a host. See why with: {manager.where_to_look()}")
-    with connect() as client:
-        return client.request("kanna/host/status", results.HostStatus)
+    return found
 
 
 @service.command()

@@ -5,6 +5,7 @@ import plistlib
 import shlex
 import shutil
 import subprocess
+import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Protocol
@@ -13,6 +14,7 @@ from kanna_ls import paths
 from kanna_ls.cli.output import Failure
 
 _RESTART_SECONDS = 10
+_UNLOAD_SECONDS = 30
 
 
 class Manager(Protocol):
@@ -21,8 +23,11 @@ class Manager(Protocol):
 
     def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes: ...
 
-    def enable(self) -> None:
-        """Start the service, now and from now on. It leaves a running one alone."""
+    def enable(self, *, changed: bool) -> None:
+        """Start the service, now and from now on. `changed`: its file said something else."""
+
+    def start_command(self) -> list[str]:
+        """What starts the installed service, without waiting for it."""
 
     def disable(self) -> None: ...
 
@@ -71,8 +76,13 @@ class Systemd:
         ]
         return os.fsencode("\n".join(lines) + "\n")
 
-    def enable(self) -> None:
+    def start_command(self) -> list[str]:
+        return ["systemctl", "--user", "start", "--no-block", self._UNIT]
+
+    def enable(self, *, changed: bool) -> None:
         _call("systemctl", "--user", "daemon-reload")
+        if changed:
+            _call("systemctl", "--user", "try-restart", self._UNIT)
         _call("systemctl", "--user", "enable", "--now", self._UNIT)
 
     def disable(self) -> None:
@@ -120,12 +130,23 @@ class Launchd:
         }
         return plistlib.dumps(agent)
 
-    def enable(self) -> None:
+    def start_command(self) -> list[str]:
+        return ["launchctl", "kickstart", self._target]
+
+    def enable(self, *, changed: bool) -> None:
         os.makedirs(paths.state_folder(), mode=0o700, exist_ok=True)
-        if self._is_loaded():
-            _call("launchctl", "kickstart", self._target)
-        else:
-            _call("launchctl", "bootstrap", self._domain, str(self.file))
+        # launchd reads a plist only as it loads it, and does not say which one it has read.
+        was_loaded = self._is_loaded()
+        if was_loaded:
+            _call("launchctl", "bootout", self._target)
+        # `bootout` may return while the host is still leaving, and till then loading fails.
+        deadline = time.monotonic() + _UNLOAD_SECONDS * was_loaded
+        load = ("launchctl", "bootstrap", self._domain, str(self.file))
+        while _ask(*load) is None:
+            if time.monotonic() > deadline:
+                _call(*load)
+                return
+            time.sleep(0.25)
 
     def disable(self) -> None:
         if self._is_loaded():
