@@ -1,0 +1,53 @@
+"""A change as a branch of one commit."""
+
+import re
+
+from kanna_ls.changes import wording
+from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, identity
+from kanna_ls.changes.repository import Conflict, Repository
+from kanna_ls.model.change import CHANGE_PREFIX, Change
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import one_line
+
+
+def _own_name(change: Change) -> str:
+    words = re.findall(r"[a-z0-9]+", wording.title(change).lower())[:5]
+    return "kanna/" + "-".join([*words, change.id.removeprefix(CHANGE_PREFIX)])[-60:].lstrip("-")
+
+
+async def make_branch(repository: Repository, change: Change, name: str | None) -> str:
+    name = (name or "").strip() or _own_name(change)
+    ref, git = f"refs/heads/{name}", repository.git
+    is_odd = name == "HEAD" or name.startswith("-") or "\0" in name or len(name) > 200
+    if is_odd or await git.answer("check-ref-format", ref) is None:
+        raise Refusal("invalid", f"git allows no branch called “{one_line(name)}”.", field="name")
+    if await repository.resolve(ref):
+        raise Refusal("invalid", f"There is a branch {name} already.", field="name")
+    if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
+        git = git.using(identity(OUR_NAME, OUR_EMAIL))
+    message = "\n\n".join(filter(None, [wording.title(change), change.verdict.summary]))
+    commit = await git.line(
+        "commit-tree",
+        *(("-p", change.base) if change.base else ()),
+        await _tree_on_base(repository, change),
+        stdin=f"{message}\n".replace("\0", "").encode(errors="replace"),
+    )
+    # The empty old value makes sure that no branch is moved.
+    await git.run("update-ref", "-m", f"kanna-ls: {change.id}", ref, commit, "")
+    return name
+
+
+async def _tree_on_base(repository: Repository, change: Change) -> str:
+    """The change alone, without the uncommitted work that lay under it."""
+    base = await repository.tree_of(change.base) if change.base else None
+    onto = base or await repository.git.line("mktree")
+    tree = await repository.carry(change.before, change.after, onto=onto)
+    if not isinstance(tree, Conflict):
+        return tree
+    if change.isolation:
+        return change.after  # It needs the job's earlier changes, so they come along.
+    raise Refusal(
+        "conflict",
+        f"{change.id} builds on uncommitted edits in {wording.some_paths(tree.paths)}, so it makes"
+        " no commit on its own. Commit the files as they are now instead.",
+    )

@@ -1,0 +1,149 @@
+"""The difference of two trees: as a list of files, as a diff to read, and as a patch."""
+
+import asyncio
+import os
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from attrs import frozen
+
+from kanna_ls.changes.cautions import caution
+from kanna_ls.changes.git import shown, split_paths
+from kanna_ls.changes.repository import Repository
+from kanna_ls.model.change import Change, ChangedFile, Contents, FileStatus
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import one_line
+
+LISTED_FILES = 1_000
+DIFF_BYTES = 2 << 20
+PATCH_BYTES = 10 << 20
+
+_STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
+
+
+@frozen
+class Delta:
+    """One path's difference. A blob is None on the side that lacks the file."""
+
+    status: FileStatus
+    old_path: str
+    path: str
+    old_blob: str | None
+    new_blob: str | None
+
+
+@frozen
+class Reading:
+    """`before` and `after` are one file's text. None if it is absent, binary or too large."""
+
+    diff: str
+    before: str | None = None
+    after: str | None = None
+
+
+def _delta(header: str, fields: Iterator[str]) -> Delta:
+    _, _, old, new, letters = header.split()
+    status = _STATUSES.get(letters[0], "modified")
+    old_path = next(fields)
+    path = next(fields) if status == "renamed" else old_path
+    return Delta(
+        status, old_path, path, old if old.strip("0") else None, new if new.strip("0") else None
+    )
+
+
+async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -> list[Delta]:
+    flag = "-M" if renames else "--no-renames"
+    fields = iter(split_paths(await repository.git.run("diff-tree", "-r", "-z", flag, old, new)))
+    return [_delta(header, fields) for header in fields]
+
+
+async def contents(repository: Repository, old: str, new: str) -> Contents:
+    git = repository.git
+    listing = await git.run("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", old, new)
+    hooks = await git.answer("config", "--local", "--type=path", "core.hooksPath")
+    return await asyncio.to_thread(_contents, listing, _from_top(repository.root, hooks))
+
+
+def _from_top(root: Path, folder: str | None) -> str | None:
+    return folder and os.path.relpath(root / folder, root)
+
+
+def _contents(listing: bytes, hooks_folder: str | None) -> Contents:
+    """git lists every file's status, and then every file's counts in the same order."""
+    fields = iter(split_paths(listing))
+    found: list[Delta] = []
+    files: list[ChangedFile] = []
+    for field in fields:
+        if field.startswith(":"):
+            found.append(_delta(field, fields))
+            continue
+        delta = found[len(files)]
+        if delta.status == "renamed":
+            next(fields), next(fields)  # Its two paths, once more.
+        added, removed, _ = field.split("\t", 2)
+        files.append(_file(delta, added, removed, hooks_folder))
+    # However long the list, what calls for care is on it.
+    listed = sorted(files, key=lambda file: file.caution is None)[:LISTED_FILES]
+    return Contents(
+        tuple(sorted(listed, key=lambda file: file.path)),
+        len(files),
+        sum(file.added for file in files),
+        sum(file.removed for file in files),
+    )
+
+
+def _file(delta: Delta, added: str, removed: str, hooks_folder: str | None) -> ChangedFile:
+    binary = added == "-"
+    return ChangedFile(
+        shown(delta.path),
+        delta.status,
+        added=0 if binary else int(added),
+        removed=0 if binary else int(removed),
+        old_path=shown(delta.old_path) if delta.status == "renamed" else None,
+        binary=binary,
+        caution=caution(delta.path, hooks_folder) or caution(delta.old_path, hooks_folder),
+    )
+
+
+async def _start_of_diff(repository: Repository, limit: int, *words: str) -> bytes:
+    """One byte more than `limit`, if there is more. The rest never comes into memory."""
+    with tempfile.NamedTemporaryFile(prefix="kanna-ls-") as file:
+        git = repository.git.using({"GIT_LITERAL_PATHSPECS": "1"})
+        await git.run("diff-tree", "-r", "-p", "-M", f"--output={Path(file.name)}", *words)
+        return await asyncio.to_thread(file.read, limit + 1)
+
+
+async def _diff(repository: Repository, change: Change, *paths: str) -> str:
+    data = await _start_of_diff(repository, DIFF_BYTES, change.before, change.after, "--", *paths)
+    if len(data) > DIFF_BYTES:
+        data = data[: data.rfind(b"\n") + 1] + b"[cut: the diff is longer than 2 MB]\n"
+    return data.decode(errors="replace")
+
+
+async def _text(repository: Repository, blob: str | None) -> str | None:
+    if blob is None or int(await repository.git.line("cat-file", "-s", blob)) > DIFF_BYTES:
+        return None
+    data = await repository.git.run("cat-file", "blob", blob)
+    return None if b"\0" in data else data.decode(errors="replace")
+
+
+async def read(repository: Repository, change: Change, path: str | None) -> Reading:
+    if path is None:
+        return Reading(await _diff(repository, change))
+    for delta in await deltas(repository, change.before, change.after, renames=True):
+        if path in (shown(delta.path), shown(delta.old_path)):
+            return Reading(
+                await _diff(repository, change, delta.old_path, delta.path),
+                await _text(repository, delta.old_blob),
+                await _text(repository, delta.new_blob),
+            )
+    raise Refusal("notFound", f"{change.id} does not alter {one_line(path, 200)}.", field="path")
+
+
+async def patch(repository: Repository, change: Change) -> bytes:
+    data = await _start_of_diff(repository, PATCH_BYTES, "--binary", change.before, change.after)
+    if len(data) > PATCH_BYTES:
+        message = f"As a patch, {change.id} is larger than 10 MB. Make a branch of it instead."
+        raise Refusal("tooLarge", message)
+    return data

@@ -1,0 +1,113 @@
+"""Starting git, with nothing that would let it run a repository's hooks."""
+
+import os
+from collections.abc import Iterable, Mapping
+from pathlib import Path
+
+from attrs import evolve, field, frozen
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes import Children, Output
+
+OUR_NAME, OUR_EMAIL = "kanna-ls", "kanna-ls@localhost"
+
+_HOOKS = ("post-checkout", "post-index-change", "reference-transaction", "pre-auto-gc")
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    # Hooks that are set in a config file take no notice of hooksPath.
+    *(f"hook.{event}.enabled=false" for event in _HOOKS),
+    "core.fsmonitor=false",
+    # Writing a split index would write its shared half into the user's .git.
+    "core.splitIndex=false",
+    "core.safecrlf=false",
+    "core.quotePath=false",
+    "submodule.recurse=false",
+)
+_FLAGS = ("--no-optional-locks", *(word for each in _SETTINGS for word in ("-c", each)))
+# A client that was started from a git hook has these, and they would point git elsewhere.
+_REDIRECTIONS = frozenset(
+    f"GIT_{name}"
+    for name in (
+        "DIR",
+        "WORK_TREE",
+        "INDEX_FILE",
+        "COMMON_DIR",
+        "OBJECT_DIRECTORY",
+        "ALTERNATE_OBJECT_DIRECTORIES",
+        "NAMESPACE",
+        "PREFIX",
+    )
+)
+
+
+def identity(name: str, email: str) -> dict[str, str]:
+    return {
+        f"GIT_{role}_{part}": value
+        for role in ("AUTHOR", "COMMITTER")
+        for part, value in (("NAME", name), ("EMAIL", email))
+    }
+
+
+def undirected(environment: Mapping[str, str]) -> dict[str, str]:
+    """An environment in which git finds its repository by the working folder."""
+    return {name: value for name, value in environment.items() if name not in _REDIRECTIONS}
+
+
+def split_paths(output: bytes) -> list[str]:
+    return os.fsdecode(output).split("\0")[:-1]
+
+
+def join_paths(paths: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def shown(path: str) -> str:
+    """A file's name may be any bytes, and JSON takes only text."""
+    return os.fsencode(path).decode(errors="backslashreplace")
+
+
+def complaint(output: Output) -> str:
+    return one_line(output.stderr[-600:], 600) or f"It exited with {output.exit_code}."
+
+
+@frozen
+class Git:
+    """git in one workspace, and so inside its sandbox if it has one."""
+
+    children: Children
+    workspace: Workspace
+    variables: Mapping[str, str] = field(factory=dict)
+
+    def at(self, folder: Path) -> "Git":
+        return evolve(self, workspace=evolve(self.workspace, folder=folder))
+
+    def using(self, variables: Mapping[str, str]) -> "Git":
+        return evolve(self, variables={**self.variables, **variables})
+
+    def with_index(self, index: Path) -> "Git":
+        return self.using({"GIT_INDEX_FILE": str(index)})
+
+    async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
+        program = Program(("git", *_FLAGS, *words), {"GIT_TERMINAL_PROMPT": "0", **self.variables})
+        workspace = evolve(self.workspace, environment=undirected(self.workspace.environment))
+        try:
+            return await self.children.run(program, workspace, stdin=stdin)
+        except OSError as error:
+            raise Refusal("unavailable", f"Cannot run git: {error}") from error
+
+    async def run(self, *words: str, stdin: bytes = b"") -> bytes:
+        output = await self.attempt(*words, stdin=stdin)
+        if output.exit_code:
+            verb = next(word for word in words if word[0] != "-" and "=" not in word)
+            raise Refusal("unavailable", f"git {verb} failed: {complaint(output)}")
+        return output.stdout
+
+    async def line(self, *words: str, stdin: bytes = b"") -> str:
+        return os.fsdecode(await self.run(*words, stdin=stdin)).removesuffix("\n")
+
+    async def answer(self, *words: str) -> str | None:
+        """For a question that git answers with a failure when there is no such thing."""
+        output = await self.attempt(*words)
+        return None if output.exit_code else os.fsdecode(output.stdout).removesuffix("\n")

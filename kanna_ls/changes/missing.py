@@ -1,0 +1,38 @@
+"""Why a command that works in the user's checkout fails in a worktree."""
+
+import asyncio
+import os
+import re
+from pathlib import Path
+
+from kanna_ls.changes.wording import some_paths
+from kanna_ls.processes import ShellResult
+
+_NOT_FOUND = re.compile(r"not found|no such file|can(no|')t (open|find)|no makefile", re.IGNORECASE)
+_WORD = re.compile(r"[\w./@+-]+")
+_MOST_WORDS = 200
+# What these read without being told.
+_IMPLIED = {"make": "Makefile", "npm": "package.json", "just": "justfile", "cargo": "Cargo.toml"}
+
+
+async def explain(command: str, result: ShellResult, checkout: Path, worktree: Path) -> str | None:
+    """Both folders are the project's."""
+    if not result.exit_code or not (result.exit_code == 127 or _NOT_FOUND.search(result.tail)):
+        return None
+    words = _WORD.findall(command)[:_MOST_WORDS]
+    names = [each for each in words if each in result.tail and not os.path.isabs(each)]
+    names += [_IMPLIED[each] for each in words if each in _IMPLIED]
+
+    def find() -> list[str]:
+        return [
+            name
+            for name in dict.fromkeys(names)
+            if os.path.lexists(checkout / name) and not os.path.lexists(worktree / name)
+        ]
+
+    if not (absent := await asyncio.to_thread(find)):
+        return None
+    return (
+        f"{some_paths(absent)} is in your checkout, but not in the job's worktree, because it is"
+        " not committed. Commit it, or have setup= make it."
+    )

@@ -1,0 +1,85 @@
+"""A change's life, as pure functions."""
+
+from collections.abc import Iterable, Sequence
+from datetime import datetime
+from typing import Literal
+
+from attrs import evolve
+
+from kanna_ls.model.change import Change, ChangeState, Contents
+from kanna_ls.model.errors import Refusal
+
+Deed = Literal["apply", "revert", "discard"]
+
+# What the user can do in each state, and where it leads.
+_DEEDS: dict[ChangeState, dict[Deed, ChangeState]] = {
+    ChangeState.OPEN: {"apply": ChangeState.APPLIED, "discard": ChangeState.DISCARDED},
+    ChangeState.APPLIED: {"revert": ChangeState.REVERTED},
+    ChangeState.REVERTED: {"apply": ChangeState.APPLIED, "discard": ChangeState.DISCARDED},
+    ChangeState.DISCARDED: {},
+    ChangeState.SUPERSEDED: {},
+}
+
+
+def allows(change: Change, deed: Deed) -> bool:
+    return deed in _DEEDS[change.state]
+
+
+def after(change: Change, deed: Deed, now: datetime) -> Change:
+    """The change once the user has done this to it. Raises `Refusal` if they cannot."""
+    if not allows(change, deed):
+        raise Refusal("invalid", f"{change.id} {_why_not(change, deed)}", field="changeId")
+    state = _DEEDS[change.state][deed]
+    is_undone_or_redone = deed != "discard" and change.state is not ChangeState.OPEN
+    return evolve(
+        settled(change, state, now),
+        carried=state is ChangeState.APPLIED and change.isolation is not None,
+        # An undo and a redo that the model has heard of neither cancel out.
+        untold=change.untold ^ (is_undone_or_redone and change.isolation is None),
+    )
+
+
+def _why_not(change: Change, deed: Deed) -> str:
+    if change.state is ChangeState.SUPERSEDED:
+        if change.superseded_by:
+            return f"was superseded by {change.superseded_by}. Review that one."
+        return "was superseded: a later run took it back."
+    if change.state is ChangeState.DISCARDED:
+        return "was discarded. You can still make a branch of it."
+    if change.state is ChangeState.APPLIED:
+        return "is already applied." if deed == "apply" else "is applied. Revert it first."
+    return "is not applied, so there is nothing to revert."
+
+
+def settled(change: Change, state: ChangeState, now: datetime) -> Change:
+    return evolve(change, state=state, settled_at=now, conflicts=(), carried=False)
+
+
+def to_build_on(open_changes: Sequence[Change]) -> Change | None:
+    """Of a job's open changes, oldest first."""
+    usable = [each for each in open_changes if not (each.verdict.failed or each.conflicts)]
+    return usable[-1] if usable else None
+
+
+def outdated(open_changes: Iterable[Change], built_on: Change | None, failed: bool) -> list[Change]:
+    """The open changes that a job's new one supersedes."""
+    if failed:
+        return [each for each in open_changes if each.verdict.failed]
+    # A failed change leaves the one that it includes open, so what builds on it includes both.
+    included = (built_on.id, built_on.built_on) if built_on else ()
+    return [
+        each
+        for each in open_changes
+        if each.id in included or each.verdict.failed or each.conflicts
+    ]
+
+
+def lookalikes(earlier: Iterable[Change], contents: Contents, failed: bool) -> list[Change]:
+    """Those of a job's open and discarded changes that a new one may turn out to repeat."""
+    return [
+        each
+        for each in earlier
+        if each.contents == contents
+        # The same edit from a run that succeeded is news.
+        and (failed or not each.verdict.failed or each.state is ChangeState.DISCARDED)
+    ]

@@ -1,0 +1,149 @@
+"""What every surface does with a change: read, apply, revert, discard, branch."""
+
+import asyncio
+import logging
+from collections import defaultdict
+from collections.abc import Callable
+from datetime import datetime, timedelta
+from pathlib import Path
+
+from attrs import evolve
+
+from kanna_ls.changes import applying, diffs, rules
+from kanna_ls.changes.branching import make_branch
+from kanna_ls.changes.git import Git
+from kanna_ls.changes.lineage import Lineage
+from kanna_ls.changes.repository import Repository, locate
+from kanna_ls.changes.shielding import see_through
+from kanna_ls.model.change import Change, ChangeState
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.popup import Popup
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
+from kanna_ls.projects.projects import Projects
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+KEEP_SETTLED = timedelta(days=30)
+_PRUNE_ROWS = 50
+
+
+class Changes:
+    def __init__(
+        self, store: Store, children: Children, projects: Projects, now: Callable[[], datetime]
+    ) -> None:
+        self._store = store
+        self._children = children
+        self._projects = projects
+        self.now = now
+        self.lineage = Lineage(store, now)
+        # By the top of a checkout: one thing at a time is done to its files and its changes.
+        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        self._tasks = Tasks()
+
+    async def repository(self, project: str, root: str) -> Repository:
+        environment = await self._projects.environment(project)
+        return await locate(Git(self._children, Workspace(Path(root), environment)))
+
+    async def _repository_with(self, change: Change) -> Repository:
+        repository = await self.repository(change.project, change.root)
+        if not await repository.resolve(change.after, "tree"):
+            message = f"The repository {change.root} no longer holds {change.id}. Discard it."
+            raise Refusal("notFound", message, field="changeId")
+        return repository
+
+    async def read(self, change_id: str, path: str | None) -> tuple[Change, diffs.Reading]:
+        change = self._store.changes.get(change_id)
+        repository = await self._repository_with(change)
+        if path is None:
+            await self._catch_up(repository, change)
+        reading = await diffs.read(repository, change, path)
+        return self._store.changes.get(change.id), reading
+
+    async def _catch_up(self, repository: Repository, change: Change) -> None:
+        if change.state is ChangeState.OPEN and change.isolation:
+            worktree = self._store.worktrees.find(change.isolation.job_id)
+            isolation = worktree.isolation if worktree else change.isolation
+            if base := await repository.find_base(isolation.base):
+                await self.lineage.catch_up(repository, isolation.job_id, base)
+
+    async def patch(self, change_id: str) -> bytes:
+        change = self._store.changes.get(change_id)
+        return await diffs.patch(await self._repository_with(change), change)
+
+    async def apply(self, change_id: str) -> Change:
+        return await self._move(self._store.changes.get(change_id), "apply")
+
+    async def revert(self, change_id: str) -> Change:
+        return await self._move(self._store.changes.get(change_id), "revert")
+
+    async def _move(self, change: Change, deed: rules.Deed) -> Change:
+        # It goes on to its end, even if the client that asked has left.
+        return await see_through(self._tasks, self._move_alone(change.id, change.root, deed))
+
+    async def _move_alone(self, change_id: str, root: str, deed: rules.Deed) -> Change:
+        table = self._store.changes
+        async with self._locks[root]:
+            change = table.get(change_id)
+            moved = rules.after(change, deed, self.now())
+            await self._wind_up(root)
+            repository = await self._repository_with(change)
+            trees = (change.before, change.after)
+            old, new = trees if deed == "apply" else reversed(trees)
+            await applying.carry_in(self._store, repository, old, new, lambda: table.save(moved))
+            return table.get(change_id)
+
+    async def _wind_up(self, root: str) -> None:
+        for move in self._store.changes.moves():
+            if move.root == root:
+                await applying.wind_up(self._store, move)
+
+    async def discard(self, change_id: str) -> Change:
+        table = self._store.changes
+        async with self._locks[table.get(change_id).root]:
+            return table.save(rules.after(table.get(change_id), "discard", self.now()))
+
+    async def branch(self, change_id: str, name: str | None) -> Change:
+        table = self._store.changes
+        change = table.get(change_id)
+        async with self._locks[change.root]:
+            made = await make_branch(await self._repository_with(change), change, name)
+            return await self._store.patiently(
+                lambda: table.save(evolve(table.get(change.id), branch=made))
+            )
+
+    async def delete(self, change_id: str) -> None:
+        table = self._store.changes
+        async with self._locks[table.get(change_id).root]:
+            change = table.get(change_id)
+            if change.state is ChangeState.OPEN:
+                message = f"{change.id} is open. Apply or discard it first."
+                raise Refusal("invalid", message, field="changeId")
+            try:
+                await (await self.repository(change.project, change.root)).release(change.id)
+            except Refusal as refusal:
+                log.warning("The refs of %s could not be deleted: %s", change.id, refusal.message)
+            await self._store.patiently(lambda: table.delete(change.id))
+
+    async def prune(self) -> None:
+        """An open change is never pruned."""
+        while old := self._store.changes.settled_before(self.now() - KEEP_SETTLED, _PRUNE_ROWS):
+            for change in old:
+                await self.delete(change.id)
+
+    def recover(self) -> None:
+        """Roll back what a host that was killed has left half applied."""
+        for root in {move.root for move in self._store.changes.moves()}:
+            self._tasks.start(self._recover(root))
+
+    async def _recover(self, root: str) -> None:
+        async with self._locks[root]:
+            try:
+                await self._wind_up(root)
+            except Refusal as refusal:
+                self._store.pop_up(Popup("error", refusal.message))
+
+    async def close(self) -> None:
+        await self._tasks.finish()

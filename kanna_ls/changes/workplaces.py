@@ -1,0 +1,196 @@
+"""Where a chat's turn works, and the record of what it changed there."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+
+from attrs import Factory, define, evolve
+
+from kanna_ls.changes import diffs, watching, wording
+from kanna_ls.changes.git import Git
+from kanna_ls.changes.lineage import placement_on
+from kanna_ls.changes.repository import may_be_in_repository
+from kanna_ls.changes.service import Changes
+from kanna_ls.changes.worktrees import OUTPUT_CHARS, Tree, Worktrees
+from kanna_ls.model.change import Author, Change, ChangeState, Placement, Verdict, new_change_id
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
+from kanna_ls.store.store import Store
+
+RETRY_LARGE_SECONDS = 3600
+
+_NO_RECORD = "What turns change here is not recorded, and cannot be undone"
+
+
+@define
+class Place:
+    workspace: Workspace
+    # To be awaited before each tool call. It never raises.
+    before_tools: Callable[[], Awaitable[None]] | None = None
+    is_isolated: bool = False
+    # Set by the turn before it leaves.
+    failed: bool = True
+    # These two are filled in as it leaves.
+    change: Change | None = None
+    notices: list[str] = Factory(list)
+
+
+class Workplaces:
+    def __init__(
+        self, store: Store, children: Children, changes: Changes, worktrees: Worktrees
+    ) -> None:
+        self._store = store
+        self._children = children
+        self._changes = changes
+        self._worktrees = worktrees
+        # By project: until when its repository counts as too large.
+        self._large: dict[str, float] = {}
+        # By chat: the last notice that would otherwise come with each of its turns.
+        self._noticed: dict[str, str] = {}
+
+    def turn(
+        self,
+        chat_id: str,
+        checkout: Workspace,
+        *,
+        reply_to: str | None = None,
+        run_id: str | None = None,
+        job_id: str | None = None,
+    ) -> AbstractAsyncContextManager[Place]:
+        author = Author(chat_id, job_id, run_id, reply_to)
+        if placement := self._store.worktrees.placement(chat_id):
+            return self._in_worktree(author, checkout, placement)
+        return self._in_checkout(author, checkout)
+
+    def bind(self, chat_id: str, source_id: str) -> None:
+        self._worktrees.bind(chat_id, source_id)
+
+    def aim(self, chat_id: str, change: Change) -> None:
+        """The chat's next turn works on this change of an isolated job."""
+        self._store.worktrees.place(chat_id, change.id, placement_on(change))
+
+    def take_news(self, chat_id: str) -> str:
+        """What the model must hear before its next turn: its edits that were undone or redone."""
+        if not (untold := self._store.changes.untold(chat_id)):
+            return ""
+        with self._store.transaction():
+            for change in untold:
+                self._store.changes.save(evolve(change, untold=False))
+        return "\n".join(map(wording.news_for_model, untold))
+
+    @asynccontextmanager
+    async def _in_worktree(
+        self, author: Author, checkout: Workspace, placement: Placement
+    ) -> AsyncIterator[Place]:
+        job_id, work_id = placement.isolation.job_id, new_id("work")
+        place, verdict = None, Verdict(failed=True)
+        try:
+            tree = await self._worktrees.restore(placement, checkout, work_id)
+            await self._worktrees.begin_work(job_id, work_id, evolve(author, job_id=job_id))
+            place = Place(tree.workspace, is_isolated=True)
+            yield place
+            if not place.failed:
+                verdict = await self._verify(tree)
+        finally:
+            change = await self._worktrees.collect(job_id, work_id, verdict)
+            if place:
+                place.change = change
+
+    async def _verify(self, tree: Tree) -> Verdict:
+        """Once, with no further rounds: the user is there to ask again."""
+        isolation = tree.isolation
+        if not isolation.verify or not await self._worktrees.has_changed(isolation.job_id):
+            return Verdict()
+        try:
+            result = await self._children.run_shell(
+                isolation.verify, tree.workspace, timeout=isolation.timeout_seconds
+            )
+        except OSError as error:
+            return Verdict(failed=True, verified=False, output=str(error))
+        passed = result.exit_code == 0 and not result.timed_out
+        return Verdict(failed=not passed, verified=passed, output=result.tail[-OUTPUT_CHARS:])
+
+    @asynccontextmanager
+    async def _in_checkout(self, author: Author, checkout: Workspace) -> AsyncIterator[Place]:
+        async with AsyncExitStack() as stack:
+            looking = asyncio.create_task(self._look(checkout, stack))
+            used_tools = False
+
+            async def before_tools() -> None:
+                nonlocal used_tools
+                await asyncio.wait([looking])
+                used_tools = True
+
+            place = Place(checkout, before_tools)
+            try:
+                yield place
+            finally:
+                # With no tool call, whatever has changed was changed by somebody else.
+                looking.cancel()
+                await asyncio.wait([looking])
+                if used_tools:
+                    await self._record(place, author, looking.result())
+
+    async def _look(
+        self, checkout: Workspace, stack: AsyncExitStack
+    ) -> watching.Before | str | None:
+        """The first snapshot, or else why there is none. None outside a repository."""
+        project = str(checkout.folder)
+        if not await asyncio.to_thread(may_be_in_repository, checkout.folder):
+            return None
+        try:
+            if time.monotonic() > self._large.get(project, 0):
+                return await watching.look(Git(self._children, checkout), stack)
+        except watching.TooLarge:
+            self._large[project] = time.monotonic() + RETRY_LARGE_SECONDS
+        except Refusal as refusal:
+            return f"{_NO_RECORD}. {refusal.message}"
+        return f"{_NO_RECORD}: the repository is too large for a quick snapshot."
+
+    async def _record(
+        self, place: Place, author: Author, before: watching.Before | str | None
+    ) -> None:
+        standing = before if isinstance(before, str) else None
+        if isinstance(before, watching.Before):
+            try:
+                difference = await before.difference()
+                if difference.before != difference.after:
+                    place.change = await self._keep(author, place.workspace, difference)
+                    return
+                place.notices += [difference.move] if difference.move else []
+                standing = wording.left_out(difference.left_out) if difference.left_out else None
+            except (Refusal, OSError) as error:
+                place.notices.append(f"What this turn changed could not be recorded. {error}")
+        if standing and self._noticed.get(author.chat_id) != standing:
+            self._noticed[author.chat_id] = standing
+            place.notices.append(standing)
+
+    async def _keep(
+        self, author: Author, checkout: Workspace, difference: watching.Difference
+    ) -> Change:
+        repository, now = difference.repository, self._changes.now()
+        has_submodules = await asyncio.to_thread((repository.root / ".gitmodules").exists)
+        notes = (
+            difference.move,
+            wording.left_out(difference.left_out) if difference.left_out else None,
+            wording.SUBMODULES if has_submodules else None,
+        )
+        change = Change(
+            new_change_id(),
+            str(checkout.folder),
+            str(repository.root),
+            author,
+            now,
+            ChangeState.APPLIED,
+            difference.before,
+            difference.after,
+            difference.base,
+            await diffs.contents(repository, difference.before, difference.after),
+            notes=tuple(filter(None, notes)),
+            settled_at=now,
+        )
+        await repository.keep(change.id, change.before, change.after)
+        return await self._store.patiently(lambda: self._store.changes.save(change))

@@ -1,0 +1,197 @@
+"""A change to a repository's files, and the private checkout in which a job makes one."""
+
+from datetime import datetime
+from enum import StrEnum
+from typing import Literal, Self
+
+from attrs import frozen
+
+from kanna_ls.model.ids import JOB_PREFIX, new_job_id
+from kanna_ls.model.spec import JobOptions
+
+CHANGE_PREFIX = "change-"
+
+FileStatus = Literal["added", "modified", "deleted", "renamed"]
+
+
+def new_change_id() -> str:
+    """As short as a job's, since people type both."""
+    return CHANGE_PREFIX + new_job_id().removeprefix(JOB_PREFIX)
+
+
+class ChangeState(StrEnum):
+    OPEN = "open"
+    APPLIED = "applied"
+    REVERTED = "reverted"
+    DISCARDED = "discarded"
+    SUPERSEDED = "superseded"
+
+
+@frozen
+class ChangedFile:
+    # From the top of the repository.
+    path: str
+    status: FileStatus
+    added: int = 0
+    removed: int = 0
+    old_path: str | None = None
+    binary: bool = False
+    # What kind of file it is, if that calls for a careful look.
+    caution: str | None = None
+
+
+@frozen
+class Contents:
+    """What differs between two trees. `files` may be only the first of `count`."""
+
+    files: tuple[ChangedFile, ...]
+    count: int
+    added: int
+    removed: int
+
+
+@frozen
+class Isolation:
+    """How a job's worktree is made and confined."""
+
+    job_id: str
+    project: str
+    title: str
+    # For `setup` and `verify`.
+    timeout_seconds: float
+    sandbox: bool = False
+    hosts: tuple[str, ...] = ()
+    base: str | None = None
+    setup: str | None = None
+    verify: str | None = None
+
+    @classmethod
+    def of(cls, job_id: str, project: str, title: str, options: JobOptions, seconds: float) -> Self:
+        return cls(
+            job_id,
+            project,
+            title,
+            seconds,
+            options.sandbox,
+            options.hosts,
+            options.base,
+            options.setup,
+            options.verify,
+        )
+
+
+@frozen
+class Verdict:
+    """How the work that left a change ended."""
+
+    failed: bool = False
+    # None: nothing checked it.
+    verified: bool | None = None
+    # The end of what `verify` printed.
+    output: str | None = None
+    # The agent's own account.
+    summary: str | None = None
+
+
+@frozen
+class Author:
+    """The turn or run that a change comes from, and the message that its card answers."""
+
+    chat_id: str
+    job_id: str | None = None
+    run_id: str | None = None
+    reply_to: str | None = None
+
+
+@frozen
+class Change:
+    """Two trees, which never alter, and what has become of their difference."""
+
+    id: str
+    project: str
+    # The top of the user's checkout.
+    root: str
+    author: Author
+    created_at: datetime
+    state: ChangeState
+    before: str
+    after: str
+    # The commit that it was made on. None before a repository's first.
+    base: str | None
+    contents: Contents
+    # None: it was made in the user's own checkout.
+    isolation: Isolation | None = None
+    verdict: Verdict = Verdict()
+    # What it cannot show, such as files that were left out.
+    notes: tuple[str, ...] = ()
+    # When it last came into a state other than open.
+    settled_at: datetime | None = None
+    built_on: str | None = None
+    superseded_by: str | None = None
+    # open: where it no longer merges with its job's base.
+    conflicts: tuple[str, ...] = ()
+    # applied: the base lacks it, so its job's runs start with it.
+    carried: bool = False
+    branch: str | None = None
+    card_id: str | None = None
+    # The model that made it has not been told of its latest undo or redo.
+    untold: bool = False
+
+
+@frozen
+class Start:
+    """What a worktree is reset to."""
+
+    base: str
+    # The tree that a change is measured from: the base's, with the applied changes that it lacks.
+    floor: str
+    # The floor, with the change `built_on`.
+    tree: str
+    built_on: str | None = None
+
+
+@frozen
+class Placement:
+    """The tree in which a run's further turns work."""
+
+    isolation: Isolation
+    start: Start
+
+
+@frozen
+class Work:
+    """What an agent has begun in a worktree. The folder stays as it is until this is collected."""
+
+    # The run's, or that of the message of a later turn.
+    id: str
+    author: Author
+    start: Start
+
+
+@frozen
+class Worktree:
+    isolation: Isolation
+    # The top of the user's checkout.
+    root: str
+    # The base and the command of the last set-up that succeeded.
+    set_up: tuple[str, str] | None = None
+    # The copies that `.worktreeinclude` asked for. They are never part of a change.
+    included: tuple[str, ...] = ()
+    work: Work | None = None
+    # Its job has ended, so the folder goes as soon as nobody works in it.
+    retired: bool = False
+
+
+@frozen
+class Move:
+    """An apply or a revert under way. One that is not `done` after a crash is rolled back."""
+
+    root: str
+    # The folder that holds the files on their way in and out.
+    stage: str
+    done: bool = False
+
+
+@frozen
+class ChangeSaved:
+    change: Change

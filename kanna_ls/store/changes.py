@@ -1,0 +1,158 @@
+"""Stored changes, and the worktrees that they come from."""
+
+from datetime import datetime
+
+from attrs import asdict, frozen
+
+from kanna_ls.model.change import (
+    CHANGE_PREFIX,
+    Change,
+    ChangeSaved,
+    ChangeState,
+    Move,
+    Placement,
+    Worktree,
+)
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import one_line
+from kanna_ls.store.database import Database, dump, load, seq_before, split_page
+
+
+@frozen
+class ChangeFilter:
+    """Each field is a column. None lets every value pass."""
+
+    project: str | None = None
+    job_id: str | None = None
+    chat_id: str | None = None
+    state: ChangeState | None = None
+
+
+class ChangeTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _where(self, condition: str, *values: object) -> list[Change]:
+        return self._db.objects(Change, f"SELECT body FROM changes WHERE {condition}", *values)
+
+    def find(self, change_id: str | None) -> Change | None:
+        return next(iter(self._where("id = ?", change_id)), None)
+
+    def get(self, typed: str) -> Change:
+        """By an id or the start of one, with or without `change-`."""
+        short = typed.strip().lower().removeprefix(CHANGE_PREFIX)
+        start = CHANGE_PREFIX + short
+        found = self._where("id >= ? AND id < ? LIMIT 2", start, start + "~") if short else []
+        if len(found) > 1:
+            message = f"{one_line(typed)} is the start of several changes' ids. Give more of it."
+            raise Refusal("ambiguous", message, field="changeId")
+        if not found:
+            raise Refusal("notFound", f"There is no change {one_line(typed)}.", field="changeId")
+        return found[0]
+
+    def page(
+        self, wanted: ChangeFilter, before: str | None, limit: int
+    ) -> tuple[list[Change], str | None]:
+        given = {column: value for column, value in asdict(wanted).items() if value is not None}
+        conditions = "".join(f" AND {column} = ?" for column in given)
+        newest = self._db.rows(
+            f"SELECT seq, body FROM changes WHERE seq < ?{conditions} ORDER BY seq DESC LIMIT ?",
+            seq_before(before),
+            *given.values(),
+            limit + 1,
+        )
+        rows, more = split_page(newest, limit)
+        return [load(body, Change) for _, body in rows], str(rows[0][0]) if more else None
+
+    def open(self, project: str | None = None) -> list[Change]:
+        return self._where(
+            "state = 'open' AND project = coalesce(?, project) ORDER BY seq", project
+        )
+
+    def of_job(self, job_id: str, state: ChangeState) -> list[Change]:
+        return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
+
+    def carried(self, job_id: str) -> list[Change]:
+        return self._where("job_id = ? AND state = 'applied' AND carried ORDER BY seq", job_id)
+
+    def untold(self, chat_id: str) -> list[Change]:
+        return self._where("chat_id = ? AND untold", chat_id)
+
+    def settled_before(self, moment: datetime, limit: int) -> list[Change]:
+        return self._where("settled_at < ? LIMIT ?", moment.timestamp(), limit)
+
+    def save(self, change: Change) -> Change:
+        self._db.write(
+            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
+            " DO UPDATE SET state = excluded.state, carried = excluded.carried,"
+            " untold = excluded.untold, settled_at = excluded.settled_at, body = excluded.body",
+            change.id,
+            change.project,
+            change.author.chat_id,
+            change.author.job_id,
+            change.state,
+            change.carried,
+            change.untold,
+            change.settled_at and change.settled_at.timestamp(),
+            dump(change),
+        )
+        self._db.announce(ChangeSaved(change), change.id)
+        return change
+
+    def delete(self, change_id: str) -> None:
+        self._db.write("DELETE FROM changes WHERE id = ?", change_id)
+
+    def moves(self) -> list[Move]:
+        return self._db.objects(Move, "SELECT body FROM moves")
+
+    def save_move(self, move: Move) -> None:
+        self._db.write("INSERT OR REPLACE INTO moves VALUES (?, ?)", move.stage, dump(move))
+
+    def delete_move(self, move: Move) -> None:
+        self._db.write("DELETE FROM moves WHERE stage = ?", move.stage)
+
+
+class WorktreeTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def find(self, job_id: str) -> Worktree | None:
+        found = self._db.objects(Worktree, "SELECT body FROM worktrees WHERE job_id = ?", job_id)
+        return next(iter(found), None)
+
+    def all(self) -> list[Worktree]:
+        return self._db.objects(Worktree, "SELECT body FROM worktrees")
+
+    def save(self, worktree: Worktree) -> Worktree:
+        job_id = worktree.isolation.job_id
+        self._db.write("INSERT OR REPLACE INTO worktrees VALUES (?, ?)", job_id, dump(worktree))
+        return worktree
+
+    def delete(self, job_id: str) -> None:
+        self._db.write("DELETE FROM worktrees WHERE job_id = ?", job_id)
+
+    def is_live_run(self, work_id: str) -> bool:
+        query = "SELECT 1 FROM runs WHERE id = ? AND finished_at IS NULL"
+        return bool(self._db.value(query, work_id))
+
+    def placement(self, owner_id: str) -> Placement | None:
+        query = "SELECT body FROM placements WHERE owner_id = ?"
+        return next(iter(self._db.objects(Placement, query, owner_id)), None)
+
+    def place(self, owner_id: str, work_id: str, placement: Placement) -> None:
+        query = "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)"
+        self._db.write(query, owner_id, work_id, dump(placement))
+
+    def place_like(self, owner_id: str, other_id: str) -> None:
+        self._db.write(
+            "INSERT OR REPLACE INTO placements"
+            " SELECT ?, work_id, body FROM placements WHERE owner_id = ?",
+            owner_id,
+            other_id,
+        )
+
+    def place_followers(self, work_id: str, placement: Placement) -> None:
+        self._db.write("UPDATE placements SET body = ? WHERE work_id = ?", dump(placement), work_id)
+
+    def unplace(self, owner_id: str) -> None:
+        self._db.write("DELETE FROM placements WHERE owner_id = ?", owner_id)

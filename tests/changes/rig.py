@@ -1,0 +1,138 @@
+"""The changes room on real git and SQLite, with shell scripts in the place of an agent."""
+
+import itertools
+import os
+import stat
+import subprocess
+from datetime import UTC, datetime
+from pathlib import Path
+
+from kanna_ls.changes.service import Changes
+from kanna_ls.changes.workplaces import Workplaces
+from kanna_ls.changes.worktrees import Worktrees
+from kanna_ls.config import Config
+from kanna_ls.events import Events
+from kanna_ls.model.change import Isolation, Verdict
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
+from kanna_ls.projects.projects import Projects
+from kanna_ls.sandbox import Sandboxes
+from kanna_ls.store.changes import ChangeFilter
+from kanna_ls.store.store import Store
+
+JOB = "cron-1"
+LINES = "".join(f"{number}\n" for number in range(1, 21))
+# Git's own init copies sample hooks, and the user's name is not for us to rely on.
+INIT = "git init -q --template= -b main . && git config user.name U && git config user.email u@x"
+COMMIT = "git add -A && git commit -qm work"
+
+
+def shell(script, folder, environment):
+    done = subprocess.run(["sh", "-ec", script], cwd=folder, env=environment, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return os.fsdecode(done.stdout).strip()
+
+
+def files_of(root):
+    """Each file's bytes and permissions, and each link's target."""
+    found = {}
+    for folder, folders, names in os.walk(root):
+        folders[:] = [each for each in folders if each != ".git"]
+        for path in (Path(folder, name) for name in (*names, *folders)):
+            if path.is_symlink():
+                found[str(path.relative_to(root))] = os.readlink(path)
+            elif path.is_file():
+                mode = stat.S_IMODE(path.stat().st_mode)
+                found[str(path.relative_to(root))] = (path.read_bytes(), mode)
+    return found
+
+
+class Rig:
+    def __init__(self, folder):
+        self.folder, self.root, self.home = folder, folder / "repo", folder / "data/worktrees"
+        self.project = self.root
+        for each in (self.root, folder / "home", folder / "data"):
+            each.mkdir(exist_ok=True)
+        self.environment = {"PATH": os.environ["PATH"], "HOME": str(folder / "home")}
+        self.now = datetime(2030, 1, 1, tzinfo=UTC)
+        self._numbers = itertools.count(1)
+        self.start()
+
+    def start(self):
+        """As a new host does."""
+        config = Config(self.folder / "data/config.toml", print)
+        self.store, self.children = Store(self.folder / "data/kanna.db", Events()), Children()
+        projects = Projects(self.store, config, self.environment)
+        projects.offer_environment(str(self.project), self.environment)
+        self.projects = projects
+        self.changes = Changes(self.store, self.children, projects, lambda: self.now)
+        sandboxes = Sandboxes(self.children, config)
+        self.worktrees = Worktrees(self.store, self.children, sandboxes, self.changes, self.home)
+        self.workplaces = Workplaces(self.store, self.children, self.changes, self.worktrees)
+
+    async def close(self):
+        await self.changes.close()
+        await self.worktrees.close()
+        self.store.close()
+
+    def use_project(self, folder):
+        self.project = folder
+        self.projects.offer_environment(str(folder), self.environment)
+
+    @property
+    def checkout(self):
+        return Workspace(self.project, self.environment)
+
+    def user(self, script):
+        return shell(script, self.project, self.environment)
+
+    def init(self, script=":"):
+        (self.root / "a").write_text(LINES)
+        self.user(f"{INIT}; {script}; {COMMIT}")
+
+    def git_state(self):
+        """All of the user's that only they may alter."""
+        index = self.user("git rev-parse --path-format=absolute --git-path index")
+        refs = "git for-each-ref | grep -v refs/kanna/; git stash list; git worktree list"
+        return Path(index).read_bytes(), self.user(f"{refs}; git log --all --oneline")
+
+    async def agent(self, script, workspace):
+        result = await self.children.run_shell(f"set -e; {script}", workspace, timeout=60)
+        assert result.exit_code == 0, result.tail
+        self.said = result.stdout.strip()
+
+    async def begin(self, script=":", **options):
+        self.run_id = f"run-{next(self._numbers)}"
+        isolation = Isolation(JOB, str(self.project), "Mend it", 60, **options)
+        try:
+            self.tree = await self.worktrees.prepare(isolation, self.checkout, self.run_id)
+        except Exception:
+            await self.end(failed=True)
+            raise
+        await self.worktrees.begin(JOB, self.run_id, "chat")
+        await self.agent(script, self.tree.workspace)
+
+    async def end(self, **verdict):
+        return await self.worktrees.collect(JOB, self.run_id, Verdict(**verdict))
+
+    async def run(self, script=":", failed=False, **options):
+        await self.begin(script, **options)
+        return await self.end(failed=failed)
+
+    async def turn(self, script, chat="chat"):
+        async with self.workplaces.turn(chat, self.checkout) as place:
+            if place.before_tools:
+                await place.before_tools()
+            await self.agent(script, place.workspace)
+            place.failed = False
+        return place
+
+    def fresh(self, change):
+        return self.store.changes.get(change.id)
+
+    def states(self):
+        return [each.state for each in self.store.changes.page(ChangeFilter(), None, 1000)[0]]
+
+
+def paths(change):
+    return [file.path for file in change.contents.files]

@@ -1,0 +1,120 @@
+"""How a job's changes follow one another."""
+
+import asyncio
+from datetime import timedelta
+
+import pytest
+
+from kanna_ls.changes import wording
+from kanna_ls.model.errors import Refusal
+from tests.changes.rig import COMMIT, JOB, paths
+
+FIX = "sed -i s/^1$/fixed/ a"
+
+
+async def test_a_run_builds_on_the_open_change_and_supersedes_it(rig):
+    rig.init()
+    first = await rig.run(FIX)
+    assert await rig.run("head -1 a; git status -s") is None
+    assert rig.said == "fixed"
+    rig.user(f"echo 21 >> a; {COMMIT}")
+    second = await rig.run("touch b")
+    assert (paths(second), rig.states()) == (["a", "b"], ["superseded", "open"])
+    with pytest.raises(Refusal, match=f"superseded by {second.id}"):
+        await rig.changes.apply(first.id)
+
+    await rig.changes.apply(second.id)
+    third = await rig.run("test -e b; touch c")
+    assert paths(third) == ["c"]
+    rig.user(f"touch c; {COMMIT}")
+    assert await rig.run() is None
+    assert rig.states() == ["superseded", "applied", "applied"]
+    assert rig.store.changes.carried(JOB) == []
+
+
+@pytest.mark.parametrize(("deed", "verified"), [("apply", True), ("discard", None)])
+async def test_a_change_that_is_settled_during_a_run_is_taken_out(rig, deed, verified):
+    rig.init()
+    first = await rig.run(FIX)
+    await rig.begin("echo 21 >> a")
+    await getattr(rig.changes, deed)(first.id)
+    second = await rig.end(verified=True)
+    assert (second.contents.added, second.contents.removed) == (1, 0)
+    assert second.verdict.verified is verified
+    assert rig.fresh(first).state != "superseded"
+
+
+async def test_failed_and_repeated_changes(rig):
+    rig.init()
+    good = await rig.run(FIX)
+    await rig.run("touch b", failed=True)
+    assert await rig.run("touch b", failed=True) is None
+    failed = await rig.run("test ! -e b; touch c", failed=True)
+    assert rig.states() == ["open", "superseded", "open"]
+    assert "work that failed" in wording.text(failed)
+
+    for each in (good, failed):
+        await rig.changes.discard(each.id)
+    rig.user(f"echo 21 >> a; {COMMIT}")
+    assert await rig.run(FIX) is None
+    await rig.run("touch d", failed=True)
+    await rig.run("touch d")
+    assert rig.states()[3:] == ["superseded", "open"]
+    assert await rig.run("rm d") is None
+    assert rig.store.changes.open() == []
+
+
+async def test_a_change_that_no_longer_merges_says_so_and_the_next_run_starts_clean(rig):
+    rig.init()
+    stale = await rig.run(f"{FIX}; touch b")
+    rig.user(f"sed -i s/^1$/mine/ a; {COMMIT}")
+    assert "no longer merges" in wording.text((await rig.changes.read(stale.id, None))[0])
+    await rig.run("test ! -e b; touch c")
+    assert "conflicts in a" in rig.tree.warnings[0]
+    assert rig.states() == ["superseded", "open"]
+
+    rig.now += timedelta(days=31)
+    await rig.changes.prune()
+    assert rig.states() == ["open"]
+    assert len(rig.user("git for-each-ref refs/kanna").splitlines()) == 2
+
+
+async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(rig):
+    rig.init()
+    options = {"verify": "test ! -e bad"}
+    await rig.begin("touch first", **options)
+    rig.worktrees.bind("early", rig.run_id)
+    await rig.end()
+    await rig.begin("touch second", **options)
+    rig.worktrees.bind("late", rig.run_id)
+    waiting = asyncio.create_task(rig.turn("ls", chat="early"))
+    await rig.end()
+    assert (await waiting).change is None
+    assert rig.said.split() == ["a", "first"]
+
+    async with rig.workplaces.turn("late", rig.checkout) as place:
+        assert rig.worktrees.is_taken(JOB)
+        await rig.agent("touch bad", place.workspace)
+        place.failed = False
+    assert place.change.verdict.verified is False
+    rig.worktrees.remove(JOB)
+    last = (await rig.turn("mv bad good", chat="late")).change
+    assert (paths(last), last.verdict.verified) == (["first", "good", "second"], True)
+    assert rig.store.changes.open() == [last]
+    await rig.worktrees.close()
+    assert not (rig.home / JOB).exists()
+    assert rig.user("git status -s") == ""
+
+
+async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
+    rig.init()
+    await rig.changes.apply((await rig.run(FIX)).id)
+    change = await rig.run("touch b")
+    rig.user("git commit -q --allow-empty -m later")
+    assert (await rig.changes.branch(change.id, "fix/b")).state == "open"
+    assert rig.user("git log --format='%an %s' fix/b") == "U Mend it\nU work"
+    assert rig.user("git diff --name-only fix/b~ fix/b") == "b"
+    for name in ("fix/b", "main", "a..b", "-D"):
+        with pytest.raises(Refusal, match="branch"):
+            await rig.changes.branch(change.id, name)
+    assert (await rig.changes.branch(change.id[7:11], None)).branch.startswith("kanna/mend-it-")
