@@ -196,8 +196,8 @@ class Worktrees:
         if job_id in self._holds:
             return self._holds[job_id].work_id
         # A run that waits out a usage limit keeps the folder across a restart.
-        work_id = self._work_id(job_id)
-        return work_id if work_id and self._store.worktrees.is_live_run(work_id) else None
+        run = self._store.runs.find(self._work_id(job_id) or "")
+        return run.id if run and run.status.is_live else None
 
     async def _hold(self, job_id: str, wanted: _Hold) -> _Hold:
         while self._holder(job_id) not in (None, wanted.work_id):

@@ -131,10 +131,6 @@ class WorktreeTable:
     def delete(self, job_id: str) -> None:
         self._db.write("DELETE FROM worktrees WHERE job_id = ?", job_id)
 
-    def is_live_run(self, work_id: str) -> bool:
-        query = "SELECT 1 FROM runs WHERE id = ? AND finished_at IS NULL"
-        return bool(self._db.value(query, work_id))
-
     def placement(self, owner_id: str) -> Placement | None:
         query = "SELECT body FROM placements WHERE owner_id = ?"
         return next(iter(self._db.objects(Placement, query, owner_id)), None)
