@@ -18,9 +18,9 @@ from kanna_ls.server.client import Client
 _SHOWS = "window.show_document.support"
 
 
-async def show_page(client: Client, title: str, text: str) -> None:
+async def show_page(client: Client, title: str, text: str, suffix: str = ".md") -> None:
     try:
-        path = await asyncio.to_thread(_write_page, title, text)
+        path = await asyncio.to_thread(_write_page, title, text, suffix)
     except OSError as error:
         raise Refusal("storage", f"Cannot write the page: {error}") from error
     # Not awaited: an editor may hold the request until this command has been answered.
@@ -48,11 +48,11 @@ def _folder() -> Path:
     return Path(paths.state_folder(), "pages")
 
 
-def _write_page(title: str, text: str) -> Path:
+def _write_page(title: str, text: str, suffix: str) -> Path:
     # Each version has a path of its own, since not every editor reloads a file that it has open.
     data = text.encode()
     name = re.sub(r"\W+", "-", title[:40]).strip("-") or "chat"
-    path = _folder() / hashlib.sha256(data).hexdigest()[:8] / f"{name}.md"
+    path = _folder() / hashlib.sha256(data).hexdigest()[:8] / f"{name}{suffix}"
     path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     path.write_bytes(data)
     return path

@@ -4,6 +4,7 @@ from pathlib import Path
 
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.popup import Popup
+from kanna_ls.store.changes import ChangeTable, WorktreeTable
 from kanna_ls.store.chats import ChatTable
 from kanna_ls.store.database import Database
 from kanna_ls.store.entries import EntryTable
@@ -22,6 +23,8 @@ class Store(Database):
         self.jobs = JobTable(self, self.chats)
         self.runs = RunTable(self)
         self.turns = TurnTable(self)
+        self.changes = ChangeTable(self)
+        self.worktrees = WorktreeTable(self)
         self.projects = ProjectTable(self)
         self.findings = FindingTable(self)
         self.popups = PopupTable(self)
