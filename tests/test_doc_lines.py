@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from kanna_ls.syntax.doubts import doubts
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
@@ -100,6 +101,14 @@ def test_an_example_is_valid_unless_it_shows_an_error(page, line):
 def test_the_grammar_splits_lines_as_it_says():
     for (line,), (instruction,) in grammar_table("The instruction"):
         assert parse_message(line).spec.instruction == instruction
+
+
+def test_the_grammar_reads_english_and_warns_as_it_says():
+    for (phrase,), readings in grammar_table("Schedules in English"):
+        fixes = parse_message(f"/cron a spawn {phrase}").fixes
+        assert [fix.line for fix in fixes] == [f"/cron a spawn {each}" for each in readings]
+    for (line,), _, (fixed,) in grammar_table("Warnings"):
+        assert doubts(line)[0].fixes[0].line == fixed
 
 
 def test_the_grammar_shows_valid_schedules_and_every_shortcut():

@@ -1,7 +1,7 @@
 """What is wrong with a document, or is likely not what its writer meant."""
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
 from attrs import evolve, frozen
@@ -12,25 +12,28 @@ from kanna_ls.composer.wording import UNTRUSTED, task_words
 from kanna_ls.jobs.files.matching import Standing, standing
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.job import Job
+from kanna_ls.syntax import mistakes
 from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.document import Document
+from kanna_ls.syntax.doubts import doubts
+from kanna_ls.syntax.habits import habit
 from kanna_ls.syntax.layout import Layout, option_name
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, PlainText
 from kanna_ls.syntax.mistakes import nearest, shown
 from kanna_ls.syntax.option_words import typed_value, value_span
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.spec import apply_patch, check_spec
+from kanna_ls.syntax.suggest import edit_between
 from kanna_ls.syntax.template import PLACEHOLDER
 from kanna_ls.syntax.wording import listed
 from kanna_ls.syntax.words import Span, Word, span_of
 
 _LATER_CRON = re.compile(r"\n(/cron)(?!\S)", re.IGNORECASE)
-_PIECE = re.compile(r"\s+|\S+")
 
 
 @frozen
 class Fix:
-    """Put `text` in place of `span`. It is certain, so it is the preferred action."""
+    """Put `text` in place of `span`."""
 
     title: str
     span: Span
@@ -43,7 +46,13 @@ class Diagnostic:
     # A hint marks a line that is only unfinished. Like an error, it cannot be armed as it is.
     severity: Literal["error", "warning", "hint"]
     message: str
-    fix: Fix | None = None
+    # Likeliest first.
+    fixes: tuple[Fix, ...] = ()
+
+    @property
+    def fix(self) -> Fix | None:
+        """The preferred action: a fix that has no rival."""
+        return self.fixes[0] if len(self.fixes) == 1 else None
 
 
 def diagnose(document: Document, around: Surroundings) -> list[Diagnostic]:
@@ -55,8 +64,8 @@ def diagnose(document: Document, around: Surroundings) -> list[Diagnostic]:
     for each in found.messages:
         diagnostics += _of_standing(each)
         for fault in _of_message(each, document.is_file, around):
-            fix = fault.fix and evolve(fault.fix, span=each.block.file_span(fault.fix.span))
-            diagnostics.append(evolve(fault, span=each.block.file_span(fault.span), fix=fix))
+            fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in fault.fixes)
+            diagnostics.append(evolve(fault, span=each.block.file_span(fault.span), fixes=fixes))
     return diagnostics
 
 
@@ -85,12 +94,12 @@ def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator
     """With offsets into the message's own text."""
     message, text = each.message, each.text
     if isinstance(message, CronError):
-        fix = _fix(text, message.fix) if message.fix else None
+        fixes = _edits(text, message.fixes)
         start = message.span.start
         if is_file and start and _LATER_CRON.match(text, start - 1):
-            fix = _separator(start)
+            fixes = _separator(start)
         yield Diagnostic(
-            message.span, "hint" if message.unfinished else "error", message.message, fix
+            message.span, "hint" if message.unfinished else "error", message.message, fixes
         )
     elif isinstance(message, PlainText) and message.name and (word := slash_word(text)):
         yield from _of_slash(word, message, around)
@@ -102,39 +111,28 @@ def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator
     if isinstance(message, CronArm | CronUpdate):
         yield from _of_instruction(text, message, around)
         yield from _of_names(message.layout, around)
+        for doubt in doubts(text, message):
+            yield Diagnostic(doubt.span, "warning", doubt.message, _edits(text, doubt.fixes))
         if each.state != "armed" and (forecast := forecast_of_line(message, around)):
             yield from _of_fires(forecast, message.layout, is_file)
 
 
-def _separator(offset: int) -> Fix:
-    return Fix("Start a new message here", Span(offset, offset), "###\n")
+def _separator(offset: int) -> tuple[Fix, ...]:
+    return (Fix("Start a new message here", Span(offset, offset), "###\n"),)
 
 
-def _fix(text: str, corrected: str) -> Fix:
-    """The smallest edit of whole words, so that the cursor and the rest of the line stay put."""
-    start = len(text) - len(text.lstrip())
-    was, now = _PIECE.findall(text.strip()), _PIECE.findall(corrected)
-    same = _same_start(was, now)
-    start += sum(map(len, was[:same]))
-    same_end = _same_start(was[same:][::-1], now[same:][::-1])
-    old, new = ("".join(pieces[same : len(pieces) - same_end]) for pieces in (was, now))
-    if old.strip() and new.strip():
-        title = f"Change {shown(old)} to {shown(new)}"
-    else:
-        title = f"Add {shown(new)}" if new.strip() else f"Remove {shown(old)}"
-    return Fix(title, Span(start, start + len(old)), new)
+def _edits(text: str, fixes: Iterable[mistakes.Fix]) -> tuple[Fix, ...]:
+    """The smallest edits, so that the cursor and the rest of the line stay put."""
+    edits = ((fix.title, *edit_between(text, fix.line)[1:]) for fix in fixes)
+    return tuple(Fix(title, old.span, new) for title, old, new in edits)
 
 
-def _same_start(a: list[str], b: list[str]) -> int:
-    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
-    return next(differences, min(len(a), len(b)))
-
-
-def _respelt(word: Word, names: Collection[str]) -> Fix | None:
+def _respelt(word: Word, names: Collection[str]) -> tuple[Fix, ...]:
     by_lower = {name.lower(): name for name in names}
     if (meant := nearest(word.text, by_lower)) is None:
-        return None
-    return Fix(f"Change {shown(word.text)} to {shown(by_lower[meant])}", word.span, by_lower[meant])
+        return ()
+    name = by_lower[meant]
+    return (Fix(f"Change {shown(word.text)} to {shown(name)}", word.span, name),)
 
 
 def _of_slash(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
@@ -144,10 +142,24 @@ def _of_slash(word: Word, message: PlainText, around: Surroundings) -> Iterator[
     elif around.commands and (command := around.commands.find(word.text[1:])):
         if not command.available:
             yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+    elif error := habit(message.text):
+        if around.commands:
+            yield Diagnostic(word.span, "warning", error.message, _edits(message.text, error.fixes))
+    else:
+        yield from _of_unknown(word, message, around)
+
+
+def _of_unknown(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
+    commands = around.commands.commands if around.commands else BUILT_INS
+    names = [f"/{name}" for each in commands for name in (each.name, *each.aliases)]
     # With nothing after it, the name may be half typed.
-    elif message.arguments and (fix := _respelt(word, [f"/{each.name}" for each in BUILT_INS])):
+    if word.end == len(message.text) and any(word.lower[1:] in name.lower() for name in names):
+        return
+    fixes = _respelt(word, names)
+    if fixes or around.commands:
         problem = f"there is no command {shown(word.text)} — this goes to the model as a prompt"
-        yield Diagnostic(word.span, "warning", problem, fix)
+        meant = f". Did you mean {fixes[0].text}?" if fixes else ""
+        yield Diagnostic(word.span, "warning", problem + meant, fixes)
 
 
 def _of_job_id(message: CronManage | CronUpdate, around: Surroundings) -> Iterator[Diagnostic]:

@@ -31,7 +31,7 @@ def _times(pattern: Pattern) -> str:
     if len(hours) == 24:
         repeats = _cycle(minutes, 60) is not None
         return within_hour if repeats else f"{within_hour} of every hour"
-    runs = _runs(hours)
+    runs = consecutive(hours)
     if len(runs) > _FEW:
         step = _cycle(hours, 24)
         which = f"every {_ordinal(step)} hour" if step else _numbered("hour", hours)
@@ -140,7 +140,7 @@ def _numbered(noun: str, values: Values) -> str:
     return f"{noun}{'s' * (len(values) > 1)} {_ranges(values, str)}"
 
 
-def _runs(values: Sequence[int]) -> list[list[int]]:
+def consecutive(values: Sequence[int]) -> list[list[int]]:
     runs: list[list[int]] = []
     for value in values:
         if runs and runs[-1][-1] == value - 1:
@@ -151,12 +151,12 @@ def _runs(values: Sequence[int]) -> list[list[int]]:
 
 
 def _pieces(values: Sequence[int]) -> int:
-    return len(_runs(values))
+    return len(consecutive(values))
 
 
 def _ranges(values: Sequence[int], name: Callable[[int], str], conjunction: str = "and") -> str:
     parts: list[str] = []
-    for run in _runs(values):
+    for run in consecutive(values):
         parts += [f"{name(run[0])} to {name(run[-1])}"] if len(run) > 2 else map(name, run)
     return listed(parts, conjunction)
 

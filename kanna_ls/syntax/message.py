@@ -9,6 +9,7 @@ from kanna_ls.model import limits
 from kanna_ls.syntax.cron_line import CronArm, CronManage, CronUpdate, read_cron
 from kanna_ls.syntax.mistakes import CronError, Mistake, attempt
 from kanna_ls.syntax.slash import built_in, slash_call, slash_word
+from kanna_ls.syntax.suggest import with_fixes
 from kanna_ls.syntax.usage import CRON_HELP
 from kanna_ls.syntax.words import Span
 
@@ -59,7 +60,7 @@ def parse_message(text: str, names: Container[str] = ()) -> Message:
     name, arguments = slash_call(text) or (None, "")
     match built_in(text):
         case "cron":
-            return attempt(partial(_read_cron_line, names=names), text)
+            return _parse_cron_line(text, names)
         case "clear":
             return Clear()
         case "compact":
@@ -67,7 +68,16 @@ def parse_message(text: str, names: Container[str] = ()) -> Message:
     return PlainText(text, name, arguments)
 
 
-def _read_cron_line(text: str, names: Container[str]) -> CronArm | CronManage | CronUpdate:
+def _parse_cron_line(text: str, names: Container[str]) -> Message:
+    read = partial(read_line, names=names)
+    result = attempt(read, text)
+    if isinstance(result, CronError) and (command := slash_word(text)):
+        return with_fixes(result, text, command, names, read)
+    return result
+
+
+def read_line(text: str, names: Container[str] = ()) -> CronArm | CronManage | CronUpdate:
+    """For a text that opens with `/cron`. Raises `Mistake`."""
     command = slash_word(text)
     assert command is not None  # no correction touches the first word
     if len(text) > limits.CRON_LINE_CHARS:

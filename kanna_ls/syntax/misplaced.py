@@ -1,5 +1,6 @@
 """What the writer meant, when a line's mode is missing, misspelt or in the wrong place."""
 
+from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.layout import INSTRUCTION_OPTION, MODES, Layout
 from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
 from kanna_ls.syntax.options import OPTIONS
@@ -37,12 +38,17 @@ def misspelt_mode(words: list[Word]) -> Mistake | None:
         before_options -= 1
     for index in reversed(range(max(before_options - _REACH - 2, 0), before_options - 1)):
         word = words[index]
-        if word.lower in _ORDINARY_WORDS or not looks_like_schedule(words[index + 1].text):
-            continue
-        bare = word.lower.removeprefix("mode=").strip(_DECORATION)
-        if word.lower not in MODES and (mode := nearest(bare, MODES)):
-            return Mistake(f"unknown mode {shown(word.text)}", word.span, mode)
+        if looks_like_schedule(words[index + 1].text) and (mode := meant_mode(word.text)):
+            return Mistake(f"unknown mode {shown(word.text)}", word.span, mode.value)
     return None
+
+
+def meant_mode(word: str) -> Mode | None:
+    """The mode that a word is a slip for."""
+    if word.lower() in _ORDINARY_WORDS or word.lower() in MODES:
+        return None
+    meant = nearest(word.lower().removeprefix("mode=").strip(_DECORATION), MODES)
+    return Mode(meant) if meant else None
 
 
 def missing_schedule(text: str, layout: Layout, mode: Word) -> Mistake:

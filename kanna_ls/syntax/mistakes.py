@@ -15,15 +15,26 @@ _MOST_CORRECTIONS = 12
 
 
 @frozen
+class Fix:
+    title: str
+    # The whole corrected text. It is known to parse.
+    line: str
+
+
+@frozen
 class CronError:
     message: str
-    # The whole corrected text. It is known to parse.
+    # The whole corrected text, when slips are all that is wrong. It is known to parse.
     fix: str | None = None
     span: Span = NOWHERE
     # More typing at the end could make the text valid.
     unfinished: bool = False
     # An attempt to arm that has no fix, and that an agent could make sense of.
     repairable: bool = False
+    # Every plausible correction, `fix` included, likeliest first. One alone is certain.
+    fixes: tuple[Fix, ...] = ()
+    # The one reading of a schedule in English, where nothing else is in doubt. A repair arms it.
+    reading: Fix | None = None
 
 
 class Mistake(Exception):

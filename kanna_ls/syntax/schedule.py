@@ -51,6 +51,8 @@ _AMOUNT = re.compile(r"([0-9]+)(\s*)([A-Za-z]*)")
 _MOMENT = re.compile(
     r"(?:([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})(?:\s+|T))?([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?"
 )
+# A letter or two from a shortcut, and yet another schedule: `biweekly`, `4hourly`, `weekday`.
+_NO_SLIP = re.compile(r"^(?:bi|tri|semi)|[0-9]|^weekd|^(?:early|nearly|manually|midweek)$")
 _MOMENT_SHAPES = ("0:00:00", "00:00:00", "0000-00-00 0:00:00", "0000-00-00 00:00:00")
 
 
@@ -167,7 +169,7 @@ def _read_shortcut(text: str, words: list[Word]) -> Pattern:
     raise Mistake(
         f"unknown shortcut {shown(first.text)} — use {listed(list(SHORTCUTS), 'or')}",
         first.span,
-        nearest(first.text, SHORTCUTS),
+        _meant_shortcut(first.lower[1:]),
         unfinished=len(words) == 1 and begins(first.text, SHORTCUTS),
     )
 
@@ -182,9 +184,13 @@ def _refuse_missing_prefix(text: str, words: list[Word]) -> None:
             raise Mistake(f"unknown schedule word {shown(first.text)}", first.span, "every")
     elif begins(first.text, _KEYWORDS):
         raise Mistake(MISSING_SCHEDULE, first.span, unfinished=True)
-    elif shortcut := nearest(f"@{first.text}", SHORTCUTS):
+    elif shortcut := _meant_shortcut(first.lower):
         message = f"{shown(first.text)} is not a schedule — the shortcut is {shortcut}"
         raise Mistake(message, first.span, shortcut)
+
+
+def _meant_shortcut(word: str) -> str | None:
+    return None if _NO_SLIP.search(word) else nearest(f"@{word}", SHORTCUTS)
 
 
 def _surplus(text: str, words: list[Word]) -> Mistake:

@@ -92,3 +92,9 @@ def whole_number(digits: str) -> int:
     """Like `int`, but absurd lengths, which `int` refuses, come out as merely too large."""
     digits = digits.lstrip("0")
     return int(digits or "0") if len(digits) <= 18 else 10**18
+
+
+def length_text(seconds: int, units: str) -> str:
+    """`90m`: in the largest of `units` that leaves a whole number."""
+    unit = next(unit for unit in reversed(units) if seconds % UNIT_SECONDS[unit] == 0)
+    return f"{seconds // UNIT_SECONDS[unit]}{unit}"

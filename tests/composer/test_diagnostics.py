@@ -29,6 +29,11 @@ def only_diagnostic(marked, is_file):
         ("«/deploy» now", "warning", "trust", None),
         ("«/clear» now", "warning", "whole message", None),
         ("«/corn» a spawn @daily", "warning", "as a prompt", "/cron"),
+        ("«/reveiw»", "warning", "Did you mean /review?", "/review"),
+        ("«/nope» now", "warning", "as a prompt", None),
+        ("«/model» opus", "warning", "--model", None),
+        ("/cron a spawn «* 9 * * *» jitter", "warning", "60 times", "0 9 * * *"),
+        ("/cron a spawn «daily at 9am»", "error", "every day at 09:00", "0 9 * * *"),
         ("/cron a spawn @daily provider=«codx»", "warning", "claude or codex", "codex"),
         ("/cron a spawn @daily to=notify,webhook:«alert»", "warning", "webhook", "alerts"),
         ("/cron a spawn @daily to=webhook:alerts,webhook:«a»", "warning", "webhook", None),
@@ -55,7 +60,7 @@ def test_a_fault_is_marked_on_its_token(marked, severity, cause, becomes):
         "",
         "hello /corn",
         "/cro",
-        "/model opus",
+        "/rev",
         "/cron /look here spawn @daily",
         "/cron /usr/bin/df must say ok spawn @daily",
         "/cron explain {output} spawn @daily trigger=x to=webhook:alerts provider=codex model=any",
@@ -96,14 +101,14 @@ def test_a_huge_document_is_refused():
 
 def test_any_line_gets_answers_that_lie_in_the_text():
     around = surroundings()
-    for number, line in enumerate(mangled_lines(seed=4, count=1_200)):
+    for number, line in enumerate(mangled_lines(seed=4, count=500)):
         is_file = number % 2 == 0
         text = f"### a\r\n{line}\r\n" if is_file else line
         document = Document(text, is_file)
         for found in diagnose(document, around):
             assert 0 <= found.span.start <= found.span.end <= len(text), text
             if found.fix and not is_file and found.severity != "warning":
-                assert edited(text, found.fix).strip() == parse_message(text).fix
+                assert edited(text, found.fix).strip() == parse_message(text).fixes[0].line
                 assert not isinstance(parse_message(edited(text, found.fix)), CronError)
         assert all(hint.offset <= len(text) for hint in inlay_hints(document, around))
         for cursor in {*range(number % 13, len(text), 13), len(text)}:

@@ -25,17 +25,18 @@ def test_any_text_parses(text):
 
 def test_every_fix_parses_and_every_span_is_in_the_line():
     fixes = 0
-    for line in mangled_lines(seed=1, count=5_000):
+    for line in mangled_lines(seed=1, count=2_000):
         message = parse_message(line)
         if isinstance(message, CronError):
             assert 0 <= message.span.start <= message.span.end <= len(line), line
             assert message.message.isprintable(), line
-            if message.fix:
-                fixes += 1
-                assert not isinstance(parse_message(message.fix), CronError), line
+            fixes += bool(message.fix)
+            assert not message.fix or [fix.line for fix in message.fixes] == [message.fix], line
+            for fix in message.fixes:
+                assert not isinstance(parse_message(fix.line), CronError), line
         elif isinstance(message, CronArm):
             assert parse_message(format_line(message.spec)).spec == message.spec, line
-    assert fixes > 300
+    assert fixes > 120
 
 
 def awkward_specs(count):

@@ -6,7 +6,7 @@ import pytest
 from kanna_ls.model.spec import Budget, Condition, Destination, JobOptions
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.message import parse_message
-from kanna_ls.syntax.options import OPTIONS, read_options
+from kanna_ls.syntax.options import FIRST_OPTIONS, read_options
 from kanna_ls.syntax.template import fill
 from kanna_ls.syntax.wording import duration_words, time_words, usage_words
 
@@ -18,7 +18,7 @@ def test_every_option_is_understood():
         "provider=codex model=GPT permissions=Read timeout=90s budget=1.5m failures=2"
     )
     spec = parse_message(line).spec
-    assert set(OPTIONS) - set(spec.options) == {"retain"}
+    assert FIRST_OPTIONS - set(spec.options) == {"retain"}
     assert read_options({**spec.options, "retain": "5"}) == JobOptions(
         tz="Europe/Berlin",
         runs=3,

@@ -3,9 +3,9 @@
 from typing import assert_never
 
 from attrs import evolve
-from kanna_ls.server.views.common import actions, usage
 
 from kanna_ls.model import chat as model
+from kanna_ls.server.views.common import actions, usage
 from kanna_ls.server.wire import chats as wire
 
 

@@ -1,0 +1,6 @@
+"""Schedules in English, and the `/cron` lines that they stand for.
+
+None of this is valid `/cron`: it only suggests lines. A phrase passes through `tokens` (one
+spelling for each word), `clauses` (what was said) and `meaning` (the schedules that fit), and
+`lines` finds it in a line. A phrase gets one reading only if no other is plausible.
+"""

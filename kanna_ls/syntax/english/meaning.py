@@ -1,0 +1,314 @@
+"""The schedules that fit what a phrase says."""
+
+from collections.abc import Collection, Sequence
+from datetime import date, time
+from functools import lru_cache
+from itertools import islice, product
+
+from attrs import evolve, frozen
+
+from kanna_ls.syntax.describe import consecutive
+from kanna_ls.syntax.english.clauses import Said, read_clauses
+from kanna_ls.syntax.english.clock import HOUR, PARTS, Unclear, resolve
+from kanna_ls.syntax.mistakes import shown
+from kanna_ls.syntax.pattern import DAY
+from kanna_ls.syntax.schedule import is_schedule
+from kanna_ls.syntax.values import length_text
+from kanna_ls.syntax.wording import clock_words
+
+MOST_CHARS = 200
+_MOST_READINGS = 3
+_WEEK, _YEAR = frozenset(range(7)), frozenset(range(1, 13))
+_WORKING_DAY = (9 * HOUR, 17 * HOUR)
+_AT_ODDS = "its parts do not go together"
+
+
+@frozen
+class Reading:
+    schedule: str
+    tz: str | None = None
+    # Set where cron fields stand for single runs.
+    runs: int | None = None
+
+
+@frozen
+class Meaning:
+    # One, and then no other is plausible. Or two or three, or none.
+    readings: tuple[Reading, ...]
+    # Why there is not just one.
+    cause: str | None
+    said: Said
+
+    @property
+    def is_whole(self) -> bool:
+        """Every word belongs to a schedule, even if to one that cannot be armed."""
+        return self.said.clauses > 0 and self.said.stuck_at is None
+
+
+@lru_cache(maxsize=1_024)
+def meaning_of(phrase: str) -> Meaning:
+    said = read_clauses(phrase) if len(phrase) <= MOST_CHARS else Said()
+    if said.obstacle or not said.clauses:
+        return Meaning((), said.obstacle, said)
+    if said.stuck_at is not None:
+        return Meaning((), f"{shown(phrase[said.stuck_at :])} is not understood", said)
+    # Each choice that the phrase leaves open adds its cause here.
+    open_points: list[str] = []
+    try:
+        found = _readings(said, open_points)
+    except Unclear as unclear:
+        return Meaning((), unclear.cause, said)
+    zones: Sequence[str | None] = said.zone.names if said.zone else [None]
+    if len(zones) > 1:
+        open_points.append("that name stands for several time zones")
+    zoned = (evolve(each, tz=zone) for each in dict.fromkeys(found) for zone in zones)
+    readings = tuple(islice((e for e in zoned if is_schedule(e.schedule)), _MOST_READINGS))
+    if open_points:
+        return Meaning(readings if len(readings) > 1 else (), open_points[0], said)
+    return Meaning(readings, None if readings else "that never occurs", said)
+
+
+def _readings(said: Said, open_points: list[str]) -> list[Reading]:
+    names_days = any((said.weekdays, said.not_weekdays, said.dates, said.months, said.not_months))
+    names_times = any((said.clocks, said.window, said.minutes, said.part, said.vague))
+    if said.delay:
+        if said.repeats or names_days or names_times:
+            raise Unclear("a delay counts from now, and cannot go with a day or a time")
+        return [Reading(f"in {length_text(said.delay, 'smhd')}")]
+    if said.vague in ("biweekly", "fortnight"):
+        if said.clauses > 1:
+            raise Unclear("cron fields cannot say every other week")
+        is_open = said.vague == "biweekly"
+        open_points.append(
+            "it can mean every two weeks or twice a week" if is_open else "it names no day or time"
+        )
+        return [Reading("every 336h"), Reading("0 9 * * 1,4" if is_open else "0 9 1,15 * *")]
+    if said.interval and not (names_days or names_times or said.period):
+        return _plain_interval(said.interval, said.count or 1, open_points)
+    if said.interval and said.interval > DAY:
+        raise Unclear(
+            "cron fields cannot count days or weeks, since a step starts again with each month"
+        )
+    if said.interval or said.minutes:
+        return _through_the_day(said, open_points)
+    if said.window or said.vague:
+        raise Unclear("it does not say how often within those hours")
+    return _at_times(said, names_days, open_points)
+
+
+def _plain_interval(seconds: int, count: int, open_points: list[str]) -> list[Reading]:
+    if count == 1:
+        return [Reading(f"every {length_text(seconds, 'smh')}")]
+    open_points.append("it does not say at which times")
+    if 60 % count:
+        return []
+    fields = f"*/{60 // count} * * * *" + (" *" if seconds == 60 else "")
+    return [Reading(f"every {length_text(seconds // count, 'smh')}"), Reading(fields)]
+
+
+def _through_the_day(said: Said, open_points: list[str]) -> list[Reading]:
+    """An interval that keeps to the clock, since it is for some days or hours only."""
+    step = said.interval or HOUR
+    if said.clocks or said.year or (said.minutes and step % HOUR):
+        raise Unclear(_AT_ODDS)
+    if not said.interval and said.period:
+        raise Unclear("it names minutes, and no hour")
+    if said.count not in (None, len(said.minutes or [0])):
+        raise Unclear("it does not say at which times")
+    if said.part and not said.window:
+        raise Unclear(f"it does not say which hours are the {said.part}")
+    if not (said.interval or said.repeats or said.minutes != [0]):
+        raise Unclear("it does not say how often")
+    if said.vague and not said.window:
+        open_points.append("it does not say which hours are working hours")
+        windows: list[tuple[int, ...]] = [_WORKING_DAY, (8 * HOUR, 18 * HOUR)]
+        said = evolve(said, weekdays=said.weekdays or {1, 2, 3, 4, 5})
+    else:
+        windows = _windows(said, open_points)
+    days = _days(said, open_points)
+    readings = []
+    for window in windows:
+        times = _times_in(window, step, said.minutes or [0])
+        if max(times) >= DAY and days != ["* * *"]:
+            raise Unclear("the hours run past midnight into another day, which needs a second job")
+        fields = _time_fields({each % DAY for each in times}, is_stepped=True)
+        readings += [Reading(f"{fields} {each}") for each in days]
+    return readings
+
+
+def _windows(said: Said, open_points: list[str]) -> list[tuple[int, ...]]:
+    if said.window is None:
+        return [()]
+    ways = resolve(said.window, said.part)
+    start, end = ways[0]
+    is_working_day = 7 * HOUR <= start <= 10 * HOUR and 15 * HOUR <= end <= 19 * HOUR
+    if len(ways) > 1 and not is_working_day:
+        open_points.append("the hours could be in the morning or the evening")
+        return ways
+    return ways[:1]
+
+
+def _times_in(window: tuple[int, ...], step: int, minutes: list[int]) -> list[int]:
+    if not window:
+        if (DAY if step > HOUR else HOUR) % step:
+            raise Unclear(
+                "that interval does not fit the clock evenly, so cron fields cannot say it"
+            )
+        return [start + minute * 60 for start in range(0, DAY, step) for minute in minutes]
+    start, end = window[0], window[1] + DAY * (window[1] <= window[0])
+    if minutes != [0] and start % HOUR:
+        raise Unclear(_AT_ODDS)
+    # "Every hour from 9 to 5" includes five o'clock. Shorter steps stop at it, as fields must.
+    last = end if step >= HOUR else end - 1
+    times = [at + minute * 60 for at in range(start, last + 1, step) for minute in minutes]
+    if not (times := [each for each in times if each <= last]):
+        raise Unclear("that never occurs")
+    return times
+
+
+def _at_times(said: Said, names_days: bool, open_points: list[str]) -> list[Reading]:
+    ways = _ways(said, open_points)
+    if said.year:
+        return [_moment(said, said.year, way) for way in ways]
+    repeats = said.repeats or len(said.weekdays or ()) > 1 or len(said.dates or ()) > 1
+    if not (repeats or names_days):
+        return [each for way in ways for each in _with_no_day(said, way, open_points)]
+    if said.count and not said.period and repeats:
+        raise Unclear(_AT_ODDS)
+    is_night = "night" in (said.part, *(clock.part for clock in said.clocks or ()))
+    days = _days(said, open_points)
+    if is_night and days != ["* * *"] and any(each < 12 * HOUR for each in ways[0]):
+        if not said.weekdays or said.not_weekdays or max(ways[0]) >= 12 * HOUR:
+            raise Unclear("a time after midnight belongs to the next day")
+        open_points.append("a time after midnight could be on that day or the next")
+        days = _days(evolve(said, weekdays={(day + 1) % 7 for day in said.weekdays}), []) + days
+    _check_count(said, len(ways[0]))
+    found = [Reading(f"{_time_fields(set(way))} {each}") for way, each in product(ways, days)]
+    if repeats:
+        return found
+    if not (said.weekdays or said.dates):
+        raise Unclear("it names no day")
+    once = [evolve(each, runs=len(ways[0])) for each in found]
+    if said.count:
+        return once
+    open_points.append("it does not say whether the job repeats")
+    return [each for pair in zip(found, once, strict=True) for each in pair]
+
+
+def _ways(said: Said, open_points: list[str]) -> list[tuple[int, ...]]:
+    """Each plausible set of times of day."""
+    if said.clocks:
+        ways = resolve(said.clocks, said.part)
+        if len(ways) > 1:
+            open_points.append("the time could be in the morning or the evening")
+        return ways
+    count = said.count if said.period == "day" and said.count else 1
+    open_points.append(f"it names no time{'s' * (count > 1)} of day")
+    if count == 1:
+        return [(hour * HOUR,) for hour in (PARTS[said.part][1] if said.part else (9, 0))]
+    if 24 % count or 8 % (count - 1):
+        raise Unclear(open_points[-1])
+    start, end = _WORKING_DAY
+    return [
+        tuple(range(start, end + 1, 8 * HOUR // (count - 1))),
+        tuple(range(0, DAY, DAY // count)),
+    ]
+
+
+def _with_no_day(said: Said, times: tuple[int, ...], open_points: list[str]) -> list[Reading]:
+    if not said.clocks:
+        raise Unclear("it names no time of day")
+    once = Reading(f"at {_clock(times[0])}")
+    if len(times) == 1 and (said.says_at or said.count):
+        return [once]
+    open_points.append("it does not say whether the job repeats")
+    daily = Reading(f"{_time_fields(set(times))} * * *")
+    return [daily, once if len(times) == 1 else evolve(daily, runs=len(times))]
+
+
+def _moment(said: Said, year: int, times: tuple[int, ...]) -> Reading:
+    months, dates = said.months or set(), said.dates or set()
+    if said.repeats or len(times) * len(months) * len(dates) != 1:
+        raise Unclear("a date with a year is for a single run")
+    try:
+        day = date(year, min(months), min(dates))
+    except ValueError:
+        raise Unclear("that date never occurs") from None
+    if said.weekdays not in (None, {day.isoweekday() % 7}) or said.not_weekdays or said.not_months:
+        raise Unclear("that date is on another day of the week")
+    return Reading(f"at {day} {_clock(times[0])}")
+
+
+def _check_count(said: Said, times: int) -> None:
+    days = {"week": said.weekdays, "month": said.dates, "year": said.dates}.get(said.period or "")
+    if said.period == "year":
+        times *= len(said.months or [1])
+    if (days or said.period == "day") and said.count not in (None, times * len(days or [1])):
+        raise Unclear("it names more or fewer times than it counts")
+
+
+def _days(said: Said, open_points: list[str]) -> list[str]:
+    """Each plausible day of month, month and weekday, as three fields."""
+    weekdays, dates, months, period = said.weekdays, said.dates, said.months, said.period
+    if dates and (weekdays or said.not_weekdays):
+        raise Unclear("cron fields take a date and a weekday to mean either of them")
+    if period == "quarter":
+        if months:
+            raise Unclear(_AT_ODDS)
+        months = {1, 4, 7, 10}
+    is_by_date = period in ("month", "quarter", "year")
+    is_yearly_date = dates and months and len(months) == 1 and period == "month"
+    is_daily_date = dates and (period == "week" or (period == "day" and len(dates) < 3))
+    if (is_by_date and (weekdays or said.not_weekdays)) or is_yearly_date or is_daily_date:
+        raise Unclear(_AT_ODDS)
+    if period == "year" and not months:
+        raise Unclear("it names no month")
+    kept_days = set(weekdays or _WEEK) - (said.not_weekdays or set())
+    kept_months = set(months or _YEAR) - (said.not_months or set())
+    if not (kept_days and kept_months):
+        raise Unclear("that never occurs")
+    month, count = _field(kept_months, 12), said.count or 1
+    if period == "week" and not weekdays:
+        open_points.insert(0, "it names no day of the week")
+        usual = {1: ["1", "5"], 2: ["1,4", "2,5"], 3: ["1,3,5", "2,4,6"]}.get(count, [])
+        return [] if said.not_weekdays else [f"* {month} {each}" for each in usual]
+    is_whole_month = months and not (period or weekdays or said.interval or said.part)
+    if (is_by_date or is_whole_month) and not dates:
+        open_points.insert(0, "it names no day of the month")
+        return [
+            f"{each} {month} *" for each in {1: ["1", "15"], 2: ["1,15", "10,25"]}.get(count, [])
+        ]
+    return [f"{_field(dates, 31) if dates else '*'} {month} {_field(kept_days, 7)}"]
+
+
+def _time_fields(times: set[int], *, is_stepped: bool = False) -> str:
+    hours, minutes = {t // HOUR for t in times}, {t // 60 % 60 for t in times}
+    seconds = {t % 60 for t in times}
+    if len(hours) * len(minutes) * len(seconds) != len(times):
+        raise Unclear("one set of cron fields cannot say those times, so they need several jobs")
+    write = _stepped_field if is_stepped else _field
+    fields = f"{write(minutes, 60)} {write(hours, 24)}"
+    return fields if seconds == {0} else f"{write(seconds, 60)} {fields}"
+
+
+def _stepped_field(values: Collection[int], size: int) -> str:
+    first, *rest = ordered = sorted(values)
+    step = rest[0] - first if rest else 0
+    if step > 1 and ordered == list(range(0, size, step)) and size % step == 0:
+        return f"*/{step}"
+    if step > 1 and len(rest) > 1 and ordered == list(range(first, rest[-1] + 1, step)):
+        return f"{first}-{rest[-1]}/{step}"
+    return _field(values, size)
+
+
+def _field(values: Collection[int], size: int) -> str:
+    if len(values) == size:
+        return "*"
+    return ",".join(
+        f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run))
+        for run in consecutive(sorted(values))
+    )
+
+
+def _clock(seconds: int) -> str:
+    return clock_words(time(seconds // HOUR, seconds // 60 % 60, seconds % 60))

@@ -1,0 +1,71 @@
+"""Commands that people bring from other tools, and what does their work here."""
+
+import re
+
+from attrs import evolve
+
+from kanna_ls.model import limits
+from kanna_ls.syntax.english.lines import MODES, Candidate, Guess, find_phrase
+from kanna_ls.syntax.english.meaning import Reading
+from kanna_ls.syntax.message import CronError, parse_message, read_line
+from kanna_ls.syntax.mistakes import Fix
+from kanna_ls.syntax.slash import slash_word
+from kanna_ls.syntax.suggest import checked_fixes
+from kanna_ls.syntax.values import respell_duration
+from kanna_ls.syntax.words import split_words
+
+_SCHEDULERS = ("/loop", "/schedule")
+_LENGTH = re.compile(r"([0-9]{1,9} ?[a-z]{1,7})\s", re.IGNORECASE)
+# What `/loop` takes when it is given no interval.
+_USUAL_LOOP = "10m"
+_ADVICE = {
+    "model": "pick the model in the chat's settings, or with kanna-ls send --model",
+    "effort": "pick the effort in the chat's settings, or with kanna-ls send --effort",
+    "permissions": "pick the level in the chat's settings, or with kanna-ls send --permissions",
+    "plan": "set the chat's permissions to read, and the agent changes nothing",
+    "rewind undo": "use Undo on a turn's change card, or edit and resend an earlier message",
+    "diff": "open a turn's change card, or run kanna-ls changes",
+    "resume continue history": "open a chat from the list of chats, or run kanna-ls chats",
+    "new reset": "/clear starts the model afresh, or open a new chat",
+    "cost usage stats": "each chat shows what it has used, and kanna-ls runs shows the jobs'",
+    "context": "each chat shows what it has used, and /compact frees up context",
+    "help": "type / for the commands, and /cron help for jobs",
+    "status doctor": "run kanna-ls doctor",
+    "login logout": "run kanna-ls login",
+    "config settings": "edit config.toml, which kanna-ls doctor names",
+    "export": "use Export in the chat's menu, or run kanna-ls export",
+    "rename": "use Rename in the list of chats, or run kanna-ls chats rename",
+    "tasks jobs": "/cron list shows this chat's jobs",
+    "exit quit": "close the chat, and its jobs go on",
+    "loop schedule": "/cron runs an instruction on a schedule, as in /cron check CI spawn every 5m",
+}
+_HABITS = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
+
+
+def habit(text: str) -> CronError | None:
+    """What to say to a message that opens with another tool's command.
+
+    The caller must know that the user has no command of that name.
+    """
+    word = slash_word(text)
+    if word is None or (advice := _HABITS.get(word.lower[1:])) is None:
+        return None
+    error = CronError(f"there is no command {word.lower} here — {advice}", span=word.span)
+    if word.lower not in _SCHEDULERS or len(text) > limits.CRON_LINE_CHARS:
+        return error
+    if not (rest := text[word.end :].strip()):
+        return error
+    if (first := _LENGTH.match(rest)) and (length := respell_duration(first[1], "smh")):
+        return evolve(error, fixes=_in_both_modes(rest[first.end() :].strip(), length))
+    parsed = parse_message(f"/cron {rest}")
+    if not isinstance(parsed, CronError):
+        return evolve(error, fixes=(Fix("Use /cron", f"/cron {rest}"),))
+    if word.lower == "/loop" and not find_phrase(rest, split_words(rest)):
+        return evolve(error, fixes=_in_both_modes(rest, _USUAL_LOOP))
+    return evolve(error, fixes=parsed.fixes)
+
+
+def _in_both_modes(instruction: str, length: str) -> tuple[Fix, ...]:
+    reading = Reading(f"every {length}")
+    lines = [Candidate(f"{instruction} {mode} {reading.schedule}", mode, reading) for mode in MODES]
+    return checked_fixes("/cron", Guess(tuple(lines), lacks_mode=True), read_line)

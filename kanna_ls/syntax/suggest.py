@@ -1,0 +1,111 @@
+"""Every plausible correction of a line, each checked and with its meaning in words."""
+
+import re
+from collections.abc import Callable, Container
+from datetime import UTC, datetime
+
+from attrs import evolve
+
+from kanna_ls.model import limits
+from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.english.lines import Candidate, Guess, find_phrase, guess_arm, guess_update
+from kanna_ls.syntax.layout import Layout, lay_out
+from kanna_ls.syntax.mistakes import CronError, Fix, attempt, shown
+from kanna_ls.syntax.schedule import Delay, Moment, read_schedule
+from kanna_ls.syntax.timetable import timetable
+from kanna_ls.syntax.wording import clock_words, date_words, duration_words, plural
+from kanna_ls.syntax.words import Word, joined
+
+_PIECE = re.compile(r"\s+|\S+")
+_WHERE = {"spawn": "In a new chat", "inline": "In this chat"}
+
+
+def with_fixes(
+    error: CronError, text: str, command: Word, names: Container[str], read: Callable[[str], object]
+) -> CronError:
+    """`read` is the parser, which raises `Mistake`."""
+    if len(text) > limits.CRON_LINE_CHARS:
+        return error
+    job = updated_job(text, command.end, names)
+    layout = lay_out_update(text, job) if job else lay_out(text, command.end)
+    if error.fix and not _splits_a_phrase(text, layout, error):
+        return evolve(error, fixes=(Fix(edit_between(text, error.fix)[0], error.fix),))
+    error = evolve(error, fix=None, repairable=error.repairable or bool(error.fix and not job))
+    if not (job or error.repairable):
+        return error
+    guess = guess_update(text, layout) if job else guess_arm(text, layout)
+    fixes = checked_fixes(text[command.start : (job or command).end], guess, read)
+    if len(fixes) == 1:
+        reading = guess.candidates[0].reading
+        said = f"It reads as {shown(reading.schedule)}: {_words(guess.candidates[0])}"
+        return evolve(
+            error,
+            message=f"{error.message}. {said}",
+            fixes=fixes,
+            reading=fixes[0] if guess.is_in_place and not job else None,
+        )
+    if guess.cause:
+        error = evolve(error, message=f"{error.message}. It has no single reading: {guess.cause}")
+    return evolve(error, fixes=fixes)
+
+
+def checked_fixes(opening: str, guess: Guess, read: Callable[[str], object]) -> tuple[Fix, ...]:
+    """One alone is certain, so it is never what is left of several."""
+    fixes = []
+    for candidate in guess.candidates:
+        line: str | None = f"{opening} {candidate.text}"
+        if isinstance(result := attempt(read, line or ""), CronError):
+            line = result.fix
+        if line:
+            words = f"{_words(candidate)} ({candidate.reading.schedule})"
+            where = _WHERE[candidate.mode] if guess.lacks_mode and candidate.mode else "Run"
+            fixes.append(Fix(f"{where}{',' * guess.lacks_mode} {words}", line))
+    return () if len(fixes) == 1 and guess.cause else tuple(fixes)
+
+
+def edit_between(text: str, corrected: str) -> tuple[str, Word, str]:
+    """The smallest edit of whole words: what to call it, what it replaces, and with what."""
+    start = len(text) - len(text.lstrip())
+    was, now = _PIECE.findall(text.strip()), _PIECE.findall(corrected)
+    same = _same_start(was, now)
+    start += sum(map(len, was[:same]))
+    same_end = _same_start(was[same:][::-1], now[same:][::-1])
+    old, new = ("".join(pieces[same : len(pieces) - same_end]) for pieces in (was, now))
+    if old.strip() and new.strip():
+        title = f"Change {shown(old)} to {shown(new)}"
+    else:
+        title = f"Add {shown(new)}" if new.strip() else f"Remove {shown(old)}"
+    return title, Word(old, start), new
+
+
+def schedule_words(schedule: str) -> str:
+    """Its meaning, whenever it is armed."""
+    match read_schedule(schedule):
+        case Delay(wait):
+            return f"once, in {duration_words(wait)}"
+        case Moment(day, clock):
+            return f"once, {f'on {date_words(day)} ' if day else ''}at {clock_words(clock)}"
+    return timetable(schedule, UTC, datetime.fromtimestamp(0, UTC)).describe()
+
+
+def _words(candidate: Candidate) -> str:
+    reading = candidate.reading
+    zone = f", {reading.tz} time" if reading.tz else ""
+    runs = f", for {plural(reading.runs, 'run')} only" if reading.runs else ""
+    return schedule_words(reading.schedule) + zone + runs
+
+
+def _splits_a_phrase(text: str, layout: Layout, error: CronError) -> bool:
+    """Whether the fix moves `at 09:00` behind the mode, and leaves `every weekday` before it."""
+    if error.fix is None or layout.mode is None or (layout.head and layout.schedule):
+        return False
+    found = find_phrase(text, layout.head or layout.schedule)
+    moved = lay_out(error.fix, 0).schedule
+    if not (found and moved):
+        return False
+    return len(found.phrase.split()) > len(moved) and joined(error.fix, moved).text in found.phrase
+
+
+def _same_start(a: list[str], b: list[str]) -> int:
+    differences = (i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y)
+    return next(differences, min(len(a), len(b)))

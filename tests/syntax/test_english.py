@@ -1,0 +1,200 @@
+import random
+
+import pytest
+
+from kanna_ls.syntax.doubts import doubts
+from kanna_ls.syntax.habits import habit
+from kanna_ls.syntax.message import CronArm, CronError, parse_message
+from kanna_ls.syntax.schedule import read_schedule
+from tests.cases import rows
+
+PHRASES = rows("phrases")
+
+
+def lines(fixes):
+    return [fix.line.removeprefix("/cron ") for fix in fixes]
+
+
+def test_a_phrase_has_its_one_reading_or_says_why_not():
+    for row in PHRASES:
+        for phrase in (row["phrase"], f"{row['phrase'].upper()}\r\n"):
+            error = parse_message(f"/cron check CI spawn {phrase}")
+            if row["schedule"] is None:
+                assert len(error.fixes) in (0, 2, 3), phrase
+                assert (error.fix, error.reading, error.repairable) == (None, None, True), phrase
+                assert row["cause"] in error.message.partition("no single reading")[2], phrase
+            else:
+                zone = f" tz={row['tz']}" if "tz" in row else ""
+                assert lines(error.fixes) == [f"check CI spawn {row['schedule']}{zone}"], phrase
+                assert error.fix or error.reading == error.fixes[0], phrase
+
+
+def test_with_no_mode_a_phrase_is_found_at_either_end():
+    for row in (row for row in PHRASES if row["schedule"] and row["phrase"] != "hourly"):
+        zone = f" tz={row['tz']}" if "tz" in row else ""
+        expected = [f"check  CI {mode} {row['schedule']}{zone}" for mode in ("spawn", "inline")]
+        for line in (f"/cron check  CI {row['phrase']}", f"/cron {row['phrase']}, check  CI"):
+            error = parse_message(line)
+            assert (lines(error.fixes), error.fix, error.reading) == (expected, None, None), line
+
+
+def test_the_reading_is_added_to_the_message_and_titles_the_fix():
+    error = parse_message("/cron a spawn every weekday at 9am Europe/Paris")
+    assert error.message.startswith("interval “weekday at 9am Europe/Paris” is not valid")
+    assert error.message.endswith("“0 9 * * 1-5”: at 09:00, Monday to Friday, Europe/Paris time")
+    assert error.fixes[0].title == "Run at 09:00, Monday to Friday, Europe/Paris time (0 9 * * 1-5)"
+
+
+def test_generated_phrases_mean_what_they_were_made_from():
+    chance = random.Random(7)
+    names = ["sunday", "monday", "tuesday", "wednesday", "thursday", "friday", "saturday"]
+    for _ in range(300):
+        hour, minute = chance.randrange(24), chance.choice([0, 0, 5, 30, 59])
+        days = sorted(chance.sample(range(7), chance.randint(1, 4)))
+        half = chance.choice([["am", "pm"], [" AM", " PM"], [" a.m.", " p.m."]])[hour // 12]
+        clock = chance.choice(
+            [f"{hour:02}:{minute:02}", f"{hour % 12 or 12}{f':{minute:02}' * bool(minute)}{half}"]
+        )
+        listed = chance.choice([", ", " and ", "/"]).join
+        on = chance.choice(
+            [
+                f"every {listed(names[day][: chance.choice([3, 9])] for day in days)}",
+                f"on {listed(names[day] + 's' for day in days)}",
+            ]
+        )
+        phrase = chance.choice([f"{on} at {clock}", f"at {clock} {on}", f"{clock}, {on}"])
+        spec = parse_message(parse_message(f"/cron a spawn {phrase}").reading.line).spec
+        expected = f"{minute} {hour} * * {','.join(map(str, days))}"
+        assert read_schedule(spec.schedule) == read_schedule(expected), phrase
+
+
+def test_a_jumble_of_schedule_words_gives_valid_fixes_and_a_stray_word_gives_no_reading():
+    chance = random.Random(8)
+    words = [word for row in PHRASES for word in row["phrase"].split()]
+    for _ in range(600):
+        phrase = chance.choice(PHRASES)["phrase"].split()
+        at = chance.randint(0, len(phrase))
+        stray = " ".join([*phrase[:at], "unless", *phrase[at:]])
+        assert parse_message(f"/cron a spawn {stray}").reading is None, stray
+        phrase[at : at + chance.randint(0, 1)] = chance.choices(words, k=chance.randint(1, 3))
+        error = parse_message(f"/cron a {chance.choice(['spawn', ''])} {' '.join(phrase)}")
+        for fix in error.fixes if isinstance(error, CronError) else ():
+            assert isinstance(parse_message(fix.line), CronArm), phrase
+
+
+def in_both_modes(template):
+    return [template.format(mode) for mode in ("spawn", "inline")]
+
+
+@pytest.mark.parametrize(
+    ("typed", "fixed"),
+    [
+        ("check CI 0 9 * * *", "check CI {} 0 9 * * *"),
+        ("0 9 * * 1-5 check CI", "check CI {} 0 9 * * 1-5"),
+        ("every hour check CI", "check CI {} every 1h"),
+        ("check CI every 5m tz=UTC notes", "check CI {} every 5m tz=UTC notes"),
+        ("every day at 9am, tidy my notes", "tidy my notes {} 0 9 * * *"),
+        ("every weekday check CI at 9am", "check CI {} 0 9 * * 1-5"),
+        ("nightly build at 2am", "nightly build {} 0 2 * * *"),
+        ("daily standup every weekday at 9am", "daily standup {} 0 9 * * 1-5"),
+        ("every monday at 9am weekly review", "weekly review {} 0 9 * * 1"),
+        ("say good morning every day at 8am", "say good morning {} 0 8 * * *"),
+        ("say what broke today every day at 6pm", "say what broke today {} 0 18 * * *"),
+        ("remind me in 20 minutes to stretch", "remind me to stretch {} in 20m"),
+        ("check CI every hour and report", "check CI and report {} every 1h"),
+        ("check PR 12 every hour", "check PR 12 {} every 1h"),
+        ("see if it is on every 5m", "see if it is on {} every 5m"),
+        ("fix the inline styles every day at 9am", "fix the inline styles {} 0 9 * * *"),
+    ],
+)
+def test_with_no_mode_both_are_offered_and_the_instruction_stays_whole(typed, fixed):
+    assert lines(parse_message(f"/cron {typed}").fixes) == in_both_modes(fixed)
+
+
+@pytest.mark.parametrize(
+    ("typed", "fixed"),
+    [
+        ("a spwan every day at 9am timout=5m", ["a spawn 0 9 * * * timeout=5m"]),
+        ("check CI every weekday at 09:00 spawn", ["check CI spawn 0 9 * * 1-5"]),
+        ("spawn check CI every day at 09:00", ["check CI spawn 0 9 * * *"]),
+        ("every day at 9am spawn check CI", ["check CI spawn 0 9 * * *"]),
+        ("check CI every weekday spawn at 9am", ["check CI spawn 0 9 * * 1-5"]),
+        ("write the daily summary spawn at 9am", ["write the daily summary spawn at 09:00"]),
+        ("update cron-a1b2 every weekday at 9am", ["update cron-a1b2 0 9 * * 1-5"]),
+        ("a spawn every day at 7", ["a spawn 0 7 * * *", "a spawn 0 19 * * *"]),
+        ("a spawn on friday at 5pm", ["a spawn 0 17 * * 5", "a spawn 0 17 * * 5 runs=1"]),
+        (
+            "try port 8 0 3 * * *",
+            in_both_modes("try port 8 {} 0 3 * * *") + in_both_modes("try port {} 8 0 3 * * *"),
+        ),
+        ("remind me tomorrow spawn at 9am", []),
+        ("a spawn daily at 9am UTC tz=Asia/Tokyo", []),
+        ("check CI every weekday except holidays at 9am", []),
+        ("every day at 9am except holidays check CI", []),
+        ("say what changed on monday every day at 9am", []),
+        ("check the logs", []),
+    ],
+)
+def test_where_more_than_the_schedule_is_in_doubt_nothing_is_armed_unasked(typed, fixed):
+    error = parse_message(f"/cron {typed}")
+    assert (lines(error.fixes), error.fix, error.reading) == (fixed, None, None)
+
+
+@pytest.mark.parametrize(
+    ("typed", "fixed"),
+    [
+        ("/loop 5m check CI", in_both_modes("check CI {} every 5m")),
+        ("/loop 1d /review", in_both_modes("/review {} every 24h")),
+        ("/loop check CI every 2 hours", in_both_modes("check CI {} every 2h")),
+        ("/loop check CI", in_both_modes("check CI {} every 10m")),
+        ("/schedule review PRs weekdays at 9am", in_both_modes("review PRs {} 0 9 * * 1-5")),
+        ("/schedule list", ["list"]),
+        ("/schedule something", []),
+    ],
+)
+def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
+    assert lines(habit(typed).fixes) == fixed
+
+
+@pytest.mark.parametrize(
+    ("typed", "does", "fixed"),
+    [
+        ("a spawn */90 * * * *", "runs every hour", ["a spawn every 90m"]),
+        ("a spawn */45 * * * * jitter", "minutes 0 and 45", ["a spawn every 45m jitter"]),
+        ("a spawn */90 * * * 1-5", "runs every hour", []),
+        ("a spawn '0 */48 * * *'", "every day at 00:00", ["a spawn every 48h"]),
+        ("a spawn * 9 * * *", "60 times", ["a spawn 0 9 * * *"]),
+        ("a spawn * */2 * * *", "60 times", ["a spawn 0 */2 * * *"]),
+        ("a spawn * */5 * * * *", "60 times", ["a spawn 0 */5 * * * *"]),
+        ("a spawn 0 9 * * 1 *", "in January", ["a spawn 0 9 * * 1"]),
+        ("a spawn 0 9 1-7 * 1", "and every Monday", ["a spawn 0 9 */32,1-7 * 1"]),
+        ("a spawn 0 9 8-14 * sun", "and every Sunday", ["a spawn 0 9 8-14 * */8,sun"]),
+        (
+            "a spawn 0 9 13 * 5",
+            "and every Friday",
+            ["a spawn 0 9 13 * * trigger=\"date +%w | grep -q '[5]'\" on=exit_zero"],
+        ),
+        ("a spawn every 1M", "every minute", ["a spawn @monthly", "a spawn every 1m"]),
+        ("every weekday check ci spawn at 09:00", "only once", ["check ci spawn 0 9 * * 1-5"]),
+        ("a every day spawn at 5:00 tz=UTC", "only once", ["a spawn 0 5 * * * tz=UTC"]),
+        ("a every hour spawn in 5m", "only once", ["a spawn every 1h"]),
+        ("every other monday check spawn at 09:00", "only once", []),
+        ("update cron-a1b2 * 9 * * *", "60 times", ["update cron-a1b2 0 9 * * *"]),
+    ],
+)
+def test_a_valid_line_that_seldom_means_what_it_says(typed, does, fixed):
+    (doubt,) = doubts(f"/cron {typed}")
+    assert does in doubt.message
+    assert lines(doubt.fixes) == fixed
+    for fix in doubt.fixes:
+        assert not isinstance(parse_message(fix.line), CronError)
+        assert doubts(fix.line) == []
+
+
+def test_ordinary_lines_raise_no_doubt():
+    schedules = ["*/60 * * * *", "*/7 * * * *", "0 */12 * * *", "* 9-17 * * *", "* * * * * *"]
+    schedules += ["0 0 * * * *", "0 0 9 * 1 *", "0 0 1,15 * 1", "0 0 */2 * 1", "EVERY 5M"]
+    typed = [f"/cron a spawn {each}" for each in schedules]
+    typed += ["/cron write the daily summary spawn at 09:00", "/cron lint every file spawn in 5m"]
+    typed += [row["line"] for row in rows("cron_lines") if row["ok"]]
+    assert [line for line in typed if doubts(line)] == []
