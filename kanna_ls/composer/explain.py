@@ -6,6 +6,7 @@ from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.composer.wording import (
     command_markdown,
+    excerpt,
     forecast_markdown,
     forecast_words,
     job_markdown,
@@ -13,7 +14,7 @@ from kanna_ls.composer.wording import (
     task_words,
 )
 from kanna_ls.jobs.files.matching import Standing, standing
-from kanna_ls.model.command import BUILT_INS
+from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document, Part
@@ -37,6 +38,8 @@ class Hover:
 class InlayHint:
     offset: int
     label: str
+    # Markdown.
+    tooltip: str | None = None
 
 
 def hover(document: Document, offset: int, around: Surroundings) -> Hover | None:
@@ -60,9 +63,13 @@ def hover(document: Document, offset: int, around: Surroundings) -> Hover | None
 
 
 def inlay_hints(document: Document, around: Surroundings) -> list[InlayHint]:
-    """One after each message that has a schedule or a job."""
+    """One after each message that has a schedule, a job, or a command that takes arguments."""
     return [
-        InlayHint(each.block.file_span(Span(0, len(each.text.rstrip()))).end, label)
+        InlayHint(
+            each.block.file_span(Span(0, len(each.text.rstrip()))).end,
+            label,
+            None if document.is_file else _summary(each, around),
+        )
         for each in standing(document, around.jobs_of_file()).messages
         if (label := _label(each, document.is_file, around))
     ]
@@ -85,7 +92,16 @@ def _label(each: Standing, is_file: bool, around: Surroundings) -> str | None:
         return forecast_words(forecast) + (state if is_file else "")
     if job := _named_job(each.message, around):
         return f"{task_words(job)} · {state_words(job, around)}"
-    return None
+    return _argument_hint(each, around)
+
+
+def _argument_hint(each: Standing, around: Surroundings) -> str | None:
+    """It stays while the arguments are typed. `/cron` has diagnostics for that."""
+    word = slash_word(each.text)
+    if word is None or built_in(each.text) == "cron":
+        return None
+    command = _command_named(word, around)
+    return excerpt(command.argument_hint) if command and command.argument_hint else None
 
 
 def _summary(each: Standing, around: Surroundings) -> str | None:
@@ -140,10 +156,13 @@ def _job_word_hover(word: Word, layout: Layout, around: Surroundings) -> Hover |
 
 
 def _command_hover(word: Word, around: Surroundings) -> Hover | None:
-    if not word.text.startswith("/"):
-        return None
+    command = _command_named(word, around) if word.text.startswith("/") else None
+    return Hover(word.span, command_markdown(command)) if command else None
+
+
+def _command_named(word: Word, around: Surroundings) -> Command | None:
     name = built_in(word.text)
     command = next((each for each in BUILT_INS if each.name == name), None)
     if command is None and around.commands:
         command = around.commands.find(word.text[1:])
-    return Hover(word.span, command_markdown(command)) if command else None
+    return command

@@ -68,6 +68,8 @@ def test_a_description_stays_text():
         ("/cron resume a9$0", "standup · paused"),
         ("/cron a inline every$0", None),
         ("hello$0", None),
+        ("/compact the au$0", "[focus]"),
+        ("/review src$0", None),
     ],
 )
 def test_the_inlay_hint(marked, label):

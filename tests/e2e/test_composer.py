@@ -65,7 +65,8 @@ async def test_the_picker_follows_the_disk(client, sandbox):
 async def test_the_first_command_that_a_pull_brings_is_not_trusted(client, sandbox):
     await client.call("kanna/command/list", project=str(sandbox.project))
     uri = f"kanna://draft/1?project={sandbox.project}"
-    assert await client.edit(uri, "/ship now") == []
+    (unknown,) = await client.edit(uri, "/ship now")
+    assert "no command" in unknown["message"]
     write(sandbox.project / ".claude/commands/ship.md", "Ship it")
-    (warning,) = await client.until(lambda: client.diagnostics[uri])
+    (warning,) = await client.until(lambda: [d for d in client.diagnostics[uri] if d != unknown])
     assert "trust" in warning["message"]

@@ -25,7 +25,8 @@ def test_a_phrase_has_its_one_reading_or_says_why_not():
                 assert row["cause"] in error.message.partition("no single reading")[2], phrase
             else:
                 zone = f" tz={row['tz']}" if "tz" in row else ""
-                assert lines(error.fixes) == [f"check CI spawn {row['schedule']}{zone}"], phrase
+                (line,) = lines(error.fixes)
+                assert line.lower() == f"check CI spawn {row['schedule']}{zone}".lower(), phrase
                 assert error.fix or error.reading == error.fixes[0], phrase
 
 

@@ -152,9 +152,14 @@ def inlay_hints(
         return []
     find = composer.lasting_hints if keeps_old_hints(client, opened) else composer.inlay_hints
     hints = find(opened.document, context.surroundings(opened))
-    placed = [(opened.positions.position(hint.offset), hint.label) for hint in hints]
+    placed = [(opened.positions.position(hint.offset), hint) for hint in hints]
     return [
-        types.InlayHint(position=position, label=label, padding_left=True)
-        for position, label in placed
+        types.InlayHint(
+            position=position,
+            label=hint.label,
+            tooltip=_markup(hint.tooltip, is_plain=False) if hint.tooltip else None,
+            padding_left=True,
+        )
+        for position, hint in placed
         if given.range.start.line <= position.line <= given.range.end.line
     ]

@@ -64,10 +64,13 @@ def _quick_fixes(
     for fault in composer.diagnose(opened.document, around):
         part = opened.document.part_at(fault.span.start)
         message = Span(part.block.start, part.block.end) if part else fault.span
-        if fault.fix and opened.positions.meets(message, lines):
-            action = _as_action(client, opened, fault.fix)
+        if not opened.positions.meets(message, lines):
+            continue
+        for fix in fault.fixes:
             yield evolve(
-                action, diagnostics=[diagnostics.of_fault(fault, opened)], is_preferred=True
+                _as_action(client, opened, fix),
+                diagnostics=[diagnostics.of_fault(fault, opened)],
+                is_preferred=fix is fault.fix,
             )
 
 

@@ -33,7 +33,8 @@ def parse(given: wire.CommandParse) -> wire.Parsed:
         case message.CronUpdate():
             return wire.ParsedManage("cronManage", "update", parsed.job)
         case message.CronError():
-            return wire.ParsedError("cronError", parsed.message, parsed.fix)
+            fixes = [wire.LineFix(each.title, each.line) for each in parsed.fixes]
+            return wire.ParsedError("cronError", parsed.message, parsed.fix, fixes)
         case _:
             assert_never(parsed)
 

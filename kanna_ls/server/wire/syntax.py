@@ -46,10 +46,17 @@ class ParsedManage:
 
 
 @frozen
+class LineFix:
+    title: str
+    line: str
+
+
+@frozen
 class ParsedError:
     kind: str
     message: str
     fix: str | None
+    fixes: list[LineFix]
 
 
 Parsed = ParsedPrompt | ParsedCompact | ParsedArm | ParsedManage | ParsedError

@@ -165,6 +165,11 @@ export interface Job {
   actions: Array<Action>;
 }
 
+export interface LineFix {
+  title: string;
+  line: string;
+}
+
 export interface Model {
   id: string;
   name: string;
@@ -504,6 +509,7 @@ export interface ParsedErrorResult {
   kind: string;
   message: string;
   fix: string | null;
+  fixes: Array<LineFix>;
 }
 
 export interface ParsedManageResult {
