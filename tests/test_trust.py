@@ -123,3 +123,12 @@ def test_a_folder_that_only_claims_to_be_a_worktree_borrows_no_trust(machine, wo
     trust_in_claude(machine.home, machine.project)
     assert repository_root(copy) == copy
     assert not trusted_in_claude(copy, machine.environment)
+
+
+def test_an_acp_agents_settings_count_only_for_those_who_can_run_one(machine):
+    write(machine.project / "opencode.json", "{}")
+    environment = machine.environment | {"PATH": str(machine.root)}
+    assert own_settings(machine.project, environment) == []
+    assert own_settings(machine.project, environment, has_acp_provider=True) == ["opencode.json"]
+    (machine.root / "opencode").symlink_to("/bin/sh")
+    assert own_settings(machine.project, environment) == ["opencode.json"]

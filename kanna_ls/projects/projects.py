@@ -172,10 +172,11 @@ class Projects:
 
     async def _inspect(self, project: str, environment: dict[str, str]) -> Project:
         decision = self._store.projects.trusted(project)
+        has_acp = any(each.kind == "acp" for each in self._config.settings.providers.values())
 
         def inspect() -> Project:
             folder = Path(resolve(project))
-            own = tuple(own_settings(folder, environment))
+            own = tuple(own_settings(folder, environment, has_acp_provider=has_acp))
             if own and decision is None:
                 return Project(folder, environment, own, trusted_in_claude(folder, environment))
             return Project(folder, environment, own, bool(decision))

@@ -7,6 +7,7 @@ import json
 import logging
 import os
 import pwd
+import shutil
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
@@ -28,6 +29,13 @@ _ACTIVE = {
     ".codex": ("config.toml", "hooks.json", "rules", "skills", "agents"),
     ".agents": ("skills", "plugins"),
 }
+# The same for OpenCode, Gemini CLI and Copilot CLI.
+_ACP_PROGRAMS = ("opencode", "gemini", "copilot")
+_ACTIVE_FOR_ACP = (
+    *("opencode.json", "opencode.jsonc", ".opencode"),
+    *(".gemini/settings.json", ".gemini/commands", ".gemini/extensions"),
+    *(".github/hooks", ".github/copilot", ".github/mcp.json"),
+)
 
 
 def home_folder(environment: Environment) -> Path:
@@ -65,9 +73,16 @@ def repository_root(project: Path) -> Path:
     return project
 
 
-def own_settings(project: Path, environment: Environment) -> list[str]:
+def own_settings(
+    project: Path, environment: Environment, *, has_acp_provider: bool = False
+) -> list[str]:
     """What the project itself brings to an agent, relative to it. Empty: it needs no trust."""
-    found = filter(_holds_something, _candidates(project, environment))
+    found = list(filter(_holds_something, _candidates(project, environment)))
+    folders = project_folders(project, environment)
+    for_acp = [*filter(_holds_something, (f / name for f in folders for name in _ACTIVE_FOR_ACP))]
+    # Nobody is asked about the settings of an agent that they cannot run.
+    if for_acp and (has_acp_provider or _has_acp_program(environment)):
+        found += for_acp
     return list(dict.fromkeys(os.path.relpath(path, project) for path in found))
 
 
@@ -82,6 +97,10 @@ def trusted_in_claude(project: Path, environment: Environment) -> bool:
     except (OSError, ValueError, TypeError, RecursionError) as error:
         log.warning("Cannot read the trusted projects in %s: %s", folder / ".claude.json", error)
         return False
+
+
+def _has_acp_program(environment: Environment) -> bool:
+    return any(shutil.which(name, path=environment.get("PATH")) for name in _ACP_PROGRAMS)
 
 
 def _candidates(project: Path, environment: Environment) -> Iterator[Path]:
