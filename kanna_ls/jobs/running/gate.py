@@ -31,7 +31,7 @@ class Gates:
     def __init__(self, children: Children, config: Config) -> None:
         self._children = children
         self._config = config
-        self._slots = Slots(lambda: TRIGGERS_AT_ONCE)
+        self.slots = Slots(lambda: TRIGGERS_AT_ONCE)
 
     async def check(self, job: Job, run_id: str, command: str, project: Project) -> Verdict:
         """Raises `Refusal` for a command that gives no answer."""
@@ -43,10 +43,10 @@ class Gates:
                 command, placeholder_values(result), None, Concluded(why) if why else None
             )
         try:
-            await self._slots.take(run_id)
+            await self.slots.take(run_id)
             result = await self._run(command, project, settings.trigger_timeout, "trigger")
         finally:
-            self._slots.free(run_id)
+            self.slots.free(run_id)
         if result.exit_code in _NOT_RUN:
             cause = one_line(result.stderr, 300) or f"it exited with {result.exit_code}"
             raise Refusal("unavailable", f"The trigger could not be run: {cause}")

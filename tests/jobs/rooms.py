@@ -1,0 +1,95 @@
+"""The host's own rooms in the test's process, on a clock that the test moves."""
+
+import os
+from contextlib import AsyncExitStack, asynccontextmanager
+
+from kanna_ls.chats.chats import Chats
+from kanna_ls.host.wiring import wired
+from kanna_ls.jobs.clock import Zone
+from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.sources.scheduler import Scheduler
+from kanna_ls.model.turn import Permissions
+from kanna_ls.projects.projects import Projects
+from kanna_ls.store.runs import RunFilter
+from kanna_ls.store.store import Store
+from tests.jobs.story import START, checked
+
+
+class Rooms:
+    """It is also their clock."""
+
+    def __init__(self, folder, environment):
+        self.folder, self.environment = folder, environment
+        self.time, self.zone_name = START, "UTC"
+        self._stack = AsyncExitStack()
+
+    def now(self):
+        return self.time
+
+    def zone(self):
+        return Zone(self.zone_name)
+
+    async def start(self, *, handed_over=False):
+        self.parts = await self._stack.enter_async_context(wired(self, handed_over=handed_over))
+        self.store, self.jobs = self.parts[Store], self.parts[Jobs]
+        self.parts[Projects].record_environment(str(self.folder), self.environment)
+        self.parts.recover()
+
+    async def stop(self):
+        """Like a crash, it records nothing of the runs under way."""
+        await self._stack.aclose()
+
+    def new_chat(self):
+        return self.parts[Chats].add(str(self.folder), "", "claude", None, Permissions.ASK)
+
+    async def arm(self, line, chat=None):
+        return self.jobs.arm(await self.jobs.plan((chat or self.chat).id, checked(line)))
+
+    def move_clock(self, step):
+        self.time += step
+        while self.parts[Scheduler].tick():
+            pass
+
+    async def settle(self):
+        for job_id in {run.job_id for run in self.store.runs.unfinished()}:
+            await self.parts[Runner].until_idle(job_id)
+
+    async def jump(self, step):
+        """As a machine does that sleeps, or whose clock is set."""
+        self.move_clock(step)
+        await self.settle()
+
+    async def live(self, span):
+        """As the timer does: wake for every fire."""
+        end = self.time + span
+        while self.time < end:
+            await self.jump(min(self.store.jobs.next_wake() or end, end) - self.time)
+
+    async def run_now(self, job):
+        run = self.jobs.run(job.id)
+        await self.settle()
+        return self.store.runs.get(run.id)
+
+    def runs(self, job):
+        return self.store.runs.page(RunFilter(job.id), None, 1000)[0]
+
+    def cards(self, kind, chat_id=None):
+        entries, _ = self.store.entries.page(chat_id or self.chat.id, None, 1000)
+        return [entry for entry in entries if entry.kind == kind]
+
+
+@asynccontextmanager
+async def open_rooms(folder, monkeypatch):
+    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    environment = {"HOME": str(folder), "KANNA_LS_HOME": str(folder), "PATH": "/usr/bin:/bin"}
+    for name, value in environment.items():
+        monkeypatch.setenv(name, value)
+    rooms = Rooms(folder, environment)
+    try:
+        await rooms.start()
+        rooms.chat = rooms.new_chat()
+        yield rooms
+    finally:
+        await rooms.stop()

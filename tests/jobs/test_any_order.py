@@ -1,0 +1,167 @@
+"""Fires, pauses, edits, timeouts and crashes in a seeded order, on the real rooms and store.
+
+Turns and shell commands end when the test says, and nothing waits in a thread, so that a seed
+always gives the same order.
+"""
+
+import asyncio
+import random
+from collections import Counter
+
+import pytest
+
+from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config, JobSettings, Settings
+from kanna_ls.jobs.running.gate import Gates
+from kanna_ls.jobs.running.seats import Seats
+from kanna_ls.model.job import Cause
+from kanna_ls.model.spec import JobPatch
+from kanna_ls.model.turn import Failure, FailureKind, Outcome
+from kanna_ls.processes import Children, ShellResult
+from tests.jobs.story import HOUR, MINUTE, SECOND, START
+
+LINES = [
+    "work spawn every 1m",
+    "work spawn every 1m trigger=check",
+    "work inline every 1m",
+    "work inline every 1m trigger=check failures=2",
+    "work inline every 1m context=keep catchup=1h",
+    "inline every 1m trigger=check",
+]
+OUTCOMES = [
+    Outcome("completed", "done"),
+    Outcome("cancelled"),
+    Outcome.failed(Failure(FailureKind.REFUSED, "no")),
+]
+
+
+class Chaos:
+    def __init__(self, rooms, rng, monkeypatch):
+        self.rooms, self.rng = rooms, rng
+        self.turns, self.commands, self.timeout = [], [], HOUR
+        self.due = Counter()
+        self.seats, self.gates = [], []
+        for kind, made in ((Seats, self.seats), (Gates, self.gates)):
+            monkeypatch.setattr(kind, "__init__", noting(kind.__init__, made))
+        monkeypatch.setattr(Turns, "start", lambda _, *given: self.start_turn(*given))
+        monkeypatch.setattr(Children, "run_shell", lambda *_, **__: self.run_shell())
+        monkeypatch.setattr(Config, "settings", property(lambda _: self.settings))
+        monkeypatch.setattr(asyncio, "to_thread", at_once)
+
+    @property
+    def settings(self):
+        return Settings(jobs=JobSettings(slots=2, timeout=self.timeout))
+
+    def start_turn(self, request, message, _):
+        self.turns.append(turn := LiveTurn(request, message))
+        return turn
+
+    async def run_shell(self):
+        self.commands.append(result := asyncio.get_running_loop().create_future())
+        return await result
+
+    def some_job(self):
+        return self.rng.choice(self.rooms.jobs.select())
+
+    def pass_time(self):
+        step = self.rng.choice([20 * SECOND, MINUTE, MINUTE, 5 * MINUTE])
+        ticks = (self.rooms.time + step - START) // MINUTE - (self.rooms.time - START) // MINUTE
+        self.due.update({job.id: ticks for job in self.rooms.jobs.select() if job.is_active})
+        self.rooms.move_clock(step)
+
+    def run_by_hand(self):
+        self.due[self.rooms.jobs.run(self.some_job().id).job_id] += 1
+
+    def pause_or_resume(self):
+        job = self.some_job()
+        (self.rooms.jobs.resume if job.paused else self.rooms.jobs.pause)(job.id)
+
+    async def edit(self):
+        patch = JobPatch(options={"model": f"model-{self.rng.randrange(9)}"})
+        if (job := self.some_job()).spec.instruction:
+            self.rooms.jobs.update(await self.rooms.jobs.plan_update(job.id, patch))
+
+    def change_timeout(self):
+        self.timeout = self.rng.choice([HOUR, HOUR, 0 * SECOND])
+
+    def ask(self):
+        if self.turns:
+            self.rng.choice(self.turns).request.on_waiting(self.rng.random() < 0.5)
+
+    def end_turn(self):
+        if self.turns:
+            turn = self.turns.pop(self.rng.randrange(len(self.turns)))
+            is_stopped = turn.stopping.is_set()
+            turn.outcome.set_result(
+                Outcome("cancelled") if is_stopped else self.rng.choice(OUTCOMES)
+            )
+
+    def end_command(self):
+        self.commands = [each for each in self.commands if not each.done()]
+        if self.commands:
+            output, code = self.rng.choice([("", 0), ("found", 0), ("found", 0), ("", 127)])
+            self.rng.choice(self.commands).set_result(shell_result(output, code))
+
+    async def crash(self):
+        await self.rooms.stop()
+        self.turns, self.commands = [], []
+        await self.rooms.start(handed_over=self.rng.random() < 0.5)
+
+    async def step(self):
+        weights = {
+            self.pass_time: 12,
+            self.end_turn: 24,
+            self.end_command: 24,
+            self.pause_or_resume: 8,
+            self.edit: 5,
+            self.run_by_hand: 5,
+            self.ask: 4,
+            self.change_timeout: 4,
+            self.crash: 1,
+        }
+        if waiting := self.rng.choices(list(weights), list(weights.values()))[0]():
+            await waiting
+        for _ in range(self.rng.choice([0, 1, 10, 10])):
+            await asyncio.sleep(0)
+
+
+def noting(init, made):
+    def noted(self, *given):
+        init(self, *given)
+        made.append(self)
+
+    return noted
+
+
+async def at_once(function, *given):
+    return function(*given)
+
+
+def shell_result(output, code):
+    return ShellResult(stdout=output, stderr="", exit_code=code, timed_out=False, digest=output)
+
+
+@pytest.mark.parametrize("seed", range(3))
+async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch, seed):
+    rooms.environment["ANTHROPIC_API_KEY"] = "dummy"
+    chaos = Chaos(rooms, random.Random(seed), monkeypatch)
+    await chaos.crash()
+    jobs = [await rooms.arm(line) for line in LINES]
+    for _ in range(400):
+        await chaos.step()
+    for _ in range(300):
+        chaos.end_turn()
+        chaos.end_command()
+        await asyncio.sleep(0)
+
+    assert rooms.store.runs.unfinished() == []
+    for job in jobs:
+        missed = sum(card.count for card in rooms.cards("missed") if card.job_id == job.id)
+        assert sum(run.count for run in rooms.runs(job)) + missed == chaos.due[job.id]
+        assert rooms.store.jobs.get(job.id).tally.open_run_id is None
+    seats, gates = chaos.seats[-1], chaos.gates[-1]
+    assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
+    causes = {run.cause for job in jobs for run in rooms.runs(job)}
+    assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.CUT_OFF} <= causes
+    assert Cause.OWN_FAULT not in causes

@@ -1,0 +1,160 @@
+"""What becomes of a job and its runs, as tables."""
+
+import pytest
+
+from kanna_ls.jobs.rules import effects
+from kanna_ls.jobs.rules.causes import WORDS, because
+from kanna_ls.jobs.rules.events import Asked, Concluded, Fired, Report
+from kanna_ls.jobs.rules.kinds import KINDS
+from kanna_ls.jobs.rules.states import ImpossibleMove
+from kanna_ls.jobs.rules.stops import loop_ending
+from kanna_ls.model.job import Cause, JobKind
+from tests.jobs.story import Story
+
+PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline in 1m"
+
+
+@pytest.mark.parametrize(
+    ("line", "steps", "history"),
+    [
+        (PLAIN, "fire", "queued"),
+        (PLAIN, "fire begin fire fire complete", "completed overlap×2"),
+        (PLAIN, "fire begin fire by_hand", "running overlap overlap"),
+        (PLAIN, "fire begin fire complete fire begin fire", "completed overlap running overlap"),
+        (PLAIN, "fire no_key fire no_key fire no_key", "provider_not_ready×3"),
+        (PLAIN, "fire_busy fire_busy ok fire_busy", "chat_busy×2 completed chat_busy"),
+        (PLAIN, "fire_busy pause resume fire_busy", "chat_busy chat_busy"),
+        (PLAIN, "fire pause", "paused_first"),
+        (PLAIN, "fire remove", "ended_first"),
+        (PLAIN, "by_hand pause begin complete", "completed"),
+        (PLAIN, "fire begin pause complete", "completed"),
+        (GATED, "fire", ""),
+        (GATED, "fire_busy begin", "running"),
+        (GATED, "fire unmet fire unmet", "unmet×2"),
+        (GATED, "fire fire fire unmet", "unmet×3"),
+        (GATED, "fire begin fire", "running overlap"),
+        (GATED, "fire unmet by_hand unmet", "unmet unmet"),
+        (GATED, "fire pause", "stopped_first"),
+        (f"{PLAIN} budget=2k", "ok ok fire fire", "completed completed budget_spent×2"),
+        (f"{PLAIN} budget=0.5usd", "ok by_hand", "completed budget_spent"),
+        (f"{PLAIN} budget=1k", "ok next_day ok", "completed completed"),
+        (PLAIN, "fire begin crash", "cut_off"),
+        (PLAIN, "fire begin upgrade", "cut_off"),
+        (PLAIN, "fire crash", "cut_off"),
+        (PLAIN, "fire upgrade", "queued"),
+        (GATED, "fire upgrade", "cut_off"),
+        (ONCE, "fire crash", "queued"),
+        ("loop", "fire crash", ""),
+        ("goal", "fire crash", "host_stopped_first"),
+    ],
+)
+def test_what_each_fire_becomes(line, steps, history):
+    assert Story(line).tell(steps).history == history
+
+
+@pytest.mark.parametrize(
+    ("line", "steps", "standing"),
+    [
+        (PLAIN, "bad bad bad bad", ""),
+        (f"{PLAIN} failures=2", "bad ok bad", ""),
+        (f"{PLAIN} failures=2", "bad bad", "paused: 2 runs in a row failed"),
+        (f"{PLAIN} failures=2", "bad bad resume bad", ""),
+        (f"{PLAIN} runs=2", "ok bad", "it has had its 2 runs"),
+        (f"{PLAIN} runs=2", "ok fire_busy fire pause resume", ""),
+        (ONCE, "ok", "it has had its one run"),
+        (ONCE, "by_hand begin complete", ""),
+        (ONCE, "fire_busy", "paused: chat was busy"),
+        (ONCE, "fire_busy resume ok", "it has had its one run"),
+        (ONCE, "fire pause resume ok", "it has had its one run"),
+        (
+            f"{ONCE} trigger=t",
+            "fire unmet",
+            "its one fire was skipped: the trigger's condition was not met",
+        ),
+        ("loop", "bad bad", ""),
+        ("loop", "bad bad bad", "3 runs in a row failed"),
+        ("loop failures=1", "bad", "1 run in a row failed"),
+        ("loop runs=1", "ok", ""),
+        ("loop", "fire begin stop", "paused: its turn was stopped"),
+        ("loop", "fire no_key", "paused: no key"),
+        ("goal runs=2", "ok ok", "the goal was not met in 2 turns"),
+        ("goal runs=1", "fire begin meet_goal", "the goal is met: fine"),
+        ("goal", "fire begin give_up", "the goal is blocked: fine"),
+        (PLAIN, "fire begin meet_goal", ""),
+    ],
+)
+def test_when_a_job_pauses_or_ends(line, steps, standing):
+    assert Story(line).tell(steps).standing == standing
+
+
+@pytest.mark.parametrize(
+    ("line", "steps", "failures", "recoveries"),
+    [
+        (PLAIN, "bad bad bad ok", 1, [3]),
+        (PLAIN, "bad ok bad ok", 2, [1, 1]),
+        (PLAIN, "bad fire begin stop bad", 1, []),
+        # An unmet condition is a recovery only of the trigger.
+        (GATED, "fire break_gate fire unmet", 1, [1]),
+        (GATED, "bad fire unmet", 1, []),
+    ],
+)
+def test_only_the_first_failure_and_the_recovery_are_told(line, steps, failures, recoveries):
+    story = Story(line).tell(steps)
+    assert len(story.told(effects.StartedFailing)) == failures
+    assert [each.failures for each in story.told(effects.Recovered)] == recoveries
+
+
+@pytest.mark.parametrize(
+    ("steps", "remembered"),
+    [("fire unmet", "digest"), ("ok", "digest"), ("bad", None), ("fire no_key", None)],
+)
+def test_a_change_counts_until_it_has_been_acted_on(steps, remembered):
+    assert Story(f"{GATED} on=changed").tell(steps).job.tally.last_result == remembered
+
+
+@pytest.mark.parametrize(("on", "is_cleared"), [("non_empty", True), ("changed", False)])
+def test_an_unmet_condition_clears_the_problems(on, is_cleared):
+    story = Story(f"{GATED} to=problems on={on}").tell("fire unmet")
+    assert story.told(effects.SetFindings) == [effects.SetFindings()] * is_cleared
+
+
+@pytest.mark.parametrize(
+    ("report", "is_unread"), [(None, True), (Report("x"), False), (Report("x", True), True)]
+)
+def test_a_run_that_reports_itself_fine_leaves_no_mark(report, is_unread):
+    story = Story(PLAIN).tell("fire begin")
+    story.complete(report)
+    assert bool(story.told(effects.MarkUnread)) == is_unread
+
+
+@pytest.mark.parametrize(
+    ("rounds", "exit_code", "words"),
+    [
+        (1, 1, None),
+        (2, 0, "the verify command passes after 2 rounds"),
+        (2, 1, "the verify command still fails after 2 rounds"),
+    ],
+)
+def test_a_loop_ends_by_its_verify_command(rounds, exit_code, words):
+    story = Story("loop", loop_rounds=2).tell("ok " * rounds + "fire")
+    if why := loop_ending(story.job, exit_code, story.settings):
+        story.happen(Concluded(why))
+    assert (story.job.ended, story.history) == (words, " ".join(["completed"] * rounds))
+
+
+def test_a_goal_stops_at_the_budget_of_the_job_that_pays():
+    payer, goal = Story(f"{PLAIN} budget=1k").tell("ok"), Story("goal")
+    goal.now = payer.now
+    goal.happen(Fired(payer=payer.job), goal.new_run())
+    assert goal.standing == "paused: its budget of 1k tokens a day is spent"
+
+
+def test_an_event_that_the_table_does_not_allow_is_a_fault():
+    story = Story(PLAIN).tell("ok")
+    with pytest.raises(ImpossibleMove):
+        story.happen(Asked(), story.runs["run-0"])
+
+
+def test_every_cause_has_words_and_every_kind_a_row():
+    assert (set(WORDS), set(KINDS)) == (set(Cause), set(JobKind))
+    assert because(Cause.TURN_FAILED, "{0} stays").words == "{0} stays"
