@@ -14,11 +14,18 @@ from kanna_ls.cli.client import connect, to_json
 from kanna_ls.cli.local import Local
 from kanna_ls.cli.output import Exit, Failure, command, confirm, remark, say, table
 from kanna_ls.composer import Document, Surroundings, diagnose
+from kanna_ls.composer.diagnostics import Fix
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied, FileChange
 from kanna_ls.syntax.wording import plural
+
+
+@frozen
+class FixedLine:
+    title: str
+    line: str
 
 
 @frozen
@@ -29,10 +36,14 @@ class Fault:
     column: int
     severity: str
     message: str
+    fixes: list[FixedLine]
 
     def __str__(self) -> str:
         label = "warning: " * (self.severity == "warning")
-        return f"{self.path}:{self.line}:{self.column}: {label}{' '.join(self.message.split())}"
+        fixes = " or ".join(f"“{each.line}”" for each in self.fixes)
+        # Editors and CI read one line for each fault.
+        said = " ".join((self.message + f" — try {fixes}" * bool(fixes)).split())
+        return f"{self.path}:{self.line}:{self.column}: {label}{said}"
 
 
 @click.command()
@@ -52,7 +63,7 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
         try:
             faults += _faults(path, _read(path), local)
         except Unreadable as error:
-            faults.append(Fault(path, 1, 1, "error", error.cause))
+            faults.append(Fault(path, 1, 1, "error", error.cause, []))
     if as_json:
         say(to_json({"diagnostics": faults}))
     elif faults:
@@ -129,12 +140,21 @@ def _faults(path: str, text: str, local: Local) -> Iterator[Fault]:
         providers=local.providers.names(),
         webhooks=local.config.settings.webhooks,
     )
-    for each in sorted(diagnose(Document(text, is_file=True), around), key=lambda each: each.span):
+    document = Document(text, is_file=True)
+    for each in sorted(diagnose(document, around), key=lambda each: each.span):
         start = each.span.start
         line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
         # A hint marks an unfinished line, and nobody is still typing in a saved file.
         severity = "warning" if each.severity == "warning" else "error"
-        yield Fault(path, line, column, severity, each.message)
+        fixes = [FixedLine(fix.title, _fixed(document, fix)) for fix in each.fixes]
+        yield Fault(path, line, column, severity, each.message, fixes)
+
+
+def _fixed(document: Document, fix: Fix) -> str:
+    """The whole message, with the fix in it."""
+    part, text = document.part_at(fix.span.start), document.text
+    start, end = (part.block.start, part.block.end) if part else fix.span
+    return text[start : fix.span.start] + fix.text + text[fix.span.end : end]
 
 
 def _changes_table(changes: Sequence[FileChange]) -> str:

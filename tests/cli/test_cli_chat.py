@@ -14,6 +14,11 @@ JOB_ROW = r"^◆ cron-\w+ "
 
 def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal):
     terminal.chat()
+    terminal.type("/cron check CI every weekday at 9am")
+    terminal.see(r"❯ .*spawn.*\n.*inline.*\n.*choose a fix")
+    terminal.press("Down", "Tab")
+    terminal.see(r"^> /cron check CI inline 0 9 ")
+    terminal.press("C-c")
     terminal.type("/cron 🚀 [[say all green]] spwan @yearly")
     terminal.see(r"Tab fixes it: .* spawn @yearly")
     assert "\x1b[4m\x1b[31mspwan\x1b[0m" in terminal.text("-e")

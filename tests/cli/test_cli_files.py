@@ -1,3 +1,4 @@
+import re
 import shlex
 import subprocess
 
@@ -132,3 +133,14 @@ def test_a_template_replaces_nothing_unless_forced(sandbox, make):
     assert not there.exists() or there.read_text() == "mine"
     run(sandbox, "template", name, "--force")
     assert there.read_text().startswith("#!")
+
+
+def test_check_offers_every_fix_and_warns_of_a_line_that_means_something_else(sandbox):
+    lines = ["/cron check CI every weekday at 9am", "/cron check CI spawn * 9 * * *"]
+    (sandbox.project / "a.kanna").write_text("\n###\n".join(lines))
+
+    no_mode, doubtful = ask(sandbox, "check", "a.kanna", code=1)["diagnostics"][:2]
+    assert [each["line"].split()[3] for each in no_mode["fixes"]] == ["spawn", "inline"]
+    assert doubtful["severity"] == "warning"
+    printed = run(sandbox, "check", "a.kanna", code=1).stdout
+    assert re.search(r"a.kanna:3:\d+: warning: .*“/cron check CI spawn 0 9 \* \* \*”", printed)
