@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.model.chat import ToolUse
-from kanna_ls.model.limits import TOOL_OUTPUT_CHARS, clip, one_line
+from kanna_ls.model.limits import DOCUMENT_CHARS, TOOL_OUTPUT_CHARS, clip, one_line
 
 # The argument that says most about a call is the first of these that it has.
 _SUBJECTS = ("op", "command", "pattern", "url", "query", "skill", "description")
@@ -21,6 +21,11 @@ def call(name: str, arguments: object) -> ToolUse:
     return ToolUse(name, title(name, subject), input=_arguments_text(arguments))
 
 
+def command(name: str, script: str) -> ToolUse:
+    script = clip(script, DOCUMENT_CHARS)
+    return ToolUse(name, title(name, script), input=script)
+
+
 def title(name: str, subject: object) -> str:
     return one_line(f"{name}: {subject}" if subject else name)
 
@@ -28,7 +33,7 @@ def title(name: str, subject: object) -> str:
 def _arguments_text(arguments: object) -> str:
     if not arguments:
         return ""
-    return clip(json.dumps(arguments, ensure_ascii=False, indent=2), TOOL_OUTPUT_CHARS)
+    return clip(json.dumps(arguments, ensure_ascii=False, indent=2), DOCUMENT_CHARS)
 
 
 def absolute(path: str, project: Path) -> str:
@@ -40,6 +45,8 @@ def short(path: str, project: Path) -> str:
 
 
 def finished(tool: ToolUse, output: str, *, failed: bool) -> ToolUse:
+    if tool.diff:  # It says all that the input does.
+        tool = evolve(tool, input=clip(tool.input, TOOL_OUTPUT_CHARS))
     output = clip(output, TOOL_OUTPUT_CHARS)
     return evolve(tool, status="failed" if failed else "completed", output=output)
 
@@ -47,7 +54,7 @@ def finished(tool: ToolUse, output: str, *, failed: bool) -> ToolUse:
 def unified_diff(old_name: str | None, new_name: str | None, hunks: Iterable[str]) -> str:
     """A name is None for a file that does not exist on that side."""
     header = [f"--- {_side('a', old_name)}", f"+++ {_side('b', new_name)}"]
-    return clip("\n".join([*header, *hunks, ""]), TOOL_OUTPUT_CHARS)
+    return clip("\n".join([*header, *hunks, ""]), DOCUMENT_CHARS)
 
 
 def hunks_between(old: str, new: str) -> list[str]:
@@ -60,3 +67,8 @@ def _lines(text: str) -> list[str]:
 
 def _side(prefix: str, name: str | None) -> str:
     return "/dev/null" if name is None else os.path.join(prefix, name)
+
+
+def failed_in_background(tool: ToolUse) -> str:
+    """A warning for the card, since the agent's answer may pass over it."""
+    return f"Background work failed. {tool.title}: {one_line(tool.output, 160)}"

@@ -1,23 +1,16 @@
-"""Where a provider's requests go, with which key, and what to tell the user when that fails."""
+"""Where a provider's requests go, and with which key."""
 
-import asyncio
-import importlib
-import logging
-from collections.abc import Iterable, Mapping
-from typing import Any
+import hashlib
+import os
+import shutil
+from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 
-from kanna_ls.agents.interface import AgentError, Environment, Model
-from kanna_ls.config import ProviderSettings
-from kanna_ls.model.limits import one_line
+from kanna_ls.agents.interface import AgentError, Environment
+from kanna_ls.model.turn import FailureKind
+from kanna_ls.projects.trust import home_folder
 
-log = logging.getLogger(__name__)
-
-# Room for one line from an agent, which may hold images or a whole file.
-MESSAGE_BYTES = 64 << 20
-
-_LIST_SECONDS = 5
 _WHERE_KEYS_GO = "in the environment or in the `env_file` that config.toml names"
 
 
@@ -36,10 +29,9 @@ class Endpoint:
     def key(self, environment: Environment) -> str:
         return environment.get(self.key_env, "").strip() if self.key_env else ""
 
-    def missing_key(self, environment: Environment) -> str | None:
+    def require_key(self, environment: Environment) -> None:
         if self.key_env and not self.key(environment):
-            return f"{self.provider} has no key. {self.how_to_sign_in}"
-        return None
+            raise AgentError(f"{self.provider} has no key. {self.how_to_sign_in}", FailureKind.AUTH)
 
     def require_login(self) -> None:
         if not self.uses_login:
@@ -53,90 +45,30 @@ class Endpoint:
             return f"If the server wants a key, set `key_env` under [providers.{self.provider}]."
         return f"Run `kanna-ls login {self.provider}`, or set its API key {_WHERE_KEYS_GO}."
 
-    def explain(self, message: str, status: int | None) -> str:
-        """The agent's words for an API error, and the way out."""
-        if status in (401, 403):
-            advice = self.how_to_sign_in
-        elif status == 402:
-            advice = "Add credit to the account."
-        elif status == 404:
-            advice = "Check the model's name and the base URL."
-        elif status == 429:
-            advice = "This is a rate or usage limit: wait, or use another model or provider."
-        elif status is not None and status >= 500:
-            advice = "The fault is the server's: try again later."
-        else:
-            advice = "Try again, use another model, or start afresh with /clear."
-        code = f" (HTTP {status})" if status and str(status) not in message else ""
-        return f"{self.provider} failed{code}: {_sentence(message)} {advice}"
 
-    def explain_no_answer(self, message: str) -> str:
-        return (
-            f"{self.provider} could not be reached: {_sentence(message)} "
-            "Check the network, and that the server at its base URL is running."
-        )
-
-    async def served_models(self, path: str, environment: Environment) -> list[Mapping[str, Any]]:
-        """The entries of the OpenAI-style list at `path`. Raises `AgentError`."""
-        return await asyncio.to_thread(self._fetch_models, path, self.key(environment))
-
-    def _fetch_models(self, path: str, key: str) -> list[Mapping[str, Any]]:
-        httpx = importlib.import_module("httpx")  # An idle host does without it.
-        url = f"{(self.base_url or '').rstrip('/')}{path}"
-        headers = {"Authorization": f"Bearer {key}"} if key else {}
-        try:
-            response = httpx.get(url, headers=headers, timeout=_LIST_SECONDS)
-            if not response.is_success:
-                raise AgentError(self.explain("It did not list its models", response.status_code))
-            return [entry for entry in response.json()["data"] if entry["id"]]
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
-            # The error's own text may quote the key.
-            raise AgentError(self.explain_no_answer(type(error).__name__)) from None
-        except (ValueError, LookupError, TypeError) as error:
-            raise AgentError(self.explain("Its list of models is unreadable", 404)) from error
-
-
-def _sentence(message: str) -> str:
-    return one_line(message, 600).rstrip(".") + "."
-
-
-def not_logged_in(agent: str, provider: str, key_env: str) -> str:
-    return (
+def not_logged_in(agent: str, provider: str, key_env: str) -> AgentError:
+    return AgentError(
         f"{agent} is not logged in. "
-        f"Run `kanna-ls login {provider}`, or set {key_env} {_WHERE_KEYS_GO}."
+        f"Run `kanna-ls login {provider}`, or set {key_env} {_WHERE_KEYS_GO}.",
+        FailureKind.AUTH,
     )
 
 
-def stopped(agent: str, exit_code: int | None, last_words: Iterable[str]) -> str:
-    how = "stopped"
-    if exit_code:
-        how = f"was killed by signal {-exit_code}" if exit_code < 0 else f"exited with {exit_code}"
-    words = " ".join(last_words).strip()
-    cause = f": {_sentence(words)}" if words else "."
-    return f"{agent} {how}{cause} Send a message to start it again."
+def account_name(provider: str, credentials: Iterable[object]) -> str:
+    """Tells one credential from another, and reveals neither."""
+    return f"{provider}:{hashlib.sha256(ascii(list(credentials)).encode()).hexdigest()[:12]}"
 
 
-async def models_at(
-    endpoint: Endpoint, path: str, environment: Environment, settings: ProviderSettings
-) -> list[Model]:
-    """A server need not list its models if config.toml does."""
-    try:
-        served = await endpoint.served_models(path, environment)
-    except AgentError as error:
-        if not (settings.model or settings.models):
-            raise
-        log.info("Listing only the configured models: %s", error)
-        served = []
-    models = (Model(entry["id"], entry.get("name") or entry["id"]) for entry in served)
-    return with_configured(models, settings)
-
-
-def with_configured(models: Iterable[Model], settings: ProviderSettings) -> list[Model]:
-    """`models`, after those that config.toml names."""
-    found = {model.id: model for model in models}
-    named = [name for name in (settings.model, *settings.models) if name]
-    default = settings.model or next((m.id for m in found.values() if m.is_default), None)
-    return [
-        Model(name, found[name].name if name in found else name, name == default)
-        for name in dict.fromkeys([*named, *found])
-    ]
+def configured_program(
+    provider: str, command: Sequence[str], environment: Environment
+) -> list[str]:
+    """The `command` of a provider's table, with the full path of its program."""
+    name, *arguments = command
+    if name.startswith("~/"):
+        name = str(home_folder(environment) / name[2:])
+    if found := shutil.which(name, path=environment.get("PATH")):
+        return [os.path.abspath(found), *arguments]
+    raise AgentError(
+        f"`{name}` is not installed, or not on PATH. "
+        f"Install it, or mend `command` under [providers.{provider}] in config.toml."
+    )

@@ -1,11 +1,11 @@
 """What a chat needs from a coding agent, and what the agent may ask of the chat."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Protocol
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
@@ -13,13 +13,16 @@ from kanna_ls.model.turn import (
     Answers,
     Failure,
     FailureKind,
+    Grant,
     McpServer,
     Outcome,
     Permissions,
     PlanStep,
     QuestionItem,
     Usage,
+    Verdict,
 )
+from kanna_ls.model.workspace import Workspace
 
 Environment = Mapping[str, str]
 
@@ -65,7 +68,7 @@ class Excerpt:
 @frozen
 class Image:
     media_type: str
-    base64: str
+    base64: str = field(repr=False)
 
 
 Attachment = Excerpt | Image
@@ -96,6 +99,12 @@ class ToolSpec:
     description: str
     schema: Mapping[str, Any]
 
+    @property
+    def definition(self) -> dict[str, object]:
+        """As MCP lists a tool."""
+        schema = {"type": "object", "properties": {}, **self.schema}
+        return {"name": self.name, "description": self.description, "inputSchema": schema}
+
 
 @frozen
 class ToolResult:
@@ -107,14 +116,15 @@ class ToolResult:
 class Launch:
     """How an agent is started. When any of it changes, the chat closes and resumes the session."""
 
-    project: Path
-    environment: Environment
+    workspace: Workspace
     model: str | None
     # False: the project's own settings, hooks, MCP servers and commands must not load.
     trusted: bool
     tools: tuple[ToolSpec, ...]
     effort: str | None = None
     mcp_servers: tuple[McpServer, ...] = ()
+    # Under confinement, the workspace's files cannot be altered at all.
+    read_only: bool = False
 
 
 @frozen
@@ -217,8 +227,20 @@ class BackgroundEnded:
     tool: ToolUse
 
 
-WorkEvent = ThinkingDelta | Planned | Spent | Waiting | BackgroundEnded
-AgentEvent = SessionSaved | TextDelta | ToolUpdate | Compacted | ContextMeasured | Expanded | Remark
+AgentEvent = (
+    SessionSaved
+    | TextDelta
+    | ThinkingDelta
+    | ToolUpdate
+    | BackgroundEnded
+    | Planned
+    | Spent
+    | Waiting
+    | Compacted
+    | ContextMeasured
+    | Expanded
+    | Remark
+)
 
 
 class Listener(Protocol):
@@ -226,7 +248,8 @@ class Listener(Protocol):
 
     def emit(self, event: AgentEvent) -> None: ...
 
-    async def approve(self, tool: ToolUse) -> bool: ...
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> Verdict:
+        """`grant` is what the user may allow for the rest of the chat, if anything."""
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers: ...
 
@@ -262,13 +285,29 @@ class Session(Protocol):
     def has_background_work(self) -> bool:
         """A command that the agent left running would end with `close`."""
 
-    async def run(self, prompt: Prompt, permissions: Permissions, skills: Skills) -> Outcome: ...
+    async def run(
+        self,
+        prompt: Prompt | Continue,
+        permissions: Permissions,
+        skills: Skills,
+        extras: Extras = NO_EXTRAS,
+    ) -> Outcome:
+        """It waits for its subagents. Unless it completes, it stops all that it began."""
+
+    async def steer(self, prompt: Typed | Verbatim, attachments: Sequence[Attachment] = ()) -> bool:
+        """Add a message to the running turn. False if the model did not get it."""
+
+    def restrict(self, permissions: Permissions) -> None:
+        """Lower the level of the running turn, from its next tool call. It never raises it."""
 
     async def compact(self, focus: str, skills: Skills) -> Outcome:
         """On success emit `Compacted`. Otherwise the conversation stays as it was."""
 
     async def interrupt(self) -> None:
-        """Make the current `run` or `compact` end soon, as cancelled, however new it is."""
+        """Make the current `run` or `compact` end soon, as cancelled, however new it is.
+
+        With neither under way, stop the commands that earlier turns left running.
+        """
 
     async def close(self) -> None:
         """End the agent and every command that it started. The token stays good."""
@@ -281,12 +320,37 @@ class Model:
     is_default: bool = False
 
 
+@frozen
+class Traits:
+    """What a provider's agent can do."""
+
+    # As people call it.
+    agent: str
+    efforts: tuple[str, ...] = ()
+    steers: bool = True
+    takes_images: bool = True
+    # At the level `read` it changes nothing, even with no sandbox.
+    enforces_read: bool = True
+    # An error of its API fails the turn, and never passes for an answer.
+    tells_errors: bool = True
+
+
 class Provider(Protocol):
     @property
     def name(self) -> str: ...
 
     @property
-    def kind(self) -> str: ...
+    def kind(self) -> str:
+        """As in config.toml, for clients to show. Decide by `traits`."""
+
+    @property
+    def traits(self) -> Traits: ...
+
+    def program(self, environment: Environment) -> list[str]:
+        """The agent's executable and its first arguments. Raises `AgentError`."""
+
+    def account(self, environment: Environment) -> str:
+        """The same for all turns that share a usage limit. It holds no secret."""
 
     async def missing(self, environment: Environment) -> str | None:
         """What keeps it from working and how to mend that, or None when it is ready. Quick."""
@@ -304,3 +368,12 @@ class Provider(Protocol):
 
         Raises `AgentError`. Leaves no process behind when it fails or is cancelled.
         """
+
+    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+        """The shell line that opens this session in the agent's own terminal."""
+
+    def session_folders(self, environment: Environment) -> list[Path]:
+        """Where the agent keeps its sessions, the user's own among them."""
+
+    async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
+        """Delete the files of these closed sessions, and no others. Raises `AgentError`."""

@@ -95,22 +95,23 @@ class Failure:
 
 @frozen
 class Outcome:
-    """How a turn ended. `text` is the final answer; `error` names the cause and the way out."""
+    """How a turn ended. `text` is the final answer."""
 
     status: Literal["completed", "failed", "cancelled"]
     text: str = ""
-    error: str | None = None
     usage: Usage = Usage()
     denied_tools: tuple[str, ...] = ()
-    # The API gave no HTTP answer at all, and the agent had done nothing: safe to try again.
-    unreachable: bool = False
     failure: Failure | None = None
     # What went amiss without failing the turn, each as a sentence.
     warnings: tuple[str, ...] = ()
 
     @classmethod
     def failed(cls, failure: Failure) -> Self:
-        return cls("failed", error=failure.message, failure=failure)
+        return cls("failed", failure=failure)
+
+    @property
+    def error(self) -> str | None:
+        return self.failure.message if self.failure else None
 
 
 @frozen
@@ -129,10 +130,13 @@ class Verdict:
     reason: str = ""
 
 
+StepStatus = Literal["pending", "running", "completed"]
+
+
 @frozen
 class PlanStep:
     text: str
-    status: Literal["pending", "running", "completed"]
+    status: StepStatus
 
 
 @frozen

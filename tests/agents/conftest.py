@@ -1,5 +1,3 @@
-import os
-
 import pytest
 
 from kanna_ls.processes import Children
@@ -7,10 +5,7 @@ from tests.agents.rig import Rig
 
 
 @pytest.fixture
-async def rig(sandbox, monkeypatch):
-    # The SDK hands its own process's environment on to the CLI. A host's is minimal too.
-    for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
-        monkeypatch.delenv(name)
+async def rig(sandbox):
     children = Children()
     rig = Rig(sandbox, children)
     yield rig

@@ -7,6 +7,7 @@ from contextlib import suppress
 import psutil
 
 from kanna_ls.agents.interface import (
+    Extras,
     Launch,
     SessionSaved,
     Skills,
@@ -19,7 +20,8 @@ from kanna_ls.agents.interface import (
 from kanna_ls.agents.registry import Providers
 from kanna_ls.config import Config
 from kanna_ls.guardian import MARKER
-from kanna_ls.model.turn import Permissions
+from kanna_ls.model.turn import Permissions, Verdict
+from kanna_ls.model.workspace import Workspace
 from tests.support.client import tool_call
 
 NO_SKILLS = Skills("", (), replaces_compact=False)
@@ -130,10 +132,9 @@ class Rig:
         self.providers = Providers(Config(sandbox.data / "config.toml", print), children)
         self._talks = []
 
-    async def open(self, provider, *, token=None, recap=None, api=None, **launch):
+    async def open(self, provider, *, token=None, recap=None, api=None, environment=None, **launch):
         defaults = {
-            "project": self.sandbox.project,
-            "environment": self.sandbox.env,
+            "workspace": Workspace(self.sandbox.project, environment or self.sandbox.env),
             "model": None,
             "trusted": True,
             "tools": (NOTE_TOOL,),
@@ -159,17 +160,19 @@ class Talk:
         self.token = None
         # None: the user never answers.
         self.allows = True
+        self.reason = ""
         self.adopted = []
         self._forget()
 
     def _forget(self):
         self.events, self.approvals, self.questions, self.calls = [], [], [], []
+        self.grants = []
         self.withdrawn = 0
 
-    async def say(self, prompt, permissions="ask"):
+    async def say(self, prompt, permissions="ask", **extras):
         self._forget()
         prompt = Typed(prompt) if isinstance(prompt, str) else prompt
-        return await self.session.run(prompt, Permissions(permissions), NO_SKILLS)
+        return await self.session.run(prompt, Permissions(permissions), NO_SKILLS, Extras(**extras))
 
     def begin(self, turn):
         self._forget()
@@ -201,14 +204,15 @@ class Talk:
         if isinstance(event, SessionSaved):
             self.token = event.token
 
-    async def approve(self, tool):
+    async def approve(self, tool, grant=None):
+        self.grants.append(grant)
         self.approvals.append(tool)
         if self.allows is None:
             try:
                 await asyncio.Future()
             finally:
                 self.withdrawn += 1
-        return self.allows
+        return Verdict(self.allows, self.reason)
 
     async def ask(self, items):
         self.questions += items

@@ -1,66 +1,91 @@
 """One running Claude Code and its one session: prompts go in, turns come out."""
 
 import logging
-from collections.abc import Awaitable, Callable, Iterable
+import re
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from contextlib import suppress
 from uuid import uuid4
 
-from kanna_ls.agents.claude.cli import Cli, Frame
+from kanna_ls.agents import failures
+from kanna_ls.agents.claude.cli import NAME, Cli, Recipe
 from kanna_ls.agents.claude.decoder import Decoder
 from kanna_ls.agents.claude.guard import Guard
-from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError, Launch, SessionSaved
-from kanna_ls.agents.turn import Turn, Unheard
+from kanna_ls.agents.progress import Progress, Unheard
+from kanna_ls.agents.wire.lines import Json, Refused
 from kanna_ls.model.turn import Permissions
-from kanna_ls.processes import Family
+from kanna_ls.processes import Children
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
+# Marks of a message. The CLI finds no command and no `@path` in one that the client composed.
+AS_TYPED: Json = {}
+LITERAL: Json = {"client_composed": True}
+_UNANSWERED: Json = {**LITERAL, "shouldQuery": False}
+
 # None takes a setting back.
-_AS_THE_USER_SAYS: Frame = {"disableSkillShellExecution": None, "permissions": None}
-_SHELL_LINES: dict[Permissions, Frame] = {
+_AS_THE_USER_SAYS: Json = {"disableSkillShellExecution": None, "permissions": None}
+_SHELL_LINES: dict[Permissions, Json] = {
     Permissions.READ: {**_AS_THE_USER_SAYS, "disableSkillShellExecution": True},
     Permissions.ASK: _AS_THE_USER_SAYS,
     Permissions.EDIT: _AS_THE_USER_SAYS,
     Permissions.AUTO: {**_AS_THE_USER_SAYS, "permissions": {"allow": ["Bash"]}},
 }
+_DOLLARS = re.compile(r"\$(\d+\.\d+)")
+
+
+def text_block(text: str) -> Json:
+    return {"type": "text", "text": text}
 
 
 class Agent:
-    def __init__(self, launch: Launch, endpoint: Endpoint, family: Family, token: str | None):
-        self.cli = Cli(launch, endpoint, family)
-        session_id, _, self._last_model = (token or "").partition(" ")
-        self.decoder = Decoder(launch.project, endpoint, session_id or None)
-        self._launch = launch
+    def __init__(self, launch: Launch, decoder: Decoder, children: Children, model: str) -> None:
+        """`model` is the one that the chat had chosen when the session was last used."""
+        self.cli = Cli(children, self._answer)
+        self.decoder = decoder
         # Where output goes, and whose permissions hold.
-        self.turn = Turn.none()
+        self.turn = Progress.none()
         # Gives the turn for what the CLI begins by itself.
-        self.adopt: Callable[[], Awaitable[Turn]] | None = None
-        # Why the process is gone.
-        self.fate: str | None = None
+        self.adopt: Callable[[], Awaitable[Progress]] | None = None
         self.file_commands: set[str] = set()
         self.own_commands: set[str] = set()
-        self._guard = Guard(launch, self.decoder, lambda: self.turn)
-        self._shell_lines: Frame = _AS_THE_USER_SAYS
+        self._launch = launch
+        self._last_model = model
+        self._guard = Guard(launch)
+        self._shell_lines: Json = _AS_THE_USER_SAYS
         self._tasks = Tasks()
 
-    async def start(self, *, as_copy: bool = False) -> None:
-        await self.cli.start(self._guard, self.decoder.session_id, as_copy=as_copy)
-        commands = self.cli.info.get("commands", [])
+    async def start(self, recipe: Recipe) -> None:
+        if resumed := self.decoder.session_id:
+            recipe = recipe.with_flags(f"--resume={resumed}")
+        try:
+            await self.cli.start(recipe.program, recipe.workspace)
+            self._tasks.start(self._read())
+            commands = (await self.cli.initialize()).get("commands", [])
+            if resumed:
+                self.decoder.meter.session_cost = await self._session_cost() or 0
+        except BaseException:
+            await self.cli.kill()
+            await self.close()
+            raise
         self.own_commands = _names(each for each in commands if each.get("builtin"))
         self.file_commands = _names(each for each in commands if not each.get("builtin"))
-        self._tasks.start(self._read())
 
     @property
     def token(self) -> str:
         """The session's id, and the model if the chat chose one."""
         return f"{self.decoder.session_id} {self._launch.model or ''}".rstrip()
 
+    def require_life(self) -> None:
+        if self.cli.fate:
+            raise AgentError(self.cli.fate)
+
     async def restore_model(self) -> None:
         """A resumed session keeps its model, also when the chat has gone back to the default."""
         if self._last_model and not self._launch.model:
             settings = (await self.cli.control("get_settings"))["effective"]
-            variables = {**self._launch.environment, **settings.get("env", {})}
+            variables = {**self._launch.workspace.environment, **settings.get("env", {})}
             model = variables.get("ANTHROPIC_MODEL") or settings.get("model")
             await self.cli.control("set_model", model=model)
         self._last_model = ""
@@ -70,7 +95,7 @@ class Agent:
         listed = (await self.cli.control("reload_skills"))["skills"]
         self.file_commands = _names(each for each in listed if not each.get("builtin"))
 
-    async def restrict(self, permissions: Permissions) -> None:
+    async def apply_level(self, permissions: Permissions) -> None:
         """The shell lines of a command file reach no hook and no question, only the settings."""
         settings = _SHELL_LINES[permissions]
         if settings != self._shell_lines:
@@ -79,40 +104,86 @@ class Agent:
 
     async def tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
-        turn = Turn(Unheard(), Permissions.READ)
-        await self.prompt(turn, past, client_composed=True, shouldQuery=False)
-        if turn.outcome.status != "completed":
-            raise AgentError(turn.outcome.error or "Claude Code did not take the chat's past.")
+        turn = Progress(Unheard(), Permissions.READ)
+        await self.prompt(turn, [text_block(past)], _UNANSWERED)
+        if not turn.completed:
+            raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")
 
-    async def prompt(self, turn: Turn, text: str, compaction: bool = False, **marks: bool) -> None:
-        """Returns once `turn` is over. With `client_composed` nothing in `text` is interpreted."""
-        if self.fate:
-            raise AgentError(self.fate)
+    async def prompt(self, turn: Progress, content: Sequence[Json], marks: Json) -> None:
+        """Returns once `turn` is over."""
+        if self._begin(turn):
+            self.add_message(content, marks)
+            await self.see_out(turn)
+
+    async def compact(self, turn: Progress, focus: str) -> None:
+        if self._begin(turn):
+            self.decoder.compacting = True
+            self.add_message([text_block(f"/compact {focus}".rstrip())], AS_TYPED)
+            await self.see_out(turn)
+
+    def _begin(self, turn: Progress) -> bool:
+        self.require_life()
         if turn.stop.is_set():
-            turn.end("cancelled")
-        if turn.over:
-            return
-        prompt_id = str(uuid4())
-        self.turn = turn
-        self.decoder.expect(prompt_id, compaction=compaction)
-        await self.cli.send(text, prompt_id, **marks)
-        await self.see_out(turn)
+            turn.cancel()
+        if not turn.over:
+            self.turn = turn
+            self.decoder.begin(turn)
+        return not turn.over
 
-    async def see_out(self, turn: Turn) -> None:
-        await turn.see_out(self._interrupt, self.cli.kill)
-        if turn.outcome.status != "completed" and not self.fate:
-            await self._stop_subagents()
+    def add_message(self, content: Sequence[Json], marks: Json) -> None:
+        """The current turn lasts until it is answered."""
+        uuid = str(uuid4())
+        self.decoder.expect(uuid)
+        self.cli.send(uuid, content, marks)
 
-    async def _interrupt(self) -> None:
-        turn, held = self.turn, self.decoder.held is not None
-        await self._stop_subagents()
+    async def see_out(self, turn: Progress) -> None:
+        await turn.see_out(self)
+        if not turn.completed:
+            with suppress(AgentError):  # A dead CLI has no work left.
+                await self.stop_tasks(self.decoder.background.begun_by(turn))
+                if self.decoder.unanswered:  # A message that joined the turn is still queued.
+                    await self.cli.control("interrupt", cancel_queued=True)
+
+    async def interrupt_turn(self) -> None:
+        turn, answered = self.turn, self.decoder.answered
+        await self.stop_tasks(self.decoder.background.begun_by(turn))
         await self.cli.control("interrupt", cancel_queued=True)
-        if held:
-            turn.end("cancelled")
+        if answered:  # No further result will come.
+            turn.cancel()
 
-    async def _stop_subagents(self) -> None:
-        for task_id in self.decoder.subagents:
-            await self.cli.control("stop_task", task_id=task_id)
+    async def stop_commands(self) -> None:
+        await self.stop_tasks(self.decoder.background.begun_by(self.turn))
+
+    async def stop_tasks(self, task_ids: Iterable[str]) -> None:
+        """An interrupt spares background commands. This way, no turn follows their end."""
+        for task_id in task_ids:
+            with suppress(Refused):  # It has just ended.
+                await self.cli.control("stop_task", task_id=task_id)
+
+    async def kill(self) -> None:
+        await self.cli.kill()
+
+    async def _answer(self, request: Json) -> Json | None:
+        turn = self.turn
+        if request["subtype"] == "hook_callback":
+            with suppress(AgentError):  # A dead CLI runs no tool.
+                await self._price(turn)
+                if await turn.may_begin_tool():
+                    await self.apply_level(turn.permissions)  # It may have been lowered.
+        return await self._guard.answer(turn, request)
+
+    async def _price(self, turn: Progress) -> None:
+        """A turn goes on only through tool calls, so its cost is brought up to date before each."""
+        meter = self.decoder.meter
+        if meter.has_list_prices and (cost := await self._session_cost()) is not None:
+            meter.price(cost, turn)
+
+    async def _session_cost(self) -> float | None:
+        # As a number it comes only with a result, or from a request that goes to the network.
+        with suppress(Refused):
+            if found := _DOLLARS.search((await self.cli.control("get_session_cost"))["text"]):
+                return float(found[1])
+        return None
 
     async def _read(self) -> None:
         try:
@@ -121,32 +192,29 @@ class Agent:
                     turn = await self.adopt()
                     if self.turn.over:  # Unless a prompt of ours has come in between.
                         self.turn = turn
-                        self.decoder.expect(None)
+                        self.decoder.begin(turn)
                 self.decoder.feed(frame, self.turn)
                 if _begins_turn(frame):
                     self.turn.emit(SessionSaved(self.token))
-        except AgentError as error:
-            self.fate = self.fate or str(error)
         except Exception as error:
-            log.exception("Could not decode Claude Code's output")
-            self.fate = f"kanna-ls could not follow Claude Code: {error!r}. See its log."
-        self.decoder.background = []
-        self.turn.end("failed", self.fate)
-        await self.cli.kill()
+            log.exception("Could not decode the output of %s", NAME)
+            self.cli.fate = f"kanna-ls could not follow {NAME}: {error!r}. See its log."
+            await self.cli.kill()
+        self.turn.fail(failures.crashed(self.cli.fate or f"{NAME} has ended."))
 
     async def close(self) -> None:
-        self.fate, self.adopt = self.fate or "Claude Code was closed.", None
-        busy = not self.turn.over or self.decoder.background
-        self.turn.end("cancelled")
+        self.adopt = None
+        busy = not self.turn.over or self.decoder.background.running
+        self.turn.cancel()
         if busy:
             await self.cli.kill()  # It would finish its work first.
         await self.cli.close()
         await self._tasks.finish()
 
 
-def _begins_turn(frame: Frame) -> bool:
+def _begins_turn(frame: Json) -> bool:
     return frame.get("type") == "system" and frame.get("subtype") == "init"
 
 
-def _names(commands: Iterable[Frame]) -> set[str]:
+def _names(commands: Iterable[Json]) -> set[str]:
     return {name for each in commands for name in (each["name"], *each.get("aliases", []))}

@@ -1,126 +1,159 @@
-"""One Claude Code process. Only this module reaches below the SDK's public surface."""
+"""One Claude Code process, and the stream-json that it speaks."""
 
 import asyncio
-from collections import deque
-from collections.abc import AsyncIterator, Mapping
-from dataclasses import replace
-from typing import Any
+import itertools
+import json
+import logging
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
-import claude_agent_sdk as sdk
+from attrs import evolve, frozen
 
-from kanna_ls.agents.claude import account
-from kanna_ls.agents.claude.guard import Guard
-from kanna_ls.agents.endpoint import MESSAGE_BYTES, Endpoint, stopped
+from kanna_ls.agents.claude.tools import OUR_SERVER
 from kanna_ls.agents.interface import AgentError, Launch, SessionLost
-from kanna_ls.processes import Family
+from kanna_ls.agents.wire.lines import Json, JsonLines, Refused
+from kanna_ls.model.turn import McpServer
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes import Children
 
-Frame = Mapping[str, Any]
+log = logging.getLogger(__name__)
 
-_TOOLS_OFF = [
+NAME = "Claude Code"
+
+# Answers a request of the CLI's. None for one that we do not know.
+Answerer = Callable[[Json], Awaitable[Json | None]]
+
+_TOOLS_OFF = (
     # Ours take their place, and outlast the process.
     *("CronCreate", "CronDelete", "CronList", "ScheduleWakeup", "Monitor"),
     # Plan mode would hand approvals to the CLI's classifier, whatever the chat's level.
     *("EnterPlanMode", "ExitPlanMode"),
-]
-_EXIT_SECONDS = 2
+)
+_FLAGS = (
+    *("--input-format=stream-json", "--output-format=stream-json", "--verbose"),
+    *("--include-partial-messages", "--thinking-display=summarized"),
+    # Whatever `defaultMode` says. Every wider level is granted call by call.
+    *("--permission-prompt-tool=stdio", "--permission-mode=default"),
+    f"--disallowedTools={','.join(_TOOLS_OFF)}",
+)
+_BEFORE_TOOL = {"hookCallbackIds": ["before-tool"], "timeout": 600, "onFailure": "block"}
 
 
-class Cli:
-    def __init__(self, launch: Launch, endpoint: Endpoint, family: Family) -> None:
-        if (binary := account.find_binary(launch.environment)) is None:
-            raise AgentError(account.NO_BINARY)
-        self.info: Mapping[str, Any] = {}
-        self._family = family
-        self._last_words: deque[str] = deque(maxlen=3)
-        self._client = sdk.ClaudeSDKClient()
-        environment = account.cli_environment(launch.environment, endpoint, launch.model)
-        self._options = sdk.ClaudeAgentOptions(
-            cli_path=binary,
-            cwd=launch.project,
-            env=environment | family.environment,
-            model=launch.model,
-            system_prompt={"type": "preset", "preset": "claude_code", "snapshot": False},
-            setting_sources=["user", "project", "local"] if launch.trusted else ["user"],
-            # Whatever `defaultMode` says. Every wider level is granted call by call.
-            permission_mode="default",
-            disallowed_tools=_TOOLS_OFF,
-            include_partial_messages=True,
-            max_buffer_size=MESSAGE_BYTES,
-            stderr=self._last_words.append,
-        )
+@frozen
+class Recipe:
+    """All that it takes to start the CLI for one chat, as often as needed."""
 
-    async def start(self, guard: Guard, resume: str | None, *, as_copy: bool = False) -> None:
-        options = guard.install(replace(self._options, resume=resume))
-        if as_copy:
-            options.fork_session = True
-            options.extra_args = {"no-session-persistence": None}
-        await self._connect(options)
+    program: Program
+    workspace: Workspace
 
-    async def start_bare(self) -> None:
-        """Enough to fill `info`, with none of the user's hooks or servers."""
-        settings = '{"disableAllHooks": true}'
-        await self._connect(replace(self._options, strict_mcp_config=True, settings=settings))
+    def with_flags(self, *flags: str) -> "Recipe":
+        return evolve(self, program=evolve(self.program, words=(*self.program.words, *flags)))
 
-    async def _connect(self, options: sdk.ClaudeAgentOptions) -> None:
-        self._client.options = options
+
+def flags_for(launch: Launch) -> tuple[list[str], dict[str, str]]:
+    """The CLI's arguments, and the variables that they refer to."""
+    flags = [*_FLAGS, f"--setting-sources={'user,project,local' if launch.trusted else 'user'}"]
+    flags += [f"--model={launch.model}"] if launch.model else []
+    flags += [f"--effort={launch.effort}"] if launch.effort else []
+    if launch.workspace.confinement:
+        # The user's own sandbox cannot start inside ours.
+        flags.append('--settings={"sandbox": {"enabled": false}}')
+    variables: dict[str, str] = {}
+    servers = {each.name: _server(each, variables) for each in launch.mcp_servers}
+    if launch.tools:
+        # Without `alwaysLoad` the model would have to search for them.
+        servers[OUR_SERVER] = {"type": "sdk", "name": OUR_SERVER, "alwaysLoad": True}
+    flags += [f"--mcp-config={json.dumps({'mcpServers': servers})}"] if servers else []
+    return flags, variables
+
+
+def _server(server: McpServer, variables: dict[str, str]) -> Json:
+    """Anybody can read a command line, so values that may be secret go into `variables`."""
+
+    def hidden(value: str) -> str:
+        name = f"KANNA_MCP_VALUE_{len(variables)}"
+        variables[name] = value
+        return f"${{{name}}}"
+
+    if server.url:
+        headers = {name: hidden(value) for name, value in server.headers}
+        return {"type": "http", "url": hidden(server.url), "headers": headers}
+    environment = {name: hidden(value) for name, value in server.environment}
+    return {"command": server.command[0], "args": server.command[1:], "env": environment}
+
+
+class Cli(JsonLines):
+    def __init__(self, children: Children, answer: Answerer | None = None) -> None:
+        super().__init__(NAME, children)
+        self._answer = answer
+        self._ids = itertools.count(1)
+        # None follows the last frame.
+        self._frames: asyncio.Queue[Json | None] = asyncio.Queue()
+        self._session_missing = False
+
+    async def initialize(self) -> Json:
+        """`frames` must be read meanwhile: the CLI asks for our tools before it replies."""
+        hooks = {"PreToolUse": [_BEFORE_TOOL]} if self._answer else {}
         try:
-            await self._client.connect()
-            self.info = await self._client.get_server_info() or {}
-        except BaseException as error:
-            await self._family.end()
-            if isinstance(error, sdk.ResultError) and options.resume:
-                cause = "; ".join(error.errors)
-                raise SessionLost(f"Claude Code cannot resume its session: {cause}") from error
-            if isinstance(error, Exception):
-                cause = " ".join(self._last_words) or str(error)
-                raise AgentError(f"Claude Code did not start: {cause}") from error
+            # With a snapshot, a resumed session would keep its old system prompt.
+            return await self.control("initialize", hooks=hooks, systemPromptSnapshot=False)
+        except AgentError as error:
+            if self._session_missing:
+                raise SessionLost(f"{NAME} cannot resume its session.") from error
             raise
 
-    async def frames(self) -> AsyncIterator[Frame]:
-        """All that the CLI prints. Raises `AgentError` when it has ended.
+    async def control(self, subtype: str, **fields: object) -> Json:
+        key = str(next(self._ids))
+        request = {"subtype": subtype, **fields}
+        reply = await self.exchange(
+            key, {"type": "control_request", "request_id": key, "request": request}, subtype
+        )
+        if reply["subtype"] == "error":
+            raise Refused(f"{NAME} refused `{subtype}`: {reply.get('error')}")
+        return reply.get("response") or {}
 
-        The SDK's own messages leave out a turn's usage by model, and when the CLI is idle.
+    def send(self, uuid: str, content: Sequence[Json], marks: Json) -> None:
+        only_text = content[0].get("text") if len(content) == 1 else None
+        message = {"role": "user", "content": only_text or content}
+        self.write({"type": "user", "uuid": uuid, "message": message, **marks})
+
+    async def frames(self) -> AsyncIterator[Json]:
+        """All that the CLI reports, until it has ended.
+
+        Its requests wait in the same line, so none is served before the call that it is about.
         """
-        query, exit_code = self._client._query, None
+        while (frame := await self._frames.get()) is not None:
+            match frame:
+                case {"type": "control_request", "request_id": key, "request": request}:
+                    if not self.fate:
+                        self.serve(key, self._respond(key, request))
+                case {"type": "control_cancel_request", "request_id": key}:
+                    self.withdraw(key)
+                case _:
+                    yield frame
+
+    async def _respond(self, key: str, request: Json) -> None:
+        result = None
         try:
-            while query and (frame := await query.receive_frame()) is not None:
-                yield frame
-        except sdk.ProcessError as error:
-            exit_code = error.exit_code
-        except sdk.ClaudeSDKError as error:
-            self._last_words.append(f"Its output was unreadable ({type(error).__name__}).")
-        raise AgentError(stopped("Claude Code", exit_code, self._last_words))
+            result = await self._answer(request) if self._answer else None
+        except Exception:
+            log.exception("Could not answer %s of %s", request.get("subtype"), NAME)
+        reply: Json = {"subtype": "success", "response": result}
+        if result is None:
+            reply = {"subtype": "error", "error": "kanna-ls cannot answer this request."}
+        self.write({"type": "control_response", "response": {"request_id": key, **reply}})
 
-    async def send(self, text: str, uuid: str, **marks: bool) -> None:
-        async def one() -> AsyncIterator[dict[str, Any]]:
-            message = {"role": "user", "content": text}
-            yield {"type": "user", "uuid": uuid, "message": message, **marks}
+    def _receive(self, message: Json) -> None:
+        match message:
+            case {"type": "control_response", "response": {"request_id": key} as reply}:
+                self.resolve(key, reply)
+            case {"startup_failure_reason": reason}:
+                self._session_missing = reason.startswith("resume")
+            case _:
+                self._frames.put_nowait(message)
 
-        try:
-            await self._client.query(one())
-        except sdk.ClaudeSDKError as error:
-            raise AgentError(stopped("Claude Code", None, self._last_words)) from error
+    def _logged(self, line: str) -> None:
+        # An older CLI gives the reason only here.
+        self._session_missing |= line.startswith("No conversation found")
 
-    async def control(self, subtype: str, **fields: object) -> Mapping[str, Any]:
-        """A request for which the SDK has no method, or none with these fields."""
-        if (query := self._client._query) is None:
-            raise AgentError(stopped("Claude Code", None, self._last_words))
-        try:
-            answer: Mapping[str, Any] = await query._send_control_request(
-                {"subtype": subtype, **fields}
-            )
-        except Exception as error:  # The SDK raises no narrower kind.
-            raise AgentError(f"Claude Code refused `{subtype}`: {error}") from error
-        return answer
-
-    async def kill(self) -> None:
-        await self._family.end()
-
-    async def close(self) -> None:
-        """An idle CLI leaves by itself, and writes out its session first."""
-        leaving = asyncio.create_task(self._client.disconnect())
-        try:
-            await asyncio.wait([leaving], timeout=_EXIT_SECONDS)
-        finally:
-            await self._family.end()
-        await leaving
+    def _lost(self, fate: str) -> None:
+        self._frames.put_nowait(None)

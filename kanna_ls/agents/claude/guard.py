@@ -1,19 +1,16 @@
 """Answers Claude Code when it wants to use a tool, by the permissions of the current turn."""
 
 import asyncio
-from collections.abc import Callable, Mapping
-from dataclasses import replace
-from typing import Any, cast
 
-import claude_agent_sdk as sdk
 from attrs import evolve
 
+from kanna_ls import __version__
 from kanna_ls.agents.claude import tools
-from kanna_ls.agents.claude.decoder import Decoder
-from kanna_ls.agents.interface import Launch, ToolSpec
+from kanna_ls.agents.interface import Launch
 from kanna_ls.agents.permissions import READ_ONLY, are_project_files, only_reads
-from kanna_ls.agents.turn import Turn
-from kanna_ls.model.turn import Choice, Permissions, QuestionItem
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.wire.lines import Json
+from kanna_ls.model.turn import Choice, Grant, Permissions, QuestionItem, Verdict
 
 # A subagent's or a skill's own calls come through the same hook.
 _CHANGE_NOTHING = {
@@ -25,84 +22,86 @@ _CHANGE_NOTHING = {
 
 
 class Guard:
-    def __init__(self, launch: Launch, decoder: Decoder, turn: Callable[[], Turn]) -> None:
-        self._launch = launch
-        self._decoder = decoder
-        self._turn = turn
+    def __init__(self, launch: Launch) -> None:
+        self._folder = launch.workspace.folder
+        self._specs = launch.tools
         self._ours = {tools.OURS + spec.name for spec in launch.tools}
 
-    def install(self, options: sdk.ClaudeAgentOptions) -> sdk.ClaudeAgentOptions:
-        hook = sdk.HookMatcher(hooks=[self._before_tool], on_failure="block")
-        options = replace(options, can_use_tool=self._can_use_tool, hooks={"PreToolUse": [hook]})
-        if self._launch.tools:
-            ours = [self._offer(spec) for spec in self._launch.tools]
-            # Without `alwaysLoad` the model would have to search for them.
-            server = {**sdk.create_sdk_mcp_server("kanna", tools=ours), "alwaysLoad": True}
-            options.mcp_servers = {"kanna": cast(sdk.McpSdkServerConfig, server)}
-        return options
+    async def answer(self, turn: Progress, request: Json) -> Json | None:
+        match request:
+            case {"subtype": "hook_callback", "input": call}:
+                return self._before_tool(turn, call["tool_name"], call["tool_input"])
+            case {"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": arguments}:
+                return await _ask(turn, arguments)
+            case {"subtype": "can_use_tool", "input": arguments}:
+                verdict = await self._approve(turn, request)
+                if verdict.allowed:
+                    return {"behavior": "allow", "updatedInput": arguments}
+                return {"behavior": "deny", "message": verdict.reason or "The user said no."}
+            case {"subtype": "mcp_message", "message": message}:
+                # A notification is answered too, with no id.
+                reply = {"id": message["id"]} if "id" in message else {}
+                result = await self._serve_our_tools(turn, message)
+                return {"mcp_response": {"jsonrpc": "2.0", **reply, "result": result}}
+        return None
 
-    def _offer(self, spec: ToolSpec) -> sdk.SdkMcpTool[Any]:
-        async def call(arguments: dict[str, Any]) -> dict[str, Any]:
-            result = await self._turn().call_tool(spec.name, arguments)
-            return {"content": [{"type": "text", "text": result.text}], "is_error": result.failed}
+    async def _serve_our_tools(self, turn: Progress, message: Json) -> Json:
+        """The three methods of MCP that tools need."""
+        match message:
+            case {"method": "initialize", "params": {"protocolVersion": version}}:
+                about = {"name": tools.OUR_SERVER, "version": __version__}
+                offer: Json = {"tools": {}}
+                return {"protocolVersion": version, "capabilities": offer, "serverInfo": about}
+            case {"method": "tools/list"}:
+                return {"tools": [spec.definition for spec in self._specs]}
+            case {"method": "tools/call", "params": call}:
+                result = await turn.call_tool(call["name"], call.get("arguments") or {})
+                content = [{"type": "text", "text": result.text}]
+                return {"content": content, "isError": result.failed}
+        return {}
 
-        schema = {"type": "object", "properties": {}, **spec.schema}
-        return sdk.SdkMcpTool(spec.name, spec.description, schema, call)
-
-    async def _before_tool(
-        self, event: sdk.HookInput, item: str | None, _: sdk.HookContext
-    ) -> sdk.HookJSONOutput:
+    def _before_tool(self, turn: Progress, name: str, arguments: Json) -> Json:
         """Unlike `can_use_tool`, this also sees the calls that the user's own rules allow."""
-        call = cast(sdk.PreToolUseHookInput, event)
-        if item and "agent_id" not in call:
-            await self._decoder.reach(item)
-        turn, name = self._turn(), call["tool_name"]
-        if turn.permissions is not Permissions.READ or self._reads(name, call["tool_input"]):
+        if turn.over or turn.stop.is_set():
+            reason = "The turn was stopped."
+        elif turn.permissions is Permissions.READ and not self._reads(name, arguments):
+            reason = READ_ONLY
+            turn.deny(tools.plain_name(name))
+        else:
             return {}
-        turn.deny(tools.plain_name(name))
         return {
             "hookSpecificOutput": {
                 "hookEventName": "PreToolUse",
                 "permissionDecision": "deny",
-                "permissionDecisionReason": READ_ONLY,
+                "permissionDecisionReason": reason,
             }
         }
 
-    def _reads(self, name: str, arguments: Mapping[str, Any]) -> bool:
+    def _reads(self, name: str, arguments: Json) -> bool:
         if name == "Bash":
             return only_reads(str(arguments.get("command", "")))
         if arguments.get("isolation") and name not in self._ours:
             return False  # A subagent in a worktree of its own.
         return name in _CHANGE_NOTHING or name in self._ours
 
-    async def _can_use_tool(
-        self, name: str, arguments: dict[str, Any], context: sdk.ToolPermissionContext
-    ) -> sdk.PermissionResult:
-        turn = self._turn()
-        if name == "AskUserQuestion":
-            return await _ask(turn, arguments)
-        if name in self._ours or await self._approve(turn, name, arguments, context):
-            return sdk.PermissionResultAllow()
-        turn.deny(tools.plain_name(name))
-        reason = READ_ONLY if turn.permissions is Permissions.READ else "The user said no."
-        return sdk.PermissionResultDeny(message=reason)
-
-    async def _approve(
-        self, turn: Turn, name: str, arguments: dict[str, Any], context: sdk.ToolPermissionContext
-    ) -> bool:
-        project = self._launch.project
-        tool = tools.describe(name, arguments, project)
-        if name in tools.EDITORS and turn.permissions in (Permissions.ASK, Permissions.EDIT):
+    async def _approve(self, turn: Progress, request: Json) -> Verdict:
+        name, arguments = request["tool_name"], request["input"]
+        if name in self._ours:
+            return Verdict(True)
+        tool = tools.describe(name, arguments, self._folder)
+        grant = Grant("command", tool.input) if name == "Bash" else None
+        if name in tools.EDITORS and turn.permissions is not Permissions.AUTO:
             # The CLI gives a reason when it holds the file to be sensitive.
-            ordinary = not context.decision_reason and are_project_files(tool.paths, project)
-            if ordinary and turn.permissions is Permissions.EDIT:
-                return True
-            diff = await asyncio.to_thread(tools.proposed_diff, tool, arguments, project)
+            if not request.get("decision_reason") and are_project_files(tool.paths, self._folder):
+                if turn.permissions is Permissions.EDIT:
+                    return Verdict(True)
+                grant = Grant("edits")
+            diff = await asyncio.to_thread(tools.proposed_diff, tool, arguments, self._folder)
             tool = evolve(tool, diff=diff)
-        return await turn.approve(tool)
+        return await turn.approve(tool, grant)
 
 
-async def _ask(turn: Turn, arguments: dict[str, Any]) -> sdk.PermissionResult:
+async def _ask(turn: Progress, arguments: Json) -> Json:
     items = tuple(
         QuestionItem(
             id=str(number),
@@ -119,4 +118,4 @@ async def _ask(turn: Turn, arguments: dict[str, Any]) -> sdk.PermissionResult:
     )
     given = await turn.ask(items)
     answers = {item.text: ", ".join(given[item.id]) for item in items if given.get(item.id)}
-    return sdk.PermissionResultAllow(updated_input={**arguments, "answers": answers})
+    return {"behavior": "allow", "updatedInput": {**arguments, "answers": answers}}

@@ -1,69 +1,117 @@
 """The providers of kind `claude` and `openrouter`."""
 
 import asyncio
-import importlib
 import logging
+import shlex
 import tempfile
-from functools import partial
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from attrs import evolve
 
+from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.endpoint import Endpoint, models_at, not_logged_in, with_configured
-from kanna_ls.agents.interface import AgentError, Environment, Launch, Listener, Model, Session
+from kanna_ls.agents.claude.cli import NAME, Cli, Recipe, flags_for
+from kanna_ls.agents.claude.files import delete_sessions
+from kanna_ls.agents.claude.session import ClaudeSession
+from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, not_logged_in
+from kanna_ls.agents.interface import (
+    AgentError,
+    Environment,
+    Launch,
+    Listener,
+    Model,
+    Session,
+    Traits,
+)
+from kanna_ls.agents.models import ServedModel, models_at, served_models, with_configured
+from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
+from kanna_ls.model.turn import FailureKind
+from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Children
+from kanna_ls.projects.trust import claude_folder
 
 log = logging.getLogger(__name__)
 
 _OPENROUTER_URL = "https://openrouter.ai/api"
+# The CLI renews a login that has less time left than this.
+_RENEWAL_SECONDS = 300
 
 
 class ClaudeProvider:
+    traits = Traits(NAME, efforts=("low", "medium", "high", "xhigh", "max"))
+
     def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
         self.name = name
         self.kind: str = settings.kind
         self._settings = settings
         self._children = children
-        self._windows: dict[str, int | None] = {}
+        self._allowance = Allowance(name)
+        self._served: dict[tuple[str, str], ServedModel | None] = {}
+
+    def program(self, environment: Environment) -> list[str]:
+        if command := self._settings.command:
+            return configured_program(self.name, command, environment)
+        return [account.find_binary(environment)]
+
+    def account(self, environment: Environment) -> str:
+        endpoint = self._endpoint(environment)
+        if endpoint.uses_login:
+            return account_name(self.name, account.credentials(environment))
+        return account_name(self.name, (endpoint.base_url, endpoint.key(environment)))
 
     async def missing(self, environment: Environment) -> str | None:
         endpoint = self._endpoint(environment)
-        if account.find_binary(environment) is None:
-            return account.NO_BINARY
-        if endpoint.uses_login and not await asyncio.to_thread(
-            account.may_be_logged_in, environment
-        ):
-            return not_logged_in("Claude Code", self.name, "ANTHROPIC_API_KEY")
-        return endpoint.missing_key(environment)
+        try:
+            self.program(environment)
+            endpoint.require_key(environment)
+        except AgentError as error:
+            return str(error)
+        if endpoint.uses_login and not await account.may_be_logged_in(environment):
+            return str(not_logged_in(NAME, self.name, "ANTHROPIC_API_KEY"))
+        return None
 
     async def models(self, environment: Environment) -> list[Model]:
         endpoint = self._endpoint(environment)
-        if endpoint.base_url is None:
-            return with_configured(await self._models_of_cli(environment), self._settings)
-        return await models_at(endpoint, "/v1/models", environment, self._settings)
+        if endpoint.base_url:
+            return await models_at(endpoint, "/v1/models", environment, self._settings)
+        async with self._bare_cli(environment) as cli:
+            listed = (await cli.initialize()).get("models", [])
+        models = (
+            Model(each["value"], each["displayName"], each["value"] == "default") for each in listed
+        )
+        return with_configured(models, self._settings)
 
     def login_command(self, environment: Environment) -> list[str]:
         self._endpoint(environment).require_login()
-        if (binary := account.find_binary(environment)) is None:
-            raise AgentError(account.NO_BINARY)
-        return [binary, "auth", "login"]
+        return [*self.program(environment), "auth", "login"]
 
     async def open(
         self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
-        endpoint = self._endpoint(launch.environment)
-        if problem := endpoint.missing_key(launch.environment):
-            raise AgentError(problem)
+        environment = launch.workspace.environment
+        endpoint = self._endpoint(environment)
+        endpoint.require_key(environment)
+        check_effort(self.traits, launch.effort)
         launch = evolve(launch, model=launch.model or self._settings.model)
-        await _load_sdk()
-        from kanna_ls.agents.claude.session import ClaudeSession
-
-        window_of = partial(self._window_of, launch.environment)
-        session = ClaudeSession(launch, endpoint, self._children, listener, window_of)
+        recipe = self._recipe(launch, await self._as_served(launch.model, environment))
+        if launch.workspace.confinement:
+            recipe = await self._confined(recipe, launch)
+        session = ClaudeSession(launch, recipe, endpoint, self._allowance, self._children, listener)
         await session.start(token, recap)
         return session
+
+    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+        words = [*(self._settings.command or ["claude"]), "--resume", token.partition(" ")[0]]
+        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+
+    def session_folders(self, environment: Environment) -> list[Path]:
+        return [claude_folder(environment) / "projects"]
+
+    async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
+        await delete_sessions(tokens, workspace, self._children)
 
     def _endpoint(self, environment: Environment) -> Endpoint:
         base_url, key_env = self._settings.base_url, self._settings.key_env
@@ -73,32 +121,73 @@ class ClaudeProvider:
         # Servers state their address with `/v1`, which the CLI adds itself.
         return Endpoint(self.name, base_url and base_url.rstrip("/").removesuffix("/v1"), key_env)
 
-    async def _models_of_cli(self, environment: Environment) -> list[Model]:
-        await _load_sdk()
-        from kanna_ls.agents.claude.cli import Cli
-
-        launch = Launch(Path(tempfile.gettempdir()), environment, None, trusted=False, tools=())
-        cli = Cli(launch, self._endpoint(environment), self._children.family())
-        await cli.start_bare()
-        await cli.close()
-        return [
-            Model(entry["value"], entry["displayName"], entry["value"] == "default")
-            for entry in cli.info.get("models", [])
-        ]
-
-    async def _window_of(self, environment: Environment, model: str) -> int | None:
-        """For a model that the CLI does not know, what the server says."""
+    def _recipe(self, launch: Launch, served: ServedModel | None = None) -> Recipe:
+        workspace, environment = launch.workspace, launch.workspace.environment
         endpoint = self._endpoint(environment)
-        if endpoint.base_url and model not in self._windows:
+        flags, variables = flags_for(launch)
+        variables |= account.own_variables(environment, endpoint, launch.model, served)
+        variables["PWD"] = str(workspace.folder)
+        return Recipe(
+            Program((*self.program(environment), *flags), variables),
+            evolve(workspace, environment=account.inherited(environment, endpoint)),
+        )
+
+    async def _confined(self, recipe: Recipe, launch: Launch) -> Recipe:
+        """A sandbox is lent a login's access token, and never sees the token that renews it."""
+        environment = launch.workspace.environment
+        endpoint = self._endpoint(environment)
+        variables = {**recipe.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
+        if endpoint.uses_login and (token := await self._good_access_token(environment)):
+            variables["CLAUDE_CODE_OAUTH_TOKEN"] = token
+        needs = await asyncio.to_thread(
+            account.needs, environment, endpoint, read_only=launch.read_only
+        )
+        return evolve(recipe, program=Program(recipe.program.words, variables, needs))
+
+    async def _good_access_token(self, environment: Environment) -> str | None:
+        found = await asyncio.to_thread(account.access_token, environment)
+        if found and found[1] < _RENEWAL_SECONDS:
+            async with self._bare_cli(environment) as cli:
+                await cli.initialize()
+                with suppress(AgentError):  # The second look tells whether it was renewed.
+                    await cli.control("get_usage")  # It needs the login, and no model.
+            found = await asyncio.to_thread(account.access_token, environment)
+        if found and found[1] <= 0:
+            raise AgentError(
+                f"The login of {NAME} has expired, and a sandbox may not renew it. Run `kanna-ls "
+                f"login {self.name}`, or set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`.",
+                FailureKind.AUTH,
+            )
+        return found[0] if found else None
+
+    @asynccontextmanager
+    async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
+        """With none of the user's hooks or servers."""
+        anywhere = Workspace(Path(tempfile.gettempdir()), environment)
+        launch = Launch(anywhere, None, trusted=False, tools=())
+        recipe = self._recipe(launch).with_flags(
+            "--strict-mcp-config", '--settings={"disableAllHooks": true}'
+        )
+        cli = Cli(self._children)
+        try:
+            await cli.start(recipe.program, recipe.workspace)
+            yield cli
+        finally:
+            await cli.close()
+
+    async def _as_served(self, model: str | None, environment: Environment) -> ServedModel | None:
+        """What another server says of its model, whose limits the CLI would only guess."""
+        endpoint = self._endpoint(environment)
+        if not (model and endpoint.base_url):
+            return None
+        key = endpoint.base_url, model
+        if key not in self._served:
             try:
-                served = await endpoint.served_models("/v1/models", environment)
+                served = await served_models(endpoint, "/v1/models", environment)
             except AgentError as error:
-                log.info("The context window stays unknown: %s", error)
+                log.info("The model's limits stay unknown: %s", error)
                 return None
-            self._windows |= {model: None} | {e["id"]: e.get("context_length") for e in served}
-        return self._windows.get(model)
-
-
-async def _load_sdk() -> None:
-    # It takes a second and 50 MB.
-    await asyncio.to_thread(importlib.import_module, "kanna_ls.agents.claude.session")
+            by_id = {each.id: each for each in served}
+            # OpenRouter does not list its variants, such as `:nitro`.
+            self._served[key] = by_id.get(model) or by_id.get(model.rpartition(":")[0])
+        return self._served[key]

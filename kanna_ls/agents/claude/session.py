@@ -3,14 +3,20 @@
 import asyncio
 import logging
 import os
-from collections.abc import Awaitable, Callable
+from collections.abc import Sequence
 
-from kanna_ls.agents.claude.agent import Agent
-from kanna_ls.agents.conversation import NOTHING_TO_COMPACT, Conversation, as_past
+from kanna_ls.agents.allowance import Allowance
+from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, Agent, text_block
+from kanna_ls.agents.claude.cli import Recipe
+from kanna_ls.agents.claude.decoder import Decoder
+from kanna_ls.agents.claude.files import delete_sessions
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
+    Attachment,
     ContextMeasured,
+    Continue,
+    Excerpt,
     Invocation,
     Launch,
     Listener,
@@ -20,7 +26,10 @@ from kanna_ls.agents.interface import (
     Typed,
     Verbatim,
 )
-from kanna_ls.agents.turn import Turn
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.wire.lines import Json
+from kanna_ls.model.turn import FailureKind
 from kanna_ls.processes import Children
 
 log = logging.getLogger(__name__)
@@ -28,22 +37,24 @@ log = logging.getLogger(__name__)
 _MEASURE_SECONDS = 10
 
 
-class ClaudeSession(Conversation):
+class ClaudeSession(BaseSession):
     _agent: Agent
 
     def __init__(
         self,
         launch: Launch,
+        recipe: Recipe,
         endpoint: Endpoint,
+        allowance: Allowance,
         children: Children,
         listener: Listener,
-        window_of: Callable[[str], Awaitable[int | None]],
     ) -> None:
         super().__init__(listener)
         self._launch = launch
         self._endpoint = endpoint
         self._children = children
-        self._window_of = window_of
+        self._recipe = recipe
+        self._allowance = allowance
         self._recap: str | None = None
         self._revision: str | None = None
         # The model that was last measured, and its window.
@@ -55,42 +66,58 @@ class ClaudeSession(Conversation):
 
     @property
     def alive(self) -> bool:
-        return self._agent.fate is None
+        return self._agent.cli.alive
 
     @property
     def has_background_work(self) -> bool:
-        return bool(self._agent.decoder.background)
+        return self.alive and bool(self._agent.decoder.background.running)
 
-    async def _start_agent(self, token: str | None, *, as_copy: bool = False) -> Agent:
-        agent = Agent(self._launch, self._endpoint, self._children.family(), token)
-        await agent.start(as_copy=as_copy)
+    async def _start_agent(self, token: str | None, *flags: str) -> Agent:
+        session_id, _, model = (token or "").partition(" ")
+        folder = self._launch.workspace.folder
+        decoder = Decoder(folder, self._endpoint, self._allowance, session_id or None)
+        agent = Agent(self._launch, decoder, self._children, model)
+        await agent.start(self._recipe.with_flags(*flags))
         return agent
 
     def _take_on(self, agent: Agent) -> None:
         self._agent, self._revision = agent, None
         agent.adopt = lambda: self._adopt(self._follow)
 
-    async def _follow(self, turn: Turn) -> None:
-        await self._agent.restrict(turn.permissions)
+    async def _follow(self, turn: Progress) -> None:
+        await self._agent.apply_level(turn.permissions)
         await self._agent.see_out(turn)
         await self._measure(turn)
 
-    async def _run(self, turn: Turn, prompt: Prompt, skills: Skills) -> None:
-        await self._prepare(turn, skills)
-        await self._agent.restrict(turn.permissions)
+    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+        await self._prepare(skills)
+        await self._agent.apply_level(turn.permissions)
+        extras = turn.extras
         match prompt:
-            case Typed(text):
-                # After a space the CLI sees no command, and still expands `@path`.
-                await self._agent.prompt(turn, f" {text}" if text.startswith("/") else text)
-            case Verbatim(text):
-                await self._agent.prompt(turn, text, client_composed=True)
+            case Continue():
+                content, marks = [_reminder(CARRY_ON)], LITERAL
             case Invocation():
-                await self._agent.prompt(turn, await self._command_line(prompt))
+                line = text_block(await self._command_line(prompt))
+                content, marks = [*map(_block, extras.attachments), line], AS_TYPED
+            case _:
+                content, marks = _message(prompt, extras.attachments)
+        # The CLI looks for a command and for `@path` in the last block only.
+        briefing = [_reminder(extras.briefing)] if extras.briefing else []
+        await self._agent.prompt(turn, [*briefing, *content], marks)
         await self._measure(turn)
 
-    async def _prepare(self, turn: Turn, skills: Skills) -> None:
-        if self._agent.fate:
-            raise AgentError(self._agent.fate)
+    async def _steer(
+        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    ) -> bool:
+        if joins := self._agent.turn is turn and self.alive:
+            self._agent.add_message(*_message(prompt, attachments))
+        return joins
+
+    async def _stop_background(self) -> None:
+        await self._agent.stop_tasks(list(self._agent.decoder.background.running))
+
+    async def _prepare(self, skills: Skills) -> None:
+        self._agent.require_life()
         await self._agent.restore_model()
         if self._revision not in (None, skills.revision):
             await self._agent.reload_skills()
@@ -108,33 +135,36 @@ class ClaudeSession(Conversation):
         gone = command.path and not await asyncio.to_thread(os.path.exists, command.path)
         # Without its file, `/new` would be the CLI's own command, and wipe the conversation.
         if gone or (unknown and command.name in agent.own_commands):
-            raise AgentError(f"/{command.name} cannot run: Claude Code finds no {command.path}.")
+            problem = f"/{command.name} cannot run: Claude Code finds no {command.path}."
+            raise AgentError(problem, FailureKind.REFUSED)
         return f"/{command.name} {invocation.arguments}".rstrip()
 
-    async def _compact(self, turn: Turn, focus: str, skills: Skills) -> None:
-        await self._prepare(turn, skills)
+    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+        await self._prepare(skills)
         agent = self._agent
         if agent.decoder.session_id is None:
-            raise AgentError(NOTHING_TO_COMPACT)
+            raise nothing_to_compact()
         if skills.replaces_compact or "compact" in agent.file_commands:
             await self._summarise(turn, focus)
         else:
             await self._compact_in_cli(turn, focus)
         await self._measure(turn)
 
-    async def _compact_in_cli(self, turn: Turn, focus: str) -> None:
-        attempt = Turn(self._listener, turn.permissions, turn.stop)
-        await self._agent.prompt(attempt, f"/compact {focus}".rstrip(), compaction=True)
+    async def _compact_in_cli(self, turn: Progress, focus: str) -> None:
+        attempt = Progress(self._listener, turn.permissions, stop=turn.stop)
+        await self._agent.compact(attempt, focus)
         turn.usage += attempt.usage
         if self._agent.decoder.compaction_error.startswith("Not enough messages"):
             await self._summarise(turn, focus)  # A long recap is a single message.
         else:
             turn.end_as(attempt.outcome)
 
-    async def _ask_a_copy(self, turn: Turn, request: str) -> None:
-        copy = await self._start_agent(self._agent.decoder.session_id, as_copy=True)
+    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+        copy = await self._start_agent(
+            self._agent.decoder.session_id, "--fork-session", "--no-session-persistence"
+        )
         try:
-            await copy.prompt(turn, request, client_composed=True)
+            await copy.prompt(turn, [text_block(request)], LITERAL)
         finally:
             await copy.close()
 
@@ -142,24 +172,30 @@ class ClaudeSession(Conversation):
         spare = await self._start_agent(None)
         try:
             await spare.tell(past)
-            if fate := self._agent.fate:
-                raise AgentError(fate)
+            self._agent.require_life()
             old = self._agent
             self._take_on(spare)
             self._announce_session()
             spare = old
         finally:
             await spare.close()
+            await self._delete_files(spare)
+
+    async def _delete_files(self, abandoned: Agent) -> None:
+        try:
+            await delete_sessions([abandoned.token], self._launch.workspace, self._children)
+        except AgentError as error:
+            log.warning("%s", error)
 
     def _announce_session(self) -> None:
         self._listener.emit(SessionSaved(self._agent.token))
 
-    async def _measure(self, turn: Turn) -> None:
+    async def _measure(self, turn: Progress) -> None:
         agent = self._agent
         decoder, window = agent.decoder, self._window
-        if agent.fate:
+        if not self.alive:
             return
-        used = decoder.context_used
+        used = decoder.meter.context_used
         if used is None or window is None or window[0] != decoder.model:
             try:
                 async with asyncio.timeout(_MEASURE_SECONDS):
@@ -169,9 +205,10 @@ class ClaudeSession(Conversation):
                 log.warning("Could not measure the context: %r", error)
                 return
             window = decoder.model, usage["maxTokens"]
-            told = "CLAUDE_CODE_MAX_CONTEXT_TOKENS" in self._launch.environment
-            if not decoder.knows_model and not told:
-                window = decoder.model, await self._window_of(decoder.model)
+            variables = {**self._recipe.workspace.environment, **self._recipe.program.variables}
+            guessed = decoder.model in decoder.meter.unknown_models
+            if guessed and "CLAUDE_CODE_MAX_CONTEXT_TOKENS" not in variables:
+                window = decoder.model, None
             if used is None:
                 used, window = usage["totalTokens"], self._window or window
             else:
@@ -180,3 +217,28 @@ class ClaudeSession(Conversation):
 
     async def _end_agent(self) -> None:
         await self._agent.close()
+
+
+def _message(
+    prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+) -> tuple[list[Json], Json]:
+    """The content and the marks. With attachments, the CLI would read each `@path` once more."""
+    if attachments or isinstance(prompt, Verbatim):
+        words = [text_block(prompt.text)] if prompt.text or not attachments else []
+        return [*map(_block, attachments), *words], LITERAL
+    # After a space the CLI sees no command, and still expands `@path`.
+    text = f" {prompt.text}" if prompt.text.startswith("/") else prompt.text
+    return [text_block(text)], AS_TYPED
+
+
+def _block(attachment: Attachment) -> Json:
+    if isinstance(attachment, Excerpt):
+        return text_block(excerpt_text(attachment))
+    source = {"type": "base64", "media_type": attachment.media_type, "data": attachment.base64}
+    return {"type": "image", "source": source}
+
+
+def _reminder(text: str) -> Json:
+    """The form in which Claude Code tells its model what the user did not type."""
+    inert = text.replace("</system-reminder>", "<\\/system-reminder>")
+    return text_block(f"<system-reminder>\n{inert}\n</system-reminder>")

@@ -8,9 +8,10 @@ from attrs import evolve
 
 from kanna_ls.agents import display
 from kanna_ls.model.chat import ToolUse
-from kanna_ls.model.limits import DOCUMENT_CHARS, TOOL_OUTPUT_CHARS, clip
+from kanna_ls.model.limits import DOCUMENT_CHARS
 
-OURS = "mcp__kanna__"
+OUR_SERVER = "kanna"
+OURS = f"mcp__{OUR_SERVER}__"
 EDITORS = {"Edit", "Write", "NotebookEdit"}
 
 
@@ -21,8 +22,7 @@ def plain_name(name: str) -> str:
 def describe(name: str, arguments: Mapping[str, Any], project: Path) -> ToolUse:
     name = plain_name(name)
     if name == "Bash":
-        command = clip(str(arguments.get("command", "")), TOOL_OUTPUT_CHARS)
-        return ToolUse(name, display.title(name, command), input=command)
+        return display.command(name, str(arguments.get("command", "")))
     tool = display.call(name, arguments)
     if isinstance(file := arguments.get("file_path") or arguments.get("notebook_path"), str):
         path = display.absolute(file, project)

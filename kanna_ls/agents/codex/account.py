@@ -1,7 +1,9 @@
 """Which binary, login and settings Codex runs with."""
 
+import base64
 import json
 import shutil
+import time
 import tomllib
 from collections.abc import Mapping
 from typing import Any
@@ -10,10 +12,24 @@ from urllib.parse import urlsplit
 from kanna_ls.agents.endpoint import Endpoint, not_logged_in
 from kanna_ls.agents.interface import AgentError, Environment, Launch
 from kanna_ls.config import ProviderSettings
-from kanna_ls.projects.trust import codex_folder, project_folders
+from kanna_ls.model.workspace import NO_NEEDS, Needs, Program
+from kanna_ls.projects.trust import claude_folder, codex_folder, home_folder, project_folders
 
 _OPENAI_URL = "https://api.openai.com/v1"
 _KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
+_CHATGPT_URL = "https://chatgpt.com"
+# It renews a login. A refresh token works once, so a renewal in a sandbox would log the user out.
+_TOKEN_HOST = "auth.openai.com"
+_RENEWAL_SECONDS = 24 * 3600
+_SETTINGS_FILES = (
+    "config.toml",
+    "auth.json",
+    "AGENTS.md",
+    "rules",
+    "prompts",
+    "hooks.json",
+    "agents",
+)
 
 READ_PROFILE = "kanna-read"
 
@@ -51,11 +67,8 @@ def find_endpoint(name: str, settings: ProviderSettings, environment: Environmen
     openai = environment.get("OPENAI_BASE_URL") or config.get("openai_base_url") or _OPENAI_URL
     if settings.key_env:
         return Endpoint(name, openai, settings.key_env)
-    if (chosen := config.get("model_provider", "openai")) != "openai":
-        match config.get("model_providers"):
-            case {**servers} if isinstance(server := servers.get(str(chosen)), Mapping):
-                return Endpoint(name, None, server.get("env_key"))
-        return Endpoint(name, None, None)
+    if (server := _own_server(config)) is not None:
+        return Endpoint(name, None, server.get("env_key"))
     # A look into the keyring may raise a dialog.
     in_keyring = config.get("cli_auth_credentials_store") in ("keyring", "auto")
     if in_keyring or (codex_folder(environment) / "auth.json").exists():
@@ -63,7 +76,34 @@ def find_endpoint(name: str, settings: ProviderSettings, environment: Environmen
     # The app server itself takes no key from the environment.
     if key_env := next((key for key in _KEYS if environment.get(key, "").strip()), None):
         return Endpoint(name, openai, key_env)
-    raise AgentError(not_logged_in("Codex", name, "OPENAI_API_KEY"))
+    raise not_logged_in("Codex", name, "OPENAI_API_KEY")
+
+
+def _own_server(config: Mapping[str, Any]) -> Mapping[str, Any] | None:
+    """The table of the `model_provider` that the user has chosen instead of OpenAI."""
+    if (chosen := config.get("model_provider", "openai")) == "openai":
+        return None
+    match config.get("model_providers"):
+        case {**servers} if isinstance(server := servers.get(str(chosen)), Mapping):
+            return server
+    return {}
+
+
+def credentials(settings: ProviderSettings, environment: Environment) -> list[object]:
+    """What decides whose plan or key pays."""
+    if settings.base_url or settings.key_env:
+        return [settings.base_url, environment.get(settings.key_env or "")]
+    return [codex_folder(environment), *(environment.get(key) for key in _KEYS)]
+
+
+def login_expires_soon(environment: Environment) -> bool:
+    try:
+        stored = json.loads((codex_folder(environment) / "auth.json").read_bytes())
+        claims = stored["tokens"]["access_token"].split(".")[1]
+        expires_at: float = json.loads(base64.urlsafe_b64decode(f"{claims}=="))["exp"]
+    except (OSError, ValueError, LookupError, TypeError):
+        return False  # A stored key never expires.
+    return expires_at - time.time() < _RENEWAL_SECONDS
 
 
 def _read_config(environment: Environment) -> Mapping[str, Any]:
@@ -76,10 +116,10 @@ def _read_config(environment: Environment) -> Mapping[str, Any]:
         raise AgentError(f"Codex's configuration is unreadable. Mend {path}: {error}") from error
 
 
-def command_line(launch: Launch, endpoint: Endpoint) -> list[str]:
+def app_server(program: list[str], launch: Launch, endpoint: Endpoint) -> Program:
     """These settings hold for the one process: the user's config.toml is never written."""
     level = "trusted" if launch.trusted else "untrusted"
-    folders = project_folders(launch.project, launch.environment)
+    folders = project_folders(launch.workspace.folder, launch.workspace.environment)
     settings: dict[str, object] = {
         **_ALWAYS,
         "projects": {str(folder): {"trust_level": level} for folder in folders},
@@ -92,7 +132,33 @@ def command_line(launch: Launch, endpoint: Endpoint) -> list[str]:
             # Other servers refuse a request that offers these kinds of tool.
             settings |= {"web_search": "disabled", "features.multi_agent": False}
     flags = (f"--config={name}={_toml(value)}" for name, value in settings.items())
-    return [find_binary(launch.environment), "app-server", *flags]
+    needs = _needs(launch, endpoint) if launch.workspace.confinement else NO_NEEDS
+    return Program((*program, "app-server", *flags), needs=needs)
+
+
+def _needs(launch: Launch, endpoint: Endpoint) -> Needs:
+    environment = launch.workspace.environment
+    folder, config = codex_folder(environment), _read_config(environment)
+    server = _own_server(config) or {}
+    openai = (
+        environment.get("OPENAI_BASE_URL") or config.get("openai_base_url") or _OPENAI_URL,
+        config.get("chatgpt_base_url") or _CHATGPT_URL,
+    )
+    address = endpoint.base_url or server.get("base_url")
+    # Codex writes its built-in skills beside the user's.
+    skills = [*folder.glob("skills/[!.]*"), home_folder(environment) / ".agents/skills"]
+    # The roster names Claude Code's skills by their files.
+    skills += [claude_folder(environment) / name for name in ("skills", "commands", "plugins")]
+    names = (name for name in _SETTINGS_FILES if name != "auth.json" or endpoint.uses_login)
+    keys = (endpoint.key_env, *server.get("env_http_headers", {}).values())
+    return Needs(
+        read=(*skills, *(folder / name for name in names)),
+        state=(folder,),
+        variables=("CODEX_HOME", "OPENAI_BASE_URL", *filter(None, keys)),
+        urls=(address,) if address else openai,
+        barred=(_TOKEN_HOST,),
+        read_only=launch.read_only,
+    )
 
 
 def _toml(value: object) -> str:

@@ -1,70 +1,103 @@
-"""Codex's notifications as the events and the ending of a turn."""
+"""Codex's notifications as the events of a turn."""
 
+import asyncio
 import re
-from collections.abc import Mapping
 from pathlib import Path
-from typing import Any
 from uuid import uuid4
 
 from kanna_ls.agents import display
-from kanna_ls.agents.codex import tools
-from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.interface import Compacted, ContextMeasured
-from kanna_ls.agents.turn import Turn
-from kanna_ls.model.turn import Usage
+from kanna_ls.agents.codex import errors, tools
+from kanna_ls.agents.codex.background import Background
+from kanna_ls.agents.interface import Compacted, ContextMeasured, Planned, Remark
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.wire.lines import Json
+from kanna_ls.model.turn import Choice, PlanStep, QuestionItem, StepStatus, Usage
 
-Json = Mapping[str, Any]
-
-_STATUSES = {
-    "unauthorized": 401,
-    "modelNotFound": 404,
-    "rateLimitExceeded": 429,
-    "usageLimitExceeded": 429,
-    "internalServerError": 500,
-    "serverOverloaded": 503,
-}
 _FORBIDDEN = re.compile(r"tools::router: .*?`(?P<command>.*?)` rejected: (?P<reason>[^\\\"]*)")
+_STEPS: dict[str, StepStatus] = {"inProgress": "running", "completed": "completed"}
 
 
 class Decoder:
-    def __init__(self, project: Path, endpoint: Endpoint) -> None:
-        self.turn = Turn.none()
+    def __init__(self, folder: Path, provider: str) -> None:
         self.window: int | None = None
-        # The turn in progress by thread. Subagents have threads of their own.
+        # Codex's own turn in progress, by thread. Subagents have threads of their own.
         self.active: dict[str, str] = {}
-        # The items of the commands that are running, whichever turn started them.
-        self.commands: set[str] = set()
-        self._project = project
-        self._endpoint = endpoint
+        self.background = Background()
+        # Set at every change that may bring the turn nearer to its end.
+        self.changed = asyncio.Event()
+        self._folder = folder
+        self._provider = provider
         self._totals: dict[str, int] = {}
-        self.expect("", self.turn)
+        self._failed_servers: set[str] = set()
+        self.begin("", Progress.none())
 
-    def expect(self, thread: str, turn: Turn) -> None:
+    def begin(self, thread: str, turn: Progress) -> None:
         self.turn = turn
-        self.threads = {thread}
+        self.thread = thread
         self.compacted = False
-        # How the thread's own turn ended, while its subagents are still at work.
-        self.held: Json | None = None
-        self._thread = thread
+        # The thread has recorded the prompt.
+        self.took_prompt = False
+        # How Codex's latest turn on the thread ended. Ours may take several of them.
+        self.ending: Json | None = None
+        # What the model has asked without waiting for an answer.
+        self.questions: list[tuple[QuestionItem, ...]] = []
+        self.windows = errors.Windows()
         self._streamed: set[str] = set()
 
     def feed(self, method: str, params: Json) -> None:
-        thread = params.get("threadId", "")
+        thread, turn = params.get("threadId") or "", self.turn
+        ours = thread == self.thread
         match method:
-            case "item/agentMessage/delta" if thread == self._thread:
+            case "item/agentMessage/delta" if ours:
                 self._streamed.add(params["itemId"])
-                self.turn.say(params["itemId"], params["delta"])
+                turn.say(params["itemId"], params["delta"])
+            case "item/reasoning/summaryTextDelta" | "item/reasoning/textDelta" if ours:
+                turn.think(params["itemId"], params["delta"])
+            case "item/reasoning/summaryPartAdded" if ours and params["summaryIndex"]:
+                turn.think(params["itemId"], "\n\n")
             case "item/started":
-                self._started(params["item"])
+                self._started(params["item"], thread)
             case "item/completed":
-                self._completed(params["item"], ours=thread == self._thread)
+                self._completed(params["item"], thread)
+                self.changed.set()
+            case "item/commandExecution/terminalInteraction":
+                self.background.command_polled(params["itemId"])
             case "thread/tokenUsage/updated":
                 self._count(thread, params["tokenUsage"])
+            case "turn/plan/updated" if ours and not turn.over:
+                turn.emit(Planned(tuple(map(_step, params["plan"]))))
             case "turn/started":
                 self.active[thread] = params["turn"]["id"]
-                self.threads.add(thread)
+                self.background.subagent_works(thread, "", turn)
             case "turn/completed":
-                self._left(thread, params["turn"])
+                self.active.pop(thread, None)
+                self.background.subagent_ended(thread, params["turn"], turn)
+                self.ending = params["turn"] if ours else self.ending
+                self.changed.set()
+            case _:
+                self._trouble(method, params)
+
+    def _trouble(self, method: str, params: Json) -> None:
+        turn = self.turn
+        match method:
+            case "error" if params["willRetry"]:
+                turn.wait_to_retry(errors.wait_text(self._provider, params["error"]))
+            case "account/rateLimits/updated":
+                self.windows.update(params["rateLimits"])
+            case "warning":
+                turn.warn(f"Codex: {params['message']}")
+            case "model/rerouted" if not turn.over:
+                text = f"Codex changed the model from {params['fromModel']} to {params['toModel']}."
+                turn.warn(text)
+                turn.emit(Remark(text))
+            case "mcpServer/startupStatus/updated" if params["status"] == "failed":
+                self._failed_servers.add(params["name"])
+            case "mcpServer/startupStatus/updated" if params["status"] == "ready":
+                self._failed_servers.discard(params["name"])
+
+    def warn_of_servers(self) -> None:
+        for name in sorted(self._failed_servers):
+            self.turn.warn(f"The MCP server {name} did not start.")
 
     def logged(self, line: str) -> None:
         """A command that the user's own rules forbid shows nowhere but in Codex's log."""
@@ -73,25 +106,43 @@ class Decoder:
             self.turn.show(str(uuid4()), tool)
             self.turn.deny(tool.name)
 
-    def _started(self, item: Json) -> None:
-        if item["type"] == "commandExecution":
-            self.commands.add(item["id"])
-        if tool := tools.describe(item, self._project):
-            self.turn.show(item["id"], tool)
+    def _started(self, item: Json, thread: str) -> None:
+        parent = self.background.parent_of(thread)
+        match item:
+            case {"type": "userMessage"} if thread == self.thread:
+                self.took_prompt = True
+            case {"type": "agentMessage"} if thread == self.thread:
+                self.background.parent_speaks()
+            case {"type": "subAgentActivity", "kind": "started"}:
+                self.background.subagent_started(item, parent, self.turn)
+            case _ if tool := tools.describe(item, self._folder):
+                self.turn.show(item["id"], tool, parent)
+                self.background.subagent_works(thread, tool.title, self.turn)
+                if item["type"] == "commandExecution":
+                    self.background.command_started(item["id"], tool, thread, self.turn)
 
-    def _completed(self, item: Json, *, ours: bool) -> None:
-        self.commands.discard(item["id"])
-        match item["type"]:
-            case "agentMessage" if ours:
+    def _completed(self, item: Json, thread: str) -> None:
+        turn, ours = self.turn, thread == self.thread
+        match item:
+            case {"type": "agentMessage", "questions": [_, *_] as questions} if ours:
+                turn.acted = True
+                self.questions.append(tuple(map(_question, enumerate(questions, 1))))
+            case {"type": "agentMessage", "text": text} if ours:
                 if item["id"] not in self._streamed:
-                    self.turn.say(item["id"], item["text"])
-                self.turn.text = item["text"] or self.turn.text
-            case "contextCompaction" if ours:
+                    turn.say(item["id"], text)
+                turn.text = text or turn.text
+            case {"type": "agentMessage", "text": text}:
+                self.background.subagent_said(thread, text)
+            case {"type": "contextCompaction"} if ours:
                 self.compacted = True
-                self.turn.emit(Compacted("", automatic=True))
-            case _ if item["id"] in self.turn.running_tools:
-                tool = tools.describe(item, self._project) or self.turn.running_tools[item["id"]]
-                self.turn.show(item["id"], tools.finished(tool, item))
+                turn.emit(Compacted("", automatic=True))
+            case {"type": kind} if kind != "subAgentActivity" and item["id"] in turn.running_tools:
+                tool = tools.describe(item, self._folder) or turn.running_tools[item["id"]]
+                turn.show(item["id"], tools.finished(tool, item))
+                command = self.background.commands.get(item["id"])
+                if ours and not (command and command.detached):
+                    self.background.parent_goes_on()
+        self.background.command_ended(item)
 
     def _count(self, thread: str, usage: Json) -> None:
         last, total = usage["last"], usage["total"]["totalTokens"]
@@ -99,36 +150,17 @@ class Decoder:
         fresh = thread in self.active and total != self._totals.get(thread)
         self._totals[thread] = total
         if fresh:
-            self.turn.usage += Usage(last["inputTokens"], last["outputTokens"])
-        if thread == self._thread:
+            self.turn.spend(self.turn.usage + Usage(last["inputTokens"], last["outputTokens"]))
+        if thread == self.thread:
             self.window = usage.get("modelContextWindow")
             self.turn.emit(ContextMeasured(last["totalTokens"], self.window))
 
-    def _left(self, thread: str, ending: Json) -> None:
-        self.active.pop(thread, None)
-        if thread == self._thread:
-            self.held = ending
-        # A subagent's work belongs to this turn: its permissions, its time and its cost.
-        if self.held and not (self.active and self.held["status"] == "completed"):
-            self._end(self.held)
 
-    def _end(self, ending: Json) -> None:
-        if ending["status"] == "failed":
-            self._fail(ending["error"])
-        elif ending["status"] == "interrupted" or self.turn.stop.is_set():
-            self.turn.end("cancelled")
-        else:
-            self.turn.end("completed")
-
-    def _fail(self, error: Json) -> None:
-        message, cause = error["message"], error.get("codexErrorInfo")
-        if cause == {"httpConnectionFailed": {"httpStatusCode": None}}:
-            self.turn.end("failed", self._endpoint.explain_no_answer(message), no_answer=True)
-        else:
-            self.turn.end("failed", self._endpoint.explain(message, _http_status(cause)))
+def _step(step: Json) -> PlanStep:
+    return PlanStep(step["step"], _STEPS.get(step["status"], "pending"))
 
 
-def _http_status(cause: Json | str | None) -> int | None:
-    if isinstance(cause, Mapping):
-        return next((details.get("httpStatusCode") for details in cause.values()), None)
-    return _STATUSES.get(cause or "")
+def _question(numbered: tuple[int, Json]) -> QuestionItem:
+    number, question = numbered
+    choices = tuple(map(Choice, question.get("options") or ()))
+    return QuestionItem(str(number), question["title"], choices, free_text=True)

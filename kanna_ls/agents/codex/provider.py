@@ -1,26 +1,55 @@
 """The providers of kind `codex`."""
 
 import asyncio
+import shlex
 import tempfile
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from attrs import evolve
 
+from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.codex import account
-from kanna_ls.agents.codex.server import AppServer
+from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.codex.session import CodexSession
-from kanna_ls.agents.endpoint import Endpoint, models_at, with_configured
-from kanna_ls.agents.interface import AgentError, Environment, Launch, Listener, Model, Session
+from kanna_ls.agents.codex.thread import delete_thread
+from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program
+from kanna_ls.agents.interface import (
+    AgentError,
+    Environment,
+    Launch,
+    Listener,
+    Model,
+    Session,
+    Traits,
+)
+from kanna_ls.agents.models import models_at, with_configured
+from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children
+from kanna_ls.projects.trust import codex_folder
 
 
 class CodexProvider:
+    traits = Traits(NAME, efforts=("minimal", "low", "medium", "high", "xhigh", "max"))
+
     def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
         self.name = name
         self.kind: str = settings.kind
         self._settings = settings
         self._children = children
+        self._allowance = Allowance(name)
+        self._renewing = asyncio.Lock()
+
+    def program(self, environment: Environment) -> list[str]:
+        if command := self._settings.command:
+            return configured_program(self.name, command, environment)
+        return [account.find_binary(environment)]
+
+    def account(self, environment: Environment) -> str:
+        return account_name(self.name, account.credentials(self._settings, environment))
 
     async def missing(self, environment: Environment) -> str | None:
         try:
@@ -33,34 +62,72 @@ class CodexProvider:
         if self._settings.base_url:
             endpoint = account.find_endpoint(self.name, self._settings, environment)
             return await models_at(endpoint, "/models", environment, self._settings)
-        launch = Launch(Path(tempfile.gettempdir()), environment, None, trusted=False, tools=())
-        server = AppServer(self._children.family())
-        try:
-            await server.start(launch, Endpoint(self.name, None, None))
+        async with self._bare_server(_anywhere(environment)) as server:
             listed = (await server.call("model/list"))["data"]
             chosen = (await server.call("config/read"))["config"].get("model")
-        finally:
-            await server.close()
         models = (Model(each["model"], each["displayName"], each["isDefault"]) for each in listed)
         return with_configured(models, evolve(self._settings, model=self._settings.model or chosen))
 
     def login_command(self, environment: Environment) -> list[str]:
         endpoint = Endpoint(self.name, self._settings.base_url, self._settings.key_env)
         endpoint.require_login()
-        return [account.find_binary(environment), "login"]
+        return [*self.program(environment), "login"]
 
     async def open(
         self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
-        endpoint = await asyncio.to_thread(self._ready_endpoint, launch.environment)
+        environment = launch.workspace.environment
+        check_effort(self.traits, launch.effort)
+        endpoint = await asyncio.to_thread(self._ready_endpoint, environment)
         launch = evolve(launch, model=launch.model or self._settings.model)
-        session = CodexSession(launch, endpoint, self._children.family(), listener)
-        await session.start(token, recap)
+        if launch.workspace.confinement and endpoint.uses_login:
+            await self._renew_login(environment)
+        words = self.program(environment)
+        program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
+        session = CodexSession(launch, endpoint, self._allowance, self._children, listener)
+        await session.start(program, token, recap)
         return session
 
+    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+        words = [*(self._settings.command or ["codex"]), "resume", token.partition(" ")[0]]
+        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+
+    def session_folders(self, environment: Environment) -> list[Path]:
+        return [codex_folder(environment) / "sessions"]
+
+    async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
+        if not workspace.confinement:
+            workspace = _anywhere(workspace.environment)  # The project may be gone.
+        async with self._bare_server(workspace) as server:
+            for token in tokens:
+                await delete_thread(server, token.partition(" ")[0])
+
     def _ready_endpoint(self, environment: Environment) -> Endpoint:
-        account.find_binary(environment)
+        self.program(environment)
         endpoint = account.find_endpoint(self.name, self._settings, environment)
-        if problem := endpoint.missing_key(environment):
-            raise AgentError(problem)
+        endpoint.require_key(environment)
         return endpoint
+
+    async def _renew_login(self, environment: Environment) -> None:
+        """Outside the sandbox, which may not. One at a time, since a refresh token works once."""
+        async with self._renewing:
+            if await asyncio.to_thread(account.login_expires_soon, environment):
+                async with self._bare_server(_anywhere(environment)) as server:
+                    await server.call("account/read", refreshToken=True)
+
+    @asynccontextmanager
+    async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
+        """For requests that start no thread."""
+        launch = Launch(workspace, None, trusted=False, tools=())
+        words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
+        program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
+        server = AppServer(self._children)
+        try:
+            await server.start(program, workspace)
+            yield server
+        finally:
+            await server.close()
+
+
+def _anywhere(environment: Environment) -> Workspace:
+    return Workspace(Path(tempfile.gettempdir()), environment)

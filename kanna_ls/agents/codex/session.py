@@ -2,55 +2,70 @@
 
 import asyncio
 import re
-from collections.abc import Mapping
+from collections.abc import Sequence
 from contextlib import suppress
-from typing import Any
 
+from kanna_ls.agents import failures
+from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.codex import guard
 from kanna_ls.agents.codex.decoder import Decoder
-from kanna_ls.agents.codex.server import AppServer, Refused
-from kanna_ls.agents.codex.thread import Thread
-from kanna_ls.agents.conversation import NOTHING_TO_COMPACT, Conversation, as_past
+from kanna_ls.agents.codex.rounds import Rounds, interrupt_all, stop_all_but, text_input
+from kanna_ls.agents.codex.server import AppServer
+from kanna_ls.agents.codex.thread import Thread, delete_thread
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
+    Attachment,
     ContextMeasured,
+    Continue,
+    Excerpt,
     Expanded,
+    Image,
     Invocation,
     Launch,
     Listener,
     Prompt,
     SessionSaved,
     Skills,
+    Typed,
     Verbatim,
 )
-from kanna_ls.agents.turn import Turn
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.wire.lines import Json
 from kanna_ls.catalog.expand import expand, roster_text
-from kanna_ls.processes import Family
-
-Json = Mapping[str, Any]
+from kanna_ls.model.turn import FailureKind
+from kanna_ls.model.workspace import Program
+from kanna_ls.processes import Children
 
 _LINKED_MENTION = re.compile(r"\[[$@][^\]]*\]\s*\(")
 _CHARS_PER_TOKEN = 4
 
 
-class CodexSession(Conversation):
+class CodexSession(BaseSession):
     def __init__(
-        self, launch: Launch, endpoint: Endpoint, family: Family, listener: Listener
+        self,
+        launch: Launch,
+        endpoint: Endpoint,
+        allowance: Allowance,
+        children: Children,
+        listener: Listener,
     ) -> None:
         super().__init__(listener)
         self._launch = launch
         self._endpoint = endpoint
-        self._decoder = Decoder(launch.project, endpoint)
-        self._server = AppServer(family, self)
+        self._decoder = Decoder(launch.workspace.folder, endpoint.provider)
+        self._allowance = allowance
+        self._rounds: Rounds | None = None
+        self._server = AppServer(children, self)
         self._thread = Thread(self._server, launch)
         self._recap: str | None = None
         self._token: str | None = None
 
-    async def start(self, token: str | None, recap: str | None) -> None:
+    async def start(self, program: Program, token: str | None, recap: str | None) -> None:
         self._token, self._recap = token, None if token else recap
         try:
-            await self._server.start(self._launch, self._endpoint)
+            await self._server.start(program, self._launch.workspace)
             if token:
                 self._thread = await Thread.find(self._server, self._launch, token)
         except BaseException:
@@ -63,34 +78,79 @@ class CodexSession(Conversation):
 
     @property
     def has_background_work(self) -> bool:
-        return self.alive and bool(self._decoder.commands)
+        return self.alive and bool(self._decoder.background.commands)
 
     def notice(self, method: str, params: Json) -> None:
         self._decoder.feed(method, params)
+        if method == "turn/started" and self._decoder.turn.over:
+            self._tasks.start(self._interrupt_straggler())
+
+    async def _interrupt_straggler(self) -> None:
+        """A subagent that was started just as its turn was stopped."""
+        with suppress(AgentError):
+            if self._decoder.turn.over:
+                await interrupt_all(self._server, self._decoder)
 
     async def answer(self, method: str, params: Json) -> Json | None:
-        return await guard.answer(self._decoder.turn, self._launch.project, method, params)
+        folder = self._launch.workspace.folder
+        return await guard.answer(self._server, self._decoder.turn, folder, method, params)
 
     def logged(self, line: str) -> None:
         self._decoder.logged(line)
 
     def lost(self, fate: str) -> None:
-        self._decoder.turn.end("failed", fate)
+        self._decoder.turn.fail(failures.crashed(fate))
 
-    async def _run(self, turn: Turn, prompt: Prompt, skills: Skills) -> None:
-        text = await _expanded(prompt, turn) if isinstance(prompt, Invocation) else prompt.text
+    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+        if isinstance(prompt, Invocation):
+            prompt = Typed(await _expanded(prompt, turn))
         await self._prepare(skills)
         if turn.stop.is_set():
-            turn.end("cancelled")
+            turn.cancel()
             return
-        thread, content = self._thread, [{"type": "text", "text": text}]
-        if isinstance(prompt, Verbatim) and await self._mentions_skill(text):
-            await thread.add("user", text)  # Codex looks for mentions only in a turn's input.
-            content = []
-        await self._take_turn(turn, thread.id or "", content)
+        thread = self._thread
+        if turn.extras.briefing:
+            await thread.add("developer", turn.extras.briefing)
+        if isinstance(prompt, Continue):
+            await thread.add("developer", CARRY_ON)
+            await self._take_turn(turn, thread.id or "", [])
+        else:
+            content = await self._content(prompt, turn.extras.attachments)
+            await self._take_turn(turn, thread.id or "", content)
+            if content and turn.outcome.failure and self.alive and not self._decoder.took_prompt:
+                # It failed while compacting first. To continue, the thread must have the prompt.
+                await thread.add("user", prompt.text)
         if self._decoder.compacted:
             thread.note_compaction()
             self._announce_session()
+
+    async def _content(
+        self, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    ) -> list[Json]:
+        """Codex looks for mentions only in a turn's input, so literal text goes in before it."""
+        for each in attachments:
+            if isinstance(each, Excerpt):
+                await self._thread.add("user", excerpt_text(each))
+        images: list[Json] = [
+            {"type": "image", "url": f"data:{each.media_type};base64,{each.base64}"}
+            for each in attachments
+            if isinstance(each, Image)
+        ]
+        if isinstance(prompt, Verbatim) and await self._mentions_skill(prompt.text):
+            await self._thread.add("user", prompt.text)
+            return images
+        return [*images, text_input(prompt.text)]
+
+    async def _steer(
+        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    ) -> bool:
+        if not (self._rounds and self._rounds.turn is turn):
+            return False
+        return await self._rounds.steer(self._content(prompt, attachments))
+
+    async def _stop_background(self) -> None:
+        if self.has_background_work:
+            await stop_all_but(self._server, self._decoder, set())
 
     async def _prepare(self, skills: Skills) -> None:
         thread, roster = self._thread, roster_text(skills.roster)
@@ -111,46 +171,30 @@ class CodexSession(Conversation):
         skills = await self._thread.codex_skills() if "$" in text else []
         return any(f"${skill['name']}" in text for skill in skills)
 
-    async def _take_turn(self, turn: Turn, thread_id: str, content: object) -> None:
-        from_before = set(self._decoder.commands)
-        self._decoder.expect(thread_id, turn)
-        policy = guard.policy(turn.permissions)
-        await self._server.call("turn/start", threadId=thread_id, input=content, **policy)
+    async def _take_turn(self, turn: Progress, thread_id: str, content: Sequence[Json]) -> None:
+        config = self._thread.config
+        settings = {
+            **guard.policy(turn.permissions, self._launch.workspace),
+            "effort": self._launch.effort or config.get("model_reasoning_effort"),
+            # Without a summary, there is no thinking to show.
+            "summary": config.get("model_reasoning_summary") or "auto",
+        }
+        self._decoder.begin(thread_id, turn)
+        self._rounds = rounds = Rounds(self._server, self._decoder, settings)
+        await rounds.begin_round(content)
         self._announce_session()  # Before its first turn a thread cannot be resumed.
-        await turn.see_out(self._interrupt, self._server.kill)
-        if turn.outcome.status != "completed":
-            with suppress(AgentError):  # A dead Codex has no commands left.
-                await self._interrupt()
-                await self._end_commands(sparing=from_before)
+        await rounds.see_out(self._endpoint, self._allowance)
 
-    async def _interrupt(self) -> None:
-        for thread_id, turn_id in list(self._decoder.active.items()):
-            with suppress(Refused):  # It has just ended.
-                await self._server.call("turn/interrupt", threadId=thread_id, turnId=turn_id)
-
-    async def _end_commands(self, sparing: set[str]) -> None:
-        """They outlive an interrupt."""
-        for thread_id in list(self._decoder.threads):
-            running = await self._server.call("thread/backgroundTerminals/list", threadId=thread_id)
-            for command in running["data"]:
-                if command["itemId"] not in sparing:
-                    await self._server.call(
-                        "thread/backgroundTerminals/terminate",
-                        threadId=thread_id,
-                        processId=command["processId"],
-                    )
-        self._decoder.commands &= sparing
-
-    async def _compact(self, turn: Turn, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
         if not (self._token or self._recap):
-            raise AgentError(NOTHING_TO_COMPACT)
+            raise nothing_to_compact()
         await self._prepare(skills)
         await self._summarise(turn, focus)
 
-    async def _ask_a_copy(self, turn: Turn, request: str) -> None:
+    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
         copy = await self._thread.copy()
-        await self._take_turn(turn, copy, [{"type": "text", "text": request}])
+        await self._take_turn(turn, copy, [text_input(request)])
         if self.alive:
             await self._server.unload(copy)
 
@@ -165,6 +209,7 @@ class CodexSession(Conversation):
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
+                await delete_thread(self._server, old.id or "")
 
     def _announce_session(self) -> None:
         if self._token != self._thread.token:
@@ -175,11 +220,11 @@ class CodexSession(Conversation):
         await self._server.close()
 
 
-async def _expanded(invocation: Invocation, turn: Turn) -> str:
+async def _expanded(invocation: Invocation, turn: Progress) -> str:
     command = invocation.command
     try:
         text = await asyncio.to_thread(expand, command, invocation.arguments)
     except OSError as error:
-        raise AgentError(f"/{command.name} cannot run: {error}.") from error
+        raise AgentError(f"/{command.name} cannot run: {error}.", FailureKind.REFUSED) from error
     turn.emit(Expanded())
     return text

@@ -4,13 +4,13 @@ import asyncio
 import hashlib
 import json
 import os
-from collections.abc import Mapping
-from typing import Any, Self
+from contextlib import suppress
+from typing import Self
 
-from kanna_ls.agents.codex.server import AppServer, Refused
+from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.interface import AgentError, Launch, SessionLost
-
-Json = Mapping[str, Any]
+from kanna_ls.agents.wire.lines import Json, Refused
+from kanna_ls.model.turn import McpServer
 
 _NO_SKILLS = "The skills that were listed earlier are no longer available."
 
@@ -28,19 +28,13 @@ class Thread:
         self.roster: str | None = None
         self._server = server
         self._launch = launch
-        self._tools = [
-            {
-                "type": "function",
-                "name": spec.name,
-                "description": spec.description,
-                "inputSchema": {"type": "object", "properties": {}, **spec.schema},
-            }
-            for spec in launch.tools
-        ]
+        self._tools = [{"type": "function", **spec.definition} for spec in launch.tools]
         # A tool that is only described differently, as after a run, is not worth a new thread.
         self._tools_digest = _digest([(spec.name, spec.schema) for spec in launch.tools])
         # A digest of the roster that the model was told last.
         self._told = ""
+        # Codex's settings for the folder, once it is loaded.
+        self.config: Json = {}
 
     @classmethod
     async def find(cls, server: AppServer, launch: Launch, token: str) -> Self:
@@ -51,7 +45,7 @@ class Thread:
             path = (await server.call("thread/read", threadId=thread.id))["thread"]["path"]
         except Refused as error:
             raise SessionLost(str(error)) from error
-        if not path or "/archived_sessions/" in path or not await _exists(path):
+        if not path or "/archived_sessions/" in path or not await _exists(path, launch):
             raise SessionLost("Codex has deleted or archived the thread.")
         if tools != thread._tools_digest:
             raise SessionLost("Our tools have changed, and a Codex thread keeps its first ones.")
@@ -100,18 +94,16 @@ class Thread:
         self._told = _digest(self.roster)
 
     async def add(self, role: str, text: str) -> None:
-        """With no request to the model."""
-        item = {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
-        await self._server.call("thread/inject_items", threadId=self.id, items=[item])
+        await add_message(self._server, self.id or "", role, text)
 
     async def codex_skills(self) -> list[Json]:
         """Those that Codex finds by itself."""
-        listed = await self._server.call("skills/list", cwds=[str(self._launch.project)])
+        listed = await self._server.call("skills/list", cwds=[str(self._launch.workspace.folder)])
         return [skill for folder in listed["data"] for skill in folder["skills"]]
 
     async def _options(self, roster: str) -> dict[str, object]:
-        project = str(self._launch.project)
-        config = (await self._server.call("config/read", cwd=project))["config"]
+        project = str(self._launch.workspace.folder)
+        config = self.config = (await self._server.call("config/read", cwd=project))["config"]
         instructions = filter(None, (config.get("developer_instructions"), roster))
         options: dict[str, object] = {
             "cwd": project,
@@ -121,13 +113,36 @@ class Thread:
             "modelProvider": config.get("model_provider") or "openai",
             "developerInstructions": "\n\n".join(instructions) or None,
         }
+        overrides: dict[str, object] = {}
+        if servers := self._launch.mcp_servers:
+            overrides["mcp_servers"] = {each.name: _server(each) for each in servers}
         if not self._launch.trusted:
             # Codex lists a project's skills whether it is trusted or not.
             brought = [skill for skill in await self.codex_skills() if skill["scope"] == "repo"]
             off = [{"path": skill["path"], "enabled": False} for skill in brought]
-            options["config"] = {"skills.config": off}
-        return options
+            overrides["skills.config"] = off
+        return options | {"config": overrides or None}
 
 
-async def _exists(path: str) -> bool:
-    return await asyncio.to_thread(os.path.exists, path)
+async def add_message(server: AppServer, thread: str, role: str, text: str) -> None:
+    """With no request to the model."""
+    item = {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
+    await server.call("thread/inject_items", threadId=thread, items=[item])
+
+
+async def delete_thread(server: AppServer, thread: str) -> None:
+    """Its subagents' threads go with it."""
+    with suppress(Refused):  # It is gone already, or the user has it open in Codex.
+        await server.call("thread/delete", threadId=thread)
+
+
+def _server(server: McpServer) -> Json:
+    if server.url:
+        return {"url": server.url, "http_headers": dict(server.headers)}
+    program, *arguments = server.command
+    return {"command": program, "args": arguments, "env": dict(server.environment)}
+
+
+async def _exists(path: str, launch: Launch) -> bool:
+    """A path in a sandbox cannot be checked from outside."""
+    return bool(launch.workspace.confinement) or await asyncio.to_thread(os.path.exists, path)

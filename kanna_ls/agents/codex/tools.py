@@ -2,16 +2,13 @@
 
 import re
 import shlex
-from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
-from typing import Any
 
 from kanna_ls.agents import display
+from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.chat import ToolUse
-from kanna_ls.model.limits import TOOL_OUTPUT_CHARS, clip
-
-Json = Mapping[str, Any]
+from kanna_ls.model.limits import DOCUMENT_CHARS, clip
 
 # The model can name a shell of its own, and then the whole line is the command.
 _SYSTEM_SHELL = re.compile(
@@ -29,8 +26,7 @@ def script_of(command: str) -> str:
 
 
 def shell(command: str) -> ToolUse:
-    script = clip(script_of(command), TOOL_OUTPUT_CHARS)
-    return ToolUse("Shell", display.title("Shell", script), input=script)
+    return display.command("Shell", script_of(command))
 
 
 def describe(item: Json, project: Path) -> ToolUse | None:
@@ -51,9 +47,6 @@ def describe(item: Json, project: Path) -> ToolUse | None:
             return ToolUse("ViewImage", title, paths=(item["path"],))
         case "collabAgentToolCall":
             return display.call("Agent", {"op": item["tool"], "prompt": item.get("prompt")})
-        case "subAgentActivity":
-            title = display.title("Agent", f"{item['agentPath']} {item['kind']}")
-            return ToolUse("Agent", title, status="completed")
     return None
 
 
@@ -73,7 +66,7 @@ def _edit(changes: list[Json], project: Path) -> ToolUse:
     named = (path for each in changes for path in (each["path"], each["kind"].get("move_path")))
     paths = tuple(display.absolute(path, project) for path in named if path)
     title = display.title("Edit", ", ".join(display.short(path, project) for path in paths))
-    diff = clip("".join(_diff(change, project) for change in changes), TOOL_OUTPUT_CHARS)
+    diff = clip("".join(_diff(change, project) for change in changes), DOCUMENT_CHARS)
     return ToolUse("Edit", title, diff=diff, paths=paths)
 
 

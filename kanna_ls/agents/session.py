@@ -1,0 +1,218 @@
+"""What every `Session` has in common: taking turns, and compacting by a summary of our own."""
+
+import asyncio
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+
+from kanna_ls.agents import failures
+from kanna_ls.agents.interface import (
+    NO_EXTRAS,
+    AgentError,
+    Attachment,
+    Compacted,
+    Continue,
+    Excerpt,
+    Extras,
+    Invocation,
+    Listener,
+    Prompt,
+    Skills,
+    Traits,
+    Typed,
+    Verbatim,
+)
+from kanna_ls.agents.progress import Progress
+from kanna_ls.model.command import BUILT_INS
+from kanna_ls.model.turn import FailureKind, Outcome, Permissions
+from kanna_ls.syntax.wording import listed
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+Work = Callable[[Progress], Awaitable[None]]
+
+CARRY_ON = (
+    "Your last request failed on the provider's side, and can now be made again. Anything that "
+    "you had running in the background was stopped. Carry on with the task from where you were."
+)
+EMPTY_SUMMARY = "The model's summary was empty, so nothing was compacted."
+
+_SUMMARY_REQUEST = (
+    "Summarise this conversation for an agent that will carry on from your summary alone. Keep "
+    "the user's goals and standing instructions, the decisions and their reasons, the files and "
+    "commands that matter, what is done and what is left. Use no tool. Reply with the summary "
+    "and nothing else."
+)
+
+
+def as_past(recap: str) -> str:
+    return (
+        "This is the record of our conversation so far. Take it as what has already happened, "
+        f"and act only on what comes after it.\n\n<earlier>\n{recap}\n</earlier>"
+    )
+
+
+def excerpt_text(excerpt: Excerpt) -> str:
+    return f"The user attached {excerpt.label}:\n<attachment>\n{excerpt.text}\n</attachment>\n"
+
+
+def check_effort(traits: Traits, effort: str | None) -> None:
+    if effort and effort not in traits.efforts:
+        advice = f"Use {listed(traits.efforts, 'or')}." if traits.efforts else "Leave it unset."
+        raise AgentError(f"{traits.agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
+
+
+def nothing_to_compact() -> AgentError:
+    return AgentError("There is nothing to compact yet.", FailureKind.REFUSED)
+
+
+class BaseSession(ABC):
+    def __init__(self, listener: Listener) -> None:
+        self._listener = listener
+        self._tasks = Tasks()
+        self._floor = asyncio.Lock()
+        self._unfinished: set[Progress] = set()
+        # The current turn, or else the latest.
+        self._turn = Progress.none()
+        self._compaction: Progress | None = None
+
+    async def run(
+        self,
+        prompt: Prompt | Continue,
+        permissions: Permissions,
+        skills: Skills,
+        extras: Extras = NO_EXTRAS,
+    ) -> Outcome:
+        if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
+            return Outcome.failed(failures.refused(problem))
+
+        async def work(turn: Progress) -> None:
+            await self._run(turn, prompt, skills)
+            if turn.completed and not (turn.acted or isinstance(prompt, Continue)):
+                turn.warn("The agent said and did nothing.")
+
+        return await self._take(Progress(self._listener, permissions, extras), work)
+
+    async def compact(self, focus: str, skills: Skills) -> Outcome:
+        turn = self._compaction = Progress(self._listener, self._turn.permissions)
+        return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
+
+    async def steer(self, prompt: Typed | Verbatim, attachments: Sequence[Attachment] = ()) -> bool:
+        await asyncio.sleep(0)  # As in `interrupt`.
+        turn = next((each for each in self._unfinished if not each.over), self._turn)
+        if turn is self._compaction:
+            return False
+        await turn.under_way.wait()
+        if turn.over or turn.stop.is_set():
+            return False
+        return await self._steer(turn, prompt, attachments)
+
+    def restrict(self, permissions: Permissions) -> None:
+        for turn in (self._turn, *self._unfinished):
+            turn.restrict(permissions)
+
+    async def interrupt(self) -> None:
+        await asyncio.sleep(0)  # A task that was just made for `run` has not begun its turn.
+        for turn in self._unfinished:
+            turn.stop.set()
+        if not self._unfinished:
+            with suppress(AgentError):  # A dead agent has no commands left.
+                await self._stop_background()
+
+    async def close(self) -> None:
+        for turn in self._unfinished:
+            turn.stop.set()
+        await asyncio.shield(self._tasks.start(self._end_agent()))
+        await self._tasks.finish()
+
+    @abstractmethod
+    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+        """End `turn`, or raise `AgentError`."""
+
+    @abstractmethod
+    async def _steer(
+        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    ) -> bool:
+        """False if `turn` cannot take a message now."""
+
+    @abstractmethod
+    async def _stop_background(self) -> None:
+        """End the commands that earlier turns left running."""
+
+    @abstractmethod
+    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+        """End `turn`, or raise `AgentError`."""
+
+    @abstractmethod
+    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+        """Run `turn` on a copy of the conversation that is thrown away."""
+
+    @abstractmethod
+    async def _start_over(self, past: str) -> None:
+        """Go on in a new session that knows only `past`. A failure leaves the old one in place."""
+
+    @abstractmethod
+    async def _end_agent(self) -> None: ...
+
+    async def _summarise(self, turn: Progress, focus: str) -> None:
+        aside = turn.aside()
+        request = f"{_SUMMARY_REQUEST}\n\nThe user adds: {focus}" if focus else _SUMMARY_REQUEST
+        await self._ask_a_copy(aside, request)
+        turn.usage += aside.usage
+        if not aside.completed:
+            turn.end_as(aside.outcome)
+        elif turn.stop.is_set() or turn.over:
+            turn.cancel()
+        elif not (summary := aside.text.strip()):
+            turn.fail(failures.refused(EMPTY_SUMMARY))
+        else:
+            await self._start_over(as_past(summary))
+            turn.emit(Compacted(summary, automatic=False))
+            turn.complete()
+
+    async def _take(self, turn: Progress, work: Work) -> Outcome:
+        try:
+            return await asyncio.shield(self._begin(turn, work))
+        except asyncio.CancelledError:
+            turn.stop.set()
+            raise
+
+    async def _adopt(self, work: Work) -> Progress:
+        """The turn that the agent's output belongs to, now that it has begun one by itself."""
+        while self._turn.over and self._unfinished:
+            async with self._floor:
+                await asyncio.sleep(0)
+        if self._turn.over:
+            turn = self._turn = Progress(self._listener, Permissions.READ)
+            turn.permissions = self._listener.adopt(asyncio.shield(self._begin(turn, work)))
+        return self._turn
+
+    def _begin(self, turn: Progress, work: Work) -> asyncio.Task[Outcome]:
+        self._unfinished.add(turn)
+        return self._tasks.start(self._conduct(turn, work))
+
+    async def _conduct(self, turn: Progress, work: Work) -> Outcome:
+        try:
+            async with self._floor:
+                self._turn = turn
+                await work(turn)
+        except AgentError as error:
+            turn.fail(error.failure)
+        except Exception as error:
+            log.exception("A turn failed")
+            fault = f"kanna-ls could not follow the agent: {error!r}. See its log."
+            turn.fail(failures.crashed(fault))
+        finally:
+            self._unfinished.discard(turn)
+        return turn.outcome
+
+
+def _unusable(invocation: Invocation) -> str | None:
+    command = invocation.command
+    if any(command.name == built_in.name for built_in in BUILT_INS):
+        return f"/{command.name} is built in, so a file of that name cannot run. Rename the file."
+    if not command.available:
+        return f"/{command.name} belongs to the project. Trust the project to use it."
+    return None

@@ -1,0 +1,1 @@
+"""Talking to an agent over its standard input and output."""
