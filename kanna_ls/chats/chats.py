@@ -1,21 +1,50 @@
 """Creating and changing chats."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from pathlib import Path
 
 from attrs import evolve, frozen
 
 from kanna_ls.agents.registry import Providers
+from kanna_ls.changes.workplaces import Workplaces
+from kanna_ls.chats.approvals import grant_id
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
-from kanna_ls.model.chat import AssistantEntry, Chat, ToolEntry
+from kanna_ls.model.chat import (
+    AssistantEntry,
+    Chat,
+    ClearedEntry,
+    CompactedEntry,
+    Entry,
+    ErrorEntry,
+    PlanEntry,
+    QuestionEntry,
+    SwitchedEntry,
+    ThinkingEntry,
+    ToolEntry,
+    UserEntry,
+)
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import TITLE_CHARS, one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.wording import listed
 
 COPIED_ENTRIES = 1_000
+# What a copy of a conversation holds. Cards stay with their jobs and changes.
+_Spoken = (
+    UserEntry
+    | AssistantEntry
+    | ThinkingEntry
+    | PlanEntry
+    | ToolEntry
+    | QuestionEntry
+    | ClearedEntry
+    | CompactedEntry
+    | ErrorEntry
+)
 
 
 def _checked_model(model: str | None) -> str | None:
@@ -35,6 +64,9 @@ class ChatPatch:
     provider: str | None = None
     model: str | None = None
     permissions: Permissions | None = None
+    effort: str | None = None
+    # The ids of grants to withdraw.
+    revoke: tuple[str, ...] = ()
 
 
 class Chats:
@@ -45,12 +77,14 @@ class Chats:
         config: Config,
         projects: Projects,
         providers: Providers,
+        workplaces: Workplaces,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
         self._config = config
         self._projects = projects
         self._providers = providers
+        self._workplaces = workplaces
 
     async def default_provider(self, environment: Mapping[str, str]) -> str:
         """The configured one, else one that is ready, else the one whose error helps most."""
@@ -67,6 +101,7 @@ class Chats:
         provider: str | None = None,
         model: str | None = None,
         permissions: Permissions | None = None,
+        effort: str | None = None,
         file: str | None = None,
     ) -> Chat:
         if file and (existing := self._store.chats.of_file(file)):
@@ -76,9 +111,18 @@ class Chats:
             provider = await self.default_provider(environment)
         self._providers.get(provider)
         permissions = permissions or self._config.settings.permissions
+        model, effort = _checked_model(model), self._checked_effort(provider, effort or "")
         return self.add(
-            project, title or "", provider, _checked_model(model), permissions, file=file
+            project, title or "", provider, model, permissions, effort=effort, file=file
         )
+
+    def _checked_effort(self, provider: str, effort: str) -> str | None:
+        if not (effort := effort.strip().lower()):
+            return None
+        if effort in (efforts := self._providers.get(provider).traits.efforts):
+            return effort
+        takes = f"takes the effort {listed(efforts, 'or')}" if efforts else "takes no effort"
+        raise Refusal("invalid", f"{provider} {takes}, not “{one_line(effort)}”.", field="effort")
 
     def add(
         self,
@@ -88,7 +132,10 @@ class Chats:
         model: str | None,
         permissions: Permissions,
         *,
+        effort: str | None = None,
         job_id: str | None = None,
+        job_title: str | None = None,
+        run_label: str | None = None,
         file: str | None = None,
     ) -> Chat:
         now = self._transcripts.now()
@@ -101,7 +148,10 @@ class Chats:
             updated_at=now,
             title=one_line(title, TITLE_CHARS),
             model=model,
+            effort=effort,
             job_id=job_id,
+            job_title=job_title,
+            run_label=run_label,
             file=file,
         )
         return self._store.chats.save(chat)
@@ -111,9 +161,11 @@ class Chats:
         if patch.title is not None:
             if not patch.title.strip():
                 raise Refusal("invalid", "A title cannot be empty.", field="title")
-            chat = evolve(chat, title=one_line(patch.title, TITLE_CHARS))
+            chat = evolve(chat, title=one_line(patch.title, TITLE_CHARS), run_label=None)
         if patch.provider is not None and patch.provider != chat.provider:
-            chat = evolve(chat, provider=self._providers.get(patch.provider).name, model=None)
+            chat = self._switch(chat, patch.provider)
+        if patch.effort is not None:
+            chat = evolve(chat, effort=self._checked_effort(chat.provider, patch.effort))
         if patch.model is not None:
             chat = evolve(chat, model=_checked_model(patch.model))
         chat = evolve(
@@ -121,8 +173,27 @@ class Chats:
             archived=chat.archived if patch.archived is None else patch.archived,
             unread=chat.unread if patch.unread is None else patch.unread,
             permissions=patch.permissions or chat.permissions,
+            grants=tuple(each for each in chat.grants if grant_id(each) not in patch.revoke),
         )
         return self._store.chats.save(chat)
+
+    def _switch(self, chat: Chat, name: str) -> Chat:
+        provider = self._providers.get(name)
+        if self._store.turns.any_in(chat.id):
+            text = f"Switched from {chat.provider} to {provider.name}"
+            self._transcripts.add(SwitchedEntry(chat.id, text))
+        effort = chat.effort if chat.effort in provider.traits.efforts else None
+        return evolve(chat, provider=provider.name, model=None, effort=effort)
+
+    async def resume_command(self, chat: Chat, environment: Mapping[str, str]) -> str | None:
+        """The line that resumes it in the agent's own program. A worktree is not for that."""
+        name = chat.session_provider or ""
+        if not chat.session or chat.session_folder or name not in self._providers.names():
+            return None
+        environment = await self._projects.environment_for(chat.project, environment)
+        return self._providers.get(name).resume_command(
+            chat.session, Path(chat.project), environment
+        )
 
     def written_in(self, chat_id: str, topic: str) -> None:
         """The user has sent something. `topic` names a chat that has no title yet."""
@@ -137,15 +208,41 @@ class Chats:
         entries = self._store.entries
         if (message := entries.message(message_id)) is None:
             raise Refusal("notFound", "The chat that held this run has been deleted.")
-        old = self._store.chats.get(message.chat_id)
         answers = entries.answers_to(message, COPIED_ENTRIES)
+        said = [each for each in answers if isinstance(each, AssistantEntry | ToolEntry)]
+        return self._copy(self._store.chats.get(message.chat_id), title, [message, *said])
+
+    def fork(self, message: UserEntry) -> Chat:
+        """A new chat with the past up to that message, which its agent learns as a recap."""
+        old = self._store.chats.get(message.chat_id)
+        past = self._store.entries.before(message, COPIED_ENTRIES)
+        said = [each for each in past if isinstance(each, _Spoken) and not each.is_unfinished]
+        return self._copy(old, old.title, said)
+
+    def _copy(self, old: Chat, title: str, originals: Sequence[Entry]) -> Chat:
+        entries = self._store.entries
+        copies: dict[str | None, Entry] = {}
         with self._store.transaction():
-            chat = self.add(old.project, title, old.provider, old.model, old.permissions)
-            place = entries.next_seq()
-            first = evolve(message, id=new_id("entry"), chat_id=chat.id, seq=place, place=place)
-            entries.save(first)
-            for answer in answers:
-                if isinstance(answer, AssistantEntry | ToolEntry):
-                    copy = evolve(answer, id=new_id("entry"), chat_id=chat.id, reply_to=first.id)
-                    entries.save(evolve(copy, seq=entries.next_seq(), place=place))
-        return chat
+            chat = self.add(
+                old.project, title, old.provider, old.model, old.permissions, effort=old.effort
+            )
+            self._workplaces.bind(chat.id, old.id)  # a copy stays as confined
+            for original in originals:
+                seq, asked = entries.next_seq(), copies.get(original.reply_to)
+                copy = copies[original.id] = evolve(
+                    original,
+                    id=new_id("entry"),
+                    chat_id=chat.id,
+                    seq=seq,
+                    place=asked.place if asked else seq,
+                    reply_to=asked.id if asked else None,
+                    actions=(),
+                )
+                if isinstance(copy, ToolEntry) and (parent := copies.get(copy.parent_id)):
+                    copy = evolve(copy, parent_id=parent.id)
+                elif isinstance(copy, ClearedEntry):
+                    chat = evolve(chat, context_from=seq)
+                elif isinstance(copy, CompactedEntry) and copy.summary:
+                    chat = evolve(chat, context_from=seq - 1)
+                entries.save_quietly(copy)
+            return self._store.chats.save(chat)

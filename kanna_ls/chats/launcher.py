@@ -1,4 +1,9 @@
-"""What a turn needs before its agent can start: trust, the user's commands and a provider."""
+"""What a turn needs before its agent can start: trust, a folder, commands and a provider."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from attrs import frozen
 
 from kanna_ls.agents.interface import (
     AgentError,
@@ -6,32 +11,83 @@ from kanna_ls.agents.interface import (
     Launch,
     Prompt,
     Provider,
+    Remark,
     Skills,
     ToolSpec,
     Typed,
 )
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.changes.workplaces import Place, Workplaces
 from kanna_ls.chats import questions
+from kanna_ls.chats.live_turn import Adopted, LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.turn import Origin
+from kanna_ls.model.turn import McpServer, Origin, Permissions
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.syntax.message import slash_call
 
 
+@frozen
+class Site:
+    """Where one turn works."""
+
+    project: Project
+    place: Place
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.place.workspace
+
+
 class Launcher:
     def __init__(
-        self, projects: Projects, providers: Providers, catalog: Catalog, questions: Questions
+        self,
+        projects: Projects,
+        providers: Providers,
+        catalog: Catalog,
+        questions: Questions,
+        workplaces: Workplaces,
     ) -> None:
         self._projects = projects
         self._providers = providers
         self._catalog = catalog
         self._questions = questions
+        self._workplaces = workplaces
+        # By chat, as a client handed them in. They may hold keys, so they are never stored.
+        self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
 
-    async def project(self, chat: Chat, recorder: Recorder) -> Project:
+    @asynccontextmanager
+    async def site(self, chat: Chat, recorder: Recorder) -> AsyncIterator[Site]:
+        """Leaving it records what the turn has changed."""
+        turn, request = recorder.turn, recorder.turn.request
+        project = request.project or await self._project(chat, recorder)
+        turn.untrusted = not project.trusted
+        if request.workspace:
+            yield Site(project, Place(request.workspace, is_isolated=True))
+            return
+        async with self._workplaces.turn(
+            chat.id,
+            project.workspace,
+            reply_to=turn.reply_to,
+            run_id=request.run_id,
+            job_id=request.job_id,
+        ) as place:
+            if isinstance(request.work, Adopted) and place.before_tools:
+                await place.before_tools()  # its agent will not call this
+            yield Site(project, place)
+        turn.change_id = place.change.id if place.change else None
+        for notice in place.notices:
+            recorder.record(Remark(notice))
+
+    def take_news(self, chat_id: str) -> str:
+        """What the model has yet to be told, such as that the user undid its edits."""
+        return self._workplaces.take_news(chat_id)
+
+    async def _project(self, chat: Chat, recorder: Recorder) -> Project:
         """A user who has just written is first asked whether to trust it."""
         project = await self._projects.look(chat.project)
         declined = chat.id in self._questions.declined_trust
@@ -44,9 +100,13 @@ class Launcher:
         listing = await self._catalog.commands(project)
         return Skills(listing.revision, listing.roster, listing.replaces_compact)
 
-    async def resolved(self, chat: Chat, project: Project, prompt: Prompt) -> Prompt:
+    async def has_command(self, project: str, name: str) -> bool:
+        listing = await self._catalog.commands(await self._projects.look(project))
+        return listing.find(name) is not None
+
+    async def resolved(self, chat: Chat, project: Project, prompt: Typed) -> Prompt:
         """A typed `/name` becomes the command of that name, if there is one."""
-        call = slash_call(prompt.text) if isinstance(prompt, Typed) else None
+        call = slash_call(prompt.text)
         command = call and (await self._catalog.commands(project)).find(call[0])
         if not (call and command):
             return prompt
@@ -60,11 +120,19 @@ class Launcher:
         return Invocation(command, call[1])
 
     async def launch(
-        self, turn: Turn, project: Project, tools: tuple[ToolSpec, ...]
+        self, record: Turn, turn: LiveTurn, site: Site, tools: tuple[ToolSpec, ...]
     ) -> tuple[Provider, Launch]:
-        assert turn.provider is not None
-        provider = self._providers.get(turn.provider)
-        if missing := await provider.missing(project.environment):
+        assert record.provider is not None
+        provider, workspace = self._providers.get(record.provider), site.workspace
+        if missing := await provider.missing(workspace.environment):
             raise AgentError(missing)
-        launch = Launch(project.folder, project.environment, turn.model, project.trusted, tools)
-        return provider, launch
+        takes_servers = turn.request.is_users and not site.place.is_isolated
+        return provider, Launch(
+            workspace=workspace,
+            model=record.model,
+            trusted=site.project.trusted,
+            tools=tools,
+            effort=record.effort,
+            mcp_servers=self.mcp_servers.get(record.chat_id, ()) if takes_servers else (),
+            read_only=workspace.confinement is not None and turn.permissions is Permissions.READ,
+        )

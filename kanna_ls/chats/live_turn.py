@@ -7,9 +7,11 @@ from typing import Any, Protocol
 
 from attrs import define, field, frozen
 
-from kanna_ls.agents.interface import Prompt, ToolResult, ToolSpec
+from kanna_ls.agents.interface import Continue, Prompt, ToolResult, ToolSpec
 from kanna_ls.model.chat import ToolUse, UserEntry
-from kanna_ls.model.turn import Failure, Origin, Outcome, Permissions
+from kanna_ls.model.turn import Failure, Origin, Outcome, Permissions, Usage
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import Clear, Compact
 
 
@@ -23,7 +25,7 @@ class Adopted:
 @frozen
 class TurnRequest:
     chat_id: str
-    work: Prompt | Clear | Compact | Adopted
+    work: Prompt | Continue | Clear | Compact | Adopted
     origin: Origin
     # None, here and in the next two: the chat's, as it is when the turn begins.
     permissions: Permissions | None = None
@@ -31,13 +33,30 @@ class TurnRequest:
     model: str | None = None
     # Clear the context first.
     fresh: bool = False
-    # Keep trying for this long while the API cannot be reached.
+    # Keep trying for this long while the API is overloaded or cannot be reached.
     patience: timedelta = timedelta(0)
     # On whose behalf it runs. Chats only record these, and hand them on to the tools.
     job_id: str | None = None
     run_id: str | None = None
     # Told when the turn starts and stops waiting for an answer.
     on_waiting: Callable[[bool], None] | None = None
+    # Told of all that the turn has used, whenever that grows.
+    on_usage: Callable[[Usage], None] | None = None
+    # Told why a retry waits, and "" when the wait is over.
+    on_delay: Callable[[str], None] | None = None
+    # A job's view of the project, with its own environment. None: the chat's.
+    project: Project | None = None
+    # An isolated run's folder. Its agent has ended by the time that the turn has an outcome.
+    workspace: Workspace | None = None
+    effort: str | None = None
+    # As in `Extras`.
+    briefing: str = ""
+    background: timedelta | None = None
+
+    @property
+    def is_users(self) -> bool:
+        """Only such a turn has the chat's grants, effort and MCP servers."""
+        return self.origin is not Origin.RUN and self.job_id is None
 
 
 @define(eq=False)
@@ -50,6 +69,17 @@ class LiveTurn:
     untrusted: bool = False
     # The agent has been handed the message.
     reached_agent: bool = False
+    # Set while a message can join it.
+    at_work: asyncio.Event = field(factory=asyncio.Event)
+    workspace: Workspace | None = None
+    steered: list[UserEntry] = field(factory=list)
+    # Their text, by entry.
+    open_questions: dict[str, str] = field(factory=dict)
+    # In all, and before the agent's present try.
+    usage: Usage = Usage()
+    earlier_usage: Usage = Usage()
+    # What it altered in the checkout, once it is over.
+    change_id: str | None = None
     stopping: asyncio.Event = field(factory=asyncio.Event)
     # Why it is being stopped, if that makes it a failure.
     fault: Failure | None = None
@@ -65,6 +95,16 @@ class LiveTurn:
         if not self.stopping.is_set():
             self.fault = cause
             self.stop()
+
+    def has_spent(self, in_this_try: Usage) -> None:
+        self.usage = self.earlier_usage + in_this_try
+        if self.request.on_usage:
+            self.request.on_usage(self.usage)
+
+    @property
+    def question(self) -> str | None:
+        """What it is waiting to have answered."""
+        return next(iter(self.open_questions.values()), None)
 
     @property
     def reply_to(self) -> str | None:

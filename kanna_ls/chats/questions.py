@@ -2,33 +2,21 @@
 
 import asyncio
 from collections.abc import Sequence
-from typing import Literal
 
 from attrs import evolve
 
+from kanna_ls.chats.approvals import ALLOW_FOR_CHAT, DENY
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import Events, TrustChanged
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Question, QuestionEntry, ToolUse
+from kanna_ls.model.chat import Question, QuestionEntry
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import MESSAGE_CHARS, one_line
 from kanna_ls.model.turn import Answers, Choice, QuestionItem
 from kanna_ls.projects.projects import Project
 from kanna_ls.store.store import Store
 
-ALLOW, DENY = "Allow", "Deny"
 TRUST, DISTRUST = "Trust", "Not now"
-
-
-def approval(tool: ToolUse) -> Question:
-    # A title may be cut short, and the user must see all that they allow.
-    detail = "" if tool.diff or tool.input in tool.title else f"\n{tool.input}"
-    item = QuestionItem("approval", f"Allow {tool.title}?{detail}", (Choice(ALLOW), Choice(DENY)))
-    return Question("approval", (item,), diff=tool.diff)
-
-
-def is_allowed(answers: Answers) -> bool:
-    return answers["approval"] == [ALLOW]
 
 
 def trust(project: Project) -> Question:
@@ -51,6 +39,8 @@ def _wording(question: Question) -> str:
             lines.append(f"Answer: {', '.join(question.answers[item.id])}")
         elif question.state == "open" and question.type == "choice":
             lines += [f"- {each.label}: {each.description}".rstrip(": ") for each in item.choices]
+    if question.reason:
+        lines.append(f"Reason: {question.reason}")
     return "\n".join([*lines, "(withdrawn)"] if question.state == "withdrawn" else lines)
 
 
@@ -71,11 +61,19 @@ def _check(items: Sequence[QuestionItem], answers: Answers) -> None:
         raise Refusal("invalid", f"answers: “{one_line(item.id)}” {problem}.", field="answers")
 
 
+def _check_reason(question: Question, answers: Answers, reason: str) -> None:
+    if reason.strip() and not (question.type == "approval" and answers["approval"] == [DENY]):
+        raise Refusal("invalid", f"A reason goes only with the answer {DENY}.", field="reason")
+    if len(reason) > MESSAGE_CHARS:
+        message = f"A reason takes at most {MESSAGE_CHARS:,} characters."
+        raise Refusal("tooLarge", message, field="reason")
+
+
 class Questions:
     def __init__(self, store: Store, transcripts: Transcripts, events: Events) -> None:
         self._store = store
         self._transcripts = transcripts
-        self._awaited: dict[str, asyncio.Future[Answers]] = {}
+        self._awaited: dict[str, asyncio.Future[Question]] = {}
         # Chats whose user said "not now": asking again at every turn would be nagging.
         self.declined_trust: set[str] = set()
         events.on(TrustChanged, self._settle_trust)
@@ -96,21 +94,21 @@ class Questions:
             self._transcripts.mark_unread(chat_id)
             return self._transcripts.add(self.card(chat_id, question, reply_to))
 
-    def expect(self, entry_id: str) -> asyncio.Future[Answers]:
-        answered = self._awaited[entry_id] = asyncio.Future[Answers]()
+    def expect(self, entry_id: str) -> asyncio.Future[Question]:
+        answered = self._awaited[entry_id] = asyncio.Future[Question]()
         answered.add_done_callback(lambda _: self._awaited.pop(entry_id))
         return answered
 
     def withdraw(self, entry_id: str) -> None:
         entry = self._store.entries.find(entry_id)
         if isinstance(entry, QuestionEntry) and entry.is_unfinished:
-            self._close(entry, "withdrawn", {})
+            self._close(entry, evolve(entry.question, state="withdrawn"))
 
     def open(self) -> list[QuestionEntry]:
         unfinished = self._store.entries.unfinished()
         return [entry for entry in unfinished if isinstance(entry, QuestionEntry)]
 
-    def answer(self, chat_id: str, entry_id: str, answers: Answers) -> bool:
+    def answer(self, chat_id: str, entry_id: str, answers: Answers, reason: str = "") -> bool:
         """False if the question was no longer open."""
         chat = self._store.chats.get(chat_id)
         entry = self._store.entries.find(entry_id)
@@ -121,20 +119,22 @@ class Questions:
             return False
         _check(entry.question.items, answers)
         answers = {item.id: answers[item.id] for item in entry.question.items}
+        _check_reason(entry.question, answers, reason)
+        answered = evolve(entry.question, state="answered", answers=answers, reason=reason.strip())
         with self._store.transaction():
-            self._close(entry, "answered", answers)
+            self._close(entry, answered)
+            if answered.grant and answers["approval"] == [ALLOW_FOR_CHAT]:
+                grants = tuple(dict.fromkeys([*chat.grants, answered.grant]))
+                self._store.chats.save(evolve(chat, grants=grants))
             if entry.question.type == "trust" and answers["trust"] == [TRUST]:
                 self._store.projects.set_trusted(chat.project, True)
             elif entry.question.type == "trust":
                 self.declined_trust.add(chat_id)
         if (awaited := self._awaited.get(entry_id)) and not awaited.done():
-            awaited.set_result(answers)
+            awaited.set_result(answered)
         return True
 
-    def _close(
-        self, entry: QuestionEntry, state: Literal["answered", "withdrawn"], answers: Answers
-    ) -> None:
-        question = evolve(entry.question, state=state, answers=answers)
+    def _close(self, entry: QuestionEntry, question: Question) -> None:
         self._transcripts.save(
             evolve(entry, question=question, text=_wording(question), actions=())
         )

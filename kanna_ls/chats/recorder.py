@@ -6,38 +6,38 @@ from attrs import evolve
 
 from kanna_ls.agents.interface import (
     AgentEvent,
+    BackgroundEnded,
     Compacted,
     ContextMeasured,
     Expanded,
+    Planned,
     Remark,
     SessionSaved,
+    Spent,
     TextDelta,
+    ThinkingDelta,
     ToolUpdate,
+    Waiting,
 )
+from kanna_ls.chats import cards
 from kanna_ls.chats.backlog import Backlog
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import SomeEntry, Transcripts
-from kanna_ls.model import actions
 from kanna_ls.model.chat import (
+    AssistantEntry,
     ChatStatus,
     CompactedEntry,
-    ErrorEntry,
     NoticeEntry,
+    PlanEntry,
     Question,
     QuestionEntry,
+    ThinkingEntry,
     ToolEntry,
-    ToolUse,
 )
-from kanna_ls.model.limits import one_line
-from kanna_ls.model.popup import Popup
-from kanna_ls.model.turn import Answers, Outcome
+from kanna_ls.model.turn import Outcome
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Compact
-
-
-def _tool_wording(tool: ToolUse) -> str:
-    return f"{tool.title} (failed)" if tool.status == "failed" else tool.title
 
 
 class Recorder:
@@ -55,26 +55,34 @@ class Recorder:
         self._transcripts = transcripts
         self._questions = questions
         self._backlog = backlog
-        # The agent's item that is streaming, and its entry.
-        self._streaming: tuple[str, str] | None = None
-        self._tools: dict[str, ToolEntry] = {}
-        self._asking: set[str] = set()
+        # The agent's item that is streaming, its kind, and its entry.
+        self._streaming: tuple[str, type, str] | None = None
+        # By the agent's item.
+        self.tools: dict[str, ToolEntry] = {}
+        self._plan: PlanEntry | None = None
+        # The notice of a retry, until something else is written.
+        self._wait: NoticeEntry | None = None
         self._finished = False
 
-    @property
-    def is_waiting(self) -> bool:
-        return bool(self._asking)
-
     def record(self, event: AgentEvent) -> None:
-        self._backlog.write(lambda: self._write(event))
+        if isinstance(event, Spent):
+            self.turn.has_spent(event.usage)
+        else:
+            self._backlog.write(lambda: self._write(event))
 
     def _write(self, event: AgentEvent) -> None:
         chat_id, reply_to = self._chat_id, self.turn.reply_to
         match event:
             case TextDelta(item, text):
-                self._transcripts.stream(self._stream_of(item), text)
-            case ToolUpdate(item, tool):
-                self._show_tool(item, tool)
+                self._transcripts.stream(self._stream_of(item, AssistantEntry), text)
+            case ThinkingDelta(item, text):
+                self._transcripts.stream(self._stream_of(item, ThinkingEntry), text)
+            case ToolUpdate():
+                self._show_tool(event)
+            case Planned(steps):
+                self._plan = self._put(self._plan, cards.plan(chat_id, steps, reply_to))
+            case Waiting(text):
+                self._show_wait(text)
             case Compacted():
                 self._compacted(event)
             case Expanded():
@@ -82,24 +90,53 @@ class Recorder:
                     note = "Expanded by kanna-ls before it was sent"
                     self.turn.message = self._transcripts.save(evolve(message, note=note))
             case Remark(text):
-                self._add(NoticeEntry(chat_id, text, reply_to=reply_to))
-            case SessionSaved() | ContextMeasured():
-                pass  # they belong to the session, which outlives the turn
+                self._add(NoticeEntry(chat_id, text, is_status=True, reply_to=reply_to))
+            case SessionSaved() | ContextMeasured() | BackgroundEnded() | Spent():
+                pass  # they make no entry of this turn
             case _:
                 assert_never(event)
 
+    def answer(self, text: str) -> None:
+        """Reply in the agent's place."""
+        notice = NoticeEntry(self._chat_id, text, reply_to=self.turn.reply_to)
+        self._backlog.write(lambda: self._add(notice))
+
+    def show_attached(self, labels: list[str]) -> None:
+        def write() -> None:
+            if message := self.turn.message:
+                every = tuple(dict.fromkeys([*message.attachments, *labels]))
+                self.turn.message = self._transcripts.save(evolve(message, attachments=every))
+
+        self._backlog.write(write)
+
     def _add(self, entry: SomeEntry) -> SomeEntry:
         self._end_stream()
+        self._wait = None
         return self._transcripts.add(entry)
 
-    def _show_tool(self, item: str, tool: ToolUse) -> None:
+    def _put(self, old: SomeEntry | None, new: SomeEntry) -> SomeEntry:
+        return self._transcripts.replace(old, new) if old else self._add(new)
+
+    def _show_tool(self, update: ToolUpdate) -> None:
+        parent = self.tools.get(update.parent or "")
         entry = ToolEntry(
-            self._chat_id, _tool_wording(tool), tool=tool, reply_to=self.turn.reply_to
+            self._chat_id,
+            cards.tool_words(update.tool),
+            tool=update.tool,
+            parent_id=parent.id if parent else None,
+            reply_to=self.turn.reply_to,
         )
-        if old := self._tools.get(item):
-            self._tools[item] = self._transcripts.replace(old, entry)
-        else:
-            self._tools[item] = self._add(entry)
+        self.tools[update.item] = self._put(self.tools.get(update.item), entry)
+
+    def _show_wait(self, text: str) -> None:
+        with self._store.transaction():
+            if on_delay := self.turn.request.on_delay:
+                on_delay(text)
+            if text:
+                notice = NoticeEntry(
+                    self._chat_id, text, is_status=True, reply_to=self.turn.reply_to
+                )
+                self._wait = self._put(self._wait, notice)
 
     def _compacted(self, event: Compacted) -> None:
         was_asked_for = isinstance(self.turn.request.work, Compact)
@@ -114,30 +151,31 @@ class Recorder:
                     self._chat_id, lambda chat: evolve(chat, context_from=seq - 1)
                 )
 
-    def _stream_of(self, item: str) -> str:
-        if self._streaming is None or self._streaming[0] != item:
-            self._end_stream()
-            entry_id = self._transcripts.begin_stream(self._chat_id, self.turn.reply_to)
-            self._streaming = (item, entry_id)
+    def _stream_of(self, item: str, kind: type[AssistantEntry | ThinkingEntry]) -> str:
+        if self._streaming is None or self._streaming[:2] != (item, kind):
+            entry = kind(self._chat_id, "", state="streaming", reply_to=self.turn.reply_to)
+            self._transcripts.begin_stream(self._add(entry))
+            self._streaming = (item, kind, entry.id)
             self._store.on_rollback(lambda: setattr(self, "_streaming", None))
-        return self._streaming[1]
+        return self._streaming[2]
 
     def _end_stream(self) -> None:
         if streaming := self._streaming:
-            self._transcripts.end_stream(streaming[1])
+            self._transcripts.end_stream(streaming[2])
             self._streaming = None
             self._store.on_rollback(lambda: setattr(self, "_streaming", streaming))
 
-    async def ask(self, question: Question) -> Answers:
+    async def ask(self, question: Question) -> Question:
+        """Returns it answered."""
         entry = self._questions.card(self._chat_id, question, self.turn.reply_to)
         answered = self._questions.expect(entry.id)
-        self._asking.add(entry.id)
+        self.turn.open_questions[entry.id] = question.items[0].text
         try:
             self._backlog.write(lambda: self._post(entry))
             return await answered
         finally:
             answered.cancel()
-            self._asking.discard(entry.id)
+            del self.turn.open_questions[entry.id]
             self._backlog.write(lambda: self._stop_asking(entry.id))
 
     def _post(self, question: QuestionEntry) -> None:
@@ -145,7 +183,6 @@ class Recorder:
             self._add(question)
             self._transcripts.mark_unread(self._chat_id)
             self._show_waiting()
-            self._call_user(question)
 
     def _stop_asking(self, entry_id: str) -> None:
         if not self._finished:
@@ -154,41 +191,39 @@ class Recorder:
                 self._show_waiting()
 
     def _show_waiting(self) -> None:
-        status = ChatStatus.WAITING if self.is_waiting else ChatStatus.RUNNING
+        is_waiting = bool(self.turn.open_questions)
+        status = ChatStatus.WAITING if is_waiting else ChatStatus.RUNNING
         self._store.chats.change(self._chat_id, lambda chat: evolve(chat, status=status))
         if on_waiting := self.turn.request.on_waiting:
-            on_waiting(self.is_waiting)
-
-    def _call_user(self, question: QuestionEntry) -> None:
-        if self.turn.is_attended and self._transcripts.readers[self._chat_id]:
-            return
-        chat = self._store.chats.get(self._chat_id)
-        text = f"“{chat.title}” is waiting for your answer: {one_line(question.text, 160)}"
-        buttons = (actions.show_chat(chat.id),)
-        self._store.pop_up(Popup("warning", text, chat.project, chat.id, buttons))
+            on_waiting(is_waiting)
 
     def finish(self, outcome: Outcome) -> None:
         """Close what the turn left open. It can be repeated after a failed commit."""
-        chat_id, reply_to = self._chat_id, self.turn.reply_to
+        turn = self.turn
         self._finished = True
         self._end_stream()
-        for entry in self._tools.values():
+        for entry in self.tools.values():
             if entry.tool.status == "running":
                 tool = evolve(entry.tool, status="failed")
-                self._transcripts.save(evolve(entry, tool=tool, text=_tool_wording(tool)))
-        for entry_id in self._asking:
+                self._transcripts.save(evolve(entry, tool=tool, text=cards.tool_words(tool)))
+        for entry_id in turn.open_questions:
             self._questions.withdraw(entry_id)
         if outcome.status == "failed":
-            self._add(ErrorEntry(chat_id, outcome.error or "The turn failed.", reply_to=reply_to))
+            self._add(cards.error(turn, outcome, self._transcripts.now()))
         elif outcome.status == "cancelled":
-            self._add(NoticeEntry(chat_id, "Stopped.", reply_to=reply_to))
-        if message := self.turn.message:
+            self._add(NoticeEntry(self._chat_id, "Stopped.", reply_to=turn.reply_to))
+        for steered in turn.steered:
+            self._transcripts.save(evolve(steered, state=outcome.status))
+        if message := turn.message:
+            # A run's card has its warnings.
+            warnings = () if turn.request.run_id else outcome.warnings
             self._transcripts.save(
                 evolve(
                     message,
                     state=outcome.status,
-                    withdrawn=outcome.status == "cancelled" and not self.turn.reached_agent,
+                    withdrawn=outcome.status == "cancelled" and not turn.reached_agent,
                     usage=outcome.usage if outcome.usage.tokens else None,
+                    note="\n".join(filter(None, [message.note, *warnings])) or None,
                     actions=(),
                 )
             )

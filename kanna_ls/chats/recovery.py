@@ -9,6 +9,7 @@ from kanna_ls.model.chat import (
     ChatStatus,
     ErrorEntry,
     QuestionEntry,
+    ThinkingEntry,
     ToolEntry,
     UserEntry,
 )
@@ -22,7 +23,7 @@ def close_cut_off(store: Store, transcripts: Transcripts, questions: Questions) 
     queued = []
     with store.transaction():
         for chat in store.chats.busy():
-            store.chats.save(evolve(chat, status=ChatStatus.IDLE))
+            store.chats.save(evolve(chat, status=ChatStatus.IDLE, active_permissions=None))
         for turn in store.turns.running():
             store.turns.save(evolve(turn, state="failed", finished_at=transcripts.now()))
         for entry in store.entries.unfinished():
@@ -31,13 +32,15 @@ def close_cut_off(store: Store, transcripts: Transcripts, questions: Questions) 
             match entry:
                 case UserEntry(state="queued"):
                     queued.append(entry)
+                case UserEntry(steered=True):
+                    transcripts.save(evolve(entry, state="failed"))
                 case UserEntry():
                     transcripts.add(ErrorEntry(entry.chat_id, CUT_OFF, reply_to=entry.id))
                     transcripts.save(evolve(entry, state="failed", actions=()))
                     transcripts.mark_unread(entry.chat_id)
                 case ToolEntry():
                     transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
-                case AssistantEntry():
+                case AssistantEntry() | ThinkingEntry():
                     transcripts.save(evolve(entry, state="done"))
                 # A question about trust needs no agent, and can still be answered.
                 case QuestionEntry() if entry.question.type != "trust":

@@ -1,12 +1,14 @@
 """Keeps a chat's session: opened when a turn needs it, listened to, and closed when idle."""
 
 from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
 from typing import Any
 
 from attrs import evolve
 
 from kanna_ls.agents.interface import (
     AgentEvent,
+    BackgroundEnded,
     ContextMeasured,
     Launch,
     Provider,
@@ -16,13 +18,13 @@ from kanna_ls.agents.interface import (
     SessionSaved,
     ToolResult,
 )
-from kanna_ls.chats import questions
+from kanna_ls.chats import approvals, cards
 from kanna_ls.chats.backlog import Backlog
 from kanna_ls.chats.live_turn import Toolbox
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
-from kanna_ls.model.chat import Chat, Question, ToolUse
-from kanna_ls.model.turn import Answers, Outcome, Permissions, QuestionItem
+from kanna_ls.model.chat import Chat, Question, ToolEntry, ToolUse
+from kanna_ls.model.turn import Answers, Grant, Outcome, Permissions, QuestionItem, Verdict
 from kanna_ls.store.store import Store
 
 
@@ -44,6 +46,10 @@ class SessionKeeper:
         self._adopt = adopt
         self._opened_as: tuple[Provider, Launch] | None = None
         self.session: Session | None = None
+        # The session has had no prompt, and knows the past only from a recap.
+        self.is_new = False
+        # The entries of the session's tool calls, by item, for those that outlast their turn.
+        self._tool_entries: dict[str, str] = {}
         # The current turn's.
         self.recorder: Recorder | None = None
 
@@ -54,13 +60,17 @@ class SessionKeeper:
         await self._backlog.written()
         self._opened_as = (provider, launch)
         chat = self._store.chats.get(self._chat_id)
-        if chat.session and chat.session_provider == provider.name:
+        folder = (
+            None if launch.workspace.folder == Path(chat.project) else str(launch.workspace.folder)
+        )
+        if chat.session and (chat.session_provider, chat.session_folder) == (provider.name, folder):
             try:
                 self.session = await provider.open(launch, self, token=chat.session, recap=None)
                 return self.session
             except SessionLost:
                 self.emit(Remark("The agent's session was lost. It goes on from the transcript."))
-        self.forget_session()
+        self._change(lambda chat: evolve(chat, session=None, session_folder=folder))
+        self.is_new = True
         past = recap(self._store, chat)
         self.session = await provider.open(launch, self, token=None, recap=past)
         return self.session
@@ -70,8 +80,18 @@ class SessionKeeper:
         if session:
             await session.close()
 
-    def forget_session(self) -> None:
-        self._change(lambda chat: evolve(chat, session=None))
+    def end_turn(self) -> None:
+        recorder, self.recorder = self.recorder, None
+        if recorder and self.session and self.session.has_background_work:
+            self._backlog.write(
+                lambda: self._tool_entries.update({k: v.id for k, v in recorder.tools.items()})
+            )
+
+    def _show_ended(self, event: BackgroundEnded) -> None:
+        entry = self._store.entries.find(self._tool_entries.get(event.item, ""))
+        if isinstance(entry, ToolEntry):
+            text = cards.tool_words(event.tool)
+            self._store.entries.save(evolve(entry, tool=event.tool, text=text))
 
     def _change(self, change: Callable[[Chat], Chat]) -> None:
         self._backlog.write(lambda: self._store.chats.change(self._chat_id, change))
@@ -83,24 +103,33 @@ class SessionKeeper:
         elif isinstance(event, ContextMeasured):
             used, window = event.used, event.window
             self._change(lambda chat: evolve(chat, context_used=used, context_window=window))
+        elif isinstance(event, BackgroundEnded):
+            ended = event
+            self._backlog.write(lambda: self._show_ended(ended))
         elif self.recorder:
             self.recorder.record(event)
 
-    async def approve(self, tool: ToolUse) -> bool:
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> Verdict:
         if self.recorder is None:
-            return False
-        return questions.is_allowed(await self.recorder.ask(questions.approval(tool)))
+            return Verdict(allowed=False)
+        grant = grant if self.recorder.turn.request.is_users else None
+        if grant in self._store.chats.get(self._chat_id).grants:
+            return Verdict(allowed=True)
+        return approvals.verdict(await self.recorder.ask(approvals.question(tool, grant)))
+
+    async def _is_approved(self, tool: ToolUse) -> bool:
+        return (await self.approve(tool)).allowed
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         if self.recorder is None or not items:
             return {}
-        return await self.recorder.ask(Question("choice", items))
+        return (await self.recorder.ask(Question("choice", items))).answers
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         await self._backlog.written()
         if self.recorder is None:
             return ToolResult("This tool works only during a turn.", failed=True)
-        return await self.toolbox.call(self.recorder.turn, self.approve, name, arguments)
+        return await self.toolbox.call(self.recorder.turn, self._is_approved, name, arguments)
 
     def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
         return self._adopt(turn)

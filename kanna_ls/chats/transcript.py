@@ -10,7 +10,15 @@ from typing import TypeVar, cast
 from attrs import define, evolve
 
 from kanna_ls.events import TextStreamed
-from kanna_ls.model.chat import QUEUED_PLACE, AssistantEntry, Chat, ClearedEntry, Entry, UserEntry
+from kanna_ls.model.chat import (
+    QUEUED_PLACE,
+    AssistantEntry,
+    Chat,
+    ClearedEntry,
+    Entry,
+    ThinkingEntry,
+    UserEntry,
+)
 from kanna_ls.model.errors import StorageFault
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.store.store import Store
@@ -23,11 +31,11 @@ STREAM_SAVE_SECONDS = 1
 
 @define
 class _Stream:
-    entry: AssistantEntry
+    entry: AssistantEntry | ThinkingEntry
     parts: list[str]
     saved_at: float
 
-    def so_far(self) -> AssistantEntry:
+    def so_far(self) -> AssistantEntry | ThinkingEntry:
         return evolve(self.entry, text="".join(self.parts))
 
 
@@ -95,10 +103,8 @@ class Transcripts:
             return self._store.chats.save(evolve(chat, unread=False)) if chat.unread else chat
         return chat
 
-    def begin_stream(self, chat_id: str, reply_to: str | None) -> str:
-        entry = self.add(AssistantEntry(chat_id, "", state="streaming", reply_to=reply_to))
+    def begin_stream(self, entry: AssistantEntry | ThinkingEntry) -> None:
         self._streams[entry.id] = _Stream(entry, [], time.monotonic())
-        return entry.id
 
     def stream(self, entry_id: str, text: str) -> None:
         stream = self._streams[entry_id]

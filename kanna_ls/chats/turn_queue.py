@@ -4,9 +4,12 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
+from typing import Any
 
 from attrs import evolve
 
+from kanna_ls.agents.interface import Remark, Typed
+from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.backlog import Backlog
 from kanna_ls.chats.launcher import Launcher
 from kanna_ls.chats.live_turn import Adopted, LiveTurn, Toolbox, TurnRequest
@@ -48,6 +51,8 @@ class TurnQueue:
         self._keeper = SessionKeeper(chat_id, store, self._backlog, toolbox, self._adopt)
         self._last: LiveTurn | None = None
         self._nudged = asyncio.Event()
+        # Held while a message is offered to the running turn, so that it is not also begun.
+        self._offering = asyncio.Lock()
         self.queued: deque[LiveTurn] = deque()
         self.current: LiveTurn | None = None
 
@@ -57,7 +62,7 @@ class TurnQueue:
 
     @property
     def is_waiting(self) -> bool:
-        return self._keeper.recorder is not None and self._keeper.recorder.is_waiting
+        return self.current is not None and self.current.question is not None
 
     def enqueue(self, turn: LiveTurn) -> None:
         self.queued.append(turn)
@@ -67,6 +72,65 @@ class TurnQueue:
         self.queued.remove(turn)
         turn.outcome.set_result(Outcome("cancelled"))
         self._nudged.set()
+
+    def restrict(self, permissions: Permissions) -> Permissions | None:
+        """Lower the level of a turn that has the chat's. Returns its level, if that is lower."""
+        turn = self._keeper.recorder.turn if self._keeper.recorder else None
+        if turn is None or turn.request.permissions or turn.outcome.done():
+            return None
+        if turn.permissions.exceeds(permissions):
+            turn.permissions = permissions
+            if self._keeper.session:
+                self._keeper.session.restrict(permissions)
+        return turn.permissions if permissions.exceeds(turn.permissions) else None
+
+    async def stop_background_work(self) -> None:
+        session = self._keeper.session
+        if session and session.has_background_work and not self.unfinished:
+            await session.interrupt()
+
+    async def steer(self, joining: LiveTurn) -> None:
+        """Offer a queued message to the turn ahead of it. If that is too late, it stays queued."""
+        turn = self.unfinished[0] if self.unfinished else joining
+        if turn is joining or not isinstance(prompt := joining.request.work, Typed):
+            return
+        at_work = asyncio.ensure_future(turn.at_work.wait())
+        either: list[asyncio.Future[Any]] = [at_work, turn.outcome]
+        try:
+            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            at_work.cancel()
+        async with self._offering:
+            session, recorder = self._keeper.session, self._keeper.recorder
+            if not (session and recorder and recorder.turn is turn and turn.workspace):
+                return
+            attached, problems = await gather(self._store, joining, turn.workspace)
+            if joining not in self.queued or turn.stopping.is_set():
+                return
+            if await session.steer(prompt, tuple(each.content for each in attached)):
+                labels = tuple(each.label for each in attached)
+                self._join(turn, joining, labels)
+                for problem in problems:
+                    recorder.record(Remark(f"Not attached: {problem}"))
+
+    def _join(self, turn: LiveTurn, joining: LiveTurn, attachments: tuple[str, ...]) -> None:
+        if joining in self.queued:  # else it was withdrawn, too late
+            self.withdraw(joining)
+
+        def write() -> None:
+            assert joining.message is not None
+            message = evolve(
+                joining.message,
+                state="running",
+                steered=True,
+                reply_to=turn.reply_to,
+                place=turn.message.place if turn.message else joining.message.seq,
+                attachments=attachments,
+                actions=(),
+            )
+            turn.steered.append(self._transcripts.save(message))
+
+        self._backlog.write(write)
 
     def _recorder_for(self, turn: LiveTurn) -> Recorder:
         recorder = self._keeper.recorder
@@ -94,6 +158,7 @@ class TurnQueue:
             last.provider,
             last.model,
             job_id=last.job_id,
+            project=last.project,
         )
         turn = LiveTurn(request, None, reached_agent=True)
         if chat := self._store.chats.find(self._chat_id):
@@ -158,7 +223,8 @@ class TurnQueue:
             await self._keeper.close()
         if turn.fault and outcome.status == "cancelled":
             outcome = evolve(Outcome.failed(turn.fault), usage=outcome.usage)
-        self._keeper.recorder = None
+        async with self._offering:
+            self._keeper.end_turn()
         await self._backlog.written()
         await self._store.insist(lambda: self._end(record, recorder, outcome))
         return outcome
@@ -184,18 +250,23 @@ class TurnQueue:
             run_id=request.run_id,
             provider=provider,
             model=request.model or (chat.model if provider == chat.provider else None),
+            effort=chat.effort if request.is_users else request.effort,
         )
         return self._store.turns.save(record)
 
     def _end(self, record: Turn, recorder: Recorder, outcome: Outcome) -> None:
-        if not self.queued:
-            self._store.chats.change(
-                self._chat_id, lambda chat: evolve(chat, status=ChatStatus.IDLE)
-            )
+        status = ChatStatus.RUNNING if self.queued else ChatStatus.IDLE
+        self._store.chats.change(
+            self._chat_id, lambda chat: evolve(chat, status=status, active_permissions=None)
+        )
         if record.origin is not Origin.RUN:
             self._transcripts.mark_unread(self._chat_id)
         recorder.finish(outcome)
-        now = self._transcripts.now()
-        self._store.turns.save(
-            evolve(record, state=outcome.status, usage=outcome.usage, finished_at=now)
+        record = evolve(
+            record,
+            state=outcome.status,
+            usage=outcome.usage,
+            change_id=recorder.turn.change_id,
+            finished_at=self._transcripts.now(),
         )
+        self._store.turns.save(record)

@@ -3,12 +3,27 @@
 import asyncio
 import time
 from collections.abc import Awaitable
-from contextlib import suppress
+from contextlib import AsyncExitStack, suppress
+from datetime import timedelta
 
 from attrs import evolve
 
-from kanna_ls.agents.interface import AgentError, Prompt, Remark, Session, Skills
-from kanna_ls.chats.launcher import Launcher
+from kanna_ls.agents.interface import (
+    AgentError,
+    Attachment,
+    Continue,
+    Extras,
+    Prompt,
+    Remark,
+    Session,
+    Skills,
+    Typed,
+    Verbatim,
+    Waiting,
+)
+from kanna_ls.chats import retries
+from kanna_ls.chats.attachments import gather
+from kanna_ls.chats.launcher import Launcher, Site
 from kanna_ls.chats.live_turn import Adopted
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
@@ -17,18 +32,17 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import SessionEnded
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.turn import Failure, FailureKind, Outcome
-from kanna_ls.projects.projects import Project
+from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
-from kanna_ls.syntax.wording import duration_words
 
 # How long an agent has to obey an interrupt before it is ended.
 INTERRUPT_SECONDS = 10
-FIRST_RETRY_SECONDS, LONGEST_RETRY_SECONDS = 2, 30
 NEARLY_FULL = 0.8
 
-CANCELLED = Outcome("cancelled")
+SESSION_GONE = "The agent's session was cleared or lost while the run waited, so it cannot go on."
+# For a session that knows the failed turn only from the recap.
+GO_ON = Verbatim("The last turn failed before it was done. Carry on with what I asked in it.")
 
 
 class TurnRunner:
@@ -51,9 +65,23 @@ class TurnRunner:
         self._request = recorder.turn.request
         # The session while it is at work, when stopping means interrupting it.
         self._working: Session | None = None
+        self._site: Site | None = None
 
     async def run(self) -> Outcome:
-        work = asyncio.create_task(self._work())
+        # Reaching the site can be stopped. Leaving it records what the turn changed, and cannot.
+        try:
+            async with AsyncExitStack() as leaving:
+                outcome = await self._stoppable(self._work(leaving))
+                if site := self._site:
+                    site.place.failed = outcome.status != "completed"
+                    if site.place.is_isolated:
+                        await self._keeper.close()
+        except Refusal as refusal:
+            return evolve(_refused(refusal), usage=self._turn.usage)
+        return outcome
+
+    async def _stoppable(self, doing: Awaitable[Outcome]) -> Outcome:
+        work = asyncio.ensure_future(doing)
         stopping = asyncio.create_task(self._turn.stopping.wait())
         try:
             await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
@@ -62,16 +90,19 @@ class TurnRunner:
                 await asyncio.wait([work])
                 if self._working:
                     await self._keeper.close()
-            return CANCELLED if work.cancelled() else work.result()
+            return self._cancelled() if work.cancelled() else work.result()
         except AgentError as error:
-            return Outcome.failed(error.failure)
-        except Refusal as error:
-            return Outcome.failed(Failure(FailureKind.REFUSED, error.message))
+            return evolve(Outcome.failed(error.failure), usage=self._turn.usage)
+        except Refusal as refusal:
+            return evolve(_refused(refusal), usage=self._turn.usage)
         finally:
             work.cancel()
             stopping.cancel()
 
-    async def _interrupt(self, work: asyncio.Task[Outcome]) -> bool:
+    def _cancelled(self) -> Outcome:
+        return Outcome("cancelled", usage=self._turn.usage)
+
+    async def _interrupt(self, work: asyncio.Future[Outcome]) -> bool:
         if self._working:
             with suppress(TimeoutError):
                 async with asyncio.timeout(INTERRUPT_SECONDS):
@@ -80,78 +111,141 @@ class TurnRunner:
         return work.done()
 
     async def _attend(self, session: Session | None, work: Awaitable[Outcome]) -> Outcome:
+        """The outcome has the usage of the whole turn so far."""
+        turn = self._turn
         self._working = session
         outcome = await work
         self._working = None
-        return outcome
+        turn.usage = turn.earlier_usage = turn.earlier_usage + outcome.usage
+        return evolve(outcome, usage=turn.usage)
 
     def _chat(self) -> Chat:
         return self._store.chats.get(self._request.chat_id)
 
-    async def _work(self) -> Outcome:
+    async def _clear(self) -> Outcome:
+        def clear() -> None:
+            self._transcripts.clear_context(self._request.chat_id, self._turn.reply_to)
+            self._store.announce(SessionEnded(self._request.chat_id))
+
+        await self._keeper.close()
+        await self._store.patiently(clear)
+        return Outcome("completed")
+
+    async def _work(self, leaving: AsyncExitStack) -> Outcome:
         work = self._request.work
-        if isinstance(work, Adopted):
-            return await self._attend(self._keeper.session, work.outcome)
         if isinstance(work, Clear):
-            await self._keeper.close()
-            await self._store.patiently(self._clear)
-            return Outcome("completed")
+            return await self._clear()
         if self._request.fresh:
             await self._keeper.close()
         if isinstance(work, Compact) and recap(self._store, self._chat()) is None:
-            self._recorder.record(Remark("There is nothing to compact yet."))
+            self._recorder.answer("There is nothing to compact yet.")
             return Outcome("completed")
-
-        project = await self._launcher.project(self._chat(), self._recorder)
-        self._turn.untrusted = not project.trusted
-        skills = await self._launcher.skills(project)
+        if isinstance(work, Adopted):
+            self._working = self._keeper.session  # it is at work already
+        reaching = self._launcher.site(self._chat(), self._recorder)
+        site = self._site = await leaving.enter_async_context(reaching)
+        self._turn.workspace = site.workspace
+        if isinstance(work, Adopted):
+            self._turn.at_work.set()
+            return await self._attend(self._keeper.session, work.outcome)
+        skills = await self._launcher.skills(site.project)
         if isinstance(work, Compact):
-            session = await self._open(project)
+            session = await self._open(site)
             self._turn.reached_agent = True
             return await self._attend(session, session.compact(work.focus, skills))
-        prompt = await self._launcher.resolved(self._chat(), project, work)
-        made_room = await self._make_room(project, skills)
-        outcome = await self._run_patiently(project, prompt, skills)
-        return evolve(outcome, usage=outcome.usage + made_room.usage)
+        attachments = await self._attachments(site)
+        if isinstance(work, Typed):
+            work = await self._launcher.resolved(self._chat(), site.project, work)
+        await self._make_room(site, skills)
+        return await self._run_patiently(site, work, attachments, skills)
 
-    def _clear(self) -> None:
-        self._transcripts.clear_context(self._request.chat_id, self._turn.reply_to)
-        self._store.announce(SessionEnded(self._request.chat_id))
+    async def _attachments(self, site: Site) -> tuple[Attachment, ...]:
+        attached, problems = await gather(self._store, self._turn, site.workspace)
+        for problem in problems:
+            self._recorder.record(Remark(f"Not attached: {problem}"))
+        if attached:
+            self._recorder.show_attached([each.label for each in attached])
+        return tuple(each.content for each in attached)
 
-    async def _open(self, project: Project) -> Session:
+    async def _open(self, site: Site) -> Session:
         tools = self._keeper.toolbox.specs(self._request)
-        return await self._keeper.open(*await self._launcher.launch(self._record, project, tools))
+        provider, launch = await self._launcher.launch(self._record, self._turn, site, tools)
+        return await self._keeper.open(provider, launch)
 
-    async def _make_room(self, project: Project, skills: Skills) -> Outcome:
+    async def _make_room(self, site: Site, skills: Skills) -> None:
         chat = self._chat()
-        switch = project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
+        switch = site.project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
         window = chat.context_window
-        if not (switch == "enabled" and window and chat.context_used >= window * NEARLY_FULL):
-            return Outcome("completed")
-        session = await self._open(project)
-        outcome = await self._attend(session, session.compact("", skills))
-        if outcome.status == "failed":
-            self._recorder.record(Remark(f"Could not compact first: {outcome.error}"))
-        return outcome
+        if switch == "enabled" and window and chat.context_used >= window * NEARLY_FULL:
+            session = await self._open(site)
+            outcome = await self._attend(session, session.compact("", skills))
+            if outcome.status == "failed":
+                self._recorder.record(Remark(f"Could not compact first: {outcome.error}"))
 
-    async def _run_patiently(self, project: Project, prompt: Prompt, skills: Skills) -> Outcome:
-        patience = self._request.patience
-        give_up_at = time.monotonic() + patience.total_seconds()
-        pause = FIRST_RETRY_SECONDS
-        while not self._turn.stopping.is_set():
-            session = await self._open(project)
-            self._turn.reached_agent = True
-            work = session.run(prompt, self._turn.permissions, skills)
-            outcome = await self._attend(session, work)
-            if not outcome.unreachable or time.monotonic() + pause > give_up_at:
+    async def _run_patiently(
+        self,
+        site: Site,
+        work: Prompt | Continue,
+        attachments: tuple[Attachment, ...],
+        skills: Skills,
+    ) -> Outcome:
+        """Retry an overload or a lost connection. The model gets the prompt only once."""
+        turn, patience = self._turn, self._request.patience
+        tries, failing_since, acted = 0, 0.0, False
+        denied: dict[str, None] = {}
+        warnings: dict[str, None] = {}
+        while not turn.stopping.is_set():
+            began = time.monotonic()
+            outcome = await self._try(site, work, attachments, skills)
+            denied |= dict.fromkeys(outcome.denied_tools)
+            warnings |= dict.fromkeys(outcome.warnings)
+            outcome = evolve(outcome, denied_tools=tuple(denied), warnings=tuple(warnings))
+            if (failure := outcome.failure) is None:
                 return outcome
-            if pause == FIRST_RETRY_SECONDS:
-                text = f"The API cannot be reached. Trying again for {duration_words(patience)}."
-                self._recorder.record(Remark(text))
-            if self._request.fresh:
-                # Each try leaves its prompt in the session, and the model would get them all.
-                await self._keeper.close()
-                self._keeper.forget_session()
-            await asyncio.sleep(pause)
-            pause = min(pause * 2, LONGEST_RETRY_SECONDS)
-        return CANCELLED
+            took = timedelta(seconds=time.monotonic() - began)
+            if not tries or retries.is_new_outage(failure, took):
+                tries, failing_since = 0, time.monotonic()
+            tries, acted = tries + 1, acted or failure.acted
+            failing_for = timedelta(seconds=time.monotonic() - failing_since)
+            if (pause := retries.pause_before_retry(failure, tries, failing_for, patience)) is None:
+                return evolve(outcome, failure=evolve(failure, acted=acted))
+            next_try = self._transcripts.now() + pause
+            self._recorder.record(Waiting(retries.wait_words(failure, tries, next_try, patience)))
+            await asyncio.sleep(pause.total_seconds())
+            self._recorder.record(Waiting(""))
+        return self._cancelled()
+
+    async def _try(
+        self,
+        site: Site,
+        work: Prompt | Continue,
+        attachments: tuple[Attachment, ...],
+        skills: Skills,
+    ) -> Outcome:
+        turn, request = self._turn, self._request
+        session = await self._open(site)
+        extras = Extras(background=request.background, before_tools=site.place.before_tools)
+        if not self._keeper.is_new and (turn.reached_agent or isinstance(work, Continue)):
+            work = Continue()
+        elif isinstance(work, Continue) and request.origin is Origin.RUN:
+            raise Refusal("unavailable", SESSION_GONE)
+        else:
+            work = GO_ON if isinstance(work, Continue) else work
+            news = await self._store.despite_lock(self._take_news)
+            briefing = "\n\n".join(filter(None, [request.briefing, news]))
+            extras = evolve(extras, briefing=briefing, attachments=attachments)
+        turn.reached_agent, self._keeper.is_new = True, False
+        turn.at_work.set()
+        try:
+            return await self._attend(session, session.run(work, turn.permissions, skills, extras))
+        finally:
+            turn.at_work.clear()
+
+    async def _take_news(self) -> str:
+        request = self._request
+        # A fresh session never saw the edits that the news is about.
+        return "" if request.fresh else self._launcher.take_news(request.chat_id)
+
+
+def _refused(refusal: Refusal) -> Outcome:
+    return Outcome.failed(Failure(FailureKind.REFUSED, refusal.message))

@@ -5,7 +5,8 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.agents.interface import Typed, Verbatim
+from kanna_ls.agents.interface import Continue, Typed, Verbatim
+from kanna_ls.chats.continuations import Continuations
 from kanna_ls.chats.launcher import Launcher
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
@@ -17,14 +18,16 @@ from kanna_ls.model import actions
 from kanna_ls.model.chat import ChatStatus, UserEntry
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import QUEUED_MESSAGES
-from kanna_ls.model.turn import Origin
+from kanna_ls.model.turn import McpServer, Origin
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.message import Clear, Compact, parse_message
+from kanna_ls.syntax.message import Clear, Compact, parse_message, slash_call
 from kanna_ls.tasks import Tasks
 
 
 def request_for(message: UserEntry) -> TurnRequest:
     """What a typed message asks for. One that we worded carries its own prompt."""
+    if message.continues:
+        return TurnRequest(message.chat_id, Continue(), Origin.USER)
     if message.prompt is not None:
         return TurnRequest(message.chat_id, Verbatim(message.prompt), message.origin)
     parsed = parse_message(message.text)
@@ -51,6 +54,7 @@ class Turns:
         self._config = config
         self._tasks = Tasks()
         self._live: dict[str, tuple[TurnQueue, asyncio.Task[None]]] = {}
+        self.continuations = Continuations(store, transcripts, self.queue_message)
         # While the host makes way for a newer one, messages stay queued for that.
         self.holding = False
 
@@ -67,6 +71,8 @@ class Turns:
             raise Refusal("tooLarge", text)
         with self._store.transaction():
             chat = self._store.chats.get(request.chat_id)
+            if request.origin is not Origin.RUN or request.fresh:
+                self.continuations.lapse(chat.id)
             if request.fresh and self._store.entries.after(chat.id, 0, 1):
                 self._transcripts.clear_context(chat.id, None)
             message = evolve(
@@ -75,7 +81,7 @@ class Turns:
                 state="running" if request.origin is Origin.RUN else "queued",
                 actions=(actions.cancel("Withdraw", chat.id, message.id),) if busy else (),
             )
-            is_stored = message.seq > 0  # by the last host
+            is_stored = message.seq > 0  # by the last host, or to wait for a reset
             message = (self._transcripts.save if is_stored else self._transcripts.add)(message)
             if busy and message.state == "queued":
                 message = self._transcripts.keep_last(message)
@@ -83,6 +89,40 @@ class Turns:
             queue.enqueue(turn)
             self._store.on_rollback(lambda: queue.withdraw(turn))
         return turn
+
+    def queue_message(self, message: UserEntry) -> LiveTurn:
+        return self.start(request_for(message), message, "queue")
+
+    def steer(self, turn: LiveTurn) -> None:
+        """Have a message that has just been queued join the running turn. A command cannot."""
+        if turn.message and not slash_call(turn.message.text):
+            self._tasks.start(self._queue(turn.request.chat_id).steer(turn))
+
+    def follow_permissions(self, chat_id: str) -> None:
+        """A lower level counts at once. A higher one is pending until the next turn."""
+        if chat_id in self._live:
+            chat = self._store.chats.get(chat_id)
+            active = self._live[chat_id][0].restrict(chat.permissions)
+            self._store.chats.change(chat_id, lambda it: evolve(it, active_permissions=active))
+
+    def offer_mcp_servers(self, chat_id: str, servers: tuple[McpServer, ...]) -> None:
+        self._launcher.mcp_servers[chat_id] = servers
+
+    def can_continue(self, message_id: str) -> bool:
+        """The session that got this message is still its chat's."""
+        message = self._store.entries.message(message_id)
+        chat = self._store.chats.find(message.chat_id) if message else None
+        if not (message and chat and chat.session):
+            return False
+        turns = self._store.turns.since(chat.id, message_id)
+        is_same = all(turn.provider == chat.session_provider for turn in turns)
+        return is_same and not self._store.entries.is_cleared_after(message)
+
+    async def has_command(self, project: str, name: str) -> bool:
+        return await self._launcher.has_command(project, name)
+
+    def has_agent(self, chat_id: str) -> bool:
+        return chat_id in self._live
 
     def _queue(self, chat_id: str) -> TurnQueue:
         if chat_id not in self._live:
@@ -123,15 +163,28 @@ class Turns:
     def count(self) -> int:
         return sum(each.current is not None for each, _ in self._live.values())
 
+    def count_scheduled(self) -> int:
+        """Messages that wait for the end of a usage limit."""
+        return len(self.continuations.waiting)
+
     def count_waiting(self) -> int:
         return sum(each.is_waiting for each, _ in self._live.values())
 
     def cancel(self, chat_id: str, entry_id: str | None = None) -> None:
         """Stop the current turn or, given an entry, only that message."""
         # A message that was sent a moment ago is the current turn, though it has not begun.
-        turns = (turn for turn in self._unfinished(chat_id) if entry_id in (None, turn.reply_to))
-        if (turn := next(turns, None)) is None:
-            return
+        for turn in self._unfinished(chat_id):
+            if entry_id in (None, turn.reply_to, *(each.id for each in turn.steered)):
+                self._cancel(turn)
+                return
+        waiting = self.continuations.waiting.get(chat_id)
+        if waiting and entry_id in (None, waiting.id):
+            self.continuations.withdraw(chat_id)
+        if entry_id is None and chat_id in self._live:
+            self._tasks.start(self._live[chat_id][0].stop_background_work())
+
+    def _cancel(self, turn: LiveTurn) -> None:
+        chat_id = turn.request.chat_id
         queue = self._live[chat_id][0]
         if turn is queue.current or turn.message is None:
             turn.stop()
@@ -146,6 +199,8 @@ class Turns:
 
     async def drop(self, chat_id: str) -> None:
         """End everything of a chat that has been deleted."""
+        self.continuations.waiting.pop(chat_id, None)
+        self._launcher.mcp_servers.pop(chat_id, None)
         if live := self._live.get(chat_id):
             live[1].cancel()
             await asyncio.wait([live[1]])
@@ -157,7 +212,11 @@ class Turns:
     def recover(self) -> None:
         """Pick up after the last host: what it had started is cut off, and the rest runs."""
         for message in close_cut_off(self._store, self._transcripts, self._questions):
-            self.start(request_for(message), message, "queue")
+            if message.not_before:
+                self.continuations.wait(message)
+            else:
+                self.queue_message(message)
 
     async def close(self) -> None:
+        await self.continuations.close()
         await self._tasks.cancel()

@@ -7,7 +7,7 @@ from typing import Any, ClassVar, Literal, get_args
 from attrs import field, frozen
 
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.turn import Answers, Origin, Permissions, QuestionItem, Usage
+from kanna_ls.model.turn import Answers, Grant, Origin, Permissions, PlanStep, QuestionItem, Usage
 
 
 class ChatStatus(StrEnum):
@@ -27,6 +27,11 @@ class Chat:
     # Empty until the user names the chat or sends something.
     title: str = ""
     model: str | None = None
+    effort: str | None = None
+    # The level of the running turn, while that is below `permissions`.
+    active_permissions: Permissions | None = None
+    # What the user has allowed for the rest of this chat. A job's turn never has these.
+    grants: tuple[Grant, ...] = ()
     status: ChatStatus = ChatStatus.IDLE
     archived: bool = False
     unread: bool = False
@@ -34,11 +39,16 @@ class Chat:
     # The job that spawned this chat, and whether a person has written in it.
     job_id: str | None = None
     written_in: bool = False
+    # The two parts of a spawned chat's title. Renaming it takes the second away.
+    job_title: str | None = None
+    run_label: str | None = None
     # The `.kanna` file whose messages go here.
     file: str | None = None
     # The provider's token for the model's context. None: the next turn starts a session.
     session: str | None = None
     session_provider: str | None = None
+    # Where the session works, if that is not the project's folder.
+    session_folder: str | None = None
     # The model knows the entries after this `seq`: all since the last clear or compaction.
     context_from: int = 0
     context_used: int = 0
@@ -48,7 +58,11 @@ class Chat:
 class EntryKind(StrEnum):
     USER = "user"
     ASSISTANT = "assistant"
+    THINKING = "thinking"
+    PLAN = "plan"
     TOOL = "tool"
+    CHANGE = "change"
+    SWITCHED = "switched"
     QUESTION = "question"
     CLEARED = "cleared"
     COMPACTED = "compacted"
@@ -89,6 +103,16 @@ class Question:
     state: Literal["open", "answered", "withdrawn"] = "open"
     answers: Answers = field(factory=dict)
     diff: str | None = None
+    # Of an approval: the call, what "Allow for this chat" covers, and why the user said no.
+    tool: ToolUse | None = None
+    grant: Grant | None = None
+    reason: str = ""
+
+
+@frozen
+class Correction:
+    title: str
+    line: str
 
 
 TurnState = Literal["running", "completed", "failed", "cancelled"]
@@ -137,6 +161,13 @@ class UserEntry(_Entry):
     note: str | None = None
     usage: Usage | None = None
     job_id: str | None = None
+    # Their labels. The contents are stored apart, and only until the message is finished.
+    attachments: tuple[str, ...] = ()
+    # It joined the turn of the message in `reply_to`.
+    steered: bool = False
+    # It sends no prompt, and has the agent go on with the turn that failed.
+    continues: bool = False
+    not_before: datetime | None = None
 
     @property
     def is_unfinished(self) -> bool:
@@ -155,10 +186,44 @@ class AssistantEntry(_Entry):
 
 
 @frozen(kw_only=True)
+class ThinkingEntry(_Entry):
+    kind = EntryKind.THINKING
+
+    state: Literal["streaming", "done"] = "done"
+
+    @property
+    def is_unfinished(self) -> bool:
+        return self.state == "streaming"
+
+
+@frozen(kw_only=True)
+class PlanEntry(_Entry):
+    kind = EntryKind.PLAN
+
+    steps: tuple[PlanStep, ...]
+
+
+@frozen(kw_only=True)
+class ChangeEntry(_Entry):
+    kind = EntryKind.CHANGE
+
+    change_id: str
+
+
+@frozen(kw_only=True)
+class SwitchedEntry(_Entry):
+    """The chat goes on with another provider."""
+
+    kind = EntryKind.SWITCHED
+
+
+@frozen(kw_only=True)
 class ToolEntry(_Entry):
     kind = EntryKind.TOOL
 
     tool: ToolUse
+    # The entry of the subagent whose call this is.
+    parent_id: str | None = None
 
     @property
     def is_unfinished(self) -> bool:
@@ -205,6 +270,8 @@ class CronErrorEntry(_Entry):
     line: str
     cause: str
     fix: str | None = None
+    # Every plausible correction, `fix` included.
+    fixes: tuple[Correction, ...] = ()
 
 
 @frozen(kw_only=True)
@@ -232,6 +299,8 @@ class SkippedEntry(_Entry):
     run_id: str
     count: int
     cause: str | None = None
+    # The job's title, which one that began as a run's card has in format 1.
+    line: str | None = None
 
 
 @frozen(kw_only=True)
@@ -247,6 +316,8 @@ class NoticeEntry(_Entry):
     kind = EntryKind.NOTICE
 
     markdown: bool = False
+    # It tells how the work is going, and is no part of an answer.
+    is_status: bool = False
     note: str | None = None
     job_id: str | None = None
     run_id: str | None = None
@@ -256,11 +327,18 @@ class NoticeEntry(_Entry):
 class ErrorEntry(_Entry):
     kind = EntryKind.ERROR
 
+    # When the usage limit that caused it ends.
+    resumes_at: datetime | None = None
+
 
 Entry = (
     UserEntry
     | AssistantEntry
+    | ThinkingEntry
+    | PlanEntry
     | ToolEntry
+    | ChangeEntry
+    | SwitchedEntry
     | QuestionEntry
     | ClearedEntry
     | CompactedEntry
@@ -276,7 +354,9 @@ ENTRY_TYPES: dict[str, type[Entry]] = {each.kind: each for each in get_args(Entr
 
 
 def is_markdown(entry: Entry) -> bool:
-    return isinstance(entry, AssistantEntry) or (isinstance(entry, NoticeEntry) and entry.markdown)
+    return isinstance(entry, AssistantEntry | ThinkingEntry) or (
+        isinstance(entry, NoticeEntry) and entry.markdown
+    )
 
 
 @frozen
@@ -295,6 +375,7 @@ class Turn:
     # None in a turn of format 1, which did not record it. A `model` of None is the default one.
     provider: str | None = None
     model: str | None = None
+    effort: str | None = None
     usage: Usage = Usage()
     finished_at: datetime | None = None
     # What it altered in the workspace.

@@ -32,6 +32,16 @@ class ChatTable:
             return chat
         raise Refusal("notFound", f"There is no chat {one_line(chat_id)}.", field="chatId")
 
+    def by_prefix(self, prefix: str) -> Chat:
+        start = "chat-" + prefix.strip().lower().removeprefix("chat-")
+        found = self._select("WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2", start)
+        if start == "chat-" or not found:
+            return self.get(prefix)
+        if len(found) > 1 and found[0].id != start:
+            message = f"Several chats start with {one_line(prefix)}. Give more of the id."
+            raise Refusal("ambiguous", message, field="chatId")
+        return found[0]
+
     def of_file(self, path: str) -> Chat | None:
         return next(iter(self._select("WHERE file = ?", path)), None)
 
@@ -42,6 +52,19 @@ class ChatTable:
         """Those not archived, newest first."""
         return self._select("WHERE job_id = ? AND archived = 0 ORDER BY rowid DESC", job_id)
 
+    def unread_of_job(self, job_id: str) -> list[Chat]:
+        return self._select("WHERE job_id = ? AND json_extract(body, '$.unread')", job_id)
+
+    def beyond_retention(self, job_id: str, retain: int, limit: int) -> list[Chat]:
+        """Some of its idle chats that nobody wrote in, past the newest `retain` of those."""
+        clause = (
+            "WHERE job_id = ? AND archived = 0 AND json_extract(body, '$.written_in') IS NULL"
+            " ORDER BY rowid DESC LIMIT ? OFFSET ?"
+        )
+        return [
+            each for each in self._select(clause, job_id, limit, retain) if each.status == "idle"
+        ]
+
     def page(
         self,
         project: str | None,
@@ -50,6 +73,7 @@ class ChatTable:
         limit: int,
         *,
         spawned: bool | None = None,
+        job_id: str | None = None,
     ) -> tuple[list[Chat], str | None]:
         moment, _, chat_id = (before or f"{math.inf} ").partition(" ")
         try:
@@ -57,7 +81,12 @@ class ChatTable:
         except ValueError:
             raise bad_cursor() from None
         clause = "WHERE (updated_at, id) < (?, ?)"
-        filters = {"project": project, "archived": archived, "(job_id IS NOT NULL)": spawned}
+        filters = {
+            "project": project,
+            "archived": archived,
+            "(job_id IS NOT NULL)": spawned,
+            "job_id": job_id,
+        }
         for column, wanted in filters.items():
             if wanted is not None:
                 clause += f" AND {column} = ?"

@@ -51,6 +51,28 @@ class EntryTable:
         clause = "WHERE chat_id = ? AND place = ? AND seq > ? ORDER BY seq LIMIT ?"
         return self._select(clause, message.chat_id, message.place, message.seq, limit)
 
+    def is_cleared_after(self, message: UserEntry) -> bool:
+        sql = "SELECT 1 FROM entries WHERE chat_id = ? AND seq > ? AND kind = 'cleared' LIMIT 1"
+        return bool(self._db.value(sql, message.chat_id, message.seq))
+
+    def errors_with_buttons(self, chat_id: str) -> list[Entry]:
+        """Only the newest can have any."""
+        clause = "WHERE chat_id = ? AND kind = 'error' ORDER BY seq DESC LIMIT 1"
+        return [each for each in self._select(clause, chat_id) if each.actions]
+
+    def before(self, message: UserEntry, limit: int) -> list[Entry]:
+        """The last entries that are read before it, in that order."""
+        clause = "WHERE chat_id = ? AND (place, seq) < (?, ?) ORDER BY place DESC, seq DESC LIMIT ?"
+        return self._select(clause, message.chat_id, message.place, message.seq, limit)[::-1]
+
+    def attach(self, entry_id: str, label: str, media_type: str | None, content: str) -> None:
+        sql = "INSERT INTO attachments VALUES (?, ?, ?, ?)"
+        self._db.write(sql, entry_id, label, media_type, content)
+
+    def attachments(self, entry_id: str) -> list[tuple[str, str | None, str]]:
+        sql = "SELECT label, media_type, content FROM attachments WHERE entry_id = ? ORDER BY rowid"
+        return self._db.rows(sql, entry_id)
+
     def unfinished(self) -> list[Entry]:
         return self._select("WHERE unfinished ORDER BY seq")
 

@@ -20,6 +20,18 @@ class TurnTable:
     def of_chat(self, chat_id: str) -> list[Turn]:
         return self._select("WHERE chat_id = ?", chat_id)
 
+    def since(self, chat_id: str, message_id: str) -> list[Turn]:
+        """The turn of that message, and those after it."""
+        return self._select(
+            "WHERE chat_id = ?1 AND seq >= (SELECT seq FROM turns WHERE chat_id = ?1"
+            " AND json_extract(body, '$.message_id') = ?2 ORDER BY seq DESC LIMIT 1)",
+            chat_id,
+            message_id,
+        )
+
+    def any_in(self, chat_id: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM turns WHERE chat_id = ? LIMIT 1", chat_id))
+
     def save(self, turn: Turn) -> Turn:
         self._db.write(
             "INSERT INTO turns (id, chat_id, run_id, running, body) VALUES (?, ?, ?, ?, ?)"

@@ -97,7 +97,7 @@ async def test_an_approval_waits_and_the_first_answer_wins(client, connect, sand
     assert not (sandbox.project / "made").exists()
 
     other = await connect()
-    allow, deny = question["actions"]
+    allow, deny, _ = question["actions"]
     assert await other.press(allow) == {"accepted": True}
     assert await client.press(deny) == {"accepted": False}
     await chat.replies(sent)

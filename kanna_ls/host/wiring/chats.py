@@ -2,6 +2,7 @@
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.changes.workplaces import Workplaces
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.launcher import Launcher
 from kanna_ls.chats.questions import Questions
@@ -20,8 +21,8 @@ def wire(parts: Parts, clock: Clock) -> None:
     projects, providers = parts[Projects], parts[Providers]
     transcripts = parts.add(Transcripts(store, clock.now))
     questions = parts.add(Questions(store, transcripts, events))
-    parts.add(Chats(store, transcripts, config, projects, providers))
-    launcher = Launcher(projects, providers, parts[Catalog], questions)
+    parts.add(Chats(store, transcripts, config, projects, providers, parts[Workplaces]))
+    launcher = Launcher(projects, providers, parts[Catalog], questions, parts[Workplaces])
     turns = parts.add(Turns(store, transcripts, questions, launcher, config))
     parts.on_close(turns.close)
     parts.recoveries.append(turns.recover)

@@ -1,14 +1,20 @@
 """`kanna/chat/*`."""
 
 from kanna_ls import events
+from kanna_ls.agents.interface import Excerpt
+from kanna_ls.chats import cards
+from kanna_ls.chats.attachments import ByPath, Offered, Pasted
 from kanna_ls.chats.chats import ChatPatch, Chats
-from kanna_ls.chats.markdown import as_markdown
+from kanna_ls.chats.markdown import as_markdown, markdown_page
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.dispatch.followers import Kept
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.turn import McpServer
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
@@ -18,7 +24,7 @@ from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.chats import chat as chat_view
 from kanna_ls.server.views.entries import entry as entry_view
 from kanna_ls.server.wire import chats as wire
-from kanna_ls.server.wire.common import Done, Exported
+from kanna_ls.server.wire.common import Done
 from kanna_ls.store.store import Store
 
 _ENTRY = notification("kanna/chat/entry", wire.ChatEntry)
@@ -37,6 +43,7 @@ async def create(given: wire.ChatCreate, client: Client, chats: Chats) -> wire.O
         provider=given.provider,
         model=given.model,
         permissions=given.permissions,
+        effort=given.effort,
     )
     return wire.OneChat(chat_view(chat))
 
@@ -49,6 +56,7 @@ def list_chats(given: wire.ChatList, store: Store) -> wire.ChatPage:
         given.before,
         page_size(given.limit),
         spawned=given.spawned,
+        job_id=given.job_id,
     )
     return wire.ChatPage([chat_view(each) for each in chats], cursor)
 
@@ -79,17 +87,44 @@ def close(given: wire.OfChat, client: Client) -> Done:
     return Done()
 
 
+def _offered(given: wire.Attachment) -> Offered:
+    match given.path, given.data, given.text:
+        case str(path), None, None if path:
+            return ByPath(path)
+        case None, str(data), None:
+            return Pasted(data)
+        case None, None, str(text):
+            return Excerpt(given.label or "Text", text)
+    raise Refusal("invalid", "An attachment has one of path, data or text.", field="attachments")
+
+
 @request("kanna/chat/send")
 @command(actions.SEND)
 async def send(given: wire.ChatSend, client: Client, dispatcher: Dispatcher) -> wire.Sent:
-    entry = await dispatcher.send(given.chat_id, given.text, given.message_id, client.environment)
+    entry = await dispatcher.send(
+        given.chat_id,
+        given.text,
+        given.message_id,
+        client.environment,
+        steer=bool(given.steer),
+        offered=[_offered(each) for each in given.attachments or ()],
+    )
     return wire.Sent(entry.id)
 
 
 @request("kanna/chat/answer")
 @command(actions.ANSWER)
 def answer(given: wire.ChatAnswer, questions: Questions) -> wire.Answered:
-    return wire.Answered(questions.answer(given.chat_id, given.entry_id, given.answers))
+    accepted = questions.answer(given.chat_id, given.entry_id, given.answers, given.reason or "")
+    return wire.Answered(accepted)
+
+
+@command(cards.CONTINUE)
+def go_on(given: wire.ChatContinue, client: Client, store: Store, turns: Turns) -> wire.Sent:
+    chat = store.chats.get(given.chat_id)
+    client.offer_environment(chat.project)
+    message = turns.continuations.request(chat.id, given.entry_id, at_reset=given.at_reset)
+    return wire.Sent(message.id)
 
 
 @request("kanna/chat/cancel")
@@ -99,8 +134,22 @@ def cancel(given: wire.ChatCancel, store: Store, turns: Turns) -> Done:
     return Done()
 
 
+def _mcp_server(given: wire.McpServer) -> McpServer:
+    if not given.name.strip() or bool(given.command) == bool(given.url):
+        message = "An MCP server has a name, and either a command or a url."
+        raise Refusal("invalid", message, field="mcpServers")
+    return McpServer(
+        given.name,
+        tuple(given.command or ()),
+        tuple((given.env or {}).items()),
+        given.url,
+        tuple((given.headers or {}).items()),
+    )
+
+
 @request("kanna/chat/update")
-def update(given: wire.ChatUpdate, dispatcher: Dispatcher) -> wire.OneChat:
+def update(given: wire.ChatUpdate, dispatcher: Dispatcher, turns: Turns) -> wire.OneChat:
+    servers = tuple(map(_mcp_server, given.mcp_servers or ()))
     patch = ChatPatch(
         title=given.title,
         archived=given.archived,
@@ -108,8 +157,25 @@ def update(given: wire.ChatUpdate, dispatcher: Dispatcher) -> wire.OneChat:
         provider=given.provider,
         model=given.model,
         permissions=given.permissions,
+        effort=given.effort,
+        revoke=tuple(given.revoke or ()),
     )
-    return wire.OneChat(chat_view(dispatcher.update_chat(given.chat_id, patch)))
+    chat = dispatcher.update_chat(given.chat_id, patch)
+    if given.mcp_servers is not None:
+        turns.offer_mcp_servers(chat.id, servers)
+    return wire.OneChat(chat_view(chat))
+
+
+@command(cards.REVOKE)
+def revoke(given: wire.ChatRevoke, chats: Chats) -> wire.OneChat:
+    return wire.OneChat(chat_view(chats.update(given.chat_id, ChatPatch(revoke=(given.grant_id,)))))
+
+
+@command(cards.KEEP_JOBS)
+async def keep_jobs(given: wire.ChatKeepJobs, client: Client, dispatcher: Dispatcher) -> Done:
+    kept = [Kept(each.job_id, each.provider, each.model) for each in given.jobs]
+    await dispatcher.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
+    return Done()
 
 
 @request("kanna/chat/delete")
@@ -119,8 +185,11 @@ async def delete(given: wire.OfChat, dispatcher: Dispatcher) -> Done:
 
 
 @request("kanna/chat/export")
-async def export(given: wire.OfChat, store: Store) -> Exported:
-    return Exported(await as_markdown(store, store.chats.get(given.chat_id)))
+async def export(given: wire.ChatExport, store: Store) -> wire.ExportedChat:
+    chat = store.chats.get(given.chat_id)
+    if given.paged or given.after:
+        return wire.ExportedChat(*await markdown_page(store, chat, given.after))
+    return wire.ExportedChat(await as_markdown(store, chat))
 
 
 @command(actions.SHOW_CHAT)

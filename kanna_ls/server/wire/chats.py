@@ -4,12 +4,20 @@ from attrs import frozen
 
 from kanna_ls.model.turn import Permissions
 from kanna_ls.server.wire.common import Action, Usage
+from kanna_ls.server.wire.syntax import LineFix
 
 
 @frozen
 class Context:
     used: int
     window: int | None
+
+
+@frozen
+class Grant:
+    id: str
+    text: str
+    actions: list[Action]
 
 
 @frozen
@@ -28,6 +36,11 @@ class Chat:
     job_id: str | None
     created_at: str
     updated_at: str
+    effort: str | None
+    active_permissions: str | None
+    grants: list[Grant]
+    job_title: str | None
+    run_label: str | None
 
 
 @frozen
@@ -55,6 +68,8 @@ class QuestionItem:
     choices: list[Choice]
     multi_select: bool
     free_text: bool
+    headline: str
+    detail: str
 
 
 @frozen
@@ -64,6 +79,14 @@ class Question:
     items: list[QuestionItem]
     answers: dict[str, list[str]]
     diff: str | None
+    tool: Tool | None
+    reason: str | None
+
+
+@frozen
+class PlanStep:
+    text: str
+    status: str
 
 
 @frozen
@@ -94,6 +117,15 @@ class Entry:
     fix: str | None = None
     place: int = 0
     withdrawn: bool = False
+    steered: bool = False
+    attachments: list[str] | None = None
+    headline: str | None = None
+    detail: str | None = None
+    parent_id: str | None = None
+    steps: list[PlanStep] | None = None
+    change_id: str | None = None
+    fixes: list[LineFix] | None = None
+    resumes_at: str | None = None
 
 
 @frozen
@@ -108,6 +140,7 @@ class ChatCreate:
     provider: str | None = None
     model: str | None = None
     permissions: Permissions | None = None
+    effort: str | None = None
 
 
 @frozen
@@ -117,6 +150,7 @@ class ChatList:
     before: str | None = None
     limit: int | None = None
     spawned: bool | None = None
+    job_id: str | None = None
 
 
 @frozen
@@ -133,10 +167,23 @@ class ChatHistory:
 
 
 @frozen
+class Attachment:
+    """One of `path`, `data` with its `mediaType`, or `text` with its `label`."""
+
+    path: str | None = None
+    media_type: str | None = None
+    data: str | None = None
+    label: str | None = None
+    text: str | None = None
+
+
+@frozen
 class ChatSend:
     chat_id: str
     text: str
     message_id: str | None = None
+    steer: bool | None = None
+    attachments: list[Attachment] | None = None
 
 
 @frozen
@@ -144,12 +191,22 @@ class ChatAnswer:
     chat_id: str
     entry_id: str
     answers: dict[str, list[str]]
+    reason: str | None = None
 
 
 @frozen
 class ChatCancel:
     chat_id: str
     entry_id: str | None = None
+
+
+@frozen
+class McpServer:
+    name: str
+    command: list[str] | None = None
+    env: dict[str, str] | None = None
+    url: str | None = None
+    headers: dict[str, str] | None = None
 
 
 @frozen
@@ -161,6 +218,91 @@ class ChatUpdate:
     provider: str | None = None
     model: str | None = None
     permissions: Permissions | None = None
+    effort: str | None = None
+    revoke: list[str] | None = None
+    mcp_servers: list[McpServer] | None = None
+
+
+@frozen
+class ChatContinue:
+    chat_id: str
+    entry_id: str
+    at_reset: bool = False
+
+
+@frozen
+class KeptJob:
+    job_id: str
+    provider: str
+    model: str | None = None
+
+
+@frozen
+class ChatKeepJobs:
+    chat_id: str
+    entry_id: str
+    jobs: list[KeptJob]
+
+
+@frozen
+class ChatRevoke:
+    chat_id: str
+    grant_id: str
+
+
+@frozen
+class ChatExport:
+    chat_id: str
+    paged: bool | None = None
+    after: str | None = None
+
+
+@frozen
+class ChatSearch:
+    query: str
+    project: str | None = None
+    limit: int | None = None
+
+
+@frozen
+class ChatFork:
+    chat_id: str
+    entry_id: str
+    text: str | None = None
+
+
+@frozen
+class ExportedChat:
+    text: str
+    cursor: str | None = None
+
+
+@frozen
+class Match:
+    chat_id: str
+    entry_id: str
+    text: str
+    seq: int
+    at: str
+    title: str
+    project: str
+
+
+@frozen
+class Matches:
+    matches: list[Match]
+
+
+@frozen
+class Forked:
+    chat: Chat
+    text: str
+
+
+@frozen
+class FoundChat:
+    chat: Chat
+    resume_command: str | None
 
 
 @frozen

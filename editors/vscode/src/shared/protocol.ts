@@ -6,10 +6,13 @@ export interface Requests {
   "kanna/chat/close": { params: OfChatParams; result: DoneResult };
   "kanna/chat/create": { params: ChatCreateParams; result: OneChatResult };
   "kanna/chat/delete": { params: OfChatParams; result: DoneResult };
-  "kanna/chat/export": { params: OfChatParams; result: ExportedResult };
+  "kanna/chat/export": { params: ChatExportParams; result: ExportedChatResult };
+  "kanna/chat/fork": { params: ChatForkParams; result: ForkedResult };
+  "kanna/chat/get": { params: OfChatParams; result: FoundChatResult };
   "kanna/chat/history": { params: ChatHistoryParams; result: EntryPageResult };
   "kanna/chat/list": { params: ChatListParams; result: ChatPageResult };
   "kanna/chat/open": { params: ChatOpenParams; result: OpenedChatResult };
+  "kanna/chat/search": { params: ChatSearchParams; result: MatchesResult };
   "kanna/chat/send": { params: ChatSendParams; result: SentResult };
   "kanna/chat/update": { params: ChatUpdateParams; result: OneChatResult };
   "kanna/command/list": { params: OfProjectParams; result: CommandsResult };
@@ -37,6 +40,9 @@ export interface Requests {
 export interface Commands {
   "kanna.chat.answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna.chat.cancel": { params: ChatCancelParams; result: DoneResult };
+  "kanna.chat.continue": { params: ChatContinueParams; result: SentResult };
+  "kanna.chat.keepJobs": { params: ChatKeepJobsParams; result: DoneResult };
+  "kanna.chat.revoke": { params: ChatRevokeParams; result: OneChatResult };
   "kanna.chat.send": { params: ChatSendParams; result: SentResult };
   "kanna.chat.show": { params: OfChatParams; result: DoneResult };
   "kanna.file.edit": { params: FileEditParams; result: DoneResult };
@@ -72,6 +78,14 @@ export interface Action {
   arguments: Array<Record<string, unknown>>;
 }
 
+export interface Attachment {
+  path?: string | null;
+  mediaType?: string | null;
+  data?: string | null;
+  label?: string | null;
+  text?: string | null;
+}
+
 export interface Chat {
   id: string;
   project: string;
@@ -87,6 +101,11 @@ export interface Chat {
   jobId: string | null;
   createdAt: string;
   updatedAt: string;
+  effort: string | null;
+  activePermissions: string | null;
+  grants: Array<Grant>;
+  jobTitle: string | null;
+  runLabel: string | null;
 }
 
 export interface Choice {
@@ -134,12 +153,27 @@ export interface Entry {
   fix?: string | null;
   place?: number;
   withdrawn?: boolean;
+  steered?: boolean;
+  attachments?: Array<string> | null;
+  headline?: string | null;
+  detail?: string | null;
+  parentId?: string | null;
+  steps?: Array<PlanStep> | null;
+  changeId?: string | null;
+  fixes?: Array<LineFix> | null;
+  resumesAt?: string | null;
 }
 
 export interface FileChange {
   action: string;
   line: string;
   jobId: string | null;
+}
+
+export interface Grant {
+  id: string;
+  text: string;
+  actions: Array<Action>;
 }
 
 export interface Job {
@@ -165,9 +199,33 @@ export interface Job {
   actions: Array<Action>;
 }
 
+export interface KeptJob {
+  jobId: string;
+  provider: string;
+  model?: string | null;
+}
+
 export interface LineFix {
   title: string;
   line: string;
+}
+
+export interface Match {
+  chatId: string;
+  entryId: string;
+  text: string;
+  seq: number;
+  at: string;
+  title: string;
+  project: string;
+}
+
+export interface McpServer {
+  name: string;
+  command?: Array<string> | null;
+  env?: Record<string, string> | null;
+  url?: string | null;
+  headers?: Record<string, string> | null;
 }
 
 export interface Model {
@@ -179,6 +237,11 @@ export interface Model {
 export interface PermissionLevel {
   id: string;
   description: string;
+}
+
+export interface PlanStep {
+  text: string;
+  status: string;
 }
 
 export interface Provider {
@@ -194,6 +257,8 @@ export interface Question {
   items: Array<QuestionItem>;
   answers: Record<string, Array<string>>;
   diff: string | null;
+  tool: Tool | null;
+  reason: string | null;
 }
 
 export interface QuestionItem {
@@ -203,6 +268,8 @@ export interface QuestionItem {
   choices: Array<Choice>;
   multiSelect: boolean;
   freeText: boolean;
+  headline: string;
+  detail: string;
 }
 
 export interface Run {
@@ -249,11 +316,18 @@ export interface ChatAnswerParams {
   chatId: string;
   entryId: string;
   answers: Record<string, Array<string>>;
+  reason?: string | null;
 }
 
 export interface ChatCancelParams {
   chatId: string;
   entryId?: string | null;
+}
+
+export interface ChatContinueParams {
+  chatId: string;
+  entryId: string;
+  atReset?: boolean;
 }
 
 export interface ChatCreateParams {
@@ -262,6 +336,19 @@ export interface ChatCreateParams {
   provider?: string | null;
   model?: string | null;
   permissions?: "read" | "ask" | "edit" | "auto" | null;
+  effort?: string | null;
+}
+
+export interface ChatExportParams {
+  chatId: string;
+  paged?: boolean | null;
+  after?: string | null;
+}
+
+export interface ChatForkParams {
+  chatId: string;
+  entryId: string;
+  text?: string | null;
 }
 
 export interface ChatHistoryParams {
@@ -270,12 +357,19 @@ export interface ChatHistoryParams {
   limit?: number | null;
 }
 
+export interface ChatKeepJobsParams {
+  chatId: string;
+  entryId: string;
+  jobs: Array<KeptJob>;
+}
+
 export interface ChatListParams {
   project?: string | null;
   archived?: boolean | null;
   before?: string | null;
   limit?: number | null;
   spawned?: boolean | null;
+  jobId?: string | null;
 }
 
 export interface ChatOpenParams {
@@ -283,10 +377,23 @@ export interface ChatOpenParams {
   limit?: number | null;
 }
 
+export interface ChatRevokeParams {
+  chatId: string;
+  grantId: string;
+}
+
+export interface ChatSearchParams {
+  query: string;
+  project?: string | null;
+  limit?: number | null;
+}
+
 export interface ChatSendParams {
   chatId: string;
   text: string;
   messageId?: string | null;
+  steer?: boolean | null;
+  attachments?: Array<Attachment> | null;
 }
 
 export interface ChatUpdateParams {
@@ -297,6 +404,9 @@ export interface ChatUpdateParams {
   provider?: string | null;
   model?: string | null;
   permissions?: "read" | "ask" | "edit" | "auto" | null;
+  effort?: string | null;
+  revoke?: Array<string> | null;
+  mcpServers?: Array<McpServer> | null;
 }
 
 export interface CommandParseParams {
@@ -443,6 +553,21 @@ export interface ExportedResult {
   text: string;
 }
 
+export interface ExportedChatResult {
+  text: string;
+  cursor?: string | null;
+}
+
+export interface ForkedResult {
+  chat: Chat;
+  text: string;
+}
+
+export interface FoundChatResult {
+  chat: Chat;
+  resumeCommand: string | null;
+}
+
 export interface HostStatusResult {
   version: string;
   pid: number;
@@ -468,6 +593,10 @@ export interface JobRemovedResult {
 
 export interface JobsResult {
   jobs: Array<Job>;
+}
+
+export interface MatchesResult {
+  matches: Array<Match>;
 }
 
 export interface ModelsResult {

@@ -79,3 +79,42 @@ INSERT INTO turns (id, chat_id, run_id, running, body)
 DROP TABLE replies;
 DROP TABLE messages;
 DROP TABLE run_messages;
+
+CREATE INDEX entries_errors ON entries (chat_id, seq) WHERE kind = 'error';
+
+-- What goes with a message, from the send until the message is finished.
+CREATE TABLE attachments (
+    entry_id TEXT NOT NULL,
+    label TEXT NOT NULL,
+    media_type TEXT,
+    content TEXT NOT NULL
+);
+CREATE INDEX attachments_by_entry ON attachments (entry_id);
+CREATE TRIGGER attachments_used AFTER UPDATE ON entries
+    WHEN new.kind = 'user' AND NOT new.unfinished
+    BEGIN DELETE FROM attachments WHERE entry_id = new.id; END;
+CREATE TRIGGER attachments_orphaned AFTER DELETE ON entries WHEN old.unfinished
+    BEGIN DELETE FROM attachments WHERE entry_id = old.id; END;
+
+-- Search. An answer is indexed once, when it is whole.
+ALTER TABLE entries ADD COLUMN words TEXT AS (CASE
+    WHEN kind = 'user' OR (kind IN ('assistant', 'notice', 'error') AND NOT unfinished)
+        THEN json_extract(body, '$.text')
+    WHEN kind = 'tool' AND NOT unfinished THEN json_extract(body, '$.text') || char(10)
+        || substr(coalesce(json_extract(body, '$.tool.input'), ''), 1, 4000)
+END);
+CREATE VIRTUAL TABLE entry_words USING fts5 (
+    words, content = entries, content_rowid = seq, columnsize = 0,
+    tokenize = 'unicode61 remove_diacritics 2'
+);
+INSERT INTO entry_words (rowid, words) SELECT seq, words FROM entries WHERE words IS NOT NULL;
+CREATE TRIGGER words_added AFTER INSERT ON entries WHEN new.words IS NOT NULL
+    BEGIN INSERT INTO entry_words (rowid, words) VALUES (new.seq, new.words); END;
+CREATE TRIGGER words_changed AFTER UPDATE ON entries WHEN old.words IS NOT new.words BEGIN
+    INSERT INTO entry_words (entry_words, rowid, words)
+        SELECT 'delete', old.seq, old.words WHERE old.words IS NOT NULL;
+    INSERT INTO entry_words (rowid, words) SELECT new.seq, new.words WHERE new.words IS NOT NULL;
+END;
+CREATE TRIGGER words_deleted AFTER DELETE ON entries WHEN old.words IS NOT NULL BEGIN
+    INSERT INTO entry_words (entry_words, rowid, words) VALUES ('delete', old.seq, old.words);
+END;

@@ -1,0 +1,33 @@
+"""Asking whether a tool may run, and what the answer grants for the rest of the chat."""
+
+import hashlib
+
+from attrs import evolve
+
+from kanna_ls.model.chat import Question, ToolUse
+from kanna_ls.model.turn import Choice, Grant, QuestionItem, Verdict
+
+ALLOW, DENY, ALLOW_FOR_CHAT = "Allow", "Deny", "Allow for this chat"
+
+
+def grant_id(grant: Grant) -> str:
+    return "grant-" + hashlib.sha256(repr((grant.kind, grant.command)).encode()).hexdigest()[:12]
+
+
+def grant_words(grant: Grant) -> str:
+    return "Edit the project's files" if grant.kind == "edits" else f"Run {grant.command}"
+
+
+def question(tool: ToolUse, grant: Grant | None) -> Question:
+    # A title may be cut short, and the user must see all that they allow.
+    detail = "" if tool.diff or tool.input in tool.title else f"\n{tool.input}"
+    choices = [Choice(ALLOW), Choice(DENY)]
+    if grant:
+        covered = "any edit of the project's files" if grant.kind == "edits" else "this command"
+        choices.append(Choice(ALLOW_FOR_CHAT, f"Do not ask again for {covered}"))
+    item = QuestionItem("approval", f"Allow {tool.title}?{detail}", tuple(choices))
+    return Question("approval", (item,), diff=tool.diff, tool=evolve(tool, diff=None), grant=grant)
+
+
+def verdict(answered: Question) -> Verdict:
+    return Verdict(answered.answers["approval"] != [DENY], answered.reason)

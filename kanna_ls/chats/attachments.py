@@ -1,0 +1,193 @@
+"""Files, images and text that go with a message."""
+
+import asyncio
+import base64
+import binascii
+import itertools
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import frozen
+
+from kanna_ls.agents.interface import Attachment, Excerpt, Image, Typed
+from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.limits import ATTACHMENT_CHARS, ATTACHMENTS, IMAGE_BYTES, clip, one_line
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.store.store import Store
+
+FOLDER_NAMES = 500
+# How far into a file a range of lines is looked for.
+SCANNED_CHARS = 50_000_000
+
+_MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]{1,1000})"(:\d+(?:-\d+)?)?|(\S{1,1000}))')
+_LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", re.DOTALL)
+_SIGNATURES = {
+    "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
+    "image/jpeg": re.compile(rb"\xff\xd8\xff"),
+    "image/gif": re.compile(rb"GIF8[79]a"),
+    "image/webp": re.compile(rb"RIFF....WEBP", re.DOTALL),
+}
+
+
+@frozen
+class ByPath:
+    """A file, an image or a folder. A file's path may end in `:10` or `:10-20`."""
+
+    path: str
+
+
+@frozen
+class Pasted:
+    """An image, in base64."""
+
+    data: str
+
+
+Offered = ByPath | Pasted | Excerpt
+
+
+@frozen
+class Attached:
+    label: str
+    content: Attachment
+
+
+def _invalid(message: str) -> Refusal:
+    return Refusal("invalid", message, field="attachments")
+
+
+def _media_type(data: bytes) -> str | None:
+    return next((kind for kind, start in _SIGNATURES.items() if start.match(data)), None)
+
+
+def _image(label: str, data: bytes) -> Image:
+    if len(data) > IMAGE_BYTES:
+        message = f"{label} is larger than {IMAGE_BYTES / 1e6:g} MB. Scale it down or crop it."
+        raise Refusal("tooLarge", message, field="attachments")
+    if (media_type := _media_type(data)) is None:
+        raise _invalid(f"{label} is no PNG, JPEG, GIF or WebP.")
+    return Image(media_type, base64.b64encode(data).decode())
+
+
+def _locate(name: str, folder: Path) -> tuple[Path, range | None] | None:
+    """A file whose own name ends like a range wins."""
+    if os.path.exists(whole := folder / os.path.expanduser(name)):
+        return whole, None
+    if (cut := _LINES.fullmatch(name)) and os.path.isfile(
+        path := folder / os.path.expanduser(cut[1])
+    ):
+        first, last = sorted((int(cut[2]), int(cut[3] or cut[2])))
+        return path, range(max(first, 1), last + 1)
+    return None
+
+
+def _text(label: str, path: Path, lines: range | None) -> str:
+    with path.open(encoding="utf-8-sig", errors="replace") as file:
+        text = file.read(SCANNED_CHARS if lines else ATTACHMENT_CHARS + 1)
+    if "\0" in text:
+        raise _invalid(f"{label} is neither UTF-8 text nor a PNG, JPEG, GIF or WebP image.")
+    if lines:
+        every = text.removesuffix("\n").split("\n")
+        if lines.start > len(every):
+            raise _invalid(f"{label} is past the end of the file, which has {len(every):,} lines.")
+        text = "\n".join(every[lines.start - 1 : lines.stop - 1])
+    if len(text) > ATTACHMENT_CHARS:
+        return f"{text[:ATTACHMENT_CHARS]}\n[cut: read the file for the rest]"
+    return text
+
+
+def _read(name: str, path: Path, lines: range | None) -> Attached:
+    label = one_line(name, 300)
+    try:
+        if path.is_dir():
+            names = sorted(each.name + "/" * each.is_dir() for each in os.scandir(path))
+            more = [f"[{len(names) - FOLDER_NAMES:,} more]"] if len(names) > FOLDER_NAMES else []
+            return Attached(label, Excerpt(label, "\n".join(names[:FOLDER_NAMES] + more)))
+        if not path.is_file():
+            raise _invalid(f"{label} is no regular file.")
+        with path.open("rb") as file:
+            if _media_type(start := file.read(16)):
+                return Attached(label, _image(label, start + file.read(IMAGE_BYTES)))
+        return Attached(label, Excerpt(label, _text(label, path, lines)))
+    except OSError as error:
+        raise _invalid(f"Cannot read {label}: {error.strerror}.") from None
+
+
+def _attach(offered: Offered, number: int, folder: Path) -> Attached:
+    match offered:
+        case ByPath(name):
+            if (found := _locate(name, folder)) is None:
+                message = f"There is no file {one_line(name, 300)} on {os.uname().nodename}."
+                raise Refusal("notFound", message, field="attachments")
+            return _read(name, *found)
+        case Pasted(data):
+            try:
+                decoded = base64.b64decode("".join(data.split()), validate=True)
+            except (binascii.Error, ValueError):
+                raise _invalid(f"The data of image {number} is not base64.") from None
+            return Attached(f"Image {number}", _image(f"Image {number}", decoded))
+        case Excerpt(label, text):
+            label = one_line(label, 300)
+            return Attached(label, Excerpt(label, clip(text, ATTACHMENT_CHARS)))
+
+
+async def attach(offered: Sequence[Offered], folder: Path) -> list[Attached]:
+    """What a client sends beside a message. Refuses the first that cannot be attached."""
+    if len(offered) > ATTACHMENTS:
+        message = f"A message takes {ATTACHMENTS} attachments, and this has {len(offered):,}."
+        raise Refusal("tooLarge", message, field="attachments")
+    attached = (_attach(each, number, folder) for number, each in enumerate(offered, start=1))
+    return await asyncio.to_thread(list, attached) if offered else []
+
+
+def keep(store: Store, entry_id: str, attached: Sequence[Attached]) -> None:
+    for each in attached:
+        match each.content:
+            case Image(media_type, data):
+                store.entries.attach(entry_id, each.label, media_type, data)
+            case Excerpt(_, text):
+                store.entries.attach(entry_id, each.label, None, text)
+
+
+async def gather(
+    store: Store, turn: LiveTurn, workspace: Workspace
+) -> tuple[list[Attached], list[str]]:
+    """All that goes with a turn's message, and what could not be attached."""
+    stored = store.entries.attachments(turn.message.id) if turn.message else []
+    attached = [
+        Attached(label, Image(media_type, content) if media_type else Excerpt(label, content))
+        for label, media_type, content in stored
+    ]
+    work = turn.request.work
+    if not (isinstance(work, Typed) and "@" in work.text):
+        return attached, []
+    named, problems = await asyncio.to_thread(mentioned, work.text, workspace)
+    return attached + named, problems
+
+
+def mentioned(text: str, workspace: Workspace) -> tuple[list[Attached], list[str]]:
+    """What `@path` names in a message, and what went wrong. Any other `@word` is just text."""
+    attached: list[Attached] = []
+    problems = []
+    names = ((each[3] or each[1] + (each[2] or "")) for each in _MENTION.finditer(text))
+    folder = workspace.folder
+    for word in dict.fromkeys(itertools.islice(names, 1_000)):
+        # Punctuation after a path belongs to the sentence.
+        name = word if _locate(word, folder) else word.rstrip(".,;:!?)]'\"`")
+        if not name or (found := _locate(name, folder)) is None:
+            continue
+        # We read with the user's rights, and a confined agent may have planted a link.
+        if workspace.confinement and not found[0].resolve().is_relative_to(folder.resolve()):
+            problems.append(f"{one_line(name, 300)} is outside the sandbox.")
+        elif len(attached) == ATTACHMENTS:
+            problems.append(f"A message takes {ATTACHMENTS} files, and this one names more.")
+            break
+        else:
+            try:
+                attached.append(_read(name, *found))
+            except Refusal as refusal:
+                problems.append(refusal.message)
+    return attached, problems

@@ -1,0 +1,51 @@
+"""The wording and buttons of a turn's entries."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.model.chat import Action, ErrorEntry, PlanEntry, ToolUse
+from kanna_ls.model.turn import FailureKind, Origin, Outcome, PlanStep
+from kanna_ls.syntax.message import Clear, Compact
+
+CONTINUE = "kanna.chat.continue"
+REVOKE = "kanna.chat.revoke"
+KEEP_JOBS = "kanna.chat.keepJobs"
+
+_MARKS = {"pending": "[ ]", "running": "[>]", "completed": "[x]"}
+
+
+def tool_words(tool: ToolUse) -> str:
+    return f"{tool.title} (failed)" if tool.status == "failed" else tool.title
+
+
+def plan(chat_id: str, steps: tuple[PlanStep, ...], reply_to: str | None) -> PlanEntry:
+    lines = [f"{_MARKS[step.status]} {step.text}" for step in steps]
+    return PlanEntry(chat_id, "\n".join(["Plan", *lines]), steps=steps, reply_to=reply_to)
+
+
+def moment_words(at: datetime, now: datetime) -> str:
+    local = at.astimezone()
+    is_soon = abs((at - now).total_seconds()) < 20 * 3_600
+    return f"{local:%H:%M}" if is_soon else f"{local:%a} {local.day} {local:%b %H:%M}"
+
+
+def error(turn: LiveTurn, outcome: Outcome, now: datetime) -> ErrorEntry:
+    """Where waiting can help, it offers to go on. A job does that by itself."""
+    request, failure = turn.request, outcome.failure
+    card = ErrorEntry(request.chat_id, outcome.error or "The turn failed.", reply_to=turn.reply_to)
+    if failure is None:
+        return card
+    resets_at = failure.retry_at if failure.kind is FailureKind.LIMIT else None
+    can_go_on = turn.reached_agent and not isinstance(request.work, Clear | Compact)
+    if not (can_go_on and request.origin is not Origin.RUN and request.job_id is None):
+        return evolve(card, resumes_at=resets_at)
+    which = {"chatId": card.chat_id, "entryId": card.id}
+    buttons = []
+    if resets_at:
+        title = f"Continue at {moment_words(resets_at, now)}"
+        buttons.append(Action(title, CONTINUE, which | {"atReset": True}))
+    if resets_at or failure.is_transient:
+        buttons.append(Action("Try again", CONTINUE, which))
+    return evolve(card, resumes_at=resets_at, actions=tuple(buttons))

@@ -1,0 +1,146 @@
+"""Carrying out a typed `/cron` line, and the cards that answer it."""
+
+from attrs import evolve
+
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.model import actions
+from kanna_ls.model.chat import Chat, Correction, CronErrorEntry, NoticeEntry, UserEntry
+from kanna_ls.model.job import Job, JobOrigin
+from kanna_ls.model.limits import clip
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.checked import checked_line
+from kanna_ls.syntax.message import (
+    CRON_HELP,
+    CronArm,
+    CronError,
+    CronManage,
+    CronUpdate,
+    parse_message,
+)
+
+SHOWN_LINE_CHARS = 2_000
+LISTED_JOBS = 100
+
+CronCommand = CronArm | CronManage | CronUpdate
+
+
+def error_card(message: UserEntry, error: CronError) -> CronErrorEntry:
+    line = clip(message.text.strip(), SHOWN_LINE_CHARS)
+    fixes = [Correction(each.title, each.line) for each in error.fixes]
+    if error.fix:
+        others = [each for each in fixes if each.line != error.fix]
+        fixes = [Correction("Use the fix", error.fix), *others]
+    ways_on = [f"{'Or' if n else 'Fix'}: {each.line}" for n, each in enumerate(fixes)]
+    lines = ["Invalid /cron command", line, error.message]
+    card = CronErrorEntry(
+        message.chat_id,
+        "\n".join([*lines, *(ways_on or ["/cron alone shows the grammar."])]),
+        reply_to=message.id,
+        line=line,
+        cause=error.message,
+        fix=error.fix,
+        fixes=tuple(fixes),
+    )
+    buttons = [
+        evolve(actions.use_fix(card.chat_id, each.line, card.id), title=each.title)
+        for each in fixes
+    ]
+    return evolve(card, actions=tuple(buttons))
+
+
+class CronLines:
+    def __init__(self, store: Store, transcripts: Transcripts, chats: Chats, jobs: Jobs) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._chats = chats
+        self._jobs = jobs
+
+    def _add(self, message: UserEntry) -> UserEntry:
+        self._chats.written_in(message.chat_id, "")
+        return self._transcripts.add(message)
+
+    def reject(self, message: UserEntry, error: CronError) -> UserEntry:
+        with self._store.transaction():
+            message = self._add(evolve(message, state="failed"))
+            self._transcripts.add(error_card(message, error))
+        return message
+
+    async def arm_as_read(
+        self, message: UserEntry, error: CronError, origin: JobOrigin
+    ) -> UserEntry:
+        """A schedule in English that has one reading needs no model to repair it."""
+        assert error.reading is not None
+        command = parse_message(error.reading.line)
+        assert isinstance(command, CronArm)
+        plan = await self._jobs.plan(message.chat_id, checked_line(command), origin)
+        text = f"Read as: {error.reading.line} — {error.reading.title}"
+        with self._store.transaction():
+            message = self._add(evolve(message, state="completed"))
+            # With its buttons, a click would arm the job a second time.
+            self._transcripts.add(evolve(error_card(message, error), actions=()))
+            self._transcripts.add(NoticeEntry(message.chat_id, text, reply_to=message.id))
+            self._jobs.arm(plan, message.id)
+        return message
+
+    async def obey(
+        self, chat: Chat, message: UserEntry, command: CronCommand, origin: JobOrigin
+    ) -> UserEntry:
+        plan = revision = None
+        if isinstance(command, CronArm):
+            plan = await self._jobs.plan(chat.id, checked_line(command), origin)
+        elif isinstance(command, CronUpdate):
+            revision = await self._jobs.plan_update(self._named(chat, command.job), command.patch)
+        with self._store.transaction():
+            message = self._add(evolve(message, state="completed"))
+            if plan:
+                self._jobs.arm(plan, message.id)
+            elif revision and revision.job.chat_id == chat.id:
+                self._jobs.update(revision, message.id)
+            elif revision:
+                self._reply(message, "Updated", self._jobs.update(revision))
+            elif isinstance(command, CronManage):
+                self._manage(chat, message, command)
+        return message
+
+    def _named(self, chat: Chat, word: str) -> str:
+        return word
+
+    def _manage(self, chat: Chat, message: UserEntry, command: CronManage) -> None:
+        prefix = self._named(chat, command.job or "")
+        match command.subcommand:
+            case "help":
+                notice = NoticeEntry(chat.id, CRON_HELP, markdown=True, reply_to=message.id)
+                self._transcripts.add(notice)
+            case "list":
+                text = self._jobs.listing(chat.id) or self._jobs_elsewhere(chat)
+                self._transcripts.add(NoticeEntry(chat.id, text, reply_to=message.id))
+            case "pause":
+                self._reply(message, "Paused", self._jobs.pause(prefix))
+            case "resume":
+                self._reply(message, "Resumed", self._jobs.resume(prefix))
+            case "remove":
+                self._reply(message, "Removed", self._jobs.remove(prefix))
+            case "run":
+                self._reply(message, "Fired", self._jobs.find_live(prefix))
+                self._jobs.run(prefix)
+
+    def _jobs_elsewhere(self, chat: Chat) -> str:
+        if not (jobs := self._jobs.select(project=chat.project)):
+            return "This chat has no jobs. /cron shows how to arm one."
+        now, last_of = self._transcripts.now(), self._store.runs.last_of
+        lines = [wording.listing(job, last_of(job), now) for job in jobs[:LISTED_JOBS]]
+        more = ["kanna-ls jobs lists the rest."] if len(jobs) > LISTED_JOBS else []
+        return "\n".join([f"This chat has no jobs. The project has {len(jobs):,}:", *lines, *more])
+
+    def _reply(self, message: UserEntry, verb: str, job: Job) -> None:
+        notice = NoticeEntry(
+            message.chat_id,
+            f"{verb} {job.id}: {wording.title(job)}",
+            job_id=job.id,
+            actions=() if job.chat_id == message.chat_id else (actions.show_chat(job.chat_id),),
+            reply_to=message.id,
+        )
+        self._transcripts.add(notice)

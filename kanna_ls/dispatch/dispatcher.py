@@ -1,0 +1,229 @@
+"""Sending a message, and the changes to a chat that also touch its jobs."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from kanna_ls.agents.registry import Providers
+from kanna_ls.chats import attachments
+from kanna_ls.chats.attachments import Attached, Offered
+from kanna_ls.chats.chats import ChatPatch, Chats
+from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turns import Turns
+from kanna_ls.dispatch import followers
+from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
+from kanna_ls.jobs.service import TYPED, Jobs
+from kanna_ls.jobs.tools.repair import repair_prompt
+from kanna_ls.model.chat import Chat, NoticeEntry, UserEntry
+from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.job import JobOrigin
+from kanna_ls.model.limits import MESSAGE_CHARS, TITLE_CHARS
+from kanna_ls.model.turn import Origin
+from kanna_ls.projects.projects import Projects, resolve
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.habits import habit
+from kanna_ls.syntax.message import CronArm, CronError, PlainText, parse_message
+from kanna_ls.tasks import Tasks
+
+
+class Dispatcher:
+    def __init__(
+        self,
+        store: Store,
+        transcripts: Transcripts,
+        chats: Chats,
+        turns: Turns,
+        projects: Projects,
+        providers: Providers,
+        jobs: Jobs,
+    ) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._chats = chats
+        self._turns = turns
+        self._projects = projects
+        self._providers = providers
+        self._jobs = jobs
+        self._cron = CronLines(store, transcripts, chats, jobs)
+        self._tasks = Tasks()
+        # Arming has to wait for its checks, and the next message must not overtake it.
+        self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+
+    async def send(
+        self,
+        chat_id: str,
+        text: str,
+        message_id: str | None,
+        environment: Mapping[str, str],
+        origin: JobOrigin = TYPED,
+        *,
+        steer: bool = False,
+        offered: Sequence[Offered] = (),
+    ) -> UserEntry:
+        """Returns the message's entry, which is stored together with all that it did."""
+        if offered and not text.strip():
+            text = "See the attachment." if len(offered) == 1 else "See the attachments."
+        _check(text, message_id)
+        chat = self._store.chats.get(chat_id)
+        async with self._order[chat_id]:
+            if message_id and (known := self._store.entries.of_message(chat_id, message_id)):
+                return known
+            self._projects.record_environment(chat.project, environment)
+            message = UserEntry(chat_id, text, message_id=message_id)
+            parsed = parse_message(text)
+            if offered and not isinstance(parsed, PlainText):
+                advice = "This command takes no attachments. Send them with a message."
+                raise Refusal("invalid", advice, field="attachments")
+            if isinstance(parsed, CronError | CronCommand):
+                return await self._to_jobs(chat, message, parsed, origin)
+            folder = Path(resolve(chat.project))
+            if not isinstance(parsed, PlainText):
+                return _stored(self._queue(message, ""))
+            attached = await attachments.attach(offered, folder)
+            foreign = await self._foreign_command(chat, parsed)
+            if foreign and foreign.fixes:
+                return self._cron.reject(message, foreign)
+            with self._store.transaction():
+                turn = self._queue(message, parsed.text, attached)
+                if foreign:
+                    words = f"Sent as plain text: {foreign.message}."
+                    notice = NoticeEntry(chat_id, words, is_status=True, reply_to=message.id)
+                    self._transcripts.add(notice)
+            if steer:
+                self._turns.steer(turn)
+            return _stored(turn)
+
+    def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
+        """For the user, but with a script's words in it: no command or `@path` counts."""
+        _check(text, None)
+        self._projects.record_environment(chat.project, environment)
+        self._queue(UserEntry(chat.id, text, prompt=text), "")
+
+    def _queue(self, message: UserEntry, topic: str, attached: Sequence[Attached] = ()) -> LiveTurn:
+        with self._store.transaction():
+            self._chats.written_in(message.chat_id, topic)
+            attachments.keep(self._store, message.id, attached)
+            labels = tuple(each.label for each in attached)
+            turn = self._turns.queue_message(evolve(message, attachments=labels))
+            self._jobs.stop_loops(message.chat_id)
+        return turn
+
+    async def _foreign_command(self, chat: Chat, parsed: PlainText) -> CronError | None:
+        """What to say to another tool's command, unless the user has one of that name."""
+        if not parsed.name or (advice := habit(parsed.text)) is None:
+            return None
+        return None if await self._turns.has_command(chat.project, parsed.name) else advice
+
+    async def _to_jobs(
+        self, chat: Chat, message: UserEntry, parsed: CronError | CronCommand, origin: JobOrigin
+    ) -> UserEntry:
+        try:
+            if not isinstance(parsed, CronError):
+                return await self._cron.obey(chat, message, parsed, origin)
+            if parsed.reading and await self._repairs(chat):
+                return await self._cron.arm_as_read(message, parsed, origin)
+            error = parsed
+        except StorageFault:
+            raise
+        except Refusal as refusal:
+            # Only the clock can show that a one-shot will never occur.
+            never = isinstance(parsed, CronArm) and refusal.field == "schedule"
+            error = CronError(refusal.message, refusal.fix, repairable=never)
+        if not (error.repairable and await self._repairs(chat) and await self._has_agent(chat)):
+            return self._cron.reject(message, error)
+        prompt = repair_prompt(message.text, error.message)
+        with self._store.transaction():
+            turn = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
+            self._transcripts.add(error_card(message, error))
+        return _stored(turn)
+
+    async def _repairs(self, chat: Chat) -> bool:
+        environment = await self._projects.environment(chat.project)
+        return environment.get("KANNA_CRON_REPAIR", "").strip().lower() != "disabled"
+
+    async def _has_agent(self, chat: Chat) -> bool:
+        environment = await self._projects.environment(chat.project)
+        is_known = chat.provider in self._providers.names()
+        return is_known and await self._providers.get(chat.provider).missing(environment) is None
+
+    async def fork(
+        self, chat_id: str, entry_id: str, text: str | None, environment: Mapping[str, str]
+    ) -> tuple[Chat, str]:
+        """A new chat with the past before that message, and the message. `text` is sent there."""
+        message = self._store.entries.message(entry_id)
+        if message is None or message.chat_id != self._store.chats.get(chat_id).id:
+            raise Refusal("notFound", "This chat has no such message.", field="entryId")
+        if text is not None:
+            _check(text, None)
+        chat = self._chats.fork(message)
+        if text is not None:
+            await self.send(chat.id, text, None, environment)
+        return chat, message.text
+
+    def update_chat(self, chat_id: str, patch: ChatPatch) -> Chat:
+        with self._store.transaction():
+            before = self._store.chats.get(chat_id)
+            after = self._chats.update(chat_id, patch)
+            if patch.archived:
+                self._jobs.chat_archived(chat_id)
+            if (before.provider, before.model) != (after.provider, after.model) and (
+                notice := followers.notice(self._jobs.select(chat_id), before, after)
+            ):
+                self._transcripts.add(notice)
+            if patch.permissions:
+                self._turns.follow_permissions(chat_id)
+        return self._store.chats.get(chat_id)
+
+    async def keep_jobs(
+        self, chat_id: str, card_id: str, kept: Sequence[followers.Kept], clients: Mapping[str, str]
+    ) -> None:
+        """Have jobs name the provider and model that they used to take from their chat."""
+        chat = self._store.chats.get(chat_id)
+        environment = await self._projects.environment_for(chat.project, clients)
+        live = {job.id for job in self._jobs.select(chat_id)}
+        patches = await followers.patches(
+            [each for each in kept if each.job_id in live], chat, self._providers, environment
+        )
+        revisions = [await self._jobs.plan_update(*each) for each in patches.items()]
+        with self._store.transaction():
+            card = self._store.entries.find(card_id)
+            if isinstance(card, NoticeEntry) and card.chat_id == chat_id and card.actions:
+                for revision in revisions:
+                    self._jobs.update(revision)
+                self._transcripts.save(evolve(card, actions=()))
+
+    async def delete_chat(self, chat_id: str) -> None:
+        chat = self._store.chats.get(chat_id)
+        with self._store.transaction():
+            self._jobs.chat_deleted(chat_id)
+            self._store.chats.delete(chat)
+        self._order.pop(chat_id, None)
+        # Not the caller's to cancel: it may disconnect, and the agent must still end.
+        await asyncio.shield(self._tasks.start(self._clean_up(chat_id)))
+
+    async def _clean_up(self, chat_id: str) -> None:
+        await self._turns.drop(chat_id)
+        await self._store.entries.sweep()
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
+
+
+def _stored(turn: LiveTurn) -> UserEntry:
+    assert turn.message is not None
+    return turn.message
+
+
+def _check(text: str, message_id: str | None) -> None:
+    if not text.strip():
+        raise Refusal("invalid", "text is empty.", field="text")
+    if len(text) > MESSAGE_CHARS:
+        message = f"The message has {len(text):,} characters, and the limit is {MESSAGE_CHARS:,}."
+        raise Refusal("tooLarge", f"{message} Put it in a file, and name that.", field="text")
+    if message_id is not None and not 0 < len(message_id) <= TITLE_CHARS:
+        message = f"messageId must have 1 to {TITLE_CHARS} characters."
+        raise Refusal("invalid", message, field="messageId")
