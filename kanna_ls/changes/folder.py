@@ -73,8 +73,8 @@ class Folder:
 
     async def _check_out(self, fresh: furnishing.GitFolder) -> None:
         await asyncio.to_thread(self._refit, fresh)
-        await self.git.run("read-tree", "--reset", "-u", "HEAD")
-        await self.git.run("clean", "-ffdq", *_NEVER_IGNORED)
+        # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
+        await self.git.run_in_turn(("checkout", "-qf"), ("clean", "-ffdq", *_NEVER_IGNORED))
         await asyncio.to_thread(self._save_index)
 
     def _refit(self, fresh: furnishing.GitFolder) -> None:
@@ -108,15 +108,18 @@ class Folder:
         left = await snapshot.take(self.git, also=also, never=never)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):
             raise Refusal("unavailable", "git gave no tree for the worktree's files.")
-        if left.tree != start.tree:
-            wanted = f"{left.tree}\n^{start.tree}\n".encode()
-            pack = await self.git.run(
-                "pack-objects", "-q", "--revs", "--local", "--stdout", stdin=wanted
-            )
+        if new := await asyncio.to_thread(self._new_objects):
+            wanted = "".join(new).encode()
+            pack = await self.git.run("pack-objects", "-q", "--window=0", "--stdout", stdin=wanted)
             # `--strict` refuses a tree that holds `.git`, or names an object that is missing.
             await self.repository.git.run("unpack-objects", "-q", "--strict", stdin=pack)
             await asyncio.to_thread(furnishing.take_large_files, self.path, self.repository)
         return left
+
+    def _new_objects(self) -> list[str]:
+        """One id a line. `.git` was fresh, so it holds just what the user's repository lacks."""
+        files = self.path.glob(".git/objects/??/*")
+        return [f"{each.parent.name}{each.name}\n" for each in files]
 
     @classmethod
     def at(cls, git: Git, repository: Repository, trash: Trash) -> "Folder":

@@ -20,7 +20,14 @@ _COPIED_SETTINGS = (
     r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks|ignorecase"
     r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url)$"
 )
-_OWN_SETTINGS = {"commit.gpgsign": "false", "tag.gpgsign": "false", "gc.auto": "0"}
+_OWN_SETTINGS = {
+    "commit.gpgsign": "false",
+    "tag.gpgsign": "false",
+    "gc.auto": "0",
+    "core.sparsecheckout": "false",
+    # A larger file would be stored in a pack, and we collect loose objects.
+    "core.bigfilethreshold": "1000g",
+}
 
 
 @frozen

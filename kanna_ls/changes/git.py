@@ -1,7 +1,8 @@
 """Starting git, with nothing that would let it run a repository's hooks."""
 
 import os
-from collections.abc import Iterable, Mapping
+import shlex
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -90,7 +91,16 @@ class Git:
         return self.using({"GIT_INDEX_FILE": str(index)})
 
     async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
-        program = Program(("git", *_FLAGS, *words), {"GIT_TERMINAL_PROMPT": "0", **self.variables})
+        return await self._start(("git", *_FLAGS, *words), stdin)
+
+    async def run_in_turn(self, *commands: Sequence[str]) -> None:
+        """In one process, and so with one start of the sandbox."""
+        script = " && ".join(shlex.join(("git", *_FLAGS, *words)) for words in commands)
+        if (output := await self._start(("/bin/sh", "-c", script), b"")).exit_code:
+            raise Refusal("unavailable", f"git failed: {complaint(output)}")
+
+    async def _start(self, words: Sequence[str], stdin: bytes) -> Output:
+        program = Program(words, {"GIT_TERMINAL_PROMPT": "0", **self.variables})
         workspace = evolve(self.workspace, environment=undirected(self.workspace.environment))
         try:
             return await self.children.run(program, workspace, stdin=stdin)

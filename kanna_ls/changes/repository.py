@@ -140,7 +140,8 @@ def _fetched_ref(base: str) -> str:
 
 def may_be_in_repository(folder: Path) -> bool:
     """Spares starting git for a project that is plainly in none."""
-    return any(os.path.lexists(each / ".git") for each in (folder, *folder.parents))
+    places = (each / ".git" for each in (folder, *folder.parents))
+    return any(os.path.isfile(each) or os.path.lexists(each / "HEAD") for each in places)
 
 
 async def locate(git: Git) -> Repository:

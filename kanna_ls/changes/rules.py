@@ -27,6 +27,7 @@ def allows(change: Change, deed: Deed) -> bool:
 
 def after(change: Change, deed: Deed, now: datetime) -> Change:
     """The change once the user has done this to it. Raises `Refusal` if they cannot."""
+    check_current(change)
     if not allows(change, deed):
         raise Refusal("invalid", f"{change.id} {_why_not(change, deed)}", field="changeId")
     state = _DEEDS[change.state][deed]
@@ -39,13 +40,23 @@ def after(change: Change, deed: Deed, now: datetime) -> Change:
     )
 
 
-def _why_not(change: Change, deed: Deed) -> str:
-    if change.state is ChangeState.SUPERSEDED:
-        if change.superseded_by:
-            return f"was superseded by {change.superseded_by}. Review that one."
-        return "was superseded: a later run took it back."
+def is_current(change: Change) -> bool:
+    return bool(_DEEDS[change.state])
+
+
+def check_current(change: Change) -> None:
+    if is_current(change):
+        return
     if change.state is ChangeState.DISCARDED:
-        return "was discarded. You can still make a branch of it."
+        cause = "was discarded. You can still make a branch of it."
+    elif change.superseded_by:
+        cause = f"was superseded by {change.superseded_by}. Review that one."
+    else:
+        cause = "was superseded: a later run took it back."
+    raise Refusal("invalid", f"{change.id} {cause}", field="changeId")
+
+
+def _why_not(change: Change, deed: Deed) -> str:
     if change.state is ChangeState.APPLIED:
         return "is already applied." if deed == "apply" else "is applied. Revert it first."
     return "is not applied, so there is nothing to revert."

@@ -103,14 +103,13 @@ def text(change: Change, most_files: int = CARD_FILES) -> str:
 
 def actions(change: Change) -> tuple[Action, ...]:
     is_isolated = change.isolation is not None
-    is_current = change.state not in (ChangeState.SUPERSEDED, ChangeState.DISCARDED)
     offers = [
         ("Review", SHOW, True),
         ("Apply", APPLY, rules.allows(change, "apply")),
         ("Revert" if is_isolated else "Undo", REVERT, rules.allows(change, "revert")),
         ("Discard", DISCARD, is_isolated and rules.allows(change, "discard")),
         ("Make a branch", BRANCH, change.branch is None),
-        ("Ask for changes", ASK, is_current),
+        ("Ask for changes", ASK, rules.is_current(change)),
     ]
     argument = {"changeId": change.id}
     return tuple(Action(name, command, argument) for name, command, offered in offers if offered)
@@ -136,6 +135,15 @@ def head_moved(old: Head, new: Head) -> str:
         return f"{head.branch or 'a detached HEAD'} ({commit})"
 
     return f"HEAD moved from {place(old)} to {place(new)}. Undo restores files, and leaves HEAD."
+
+
+def situation_for_model(change: Change) -> str:
+    files = some_paths([file.path for file in change.contents.files], 50)
+    return (
+        "You are in a private checkout, whose last commit holds a change that the user is"
+        f" reviewing. It alters {files}. What you leave here, committed or not, is offered to them"
+        " in its place."
+    )
 
 
 def news_for_model(change: Change) -> str:

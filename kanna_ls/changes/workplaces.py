@@ -69,11 +69,17 @@ class Workplaces:
         self._worktrees.bind(chat_id, source_id)
 
     def aim(self, chat_id: str, change: Change) -> None:
-        """The chat's next turn works on this change of an isolated job."""
-        self._store.worktrees.place(chat_id, change.id, placement_on(change))
+        """The chat's next turn works on this change, if it is one from a worktree."""
+        placed = self._store.worktrees.placement(chat_id)
+        # A turn that is at work on it already leaves the tree for the next.
+        if change.isolation and not (placed and placed.start.built_on == change.id):
+            self._store.worktrees.place(chat_id, change.id, placement_on(change))
 
     def take_news(self, chat_id: str) -> str:
-        """What the model must hear before its next turn: its edits that were undone or redone."""
+        """What the model must hear before a turn: what it works on, or that edits were undone."""
+        placed = self._store.worktrees.placement(chat_id)
+        if placed and (change := self._store.changes.find(placed.start.built_on)):
+            return wording.situation_for_model(change)
         if not (untold := self._store.changes.untold(chat_id)):
             return ""
         with self._store.transaction():

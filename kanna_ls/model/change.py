@@ -133,7 +133,8 @@ class Change:
     # applied: the base lacks it, so its job's runs start with it.
     carried: bool = False
     branch: str | None = None
-    card_id: str | None = None
+    # The chat in which the user has asked for changes to it.
+    asked_in: str | None = None
     # The model that made it has not been told of its latest undo or redo.
     untold: bool = False
 
@@ -195,3 +196,8 @@ class Move:
 @frozen
 class ChangeSaved:
     change: Change
+
+
+@frozen
+class ChangeRemoved:
+    change_id: str

@@ -7,6 +7,7 @@ from attrs import asdict, frozen
 from kanna_ls.model.change import (
     CHANGE_PREFIX,
     Change,
+    ChangeRemoved,
     ChangeSaved,
     ChangeState,
     Move,
@@ -75,6 +76,14 @@ class ChangeTable:
     def carried(self, job_id: str) -> list[Change]:
         return self._where("job_id = ? AND state = 'applied' AND carried ORDER BY seq", job_id)
 
+    def last_moved(self, project: str) -> list[Change]:
+        """Of the jobs' changes, the one that was last applied or reverted, if there is one."""
+        return self._where(
+            "project = ? AND job_id IS NOT NULL AND state IN ('applied', 'reverted')"
+            " ORDER BY settled_at DESC LIMIT 1",
+            project,
+        )
+
     def untold(self, chat_id: str) -> list[Change]:
         return self._where("chat_id = ? AND untold", chat_id)
 
@@ -101,6 +110,7 @@ class ChangeTable:
 
     def delete(self, change_id: str) -> None:
         self._db.write("DELETE FROM changes WHERE id = ?", change_id)
+        self._db.announce(ChangeRemoved(change_id))
 
     def moves(self) -> list[Move]:
         return self._db.objects(Move, "SELECT body FROM moves")

@@ -1,0 +1,31 @@
+"""Each change has one card, in the chat that made it, which follows what becomes of it."""
+
+from attrs import evolve
+
+from kanna_ls.changes import wording
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.model.change import Change
+from kanna_ls.model.chat import ChangeEntry
+from kanna_ls.store.store import Store
+
+
+def _card_id(change_id: str) -> str:
+    return f"entry-{change_id}"
+
+
+def draw(store: Store, transcripts: Transcripts, change: Change) -> None:
+    author, text, actions = change.author, wording.text(change), wording.actions(change)
+    if card := store.entries.find(_card_id(change.id)):
+        if (card.text, card.actions) != (text, actions):
+            transcripts.save(evolve(card, text=text, actions=actions))
+    elif store.chats.find(author.chat_id):
+        new = ChangeEntry(
+            author.chat_id, text, actions=actions, reply_to=author.reply_to, change_id=change.id
+        )
+        transcripts.add(evolve(new, id=_card_id(change.id)))
+
+
+def disarm(store: Store, transcripts: Transcripts, change_id: str) -> None:
+    """The change is no longer kept, so its buttons would only fail."""
+    if card := store.entries.find(_card_id(change_id)):
+        transcripts.save(evolve(card, actions=()))

@@ -1,0 +1,178 @@
+"""`kanna/change/*`, and the buttons of a change."""
+
+import base64
+
+from attrs import evolve
+
+from kanna_ls.changes import rules, wording
+from kanna_ls.changes.service import Changes
+from kanna_ls.changes.workplaces import Workplaces
+from kanna_ls.chats import change_cards
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.dispatch import Dispatcher
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.model.change import Change, ChangeRemoved, ChangeSaved
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.popup import Popup
+from kanna_ls.projects.projects import resolve, resolve_filter
+from kanna_ls.server import popups
+from kanna_ls.server.client import Client
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.handlers.chats import show_chat
+from kanna_ls.server.handlers.paging import page_size
+from kanna_ls.server.markdown_pages import show_page
+from kanna_ls.server.routes import command, listener, notification, request
+from kanna_ls.server.views import changes as views
+from kanna_ls.server.wire import changes as wire
+from kanna_ls.server.wire.chats import ChatId
+from kanna_ls.server.wire.common import Done
+from kanna_ls.store.changes import ChangeFilter
+from kanna_ls.store.store import Store
+
+_CHANGED = notification("kanna/change/changed", wire.OneChange)
+_SHOW = notification("kanna/change/show", wire.ChangeId)
+
+_HOW_TO_ASK = (
+    "Write what you want as a message in this file, and choose Ask for changes with the cursor"
+    " on it."
+)
+
+
+@request("kanna/change/list")
+def list_changes(given: wire.ChangeList, store: Store, jobs: Jobs) -> wire.ChangePage:
+    job_id = given.job_id
+    # A change outlives even the record of its job.
+    if job_id is not None and not store.changes.page(ChangeFilter(job_id=job_id), None, 1)[0]:
+        job_id = jobs.find(job_id).id
+    wanted = ChangeFilter(resolve_filter(given.project), job_id, given.chat_id, given.state)
+    found, cursor = store.changes.page(wanted, given.before, page_size(given.limit))
+    return wire.ChangePage([views.change(each) for each in found], cursor)
+
+
+@request("kanna/change/get")
+async def get(given: wire.ChangeGet, store: Store, changes: Changes) -> wire.ChangeDiff:
+    if given.brief:
+        return wire.ChangeDiff(views.change(store.changes.get(given.change_id)), "", None, None)
+    change, reading = await changes.read(given.change_id, given.path)
+    return wire.ChangeDiff(views.change(change), reading.diff, reading.before, reading.after)
+
+
+@command(wording.SHOW)
+async def show(given: wire.OfChange, client: Client, store: Store, changes: Changes) -> Done:
+    if client.is_native:
+        client.notify(_SHOW, wire.ChangeId(store.changes.get(given.change_id).id))
+    else:
+        change, reading = await changes.read(given.change_id, None)
+        await show_page(client, change.id, views.page(change, reading.diff), ".diff")
+    return Done()
+
+
+def _done(client: Client, change: Change) -> wire.Change:
+    """A plain editor shows no card, so it would not otherwise learn that anything happened."""
+    if not client.is_native:
+        popups.show(client, Popup("info", wording.headline(change)))
+    return views.change(change)
+
+
+@request("kanna/change/apply")
+@command(wording.APPLY)
+async def apply(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
+    return wire.OneChange(_done(client, await changes.apply(given.change_id)))
+
+
+@request("kanna/change/revert")
+@command(wording.REVERT)
+async def revert(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
+    return wire.OneChange(_done(client, await changes.revert(given.change_id)))
+
+
+@request("kanna/change/discard")
+@command(wording.DISCARD)
+async def discard(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
+    return wire.OneChange(_done(client, await changes.discard(given.change_id)))
+
+
+@request("kanna/change/branch")
+@command(wording.BRANCH)
+async def branch(given: wire.ChangeBranch, client: Client, changes: Changes) -> wire.ChangeBranched:
+    change = await changes.branch(given.change_id, given.name)
+    return wire.ChangeBranched(_done(client, change), change.branch or "")
+
+
+@request("kanna/change/patch")
+async def patch(given: wire.OfChange, changes: Changes) -> wire.ChangePatch:
+    return wire.ChangePatch(base64.b64encode(await changes.patch(given.change_id)).decode())
+
+
+@request("kanna/change/delete")
+async def delete(given: wire.OfChange, changes: Changes) -> Done:
+    await changes.delete(given.change_id)
+    return Done()
+
+
+@request("kanna/change/ask")
+async def ask(
+    given: wire.ChangeAsk,
+    client: Client,
+    store: Store,
+    chats: Chats,
+    workplaces: Workplaces,
+    dispatcher: Dispatcher,
+) -> ChatId:
+    change = store.changes.get(given.change_id)
+    rules.check_current(change)
+    chat = _chat_of(store, change) or await _new_chat(client, store, chats, change)
+    with store.transaction():
+        store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
+        workplaces.aim(chat.id, change)
+    if given.text is not None:
+        await dispatcher.send(chat.id, given.text, None, client.environment)
+    return ChatId(chat.id)
+
+
+@command(wording.ASK)
+async def ask_and_show(
+    given: wire.ChangeAsk,
+    client: Client,
+    store: Store,
+    chats: Chats,
+    workplaces: Workplaces,
+    dispatcher: Dispatcher,
+) -> ChatId:
+    if given.text is None and not client.is_native:
+        raise Refusal("invalid", _HOW_TO_ASK, field="text")
+    asked = await ask(given, client, store, chats, workplaces, dispatcher)
+    await show_chat(client, store, store.chats.get(asked.chat_id))
+    return asked
+
+
+def _chat_of(store: Store, change: Change) -> Chat | None:
+    """The chat that armed an isolated job is the user's own, and stays in their checkout."""
+    chat = store.chats.find(change.asked_in or change.author.chat_id)
+    is_fit = chat and (change.isolation is None or store.worktrees.placement(chat.id))
+    return chat if is_fit else None
+
+
+async def _new_chat(client: Client, store: Store, chats: Chats, change: Change) -> Chat:
+    run = store.runs.find(change.author.run_id or "")
+    if run and (message := store.entries.message(run.message_id)):
+        return chats.branch(message.id, wording.title(change))
+    project = resolve(change.project)
+    return await chats.create(project, client.environment, title=wording.title(change))
+
+
+@listener
+def change_saved(event: ChangeSaved, clients: Clients) -> None:
+    clients.tell_all(_CHANGED, lambda: wire.OneChange(views.change(event.change)))
+
+
+@listener
+def draw_card(event: ChangeSaved, store: Store, transcripts: Transcripts) -> None:
+    change_cards.draw(store, transcripts, event.change)
+
+
+@listener
+def disarm_card(event: ChangeRemoved, store: Store, transcripts: Transcripts) -> None:
+    change_cards.disarm(store, transcripts, event.change_id)
