@@ -1,6 +1,15 @@
 // Written by `npm run protocol` from spec/protocol.schema.json. Do not edit.
 
 export interface Requests {
+  "kanna/change/apply": { params: OfChangeParams; result: OneChangeResult };
+  "kanna/change/ask": { params: ChangeAskParams; result: ChatIdResult };
+  "kanna/change/branch": { params: ChangeBranchParams; result: ChangeBranchedResult };
+  "kanna/change/delete": { params: OfChangeParams; result: DoneResult };
+  "kanna/change/discard": { params: OfChangeParams; result: OneChangeResult };
+  "kanna/change/get": { params: ChangeGetParams; result: ChangeDiffResult };
+  "kanna/change/list": { params: ChangeListParams; result: ChangePageResult };
+  "kanna/change/patch": { params: OfChangeParams; result: ChangePatchResult };
+  "kanna/change/revert": { params: OfChangeParams; result: OneChangeResult };
   "kanna/chat/answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna/chat/cancel": { params: ChatCancelParams; result: DoneResult };
   "kanna/chat/close": { params: OfChatParams; result: DoneResult };
@@ -38,6 +47,12 @@ export interface Requests {
 }
 
 export interface Commands {
+  "kanna.change.apply": { params: OfChangeParams; result: OneChangeResult };
+  "kanna.change.ask": { params: ChangeAskParams; result: ChatIdResult };
+  "kanna.change.branch": { params: ChangeBranchParams; result: ChangeBranchedResult };
+  "kanna.change.discard": { params: OfChangeParams; result: OneChangeResult };
+  "kanna.change.revert": { params: OfChangeParams; result: OneChangeResult };
+  "kanna.change.show": { params: OfChangeParams; result: DoneResult };
   "kanna.chat.answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna.chat.cancel": { params: ChatCancelParams; result: DoneResult };
   "kanna.chat.continue": { params: ChatContinueParams; result: SentResult };
@@ -57,6 +72,8 @@ export interface Commands {
 }
 
 export interface Notifications {
+  "kanna/change/changed": { params: OneChangeResult };
+  "kanna/change/show": { params: ChangeIdResult };
   "kanna/chat/changed": { params: OneChatResult };
   "kanna/chat/delta": { params: ChatDeltaResult };
   "kanna/chat/entry": { params: ChatEntryResult };
@@ -84,6 +101,41 @@ export interface Attachment {
   data?: string | null;
   label?: string | null;
   text?: string | null;
+}
+
+export interface Change {
+  id: string;
+  project: string;
+  root: string;
+  chatId: string;
+  jobId: string | null;
+  runId: string | null;
+  state: "open" | "applied" | "reverted" | "discarded" | "superseded";
+  title: string;
+  text: string;
+  actions: Array<Action>;
+  createdAt: string;
+  files: Array<ChangedFile>;
+  fileCount: number;
+  added: number;
+  removed: number;
+  verified: boolean | null;
+  verifyOutput: string | null;
+  failed: boolean;
+  isolated: boolean;
+  warnings: Array<string>;
+  branch: string | null;
+  supersededBy: string | null;
+}
+
+export interface ChangedFile {
+  path: string;
+  status: string;
+  added: number;
+  removed: number;
+  oldPath: string | null;
+  binary: boolean;
+  caution: string | null;
 }
 
 export interface Chat {
@@ -312,6 +364,31 @@ export interface Usage {
   text: string;
 }
 
+export interface ChangeAskParams {
+  changeId: string;
+  text?: string | null;
+}
+
+export interface ChangeBranchParams {
+  changeId: string;
+  name?: string | null;
+}
+
+export interface ChangeGetParams {
+  changeId: string;
+  path?: string | null;
+  brief?: boolean;
+}
+
+export interface ChangeListParams {
+  project?: string | null;
+  jobId?: string | null;
+  chatId?: string | null;
+  state?: "open" | "applied" | "reverted" | "discarded" | "superseded" | null;
+  before?: string | null;
+  limit?: number | null;
+}
+
 export interface ChatAnswerParams {
   chatId: string;
   entryId: string;
@@ -462,6 +539,10 @@ export interface JobUpdateParams {
 
 export type NothingParams = Record<string, never>;
 
+export interface OfChangeParams {
+  changeId: string;
+}
+
 export interface OfChatParams {
   chatId: string;
 }
@@ -512,6 +593,31 @@ export interface AnsweredResult {
 export interface AppliedResult {
   chatId: string | null;
   changes: Array<FileChange>;
+}
+
+export interface ChangeBranchedResult {
+  change: Change;
+  branch: string;
+}
+
+export interface ChangeDiffResult {
+  change: Change;
+  diff: string;
+  before: string | null;
+  after: string | null;
+}
+
+export interface ChangeIdResult {
+  changeId: string;
+}
+
+export interface ChangePageResult {
+  changes: Array<Change>;
+  cursor: string | null;
+}
+
+export interface ChangePatchResult {
+  data: string;
 }
 
 export interface ChatDeltaResult {
@@ -601,6 +707,10 @@ export interface MatchesResult {
 
 export interface ModelsResult {
   models: Array<Model>;
+}
+
+export interface OneChangeResult {
+  change: Change;
 }
 
 export interface OneChatResult {
