@@ -33,7 +33,7 @@ NOTE_TOOL = ToolSpec(
 async def until(condition):
     async with asyncio.timeout(60):
         while not (found := condition()):
-            await asyncio.sleep(0.03)
+            await asyncio.sleep(0.02)
     return found
 
 
@@ -63,12 +63,13 @@ async def change_skills(client, change):
         await client.until(lambda told=told: len(client.said("kanna/command/changed")) > told)
 
 
-def create_file(provider, path):
+def create_file(provider, path, lines=("one",)):
     """The directive that makes this agent write `path` with its tool for edits."""
     if provider == "codex":
-        patch = f"*** Begin Patch\n*** Add File: {path}\n+one\n*** End Patch"
+        added = "".join(f"+{line}\n" for line in lines)
+        patch = f"*** Begin Patch\n*** Add File: {path}\n{added}*** End Patch"
         return f"[[tool apply_patch {json.dumps(patch)}]]"
-    return tool_call("Write", file_path=str(path), content="one\n")
+    return tool_call("Write", file_path=str(path), content="".join(f"{line}\n" for line in lines))
 
 
 def ask_user(provider, text, **choices):
@@ -78,6 +79,18 @@ def ask_user(provider, text, **choices):
     if provider == "codex":
         return tool_call("request_user_input", questions=[question | {"id": "choice"}])
     return tool_call("AskUserQuestion", questions=[question | {"multiSelect": False}])
+
+
+def in_background(provider, command):
+    if provider == "codex":
+        return tool_call("exec_command", cmd=command, yield_time_ms=250, login=False)
+    return tool_call("Bash", command=command, run_in_background=True)
+
+
+def subagent(provider, name, task):
+    if provider == "codex":
+        return tool_call("spawn_agent", task_name=name, message=task, fork_turns="none")
+    return tool_call("Agent", description=name, prompt=task)
 
 
 async def transcript_of(chat, text):
