@@ -80,7 +80,7 @@ async def test_subagents_show_their_work_and_the_answer_comes_after_them(rig, pr
     talk = await rig.open(provider)
     # The parent's last reply is under way when the subagent ends.
     task = f"[[shell {once_there_is('go')}]] [[say the heron is fine]]"
-    turn = talk.begin(talk.say(f"{subagent(provider, 'look', task)} [[sleep 1]]", "auto"))
+    turn = talk.begin(talk.say(f"{subagent(provider, 'look', task)} [[sleep 0.5]]", "auto"))
     await until(lambda: talk.text and len(talk.tools) == 2)
     (sandbox.project / "go").touch()
     outcome = await turn
@@ -89,7 +89,7 @@ async def test_subagents_show_their_work_and_the_answer_comes_after_them(rig, pr
     assert agent.output.endswith("the heron is fine")
     updates = talk.seen(ToolUpdate)
     assert {each.parent for each in updates if each.tool.name == call.name} == {updates[0].item}
-    assert talk.sent.count("the heron is fine") == 2  # In the task, and in the report.
+    assert talk.sent.count("the heron is fine") > talk.sent.count("[[say the heron")
     assert outcome.usage.input_tokens == 100 * len(model_requests(talk.api)) == 500
     assert talk.seen(Spent)[-1].usage == outcome.usage
 

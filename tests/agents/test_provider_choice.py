@@ -3,12 +3,15 @@
 import json
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
+from kanna_ls.agents.claude import account
 from kanna_ls.agents.interface import AgentError, ContextMeasured, Model
 from kanna_ls.model.errors import Refusal
 from tests.agents.rig import model_requests, processes, write
+from tests.support.client import tool_call
 
 
 def without(environment, *names):
@@ -26,8 +29,6 @@ async def test_the_first_ready_provider_is_the_default(rig, sandbox):
         ("openrouter", "OPENROUTER_API_KEY"),
         ("codex", "STANDIN_KEY"),
     ]:
-        if name == "claude" and sys.platform == "darwin":
-            pytest.skip("a login in the keychain cannot be seen")
         assert await rig.providers.first_ready(environment) == name
         environment = without(environment, key)
         assert key in await rig.providers.get(name).missing(environment)
@@ -60,6 +61,7 @@ async def test_only_claude_and_codex_have_a_login(rig, sandbox):
         rig.providers.get("openrouter").login_command(sandbox.env)
 
 
+@pytest.mark.parametrize("provider", ["claude", "openrouter", "codex"])
 async def test_models_are_listed_after_the_configured_one(rig, provider, sandbox):
     sandbox.configure(f'[providers.{provider}]\nkind = "{provider}"\nmodel = "mine"')
     mine, *others = await rig.providers.get(provider).models(sandbox.env)
@@ -70,6 +72,7 @@ async def test_models_are_listed_after_the_configured_one(rig, provider, sandbox
     assert processes(sandbox) == []
 
 
+@pytest.mark.parametrize("provider", ["claude", "openrouter", "codex"])
 async def test_a_named_provider_is_a_kind_and_an_address(rig, provider, sandbox):
     api = sandbox.openai if provider == "codex" else sandbox.openrouter
     address = f"http://127.0.0.1:{api.server_port}"
@@ -124,8 +127,59 @@ async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(rig, s
     assert "defer_loading" not in talk.sent  # It refuses that for other makers' models.
 
 
-def test_an_idle_host_does_without_the_sdk():
+async def test_openrouter_models_have_tools_and_keep_their_own_limits(rig, sandbox):
+    api = sandbox.openrouter
+    api.models.append({"id": "stand-in/painter", "supported_parameters": ["seed"]})
+    # The stand-in is the proxy too. Nothing listens at the address that it is asked for.
+    behind_proxy = sandbox.env | {
+        "OPENROUTER_BASE_URL": "http://127.0.0.1:9",
+        "HTTP_PROXY": api.url,
+    }
+    chosen = rig.providers.get("openrouter")
+    assert [model.id for model in await chosen.models(behind_proxy)] == ["stand-in/small"]
+    with pytest.raises(AgentError, match="could not be reached"):
+        await chosen.models(behind_proxy | {"NO_PROXY": "127.0.0.1"})
+
+    talk = await rig.open("openrouter", model="stand-in/small")
+    classes = ("haiku", "sonnet", "opus", "fable")
+    calls = (tool_call("Agent", description="d", prompt="hi", model=each) for each in classes)
+    outcome = await talk.say(f"{' '.join(calls)} [[cost 0.25]]", "auto")
+    assert [tool.status for tool in talk.tools] == ["completed"] * 4
+    bodies = [request["body"] for request in model_requests(api)]
+    assert {(body["model"], body["max_tokens"]) for body in bodies} == {("stand-in/small", 4096)}
+    assert outcome.usage.cost == 0.25 * (len(bodies) - len(classes))
+
+
+async def test_a_provider_can_name_its_own_program(rig, provider, sandbox):
+    real = rig.providers.get(provider).program(sandbox.env)[0]
+    sandbox.configure(f'[providers.mine]\nkind = "{provider}"\ncommand = ["~/wrapper", "first"]')
+    assert "mend `command` under [providers.mine]" in await rig.providers.get("mine").missing(
+        sandbox.env
+    )
+    write(sandbox.home / "wrapper", f'#!/bin/sh\ntouch "$1"; shift; exec {real} "$@"').chmod(0o755)
+    talk = await rig.open("mine", api=sandbox.api(provider))
+    assert (await talk.say("hello")).text == "echo: hello"
+    assert (sandbox.project / "first").exists()
+
+
+async def test_on_macos_claude_is_ready_only_once_it_has_noted_a_login(rig, sandbox, monkeypatch):
+    monkeypatch.setattr(account, "sys", SimpleNamespace(platform="darwin"))
+    environment = without(sandbox.env, "ANTHROPIC_API_KEY", "OPENROUTER_API_KEY")
+    assert await rig.providers.first_ready(environment) == "codex"
+    write(sandbox.home / ".claude/.claude.json", '{"oauthAccount": {"accountUuid": "1"}}')
+    assert await rig.providers.first_ready(environment) == "claude"
+
+
+def test_an_account_follows_its_key_and_does_not_show_it(rig, sandbox):
+    claude = rig.providers.get("claude")
+    account = claude.account(sandbox.env)
+    assert account == claude.account(sandbox.env | {"PATH": "/bin"})
+    assert account != claude.account(sandbox.env | {"ANTHROPIC_API_KEY": "another"})
+    assert "dummy" not in account
+
+
+def test_the_host_does_without_the_sdk():
     code = "import sys, kanna_ls.agents.registry; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "kanna_ls.agents.codex.session" in loaded
+    assert {"kanna_ls.agents.claude.session", "kanna_ls.agents.codex.session"} <= set(loaded)
     assert {"claude_agent_sdk", "mcp", "httpx"}.isdisjoint(loaded)

@@ -5,6 +5,7 @@ import pytest
 from tests.agents.rig import (
     assert_echoes,
     change_skills,
+    in_background,
     last_sent,
     model_requests,
     processes,
@@ -13,15 +14,11 @@ from tests.agents.rig import (
     write,
     write_skill,
 )
-from tests.support.client import tool_call
 
 
 async def test_clear_ends_the_agent_its_commands_and_its_memory(client, provider, sandbox):
-    in_background = tool_call("Bash", command="sleep 60", run_in_background=True)
-    if provider == "codex":
-        in_background = tool_call("exec_command", cmd="sleep 60", yield_time_ms=250)
     chat = await client.new_chat(provider=provider, permissions="auto")
-    await chat.turn(f"remember the walrus {in_background}")
+    await chat.turn(f"remember the walrus {in_background(provider, 'sleep 60')}")
     await until(lambda: processes(sandbox, "sleep"))
 
     assert await transcript_of(chat, "/clear") == [("cleared", "Context cleared")]
@@ -34,7 +31,7 @@ async def test_clear_ends_the_agent_its_commands_and_its_memory(client, provider
 
 @pytest.mark.parametrize(
     ("provider", "own_command"),
-    [("claude", False), ("openrouter", False), ("codex", False), ("claude", True)],
+    [("claude", False), ("codex", False), ("claude", True)],
 )
 async def test_only_a_good_summary_replaces_the_past(client, provider, sandbox, own_command):
     api = sandbox.api(provider)

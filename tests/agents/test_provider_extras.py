@@ -18,7 +18,10 @@ from kanna_ls.model.workspace import Workspace
 from tests.agents.rig import create_file, model_requests, processes, until, write
 from tests.support.client import tool_call
 
-PIXEL = "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+PIXEL = (
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
+    "+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 MCP_SERVER = """
 import json, os, sys
 for request in map(json.loads, sys.stdin):

@@ -25,7 +25,8 @@ async def test_a_turn_goes_on_after_a_limit_with_no_second_prompt(rig, provider)
 
     talk.api.resets_at = 0
     resumed = await rig.open(provider, token=talk.token)
-    assert (await resumed.say(Continue())).text == "done"
+    outcome = await resumed.say(Continue())
+    assert (outcome.text, outcome.usage.input_tokens) == ("done", 100)
     assert resumed.sent.count("the walrus") == 1
 
 
@@ -49,7 +50,7 @@ async def test_each_failure_has_its_kind_and_advice(rig, provider):
     no_credit = "400 Your credit balance is too low"
     talk = await rig.open(provider)
     for script, kind, advice in [
-        ("fail 401", FailureKind.AUTH, "key"),
+        ("fail 401", FailureKind.AUTH, "in the environment"),
         ("fail 402", FailureKind.CREDIT, "Add credit"),
         ("fail 403", FailureKind.REFUSED, "guardrail"),
         ("fail 429", FailureKind.OVERLOADED, "rate or usage limit"),
@@ -68,9 +69,10 @@ async def test_each_failure_has_its_kind_and_advice(rig, provider):
 
 async def test_spend_is_told_in_mid_turn(rig, provider):
     talk = await rig.open(provider)
-    await talk.say("[[tokens 50000]]")
-    await talk.session.close()
-    talk = await rig.open(provider, token=talk.token)
+    if provider == "claude":  # Its total cost adds up across resumes.
+        await talk.say("[[tokens 50000]]")
+        await talk.session.close()
+        talk = await rig.open(provider, token=talk.token)
     talk.allows = None
     turn = talk.begin(talk.say("[[tokens 50000]] [[shell echo a]] [[shell touch b]]"))
     await until(lambda: talk.approvals and talk.seen(Spent))

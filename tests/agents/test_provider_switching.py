@@ -12,6 +12,7 @@ async def test_clients_see_what_is_ready_and_a_new_chat_takes_that(connect, sand
     claude, *others = listed["providers"]
     assert (claude["ready"], "kanna-ls login" in claude["missing"]) == (False, True)
     assert [each["ready"] for each in others] == [True, True]
+    assert ("high" in claude["efforts"], claude["canSteer"], claude["takesImages"]) == (True,) * 3
     assert listed["default"] == (await client.new_chat()).state["provider"] == "openrouter"
 
     sandbox.configure('provider = "codex"')

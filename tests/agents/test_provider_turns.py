@@ -1,11 +1,14 @@
 """Turns, sessions and their ends. Every test here runs unchanged on every provider."""
 
+import pytest
+
 from kanna_ls.agents.interface import ContextMeasured, TextDelta, Verbatim
 from tests.agents.rig import processes, until, write
 
 OWN_SCHEDULING = ("CronCreate", "ScheduleWakeup", '"Monitor"', "create_goal", '"name": "sleep"')
 
 
+@pytest.mark.parametrize("provider", ["claude", "openrouter", "codex"])
 async def test_a_turn_streams_its_text_and_reports_its_own_usage(rig, provider):
     talk = await rig.open(provider)
     first = await talk.say("[[stream 3]] [[tokens 700]]")

@@ -8,9 +8,9 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from attrs import evolve, frozen
 
-from kanna_ls.agents.claude.tools import OUR_SERVER
 from kanna_ls.agents.interface import AgentError, Launch, SessionLost
 from kanna_ls.agents.wire.lines import Json, JsonLines, Refused
+from kanna_ls.agents.wire.mcp import OUR_SERVER
 from kanna_ls.model.turn import McpServer
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Children

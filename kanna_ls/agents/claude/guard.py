@@ -4,12 +4,12 @@ import asyncio
 
 from attrs import evolve
 
-from kanna_ls import __version__
 from kanna_ls.agents.claude import tools
 from kanna_ls.agents.interface import Launch
 from kanna_ls.agents.permissions import READ_ONLY, are_project_files, only_reads
 from kanna_ls.agents.progress import Progress
 from kanna_ls.agents.wire.lines import Json
+from kanna_ls.agents.wire.mcp import serve_tools
 from kanna_ls.model.turn import Choice, Grant, Permissions, QuestionItem, Verdict
 
 # A subagent's or a skill's own calls come through the same hook.
@@ -41,24 +41,9 @@ class Guard:
             case {"subtype": "mcp_message", "message": message}:
                 # A notification is answered too, with no id.
                 reply = {"id": message["id"]} if "id" in message else {}
-                result = await self._serve_our_tools(turn, message)
+                result = await serve_tools(message, self._specs, turn.call_tool)
                 return {"mcp_response": {"jsonrpc": "2.0", **reply, "result": result}}
         return None
-
-    async def _serve_our_tools(self, turn: Progress, message: Json) -> Json:
-        """The three methods of MCP that tools need."""
-        match message:
-            case {"method": "initialize", "params": {"protocolVersion": version}}:
-                about = {"name": tools.OUR_SERVER, "version": __version__}
-                offer: Json = {"tools": {}}
-                return {"protocolVersion": version, "capabilities": offer, "serverInfo": about}
-            case {"method": "tools/list"}:
-                return {"tools": [spec.definition for spec in self._specs]}
-            case {"method": "tools/call", "params": call}:
-                result = await turn.call_tool(call["name"], call.get("arguments") or {})
-                content = [{"type": "text", "text": result.text}]
-                return {"content": content, "isError": result.failed}
-        return {}
 
     def _before_tool(self, turn: Progress, name: str, arguments: Json) -> Json:
         """Unlike `can_use_tool`, this also sees the calls that the user's own rules allow."""

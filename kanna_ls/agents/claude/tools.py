@@ -7,10 +7,10 @@ from typing import Any
 from attrs import evolve
 
 from kanna_ls.agents import display
+from kanna_ls.agents.wire.mcp import OUR_SERVER
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS
 
-OUR_SERVER = "kanna"
 OURS = f"mcp__{OUR_SERVER}__"
 EDITORS = {"Edit", "Write", "NotebookEdit"}
 

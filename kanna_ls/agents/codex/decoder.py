@@ -43,6 +43,8 @@ class Decoder:
         self.questions: list[tuple[QuestionItem, ...]] = []
         self.windows = errors.Windows()
         self._streamed: set[str] = set()
+        # The threads whose requests are counted as soon as they end.
+        self._counted: set[str] = set()
 
     def feed(self, method: str, params: Json) -> None:
         thread, turn = params.get("threadId") or "", self.turn
@@ -62,6 +64,9 @@ class Decoder:
                 self.changed.set()
             case "item/commandExecution/terminalInteraction":
                 self.background.command_polled(params["itemId"])
+            case "rawResponse/completed" if params.get("usage"):
+                self._counted.add(thread)
+                self._spend(params["usage"])
             case "thread/tokenUsage/updated":
                 self._count(thread, params["tokenUsage"])
             case "turn/plan/updated" if ours and not turn.over:
@@ -144,13 +149,16 @@ class Decoder:
                     self.background.parent_goes_on()
         self.background.command_ended(item)
 
+    def _spend(self, request: Json) -> None:
+        self.turn.spend(self.turn.usage + Usage(request["inputTokens"], request["outputTokens"]))
+
     def _count(self, thread: str, usage: Json) -> None:
         last, total = usage["last"], usage["total"]["totalTokens"]
         # The figures of one request are told again on a resume, an error and a compaction.
         fresh = thread in self.active and total != self._totals.get(thread)
         self._totals[thread] = total
-        if fresh:
-            self.turn.spend(self.turn.usage + Usage(last["inputTokens"], last["outputTokens"]))
+        if fresh and thread not in self._counted:  # A resumed thread has no raw events.
+            self._spend(last)
         if thread == self.thread:
             self.window = usage.get("modelContextWindow")
             self.turn.emit(ContextMeasured(last["totalTokens"], self.window))

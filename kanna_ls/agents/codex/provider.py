@@ -27,17 +27,19 @@ from kanna_ls.agents.interface import (
 from kanna_ls.agents.models import models_at, with_configured
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
+from kanna_ls.model.spec import EFFORTS
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children
 from kanna_ls.projects.trust import codex_folder
 
 
 class CodexProvider:
-    traits = Traits(NAME, efforts=("minimal", "low", "medium", "high", "xhigh", "max"))
-
     def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
         self.name = name
         self.kind: str = settings.kind
+        # Only the models of other servers go below `low`.
+        efforts = EFFORTS if settings.base_url else (*EFFORTS[EFFORTS.index("low") :], "ultra")
+        self.traits = Traits(NAME, efforts)
         self._settings = settings
         self._children = children
         self._allowance = Allowance(name)

@@ -8,7 +8,7 @@ from kanna_ls.processes import Children
 
 NAME = "Codex"
 
-_UNWANTED = ("item/commandExecution/outputDelta", "turn/diff/updated")
+_UNWANTED = ("item/commandExecution/outputDelta", "rawResponseItem/completed", "turn/diff/updated")
 
 
 class AppServer(RpcPeer):

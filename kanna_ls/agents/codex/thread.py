@@ -58,7 +58,9 @@ class Thread:
     async def load(self, roster: str) -> None:
         options = await self._options(roster)
         if self.id is None:
-            started = await self._server.call("thread/start", **options, dynamicTools=self._tools)
+            # Raw events give a request's usage before its tool calls have run.
+            options |= {"dynamicTools": self._tools, "experimentalRawEvents": True}
+            started = await self._server.call("thread/start", **options)
             self.id, self._told = started["thread"]["id"], _digest(roster)
         else:
             await self._resume(options)

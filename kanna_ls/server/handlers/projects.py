@@ -44,8 +44,18 @@ async def list_providers(
     environment = await projects.environment_for(resolve_filter(given.project), client.environment)
     listed = []
     for provider in map(providers.get, providers.names()):
-        missing = await provider.missing(environment)
-        listed.append(wire.Provider(provider.name, provider.kind, missing is None, missing))
+        missing, traits = await provider.missing(environment), provider.traits
+        listed.append(
+            wire.Provider(
+                provider.name,
+                provider.kind,
+                ready=missing is None,
+                missing=missing,
+                efforts=list(traits.efforts),
+                can_steer=traits.steers,
+                takes_images=traits.takes_images,
+            )
+        )
     return wire.Providers(
         listed,
         await chats.default_provider(environment),

@@ -18,6 +18,9 @@ class Provider:
     kind: str
     ready: bool
     missing: str | None
+    efforts: list[str]
+    can_steer: bool
+    takes_images: bool
 
 
 @frozen

@@ -301,6 +301,9 @@ export interface Provider {
   kind: string;
   ready: boolean;
   missing: string | null;
+  efforts: Array<string>;
+  canSteer: boolean;
+  takesImages: boolean;
 }
 
 export interface Question {
