@@ -1,0 +1,150 @@
+"""What an agent sends during one prompt: its updates, and its requests for permission."""
+
+import asyncio
+import itertools
+import os
+from collections.abc import Sequence
+from pathlib import Path
+
+from kanna_ls.agents.acp.calls import EDITS, Call
+from kanna_ls.agents.interface import ContextMeasured, Launch, Planned
+from kanna_ls.agents.permissions import are_project_files, only_reads
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.wire.lines import Json
+from kanna_ls.model.command import Command
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.turn import Grant, Permissions, PlanStep, StepStatus, Verdict
+
+_STEP_STATUSES: dict[str, StepStatus] = {"in_progress": "running", "completed": "completed"}
+# An edit to these would widen the agent's own rights.
+_SETTINGS = {"opencode.json", "opencode.jsonc", ".opencode", ".gemini", ".github"}
+NOT_CHOSEN: Json = {"outcome": {"outcome": "cancelled"}}
+
+
+class Decoder:
+    def __init__(self, turn: Progress, agent: str, launch: Launch, skills: Sequence[Command]):
+        self._turn = turn
+        self._agent = agent
+        self._folder = launch.workspace.folder
+        self._our_tools = [tool.name for tool in launch.tools]
+        self._skills = skills
+        self._calls: dict[str, Call] = {}
+        self._items = map(f"{new_id('item')}-{{}}".format, itertools.count())
+        # What the latest chunk was part of, and our name for that.
+        self._speaking: tuple[object, ...] = ()
+        self._item = ""
+        # Why calls were refused, with nothing said since. The protocol has no field for that.
+        self.untold_reasons: list[str] = []
+        self.has_refused = False
+
+    def feed(self, update: Json) -> None:
+        match update:
+            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+                if self._begins_item(update):
+                    self._turn.text = ""
+                self._turn.text += text
+                self._turn.say(self._item, text)
+            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}}:
+                self._begins_item(update)
+                self._turn.think(self._item, text)
+            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(item)}:
+                self._note(item, update)
+            case {"sessionUpdate": "plan", "entries": [*steps]}:
+                self._turn.emit(Planned(tuple(map(_step, steps))))
+            # After a failed request an agent may say that nothing is used.
+            case {"sessionUpdate": "usage_update", "used": int(used), "size": int(size)} if used:
+                self._turn.emit(ContextMeasured(used, size))
+
+    async def decide(self, request: Json) -> Json:
+        call = self._note(request["toolCall"]["toolCallId"], request["toolCall"], asking=True)
+        verdict = Verdict(True)
+        if not await asyncio.to_thread(self._is_harmless, call):
+            verdict = await self._approve(call)
+        if self._turn.over or self._turn.stop.is_set():
+            return NOT_CHOSEN
+        if not verdict.allowed:
+            self.has_refused = True
+            if verdict.reason:
+                self.untold_reasons.append(f"{call.as_tool().title}\n{verdict.reason}")
+        # Never `always`: the agent would remember it, also for a job, and stop asking.
+        kind = "allow_once" if verdict.allowed else "reject_once"
+        for option in request["options"]:
+            if option["kind"] == kind:
+                return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
+        return NOT_CHOSEN
+
+    async def _approve(self, call: Call) -> Verdict:
+        """An agent that is told to stop waits for the answers to its open requests first."""
+        approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
+        stopping = asyncio.create_task(self._turn.stop.wait())
+        try:
+            await asyncio.wait([approving, stopping], return_when=asyncio.FIRST_COMPLETED)
+            return approving.result() if approving.done() else Verdict(False)
+        finally:
+            approving.cancel()
+            stopping.cancel()
+
+    def _begins_item(self, chunk: Json) -> bool:
+        before, self._speaking = self._speaking, (chunk["sessionUpdate"], chunk.get("messageId"))
+        if before != self._speaking:
+            self._item = next(self._items)
+        return before != self._speaking
+
+    def _note(self, item: str, fields: Json, *, asking: bool = False) -> Call:
+        if item not in self._calls:
+            self._calls[item] = Call(self._folder)
+            self._speaking = ()
+        call = self._calls[item]
+        call.update(fields)
+        if call.is_over and self._turn.stop.is_set():
+            call.status = "failed"  # An agent may report a command that it cut short as completed.
+        call.was_put_to_us |= asking
+        if (tool := call.as_tool()) != self._turn.running_tools.get(item):
+            self._turn.show(item, tool)
+        if call.status == "completed" and self._should_have_asked(call):
+            self._turn.warn(
+                f"{self._agent} did this without asking: {tool.title}. "
+                "Its own settings decide what it asks about."
+            )
+        return call
+
+    def _should_have_asked(self, call: Call) -> bool:
+        if call.was_put_to_us or self._turn.permissions is Permissions.AUTO:
+            return False
+        if call.kind in EDITS:
+            return self._turn.permissions is not Permissions.EDIT
+        return call.kind == "execute" and not self._only_reads(call)
+
+    def _is_harmless(self, call: Call) -> bool:
+        if call.kind in EDITS:
+            return self._turn.permissions is Permissions.EDIT and self._edits_project(call)
+        if call.kind == "read":
+            return bool(call.paths) and all(map(self._is_part_of_a_skill, call.paths))
+        # Our tools guard themselves.
+        return self._only_reads(call) or call.our_tool in self._our_tools
+
+    def _only_reads(self, call: Call) -> bool:
+        in_root = call.folder == str(self._folder)
+        return call.command is not None and only_reads(call.command, in_project_root=in_root)
+
+    def _edits_project(self, call: Call) -> bool:
+        project = os.path.realpath(self._folder)
+        within = (Path(os.path.relpath(os.path.realpath(path), project)) for path in call.paths)
+        is_settings = any(part.lower() in _SETTINGS for path in within for part in path.parts)
+        return not is_settings and are_project_files(call.paths, self._folder)
+
+    def _is_part_of_a_skill(self, path: str) -> bool:
+        folders = (each.path.parent for each in self._skills if each.path and each.kind == "skill")
+        real = Path(os.path.realpath(path))
+        return any(real.is_relative_to(os.path.realpath(folder)) for folder in folders)
+
+    async def _grant(self, call: Call) -> Grant | None:
+        if call.command and call.folder == str(self._folder):
+            return Grant("command", call.command)
+        if call.kind in EDITS and await asyncio.to_thread(self._edits_project, call):
+            return Grant("edits")
+        return None
+
+
+def _step(entry: Json) -> PlanStep:
+    return PlanStep(entry["content"], _STEP_STATUSES.get(entry["status"], "pending"))

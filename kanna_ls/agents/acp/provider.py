@@ -1,0 +1,132 @@
+"""The providers of kind `acp`."""
+
+import asyncio
+import os
+import shlex
+import shutil
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+
+from attrs import evolve
+
+from kanna_ls.agents.acp.bookmark import Bookmark
+from kanna_ls.agents.acp.known import agent_for
+from kanna_ls.agents.acp.server import Server, models_in
+from kanna_ls.agents.endpoint import Endpoint
+from kanna_ls.agents.interface import (
+    AgentError,
+    Environment,
+    Launch,
+    Listener,
+    Model,
+    Session,
+    Traits,
+)
+from kanna_ls.agents.models import with_configured
+from kanna_ls.agents.session import check_effort
+from kanna_ls.config import ProviderSettings
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes import Children
+
+
+class AcpProvider:
+    def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
+        self.name = name
+        self.kind: str = settings.kind
+        self._settings = settings
+        self._children = children
+        self._agent = agent_for(name, settings.command[0] if settings.command else "")
+        self.traits = Traits(
+            self._agent.name,
+            steers=False,
+            enforces_read=False,
+            tells_errors=self._agent.tells_errors,
+        )
+
+    def program(self, environment: Environment) -> list[str]:
+        if not self._settings.command:
+            example = 'command = ["opencode", "acp"]'
+            raise AgentError(f"[providers.{self.name}] needs a command, as in {example}.")
+        program, *arguments = self._settings.command
+        if found := shutil.which(os.path.expanduser(program), path=environment.get("PATH")):
+            return [os.path.abspath(found), *arguments]
+        where = "" if os.sep in program else " on PATH"
+        raise AgentError(f"{self._agent.name} is not installed: there is no `{program}`{where}.")
+
+    def account(self, environment: Environment) -> str:
+        return f"acp:{self.name}"
+
+    async def missing(self, environment: Environment) -> str | None:
+        """Whether it is logged in shows only once it has started."""
+        try:
+            await asyncio.to_thread(self._ready_program, environment)
+        except AgentError as error:
+            return str(error)
+        return None
+
+    async def models(self, environment: Environment) -> list[Model]:
+        words = await asyncio.to_thread(self._ready_program, environment)
+        server = Server(self._agent, self._settings, self._children, None)
+        # Empty, since it loads whatever settings it finds in its folder.
+        with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
+            launch = Launch(Workspace(Path(folder), environment), None, trusted=True, tools=())
+            try:
+                await server.launch(words, launch, None)
+                offered = await server.new_session(launch.workspace.folder, ())
+            finally:
+                await server.close()
+        return with_configured(models_in(offered), self._settings)
+
+    def login_command(self, environment: Environment) -> list[str]:
+        if self._agent.login is None:
+            raise AgentError(f"Log in to {self._agent.name} with its own command.")
+        return [self.program(environment)[0], *self._agent.login]
+
+    async def open(
+        self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
+    ) -> Session:
+        from kanna_ls.agents.acp.session import AcpSession  # An idle host does without HTTP.
+
+        check_effort(self.traits, launch.effort)
+        words = await asyncio.to_thread(self._ready_program, launch.workspace.environment)
+        launch = evolve(launch, model=launch.model or self._settings.model)
+        session = AcpSession(self._agent, self._settings, launch, self._children, listener)
+        await session.start(words, token, recap)
+        return session
+
+    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+        if not (self._agent.resume and (session := _session_of(token))):
+            return None
+        words = [self._settings.command[0], *self._agent.resume, session]
+        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+
+    def session_folders(self, environment: Environment) -> list[Path]:
+        return self._agent.session_folders(environment)
+
+    async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
+        if self._agent.delete is None or workspace.confinement:
+            return
+        program = (await asyncio.to_thread(self.program, workspace.environment))[0]
+        for session in filter(None, map(_session_of, tokens)):
+            deleting = Program([program, *self._agent.delete, session])
+            try:
+                # Not in the project, whose settings it would load.
+                output = await self._children.run(deleting, evolve(workspace, folder=Path("/")))
+            except OSError as error:
+                raise AgentError(f"{self._agent.name} did not start: {error}") from error
+            if output.exit_code:
+                raise AgentError(f"{self._agent.name} kept {session}: {one_line(output.stderr)}")
+
+    def _ready_program(self, environment: Environment) -> list[str]:
+        words = self.program(environment)
+        Endpoint(self.name, None, self._settings.key_env).require_key(environment)
+        return words
+
+
+def _session_of(token: str) -> str:
+    try:
+        return Bookmark.of(token).session
+    except AgentError:
+        return ""

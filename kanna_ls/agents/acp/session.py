@@ -1,0 +1,277 @@
+"""A conversation with an ACP agent, which has a process of its own."""
+
+import asyncio
+import hashlib
+from collections.abc import Sequence
+
+from attrs import evolve
+
+from kanna_ls.agents import failures
+from kanna_ls.agents.acp.bookmark import Bookmark
+from kanna_ls.agents.acp.decoder import NOT_CHOSEN, Decoder
+from kanna_ls.agents.acp.known import Agent
+from kanna_ls.agents.acp.server import Server
+from kanna_ls.agents.acp.tool_server import ToolServer
+from kanna_ls.agents.interface import (
+    AgentError,
+    Attachment,
+    ContextMeasured,
+    Continue,
+    Excerpt,
+    Expanded,
+    Invocation,
+    Launch,
+    Listener,
+    Prompt,
+    SessionSaved,
+    Skills,
+    Typed,
+    Verbatim,
+)
+from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.wire.lines import Json
+from kanna_ls.agents.wire.rpc import RpcError
+from kanna_ls.catalog.expand import expand, roster_text
+from kanna_ls.config import ProviderSettings
+from kanna_ls.model.command import Command
+from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
+from kanna_ls.processes import Children
+
+_CHARS_PER_TOKEN = 4
+# How often one turn goes on after refusals. An agent might try the same thing for ever.
+_MOST_EXPLANATIONS = 5
+_CUT_SHORT = {
+    "max_tokens": "reached its limit of tokens",
+    "max_turn_requests": "reached its limit of requests for one turn",
+    "refusal": "refused to go on",
+}
+
+
+class AcpSession(BaseSession):
+    def __init__(
+        self,
+        agent: Agent,
+        settings: ProviderSettings,
+        launch: Launch,
+        children: Children,
+        listener: Listener,
+    ) -> None:
+        super().__init__(listener)
+        self._launch = launch
+        self._server = Server(agent, settings, children, self)
+        self._tools = ToolServer(launch.tools, lambda *call: self._turn.call_tool(*call))
+        self._servers: list[McpServer] = []
+        self._lacks_servers: list[str] = []
+        self._session = ""
+        self._bookmark = Bookmark()
+        self._window: int | None = None
+        # The prompt that is under way.
+        self._prompting: tuple[Progress, Decoder] | None = None
+
+    async def start(self, words: Sequence[str], token: str | None, recap: str | None) -> None:
+        bookmark = Bookmark.of(token) if token else Bookmark(past=as_past(recap) if recap else "")
+        try:
+            ours = [await self._tools.start()] if self._launch.tools else []
+            await self._server.launch(words, self._launch, ours[0].url if ours else None)
+            for each in (*ours, *self._launch.mcp_servers):
+                if each.url and not self._server.can("mcpCapabilities", "http"):
+                    self._lacks_servers.append(each.name)
+                else:
+                    self._servers.append(each)
+            await self._enter(bookmark)
+        except BaseException:
+            await self.close()
+            raise
+
+    @property
+    def alive(self) -> bool:
+        return self._server.alive
+
+    @property
+    def has_background_work(self) -> bool:
+        return False  # The protocol does not tell.
+
+    def notice(self, method: str, params: Json) -> None:
+        if (
+            method != "session/update"
+            or not self._prompting
+            or params["sessionId"] != self._session
+        ):
+            return
+        turn, decoder = self._prompting
+        decoder.feed(update := params["update"])
+        if update["sessionUpdate"] == "usage_update":
+            self._window = update["size"]
+            if (cost := update.get("cost")) and cost["currency"] == "USD":
+                more = _increase(self._bookmark.cost, cost["amount"])
+                self._bookmark = evolve(self._bookmark, cost=cost["amount"])
+                turn.spend(turn.usage + Usage(cost=more))
+
+    async def answer(self, method: str, params: Json) -> Json | None:
+        if method != "session/request_permission":
+            return None
+        return await self._prompting[1].decide(params) if self._prompting else NOT_CHOSEN
+
+    def logged(self, line: str) -> None:
+        pass
+
+    def lost(self, fate: str) -> None:
+        pass  # The prompt's request fails with it.
+
+    async def interrupt_turn(self) -> None:
+        if self._prompting:
+            self._server.notify("session/cancel", sessionId=self._session)
+
+    async def stop_commands(self) -> None:
+        pass  # No turn waits for any.
+
+    async def kill(self) -> None:
+        await self._server.kill()
+
+    async def _enter(self, bookmark: Bookmark) -> None:
+        folder, session = self._launch.workspace.folder, bookmark.session
+        if session:
+            offered = await self._server.resume(session, folder, self._servers)
+        else:
+            offered = await self._server.new_session(folder, self._servers)
+            session = offered["sessionId"]
+        await self._server.configure(session, offered, self._launch.model)
+        self._session, self._bookmark = session, bookmark
+
+    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+        name = self._server.name
+        if turn.permissions is Permissions.READ and not (
+            self._launch.workspace.confinement and self._launch.read_only
+        ):
+            raise AgentError(
+                f"{name} decides for itself what it asks about, so only a sandbox can hold it to "
+                "`read`. Use `ask`, add `sandbox` to the job, or use another provider.",
+                FailureKind.REFUSED,
+            )
+        while self._lacks_servers:
+            turn.warn(
+                f"{name} takes no MCP server over HTTP, so it lacks `{self._lacks_servers.pop()}`."
+            )
+        blocks = await self._blocks(turn, prompt)
+        roster = roster_text(skills.roster)
+        digest = hashlib.sha256(roster.encode()).hexdigest()[:16] if roster else ""
+        if digest != self._bookmark.roster:
+            blocks.insert(0, _text(f"{roster or 'The skills listed earlier are gone.'}\n\n"))
+        invoked = [prompt.command] if isinstance(prompt, Invocation) else []
+        # It may use a tool without asking, so the prompt itself must wait.
+        if not await turn.may_begin_tool():
+            turn.cancel()
+            return
+        self._bookmark = evolve(self._bookmark, roster=digest)
+        await self._converse(turn, blocks, [*skills.roster, *invoked])
+        if turn.waits_for_commands:
+            # Only so can a run be sure to leave nothing running.
+            await self._server.close()
+
+    async def _blocks(self, turn: Progress, prompt: Prompt | Continue) -> list[Json]:
+        if isinstance(prompt, Invocation):
+            try:
+                text = await asyncio.to_thread(expand, prompt.command, prompt.arguments)
+            except OSError as error:
+                raise AgentError(f"/{prompt.command.name} cannot run: {error}.") from error
+            turn.emit(Expanded())
+        else:
+            text = CARRY_ON if isinstance(prompt, Continue) else prompt.text
+        blocks = [_text(f"{turn.extras.briefing}\n\n")] if turn.extras.briefing else []
+        blocks += map(self._attached, turn.extras.attachments)
+        if text.lstrip().startswith("/"):
+            # The agent would take it for one of its own commands.
+            blocks.insert(0, _text("The message is:\n"))
+        return [*blocks, _text(text)] if text else blocks
+
+    def _attached(self, attachment: Attachment) -> Json:
+        if isinstance(attachment, Excerpt):
+            return _text(excerpt_text(attachment))
+        if not self._server.can("promptCapabilities", "image"):
+            raise AgentError(f"{self._server.name} takes no images.", FailureKind.REFUSED)
+        return {"type": "image", "mimeType": attachment.media_type, "data": attachment.base64}
+
+    async def _converse(self, turn: Progress, blocks: list[Json], skills: list[Command]) -> None:
+        if past := self._bookmark.past:
+            blocks = [_text(f"{past}\n\n"), *blocks]
+        self._save(evolve(self._bookmark, session=self._session, past=""))
+        decoder = Decoder(turn, self._server.name, self._launch, skills)
+        self._prompting = turn, decoder
+        watching = self._tasks.start(turn.see_out(self))
+        try:
+            for _ in range(_MOST_EXPLANATIONS + 1):
+                reason = await self._prompt(turn, blocks)
+                if turn.stop.is_set() or not decoder.untold_reasons:
+                    break
+                refusals = "\n\n".join(decoder.untold_reasons)
+                blocks = [_text(f"These calls were not allowed. Go on without them.\n\n{refusals}")]
+                decoder.untold_reasons.clear()
+        finally:
+            self._prompting = None
+            watching.cancel()
+            self._save(self._bookmark)
+        if turn.stop.is_set():
+            turn.cancel()
+        # Some agents end a turn as cancelled when a call is refused.
+        elif reason == "end_turn" or (reason == "cancelled" and decoder.has_refused):
+            turn.complete()
+        else:
+            cause = _CUT_SHORT.get(reason, f"ended its turn as `{reason}`")
+            turn.fail(failures.refused(f"{self._server.name} {cause}."))
+
+    async def _prompt(self, turn: Progress, blocks: list[Json]) -> str:
+        params = {"sessionId": self._session, "prompt": blocks}
+        try:
+            result = await self._server.call_within(None, "session/prompt", params)
+        except RpcError as error:
+            raise self._server.explained(error) from error
+        if usage := result.get("usage"):
+            cached = (usage.get("cachedReadTokens") or 0) + (usage.get("cachedWriteTokens") or 0)
+            read, written = usage["inputTokens"] + cached, usage["outputTokens"]
+            if self._server.agent.counts_running_total:
+                before = self._bookmark
+                self._bookmark = evolve(before, input_tokens=read, output_tokens=written)
+                read = int(_increase(before.input_tokens, read))
+                written = int(_increase(before.output_tokens, written))
+            turn.spend(turn.usage + Usage(read, written))
+        return str(result["stopReason"])
+
+    def _save(self, bookmark: Bookmark) -> None:
+        self._bookmark = bookmark
+        self._listener.emit(SessionSaved(bookmark.token))
+
+    async def _steer(
+        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    ) -> bool:
+        return False
+
+    async def _stop_background(self) -> None:
+        pass
+
+    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+        if not (self._bookmark.session or self._bookmark.past):
+            raise nothing_to_compact()
+        await self._summarise(turn, focus)
+
+    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+        """The protocol has no stable way to copy a session, so it is asked itself."""
+        await self._converse(turn, [_text(request)], [])
+
+    async def _start_over(self, past: str) -> None:
+        await self._enter(Bookmark(past=past))
+        self._save(self._bookmark)
+        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, self._window))
+
+    async def _end_agent(self) -> None:
+        await self._server.close()
+        await self._tools.close()
+
+
+def _text(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+def _increase(before: float, total: float) -> float:
+    """Some agents count from zero again in each process."""
+    return total - before if total >= before else total
