@@ -1,10 +1,11 @@
 """The one kind of job, and its runs."""
 
+from collections.abc import Mapping
 from datetime import date, datetime
 from enum import StrEnum, auto
 from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions, Usage
@@ -80,6 +81,8 @@ class Cause(StrEnum):
     # A job is paused or ends.
     FAILURES = auto()
     TURN_STOPPED = auto()
+    STOPPED = auto()
+    TOO_MANY_EVENTS = auto()
     CHAT_ARCHIVED = auto()
     SCRIPT_EXITED = auto()
     SCRIPT_NOT_STARTED = auto()
@@ -129,6 +132,7 @@ class Run:
     # Its card in the arming chat, and the user entry that holds its prompt.
     card_id: str | None = None
     message_id: str | None = None
+    change_id: str | None = None
 
 
 @frozen
@@ -196,6 +200,9 @@ class JobOrigin:
     block: str | None = None
     # The job whose runs made this one, directly or through other jobs.
     root_id: str | None = None
+    # The job whose run made this one, and that run.
+    maker_id: str | None = None
+    maker_run_id: str | None = None
     # Of a goal: the job that set it.
     set_by: str | None = None
     # Of a loop: where its rounds keep their notes.
@@ -217,6 +224,11 @@ class Job:
     paused_reason: str | None = None
     # Why the job is over. It is kept for its runs and its id.
     ended: str | None = None
+    end_cause: Cause | None = None
+    # From `name=` or its file's heading. No other live job of the project has it.
+    name: str | None = None
+    # The part of its environment that holds no secret.
+    environment: Mapping[str, str] = field(factory=dict)
 
     @property
     def is_active(self) -> bool:

@@ -34,6 +34,10 @@ _CONDITIONS = {
 
 
 def title(job: Job) -> str:
+    return f"{job.name}: {task(job)}" if job.name else task(job)
+
+
+def task(job: Job) -> str:
     return one_line(job.spec.instruction or str(job.spec.options.get("trigger", "")))
 
 

@@ -26,6 +26,11 @@ WORDS = {
     Cause.OWN_FAULT: OWN_FAULT,
     Cause.FAILURES: "{} in a row failed",
     Cause.TURN_STOPPED: "its turn was stopped",
+    Cause.STOPPED: "you stopped it",
+    Cause.TOO_MANY_EVENTS: (
+        "its script has started {} turns within an hour, which is the limit. "
+        "Have it print only what needs action"
+    ),
     Cause.CHAT_ARCHIVED: "its chat was archived",
     Cause.SCRIPT_EXITED: "its script exited with {}",
     Cause.SCRIPT_NOT_STARTED: "its script could not be started: {}",

@@ -20,7 +20,8 @@ _GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
 
 def end(decision: Decision, why: Why) -> None:
     if not (job := decision.job).ended:
-        decision.job = evolve(job, ended=why.words, cursor=evolve(job.cursor, next_fire=None))
+        cursor = evolve(job.cursor, next_fire=None)
+        decision.job = evolve(job, ended=why.words, end_cause=why.cause, cursor=cursor)
         decision.effects.append(effects.Ended(why))
 
 

@@ -7,8 +7,8 @@ from attrs import evolve
 from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.rules.events import Work
 from kanna_ls.jobs.rules.kinds import KINDS
-from kanna_ls.jobs.rules.ticks import day_of, ticks_of
-from kanna_ls.model.job import Job, Run, Source
+from kanna_ls.jobs.rules.ticks import day_of, is_one_shot, ticks_of
+from kanna_ls.model.job import Cause, Job, Run, Source
 from kanna_ls.model.spec import JobOptions, Mode
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.options import read_options
@@ -43,6 +43,14 @@ def waits_for_chat(job: Job) -> bool:
 
 def needs_idle_chat(job: Job) -> bool:
     return job.spec.mode is Mode.INLINE and starts_turn(job) and not waits_for_chat(job)
+
+
+def can_run_again(job: Job) -> bool:
+    """It has not ended, or it is a one-shot whose run failed."""
+    if not job.ended:
+        return True
+    has_had_its_run = job.end_cause in (Cause.HAD_ITS_ONE_RUN, Cause.HAD_ITS_RUNS)
+    return has_had_its_run and job.tally.failure_streak > 0 and is_one_shot(job)
 
 
 def delivers_to(job: Job, kind: str) -> bool:
