@@ -1,5 +1,6 @@
 """Starting git, with nothing that would let it run a repository's hooks."""
 
+import asyncio
 import os
 import shlex
 from collections.abc import Iterable, Mapping, Sequence
@@ -12,6 +13,8 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Children, Output
 
+# What a run leaves can make git wait for good, as a named pipe called .gitignore does.
+COMMAND_SECONDS = 600
 OUR_NAME, OUR_EMAIL = "kanna-ls", "kanna-ls@localhost"
 
 _HOOKS = ("post-checkout", "post-index-change", "reference-transaction", "pre-auto-gc")
@@ -103,7 +106,10 @@ class Git:
         program = Program(words, {"GIT_TERMINAL_PROMPT": "0", **self.variables})
         workspace = evolve(self.workspace, environment=undirected(self.workspace.environment))
         try:
-            return await self.children.run(program, workspace, stdin=stdin)
+            async with asyncio.timeout(COMMAND_SECONDS):
+                return await self.children.run(program, workspace, stdin=stdin)
+        except TimeoutError:
+            raise Refusal("unavailable", f"git is stuck in {workspace.folder}.") from None
         except OSError as error:
             raise Refusal("unavailable", f"Cannot run git: {error}") from error
 

@@ -6,6 +6,8 @@ import re
 from pathlib import Path
 
 from kanna_ls.changes.wording import some_paths
+from kanna_ls.model.command import Command
+from kanna_ls.model.errors import Refusal
 from kanna_ls.processes import ShellResult
 
 _NOT_FOUND = re.compile(r"not found|no such file|can(no|')t (open|find)|no makefile", re.IGNORECASE)
@@ -36,3 +38,19 @@ async def explain(command: str, result: ShellResult, checkout: Path, worktree: P
         f"{some_paths(absent)} is in your checkout, but not in the job's worktree, because it is"
         " not committed. Commit it, or have setup= make it."
     )
+
+
+async def check_committed(command: Command, checkout: Path, worktree: Path) -> None:
+    """Refuses a project's `/command` that the agent would not find in the worktree."""
+    if command.source != "project" or command.path is None or checkout == worktree:
+        return
+    if await asyncio.to_thread(_is_absent, command.path, checkout, worktree):
+        raise Refusal(
+            "notFound",
+            f"/{command.name} is missing in the job's worktree, because {command.path} is not"
+            " committed. Commit it, or move it to your own commands.",
+        )
+
+
+def _is_absent(file: Path, checkout: Path, worktree: Path) -> bool:
+    return not os.path.lexists(worktree / os.path.relpath(file, checkout))

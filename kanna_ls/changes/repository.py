@@ -12,7 +12,6 @@ from kanna_ls.model.errors import Refusal
 
 # The first with `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
-FETCH_SECONDS = 300
 
 # With a fixed date, the same trees always make the same commits, so few are left lying about.
 _THROWAWAY = identity(OUR_NAME, OUR_EMAIL) | {
@@ -103,15 +102,11 @@ class Repository:
         """Into a ref of ours: moving the user's `origin/main` would defeat `--force-with-lease`."""
         branch = base.removeprefix(f"{remote}/")
         source = branch if branch == "HEAD" else f"refs/heads/{branch}"
-        try:
-            async with asyncio.timeout(FETCH_SECONDS):
-                output = await self.git.attempt(
-                    *("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"),
-                    *("--no-recurse-submodules", "--refmap=", "--", remote),
-                    f"+{source}:{_fetched_ref(base)}",
-                )
-        except TimeoutError:
-            raise Refusal("unavailable", f"Fetching base={base} took too long.") from None
+        output = await self.git.attempt(
+            *("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"),
+            *("--no-recurse-submodules", "--refmap=", "--", remote),
+            f"+{source}:{_fetched_ref(base)}",
+        )
         if output.exit_code:
             raise Refusal("unavailable", f"Cannot fetch base={base}: {complaint(output)}")
 
@@ -122,8 +117,16 @@ class Repository:
         return await self.resolve(base or "HEAD")
 
     async def base_commit(self, base: str | None) -> str:
+        """Refuses a base from which no worktree of this project could be made."""
         if commit := await self.find_base(base):
-            return commit
+            folder = f"{commit}:{self.prefix}"
+            if not self.prefix or await self.git.answer("cat-file", "-e", folder) is not None:
+                return commit
+            raise Refusal(
+                "invalid",
+                f"{base or 'HEAD'} of {self.root} has nothing in {self.prefix}, so a worktree would"
+                " lack the project. Commit it first.",
+            )
         if base:
             message = f"base={base} is no branch, tag or commit of {self.root}."
             raise Refusal("invalid", message, field="base")

@@ -14,7 +14,7 @@ from kanna_ls.changes.branching import make_branch
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.lineage import Lineage
 from kanna_ls.changes.repository import Repository, locate
-from kanna_ls.changes.shielding import see_through
+from kanna_ls.changes.shielding import see_through, wind_down
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.popup import Popup
@@ -146,4 +146,4 @@ class Changes:
                 self._store.pop_up(Popup("error", refusal.message))
 
     async def close(self) -> None:
-        await self._tasks.finish()
+        await wind_down(self._tasks)

@@ -2,12 +2,15 @@
 
 import asyncio
 from collections.abc import Coroutine
+from contextlib import suppress
 from typing import Any, TypeVar
 
 from kanna_ls.model.errors import Refusal
 from kanna_ls.tasks import Tasks
 
 Result = TypeVar("Result")
+
+CLOSING_SECONDS = 10
 
 
 async def see_through(tasks: Tasks, work: Coroutine[Any, Any, Result]) -> Result:
@@ -23,3 +26,11 @@ async def see_through(tasks: Tasks, work: Coroutine[Any, Any, Result]) -> Result
     if isinstance(result, Refusal):
         raise result
     return result
+
+
+async def wind_down(tasks: Tasks) -> None:
+    """As the host leaves. What takes too long is left to the next host, as after a crash."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(CLOSING_SECONDS):
+            await tasks.finish()
+    await tasks.cancel()

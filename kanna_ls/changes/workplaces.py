@@ -10,14 +10,17 @@ from attrs import Factory, define, evolve
 from kanna_ls.changes import diffs, watching, wording
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.lineage import placement_on
+from kanna_ls.changes.preparing import OUTPUT_CHARS, Tree
 from kanna_ls.changes.repository import may_be_in_repository
 from kanna_ls.changes.service import Changes
-from kanna_ls.changes.worktrees import OUTPUT_CHARS, Tree, Worktrees
+from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.model.change import Author, Change, ChangeState, Placement, Verdict, new_change_id
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children
+from kanna_ls.projects.projects import Project
+from kanna_ls.projects.trust import own_settings
 from kanna_ls.store.store import Store
 
 RETRY_LARGE_SECONDS = 3600
@@ -36,6 +39,14 @@ class Place:
     # These two are filled in as it leaves.
     change: Change | None = None
     notices: list[str] = Factory(list)
+
+
+async def as_found_in(project: Project, place: Place) -> Project:
+    """Settings that a run or a fetched base has brought need the user's trust like any others."""
+    if not place.is_isolated:
+        return project
+    brought = await asyncio.to_thread(own_settings, place.workspace.folder, project.environment)
+    return evolve(project, own_settings=tuple(dict.fromkeys((*project.own_settings, *brought))))
 
 
 class Workplaces:

@@ -73,6 +73,11 @@ class ChangeTable:
     def of_job(self, job_id: str, state: ChangeState) -> list[Change]:
         return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
 
+    def of_run(self, job_id: str, run_id: str) -> Change | None:
+        """Only the job's open changes are searched."""
+        still_open = self.of_job(job_id, ChangeState.OPEN)
+        return next((each for each in still_open if each.author.run_id == run_id), None)
+
     def carried(self, job_id: str) -> list[Change]:
         return self._where("job_id = ? AND state = 'applied' AND carried ORDER BY seq", job_id)
 

@@ -5,6 +5,9 @@ import hashlib
 import pytest
 
 from kanna_ls.changes import bulk
+from kanna_ls.changes.missing import check_committed
+from kanna_ls.changes.workplaces import Place, as_found_in
+from kanna_ls.model.command import Command
 from kanna_ls.model.errors import Refusal
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
@@ -175,3 +178,18 @@ async def test_work_that_git_refuses_is_set_aside_and_the_job_goes_on(rig):
         await rig.run("""printf '[submodule "../x"]\\npath = x' > .gitmodules""")
     assert (rig.home / f"{JOB}.uncollected/repo/.gitmodules").exists()
     assert paths(await rig.run("touch b")) == ["b"]
+
+
+async def test_a_run_can_bring_settings_that_need_trust_and_lack_a_command(rig):
+    rig.init()
+    project = await rig.projects.look(str(rig.root))
+    await rig.begin("mkdir .claude; echo {} > .claude/settings.json")
+    place = Place(rig.tree.workspace, is_isolated=True)
+    assert (project.trusted, (await as_found_in(project, place)).trusted) == (True, False)
+
+    def command(name):
+        return Command(name, "", None, "project", "command", rig.root / name)
+
+    await check_committed(command("a"), rig.root, place.workspace.folder)
+    with pytest.raises(Refusal, match=r"/b is missing in the job's worktree.*not committed"):
+        await check_committed(command("b"), rig.root, place.workspace.folder)
