@@ -1,16 +1,18 @@
-"""From sending a message to the model's API getting it, against claude-agent-sdk alone."""
+"""From sending a message to the model's API getting it, against Claude Code with no host."""
 
-import asyncio
-import os
+import json
+import subprocess
 import time
 from statistics import median
-from unittest.mock import patch
 
-from claude_agent_sdk import ClaudeAgentOptions, ClaudeSDKClient
-
+from kanna_ls.agents.claude.account import find_binary
 from tests.bench.wire import Wire
 
 CHATS, TURNS = 10, 6
+BARE_FLAGS = (
+    *("--input-format=stream-json", "--output-format=stream-json", "--verbose"),
+    *("--include-partial-messages", "--permission-prompt-tool=stdio", "--permission-mode=default"),
+)
 
 
 class Arrivals(list):
@@ -23,6 +25,9 @@ class Arrivals(list):
 
 def turns(sandbox):
     arrivals = sandbox.anthropic.requests = Arrivals()
+    for words in (["init", "-q"], ["commit", "-qm", "Begin", "--allow-empty"]):
+        git = ["git", "-c", "user.name=Bench", "-c", "user.email=bench@example.com", *words]
+        subprocess.run(git, cwd=sandbox.project, env=sandbox.env, check=True)
 
     def lateness(began):
         late = (arrivals[0] - began) * 1000
@@ -39,26 +44,28 @@ def turns(sandbox):
             yield lateness(began)
         wire.call("kanna/chat/delete", chatId=chat_id)
 
-    async def theirs():
-        options = ClaudeAgentOptions(
-            cwd=sandbox.project,
-            system_prompt={"type": "preset", "preset": "claude_code"},
-            include_partial_messages=True,
-        )
-        samples, began = [], time.perf_counter()
-        async with ClaudeSDKClient(options) as client:
+    def theirs():
+        prompt = json.dumps({"type": "user", "message": {"role": "user", "content": "hello"}})
+        command, began = [find_binary(sandbox.env), *BARE_FLAGS], time.perf_counter()
+        pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+        with subprocess.Popen(command, cwd=sandbox.project, env=sandbox.env, **pipes) as cli:
             for _ in range(TURNS):
-                await client.query("hello")
-                async for _ in client.receive_response():
-                    pass
-                samples.append(lateness(began))
+                print(prompt, file=cli.stdin, flush=True)
+                next(line for line in cli.stdout if json.loads(line)["type"] == "result")
+                yield lateness(began)
                 began = time.perf_counter()
-        return samples
 
-    with Wire(sandbox) as wire, patch.dict(os.environ, sandbox.env, clear=True):
-        chats = [(list(ours(wire)), asyncio.run(theirs())) for _ in range(CHATS)]
-    for name, part in (("first turn", slice(1)), ("later turns", slice(1, None))):
+    def size():
+        return sandbox.host().memory_info().rss / 1e6
+
+    with Wire(sandbox) as wire:
+        wire.new_chat()
+        before = size()
+        chats = [(list(ours(wire)), list(theirs())) for _ in range(CHATS)]
+        after = size()
+    for name, part, target in (("first turn", slice(1), 1.2), ("later turns", slice(1, None), 1.1)):
         sides = (
             [each for chat in side for each in chat[part]] for side in zip(*chats, strict=True)
         )
-        yield f"Send to the API request, {name}, ms", *map(median, sides), 1.2
+        yield f"Send to the API request, {name}, ms", *map(median, sides), target
+    yield "The host's memory after those turns, against before, MB", after, before, 1.1
