@@ -1,5 +1,10 @@
-"""The providers by name: three that are built in, and those of config.toml."""
+"""The providers by name: three built in, those of config.toml, and ACP agents on PATH."""
 
+import shutil
+from collections.abc import Callable
+
+from kanna_ls.agents.acp.known import COMMANDS
+from kanna_ls.agents.acp.provider import AcpProvider
 from kanna_ls.agents.claude.provider import ClaudeProvider
 from kanna_ls.agents.codex.provider import CodexProvider
 from kanna_ls.agents.interface import Environment, Provider
@@ -12,6 +17,13 @@ _BUILT_IN = {
     "openrouter": ProviderSettings("openrouter"),
     "codex": ProviderSettings("codex"),
 }
+_IF_INSTALLED = {name: ProviderSettings("acp", command=words) for name, words in COMMANDS.items()}
+_KINDS: dict[str, Callable[[str, ProviderSettings, Children], Provider]] = {
+    "claude": ClaudeProvider,
+    "openrouter": ClaudeProvider,
+    "codex": CodexProvider,
+    "acp": AcpProvider,
+}
 
 
 class Providers:
@@ -21,12 +33,24 @@ class Providers:
         self._made: dict[str, tuple[ProviderSettings, Provider]] = {}
 
     def names(self) -> list[str]:
+        """Those that can be the default."""
         return list(self._settings())
+
+    def offered(self, environment: Environment) -> list[str]:
+        """Also the ACP agents on that `PATH`."""
+        path = environment.get("PATH")
+        installed = (
+            name for name, (program, *_) in COMMANDS.items() if shutil.which(program, path=path)
+        )
+        return list(dict.fromkeys([*self.names(), *installed]))
+
+    def knows(self, name: str) -> bool:
+        return name in self._settings() or name in _IF_INSTALLED
 
     def get(self, name: str) -> Provider:
         """The same object, until that provider's settings change."""
         known = self._settings()
-        if (settings := known.get(name)) is None:
+        if (settings := known.get(name) or _IF_INSTALLED.get(name)) is None:
             raise Refusal(
                 "notFound",
                 f"There is no provider `{name}`. Use one of {', '.join(known)}, "
@@ -34,8 +58,7 @@ class Providers:
                 field="provider",
             )
         if name not in self._made or self._made[name][0] != settings:
-            make = CodexProvider if settings.kind == "codex" else ClaudeProvider
-            self._made[name] = settings, make(name, settings, self._children)
+            self._made[name] = settings, _KINDS[settings.kind](name, settings, self._children)
         return self._made[name][1]
 
     async def first_ready(self, environment: Environment) -> str | None:

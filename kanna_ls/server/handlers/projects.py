@@ -43,7 +43,7 @@ async def list_providers(
 ) -> wire.Providers:
     environment = await projects.environment_for(resolve_filter(given.project), client.environment)
     listed = []
-    for provider in map(providers.get, providers.names()):
+    for provider in map(providers.get, providers.offered(environment)):
         missing, traits = await provider.missing(environment), provider.traits
         listed.append(
             wire.Provider(
