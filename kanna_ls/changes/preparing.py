@@ -57,6 +57,10 @@ class Folders:
         workspace = Workspace(top, undirected(repository.git.workspace.environment), confinement)
         return Folder.at(Git(self._children, workspace), repository, self.trash)
 
+    def job_of(self, folder: Path) -> str | None:
+        inside = folder.relative_to(self._home).parts if folder.is_relative_to(self._home) else ()
+        return inside[0] if inside else None
+
     async def tree(self, folder: Folder, placement: Placement) -> Tree:
         repository = folder.repository
         has_submodules = await asyncio.to_thread((folder.path / ".gitmodules").exists)

@@ -1,6 +1,7 @@
 """The life of an isolated job's one folder: prepared, worked in, collected and removed."""
 
 import asyncio
+from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import evolve
@@ -56,6 +57,17 @@ class Worktrees:
         """Whether a follow-up turn works in the job's folder."""
         hold = self._holds.by_job.get(job_id)
         return hold is not None and hold.is_follow_up
+
+    async def workspace_of(self, folder: str, environment: Mapping[str, str]) -> Workspace | None:
+        """The sandbox that holds this folder, as it stands. None if there is none any more."""
+        known = self._store.worktrees.find(self._folders.job_of(Path(folder)) or "")
+        if known is None or known.retired or not known.isolation.sandbox:
+            return None
+        try:
+            repository = await locate(Git(self._children, Workspace(Path(known.root), environment)))
+        except Refusal:
+            return None
+        return (await self._folders.of(repository, known.isolation)).git.workspace
 
     async def prepare(self, isolation: Isolation, checkout: Workspace, run_id: str) -> Tree:
         """The run has the folder from now until `collect`, even if this raises."""

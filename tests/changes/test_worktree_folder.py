@@ -150,6 +150,9 @@ async def test_our_git_runs_inside_the_sandbox_of_a_sandboxed_job(rig):
     assert rig.said == "work"
     assert (await rig.changes.read(change.id, "b"))[1].after == "cleaned\n"
     assert not (rig.folder / "escaped").exists()
+    folder = str(rig.tree.workspace.folder)
+    assert await rig.worktrees.workspace_of(folder, rig.environment) == rig.tree.workspace
+    assert await rig.worktrees.workspace_of(str(rig.root), rig.environment) is None
 
 
 async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
