@@ -9,12 +9,12 @@ from typing import Any
 from attrs import evolve
 
 from kanna_ls.agents import display
-from kanna_ls.agents.acp import tool_server
 from kanna_ls.agents.wire.lines import Json
+from kanna_ls.agents.wire.mcp import OUR_SERVER
 from kanna_ls.model.chat import ToolUse
 
 EDITS = ("edit", "delete", "move")
-_OURS = re.compile(rf"(?:mcp(?:__|\.))?{tool_server.NAME}(?:__|[-_./])(\w+)")
+_OURS = re.compile(rf"(?:mcp(?:__|\.))?{OUR_SERVER}(?:__|[-_./])(\w+)")
 
 
 class Call:

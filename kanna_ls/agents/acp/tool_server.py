@@ -6,24 +6,22 @@ Not every agent starts a stdio server, and from inside a sandbox one could not r
 import asyncio
 import json
 import secrets
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import closing, suppress
 from http import HTTPStatus
-from typing import Any
 
 import h11
 
-from kanna_ls import __version__
 from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.agents.wire.lines import Json
+from kanna_ls.agents.wire.mcp import OUR_SERVER, serve_tools
 from kanna_ls.model.turn import McpServer
 from kanna_ls.tasks import Tasks
 
-NAME = "kanna"
 _REQUEST_BYTES = 4 << 20
 _REQUEST_SECONDS = 30
 
-CallTool = Callable[[str, Mapping[str, Any]], Awaitable[ToolResult]]
+CallTool = Callable[[str, Json], Awaitable[ToolResult]]
 
 
 class ToolServer:
@@ -42,7 +40,7 @@ class ToolServer:
 
         self._server = await asyncio.start_server(accept, "127.0.0.1", 0)
         url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/mcp"
-        return McpServer(NAME, url=url, headers=(("Authorization", self._authorization),))
+        return McpServer(OUR_SERVER, url=url, headers=(("Authorization", self._authorization),))
 
     async def close(self) -> None:
         if self._server:
@@ -89,24 +87,7 @@ class ToolServer:
         except (ValueError, RecursionError):
             return HTTPStatus.BAD_REQUEST, None
         match message:
-            case {"id": number, "method": str(method)}:
-                reply = await self._answer(method, message.get("params"))
-                return HTTPStatus.OK, {"jsonrpc": "2.0", "id": number, **reply}
+            case {"id": number, "method": _}:
+                result = await serve_tools(message, self._tools, self._call)
+                return HTTPStatus.OK, {"jsonrpc": "2.0", "id": number, "result": result}
         return HTTPStatus.ACCEPTED, None
-
-    async def _answer(self, method: str, params: Any) -> Json:
-        match method, params:
-            case "initialize", {"protocolVersion": version}:
-                about = {"name": "kanna-ls", "version": __version__}
-                capabilities: Json = {"capabilities": {"tools": {}}}
-                return {"result": {"protocolVersion": version, "serverInfo": about, **capabilities}}
-            case "ping", _:
-                return {"result": {}}
-            case "tools/list", _:
-                return {"result": {"tools": [tool.definition for tool in self._tools]}}
-            case "tools/call", {"name": str(name)}:
-                arguments = params.get("arguments")
-                result = await self._call(name, arguments if isinstance(arguments, dict) else {})
-                content = [{"type": "text", "text": result.text}]
-                return {"result": {"content": content, "isError": result.failed}}
-        return {"error": {"code": -32601, "message": f"kanna-ls cannot answer {method}"}}
