@@ -10,7 +10,7 @@ import pytest
 from kanna_ls import guardian
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import Children, families
 from tests.support.sandbox import has_ended
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
@@ -66,6 +66,7 @@ def guardians(parent):
 @pytest.fixture
 async def children(monkeypatch):
     monkeypatch.setattr(guardian, "GRACE_SECONDS", 0.2)
+    monkeypatch.setattr(families, "_GUARDIAN_RESTART_SECONDS", 0.01)
     children = Children()
     yield children
     await children.close()

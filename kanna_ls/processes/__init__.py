@@ -2,7 +2,6 @@
 
 from kanna_ls.processes.child import Output, Piped
 from kanna_ls.processes.children import Children
-from kanna_ls.processes.families import Family
 from kanna_ls.processes.shells import ShellResult, ShellStream
 
-__all__ = ["Children", "Family", "Output", "Piped", "ShellResult", "ShellStream"]
+__all__ = ["Children", "Output", "Piped", "ShellResult", "ShellStream"]

@@ -2,9 +2,8 @@
 
 import asyncio
 import errno
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
-from pathlib import Path
 from subprocess import DEVNULL, PIPE
 
 from attrs import evolve
@@ -36,9 +35,6 @@ class Children:
     async def close(self) -> None:
         await self._families.close()
 
-    def family(self) -> Family:
-        return self._families.new()
-
     async def open(self, program: Program, workspace: Workspace, *, line_bytes: int) -> Piped:
         """Start a program to talk with. The caller ends it."""
         child = Piped(line_bytes)
@@ -56,32 +52,15 @@ class Children:
             await child.exited.wait()
         return Output(b"".join(chunks), child.stderr_tail, child.exit_code)
 
-    async def run_shell(
-        self,
-        command: str,
-        workspace: Workspace | None = None,
-        *,
-        timeout: float,
-        folder: Path = Path("/"),
-        environment: Mapping[str, str] | None = None,
-    ) -> ShellResult:
-        workspace = workspace or Workspace(folder, environment or {})
+    async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
         shell = CapturedShell()
         async with self._running(shell, _in_shell(command), workspace, DEVNULL):
             finished = await _is_set_within(shell.exited, timeout)
         return shell.result(timed_out=not finished)
 
     @asynccontextmanager
-    async def stream_shell(
-        self,
-        command: str,
-        workspace: Workspace | None = None,
-        *,
-        folder: Path = Path("/"),
-        environment: Mapping[str, str] | None = None,
-    ) -> AsyncIterator[ShellStream]:
+    async def stream_shell(self, command: str, workspace: Workspace) -> AsyncIterator[ShellStream]:
         """Leaving the context ends the command and all that it started."""
-        workspace = workspace or Workspace(folder, environment or {})
         stream = ShellStream()
         async with self._running(stream, _in_shell(command), workspace, DEVNULL):
             yield stream

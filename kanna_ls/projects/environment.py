@@ -2,9 +2,6 @@
 
 import re
 from collections.abc import Mapping
-from pathlib import Path
-
-from kanna_ls.projects.env_file import EnvFile
 
 # Where programs, their settings and certificates are found.
 _PLACES = (
@@ -44,11 +41,3 @@ def server_of(name: str, environment: Mapping[str, str]) -> str:
     """The base URL that a variable such as `ANTHROPIC_API_KEY` goes with, if one is set."""
     base_url = f"{name.partition('_')[0]}_BASE_URL"
     return storable({base_url: environment.get(base_url, "")}).get(base_url, "")
-
-
-def env_file_path(setting: str, config_file: Path) -> Path:
-    return config_file.parent / Path(setting).expanduser()
-
-
-def read_env_file(path: Path) -> dict[str, str]:
-    return EnvFile.read(path).variables

@@ -1,5 +1,6 @@
 """No process is left behind."""
 
+import asyncio
 import os
 
 import psutil
@@ -29,8 +30,7 @@ async def test_no_agent_trigger_or_monitor_outlives_a_killed_host(client, sandbo
     await sandbox.until(lambda: processes(sandbox) == [])
 
 
-@pytest.mark.parametrize("ending", ["chat", "host"])
-async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox, ending):
+async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox):
     """Codex's sandbox leaves one now and then. This wrapper always does."""
     wrapper, orphans = sandbox.bin / "codex", sandbox.root / "orphans"
     wrapper.unlink()
@@ -40,27 +40,32 @@ async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox
         f'exec {sandbox.codex_binary} "$@"\n'
     )
     wrapper.chmod(0o755)
-    chat = await client.new_chat(provider="codex")
-    await chat.turn("[[sleep 0.5]]")  # The guardian hears of a session within 0.1 s.
 
-    orphan = psutil.Process(int(orphans.read_text().split()[-1]))
-    if ending == "chat":
-        await client.call("kanna/chat/delete", chatId=chat.id)
-    else:
-        # Or the guardian would find the orphan through the Codex that is still there.
-        sandbox.host().suspend()
-        psutil.Process(os.getsid(orphan.pid)).kill()
-        sandbox.kill_host()
+    async def new_orphan():
+        chat = await client.new_chat(provider="codex")
+        await chat.turn("[[sleep 0.2]]")  # The guardian hears of a session within 0.1 s.
+        return chat, psutil.Process(int(orphans.read_text().split()[-1]))
+
+    chat, orphan = await new_orphan()
+    await client.call("kanna/chat/delete", chatId=chat.id)
+    await sandbox.until_ended([orphan])
+
+    _, orphan = await new_orphan()
+    # Or the guardian would find the orphan through the Codex that is still there.
+    sandbox.host().suspend()
+    psutil.Process(os.getsid(orphan.pid)).kill()
+    sandbox.kill_host()
     await sandbox.until_ended([orphan])
 
 
 @pytest.mark.timeout(1200)
-@pytest.mark.parametrize("provider", ["claude", "codex"])
-async def test_spawn_runs_leave_no_child_behind(client, provider, sandbox, long):
-    job = await (await client.new_chat(provider=provider)).arm("[[shell true]] spawn @yearly")
+async def test_spawn_runs_leave_no_child_behind(client, sandbox, long):
+    chats = [await client.new_chat(provider=provider) for provider in ("claude", "codex")]
+    jobs = [await chat.arm("[[shell true]] spawn @yearly") for chat in chats]
     before = set(sandbox.host().children(recursive=True))
-    for _ in range(50 if long else 2):
-        assert (await client.run_now(job))["status"] == "completed"
+    for _ in range(50 if long else 1):
+        runs = await asyncio.gather(*map(client.run_now, jobs))
+        assert [run["status"] for run in runs] == ["completed", "completed"]
     await sandbox.until(lambda: set(sandbox.host().children(recursive=True)) == before)
     assert processes(sandbox) == []
 
