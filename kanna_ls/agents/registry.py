@@ -1,5 +1,6 @@
 """The providers by name: three built in, those of config.toml, and ACP agents on PATH."""
 
+import os
 import shutil
 from collections.abc import Callable
 
@@ -31,41 +32,61 @@ class Providers:
         self._config = config
         self._children = children
         self._made: dict[str, tuple[ProviderSettings, Provider]] = {}
+        self._installed: set[str] = set()
+        self.look_on_path(os.environ)
+
+    def look_on_path(self, environment: Environment) -> None:
+        """From now on, the ACP agents on that `PATH` are among the names."""
+        self._installed.update(_on_path(environment))
 
     def names(self) -> list[str]:
-        """Those that can be the default."""
-        return list(self._settings())
+        """Those that can be chosen."""
+        return list(dict.fromkeys([*self._settings(), *sorted(self._installed)]))
 
     def offered(self, environment: Environment) -> list[str]:
-        """Also the ACP agents on that `PATH`."""
-        path = environment.get("PATH")
-        installed = (
-            name for name, (program, *_) in COMMANDS.items() if shutil.which(program, path=path)
-        )
-        return list(dict.fromkeys([*self.names(), *installed]))
+        """Those to list for a client with that environment."""
+        self.look_on_path(environment)
+        return list(dict.fromkeys([*self._settings(), *_on_path(environment)]))
 
     def knows(self, name: str) -> bool:
         return name in self._settings() or name in _IF_INSTALLED
 
+    def choose(self, name: str) -> Provider:
+        """For a name that the user has just given."""
+        if name not in self.names():
+            raise self._unknown(name)
+        return self.get(name)
+
     def get(self, name: str) -> Provider:
-        """The same object, until that provider's settings change."""
-        known = self._settings()
-        if (settings := known.get(name) or _IF_INSTALLED.get(name)) is None:
-            raise Refusal(
-                "notFound",
-                f"There is no provider `{name}`. Use one of {', '.join(known)}, "
-                f"or add [providers.{name}] to {self._config.path}.",
-                field="provider",
-            )
+        """The same object, until that provider's settings change.
+
+        A stored chat or job may name an ACP agent that no client's `PATH` has shown yet.
+        """
+        if (settings := self._settings().get(name) or _IF_INSTALLED.get(name)) is None:
+            raise self._unknown(name)
         if name not in self._made or self._made[name][0] != settings:
             self._made[name] = settings, _KINDS[settings.kind](name, settings, self._children)
         return self._made[name][1]
 
     async def first_ready(self, environment: Environment) -> str | None:
-        for name in self.names():
+        """An agent that is merely installed never becomes the default."""
+        for name in self._settings():
             if await self.get(name).missing(environment) is None:
                 return name
         return None
 
     def _settings(self) -> dict[str, ProviderSettings]:
         return _BUILT_IN | self._config.settings.providers
+
+    def _unknown(self, name: str) -> Refusal:
+        return Refusal(
+            "notFound",
+            f"There is no provider `{name}`. Use one of {', '.join(self.names())}, "
+            f"or add [providers.{name}] to {self._config.path}.",
+            field="provider",
+        )
+
+
+def _on_path(environment: Environment) -> list[str]:
+    path = environment.get("PATH")
+    return [name for name, (program, *_) in COMMANDS.items() if shutil.which(program, path=path)]

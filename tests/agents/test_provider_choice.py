@@ -34,7 +34,7 @@ async def test_the_first_ready_provider_is_the_default(rig, sandbox):
         assert key in await rig.providers.get(name).missing(environment)
     assert await rig.providers.first_ready(environment) is None
     with pytest.raises(Refusal, match="Use one of claude, openrouter, codex"):
-        rig.providers.get("gemini")
+        rig.providers.choose("gemini")
 
 
 async def test_codex_is_ready_with_a_login_or_with_a_key(rig, sandbox):
