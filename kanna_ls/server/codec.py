@@ -5,6 +5,7 @@ import json
 import re
 from typing import Any, TypeVar
 
+from attrs import frozen
 from lsprotocol import types
 from lsprotocol.converters import get_converter
 
@@ -28,6 +29,13 @@ for _kind in types.ALL_TYPES_MAP.values():
 _to_json = json.JSONEncoder(
     separators=(",", ":"), allow_nan=False, check_circular=False, default=CONVERTER.unstructure
 ).encode
+
+
+@frozen
+class Encoded:
+    """A result that is JSON already, in pieces. Encoding it at once would stall other clients."""
+
+    pieces: list[bytes]
 
 
 def camel_case(name: str) -> str:
@@ -75,6 +83,14 @@ def _is_too_deep(value: Any) -> bool:
 def frame(message: object) -> bytes:
     body = _to_json(message).encode()
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def response_in_pieces(request_id: object, result: Encoded) -> list[bytes]:
+    """It takes the pieces out of `result`, so that each is freed once it has been sent."""
+    opening = b'{"jsonrpc":"2.0","id":%b,"result":' % _to_json(request_id).encode()
+    pieces = [opening, *result.pieces, b"}"]
+    result.pieces.clear()
+    return [b"Content-Length: %d\r\n\r\n" % sum(map(len, pieces)), *pieces]
 
 
 def notification(method: str, params: object) -> bytes:

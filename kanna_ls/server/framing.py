@@ -64,21 +64,47 @@ class Outbox:
         self._frames: list[bytes] = []
         # One large answer, such as an export, is no sign of a client that has stopped reading.
         self._largest = 0
+        # Held while a long frame goes out. Other frames wait, and their bytes are counted.
+        self._long_frame = asyncio.Lock()
+        self._held_back = 0
 
     def write(self, data: bytes) -> None:
         if not self._frames:
             asyncio.get_running_loop().call_soon(self.flush)
         self._frames.append(data)
+        if self._long_frame.locked():
+            self._held_back += len(data)
+            if self._held_back > UNREAD_BYTES:
+                self._disconnect()
+
+    async def write_long(self, pieces: list[bytes]) -> None:
+        """One frame, at the pace at which the client reads. It empties `pieces`."""
+        self.flush()
+        pieces.reverse()
+        async with self._long_frame:
+            with suppress(OSError):  # the client has left
+                while pieces and not self._writer.is_closing():
+                    self._writer.write(pieces.pop())
+                    await self._writer.drain()
+                    await asyncio.sleep(0)
+        self._held_back = 0
+        self.flush()
+
+    def _disconnect(self) -> None:
+        if not self._writer.is_closing():
+            log.warning("Disconnecting a client that has stopped reading")
+            self._writer.transport.abort()
 
     def flush(self) -> None:
+        if self._long_frame.locked():
+            return
         data, self._frames = b"".join(self._frames), []
         transport = self._writer.transport
         if not data or transport.is_closing():
             return
         unread = transport.get_write_buffer_size()
         if unread > UNREAD_BYTES + self._largest:
-            log.warning("Disconnecting a client that has stopped reading")
-            transport.abort()
+            self._disconnect()
         else:
             self._largest = max(len(data), self._largest if unread else 0)
             transport.write(data)

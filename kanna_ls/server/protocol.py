@@ -20,6 +20,7 @@ from pygls.protocol import (
 )
 
 from kanna_ls.model.errors import OWN_FAULT, Refusal
+from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import one_line
 from kanna_ls.server import codec
 from kanna_ls.server.framing import Outbox
@@ -141,6 +142,8 @@ class Protocol(LanguageServerProtocol):
         try:
             if inspect.iscoroutine(result := future.result()):
                 return self._answer_later(msg_id, result)
+            if isinstance(result, codec.Encoded):
+                return self._answer_in_pieces(codec.response_in_pieces(msg_id, result))
             response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": result})
         except Refusal as refusal:
             response = codec.refusal_response(msg_id, refusal)
@@ -149,6 +152,13 @@ class Protocol(LanguageServerProtocol):
             code = _CODES.InternalError
             response = codec.error_response(msg_id, code, OWN_FAULT, reason="internal")
         return self.outbox.write(response)
+
+    def _answer_in_pieces(self, pieces: list[bytes]) -> None:
+        # Under an id that no client knows, since half a frame must not be cancelled.
+        key = new_id("answer")
+        task: Any = asyncio.create_task(self.outbox.write_long(pieces))
+        self._request_futures[key] = task
+        task.add_done_callback(lambda _: self._request_futures.pop(key, None))
 
     def _answer_later(self, msg_id: int | str, answer: Coroutine[Any, Any, Any]) -> None:
         def done(task: Any) -> None:

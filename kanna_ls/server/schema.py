@@ -8,7 +8,7 @@ from typing import Any, Union, get_args, get_origin
 import attrs
 
 from kanna_ls.server import handlers, routes
-from kanna_ls.server.codec import camel_case
+from kanna_ls.server.codec import Encoded, camel_case
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.host import Popup
 
@@ -28,6 +28,8 @@ def protocol_schema() -> Schema:
             return {}
         if kind in _PLAIN:
             return {"type": _PLAIN[kind]}
+        if Encoded in arguments:
+            return of(arguments[0], role)
         if origin in (Union, UnionType):
             return {"anyOf": [of(each, role) for each in arguments]}
         if origin is list:
