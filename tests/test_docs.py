@@ -17,9 +17,11 @@ def test_the_configuration_page_shows_every_key_at_its_default(tmp_path):
         return read_settings(tmp_path / "config.toml")
 
     page = (ROOT / "docs/configuration.md").read_text()
-    defaults, webhooks = re.findall(r"```toml\n(.*?)```", page, re.DOTALL)
+    defaults, webhooks = re.findall(
+        r"(?s)```toml\n(.*?)```", page + (ROOT / "docs/inbox.md").read_text()
+    )
     assert read(defaults) == Settings()
-    assert list(read(webhooks).webhooks) == ["team", "chat"]
+    assert list(read(webhooks).webhooks) == ["team", "bot"]
     assert read(re.sub(r"(?m)^# ", "", defaults)).jobs.keep_runs.days == 90
     assert set(JobSettings.__annotations__) <= set(re.findall(r"(\w+) = ", defaults))
 

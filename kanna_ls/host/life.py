@@ -136,7 +136,8 @@ class _Life:
         while True:
             await asyncio.sleep(ROUND_SECONDS)
             is_working = self._count_at_work()
-            if self._stay or is_working or self._server.clients or self._store.jobs.any_active():
+            is_awaited = self._store.jobs.any_active() or self._turns.count_scheduled()
+            if self._stay or is_working or is_awaited or self._server.clients:
                 needed_at = time.monotonic()
             idle_exit = self._parts[Config].settings.host.idle_exit
             # An installer takes the files away for a moment, so once is not enough.

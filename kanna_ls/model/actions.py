@@ -14,7 +14,12 @@ RUN = "kanna.job.run"
 SHOW_RUNS = "kanna.job.showRuns"
 CONTINUE_RUN = "kanna.run.continue"
 FIX_FINDING = "kanna.finding.fix"
+DISMISS_FINDINGS = "kanna.finding.dismiss"
+SHOW_INBOX = "kanna.inbox.show"
+DISMISS = "kanna.inbox.dismiss"
 SEND_BLOCK = "kanna.file.send"
+CHOOSE = "kanna.file.choose"
+CONFIGURE = "kanna.file.configure"
 EDIT_FILE = "kanna.file.edit"
 
 _JOB_TITLES = {
@@ -49,3 +54,11 @@ def cancel(title: str, chat_id: str, message_id: str) -> Action:
 
 def continue_run(run_id: str) -> Action:
     return Action("Continue in a new chat", CONTINUE_RUN, {"runId": run_id})
+
+
+def show_inbox() -> Action:
+    return Action("Open the inbox", SHOW_INBOX, {})
+
+
+def dismiss(item_id: str) -> Action:
+    return Action("Dismiss", DISMISS, {"itemId": item_id})

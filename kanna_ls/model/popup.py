@@ -16,3 +16,5 @@ class Popup:
     project: str | None = None
     chat_id: str | None = None
     actions: tuple[Action, ...] = ()
+    # The inbox item that it tells of. Once that has gone, it is no news.
+    item_id: str | None = None

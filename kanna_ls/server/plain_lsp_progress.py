@@ -11,7 +11,7 @@ from kanna_ls import events
 from kanna_ls.jobs.results import wording
 from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.ticks import is_one_shot
-from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.chat import ChangeEntry, ThinkingEntry, UserEntry
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
@@ -64,7 +64,8 @@ class PlainLspProgress:
         if message.state == "cancelled":
             return Popup("info", "Stopped.")
         newest = self._store.entries.newest_after(message.chat_id, message.seq, _LAST_ENTRIES)
-        replies = [each.text for each in newest if each.reply_to == message.id]
+        told = (each for each in newest if not isinstance(each, ChangeEntry | ThinkingEntry))
+        replies = [each.text for each in told if each.reply_to == message.id]
         level: Level = "error" if message.state == "failed" else "info"
         return Popup(level, replies[-1] if replies else "Done.")
 

@@ -68,11 +68,6 @@ class Popups:
         self._tasks = Tasks()
         events.on(PopupRaised, lambda event: self._route(event.popup))
 
-    def show_kept(self, client: Client) -> None:
-        if client.shows_popups:
-            for popup in self._store.popups.take():
-                show(client, popup)
-
     def _route(self, popup: Popup) -> None:
         def nearness(client: Client) -> tuple[bool, bool, bool]:
             is_projects = popup.project is not None and client.works_in(popup.project)

@@ -8,6 +8,7 @@ from kanna_ls.store.changes import ChangeTable, WorktreeTable
 from kanna_ls.store.chats import ChatTable
 from kanna_ls.store.database import Database
 from kanna_ls.store.entries import EntryTable
+from kanna_ls.store.inbox import InboxTable
 from kanna_ls.store.jobs import JobTable
 from kanna_ls.store.popups import PopupTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
@@ -27,6 +28,7 @@ class Store(Database):
         self.worktrees = WorktreeTable(self)
         self.projects = ProjectTable(self)
         self.findings = FindingTable(self)
+        self.inbox = InboxTable(self)
         self.popups = PopupTable(self)
 
     def pop_up(self, popup: Popup) -> None:

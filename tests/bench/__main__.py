@@ -2,7 +2,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import editing, scheduling, turns
+from tests.bench import editing, scheduling, turns, worktrees
 from tests.support.sandbox import open_sandbox
 
 MEASURES = {
@@ -16,6 +16,8 @@ MEASURES = {
         turns.turns,
         editing.history,
         scheduling.idle,
+        worktrees.worktrees,
+        worktrees.sandboxed,
     )
 }
 

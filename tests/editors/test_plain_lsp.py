@@ -212,7 +212,7 @@ async def test_a_turn_shows_progress_asks_by_code_action_and_is_read_as_markdown
     await file.do("Send")
     assert "touch made" in (await file.diagnostic("waiting for your answer"))["message"]
     assert file.progress() == [("begin", prompt)]
-    await file.do("Allow")
+    await file.do("Allow —")
     reply = await file.popup("all <done>")
     assert reply["type"] == INFO
     assert (sandbox.project / "made").exists()
@@ -354,3 +354,23 @@ async def test_exit_without_shutdown_is_an_error(connect, shuts_down, code):
         await client.call("shutdown")
     client.tell("exit")
     assert await client.close() == code
+
+
+async def test_the_chats_settings_and_the_inbox_are_code_actions(client, open_file):
+    file = await open_file(
+        "/provider\n###\n/model small\n###\nhello\n###\n/cron inline @yearly trigger=./gone"
+    )
+    await file.do("Set the chat's provider to codex")
+    await file.do("Set the chat's model to small", 2)
+    await file.do("Set the chat's effort to high", 4)
+    await file.do("Set the chat's permissions to read", 4)
+    [chat] = await listed(client, "chat")
+    settings = [chat[name] for name in ("provider", "model", "effort", "permissions")]
+    assert settings == ["codex", "small", "high", "read"]
+
+    await file.do("Arm", 6)
+    await file.do("Run now", 6)
+    await file.popup("failed")
+    assert "The trigger could not be run" in await file.page("Show the inbox (1 job failed)")
+    await file.do("Inbox: Dismiss")
+    assert not [title for title in await file.titles() if "nbox" in title]

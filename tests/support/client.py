@@ -3,6 +3,7 @@
 import asyncio
 import itertools
 import json
+import os
 from functools import cache
 from pathlib import Path
 
@@ -14,7 +15,7 @@ from pytest_lsp.protocol import LanguageClientProtocol
 from tests.support.sandbox import KANNA_LS
 
 SCHEMA = json.loads((Path(__file__).parents[2] / "spec/protocol.schema.json").read_text())
-PATIENCE_SECONDS = 60
+PATIENCE_SECONDS = int(os.environ.get("KANNA_TEST_PATIENCE", "60"))
 OVER = ("completed", "failed", "cancelled")
 
 converter = cache(default_converter)

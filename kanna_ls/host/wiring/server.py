@@ -14,6 +14,7 @@ from kanna_ls.events import Events
 from kanna_ls.host.wiring.parts import Parts
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.reconcile import FileJobs
+from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.processes import Children
 from kanna_ls.projects.projects import Projects
@@ -25,6 +26,7 @@ from kanna_ls.server.documents.diagnostics import Diagnostics
 from kanna_ls.server.documents.file_actions import FileActions
 from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.refresh import DocumentRefresher
+from kanna_ls.server.documents.setting_actions import SettingActions
 from kanna_ls.server.lifetime import Lifetime
 from kanna_ls.server.plain_lsp_progress import PlainLspProgress
 from kanna_ls.server.popups import Popups
@@ -47,7 +49,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     parts.add(JobViews(store, clock))
     context = parts.add(DocumentContext(store, config, clock, catalog, providers))
     status = FileStatus(store, parts[Questions], file_jobs, context)
-    parts.add(FileActions(store, status))
+    parts.add(FileActions(store, status, SettingActions(providers, context), parts[Inbox]))
     diagnostics = parts.add(Diagnostics(store, context, status))
     parts.on_close(parts.add(Popups(store, projects, parts[Children], clients, events)).close)
     DocumentRefresher(catalog, diagnostics, clients, events)

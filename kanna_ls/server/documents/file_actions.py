@@ -1,41 +1,63 @@
 """What can be done in a `.kanna` file, as code actions and as lenses."""
 
 from collections.abc import Iterator
-from itertools import islice, product
+from itertools import islice
 
 from attrs import evolve
 from lsprotocol import types
 
 from kanna_ls.composer import Standing
 from kanna_ls.jobs.results import cards
+from kanna_ls.jobs.results.inbox.service import Inbox
+from kanna_ls.jobs.results.inbox.wording import summary
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, ChatStatus, QuestionEntry
+from kanna_ls.model.chat import Action, ChatStatus
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.turn import Answers
+from kanna_ls.server.documents.answer_actions import ways_to_answer
 from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.server.documents.setting_actions import SettingActions
+from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
 
-MOST_ANSWERS = 64
+MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
 
 
 class FileActions:
-    def __init__(self, store: Store, status: FileStatus) -> None:
+    def __init__(
+        self, store: Store, status: FileStatus, settings: SettingActions, inbox: Inbox
+    ) -> None:
         self._store = store
         self._status = status
+        self._settings = settings
+        self._inbox = inbox
+        # The question that is being answered item by item, and the answers so far.
+        self._chosen: dict[str, Answers] = {}
+
+    def remember(self, entry_id: str, answers: Answers) -> None:
+        self._chosen = {entry_id: answers}
 
     def at_lines(self, opened: OpenDocument, lines: types.Range) -> Iterator[Action]:
         found = self._status.standing(opened)
         yield from self._answers(opened)
         # Helix's cursor is a selection, which ends on the next line when it is on a line end.
         start = types.Range(lines.start, lines.start)
-        for message in found.messages:
-            if opened.positions.meets(message.section, start):
-                yield from self._of_message(opened, message)
-                break
+        here = next(
+            (it for it in found.messages if opened.positions.meets(it.section, start)), None
+        )
+        typed = here.text if here and here.state == "plain" else None
+        if here:
+            yield from self._of_message(opened, here)
         yield from _of_orphans(found.orphans)
         yield from self._of_chat(opened)
+        yield from changes.menu(self._store, opened.project or "", opened.chat_id, typed)
+        yield from self._of_inbox(opened)
+        if typed:
+            chat = self._store.chats.find(opened.chat_id or "")
+            yield from self._settings.on_message(opened, chat, typed)
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Each with the offset that it stands above."""
@@ -47,6 +69,8 @@ class FileActions:
                     action = evolve(action, title=f"Show runs ({states[message.job.id]})")
                 yield message.span.start, action
         for action in (*self._answers(opened), *_of_orphans(found.orphans), *self._of_chat(opened)):
+            yield 0, action
+        for action in islice(self._of_inbox(opened), 1):
             yield 0, action
 
     def _of_message(self, opened: OpenDocument, message: Standing) -> Iterator[Action]:
@@ -65,7 +89,24 @@ class FileActions:
 
     def _answers(self, opened: OpenDocument) -> Iterator[Action]:
         for entry in self._status.open_questions(opened):
-            yield from _ways_to_answer(entry)
+            yield from ways_to_answer(entry, self._chosen.get(entry.id, {}))
+
+    def _of_inbox(self, opened: OpenDocument) -> Iterator[Action]:
+        """The page first, and then each item's own buttons, since a page can hold none."""
+        if not (items := self._inbox.items(opened.project)):
+            return
+        scope = {"project": opened.project}
+        yield Action(f"Show the inbox ({summary(items)})", actions.SHOW_INBOX, scope)
+        answered_above = {entry.id for entry in self._status.open_questions(opened)}
+        for item in items[:MOST_ITEMS]:
+            # Open changes have their buttons already.
+            if item.entry_id not in answered_above and item.change_id is None:
+                worded = self._inbox.word(item)
+                about = one_line(worded.text, 70)
+                for button in worded.actions:
+                    yield evolve(button, title=f"Inbox: {button.title} — {about}")
+        if len(items) > 1:
+            yield Action("Inbox: Dismiss all", actions.DISMISS, scope)
 
     def _of_chat(self, opened: OpenDocument) -> Iterator[Action]:
         if chat := self._store.chats.find(opened.chat_id or ""):
@@ -77,13 +118,3 @@ class FileActions:
 def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
     for job in orphans:
         yield evolve(actions.on_job(actions.REMOVE, job.id), title=f"Remove {job.id}")
-
-
-def _ways_to_answer(entry: QuestionEntry) -> Iterator[Action]:
-    """One button for each way to answer all the items."""
-    items = entry.question.items
-    about = one_line(items[0].text, 60)
-    for choices in islice(product(*(item.choices for item in items)), MOST_ANSWERS):
-        labels = [choice.label for choice in choices]
-        answers = {item.id: [label] for item, label in zip(items, labels, strict=True)}
-        yield actions.answer(f"{', '.join(labels)} — {about}", entry.chat_id, entry.id, answers)

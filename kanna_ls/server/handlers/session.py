@@ -8,13 +8,14 @@ from kanna_ls import __version__
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.results.inbox.alerts import Alerts
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.projects.projects import Projects
+from kanna_ls.server import popups
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
 from kanna_ls.server.documents.diagnostics import Diagnostics
 from kanna_ls.server.lifetime import Lifetime
-from kanna_ls.server.popups import Popups
 from kanna_ls.server.routes import feature, notification, request
 from kanna_ls.server.wire.common import Done, Nothing
 from kanna_ls.server.wire.host import HostStatus, Stopping
@@ -33,11 +34,12 @@ def initialize(given: types.InitializeParams, client: Client) -> None:
 
 @feature(types.INITIALIZED)
 def initialized(
-    given: types.InitializedParams, client: Client, diagnostics: Diagnostics, popups: Popups
+    given: types.InitializedParams, client: Client, diagnostics: Diagnostics, alerts: Alerts
 ) -> None:
     client.is_ready = True
     diagnostics.publish_all_findings(client)
-    popups.show_kept(client)
+    if client.shows_popups and (popup := alerts.after_absence()):
+        popups.show(client, popup)
 
 
 @feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)

@@ -29,6 +29,8 @@ export interface Requests {
   "kanna/file/apply": { params: FileApplyParams; result: AppliedResult };
   "kanna/host/status": { params: NothingParams; result: HostStatusResult };
   "kanna/host/stop": { params: NothingParams; result: DoneResult };
+  "kanna/inbox/dismiss": { params: InboxDismissParams; result: DismissedResult };
+  "kanna/inbox/list": { params: ProjectFilterParams; result: InboxItemsResult };
   "kanna/job/create": { params: JobCreateParams; result: OneJobResult };
   "kanna/job/export": { params: ProjectFilterParams; result: ExportedResult };
   "kanna/job/list": { params: JobListParams; result: JobsResult };
@@ -60,9 +62,14 @@ export interface Commands {
   "kanna.chat.revoke": { params: ChatRevokeParams; result: OneChatResult };
   "kanna.chat.send": { params: ChatSendParams; result: SentResult };
   "kanna.chat.show": { params: OfChatParams; result: DoneResult };
+  "kanna.file.choose": { params: ChatAnswerParams; result: DoneResult };
+  "kanna.file.configure": { params: FileConfigureParams; result: DoneResult };
   "kanna.file.edit": { params: FileEditParams; result: DoneResult };
   "kanna.file.send": { params: FileSendParams; result: DoneResult };
+  "kanna.finding.dismiss": { params: OfJobParams; result: DoneResult };
   "kanna.finding.fix": { params: FindingFixParams; result: OneChatResult };
+  "kanna.inbox.dismiss": { params: InboxDismissParams; result: DismissedResult };
+  "kanna.inbox.show": { params: ProjectFilterParams; result: DoneResult };
   "kanna.job.pause": { params: OfJobParams; result: OneJobResult };
   "kanna.job.remove": { params: OfJobParams; result: OneJobResult };
   "kanna.job.resume": { params: OfJobParams; result: OneJobResult };
@@ -81,6 +88,8 @@ export interface Notifications {
   "kanna/chat/show": { params: ChatIdResult };
   "kanna/command/changed": { params: CommandsChangedResult };
   "kanna/host/stopping": { params: StoppingResult };
+  "kanna/inbox/changed": { params: InboxChangedResult };
+  "kanna/inbox/show": { params: InboxShowResult };
   "kanna/job/changed": { params: OneJobResult };
   "kanna/job/removed": { params: JobRemovedResult };
   "kanna/run/changed": { params: OneRunResult };
@@ -224,6 +233,23 @@ export interface FileChange {
 
 export interface Grant {
   id: string;
+  text: string;
+  actions: Array<Action>;
+}
+
+export interface InboxItem {
+  id: string;
+  kind: string;
+  project: string;
+  jobId: string | null;
+  runId: string | null;
+  chatId: string | null;
+  changeId: string | null;
+  entryId: string | null;
+  count: number;
+  at: string;
+  level: string;
+  title: string;
   text: string;
   actions: Array<Action>;
 }
@@ -499,6 +525,14 @@ export interface FileApplyParams {
   dryRun?: boolean;
 }
 
+export interface FileConfigureParams {
+  uri: string;
+  provider?: string | null;
+  model?: string | null;
+  effort?: string | null;
+  permissions?: "read" | "ask" | "edit" | "auto" | null;
+}
+
 export interface FileEditParams {
   uri: string;
   version: number;
@@ -517,6 +551,11 @@ export interface FindingFixParams {
   path: string;
   line: number;
   message: string;
+}
+
+export interface InboxDismissParams {
+  itemId?: string | null;
+  project?: string | null;
 }
 
 export interface JobCreateParams {
@@ -651,6 +690,10 @@ export interface CommandsChangedResult {
   project: string;
 }
 
+export interface DismissedResult {
+  dismissed: number;
+}
+
 export type DoneResult = Record<string, never>;
 
 export interface EntryPageResult {
@@ -688,6 +731,17 @@ export interface HostStatusResult {
   database: string;
   problems: Array<string>;
   supervised?: boolean;
+}
+
+export type InboxChangedResult = Record<string, never>;
+
+export interface InboxItemsResult {
+  items: Array<InboxItem>;
+  summary: string;
+}
+
+export interface InboxShowResult {
+  project: string | null;
 }
 
 export interface JobIdResult {

@@ -1,0 +1,87 @@
+"""Pop-ups for new inbox items, and the one pop-up that stands for a whole absence."""
+
+from collections.abc import Callable
+from datetime import datetime, timedelta
+
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.events import Events
+from kanna_ls.jobs.results.inbox import wording
+from kanna_ls.jobs.results.inbox.service import Inbox
+from kanna_ls.model import actions
+from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised, InboxKind
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.popup import Level, Popup
+from kanna_ls.store.store import Store
+
+POPUP_CHARS = 400
+# After a sleep every job misses fires at once, and that is one piece of news.
+ONE_SLEEP = timedelta(minutes=1)
+_LEVELS: list[Level] = ["info", "warning", "error"]
+
+
+class Alerts:
+    def __init__(
+        self,
+        store: Store,
+        transcripts: Transcripts,
+        inbox: Inbox,
+        now: Callable[[], datetime],
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._inbox = inbox
+        self._now = now
+        self._told_of_misses_at: datetime | None = None
+        events.on(InboxItemRaised, lambda event: self._raised(event.item))
+        events.on(InboxItemMended, lambda event: self._mended(event.item))
+
+    def _raised(self, item: InboxItem) -> None:
+        if item.kind is InboxKind.MISSED:
+            self._missed(item)
+        elif item.job_id or not self._transcripts.readers[item.chat_id]:
+            self._pop_up(item)
+
+    def _pop_up(self, item: InboxItem) -> None:
+        worded = self._inbox.word(item)
+        text, level = (
+            one_line(worded.text.partition("\n")[0], POPUP_CHARS),
+            wording.LEVELS[item.kind],
+        )
+        buttons = [actions.show_chat(item.chat_id)] if worded.has_chat else []
+        if item.kind is InboxKind.CHANGE:
+            buttons = list(worded.actions[:1])
+        self._store.pop_up(Popup(level, text, item.project, item.chat_id, tuple(buttons), item.id))
+
+    def _missed(self, item: InboxItem) -> None:
+        now, told_at = self._now(), self._told_of_misses_at
+        if told_at and abs(now - told_at) < ONE_SLEEP:
+            return None
+        self._told_of_misses_at = now
+        count = sum(each.kind is InboxKind.MISSED for each in self._store.inbox.view())
+        if count == 1:
+            return self._pop_up(item)
+        text = "Jobs missed fires while kanna-ls was not running or the machine slept."
+        return self._store.pop_up(Popup("info", text, None, None, (actions.show_inbox(),), item.id))
+
+    def _mended(self, item: InboxItem) -> None:
+        if item.kind is InboxKind.FAILED:
+            text = wording.mended(item, self._inbox.word(item).title)
+            self._store.pop_up(Popup("info", text, item.project, item.chat_id, (), item.id))
+
+    def after_absence(self) -> Popup | None:
+        """For all that was raised while no client was there. It is given once."""
+        if not (kept := self._store.popups.take()):
+            return None
+        items = self._inbox.items()
+        present = {item.id for item in items}
+        kept = [each for each in kept if each.item_id is None or each.item_id in present]
+        others = [each for each in kept if each.item_id is None]
+        if not kept or (len(kept) == 1 and len(items) <= (not others)):
+            return kept[0] if kept else None
+        news = [f"{wording.summary(items)}."] if items else []
+        news += [each.text for each in reversed(others)]
+        levels = [*(each.level for each in others), *(wording.LEVELS[it.kind] for it in items)]
+        buttons = (actions.show_inbox(),) if items else others[-1].actions
+        text = f"While you were away: {' · '.join(news)}"
+        return Popup(max(levels, key=_LEVELS.index), text, actions=buttons)

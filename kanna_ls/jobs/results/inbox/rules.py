@@ -1,0 +1,136 @@
+"""Which items a decision raises, and which it clears. Pure."""
+
+from collections.abc import Iterator
+from datetime import datetime
+from typing import Literal
+
+from attrs import evolve, frozen
+
+from kanna_ls.jobs.rules import effects
+from kanna_ls.jobs.rules.effects import Decision
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.inbox import InboxItem, InboxKind
+from kanna_ls.model.job import Cause, Job, Run, RunStatus
+
+# How many summaries an `attention` item keeps, so that a later one hides no earlier alarm.
+KEPT_SUMMARIES = 5
+
+# A fire that is skipped for one of these shows that the job cannot run.
+_OBSTACLES = frozenset({Cause.BUDGET_SPENT, Cause.PROVIDER_NOT_READY})
+GAVE_UP = frozenset(
+    {
+        Cause.LOOP_STILL_FAILS,
+        Cause.GOAL_BLOCKED,
+        Cause.GOAL_NOT_MET,
+        Cause.FAILURES,
+        Cause.NOT_PERSISTENT,
+        Cause.SCRIPT_EXITED,
+        Cause.SCRIPT_NOT_STARTED,
+    }
+)
+_SUCCEEDED = frozenset({Cause.LOOP_PASSES, Cause.GOAL_MET})
+
+
+@frozen
+class Raise:
+    kind: InboxKind
+    detail: str = ""
+    cause: Cause | None = None
+    run: Run | None = None
+    # What it adds to an item that is there already.
+    count: int = 1
+    since: datetime | None = None
+    # news: the user is told, even if the item is there already. more: only if it is not.
+    # echo: it is counted on an item that is there, and does not bring a dismissed one back.
+    weight: Literal["news", "more", "echo"] = "more"
+    # The job whose item it is, if not the decision's.
+    on_job: str | None = None
+
+
+@frozen
+class Clear:
+    kind: InboxKind
+    # False where the job has merely ended or changed.
+    is_mended: bool = True
+
+
+def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[Raise | Clear]:
+    """`stopped` is the job's item of that kind, if it has one."""
+    run = decision.run
+    if stopped and (clear := _no_longer_stopped(decision, stopped)):
+        yield clear
+    if run and not run.status.is_live:
+        yield from _of_run(decision, run)
+    for effect in decision.effects:
+        match effect:
+            case effects.Missed(count, since):
+                yield Raise(InboxKind.MISSED, count=count, since=since)
+            case effects.Recovered():
+                yield Clear(InboxKind.FAILED)
+            # The user who has stopped a turn knows that its loop waits.
+            case effects.Halted(why) if why.cause not in (Cause.TURN_STOPPED, Cause.STOPPED):
+                yield Raise(InboxKind.STOPPED, why.words, why.cause, run, count=0, weight="news")
+            case effects.Ended(why) if why.cause in GAVE_UP:
+                ending = Raise(InboxKind.FAILED, why.words, why.cause, run, 0, weight="news")
+                yield from _on_its_maker(decision.job, ending)
+            case effects.Ended(why) if why.cause in _SUCCEEDED:
+                yield Clear(InboxKind.FAILED)
+
+
+def _on_its_maker(job: Job, ending: Raise) -> Iterator[Raise | Clear]:
+    """What a run has set going reports its ending on that run's job."""
+    if maker_id := job.origin.maker_id:
+        yield Clear(InboxKind.FAILED, is_mended=False)
+        yield evolve(ending, detail=f"its {job.kind} ended: {ending.detail}", on_job=maker_id)
+    else:
+        yield ending
+
+
+def _of_run(decision: Decision, run: Run) -> Iterator[Raise | Clear]:
+    if run.attention:
+        yield Raise(InboxKind.ATTENTION, run.summary or "", run=run, weight="news")
+    if run.status is RunStatus.FAILED:
+        failure = Raise(InboxKind.FAILED, run.reason or "", run.cause, run)
+        yield evolve(failure, weight="news") if _has(decision, effects.StartedFailing) else failure
+    elif run.status is RunStatus.COMPLETED:
+        yield Clear(InboxKind.FAILED)
+    elif run.cause in _OBSTACLES and not decision.job.ended:
+        obstacle = Raise(InboxKind.STOPPED, run.reason or "", run.cause, run)
+        yield evolve(obstacle, weight="echo") if _has(decision, effects.Join) else obstacle
+
+
+def _has(decision: Decision, effect: type) -> bool:
+    return any(isinstance(each, effect) for each in decision.effects)
+
+
+def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> Clear | None:
+    job, run = decision.job, decision.run
+    if job.ended:
+        return Clear(InboxKind.STOPPED, is_mended=False)
+    if stopped.cause not in _OBSTACLES:
+        return None if job.paused else Clear(InboxKind.STOPPED, is_mended=False)
+    if run and run.started_at:
+        return Clear(InboxKind.STOPPED)
+    return None
+
+
+def raised(old: InboxItem | None, job: Job, step: Raise, now: datetime) -> InboxItem:
+    """The job's item of that kind, with this event counted in."""
+    run = step.run
+    item = InboxItem(
+        old.id if old else new_id("inbox"),
+        step.kind,
+        job.project,
+        run.chat_id if run else job.chat_id,
+        job.id,
+        old.since if old else step.since or now,
+        now,
+        step.detail,
+        old.count + step.count if old else max(step.count, 1),
+        step.cause,
+        run.id if run else None,
+    )
+    if old and step.kind is InboxKind.ATTENTION:
+        summaries = dict.fromkeys([step.detail, *old.detail.splitlines()])
+        return evolve(item, detail="\n".join(list(summaries)[:KEPT_SUMMARIES]))
+    return item

@@ -1,0 +1,186 @@
+"""Keeping the inbox, reading it, and dismissing its items."""
+
+from collections.abc import Callable, Iterable
+from datetime import datetime
+
+from attrs import evolve, frozen
+
+from kanna_ls.changes import wording as change_wording
+from kanna_ls.config import Config
+from kanna_ls.events import ChatRemoved, EntrySaved, Events
+from kanna_ls.jobs.results import wording as job_wording
+from kanna_ls.jobs.results.inbox import awaited, rules, wording
+from kanna_ls.jobs.rules.effects import Decision
+from kanna_ls.jobs.rules.spending import spent_budget
+from kanna_ls.model import actions
+from kanna_ls.model.change import ChangeSaved
+from kanna_ls.model.chat import Action, Chat, QuestionEntry
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.inbox import (
+    InboxChanged,
+    InboxItem,
+    InboxItemMended,
+    InboxItemRaised,
+    InboxKind,
+)
+from kanna_ls.model.job import Cause, Job
+from kanna_ls.model.limits import one_line
+from kanna_ls.store.store import Store
+
+_URGENCY = {kind: rank for rank, kind in enumerate(InboxKind)}
+_INSTEAD_OF_DISMISSING = {
+    InboxKind.QUESTION: "A question cannot be dismissed. Answer it, or stop its turn.",
+    InboxKind.CHANGE: "An open change cannot be dismissed. Apply it or discard it.",
+}
+
+
+@frozen
+class Worded:
+    """An item as every client shows it."""
+
+    title: str
+    text: str
+    actions: tuple[Action, ...]
+    has_chat: bool
+
+
+class Inbox:
+    def __init__(
+        self, store: Store, config: Config, now: Callable[[], datetime], events: Events
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._now = now
+        self._awaited: dict[InboxKind, dict[str, InboxItem]] = {
+            InboxKind.QUESTION: {},
+            InboxKind.CHANGE: {item.id: item for item in awaited.changes(store)},
+        }
+        events.on(EntrySaved, self._entry_saved)
+        events.on(ChatRemoved, lambda _: self._chat_removed())
+        events.on(ChangeSaved, lambda _: self._renew(InboxKind.CHANGE, awaited.changes(store)))
+
+    def follow(self, decision: Decision) -> None:
+        """In the transaction that stores the decision."""
+        job, table = decision.job, self._store.inbox
+        for step in rules.steps(decision, table.find(job.id, InboxKind.STOPPED)):
+            if isinstance(step, rules.Clear):
+                self._clear(table.find(job.id, step.kind), is_mended=step.is_mended)
+                continue
+            owner = (step.on_job and self._store.jobs.find(step.on_job)) or job
+            if (old := table.find(owner.id, step.kind)) or step.weight != "echo":
+                item = rules.raised(old, owner, step, self._now())
+                self._put(item, is_news=old is None or step.weight == "news")
+
+    def set_aside(self, job_id: str, chat: Chat | None, why: str) -> None:
+        """For a job whose row cannot be read."""
+        now, project, chat_id = self._now(), chat.project if chat else "", chat.id if chat else ""
+        item = InboxItem(
+            new_id("inbox"), InboxKind.STOPPED, project, chat_id, job_id, now, now, why
+        )
+        self._put(item, is_news=True)
+
+    def _put(self, item: InboxItem, *, is_news: bool) -> None:
+        self._store.inbox.save(item)
+        if is_news:
+            self._store.announce(InboxItemRaised(item), item.id)
+
+    def _clear(self, item: InboxItem | None, *, is_mended: bool) -> None:
+        if item:
+            self._store.inbox.delete(item)
+            if is_mended:
+                self._store.announce(InboxItemMended(item))
+
+    def _entry_saved(self, event: EntrySaved) -> None:
+        if isinstance(event.entry, QuestionEntry):
+            self._renew(InboxKind.QUESTION, awaited.questions(self._store))
+
+    def _chat_removed(self) -> None:
+        if self._awaited[InboxKind.QUESTION]:
+            self._renew(InboxKind.QUESTION, awaited.questions(self._store))
+
+    def _renew(self, kind: InboxKind, items: list[InboxItem]) -> None:
+        before, self._awaited[kind] = self._awaited[kind], {item.id: item for item in items}
+        if before != self._awaited[kind]:
+            self._store.announce(InboxChanged())
+        for item in items:
+            if item.id not in before:
+                self._store.announce(InboxItemRaised(item))
+
+    def items(self, project: str | None = None) -> list[InboxItem]:
+        """The most urgent kind first, and then the newest."""
+        every = [item for each in self._awaited.values() for item in each.values()]
+        every += [item for item in self._store.inbox.view() if not self._is_outdated(item)]
+        wanted = (item for item in every if project in (None, item.project))
+        return sorted(wanted, key=lambda item: (_URGENCY[item.kind], -item.at.timestamp()))
+
+    def _is_outdated(self, item: InboxItem) -> bool:
+        """A new day or a higher budget ends this cause, and no decision marks that."""
+        if item.kind is not InboxKind.STOPPED or item.cause is not Cause.BUDGET_SPENT:
+            return False
+        job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
+        if job is None or job.paused:
+            return False
+        payers = (job, *filter(None, [self._store.jobs.find(job.origin.root_id or "")]))
+        return not any(spent_budget(payer, now, settings) for payer in payers)
+
+    def _job_of(self, item: InboxItem) -> Job | None:
+        return self._store.jobs.find(item.job_id) if item.job_id else None
+
+    def word(self, item: InboxItem) -> Worded:
+        job, chat = self._job_of(item), self._store.chats.find(item.chat_id)
+        title = (job and (job.name or job_wording.task(job))) or item.job_id
+        title = title or (chat and chat.title) or "New chat"
+        buttons = list(self._own_buttons(item, job))
+        if chat:
+            buttons.append(actions.show_chat(chat.id))
+        if item.kind not in _INSTEAD_OF_DISMISSING:
+            buttons.append(actions.dismiss(item.id))
+        return Worded(title, wording.text(item, title, job), tuple(buttons), chat is not None)
+
+    def _own_buttons(self, item: InboxItem, job: Job | None) -> Iterable[Action]:
+        if item.kind is InboxKind.QUESTION:
+            entry = self._store.entries.find(item.entry_id or "")
+            return entry.actions if entry else ()
+        if item.kind is InboxKind.CHANGE:
+            change = self._store.changes.find(item.change_id)
+            return change_wording.actions(change) if change else ()
+        return wording.job_buttons(item, job)
+
+    def dismiss(self, item_id: str | None, project: str | None) -> int:
+        """One item or, with no id, all that can be dismissed. Their chats become read."""
+        items = self.items(project)
+        if item_id is not None:
+            items = [_named(items, item_id)]
+            if advice := _INSTEAD_OF_DISMISSING.get(items[0].kind):
+                raise Refusal("invalid", advice, field="itemId")
+        items = [item for item in items if item.kind not in _INSTEAD_OF_DISMISSING]
+        with self._store.transaction():
+            for item in items:
+                self._store.inbox.delete(item)
+            self._mark_read(items)
+        return len(items)
+
+    def _mark_read(self, items: list[InboxItem]) -> None:
+        chats = self._store.chats
+        jobs = list(filter(None, map(self._job_of, items)))
+        homes = {item.chat_id for item in items} | {job.chat_id for job in jobs}
+        spawned = {chat.id for job in jobs for chat in chats.unread_of_job(job.id)}
+        for chat_id in homes | spawned:
+            chats.change(chat_id, lambda chat: evolve(chat, unread=False))
+
+
+def _named(items: list[InboxItem], typed: str) -> InboxItem:
+    """By its id, or by a start or an end that no other shares."""
+    short = typed.strip().removeprefix("inbox-")
+    found = [item for item in items if item.id == typed] or [
+        item
+        for item in items
+        if short and (item.id.endswith(short) or item.id.startswith(f"inbox-{short}"))
+    ]
+    if len(found) > 1:
+        message = f"“{one_line(typed)}” fits several items. Give more of the id."
+        raise Refusal("ambiguous", message, field="itemId")
+    if not found:
+        raise Refusal("notFound", f"The inbox has no item “{one_line(typed)}”.", field="itemId")
+    return found[0]

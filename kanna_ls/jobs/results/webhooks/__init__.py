@@ -1,0 +1,1 @@
+"""Posting results and inbox items to the addresses that config.toml names."""

@@ -1,0 +1,136 @@
+"""Posting the results and the inbox items of the jobs that name a webhook."""
+
+import asyncio
+from collections import defaultdict
+from contextlib import nullcontext, suppress
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from kanna_ls.changes import wording as change_wording
+from kanna_ls.config import Config
+from kanna_ls.events import Events
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.results.inbox import wording as inbox_wording
+from kanna_ls.jobs.results.inbox.service import Inbox
+from kanna_ls.jobs.results.webhooks import targets
+from kanna_ls.jobs.results.webhooks.formats import Message
+from kanna_ls.jobs.rules import traits
+from kanna_ls.model.change import Change
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised
+from kanna_ls.model.job import Job, Run, RunStatus
+from kanna_ls.model.popup import Popup
+from kanna_ls.projects.projects import Projects
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+# How long a host that is leaving waits for the alerts that it has yet to post.
+LAST_POSTS_SECONDS = 3
+
+
+def _names(job: Job) -> list[str]:
+    return [each.target for each in traits.options_of(job).to if each.kind == "webhook"]
+
+
+class Webhooks:
+    def __init__(
+        self, store: Store, config: Config, projects: Projects, inbox: Inbox, events: Events
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._projects = projects
+        self._inbox = inbox
+        self._tasks = Tasks()
+        # By URL. Chat services limit their rate, so a burst is posted in turn.
+        self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+        events.on(InboxItemRaised, lambda event: self._alert(event.item, "inbox"))
+        events.on(InboxItemMended, lambda event: self._alert(event.item, "recovered"))
+
+    async def post_result(self, job: Job, run: Run, text: str) -> list[str]:
+        """Returns what could not be delivered."""
+        if not (names := _names(job)):
+            return []
+        # Its stored status is still `running`, since this post can yet fail it.
+        fields = self._fields(job, evolve(run, status=RunStatus.COMPLETED), "result", text)
+        change = fields["change"]
+        body = "\n".join(filter(None, [text or run.summary, change and change["text"]]))
+        message = Message(_heading(job), body or "(no output)", fields, run.id, run.attention)
+        sent = (self._post(name, "result", job, message) for name in names)
+        return list(filter(None, await asyncio.gather(*sent)))
+
+    def _alert(self, item: InboxItem, event: str) -> None:
+        job = self._store.jobs.find(item.job_id) if item.job_id else None
+        if job is None or not (names := _names(job)):
+            return
+        worded, is_raised = self._inbox.word(item), event == "inbox"
+        text = worded.text if is_raised else inbox_wording.mended(item, worded.title)
+        runs = self._store.runs
+        run = runs.find(item.run_id or "") if is_raised else runs.last_of(job)
+        fields = self._fields(job, run, event, text) | {"kind": item.kind, "count": item.count}
+        is_urgent = is_raised and inbox_wording.LEVELS[item.kind] != "info"
+        message = Message(_heading(job), text, fields, new_id("alert"), is_urgent)
+        for name in names:
+            self._tasks.start(self._post_alert(name, job, message))
+
+    async def _post_alert(self, name: str, job: Job, message: Message) -> None:
+        if problem := await self._post(name, "inbox", job, message):
+            text = f"An alert about “{wording.title(job)}” was lost. {problem}"
+            self._store.pop_up(Popup("warning", text, job.project, job.chat_id))
+
+    def _fields(self, job: Job, run: Run | None, event: str, text: str) -> dict[str, Any]:
+        change = self._store.changes.find(run.change_id) if run else None
+        return {
+            "event": event,
+            "jobId": job.id,
+            "runId": run and run.id,
+            "project": job.project,
+            "title": wording.task(job),
+            "name": job.name,
+            "scheduledAt": run and run.scheduled_at.isoformat(),
+            "text": text,
+            "summary": run and run.summary,
+            "attention": run is not None and run.attention,
+            "status": run and run.status,
+            "cost": run and run.usage.cost,
+            "tokens": run.usage.tokens if run else 0,
+            "change": change and _change_fields(change),
+        }
+
+    async def _post(self, name: str, event: str, job: Job, message: Message) -> str | None:
+        try:
+            settings = targets.named(self._config, name)
+        except Refusal as refusal:
+            # The run's failure has said so, and an alert about that has nowhere to go.
+            return refusal.message if event == "result" else None
+        if event not in targets.events_of(settings):
+            return None
+        environment = await self._projects.job_environment(job.id, job.project, job.environment)
+        url = targets.url_of(settings, environment)
+        async with self._turns[url] if targets.is_chat_service(settings) else nullcontext():
+            problem = await targets.send(settings, environment, message)
+        return problem and f"Not delivered to webhook:{name}: {problem}."
+
+    async def close(self) -> None:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._tasks.finish(), LAST_POSTS_SECONDS)
+        await self._tasks.cancel()
+
+
+def _heading(job: Job) -> str:
+    return f"{Path(job.project).name}: {job.name or wording.task(job)}"
+
+
+def _change_fields(change: Change) -> dict[str, Any]:
+    contents = change.contents
+    return {
+        "id": change.id,
+        "state": change.state,
+        "verified": change.verdict.verified,
+        "files": [file.path for file in contents.files],
+        "added": contents.added,
+        "removed": contents.removed,
+        "text": f"{change_wording.headline(change)} ({change.id})",
+    }

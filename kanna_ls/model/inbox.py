@@ -1,0 +1,59 @@
+"""What needs the user."""
+
+from datetime import datetime
+from enum import StrEnum
+
+from attrs import frozen
+
+from kanna_ls.model.job import Cause
+
+
+class InboxKind(StrEnum):
+    """From most urgent to least."""
+
+    QUESTION = "question"
+    ATTENTION = "attention"
+    FAILED = "failed"
+    STOPPED = "stopped"
+    CHANGE = "change"
+    MISSED = "missed"
+
+
+@frozen
+class InboxItem:
+    """A job has at most one of each kind. It stands for `count` events, and describes the last."""
+
+    id: str
+    kind: InboxKind
+    project: str
+    chat_id: str
+    job_id: str | None
+    # Of the first event and of the last.
+    since: datetime
+    at: datetime
+    # Why it failed or stopped, what the agent said, or what is asked.
+    detail: str = ""
+    count: int = 1
+    cause: Cause | None = None
+    run_id: str | None = None
+    change_id: str | None = None
+    entry_id: str | None = None
+
+
+@frozen
+class InboxChanged:
+    pass
+
+
+@frozen
+class InboxItemRaised:
+    """It is new, or has been counted up by something that the user should hear of."""
+
+    item: InboxItem
+
+
+@frozen
+class InboxItemMended:
+    """Its job, which had failed or stopped, works again."""
+
+    item: InboxItem

@@ -1,0 +1,97 @@
+"""`kanna/inbox/*`, and dismissing findings."""
+
+import asyncio
+from datetime import datetime
+
+from kanna_ls.chats.markdown import escaped
+from kanna_ls.jobs.results.inbox import wording
+from kanna_ls.jobs.results.inbox.service import Inbox
+from kanna_ls.jobs.service import Jobs
+from kanna_ls.model import actions
+from kanna_ls.model.inbox import InboxChanged, InboxItem
+from kanna_ls.projects.projects import resolve_filter
+from kanna_ls.server.client import Client
+from kanna_ls.server.clients import Clients
+from kanna_ls.server.markdown_pages import show_page
+from kanna_ls.server.routes import command, listener, notification, request
+from kanna_ls.server.views.common import actions as action_views
+from kanna_ls.server.wire import inbox as wire
+from kanna_ls.server.wire.common import Done, ProjectFilter
+from kanna_ls.server.wire.jobs import OfJob
+from kanna_ls.store.store import Store
+
+ITEMS_PER_SLICE = 200
+
+_CHANGED = notification("kanna/inbox/changed", wire.InboxChanged)
+_SHOW = notification("kanna/inbox/show", wire.InboxShow)
+
+
+def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
+    worded = inbox.word(item)
+    return wire.InboxItem(
+        id=item.id,
+        kind=item.kind.value,
+        project=item.project,
+        job_id=item.job_id,
+        run_id=item.run_id,
+        chat_id=item.chat_id if worded.has_chat else None,
+        change_id=item.change_id,
+        entry_id=item.entry_id,
+        count=item.count,
+        at=item.at.isoformat(),
+        level=wording.LEVELS[item.kind],
+        title=worded.title,
+        text=worded.text,
+        actions=action_views(worded.actions),
+    )
+
+
+@request("kanna/inbox/list")
+async def list_items(given: ProjectFilter, inbox: Inbox) -> wire.InboxItems:
+    items, views = inbox.items(resolve_filter(given.project)), []
+    for count, item in enumerate(items, start=1):
+        views.append(_view(item, inbox))
+        if count % ITEMS_PER_SLICE == 0:
+            await asyncio.sleep(0)
+    return wire.InboxItems(views, wording.summary(items))
+
+
+@request("kanna/inbox/dismiss")
+@command(actions.DISMISS)
+def dismiss(given: wire.InboxDismiss, inbox: Inbox) -> wire.Dismissed:
+    return wire.Dismissed(inbox.dismiss(given.item_id, resolve_filter(given.project)))
+
+
+@command(actions.SHOW_INBOX)
+async def show(given: ProjectFilter, client: Client, inbox: Inbox) -> Done:
+    if client.is_native:
+        client.notify(_SHOW, wire.InboxShow(resolve_filter(given.project)))
+    else:
+        await show_page(client, "inbox", _page(await list_items(given, inbox)))
+    return Done()
+
+
+def _page(listed: wire.InboxItems) -> str:
+    if not listed.items:
+        return "# Inbox\n\nNothing needs you.\n"
+    sections = [
+        f"# Inbox: {listed.summary}",
+        "To act on an item, use the code actions in a `.kanna` file of its project.",
+    ]
+    for item in listed.items:
+        lines = [f"{escaped(line)}  " for line in item.text.splitlines()]
+        when = f"{datetime.fromisoformat(item.at).astimezone():%Y-%m-%d %H:%M}"
+        place = escaped(" · ".join(filter(None, [item.project, item.job_id, when])))
+        sections.append("\n".join([f"## {escaped(item.title)}", "", *lines, place]))
+    return "\n\n".join(sections) + "\n"
+
+
+@command(actions.DISMISS_FINDINGS)
+def dismiss_findings(given: OfJob, store: Store, jobs: Jobs) -> Done:
+    store.findings.replace(jobs.find(given.job_id), ())
+    return Done()
+
+
+@listener
+def inbox_changed(event: InboxChanged, clients: Clients) -> None:
+    clients.tell_all(_CHANGED, wire.InboxChanged)

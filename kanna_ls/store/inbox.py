@@ -1,0 +1,42 @@
+"""Stored inbox items. They are also held in memory, since the end of every run looks for them."""
+
+from collections.abc import Collection
+
+from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
+from kanna_ls.store.database import Database, dump
+
+_Key = tuple[str | None, InboxKind]
+_CHANGED = InboxChanged()
+
+
+class InboxTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+        stored = database.objects(InboxItem, "SELECT body FROM inbox")
+        self._items = {(item.job_id, item.kind): item for item in stored}
+
+    def view(self) -> Collection[InboxItem]:
+        return self._items.values()
+
+    def find(self, job_id: str, kind: InboxKind) -> InboxItem | None:
+        return self._items.get((job_id, kind))
+
+    def save(self, item: InboxItem) -> None:
+        self._db.write("REPLACE INTO inbox VALUES (?, ?, ?)", item.job_id, item.kind, dump(item))
+        self._note((item.job_id, item.kind), item)
+
+    def delete(self, item: InboxItem) -> None:
+        self._db.write("DELETE FROM inbox WHERE job_id = ? AND kind = ?", item.job_id, item.kind)
+        self._note((item.job_id, item.kind), None)
+
+    def _note(self, key: _Key, item: InboxItem | None) -> None:
+        before = self._items.get(key)
+        self._hold(key, item)
+        self._db.on_rollback(lambda: self._hold(key, before))
+        self._db.announce(_CHANGED, "inbox")
+
+    def _hold(self, key: _Key, item: InboxItem | None) -> None:
+        if item:
+            self._items[key] = item
+        else:
+            self._items.pop(key, None)
