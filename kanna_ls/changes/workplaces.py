@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
+from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
 
 from attrs import Factory, define, evolve
 
@@ -24,6 +24,8 @@ from kanna_ls.projects.trust import own_settings
 from kanna_ls.store.store import Store
 
 RETRY_LARGE_SECONDS = 3600
+# The agent's, over the snapshot, which would slow down the making of its request to the model.
+HEAD_START_SECONDS = 0.25
 
 _NO_RECORD = "What turns change here is not recorded, and cannot be undone"
 
@@ -133,11 +135,12 @@ class Workplaces:
     @asynccontextmanager
     async def _in_checkout(self, author: Author, checkout: Workspace) -> AsyncIterator[Place]:
         async with AsyncExitStack() as stack:
-            looking = asyncio.create_task(self._look(checkout, stack))
-            used_tools = False
+            wanted, used_tools = asyncio.Event(), False
+            looking = asyncio.create_task(self._look(checkout, stack, wanted))
 
             async def before_tools() -> None:
                 nonlocal used_tools
+                wanted.set()
                 await asyncio.wait([looking])
                 used_tools = True
 
@@ -152,9 +155,12 @@ class Workplaces:
                     await self._record(place, author, looking.result())
 
     async def _look(
-        self, checkout: Workspace, stack: AsyncExitStack
+        self, checkout: Workspace, stack: AsyncExitStack, wanted: asyncio.Event
     ) -> watching.Before | str | None:
         """The first snapshot, or else why there is none. None outside a repository."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(HEAD_START_SECONDS):
+                await wanted.wait()
         project = str(checkout.folder)
         if not await asyncio.to_thread(may_be_in_repository, checkout.folder):
             return None
