@@ -1,7 +1,12 @@
 """Typed answers to a question."""
 
-from kanna_ls.cli.output import Failure
-from kanna_ls.server.wire.chats import Question, QuestionItem
+import sys
+
+import click
+
+from kanna_ls.cli.client import Client
+from kanna_ls.cli.output import Failure, remark
+from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
 
 
 def read_answer(item: QuestionItem, typed: str) -> list[str]:
@@ -33,3 +38,27 @@ def item_lines(item: QuestionItem) -> list[str]:
 def question_lines(question: Question) -> list[str]:
     items = [line for item in question.items for line in item_lines(item)]
     return [question.diff, *items] if question.diff else items
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask_on_terminal(client: Client, chat_id: str, entry_id: str, question: Question) -> None:
+    if question.diff:
+        remark(question.diff)
+    answers = {item.id: _prompt(item) for item in question.items}
+    answered = client.request(
+        "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry_id, answers=answers
+    )
+    if not answered.accepted:
+        remark("That question was no longer open.")
+
+
+def _prompt(item: QuestionItem) -> list[str]:
+    remark("\n".join(item_lines(item)))
+    while True:
+        try:
+            return read_answer(item, click.prompt(how_to_answer(item), err=True))
+        except Failure:
+            continue

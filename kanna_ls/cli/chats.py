@@ -8,8 +8,18 @@ from kanna_ls.cli import options
 from kanna_ls.cli.answers import how_to_answer, question_lines, read_answer
 from kanna_ls.cli.client import Client, connect, to_json
 from kanna_ls.cli.output import Failure, command, confirm, remark, say, short_path, table, when
-from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire.chats import Answered, Chat, ChatPage, Entry, EntryPage, OneChat, Question
+from kanna_ls.model.limits import PAGE_ITEMS, one_line
+from kanna_ls.server.wire.chats import (
+    Answered,
+    Chat,
+    ChatPage,
+    Entry,
+    EntryPage,
+    FoundChat,
+    Matches,
+    OneChat,
+    Question,
+)
 from kanna_ls.server.wire.jobs import Jobs
 from kanna_ls.syntax.wording import plural
 
@@ -17,17 +27,7 @@ chat_argument = click.argument("prefix", metavar="ID")
 
 
 def find_chat(client: Client, prefix: str) -> Chat:
-    start, cursor, found = "chat-" + prefix.strip().removeprefix("chat-"), None, []
-    while True:
-        page = client.request("kanna/chat/list", ChatPage, before=cursor, limit=PAGE_ITEMS)
-        found += [each for each in page.chats if each.id.startswith(start) and start != "chat-"]
-        if not (cursor := page.cursor):
-            break
-    if len(found) > 1:
-        raise Failure(f"“{prefix}” could be {' or '.join(each.id for each in found[:5])}.")
-    if not found:
-        raise Failure(f"There is no chat “{prefix}”. `kanna-ls chats` lists them.")
-    return found[0]
+    return client.request("kanna/chat/get", FoundChat, chatId=prefix).chat
 
 
 def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) -> str | None:
@@ -46,16 +46,25 @@ def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) 
 
 @click.command()
 @options.chat_options
-def chat(chat_id: str | None, latest: bool, project: str, settings: options.ChatSettings) -> None:
+@click.option("--at", "entry_id", metavar="ENTRY", help="With --chat: show this match of a search.")
+def chat(
+    chat_id: str | None,
+    latest: bool,
+    project: str,
+    settings: options.ChatSettings,
+    entry_id: str | None,
+) -> None:
     """Chat with a coding agent, and arm jobs with /cron.
 
     \b
     /          pick a command or skill    Ctrl-O     buttons of cards and jobs
-    Tab        complete, or take the fix  Ctrl-G     provider, model and more
+    Tab        complete, or take the fix  Ctrl-G     settings, search and more
     Alt-Enter  new line                   Ctrl-T     show what is folded
     Up, Down   earlier messages           Shift-Tab  change the permissions
     Ctrl-C     cancel the turn            Ctrl-D     leave; turns and jobs go on
     """
+    if entry_id and not chat_id:
+        raise click.UsageError("--at goes with --chat.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         raise Failure("A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`.")
     from kanna_ls.cli.chat.app import run_chat
@@ -63,13 +72,14 @@ def chat(chat_id: str | None, latest: bool, project: str, settings: options.Chat
     if latest or chat_id is not None:
         with connect(project) as client:
             chat_id = chosen_chat(client, chat_id, latest, project)
-    run_chat(project, chat_id, settings)
+    run_chat(project, chat_id, settings, entry_id)
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
 @options.project_filter
 @click.option("--archived", is_flag=True, help="The archived ones instead.")
 @click.option("--spawned", "--all", is_flag=True, help="Also those that jobs spawned.")
+@click.option("--search", "query", metavar="TEXT", help="Find these words in all that was said.")
 @options.limit(50)
 @options.as_json
 @click.pass_context
@@ -78,6 +88,7 @@ def chats(
     project: str | None,
     archived: bool,
     spawned: bool,
+    query: str | None,
     limit: int,
     as_json: bool,
 ) -> None:
@@ -87,6 +98,9 @@ def chats(
     """
     if name := context.invoked_subcommand:
         context.default_map = {name: {"as_json": as_json}}
+        return
+    if query is not None:
+        _search(query, project, limit, as_json)
         return
     with connect(project) as client:
         page = client.request(
@@ -108,9 +122,48 @@ def chats(
             remark("There are older ones: raise --limit to see them.")
 
 
+def _search(query: str, project: str | None, limit: int, as_json: bool) -> None:
+    with connect(project) as client:
+        found = client.request(
+            "kanna/chat/search", Matches, query=query, project=project, limit=limit
+        )
+    if as_json:
+        say(to_json(found))
+    elif not found.matches:
+        remark("No chat has these words.")
+    else:
+        rows = [
+            (m.chat_id, m.entry_id, when(m.at), one_line(m.title, 30), m.text)
+            for m in reversed(found.matches)
+        ]
+        say(table(("ID", "ENTRY", "WHEN", "TITLE", "MATCH"), rows))
+        remark("Open one at its match with: kanna-ls chat --chat ID --at ENTRY")
+
+
 def _row(chat: Chat) -> tuple[str, ...]:
     state = chat.status + ", jobs" * chat.has_active_job + ", unread" * chat.unread
     return chat.id, when(chat.updated_at), state, short_path(chat.project), chat.title
+
+
+@chats.command()
+@chat_argument
+@options.as_json
+def show(prefix: str, as_json: bool) -> None:
+    """Describe a chat, with the command that resumes it in the agent's own terminal."""
+    with connect() as client:
+        found = client.request("kanna/chat/get", FoundChat, chatId=prefix)
+    chat = found.chat
+    rows = [
+        ("Title", chat.title),
+        ("Project", short_path(chat.project)),
+        ("Agent", " · ".join(filter(None, [chat.provider, chat.model, chat.effort]))),
+        ("Permissions", chat.permissions),
+        *(("Allowed", grant.text) for grant in chat.grants),
+        ("State", chat.status + ", archived" * chat.archived),
+    ]
+    # Not in the table, which would close up the spaces in a quoted path.
+    resume = f"\n\nResume it with: {found.resume_command}" if found.resume_command else ""
+    say(to_json(found) if as_json else table(("Chat", chat.id), rows) + resume)
 
 
 @chats.command()
@@ -176,8 +229,9 @@ def cancel(prefix: str, as_json: bool) -> None:
 @chats.command()
 @chat_argument
 @click.argument("typed", metavar="[ANSWER]...", nargs=-1)
+@click.option("--reason", metavar="TEXT", help="With deny: tell the agent why.")
 @options.as_json
-def answer(prefix: str, typed: tuple[str, ...], as_json: bool) -> None:
+def answer(prefix: str, typed: tuple[str, ...], reason: str | None, as_json: bool) -> None:
     """Answer the question that waits in a chat, or with no ANSWER show it.
 
     Give one ANSWER for each part of the question: a choice's number or label, or your own words.
@@ -199,7 +253,12 @@ def answer(prefix: str, typed: tuple[str, ...], as_json: bool) -> None:
             for item, text in zip(question.items, typed, strict=True)
         }
         answered = client.request(
-            "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry.id, answers=answers
+            "kanna/chat/answer",
+            Answered,
+            chatId=chat_id,
+            entryId=entry.id,
+            answers=answers,
+            reason=reason,
         )
     if not answered.accepted:
         raise Failure("That question was no longer open.")

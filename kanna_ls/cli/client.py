@@ -8,7 +8,8 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from types import NoneType
+from typing import Any, BinaryIO, Self, TypeVar, get_args, get_origin
 
 import attrs
 import cattrs
@@ -69,6 +70,9 @@ _NEWS: dict[str, type] = {
 }
 
 
+_EMPTY: dict[object, object] = {list: (), str: "", bool: False, int: 0}
+
+
 def _camel_case(kind: type) -> dict[str, Any]:
     names = {each.name: each.name.split("_") for each in attrs.fields(kind)}
     return {
@@ -77,10 +81,22 @@ def _camel_case(kind: type) -> dict[str, Any]:
     }
 
 
+def _reader(kind: type) -> Callable[[Json, type], object]:
+    """During an upgrade an older host serves us, and the fields that it lacks read as empty."""
+    names = _camel_case(kind)
+    read: Callable[[Json, type], object] = make_dict_structure_fn(kind, _converter, **names)
+    empty: Json = {}
+    for each in attrs.fields(kind):
+        name, origin = names[each.name].rename, get_origin(each.type) or each.type
+        if each.default is attrs.NOTHING and NoneType in get_args(each.type):
+            empty[name] = None
+        elif each.default is attrs.NOTHING and origin in _EMPTY:
+            empty[name] = _EMPTY[origin]
+    return lambda plain, _: read(empty | plain, kind)
+
+
 _converter: cattrs.Converter = make_converter()
-_converter.register_structure_hook_factory(
-    attrs.has, lambda kind: make_dict_structure_fn(kind, _converter, **_camel_case(kind))
-)
+_converter.register_structure_hook_factory(attrs.has, _reader)
 _converter.register_unstructure_hook_factory(
     attrs.has,
     lambda kind: make_dict_unstructure_fn(

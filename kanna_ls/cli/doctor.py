@@ -50,7 +50,7 @@ def doctor(project: str, as_json: bool) -> None:
     own = [
         *_settings(local),
         database,
-        *(_space() if database.state == "ok" else ()),
+        *(_space(local) if database.state == "ok" else ()),
         *asyncio.run(_providers(local)),
         asyncio.run(_sandbox(local)),
         _time_zone(),
@@ -134,8 +134,8 @@ def _database() -> Finding:
     return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
 
 
-def _space() -> Iterator[Finding]:
-    for line in space_report():
+def _space(local: Local) -> Iterator[Finding]:
+    for line in space_report(local):
         yield Finding("space", "note", line)
 
 

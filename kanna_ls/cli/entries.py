@@ -2,6 +2,17 @@
 
 from kanna_ls.server.wire.chats import Entry, Tool
 
+# Scripts are written against these, so any other kind stays out of what they read.
+_RESULT_KINDS = (
+    *("user", "assistant", "tool", "question", "cleared", "compacted", "notice", "error"),
+    *("cronArmed", "cronError", "run", "skipped", "missed"),
+)
+
+
+def is_commentary(entry: Entry) -> bool:
+    """It shows how the work goes, as thinking does, and is no part of the result."""
+    return entry.kind not in _RESULT_KINDS or entry.type == "status"
+
 
 def is_live(entry: Entry) -> bool:
     """It is still going on, and will be replaced."""

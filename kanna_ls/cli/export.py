@@ -1,13 +1,15 @@
 """`export`."""
 
 import sys
+from collections.abc import Iterator
 
 import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.chats import find_chat
-from kanna_ls.cli.client import connect
+from kanna_ls.cli.client import Client, connect
 from kanna_ls.cli.output import harmless
+from kanna_ls.server.wire.chats import ExportedChat
 from kanna_ls.server.wire.common import Exported
 
 
@@ -26,7 +28,19 @@ def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
             text = client.request("kanna/job/export", Exported, project=project).text
         else:
             chat_id = find_chat(client, chat_id).id
-            text = client.request("kanna/chat/export", Exported, chatId=chat_id).text
+            text = "".join(_pages(client, chat_id))
     # A file of jobs must arm exactly the same jobs.
     sys.stdout.write(text if jobs and not sys.stdout.isatty() else harmless(text))
     sys.stdout.flush()
+
+
+def _pages(client: Client, chat_id: str) -> Iterator[str]:
+    """A long chat does not fit one message."""
+    cursor = None
+    while True:
+        page = client.request(
+            "kanna/chat/export", ExportedChat, chatId=chat_id, paged=True, after=cursor
+        )
+        yield page.text
+        if not (cursor := page.cursor):
+            return

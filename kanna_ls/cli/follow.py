@@ -1,6 +1,5 @@
 """Wait for what a message brings about. Each `follow_…` returns only if that went well."""
 
-import sys
 import time
 from collections.abc import Callable
 from queue import Empty, SimpleQueue
@@ -8,13 +7,13 @@ from queue import Empty, SimpleQueue
 import click
 from attrs import evolve
 
-from kanna_ls.cli.answers import how_to_answer, item_lines, read_answer
+from kanna_ls.cli.answers import ask_on_terminal, can_ask
 from kanna_ls.cli.client import ChatRemoved, Client, Disconnected, HostLost
 from kanna_ls.cli.entries import how_cancelled, is_live
 from kanna_ls.cli.jobs import still_running
 from kanna_ls.cli.output import Exit, Failure, command, remark
 from kanna_ls.cli.reports import Report
-from kanna_ls.server.wire.chats import Answered, ChatDelta, ChatEntry, Entry, Question, QuestionItem
+from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
 from kanna_ls.server.wire.host import Stopping
 from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
 
@@ -60,6 +59,8 @@ class Follower:
         self._ended: set[str] = set()
         self._last_run: Entry | None = None
         self._stopped = False
+        # The message whose turn ours has joined, and whose answers are now ours too.
+        self._joined: str | None = None
 
     def follow_command(self) -> None:
         """An invalid line may go on to the agent, which is not waited for."""
@@ -158,12 +159,15 @@ class Follower:
         return (
             entry.id == self._entry_id
             or entry.reply_to in self._entries
+            or (self._joined is not None and entry.reply_to == self._joined)
             or (self._follows_jobs and entry.job_id in self._armed)
         )
 
     def _take(self, entry: Entry) -> None:
         self._entries[entry.id] = entry
         self._kinds.add(entry.kind)
+        if entry.id == self._entry_id and entry.steered:
+            self._joined = entry.reply_to
         (self._live.add if is_live(entry) else self._live.discard)(entry.id)
         if entry.kind == "cronArmed" and entry.job_id:
             self._armed.add(entry.job_id)
@@ -179,29 +183,11 @@ class Follower:
             self._ask(entry.id, entry.question)
 
     def _ask(self, entry_id: str, question: Question) -> None:
-        if question.diff:
-            remark(question.diff)
-        if not (sys.stdin.isatty() and sys.stderr.isatty()):
-            remark("\n".join(item.text for item in question.items))
+        if not can_ask():
+            remark(
+                "\n".join(filter(None, [question.diff, *(item.text for item in question.items)]))
+            )
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
             remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
             Exit.NEEDS_ANSWER.now()
-        answers = {item.id: _prompt(item) for item in question.items}
-        answered = self._client.request(
-            "kanna/chat/answer",
-            Answered,
-            chatId=self._chat_id,
-            entryId=entry_id,
-            answers=answers,
-        )
-        if not answered.accepted:
-            remark("That question was no longer open.")
-
-
-def _prompt(item: QuestionItem) -> list[str]:
-    remark("\n".join(item_lines(item)))
-    while True:
-        try:
-            return read_answer(item, click.prompt(how_to_answer(item), err=True))
-        except Failure:
-            continue
+        ask_on_terminal(self._client, self._chat_id, entry_id, question)

@@ -15,6 +15,7 @@ _COMMANDS = {
     "send": "send",
     "chats": "chats",
     "jobs": "jobs",
+    "changes": "changes",
     "check": "files",
     "apply": "files",
     "export": "export",

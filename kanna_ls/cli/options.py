@@ -60,6 +60,7 @@ class ChatSettings:
 
     provider: str | None
     model: str | None
+    effort: str | None
     permissions: str | None
 
     def given(self) -> dict[str, str]:
@@ -80,6 +81,9 @@ def chat_options(command: Callable[..., None]) -> Callable[..., None]:
         project,
         click.option("--provider", metavar="NAME", help="claude, openrouter, codex, or your own."),
         click.option("--model", metavar="NAME", help="Default: the provider's."),
+        click.option(
+            "--effort", metavar="LEVEL", help="The model's reasoning effort, such as high."
+        ),
         click.option(
             "--permissions",
             type=click.Choice([each.value for each in Permissions]),

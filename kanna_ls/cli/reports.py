@@ -4,8 +4,9 @@ from collections.abc import Callable
 from typing import Protocol
 
 from kanna_ls.cli.client import to_json
-from kanna_ls.cli.entries import is_live, whole_title
+from kanna_ls.cli.entries import is_commentary, is_live, whole_title
 from kanna_ls.cli.output import remark, say
+from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Entry
 
 
@@ -19,10 +20,10 @@ class Report(Protocol):
 
 
 class PlainText:
-    """Answers and cards go to standard output, and tool calls and errors to standard error."""
+    """Answers and cards go to standard output, and all the rest to standard error."""
 
-    def __init__(self, tell_id: Callable[[str], None]) -> None:
-        self._tell_id = tell_id
+    def __init__(self, tell_id: Callable[[str], None], *, verbose: bool) -> None:
+        self._tell_id, self._verbose = tell_id, verbose
         self._printed: dict[str, str] = {}
         self._mid_line = False
 
@@ -47,13 +48,17 @@ class PlainText:
                 remark(f"  failed: {entry.tool.output.strip().partition(chr(10))[0]}")
         elif is_live(entry):
             return
+        elif entry.kind == "thinking" and not self._verbose:
+            if printed is None:
+                self.end()
+                remark(f"* Thinking: {one_line(entry.text)}")
         elif entry.text != printed:
             self.end()
-            self._card(entry, is_error=entry.kind in ("error", "cronError"))
+            self._card(entry, is_aside=is_commentary(entry) or entry.kind in ("error", "cronError"))
         self._printed[entry.id] = entry.text
 
-    def _card(self, entry: Entry, *, is_error: bool) -> None:
-        (remark if is_error else say)(entry.text.rstrip("\n"))
+    def _card(self, entry: Entry, *, is_aside: bool) -> None:
+        (remark if is_aside else say)(entry.text.rstrip("\n"))
 
     def end(self) -> None:
         if self._mid_line:
@@ -64,10 +69,15 @@ class PlainText:
 class JsonLines:
     """The ids, then each entry once it is finished."""
 
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+
     def begin(self, chat_id: str, entry_id: str) -> None:
         say(to_json({"chatId": chat_id, "entryId": entry_id}))
 
     def show(self, entry: Entry) -> None:
+        if is_commentary(entry) and not self._verbose:
+            return
         if entry.question or not is_live(entry):
             say(to_json(entry))
 
@@ -78,7 +88,8 @@ class JsonLines:
 class JsonObject:
     """The ids, with the `entries` that answer the message."""
 
-    def __init__(self) -> None:
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
         self._ids: dict[str, str] = {}
         self._entries: dict[str, Entry] = {}
 
@@ -86,7 +97,7 @@ class JsonObject:
         self._ids = {"chatId": chat_id, "entryId": entry_id}
 
     def show(self, entry: Entry) -> None:
-        if entry.kind != "user":
+        if entry.kind != "user" and (self._verbose or not is_commentary(entry)):
             self._entries[entry.id] = entry
 
     def end(self) -> None:

@@ -13,7 +13,7 @@ import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.chats import chosen_chat
-from kanna_ls.cli.client import Client, connect
+from kanna_ls.cli.client import Client, Json, connect
 from kanna_ls.cli.follow import Follower, News
 from kanna_ls.cli.output import Failure, remark, say
 from kanna_ls.cli.reports import JsonLines, JsonObject, PlainText, Report
@@ -33,6 +33,15 @@ from kanna_ls.server.wire.syntax import ParsedPrompt
     type=options.duration,
     help="With --follow: after this long, such as 90 or 10m, stop the turn and exit 124.",
 )
+@click.option(
+    "--attach",
+    "-a",
+    multiple=True,
+    metavar="PATH",
+    help="An image, a file, or lines of one as PATH:10-20. Repeatable.",
+)
+@click.option("--steer", is_flag=True, help="Join the chat's running turn, instead of queueing.")
+@click.option("--verbose", "-v", is_flag=True, help="Also thinking, plans and changes, in full.")
 @options.chat_options
 @options.as_json
 def send(
@@ -40,6 +49,9 @@ def send(
     dash: str | None,
     follow: bool,
     timeout: timedelta | None,
+    attach: tuple[str, ...],
+    steer: bool,
+    verbose: bool,
     chat_id: str | None,
     latest: bool,
     project: str,
@@ -61,6 +73,8 @@ def send(
         raise click.UsageError("--timeout goes with --follow.")
     reads_input = "-" in (text, dash)
     text = _message(text, dash)
+    attachments = [{"path": os.path.abspath(each)} for each in attach]
+    message: Json = {"text": text, "steer": steer or None, "attachments": attachments or None}
     news = News()
     if timeout:
         news.deadline = time.monotonic() + timeout.total_seconds()
@@ -69,15 +83,15 @@ def send(
         chat_id = chosen_chat(client, chat_id, latest, project)
         chosen = settings.given()
         if chat_id is None:
-            chat_id, entry_id = _send_to_new_chat(client, project, chosen, text)
+            chat_id, entry_id = _send_to_new_chat(client, project, chosen, message)
             if kind == "cronManage":
                 # Nobody means to go on in such a chat, so `--continue` must not find it.
                 client.request("kanna/chat/update", object, chatId=chat_id, archived=True)
         else:
             if chosen:
                 client.request("kanna/chat/update", OneChat, chatId=chat_id, **chosen)
-            entry_id = _send(client, chat_id, text)
-        report = _report(follow, as_json)
+            entry_id = _send(client, chat_id, message)
+        report = _report(follow, as_json, verbose)
         report.begin(chat_id, entry_id)
         follower = Follower(client, news, report, chat_id, entry_id)
         try:
@@ -95,16 +109,16 @@ def send(
                 remark("Warning: the piped input was not sent. To send it too, add - at the end.")
 
 
-def _report(follow: bool, as_json: bool) -> Report:
+def _report(follow: bool, as_json: bool, verbose: bool) -> Report:
     if as_json:
-        return JsonLines() if follow else JsonObject()
+        return JsonLines(verbose=verbose) if follow else JsonObject(verbose=verbose)
     # When following, standard output is the answer alone.
     tell_id = (lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
-        return PlainText(tell_id)
+        return PlainText(tell_id, verbose=verbose)
     from kanna_ls.cli.styled import StyledText  # a script does without the time that rich takes
 
-    return StyledText(tell_id)
+    return StyledText(tell_id, verbose=verbose)
 
 
 def _message(text: str, dash: str | None) -> str:
@@ -140,17 +154,17 @@ def _read_standard_input() -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").rstrip("\n")
 
 
-def _send(client: Client, chat_id: str, text: str) -> str:
+def _send(client: Client, chat_id: str, message: Json) -> str:
     client.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
-    return client.request("kanna/chat/send", Sent, chatId=chat_id, text=text).entry_id
+    return client.request("kanna/chat/send", Sent, chatId=chat_id, **message).entry_id
 
 
 def _send_to_new_chat(
-    client: Client, project: str, settings: dict[str, str], text: str
+    client: Client, project: str, settings: dict[str, str], message: Json
 ) -> tuple[str, str]:
     chat = client.request("kanna/chat/create", OneChat, project=project, **settings).chat
     try:
-        return chat.id, _send(client, chat.id, text)
+        return chat.id, _send(client, chat.id, message)
     except Failure as failure:
         if failure.reason:
             client.request("kanna/chat/delete", object, chatId=chat.id)

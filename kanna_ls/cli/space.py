@@ -6,14 +6,15 @@ from contextlib import suppress
 from pathlib import Path
 
 from kanna_ls import paths
+from kanna_ls.cli.local import Local
 from kanna_ls.cli.output import short_path, size_words
 from kanna_ls.store import health
 
 _LARGEST = 4
 
 
-def space_report() -> Iterator[str]:
-    """A line for the database, and one for each of our folders that holds anything."""
+def space_report(local: Local) -> Iterator[str]:
+    """A line for the database, and one for each folder that holds anything."""
     database = Path(paths.database_file())
     if parts := list(health.sizes(database).items())[:_LARGEST]:
         total = sum(map(bytes_in, database.parent.glob(f"{database.name}*")))
@@ -23,6 +24,16 @@ def space_report() -> Iterator[str]:
         for folder in sorted(Path(root).glob("*/")):
             if size := bytes_in(folder):
                 yield f"{folder.name.capitalize()}: {size_words(size)} in {short_path(str(folder))}"
+    providers = map(local.providers.get, local.providers.names())
+    sessions = {
+        folder: provider.traits.agent
+        for provider in providers
+        for folder in provider.session_folders(local.environment)
+    }
+    for folder, agent in sessions.items():
+        if size := bytes_in(folder):
+            where = short_path(str(folder))
+            yield f"Sessions of {agent}, with those that you began: {size_words(size)} in {where}"
 
 
 def bytes_in(path: Path) -> int:

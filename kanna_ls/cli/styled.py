@@ -14,10 +14,13 @@ from kanna_ls.server.wire.chats import Entry
 
 
 class StyledText(PlainText):
-    def __init__(self, tell_id: Callable[[str], None]) -> None:
-        super().__init__(tell_id)
+    def __init__(self, tell_id: Callable[[str], None], *, verbose: bool) -> None:
+        super().__init__(tell_id, verbose=verbose)
         self._column = Column()
 
-    def _card(self, entry: Entry, *, is_error: bool) -> None:
+    def _card(self, entry: Entry, *, is_aside: bool) -> None:
         width = shutil.get_terminal_size().columns - 1
-        click.echo(ansi(self._column.draw(Piece(evolve(entry, actions=[])), width)), err=is_error)
+        click.echo(
+            ansi(self._column.draw(Piece(evolve(entry, actions=[]), whole=True), width)),
+            err=is_aside,
+        )

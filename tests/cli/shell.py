@@ -59,3 +59,9 @@ def started(sandbox, *arguments):
             yield process
         finally:
             process.kill()
+
+
+def git(sandbox, *arguments):
+    return subprocess.check_output(
+        ["git", *arguments], cwd=sandbox.project, env=sandbox.env, text=True
+    )

@@ -58,6 +58,13 @@ class Terminal:
             lambda: f"for {pattern!r} to leave:\n{self.text()}",
         )
 
+    def choose(self, key, *titles):
+        """Open a menu with `key`, unless one is open, and go through it by the titles."""
+        if key:
+            self.press(key)
+        for title in titles:
+            self.type(self.see(rf"^[❯ ] (\d)\. {title}")[1])
+
     def chat(self, arguments=""):
         self.enter(f'clear; kanna-ls chat {arguments}; echo "exit $?"')
         self.see_no_more(r"^exit \d")

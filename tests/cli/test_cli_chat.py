@@ -1,14 +1,19 @@
 """`kanna-ls chat` in tmux."""
 
+import base64
 import json
+import re
 
 import pytest
 
 from tests.cli.shell import ask, run
-from tests.cli.terminal import open_terminal
+from tests.cli.terminal import open_terminal, until
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
+PNG = base64.b64decode(
+    "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk+M9QDwADhgGAWjR9awAAAABJRU5ErkJggg=="
+)
 JOB_ROW = r"^◆ cron-\w+ "
 
 
@@ -28,11 +33,11 @@ def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal)
     terminal.see(JOB_ROW + r"in \d")
     (job,) = ask(sandbox, "jobs")["jobs"]
 
-    press_button(terminal, "Run now")
+    terminal.choose("C-o", "Run now")
     terminal.see(JOB_ROW + ".* completed")
-    press_button(terminal, "Open chat")
+    terminal.choose("C-o", "Open chat")
     terminal.see(r"^● all green")
-    press_button(terminal, "Go back")
+    terminal.choose("C-o", "Go back")
     terminal.see(JOB_ROW + r"in \d")
 
     terminal.press("C-d")
@@ -51,16 +56,6 @@ def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal)
     terminal.press("C-d")
     terminal.see("^exit 0")
     assert "keep running" not in terminal.text()
-
-
-def press_button(terminal, title):
-    choose(terminal, "C-o", title)
-
-
-def choose(terminal, key, *titles):
-    terminal.press(key)
-    for title in titles:
-        terminal.type(terminal.see(rf"^[❯ ] (\d)\. {title}")[1])
 
 
 def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal):
@@ -88,11 +83,11 @@ def test_the_picker_lists_commands_as_they_appear_and_runs_one(sandbox, terminal
     terminal.see("^● Hello Ada")
 
     terminal.type("my draft")
-    choose(terminal, "C-g", "Model")
+    terminal.choose("C-g", "Model")
     terminal.see("type its name")
     terminal.enter("claude-own-model")
     terminal.see(r"^> my draft\n─+\n  claude · claude-own-model · ask")
-    choose(terminal, "C-g", "Provider", "codex")
+    terminal.choose("C-g", "Provider", "codex")
     terminal.see("codex · ask")
 
 
@@ -166,3 +161,55 @@ def test_send_draws_cards_and_asks_on_a_terminal(sandbox, terminal):
     terminal.enter("deny")
     terminal.see(r"^tool result[\s\S]*^exit 0")
     assert not (sandbox.project / "made").exists()
+
+
+def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, terminal):
+    image = sandbox.project / "a shot.png"
+    image.write_bytes(PNG)
+    clipboard = sandbox.bin / "wl-paste"
+    clipboard.write_text(f"#!/bin/sh\ncat '{image}'\n")
+    clipboard.chmod(0o755)
+    terminal.chat()
+    terminal.choose("C-g", "Effort", "high")
+    terminal.see("high effort")
+
+    terminal.paste(f"'{image}' ")
+    terminal.press("C-v")
+    terminal.see(r"\+ image a shot.png.*\n\+ image from the clipboard")
+    terminal.enter("[[think first idea\\")
+    terminal.enter("second idea]] [[say a heron]]")
+    terminal.see(r"Attached: .*a shot.png[\s\S]*^✻ Thought .* first idea\n\n● a heron")
+    assert sandbox.last_request().count('"image"') == 2
+    terminal.choose("C-t", "first idea")
+    terminal.see(r"^✻ first idea\n  second idea$")
+
+    terminal.enter("[[shell touch made]]")
+    terminal.see("Tab denies with a reason")
+    terminal.press("Tab")
+    terminal.enter("use make")
+    terminal.see(r"└ Deny: use make[\s\S]*^● tool result.*\n?.*use make")
+
+    terminal.enter("[[shell sh -c 'until test -e go; do sleep 0.05; done']]")
+    terminal.type(terminal.see(r"(\d)\. Allow for this chat")[1])
+    terminal.see("Ctrl-S steers")
+    terminal.type("[[say steered]]")
+    terminal.press("C-s")
+    terminal.see(r"^> .*say steered\]\]$[\s\S]*^>$")
+    (sandbox.project / "go").touch()
+    terminal.see(r"Joined the running turn[\s\S]*^● steered")
+    terminal.see_no_more("Working")
+    (chat,) = ask(sandbox, "chats")["chats"]
+    terminal.choose("C-g", chat["grants"][0]["actions"][0]["title"])
+    until(lambda: ask(sandbox, "chats")["chats"][0]["grants"] == [])
+
+    terminal.choose("C-g", "Resume elsewhere")
+    until(lambda: re.search(r"--resume [-0-9a-f]{36}$", terminal.text("-J"), re.MULTILINE))
+    terminal.choose("C-g", "Edit and resend", r"\[\[shell touch made")
+    terminal.see(r"^─+\n> \[\[shell touch made\]\]\n─+")
+    assert len(ask(sandbox, "chats")["chats"]) == 2
+    terminal.choose("C-g", "Search")
+    terminal.see("Search all chats")
+    terminal.enter("steered")
+    terminal.see("Matches")
+    terminal.press("Enter")
+    terminal.see(r"━━ The match[\s\S]*^● steered")

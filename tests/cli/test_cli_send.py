@@ -96,7 +96,7 @@ def test_chats_are_managed_by_a_prefix_and_spawned_ones_stay_out_of_the_way(sand
     run(sandbox, "send", "/cron list")
     assert ask(sandbox, "send", "--continue", "/cron help")["chatId"] == own
 
-    assert "could be" in run(sandbox, "chats", "archive", own[:7], code=1).stderr
+    assert "Several" in run(sandbox, "chats", "archive", own[:7], code=1).stderr
     assert ask(sandbox, "chats", "rename", own[:-2], "my", "jobs")["chat"]["title"] == "my jobs"
     run(sandbox, "chats", "archive", own[:-2])
     assert "my jobs" in run(sandbox, "chats", "--archived").stdout
@@ -157,3 +157,40 @@ def test_jobs_are_listed_and_managed_across_projects(sandbox):
 
     assert here in run(sandbox, "jobs", "resume", here, code=1).stderr
     run(sandbox, "jobs", "pause", code=2)
+
+
+def test_scripts_get_the_answer_alone_unless_they_ask_for_more(sandbox):
+    (sandbox.project / "notes.txt").write_text("one\ntwo\nthree\n")
+    script = "[[think a hunch]] [[say a heron]]"
+    plain = run(sandbox, "send", "-f", "--effort", "high", "-a", "notes.txt:2-2", script)
+    assert plain.stdout == "a heron\n"
+    assert "Thinking: a hunch" in plain.stderr
+    assert "two" in sandbox.last_request()
+
+    def kinds(*flags):
+        lines = run(sandbox, "send", "-c", "-f", "--json", *flags, script).stdout.splitlines()
+        return [json.loads(line)["kind"] for line in lines[1:]]
+
+    assert kinds() == ["assistant", "user"]
+    assert kinds("--verbose") == ["thinking", "assistant", "user"]
+
+    match = ask(sandbox, "chats", "--search", '"heron')["matches"][0]
+    assert match["entryId"] in run(sandbox, "chats", "--search", "heron").stdout
+    assert re.search(
+        r"claude · high[\s\S]*--resume", run(sandbox, "chats", "show", match["chatId"]).stdout
+    )
+
+    run(
+        sandbox,
+        "send",
+        "-c",
+        "--permissions",
+        "auto",
+        "[[shell touch began; until test -e go; do sleep 0.05; done]]",
+    )
+    until((sandbox.project / "began").exists)
+    with started(sandbox, "send", "-c", "-f", "--steer", "[[say steered]]") as steering:
+        assert "Chat:" in steering.stderr.readline()
+        (sandbox.project / "go").touch()
+        assert "steered" in steering.communicate()[0]
+    assert steering.returncode == 0

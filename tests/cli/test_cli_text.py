@@ -118,7 +118,7 @@ def test_a_withdrawn_message_looks_unlike_a_stopped_one():
 
 def item(multi_select=False, free_text=False):
     choices = [Choice("Red", ""), Choice("Dark blue", "")]
-    return QuestionItem("colour", "", "Which?", choices, multi_select, free_text)
+    return QuestionItem("colour", "", "Which?", choices, multi_select, free_text, "Which?", "")
 
 
 @pytest.mark.parametrize(

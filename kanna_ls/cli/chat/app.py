@@ -73,10 +73,12 @@ class Screen:
         self._app.ttimeoutlen, self._app.timeoutlen = 0.05, 0.25
         self._app.renderer.cpr_not_supported_callback = None
 
-    async def run(self, chat_id: str | None) -> None:
+    async def run(self, chat_id: str | None, entry_id: str | None) -> None:
         session = self._session
         try:
             await session.start(chat_id)
+            if chat_id and entry_id:
+                await session.show_match(chat_id, entry_id)
             # Before the application measures the room below the cursor, which it then fills.
             self._print(_greeting(session, self._width) + self._finished())
             for entry in session.transcript.entries.values():
@@ -182,8 +184,10 @@ def _goodbye(session: Session) -> str:
     return "".join(f"\n{part}" for part in parts if part)
 
 
-def run_chat(project: str, chat_id: str | None, settings: ChatSettings) -> None:
+def run_chat(
+    project: str, chat_id: str | None, settings: ChatSettings, entry_id: str | None
+) -> None:
     async def run() -> None:
-        await Screen(project, settings).run(chat_id)
+        await Screen(project, settings).run(chat_id, entry_id)
 
     asyncio.run(run())

@@ -3,10 +3,15 @@
 from collections.abc import Iterable
 from functools import partial
 
+from attrs import evolve
+
+from kanna_ls.changes import wording as change_wording
 from kanna_ls.cli.chat.menus import Menu, Row
 from kanna_ls.cli.chat.session import Session
+from kanna_ls.cli.review import UNDO_CAUTION, description, file_lines
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.changes import ChangeDiff
 from kanna_ls.server.wire.common import Action
 
 _RECENT_CARDS = 5
@@ -45,5 +50,40 @@ def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list
 
 
 async def press(session: Session, action: Action) -> Menu | None:
+    if action.command == change_wording.SHOW:
+        return await _review(session, action)
+    if action.command == change_wording.REVERT:
+        return await _revert(session, action)
+    if action.command == change_wording.ASK:
+        return Menu("What should the agent change?", typed=partial(_with, session, action, "text"))
     await session.run(action)
     return None
+
+
+async def _with(session: Session, action: Action, name: str, text: str) -> None:
+    await session.run(evolve(action, arguments=[{**action.arguments[0], name: text}]))
+
+
+async def _review(session: Session, action: Action) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, **action.arguments[0])
+    change = found.change
+    session.transcript.aside(description(change), "", found.diff)
+    rows = action_rows(session, ((each, "") for each in change.actions if each != action))
+    return Menu(change.title, rows) if rows else None
+
+
+async def _revert(session: Session, action: Action) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
+    if found.change.isolated:
+        await session.run(action)
+        return None
+
+    async def leave_it() -> None:
+        session.transcript.aside("Nothing was undone.")
+
+    session.transcript.aside("\n".join(["Undo restores:", *file_lines(found.change)]), "")
+    rows = [
+        Row("Undo these files", "", partial(session.run, action)),
+        Row("Keep them", "", leave_it),
+    ]
+    return Menu(UNDO_CAUTION, rows)

@@ -6,8 +6,9 @@ from rich.text import Text
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import Markdown
 from kanna_ls.cli.chat.transcript import Aside, Piece
-from kanna_ls.cli.entries import how_cancelled, whole_title
-from kanna_ls.server.wire.chats import Entry, Question, QuestionItem, Tool
+from kanna_ls.cli.entries import how_cancelled, is_live, whole_title
+from kanna_ls.cli.review import DIFF_COLOURS, visible
+from kanna_ls.server.wire.chats import Entry, PlanStep, Question, QuestionItem, Tool
 from kanna_ls.syntax.wording import plural
 
 _SHORT_LINES = 4
@@ -16,6 +17,7 @@ _LONG_LINES = 30
 _MARKS = {
     "assistant": ("●", ""),
     "cronArmed": ("◆", "green"),
+    "change": ("±", "cyan"),
     "cronError": ("✗", "red"),
     "error": ("✗", "red"),
     "missed": ("!", "yellow"),
@@ -23,7 +25,7 @@ _MARKS = {
 }
 _RUN_MARKS = {"completed": ("✓", "green"), "failed": ("✗", "red"), "cancelled": ("✗", "yellow")}
 _TOOL_COLOURS = {"completed": "green", "failed": "red"}
-_DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+_STEP_MARKS = {"completed": ("☑ ", "dim"), "running": ("☐ ", "bold")}
 _UNFOLD = " · Ctrl-T"
 _BRANCH = Text("  └ ", "dim")
 
@@ -52,8 +54,11 @@ def _addition(above: Entry, entry: Entry) -> RenderableType | None:
 
 def draw(piece: Piece | Aside, width: int) -> Lines:
     """With the blank line that goes above it."""
-    if isinstance(piece, Aside):
+    if isinstance(piece, Aside) and piece.is_command:
+        lines = [plain(line) for line in piece.text.split("\n")]
+    elif isinstance(piece, Aside):
         lines = hanging(Text("  "), plain(piece.text, piece.style), width)
+        lines += diff(piece.diff, width) if piece.diff else []
     else:
         lines = _draw_entry(piece, width)
     return [Text(), *lines] if lines else []
@@ -64,11 +69,17 @@ def _draw_entry(piece: Piece, width: int) -> Lines:
     if entry.kind == "user":
         return _message(entry, width)
     if entry.tool:
-        return _whole_tool(entry.tool, width) if piece.whole else _tool(entry.tool, width)
+        margin = Text("  │ " * bool(entry.parent_id), "dim")  # A subagent made this call.
+        drawn = (_whole_tool if piece.whole else _tool)(entry.tool, width - margin.cell_len)
+        return [Text.assemble(margin, line) for line in drawn]
     if entry.question:
         return _closed_question(entry.question, width)
-    if entry.kind in ("cleared", "compacted"):
+    if entry.kind in ("cleared", "compacted", "switched"):
         return _divider(entry, width)
+    if entry.kind == "thinking":
+        return _thinking(piece, width)
+    if entry.steps:
+        return _plan(entry.steps, width)
     if not entry.text.strip():
         return []
     mark, style = _mark(entry)
@@ -88,11 +99,28 @@ def _content(entry: Entry) -> RenderableType:
     if entry.format == "markdown":
         return Markdown(entry.text)
     text = plain(entry.text.rstrip())
-    if entry.kind in ("cronArmed", "cronError"):
-        text.stylize("bold", 0, len(text.plain.partition("\n")[0]))
+    if entry.headline and entry.kind != "run":
+        text.stylize("bold", 0, len(entry.headline))
     if entry.warnings:
         text.highlight_words(entry.warnings, "yellow")
     return text
+
+
+def _thinking(piece: Piece, width: int) -> Lines:
+    entry = piece.entry
+    if piece.whole:
+        return hanging(Text("✻ ", "dim"), plain(entry.text.strip(), "dim italic"), width)
+    lines = entry.text.strip().split("\n")
+    lead, gist = ("Thinking", lines[-1]) if is_live(entry) else (f"Thought{_UNFOLD}", lines[0])
+    return [row(width, (f"✻ {lead} · ", "dim"), (gist[:width], "dim italic"))]
+
+
+def _plan(steps: list[PlanStep], width: int) -> Lines:
+    lines = [Text.assemble(("◇ ", "blue"), "Plan")]
+    for step in steps:
+        mark, style = _STEP_MARKS.get(step.status, ("☐ ", ""))
+        lines += hanging(Text(f"  {mark}", style), plain(step.text, style), width)
+    return lines
 
 
 def _divider(entry: Entry, width: int) -> Lines:
@@ -116,7 +144,13 @@ def _message(entry: Entry, width: int) -> Lines:
         return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _SHORT_LINES)
     style = "dim strike" if entry.withdrawn else "bold"
     lines = hanging(Text("> ", "bold blue"), plain(entry.text, style), width)
-    notes = [entry.note, how_cancelled(entry) if entry.state == "cancelled" else None]
+    attached = f"Attached: {', '.join(entry.attachments)}" if entry.attachments else None
+    notes = [
+        attached,
+        "Joined the running turn." * entry.steered,
+        entry.note,
+        how_cancelled(entry) if entry.state == "cancelled" else None,
+    ]
     for note in filter(None, notes):
         lines += hanging(_BRANCH, plain(note, "dim"), width)
     return lines
@@ -142,14 +176,14 @@ def _whole_tool(tool: Tool, width: int) -> Lines:
 
 def is_folded(entry: Entry) -> bool:
     """It may hold more than is drawn."""
-    return entry.tool is not None
+    return entry.tool is not None or entry.kind == "thinking"
 
 
 def diff(text: str, width: int) -> Lines:
     return [
         wrapped
-        for line in text.rstrip("\n").split("\n")
-        for wrapped in hanging(Text("    "), plain(line, _DIFF_COLOURS.get(line[:1], "")), width)
+        for line in visible(text).rstrip("\n").split("\n")
+        for wrapped in hanging(Text("    "), plain(line, DIFF_COLOURS.get(line[:1], "")), width)
     ]
 
 
@@ -165,7 +199,8 @@ def _closed_question(question: Question, width: int) -> Lines:
 
 
 def _answer(question: Question, item: QuestionItem) -> Text:
-    return plain(", ".join(question.answers.get(item.id, ())) or question.state, "bold")
+    answer = ", ".join(question.answers.get(item.id, ())) or question.state
+    return plain(f"{answer}: {question.reason}" if question.reason else answer, "bold")
 
 
 def _first(lines: Lines, count: int, way_on: str = "") -> Lines:

@@ -12,13 +12,14 @@ from kanna_ls.cli.chat.buttons import buttons_of
 from kanna_ls.cli.chat.cards import is_folded
 from kanna_ls.cli.chat.chat_menu import ChatMenu
 from kanna_ls.cli.chat.composer import Suggestion
+from kanna_ls.cli.chat.images import clipboard_image, dropped_images
 from kanna_ls.cli.chat.menus import Asking, Menu, Row, Step
-from kanna_ls.cli.chat.session import Session
+from kanna_ls.cli.chat.session import Session, Unsent
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
-from kanna_ls.server.wire.chats import Entry
+from kanna_ls.server.wire.chats import Attachment, Entry
 from kanna_ls.tasks import Tasks
 
 _FLASH_SECONDS = 3
@@ -37,6 +38,7 @@ class Controls:
         self.draft = Buffer(
             multiline=True, on_text_changed=self._edited, on_cursor_position_changed=self._edited
         )
+        self.images: list[Attachment] = []
         self.menu: Menu | None = None
         # The draft, while a menu has borrowed its place.
         self._put_aside: Document | None = None
@@ -113,16 +115,34 @@ class Controls:
             self.draft.reset()
         elif self._enter_picks():
             self._take_suggestion()
-        elif text.strip():
-            self.draft.reset(append_to_history=True)
-            self.session.write(text)
-            self._do(self.session.deliver())
+        else:
+            self._send(steer=False)
         self._edited(self.draft)
+
+    def steer(self) -> None:
+        if not self.menu:
+            self._send(steer=True)
+            self._edited(self.draft)
+
+    def paste(self, text: str) -> None:
+        if not self.menu and (images := dropped_images(text)):
+            self.images += images
+        else:
+            self.draft.insert_text(text.replace("\r\n", "\n").replace("\r", "\n"))
+
+    def paste_image(self) -> None:
+        async def attach() -> None:
+            self.images.append(await clipboard_image())
+
+        self._do(attach())
 
     def tab(self) -> None:
         if self.menu:
             return
-        if not self.session.composer.is_current:
+        if (asking := self.choosing) and asking.question.type == "approval":
+            deny = partial(self.session.answer, asking.entry_id, {asking.item.id: ["Deny"]})
+            self._open_menu(Menu("Deny, and tell the agent why", typed=deny))
+        elif not self.session.composer.is_current:
             self._do(self._tab_when_current(self.draft.text))
         elif self.suggestions:
             self._take_suggestion()
@@ -155,7 +175,8 @@ class Controls:
             self._close_menu()
         elif self.session.is_busy:
             self._do(self.session.cancel())
-        elif self.draft.text:
+        elif self.draft.text or self.images:
+            self.images = []
             self.draft.reset(append_to_history=True)
             self._edited(self.draft)
         elif self.flash == _LEAVE:
@@ -168,11 +189,11 @@ class Controls:
         self._toggle(buttons_of(self.session), "No card or job here has a button.")
 
     def toggle_chat_menu(self) -> None:
-        self._toggle(ChatMenu(self.session).first())
+        self._toggle(ChatMenu(self.session, self._prefill).first())
 
     def toggle_folded(self) -> None:
         async def unfold(entry: Entry) -> None:
-            self.session.transcript.unfold(entry)
+            self.session.transcript.reprint(entry, whole=True)
 
         rows = [
             Row(
@@ -189,12 +210,19 @@ class Controls:
         self._do(self.session.configure("permissions", level))
         described = self.session.providers.permissions
         meaning = next((f": {each.description}" for each in described if each.id == level), "")
-        self._say(level + meaning + " (from the next turn)" * self.session.is_busy)
+        self._say(level + meaning)
 
     async def _tab_when_current(self, text: str) -> None:
         await self.session.composer.settle()
         if self.draft.text == text:
             self.tab()
+
+    def _send(self, *, steer: bool) -> None:
+        if (text := self.draft.text).strip() or self.images:
+            self.draft.reset(append_to_history=True)
+            self.session.write(text, tuple(self.images), steer=steer)
+            self.images = []
+            self._do(self.session.deliver())
 
     def _toggle(self, menu: Menu, if_empty: str = "") -> None:
         if self.menu:
@@ -258,7 +286,11 @@ class Controls:
         self.picked, self.menu = None, None
         self.session.composer.edit(draft.text, draft.cursor_position)
 
-    def _restore(self, text: str) -> None:
+    def _restore(self, message: Unsent) -> None:
+        self.images += message.attachments
+        self._prefill(message.text)
+
+    def _prefill(self, text: str) -> None:
         self._close_menu()
         self.draft.document = Document(f"{text}\n{self.draft.text}" if self.draft.text else text)
 

@@ -48,6 +48,8 @@ def bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
         bind(key, lambda: controls.move(1))
     bind("space", tick, can_tick)
     bind("c-o", controls.toggle_buttons)
+    bind("c-s", controls.steer)
+    bind("c-v", controls.paste_image)
     bind("c-g", controls.toggle_chat_menu)
     bind("c-t", controls.toggle_folded)
     bind("escape", controls.escape)
@@ -60,5 +62,6 @@ def bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
 
     for digit in "123456789":
         keys.add(digit, filter=Condition(numbers_choose))(choose)
+    keys.add("<bracketed-paste>")(lambda event: controls.paste(event.data))
     keys.add("c-z")(lambda event: event.app.suspend_to_background())
     return keys

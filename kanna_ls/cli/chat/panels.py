@@ -1,6 +1,7 @@
 """The part of the screen that is redrawn: what is above the draft, and what is below it."""
 
 import math
+import os
 import time
 from collections.abc import Sequence
 from datetime import UTC, datetime
@@ -38,6 +39,9 @@ def above(controls: Controls, width: int, height: int) -> Lines:
         lines += cards.draw(piece, width)
     if session.connection != "up":
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
+    for image in controls.images:
+        name = os.path.basename(image.path or "from the clipboard")
+        lines.append(row(width, (f"+ image {name}", "cyan"), (" · Ctrl-C removes it", "dim")))
     if not asking and (activity := _activity(session)):
         lines += [Text(), row(width, activity)]
     if jobs := session.jobs_of(session.chat):
@@ -87,8 +91,9 @@ def _activity(session: Session) -> tuple[str, str] | None:
     if session.connection == "lost":
         return f"{spinner} Connecting to the host…", "yellow"
     if session.is_busy:
+        steer = " · Enter queues, Ctrl-S steers" * session.can_steer
         elapsed = countdown(int(time.monotonic() - session.busy_since))
-        return f"{spinner} Working… {elapsed} · Ctrl-C cancels", "cyan"
+        return f"{spinner} Working… {elapsed} · Ctrl-C cancels{steer}", "cyan"
     return None
 
 
@@ -125,6 +130,7 @@ def _choices(asking: Asking, width: int) -> Lines:
         box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select
         rows.append((f"{n + 1}. {box}{choice.label}", choice.description))
     ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
+    ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
     ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
     keys = " · ".join(ways) if asking.has_keys else "Send or erase your draft to answer."
     return [*_menu(rows, asking.selected if asking.has_keys else -1, width), _dim(keys, width)]
@@ -165,7 +171,10 @@ def _status(controls: Controls, width: int) -> Text:
         return row(width, (f"  {controls.flash}", "yellow"))
     session, chat = controls.session, controls.session.chat
     facts = [session.provider, session.model]
+    facts.append(session.effort and f"{session.effort} effort")
     facts.append(session.permissions)
+    if chat and chat.active_permissions:
+        facts[-1] = f"{chat.active_permissions}, {chat.permissions} from the next turn"
     if chat and chat.context.window:
         facts.append(f"context {chat.context.used / chat.context.window:.0%}")
     keys = ["/ commands", "Ctrl-G menu", "Alt-Enter new line", "Ctrl-D leaves"]

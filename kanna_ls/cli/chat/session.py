@@ -12,18 +12,27 @@ from attrs import frozen
 from kanna_ls.cli.chat.composer import Composer
 from kanna_ls.cli.chat.link import Link
 from kanna_ls.cli.chat.transcript import Transcript
-from kanna_ls.cli.client import ChatRemoved, Diagnostics, Disconnected, HostLost
+from kanna_ls.cli.client import ChatRemoved, Diagnostics, Disconnected, HostLost, to_plain
 from kanna_ls.cli.entries import reading_order
 from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.options import ChatSettings
-from kanna_ls.cli.output import Failure, short_path
+from kanna_ls.cli.output import Failure, short_path, when
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire.chats import Chat, ChatDelta, ChatEntry, ChatId, OneChat, OpenedChat
+from kanna_ls.server.wire.chats import (
+    Attachment,
+    Chat,
+    ChatDelta,
+    ChatEntry,
+    ChatId,
+    EntryPage,
+    OneChat,
+    OpenedChat,
+)
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.host import Popup, Stopping
 from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
-from kanna_ls.server.wire.projects import CommandsChanged, Providers
+from kanna_ls.server.wire.projects import CommandsChanged, Provider, Providers
 
 _FIRST_PAGE = 60
 _LONGEST_RETRY_SECONDS = 10
@@ -34,6 +43,8 @@ class Unsent:
     text: str
     # The same on every try, so that the host takes the message once.
     id: str
+    attachments: tuple[Attachment, ...]
+    steer: bool
 
 
 class Session:
@@ -42,9 +53,9 @@ class Session:
         project: str,
         settings: ChatSettings,
         changed: Callable[[], None],
-        refused: Callable[[str], None],
+        refused: Callable[[Unsent], None],
     ) -> None:
-        """`refused` gets back the text of a message that the host did not take."""
+        """`refused` gets back a message that the host did not take."""
         self._changed, self._refused = changed, refused
         self._link = Link(project)
         self.request = self._link.request
@@ -105,6 +116,18 @@ class Session:
         return self.chat.model if self.chat else self.settings.get("model")
 
     @property
+    def effort(self) -> str | None:
+        return self.chat.effort if self.chat else self.settings.get("effort")
+
+    @property
+    def abilities(self) -> Provider | None:
+        return next((each for each in self.providers.providers if each.name == self.provider), None)
+
+    @property
+    def can_steer(self) -> bool:
+        return self.is_busy and self.abilities is not None and self.abilities.can_steer
+
+    @property
     def permissions(self) -> str:
         if self.chat:
             return self.chat.permissions
@@ -114,9 +137,9 @@ class Session:
         ids = {chat.id for chat in chats if chat}
         return [job for job in self.jobs.values() if job.chat_id in ids]
 
-    def write(self, text: str) -> None:
+    def write(self, text: str, attachments: tuple[Attachment, ...], *, steer: bool) -> None:
         """`deliver` sends it."""
-        self.unsent.append(Unsent(text, new_id("message")))
+        self.unsent.append(Unsent(text, new_id("message"), attachments, steer))
         self._wanted.set()
 
     async def deliver(self) -> None:
@@ -129,11 +152,13 @@ class Session:
                     return
                 except Failure as failure:
                     self.transcript.aside(f"Not sent: {failure}", "red")
-                    self._refused(message.text)
+                    self._refused(message)
                 self.unsent.popleft()
 
-    async def answer(self, entry_id: str, answers: dict[str, list[str]]) -> None:
-        await self._to_chat("answer", entryId=entry_id, answers=answers)
+    async def answer(
+        self, entry_id: str, answers: dict[str, list[str]], reason: str | None = None
+    ) -> None:
+        await self._to_chat("answer", entryId=entry_id, answers=answers, reason=reason)
 
     async def cancel(self) -> None:
         await self._to_chat("cancel")
@@ -141,16 +166,39 @@ class Session:
     async def configure(self, name: str, value: str) -> None:
         """An empty value means the default."""
         await self._to_chat("update", **{name: value})
-        # A model belongs to its provider.
-        dropped = (name, "model") if name == "provider" else (name,)
+        # A model and an effort belong to their provider.
+        dropped = (name, "model", "effort") if name == "provider" else (name,)
         self.settings = {key: each for key, each in self.settings.items() if key not in dropped}
         if value:
             self.settings[name] = value
 
     async def run(self, action: Action) -> None:
-        await self._link.request(
+        done = await self._link.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )
+        # A change's card says what became of it, but it may be in another chat.
+        if isinstance(done, dict) and (change := done.get("change")):
+            cards = {entry.change_id for entry in self.transcript.entries.values()}
+            if change["id"] not in cards:
+                self.transcript.aside(change["text"], "")
+
+    async def show_match(self, chat_id: str, entry_id: str) -> None:
+        """The scrollback cannot be scrolled for the user, so the match is printed below it."""
+        if self.chat is None or self.chat.id != chat_id:
+            await self.switch(chat_id)
+        cursor = None
+        while True:
+            page = await self._link.request(
+                "kanna/chat/history", EntryPage, chatId=chat_id, before=cursor
+            )
+            if match := next((each for each in page.entries if each.id == entry_id), None):
+                break
+            if not (cursor := page.cursor):
+                raise Failure(f"This chat has no entry {entry_id}.")
+        self.transcript.aside(f"━━ The match, from {when(match.at)}", "bold")
+        for entry in page.entries:
+            if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
+                self.transcript.reprint(entry, whole=entry is match)
 
     async def _to_chat(self, verb: str, **params: object) -> None:
         if self.chat:
@@ -162,7 +210,13 @@ class Session:
                 "kanna/chat/create", OneChat, project=self.project, **self.settings
             )
             await self._open(created.chat.id, _FIRST_PAGE)
-        await self._to_chat("send", text=message.text, messageId=message.id)
+        await self._to_chat(
+            "send",
+            text=message.text,
+            messageId=message.id,
+            steer=message.steer,
+            attachments=list(map(to_plain, message.attachments)) or None,
+        )
 
     async def _open_draft(self) -> None:
         self.composer.close()
@@ -209,7 +263,7 @@ class Session:
             case ChatRemoved() if news.chat_id == here:
                 await self._start_over()
             case ChatId() if news.chat_id != here:
-                await self._switch(news.chat_id)
+                await self.switch(news.chat_id)
             case OneJob(job=job) if job.chat_id == here or job.id in self.jobs:
                 self.jobs[job.id] = job
             case JobRemoved():
@@ -232,7 +286,7 @@ class Session:
             case Disconnected():
                 await self._reconnect()
 
-    async def _switch(self, chat_id: str) -> None:
+    async def switch(self, chat_id: str) -> None:
         # Asked first, so that a chat which is gone leaves this one on the screen.
         target = await self._link.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
         await self._to_chat("close")

@@ -24,6 +24,9 @@ class Aside:
 
     text: str
     style: str = "dim"
+    diff: str = ""
+    # The terminal is left to wrap it, so that it can be copied as one line.
+    is_command: bool = False
 
 
 class Transcript:
@@ -41,11 +44,12 @@ class Transcript:
         if entry.job_id and before is None:
             self.finish_skips(entry.job_id)
         if entry.kind == "user":
+            self._finish_plans(entry)
             self._put_message(entry, before)
         elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
             return
         # A skipped card counts on, until something else happens to its job.
-        elif is_live(entry) or entry.kind == "skipped":
+        elif is_live(entry) or entry.kind == "skipped" or self._is_open_plan(entry):
             self._live.add(entry.id)
         else:
             self._finish(entry)
@@ -54,11 +58,14 @@ class Transcript:
         if entry := self.entries.get(entry_id):
             self.entries[entry_id] = evolve(entry, text=entry.text + text)
 
-    def aside(self, text: str, style: str = "dim") -> None:
-        self._finished.append(Aside(text, style))
+    def aside(self, text: str, style: str = "dim", diff: str = "") -> None:
+        self._finished.append(Aside(text, style, diff))
 
-    def unfold(self, entry: Entry) -> None:
-        self._finished.append(Piece(entry, whole=True))
+    def offer_command(self, line: str) -> None:
+        self._finished.append(Aside(line, "", is_command=True))
+
+    def reprint(self, entry: Entry, *, whole: bool) -> None:
+        self._finished.append(Piece(entry, whole=whole))
 
     def finish_skips(self, job_id: str) -> None:
         for entry in self._live_entries():
@@ -84,6 +91,16 @@ class Transcript:
 
     def live(self) -> list[Piece]:
         return list(map(self._rest, self._live_entries()))
+
+    def _is_open_plan(self, entry: Entry) -> bool:
+        """A plan is rewritten for as long as its turn runs."""
+        message = self.entries.get(entry.reply_to or "")
+        return entry.kind == "plan" and message is not None and is_live(message)
+
+    def _finish_plans(self, message: Entry) -> None:
+        for entry in self._live_entries():
+            if entry.kind == "plan" and entry.reply_to == message.id and not is_live(message):
+                self._finish(entry)
 
     def _put_message(self, entry: Entry, before: Entry | None) -> None:
         if entry.state == "queued":

@@ -1,0 +1,40 @@
+"""Reviewing what agents change."""
+
+import re
+
+import pytest
+
+from tests.cli.shell import ask, run
+
+pytestmark = pytest.mark.usefixtures("shared_host")
+
+
+def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, terminal):
+    file = repository / "a.txt"
+    script = r"[[shell printf 'new\033[8m\n' > a.txt]] [[say done]]"
+    sent = run(sandbox, "send", "-f", "--permissions", "auto", script)
+    assert sent.stdout.endswith("\ndone\n")
+    assert "M a.txt (+1 −1)" in sent.stderr
+    (change,) = ask(sandbox, "changes", "--project", ".")["changes"]
+    assert re.search(rf"{change['id']} .* applied +1 file \+1 −1", run(sandbox, "changes").stdout)
+    assert "-old\n+new␛[8m\n" in run(sandbox, "changes", "show", change["id"][7:-2]).stdout
+
+    terminal.chat("--continue")
+    terminal.see(r"^± Changed: 1 file")
+    terminal.choose("C-o", "Review")
+    terminal.see(r"-old\n +\+new")
+    terminal.choose(None, "Undo")
+    terminal.see(r"Undo restores:\n +modified a.txt")
+    assert file.read_text() != "old\n"
+    terminal.choose(None, "Undo these files")
+    terminal.see(r"^± Undone")
+    assert file.read_text() == "old\n"
+
+    file.write_text("mine\n")
+    assert "a.txt" in run(sandbox, "changes", "apply", change["id"], code=1).stderr
+    assert file.read_text() == "mine\n"
+
+    terminal.choose("C-o", "Ask for changes")
+    terminal.see("What should the agent change")
+    terminal.enter("[[say will do]]")
+    terminal.see("^● will do")
