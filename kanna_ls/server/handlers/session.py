@@ -5,6 +5,7 @@ import os
 from lsprotocol import types
 
 from kanna_ls import __version__
+from kanna_ls.agents.registry import Providers
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
@@ -25,11 +26,12 @@ STOPPING = notification("kanna/host/stopping", Stopping)
 
 
 @feature(types.INITIALIZE)
-def initialize(given: types.InitializeParams, client: Client) -> None:
+def initialize(given: types.InitializeParams, client: Client, providers: Providers) -> None:
     experimental = given.capabilities.experimental
     declared = experimental.get("kanna") if isinstance(experimental, dict) else None
     client.kanna = declared if isinstance(declared, dict) else None
     client.find_roots()
+    providers.look_on_path(client.environment)
 
 
 @feature(types.INITIALIZED)
