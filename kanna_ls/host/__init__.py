@@ -28,8 +28,9 @@ def run(
     os.environ.update(kept)
     os.chdir("/")
     _allow_more_open_files()
-    # Starting makes no garbage, and looking for some would take a fifth of the time.
-    gc.disable()
+    # Each attrs class leaves a discarded twin, 12 MB in all, which a look at the young objects
+    # frees for reuse. Full collections would find no more, and take a fifth of the time.
+    gc.set_threshold(2_000, 1_000)
     with elected(ready, is_supervised=supervised) as term:
         if term is None:
             return None

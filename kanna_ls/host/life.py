@@ -77,8 +77,7 @@ class _Life:
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
-            gc.set_threshold(YOUNG_OBJECTS)
-            gc.enable()
+            gc.set_threshold(YOUNG_OBJECTS, 10)
             ready()
             self._timer.start(self._parts[Scheduler].run(self._term.handover))
             self._chores.start(self._store.keep_durable())
