@@ -21,6 +21,27 @@ def jobs_in(sandbox):
     return json.loads(listed.stdout)["jobs"]
 
 
+def commit(sandbox, files):
+    """Make the project a real repository, whose last commit has these files."""
+    for name, text in files.items():
+        (sandbox.project / name).parent.mkdir(parents=True, exist_ok=True)
+        (sandbox.project / name).write_text(text)
+    for arguments in (
+        ["init"],
+        ["config", "user.name", "Ada"],
+        ["config", "user.email", "ada@example.com"],
+        ["add", "."],
+        ["commit", "-m", "Start"],
+    ):
+        git(sandbox, *arguments)
+
+
+def git(sandbox, *arguments):
+    return subprocess.check_output(
+        ["git", *arguments], cwd=sandbox.project, env=sandbox.env, text=True
+    )
+
+
 class Editor:
     def screen(self):
         raise NotImplementedError
@@ -86,6 +107,17 @@ class Neovim(Editor):
         found = [n for n, label in enumerate(labels, 1) if re.search(pattern, label)]
         assert found, f"{pattern!r} is not in {labels}"
         self.lua("Seen.choose(...)", found[0])
+
+    def choose_and_type(self, pattern, text):
+        """For an item that asks for text. Its prompt blocks the call that chooses it."""
+        _, *labels = self.menu()
+        [index] = [n for n, label in enumerate(labels, 1) if re.search(pattern, label)]
+        self.lua(f"vim.schedule(function() Seen.choose({index}) end)")
+        self.answer_prompt(text)
+
+    def answer_prompt(self, text):
+        self.until(lambda: self.mode() == "c", "a prompt")
+        self.type(f"{text}<CR>")
 
     def notice(self, pattern):
         def shown():

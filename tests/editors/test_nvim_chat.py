@@ -88,25 +88,48 @@ def test_streaming_follows_the_end_and_leaves_a_scrolled_cursor_alone(sandbox, n
     nvim.see(r"│the bottom")
     assert nvim.mode() == "i"
 
+    nvim.type(f"{held_until('again')}<C-s>")
+    nvim.see("● .*-e again")
+    nvim.type("[[say steered]]<M-s>")
+    nvim.see("joined the turn")
+    (sandbox.project / "again").touch()
+    nvim.see_no("● running")
+
     nvim.type("[[sleep 100]]<C-s>")
     nvim.see(r"│\.\.\.")
-    nvim.type("<Esc>")
+    nvim.type("first in line<C-s>never mind<C-s>")
+    nvim.go_to(TRANSCRIPT, "never mind")
+    nvim.type("<CR>")
+    nvim.choose("(?i)cancel|withdraw")
+    nvim.see("You .* withdrawn")
+    nvim.type("G<Esc>")
     # In Insert mode it is an interrupt, which drops the keys that are still unread.
     nvim.until(lambda: nvim.mode() == "n")
     nvim.type("<C-c>")
-    nvim.see("You .* cancelled")
+    nvim.see("echo: first in line")
+    order = r"stopped.*sleep 100.*\.\.\..*withdrawn.*never mind.*│ first in line.*echo: first"
+    assert re.search(order, nvim.text(TRANSCRIPT), re.DOTALL)
 
 
 def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     nvim.open_chat()
-    nvim.type("[[shell touch made; seq 101 103]] [[say done]]<C-s>")
+    nvim.type("[[shell touch no]] [[shell touch made; seq 101 103]] [[say done]]<C-s>")
     nvim.see(r"\? waiting")
     nvim.until(lambda: nvim.lua("require('kanna').statusline()") == "1 waiting")
     nvim.see("‹Allow› ‹Deny›")
     nvim.type("<C-s>")
-    nvim.choose("Allow")
+    nvim.choose_and_type("say why", "not that one")
+    nvim.see("→ Deny: not that one")
+    nvim.see("‹Allow for this chat›")
+    assert "not that one" in sandbox.last_request()
+    nvim.type("<C-s>")
+    nvim.choose("Allow for this chat")
     nvim.see("│done")
     assert (sandbox.project / "made").exists()
+    nvim.see(r"ask \+\d allowed")
+    nvim.command("Kanna grants")
+    nvim.choose("touch made")
+    nvim.see_no(r"\+\d allowed")
 
     nvim.see(r"✓ .*touch made.* ▸")
     assert "│    102" not in nvim.screen()
@@ -129,16 +152,14 @@ def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     for label in ("red", "green", r"\[x\] red", "blue", "Done: green, blue"):
         nvim.choose(label)
     assert nvim.menu()[0] == "Which size?"
-    nvim.lua("vim.schedule(function() Seen.choose(3) end)")
-    nvim.until(lambda: nvim.mode() == "c")
-    nvim.type("enormous<CR>")
+    nvim.choose_and_type("Type an answer", "enormous")
     nvim.until(lambda: re.search("tool result:.*green, blue.*enormous", nvim.text(TRANSCRIPT)))
 
 
 def test_older_pages_load_on_demand(nvim):
     nvim.open_chat()
     for number in range(70):
-        nvim.send(f"/cron number {number} spwan @daily")
+        nvim.send(f"/cron number {number} {'' if number else 'needle '}spwan @daily")
     nvim.until(lambda: "number 69 spawn" in nvim.text(TRANSCRIPT))
     whole = nvim.text(TRANSCRIPT)
 
@@ -153,6 +174,11 @@ def test_older_pages_load_on_demand(nvim):
 
     nvim.type("gg]]j")
     assert "number 1 spwan" in nvim.lua("vim.fn.getline('.')")
+
+    nvim.open_chat("new")
+    nvim.command("Kanna search needle")
+    nvim.choose("needle spwan")
+    nvim.until(lambda: "needle" in "".join(nvim.lua("vim.fn.getline('.', vim.fn.line('.') + 2)")))
 
 
 def test_chats_are_picked_renamed_archived_and_deleted(nvim):
@@ -176,6 +202,11 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     nvim.command("Kanna model")
     nvim.choose("provider's default")
     nvim.see("openrouter · read")
+    nvim.command("Kanna provider claude")
+    nvim.see("claude · read")
+    nvim.command("Kanna effort")
+    nvim.choose("^high")
+    nvim.see("claude high · read")
 
     nvim.command("Kanna chats")
     _, newest, older, *_ = nvim.menu()
@@ -200,7 +231,7 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     assert nvim.text(COMPOSER) == "a draft"
 
 
-def test_a_selection_is_sent_with_its_place(sandbox, nvim):
+def test_what_is_in_the_editor_is_sent_and_a_message_is_resent(sandbox, nvim):
     (sandbox.project / "app.py").write_text('one = 1\ntwo = "```"\nthree = 3\nfour = 4\n')
     quote = 'app.py:2-3\n````python\ntwo = "```"\nthree = 3\n````'
     nvim.command("xmap S <lt>Plug>(kanna-send)")
@@ -210,6 +241,31 @@ def test_a_selection_is_sent_with_its_place(sandbox, nvim):
     nvim.type("why?<C-s>")
     nvim.see("echo: app.py")
     assert json.dumps(f"{quote}\nwhy?")[1:-1] in json.dumps(sandbox.anthropic.requests)
+
+    nvim.lua("vim.fn.setqflist(...)", [{"filename": "app.py", "lnum": 4, "text": "too big"}])
+    nvim.command("wincmd t | 1s/1/'unsaved'/")
+    nvim.lua(
+        "vim.diagnostic.set(vim.api.nvim_create_namespace('lint'), 0, ...)",
+        [{"lnum": 2, "col": 0, "message": "odd"}],
+    )
+    for source in ("file", "nothing", "quickfix", "diagnostics", "file"):
+        nvim.command(f"Kanna add {source}")
+    nvim.see(re.escape("│ + quickfix (1), diagnostics (1), app.py (unsaved)"))
+    nvim.type("[[think hmm]] [[say all read]]<C-s>")
+    nvim.see("· Thought ▸")
+    nvim.see("│all read")
+    for text in ("app.py:4:0: too big", "app.py:3:1: E: odd", "one = 'unsaved'"):
+        assert text in sandbox.last_request()
+
+    nvim.see_no("● running")
+    nvim.command("Kanna resume")
+    nvim.notice("Yanked: .*claude.* --resume")
+    nvim.go_to(TRANSCRIPT, "[[think hmm]]")
+    nvim.type("<CR>")
+    nvim.choose("resend")
+    nvim.until(lambda: nvim.text(COMPOSER) == "[[think hmm]] [[say all read]]")
+    nvim.see("echo: app.py")
+    assert "all read" not in nvim.text(TRANSCRIPT)
 
 
 def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, nvim):

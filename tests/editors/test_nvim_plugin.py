@@ -28,7 +28,7 @@ def test_starting_neovim_loads_no_module_and_starts_no_host(sandbox, nvim):
 
 
 def test_subcommands_complete_and_mistakes_are_named(nvim):
-    assert completions(nvim, "Kanna c") == ["cancel", "chats", "close", "connect"]
+    assert completions(nvim, "Kanna c") == ["cancel", "changes", "chats", "close", "connect"]
     assert completions(nvim, "'<,'>Kanna  permissions a") == ["ask", "auto"]
     assert completions(nvim, "Kanna send ") == []
     nvim.command("Kanna jbos")

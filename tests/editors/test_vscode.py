@@ -9,11 +9,20 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.editors import vscode_driving as vscode
-from tests.editors.driving import jobs_in
+from tests.editors.driving import commit, git, jobs_in
 from tests.support.client import tool_call
 from tests.support.sandbox import open_sandbox
 
 pytestmark = [pytest.mark.xdist_group("vscode"), pytest.mark.timeout(300)]
+
+PASTE_AN_IMAGE = """async (box) => {
+  const canvas = new OffscreenCanvas(8, 8);
+  canvas.getContext("2d");
+  const clipboardData = new DataTransfer();
+  const image = await canvas.convertToBlob();
+  clipboardData.items.add(new File([image], "dot.png", { type: image.type }));
+  box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
+}"""
 
 
 @pytest.fixture(scope="module")
@@ -92,12 +101,15 @@ def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sand
     window.send("[[say the queued one]]")
     queued = window.entries("user").locator(".pill")
     expect(queued).to_have_text("Queued")
+    window.send("never mind")
+    window.entries("user").last.get_by_role("button", name=re.compile("Cancel|Withdraw")).click()
+    expect(queued).to_have_text(["Withdrawn", "Queued"])
     window.box.fill("/cron half typed spwan @daily")
     expect(window.chat.locator(".underlines mark")).to_have_text("spwan")
 
     window.reload()
     expect(window.box).to_have_value("/cron half typed spwan @daily")
-    expect(queued).to_have_text("Queued")
+    expect(queued).to_have_text(["Withdrawn", "Queued"])
     expect(streamed).to_contain_text(streamed.inner_text().strip() + "...")
 
     sandbox.kill_host()
@@ -129,7 +141,7 @@ def test_it_keeps_in_step_with_another_client(window, sandbox):
     async def ask(client):
         chat = await client.new_chat(title="take notes")
         await chat.send("/cron water the plants inline @weekly")
-        await chat.send(tool_call("Write", file_path=str(notes), content="a new line\n"))
+        await chat.send(2 * tool_call("Write", file_path=str(notes), content="a new line\n"))
         await chat.entry("question")
 
     vscode.from_another_client(sandbox, ask)
@@ -138,11 +150,23 @@ def test_it_keeps_in_step_with_another_client(window, sandbox):
     window.status.click()
     expect(window.chat.locator(".question .diff .added")).to_contain_text("a new line")
     expect(window.box).to_be_focused()
-    button(window.chat, "Allow").press("Enter")
-    expect(window.entries("question").locator(".tag")).to_have_text("Allow")
+    reason = window.chat.get_by_label("Deny with a reason")
+    reason.fill("not yet")
+    window.new_chat()
+    window.row("take notes").click()
+    expect(reason).to_have_value("not yet")
+    reason.press("Enter")
+    expect(window.entries("question")).to_have_count(2)
+    assert "not yet" in sandbox.last_request()
+    button(window.chat, "Allow for this chat").press("Enter")
+    expect(window.entries("question").locator(".tag")).to_have_text(["Deny", "Allow for this chat"])
     expect(window.box).to_be_focused()
     expect(window.entries("assistant")).to_contain_text("tool result")
     assert notes.read_text() == "a new line\n"
+    grants = window.chat.locator(".grants")
+    grants.locator("summary").click()
+    grants.get_by_role("button").click()
+    expect(grants).to_have_count(0)
 
     window.box.fill("first draft")
     edit = button(window.chat.locator(".jobs-panel"), "Edit")
@@ -245,6 +269,41 @@ def test_a_long_history_loads_as_it_is_scrolled(window, sandbox):
     window.chat.get_by_label("Transcript").press("Home")
     expect(sent).to_have_text(lines)
 
+    window.new_chat()
+    window.command("Kanna: Search All Chats")
+    window.pick("number0", "number0")
+    expect(window.chat.locator(".entry[aria-current=true]", has_text="number0")).to_be_in_viewport()
+
+
+def test_a_turn_gets_an_image_is_steered_and_is_resent(window, sandbox):
+    window.choose("Permissions", "Auto")
+    window.choose("Effort", "High")
+    window.box.fill("/cron check ci every weekday at 9am")
+    fixes = window.chat.locator(".feedback .fix code")
+    expect(fixes).to_have_text([re.compile("spawn 0 9"), re.compile("inline 0 9")])
+    fixes.last.click()
+    expect(window.box).to_have_value(re.compile("^/cron check ci inline 0 9"))
+
+    window.box.evaluate(PASTE_AN_IMAGE)
+    expect(window.chat.get_by_label("Attachments")).to_have_text("dot.png")
+    first = "[[think pondering]] [[shell until [ -e steered ]; do sleep 0.1; done]]"
+    window.send(first)
+    expect(window.entries("tool")).to_contain_text("steered")
+    assert "image/png" in sandbox.last_request()
+    expect(window.entries("thinking").first.get_by_text("pondering")).to_be_hidden()
+    window.box.fill("and this too")
+    window.press("Alt+Enter")
+    expect(window.entries("user").last).to_contain_text("Joined the turn")
+    (sandbox.project / "steered").touch()
+    expect(window.entries("assistant")).not_to_have_count(0)
+    expect(button(window.chat, "Stop")).to_have_count(0)
+    assert "and this too" in sandbox.last_request()
+
+    window.entries("user").first.get_by_role("button", name="Edit and resend").click()
+    expect(window.box).to_have_value(first)
+    expect(window.entries("tool")).to_have_count(0)
+    window.box.fill("")
+
 
 def test_trusting_the_folder_in_the_editor_trusts_its_commands(window, sandbox):
     commands = sandbox.project / ".claude/commands"
@@ -260,3 +319,27 @@ def test_trusting_the_folder_in_the_editor_trusts_its_commands(window, sandbox):
     window.send("/ship")
     expect(window.entries("assistant")).to_have_text("shipped")
     expect(window.entries("question")).to_have_count(0)
+
+
+def test_what_a_turn_changed_is_reviewed_and_undone(window, sandbox):
+    before = "".join(f"line {number}\n" for number in range(1, 13))
+    commit(sandbox, {"lines.txt": before})
+    window.choose("Permissions", "Auto")
+    window.send("[[shell sed -i '1s/.*/edited/' lines.txt; echo x > .gitattributes]]")
+    card = window.entries("change")
+    expect(card.get_by_role("listitem")).to_have_text([".gitattributes+1 −0", "lines.txt+1 −1"])
+    card.get_by_role("link", name="lines.txt").click()
+    expect(window.page.get_by_role("tab", name="lines.txt", selected=True)).to_be_visible()
+    window.page.locator(".editor-instance .view-lines").click()
+    window.page.keyboard.type("mine")
+
+    button(card, "Review").click()
+    expect(window.page.locator(".multiDiffEditor .view-line", has_text="edited")).to_be_visible()
+    window.page.locator(".editor-actions").get_by_role("button", name="Undo").click()
+    expect(window.dialog).to_contain_text("lines.txt")
+    button(window.dialog, "Undo").click()
+    button(window.dialog, "Save and Undo").click()
+    expect(card.locator(".pill")).to_have_text("Reverted")
+    assert (sandbox.project / "lines.txt").read_text() == before + "mine"
+    assert git(sandbox, "status", "--short") == " M lines.txt\n"
+    window.command("View: Close All Editors")

@@ -161,8 +161,18 @@ class Window:
     def command(self, title):
         # Not F1: a webview that is still loading loses the keys pressed in it.
         self.page.locator(".command-center-center").click()
-        self.page.locator(".quick-input-box input").fill(f">{title}")
-        self.page.locator(".quick-input-list .monaco-list-row", has_text=title).first.click()
+        self.pick(f">{title}", title)
+
+    def pick(self, typed, row):
+        self.page.locator(".quick-input-box input").fill(typed)
+        self.page.locator(".quick-input-list .monaco-list-row", has_text=row).first.click()
+
+    def choose(self, menu, option):
+        """In one of the message box's menus."""
+        opener = self.chat.get_by_role("combobox", name=menu)
+        opener.click()
+        self.chat.get_by_role("option", name=re.compile(f"^{option}")).click()
+        expect(opener).to_have_text(option)
 
     def open_file(self, name):
         self.command("View: Show Explorer")

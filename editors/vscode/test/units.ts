@@ -6,7 +6,7 @@ import { gatherDeltas } from "../src/extension/gatherDeltas";
 import type { ChatNews } from "../src/shared/bridge";
 import type { Entry } from "../src/shared/model";
 import * as text from "../src/shared/text";
-import { duration, folderName, splitTitle } from "../src/shared/words";
+import { duration, folderName } from "../src/shared/words";
 import { diffLines } from "../src/webview/chat/diffLines";
 import { inReadingOrder, withNews } from "../src/webview/chat/entries";
 
@@ -14,18 +14,14 @@ function entry(seq: number, id: string, fields: Partial<Entry> = {}): Entry {
   return { id, seq, kind: "user", at: "", text: "", format: "plain", actions: [], ...fields };
 }
 
-const reply = (seq: number, id: string, replyTo: string) =>
-  entry(seq, id, { kind: "assistant", replyTo });
-
 const ids = (entries: Entry[]) => entries.map((each) => each.id).join(" ");
 
-test("a message sent during a turn is read after that turn", () => {
-  const during = [entry(1, "a"), reply(2, "a1", "a"), entry(3, "b"), reply(4, "a2", "a")];
-  assert.equal(ids(inReadingOrder([...during, reply(5, "b1", "b")])), "a a1 a2 b b1");
-});
-
-test("queued messages stay at the end", () => {
-  const entries = [entry(1, "a"), entry(2, "b", { state: "queued" }), reply(3, "a1", "a")];
+test("entries are read by their place, and then as they came", () => {
+  const entries = [
+    entry(1, "a", { place: 1 }),
+    entry(2, "b", { place: 9 }),
+    entry(3, "a1", { place: 1 }),
+  ];
   assert.equal(ids(inReadingOrder(entries)), "a a1 b");
 });
 
@@ -88,11 +84,6 @@ test("folders of one name are told apart by the folders above them", () => {
   const folders = ["/work/a/app", "/work/b/app", "/app", "/work/docs"];
   const names = folders.map((each) => folderName(each, folders));
   assert.deepEqual(names, ["a/app", "b/app", "/app", "docs"]);
-});
-
-test("a spawned chat's title splits at its last dot, unless it was renamed", () => {
-  assert.deepEqual(splitTitle("a · b · Sat 09:00"), { job: "a · b", run: "Sat 09:00" });
-  assert.deepEqual(splitTitle("Renamed"), { job: "Renamed", run: "Renamed" });
 });
 
 test("streamed words are joined, and overtake no other news", ({ mock }) => {

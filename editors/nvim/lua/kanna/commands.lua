@@ -3,10 +3,12 @@ require('kanna.listeners')
 
 local chat = require('kanna.chat')
 local connection = require('kanna.connection')
+local context = require('kanna.chat.context')
 local jobs = require('kanna.jobs.list')
 local manage = require('kanna.chat.manage')
 local news = require('kanna.news')
 local picker = require('kanna.chat.picker')
+local review = require('kanna.review')
 local selection = require('kanna.selection')
 local settings = require('kanna.chat.settings')
 local ui = require('kanna.ui')
@@ -41,6 +43,14 @@ local function send(text, call)
   end)
 end
 
+local function steer(text)
+  if text then
+    chat.send(text, true)
+  else
+    chat.submit(true)
+  end
+end
+
 ---@type table<string, kanna.Subcommand>
 local subcommands = {
   open = { chat.open },
@@ -49,6 +59,10 @@ local subcommands = {
   new = { chat.new },
   chats = { picker.pick, takes = { 'all', 'archived', 'spawned' } },
   send = { send, takes = 'text' },
+  steer = { in_chat(steer), takes = 'text' },
+  add = { context.add, takes = context.WORDS },
+  search = { picker.search, takes = 'text' },
+  resume = { in_chat(manage.resume) },
   answer = { chat.answer },
   cancel = { in_chat(chat.cancel) },
   rename = { in_chat(manage.rename), takes = 'text' },
@@ -58,8 +72,11 @@ local subcommands = {
   provider = { in_chat(settings.provider), takes = 'text' },
   model = { in_chat(settings.model), takes = 'text' },
   permissions = { in_chat(settings.permissions), takes = { 'read', 'ask', 'edit', 'auto' } },
+  effort = { in_chat(settings.effort), takes = 'text' },
+  grants = { in_chat(settings.grants) },
   trust = { in_chat(settings.trust) },
   jobs = { jobs.show },
+  changes = { review.pick, takes = 'text' },
   news = { news.pick },
   connect = { connection.connect },
 }

@@ -12,7 +12,7 @@ local M = {}
 ---| 'delta' # chat id, entry id, text
 ---| 'chat' # kanna.Chat
 ---| 'chat_removed' # chat id
----| 'show_chat' # chat id
+---| 'show_chat' # chat id, and perhaps the { entryId, seq } to go to
 ---| 'created' # the kanna.Session whose chat now exists
 ---| 'compose' # chat id, text to edit in its composer
 ---| 'job' # kanna.Job
@@ -20,6 +20,8 @@ local M = {}
 ---| 'run' # kanna.Run
 ---| 'run_removed' # run id, job id
 ---| 'show_runs' # job id
+---| 'change' # kanna.Change
+---| 'show_change' # change id
 ---| 'state' # something in `kanna.state` changed, or a second has passed
 
 ---@type table<kanna.Event, function[]>

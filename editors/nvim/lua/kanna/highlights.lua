@@ -12,6 +12,7 @@ local links = {
   KannaWaiting = 'DiagnosticWarn',
   KannaCompleted = 'DiagnosticOk',
   KannaFailed = 'DiagnosticError',
+  KannaWithdrawn = 'DiagnosticDeprecated',
   KannaAdded = 'Added',
   KannaRemoved = 'Removed',
 }

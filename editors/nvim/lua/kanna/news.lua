@@ -1,7 +1,7 @@
 --- The host's pop-ups. A notification has no buttons, so `:Kanna news` offers them afterwards.
+local actions = require('kanna.actions')
 local events = require('kanna.events')
 local ui = require('kanna.ui')
-local wire = require('kanna.wire')
 
 local M = {}
 
@@ -14,7 +14,7 @@ local recent = {}
 ---@param popup kanna.Popup
 local function follow(popup)
   if #(popup.actions or {}) > 0 then
-    ui.menu(popup.message, wire.buttons(popup.actions))
+    ui.menu(popup.message, actions.menu(popup.actions))
   elseif popup.chatId then
     events.emit('show_chat', popup.chatId)
   else

@@ -47,3 +47,6 @@ end)
 events.on('chat', function(chat)
   return chat.status == 'idle' and reload()
 end)
+
+-- Applying or undoing a change writes files too.
+events.on('change', reload)

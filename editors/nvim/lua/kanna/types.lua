@@ -8,6 +8,9 @@
 ---@field provider string
 ---@field model? string
 ---@field permissions string
+---@field activePermissions? string
+---@field effort? string
+---@field grants { text: string, actions: lsp.Command[] }[]
 ---@field status string
 ---@field archived boolean
 ---@field unread boolean
@@ -19,6 +22,8 @@
 ---@class kanna.Entry
 ---@field id string
 ---@field seq integer
+---@field place integer
+---@field withdrawn? boolean
 ---@field kind string
 ---@field at string
 ---@field text string
@@ -26,18 +31,33 @@
 ---@field actions lsp.Command[]
 ---@field state? string
 ---@field origin? string
+---@field headline? string
 ---@field note? string
 ---@field usage? { inputTokens: integer, text: string }
 ---@field tool? { title: string, status: string, input: string, output: string, diff: string? }
----@field question? { state: string, items: kanna.QuestionItem[], diff: string? }
+---@field question? kanna.Question
+---@field attachments? string[]
+---@field steps? { text: string, status: string }[]
+---@field steered? boolean
+---@field parentId? string
 ---@field summary? string
 ---@field attention? boolean
 ---@field line? string
 ---@field fix? string
 
+---@class kanna.Question
+---@field type string
+---@field state string
+---@field items kanna.QuestionItem[]
+---@field answers table<string, string[]>
+---@field reason? string
+---@field diff? string
+
 ---@class kanna.QuestionItem
 ---@field id string
 ---@field text string
+---@field headline string
+---@field detail? string
 ---@field choices { label: string, description: string }[]
 ---@field multiSelect boolean
 ---@field freeText boolean
@@ -78,3 +98,33 @@
 ---@field message string
 ---@field chatId? string
 ---@field actions? lsp.Command[]
+
+---@alias kanna.Attachment { label: string, text: string?, mediaType: string?, data: string? }
+
+---@class kanna.Change
+---@field id string
+---@field project string
+---@field root string
+---@field state string
+---@field title string
+---@field files kanna.ChangedFile[]
+---@field fileCount integer
+---@field added integer
+---@field removed integer
+---@field verified? boolean
+---@field verifyOutput? string
+---@field failed boolean
+---@field isolated boolean
+---@field warnings string[]
+---@field branch? string
+---@field createdAt string
+---@field actions lsp.Command[]
+
+---@class kanna.ChangedFile
+---@field path string
+---@field oldPath? string
+---@field status string
+---@field added integer
+---@field removed integer
+---@field binary boolean
+---@field caution? string

@@ -7,6 +7,15 @@ local M = {}
 
 M.VERSION = 1
 
+--- The server's commands that have a key or a question of their own here.
+M.COMMANDS = {
+  apply = 'kanna.change.apply',
+  undo = 'kanna.change.revert',
+  discard = 'kanna.change.discard',
+  branch = 'kanna.change.branch',
+  ask = 'kanna.change.ask',
+}
+
 --- JSON's null arrives as `vim.NIL`, which is true in a condition.
 local function without_nulls(value)
   if value == vim.NIL then
@@ -41,6 +50,9 @@ end
 M.create_chat = request('kanna/chat/create')
 M.list_chats = request('kanna/chat/list')
 M.open_chat = request('kanna/chat/open')
+M.get_chat = request('kanna/chat/get')
+M.search_chats = request('kanna/chat/search')
+M.fork_chat = request('kanna/chat/fork')
 M.chat_history = request('kanna/chat/history')
 M.send = request('kanna/chat/send')
 M.answer = request('kanna/chat/answer')
@@ -52,6 +64,9 @@ M.resume_job = request('kanna/job/resume')
 M.run_job = request('kanna/job/run')
 M.remove_job = request('kanna/job/remove')
 M.list_runs = request('kanna/run/list')
+M.list_changes = request('kanna/change/list')
+M.get_change = request('kanna/change/get')
+M.branch_change = request('kanna/change/branch')
 M.get_project = request('kanna/project/get')
 M.trust_project = request('kanna/project/trust')
 M.list_providers = request('kanna/provider/list')
@@ -77,19 +92,6 @@ local execute_command = request('workspace/executeCommand')
 ---@param action lsp.Command
 function M.execute(action)
   execute_command({ command = action.command, arguments = action.arguments })
-end
-
---- The server's buttons, as the items of a menu.
----@param actions lsp.Command[]
----@param pressed? fun()
----@return kanna.MenuItem[]
-function M.buttons(actions, pressed)
-  return vim.tbl_map(function(action)
-    return ui.item(action.title, function()
-      M.execute(action)
-      return pressed and pressed()
-    end)
-  end, actions)
 end
 
 ---@param chat_id string
@@ -135,6 +137,8 @@ connection.protocol = {
     ['kanna/run/changed'] = forward('run', 'run'),
     ['kanna/run/removed'] = forward('run_removed', 'runId', 'jobId'),
     ['kanna/run/show'] = forward('show_runs', 'jobId'),
+    ['kanna/change/changed'] = forward('change', 'change'),
+    ['kanna/change/show'] = forward('show_change', 'changeId'),
     ['kanna/host/stopping'] = function(_, params)
       if params.reason == 'stopped' then
         connection.stay_away()

@@ -2,13 +2,14 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { fenced, mention, withoutIcons } from "../shared/text";
+import { withoutIcons } from "../shared/text";
 import { age, chatTitle, counted } from "../shared/words";
 import type { ChatPanes } from "./chatPanes";
 import type { Node } from "./chatTree";
 import { showUnsaved } from "./files";
 import { ALL_CHATS } from "./mirror";
-import { confirm } from "./notify";
+import { attempt, confirm, notify } from "./notify";
+import { searchChats } from "./search";
 import type { Services } from "./services";
 
 export function chatCommands(services: Services, panes: ChatPanes) {
@@ -77,29 +78,19 @@ export function chatCommands(services: Services, panes: ChatPanes) {
       await showUnsaved(projects.local(project), "chat", "md", text);
     }),
     "kanna.stopTurn": onChat(({ id }) => wire.cancel({ chatId: id })),
-    "kanna.addSelection": async () => {
-      const editor = vscode.window.activeTextEditor;
-      if (!editor) return;
-      const { document, selections } = editor;
-      (await panes.focus()).insert((shorten) =>
-        selections.map((each) => quote(document, each, shorten(document.uri.fsPath))).join(""),
-      );
+    "kanna.searchChats": async () => {
+      await connection.ensure();
+      const match = await searchChats(wire, projects);
+      if (match) (await panes.show(match.chatId)).reveal(match);
     },
-    "kanna.addFile": async (clicked?: vscode.Uri, selected?: vscode.Uri[]) => {
-      const file = clicked ?? vscode.window.activeTextEditor?.document.uri;
-      const files = selected?.length ? selected : file ? [file] : [];
-      (await panes.focus()).insert((shorten) =>
-        files.map(({ fsPath }) => mention(shorten(fsPath))).join(""),
-      );
-    },
+    "kanna.showResumeCommand": onChat(async ({ id }) => {
+      const { resumeCommand } = await wire.getChat({ chatId: id });
+      if (!resumeCommand) throw new Error("This chat has no session that its agent could resume.");
+      attempt(async () => {
+        if (await notify("info", resumeCommand, { title: "Copy" })) {
+          await vscode.env.clipboard.writeText(resumeCommand);
+        }
+      });
+    }),
   };
-}
-
-/** The text itself goes in, since it may not be saved. With nothing selected, the cursor's line. */
-function quote(document: vscode.TextDocument, selection: vscode.Selection, path: string): string {
-  const range = selection.isEmpty ? document.lineAt(selection.active).range : selection;
-  const first = range.start.line + 1;
-  const last = Math.max(first, range.end.line + (range.end.character ? 1 : 0));
-  const lines = first === last ? first : `${first}-${last}`;
-  return `\n${path}:${lines}\n${fenced(document.getText(range), document.languageId)}\n`;
 }

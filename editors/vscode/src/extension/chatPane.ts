@@ -1,8 +1,9 @@
 /** One chat in one webview, in the side bar or in an editor tab. */
 
 import * as vscode from "vscode";
-import type { ChatCalls, ChatNews, ChatState } from "../shared/bridge";
-import type { Agent, Chat, Providers } from "../shared/model";
+import type { ChatCalls, ChatNews, ChatState, Mark, Message } from "../shared/bridge";
+import type { Agent, Attachment, Chat, Providers } from "../shared/model";
+import { mention } from "../shared/text";
 import { Draft, type Target } from "./draft";
 import { Feed } from "./feed";
 import { fileExists, openFile, relativeTo, suggestFiles } from "./files";
@@ -90,8 +91,8 @@ export class ChatPane implements vscode.Disposable {
         permissions: providers?.defaultPermissions,
         ...keptChoice(this.services).agent,
       } as Agent;
-    const { provider, model, permissions } = chat;
-    return { provider, model: model ?? "", permissions } as Agent;
+    const { provider, model, permissions, effort } = chat;
+    return { provider, model: model ?? "", permissions, effort } as Agent;
   }
 
   show(chatId: string): void {
@@ -113,6 +114,14 @@ export class ChatPane implements vscode.Disposable {
   /** Add to the draft. `write` gets a function that shortens paths in the chat's project. */
   insert(write: (shorten: (file: string) => string) => string): void {
     this.page.deliver({ type: "insert", text: write((file) => relativeTo(this.folder, file)) });
+  }
+
+  attach(attachment: Attachment): void {
+    this.page.deliver({ type: "attach", attachment });
+  }
+
+  reveal({ entryId, seq }: Mark): void {
+    this.page.deliver({ type: "reveal", entryId, seq });
   }
 
   offer(line: string): void {
@@ -176,11 +185,11 @@ export class ChatPane implements vscode.Disposable {
     this.onChange(this);
   }
 
-  private async send(target: Target, text: string, messageId: string): Promise<void> {
+  private async send(target: Target, message: Message): Promise<void> {
     const { connection, wire } = this.services;
     await connection.ensure();
     const chatId = target.chatId ?? (await this.create(target));
-    await wire.send({ chatId, text, messageId });
+    await wire.send({ chatId, ...message });
     if (chatId === this.chatId) this.draft.giveBack();
   }
 
@@ -206,7 +215,11 @@ export class ChatPane implements vscode.Disposable {
     const { chatId } = this;
     if (chatId === null) {
       const { agent } = keptChoice(this.services);
-      this.keepChoice({ ...agent, ...(change.provider && { model: undefined }), ...change });
+      this.keepChoice({
+        ...agent,
+        ...(change.provider && { model: undefined, effort: undefined }),
+        ...change,
+      });
       this.postState();
     } else {
       await this.services.wire.updateChat({ chatId, ...change });
@@ -234,12 +247,25 @@ export class ChatPane implements vscode.Disposable {
         const known = await this.draft.suggest(text, cursor);
         return known.length || folder === null ? known : suggestFiles(folder, text, cursor);
       },
-      send: (text, messageId) => {
-        const send = this.send.bind(this, this.target, text, messageId);
+      send: (message) => {
+        const send = this.send.bind(this, this.target, message);
         return (this.sending = this.sending.then(send, send));
       },
       stop: () => inChat((chatId) => wire.cancel({ chatId })),
-      answer: (entryId, answers) => inChat((chatId) => wire.answer({ chatId, entryId, answers })),
+      resend: (entryId) =>
+        inChat(async (chatId) => {
+          const { chat, text } = await wire.forkChat({ chatId, entryId });
+          this.services.mirror.putChat(chat);
+          this.show(chat.id);
+          this.draft.begin(text);
+          this.focus();
+        }),
+      addFiles: (uris) =>
+        this.insert((shorten) =>
+          uris.map((uri) => mention(shorten(vscode.Uri.parse(uri).path))).join(""),
+        ),
+      answer: (entryId, answers, reason) =>
+        inChat((chatId) => wire.answer({ chatId, entryId, answers, reason })),
       unarchive: () => inChat((chatId) => wire.updateChat({ chatId, archived: false })),
       loadOlder: (before) => this.feed.loadOlder(before),
       choose: (change) => this.choose(change),
@@ -257,6 +283,7 @@ export class ChatPane implements vscode.Disposable {
         const project = await projects.pick();
         if (project !== undefined) this.showNew(project);
       },
+      getChange: async (changeId) => (await wire.getChange({ changeId, brief: true })).change,
       fileExists: (file) => this.folder !== null && fileExists(this.folder, file),
       openFile: ({ path, ...at }) =>
         openFile(this.folder ?? "/", { path: relativeTo(this.project, path), ...at }),

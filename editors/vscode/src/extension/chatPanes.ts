@@ -81,7 +81,7 @@ export class ChatPanes {
   private async checkExists(chatId: string): Promise<void> {
     const { connection, mirror, wire } = this.services;
     if (mirror.chats.has(chatId) || !connection.isUp) return;
-    await wire.history({ chatId, limit: 1 }).catch((error: unknown) => {
+    await wire.getChat({ chatId }).catch((error: unknown) => {
       throw isNotFound(error) ? new Error("That chat has been deleted.") : error;
     });
   }

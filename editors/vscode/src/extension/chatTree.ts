@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { age, chatTitle, counted, splitTitle } from "../shared/words";
+import { age, chatTitle, counted } from "../shared/words";
 import { ALL_CHATS, type ChatFilter } from "./mirror";
 import { attempt } from "./notify";
 import type { Services } from "./services";
@@ -107,12 +107,14 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     return Object.assign(node, { project, tooltip: project, contextValue: "project" });
   }
 
-  /** Its chats' titles all start alike, so each row shows only the end, which differs. */
+  /** The job's title stands once, above what tells its runs apart. */
   private jobNode(jobId: string, chats: Chat[]): Node {
-    const label =
-      this.services.mirror.jobs.get(jobId)?.title ?? splitTitle(chatTitle(chats[0])).job;
+    const { mirror } = this.services;
+    const label = mirror.jobs.get(jobId)?.title ?? chats[0]?.jobTitle ?? jobId;
     const node = groupNode(jobId, label, "history", chats);
-    for (const chat of chats) adopt(node, this.chatNode(chat, splitTitle(chatTitle(chat)).run));
+    for (const chat of chats) adopt(node, this.chatNode(chat, chat.runLabel ?? undefined));
+    const hasOlder = mirror.hasOlder({ spawned: true }) && !mirror.hasAll({ jobId });
+    if (hasOlder) adopt(node, olderNode([{ jobId }]));
     return node;
   }
 
@@ -122,8 +124,7 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const facts = [status?.words, chat.unread && "unread", chat.hasActiveJob && "has a job"];
     const node = new Node(label);
     node.id = node.chatId = chat.id;
-    const saysWhen = label !== title;
-    node.description = status?.words ?? (saysWhen ? "" : age(chat.updatedAt, Date.now()));
+    node.description = status?.words ?? (chat.runLabel ? "" : age(chat.updatedAt, Date.now()));
     node.iconPath = status
       ? new vscode.ThemeIcon(status.icon, new vscode.ThemeColor(status.color))
       : new vscode.ThemeIcon("comment");

@@ -58,6 +58,12 @@ export class Draft implements vscode.Disposable {
     if (visit === this.visit) this.keep({ ...this.kept, text });
   }
 
+  /** For a chat that has just been made, and has no draft yet. */
+  begin(text: string): void {
+    this.keep({ text });
+    this.show();
+  }
+
   /** Put `text` in the box. Whatever the user had typed comes back once that is sent. */
   borrow(text: string): void {
     const { kept } = this;

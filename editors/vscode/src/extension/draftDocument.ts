@@ -2,7 +2,7 @@
 
 import type * as vscode from "vscode";
 import * as lsp from "vscode-languageclient";
-import type { Analysis, Edit, Problem, Span, Suggestion } from "../shared/bridge";
+import type { Analysis, Edit, Fix, Problem, Span, Suggestion } from "../shared/bridge";
 import { applyEdits, offsetAt, positionAt } from "../shared/text";
 import type { Services } from "./services";
 
@@ -12,6 +12,8 @@ const ICONS: Record<number, string> = {
   [lsp.CompletionItemKind.Keyword]: "symbol-keyword",
   [lsp.CompletionItemKind.Function]: "terminal",
   [lsp.CompletionItemKind.Module]: "sparkle",
+  [lsp.CompletionItemKind.File]: "file",
+  [lsp.CompletionItemKind.Folder]: "folder",
   [lsp.CompletionItemKind.Event]: "calendar",
   [lsp.CompletionItemKind.Property]: "symbol-property",
   [lsp.CompletionItemKind.Reference]: "watch",
@@ -73,38 +75,39 @@ export class DraftDocument implements vscode.Disposable {
   private async analyse(): Promise<void> {
     const { text, diagnostics } = this;
     const turn = ++this.analyses;
-    const [fixed, preview] = await Promise.all([this.fix(), this.preview()]);
+    const [fixes, hints] = await Promise.all([this.fixes(), this.hints()]);
     if (turn !== this.analyses || text !== this.text) return;
     const problems = diagnostics.map(({ range, message, severity }) => ({
       ...toSpan(text, range),
       message: typeof message === "string" ? message : message.value,
       severity: SEVERITIES[severity ?? 1] ?? "hint",
     }));
-    this.report({ text, problems, fixed, preview });
+    this.report({ text, problems, fixes, ...hints });
   }
 
-  private async fix(): Promise<string | null> {
+  private async fixes(): Promise<Fix[]> {
     const { text, uri, diagnostics } = this;
-    const range = diagnostics[0]?.range;
-    if (!range) return null;
+    if (!diagnostics.length) return [];
     const context = { diagnostics, only: [lsp.CodeActionKind.QuickFix] };
-    const actions = await this.services.wire.codeActions({ textDocument: { uri }, range, context });
-    const edits = actions?.find((action) => action.isPreferred)?.edit?.changes?.[uri];
-    const offsets = edits?.map((edit) => toEdit(text, edit));
-    return offsets ? applyEdits(text, offsets) : null;
+    const params = { textDocument: { uri }, range: wholeOf(text), context };
+    const actions = await this.services.wire.codeActions(params);
+    return (actions ?? []).flatMap(({ title, edit, isPreferred = false }) => {
+      const edits = edit?.changes?.[uri]?.map((each) => toEdit(text, each));
+      return edits ? { title, text: applyEdits(text, edits), isPreferred } : [];
+    });
   }
 
-  /** The inlay hint says whether there is a schedule, and the hover there says more. */
-  private async preview(): Promise<string | null> {
-    const { wire } = this.services;
-    const textDocument = { uri: this.uri };
-    const range = { start: positionAt("", 0), end: positionAt(this.text, this.text.length) };
-    const [hint] = (await wire.inlayHints({ textDocument, range })) ?? [];
-    if (!hint) return null;
-    const hover = await wire.hover({ textDocument, position: hint.position });
-    // Above the rule it explains the word under the pointer.
-    return hover?.contents.value.split("\n---\n").at(-1) ?? null;
+  /** A schedule's hint has its next fires as the tooltip. A command's has only its arguments. */
+  private async hints(): Promise<Pick<Analysis, "hint" | "preview">> {
+    const params = { textDocument: { uri: this.uri }, range: wholeOf(this.text) };
+    const [{ label, tooltip } = {}] = (await this.services.wire.inlayHints(params)) ?? [];
+    const preview = (typeof tooltip === "object" ? tooltip.value : tooltip) ?? null;
+    return { preview, hint: preview === null && typeof label === "string" ? label : null };
   }
+}
+
+function wholeOf(text: string): lsp.Range {
+  return { start: positionAt(text, 0), end: positionAt(text, text.length) };
 }
 
 function toSpan(text: string, range: lsp.Range): Span {

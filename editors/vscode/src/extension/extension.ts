@@ -7,12 +7,14 @@ import { chatCommands } from "./chatCommands";
 import { ChatPanes } from "./chatPanes";
 import { ChatTree } from "./chatTree";
 import { Connection } from "./connection";
+import { contextCommands } from "./contextCommands";
 import { offerFindingFixes } from "./findings";
 import { jobCommands } from "./jobCommands";
 import { JobsPage } from "./jobsPage";
 import { Mirror } from "./mirror";
 import { attempt, notify } from "./notify";
 import { Projects } from "./projects";
+import { Review } from "./review";
 import { showStatusBar } from "./statusBar";
 import { createWire } from "./wire";
 
@@ -31,7 +33,12 @@ export function activate(context: vscode.ExtensionContext): void {
   showPopups(services);
   offerFindingFixes(services);
 
-  const commands = { ...chatCommands(services, panes), ...jobCommands(services, panes, jobsPage) };
+  const commands = {
+    ...new Review(services).commands,
+    ...chatCommands(services, panes),
+    ...contextCommands(panes),
+    ...jobCommands(services, panes, jobsPage),
+  };
   for (const [id, command] of Object.entries<(...args: never[]) => unknown>(commands)) {
     const guarded = async (...args: never[]) => {
       try {

@@ -48,6 +48,12 @@ export class Projects {
     return this.folders.find((folder) => this.resolved.get(folder) === project) ?? project;
   }
 
+  /** A file of this window, as the host spells it. */
+  onHost(file: string): string {
+    const folder = this.folders.find((each) => file.startsWith(`${each}/`));
+    return folder ? (this.resolved.get(folder) ?? folder) + file.slice(folder.length) : file;
+  }
+
   /** What to call a project beside the others that this window knows. */
   name(project: string): string {
     const { chats, jobs } = this.mirror;

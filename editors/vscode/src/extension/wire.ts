@@ -30,6 +30,9 @@ export function createWire(connection: Connection) {
     createChat: request("kanna/chat/create"),
     listChats: request("kanna/chat/list"),
     openChat: request("kanna/chat/open"),
+    getChat: request("kanna/chat/get"),
+    searchChats: request("kanna/chat/search"),
+    forkChat: request("kanna/chat/fork"),
     history: request("kanna/chat/history"),
     closeChat: request("kanna/chat/close"),
     send: request("kanna/chat/send"),
@@ -43,6 +46,9 @@ export function createWire(connection: Connection) {
     pauseAll: request("kanna/job/pauseAll"),
     exportJobs: request("kanna/job/export"),
     listRuns: request("kanna/run/list"),
+    listChanges: request("kanna/change/list"),
+    getChange: request("kanna/change/get"),
+    branchChange: request("kanna/change/branch"),
     applyFile: request("kanna/file/apply"),
     getProject: request("kanna/project/get"),
     trustProject: request("kanna/project/trust"),
@@ -62,6 +68,8 @@ export function createWire(connection: Connection) {
     onRunChanged: on("kanna/run/changed"),
     onRunRemoved: on("kanna/run/removed"),
     onShowRuns: on("kanna/run/show"),
+    onChangeChanged: on("kanna/change/changed"),
+    onShowChange: on("kanna/change/show"),
     onPopup: on("window/showMessage"),
 
     chatUri: (chatId: string) => `kanna://chat/${chatId}`,
@@ -97,9 +105,6 @@ export function createWire(connection: Connection) {
       });
       return toEditor.asCodeActionResult(actions ?? []);
     },
-    hover: lspRequest<lsp.HoverParams, { contents: lsp.MarkupContent } | null>(
-      "textDocument/hover",
-    ),
     inlayHints: lspRequest<lsp.InlayHintParams, lsp.InlayHint[] | null>("textDocument/inlayHint"),
   };
 }

@@ -4,6 +4,8 @@ import type {
   Action,
   Agent,
   Answers,
+  Attachment,
+  Change,
   Chat,
   Entry,
   EntryPage,
@@ -42,12 +44,20 @@ export interface Problem extends Span {
   severity: "error" | "warning" | "hint";
 }
 
+export interface Fix {
+  title: string;
+  /** The whole draft, corrected. */
+  text: string;
+  isPreferred: boolean;
+}
+
 /** What the server makes of the draft `text`. */
 export interface Analysis {
   text: string;
   problems: Problem[];
-  /** The whole draft, corrected. */
-  fixed: string | null;
+  fixes: Fix[];
+  /** What the command takes. */
+  hint: string | null;
   /** Markdown. */
   preview: string | null;
 }
@@ -56,6 +66,19 @@ export interface Place {
   path: string;
   line?: number;
   column?: number;
+}
+
+/** An entry to scroll to, which may be on a page that is not loaded yet. */
+export interface Mark {
+  entryId: string;
+  seq: number;
+}
+
+export interface Message {
+  text: string;
+  messageId: string;
+  attachments: Attachment[];
+  steer: boolean;
 }
 
 export interface ChatState {
@@ -85,6 +108,8 @@ export type ChatNews =
   /** `visit` counts the drafts shown, so that a late keystroke cannot land in another chat. */
   | { type: "draft"; visit: number; text: string; setAside: string }
   | { type: "insert"; text: string }
+  | { type: "attach"; attachment: Attachment }
+  | ({ type: "reveal" } & Mark)
   | { type: "analysis"; analysis: Analysis }
   | { type: "focus" };
 
@@ -118,9 +143,11 @@ export interface ChatCalls {
   edit(visit: number, text: string): void;
   restoreDraft(): void;
   suggest(text: string, cursor: number): Suggestion[];
-  send(text: string, messageId: string): void;
+  send(message: Message): void;
+  resend(entryId: string): void;
+  addFiles(uris: string[]): void;
   stop(): void;
-  answer(entryId: string, answers: Answers): void;
+  answer(entryId: string, answers: Answers, reason?: string): void;
   loadOlder(before: string): void;
   choose(agent: Agent): void;
   listProviders(): void;
@@ -128,6 +155,7 @@ export interface ChatCalls {
   pickModel(among: Model[]): void;
   chooseProject(): void;
   unarchive(): void;
+  getChange(changeId: string): Change;
   fileExists(path: string): boolean;
   openFile(place: Place): void;
 }

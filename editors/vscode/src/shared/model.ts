@@ -1,6 +1,6 @@
 /** The server's objects, and the few names that the views add to them. */
 
-import type { ChatCreateParams, Question } from "./protocol";
+import type { ChatCreateParams, ChatSendParams, Question } from "./protocol";
 
 export type * from "./protocol";
 export type {
@@ -12,7 +12,9 @@ export type {
 export type Answers = Question["answers"];
 
 /** Who answers in a chat, and what they may do. */
-export type Agent = Pick<ChatCreateParams, "provider" | "model" | "permissions">;
+export type Agent = Pick<ChatCreateParams, "provider" | "model" | "permissions" | "effort">;
+
+export type Attachment = NonNullable<ChatSendParams["attachments"]>[number];
 
 /** The server's commands that get an icon or a confirmation here. */
 export const COMMANDS = {
@@ -21,4 +23,13 @@ export const COMMANDS = {
   run: "kanna.job.run",
   showRuns: "kanna.job.showRuns",
   remove: "kanna.job.remove",
+} as const;
+
+/** What can be done with a change. Each is also a button above its review. */
+export const CHANGE_COMMANDS = {
+  apply: "kanna.change.apply",
+  revert: "kanna.change.revert",
+  discard: "kanna.change.discard",
+  branch: "kanna.change.branch",
+  ask: "kanna.change.ask",
 } as const;

@@ -68,10 +68,10 @@ export function chatTitle(chat: { title: string } | undefined): string {
   return chat === undefined || chat.title === "" ? "New chat" : chat.title;
 }
 
-/** A spawned chat's title is "job · time". One that was renamed is both parts. */
-export function splitTitle(title: string): { job: string; run: string } {
-  const [, job = title, run = title] = /^(.+) · (.+)$/.exec(title) ?? [];
-  return { job, run };
+/** What its job's `verify=` made of a change, if it has one. */
+export function verdict({ verified }: { verified: boolean | null }): string | null {
+  if (verified === null) return null;
+  return verified ? "verified" : "not verified";
 }
 
 export function shortened(text: string, most: number): string {

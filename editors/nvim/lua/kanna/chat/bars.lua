@@ -52,7 +52,12 @@ local function composer_hints(chat)
   if chat and chat.status == 'waiting' then
     return keys.hints({ 'send_insert', 'answer' }, { 'cancel', 'stop' }, help)
   elseif chat and chat.status == 'running' then
-    return keys.hints(send, { 'cancel', 'stop' }, help)
+    return keys.hints(
+      { 'send_insert', 'queue' },
+      { 'steer_insert', 'steer' },
+      { 'cancel', 'stop' },
+      help
+    )
   end
   return keys.hints(send, { 'chats', 'chats' }, help)
 end
@@ -69,10 +74,23 @@ function M.draw(sidebar, session)
   local settings = vim.fn.fnamemodify(session.project, ':~')
   if chat then
     local model = chat.model and ' ' .. chat.model or ''
-    settings = ('%s%s · %s'):format(chat.provider, model, chat.permissions)
+    local effort = chat.effort and ' ' .. chat.effort or ''
+    local level = chat.activePermissions
+        and ('%s, %s next turn'):format(chat.activePermissions, chat.permissions)
+      or chat.permissions
+    local grants = #chat.grants > 0 and (' +%d allowed'):format(#chat.grants) or ''
+    settings = ('%s%s%s · %s%s'):format(chat.provider, model, effort, level, grants)
+  end
+  local left, right = { { settings } }, chat and meter(chat.context)
+  if #session.attachments > 0 then
+    local labels = vim.tbl_map(function(attachment)
+      return attachment.label
+    end, session.attachments)
+    left, right =
+      { { ui.one_line('+ ' .. table.concat(labels, ', '), width - 2), 'KannaKey' } }, nil
   end
   ui.set_options(sidebar.composer, {
-    winbar = ui.bar({ { settings } }, chat and meter(chat.context)),
+    winbar = ui.bar(left, right),
     statusline = ui.bar(composer_hints(chat)),
   })
   if sidebar.jobs then

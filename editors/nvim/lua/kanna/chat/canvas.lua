@@ -4,6 +4,7 @@ local ui = require('kanna.ui')
 
 ---@class kanna.Patch
 ---@field id string
+---@field place? integer When it changes, the patch has moved among the others.
 ---@field picture kanna.Picture
 ---@field gap boolean A blank line follows.
 
@@ -118,15 +119,15 @@ function Canvas:is_followed()
 end
 
 --- The buffer's own last line stays empty, for a following cursor to rest on.
----@param patches kanna.Patch[] Those that were drawn before keep their order.
+---@param patches kanna.Patch[] Those that keep their `place` keep their order.
 function Canvas:draw(patches)
   local following, wanted = self:followers(), {}
   for _, patch in ipairs(patches) do
-    wanted[patch.id] = true
+    wanted[patch.id] = patch.place or 0
   end
   local row, index = 0, 1
   local function erase_unwanted()
-    while self.drawn[index] and not wanted[self.drawn[index].id] do
+    while self.drawn[index] and wanted[self.drawn[index].id] ~= (self.drawn[index].place or 0) do
       self:replace(row, self.drawn[index], NOTHING)
       index = index + 1
     end

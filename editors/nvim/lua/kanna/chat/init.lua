@@ -64,7 +64,13 @@ local function bind_keys()
       { 'previous_message', call(transcript.jump, transcript, -1) },
     })
   )
-  local sending = { { 'send', M.submit }, { 'send_insert', M.submit } }
+  local steer = call(M.submit, true)
+  local sending = {
+    { 'send', M.submit },
+    { 'send_insert', M.submit },
+    { 'steer', steer },
+    { 'steer_insert', steer },
+  }
   keys.bind(shown.session:composer().buf, with_shared(sending))
 end
 
@@ -141,23 +147,34 @@ function M.read(chat)
 end
 
 ---@param text string
-function M.send(text)
+---@param steer? boolean Join the running turn, rather than queue behind it.
+function M.send(text, steer)
   view.transcript.canvas:follow()
-  view.session:send(text)
+  view.session:send(text, steer)
+  view:draw()
 end
 
 --- Send the draft. With none, answer the question that waits.
-function M.submit()
+---@param steer? boolean
+function M.submit(steer)
   if not view then
     return
   end
   local text = view.session:composer():take()
   local question = view.transcript:open_question()
-  if text ~= '' then
-    M.send(text)
+  if text ~= '' or #view.session.attachments > 0 then
+    M.send(text, steer)
   elseif question then
     view:answer(question)
   end
+end
+
+--- Have these go along with the next message.
+---@param attachments kanna.Attachment[]
+function M.set_attachments(attachments)
+  view.session.attachments = attachments
+  view:draw()
+  write()
 end
 
 --- Add to the draft, and go on writing below it.
@@ -201,13 +218,16 @@ local function with_chat(id, done)
   if state.chats[id] then
     return done(state.chats[id])
   end
-  wire.open_chat({ chatId = id, limit = 1 }, function(opened)
-    done(opened.chat)
+  wire.get_chat({ chatId = id }, function(result)
+    done(result.chat)
   end)
 end
 
-events.on('show_chat', function(id)
-  with_chat(id, M.read)
+events.on('show_chat', function(id, mark)
+  with_chat(id, function(chat)
+    M.read(chat)
+    return mark and view:go_to(mark)
+  end)
 end)
 
 events.on('compose', function(id, text)

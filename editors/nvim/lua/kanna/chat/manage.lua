@@ -1,4 +1,4 @@
---- Renames, archives and deletes the chat on screen.
+--- Renames, archives, deletes and hands over the chat on screen.
 local bars = require('kanna.chat.bars')
 local chats = require('kanna.chat')
 local state = require('kanna.state')
@@ -54,6 +54,16 @@ end)
 
 M.unarchive = if_created(function(session)
   session:update({ archived = false })
+end)
+
+M.resume = if_created(function(session)
+  wire.get_chat({ chatId = session.id }, function(result)
+    if not result.resumeCommand then
+      return ui.notify('This chat has no session that its agent could resume')
+    end
+    vim.fn.setreg('"', result.resumeCommand)
+    ui.notify('Yanked: ' .. result.resumeCommand)
+  end)
 end)
 
 M.delete = if_created(function(session)

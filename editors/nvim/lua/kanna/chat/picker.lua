@@ -1,7 +1,8 @@
---- The menu of chats, newest first.
+--- The menus of chats, and of what a search finds in them. Both have the newest first.
 local bars = require('kanna.chat.bars')
 local chats = require('kanna.chat')
 local config = require('kanna.config')
+local events = require('kanna.events')
 local time = require('kanna.time')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
@@ -74,6 +75,25 @@ end
 ---@param scope? 'spawned'|'all'|'archived' By default, the user's own in this project.
 function M.pick(scope)
   offer(scope)
+end
+
+---@param query? string
+function M.search(query)
+  if not query then
+    return ui.input('Search all chats', '', M.search)
+  end
+  wire.search_chats({ query = query, limit = page_size() }, function(result)
+    if #result.matches == 0 then
+      return ui.notify('No chat has that')
+    end
+    ui.menu(
+      query,
+      vim.tbl_map(function(match)
+        local text = ('%s  %s'):format(ui.cell(bars.title(match), 24), match.text)
+        return ui.item(text, events.emit, 'show_chat', match.chatId, match)
+      end, result.matches)
+    )
+  end)
 end
 
 return M

@@ -7,7 +7,8 @@ local M = {}
 ---@param item kanna.QuestionItem
 ---@param chosen string[]
 ---@param done fun(answers: string[])
-local function ask(item, chosen, done)
+---@param extra? kanna.MenuItem
+local function ask(item, chosen, done, extra)
   local function toggle(answer)
     if not item.multiSelect then
       return done({ answer })
@@ -36,7 +37,7 @@ local function ask(item, chosen, done)
   if #chosen > 0 then
     table.insert(menu, ui.item('Done: ' .. table.concat(chosen, ', '), done, chosen))
   end
-  ui.menu(item.text, menu)
+  ui.menu(item.text, vim.list_extend(menu, { extra }))
 end
 
 --- Leaving a menu leaves the question open.
@@ -45,14 +46,23 @@ end
 ---@param answered fun()
 function M.answer(chat_id, entry, answered)
   local items, answers = entry.question.items, {}
-  local function step(index)
+  local reason, step
+  local function deny()
+    ui.input('Why not', '', function(text)
+      answers[items[1].id], reason = { 'Deny' }, text
+      step(2)
+    end)
+  end
+  local extra = entry.question.type == 'approval' and ui.item('Deny, and say why…', deny) or nil
+  function step(index)
     if items[index] then
       return ask(items[index], {}, function(given)
         answers[items[index].id] = given
         step(index + 1)
-      end)
+      end, extra)
     end
-    wire.answer({ chatId = chat_id, entryId = entry.id, answers = answers }, function(result)
+    local params = { chatId = chat_id, entryId = entry.id, answers = answers, reason = reason }
+    wire.answer(params, function(result)
       if not result.accepted then
         ui.notify('That question is no longer open')
       end

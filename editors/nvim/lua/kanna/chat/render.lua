@@ -66,12 +66,14 @@ end
 local function card_style(entry)
   if entry.kind == 'run' then
     return highlights.status(entry.state, entry.attention)
-  elseif entry.question and entry.question.state == 'open' then
+  elseif entry.question then
     return highlights.status('waiting')
   elseif entry.kind == 'error' or entry.kind == 'cronError' then
     return highlights.status('failed')
   elseif entry.kind == 'missed' then
     return highlights.status('completed', true)
+  elseif entry.kind == 'change' then
+    return '±', 'KannaCard'
   elseif entry.kind == 'cronArmed' then
     return '◆', 'KannaCard'
   end
@@ -86,7 +88,7 @@ local function card(entry)
   local bar = { BAR, group }
   local lines = add({}, entry.text, bar, 'KannaText')
   lines[1] = { { icon .. ' ', group }, lines[1] and lines[1][2] }
-  if entry.question and entry.question.state == 'open' then
+  if entry.question then
     add(lines, entry.question.diff, bar, diff_group)
   end
   local row = buttons(entry)
@@ -98,9 +100,12 @@ local kinds = {}
 
 function kinds.user(entry)
   local facts = { time.clock(entry.at) }
-  if entry.state ~= 'running' and entry.state ~= 'completed' then
+  if entry.state == 'cancelled' then
+    table.insert(facts, entry.withdrawn and 'withdrawn' or 'stopped')
+  elseif entry.state ~= 'running' and entry.state ~= 'completed' then
     table.insert(facts, entry.state)
   end
+  table.insert(facts, entry.steered and 'joined the turn' or nil)
   if entry.usage and entry.usage.inputTokens > 0 then
     table.insert(facts, entry.usage.text)
   end
@@ -109,7 +114,11 @@ function kinds.user(entry)
     { '  ' .. table.concat(facts, ' · '), 'KannaMuted' },
   }
   local bar = { BAR, 'KannaUser' }
-  local lines = add({ heading }, entry.text, bar, 'KannaText')
+  local lines =
+    add({ heading }, entry.text, bar, entry.withdrawn and 'KannaWithdrawn' or 'KannaText')
+  for _, label in ipairs(entry.attachments or {}) do
+    add(lines, '+ ' .. label, bar, 'KannaMuted')
+  end
   return { lines = add(lines, entry.note, bar, 'KannaMuted') }
 end
 
@@ -139,7 +148,12 @@ end
 function kinds.tool(entry)
   local tool = entry.tool
   local icon, group = highlights.status(tool.status)
-  local lines = { { { icon .. ' ', group }, { ui.one_line(tool.title), 'KannaMuted' } } }
+  local nest = entry.parentId and '  ' or ''
+  local lines = { { { nest .. icon .. ' ', group }, { ui.one_line(tool.title), 'KannaMuted' } } }
+  if tool.status == 'running' and tool.output ~= '' then
+    local latest = table.remove(ui.split(vim.trim(tool.output)))
+    table.insert(lines[1], { '  ' .. ui.one_line(latest, 40), 'KannaRunning' })
+  end
   if tool.diff then
     vim.list_extend(lines[1], diff_size(tool.diff))
     add(lines, tool.diff, { INDENT }, diff_group)
@@ -155,6 +169,42 @@ function kinds.cleared(entry)
 end
 
 kinds.compacted = kinds.cleared
+kinds.switched = kinds.cleared
+
+function kinds.thinking(entry)
+  local lines =
+    { { { entry.state == 'streaming' and '· Thinking…' or '· Thought', 'KannaMuted' } } }
+  return { lines = add(lines, entry.text, { INDENT }, 'KannaMuted'), folded = #lines > 1 }
+end
+
+function kinds.plan(entry)
+  return {
+    lines = vim.tbl_map(function(step)
+      local icon, group = highlights.status(step.status == 'pending' and 'queued' or step.status)
+      return {
+        { BAR, 'KannaCard' },
+        { icon .. ' ', group },
+        { ui.one_line(step.text), 'KannaText' },
+      }
+    end, entry.steps),
+  }
+end
+
+--- Once it is settled, what was asked about folds away under the answer.
+function kinds.question(entry)
+  local question = entry.question
+  if question.state == 'open' then
+    return card(entry)
+  end
+  local answers = vim.tbl_map(function(item)
+    return table.concat(question.answers[item.id] or { question.state }, ', ')
+  end, question.items)
+  local answer = table.concat(answers, '; ') .. (question.reason and ': ' .. question.reason or '')
+  local heading = ('· %s → '):format(ui.one_line(question.items[1].headline, 40))
+  local lines = { { { heading, 'KannaMuted' }, { ui.one_line(answer), 'KannaAction' } } }
+  add(lines, entry.text, { INDENT }, 'KannaMuted')
+  return { lines = add(lines, question.diff, { INDENT }, diff_group), folded = true }
+end
 
 ---@param entry kanna.Entry
 ---@return kanna.Picture

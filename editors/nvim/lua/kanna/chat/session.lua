@@ -7,6 +7,7 @@ local wire = require('kanna.wire')
 ---@field project string
 ---@field id? string Nil until the chat exists.
 ---@field chat? kanna.Chat As last heard.
+---@field attachments kanna.Attachment[] For the next message.
 ---@field private own_composer? kanna.Composer
 ---@field private awaiting? { done: fun(id: string), failed: fun()? }[] The chat's creation.
 ---@field private unconfirmed? { text: string, id: string } The last message that failed.
@@ -18,6 +19,7 @@ Session.__index = Session
 local sessions = {}
 
 local function obtain(uri, fields)
+  fields.attachments = {}
   sessions[uri] = sessions[uri] or setmetatable(fields, Session)
   return sessions[uri]
 end
@@ -88,18 +90,24 @@ end
 --- A message that fails goes back into the composer. The host may have stored it all the same,
 --- so sending it again uses the same id.
 ---@param text string
-function Session:send(text)
+---@param steer? boolean
+function Session:send(text, steer)
   local message = self.unconfirmed
   if not message or message.text ~= text then
     message = { text = text, id = vim.text.hexencode(assert(vim.uv.random(12))) }
   end
-  self.unconfirmed = nil
+  local attachments = self.attachments
+  self.unconfirmed, self.attachments = nil, {}
   local function failed()
     self.unconfirmed = message
+    self.attachments = vim.list_extend(attachments, self.attachments)
     self:composer():restore(text)
+    events.emit('state')
   end
   self:with_id(function(id)
-    wire.send({ chatId = id, text = text, messageId = message.id }, nil, failed)
+    local params =
+      { chatId = id, text = text, messageId = message.id, attachments = attachments, steer = steer }
+    wire.send(params, nil, failed)
   end, failed)
 end
 

@@ -1,4 +1,4 @@
---- Chooses the provider, model and permissions of the chat on screen, and trust in its project.
+--- Chooses the agent of the chat on screen and what it may do, and trust in its project.
 local chats = require('kanna.chat')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
@@ -41,7 +41,20 @@ function choices_of.model(session, offer)
   end)
 end
 
----@param field 'provider'|'model'|'permissions'
+function choices_of.effort(session, offer)
+  with_providers(session, function(listed)
+    local name = session.chat and session.chat.provider or listed.default
+    local choices = { { '', "The model's default" } }
+    for _, provider in ipairs(listed.providers) do
+      for _, effort in ipairs(provider.name == name and provider.efforts or {}) do
+        table.insert(choices, { effort, 'effort' })
+      end
+    end
+    offer(choices)
+  end)
+end
+
+---@param field 'provider'|'model'|'effort'|'permissions'
 ---@param prompt string
 ---@return fun(value?: string)
 local function chooser(field, prompt)
@@ -69,7 +82,21 @@ end
 
 M.provider = chooser('provider', 'Provider')
 M.model = chooser('model', 'Model')
+M.effort = chooser('effort', 'Effort')
 M.permissions = chooser('permissions', 'Permissions')
+
+function M.grants()
+  local chat, menu = chats.session().chat, {}
+  for _, grant in ipairs(chat and chat.grants or {}) do
+    for _, action in ipairs(grant.actions) do
+      table.insert(menu, ui.item(('%s: %s'):format(action.title, grant.text), wire.execute, action))
+    end
+  end
+  if #menu == 0 then
+    return ui.notify('Nothing is allowed for this chat beyond its permissions')
+  end
+  ui.menu('Allowed for this chat', menu)
+end
 
 function M.trust()
   wire.get_project({ project = chats.session().project }, function(project)

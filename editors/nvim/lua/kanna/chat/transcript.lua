@@ -32,7 +32,7 @@ function Transcript.new()
     vim.treesitter.start(self.buf)
   end)
   -- A wrapped line goes on under its text: after a card's bar or icon, or a list's marker.
-  vim.bo[self.buf].formatlistpat = [[^\s*\%([-*+│◆·○●?✓✗!–]\|\d\+[.)]\)\s\+]]
+  vim.bo[self.buf].formatlistpat = [[^\s*\%([-*+│◆±·○●?✓✗!–]\|\d\+[.)]\)\s\+]]
   self.canvas = Canvas.new(self.buf)
   self.draw_soon = ui.throttled(REDRAW_MS, function()
     self:draw()
@@ -48,6 +48,15 @@ function Transcript.fold_text()
   return vim.list_extend(line, { { ' ▸', 'KannaKey' } })
 end
 
+---@return kanna.Entry[]
+function Transcript:in_reading_order()
+  local entries = vim.list_slice(self.entries)
+  table.sort(entries, function(a, b)
+    return a.place < b.place or a.place == b.place and a.seq < b.seq
+  end)
+  return entries
+end
+
 function Transcript:draw()
   if not vim.api.nvim_buf_is_loaded(self.buf) then
     return
@@ -59,11 +68,15 @@ function Transcript:draw()
   elseif #self.entries == 0 then
     patches[1] = { id = TOP, picture = self.placeholder, gap = false }
   end
-  for index, entry in ipairs(self.entries) do
-    local following = self.entries[index + 1]
+  local entries = self:in_reading_order()
+  for index, entry in ipairs(entries) do
+    local following = entries[index + 1]
     self.pictures[entry] = self.pictures[entry] or render.entry(entry)
     local gap = following ~= nil and not (entry.kind == 'tool' and following.kind == 'tool')
-    table.insert(patches, { id = entry.id, picture = self.pictures[entry], gap = gap })
+    table.insert(
+      patches,
+      { id = entry.id, place = entry.place, picture = self.pictures[entry], gap = gap }
+    )
   end
   self.canvas:draw(patches)
 end
@@ -156,7 +169,7 @@ end
 ---@param direction 1|-1
 function Transcript:jump(direction)
   local starts, here = self.canvas:starts(), vim.fn.line('.')
-  local entries = vim.iter(self.entries)
+  local entries = vim.iter(self:in_reading_order())
   local found = (direction < 0 and entries:rev() or entries):find(function(entry)
     local is_stop = entry.kind == 'run' or entry.origin == 'user'
     return is_stop and ((starts[entry.id] or here) - here) * direction > 0

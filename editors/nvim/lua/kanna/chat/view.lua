@@ -1,6 +1,7 @@
 --- One session on screen: keeps its transcript, jobs and bars in step with the host.
 local Table = require('kanna.jobs.table')
 local Transcript = require('kanna.chat.transcript')
+local actions = require('kanna.actions')
 local bars = require('kanna.chat.bars')
 local connection = require('kanna.connection')
 local controls = require('kanna.jobs.controls')
@@ -137,12 +138,39 @@ function View:new_jobs_table()
 end
 
 ---@private
-function View:load_older()
+---@param loaded? fun()
+function View:load_older(loaded)
   local transcript, before = self.transcript, self.transcript.cursor
   wire.chat_history({ chatId = self.session.id, before = before }, function(page)
     if transcript.cursor == before then
       transcript:prepend(page)
+      return loaded and loaded()
     end
+  end)
+end
+
+--- Put the cursor on an entry, which may be on a page that is not loaded yet.
+---@param mark { entryId: string, seq: integer }
+function View:go_to(mark)
+  local transcript = self.transcript
+  self:when_open(function()
+    if transcript.cursor and mark.seq < transcript.entries[1].seq then
+      return self:load_older(function()
+        self:go_to(mark)
+      end)
+    end
+    local line = transcript.canvas:starts()[mark.entryId]
+    if line and vim.api.nvim_get_current_buf() == transcript.buf then
+      vim.cmd(('normal! %dGzvzz'):format(line))
+    end
+  end)
+end
+
+---@private
+---@param entry kanna.Entry
+function View:resend(entry)
+  wire.fork_chat({ chatId = self.session.id, entryId = entry.id }, function(result)
+    events.emit('compose', result.chat.id, result.text)
   end)
 end
 
@@ -164,8 +192,8 @@ function View:act()
   elseif vim.fn.foldlevel('.') > 0 then
     return vim.cmd('normal! za')
   end
-  local is_last = entry == transcript.entries[#transcript.entries]
-  local menu = wire.buttons(entry.actions, function()
+  local is_last = entry == table.remove(transcript:in_reading_order())
+  local menu = actions.menu(entry.actions, function()
     -- What the button brings about comes below it.
     return is_last and transcript.canvas:follow()
   end)
@@ -176,8 +204,11 @@ function View:act()
       ui.item('Edit in the composer', events.emit, 'compose', self.session.id, text)
     )
   end
+  if entry.origin == 'user' then
+    table.insert(menu, ui.item('Edit and resend in a new chat', self.resend, self, entry))
+  end
   if #menu > 0 then
-    ui.menu(ui.split(entry.text)[1], menu)
+    ui.menu(entry.headline or entry.text, menu)
   end
 end
 

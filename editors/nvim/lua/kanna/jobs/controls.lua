@@ -1,4 +1,5 @@
 --- The keys on a job's row, wherever it is shown.
+local actions = require('kanna.actions')
 local events = require('kanna.events')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
@@ -36,7 +37,7 @@ function controls.open_chat(job)
 end
 
 function controls.actions(job)
-  local menu = wire.buttons(job.actions)
+  local menu = actions.menu(job.actions)
   table.insert(menu, ui.item('Edit', controls.edit, job))
   ui.menu(('%s: %s'):format(job.title, job.description), menu)
 end

@@ -32,9 +32,13 @@ export function Diff({ diff }: { diff: string }) {
 export function DiffSize({ diff }: { diff: string }) {
   const rows = diffLines(diff);
   const count = (kind: string) => rows.filter((row) => row.kind === kind).length;
+  return <LineCounts added={count("added")} removed={count("removed")} />;
+}
+
+export function LineCounts({ added, removed }: { added: number; removed: number }) {
   return (
     <span class="diff-size">
-      <span class="added">+{count("added")}</span> <span class="removed">−{count("removed")}</span>
+      <span class="added">+{added}</span> <span class="removed">−{removed}</span>
     </span>
   );
 }

@@ -2,27 +2,44 @@
 
 import { useMemo } from "preact/hooks";
 import type { Entry, Job } from "../../shared/model";
-import { Actions, CopyButton, Icon, Pill } from "../parts/basics";
+import { tell } from "../host";
+import { Actions, CopyButton, Icon, IconButton, Pill, StatusIcon } from "../parts/basics";
 import { Markdown } from "../parts/Markdown";
 import { ArmedCard, CronErrorCard, ErrorCard, Remark, RunCard } from "./cards";
+import { ChangeCard } from "./ChangeCard";
 import { QuestionCard } from "./QuestionCard";
 import { ToolCall } from "./ToolCall";
 
-export function EntryView({ entry, job }: { entry: Entry; job: Job | undefined }) {
+interface Props {
+  entry: Entry;
+  job: Job | undefined;
+  /** A search has led here. */
+  isMarked: boolean;
+}
+
+export function EntryView({ entry, job, isMarked }: Props) {
   // Preact skips a tree that it has seen, so a streamed word redraws one entry.
   return useMemo(
     () => (
-      <article class="entry" data-kind={entry.kind}>
+      <article
+        class={entry.parentId ? "entry nested" : "entry"}
+        id={entry.id}
+        data-kind={entry.kind}
+        aria-current={isMarked}
+      >
         {body(entry, job)}
       </article>
     ),
-    [entry, job],
+    [entry, job, isMarked],
   );
 }
 
 function body(entry: Entry, job: Job | undefined) {
   if (entry.tool) return <ToolCall tool={entry.tool} />;
   if (entry.question) return <QuestionCard entry={entry} question={entry.question} />;
+  if (entry.kind === "change" && entry.changeId) {
+    return <ChangeCard entry={entry} changeId={entry.changeId} />;
+  }
   switch (entry.kind) {
     case "user":
       return <UserMessage entry={entry} />;
@@ -33,6 +50,11 @@ function body(entry: Entry, job: Job | undefined) {
           {entry.state === "done" && <CopyButton text={entry.text} />}
         </>
       );
+    case "thinking":
+      return <Thinking entry={entry} />;
+    case "plan":
+      return <Plan entry={entry} />;
+    case "switched":
     case "cleared":
     case "compacted":
       return <Divider entry={entry} />;
@@ -50,20 +72,60 @@ function body(entry: Entry, job: Job | undefined) {
 }
 
 function UserMessage({ entry }: { entry: Entry }) {
-  const { state, note, usage } = entry;
+  const { note, usage } = entry;
+  const unfinished = entry.withdrawn ? "withdrawn" : "stopped";
+  const state = entry.state === "cancelled" ? unfinished : entry.state;
   const about = [new Date(entry.at).toLocaleString(), usage?.text].filter(Boolean).join(" · ");
   return (
     <div class="message" data-state={state}>
+      {entry.origin === "user" && (
+        <IconButton
+          icon="edit"
+          label="Edit and resend in a new chat"
+          onClick={() => tell("resend", entry.id)}
+        />
+      )}
       <div class="bubble" title={about}>
         {entry.origin === "run" && <Icon name="watch" />}
         {entry.text}
       </div>
       <div class="small-print">
+        {entry.attachments?.map((label) => (
+          <span class="tag clipped">{label}</span>
+        ))}
+        {entry.steered && <span>Joined the turn</span>}
         {note}
-        {(state === "queued" || state === "cancelled") && <Pill status={state} />}
+        {(state === "queued" || state === unfinished) && <Pill status={state} />}
         {state === "queued" && <Actions actions={entry.actions} />}
       </div>
     </div>
+  );
+}
+
+function Thinking({ entry }: { entry: Entry }) {
+  const isStreaming = entry.state === "streaming";
+  return (
+    <details class="tool thinking">
+      <summary>
+        <Icon name={isStreaming ? "loading" : "lightbulb"} />{" "}
+        {isStreaming ? "Thinking…" : "Thought"}
+        <Icon name="chevron-right" />
+      </summary>
+      <Markdown text={entry.text} />
+    </details>
+  );
+}
+
+function Plan({ entry }: { entry: Entry }) {
+  return (
+    <ul class="card plan" aria-label="Plan">
+      {entry.steps?.map(({ text, status }) => (
+        <li class="note" data-status={status} title={status}>
+          {status === "running" ? <Icon name="arrow-right" /> : <StatusIcon status={status} />}
+          <span class="grow">{text}</span>
+        </li>
+      ))}
+    </ul>
   );
 }
 

@@ -9,7 +9,7 @@ import { JobControls, JobSchedule, JobStanding } from "../parts/job";
 export function JobsPanel({ jobs }: { jobs: Job[] }) {
   if (!jobs.length) return null;
   return (
-    <div class="jobs-panel">
+    <div class="panel jobs-panel">
       <details open>
         <summary>
           <Icon name="chevron-right" /> {counted(jobs.length, "job")}

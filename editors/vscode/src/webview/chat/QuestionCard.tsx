@@ -7,26 +7,35 @@ import { tell } from "../host";
 import { Actions, Icon } from "../parts/basics";
 import { Diff } from "./Diff";
 
+const DENY = "Deny";
 const ICONS: Record<string, string> = { approval: "shield", trust: "workspace-untrusted" };
 
 export function QuestionCard({ entry, question }: { entry: Entry; question: Question }) {
-  const { items, diff, state, type } = question;
+  const { items, state, type } = question;
   const icon = <Icon name={ICONS[type] ?? "question"} />;
   if (state !== "open") {
     return (
       <>
-        {items.map(({ id, text }) => (
-          <div class="settled" title={text}>
-            {icon}
-            <span class="clipped">{text.split("\n")[0]}</span>
-            <span class="tag">{question.answers[id]?.join(", ") ?? state}</span>
-          </div>
+        {items.map((item) => (
+          <details class="tool settled">
+            <summary title={item.text}>
+              {icon}
+              <span class="clipped">{revealed(item.headline)}</span>
+              <span class="tag clipped">{question.answers[item.id]?.join(", ") ?? state}</span>
+              <Icon name="chevron-right" />
+            </summary>
+            <div class="details">
+              <Subject item={item} diff={question.diff} />
+              {question.reason && <p class="plain">Your reason: {question.reason}</p>}
+            </div>
+          </details>
         ))}
       </>
     );
   }
-  const needsForm = items.length > 1 || items.some((item) => item.multiSelect || item.freeText);
-  const [headline, ...detail] = revealed(items[0]?.text ?? entry.text).split("\n");
+  const [item] = items;
+  const needsForm = !item || items.length > 1 || item.multiSelect || item.freeText;
+  const headline = revealed(item?.headline ?? "");
   return (
     <section class="card question" role="group" aria-label={headline}>
       {needsForm ? (
@@ -37,20 +46,49 @@ export function QuestionCard({ entry, question }: { entry: Entry; question: Ques
             {icon}
             <strong class="grow plain">{headline}</strong>
           </header>
-          {detail.length > 0 && <code class="line">{detail.join("\n")}</code>}
-          {diff !== null && <Diff diff={diff} />}
-          {items[0]?.choices.map(
+          <Subject item={item} diff={question.diff} />
+          {item.choices.map(
             ({ label, description }) =>
               description && (
                 <div class="muted">
-                  {label}: {description}
+                  {label}: {revealed(description)}
                 </div>
               ),
           )}
           <Actions actions={entry.actions} urgent />
+          {type === "approval" && <Refusal entryId={entry.id} item={item} />}
         </>
       )}
     </section>
+  );
+}
+
+/** All of what is asked about. */
+function Subject({ item, diff }: { item: QuestionItem; diff: string | null }) {
+  return (
+    <>
+      {item.detail && <code class="line">{revealed(item.detail)}</code>}
+      {diff !== null && <Diff diff={diff} />}
+    </>
+  );
+}
+
+function Refusal({ entryId, item }: { entryId: string; item: QuestionItem }) {
+  const [given, setGiven] = useGiven(entryId);
+  const words = given[item.id]?.words ?? "";
+  const onKeyDown = ({ key, isComposing }: KeyboardEvent) => {
+    if (key !== "Enter" || isComposing || !words.trim()) return;
+    tell("answer", entryId, { [item.id]: [DENY] }, words.trim());
+  };
+  return (
+    <input
+      type="text"
+      placeholder="Or deny, and say why (Enter)"
+      aria-label="Deny with a reason"
+      value={words}
+      onInput={(event) => setGiven({ [item.id]: { ...NOTHING, words: event.currentTarget.value } })}
+      onKeyDown={onKeyDown}
+    />
   );
 }
 
@@ -64,12 +102,17 @@ const NOTHING: Given = { labels: [], words: "" };
 /** By entry, so that a look at another chat loses no answer that was begun. */
 const begun = new Map<string, Record<string, Given>>();
 
-function Form({ entryId, items }: { entryId: string; items: QuestionItem[] }) {
+function useGiven(entryId: string) {
   const [given, draw] = useState(begun.get(entryId) ?? {});
   const setGiven = (all: Record<string, Given>) => {
     begun.set(entryId, all);
     draw(all);
   };
+  return [given, setGiven] as const;
+}
+
+function Form({ entryId, items }: { entryId: string; items: QuestionItem[] }) {
+  const [given, setGiven] = useGiven(entryId);
   const answers: Answers = Object.fromEntries(
     items.map(({ id }) => {
       const { labels, words } = given[id] ?? NOTHING;

@@ -19,6 +19,9 @@ export function ToolCall({ tool }: { tool: Tool }) {
       <summary title={`${tool.title} (${tool.status})`} onClick={toggle}>
         <StatusIcon status={tool.status} />
         <span class="clipped">{tool.title}</span>
+        {tool.status === "running" && (
+          <span class="progress clipped">{tool.output.trimEnd().split("\n").at(-1)}</span>
+        )}
         {tool.diff !== null && <DiffSize diff={tool.diff} />}
         <Icon name="chevron-right" />
       </summary>

@@ -1,6 +1,7 @@
 /** The scrolling list of entries. It follows the newest unless the reader has scrolled away. */
 
 import { useEffect, useLayoutEffect, useMemo, useRef, useState } from "preact/hooks";
+import type { Mark } from "../../shared/bridge";
 import type { Chat, EntryPage, Job } from "../../shared/model";
 import { tell } from "../host";
 import { Icon, IconButton } from "../parts/basics";
@@ -16,14 +17,21 @@ interface Props {
   isConnected: boolean;
   /** Rises when the user sends, which brings the end into view. */
   sends: number;
+  mark: Mark | undefined;
 }
 
-export function Transcript({ held, chat, jobs, isConnected, sends }: Props) {
+export function Transcript({ held, chat, jobs, isConnected, sends, mark }: Props) {
   const { entries, cursor } = held;
-  const { scroller, content, onScroll, isAway, toEnd } = useFollowing(entries[0]?.id);
+  const { scroller, content, onScroll, isAway, toEnd, toEntry } = useFollowing(entries[0]?.id);
   const older = useRef<HTMLButtonElement>(null);
   const ordered = useMemo(() => inReadingOrder(entries), [entries]);
   useEffect(toEnd, [sends]);
+
+  const isMarkAbove = mark !== undefined && cursor !== null && mark.seq < (entries[0]?.seq ?? 0);
+  useEffect(() => {
+    if (isMarkAbove) tell("loadOlder", cursor);
+    else if (mark) toEntry(mark.entryId);
+  }, [mark, isMarkAbove && cursor]);
 
   useEffect(() => {
     if (cursor === null || !older.current || !isConnected) return;
@@ -43,6 +51,7 @@ export function Transcript({ held, chat, jobs, isConnected, sends }: Props) {
     <EntryView
       key={entry.id}
       entry={entry}
+      isMarked={entry.id === mark?.entryId}
       job={entry.kind === "cronArmed" ? jobs.find((job) => job.id === entry.jobId) : undefined}
     />
   ));
@@ -114,5 +123,11 @@ function useFollowing(firstId: string | undefined) {
     last.follows = true;
     settle();
   };
-  return { scroller, content, onScroll, isAway, toEnd };
+  const toEntry = (id: string) => {
+    const entry = document.getElementById(id);
+    last.follows = false;
+    entry?.querySelector<HTMLElement>("details:not([open]) > summary")?.click();
+    entry?.scrollIntoView({ block: "center" });
+  };
+  return { scroller, content, onScroll, isAway, toEnd, toEntry };
 }

@@ -12,15 +12,13 @@ const REMARK_ICONS: Record<string, string> = {
 
 /** The buttons are the job's present ones: the card was written before it was paused or removed. */
 export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }) {
-  const [headline, ...terms] = entry.text.split("\n");
-  const isWarning = (line: string) => entry.warnings?.some((warning) => warning.includes(line));
   return (
     <section class="card">
       <header>
         <Icon name="watch" />
-        <strong class="grow">{headline}</strong>
+        <strong class="grow">{entry.headline}</strong>
       </header>
-      <div class="muted">{terms.map((line) => !isWarning(line) && <div>{line}</div>)}</div>
+      <div class="muted plain">{entry.detail}</div>
       <Warnings entry={entry} />
       <Actions actions={job?.actions ?? []} />
     </section>
@@ -32,18 +30,18 @@ export function CronErrorCard({ entry }: { entry: Entry }) {
     <section class="card bad">
       <header>
         <Icon name="error" />
-        <strong class="grow">{entry.text.split("\n")[0]}</strong>
+        <strong class="grow">{entry.headline}</strong>
       </header>
       <div class="line">
         <code class="grow">{entry.line}</code>
       </div>
       <p class="plain">{entry.cause}</p>
-      {entry.fix && (
-        <div class="line fix">
-          <code class="grow">{entry.fix}</code>
-          <CopyButton text={entry.fix} />
+      {entry.fixes?.map(({ title, line }) => (
+        <div class="line fix" title={title}>
+          <code class="grow">{line}</code>
+          <CopyButton text={line} />
         </div>
-      )}
+      ))}
       <Actions actions={entry.actions} urgent />
     </section>
   );
@@ -51,7 +49,10 @@ export function CronErrorCard({ entry }: { entry: Entry }) {
 
 export function RunCard({ entry }: { entry: Entry }) {
   return (
-    <section class={entry.attention ? "card attention" : "card"} title={entry.text.split("\n")[0]}>
+    <section
+      class={entry.attention ? "card attention" : "card"}
+      title={entry.headline ?? undefined}
+    >
       <header>
         <Icon name={entry.attention ? "warning" : "play-circle"} />
         <div class="grow">

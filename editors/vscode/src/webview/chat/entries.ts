@@ -25,24 +25,8 @@ export function withNews(held: EntryPage, news: TranscriptNews): EntryPage {
   }
 }
 
-/** A message sent during a turn is older than the rest of that turn, but reads better after it. */
 export function inReadingOrder(entries: Entry[]): Entry[] {
-  const ordered: Entry[] = [];
-  const lastReply = new Map(entries.map((entry) => [entry.replyTo, entry.seq]));
-  const waiting: Entry[] = [];
-  let busyUntil = 0;
-  const place = (entry: Entry) => {
-    ordered.push(entry);
-    busyUntil = Math.max(busyUntil, lastReply.get(entry.id) ?? 0);
-  };
-  for (const entry of entries.filter((each) => !isQueued(each))) {
-    const asked = waiting.findIndex((each) => each.id === entry.replyTo);
-    if (asked >= 0) waiting.splice(asked, 1).forEach(place);
-    while (waiting.length && entry.seq > busyUntil) waiting.splice(0, 1).forEach(place);
-    if (entry.kind === "user" && entry.seq < busyUntil) waiting.push(entry);
-    else place(entry);
-  }
-  return [...ordered, ...waiting, ...entries.filter(isQueued)];
+  return entries.toSorted((a, b) => (a.place ?? 0) - (b.place ?? 0) || a.seq - b.seq);
 }
 
 export function isQueued(entry: Entry): boolean {

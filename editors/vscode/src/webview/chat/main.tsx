@@ -1,12 +1,13 @@
 import { render } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { ChatNews, ChatState } from "../../shared/bridge";
+import type { ChatNews, ChatState, Mark } from "../../shared/bridge";
 import type { EntryPage } from "../../shared/model";
 import { Composer, type ComposerHandle } from "../composer/Composer";
 import { remember, tell, useNews, useReady } from "../host";
 import { Icon } from "../parts/basics";
 import { Offline } from "../parts/Offline";
 import { interrupted, withNews } from "./entries";
+import { Grants } from "./Grants";
 import { JobsPanel } from "./JobsPanel";
 import { Transcript } from "./Transcript";
 import { Welcome } from "./Welcome";
@@ -54,6 +55,7 @@ function useTranscript(): EntryPage | null {
 function ChatPage() {
   const [state, setState] = useState(LOADING);
   const [sends, setSends] = useState(0);
+  const [mark, setMark] = useState<Mark>();
   const composer = useRef<ComposerHandle>(null);
   const held = useTranscript();
   const { status, chat, chatId, jobs } = state;
@@ -61,6 +63,8 @@ function ChatPage() {
   const isEmpty = chatId === null || held?.entries.length === 0;
   useNews((news: ChatNews) => {
     if (news.type === "state") setState(news.state);
+    else if (news.type === "reveal") setMark(news);
+    else if (news.type === "turn") setMark(undefined);
   });
   useReady();
   useEffect(() => {
@@ -70,7 +74,7 @@ function ChatPage() {
   return (
     <main class="chat">
       {held && !isEmpty ? (
-        <Transcript key={chatId} {...{ held, chat, jobs, isConnected, sends }} />
+        <Transcript key={chatId} {...{ held, chat, jobs, isConnected, sends, mark }} />
       ) : (
         <div class="transcript">
           {!isEmpty && !isConnected && status.state !== "connecting" && (
@@ -92,6 +96,7 @@ function ChatPage() {
             </button>
           </div>
         )}
+        {isConnected && chat && <Grants grants={chat.grants} />}
         {isConnected && <JobsPanel jobs={jobs} />}
         <Composer
           handle={composer}

@@ -9,7 +9,7 @@ import { type Choice, CHOSEN, Menu } from "./Menu";
 
 const MODELS_IN_MENU = 8;
 
-export function AgentMenus({ state: { agent, providers } }: { state: ChatState }) {
+export function AgentMenus({ state: { agent, providers, chat } }: { state: ChatState }) {
   const [listed, setListed] = useState<{
     of: Agent["provider"];
     models: Model[];
@@ -47,6 +47,8 @@ export function AgentMenus({ state: { agent, providers } }: { state: ChatState }
     },
   ];
   if (!providers) return null;
+  const efforts = providers.providers.find(({ name }) => name === agent.provider)?.efforts ?? [];
+  const level = capital(agent.permissions ?? "permissions");
   return (
     <>
       <Menu
@@ -58,9 +60,19 @@ export function AgentMenus({ state: { agent, providers } }: { state: ChatState }
         onOpen={() => tell("listProviders")}
       />
       <Menu name="Model" value={model || "Default"} choices={models} onOpen={listModels} />
+      {efforts.length > 0 && (
+        <Menu
+          name="Effort"
+          value={capital(agent.effort ?? "") || "Effort"}
+          choices={["", ...efforts].map((id) => choice("effort", id, capital(id) || "Default", ""))}
+          onOpen={() => tell("listProviders")}
+        />
+      )}
       <Menu
         name="Permissions"
-        value={capital(agent.permissions ?? "permissions")}
+        value={
+          chat?.activePermissions ? `${capital(chat.activePermissions)}, ${level} next turn` : level
+        }
         choices={providers.permissions.map(({ id, description }) =>
           choice("permissions", id, capital(id), capital(description)),
         )}

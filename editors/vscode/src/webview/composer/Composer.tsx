@@ -2,11 +2,12 @@
 
 import type { Ref } from "preact";
 import { useImperativeHandle, useRef, useState } from "preact/hooks";
-import type { Analysis, ChatNews, ChatState, Edit } from "../../shared/bridge";
+import type { Analysis, ChatNews, ChatState, Edit, Fix } from "../../shared/bridge";
 import { messageOf } from "../../shared/words";
 import { ask, tell, useNews } from "../host";
 import { Icon, IconButton } from "../parts/basics";
 import { AgentMenus } from "./AgentMenus";
+import { Attachments, readFile, useAttachments } from "./Attachments";
 import { Feedback, Underlines } from "./Feedback";
 import { Listbox } from "./Listbox";
 import { Meter } from "./Meter";
@@ -33,6 +34,14 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
   const [latest, setAnalysis] = useState<Analysis | null>(null);
   const [setAside, setSetAside] = useState("");
   const [failure, setFailure] = useState<string>();
+  const attachments = useAttachments(state.chatId);
+  /** The first message turns a new chat into one with an id, also when it then fails. */
+  const latestAttachments = useRef(attachments);
+  latestAttachments.current = attachments;
+  const { chat, agent, providers } = state;
+  const isBusy = chat !== null && chat.status !== "idle" && state.status.state === "connected";
+  const canSteer =
+    isBusy && providers?.providers.some((each) => each.name === agent.provider && each.canSteer);
   const analysis = text.trim() ? latest : null;
   const current = () => box.current?.value ?? "";
 
@@ -59,10 +68,10 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     picker.close();
   };
   const suggest = () => picker.open(current(), box.current?.selectionEnd ?? 0);
-  const fix = (): boolean => {
-    const fixed = analysis?.text === current() ? analysis.fixed : null;
-    if (fixed) replace(fixed);
-    return Boolean(fixed);
+  const fix = (chosen: Fix | undefined): boolean => {
+    const fits = chosen !== undefined && analysis?.text === current();
+    if (fits) replace(chosen.text);
+    return fits;
   };
 
   const onInput = () => {
@@ -72,16 +81,34 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     suggest();
   };
 
-  const send = () => {
-    const text = current();
-    if (!text.trim()) return;
+  const attach = (event: Event, transfer: DataTransfer | null) => {
+    const files = [...(transfer?.files ?? [])];
+    const uris = transfer?.getData("text/uri-list").match(/^(?:file|vscode-remote):.*/gm);
+    if (files.length) {
+      Promise.all(files.map(readFile)).then(attachments.add, (error: unknown) =>
+        setFailure(messageOf(error)),
+      );
+    } else if (uris) {
+      tell("addFiles", uris);
+    } else {
+      return;
+    }
+    event.preventDefault();
+    event.stopPropagation();
+  };
+
+  const send = (steer: boolean) => {
+    const [text, attached] = [current(), attachments.current()];
+    if (!text.trim() && !attached.length) return;
+    attachments.set([]);
     const id = unsent.current?.text === text ? unsent.current.id : crypto.randomUUID();
     unsent.current = null;
     put("");
     setFailure(undefined);
     tell("edit", visit.current, "");
     onSend();
-    ask("send", text, id).catch((error: unknown) => {
+    ask("send", { text, messageId: id, attachments: attached, steer }).catch((error: unknown) => {
+      latestAttachments.current.add(attached);
       unsent.current = { text, id };
       put(current() ? `${text}\n${current()}` : text);
       tell("edit", visit.current, current());
@@ -94,10 +121,11 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     const { key, shiftKey, altKey } = event;
     const withControl = event.ctrlKey || event.metaKey;
     const asksForFix = key === "Tab" ? !shiftKey && !withControl : key === "." && withControl;
-    if (asksForFix && picker.active < 0 && fix()) return true;
+    const preferred = analysis?.fixes.find((each) => each.isPreferred);
+    if (asksForFix && picker.active < 0 && fix(preferred)) return true;
     if (picker.takeKey(event)) return true;
-    if (key === "Enter" && !shiftKey && !altKey && (withControl || state.sendKey === "enter")) {
-      send();
+    if (key === "Enter" && !shiftKey && (withControl || altKey || state.sendKey === "enter")) {
+      send(altKey && canSteer === true);
     } else if (key === " " && event.ctrlKey) {
       suggest();
     } else if (key === "ArrowUp" && !current() && lastSent) {
@@ -126,17 +154,23 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
       setAnalysis(news.analysis);
     } else if (news.type === "insert") {
       insert(news.text);
+    } else if (news.type === "attach") {
+      latestAttachments.current.add([news.attachment]);
     } else if (news.type === "focus") {
       box.current?.focus();
     }
   });
   useStrayFocus(box);
 
-  const { chat } = state;
-  const isBusy = chat !== null && chat.status !== "idle" && state.status.state === "connected";
+  const isEmpty = !text.trim() && !attachments.current().length;
   const isOpen = picker.items.length > 0;
   return (
-    <div class="composer">
+    <div
+      class="composer"
+      onPaste={(event) => attach(event, event.clipboardData)}
+      onDrop={(event) => attach(event, event.dataTransfer)}
+      onDragOver={(event) => event.preventDefault()}
+    >
       {isOpen && (
         <Listbox
           id="picker"
@@ -154,6 +188,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
           </button>
         </div>
       )}
+      <Attachments all={attachments.current()} onChange={attachments.set} />
       <div class="writing">
         <div class="layers">
           <Underlines text={text} analysis={analysis} />
@@ -187,9 +222,22 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
         <AgentMenus state={state} />
         <span class="grow" />
         {chat && <Meter context={chat.context} />}
+        {canSteer && !isEmpty && (
+          <IconButton
+            icon="merge"
+            label="Steer: add it to this turn (Alt+Enter)"
+            onClick={() => send(true)}
+          />
+        )}
         {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
         {/* It keeps its place during a turn, or a double click would land on Stop. */}
-        <button class="icon" title="Send" aria-label="Send" disabled={!text.trim()} onClick={send}>
+        <button
+          class="icon"
+          title="Send"
+          aria-label="Send"
+          disabled={isEmpty}
+          onClick={() => send(false)}
+        >
           <Icon name="send" />
         </button>
       </div>

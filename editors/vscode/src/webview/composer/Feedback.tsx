@@ -1,7 +1,7 @@
 /** What the server says about the draft: underlines, the problem, its fix, and the schedule. */
 
 import type { ComponentChildren } from "preact";
-import type { Analysis, Problem } from "../../shared/bridge";
+import type { Analysis, Fix, Problem } from "../../shared/bridge";
 import { Icon } from "../parts/basics";
 import { Markdown } from "../parts/Markdown";
 
@@ -31,7 +31,13 @@ export function Underlines({ text, analysis }: { text: string; analysis: Analysi
   );
 }
 
-export function Feedback({ analysis, onFix }: { analysis: Analysis | null; onFix: () => void }) {
+export function Feedback({
+  analysis,
+  onFix,
+}: {
+  analysis: Analysis | null;
+  onFix: (fix: Fix) => void;
+}) {
   return (
     <div class="feedback" id="feedback" aria-live="polite">
       {analysis?.problems.map(({ severity, message }) => (
@@ -40,12 +46,21 @@ export function Feedback({ analysis, onFix }: { analysis: Analysis | null; onFix
           <span class="grow">{message}</span>
         </div>
       ))}
-      {analysis?.fixed && (
-        <button class="note fix" tabIndex={-1} title="Use this line" onClick={onFix}>
-          <Icon name="lightbulb-autofix" />
-          <code class="grow">{analysis.fixed}</code>
-          <kbd>Tab</kbd>
+      {analysis?.fixes.map((fix) => (
+        <button class="note fix" title={fix.title} onClick={() => onFix(fix)}>
+          <Icon name={fix.isPreferred ? "lightbulb-autofix" : "lightbulb"} />
+          <span class="grow">
+            <code>{fix.text}</code>
+            <div class="muted">{fix.title}</div>
+          </span>
+          {fix.isPreferred && <kbd>Tab</kbd>}
         </button>
+      ))}
+      {analysis?.hint && (
+        <div class="note hint">
+          <Icon name="symbol-parameter" />
+          <span class="grow">{analysis.hint}</span>
+        </div>
       )}
       {analysis?.preview && (
         <div class="note preview">

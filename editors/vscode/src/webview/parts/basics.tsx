@@ -13,6 +13,13 @@ const STATUS_ICONS: Record<string, string> = {
   failed: "error",
   cancelled: "circle-slash",
   interrupted: "debug-disconnect",
+  stopped: "debug-stop",
+  withdrawn: "discard",
+  open: "eye",
+  applied: "check",
+  reverted: "discard",
+  discarded: "trash",
+  superseded: "history",
   skipped: "debug-step-over",
 };
 

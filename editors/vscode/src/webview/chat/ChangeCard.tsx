@@ -1,0 +1,71 @@
+/** What a turn or a run did to the files. */
+
+import { useEffect, useState } from "preact/hooks";
+import type { Change, Entry } from "../../shared/model";
+import { revealed } from "../../shared/text";
+import { capital, verdict } from "../../shared/words";
+import { ask } from "../host";
+import { Actions, Icon, Pill, Warning } from "../parts/basics";
+import { Code } from "../parts/Code";
+import { FileLink } from "../parts/FileLink";
+import { Remark } from "./cards";
+import { LineCounts } from "./Diff";
+
+const FILES_SHOWN = 8;
+
+export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string }) {
+  const [change, setChange] = useState<Change | null>();
+  useEffect(() => {
+    ask("getChange", changeId).then(setChange, () => setChange(null));
+  }, [entry]);
+  // The card's own text outlives a change that has been pruned.
+  if (!change) return <Remark entry={entry} />;
+  const { files, fileCount, verifyOutput } = change;
+  const checked = verdict(change);
+  return (
+    <section class="card change" aria-label={change.title}>
+      <header>
+        <Icon name="diff-multiple" />
+        <div class="grow">
+          <Pill status={change.state} />
+          <strong>{change.title}</strong>
+        </div>
+      </header>
+      <ul>
+        {files.slice(0, FILES_SHOWN).map(({ path, status, binary, added, removed }) => (
+          <li key={path} title={capital(status)}>
+            <Icon name={`diff-${status === "deleted" ? "removed" : status}`} />
+            <span class="grow clipped">
+              <FileLink
+                place={change.state === "applied" ? { path: `${change.root}/${path}` } : null}
+              >
+                {revealed(path)}
+              </FileLink>
+            </span>
+            {binary ? <span class="muted">binary</span> : <LineCounts {...{ added, removed }} />}
+          </li>
+        ))}
+        {fileCount > FILES_SHOWN && <li class="muted">and {fileCount - FILES_SHOWN} more</li>}
+      </ul>
+      {checked && (
+        <details class="tool" data-status={change.verified ? "completed" : "failed"}>
+          <summary>
+            <Icon name={change.verified ? "pass" : "error"} /> {capital(checked)}
+            <Icon name="chevron-right" />
+          </summary>
+          <Code text={verifyOutput ?? ""} language="" />
+        </details>
+      )}
+      {change.failed && <Warning text="The run that made this change failed." />}
+      {change.warnings.map((warning) => (
+        <Warning text={warning} />
+      ))}
+      {change.branch && (
+        <div class="facts">
+          <Icon name="git-branch" /> {change.branch}
+        </div>
+      )}
+      <Actions actions={change.actions} urgent={change.state === "open"} />
+    </section>
+  );
+}

@@ -1,0 +1,23 @@
+import type { Chat } from "../../shared/model";
+import { revealed } from "../../shared/text";
+import { Actions, Icon } from "../parts/basics";
+
+/** What "Allow for this chat" has allowed, each with the button that withdraws it. */
+export function Grants({ grants }: Pick<Chat, "grants">) {
+  if (!grants.length) return null;
+  return (
+    <details class="panel grants">
+      <summary>
+        <Icon name="chevron-right" /> {grants.length} allowed for this chat
+      </summary>
+      <ul>
+        {grants.map(({ id, text, actions }) => (
+          <li key={id}>
+            <span class="plain">{revealed(text)}</span>
+            <Actions actions={actions} />
+          </li>
+        ))}
+      </ul>
+    </details>
+  );
+}

@@ -1,0 +1,57 @@
+"""Changes and the inbox in real Neovim, on the real server, git and Claude CLI."""
+
+import pytest
+
+from tests.editors.driving import commit, git, neovim
+
+pytestmark = pytest.mark.usefixtures("shared_host")
+
+TRANSCRIPT = "kanna-chat"
+BEFORE = "".join(f"line {number}\n" for number in range(1, 13))
+
+
+@pytest.fixture
+def nvim(sandbox):
+    commit(sandbox, {"app.py": BEFORE, "old.txt": "unused\n"})
+    with neovim(sandbox) as editor:
+        yield editor
+
+
+def compared(nvim):
+    """The first line of each window in diff mode."""
+    windows = "vim.tbl_filter(function(win) return vim.wo[win].diff end, vim.api.nvim_list_wins())"
+    first_line = "function(win) return vim.fn.getbufoneline(vim.fn.winbufnr(win), 1) end"
+    return nvim.lua(f"vim.tbl_map({first_line}, {windows})")
+
+
+def test_what_a_turn_changed_is_reviewed_and_undone(sandbox, nvim):
+    nvim.lua("vim.fn.setqflist(...)", [{"text": "my own list"}])
+    nvim.command("edit app.py")
+    nvim.command("Kanna permissions auto")
+    nvim.see("claude · auto")
+    edits = r"sed -i '1s/.*/edited/' app.py; rm old.txt; printf '\0' > blob"
+    nvim.send(f"[[shell {edits}; echo x > .gitattributes]]")
+    nvim.go_to(TRANSCRIPT, "‹Review›")
+    nvim.type("<CR>")
+    nvim.choose("Review")
+    nvim.until(lambda: compared(nvim) == ["", "x"])
+    nvim.see(r"! .*\.gitattributes")
+    nvim.type("]q")
+    nvim.until(lambda: compared(nvim) == ["line 1", "edited"])
+    nvim.type("]q")
+    nvim.see("Binary files")
+    nvim.go_to("qf", "old.txt")
+    nvim.type("<CR>")
+    nvim.until(lambda: compared(nvim) == ["unused", ""])
+
+    nvim.lua("vim.fn.appendbufline(...)", str(sandbox.project / "app.py"), "$", "mine")
+    nvim.type("u")
+    assert "app.py, blob, old.txt" in nvim.menu()[0]
+    nvim.choose("Undo")
+    assert nvim.menu()[0] == "Unsaved: app.py"
+    nvim.choose("Save and undo")
+    nvim.see("reverted · 4 files")
+    nvim.type("q")
+    nvim.until(lambda: nvim.text("python") == BEFORE + "mine")
+    assert git(sandbox, "status", "--short") == " M app.py\n"
+    assert [each["text"] for each in nvim.lua("vim.fn.getqflist()")] == ["my own list"]
