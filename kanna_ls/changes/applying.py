@@ -17,6 +17,7 @@ from kanna_ls.model.ids import new_id
 from kanna_ls.store.store import Store
 
 _PAUSES_BEFORE_RETRY = (0.02, 1.0, None)
+_STAGE = ".kanna"
 _UNTOUCHED = "No file was changed."
 
 
@@ -40,9 +41,16 @@ async def carry_in(
                 f" which git does not track here. {_UNTOUCHED} Move that away, and try again.",
             ) from error
         except OSError as error:
-            message = f"Cannot write in {repository.root}: {shown(str(error))}. {_UNTOUCHED}"
+            message = f"Cannot write {_cause(error, repository.root)}. {_UNTOUCHED}"
             raise Refusal("storage", message) from error
     return None
+
+
+def _cause(error: OSError, root: Path) -> str:
+    """Of a rename's two paths, the one that the user knows is the one outside the stage."""
+    named = [str(each) for each in (error.filename, error.filename2) if each]
+    path = min(named, key=lambda each: f"/{_STAGE}-" in each, default=str(root))
+    return f"{some_paths([shown(path)])}: {error.strerror or error}"
 
 
 async def _attempt(
@@ -70,7 +78,7 @@ async def _attempt(
 def _stage_folder(repository: Repository) -> Path:
     """A rename cannot leave its file system, and a linked worktree may be on another."""
     is_near = repository.own_folder.stat().st_dev == repository.root.stat().st_dev
-    return (repository.own_folder if is_near else repository.root) / new_id(".kanna")
+    return (repository.own_folder if is_near else repository.root) / new_id(_STAGE)
 
 
 async def _write_to_stage(

@@ -86,6 +86,23 @@ async def test_a_file_that_is_saved_during_an_apply_keeps_that_edit(rig, monkeyp
     assert rig.user("head -1 a; tail -1 a") == "fixed\nsaved"
 
 
+async def test_a_write_that_fails_half_way_changes_nothing(rig, monkeypatch):
+    rig.init()
+    change = await rig.run("sed -i 1d a; touch z")
+    rig.user("echo mine >> a")
+    before, rename = files_of(rig.root), Path.rename
+
+    def failing(source, target):
+        if target.name == "z":
+            raise PermissionError(13, "Permission denied", source, None, target)
+        return rename(source, target)
+
+    monkeypatch.setattr(Path, "rename", failing)
+    with pytest.raises(Refusal, match=r"repo/z: Permission denied\. No file was changed"):
+        await rig.changes.apply(change.id)
+    assert (files_of(rig.root), rig.states()) == (before, ["open"])
+
+
 def test_a_swap_that_stops_at_any_rename_is_rolled_back(tmp_path, monkeypatch):
     old, new = ["both", "d/gone", "f"], ["both", "d", "f/inside", "deep/er/new"]
     rename = Path.rename

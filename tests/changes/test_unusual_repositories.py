@@ -16,7 +16,7 @@ STATES = {
         "git config core.splitIndex true; git update-index --split-index; echo 1 > c; git add -N c"
     ),
     "sha256": f"rm -r .git; git init -q --template= --object-format=sha256; {COMMIT}",
-    "borrowed objects": "mv .git ../lender; git clone -qsn ../lender ../x; mv ../x/.git .; git reset",
+    "borrowed objects": "mv .git ../old; git clone -qsn ../old ../x; mv ../x/.git .; git reset",
     # Since git 2.54. An older one takes no notice.
     "hooks in the config": (
         "git config --global hook.x.command 'touch $HOME/../repo/ran #';"
