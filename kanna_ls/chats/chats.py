@@ -104,12 +104,12 @@ class Chats:
         effort: str | None = None,
         file: str | None = None,
     ) -> Chat:
-        if file and (existing := self._store.chats.of_file(file)):
+        if file and (existing := self._store.chats.of_file(file, project)):
             return existing
         if provider is None:
             environment = await self._projects.environment_for(project, environment)
             provider = await self.default_provider(environment)
-        self._providers.get(provider)
+        self._providers.choose(provider)
         permissions = permissions or self._config.settings.permissions
         model, effort = _checked_model(model), self._checked_effort(provider, effort or "")
         return self.add(
@@ -178,7 +178,7 @@ class Chats:
         return self._store.chats.save(chat)
 
     def _switch(self, chat: Chat, name: str) -> Chat:
-        provider = self._providers.get(name)
+        provider = self._providers.choose(name)
         if self._store.turns.any_in(chat.id):
             text = f"Switched from {chat.provider} to {provider.name}"
             self._transcripts.add(SwitchedEntry(chat.id, text))
@@ -188,7 +188,7 @@ class Chats:
     async def resume_command(self, chat: Chat, environment: Mapping[str, str]) -> str | None:
         """The line that resumes it in the agent's own program. A worktree is not for that."""
         name = chat.session_provider or ""
-        if not chat.session or chat.session_folder or name not in self._providers.names():
+        if not chat.session or chat.session_folder or not self._providers.knows(name):
             return None
         environment = await self._projects.environment_for(chat.project, environment)
         return self._providers.get(name).resume_command(

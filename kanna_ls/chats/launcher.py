@@ -18,7 +18,7 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.changes.workplaces import Place, Workplaces
+from kanna_ls.changes.workplaces import Place, Workplaces, as_found_in
 from kanna_ls.chats import questions
 from kanna_ls.chats.live_turn import Adopted, LiveTurn
 from kanna_ls.chats.questions import Questions
@@ -65,9 +65,9 @@ class Launcher:
         """Leaving it records what the turn has changed."""
         turn, request = recorder.turn, recorder.turn.request
         project = request.project or await self._project(chat, recorder)
-        turn.untrusted = not project.trusted
         if request.workspace:
-            yield Site(project, Place(request.workspace, is_isolated=True))
+            place = Place(request.workspace, is_isolated=True)
+            yield Site(await as_found_in(project, place), place)
             return
         async with self._workplaces.turn(
             chat.id,
@@ -78,7 +78,7 @@ class Launcher:
         ) as place:
             if isinstance(request.work, Adopted) and place.before_tools:
                 await place.before_tools()  # its agent will not call this
-            yield Site(project, place)
+            yield Site(await as_found_in(project, place), place)
         turn.change_id = place.change.id if place.change else None
         for notice in place.notices:
             recorder.record(Remark(notice))

@@ -46,6 +46,8 @@ class SessionKeeper:
         self._adopt = adopt
         self._opened_as: tuple[Provider, Launch] | None = None
         self.session: Session | None = None
+        # Of the session that an agent has open, until that agent has ended.
+        self.token: str | None = None
         # The session has had no prompt, and knows the past only from a recap.
         self.is_new = False
         # The entries of the session's tool calls, by item, for those that outlast their turn.
@@ -64,10 +66,12 @@ class SessionKeeper:
             None if launch.workspace.folder == Path(chat.project) else str(launch.workspace.folder)
         )
         if chat.session and (chat.session_provider, chat.session_folder) == (provider.name, folder):
+            self.token = chat.session
             try:
                 self.session = await provider.open(launch, self, token=chat.session, recap=None)
                 return self.session
             except SessionLost:
+                self.token = None
                 self.emit(Remark("The agent's session was lost. It goes on from the transcript."))
         self._change(lambda chat: evolve(chat, session=None, session_folder=folder))
         self.is_new = True
@@ -79,6 +83,7 @@ class SessionKeeper:
         session, self.session, self._opened_as = self.session, None, None
         if session:
             await session.close()
+        self.token = None
 
     def end_turn(self) -> None:
         recorder, self.recorder = self.recorder, None
@@ -98,7 +103,8 @@ class SessionKeeper:
 
     def emit(self, event: AgentEvent) -> None:
         if isinstance(event, SessionSaved) and self._opened_as:
-            token, name = event.token, self._opened_as[0].name
+            token = self.token = event.token
+            name = self._opened_as[0].name
             self._change(lambda chat: evolve(chat, session=token, session_provider=name))
         elif isinstance(event, ContextMeasured):
             used, window = event.used, event.window

@@ -64,6 +64,9 @@ class TurnQueue:
     def is_waiting(self) -> bool:
         return self.current is not None and self.current.question is not None
 
+    def holds_session(self, token: str) -> bool:
+        return self._keeper.token == token
+
     def enqueue(self, turn: LiveTurn) -> None:
         self.queued.append(turn)
         self._nudged.set()

@@ -13,6 +13,7 @@ from kanna_ls.agents.interface import (
     Attachment,
     Continue,
     Extras,
+    Invocation,
     Prompt,
     Remark,
     Session,
@@ -21,6 +22,7 @@ from kanna_ls.agents.interface import (
     Verbatim,
     Waiting,
 )
+from kanna_ls.changes.missing import check_committed
 from kanna_ls.chats import retries
 from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.launcher import Launcher, Site
@@ -144,7 +146,7 @@ class TurnRunner:
             self._working = self._keeper.session  # it is at work already
         reaching = self._launcher.site(self._chat(), self._recorder)
         site = self._site = await leaving.enter_async_context(reaching)
-        self._turn.workspace = site.workspace
+        self._turn.workspace, self._turn.untrusted = site.workspace, not site.project.trusted
         if isinstance(work, Adopted):
             self._turn.at_work.set()
             return await self._attend(self._keeper.session, work.outcome)
@@ -156,6 +158,8 @@ class TurnRunner:
         attachments = await self._attachments(site)
         if isinstance(work, Typed):
             work = await self._launcher.resolved(self._chat(), site.project, work)
+        if isinstance(work, Invocation):
+            await check_committed(work.command, site.project.folder, site.workspace.folder)
         await self._make_room(site, skills)
         return await self._run_patiently(site, work, attachments, skills)
 

@@ -121,6 +121,9 @@ class Turns:
     async def has_command(self, project: str, name: str) -> bool:
         return await self._launcher.has_command(project, name)
 
+    def holds_session(self, chat_id: str, token: str) -> bool:
+        return chat_id in self._live and self._live[chat_id][0].holds_session(token)
+
     def has_agent(self, chat_id: str) -> bool:
         return chat_id in self._live
 

@@ -147,7 +147,7 @@ class Dispatcher:
 
     async def _has_agent(self, chat: Chat) -> bool:
         environment = await self._projects.environment(chat.project)
-        is_known = chat.provider in self._providers.names()
+        is_known = self._providers.knows(chat.provider)
         return is_known and await self._providers.get(chat.provider).missing(environment) is None
 
     async def fork(

@@ -280,6 +280,8 @@ class RunEntry(_Entry):
 
     job_id: str
     run_id: str
+    # A word for the status, where that alone would mislead.
+    label: str | None = None
     # A `RunStatus`.
     state: str
     # The job's title.
@@ -297,6 +299,7 @@ class SkippedEntry(_Entry):
 
     job_id: str
     run_id: str
+    label: str | None = None
     count: int
     cause: str | None = None
     # The job's title, which one that began as a run's card has in format 1.

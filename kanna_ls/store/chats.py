@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Callable
+from datetime import datetime
 
 from attrs import evolve
 
@@ -10,6 +11,10 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
 from kanna_ls.store.database import Database, bad_cursor, dump, load, split_page
+
+BATCH = 50
+
+_UNANSWERED = "job_id IS NOT NULL AND json_extract(body, '$.written_in') IS NULL"
 
 
 class ChatTable:
@@ -42,8 +47,10 @@ class ChatTable:
             raise Refusal("ambiguous", message, field="chatId")
         return found[0]
 
-    def of_file(self, path: str) -> Chat | None:
-        return next(iter(self._select("WHERE file = ?", path)), None)
+    def of_file(self, path: str, project: str | None = None) -> Chat | None:
+        """With no project, the first that the file was applied to."""
+        chats = self._select("WHERE file = ? ORDER BY rowid", path)
+        return next((chat for chat in chats if project in (None, chat.project)), None)
 
     def busy(self) -> list[Chat]:
         return self._select("WHERE busy")
@@ -64,6 +71,26 @@ class ChatTable:
         return [
             each for each in self._select(clause, job_id, limit, retain) if each.status == "idle"
         ]
+
+    def archived_with_session(self, after: str) -> list[Chat]:
+        """Some spawned chats that nobody wrote in, by id."""
+        has_session = "json_extract(body, '$.session') IS NOT NULL"
+        clause = (
+            f"WHERE archived AND {_UNANSWERED} AND {has_session} AND id > ? ORDER BY id LIMIT ?"
+        )
+        return self._select(clause, after, BATCH)
+
+    def abandoned(self, before: datetime, after: Chat | None) -> list[Chat]:
+        """Some old spawned chats that nobody wrote in and that hold no job, oldest first."""
+        return self._select(
+            f"WHERE (updated_at, id) > (?, ?) AND updated_at < ? AND {_UNANSWERED}"
+            " AND NOT EXISTS (SELECT 1 FROM jobs WHERE chat_id = chats.id AND NOT ended)"
+            " ORDER BY updated_at, id LIMIT ?",
+            after.updated_at.timestamp() if after else 0,
+            after.id if after else "",
+            before.timestamp(),
+            BATCH,
+        )
 
     def page(
         self,
@@ -96,6 +123,12 @@ class ChatTable:
         return chats, f"{chats[0].updated_at.timestamp()!r} {chats[0].id}" if more else None
 
     def save(self, chat: Chat) -> Chat:
+        self.save_quietly(chat)
+        self.announce(chat)
+        return chat
+
+    def save_quietly(self, chat: Chat) -> None:
+        """For a change that no client can see."""
         self._db.write(
             "INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " updated_at = excluded.updated_at, archived = excluded.archived,"
@@ -109,8 +142,6 @@ class ChatTable:
             chat.file,
             dump(chat),
         )
-        self.announce(chat)
-        return chat
 
     def change(self, chat_id: str, change: Callable[[Chat], Chat]) -> None:
         """A turn or a run may outlive its chat by a moment, so a deleted chat is no error."""

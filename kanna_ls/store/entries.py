@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+from datetime import datetime
 from typing import TypeVar
 
 from attrs import evolve
@@ -12,7 +13,7 @@ from kanna_ls.store.database import Database, dump, load, seq_before, split_page
 
 SomeEntry = TypeVar("SomeEntry", bound=Entry)
 
-SWEEP_ROWS = 500
+SWEEP_ROWS = 100
 
 
 class EntryTable:
@@ -120,6 +121,38 @@ class EntryTable:
             entry.kind.value,
             entry.place,
         )
+
+    async def prune_cards(self, after: int, before: datetime) -> tuple[int, bool]:
+        """Delete the old cards and deliveries of runs, from `seq` `after` on.
+
+        Returns the `seq` up to which all were old, and whether any was deleted.
+        """
+        settled, has_deleted = after, False
+        while True:
+            rows = self._db.rows(
+                "SELECT seq, julianday(json_extract(body, '$.at')) < julianday(?),"
+                " kind IN ('run', 'skipped', 'missed', 'notice')"
+                " AND json_extract(body, '$.job_id') IS NOT NULL"
+                " AND json_extract(body, '$.reply_to') IS NULL"
+                " AND coalesce(json_extract(body, '$.state'), '')"
+                " NOT IN ('queued', 'running', 'waiting')"
+                " FROM entries WHERE seq > ? ORDER BY seq LIMIT ?",
+                before.isoformat(),
+                after,
+                SWEEP_ROWS,
+            )
+            # Entries are in the order of time, but for copies and a clock that was set wrong.
+            if not (old := [(seq, is_card) for seq, is_old, is_card in rows if is_old]):
+                return settled, has_deleted
+            with self._db.transaction():
+                for seq, is_card in old:
+                    if is_card:
+                        self._db.write("DELETE FROM entries WHERE seq = ?", seq)
+                        has_deleted = True
+            is_whole = settled == after and len(old) == len(rows)
+            after = rows[-1][0]
+            settled = after if is_whole else settled
+            await asyncio.sleep(0)
 
     async def sweep(self) -> None:
         """Delete the entries and turns of deleted chats."""

@@ -1,5 +1,6 @@
 """Full-text search of the transcripts. Triggers keep the index, `entry_words`, up to date."""
 
+import asyncio
 import re
 from datetime import datetime
 
@@ -9,6 +10,7 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.store.database import Database
 
 QUERY_WORDS = 32
+MERGE_PAGES = 100
 EXCERPT_WORDS, EXCERPT_CHARS = 24, 240
 
 
@@ -33,6 +35,20 @@ def search(database: Database, query: str, project: str | None, limit: int) -> l
     # Whole words are found without reading their whole list, which a prefix needs.
     found = _matching(database, phrases, project, limit)
     return found if len(found) == limit else _matching(database, f"{phrases} *", project, limit)
+
+
+async def compact(database: Database) -> None:
+    """The words of a deleted entry stay in the index until it is rewritten, here bit by bit."""
+    merge = "INSERT INTO entry_words (entry_words, rank) VALUES ('merge', ?)"
+    # A negative number begins a merge of the whole index, and a positive one goes on with it.
+    pages = -MERGE_PAGES
+    while True:
+        changes = database.value("SELECT total_changes()")
+        database.write(merge, pages)
+        if database.value("SELECT total_changes()") - changes < 2:
+            return
+        pages = MERGE_PAGES
+        await asyncio.sleep(0)
 
 
 def _matching(database: Database, expression: str, project: str | None, limit: int) -> list[Match]:

@@ -4,10 +4,15 @@ import asyncio
 import sqlite3
 from contextlib import closing, contextmanager
 
+from kanna_ls.chats.turns import Turns
+from kanna_ls.dispatch import Dispatcher
+from kanna_ls.store import database
+from tests.agents.rig import until
+
 
 @contextmanager
-def locked(sandbox):
-    with closing(sqlite3.connect(sandbox.data / "kanna.db", isolation_level=None)) as other:
+def locked(path):
+    with closing(sqlite3.connect(path, isolation_level=None)) as other:
         other.execute("BEGIN IMMEDIATE")
         yield
 
@@ -17,7 +22,7 @@ async def test_a_short_lock_is_waited_out_and_loses_nothing(shared_host, client,
     wait = "until test -e go; do sleep 0.1; done"
     sent = await chat.send(f"[[shell {wait}]] [[shell touch made]] [[say all done]]")
     await chat.entry("tool")
-    with locked(sandbox):
+    with locked(sandbox.data / "kanna.db"):
         (sandbox.project / "go").touch()
         await sandbox.until((sandbox.project / "made").exists)
         await asyncio.sleep(0.5)
@@ -27,13 +32,17 @@ async def test_a_short_lock_is_waited_out_and_loses_nothing(shared_host, client,
     assert chat.entries(id=sent)[0]["state"] == "completed"
 
 
-async def test_a_turn_that_a_long_lock_ends_has_failed_with_that_cause(client, sandbox):
-    chat = await client.new_chat()
-    sent = await chat.send("[[sleep 60]]")
-    await chat.entry("assistant")
-    with locked(sandbox):
-        await sandbox.until(lambda: "Stopping the turn" in sandbox.log())
-    error = (await chat.replies(sent))[-1]
-    assert error["kind"] == "error"
-    assert "had locked the database" in error["text"]
-    assert chat.entries(id=sent)[0]["state"] == "failed"
+async def test_a_turn_that_a_long_lock_ends_has_failed_with_that_cause(
+    rooms, sandbox, monkeypatch, caplog
+):
+    monkeypatch.setattr(database, "LOCK_SECONDS", 0.2)
+    monkeypatch.setattr(database, "RETRY_SECONDS", 0.05)
+    await rooms.parts[Dispatcher].send(rooms.chat.id, "[[sleep 60]]", None, sandbox.env)
+    await until(lambda: rooms.cards("assistant"))
+    with locked(rooms.store.path):
+        await until(lambda: "Stopping the turn" in caplog.text)
+    await rooms.parts[Turns].until_free(rooms.chat.id)
+    assert "had locked the database" in rooms.cards("error")[0].text
+    assert rooms.cards("user")[0].state == "failed"
+    (turn,) = rooms.store.turns.of_chat(rooms.chat.id)
+    assert (turn.state, turn.provider, turn.origin) == ("failed", "claude", "user")

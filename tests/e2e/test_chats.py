@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from tests.agents.rig import processes
 from tests.support import anthropic_api
 from tests.support.client import Refused, tool_call
 
@@ -16,7 +17,7 @@ def kinds(entries):
 
 async def test_text_streams_and_a_late_reader_misses_none(client, connect):
     chat, late = await client.new_chat(), await connect()
-    sent = await chat.send("[[sleep 1.5]] [[stream 300]]")
+    sent = await chat.send("[[sleep 1.2]] [[stream 300]]")
     await client.until(lambda: client.said("kanna/chat/delta"))
     seen = await late.open_chat(chat.id)
     (answer,) = await chat.replies(sent)
@@ -56,27 +57,12 @@ async def test_messages_queue_and_cancel_ends_only_its_own(client, sandbox):
 
 
 @pytest.mark.own_host
-async def test_a_resumed_chat_sees_its_past_and_clear_forgets_it(connect, sandbox):
-    chat = await (await connect()).new_chat()
-    await chat.turn("the word is heron")
-    sandbox.stop_host()
-
-    chat = await (await connect()).open_chat(chat.id)
-    assert kinds(await chat.turn("/clear now")) == ["assistant"]
-    assert "heron" in sandbox.last_request()
-    assert "/clear now" in sandbox.last_request()
-    assert kinds(await chat.turn("/clear")) == ["cleared"]
-    await chat.turn("and now?")
-    assert "heron" not in sandbox.last_request()
-    assert chat.entries()[0]["text"] == "the word is heron"
-
-
-@pytest.mark.own_host
 async def test_after_a_crash_the_started_turn_is_cut_off_and_the_queue_runs(connect, sandbox):
     chat = await (await connect()).new_chat()
+    await chat.turn("the word is heron")
     started = await chat.send("[[sleep 60]]")
     queued = [await chat.send(text, messageId=text) for text in ("one", "two")]
-    await chat.entry("assistant")
+    await chat.entry("assistant", state="streaming")
     agents = sandbox.host().children(recursive=True)
     sandbox.kill_host()
 
@@ -84,9 +70,19 @@ async def test_after_a_crash_the_started_turn_is_cut_off_and_the_queue_runs(conn
     assert await chat.send("one", messageId="one") == queued[0]
     await chat.replies(queued[1])
     assert "cut off" in (await chat.replies(started))[-1]["text"]
-    assert [each["state"] for each in chat.entries("user")] == ["failed", "completed", "completed"]
-    assert [each["text"][-3:] for each in chat.entries("assistant")[1:]] == ["one", "two"]
+    states = [each["state"] for each in chat.entries("user")[1:]]
+    assert states == ["failed", "completed", "completed"]
+    assert [each["text"][-3:] for each in chat.entries("assistant")[2:]] == ["one", "two"]
     await sandbox.until_ended(agents)
+
+    # The resumed session has its past, until it is cleared.
+    assert kinds(await chat.turn("/clear now")) == ["assistant"]
+    assert "heron" in sandbox.last_request()
+    assert "/clear now" in sandbox.last_request()
+    assert kinds(await chat.turn("/clear")) == ["cleared"]
+    await chat.turn("and now?")
+    assert "heron" not in sandbox.last_request()
+    assert chat.entries()[0]["text"] == "the word is heron"
 
 
 async def test_an_approval_waits_and_the_first_answer_wins(client, connect, sandbox):
@@ -152,7 +148,6 @@ async def test_with_no_login_a_chat_opens_and_says_what_to_do(connect, sandbox):
     assert chat.entries("user")[0]["state"] == "failed"
 
 
-@pytest.mark.own_host
 async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
     link = sandbox.root / "link"
     link.symlink_to(sandbox.project)
@@ -186,13 +181,14 @@ async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
         await chat.call("open")
 
 
-@pytest.mark.own_host
 async def test_deleting_a_chat_mid_turn_ends_its_agent(client, sandbox):
-    chat, alone = await client.new_chat(), set(sandbox.host().children())
+    chat = await client.new_chat()
     await chat.send("[[sleep 60]]")
     await chat.entry("assistant")
+    agents = processes(sandbox)
+    assert agents
     await chat.call("delete")
-    await sandbox.until(lambda: set(sandbox.host().children()) == alone)
+    await sandbox.until_ended(agents)
     assert (await client.call("kanna/host/status"))["turns"] == 0
 
 

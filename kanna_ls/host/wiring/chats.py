@@ -3,9 +3,12 @@
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.workplaces import Workplaces
+from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.housekeeping import Housekeeping
 from kanna_ls.chats.launcher import Launcher
 from kanna_ls.chats.questions import Questions
+from kanna_ls.chats.session_files import SessionFiles
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
@@ -26,4 +29,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     turns = parts.add(Turns(store, transcripts, questions, launcher, config))
     parts.on_close(turns.close)
     parts.recoveries.append(turns.recover)
-    parts.tidyings.append(store.entries.sweep)
+    session_files = SessionFiles(store, turns, projects, providers, parts[Worktrees])
+    housekeeping = parts.add(Housekeeping(store, config, transcripts, turns, session_files, events))
+    parts.on_close(housekeeping.close)
+    parts.tidyings.append(housekeeping.tidy)

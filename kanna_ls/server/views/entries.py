@@ -94,6 +94,7 @@ def entry(it: model.Entry) -> wire.Entry:
                 run_id=it.run_id,
                 state=it.state,
                 line=it.line,
+                label=it.label,
                 cause=it.cause,
                 summary=it.summary,
                 attention=it.attention,
@@ -107,6 +108,7 @@ def entry(it: model.Entry) -> wire.Entry:
                 count=it.count,
                 cause=it.cause,
                 line=it.line,
+                label=it.label,
             )
         case model.MissedEntry():
             return evolve(flat, job_id=it.job_id, count=it.count)

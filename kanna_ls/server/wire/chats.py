@@ -125,6 +125,7 @@ class Entry:
     steps: list[PlanStep] | None = None
     change_id: str | None = None
     fixes: list[LineFix] | None = None
+    label: str | None = None
     resumes_at: str | None = None
 
 

@@ -222,6 +222,7 @@ export interface Entry {
   steps?: Array<PlanStep> | null;
   changeId?: string | null;
   fixes?: Array<LineFix> | null;
+  label?: string | null;
   resumesAt?: string | null;
 }
 

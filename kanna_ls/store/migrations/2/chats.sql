@@ -118,3 +118,33 @@ END;
 CREATE TRIGGER words_deleted AFTER DELETE ON entries WHEN old.words IS NOT NULL BEGIN
     INSERT INTO entry_words (entry_words, rowid, words) VALUES ('delete', old.seq, old.words);
 END;
+
+-- A session dies when its chat lets go of it, whatever the cause. Its files are deleted later.
+CREATE TABLE dead_sessions (
+    number INTEGER PRIMARY KEY AUTOINCREMENT,
+    chat_id TEXT NOT NULL,
+    project TEXT NOT NULL,
+    provider TEXT,
+    token TEXT NOT NULL,
+    folder TEXT
+);
+CREATE TRIGGER session_dropped AFTER UPDATE ON chats
+    WHEN json_extract(old.body, '$.session') IS NOT NULL
+        AND json_extract(new.body, '$.session') IS NULL
+BEGIN
+    INSERT INTO dead_sessions VALUES (
+        NULL, old.id, old.project, json_extract(old.body, '$.session_provider'),
+        json_extract(old.body, '$.session'), json_extract(old.body, '$.session_folder')
+    );
+END;
+CREATE TRIGGER session_orphaned AFTER DELETE ON chats
+    WHEN json_extract(old.body, '$.session') IS NOT NULL
+BEGIN
+    INSERT INTO dead_sessions VALUES (
+        NULL, old.id, old.project, json_extract(old.body, '$.session_provider'),
+        json_extract(old.body, '$.session'), json_extract(old.body, '$.session_folder')
+    );
+END;
+CREATE INDEX chats_archived_with_session ON chats (id)
+    WHERE archived AND job_id IS NOT NULL AND json_extract(body, '$.written_in') IS NULL
+        AND json_extract(body, '$.session') IS NOT NULL;

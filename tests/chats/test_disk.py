@@ -1,0 +1,88 @@
+"""What is deleted, and what never is."""
+
+from datetime import timedelta
+
+from attrs import evolve
+
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.housekeeping import Housekeeping
+from kanna_ls.chats.markdown import as_markdown, markdown_page
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.dispatch import Dispatcher
+from kanna_ls.model.chat import AssistantEntry, NoticeEntry, RunEntry
+from kanna_ls.model.turn import Permissions
+from tests.agents.rig import last_sent, until, write
+
+
+async def test_session_files_go_once_nothing_can_resume_them(shared_host, client, sandbox, agent):
+    home = sandbox.home / f".{agent}"
+    foreign = write(home / "projects/x/11111111-1111-1111-1111-111111111111.jsonl", "the ibis")
+
+    def holds(word):
+        return any(
+            word in path.read_text() for path in list(home.rglob("*.jsonl")) if path.exists()
+        )
+
+    chat, deleted = await client.new_chat(provider=agent), await client.new_chat(provider=agent)
+    await deleted.turn("the stork")
+    await chat.turn("the heron")
+    job = await chat.arm("the crane spawn @yearly")
+    await until(lambda: holds("the heron") and holds("the stork"))
+    await chat.turn("/clear")
+    await deleted.call("delete")
+    spawned = await client.open_chat((await client.run_now(job))["chatId"])
+    await spawned.call("update", archived=True)
+    await chat.turn("the egret")
+    await until(lambda: not any(map(holds, ("the heron", "the stork", "the crane"))))
+    assert holds("the egret")
+    assert foreign.exists()
+    await spawned.turn("go on")
+    assert "echo: the crane" in last_sent(sandbox.api(agent))
+
+
+async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(rooms):
+    store, add, chat = rooms.store, rooms.parts[Transcripts].add, rooms.chat
+
+    def spawn(written_in=False):
+        made = rooms.parts[Chats].add(chat.project, "", "claude", None, Permissions.ASK, job_id="j")
+        return store.chats.save(evolve(made, written_in=written_in))
+
+    def run_card(text, state):
+        add(RunEntry(chat.id, text, job_id="j", run_id="r", state=state, line=""))
+
+    old, answered, with_job = spawn(), spawn(written_in=True), spawn()
+    await rooms.arm("x spawn @yearly", with_job)
+    for _ in range(150):
+        run_card("old", "completed")
+        add(NoticeEntry(chat.id, "delivery", job_id="j"))
+    run_card("under way", "running")
+    add(AssistantEntry(chat.id, "answer"))
+    rooms.time += timedelta(days=31)
+    run_card("new", "completed")
+    new = spawn()
+
+    await rooms.parts[Housekeeping].tidy()
+    assert len(store.entries.after(chat.id, 0, 1000)) == 303
+    (rooms.folder / "config.toml").write_text('[jobs]\nkeep_chats = "30d"')
+    await rooms.parts[Housekeeping].tidy()
+    texts = [each.text for each in store.entries.after(chat.id, 0, 1000)]
+    assert texts == ["under way", "answer", "new"]
+    kept = [bool(store.chats.find(each.id)) for each in (old, answered, with_job, new, chat)]
+    assert kept == [False, True, True, True, True]
+
+
+async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(rooms):
+    store, chat = rooms.store, rooms.chat
+    for n in range(120):
+        words = " ".join(f"heron{n}x{m}" for m in range(2_000))
+        rooms.parts[Transcripts].add(AssistantEntry(chat.id, words))
+    pages = [await markdown_page(store, chat, None)]
+    while cursor := pages[-1][1]:
+        pages.append(await markdown_page(store, chat, cursor))
+    assert len(pages) > 2
+    assert "".join(text for text, _ in pages) == await as_markdown(store, chat)
+
+    before = store.value("PRAGMA page_count")
+    await rooms.parts[Dispatcher].delete_chat(chat.id)
+    await until(lambda: store.value("PRAGMA page_count") < before / 10)
+    store.write("INSERT INTO entry_words (entry_words) VALUES ('integrity-check')")
