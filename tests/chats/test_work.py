@@ -30,7 +30,11 @@ async def test_a_message_joins_the_running_turn_and_the_work_is_shown(
     assert (await chat.replies(alone))[-1]["text"] == "echo: nothing to join"
 
 
-async def test_a_subagents_calls_stand_under_it_and_a_plan_is_one_entry(shared_host, client):
+async def test_a_subagents_calls_stand_under_it_and_a_plan_is_one_entry(
+    shared_host, connect, sandbox
+):
+    tools = {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "ENABLE_TOOL_SEARCH": "false"}
+    client = await connect(env=sandbox.env | tools)
     chat = await client.new_chat(permissions="auto")
     tasks = [tool_call("TaskCreate", subject=name, description="d") for name in ("look", "leap")]
     await chat.turn(" ".join([*tasks, subagent("claude", "scout", "[[shell echo found]]")]))
@@ -67,9 +71,9 @@ async def test_a_chat_goes_on_at_the_reset_of_a_limit(connect, sandbox, agent):
     waiting = (await client.press(at_reset))["entryId"]
     assert (await client.press(at_reset))["entryId"] == waiting
     assert chat.entries(id=waiting)[0]["note"].startswith("Waiting for the limit, until")
-    sandbox.stop_host()
-
-    chat = await (await connect(env=env)).open_chat(chat.id)
+    if agent == "claude":  # the wait is the same on both
+        sandbox.stop_host()
+        chat = await (await connect(env=env)).open_chat(chat.id)
     assert (await chat.replies(waiting))[-1]["kind"] == "assistant"
     assert last_sent(sandbox.api(agent)).count("the heron") == 1
     assert chat.entries("error")[0]["actions"] == []

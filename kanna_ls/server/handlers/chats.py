@@ -1,11 +1,13 @@
 """`kanna/chat/*`."""
 
+import json
+
 from kanna_ls import events
 from kanna_ls.agents.interface import Excerpt
 from kanna_ls.chats import cards
 from kanna_ls.chats.attachments import ByPath, Offered, Pasted
 from kanna_ls.chats.chats import ChatPatch, Chats
-from kanna_ls.chats.markdown import as_markdown, markdown_page
+from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
@@ -18,6 +20,7 @@ from kanna_ls.model.turn import McpServer
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
+from kanna_ls.server.codec import Encoded
 from kanna_ls.server.handlers.paging import page_size
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
@@ -185,11 +188,12 @@ async def delete(given: wire.OfChat, dispatcher: Dispatcher) -> Done:
 
 
 @request("kanna/chat/export")
-async def export(given: wire.ChatExport, store: Store) -> wire.ExportedChat:
+async def export(given: wire.ChatExport, store: Store) -> wire.ExportedChat | Encoded:
     chat = store.chats.get(given.chat_id)
     if given.paged or given.after:
         return wire.ExportedChat(*await markdown_page(store, chat, given.after))
-    return wire.ExportedChat(await as_markdown(store, chat))
+    pieces = [json.dumps(text)[1:-1].encode() async for text, _ in markdown_pieces(store, chat)]
+    return Encoded([b'{"text":"', *pieces, b'"}'])
 
 
 @command(actions.SHOW_CHAT)
