@@ -11,6 +11,7 @@ from markdown_it import MarkdownIt
 from kanna_ls.syntax.doubts import doubts
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.recipes import RECIPES
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
 
@@ -109,6 +110,10 @@ def test_the_grammar_reads_english_and_warns_as_it_says():
         assert [fix.line for fix in fixes] == [f"/cron a spawn {each}" for each in readings]
     for (line,), _, (fixed,) in grammar_table("Warnings"):
         assert doubts(line)[0].fixes[0].line == fixed
+
+
+def test_the_grammar_lists_every_recipe():
+    assert [name for (name,), _ in grammar_table("Recipes")] == list(RECIPES)
 
 
 def test_the_grammar_shows_valid_schedules_and_every_shortcut():

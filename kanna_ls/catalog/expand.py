@@ -19,6 +19,11 @@ _PLACEHOLDER = re.compile(
 )
 # Not `shlex`: people write apostrophes and backslashes that are no shell syntax.
 _WORD = re.compile(r""""([^"]*)"(?!\S)|'([^']*)'(?!\S)|“([^“”]*)”(?!\S)|(\S+)""")
+# A fenced block, a span, an indented line, or a quoted program such as awk's.
+_CODE = re.compile(
+    r"```.*?```|~~~.*?~~~|`[^`\n]+`|^(?: {4}|\t)[^\n]*|'[^'\n{]*\{[^'\n]*'", re.S | re.M
+)
+NOT_UTF_8 = "is not UTF-8 text, and may be UTF-16. Save it as UTF-8"
 _ROSTER_DESCRIPTION_CHARS = 1024
 
 
@@ -27,6 +32,8 @@ def expand(command: Command, arguments: str) -> str:
     if command.path is None:
         raise FileNotFoundError(errno.ENOENT, f"/{command.name} has no file")
     content = read_start(command.path, COMMAND_FILE_BYTES + 1)
+    if is_wide(content):
+        raise OSError(errno.EILSEQ, f"The file {NOT_UTF_8}", str(command.path))
     arguments = arguments.strip()
     if command.kind == "skill":
         pointer = f'Use the skill "{command.name}": read {command.path} and follow it.'
@@ -55,6 +62,15 @@ def roster_text(skills: Sequence[Command]) -> str:
 
 def uses_positions(body: str) -> bool:
     return _POSITION.search(body) is not None
+
+
+def has_position_in_code(body: str) -> bool:
+    return uses_positions(body) and any(map(uses_positions, _CODE.findall(body)))
+
+
+def is_wide(content: bytes) -> bool:
+    """In UTF-16, every other byte of a Markdown file's start is zero."""
+    return content[:8].count(0) >= 3
 
 
 def _fill(body: str, arguments: str, plugin_root: Path | None) -> str:

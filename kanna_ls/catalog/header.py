@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from kanna_ls.catalog import frontmatter
 from kanna_ls.catalog.disk import read_start, to_text
-from kanna_ls.catalog.expand import uses_positions
+from kanna_ls.catalog.expand import has_position_in_code, is_wide, uses_positions
 from kanna_ls.model.limits import COMMAND_FILE_BYTES
 
 log = logging.getLogger(__name__)
@@ -34,6 +34,8 @@ class Header(NamedTuple):
     # Claude Code offers such a skill only once it has touched a file that `paths` matches.
     waits_for_paths: bool
     uses_positions: bool
+    has_position_in_code: bool
+    is_wide: bool
     digest: bytes
 
 
@@ -75,6 +77,8 @@ def parse_header(content: bytes) -> Header:
         model_invocable=text("disable-model-invocation").lower() not in _TRUE,
         waits_for_paths=fields.get("paths", "") not in ("", "**", [], ["**"]),
         uses_positions=uses_positions(body),
+        has_position_in_code=has_position_in_code(body),
+        is_wide=is_wide(content),
         digest=hashlib.sha256(content).digest(),
     )
 

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import NamedTuple
 
+from kanna_ls.catalog.expand import NOT_UTF_8
 from kanna_ls.catalog.folders import Found, is_typeable
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.model.command import BUILT_INS, Command
@@ -83,7 +84,7 @@ def _commands(named: list[_Named]) -> tuple[Command, ...]:
     return tuple(
         Command(
             name=name,
-            description=found.header.description or _stand_in_description(found),
+            description=_problem(found) or found.header.description or _stand_in_description(found),
             argument_hint=found.header.argument_hint or None,
             source=found.origin.source,
             kind=found.kind,
@@ -91,9 +92,16 @@ def _commands(named: list[_Named]) -> tuple[Command, ...]:
             aliases=tuple(alias for alias in aliases if alias not in _OURS),
             available=found.origin.available,
             uses_positions=found.header.uses_positions,
+            has_position_in_code=found.header.has_position_in_code,
+            problem=_problem(found),
         )
         for name, aliases, found in in_order
     )
+
+
+def _problem(found: Found) -> str | None:
+    name = "/".join(Path(found.path).parts[-2:])
+    return f"{name} {NOT_UTF_8}" if found.header.is_wide else None
 
 
 def _stand_in_description(found: Found) -> str:

@@ -6,13 +6,16 @@ from heapq import nsmallest
 from kanna_ls.composer.job_completion import complete_job_word, complete_placeholder
 from kanna_ls.composer.offers import MOST_OFFERS, Completion, offer, ranked, starting
 from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.composer.wording import command_markdown, excerpt, task_words
+from kanna_ls.composer.wording import command_markdown, escaped, excerpt, task_words
+from kanna_ls.jobs.files.takeover import name_of
 from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.layout import MODES, is_left_open, lay_out
+from kanna_ls.syntax.recipes import RECIPES
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.usage import SUBCOMMANDS
 from kanna_ls.syntax.words import Word
@@ -50,18 +53,35 @@ def _in_cron_line(before: str, start: int, after: str, around: Surroundings) -> 
     if len(words) == 1 and words[0].lower in _TAKE_ID:
         modes = starting(typed, MODES, "keyword") if typed.text else []
         return _jobs(typed, words[0].lower, around) + modes
-    job = updated_job(before[: typed.start], start)
+    job = updated_job(before[: typed.start], start, around.names())
     if typed.text.startswith("/") and len(words) == (2 if job else 0):
         on_disk = around.commands.commands[len(BUILT_INS) :] if around.commands else ()
         return _commands(typed, on_disk)
     if not words:
-        return starting(typed, SUBCOMMANDS | (MODES if typed.text else {}), "keyword")
+        keywords = starting(typed, SUBCOMMANDS | (MODES if typed.text else {}), "keyword")
+        return keywords + ([] if after.strip() else _recipes(typed))
     earlier, whole = before[: typed.start], before + after
     if job:
         layouts = lay_out_update(earlier, job), lay_out_update(whole, job)
     else:
         layouts = lay_out(earlier, start), lay_out(whole, start)
     return complete_job_word(typed, *layouts, around, is_update=job is not None)
+
+
+def _recipes(typed: Word) -> list[Completion]:
+    return [
+        Completion(
+            recipe.name,
+            "recipe",
+            typed.span,
+            recipe.line.removeprefix("/cron "),
+            recipe.name if recipe.name.startswith(typed.text) else typed.text,
+            f"Recipe: {recipe.summary}",
+            escaped(recipe.line, 1_000),
+        )
+        for recipe in RECIPES.values()
+        if f"-{typed.lower}" in f"-{recipe.name}"
+    ]
 
 
 def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
@@ -89,8 +109,12 @@ def _wording(command: Command) -> tuple[str, str]:
     return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
+def _label(job: Job) -> str:
+    return f"{name}: {task_words(job)}" if (name := name_of(job)) else task_words(job)
+
+
 def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion]:
-    """By the start of their id, or by a word of their instruction."""
+    """By the start of their id, or by a word of their name or instruction."""
     starts = (typed.lower, JOB_PREFIX + typed.lower)
     needless = {"pause": True, "resume": False}.get(subcommand)
     fitting = (
@@ -98,10 +122,10 @@ def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion
         for job in around.jobs or ()
         if job.ended is None
         and job.paused is not needless
-        and (job.id.startswith(starts) or starts[0] in job.spec.instruction[:200].lower())
+        and (job.id.startswith(starts) or starts[0] in _label(job).lower())
     )
     return [
-        offer(typed, job.id, "job", f"{task_words(job)} · {job.spec.schedule or job.kind.value}")
+        offer(typed, job.id, "job", f"{_label(job)} · {job.spec.schedule or job.kind.value}")
         for job in nsmallest(
             MOST_OFFERS,
             fitting,

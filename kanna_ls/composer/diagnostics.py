@@ -4,13 +4,14 @@ import re
 from collections.abc import Collection, Iterable, Iterator
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
+from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
-from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.composer.surroundings import Surroundings, may_update
 from kanna_ls.composer.wording import UNTRUSTED, task_words
 from kanna_ls.jobs.files.matching import Standing, standing
-from kanna_ls.model.command import BUILT_INS
+from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax import mistakes
 from kanna_ls.syntax.cron_line import looks_like_id
@@ -18,7 +19,7 @@ from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.doubts import doubts
 from kanna_ls.syntax.habits import habit
 from kanna_ls.syntax.layout import Layout, option_name
-from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, PlainText
+from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, Message, PlainText
 from kanna_ls.syntax.mistakes import nearest, shown
 from kanna_ls.syntax.option_words import typed_value, value_span
 from kanna_ls.syntax.slash import slash_word
@@ -55,23 +56,59 @@ class Diagnostic:
         return self.fixes[0] if len(self.fixes) == 1 else None
 
 
+@define
+class KnownFaults:
+    """What each message's text was found to have, so that an edit re-examines only its own."""
+
+    setting: object = None
+    by_text: dict[tuple[str, str], list[Diagnostic]] = Factory(dict)
+
+
 def diagnose(document: Document, around: Surroundings) -> list[Diagnostic]:
+    return list(faults(document, around, KnownFaults()))
+
+
+def faults_between(document: Document, around: Surroundings, within: Span) -> Iterator[Diagnostic]:
+    """Those that may have a fix, in the messages that reach into `within`."""
+    for each in shown_in(document, around, within):
+        yield from _in_file(_of_message(each, document.is_file, around), each)
+
+
+def faults(document: Document, around: Surroundings, earlier: KnownFaults) -> Iterator[Diagnostic]:
     found = standing(document, around.jobs_of_file())
-    diagnostics = []
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
-    if all(each.state != "invalid" for each in found.messages):
-        diagnostics += [_orphan(job, document.text) for job in found.orphans]
+    if found.orphans and all(each.state != "invalid" for each in found.messages):
+        first_line = Span(0, len(document.text.partition("\n")[0].rstrip()))
+        yield from (_orphan(job, first_line) for job in found.orphans)
+    setting = (around.commands, list(around.providers or ()), list(around.webhooks or ()))
+    if setting != earlier.setting or len(earlier.by_text) > 2 * len(found.messages):
+        earlier.setting, earlier.by_text = setting, {}
     for each in found.messages:
-        diagnostics += _of_standing(each)
-        for fault in _of_message(each, document.is_file, around):
-            fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in fault.fixes)
-            diagnostics.append(evolve(fault, span=each.block.file_span(fault.span), fixes=fixes))
-    return diagnostics
+        yield from _of_standing(each)
+        if (own := earlier.by_text.get(key := (each.text, each.state))) is None:
+            own = list(_of_message(around.with_names(each), document.is_file, around))
+            if _is_timeless(each.message) and not may_update(each.text):
+                earlier.by_text[key] = own
+        yield from _in_file(own, each)
 
 
-def _orphan(job: Job, text: str) -> Diagnostic:
+def _in_file(own: Iterable[Diagnostic], each: Standing) -> Iterator[Diagnostic]:
+    for fault in own:
+        fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in fault.fixes)
+        yield evolve(fault, span=each.block.file_span(fault.span), fixes=fixes)
+
+
+def _is_timeless(message: Message) -> bool:
+    """Whether neither the clock nor a job has a say in what is wrong with it."""
+    if isinstance(message, CronArm):
+        spec = message.spec
+        return "expires" not in spec.options and not spec.schedule.lower().startswith("at")
+    return not isinstance(message, CronManage | CronUpdate)
+
+
+def _orphan(job: Job, span: Span) -> Diagnostic:
     return Diagnostic(
-        Span(0, len(text.partition("\n")[0].rstrip())),
+        span,
         "warning",
         f"{job.id} ({task_words(job)}) is no longer in this file, but is still "
         + ("kept, paused" if job.paused else "armed"),
@@ -82,12 +119,20 @@ def _of_standing(each: Standing) -> Iterator[Diagnostic]:
     if each.state == "changed" and each.job:
         message = f"this line has changed since it was armed — update {each.job.id} to apply it"
         yield Diagnostic(each.span, "warning", message)
+    elif each.state == "duplicate" and (word := _name_option(each.message)):
+        message = "an earlier message has this name or heading — a name stands for one job"
+        yield Diagnostic(each.block.file_span(word.span), "error", message)
     elif each.state == "duplicate" and each.block.name_span:
         message = f"an earlier message is also named {shown(each.key)} — a name stands for one job"
         yield Diagnostic(each.block.name_span, "error", message)
     elif each.state == "duplicate":
         message = "an earlier message is the same line — remove one, or name them with ### name"
         yield Diagnostic(each.span, "error", message)
+
+
+def _name_option(message: Message) -> Word | None:
+    options = message.layout.options if isinstance(message, CronArm) else []
+    return next((word for word in options if option_name(word) == "name"), None)
 
 
 def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator[Diagnostic]:
@@ -140,13 +185,19 @@ def _of_slash(word: Word, message: PlainText, around: Surroundings) -> Iterator[
         problem = "/clear clears only when it is the whole message — this goes to the model"
         yield Diagnostic(word.span, "warning", problem)
     elif around.commands and (command := around.commands.find(word.text[1:])):
-        if not command.available:
-            yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+        yield from _of_command(word, command)
     elif error := habit(message.text):
         if around.commands:
             yield Diagnostic(word.span, "warning", error.message, _edits(message.text, error.fixes))
     else:
         yield from _of_unknown(word, message, around)
+
+
+def _of_command(word: Word, command: Command) -> Iterator[Diagnostic]:
+    if not command.available:
+        yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+    elif command.problem:
+        yield Diagnostic(word.span, "warning", command.problem)
 
 
 def _of_unknown(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
@@ -194,8 +245,8 @@ def _of_instruction(
             names = [f"/{each.name}" for each in around.commands.commands if each.path]
             problem = f"there is no skill or command {shown(word.text)} in this project"
             yield Diagnostic(word.span, "warning", problem, _respelt(word, names))
-        elif not command.available:
-            yield Diagnostic(word.span, "warning", f"{word.text} {UNTRUSTED}")
+        else:
+            yield from _of_command(word, command)
     has_trigger = any(option_name(word) == "trigger" for word in message.layout.options)
     if not has_trigger and (match := PLACEHOLDER.search(text, start, end)):
         problem = f"{match[0]} stays as written, since the job has no trigger to fill it"

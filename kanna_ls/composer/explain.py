@@ -1,5 +1,7 @@
 """Hovers and inlay hints: what a message means, and how its job is doing."""
 
+import sys
+
 from attrs import frozen
 
 from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
@@ -26,6 +28,10 @@ from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
 from kanna_ls.syntax.words import Span, Word, split_words, word_span_at
+
+EVERYWHERE = Span(0, sys.maxsize)
+# So many of a file's messages get hints or lenses in one request. Other clients wait for it.
+MOST_MARKED = 200
 
 
 @frozen
@@ -56,13 +62,15 @@ def hover(document: Document, offset: int, around: Surroundings) -> Hover | None
         meaning = word.markdown if word else None
     else:
         return None
-    found = standing(document, around.jobs_of_file()).messages
+    found = shown_in(document, around, Span(offset, offset))
     summary = _summary(next(each for each in found if each.block is block), around)
     sections = [each for each in (meaning, summary) if each]
     return Hover(span, "\n\n---\n\n".join(sections)) if sections else None
 
 
-def inlay_hints(document: Document, around: Surroundings) -> list[InlayHint]:
+def inlay_hints(
+    document: Document, around: Surroundings, within: Span = EVERYWHERE
+) -> list[InlayHint]:
     """One after each message that has a schedule, a job, or a command that takes arguments."""
     return [
         InlayHint(
@@ -70,18 +78,25 @@ def inlay_hints(document: Document, around: Surroundings) -> list[InlayHint]:
             label,
             None if document.is_file else _summary(each, around),
         )
-        for each in standing(document, around.jobs_of_file()).messages
+        for each in shown_in(document, around, within)
         if (label := _label(each, document.is_file, around))
     ]
 
 
-def lasting_hints(document: Document, around: Surroundings) -> list[InlayHint]:
+def lasting_hints(
+    document: Document, around: Surroundings, within: Span = EVERYWHERE
+) -> list[InlayHint]:
     """Only what the text alone decides, for an editor that will not ask again until an edit."""
     return [
-        InlayHint(block.end, f"{forecast.describe()} · {forecast.rate_words()}")
-        for block, message in document.parts
-        if (forecast := forecast_of_line(message, around)) and not forecast.table.is_one_shot
+        InlayHint(each.block.end, f"{forecast.describe()} · {forecast.rate_words()}")
+        for each in shown_in(document, around, within)
+        if (forecast := forecast_of_line(each.message, around)) and not forecast.table.is_one_shot
     ]
+
+
+def shown_in(document: Document, around: Surroundings, within: Span) -> list[Standing]:
+    found = standing(document, around.jobs_of_file()).between(*within)[:MOST_MARKED]
+    return [around.with_names(each) for each in found]
 
 
 def _label(each: Standing, is_file: bool, around: Surroundings) -> str | None:
@@ -130,7 +145,7 @@ def _word_hover(part: Part, offset: int, around: Surroundings) -> Hover | None:
     if first.span.touches(offset):
         alone = not text[first.end :].strip()
         return Hover(first.span, CRON_HELP) if alone else _command_hover(first, around)
-    job = updated_job(text, first.end)
+    job = updated_job(text, first.end, around.names())
     if job or isinstance(part.message, CronManage):
         for verb in split_words(text[: job.start] if job else text, first.end)[:1]:
             if verb.span.touches(offset):

@@ -12,7 +12,19 @@ _T = TypeVar("_T")
 # A picker shows a dozen. Since an exact match comes first, typing more reaches any name.
 MOST_OFFERS = 100
 
-Kind = Literal["builtin", "command", "skill", "keyword", "job", "schedule", "option", "value"]
+Kind = Literal[
+    "builtin",
+    "command",
+    "skill",
+    "keyword",
+    "job",
+    "schedule",
+    "option",
+    "value",
+    "recipe",
+    "file",
+    "folder",
+]
 
 
 @frozen

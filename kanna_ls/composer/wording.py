@@ -39,6 +39,11 @@ def command_markdown(command: Command) -> str:
             "It numbers its arguments. On Claude and OpenRouter `$0` is the first and `$1` the "
             "second; on Codex `$1` is the first."
         )
+    if command.has_position_in_code:
+        paragraphs.append(
+            "**Warning:** it has `$1` to `$9` inside code, and an argument replaces those too. To "
+            "keep one, write `$(2)` in awk and `${2}` in a shell."
+        )
     if not command.available:
         paragraphs.append(f"It {UNTRUSTED}.")
     if command.path:

@@ -19,6 +19,10 @@ class Command:
     available: bool = True
     # The body holds $1 to $9, which Claude Code and Codex count differently.
     uses_positions: bool = False
+    # One of them is in code, where it is more likely awk's or a shell's.
+    has_position_in_code: bool = False
+    # Why its file cannot be used, with the file's name.
+    problem: str | None = None
 
 
 BUILT_INS = (

@@ -1,10 +1,11 @@
 """A draft or a `.kanna` file, as the messages that it holds."""
 
 import re
+from bisect import bisect_left
 from functools import cached_property
 from typing import NamedTuple
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kanna_ls.model import limits
 from kanna_ls.syntax.blocks import Block, read_blocks
@@ -21,11 +22,13 @@ class Part(NamedTuple):
     message: Message
 
 
-@frozen
+@frozen(eq=False)
 class Document:
     text: str
     # A `.kanna` file, which holds several messages. Otherwise one draft.
     is_file: bool = False
+    # By their text. Pass it on from one version to the next, and only what changed is parsed.
+    parsed: dict[str, Message] = field(factory=dict, repr=False)
 
     @cached_property
     def parts(self) -> list[Part]:
@@ -36,7 +39,11 @@ class Document:
             )
             return [Part(_whole(self.text[:1]), CronError(problem, span=Span(0, 1)))]
         blocks = read_blocks(self.text) if self.is_file else [_whole(self.text)]
-        return [Part(block, parse_message(block.text)) for block in blocks]
+        known = self.parsed
+        parts = [Part(each, known.get(each.text) or parse_message(each.text)) for each in blocks]
+        known.clear()
+        known.update((block.text, message) for block, message in parts)
+        return parts
 
     def line_of(self, offset: int) -> int:
         """Counted from 1."""
@@ -44,7 +51,10 @@ class Document:
 
     def part_at(self, offset: int) -> Part | None:
         """The message whose section, with its name and comments, holds `offset`."""
-        return next((part for part in self.parts if part.block.section.touches(offset)), None)
+        index = bisect_left(self.parts, offset, key=lambda part: part.block.section.end)
+        return next(
+            (p for p in self.parts[index : index + 1] if p.block.section.touches(offset)), None
+        )
 
 
 def _whole(text: str) -> Block:

@@ -1,5 +1,8 @@
 import pytest
 
+from kanna_ls.catalog.scan import scan
+from kanna_ls.composer.wording import command_markdown
+from tests.agents.rig import write
 from kanna_ls.catalog.expand import expand, roster_text
 from kanna_ls.model import limits
 from tests.catalog.machine import described, write
@@ -63,3 +66,31 @@ def test_a_file_that_has_gone_or_is_too_large_is_refused(machine):
     found.path.unlink()
     with pytest.raises(FileNotFoundError):
         expand(found, "")
+
+
+@pytest.mark.parametrize(
+    ("body", "warns"),
+    [
+        ("Run awk '{print $2}' on it", True),
+        ("Run `cut -f $1`", True),
+        ("```sh\necho $1\n```", True),
+        ("Review $1, then run `make`", False),
+        ("Run `awk '{print $(2)}'` and `echo ${2}` on $ARGUMENTS", False),
+    ],
+)
+def test_a_position_inside_code_is_pointed_out(tmp_path, body, warns):
+    write(tmp_path / ".claude/commands/x.md", body)
+    command = scan(tmp_path / "project", {"HOME": str(tmp_path)}, trusted=True).find("x")
+    assert ("`$(2)` in awk" in command_markdown(command)) == warns
+    if "$(2)" in body:
+        assert expand(command, "a b") == body.replace("$ARGUMENTS", "a b")
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-le", "utf-16-be"])
+def test_a_file_in_utf_16_is_listed_with_the_cause(tmp_path, encoding):
+    (path := tmp_path / ".claude/skills/tea/SKILL.md").parent.mkdir(parents=True)
+    path.write_text("---\ndescription: Tea\n---\nBrew", encoding)
+    skill = scan(tmp_path / "project", {"HOME": str(tmp_path)}, trusted=True).find("tea")
+    assert skill.description.startswith("tea/SKILL.md is not UTF-8")
+    with pytest.raises(OSError, match="Save it as UTF-8"):
+        expand(skill, "")

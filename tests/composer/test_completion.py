@@ -3,6 +3,7 @@ import pytest
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer import Document, complete
 from kanna_ls.model.command import BUILT_INS
+from kanna_ls.syntax.recipes import RECIPES
 from tests.composer.world import at_cursor, command, edited, surroundings
 
 ACTIVE, PAUSED = "cron-a2b3c4d5", "cron-a9x8y7z6"
@@ -25,7 +26,9 @@ def offered(marked, is_file=False, **changes):
         ("please /c$0", ""),
         ("/review s$0", ""),
         ("/usr/$0", ""),
-        ("/cron $0", "list pause resume run update remove help"),
+        ("/cron $0", f"list pause resume run update remove help {' '.join(RECIPES)}"),
+        ("/cron test$0", "fix-tests flaky-tests"),
+        ("/cron test$0 it spawn @daily", ""),
         ("/cron re$0", "resume remove"),
         ("/cron pause $0", ACTIVE),
         ("/cron resume $0", PAUSED),
@@ -51,6 +54,11 @@ def offered(marked, is_file=False, **changes):
         ("/cron a spawn @daily runs=3 r$0", "retain="),
         ("/cron a spawn @daily r$0 runs=3", "retain="),
         ("/cron a spawn 0 9 * * 1 j$0", "jitter"),
+        ("/cron a spawn @daily h$0", ""),
+        ("/cron a spawn @daily sandbox h$0", "hosts="),
+        ("/cron a spawn @daily fallback=$0", "claude codex"),
+        ("/cron run tidy$0", PAUSED),
+        ("/cron update tidy-up every 1h ex$0", "expires="),
         ("/cron a spawn @daily tz=berl$0", "Europe/Berlin"),
         ("/cron a spawn @daily on=exit$0", "exit_zero exit_non_zero"),
         ("/cron a spawn @daily permissions=$0", "read ask edit auto"),
@@ -82,6 +90,7 @@ def test_completion_offers_what_fits_at_the_cursor(marked, expected):
     ("marked", "expected"),
     [
         ("# 🚀\r\n/prev$0 src", "# 🚀\r\n/kit:preview src"),
+        ("/cron bump$0", RECIPES["bump-deps"].line),
         ("/cron a inline  $0", "/cron a inline  every 5m"),
         (
             "/cron a inline @daily to=notify,pr$0 runs=1",

@@ -61,6 +61,8 @@ def test_a_fault_is_marked_on_its_token(marked, severity, cause, becomes):
         "hello /corn",
         "/cro",
         "/rev",
+        "/cron pause Tidy-Up",
+        "/cron update tidy-up every 5m",
         "/cron /look here spawn @daily",
         "/cron /usr/bin/df must say ok spawn @daily",
         "/cron explain {output} spawn @daily trigger=x to=webhook:alerts provider=codex model=any",

@@ -1,6 +1,8 @@
 import pytest
+from attrs import evolve
 
 from kanna_ls.composer import Document, diagnose, hover, inlay_hints, standing
+from kanna_ls.jobs.files.drift import drifted
 from kanna_ls.model.job import Run, RunStatus, Tally
 from tests.composer.world import NOW, file_job, job, surroundings
 
@@ -84,3 +86,16 @@ def test_hints_and_hover_show_the_live_state():
     paused = hover(document, text.index("nightly"), around).markdown
     assert "Paused: 3 failures" in paused
     assert "Next" not in paused
+
+
+def test_a_job_has_drifted_once_its_file_says_something_else(tmp_path):
+    path = tmp_path / "jobs.kanna"
+    jobs = [evolve(each, origin=evolve(each.origin, file=str(path))) for each in JOBS]
+    assert drifted([*jobs, job("typed", CHECK)]) == {"build", "check"}
+    for text, expected in (
+        (f"\ufeff# a comment\r\n{CHECK}\r\n### nightly\r\n{BUILD}", set()),
+        (f"{CHECK}\n### nightly\n{BUILD} runs=1", {"build"}),
+        (f"### nightly\n{BUILD}", {"check"}),
+    ):
+        path.write_text(text)
+        assert drifted(jobs) == expected

@@ -1,5 +1,7 @@
 """The composer and the picker, as an editor sees them."""
 
+import subprocess
+
 import pytest
 
 from tests.agents.rig import change_skills, write, write_skill
@@ -70,3 +72,13 @@ async def test_the_first_command_that_a_pull_brings_is_not_trusted(client, sandb
     write(sandbox.project / ".claude/commands/ship.md", "Ship it")
     (warning,) = await client.until(lambda: [d for d in client.diagnostics[uri] if d != unknown])
     assert "trust" in warning["message"]
+
+
+async def test_a_path_completes_from_what_git_does_not_ignore(client, sandbox):
+    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)  # noqa: ASYNC221
+    for name, text in ((".gitignore", "out"), ("out/app.js", ""), ("src/app.py", "")):
+        write(sandbox.project / name, text)
+    uri = f"kanna://chat/{(await client.new_chat()).id}"
+    await client.edit(uri, "read @app")
+    (offer,) = (await client.call("textDocument/completion", **at(uri, 0, 9)))["items"]
+    assert (offer["textEdit"]["newText"], offer["filterText"]) == ("@src/app.py", "@app")

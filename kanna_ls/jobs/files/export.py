@@ -1,9 +1,11 @@
 """Jobs as a `.kanna` file that arms them again."""
 
+from collections import Counter
 from collections.abc import Iterable
 
 from attrs import evolve
 
+from kanna_ls.jobs.files.takeover import name_of
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.blocks import format_blocks
@@ -12,12 +14,20 @@ from kanna_ls.syntax.spec import format_line
 
 def export(jobs: Iterable[Job]) -> str:
     """Tasks, monitors, loops and goals belong to a conversation, and no line arms them."""
-    return format_blocks((job.id, _line(job)) for job in jobs if job.kind is JobKind.CRON)
+    jobs = [job for job in jobs if job.kind is JobKind.CRON]
+    uses = Counter((name_of(job) or "").lower() for job in jobs)
+    # Either heading lets the file take its job over. Jobs of several projects may share a name.
+    names = [name if (name := name_of(job)) and uses[name.lower()] == 1 else None for job in jobs]
+    return format_blocks(
+        (name or job.id, _line(job, name)) for job, name in zip(jobs, names, strict=True)
+    )
 
 
-def _line(job: Job) -> str:
-    spec = job.spec
+def _line(job: Job, name: str | None) -> str:
+    options = dict(job.spec.options)
+    if name:
+        options.setdefault("name", name)
     # A typed line gets `auto`, which must not widen what an agent armed with less.
-    if job.origin.permissions is not Permissions.AUTO and "permissions" not in spec.options:
-        spec = evolve(spec, options={**spec.options, "permissions": job.origin.permissions.value})
-    return format_line(spec)
+    if job.origin.permissions is not Permissions.AUTO:
+        options.setdefault("permissions", job.origin.permissions.value)
+    return format_line(evolve(job.spec, options=options))

@@ -1,8 +1,11 @@
 """Match the messages of a `.kanna` file with the jobs that it has armed."""
 
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
+from operator import is_
 from typing import Literal
+from weakref import WeakKeyDictionary
 
 from attrs import frozen
 
@@ -14,7 +17,7 @@ from kanna_ls.syntax.message import CronArm, CronError, Message
 from kanna_ls.syntax.slash import built_in
 from kanna_ls.syntax.words import Span
 
-# plain: valid, and arms nothing. duplicate: an earlier message has its key.
+# plain: valid, and arms nothing. duplicate: an earlier message has its key or `name=`.
 State = Literal["plain", "invalid", "unarmed", "armed", "changed", "duplicate"]
 
 
@@ -54,10 +57,27 @@ class FileStanding:
     # while there is such a message.
     orphans: list[Job]
 
+    def between(self, start: int, end: int) -> list[Standing]:
+        """The messages whose sections reach into these offsets."""
+        first = bisect_left(self.messages, start, key=lambda each: each.section.end)
+        last = bisect_right(self.messages, end, key=lambda each: each.section.start)
+        return self.messages[first:last]
+
+
+_KNOWN: WeakKeyDictionary[Document, tuple[list[Job], FileStanding]] = WeakKeyDictionary()
+
 
 def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
-    """`jobs` are those that this file armed."""
-    parts = document.parts
+    """`jobs` are those that this file armed. The answer is kept until they or the text change."""
+    jobs = list(jobs)
+    known_jobs, known = _KNOWN.get(document, ([], None))
+    if known is None or len(jobs) != len(known_jobs) or not all(map(is_, jobs, known_jobs)):
+        known = _match(document.parts, jobs)
+        _KNOWN[document] = jobs, known
+    return known
+
+
+def _match(parts: list[Part], jobs: list[Job]) -> FileStanding:
     duplicates = _duplicates(parts)
     spare = {job.id: job for job in jobs if job.ended is None}
     by_key = {job.origin.block: job for job in spare.values()}
@@ -81,13 +101,14 @@ def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
 
 
 def _duplicates(parts: list[Part]) -> set[int]:
-    first: dict[str, int] = {}
-    return {
-        index
-        for index, (block, message) in enumerate(parts)
-        if (block.name or isinstance(message, CronArm))
-        and first.setdefault(block.key, index) != index
-    }
+    first: dict[Hashable, int] = {}
+    found = set()
+    for index, (block, message) in enumerate(parts):
+        keys: list[Hashable] = [block.key] if block.name or isinstance(message, CronArm) else []
+        if isinstance(message, CronArm) and (name := _name(message.spec)):
+            keys.append(("name", name))
+        found |= {index for key in keys if first.setdefault(key, index) != index}
+    return found
 
 
 def _recognise(unmatched: dict[int, JobSpec], spare: dict[str, Job]) -> dict[int, Job]:
@@ -111,13 +132,19 @@ def _recognise(unmatched: dict[int, JobSpec], spare: dict[str, Job]) -> dict[int
         return [job for job in spare.values() if built_in(job.origin.block or "") == "cron"]
 
     if unmatched and spare:
-        pair(
-            lambda spec: (_task(spec), _timing(spec), frozenset(spec.options.items())),
-            spare.values(),
-        )
+        pair(whole_line, spare.values())
+        pair(_name, [job for job in spare.values() if "name" in job.spec.options])
         pair(_task, nameless())
         pair(_timing, nameless())
     return found
+
+
+def whole_line(spec: JobSpec) -> Hashable:
+    return _task(spec), _timing(spec), frozenset(spec.options.items())
+
+
+def _name(spec: JobSpec) -> str:
+    return str(spec.options.get("name", "")).lower()
 
 
 def _task(spec: JobSpec) -> Hashable:

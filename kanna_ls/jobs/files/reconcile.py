@@ -3,23 +3,27 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
+from collections.abc import Awaitable, Callable, Iterable, Mapping
+from functools import partial
 from typing import Literal
 
 from attrs import evolve, frozen
 
 from kanna_ls.chats.chats import Chats
+from kanna_ls.jobs.files.drift import drifted
 from kanna_ls.jobs.files.matching import FileStanding, Standing, standing
-from kanna_ls.jobs.service import Jobs, Revision
+from kanna_ls.jobs.files.takeover import with_takeovers
+from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.chat import Chat, UserEntry
-from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Cause, JobOrigin
+from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.job import Cause, Job, JobOrigin
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.document import Document
+from kanna_ls.syntax.doubts import doubts
 from kanna_ls.syntax.message import CronArm, CronError
 from kanna_ls.syntax.spec import format_line
 
@@ -27,7 +31,12 @@ Action = Literal["arm", "update", "keep", "remove"]
 # `Dispatcher.send`: chat, text, message id, environment, and where a new job comes from.
 Send = Callable[[str, str, str | None, Mapping[str, str], JobOrigin], Awaitable[UserEntry]]
 
+# Other clients wait for a transaction, so a large file is stored in several.
+CHANGES_AT_ONCE = 25
+
 _ACTIONS: dict[str, Action] = {"unarmed": "arm", "changed": "update", "armed": "keep"}
+# A name that one job gives up is then free for the next.
+_ORDER: tuple[Action, ...] = ("remove", "keep", "update", "arm")
 
 
 @frozen
@@ -36,12 +45,22 @@ class FileChange:
     line: str
     # None for a job that a dry run would arm.
     job_id: str | None
+    warnings: tuple[str, ...] = ()
+    note: str | None = None
 
 
 @frozen
 class Applied:
     chat_id: str | None
+    project: str
     changes: list[FileChange]
+
+
+@frozen
+class _Step:
+    change: FileChange
+    # Makes the change, and returns the job. None if there is nothing to store.
+    store: Callable[[], Job] | None = None
 
 
 class FileJobs:
@@ -53,9 +72,6 @@ class FileJobs:
         # Two clients that apply one file at once must not both arm its jobs.
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
-    def standing(self, file: str, document: Document) -> FileStanding:
-        return standing(document, (j for j in self._store.jobs.view() if j.origin.file == file))
-
     async def apply(
         self,
         file: str,
@@ -65,31 +81,28 @@ class FileJobs:
         *,
         dry_run: bool,
     ) -> Applied:
-        """All of it, or nothing."""
+        """Nothing is changed unless every line can be."""
         async with self._locks[file]:
-            found = self.standing(file, document)
-            for message in found.messages:
-                _check(message, document)
-            changes = list(_changes(found))
-            if dry_run or not changes:
-                known = self._store.chats.of_file(file)
-                return Applied(known.id if known else None, changes)
-            chat = await self._chat_of(file, project, environment)
-            plans = [
-                await self._jobs.plan(
-                    chat.id, checked_line(each.message), JobOrigin(file=file, block=each.key)
-                )
-                for each in found.messages
-                if each.state == "unarmed" and isinstance(each.message, CronArm)
-            ]
-            kept = [(each, await self._revision(each)) for each in found.messages if each.job]
-            with self._store.transaction():
-                for job in found.orphans:
-                    self._jobs.remove(job.id, Cause.REMOVED_FROM_FILE)
-                for message, revision in kept:
-                    self._update(message, revision)
-                armed = iter([self._jobs.arm(plan).id for plan in plans])
-        return Applied(chat.id, [evolve(c, job_id=c.job_id or next(armed)) for c in changes])
+            found = await self._standing(file, project, document)
+            await asyncio.to_thread(_check, found.messages, document)
+            lines = [each for each in found.messages if each.state in _ACTIONS]
+            chat = self._store.chats.of_file(file, project)
+            if not dry_run and (lines or found.orphans):
+                chat = await self._chat_of(file, project, environment)
+            steps = []
+            for each in lines:
+                try:
+                    steps.append(await self._step(each, file, chat))
+                except StorageFault:
+                    raise
+                except Refusal as refusal:
+                    if not dry_run:
+                        raise _on_line(refusal, document.line_of(each.span.start)) from None
+                    steps.append(_Step(_change(each, file, (f"Refused: {refusal.message}",))))
+                await asyncio.sleep(0)
+            steps += map(self._removal, found.orphans)
+            changes = [step.change for step in steps] if dry_run else await self._take(steps)
+        return Applied(chat.id if chat else None, project, changes)
 
     async def send(
         self,
@@ -102,17 +115,28 @@ class FileJobs:
     ) -> UserEntry | None:
         """Returns the message's entry. Updating a job makes none."""
         async with self._locks[file]:
-            found = self.standing(file, document).messages
+            found = (await self._standing(file, project, document)).messages
             if (message := next((each for each in found if each.key == key), None)) is None:
                 text = f"The file no longer has the message “{one_line(key)}”."
                 raise Refusal("notFound", text, field="block")
-            _check(message, document)
+            _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
-                self._update(message, await self._revision(message))
+                await self._take([await self._step(message, file, chat)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
+
+    async def changed(self, jobs: Iterable[Job]) -> set[str]:
+        """The ids of those whose file on disk no longer says what they do."""
+        of_files = [job for job in jobs if job.origin.file]
+        return await asyncio.to_thread(drifted, of_files) if of_files else set()
+
+    async def _standing(self, file: str, project: str, document: Document) -> FileStanding:
+        jobs = self._jobs.select(None, project)
+        own = [job for job in jobs if job.origin.file == file]
+        others = [job for job in jobs if job.origin.file != file]
+        return await asyncio.to_thread(lambda: with_takeovers(standing(document, own), others))
 
     async def _chat_of(self, file: str, project: str, environment: Mapping[str, str]) -> Chat:
         project = resolve(project)
@@ -120,37 +144,70 @@ class FileJobs:
         title = os.path.basename(file)
         return await self._chats.create(project, environment, title=title, file=file)
 
-    async def _revision(self, message: Standing) -> Revision | None:
-        if not (message.job and message.state == "changed"):
-            return None
-        assert isinstance(message.message, CronArm)
-        spec = message.message.spec
-        patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
-        return await self._jobs.plan_update(message.job.id, patch)
+    async def _step(self, each: Standing, file: str, chat: Chat | None) -> _Step:
+        """`chat` is None only in a dry run."""
+        line, job = each.message, each.job
+        assert isinstance(line, CronArm)
+        if job and each.state == "armed":
+            rename = partial(self._rename, job, each.key) if job.origin.block != each.key else None
+            return _Step(_change(each, file, ()), rename)
+        if job:
+            spec = line.spec
+            patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
+            revision = await self._jobs.plan_update(job.id, patch)
+            origin = evolve(job.origin, file=file, block=each.key, verbatim=False)
+            update = partial(self._jobs.update, revision, None, origin)
+            return _Step(_change(each, file, revision.warnings), update)
+        if chat is None:
+            return _Step(_change(each, file, tuple(d.warning for d in doubts(each.text, line))))
+        origin = JobOrigin(file=file, block=each.key)
+        plan = await self._jobs.plan(chat.id, checked_line(line), origin)
+        return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 
-    def _update(self, message: Standing, revision: Revision | None) -> None:
-        """Make the job what its message says, also if only the name has changed."""
-        job = message.job
-        assert job is not None
-        if revision:
-            self._jobs.update(revision, None, evolve(job.origin, block=message.key, verbatim=False))
-        elif job.origin.block != message.key:
-            self._jobs.set_block(job.id, message.key)
+    def _rename(self, job: Job, key: str) -> Job:
+        self._jobs.set_block(job.id, key)
+        return job
+
+    def _removal(self, job: Job) -> _Step:
+        remove = partial(self._jobs.remove, job.id, Cause.REMOVED_FROM_FILE)
+        return _Step(FileChange("remove", format_line(job.spec), job.id), remove)
+
+    async def _take(self, steps: list[_Step]) -> list[FileChange]:
+        """If storage fails part of the way, applying again does the rest."""
+        changes = [step.change for step in steps]
+        waiting = [(index, step.store) for index, step in enumerate(steps) if step.store]
+        waiting.sort(key=lambda each: _ORDER.index(changes[each[0]].action))
+
+        def store(piece: list[tuple[int, Callable[[], Job]]]) -> None:
+            for index, make in piece:
+                changes[index] = evolve(changes[index], job_id=make().id)
+
+        for start in range(0, len(waiting), CHANGES_AT_ONCE):
+            await self._store.patiently(partial(store, waiting[start : start + CHANGES_AT_ONCE]))
+            # Long enough for a waiting request to be read, handled and answered.
+            await asyncio.sleep(0.001)
+        return changes
 
 
-def _check(message: Standing, document: Document) -> None:
-    if isinstance(error := message.message, CronError):
-        line = document.line_of(message.block.file_span(error.span).start)
-        raise Refusal("invalid", f"Line {line}: {error.message}", field="text", fix=error.fix)
-    if message.state == "duplicate":
-        line = document.line_of((message.block.name_span or message.span).start)
-        text = f"Line {line}: an earlier message has the same name or line."
-        raise Refusal("invalid", text, field="text")
+def _change(each: Standing, file: str, warnings: tuple[str, ...]) -> FileChange:
+    job, note = each.job, None
+    if job and job.origin.file != file:
+        note = f"taken over from {job.origin.file or 'the chat that armed it'}"
+    return FileChange(_ACTIONS[each.state], each.text, job.id if job else None, warnings, note)
 
 
-def _changes(found: FileStanding) -> Iterator[FileChange]:
-    for each in found.messages:
-        if action := _ACTIONS.get(each.state):
-            yield FileChange(action, each.text, each.job.id if each.job else None)
-    for job in found.orphans:
-        yield FileChange("remove", format_line(job.spec), job.id)
+def _check(messages: list[Standing], document: Document) -> None:
+    for each in messages:
+        if isinstance(error := each.message, CronError):
+            refusal = Refusal("invalid", error.message, field="text", fix=error.fix)
+            raise _on_line(refusal, document.line_of(each.block.file_span(error.span).start))
+        if each.state == "duplicate":
+            refusal = Refusal(
+                "invalid", "an earlier message has the same name or line.", field="text"
+            )
+            raise _on_line(refusal, document.line_of((each.block.name_span or each.span).start))
+
+
+def _on_line(refusal: Refusal, line: int) -> Refusal:
+    message = f"Line {line}: {refusal.message}"
+    return Refusal(refusal.reason, message, field=refusal.field, fix=refusal.fix)

@@ -1,5 +1,6 @@
 """Where a document belongs, and what it knows beyond its text."""
 
+import asyncio
 import logging
 import os
 from collections.abc import Iterable, Mapping
@@ -9,16 +10,22 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from kanna_ls.agents.interface import AgentError, Model
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.composer import Surroundings
+from kanna_ls.composer import Surroundings, standing
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.model.job import Job
+from kanna_ls.server.documents.open_document import OpenDocument, Text
 from kanna_ls.server.documents.uris import is_within, path_of
 from kanna_ls.store.store import Store
 
 log = logging.getLogger(__name__)
 
 OFFERED_CHATS = 30
+
+
+def _analyse(text: Text, jobs: list[Job]) -> object:
+    """Both are kept, with the text."""
+    return text.positions, standing(text.document, jobs)
 
 
 class DocumentContext:
@@ -34,20 +41,19 @@ class DocumentContext:
         self._models: dict[str, list[str]] = {}
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
-        if chat := self._store.chats.of_file(file):
-            return chat.project
-        for folder in Path(file).parents:
-            if os.path.exists(folder / ".git"):
-                return str(folder)
+        """The one that it lies in, unless it has been applied only to others."""
+        repositories = (str(each) for each in Path(file).parents if os.path.exists(each / ".git"))
         around = [root for root in roots if is_within(file, root)]
-        return max(around, key=len, default=os.path.dirname(file))
+        own = next(repositories, None) or max(around, key=len, default=os.path.dirname(file))
+        chat = self._store.chats.of_file(file, own) or self._store.chats.of_file(file)
+        return chat.project if chat else own
 
     def place(self, uri: str, roots: Iterable[str]) -> OpenDocument:
         """The document at `uri`, with no text yet."""
         if path := path_of(uri):
             file = os.path.realpath(path)
-            chat = self._store.chats.of_file(file)
             project = self.project_of_file(file, roots)
+            chat = self._store.chats.of_file(file, project)
             return OpenDocument(uri, project, chat.id if chat else None, file)
         if uri.startswith("kanna://chat/"):
             chat = self._store.chats.find(unquote(urlsplit(uri).path[1:]))
@@ -58,9 +64,17 @@ class DocumentContext:
         folders = (each for each in (*named, *roots) if os.path.isabs(each) and os.path.isdir(each))
         return OpenDocument(uri, next(map(os.path.realpath, folders), None))
 
+    async def analysed(self, opened: OpenDocument) -> None:
+        """Return once questions about the text as it then is are quick to answer."""
+        async with opened.analysing:
+            done = None
+            while (text := opened.text) is not done and text.is_long:
+                await asyncio.to_thread(_analyse, text, self.surroundings(opened).jobs_of_file())
+                done = text
+
     def surroundings(self, opened: OpenDocument) -> Surroundings:
         store, project = self._store, opened.project
-        offers_chats = "to=" in opened.document.text.lower()
+        offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
         return Surroundings(
             self._clock.now(),
             self._clock.zone().tzinfo,
@@ -74,6 +88,7 @@ class DocumentContext:
             if offers_chats
             else None,
             file=opened.file,
+            project=project,
             chat_id=opened.chat_id,
         )
 

@@ -6,7 +6,7 @@ Diagnostics are the only thing that Helix and eglot let a server keep current.
 from collections.abc import Iterator
 
 from kanna_ls.chats.questions import Questions
-from kanna_ls.composer import Diagnostic, FileStanding, state_words
+from kanna_ls.composer import Diagnostic, FileStanding, standing, state_words
 from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
@@ -33,11 +33,10 @@ class FileStatus:
     ) -> None:
         self._store = store
         self._questions = questions
-        self._file_jobs = file_jobs
         self._context = context
 
     def standing(self, opened: OpenDocument) -> FileStanding:
-        return self._file_jobs.standing(opened.file or "", opened.document)
+        return standing(opened.document, self._context.surroundings(opened).jobs_of_file())
 
     def words(self, opened: OpenDocument, jobs: list[Job]) -> dict[str, str]:
         """The state of each job, by its id."""
@@ -48,7 +47,7 @@ class FileStatus:
         """Those of the file's chat, and of the chats that its jobs are running in."""
         if opened.chat_id is None or not (questions := self._questions.open()):
             return []
-        runs = map(self._store.runs.last_of, self._store.jobs.of_chat(opened.chat_id))
+        runs = map(self._store.runs.last_of, self._context.surroundings(opened).jobs_of_file())
         askers = {opened.chat_id, *(run.chat_id for run in runs if run and run.status.is_live)}
         return [entry for entry in questions if entry.chat_id in askers]
 

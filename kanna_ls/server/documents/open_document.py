@@ -1,10 +1,34 @@
 """A composer or a `.kanna` file that a client has open."""
 
-from attrs import define, field
+import asyncio
+from functools import cached_property
+
+from attrs import Factory, define, frozen
 
 from kanna_ls.composer import Document
+from kanna_ls.composer.diagnostics import KnownFaults
 from kanna_ls.server.documents.positions import Positions
 from kanna_ls.syntax.message import CronManage, CronUpdate
+
+# A longer text may take long enough to hold up other clients, so a thread analyses it.
+QUICK_CHARS = 2_000
+
+
+@frozen
+class Text:
+    """One version of a document."""
+
+    document: Document
+    version: int
+    encoding: str
+
+    @cached_property
+    def positions(self) -> Positions:
+        return Positions(self.document.text, self.encoding)
+
+    @property
+    def is_long(self) -> bool:
+        return self.document.is_file and len(self.document.text) > QUICK_CHARS
 
 
 @define
@@ -14,17 +38,32 @@ class OpenDocument:
     chat_id: str | None = None
     # A `.kanna` file's real path. A draft has none.
     file: str | None = None
-    version: int = 0
-    document: Document = field(init=False)
-    positions: Positions = field(init=False)
+    text: Text = Factory(lambda: Text(Document(""), 0, "utf-16"))
+    known_faults: KnownFaults = Factory(KnownFaults)
+    # Held while a thread analyses it, so that the edits made meanwhile get one analysis.
+    analysing: asyncio.Lock = Factory(asyncio.Lock)
+    awaits_diagnostics: bool = False
+    # The project's files, as listed when the latest `@` was typed.
+    project_files: list[str] | None = None
 
     def set_text(self, text: str, version: int, encoding: str) -> None:
-        self.version = version
-        self.document = Document(text, is_file=not self.uri.startswith("kanna:"))
-        self.positions = Positions(text, encoding)
+        is_file = not self.uri.startswith("kanna:")
+        self.text = Text(Document(text, is_file, self.document.parsed), version, encoding)
+
+    @property
+    def document(self) -> Document:
+        return self.text.document
+
+    @property
+    def positions(self) -> Positions:
+        return self.text.positions
+
+    @property
+    def version(self) -> int:
+        return self.text.version
 
     @property
     def names_job(self) -> bool:
-        return any(
+        return not self.text.is_long and any(
             isinstance(part.message, CronManage | CronUpdate) for part in self.document.parts
         )

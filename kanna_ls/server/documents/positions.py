@@ -41,6 +41,10 @@ class Positions:
     def range(self, span: Span) -> types.Range:
         return types.Range(start=self.position(span.start), end=self.position(span.end))
 
+    def whole_lines(self, lines: types.Range) -> Span:
+        start, end = (min(each.line, len(self._starts) - 1) for each in (lines.start, lines.end))
+        return Span(self._starts[start], self._ends[end])
+
     def meets(self, span: Span, lines: types.Range) -> bool:
         """Whether they share a line."""
         return self.line(span.start) <= lines.end.line and lines.start.line <= self.line(span.end)

@@ -41,13 +41,20 @@ class DocumentRefresher:
     def _job_changed(self, event: events.JobChanged) -> None:
         job = event.job
         # Any prefix of an id may name the job, but only a few lines name one at all.
-        self._mark(lambda each: each.file == job.origin.file if each.file else each.names_job)
+        # Every file of the project, since the job may have been taken over from one of them.
+        self._mark(
+            lambda each: (
+                each.project == job.project and job.origin.file is not None
+                if each.file
+                else each.names_job
+            )
+        )
 
     def _chat_changed(self, event: events.ChatChanged) -> None:
         if (chat := event.chat).file:
             for client in self._clients:
                 for opened in client.documents.values():
-                    if opened.file == chat.file:
+                    if (opened.file, opened.project) == (chat.file, chat.project):
                         opened.chat_id = chat.id
             self._mark(lambda each: each.file == chat.file)
 

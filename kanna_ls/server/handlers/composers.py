@@ -1,5 +1,6 @@
 """Documents, and the standard LSP features of a composer."""
 
+import asyncio
 import re
 from pathlib import Path
 
@@ -7,12 +8,17 @@ from lsprotocol import types
 
 from kanna_ls import composer
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.changes.listing import project_files
+from kanna_ls.composer.mentions import mention_at
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.diagnostics import Diagnostics
 from kanna_ls.server.documents.file_status import keeps_old_hints
 from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.server.documents.project_files import offers_for, walk
 from kanna_ls.server.routes import feature
 
 # Without `:` and `-`, Neovim and Helix close the picker inside `/plugin:code-review`.
@@ -28,6 +34,9 @@ _KINDS = {
     "schedule": types.CompletionItemKind.Event,
     "option": types.CompletionItemKind.Property,
     "value": types.CompletionItemKind.Value,
+    "recipe": types.CompletionItemKind.Snippet,
+    "file": types.CompletionItemKind.File,
+    "folder": types.CompletionItemKind.Folder,
 }
 
 
@@ -97,23 +106,35 @@ async def completion(
     client: Client,
     projects: Projects,
     catalog: Catalog,
+    children: Children,
     context: DocumentContext,
 ) -> types.CompletionList:
     if (opened := client.documents.get(given.text_document.uri)) is None:
         return types.CompletionList(is_incomplete=True, items=[])
+    await context.analysed(opened)
     # As they are now: the text may change while we wait.
     document, positions, project = opened.document, opened.positions, opened.project
     offset = positions.offset(given.position)
-    before = document.text[:offset]
-    if project and (before.endswith("/") or catalog.cached(Path(project)) is None):
-        await client.list_commands(project)
-    if before.lower().endswith("model="):
-        await context.learn_models(await projects.environment_for(project, client.environment))
-    offers = composer.complete(document, offset, context.surroundings(opened))
+    before = document.text[max(offset - len("model="), 0) : offset]
+    if project and (mention := mention_at(document, offset)):
+        if opened.project_files is None or len(mention.path) < 2:
+            environment = await projects.environment_for(project, client.environment)
+            opened.project_files = await _files_in(Workspace(Path(project), environment), children)
+        offers = await asyncio.to_thread(offers_for, mention, Path(project), opened.project_files)
+    else:
+        if project and (before.endswith("/") or catalog.cached(Path(project)) is None):
+            await client.list_commands(project)
+        if before.lower().endswith("model="):
+            await context.learn_models(await projects.environment_for(project, client.environment))
+        offers = composer.complete(document, offset, context.surroundings(opened))
     ranges = {span: positions.range(span) for span in {offer.span for offer in offers}}
     is_plain = _wants_plain(client, "text_document.completion.completion_item.documentation_format")
     items = [_item(offer, rank, ranges[offer.span], is_plain) for rank, offer in enumerate(offers)]
     return types.CompletionList(is_incomplete=True, items=items)
+
+
+async def _files_in(checkout: Workspace, children: Children) -> list[str]:
+    return await project_files(children, checkout) or await asyncio.to_thread(walk, checkout.folder)
 
 
 def _item(
@@ -133,9 +154,12 @@ def _item(
 
 
 @feature(types.TEXT_DOCUMENT_HOVER)
-def hover(given: types.HoverParams, client: Client, context: DocumentContext) -> types.Hover | None:
+async def hover(
+    given: types.HoverParams, client: Client, context: DocumentContext
+) -> types.Hover | None:
     if (opened := client.documents.get(given.text_document.uri)) is None:
         return None
+    await context.analysed(opened)
     offset = opened.positions.offset(given.position)
     if found := composer.hover(opened.document, offset, context.surroundings(opened)):
         is_plain = _wants_plain(client, "text_document.hover.content_format")
@@ -145,13 +169,15 @@ def hover(given: types.HoverParams, client: Client, context: DocumentContext) ->
 
 
 @feature(types.TEXT_DOCUMENT_INLAY_HINT)
-def inlay_hints(
+async def inlay_hints(
     given: types.InlayHintParams, client: Client, context: DocumentContext
 ) -> list[types.InlayHint]:
     if (opened := client.documents.get(given.text_document.uri)) is None:
         return []
     find = composer.lasting_hints if keeps_old_hints(client, opened) else composer.inlay_hints
-    hints = find(opened.document, context.surroundings(opened))
+    await context.analysed(opened)
+    within = opened.positions.whole_lines(given.range)
+    hints = find(opened.document, context.surroundings(opened), within)
     placed = [(opened.positions.position(hint.offset), hint) for hint in hints]
     return [
         types.InlayHint(

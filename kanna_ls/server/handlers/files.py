@@ -8,6 +8,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kanna_ls import composer
+from kanna_ls.composer.diagnostics import faults_between
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model import actions
@@ -15,6 +16,7 @@ from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntr
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
+from kanna_ls.projects.projects import resolve
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents import diagnostics, findings
@@ -35,7 +37,7 @@ _LITERALS = "text_document.code_action.code_action_literal_support"
 
 
 @feature(types.TEXT_DOCUMENT_CODE_ACTION)
-def code_actions(
+async def code_actions(
     given: types.CodeActionParams,
     client: Client,
     context: DocumentContext,
@@ -43,6 +45,7 @@ def code_actions(
 ) -> list[types.CodeAction] | list[types.Command]:
     offered = list(_finding_fixes(client, given))
     if opened := client.documents.get(given.text_document.uri):
+        await context.analysed(opened)
         offered += _quick_fixes(client, opened, context.surroundings(opened), given.range)
         # Offered unasked, they would show a light bulb on every line.
         if opened.file and given.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
@@ -61,7 +64,7 @@ def _quick_fixes(
     client: Client, opened: OpenDocument, around: composer.Surroundings, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Wherever the cursor is in the faulty message."""
-    for fault in composer.diagnose(opened.document, around):
+    for fault in faults_between(opened.document, around, opened.positions.whole_lines(lines)):
         part = opened.document.part_at(fault.span.start)
         message = Span(part.block.start, part.block.end) if part else fault.span
         if not opened.positions.meets(message, lines):
@@ -122,12 +125,13 @@ def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[ty
 
 
 @feature(types.TEXT_DOCUMENT_CODE_LENS)
-def code_lenses(
-    given: types.CodeLensParams, client: Client, file_actions: FileActions
+async def code_lenses(
+    given: types.CodeLensParams, client: Client, context: DocumentContext, file_actions: FileActions
 ) -> list[types.CodeLens]:
     opened = client.documents.get(given.text_document.uri)
     if opened is None or opened.file is None:
         return []
+    await context.analysed(opened)
     return [
         types.CodeLens(opened.positions.range(Span(at, at)), lsp_command(action))
         for at, action in file_actions.lenses(opened)
@@ -184,10 +188,15 @@ async def apply(
     file = os.path.realpath(given.path)  # noqa: ASYNC240
     applied = await file_jobs.apply(
         file,
-        context.project_of_file(file, client.roots),
+        context.project_of_file(file, client.roots)
+        if given.project is None
+        else resolve(given.project),
         composer.Document(given.text, is_file=True),
         client.environment,
         dry_run=given.dry_run,
     )
-    changes = [wire.FileChange(each.action, each.line, each.job_id) for each in applied.changes]
-    return wire.Applied(applied.chat_id, changes)
+    changes = [
+        wire.FileChange(each.action, each.line, each.job_id, list(each.warnings), each.note)
+        for each in applied.changes
+    ]
+    return wire.Applied(applied.chat_id, changes, applied.project)

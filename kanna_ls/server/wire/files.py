@@ -8,6 +8,8 @@ class FileChange:
     action: str
     line: str
     job_id: str | None
+    warnings: list[str]
+    note: str | None
 
 
 @frozen
@@ -15,6 +17,7 @@ class FileApply:
     path: str
     text: str
     dry_run: bool = False
+    project: str | None = None
 
 
 @frozen
@@ -27,6 +30,7 @@ class FileSend:
 class Applied:
     chat_id: str | None
     changes: list[FileChange]
+    project: str
 
 
 @frozen

@@ -230,6 +230,8 @@ export interface FileChange {
   action: string;
   line: string;
   jobId: string | null;
+  warnings: Array<string>;
+  note: string | null;
 }
 
 export interface Grant {
@@ -524,6 +526,7 @@ export interface FileApplyParams {
   path: string;
   text: string;
   dryRun?: boolean;
+  project?: string | null;
 }
 
 export interface FileConfigureParams {
@@ -636,6 +639,7 @@ export interface AnsweredResult {
 export interface AppliedResult {
   chatId: string | null;
   changes: Array<FileChange>;
+  project: string;
 }
 
 export interface ChangeBranchedResult {

@@ -1,0 +1,104 @@
+"""`@path` and `@path:10-20`: finding one at the cursor, and what fits there."""
+
+import re
+from collections.abc import Iterable, Sequence
+from heapq import nsmallest
+
+from attrs import frozen
+
+from kanna_ls.composer.offers import MOST_OFFERS, Completion, Kind
+from kanna_ls.composer.wording import excerpt
+from kanna_ls.syntax.document import Document
+from kanna_ls.syntax.layout import lay_out
+from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.words import Word
+
+_REACH = 1_000
+_MENTION = re.compile(
+    r'(?<![^\s(\[])@(?:"(?P<quoted>[^"\n]*)"?|(?P<bare>[^\s"]*?))'
+    r"(?::(?P<lines>[0-9]{0,9}(?:-[0-9]{0,9})?))?\Z"
+)
+_USUAL_LINES = (10, 20, 50)
+
+
+@frozen
+class Mention:
+    # From the `@` to the cursor.
+    typed: Word
+    path: str
+    # What follows the colon, if there is one.
+    lines: str | None
+
+
+def mention_at(document: Document, offset: int) -> Mention | None:
+    match = _MENTION.search(document.text, max(offset - _REACH, 0), offset)
+    part = document.part_at(offset) if match else None
+    if not (match and part and part.block.start <= match.start()):
+        return None
+    earlier = document.text[part.block.start : match.start()]
+    # After the mode, an `@` opens a schedule. So it does straight after the id of an update.
+    if built_in(part.block.text) == "cron" and (
+        lay_out(earlier, 0).mode or re.fullmatch(r"\s*\S+\s+update\s+\S+\s+", earlier, re.I)
+    ):
+        return None
+    path = match["quoted"] or match["bare"] or ""
+    return Mention(Word(match[0], match.start()), path, match["lines"])
+
+
+def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -> list[Completion]:
+    """`beside` are the paths in the folder that is typed so far, and `files` all the project's.
+
+    A folder's path ends in a slash.
+    """
+    sought = mention.path.lower()
+    shows_hidden = sought.rpartition("/")[2].startswith(".")
+    found = sorted(
+        path
+        for path in beside
+        if path.lower().startswith(sought)
+        and (shows_hidden or not path.rstrip("/").rpartition("/")[2].startswith("."))
+    )
+    if sought:
+        found += nsmallest(
+            MOST_OFFERS,
+            (path for path in files if sought in path.lower()),
+            key=lambda path: (
+                not path.rpartition("/")[2].lower().startswith(sought),
+                len(path),
+                path,
+            ),
+        )
+    usable = (path for path in dict.fromkeys(found) if path.isprintable() and '"' not in path)
+    return [_offer(mention, path, "") for path in usable][:MOST_OFFERS]
+
+
+def line_offers(mention: Mention, lines: Sequence[str]) -> list[Completion]:
+    """Ranges that start at the line typed so far. Each shows its last line."""
+    start, _, end = (mention.lines or "").partition("-")
+    first = int(start or 1)
+    if not 1 <= first <= len(lines):
+        return []
+    ends = [min(first + count, len(lines)) for count in _USUAL_LINES] + [len(lines)]
+    if end and first <= int(end) <= len(lines):
+        ends.insert(0, int(end))
+    return [
+        _offer(
+            mention,
+            mention.path,
+            f":{first}-{last}",
+            f"{plural(last - first + 1, 'line')}, to: {excerpt(lines[last - 1])}",
+        )
+        for last in dict.fromkeys(ends)
+        if str(last).startswith(end)
+    ]
+
+
+def _offer(mention: Mention, path: str, lines: str, detail: str = "") -> Completion:
+    is_folder = path.endswith("/")
+    # A folder's quote stays open, so that the path can go on.
+    written = '"' + path + '"' * (not is_folder) if " " in path else path
+    text, typed = f"@{written}{lines}", mention.typed
+    filter_text = text if text.startswith(typed.text) else typed.text
+    kind: Kind = "folder" if is_folder else "file"
+    return Completion(f"@{path}{lines}", kind, typed.span, text, filter_text, detail)
