@@ -75,7 +75,7 @@ async def test_the_first_command_that_a_pull_brings_is_not_trusted(client, sandb
 
 
 async def test_a_path_completes_from_what_git_does_not_ignore(client, sandbox):
-    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)  # noqa: ASYNC221
+    subprocess.run(["git", "init", "-q"], cwd=sandbox.project, env=sandbox.env, check=True)
     for name, text in ((".gitignore", "out"), ("out/app.js", ""), ("src/app.py", "")):
         write(sandbox.project / name, text)
     uri = f"kanna://chat/{(await client.new_chat()).id}"

@@ -40,7 +40,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     store, config, events = parts[Store], parts[Config], parts[Events]
     projects, providers, catalog = parts[Projects], parts[Providers], parts[Catalog]
     transcripts, chats, jobs = parts[Transcripts], parts[Chats], parts[Jobs]
-    file_jobs = parts.add(FileJobs(store, projects, chats, jobs))
+    parts.add(FileJobs(store, projects, chats, jobs))
     dispatcher = Dispatcher(store, transcripts, chats, parts[Turns], projects, providers, jobs)
     parts.on_close(parts.add(dispatcher).close)
 
@@ -48,7 +48,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     parts.add(Lifetime(clock.now()))
     parts.add(JobViews(store, clock))
     context = parts.add(DocumentContext(store, config, clock, catalog, providers))
-    status = FileStatus(store, parts[Questions], file_jobs, context)
+    status = FileStatus(store, parts[Questions], context)
     parts.add(FileActions(store, status, SettingActions(providers, context), parts[Inbox]))
     diagnostics = parts.add(Diagnostics(store, context, status))
     parts.on_close(parts.add(Popups(store, projects, parts[Children], clients, events)).close)

@@ -7,6 +7,7 @@ from attrs import evolve
 from lsprotocol import types
 
 from kanna_ls.composer import Standing
+from kanna_ls.composer.explain import MOST_MARKED
 from kanna_ls.jobs.results import cards
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.results.inbox.wording import summary
@@ -45,9 +46,7 @@ class FileActions:
         yield from self._answers(opened)
         # Helix's cursor is a selection, which ends on the next line when it is on a line end.
         start = types.Range(lines.start, lines.start)
-        here = next(
-            (it for it in found.messages if opened.positions.meets(it.section, start)), None
-        )
+        here = next(iter(found.between(*opened.positions.whole_lines(start))), None)
         typed = here.text if here and here.state == "plain" else None
         if here:
             yield from self._of_message(opened, here)
@@ -62,8 +61,9 @@ class FileActions:
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Each with the offset that it stands above."""
         found = self._status.standing(opened)
-        states = self._status.words(opened, [each.job for each in found.messages if each.job])
-        for message in found.messages:
+        messages = found.messages[:MOST_MARKED]
+        states = self._status.words(opened, [each.job for each in messages if each.job])
+        for message in messages:
             for action in self._of_message(opened, message):
                 if action.command == actions.SHOW_RUNS and message.job:
                     action = evolve(action, title=f"Show runs ({states[message.job.id]})")
@@ -116,5 +116,5 @@ class FileActions:
 
 
 def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
-    for job in orphans:
+    for job in orphans[:MOST_MARKED]:
         yield evolve(actions.on_job(actions.REMOVE, job.id), title=f"Remove {job.id}")

@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from kanna_ls.chats.questions import Questions
 from kanna_ls.composer import Diagnostic, FileStanding, standing, state_words
-from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
@@ -28,9 +27,7 @@ def keeps_old_hints(client: Client, opened: OpenDocument) -> bool:
 
 
 class FileStatus:
-    def __init__(
-        self, store: Store, questions: Questions, file_jobs: FileJobs, context: DocumentContext
-    ) -> None:
+    def __init__(self, store: Store, questions: Questions, context: DocumentContext) -> None:
         self._store = store
         self._questions = questions
         self._context = context

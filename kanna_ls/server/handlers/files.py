@@ -122,6 +122,10 @@ def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[ty
         title = f"Fix in a new chat: {one_line(finding.message, 50)}"
         action = lsp_command(Action(title, actions.FIX_FINDING, finding.data or {}))
         yield types.CodeAction(title=title, kind=_QUICK_FIX, diagnostics=[finding], command=action)
+    for job_id in dict.fromkeys(finding.code for finding in here if finding.code):
+        title = f"Dismiss the findings of {job_id}"
+        action = lsp_command(Action(title, actions.DISMISS_FINDINGS, {"jobId": job_id}))
+        yield types.CodeAction(title=title, command=action)
 
 
 @feature(types.TEXT_DOCUMENT_CODE_LENS)
