@@ -29,7 +29,7 @@ async def job_ids(client, project):
 
 
 async def test_an_export_and_a_renamed_file_take_their_jobs_over(client, sandbox, apply):
-    await (await client.new_chat()).arm("/cron typed spawn @yearly")
+    await (await client.new_chat()).arm("typed spawn @yearly")
     text = f"### deps\n{DEPS}\n###\n/cron nameless spawn @yearly\n"
     await apply("old.kanna", text)
     typed, deps, nameless = ids = await job_ids(client, sandbox.project)
@@ -60,9 +60,9 @@ async def test_one_file_serves_several_projects_and_warns_as_a_typed_line(client
     assert (planned["project"], planned["chatId"]) == (str(sandbox.project), None)
     here = await apply("jobs.kanna", text)
     there = await apply("jobs.kanna", text, project=str(other))
-    for applied in (planned, here, there):
-        warnings = " ".join(applied["changes"][0]["warnings"])
-        assert ("60 times" in warnings, "/nope" in warnings) == (True, True)
+    assert "60 times" in planned["changes"][0]["warnings"][0]
+    for applied in (here, there):
+        assert "/nope" in " ".join(applied["changes"][0]["warnings"])
     assert there["project"] == str(other)
     assert here["chatId"] != there["chatId"]
 

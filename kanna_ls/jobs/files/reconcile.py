@@ -136,7 +136,9 @@ class FileJobs:
         jobs = self._jobs.select(None, project)
         own = [job for job in jobs if job.origin.file == file]
         others = [job for job in jobs if job.origin.file != file]
-        return await asyncio.to_thread(lambda: with_takeovers(standing(document, own), others))
+        return await asyncio.to_thread(
+            lambda: with_takeovers(file, standing(document, own), others)
+        )
 
     async def _chat_of(self, file: str, project: str, environment: Mapping[str, str]) -> Chat:
         project = resolve(project)

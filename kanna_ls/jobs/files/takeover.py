@@ -11,11 +11,12 @@ from kanna_ls.syntax.message import CronArm
 from kanna_ls.syntax.option_values import is_job_name
 
 
-def with_takeovers(found: FileStanding, others: Iterable[Job]) -> FileStanding:
+def with_takeovers(file: str, found: FileStanding, others: Iterable[Job]) -> FileStanding:
     """`others` are the project's jobs that are not this file's. Blocks."""
     others = [job for job in others if job.kind is JobKind.CRON]
     files = {job.origin.file for job in others}
-    gone = {file for file in files if file and not os.path.exists(file)}
+    # A buffer that was never saved is not where another file has moved to.
+    gone = {old for old in files if old and not os.path.exists(old) and os.path.exists(file)}
     by_clue: dict[Hashable, Job] = {}
     for job in others:
         for clue in _clues_to_job(job, job.origin.file in gone):
