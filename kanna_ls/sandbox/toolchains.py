@@ -74,9 +74,14 @@ def _show_installation(view: View, home: Path, programs: Path) -> None:
 
 
 def links_in(folder: Path) -> Iterator[Path]:
+    """Those that may lead out of it."""
     try:
         with os.scandir(folder) as entries:
-            links = [entry.path for entry in entries if entry.is_symlink()]
+            links = [
+                entry.path
+                for entry in entries
+                if entry.is_symlink() and os.sep in os.readlink(entry)
+            ]
     except OSError:
         return  # It is a file, or holds nothing that the sandbox could read either.
     yield from map(Path, links)

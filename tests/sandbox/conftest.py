@@ -1,4 +1,5 @@
 import os
+import socket
 import sys
 
 import pytest
@@ -15,3 +16,16 @@ async def rig(tmp_path, monkeypatch):
     rig = Rig(tmp_path.resolve(), os.pathsep.join([str(tool("bwrap").parent), "/usr/bin", "/bin"]))
     yield rig
     await rig.children.close()
+
+
+@pytest.fixture
+def looked_up(monkeypatch):
+    """Every name leads to loopback, so that no lookup and no connection leaves the machine."""
+    names, real = [], socket.getaddrinfo
+
+    def getaddrinfo(host, *arguments, **options):
+        names.append(host)
+        return real("127.0.0.1", *arguments, **options)
+
+    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
+    return names

@@ -2,6 +2,7 @@
 
 import json
 import os
+import time
 
 import pytest
 
@@ -70,3 +71,25 @@ async def test_an_agent_and_all_that_it_starts_are_confined(sandbox, rig, agents
     # The mount holds even where no approval would.
     await resumed.say("[[shell touch written]]", "auto")
     assert "Read-only file system" in resumed.tools[0].output
+
+
+@pytest.mark.parametrize(
+    ("provider", "token_url"),
+    [("claude", "https://platform.claude.com"), ("codex", "https://auth.openai.com")],
+)
+async def test_a_run_cannot_renew_the_users_login(
+    sandbox, rig, agents, provider, token_url, looked_up
+):
+    login = {"accessToken": "access", "refreshToken": "hush", "scopes": ["user:inference"]}
+    login["expiresAt"] = int(time.time() + 24 * 3600) * 1000
+    file = write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
+    rig.environment = {k: v for k, v in sandbox.env.items() if k != "ANTHROPIC_API_KEY"}
+    rig.put_on_path(tool("bwrap").parent, tool("curl").parent)
+    hosts = ["*.claude.com", "*.openai.com"]
+    talk = await agents.open(provider, workspace=rig.workspace(hosts))
+    await talk.say(f"[[shell cat {file}; env; curl -sS {token_url}]]", "auto")
+    assert "403" in talk.tools[0].output
+    assert "hush" not in talk.sent
+    assert not any(name in token_url for name in looked_up)
+    if provider == "claude":
+        assert "Bearer access" in str(talk.request["auth"])

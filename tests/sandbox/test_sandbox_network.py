@@ -1,6 +1,5 @@
 """Which hosts a sandbox reaches: the rules as tables, and the proxy against loopback servers."""
 
-import socket
 import ssl
 import subprocess
 import threading
@@ -115,19 +114,6 @@ def serving(context=None):
             yield server
         finally:
             server.shutdown()
-
-
-@pytest.fixture
-def looked_up(monkeypatch):
-    """Every name leads to loopback, so that no lookup and no connection leaves the machine."""
-    names, real = [], socket.getaddrinfo
-
-    def getaddrinfo(host, *arguments, **options):
-        names.append(host)
-        return real("127.0.0.1", *arguments, **options)
-
-    monkeypatch.setattr(socket, "getaddrinfo", getaddrinfo)
-    return names
 
 
 @pytest.fixture
