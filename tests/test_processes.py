@@ -138,6 +138,23 @@ async def test_a_timeout_ends_the_command_and_keeps_its_output(run):
     assert not psutil.pid_exists(int(result.stdout))
 
 
+SUSPENDED_HOST = """
+import asyncio, os
+from pathlib import Path
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import Children
+
+script = "sleep 0.05; kill -STOP $PPID; (sleep 0.6; kill -CONT $PPID) >&- 2>&- & echo done"
+result = asyncio.run(Children().run_shell(script, Workspace(Path.cwd(), os.environ), timeout=0.5))
+print(result.timed_out, result.exit_code, result.stdout, end="")
+"""
+
+
+def test_a_command_that_ended_while_the_host_was_suspended_did_not_time_out():
+    said = subprocess.check_output([sys.executable, "-c", SUSPENDED_HOST], env=ENVIRONMENT)
+    assert said == b"False 0 done\n"
+
+
 async def test_cancelling_ends_every_process(run, tmp_path):
     running = asyncio.create_task(run(ALL_ESCAPES))
     processes = await started(tmp_path, *ESCAPES)

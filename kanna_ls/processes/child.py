@@ -6,6 +6,7 @@ import os
 from collections.abc import Callable
 from typing import cast
 
+import psutil
 from attrs import frozen
 
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
@@ -75,6 +76,13 @@ class Child(asyncio.SubprocessProtocol):
         """End it and all that it started. That goes on even if the caller is cancelled."""
         self.over.set()
         await self.wait_for_end()
+
+    def has_exited(self) -> bool:
+        """Asks the system, which knows before the event loop does."""
+        try:
+            return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
+        except psutil.NoSuchProcess:
+            return True
 
     def left_nothing(self) -> bool:
         """Cheap, which spares a command that simply finishes a search of all processes."""

@@ -55,7 +55,10 @@ class Children:
     async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
         shell = CapturedShell()
         async with self._running(shell, _in_shell(command), workspace, DEVNULL):
-            finished = await _is_set_within(shell.exited, timeout)
+            # A host that was suspended can wake to the timer before it hears of the exit.
+            finished = await _is_set_within(shell.exited, timeout) or shell.has_exited()
+            if finished:
+                await shell.exited.wait()
         return shell.result(timed_out=not finished)
 
     @asynccontextmanager

@@ -92,4 +92,4 @@ async def test_a_run_cannot_renew_the_users_login(
     assert "hush" not in talk.sent
     assert not any(name in token_url for name in looked_up)
     if provider == "claude":
-        assert "Bearer access" in str(talk.request["auth"])
+        assert "Bearer access" in talk.request["headers"]
