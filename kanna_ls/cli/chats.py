@@ -6,7 +6,7 @@ import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.cli.client import Client, connect, to_json
+from kanna_ls.cli.client import Client, OlderHost, connect, to_json
 from kanna_ls.cli.output import Failure, command, confirm, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.server.wire.chats import (
@@ -30,10 +30,17 @@ def find_chat(client: Client, prefix: str) -> Chat:
     return client.request("kanna/chat/get", FoundChat, chatId=prefix).chat
 
 
+def whole_id(client: Client, prefix: str) -> str:
+    try:
+        return find_chat(client, prefix).id
+    except OlderHost:
+        return prefix  # A script's whole id goes on working while an upgrade waits.
+
+
 def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) -> str | None:
     """The id that `--chat` or `--continue` names."""
     if not latest:
-        return None if prefix is None else find_chat(client, prefix).id
+        return None if prefix is None else whole_id(client, prefix)
     if prefix:
         raise click.UsageError("Give --chat or --continue, not both.")
     page = client.request(

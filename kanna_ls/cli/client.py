@@ -20,8 +20,10 @@ from kanna_ls import __version__, paths, relay
 from kanna_ls.cli.output import Failure
 from kanna_ls.cli.watchdog import answer_of
 from kanna_ls.server.wire import PROTOCOL_VERSION
+from kanna_ls.server.wire.changes import ChangeId
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
 from kanna_ls.server.wire.host import Popup, Stopping
+from kanna_ls.server.wire.inbox import InboxChanged
 from kanna_ls.server.wire.jobs import JobId, JobRemoved, OneJob
 from kanna_ls.server.wire.projects import CommandsChanged
 
@@ -30,11 +32,19 @@ Result = TypeVar("Result")
 
 # For `initialize`, which takes a sound host a millisecond.
 _GREETING_SECONDS = 8
+_NO_SUCH_METHOD = -32601
 
 
 class HostLost(Failure):
     def __init__(self) -> None:
         super().__init__(f"The connection to the host was lost. Its log is {paths.log_file()}.")
+
+
+class OlderHost(Failure):
+    def __init__(self) -> None:
+        super().__init__(
+            "The host that is running is too old for this. It makes way once its turns have ended."
+        )
 
 
 @attrs.frozen
@@ -63,6 +73,8 @@ _NEWS: dict[str, type] = {
     "kanna/job/changed": OneJob,
     "kanna/job/removed": JobRemoved,
     "kanna/run/show": JobId,
+    "kanna/inbox/changed": InboxChanged,
+    "kanna/change/show": ChangeId,
     "kanna/command/changed": CommandsChanged,
     "kanna/host/stopping": Stopping,
     "window/showMessage": Popup,
@@ -178,7 +190,9 @@ class Client:
         if "method" not in message:
             self._answered(message)
         elif "id" in message:
-            self._write({"id": message["id"], "error": {"code": -32601, "message": "Not handled"}})
+            self._write(
+                {"id": message["id"], "error": {"code": _NO_SUCH_METHOD, "message": "Not handled"}}
+            )
         elif kind := _NEWS.get(message["method"]):
             self._listener(_converter.structure(message["params"], kind))
 
@@ -188,7 +202,9 @@ class Client:
         if number is None:
             return
         future, kind = self._waiting[number]
-        if error := message.get("error"):
+        if (error := message.get("error")) and error["code"] == _NO_SUCH_METHOD:
+            future.set_exception(OlderHost())
+        elif error:
             data = error.get("data") or {}
             future.set_exception(Failure(error["message"], data.get("reason"), data.get("fix")))
         else:

@@ -22,9 +22,10 @@ from kanna_ls.cli import options
 from kanna_ls.cli.client import to_json
 from kanna_ls.cli.hosting import host_status
 from kanna_ls.cli.local import Local
-from kanna_ls.cli.output import Exit, Failure, say, short_path
+from kanna_ls.cli.output import Exit, Failure, command, say, short_path
 from kanna_ls.cli.space import space_report
 from kanna_ls.jobs.clock import local_zone
+from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import Refusal
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store import health
@@ -43,26 +44,33 @@ class Finding:
 
 @click.command()
 @options.project
+@click.option("--webhook", metavar="NAME", help="Only send a test message to this webhook.")
 @options.as_json
-def doctor(project: str, as_json: bool) -> None:
+def doctor(project: str, webhook: str | None, as_json: bool) -> None:
     """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
-    local, database = Local(), _database()
+    local = Local()
+    findings = _everything(Path(project), local) if webhook is None else _trial(webhook, local)
+    say(to_json({"findings": findings}) if as_json else _described(findings))
+    if any(each.state == "problem" for each in findings):
+        Exit.FAILED.now()
+
+
+def _everything(project: Path, local: Local) -> list[Finding]:
+    database = _database()
     own = [
         *_settings(local),
         database,
         *(_space(local) if database.state == "ok" else ()),
         *asyncio.run(_providers(local)),
         asyncio.run(_sandbox(local)),
+        *(each for name in local.config.settings.webhooks for each in _webhook(name, local)),
         _time_zone(),
-        _watches(Path(project), local),
+        _watches(project, local),
         _service(),
     ]
     # A running host finds some of the same faults.
     said = {each.text for each in own}
-    findings = [each for each in _host() if each.text not in said] + own
-    say(to_json({"findings": findings}) if as_json else _described(findings))
-    if any(each.state == "problem" for each in findings):
-        Exit.FAILED.now()
+    return [each for each in _host() if each.text not in said] + own
 
 
 def _described(findings: list[Finding]) -> str:
@@ -154,8 +162,8 @@ async def _providers(local: Local) -> list[Finding]:
         name: await local.providers.get(name).missing(local.environment)
         for name in local.providers.names()
     }
-    ready = [name for name, why in missing.items() if why is None]
-    default = local.config.settings.provider or next(iter([*ready, *missing]))
+    default = local.config.settings.provider or await local.providers.first_ready(local.environment)
+    default = default or next(iter(missing))
     findings = [
         Finding(name, "problem" if name == default else "note", why)
         if why
@@ -165,6 +173,31 @@ async def _providers(local: Local) -> list[Finding]:
     if default not in missing:
         advice = f"There is no provider “{default}”. In config.toml, use {', '.join(missing)}."
         findings.append(Finding("provider", "problem", advice))
+    return findings
+
+
+def _webhook(name: str, local: Local) -> Iterator[Finding]:
+    settings, subject = targets.named(local.config, name), f"webhook {name}"
+    if missing := targets.missing_secret(settings, local.environment):
+        yield Finding(subject, "note", missing)
+    elif advice := targets.format_advice(name, settings, local.environment):
+        yield Finding(subject, "note", advice)
+    else:
+        yield Finding(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
+
+
+def _trial(name: str, local: Local) -> list[Finding]:
+    if faults := [each for each in _settings(local) if each.state == "problem"]:
+        return faults
+    settings, subject = targets.named(local.config, name), f"webhook {name}"
+    problem = targets.missing_secret(settings, local.environment) or asyncio.run(
+        targets.send_test(settings, local.environment)
+    )
+    findings = [
+        Finding(subject, "problem" if problem else "ok", problem or "It took a test message.")
+    ]
+    if advice := targets.format_advice(name, settings, local.environment):
+        findings.append(Finding(subject, "note", advice))
     return findings
 
 

@@ -14,6 +14,7 @@ _COMMANDS = {
     "chat": "chats",
     "send": "send",
     "chats": "chats",
+    "inbox": "inbox",
     "jobs": "jobs",
     "changes": "changes",
     "check": "files",

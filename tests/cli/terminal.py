@@ -1,5 +1,6 @@
 """A shell in tmux, in a sandbox's project."""
 
+import os
 import re
 import subprocess
 import tempfile
@@ -8,7 +9,7 @@ from contextlib import contextmanager
 
 from tests.support.tools import tool
 
-DEADLINE = 60
+DEADLINE = float(os.environ.get("KANNA_TEST_PATIENCE", 60))
 
 
 def until(look, describe=lambda: ""):

@@ -13,6 +13,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.changes import ChangeDiff
 from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.inbox import InboxItem
 
 _RECENT_CARDS = 5
 
@@ -37,7 +38,26 @@ def buttons_of(session: Session) -> Menu:
     if session.trail:
         back = session.trail[-1]
         offered.insert(0, (Action("Go back", actions.SHOW_CHAT, [{"chatId": back.id}]), back.title))
-    return Menu("", action_rows(session, offered))
+    rows = action_rows(session, offered)
+    if session.inbox.items:
+        rows.append(Row("Inbox", session.inbox.summary, partial(inbox_menu, session)))
+    return Menu("", rows)
+
+
+async def inbox_menu(session: Session) -> Menu | None:
+    async def opened(item: InboxItem) -> Menu:
+        session.transcript.aside(item.text, "")
+        return Menu(item.title, action_rows(session, ((each, "") for each in item.actions)))
+
+    if not session.inbox.items:
+        session.transcript.aside("Nothing needs you.")
+        return None
+    rows = [
+        Row(each.kind, one_line(each.text), partial(opened, each)) for each in session.inbox.items
+    ]
+    everything = Action("Dismiss all", actions.DISMISS, [{}])
+    rows += action_rows(session, [(everything, "but questions and open changes")])
+    return Menu(f"Inbox: {session.inbox.summary}", rows)
 
 
 def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list[Row]:
@@ -56,6 +76,8 @@ async def press(session: Session, action: Action) -> Menu | None:
         return await _revert(session, action)
     if action.command == change_wording.ASK:
         return Menu("What should the agent change?", typed=partial(_with, session, action, "text"))
+    if action.command == actions.SHOW_INBOX:
+        return await inbox_menu(session)
     await session.run(action)
     return None
 

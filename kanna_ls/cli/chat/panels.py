@@ -69,7 +69,13 @@ def below(controls: Controls, width: int) -> Lines:
             lines.append(_dim("↑↓ choose a fix · Tab takes it", width))
     elif fixes := controls.fixes:
         lines.append(row(width, ("  Tab ", "bold"), ("fixes it: ", "dim"), (fixes[0].text, "")))
-    return lines or [_status(controls, width)]
+    if lines:
+        return lines
+    # Not this chat's own question, which is right there.
+    inbox, chat = controls.session.inbox, controls.session.chat
+    if any(each.kind != "question" or not chat or each.chat_id != chat.id for each in inbox.items):
+        lines.append(row(width, (f"  Inbox: {inbox.summary}", "yellow"), (" · Ctrl-O", "dim")))
+    return [_status(controls, width), *lines]
 
 
 def countdown(seconds: float) -> str:

@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote
 
@@ -12,7 +13,14 @@ from attrs import frozen
 from kanna_ls.cli.chat.composer import Composer
 from kanna_ls.cli.chat.link import Link
 from kanna_ls.cli.chat.transcript import Transcript
-from kanna_ls.cli.client import ChatRemoved, Diagnostics, Disconnected, HostLost, to_plain
+from kanna_ls.cli.client import (
+    ChatRemoved,
+    Diagnostics,
+    Disconnected,
+    HostLost,
+    OlderHost,
+    to_plain,
+)
 from kanna_ls.cli.entries import reading_order
 from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.options import ChatSettings
@@ -31,6 +39,7 @@ from kanna_ls.server.wire.chats import (
 )
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.host import Popup, Stopping
+from kanna_ls.server.wire.inbox import InboxChanged, InboxItems
 from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
 from kanna_ls.server.wire.projects import CommandsChanged, Provider, Providers
 
@@ -73,6 +82,7 @@ class Session:
         self.trail: list[Chat] = []
         self.jobs: dict[str, Job] = {}
         self.popups = deque[Popup](maxlen=3)
+        self.inbox = InboxItems([], "")
         self.unsent = deque[Unsent]()
         self.providers = Providers([], "", [], "")
 
@@ -81,6 +91,7 @@ class Session:
         self.providers = await self._link.request(
             "kanna/provider/list", Providers, project=self.project
         )
+        await self._read_inbox()
         if chat_id is None:
             await self._open_draft()
         else:
@@ -246,6 +257,10 @@ class Session:
                 self.transcript.finish_skips(entry.job_id)
         await self._link.request("kanna/command/list", object, project=self.project)
 
+    async def _read_inbox(self) -> None:
+        with suppress(OlderHost):
+            self.inbox = await self._link.request("kanna/inbox/list", InboxItems)
+
     def _take_chat(self, chat: Chat) -> None:
         if self.chat is None or self.chat.status == "idle":
             self.busy_since = time.monotonic()
@@ -277,6 +292,8 @@ class Session:
             case Popup() if news.chat_id != here or here is None:
                 self.popups.append(news)
                 self.transcript.aside(news.message, {1: "red", 2: "yellow"}.get(news.type, "blue"))
+            case InboxChanged():
+                await self._read_inbox()
             case CommandsChanged():
                 self.composer.refresh()
             case Diagnostics():
@@ -329,6 +346,7 @@ class Session:
 
     async def _resume(self) -> None:
         await self._link.connect()
+        await self._read_inbox()
         if self.chat is None:
             await self._open_draft()
             return
