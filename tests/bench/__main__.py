@@ -2,7 +2,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import editing, scheduling, turns, worktrees
+from tests.bench import editing, files, scheduling, turns, worktrees
 from tests.support.sandbox import open_sandbox
 
 MEASURES = {
@@ -16,6 +16,7 @@ MEASURES = {
         turns.turns,
         editing.history,
         scheduling.idle,
+        files.large_files,
         worktrees.worktrees,
         worktrees.sandboxed,
     )

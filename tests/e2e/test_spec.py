@@ -45,7 +45,7 @@ def test_the_page_lists_every_result():
         assert result == (["kind", "…"] if "anyOf" in declared else fields(declared, marked=False))
 
 
-@pytest.mark.parametrize("name", ["Chat", "Entry", "Job", "Run"])
+@pytest.mark.parametrize("name", ["Chat", "Entry", "Job", "Run", "Change", "InboxItem"])
 def test_the_page_names_every_field_of_an_object(name):
     section = PAGE.partition(f"\n### {name}\n")[2].partition("\n#")[0]
     named = set(re.findall(r"\w+", " ".join(re.findall(r"`([^`]+)`", section))))
