@@ -2,6 +2,7 @@
 
 import hashlib
 import os
+import shlex
 import shutil
 from collections.abc import Iterable, Sequence
 
@@ -72,3 +73,9 @@ def configured_program(
         f"`{name}` is not installed, or not on PATH. "
         f"Install it, or mend `command` under [providers.{provider}] in config.toml."
     )
+
+
+def shell_line(words: Sequence[str]) -> str:
+    """For the user to run. A program in the home folder keeps its `~`."""
+    line = shlex.join([words[0].removeprefix("~/"), *words[1:]])
+    return f"~/{line}" if words[0].startswith("~/") else line

@@ -142,7 +142,8 @@ def is_agent(process):
 class Rig:
     def __init__(self, sandbox, children):
         self.sandbox = sandbox
-        self.providers = Providers(Config(sandbox.data / "config.toml", print), children)
+        self.children, self.config = children, Config(sandbox.data / "config.toml", print)
+        self.providers = Providers(self.config, children)
         self._talks = []
 
     async def open(self, provider, *, token=None, recap=None, api=None, environment=None, **launch):

@@ -1,6 +1,7 @@
 """What goes with a prompt, what joins a turn, and what a turn shows of its work."""
 
 import asyncio
+import json
 import sys
 
 import pytest
@@ -15,8 +16,10 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.model.turn import Grant, McpServer, Permissions, PlanStep
 from kanna_ls.model.workspace import Workspace
+from kanna_ls.sandbox import Sandboxes
 from tests.agents.rig import create_file, model_requests, processes, until, write
 from tests.support.client import tool_call
+from tests.support.tools import tool
 
 PIXEL = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADUlEQVR42mNk"
@@ -138,11 +141,37 @@ async def test_only_the_named_sessions_are_deleted(rig, provider, sandbox):
         tokens[word] = talk.token
     (file,) = files_with("walrus")
     assert file.is_relative_to(*chosen.session_folders(sandbox.env))
-    assert chosen.resume_command(tokens["walrus"], sandbox.project, sandbox.env).endswith(
-        f"resume {file.stem[-36:]}"
-    )
+    line = chosen.resume_command(tokens["walrus"], sandbox.project, sandbox.env)
+    assert line.endswith(f"resume {file.stem[-36:]}")
     await chosen.forget([tokens["walrus"], "*", ""], Workspace(sandbox.root / "gone", sandbox.env))
     assert (files_with("walrus"), len(files_with("heron"))) == ([], 1)
+
+
+async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
+    rig, provider, sandbox, monkeypatch
+):
+    monkeypatch.setenv("KANNA_LS_HOME", str(sandbox.data))
+    del sandbox.env["ANTHROPIC_API_KEY"]
+    sandbox.env["PATH"] += f":{tool('bwrap').parent}"
+    login = {"accessToken": "sk-access", "refreshToken": "sk-refresh", "expiresAt": 2**52}
+    write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
+    tree = sandbox.new_project("tree")
+    confinement = Sandboxes(rig.children, rig.config).confinement(
+        "job", tree=tree, checkout=sandbox.project, read=[], hosts=[]
+    )
+    workspace = Workspace(tree, sandbox.env, confinement)
+    talk = await rig.open(provider, workspace=workspace)
+    outcome = await talk.say("[[shell cat ~/.claude/.credentials.json; env]]", "auto")
+    await talk.session.close()
+    assert ("PATH=" in outcome.text, "sk-refresh" in outcome.text) == (True, False)
+    assert ("Bearer sk-access" in talk.request["headers"]) == (provider == "claude")
+
+    def sessions():
+        return list(sandbox.root.rglob(f"*{talk.token.split()[0]}.jsonl"))
+
+    assert [each.is_relative_to(sandbox.data) for each in sessions()] == [True]
+    await rig.providers.get(provider).forget([talk.token], workspace)
+    assert sessions() == []
 
 
 async def test_claudes_tasks_are_a_plan(rig, sandbox):

@@ -83,6 +83,11 @@ async def test_spend_is_told_in_mid_turn(rig, provider):
     assert total.input_tokens == 100_000
     if provider == "claude":
         assert so_far.cost == pytest.approx(total.cost, abs=0.01)
+        turn = talk.begin(talk.say("[[tokens 70000]] [[sleep 60]]"))
+        await until(lambda: talk.text)
+        assert talk.seen(Spent)[-1].usage.input_tokens == 70_000
+        await talk.session.interrupt()
+        assert (await turn).usage.input_tokens == 70_000
 
 
 def plan_headers(provider, *, extra):

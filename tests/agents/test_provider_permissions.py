@@ -82,9 +82,14 @@ async def test_the_users_own_rules_hold_and_auto_has_the_network(rig, provider, 
     assert not (sandbox.project / "pipe").exists()
     assert fetched.output == "200"
 
+    async def before_tools():
+        early.append((sandbox.project / "ask").exists())
+
     for level, happens in (("read", False), ("ask", True)):
-        await talk.say(f"[[shell touch {level}]]", level)
+        early = []
+        await talk.say(f"[[shell touch {level}]]", level, before_tools=before_tools)
         assert (talk.approvals, (sandbox.project / level).exists()) == ([], happens)
+    assert early == [False]
 
 
 async def test_a_projects_own_settings_load_only_when_it_is_trusted(rig, provider, sandbox):

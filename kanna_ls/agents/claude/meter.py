@@ -1,5 +1,7 @@
 """What Claude Code has used: estimated request by request, and settled by each result."""
 
+from attrs import evolve
+
 from kanna_ls.agents.progress import Progress
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.turn import Usage
@@ -59,6 +61,9 @@ class Meter:
             priced = self._at_anthropic and model not in self.unknown_models
             cost = used["costUSD"] if priced else None
             total += Usage(sum(used[key] for key in _INPUT), used["outputTokens"], cost)
+        estimate = sum(self._requests.values(), self._settled)
+        if result.get("terminal_reason") == "aborted_streaming" and total.tokens < estimate.tokens:
+            total = evolve(estimate, cost=total.cost)  # A request that is cut short is billed too.
         self.session_cost = result.get("total_cost_usd") or self.session_cost
         self.begin(total)
         self._report(turn)

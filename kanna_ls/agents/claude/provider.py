@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import shlex
+import shutil
 import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
@@ -15,7 +16,13 @@ from kanna_ls.agents.claude import account
 from kanna_ls.agents.claude.cli import NAME, Cli, Recipe, flags_for
 from kanna_ls.agents.claude.files import delete_sessions
 from kanna_ls.agents.claude.session import ClaudeSession
-from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, not_logged_in
+from kanna_ls.agents.endpoint import (
+    Endpoint,
+    account_name,
+    configured_program,
+    not_logged_in,
+    shell_line,
+)
 from kanna_ls.agents.interface import (
     AgentError,
     Environment,
@@ -104,8 +111,17 @@ class ClaudeProvider:
         return session
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        words = [*(self._settings.command or ["claude"]), "--resume", token.partition(" ")[0]]
-        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+        program = self._settings.command or ["claude"]
+        if not (self._settings.command or shutil.which("claude", path=environment.get("PATH"))):
+            with suppress(AgentError):
+                program = self.program(environment)
+        line = shell_line([*program, "--resume", token.partition(" ")[0]])
+        endpoint = self._endpoint(environment)
+        if endpoint.base_url:
+            key = f'"${endpoint.key_env}"' if endpoint.key_env else "none"
+            address = f"ANTHROPIC_BASE_URL={shlex.quote(endpoint.base_url)}"
+            line = f"{address} ANTHROPIC_AUTH_TOKEN={key} ANTHROPIC_API_KEY= {line}"
+        return f"cd {shlex.quote(str(folder))} && {line}"
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return [claude_folder(environment) / "projects"]

@@ -4,6 +4,8 @@ import asyncio
 import logging
 import os
 from collections.abc import Sequence
+from contextlib import suppress
+from pathlib import Path
 
 from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, Agent, text_block
@@ -29,6 +31,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.agents.progress import Progress
 from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.wire.lines import Json
+from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.processes import Children
 
@@ -98,6 +101,8 @@ class ClaudeSession(BaseSession):
                 content, marks = [_reminder(CARRY_ON)], LITERAL
             case Invocation():
                 line = text_block(await self._command_line(prompt))
+                if await asyncio.to_thread(_has_shell_lines, prompt.command):
+                    await turn.may_begin_tool()  # They run before the request, and reach no hook.
                 content, marks = [*map(_block, extras.attachments), line], AS_TYPED
             case _:
                 content, marks = _message(prompt, extras.attachments)
@@ -229,6 +234,13 @@ def _message(
     # After a space the CLI sees no command, and still expands `@path`.
     text = f" {prompt.text}" if prompt.text.startswith("/") else prompt.text
     return [text_block(text)], AS_TYPED
+
+
+def _has_shell_lines(command: Command) -> bool:
+    with suppress(OSError):
+        body = Path(command.path).read_bytes() if command.path else b""
+        return b"!`" in body or b"```!" in body
+    return False
 
 
 def _block(attachment: Attachment) -> Json:

@@ -2,10 +2,12 @@
 
 import base64
 import json
+import re
 import shutil
 import time
 import tomllib
 from collections.abc import Mapping
+from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -30,6 +32,7 @@ _SETTINGS_FILES = (
     "hooks.json",
     "agents",
 )
+_RESTRICTIVE = re.compile(r"""decision\s*=\s*["'](forbidden|prompt)""")
 
 READ_PROFILE = "kanna-read"
 
@@ -116,6 +119,36 @@ def _read_config(environment: Environment) -> Mapping[str, Any]:
         raise AgentError(f"Codex's configuration is unreadable. Mend {path}: {error}") from error
 
 
+def has_rules_that_allow(launch: Launch) -> bool:
+    """Codex runs what they allow without asking us. Blocks."""
+    workspace = launch.workspace
+    projects = project_folders(workspace.folder, workspace.environment) if launch.trusted else []
+    for folder in (codex_folder(workspace.environment), *(each / ".codex" for each in projects)):
+        for file in folder.glob("rules/*.rules"):
+            with suppress(OSError):
+                text = file.read_text(errors="replace")
+                # A rule with no decision allows.
+                if text.count("prefix_rule") > len(_RESTRICTIVE.findall(text)):
+                    return True
+    return False
+
+
+def server_flags(endpoint: Endpoint) -> list[str]:
+    if not endpoint.base_url:
+        return []
+    server = {"name": endpoint.provider, "base_url": endpoint.base_url}
+    server |= {"env_key": endpoint.key_env} if endpoint.key_env else {}
+    settings: dict[str, object] = {"model_provider": "kanna", "model_providers.kanna": server}
+    if endpoint.base_url != _OPENAI_URL:
+        # Other servers refuse a request that offers these kinds of tool.
+        settings |= {"web_search": "disabled", "features.multi_agent": False}
+    return _flags(settings)
+
+
+def _flags(settings: Mapping[str, object]) -> list[str]:
+    return [f"--config={name}={_toml(value)}" for name, value in settings.items()]
+
+
 def app_server(program: list[str], launch: Launch, endpoint: Endpoint) -> Program:
     """These settings hold for the one process: the user's config.toml is never written."""
     level = "trusted" if launch.trusted else "untrusted"
@@ -124,14 +157,7 @@ def app_server(program: list[str], launch: Launch, endpoint: Endpoint) -> Progra
         **_ALWAYS,
         "projects": {str(folder): {"trust_level": level} for folder in folders},
     }
-    if endpoint.base_url:
-        server = {"name": endpoint.provider, "base_url": endpoint.base_url}
-        server |= {"env_key": endpoint.key_env} if endpoint.key_env else {}
-        settings |= {"model_provider": "kanna", "model_providers.kanna": server}
-        if endpoint.base_url != _OPENAI_URL:
-            # Other servers refuse a request that offers these kinds of tool.
-            settings |= {"web_search": "disabled", "features.multi_agent": False}
-    flags = (f"--config={name}={_toml(value)}" for name, value in settings.items())
+    flags = [*_flags(settings), *server_flags(endpoint)]
     needs = _needs(launch, endpoint) if launch.workspace.confinement else NO_NEEDS
     return Program((*program, "app-server", *flags), needs=needs)
 

@@ -14,7 +14,7 @@ from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.codex.session import CodexSession
 from kanna_ls.agents.codex.thread import delete_thread
-from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program
+from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
     Environment,
@@ -91,8 +91,13 @@ class CodexProvider:
         return session
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        words = [*(self._settings.command or ["codex"]), "resume", token.partition(" ")[0]]
-        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+        try:
+            endpoint = account.find_endpoint(self.name, self._settings, environment)
+        except AgentError:
+            return None
+        program = self._settings.command or ["codex"]
+        words = [*program, "resume", token.partition(" ")[0], *account.server_flags(endpoint)]
+        return f"cd {shlex.quote(str(folder))} && {shell_line(words)}"
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return [codex_folder(environment) / "sessions"]

@@ -7,7 +7,7 @@ from contextlib import suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.allowance import Allowance
-from kanna_ls.agents.codex import guard
+from kanna_ls.agents.codex import account, guard
 from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.rounds import Rounds, interrupt_all, stop_all_but, text_input
 from kanna_ls.agents.codex.server import AppServer
@@ -61,9 +61,12 @@ class CodexSession(BaseSession):
         self._thread = Thread(self._server, launch)
         self._recap: str | None = None
         self._token: str | None = None
+        # Some commands start with no word to us, so what must precede them precedes the request.
+        self._runs_unasked = False
 
     async def start(self, program: Program, token: str | None, recap: str | None) -> None:
         self._token, self._recap = token, None if token else recap
+        self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._launch)
         try:
             await self._server.start(program, self._launch.workspace)
             if token:
@@ -105,6 +108,8 @@ class CodexSession(BaseSession):
         if isinstance(prompt, Invocation):
             prompt = Typed(await _expanded(prompt, turn))
         await self._prepare(skills)
+        if self._runs_unasked:
+            await turn.may_begin_tool()
         if turn.stop.is_set():
             turn.cancel()
             return
