@@ -17,7 +17,7 @@ from attrs import frozen
 from kanna_ls import __version__, paths
 from kanna_ls.catalog.catalog import watched_folders
 from kanna_ls.catalog.disk import Disk
-from kanna_ls.catalog.scan import scan_disk
+from kanna_ls.catalog.scan import scan, scan_disk
 from kanna_ls.cli import options
 from kanna_ls.cli.client import to_json
 from kanna_ls.cli.hosting import host_status
@@ -65,6 +65,7 @@ def _everything(project: Path, local: Local) -> list[Finding]:
         asyncio.run(_sandbox(local)),
         *(each for name in local.config.settings.webhooks for each in _webhook(name, local)),
         _time_zone(),
+        *_commands(project, local),
         _watches(project, local),
         _service(),
     ]
@@ -160,7 +161,7 @@ async def _providers(local: Local) -> list[Finding]:
     """One that is not ready is a problem only if new chats would get it."""
     missing = {
         name: await local.providers.get(name).missing(local.environment)
-        for name in local.providers.names()
+        for name in local.providers.offered(local.environment)
     }
     default = local.config.settings.provider or await local.providers.first_ready(local.environment)
     default = default or next(iter(missing))
@@ -204,6 +205,13 @@ def _trial(name: str, local: Local) -> list[Finding]:
 def _time_zone() -> Finding:
     zone = local_zone()
     return Finding("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
+
+
+def _commands(project: Path, local: Local) -> Iterator[Finding]:
+    for each in scan(project, local.environment, trusted=True).commands:
+        if each.problem:
+            where = "" if str(each.path) in each.problem else f"{each.path}: "
+            yield Finding(f"/{each.name}", "problem", where + each.problem)
 
 
 def _watches(project: Path, local: Local) -> Finding:

@@ -12,13 +12,13 @@ from kanna_ls.catalog.scan import scan
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
 from kanna_ls.cli.local import Local
-from kanna_ls.cli.output import Exit, Failure, command, confirm, remark, say, table
+from kanna_ls.cli.output import Exit, Failure, command, confirm, remark, say, short_path, table
 from kanna_ls.composer import Document, Surroundings, diagnose
 from kanna_ls.composer.diagnostics import Fix
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
-from kanna_ls.server.wire.files import Applied, FileChange
+from kanna_ls.server.wire.files import Applied
 from kanna_ls.syntax.wording import plural
 
 
@@ -74,40 +74,64 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
 
 @click.command()
 @click.argument("file", type=click.Path(readable=False))
+@click.option(
+    "--project",
+    "projects",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    multiple=True,
+    metavar="DIR",
+    help="Arm the jobs there. Repeatable. Default: the file's repository.",
+)
 @options.yes
 @click.option("--dry-run", is_flag=True, help="Only show what would change.")
 @options.as_json
-def apply(file: str, yes: bool, dry_run: bool, as_json: bool) -> None:
+def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_json: bool) -> None:
     """Make the jobs of a .kanna file match it: arm, update and remove.
 
     It shows the changes and asks first. Messages that arm no job are not sent.
     """
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json cannot ask. Add --yes or --dry-run.")
-    text = _read(file)
-    faults = list(_faults(file, text, Local()))
-    for fault in faults:
-        remark(str(fault))
-    if any(each.severity == "error" for each in faults):
-        raise Failure("Nothing was changed. Mend the file first.")
+    text = read_sound_file(file, projects)
     with connect() as client:
 
-        def request(dry_run: bool) -> Applied:
+        def request(project: str | None, *, dry_run: bool) -> Applied:
             path = os.path.realpath(file)
-            return client.request("kanna/file/apply", Applied, path=path, text=text, dryRun=dry_run)
+            return client.request(
+                "kanna/file/apply", Applied, path=path, text=text, dryRun=dry_run, project=project
+            )
 
+        # Every project is planned first, so that a refusal in one changes none.
+        targets: list[str | None] = [*dict.fromkeys(projects)] if projects else [None]
+        plans = [request(each, dry_run=True) for each in targets]
         if as_json:
-            say(to_json(request(dry_run)))
+            done = plans if dry_run else [request(plan.project, dry_run=False) for plan in plans]
+            say(to_json({"projects": done} if len(projects) > 1 else done[0]))
             return
-        planned = request(dry_run=True).changes
-        if planned:
-            say(_changes_table(planned))
-        if not (count := sum(each.action != "keep" for each in planned)):
+        for plan in plans:
+            _show_plan(plan)
+        # A job that is taken over is kept as it is, and still changes hands.
+        changes = [each for plan in plans for each in plan.changes]
+        if not (count := sum(each.action != "keep" or bool(each.note) for each in changes)):
             say("Nothing to change.")
         elif not dry_run:
             if not yes:
                 confirm(f"Make {plural(count, 'change')}?")
-            say(_outcome(request(dry_run=False)))
+            for plan in plans:
+                say(_outcome(request(plan.project, dry_run=False)))
+
+
+def read_sound_file(file: str, projects: Sequence[str]) -> str:
+    """Prints its warnings, and refuses one that has an error."""
+    text, local = _read(file), Local()
+    faults = [
+        each for project in projects or [None] for each in _faults(file, text, local, project)
+    ]
+    for line in dict.fromkeys(map(str, faults)):
+        remark(line)
+    if any(each.severity == "error" for each in faults):
+        raise Failure("Nothing was changed. Mend the file first.")
+    return text
 
 
 class Unreadable(Failure):
@@ -130,14 +154,14 @@ def _read(path: str) -> str:
     return text
 
 
-def _faults(path: str, text: str, local: Local) -> Iterator[Fault]:
-    project = repository_root(Path(path).resolve().parent)
+def _faults(path: str, text: str, local: Local, folder: str | None = None) -> Iterator[Fault]:
+    project = Path(folder) if folder else repository_root(Path(path).resolve().parent)
     around = Surroundings(
         datetime.now(UTC),
         local_zone().tzinfo,
         # Nothing is run, so trust is not the question here.
         commands=scan(project, local.environment, trusted=True),
-        providers=local.providers.names(),
+        providers=local.providers.offered(local.environment),
         webhooks=local.config.settings.webhooks,
     )
     document = Document(text, is_file=True)
@@ -157,15 +181,27 @@ def _fixed(document: Document, fix: Fix) -> str:
     return text[start : fix.span.start] + fix.text + text[fix.span.end : end]
 
 
-def _changes_table(changes: Sequence[FileChange]) -> str:
-    rows = [(each.action, each.job_id or "-", each.line) for each in changes]
-    return table(("ACTION", "ID", "LINE"), rows)
+def _show_plan(plan: Applied) -> None:
+    if not plan.changes:
+        return
+    rows = [(each.action, each.job_id or "-", each.line) for each in plan.changes]
+    header, *lines = table(("ACTION", "ID", "LINE"), rows).split("\n")
+    say(header)
+    for line, change in zip(lines, plan.changes, strict=True):
+        say(line)
+        if change.note:
+            say(f"  {change.note}")
+        for warning in change.warnings:
+            remark(f"  Warning: {warning}")
+    say(f"Project: {short_path(plan.project)}")
 
 
 def _outcome(applied: Applied) -> str:
     done = {"arm": "Armed", "update": "Updated", "remove": "Removed"}
     lines = [
-        f"{done[each.action]} {each.job_id}" for each in applied.changes if each.action in done
+        f"{done.get(each.action, 'Took over')} {each.job_id}"
+        for each in applied.changes
+        if each.action in done or each.note
     ]
     if applied.chat_id:
         lines.append(f"The file's chat: {command('chat', '--chat', applied.chat_id)}")

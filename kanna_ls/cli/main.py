@@ -26,6 +26,7 @@ _COMMANDS = {
     "backup": "backup",
     "status": "hosting",
     "stop": "hosting",
+    "acp": "acp.command",
     "host": "hosting",
     "service": "service.commands",
 }

@@ -1,4 +1,4 @@
-"""`template`: scripts to copy, each with the /cron line that runs it."""
+"""`template`: recipes, and scripts to copy. Each comes with its /cron line."""
 
 import re
 import shlex
@@ -8,8 +8,10 @@ from pathlib import Path
 import click
 from attrs import evolve, frozen
 
-from kanna_ls.cli.output import Failure, remark, say, table
+from kanna_ls.cli.output import Failure, command, remark, say, table
+from kanna_ls.syntax.blocks import format_blocks
 from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.recipes import RECIPES, Recipe
 from kanna_ls.syntax.spec import format_line
 
 
@@ -50,38 +52,58 @@ def _templates() -> dict[str, Template]:
 
 @click.command()
 @click.argument("name", required=False)
-@click.argument("path", type=click.Path(), default=".")
+@click.argument("path", type=click.Path(), required=False)
 @click.option("--force", is_flag=True, help="Replace a file that is there.")
-def template(name: str | None, path: str, force: bool) -> None:
-    """List ready-made scripts, or copy one and print its /cron line.
+def template(name: str | None, path: str | None, force: bool) -> None:
+    """List recipes and ready-made scripts, or print the /cron line of one.
 
-    PATH is a file or a folder. Default: this folder.
+    A script is copied to PATH, a file or a folder, by default this folder. A recipe is written
+    there as a .kanna file, if you give a PATH.
     """
     known = _templates()
     if name is None:
-        say(table(("NAME", "DOES"), [(key, each.description) for key, each in known.items()]))
-        remark("Copy one with: kanna-ls template NAME [PATH]")
+        rows = [(key, f"Script: {each.description}") for key, each in known.items()]
+        rows += [(key, f"Recipe: {each.summary}") for key, each in RECIPES.items()]
+        say(table(("NAME", "DOES"), rows))
+        remark("Take one with: kanna-ls template NAME [PATH]")
         return
-    name = name.removesuffix(".sh")
+    name, mode = name.removesuffix(".sh"), "w" if force else "x"
+    if recipe := RECIPES.get(name):
+        _offer(recipe, path, mode)
+        return
     if name not in known:
-        raise Failure(f"There is no template “{name}”. Choose from {', '.join(known)}.")
-    script = Path(path).absolute()
-    if script.is_dir() or path.endswith("/"):
-        script /= f"{name}.sh"
+        choices = ", ".join([*known, *RECIPES])
+        raise Failure(f"There is no template “{name}”. Choose from {choices}.")
+    script = _target(path or ".", f"{name}.sh")
     if not str(script).isprintable():
         raise Failure(f"A /cron line cannot name {str(script)!r}. Choose a plainer path.")
-    _write(script, known[name].text, "w" if force else "x")
+    _write(script, known[name].text, mode)
+    permissions = script.stat().st_mode
+    # Whoever may read it may run it.
+    script.chmod(permissions | (permissions & 0o444) >> 2)
     remark(f"Wrote {script}. Edit the settings at its top, try it, then send this line:")
     say(known[name].cron_line(script.resolve()))
 
 
-def _write(script: Path, text: str, mode: str) -> None:
-    script.parent.mkdir(parents=True, exist_ok=True)
+def _offer(recipe: Recipe, path: str | None, mode: str) -> None:
+    if path is None:
+        remark("Fit this line to your project, then send it in a chat:")
+    else:
+        file = _target(path, f"{recipe.name}.kanna")
+        _write(file, format_blocks([(recipe.name, recipe.line)]), mode)
+        remark(f"Wrote {file}. Fit it to your project, then: {command('apply', str(file))}")
+    say(recipe.line)
+
+
+def _target(path: str, name: str) -> Path:
+    given = Path(path).absolute()
+    return given / name if given.is_dir() or path.endswith("/") else given
+
+
+def _write(target: Path, text: str, mode: str) -> None:
+    target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        with script.open(mode, encoding="utf-8") as file:
+        with target.open(mode, encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise Failure(f"{script} exists. Give another path, or --force to replace it.") from None
-    permissions = script.stat().st_mode
-    # Whoever may read it may run it.
-    script.chmod(permissions | (permissions & 0o444) >> 2)
+        raise Failure(f"{target} exists. Give another path, or --force to replace it.") from None

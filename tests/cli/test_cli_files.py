@@ -104,8 +104,44 @@ def test_exported_jobs_arm_again(sandbox, shared_host):
     assert jobs() == before
 
 
-def template_names(sandbox):
-    return [line.split()[0] for line in run(sandbox, "template").stdout.splitlines()[1:]]
+def test_a_file_takes_over_its_jobs_and_serves_several_projects(sandbox, shared_host):
+    job = arm(sandbox, "/cron check ci spawn @yearly")
+    (sandbox.project / "saved.kanna").write_text(run(sandbox, "export", "--jobs").stdout)
+    said = run(sandbox, "apply", "-y", "saved.kanna").stdout
+    assert re.search(
+        rf"update +{job} .*\n  .*over.*\nProject: {sandbox.project}\nUpdated {job}", said
+    )
+    assert "Nothing to change" in run(sandbox, "apply", "saved.kanna").stdout
+    assert list(schedules(sandbox)) == [job]
+
+    file = sandbox.home / "all.kanna"
+    file.write_text("### deps\n/cron bump spawn @yearly\n")
+    projects = [str(sandbox.new_project(name)) for name in ("api", "web")]
+    both = [word for each in projects for word in ("--project", each)]
+    assert run(sandbox, "apply", file, *both, "--dry-run").stdout.count("Project: ") == 2
+    assert [
+        each["project"] for each in ask(sandbox, "apply", "-y", file, *both)["projects"]
+    ] == projects
+    assert (
+        sorted(each["project"] for each in ask(sandbox, "jobs")["jobs"] if each["id"] != job)
+        == projects
+    )
+
+
+def template_names(sandbox, sort="Script:"):
+    rows = map(str.split, run(sandbox, "template").stdout.splitlines()[1:])
+    return [row[0] for row in rows if row[1] == sort]
+
+
+def test_a_recipe_is_printed_or_saved_as_a_sound_file(sandbox):
+    names = template_names(sandbox, "Recipe:")
+    assert len(names) == 6
+    line = run(sandbox, "template", names[0]).stdout
+    assert parse_message(line).spec.options["name"] == names[0]
+    assert [each.name for each in sandbox.project.iterdir()] == [".git"]
+    run(sandbox, "template", names[0], "jobs/")
+    assert line in (sandbox.project / f"jobs/{names[0]}.kanna").read_text()
+    run(sandbox, "check", f"jobs/{names[0]}.kanna")
 
 
 def test_each_template_prints_a_line_that_names_its_copy(sandbox):

@@ -119,6 +119,8 @@ def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
     (sandbox.data / "kanna.db").write_bytes(damaged)
     sandbox.configure('env_file = "keys.env"')
     sandbox.env["PATH"] = str(sandbox.bin)
+    (sandbox.home / ".claude/skills/wide").mkdir(parents=True)
+    (sandbox.home / ".claude/skills/wide/SKILL.md").write_text("Do it.", encoding="utf-16")
     sandbox.env["TZ"] = "Europe/Atlantis"
 
     found = findings(sandbox, code=1)
@@ -127,6 +129,7 @@ def test_doctor_names_each_fault_and_the_way_out(sandbox, no_login):
         ("env_file", "keys.env"),
         ("claude", "kanna-ls login"),
         ("time zone", "TZ"),
+        ("/wide", "SKILL.md"),
     ]:
         assert found[subject][0] == "problem"
         assert advice in found[subject][1]
