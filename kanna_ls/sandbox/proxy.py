@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import logging
 import socket
 from collections.abc import Awaitable, Callable, Iterator, Mapping
 from contextlib import ExitStack, closing, suppress
@@ -15,6 +16,8 @@ from attrs import frozen
 
 from kanna_ls.sandbox.hosts import Reach, Target
 from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
 
 # The host has few file descriptors, and a run must not use them up. Further connections wait.
 _CONNECTIONS = 128
@@ -79,7 +82,13 @@ class Proxy:
 
         async def accept() -> None:
             while True:
-                connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                try:
+                    connection, _ = await asyncio.get_running_loop().sock_accept(listener)
+                except OSError as error:
+                    # As when the host is out of file descriptors for a moment.
+                    log.warning("The proxy could not accept a connection: %s", error)
+                    await asyncio.sleep(1)
+                    continue
                 await self._room.acquire()
                 attending = self._tasks.start(attend(connection))
                 attending.add_done_callback(lambda _: self._room.release())

@@ -50,6 +50,20 @@ async def test_it_writes_only_in_its_own_folders_and_sees_no_secrets(rig):
     assert list((rig.data / "sandboxes").iterdir()) == []
 
 
+async def test_folders_are_hidden_under_all_their_names(rig):
+    write(rig.home / "secret")
+    write(rig.data / "kanna.db")
+    (rig.root / "linked").symlink_to("home")
+    (rig.home / "data").symlink_to(rig.data)
+    rig.environment["HOME"] = str(rig.root / "linked")
+    rig.checkout = rig.root / "missing"
+    rig.configure('[sandbox]\nread = ["~/data"]')
+    await rig.check(
+        can=["touch ~/made"],
+        cannot=["cat ~/secret", f"cat {rig.home}/secret", "cat ~/data/kanna.db"],
+    )
+
+
 async def test_it_needs_no_privileges(rig):
     if os.getuid() == 0:
         unprivileged = (
