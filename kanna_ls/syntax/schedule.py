@@ -52,7 +52,7 @@ _MOMENT = re.compile(
     r"(?:([0-9]{4})-([0-9]{1,2})-([0-9]{1,2})(?:\s+|T))?([0-9]{1,2}):([0-9]{2})(?::([0-9]{2}))?"
 )
 # A letter or two from a shortcut, and yet another schedule: `biweekly`, `4hourly`, `weekday`.
-_NO_SLIP = re.compile(r"^(?:bi|tri|semi)|[0-9]|^weekd|^(?:early|nearly|manually|midweek)$")
+_NO_SLIP = re.compile(r"^(?:bi|tri|semi|[0-9]|weekd)|^(?:early|nearly|manually|midweek)$")
 _MOMENT_SHAPES = ("0:00:00", "00:00:00", "0000-00-00 0:00:00", "0000-00-00 00:00:00")
 
 

@@ -133,6 +133,9 @@ def test_with_no_mode_both_are_offered_and_the_instruction_stays_whole(typed, fi
         ("check CI every weekday except holidays at 9am", []),
         ("every day at 9am except holidays check CI", []),
         ("say what changed on monday every day at 9am", []),
+        ("a spawn every 2 weekdays at 9am", []),
+        ("a spawn ten to every hour", []),
+        ("check CI every 2 weekdays at 9am", []),
         ("check the logs", []),
     ],
 )

@@ -122,6 +122,7 @@ def _read_clause(said: Said, text: str, position: int) -> int | None:
         if match := _compiled(pattern).match(text, position):
             said.repeats |= "every " in match[0] and not match[0].startswith("except ")
             try:
+                _refuse_open_range(match[0])
                 read(said, match)
             except Unclear as unclear:
                 said.obstacle = said.obstacle or unclear.cause
@@ -133,6 +134,12 @@ def _read_clause(said: Said, text: str, position: int) -> int | None:
 
 
 # What cron fields cannot say.
+
+
+def _refuse_open_range(clause: str) -> None:
+    """ "From monday" is when to start, and "from monday to friday" is on which days."""
+    if re.search(r"\b(?:from(?! now)|between) (?!.*\b(?:to|and) )", clause):
+        raise Unclear("a job starts when it is armed, and cannot wait for a later day")
 
 
 @_clause(
@@ -164,9 +171,14 @@ def _biweekly(said: Said, match: re.Match[str]) -> None:
     said.vague = "biweekly"
 
 
-@_clause(r"every (?:few|couple(?: of)?|several) <UNIT>")
+@_clause(r"(?:every|in a) (?:few|couple(?: of)?|several) <UNIT>")
 def _few(_said: Said, _match: re.Match[str]) -> None:
     raise Unclear("it does not say how many")
+
+
+@_clause(r"in (?:a|[0-9]+) (?:month|year) ")
+def _in_months_time(_said: Said, _match: re.Match[str]) -> None:
+    raise Unclear("months and years have no fixed length, so give days or a date")
 
 
 @_clause(r"(?:during |in )?(?:business|working|work|office) hour ")
@@ -239,7 +251,7 @@ def _times_a_period(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"1 times (?=every )")
-@_clause(r"(?:sharp|exactly|local times?) ")
+@_clause(r"(?:sharp|exactly|local times|my times) ")
 def _filler(_said: Said, _match: re.Match[str]) -> None:
     pass
 
@@ -257,7 +269,7 @@ def _every_day(said: Said, _match: re.Match[str]) -> None:
     said.add("period", "day")
 
 
-@_clause(r"(?:of )?every (?:to )?(?P<length><LENGTH>)")
+@_clause(r"(?:of )?every (?P<length><LENGTH>)")
 @_clause(r"(?P<length>half |quarter )every hour ")
 @_clause(r"at (?P<length><LENGTH>)intervals ")
 def _every_length(said: Said, match: re.Match[str]) -> None:

@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.english.meaning import Meaning, Reading, meaning_of
+from kanna_ls.syntax.english.tokens import tokens
 from kanna_ls.syntax.layout import Layout
 from kanna_ls.syntax.misplaced import meant_mode
 from kanna_ls.syntax.mistakes import shown
@@ -36,6 +37,8 @@ _QUALIFIES = re.compile(
     r"except|excluding|unless|until|till|starting|beginning|between|but|not|only|or|other"
     r"|every|each|twice|times|before|after|during|last|next|past"
 )
+_SCHEDULE_START = re.compile(r"[0-9*]|(?:every|at|in|on|from|half|quarter)\b")
+_ENDS_IN_COUNT = re.compile(r"\b(?:every|each)\s+[0-9]+$", re.IGNORECASE)
 _LINKS = re.compile(r"from|on|at|for|of|in")
 # At the edge of a phrase, these belong to the instruction: "say good morning", "daily report".
 _NEVER_OPENS = re.compile(r"of|today|morning|afternoon|evening|night")
@@ -90,10 +93,15 @@ def guess_arm(text: str, layout: Layout) -> Guess:
         if head and (first := _meaning(_phrase(text, head))).readings and not meaning.said.clauses:
             guess = offer(Found(_text(text, tail), instruction, first), [mode], options)
         elif head:  # in "fix the inline styles every hour", the mode word is no mode
-            guess = _with_no_mode(text, words, options) if not meaning.said.clauses else Guess()
+            opens_schedule = meaning.said.clauses or _SCHEDULE_START.match(
+                " ".join(w.text for w in tokens(tail[0].text[:20]))
+            )
+            guess = Guess() if opens_schedule else _with_no_mode(text, words, options)
         else:
             guess = offer(find_phrase(text, tail), [mode], options)
-        is_surplus = is_schedule(_text(text, tail[:2])) and meaning.said.clauses == 1
+        is_surplus = (
+            any(is_schedule(_text(text, tail[:n])) for n in (1, 2)) and meaning.said.clauses == 1
+        )
         return guess if guess.candidates or is_surplus else Guess(cause=meaning.cause)
     if not meaning.said.repeats and (found := with_rest_of_schedule(text, head, phrase)):
         return offer(found, [mode], options)
@@ -147,7 +155,7 @@ def find_phrase(text: str, words: list[Word]) -> Found | None:
     meaning = _meaning(phrase)
     is_cut_short = _goes_on(before[-1:], phrase) or _goes_on(after[:1], "")
     more_of_it = _REPEATS if meaning.said.repeats else _NAMES_DAYS
-    if is_cut_short or more_of_it.search(instruction):
+    if is_cut_short or more_of_it.search(instruction) or _ENDS_IN_COUNT.search(instruction[-40:]):
         meaning = Meaning((), "it is not clear where the schedule starts and ends", meaning.said)
     if (
         ending

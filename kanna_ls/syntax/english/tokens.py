@@ -32,7 +32,7 @@ _ORDINALS = {f"{word}th": n for word, n in _NUMBERS.items()} | {
 _SPELLINGS = {
     "every": "each",
     "a": "an per",
-    "and": "& + plus",
+    "and": "& plus",
     "to": "- until till til through thru",
     "at": "@ around",
     "except": "excluding skipping",
@@ -97,6 +97,7 @@ _TOKEN = re.compile(
     | (?P<weekday> (?:week|work|working|business)[\ -]days?\b | m-f\b )
     | (?P<not> (?:but\ not|apart\ from|other\ than|except\ for|but|not)\b )
     | (?P<between> (?<=[a-z])-(?=hour|and|a-|half|minute|week\b)| [().!"'`“”‘’] )
+    | (?P<and> \+(?=\ ?[a-z]) )
     | @?(?P<word> [a-z]+(?:['’]s\b)? )
     | \S
     """,
@@ -161,6 +162,8 @@ def _canonical(match: re.Match[str]) -> str:
             return "oclock"
         case "weekday":
             return "every weekday" if text[-1] in "sf" else "weekday"
+        case "and":  # before a digit, a plus may be a zone's offset
+            return "and"
         case "not":
             return "except"
         case "between":
