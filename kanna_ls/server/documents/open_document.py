@@ -9,6 +9,7 @@ from kanna_ls.composer import Document
 from kanna_ls.composer.diagnostics import KnownFaults
 from kanna_ls.server.documents.positions import Positions
 from kanna_ls.syntax.message import CronManage, CronUpdate
+from kanna_ls.syntax.slash import slash_word
 
 # A longer text may take long enough to hold up other clients, so a thread analyses it.
 QUICK_CHARS = 2_000
@@ -28,7 +29,8 @@ class Text:
 
     @property
     def is_long(self) -> bool:
-        return self.document.is_file and len(self.document.text) > QUICK_CHARS
+        text = self.document.text
+        return len(text) > QUICK_CHARS and (self.document.is_file or slash_word(text) is not None)
 
 
 @define

@@ -7,6 +7,7 @@ from pathlib import Path
 from lsprotocol import types
 
 from kanna_ls import composer
+from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.listing import project_files
 from kanna_ls.composer.mentions import mention_at
@@ -61,12 +62,14 @@ def did_open(
     given: types.DidOpenTextDocumentParams,
     client: Client,
     catalog: Catalog,
+    providers: Providers,
     context: DocumentContext,
     diagnostics: Diagnostics,
 ) -> None:
     item = given.text_document
     if item.language_id != "kanna" and not item.uri.endswith(".kanna"):
         return
+    providers.look_on_path(client.environment)  # so that its ACP agents are known names
     opened = client.documents[item.uri] = context.place(item.uri, client.roots)
     _take_text(client, opened, item.version)
     diagnostics.publish(client, item.uri)

@@ -1,0 +1,40 @@
+"""A schedule in English, from the keystroke to an armed job, with no model."""
+
+import pytest
+
+pytestmark = pytest.mark.usefixtures("shared_host")
+
+LINE = "/cron check CI spawn every weekday at 9am Europe/Paris"
+READING = "/cron check CI spawn 0 9 * * 1-5 tz=Europe/Paris"
+
+
+async def test_one_reading_is_the_preferred_fix_and_is_armed_if_sent(client, sandbox):
+    parsed = await client.call("kanna/command/parse", text=LINE)
+    assert (parsed["fix"], [each["line"] for each in parsed["fixes"]]) == (None, [READING])
+    chat = await client.new_chat()
+    await client.edit(uri := f"kanna://chat/{chat.id}", LINE)
+    (fix,) = await client.code_actions(uri)
+    assert (fix["isPreferred"], "at 09:00, Monday to Friday" in fix["title"]) == (True, True)
+
+    await chat.send(LINE)
+    await chat.entry("cronArmed")
+    await chat.entry("notice", READING)
+    (job,) = await chat.jobs()
+    assert (job["schedule"], job["options"]) == ("0 9 * * 1-5", {"tz": "Europe/Paris"})
+
+    await chat.send("/loop 5m check CI")
+    card = await chat.entry("cronError", "/loop")
+    assert [each["line"] for each in card["fixes"]] == [
+        f"/cron check CI {mode} every 5m" for mode in ("spawn", "inline")
+    ]
+    assert len(card["actions"]) == 2
+    assert sandbox.anthropic.requests == []
+
+
+async def test_with_repair_disabled_the_reading_is_only_offered(connect, sandbox):
+    sandbox.env["KANNA_CRON_REPAIR"] = "disabled"
+    chat = await (await connect()).new_chat()
+    await chat.send(LINE)
+    card = await chat.entry("cronError")
+    assert (card.get("fix"), [each["line"] for each in card["fixes"]]) == (None, [READING])
+    assert await chat.jobs() == []
