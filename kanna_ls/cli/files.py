@@ -124,9 +124,8 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
 def read_sound_file(file: str, projects: Sequence[str]) -> str:
     """Prints its warnings, and refuses one that has an error."""
     text, local = _read(file), Local()
-    faults = [
-        each for project in projects or [None] for each in _faults(file, text, local, project)
-    ]
+    folders: Sequence[str | None] = projects if projects else (None,)
+    faults = [each for project in folders for each in _faults(file, text, local, project)]
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):

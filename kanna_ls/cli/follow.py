@@ -65,9 +65,21 @@ class Follower:
     def follow_command(self) -> None:
         """An invalid line may go on to the agent, which is not waited for."""
         self._catch_up()
+        if self._armed:
+            return  # Also if the host has mended the line: a script that tried again would arm two.
         if "cronError" in self._kinds:
             Exit.FAILED.now()
         self._require_completed()
+
+    def follow_if_answered(self) -> None:
+        """The host itself answers some prompts, such as another tool's /command, as they arrive."""
+        heard = self._news.so_far()
+        ours = (each.entry for each in heard if isinstance(each, ChatEntry))
+        message = next((each for each in ours if each.id == self._entry_id), None)
+        if message and not is_live(message):
+            for news in heard:
+                self._hear(news)
+            self.follow_command()
 
     def follow_turn(self) -> None:
         try:
@@ -106,6 +118,10 @@ class Follower:
         if self._last_run and self._last_run.state != "completed":
             Exit.FAILED.now()
 
+    @property
+    def _was_mended(self) -> bool:
+        return bool(self._armed) and "cronError" in self._kinds
+
     def _answered(self) -> bool:
         return self._entry_id in self._entries and self._entry_id not in self._live
 
@@ -114,7 +130,7 @@ class Follower:
 
     def _require_completed(self) -> None:
         message = self._entries[self._entry_id]
-        if message.state != "completed":
+        if message.state != "completed" and not self._was_mended:
             if not self._kinds & {"error", "cronError"}:
                 self._report.end()
                 remark(how_cancelled(message) if message.state == "cancelled" else "Failed.")

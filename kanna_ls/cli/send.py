@@ -101,6 +101,8 @@ def send(
                 follower.follow_turn()
             elif kind.startswith("cron"):
                 follower.follow_command()
+            else:
+                follower.follow_if_answered()
         finally:
             report.end()
             # Looked at last, since the program before us in a pipe may be slow to write. Reading
