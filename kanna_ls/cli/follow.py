@@ -74,12 +74,16 @@ class Follower:
     def follow_if_answered(self) -> None:
         """The host itself answers some prompts, such as another tool's /command, as they arrive."""
         heard = self._news.so_far()
-        ours = (each.entry for each in heard if isinstance(each, ChatEntry))
+        ours = [each.entry for each in heard if isinstance(each, ChatEntry)]
         message = next((each for each in ours if each.id == self._entry_id), None)
         if message and not is_live(message):
             for news in heard:
                 self._hear(news)
             self.follow_command()
+            return
+        for entry in ours:
+            if entry.type == "status" and entry.reply_to == self._entry_id:
+                remark(entry.text)
 
     def follow_turn(self) -> None:
         try:

@@ -203,5 +203,5 @@ def test_a_line_that_the_host_answers_itself_exits_as_it_turned_out(sandbox):
     assert (
         "/cron check CI spawn every 5m" in run(sandbox, "send", "/loop 5m check CI", code=1).stderr
     )
-    assert "kanna-ls runs" in run(sandbox, "send", "/cost").stderr
     assert sandbox.anthropic.requests == []
+    assert "kanna-ls runs" in run(sandbox, "send", "/cost").stderr

@@ -183,10 +183,15 @@ def _status(controls: Controls, width: int) -> Text:
         facts[-1] = f"{chat.active_permissions}, {chat.permissions} from the next turn"
     if chat and chat.context.window:
         facts.append(f"context {chat.context.used / chat.context.window:.0%}")
-    keys = ["/ commands", "Ctrl-G menu", "Alt-Enter new line", "Ctrl-D leaves"]
+    used = (
+        each.usage for each in reversed(session.transcript.entries.values()) if each.kind == "user"
+    )
+    if last := next(filter(None, used), None):
+        facts.append(f"last turn {last.text}")
+    keys = ["Ctrl-G menu", "/ commands", "Ctrl-D leaves", "Alt-Enter new line"]
     left = " · ".join(filter(None, facts))
     while keys and cell_len(left + " · ".join(keys)) + 6 > width:
-        keys.pop(len(keys) // 2)
+        keys.pop()
     return _dim(left + " · ".join(keys).rjust(width - cell_len(left) - 3), width)
 
 
