@@ -1,4 +1,7 @@
-"""Writes this version's database into `databases/`, with what the protocol says of it."""
+"""Writes this version's database into `databases/`, with what the protocol says of it.
+
+It also keeps this version's schema in `protocols/`.
+"""
 
 import asyncio
 import json
@@ -7,7 +10,7 @@ import tempfile
 from pathlib import Path
 
 from kanna_ls import __version__
-from tests.support.client import Client, tool_call
+from tests.support.client import SCHEMA, Client, tool_call
 from tests.support.sandbox import open_sandbox
 
 RELEASED = Path(__file__).with_name("databases")
@@ -64,6 +67,8 @@ async def write():
         RELEASED.mkdir(exist_ok=True)
         with (RELEASED / f"{__version__}.json").open("x") as file:
             print(text, file=file)
+        protocol = RELEASED.with_name("protocols") / f"{__version__}.json"
+        protocol.write_text(json.dumps(SCHEMA, separators=(",", ":")) + "\n")
         shutil.copyfile(sandbox.data / "kanna.db", RELEASED / f"{__version__}.db")
 
 
