@@ -6,8 +6,9 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.model.change import Change, ChangeState, Contents
+from kanna_ls.model.change import Change, ChangeState, Contents, Isolation
 from kanna_ls.model.errors import Refusal
+from kanna_ls.model.spec import JobOptions
 
 Deed = Literal["apply", "revert", "discard"]
 
@@ -94,3 +95,10 @@ def lookalikes(earlier: Iterable[Change], contents: Contents, failed: bool) -> l
         # The same edit from a run that succeeded is news.
         and (failed or not each.verdict.failed or each.state is ChangeState.DISCARDED)
     ]
+
+
+def brought_up_to_date(old: Isolation, options: JobOptions) -> Isolation:
+    """A follow-up has its job's present options, unless they would let it out of its sandbox."""
+    if old.sandbox and not options.sandbox:
+        return old
+    return Isolation.of(old.job_id, old.project, old.title, options, old.timeout_seconds)

@@ -7,7 +7,7 @@ from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontext
 
 from attrs import Factory, define, evolve
 
-from kanna_ls.changes import diffs, watching, wording
+from kanna_ls.changes import diffs, rules, watching, wording
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.lineage import placement_on
 from kanna_ls.changes.preparing import OUTPUT_CHARS, Tree
@@ -19,9 +19,10 @@ from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children
-from kanna_ls.projects.projects import Project
+from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.projects.trust import own_settings
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.options import read_options
 
 RETRY_LARGE_SECONDS = 3600
 # The agent's, over the snapshot, which would slow down the making of its request to the model.
@@ -53,10 +54,16 @@ async def as_found_in(project: Project, place: Place) -> Project:
 
 class Workplaces:
     def __init__(
-        self, store: Store, children: Children, changes: Changes, worktrees: Worktrees
+        self,
+        store: Store,
+        children: Children,
+        projects: Projects,
+        changes: Changes,
+        worktrees: Worktrees,
     ) -> None:
         self._store = store
         self._children = children
+        self._projects = projects
         self._changes = changes
         self._worktrees = worktrees
         # By project: until when its repository counts as too large.
@@ -105,6 +112,14 @@ class Workplaces:
         self, author: Author, checkout: Workspace, placement: Placement
     ) -> AsyncIterator[Place]:
         job_id, work_id = placement.isolation.job_id, new_id("work")
+        if job := self._store.jobs.find(job_id):
+            # The job's own PATH, without which its set-up and its check might not be found.
+            environment = await self._projects.job_environment(job.id, job.project, job.environment)
+            checkout = evolve(checkout, environment=environment)
+            isolation = rules.brought_up_to_date(
+                placement.isolation, read_options(job.spec.options)
+            )
+            placement = evolve(placement, isolation=isolation)
         place, verdict = None, Verdict(failed=True)
         try:
             tree = await self._worktrees.restore(placement, checkout, work_id)

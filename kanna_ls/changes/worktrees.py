@@ -99,9 +99,6 @@ class Worktrees:
             message = "The files that this chat worked on are no longer kept. Start a new chat."
             raise Refusal("notFound", message)
         known = self._store.worktrees.find(job_id)
-        if known and known.isolation.sandbox >= placement.isolation.sandbox:
-            # The options of the job's last run, unless that would let the work out of its sandbox.
-            placement = evolve(placement, isolation=known.isolation)
         retired = known is None or known.retired
         return await self._make_ready(hold, repository, placement, retired=retired)
 

@@ -68,7 +68,9 @@ class Rig:
         self.changes = Changes(self.store, self.children, projects, lambda: self.now)
         sandboxes = Sandboxes(self.children, config)
         self.worktrees = Worktrees(self.store, self.children, sandboxes, self.changes, self.home)
-        self.workplaces = Workplaces(self.store, self.children, self.changes, self.worktrees)
+        self.workplaces = Workplaces(
+            self.store, self.children, projects, self.changes, self.worktrees
+        )
 
     async def close(self):
         await self.changes.close()

@@ -5,8 +5,10 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.changes import wording
+from kanna_ls.changes import rules, wording
+from kanna_ls.model.change import Isolation
 from kanna_ls.model.errors import Refusal
+from kanna_ls.model.spec import JobOptions
 from tests.changes.rig import COMMIT, JOB, paths
 
 FIX = "sed -i s/^1$/fixed/ a"
@@ -104,6 +106,12 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
     await rig.worktrees.close()
     assert not (rig.home / JOB).exists()
     assert rig.user("git status -s") == ""
+
+
+def test_a_follow_up_gains_the_jobs_new_hosts_but_never_leaves_its_sandbox():
+    old = Isolation(JOB, "/project", "Mend it", 60, sandbox=True)
+    assert rules.brought_up_to_date(old, JobOptions(worktree=True)) == old
+    assert rules.brought_up_to_date(old, JobOptions(sandbox=True, hosts=("x",))).hosts == ("x",)
 
 
 async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):

@@ -20,7 +20,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     changes = parts.add(Changes(store, children, parts[Projects], clock.now))
     home = Path(paths.state_folder(), "worktrees")
     worktrees = parts.add(Worktrees(store, children, parts[Sandboxes], changes, home))
-    parts.add(Workplaces(store, children, changes, worktrees))
+    parts.add(Workplaces(store, children, parts[Projects], changes, worktrees))
     parts[Events].on(ChatRemoved, lambda event: store.worktrees.unplace(event.chat.id))
     parts[Events].on(RunRemoved, lambda event: store.worktrees.unplace(event.run.id))
     parts.on_close(changes.close)
