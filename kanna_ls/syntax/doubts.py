@@ -7,7 +7,8 @@ from attrs import frozen
 
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.describe import consecutive
-from kanna_ls.syntax.english.lines import offer, with_rest_of_schedule
+from kanna_ls.syntax.english.finding import with_rest_of_schedule
+from kanna_ls.syntax.english.lines import offer
 from kanna_ls.syntax.fields import valid_fields
 from kanna_ls.syntax.layout import Layout, option_name
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message, read_line

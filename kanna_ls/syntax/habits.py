@@ -5,7 +5,8 @@ import re
 from attrs import evolve
 
 from kanna_ls.model import limits
-from kanna_ls.syntax.english.lines import MODES, Candidate, Guess, find_phrase
+from kanna_ls.syntax.english.finding import find_phrase
+from kanna_ls.syntax.english.lines import MODES, Candidate, Guess
 from kanna_ls.syntax.english.meaning import Reading
 from kanna_ls.syntax.message import CronError, parse_message, read_line
 from kanna_ls.syntax.mistakes import Fix

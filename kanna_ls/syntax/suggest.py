@@ -8,7 +8,8 @@ from attrs import evolve
 
 from kanna_ls.model import limits
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
-from kanna_ls.syntax.english.lines import Candidate, Guess, find_phrase, guess_arm, guess_update
+from kanna_ls.syntax.english.finding import find_phrase
+from kanna_ls.syntax.english.lines import Candidate, Guess, guess_arm, guess_update
 from kanna_ls.syntax.layout import Layout, lay_out
 from kanna_ls.syntax.mistakes import CronError, Fix, attempt, shown
 from kanna_ls.syntax.schedule import Delay, Moment, read_schedule

@@ -181,6 +181,7 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
         ("a spawn every 1M", "every minute", ["a spawn @monthly", "a spawn every 1m"]),
         ("every weekday check ci spawn at 09:00", "only once", ["check ci spawn 0 9 * * 1-5"]),
         ("a every day spawn at 5:00 tz=UTC", "only once", ["a spawn 0 5 * * * tz=UTC"]),
+        ("nightly build spawn at 02:00", "only once", ["nightly build spawn 0 2 * * *"]),
         ("a every hour spawn in 5m", "only once", ["a spawn every 1h"]),
         ("every other monday check spawn at 09:00", "only once", []),
         ("update cron-a1b2 * 9 * * *", "60 times", ["update cron-a1b2 0 9 * * *"]),

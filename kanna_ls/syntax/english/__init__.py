@@ -2,5 +2,5 @@
 
 None of this is valid `/cron`: it only suggests lines. A phrase passes through `tokens` (one
 spelling for each word), `clauses` (what was said) and `meaning` (the schedules that fit), and
-`lines` finds it in a line. A phrase gets one reading only if no other is plausible.
+`finding` and `lines` place it in a line. It gets one reading only if no other is plausible.
 """

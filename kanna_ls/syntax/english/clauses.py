@@ -3,19 +3,24 @@
 import re
 from collections.abc import Callable
 from datetime import date
-from fractions import Fraction
 from functools import cache
 
 from attrs import define
 
-from kanna_ls.syntax.english.clock import CLOCK, HOUR, PART, Clock, Unclear, read_clock
+from kanna_ls.syntax.english.clock import CLOCK, PART, Clock, Unclear, read_clock
+from kanna_ls.syntax.english.lists import (
+    DAY_SETS,
+    SECONDS,
+    read_dates,
+    read_length,
+    read_named,
+    read_weekdays,
+)
 from kanna_ls.syntax.english.tokens import MONTH_NAMES, WEEKDAY_NAMES, tokens
 from kanna_ls.syntax.english.zones import SpokenZone, spoken_zone
 from kanna_ls.syntax.pattern import DAY
 
-_SECONDS = {"sec": 1, "second": 1, "minute": 60, "hour": HOUR, "day": DAY, "week": 7 * DAY}
 _PERIODS = {DAY: "day", 7 * DAY: "week"}
-_DAY_SETS = {"weekday": {1, 2, 3, 4, 5}, "weekend": {6, 0}}
 _TWO_JOBS = "it says more than one schedule, and each needs a job of its own"
 
 
@@ -67,7 +72,7 @@ _TERMS = {
     "AMOUNT": r"(?:(?:[0-9]{1,9}(?:\.[0-9]{1,3})?|a) (?:and a half )?<UNIT>(?:and a half )?)",
     "LENGTH": r"(?:(?:a )?(?:half (?:a )?|quarter (?:of a )?)hour "
     r"|<AMOUNT>(?:(?:and )?<AMOUNT>)*|<UNIT>and a half )",
-    "WEEKDAY": rf"(?:{'|'.join([*WEEKDAY_NAMES, *_DAY_SETS])}) ",
+    "WEEKDAY": rf"(?:{'|'.join([*WEEKDAY_NAMES, *DAY_SETS])}) ",
     "WEEKDAYS": r"(?:<LEAD><WEEKDAY>(?:(?:(?:<AND>|to )(?:on )?(?:every )*)?<WEEKDAY>)*(?:only )?)",
     "MONTH": rf"(?:{'|'.join(MONTH_NAMES)}) ",
     "MONTHS": r"(?:<MONTH>(?:(?:<AND>|to )(?:in )?<MONTH>)*)",
@@ -223,8 +228,8 @@ def _iso_date(said: Said, match: re.Match[str]) -> None:
 @_clause(r"<LEAD>(?P<months><MONTH>)(?:the )?(?P<dates><DATES>)<YEAR>")
 @_clause(r"<LEAD>(?P<dates><DATES>)(?:day )?(?:of )?(?:every )?(?P<months><MONTHS>)<YEAR>")
 def _dates_of_months(said: Said, match: re.Match[str]) -> None:
-    said.add("dates", _dates(match["dates"]))
-    said.add("months", _named(match["months"], MONTH_NAMES, 1))
+    said.add("dates", read_dates(match["dates"]))
+    said.add("months", read_named(match["months"], MONTH_NAMES, 1))
     if match["year"]:
         said.add("year", int(match["year"]))
 
@@ -242,7 +247,7 @@ def _first_date(said: Said, _match: re.Match[str]) -> None:
 def _times_a_period(said: Said, match: re.Match[str]) -> None:
     said.repeats, count, unit = True, int(match["count"]), match["unit"]
     if unit in ("minute", "hour"):
-        said.add("interval", _SECONDS[unit])
+        said.add("interval", SECONDS[unit])
     else:
         said.add("period", unit)
     if count == 0:
@@ -274,7 +279,7 @@ def _every_day(said: Said, _match: re.Match[str]) -> None:
 @_clause(r"at (?P<length><LENGTH>)intervals ")
 def _every_length(said: Said, match: re.Match[str]) -> None:
     said.repeats = True
-    _repeat(said, _length(match["length"]))
+    _repeat(said, read_length(match["length"]))
 
 
 @_clause(r"(?:of )?every (?:single )?(?P<nth>other |<NTH>)?(?P<unit><UNIT>)")
@@ -283,7 +288,7 @@ def _every_unit(said: Said, match: re.Match[str]) -> None:
     if nth == "other" and match["unit"] == "week ":
         said.vague = "fortnight"
     else:
-        _repeat(said, (int(nth) if nth.isdigit() else 2) * _SECONDS[match["unit"].strip()])
+        _repeat(said, (int(nth) if nth.isdigit() else 2) * SECONDS[match["unit"].strip()])
 
 
 @_clause(r"every (?:other |<NTH>|(?!1 )[0-9]+ )(?:month|year) ")
@@ -300,7 +305,7 @@ def _period(said: Said, match: re.Match[str]) -> None:
 @_clause(r"(?:in |after )(?P<length><LENGTH>)(?:from now |times )?")
 @_clause(r"(?P<length><LENGTH>)(?:from now|later) ")
 def _delay(said: Said, match: re.Match[str]) -> None:
-    said.add("delay", _length(match["length"]))
+    said.add("delay", read_length(match["length"]))
 
 
 # Days.
@@ -308,29 +313,29 @@ def _delay(said: Said, match: re.Match[str]) -> None:
 
 @_clause(r"except (?P<days><WEEKDAYS>(?:n?or <WEEKDAYS>)*)")
 def _not_weekdays(said: Said, match: re.Match[str]) -> None:
-    said.add("not_weekdays", _weekdays(match["days"]))
+    said.add("not_weekdays", read_weekdays(match["days"]))
 
 
 @_clause(r"except (?:in |during )?(?P<months><MONTHS>)")
 def _not_months(said: Said, match: re.Match[str]) -> None:
-    said.add("not_months", _named(match["months"], MONTH_NAMES, 1))
+    said.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
 
 
 @_clause(r"<WEEKDAYS>")
 def _on_weekdays(said: Said, match: re.Match[str]) -> None:
-    said.add("weekdays", _weekdays(match[0]))
+    said.add("weekdays", read_weekdays(match[0]))
 
 
 @_clause(r"(?:only )?(?:in |of |during |from |between |every )(?:every )?<MONTHS>")
 def _in_months(said: Said, match: re.Match[str]) -> None:
-    said.add("months", _named(match[0], MONTH_NAMES, 1))
+    said.add("months", read_named(match[0], MONTH_NAMES, 1))
 
 
 @_clause(r"<LEAD>(?P<dates><NTHS>)(?:day )?")
 @_clause(r"(?:on )?day (?P<dates><DATES>)")
 def _on_dates(said: Said, match: re.Match[str]) -> None:
     between = "between " * match[0].startswith("between ")
-    said.add("dates", _dates(between + match["dates"]))
+    said.add("dates", read_dates(between + match["dates"]))
 
 
 # Times.
@@ -369,51 +374,3 @@ def _repeat(said: Said, seconds: int) -> None:
         said.add("period", period)
     else:
         said.add("interval", seconds)
-
-
-def _length(text: str) -> int:
-    if fraction := re.match("(?:a )?(half|quarter) ", text):
-        return HOUR // (2 if fraction[1] == "half" else 4)
-    total = Fraction(0)
-    amounts = r"(?:(\S+) )??(and a half )?(sec|second|minute|hour|day|week) (and a half )?"
-    for number, half, unit, later_half in re.findall(rf"(?:and )?{amounts}", text):
-        whole = Fraction(number) if number[:1].isdigit() else 1
-        total += (whole + Fraction(bool(half or later_half), 2)) * _SECONDS[unit]
-    if total < 1 or total.denominator > 1:
-        raise Unclear("a length must be a whole number of seconds, and more than zero")
-    return int(total)
-
-
-def _weekdays(text: str) -> set[int]:
-    days = _named(text, WEEKDAY_NAMES, 0)
-    sets = [each for word, each in _DAY_SETS.items() if word in text]
-    # "every weekday, mon to thu" narrows the set, and "weekdays and saturday" adds to it.
-    if days and len(sets) == 1 and days <= sets[0]:
-        return days
-    return days.union(*sets)
-
-
-def _named(text: str, names: list[str], first: int) -> set[int]:
-    return _listed(text, {name: first + n for n, name in enumerate(names)})
-
-
-def _dates(text: str) -> set[int]:
-    text = re.sub(r"\b0*([0-9]+)(?:th)?\b", r"\1", text.replace("second", "2"))
-    if any(not 1 <= int(each) <= 31 for each in re.findall("[0-9]+", text)):
-        raise Unclear("that date never occurs")
-    return _listed(text, {str(n): n for n in range(1, 32)})
-
-
-def _listed(text: str, values: dict[str, int]) -> set[int]:
-    """The values that a list names. A range may run past the end, as `sat to mon` does."""
-    cycle = list(values.values()) * 2
-    found: list[int] = []
-    is_range = False
-    for word in text.split():
-        if word in values:
-            start = cycle.index(found[-1] if is_range and found else values[word])
-            found += cycle[start : cycle.index(values[word], start) + 1]
-            is_range = False
-        elif word == "to" or (word == "and" and "between " in text):
-            is_range = True
-    return set(found)

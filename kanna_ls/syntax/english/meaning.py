@@ -1,15 +1,15 @@
 """The schedules that fit what a phrase says."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 from datetime import date, time
 from functools import lru_cache
 from itertools import islice, product
 
 from attrs import evolve, frozen
 
-from kanna_ls.syntax.describe import consecutive
 from kanna_ls.syntax.english.clauses import Said, read_clauses
 from kanna_ls.syntax.english.clock import HOUR, PARTS, Unclear, resolve
+from kanna_ls.syntax.english.writing import as_field, time_fields
 from kanna_ls.syntax.mistakes import shown
 from kanna_ls.syntax.pattern import DAY
 from kanna_ls.syntax.schedule import is_schedule
@@ -131,7 +131,7 @@ def _through_the_day(said: Said, open_points: list[str]) -> list[Reading]:
         times = _times_in(window, step, said.minutes or [0])
         if max(times) >= DAY and days != ["* * *"]:
             raise Unclear("the hours run past midnight into another day, which needs a second job")
-        fields = _time_fields({each % DAY for each in times}, is_stepped=True)
+        fields = time_fields({each % DAY for each in times}, is_stepped=True)
         readings += [Reading(f"{fields} {each}") for each in days]
     return readings
 
@@ -183,7 +183,7 @@ def _at_times(said: Said, names_days: bool, open_points: list[str]) -> list[Read
         open_points.append("a time after midnight could be on that day or the next")
         days = _days(evolve(said, weekdays={(day + 1) % 7 for day in said.weekdays}), []) + days
     _check_count(said, len(ways[0]))
-    found = [Reading(f"{_time_fields(set(way))} {each}") for way, each in product(ways, days)]
+    found = [Reading(f"{time_fields(set(way))} {each}") for way, each in product(ways, days)]
     if repeats:
         return found
     if not (said.weekdays or said.dates):
@@ -222,7 +222,7 @@ def _with_no_day(said: Said, times: tuple[int, ...], open_points: list[str]) -> 
     if len(times) == 1 and (said.says_at or said.count):
         return [once]
     open_points.append("it does not say whether the job repeats")
-    daily = Reading(f"{_time_fields(set(times))} * * *")
+    daily = Reading(f"{time_fields(set(times))} * * *")
     return [daily, once if len(times) == 1 else evolve(daily, runs=len(times))]
 
 
@@ -267,7 +267,7 @@ def _days(said: Said, open_points: list[str]) -> list[str]:
     kept_months = set(months or _YEAR) - (said.not_months or set())
     if not (kept_days and kept_months):
         raise Unclear("that never occurs")
-    month, count = _field(kept_months, 12), said.count or 1
+    month, count = as_field(kept_months, 12), said.count or 1
     if period == "week" and not weekdays:
         open_points.insert(0, "it names no day of the week")
         usual = {1: ["1", "5"], 2: ["1,4", "2,5"], 3: ["1,3,5", "2,4,6"]}.get(count, [])
@@ -278,36 +278,7 @@ def _days(said: Said, open_points: list[str]) -> list[str]:
         return [
             f"{each} {month} *" for each in {1: ["1", "15"], 2: ["1,15", "10,25"]}.get(count, [])
         ]
-    return [f"{_field(dates, 31) if dates else '*'} {month} {_field(kept_days, 7)}"]
-
-
-def _time_fields(times: set[int], *, is_stepped: bool = False) -> str:
-    hours, minutes = {t // HOUR for t in times}, {t // 60 % 60 for t in times}
-    seconds = {t % 60 for t in times}
-    if len(hours) * len(minutes) * len(seconds) != len(times):
-        raise Unclear("one set of cron fields cannot say those times, so they need several jobs")
-    write = _stepped_field if is_stepped else _field
-    fields = f"{write(minutes, 60)} {write(hours, 24)}"
-    return fields if seconds == {0} else f"{write(seconds, 60)} {fields}"
-
-
-def _stepped_field(values: Collection[int], size: int) -> str:
-    first, *rest = ordered = sorted(values)
-    step = rest[0] - first if rest else 0
-    if step > 1 and ordered == list(range(0, size, step)) and size % step == 0:
-        return f"*/{step}"
-    if step > 1 and len(rest) > 1 and ordered == list(range(first, rest[-1] + 1, step)):
-        return f"{first}-{rest[-1]}/{step}"
-    return _field(values, size)
-
-
-def _field(values: Collection[int], size: int) -> str:
-    if len(values) == size:
-        return "*"
-    return ",".join(
-        f"{run[0]}-{run[-1]}" if len(run) > 2 else ",".join(map(str, run))
-        for run in consecutive(sorted(values))
-    )
+    return [f"{as_field(dates, 31) if dates else '*'} {month} {as_field(kept_days, 7)}"]
 
 
 def _clock(seconds: int) -> str:
