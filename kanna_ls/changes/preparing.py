@@ -114,7 +114,7 @@ class Folders:
         if result.exit_code:
             said = [
                 f"setup= failed with exit code {result.exit_code}.",
-                await missing.explain(command, result, tree.project, tree.workspace.folder),
+                await missing.explain(command, result, tree.project, tree.workspace),
                 result.tail[-OUTPUT_CHARS:].strip(),
             ]
             raise Refusal("unavailable", "\n".join(filter(None, said)))

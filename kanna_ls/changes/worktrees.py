@@ -136,7 +136,7 @@ class Worktrees:
         self._store.worktrees.place_like(chat_id, source_id)
 
     async def explain_missing(self, tree: Tree, command: str, result: ShellResult) -> str | None:
-        return await missing.explain(command, result, tree.project, tree.workspace.folder)
+        return await missing.explain(command, result, tree.project, tree.workspace)
 
     async def has_changed(self, job_id: str) -> bool:
         hold, known = self._holds.by_job[job_id], self._store.worktrees.find(job_id)

@@ -153,6 +153,9 @@ async def test_our_git_runs_inside_the_sandbox_of_a_sandboxed_job(rig):
     folder = str(rig.tree.workspace.folder)
     assert await rig.worktrees.workspace_of(folder, rig.environment) == rig.tree.workspace
     assert await rig.worktrees.workspace_of(str(rig.root), rig.environment) is None
+    rig.user("touch ~/tool")
+    with pytest.raises(Refusal, match="home/tool exists, but is hidden from the sandbox"):
+        await rig.run(sandbox=True, setup="~/tool")
 
 
 async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
