@@ -32,6 +32,8 @@ def sent(service, text):
         ("teams", "[safe](https://a)", "job\n[safe] (https://a)"),
         ("telegram", "@all /start /usr/bin *a", "job\n@\u2060all /\u2060start /usr/bin *a"),
         ("ntfy", '{"é": 1}', '{"é": 1}'),
+        ("teams", "[1]: https://a", "job\n[1] : https://a"),
+        ("slack", "a\udc80", "job\na?"),
         ("ntfy", " ", "job"),
     ],
 )

@@ -8,7 +8,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 from urllib.parse import urlsplit
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
 from kanna_ls.config import WebhookFormat
 
@@ -60,6 +60,7 @@ def format_for_host(url: str) -> WebhookFormat | None:
 
 
 def as_post(message: Message, service: WebhookFormat) -> Post:
+    message = evolve(message, heading=_encodable(message.heading), text=_encodable(message.text))
     match service:
         case "json":
             return Post(_json(message.fields))
@@ -100,8 +101,13 @@ def _teams(message: Message) -> Post:
     return Post(_json({"type": "message", "attachments": [attachment]}))
 
 
+def _encodable(text: str) -> str:
+    """A file name that is not UTF-8 decodes to half a surrogate pair."""
+    return text.encode(errors="replace").decode()
+
+
 def _json(value: object) -> bytes:
-    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode()
+    return json.dumps(value, ensure_ascii=False, separators=(",", ":")).encode(errors="replace")
 
 
 def _utf16_units(text: str) -> int:
@@ -113,8 +119,8 @@ def _slack_escaped(text: str) -> str:
 
 
 def _without_links(markdown: str) -> str:
-    """`[words](address)` would hide where it leads."""
-    return markdown.replace("](", "] (")
+    """`[words](address)` and `[words]: address` would hide where they lead."""
+    return re.sub(r"\](?=[(:])", "] ", markdown)
 
 
 def _telegram_escaped(text: str) -> str:

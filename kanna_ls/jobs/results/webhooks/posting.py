@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import json
 import re
+import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
@@ -56,14 +57,17 @@ def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
     parts = urlsplit(url)
     if proxy_bypass_environment(parts.netloc, {"no": lowered.get("no_proxy", "")}):
         return None
-    return lowered.get(f"{parts.scheme}_proxy") or None
+    proxy = lowered.get(f"{parts.scheme}_proxy") or None
+    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
 
 
 def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient":
     """Blocks: it loads modules and certificates."""
     import httpx
 
-    return httpx.AsyncClient(proxy=_proxy_for(url, environment), timeout=None)
+    file, folder = environment.get("SSL_CERT_FILE"), environment.get("SSL_CERT_DIR")
+    verify = ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
+    return httpx.AsyncClient(proxy=_proxy_for(url, environment), verify=verify, timeout=None)
 
 
 async def _post_once(url: str, request: Post, environment: Mapping[str, str]) -> _Answer:
@@ -85,6 +89,8 @@ async def _post_once(url: str, request: Post, environment: Mapping[str, str]) ->
         return _Answer("its URL, token or proxy is not valid")
     except (httpx.HTTPError, TimeoutError) as error:
         return _Answer(f"there was no answer ({type(error).__name__})", may_pass=True)
+    except OSError as error:
+        return _Answer(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be read ({error.strerror})")
     text, status = body.decode(errors="replace"), answer.status_code
     reason = reason_in(text, [url, request.headers.get("Authorization", "")])
     return _Answer(
