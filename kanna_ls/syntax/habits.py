@@ -16,7 +16,7 @@ from kanna_ls.syntax.values import respell_duration
 from kanna_ls.syntax.words import split_words
 
 _SCHEDULERS = ("/loop", "/schedule")
-_LENGTH = re.compile(r"([0-9]{1,9} ?[a-z]{1,7})\s", re.IGNORECASE)
+_LENGTH = re.compile(r"([0-9]{1,9} ?[a-z]{1,7})(?!\S)", re.IGNORECASE)
 # What `/loop` takes when it is given no interval.
 _USUAL_LOOP = "10m"
 _ADVICE = {
@@ -57,7 +57,9 @@ def habit(text: str) -> CronError | None:
     if not (rest := text[word.end :].strip()):
         return error
     if (first := _LENGTH.match(rest)) and (length := respell_duration(first[1], "smh")):
-        return evolve(error, fixes=_in_both_modes(rest[first.end() :].strip(), length))
+        if instruction := rest[first.end() :].strip():
+            return evolve(error, fixes=_in_both_modes(instruction, length))
+        return evolve(error, message=f"{error.message}. This line has no instruction yet")
     parsed = parse_message(f"/cron {rest}")
     if not isinstance(parsed, CronError):
         return evolve(error, fixes=(Fix("Use /cron", f"/cron {rest}"),))

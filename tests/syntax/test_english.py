@@ -152,6 +152,7 @@ def test_where_more_than_the_schedule_is_in_doubt_nothing_is_armed_unasked(typed
         ("/loop check CI every 2 hours", in_both_modes("check CI {} every 2h")),
         ("/loop check CI", in_both_modes("check CI {} every 10m")),
         ("/schedule review PRs weekdays at 9am", in_both_modes("review PRs {} 0 9 * * 1-5")),
+        ("/loop 5m", []),
         ("/schedule list", ["list"]),
         ("/schedule something", []),
     ],

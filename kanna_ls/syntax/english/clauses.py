@@ -313,6 +313,7 @@ def _delay(said: Said, match: re.Match[str]) -> None:
 
 @_clause(r"except (?P<days><WEEKDAYS>(?:n?or <WEEKDAYS>)*)")
 def _not_weekdays(said: Said, match: re.Match[str]) -> None:
+    said.repeats = True
     said.add("not_weekdays", read_weekdays(match["days"]))
 
 
@@ -356,7 +357,7 @@ def _continental_time(said: Said, match: re.Match[str]) -> None:
 # Without "at", a bare number is no time.
 @_clause(
     r"(?:at (?:exactly |about |at )?|every (?=(?:\S+ )?(?:[ap]m|noon|midnight) )"
-    r"|(?=[0-9]+:|(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
+    r"|(?=[0-9]+:|(?:half|(?:a )?quarter) (?:past|to) |(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
     r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)"
 )
 def _at_times(said: Said, match: re.Match[str]) -> None:
