@@ -1,6 +1,7 @@
 """ACP's methods. Each finds its session, which does the work."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from kanna_ls import __version__
 from kanna_ls.cli.acp.blocks import read_prompt
@@ -10,6 +11,7 @@ from kanna_ls.cli.acp.session import Session
 from kanna_ls.cli.client import Json
 from kanna_ls.cli.output import Failure
 from kanna_ls.server.wire.chats import Chat, ChatPage, OneChat
+from kanna_ls.server.wire.inbox import InboxItems
 
 _GREETING = {
     "protocolVersion": 1,
@@ -102,7 +104,7 @@ class Agent:
         return await session.start()
 
     async def _list(self, project: object, cursor: object) -> Json:
-        # A job can spawn thousands, which would hide the user's own.
+        """Jobs spawn thousands of chats. Only those that the inbox points to are listed."""
         page = await self._host.request(
             "kanna/chat/list",
             ChatPage,
@@ -111,8 +113,18 @@ class Agent:
             archived=False,
             spawned=False,
         )
+        chats = page.chats + (await self._spawned_in_inbox(project) if cursor is None else [])
+        chats.sort(key=lambda chat: datetime.fromisoformat(chat.updated_at), reverse=True)
         more = {"nextCursor": page.cursor} if page.cursor else {}
-        return {"sessions": list(_described(reversed(page.chats))), **more}
+        return {"sessions": list(_described(chats)), **more}
+
+    async def _spawned_in_inbox(self, project: object) -> list[Chat]:
+        inbox = await self._host.request("kanna/inbox/list", InboxItems, project=project)
+        found = [
+            await self._host.request("kanna/chat/get", OneChat, chatId=chat_id)
+            for chat_id in {item.chat_id for item in inbox.items if item.chat_id}
+        ]
+        return [each.chat for each in found if each.chat.job_id]
 
     def _attach(self, chat: Chat, servers: list[Json]) -> Session:
         self._sessions[chat.id] = Session(chat, servers, self._editor)
