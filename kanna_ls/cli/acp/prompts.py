@@ -11,9 +11,10 @@ from kanna_ls.cli.acp.questions import Interview, permission_request
 from kanna_ls.cli.acp.review import Review, is_command
 from kanna_ls.cli.acp.transcript import Transcript
 from kanna_ls.cli.client import ChatRemoved, Disconnected, HostLost, Json
-from kanna_ls.cli.entries import is_live
+from kanna_ls.cli.entries import is_live, reading_order
 from kanna_ls.cli.output import Failure
 from kanna_ls.server.wire.chats import Chat, ChatDelta, ChatEntry, Entry, OpenedChat, Question, Sent
+from kanna_ls.server.wire.syntax import ParsedPrompt
 
 AskPermission = Callable[[Json], Awaitable[object]]
 
@@ -102,7 +103,7 @@ class Prompts:
 
     async def _open(self) -> None:
         opened = await self._host.request("kanna/chat/open", OpenedChat, chatId=self._chat_id)
-        entries = in_reading_order(opened.entries)
+        entries = sorted(opened.entries, key=reading_order)
         self._live = {entry.id: entry for entry in entries if is_live(entry)}
         self._awaited &= self._live.keys()
         if self._interview and self._interview.entry_id not in self._live:
@@ -113,20 +114,14 @@ class Prompts:
         earlier = set(self._live)
         if is_command(message.text):
             self._transcript.say(await self._review.obey(message.text))
-        elif self._interview and not message.text.startswith("/cron"):
-            await self._take_answer(self._interview, message.text)
         else:
-            if inbox := await self._review.news(self._chat_id):
-                self._transcript.say(inbox)
-            sent = await self._host.request(
-                "kanna/chat/send",
-                Sent,
-                chatId=self._chat_id,
-                text=message.text,
-                attachments=None if message.text.startswith("/cron") else message.attachments,
+            parsed = await self._host.request(
+                "kanna/command/parse", ParsedPrompt, text=message.text
             )
-            self._transcript.skip(sent.entry_id)
-            self._awaited.add(sent.entry_id)
+            if self._interview and parsed.kind == "prompt":
+                await self._take_answer(self._interview, message.text)
+            else:
+                await self._send(message, parsed.kind)
         # A button may have sent a message, and an invalid `/cron` line may have gone to the agent.
         heard = [news.get_nowait() for _ in range(news.qsize())]
         for each in heard:
@@ -136,6 +131,23 @@ class Prompts:
                         self._awaited.add(entry.id)
         for each in sorted(heard, key=lambda each: isinstance(each, _Cancel)):
             await self._take(each)
+
+    async def _send(self, message: Message, kind: str) -> None:
+        if inbox := await self._review.news(self._chat_id):
+            self._transcript.say(inbox)
+        # A command takes no attachments. A file is still named in its text, but an image is not.
+        attachments = [each for each in message.attachments if kind == "prompt" or "data" in each]
+        sent = await self._host.request(
+            "kanna/chat/send",
+            Sent,
+            chatId=self._chat_id,
+            text=message.text,
+            attachments=attachments,
+        )
+        self._transcript.skip(sent.entry_id)
+        self._awaited.add(sent.entry_id)
+        if self._interview and not kind.startswith("cron"):
+            self._transcript.say("That is queued until you answer this.")
 
     async def _take_answer(self, interview: Interview, typed: str) -> None:
         try:
@@ -170,7 +182,9 @@ class Prompts:
         calls = (
             each.id
             for each in self._live.values()
-            if each.tool and question.tool and each.tool.title == question.tool.title
+            if each.tool
+            and question.tool
+            and (each.tool.name, each.tool.input) == (question.tool.name, question.tool.input)
         )
         request = permission_request(next(calls, entry.id), question, self._project)
         self._dialogs[entry.id] = dialog = asyncio.ensure_future(self._ask_permission(request))
@@ -232,7 +246,3 @@ class Prompts:
             await self._host.request(
                 "kanna/chat/cancel", object, chatId=self._chat_id, entryId=entry_id
             )
-
-
-def in_reading_order(entries: list[Entry]) -> list[Entry]:
-    return sorted(entries, key=lambda entry: (entry.place, entry.seq))

@@ -19,6 +19,7 @@ COMMANDS = {
 }
 _RECENT_CHANGES = 5
 _MOST_NEWS = 5
+_MAY_HOLD_YOURS = "This also undoes what you edited in these files during that turn. To go on:"
 
 
 def is_command(text: str) -> bool:
@@ -48,7 +49,16 @@ class Review:
             case ["/changes", "show", change_id]:
                 found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
                 return f"{fenced(found.diff, 'diff')}\n\n{self._change(found.change)}"
-            case ["/changes", "apply" | "revert" | "discard" as verb, change_id]:
+            case ["/changes", "revert", change_id] if files := await self._at_risk(change_id):
+                return (
+                    f"{literal(files)}\n\n{_MAY_HOLD_YOURS} `/changes revert {change_id} confirm`"
+                )
+            case ["/changes", "apply" | "revert" | "discard" as verb, change_id] | [
+                "/changes",
+                "revert" as verb,
+                change_id,
+                "confirm",
+            ]:
                 done = await self._host.request(
                     f"kanna/change/{verb}", OneChange, changeId=change_id
                 )
@@ -92,6 +102,11 @@ class Review:
         self._told.update((item.id, item.count) for item in new)
         more = f"\n\n{len(new) - _MOST_NEWS} more in `/inbox`." if len(new) > _MOST_NEWS else ""
         return f"**New in the inbox**\n\n{self._items(new[:_MOST_NEWS])}{more}\n\n---"
+
+    async def _at_risk(self, change_id: str) -> str | None:
+        """The card of a change that was made in the checkout itself, which lists its files."""
+        found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
+        return None if found.change.isolated else found.change.text
 
     async def _inbox(self) -> list[InboxItem]:
         found = await self._host.request("kanna/inbox/list", InboxItems, project=self._project)

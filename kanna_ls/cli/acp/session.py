@@ -9,10 +9,11 @@ from kanna_ls.cli.acp.buttons import Buttons
 from kanna_ls.cli.acp.editor import Editor
 from kanna_ls.cli.acp.host import Host
 from kanna_ls.cli.acp.options import Options, as_update, chosen_settings
-from kanna_ls.cli.acp.prompts import Prompts, in_reading_order
+from kanna_ls.cli.acp.prompts import Prompts
 from kanna_ls.cli.acp.review import COMMANDS, Review
 from kanna_ls.cli.acp.transcript import Transcript
 from kanna_ls.cli.client import Disconnected, Json
+from kanna_ls.cli.entries import reading_order
 from kanna_ls.cli.output import Failure
 from kanna_ls.server.wire.chats import Chat, Entry, EntryPage, OneChat
 from kanna_ls.server.wire.projects import Command, Commands, CommandsChanged
@@ -62,7 +63,7 @@ class Session:
             )
             entries += page.entries
             if (cursor := page.cursor) is None:
-                return self._transcript.replay(in_reading_order(entries))
+                return self._transcript.replay(sorted(entries, key=reading_order))
 
     async def prompt(self, message: Message) -> str:
         return await self.prompts.answer(message, self._give_servers)
