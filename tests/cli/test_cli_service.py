@@ -137,6 +137,8 @@ def test_a_systemd_unit_is_installed_started_and_removed(sandbox, calls):
             armed = run(sandbox, "send", "/cron inline @yearly trigger=date").stdout
             assert "Armed" in armed
             assert "reboot" not in armed
+            run(sandbox, "send", "[[sleep 60]]")
+            assert "1 turn under way" in run(sandbox, "service", "install", code=1).stderr
     assert marker.exists()
     assert "100%%h" in unit_file(sandbox).read_text()
 

@@ -24,6 +24,7 @@ from kanna_ls.cli.chat import cards, panels
 from kanna_ls.cli.chat.controls import Controls
 from kanna_ls.cli.chat.keys import bindings
 from kanna_ls.cli.chat.lines import Lines, ansi, row
+from kanna_ls.cli.chat.search import show_match
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.jobs import still_running
 from kanna_ls.cli.options import ChatSettings
@@ -78,7 +79,7 @@ class Screen:
         try:
             await session.start(chat_id)
             if chat_id and entry_id:
-                await session.show_match(chat_id, entry_id)
+                await show_match(session, chat_id, entry_id)
             # Before the application measures the room below the cursor, which it then fills.
             self._print(_greeting(session, self._width) + self._finished())
             for entry in session.transcript.entries.values():
@@ -163,10 +164,12 @@ class Screen:
 def _greeting(session: Session, width: int) -> Lines:
     title = f" · {session.chat.title}" if session.chat and session.chat.title else ""
     where = f" {__version__} · {short_path(session.project)}{title}"
-    known = {each.name: each for each in session.providers.providers}
-    if session.provider not in known and not session.chat:
-        raise Failure(f"There is no provider “{session.provider}”. Choose from {', '.join(known)}.")
-    if session.provider in known and (missing := known[session.provider].missing):
+    known = {each.name: each for each in session.settings.offered.providers}
+    if session.settings.provider not in known and not session.chat:
+        raise Failure(
+            f"There is no provider “{session.settings.provider}”. Choose from {', '.join(known)}."
+        )
+    if session.settings.provider in known and (missing := known[session.settings.provider].missing):
         session.transcript.aside(missing, "yellow")
     elif not session.chat:
         session.transcript.aside("Ask for anything, or try: /cron check CI spawn every 30m")

@@ -5,10 +5,11 @@ from functools import partial
 
 from kanna_ls.cli.chat.buttons import action_rows
 from kanna_ls.cli.chat.menus import Menu, Row
+from kanna_ls.cli.chat.search import search_menu
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.output import Failure, when
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
+from kanna_ls.server.wire.chats import Forked, FoundChat
 from kanna_ls.server.wire.projects import Models
 
 
@@ -16,17 +17,18 @@ class ChatMenu:
     def __init__(self, session: Session, prefill: Callable[[str], None]) -> None:
         """`prefill` puts a text into the draft."""
         self._session, self._prefill = session, prefill
+        self._settings = session.settings
 
     def first(self) -> Menu:
         session = self._session
         rows = [
-            Row("Provider", session.provider, self._providers),
-            Row("Model", session.model or "default", self._models),
+            Row("Provider", self._settings.provider, self._providers),
+            Row("Model", self._settings.model or "default", self._models),
         ]
-        if session.abilities and session.abilities.efforts:
-            rows.append(Row("Effort", session.effort or "default", self._efforts))
-        rows.append(Row("Permissions", session.permissions, self._permissions))
-        rows.append(Row("Search", "all that was said in any chat", self._search))
+        if self._settings.abilities and self._settings.abilities.efforts:
+            rows.append(Row("Effort", self._settings.effort or "default", self._efforts))
+        rows.append(Row("Permissions", self._settings.permissions, self._permissions))
+        rows.append(Row("Search", "all that was said in any chat", partial(search_menu, session)))
         if chat := session.chat:
             rows += [
                 Row(
@@ -45,10 +47,10 @@ class ChatMenu:
         return Menu("", rows)
 
     def _setting(self, name: str, value: str, detail: str = "") -> Row:
-        return Row(value or "default", detail, partial(self._session.configure, name, value))
+        return Row(value or "default", detail, partial(self._settings.change, name, value))
 
     async def _providers(self) -> Menu:
-        known = self._session.providers.providers
+        known = self._settings.offered.providers
         rows = [self._setting("provider", each.name, each.missing or "") for each in known]
         return Menu("Provider", rows)
 
@@ -58,42 +60,24 @@ class ChatMenu:
             listed = await session.request(
                 "kanna/provider/models",
                 Models,
-                provider=session.provider,
+                provider=self._settings.provider,
                 project=session.project,
             )
             rows += [self._setting("model", each.id, each.name) for each in listed.models]
         except Failure as failure:
             session.transcript.aside(str(failure), "yellow")  # A name can still be typed.
         return Menu(
-            "Model: choose one, or type its name", rows, partial(session.configure, "model")
+            "Model: choose one, or type its name", rows, partial(self._settings.change, "model")
         )
 
     async def _permissions(self) -> Menu:
-        levels = self._session.providers.permissions
+        levels = self._settings.offered.permissions
         rows = [self._setting("permissions", each.id, each.description) for each in levels]
         return Menu("Permissions", rows)
 
     async def _efforts(self) -> Menu:
-        efforts = self._session.abilities.efforts if self._session.abilities else []
+        efforts = self._settings.abilities.efforts if self._settings.abilities else []
         return Menu("Effort", [self._setting("effort", each) for each in ["", *efforts]])
-
-    async def _search(self) -> Menu:
-        return Menu("Search all chats for", typed=self._matches)
-
-    async def _matches(self, query: str) -> Menu:
-        session = self._session
-        found = await session.request("kanna/chat/search", Matches, query=query)
-        rows = [
-            Row(
-                match.text,
-                f"{when(match.at)} · {match.title}",
-                partial(session.show_match, match.chat_id, match.entry_id),
-            )
-            for match in found.matches
-        ]
-        if not rows:
-            return Menu(f"No chat has “{one_line(query)}”. Search for", typed=self._matches)
-        return Menu("Matches, the newest first", rows)
 
     async def _messages(self, chat_id: str) -> Menu:
         rows = [

@@ -206,9 +206,9 @@ class Controls:
 
     def next_permissions(self) -> None:
         levels = [each.value for each in Permissions]
-        level = levels[(levels.index(self.session.permissions) + 1) % len(levels)]
-        self._do(self.session.configure("permissions", level))
-        described = self.session.providers.permissions
+        level = levels[(levels.index(self.session.settings.permissions) + 1) % len(levels)]
+        self._do(self.session.settings.change("permissions", level))
+        described = self.session.settings.offered.permissions
         meaning = next((f": {each.description}" for each in described if each.id == level), "")
         self._say(level + meaning)
 

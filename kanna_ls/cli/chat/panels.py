@@ -97,7 +97,8 @@ def _activity(session: Session) -> tuple[str, str] | None:
     if session.connection == "lost":
         return f"{spinner} Connecting to the host…", "yellow"
     if session.is_busy:
-        steer = " · Enter queues, Ctrl-S steers" * session.can_steer
+        able = session.settings.abilities
+        steer = " · Enter queues, Ctrl-S steers" * bool(able and able.can_steer)
         elapsed = countdown(int(time.monotonic() - session.busy_since))
         return f"{spinner} Working… {elapsed} · Ctrl-C cancels{steer}", "cyan"
     return None
@@ -176,9 +177,9 @@ def _status(controls: Controls, width: int) -> Text:
     if controls.flash:
         return row(width, (f"  {controls.flash}", "yellow"))
     session, chat = controls.session, controls.session.chat
-    facts = [session.provider, session.model]
-    facts.append(session.effort and f"{session.effort} effort")
-    facts.append(session.permissions)
+    facts = [session.settings.provider, session.settings.model]
+    facts.append(session.settings.effort and f"{session.settings.effort} effort")
+    facts.append(session.settings.permissions)
     if chat and chat.active_permissions:
         facts[-1] = f"{chat.active_permissions}, {chat.permissions} from the next turn"
     if chat and chat.context.window:

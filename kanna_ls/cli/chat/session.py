@@ -12,6 +12,7 @@ from attrs import frozen
 
 from kanna_ls.cli.chat.composer import Composer
 from kanna_ls.cli.chat.link import Link
+from kanna_ls.cli.chat.settings import Settings
 from kanna_ls.cli.chat.transcript import Transcript
 from kanna_ls.cli.client import (
     ChatRemoved,
@@ -24,7 +25,7 @@ from kanna_ls.cli.client import (
 from kanna_ls.cli.entries import reading_order
 from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.options import ChatSettings
-from kanna_ls.cli.output import Failure, short_path, when
+from kanna_ls.cli.output import Failure, short_path
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.chats import (
@@ -33,7 +34,6 @@ from kanna_ls.server.wire.chats import (
     ChatDelta,
     ChatEntry,
     ChatId,
-    EntryPage,
     OneChat,
     OpenedChat,
 )
@@ -41,7 +41,7 @@ from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.host import Popup, Stopping
 from kanna_ls.server.wire.inbox import InboxChanged, InboxItems
 from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
-from kanna_ls.server.wire.projects import CommandsChanged, Provider, Providers
+from kanna_ls.server.wire.projects import CommandsChanged
 
 _FIRST_PAGE = 60
 _LONGEST_RETRY_SECONDS = 10
@@ -71,8 +71,7 @@ class Session:
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()
         self.project = project
-        # For the chat that the first message creates.
-        self.settings = settings.given()
+        self.settings = Settings(self._link, settings, lambda: self.chat)
         self.connection: Literal["up", "lost", "stopped"] = "up"
         self.transcript = Transcript()
         self.composer = Composer(self._link, changed)
@@ -84,18 +83,15 @@ class Session:
         self.popups = deque[Popup](maxlen=3)
         self.inbox = InboxItems([], "")
         self.unsent = deque[Unsent]()
-        self.providers = Providers([], "", [], "")
 
     async def start(self, chat_id: str | None) -> None:
         await self._link.connect()
-        self.providers = await self._link.request(
-            "kanna/provider/list", Providers, project=self.project
-        )
+        await self.settings.load(self.project)
         await self._read_inbox()
         if chat_id is None:
             await self._open_draft()
         else:
-            if given := self.settings:
+            if given := self.settings.chosen:
                 await self._link.request("kanna/chat/update", object, chatId=chat_id, **given)
             await self._open(chat_id, _FIRST_PAGE)
 
@@ -115,34 +111,6 @@ class Session:
     @property
     def is_busy(self) -> bool:
         return self.connection == "up" and self.chat is not None and self.chat.status != "idle"
-
-    @property
-    def provider(self) -> str:
-        if self.chat:
-            return self.chat.provider
-        return self.settings.get("provider", self.providers.default)
-
-    @property
-    def model(self) -> str | None:
-        return self.chat.model if self.chat else self.settings.get("model")
-
-    @property
-    def effort(self) -> str | None:
-        return self.chat.effort if self.chat else self.settings.get("effort")
-
-    @property
-    def abilities(self) -> Provider | None:
-        return next((each for each in self.providers.providers if each.name == self.provider), None)
-
-    @property
-    def can_steer(self) -> bool:
-        return self.is_busy and self.abilities is not None and self.abilities.can_steer
-
-    @property
-    def permissions(self) -> str:
-        if self.chat:
-            return self.chat.permissions
-        return self.settings.get("permissions", self.providers.default_permissions)
 
     def jobs_of(self, *chats: Chat | None) -> list[Job]:
         ids = {chat.id for chat in chats if chat}
@@ -174,15 +142,6 @@ class Session:
     async def cancel(self) -> None:
         await self._to_chat("cancel")
 
-    async def configure(self, name: str, value: str) -> None:
-        """An empty value means the default."""
-        await self._to_chat("update", **{name: value})
-        # A model and an effort belong to their provider.
-        dropped = (name, "model", "effort") if name == "provider" else (name,)
-        self.settings = {key: each for key, each in self.settings.items() if key not in dropped}
-        if value:
-            self.settings[name] = value
-
     async def run(self, action: Action) -> None:
         done = await self._link.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
@@ -193,24 +152,6 @@ class Session:
             if change["id"] not in cards:
                 self.transcript.aside(change["text"], "")
 
-    async def show_match(self, chat_id: str, entry_id: str) -> None:
-        """The scrollback cannot be scrolled for the user, so the match is printed below it."""
-        if self.chat is None or self.chat.id != chat_id:
-            await self.switch(chat_id)
-        cursor = None
-        while True:
-            page = await self._link.request(
-                "kanna/chat/history", EntryPage, chatId=chat_id, before=cursor
-            )
-            if match := next((each for each in page.entries if each.id == entry_id), None):
-                break
-            if not (cursor := page.cursor):
-                raise Failure(f"This chat has no entry {entry_id}.")
-        self.transcript.aside(f"━━ The match, from {when(match.at)}", "bold")
-        for entry in page.entries:
-            if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
-                self.transcript.reprint(entry, whole=entry is match)
-
     async def _to_chat(self, verb: str, **params: object) -> None:
         if self.chat:
             await self._link.request(f"kanna/chat/{verb}", object, chatId=self.chat.id, **params)
@@ -218,7 +159,7 @@ class Session:
     async def _send(self, message: Unsent) -> None:
         if self.chat is None:
             created = await self._link.request(
-                "kanna/chat/create", OneChat, project=self.project, **self.settings
+                "kanna/chat/create", OneChat, project=self.project, **self.settings.chosen
             )
             await self._open(created.chat.id, _FIRST_PAGE)
         await self._to_chat(

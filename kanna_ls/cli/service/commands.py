@@ -16,6 +16,7 @@ from kanna_ls.cli.hosting import host_status
 from kanna_ls.cli.output import Failure, remark, say, short_path
 from kanna_ls.cli.service.managers import Manager, find_manager
 from kanna_ls.server.wire.host import HostStatus
+from kanna_ls.syntax.wording import plural
 
 # -P: a folder named kanna_ls in the service's working directory is not the package.
 _COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent", "--service")
@@ -32,6 +33,11 @@ def service() -> None:
 @service.command()
 def install() -> None:
     """Install and start a systemd user unit or a launchd agent."""
+    if (running := host_status()) and running.supervised and running.turns:
+        raise Failure(
+            f"Installing again can restart the host, which has {plural(running.turns, 'turn')} "
+            "under way. Wait for that, or end it with `kanna-ls stop`."
+        )
     try:
         manager = find_manager()
         _install(manager)
