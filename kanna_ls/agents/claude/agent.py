@@ -140,13 +140,13 @@ class Agent:
         await turn.see_out(self)
         if not turn.completed:
             with suppress(AgentError):  # A dead CLI has no work left.
-                await self.stop_tasks(self.decoder.background.begun_by(turn))
-                if self.decoder.unanswered:  # A message that joined the turn is still queued.
+                # An interrupt ends subagents too. After `stop_task` they would start a turn.
+                if self.decoder.unanswered or self.decoder.background.has_subagents:
                     await self.cli.control("interrupt", cancel_queued=True)
+                await self.stop_tasks(self.decoder.background.begun_by(turn))
 
     async def interrupt_turn(self) -> None:
         turn, answered = self.turn, self.decoder.answered
-        await self.stop_tasks(self.decoder.background.begun_by(turn))
         await self.cli.control("interrupt", cancel_queued=True)
         if answered:  # No further result will come.
             turn.cancel()
