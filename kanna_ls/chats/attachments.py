@@ -22,8 +22,15 @@ FOLDER_NAMES = 500
 # How far into a file a range of lines is looked for.
 SCANNED_CHARS = 50_000_000
 
-_MENTION = re.compile(r'(?<![^\s(\[])@(?:"([^"\n]{1,1000})"(:\d+(?:-\d+)?)?|(\S{1,1000}))')
-_LINES = re.compile(r"(.+):(\d{1,9})(?:-(\d{1,9}))?", re.DOTALL)
+# A path in quotes, or else up to the next space or the next mention.
+_MENTION = re.compile(
+    r"""(?<![^\s(\["'“‘`,;])@(?:"([^"\n]{1,1000})"([:#]\S{1,22})?|((?:(?![,;]@)\S){1,1000}))"""
+)
+# What may follow a path in a sentence.
+_SENTENCE = re.compile(r"""(?:['’]s)?[.,;:!?)\]'"”’`]*$""")
+# Too much like a file's path to be somebody's handle or a package's scope.
+_PATHLIKE = re.compile(r"[^@]*\w\.\w{1,5}[:#]L?\d.*|[^@]*/[^@/]*\w\.[a-z]\w{0,4}")
+_LINES = re.compile(r"(.+)(?::|#L)(\d{1,9})(?:[-–]L?(\d{1,9}))?", re.DOTALL)
 _SIGNATURES = {
     "image/png": re.compile(rb"\x89PNG\r\n\x1a\n"),
     "image/jpeg": re.compile(rb"\xff\xd8\xff"),
@@ -175,9 +182,12 @@ def mentioned(text: str, workspace: Workspace) -> tuple[list[Attached], list[str
     names = ((each[3] or each[1] + (each[2] or "")) for each in _MENTION.finditer(text))
     folder = workspace.folder
     for word in dict.fromkeys(itertools.islice(names, 1_000)):
-        # Punctuation after a path belongs to the sentence.
-        name = word if _locate(word, folder) else word.rstrip(".,;:!?)]'\"`")
-        if not name or (found := _locate(name, folder)) is None:
+        name = word if _locate(word, folder) else _SENTENCE.sub("", word, count=1)
+        if not name.strip("./~"):
+            continue
+        if (found := _locate(name, folder)) is None:
+            if _PATHLIKE.fullmatch(name):
+                problems.append(f"There is no file {one_line(name, 300)}.")
             continue
         # We read with the user's rights, and a confined agent may have planted a link.
         if workspace.confinement and not found[0].resolve().is_relative_to(folder.resolve()):

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import time
 from datetime import datetime
 from typing import TypeVar
 
@@ -13,7 +14,9 @@ from kanna_ls.store.database import Database, dump, load, seq_before, split_page
 
 SomeEntry = TypeVar("SomeEntry", bound=Entry)
 
-SWEEP_ROWS = 100
+PRUNE_ROWS = 100
+# Deleting goes by time, since an entry can have ten characters or a million.
+SWEEP_ROWS, SWEEP_SECONDS = 4, 0.005
 
 
 class EntryTable:
@@ -139,7 +142,7 @@ class EntryTable:
                 " FROM entries WHERE seq > ? ORDER BY seq LIMIT ?",
                 before.isoformat(),
                 after,
-                SWEEP_ROWS,
+                PRUNE_ROWS,
             )
             # Entries are in the order of time, but for copies and a clock that was set wrong.
             if not (old := [(seq, is_card) for seq, is_old, is_card in rows if is_old]):
@@ -160,7 +163,10 @@ class EntryTable:
             for table in ("entries", "turns"):
                 some = f"SELECT seq FROM {table} WHERE chat_id = ? LIMIT ?"
                 while self._db.value(some, chat_id, 1):
-                    sql = f"DELETE FROM {table} WHERE seq IN ({some})"
-                    self._db.write(sql, chat_id, SWEEP_ROWS)
+                    sql = f"DELETE FROM {table} WHERE seq IN ({some}) RETURNING 1"
+                    until = time.monotonic() + SWEEP_SECONDS
+                    with self._db.transaction():
+                        while self._db.rows(sql, chat_id, SWEEP_ROWS) and time.monotonic() < until:
+                            pass
                     await asyncio.sleep(0)
             self._db.write("DELETE FROM deleted_chats WHERE id = ?", chat_id)

@@ -1,7 +1,9 @@
 """Full-text search of the transcripts. Triggers keep the index, `entry_words`, up to date."""
 
 import asyncio
+import json
 import re
+from collections.abc import Iterator
 from datetime import datetime
 
 from attrs import frozen
@@ -9,9 +11,16 @@ from attrs import frozen
 from kanna_ls.model.limits import one_line
 from kanna_ls.store.database import Database
 
-QUERY_WORDS = 32
-MERGE_PAGES = 100
-EXCERPT_WORDS, EXCERPT_CHARS = 24, 240
+QUERY_CHARS, QUERY_WORDS = 1_000, 32
+MERGE_PAGES = 20
+# Other clients get a turn after this many entries.
+SCAN_ROWS = 500
+# Emoji, and scripts with no spaces between their words: the index cannot tell those apart.
+_UNSPACED = re.compile(
+    "[\u0e00-\u0eff\u2600-\u27bf\u3040-\u9fff\uac00-\ud7af\U0001f000-\U0003ffff]"
+)
+_AFTER_ALL = 2**62
+EXCERPT_LEAD, EXCERPT_CHARS = 40, 160
 
 
 @frozen
@@ -25,16 +34,79 @@ class Match:
     project: str
 
 
-def search(database: Database, query: str, project: str | None, limit: int) -> list[Match]:
+async def search(database: Database, query: str, project: str | None, limit: int) -> list[Match]:
     """Entries with all the words of `query`, newest first. The last word may be unfinished."""
+    words = re.findall(r'[^\s"\0]+', query[:QUERY_CHARS])[:QUERY_WORDS]
+    if _UNSPACED.search(" ".join(words)):
+        return await _gather(database, _holding(database, words), words, project, limit)
     # In quotes, nothing counts as FTS5's own syntax.
-    words = [word for word in re.split(r'[\s"\0]+', query) if re.search(r"[^\W_]", word)]
-    if not words:
+    if not (phrases := " ".join(f'"{word}"' for word in words if re.search(r"[^\W_]", word))):
         return []
-    phrases = " ".join(f'"{word}"' for word in words[:QUERY_WORDS])
     # Whole words are found without reading their whole list, which a prefix needs.
-    found = _matching(database, phrases, project, limit)
-    return found if len(found) == limit else _matching(database, f"{phrases} *", project, limit)
+    found = await _gather(database, _indexed(database, phrases), words, project, limit)
+    if len(found) < limit:
+        return await _gather(database, _indexed(database, f"{phrases} *"), words, project, limit)
+    return found
+
+
+def _indexed(database: Database, expression: str) -> Iterator[list[int]]:
+    sql = (
+        "SELECT rowid FROM entry_words WHERE entry_words MATCH ? AND rowid < ?"
+        " ORDER BY rowid DESC LIMIT ?"
+    )
+    # Each query walks down from the newest match, so they must be few.
+    before, wanted = _AFTER_ALL, 100
+    while seqs := [seq for (seq,) in database.rows(sql, expression, before, wanted)]:
+        for start in range(0, len(seqs), SCAN_ROWS):
+            yield seqs[start : start + SCAN_ROWS]
+        if len(seqs) < wanted:
+            return
+        before, wanted = seqs[-1], min(wanted * 10, 50_000)
+
+
+def _holding(database: Database, words: list[str]) -> Iterator[list[int]]:
+    """This reads every entry."""
+    holds = " AND ".join(["instr(lower(words), lower(?))"] * len(words))
+    sql = f"SELECT seq, {holds} FROM entries WHERE seq < ? ORDER BY seq DESC LIMIT ?"
+    before = _AFTER_ALL
+    while rows := database.rows(sql, *words, before, SCAN_ROWS):
+        yield [seq for seq, is_match in rows if is_match]
+        before = rows[-1][0]
+
+
+def _excerpt(text: str, words: list[str]) -> str:
+    cores = [each for word in words for each in re.findall(r"[^\W_]+", word) or [word]]
+    found = re.search("|".join(map(re.escape, cores)), text, re.IGNORECASE)
+    start = max(found.start() - EXCERPT_LEAD, 0) if found else 0
+    return one_line(("…" if start else "") + text[start:], EXCERPT_CHARS)
+
+
+async def _gather(
+    database: Database,
+    batches: Iterator[list[int]],
+    words: list[str],
+    project: str | None,
+    limit: int,
+) -> list[Match]:
+    found: list[Match] = []
+    for seqs in batches:
+        rows = database.rows(
+            "SELECT chats.id, entries.id, entries.seq, json_extract(entries.body, '$.at'), words,"
+            " coalesce(json_extract(chats.body, '$.title'), ''), chats.project"
+            " FROM json_each(?1) CROSS JOIN entries ON entries.seq = value"
+            " CROSS JOIN chats ON chats.id = entries.chat_id"
+            " WHERE ?2 IS NULL OR chats.project = ?2 LIMIT ?3",
+            json.dumps(seqs),
+            project,
+            limit - len(found),
+        )
+        for chat_id, entry_id, seq, at, text, title, folder in rows:
+            when = datetime.fromisoformat(at)
+            found.append(Match(chat_id, entry_id, seq, when, _excerpt(text, words), title, folder))
+        if len(found) == limit:
+            break
+        await asyncio.sleep(0)
+    return found
 
 
 async def compact(database: Database) -> None:
@@ -49,30 +121,3 @@ async def compact(database: Database) -> None:
             return
         pages = MERGE_PAGES
         await asyncio.sleep(0)
-
-
-def _matching(database: Database, expression: str, project: str | None, limit: int) -> list[Match]:
-    rows = database.rows(
-        "SELECT chats.id, entries.id, entries.seq, json_extract(entries.body, '$.at'),"
-        f" snippet(entry_words, 0, '', '', '…', {EXCERPT_WORDS}),"
-        " json_extract(chats.body, '$.title'), chats.project"
-        " FROM entry_words CROSS JOIN entries ON entries.seq = entry_words.rowid"
-        " CROSS JOIN chats ON chats.id = entries.chat_id"
-        " WHERE entry_words MATCH ?1 AND (?2 IS NULL OR chats.project = ?2)"
-        " ORDER BY entry_words.rowid DESC LIMIT ?3",
-        expression,
-        project,
-        limit,
-    )
-    return [
-        Match(
-            chat_id,
-            entry_id,
-            seq,
-            datetime.fromisoformat(at),
-            one_line(excerpt, EXCERPT_CHARS),
-            title or "",
-            folder,
-        )
-        for chat_id, entry_id, seq, at, excerpt, title, folder in rows
-    ]

@@ -12,7 +12,7 @@ async def test_a_message_is_found_and_sent_again_in_a_new_chat(client, sandbox, 
     chat = await client.new_chat(provider=agent)
     await chat.turn("the heron")
     await chat.turn("/clear")
-    await chat.turn('[[say a Café "au lait" for foo_bar-2]]')
+    await chat.turn('[[say a Café "au lait" for foo_bar-2 日本語のテスト]]')
     mistake = await chat.send("the stork")
     await chat.replies(mistake)
 
@@ -21,11 +21,12 @@ async def test_a_message_is_found_and_sent_again_in_a_new_chat(client, sandbox, 
         return [each["entryId"] for each in matches]
 
     asked, answer = chat.entries("user")[2]["id"], chat.entries("assistant")[1]["id"]
-    for query in ("cafe", 'LAIT "au', "foo_bar-2", "(café) * la", "-café: ^for"):
+    for query in ("cafe", 'LAIT "au', "foo_bar-2", "(café) * la", "-café: ^for", "テスト lait"):
         assert await found(query) == [answer, asked], query
     for query in ("cafe OR stork", "NEAR(cafe stork)", '"', "*", " ", "\0"):
         assert await found(query) == [], query
-    assert await found("cafe", limit=1) == [answer]
+    (match,) = (await client.call("kanna/chat/search", query="LAIT", limit=1))["matches"]
+    assert (match["entryId"], match["text"][:16]) == (answer, 'a Café "au lait"')
     assert await found("cafe", project=str(sandbox.root)) == []
 
     got = await client.call("kanna/chat/get", chatId=chat.id.removeprefix("chat-")[:-2])

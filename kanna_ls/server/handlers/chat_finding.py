@@ -19,8 +19,8 @@ async def get(given: wire.OfChat, client: Client, store: Store, chats: Chats) ->
 
 
 @request("kanna/chat/search")
-def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
-    found = search_entries(
+async def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
+    found = await search_entries(
         store, given.query, resolve_filter(given.project), page_size(given.limit)
     )
     return wire.Matches(
