@@ -5,6 +5,7 @@ import json
 import sys
 
 import pytest
+from attrs import evolve
 
 from kanna_ls.agents.interface import (
     AgentError,
@@ -17,7 +18,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.model.turn import Grant, McpServer, Permissions, PlanStep
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.sandbox import Sandboxes
-from tests.agents.rig import create_file, model_requests, processes, until, write
+from tests.agents.rig import NOTE_TOOL, create_file, model_requests, processes, until, write
 from tests.support.client import tool_call
 from tests.support.tools import tool
 
@@ -63,8 +64,11 @@ async def test_a_prompt_stays_as_it_is_beside_what_goes_with_it(rig, provider, s
     assert (await talk.say("[[empty]]")).warnings == ("The agent said and did nothing.",)
     await talk.session.close()
 
-    talk = await rig.open(provider, token=talk.token)
+    # An upgrade may give our tools new options.
+    tools = (evolve(NOTE_TOOL, schema={"properties": {"title": {"type": "string"}}}),)
+    talk = await rig.open(provider, token=talk.token, tools=tools)
     await talk.say("hello")
+    assert "the heron" in talk.sent
     assert effort_sent(talk) != "xhigh"
     with pytest.raises(AgentError, match=r"no effort `hard`.*medium"):
         await rig.open(provider, effort="hard")

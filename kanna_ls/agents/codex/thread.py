@@ -29,8 +29,6 @@ class Thread:
         self._server = server
         self._launch = launch
         self._tools = [{"type": "function", **spec.definition} for spec in launch.tools]
-        # A tool that is only described differently, as after a run, is not worth a new thread.
-        self._tools_digest = _digest([(spec.name, spec.schema) for spec in launch.tools])
         # A digest of the roster that the model was told last.
         self._told = ""
         # Codex's settings for the folder, once it is loaded.
@@ -38,22 +36,24 @@ class Thread:
 
     @classmethod
     async def find(cls, server: AppServer, launch: Launch, token: str) -> Self:
-        """Raises `SessionLost`."""
+        """Raises `SessionLost`.
+
+        A thread keeps the tools that it began with. They still work, since ours only gain options.
+        """
         thread = cls(server, launch)
-        thread.id, tools, thread._told, *_ = f"{token}  ".split(" ")
+        fields = token.split(" ")  # A token of version 0.1 has a third between these two.
+        thread.id, thread._told = fields[0], fields[-1]
         try:
             path = (await server.call("thread/read", threadId=thread.id))["thread"]["path"]
         except Refused as error:
             raise SessionLost(str(error)) from error
         if not path or "/archived_sessions/" in path or not await _exists(path, launch):
             raise SessionLost("Codex has deleted or archived the thread.")
-        if tools != thread._tools_digest:
-            raise SessionLost("Our tools have changed, and a Codex thread keeps its first ones.")
         return thread
 
     @property
     def token(self) -> str:
-        return f"{self.id} {self._tools_digest} {self._told}"
+        return f"{self.id} {self._told}"
 
     async def load(self, roster: str) -> None:
         options = await self._options(roster)
