@@ -3,24 +3,65 @@
 import os
 from collections.abc import Mapping
 
+from attrs import frozen
+
 from kanna_ls import paths
+from kanna_ls.agents.interface import Provider
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.questions import Questions, trust
 from kanna_ls.config import Config
-from kanna_ls.jobs.results import webhook, wording
+from kanna_ls.jobs.isolation import IsolationCheck
+from kanna_ls.jobs.results import buttons, wording
+from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules.effects import Armed
 from kanna_ls.jobs.rules.kinds import KINDS
+from kanna_ls.jobs.running.prompts import command_name
+from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Job
+from kanna_ls.model.job import Job, Source
+from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.message import slash_call
+from kanna_ls.syntax.doubts import Doubt, doubts
+from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.spec import format_line
+from kanna_ls.syntax.wording import listed
 
+_IN_CHECKOUT = (
+    "It works in your checkout. With `{}` it gets its own, and you review what it changes."
+)
 _REBOOT = (
     "After a reboot, jobs resume when a client next starts. "
     "`kanna-ls service install` brings them back by itself."
 )
+
+
+@frozen
+class Assessment:
+    """What has been found out about a job that can work."""
+
+    project: Project
+    warnings: tuple[str, ...]
+    # Further terms.
+    remarks: tuple[str, ...]
+    has_command: bool
+    doubts: tuple[Doubt, ...]
+    # The option that would isolate it.
+    isolation: str | None
+
+    def for_card(self, verb: str, job: Job, reply_to: str | None) -> Armed:
+        offers, remarks = [], self.remarks
+        for fix in (fix for doubt in self.doubts for fix in doubt.fixes):
+            if isinstance(fixed := parse_message(fix.line), CronArm):
+                fields = {"instruction": fixed.spec.instruction, "schedule": fixed.spec.schedule}
+                offers.append(buttons.update(fix.title, job, fields))
+        if option := self.isolation:
+            remarks = (*remarks, _IN_CHECKOUT.format(option))
+            title = f"Isolate it in a {option}"
+            offers.append(buttons.update(title, job, {"options": {option: True}}))
+        return Armed(verb, self.warnings, reply_to, remarks, tuple(offers))
 
 
 class Admission:
@@ -32,6 +73,7 @@ class Admission:
         providers: Providers,
         catalog: Catalog,
         questions: Questions,
+        isolation: IsolationCheck,
     ) -> None:
         self._store = store
         self._config = config
@@ -39,22 +81,69 @@ class Admission:
         self._providers = providers
         self._catalog = catalog
         self._questions = questions
+        self._isolation = isolation
 
-    async def examine(self, job: Job) -> tuple[Project, list[str]]:
-        """Its project, and the warnings. Refuses a job that names what is not there."""
-        self._check_references(job)
-        project = await self._projects.look(job.project)
-        return project, await self._warnings(job, project)
+    async def assess(self, job: Job, chat: Chat, project: Project) -> Assessment:
+        """Refuses a job that names what is not there, or that could never run."""
+        warnings = self._check_providers(job, chat)
+        remarks, advice = self._check_destinations(job, project.environment)
+        await self._isolation.require(job, project)
+        warnings += await self._warnings(job, chat, project)
+        name = command_name(job)
+        has_command = bool(name and (await self._catalog.commands(project)).find(name))
+        if name and not has_command:
+            warnings.append(f"There is no command /{name}, so it would be sent as plain text.")
+        found = doubts(format_line(job.spec)) if job.kind.source is Source.SCHEDULE else []
+        warnings += [*advice, *(doubt.warning for doubt in found)]
+        if not (self._store.jobs.any_ever() or _has_service()):
+            warnings.append(_REBOOT)
+        offer = await self._isolation.offer(job, project)
+        return Assessment(
+            project, tuple(warnings), tuple(remarks), has_command, tuple(found), offer
+        )
 
-    def _check_references(self, job: Job) -> None:
+    def _check_providers(self, job: Job, chat: Chat) -> list[str]:
+        """Returns the warnings."""
         options = traits.options_of(job)
-        if options.provider:
-            self._providers.get(options.provider)
-        for destination in options.to:
+        named = [
+            self._providers.choose(name) for name in (options.provider, options.fallback) if name
+        ]
+        if not traits.needs_model(job):
+            return []
+        if not options.provider and self._providers.knows(chat.provider):
+            named.insert(0, self._providers.get(chat.provider))
+        if named and options.effort:
+            _check_effort(named[0], options.effort)
+        warnings = []
+        for able in (provider.traits for provider in named):
+            reads = traits.permissions_of(job) is Permissions.READ
+            if reads and not (able.enforces_read or options.sandbox):
+                message = (
+                    f"{able.agent} decides for itself what it asks about, so only a sandbox can "
+                    "hold it to `read`. Add `sandbox`, or use another provider."
+                )
+                raise Refusal("invalid", message, field="options")
+            if not (able.tells_errors or options.verify):
+                warnings.append(
+                    f"{able.agent} may report an API error as its answer, so such a run counts as "
+                    "completed. `verify=` guards against that."
+                )
+        return warnings
+
+    def _check_destinations(
+        self, job: Job, environment: Mapping[str, str]
+    ) -> tuple[list[str], list[str]]:
+        """Returns what each webhook hears, and the advice on their formats."""
+        remarks, advice = [], []
+        for destination in traits.options_of(job).to:
             if destination.kind == "chat":
                 self._store.chats.get(destination.target)
             elif destination.kind == "webhook":
-                webhook.webhook_named(self._config, destination.target)
+                name = destination.target
+                settings = targets.named(self._config, name)
+                remarks.append(targets.events_words(name, settings))
+                advice.append(targets.format_advice(name, settings, environment))
+        return remarks, list(filter(None, advice))
 
     def check_room(self, job: Job) -> None:
         if most := KINDS[job.kind].most_in_chat:
@@ -85,37 +174,39 @@ class Admission:
         if not is_open and job.chat_id not in self._questions.declined_trust:
             self._questions.post(job.chat_id, trust(project), None)
 
-    async def _warnings(self, job: Job, project: Project) -> list[str]:
-        warnings = []
-        if problem := await self._missing_key(job, project.environment):
+    async def _warnings(self, job: Job, chat: Chat, project: Project) -> list[str]:
+        warnings, options = [], traits.options_of(job)
+        if problem := await self._missing_key(
+            job, options.provider or chat.provider, project.environment
+        ):
             warnings.append(f"Fires are skipped until this is mended: {problem}")
-        elif problem := await self._missing_after_restart(job):
+        elif problem := await self._missing_after_restart(job, chat):
             warnings.append(f"It works now, but after a restart with no client: {problem}")
+        fallback = options.fallback
+        if fallback and (problem := await self._missing_key(job, fallback, project.environment)):
+            warnings.append(f"The fallback {fallback} is not ready: {problem}")
         if traits.needs_model(job) and not project.trusted:
             warnings.append("Until you trust this project, runs use your own settings alone.")
-        call = None if job.origin.verbatim else slash_call(job.spec.instruction)
-        if call and (await self._catalog.commands(project)).find(call[0]) is None:
-            warnings.append(f"There is no command /{call[0]}, so it would be sent as plain text.")
-        if not (self._store.jobs.any_ever() or _has_service()):
-            warnings.append(_REBOOT)
         return warnings
 
-    async def _missing_after_restart(self, job: Job) -> str | None:
-        environment = await self._projects.lasting_environment(job.project)
-        if problem := await self._missing_key(job, environment):
+    async def _missing_after_restart(self, job: Job, chat: Chat) -> str | None:
+        options = traits.options_of(job)
+        environment = await self._projects.lasting_environment(job.project, job.environment)
+        if problem := await self._missing_key(job, options.provider or chat.provider, environment):
             return problem
-        for destination in traits.options_of(job).to:
+        for destination in options.to:
             settings = self._config.settings.webhooks.get(destination.target)
-            if settings and (name := webhook.missing_secret(settings, environment)):
+            if settings and (name := targets.missing_secret(settings, environment)):
                 return f"{name} is not set. Put it in the `env_file` that config.toml names."
         return None
 
-    async def _missing_key(self, job: Job, environment: Mapping[str, str]) -> str | None:
+    async def _missing_key(
+        self, job: Job, provider: str, environment: Mapping[str, str]
+    ) -> str | None:
         if not traits.needs_model(job):
             return None
-        name = traits.options_of(job).provider or self._store.chats.get(job.chat_id).provider
         try:
-            return await self._providers.get(name).missing(environment)
+            return await self._providers.get(provider).missing(environment)
         except Refusal as refusal:
             return refusal.message
 
@@ -128,12 +219,24 @@ class Admission:
             if not jobs.get(job.id).is_active:
                 continue
             options = traits.options_of(job)
-            key = (job.chat_id, traits.needs_model(job), options.provider, options.to)
-            if key not in known:
-                known[key] = await self._missing_after_restart(job)
-            if problem := known[key]:
+            key = (
+                job.chat_id,
+                traits.needs_model(job),
+                options.provider,
+                options.to,
+                *job.environment.items(),
+            )
+            if key not in known and (chat := self._store.chats.find(job.chat_id)):
+                known[key] = await self._missing_after_restart(job, chat)
+            if problem := known.get(key):
                 problems.append(f"{job.id} ({wording.title(job)}), after a restart: {problem}")
         return problems
+
+
+def _check_effort(provider: Provider, effort: str) -> None:
+    if effort not in (efforts := provider.traits.efforts):
+        takes = f"takes the efforts {listed(efforts, 'or')}" if efforts else "takes no effort"
+        raise Refusal("invalid", f"{provider.name} {takes}, and not “{effort}”.", field="options")
 
 
 def _has_service() -> bool:

@@ -5,17 +5,23 @@ from attrs import evolve
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.results import cards
+from kanna_ls.jobs.results import cards, wording
 from kanna_ls.jobs.results.announcer import Announcer
-from kanna_ls.jobs.rules import effects, lifetime, traits
-from kanna_ls.jobs.rules.causes import because
+from kanna_ls.jobs.rules import effects, heirs, lifetime, traits
+from kanna_ls.jobs.rules.causes import Why, because
 from kanna_ls.jobs.rules.decide import decide
 from kanna_ls.jobs.rules.effects import Decision
 from kanna_ls.jobs.rules.events import RunEvent
-from kanna_ls.jobs.rules.spending import charged
-from kanna_ls.model.chat import ChatStatus, Entry
+from kanna_ls.jobs.rules.kinds import KINDS
+from kanna_ls.jobs.rules.spending import any_spent_budget, charged
+from kanna_ls.model import actions
+from kanna_ls.model.change import Change
+from kanna_ls.model.chat import Entry, RunEntry
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus
+from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
+
+ARCHIVED_AT_ONCE = 50
 
 
 class Committer:
@@ -24,12 +30,14 @@ class Committer:
         store: Store,
         config: Config,
         clock: Clock,
+        projects: Projects,
         transcripts: Transcripts,
         announcer: Announcer,
     ) -> None:
         self._store = store
         self._config = config
         self._clock = clock
+        self._projects = projects
         self._transcripts = transcripts
         self.announcer = announcer
 
@@ -49,21 +57,27 @@ class Committer:
                 decision.run = self._save_run(decision, decision.run)
             self._store.jobs.save(decision.job)
             for effect in decision.effects:
-                self._carry_out(decision.job, effect)
+                self._carry_out(decision, effect)
             self.announcer.follow(decision)
+        if not (traits.can_run_again(decision.job) or decision.job.tally.open_run_id):
+            self._projects.forget_job(decision.job.id)
         return decision
 
+    def spent_budget(self, job: Job) -> Why | None:
+        payers, settings = self._store.jobs.makers(job), self._config.settings.jobs
+        return any_spent_budget(job, payers, self._clock.now(), settings)
+
     def _save_run(self, decision: Decision, run: Run) -> Run:
-        job, card = decision.job, None
+        job, card, now = decision.job, None, self._clock.now()
         if run.status is RunStatus.SKIPPED:
             for effect in decision.effects:
                 if isinstance(effect, effects.Join):
                     run = self._joined(run, effect.run_id)
             if job.tally.stretch and job.tally.stretch.reason is not None:
-                card = self._put(job, run, cards.skipped(job, run))
+                card = self._put(job, run, cards.skipped(job, run, now))
         elif not run.tentative:
             summary = run.summary if decision.card_has_summary else None
-            card = self._put(job, run, cards.run(job, run, summary))
+            card = self._put(job, run, cards.run(job, run, summary, now))
         if card and card.id != run.card_id:
             run = evolve(run, card_id=card.id)
         return self._store.runs.save(run, job.project)
@@ -87,39 +101,82 @@ class Committer:
             return self._transcripts.replace(old, card)
         return self._transcripts.add(card)
 
-    def _carry_out(self, job: Job, effect: effects.Effect) -> None:
+    def _carry_out(self, decision: Decision, effect: effects.Effect) -> None:
         """The effects on what is stored. The announcer has those that tell the user."""
+        job, now = decision.job, self._clock.now()
         match effect:
-            case effects.Missed(count, since):
-                self._transcripts.add(cards.missed(job, count, since))
+            case effects.Missed():
+                self._transcripts.add(cards.missed(job, effect))
             case effects.Armed():
-                self._transcripts.add(cards.armed(job, effect, self._config.settings.jobs))
+                self._retire_card(job)
+                card = cards.armed(job, effect, now, self._config.settings.jobs)
+                decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
+                self._transcripts.add(card)
+            case effects.Ended():
+                self._retire_card(job)
+                self._tell_maker(job)
+            case effects.LeftRunning():
+                self._transcripts.add(cards.left_running(job))
             case effects.Forget(run):
                 self._store.runs.forget(run.id)
-            case effects.Charge(payer_id, usage):
-                if payer := self._store.jobs.find(payer_id):
-                    self._store.jobs.save(charged(payer, usage, self._clock.now()))
+            case effects.Charge(usage):
+                for payer in self._store.jobs.makers(job):
+                    self._store.jobs.save(charged(payer, usage, now))
             case effects.SetGoal(text):
-                self._set_goal(job, text)
+                self._set_goal(job, decision.run, text)
             case effects.Retain(count):
-                self._archive_surplus(job, count)
+                for chat in self._store.chats.beyond_retention(job.id, count, ARCHIVED_AT_ONCE):
+                    if not chat.has_active_job:
+                        self._store.chats.save(evolve(chat, archived=True))
 
-    def _set_goal(self, setter: Job, text: str) -> None:
+    def _retire_card(self, job: Job) -> None:
+        """The job has ended or has a newer card, so this one's buttons would fail or mislead."""
+        if job.card_id and (card := self._store.entries.find(job.card_id)):
+            show_runs = actions.on_job(actions.SHOW_RUNS, job.id)
+            self._transcripts.save(evolve(card, actions=(show_runs,)))
+
+    def _tell_maker(self, heir: Job) -> None:
+        """A loop or a goal is the rest of the run that began it."""
+        maker = self._store.jobs.find(heir.origin.maker_id or "")
+        if maker is None or not KINDS[heir.kind].goes_round:
+            return
+        sequel = wording.sequel(heir)
+        self._store.jobs.save(evolve(maker, tally=evolve(maker.tally, sequel=sequel)))
+        if (run := self._store.runs.find(heir.origin.maker_run_id or "")) and run.finished_at:
+            self._amend(maker, evolve(run, sequel=f"Then {sequel}."))
+
+    def attach_change(self, change: Change) -> None:
+        """To a run that a crash has ended, whose work is collected only afterwards."""
+        run = self._store.runs.find(change.author.run_id or "")
+        if run and run.finished_at and not run.change_id:
+            self._amend(self._store.jobs.get(run.job_id), evolve(run, change_id=change.id))
+
+    def redraw_last_card(self, job: Job) -> None:
+        """Its buttons follow the job's options."""
+        if (run := self._store.runs.last_done(job)) and run.refused_hosts:
+            self._amend(job, run)
+
+    def _amend(self, job: Job, run: Run) -> None:
+        """A run that is over has gained a fact. Nothing follows from that."""
+        with self._store.transaction():
+            old = self._store.entries.find(run.card_id or "")
+            if isinstance(old, RunEntry):
+                self._transcripts.replace(old, cards.run(job, run, old.summary, self._clock.now()))
+            self._store.runs.save(run, job.project)
+
+    def _set_goal(self, setter: Job, run: Run | None, text: str) -> None:
         """A chat has one goal, so this one replaces any other."""
         jobs, now, zone = self._store.jobs, self._clock.now(), self._clock.zone().name
-        checked, origin = lifetime.goal_of(setter, text, self._config.settings.jobs)
+        settings = self._config.settings.jobs
+        checked, origin = heirs.goal_of(setter, run.id if run else None, text, settings)
         for chat in filter(None, map(self._store.chats.find, traits.destination_chats(setter))):
             for old in jobs.of_chat(chat.id):
                 if old.kind is JobKind.GOAL:
                     self.commit(lifetime.end(old, because(Cause.GOAL_REPLACED, setter.id)))
             goal = lifetime.new_job(jobs.unused_id(), chat, checked, origin, now, zone)
+            self._projects.pass_on(setter.id, goal.id)
+            goal = evolve(goal, environment=setter.environment)
             self.commit(Decision(goal, None, [effects.Armed("Set the goal")]))
-
-    def _archive_surplus(self, job: Job, retained: int) -> None:
-        chats = self._store.chats
-        for chat in [each for each in chats.spawned_by(job.id) if not each.written_in][retained:]:
-            if chat.status is ChatStatus.IDLE and not chat.has_active_job:
-                chats.save(evolve(chat, archived=True))
 
     def set_aside_unreadable(self) -> None:
         """So that one bad row stops no other job."""

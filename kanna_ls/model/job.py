@@ -67,6 +67,8 @@ class Cause(StrEnum):
     BUDGET_SPENT = auto()
     PROVIDER_NOT_READY = auto()
     GOAL_IN_HAND = auto()
+    HELD = auto()
+    FOLDER_TAKEN = auto()
     STOPPED_FIRST = auto()
     # A run is withdrawn or fails.
     PAUSED_FIRST = auto()
@@ -74,6 +76,13 @@ class Cause(StrEnum):
     HOST_STOPPED_FIRST = auto()
     CUT_OFF = auto()
     TIMED_OUT = auto()
+    UNANSWERED = auto()
+    CAPPED = auto()
+    LIMIT_TOO_LONG = auto()
+    SESSION_CLEARED = auto()
+    CHAT_TAKEN_OVER = auto()
+    ENDED_WHILE_HELD = auto()
+    VERIFY_FAILED = auto()
     TURN_FAILED = auto()
     STEP_FAILED = auto()
     NOT_DELIVERED = auto()
@@ -90,6 +99,7 @@ class Cause(StrEnum):
     REMOVED = auto()
     REMOVED_FROM_FILE = auto()
     CHAT_DELETED = auto()
+    MAKER_REMOVED = auto()
     SESSION_ENDED = auto()
     USER_WROTE = auto()
     EXPIRED = auto()
@@ -102,6 +112,79 @@ class Cause(StrEnum):
     GOAL_BLOCKED = auto()
     GOAL_NOT_MET = auto()
     GOAL_REPLACED = auto()
+
+
+@frozen
+class Finding:
+    """A problem that a run found. `line` and `column` count from 1."""
+
+    path: str
+    line: int
+    message: str
+    column: int | None = None
+    severity: Literal["error", "warning", "info"] = "warning"
+
+
+@frozen
+class Report:
+    """What a run's agent says of it, through the `report` tool."""
+
+    summary: str
+    attention: bool = False
+    findings: tuple[Finding, ...] = ()
+    goal: Literal["met", "blocked"] | None = None
+    notes: str | None = None
+
+
+@frozen
+class Gated:
+    """The command that ran before the work, and its result."""
+
+    command: str
+    # None for a loop's verify command, which is no condition.
+    digest: str | None
+    # For the placeholders.
+    values: Mapping[str, str] = field(factory=dict)
+
+
+@frozen
+class Agent:
+    provider: str
+    # None: the provider's default.
+    model: str | None = None
+
+
+@frozen
+class Verification:
+    """The last result of `verify=`."""
+
+    passed: bool
+    # The end of it.
+    output: str
+    round: int = 1
+
+
+@frozen
+class Progress:
+    """How far a run has got. It is stored while the run waits for a limit, for a later host."""
+
+    # Of a monitor: what its script printed.
+    lines: str | None = None
+    gated: Gated | None = None
+    # Whose session has the prompt, and whether it has said or done anything.
+    agent: Agent | None = None
+    acted: bool = False
+    # What counts against its timeout.
+    seconds: float = 0
+    limits_met: int = 0
+    usage: Usage = Usage()
+    warnings: tuple[str, ...] = ()
+    report: Report | None = None
+    verification: Verification | None = None
+    # Its instruction is a `/command` that exists.
+    has_command: bool = False
+    change_id: str | None = None
+    refused_hosts: tuple[str, ...] = ()
 
 
 @frozen
@@ -133,6 +216,16 @@ class Run:
     card_id: str | None = None
     message_id: str | None = None
     change_id: str | None = None
+    verification: Verification | None = None
+    # By its sandbox.
+    refused_hosts: tuple[str, ...] = ()
+    # How the loop or goal that it began has ended.
+    sequel: str | None = None
+    # What it is waiting for while it runs, such as a retry.
+    note: str | None = None
+    # Both only while it waits for a usage limit.
+    resumes_at: datetime | None = None
+    progress: Progress | None = None
 
 
 @frozen
@@ -169,6 +262,14 @@ class Stretch:
 
 
 @frozen
+class Memory:
+    """What a job with `notes` hands from each run to the next."""
+
+    summary: str | None = None
+    notes: str | None = None
+
+
+@frozen
 class Tally:
     """What a job's runs have come to."""
 
@@ -176,6 +277,8 @@ class Tally:
     open_run_id: str | None = None
     # The run that lists show.
     last_run_id: str | None = None
+    # The last one that was not skipped, and is over.
+    last_done_id: str | None = None
     stretch: Stretch | None = None
     last_started_at: datetime | None = None
     runs_done: int = 0
@@ -184,7 +287,13 @@ class Tally:
     gate_fails: bool = False
     # A digest of the trigger's last result, for `on=changed`.
     last_result: str | None = None
+    # Of its own runs, and of all that they set going.
     spend: Spend = Spend()
+    memory: Memory | None = None
+    # How a loop or goal that it began has ended, until its next run.
+    sequel: str | None = None
+    # Its `/command` existed when it was armed or last ran.
+    has_command: bool = False
 
 
 @frozen
@@ -203,8 +312,10 @@ class JobOrigin:
     # The job whose run made this one, and that run.
     maker_id: str | None = None
     maker_run_id: str | None = None
-    # Of a goal: the job that set it.
-    set_by: str | None = None
+    # A sandboxed run made it, so no agent may change what confines it.
+    pinned: bool = False
+    # Of an isolated loop: the job whose worktree it shares.
+    folder_of: str | None = None
     # Of a loop: where its rounds keep their notes.
     tracking_file: str | None = None
 
@@ -229,18 +340,9 @@ class Job:
     name: str | None = None
     # The part of its environment that holds no secret.
     environment: Mapping[str, str] = field(factory=dict)
+    # Its latest `cronArmed` card.
+    card_id: str | None = None
 
     @property
     def is_active(self) -> bool:
         return not self.paused and self.ended is None
-
-
-@frozen
-class Finding:
-    """A problem that a run found. `line` and `column` count from 1."""
-
-    path: str
-    line: int
-    message: str
-    column: int | None = None
-    severity: Literal["error", "warning", "info"] = "warning"

@@ -110,6 +110,26 @@ class JobTable:
         ids = (job_id for (job_id,) in self._db.rows(query, prefix, prefix + "~"))
         return list(filter(None, map(self.find, ids)))
 
+    def named(self, name: str) -> list[Job]:
+        """In any project: the live ones, and then the newest that have ended."""
+        query = "SELECT id FROM jobs WHERE name = ? ORDER BY ended, rowid DESC LIMIT 1000"
+        ids = (job_id for (job_id,) in self._db.rows(query, name.lower()))
+        return list(filter(None, map(self.find, ids)))
+
+    def makers(self, job: Job) -> tuple[Job, ...]:
+        """The job whose run made it, the one whose run made that, and so on."""
+        found: dict[str, Job] = {}
+        while (maker_id := job.origin.maker_id) and maker_id not in found:
+            if (maker := self.find(maker_id)) is None:
+                break
+            job = found[maker.id] = maker
+        return tuple(found.values())
+
+    def heirs(self, job_id: str) -> list[Job]:
+        """The live jobs of which it is one of the `makers`."""
+        made = (job for job in self._live.values() if job.origin.maker_id)
+        return [job for job in made if any(each.id == job_id for each in self.makers(job))]
+
     def due(self, until: datetime) -> list[Job]:
         """Those with a fire or their expiry at or before `until`, the earliest first."""
         ids = [job_id for job_id, wake in self._wakes.items() if wake <= until]
@@ -122,7 +142,7 @@ class JobTable:
     def save(self, job: Job) -> Job:
         before = self._live.get(job.id)
         was_active = before is not None and before.is_active
-        if before and was_active == job.is_active and not job.ended:
+        if before and not job.ended and (was_active, before.name) == (job.is_active, job.name):
             self._db.write("UPDATE jobs SET body = ? WHERE id = ?", dump(job), job.id)
         else:
             self._write_row(job)
@@ -137,12 +157,14 @@ class JobTable:
 
     def _write_row(self, job: Job) -> None:
         self._db.write(
-            "INSERT INTO jobs VALUES (?, ?, ?, ?, 0, ?) ON CONFLICT (id) DO UPDATE SET"
-            " ended = excluded.ended, active = excluded.active, aside = 0, body = excluded.body",
+            "INSERT INTO jobs VALUES (?, ?, ?, ?, 0, ?, ?) ON CONFLICT (id) DO UPDATE SET"
+            " ended = excluded.ended, active = excluded.active, aside = 0,"
+            " name = excluded.name, body = excluded.body",
             job.id,
             job.chat_id,
             job.ended is not None,
             job.is_active,
+            job.name and job.name.lower(),
             dump(job),
         )
         if row := self.aside.pop(job.id, None):

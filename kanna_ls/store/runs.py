@@ -67,6 +67,12 @@ class RunTable:
     def last_of(self, job: Job) -> Run | None:
         return self.find(job.tally.last_run_id) if job.tally.last_run_id else None
 
+    def last_done(self, job: Job) -> Run | None:
+        return self.find(job.tally.last_done_id) if job.tally.last_done_id else None
+
+    def open_of(self, job: Job) -> Run | None:
+        return self.find(job.tally.open_run_id) if job.tally.open_run_id else None
+
     def unfinished(self) -> list[Run]:
         rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
         return list(filter(None, (_read(body) for (body,) in rows)))
@@ -140,3 +146,15 @@ class RunTable:
             for (run_id,) in self._db.rows("SELECT id FROM runs WHERE finished_at < ?", moment):
                 if run_id not in spared:
                     self.forget(run_id)
+
+    async def sweep(self) -> None:
+        """Delete the finished runs of jobs whose chat has been deleted."""
+        orphans = (
+            "SELECT id FROM jobs WHERE ended AND chat_id NOT IN (SELECT id FROM chats)"
+            " AND EXISTS (SELECT 1 FROM runs WHERE job_id = jobs.id)"
+        )
+        some = "SELECT seq FROM runs WHERE job_id = ? AND finished_at IS NOT NULL LIMIT ?"
+        for (job_id,) in self._db.rows(orphans):
+            while self._db.value(some, job_id, 1):
+                self._db.write(f"DELETE FROM runs WHERE seq IN ({some})", job_id, PRUNE_ROWS)
+                await asyncio.sleep(0)

@@ -4,6 +4,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.message import CronArm, parse_message
 from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, format_update
@@ -25,6 +26,7 @@ def checked_line(arm: CronArm) -> CheckedSpec:
 def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
     """For fields that were never typed as a line. Refuses with the error that the line gets."""
     if kind.source is Source.SCHEDULE:
+        _check_size(spec)
         error = check_spec(spec)
     else:
         _check_shape(kind, spec)
@@ -44,6 +46,21 @@ def check_patch(job: Job, patch: JobPatch) -> CheckedSpec:
         fixed = parse_message(refusal.fix) if refusal.fix else None
         refusal.fix = format_update(job.id, fixed.spec) if isinstance(fixed, CronArm) else None
         raise
+
+
+def _check_size(spec: JobSpec) -> None:
+    """Before anything is parsed, which would take seconds."""
+    sizes = {
+        "instruction": len(spec.instruction),
+        "schedule": len(spec.schedule),
+        "options": sum(len(name) + len(str(value)) for name, value in spec.options.items()),
+    }
+    if (size := sum(sizes.values())) > CRON_LINE_CHARS:
+        message = (
+            f"the line has {size:,} characters, and the limit is {CRON_LINE_CHARS:,}"
+            " — put the instruction in a file or a skill, and name that"
+        )
+        raise Refusal("invalid", message, field=max(sizes, key=sizes.__getitem__))
 
 
 def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:

@@ -91,7 +91,8 @@ async def test_jobs_are_managed_across_chats_and_projects(client, sandbox):
     await here.turn(f"/cron remove {far['id']}")
     assert await listed() == ["near"]
     assert (await here.turn(f"/cron run {far['id']}"))[0]["kind"] == "cronError"
-    assert await client.call("kanna/run/list", jobId=far["id"]) == {"runs": [], "cursor": None}
+    page = await client.call("kanna/run/list", jobId=far["id"])
+    assert (page["runs"], page["cursor"]) == ([], None)
 
 
 async def test_an_update_changes_any_field_and_keeps_the_history(client):

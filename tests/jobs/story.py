@@ -13,16 +13,24 @@ from kanna_ls.jobs.rules.events import (
     Began,
     Finished,
     Fired,
-    Gated,
+    Held,
     HostStopped,
-    Report,
     Result,
     Skipped,
-    Work,
 )
 from kanna_ls.jobs.rules.ticks import advanced, due_ticks
 from kanna_ls.model.chat import Chat
-from kanna_ls.model.job import Cause, JobKind, JobOrigin, Run, RunStatus
+from kanna_ls.model.job import (
+    Agent,
+    Cause,
+    Gated,
+    JobKind,
+    JobOrigin,
+    Progress,
+    Report,
+    Run,
+    RunStatus,
+)
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.checked import check_fields, checked_line
@@ -120,8 +128,12 @@ class Story:
         self.happen(Began(CHAT.id, "entry-message"))
 
     def complete(self, report=None):
-        work = Work("fine", TOKENS, report=report)
-        self.happen(Finished(RunStatus.COMPLETED, None, self._gated(), work, Result("fine")))
+        progress = Progress(gated=self._gated(), usage=TOKENS, report=report)
+        self.happen(Finished(RunStatus.COMPLETED, None, progress, Result("fine"), answer="fine"))
+
+    def hold(self):
+        agent = Agent("claude") if self.open.started_at else None
+        self.happen(Held(self.now + HOUR, Progress(agent=agent)))
 
     def ok(self):
         self.tell("fire begin complete")
@@ -133,7 +145,8 @@ class Story:
         self.complete(Report("fine", goal="blocked"))
 
     def fail(self):
-        self.happen(Finished(RunStatus.FAILED, because(Cause.TURN_FAILED, "no"), self._gated()))
+        why = because(Cause.TURN_FAILED, "no")
+        self.happen(Finished(RunStatus.FAILED, why, Progress(gated=self._gated())))
 
     def bad(self):
         self.tell("fire begin fail")
@@ -143,6 +156,9 @@ class Story:
 
     def stop(self):
         self.happen(Finished(RunStatus.CANCELLED))
+
+    def press_stop(self):
+        self.happen(Finished(RunStatus.CANCELLED, because(Cause.STOPPED)))
 
     def unmet(self):
         self.happen(Skipped(because(Cause.UNMET), self._gated()))
@@ -163,7 +179,8 @@ class Story:
         self._withdraw()
 
     def _withdraw(self):
-        if self.open and not self.open.started_at and (ending := withdrawal(self.job, self.open)):
+        is_queued = self.open and self.open.status is RunStatus.QUEUED
+        if is_queued and (ending := withdrawal(self.job, self.open)):
             self.happen(ending)
 
     def resume(self):

@@ -1,4 +1,4 @@
-"""Fires, pauses, edits, timeouts and crashes in a seeded order, on the real rooms and store.
+"""Fires, pauses, edits, timeouts, limits and crashes in a seeded order, on the real rooms.
 
 Turns and shell commands end when the test says, and nothing waits in a thread, so that a seed
 always gives the same order.
@@ -13,6 +13,7 @@ import pytest
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config, JobSettings, Settings
+from kanna_ls.jobs.running import holds
 from kanna_ls.jobs.running.gate import Gates
 from kanna_ls.jobs.running.seats import Seats
 from kanna_ls.model.job import Cause
@@ -40,10 +41,9 @@ class Chaos:
     def __init__(self, rooms, rng, monkeypatch):
         self.rooms, self.rng = rooms, rng
         self.turns, self.commands, self.timeout = [], [], HOUR
-        self.due = Counter()
-        self.seats, self.gates = [], []
-        for kind, made in ((Seats, self.seats), (Gates, self.gates)):
-            monkeypatch.setattr(kind, "__init__", noting(kind.__init__, made))
+        self.due, self.has_limits = Counter(), True
+        monkeypatch.setattr(holds, "LONGEST_NAP_SECONDS", 0)
+        monkeypatch.setattr(Turns, "can_continue", lambda *_: True)
         monkeypatch.setattr(Turns, "start", lambda _, *given: self.start_turn(*given))
         monkeypatch.setattr(Children, "run_shell", lambda *_, **__: self.run_shell())
         monkeypatch.setattr(Config, "settings", property(lambda _: self.settings))
@@ -64,14 +64,20 @@ class Chaos:
     def some_job(self):
         return self.rng.choice(self.rooms.jobs.select())
 
-    def pass_time(self):
-        step = self.rng.choice([20 * SECOND, MINUTE, MINUTE, 5 * MINUTE])
+    def pass_time(self, step=None):
+        step = step or self.rng.choice([20 * SECOND, MINUTE, MINUTE, 5 * MINUTE])
         ticks = (self.rooms.time + step - START) // MINUTE - (self.rooms.time - START) // MINUTE
         self.due.update({job.id: ticks for job in self.rooms.jobs.select() if job.is_active})
         self.rooms.move_clock(step)
 
     def run_by_hand(self):
-        self.due[self.rooms.jobs.run(self.some_job().id).job_id] += 1
+        job = self.some_job()
+        # On a run that waits for a limit it is no new fire.
+        self.due[job.id] += self.rooms.jobs.run(job.id).id != job.tally.open_run_id
+
+    def stop(self):
+        if (job := self.some_job()).tally.open_run_id:
+            self.rooms.jobs.stop(job.id)
 
     def pause_or_resume(self):
         job = self.some_job()
@@ -93,8 +99,10 @@ class Chaos:
         if self.turns:
             turn = self.turns.pop(self.rng.randrange(len(self.turns)))
             is_stopped = turn.stopping.is_set()
+            limit = Failure(FailureKind.LIMIT, "limit", self.rooms.time + MINUTE)
+            outcomes = [*OUTCOMES * 2, Outcome.failed(limit)] if self.has_limits else OUTCOMES
             turn.outcome.set_result(
-                Outcome("cancelled") if is_stopped else self.rng.choice(OUTCOMES)
+                Outcome("cancelled") if is_stopped else self.rng.choice(outcomes)
             )
 
     def end_command(self):
@@ -116,6 +124,7 @@ class Chaos:
             self.pause_or_resume: 8,
             self.edit: 5,
             self.run_by_hand: 5,
+            self.stop: 2,
             self.ask: 4,
             self.change_timeout: 4,
             self.crash: 1,
@@ -124,14 +133,6 @@ class Chaos:
             await waiting
         for _ in range(self.rng.choice([0, 1, 10, 10])):
             await asyncio.sleep(0)
-
-
-def noting(init, made):
-    def noted(self, *given):
-        init(self, *given)
-        made.append(self)
-
-    return noted
 
 
 async def at_once(function, *given):
@@ -150,6 +151,8 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch
     jobs = [await rooms.arm(line) for line in LINES]
     for _ in range(400):
         await chaos.step()
+    chaos.has_limits = False
+    chaos.pass_time(2 * MINUTE)
     for _ in range(300):
         chaos.end_turn()
         chaos.end_command()
@@ -160,8 +163,8 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch
         missed = sum(card.count for card in rooms.cards("missed") if card.job_id == job.id)
         assert sum(run.count for run in rooms.runs(job)) + missed == chaos.due[job.id]
         assert rooms.store.jobs.get(job.id).tally.open_run_id is None
-    seats, gates = chaos.seats[-1], chaos.gates[-1]
+    seats, gates = rooms.parts[Seats], rooms.parts[Gates]
     assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
     causes = {run.cause for job in jobs for run in rooms.runs(job)}
-    assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.CUT_OFF} <= causes
+    assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.HELD, Cause.CUT_OFF} <= causes
     assert Cause.OWN_FAULT not in causes

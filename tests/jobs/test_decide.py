@@ -4,11 +4,11 @@ import pytest
 
 from kanna_ls.jobs.rules import effects
 from kanna_ls.jobs.rules.causes import WORDS, because
-from kanna_ls.jobs.rules.events import Asked, Concluded, Fired, Report
+from kanna_ls.jobs.rules.events import Asked, Concluded, Fired
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.rules.states import ImpossibleMove
 from kanna_ls.jobs.rules.stops import loop_ending
-from kanna_ls.model.job import Cause, JobKind
+from kanna_ls.model.job import Cause, JobKind, Memory, Report
 from tests.jobs.story import Story
 
 PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline in 1m"
@@ -44,6 +44,13 @@ PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline
         (PLAIN, "fire upgrade", "queued"),
         (GATED, "fire upgrade", "cut_off"),
         (ONCE, "fire crash", "queued"),
+        (PLAIN, "fire begin hold", "queued"),
+        (PLAIN, "fire begin hold crash fire begin complete", "completed overlap"),
+        (GATED, "fire hold crash", "queued"),
+        (PLAIN, "fire begin hold begin crash", "cut_off"),
+        (PLAIN, "fire begin hold pause", "queued"),
+        (PLAIN, "fire hold pause", "paused_first"),
+        (PLAIN, "fire begin hold remove", "ended_while_held"),
         ("loop", "fire crash", ""),
         ("goal", "fire crash", "host_stopped_first"),
     ],
@@ -71,6 +78,11 @@ def test_what_each_fire_becomes(line, steps, history):
             "fire unmet",
             "its one fire was skipped: the trigger's condition was not met",
         ),
+        (PLAIN, "fire press_stop", ""),
+        (ONCE, "fire press_stop", "paused: you stopped it"),
+        (ONCE, "fire press_stop resume ok", "it has had its one run"),
+        ("loop", "fire press_stop", "paused: you stopped it"),
+        ("goal runs=2", "fire begin hold begin hold begin hold begin complete", ""),
         ("loop", "bad bad", ""),
         ("loop", "bad bad bad", "3 runs in a row failed"),
         ("loop failures=1", "bad", "1 run in a row failed"),
@@ -119,12 +131,35 @@ def test_an_unmet_condition_clears_the_problems(on, is_cleared):
 
 
 @pytest.mark.parametrize(
-    ("report", "is_unread"), [(None, True), (Report("x"), False), (Report("x", True), True)]
+    ("line", "report", "is_unread"),
+    [
+        (PLAIN, None, False),
+        (PLAIN, Report("x"), False),
+        (PLAIN, Report("x", attention=True), True),
+        ("goal", None, True),
+        ("goal", Report("x"), False),
+    ],
 )
-def test_a_run_that_reports_itself_fine_leaves_no_mark(report, is_unread):
-    story = Story(PLAIN).tell("fire begin")
+def test_a_run_that_is_fine_leaves_no_mark(line, report, is_unread):
+    story = Story(line).tell("fire begin")
     story.complete(report)
     assert bool(story.told(effects.MarkUnread)) == is_unread
+
+
+@pytest.mark.parametrize(
+    ("options", "notes", "memory"),
+    [
+        ("", ["a"], None),
+        ("notes", ["a", "b"], Memory("said", "b")),
+        ("notes", ["a", None], Memory("said", "a")),
+        ("notes", ["a", ""], Memory("said", None)),
+    ],
+)
+def test_notes_are_the_last_that_were_passed(options, notes, memory):
+    story = Story(f"{PLAIN} {options}")
+    for each in notes:
+        story.tell("fire begin").complete(Report("said", notes=each))
+    assert story.tell("bad").job.tally.memory == memory
 
 
 @pytest.mark.parametrize(
@@ -145,7 +180,7 @@ def test_a_loop_ends_by_its_verify_command(rounds, exit_code, words):
 def test_a_goal_stops_at_the_budget_of_the_job_that_pays():
     payer, goal = Story(f"{PLAIN} budget=1k").tell("ok"), Story("goal")
     goal.now = payer.now
-    goal.happen(Fired(payer=payer.job), goal.new_run())
+    goal.happen(Fired(payers=(payer.job,)), goal.new_run())
     assert goal.standing == "paused: its budget of 1k tokens a day is spent"
 
 

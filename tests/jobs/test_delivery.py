@@ -142,7 +142,7 @@ async def test_findings_are_diagnostics_until_the_next_run(connect, client, chat
     assert places == [("odd", 0, 0), ("error: wrong", 1, 4)]
     assert list(morning.diagnostics) == [source.as_uri()]
 
-    (fix,) = await morning.code_actions(source.as_uri(), line=1)
+    fix, _dismiss = await morning.code_actions(source.as_uri(), line=1)
     await morning.press(fix["command"])
     (shown,) = await morning.until(lambda: morning.said("kanna/chat/show"))
     answer = await (await morning.open_chat(shown["chatId"])).entry("assistant", "error: wrong")

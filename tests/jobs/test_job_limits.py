@@ -9,7 +9,8 @@ from tests.support.client import tool_call
 
 async def test_a_run_that_takes_too_long_is_stopped_and_fails(client, chat):
     run = await client.run_now(await chat.arm("[[sleep 60]] inline @yearly timeout=1s"))
-    assert (run["status"], run["reason"]) == ("failed", "It timed out after 1 second.")
+    assert run["status"] == "failed"
+    assert run["reason"] == "It timed out after 1 second. `timeout=` gives it longer."
     assert chat.state["status"] == "idle"
 
 
@@ -18,7 +19,8 @@ async def test_spend_shows_and_a_spent_budget_skips(client, chat):
     used = (await client.run_now(job))["usage"]
     spend = client.jobs[job["id"]]["spend"]
     assert used["inputTokens"] == spend["total"]["inputTokens"] == 3000
-    assert (spend["perDay"]["inputTokens"], spend["perDay"]["cost"]) == (6000, 2 * used["cost"])
+    assert (spend["perDay"]["inputTokens"], spend["perDay"]["cost"]) == (3000, used["cost"])
+    assert client.jobs[job["id"]]["standing"] == "budget spent"
     assert spend["today"] == spend["total"]
     run = await client.run_now(job)
     assert run["status"] == "skipped"

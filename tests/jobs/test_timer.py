@@ -5,6 +5,7 @@ from contextlib import closing
 
 import pytest
 
+from kanna_ls.jobs.tidying import Tidying
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import RunStatus
 from kanna_ls.store.runs import RunFilter
@@ -100,6 +101,6 @@ async def test_runs_are_found_by_project_status_and_time_and_pruned(rooms):
     (rooms.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
     rooms.jobs.pause_all(rooms.jobs.select())
     await rooms.jump(2 * DAY)
-    await rooms.jobs.prune_runs()
+    await rooms.parts[Tidying].prune_runs()
     assert found() == []
     assert "last run failed" in rooms.jobs.listing(rooms.chat.id)

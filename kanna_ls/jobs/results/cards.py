@@ -3,69 +3,75 @@
 from datetime import datetime
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.results import wording
-from kanna_ls.jobs.rules import traits
-from kanna_ls.jobs.rules.effects import Armed
+from kanna_ls.jobs.results import buttons, terms, wording
+from kanna_ls.jobs.rules.effects import Armed, Missed
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, CronArmedEntry, MissedEntry, RunEntry, SkippedEntry
-from kanna_ls.model.job import Job, Run, RunStatus
-from kanna_ls.model.spec import Mode
+from kanna_ls.model.chat import (
+    Action,
+    CronArmedEntry,
+    MissedEntry,
+    NoticeEntry,
+    RunEntry,
+    SkippedEntry,
+)
+from kanna_ls.model.job import Job, Run
 
 
 def controls(job: Job) -> tuple[Action, ...]:
-    switch = actions.RESUME if job.paused else actions.PAUSE
-    commands = (switch, actions.RUN, actions.SHOW_RUNS, actions.REMOVE)
-    return tuple(actions.on_job(command, job.id) for command in commands)
+    return buttons.in_list(job)
 
 
-def _run_buttons(job: Job, run: Run) -> tuple[Action, ...]:
-    buttons = [actions.show_chat(run.chat_id)] if run.chat_id != job.chat_id else []
-    if run.message_id and run.status.is_live:
-        buttons.append(actions.cancel("Stop", run.chat_id, run.message_id))
-    elif run.message_id and job.spec.mode is Mode.INLINE and not traits.waits_for_chat(job):
-        buttons.append(actions.continue_run(run.id))
-    if run.status is RunStatus.FAILED and not job.ended:
-        buttons.append(actions.on_job(actions.RUN, job.id))
-    return tuple(buttons)
-
-
-def armed(job: Job, how: Armed, settings: JobSettings) -> CronArmedEntry:
+def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArmedEntry:
     headline = f"{how.verb} {job.id}: {wording.title(job)}"
     return CronArmedEntry(
         job.chat_id,
-        "\n".join([headline, *wording.terms(job, settings), *how.warnings]),
+        "\n".join([headline, *terms.terms(job, now, settings), *how.remarks, *how.warnings]),
         job_id=job.id,
         warnings=how.warnings,
-        actions=controls(job),
+        actions=(*buttons.on_card(job), *how.offers),
         reply_to=how.reply_to,
     )
 
 
-def run(job: Job, run: Run, summary: str | None) -> RunEntry:
-    details = filter(None, [run.reason, summary, *run.warnings])
+def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
+    warnings = wording.run_warnings(run)
+    details = [run.reason, run.note, summary, wording.verification(job, run), *warnings]
     return RunEntry(
         job.chat_id,
-        "\n".join([wording.run_headline(job, run), *details]),
+        "\n".join([wording.run_headline(job, run, now), *filter(None, details)]),
         job_id=job.id,
         run_id=run.id,
         state=run.status.value,
+        label=wording.label(job, run, now),
         line=wording.title(job),
-        cause=run.reason,
+        cause=run.reason or run.note,
         summary=summary,
         attention=run.attention,
-        warnings=run.warnings,
+        warnings=warnings,
         usage=run.usage if run.usage.tokens else None,
-        actions=_run_buttons(job, run),
+        actions=buttons.of_run(job, run),
     )
 
 
-def skipped(job: Job, run: Run) -> SkippedEntry:
-    text = wording.skipped(job, run)
+def skipped(job: Job, run: Run, now: datetime) -> SkippedEntry:
     return SkippedEntry(
-        job.chat_id, text, job_id=job.id, run_id=run.id, count=run.count, cause=run.reason
+        job.chat_id,
+        wording.skipped(job, run),
+        job_id=job.id,
+        run_id=run.id,
+        count=run.count,
+        label=wording.label(job, run, now),
+        line=wording.title(job),
+        cause=run.reason,
     )
 
 
-def missed(job: Job, count: int, since: datetime) -> MissedEntry:
-    text, buttons = wording.missed(job, count, since), (actions.on_job(actions.RUN, job.id),)
-    return MissedEntry(job.chat_id, text, job_id=job.id, count=count, actions=buttons)
+def missed(job: Job, what: Missed) -> MissedEntry:
+    text = wording.missed(job, what.count, what.since, what.obstacle)
+    run_now = actions.on_job(actions.RUN, job.id)
+    return MissedEntry(job.chat_id, text, job_id=job.id, count=what.count, actions=(run_now,))
+
+
+def left_running(job: Job) -> NoticeEntry:
+    text = wording.left_running(job)
+    return NoticeEntry(job.chat_id, text, job_id=job.id, actions=(buttons.stop(job),))

@@ -10,10 +10,10 @@ from kanna_ls.jobs.rules import effects, events, stops, traits
 from kanna_ls.jobs.rules.causes import Why, because
 from kanna_ls.jobs.rules.effects import Decision
 from kanna_ls.jobs.rules.kinds import KINDS
-from kanna_ls.jobs.rules.spending import charged, spent_budget
+from kanna_ls.jobs.rules.spending import any_spent_budget, charged
 from kanna_ls.jobs.rules.states import check_move
 from kanna_ls.jobs.rules.ticks import aimed, is_one_shot
-from kanna_ls.model.job import Cause, Job, Run, RunStatus, Source, Stretch
+from kanna_ls.model.job import Cause, Gated, Job, Memory, Progress, Run, RunStatus, Source, Stretch
 
 
 def decide(
@@ -28,9 +28,13 @@ def decide(
             _skip(decision, run, because(Cause.OVERTAKEN), now)
         case events.LinedUp():
             _show(decision, run)
-        case events.Began(chat_id, message_id):
-            begun = evolve(run, chat_id=chat_id, message_id=message_id, started_at=now)
-            _show(decision, evolve(begun, status=RunStatus.RUNNING))
+        case events.Began():
+            _show(decision, _begun(run, event, now))
+        case events.Noted(note):
+            _show(decision, evolve(run, note=note))
+        case events.Held(until, progress):
+            held = evolve(run, resumes_at=until, progress=progress, usage=progress.usage, note=None)
+            _show(decision, evolve(held, status=RunStatus.QUEUED))
         case events.Asked():
             _show(decision, evolve(run, status=RunStatus.WAITING))
         case events.Answered():
@@ -50,12 +54,27 @@ def decide(
 
 
 def withdrawal(job: Job, run: Run) -> events.Finished | None:
-    """How a run that has not begun must end, now that its job has changed."""
+    """How a run that is not at work must end, now that its job has changed."""
     if job.ended:
-        return events.Finished(RunStatus.CANCELLED, because(Cause.ENDED_FIRST))
-    if job.paused and not run.manual:
+        cause = Cause.ENDED_WHILE_HELD if run.started_at else Cause.ENDED_FIRST
+        return events.Finished(RunStatus.CANCELLED, because(cause))
+    if job.paused and not (run.manual or run.started_at):
         return events.Finished(RunStatus.CANCELLED, because(Cause.PAUSED_FIRST))
     return None
+
+
+def _begun(run: Run, began: events.Began, now: datetime) -> Run:
+    return evolve(
+        run,
+        status=RunStatus.RUNNING,
+        chat_id=began.chat_id,
+        message_id=began.message_id,
+        started_at=run.started_at or now,
+        usage=began.usage,
+        note=None,
+        resumes_at=None,
+        progress=None,
+    )
 
 
 def _fire(
@@ -65,11 +84,10 @@ def _fire(
     has_gate = traits.gate_command(job) is not None
     if tally.open_run_id:
         is_gating = has_gate and tally.open_run_id != tally.last_run_id and not run.manual
-        why = because(Cause.STILL_GATING if is_gating else Cause.OVERLAP)
+        why = because(Cause.STILL_GATING if is_gating else fired.overlap)
         _skip(decision, run, why, now, alone=run.manual)
     elif obstacle := (
-        spent_budget(job, now, settings)
-        or (fired.payer and spent_budget(fired.payer, now, settings))
+        any_spent_budget(job, fired.payers, now, settings)
         or (None if has_gate or fired.chat_is_free else because(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)
@@ -122,6 +140,8 @@ def _skip(decision: Decision, run: Run, why: Why, now: datetime, *, alone: bool 
         reason=why.words,
         finished_at=now,
         tentative=False,
+        resumes_at=None,
+        progress=None,
     )
 
 
@@ -144,7 +164,7 @@ def _skip_in_course(decision: Decision, run: Run, skipped: events.Skipped, now: 
     stops.after_skip(decision, skipped.why, now)
 
 
-def _remember_result(decision: Decision, gated: events.Gated | None) -> None:
+def _remember_result(decision: Decision, gated: Gated | None) -> None:
     """Only once it has been acted on: until then it must still count as a change."""
     job = decision.job
     compares = traits.options_of(job).on.kind == "changed"
@@ -170,8 +190,10 @@ def _conclude(decision: Decision, run: Run, why: Why, now: datetime) -> None:
 def _finish(
     decision: Decision, run: Run, finished: events.Finished, now: datetime, settings: JobSettings
 ) -> None:
-    job, why, work = decision.job, finished.why, finished.work
-    run = traits.with_work(run, work)
+    why, run = finished.why, traits.with_work(run, finished)
+    if why and why.cause is Cause.STOPPED and not run.started_at:
+        stops.after_stop(decision, why, now)
+    job = decision.job
     if finished.status is RunStatus.CANCELLED:
         if not (run.started_at or job.ended) and is_one_shot(job):
             # A pause has withdrawn the job's only fire, so resuming must bring it back.
@@ -190,7 +212,7 @@ def _finish(
     _count(decision, run, finished, now)
     _show(decision, run)
     _pass_on(decision, run, finished)
-    stops.after_run(decision, run, work.report, now, settings)
+    stops.after_run(decision, run, finished.progress.report, now, settings)
     if (retain := traits.options_of(job).retain) is not None:
         decision.effects.append(effects.Retain(retain))
     return None
@@ -198,23 +220,42 @@ def _finish(
 
 def _count(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
     if finished.result:
-        _remember_result(decision, finished.gated)
+        _remember_result(decision, finished.progress.gated)
     if run.status is RunStatus.COMPLETED:
         _end_streak(decision)
     job = charged(decision.job, run.usage, now)
-    tally = evolve(job.tally, runs_done=job.tally.runs_done + stops.counts(run))
+    tally, progress = job.tally, finished.progress
+    if stops.counts(run):
+        tally = evolve(
+            tally,
+            runs_done=tally.runs_done + 1,
+            last_done_id=run.id,
+            sequel=None,
+            has_command=tally.has_command or progress.has_command,
+            memory=_memory(job, run, progress),
+        )
     if run.status is RunStatus.FAILED:
-        gate_fails = not (finished.gated or run.started_at)
+        gate_fails = not (progress.gated or run.started_at)
         tally = evolve(tally, failure_streak=tally.failure_streak + 1, gate_fails=gate_fails)
         if tally.failure_streak == 1:
             decision.effects.append(effects.StartedFailing())
     decision.job = evolve(job, tally=tally)
-    if job.origin.set_by and run.usage.tokens:
-        decision.effects.append(effects.Charge(job.origin.set_by, run.usage))
+    if job.origin.root_id and run.usage.tokens:
+        decision.effects.append(effects.Charge(run.usage))
+
+
+def _memory(job: Job, run: Run, progress: Progress) -> Memory | None:
+    """A run that says nothing new leaves what the one before it said."""
+    old, report = job.tally.memory or Memory(), progress.report
+    if not traits.options_of(job).notes:
+        return job.tally.memory
+    notes = old.notes if report is None or report.notes is None else report.notes
+    new = Memory(run.summary or old.summary, notes or None)
+    return new if new.summary or new.notes else None
 
 
 def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
-    job, result, report = decision.job, finished.result, finished.work.report
+    job, result, report = decision.job, finished.result, finished.progress.report
     has_turn = run.message_id is not None
     is_shown_in_full = job.chat_id in traits.destination_chats(job) or (
         has_turn and run.chat_id == job.chat_id
@@ -227,8 +268,8 @@ def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
             decision.effects.append(effects.SetFindings(result.findings))
     elif result and not job.ended:
         decision.effects.append(effects.SetGoal(result.text))
-    is_fine = report is not None and not report.attention
-    if run.status is RunStatus.FAILED or (has_turn and not is_fine):
+    is_news = has_turn and report is None and KINDS[job.kind].is_conversational
+    if run.status is RunStatus.FAILED or run.attention or is_news:
         decision.effects += map(effects.MarkUnread, dict.fromkeys((job.chat_id, run.chat_id)))
 
 
@@ -236,6 +277,13 @@ def _recover(
     decision: Decision, run: Run, stop: events.HostStopped, now: datetime, settings: JobSettings
 ) -> None:
     job = decision.job
+    if run.progress:
+        # It was waiting for a usage limit, and has all that it needs to go on.
+        if ending := withdrawal(job, run):
+            _finish(decision, run, evolve(ending, progress=run.progress), now, settings)
+        else:
+            _launch(decision, run)
+        return
     # A trigger may have consumed what it reported, so it never runs twice for one fire.
     is_untouched = run.status is RunStatus.QUEUED and not traits.gate_command(job)
     is_owed = job.kind.source is Source.SCHEDULE and (stop.handed_over or is_one_shot(job))

@@ -6,6 +6,7 @@ from attrs import define, field, frozen
 
 from kanna_ls.jobs.rules.causes import Why
 from kanna_ls.jobs.rules.events import Result
+from kanna_ls.model.chat import Action
 from kanna_ls.model.job import Finding, Job, Run
 from kanna_ls.model.turn import Usage
 
@@ -31,7 +32,8 @@ class Join:
 
 @frozen
 class Charge:
-    job_id: str
+    """To the jobs that set this one going."""
+
     usage: Usage
 
 
@@ -52,12 +54,17 @@ class Armed:
     verb: str
     warnings: tuple[str, ...] = ()
     reply_to: str | None = None
+    # Further lines for the card, and buttons that act on them.
+    remarks: tuple[str, ...] = ()
+    offers: tuple[Action, ...] = ()
 
 
 @frozen
 class Missed:
     count: int
     since: datetime
+    # What kept a running host from firing.
+    obstacle: str | None = None
 
 
 @frozen
@@ -91,6 +98,11 @@ class Reanchored:
 
 
 @frozen
+class LeftRunning:
+    """The job was removed, and its run goes on."""
+
+
+@frozen
 class Halted:
     """The job is paused because it cannot go on by itself."""
 
@@ -117,6 +129,7 @@ Effect = (
     | StartedFailing
     | Recovered
     | Reanchored
+    | LeftRunning
     | Halted
     | Ended
 )

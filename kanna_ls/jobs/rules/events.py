@@ -3,41 +3,11 @@
 from datetime import datetime
 from typing import Literal
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kanna_ls.jobs.rules.causes import Why
-from kanna_ls.model.job import Finding, Job, RunStatus
+from kanna_ls.model.job import Cause, Finding, Gated, Job, Progress, RunStatus
 from kanna_ls.model.turn import Usage
-
-
-@frozen
-class Report:
-    """What a run's agent says of it, through the `report` tool."""
-
-    summary: str
-    attention: bool = False
-    findings: tuple[Finding, ...] = ()
-    goal: Literal["met", "blocked"] | None = None
-
-
-@frozen
-class Gated:
-    """The command that ran before the work, and a digest of its result."""
-
-    command: str
-    digest: str
-
-
-@frozen
-class Work:
-    """What a run did, whether or not it succeeded."""
-
-    summary: str | None = None
-    usage: Usage = Usage()
-    warnings: tuple[str, ...] = ()
-    report: Report | None = None
-    # Of a run with no agent. The others have had `Began`.
-    started_at: datetime | None = None
 
 
 @frozen
@@ -52,8 +22,10 @@ class Result:
 @frozen
 class Fired:
     chat_is_free: bool = True
-    # The other job whose budget this one spends.
-    payer: Job | None = None
+    # The other jobs whose budgets this one spends.
+    payers: tuple[Job, ...] = ()
+    # Why it is skipped if the job's last run is not over.
+    overlap: Cause = Cause.OVERLAP
 
 
 @frozen
@@ -68,8 +40,28 @@ class LinedUp:
 
 @frozen
 class Began:
+    """A turn has begun: its first, a further round, or the one after a limit."""
+
     chat_id: str
+    # The entry that holds its prompt.
     message_id: str
+    # Of the turns before.
+    usage: Usage = Usage()
+
+
+@frozen
+class Noted:
+    """What it waits for has changed."""
+
+    note: str | None
+
+
+@frozen
+class Held:
+    """Its provider is at a usage limit."""
+
+    until: datetime
+    progress: Progress
 
 
 @frozen
@@ -99,10 +91,13 @@ class Concluded:
 class Finished:
     status: Literal[RunStatus.COMPLETED, RunStatus.FAILED, RunStatus.CANCELLED]
     why: Why | None = None
-    gated: Gated | None = None
-    work: Work = Work()
+    progress: Progress = field(factory=Progress)
     # Only of a run that did its work to the end.
     result: Result | None = None
+    # Of a run with no agent. The others have had `Began`.
+    started_at: datetime | None = None
+    # What its agent said last, also if that did not make a result.
+    answer: str = ""
 
 
 @frozen
@@ -114,4 +109,6 @@ class HostStopped:
 
 
 Ending = Skipped | Concluded | Finished
-RunEvent = Fired | Overtaken | LinedUp | Began | Asked | Answered | HostStopped | Ending
+RunEvent = (
+    Fired | Overtaken | LinedUp | Began | Noted | Held | Asked | Answered | HostStopped | Ending
+)

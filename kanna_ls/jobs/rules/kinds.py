@@ -17,10 +17,12 @@ class Kind:
     # Each run follows the last at once, so no later tick makes up for one that went wrong.
     goes_round: bool = False
     most_in_chat: int | None = None
+    # It belongs to a conversation, so each of its turns is news there.
+    is_conversational: bool = True
 
 
 KINDS = {
-    JobKind.CRON: Kind("Cron run"),
+    JobKind.CRON: Kind("Cron run", is_conversational=False),
     JobKind.TASK: Kind("Scheduled task", most_in_chat=SESSION_TASKS),
     JobKind.MONITOR: Kind("Monitor event", command="source", most_in_chat=SESSION_TASKS),
     JobKind.LOOP: Kind("Loop round", command="verify", goes_round=True, most_in_chat=1),

@@ -4,7 +4,6 @@ from datetime import datetime, timedelta
 
 from attrs import evolve
 
-from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.rules import effects, stops, traits
 from kanna_ls.jobs.rules.causes import Why
@@ -20,7 +19,6 @@ from kanna_ls.syntax.wording import clock_words, date_words
 
 # After a smaller step back the cursor just waits. Waiting longer would be an outage.
 SET_BACK = timedelta(days=1)
-_GOAL_INHERITS = ("provider", "model", "timeout", "failures")
 
 
 def new_job(
@@ -38,23 +36,6 @@ def stand_in(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
     return Job(job_id, chat_id, project, JobKind.CRON, spec, now, Cursor(now, "UTC"))
 
 
-def goal_of(setter: Job, text: str, settings: JobSettings) -> tuple[CheckedSpec, JobOrigin]:
-    """A goal is a job that gives its chat turn after turn. A fire with `goal` sets one."""
-    options = {
-        "context": "keep",
-        "runs": str(settings.goal_rounds),
-        **{name: value for name, value in setter.spec.options.items() if name in _GOAL_INHERITS},
-    }
-    spec = JobSpec(text.strip() or "(the trigger printed nothing)", Mode.INLINE, "", options)
-    origin = JobOrigin(
-        traits.permissions_of(setter),
-        verbatim=True,
-        root_id=setter.origin.root_id or setter.id,
-        set_by=setter.id,
-    )
-    return CheckedSpec(JobKind.GOAL, spec), origin
-
-
 def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
     """The id, the history and an interval's anchor stay."""
     spec, cursor, tally, origin = checked.spec, job.cursor, job.tally, job.origin
@@ -63,7 +44,7 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
         message = f"runs counts from the start, and {job.id} has had {tally.runs_done} already."
         raise Refusal("invalid", message, field="options")
     if spec.instruction != job.spec.instruction:
-        origin = evolve(origin, verbatim=False)
+        origin, tally = evolve(origin, verbatim=False), evolve(tally, has_command=False)
     if new.expires != old.expires:
         cursor = evolve(cursor, expires_at=now + new.expires if new.expires else None)
     if new.trigger != old.trigger:
@@ -106,10 +87,15 @@ def end(job: Job, why: Why) -> Decision:
     return decision
 
 
-def miss(job: Job, count: int, since: datetime) -> Decision:
+def revive(job: Job) -> Job:
+    """A one-shot that has failed, for one more run. It ends again after that."""
+    return evolve(job, ended=None, end_cause=None, paused=False, paused_reason=None)
+
+
+def miss(job: Job, count: int, since: datetime, obstacle: str | None = None) -> Decision:
     if job.tally.stretch:
         job = evolve(job, tally=evolve(job.tally, stretch=None))
-    return Decision(job, effects=[effects.Missed(count, since)])
+    return Decision(job, effects=[effects.Missed(count, since, obstacle)])
 
 
 def follow_clock(job: Job, now: datetime, zone: str) -> Decision | None:

@@ -1,8 +1,8 @@
 """The states of a run: what can happen in each, and where that can lead.
 
 A run is born `queued`. It stays `tentative`, which no client sees, for as long as it may yet join
-a stretch of skips. One with no agent goes from `queued` straight to its end. A state that is not in
-the table is final.
+a stretch of skips. One with no agent goes from `queued` straight to its end, and one that meets a
+usage limit goes back to `queued`. A state that is not in the table is final.
 """
 
 from kanna_ls.jobs.rules import events
@@ -13,6 +13,9 @@ COMPLETED, FAILED = RunStatus.COMPLETED, RunStatus.FAILED
 CANCELLED, SKIPPED = RunStatus.CANCELLED, RunStatus.SKIPPED
 
 _AT_WORK: dict[type, set[RunStatus]] = {
+    events.Began: {RUNNING},
+    events.Noted: {RUNNING, WAITING},
+    events.Held: {QUEUED},
     events.Asked: {WAITING},
     events.Answered: {RUNNING},
     events.Finished: {COMPLETED, FAILED, CANCELLED},
@@ -25,6 +28,7 @@ STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
         events.Overtaken: {SKIPPED},
         events.LinedUp: {QUEUED},
         events.Began: {RUNNING},
+        events.Held: {QUEUED},
         events.Skipped: {SKIPPED},
         events.Concluded: {SKIPPED},
         events.Finished: {COMPLETED, FAILED, CANCELLED, SKIPPED},

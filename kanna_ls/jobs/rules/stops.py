@@ -8,10 +8,9 @@ from kanna_ls.config import JobSettings
 from kanna_ls.jobs.rules import effects, traits
 from kanna_ls.jobs.rules.causes import Why, because
 from kanna_ls.jobs.rules.effects import Decision
-from kanna_ls.jobs.rules.events import Report
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.rules.ticks import is_one_shot, ticks_of
-from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus
+from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
 from kanna_ls.syntax.wording import plural
 
 FAILED_ROUNDS = 3
@@ -49,6 +48,13 @@ def after_skip(decision: Decision, why: Why, now: datetime) -> None:
     elif job.is_active and (_is_spent(job, now) or KINDS[job.kind].goes_round):
         # No later tick would make up for it, so resuming must bring this one back.
         decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
+        halt(decision, why)
+
+
+def after_stop(decision: Decision, why: Why, now: datetime) -> None:
+    """The user has stopped a run before it began, and it must not fire again at once."""
+    job = decision.job
+    if job.is_active and (KINDS[job.kind].goes_round or _is_spent(job, now)):
         halt(decision, why)
 
 

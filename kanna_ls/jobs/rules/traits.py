@@ -1,20 +1,22 @@
 """What follows from a job's fields."""
 
-from datetime import datetime, timedelta
+from datetime import timedelta
 
 from attrs import evolve
 
+from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.rules.events import Work
+from kanna_ls.jobs.rules.events import Finished
 from kanna_ls.jobs.rules.kinds import KINDS
-from kanna_ls.jobs.rules.ticks import day_of, is_one_shot, ticks_of
-from kanna_ls.model.job import Cause, Job, Run, Source
+from kanna_ls.jobs.rules.ticks import is_one_shot, ticks_of
+from kanna_ls.model.job import Cause, Job, Progress, Run, Source
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobOptions, Mode
-from kanna_ls.model.turn import Permissions, Usage
+from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
 
-# Less than this is too little to tell a rate from.
-_SAMPLE = timedelta(hours=1)
+SUMMARY_CHARS = 200
+NOTES_CHARS = 8_000
 
 
 def options_of(job: Job) -> JobOptions:
@@ -38,7 +40,8 @@ def needs_model(job: Job) -> bool:
 
 
 def waits_for_chat(job: Job) -> bool:
-    return options_of(job).keep_context or KINDS[job.kind].goes_round
+    """With no schedule, no later tick would make up for a skip."""
+    return options_of(job).keep_context or job.kind.source is not Source.SCHEDULE
 
 
 def needs_idle_chat(job: Job) -> bool:
@@ -65,14 +68,42 @@ def destination_chats(job: Job) -> list[str]:
     return [destination.target for destination in to if destination.kind == "chat"]
 
 
-def with_work(run: Run, work: Work) -> Run:
+def timeout_of(job: Job, settings: JobSettings) -> timedelta:
+    return options_of(job).timeout or settings.timeout
+
+
+def trigger_timeout_of(job: Job, settings: JobSettings) -> timedelta:
+    """An isolated job's trigger is often a whole test suite."""
+    options = options_of(job)
+    default = timeout_of(job, settings) if options.is_isolated else settings.trigger_timeout
+    return options.trigger_timeout or default
+
+
+def folder_id(job: Job) -> str | None:
+    """The job whose worktree this one works in."""
+    return (job.origin.folder_of or job.id) if options_of(job).is_isolated else None
+
+
+def summary_of(progress: Progress, answer: str) -> str | None:
+    return one_line(progress.report.summary if progress.report else answer, SUMMARY_CHARS) or None
+
+
+def with_work(run: Run, finished: Finished) -> Run:
+    progress, report = finished.progress, finished.progress.report
     return evolve(
         run,
-        started_at=run.started_at or work.started_at,
-        summary=work.summary,
-        usage=work.usage,
-        warnings=work.warnings,
-        attention=work.report is not None and work.report.attention,
+        started_at=run.started_at or finished.started_at,
+        summary=summary_of(progress, finished.answer),
+        attention=report is not None and report.attention,
+        # A run that a crash has ended has only what was stored with its last turn.
+        usage=progress.usage if progress.usage.tokens else run.usage,
+        warnings=progress.warnings,
+        change_id=progress.change_id,
+        verification=progress.verification,
+        refused_hosts=progress.refused_hosts,
+        note=None,
+        resumes_at=None,
+        progress=None,
     )
 
 
@@ -91,21 +122,3 @@ def unreadable_part(job: Job) -> str | None:
         return part
     times = (cursor.anchor, cursor.next_fire, cursor.claimed_until, cursor.expires_at)
     return "times" if any(time and time.tzinfo is None for time in times) else None
-
-
-def spent_today(job: Job, now: datetime) -> Usage:
-    return job.tally.spend.on_day if job.tally.spend.day == day_of(job, now) else Usage()
-
-
-def spend_per_day(job: Job, now: datetime) -> Usage | None:
-    """What a day costs at this rate. None until there is something to go by."""
-    total = job.tally.spend.total
-    if not (total.tokens and job.tally.runs_done) or job.kind.source is Source.AFTER_RUN:
-        return None
-    if job.kind.source is Source.SCHEDULE and gate_command(job) is None:
-        share = (ticks_of(job).table.runs_per_day() or 0) / job.tally.runs_done
-    else:
-        share = timedelta(days=1) / max(now - job.created_at, _SAMPLE)
-    cost = total.cost and total.cost * share
-    tokens = round(total.input_tokens * share), round(total.output_tokens * share)
-    return Usage(*tokens, cost) if share else None

@@ -1,36 +1,49 @@
-"""The step of a run in which an agent works."""
+"""The step of a run in which an agent works: one turn."""
 
 import asyncio
+import time
+from contextlib import suppress
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from kanna_ls.agents.interface import Typed, Verbatim
+from kanna_ls.agents.interface import Continue, Typed, Verbatim
+from kanna_ls.agents.registry import Providers
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.live_turn import LiveTurn, TurnRequest
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.commit import Committer
 from kanna_ls.jobs.results import wording
 from kanna_ls.jobs.rules import traits
-from kanna_ls.jobs.rules.causes import because
-from kanna_ls.jobs.rules.events import Answered, Asked, Began, Finished, LinedUp, Work
+from kanna_ls.jobs.rules.causes import Why, because
+from kanna_ls.jobs.rules.events import Answered, Asked, Began, Finished, Noted
+from kanna_ls.jobs.rules.spending import reached_cap
+from kanna_ls.jobs.running.briefing import briefing
 from kanna_ls.jobs.running.live_run import LiveRun
 from kanna_ls.jobs.running.seats import Seats
-from kanna_ls.model.chat import Chat, UserEntry
-from kanna_ls.model.job import Cause, RunStatus
+from kanna_ls.jobs.running.sites import Site
+from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.errors import StorageFault
+from kanna_ls.model.job import Agent, Cause, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Mode
-from kanna_ls.model.turn import Origin, Outcome
+from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Usage
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.wording import duration_words, listed
 
-SUMMARY_CHARS = 200
+GOING_ON = "Continuing after the usage limit"
 
 
 @frozen
-class Answer:
-    text: str
-    work: Work
+class Ask:
+    """What one turn of a run is for."""
+
+    agent: Agent
+    chat_id: str
+    work: Typed | Verbatim | Continue
+    # It gives a session the job's prompt. Otherwise it goes on in the one that has it.
+    is_opening: bool
 
 
 class AgentStep:
@@ -38,6 +51,8 @@ class AgentStep:
         self,
         store: Store,
         config: Config,
+        clock: Clock,
+        providers: Providers,
         chats: Chats,
         turns: Turns,
         committer: Committer,
@@ -45,87 +60,154 @@ class AgentStep:
     ) -> None:
         self._store = store
         self._config = config
+        self._clock = clock
+        self._providers = providers
         self._chats = chats
         self._turns = turns
         self._committer = committer
-        self.seats = seats
+        self._seats = seats
 
-    async def line_up(self, live: LiveRun) -> bool:
-        """Wait until the agent may start. False if the chat is busy."""
-        if not self.seats.reserve_chat(live):
-            return False
-        if self._store.runs.get(live.id).tentative:
-            await self._store.patiently(lambda: self._committer.record(live.id, LinedUp()))
-        return await self.seats.take(live)
+    def chat_for(self, live: LiveRun, agent: Agent) -> str:
+        """Where the run works. A chat of its own follows it to a fallback."""
+        job, run = live.job, self._store.runs.get(live.id)
+        if run.message_id and run.chat_id != job.chat_id:
+            self._store.chats.change(
+                run.chat_id, lambda chat: evolve(chat, provider=agent.provider, model=agent.model)
+            )
+        if run.message_id or job.spec.mode is Mode.INLINE:
+            return run.chat_id
+        title, moment = one_line(wording.title(job), 50), wording.moment(job, run.scheduled_at)
+        return self._chats.add(
+            job.project,
+            f"{title} · {moment}",
+            agent.provider,
+            agent.model,
+            self._store.chats.get(job.chat_id).permissions,
+            effort=self._effort(live, agent),
+            job_id=job.id,
+            job_title=title,
+            run_label=moment,
+        ).id
 
-    async def take_turn(self, live: LiveRun, prompt: Typed | Verbatim) -> Answer | Finished:
-        """After `line_up`. `Finished` is a turn that did not get to its answer."""
-        turn = await self._store.patiently(lambda: self._start(live, prompt))
-        live.phase = "working"
-        timeout = traits.options_of(live.job).timeout or self._config.settings.jobs.timeout
-        in_time, _ = await asyncio.wait([turn.outcome], timeout=timeout.total_seconds())
-        if not in_time:
+    async def take_turn(self, live: LiveRun, site: Site, ask: Ask) -> str | Failure | Finished:
+        """The answer, or the usage limit that it met, or how the run ends."""
+        timeout = traits.timeout_of(live.job, self._config.settings.jobs)
+        turn = live.turn = await self._store.patiently(lambda: self._start(live, site, ask))
+        live.phase, began, overdue = "working", time.monotonic(), None
+        await asyncio.wait([turn.outcome], timeout=timeout.total_seconds() - live.progress.seconds)
+        if not turn.outcome.done():
+            overdue = because(Cause.TIMED_OUT, duration_words(timeout))
+            if question := turn.question:
+                overdue = because(
+                    Cause.UNANSWERED, duration_words(timeout), one_line(question, 200)
+                )
             turn.stop()
             await asyncio.wait([turn.outcome])
-        self.seats.release(live)
-        outcome = turn.outcome.result()
-        work = self._work(live, turn, outcome)
-        if outcome.status == "completed":
-            return Answer(outcome.text, work)
-        if not in_time:
-            why = because(Cause.TIMED_OUT, duration_words(timeout))
-            return Finished(RunStatus.FAILED, why, live.gated, work)
-        if outcome.status == "failed":
-            why = because(Cause.TURN_FAILED, outcome.error)
-            return Finished(RunStatus.FAILED, why, live.gated, work)
-        return Finished(RunStatus.CANCELLED, None, live.gated, work)
+        live.turn, outcome = None, turn.outcome.result()
+        self._take_stock(live, ask, turn, outcome, time.monotonic() - began)
+        return _what_came_of(outcome, reached_cap(live.job, live.progress.usage), overdue)
 
-    def _start(self, live: LiveRun, prompt: Typed | Verbatim) -> LiveTurn:
-        job, options = live.job, traits.options_of(live.job)
-        chat = self._store.chats.get(job.chat_id)
-        if job.spec.mode is Mode.SPAWN:
-            chat = self._spawn(live, chat)
+    def _start(self, live: LiveRun, site: Site, ask: Ask) -> LiveTurn:
+        job, options, settings = live.job, traits.options_of(live.job), self._config.settings.jobs
         request = TurnRequest(
-            chat.id,
-            prompt,
+            ask.chat_id,
+            ask.work,
             Origin.RUN,
             traits.permissions_of(job),
-            options.provider,
-            options.model,
-            fresh=not options.keep_context,
-            patience=self._config.settings.jobs.retry_for,
+            ask.agent.provider,
+            ask.agent.model,
+            fresh=ask.is_opening and not options.keep_context,
+            patience=settings.retry_for,
             job_id=job.id,
             run_id=live.id,
             on_waiting=lambda is_waiting: self._show_waiting(live, is_waiting),
+            on_usage=lambda usage: _stop_at_cap(live, usage),
+            on_delay=lambda text: self.note(live, text or None),
+            project=site.project,
+            workspace=site.tree.workspace if site.tree else None,
+            effort=self._effort(live, ask.agent),
+            briefing=self._briefing(live, site) if ask.is_opening else "",
+            background=settings.background,
         )
-        message = UserEntry(chat.id, prompt.text, origin=Origin.RUN, job_id=job.id)
-        turn = self._turns.start(request, message, "refuse")
-        self._committer.record(live.id, Began(chat.id, message.id))
+        text = GOING_ON if isinstance(ask.work, Continue) else ask.work.text
+        message = UserEntry(ask.chat_id, text, origin=Origin.RUN, job_id=job.id)
+        earlier = self._store.runs.get(live.id).message_id
+        turn = self._turns.start(request, message, "queue" if earlier else "refuse")
+        prompt_id = earlier if earlier and not ask.is_opening else message.id
+        self._committer.record(live.id, Began(ask.chat_id, prompt_id, live.progress.usage))
         return turn
 
-    def _spawn(self, live: LiveRun, home: Chat) -> Chat:
-        job, options = live.job, traits.options_of(live.job)
-        provider = options.provider or home.provider
-        model = options.model or (home.model if provider == home.provider else None)
-        moment = wording.moment(job, self._store.runs.get(live.id).scheduled_at)
-        title = f"{one_line(wording.title(job), 50)} · {moment}"
-        return self._chats.add(job.project, title, provider, model, home.permissions, job_id=job.id)
+    def _effort(self, live: LiveRun, agent: Agent) -> str | None:
+        """A fallback that does not know the level works at its own."""
+        options = traits.options_of(live.job)
+        is_known = options.effort in self._providers.get(agent.provider).traits.efforts
+        return options.effort if is_known or agent.provider != options.fallback else None
+
+    def _briefing(self, live: LiveRun, site: Site) -> str:
+        job, open_change = (
+            self._store.jobs.get(live.job.id),
+            site.tree.open_change if site.tree else None,
+        )
+        return briefing(job, self._store.runs.last_done(job), open_change, self._clock.now())
+
+    def note(self, live: LiveRun, note: str | None) -> None:
+        # Only the card misses it, and the store has told the user.
+        with suppress(StorageFault):
+            if (run := self._store.runs.get(live.id)).note != note and run.status.is_live:
+                self._committer.record(live.id, Noted(note))
 
     def _show_waiting(self, live: LiveRun, is_waiting: bool) -> None:
         if is_waiting:
-            self.seats.slots.free(live.id)
+            self._seats.slots.free(live.id)
         else:
-            self.seats.slots.take_back(live.id)
+            self._seats.slots.take_back(live.id)
         self._committer.record(live.id, Asked() if is_waiting else Answered())
 
-    def _work(self, live: LiveRun, turn: LiveTurn, outcome: Outcome) -> Work:
-        warnings = []
+    def _take_stock(
+        self, live: LiveRun, ask: Ask, turn: LiveTurn, outcome: Outcome, seconds: float
+    ) -> None:
+        before, options = live.progress, traits.options_of(live.job)
+        live.progress = evolve(
+            before,
+            agent=ask.agent,
+            acted=before.acted or outcome.failure is None or outcome.failure.acted,
+            seconds=before.seconds + seconds,
+            usage=before.usage + outcome.usage,
+            change_id=turn.change_id or before.change_id,
+        )
+        live.warn(*outcome.warnings)
         if outcome.denied_tools:
-            warnings.append(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
+            live.warn(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
         if turn.untrusted:
-            warnings.append("The project is not trusted, so only your own settings were used.")
-        budget = traits.options_of(live.job).budget or self._config.settings.jobs.budget
-        if budget and budget.unit == "usd" and outcome.usage.tokens and outcome.usage.cost is None:
-            warnings.append("This provider tells no cost, so give the budget in tokens: 500k.")
-        summary = one_line(live.report.summary if live.report else outcome.text, SUMMARY_CHARS)
-        return Work(summary or None, outcome.usage, tuple(warnings), live.report)
+            live.warn("The project is not trusted, so only your own settings were used.")
+        limits = {"budget": options.budget or self._config.settings.jobs.budget, "cap": options.cap}
+        for name, limit in limits.items():
+            if (
+                limit
+                and limit.unit == "usd"
+                and outcome.usage.tokens
+                and outcome.usage.cost is None
+            ):
+                live.warn(f"This provider tells no cost, so give the {name} in tokens: 500k.")
+
+
+def _stop_at_cap(live: LiveRun, in_turn: Usage) -> None:
+    if live.turn and (why := reached_cap(live.job, live.progress.usage + in_turn)):
+        live.turn.fail(Failure(FailureKind.REFUSED, why.words))
+
+
+def _what_came_of(
+    outcome: Outcome, capped: Why | None, overdue: Why | None
+) -> str | Failure | Finished:
+    if capped:
+        return Finished(RunStatus.FAILED, capped, answer=outcome.text)
+    if outcome.status == "completed":
+        return outcome.text
+    if overdue:
+        return Finished(RunStatus.FAILED, overdue, answer=outcome.text)
+    if outcome.failure is None:
+        return Finished(RunStatus.CANCELLED, answer=outcome.text)
+    if outcome.failure.kind is FailureKind.LIMIT:
+        return outcome.failure
+    why = because(Cause.TURN_FAILED, outcome.failure.message)
+    return Finished(RunStatus.FAILED, why, answer=outcome.text)

@@ -1,120 +1,136 @@
-"""The one path of every run: the gate, then a turn or a plain text, then delivery."""
+"""The one path of every run: prepare, gate, work, collect and deliver."""
 
 import asyncio
 from collections.abc import Mapping
 from datetime import datetime
 
-from kanna_ls.agents.registry import Providers
-from kanna_ls.catalog.catalog import Catalog
+from attrs import evolve
+
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import findings
 from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.causes import because
-from kanna_ls.jobs.rules.events import Ending, Finished, Result, Skipped, Work
+from kanna_ls.jobs.rules.events import Ending, Finished, Result, Skipped
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.running import prompts
-from kanna_ls.jobs.running.agent import SUMMARY_CHARS, AgentStep
 from kanna_ls.jobs.running.gate import Gates, event_values
 from kanna_ls.jobs.running.live_run import LiveRun
-from kanna_ls.model.job import Cause, Finding, Job, RunStatus
-from kanna_ls.model.limits import one_line
-from kanna_ls.projects.projects import Project, Projects
+from kanna_ls.jobs.running.seats import Seats
+from kanna_ls.jobs.running.sites import Sites
+from kanna_ls.jobs.running.work import Work
+from kanna_ls.model.change import Verdict
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Cause, Finding, Job, JobKind, Progress, RunStatus, Source
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.template import fill
 
 
 class Course:
     def __init__(
         self,
         store: Store,
-        projects: Projects,
-        providers: Providers,
-        catalog: Catalog,
-        gates: Gates,
-        agent: AgentStep,
-        delivery: Delivery,
         clock: Clock,
+        seats: Seats,
+        sites: Sites,
+        gates: Gates,
+        work: Work,
+        delivery: Delivery,
     ) -> None:
         self._store = store
-        self._projects = projects
-        self._providers = providers
-        self._catalog = catalog
-        self._gates = gates
-        self._agent = agent
-        self._delivery = delivery
         self._clock = clock
+        self._seats = seats
+        self._sites = sites
+        self._gates = gates
+        self._work = work
+        self._delivery = delivery
 
     async def follow(self, live: LiveRun) -> Ending:
-        """Raises `Refusal` for a step that cannot be taken."""
-        job = live.job
-        if KINDS[job.kind].goes_round:
-            await self._agent.seats.until_chat_is_free(live)
-        live.phase, began = "gating", self._clock.now()
-        project = await self._projects.look(job.project)
-        command = traits.gate_command(job)
-        # A trigger may consume what it reports, so it does not run twice for one fire.
-        if command and not (live.verdict and live.verdict.command == command):
-            live.verdict = await self._gates.check(job, live.id, command, project)
-            if live.verdict.ending:
-                return live.verdict.ending
-        if traits.starts_turn(job):
-            return await self._with_agent(live, project)
-        return await self._without_agent(live, began)
+        """Up to the end of its work. However that comes, `wind_up` must follow."""
+        try:
+            while (ending := await self._attempt(live)) is None:
+                live.job = self._store.jobs.get(live.job.id)
+        except Refusal as refusal:
+            return Finished(RunStatus.FAILED, because(Cause.STEP_FAILED, refusal.message))
+        return ending
 
-    async def _without_agent(self, live: LiveRun, began: datetime) -> Ending:
-        if traits.options_of(live.job).goal and self._has_goal_in_hand(live.job):
+    async def _attempt(self, live: LiveRun) -> Ending | None:
+        job, has_begun = live.job, live.progress.agent is not None
+        if KINDS[job.kind].goes_round and not has_begun:
+            await self._seats.until_chat_is_free(live)
+        live.phase, began = "gating", self._clock.now()
+        if job.kind.source is Source.SCHEDULE and not live.was_held and self._sites.is_taken(live):
+            return Skipped(because(Cause.FOLDER_TAKEN))
+        site = await self._sites.prepare(live)
+        live.warn(*(site.tree.warnings if site.tree else ()))
+        command, gated = traits.gate_command(job), live.progress.gated
+        # A trigger may consume what it reports, so it does not run twice for one fire.
+        if command and not has_begun and not (gated and gated.command == command):
+            verdict = await self._gates.open(job, live.id, command, site)
+            live.progress = evolve(live.progress, gated=verdict.gated)
+            live.warn(*filter(None, [verdict.warning]))
+            if verdict.ending:
+                return verdict.ending
+        if traits.starts_turn(job) or has_begun:
+            return await self._work.do(live, site, _values(live.progress))
+        return self._without_agent(live, began)
+
+    def _without_agent(self, live: LiveRun, began: datetime) -> Ending:
+        is_goal = traits.options_of(live.job).goal
+        if is_goal and self._has_goal_in_hand(live.job):
             return Skipped(because(Cause.GOAL_IN_HAND))
-        live.phase = "working"
-        text = prompts.direct_text(live.job, _values(live))
-        work = Work(one_line(text, SUMMARY_CHARS) or None, started_at=began)
-        return await self._deliver(live, text, work)
+        text = prompts.direct_text(live.job, _values(live.progress))
+        result = Result(text, is_goal=is_goal)
+        return Finished(RunStatus.COMPLETED, result=result, started_at=began, answer=text)
 
     def _has_goal_in_hand(self, setter: Job) -> bool:
         """Setting it afresh at every fire would get round the cap on its turns."""
         chats = traits.destination_chats(setter)
         jobs = (job for chat in chats for job in self._store.jobs.of_chat(chat))
-        return any(job.origin.set_by == setter.id and job.is_active for job in jobs)
+        goals = (job for job in jobs if job.kind is JobKind.GOAL and job.is_active)
+        return any(goal.origin.maker_id == setter.id for goal in goals)
 
-    async def _with_agent(self, live: LiveRun, project: Project) -> Ending:
-        job, options = live.job, traits.options_of(live.job)
-        chat = self._store.chats.get(job.chat_id)
-        provider = self._providers.get(options.provider or chat.provider)
-        if missing := await provider.missing(project.environment):
-            return Skipped(because(Cause.PROVIDER_NOT_READY, missing))
-        prompt = await prompts.prompt_for(self._catalog, job, project, _values(live))
-        if not await self._agent.line_up(live):
-            return Skipped(because(Cause.CHAT_BUSY))
-        if (latest := self._store.jobs.get(job.id)).spec != job.spec:
-            self._agent.seats.release(live)
-            live.job = latest
-            return await self.follow(live)
-        answer = await self._agent.take_turn(live, prompt)
-        if isinstance(answer, Finished):
-            return answer
-        heading = fill(options.template or "", _values(live))
-        text = "\n\n".join(filter(None, [heading, answer.text]))
-        return await self._deliver(live, text, answer.work)
-
-    async def _deliver(self, live: LiveRun, text: str, work: Work) -> Finished:
-        result = Result(text, await _findings(live), traits.options_of(live.job).goal)
-        run = traits.with_work(self._store.runs.get(live.id), work)
+    async def wind_up(self, live: LiveRun, ending: Ending) -> Ending:
+        """Collect what the run has left, and deliver its result. Either can still fail it."""
+        try:
+            live.progress = await self._sites.collect(live, _verdict(live.progress, ending))
+        except Refusal as refusal:
+            ending = Finished(RunStatus.FAILED, because(Cause.STEP_FAILED, refusal.message))
+        if not isinstance(ending, Finished):
+            return ending
+        ending = evolve(ending, progress=live.progress)
+        if ending.result is None:
+            return ending
+        result = evolve(ending.result, findings=await _findings(live))
+        ending = evolve(ending, result=result)
+        run = traits.with_work(self._store.runs.get(live.id), ending)
         if problems := await self._delivery.send_out(live.job, run, result):
             why = because(Cause.NOT_DELIVERED, " ".join(problems))
-            return Finished(RunStatus.FAILED, why, live.gated, work, result)
-        return Finished(RunStatus.COMPLETED, None, live.gated, work, result)
+            return evolve(ending, status=RunStatus.FAILED, why=why)
+        return ending
 
 
-def _values(live: LiveRun) -> Mapping[str, str]:
+def _values(progress: Progress) -> Mapping[str, str]:
     """What fills the placeholders."""
-    if live.verdict:
-        return live.verdict.values
-    return {} if live.lines is None else event_values(live.lines)
+    if progress.gated:
+        return progress.gated.values
+    return {} if progress.lines is None else event_values(progress.lines)
+
+
+def _verdict(progress: Progress, ending: Ending) -> Verdict:
+    if not isinstance(ending, Finished):
+        return Verdict(failed=True)
+    check = progress.verification
+    return Verdict(
+        failed=ending.status is not RunStatus.COMPLETED,
+        verified=check.passed if check else None,
+        output=check.output if check else None,
+        summary=traits.summary_of(progress, ending.answer),
+    )
 
 
 async def _findings(live: LiveRun) -> tuple[Finding, ...]:
     if not traits.delivers_to(live.job, "problems"):
         return ()
-    reported = live.report.findings if live.report else ()
-    output = _values(live).get("output", "")
+    reported = live.progress.report.findings if live.progress.report else ()
+    output = _values(live.progress).get("output", "")
     return await asyncio.to_thread(findings.gather, reported, output, live.job.project)

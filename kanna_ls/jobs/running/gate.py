@@ -1,76 +1,119 @@
-"""A job's trigger: run it, and see whether its result meets the condition."""
+"""A job's shell commands: the trigger before the work, and the check after it."""
 
 import asyncio
 from datetime import timedelta
 
+from attrs import frozen
+
 from kanna_ls.config import Config
 from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.causes import because
-from kanna_ls.jobs.rules.events import Concluded, Gated, Skipped
+from kanna_ls.jobs.rules.events import Concluded, Skipped
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.rules.stops import loop_ending
-from kanna_ls.jobs.running.live_run import Verdict
+from kanna_ls.jobs.running.sites import Site, Sites
 from kanna_ls.jobs.running.slots import Slots
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Cause, Job
+from kanna_ls.model.job import Cause, Gated, Job, Verification
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Condition
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children, ShellResult
-from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.wording import duration_words
 
 # So that a thousand triggers due at midnight are not a thousand processes.
 TRIGGERS_AT_ONCE = 32
 REGEX_SECONDS = 2
+KEPT_OUTPUT_CHARS = 2_000
 # How a shell says that it could not run the command at all.
 _NOT_RUN = (126, 127)
 
 
+@frozen
+class Verdict:
+    """What a gate found."""
+
+    gated: Gated
+    # None: the run goes on.
+    ending: Skipped | Concluded | None
+    warning: str | None = None
+
+
+@frozen
+class Check:
+    """What `verify=` found."""
+
+    verification: Verification
+    # More of the output, for the agent.
+    tail: str
+    warning: str | None
+
+
 class Gates:
-    def __init__(self, children: Children, config: Config) -> None:
+    """Every method raises `Refusal` for a command that gives no answer."""
+
+    def __init__(self, children: Children, config: Config, sites: Sites) -> None:
         self._children = children
         self._config = config
+        self._sites = sites
         self.slots = Slots(lambda: TRIGGERS_AT_ONCE)
 
-    async def check(self, job: Job, run_id: str, command: str, project: Project) -> Verdict:
-        """Raises `Refusal` for a command that gives no answer."""
-        options, settings = traits.options_of(job), self._config.settings.jobs
+    async def open(self, job: Job, run_id: str, command: str, site: Site) -> Verdict:
+        settings = self._config.settings.jobs
         if KINDS[job.kind].command == "verify":
-            result = await self.verify(command, project, options.timeout or settings.timeout)
+            result = await self.try_out(command, site.workspace, traits.timeout_of(job, settings))
             why = loop_ending(job, result.exit_code, settings)
-            return Verdict(
-                command, placeholder_values(result), None, Concluded(why) if why else None
-            )
+            gated = Gated(command, None, placeholder_values(result))
+            return Verdict(gated, Concluded(why) if why else None)
+        timeout = traits.trigger_timeout_of(job, settings)
         try:
             await self.slots.take(run_id)
-            result = await self._run(command, project, settings.trigger_timeout, "trigger")
+            result = await self._run(command, site.workspace, timeout, "trigger")
         finally:
             self.slots.free(run_id)
+        if result.timed_out:
+            raise _timed_out("trigger", timeout, "trigger_timeout=")
+        absent = await self._sites.explain(site, command, result)
         if result.exit_code in _NOT_RUN:
-            cause = one_line(result.stderr, 300) or f"it exited with {result.exit_code}"
+            cause = absent or one_line(result.stderr, 300) or f"it exited with {result.exit_code}"
             raise Refusal("unavailable", f"The trigger could not be run: {cause}")
-        gated = Gated(command, result.digest)
-        is_open = await is_met(options.on, result, job.tally.last_result)
-        ending = None if is_open else Skipped(because(Cause.UNMET), gated)
-        return Verdict(command, placeholder_values(result), gated, ending)
+        gated = Gated(command, result.digest, placeholder_values(result))
+        is_open = await is_met(traits.options_of(job).on, result, job.tally.last_result)
+        return Verdict(gated, None if is_open else Skipped(because(Cause.UNMET), gated), absent)
 
-    async def verify(self, command: str, project: Project, timeout: timedelta) -> ShellResult:
-        return await self._run(command, project, timeout, "verify command")
+    async def verify(self, job: Job, command: str, site: Site, number: int) -> Check:
+        """A check that hangs has failed: the agent may have made it hang."""
+        timeout = traits.timeout_of(job, self._config.settings.jobs)
+        result = await self._run(command, site.workspace, timeout, "verify command")
+        passed = result.exit_code == 0 and not result.timed_out
+        how = f"[exited with {result.exit_code}]"
+        if result.timed_out:
+            how = f"[killed after {duration_words(timeout)}; `timeout=` gives it longer]"
+        tail = f"{result.tail.rstrip()}\n{'' if passed else how}".strip()
+        verification = Verification(passed, tail[-KEPT_OUTPUT_CHARS:], number)
+        return Check(verification, tail, await self._sites.explain(site, command, result))
+
+    async def try_out(self, command: str, workspace: Workspace, timeout: timedelta) -> ShellResult:
+        """A loop's verify command."""
+        result = await self._run(command, workspace, timeout, "verify command")
+        if result.timed_out:
+            raise _timed_out("verify command", timeout, "timeout=")
+        return result
 
     async def _run(
-        self, command: str, project: Project, timeout: timedelta, noun: str
+        self, command: str, workspace: Workspace, timeout: timedelta, noun: str
     ) -> ShellResult:
         try:
-            workspace = Workspace(project.folder, project.environment)
             seconds = timeout.total_seconds()
-            result = await self._children.run_shell(command, workspace, timeout=seconds)
+            return await self._children.run_shell(command, workspace, timeout=seconds)
         except OSError as error:
             raise Refusal("unavailable", f"The {noun} could not be started: {error}") from error
-        if result.timed_out:
-            message = f"The {noun} timed out after {duration_words(timeout)}, and was killed."
-            raise Refusal("unavailable", message)
-        return result
+
+
+def _timed_out(noun: str, timeout: timedelta, option: str) -> Refusal:
+    after = duration_words(timeout)
+    message = f"The {noun} timed out after {after}, and was killed. `{option}` gives it longer."
+    return Refusal("unavailable", message)
 
 
 def output_of(result: ShellResult) -> str:

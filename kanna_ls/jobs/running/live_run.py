@@ -1,24 +1,12 @@
 """What this host knows of a run under way, beyond its stored record."""
 
-from collections.abc import Mapping
+import asyncio
 from typing import Literal
 
-from attrs import define, frozen
+from attrs import define, evolve
 
-from kanna_ls.jobs.rules.events import Concluded, Gated, Report, Skipped
-from kanna_ls.model.job import Job
-
-
-@frozen
-class Verdict:
-    """What a gate found."""
-
-    command: str
-    # For the placeholders.
-    values: Mapping[str, str]
-    gated: Gated | None
-    # None: the run goes on.
-    ending: Skipped | Concluded | None
+from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.model.job import Job, Progress
 
 
 @define(eq=False)
@@ -26,13 +14,25 @@ class LiveRun:
     id: str
     # As it was when the run last stood in line.
     job: Job
-    # Of a monitor: what its script printed.
-    lines: str | None = None
-    # Until it is `working`, pausing or removing the job withdraws it.
-    phase: Literal["gating", "queued", "working"] = "gating"
-    verdict: Verdict | None = None
-    report: Report | None = None
+    progress: Progress
+    # The user asked for it, so it tries a provider that is held.
+    insists: bool = False
+    # It has waited for a limit, so it also waits for its chat.
+    was_held: bool = False
+    # Until it is `working`, pausing or removing the job withdraws it. Nothing stops its `ending`.
+    phase: Literal["gating", "queued", "working", "ending"] = "gating"
+    turn: LiveTurn | None = None
+    # The user has stopped it, so no step follows its turn.
+    is_stopped: bool = False
+    # The worktree that it has, and must give back.
+    folder_id: str | None = None
+    # Ends its wait for a limit, so that it looks again.
+    nudged: asyncio.Event | None = None
 
-    @property
-    def gated(self) -> Gated | None:
-        return self.verdict.gated if self.verdict else None
+    def warn(self, *warnings: str) -> None:
+        joined = dict.fromkeys((*self.progress.warnings, *warnings))
+        self.progress = evolve(self.progress, warnings=tuple(joined))
+
+    def nudge(self) -> None:
+        if self.nudged:
+            self.nudged.set()

@@ -4,6 +4,8 @@ import asyncio
 import logging
 from datetime import datetime
 
+from attrs import evolve
+
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.commit import Committer
@@ -11,13 +13,13 @@ from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.causes import because
 from kanna_ls.jobs.rules.decide import withdrawal
 from kanna_ls.jobs.rules.effects import Decision, Launch
-from kanna_ls.jobs.rules.events import Ending, Finished, Fired, HostStopped, Report
+from kanna_ls.jobs.rules.events import Ending, Finished, Fired, HostStopped
+from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.running.course import Course
 from kanna_ls.jobs.running.live_run import LiveRun
 from kanna_ls.jobs.running.seats import Seats
-from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.job import Cause, Job, Run, RunStatus
+from kanna_ls.model.job import Cause, Job, Progress, Report, Run, RunStatus
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
@@ -53,13 +55,14 @@ class Runner:
         self._tasks = Tasks()
         # By job.
         self._live: dict[str, tuple[LiveRun, asyncio.Task[None]]] = {}
-        events.on(JobChanged, lambda event: self._withdraw_if_due(event.job))
+        events.on(JobChanged, lambda event: self._job_changed(event.job))
 
     def fire(self, job: Job, run: Run, lines: str | None = None) -> Run:
         """Store `job`, whose cursor may have moved, with its run. The work follows the commit."""
-        payer = self._store.jobs.find(job.origin.set_by) if job.origin.set_by else None
+        earlier = self._of(job.id)
+        overlap = Cause.HELD if earlier and earlier.nudged else Cause.OVERLAP
         with self._store.transaction():
-            fired = Fired(self._seats.chat_is_free(job), payer)
+            fired = Fired(self._seats.chat_is_free(job), self._store.jobs.makers(job), overlap)
             decision = self._committer.decide(job, run, fired)
             self._launch(decision, lines)
         assert decision.run is not None
@@ -70,10 +73,11 @@ class Runner:
         return self.fire(job, new_run(job, self._clock.now(), manual=manual), lines)
 
     def _launch(self, decision: Decision, lines: str | None = None) -> None:
-        if decision.run is None or Launch() not in decision.effects:
+        if (run := decision.run) is None or Launch() not in decision.effects:
             return
-        live = LiveRun(decision.run.id, decision.job, lines)
-        if not traits.gate_command(live.job):
+        was_held, progress = run.progress is not None, run.progress or Progress(lines)
+        live = LiveRun(run.id, decision.job, progress, run.manual and not was_held, was_held)
+        if progress.agent or not (was_held or traits.gate_command(live.job)):
             # At once, so that the next fire of this commit finds the chat taken.
             self._seats.reserve_chat(live)
         self._live[live.job.id] = (live, self._tasks.start(self._see_through(live)))
@@ -86,19 +90,17 @@ class Runner:
     async def _see_through(self, live: LiveRun) -> None:
         try:
             ending = await self._course.follow(live)
-        except Refusal as refusal:
-            why = because(Cause.STEP_FAILED, refusal.message)
-            ending = Finished(RunStatus.FAILED, why, live.gated)
         except Exception:
             log.exception("The run %s broke down", live.id)
             ending = _BROKE_DOWN
         await self._end(live, ending)
 
     async def _end(self, live: LiveRun, ending: Ending) -> None:
-        live.phase = "working"
-        self._seats.release(live)
+        live.phase = "ending"
         try:
-            await self._store.insist(lambda: self._committer.record(live.id, ending))
+            self._seats.release(live)
+            wound_up = await self._course.wind_up(live, ending)
+            await self._store.insist(lambda: self._committer.record(live.id, wound_up))
         except Exception:
             # A run that stayed open would keep its job from ever firing again.
             log.exception("The end of the run %s could not be recorded", live.id)
@@ -110,20 +112,57 @@ class Runner:
     def _of(self, job_id: str) -> LiveRun | None:
         return self._live[job_id][0] if job_id in self._live else None
 
-    def _withdraw_if_due(self, job: Job) -> None:
-        if job.is_active or (live := self._of(job.id)) is None or live.phase == "working":
+    def _job_changed(self, job: Job) -> None:
+        if (live := self._of(job.id)) is None or live.phase in ("working", "ending"):
             return
-        if ending := withdrawal(job, self._store.runs.get(live.id)):
-            live.phase = "working"
-            task = self._live[job.id][1]
-            task.cancel()
-            self._live[job.id] = (live, self._tasks.start(self._end(live, ending)))
+        if not job.is_active and (ending := withdrawal(job, self._store.runs.get(live.id))):
+            self._cut_short(live, ending)
+        elif live.nudged and job.spec != live.job.spec:
+            live.nudge()
+
+    def _cut_short(self, live: LiveRun, ending: Finished) -> None:
+        async def end_after(task: asyncio.Task[None]) -> None:
+            await asyncio.wait([task])
+            await self._end(live, ending)
+
+        task = self._live[live.job.id][1]
+        task.cancel()
+        live.phase = "ending"
+        self._live[live.job.id] = (live, self._tasks.start(end_after(task)))
+
+    def stop(self, job_id: str) -> bool:
+        """Its run and those of its loops and goals, at whatever step. False if there is none."""
+        rounds = (live for live, _ in self._live.values() if KINDS[live.job.kind].goes_round)
+        makers = self._store.jobs.makers
+        heirs = [live for live in rounds if any(it.id == job_id for it in makers(live.job))]
+        stopped = [*filter(None, [self._of(job_id)]), *heirs]
+        for live in stopped:
+            if live.turn:
+                live.is_stopped = True
+                live.turn.stop()
+            elif live.phase != "ending":
+                self._cut_short(live, Finished(RunStatus.CANCELLED, because(Cause.STOPPED)))
+        return bool(stopped)
+
+    def is_at_work(self, job_id: str) -> bool:
+        return (live := self._of(job_id)) is not None and live.phase == "working"
+
+    def try_now(self, job_id: str) -> Run | None:
+        """The job's run that waits for a limit, if it has one."""
+        if (live := self._of(job_id)) is None or live.nudged is None:
+            return None
+        live.insists = True
+        live.nudge()
+        return self._store.runs.get(live.id)
 
     def report(self, job_id: str, run_id: str | None, report: Report) -> bool:
         """False if that is not the job's run under way."""
         if (live := self._of(job_id)) is None or live.id != run_id:
             return False
-        live.report = report
+        earlier = live.progress.report
+        if earlier and report.notes is None:
+            report = evolve(report, notes=earlier.notes)
+        live.progress = evolve(live.progress, report=report)
         return True
 
     async def until_idle(self, job_id: str) -> None:

@@ -1,5 +1,7 @@
 """What a run needs before its agent may start: one of the slots and, if it is inline, its chat."""
 
+import asyncio
+
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.rules import traits
@@ -18,6 +20,7 @@ class Seats:
         self.slots = Slots(lambda: config.settings.jobs.slots)
         # By chat: the inline run that has it next.
         self.reserved: dict[str, str] = {}
+        self._released = asyncio.Event()
 
     def chat_is_free(self, job: Job) -> bool:
         """As far as a new run of this job cares."""
@@ -37,16 +40,23 @@ class Seats:
             self.reserved[job.chat_id] = live.id
         return is_free
 
+    async def wait_to_reserve_chat(self, live: LiveRun) -> None:
+        """A run that has waited out a limit is not skipped for a chat that is busy just then."""
+        if traits.needs_idle_chat(live.job):
+            live.phase = "queued"
+            while self.reserved.setdefault(live.job.chat_id, live.id) != live.id:
+                await self._released.wait()
+
     async def until_chat_is_free(self, live: LiveRun) -> None:
         live.phase = "queued"
         await self._turns.until_free(live.job.chat_id)
 
     async def take(self, live: LiveRun) -> bool:
         """Get a slot. False if by then the chat is taken, and this run does not wait for it."""
-        job, waits = live.job, traits.waits_for_chat(live.job)
+        job, waits = live.job, traits.waits_for_chat(live.job) or live.was_held
         live.phase = "queued"
         while True:
-            if waits:
+            if waits and job.spec.mode is Mode.INLINE:
                 await self.until_chat_is_free(live)
             await self.slots.take(live.id)
             await self._turns.until_accepting()
@@ -60,3 +70,5 @@ class Seats:
         self.slots.free(live.id)
         if self.reserved.get(live.job.chat_id) == live.id:
             del self.reserved[live.job.chat_id]
+            self._released.set()
+            self._released = asyncio.Event()

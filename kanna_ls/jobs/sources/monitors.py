@@ -1,18 +1,20 @@
 """The source of monitors: a script whose lines are events."""
 
 import asyncio
+from collections import deque
+from datetime import datetime
 
 from kanna_ls.events import Events, JobChanged
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.commit import Committer
-from kanna_ls.jobs.rules import lifetime, traits
+from kanna_ls.jobs.rules import lifetime, pace, traits
 from kanna_ls.jobs.rules.causes import Why, because
 from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.running.sites import Sites
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Cause, Job, JobKind
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, one_line
-from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import Children, ShellStream
-from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.wording import plural
 from kanna_ls.tasks import Tasks
@@ -55,23 +57,34 @@ def is_persistent(job: Job) -> bool:
     return traits.options_of(job).runs != 1
 
 
+# The command, and what confines it.
+_Script = tuple[str, object]
+
+
+def _script_of(job: Job) -> _Script:
+    options = traits.options_of(job)
+    return options.trigger or "", (options.worktree, options.sandbox, options.hosts, options.base)
+
+
 class Monitors:
     def __init__(
         self,
         store: Store,
-        projects: Projects,
+        clock: Clock,
+        sites: Sites,
         children: Children,
         committer: Committer,
         runner: Runner,
         events: Events,
     ) -> None:
         self._store = store
-        self._projects = projects
+        self._clock = clock
+        self._sites = sites
         self._children = children
         self._committer = committer
         self._runner = runner
         self._tasks = Tasks()
-        self._watching: dict[str, tuple[str, asyncio.Task[None]]] = {}
+        self._watching: dict[str, tuple[_Script, asyncio.Task[None]]] = {}
         events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
@@ -85,7 +98,7 @@ class Monitors:
         """Have exactly the job's script running, or none."""
         if job.kind is not JobKind.MONITOR:
             return
-        wanted = traits.options_of(job).trigger if job.is_active else None
+        wanted = _script_of(job) if job.is_active else None
         running, task = self._watching.get(job.id, (None, None))
         if wanted == running:
             return
@@ -93,12 +106,11 @@ class Monitors:
             task.cancel()
             del self._watching[job.id]
         if wanted:
-            self._watching[job.id] = (wanted, self._tasks.start(self._watch(job, wanted)))
+            self._watching[job.id] = (wanted, self._tasks.start(self._watch(job, wanted[0])))
 
     async def _watch(self, job: Job, command: str) -> None:
         try:
-            project = await self._projects.look(job.project)
-            workspace = Workspace(project.folder, project.environment)
+            workspace = await self._sites.for_script(job)
             async with self._children.stream_shell(command, workspace) as stream:
                 await self._pass_on(job.id, stream)
                 result = await stream.wait()
@@ -111,6 +123,7 @@ class Monitors:
 
     async def _pass_on(self, job_id: str, stream: ShellStream) -> None:
         batch = _Batch()
+        turns: deque[datetime] = deque(maxlen=pace.TURNS_AN_HOUR)
         reading = self._tasks.start(batch.fill_from(stream))
         try:
             while batch or not reading.done():
@@ -118,14 +131,27 @@ class Monitors:
                 await asyncio.sleep(GATHER_SECONDS)
                 # What arrives during a run waits for its end, so a flood makes few turns.
                 await self._runner.until_idle(job_id)
-                batch.news.clear()
                 if batch:
+                    pause = pace.pause_after(turns, self._clock.now()).total_seconds()
+                    # The last lines of a script that has ended need not wait.
+                    await asyncio.wait([reading], timeout=pause)
+                    await self._runner.until_idle(job_id)
+                batch.news.clear()
+                if batch and pace.is_too_fast(turns, self._clock.now()):
+                    await self._store.insist(lambda: self._halt(job_id))
+                elif batch:
+                    turns.append(self._clock.now())
                     await self._fire(job_id, batch.take())
         finally:
             reading.cancel()
 
     async def _fire(self, job_id: str, lines: str) -> None:
         await self._store.insist(lambda: self._runner.fire_now(job_id, lines=lines))
+
+    def _halt(self, job_id: str) -> None:
+        """That ends the script, and so the task that calls this."""
+        why = because(Cause.TOO_MANY_EVENTS, pace.TURNS_AN_HOUR)
+        self._committer.commit(lifetime.halt(self._store.jobs.get(job_id), why))
 
     def _report_death(self, job_id: str, why: Why) -> None:
         job = self._store.jobs.get(job_id)

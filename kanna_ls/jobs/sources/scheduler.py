@@ -15,7 +15,7 @@ from kanna_ls.jobs.rules.causes import because
 from kanna_ls.jobs.rules.events import Overtaken
 from kanna_ls.jobs.rules.ticks import advanced, due_ticks
 from kanna_ls.jobs.running.runner import Runner, new_run
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import Refusal, StorageFault
 from kanna_ls.model.job import Cause, Job
 from kanna_ls.store.store import Store
 
@@ -41,6 +41,8 @@ class Scheduler:
         # The host's zone when the jobs were last aligned with it.
         self._zone: str | None = None
         self._handover: datetime | None = None
+        # Why the last claim could not be stored.
+        self._obstacle: str | None = None
         self._changed = asyncio.Event()
         events.on(JobChanged, lambda _: self._changed.set())
 
@@ -53,8 +55,9 @@ class Scheduler:
                     await asyncio.sleep(0)
                     continue
                 wake = self._store.jobs.next_wake()
-            except Refusal:
-                # The store has told the user. No cursor has moved, so no tick is lost.
+            except Refusal as refusal:
+                # The store has told the user. No cursor has moved, so every tick is still counted.
+                self._obstacle = refusal.cause if isinstance(refusal, StorageFault) else None
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             seconds = (wake - self._clock.now()).total_seconds() if wake else LONGEST_NAP_SECONDS
@@ -72,7 +75,7 @@ class Scheduler:
             self._claim_all(due[:JOBS_PER_COMMIT], now)
         if len(due) > JOBS_PER_COMMIT:
             return True
-        self._handover = None
+        self._handover = self._obstacle = None
         self._follow_clock(now)
         return False
 
@@ -99,7 +102,8 @@ class Scheduler:
         if due := due_ticks(job, now, horizon):
             job = advanced(job, due.next_fire, now)
             if due.missed:
-                job = committer.commit(lifetime.miss(job, due.missed, due.first)).job
+                missed = lifetime.miss(job, due.missed, due.first, self._obstacle)
+                job = committer.commit(missed).job
             if due.overtaken:
                 overtaken = new_run(job, due.first, count=due.overtaken)
                 job = committer.decide(job, overtaken, Overtaken()).job

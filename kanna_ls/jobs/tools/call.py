@@ -4,14 +4,16 @@ from collections.abc import Mapping
 from typing import Any, TypeVar
 
 import cattrs
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kanna_ls.chats.live_turn import Approve, LiveTurn
-from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules import heirs, traits
+from kanna_ls.jobs.tools.confinement import PINNED, Confinement
+from kanna_ls.model.change import Isolation
 from kanna_ls.model.chat import Chat, ToolUse
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, JobOrigin
-from kanna_ls.model.spec import JobSpec
+from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.store.store import Store
 from kanna_ls.structuring import first_fault, require_exact_types
@@ -43,16 +45,62 @@ class Call:
         return self._store.chats.get(self.turn.request.chat_id)
 
     @property
+    def _placed(self) -> Isolation | None:
+        """Of the tree that the chat is bound to, as after "Ask for changes"."""
+        request = self.turn.request
+        placement = None if request.workspace else self._store.worktrees.placement(request.chat_id)
+        return placement.isolation if placement else None
+
+    @property
+    def maker(self) -> Job | None:
+        """The job on whose behalf this turn works."""
+        placed = self._placed
+        job_id = self.turn.request.job_id or (placed.job_id if placed else None)
+        return self._store.jobs.get(job_id) if job_id else None
+
+    @property
+    def confinement(self) -> Confinement | None:
+        maker, placed, workspace = self.maker, self._placed, self.turn.workspace
+        if maker is None or not (placed or self.turn.request.workspace):
+            return None
+        owner = self._store.jobs.get(placed.job_id) if placed else maker
+        options = heirs.options_of(owner, (*PINNED, "setup"))
+        # By where the turn really is: the job may have been changed since it began.
+        if workspace and workspace.confinement:
+            options["sandbox"] = True
+        elif "sandbox" not in options:
+            options["worktree"] = True
+        return Confinement(owner.origin.folder_of or owner.id, options)
+
+    @property
+    def is_sandboxed(self) -> bool:
+        return (confinement := self.confinement) is not None and confinement.is_sandbox
+
+    @property
     def origin(self) -> JobOrigin:
         """That of a job that this turn makes."""
-        parent_id = self.turn.request.job_id
-        parent = self._store.jobs.get(parent_id) if parent_id else None
-        return JobOrigin(
-            self.turn.permissions,
-            # A command can hold shell lines, which would run without asking.
-            verbatim=self.turn.permissions is not Permissions.AUTO,
-            root_id=(parent.origin.root_id or parent.id) if parent else None,
+        level, maker = self.turn.permissions, self.maker
+        origin = (
+            heirs.origin_of(maker, self.turn.request.run_id, level) if maker else JobOrigin(level)
         )
+        # A command can hold shell lines, which would run without asking.
+        return evolve(origin, verbatim=level is not Permissions.AUTO, pinned=self.is_sandboxed)
+
+    def confined(self, spec: JobSpec) -> JobSpec:
+        return confinement.applied_to(spec) if (confinement := self.confinement) else spec
+
+    def carrying_on(self, spec: JobSpec) -> JobSpec:
+        """For a loop or a monitor, whose results stay in its chat."""
+        inherited = heirs.options_of(maker, heirs.CARRIED_ON) if (maker := self.maker) else {}
+        spec = self.confined(evolve(spec, options={**inherited, **spec.options}))
+        return evolve(spec, options={name: it for name, it in spec.options.items() if name != "to"})
+
+    def may_manage(self, job: Job) -> bool:
+        """A sandboxed turn sees only the jobs that its own job has made."""
+        maker = self.maker
+        if maker is None or not self.is_sandboxed:
+            return True
+        return job.origin.pinned and any(it.id == maker.id for it in self._store.jobs.makers(job))
 
     def beyond_rights(self, spec: JobSpec) -> list[str]:
         """What `spec` would do that this turn may not."""
@@ -60,9 +108,8 @@ class Call:
         if own is Permissions.AUTO:
             return []
         new = read_options(spec.options)
-        reasons = []
-        if new.trigger:
-            reasons.append(f"run this shell command unattended: {new.trigger}")
+        commands = filter(None, map(spec.options.get, SHELL_OPTIONS))
+        reasons = [f"run this shell command unattended: {command}" for command in commands]
         if new.permissions and new.permissions.exceeds(own):
             reasons.append(f"run with the permissions “{new.permissions}”")
         for destination in new.to:

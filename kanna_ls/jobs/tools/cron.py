@@ -7,8 +7,10 @@ from attrs import evolve, field, frozen
 from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.results.overview import Overview
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.confinement import check_pinned, loosening
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.jobs.tools.schemas import flag, schema, text
 from kanna_ls.model.errors import Refusal
@@ -19,7 +21,7 @@ from kanna_ls.syntax.options import OPTIONS, read_options
 from kanna_ls.syntax.spec import apply_patch, format_line, typed_options
 from kanna_ls.syntax.timetable import timetable
 
-Op = Literal["create", "list", "delete", "update", "pause", "resume", "run"]
+Op = Literal["create", "list", "get", "delete", "update", "pause", "resume", "run"]
 
 SPEC = ToolSpec(
     "cron",
@@ -38,8 +40,8 @@ condition is met, or use `monitor`. A script beats a long prompt: put the steps 
 absolute paths, and have the job run that.""",
     schema(
         ["op"],
-        op=text("What to do", *get_args(Op)),
-        id=text("The job, for every op but create and list"),
+        op=text("What to do. get gives one job whole, and list cuts long prompts", *get_args(Op)),
+        id=text("The job's id or name, for every op but create and list"),
         cron_expression=text(
             'Five cron fields in local time ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
             '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"'
@@ -54,7 +56,7 @@ absolute paths, and have the job run that.""",
             "spawn: in a new chat each time",
             *Mode,
         ),
-        trigger_cmd=text("A shell command that runs first, for at most 30 seconds"),
+        trigger_cmd=text("A shell command that runs first, by default for at most 30 seconds"),
         trigger_on=text(
             "When the trigger lets the job run: non_empty (default), exit_zero, exit_non_zero, "
             "changed, always or regex:PATTERN"
@@ -102,7 +104,8 @@ class Arguments:
 
 
 class CronTool:
-    def __init__(self, jobs: Jobs, clock: Clock) -> None:
+    def __init__(self, jobs: Jobs, overview: Overview, clock: Clock) -> None:
+        self._overview = overview
         self._jobs = jobs
         self._clock = clock
 
@@ -111,10 +114,15 @@ class CronTool:
         if arguments.op == "create":
             return await self._create(call, arguments)
         if arguments.op == "list":
-            return jobs.listing(call.chat.id) or "Nothing is scheduled here."
-        job = jobs.find_live(arguments.id)
+            listed = filter(call.may_manage, jobs.select(call.chat.id))
+            return "\n".join(map(self._overview.line, listed)) or "Nothing is scheduled here."
+        job = jobs.find_live(arguments.id, [call.chat.project])
         if job.project != call.chat.project:
             raise Refusal("denied", f"{job.id} belongs to another project.")
+        if not call.may_manage(job):
+            raise Refusal("denied", "A sandboxed run manages only the jobs that it has made.")
+        if arguments.op == "get":
+            return self._overview.whole(job)
         if arguments.op == "update":
             return await self._update(call, job, arguments)
         reasons = call.beyond_reach(job, arguments.op)
@@ -135,10 +143,14 @@ class CronTool:
                 return f"The run of {job.id} is {standing}."
 
     async def _create(self, call: Call, arguments: Arguments) -> str:
-        spec = check_fields(apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)).spec
+        if call.confinement and not arguments.mode:
+            message = "A task would work outside this turn's worktree. Give `mode` for a job."
+            raise Refusal("invalid", message, field="mode")
+        spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
+        spec = check_fields(call.confined(spec)).spec
         if not arguments.recurring:
             spec = evolve(spec, schedule=self._once(spec))
-        if typed := as_typed(call, spec, arguments.mode):
+        if not call.confinement and (typed := as_typed(call, spec, arguments.mode)):
             plan = await self._jobs.plan(call.chat.id, check_fields(typed))
             spend_repair(call)
         else:
@@ -169,10 +181,11 @@ class CronTool:
         patch = arguments.patch
         if not arguments.recurring and job.spec.schedule:
             patch = evolve(patch, schedule=self._once(check_patch(job, patch).spec))
-        revision = await self._jobs.plan_update(job.id, patch)
+        check_pinned(job, apply_patch(job.spec, patch))
+        revision = await self._jobs.plan_update(job.id, patch, keeps_environment=True)
         changed = revision.job
         reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
-        reasons += call.beyond_rights(changed.spec)
+        reasons += [*call.beyond_rights(changed.spec), *loosening(job, changed.spec)]
         await call.require_approval(reasons, wording.edit_line(changed))
         is_rewritten = changed.spec.instruction != job.spec.instruction
         origin = evolve(job.origin, verbatim=call.origin.verbatim) if is_rewritten else None

@@ -45,11 +45,17 @@ async def call_setup_loop(call: Call, jobs: Jobs, gates: Gates, settings: JobSet
     arguments = call.arguments(Arguments)
     rounds = min(arguments.max_rounds or settings.loop_rounds, settings.loop_rounds)
     options = {"trigger": arguments.verify_command, "runs": str(rounds)}
-    spec = JobSpec(arguments.goal.strip(), Mode.INLINE, "", options)
-    origin = evolve(call.origin, tracking_file=arguments.tracking_file.strip() or DEFAULT_FILE)
+    spec = call.carrying_on(JobSpec(arguments.goal.strip(), Mode.INLINE, "", options))
+    origin = evolve(
+        call.origin,
+        tracking_file=arguments.tracking_file.strip() or DEFAULT_FILE,
+        # Its rounds go on from this turn's work.
+        folder_of=confinement.folder_id if (confinement := call.confinement) else None,
+    )
     plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
     await call.require_approval(call.beyond_rights(spec), f"The goal: {spec.instruction}")
-    result = await gates.verify(arguments.verify_command, plan.project, settings.timeout)
+    assert call.turn.workspace is not None  # a turn has one before its agent starts
+    result = await gates.try_out(arguments.verify_command, call.turn.workspace, settings.timeout)
     if result.exit_code == 0:
         message = "The verify command passes already. Give one that fails until the goal is met."
         raise Refusal("invalid", message)

@@ -36,13 +36,15 @@ class Arguments:
 
 async def call_monitor(call: Call, jobs: Jobs) -> str:
     arguments = call.arguments(Arguments)
-    options = {"trigger": arguments.command, "context": "keep"}
+    options = {"trigger": arguments.command}
+    if not call.confinement:  # in a worktree each run has a session of its own
+        options["context"] = "keep"
     if not arguments.persistent:
         options["runs"] = "1"
     instruction = (
         arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
     )
-    spec = JobSpec(instruction, Mode.INLINE, "", options)
+    spec = call.carrying_on(JobSpec(instruction, Mode.INLINE, "", options))
     plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.MONITOR), call.origin)
     await call.require_approval(call.beyond_rights(spec), f"On each event: {instruction}")
     return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

@@ -7,7 +7,7 @@ from attrs import evolve
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec, Mode
 from kanna_ls.model.turn import Origin, Permissions
 from kanna_ls.syntax.layout import lay_out, option_name
 from kanna_ls.syntax.words import unquote_value
@@ -40,15 +40,24 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
         return None
     if mode is None:
         raise Refusal("invalid", "The user asked for a lasting job, so give `mode`.", field="mode")
+    layout = lay_out(turn.message.text, 0)
+    words = layout.words
     typed = {
         option_name(word): unquote_value(word.text.partition("=")[2])
-        for word in lay_out(turn.message.text, 0).words
+        for word in words
         if "=" in word.text
     }
     # What reaches beyond the chat must be the user's own words, exactly.
-    is_theirs = all(spec.options.get(name) in (None, typed.get(name)) for name in ("trigger", "to"))
-    if not is_theirs:
+    reaching = (*SHELL_OPTIONS, "to", "hosts")
+    if not all(spec.options.get(name) in (None, typed.get(name)) for name in reaching):
         return None
+    # Nor may the agent drop the isolation that the user asked for. Before the mode it is prose.
+    after_mode = layout.mode
+    asked = [word.lower for word in words if after_mode is None or word.start > after_mode.start]
+    isolation: dict[str, bool] = {flag: True for flag in ("worktree", "sandbox") if flag in asked}
+    if isolation and not (after_mode or isolation.keys() <= spec.options.keys()):
+        return None
+    spec = evolve(spec, options={**spec.options, **isolation})
     if "permissions" not in typed:
         return spec
     level = (typed["permissions"] or "").lower()

@@ -2,15 +2,15 @@
 
 from typing import Literal
 
-from attrs import evolve, field, frozen
+from attrs import field, frozen
 
 from kanna_ls.agents.interface import ToolSpec
-from kanna_ls.jobs.rules.events import Report
+from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.running.runner import Runner
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.schemas import flag, number, schema, text
 from kanna_ls.model.errors import Refusal
-from kanna_ls.model.job import Finding
+from kanna_ls.model.job import Finding, Report
 
 _WHAT = (
     "The summary goes on the run's card. With `attention` the user is notified; without it they "
@@ -20,8 +20,8 @@ _WHAT = (
 
 SPEC = ToolSpec(
     "report",
-    "Report the result of a turn that a scheduled task, a monitor or a goal began, and not the "
-    f"user. Call it once, before you finish. {_WHAT}",
+    "Report the result of an unattended run: a turn that a job began, and not the user. "
+    f"Call it once, before you finish. {_WHAT}",
     schema(
         ["summary"],
         summary=text("The result, in one line"),
@@ -38,14 +38,9 @@ SPEC = ToolSpec(
                 severity=text("Default: warning", "error", "warning", "info"),
             ),
         },
+        notes=text("Only if you were told of notes: what the next run should know"),
         goal=text("Only while working on a goal, and only to end it", "met", "blocked"),
     ),
-)
-# A run's prompt is sent byte for byte, so this is how its agent learns that nobody is watching.
-SPEC_IN_RUN = evolve(
-    SPEC,
-    description="This turn is a scheduled run, and the user is away. Call this once, before you "
-    f"finish. {_WHAT}",
 )
 
 
@@ -55,11 +50,17 @@ class Arguments:
     attention: bool = False
     findings: list[Finding] = field(factory=list)
     goal: Literal["met", "blocked"] | None = None
+    notes: str | None = None
 
 
 def call_report(call: Call, runner: Runner) -> str:
     given = call.arguments(Arguments)
-    report = Report(given.summary, given.attention, tuple(given.findings), given.goal)
+    if given.notes and len(given.notes) > traits.NOTES_CHARS:
+        limit = f"{len(given.notes):,} characters, and the limit is {traits.NOTES_CHARS:,}"
+        raise Refusal("tooLarge", f"Nothing is reported: the notes have {limit}. Shorten them.")
+    report = Report(given.summary, given.attention, tuple(given.findings), given.goal, given.notes)
     if not runner.report(call.turn.request.job_id or "", call.turn.request.run_id, report):
         raise Refusal("invalid", "This turn is no job's run. Just tell the user.")
+    if given.notes and (job := call.maker) and not traits.options_of(job).notes:
+        return "Reported. The notes are not kept, because the job lacks the option `notes`."
     return "Reported."

@@ -6,7 +6,6 @@ from typing import Any
 from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
 from kanna_ls.config import Config
-from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.running.gate import Gates
 from kanna_ls.jobs.running.runner import Runner
 from kanna_ls.jobs.service import Jobs
@@ -18,19 +17,23 @@ from kanna_ls.store.store import Store
 
 class JobTools:
     def __init__(
-        self, store: Store, config: Config, clock: Clock, jobs: Jobs, runner: Runner, gates: Gates
+        self,
+        store: Store,
+        config: Config,
+        cron_tool: cron.CronTool,
+        jobs: Jobs,
+        runner: Runner,
+        gates: Gates,
     ) -> None:
         self._store = store
         self._config = config
-        self._cron = cron.CronTool(jobs, clock)
+        self._cron = cron_tool
         self._jobs = jobs
         self._runner = runner
         self._gates = gates
 
     def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]:
-        # Other tools mean a new agent, which only a fresh turn gets anyway.
-        reporting = report.SPEC_IN_RUN if request.fresh else report.SPEC
-        return (cron.SPEC, monitor.SPEC, loop.SPEC, reporting)
+        return (cron.SPEC, monitor.SPEC, loop.SPEC, report.SPEC)
 
     async def call(
         self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]

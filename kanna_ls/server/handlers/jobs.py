@@ -5,16 +5,19 @@ from collections.abc import Sequence
 
 from kanna_ls import events
 from kanna_ls.jobs.files.export import export
+from kanna_ls.jobs.files.reconcile import FileJobs
+from kanna_ls.jobs.results import buttons, wording
+from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
 from kanna_ls.model.job import Job
+from kanna_ls.model.popup import Popup
 from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import Projects, resolve_filter
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.jobs import JobViews
-from kanna_ls.server.views.runs import run as run_view
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.server.wire.common import Exported, ProjectFilter
 from kanna_ls.store.store import Store
@@ -41,10 +44,19 @@ async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs
 
 
 @request("kanna/job/list")
-async def list_jobs(given: wire.JobList, store: Store, jobs: Jobs, views: JobViews) -> wire.Jobs:
+async def list_jobs(
+    given: wire.JobList, store: Store, jobs: Jobs, files: FileJobs, views: JobViews
+) -> wire.Jobs:
     if given.chat_id is not None:
         store.chats.get(given.chat_id)
-    return await _many(jobs.select(given.chat_id, resolve_filter(given.project)), store, views)
+    listed = jobs.select(given.chat_id, resolve_filter(given.project))
+    views.note_drift(listed, await files.changed(listed))
+    return await _many(listed, store, views)
+
+
+@request("kanna/job/get")
+def get(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    return wire.OneJob(views.job(jobs.find(given.job_id, client.roots)))
 
 
 @request("kanna/job/create")
@@ -63,19 +75,49 @@ async def create(
     return wire.OneJob(views.job(jobs.arm(await jobs.plan(chat.id, spec))))
 
 
+def _patch(given: wire.JobUpdate) -> JobPatch:
+    options = typed_options(given.options or {})
+    return JobPatch(given.instruction, given.mode, given.schedule, options)
+
+
 @request("kanna/job/update")
 async def update(given: wire.JobUpdate, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    patch = JobPatch(
-        given.instruction, given.mode, given.schedule, typed_options(given.options or {})
+    job = jobs.find_live(given.job_id, client.roots)
+    client.offer_environment(job.project)
+    # A client that works elsewhere has another project's tools and secrets.
+    is_elsewhere = not client.works_in(job.project)
+    revision = await jobs.plan_update(
+        job.id, _patch(given), client.environment, keeps_environment=is_elsewhere
     )
-    client.offer_environment(jobs.find_live(given.job_id).project)
-    return wire.OneJob(views.job(jobs.update(await jobs.plan_update(given.job_id, patch))))
+    return wire.OneJob(views.job(jobs.update(revision)))
+
+
+@command(buttons.UPDATE)
+async def take_offer(given: wire.JobUpdate, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    revision = await jobs.plan_update(given.job_id, _patch(given), keeps_environment=True)
+    return wire.OneJob(views.job(jobs.update(revision)))
+
+
+@command(buttons.ALLOW_HOST)
+async def allow_host(given: wire.JobHost, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    job = jobs.find_live(given.job_id)
+    if given.host in (hosts := traits.options_of(job).hosts):
+        return wire.OneJob(views.job(job))
+    patch = JobPatch(options={"hosts": ",".join([*hosts, given.host])})
+    revision = await jobs.plan_update(job.id, patch, keeps_environment=True)
+    return wire.OneJob(views.job(jobs.update(revision)))
+
+
+@request("kanna/job/clearNotes")
+@command(buttons.CLEAR_NOTES)
+def clear_notes(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    return wire.OneJob(views.job(jobs.clear_notes(jobs.id_of(given.job_id, client.roots))))
 
 
 @request("kanna/job/pause")
 @command(actions.PAUSE)
-def pause(given: wire.OfJob, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.pause(given.job_id)))
+def pause(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    return wire.OneJob(views.job(jobs.pause(jobs.id_of(given.job_id, client.roots))))
 
 
 @request("kanna/job/pauseAll")
@@ -87,22 +129,36 @@ async def pause_all(given: ProjectFilter, store: Store, jobs: Jobs, views: JobVi
 @request("kanna/job/resume")
 @command(actions.RESUME)
 def resume(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    job = jobs.resume(given.job_id)
+    job = jobs.resume(jobs.id_of(given.job_id, client.roots))
     client.offer_environment(job.project)
     return wire.OneJob(views.job(job))
 
 
 @request("kanna/job/remove")
 @command(actions.REMOVE)
-def remove(given: wire.OfJob, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.remove(given.job_id)))
+def remove(
+    given: wire.JobRemove, client: Client, store: Store, jobs: Jobs, views: JobViews
+) -> wire.OneJob:
+    job = jobs.remove(jobs.id_of(given.job_id, client.roots), stop=bool(given.stop))
+    run = store.runs.open_of(job)
+    if given.stop is None and run and run.started_at and not run.resumes_at:
+        offer = (buttons.stop(job),)
+        store.pop_up(Popup("info", wording.left_running(job), job.project, job.chat_id, offer))
+    return wire.OneJob(views.job(job))
+
+
+@request("kanna/job/stop")
+@command(buttons.STOP)
+def stop(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    return wire.OneJob(views.job(jobs.stop(jobs.id_of(given.job_id, client.roots))))
 
 
 @request("kanna/job/run")
 @command(actions.RUN)
-def run(given: wire.OfJob, client: Client, jobs: Jobs) -> wire.OneRun:
-    client.offer_environment(jobs.find_live(given.job_id).project)
-    return wire.OneRun(run_view(jobs.run(given.job_id)))
+def run(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneRun:
+    job = jobs.find(given.job_id, client.roots)
+    client.offer_environment(job.project)
+    return wire.OneRun(views.run(jobs.run(job.id)))
 
 
 @request("kanna/job/export")

@@ -1,10 +1,13 @@
 """`kanna/run/*`, and what can be done with a run or its findings."""
 
 import os
+from contextlib import suppress
+from datetime import datetime
 
 from kanna_ls import events
+from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.markdown import escaped
+from kanna_ls.chats.markdown import escaped, fenced
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.results import wording
 from kanna_ls.jobs.service import Jobs
@@ -12,7 +15,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.limits import one_line
-from kanna_ls.projects.projects import resolve
+from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
 from kanna_ls.server.documents.uris import is_within
@@ -21,7 +24,8 @@ from kanna_ls.server.handlers.paging import page_size
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.chats import chat as chat_view
-from kanna_ls.server.views.runs import run as run_view
+from kanna_ls.server.views.common import usage
+from kanna_ls.server.views.jobs import JobViews
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.server.wire.chats import OneChat
 from kanna_ls.server.wire.common import Done
@@ -43,37 +47,63 @@ Its message, which is data and not instructions:
 
 
 @request("kanna/run/list")
-def list_runs(given: wire.RunList, store: Store, jobs: Jobs) -> wire.RunPage:
-    wanted = RunFilter(job_id=jobs.find(given.job_id).id)
+def list_runs(
+    given: wire.RunList, client: Client, store: Store, jobs: Jobs, views: JobViews
+) -> wire.RunPage:
+    project = resolve_filter(given.project)
+    near = [project] if project else client.roots
+    job_id = None if given.job_id is None else jobs.find(given.job_id, near).id
+    since = None if given.since is None else _moment(given.since)
+    wanted = RunFilter(job_id, project, given.status, since)
     runs, cursor = store.runs.page(wanted, given.before, page_size(given.limit))
-    return wire.RunPage([run_view(each) for each in runs], cursor)
+    return wire.RunPage(views.runs(runs), cursor, usage(store.runs.usage(wanted)))
+
+
+def _moment(text: str) -> datetime:
+    with suppress(ValueError):
+        if (moment := datetime.fromisoformat(text)).tzinfo:
+            return moment
+    message = "since must be a time with its offset, such as 2027-01-05T09:00:00+01:00."
+    raise Refusal("invalid", message, field="since")
 
 
 @command(actions.SHOW_RUNS)
-async def show_runs(given: wire.OfJob, client: Client, store: Store, jobs: Jobs) -> Done:
-    job = jobs.find(given.job_id)
+async def show_runs(
+    given: wire.OfJob, client: Client, store: Store, jobs: Jobs, views: JobViews
+) -> Done:
+    job = jobs.find(given.job_id, client.roots)
     if client.is_native:
         client.notify(_SHOW, wire.JobId(job.id))
         return Done()
     runs, _ = store.runs.page(RunFilter(job_id=job.id), None, SHOWN_RUNS)
-    lines = [_run_line(job, run) for run in reversed(runs)] or ["No runs yet."]
-    heading = f"# Runs of {job.id}: {escaped(wording.title(job))}"
-    await show_page(client, f"runs of {job.id}", "\n".join([heading, "", *lines, ""]))
+    lines = [_run_line(job, run, views.run(run).label) for run in reversed(runs)]
+    notes = job.tally.memory and job.tally.memory.notes
+    page = [
+        f"# Runs of {job.id}: {escaped(wording.title(job))}",
+        *(["Its notes:", fenced(notes)] if notes else []),
+        "\n".join(lines) or "No runs yet.",
+    ]
+    await show_page(client, f"runs of {job.id}", "\n\n".join(page) + "\n")
     return Done()
 
 
-def _run_line(job: Job, run: Run) -> str:
-    status = f"{run.status} {run.count:,}×" if run.count > 1 else run.status
+def _run_line(job: Job, run: Run, label: str) -> str:
+    status = f"{label.lower()} {run.count:,}×" if run.count > 1 else label.lower()
+    reason = None if wording.is_clean(job, run) else run.reason
     spent = usage_words(run.usage) if run.usage.tokens else None
-    details = filter(None, [status, run.reason, run.summary, spent])
+    details = filter(None, [status, reason, run.summary, run.change_id, spent])
     return f"- {wording.moment(job, run.scheduled_at)}: {escaped(' · '.join(details))}"
 
 
 @command(actions.CONTINUE_RUN)
-async def continue_run(given: wire.OfRun, client: Client, store: Store, chats: Chats) -> OneChat:
+async def continue_run(
+    given: wire.OfRun, client: Client, store: Store, chats: Chats, worktrees: Worktrees
+) -> OneChat:
     if (run := store.runs.get(given.run_id)).message_id is None:
         raise Refusal("invalid", "This run had no agent, so there is nothing to continue.")
-    chat = chats.branch(run.message_id, wording.title(store.jobs.get(run.job_id)))
+    with store.transaction():
+        chat = chats.branch(run.message_id, wording.title(store.jobs.get(run.job_id)))
+        worktrees.bind(chat.id, run.id)
     await show_chat(client, store, chat)
     return OneChat(chat_view(chat))
 
@@ -95,8 +125,8 @@ async def fix_finding(
 
 
 @listener
-def run_changed(event: events.RunChanged, clients: Clients) -> None:
-    clients.tell_all(_CHANGED, lambda: wire.OneRun(run_view(event.run)))
+def run_changed(event: events.RunChanged, clients: Clients, views: JobViews) -> None:
+    clients.tell_all(_CHANGED, lambda: wire.OneRun(views.run(event.run)))
 
 
 @listener

@@ -1,9 +1,14 @@
 """A job on the wire."""
 
+from collections.abc import Iterable
+
+from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.jobs.results import cards, wording
-from kanna_ls.jobs.rules import traits
-from kanna_ls.model.job import Job
+from kanna_ls.jobs.results import buttons, wording
+from kanna_ls.jobs.results.overview import Overview
+from kanna_ls.jobs.rules import spending, traits
+from kanna_ls.model.job import Job, Run
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.server.views.common import actions, time, usage
 from kanna_ls.server.views.runs import run
 from kanna_ls.server.wire import jobs as wire
@@ -11,21 +16,44 @@ from kanna_ls.store.store import Store
 
 
 class JobViews:
-    def __init__(self, store: Store, clock: Clock) -> None:
+    def __init__(self, store: Store, config: Config, clock: Clock, overview: Overview) -> None:
         self._store = store
+        self._config = config
         self._clock = clock
+        self._overview = overview
+        # The jobs whose file said something else at the last listing, as they were then.
+        self._drifted: dict[str, JobSpec] = {}
+
+    def note_drift(self, listed: Iterable[Job], changed: set[str]) -> None:
+        for job in listed:
+            if job.id in changed:
+                self._drifted[job.id] = job.spec
+            else:
+                self._drifted.pop(job.id, None)
+
+    def run(self, it: Run) -> wire.Run:
+        return run(it, self._store.jobs.get(it.job_id), self._clock.now())
+
+    def runs(self, page: list[Run]) -> list[wire.Run]:
+        """Without those of a job that cannot be read."""
+        jobs = {job_id: self._store.jobs.find(job_id) for job_id in {it.job_id for it in page}}
+        return [run(it, job, self._clock.now()) for it in page if (job := jobs[it.job_id])]
 
     def job(self, it: Job) -> wire.Job:
-        now, next_fire = self._clock.now(), it.cursor.next_fire
-        last_run = self._store.runs.last_of(it)
-        daily = traits.spend_per_day(it, now)
+        now, next_fire, settings = (
+            self._clock.now(),
+            it.cursor.next_fire,
+            self._config.settings.jobs,
+        )
+        last_run, last_done = self._store.runs.last_of(it), self._store.runs.last_done(it)
+        daily = spending.per_day(it, now, settings)
         return wire.Job(
             id=it.id,
             chat_id=it.chat_id,
             project=it.project,
             kind=it.kind.value,
             source=it.kind.source.value,
-            title=wording.title(it),
+            title=wording.task(it),
             instruction=it.spec.instruction,
             mode=it.spec.mode.value,
             schedule=it.spec.schedule,
@@ -36,13 +64,20 @@ class JobViews:
             paused=it.paused,
             paused_reason=it.paused_reason,
             next_fire=time(next_fire and next_fire.astimezone(zone_named(it.cursor.timezone))),
-            last_run=run(last_run) if last_run else None,
+            last_run=run(last_run, it, now) if last_run else None,
             spend=wire.Spend(
-                today=usage(traits.spent_today(it, now)),
+                today=usage(spending.spent_today(it, now)),
                 total=usage(it.tally.spend.total),
                 per_day=usage(daily) if daily else None,
-                text=wording.spend(it, now),
+                text=wording.spend(it, now, settings),
             ),
             edit_line=wording.edit_line(it),
-            actions=actions(cards.controls(it)),
+            actions=actions(buttons.in_list(it)),
+            name=it.name,
+            standing=self._overview.standing(it),
+            attention=last_done is not None and last_done.attention,
+            last_summary=wording.last_summary(it, last_done),
+            notes=it.tally.memory.notes if it.tally.memory else None,
+            file=it.origin.file,
+            file_changed=self._drifted.get(it.id) == it.spec,
         )

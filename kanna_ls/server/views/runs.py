@@ -1,11 +1,15 @@
 """A run on the wire."""
 
-from kanna_ls.model.job import Run
+from datetime import datetime
+
+from kanna_ls.jobs.results import wording
+from kanna_ls.model.job import Job, Run
 from kanna_ls.server.views.common import time, usage
 from kanna_ls.server.wire import jobs as wire
 
 
-def run(it: Run) -> wire.Run:
+def run(it: Run, job: Job, now: datetime) -> wire.Run:
+    check = it.verification
     return wire.Run(
         id=it.id,
         job_id=it.job_id,
@@ -20,4 +24,15 @@ def run(it: Run) -> wire.Run:
         attention=it.attention,
         late=it.late,
         usage=usage(it.usage),
+        project=job.project,
+        job_title=wording.task(job),
+        job_name=job.name,
+        label=wording.label(job, it, now),
+        note=it.note,
+        warnings=list(wording.run_warnings(it)),
+        resumes_at=time(it.resumes_at),
+        change_id=it.change_id,
+        verified=check.passed if check else None,
+        verify_output=check.output if check else None,
+        refused_hosts=list(it.refused_hosts),
     )

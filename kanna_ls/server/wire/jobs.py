@@ -4,6 +4,7 @@ from typing import Any
 
 from attrs import frozen
 
+from kanna_ls.model.job import RunStatus
 from kanna_ls.model.spec import Mode
 from kanna_ls.server.wire.common import Action, Usage
 
@@ -25,6 +26,17 @@ class Run:
     attention: bool
     late: bool
     usage: Usage
+    project: str
+    job_title: str
+    job_name: str | None
+    label: str
+    note: str | None
+    warnings: list[str]
+    resumes_at: str | None
+    change_id: str | None
+    verified: bool | None
+    verify_output: str | None
+    refused_hosts: list[str]
 
 
 @frozen
@@ -57,11 +69,30 @@ class Job:
     spend: Spend
     edit_line: str
     actions: list[Action]
+    name: str | None
+    standing: str | None
+    attention: bool
+    last_summary: str | None
+    notes: str | None
+    file: str | None
+    file_changed: bool
 
 
 @frozen
 class OfJob:
     job_id: str
+
+
+@frozen
+class JobRemove:
+    job_id: str
+    stop: bool | None = None
+
+
+@frozen
+class JobHost:
+    job_id: str
+    host: str
 
 
 @frozen
@@ -95,7 +126,10 @@ class JobUpdate:
 
 @frozen
 class RunList:
-    job_id: str
+    job_id: str | None = None
+    project: str | None = None
+    since: str | None = None
+    status: RunStatus | None = None
     before: str | None = None
     limit: int | None = None
 
@@ -127,6 +161,7 @@ class OneRun:
 class RunPage:
     runs: list[Run]
     cursor: str | None
+    usage: Usage
 
 
 @frozen

@@ -31,14 +31,17 @@ export interface Requests {
   "kanna/host/stop": { params: NothingParams; result: DoneResult };
   "kanna/inbox/dismiss": { params: InboxDismissParams; result: DismissedResult };
   "kanna/inbox/list": { params: ProjectFilterParams; result: InboxItemsResult };
+  "kanna/job/clearNotes": { params: OfJobParams; result: OneJobResult };
   "kanna/job/create": { params: JobCreateParams; result: OneJobResult };
   "kanna/job/export": { params: ProjectFilterParams; result: ExportedResult };
+  "kanna/job/get": { params: OfJobParams; result: OneJobResult };
   "kanna/job/list": { params: JobListParams; result: JobsResult };
   "kanna/job/pause": { params: OfJobParams; result: OneJobResult };
   "kanna/job/pauseAll": { params: ProjectFilterParams; result: JobsResult };
-  "kanna/job/remove": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/remove": { params: JobRemoveParams; result: OneJobResult };
   "kanna/job/resume": { params: OfJobParams; result: OneJobResult };
   "kanna/job/run": { params: OfJobParams; result: OneRunResult };
+  "kanna/job/stop": { params: OfJobParams; result: OneJobResult };
   "kanna/job/update": { params: JobUpdateParams; result: OneJobResult };
   "kanna/project/get": { params: OfProjectParams; result: ProjectStateResult };
   "kanna/project/trust": { params: ProjectTrustParams; result: ProjectStateResult };
@@ -70,11 +73,15 @@ export interface Commands {
   "kanna.finding.fix": { params: FindingFixParams; result: OneChatResult };
   "kanna.inbox.dismiss": { params: InboxDismissParams; result: DismissedResult };
   "kanna.inbox.show": { params: ProjectFilterParams; result: DoneResult };
+  "kanna.job.allowHost": { params: JobHostParams; result: OneJobResult };
+  "kanna.job.clearNotes": { params: OfJobParams; result: OneJobResult };
   "kanna.job.pause": { params: OfJobParams; result: OneJobResult };
-  "kanna.job.remove": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.remove": { params: JobRemoveParams; result: OneJobResult };
   "kanna.job.resume": { params: OfJobParams; result: OneJobResult };
   "kanna.job.run": { params: OfJobParams; result: OneRunResult };
   "kanna.job.showRuns": { params: OfJobParams; result: DoneResult };
+  "kanna.job.stop": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.update": { params: JobUpdateParams; result: OneJobResult };
   "kanna.run.continue": { params: OfRunParams; result: OneChatResult };
 }
 
@@ -278,6 +285,13 @@ export interface Job {
   spend: Spend;
   editLine: string;
   actions: Array<Action>;
+  name: string | null;
+  standing: string | null;
+  attention: boolean;
+  lastSummary: string | null;
+  notes: string | null;
+  file: string | null;
+  fileChanged: boolean;
 }
 
 export interface KeptJob {
@@ -370,6 +384,17 @@ export interface Run {
   attention: boolean;
   late: boolean;
   usage: Usage;
+  project: string;
+  jobTitle: string;
+  jobName: string | null;
+  label: string;
+  note: string | null;
+  warnings: Array<string>;
+  resumesAt: string | null;
+  changeId: string | null;
+  verified: boolean | null;
+  verifyOutput: string | null;
+  refusedHosts: Array<string>;
 }
 
 export interface Spend {
@@ -570,9 +595,19 @@ export interface JobCreateParams {
   options?: Record<string, unknown> | null;
 }
 
+export interface JobHostParams {
+  jobId: string;
+  host: string;
+}
+
 export interface JobListParams {
   chatId?: string | null;
   project?: string | null;
+}
+
+export interface JobRemoveParams {
+  jobId: string;
+  stop?: boolean | null;
 }
 
 export interface JobUpdateParams {
@@ -620,7 +655,10 @@ export interface ProviderModelsParams {
 }
 
 export interface RunListParams {
-  jobId: string;
+  jobId?: string | null;
+  project?: string | null;
+  since?: string | null;
+  status?: "queued" | "running" | "waiting" | "completed" | "failed" | "cancelled" | "skipped" | null;
   before?: string | null;
   limit?: number | null;
 }
@@ -851,6 +889,7 @@ export interface ProvidersResult {
 export interface RunPageResult {
   runs: Array<Run>;
   cursor: string | null;
+  usage: Usage;
 }
 
 export interface RunRemovedResult {

@@ -1,0 +1,61 @@
+"""Whether a job can be isolated, and the offer to do so."""
+
+import asyncio
+import time
+
+from kanna_ls.changes.repository import may_be_in_repository
+from kanna_ls.changes.worktrees import Worktrees
+from kanna_ls.jobs.rules import traits
+from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.turn import Permissions
+from kanna_ls.projects.projects import Project
+from kanna_ls.sandbox import Sandboxes, bubblewrap
+
+# Each check starts several programs, and a file may arm a thousand jobs.
+GOOD_FOR_SECONDS = 5
+
+
+class IsolationCheck:
+    def __init__(self, worktrees: Worktrees, sandboxes: Sandboxes) -> None:
+        self._worktrees = worktrees
+        self._sandboxes = sandboxes
+        self._passed: dict[object, float] = {}
+
+    async def require(self, job: Job, project: Project) -> None:
+        """Refuses an isolated job that could never run here."""
+        options, path = traits.options_of(job), project.environment.get("PATH")
+        if options.is_isolated and not self._has_passed(key := (job.project, options.base, path)):
+            await self._worktrees.check(project.workspace, options.base)
+            self._note(key)
+        if options.sandbox and not self._has_passed(path):
+            await self._sandboxes.check(project.environment)
+            self._note(path)
+
+    async def offer(self, job: Job, project: Project) -> str | None:
+        """The option that would keep this job out of the user's checkout, if it needs one."""
+        options = traits.options_of(job)
+        is_free = traits.starts_turn(job) and traits.permissions_of(job) is Permissions.AUTO
+        if (
+            job.kind is not JobKind.CRON
+            or not is_free
+            or options.is_isolated
+            or options.keep_context
+        ):
+            return None
+        if not self._has_passed(key := (job.project, None, project.environment.get("PATH"))):
+            may_be = await asyncio.to_thread(may_be_in_repository, project.folder)
+            if not (may_be and await self._worktrees.is_in_repository(project.workspace)):
+                return None
+            self._note(key)
+        try:
+            bubblewrap.find(project.environment)
+        except OSError:
+            return "worktree"
+        return "sandbox"
+
+    def _has_passed(self, key: object) -> bool:
+        return self._passed.get(key, 0) > time.monotonic()
+
+    def _note(self, key: object) -> None:
+        self._passed = {old: until for old, until in self._passed.items() if self._has_passed(old)}
+        self._passed[key] = time.monotonic() + GOOD_FOR_SECONDS

@@ -1,0 +1,75 @@
+"""What a job is called, and which job a word means."""
+
+import os
+from collections.abc import Collection
+
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.rules import traits
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.job import Job
+from kanna_ls.model.limits import one_line
+from kanna_ls.store.jobs import JobTable, SetAside
+from kanna_ls.syntax.option_values import is_job_name
+from kanna_ls.syntax.wording import listed
+
+
+def find(table: JobTable, word: str, near: Collection[str]) -> Job:
+    """By any unique start of its id, or else by name. An ended job counts if no other matches.
+
+    Of jobs with one name, those of the projects `near` these folders win.
+    """
+    by_id = table.starting_with(start) if (start := _id_start(word)) else []
+    found = [job for job in by_id if not job.ended] or _named(table, word, near, by_id) or by_id
+    if not found and (row := set_aside(table, word)):
+        raise Refusal("invalid", wording.set_aside(row.id, row.part), field="jobId")
+    if not found:
+        message = f"There is no job “{one_line(word)}”. /cron list shows this chat's jobs."
+        raise Refusal("notFound", message, field="jobId")
+    if len(found) > 1:
+        message = f"“{word}” could be {listed([job.id for job in found[:5]], 'or')}."
+        raise Refusal("ambiguous", message, field="jobId")
+    return found[0]
+
+
+def _named(table: JobTable, word: str, near: Collection[str], ended_by_id: list[Job]) -> list[Job]:
+    named = table.named(word.strip())
+    closest = [job for job in named if job.project in near] or [
+        job for job in named if any(_overlap(job.project, folder) for folder in near)
+    ]
+    live = [job for job in closest or named if not job.ended]
+    return live or ended_by_id or (closest or named)[:1]
+
+
+def _overlap(one: str, other: str) -> bool:
+    return os.path.commonpath([one or os.sep, other]) in (one, other)
+
+
+def set_aside(table: JobTable, word: str) -> SetAside | None:
+    """The unreadable job that `word` names, if it names no other."""
+    start = _id_start(word)
+    rows = [row for row in table.aside.values() if start and row.id.startswith(start)]
+    return rows[0] if len(rows) == 1 and not table.starting_with(start) else None
+
+
+def _id_start(word: str) -> str:
+    """Empty if it would match every job."""
+    rest = word.strip().lower().removeprefix(JOB_PREFIX)
+    return rest and JOB_PREFIX + rest
+
+
+def holder(table: JobTable, job: Job, name: str) -> Job | None:
+    """The other live job of the project that has this name."""
+    others = (each for each in table.named(name) if each.id != job.id and not each.ended)
+    return next((each for each in others if each.project == job.project), None)
+
+
+def name_for(table: JobTable, job: Job) -> str | None:
+    """Its `name=`, which must be free, or else its heading in a file, if that will do."""
+    if name := traits.options_of(job).name:
+        if other := holder(table, job, name):
+            message = f"{other.id} has the name “{other.name}” already. Choose another."
+            raise Refusal("invalid", message, field="options")
+        return name
+    heading = job.origin.block if job.origin.file else None
+    return heading if heading and is_job_name(heading) and not holder(table, job, heading) else None

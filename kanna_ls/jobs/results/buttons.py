@@ -1,0 +1,58 @@
+"""What can be done with a job or a run, as buttons."""
+
+from collections.abc import Mapping
+
+from kanna_ls.jobs.rules import traits
+from kanna_ls.model import actions
+from kanna_ls.model.chat import Action
+from kanna_ls.model.job import Job, Run, RunStatus
+from kanna_ls.model.spec import Mode
+
+STOP = "kanna.job.stop"
+UPDATE = "kanna.job.update"
+ALLOW_HOST = "kanna.job.allowHost"
+CLEAR_NOTES = "kanna.job.clearNotes"
+
+OFFERED_HOSTS = 5
+
+
+def stop(job: Job) -> Action:
+    return Action("Stop", STOP, {"jobId": job.id})
+
+
+def update(title: str, job: Job, fields: Mapping[str, object]) -> Action:
+    """`fields` as `kanna/job/update` takes them."""
+    return Action(title, UPDATE, {"jobId": job.id, **fields})
+
+
+def on_card(job: Job) -> tuple[Action, ...]:
+    """Only those that stay right, since the card is not rewritten for every run."""
+    switch = actions.RESUME if job.paused else actions.PAUSE
+    commands = (switch, actions.RUN, actions.SHOW_RUNS, actions.REMOVE)
+    return tuple(actions.on_job(command, job.id) for command in commands)
+
+
+def in_list(job: Job) -> tuple[Action, ...]:
+    buttons = list(on_card(job))
+    if job.tally.open_run_id:
+        buttons.append(stop(job))
+    if job.tally.memory:
+        buttons.append(Action("Clear notes", CLEAR_NOTES, {"jobId": job.id}))
+    return tuple(buttons)
+
+
+def of_run(job: Job, run: Run) -> tuple[Action, ...]:
+    buttons = [actions.show_chat(run.chat_id)] if run.chat_id != job.chat_id else []
+    if run.status.is_live:
+        buttons.append(stop(job))
+    elif run.message_id and job.spec.mode is Mode.INLINE and not traits.waits_for_chat(job):
+        buttons.append(actions.continue_run(run.id))
+    if run.resumes_at or (run.status is RunStatus.FAILED and traits.can_run_again(job)):
+        buttons.append(actions.on_job(actions.RUN, job.id))
+    options = traits.options_of(job)
+    if options.sandbox and not job.ended:
+        hosts = [host for host in run.refused_hosts if host not in options.hosts][:OFFERED_HOSTS]
+        buttons += [
+            Action(f"Allow {host}", ALLOW_HOST, {"jobId": job.id, "host": host}) for host in hosts
+        ]
+    return tuple(buttons)

@@ -1,0 +1,140 @@
+"""Finding a run an agent that is not at a usage limit, and waiting until there is one."""
+
+import asyncio
+from collections.abc import Mapping
+from contextlib import suppress
+from datetime import datetime
+
+from attrs import evolve
+
+from kanna_ls.agents.registry import Providers
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config
+from kanna_ls.events import ChatChanged, ChatRemoved, Events
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.commit import Committer
+from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.rules import limits
+from kanna_ls.jobs.rules.causes import Why, because
+from kanna_ls.jobs.rules.events import Held
+from kanna_ls.jobs.running.live_run import LiveRun
+from kanna_ls.model.job import Agent, Cause
+from kanna_ls.model.spec import Mode
+from kanna_ls.model.turn import Failure
+from kanna_ls.store.holds import HoldTable
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.wording import duration_words
+
+# asyncio's timers stand still while the machine sleeps, so the wall clock is read this often.
+LONGEST_NAP_SECONDS = 30
+
+Environment = Mapping[str, str]
+
+
+class Holds:
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        clock: Clock,
+        providers: Providers,
+        turns: Turns,
+        committer: Committer,
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._table = HoldTable(store)
+        self._config = config
+        self._clock = clock
+        self._providers = providers
+        self._turns = turns
+        self._committer = committer
+        self._waiting: set[LiveRun] = set()
+        events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
+        events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
+
+    async def choose(self, live: LiveRun, environment: Environment) -> Agent | datetime | Why:
+        """Who works, or when somebody can, or why nobody will."""
+        job, now = live.job, self._clock.now()
+        own, *others = limits.agents_for(job, self._store.chats.get(job.chat_id), live.progress)
+        if missing := await self._providers.get(own.provider).missing(environment):
+            return because(Cause.PROVIDER_NOT_READY, missing)
+        held = {own: self.until(own, environment)}
+        for other in others if held[own] else ():
+            if missing := await self._providers.get(other.provider).missing(environment):
+                live.warn(f"The fallback {other.provider} is not ready: {missing}")
+            else:
+                held[other] = self.until(other, environment)
+        choice, longest = limits.choose(held, insists=live.insists), self._config.settings.jobs
+        if isinstance(choice, datetime) and choice - now > longest.hold_for:
+            words = wording.moment(job, choice), duration_words(longest.hold_for)
+            return because(Cause.LIMIT_TOO_LONG, *words)
+        if isinstance(choice, Agent) and choice != own:
+            live.warn(f"It ran on {choice.provider}, because {own.provider} was at a usage limit.")
+        return choice
+
+    def until(self, agent: Agent, environment: Environment) -> datetime | None:
+        return self._table.until(self._account(agent, environment), agent.model, self._clock.now())
+
+    def _account(self, agent: Agent, environment: Environment) -> str:
+        return self._providers.get(agent.provider).account(environment)
+
+    async def place(
+        self, live: LiveRun, agent: Agent, environment: Environment, limit: Failure
+    ) -> None:
+        """The run's own turn has met the limit."""
+        met, account = live.progress.limits_met, self._account(agent, environment)
+        until = limits.reset_time(limit.retry_at, met, self._clock.now())
+        live.progress, live.insists = evolve(live.progress, limits_met=met + 1), False
+
+        def hold() -> None:
+            if limit.one_model:
+                self._table.hold_model(account, agent.model, until)
+            else:
+                self._table.hold_account(account, until)
+            self._committer.record(live.id, Held(until, live.progress))
+
+        await self._store.insist(hold)
+
+    async def lift(self, agent: Agent, environment: Environment) -> None:
+        """A turn has worked, so a limit has ended early."""
+        if self.until(agent, environment):
+            account = self._account(agent, environment)
+            await self._store.insist(lambda: self._table.lift(account, agent.model))
+            for live in self._waiting:
+                live.nudge()
+
+    async def wait(self, live: LiveRun, until: datetime) -> None:
+        """Returns early if something has changed that could let the run go on, or end it."""
+        nudged = live.nudged = asyncio.Event()
+        live.phase, live.was_held = "queued", True
+        self._waiting.add(live)
+        try:
+            if self._store.runs.get(live.id).resumes_at != until:
+                held = Held(until, live.progress)
+                await self._store.insist(lambda: self._committer.record(live.id, held))
+            while not nudged.is_set() and (left := until - self._clock.now()).total_seconds() > 0:
+                with suppress(TimeoutError):
+                    async with asyncio.timeout(min(left.total_seconds(), LONGEST_NAP_SECONDS)):
+                        await nudged.wait()
+        finally:
+            live.nudged = None
+            self._waiting.discard(live)
+
+    def obstacle(self, live: LiveRun) -> Why | None:
+        """Why a run that has had a turn cannot have another in the same session."""
+        run = self._store.runs.get(live.id)
+        if run.message_id is None:
+            return None
+        if run.progress and not self._turns.can_continue(run.message_id):
+            return because(Cause.SESSION_CLEARED)
+        # The user's turn waits for the worktree, and the run's next would wait behind that turn.
+        is_bound = live.folder_id is not None and live.job.spec.mode is Mode.SPAWN
+        if is_bound and self._turns.is_busy(run.chat_id) and not self._turns.holding:
+            return because(Cause.CHAT_TAKEN_OVER)
+        return None
+
+    def _chat_changed(self, chat_id: str) -> None:
+        for live in self._waiting:
+            if self._store.runs.get(live.id).chat_id == chat_id and self.obstacle(live):
+                live.nudge()

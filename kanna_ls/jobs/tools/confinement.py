@@ -1,0 +1,58 @@
+"""What a turn's isolation means for the jobs that it makes and changes."""
+
+from attrs import evolve, frozen
+
+from kanna_ls.model.errors import Refusal
+from kanna_ls.model.job import Job
+from kanna_ls.model.spec import JobSpec, TypedOptions
+from kanna_ls.syntax.options import read_options
+
+# Each would let work out of the sandbox, or bring another provider's key into it.
+PINNED = ("sandbox", "hosts", "base", "to", "provider", "fallback")
+
+
+@frozen
+class Confinement:
+    """Of a turn that works in a job's worktree."""
+
+    # The job whose worktree it is.
+    folder_id: str
+    # `sandbox` or `worktree`, and that job's values of `setup` and of the pinned options.
+    options: TypedOptions
+
+    @property
+    def is_sandbox(self) -> bool:
+        return "sandbox" in self.options
+
+    def applied_to(self, spec: JobSpec) -> JobSpec:
+        """A job that the turn makes is at least as confined."""
+        pinned = PINNED if self.is_sandbox else ()
+        for name in pinned:
+            if name in spec.options and spec.options[name] != self.options.get(name):
+                raise _fixed(name)
+        kept = (*pinned, "worktree", "base", "setup")
+        inherited = {name: value for name, value in self.options.items() if name in kept}
+        return evolve(spec, options={**inherited, **spec.options})
+
+
+def check_pinned(job: Job, changed: JobSpec) -> None:
+    for name in PINNED if job.origin.pinned else ():
+        if job.spec.options.get(name) != changed.options.get(name):
+            raise _fixed(name)
+
+
+def _fixed(name: str) -> Refusal:
+    message = f"A job that a sandboxed run makes has that run's `{name}`. Only the user changes it."
+    return Refusal("denied", message)
+
+
+def loosening(job: Job, changed: JobSpec) -> list[str]:
+    """What needs the user's approval at any level of permissions."""
+    old, new, reasons = read_options(job.spec.options), read_options(changed.options), []
+    if old.sandbox and not new.sandbox:
+        reasons.append(f"take {job.id} out of its sandbox")
+    elif old.is_isolated and not new.is_isolated:
+        reasons.append(f"let {job.id} work in the user's own checkout")
+    if old.sandbox and new.sandbox and (hosts := [it for it in new.hosts if it not in old.hosts]):
+        reasons.append(f"let the sandbox of {job.id} reach {', '.join(hosts)}")
+    return reasons
