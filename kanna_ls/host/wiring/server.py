@@ -15,6 +15,7 @@ from kanna_ls.host.wiring.parts import Parts
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.jobs.results.inbox.service import Inbox
+from kanna_ls.jobs.results.overview import Overview
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.processes import Children
 from kanna_ls.projects.projects import Projects
@@ -46,7 +47,7 @@ def wire(parts: Parts, clock: Clock) -> None:
 
     clients = parts.add(Clients())
     parts.add(Lifetime(clock.now()))
-    parts.add(JobViews(store, clock))
+    parts.add(JobViews(store, config, clock, parts[Overview]))
     context = parts.add(DocumentContext(store, config, clock, catalog, providers))
     status = FileStatus(store, parts[Questions], context)
     parts.add(FileActions(store, status, SettingActions(providers, context), parts[Inbox]))
