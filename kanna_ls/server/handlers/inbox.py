@@ -41,6 +41,7 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
         at=item.at.isoformat(),
         level=wording.LEVELS[item.kind],
         title=worded.title,
+        detail=worded.detail,
         text=worded.text,
         actions=action_views(worded.actions),
     )

@@ -19,6 +19,7 @@ class InboxItem:
     at: str
     level: str
     title: str
+    detail: str
     text: str
     actions: list[Action]
 

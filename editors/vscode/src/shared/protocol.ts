@@ -260,6 +260,7 @@ export interface InboxItem {
   at: string;
   level: string;
   title: string;
+  detail: string;
   text: string;
   actions: Array<Action>;
 }

@@ -40,9 +40,13 @@ class Worded:
     """An item as every client shows it."""
 
     title: str
-    text: str
+    detail: str
     actions: tuple[Action, ...]
     has_chat: bool
+
+    @property
+    def text(self) -> str:
+        return f"“{self.title}” {self.detail}"
 
 
 class Inbox:
@@ -136,7 +140,7 @@ class Inbox:
             buttons.append(actions.show_chat(chat.id))
         if item.kind not in _INSTEAD_OF_DISMISSING:
             buttons.append(actions.dismiss(item.id))
-        return Worded(title, wording.text(item, title, job), tuple(buttons), chat is not None)
+        return Worded(title, wording.detail(item, job), tuple(buttons), chat is not None)
 
     def _own_buttons(self, item: InboxItem, job: Job | None) -> Iterable[Action]:
         if item.kind is InboxKind.QUESTION:

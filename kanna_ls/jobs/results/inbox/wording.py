@@ -42,23 +42,24 @@ def counted(kind: InboxKind, count: int) -> str:
     return f"{count:,} {_COUNTED[kind][count > 1]}"
 
 
-def text(item: InboxItem, title: str, job: Job | None) -> str:
+def detail(item: InboxItem, job: Job | None) -> str:
+    """What follows the title."""
     times = f" ({item.count:,}×)" if item.count > 1 else ""
     match item.kind:
         case InboxKind.QUESTION:
-            return f"“{title}” is waiting for your answer{times}: {item.detail}"
+            return f"is waiting for your answer{times}: {item.detail}"
         case InboxKind.ATTENTION:
-            return f"“{title}” needs attention{times}: {item.detail}"
+            return f"needs attention{times}: {item.detail}"
         case InboxKind.FAILED:
-            return f"“{title}” failed{times}: {item.detail}"
+            return f"failed{times}: {item.detail}"
         case InboxKind.STOPPED:
-            return f"“{title}” {'is paused' if job and job.paused else 'cannot run'}: {item.detail}"
+            return f"{'is paused' if job and job.paused else 'cannot run'}: {item.detail}"
         case InboxKind.CHANGE:
             count = "a change" if item.count == 1 else f"{item.count} changes"
-            return f"“{title}” has {count} to review: {item.detail}"
+            return f"has {count} to review: {item.detail}"
         case InboxKind.MISSED:
             since = f" since {wording.moment(job, item.since)}" if job else ""
-            return f"“{title}” missed {plural(item.count, 'fire')}{since}."
+            return f"missed {plural(item.count, 'fire')}{since}."
 
 
 def mended(item: InboxItem, title: str) -> str:
