@@ -14,6 +14,7 @@ from kanna_ls.agents.interface import (
     Compacted,
     Continue,
     Excerpt,
+    Expanded,
     Extras,
     Invocation,
     Listener,
@@ -24,6 +25,7 @@ from kanna_ls.agents.interface import (
     Verbatim,
 )
 from kanna_ls.agents.progress import Progress
+from kanna_ls.catalog.expand import expand
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
 from kanna_ls.syntax.wording import listed
@@ -56,6 +58,17 @@ def as_past(recap: str) -> str:
 
 def excerpt_text(excerpt: Excerpt) -> str:
     return f"The user attached {excerpt.label}:\n<attachment>\n{excerpt.text}\n</attachment>\n"
+
+
+async def expanded(invocation: Invocation, turn: Progress) -> str:
+    """The prompt for an agent that cannot resolve a command itself."""
+    command = invocation.command
+    try:
+        text = await asyncio.to_thread(expand, command, invocation.arguments)
+    except OSError as error:
+        raise AgentError(f"/{command.name} cannot run: {error}.", FailureKind.REFUSED) from error
+    turn.emit(Expanded())
+    return text
 
 
 def check_effort(traits: Traits, effort: str | None) -> None:

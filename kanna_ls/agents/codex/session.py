@@ -19,7 +19,6 @@ from kanna_ls.agents.interface import (
     ContextMeasured,
     Continue,
     Excerpt,
-    Expanded,
     Image,
     Invocation,
     Launch,
@@ -31,10 +30,16 @@ from kanna_ls.agents.interface import (
     Verbatim,
 )
 from kanna_ls.agents.progress import Progress
-from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.session import (
+    CARRY_ON,
+    BaseSession,
+    as_past,
+    excerpt_text,
+    expanded,
+    nothing_to_compact,
+)
 from kanna_ls.agents.wire.lines import Json
-from kanna_ls.catalog.expand import expand, roster_text
-from kanna_ls.model.turn import FailureKind
+from kanna_ls.catalog.expand import roster_text
 from kanna_ls.model.workspace import Program
 from kanna_ls.processes import Children
 
@@ -106,7 +111,7 @@ class CodexSession(BaseSession):
 
     async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
         if isinstance(prompt, Invocation):
-            prompt = Typed(await _expanded(prompt, turn))
+            prompt = Typed(await expanded(prompt, turn))
         await self._prepare(skills)
         if self._runs_unasked:
             await turn.may_begin_tool()
@@ -223,13 +228,3 @@ class CodexSession(BaseSession):
 
     async def _end_agent(self) -> None:
         await self._server.close()
-
-
-async def _expanded(invocation: Invocation, turn: Progress) -> str:
-    command = invocation.command
-    try:
-        text = await asyncio.to_thread(expand, command, invocation.arguments)
-    except OSError as error:
-        raise AgentError(f"/{command.name} cannot run: {error}.", FailureKind.REFUSED) from error
-    turn.emit(Expanded())
-    return text
