@@ -1,0 +1,230 @@
+"""`kanna-ls acp`, with real ACP clients. Every message that it sends is held to the schema."""
+
+import asyncio
+import json
+import re
+import subprocess
+
+import pytest
+from acp import RequestError, schema
+from hypothesis import example, given, strategies
+from markdown_it import MarkdownIt
+
+from kanna_ls.cli.acp.blocks import Message, read_prompt
+from kanna_ls.cli.acp.markup import literal
+from kanna_ls.cli.acp.tool_calls import diffs
+from tests.acp.editor import acp_editor
+from tests.acp.peers import PIXEL, check_messages, commit_a_file, installed
+from tests.agents.rig import ask_user, create_file, until, write_skill
+from tests.support.tools import tool
+
+pytestmark = pytest.mark.usefixtures("shared_host")
+
+
+async def test_a_chat_in_an_acp_editor(sandbox):
+    project = sandbox.project
+    write_skill(sandbox.home, "tea")
+    (project / "notes.txt").write_text("first\nsecond\n")
+    server = schema.McpServerStdio(
+        name="editors",
+        command="sh",
+        args=["-c", "echo $WORD > server-ran"],
+        env=[schema.EnvVariable(name="WORD", value="given")],
+    )
+    async with acp_editor(sandbox) as editor:
+        await editor.agent.new_session(cwd=str(project))
+        made = await editor.agent.new_session(cwd=str(project), mcp_servers=[server])
+        editor.session = made.session_id
+        assert {each.id: each.current_value for each in made.config_options} == {
+            "permissions": "ask",
+            "provider": "claude",
+            "model": "default",
+            "effort": "default",
+        }
+        offered, *_ = await until(lambda: editor.updates("available_commands_update"))
+        names = {each["name"] for each in offered["availableCommands"]}
+        assert {"cron", "tea", "inbox", "changes"} <= names
+
+        await editor.say(
+            "[[think hmm]] [[stream 3]]",
+            schema.ResourceContentBlock(type="resource_link", name="new", uri="file:///not/saved"),
+            schema.ImageContentBlock(type="image", mime_type="image/png", data=PIXEL),
+            schema.ResourceContentBlock(
+                type="resource_link", name="notes", uri=f"{(project / 'notes.txt').as_uri()}#L2"
+            ),
+        )
+        assert (editor.text("agent_thought_chunk"), "0 1 2" in editor.text()) == ("hmm", True)
+        sent = sandbox.last_request()
+        assert (PIXEL in sent, "second" in sent, "first\\n" in sent) == (True, True, False)
+        assert editor.updates("usage_update")[-1]["used"] > 0
+        await until(lambda: (project / "server-ran").exists())
+        assert (project / "server-ran").read_text() == "given\n"
+
+        await editor.say(create_file("claude", project / "new.txt"))
+        (call,), (asked,) = editor.updates("tool_call"), editor.asked
+        assert asked.tool_call_id == call["toolCallId"]
+        assert (asked.content[0].path, asked.content[0].new_text) == (f"{project}/new.txt", "one\n")
+        assert editor.updates("tool_call_update")[-1]["status"] == "completed"
+        editor.choice = "reject_once"
+        await editor.say("[[shell touch never]]")
+        assert editor.updates("tool_call_update")[-1]["status"] == "failed"
+
+        editor.choice = None
+        for script, reached in [
+            ("[[sleep 60]]", editor.text),
+            ("[[shell touch never]]", lambda: editor.asked),
+        ]:
+            editor.forget()
+            prompting = asyncio.create_task(editor.prompt(script))
+            await until(reached)
+            await editor.agent.cancel(editor.session)
+            assert await prompting == "cancelled"
+        assert not (project / "never").exists()
+
+        question = await editor.say(ask_user("claude", "Which?", Tea="hot", Juice="cold"))
+        assert "1. Tea: hot\n2. Juice: cold" in question
+        assert "1. Tea" in await editor.say("/cron list")
+        assert "Juice" in await editor.say("2")
+
+        with pytest.raises(RequestError, match="claude failed"):
+            await editor.prompt("[[fail 400]]")
+        assert (await editor.choose("permissions", "auto"))["permissions"] == "auto"
+        with pytest.raises(RequestError, match="no provider"):
+            await editor.choose("provider", "nobody")
+        assert (await editor.choose("provider", "codex"))["provider"] == "codex"
+        assert (await editor.say("still there?")).endswith("echo: still there?")
+        assert "still there?" in sandbox.last_request("codex")
+
+    async with acp_editor(sandbox) as editor:
+        # The session in which nothing was said is gone.
+        (listed,) = (await editor.agent.list_sessions(cwd=str(project))).sessions
+        assert listed.session_id == made.session_id
+        loaded = await editor.agent.load_session(str(project), made.session_id, [])
+        assert loaded.modes.current_mode_id == "auto"
+        assert editor.text("user_message_chunk").endswith("[[fail 400]]still there?")
+        assert editor.text().endswith("echo: still there?")
+        assert editor.updates("tool_call")[0]["content"][0]["type"] == "diff"
+
+
+async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sandbox, connect):
+    commit_a_file(sandbox)
+    client = await connect()
+    async with acp_editor(sandbox) as editor:
+        editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
+        mistake = await editor.say("/cron [[shell echo third >> notes.txt]] spawn @yearl worktree")
+        assert "```\n/cron [[shell echo third >> notes.txt]] spawn @yearly worktree\n```" in mistake
+        assert "Pause: `/press " in await editor.say(re.search("`(/press .*)`", mistake)[1])
+        assert await editor.say("/inbox") == "Nothing needs you."
+
+        (job,) = (await client.call("kanna/job/list", chatId=editor.session))["jobs"]
+        editor.forget()
+        run = await client.run_now(job)
+        change = run["changeId"]
+        assert editor.text() == ""
+        listed = (await editor.agent.list_sessions(cwd=str(sandbox.project))).sessions
+        assert {each.session_id for each in listed} == {editor.session, run["chatId"]}
+        news, answer = (await editor.say("good morning")).split("\n---\n")
+        assert "New in the inbox" in news
+        assert f"Apply: `/changes apply {change}`" in news
+        assert answer.strip() == "echo: good morning"
+        assert await editor.say("again") == "echo: again"
+
+        assert change in await editor.say("/changes")
+        assert "\n second\n+third\n```" in await editor.say(f"/changes show {change}")
+        await editor.say(f"/changes apply {change}")
+        assert (sandbox.project / "notes.txt").read_text() == "first\nsecond\nthird\n"
+        assert await editor.say("/inbox") == "Nothing needs you."
+
+        await editor.choose("permissions", "auto")
+        undo = re.search("`(/changes revert .*)`", await editor.say("[[shell touch stray]]"))[1]
+        assert "stray" in await editor.say(undo)
+        assert (sandbox.project / "stray").exists()
+        await editor.say(f"{undo} confirm")
+        assert not (sandbox.project / "stray").exists()
+        for typed, problem in [("/changes apply", "Usage: /changes"), ("/press 0", "No card")]:
+            with pytest.raises(RequestError, match=problem):
+                await editor.prompt(typed)
+
+
+def test_acpx_runs_a_prompt_with_an_approval(sandbox):
+    done = subprocess.run(
+        [
+            *(tool("node"), installed(".bin/acpx"), "--agent", "kanna-ls acp", "--approve-all"),
+            *("--format", "json", "exec", "[[shell touch made]]"),
+        ],
+        cwd=sandbox.project,
+        env=sandbox.env,
+        capture_output=True,
+        text=True,
+        check=True,
+    )
+    messages = list(map(json.loads, done.stdout.splitlines()))
+    assert messages[-1]["result"] == {"stopReason": "end_turn"}
+    assert "session/request_permission" in (each.get("method") for each in messages)
+    assert (sandbox.project / "made").exists()
+
+
+def test_bad_messages_get_errors_and_the_rest_their_answers(sandbox):
+    requests = [
+        ("no/such", {}, -32601),
+        ("session/new", {}, -32602),
+        ("session/new", {"cwd": "relative", "mcpServers": []}, -32602),
+        ("session/new", {"cwd": "/", "mcpServers": [{"type": "sse"}]}, -32602),
+        ("session/load", {"sessionId": "chat-none", "cwd": "/", "mcpServers": []}, -32002),
+        ("session/prompt", {"sessionId": "chat-none", "prompt": []}, -32002),
+        ("initialize", {"protocolVersion": 99}, None),
+    ]
+    sent = [
+        {"jsonrpc": "2.0", "id": number, "method": method, "params": params}
+        for number, (method, params, _) in enumerate(requests)
+    ]
+    done = sandbox.run("acp", input="\r\n".join(["{broken", "", "[]", *map(json.dumps, sent)]))
+    unreadable, malformed, *answers = map(json.loads, done.stdout.splitlines())
+    assert (unreadable["error"]["code"], malformed["error"]["code"]) == (-32700, -32600)
+    answers.sort(key=lambda each: each["id"])
+    assert [each.get("error", {}).get("code") for each in answers] == [c for *_, c in requests]
+    assert answers[-1]["result"]["protocolVersion"] == 1
+    check_messages(answers, sent)
+
+
+def test_mentions_stay_in_their_sentence_and_are_attached():
+    blocks = [
+        {"type": "text", "text": "compare "},
+        {"type": "resource_link", "name": "a", "uri": "file:///p/a%20b.py#L3:9"},
+        {"type": "text", "text": " with"},
+        {"type": "resource", "resource": {"uri": "zed:///selection", "text": "x = 1"}},
+    ]
+    assert read_prompt(blocks) == Message(
+        'compare @"/p/a b.py":3-9 with zed:///selection',
+        [{"label": "zed:///selection", "text": "x = 1"}],
+    )
+
+
+def test_a_unified_diff_gives_the_texts_before_and_after():
+    unified = (
+        "--- a/one\n+++ b/one\n@@ -1,2 +1,2 @@\n same\n--- old\n+++ new\n same\n"
+        "@@ -9 +9 @@\n-a\n+b\n"
+        "--- /dev/null\n+++ /else/two\n@@ -0,0 +1 @@\n+made\n\\ No newline at end of file\n"
+        "--- a/three\n+++ /dev/null\n@@ -1 +0,0 @@\n-gone\n"
+    )
+    assert [(each["path"], each["oldText"], each["newText"]) for each in diffs(unified, "/p")] == [
+        ("/p/one", "same\n-- old\nsame\n", "same\n++ new\nsame\n"),
+        ("/p/one", "a\n", "b\n"),
+        ("/else/two", None, "made\n"),
+        ("/p/three", "gone\n", ""),
+    ]
+
+
+MARKDOWN = MarkdownIt()
+
+
+@given(
+    strategies.lists(strategies.sampled_from([*"`\\*_ \n!#>", "a", "[a](b)", "<b>", "```"])).map(
+        "".join
+    )
+)
+@example("``a`<b>`")
+def test_a_cards_text_never_becomes_a_link_an_image_or_html(text):
+    html = MARKDOWN.render(literal(text))
+    assert set(re.findall(r"<(\w+)", html)) <= {"p", "br", "code"}
+    assert literal("0 9 * * 1-5, A_KEY, `kanna-ls login`") == "0 9 * * 1-5, A_KEY, `kanna-ls login`"
