@@ -6,12 +6,10 @@ from heapq import nsmallest
 from kanna_ls.composer.job_completion import complete_job_word, complete_placeholder
 from kanna_ls.composer.offers import MOST_OFFERS, Completion, offer, ranked, starting
 from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.composer.wording import command_markdown, escaped, excerpt, task_words
-from kanna_ls.jobs.files.takeover import name_of
+from kanna_ls.composer.wording import command_markdown, escaped, excerpt, job_label
 from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
-from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.layout import MODES, is_left_open, lay_out
@@ -109,10 +107,6 @@ def _wording(command: Command) -> tuple[str, str]:
     return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
-def _label(job: Job) -> str:
-    return f"{name}: {task_words(job)}" if (name := name_of(job)) else task_words(job)
-
-
 def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion]:
     """By the start of their id, or by a word of their name or instruction."""
     starts = (typed.lower, JOB_PREFIX + typed.lower)
@@ -122,10 +116,10 @@ def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion
         for job in around.jobs or ()
         if job.ended is None
         and job.paused is not needless
-        and (job.id.startswith(starts) or starts[0] in _label(job).lower())
+        and (job.id.startswith(starts) or starts[0] in job_label(job).lower())
     )
     return [
-        offer(typed, job.id, "job", f"{_label(job)} · {job.spec.schedule or job.kind.value}")
+        offer(typed, job.id, "job", f"{job_label(job)} · {job.spec.schedule or job.kind.value}")
         for job in nsmallest(
             MOST_OFFERS,
             fitting,

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from kanna_ls.composer.surroundings import Surroundings
 from kanna_ls.model.job import Job
-from kanna_ls.model.spec import JobSpec
+from kanna_ls.model.spec import Budget, JobSpec
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message
 from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.outlook import outlook
@@ -24,6 +24,7 @@ class Forecast:
     zone: tzinfo
     # The job as it is, when the forecast is not for a line yet to be sent.
     job: Job | None
+    default_budget: Budget | None
 
     def fires(self, count: int) -> list[datetime]:
         """The next few, short of the job's end."""
@@ -43,6 +44,7 @@ class Forecast:
             self.now,
             runs_done=self.job.tally.runs_done if self.job else 0,
             expires_at=self.job.cursor.expires_at if self.job else None,
+            budget=self.default_budget,
         )
 
     def when(self, fire: datetime) -> str:
@@ -80,4 +82,6 @@ def zone_of(spec: JobSpec, around: Surroundings) -> tzinfo:
 
 def _forecast(spec: JobSpec, anchor: datetime, around: Surroundings, job: Job | None) -> Forecast:
     zone = zone_of(spec, around)
-    return Forecast(spec, timetable(spec.schedule, zone, anchor), around.now, zone, job)
+    return Forecast(
+        spec, timetable(spec.schedule, zone, anchor), around.now, zone, job, around.budget
+    )

@@ -8,10 +8,10 @@ from attrs import evolve, frozen
 
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.jobs.files.matching import Standing
-from kanna_ls.jobs.files.takeover import name_of
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.job import Job, Run
+from kanna_ls.model.spec import Budget
 from kanna_ls.syntax.message import CronError, parse_message
 
 _UPDATE = re.compile(r"\s*+\S++\s++update\s", re.IGNORECASE)
@@ -35,6 +35,10 @@ class Surroundings:
     # Of all chats and projects. Those that have ended are ignored.
     jobs: Collection[Job] | None = None
     last_run: Callable[[Job], Run | None] = lambda _job: None
+    # What to say in place of a job's next fire, such as "budget spent".
+    standing: Callable[[Job], str | None] = lambda _job: None
+    # For a job that has none of its own.
+    budget: Budget | None = None
     providers: Collection[str] | None = None
     # By provider. They are offered and never checked, since no such list is complete.
     models: Mapping[str, Collection[str]] | None = None
@@ -58,9 +62,9 @@ class Surroundings:
     def names(self) -> dict[str, Job]:
         """The project's jobs, by their names in lower case."""
         return {
-            name.lower(): job
+            job.name.lower(): job
             for job in self.jobs or ()
-            if self.project in (None, job.project) and not job.ended and (name := name_of(job))
+            if self.project in (None, job.project) and not job.ended and job.name
         }
 
     def with_names(self, each: Standing) -> Standing:

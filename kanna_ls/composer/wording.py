@@ -31,6 +31,10 @@ def task_words(job: Job) -> str:
     return excerpt(job.spec.instruction or str(job.spec.options.get("trigger", job.kind.value)))
 
 
+def job_label(job: Job) -> str:
+    return f"{job.name}: {task_words(job)}" if job.name else task_words(job)
+
+
 def command_markdown(command: Command) -> str:
     usage = f"**/{escaped(command.name)}** {escaped(command.argument_hint or '')}".rstrip()
     paragraphs = [usage, escaped(command.description, 2_000)]
@@ -76,7 +80,9 @@ def forecast_markdown(forecast: Forecast) -> str:
 def state_words(job: Job, around: Surroundings) -> str:
     """`armed · next today 10:07 · last run completed`."""
     parts = ["paused" if job.paused else "armed"]
-    if job.cursor.next_fire and not job.paused:
+    if standing := around.standing(job):
+        parts.append(standing)
+    elif job.cursor.next_fire and not job.paused:
         parts.append(
             f"next {time_words(job.cursor.next_fire, around.now, zone_of(job.spec, around))}"
         )
@@ -88,7 +94,7 @@ def state_words(job: Job, around: Surroundings) -> str:
 
 
 def job_markdown(job: Job, around: Surroundings) -> str:
-    paragraphs = [f"`{job.id}` {state_words(job, around)}", escaped(task_words(job))]
+    paragraphs = [f"`{job.id}` {state_words(job, around)}", escaped(job_label(job))]
     if job.paused and job.paused_reason:
         paragraphs.append(f"Paused: {escaped(job.paused_reason)}")
     if (run := around.last_run(job)) and (result := run.summary or run.reason):

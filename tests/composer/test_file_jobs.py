@@ -83,6 +83,8 @@ def test_hints_and_hover_show_the_live_state():
     running = hover(document, text.index("ci"), around).markdown
     assert "Last run: timed \\<out\\>\n\n4 runs so far" in running
     assert "- today 12:05\n- today 12:10" in running
+    spent = evolve(around, standing=lambda _job: "budget spent")
+    assert "armed · budget spent · last" in inlay_hints(document, spent)[0].label
     paused = hover(document, text.index("nightly"), around).markdown
     assert "Paused: 3 failures" in paused
     assert "Next" not in paused

@@ -38,7 +38,12 @@ def surroundings(**changes):
         "commands": Listing(BUILT_INS + commands),
         "jobs": [
             job("cron-a2b3c4d5", "/cron check ci inline every 5m", next_fire=NOW.replace(minute=5)),
-            job("cron-a9x8y7z6", "/cron standup spawn @daily retain=3 name=tidy-up", paused=True),
+            job(
+                "cron-a9x8y7z6",
+                "/cron standup spawn @daily retain=3 name=tidy-up",
+                name="tidy-up",
+                paused=True,
+            ),
             job("cron-e2e2e2e2", "/cron over spawn @daily", ended="removed"),
         ],
         "providers": ["claude", "codex"],

@@ -28,6 +28,11 @@ async def test_one_reading_is_the_preferred_fix_and_is_armed_if_sent(client, san
         f"/cron check CI {mode} every 5m" for mode in ("spawn", "inline")
     ]
     assert len(card["actions"]) == 2
+
+    await chat.send("/cron tidy spawn * 9 1 1 *")
+    card = await chat.entry("cronArmed", "60 times")
+    await client.press(next(each for each in card["actions"] if "0 9 1 1 *" in each["title"]))
+    assert [each["schedule"] for each in await chat.jobs()] == ["0 9 * * 1-5", "0 9 1 1 *"]
     assert sandbox.anthropic.requests == []
 
 

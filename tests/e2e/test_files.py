@@ -35,6 +35,8 @@ async def test_an_export_and_a_renamed_file_take_their_jobs_over(client, sandbox
     typed, deps, nameless = ids = await job_ids(client, sandbox.project)
 
     (sandbox.project / "old.kanna").unlink()
+    listed = (await client.call("kanna/job/list", project=str(sandbox.project)))["jobs"]
+    assert [job["fileChanged"] for job in listed] == [False, True, True]
     moved = await apply("new.kanna", text.replace("bump", "raise"))
     assert actions(moved) == [("update", deps), ("update", nameless)]
     assert all("old.kanna" in each["note"] for each in moved["changes"])
@@ -60,9 +62,10 @@ async def test_one_file_serves_several_projects_and_warns_as_a_typed_line(client
     assert (planned["project"], planned["chatId"]) == (str(sandbox.project), None)
     here = await apply("jobs.kanna", text)
     there = await apply("jobs.kanna", text, project=str(other))
-    assert "60 times" in planned["changes"][0]["warnings"][0]
-    for applied in (here, there):
-        assert "/nope" in " ".join(applied["changes"][0]["warnings"])
+    for applied in (planned, here, there):
+        warnings = " ".join(applied["changes"][0]["warnings"])
+        assert ("60 times" in warnings, "/nope" in warnings) == (True, True)
+        assert "Fires are skipped" not in warnings
     assert there["project"] == str(other)
     assert here["chatId"] != there["chatId"]
 

@@ -48,7 +48,7 @@ def wire(parts: Parts, clock: Clock) -> None:
     clients = parts.add(Clients())
     parts.add(Lifetime(clock.now()))
     parts.add(JobViews(store, config, clock, parts[Overview]))
-    context = parts.add(DocumentContext(store, config, clock, catalog, providers))
+    context = parts.add(DocumentContext(store, config, clock, catalog, providers, parts[Overview]))
     status = FileStatus(store, parts[Questions], context)
     parts.add(FileActions(store, status, SettingActions(providers, context), parts[Inbox]))
     diagnostics = parts.add(Diagnostics(store, context, status))

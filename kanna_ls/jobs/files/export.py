@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
-from kanna_ls.jobs.files.takeover import name_of
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.blocks import format_blocks
@@ -15,9 +14,9 @@ from kanna_ls.syntax.spec import format_line
 def export(jobs: Iterable[Job]) -> str:
     """Tasks, monitors, loops and goals belong to a conversation, and no line arms them."""
     jobs = [job for job in jobs if job.kind is JobKind.CRON]
-    uses = Counter((name_of(job) or "").lower() for job in jobs)
+    uses = Counter((job.name or "").lower() for job in jobs)
     # Either heading lets the file take its job over. Jobs of several projects may share a name.
-    names = [name if (name := name_of(job)) and uses[name.lower()] == 1 else None for job in jobs]
+    names = [job.name if job.name and uses[job.name.lower()] == 1 else None for job in jobs]
     return format_blocks(
         (name or job.id, _line(job, name)) for job, name in zip(jobs, names, strict=True)
     )

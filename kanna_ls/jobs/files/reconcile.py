@@ -4,6 +4,7 @@ import asyncio
 import os
 from collections import defaultdict
 from collections.abc import Awaitable, Callable, Iterable, Mapping
+from datetime import UTC, datetime
 from functools import partial
 from typing import Literal
 
@@ -19,11 +20,11 @@ from kanna_ls.model.errors import Refusal, StorageFault
 from kanna_ls.model.job import Cause, Job, JobOrigin
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch
+from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.document import Document
-from kanna_ls.syntax.doubts import doubts
 from kanna_ls.syntax.message import CronArm, CronError
 from kanna_ls.syntax.spec import format_line
 
@@ -87,12 +88,15 @@ class FileJobs:
             await asyncio.to_thread(_check, found.messages, document)
             lines = [each for each in found.messages if each.state in _ACTIONS]
             chat = self._store.chats.of_file(file, project)
-            if not dry_run and (lines or found.orphans):
+            if not (lines or found.orphans):
+                return Applied(chat.id if chat else None, project, [])
+            if not dry_run:
                 chat = await self._chat_of(file, project, environment)
+            trial = chat or await self._unsaved_chat(project, environment)
             steps = []
             for each in lines:
                 try:
-                    steps.append(await self._step(each, file, chat))
+                    steps.append(await self._step(each, file, trial, dry_run=dry_run))
                 except StorageFault:
                     raise
                 except Refusal as refusal:
@@ -122,7 +126,7 @@ class FileJobs:
             _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
-                await self._take([await self._step(message, file, chat)])
+                await self._take([await self._step(message, file, chat, dry_run=False)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
@@ -146,8 +150,13 @@ class FileJobs:
         title = os.path.basename(file)
         return await self._chats.create(project, environment, title=title, file=file)
 
-    async def _step(self, each: Standing, file: str, chat: Chat | None) -> _Step:
-        """`chat` is None only in a dry run."""
+    async def _unsaved_chat(self, project: str, environment: Mapping[str, str]) -> Chat:
+        """As the file's chat will be, for a dry run that must not make it."""
+        environment = await self._projects.environment_for(project, environment)
+        provider, now = await self._chats.default_provider(environment), datetime.now(UTC)
+        return Chat("", project, provider, Permissions.ASK, now, now)
+
+    async def _step(self, each: Standing, file: str, chat: Chat, *, dry_run: bool) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
@@ -160,9 +169,10 @@ class FileJobs:
             origin = evolve(job.origin, file=file, block=each.key, verbatim=False)
             update = partial(self._jobs.update, revision, None, origin)
             return _Step(_change(each, file, revision.warnings), update)
-        if chat is None:
-            return _Step(_change(each, file, tuple(d.warning for d in doubts(each.text, line))))
         origin = JobOrigin(file=file, block=each.key)
+        if dry_run:
+            warnings = await self._jobs.try_out(chat, checked_line(line), origin)
+            return _Step(_change(each, file, warnings))
         plan = await self._jobs.plan(chat.id, checked_line(line), origin)
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 

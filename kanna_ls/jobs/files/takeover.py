@@ -8,7 +8,6 @@ from attrs import evolve
 from kanna_ls.jobs.files.matching import FileStanding, Standing, whole_line
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.syntax.message import CronArm
-from kanna_ls.syntax.option_values import is_job_name
 
 
 def with_takeovers(file: str, found: FileStanding, others: Iterable[Job]) -> FileStanding:
@@ -31,14 +30,9 @@ def with_takeovers(file: str, found: FileStanding, others: Iterable[Job]) -> Fil
     return FileStanding(messages, found.orphans)
 
 
-def name_of(job: Job) -> str | None:
-    name, block = job.spec.options.get("name"), job.origin.block
-    return str(name) if name else block if block and is_job_name(block) else None
-
-
 def _clues_to_job(job: Job, file_is_gone: bool) -> Iterable[Hashable]:
     yield "heading", job.id
-    if name := name_of(job):
+    if name := job.name:
         yield "name", name.lower()
         # Two files may well use one heading, each for a job of its own.
         if job.origin.file is None:

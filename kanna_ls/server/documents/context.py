@@ -13,6 +13,7 @@ from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.composer import Surroundings, standing
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.results.overview import Overview
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, Text
 from kanna_ls.server.documents.uris import is_within, path_of
@@ -30,13 +31,20 @@ def _analyse(text: Text, jobs: list[Job]) -> object:
 
 class DocumentContext:
     def __init__(
-        self, store: Store, config: Config, clock: Clock, catalog: Catalog, providers: Providers
+        self,
+        store: Store,
+        config: Config,
+        clock: Clock,
+        catalog: Catalog,
+        providers: Providers,
+        overview: Overview,
     ) -> None:
         self._store = store
         self._config = config
         self._clock = clock
         self._catalog = catalog
         self._providers = providers
+        self._overview = overview
         # By provider, as last listed.
         self._models: dict[str, list[str]] = {}
 
@@ -81,6 +89,8 @@ class DocumentContext:
             commands=self._catalog.cached(Path(project)) if project else None,
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,
+            standing=self._overview.standing,
+            budget=self._config.settings.jobs.budget,
             providers=self._providers.names(),
             models=self._models,
             webhooks=self._config.settings.webhooks,

@@ -8,7 +8,7 @@ from lsprotocol import types
 
 from kanna_ls.composer import Standing
 from kanna_ls.composer.explain import MOST_MARKED
-from kanna_ls.jobs.results import cards
+from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.results.inbox.wording import summary
 from kanna_ls.model import actions
@@ -77,7 +77,7 @@ class FileActions:
         if verb := _VERBS.get(message.state):
             yield Action(verb, actions.SEND_BLOCK, {"uri": opened.uri, "block": message.key})
         if message.job:
-            yield from cards.controls(message.job)
+            yield from buttons.in_list(message.job)
             yield from self._of_last_run(message.job)
 
     def _of_last_run(self, job: Job) -> Iterator[Action]:

@@ -190,11 +190,12 @@ async def apply(
     if not os.path.isabs(given.path) or "\0" in given.path:
         raise Refusal("invalid", "path must be absolute.", field="path")
     file = os.path.realpath(given.path)  # noqa: ASYNC240
+    named = given.project
+    project = context.project_of_file(file, client.roots) if named is None else resolve(named)
+    client.offer_environment(project)  # a dry run's warnings are about this client's keys
     applied = await file_jobs.apply(
         file,
-        context.project_of_file(file, client.roots)
-        if given.project is None
-        else resolve(given.project),
+        project,
         composer.Document(given.text, is_file=True),
         client.environment,
         dry_run=given.dry_run,
