@@ -48,6 +48,7 @@ class Client(LanguageServer):
         self.outbox = self.protocol.outbox = outbox
         # What it declared as `experimental.kanna`. None for a plain LSP client.
         self.kanna: Mapping[str, Any] | None = None
+        self.editor_name = ""
         self.is_ready = False
         # Its folders, by their real path, as it names them.
         self.roots: dict[str, str] = {}

@@ -34,7 +34,8 @@ async def _open(client: Client, path: Path) -> None:
 
 async def _is_shown(client: Client, path: Path) -> bool:
     has_declined = client.can("window.show_document") and not client.can(_SHOWS)
-    if has_declined or client.lacks(_SHOWS):
+    # Helix shows documents, and does not declare it.
+    if has_declined or (client.lacks(_SHOWS) and client.editor_name != "helix"):
         return False
     wish = types.ShowDocumentParams(uri=path.as_uri(), take_focus=True)
     try:

@@ -30,6 +30,7 @@ def initialize(given: types.InitializeParams, client: Client, providers: Provide
     experimental = given.capabilities.experimental
     declared = experimental.get("kanna") if isinstance(experimental, dict) else None
     client.kanna = declared if isinstance(declared, dict) else None
+    client.editor_name = given.client_info.name if given.client_info else ""
     client.find_roots()
     providers.look_on_path(client.environment)
 

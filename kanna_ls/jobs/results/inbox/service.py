@@ -78,6 +78,7 @@ class Inbox:
 
     def set_aside(self, job_id: str, chat: Chat | None, why: str) -> None:
         """For a job whose row cannot be read."""
+        why = why.replace(job_id, "it", 1)  # the item starts with the id already
         now, project, chat_id = self._now(), chat.project if chat else "", chat.id if chat else ""
         item = InboxItem(
             new_id("inbox"), InboxKind.STOPPED, project, chat_id, job_id, now, now, why
