@@ -6,7 +6,7 @@ from attrs import evolve
 
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.model.chat import Action, ErrorEntry, PlanEntry, ToolUse
-from kanna_ls.model.turn import FailureKind, Origin, Outcome, PlanStep
+from kanna_ls.model.turn import FailureKind, Outcome, PlanStep
 from kanna_ls.syntax.message import Clear, Compact
 
 CONTINUE = "kanna.chat.continue"
@@ -31,15 +31,15 @@ def moment_words(at: datetime, now: datetime) -> str:
     return f"{local:%H:%M}" if is_soon else f"{local:%a} {local.day} {local:%b %H:%M}"
 
 
-def error(turn: LiveTurn, outcome: Outcome, now: datetime) -> ErrorEntry:
-    """Where waiting can help, it offers to go on. A job does that by itself."""
+def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> ErrorEntry:
+    """Where waiting can help, it offers to go on. A job or a queued message does so unasked."""
     request, failure = turn.request, outcome.failure
     card = ErrorEntry(request.chat_id, outcome.error or "The turn failed.", reply_to=turn.reply_to)
     if failure is None:
         return card
     resets_at = failure.retry_at if failure.kind is FailureKind.LIMIT else None
     can_go_on = turn.reached_agent and not isinstance(request.work, Clear | Compact)
-    if not (can_go_on and request.origin is not Origin.RUN and request.job_id is None):
+    if not (can_go_on and is_last and request.is_users):
         return evolve(card, resumes_at=resets_at)
     which = {"chatId": card.chat_id, "entryId": card.id}
     buttons = []

@@ -18,7 +18,7 @@ LOOK_SECONDS = 30
 
 
 class Continuations:
-    """A message that waits for the reset is stored as queued, but leaves its chat free."""
+    """A message that waits for the reset is stored as queued. The user's next one withdraws it."""
 
     def __init__(
         self, store: Store, transcripts: Transcripts, start: Callable[[UserEntry], object]
@@ -29,6 +29,7 @@ class Continuations:
         self._tasks = Tasks()
         # By chat.
         self.waiting: dict[str, UserEntry] = {}
+        self._one_has_left = asyncio.Event()
 
     def request(self, chat_id: str, error_id: str, *, at_reset: bool) -> UserEntry:
         """The button of an error. Pressing it twice makes one message."""
@@ -56,7 +57,7 @@ class Continuations:
 
     def wait(self, message: UserEntry) -> None:
         self.waiting[message.chat_id] = message
-        self._store.on_rollback(lambda: self.waiting.pop(message.chat_id))
+        self._store.on_rollback(lambda: self.drop(message.chat_id))
         self._tasks.start(self._start_when_due(message))
 
     async def _start_when_due(self, message: UserEntry) -> None:
@@ -73,8 +74,17 @@ class Continuations:
             self._start(evolve(message, not_before=None, note=None))
 
     def _forget(self, message: UserEntry) -> None:
-        del self.waiting[message.chat_id]
+        self.drop(message.chat_id)
         self._store.on_rollback(lambda: self.waiting.update({message.chat_id: message}))
+
+    def drop(self, chat_id: str) -> None:
+        self.waiting.pop(chat_id, None)
+        self._one_has_left.set()
+        self._one_has_left.clear()
+
+    async def until_none(self, chat_id: str) -> None:
+        while chat_id in self.waiting:
+            await self._one_has_left.wait()
 
     def withdraw(self, chat_id: str) -> None:
         if message := self.waiting.get(chat_id):

@@ -197,7 +197,7 @@ class Recorder:
         if on_waiting := self.turn.request.on_waiting:
             on_waiting(is_waiting)
 
-    def finish(self, outcome: Outcome) -> None:
+    def finish(self, outcome: Outcome, *, is_last: bool) -> None:
         """Close what the turn left open. It can be repeated after a failed commit."""
         turn = self.turn
         self._finished = True
@@ -209,7 +209,7 @@ class Recorder:
         for entry_id in turn.open_questions:
             self._questions.withdraw(entry_id)
         if outcome.status == "failed":
-            self._add(cards.error(turn, outcome, self._transcripts.now()))
+            self._add(cards.error(turn, outcome, self._transcripts.now(), is_last=is_last))
         elif outcome.status == "cancelled":
             self._add(NoticeEntry(self._chat_id, "Stopped.", reply_to=turn.reply_to))
         for steered in turn.steered:

@@ -92,8 +92,10 @@ class SessionKeeper:
                 lambda: self._tool_entries.update({k: v.id for k, v in recorder.tools.items()})
             )
 
-    def _show_ended(self, event: BackgroundEnded) -> None:
-        entry = self._store.entries.find(self._tool_entries.get(event.item, ""))
+    def _show_ended(self, event: BackgroundEnded, recorder: Recorder | None) -> None:
+        # Its own turn is not over until what that changed has been recorded.
+        recent = recorder.tools.get(event.item) if recorder else None
+        entry = recent or self._store.entries.find(self._tool_entries.get(event.item, ""))
         if isinstance(entry, ToolEntry):
             text = cards.tool_words(event.tool)
             self._store.entries.save(evolve(entry, tool=event.tool, text=text))
@@ -110,8 +112,8 @@ class SessionKeeper:
             used, window = event.used, event.window
             self._change(lambda chat: evolve(chat, context_used=used, context_window=window))
         elif isinstance(event, BackgroundEnded):
-            ended = event
-            self._backlog.write(lambda: self._show_ended(ended))
+            ended, recorder = event, self.recorder
+            self._backlog.write(lambda: self._show_ended(ended, recorder))
         elif self.recorder:
             self.recorder.record(event)
 

@@ -117,6 +117,13 @@ class Transcripts:
         self._store.on_rollback(stream.parts.pop)
         self._store.announce(TextStreamed(stream.entry.chat_id, entry_id, text))
 
+    def save_streams(self, chat_id: str) -> None:
+        """For a reader of the store itself. On a full disk it gets what was last saved."""
+        with suppress(StorageFault):
+            for stream in self._streams.values():
+                if stream.entry.chat_id == chat_id:
+                    self._store.entries.save_quietly(stream.so_far())
+
     def end_stream(self, entry_id: str) -> None:
         stream = self._streams[entry_id]
         self.save(evolve(stream.so_far(), state="done"))

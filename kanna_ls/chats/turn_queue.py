@@ -145,8 +145,8 @@ class TurnQueue:
 
     def _cannot_record(self, fault: StorageFault) -> None:
         """An agent must not work on while nothing of it can be recorded."""
-        log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
         if recorder := self._keeper.recorder:
+            log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
             text = f"The turn was ended because {fault.cause}. {fault.message}"
             recorder.turn.fail(Failure(FailureKind.CRASHED, text))
 
@@ -264,7 +264,7 @@ class TurnQueue:
         )
         if record.origin is not Origin.RUN:
             self._transcripts.mark_unread(self._chat_id)
-        recorder.finish(outcome)
+        recorder.finish(outcome, is_last=not self.queued)
         record = evolve(
             record,
             state=outcome.status,

@@ -63,16 +63,15 @@ class Turns:
     ) -> LiveTurn:
         """The one way to a turn. It stores `message` and claims the chat, with no gap between."""
         queue = self._queue(request.chat_id)
-        busy = self.is_busy(request.chat_id)
-        if busy and when_busy == "refuse":
+        if when_busy == "refuse" and self.is_busy(request.chat_id):
             raise Refusal("busy", "the chat was busy")
+        busy = self.holding or bool(queue.unfinished)
         if len(queue.queued) >= QUEUED_MESSAGES:
             text = f"{QUEUED_MESSAGES} messages are queued in this chat. Wait, or cancel some."
             raise Refusal("tooLarge", text)
         with self._store.transaction():
             chat = self._store.chats.get(request.chat_id)
-            if request.origin is not Origin.RUN or request.fresh:
-                self.continuations.lapse(chat.id)
+            self.continuations.lapse(chat.id)
             if request.fresh and self._store.entries.after(chat.id, 0, 1):
                 self._transcripts.clear_context(chat.id, None)
             message = evolve(
@@ -151,16 +150,20 @@ class Turns:
 
     def is_busy(self, chat_id: str) -> bool:
         """It has a turn, a question that a turn waits for, or a queued message."""
-        return self.holding or bool(self._unfinished(chat_id))
+        is_scheduled = chat_id in self.continuations.waiting
+        return self.holding or is_scheduled or bool(self._unfinished(chat_id))
 
     async def until_accepting(self) -> None:
         if self.holding:
             await asyncio.Event().wait()  # this host starts no more turns
 
     async def until_free(self, chat_id: str) -> None:
-        # Each round waits for an outcome that is still to come, so this cannot spin.
-        while turns := self._unfinished(chat_id):
-            await asyncio.wait([turn.outcome for turn in turns])
+        # Each round waits for something that is still to come, so this cannot spin.
+        while (turns := self._unfinished(chat_id)) or chat_id in self.continuations.waiting:
+            if turns:
+                await asyncio.wait([turn.outcome for turn in turns])
+            else:
+                await self.continuations.until_none(chat_id)
         await self.until_accepting()
 
     def count(self) -> int:
@@ -202,7 +205,7 @@ class Turns:
 
     async def drop(self, chat_id: str) -> None:
         """End everything of a chat that has been deleted."""
-        self.continuations.waiting.pop(chat_id, None)
+        self.continuations.drop(chat_id)
         self._launcher.mcp_servers.pop(chat_id, None)
         if live := self._live.get(chat_id):
             live[1].cancel()

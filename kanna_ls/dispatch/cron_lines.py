@@ -1,5 +1,7 @@
 """Carrying out a typed `/cron` line, and the cards that answer it."""
 
+from collections.abc import Mapping
+
 from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
@@ -86,13 +88,19 @@ class CronLines:
         return message
 
     async def obey(
-        self, chat: Chat, message: UserEntry, command: CronCommand, origin: JobOrigin
+        self,
+        chat: Chat,
+        message: UserEntry,
+        command: CronCommand,
+        origin: JobOrigin,
+        environment: Mapping[str, str],
     ) -> UserEntry:
         plan = revision = None
         if isinstance(command, CronArm):
             plan = await self._jobs.plan(chat.id, checked_line(command), origin)
         elif isinstance(command, CronUpdate):
-            revision = await self._jobs.plan_update(self._named(chat, command.job), command.patch)
+            job_id = self._jobs.id_of(command.job, [chat.project])
+            revision = await self._jobs.plan_update(job_id, command.patch, environment)
         with self._store.transaction():
             message = self._add(evolve(message, state="completed"))
             if plan:
@@ -105,11 +113,8 @@ class CronLines:
                 self._manage(chat, message, command)
         return message
 
-    def _named(self, chat: Chat, word: str) -> str:
-        return word
-
     def _manage(self, chat: Chat, message: UserEntry, command: CronManage) -> None:
-        prefix = self._named(chat, command.job or "")
+        prefix = self._jobs.id_of(command.job, [chat.project]) if command.job else ""
         match command.subcommand:
             case "help":
                 notice = NoticeEntry(chat.id, CRON_HELP, markdown=True, reply_to=message.id)
@@ -130,8 +135,7 @@ class CronLines:
     def _jobs_elsewhere(self, chat: Chat) -> str:
         if not (jobs := self._jobs.select(project=chat.project)):
             return "This chat has no jobs. /cron shows how to arm one."
-        now, last_of = self._transcripts.now(), self._store.runs.last_of
-        lines = [wording.listing(job, last_of(job), now) for job in jobs[:LISTED_JOBS]]
+        lines = [self._jobs.line(job) for job in jobs[:LISTED_JOBS]]
         more = ["kanna-ls jobs lists the rest."] if len(jobs) > LISTED_JOBS else []
         return "\n".join([f"This chat has no jobs. The project has {len(jobs):,}:", *lines, *more])
 

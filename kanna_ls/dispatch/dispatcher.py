@@ -74,12 +74,13 @@ class Dispatcher:
                 return known
             self._projects.record_environment(chat.project, environment)
             message = UserEntry(chat_id, text, message_id=message_id)
-            parsed = parse_message(text)
+            names = self._jobs.names(chat.project) if text.lstrip().startswith("/") else set()
+            parsed = parse_message(text, names)
             if offered and not isinstance(parsed, PlainText):
                 advice = "This command takes no attachments. Send them with a message."
                 raise Refusal("invalid", advice, field="attachments")
             if isinstance(parsed, CronError | CronCommand):
-                return await self._to_jobs(chat, message, parsed, origin)
+                return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
             if not isinstance(parsed, PlainText):
                 return _stored(self._queue(message, ""))
@@ -119,11 +120,16 @@ class Dispatcher:
         return None if await self._turns.has_command(chat.project, parsed.name) else advice
 
     async def _to_jobs(
-        self, chat: Chat, message: UserEntry, parsed: CronError | CronCommand, origin: JobOrigin
+        self,
+        chat: Chat,
+        message: UserEntry,
+        parsed: CronError | CronCommand,
+        origin: JobOrigin,
+        environment: Mapping[str, str],
     ) -> UserEntry:
         try:
             if not isinstance(parsed, CronError):
-                return await self._cron.obey(chat, message, parsed, origin)
+                return await self._cron.obey(chat, message, parsed, origin, environment)
             if parsed.reading and await self._repairs(chat):
                 return await self._cron.arm_as_read(message, parsed, origin)
             error = parsed
@@ -188,7 +194,10 @@ class Dispatcher:
         patches = await followers.patches(
             [each for each in kept if each.job_id in live], chat, self._providers, environment
         )
-        revisions = [await self._jobs.plan_update(*each) for each in patches.items()]
+        revisions = [
+            await self._jobs.plan_update(job_id, patch, keeps_environment=True)
+            for job_id, patch in patches.items()
+        ]
         with self._store.transaction():
             card = self._store.entries.find(card_id)
             if isinstance(card, NoticeEntry) and card.chat_id == chat_id and card.actions:

@@ -55,10 +55,6 @@ class ChatTable:
     def busy(self) -> list[Chat]:
         return self._select("WHERE busy")
 
-    def spawned_by(self, job_id: str) -> list[Chat]:
-        """Those not archived, newest first."""
-        return self._select("WHERE job_id = ? AND archived = 0 ORDER BY rowid DESC", job_id)
-
     def unread_of_job(self, job_id: str) -> list[Chat]:
         return self._select("WHERE job_id = ? AND json_extract(body, '$.unread')", job_id)
 

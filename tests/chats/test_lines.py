@@ -16,6 +16,11 @@ async def test_english_is_armed_with_no_model_and_other_readings_are_offered(cli
     assert len(await chat.jobs()) == 1
     assert "The project has 1:" in (await other.turn("/cron list"))[0]["text"]
 
+    named = await other.arm("bump spawn @daily name=deps")
+    await chat.turn("/cron update deps @weekly")
+    assert (await chat.turn("/cron pause Deps"))[0]["text"].startswith(f"Paused {named['id']}")
+    assert client.jobs[named["id"]]["schedule"] == "@weekly"
+
     (card,) = await chat.turn("/loop 5m check CI")
     lines = ["/cron check CI spawn every 5m", "/cron check CI inline every 5m"]
     assert [each["line"] for each in card["fixes"]] == lines

@@ -24,6 +24,7 @@ async def test_the_export_reads_as_the_screen_does(shared_host, client):
         return sorted(chat.entries(), key=lambda each: (each["place"], each["seq"]))
 
     assert [each["text"] for each in screen()[-4:]] == list(texts)
+    assert "\n." in (await chat.call("export"))["text"]
     await chat.call("cancel", entryId=withdrawn)
     await chat.call("cancel")
     await chat.replies(last)

@@ -65,12 +65,14 @@ async def test_a_chat_goes_on_at_the_reset_of_a_limit(connect, sandbox, agent):
     env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
     client = await connect(env=env)
     chat = await client.new_chat(provider=agent)
-    (error,) = await chat.turn("the heron [[limit 3]]")
+    (error,) = await chat.turn("the heron [[limit 4]]")
     at_reset, now = error["actions"]
     assert (at_reset["title"][:11], now["title"]) == ("Continue at", "Try again")
     waiting = (await client.press(at_reset))["entryId"]
     assert (await client.press(at_reset))["entryId"] == waiting
     assert chat.entries(id=waiting)[0]["note"].startswith("Waiting for the limit, until")
+    job = await chat.arm("clear it away inline @yearly")
+    assert (await client.run_now(job))["reason"] == "chat was busy"
     if agent == "claude":  # the wait is the same on both
         sandbox.stop_host()
         chat = await (await connect(env=env)).open_chat(chat.id)

@@ -188,8 +188,11 @@ async def delete(given: wire.OfChat, dispatcher: Dispatcher) -> Done:
 
 
 @request("kanna/chat/export")
-async def export(given: wire.ChatExport, store: Store) -> wire.ExportedChat | Encoded:
+async def export(
+    given: wire.ChatExport, store: Store, transcripts: Transcripts
+) -> wire.ExportedChat | Encoded:
     chat = store.chats.get(given.chat_id)
+    transcripts.save_streams(chat.id)
     if given.paged or given.after:
         return wire.ExportedChat(*await markdown_page(store, chat, given.after))
     pieces = [json.dumps(text)[1:-1].encode() async for text, _ in markdown_pieces(store, chat)]
@@ -201,6 +204,7 @@ async def show(given: wire.OfChat, client: Client, store: Store, transcripts: Tr
     chat = store.chats.get(given.chat_id)
     if not client.is_native:
         transcripts.mark_read(chat)
+        transcripts.save_streams(chat.id)
     await show_chat(client, store, chat)
     return Done()
 
