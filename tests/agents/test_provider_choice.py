@@ -72,25 +72,30 @@ async def test_models_are_listed_after_the_configured_one(rig, provider, sandbox
     assert processes(sandbox) == []
 
 
-@pytest.mark.parametrize("provider", ["claude", "openrouter", "codex"])
 async def test_a_named_provider_is_a_kind_and_an_address(rig, provider, sandbox):
     api = sandbox.openai if provider == "codex" else sandbox.openrouter
     address = f"http://127.0.0.1:{api.server_port}"
+    (real,) = rig.providers.get(provider).program(sandbox.env)
     sandbox.configure(f"""
         [providers.local]
         kind = "{provider}"
         base_url = "{address}/v1/"
         model = "stand-in/small"
+        command = ["~/wrapper", "first"]
         [providers.keyed]
         kind = "{provider}"
         base_url = "{address}"
         key_env = "MY_KEY"
     """)
     sandbox.env["OPENAI_API_KEY"] = "sk-openai"
+    missing = await rig.providers.get("local").missing(sandbox.env)
+    assert "mend `command` under [providers.local]" in missing
+    write(sandbox.home / "wrapper", f'#!/bin/sh\ntouch "$1"; shift; exec {real} "$@"').chmod(0o755)
     local = await rig.open("local", api=api)
     assert (await local.say("hello")).text == "echo: hello"
     assert local.request["body"]["model"] == "stand-in/small"
     assert keys_sent(local) == set()
+    assert (sandbox.project / "first").exists()
     assert local.seen(ContextMeasured)[-1].window == 32000 or provider == "codex"
 
     assert "Set MY_KEY" in await rig.providers.get("keyed").missing(sandbox.env)
@@ -148,18 +153,6 @@ async def test_openrouter_models_have_tools_and_keep_their_own_limits(rig, sandb
     bodies = [request["body"] for request in model_requests(api)]
     assert {(body["model"], body["max_tokens"]) for body in bodies} == {("stand-in/small", 4096)}
     assert outcome.usage.cost == 0.25 * (len(bodies) - len(classes))
-
-
-async def test_a_provider_can_name_its_own_program(rig, provider, sandbox):
-    real = rig.providers.get(provider).program(sandbox.env)[0]
-    sandbox.configure(f'[providers.mine]\nkind = "{provider}"\ncommand = ["~/wrapper", "first"]')
-    assert "mend `command` under [providers.mine]" in await rig.providers.get("mine").missing(
-        sandbox.env
-    )
-    write(sandbox.home / "wrapper", f'#!/bin/sh\ntouch "$1"; shift; exec {real} "$@"').chmod(0o755)
-    talk = await rig.open("mine", api=sandbox.api(provider))
-    assert (await talk.say("hello")).text == "echo: hello"
-    assert (sandbox.project / "first").exists()
 
 
 async def test_on_macos_claude_is_ready_only_once_it_has_noted_a_login(rig, sandbox, monkeypatch):

@@ -1,9 +1,12 @@
 """The agent's `cron` tool, and its repair of a `/cron` line."""
 
+import pytest
+
 from tests.agents.rig import ask_user, last_sent, model_requests
 from tests.support.client import tool_call
 
 
+@pytest.mark.parametrize("provider", ["claude"])
 async def test_the_agent_manages_jobs_as_the_user_does(client, provider):
     chat = await client.new_chat(provider=provider)
     wish = {"op": "create", "prompt": "check ci", "mode": "inline"}

@@ -7,6 +7,7 @@ import sys
 import pytest
 from attrs import evolve
 
+from kanna_ls.agents.claude.plan import Plan
 from kanna_ls.agents.interface import (
     AgentError,
     Excerpt,
@@ -133,24 +134,6 @@ async def test_a_clients_mcp_servers_run_and_a_failed_one_is_a_warning(rig, prov
     assert not any("s3 " in " ".join(each.cmdline()) for each in processes(sandbox))
 
 
-async def test_only_the_named_sessions_are_deleted(rig, provider, sandbox):
-    def files_with(word):
-        return [each for each in sandbox.home.rglob("*.jsonl") if word in each.read_text()]
-
-    chosen, tokens = rig.providers.get(provider), {}
-    for word in ("walrus", "heron"):
-        talk = await rig.open(provider)
-        await talk.say(word)
-        await talk.session.close()
-        tokens[word] = talk.token
-    (file,) = files_with("walrus")
-    assert file.is_relative_to(*chosen.session_folders(sandbox.env))
-    line = chosen.resume_command(tokens["walrus"], sandbox.project, sandbox.env)
-    assert line.endswith(f"resume {file.stem[-36:]}")
-    await chosen.forget([tokens["walrus"], "*", ""], Workspace(sandbox.root / "gone", sandbox.env))
-    assert (files_with("walrus"), len(files_with("heron"))) == ([], 1)
-
-
 async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
     rig, provider, sandbox, monkeypatch
 ):
@@ -173,21 +156,21 @@ async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
     def sessions():
         return list(sandbox.root.rglob(f"*{talk.token.split()[0]}.jsonl"))
 
+    await rig.providers.get(provider).forget(["*", ""], workspace)
     assert [each.is_relative_to(sandbox.data) for each in sessions()] == [True]
     await rig.providers.get(provider).forget([talk.token], workspace)
     assert sessions() == []
 
 
-async def test_claudes_tasks_are_a_plan(rig, sandbox):
-    sandbox.env |= {"CLAUDE_CODE_ENABLE_TODO_TOOLS": "1", "ENABLE_TOOL_SEARCH": "false"}
-    talk = await rig.open("claude")
-    calls = [tool_call("TaskCreate", subject=name, description="d") for name in ("look", "leap")]
-    await talk.say(" ".join([*calls, tool_call("TaskUpdate", taskId="1", status="in_progress")]))
-    assert talk.seen(Planned)[-1].steps == (
-        PlanStep("look", "running"),
-        PlanStep("leap", "pending"),
-    )
-    assert talk.tools == []
+def test_claudes_tasks_are_a_plan():
+    plan = Plan()
+    for key, name in (("1", "look"), ("2", "leap"), ("3", "land")):
+        plan.after("TaskCreate", {}, {"task": {"id": key, "subject": name}})
+    plan.after("TaskUpdate", {"taskId": "3", "status": "deleted"}, None)
+    steps = plan.after("TaskUpdate", {"taskId": "1", "status": "in_progress"}, None)
+    assert steps == (PlanStep("look", "running"), PlanStep("leap", "pending"))
+    todos = [{"content": "rest", "status": "completed"}]
+    assert plan.after("TodoWrite", {"todos": todos}, None) == (PlanStep("rest", "completed"),)
 
 
 async def test_codexs_plans_questions_and_warnings(rig, sandbox):

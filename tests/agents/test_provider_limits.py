@@ -15,22 +15,9 @@ def on_a_plan(sandbox):
     sandbox.env["CLAUDE_CODE_OAUTH_TOKEN"] = "dummy"
 
 
-async def test_a_turn_goes_on_after_a_limit_with_no_second_prompt(rig, provider):
-    talk = await rig.open(provider)
-    for prompt in ("the walrus [[limit 3600]] [[say done]]", Continue()):
-        failure = (await talk.say(prompt)).failure
-        assert (failure.kind, failure.acted) == (FailureKind.LIMIT, False)
-        assert (failure.retry_at.timestamp(), failure.one_model) == (talk.api.resets_at, False)
-    await talk.session.close()
-
-    talk.api.resets_at = 0
-    resumed = await rig.open(provider, token=talk.token)
-    outcome = await resumed.say(Continue())
-    assert (outcome.text, outcome.usage.input_tokens) == ("done", 100)
-    assert resumed.sent.count("the walrus") == 1
-
-
-async def test_a_wait_is_announced_and_an_outage_can_be_outlasted(rig, provider, sandbox):
+async def test_a_turn_goes_on_after_an_outage_or_a_limit_with_no_second_prompt(
+    rig, provider, sandbox
+):
     sandbox.env["CLAUDE_CODE_MAX_RETRIES"] = "1"
     config = sandbox.home / ".codex/config.toml"
     config.write_text(
@@ -44,6 +31,18 @@ async def test_a_wait_is_announced_and_an_outage_can_be_outlasted(rig, provider,
     talk.api.outage_ends = 0
     assert (await talk.say(Continue())).text == "done"
     assert talk.sent.count("the walrus") == 1
+
+    for prompt in ("the heron [[limit 3600]] [[say done]]", Continue()):
+        failure = (await talk.say(prompt)).failure
+        assert (failure.kind, failure.acted) == (FailureKind.LIMIT, False)
+        assert (failure.retry_at.timestamp(), failure.one_model) == (talk.api.resets_at, False)
+    await talk.session.close()
+
+    talk.api.resets_at = 0
+    resumed = await rig.open(provider, token=talk.token)
+    outcome = await resumed.say(Continue())
+    assert (outcome.text, outcome.usage.input_tokens) == ("done", 100)
+    assert resumed.sent.count("the heron") == 1
 
 
 async def test_each_failure_has_its_kind_and_advice(rig, provider):
@@ -65,6 +64,13 @@ async def test_each_failure_has_its_kind_and_advice(rig, provider):
         failure = (await talk.say(f"[[{script}]]")).failure
         assert (failure.kind, advice in failure.message) == (kind, True), failure
         assert failure.message.startswith(provider)
+        assert script[5:] in failure.message or not script[5:].isdecimal()
+
+    talk.api.shutdown()
+    talk.api.server_close()
+    failure = (await talk.say("anyone there?")).failure
+    assert failure.kind is FailureKind.UNREACHABLE
+    assert f"{provider} could not be reached" in failure.message
 
 
 async def test_spend_is_told_in_mid_turn(rig, provider):
@@ -110,11 +116,11 @@ def plan_headers(provider, *, extra):
 
 
 async def test_the_user_hears_once_that_a_plan_runs_out(rig, provider):
-    first, second = await rig.open(provider), await rig.open(provider)
+    talk = await rig.open(provider)
     for extra, words in ((False, "93% of the plan"), (True, "paid extra usage has begun")):
-        first.api.reply_headers = plan_headers(provider, extra=extra)
-        (warning,) = (await first.say("hello")).warnings
+        talk.api.reply_headers = plan_headers(provider, extra=extra)
+        (warning,) = (await talk.say("hello")).warnings
         assert words in warning
         assert "resets in 2" in warning
-        assert first.seen(Remark) == [Remark(warning)]
-        assert (await second.say("hello")).warnings == ()
+        assert talk.seen(Remark) == [Remark(warning)]
+        assert (await talk.say("hello")).warnings == ()

@@ -28,16 +28,13 @@ async def test_a_turn_streams_its_text_and_reports_its_own_usage(rig, provider):
     assert (await talk.say("half a pair: \ud83d")).status == "completed"
 
 
-async def test_tool_calls_show_with_their_results(rig, provider):
+async def test_tool_calls_show_and_ours_replace_the_agents_scheduling_unasked(rig, provider):
     talk = await rig.open(provider)
     await talk.say("[[shell echo out]] [[shell echo bad; exit 3]]", "auto")
     good, bad = talk.tools
     assert (good.input, good.status, good.output) == ("echo out", "completed", "out")
     assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
 
-
-async def test_our_tools_replace_the_agents_own_scheduling_and_need_no_approval(rig, provider):
-    talk = await rig.open(provider)
     script = '[[tool take_note {"text": "this"}]] [[tool take_note {"text": "badly"}]]'
     for level in ("read", "ask"):
         outcome = await talk.say(script, level)

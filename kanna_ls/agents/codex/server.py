@@ -12,6 +12,9 @@ _UNWANTED = ("item/commandExecution/outputDelta", "rawResponseItem/completed", "
 
 
 class AppServer(RpcPeer):
+    # At times it lingers, though it has stored each turn as it ended.
+    exit_seconds = 0.5
+
     def __init__(self, children: Children, client: Client | None = None) -> None:
         super().__init__(NAME, children, client)
 

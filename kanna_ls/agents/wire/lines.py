@@ -36,6 +36,9 @@ class Refused(AgentError):
 class JsonLines(ABC):
     """A subclass knows what the messages mean. `name` is the agent's, as people call it."""
 
+    # How long it has to leave by itself, before it is sent SIGTERM.
+    exit_seconds: float = _EXIT_SECONDS
+
     def __init__(self, name: str, children: Children) -> None:
         self.name = name
         # Why the process is gone. That is known only some time after it has died.
@@ -117,7 +120,7 @@ class JsonLines(ABC):
         if self._child:
             self._child.close_input()
             try:
-                await _exit_of(self._child)
+                await _exit_of(self._child, self.exit_seconds)
             finally:
                 await self.kill()
         await self._tasks.finish()
@@ -129,7 +132,7 @@ class JsonLines(ABC):
                 # A wrapper script may print a greeting, and a killed agent half a line.
                 if line.startswith(b"{") and line.endswith(b"\n"):
                     self._receive(json.loads(line))
-            await _exit_of(child)  # Ending it now would hide its own exit code.
+            await _exit_of(child, _EXIT_SECONDS)  # Ending it now would hide its own exit code.
         except Exception as error:
             log.exception("Could not decode the output of %s", self.name)
             self.fate = f"kanna-ls could not follow {self.name}: {error!r}. See its log."
@@ -151,7 +154,7 @@ class JsonLines(ABC):
             self._logged(line)
 
 
-async def _exit_of(child: Piped) -> None:
+async def _exit_of(child: Piped, seconds: float) -> None:
     with suppress(TimeoutError):
-        async with asyncio.timeout(_EXIT_SECONDS):
+        async with asyncio.timeout(seconds):
             await child.exited.wait()
