@@ -1,13 +1,14 @@
 """Bringing the difference of two trees into the user's checkout. Apply and revert are both this."""
 
 import asyncio
-from collections.abc import Callable
+import filecmp
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.changes import diffs, snapshot
-from kanna_ls.changes.git import join_paths, shown
+from kanna_ls.changes.git import join_paths, shown, split_paths
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.stage import EditedMeanwhile, InTheWay, Stage
 from kanna_ls.changes.wording import some_paths
@@ -21,58 +22,118 @@ _STAGE = ".kanna"
 _UNTOUCHED = "No file was changed."
 
 
-async def carry_in(
-    store: Store, repository: Repository, old: str, new: str, record: Callable[[], object]
-) -> None:
-    """Alter the files as `old` was to give `new`. `record` commits together with the success."""
-    for pause in _PAUSES_BEFORE_RETRY:
+@frozen
+class Carrying:
+    _store: Store
+    _repository: Repository
+    # Under which the checkout's trees are kept.
+    _name: str
+    # Commits together with the success. It is given the checkout's trees, as found and as left.
+    _record: Callable[[str, str], object]
+
+    async def carry(self, old: str, new: str) -> None:
+        """Alter the files as `old` was to give `new`."""
+        for pause in _PAUSES_BEFORE_RETRY:
+            try:
+                return await self._attempt(old, new)
+            except EditedMeanwhile as edited:
+                if pause is None:
+                    message = f"{_named(edited.args)} keeps being written to. {_UNTOUCHED}"
+                    raise Refusal("busy", f"{message} Try again.") from edited
+                await asyncio.sleep(pause)
+            except InTheWay as error:
+                raise Refusal(
+                    "conflict",
+                    f"It would overwrite {_named(error.paths)}, which git does not track here."
+                    f" {_UNTOUCHED} Move that away, and try again.",
+                ) from error
+            except OSError as error:
+                message = f"Cannot write {_cause(error, self._repository.root)}. {_UNTOUCHED}"
+                raise Refusal("storage", message) from error
+        return None
+
+    async def _attempt(self, old: str, new: str) -> None:
+        store, repository = self._store, self._repository
+        stage = Stage(repository.root, await asyncio.to_thread(_stage_folder, repository))
+        move = Move(str(stage.root), str(stage.folder))
+        await store.patiently(lambda: store.changes.save_move(move))
         try:
-            return await _attempt(store, repository, old, new, record)
-        except EditedMeanwhile as edited:
-            if pause is None:
-                path = some_paths([shown(edited.args[0])])
-                message = f"{path} keeps being written to. {_UNTOUCHED} Try again."
-                raise Refusal("busy", message) from edited
-            await asyncio.sleep(pause)
-        except InTheWay as error:
+            await asyncio.to_thread(stage.open)
+            now, merged = await self._merge(old, new)
+            deltas = await diffs.deltas(repository, now.tree, merged, renames=False)
+            going = [each.path for each in deltas if each.old_blob]
+            coming = [each.path for each in deltas if each.new_blob]
+            await asyncio.to_thread(_check_known, repository.root, going, now)
+            await self._check_filtered(stage, now.tree, deltas)
+            await self._write_out(merged, coming, stage.incoming)
+            await repository.keep(self._name, now.tree, merged)
+            await asyncio.to_thread(stage.swap, going, coming)
+
+            def succeed() -> None:
+                self._record(now.tree, merged)
+                store.changes.save_move(evolve(move, done=True))
+
+            await store.patiently(succeed)
+        except Exception:
+            await wind_up(store, move)
+            raise
+        await wind_up(store, evolve(move, done=True))
+
+    async def _merge(self, old: str, new: str) -> tuple[snapshot.Snapshot, str]:
+        own = await diffs.deltas(self._repository, old, new, renames=False)
+        async with snapshot.spare_index(self._repository) as git:
+            now = await snapshot.take(git, also=[each.path for each in own if each.old_blob])
+        merged = await self._repository.carry(old, new, onto=now.tree)
+        if isinstance(merged, Conflict):
+            paths = some_paths(merged.paths, 50)
+            raise Refusal("conflict", f"It conflicts with your checkout in {paths}. {_UNTOUCHED}")
+        return now, merged
+
+    async def _write_out(self, tree: str, paths: Sequence[str], folder: Path) -> None:
+        git = self._repository.git.with_index(folder.with_suffix(".index"))
+        try:
+            await git.run("read-tree", "--no-sparse-checkout", tree)
+            flags = (f"--prefix={folder}/", "-z", "--stdin")
+            await git.run("checkout-index", *flags, stdin=join_paths(paths))
+        except Refusal as refusal:
+            raise Refusal("storage", f"{refusal.message} {_UNTOUCHED}") from refusal
+
+    async def _check_filtered(self, stage: Stage, now: str, deltas: list[diffs.Delta]) -> None:
+        """A filter may keep part of a file from git, as nbstripout does a notebook's output."""
+        git, blobs = self._repository.git, {it.path: it.old_blob for it in deltas if it.old_blob}
+        said = split_paths(
+            await git.run("check-attr", "-z", "--stdin", "filter", stdin=join_paths(blobs))
+        )
+        suspects = [
+            path
+            for path, value in zip(said[::3], said[2::3], strict=True)
+            if value != "unspecified"
+            and not await asyncio.to_thread((stage.root / path).is_symlink)
+            and await git.line("hash-object", "--no-filters", "--", path) != blobs[path]
+        ]
+        if not suspects:
+            return
+        await self._write_out(now, suspects, known := stage.folder / "known")
+        _, unlike, unread = await asyncio.to_thread(
+            filecmp.cmpfiles, stage.root, known, suspects, shallow=False
+        )
+        if lossy := [*unlike, *unread]:
             raise Refusal(
                 "conflict",
-                f"It would overwrite {some_paths([shown(path) for path in error.paths])},"
-                f" which git does not track here. {_UNTOUCHED} Move that away, and try again.",
-            ) from error
-        except OSError as error:
-            message = f"Cannot write {_cause(error, repository.root)}. {_UNTOUCHED}"
-            raise Refusal("storage", message) from error
-    return None
+                f"A git filter keeps part of {_named(lossy)} from git, such as a notebook's output,"
+                f" and that part would be lost. {_UNTOUCHED} Clear it, and try again.",
+            )
+
+
+def _named(paths: Sequence[str]) -> str:
+    return some_paths([shown(path) for path in paths])
 
 
 def _cause(error: OSError, root: Path) -> str:
     """Of a rename's two paths, the one that the user knows is the one outside the stage."""
     named = [str(each) for each in (error.filename, error.filename2) if each]
     path = min(named, key=lambda each: f"/{_STAGE}-" in each, default=str(root))
-    return f"{some_paths([shown(path)])}: {error.strerror or error}"
-
-
-async def _attempt(
-    store: Store, repository: Repository, old: str, new: str, record: Callable[[], object]
-) -> None:
-    stage = Stage(repository.root, await asyncio.to_thread(_stage_folder, repository))
-    move = Move(str(stage.root), str(stage.folder))
-    await store.patiently(lambda: store.changes.save_move(move))
-
-    def succeed() -> None:
-        record()
-        store.changes.save_move(evolve(move, done=True))
-
-    try:
-        await asyncio.to_thread(stage.open)
-        going, coming = await _write_to_stage(repository, stage, old, new)
-        await asyncio.to_thread(stage.swap, going, coming)
-        await store.patiently(succeed)
-    except Exception:
-        await wind_up(store, move)
-        raise
-    await wind_up(store, evolve(move, done=True))
+    return f"{_named([path])}: {error.strerror or error}"
 
 
 def _stage_folder(repository: Repository) -> Path:
@@ -81,40 +142,11 @@ def _stage_folder(repository: Repository) -> Path:
     return (repository.own_folder if is_near else repository.root) / new_id(_STAGE)
 
 
-async def _write_to_stage(
-    repository: Repository, stage: Stage, old: str, new: str
-) -> tuple[list[str], list[str]]:
-    """Returns the files that go, and those that come. A file that is altered does both."""
-    own = await diffs.deltas(repository, old, new, renames=False)
-    async with snapshot.spare_index(repository) as git:
-        now = await snapshot.take(git, also=[each.path for each in own if each.old_blob])
-    merged = await repository.carry(old, new, onto=now.tree)
-    if isinstance(merged, Conflict):
-        raise Refusal(
-            "conflict",
-            f"It conflicts with your checkout in {some_paths(merged.paths, 50)}. {_UNTOUCHED}",
-        )
-    deltas = await diffs.deltas(repository, now.tree, merged, renames=False)
-    going = [each.path for each in deltas if each.old_blob]
-    coming = [each.path for each in deltas if each.new_blob]
-    await asyncio.to_thread(_check_known, repository.root, going, now)
-    git = repository.git.with_index(stage.folder / "index")
-    try:
-        await git.run("read-tree", "--no-sparse-checkout", merged)
-        prefix = f"--prefix={stage.incoming}/"
-        await git.run("checkout-index", prefix, "-z", "--stdin", stdin=join_paths(coming))
-    except Refusal as refusal:
-        raise Refusal("storage", f"{refusal.message} {_UNTOUCHED}") from refusal
-    return going, coming
-
-
 def _check_known(root: Path, paths: list[str], now: snapshot.Snapshot) -> None:
     """For these the snapshot has only what the index had, so the merge tells nothing."""
     left_out = set(now.left_out)
-    if unknown := [
-        shown(path) for path in paths if path in left_out or not snapshot.is_file_in(root, path)
-    ]:
-        message = f"It alters {some_paths(unknown)}, which is not checked out or is too large."
+    if unknown := [it for it in paths if it in left_out or not snapshot.is_file_in(root, it)]:
+        message = f"It alters {_named(unknown)}, which is not checked out or is too large."
         raise Refusal("conflict", f"{message} {_UNTOUCHED}")
 
 

@@ -72,7 +72,7 @@ class Repository:
         root = await self.commit(old, None)
         sides = [await self.commit(tree, root) for tree in (onto, new)]
         output = await self.git.attempt(
-            *("-c", "merge.directoryRenames=false"),
+            *await self._plain_merging(),
             *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides),
         )
         if output.exit_code not in (0, 1) or not output.stdout:
@@ -84,15 +84,26 @@ class Repository:
         names = (re.sub(f"~({'|'.join(sides)})$", "", path) for path in paths)
         return Conflict(tuple(dict.fromkeys(map(shown, names))))
 
-    async def keep(self, change_id: str, before: str, after: str) -> None:
+    async def _plain_merging(self) -> list[str]:
+        """A driver that takes one side, as for lock files, would drop the other in silence."""
+        keys = await self.git.answer(
+            "config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"
+        )
+        settings = [f"{key}=git merge-file -q %A %O %B || exit 1" for key in (keys or "").split()]
+        return [
+            word for each in (*settings, "merge.directoryRenames=false") for word in ("-c", each)
+        ]
+
+    async def keep(self, name: str, before: str, after: str) -> None:
         """A ref saves a tree from `git gc`. Unlike a commit, it stays out of `git log --all`."""
-        refs = f"refs/kanna/{change_id}"
-        orders = f"update {refs}/before {before}\nupdate {refs}/after {after}\n"
+        refs = f"refs/kanna/{name}/"
+        orders = f"update {refs}before {before}\nupdate {refs}after {after}\n"
         await self.git.run("update-ref", "--stdin", stdin=orders.encode())
 
     async def release(self, change_id: str) -> None:
-        orders = f"delete refs/kanna/{change_id}/before\ndelete refs/kanna/{change_id}/after\n"
-        await self.git.run("update-ref", "--stdin", stdin=orders.encode())
+        refs = f"refs/kanna/{change_id}/"
+        orders = await self.git.run("for-each-ref", "--format=delete %(refname)", refs)
+        await self.git.run("update-ref", "--stdin", stdin=orders)
 
     async def remote_of(self, base: str) -> str | None:
         remotes = (await self.git.line("remote")).splitlines()

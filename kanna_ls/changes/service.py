@@ -90,9 +90,15 @@ class Changes:
             moved = rules.after(change, deed, self.now())
             await self._wind_up(root)
             repository = await self._repository_with(change)
-            trees = (change.before, change.after)
-            old, new = trees if deed == "apply" else reversed(trees)
-            await applying.carry_in(self._store, repository, old, new, lambda: table.save(moved))
+
+            def record(found: str, left: str) -> None:
+                table.save(evolve(moved, applied_as=(found, left) if deed == "apply" else None))
+
+            old, new = change.before, change.after
+            if deed == "revert":
+                new, old = change.applied_as or (old, new)
+            carrying = applying.Carrying(self._store, repository, f"{change.id}/{deed}", record)
+            await carrying.carry(old, new)
             return table.get(change_id)
 
     async def _wind_up(self, root: str) -> None:

@@ -1,6 +1,7 @@
 """What a turn alters in the user's own checkout: a snapshot before it, and one after."""
 
 import asyncio
+import os
 from contextlib import AsyncExitStack
 
 from attrs import frozen
@@ -28,6 +29,8 @@ class Difference:
     left_out: tuple[str, ...]
     # How HEAD has moved, if it has.
     move: str | None
+    # Ignored files and folders that are gone.
+    vanished: tuple[str, ...]
 
 
 @frozen
@@ -50,7 +53,12 @@ class Before:
             self.head.commit,
             tuple(dict.fromkeys((*files.left_out, *self.files.left_out))),
             None if head == self.head else wording.head_moved(self.head, head),
+            await asyncio.to_thread(self._vanished),
         )
+
+    def _vanished(self) -> tuple[str, ...]:
+        root = self.repository.root
+        return tuple(path for path in self.files.ignored if not os.path.lexists(root / path))
 
 
 async def look(git: Git, stack: AsyncExitStack) -> Before:

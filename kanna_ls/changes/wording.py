@@ -122,6 +122,13 @@ def left_out(paths: Sequence[str]) -> str:
     )
 
 
+def vanished(paths: Sequence[str]) -> str:
+    return (
+        f"It also removed or moved {some_paths([shown(path) for path in paths])}, which git ignores"
+        " and Undo does not bring back."
+    )
+
+
 def still_holds(rejected: Change, paths: Sequence[str]) -> str:
     return (
         f"It still holds {rejected.id}, which you rejected meanwhile: the two cannot be told apart"

@@ -213,6 +213,7 @@ class Workplaces:
         has_submodules = await asyncio.to_thread((repository.root / ".gitmodules").exists)
         notes = (
             difference.move,
+            wording.vanished(difference.vanished) if difference.vanished else None,
             wording.left_out(difference.left_out) if difference.left_out else None,
             wording.SUBMODULES if has_submodules else None,
         )

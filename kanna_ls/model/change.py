@@ -132,6 +132,8 @@ class Change:
     conflicts: tuple[str, ...] = ()
     # applied: the base lacks it, so its job's runs start with it.
     carried: bool = False
+    # applied: the user's files before and after that. They may have had part of it already.
+    applied_as: tuple[str, str] | None = None
     branch: str | None = None
     # The chat in which the user has asked for changes to it.
     asked_in: str | None = None

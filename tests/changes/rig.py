@@ -138,3 +138,7 @@ class Rig:
 
 def paths(change):
     return [file.path for file in change.contents.files]
+
+
+def button(card, title):
+    return next(each for each in card["actions"] if each["title"] == title)

@@ -17,8 +17,9 @@ ODD = [*"ab", "d/a", "d/e/f", "d", "-rf", "x y", "new\nline", "é*", ":(top)", '
 
 async def test_apply_merges_with_uncommitted_work_and_leaves_the_index(rig):
     rig.init("echo b > b; echo .env > .gitignore")
-    change = await rig.run("sed -i s/^1$/fixed/ a; git mv b c; echo new > d")
+    change = await rig.run("sed -i s/^1$/fixed/ a; git mv b c; echo new > d; touch mine")
     rig.user(
+        "echo 'a merge=ours' > .gitattributes; git config merge.ours.driver true;"
         "echo staged >> a; git add a; echo loose >> a; chmod 600 a; touch .env mine;"
         "git update-index --assume-unchanged a"
     )
@@ -56,6 +57,13 @@ async def test_apply_refuses_whole_and_names_the_paths(rig):
             "rm .git/info/attributes",
             "storage",
             "filter",
+        ),
+        (
+            "echo 'a filter=y' > .git/info/attributes; git config filter.y.clean 'grep -v OUT';"
+            "echo OUT >> a",
+            "sed -i /OUT/d a",
+            "conflict",
+            "filter keeps part of a",
         ),
     ]:
         rig.user(mine)

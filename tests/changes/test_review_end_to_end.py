@@ -5,23 +5,11 @@ from pathlib import Path
 
 import pytest
 
-from tests.changes.rig import COMMIT, INIT, shell
+from tests.changes.rig import button
 from tests.support.client import Refused
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 on_both_agents = pytest.mark.parametrize("provider", ["claude", "codex"])
-
-
-@pytest.fixture
-def user(sandbox):
-    """Runs a script in the project, which has one commit and one failing test."""
-    (sandbox.project / "Makefile").write_text("test:\n\tcat answer; grep -qx 42 answer\n")
-    shell(f"{INIT}; echo 41 > answer; {COMMIT}", sandbox.project, sandbox.env)
-    return lambda script: shell(script, sandbox.project, sandbox.env)
-
-
-def button(card, title):
-    return next(each for each in card["actions"] if each["title"] == title)
 
 
 @on_both_agents
@@ -119,6 +107,7 @@ async def test_a_chat_that_goes_on_from_an_inline_run_works_in_that_runs_tree(cl
     assert user("git status -s") == ""
 
 
+@pytest.mark.timeout(1200)
 async def test_many_runs_leave_one_folder_and_one_open_change(client, sandbox, user, request):
     runs = 200 if request.config.getoption("long") else 3
     job = await (await client.new_chat(provider="codex")).arm(
