@@ -152,12 +152,22 @@ def branch(change_id: str, name: str | None, as_json: bool) -> None:
 @change_argument
 @click.argument("words", metavar="TEXT", nargs=-1, required=True)
 @click.option("--follow", "-f", is_flag=True, help="Print the answer, until the turn ends.")
+@options.permissions
 @options.as_json
-def ask(change_id: str, words: tuple[str, ...], follow: bool, as_json: bool) -> None:
+def ask(
+    change_id: str, words: tuple[str, ...], follow: bool, permissions: str | None, as_json: bool
+) -> None:
     """Ask for changes: give the agent another turn on this change."""
     with connect() as client:
         chat_id = client.request("kanna/change/ask", ChatId, changeId=change_id).chat_id
     if not (follow or as_json):
         remark(f"Watch the agent with: {command('chat', '--chat', chat_id)}")
     context = click.get_current_context()
-    context.invoke(send, text=" ".join(words), chat_id=chat_id, follow=follow, as_json=as_json)
+    context.invoke(
+        send,
+        text=" ".join(words),
+        chat_id=chat_id,
+        follow=follow,
+        permissions=permissions,
+        as_json=as_json,
+    )

@@ -24,7 +24,7 @@ from kanna_ls.server.wire.changes import ChangeId
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
 from kanna_ls.server.wire.host import Popup, Stopping
 from kanna_ls.server.wire.inbox import InboxChanged
-from kanna_ls.server.wire.jobs import JobId, JobRemoved, OneJob
+from kanna_ls.server.wire.jobs import JobId, JobRemoved, OneJob, OneRun
 from kanna_ls.server.wire.projects import CommandsChanged
 
 Json = dict[str, Any]
@@ -72,6 +72,7 @@ _NEWS: dict[str, type] = {
     "kanna/chat/show": ChatId,
     "kanna/job/changed": OneJob,
     "kanna/job/removed": JobRemoved,
+    "kanna/run/changed": OneRun,
     "kanna/run/show": JobId,
     "kanna/inbox/changed": InboxChanged,
     "kanna/change/show": ChangeId,

@@ -87,30 +87,31 @@ def _described(found: HostStatus) -> str:
 @click.command()
 def stop() -> None:
     """End the host and its turns. No job fires until a client starts it again."""
-    _end_host()
+    say(end_host())
     # After a kill the latest commits are only in the WAL, which a copy of kanna.db would lack.
     settle(Path(paths.database_file()))
 
 
-def _end_host() -> None:
+def end_host() -> str:
+    """Returns once it has gone, with what that means."""
     try:
         with connect(start=False) as client:
             found = client.request("kanna/host/status", HostStatus)
             with suppress(HostLost):  # It may leave before it answers.
                 client.request("kanna/host/stop", object)
     except relay.NoHost:
-        say(NO_HOST)
-        return
+        return NO_HOST
     except HostFrozen as frozen:
         _end_frozen(frozen.host)
-        say("The host was frozen, and is now stopped. No job fires until a client starts it.")
-        return
+        return "The host was frozen, and is now stopped. No job fires until a client starts it."
     _await_end(found.pid)
-    say("Stopped the host.")
+    lines = ["Stopped the host."]
     if found.turns:
-        say(f"{plural(found.turns, 'turn')} cut short.")
+        lines.append(f"{plural(found.turns, 'turn')} cut short.")
     if found.jobs:
-        say(f"{plural(found.jobs, 'job')} will not fire until an editor or a command starts it.")
+        jobs = plural(found.jobs, "job")
+        lines.append(f"{jobs} will not fire until an editor or a command starts it.")
+    return "\n".join(lines)
 
 
 def _end_frozen(host: psutil.Process) -> None:

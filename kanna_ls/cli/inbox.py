@@ -7,9 +7,9 @@ import click
 
 from kanna_ls.cli import options
 from kanna_ls.cli.client import Client, connect, to_json
-from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.output import Failure, command, remark, say, short_path, when
 from kanna_ls.cli.review import description, visible
+from kanna_ls.cli.runs import runs_table
 from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action

@@ -2,15 +2,17 @@
 
 import itertools
 from collections.abc import Sequence
-from datetime import datetime
 
 import click
 
 from kanna_ls.cli import options
+from kanna_ls.cli.answers import can_ask
 from kanna_ls.cli.client import connect, to_json
-from kanna_ls.cli.output import Exit, remark, say, short_path, table, when
-from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, Run, RunPage
-from kanna_ls.syntax.wording import duration_words, plural
+from kanna_ls.cli.output import Exit, command, remark, say, short_path, table, when
+from kanna_ls.cli.runs import run_status, runs_table
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage
+from kanna_ls.syntax.wording import plural
 
 job_argument = click.argument("job_id", metavar="ID")
 
@@ -20,9 +22,9 @@ job_argument = click.argument("job_id", metavar="ID")
 @options.as_json
 @click.pass_context
 def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
-    """List jobs by project, or pause, resume, run and remove them.
+    """List jobs by project, or pause, resume, run, stop and remove them.
 
-    An ID is any unique start of a job's id, with or without `cron-`.
+    An ID is a job's name, or any unique start of its id, with or without `cron-`.
     """
     if name := context.invoked_subcommand:
         # The options mean the same before the subcommand as after it.
@@ -52,7 +54,7 @@ def pause(job_id: str | None, everything: bool, project: str | None, as_json: bo
         return
     with connect(project) as client:
         paused = client.request("kanna/job/pauseAll", Jobs, project=project)
-    lines = "\n".join(f"Paused {job.id}: {job.title}" for job in paused.jobs)
+    lines = "\n".join(f"Paused {job.id}: {job_title(job)}" for job in paused.jobs)
     say(to_json(paused) if as_json else lines or "No job was active.")
 
 
@@ -66,10 +68,48 @@ def resume(job_id: str, as_json: bool) -> None:
 
 @jobs.command()
 @job_argument
+@click.option("--stop", "stops", is_flag=True, help="Also stop a run that is under way.")
 @options.as_json
-def remove(job_id: str, as_json: bool) -> None:
+def remove(job_id: str, stops: bool, as_json: bool) -> None:
     """End a job for good. Its runs stay listed."""
-    _change("remove", job_id, "Removed", as_json)
+    job = _change("remove", job_id, "Removed", as_json, stop=stops)
+    if stops or not _is_under_way(job):
+        return
+    if not as_json and can_ask() and click.confirm("A run is under way. Stop it?", err=True):
+        _change("stop", job.id, "Stopped the run of", as_json)
+    else:
+        remark(f"Its run goes on. To stop it: {command('jobs', 'stop', job.id)}")
+
+
+def _is_under_way(job: Job) -> bool:
+    return job.last_run is not None and job.last_run.status in ("queued", "running", "waiting")
+
+
+@jobs.command()
+@job_argument
+@options.as_json
+def stop(job_id: str, as_json: bool) -> None:
+    """Stop the run that is under way, with all that it began. The job stays armed."""
+    _change("stop", job_id, "Stopped the run of", as_json)
+
+
+@jobs.command()
+@job_argument
+@click.option("--clear", is_flag=True, help="Make the job forget them.")
+@options.as_json
+def notes(job_id: str, clear: bool, as_json: bool) -> None:
+    """Print the notes that a job with `notes` keeps from run to run."""
+    if clear:
+        _change("clearNotes", job_id, "Cleared the notes of", as_json)
+        return
+    with connect(options.here()) as client:
+        found = client.request("kanna/job/get", OneJob, jobId=job_id)
+    if as_json:
+        say(to_json(found))
+    elif found.job.notes:
+        say(found.job.notes)
+    else:
+        remark(f"{found.job.id} has no notes.")
 
 
 @jobs.command()
@@ -80,7 +120,7 @@ def run(job_id: str, as_json: bool) -> None:
 
     This does not wait for the run. It exits 1 if the fire was skipped or failed at once.
     """
-    with connect() as client:
+    with connect(options.here()) as client:
         started = client.request("kanna/job/run", OneRun, jobId=job_id)
     fired = started.run
     refused = fired.status in ("skipped", "failed")
@@ -100,19 +140,24 @@ def run(job_id: str, as_json: bool) -> None:
 @options.as_json
 def runs(job_id: str, limit: int, as_json: bool) -> None:
     """List a job's runs, the newest last."""
-    with connect() as client:
+    with connect(options.here()) as client:
         page = client.request("kanna/run/list", RunPage, jobId=job_id, limit=limit)
     say(to_json(page) if as_json else runs_table(page.runs))
     if page.cursor and not as_json:
         remark("There are older ones: raise --limit to see them.")
 
 
-def _change(verb: str, job_id: str, done: str, as_json: bool) -> None:
-    with connect() as client:
-        changed = client.request(f"kanna/job/{verb}", OneJob, jobId=job_id)
+def _change(verb: str, job_id: str, done: str, as_json: bool, stop: bool | None = None) -> Job:
+    with connect(options.here()) as client:
+        changed = client.request(f"kanna/job/{verb}", OneJob, jobId=job_id, stop=stop)
     job = changed.job
     upcoming = f" (next {when(job.next_fire)})" if verb == "resume" and job.next_fire else ""
-    say(to_json(changed) if as_json else f"{done} {job.id}: {job.title}{upcoming}")
+    say(to_json(changed) if as_json else f"{done} {job.id}: {job_title(job)}{upcoming}")
+    return job
+
+
+def job_title(job: Job) -> str:
+    return f"{job.name}: {job.title}" if job.name else job.title
 
 
 def _jobs_table(found: Sequence[Job]) -> str:
@@ -125,32 +170,23 @@ def _jobs_table(found: Sequence[Job]) -> str:
 
 
 def _job_row(job: Job) -> tuple[str, ...]:
-    upcoming = "paused" if job.paused else when(job.next_fire) if job.next_fire else "-"
+    upcoming = when(job.next_fire) if job.next_fire else "-"
+    upcoming = "paused" if job.paused else job.standing or upcoming
     last = run_status(job.last_run) if job.last_run else "-"
+    if job.standing and job.last_run and job.last_run.resumes_at:
+        last = job.last_run.status  # The column before says what it waits for.
+    if job.attention and not (job.last_run and job.last_run.attention):
+        last += ", needs attention"
     mode = job.mode if job.kind == "cron" else job.kind
-    title = f"{job.title} (paused: {job.paused_reason})" if job.paused_reason else job.title
+    total = job.spend.total
+    remarks = [
+        job.paused_reason and f"paused: {job.paused_reason}",
+        job.file_changed and f"{short_path(job.file or '')} has changed since it was applied",
+        total.input_tokens + total.output_tokens and f"used {total.text}",
+        job.last_summary and f"last: {one_line(job.last_summary)}",
+    ]
+    title = " ".join([job_title(job), *(f"({each})" for each in remarks if each)])
     return job.id, job.description, mode, upcoming, last, title
-
-
-def run_status(run: Run) -> str:
-    count = f" {run.count:,}×" if run.count > 1 else ""
-    return run.status + count + ", late" * run.late + ", needs attention" * run.attention
-
-
-def runs_table(found: Sequence[Run]) -> str:
-    if not found:
-        return "No runs yet."
-    return table(("DUE", "STATUS", "TOOK", "USED", "CHAT", "RESULT"), list(map(_run_row, found)))
-
-
-def _run_row(run: Run) -> tuple[str, ...]:
-    took = "-"
-    if run.started_at and run.finished_at:
-        start, end = map(datetime.fromisoformat, (run.started_at, run.finished_at))
-        took = duration_words(end - start)
-    used = run.usage.text if run.usage.input_tokens + run.usage.output_tokens else "-"
-    result = run.reason or run.summary or ""
-    return when(run.scheduled_at), run_status(run), took, used, run.chat_id, result
 
 
 def still_running(found: Sequence[Job]) -> str | None:
@@ -162,7 +198,7 @@ def still_running(found: Sequence[Job]) -> str | None:
     return "\n".join(
         [
             f"{plural(len(active), 'job')} will keep running in the background:",
-            *(f"  {job.id}  {job.description}: {job.title}" for job in active),
+            *(f"  {job.id}  {job.description}: {job_title(job)}" for job in active),
             f"Stop with: kanna-ls jobs pause {which}  (or remove {which}, or pause --all)",
         ]
     )

@@ -1,6 +1,7 @@
 """Options that several commands share."""
 
 import functools
+import os
 import re
 from collections.abc import Callable
 from datetime import timedelta
@@ -17,6 +18,11 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+permissions = click.option(
+    "--permissions",
+    type=click.Choice([each.value for each in Permissions], case_sensitive=False),
+    help="What the agent may do without asking.",
+)
 project = click.option(
     "--project",
     type=click.Path(exists=True, file_okay=False, resolve_path=True),
@@ -31,6 +37,14 @@ project_filter = click.option(
     metavar="DIR",
     help="Only those of this project. Default: all.",
 )
+
+
+def here() -> str | None:
+    """This folder, which decides between two projects that have a job of one name."""
+    try:
+        return os.getcwd()
+    except FileNotFoundError:
+        return None
 
 
 def duration(text: str) -> timedelta:
@@ -84,11 +98,7 @@ def chat_options(command: Callable[..., None]) -> Callable[..., None]:
         click.option(
             "--effort", metavar="LEVEL", help="The model's reasoning effort, such as high."
         ),
-        click.option(
-            "--permissions",
-            type=click.Choice([each.value for each in Permissions]),
-            help="What the agent may do without asking.",
-        ),
+        permissions,
     ]
     for option in reversed(options):
         option(with_settings)

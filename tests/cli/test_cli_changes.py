@@ -4,7 +4,8 @@ import re
 
 import pytest
 
-from tests.cli.shell import ask, run
+from tests.cli.shell import arm, ask, git, run
+from tests.cli.terminal import until
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
@@ -38,3 +39,39 @@ def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, 
     terminal.see("What should the agent change")
     terminal.enter("[[say will do]]")
     terminal.see("^● will do")
+
+
+def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository):
+    arm(
+        sandbox,
+        '/cron [[shell echo new > a.txt]] spawn @yearly worktree name=fix verify="cat a.txt"',
+    )
+    run(sandbox, "jobs", "run", "fix")
+    (item,) = until(lambda: ask(sandbox, "inbox", "--project", ".")["items"])
+    assert re.search(
+        r"verified[\s\S]*output:\n  new[\s\S]*\+new",
+        run(sandbox, "inbox", "do", item["id"], "review").stdout,
+    )
+    first = item["changeId"]
+
+    asked = run(
+        sandbox,
+        "changes",
+        "ask",
+        first,
+        "-f",
+        "--permissions",
+        "auto",
+        "[[shell echo more > b.txt]] [[say added]]",
+    )
+    assert asked.stdout.endswith("added\n")
+    (change,) = ask(sandbox, "changes", "--job", "fix", "--state", "open")["changes"]
+    assert "supersede" in run(sandbox, "changes", "apply", first, code=1).stderr.lower()
+
+    assert run(sandbox, "changes", "branch", change["id"], "night").stdout == "night\n"
+    assert git(sandbox, "show", "night:b.txt") == "more\n"
+    assert ask(sandbox, "changes", "apply", change["id"])["change"]["state"] == "applied"
+    assert git(sandbox, "status", "--porcelain") == " M a.txt\n?? b.txt\n"
+    run(sandbox, "changes", "revert", change["id"])
+    assert git(sandbox, "status", "--porcelain") == ""
+    assert "Discarded" in run(sandbox, "changes", "discard", change["id"]).stdout

@@ -45,6 +45,51 @@ def test_the_inbox_is_read_acted_on_and_cleared(sandbox, shared_host, terminal):
     until(lambda: ask(sandbox, "inbox", "--project", ".")["items"] == [])
 
 
+def test_lists_say_what_happened_what_it_cost_and_what_waits(sandbox, shared_host):
+    report = json.dumps({"summary": "Two bumps", "notes": "saw v2"})
+    file = sandbox.project / "jobs.kanna"
+    file.write_text(
+        f"### deps\n/cron [[tool report {report}]] spawn @yearly notes\n"
+        "### broken\n/cron [[fail 400]] spawn @yearly\n"
+        "### slow\n/cron inline @yearly trigger='sleep 60'\n"
+        "### held\n/cron [[limit 3600]] spawn @yearly provider=codex\n"
+    )
+    run(sandbox, "apply", "-y", file)
+    for name in ("deps", "broken", "slow", "held"):
+        run(sandbox, "jobs", "run", name)
+
+    def listed(pattern, *command):
+        def look():
+            return run(sandbox, *command, "--project", ".").stdout
+
+        until(lambda: re.search(pattern, look()), look)
+
+    listed(r"completed +deps: .*\(used .*tokens.*\(last: Two bumps", "jobs")
+    listed(r"waiting for the limit, until .*held: ", "jobs")
+    listed(
+        r"^DUE.*\n.* failed .* broken .*400.*\nTotal: .*\n$",
+        "runs",
+        "--since",
+        "12h",
+        "--status",
+        "failed",
+    )
+    assert ask(sandbox, "runs", "--since", "2999-01-01", "--status", "failed")["runs"] == []
+    assert "12h" in run(sandbox, "runs", "--since", "12", code=2).stderr
+
+    assert run(sandbox, "jobs", "notes", "deps").stdout == "saw v2\n"
+    run(sandbox, "jobs", "notes", "deps", "--clear")
+    assert "no notes" in run(sandbox, "jobs", "notes", "deps").stderr
+    run(sandbox, "jobs", "stop", "deps", code=1)
+    run(sandbox, "jobs", "remove", "held", "--stop")
+    way_to_stop = run(sandbox, "jobs", "remove", "slow").stderr.split("kanna-ls")[1]
+    run(sandbox, *way_to_stop.split())
+    until(lambda: len(ask(sandbox, "runs", "--project", ".", "--status", "cancelled")["runs"]) == 2)
+
+    file.write_text("")
+    listed("jobs.kanna has changed since it was applied", "jobs")
+
+
 def test_doctor_tests_a_webhook_and_suggests_a_format(sandbox):
     posts, statuses = [], iter([200, 403])
 

@@ -8,6 +8,7 @@ from attrs import evolve
 from kanna_ls.changes import wording as change_wording
 from kanna_ls.cli.chat.menus import Menu, Row
 from kanna_ls.cli.chat.session import Session
+from kanna_ls.cli.jobs import job_title
 from kanna_ls.cli.review import UNDO_CAUTION, description, file_lines
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
@@ -32,7 +33,7 @@ def buttons_of(session: Session) -> Menu:
         for action in card.actions
     ]
     for job in session.jobs_of(session.chat):
-        offered += [(action, f"{job.id} {job.title}") for action in job.actions]
+        offered += [(action, f"{job.id} {job_title(job)}") for action in job.actions]
     for popup in reversed(session.popups):
         offered += [(action, one_line(popup.message)) for action in popup.actions]
     if session.trail:

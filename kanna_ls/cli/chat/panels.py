@@ -16,7 +16,8 @@ from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import end_of_block
 from kanna_ls.cli.chat.menus import Asking, Menu, Row
 from kanna_ls.cli.chat.session import Session
-from kanna_ls.cli.jobs import run_status
+from kanna_ls.cli.jobs import job_title
+from kanna_ls.cli.runs import run_status
 from kanna_ls.server.wire.jobs import Job
 
 _MENU_ROWS = 8
@@ -107,19 +108,22 @@ def _activity(session: Session) -> tuple[str, str] | None:
 def _job(job: Job, width: int) -> Text:
     if job.paused:
         state = ("paused", "yellow")
+    elif job.standing:
+        state = (job.standing, "yellow")
     elif job.next_fire:
         left = datetime.fromisoformat(job.next_fire) - datetime.now(UTC)
         state = (f"in {countdown(left.total_seconds())}", "green")
     else:
         state = (job.kind, "green")
-    last = f" · {run_status(job.last_run)}" if job.last_run else ""
+    last = f" · {run_status(job.last_run)}" if job.last_run and not job.last_run.resumes_at else ""
     failed = job.last_run is not None and job.last_run.status == "failed"
     return row(
         width,
         (f"◆ {job.id} ", "dim"),
         state,
-        (last, "red" if failed else "dim"),
-        (f" · {job.description} · {job.title}", "dim"),
+        (last, "red" if failed else "yellow" if job.attention else "dim"),
+        (f" · {job.description} · {job_title(job)}", "dim"),
+        (f" · {job.last_summary}" if job.last_summary else "", "dim"),
     )
 
 

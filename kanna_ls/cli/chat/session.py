@@ -23,9 +23,9 @@ from kanna_ls.cli.client import (
     to_plain,
 )
 from kanna_ls.cli.entries import reading_order
-from kanna_ls.cli.jobs import runs_table
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure, short_path
+from kanna_ls.cli.runs import runs_table
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.chats import (

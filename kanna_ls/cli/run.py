@@ -1,0 +1,151 @@
+"""`run`: one job of a `.kanna` file, once, on a host that exists only for that."""
+
+import base64
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+import click
+from attrs import evolve
+
+from kanna_ls import paths
+from kanna_ls.cli import options
+from kanna_ls.cli.client import Client, HostLost, connect, to_json
+from kanna_ls.cli.files import read_sound_file
+from kanna_ls.cli.follow import News
+from kanna_ls.cli.hosting import end_host
+from kanna_ls.cli.output import Exit, Failure, remark, say
+from kanna_ls.cli.reports import PlainText
+from kanna_ls.cli.review import say_diff
+from kanna_ls.cli.run_watch import RunWatch
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage, ChangePatch
+from kanna_ls.server.wire.files import Applied
+from kanna_ls.server.wire.jobs import Job, OneJob, Run
+from kanna_ls.syntax.blocks import format_blocks, read_blocks
+from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.spec import format_line
+from kanna_ls.syntax.wording import listed
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("name", required=False)
+@click.option(
+    "--project",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    metavar="DIR",
+    help="Run it there. Default: the file's repository.",
+)
+@click.option(
+    "--patch",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Write the run's change there, for `git apply`.",
+)
+@click.option("--trust", is_flag=True, help="Use the project's own agent settings and commands.")
+@options.as_json
+def run(
+    file: str, name: str | None, project: str | None, patch: Path | None, trust: bool, as_json: bool
+) -> None:
+    """Run one job of a .kanna file now, and wait for it. Nothing stays armed.
+
+    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails, and 0 if
+    it completes or its trigger finds nothing to do.
+    """
+    text = _the_job(file, read_sound_file(file, [project] if project else []), name)
+    if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
+        raise Failure(f"Cannot write {patch}. Check that its folder exists, and is yours.")
+    news = News()
+    with _temporary_home(), connect(project, news.put) as client:
+        job = _arm_paused(client, file, text, project)
+        if trust:
+            client.request("kanna/project/trust", object, project=job.project, trusted=True)
+        watch = RunWatch(client, news, None if as_json else PlainText(say, verbose=False))
+        try:
+            ended = watch.until_over(job)
+            change = _keep_change(client, ended, patch, shows=not as_json)
+        finally:
+            watch.stop()
+            _forget_changes(client)
+    if as_json:
+        say(to_json({"run": ended, "change": change}))
+    if ended.status not in ("completed", "skipped") or watch.gave_up:
+        Exit.FAILED.now()
+
+
+def _the_job(file: str, text: str, name: str | None) -> str:
+    """A file of that job alone, with a schedule that cannot fire before it is paused."""
+    jobs = [
+        (block.name, message.spec)
+        for block in read_blocks(text)
+        if isinstance(message := parse_message(block.text), CronArm)
+    ]
+    if not jobs:
+        raise Failure(f"{file} has no /cron line that arms a job.")
+    names = [
+        [str(each) for each in (spec.options.get("name"), head) if each] for head, spec in jobs
+    ]
+    chosen = [
+        job
+        for job, known in zip(jobs, names, strict=True)
+        if name is None or name.strip().casefold() in map(str.casefold, known)
+    ]
+    if len(chosen) != 1:
+        choices = listed([f"“{known[0]}”" for known in names if known], "or")
+        how = f"Name {choices}." if choices else "Give it a heading, as in `### deps`, and name it."
+        problem = "several jobs" if chosen else f"no job “{name}”"
+        raise Failure(f"{file} has {problem}. {how}")
+    heading, spec = chosen[0]
+    return format_blocks([(heading, format_line(evolve(spec, schedule="@yearly")))])
+
+
+@contextmanager
+def _temporary_home() -> Iterator[None]:
+    """The user's settings, and none of their chats or jobs."""
+    # A CI job that is cancelled must take its agents along.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="kanna-ls-run-") as home:
+        os.environ.update(KANNA_LS_CONFIG=paths.config_folder(), KANNA_LS_HOME=home)
+        try:
+            yield
+        finally:
+            end_host()
+
+
+def _arm_paused(client: Client, file: str, text: str, project: str | None) -> Job:
+    applied = client.request(
+        "kanna/file/apply", Applied, path=os.path.realpath(file), text=text, project=project
+    )
+    return client.request("kanna/job/pause", OneJob, jobId=applied.changes[0].job_id).job
+
+
+def _keep_change(client: Client, ended: Run, patch: Path | None, *, shows: bool) -> Change | None:
+    data, change = b"", None
+    if change_id := ended.change_id:
+        got = client.request("kanna/change/get", ChangeDiff, changeId=change_id)
+        change = got.change
+        if patch:
+            encoded = client.request("kanna/change/patch", ChangePatch, changeId=change_id).data
+            data = base64.b64decode(encoded)
+        elif change.isolated:
+            if shows:
+                say_diff(got.diff)
+            remark("The change is not kept. To keep it, add --patch FILE.")
+    if patch:
+        # Also with no change, so that an older patch is never taken for this run's.
+        patch.write_bytes(data)
+        remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
+    return change
+
+
+def _forget_changes(client: Client) -> None:
+    """They have refs in the user's repository, which no other host would ever prune."""
+    with suppress(HostLost):
+        for change in client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes:
+            if change.state == "open":
+                client.request("kanna/change/discard", object, changeId=change.id)
+            client.request("kanna/change/delete", object, changeId=change.id)

@@ -1,0 +1,62 @@
+"""`kanna-ls run`, as CI uses it."""
+
+import json
+import signal
+
+import psutil
+
+from tests.cli.shell import git, run, spawn, started
+from tests.cli.terminal import until
+from tests.support.sandbox import has_ended
+
+JOBS = """\
+### fix
+/cron [[shell printf '\\377\\0' > b.bin; echo new > a.txt]]
+spawn every 1s worktree verify="grep new a.txt"
+### quiet
+/cron look spawn at 2020-01-01 09:00 trigger=true
+### broken
+/cron [[fail 400]] spawn @daily
+### slow
+/cron [[shell echo x > a.txt; echo $$ > $PID_FILE; sleep 60]] spawn @daily worktree
+"""
+
+
+def nothing_is_left(sandbox):
+    assert git(sandbox, "for-each-ref", "refs/kanna") == ""
+    assert list((sandbox.root / "tmp").glob("kanna-ls-run-*")) == []
+    assert [each.name for each in sandbox.data.iterdir()] == ["config.toml"]
+
+
+def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, repository):
+    file, patch, pid = (sandbox.root / name for name in ("jobs.kanna", "fix.patch", "pid"))
+    file.write_text(JOBS)
+    (sandbox.root / "tmp").mkdir()
+    sandbox.env |= {"TMPDIR": str(sandbox.root / "tmp"), "PID_FILE": str(pid)}
+    sandbox.configure('providers.claude = {kind = "claude", model = "claude-mine"}')
+    here = ("run", str(file), "--project", ".")
+
+    assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
+    assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
+    assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
+
+    done = json.loads(spawn(sandbox, *here, "fix", "--patch", patch, "--json").stdout)
+    assert (done["run"]["status"], done["change"]["verified"]) == ("completed", True)
+    assert sandbox.anthropic.requests[-1]["body"]["model"] == "claude-mine"
+    assert git(sandbox, "status", "--porcelain") == ""
+    git(sandbox, "apply", patch)
+    assert (repository / "b.bin").read_bytes() == b"\xff\0"
+
+    quiet = spawn(sandbox, *here, "quiet", "--patch", patch)
+    assert "skipped" in quiet.stdout
+    assert patch.read_bytes() == b""
+    broken = spawn(sandbox, *here, "broken", code=1)
+    assert "400" in broken.stdout
+    nothing_is_left(sandbox)
+
+    with started(sandbox, *here, "slow") as running:
+        shell = psutil.Process(int(until(lambda: pid.exists() and pid.read_text())))
+        running.send_signal(signal.SIGTERM)
+        assert running.wait() == 130
+    assert has_ended(shell, timeout=5)
+    nothing_is_left(sandbox)
