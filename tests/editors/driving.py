@@ -27,7 +27,7 @@ def commit(sandbox, files):
         (sandbox.project / name).parent.mkdir(parents=True, exist_ok=True)
         (sandbox.project / name).write_text(text)
     for arguments in (
-        ["init"],
+        ["init", "--quiet", "--initial-branch=main"],
         ["config", "user.name", "Ada"],
         ["config", "user.email", "ada@example.com"],
         ["add", "."],

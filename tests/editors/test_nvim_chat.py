@@ -49,7 +49,11 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
     nvim.type("<C-n><C-y>")
     assert nvim.text(COMPOSER).strip() == "/team:code-review"
 
-    nvim.type("<C-u>/cron check ci sp")
+    (sandbox.project / "notes.md").touch()
+    nvim.type("<C-u>read @no")
+    nvim.until(lambda: [word.strip() for word in offered()] == ["@notes.md"])
+
+    nvim.type("<C-e><C-u>/cron check ci sp")
     nvim.until(lambda: [word.strip() for word in offered()] == ["spawn"])
 
     nvim.type("awn @daily")
@@ -292,17 +296,28 @@ def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, n
 
 @pytest.mark.own_host
 def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim):
+    def notices_when_lost_during(*commands):
+        lost = sandbox.host()
+        lost.suspend()
+        for command in commands:
+            nvim.command(command)
+        nvim.mode()  # It has read the keys.
+        sandbox.kill_host()
+        nvim.until(lambda: (host := sandbox.host()) and host.pid != lost.pid)
+        nvim.wait_until_attached()
+        return nvim.lua("Seen.notices")
+
     nvim.open_chat()
+    # An empty chat that comes into sight asks whether its provider is ready. The user did not.
+    assert notices_when_lost_during("Kanna toggle", "Kanna toggle") == []
+
     nvim.send("/cron check ci spawn @yearly")
     nvim.see("no run +next in .*check ci")
     nvim.until(lambda: "‹Pause›" in nvim.text(TRANSCRIPT), "the card")
-    transcript, first = nvim.text(TRANSCRIPT), sandbox.host().pid
-    nvim.type("i/cron half a thought")
-
-    sandbox.kill_host()
-    nvim.until(lambda: (host := sandbox.host()) and host.pid != first)
-    nvim.wait_until_attached()
-    nvim.type(" spwan @daily")
+    transcript = nvim.text(TRANSCRIPT)
+    (notice,) = notices_when_lost_during("Kanna send /cron half a thought")
+    assert "was lost" in notice
+    nvim.type("A spwan @daily")
     nvim.see("unknown mode")
     draft = "/cron half a thought spwan @daily"
     assert (nvim.text(COMPOSER), nvim.text(TRANSCRIPT)) == (draft, transcript)
@@ -317,28 +332,7 @@ def test_it_reconnects_with_the_draft_and_stays_away_after_a_stop(sandbox, nvim)
 
     nvim.type("<CR>")
     nvim.see("‹Use the fix›")
-    assert nvim.lua("Seen.notices") == []
-
-
-@pytest.mark.own_host
-def test_a_lost_host_is_reported_only_for_what_the_user_asked(sandbox, nvim):
-    def notices_when_lost_during(*commands):
-        lost = sandbox.host()
-        lost.suspend()
-        for command in commands:
-            nvim.command(command)
-        nvim.mode()  # It has read the keys.
-        sandbox.kill_host()
-        nvim.until(lambda: (host := sandbox.host()) and host.pid != lost.pid)
-        nvim.wait_until_attached()
-        return nvim.lua("Seen.notices")
-
-    nvim.open_chat()
-    # An empty chat that comes into sight asks whether its provider is ready.
-    assert notices_when_lost_during("Kanna toggle", "Kanna toggle") == []
-    (notice,) = notices_when_lost_during("Kanna send hello")
-    assert "was lost" in notice
-    assert nvim.text(COMPOSER) == "hello"
+    assert nvim.lua("Seen.notices") == [notice]
 
 
 def test_a_message_that_cannot_be_sent_goes_back_to_the_composer(sandbox, nvim):

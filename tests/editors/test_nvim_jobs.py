@@ -105,6 +105,25 @@ def test_the_jobs_buffer_lists_every_project_and_controls_each_job(sandbox, nvim
     assert [job["project"] for job in jobs_in(sandbox)] == [str(sandbox.project)]
 
 
+def test_a_run_is_stopped_and_its_job_removed(sandbox, nvim):
+    nvim.send('/cron inline @yearly name=slow trigger="sleep 600"')
+    nvim.see("Armed")
+    nvim.command("Kanna close")
+    nvim.command("Kanna jobs")
+    nvim.go_to(JOBS, "slow:")
+    nvim.type("r")
+    nvim.see("○ queued")
+    nvim.type("s")
+    nvim.see_no("○ queued")
+    nvim.type("r")
+    nvim.see("○ queued")
+    nvim.type("dd")
+    nvim.choose("and stop its run")
+    nvim.see("No jobs")
+    nvim.command("Kanna runs")
+    nvim.until(lambda: len(re.findall("(stopped|cancelled) .*slow", nvim.text("kanna-runs"))) == 2)
+
+
 def test_a_kanna_file_attaches_by_itself_and_arms_by_a_code_action(sandbox):
     text = "### nightly\n/cron check ci spwan @yearly\n###\n/clear\n"
     (sandbox.project / "team.kanna").write_text(text)

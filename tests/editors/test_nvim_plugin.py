@@ -62,6 +62,7 @@ def test_the_help_tags_are_current(nvim, tmp_path):
     assert (doc / "tags").read_text() == (tmp_path / "tags").read_text(), f"Run :helptags {doc}"
 
 
+@pytest.mark.usefixtures("shared_host")
 def test_a_missing_program_and_wrong_options_are_named_and_lose_no_draft(nvim):
     nvim.lua("require('kanna').setup(...)", {"cmd": ["no-kanna"], "width": "wide", "colour": 1})
     nvim.command("Kanna new")
@@ -80,6 +81,7 @@ def test_a_missing_program_and_wrong_options_are_named_and_lose_no_draft(nvim):
     nvim.see("OK claude is ready")
 
 
+@pytest.mark.usefixtures("shared_host")
 def test_the_windows_close_as_one_and_keys_can_be_changed(nvim):
     def windows():
         return nvim.lua("#vim.api.nvim_list_wins()")

@@ -6,7 +6,7 @@ from tests.editors.driving import commit, git, neovim
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
-TRANSCRIPT = "kanna-chat"
+TRANSCRIPT, JOBS, INBOX = "kanna-chat", "kanna-jobs", "kanna-inbox"
 BEFORE = "".join(f"line {number}\n" for number in range(1, 13))
 
 
@@ -55,3 +55,57 @@ def test_what_a_turn_changed_is_reviewed_and_undone(sandbox, nvim):
     nvim.until(lambda: nvim.text("python") == BEFORE + "mine")
     assert git(sandbox, "status", "--short") == " M app.py\n"
     assert [each["text"] for each in nvim.lua("vim.fn.getqflist()")] == ["my own list"]
+
+
+def test_the_inbox_is_cleared_from_the_keyboard(sandbox, nvim):
+    nvim.command("Kanna inbox")
+    nvim.see("Nothing needs you")
+    nvim.send("/cron look [[fail 400]] spawn @yearly")
+    nvim.go_to(JOBS, "look")
+    nvim.type("r")
+    nvim.send("[[shell touch made]]")
+    nvim.until(lambda: nvim.lua("require('kanna').statusline()").startswith("1 waiting · 1 in the"))
+
+    nvim.command("Kanna close")
+    nvim.go_to(INBOX, "waiting for your answer")
+    nvim.type("<CR>")
+    nvim.choose("Deny$")
+    nvim.until(lambda: "waiting for" not in nvim.text(INBOX))
+    nvim.go_to(INBOX, "failed")
+    nvim.type("<CR>")
+    nvim.choose("Run again")
+    nvim.see(r"failed \(2×\)")
+    nvim.type("dd")
+    nvim.see("Nothing needs you")
+
+
+def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
+    nvim.send(
+        '/cron [[shell sed -i 1d app.py]] spawn @yearly name=trim worktree verify="echo fine"'
+    )
+    nvim.go_to(JOBS, "trim:")
+    nvim.type("r")
+    nvim.command("Kanna inbox")
+    nvim.go_to(INBOX, "to review")
+    nvim.type("<CR>")
+    nvim.choose("Review")
+    nvim.until(lambda: compared(nvim) == ["line 1", "line 2"])
+    nvim.see("✓ Verified +\nfine")
+
+    nvim.type("gb")
+    nvim.answer_prompt("trimmed")
+    nvim.see("On the branch trimmed")
+    assert git(sandbox, "show", "trimmed:app.py").startswith("line 2")
+    nvim.type("c")
+    nvim.answer_prompt("[[shell sed -i 1d app.py]]")
+    nvim.see("‹Allow›")
+    nvim.command("Kanna answer")
+    nvim.choose("^Allow$")
+    nvim.see(r"Change to review: 1 file, \+0 −2")
+    assert (sandbox.project / "app.py").read_text() == BEFORE
+
+    nvim.command("Kanna inbox")
+    nvim.go_to(INBOX, "+0 −2")
+    nvim.type("a")
+    nvim.see("Nothing needs you")
+    assert (sandbox.project / "app.py").read_text().startswith("line 3")

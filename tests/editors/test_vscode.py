@@ -79,18 +79,20 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
     button(chat.locator(".jobs-panel"), "Run now").click()
     pill = window.entries("run").locator(".pill")
     expect(pill).to_have_text("Running")
+    expect(button(chat.locator(".jobs-panel"), "Stop")).to_be_visible()
     (sandbox.project / "released").touch()
     expect(pill).to_have_text("Completed")
     button(window.entries("run"), "Open chat").click()
     expect(window.entries("assistant")).to_contain_text("CI is green")
 
-    window.command("Kanna: Show Cron Jobs")
+    window.status.click()
     job = window.tab.get_by_role("listitem", name="check ci")
     expect(job.get_by_role("img", name="Recent runs: completed")).to_be_visible()
+    expect(window.tab.get_by_role("region", name="Recent runs")).to_contain_text("CI is green")
     button(job, "Pause").click()
     expect(button(job, "Resume")).to_be_visible()
     assert [each["paused"] for each in jobs_in(sandbox) if "check ci" in each["title"]] == [True]
-    window.command("View: Close All Editors")
+    window.close_tabs()
 
 
 def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sandbox):
@@ -146,14 +148,14 @@ def test_it_keeps_in_step_with_another_client(window, sandbox):
 
     vscode.from_another_client(sandbox, ask)
     expect(window.status).to_contain_text("1 waiting for you")
-    expect(window.row("take notes")).to_have_accessible_name(re.compile("has a job"))
+    expect(window.row("take notes, ")).to_have_accessible_name(re.compile("has a job"))
     window.status.click()
     expect(window.chat.locator(".question .diff .added")).to_contain_text("a new line")
     expect(window.box).to_be_focused()
     reason = window.chat.get_by_label("Deny with a reason")
     reason.fill("not yet")
     window.new_chat()
-    window.row("take notes").click()
+    window.row("take notes, ").click()
     expect(reason).to_have_value("not yet")
     reason.press("Enter")
     expect(window.entries("question")).to_have_count(2)
@@ -213,14 +215,15 @@ def test_what_a_model_writes_stays_text(window, sandbox):
 
     answer.get_by_role("link", name="app.py:2").click()
     expect(window.page.locator(".statusbar-item", has_text="Ln 2, Col 1")).to_be_visible()
-    window.command("View: Close All Editors")
+    window.close_tabs()
 
     window.send(f"/cron tell [[say {link} ]] spawn @yearly to=notify")
     button(window.chat.locator(".jobs-panel"), "Run now").click()
     toast = window.toasts.filter(has_text="command:workbench")
     expect(toast).to_be_visible()
     expect(toast.locator(".notification-list-item-message a")).to_have_count(0)
-    window.command("Notifications: Clear All Notifications")
+    toast.hover()
+    toast.locator(".codicon-notifications-clear").click()
 
 
 def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
@@ -233,7 +236,7 @@ def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
     expect(window.page.locator(".squiggly-error")).to_have_count(1)
     window.lens("Arm").click()
     window.lens("Run now").click()
-    window.command("View: Focus Problems")
+    window.page.locator("[id='status.problems']").click()
     window.row("that is four at line 2").dblclick()
     expect(window.page.locator(".statusbar-item", has_text="Ln 2, Col 10")).to_be_visible()
     window.command("Quick Fix")
@@ -245,11 +248,11 @@ def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
     quoted = "sums.txt:2\n```plaintext\n2 + 2 = 5\n```\n"
     expect(window.box).to_have_value(quoted)
     window.box.press_sequentially("@jobs")
-    expect(window.chat.get_by_role("option")).to_have_text(["jobs.kanna"])
+    expect(window.chat.get_by_role("option")).to_have_text(["@jobs.kanna"])
     window.chat.get_by_role("option").click()
-    expect(window.box).to_have_value(f"{quoted}@jobs.kanna ")
-    for each in ("View: Close All Editors", "View: Toggle Panel Visibility"):
-        window.command(each)
+    expect(window.box).to_have_value(f"{quoted}@jobs.kanna")
+    window.close_tabs()
+    window.page.locator(".part.panel .codicon-panel-close").click()
 
 
 def test_a_long_history_loads_as_it_is_scrolled(window, sandbox):
@@ -342,4 +345,25 @@ def test_what_a_turn_changed_is_reviewed_and_undone(window, sandbox):
     expect(card.locator(".pill")).to_have_text("Reverted")
     assert (sandbox.project / "lines.txt").read_text() == before + "mine"
     assert git(sandbox, "status", "--short") == " M lines.txt\n"
-    window.command("View: Close All Editors")
+    window.close_tabs()
+
+
+def test_the_inbox_is_cleared_from_the_keyboard(window, sandbox):
+    async def night(client):
+        await client.call("kanna/inbox/dismiss")
+        chat = await client.new_chat()
+        for name in ("first", "second"):
+            await client.run_now(await chat.arm(f"{name} [[fail 400]] spawn @yearly"))
+
+    vscode.from_another_client(sandbox, night)
+    expect(window.status).to_contain_text("2 in the inbox")
+    items = window.page.get_by_role("tree", name="Inbox").get_by_role("treeitem")
+    window.status.click()
+    expect(items.first).to_have_class(re.compile("focused"))
+    window.press("ArrowDown")
+    window.press("Delete")
+    expect(items).to_have_text([re.compile("^second")])
+    window.press("Home")
+    window.press("Enter")
+    window.pick("Dismiss", "Dismiss")
+    expect(window.page.get_by_text("Nothing needs you.")).to_be_visible()

@@ -39,6 +39,7 @@ SETTINGS = {
     "workbench.reduceMotion": "on",
     "workbench.secondarySideBar.defaultVisibility": "hidden",
     "workbench.startupEditor": "none",
+    "workbench.view.alwaysShowHeaderActions": True,
 }
 CHROMIUM_FLAGS = [
     "--disable-gpu",
@@ -179,6 +180,12 @@ class Window:
         self.row(name).click()
         expect(self.page.get_by_role("tab", name=name, selected=True)).to_be_visible()
 
+    def close_tabs(self):
+        tabs = self.page.locator(".tabs-container .tab")
+        for left in reversed(range(tabs.count())):
+            tabs.first.click(button="middle")
+            expect(tabs).to_have_count(left)
+
     def lens(self, title):
         return self.page.locator(".codelens-decoration a", has_text=title)
 
@@ -187,7 +194,12 @@ class Window:
         return [each for each in self.errors if re.search(r"/dist/(chat|jobs)\.js", each or "")]
 
     def new_chat(self):
-        self.command("Kanna: New Chat")
+        # Its button is much quicker than the palette, but only there once the view shows.
+        plus = self.page.locator(".pane-header .action-label[aria-label='New Chat']").last
+        if plus.is_visible():
+            plus.click()
+        else:
+            self.command("Kanna: New Chat")
         expect(self.chat.get_by_role("heading", name="Ask now")).to_be_visible()
         expect(self.box).to_be_focused()
 

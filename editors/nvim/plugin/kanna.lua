@@ -20,7 +20,9 @@ end, {
 })
 
 for name in
-  ('open toggle new chats answer cancel provider model permissions jobs changes news'):gmatch('%S+')
+  ('open toggle new chats answer cancel provider model permissions inbox jobs changes news'):gmatch(
+    '%S+'
+  )
 do
   vim.keymap.set('n', ('<Plug>(kanna-%s)'):format(name), ('<Cmd>Kanna %s<CR>'):format(name))
 end

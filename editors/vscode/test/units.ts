@@ -70,11 +70,6 @@ test("marks that would disguise a command are spelt out", () => {
   assert.equal(text.revealed("rm\u202e a\u001b\n\tb"), "rm‹U+202E› a‹U+001B›\n\tb");
 });
 
-test("a file's name counts for more than its folder", () => {
-  const paths = ["main/a.py", "domain.py", "src/Main.py", "other.py"];
-  assert.deepEqual(text.matchPaths(paths, "main", 9), ["src/Main.py", "domain.py", "main/a.py"]);
-});
-
 test("a length of time has its two largest units", () => {
   const lengths = [-5, 1, 59_001, 3_600_000, 90_061_000].map((each) => duration(each));
   assert.deepEqual(lengths, ["0s", "1s", "1m 0s", "1h 0m", "1d 1h"]);

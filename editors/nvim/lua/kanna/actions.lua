@@ -1,4 +1,6 @@
 --- The server's buttons. Some first ask for what only the user knows.
+local events = require('kanna.events')
+local state = require('kanna.state')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
 
@@ -92,9 +94,28 @@ end
 
 dialogs[COMMANDS.ask] = function(action)
   ui.input('What should be different', '', function(text)
+    events.emit('asked_for_changes')
     local argument = vim.tbl_extend('force', action.arguments[1], { text = text })
     wire.execute({ command = action.command, arguments = { argument } })
   end)
+end
+
+dialogs[COMMANDS.remove] = function(action)
+  local job = state.jobs[action.arguments[1].jobId]
+  if not job then
+    return wire.execute(action)
+  end
+  local function removing(label, stop)
+    return ui.item(label, wire.remove_job, { jobId = job.id, stop = stop })
+  end
+  local menu = M.find(job.actions, 'stop')
+      and {
+        removing('Remove, and stop its run', true),
+        removing('Remove, but let its run finish', false),
+      }
+    or { removing('Remove', false) }
+  table.insert(menu, ui.item('Cancel', function() end))
+  ui.menu(('Remove "%s"?'):format(ui.one_line(job.name or job.title, 60)), menu)
 end
 
 ---@param action lsp.Command

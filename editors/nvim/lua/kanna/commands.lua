@@ -4,6 +4,7 @@ require('kanna.listeners')
 local chat = require('kanna.chat')
 local connection = require('kanna.connection')
 local context = require('kanna.chat.context')
+local inbox = require('kanna.inbox')
 local jobs = require('kanna.jobs.list')
 local manage = require('kanna.chat.manage')
 local news = require('kanna.news')
@@ -75,7 +76,9 @@ local subcommands = {
   effort = { in_chat(settings.effort), takes = 'text' },
   grants = { in_chat(settings.grants) },
   trust = { in_chat(settings.trust) },
+  inbox = { inbox.show },
   jobs = { jobs.show },
+  runs = { jobs.show_runs },
   changes = { review.pick, takes = 'text' },
   news = { news.pick },
   connect = { connection.connect },

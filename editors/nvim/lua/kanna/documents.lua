@@ -13,6 +13,9 @@ local group = vim.api.nvim_create_augroup('kanna.documents', {})
 ---@type table<integer, true>
 local buffers = {}
 
+---@type table<integer, boolean>
+local watched = {}
+
 --- Asked while typing, since such plugins tend to load on the first `InsertEnter`.
 local function opens_own_menu()
   local wanted = config.get().completion
@@ -24,16 +27,44 @@ local function opens_own_menu()
   end)
 end
 
---- The server knows what fits after any word of a command, not only after a trigger character.
+--- The server knows what fits after any word of a command or a path's `@`, trigger character or not.
 local function complete()
-  local is_command = vim.api.nvim_get_current_line():match('^%s*/')
-  if is_command and vim.startswith(vim.api.nvim_get_mode().mode, 'i') and opens_own_menu() then
+  local typed = ' ' .. vim.api.nvim_get_current_line():sub(1, vim.fn.col('.') - 1)
+  local is_known = typed:match('^%s*/') or typed:match('%s@%S*$')
+  if is_known and vim.startswith(vim.api.nvim_get_mode().mode, 'i') and opens_own_menu() then
     if not vim.o.completeopt:find('noselect') and not vim.o.completeopt:find('noinsert') then
       -- Otherwise the first item would be inserted in the middle of the user's typing.
       vim.bo.completeopt = 'menuone,noselect,popup'
     end
     vim.lsp.completion.get()
   end
+end
+
+--- Once a buffer has been edited with no client attached, Neovim 0.12 never sends its changes again,
+--- also to a later client. From then on we do.
+---@param buf integer
+local function keep_in_sync(buf)
+  if watched[buf] then
+    return
+  end
+  local is_forgotten = false
+  watched[buf] = vim.api.nvim_buf_attach(buf, false, {
+    on_lines = function(_, _, version)
+      local client = vim.lsp.get_clients({ bufnr = buf, name = 'kanna' })[1]
+      is_forgotten = is_forgotten or not client
+      if client and is_forgotten then
+        local text = table.concat(vim.api.nvim_buf_get_lines(buf, 0, -1, true), '\n') .. '\n'
+        vim.lsp.util.buf_versions[buf] = version
+        client:notify('textDocument/didChange', {
+          textDocument = { uri = vim.uri_from_bufnr(buf), version = version },
+          contentChanges = { { text = text } },
+        })
+      end
+    end,
+    on_detach = function()
+      watched[buf] = nil
+    end,
+  })
 end
 
 ---@param buf integer
@@ -94,6 +125,7 @@ events.on('connected', function()
 end)
 
 events.on('attached', function(buf, client)
+  keep_in_sync(buf)
   vim.lsp.completion.enable(true, client.id, buf, {
     -- In a narrow window, the room for a word such as "Keyword" is better spent on the description.
     convert = function()

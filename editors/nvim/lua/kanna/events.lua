@@ -21,7 +21,11 @@ local M = {}
 ---| 'run_removed' # run id, job id
 ---| 'show_runs' # job id
 ---| 'change' # kanna.Change
+---| 'asked_for_changes'
 ---| 'show_change' # change id
+---| 'stale_inbox'
+---| 'show_inbox'
+---| 'answer' # the id of a chat whose question the user wants to answer
 ---| 'state' # something in `kanna.state` changed, or a second has passed
 
 ---@type table<kanna.Event, function[]>

@@ -1,4 +1,4 @@
---- The host's jobs and recent chats, kept current. Views draw from here.
+--- The host's jobs, inbox and recent chats, kept current. Views draw from here.
 local connection = require('kanna.connection')
 local events = require('kanna.events')
 local ui = require('kanna.ui')
@@ -11,6 +11,9 @@ M.chats = {}
 
 ---@type table<string, kanna.Job>
 M.jobs = {}
+
+---@type kanna.InboxItem[]?
+M.inbox = nil
 
 --- False until the first list of jobs has come.
 M.loaded = false
@@ -53,7 +56,17 @@ local function by_id(items)
   return found
 end
 
+local function load_inbox()
+  wire.background.list_inbox({}, function(result)
+    M.inbox = result.items
+    changed()
+  end)
+end
+
+events.on('stale_inbox', load_inbox)
+
 events.on('connected', function()
+  load_inbox()
   wire.background.list_chats({ archived = false, limit = 200 }, function(page)
     M.chats = by_id(page.chats)
     changed()

@@ -12,7 +12,8 @@ local shown = ''
 local function next_fire()
   local soonest
   for _, job in pairs(state.jobs) do
-    if job.nextFire and (not soonest or time.parse(job.nextFire) < time.parse(soonest)) then
+    local fires = job.nextFire and not job.standing
+    if fires and (not soonest or time.parse(job.nextFire) < time.parse(soonest)) then
       soonest = job.nextFire
     end
   end
@@ -42,10 +43,10 @@ local function describe()
     end)
     add(chats, status)
   end
-  local failed = count(state.jobs, function(job)
-    return job.lastRun and job.lastRun.status == 'failed'
+  local unsettled = count(state.inbox or {}, function(item)
+    return item.kind ~= 'question'
   end)
-  add(failed, 'failed')
+  add(unsettled, 'in the inbox')
   local fire = next_fire()
   if fire then
     table.insert(parts, 'next job ' .. time.countdown(fire))

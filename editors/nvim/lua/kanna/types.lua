@@ -68,6 +68,13 @@
 ---@field project string
 ---@field kind string
 ---@field title string
+---@field name? string
+---@field standing? string
+---@field attention boolean
+---@field lastSummary? string
+---@field notes? string
+---@field file? string
+---@field fileChanged boolean
 ---@field mode string
 ---@field description string
 ---@field paused boolean
@@ -86,6 +93,13 @@
 ---@field startedAt? string
 ---@field finishedAt? string
 ---@field status string
+---@field label string
+---@field jobTitle string
+---@field jobName? string
+---@field changeId? string
+---@field resumesAt? string
+---@field note? string
+---@field warnings string[]
 ---@field reason? string
 ---@field count integer
 ---@field summary? string
@@ -128,3 +142,13 @@
 ---@field removed integer
 ---@field binary boolean
 ---@field caution? string
+
+---@class kanna.InboxItem
+---@field id string
+---@field kind string
+---@field level string
+---@field project string
+---@field chatId? string
+---@field at string
+---@field text string
+---@field actions lsp.Command[]

@@ -9,6 +9,9 @@ M.VERSION = 1
 
 --- The server's commands that have a key or a question of their own here.
 M.COMMANDS = {
+  dismiss = 'kanna.inbox.dismiss',
+  stop = 'kanna.job.stop',
+  remove = 'kanna.job.remove',
   apply = 'kanna.change.apply',
   undo = 'kanna.change.revert',
   discard = 'kanna.change.discard',
@@ -67,6 +70,7 @@ M.list_runs = request('kanna/run/list')
 M.list_changes = request('kanna/change/list')
 M.get_change = request('kanna/change/get')
 M.branch_change = request('kanna/change/branch')
+M.dismiss = request('kanna/inbox/dismiss')
 M.get_project = request('kanna/project/get')
 M.trust_project = request('kanna/project/trust')
 M.list_providers = request('kanna/provider/list')
@@ -77,6 +81,8 @@ M.host_status = request('kanna/host/status')
 M.background = {
   list_chats = request('kanna/chat/list', { quiet_when_lost = true }),
   list_jobs = request('kanna/job/list', { quiet_when_lost = true }),
+  list_inbox = request('kanna/inbox/list', { quiet_when_lost = true }),
+  list_runs = request('kanna/run/list', { quiet_when_lost = true }),
   list_providers = request('kanna/provider/list', { quiet_when_lost = true }),
 }
 
@@ -119,7 +125,7 @@ end
 local function forward(event, ...)
   local fields = { ... }
   return function(_, params)
-    without_nulls(params)
+    params = without_nulls(params) or {}
     events.emit(event, params[fields[1]], params[fields[2]], params[fields[3]])
   end
 end
@@ -139,6 +145,8 @@ connection.protocol = {
     ['kanna/run/show'] = forward('show_runs', 'jobId'),
     ['kanna/change/changed'] = forward('change', 'change'),
     ['kanna/change/show'] = forward('show_change', 'changeId'),
+    ['kanna/inbox/changed'] = forward('stale_inbox'),
+    ['kanna/inbox/show'] = forward('show_inbox'),
     ['kanna/host/stopping'] = function(_, params)
       if params.reason == 'stopped' then
         connection.stay_away()

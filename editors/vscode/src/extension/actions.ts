@@ -1,18 +1,29 @@
 /** The server's buttons, on cards and on pop-ups. */
 
-import { type Action, COMMANDS } from "../shared/model";
+import { type Action, COMMANDS, type Job } from "../shared/model";
+import { jobTitle } from "../shared/words";
 import { isChangeAction, runChangeAction } from "./changeActions";
-import { attempt, confirm, notify } from "./notify";
+import { attempt, choose, notify } from "./notify";
 import type { Services } from "./services";
+import type { Wire } from "./wire";
+
+const REMOVE_AND_STOP = "Remove and Stop the Run";
 
 export async function runAction({ connection, wire, mirror, projects }: Services, action: Action) {
-  if (action.command === COMMANDS.remove) {
-    const job = mirror.jobs.get(String(action.arguments[0]?.jobId));
-    const detail = job && `${job.title}\n${job.description}`;
-    if (detail && !(await confirm("Remove this job?", detail, action.title))) return;
-  }
   await connection.ensure();
-  await (isChangeAction(action) ? runChangeAction(wire, projects, action) : wire.act(action));
+  const job = mirror.jobs.get(String(action.arguments[0]?.jobId));
+  if (job && action.command === COMMANDS.remove) await removeJob(wire, job);
+  else if (isChangeAction(action)) await runChangeAction(wire, projects, action);
+  else await wire.act(action);
+}
+
+async function removeJob(wire: Wire, job: Job): Promise<void> {
+  const isAtWork = job.actions.some(({ command }) => command === COMMANDS.stop);
+  const choices = isAtWork ? [REMOVE_AND_STOP, "Remove, but Let It Finish"] : ["Remove"];
+  const lines = [jobTitle(job.name, job.title), job.description];
+  const detail = lines.concat(isAtWork ? "A run is under way." : []).join("\n");
+  const chosen = await choose("Remove this job?", detail, ...choices);
+  if (chosen) await wire.removeJob({ jobId: job.id, stop: chosen === REMOVE_AND_STOP });
 }
 
 export function showPopups(services: Services): void {

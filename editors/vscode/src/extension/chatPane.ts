@@ -6,7 +6,7 @@ import type { Agent, Attachment, Chat, Providers } from "../shared/model";
 import { mention } from "../shared/text";
 import { Draft, type Target } from "./draft";
 import { Feed } from "./feed";
-import { fileExists, openFile, relativeTo, suggestFiles } from "./files";
+import { fileExists, openFile, relativeTo } from "./files";
 import { gatherDeltas } from "./gatherDeltas";
 import { commonHandlers, type Handlers, Page } from "./page";
 import { pickModel } from "./pickModel";
@@ -242,11 +242,7 @@ export class ChatPane implements vscode.Disposable {
     return {
       edit: (visit, text) => this.draft.edit(visit, text),
       restoreDraft: () => this.draft.restore(),
-      suggest: async (text, cursor) => {
-        const { folder } = this;
-        const known = await this.draft.suggest(text, cursor);
-        return known.length || folder === null ? known : suggestFiles(folder, text, cursor);
-      },
+      suggest: (text, cursor) => this.draft.suggest(text, cursor),
       send: (message) => {
         const send = this.send.bind(this, this.target, message);
         return (this.sending = this.sending.then(send, send));

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { age, chatTitle, counted } from "../shared/words";
+import { age, chatTitle } from "../shared/words";
 import { ALL_CHATS, type ChatFilter } from "./mirror";
 import { attempt } from "./notify";
 import type { Services } from "./services";
@@ -73,10 +73,6 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
       this.projectNode(project, projects.name(project), byProject.get(project) ?? []),
     );
     if (ALL_CHATS.some((filter) => mirror.hasOlder(filter))) this.roots.push(olderNode(ALL_CHATS));
-    const value = chats.filter(wantsAttention).length;
-    this.view.badge = value
-      ? { value, tooltip: `${counted(value, "chat")} to look at` }
-      : undefined;
     // A redraw closes tooltips and drops clicks, so there is none for what does not show.
     const drawn = JSON.stringify(this.roots, (key, field: unknown) =>
       key === "parent" ? null : field,
@@ -110,7 +106,8 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   /** The job's title stands once, above what tells its runs apart. */
   private jobNode(jobId: string, chats: Chat[]): Node {
     const { mirror } = this.services;
-    const label = mirror.jobs.get(jobId)?.title ?? chats[0]?.jobTitle ?? jobId;
+    const job = mirror.jobs.get(jobId);
+    const label = job?.name ?? job?.title ?? chats[0]?.jobTitle ?? jobId;
     const node = groupNode(jobId, label, "history", chats);
     for (const chat of chats) adopt(node, this.chatNode(chat, chat.runLabel ?? undefined));
     const hasOlder = mirror.hasOlder({ spawned: true }) && !mirror.hasAll({ jobId });

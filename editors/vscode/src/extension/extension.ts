@@ -9,6 +9,7 @@ import { ChatTree } from "./chatTree";
 import { Connection } from "./connection";
 import { contextCommands } from "./contextCommands";
 import { offerFindingFixes } from "./findings";
+import { InboxView } from "./inboxView";
 import { jobCommands } from "./jobCommands";
 import { JobsPage } from "./jobsPage";
 import { Mirror } from "./mirror";
@@ -34,6 +35,7 @@ export function activate(context: vscode.ExtensionContext): void {
   offerFindingFixes(services);
 
   const commands = {
+    ...new InboxView(services).commands,
     ...new Review(services).commands,
     ...chatCommands(services, panes),
     ...contextCommands(panes),

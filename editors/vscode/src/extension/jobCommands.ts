@@ -50,12 +50,16 @@ export function jobCommands(services: Services, panes: ChatPanes, jobsPage: Jobs
       await connection.ensure();
       const text = (await vscode.workspace.openTextDocument(uri)).getText();
       const file = { path: uri.fsPath, text };
-      const planned = (await wire.applyFile({ ...file, dryRun: true })).changes
-        .filter(({ action }) => action !== "keep")
-        .map(({ action, line }) => `${capital(action)}: ${line}`);
+      const { changes, project } = await wire.applyFile({ ...file, dryRun: true });
+      const planned = changes
+        .filter(({ action, note }) => action !== "keep" || note)
+        .map(({ action, line, note, warnings }) =>
+          [`${capital(action)}: ${line}`, note, ...warnings].filter(Boolean).join("\n"),
+        );
+      const question = `Make the jobs of ${project} match this file?`;
       if (!planned.length) {
         void notify("info", "The jobs already match this file.");
-      } else if (await confirm("Make the jobs match this file?", planned.join("\n"), "Apply")) {
+      } else if (await confirm(question, planned.join("\n\n"), "Apply")) {
         await wire.applyFile({ ...file, dryRun: false });
       }
     },

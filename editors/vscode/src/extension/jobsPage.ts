@@ -49,8 +49,8 @@ export class JobsPage {
     const page = new Page<JobsNews>(panel.webview, context.extensionUri, "jobs", {
       ...commonHandlers(this.services),
       ready: () => this.postState(),
-      listRuns: (jobId, before) =>
-        wire.listRuns({ jobId, before: before ?? undefined, limit: RUNS_AT_A_TIME }),
+      listRuns: (filter) => wire.listRuns({ ...filter, limit: RUNS_AT_A_TIME }),
+      reviewChange: (changeId) => vscode.commands.executeCommand("kanna.reviewChange", changeId),
       pauseAll: () => vscode.commands.executeCommand("kanna.pauseAllJobs"),
       newJob: () => vscode.commands.executeCommand("kanna.newJob"),
     });
@@ -68,13 +68,11 @@ export class JobsPage {
     const jobs = [...mirror.jobs.values()];
     const state = {
       status: connection.status,
-      projects: projects
-        .sorted(jobs.map((job) => job.project))
-        .map((folder) => ({
-          folder,
-          name: projects.name(folder),
-          jobs: jobs.filter((job) => job.project === folder),
-        })),
+      projects: projects.sorted(jobs.map((job) => job.project)).map((folder) => ({
+        folder,
+        name: projects.name(folder),
+        jobs: jobs.filter((job) => job.project === folder),
+      })),
       chatTitles: Object.fromEntries(
         jobs
           .flatMap(({ chatId }) => mirror.chats.get(chatId) ?? [])

@@ -1,13 +1,15 @@
-/** This window's copy of the host's jobs and its newer chats, which every view draws from. */
+/** This window's copy of the host's jobs, inbox and newer chats. Every view draws from it. */
 
 import * as vscode from "vscode";
-import type { Chat, ChatListParams, Job } from "../shared/model";
+import type { Chat, ChatListParams, InboxItemsResult, Job } from "../shared/model";
 import type { Connection } from "./connection";
 import type { Wire } from "./wire";
 
 /** A job that fires every second should not redraw every view several times a second. */
 const REDRAW_DELAY = 40;
 const CHATS_AT_A_TIME = 50;
+
+const EMPTY_INBOX: InboxItemsResult = { items: [], summary: "" };
 
 export type ChatFilter = Omit<ChatListParams, "before" | "limit">;
 
@@ -17,6 +19,7 @@ export const ALL_CHATS: ChatFilter[] = [{ spawned: false }, { spawned: true }];
 export class Mirror {
   readonly chats = new Map<string, Chat>();
   jobs = new Map<string, Job>();
+  inbox = EMPTY_INBOX;
   /** By filter: where its next older page starts, or null after its last. */
   private readonly cursors = new Map<string, string | null>();
   /** Chats from an earlier connection, which may have been deleted since. */
@@ -32,10 +35,14 @@ export class Mirror {
   ) {
     connection.onChange(() => {
       // Without a host nothing runs and nothing waits.
-      if (!connection.isUp) for (const chat of this.chats.values()) chat.status = "idle";
+      if (!connection.isUp) {
+        for (const chat of this.chats.values()) chat.status = "idle";
+        this.inbox = EMPTY_INBOX;
+      }
       this.touch();
     });
-    connection.onUp(() => Promise.all([this.loadJobs(), this.loadNewestChats()]));
+    connection.onUp(() => Promise.all([this.loadJobs(), this.loadInbox(), this.loadNewestChats()]));
+    wire.onInboxChanged(() => connection.inBackground(() => this.loadInbox()));
     wire.onChatChanged(({ chat }) => this.putChat(chat));
     wire.onChatRemoved(({ chatId }) => {
       this.chats.delete(chatId);
@@ -99,6 +106,11 @@ export class Mirror {
   private async loadJobs(): Promise<void> {
     const { jobs } = await this.wire.listJobs({});
     this.jobs = new Map(jobs.map((job) => [job.id, job]));
+    this.touch();
+  }
+
+  private async loadInbox(): Promise<void> {
+    this.inbox = await this.wire.listInbox({});
     this.touch();
   }
 

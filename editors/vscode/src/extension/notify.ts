@@ -18,9 +18,14 @@ export async function notify<Button extends vscode.MessageItem>(
   return SHOW[level](withoutLinks(text), ...buttons);
 }
 
-export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
+/** Which of `choices` the user takes, if any. */
+export async function choose(question: string, detail: string, ...choices: string[]) {
   const options = { modal: true, detail: withoutLinks(detail) };
-  return (await vscode.window.showWarningMessage(withoutLinks(question), options, yes)) === yes;
+  return vscode.window.showWarningMessage(withoutLinks(question), options, ...choices);
+}
+
+export async function confirm(question: string, detail: string, yes: string): Promise<boolean> {
+  return (await choose(question, detail, yes)) === yes;
 }
 
 /** Do what the user asked for, and tell them if it fails. */

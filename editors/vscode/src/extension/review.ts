@@ -64,13 +64,13 @@ export class Review {
     );
   }
 
-  get commands(): Record<string, () => unknown> {
+  get commands(): Record<string, (changeId?: string) => unknown> {
     const press = (command: string) => () => {
       const action = this.active?.actions.find((each) => each.command === command);
       return action && runAction(this.services, action);
     };
     return {
-      "kanna.reviewChange": () => this.pick(),
+      "kanna.reviewChange": (changeId) => (changeId ? this.show(changeId) : this.pick()),
       ...Object.fromEntries(
         Object.entries(CHANGE_COMMANDS).map(([verb, id]) => [`kanna.review.${verb}`, press(id)]),
       ),

@@ -1,4 +1,4 @@
-/** The most pressing thing: a question, work under way, or the next fire. */
+/** The most pressing thing: a question, the inbox, work under way, or the next fire. */
 
 import * as vscode from "vscode";
 import type { Status } from "../shared/bridge";
@@ -58,22 +58,29 @@ export function showStatusBar(services: Services): void {
 
 function look({ connection, mirror }: Services): Look {
   if (connection.status.state !== "connected") return OFFLINE[connection.status.state];
-  for (const [status, icon, words] of [
-    ["waiting", "bell-dot", "waiting for you"],
-    ["running", "loading~spin", "running"],
-  ] as const) {
+  const chatsThatAre = (status: string, icon: string, words: string): Look | undefined => {
     const chats = [...mirror.chats.values()].filter((chat) => chat.status === status);
-    if (!chats.length) continue;
-    return {
-      text: `$(${icon}) Kanna: ${chats.length} ${words}`,
-      tooltip: chats.map(chatTitle).join("\n"),
-      command: "kanna.openChat",
-      chatId: chats[0]?.id,
-      isUrgent: status === "waiting",
-    };
-  }
+    return (
+      chats[0] && {
+        text: `$(${icon}) Kanna: ${chats.length} ${words}`,
+        tooltip: chats.map(chatTitle).join("\n"),
+        command: "kanna.openChat",
+        chatId: chats[0].id,
+        isUrgent: status === "waiting",
+      }
+    );
+  };
+  const { items, summary } = mirror.inbox;
+  const text = `$(inbox) Kanna: ${items.length} in the inbox`;
+  const pressing =
+    chatsThatAre("waiting", "bell-dot", "waiting for you") ??
+    (items[0] && { text, tooltip: summary, command: "kanna.showInbox" }) ??
+    chatsThatAre("running", "loading~spin", "running");
+  if (pressing) return pressing;
   const [next] = [...mirror.jobs.values()]
-    .flatMap(({ nextFire, title }) => (nextFire === null ? [] : { nextFire, title }))
+    .flatMap(({ nextFire, name, title, standing }) =>
+      nextFire === null || standing ? [] : { nextFire, title: name ?? title },
+    )
     .sort((a, b) => Date.parse(a.nextFire) - Date.parse(b.nextFire));
   if (!next) return { text: "$(comment) Kanna", tooltip: "Open Kanna", command: "kanna.focusChat" };
   return {

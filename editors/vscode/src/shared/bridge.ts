@@ -13,6 +13,7 @@ import type {
   Model,
   Providers,
   Run,
+  RunListParams,
   RunPage,
 } from "./model";
 
@@ -161,7 +162,8 @@ export interface ChatCalls {
 }
 
 export interface JobsCalls {
-  listRuns(jobId: string, before: string | null): RunPage;
+  listRuns(filter: RunListParams): RunPage;
+  reviewChange(changeId: string): void;
   pauseAll(): void;
   newJob(): void;
 }

@@ -23,6 +23,10 @@ export const COMMANDS = {
   run: "kanna.job.run",
   showRuns: "kanna.job.showRuns",
   remove: "kanna.job.remove",
+  stop: "kanna.job.stop",
+  clearNotes: "kanna.job.clearNotes",
+  review: "kanna.change.show",
+  dismiss: "kanna.inbox.dismiss",
 } as const;
 
 /** What can be done with a change. Each is also a button above its review. */

@@ -56,19 +56,3 @@ export function readPlace(text: string): Place | null {
   if (path === undefined || path.startsWith("//") || path.includes("\\")) return null;
   return { path, ...(line && { line: Number(line) }), ...(column && { column: Number(column) }) };
 }
-
-/** The best `limit` paths for what is typed after `@`. Equal matches keep their order. */
-export function matchPaths(paths: string[], typed: string, limit: number): string[] {
-  const query = typed.toLowerCase();
-  const rank = (path: string): number => {
-    const name = path.slice(path.lastIndexOf("/") + 1);
-    const tests = [name.startsWith(query), name.includes(query), path.includes(query)];
-    return tests.indexOf(true);
-  };
-  return paths
-    .map((path) => ({ path, rank: rank(path.toLowerCase()) }))
-    .filter((each) => each.rank >= 0)
-    .sort((a, b) => a.rank - b.rank)
-    .slice(0, limit)
-    .map((each) => each.path);
-}

@@ -68,6 +68,10 @@ export function chatTitle(chat: { title: string } | undefined): string {
   return chat === undefined || chat.title === "" ? "New chat" : chat.title;
 }
 
+export function jobTitle(name: string | null, title: string): string {
+  return name === null ? title : `${name}: ${title}`;
+}
+
 /** What its job's `verify=` made of a change, if it has one. */
 export function verdict({ verified }: { verified: boolean | null }): string | null {
   if (verified === null) return null;

@@ -94,7 +94,12 @@ function M.draw(sidebar, session)
     statusline = ui.bar(composer_hints(chat)),
   })
   if sidebar.jobs then
-    local hints = keys.hints({ 'pause', 'pause' }, { 'run', 'run' }, { 'edit', 'edit' })
+    local hints = keys.hints(
+      { 'pause', 'pause' },
+      { 'run', 'run' },
+      { 'stop', 'stop' },
+      { 'edit', 'edit' }
+    )
     ui.set_options(sidebar.jobs, { statusline = ui.bar(hints) })
   end
 end

@@ -206,7 +206,8 @@ function M.answer()
   local waiting = vim.iter(vim.tbl_values(state.chats)):find(function(chat)
     return chat.status == 'waiting'
   end)
-  if waiting and not (view and view.transcript:open_question()) then
+  local is_here = view and view.session.chat and view.session.chat.status == 'waiting'
+  if waiting and not is_here then
     show(Session.of(waiting))
   end
   M.reveal(answer)
@@ -227,6 +228,13 @@ events.on('show_chat', function(id, mark)
   with_chat(id, function(chat)
     M.read(chat)
     return mark and view:go_to(mark)
+  end)
+end)
+
+events.on('answer', function(id)
+  with_chat(id, function(chat)
+    show(Session.of(chat))
+    M.answer()
   end)
 end)
 

@@ -1,6 +1,8 @@
 --- The keys on a job's row, wherever it is shown.
 local actions = require('kanna.actions')
+local bottom = require('kanna.bottom')
 local events = require('kanna.events')
+local keys = require('kanna.keys')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
 
@@ -23,9 +25,11 @@ function controls.edit(job)
 end
 
 function controls.remove(job)
-  ui.confirm(('Remove "%s"?'):format(ui.one_line(job.title, 60)), 'Remove', function()
-    wire.remove_job({ jobId = job.id })
-  end)
+  actions.press_named(job.actions, 'remove')
+end
+
+function controls.stop(job)
+  actions.press_named(job.actions, 'stop')
 end
 
 function controls.runs(job)
@@ -36,9 +40,30 @@ function controls.open_chat(job)
   events.emit('show_chat', job.chatId)
 end
 
+---@param job kanna.Job
+local function show_notes(job)
+  local buf = ui.view('kanna-notes', function() end)
+  ui.write(
+    buf,
+    0,
+    -1,
+    vim.tbl_map(function(line)
+      return { { line } }
+    end, ui.split(job.notes))
+  )
+  keys.bind(buf, { { 'back', '<Cmd>Kanna jobs<CR>' }, { 'close', '<Cmd>close<CR>' } })
+  bottom.enter(
+    buf,
+    'Notes of ' .. ui.one_line(job.name or job.title, 40),
+    keys.hints({ 'back', 'jobs' }, { 'close', 'close' })
+  )
+  ui.set_options(0, { wrap = true })
+end
+
 function controls.actions(job)
   local menu = actions.menu(job.actions)
   table.insert(menu, ui.item('Edit', controls.edit, job))
+  table.insert(menu, job.notes and ui.item('Read its notes', show_notes, job))
   ui.menu(('%s: %s'):format(job.title, job.description), menu)
 end
 
@@ -47,7 +72,7 @@ end
 function M.bindings(jobs)
   local bindings = vim.tbl_map(function(name)
     return { name, jobs:on_item(controls[name]) }
-  end, { 'actions', 'pause', 'run', 'edit', 'remove', 'runs', 'open_chat' })
+  end, { 'actions', 'pause', 'run', 'stop', 'edit', 'remove', 'runs', 'open_chat' })
   return vim.list_extend(bindings, { { 'close', '<Cmd>close<CR>' } })
 end
 

@@ -1,4 +1,4 @@
---- A buffer with a job or a run on each row. A cursor stays with its item when rows move.
+--- A buffer with an item, such as a job, on each row. A cursor stays with its item when rows move.
 local ui = require('kanna.ui')
 
 ---@class kanna.Row

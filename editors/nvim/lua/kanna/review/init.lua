@@ -216,6 +216,9 @@ end
 
 events.on('show_change', show)
 
+-- The chat that comes into sight needs the room, and its turn will supersede this change.
+events.on('asked_for_changes', close)
+
 events.on('change', function(change)
   if review and review.change.id == change.id then
     review.change = change

@@ -1,7 +1,7 @@
 /** The chat's jobs, above the message box. */
 
 import type { Job } from "../../shared/model";
-import { counted } from "../../shared/words";
+import { counted, jobTitle } from "../../shared/words";
 import { tell } from "../host";
 import { Icon } from "../parts/basics";
 import { JobControls, JobSchedule, JobStanding } from "../parts/job";
@@ -18,7 +18,7 @@ export function JobsPanel({ jobs }: { jobs: Job[] }) {
           {jobs.map((job) => (
             <li key={job.id}>
               <span class="title clipped" title={`${job.id}: ${job.instruction || job.title}`}>
-                {job.title}
+                {jobTitle(job.name, job.title)}
               </span>
               <JobControls job={job} />
               <div class="facts">

@@ -1,16 +1,18 @@
 /** The cards of jobs. They lay out the server's words and add none. */
 
-import type { Entry, Job } from "../../shared/model";
-import { Actions, Advice, CopyButton, Icon, Pill, Time, Warning } from "../parts/basics";
+import { COMMANDS, type Entry, type Job } from "../../shared/model";
+import { Actions, Advice, CopyButton, Icon, Pill, runLook, Time, Warning } from "../parts/basics";
 import { WithFiles } from "../parts/FileLink";
 import { Markdown } from "../parts/Markdown";
+
+const isControl = (command: string) => Object.values<string>(COMMANDS).includes(command);
 
 const REMARK_ICONS: Record<string, string> = {
   skipped: "debug-step-over",
   missed: "history",
 };
 
-/** The buttons are the job's present ones: the card was written before it was paused or removed. */
+/** While the job lives, the buttons are its present ones: the card was written before any pause. */
 export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }) {
   return (
     <section class="card">
@@ -20,7 +22,12 @@ export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }
       </header>
       <div class="muted plain">{entry.detail}</div>
       <Warnings entry={entry} />
-      <Actions actions={job?.actions ?? []} />
+      <Actions
+        actions={[
+          ...entry.actions.filter(({ command }) => !job || !isControl(command)),
+          ...(job?.actions ?? []),
+        ]}
+      />
     </section>
   );
 }
@@ -56,7 +63,7 @@ export function RunCard({ entry }: { entry: Entry }) {
       <header>
         <Icon name={entry.attention ? "warning" : "play-circle"} />
         <div class="grow">
-          <Pill status={entry.state ?? ""} />
+          <Pill status={runLook(entry.state ?? "", entry.attention)} label={entry.label} />
           <strong>{entry.line}</strong>
         </div>
       </header>

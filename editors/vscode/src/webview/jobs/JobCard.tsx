@@ -1,5 +1,5 @@
 import type { Job } from "../../shared/model";
-import { capital } from "../../shared/words";
+import { capital, jobTitle } from "../../shared/words";
 import { tell } from "../host";
 import { Icon, IconButton, Warning } from "../parts/basics";
 import { JobControls, JobSchedule, JobStanding } from "../parts/job";
@@ -14,12 +14,12 @@ interface Props {
 }
 
 export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
-  const history = useRuns(job.id);
+  const history = useRuns({ jobId: job.id });
   return (
-    <li class="card job" id={job.id} aria-label={job.title}>
+    <li class="card job" id={job.id} aria-label={jobTitle(job.name, job.title)}>
       <header>
         <strong class="grow" title={job.instruction}>
-          {job.title}
+          {jobTitle(job.name, job.title)}
         </strong>
         <JobControls job={job} onShowRuns={onToggleRuns} />
       </header>
@@ -31,6 +31,16 @@ export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
         <RunStrip runs={history.runs} />
       </div>
       {job.pausedReason && <Warning text={capital(job.pausedReason)} />}
+      {job.fileChanged && <Warning text={`${job.file ?? ""} has changed since it was applied.`} />}
+      {job.lastSummary && <p class="plain">{job.lastSummary}</p>}
+      {job.notes && (
+        <details class="tool">
+          <summary>
+            <Icon name="note" /> Its notes <Icon name="chevron-right" />
+          </summary>
+          <p class="plain">{job.notes}</p>
+        </details>
+      )}
       <div class="facts">
         <button class="link" title="Open its chat" onClick={() => tell("showChat", job.chatId)}>
           <Icon name="comment" /> <span class="clipped">{chatTitle}</span>
@@ -66,13 +76,16 @@ function Spend({ spend: { today, total, perDay } }: { spend: Job["spend"] }) {
 
 /** A card in a chat can ask for the runs of a job that is gone. */
 export function EndedJob({ jobId, onClose }: { jobId: string; onClose: () => void }) {
+  const history = useRuns({ jobId });
+  const last = history.runs.at(-1);
   return (
     <section class="card job" id={jobId}>
       <header>
-        <strong class="grow">{jobId} has ended</strong>
+        <strong class="grow">{last ? jobTitle(last.jobName, last.jobTitle) : jobId}</strong>
+        <span class="tag">Ended</span>
         <IconButton icon="close" label="Close" onClick={onClose} />
       </header>
-      <RunList history={useRuns(jobId)} />
+      <RunList history={history} />
     </section>
   );
 }

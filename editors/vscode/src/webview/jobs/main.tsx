@@ -6,6 +6,7 @@ import { tell, useNews, useReady } from "../host";
 import { Icon } from "../parts/basics";
 import { Offline } from "../parts/Offline";
 import { EndedJob, JobCard } from "./JobCard";
+import { RecentRuns } from "./RecentRuns";
 
 const LOADING: JobsState = { status: { state: "connecting" }, projects: [], chatTitles: {} };
 
@@ -56,6 +57,7 @@ function JobsPage() {
           </button>
         </div>
       </header>
+      <RecentRuns />
       {unfolded !== null && !jobs.some((job) => job.id === unfolded) && (
         <EndedJob jobId={unfolded} onClose={() => unfold(null)} />
       )}

@@ -1,16 +1,17 @@
 /** A job's runs: the strip, and the list. */
 
 import type { Run } from "../../shared/model";
-import { capital, clock, duration } from "../../shared/words";
+import { clock, duration } from "../../shared/words";
 import { tell } from "../host";
-import { Icon, Pill, Time } from "../parts/basics";
+import { Time } from "../parts/basics";
+import { RunPill } from "../parts/job";
 import type { History } from "./useRuns";
 
 const IN_STRIP = 24;
 
 function about(run: Run): string {
   const marks = [run.count > 1 && `${run.count.toLocaleString()}×`, run.late && "late"];
-  return [...marks, run.reason, run.summary].filter(Boolean).join(" · ");
+  return [...marks, run.note, run.reason, run.summary, ...run.warnings].filter(Boolean).join(" · ");
 }
 
 export function RunStrip({ runs }: { runs: Run[] }) {
@@ -25,7 +26,7 @@ export function RunStrip({ runs }: { runs: Run[] }) {
         <span
           key={run.id}
           data-status={run.attention ? "waiting" : run.status}
-          title={`${capital(run.status)}, ${clock(run.scheduledAt)}\n${about(run)}`.trim()}
+          title={`${run.label}, ${clock(run.scheduledAt)}\n${about(run)}`.trim()}
           onClick={() => tell("showChat", run.chatId)}
         />
       ))}
@@ -33,7 +34,7 @@ export function RunStrip({ runs }: { runs: Run[] }) {
   );
 }
 
-export function RunList({ history }: { history: History }) {
+export function RunList({ history, namesJobs }: { history: History; namesJobs?: boolean }) {
   const { runs, cursor, error, loadOlder } = history;
   return (
     <div class="runs">
@@ -41,11 +42,12 @@ export function RunList({ history }: { history: History }) {
         {runs.toReversed().map((run) => (
           <li key={run.id}>
             <span class="status">
-              <Pill status={run.status} />
+              <RunPill run={run} />
             </span>
             <Time at={run.scheduledAt} />
             <span class="about">
-              {run.attention && <Icon name="warning" />} {about(run)}
+              {namesJobs && <strong title={run.project}>{run.jobName ?? run.jobTitle} </strong>}
+              {about(run)}
             </span>
             <span class="small-print">
               {run.startedAt && run.finishedAt && run.status !== "skipped" && (
@@ -53,13 +55,21 @@ export function RunList({ history }: { history: History }) {
               )}
               {run.usage.outputTokens > 0 && <span>{run.usage.text}</span>}
             </span>
+            {run.changeId && (
+              <button
+                class="link"
+                onClick={() => run.changeId && tell("reviewChange", run.changeId)}
+              >
+                Review
+              </button>
+            )}
             <button class="link" onClick={() => tell("showChat", run.chatId)}>
               Open chat
             </button>
           </li>
         ))}
       </ul>
-      {(error ?? !runs.length) && <p class="muted">{error ?? "No runs yet."}</p>}
+      {(error ?? !runs.length) && <p class="muted">{error ?? "No runs."}</p>}
       {cursor !== null && (
         <button class="link" onClick={loadOlder}>
           Earlier runs

@@ -20,6 +20,7 @@ const STATUS_ICONS: Record<string, string> = {
   reverted: "discard",
   discarded: "trash",
   superseded: "history",
+  attention: "warning",
   skipped: "debug-step-over",
 };
 
@@ -31,11 +32,16 @@ export function StatusIcon({ status }: { status: string }) {
   return <Icon name={STATUS_ICONS[status] ?? "circle-outline"} />;
 }
 
-export function Pill({ status }: { status: string }) {
+/** A run that asks for attention must not look like one that is fine. */
+export function runLook(status: string, attention: boolean | undefined): string {
+  return attention && status === "completed" ? "attention" : status;
+}
+
+export function Pill({ status, label }: { status: string; label?: string | null }) {
   return (
     <span class="pill" data-status={status}>
       <StatusIcon status={status} />
-      {capital(status)}
+      {label ?? capital(status)}
     </span>
   );
 }

@@ -1,28 +1,31 @@
 /** The parts of a job that the footer panel and the jobs page share. */
 
-import { COMMANDS, type Job } from "../../shared/model";
+import { COMMANDS, type Job, type Run } from "../../shared/model";
 import { capital } from "../../shared/words";
 import { tell } from "../host";
-import { Countdown, Icon, IconButton, Pill } from "./basics";
+import { Countdown, Icon, IconButton, Pill, runLook } from "./basics";
 
 const ICONS: Record<string, string> = {
   [COMMANDS.pause]: "debug-pause",
   [COMMANDS.resume]: "play",
   [COMMANDS.run]: "zap",
   [COMMANDS.showRuns]: "history",
+  [COMMANDS.stop]: "stop-circle",
+  [COMMANDS.clearNotes]: "clear-all",
   [COMMANDS.remove]: "trash",
 };
 
 export function JobControls({ job, onShowRuns }: { job: Job; onShowRuns?: () => void }) {
-  // Keyed by place, so that the focus stays when Pause becomes Resume.
-  const buttons = job.actions.map((action, index) => {
+  // Pause and Resume share a key, so that the focus stays when one becomes the other.
+  const buttons = job.actions.map((action) => {
+    const key = action.command === COMMANDS.resume ? COMMANDS.pause : action.command;
     const icon = ICONS[action.command];
     const own = action.command === COMMANDS.showRuns ? onShowRuns : undefined;
     const act = own ?? (() => tell("act", action));
     return icon ? (
-      <IconButton key={index} icon={icon} label={action.title} onClick={act} />
+      <IconButton key={key} icon={icon} label={action.title} onClick={act} />
     ) : (
-      <button key={index} class="link" onClick={act}>
+      <button key={key} class="link" onClick={act}>
         {action.title}
       </button>
     );
@@ -46,6 +49,10 @@ export function JobSchedule({ job }: { job: Job }) {
   );
 }
 
+export function RunPill({ run }: { run: Run }) {
+  return <Pill status={runLook(run.status, run.attention)} label={run.label} />;
+}
+
 export function JobStanding({ job }: { job: Job }) {
   return (
     <>
@@ -55,12 +62,19 @@ export function JobStanding({ job }: { job: Job }) {
           Paused
         </span>
       )}
-      {job.nextFire !== null && <Countdown to={job.nextFire} />}
-      {job.lastRun && (
+      {job.standing ? (
+        <span class="standing">{capital(job.standing)}</span>
+      ) : (
+        job.nextFire && <Countdown to={job.nextFire} />
+      )}
+      {job.attention && !job.lastRun?.attention && (
+        <Pill status="attention" label="Needs attention" />
+      )}
+      {job.lastRun && !job.lastRun.resumesAt && (
         <span
-          title={`Last run: ${job.lastRun.reason ?? job.lastRun.summary ?? job.lastRun.status}`}
+          title={`Last run: ${job.lastRun.note ?? job.lastRun.reason ?? job.lastRun.summary ?? job.lastRun.status}`}
         >
-          <Pill status={job.lastRun.status} />
+          <RunPill run={job.lastRun} />
         </span>
       )}
     </>

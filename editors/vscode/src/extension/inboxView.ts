@@ -1,0 +1,132 @@
+/** The Inbox view: what needs the user. Its count is the badge in the activity bar. */
+
+import * as vscode from "vscode";
+import { CHANGE_COMMANDS, COMMANDS, type InboxItem } from "../shared/model";
+import { revealed, withoutIcons } from "../shared/text";
+import { clock } from "../shared/words";
+import { runAction } from "./actions";
+import { attempt, notify } from "./notify";
+import type { Services } from "./services";
+
+const VIEW = "kanna.inbox";
+
+const ICONS: Record<string, string> = {
+  question: "bell-dot",
+  change: "diff-multiple",
+  failed: "error",
+  attention: "warning",
+  missed: "history",
+  stopped: "debug-pause",
+};
+const COLOURS: Record<string, string> = {
+  error: "list.errorForeground",
+  warning: "list.warningForeground",
+};
+/** The server's actions that have a button on the row. The menu has them all. */
+const BUTTONS = {
+  apply: CHANGE_COMMANDS.apply,
+  run: COMMANDS.run,
+  resume: COMMANDS.resume,
+  dismiss: COMMANDS.dismiss,
+};
+
+function actionOf(item: InboxItem, command: string) {
+  return item.actions.find((action) => action.command === command);
+}
+
+export class InboxView implements vscode.TreeDataProvider<InboxItem> {
+  private items: InboxItem[] = [];
+  private readonly view: vscode.TreeView<InboxItem>;
+  private readonly changed = new vscode.EventEmitter<undefined>();
+  readonly onDidChangeTreeData = this.changed.event;
+
+  constructor(private readonly services: Services) {
+    this.view = vscode.window.createTreeView(VIEW, { treeDataProvider: this });
+    services.context.subscriptions.push(
+      this.view,
+      services.mirror.onChange(() => this.draw()),
+      services.wire.onShowInbox(() => attempt(() => this.show())),
+    );
+  }
+
+  get commands() {
+    const press = (command: string) => async (item?: InboxItem) => {
+      const action = item && actionOf(item, command);
+      if (action) await runAction(this.services, action);
+      else if (item) await this.offer(item);
+    };
+    return {
+      "kanna.showInbox": () => this.show(),
+      "kanna.clearInbox": () => this.clear(),
+      "kanna.item.open": (item: InboxItem) => this.open(item),
+      "kanna.item.menu": (item?: InboxItem) => item && this.offer(item),
+      ...Object.fromEntries(
+        Object.entries(BUTTONS).map(([verb, command]) => [`kanna.item.${verb}`, press(command)]),
+      ),
+    };
+  }
+
+  getChildren(parent?: InboxItem): InboxItem[] {
+    return parent ? [] : this.items;
+  }
+
+  getParent(): undefined {
+    return undefined;
+  }
+
+  getTreeItem(item: InboxItem): vscode.TreeItem {
+    const colour = COLOURS[item.level];
+    const buttons = Object.entries(BUTTONS).filter(([, command]) => actionOf(item, command));
+    return {
+      id: item.id,
+      label: item.title,
+      description: item.detail,
+      tooltip: `${item.text}\n\n${this.services.projects.name(item.project)} · ${clock(item.at)}`,
+      accessibilityInformation: { label: item.text },
+      iconPath: new vscode.ThemeIcon(
+        ICONS[item.kind] ?? "info",
+        colour ? new vscode.ThemeColor(colour) : undefined,
+      ),
+      contextValue: ["menu", ...buttons.map(([verb]) => verb)].join(" "),
+      command: { title: "Open", command: "kanna.item.open", arguments: [item] },
+    };
+  }
+
+  private draw(): void {
+    const { items, summary } = this.services.mirror.inbox;
+    if (items === this.items) return;
+    this.items = items;
+    this.view.badge = items.length ? { value: items.length, tooltip: summary } : undefined;
+    this.view.description = summary;
+    this.changed.fire(undefined);
+  }
+
+  private async show(): Promise<void> {
+    await vscode.commands.executeCommand(`${VIEW}.focus`);
+    const [first] = this.items;
+    if (first) await this.view.reveal(first, { focus: true, select: false });
+  }
+
+  private async clear(): Promise<void> {
+    const { connection, wire } = this.services;
+    await connection.ensure();
+    await wire.dismiss({});
+    const { summary } = await wire.listInbox({});
+    if (summary) void notify("info", `Left, since only you can settle it: ${summary}.`);
+  }
+
+  /** A question and a change are read whole before anything is decided. */
+  private async open(item: InboxItem): Promise<void> {
+    const review = actionOf(item, COMMANDS.review);
+    if (item.kind === "question")
+      await vscode.commands.executeCommand("kanna.openChat", item.chatId);
+    else if (item.kind === "change" && review) await runAction(this.services, review);
+    else await this.offer(item);
+  }
+
+  private async offer(item: InboxItem): Promise<void> {
+    const choices = item.actions.map((action) => ({ label: withoutIcons(action.title), action }));
+    const picked = await vscode.window.showQuickPick(choices, { title: revealed(item.text) });
+    if (picked) await runAction(this.services, picked.action);
+  }
+}
