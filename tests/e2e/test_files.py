@@ -90,10 +90,12 @@ async def test_a_refusal_names_its_line_and_changes_nothing(client, sandbox, app
     assert [job_id for _, job_id in actions(applied)] == await job_ids(client, sandbox.project)
 
 
-async def test_a_long_file_gets_the_faults_of_its_latest_text(client, sandbox):
+async def test_a_long_file_gets_the_faults_of_its_latest_text(client, sandbox, apply):
     uri = (sandbox.project / "long.kanna").as_uri()
     lines = "".join(f"###\n/cron job {n} spawn @yearly\n" for n in range(300))
     assert await client.edit(uri, lines) == []
+    planned = await apply("long.kanna", lines, dryRun=True)
+    assert [each["line"] for each in planned["changes"]] == lines.splitlines()[1::2]
     (fault,) = await client.edit(uri, f"{lines}###\n/cron b spawn every day at 7")
     assert fault["range"]["start"]["line"] == 601
     fixes = [each for each in await client.code_actions(uri, line=601) if "edit" in each]

@@ -33,7 +33,7 @@ Action = Literal["arm", "update", "keep", "remove"]
 Send = Callable[[str, str, str | None, Mapping[str, str], JobOrigin], Awaitable[UserEntry]]
 
 # Other clients wait for a transaction, so a large file is stored in several.
-CHANGES_AT_ONCE = 25
+CHANGES_AT_ONCE = 10
 
 _ACTIONS: dict[str, Action] = {"unarmed": "arm", "changed": "update", "armed": "keep"}
 # A name that one job gives up is then free for the next.
@@ -185,17 +185,19 @@ class FileJobs:
         return _Step(FileChange("remove", format_line(job.spec), job.id), remove)
 
     async def _take(self, steps: list[_Step]) -> list[FileChange]:
-        """If storage fails part of the way, applying again does the rest."""
+        """It empties `steps`. If storage fails part of the way, applying again does the rest."""
         changes = [step.change for step in steps]
         waiting = [(index, step.store) for index, step in enumerate(steps) if step.store]
         waiting.sort(key=lambda each: _ORDER.index(changes[each[0]].action))
+        steps.clear()  # so that each plan is freed with its piece, and not thousands at the end
 
         def store(piece: list[tuple[int, Callable[[], Job]]]) -> None:
             for index, make in piece:
                 changes[index] = evolve(changes[index], job_id=make().id)
 
-        for start in range(0, len(waiting), CHANGES_AT_ONCE):
-            await self._store.patiently(partial(store, waiting[start : start + CHANGES_AT_ONCE]))
+        while waiting:
+            await self._store.patiently(partial(store, waiting[:CHANGES_AT_ONCE]))
+            del waiting[:CHANGES_AT_ONCE]
             # Long enough for a waiting request to be read, handled and answered.
             await asyncio.sleep(0.001)
         return changes

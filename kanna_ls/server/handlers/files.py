@@ -1,5 +1,7 @@
 """Code actions and lenses, and the commands of `.kanna` files."""
 
+import asyncio
+import json
 import os
 from collections.abc import Iterator
 
@@ -10,7 +12,7 @@ from pygls.exceptions import JsonRpcException
 from kanna_ls import composer
 from kanna_ls.composer.diagnostics import faults_between
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.jobs.files.reconcile import FileJobs
+from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntry
 from kanna_ls.model.errors import Refusal
@@ -19,6 +21,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import resolve
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
+from kanna_ls.server.codec import CONVERTER, Encoded
 from kanna_ls.server.documents import diagnostics, findings
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_actions import FileActions
@@ -32,6 +35,8 @@ from kanna_ls.store.store import Store
 from kanna_ls.syntax.words import Span
 
 _REPLIES = 10
+# More are encoded in pieces, so that other clients get their turn.
+_CHANGES_AT_ONCE = 250
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _LITERALS = "text_document.code_action.code_action_literal_support"
 
@@ -186,7 +191,7 @@ def _show_replies(client: Client, store: Store, message: UserEntry) -> None:
 @request("kanna/file/apply")
 async def apply(
     given: wire.FileApply, client: Client, context: DocumentContext, file_jobs: FileJobs
-) -> wire.Applied:
+) -> wire.Applied | Encoded:
     if not os.path.isabs(given.path) or "\0" in given.path:
         raise Refusal("invalid", "path must be absolute.", field="path")
     file = os.path.realpath(given.path)  # noqa: ASYNC240
@@ -200,8 +205,20 @@ async def apply(
         client.environment,
         dry_run=given.dry_run,
     )
-    changes = [
-        wire.FileChange(each.action, each.line, each.job_id, list(each.warnings), each.note)
-        for each in applied.changes
-    ]
-    return wire.Applied(applied.chat_id, changes, applied.project)
+    if len(applied.changes) <= _CHANGES_AT_ONCE:
+        return wire.Applied(applied.chat_id, _on_wire(applied.changes), applied.project)
+    pieces = []
+    for start in range(0, len(applied.changes), _CHANGES_AT_ONCE):
+        await asyncio.sleep(0.001)
+        piece = _on_wire(applied.changes[start : start + _CHANGES_AT_ONCE])
+        pieces.append(b"," * bool(start) + _as_json(piece)[1:-1])
+    opening = _as_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
+    return Encoded([opening, b',"changes":[', *pieces, b"]}"])
+
+
+def _on_wire(changes: list[FileChange]) -> list[wire.FileChange]:
+    return [wire.FileChange(c.action, c.line, c.job_id, list(c.warnings), c.note) for c in changes]
+
+
+def _as_json(value: object) -> bytes:
+    return json.dumps(value, default=CONVERTER.unstructure).encode()
