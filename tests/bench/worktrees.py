@@ -24,7 +24,9 @@ def generate(folder, environment):
         file = folder / path_of(number)
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_text(chance.randbytes(FILE_BYTES // 2).hex("\n", 30) + "\n")
-    shell(f"{INIT}; git config gc.auto 0; {COMMIT}; git gc -q", folder, environment)
+    # Straight into a pack, as in a clone.
+    add = "git -c core.bigFileThreshold=1 add -A; git commit -qm all; git repack -dq --window=0"
+    shell(f"{INIT}; git config gc.auto 0; {add}", folder, environment)
 
 
 def edits(first):
