@@ -153,7 +153,7 @@ async def test_a_sandboxed_job_on_opencode(opencode, shared_host, connect, sandb
 
 async def test_what_cannot_work_is_named(rig, sandbox):
     assert rig.providers.offered(sandbox.env) == ["claude", "openrouter", "codex"]
-    assert "no `gemini` on PATH" in await rig.providers.get("gemini").missing(sandbox.env)
+    assert "`gemini` is not installed" in await rig.providers.get("gemini").missing(sandbox.env)
     write(sandbox.bin / "gemini", "#!/bin/sh\necho 'no such flag' >&2; exit 2").chmod(0o755)
     assert rig.providers.offered(sandbox.env)[3:] == ["gemini"]
     assert await rig.providers.first_ready({"PATH": str(sandbox.bin), "HOME": "/nowhere"}) is None

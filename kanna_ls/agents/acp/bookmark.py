@@ -3,7 +3,7 @@
 import json
 from typing import Self
 
-from attrs import asdict, frozen
+from attrs import asdict, field, frozen
 
 from kanna_ls.agents.interface import SessionLost
 
@@ -20,6 +20,8 @@ class Bookmark:
     cost: float = 0.0
     input_tokens: int = 0
     output_tokens: int = 0
+    # Sessions that compactions have left behind, to be deleted with this one.
+    earlier: list[str] = field(factory=list)
 
     @classmethod
     def of(cls, token: str) -> Self:
@@ -27,6 +29,10 @@ class Bookmark:
             return cls(**json.loads(token))
         except (ValueError, TypeError) as error:
             raise SessionLost("The session is another agent's.") from error
+
+    @property
+    def sessions(self) -> list[str]:
+        return [*self.earlier, self.session] if self.session else self.earlier
 
     @property
     def token(self) -> str:

@@ -34,8 +34,10 @@ class Call:
     def update(self, fields: Json) -> None:
         """What is left out stays. So does what a request for permission tells less exactly."""
         self.status = fields.get("status") or self.status
-        if not (self.is_over and self._title):
-            self._title = fields.get("title") or self._title
+        title = fields.get("title")
+        # Copilot CLI asks for permission under the tool's name alone.
+        if title and title != self.our_tool and not (self.is_over and self._title):
+            self._title = title
         if self.kind == "other":
             self.kind = fields.get("kind") or self.kind
         if isinstance(arguments := fields.get("rawInput"), Mapping):

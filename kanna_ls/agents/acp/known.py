@@ -33,6 +33,8 @@ class Agent:
     login: tuple[str, ...] | None = None
     resume: tuple[str, ...] | None = None
     delete: tuple[str, ...] | None = None
+    # Variables under which it keeps no session.
+    saving_nothing: Mapping[str, str] = {}
 
     def __init__(self, name: str) -> None:
         self.name = name
@@ -58,6 +60,7 @@ class OpenCode(Agent):
     login = ("auth", "login")
     resume = ("--session",)
     delete = ("session", "delete")
+    saving_nothing: Mapping[str, str] = {"OPENCODE_DB": ":memory:"}
 
     _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json")
     _EXTENSIONS = ("agent", "command", "plugin", "skill", "tool")

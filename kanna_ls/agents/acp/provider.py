@@ -1,9 +1,7 @@
 """The providers of kind `acp`."""
 
 import asyncio
-import os
 import shlex
-import shutil
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,7 +11,7 @@ from attrs import evolve
 from kanna_ls.agents.acp.bookmark import Bookmark
 from kanna_ls.agents.acp.known import agent_for
 from kanna_ls.agents.acp.server import Server, models_in
-from kanna_ls.agents.endpoint import Endpoint
+from kanna_ls.agents.endpoint import Endpoint, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
     Environment,
@@ -49,11 +47,7 @@ class AcpProvider:
         if not self._settings.command:
             example = 'command = ["opencode", "acp"]'
             raise AgentError(f"[providers.{self.name}] needs a command, as in {example}.")
-        program, *arguments = self._settings.command
-        if found := shutil.which(os.path.expanduser(program), path=environment.get("PATH")):
-            return [os.path.abspath(found), *arguments]
-        where = "" if os.sep in program else " on PATH"
-        raise AgentError(f"{self._agent.name} is not installed: there is no `{program}`{where}.")
+        return configured_program(self.name, self._settings.command, environment)
 
     def account(self, environment: Environment) -> str:
         return f"acp:{self.name}"
@@ -71,7 +65,12 @@ class AcpProvider:
         server = Server(self._agent, self._settings, self._children, None)
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-            launch = Launch(Workspace(Path(folder), environment), None, trusted=True, tools=())
+            launch = Launch(
+                Workspace(Path(folder), {**environment, **self._agent.saving_nothing}),
+                None,
+                trusted=True,
+                tools=(),
+            )
             try:
                 await server.launch(words, launch, None)
                 offered = await server.new_session(launch.workspace.folder, ())
@@ -97,23 +96,27 @@ class AcpProvider:
         return session
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        if not (self._agent.resume and (session := _session_of(token))):
+        if not (self._agent.resume and (session := _read(token).session)):
             return None
         words = [self._settings.command[0], *self._agent.resume, session]
-        return f"cd {shlex.quote(str(folder))} && {shlex.join(words)}"
+        return f"cd {shlex.quote(str(folder))} && {shell_line(words)}"
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return self._agent.session_folders(environment)
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        if self._agent.delete is None or workspace.confinement:
+        if (delete := self._agent.delete) is None:
             return
+        if not workspace.confinement:
+            workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
         program = (await asyncio.to_thread(self.program, workspace.environment))[0]
-        for session in filter(None, map(_session_of, tokens)):
-            deleting = Program([program, *self._agent.delete, session])
+        launch = Launch(workspace, None, trusted=False, tools=())
+        variables = await asyncio.to_thread(self._agent.variables, launch)
+        needs = await asyncio.to_thread(self._agent.needs, workspace.environment)
+        for session in dict.fromkeys(each for token in tokens for each in _read(token).sessions):
+            deleting = Program([program, *delete, session], variables, evolve(needs, urls=()))
             try:
-                # Not in the project, whose settings it would load.
-                output = await self._children.run(deleting, evolve(workspace, folder=Path("/")))
+                output = await self._children.run(deleting, workspace)
             except OSError as error:
                 raise AgentError(f"{self._agent.name} did not start: {error}") from error
             if output.exit_code:
@@ -125,8 +128,8 @@ class AcpProvider:
         return words
 
 
-def _session_of(token: str) -> str:
+def _read(token: str) -> Bookmark:
     try:
-        return Bookmark.of(token).session
+        return Bookmark.of(token)
     except AgentError:
-        return ""
+        return Bookmark()

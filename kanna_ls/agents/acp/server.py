@@ -9,6 +9,7 @@ from attrs import evolve
 
 from kanna_ls import __version__
 from kanna_ls.agents.acp.known import Agent
+from kanna_ls.agents.endpoint import shell_line
 from kanna_ls.agents.interface import AgentError, Launch, Model, SessionLost
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.agents.wire.rpc import Client, RpcError, RpcPeer
@@ -56,6 +57,9 @@ class Server(RpcPeer):
         self._capabilities = greeting.get("agentCapabilities") or {}
         ways = (each.get("description") or each["name"] for each in greeting.get("authMethods", ()))
         self._how_to_log_in = next(ways, "Log in with its own command")
+        if self.agent.login is not None:
+            login = shell_line([self._settings.command[0], *self.agent.login])
+            self._how_to_log_in = f"Log in with `{login}`, or set its API key"
 
     def can(self, group: str, capability: str) -> bool:
         """Some are declared with `true`, and some with an empty object."""

@@ -1,6 +1,5 @@
 """A conversation with an ACP agent, which has a process of its own."""
 
-import asyncio
 import hashlib
 from collections.abc import Sequence
 
@@ -18,7 +17,6 @@ from kanna_ls.agents.interface import (
     ContextMeasured,
     Continue,
     Excerpt,
-    Expanded,
     Invocation,
     Launch,
     Listener,
@@ -29,10 +27,17 @@ from kanna_ls.agents.interface import (
     Verbatim,
 )
 from kanna_ls.agents.progress import Progress
-from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.session import (
+    CARRY_ON,
+    BaseSession,
+    as_past,
+    excerpt_text,
+    expanded,
+    nothing_to_compact,
+)
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.agents.wire.rpc import RpcError
-from kanna_ls.catalog.expand import expand, roster_text
+from kanna_ls.catalog.expand import roster_text
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
@@ -149,10 +154,10 @@ class AcpSession(BaseSession):
                 "`read`. Use `ask`, add `sandbox` to the job, or use another provider.",
                 FailureKind.REFUSED,
             )
-        while self._lacks_servers:
-            turn.warn(
-                f"{name} takes no MCP server over HTTP, so it lacks `{self._lacks_servers.pop()}`."
-            )
+        for lacking in self._lacks_servers:
+            turn.warn(f"{name} takes no MCP server over HTTP, so it lacks `{lacking}`.")
+        if not turn.waits_for_commands:
+            self._lacks_servers.clear()  # A chat is told once, and every run.
         blocks = await self._blocks(turn, prompt)
         roster = roster_text(skills.roster)
         digest = hashlib.sha256(roster.encode()).hexdigest()[:16] if roster else ""
@@ -164,18 +169,16 @@ class AcpSession(BaseSession):
             turn.cancel()
             return
         self._bookmark = evolve(self._bookmark, roster=digest)
-        await self._converse(turn, blocks, [*skills.roster, *invoked])
-        if turn.waits_for_commands:
-            # Only so can a run be sure to leave nothing running.
-            await self._server.close()
+        try:
+            await self._converse(turn, blocks, [*skills.roster, *invoked])
+        finally:
+            if turn.waits_for_commands:
+                # Only so can a run be sure to leave nothing running.
+                await self._server.close()
 
     async def _blocks(self, turn: Progress, prompt: Prompt | Continue) -> list[Json]:
         if isinstance(prompt, Invocation):
-            try:
-                text = await asyncio.to_thread(expand, prompt.command, prompt.arguments)
-            except OSError as error:
-                raise AgentError(f"/{prompt.command.name} cannot run: {error}.") from error
-            turn.emit(Expanded())
+            text = await expanded(prompt, turn)
         else:
             text = CARRY_ON if isinstance(prompt, Continue) else prompt.text
         blocks = [_text(f"{turn.extras.briefing}\n\n")] if turn.extras.briefing else []
@@ -195,7 +198,7 @@ class AcpSession(BaseSession):
     async def _converse(self, turn: Progress, blocks: list[Json], skills: list[Command]) -> None:
         if past := self._bookmark.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
-        self._save(evolve(self._bookmark, session=self._session, past=""))
+        self._save(evolve(self._bookmark, session=self._session))
         decoder = Decoder(turn, self._server.name, self._launch, skills)
         self._prompting = turn, decoder
         watching = self._tasks.start(turn.see_out(self))
@@ -226,6 +229,8 @@ class AcpSession(BaseSession):
             result = await self._server.call_within(None, "session/prompt", params)
         except RpcError as error:
             raise self._server.explained(error) from error
+        # Only now is it certain that the agent has kept it.
+        self._bookmark = evolve(self._bookmark, past="")
         if usage := result.get("usage"):
             cached = (usage.get("cachedReadTokens") or 0) + (usage.get("cachedWriteTokens") or 0)
             read, written = usage["inputTokens"] + cached, usage["outputTokens"]
@@ -259,7 +264,7 @@ class AcpSession(BaseSession):
         await self._converse(turn, [_text(request)], [])
 
     async def _start_over(self, past: str) -> None:
-        await self._enter(Bookmark(past=past))
+        await self._enter(Bookmark(past=past, earlier=self._bookmark.sessions))
         self._save(self._bookmark)
         self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, self._window))
 
