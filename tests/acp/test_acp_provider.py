@@ -63,9 +63,12 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert (second.usage.input_tokens, second.usage.cost) == (700, pytest.approx(first.usage.cost))
     assert talk.seen(ContextMeasured) == [ContextMeasured(700, 200_000)]
 
-    same = OneSession(talk)
-    await shared.test_tool_calls_show_with_their_results(same, "opencode")
-    await shared.test_a_turn_can_be_cancelled_at_any_stage(same, "opencode", sandbox)
+    await talk.say("[[shell echo out]] [[shell echo bad; exit 3]]", "auto")
+    good, bad = talk.tools
+    assert (good.input, good.status, good.output) == ("echo out", "completed", "out")
+    assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
+
+    await shared.test_a_turn_can_be_cancelled_at_any_stage(OneSession(talk), "opencode", sandbox)
     assert talk.request["body"]["model"] == "claude-haiku-4-5"
     assert talk.sent.count("the walrus") == 1
     assert not (project / "ran").exists()
