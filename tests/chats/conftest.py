@@ -3,10 +3,12 @@ import pytest
 from tests.jobs.rooms import open_rooms
 
 
-@pytest.fixture(params=["claude", "codex"])
-def agent(request):
-    """For what depends on the agent, and not on whose API is behind it."""
-    return request.param
+def pytest_generate_tests(metafunc):
+    """tests/agents holds the two agents to one behaviour, so here only `--long` takes both."""
+    if "agent" in metafunc.fixturenames:
+        usual = getattr(metafunc.module, "AGENTS", ["claude"])
+        is_long = metafunc.config.getoption("--long")
+        metafunc.parametrize("agent", ["claude", "codex"] if is_long else usual)
 
 
 @pytest.fixture

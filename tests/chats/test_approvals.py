@@ -5,6 +5,7 @@ import pytest
 from tests.agents.rig import create_file, last_sent
 from tests.support.client import Refused
 
+AGENTS = ["codex"]
 pytestmark = pytest.mark.usefixtures("shared_host")
 
 

@@ -10,6 +10,7 @@ from kanna_ls.model.workspace import Workspace
 from tests.agents.rig import last_sent
 from tests.support.client import Refused
 
+AGENTS = ["codex"]
 PNG = (
     "iVBORw0KGgoAAAANSUhEUgAAAAEAAAABCAYAAAAfFcSJAAAADU"
     "lEQVR42mP8z8BQDwAEhQGAhKmMIQAAAABJRU5ErkJggg=="

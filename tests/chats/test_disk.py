@@ -1,5 +1,6 @@
 """What is deleted, and what never is."""
 
+import asyncio
 from datetime import timedelta
 
 from attrs import evolve
@@ -86,3 +87,19 @@ async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(roo
     await rooms.parts[Dispatcher].delete_chat(chat.id)
     await until(lambda: store.value("PRAGMA page_count") < before / 10)
     store.write("INSERT INTO entry_words (entry_words) VALUES ('integrity-check')")
+
+
+async def test_a_sandboxed_runs_session_goes_with_its_chat(shared_host, client, sandbox, agent):
+    script = "rm -r .git; git init; git -c user.name=a -c user.email=a@b commit --allow-empty -m a"
+    made = await asyncio.create_subprocess_shell(script, cwd=sandbox.project, env=sandbox.env)
+    assert await made.wait() == 0
+    chat = await client.new_chat(provider=agent)
+    run = await client.run_now(await chat.arm("the heron spawn @yearly sandbox"))
+    assert run["status"] == "completed", run
+    (session,) = (each for each in sandbox.data.rglob("*.jsonl") if "the heron" in each.read_text())
+    spawned = await client.open_chat(run["chatId"])
+    await spawned.turn("go on")
+    assert "go on" in session.read_text()
+    assert (await spawned.call("get"))["resumeCommand"] is None
+    await spawned.call("delete")
+    await until(lambda: not session.exists())
