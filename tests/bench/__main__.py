@@ -2,7 +2,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import editing, files, scheduling, turns, worktrees
+from tests.bench import chats, editing, files, scheduling, turns, worktrees, year
 from tests.support.sandbox import open_sandbox
 
 MEASURES = {
@@ -17,6 +17,9 @@ MEASURES = {
         editing.history,
         scheduling.idle,
         files.large_files,
+        chats.large_chats,
+        chats.oversize_job,
+        year.year,
         worktrees.worktrees,
         worktrees.sandboxed,
     )

@@ -1,9 +1,9 @@
-"""Large chats and many chats: how long they make another client wait, and how search scales."""
+"""Large chats, many chats and an oversize job: how long they make another client wait."""
 
+import json
 import random
 import time
 from itertools import accumulate
-from statistics import median
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.model.turn import Permissions
@@ -17,13 +17,16 @@ WORDS = ["".join(_random.choices("abcdefghijklmnop", k=6)) for _ in range(20_000
 _WEIGHTS = list(accumulate(1 / rank for rank in range(1, len(WORDS) + 1)))
 
 
+def prose(words):
+    return " ".join(_random.choices(WORDS, cum_weights=_WEIGHTS, k=words))
+
+
 def add_chat(sandbox, entries, words):
     def fill(rooms):
         with rooms.store.transaction():
             chat = rooms.new_chat()
             for _ in range(entries):
-                text = " ".join(_random.choices(WORDS, cum_weights=_WEIGHTS, k=words))
-                rooms.add_entry(chat, text)
+                rooms.add_entry(chat, prose(words))
         yield chat.id
 
     sandbox.stop_host()
@@ -68,17 +71,19 @@ def large_chats(sandbox):
         yield f"The same, the first retain over {count:,} chats, ms", max(waits), LIMIT_MS, 1
 
 
-def search(sandbox):
-    queries = (WORDS[0], WORDS[50], f"{WORDS[0]} {WORDS[1]}", WORDS[300][:5], "absent")
-    took = []
-    for more in (10_000, 90_000):
-        add_chat(sandbox, more, 30)
-        with Wire(sandbox) as wire:
-            rounds = []
-            for _ in range(30):
-                began = time.perf_counter()
-                for query in queries:
-                    wire.call("kanna/chat/search", query=query, limit=20)
-                rounds.append((time.perf_counter() - began) * 1000 / len(queries))
-        took.append(median(rounds))
-    yield "Search in 100,000 entries against 10,000, ms", took[1], took[0], 2
+def oversize_job(sandbox):
+    with Wire(sandbox) as wire, Wire(sandbox) as other:
+        fields = {"chatId": wire.new_chat(), "mode": "spawn", "schedule": "@daily"}
+        for chars in (1_000_000, 10_000_000):
+            instruction = "a word " * (chars // 7)
+            body = {"jsonrpc": "2.0", "id": 0, "method": "kanna/job/create"}
+            # Encoding it later would hold up the thread that measures.
+            data = json.dumps(body | {"params": fields | {"instruction": instruction}}).encode()
+            with waits_of(other) as waits:
+                time.sleep(0.02)
+                wire.process.stdin.write(b"Content-Length: %d\r\n\r\n%b" % (len(data), data))
+                wire.process.stdin.flush()
+                wire.until(b'"error"')
+                time.sleep(0.02)
+            name = f"Another client's longest wait, refusing a job of {chars:,} characters, ms"
+            yield name, max(waits), LIMIT_MS, 1
