@@ -70,6 +70,7 @@ async def shared_host(sandbox, home_of_shared_host, request):
             client = await start()
             for chat in (await client.call("kanna/chat/list"))["chats"]:
                 await client.call("kanna/chat/delete", chatId=chat["id"])
+            await client.call("kanna/inbox/dismiss")
     finally:
         (sandbox.data / "config.toml").unlink(missing_ok=True)
         sandbox.data = own_data

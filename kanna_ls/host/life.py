@@ -36,8 +36,9 @@ ROUND_SECONDS = 2
 DRAIN_POLL_SECONDS = 0.05
 # How long an upgrade waits for turns that only wait for an answer.
 ANSWER_SECONDS = 600
-# Between two collections. At the default of 700, a burst of fires is held up by hundreds of them.
-YOUNG_OBJECTS = 20_000
+# At the default of 700 young objects, a burst of fires is held up by hundreds of collections.
+# The middle generation is kept small, since collecting it stalls every client.
+GC_THRESHOLDS = (20_000, 2, 50)
 
 
 def live(term: Term, *, stay: bool, ready: Callable[[], None]) -> StopReason:
@@ -77,7 +78,7 @@ class _Life:
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.freeze()
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
-            gc.set_threshold(YOUNG_OBJECTS, 10)
+            gc.set_threshold(*GC_THRESHOLDS)
             ready()
             self._timer.start(self._parts[Scheduler].run(self._term.handover))
             self._chores.start(self._store.keep_durable())

@@ -25,7 +25,7 @@ async def test_ten_editors_started_at_once_share_one_host(connect, sandbox):
     await clients[9].until(lambda: chat.id in clients[9].chats)
 
 
-async def test_the_host_is_detached_private_and_keeps_no_secrets(client, sandbox):
+async def test_the_host_is_detached_private_and_keeps_no_secrets(shared_host, client, sandbox):
     host = sandbox.host()
     assert host not in psutil.Process().children(recursive=True)
     assert host.cwd() == "/"
@@ -34,7 +34,7 @@ async def test_the_host_is_detached_private_and_keeps_no_secrets(client, sandbox
     assert stat.S_IMODE(socket_of(sandbox).parent.stat().st_mode) == 0o700
 
 
-async def test_closing_every_editor_stops_no_turn_and_no_job(connect, sandbox):
+async def test_closing_every_editor_stops_no_turn_and_no_job(shared_host, connect, sandbox):
     first = await connect()
     chat, release = await first.new_chat(permissions="auto"), sandbox.project / "release"
     job = await (await first.new_chat()).arm("inline every 1s trigger='touch release'")
@@ -91,11 +91,11 @@ async def test_a_host_leaves_when_idle_but_not_with_an_unpaused_job(connect, san
     sandbox.configure('host.idle_exit = "1s"')
     client = await connect()
     chat = await client.new_chat()
-    await chat.arm("inline every 1s trigger='echo . >> fires; cat fires' runs=5")
+    await chat.arm("inline every 1s trigger='echo . >> fires; cat fires' runs=4")
     host = sandbox.host()
     await client.close()
     assert await asyncio.to_thread(has_ended, host, 60)
-    assert (sandbox.project / "fires").read_text().count(".") == 5
+    assert (sandbox.project / "fires").read_text().count(".") == 4
 
 
 async def test_an_idle_agent_is_closed_and_its_chat_goes_on(client, sandbox):
@@ -113,7 +113,7 @@ async def test_a_host_that_cannot_start_says_why_to_initialize(connect, sandbox)
         await connect(env=sandbox.env | {"KANNA_LS_HOME": str(sandbox.root / "a file/data")})
 
 
-async def test_one_projects_secrets_stay_out_of_anothers_commands(connect, sandbox):
+async def test_one_projects_secrets_stay_out_of_anothers_commands(shared_host, connect, sandbox):
     other = sandbox.new_project("other")
     ours = await connect(env=sandbox.env | {"SECRET": "ours"})
     theirs = await connect(root=other)

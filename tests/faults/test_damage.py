@@ -30,7 +30,7 @@ async def test_a_disk_that_takes_no_more_refuses_and_then_recovers(client, sandb
     assert len((await client.open_chat(chat.id)).entries("user", text="/cron list")) == 1
 
 
-async def test_a_deleted_project_is_named_and_its_job_stays(client, sandbox):
+async def test_a_deleted_project_is_named_and_its_job_stays(shared_host, client, sandbox):
     chat = await client.new_chat()
     job = await chat.arm("inline @yearly trigger=date")
     shutil.rmtree(sandbox.project)
@@ -53,7 +53,7 @@ async def test_a_stale_socket_and_a_garbled_address_are_replaced(connect, sandbo
     assert (await (await connect()).open_chat(chat.id)).state["id"] == chat.id
 
 
-async def test_a_broken_config_keeps_the_last_good_settings(client, sandbox):
+async def test_a_broken_config_keeps_the_last_good_settings(shared_host, client, sandbox):
     sandbox.configure('\ufeffpermissions = "read"\r\n')
     assert (await client.new_chat()).state["permissions"] == "read"
     for text, cause in [("permissions = auto", "line 1"), ("[jobs]\nslot = 3", "slot")]:
@@ -88,7 +88,7 @@ async def test_a_database_that_cannot_be_read_is_left_as_it_is(connect, sandbox,
     assert path.read_bytes() == before
 
 
-async def test_a_short_lock_is_waited_out_by_turns_and_requests(client, sandbox):
+async def test_a_short_lock_is_waited_out_by_turns_and_requests(shared_host, client, sandbox):
     chat = await client.new_chat(provider="codex")
     job = await chat.arm("inline @yearly trigger=date")
     sent = await chat.send("[[sleep 1]] [[say heron]]")

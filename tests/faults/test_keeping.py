@@ -84,7 +84,7 @@ async def test_runs_are_kept_unless_configured_and_then_the_totals_stay(connect,
     assert (await client.call("kanna/job/list"))["jobs"][0]["spend"]["total"] == total
 
 
-async def test_past_a_limit_comes_a_refusal_that_states_it(client):
+async def test_past_a_limit_comes_a_refusal_that_states_it(shared_host, client):
     chat = await client.new_chat(provider="codex")
     with pytest.raises(Refused, match=f"{limits.MESSAGE_CHARS:,}"):
         await chat.send("x" * (limits.MESSAGE_CHARS + 1))
