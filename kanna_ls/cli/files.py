@@ -61,7 +61,7 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
     faults: list[Fault] = []
     for path in files:
         try:
-            faults += _faults(path, _read(path), local)
+            faults += _faults(path, read_file(path), local)
         except Unreadable as error:
             faults.append(Fault(path, 1, 1, "error", error.cause, []))
     if as_json:
@@ -92,7 +92,8 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
     """
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json cannot ask. Add --yes or --dry-run.")
-    text = read_sound_file(file, projects)
+    text = read_file(file)
+    require_sound(file, text, projects)
     with connect() as client:
 
         def request(project: str | None, *, dry_run: bool) -> Applied:
@@ -121,16 +122,15 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
                 say(_outcome(request(plan.project, dry_run=False)))
 
 
-def read_sound_file(file: str, projects: Sequence[str]) -> str:
+def require_sound(file: str, text: str, projects: Sequence[str]) -> None:
     """Prints its warnings, and refuses one that has an error."""
-    text, local = _read(file), Local()
+    local = Local()
     folders: Sequence[str | None] = projects if projects else (None,)
     faults = [each for project in folders for each in _faults(file, text, local, project)]
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):
         raise Failure("Nothing was changed. Mend the file first.")
-    return text
 
 
 class Unreadable(Failure):
@@ -139,7 +139,7 @@ class Unreadable(Failure):
         self.cause = cause
 
 
-def _read(path: str) -> str:
+def read_file(path: str) -> str:
     """With no BOM, and LF line ends."""
     try:
         with open(path, encoding="utf-8-sig") as file:

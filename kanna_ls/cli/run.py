@@ -14,7 +14,7 @@ from attrs import evolve
 from kanna_ls import paths
 from kanna_ls.cli import options
 from kanna_ls.cli.client import Client, HostLost, connect, to_json
-from kanna_ls.cli.files import read_sound_file
+from kanna_ls.cli.files import read_file, require_sound
 from kanna_ls.cli.follow import News
 from kanna_ls.cli.hosting import end_host
 from kanna_ls.cli.output import Exit, Failure, remark, say
@@ -25,8 +25,8 @@ from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage, ChangePatch
 from kanna_ls.server.wire.files import Applied
 from kanna_ls.server.wire.jobs import Job, OneJob, Run
-from kanna_ls.syntax.blocks import format_blocks, read_blocks
-from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
+from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.spec import format_line
 from kanna_ls.syntax.wording import listed
 
@@ -55,7 +55,7 @@ def run(
     NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails, and 0 if
     it completes or its trigger finds nothing to do.
     """
-    text = _the_job(file, read_sound_file(file, [project] if project else []), name)
+    text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
         raise Failure(f"Cannot write {patch}. Check that its folder exists, and is yours.")
     news = News()
@@ -76,30 +76,41 @@ def run(
         Exit.FAILED.now()
 
 
-def _the_job(file: str, text: str, name: str | None) -> str:
+def _the_job(file: str, name: str | None, project: str | None) -> str:
     """A file of that job alone, with a schedule that cannot fire before it is paused."""
-    jobs = [
-        (block.name, message.spec)
-        for block in read_blocks(text)
-        if isinstance(message := parse_message(block.text), CronArm)
-    ]
+    text = read_file(file)
+    block = _choose(file, text, name)
+    # With blank lines in place of the other jobs, every message names the file's own line.
+    start, end = block.section
+    require_sound(
+        file, "\n" * text.count("\n", 0, start) + text[start:end], [project] if project else []
+    )
+    message = parse_message(block.text)
+    assert isinstance(message, CronArm)
+    line = format_line(evolve(message.spec, schedule="@yearly"))
+    above = max(text.count("\n", 0, block.start) - 1, 0)
+    return "\n" * above + format_blocks([(block.name, line)])
+
+
+def _choose(file: str, text: str, name: str | None) -> Block:
+    jobs: list[tuple[Block, list[str]]] = []
+    for block in read_blocks(text):
+        if isinstance(message := parse_message(block.text), CronArm | CronError):
+            option = message.spec.options.get("name") if isinstance(message, CronArm) else None
+            jobs.append((block, [str(each) for each in (option, block.name) if each]))
     if not jobs:
         raise Failure(f"{file} has no /cron line that arms a job.")
-    names = [
-        [str(each) for each in (spec.options.get("name"), head) if each] for head, spec in jobs
-    ]
     chosen = [
-        job
-        for job, known in zip(jobs, names, strict=True)
-        if name is None or name.strip().casefold() in map(str.casefold, known)
+        block
+        for block, names in jobs
+        if name is None or name.strip().casefold() in map(str.casefold, names)
     ]
     if len(chosen) != 1:
-        choices = listed([f"“{known[0]}”" for known in names if known], "or")
+        choices = listed([f"“{names[0]}”" for _, names in jobs if names], "or")
         how = f"Name {choices}." if choices else "Give it a heading, as in `### deps`, and name it."
         problem = "several jobs" if chosen else f"no job “{name}”"
         raise Failure(f"{file} has {problem}. {how}")
-    heading, spec = chosen[0]
-    return format_blocks([(heading, format_line(evolve(spec, schedule="@yearly")))])
+    return chosen[0]
 
 
 @contextmanager

@@ -91,10 +91,19 @@ class RunWatch:
             for entry in opened.entries:
                 self._take(chat_id, entry)
 
+    def _without_repeats(self, entry: Entry) -> Entry:
+        """A run's card quotes its answer, which has just been printed."""
+        if entry.kind != "run" or not (summary := entry.summary):
+            return entry
+        answers = (each.text for each in self._entries.values() if each.kind == "assistant")
+        if not any(answer.strip().startswith(summary.rstrip("…")) for answer in answers):
+            return entry
+        return evolve(entry, text=entry.text.replace(f"\n{summary}", "", 1))
+
     def _take(self, chat_id: str, entry: Entry) -> None:
         self._entries[entry.id] = entry
         if self._report:
-            self._report.show(entry)
+            self._report.show(self._without_repeats(entry))
         if not (entry.question and is_live(entry)) or entry.question.type == "trust":
             return
         if not can_ask():

@@ -71,7 +71,7 @@ def send(
     """
     if timeout and not follow:
         raise click.UsageError("--timeout goes with --follow.")
-    reads_input = "-" in (text, dash)
+    is_input_settled = "-" in (text, dash) or _warn_of_unread_input()
     text = _message(text, dash)
     attachments = [{"path": os.path.abspath(each)} for each in attach]
     message: Json = {"text": text, "steer": steer or None, "attachments": attachments or None}
@@ -105,10 +105,8 @@ def send(
                 follower.follow_if_answered()
         finally:
             report.end()
-            # Looked at last, since the program before us in a pipe may be slow to write. Reading
-            # it unasked would eat the lines of a `while read` loop around us.
-            if not reads_input and _input_waits():
-                remark("Warning: the piped input was not sent. To send it too, add - at the end.")
+            if not is_input_settled:
+                _warn_of_unread_input()  # The program before us in a pipe may be slow to write.
 
 
 def _report(follow: bool, as_json: bool, verbose: bool) -> Report:
@@ -133,6 +131,13 @@ def _message(text: str, dash: str | None) -> str:
     if not all(parts):
         remark("Warning: the piped input is empty.")
     return "\n\n".join(filter(None, parts))
+
+
+def _warn_of_unread_input() -> bool:
+    """Reading it unasked would eat the lines of a `while read` loop around us."""
+    if waits := _input_waits():
+        remark("Warning: the piped input was not sent. To send it too, add - at the end.")
+    return waits
 
 
 def _input_waits() -> bool:

@@ -118,7 +118,9 @@ def test_a_file_takes_over_its_jobs_and_serves_several_projects(sandbox, shared_
     file.write_text("### deps\n/cron bump spawn @yearly\n")
     projects = [str(sandbox.new_project(name)) for name in ("api", "web")]
     both = [word for each in projects for word in ("--project", each)]
-    assert run(sandbox, "apply", file, *both, "--dry-run").stdout.count("Project: ") == 2
+    planned = run(sandbox, "apply", file, *both, "--dry-run")
+    assert planned.stdout.count("Project: ") == 2
+    assert "Warning: " in planned.stderr
     assert [
         each["project"] for each in ask(sandbox, "apply", "-y", file, *both)["projects"]
     ] == projects

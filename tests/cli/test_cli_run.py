@@ -16,7 +16,9 @@ spawn every 1s worktree verify="grep new a.txt"
 ### quiet
 /cron look spawn at 2020-01-01 09:00 trigger=true
 ### broken
-/cron [[fail 400]] spawn @daily
+/cron [[say my answer]] spawn @daily verify=false rounds=1
+### misspelt
+/cron look spwan @daily
 ### slow
 /cron [[shell echo x > a.txt; echo $$ > $PID_FILE; sleep 60]] spawn @daily worktree
 """
@@ -38,6 +40,7 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
 
     assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
     assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
+    assert "jobs.kanna:9:12: " in run(sandbox, *here, "misspelt", code=1).stderr
     assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
 
     done = json.loads(spawn(sandbox, *here, "fix", "--patch", patch, "--json").stdout)
@@ -51,7 +54,9 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
     assert "skipped" in quiet.stdout
     assert patch.read_bytes() == b""
     broken = spawn(sandbox, *here, "broken", code=1)
-    assert "400" in broken.stdout
+    assert broken.stdout.splitlines().count("my answer") == 1
+    assert "failed" in broken.stdout
+    assert "warning" not in broken.stderr
     nothing_is_left(sandbox)
 
     with started(sandbox, *here, "slow") as running:

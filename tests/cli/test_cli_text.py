@@ -1,6 +1,8 @@
 """The parts of the terminal that need no host."""
 
+import json
 import re
+import socket
 
 import pytest
 from attrs import evolve
@@ -12,9 +14,10 @@ from kanna_ls.cli.answers import read_answer
 from kanna_ls.cli.chat import cards
 from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece, Transcript
+from kanna_ls.cli.client import Client
 from kanna_ls.cli.output import Failure, harmless
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.chats import Choice, Entry, QuestionItem, Tool
+from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
 
 FRAGMENTS = [
     *("word ", "\n", "\n\n", "# ", "- ", "1. ", "> ", "```\n", "`", "**", "| a | b |\n", "|-|-|\n"),
@@ -114,6 +117,29 @@ def test_a_withdrawn_message_looks_unlike_a_stopped_one():
     transcript.put(message("first", state="cancelled", place=1))
     shown = "\n".join(drawn(transcript.take_finished(), width=80))
     assert re.search(r"> first\s+> second\s+└ Withdrawn: .*never got.*\s+Cancelled: .*has", shown)
+
+
+def test_a_plan_is_printed_once_as_its_turn_leaves_it():
+    def plan(status):
+        steps = [PlanStep("Read", "completed"), PlanStep("Write", status)]
+        return evolve(entry(status, "plan", steps=steps, reply_to="entry-1"), id="plan")
+
+    transcript = Transcript()
+    for each in (entry("go", "user", state="running"), plan("running"), plan("completed")):
+        transcript.put(each)
+    assert drawn(transcript.take_finished()) == ["", "> go"]
+    transcript.put(entry("go", "user", state="completed"))
+    assert drawn(transcript.take_finished()) == ["", "◇ Plan", "  ☑ Read", "  ☑ Write"]
+
+
+def test_what_an_older_host_leaves_out_reads_as_empty():
+    released = {"id": "a", "header": "", "text": "Which?", "choices": [], "multiSelect": True}
+    ours, theirs = socket.socketpair()
+    with Client(ours, lambda news: None) as client, theirs:
+        asked = client.submit("ask", QuestionItem)
+        body = json.dumps({"id": 1, "result": released}).encode()
+        theirs.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+        assert asked.result(10) == QuestionItem("a", "", "Which?", [], True, False, "", "")
 
 
 def item(multi_select=False, free_text=False):
