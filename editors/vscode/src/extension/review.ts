@@ -71,6 +71,8 @@ export class Review {
     };
     return {
       "kanna.reviewChange": (changeId) => (changeId ? this.show(changeId) : this.pick()),
+      // For the key. A button whose own command has a key spells it out, on a second line.
+      "kanna.applyReviewed": press(CHANGE_COMMANDS.apply),
       ...Object.fromEntries(
         Object.entries(CHANGE_COMMANDS).map(([verb, id]) => [`kanna.review.${verb}`, press(id)]),
       ),

@@ -20,7 +20,9 @@ export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }
         <Icon name="watch" />
         <strong class="grow">{entry.headline}</strong>
       </header>
-      <div class="muted plain">{entry.detail}</div>
+      <div class="muted plain">
+        <Advice text={entry.detail ?? ""} />
+      </div>
       <Warnings entry={entry} />
       <Actions
         actions={[

@@ -1,6 +1,6 @@
 /** The parts of a job that the footer panel and the jobs page share. */
 
-import { COMMANDS, type Job, type Run } from "../../shared/model";
+import { type Action, COMMANDS, type Job, type Run } from "../../shared/model";
 import { capital } from "../../shared/words";
 import { tell } from "../host";
 import { Countdown, Icon, IconButton, Pill, runLook } from "./basics";
@@ -15,9 +15,16 @@ const ICONS: Record<string, string> = {
   [COMMANDS.remove]: "trash",
 };
 
+function isSteady({ command }: Action): boolean {
+  const { pause, resume, run, showRuns, remove } = COMMANDS;
+  return [pause, resume, run, showRuns, remove].some((each) => each === command);
+}
+
 export function JobControls({ job, onShowRuns }: { job: Job; onShowRuns?: () => void }) {
+  // Those that come and go stand first, so that no other button moves under the pointer.
+  const ordered = job.actions.toSorted((a, b) => Number(isSteady(a)) - Number(isSteady(b)));
   // Pause and Resume share a key, so that the focus stays when one becomes the other.
-  const buttons = job.actions.map((action) => {
+  const buttons = ordered.map((action) => {
     const key = action.command === COMMANDS.resume ? COMMANDS.pause : action.command;
     const icon = ICONS[action.command];
     const own = action.command === COMMANDS.showRuns ? onShowRuns : undefined;
