@@ -2,6 +2,7 @@
 
 import os
 from contextlib import AsyncExitStack, asynccontextmanager
+from uuid import uuid4
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.host.wiring import wired
@@ -93,3 +94,14 @@ async def open_rooms(folder, monkeypatch):
         yield rooms
     finally:
         await rooms.stop()
+
+
+def button(holder, title):
+    """Of a card, a job or an item, as the wire has them."""
+    return next(each for each in holder["actions"] if each["title"] == title)
+
+
+def use_login(sandbox):
+    """Claude Code knows a plan's limit only on a login. No other test's hold is on these."""
+    del sandbox.env["ANTHROPIC_API_KEY"]
+    sandbox.env["CLAUDE_CODE_OAUTH_TOKEN"] = sandbox.env["STANDIN_KEY"] = uuid4().hex

@@ -1,0 +1,103 @@
+"""Forecasts, the pace of monitors and the choice of an agent, as tables."""
+
+import asyncio
+
+import pytest
+from attrs import evolve
+
+from kanna_ls.jobs.results import terms
+from kanna_ls.jobs.rules import limits, pace, spending
+from kanna_ls.model.job import Agent, JobKind, Progress
+from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.syntax.checked import check_fields
+from tests.jobs.story import CHAT, HOUR, MINUTE, SECOND, START, Story
+
+CLAUDE, CODEX = Agent("claude"), Agent("codex")
+
+
+@pytest.mark.parametrize(
+    ("options", "dollars", "on_card"),
+    [
+        ("", 720, "1,440 runs a day, about $720.00 a day"),
+        ("budget=2usd", 2, "within a budget of $2.00 a day"),
+        ("budget=0.05usd", 0.5, "within a budget of $0.05 a day"),
+        ("runs=3", 1, "2 runs left, about $1.00."),
+        ("expires=11m", 5, "10 runs left, about $5.00."),
+        ("trigger=t", 12, "1,440 runs a day. Next"),
+    ],
+)
+def test_a_forecast_respects_the_jobs_limits(options, dollars, on_card):
+    story = Story(f"x spawn every 1m {options}").tell("ok")
+    assert spending.per_day(story.job, story.now, story.settings).cost == pytest.approx(dollars)
+    assert on_card in terms.terms(story.job, story.now, story.settings)[0]
+
+
+@pytest.mark.parametrize(("runs", "dollars"), [(1, 12), (10, 17_280)])
+def test_a_monitor_is_forecast_from_its_real_rate(runs, dollars):
+    story = Story("goal").tell("ok " * runs)
+    monitor = evolve(story.job, kind=JobKind.MONITOR)
+    daily = spending.per_day(monitor, START + 25 * SECOND, story.settings)
+    assert daily.cost == pytest.approx(dollars)
+
+
+@pytest.mark.parametrize(
+    ("turns", "ago", "pause", "is_too_fast"),
+    [
+        (2, SECOND, 0, False),
+        (3, SECOND, 2, False),
+        (5, SECOND, 8, False),
+        (29, SECOND, 60, False),
+        (30, 10 * MINUTE, 0, True),
+        (30, 2 * HOUR, 0, False),
+    ],
+)
+def test_a_monitor_backs_off_and_then_pauses(turns, ago, pause, is_too_fast):
+    times = [START - ago] * turns
+    assert pace.pause_after(times, START) == pause * SECOND
+    assert pace.is_too_fast(times, START) is is_too_fast
+
+
+async def test_a_monitor_that_never_rests_is_paused_and_says_so(rooms, monkeypatch):
+    monkeypatch.setattr(pace, "TURNS_AN_HOUR", 2)
+    spec = JobSpec("", Mode.INLINE, "", {"trigger": "while sleep 0.01; do echo x; done"})
+    job = rooms.jobs.arm(await rooms.jobs.plan(rooms.chat.id, check_fields(spec, JobKind.MONITOR)))
+    async with asyncio.timeout(60):
+        while not rooms.store.jobs.get(job.id).paused:
+            await asyncio.sleep(0.02)
+    assert len(rooms.runs(job)) == 2
+    assert "has started 2 turns within an hour" in rooms.cards("notice")[-1].text
+
+
+@pytest.mark.parametrize(
+    ("options", "progress", "agents"),
+    [
+        ("", Progress(), [CLAUDE]),
+        ("model=m fallback=codex", Progress(), [Agent("claude", "m"), CODEX]),
+        ("fallback=claude", Progress(), [CLAUDE]),
+        ("fallback=codex", Progress(agent=CLAUDE), [CLAUDE, CODEX]),
+        ("fallback=codex", Progress(agent=CODEX, acted=True), [CODEX]),
+    ],
+)
+def test_who_may_do_a_run(options, progress, agents):
+    assert limits.agents_for(Story(f"x spawn @daily {options}").job, CHAT, progress) == agents
+
+
+@pytest.mark.parametrize(
+    ("held", "insists", "choice"),
+    [
+        ({CLAUDE: None, CODEX: None}, False, CLAUDE),
+        ({CLAUDE: START, CODEX: None}, False, CODEX),
+        ({CLAUDE: START, CODEX: None}, True, CLAUDE),
+        ({CLAUDE: START + HOUR, CODEX: START}, False, START),
+    ],
+)
+def test_who_does_it_at_a_limit(held, insists, choice):
+    assert limits.choose(held, insists=insists) == choice
+
+
+def test_a_reset_that_has_passed_is_tried_ever_later():
+    assert limits.reset_time(START + HOUR, 5, START) == START + HOUR
+    assert [limits.reset_time(START, met, START) - START for met in (0, 3)] == [
+        2 * SECOND,
+        16 * SECOND,
+    ]
