@@ -30,10 +30,10 @@ async def test_an_inline_run_sees_nothing_from_before_and_needs_no_approval(clie
 
 
 async def test_overlapping_fires_share_one_card_and_pause_acts_mid_turn(client):
-    chat = await client.new_chat()
+    chat = await client.new_chat(provider="codex")
     job = await chat.arm("[[sleep 60]] inline every 1s")
-    card = await chat.entry("skipped", count=3)
-    assert card["text"].startswith("Cron runs skipped 3× — the previous run was still going")
+    card = await chat.entry("skipped", count=2)
+    assert card["text"].startswith("Cron runs skipped 2× — the previous run was still going")
     (paused,) = await chat.turn(f"/cron pause {job['id']}")
     assert paused["text"].startswith("Paused")
 
@@ -46,7 +46,7 @@ async def test_overlapping_fires_share_one_card_and_pause_acts_mid_turn(client):
 
 
 async def test_an_inline_fire_skips_while_the_chat_is_busy(client):
-    chat = await client.new_chat()
+    chat = await client.new_chat(provider="codex")
     job = await chat.arm("check inline @daily")
     await chat.send("[[sleep 60]]")
     run = await client.run_now(job)
@@ -104,7 +104,8 @@ async def test_an_update_changes_any_field_and_keeps_the_history(client):
     assert card["text"].startswith(f"Updated {job['id']}")
     assert client.jobs[job["id"]]["nextFire"] == job["nextFire"]
     second = await client.run_now(job)
-    assert (await client.call("kanna/run/list", jobId=job["id"]))["runs"] == [first, second]
+    runs = (await client.call("kanna/run/list", jobId=job["id"]))["runs"]
+    assert runs == [first | {"jobTitle": "echo new"}, second]
     assert second["summary"] == "new"
 
     change = {"instruction": "read {output}", "mode": "spawn", "schedule": "every 1h"}
@@ -121,7 +122,7 @@ async def test_an_update_changes_any_field_and_keeps_the_history(client):
 @pytest.mark.own_host
 async def test_sigkill_under_a_job_that_fires_every_second(connect, sandbox):
     client = await connect()
-    chat = await client.new_chat()
+    chat = await client.new_chat(provider="codex")
     job = await chat.arm("[[sleep 60]] spawn every 1s")
     cut_off = await chat.entry("run", state="running")
     await chat.entry("skipped")

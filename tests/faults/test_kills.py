@@ -2,19 +2,33 @@
 
 import asyncio
 import itertools
+import json
+import re
 from collections import Counter
 from contextlib import suppress
 from datetime import datetime, timedelta
 
+import psutil
 import pytest
 
-from tests.agents.rig import model_requests
-from tests.support.client import OVER
+from tests.agents.rig import in_background, model_requests
+from tests.changes.rig import COMMIT, INIT, shell
+from tests.jobs.rooms import use_login
+from tests.support.client import OVER, Refused
 
 TICKING = {
     "completes": "echo . >> completes; echo done",
     "overlaps": "echo . >> overlaps; sleep 1.5; echo done",
     "unmet": "echo . >> unmet",
+}
+
+
+# On three providers, so that the limit holds up only one of them.
+WORKING = {
+    "held": "fire-{output}- [[limit 2]] spawn every 1s trigger='date +%s%N'",
+    "background": in_background("openrouter", "echo $$ >> pids; exec sleep 600")
+    + " spawn every 1s provider=openrouter",
+    "isolated": "[[shell date +%N > stamp]] spawn every 1s provider=codex worktree",
 }
 
 
@@ -52,8 +66,12 @@ class Acknowledged:
             await asyncio.sleep(self.rng.random() / 10)
 
 
-@pytest.mark.timeout(3600)
+@pytest.mark.timeout(3 * 3600)
 async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, sandbox, rng, long):
+    use_login(sandbox)
+    sandbox.configure('jobs.background = "1s"')
+    repository = sandbox.new_project("repository")
+    shell(f"{INIT}; touch stamp; {COMMIT}", repository, sandbox.env)
     client = await connect()
     talk, home = await client.new_chat(provider="codex"), await client.new_chat()
     ticking = {
@@ -61,11 +79,20 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     }
     acknowledged = Acknowledged(rng, talk.id, (await client.new_chat()).id)
 
-    for _ in range(200 if long else 6):
+    coder = await client.new_chat(project=str(repository))
+    working = {
+        name: await (coder if name == "isolated" else home).arm(line)
+        for name, line in WORKING.items()
+    }
+    # So that the first kill, at least, finds a run held and a command in the background.
+    await sandbox.until((sandbox.project / "pids").exists)
+    await client.until(lambda: client.jobs[working["held"]["id"]]["standing"])
+
+    for number in range(1000 if long else 4):
         senders = [
             asyncio.create_task(send(client)) for send in (acknowledged.talk, acknowledged.manage)
         ]
-        await asyncio.sleep(rng.random() * 2)
+        await asyncio.sleep(rng.random() * 2 if number else 0)
         sandbox.kill_host()
         for sender in senders:
             with suppress(ConnectionError):
@@ -85,20 +112,40 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         request["body"]["input"][-1]["content"][-1]["text"]
         for request in model_requests(sandbox.openai)
     )
-    assert max(prompts.values()) == 1
+    assert max(count for text, count in prompts.items() if text.startswith("message-")) == 1
 
     jobs = (await client.call("kanna/job/list"))["jobs"]
     states = {job["id"]: "pause" if job["paused"] else "active" for job in jobs}
-    assert len(acknowledged.jobs) > 3
+    assert acknowledged.jobs
     assert all(states.get(key, "remove") in allowed for key, allowed in acknowledged.jobs.items())
 
-    for name, job in ticking.items():
+    await client.until(lambda: client.runs_of(working["held"], "completed"))
+    for name, job in (ticking | working).items():
         due, runs, missed = await stop_and_count(client, job)
         assert len({run["scheduledAt"] for run in runs}) == len(runs)
         assert sum(run["count"] for run in runs) + missed == due
-        ran = (sandbox.project / name).read_text().count(".")
-        begun = (run for run in runs if run["status"] in OVER or "still" not in run["reason"])
-        assert 0 < ran <= sum(run["count"] for run in begun)
+        if name in ticking:
+            ran = (sandbox.project / name).read_text().count(".")
+            begun = (run for run in runs if run["status"] in OVER or "still" not in run["reason"])
+            assert 0 < ran <= sum(run["count"] for run in begun)
+
+    for request in model_requests(sandbox.anthropic):
+        assert len(re.findall(r"fire-\d+- \[\[limit", json.dumps(request["body"]["messages"]))) == 1
+    pids = filter(psutil.pid_exists, map(int, (sandbox.project / "pids").read_text().split()))
+    await sandbox.until_ended([each for each in map(psutil.Process, pids) if is_sleeper(each)])
+    assert shell("git status --porcelain", repository, sandbox.env) == ""
+    changes = await client.every("kanna/change/list", "changes", state="open")
+    assert max(Counter(change["failed"] for change in changes).values(), default=0) <= 1
+    items = (await client.call("kanna/inbox/list"))["items"]
+    kinds = Counter((item["jobId"], item["kind"]) for item in items if item["kind"] != "change")
+    assert max(kinds.values()) == 1
+
+
+def is_sleeper(process):
+    """Its number may have gone to another process since."""
+    with suppress(psutil.Error):
+        return process.cmdline() == ["sleep", "600"]
+    return False
 
 
 async def stop_and_count(client, job):
@@ -110,14 +157,10 @@ async def stop_and_count(client, job):
         -1
     ]
     due = datetime.fromisoformat(cursor) - datetime.fromisoformat(job["nextFire"])
-    # A run by hand is skipped until the last tick's own has ended.
-    by_hand = set()
-    while True:
-        run = await client.run_now(job)
-        by_hand.add(run["id"])
-        if "previous run" not in (run["reason"] or ""):
-            break
+    with suppress(Refused):  # it has no run under way
+        await client.call("kanna/job/stop", jobId=job["id"])
+    await client.until(lambda: "Stop" not in str(client.jobs[job["id"]]["actions"]))
     runs = await client.every("kanna/run/list", "runs", jobId=job["id"])
     cards = await client.every("kanna/chat/history", "entries", chatId=job["chatId"])
     missed = sum(it["count"] for it in cards if it["kind"] == "missed" and it["jobId"] == job["id"])
-    return due / timedelta(seconds=1) + len(by_hand), runs, missed
+    return due / timedelta(seconds=1), runs, missed

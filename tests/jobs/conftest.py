@@ -27,8 +27,6 @@ async def rooms(tmp_path, monkeypatch):
 
 
 @pytest.fixture
-def user(sandbox):
-    """Runs a script in the project, which has one commit and a `./check` that fails."""
-    script = "echo 'cat answer; grep -qx 42 answer' > check; chmod +x check; echo 41 > answer"
-    shell(f"{INIT}; {script}; {COMMIT}", sandbox.project, sandbox.env)
-    return lambda script: shell(script, sandbox.project, sandbox.env)
+def repository(sandbox):
+    """The project gets its first commit."""
+    shell(f"{INIT}; touch first; {COMMIT}", sandbox.project, sandbox.env)

@@ -1,5 +1,6 @@
 """The host's own rooms in the test's process, on a clock that the test moves."""
 
+import asyncio
 import os
 from contextlib import AsyncExitStack, asynccontextmanager
 from uuid import uuid4
@@ -55,6 +56,11 @@ class Rooms:
     async def settle(self):
         for job_id in {run.job_id for run in self.store.runs.unfinished()}:
             await self.parts[Runner].until_idle(job_id)
+
+    async def until(self, holds):
+        async with asyncio.timeout(60):
+            while not holds():
+                await asyncio.sleep(0.01)
 
     async def jump(self, step):
         """As a machine does that sleeps, or whose clock is set."""

@@ -13,8 +13,8 @@ import pytest
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config, JobSettings, Settings
-from kanna_ls.jobs.running import holds
 from kanna_ls.jobs.running.gate import Gates
+from kanna_ls.jobs.running.holds import Holds
 from kanna_ls.jobs.running.seats import Seats
 from kanna_ls.model.job import Cause
 from kanna_ls.model.spec import JobPatch
@@ -41,11 +41,16 @@ class Chaos:
     def __init__(self, rooms, rng, monkeypatch):
         self.rooms, self.rng = rooms, rng
         self.turns, self.commands, self.timeout = [], [], HOUR
-        self.due, self.has_limits = Counter(), True
-        monkeypatch.setattr(holds, "LONGEST_NAP_SECONDS", 0)
+        self.due, self.has_limits, self.held = Counter(), True, []
+        monkeypatch.setattr(Holds, "wait", self.waking(Holds.wait))
+        # No real process starts, so none needs a guardian.
+        monkeypatch.setattr(Children, "start", nothing)
+        monkeypatch.setattr(Children, "close", nothing)
         monkeypatch.setattr(Turns, "can_continue", lambda *_: True)
         monkeypatch.setattr(Turns, "start", lambda _, *given: self.start_turn(*given))
-        monkeypatch.setattr(Children, "run_shell", lambda *_, **__: self.run_shell())
+        monkeypatch.setattr(
+            Children, "run_shell", lambda _, command, *__, **___: self.run_shell(command)
+        )
         monkeypatch.setattr(Config, "settings", property(lambda _: self.settings))
         monkeypatch.setattr(asyncio, "to_thread", at_once)
 
@@ -53,11 +58,22 @@ class Chaos:
     def settings(self):
         return Settings(jobs=JobSettings(slots=2, timeout=self.timeout))
 
+    def waking(self, wait):
+        """A held run looks at the clock when the test moves it, and not on a real timer."""
+
+        def noted(holds, live, until):
+            self.held.append(live)
+            return wait(holds, live, until)
+
+        return noted
+
     def start_turn(self, request, message, _):
         self.turns.append(turn := LiveTurn(request, message))
         return turn
 
-    async def run_shell(self):
+    async def run_shell(self, command):
+        if command != "check":
+            return shell_result("", 0)  # a notification on the desktop
         self.commands.append(result := asyncio.get_running_loop().create_future())
         return await result
 
@@ -69,6 +85,8 @@ class Chaos:
         ticks = (self.rooms.time + step - START) // MINUTE - (self.rooms.time - START) // MINUTE
         self.due.update({job.id: ticks for job in self.rooms.jobs.select() if job.is_active})
         self.rooms.move_clock(step)
+        while self.held:
+            self.held.pop(0).nudge()
 
     def run_by_hand(self):
         job = self.some_job()
@@ -127,12 +145,15 @@ class Chaos:
             self.stop: 2,
             self.ask: 4,
             self.change_timeout: 4,
-            self.crash: 1,
         }
         if waiting := self.rng.choices(list(weights), list(weights.values()))[0]():
             await waiting
         for _ in range(self.rng.choice([0, 1, 10, 10])):
             await asyncio.sleep(0)
+
+
+async def nothing(_):
+    pass
 
 
 async def at_once(function, *given):
@@ -146,11 +167,14 @@ def shell_result(output, code):
 @pytest.mark.parametrize("seed", range(3))
 async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch, seed):
     rooms.environment["ANTHROPIC_API_KEY"] = "dummy"
+    await rooms.stop()
     chaos = Chaos(rooms, random.Random(seed), monkeypatch)
     await chaos.crash()
     jobs = [await rooms.arm(line) for line in LINES]
-    for _ in range(400):
-        await chaos.step()
+    for _ in range(8):
+        for _ in range(chaos.rng.randrange(100)):
+            await chaos.step()
+        await chaos.crash()
     chaos.has_limits = False
     chaos.pass_time(2 * MINUTE)
     for _ in range(300):

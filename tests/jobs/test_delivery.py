@@ -7,6 +7,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
+from kanna_ls.jobs.results.webhooks import posting
+from kanna_ls.model.errors import Refusal
+from kanna_ls.projects.projects import Projects
 from tests.support.client import tool_call
 
 
@@ -59,20 +62,23 @@ async def test_output_goes_to_every_destination_with_no_model(hook, client, chat
     assert sandbox.anthropic.requests == []
 
 
-async def test_a_webhook_is_retried_and_its_failure_shows(hook, client, chat, sandbox):
-    (card,) = await chat.turn("/cron inline @yearly trigger=date to=webhook:team")
-    assert "[webhooks.team]" in card["text"]
-    sandbox.configure(hook.settings)
-    job = await chat.arm("inline @yearly trigger=date to=webhook:team")
+async def test_a_webhook_is_retried_and_its_failure_shows(hook, rooms, monkeypatch):
+    monkeypatch.setattr(posting, "PAUSES_SECONDS", (0, 0))
+    line, rooms.environment["TEAM_TOKEN"] = "inline @yearly trigger=date to=webhook:team", "dummy"
+    rooms.parts[Projects].record_environment(str(rooms.folder), rooms.environment)
+    with pytest.raises(Refusal, match=r"\[webhooks.team\]"):
+        await rooms.arm(line)
+    (rooms.folder / "config.toml").write_text(hook.settings)
+    job = await rooms.arm(line)
     for statuses, tries, reason in [
         ([503], 2, None),
         ([404], 1, "Not delivered to webhook:team: HTTP 404."),
         ([500] * 9, 3, "Not delivered to webhook:team: HTTP 500, on each of 3 tries."),
     ]:
         hook.posts, hook.statuses = [], statuses
-        run = await client.run_now(job)
-        assert (run["status"], run["reason"]) == ("failed" if reason else "completed", reason)
-        assert [headers["Idempotency-Key"] for headers, _ in hook.posts] == [run["id"]] * tries
+        run = await rooms.run_now(job)
+        assert (run.status, run.reason) == ("failed" if reason else "completed", reason)
+        assert [headers["Idempotency-Key"] for headers, _ in hook.posts] == [run.id] * tries
 
 
 async def test_a_webhook_goes_through_the_projects_proxy(hook, connect, sandbox):
@@ -112,9 +118,9 @@ async def test_with_no_editor_notify_goes_to_the_desktop_and_shows_later(connect
     assert later.popups("$(id)") == script.popups() == []
 
 
-async def test_attention_marks_the_card_and_a_quiet_run_leaves_no_mark(client, provider):
+async def test_attention_marks_the_card_and_a_quiet_run_leaves_no_mark(client):
     for attention in (False, True):
-        chat = await client.new_chat(provider=provider)
+        chat = await client.new_chat(provider="codex")
         report = tool_call("report", summary="CI is red", attention=attention)
         job = await chat.arm(f"{report} inline @yearly")
         await chat.call("close")
@@ -153,15 +159,16 @@ async def test_findings_are_diagnostics_until_the_next_run(connect, client, chat
     await morning.until(lambda: morning.diagnostics[source.as_uri()] == [])
 
 
-async def test_an_inline_run_can_be_continued_in_a_new_chat(client, chat, sandbox):
+async def test_an_inline_run_can_be_continued_in_a_new_chat(client, sandbox):
+    chat = await client.new_chat(provider="codex")
     await client.run_now(await chat.arm("[[say the heron left]] inline @yearly"))
     await client.run_now(await chat.arm("[[say the otter came]] inline @yearly"))
     (button,) = chat.entries("run")[0]["actions"]
     await client.press(button)
     (shown,) = await client.until(lambda: client.said("kanna/chat/show"))
     await (await client.open_chat(shown["chatId"])).turn("[[say because]] why?")
-    assert "the heron left" in sandbox.last_request()
-    assert "otter" not in sandbox.last_request()
+    assert "the heron left" in sandbox.last_request("codex")
+    assert "otter" not in sandbox.last_request("codex")
 
 
 async def test_silent_webhooks_hold_up_no_other_work(client, chat, sandbox):

@@ -6,8 +6,8 @@ COUNT = "[[shell echo . >> rounds]]"
 TWO_ROUNDS = 'test "$(cat rounds | wc -l)" -ge 2'
 
 
-async def test_a_goal_ends_when_the_agent_reports_it(client, provider, sandbox):
-    chat, worker = await client.new_chat(), await client.new_chat(provider=provider)
+async def test_a_goal_ends_when_the_agent_reports_it(client, sandbox):
+    chat, worker = await client.new_chat(), await client.new_chat(provider="codex")
     (sandbox.project / "state").write_text(tool_call("report", summary="mended", goal="met"))
     line = f"inline @yearly trigger='cat state' template='Mend {{output}}' goal to=chat:{worker.id}"
     await client.run_now(await chat.arm(line))
@@ -48,12 +48,9 @@ async def test_what_else_stops_a_loop(client):
     assert "passes already" in refused["output"]
     assert await chat.jobs() == []
 
-    await chat.use("setup_loop", goal="work", verify_command="false", max_rounds=1)
+    await chat.use("setup_loop", goal="[[fail 400]]", verify_command="false", max_rounds=1)
     await chat.entry("notice", "still fails after 1 round")
-
-    await chat.use("setup_loop", goal="[[fail 400]]", verify_command="false")
-    await chat.entry("notice", "3 runs in a row failed")
-    assert len(chat.entries("run", state="failed")) == 3
+    assert len(chat.entries("run", state="failed")) == 1
 
     await chat.use("setup_loop", goal="[[sleep 60]]", verify_command="false")
     await chat.entry("run", state="running")

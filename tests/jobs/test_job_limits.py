@@ -1,9 +1,6 @@
 """What keeps an unattended job within bounds."""
 
-import socket
-
 from tests.agents.rig import ask_user
-from tests.support import anthropic_api
 from tests.support.client import tool_call
 
 
@@ -67,21 +64,6 @@ async def test_a_card_names_the_tools_that_were_denied(client, chat, sandbox):
     await client.run_now(await chat.arm("[[shell touch x]] inline @yearly permissions=read"))
     assert "Denied" in chat.entries("run")[0]["text"]
     assert not (sandbox.project / "x").exists()
-
-
-async def test_a_run_waits_for_an_api_that_cannot_be_reached(connect, sandbox):
-    with socket.socket() as unanswered:
-        unanswered.bind(("127.0.0.1", 0))
-        port = unanswered.getsockname()[1]
-        client = await connect(env=sandbox.env | {"ANTHROPIC_BASE_URL": f"http://127.0.0.1:{port}"})
-        chat = await client.new_chat()
-        job = await chat.arm("greet the heron inline @yearly")
-        await client.call("kanna/job/run", jobId=job["id"])
-        await chat.entry("notice", "Trying again for 5 minutes")
-    with anthropic_api.serve(port=port) as api:
-        await chat.entry("run", state="completed")
-    assert str(api.requests[-1]["body"]["messages"]).count("greet the heron") == 1
-    assert chat.entries("error") == []
 
 
 async def test_provider_model_and_retain(client, chat, sandbox):

@@ -1,7 +1,5 @@
 """Forecasts, the pace of monitors and the choice of an agent, as tables."""
 
-import asyncio
-
 import pytest
 from attrs import evolve
 
@@ -61,9 +59,7 @@ async def test_a_monitor_that_never_rests_is_paused_and_says_so(rooms, monkeypat
     monkeypatch.setattr(pace, "TURNS_AN_HOUR", 2)
     spec = JobSpec("", Mode.INLINE, "", {"trigger": "while sleep 0.01; do echo x; done"})
     job = rooms.jobs.arm(await rooms.jobs.plan(rooms.chat.id, check_fields(spec, JobKind.MONITOR)))
-    async with asyncio.timeout(60):
-        while not rooms.store.jobs.get(job.id).paused:
-            await asyncio.sleep(0.02)
+    await rooms.until(lambda: rooms.store.jobs.get(job.id).paused)
     assert len(rooms.runs(job)) == 2
     assert "has started 2 turns within an hour" in rooms.cards("notice")[-1].text
 

@@ -6,8 +6,8 @@ from datetime import datetime, timedelta
 import psutil
 
 
-async def test_a_reminder_fires_between_turns_wipes_nothing_and_notifies(client, provider, sandbox):
-    chat = await client.new_chat(provider=provider, permissions="auto")
+async def test_a_reminder_fires_between_turns_wipes_nothing_and_notifies(client, sandbox):
+    chat = await client.new_chat(permissions="auto")
     await chat.turn("the word is heron")
     wish = '{"op": "create", "cron_expression": "in 1s", "prompt": "[[say tea is ready]]"}'
     busy = await chat.send(f"[[tool cron {wish}]] [[shell until test -e go; do sleep 0.1; done]]")
@@ -16,11 +16,12 @@ async def test_a_reminder_fires_between_turns_wipes_nothing_and_notifies(client,
     (sandbox.project / "go").touch()
 
     await client.until(lambda: client.popups("tea is ready"))
-    assert "heron" in sandbox.last_request(provider)
+    assert "heron" in sandbox.last_request()
     assert chat.entries("cleared") == await chat.jobs() == []
 
 
-async def test_only_a_typed_clear_ends_a_session_task(client, chat):
+async def test_only_a_typed_clear_ends_a_session_task(client):
+    chat = await client.new_chat(provider="codex")
     await chat.use("cron", op="create", cron_expression="0 9 1 1 *", prompt="stretch")
     (task,) = await chat.jobs()
     assert task["kind"] == "task"
@@ -39,9 +40,9 @@ async def test_only_a_typed_clear_ends_a_session_task(client, chat):
     assert [each["id"] for each in await chat.jobs()] == [job["id"]]
 
 
-async def test_a_monitor_wakes_the_agent_once_and_its_script_ends(client, provider, sandbox):
+async def test_a_monitor_wakes_the_agent_once_and_its_script_ends(client, sandbox):
     os.mkfifo(sandbox.project / "events")
-    chat = await client.new_chat(provider=provider, permissions="auto")
+    chat = await client.new_chat(permissions="auto")
     await chat.use("monitor", command="echo $$ > pid; cat events; sleep 600", prompt="Look.")
     (monitor,) = await chat.jobs()
     assert (monitor["kind"], monitor["source"], monitor["nextFire"]) == ("monitor", "stream", None)
@@ -51,7 +52,7 @@ async def test_a_monitor_wakes_the_agent_once_and_its_script_ends(client, provid
         events.write("/clear the build broke\n")
 
     await chat.entry("run", state="completed")
-    assert "/clear the build broke" in sandbox.last_request(provider)
+    assert "/clear the build broke" in sandbox.last_request()
     assert chat.entries("cleared") == await chat.jobs() == []
     await sandbox.until_ended([script])
 
@@ -77,19 +78,14 @@ async def test_a_flood_is_batched_and_a_script_that_dies_is_reported(client):
     await client.until(lambda: client.popups("broken pipe"))
 
 
-async def test_a_one_shot_that_a_pause_has_withdrawn_fires_on_resume(client, sandbox):
-    chat = await client.new_chat(provider="codex")
-    await chat.send("[[sleep 60]]")
-    waiting = await chat.arm("stretch inline in 1s context=keep")
-    gated = await chat.arm(
-        "inline in 1s trigger='test -e again || { touch again; sleep 60; }; pwd'"
-    )
-    await client.until(lambda: client.runs_of(waiting, "queued"))
-    await sandbox.until((sandbox.project / "again").exists)
-    await client.call("kanna/job/pauseAll")
-    await client.until(lambda: client.runs_of(waiting, "cancelled") and client.runs_of(gated))
-    await chat.call("cancel")
-    for job in (waiting, gated):
-        await client.call("kanna/job/resume", jobId=job["id"])
-    await client.until(lambda: not client.jobs)
-    assert [len(client.runs_of(job, "completed")) for job in (waiting, gated)] == [1, 1]
+async def test_a_one_shot_that_a_pause_has_withdrawn_fires_on_resume(rooms):
+    again = rooms.folder / "again"
+    job = await rooms.arm("inline in 1s trigger='test -e again || { touch again; sleep 60; }; pwd'")
+    rooms.move_clock(timedelta(seconds=1))
+    await rooms.until(again.exists)
+    rooms.jobs.pause(job.id)
+    await rooms.settle()
+    rooms.jobs.resume(job.id)
+    await rooms.jump(timedelta(0))
+    assert [run.status for run in rooms.runs(job)] == ["skipped", "completed"]
+    assert rooms.jobs.select() == []

@@ -1,10 +1,14 @@
 """The timer with the real store, on a clock that the test moves."""
 
+import asyncio
 import sqlite3
 from contextlib import closing
 
 import pytest
 
+from kanna_ls.dispatch.dispatcher import Dispatcher
+from kanna_ls.jobs.sources import scheduler
+from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.jobs.tidying import Tidying
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import RunStatus
@@ -47,6 +51,31 @@ async def test_the_timer_follows_the_clock_and_the_zone_and_ends_what_expires(ro
     assert sum("set back" in card.text for card in rooms.cards("notice")) == 1
     await rooms.live(3 * DAY)
     assert rooms.store.jobs.get(job.id).ended == "it has expired"
+
+
+async def test_fires_that_a_lock_has_cost_name_it(rooms, monkeypatch):
+    monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
+    await rooms.arm(f"inline @hourly {ECHO}")
+    with closing(sqlite3.connect(rooms.store.path)) as other:
+        other.execute("BEGIN IMMEDIATE")
+        rooms.time += HOUR
+        timer = asyncio.create_task(rooms.parts[Scheduler].run())
+        await asyncio.sleep(0)
+        rooms.time += 5 * MINUTE
+    await rooms.until(lambda: rooms.cards("missed"))
+    timer.cancel()
+    assert "because another program had locked the database" in rooms.cards("missed")[0].text
+
+
+async def test_deleting_a_chat_deletes_the_runs_of_its_jobs(rooms):
+    other = rooms.new_chat()
+    kept = await rooms.arm(f"inline @hourly {ECHO}")
+    for line in ("inline @hourly", "inline in 1h"):
+        await rooms.arm(f"{line} {ECHO}", other)
+    await rooms.live(2 * HOUR)
+    await rooms.parts[Dispatcher].delete_chat(other.id)
+    await rooms.until(lambda: rooms.store.runs.page(RunFilter(), None, 9)[0] == rooms.runs(kept))
+    assert len(rooms.runs(kept)) == 2
 
 
 DAMAGE = {

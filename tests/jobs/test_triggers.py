@@ -1,14 +1,16 @@
 """A shell command decides whether a job runs, and its output stays text."""
 
 import json
+from datetime import timedelta
 
 import psutil
 import pytest
 
+from kanna_ls.jobs.running import gate
 from tests.support.client import Refused
 
 
-async def test_each_condition(client, chat):
+async def test_each_condition(rooms):
     for condition, meets, misses in [
         ("non_empty", "echo x >&2", "echo ' '"),
         ("exit_zero", "true", "echo x; false"),
@@ -19,42 +21,40 @@ async def test_each_condition(client, chat):
     ]:
         for trigger, status in ((meets, "completed"), (misses, "skipped")):
             if trigger:
-                job = await chat.arm(f'inline @yearly trigger="{trigger}" on="{condition}"')
-                assert (await client.run_now(job))["status"] == status, (condition, trigger)
+                job = await rooms.arm(f'inline @yearly trigger="{trigger}" on="{condition}"')
+                assert (await rooms.run_now(job)).status == status, (condition, trigger)
 
 
-async def test_changed_compares_with_the_result_before(client, chat, sandbox):
-    job = await chat.arm("inline @yearly trigger='cat state' on=changed")
+async def test_changed_compares_with_the_result_before(rooms):
+    job = await rooms.arm("inline @yearly trigger='cat state' on=changed")
     statuses = []
     for state in ("red", "red", "green", "green", "red"):
-        (sandbox.project / "state").write_text(state)
-        statuses.append((await client.run_now(job))["status"])
+        (rooms.folder / "state").write_text(state)
+        statuses.append((await rooms.run_now(job)).status)
     assert statuses == ["skipped", "skipped", "completed", "skipped", "completed"]
 
 
-async def test_unmet_triggers_are_one_skipped_run_and_cost_nothing(client, chat, sandbox):
-    job = await chat.arm("look at {output} inline every 1s trigger=true")
-    await client.until(lambda: any(run["count"] >= 3 for run in client.runs_of(job)))
-    (run,) = (await client.call("kanna/run/list", jobId=job["id"]))["runs"]
-    assert run["status"] == "skipped"
-    assert [entry["kind"] for entry in chat.entries()] == ["user", "cronArmed"]
-    assert sandbox.anthropic.requests == []
+async def test_unmet_triggers_are_one_skipped_run_and_cost_nothing(rooms):
+    job = await rooms.arm("look at {output} inline every 1s trigger=true")
+    await rooms.live(timedelta(seconds=3))
+    assert [(run.status, run.count) for run in rooms.runs(job)] == [("skipped", 3)]
+    assert [entry.kind for entry in rooms.store.entries.after(job.chat_id, 0, 9)] == ["cronArmed"]
 
 
-async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(client, chat, sandbox):
-    sandbox.configure('jobs.trigger_timeout = "1s"')
+async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(rooms, monkeypatch):
+    monkeypatch.setattr(gate, "REGEX_SECONDS", 0.05)
     for trigger, options, cause in [
         ("no-such-program", "", "no-such-program"),
-        ("sleep 600 & echo $! > child; wait", "on=always", "timed out after 1 second"),
+        ("sleep 600 & echo $! > child; wait", "trigger_timeout=1s", "timed out after 1 second"),
         (f"echo {'a' * 60}!", "on='regex:^(a|aa)+$'", "regex took over"),
     ]:
-        job = await chat.arm(f"look inline @yearly trigger='{trigger}' {options}")
-        run = await client.run_now(job)
-        assert run["status"] == "failed"
-        assert cause in run["reason"]
-    child = int((sandbox.project / "child").read_text())
+        run = await rooms.run_now(
+            await rooms.arm(f"x inline @yearly trigger='{trigger}' {options}")
+        )
+        assert (run.status, run.message_id) == ("failed", None)
+        assert cause in run.reason
+    child = int((rooms.folder / "child").read_text())
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
-    assert sandbox.anthropic.requests == []
 
 
 async def test_placeholders_are_filled_once_and_long_output_is_cut(client, chat):

@@ -1,5 +1,6 @@
 """A run outlasts a usage limit and an outage."""
 
+import time
 from datetime import datetime
 
 import pytest
@@ -55,8 +56,7 @@ async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sand
     await client.call("kanna/job/run", jobId=acted["id"])
     await sandbox.until(lambda: model_requests(sandbox.anthropic))
 
-    # The stand-ins start a limit only once for each prompt.
-    sandbox.anthropic.resets_at = datetime.now().timestamp() // 1 + 3600
+    sandbox.anthropic.resets_at = int(time.time()) + 3600
     run = await client.run_now(await chat.arm("[[say mine]] spawn @yearly fallback=codex"))
     assert (run["status"], run["summary"]) == ("completed", "mine")
     assert run["warnings"] == ["It ran on codex, because claude was at a usage limit."]
@@ -78,11 +78,15 @@ async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sand
     )
 
 
-async def test_an_outage_is_shown_and_outlasted_in_a_kept_context(client, provider, sandbox):
+@pytest.mark.parametrize(
+    ("provider", "status", "options"), [("claude", 0, ""), ("codex", 503, "context=keep")]
+)
+async def test_an_outage_is_shown_and_outlasted(client, sandbox, provider, status, options):
     chat, api = await client.new_chat(provider=provider), sandbox.api(provider)
-    job = await chat.arm("heron [[outage 503 60]] [[say done]] inline @yearly context=keep")
+    job = await chat.arm(f"heron [[outage {status} 60]] [[say done]] inline @yearly {options}")
     await client.call("kanna/job/run", jobId=job["id"])
     await chat.entry("run", "Trying again for 5 minutes")
     api.outage_ends = 0
     assert "Trying again" not in (await chat.entry("run", state="completed"))["text"]
     assert last_sent(api).count("heron [[outage") == 1
+    assert chat.entries("error") == []

@@ -7,7 +7,6 @@ from kanna_ls.jobs.results import buttons, terms, wording
 from kanna_ls.jobs.rules.effects import Armed, Missed
 from kanna_ls.model import actions
 from kanna_ls.model.chat import (
-    Action,
     CronArmedEntry,
     MissedEntry,
     NoticeEntry,
@@ -15,10 +14,6 @@ from kanna_ls.model.chat import (
     SkippedEntry,
 )
 from kanna_ls.model.job import Job, Run
-
-
-def controls(job: Job) -> tuple[Action, ...]:
-    return buttons.in_list(job)
 
 
 def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArmedEntry:

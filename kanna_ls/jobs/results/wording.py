@@ -155,7 +155,3 @@ def set_aside(job_id: str, part: str) -> str:
 
 def reanchored(job: Job) -> str:
     return f"The clock was set back by more than a day, so {job.id} now counts from here."
-
-
-def listing(job: Job, last_run: Run | None, now: datetime) -> str:
-    return f"{job.id}  {title(job)}\n  {description(job)}"

@@ -59,8 +59,7 @@ class Runner:
 
     def fire(self, job: Job, run: Run, lines: str | None = None) -> Run:
         """Store `job`, whose cursor may have moved, with its run. The work follows the commit."""
-        earlier = self._of(job.id)
-        overlap = Cause.HELD if earlier and earlier.nudged else Cause.OVERLAP
+        overlap = Cause.HELD if self._held(job.id) else Cause.OVERLAP
         with self._store.transaction():
             fired = Fired(self._seats.chat_is_free(job), self._store.jobs.makers(job), overlap)
             decision = self._committer.decide(job, run, fired)
@@ -77,6 +76,7 @@ class Runner:
             return
         was_held, progress = run.progress is not None, run.progress or Progress(lines)
         live = LiveRun(run.id, decision.job, progress, run.manual and not was_held, was_held)
+        live.folder_id = traits.folder_id(live.job) if was_held else None
         if progress.agent or not (was_held or traits.gate_command(live.job)):
             # At once, so that the next fire of this commit finds the chat taken.
             self._seats.reserve_chat(live)
@@ -111,6 +111,11 @@ class Runner:
 
     def _of(self, job_id: str) -> LiveRun | None:
         return self._live[job_id][0] if job_id in self._live else None
+
+    def _held(self, job_id: str) -> LiveRun | None:
+        live = self._of(job_id)
+        is_held = live and live.phase != "ending" and self._store.runs.get(live.id).resumes_at
+        return live if is_held else None
 
     def _job_changed(self, job: Job) -> None:
         if (live := self._of(job.id)) is None or live.phase in ("working", "ending"):
@@ -149,7 +154,7 @@ class Runner:
 
     def try_now(self, job_id: str) -> Run | None:
         """The job's run that waits for a limit, if it has one."""
-        if (live := self._of(job_id)) is None or live.nudged is None:
+        if (live := self._held(job_id)) is None:
             return None
         live.insists = True
         live.nudge()
