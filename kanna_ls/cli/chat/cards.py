@@ -139,7 +139,14 @@ def _mark(entry: Entry) -> tuple[str, str]:
 
 def _message(entry: Entry, width: int) -> Lines:
     if entry.state == "queued":
-        return [row(width, ("> queued: ", "dim"), (entry.text, "dim"))]
+        return [
+            row(
+                width,
+                ("> queued: ", "dim"),
+                (entry.text, "dim"),
+                (f" · {entry.note}" * bool(entry.note), "dim"),
+            )
+        ]
     if entry.origin not in (None, "user"):
         return _first(hanging(Text("> ", "dim"), plain(entry.text, "dim"), width), _SHORT_LINES)
     style = "dim strike" if entry.withdrawn else "bold"
