@@ -77,9 +77,8 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   getTreeItem(item: InboxItem): vscode.TreeItem {
     const colour = COLOURS[item.level];
     const buttons = Object.entries(BUTTONS).filter(([, command]) => actionOf(item, command));
-    return {
+    return Object.assign(new vscode.TreeItem(item.title), {
       id: item.id,
-      label: item.title,
       description: item.detail,
       tooltip: `${item.text}\n\n${this.services.projects.name(item.project)} · ${clock(item.at)}`,
       accessibilityInformation: { label: item.text },
@@ -89,7 +88,7 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
       ),
       contextValue: ["menu", ...buttons.map(([verb]) => verb)].join(" "),
       command: { title: "Open", command: "kanna.item.open", arguments: [item] },
-    };
+    });
   }
 
   private draw(): void {
