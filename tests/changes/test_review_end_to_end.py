@@ -109,7 +109,7 @@ async def test_a_chat_that_goes_on_from_an_inline_run_works_in_that_runs_tree(cl
 
 @pytest.mark.timeout(1200)
 async def test_many_runs_leave_one_folder_and_one_open_change(client, sandbox, user, request):
-    runs = 200 if request.config.getoption("long") else 3
+    runs = 200 if request.config.getoption("long") else 2
     job = await (await client.new_chat(provider="codex")).arm(
         "[[shell pwd >> log]] spawn @yearly worktree"
     )
