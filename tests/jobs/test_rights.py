@@ -1,5 +1,14 @@
 """An agent gains no rights through our tools."""
 
+import pytest
+
+from kanna_ls.agents.interface import Verbatim
+from kanna_ls.chats.live_turn import LiveTurn, TurnRequest
+from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.repair import as_typed
+from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.model.turn import Origin
 from tests.support.client import tool_call
 
 CREATE = {"op": "create", "prompt": "look", "cron_expression": "@yearly", "mode": "inline"}
@@ -46,3 +55,21 @@ async def test_a_narrow_jobs_shell_command_is_not_the_agents_to_start(client, sa
     for wish in ({"op": "run"}, {"op": "resume"}, {"op": "update", "cron_expression": "every 1s"}):
         assert "Refused" in (await chat.use("cron", id=job["id"], **wish))["output"]
     assert not (sandbox.project / "x").exists()
+
+
+@pytest.mark.parametrize(
+    ("typed", "given", "armed"),
+    [
+        ("fix it spawn nightly sandbox", {}, {"sandbox": True}),
+        ("tidy the sandbox spawn nightly", {}, {}),
+        ("fix it nightly worktree", {}, None),
+        ("fix it spawn nightly verify=make", {"verify": "make"}, {"verify": "make"}),
+        ("fix it spawn nightly", {"verify": "make"}, None),
+        ("fix it spawn nightly sandbox", {"sandbox": True, "hosts": "a.test"}, None),
+    ],
+)
+async def test_a_repair_has_a_typed_lines_rights_only_with_the_users_words(typed, given, armed):
+    request = TurnRequest("chat", Verbatim("mend it"), Origin.REPAIR)
+    call = Call(None, LiveTurn(request, UserEntry("chat", f"/cron {typed}")), None, "cron", {})
+    spec = as_typed(call, JobSpec("fix it", Mode.SPAWN, "@daily", given), Mode.SPAWN)
+    assert (spec and spec.options) == armed

@@ -6,7 +6,9 @@ from datetime import timedelta
 import psutil
 import pytest
 
+from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.running import gate
+from tests.jobs.story import Story
 from tests.support.client import Refused
 
 
@@ -102,3 +104,12 @@ async def test_the_protocol_takes_the_same_options_and_gives_the_same_errors(cli
     with pytest.raises(Refused) as refused:
         await client.call("kanna/job/create", **fields, options={"trigger": "ls", "on": "nope"})
     assert refused.value.message == typed["message"]
+
+
+@pytest.mark.parametrize(
+    ("options", "seconds"),
+    [("", 7), ("trigger_timeout=5m", 300), ("worktree", 3600), ("sandbox timeout=10m", 600)],
+)
+def test_how_long_a_trigger_may_take(options, seconds):
+    story = Story(f"x spawn @daily trigger=t {options}", trigger_timeout=timedelta(seconds=7))
+    assert traits.trigger_timeout_of(story.job, story.settings).total_seconds() == seconds

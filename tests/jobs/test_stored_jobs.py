@@ -1,0 +1,26 @@
+"""Jobs that an earlier format has stored."""
+
+import shutil
+import sqlite3
+from contextlib import closing
+
+from tests.faults.released import RELEASED
+
+
+async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_rest(rooms):
+    await rooms.stop()
+    shutil.copyfile(RELEASED / "0.1.0.db", rooms.store.path)
+    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+        query = "SELECT id FROM jobs WHERE NOT ended ORDER BY rowid"
+        broken, bare, filed, *rest = (job_id for (job_id,) in database.execute(query))
+        for job_id, body in [
+            (broken, "'{'"),
+            (bare, "json_remove(body, '$.permissions')"),
+            (filed, "json_set(body, '$.file', '/jobs.kanna', '$.block', 'heron')"),
+        ]:
+            database.execute(f"UPDATE jobs SET body = {body} WHERE id = ?", [job_id])
+        database.execute("UPDATE runs SET body = '[' WHERE seq = 1")
+    await rooms.start()
+    assert list(rooms.store.jobs.aside) == [broken, bare]
+    assert [job.id for job in rooms.jobs.select()] == [filed, *rest]
+    assert rooms.jobs.find("heron").id == filed
