@@ -119,7 +119,7 @@ def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     nvim.open_chat()
     nvim.type("[[shell touch no]] [[shell touch made; seq 101 103]] [[say done]]<C-s>")
     nvim.see(r"\? waiting")
-    nvim.until(lambda: nvim.lua("require('kanna').statusline()") == "1 waiting")
+    nvim.until(lambda: nvim.lua("require('kanna').statusline()").startswith("1 waiting"))
     nvim.see("‹Allow› ‹Deny›")
     nvim.type("<C-s>")
     nvim.choose_and_type("say why", "not that one")

@@ -56,7 +56,7 @@ def test_a_card_offers_its_fix_and_a_job_is_edited_without_losing_the_draft(sand
     nvim.choose("Use the fix")
     first = nvim.see(r"in (\d+m \d+s) +check ci")[1]
     nvim.see(rf"in (?!{first})\d+m \d+s +check ci")
-    assert nvim.lua("require('kanna').statusline()").startswith("next job in ")
+    assert "next job in " in nvim.lua("require('kanna').statusline()")
     [job] = jobs_in(sandbox)
 
     nvim.type("ia draft")

@@ -1,5 +1,7 @@
 """Changes and the inbox in real Neovim, on the real server, git and Claude CLI."""
 
+import re
+
 import pytest
 
 from tests.editors.driving import commit, git, neovim
@@ -59,24 +61,25 @@ def test_what_a_turn_changed_is_reviewed_and_undone(sandbox, nvim):
 
 def test_the_inbox_is_cleared_from_the_keyboard(sandbox, nvim):
     nvim.command("Kanna inbox")
-    nvim.see("Nothing needs you")
     nvim.send("/cron look [[fail 400]] spawn @yearly")
     nvim.go_to(JOBS, "look")
     nvim.type("r")
     nvim.send("[[shell touch made]]")
-    nvim.until(lambda: nvim.lua("require('kanna').statusline()").startswith("1 waiting · 1 in the"))
+    # The host is shared, and may hold the open changes of other tests.
+    counts = r"1 waiting · \d+ in the inbox"
+    nvim.until(lambda: re.match(counts, nvim.lua("require('kanna').statusline()")))
 
     nvim.command("Kanna close")
     nvim.go_to(INBOX, "waiting for your answer")
     nvim.type("<CR>")
     nvim.choose("Deny$")
     nvim.until(lambda: "waiting for" not in nvim.text(INBOX))
-    nvim.go_to(INBOX, "failed")
+    nvim.go_to(INBOX, "]]” failed")
     nvim.type("<CR>")
     nvim.choose("Run again")
     nvim.see(r"failed \(2×\)")
     nvim.type("dd")
-    nvim.see("Nothing needs you")
+    nvim.until(lambda: "“look" not in nvim.text(INBOX))
 
 
 def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
@@ -86,7 +89,7 @@ def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.go_to(JOBS, "trim:")
     nvim.type("r")
     nvim.command("Kanna inbox")
-    nvim.go_to(INBOX, "to review")
+    nvim.go_to(INBOX, "“trim")
     nvim.type("<CR>")
     nvim.choose("Review")
     nvim.until(lambda: compared(nvim) == ["line 1", "line 2"])
@@ -105,7 +108,8 @@ def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     assert (sandbox.project / "app.py").read_text() == BEFORE
 
     nvim.command("Kanna inbox")
-    nvim.go_to(INBOX, "+0 −2")
+    nvim.until(lambda: re.search("“trim.*−2", nvim.text(INBOX)))
+    nvim.go_to(INBOX, "“trim")
     nvim.type("a")
-    nvim.see("Nothing needs you")
+    nvim.until(lambda: "“trim" not in nvim.text(INBOX))
     assert (sandbox.project / "app.py").read_text().startswith("line 3")
