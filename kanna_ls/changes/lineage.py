@@ -132,7 +132,7 @@ class Lineage:
         notes = [wording.left_out(left.left_out)] if left.left_out else []
         if built_on and built_on.state is ChangeState.APPLIED:
             before = start.tree
-        elif built_on and built_on.state in (ChangeState.DISCARDED, ChangeState.REVERTED):
+        elif built_on and rules.is_rejected(built_on, work.author):
             alone = await repository.carry(start.tree, after, onto=start.floor)
             if isinstance(alone, Conflict):
                 notes.append(wording.still_holds(built_on, alone.paths))

@@ -6,7 +6,7 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.model.change import Change, ChangeState, Contents, Isolation
+from kanna_ls.model.change import Author, Change, ChangeState, Contents, Isolation
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.spec import JobOptions
 
@@ -71,6 +71,14 @@ def to_build_on(open_changes: Sequence[Change]) -> Change | None:
     """Of a job's open changes, oldest first."""
     usable = [each for each in open_changes if not (each.verdict.failed or each.conflicts)]
     return usable[-1] if usable else None
+
+
+def is_rejected(built_on: Change, author: Author) -> bool:
+    """Whether it is taken out of new work. Who asks for changes to a reverted one wants it all."""
+    is_by_run = author.run_id is not None
+    return built_on.state is ChangeState.DISCARDED or (
+        is_by_run and built_on.state is ChangeState.REVERTED
+    )
 
 
 def outdated(open_changes: Iterable[Change], built_on: Change | None, failed: bool) -> list[Change]:

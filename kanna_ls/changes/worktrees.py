@@ -69,6 +69,10 @@ class Worktrees:
             return None
         return (await self._folders.of(repository, known.isolation)).git.workspace
 
+    async def reserve(self, job_id: str, run_id: str) -> None:
+        """Wait for the folder. The run has it from then until `collect`."""
+        await self._holds.take(job_id, Hold(run_id))
+
     async def prepare(self, isolation: Isolation, checkout: Workspace, run_id: str) -> Tree:
         """The run has the folder from now until `collect`, even if this raises."""
         job_id = isolation.job_id

@@ -15,6 +15,7 @@ from kanna_ls.jobs.isolation import IsolationCheck
 from kanna_ls.jobs.results import buttons, wording
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.rules.causes import REMOVALS
 from kanna_ls.jobs.rules.effects import Armed
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.running.prompts import command_name
@@ -162,6 +163,14 @@ class Admission:
                 message = (
                     f"The runs of {root_id} may keep at most {limit} jobs of their own making."
                 )
+                raise Refusal("denied", message)
+
+    def check_maker(self, job: Job) -> None:
+        """Removing a job ends its loops, so a run that outlives it may not begin one."""
+        if KINDS[job.kind].goes_round and job.origin.maker_run_id:
+            maker = self._store.jobs.find(job.origin.maker_id or "")
+            if maker and maker.end_cause in REMOVALS:
+                message = f"{maker.id} has been removed, so its run may not begin a {job.kind}."
                 raise Refusal("denied", message)
 
     def ask_for_trust(self, job: Job, project: Project) -> None:

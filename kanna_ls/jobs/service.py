@@ -153,6 +153,7 @@ class Jobs:
     def arm(self, plan: Plan, reply_to: str | None = None) -> Job:
         job = self._new_job(self._store.chats.get(plan.chat_id), plan.checked, plan.origin)
         self._admission.check_room(job)
+        self._admission.check_maker(job)
         job = self._as_found(job, plan.found)
         if maker := self._maker(plan.origin):
             self._projects.pass_on(maker.id, job.id)

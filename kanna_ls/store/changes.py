@@ -16,7 +16,8 @@ from kanna_ls.model.change import (
 )
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
-from kanna_ls.store.database import Database, dump, load, seq_before, split_page
+from kanna_ls.store.damage import all_readable
+from kanna_ls.store.database import Database, dump, seq_before, split_page
 
 
 @frozen
@@ -34,7 +35,9 @@ class ChangeTable:
         self._db = database
 
     def _where(self, condition: str, *values: object) -> list[Change]:
-        return self._db.objects(Change, f"SELECT body FROM changes WHERE {condition}", *values)
+        return all_readable(
+            self._db.rows(f"SELECT body FROM changes WHERE {condition}", *values), Change
+        )
 
     def find(self, change_id: str | None) -> Change | None:
         return next(iter(self._where("id = ?", change_id)), None)
@@ -63,7 +66,7 @@ class ChangeTable:
             limit + 1,
         )
         rows, more = split_page(newest, limit)
-        return [load(body, Change) for _, body in rows], str(rows[0][0]) if more else None
+        return all_readable(rows, Change), str(rows[0][0]) if more else None
 
     def open(self, project: str | None = None) -> list[Change]:
         return self._where(
@@ -136,7 +139,7 @@ class WorktreeTable:
         return next(iter(found), None)
 
     def all(self) -> list[Worktree]:
-        return self._db.objects(Worktree, "SELECT body FROM worktrees")
+        return all_readable(self._db.rows("SELECT body FROM worktrees"), Worktree)
 
     def save(self, worktree: Worktree) -> Worktree:
         job_id = worktree.isolation.job_id

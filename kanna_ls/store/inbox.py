@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
+from kanna_ls.store.damage import all_readable
 from kanna_ls.store.database import Database, dump
 
 _Key = tuple[str | None, InboxKind]
@@ -12,7 +13,7 @@ _CHANGED = InboxChanged()
 class InboxTable:
     def __init__(self, database: Database) -> None:
         self._db = database
-        stored = database.objects(InboxItem, "SELECT body FROM inbox")
+        stored = all_readable(database.rows("SELECT body FROM inbox"), InboxItem)
         self._items = {(item.job_id, item.kind): item for item in stored}
 
     def view(self) -> Collection[InboxItem]:

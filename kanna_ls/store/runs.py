@@ -1,7 +1,6 @@
 """Stored runs. Those under way are also held in memory, since each of their steps reads them."""
 
 import asyncio
-import logging
 from collections.abc import Container
 from datetime import datetime
 
@@ -12,9 +11,8 @@ from kanna_ls.model.errors import Refusal
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Usage
-from kanna_ls.store.database import Database, dump, load, seq_before, split_page
-
-log = logging.getLogger(__name__)
+from kanna_ls.store.damage import all_readable, readable
+from kanna_ls.store.database import Database, dump, seq_before, split_page
 
 PRUNE_ROWS = 200
 
@@ -40,14 +38,6 @@ class RunFilter:
         return " AND ".join(clauses), [self.since.timestamp(), *given.values()]
 
 
-def _read(body: str) -> Run | None:
-    try:
-        return load(body, Run)
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        log.error("A run cannot be read: %s", type(error).__name__)
-        return None
-
-
 class RunTable:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -57,7 +47,7 @@ class RunTable:
         if run := self._open.get(run_id):
             return run
         body = self._db.value("SELECT body FROM runs WHERE id = ?", run_id)
-        return _read(body) if body else None
+        return readable(body, Run) if body else None
 
     def get(self, run_id: str) -> Run:
         if run := self.find(run_id):
@@ -75,7 +65,7 @@ class RunTable:
 
     def unfinished(self) -> list[Run]:
         rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
-        return list(filter(None, (_read(body) for (body,) in rows)))
+        return all_readable(rows, Run)
 
     def page(
         self, which: RunFilter, before: str | None, limit: int
@@ -84,8 +74,7 @@ class RunTable:
         query = f"SELECT seq, body FROM runs WHERE {clause} AND seq < ? ORDER BY seq DESC LIMIT ?"
         newest = self._db.rows(query, *values, seq_before(before), limit + 1)
         rows, more = split_page(newest, limit)
-        runs = filter(None, (_read(body) for _, body in rows))
-        return list(runs), str(rows[0][0]) if more else None
+        return all_readable(rows, Run), str(rows[0][0]) if more else None
 
     def usage(self, which: RunFilter) -> Usage:
         """Of all that match."""
@@ -139,7 +128,7 @@ class RunTable:
                         self._db.write("UPDATE runs SET listed = 0 WHERE id = ?", run_id)
                     else:
                         self.forget(run_id)
-                    if run := _read(body):
+                    if run := readable(body, Run):
                         self._db.announce(RunRemoved(run))
             await asyncio.sleep(0)
         with self._db.transaction():

@@ -2,6 +2,10 @@
 
 import json
 
+import pytest
+
+from kanna_ls.jobs.tools.confinement import Confinement
+from tests.jobs.story import Story
 from tests.support.client import tool_call
 
 
@@ -43,3 +47,20 @@ async def test_what_a_sandboxed_run_makes_stays_in_a_sandbox(client, sandbox, re
     assert "out of its sandbox" in json.dumps(await chat.answer("Deny"))
     await chat.replies(message)
     assert client.jobs[job["id"]]["options"]["sandbox"] is True
+
+
+@pytest.mark.parametrize(
+    ("options", "is_covered"),
+    [
+        ("sandbox hosts=one.test to=notify", True),
+        ("sandbox", True),
+        ("worktree", False),
+        ("", False),
+        ("sandbox hosts=one.test,two.test", False),
+        ("sandbox to=webhook:team", False),
+        ("sandbox provider=codex", False),
+    ],
+)
+def test_a_job_that_the_user_has_widened_is_out_of_its_makers_reach(options, is_covered):
+    confinement = Confinement("cron-maker", {"sandbox": True, "hosts": "one.test", "to": "notify"})
+    assert confinement.covers(Story(f"work spawn @daily {options}").job) is is_covered

@@ -24,3 +24,16 @@ async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_re
     assert list(rooms.store.jobs.aside) == [broken, bare]
     assert [job.id for job in rooms.jobs.select()] == [filed, *rest]
     assert rooms.jobs.find("heron").id == filed
+
+
+async def test_an_unreadable_item_change_or_worktree_does_not_keep_the_host_from_starting(rooms):
+    job = await rooms.arm("spawn @yearly trigger='echo fine'")
+    await rooms.stop()
+    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+        database.execute("INSERT INTO inbox VALUES ('cron-x', 'failed', '{')")
+        database.execute("INSERT INTO worktrees VALUES ('cron-x', '{}')")
+        database.execute(
+            "INSERT INTO changes VALUES (NULL, 'change-x', '/', 'c', NULL, 'open', 0, 0, NULL, '[')"
+        )
+    await rooms.start()
+    assert (await rooms.run_now(job)).summary == "fine"

@@ -82,5 +82,5 @@ def _wire_runs(parts: Parts, clock: Clock, committer: Committer) -> Runner:
     holds = Holds(store, config, clock, providers, turns, committer, events)
     agent = AgentStep(store, config, clock, providers, parts[Chats], turns, committer, seats)
     work = Work(store, parts[Catalog], committer, seats, holds, sites, gates, agent)
-    course = Course(store, clock, seats, sites, gates, work, parts[Delivery])
+    course = Course(store, clock, seats, holds, sites, gates, work, parts[Delivery])
     return parts.add(Runner(store, clock, committer, seats, course, events))

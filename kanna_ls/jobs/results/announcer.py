@@ -8,7 +8,7 @@ from kanna_ls.jobs.results.inbox.alerts import POPUP_CHARS
 from kanna_ls.jobs.results.inbox.rules import GAVE_UP
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.rules import effects, traits
-from kanna_ls.jobs.rules.causes import Why
+from kanna_ls.jobs.rules.causes import REMOVALS, Why
 from kanna_ls.jobs.rules.effects import Decision
 from kanna_ls.jobs.rules.events import Result
 from kanna_ls.jobs.rules.ticks import is_one_shot
@@ -22,8 +22,6 @@ from kanna_ls.store.store import Store
 
 # The good endings that the user has been waiting for. The bad ones are in the inbox.
 _AWAITED = (Cause.LOOP_PASSES, Cause.GOAL_MET)
-# The user did these, and needs no telling.
-_ASKED_FOR = (Cause.REMOVED, Cause.REMOVED_FROM_FILE, Cause.CHAT_DELETED, Cause.SESSION_ENDED)
 
 
 class Announcer:
@@ -49,7 +47,7 @@ class Announcer:
                     self._notice(job, wording.reanchored(job))
                 case effects.Halted(why):
                     self._tell(job, "Paused", why)
-                case effects.Ended(why) if why.cause not in _ASKED_FOR:
+                case effects.Ended(why) if why.cause not in REMOVALS:  # those need no telling
                     self._tell(job, "Ended", why)
 
     def tasks_ended(self, chat_id: str, tasks: Sequence[Job]) -> None:

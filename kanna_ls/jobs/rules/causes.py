@@ -67,6 +67,10 @@ WORDS = {
 
 # A skip for one of these is the job at work, and no news: it gets no card.
 _QUIET = frozenset({Cause.UNMET, Cause.STILL_GATING, Cause.STOPPED_FIRST})
+# The user has ended the job, directly or with what held it.
+REMOVALS = frozenset(
+    {Cause.REMOVED, Cause.REMOVED_FROM_FILE, Cause.CHAT_DELETED, Cause.SESSION_ENDED}
+)
 
 
 @frozen

@@ -11,10 +11,12 @@ from kanna_ls.jobs.results import findings
 from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.causes import because
+from kanna_ls.jobs.rules.decide import withdrawal
 from kanna_ls.jobs.rules.events import Ending, Finished, Result, Skipped
 from kanna_ls.jobs.rules.kinds import KINDS
 from kanna_ls.jobs.running import prompts
 from kanna_ls.jobs.running.gate import Gates, event_values
+from kanna_ls.jobs.running.holds import Holds
 from kanna_ls.jobs.running.live_run import LiveRun
 from kanna_ls.jobs.running.seats import Seats
 from kanna_ls.jobs.running.sites import Sites
@@ -31,6 +33,7 @@ class Course:
         store: Store,
         clock: Clock,
         seats: Seats,
+        holds: Holds,
         sites: Sites,
         gates: Gates,
         work: Work,
@@ -39,6 +42,7 @@ class Course:
         self._store = store
         self._clock = clock
         self._seats = seats
+        self._holds = holds
         self._sites = sites
         self._gates = gates
         self._work = work
@@ -47,8 +51,14 @@ class Course:
     async def follow(self, live: LiveRun) -> Ending:
         """Up to the end of its work. However that comes, `wind_up` must follow."""
         try:
+            if live.was_held:
+                await self._holds.go_on_waiting(live)
+                live.job = self._store.jobs.get(live.job.id)
             while (ending := await self._attempt(live)) is None:
                 live.job = self._store.jobs.get(live.job.id)
+                # Its job may have ended during the turn that then met a limit.
+                if withdrawn := withdrawal(live.job, self._store.runs.get(live.id)):
+                    return withdrawn
         except Refusal as refusal:
             return Finished(RunStatus.FAILED, because(Cause.STEP_FAILED, refusal.message))
         return ending

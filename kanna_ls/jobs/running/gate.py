@@ -30,9 +30,7 @@ _NOT_RUN = (126, 127)
 
 
 @frozen
-class Verdict:
-    """What a gate found."""
-
+class GateResult:
     gated: Gated
     # None: the run goes on.
     ending: Skipped | Concluded | None
@@ -58,13 +56,13 @@ class Gates:
         self._sites = sites
         self.slots = Slots(lambda: TRIGGERS_AT_ONCE)
 
-    async def open(self, job: Job, run_id: str, command: str, site: Site) -> Verdict:
+    async def open(self, job: Job, run_id: str, command: str, site: Site) -> GateResult:
         settings = self._config.settings.jobs
         if KINDS[job.kind].command == "verify":
             result = await self.try_out(command, site.workspace, traits.timeout_of(job, settings))
             why = loop_ending(job, result.exit_code, settings)
             gated = Gated(command, None, placeholder_values(result))
-            return Verdict(gated, Concluded(why) if why else None)
+            return GateResult(gated, Concluded(why) if why else None)
         timeout = traits.trigger_timeout_of(job, settings)
         try:
             await self.slots.take(run_id)
@@ -79,7 +77,7 @@ class Gates:
             raise Refusal("unavailable", f"The trigger could not be run: {cause}")
         gated = Gated(command, result.digest, placeholder_values(result))
         is_open = await is_met(traits.options_of(job).on, result, job.tally.last_result)
-        return Verdict(gated, None if is_open else Skipped(because(Cause.UNMET), gated), absent)
+        return GateResult(gated, None if is_open else Skipped(because(Cause.UNMET), gated), absent)
 
     async def verify(self, job: Job, command: str, site: Site, number: int) -> Check:
         """A check that hangs has failed: the agent may have made it hang."""

@@ -121,6 +121,12 @@ class Holds:
             live.nudged = None
             self._waiting.discard(live)
 
+    async def go_on_waiting(self, live: LiveRun) -> None:
+        """After a restart. Its key may come only with the first client, so it is not asked for."""
+        until = self._store.runs.get(live.id).resumes_at
+        if until and not live.insists:
+            await self.wait(live, until)
+
     def obstacle(self, live: LiveRun) -> Why | None:
         """Why a run that has had a turn cannot have another in the same session."""
         run = self._store.runs.get(live.id)

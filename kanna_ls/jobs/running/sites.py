@@ -72,9 +72,10 @@ class Sites:
         if (folder_id := traits.folder_id(live.job)) is None:
             return Site(project)
         live.folder_id = folder_id
+        # In this order, or it would keep a slot that the folder's holder may need.
+        await self._worktrees.reserve(folder_id, live.id)
         try:
-            if not self.is_taken(live):  # else it would keep a slot while it waits
-                await self.slots.take(live.id)
+            await self.slots.take(live.id)
             isolation = self._isolation(live.job, folder_id)
             return Site(
                 project, await self._worktrees.prepare(isolation, project.workspace, live.id)

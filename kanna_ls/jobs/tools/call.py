@@ -96,11 +96,12 @@ class Call:
         return evolve(spec, options={name: it for name, it in spec.options.items() if name != "to"})
 
     def may_manage(self, job: Job) -> bool:
-        """A sandboxed turn sees only the jobs that its own job has made."""
-        maker = self.maker
-        if maker is None or not self.is_sandboxed:
+        """A sandboxed turn sees only the jobs that its job has made, while they are as confined."""
+        maker, confinement = self.maker, self.confinement
+        if maker is None or confinement is None or not confinement.is_sandbox:
             return True
-        return job.origin.pinned and any(it.id == maker.id for it in self._store.jobs.makers(job))
+        is_heir = any(it.id == maker.id for it in self._store.jobs.makers(job))
+        return is_heir and job.origin.pinned and confinement.covers(job)
 
     def beyond_rights(self, spec: JobSpec) -> list[str]:
         """What `spec` would do that this turn may not."""

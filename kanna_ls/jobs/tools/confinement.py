@@ -24,6 +24,13 @@ class Confinement:
     def is_sandbox(self) -> bool:
         return "sandbox" in self.options
 
+    def covers(self, job: Job) -> bool:
+        """Whether the job reaches no further than this sandbox. The user may have widened it."""
+        own, theirs = read_options(self.options), read_options(job.spec.options)
+        named = job.spec.options.keys() & {"to", "provider", "fallback"}
+        is_alike = all(job.spec.options[name] == self.options.get(name) for name in named)
+        return theirs.sandbox and set(theirs.hosts) <= set(own.hosts) and is_alike
+
     def applied_to(self, spec: JobSpec) -> JobSpec:
         """A job that the turn makes is at least as confined."""
         pinned = PINNED if self.is_sandbox else ()

@@ -120,7 +120,8 @@ class CronTool:
         if job.project != call.chat.project:
             raise Refusal("denied", f"{job.id} belongs to another project.")
         if not call.may_manage(job):
-            raise Refusal("denied", "A sandboxed run manages only the jobs that it has made.")
+            message = "A sandboxed run manages only the jobs that it has made, in a like sandbox."
+            raise Refusal("denied", message)
         if arguments.op == "get":
             return self._overview.whole(job)
         if arguments.op == "update":
