@@ -136,6 +136,11 @@ def still_holds(rejected: Change, paths: Sequence[str]) -> str:
     )
 
 
+def repeated(earlier: Change) -> str:
+    fate = "you discarded" if earlier.state is ChangeState.DISCARDED else "awaits your review"
+    return f"It made the same change as {earlier.id}, which {fate}, so there is no new one."
+
+
 def head_moved(old: Head, new: Head) -> str:
     def place(head: Head) -> str:
         commit = head.commit[:7] if head.commit else "no commit"

@@ -49,6 +49,16 @@ async def test_what_a_sandboxed_run_makes_stays_in_a_sandbox(client, sandbox, re
     assert client.jobs[job["id"]]["options"]["sandbox"] is True
 
 
+async def test_a_run_that_repeats_a_discarded_change_says_so(client, repository):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("[[shell touch made]] spawn @yearly worktree")
+    first = await client.run_now(job)
+    await client.call("kanna/change/discard", changeId=first["changeId"])
+    again = await client.run_now(job)
+    assert (first["warnings"], again["changeId"]) == ([], None)
+    assert f"{first['changeId']}, which you discarded" in again["warnings"][0]
+
+
 @pytest.mark.parametrize(
     ("options", "is_covered"),
     [

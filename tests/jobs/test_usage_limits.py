@@ -78,6 +78,18 @@ async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sand
     )
 
 
+async def test_the_run_of_a_removed_job_does_not_wait_for_a_limit(client, sandbox):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("[[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
+    await client.call("kanna/job/run", jobId=job["id"])
+    await sandbox.until(lambda: model_requests(sandbox.openai))
+    await client.call("kanna/job/remove", jobId=job["id"])
+    sandbox.openai.resets_at = int(time.time()) + 3600
+    (sandbox.project / "go").touch()
+    (run,) = await client.until(lambda: client.runs_of(job, "cancelled"))
+    assert run["reason"] == "The job ended while it waited for the usage limit."
+
+
 @pytest.mark.parametrize(
     ("provider", "status", "options"), [("claude", 0, ""), ("codex", 503, "context=keep")]
 )

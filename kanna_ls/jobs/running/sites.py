@@ -2,6 +2,7 @@
 
 from attrs import evolve, frozen
 
+from kanna_ls.changes import wording as change_wording
 from kanna_ls.changes.worktrees import Tree, Worktrees
 from kanna_ls.config import Config
 from kanna_ls.events import Events, JobChanged
@@ -115,11 +116,17 @@ class Sites:
         """Give back the worktree. Returns the run's progress, with what it has left there."""
         if (folder_id := live.folder_id) is None:
             return live.progress
+        began_in = self._store.worktrees.placement(live.id)
         try:
             change = await self._worktrees.collect(folder_id, live.id, verdict)
         finally:
             refused = tuple(self._sandboxes.take_refused(folder_id))
             self.free_if_unused(folder_id)
+        # With no change of its own, a run moves only to the earlier one that it has repeated.
+        ended_in = self._store.worktrees.placement(live.id)
+        if change is None and ended_in and ended_in != began_in:
+            twin = self._store.changes.find(ended_in.start.built_on)
+            live.warn(*([change_wording.repeated(twin)] if twin else []))
         return evolve(live.progress, change_id=change.id if change else None, refused_hosts=refused)
 
     def _job_changed(self, job: Job) -> None:

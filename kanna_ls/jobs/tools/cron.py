@@ -120,7 +120,7 @@ class CronTool:
         if job.project != call.chat.project:
             raise Refusal("denied", f"{job.id} belongs to another project.")
         if not call.may_manage(job):
-            message = "A sandboxed run manages only the jobs that it has made, in a like sandbox."
+            message = "A sandboxed run manages only the jobs that it has made and nobody widened."
             raise Refusal("denied", message)
         if arguments.op == "get":
             return self._overview.whole(job)
