@@ -178,7 +178,7 @@ def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, term
     terminal.see(r"\+ image a shot.png.*\n\+ image from the clipboard")
     terminal.enter("[[think first idea\\")
     terminal.enter("second idea]] [[say a heron]]")
-    terminal.see(r"Attached: .*a shot.png[\s\S]*^✻ Thought .* first idea\n\n● a heron")
+    terminal.see(r"Attached: [\s\S]*shot.png[\s\S]*^✻ Thought .* first idea\n\n● a heron")
     assert sandbox.last_request().count('"image"') == 2
     terminal.choose("C-t", "first idea")
     terminal.see(r"^✻ first idea\n  second idea$")

@@ -30,7 +30,7 @@ async def test_no_agent_trigger_or_monitor_outlives_a_killed_host(client, sandbo
     await sandbox.until(lambda: processes(sandbox) == [])
 
 
-async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox):
+async def test_an_orphan_with_no_environment_ends_with_its_codex(client, connect, sandbox):
     """Codex's sandbox leaves one now and then. This wrapper always does."""
     wrapper, orphans = sandbox.bin / "codex", sandbox.root / "orphans"
     wrapper.unlink()
@@ -46,15 +46,17 @@ async def test_an_orphan_with_no_environment_ends_with_its_codex(client, sandbox
         await chat.turn("[[sleep 0.2]]")  # The guardian hears of a session within 0.1 s.
         return chat, psutil.Process(int(orphans.read_text().split()[-1]))
 
-    chat, orphan = await new_orphan()
-    await client.call("kanna/chat/delete", chatId=chat.id)
-    await sandbox.until_ended([orphan])
-
     _, orphan = await new_orphan()
     # Or the guardian would find the orphan through the Codex that is still there.
     sandbox.host().suspend()
     psutil.Process(os.getsid(orphan.pid)).kill()
     sandbox.kill_host()
+    await sandbox.until_ended([orphan])
+
+    # Last, since deleting a chat starts another Codex to delete its session.
+    client = await connect()
+    chat, orphan = await new_orphan()
+    await client.call("kanna/chat/delete", chatId=chat.id)
     await sandbox.until_ended([orphan])
 
 

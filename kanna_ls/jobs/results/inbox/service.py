@@ -11,7 +11,7 @@ from kanna_ls.events import ChatRemoved, EntrySaved, Events
 from kanna_ls.jobs.results import wording as job_wording
 from kanna_ls.jobs.results.inbox import awaited, rules, wording
 from kanna_ls.jobs.rules.effects import Decision
-from kanna_ls.jobs.rules.spending import spent_budget
+from kanna_ls.jobs.rules.spending import any_spent_budget
 from kanna_ls.model import actions
 from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.chat import Action, Chat, QuestionEntry
@@ -126,8 +126,7 @@ class Inbox:
         job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
         if job is None or job.paused:
             return False
-        payers = (job, *filter(None, [self._store.jobs.find(job.origin.root_id or "")]))
-        return not any(spent_budget(payer, now, settings) for payer in payers)
+        return not any_spent_budget(job, self._store.jobs.makers(job), now, settings)
 
     def _job_of(self, item: InboxItem) -> Job | None:
         return self._store.jobs.find(item.job_id) if item.job_id else None
