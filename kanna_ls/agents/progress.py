@@ -72,6 +72,8 @@ class Progress:
         self.usage = Usage()
         self.acted = False
         self.running_tools: dict[str, ToolUse] = {}
+        # The texts of steered messages, until the agent hands them to the model.
+        self.unread: list[str] = []
         # The agent has the prompt, or never will.
         self.under_way = asyncio.Event()
         # The agent has answered, and the turn waits for its background commands alone.
@@ -117,7 +119,12 @@ class Progress:
             usage=self.usage,
             denied_tools=tuple(self._denied),
             warnings=tuple(self._warnings),
+            unread=() if self.completed else tuple(self.unread),
         )
+
+    def has_read(self, text: str | None) -> None:
+        if text in self.unread:
+            self.unread.remove(text)
 
     def say(self, item: str, text: str) -> None:
         if text and not self.over:

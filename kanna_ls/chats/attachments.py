@@ -81,6 +81,8 @@ def _image(label: str, data: bytes) -> Image:
 
 def _locate(name: str, folder: Path) -> tuple[Path, range | None] | None:
     """A file whose own name ends like a range wins."""
+    if "\0" in name:
+        return None
     if os.path.exists(whole := folder / os.path.expanduser(name)):
         return whole, None
     if (cut := _LINES.fullmatch(name)) and os.path.isfile(

@@ -21,6 +21,7 @@ log = logging.getLogger(__name__)
 
 # Work is gathered for this long. A round that took long is followed by a longer pause.
 PAUSE_SECONDS, PAUSE_FACTOR = 1, 10
+CLOSE_SECONDS = 5
 
 
 class Housekeeping:
@@ -75,8 +76,7 @@ class Housekeeping:
                     if chat.id not in in_use and not self._turns.has_agent(chat.id):
                         store.chats.delete(chat)
             await asyncio.sleep(0)
-        self._pruned_to, deleted = await store.entries.prune_cards(self._pruned_to, before)
-        self._has_deleted |= deleted
+        self._pruned_to = await store.entries.prune_cards(self._pruned_to, before)
 
     async def _keep_up(self) -> None:
         took = 0.0
@@ -94,10 +94,14 @@ class Housekeeping:
         await self._release_archived()
         if not await self._session_files.delete_dead():
             self._wanted.set()
-        if self._has_deleted:
+        entries = self._store.entries
+        if self._has_deleted or entries.has_deleted:
             self._has_deleted = False
-            await self._store.entries.sweep()
-            await search.compact(self._store)
+            await entries.sweep()
+            # This rewrites the whole index, and an ACP editor deletes an empty chat at each start.
+            if entries.has_deleted:
+                entries.has_deleted = False
+                await search.compact(self._store)
             await self._store.shrink()
 
     async def _release_archived(self) -> None:
@@ -113,4 +117,9 @@ class Housekeeping:
             await asyncio.sleep(0)
 
     async def close(self) -> None:
+        """The host of `kanna-ls run` has no successor that would delete its sessions."""
         await self._tasks.cancel()
+        try:
+            await asyncio.wait_for(self._session_files.delete_dead(), CLOSE_SECONDS)
+        except (Refusal, TimeoutError) as error:
+            log.warning("Some sessions are left for the next host to delete: %r", error)

@@ -1,6 +1,7 @@
 """A turn in memory, from its request to its outcome."""
 
 import asyncio
+from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
 from typing import Any, Protocol
@@ -73,6 +74,8 @@ class LiveTurn:
     at_work: asyncio.Event = field(factory=asyncio.Event)
     workspace: Workspace | None = None
     steered: list[UserEntry] = field(factory=list)
+    # As in `Outcome`, from all of the agent's tries.
+    unread: Counter[str] = field(factory=Counter)
     # Their text, by entry.
     open_questions: dict[str, str] = field(factory=dict)
     # In all, and before the agent's present try.

@@ -23,7 +23,15 @@ READ_ENTRIES = 20
 PAGE_CHARS = 1_000_000
 _MARKUP = re.compile(r"[\\`*_\[\]<>#|&]")
 # Raw HTML and remote images: a preview would load them. Code is left alone.
-_CODE_OR_ACTIVE = re.compile(r"(?ms)^ {0,3}(`{3,}|~{3,})[^`\n]*$.*?^ {0,3}\1|`[^`\n]+`|(<|!\[)")
+_CODE_OR_ACTIVE = re.compile(
+    r"""
+    ^ (?P<opening> [ ]{0,3} (?P<fence> (?P<mark> [`~] ) (?P=mark){2,}+ ) ) [^`\n]* $
+        .*? (?: ^ [ ]{0,3} (?P=fence) (?P=mark)* [ \t\r]* $ | (?P<unclosed> \Z ) )
+    | ` [^`\n]+ `
+    | (?P<active> < | !\[ )
+    """,
+    re.MULTILINE | re.DOTALL | re.VERBOSE,
+)
 
 
 def escaped(text: str) -> str:
@@ -36,8 +44,13 @@ def fenced(text: str, language: str = "") -> str:
 
 
 def _inert(markdown: str) -> str:
-    replacements = {"<": "&lt;", "![": "!\\["}
-    return _CODE_OR_ACTIVE.sub(lambda match: replacements.get(match[2], match[0]), markdown)
+    def mended(match: re.Match[str]) -> str:
+        # An answer that was stopped within a code block would swallow the rest of the page.
+        if match["unclosed"] is not None:
+            return f"{match[0].rstrip()}\n{match['opening']}"
+        return {"<": "&lt;", "![": "!\\["}.get(match["active"], match[0])
+
+    return _CODE_OR_ACTIVE.sub(mended, markdown)
 
 
 def _quoted(text: str) -> str:

@@ -25,7 +25,7 @@ def _said(message: Entry) -> str:
 
 def _retold(entry: Entry, message: Entry | None) -> str | None:
     if isinstance(entry, UserEntry) and entry.steered:
-        return _said(entry)
+        return None if entry.withdrawn else _said(entry)
     if isinstance(entry, AssistantEntry):
         return f"Assistant: {entry.text}"
     if isinstance(entry, ToolEntry):

@@ -212,8 +212,7 @@ class Recorder:
             self._add(cards.error(turn, outcome, self._transcripts.now(), is_last=is_last))
         elif outcome.status == "cancelled":
             self._add(NoticeEntry(self._chat_id, "Stopped.", reply_to=turn.reply_to))
-        for steered in turn.steered:
-            self._transcripts.save(evolve(steered, state=outcome.status))
+        self._finish_steered(outcome)
         if message := turn.message:
             # A run's card has its warnings.
             warnings = () if turn.request.run_id else outcome.warnings
@@ -227,3 +226,13 @@ class Recorder:
                     actions=(),
                 )
             )
+
+    def _finish_steered(self, outcome: Outcome) -> None:
+        unread = self.turn.unread.copy()
+        # Of two with the same text, the later one is read last.
+        for message in reversed(self.turn.steered):
+            if unread[message.text] > 0:
+                unread[message.text] -= 1
+                self._transcripts.save(evolve(message, state="cancelled", withdrawn=True))
+            else:
+                self._transcripts.save(evolve(message, state=outcome.status))

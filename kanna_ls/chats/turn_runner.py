@@ -118,6 +118,7 @@ class TurnRunner:
         self._working = session
         outcome = await work
         self._working = None
+        turn.unread.update(outcome.unread)
         turn.usage = turn.earlier_usage = turn.earlier_usage + outcome.usage
         return evolve(outcome, usage=turn.usage)
 

@@ -43,12 +43,15 @@ def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) 
         return None if prefix is None else whole_id(client, prefix)
     if prefix:
         raise click.UsageError("Give --chat or --continue, not both.")
-    page = client.request(
-        "kanna/chat/list", ChatPage, project=project, archived=False, spawned=False, limit=1
-    )
-    if not page.chats:
-        raise Failure(f"There is no chat in {project} to continue.")
-    return page.chats[-1].id
+    wanted = {"project": project, "archived": False, "spawned": False}
+    cursor = None
+    while True:
+        page = client.request("kanna/chat/list", ChatPage, before=cursor, **wanted)
+        # While an upgrade waits, the older host lists the spawned ones too.
+        if own := [each for each in page.chats if each.job_id is None]:
+            return own[-1].id
+        if not (cursor := page.cursor):
+            raise Failure(f"There is no chat in {project} to continue.")
 
 
 @click.command()

@@ -1,7 +1,11 @@
 """What both `chat` and `send` need to know about an entry."""
 
+import re
+
 from kanna_ls.server.wire.chats import Entry, Tool
 
+# It ends the title of a command that runs in another folder than the project's.
+_IN_FOLDER = re.compile(r" \(in [^…]*\)\Z")
 # Scripts are written against these, so any other kind stays out of what they read.
 _RESULT_KINDS = (
     *("user", "assistant", "tool", "question", "cleared", "compacted", "notice", "error"),
@@ -25,10 +29,14 @@ def is_live(entry: Entry) -> bool:
 
 def whole_title(tool: Tool) -> str:
     """A title is one short line, and an audit needs all that was run."""
-    is_cut = tool.title.endswith("…") and not tool.paths
+    folder = _IN_FOLDER.search(tool.title)
+    where = folder[0] if folder and folder[0] not in tool.input else ""
+    title = tool.title.removesuffix(where)
+    is_cut = title.endswith("…") and not tool.paths
     # A command of several lines reads as another when it is put on one.
-    is_joined = "\n" in tool.input and tool.title.endswith(" ".join(tool.input.split()))
-    return f"{tool.name}: {tool.input}" if tool.input and (is_cut or is_joined) else tool.title
+    is_joined = "\n" in tool.input and title.endswith(" ".join(tool.input.split()))
+    is_hidden = tool.input and (is_cut or is_joined)
+    return f"{tool.name}{where}: {tool.input}" if is_hidden else tool.title
 
 
 def reading_order(entry: Entry) -> tuple[int, int]:

@@ -23,6 +23,7 @@ from kanna_ls.cli.review import say_diff
 from kanna_ls.cli.run_watch import RunWatch
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage, ChangePatch
+from kanna_ls.server.wire.chats import ChatPage
 from kanna_ls.server.wire.files import Applied
 from kanna_ls.server.wire.jobs import Job, OneJob, Run
 from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
@@ -70,6 +71,7 @@ def run(
         finally:
             watch.stop()
             _forget_changes(client)
+            _delete_chats(client)
     if as_json:
         say(to_json({"run": ended, "change": change}))
     if ended.status not in ("completed", "skipped") or watch.gave_up:
@@ -160,3 +162,10 @@ def _forget_changes(client: Client) -> None:
             if change.state == "open":
                 client.request("kanna/change/discard", object, changeId=change.id)
             client.request("kanna/change/delete", object, changeId=change.id)
+
+
+def _delete_chats(client: Client) -> None:
+    """Their sessions are in the agent's own folder, and the host deletes those as it ends."""
+    with suppress(HostLost):
+        for chat in client.request("kanna/chat/list", ChatPage, limit=PAGE_ITEMS).chats:
+            client.request("kanna/chat/delete", object, chatId=chat.id)

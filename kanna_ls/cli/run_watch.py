@@ -25,6 +25,7 @@ class RunWatch:
 
     def __init__(self, client: Client, news: News, report: Report | None) -> None:
         self._client, self._news, self._report = client, news, report
+        self._job_id = ""
         self._entries: dict[str, Entry] = {}
         self._chats: set[str] = set()
         self._runs: dict[str, Run] = {}
@@ -34,6 +35,7 @@ class RunWatch:
 
     def until_over(self, job: Job) -> Run:
         self._client.request("kanna/chat/open", object, chatId=job.chat_id, limit=1)
+        self._job_id = job.id
         self._chats.add(job.chat_id)
         fired = self._client.request("kanna/job/run", OneRun, jobId=job.id).run
         self._runs[fired.id] = fired
@@ -102,7 +104,9 @@ class RunWatch:
 
     def _take(self, chat_id: str, entry: Entry) -> None:
         self._entries[entry.id] = entry
-        if self._report:
+        # The job's own cards would speak of a schedule that is not the file's, and never fires.
+        is_about_job = entry.job_id == self._job_id and entry.kind in ("cronArmed", "notice")
+        if self._report and entry.kind != "cleared" and not (is_about_job and not entry.run_id):
             self._report.show(self._without_repeats(entry))
         if not (entry.question and is_live(entry)) or entry.question.type == "trust":
             return

@@ -104,6 +104,8 @@ class Outcome:
     failure: Failure | None = None
     # What went amiss without failing the turn, each as a sentence.
     warnings: tuple[str, ...] = ()
+    # The texts of messages that joined the turn, which was cut short before the model read them.
+    unread: tuple[str, ...] = ()
 
     @classmethod
     def failed(cls, failure: Failure) -> Self:

@@ -95,6 +95,9 @@ class Call:
             if self.folder == str(self._folder):
                 return tool
             return evolve(tool, title=f"{tool.title} (in {self._short(self.folder)})")
+        if self.kind == "execute" and not self.arguments:
+            # The title is all that some agents tell of a command, so none of it may be cut.
+            return display.command("Shell", self._title)
         if self.kind == "other":
             return display.call(self.our_tool or self._title or "Tool", self.arguments)
         name = "Shell" if self.kind == "execute" else self.kind.title()

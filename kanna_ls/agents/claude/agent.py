@@ -130,11 +130,12 @@ class Agent:
             self.decoder.begin(turn)
         return not turn.over
 
-    def add_message(self, content: Sequence[Json], marks: Json) -> None:
-        """The current turn lasts until it is answered."""
+    def add_message(self, content: Sequence[Json], marks: Json) -> str:
+        """Returns its id. The current turn lasts until it is answered."""
         uuid = str(uuid4())
         self.decoder.expect(uuid)
         self.cli.send(uuid, content, marks)
+        return uuid
 
     async def see_out(self, turn: Progress) -> None:
         await turn.see_out(self)

@@ -43,6 +43,8 @@ class Decoder:
         self.compaction_error = ""
         # The ids of our messages that no result has answered yet.
         self.unanswered: set[str] = set()
+        # The texts of those that joined the turn, by id.
+        self.steered: dict[str, str] = {}
         self._compacted = False
         # The latest result, while the turn waits for its background work.
         self._held: Json | None = None
@@ -76,6 +78,8 @@ class Decoder:
                 self._result(frame, turn)
             case "rate_limit_event":
                 self._plan_usage(frame["rate_limit_info"], turn)
+            case "command_lifecycle" if frame["state"] == "started":
+                turn.has_read(self.steered.get(frame["command_uuid"]))
             case "command_lifecycle" if frame["state"] in ("cancelled", "discarded"):
                 # A prompt that is interrupted before its turn gets no result.
                 if frame["command_uuid"] in self.unanswered and not self._compacted:

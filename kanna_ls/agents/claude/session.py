@@ -115,7 +115,9 @@ class ClaudeSession(BaseSession):
         self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
         if joins := self._agent.turn is turn and self.alive:
-            self._agent.add_message(*_message(prompt, attachments))
+            message_id = self._agent.add_message(*_message(prompt, attachments))
+            self._agent.decoder.steered[message_id] = prompt.text
+            turn.unread.append(prompt.text)
         return joins
 
     async def _stop_background(self) -> None:

@@ -116,6 +116,8 @@ class Decoder:
         match item:
             case {"type": "userMessage"} if thread == self.thread:
                 self.took_prompt = True
+                for part in item["content"]:
+                    self.turn.has_read(part.get("text"))
             case {"type": "agentMessage"} if thread == self.thread:
                 self.background.parent_speaks()
             case {"type": "subAgentActivity", "kind": "started"}:

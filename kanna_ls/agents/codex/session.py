@@ -156,6 +156,7 @@ class CodexSession(BaseSession):
     ) -> bool:
         if not (self._rounds and self._rounds.turn is turn):
             return False
+        turn.unread.append(prompt.text)
         return await self._rounds.steer(self._content(prompt, attachments))
 
     async def _stop_background(self) -> None:

@@ -54,12 +54,14 @@ class Systemd:
         return Path(config, "systemd/user", self._UNIT)
 
     def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
+        # A colon turns variables off. `$$` would not do, as the program's path takes it literally.
+        prefix = ":" if "$" in "".join(command) else ""
         lines = [
             "[Unit]",
             "Description=kanna-ls host: coding-agent chats and scheduled jobs",
             "",
             "[Service]",
-            f"ExecStart={' '.join(map(_unit_word, command))}",
+            f"ExecStart={prefix}{' '.join(map(_unit_word, command))}",
             *(
                 f"Environment={_unit_word(f'{name}={value}')}"
                 for name, value in environment.items()
