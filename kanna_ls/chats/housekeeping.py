@@ -52,8 +52,9 @@ class Housekeeping:
         if event.chat.session is None or event.chat.archived:
             self._wanted.set()
 
-    def _chat_removed(self, _: ChatRemoved) -> None:
-        self._has_deleted = True
+    def _chat_removed(self, event: ChatRemoved) -> None:
+        # An ACP editor often deletes an empty chat, which is no reason to rewrite the search index.
+        self._has_deleted |= bool(self._store.entries.after(event.chat.id, 0, 1))
         self._wanted.set()
 
     async def tidy(self) -> None:
@@ -76,7 +77,8 @@ class Housekeeping:
                     if chat.id not in in_use and not self._turns.has_agent(chat.id):
                         store.chats.delete(chat)
             await asyncio.sleep(0)
-        self._pruned_to = await store.entries.prune_cards(self._pruned_to, before)
+        self._pruned_to, deleted = await store.entries.prune_cards(self._pruned_to, before)
+        self._has_deleted |= deleted
 
     async def _keep_up(self) -> None:
         took = 0.0
@@ -94,14 +96,10 @@ class Housekeeping:
         await self._release_archived()
         if not await self._session_files.delete_dead():
             self._wanted.set()
-        entries = self._store.entries
-        if self._has_deleted or entries.has_deleted:
+        if self._has_deleted:
             self._has_deleted = False
-            await entries.sweep()
-            # This rewrites the whole index, and an ACP editor deletes an empty chat at each start.
-            if entries.has_deleted:
-                entries.has_deleted = False
-                await search.compact(self._store)
+            await self._store.entries.sweep()
+            await search.compact(self._store)
             await self._store.shrink()
 
     async def _release_archived(self) -> None:
