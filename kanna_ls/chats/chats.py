@@ -1,5 +1,6 @@
 """Creating and changing chats."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -33,6 +34,8 @@ from kanna_ls.store.store import Store
 from kanna_ls.syntax.wording import listed
 
 COPIED_ENTRIES = 1_000
+# Other clients get a turn after this many.
+COPIED_AT_ONCE = 25
 # What a copy of a conversation holds. Cards stay with their jobs and changes.
 _Spoken = (
     UserEntry
@@ -210,23 +213,37 @@ class Chats:
             raise Refusal("notFound", "The chat that held this run has been deleted.")
         answers = entries.answers_to(message, COPIED_ENTRIES)
         said = [each for each in answers if isinstance(each, AssistantEntry | ToolEntry)]
-        return self._copy(self._store.chats.get(message.chat_id), title, [message, *said])
+        with self._store.transaction():
+            chat = self._empty_copy(self._store.chats.get(message.chat_id), title)
+            return self._copy_into(chat.id, [message, *said], {})
 
-    def fork(self, message: UserEntry) -> Chat:
+    async def fork(self, message: UserEntry) -> Chat:
         """A new chat with the past up to that message, which its agent learns as a recap."""
         old = self._store.chats.get(message.chat_id)
         past = self._store.entries.before(message, COPIED_ENTRIES)
         said = [each for each in past if isinstance(each, _Spoken) and not each.is_unfinished]
-        return self._copy(old, old.title, said)
-
-    def _copy(self, old: Chat, title: str, originals: Sequence[Entry]) -> Chat:
-        entries = self._store.entries
+        chat = self._empty_copy(old, old.title)
         copies: dict[str | None, Entry] = {}
+        for start in range(0, len(said), COPIED_AT_ONCE):
+            await asyncio.sleep(0)
+            chat = self._copy_into(chat.id, said[start : start + COPIED_AT_ONCE], copies)
+        return chat
+
+    def _empty_copy(self, old: Chat, title: str) -> Chat:
         with self._store.transaction():
             chat = self.add(
                 old.project, title, old.provider, old.model, old.permissions, effort=old.effort
             )
             self._workplaces.bind(chat.id, old.id)  # a copy stays as confined
+        return chat
+
+    def _copy_into(
+        self, chat_id: str, originals: Sequence[Entry], copies: dict[str | None, Entry]
+    ) -> Chat:
+        """`copies` has those made so far, by their original's id."""
+        entries = self._store.entries
+        with self._store.transaction():
+            chat = self._store.chats.get(chat_id)
             for original in originals:
                 seq, asked = entries.next_seq(), copies.get(original.reply_to)
                 copy = copies[original.id] = evolve(
@@ -245,4 +262,5 @@ class Chats:
                 elif isinstance(copy, CompactedEntry) and copy.summary:
                     chat = evolve(chat, context_from=seq - 1)
                 entries.save_quietly(copy)
-            return self._store.chats.save(chat)
+            self._store.chats.save_quietly(chat)
+        return chat

@@ -165,7 +165,7 @@ class Dispatcher:
             raise Refusal("notFound", "This chat has no such message.", field="entryId")
         if text is not None:
             _check(text, None)
-        chat = self._chats.fork(message)
+        chat = await self._chats.fork(message)
         if text is not None:
             await self.send(chat.id, text, None, environment)
         return chat, message.text
