@@ -9,11 +9,11 @@ from attrs import evolve
 from kanna_ls.changes import missing, wording
 from kanna_ls.changes.folder import Folder
 from kanna_ls.changes.git import Git
-from kanna_ls.changes.holds import Hold, Holds
 from kanna_ls.changes.preparing import Folders, Tree
 from kanna_ls.changes.repository import Repository, locate
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.shielding import see_through, wind_down
+from kanna_ls.changes.tenancy import Tenancies, Tenancy
 from kanna_ls.model.change import Author, Change, ChangeState, Isolation, Placement, Verdict, Work
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
@@ -35,7 +35,7 @@ class Worktrees:
         self._children = children
         self._changes = changes
         self._folders = Folders(store, children, sandboxes, home)
-        self._holds = Holds(store)
+        self._tenancies = Tenancies(store)
         self._fetching = asyncio.Lock()
         self._tasks = Tasks()
 
@@ -55,8 +55,8 @@ class Worktrees:
 
     def is_taken(self, job_id: str) -> bool:
         """Whether a follow-up turn works in the job's folder."""
-        hold = self._holds.by_job.get(job_id)
-        return hold is not None and hold.is_follow_up
+        tenancy = self._tenancies.by_job.get(job_id)
+        return tenancy is not None and tenancy.is_follow_up
 
     async def workspace_of(self, folder: str, environment: Mapping[str, str]) -> Workspace | None:
         """The sandbox that holds this folder, as it stands. None if there is none any more."""
@@ -71,24 +71,29 @@ class Worktrees:
 
     async def reserve(self, job_id: str, run_id: str) -> None:
         """Wait for the folder. The run has it from then until `collect`."""
-        await self._holds.take(job_id, Hold(run_id))
+        await self._tenancies.take(job_id, Tenancy(run_id))
 
     async def prepare(self, isolation: Isolation, checkout: Workspace, run_id: str) -> Tree:
         """The run has the folder from now until `collect`, even if this raises."""
         job_id = isolation.job_id
-        hold = await self._holds.take(job_id, Hold(run_id))
+        tenancy = await self._tenancies.take(job_id, Tenancy(run_id))
         repository = await locate(Git(self._children, checkout))
         known = self._store.worktrees.find(job_id)
         if known and known.work and known.work.id == run_id:
             # It goes on where it was held, as confined as it began.
             same = isolation if isolation.sandbox == known.isolation.sandbox else known.isolation
-            hold.folder, hold.start = await self._folders.of(repository, same), known.work.start
-            return await self._folders.tree(hold.folder, Placement(same, hold.start))
+            tenancy.folder, tenancy.start = (
+                await self._folders.of(repository, same),
+                known.work.start,
+            )
+            return await self._folders.tree(tenancy.folder, Placement(same, tenancy.start))
         await self._collect_leftovers(job_id)
         await self._fetch(repository, isolation.base)
         base = await repository.base_commit(isolation.base)
         start = await self._changes.lineage.catch_up(repository, job_id, base)
-        tree = await self._make_ready(hold, repository, Placement(isolation, start), retired=False)
+        tree = await self._make_ready(
+            tenancy, repository, Placement(isolation, start), retired=False
+        )
         still_open = self._store.changes.of_job(job_id, ChangeState.OPEN)
         stale = [wording.no_longer_merges(each) for each in still_open if each.conflicts]
         return evolve(tree, warnings=(*tree.warnings, *stale))
@@ -96,7 +101,7 @@ class Worktrees:
     async def restore(self, placement: Placement, checkout: Workspace, work_id: str) -> Tree:
         """As `prepare`, for a later turn in the tree that a run left."""
         job_id = placement.isolation.job_id
-        hold = await self._holds.take(job_id, Hold(work_id, is_follow_up=True))
+        tenancy = await self._tenancies.take(job_id, Tenancy(work_id, is_follow_up=True))
         repository = await locate(Git(self._children, checkout))
         await self._collect_leftovers(job_id)
         if not await repository.resolve(placement.start.tree, "tree"):
@@ -104,7 +109,7 @@ class Worktrees:
             raise Refusal("notFound", message)
         known = self._store.worktrees.find(job_id)
         retired = known is None or known.retired
-        return await self._make_ready(hold, repository, placement, retired=retired)
+        return await self._make_ready(tenancy, repository, placement, retired=retired)
 
     async def _fetch(self, repository: Repository, base: str | None) -> None:
         if base and (remote := await repository.remote_of(base)):
@@ -112,11 +117,11 @@ class Worktrees:
                 await repository.fetch(remote, base)
 
     async def _make_ready(
-        self, hold: Hold, repository: Repository, placement: Placement, *, retired: bool
+        self, tenancy: Tenancy, repository: Repository, placement: Placement, *, retired: bool
     ) -> Tree:
         folder = await self._folders.of(repository, placement.isolation)
         tree = await self._folders.make_ready(folder, placement, retired=retired)
-        hold.folder, hold.start = folder, placement.start
+        tenancy.folder, tenancy.start = folder, placement.start
         return tree
 
     async def begin(self, job_id: str, run_id: str, chat_id: str) -> None:
@@ -124,14 +129,14 @@ class Worktrees:
 
     async def begin_work(self, job_id: str, work_id: str, author: Author) -> None:
         """An agent is about to work in the folder, so it must be collected, whatever happens."""
-        hold, table = self._holds.by_job[job_id], self._store.worktrees
+        tenancy, table = self._tenancies.by_job[job_id], self._store.worktrees
 
         def commit() -> None:
-            assert hold.start is not None
+            assert tenancy.start is not None
             if (known := table.find(job_id)) and known.work is None:
-                table.save(evolve(known, work=Work(work_id, author, hold.start)))
-                owner = author.chat_id if hold.is_follow_up else work_id
-                table.place(owner, work_id, Placement(known.isolation, hold.start))
+                table.save(evolve(known, work=Work(work_id, author, tenancy.start)))
+                owner = author.chat_id if tenancy.is_follow_up else work_id
+                table.place(owner, work_id, Placement(known.isolation, tenancy.start))
 
         await self._store.patiently(commit)
 
@@ -143,11 +148,11 @@ class Worktrees:
         return await missing.explain(command, result, tree.project, tree.workspace)
 
     async def has_changed(self, job_id: str) -> bool:
-        hold, known = self._holds.by_job[job_id], self._store.worktrees.find(job_id)
-        assert hold.folder is not None
-        assert hold.start is not None
-        left = await hold.folder.capture(hold.start, known.included if known else ())
-        return left.tree != hold.start.tree
+        tenancy, known = self._tenancies.by_job[job_id], self._store.worktrees.find(job_id)
+        assert tenancy.folder is not None
+        assert tenancy.start is not None
+        left = await tenancy.folder.capture(tenancy.start, known.included if known else ())
+        return left.tree != tenancy.start.tree
 
     async def collect(self, job_id: str, work_id: str, verdict: Verdict) -> Change | None:
         """Make a change of what this run or turn has left, and free the folder."""
@@ -157,13 +162,13 @@ class Worktrees:
         try:
             known = self._store.worktrees.find(job_id)
             if known and known.work and known.work.id == work_id:
-                hold = await self._holds.take(job_id, Hold(work_id))
+                tenancy = await self._tenancies.take(job_id, Tenancy(work_id))
                 if (known := self._store.worktrees.find(job_id)) and known.work:
-                    return await self._offer(job_id, verdict, hold.folder)
+                    return await self._offer(job_id, verdict, tenancy.folder)
             # After a crash, tidying may have come first.
             return self._store.changes.of_run(job_id, work_id)
         finally:
-            self._holds.release(job_id, work_id)
+            self._tenancies.release(job_id, work_id)
             if (known := self._store.worktrees.find(job_id)) and known.retired:
                 self._tasks.start(self._clear_up(job_id))
 
@@ -203,16 +208,16 @@ class Worktrees:
             self._tasks.start(self._clear_up(job_id))
 
     async def _clear_up(self, job_id: str) -> None:
-        if self._holds.holder(job_id):
+        if self._tenancies.holder(job_id):
             return  # Whoever frees the folder comes back here.
-        hold = await self._holds.take(job_id, Hold(new_id("clearing")))
+        tenancy = await self._tenancies.take(job_id, Tenancy(new_id("clearing")))
         try:
             await self._collect_leftovers(job_id)
             if (known := self._store.worktrees.find(job_id)) and known.retired:
                 await self._folders.delete(job_id)
                 await self._store.patiently(lambda: self._store.worktrees.delete(job_id))
         finally:
-            self._holds.release(job_id, hold.work_id)
+            self._tenancies.release(job_id, tenancy.work_id)
 
     async def tidy(self) -> None:
         """See to what a crash has left: work that nobody collected, and folders that should go."""

@@ -4,8 +4,8 @@ import pytest
 
 from kanna_ls.jobs.results.inbox import rules
 from kanna_ls.jobs.rules import lifetime
-from kanna_ls.model.job import Report
 from kanna_ls.model.inbox import InboxKind
+from kanna_ls.model.job import Report
 from tests.jobs.story import START, Story
 
 

@@ -76,7 +76,7 @@ test("a length of time has its two largest units", () => {
 });
 
 test("folders of one name are told apart by the folders above them", () => {
-  const folders = ["/home/a/app", "/home/b/app", "/app", "/work/docs"];
+  const folders = ["/home/a/app", "/home/b/app", "/app", "/home/docs"];
   const names = folders.map((each) => folderName(each, folders));
   assert.deepEqual(names, ["a/app", "b/app", "/app", "docs"]);
 });

@@ -101,9 +101,9 @@ class Cli(JsonLines):
                 raise SessionLost(f"{NAME} cannot resume its session.") from error
             raise
 
-    async def control(self, subtype: str, **fields: object) -> Json:
+    async def control(self, subtype: str, **params: object) -> Json:
         key = str(next(self._ids))
-        request = {"subtype": subtype, **fields}
+        request = {"subtype": subtype, **params}
         reply = await self.exchange(
             key, {"type": "control_request", "request_id": key, "request": request}, subtype
         )

@@ -20,9 +20,9 @@ def stop(job: Job) -> Action:
     return Action("Stop", STOP, {"jobId": job.id})
 
 
-def update(title: str, job: Job, fields: Mapping[str, object]) -> Action:
-    """`fields` as `kanna/job/update` takes them."""
-    return Action(title, UPDATE, {"jobId": job.id, **fields})
+def update(title: str, job: Job, params: Mapping[str, object]) -> Action:
+    """`params` as `kanna/job/update` takes them."""
+    return Action(title, UPDATE, {"jobId": job.id, **params})
 
 
 def on_card(job: Job) -> tuple[Action, ...]:

@@ -10,7 +10,7 @@ from kanna_ls.store.store import Store
 
 
 @define
-class Hold:
+class Tenancy:
     work_id: str
     is_follow_up: bool = False
     # These two are known once the folder is ready.
@@ -18,28 +18,28 @@ class Hold:
     start: Start | None = None
 
 
-class Holds:
+class Tenancies:
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.by_job: dict[str, Hold] = {}
+        self.by_job: dict[str, Tenancy] = {}
         self._freed = asyncio.Event()
 
     def holder(self, job_id: str) -> str | None:
-        if hold := self.by_job.get(job_id):
-            return hold.work_id
+        if tenancy := self.by_job.get(job_id):
+            return tenancy.work_id
         # A run that waits out a usage limit keeps the folder across a restart.
         known = self._store.worktrees.find(job_id)
         run = self._store.runs.find(known.work.id) if known and known.work else None
         return run.id if run and run.status.is_live else None
 
-    async def take(self, job_id: str, wanted: Hold) -> Hold:
+    async def take(self, job_id: str, wanted: Tenancy) -> Tenancy:
         """Waits for its turn, unless that work has the folder already."""
         while self.holder(job_id) not in (None, wanted.work_id):
             await self._freed.wait()
         return self.by_job.setdefault(job_id, wanted)
 
     def release(self, job_id: str, work_id: str) -> None:
-        if (hold := self.by_job.get(job_id)) and hold.work_id == work_id:
+        if (tenancy := self.by_job.get(job_id)) and tenancy.work_id == work_id:
             del self.by_job[job_id]
         self._freed.set()
         self._freed = asyncio.Event()
