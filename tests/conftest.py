@@ -15,8 +15,13 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_addoption(parser):
-    parser.addoption("--long", action="store_true", help="run the fault tests at full length")
+    parser.addoption("--long", action="store_true", help="run every test, at full length")
     parser.addoption("--seed", type=int, default=1, help="the seed of the fault tests")
+
+
+def pytest_collection_modifyitems(config, items):
+    if not config.getoption("--long"):
+        items[:] = [each for each in items if not each.get_closest_marker("long")]
 
 
 @pytest.fixture

@@ -5,7 +5,7 @@ import subprocess
 from functools import cache
 
 import pytest
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator
 
 from tests.support.tools import INSTALLED
 

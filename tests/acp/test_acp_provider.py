@@ -129,6 +129,7 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert not (project / "pipe").exists()
 
 
+@pytest.mark.long
 async def test_a_sandboxed_job_on_opencode(opencode, shared_host, connect, sandbox):
     commit_a_file(sandbox)
     write(sandbox.home / "secret", "hush")

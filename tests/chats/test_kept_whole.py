@@ -14,7 +14,6 @@ from kanna_ls.model.workspace import Workspace
 LONG = f"echo {'x' * 100}; rm -r build"
 
 
-@pytest.mark.parametrize("agent", ["claude", "codex"])
 async def test_a_steered_message_that_the_model_never_read_is_withdrawn(
     shared_host, client, sandbox, agent
 ):

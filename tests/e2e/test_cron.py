@@ -120,6 +120,7 @@ async def test_an_update_changes_any_field_and_keeps_the_history(client):
 
 
 @pytest.mark.own_host
+@pytest.mark.long
 async def test_sigkill_under_a_job_that_fires_every_second(connect, sandbox):
     client = await connect()
     chat = await client.new_chat(provider="codex")

@@ -51,10 +51,10 @@ async def test_runs_wait_for_the_limit_and_go_on_with_one_prompt(client, provide
 
 
 async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sandbox):
-    waits = "[[shell until test -e go; do sleep 0.05; done]]"
+    waits = "[[shell touch acted; until test -e go; do sleep 0.05; done]]"
     acted = await chat.arm(f"{waits} spawn @yearly fallback=codex")
     await client.call("kanna/job/run", jobId=acted["id"])
-    await sandbox.until(lambda: model_requests(sandbox.anthropic))
+    await sandbox.until((sandbox.project / "acted").exists)
 
     sandbox.anthropic.resets_at = int(time.time()) + 3600
     run = await client.run_now(await chat.arm("[[say mine]] spawn @yearly fallback=codex"))

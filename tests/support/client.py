@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 import pytest_lsp
-from jsonschema import Draft202012Validator
+from jsonschema_rs import Draft202012Validator
 from pygls.protocol import default_converter
 from pytest_lsp.protocol import LanguageClientProtocol
 
