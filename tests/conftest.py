@@ -75,6 +75,8 @@ async def shared_host(sandbox, home_of_shared_host, request):
             client = await start()
             for chat in (await client.call("kanna/chat/list"))["chats"]:
                 await client.call("kanna/chat/delete", chatId=chat["id"])
+            for change in (await client.call("kanna/change/list", state="open"))["changes"]:
+                await client.call("kanna/change/discard", changeId=change["id"])
             await client.call("kanna/inbox/dismiss")
     finally:
         (sandbox.data / "config.toml").unlink(missing_ok=True)

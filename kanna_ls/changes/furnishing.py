@@ -25,6 +25,8 @@ _OWN_SETTINGS = {
     "tag.gpgsign": "false",
     "gc.auto": "0",
     "core.sparsecheckout": "false",
+    # It is smaller, and each run has git write and hash the index three times.
+    "index.version": "4",
     # A larger file would be stored in a pack, and we collect loose objects.
     "core.bigfilethreshold": "1000g",
 }

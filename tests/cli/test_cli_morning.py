@@ -41,7 +41,7 @@ def test_the_inbox_is_read_acted_on_and_cleared(sandbox, shared_host, terminal):
 
     terminal.chat()
     terminal.see(r"^  Inbox: .*attention")
-    terminal.choose("C-o", "Inbox", "attention", "Dismiss")
+    terminal.choose("C-o", "Inbox", "attention", "Dismiss(?! all)")
     until(lambda: ask(sandbox, "inbox", "--project", ".")["items"] == [])
 
 
