@@ -157,7 +157,7 @@ def idle(sandbox):
         wire.until(b'"kind":"user"', b'"state":"completed"')
         while len(family()) > alone:
             time.sleep(1)
-        yield "The same after a Claude turn, MB", megabytes(family()), baseline, 2.3
+        yield "The same after a Claude turn, MB", megabytes(family()), baseline, 1.3
         before = cpu_seconds()
         time.sleep(60)
         yield "Processor time in an idle minute, s", cpu_seconds() - before, 60, 0.001
