@@ -72,7 +72,8 @@ def _start_host() -> None:
     """Returns once a host answers, be it this one or another's."""
     reading, writing = os.pipe()
     # The shell forks and leaves, so the host is no descendant of an editor that kills its tree.
-    script = '"$0" -P -m kanna_ls.host &'
+    # The log's tracebacks need no columns, which would take memory.
+    script = '"$0" -P -X no_debug_ranges -m kanna_ls.host &'
     actions: list[tuple[object, ...]] = [
         (os.POSIX_SPAWN_OPEN, 0, os.devnull, os.O_RDONLY, 0),
         (os.POSIX_SPAWN_DUP2, writing, 1),

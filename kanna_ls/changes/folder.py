@@ -72,13 +72,16 @@ class Folder:
         return self._own_index.exists() and self.path.is_dir()
 
     async def _check_out(self, fresh: furnishing.GitFolder) -> None:
-        await asyncio.to_thread(self._refit, fresh)
+        await self._refit(fresh)
         # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
         await self.git.run_in_turn(("checkout", "-qf"), ("clean", "-ffdq", *_NEVER_IGNORED))
         await asyncio.to_thread(self._save_index)
 
-    def _refit(self, fresh: furnishing.GitFolder) -> None:
-        self.trash.delete_now(self.path / ".git")
+    async def _refit(self, fresh: furnishing.GitFolder) -> None:
+        await self.trash.throw(self.path / ".git")
+        await asyncio.to_thread(self._furnish, fresh)
+
+    def _furnish(self, fresh: furnishing.GitFolder) -> None:
         fresh.write(self.path / ".git")
         with suppress(FileNotFoundError):
             shutil.copy2(self._own_index, self.path / ".git/index")
@@ -103,7 +106,7 @@ class Folder:
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
         head = await self.repository.commit(start.tree, start.base)
-        await asyncio.to_thread(self._refit, await furnishing.git_folder(self.repository, head, {}))
+        await self._refit(await furnishing.git_folder(self.repository, head, {}))
         also = [path for path in forced if path not in never and _stays_inside(path)]
         left = await snapshot.take(self.git, also=also, never=never)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):

@@ -70,9 +70,12 @@ class Repository:
             return onto
         # `--merge-base` would spare these commits, but needs git 2.40.
         root = await self.commit(old, None)
-        sides = [await self.commit(tree, root) for tree in (onto, new)]
+        ours, theirs, settings = await asyncio.gather(
+            self.commit(onto, root), self.commit(new, root), self._plain_merging()
+        )
+        sides = (ours, theirs)
         output = await self.git.attempt(
-            *await self._plain_merging(),
+            *settings,
             *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides),
         )
         if output.exit_code not in (0, 1) or not output.stdout:

@@ -1,6 +1,8 @@
 """The one background process that owns the data, the timers and the agents."""
 
 import gc
+import importlib
+import linecache
 import os
 import resource
 from collections.abc import Callable
@@ -35,9 +37,17 @@ def run(
         if term is None:
             return None
         # Only now, so that the nine who lose a race of ten do not slow the winner down.
+        _load_protocol_types()
         from kanna_ls.host.life import live
 
         return live(term, stay=stay, ready=ready)
+
+
+def _load_protocol_types() -> None:
+    """First, so that the rest of the host reuses the megabytes that making them leaves behind."""
+    importlib.import_module("kanna_ls.server.codec")
+    linecache.clearcache()  # the source of the methods that attrs has generated
+    gc.collect(1)
 
 
 def _allow_more_open_files() -> None:

@@ -76,6 +76,7 @@ class _Life:
             await self._door.keep_open()
             self._parts.recover()
             # What exists by now lives for good, so the collector need not keep looking at it.
+            gc.collect(1)
             gc.freeze()
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
             gc.set_threshold(*GC_THRESHOLDS)

@@ -9,7 +9,7 @@ from kanna_ls.jobs.rules import traits
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project
-from kanna_ls.sandbox import Sandboxes, bubblewrap
+from kanna_ls.sandbox import Sandboxes
 
 # Each check starts several programs, and a file may arm a thousand jobs.
 GOOD_FOR_SECONDS = 5
@@ -47,11 +47,7 @@ class IsolationCheck:
             if not (may_be and await self._worktrees.is_in_repository(project.workspace)):
                 return None
             self._note(key)
-        try:
-            bubblewrap.find(project.environment)
-        except OSError:
-            return "worktree"
-        return "sandbox"
+        return "sandbox" if self._sandboxes.is_installed(project.environment) else "worktree"
 
     def _has_passed(self, key: object) -> bool:
         return self._passed.get(key, 0) > time.monotonic()

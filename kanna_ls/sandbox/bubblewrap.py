@@ -9,12 +9,15 @@ import socket
 import sys
 from collections.abc import AsyncIterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager
+from typing import TYPE_CHECKING
 
 from kanna_ls.model.limits import one_line
 from kanna_ls.sandbox import seccomp
 from kanna_ls.sandbox.hosts import Target
 from kanna_ls.sandbox.layout import launcher_python
-from kanna_ls.sandbox.proxy import Proxy
+
+if TYPE_CHECKING:
+    from kanna_ls.sandbox.proxy import Proxy
 
 _OTHERWISE = "Or use `worktree` in place of `sandbox`."
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -74,7 +77,7 @@ class Start:
         environment: Mapping[str, str],
         inherited: Sequence[socket.socket],
         channel: socket.socket,
-        proxy: Proxy,
+        proxy: "Proxy",
         local: Sequence[Target],
     ) -> None:
         self.words = tuple(words)
@@ -118,7 +121,7 @@ async def starting(
     bubblewrap: Sequence[str],
     words: Sequence[str],
     variables: Mapping[str, str],
-    proxy: Proxy,
+    proxy: "Proxy",
     local: Sequence[Target],
     *,
     unix_sockets: bool,

@@ -15,6 +15,7 @@ from kanna_ls.config import Config, SandboxSettings
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.workspace import Confinement, Enclosure, Needs, Program, Workspace
 from kanna_ls.processes import Children
+from kanna_ls.sandbox import bubblewrap
 from kanna_ls.sandbox.hosts import Reach, Target
 from kanna_ls.sandbox.layout import Folders, variables_of, view_of
 from kanna_ls.sandbox.view import delete_folder
@@ -59,6 +60,14 @@ class Sandboxes:
         if output.exit_code:
             raise Refusal("unavailable", f"Nothing runs in the sandbox: {output.stderr.strip()}")
 
+    def is_installed(self, environment: Mapping[str, str]) -> bool:
+        """Quicker than `check`, and no proof that a sandbox starts."""
+        try:
+            bubblewrap.find(environment)
+        except OSError:
+            return False
+        return True
+
     def take_refused(self, job_id: str) -> list[str]:
         """The hosts that were refused since the last call, as `hosts=` would allow them."""
         refused = self._refused.get(job_id, [])
@@ -98,7 +107,6 @@ class _Sandbox:
         self, program: Program, folder: Path, environment: Mapping[str, str]
     ) -> AsyncIterator[Enclosure]:
         # A host with no sandboxed job does without HTTP.
-        from kanna_ls.sandbox import bubblewrap
         from kanna_ls.sandbox.proxy import Proxy
 
         settings, private = self.config.settings.sandbox, _private(self.config)

@@ -1,6 +1,5 @@
 """A pop-up goes to one client. With none attached it goes to the desktop, and is kept for later."""
 
-import html
 import logging
 import re
 import sys
@@ -39,6 +38,8 @@ _ON_MACOS = (
     '"kanna-ls"\' -e \'end run\' -- "$KANNA_TEXT"'
 )
 _ON_LINUX = 'notify-send --app-name=kanna-ls -- kanna-ls "$KANNA_TEXT"'
+# There a notification is markup, and `notify-send` reads backslashes.
+_INERT_ON_LINUX = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 
 
 def inert(text: str) -> str:
@@ -93,7 +94,7 @@ class Popups:
         if sys.platform == "darwin":
             script = _ON_MACOS
         else:
-            script, text = _ON_LINUX, html.escape(text, quote=False).replace("\\", "\\\\")
+            script, text = _ON_LINUX, text.translate(_INERT_ON_LINUX)
         result = await self._children.run_shell(
             script,
             Workspace(Path("/"), environment | {"KANNA_TEXT": text}),

@@ -36,6 +36,8 @@ RETRY_SECONDS = 2
 LOCK_SECONDS = 10
 LOCK_POLL_SECONDS = 0.05
 SHRINK_PAGES = 256
+# The system caches the file too.
+CACHE_KIB = 512
 
 _commits_of_task = ContextVar("commits_of_task", default=0)
 
@@ -77,7 +79,7 @@ class Database:
             self._connection.executescript(
                 "PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL;"
                 f"PRAGMA wal_autocheckpoint = 0; PRAGMA journal_size_limit = {CHECKPOINT_BYTES};"
-                "PRAGMA checkpoint_fullfsync = ON;"
+                f"PRAGMA checkpoint_fullfsync = ON; PRAGMA cache_size = -{CACHE_KIB};"
             )
             migrate(self._connection, path)
             # From here on, waiting inside SQLite would hold up the event loop.

@@ -12,7 +12,6 @@ from attrs import evolve
 from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.server import NAME, AppServer
-from kanna_ls.agents.codex.session import CodexSession
 from kanna_ls.agents.codex.thread import delete_thread
 from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, shell_line
 from kanna_ls.agents.interface import (
@@ -78,6 +77,8 @@ class CodexProvider:
     async def open(
         self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
+        from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
+
         environment = launch.workspace.environment
         check_effort(self.traits, launch.effort)
         endpoint = await asyncio.to_thread(self._ready_endpoint, environment)
