@@ -4,6 +4,7 @@ import asyncio
 import itertools
 import json
 import os
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 
@@ -229,7 +230,8 @@ class Client(pytest_lsp.LanguageClient):
         """As a closed window does. Returns the relay's exit code."""
         self._server.stdin.close()
         await self._server.wait()
-        await self.stop()
+        with suppress(asyncio.IncompleteReadError):  # a host was killed in the middle of a frame
+            await self.stop()
         return self._server.returncode
 
 
