@@ -25,6 +25,7 @@ class ServedModel:
     # In tokens. None where the server does not say.
     window: int | None
     output_limit: int | None
+    is_llama_cpp: bool
 
 
 async def served_models(
@@ -47,9 +48,45 @@ def _has_tools(entry: Json) -> bool:
 
 def _served(entry: Json) -> ServedModel:
     top = entry.get("top_provider") or {}
+    # OpenRouter's words for it, and then llama.cpp's.
     window = entry.get("context_length") or top.get("context_length")
-    name = entry.get("name") or entry["id"]
-    return ServedModel(entry["id"], name, window, top.get("max_completion_tokens"))
+    window = window or (entry.get("meta") or {}).get("n_ctx")
+    return ServedModel(
+        entry["id"],
+        entry.get("name") or entry["id"],
+        window,
+        top.get("max_completion_tokens"),
+        is_llama_cpp=entry.get("owned_by") == "llamacpp",
+    )
+
+
+class ServedLimits:
+    """What a server says of its models, whose limits an agent would only guess."""
+
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._known: dict[tuple[str, str | None], ServedModel | None] = {}
+
+    async def of(
+        self, model: str | None, endpoint: Endpoint, environment: Environment
+    ) -> ServedModel | None:
+        if not endpoint.base_url:
+            return None
+        if (key := (endpoint.base_url, model)) in self._known:
+            return self._known[key]
+        try:
+            served = await served_models(endpoint, self._path, environment)
+        except AgentError as error:
+            log.info("The model's limits stay unknown: %s", error)
+            return None
+        if len(served) == 1 and served[0].is_llama_cpp:
+            # It serves that under any name, and its next start may have another window.
+            return served[0]
+        by_id = {each.id: each for each in served}
+        # OpenRouter does not list its variants, such as `:nitro`.
+        name = model or ""
+        self._known[key] = by_id.get(name) or by_id.get(name.rpartition(":")[0])
+        return self._known[key]
 
 
 def _fetch(endpoint: Endpoint, path: str, environment: Environment) -> bytes:

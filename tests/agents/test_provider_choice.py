@@ -107,6 +107,16 @@ async def test_a_named_provider_is_a_kind_and_an_address(rig, provider, sandbox)
     assert keys_sent(keyed) == {"Bearer sk-mine"}
 
 
+async def test_the_window_of_llama_cpp_counts_under_any_name(rig, provider, sandbox):
+    api = sandbox.api(provider)
+    api.models = [{"id": "a.gguf", "owned_by": "llamacpp", "meta": {"n_ctx": 80_000}}]
+    sandbox.configure(f'providers.own = {{kind = "{provider}", base_url = "{api.url}"}}')
+    talk = await rig.open("own", api=api, model="local")
+    await talk.say("hello")
+    # Codex keeps a twentieth back.
+    assert talk.seen(ContextMeasured)[-1].window == {"claude": 80_000, "codex": 76_000}[provider]
+
+
 async def test_openrouter_gets_no_anthropic_key_whatever_the_settings_say(rig, sandbox):
     variables = {
         "ANTHROPIC_API_KEY": "sk-ant-settings",
@@ -171,8 +181,8 @@ def test_an_account_follows_its_key_and_does_not_show_it(rig, sandbox):
     assert "dummy" not in account
 
 
-def test_the_host_does_without_the_sdk():
-    code = "import sys, kanna_ls.agents.registry; print(*sys.modules)"
+def test_the_host_does_without_the_sdk_and_http():
+    code = "import sys, kanna_ls.host.life; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert {"kanna_ls.agents.claude.session", "kanna_ls.agents.codex.session"} <= set(loaded)
-    assert {"claude_agent_sdk", "mcp", "httpx"}.isdisjoint(loaded)
+    assert "kanna_ls.agents.claude.session" in loaded
+    assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email"}.isdisjoint(loaded)

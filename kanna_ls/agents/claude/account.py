@@ -34,6 +34,8 @@ _CREDENTIAL = re.compile(
 )
 _ACCOUNT = re.compile(rf"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_\w+|SUBAGENT_MODEL)|{_CLOUDS}")
 
+# Told of a smaller window, the CLI would compact at every turn, or refuse prompts that fit.
+_LEAST_WINDOW = 64_000
 _ANTHROPIC_URL = "https://api.anthropic.com"
 # They renew a login. A refresh token works once, so a renewal in a sandbox would log the user out.
 _TOKEN_HOSTS = ("platform.claude.com", "console.anthropic.com")
@@ -134,7 +136,7 @@ def own_variables(
     if endpoint.base_url:
         # OpenRouter refuses deferred tools for models that are not Anthropic's.
         defaults["ENABLE_TOOL_SEARCH"] = "false"
-    if served and served.window:
+    if served and served.window and (served.window >= _LEAST_WINDOW or not served.is_llama_cpp):
         defaults["CLAUDE_CODE_MAX_CONTEXT_TOKENS"] = str(served.window)
     if served and (limit := served.output_limit):
         # Some models state their whole window, which would leave no room for the prompt.

@@ -1,7 +1,6 @@
 """The providers of kind `claude` and `openrouter`."""
 
 import asyncio
-import logging
 import shlex
 import shutil
 import tempfile
@@ -32,15 +31,13 @@ from kanna_ls.agents.interface import (
     Session,
     Traits,
 )
-from kanna_ls.agents.models import ServedModel, models_at, served_models, with_configured
+from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Children
 from kanna_ls.projects.trust import claude_folder
-
-log = logging.getLogger(__name__)
 
 _OPENROUTER_URL = "https://openrouter.ai/api"
 # The CLI renews a login that has less time left than this.
@@ -56,7 +53,7 @@ class ClaudeProvider:
         self._settings = settings
         self._children = children
         self._allowance = Allowance(name)
-        self._served: dict[tuple[str, str], ServedModel | None] = {}
+        self._limits = ServedLimits("/v1/models")
 
     def program(self, environment: Environment) -> list[str]:
         if command := self._settings.command:
@@ -103,7 +100,10 @@ class ClaudeProvider:
         endpoint.require_key(environment)
         check_effort(self.traits, launch.effort)
         launch = evolve(launch, model=launch.model or self._settings.model)
-        recipe = self._recipe(launch, await self._as_served(launch.model, environment))
+        served = (
+            await self._limits.of(launch.model, endpoint, environment) if launch.model else None
+        )
+        recipe = self._recipe(launch, served)
         if launch.workspace.confinement:
             recipe = await self._confined(recipe, launch)
         session = ClaudeSession(launch, recipe, endpoint, self._allowance, self._children, listener)
@@ -190,20 +190,3 @@ class ClaudeProvider:
             yield cli
         finally:
             await cli.close()
-
-    async def _as_served(self, model: str | None, environment: Environment) -> ServedModel | None:
-        """What another server says of its model, whose limits the CLI would only guess."""
-        endpoint = self._endpoint(environment)
-        if not (model and endpoint.base_url):
-            return None
-        key = endpoint.base_url, model
-        if key not in self._served:
-            try:
-                served = await served_models(endpoint, "/v1/models", environment)
-            except AgentError as error:
-                log.info("The model's limits stay unknown: %s", error)
-                return None
-            by_id = {each.id: each for each in served}
-            # OpenRouter does not list its variants, such as `:nitro`.
-            self._served[key] = by_id.get(model) or by_id.get(model.rpartition(":")[0])
-        return self._served[key]

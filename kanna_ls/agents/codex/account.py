@@ -149,7 +149,9 @@ def _flags(settings: Mapping[str, object]) -> list[str]:
     return [f"--config={name}={_toml(value)}" for name, value in settings.items()]
 
 
-def app_server(program: list[str], launch: Launch, endpoint: Endpoint) -> Program:
+def app_server(
+    program: list[str], launch: Launch, endpoint: Endpoint, window: int | None = None
+) -> Program:
     """These settings hold for the one process: the user's config.toml is never written."""
     level = "trusted" if launch.trusted else "untrusted"
     folders = project_folders(launch.workspace.folder, launch.workspace.environment)
@@ -157,6 +159,8 @@ def app_server(program: list[str], launch: Launch, endpoint: Endpoint) -> Progra
         **_ALWAYS,
         "projects": {str(folder): {"trust_level": level} for folder in folders},
     }
+    if window and "model_context_window" not in _read_config(launch.workspace.environment):
+        settings["model_context_window"] = window
     flags = [*_flags(settings), *server_flags(endpoint)]
     needs = _needs(launch, endpoint) if launch.workspace.confinement else NO_NEEDS
     return Program((*program, "app-server", *flags), needs=needs)

@@ -23,7 +23,7 @@ from kanna_ls.agents.interface import (
     Session,
     Traits,
 )
-from kanna_ls.agents.models import models_at, with_configured
+from kanna_ls.agents.models import ServedLimits, models_at, with_configured
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.spec import EFFORTS
@@ -42,6 +42,7 @@ class CodexProvider:
         self._settings = settings
         self._children = children
         self._allowance = Allowance(name)
+        self._limits = ServedLimits("/models")
         self._renewing = asyncio.Lock()
 
     def program(self, environment: Environment) -> list[str]:
@@ -86,7 +87,11 @@ class CodexProvider:
         if launch.workspace.confinement and endpoint.uses_login:
             await self._renew_login(environment)
         words = self.program(environment)
-        program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
+        served = None
+        if self._settings.base_url:
+            served = await self._limits.of(launch.model, endpoint, environment)
+        window = served.window if served else None
+        program = await asyncio.to_thread(account.app_server, words, launch, endpoint, window)
         session = CodexSession(launch, endpoint, self._allowance, self._children, listener)
         await session.start(program, token, recap)
         return session
