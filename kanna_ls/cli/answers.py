@@ -44,10 +44,15 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_on_terminal(client: Client, chat_id: str, entry_id: str, question: Question) -> None:
+def ask_on_terminal(question: Question) -> dict[str, list[str]]:
     if question.diff:
         remark(question.diff)
-    answers = {item.id: _prompt(item) for item in question.items}
+    return {item.id: _prompt(item) for item in question.items}
+
+
+def give_answers(
+    client: Client, chat_id: str, entry_id: str, answers: dict[str, list[str]]
+) -> None:
     answered = client.request(
         "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry_id, answers=answers
     )

@@ -1,13 +1,15 @@
 """Wait for what a message brings about. Each `follow_…` returns only if that went well."""
 
+import signal
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
 import click
 from attrs import evolve
 
-from kanna_ls.cli.answers import ask_on_terminal, can_ask
+from kanna_ls.cli.answers import ask_on_terminal, can_ask, give_answers
 from kanna_ls.cli.client import ChatRemoved, Client, Disconnected, HostLost
 from kanna_ls.cli.entries import how_cancelled, is_live
 from kanna_ls.cli.jobs import still_running
@@ -20,6 +22,11 @@ from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
 
 class TimedOut(Exception):
     pass
+
+
+def _time_out(*_: object) -> None:
+    remark("")  # The prompt's line is still open.
+    raise TimedOut
 
 
 class News:
@@ -38,6 +45,17 @@ class News:
             return self._queue.get(timeout=left)
         except Empty:
             raise TimedOut from None
+
+    @contextmanager
+    def keeping_deadline(self) -> Iterator[None]:
+        """For a wait of another kind, such as for the user to type."""
+        if self.deadline is not None:
+            signal.signal(signal.SIGALRM, _time_out)
+            signal.setitimer(signal.ITIMER_REAL, max(self.deadline - time.monotonic(), 0.001))
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
 
     def so_far(self) -> list[object]:
         return [self._queue.get() for _ in range(self._queue.qsize())]
@@ -210,4 +228,6 @@ class Follower:
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
             remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
             Exit.NEEDS_ANSWER.now()
-        ask_on_terminal(self._client, self._chat_id, entry_id, question)
+        with self._news.keeping_deadline():
+            answers = ask_on_terminal(question)
+        give_answers(self._client, self._chat_id, entry_id, answers)

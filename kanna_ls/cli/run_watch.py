@@ -5,7 +5,7 @@ from contextlib import suppress
 
 from attrs import evolve
 
-from kanna_ls.cli.answers import ask_on_terminal, can_ask, question_lines
+from kanna_ls.cli.answers import ask_on_terminal, can_ask, give_answers, question_lines
 from kanna_ls.cli.client import Client, Disconnected, HostLost
 from kanna_ls.cli.entries import is_live
 from kanna_ls.cli.follow import News, TimedOut
@@ -114,4 +114,4 @@ class RunWatch:
             remark("\n".join(question_lines(entry.question)))
             remark("There is no terminal to ask this on, so the run was stopped.")
             Exit.NEEDS_ANSWER.now()
-        ask_on_terminal(self._client, chat_id, entry.id, entry.question)
+        give_answers(self._client, chat_id, entry.id, ask_on_terminal(entry.question))

@@ -14,8 +14,8 @@ from kanna_ls.cli.acp.blocks import Message, read_prompt
 from kanna_ls.cli.acp.markup import literal
 from kanna_ls.cli.acp.tool_calls import diffs
 from tests.acp.editor import acp_editor
-from tests.acp.peers import PIXEL, check_messages, commit_a_file, installed
-from tests.agents.rig import ask_user, create_file, until, write_skill
+from tests.acp.peers import PIXEL, check_logs, check_messages, commit_a_file, installed
+from tests.agents.rig import ask_user, create_file, until, write, write_skill
 from tests.support.tools import tool
 
 pytestmark = pytest.mark.usefixtures("shared_host")
@@ -104,6 +104,11 @@ async def test_a_chat_in_an_acp_editor(sandbox):
         assert editor.text("user_message_chunk").endswith("[[fail 400]]still there?")
         assert editor.text().endswith("echo: still there?")
         assert editor.updates("tool_call")[0]["content"][0]["type"] == "diff"
+        (project / "server-ran").unlink()
+        editor.session = made.session_id
+        await editor.choose("provider", "claude")
+        await editor.say("without the first editor's servers")
+        assert not (project / "server-ran").exists()
 
 
 async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sandbox, connect):
@@ -147,9 +152,11 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
 
 
 def test_acpx_runs_a_prompt_with_an_approval(sandbox):
+    logged = "#!/bin/sh\ntee ~/acpx.theirs | kanna-ls acp | tee ~/acpx.ours"
+    write(sandbox.bin / "logged", logged).chmod(0o755)
     done = subprocess.run(
         [
-            *(tool("node"), installed(".bin/acpx"), "--agent", "kanna-ls acp", "--approve-all"),
+            *(tool("node"), installed(".bin/acpx"), "--agent", "logged", "--approve-all"),
             *("--format", "json", "exec", "[[shell touch made]]"),
         ],
         cwd=sandbox.project,
@@ -162,6 +169,8 @@ def test_acpx_runs_a_prompt_with_an_approval(sandbox):
     assert messages[-1]["result"] == {"stopReason": "end_turn"}
     assert "session/request_permission" in (each.get("method") for each in messages)
     assert (sandbox.project / "made").exists()
+    assert (sandbox.home / "acpx.ours").exists()
+    check_logs(sandbox.home)
 
 
 def test_bad_messages_get_errors_and_the_rest_their_answers(sandbox):

@@ -160,6 +160,9 @@ def test_send_draws_cards_and_asks_on_a_terminal(sandbox, terminal):
     terminal.see("Answer with a number")
     terminal.enter("deny")
     terminal.see(r"^tool result[\s\S]*^exit 0")
+
+    terminal.enter("clear; kanna-ls send -cf --timeout 3 '[[shell touch made]]'; echo exit $?")
+    terminal.see(r"--timeout is up[\s\S]*^exit 124")
     assert not (sandbox.project / "made").exists()
 
 

@@ -76,6 +76,10 @@ class Session:
 
     async def close(self) -> None:
         await self._tasks.cancel()
+        if self._host_has_servers:
+            # The chat may go on in another client, and these may end with the editor.
+            with suppress(Failure):  # It has been deleted, or its host has gone.
+                await self._set_servers([])
         self._host.close()
 
     async def delete_if_unused(self) -> None:
@@ -90,10 +94,13 @@ class Session:
 
     async def _give_servers(self) -> None:
         if self._mcp_servers and not self._host_has_servers:
-            await self._host.request(
-                "kanna/chat/update", object, chatId=self._chat.id, mcpServers=self._mcp_servers
-            )
-            self._host_has_servers = True
+            await self._set_servers(self._mcp_servers)
+
+    async def _set_servers(self, servers: list[Json]) -> None:
+        await self._host.request(
+            "kanna/chat/update", object, chatId=self._chat.id, mcpServers=servers
+        )
+        self._host_has_servers = bool(servers)
 
     def _hear(self, news: object) -> None:
         self.prompts.hear(news)
