@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import settings
 
+from kanna_ls.processes import Children
+from tests.agents.rig import Rig
 from tests.support.client import Client
 from tests.support.sandbox import open_sandbox
 
@@ -20,8 +22,9 @@ def pytest_addoption(parser):
 
 
 def pytest_collection_modifyitems(config, items):
-    if not config.getoption("--long"):
-        items[:] = [each for each in items if not each.get_closest_marker("long")]
+    asked_for = {"long": config.getoption("--long"), "local_model": os.getenv("KANNA_TEST_MODEL")}
+    left_out = {marker for marker, is_wanted in asked_for.items() if not is_wanted}
+    items[:] = [each for each in items if not any(map(each.get_closest_marker, left_out))]
 
 
 @pytest.fixture
@@ -81,6 +84,15 @@ async def shared_host(sandbox, home_of_shared_host, request):
     finally:
         (sandbox.data / "config.toml").unlink(missing_ok=True)
         sandbox.data = own_data
+
+
+@pytest.fixture
+async def rig(sandbox):
+    children = Children()
+    rig = Rig(sandbox, children)
+    yield rig
+    await rig.close()
+    await children.close()
 
 
 @pytest.fixture(params=["claude", "openrouter", "codex"])

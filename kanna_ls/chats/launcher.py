@@ -32,7 +32,7 @@ from kanna_ls.syntax.message import slash_call
 
 
 @frozen
-class Site:
+class TurnSite:
     """Where one turn works."""
 
     project: Project
@@ -61,13 +61,13 @@ class Launcher:
         self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
 
     @asynccontextmanager
-    async def site(self, chat: Chat, recorder: Recorder) -> AsyncIterator[Site]:
+    async def site(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnSite]:
         """Leaving it records what the turn has changed."""
         turn, request = recorder.turn, recorder.turn.request
         project = request.project or await self._project(chat, recorder)
         if request.workspace:
             place = Place(request.workspace, is_isolated=True)
-            yield Site(await as_found_in(project, place), place)
+            yield TurnSite(await as_found_in(project, place), place)
             return
         async with self._workplaces.turn(
             chat.id,
@@ -78,7 +78,7 @@ class Launcher:
         ) as place:
             if isinstance(request.work, Adopted) and place.before_tools:
                 await place.before_tools()  # its agent will not call this
-            yield Site(await as_found_in(project, place), place)
+            yield TurnSite(await as_found_in(project, place), place)
         turn.change_id = place.change.id if place.change else None
         for notice in place.notices:
             recorder.record(Remark(notice))
@@ -120,7 +120,7 @@ class Launcher:
         return Invocation(command, call[1])
 
     async def launch(
-        self, record: Turn, turn: LiveTurn, site: Site, tools: tuple[ToolSpec, ...]
+        self, record: Turn, turn: LiveTurn, site: TurnSite, tools: tuple[ToolSpec, ...]
     ) -> tuple[Provider, Launch]:
         assert record.provider is not None
         provider, workspace = self._providers.get(record.provider), site.workspace

@@ -25,7 +25,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.changes.missing import check_committed
 from kanna_ls.chats import retries
 from kanna_ls.chats.attachments import gather
-from kanna_ls.chats.launcher import Launcher, Site
+from kanna_ls.chats.launcher import Launcher, TurnSite
 from kanna_ls.chats.live_turn import Adopted
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
@@ -67,7 +67,7 @@ class TurnRunner:
         self._request = recorder.turn.request
         # The session while it is at work, when stopping means interrupting it.
         self._working: Session | None = None
-        self._site: Site | None = None
+        self._site: TurnSite | None = None
 
     async def run(self) -> Outcome:
         # Reaching the site can be stopped. Leaving it records what the turn changed, and cannot.
@@ -164,7 +164,7 @@ class TurnRunner:
         await self._make_room(site, skills)
         return await self._run_patiently(site, work, attachments, skills)
 
-    async def _attachments(self, site: Site) -> tuple[Attachment, ...]:
+    async def _attachments(self, site: TurnSite) -> tuple[Attachment, ...]:
         attached, problems = await gather(self._store, self._turn, site.workspace)
         for problem in problems:
             self._recorder.record(Remark(f"Not attached: {problem}"))
@@ -172,12 +172,12 @@ class TurnRunner:
             self._recorder.show_attached([each.label for each in attached])
         return tuple(each.content for each in attached)
 
-    async def _open(self, site: Site) -> Session:
+    async def _open(self, site: TurnSite) -> Session:
         tools = self._keeper.toolbox.specs(self._request)
         provider, launch = await self._launcher.launch(self._record, self._turn, site, tools)
         return await self._keeper.open(provider, launch)
 
-    async def _make_room(self, site: Site, skills: Skills) -> None:
+    async def _make_room(self, site: TurnSite, skills: Skills) -> None:
         chat = self._chat()
         switch = site.project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
         window = chat.context_window
@@ -189,7 +189,7 @@ class TurnRunner:
 
     async def _run_patiently(
         self,
-        site: Site,
+        site: TurnSite,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
         skills: Skills,
@@ -222,7 +222,7 @@ class TurnRunner:
 
     async def _try(
         self,
-        site: Site,
+        site: TurnSite,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
         skills: Skills,

@@ -3,7 +3,7 @@ import socket
 
 import pytest
 
-from tests.acp.peers import check_messages, installed
+from tests.acp.peers import check_logs, installed
 from tests.agents.rig import write
 from tests.support.sandbox import Sandbox
 
@@ -35,9 +35,4 @@ def opencode(sandbox, monkeypatch):
         sandbox.env |= {"HTTPS_PROXY": proxy, "npm_config_registry": proxy}
         sandbox.env |= {"OPENCODE_DISABLE_MODELS_FETCH": "1", "OPENCODE_DISABLE_AUTOUPDATE": "1"}
         yield binary
-
-    def messages(path):
-        return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
-
-    for ours in logs.glob("*.ours"):
-        check_messages(messages(ours), messages(ours.with_suffix(".theirs")))
+    check_logs(logs)

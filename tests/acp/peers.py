@@ -58,3 +58,13 @@ def check_messages(ours, theirs):
             Draft202012Validator({"$ref": "#/$defs/Error", "$defs": _definitions()}).validate(
                 message["error"]
             )
+
+
+def check_logs(folder):
+    """Each `.ours` file holds what we sent, and the `.theirs` beside it what we got."""
+
+    def messages(path):
+        return [json.loads(line) for line in path.read_text().split("\n")[:-1]]
+
+    for ours in folder.glob("*.ours"):
+        check_messages(messages(ours), messages(ours.with_suffix(".theirs")))

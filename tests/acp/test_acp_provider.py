@@ -18,21 +18,11 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.model.turn import Grant
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
 from tests.acp.peers import PIXEL, commit_a_file
 from tests.agents import test_provider_turns as shared
-from tests.agents.rig import NO_SKILLS, Rig, processes, until, write
+from tests.agents.rig import NO_SKILLS, processes, until, write
 from tests.support.client import tool_call
 from tests.support.tools import tool
-
-
-@pytest.fixture
-async def rig(sandbox):
-    children = Children()
-    rig = Rig(sandbox, children)
-    yield rig
-    await rig.close()
-    await children.close()
 
 
 class OneSession:

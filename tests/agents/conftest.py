@@ -1,17 +1,5 @@
 import pytest
 
-from kanna_ls.processes import Children
-from tests.agents.rig import Rig
-
-
-@pytest.fixture
-async def rig(sandbox):
-    children = Children()
-    rig = Rig(sandbox, children)
-    yield rig
-    await rig.close()
-    await children.close()
-
 
 @pytest.fixture(params=["claude", "codex"])
 def provider(request):

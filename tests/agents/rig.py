@@ -135,7 +135,8 @@ def kill_agent(sandbox):
 
 def is_agent(process):
     with suppress(psutil.NoSuchProcess):
-        return process.name() in ("claude", "codex") and MARKER not in process.parent().environ()
+        is_named = process.name() in ("claude", "codex", "opencode")
+        return is_named and MARKER not in process.parent().environ()
     return False
 
 

@@ -15,7 +15,7 @@ async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, 
         assert replies == [("assistant", f"echo: {verb} src and docs")]
     message = chat.entries("user")[-1]
     assert message["text"] == "/review src and docs"
-    assert ("Expanded" in (message.get("note") or "")) == (provider == "codex")
+    assert ("Expanded" in (message.get("note") or "")) == (provider != "claude")
 
     file = await change_skills(client, lambda: write_skill(sandbox.project, "tea"))
     reply = (await chat.turn("/tea green"))[-1]["text"]
@@ -25,7 +25,7 @@ async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, 
 
     run = await client.run_now(await chat.arm("/review src spawn @daily"))
     assert (run["status"], run["summary"]) == ("completed", "echo: Review src")
-    assert (run["usage"]["inputTokens"], bool(run["usage"]["cost"])) == (100, provider == "claude")
+    assert (run["usage"]["inputTokens"], bool(run["usage"]["cost"])) == (100, provider != "codex")
 
     spawned = await client.open_chat(run["chatId"])
     assert await transcript_of(spawned, "why?") == [("assistant", "echo: why?")]

@@ -45,7 +45,7 @@ async def test_only_a_good_summary_replaces_the_past(client, provider, sandbox, 
     await chat.turn("and the carpenter")
 
     # With a command of that name, it is the same way as on Codex.
-    failures = [("[[fail 500]]", "500"), ("[[empty]]", "empty")]
+    failures = [("[[fail 400]]", "scripted failure"), ("[[empty]]", "empty")]
     for focus, cause in [] if own_command else failures:
         ((kind, text),) = await transcript_of(chat, f"/compact {focus}")
         assert (kind, cause in text) == ("error", True)
@@ -64,7 +64,7 @@ async def test_only_a_good_summary_replaces_the_past(client, provider, sandbox, 
     assert chat.entries("user")[-1]["usage"]["inputTokens"]
     assert chat.state["context"]["used"] < 90_000
 
-    await chat.call("update", model="another-model")  # The session is resumed for that.
+    await chat.call("update", model="anthropic/claude-haiku-4-5")  # It is resumed for that.
     await assert_echoes(chat, "go on")
     assert "All about oysters" in last_sent(api)
     assert "Knows TEA" in last_sent(api) or provider != "codex"

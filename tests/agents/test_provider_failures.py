@@ -57,7 +57,7 @@ async def test_a_chat_outlives_its_agent_and_its_session(client, provider, sandb
     agent = kill_agent(sandbox)
     await until(lambda: not agent.is_running() and not processes(sandbox))
     await client.settle()
-    for record in sandbox.home.rglob("*.jsonl"):
+    for record in (*sandbox.home.rglob("*.jsonl"), *sandbox.home.rglob("opencode.db*")):
         record.unlink()
     notice, reply = await chat.turn("and again")
     assert "session was lost" in notice["text"]

@@ -20,9 +20,9 @@ async def test_a_turn_streams_its_text_and_reports_its_own_usage(rig, provider):
     assert second.text == talk.text == "echo: héllo 🙂 [[tokens 700]]"
     assert "0 1 2" in talk.sent
     assert second.usage == first.usage
-    assert (second.usage.cost is not None) == (provider == "claude")
+    assert (second.usage.cost is not None) == (provider in ("claude", "opencode"))
     context = talk.seen(ContextMeasured)[-1]
-    assert context.used == 700 + second.usage.output_tokens
+    assert context.used == 700 + (0 if provider == "opencode" else second.usage.output_tokens)
     assert context.window > 100_000
 
     assert (await talk.say("half a pair: \ud83d")).status == "completed"
@@ -36,7 +36,7 @@ async def test_tool_calls_show_and_ours_replace_the_agents_scheduling_unasked(ri
     assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
 
     script = '[[tool take_note {"text": "this"}]] [[tool take_note {"text": "badly"}]]'
-    for level in ("read", "ask"):
+    for level in ("read", "ask") if rig.providers.get(provider).traits.enforces_read else ("ask",):
         outcome = await talk.say(script, level)
         assert talk.calls == [("take_note", {"text": "this"}), ("take_note", {"text": "badly"})]
         assert [(tool.name, tool.status, tool.output) for tool in talk.tools] == [

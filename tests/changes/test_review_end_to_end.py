@@ -9,10 +9,9 @@ from tests.changes.rig import button
 from tests.support.client import Refused
 
 pytestmark = pytest.mark.usefixtures("shared_host")
-on_both_agents = pytest.mark.parametrize("provider", ["claude", "codex"])
 
 
-@on_both_agents
+@pytest.mark.parametrize("provider", ["claude", "codex"])
 async def test_a_turn_that_alters_files_gets_a_card_and_undo(client, sandbox, user, provider):
     chat = await client.new_chat(provider=provider, permissions="auto")
     user("echo mine >> answer")
@@ -53,7 +52,6 @@ async def change_of(client, run):
     return (await client.call("kanna/change/get", changeId=run["changeId"]))["change"]
 
 
-@on_both_agents
 async def test_a_nights_job_leaves_one_tested_change_to_apply(client, sandbox, user, provider):
     job = await (await client.new_chat(provider=provider)).arm(NIGHTLY)
     run = await client.run_now(job)
