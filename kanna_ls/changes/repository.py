@@ -99,12 +99,12 @@ class Repository:
 
     async def keep(self, name: str, before: str, after: str) -> None:
         """A ref saves a tree from `git gc`. Unlike a commit, it stays out of `git log --all`."""
-        refs = f"refs/kanna/{name}/"
+        refs = kept_refs(name)
         orders = f"update {refs}before {before}\nupdate {refs}after {after}\n"
         await self.git.run("update-ref", "--stdin", stdin=orders.encode())
 
     async def release(self, change_id: str) -> None:
-        refs = f"refs/kanna/{change_id}/"
+        refs = kept_refs(change_id)
         orders = await self.git.run("for-each-ref", "--format=delete %(refname)", refs)
         await self.git.run("update-ref", "--stdin", stdin=orders)
 
@@ -149,6 +149,10 @@ class Repository:
             f"The git repository {self.root} has no commit yet, and a worktree starts from one."
             " Commit first.",
         )
+
+
+def kept_refs(name: str) -> str:
+    return f"refs/kanna/{name}/"
 
 
 def _fetched_ref(base: str) -> str:

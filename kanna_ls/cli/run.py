@@ -1,17 +1,18 @@
 """`run`: one job of a `.kanna` file, once, on a host that exists only for that."""
 
-import base64
+import asyncio
 import os
 import signal
 import tempfile
 from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 import click
 from attrs import evolve
 
 from kanna_ls import paths
+from kanna_ls.changes.exporting import patch_across
 from kanna_ls.cli import options
 from kanna_ls.cli.client import Client, HostLost, connect, to_json
 from kanna_ls.cli.files import read_file, require_sound
@@ -22,10 +23,10 @@ from kanna_ls.cli.reports import PlainText
 from kanna_ls.cli.review import say_diff
 from kanna_ls.cli.run_watch import RunWatch
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage, ChangePatch
+from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage
 from kanna_ls.server.wire.chats import ChatPage
 from kanna_ls.server.wire.files import Applied
-from kanna_ls.server.wire.jobs import Job, OneJob, Run
+from kanna_ls.server.wire.jobs import Job, OneJob
 from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.spec import format_line
@@ -65,15 +66,25 @@ def run(
         if trust:
             client.request("kanna/project/trust", object, project=job.project, trusted=True)
         watch = RunWatch(client, news, None if as_json else PlainText(say, verbose=False))
-        try:
-            ended = watch.until_over(job)
-            change = _keep_change(client, ended, patch, shows=not as_json)
-        finally:
-            watch.stop()
-            _forget_changes(client)
-            _delete_chats(client)
+        with ExitStack() as afterwards:
+            afterwards.callback(_delete_chats, client)
+            afterwards.callback(_forget_changes, client)
+            try:
+                ended = watch.until_over(job)
+            finally:
+                # Also after an interruption: this is the last chance to keep the work.
+                watch.stop()
+                made = _changes_made(client, job)
+                if patch:
+                    _write_patch(patch, made)
+            if made and made[-1].isolated and not patch:
+                if not as_json:
+                    say_diff(
+                        client.request("kanna/change/get", ChangeDiff, changeId=made[-1].id).diff
+                    )
+                remark("The change is not kept. To keep it, add --patch FILE.")
     if as_json:
-        say(to_json({"run": ended, "change": change}))
+        say(to_json({"run": ended, "change": made[-1] if made else None}))
     if ended.status not in ("completed", "skipped") or watch.gave_up:
         Exit.FAILED.now()
 
@@ -136,29 +147,29 @@ def _arm_paused(client: Client, file: str, text: str, project: str | None) -> Jo
     return client.request("kanna/job/pause", OneJob, jobId=applied.changes[0].job_id).job
 
 
-def _keep_change(client: Client, ended: Run, patch: Path | None, *, shows: bool) -> Change | None:
-    data, change = b"", None
-    if change_id := ended.change_id:
-        got = client.request("kanna/change/get", ChangeDiff, changeId=change_id)
-        change = got.change
-        if patch:
-            encoded = client.request("kanna/change/patch", ChangePatch, changeId=change_id).data
-            data = base64.b64decode(encoded)
-        elif change.isolated:
-            if shows:
-                say_diff(got.diff)
-            remark("The change is not kept. To keep it, add --patch FILE.")
-    if patch:
-        # Also with no change, so that an older patch is never taken for this run's.
-        patch.write_bytes(data)
-        remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
-    return change
+def _all_changes(client: Client) -> list[Change]:
+    return client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes
+
+
+def _changes_made(client: Client, job: Job) -> list[Change]:
+    """All the work of the run, and of its loops and goals, oldest first."""
+    found = _all_changes(client)
+    # In a worktree each change includes those before it. In the checkout each turn has its own.
+    in_worktree = [it for it in found if it.isolated and (it.job_id, it.state) == (job.id, "open")]
+    return in_worktree[-1:] or [each for each in found if not each.isolated]
+
+
+def _write_patch(patch: Path, made: list[Change]) -> None:
+    data = asyncio.run(patch_across(made[0].root, made[0].id, made[-1].id)) if made else b""
+    # Also with no change, so that an older patch is never taken for this run's.
+    patch.write_bytes(data)
+    remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
 
 
 def _forget_changes(client: Client) -> None:
     """They have refs in the user's repository, which no other host would ever prune."""
     with suppress(HostLost):
-        for change in client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes:
+        for change in _all_changes(client):
             if change.state == "open":
                 client.request("kanna/change/discard", object, changeId=change.id)
             client.request("kanna/change/delete", object, changeId=change.id)

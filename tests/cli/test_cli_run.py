@@ -16,12 +16,17 @@ spawn every 1s worktree verify="grep new a.txt"
 ### quiet
 /cron look spawn at 2020-01-01 09:00 trigger=true
 ### broken
-/cron [[say my answer]] spawn @daily verify=false rounds=1
+/cron [[say my answer]] [[shell touch one scratch]] spawn @daily verify="sh ../check" rounds=2
 ### misspelt
 /cron look spwan @daily
 ### slow
-/cron [[shell echo x > a.txt; echo $$ > $PID_FILE; sleep 60]] spawn @daily worktree
+/cron [[shell echo x > a.txt]] [[tool setup_loop {"verify_command": "false",
+"goal": "[[shell touch looped; echo $$ > $PID_FILE; sleep 60]]"}]] spawn @daily worktree
 """
+
+
+def patched(sandbox, patch):
+    return git(sandbox, "apply", "--numstat", patch).split()[2::3]
 
 
 def nothing_is_left(sandbox):
@@ -53,15 +58,18 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
     quiet = spawn(sandbox, *here, "quiet", "--patch", patch)
     assert "skipped" in quiet.stdout
     assert patch.read_bytes() == b""
-    broken = spawn(sandbox, *here, "broken", code=1)
+    (sandbox.root / "check").write_text("echo '[[shell touch two; rm scratch]]'; false")
+    broken = spawn(sandbox, *here, "broken", "--patch", patch, code=1)
+    assert patched(sandbox, patch) == ["one", "two"]
     assert broken.stdout.splitlines().count("my answer") == 1
     assert "failed" in broken.stdout
     assert "warning" not in broken.stderr
     nothing_is_left(sandbox)
 
-    with started(sandbox, *here, "slow") as running:
+    with started(sandbox, *here, "slow", "--patch", patch) as running:
         shell = psutil.Process(int(until(lambda: pid.exists() and pid.read_text())))
         running.send_signal(signal.SIGTERM)
         assert running.wait() == 130
     assert has_ended(shell, timeout=5)
+    assert patched(sandbox, patch) == ["a.txt", "looped"]
     nothing_is_left(sandbox)
