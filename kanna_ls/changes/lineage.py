@@ -97,7 +97,7 @@ class Lineage:
             still_open = table.of_job(isolation.job_id, ChangeState.OPEN)
             if change:
                 table.save(change)
-                for each in rules.outdated(still_open, built_on, verdict.failed):
+                for each in rules.outdated(still_open, self._included(built_on), verdict.failed):
                     self._supersede(each, change.id)
             elif built_on in still_open and left.tree == work.start.floor and not verdict.failed:
                 self._supersede(built_on, None)
@@ -113,6 +113,15 @@ class Lineage:
         if change:
             await repository.release(change.id)
         return await self.offer(repository, isolation, work, left, verdict, done)
+
+    def _included(self, built_on: Change | None) -> set[str]:
+        """A failed change leaves the one that it includes open, however many fail in a row."""
+        found = set()
+        while built_on:
+            found.add(built_on.id)
+            is_failed = built_on.verdict.failed
+            built_on = self._store.changes.find(built_on.built_on) if is_failed else None
+        return found
 
     def _supersede(self, change: Change, successor: str | None) -> None:
         superseded = rules.settled(change, ChangeState.SUPERSEDED, self._now())

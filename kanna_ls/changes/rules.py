@@ -1,6 +1,6 @@
 """A change's life, as pure functions."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 from datetime import datetime
 from typing import Literal
 
@@ -81,12 +81,12 @@ def is_rejected(built_on: Change, author: Author) -> bool:
     )
 
 
-def outdated(open_changes: Iterable[Change], built_on: Change | None, failed: bool) -> list[Change]:
-    """The open changes that a job's new one supersedes."""
+def outdated(
+    open_changes: Iterable[Change], included: Container[str], failed: bool
+) -> list[Change]:
+    """The open changes that a job's new one supersedes. `included` are those that it builds on."""
     if failed:
         return [each for each in open_changes if each.verdict.failed]
-    # A failed change leaves the one that it includes open, so what builds on it includes both.
-    included = (built_on.id, built_on.built_on) if built_on else ()
     return [
         each
         for each in open_changes
@@ -109,4 +109,5 @@ def brought_up_to_date(old: Isolation, options: JobOptions) -> Isolation:
     """A follow-up has its job's present options, unless they would let it out of its sandbox."""
     if old.sandbox and not options.sandbox:
         return old
-    return Isolation.of(old.job_id, old.project, old.title, options, old.timeout_seconds)
+    seconds = options.timeout.total_seconds() if options.timeout else old.timeout_seconds
+    return Isolation.of(old.job_id, old.project, old.title, options, seconds)

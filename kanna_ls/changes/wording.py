@@ -2,12 +2,15 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
+from datetime import timedelta
 
 from kanna_ls.changes import rules
 from kanna_ls.changes.git import shown
 from kanna_ls.changes.repository import Head
 from kanna_ls.model.change import Change, ChangedFile, ChangeState
 from kanna_ls.model.chat import Action
+from kanna_ls.processes import ShellResult
+from kanna_ls.syntax.wording import duration_words
 
 SHOW = "kanna.change.show"
 APPLY = "kanna.change.apply"
@@ -56,6 +59,24 @@ def _state(change: Change) -> str:
     if change.isolation is None and change.state is not ChangeState.DISCARDED:
         return "Changed" if change.state is ChangeState.APPLIED else "Undone"
     return change.state.capitalize()
+
+
+def standing(change: Change) -> str | None:
+    """How far it can be relied on, in a word or two."""
+    verdict = change.verdict
+    if verdict.verified is False:
+        return "verify failed"
+    if verdict.failed:
+        return "may be unfinished"
+    return "verified" if verdict.verified else None
+
+
+def check_output(result: ShellResult, timeout: timedelta) -> str:
+    """The end of what `verify=` printed, and how it failed if it did."""
+    how = f"[exited with {result.exit_code}]" if result.exit_code else ""
+    if result.timed_out:
+        how = f"[killed after {duration_words(timeout)}; `timeout=` gives it longer]"
+    return f"{result.tail.rstrip()}\n{how}".strip()
 
 
 def headline(change: Change) -> str:

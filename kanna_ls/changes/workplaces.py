@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager, suppress
+from datetime import timedelta
 
 from attrs import Factory, define, evolve
 
@@ -145,7 +146,8 @@ class Workplaces:
         except OSError as error:
             return Verdict(failed=True, verified=False, output=str(error))
         passed = result.exit_code == 0 and not result.timed_out
-        return Verdict(failed=not passed, verified=passed, output=result.tail[-OUTPUT_CHARS:])
+        output = wording.check_output(result, timedelta(seconds=isolation.timeout_seconds))
+        return Verdict(failed=not passed, verified=passed, output=output[-OUTPUT_CHARS:])
 
     @asynccontextmanager
     async def _in_checkout(self, author: Author, checkout: Workspace) -> AsyncIterator[Place]:

@@ -128,7 +128,7 @@ class Worktrees:
         await self.begin_work(job_id, run_id, Author(chat_id, job_id, run_id))
 
     async def begin_work(self, job_id: str, work_id: str, author: Author) -> None:
-        """An agent is about to work in the folder, so it must be collected, whatever happens."""
+        """From now on the folder holds work, so it must be collected, whatever happens."""
         tenancy, table = self._tenancies.by_job[job_id], self._store.worktrees
 
         def commit() -> None:

@@ -1,5 +1,6 @@
-"""What "Ask for changes" makes of a change that the user has tried and taken back."""
+"""What "Ask for changes" and the inbox make of changes that were taken back or have failed."""
 
+from kanna_ls.jobs.results.inbox import awaited
 from tests.changes.rig import paths
 
 
@@ -9,3 +10,20 @@ async def test_a_follow_up_on_a_reverted_change_offers_it_whole(rig):
     await rig.changes.apply(change.id)
     rig.workplaces.aim("chat", await rig.changes.revert(change.id))
     assert paths((await rig.turn("touch second")).change) == ["first", "second"]
+
+
+async def test_a_follow_up_that_passes_at_last_leaves_one_open_change(rig):
+    rig.init()
+    rig.workplaces.aim("chat", await rig.run("touch first", verify="test ! -e broken"))
+    for script in ("touch broken", "touch second"):
+        failed = (await rig.turn(script)).change
+        assert (failed.verdict.failed, failed.verdict.output) == (True, "[exited with 1]")
+    await rig.turn("rm broken")
+    assert rig.states() == ["superseded"] * 3 + ["open"]
+
+
+async def test_the_inbox_marks_a_change_whose_run_was_stopped(rig):
+    rig.init()
+    await rig.run("touch half", failed=True)
+    [item] = awaited.changes(rig.store)
+    assert item.detail == "1 file, +0 −0 · may be unfinished"

@@ -124,3 +124,12 @@ async def test_work_is_collected_after_a_stop_and_a_kill_and_kept_while_held(
     while (await client.call("kanna/job/run", jobId=job["id"]))["run"]["id"] != run_id:
         await asyncio.sleep(0.05)
     assert await left_by(run_id) == (["held"], False)
+
+
+async def test_a_script_with_no_agent_leaves_a_change(client, sandbox, user):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("inline @yearly worktree trigger='echo new | tee lock'")
+    run = await client.run_now(job)
+    [change] = await open_changes(client, job)
+    assert (run["changeId"], change["files"][0]["path"]) == (change["id"], "lock")
+    assert (await client.run_now(job))["changeId"] is None

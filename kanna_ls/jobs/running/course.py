@@ -82,6 +82,8 @@ class Course:
                 return verdict.ending
         if traits.starts_turn(job) or has_begun:
             return await self._work.do(live, site, _values(live.progress))
+        if command:
+            await self._sites.keep_edits(live, site)
         return self._without_agent(live, began)
 
     def _without_agent(self, live: LiveRun, began: datetime) -> Ending:

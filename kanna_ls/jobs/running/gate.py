@@ -5,6 +5,7 @@ from datetime import timedelta
 
 from attrs import frozen
 
+from kanna_ls.changes.wording import check_output
 from kanna_ls.config import Config
 from kanna_ls.jobs.rules import traits
 from kanna_ls.jobs.rules.causes import because
@@ -84,11 +85,12 @@ class Gates:
         timeout = traits.timeout_of(job, self._config.settings.jobs)
         result = await self._run(command, site.workspace, timeout, "verify command")
         passed = result.exit_code == 0 and not result.timed_out
-        how = f"[exited with {result.exit_code}]"
-        if result.timed_out:
-            how = f"[killed after {duration_words(timeout)}; `timeout=` gives it longer]"
-        tail = f"{result.tail.rstrip()}\n{'' if passed else how}".strip()
+        tail = check_output(result, timeout)
         verification = Verification(passed, tail[-KEPT_OUTPUT_CHARS:], number)
+        if result.timed_out:
+            return Check(
+                verification, tail, _timed_out("verify command", timeout, "timeout=").message
+            )
         return Check(verification, tail, await self._sites.explain(site, command, result))
 
     async def try_out(self, command: str, workspace: Workspace, timeout: timedelta) -> ShellResult:

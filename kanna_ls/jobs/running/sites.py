@@ -106,6 +106,11 @@ class Sites:
             if live.job.spec.mode is Mode.SPAWN:
                 await self._store.patiently(lambda: self._worktrees.bind(chat_id, live.id))
 
+    async def keep_edits(self, live: LiveRun, site: Site) -> None:
+        """With no agent to follow, what the trigger has written is the run's work."""
+        if site.tree:
+            await self._worktrees.begin(site.tree.isolation.job_id, live.id, live.job.chat_id)
+
     async def explain(self, site: Site, command: str, result: ShellResult) -> str | None:
         """Why a command that works in the checkout has failed here."""
         if site.tree is None:
