@@ -51,9 +51,13 @@ class Folder:
         """Returns whether the folder is new, and so has none of the ignored files of a set-up."""
         repository, head = self.repository, start.base
         if start.floor != await repository.tree_of(head):
-            head = await repository.commit(start.floor, head, "Applied changes of this job")
+            head = await repository.commit_for_worktree(
+                start.floor, head, "Applied changes of this job"
+            )
         if start.tree != start.floor:
-            head = await repository.commit(start.tree, head, "This job's change, awaiting review")
+            head = await repository.commit_for_worktree(
+                start.tree, head, "This job's change, awaiting review"
+            )
         is_remote = base_name and await repository.remote_of(base_name)
         moved = {f"refs/remotes/{base_name}": start.base} if is_remote else {}
         fresh = await furnishing.git_folder(repository, head, moved)

@@ -13,11 +13,14 @@ from kanna_ls.model.errors import Refusal
 # The first with `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
 
+
+def _ours_at(seconds: int) -> dict[str, str]:
+    dates = {f"GIT_{role}_DATE": f"@{seconds} +0000" for role in ("AUTHOR", "COMMITTER")}
+    return identity(OUR_NAME, OUR_EMAIL) | dates
+
+
 # With a fixed date, the same trees always make the same commits, so few are left lying about.
-_THROWAWAY = identity(OUR_NAME, OUR_EMAIL) | {
-    "GIT_AUTHOR_DATE": "@946684800 +0000",
-    "GIT_COMMITTER_DATE": "@946684800 +0000",
-}
+_THROWAWAY = _ours_at(946_684_800)
 
 
 @frozen
@@ -58,9 +61,15 @@ class Repository:
         branch = await self.git.answer("symbolic-ref", "-q", "--short", "HEAD")
         return Head(await self.resolve("HEAD"), branch and shown(branch))
 
-    async def commit(self, tree: str, parent: str | None, message: str = "kanna-ls") -> str:
+    async def commit(self, tree: str, parent: str | None) -> str:
         parents = ("-p", parent) if parent else ()
-        return await self.git.using(_THROWAWAY).line("commit-tree", *parents, "-m", message, tree)
+        return await self.git.using(_THROWAWAY).line("commit-tree", *parents, "-m", OUR_NAME, tree)
+
+    async def commit_for_worktree(self, tree: str, parent: str, message: str) -> str:
+        """It has its parent's date: `git log --since` would stop at an older, and list a newer."""
+        seconds, _ = (await self.git.line("rev-list", "--timestamp", "-1", parent, "--")).split()
+        git = self.git.using(_ours_at(int(seconds)))
+        return await git.line("commit-tree", "-p", parent, "-m", message, tree)
 
     async def carry(self, old: str, new: str, *, onto: str) -> str | Conflict:
         """The tree `onto`, altered as `old` was to give `new`."""

@@ -199,3 +199,12 @@ async def test_a_run_can_bring_settings_that_need_trust_and_lack_a_command(rig):
     await check_committed(command("a"), rig.root, place.workspace.folder)
     with pytest.raises(Refusal, match=r"/b is missing in the job's worktree.*not committed"):
         await check_committed(command("b"), rig.root, place.workspace.folder)
+
+
+@pytest.mark.parametrize(("date", "recent"), [("", "3"), ("2020-01-01T00:00Z", "0")])
+async def test_a_jobs_changes_neither_hide_nor_feign_recent_commits(rig, date, recent):
+    rig.init(f"export GIT_COMMITTER_DATE={date}")
+    await rig.changes.apply((await rig.run("touch applied")).id)
+    await rig.run("touch open")
+    await rig.run("git rev-list --count --since=7.days HEAD")
+    assert rig.said == recent

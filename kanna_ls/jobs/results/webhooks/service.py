@@ -70,6 +70,9 @@ class Webhooks:
         runs = self._store.runs
         run = runs.find(item.run_id or "") if is_raised else runs.last_of(job)
         fields = self._fields(job, run, event, text) | {"kind": item.kind, "count": item.count}
+        # One that a follow-up has left belongs to no run.
+        if change := self._store.changes.find(item.change_id):
+            fields["change"] = _change_fields(change)
         is_urgent = is_raised and inbox_wording.LEVELS[item.kind] != "info"
         message = Message(_heading(job), text, fields, new_id("alert"), is_urgent)
         for name in names:
