@@ -2,8 +2,10 @@
 
 import asyncio
 import logging
+import os
 from collections import defaultdict
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import datetime, timedelta
 from pathlib import Path
 
@@ -13,7 +15,7 @@ from kanna_ls.changes import applying, diffs, rules
 from kanna_ls.changes.branching import make_branch
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.lineage import Lineage
-from kanna_ls.changes.repository import Repository, locate
+from kanna_ls.changes.repository import Repository, kept_refs, locate
 from kanna_ls.changes.shielding import see_through, wind_down
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.errors import Refusal
@@ -48,6 +50,13 @@ class Changes:
         return await locate(Git(self._children, Workspace(Path(root), environment)))
 
     async def _repository_with(self, change: Change) -> Repository:
+        if not await asyncio.to_thread(os.path.isdir, change.root):
+            refs = kept_refs(change.id)
+            message = (
+                f"{change.root} no longer exists. If it has moved, or was a linked worktree,"
+                f" `git diff {refs}before {refs}after` in its repository shows {change.id}."
+            )
+            raise Refusal("notFound", message, field="changeId")
         repository = await self.repository(change.project, change.root)
         if not await repository.resolve(change.after, "tree"):
             message = f"The repository {change.root} no longer holds {change.id}. Discard it."
@@ -61,6 +70,12 @@ class Changes:
             await self._catch_up(repository, change)
         reading = await diffs.read(repository, change, path)
         return self._store.changes.get(change.id), reading
+
+    async def measured(self, change: Change) -> Change:
+        """As it stands against its job's base now, if that can be found out."""
+        with suppress(Refusal):
+            await self._catch_up(await self._repository_with(change), change)
+        return self._store.changes.find(change.id) or change
 
     async def _catch_up(self, repository: Repository, change: Change) -> None:
         if change.state is ChangeState.OPEN and change.isolation:
@@ -98,7 +113,12 @@ class Changes:
             if deed == "revert":
                 new, old = change.applied_as or (old, new)
             carrying = applying.Carrying(self._store, repository, f"{change.id}/{deed}", record)
-            await carrying.carry(old, new)
+            try:
+                await carrying.carry(old, new)
+            except Refusal as refusal:
+                if refusal.reason == "conflict":
+                    await self.measured(change)
+                raise
             return table.get(change_id)
 
     async def _wind_up(self, root: str) -> None:

@@ -132,7 +132,8 @@ class Workplaces:
         finally:
             change = await self._worktrees.collect(job_id, work_id, verdict)
             if place:
-                place.change = change
+                # It has the base of the change that it follows, and the real one may have moved.
+                place.change = change and await self._changes.measured(change)
 
     async def _verify(self, tree: Tree) -> Verdict:
         """Once, with no further rounds: the user is there to ask again."""

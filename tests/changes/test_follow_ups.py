@@ -1,6 +1,9 @@
 """What "Ask for changes" and the inbox make of changes that were taken back or have failed."""
 
+import pytest
+
 from kanna_ls.jobs.results.inbox import awaited
+from kanna_ls.model.errors import Refusal
 from tests.changes.rig import paths
 
 
@@ -27,3 +30,23 @@ async def test_the_inbox_marks_a_change_whose_run_was_stopped(rig):
     await rig.run("touch half", failed=True)
     [item] = awaited.changes(rig.store)
     assert item.detail == "1 file, +0 −0 · may be unfinished"
+
+
+async def test_a_conflict_with_the_base_is_marked_by_apply_and_by_a_follow_up(rig):
+    rig.init()
+    change = await rig.run("echo theirs > a")
+    rig.user("echo mine > a; git commit -qam mine")
+    with pytest.raises(Refusal, match="conflicts"):
+        await rig.changes.apply(change.id)
+    assert rig.fresh(change).conflicts == ("a",)
+    rig.workplaces.aim("chat", change)
+    assert (await rig.turn("touch more")).change.conflicts == ("a",)
+
+
+async def test_a_change_whose_checkout_has_moved_says_how_to_read_it(rig):
+    rig.init()
+    change = await rig.run("touch made")
+    rig.use_project(rig.root.rename(rig.folder / "moved"))
+    with pytest.raises(Refusal, match="no longer exists") as refused:
+        await rig.changes.apply(change.id)
+    assert "made" in rig.user(refused.value.message.split("`")[1])
