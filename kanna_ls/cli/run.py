@@ -54,8 +54,8 @@ def run(
 ) -> None:
     """Run one job of a .kanna file now, and wait for it. Nothing stays armed.
 
-    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails, and 0 if
-    it completes or its trigger finds nothing to do.
+    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails or cannot
+    start, and 0 if it completes or its trigger finds nothing to do.
     """
     text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):

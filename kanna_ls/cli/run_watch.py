@@ -50,7 +50,8 @@ class RunWatch:
                 break
         if self._report:
             self._report.end()
-        self.gave_up = any(each.kind == "failed" for each in items)
+        # A fire that lacks its key is only skipped, and a loop with no budget left only paused.
+        self.gave_up = any(each.kind in ("failed", "stopped") for each in items)
         return self._runs[fired.id]
 
     def stop(self) -> None:

@@ -17,6 +17,8 @@ spawn every 1s worktree verify="grep new a.txt"
 /cron look spawn at 2020-01-01 09:00 trigger=true
 ### broken
 /cron [[say my answer]] [[shell touch one scratch]] spawn @daily verify="sh ../check" rounds=2
+### keyless
+/cron look spawn @daily provider=openrouter
 ### misspelt
 /cron look spwan @daily
 ### slow
@@ -45,7 +47,7 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
 
     assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
     assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
-    assert "jobs.kanna:9:12: " in run(sandbox, *here, "misspelt", code=1).stderr
+    assert "jobs.kanna:11:12: " in run(sandbox, *here, "misspelt", code=1).stderr
     assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
 
     done = json.loads(spawn(sandbox, *here, "fix", "--patch", patch, "--json").stdout)
@@ -64,6 +66,8 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
     assert broken.stdout.splitlines().count("my answer") == 1
     assert "failed" in broken.stdout
     assert "warning" not in broken.stderr
+    del sandbox.env["OPENROUTER_API_KEY"]
+    assert "OPENROUTER_API_KEY" in spawn(sandbox, *here, "keyless", code=1).stdout
     nothing_is_left(sandbox)
 
     with started(sandbox, *here, "slow", "--patch", patch) as running:
