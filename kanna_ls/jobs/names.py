@@ -15,12 +15,15 @@ from kanna_ls.syntax.wording import listed
 
 
 def find(table: JobTable, word: str, near: Collection[str]) -> Job:
-    """By any unique start of its id, or else by name. An ended job counts if no other matches.
+    """By any unique start of its id, or by name. An ended job counts if no other matches.
 
     Of jobs with one name, those of the projects `near` these folders win.
     """
     by_id = table.starting_with(start) if (start := _id_start(word)) else []
-    found = [job for job in by_id if not job.ended] or _named(table, word, near, by_id) or by_id
+    live = [job for job in by_id if not job.ended]
+    is_id = word.strip().lower().startswith(JOB_PREFIX) or any(job.id == start for job in live)
+    # A short name such as `db` can be the start of some other job's id, by chance.
+    found = (is_id and live) or _named(table, word, near, live or by_id) or by_id
     if not found and (row := set_aside(table, word)):
         raise Refusal("invalid", wording.set_aside(row.id, row.part), field="jobId")
     if not found:
@@ -32,13 +35,13 @@ def find(table: JobTable, word: str, near: Collection[str]) -> Job:
     return found[0]
 
 
-def _named(table: JobTable, word: str, near: Collection[str], ended_by_id: list[Job]) -> list[Job]:
+def _named(table: JobTable, word: str, near: Collection[str], by_id: list[Job]) -> list[Job]:
     named = table.named(word.strip())
     closest = [job for job in named if job.project in near] or [
         job for job in named if any(_overlap(job.project, folder) for folder in near)
     ]
     live = [job for job in closest or named if not job.ended]
-    return live or ended_by_id or (closest or named)[:1]
+    return live or by_id or (closest or named)[:1]
 
 
 def _overlap(one: str, other: str) -> bool:

@@ -95,3 +95,11 @@ async def test_a_files_heading_names_its_job_and_an_edit_shows(client, chat, san
     assert "has the name" in (await chat.turn("/cron x spawn @daily name=DEPS"))[0]["text"]
     assert "deps: bump" in (await chat.turn("/cron pause deps"))[0]["text"]
     assert "bump the end" in (await chat.use("cron", op="get", id="deps"))["output"]
+
+
+async def test_a_name_is_not_taken_for_the_start_of_another_jobs_id(rooms):
+    other = await rooms.arm("inline @yearly trigger=true")
+    start = other.id.removeprefix("cron-")[:2]
+    assert rooms.jobs.find(start) == other
+    named = await rooms.arm(f"inline @yearly trigger=true name={start}")
+    assert [rooms.jobs.find(word).id for word in (start, other.id)] == [named.id, other.id]
