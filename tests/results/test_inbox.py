@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 
 import pytest
 
+from tests.changes.rig import COMMIT, INIT, shell
 from tests.support.client import Refused, tool_call
 
 pytestmark = pytest.mark.usefixtures("shared_host")
@@ -125,6 +126,16 @@ async def test_a_chat_service_hears_of_a_failure_once_and_of_its_recovery(client
         facts = [body[name] for name in ("text", "name", "status", "cost", "change")]
         assert facts == ["<!here> no drift", "drift", "completed", None, None]
         assert read.empty()
+
+
+async def test_an_alert_for_a_change_has_its_runs_ending(client, sandbox):
+    shell(f"{INIT}; touch a; {COMMIT}", sandbox.project, sandbox.env)
+    async with receiver() as (url, posts):
+        sandbox.configure(f'webhooks.a = {{url = "{url}", events = "inbox"}}')
+        line = "inline @yearly worktree trigger='echo new | tee lock' to=webhook:a"
+        await client.run_now(await (await client.new_chat()).arm(line))
+        *_, body = await posts.get()
+        assert (body["status"], body["change"]["files"]) == ("completed", ["lock"])
 
 
 async def test_a_service_is_given_its_wait_and_its_refusal_is_quoted(client, sandbox):

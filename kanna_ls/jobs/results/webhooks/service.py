@@ -10,7 +10,7 @@ from attrs import evolve
 
 from kanna_ls.changes import wording as change_wording
 from kanna_ls.config import Config
-from kanna_ls.events import Events
+from kanna_ls.events import Events, RunChanged
 from kanna_ls.jobs.results import wording
 from kanna_ls.jobs.results.inbox import wording as inbox_wording
 from kanna_ls.jobs.results.inbox.service import Inbox
@@ -20,7 +20,7 @@ from kanna_ls.jobs.rules import traits
 from kanna_ls.model.change import Change
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised
+from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised, InboxKind
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects
@@ -46,7 +46,10 @@ class Webhooks:
         self._tasks = Tasks()
         # By URL. Chat services limit their rate, so a burst is posted in turn.
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        events.on(InboxItemRaised, lambda event: self._alert(event.item, "inbox"))
+        # By run. Its change is stored before its status and its cost, which the alert tells.
+        self._early: dict[str, InboxItem] = {}
+        events.on(InboxItemRaised, lambda event: self._raised(event.item))
+        events.on(RunChanged, lambda event: self._run_changed(event.run))
         events.on(InboxItemMended, lambda event: self._alert(event.item, "recovered"))
 
     async def post_result(self, job: Job, run: Run, text: str) -> list[str]:
@@ -60,6 +63,17 @@ class Webhooks:
         message = Message(_heading(job), body or "(no output)", fields, run.id, run.attention)
         sent = (self._post(name, "result", job, message) for name in names)
         return list(filter(None, await asyncio.gather(*sent)))
+
+    def _raised(self, item: InboxItem) -> None:
+        run = self._store.runs.find(item.run_id or "") if item.kind is InboxKind.CHANGE else None
+        if run and run.status.is_live:
+            self._early[run.id] = item
+        else:
+            self._alert(item, "inbox")
+
+    def _run_changed(self, run: Run) -> None:
+        if not run.status.is_live and (item := self._early.pop(run.id, None)):
+            self._alert(item, "inbox")
 
     def _alert(self, item: InboxItem, event: str) -> None:
         job = self._store.jobs.find(item.job_id) if item.job_id else None
@@ -117,6 +131,8 @@ class Webhooks:
         return problem and f"Not delivered to webhook:{name}: {problem}."
 
     async def close(self) -> None:
+        while self._early:
+            self._alert(self._early.popitem()[1], "inbox")
         with suppress(TimeoutError):
             await asyncio.wait_for(self._tasks.finish(), LAST_POSTS_SECONDS)
         await self._tasks.cancel()
