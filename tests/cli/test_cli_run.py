@@ -16,12 +16,19 @@ spawn every 1s worktree verify="grep new a.txt"
 ### quiet
 /cron look spawn at 2020-01-01 09:00 trigger=true
 ### broken
-/cron [[say my answer]] spawn @daily verify=false rounds=1
+/cron [[say my answer]] [[shell touch one scratch]] spawn @daily verify="sh ../check" rounds=2
+### keyless
+/cron look spawn @daily provider=openrouter
 ### misspelt
 /cron look spwan @daily
 ### slow
-/cron [[shell echo x > a.txt; echo $$ > $PID_FILE; sleep 60]] spawn @daily worktree
+/cron [[shell echo x > a.txt]] [[tool setup_loop {"verify_command": "false",
+"goal": "[[shell touch looped; echo $$ > $PID_FILE; sleep 60]]"}]] spawn @daily worktree
 """
+
+
+def patched(sandbox, patch):
+    return git(sandbox, "apply", "--numstat", patch).split()[2::3]
 
 
 def nothing_is_left(sandbox):
@@ -40,7 +47,7 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
 
     assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
     assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
-    assert "jobs.kanna:9:12: " in run(sandbox, *here, "misspelt", code=1).stderr
+    assert "jobs.kanna:11:12: " in run(sandbox, *here, "misspelt", code=1).stderr
     assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
 
     done = json.loads(spawn(sandbox, *here, "fix", "--patch", patch, "--json").stdout)
@@ -53,15 +60,20 @@ def test_a_job_runs_once_exits_by_its_result_and_leaves_only_its_patch(sandbox, 
     quiet = spawn(sandbox, *here, "quiet", "--patch", patch)
     assert "skipped" in quiet.stdout
     assert patch.read_bytes() == b""
-    broken = spawn(sandbox, *here, "broken", code=1)
+    (sandbox.root / "check").write_text("echo '[[shell touch two; rm scratch]]'; false")
+    broken = spawn(sandbox, *here, "broken", "--patch", patch, code=1)
+    assert patched(sandbox, patch) == ["one", "two"]
     assert broken.stdout.splitlines().count("my answer") == 1
     assert "failed" in broken.stdout
     assert "warning" not in broken.stderr
+    del sandbox.env["OPENROUTER_API_KEY"]
+    assert "OPENROUTER_API_KEY" in spawn(sandbox, *here, "keyless", code=1).stdout
     nothing_is_left(sandbox)
 
-    with started(sandbox, *here, "slow") as running:
+    with started(sandbox, *here, "slow", "--patch", patch) as running:
         shell = psutil.Process(int(until(lambda: pid.exists() and pid.read_text())))
         running.send_signal(signal.SIGTERM)
         assert running.wait() == 130
     assert has_ended(shell, timeout=5)
+    assert patched(sandbox, patch) == ["a.txt", "looped"]
     nothing_is_left(sandbox)
