@@ -22,7 +22,7 @@ from kanna_ls.syntax.words import Span, joined, span_of, unwrapped
 
 # Of the first four of six fields: what it counts, that in seconds, and how many there are.
 _STEPS = (("minute", 1, 60), ("hour", 60, 60), ("day", 3_600, 24), ("month", 86_400, 31))
-_STEP = re.compile(r"\*/0*([0-9]{1,6})")
+_STEP = re.compile(r"(?:\*|0-59|0-23)/0*([0-9]{1,6})")
 _MONTHS = re.compile(r"(every|Every|in|In)\s+([0-9]{1,2})M")
 # Cheap, and true of every instruction that says how it repeats.
 _MAY_REPEAT = re.compile(r"every|each|days|ends|ings|nights|ly\b|\b(?:a|per)\s+(?:day|week)", re.I)

@@ -16,7 +16,10 @@ from kanna_ls.syntax.values import respell_duration
 from kanna_ls.syntax.words import split_words
 
 _SCHEDULERS = ("/loop", "/schedule")
-_LENGTH = re.compile(r"([0-9]{1,9} ?[a-z]{1,7})(?!\S)", re.IGNORECASE)
+_LENGTH = re.compile(r"(?:[0-9][0-9.]{0,8} ?[a-z]{1,7}(?:[0-9]{1,2}[ms])?)(?!\S)", re.IGNORECASE)
+# Only as one word, since "older than 3 days" is no interval.
+_LAST_LENGTH = re.compile(r"(?:[0-9]{1,9}[smh]){1,3}")
+_TAKES_LENGTH = re.compile(r"every|each|in|than|last|past|for|of|to|after|within|over|under", re.I)
 # What `/loop` takes when it is given no interval.
 _USUAL_LOOP = "10m"
 _ADVICE = {
@@ -56,16 +59,33 @@ def habit(text: str) -> CronError | None:
         return error
     if not (rest := text[word.end :].strip()):
         return error
-    if (first := _LENGTH.match(rest)) and (length := respell_duration(first[1], "smh")):
+    if (first := _LENGTH.match(rest)) and (length := respell_duration(first[0], "smh")):
         if instruction := rest[first.end() :].strip():
             return evolve(error, fixes=_in_both_modes(instruction, length))
         return evolve(error, message=f"{error.message}. This line has no instruction yet")
     parsed = parse_message(f"/cron {rest}")
     if not isinstance(parsed, CronError):
         return evolve(error, fixes=(Fix("Use /cron", f"/cron {rest}"),))
-    if word.lower == "/loop" and not find_phrase(rest, split_words(rest)):
-        return evolve(error, fixes=_in_both_modes(rest, _USUAL_LOOP))
+    if word.lower == "/loop" and (loop := _loop(rest)):
+        return evolve(error, fixes=_in_both_modes(*loop))
     return evolve(error, fixes=parsed.fixes)
+
+
+def _loop(text: str) -> tuple[str, str] | None:
+    """The instruction and the interval, unless the text has a schedule in words."""
+    *before, last = words = split_words(text)
+    is_bare = before and not _TAKES_LENGTH.fullmatch(before[-1].text)
+    if (
+        is_bare
+        and _LAST_LENGTH.fullmatch(last.text)
+        and (length := respell_duration(last.text, "smh"))
+    ):
+        return text[: last.start].strip(), length
+    # A loop repeats, so "that expire in 30 days" is a part of its instruction.
+    found = find_phrase(text, words)
+    if found and not found.meaning.said.delay:
+        return None
+    return text, _USUAL_LOOP
 
 
 def _in_both_modes(instruction: str, length: str) -> tuple[Fix, ...]:

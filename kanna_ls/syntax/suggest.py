@@ -36,7 +36,7 @@ def with_fixes(
         return error
     guess = guess_update(text, layout) if job else guess_arm(text, layout)
     fixes = checked_fixes(text[command.start : (job or command).end], guess, read)
-    if len(fixes) == 1:
+    if len(fixes) == 1 or (fixes and guess.lacks_mode and not guess.cause):
         reading = guess.candidates[0].reading
         said = f"It reads as {shown(reading.schedule)}: {_words(guess.candidates[0])}"
         return evolve(

@@ -44,6 +44,7 @@ def test_the_reading_is_added_to_the_message_and_titles_the_fix():
     assert error.message.startswith("interval “weekday at 9am Europe/Paris” is not valid")
     assert error.message.endswith("“0 9 * * 1-5”: at 09:00, Monday to Friday, Europe/Paris time")
     assert error.fixes[0].title == "Run at 09:00, Monday to Friday, Europe/Paris time (0 9 * * 1-5)"
+    assert parse_message("/cron a every hour").message.endswith("“every 1h”: every hour")
 
 
 def test_generated_phrases_mean_what_they_were_made_from():
@@ -105,6 +106,15 @@ def in_both_modes(template):
         ("check CI every hour and report", "check CI and report {} every 1h"),
         ("check PR 12 every hour", "check PR 12 {} every 1h"),
         ("see if it is on every 5m", "see if it is on {} every 5m"),
+        ("lint first every hour", "lint first {} every 1h"),
+        ("every hour first pull, then test", "first pull, then test {} every 1h"),
+        ("do a dry run every hour", "do a dry run {} every 1h"),
+        ("check every hour for new issues", "check for new issues {} every 1h"),
+        ("sum up last week every monday at 9am", "sum up last week {} 0 9 * * 1"),
+        ("list what expires in 30 days every hour", "list what expires in 30 days {} every 1h"),
+        ("every hour see if it ran at 3am", "see if it ran at 3am {} every 1h"),
+        ("daily at 9am list what broke on monday", "list what broke on monday {} 0 9 * * *"),
+        ("daily at 9am London, check CI", "check CI {} 0 9 * * * tz=Europe/London"),
         ("fix the inline styles every day at 9am", "fix the inline styles {} 0 9 * * *"),
     ],
 )
@@ -128,7 +138,23 @@ def test_with_no_mode_both_are_offered_and_the_instruction_stays_whole(typed, fi
             "try port 8 0 3 * * *",
             in_both_modes("try port 8 {} 0 3 * * *") + in_both_modes("try port {} 8 0 3 * * *"),
         ),
+        (
+            "daily at 9am UK sales",
+            in_both_modes("sales {} 0 9 * * * tz=Europe/London")
+            + in_both_modes("UK sales {} 0 9 * * *"),
+        ),
+        (
+            "a on weekdays spawn every ten minutes",
+            ["a spawn */10 * * * 1-5", "a on weekdays spawn every 10m"],
+        ),
         ("remind me tomorrow spawn at 9am", []),
+        ("remind me on march 3 to renew it spawn at 9am", []),
+        ("remind me on the 15th to pay at 9am", []),
+        ("check CI every day at 9am Middle Earth time", []),
+        ("check CI every day at 9am +0200", []),
+        ("check CI at the start of every week at 9am", []),
+        ("check CI every 5 minutes, max 10 times", []),
+        ("check CI every 5 minutes for the next two hours", []),
         ("a spawn daily at 9am UTC tz=Asia/Tokyo", []),
         ("check CI every weekday except holidays at 9am", []),
         ("every day at 9am except holidays check CI", []),
@@ -152,6 +178,9 @@ def test_where_more_than_the_schedule_is_in_doubt_nothing_is_armed_unasked(typed
         ("/loop check CI every 2 hours", in_both_modes("check CI {} every 2h")),
         ("/loop check CI", in_both_modes("check CI {} every 10m")),
         ("/schedule review PRs weekdays at 9am", in_both_modes("review PRs {} 0 9 * * 1-5")),
+        ("/loop 1h30m check CI", in_both_modes("check CI {} every 90m")),
+        ("/loop check CI 5m", in_both_modes("check CI {} every 5m")),
+        ("/loop see what ends in 3 days", in_both_modes("see what ends in 3 days {} every 10m")),
         ("/loop 5m", []),
         ("/schedule list", ["list"]),
         ("/schedule something", []),
@@ -166,6 +195,7 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
     [
         ("a spawn */90 * * * *", "runs every hour", ["a spawn every 90m"]),
         ("a spawn */45 * * * * jitter", "minutes 0 and 45", ["a spawn every 45m jitter"]),
+        ("a spawn 0-59/90 * * * *", "runs every hour", ["a spawn every 90m"]),
         ("a spawn */90 * * * 1-5", "runs every hour", []),
         ("a spawn '0 */48 * * *'", "every day at 00:00", ["a spawn every 48h"]),
         ("a spawn * 9 * * *", "60 times", ["a spawn 0 9 * * *"]),

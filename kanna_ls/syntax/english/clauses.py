@@ -21,7 +21,7 @@ from kanna_ls.syntax.english.zones import SpokenZone, spoken_zone
 from kanna_ls.syntax.pattern import DAY
 
 _PERIODS = {DAY: "day", 7 * DAY: "week"}
-_TWO_JOBS = "it says more than one schedule, and each needs a job of its own"
+TWO_JOBS = "it says more than one schedule, and each needs a job of its own"
 
 
 @define
@@ -35,10 +35,15 @@ class Said:
     # In seconds.
     interval: int | None = None
     delay: int | None = None
+    # A day or a week that was given as a length, as in "every 24 hours".
+    length: int | None = None
     clocks: list[Clock] | None = None
     # The times have an "at" before them. A bare `9am` may as well be meant for every day.
     says_at: bool = False
+    says_every_day: bool = False
     window: list[Clock] | None = None
+    # The time that an interval counts from.
+    start: Clock | None = None
     minutes: list[int] | None = None
     part: str | None = None
     weekdays: set[int] | None = None
@@ -58,7 +63,7 @@ class Said:
 
     def add(self, slot: str, value: object) -> None:
         if getattr(self, slot) not in (None, value):
-            raise Unclear(_TWO_JOBS)
+            raise Unclear(TWO_JOBS)
         setattr(self, slot, value)
 
 
@@ -71,7 +76,7 @@ _TERMS = {
     "UNIT": r"(?:sec|second|minute|hour|day|week) ",
     "AMOUNT": r"(?:(?:[0-9]{1,9}(?:\.[0-9]{1,3})?|a) (?:and a half )?<UNIT>(?:and a half )?)",
     "LENGTH": r"(?:(?:a )?(?:half (?:a )?|quarter (?:of a )?)hour "
-    r"|<AMOUNT>(?:(?:and )?<AMOUNT>)*|<UNIT>and a half )",
+    r"|<AMOUNT>(?:(?:and )?<AMOUNT>)*|<UNIT>and (?:a half |<AMOUNT>))",
     "WEEKDAY": rf"(?:{'|'.join([*WEEKDAY_NAMES, *DAY_SETS])}) ",
     "WEEKDAYS": r"(?:<LEAD><WEEKDAY>(?:(?:(?:<AND>|to )(?:on )?(?:every )*)?<WEEKDAY>)*(?:only )?)",
     "MONTH": rf"(?:{'|'.join(MONTH_NAMES)}) ",
@@ -147,10 +152,14 @@ def _refuse_open_range(clause: str) -> None:
         raise Unclear("a job starts when it is armed, and cannot wait for a later day")
 
 
-@_clause(
-    r"<LEAD>(?:(?:<NTH>to )?last|final|end of) (?:the |every )*(?:day |<WEEKDAY>"
-    r"|(?=month |week |year |quarter ))(?:month |week |year |quarter )?"
-)
+@_clause(r"(?:at )?(?:the )?(?:end|start|beginning) of (?:the |every )?(?:day |weekday )(?!of )")
+def _edge_of_day(_said: Said, _match: re.Match[str]) -> None:
+    raise Unclear("it names no time of day")
+
+
+# "Last week" by itself is what an instruction is about.
+@_clause(r"<LEAD>(?:(?:<NTH>to )?last|final) (?:day |<WEEKDAY>|week (?=of ))")
+@_clause(r"<LEAD>end of (?:the |every )*(?:<WEEKDAY>|month |week |year |quarter )")
 def _last(_said: Said, _match: re.Match[str]) -> None:
     raise Unclear("cron fields cannot count back from the end of a month or a week")
 
@@ -256,6 +265,7 @@ def _times_a_period(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"1 times (?=every )")
+@_clause(r"(?:run|repeat|about|roughly|approximately) (?=every |[0-9]+ times )")
 @_clause(r"(?:sharp|exactly|local times|my times) ")
 def _filler(_said: Said, _match: re.Match[str]) -> None:
     pass
@@ -269,8 +279,7 @@ def _once(said: Said, _match: re.Match[str]) -> None:
 @_clause(r"7 day a week |every (?:single )?day (?:of the (?:week|month|year) )?")
 def _every_day(said: Said, _match: re.Match[str]) -> None:
     said.repeats = True
-    if said.weekdays and len(said.weekdays) == 1:  # "what broke on monday every day"
-        raise Unclear(_TWO_JOBS)
+    said.says_every_day = True
     said.add("period", "day")
 
 
@@ -279,7 +288,8 @@ def _every_day(said: Said, _match: re.Match[str]) -> None:
 @_clause(r"at (?P<length><LENGTH>)intervals ")
 def _every_length(said: Said, match: re.Match[str]) -> None:
     said.repeats = True
-    _repeat(said, read_length(match["length"]))
+    said.length = read_length(match["length"])
+    _repeat(said, said.length)
 
 
 @_clause(r"(?:of )?every (?:single )?(?P<nth>other |<NTH>)?(?P<unit><UNIT>)")
@@ -342,6 +352,11 @@ def _on_dates(said: Said, match: re.Match[str]) -> None:
 # Times.
 
 
+@_clause(r"(?:starting|beginning) (?:at |from )?(?P<start><CLOCK>)")
+def _start(said: Said, match: re.Match[str]) -> None:
+    said.add("start", read_clock(match["start"]))
+
+
 @_clause(r"(?:from )?(?P<start><CLOCK>)to (?P<end><CLOCK>)")
 @_clause(r"between (?P<start><CLOCK>)(?:and|to) (?P<end><CLOCK>)")
 def _window(said: Said, match: re.Match[str]) -> None:
@@ -358,7 +373,7 @@ def _continental_time(said: Said, match: re.Match[str]) -> None:
 @_clause(
     r"(?:at (?:exactly |about |at )?|every (?=(?:\S+ )?(?:[ap]m|noon|midnight) )"
     r"|(?=[0-9]+:|(?:half|(?:a )?quarter) (?:past|to) |(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
-    r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)"
+    r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)(?:(?<=[0-9:][0-9]{2} )hour )?"
 )
 def _at_times(said: Said, match: re.Match[str]) -> None:
     said.says_at = match[0].startswith("at ")

@@ -14,6 +14,7 @@ from kanna_ls.syntax.english.finding import (
     find_phrase,
     phrase_of,
     text_of,
+    with_end_of_instruction,
     with_rest_of_schedule,
 )
 from kanna_ls.syntax.english.meaning import Reading, meaning_of
@@ -75,10 +76,11 @@ def guess_arm(text: str, layout: Layout) -> Guess:
         return offer(found, [mode], options)
     if not meaning.said.repeats and (day := OTHER_DAY.search(instruction)):
         return Guess(cause=f"{shown(day[0])} in the instruction may be a part of the schedule")
-    guess = offer(Found(instruction, phrase, meaning), [mode], options)
+    found = with_end_of_instruction(text, head, Found(instruction, phrase, meaning))
+    guess = offer(found, [mode], options)
     # "write the daily summary spawn at 9am" may be meant to repeat.
     is_in_place = meaning.said.repeats or not NAMES_DAYS.search(instruction)
-    return Guess(guess.candidates, guess.cause, is_in_place)
+    return Guess(guess.candidates[:3], guess.cause, is_in_place)
 
 
 def _out_of_order(

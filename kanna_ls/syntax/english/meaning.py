@@ -1,5 +1,6 @@
 """The schedules that fit what a phrase says."""
 
+import re
 from collections.abc import Sequence
 from datetime import date, time
 from functools import lru_cache
@@ -7,9 +8,10 @@ from itertools import islice, product
 
 from attrs import evolve, frozen
 
-from kanna_ls.syntax.english.clauses import Said, read_clauses
+from kanna_ls.syntax.english.clauses import TWO_JOBS, Said, read_clauses
 from kanna_ls.syntax.english.clock import HOUR, PARTS, Unclear, resolve
 from kanna_ls.syntax.english.writing import as_field, time_fields
+from kanna_ls.syntax.fields import valid_fields
 from kanna_ls.syntax.mistakes import shown
 from kanna_ls.syntax.pattern import DAY
 from kanna_ls.syntax.schedule import is_schedule
@@ -21,6 +23,7 @@ _MOST_READINGS = 3
 _WEEK, _YEAR = frozenset(range(7)), frozenset(range(1, 13))
 _WORKING_DAY = (9 * HOUR, 17 * HOUR)
 _AT_ODDS = "its parts do not go together"
+_AND = re.compile(r"(?:and|&)\s+(?:on\s+)?", re.IGNORECASE)
 
 
 @frozen
@@ -51,7 +54,8 @@ def meaning_of(phrase: str) -> Meaning:
     if said.obstacle or not said.clauses:
         return Meaning((), said.obstacle, said)
     if said.stuck_at is not None:
-        return Meaning((), f"{shown(phrase[said.stuck_at :])} is not understood", said)
+        unknown = Meaning((), f"{shown(phrase[said.stuck_at :])} is not understood", said)
+        return _two_in_one(phrase, said.stuck_at) or unknown
     # Each choice that the phrase leaves open adds its cause here.
     open_points: list[str] = []
     try:
@@ -68,7 +72,45 @@ def meaning_of(phrase: str) -> Meaning:
     return Meaning(readings, None if readings else "that never occurs", said)
 
 
+def _two_in_one(phrase: str, at: int) -> Meaning | None:
+    """As in "mondays at 9am and fridays at 9am", which one set of fields may be able to say."""
+    if not (link := _AND.match(phrase, at)):
+        return None
+    first, rest = meaning_of(phrase[:at]), phrase[link.end() :]
+    if not (first.said.repeats and first.said.clocks):
+        return None
+    alone = meaning_of(rest).said
+    second = meaning_of(rest if alone.repeats else f"every {rest}")
+    if not (second.is_whole and second.said.clocks):
+        return None
+    if len(first.readings) != 1 or len(second.readings) != 1:
+        return Meaning((), first.cause or second.cause, first.said)
+    (one,), (other,) = first.readings, second.readings
+    ones, others = one.schedule.split(), other.schedule.split()
+    if not (alone.repeats or alone.weekdays or alone.dates or alone.months):
+        others[-3:] = ones[-3:]  # "every weekday morning at 9 and evening at 6"
+    fields = _united(ones, others)
+    if fields is None or one.tz not in (None, other.tz):
+        return Meaning((), TWO_JOBS, first.said)
+    return Meaning((Reading(fields, other.tz),), None, first.said)
+
+
+def _united(one: list[str], other: list[str]) -> str | None:
+    """Fields that differ only in their hours, or only in their weekdays."""
+    a, b = valid_fields(one), valid_fields(other)
+    if a and b and len(one) == len(other) == 5:
+        if one[:4] == other[:4]:
+            return " ".join([*one[:4], as_field({*a.weekdays, *b.weekdays}, 7)])
+        if (one[0], one[2:]) == (other[0], other[2:]):
+            return " ".join([one[0], as_field({*a.hours, *b.hours}, 24), *one[2:]])
+    return None
+
+
 def _readings(said: Said, open_points: list[str]) -> list[Reading]:
+    if said.says_every_day and len(said.weekdays or ()) == 1:  # "what broke on monday every day"
+        raise Unclear(TWO_JOBS)
+    if said.start or (said.interval and said.interval < DAY and said.clocks):
+        return _from_a_time(said, open_points)
     names_days = any((said.weekdays, said.not_weekdays, said.dates, said.months, said.not_months))
     names_times = any((said.clocks, said.window, said.minutes, said.part, said.vague))
     if said.delay:
@@ -83,6 +125,8 @@ def _readings(said: Said, open_points: list[str]) -> list[Reading]:
             "it can mean every two weeks or twice a week" if is_open else "it names no day or time"
         )
         return [Reading("every 336h"), Reading("0 9 * * 1,4" if is_open else "0 9 1,15 * *")]
+    if said.length and said.clauses == 1:
+        return _plain_interval(said.length, 1, open_points)
     if said.interval and not (names_days or names_times or said.period):
         return _plain_interval(said.interval, said.count or 1, open_points)
     if said.interval and said.interval > DAY:
@@ -94,6 +138,30 @@ def _readings(said: Said, open_points: list[str]) -> list[Reading]:
     if said.window or said.vague:
         raise Unclear("it does not say how often within those hours")
     return _at_times(said, names_days, open_points)
+
+
+def _from_a_time(said: Said, open_points: list[str]) -> list[Reading]:
+    """As in "every 6 hours starting at 2am", and "every 12 hours at 6am and 6pm"."""
+    step, clocks = said.interval, [said.start] if said.start else said.clocks or []
+    if said.start and (not step or step % HOUR or DAY % step):
+        raise Unclear("a job starts when it is armed, and cannot wait for a later time")
+    others = (said.window, said.minutes, said.count, said.delay, said.year, said.vague)
+    if not step or step % HOUR or DAY % step or any(others) or (said.start and said.clocks):
+        raise Unclear(_AT_ODDS)
+    ways = resolve(clocks, said.part)
+    if said.clocks:
+        ways = [way for way in ways if sorted(way) == list(range(min(way) % step, DAY, step))][:1]
+    if len(ways) != 1:
+        raise Unclear("the time could be in the morning or the evening" if ways else _AT_ODDS)
+    first = min(ways[0])
+    series = [range(first % step, DAY, step)]
+    if first >= step:
+        open_points.append("it does not say whether the runs go on past midnight")
+        series.insert(0, range(first, DAY, step))
+    return [
+        Reading(f"{time_fields(set(times), is_stepped=True)} {days}")
+        for times, days in product(series, _days(said, open_points))
+    ]
 
 
 def _plain_interval(seconds: int, count: int, open_points: list[str]) -> list[Reading]:

@@ -84,6 +84,9 @@ _MENDED = (
     *("every", "minutes", "morning", "midnight", "daily", "tomorrow"),
 )
 
+# Too short to be a day by itself, but one in `M/W/F` or `Tu-Th`.
+_DAY_LETTERS = "mo?|tu|we?|th|fr?|sa|su"
+
 _TOKEN = re.compile(
     r"""
       (?P<kept> (?:africa|america|antarctica|arctic|asia|atlantic|australia|europe|indian|pacific
@@ -95,12 +98,14 @@ _TOKEN = re.compile(
     | (?P<half_day> [ap]\.\ ?m\b\.? | (?<=[0-9])[ap]\b )
     | (?P<oclock> o['’\ ]?clock\b )
     | (?P<weekday> (?:week|work|working|business)[\ -]days?\b | m-f\b )
+    | (?P<letters> \b(?:LETTERS) (?:(?:\ ?[-/,&]\ ?|,?\ and\ ) (?:LETTERS))+ \b )
+    | (?P<every> each\ and\ every\b )
     | (?P<not> (?:but\ not|apart\ from|other\ than|except\ for|but|not)\b )
     | (?P<between> (?<=[a-z])-(?=hour|and|a-|half|minute|week\b)| [().!"'`“”‘’] )
     | (?P<and> \+(?=\ ?[a-z]) )
     | @?(?P<word> [a-z]+(?:['’]s\b)? )
     | \S
-    """,
+    """.replace("LETTERS", _DAY_LETTERS),
     re.VERBOSE | re.IGNORECASE | re.ASCII,
 )
 _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-"))
@@ -162,6 +167,10 @@ def _canonical(match: re.Match[str]) -> str:
             return "oclock"
         case "weekday":
             return "every weekday" if text[-1] in "sf" else "weekday"
+        case "letters":
+            return " ".join(map(_day_or_link, re.findall("[a-z]+|-", text)))
+        case "every":
+            return "every"
         case "and":  # before a digit, a plus may be a zone's offset
             return "and"
         case "not":
@@ -171,6 +180,11 @@ def _canonical(match: re.Match[str]) -> str:
         case "word":
             text = _mended(re.sub("['’]", "", match["word"].lower()))
     return _CANONICAL.get(text, text)
+
+
+def _day_or_link(piece: str) -> str:
+    days = (name for name in WEEKDAY_NAMES if name.startswith(piece))
+    return next(days, _CANONICAL.get(piece, piece))
 
 
 @lru_cache(maxsize=4_096)

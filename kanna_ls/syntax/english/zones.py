@@ -29,6 +29,11 @@ _NAMES = {
     "bst": "Europe/London Asia/Dhaka",
     "ist": "Asia/Kolkata Europe/Dublin Asia/Jerusalem",
     "aest": "Australia/Sydney Australia/Brisbane",
+    "aedt": "Australia/Sydney Etc/GMT-11",
+    "nyc boston": "America/New_York",
+    "sf san_francisco seattle california": "America/Los_Angeles",
+    "china beijing": "Asia/Shanghai",
+    "utc+5:30 utc+05:30 gmt+5:30 gmt+05:30": "Asia/Kolkata",
     "uk": "Europe/London",
     "india": "Asia/Kolkata",
     "jst japan": "Asia/Tokyo",
@@ -38,6 +43,10 @@ _NAMES = {
 }
 _ZONES = {name: tuple(zones.split()) for names, zones in _NAMES.items() for name in names.split()}
 _OFFSET = re.compile(r"(?:utc|gmt)([+-])0?([0-9]{1,2})(?::00)?")
+_PLACES = {
+    *("mountain", "central", "uk", "india", "japan", "china", "beijing"),
+    *("nyc", "boston", "sf", "san_francisco", "seattle", "california"),
+}
 # Tokens spell "time" as "times".
 _AFTER = re.compile(r"(?:times zone |times |timezone )?")
 
@@ -46,8 +55,8 @@ _AFTER = re.compile(r"(?:times zone |times |timezone )?")
 class SpokenZone:
     # More than one if the name is ambiguous.
     names: tuple[str, ...]
-    # It was a city and nothing else, which may as well be a word of the instruction.
-    is_bare_city: bool = False
+    # It was a place with no "time" after it, which may as well be a word of the instruction.
+    is_bare_place: bool = False
 
 
 def spoken_zone(text: str) -> tuple[SpokenZone, int] | None:
@@ -60,7 +69,8 @@ def spoken_zone(text: str) -> tuple[SpokenZone, int] | None:
             end = start + len(name) + 1
             after = _AFTER.match(text, end)
             assert after is not None
-            return SpokenZone(names, name in _cities() and not (start or after[0])), after.end()
+            is_place = name in _PLACES or name in _cities()
+            return SpokenZone(names, is_place and not after[0]), after.end()
     return None
 
 
