@@ -209,7 +209,7 @@ def test_chats_are_picked_renamed_archived_and_deleted(nvim):
     nvim.command("Kanna provider claude")
     nvim.see("claude · read")
     nvim.command("Kanna effort")
-    nvim.choose("^high")
+    nvim.choose("^high$")
     nvim.see("claude high · read")
 
     nvim.command("Kanna chats")
@@ -283,10 +283,12 @@ def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, n
     nvim.until(lambda: nvim.text("python") == "by the agent")
     assert (nvim.text("text"), nvim.mode()) == ("unsaved", "i")
     nvim.notice("kept.txt changed on disk, and its buffer is unsaved")
+    assert not nvim.lua("vim.o.showmode"), "the mode's name would cover the warning"
 
     write = tool_call("Write", file_path=str(sandbox.project / "new.md"), content="-- one\n")
     nvim.send(f"{write} [[say see found.lua:2]]")
     nvim.see(r"✓ .*new.md \+1 -0 ▸")
+    assert nvim.lua("vim.o.showmode")
     (sandbox.project / "found.lua").write_text("first\nsecond\n")
     nvim.see("│see found.lua")
     nvim.go_to(TRANSCRIPT, "see found.lua")

@@ -37,9 +37,25 @@ function M.split(text)
   return vim.split((text:gsub('\r\n', '\n')), '\n', { plain = true })
 end
 
+--- "-- INSERT --" would be drawn over a message at once, and the composer is mostly in that mode.
+local function free_message_line()
+  if vim.o.showmode and vim.api.nvim_get_mode().mode:find('^[iR]') then
+    vim.o.showmode = false
+    vim.cmd.redraw()
+    vim.api.nvim_create_autocmd('ModeChanged', {
+      pattern = '*:[^iR]*',
+      once = true,
+      callback = function()
+        vim.o.showmode = true
+      end,
+    })
+  end
+end
+
 ---@param text string
 ---@param level? integer
 function M.notify(text, level)
+  free_message_line()
   vim.notify('kanna: ' .. text, level or vim.log.levels.INFO)
 end
 

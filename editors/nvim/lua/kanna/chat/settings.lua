@@ -47,7 +47,7 @@ function choices_of.effort(session, offer)
     local choices = { { '', "The model's default" } }
     for _, provider in ipairs(listed.providers) do
       for _, effort in ipairs(provider.name == name and provider.efforts or {}) do
-        table.insert(choices, { effort, 'effort' })
+        table.insert(choices, { effort, '' })
       end
     end
     offer(choices)
@@ -71,9 +71,9 @@ local function chooser(field, prompt)
       ui.menu(
         prompt,
         vim.tbl_map(function(choice)
-          local name = choice[1] ~= '' and choice[1] .. ': ' or ''
+          local between = choice[1] ~= '' and choice[2] ~= '' and ': ' or ''
           local mark = choice[1] == current and ' (current)' or ''
-          return ui.item(name .. choice[2] .. mark, set, choice[1])
+          return ui.item(choice[1] .. between .. choice[2] .. mark, set, choice[1])
         end, choices)
       )
     end)
