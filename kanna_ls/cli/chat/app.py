@@ -153,6 +153,8 @@ class Screen:
             self._app.output.bell()
             lines += panels.question_text(asking, self._width)
             self._scrollback.last = self._session.transcript.entries[asking.entry_id]
+        elif asking and lines:
+            asking.is_parted = True
         return lines
 
     def _print(self, lines: Lines) -> None:

@@ -20,6 +20,7 @@ from kanna_ls.cli.output import Failure
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.server.wire.chats import Attachment, Entry
+from kanna_ls.syntax.slash import built_in
 from kanna_ls.tasks import Tasks
 
 _FLASH_SECONDS = 3
@@ -61,6 +62,13 @@ class Controls:
     def choosing(self) -> Asking | None:
         """The question, while the keys move among its choices."""
         return None if self.draft.text or self.menu else self.asking
+
+    @property
+    def draft_answers(self) -> bool:
+        """Whether the draft is an answer in the user's own words. `/cron` still acts at once."""
+        asking = self.asking
+        is_open = asking is not None and asking.has_keys and asking.item.free_text
+        return is_open and not self.menu and built_in(self.draft.text) != "cron"
 
     @property
     def fixes(self) -> list[Suggestion]:
@@ -110,7 +118,7 @@ class Controls:
             self.draft.insert_text("\n")
         elif asking and not text:
             self._answer(asking, asking.chosen())
-        elif asking and asking.has_keys and asking.item.free_text:
+        elif asking and self.draft_answers:
             self._answer(asking, read_answer(asking.item, text))
             self.draft.reset()
         elif self._enter_picks():

@@ -18,6 +18,8 @@ class Asking:
     ticked: set[int] = field(factory=set)
     # False while a draft from before is being typed: its keys must not answer by accident.
     has_keys: bool = False
+    # Something has been printed between the question and its choices.
+    is_parted: bool = False
 
     @property
     def is_complete(self) -> bool:
@@ -33,7 +35,7 @@ class Asking:
 
     def answer(self, answer: list[str]) -> None:
         self.answers[self.item.id] = answer
-        self.selected, self.ticked = 0, set()
+        self.selected, self.ticked, self.is_parted = 0, set(), False
 
 
 # What a choice does. It may lead to another menu.

@@ -31,7 +31,9 @@ def above(controls: Controls, width: int, height: int) -> Lines:
     live = session.transcript.live()
     if asking:
         # Straight below their question, which is in the scrollback. What waits for it is left out.
-        lines += _choices(asking, width)
+        if asking.is_parted:
+            lines += [Text(), row(width, ("? ", "bold magenta"), (asking.item.text, "bold"))]
+        lines += _choices(asking, controls, width)
         live = [piece for piece in live if piece.entry.kind == "user"]
     for piece in live:
         if piece.entry.kind == "assistant":
@@ -135,7 +137,7 @@ def question_text(asking: Asking, width: int) -> Lines:
     return [Text(), *lines, *(cards.diff(question.diff, width) if question.diff else ())]
 
 
-def _choices(asking: Asking, width: int) -> Lines:
+def _choices(asking: Asking, controls: Controls, width: int) -> Lines:
     item, rows = asking.item, []
     for n, choice in enumerate(item.choices):
         box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select
@@ -143,8 +145,13 @@ def _choices(asking: Asking, width: int) -> Lines:
     ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
     ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
     ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
-    keys = " · ".join(ways) if asking.has_keys else "Send or erase your draft to answer."
-    return [*_menu(rows, asking.selected if asking.has_keys else -1, width), _dim(keys, width)]
+    if not controls.draft.text:
+        return [*_menu(rows, asking.selected, width), _dim(" · ".join(ways), width)]
+    is_answer = controls.draft_answers
+    keys = (
+        "Enter sends this as your answer." if is_answer else "Send or erase your draft to answer."
+    )
+    return [*_menu(rows, -1, width), _dim(keys, width)]
 
 
 def _open_menu(menu: Menu, shown: list[Row], width: int) -> Lines:
