@@ -94,9 +94,13 @@ class Transcript:
             return f"*{'Withdrawn' if entry.withdrawn else who}:*\n{fenced(entry.text)}"
         if entry.format == "markdown":
             return f"{entry.text}\n\n{self._buttons.card('', entry.actions)}".strip()
-        # Each in a block of its own, to be copied.
-        fixes = [fenced(fix.line) for fix in entry.fixes or ()]
-        return "\n\n".join([self._buttons.card(entry.text, entry.actions), *fixes])
+        if entry.fixes and entry.actions and entry.cause:
+            # Each in a block of its own, to be copied, below its button.
+            parts = [self._buttons.card(f"{entry.headline}\n{entry.cause}")]
+            for fix, button in zip(entry.fixes, entry.actions, strict=False):
+                parts += [self._buttons.card("", [button]), fenced(fix.line)]
+            return "\n\n".join(parts)
+        return self._buttons.card(entry.text, entry.actions)
 
     def _chunk(self, kind: str, speaker: str, text: str) -> None:
         goes_on = self._speaker is None or (speaker and speaker == self._speaker)
