@@ -114,9 +114,10 @@ def test_a_withdrawn_message_looks_unlike_a_stopped_one():
     transcript.put(message("first", state="running", place=1))
     transcript.put(message("second", state="queued", place=2**50))
     transcript.put(message("second", state="cancelled", place=2, withdrawn=True))
+    transcript.put(evolve(entry("answer", "assistant", state="done", place=1), id="answer"))
     transcript.put(message("first", state="cancelled", place=1))
     shown = "\n".join(drawn(transcript.take_finished(), width=80))
-    assert re.search(r"> first\s+> second\s+└ Withdrawn: .*never got.*\s+Cancelled: .*has", shown)
+    assert re.search(r"first\s+● answer\s+Cancelled: .*has.*\s+> second\s+└ Withdrawn: ", shown)
 
 
 def test_a_plan_is_printed_once_as_its_turn_leaves_it():

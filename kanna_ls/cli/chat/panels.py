@@ -63,7 +63,7 @@ def below(controls: Controls, width: int) -> Lines:
         lines += hanging(Text(mark, style), plain(problem.message, style), width)
     if composer.usage:
         lines += hanging(Text("  "), plain(composer.usage, "dim"), width)
-    if composer.hint:
+    if composer.hint not in composer.usage:
         lines += hanging(Text("◆ ", "green"), plain(composer.hint, "green"), width)
     if suggestions := controls.suggestions:
         rows = [(each.label, each.detail) for each in suggestions]

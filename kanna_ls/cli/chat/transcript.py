@@ -36,6 +36,8 @@ class Transcript:
         # How much of a streamed entry's text is printed.
         self._printed: dict[str, int] = {}
         self._finished: list[Piece | Aside] = []
+        # The messages whose turn is under way.
+        self._running: set[str] = set()
 
     def put(self, entry: Entry) -> None:
         before = self.entries.get(entry.id)
@@ -46,6 +48,7 @@ class Transcript:
         if entry.kind == "user":
             self._finish_plans(entry)
             self._put_message(entry, before)
+            self._finish_withdrawn(entry)
         elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
             return
         # A skipped card counts on, until something else happens to its job.
@@ -76,6 +79,7 @@ class Transcript:
         """Print what is live as it stands, and forget the chat."""
         self._finished += self.live()
         self.entries, self._live, self._printed = {}, set(), {}
+        self._running = set()
 
     def take_finished(self) -> list[Piece | Aside]:
         for entry in self._live_entries():
@@ -103,7 +107,7 @@ class Transcript:
                 self._finish(entry)
 
     def _put_message(self, entry: Entry, before: Entry | None) -> None:
-        if entry.state == "queued":
+        if entry.state == "queued" or (entry.withdrawn and (not before or entry.id in self._live)):
             self._live.add(entry.id)
             return
         if before is None or entry.id in self._live:
@@ -113,6 +117,16 @@ class Transcript:
             self.aside(entry.note)
         if entry.state == "cancelled" != before.state:
             self.aside(how_cancelled(entry), "yellow")
+
+    def _finish_withdrawn(self, message: Entry) -> None:
+        """They wait for the turn's end, or the rest of its answer would stand under them."""
+        if is_live(message) and message.state != "queued":
+            self._running.add(message.id)
+        else:
+            self._running.discard(message.id)
+        for entry in () if self._running else self._live_entries():
+            if entry.withdrawn:
+                self._finish(entry)
 
     def _finish(self, entry: Entry) -> None:
         self._live.discard(entry.id)
