@@ -32,6 +32,7 @@ async def test_a_steered_message_that_the_model_never_read_is_withdrawn(
     sent = sandbox.last_request(agent)
     assert ("the heron" in sent, "the crane" in sent) == (True, False)
     assert [each["id"] for each in chat.entries(withdrawn=True)] == [unread]
+    assert [each["id"] for each in chat.entries(steered=True)] == [read]
 
 
 @pytest.mark.parametrize(

@@ -19,7 +19,9 @@ def nvim(sandbox):
 
 def test_a_misspelt_line_is_fixed_armed_run_and_paused(sandbox, nvim):
     nvim.open_chat()
-    nvim.type("/cron check ci spwan every 2s")
+    nvim.type("/cron check ci spawn every weekday at 9am")
+    nvim.see("Friday")  # the last word of a message that is wider than the window
+    nvim.type("<C-u>/cron check ci spwan every 2s")
     nvim.see("unknown mode")
     nvim.type("<Esc>gra")
     nvim.choose("spawn")

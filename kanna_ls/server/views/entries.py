@@ -61,7 +61,7 @@ def entry(it: model.Entry) -> wire.Entry:
                 flat,
                 state=it.state,
                 withdrawn=it.withdrawn,
-                steered=it.steered,
+                steered=it.steered and not it.withdrawn,
                 attachments=list(it.attachments) or None,
                 # A client knows a repair as the user's own message.
                 origin="run" if it.origin == "run" else "user",

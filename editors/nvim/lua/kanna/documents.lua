@@ -2,6 +2,7 @@
 local config = require('kanna.config')
 local connection = require('kanna.connection')
 local events = require('kanna.events')
+local mistakes = require('kanna.mistakes')
 local ui = require('kanna.ui')
 
 local M = {}
@@ -109,7 +110,7 @@ local function show_diagnostics_while_typing(client)
   local own = vim.diagnostic.config() or {}
   vim.diagnostic.config({
     update_in_insert = true,
-    virtual_lines = not (own.virtual_text or own.virtual_lines) or nil,
+    [mistakes.HANDLER] = not (own.virtual_text or own.virtual_lines) or nil,
   }, vim.lsp.diagnostic.get_namespace(client.id))
 end
 
