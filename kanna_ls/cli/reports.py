@@ -42,10 +42,13 @@ class PlainText:
                 self.end()
         elif entry.tool:
             self.end()
-            if printed is None:
-                remark(f"* {whole_title(entry.tool)}")
+            # An agent may name a tool before it says what the call does.
+            if (title := whole_title(entry.tool)) != printed:
+                remark(f"* {title}")
             if entry.tool.status == "failed":
                 remark(f"  failed: {entry.tool.output.strip().partition(chr(10))[0]}")
+            self._printed[entry.id] = title
+            return
         elif is_live(entry):
             return
         elif entry.kind == "thinking" and not self._verbose:

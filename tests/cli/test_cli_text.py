@@ -16,6 +16,7 @@ from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece, Transcript
 from kanna_ls.cli.client import Client
 from kanna_ls.cli.output import Failure, harmless
+from kanna_ls.cli.reports import PlainText
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
 
@@ -104,6 +105,13 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
     assert re.search(r"[;\n]\s+rm\s+last", folded)
     assert "46 more lines · Ctrl-T" in folded
     assert "line 49" in whole
+
+
+def test_send_prints_a_command_that_is_told_after_its_tool(capsys):
+    report = PlainText(print, verbose=False)
+    for title, status in [("bash", "running"), ("make", "running"), ("make", "completed")]:
+        report.show(entry("", "tool", tool=Tool("Shell", title, status, title, "", None, [])))
+    assert capsys.readouterr().err == "* bash\n* make\n"
 
 
 def test_a_withdrawn_message_looks_unlike_a_stopped_one():

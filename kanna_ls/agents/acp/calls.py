@@ -55,6 +55,11 @@ class Call:
         return self.status in ("completed", "failed")
 
     @property
+    def is_being_written(self) -> bool:
+        """The model has named the tool, and has yet to give its arguments."""
+        return self.status == "pending" and self.arguments.keys() <= {"cwd"}
+
+    @property
     def command(self) -> str | None:
         match self.kind, self.arguments.get("command"):
             case "execute", str(command):

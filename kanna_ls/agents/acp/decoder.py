@@ -99,6 +99,8 @@ class Decoder:
         if call.is_over and self._turn.stop.is_set():
             call.status = "failed"  # An agent may report a command that it cut short as completed.
         call.was_put_to_us |= asking
+        if not asking and "rawInput" in fields and call.is_being_written:
+            return call
         if (tool := call.as_tool()) != self._turn.running_tools.get(item):
             self._turn.show(item, tool)
         if call.status == "completed" and self._should_have_asked(call):
