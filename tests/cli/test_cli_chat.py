@@ -183,7 +183,11 @@ def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, term
     terminal.paste(f"'{image}' ")
     terminal.press("C-v")
     terminal.see(r"\+ image a shot.png.*\n\+ image from the clipboard")
-    terminal.enter("[[think first idea\\")
+    terminal.type("[[think first")
+    terminal.paste(f"'{image}' ")
+    terminal.see(r"clipboard\n\+ image a shot.png · Ctrl-C removes it")
+    terminal.press("C-c")
+    terminal.enter(" idea\\")
     terminal.enter("second idea]] [[say a heron]]")
     terminal.see(r"Attached: [\s\S]*shot.png[\s\S]*^✻ Thought .* first idea\n\n● a heron")
     assert sandbox.last_request().count('"image"') == 2

@@ -183,8 +183,9 @@ class Controls:
             self._close_menu()
         elif self.session.is_busy:
             self._do(self.session.cancel())
-        elif self.draft.text or self.images:
-            self.images = []
+        elif self.images:
+            self.images.pop()
+        elif self.draft.text:
             self.draft.reset(append_to_history=True)
             self._edited(self.draft)
         elif self.flash == _LEAVE:

@@ -44,7 +44,9 @@ def above(controls: Controls, width: int, height: int) -> Lines:
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
     for image in controls.images:
         name = os.path.basename(image.path or "from the clipboard")
-        lines.append(row(width, (f"+ image {name}", "cyan"), (" · Ctrl-C removes it", "dim")))
+        # During a turn that key cancels it.
+        way = " · Ctrl-C removes it" * (image is controls.images[-1] and not session.is_busy)
+        lines.append(row(width, (f"+ image {name}", "cyan"), (way, "dim")))
     if not asking and (activity := _activity(session)):
         lines += [Text(), row(width, activity)]
     if jobs := session.jobs_of(session.chat):
