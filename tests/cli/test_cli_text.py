@@ -16,6 +16,7 @@ from kanna_ls.cli.chat.lines import ansi
 from kanna_ls.cli.chat.transcript import Piece, Transcript
 from kanna_ls.cli.client import Client
 from kanna_ls.cli.output import Failure, harmless
+from kanna_ls.cli.reports import PlainText
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
 
@@ -106,6 +107,13 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
     assert "line 49" in whole
 
 
+def test_send_prints_a_command_that_is_told_after_its_tool(capsys):
+    report = PlainText(print, verbose=False)
+    for title, status in [("bash", "running"), ("make", "running"), ("make", "completed")]:
+        report.show(entry("", "tool", tool=Tool("Shell", title, status, title, "", None, [])))
+    assert capsys.readouterr().err == "* bash\n* make\n"
+
+
 def test_a_withdrawn_message_looks_unlike_a_stopped_one():
     def message(id, **fields):
         return evolve(entry(id, "user"), id=id, **fields)
@@ -114,9 +122,10 @@ def test_a_withdrawn_message_looks_unlike_a_stopped_one():
     transcript.put(message("first", state="running", place=1))
     transcript.put(message("second", state="queued", place=2**50))
     transcript.put(message("second", state="cancelled", place=2, withdrawn=True))
+    transcript.put(evolve(entry("answer", "assistant", state="done", place=1), id="answer"))
     transcript.put(message("first", state="cancelled", place=1))
     shown = "\n".join(drawn(transcript.take_finished(), width=80))
-    assert re.search(r"> first\s+> second\s+└ Withdrawn: .*never got.*\s+Cancelled: .*has", shown)
+    assert re.search(r"first\s+● answer\s+Cancelled: .*has.*\s+> second\s+└ Withdrawn: ", shown)
 
 
 def test_a_plan_is_printed_once_as_its_turn_leaves_it():

@@ -31,7 +31,9 @@ def above(controls: Controls, width: int, height: int) -> Lines:
     live = session.transcript.live()
     if asking:
         # Straight below their question, which is in the scrollback. What waits for it is left out.
-        lines += _choices(asking, width)
+        if asking.is_parted:
+            lines += [Text(), row(width, ("? ", "bold magenta"), (asking.item.text, "bold"))]
+        lines += _choices(asking, controls, width)
         live = [piece for piece in live if piece.entry.kind == "user"]
     for piece in live:
         if piece.entry.kind == "assistant":
@@ -42,7 +44,9 @@ def above(controls: Controls, width: int, height: int) -> Lines:
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
     for image in controls.images:
         name = os.path.basename(image.path or "from the clipboard")
-        lines.append(row(width, (f"+ image {name}", "cyan"), (" · Ctrl-C removes it", "dim")))
+        # During a turn that key cancels it.
+        way = " · Ctrl-C removes it" * (image is controls.images[-1] and not session.is_busy)
+        lines.append(row(width, (f"+ image {name}", "cyan"), (way, "dim")))
     if not asking and (activity := _activity(session)):
         lines += [Text(), row(width, activity)]
     if jobs := session.jobs_of(session.chat):
@@ -61,7 +65,7 @@ def below(controls: Controls, width: int) -> Lines:
         lines += hanging(Text(mark, style), plain(problem.message, style), width)
     if composer.usage:
         lines += hanging(Text("  "), plain(composer.usage, "dim"), width)
-    if composer.hint:
+    if composer.hint not in composer.usage:
         lines += hanging(Text("◆ ", "green"), plain(composer.hint, "green"), width)
     if suggestions := controls.suggestions:
         rows = [(each.label, each.detail) for each in suggestions]
@@ -135,7 +139,7 @@ def question_text(asking: Asking, width: int) -> Lines:
     return [Text(), *lines, *(cards.diff(question.diff, width) if question.diff else ())]
 
 
-def _choices(asking: Asking, width: int) -> Lines:
+def _choices(asking: Asking, controls: Controls, width: int) -> Lines:
     item, rows = asking.item, []
     for n, choice in enumerate(item.choices):
         box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select
@@ -143,8 +147,13 @@ def _choices(asking: Asking, width: int) -> Lines:
     ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
     ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
     ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
-    keys = " · ".join(ways) if asking.has_keys else "Send or erase your draft to answer."
-    return [*_menu(rows, asking.selected if asking.has_keys else -1, width), _dim(keys, width)]
+    if not controls.draft.text:
+        return [*_menu(rows, asking.selected, width), _dim(" · ".join(ways), width)]
+    is_answer = controls.draft_answers
+    keys = (
+        "Enter sends this as your answer." if is_answer else "Send or erase your draft to answer."
+    )
+    return [*_menu(rows, -1, width), _dim(keys, width)]
 
 
 def _open_menu(menu: Menu, shown: list[Row], width: int) -> Lines:
