@@ -1,4 +1,4 @@
-"""The difference of two trees: as a list of files, as a diff to read, and as a patch."""
+"""The difference of two trees: as a list of files, and as a diff to read."""
 
 import asyncio
 import os
@@ -17,7 +17,6 @@ from kanna_ls.model.limits import one_line
 
 LISTED_FILES = 1_000
 DIFF_BYTES = 2 << 20
-PATCH_BYTES = 10 << 20
 
 _STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
 
@@ -106,16 +105,13 @@ def _file(delta: Delta, added: str, removed: str, hooks_folder: str | None) -> C
     )
 
 
-async def _start_of_diff(repository: Repository, limit: int, *words: str) -> bytes:
-    """One byte more than `limit`, if there is more. The rest never comes into memory."""
+async def _diff(repository: Repository, change: Change, *paths: str) -> str:
+    # By way of a file, so that what is cut off never comes into memory.
     with tempfile.NamedTemporaryFile(prefix="kanna-ls-") as file:
         git = repository.git.using({"GIT_LITERAL_PATHSPECS": "1"})
-        await git.run("diff-tree", "-r", "-p", "-M", f"--output={Path(file.name)}", *words)
-        return await asyncio.to_thread(file.read, limit + 1)
-
-
-async def _diff(repository: Repository, change: Change, *paths: str) -> str:
-    data = await _start_of_diff(repository, DIFF_BYTES, change.before, change.after, "--", *paths)
+        flags = ("-r", "-p", "-M", f"--output={file.name}")
+        await git.run("diff-tree", *flags, change.before, change.after, "--", *paths)
+        data = await asyncio.to_thread(file.read, DIFF_BYTES + 1)
     if len(data) > DIFF_BYTES:
         data = data[: data.rfind(b"\n") + 1] + b"[cut: the diff is longer than 2 MB]\n"
     return data.decode(errors="replace")
@@ -139,11 +135,3 @@ async def read(repository: Repository, change: Change, path: str | None) -> Read
                 await _text(repository, delta.new_blob),
             )
     raise Refusal("notFound", f"{change.id} does not alter {one_line(path, 200)}.", field="path")
-
-
-async def patch(repository: Repository, change: Change) -> bytes:
-    data = await _start_of_diff(repository, PATCH_BYTES, "--binary", change.before, change.after)
-    if len(data) > PATCH_BYTES:
-        message = f"As a patch, {change.id} is larger than 10 MB. Make a branch of it instead."
-        raise Refusal("tooLarge", message)
-    return data

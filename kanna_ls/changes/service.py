@@ -84,10 +84,6 @@ class Changes:
             if base := await repository.find_base(isolation.base):
                 await self.lineage.catch_up(repository, isolation.job_id, base)
 
-    async def patch(self, change_id: str) -> bytes:
-        change = self._store.changes.get(change_id)
-        return await diffs.patch(await self._repository_with(change), change)
-
     async def apply(self, change_id: str) -> Change:
         return await self._move(self._store.changes.get(change_id), "apply")
 

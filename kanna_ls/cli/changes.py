@@ -47,7 +47,7 @@ def changes(
     if name := context.invoked_subcommand:
         context.default_map = {name: {"as_json": as_json}}
         return
-    with connect(project) as client:
+    with connect(project or options.here()) as client:
 
         def page(state: str | None, limit: int) -> ChangePage:
             return client.request(

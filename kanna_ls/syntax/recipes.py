@@ -14,6 +14,7 @@ def _recipe(name: str, summary: str, instruction: str, rest: str) -> Recipe:
     return Recipe(name, summary, f"/cron {instruction} spawn {rest} name={name} failures=3")
 
 
+_FIVE_TIMES = "for n in 1 2 3 4 5; do make test || exit; done"
 _TABLE = (
     _recipe(
         "fix-tests",
@@ -35,8 +36,9 @@ _TABLE = (
         "Run the tests five times, and mend one that fails only sometimes",
         "A test failed in one of five runs. If it is flaky, remove the cause, with no retry or"
         " sleep. If it always fails, report that and change nothing.",
-        '0 4 * * sat sandbox trigger="for n in 1 2 3 4 5; do make test || exit; done"'
-        ' on=exit_non_zero verify="make test" notes cap=2m timeout=1h catchup=2d',
+        # One round, since a test that always fails is to be left failing.
+        f'0 4 * * sat sandbox trigger="{_FIVE_TIMES}" on=exit_non_zero verify="{_FIVE_TIMES}"'
+        " rounds=1 notes cap=2m timeout=1h catchup=2d",
     ),
     _recipe(
         "check-docs",

@@ -1,6 +1,5 @@
 """From a real agent's edit to review, apply and undo, over the wire."""
 
-import base64
 from pathlib import Path
 
 import pytest
@@ -21,7 +20,6 @@ async def test_a_turn_that_alters_files_gets_a_card_and_undo(client, sandbox, us
     named = {"changeId": card["changeId"]}
     got = await client.call("kanna/change/get", **named, path="answer")
     assert (got["before"], got["after"]) == ("41\nmine\n", "42\nmine\n")
-    assert b"+42" in base64.b64decode((await client.call("kanna/change/patch", **named))["data"])
     await client.press(button(card, "Review"))
     assert client.said("kanna/change/show") == [named]
 

@@ -4,6 +4,7 @@ import pytest
 
 from kanna_ls.changes import bulk, diffs, watching, wording
 from kanna_ls.changes.cautions import caution
+from kanna_ls.changes.exporting import patch_across
 from kanna_ls.model.errors import Refusal
 from tests.changes.rig import COMMIT, INIT, files_of, paths
 
@@ -70,7 +71,7 @@ async def test_reading_a_change(rig, monkeypatch):
         await rig.changes.read(change.id, "../x")
 
     after = files_of(rig.root)
-    (rig.folder / "patch").write_bytes(await rig.changes.patch(change.id))
+    (rig.folder / "patch").write_bytes(await patch_across(change.root, change.id, change.id))
     await rig.changes.revert(change.id)
     rig.user("git apply ../patch")
     assert files_of(rig.root) == after

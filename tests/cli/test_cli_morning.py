@@ -55,6 +55,8 @@ def test_lists_say_what_happened_what_it_cost_and_what_waits(sandbox, shared_hos
         "### held\n/cron [[limit 3600]] spawn @yearly provider=codex\n"
     )
     run(sandbox, "apply", "-y", file)
+    run(sandbox, "send", "/cron x spawn @yearly name=deps", cwd=sandbox.new_project("other"))
+    assert ask(sandbox, "changes", "--job", "deps")["changes"] == []
     for name in ("deps", "broken", "slow", "held"):
         run(sandbox, "jobs", "run", name)
 

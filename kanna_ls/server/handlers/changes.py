@@ -1,7 +1,5 @@
 """`kanna/change/*`, and the buttons of a change."""
 
-import base64
-
 from attrs import evolve
 
 from kanna_ls.changes import rules, wording
@@ -41,12 +39,14 @@ _HOW_TO_ASK = (
 
 
 @request("kanna/change/list")
-def list_changes(given: wire.ChangeList, store: Store, jobs: Jobs) -> wire.ChangePage:
-    job_id = given.job_id
+def list_changes(
+    given: wire.ChangeList, client: Client, store: Store, jobs: Jobs
+) -> wire.ChangePage:
+    job_id, project = given.job_id, resolve_filter(given.project)
     # A change outlives even the record of its job.
     if job_id is not None and not store.changes.page(ChangeFilter(job_id=job_id), None, 1)[0]:
-        job_id = jobs.find(job_id).id
-    wanted = ChangeFilter(resolve_filter(given.project), job_id, given.chat_id, given.state)
+        job_id = jobs.find(job_id, [project] if project else client.roots).id
+    wanted = ChangeFilter(project, job_id, given.chat_id, given.state)
     found, cursor = store.changes.page(wanted, given.before, page_size(given.limit))
     return wire.ChangePage([views.change(each) for each in found], cursor)
 
@@ -99,11 +99,6 @@ async def discard(given: wire.OfChange, client: Client, changes: Changes) -> wir
 async def branch(given: wire.ChangeBranch, client: Client, changes: Changes) -> wire.ChangeBranched:
     change = await changes.branch(given.change_id, given.name)
     return wire.ChangeBranched(_done(client, change), change.branch or "")
-
-
-@request("kanna/change/patch")
-async def patch(given: wire.OfChange, changes: Changes) -> wire.ChangePatch:
-    return wire.ChangePatch(base64.b64encode(await changes.patch(given.change_id)).decode())
 
 
 @request("kanna/change/delete")

@@ -105,8 +105,3 @@ class ChangeDiff:
 class ChangeBranched:
     change: Change
     branch: str
-
-
-@frozen
-class ChangePatch:
-    data: str

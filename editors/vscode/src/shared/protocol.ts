@@ -8,7 +8,6 @@ export interface Requests {
   "kanna/change/discard": { params: OfChangeParams; result: OneChangeResult };
   "kanna/change/get": { params: ChangeGetParams; result: ChangeDiffResult };
   "kanna/change/list": { params: ChangeListParams; result: ChangePageResult };
-  "kanna/change/patch": { params: OfChangeParams; result: ChangePatchResult };
   "kanna/change/revert": { params: OfChangeParams; result: OneChangeResult };
   "kanna/chat/answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna/chat/cancel": { params: ChatCancelParams; result: DoneResult };
@@ -700,10 +699,6 @@ export interface ChangeIdResult {
 export interface ChangePageResult {
   changes: Array<Change>;
   cursor: string | null;
-}
-
-export interface ChangePatchResult {
-  data: string;
 }
 
 export interface ChatDeltaResult {
