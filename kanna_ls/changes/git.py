@@ -10,7 +10,7 @@ from attrs import evolve, field, frozen
 
 from kanna_ls.model.errors import Refusal
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.model.workspace import Needs, Program, Workspace
 from kanna_ls.processes import Children, Output
 
 # What a run leaves can make git wait for good, as a named pipe called .gitignore does.
@@ -103,7 +103,9 @@ class Git:
             raise Refusal("unavailable", f"git failed: {complaint(output)}")
 
     async def _start(self, words: Sequence[str], stdin: bytes) -> Output:
-        program = Program(words, {"GIT_TERMINAL_PROMPT": "0", **self.variables})
+        program = Program(
+            words, {"GIT_TERMINAL_PROMPT": "0", **self.variables}, Needs(is_local=True)
+        )
         workspace = evolve(self.workspace, environment=undirected(self.workspace.environment))
         try:
             async with asyncio.timeout(COMMAND_SECONDS):

@@ -25,6 +25,8 @@ class Needs:
     barred: tuple[str, ...] = ()
     # It may not alter the workspace's files.
     read_only: bool = False
+    # It seldom uses the network, so where no host is allowed it starts with no proxy, and sooner.
+    is_local: bool = False
 
 
 NO_NEEDS = Needs()
@@ -41,10 +43,15 @@ class Program:
 class Enclosure(Protocol):
     """One start of a program under confinement: what to execute in its place."""
 
-    words: tuple[str, ...]
-    environment: Mapping[str, str]
-    # File descriptors that the process inherits.
-    descriptors: tuple[int, ...]
+    @property
+    def words(self) -> tuple[str, ...]: ...
+
+    @property
+    def environment(self) -> Mapping[str, str]: ...
+
+    @property
+    def descriptors(self) -> tuple[int, ...]:
+        """File descriptors that the process inherits."""
 
     async def entered(self) -> bool:
         """Call once the process exists. False if it ended before it came to the program."""

@@ -7,9 +7,13 @@ import platform
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager, contextmanager
+from functools import partial
+from io import FileIO
 from typing import TYPE_CHECKING
+
+from attrs import field, frozen
 
 from kanna_ls.model.limits import one_line
 from kanna_ls.sandbox import seccomp
@@ -18,6 +22,8 @@ from kanna_ls.sandbox.layout import launcher_python
 
 if TYPE_CHECKING:
     from kanna_ls.sandbox.proxy import Proxy
+
+_Channel = socket.socket | FileIO
 
 _OTHERWISE = "Or use `worktree` in place of `sandbox`."
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
@@ -68,42 +74,25 @@ def find(environment: Mapping[str, str]) -> str:
     )
 
 
+@frozen
 class Start:
     """An `Enclosure`."""
 
-    def __init__(
-        self,
-        words: Sequence[str],
-        environment: Mapping[str, str],
-        inherited: Sequence[socket.socket],
-        channel: socket.socket,
-        proxy: "Proxy",
-        local: Sequence[Target],
-    ) -> None:
-        self.words = tuple(words)
-        self.environment = environment
-        self.descriptors = tuple(each.fileno() for each in inherited)
-        self._inherited = inherited
-        self._channel = channel
-        self._proxy = proxy
-        self._local = local
+    words: tuple[str, ...]
+    environment: Mapping[str, str] = field(repr=False)
+    _inherited: Sequence[_Channel]
+    # The launcher writes to it once the sandbox stands. `_receive` is False if it never did.
+    _channel: _Channel
+    _receive: Callable[[], bool]
+
+    @property
+    def descriptors(self) -> tuple[int, ...]:
+        return tuple(each.fileno() for each in self._inherited)
 
     async def entered(self) -> bool:
         for each in self._inherited:
             each.close()
-        if not await _is_readable_within(self._channel, _ENTRY_SECONDS):
-            return False
-        count = 1 + len(self._local)
-        _, numbers, _, _ = socket.recv_fds(self._channel, 1, count)
-        listeners = [socket.socket(fileno=number) for number in numbers]
-        for listener in listeners:
-            listener.set_inheritable(False)
-        if len(listeners) < count:
-            return False
-        self._proxy.serve(listeners[0])
-        for listener, target in zip(listeners[1:], self._local, strict=True):
-            self._proxy.forward(listener, target)
-        return True
+        return await _is_readable_within(self._channel, _ENTRY_SECONDS) and self._receive()
 
     def explain(self, stderr: str) -> str:
         cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
@@ -133,20 +122,57 @@ async def starting(
     port = next(each for each in itertools.count(_FIRST_PROXY_PORT) if each not in taken)
     with ExitStack() as stack:
         channel, channel_inside = map(stack.enter_context, socket.socketpair())
-        rules, rules_inside = map(stack.enter_context, socket.socketpair())
-        rules.sendall(seccomp.program(platform.machine(), unix_sockets=unix_sockets))
-        rules.close()
-        command = [
-            *(*bubblewrap, *_ISOLATION, "--seccomp", str(rules_inside.fileno()), "--"),
+        rules = stack.enter_context(_rules(unix_sockets=unix_sockets))
+        command = (
+            *_confined(bubblewrap, rules),
             *(launcher_python(), "-ISc", _LAUNCHER, str(channel_inside.fileno())),
             *(" ".join([f"127.0.0.1:{port}", *doors]), *words),
-        ]
+        )
         environment = {**variables, **_proxy_variables(port, local)}
-        inherited = (channel_inside, rules_inside)
+        serve = partial(_serve, channel, proxy, list(doors.values()))
         try:
-            yield Start(command, environment, inherited, channel, proxy, list(doors.values()))
+            yield Start(command, environment, (channel_inside, rules), channel, serve)
         finally:
             await proxy.close()
+
+
+@contextmanager
+def starting_offline(
+    bubblewrap: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
+) -> Iterator[Start]:
+    """It has no proxy to reach, so a shell is launcher enough, and takes half the time."""
+    reading, writing = os.pipe()
+    with FileIO(reading) as proof, FileIO(writing, "w") as inside, _rules() as rules:
+        launcher = f'printf . >/proc/self/fd/{writing} && exec "$@"'
+        command = (*_confined(bubblewrap, rules), "/bin/sh", "-c", launcher, "sh", *words)
+        yield Start(command, variables, (inside, rules), proof, lambda: bool(proof.read(1)))
+
+
+def _rules(*, unix_sockets: bool = False) -> socket.socket:
+    """For bubblewrap to read the filter of system calls from."""
+    ours, theirs = socket.socketpair()
+    with ours:
+        ours.sendall(seccomp.program(platform.machine(), unix_sockets=unix_sockets))
+    return theirs
+
+
+def _confined(bubblewrap: Sequence[str], rules: socket.socket) -> tuple[str, ...]:
+    return (*bubblewrap, *_ISOLATION, "--seccomp", str(rules.fileno()), "--")
+
+
+def _serve(channel: socket.socket, proxy: "Proxy", local: Sequence[Target]) -> bool:
+    """Take the launcher's listening sockets."""
+    count = 1 + len(local)
+    _, numbers, _, _ = socket.recv_fds(channel, 1, count)
+    listeners = [socket.socket(fileno=number) for number in numbers]
+    for listener in listeners:
+        listener.set_inheritable(False)
+    if len(listeners) < count:
+        return False
+    proxy.serve(listeners[0])
+    for listener, target in zip(listeners[1:], local, strict=True):
+        proxy.forward(listener, target)
+    return True
 
 
 def _inside(target: Target) -> str:
@@ -163,7 +189,7 @@ def _proxy_variables(port: int, local: Sequence[Target]) -> dict[str, str]:
     return {**variables, **upper, "NODE_USE_ENV_PROXY": "1"}
 
 
-async def _is_readable_within(channel: socket.socket, seconds: float) -> bool:
+async def _is_readable_within(channel: _Channel, seconds: float) -> bool:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
     try:

@@ -119,10 +119,16 @@ class _Sandbox:
                 raise OSError(f"The sandbox's runs could replace {binary}. Install it elsewhere.")
             return [binary, *view.arguments(), "--chdir", os.path.realpath(folder)]
 
+        mounts = await asyncio.to_thread(command)
+        variables = variables_of(program, environment, settings)
+        if program.needs.is_local and not reach.listed:
+            with bubblewrap.starting_offline(mounts, program.words, variables) as start:
+                yield start
+            return
         async with bubblewrap.starting(
-            await asyncio.to_thread(command),
+            mounts,
             program.words,
-            variables_of(program, environment, settings),
+            variables,
             Proxy(reach, environment, self._note_refusal),
             reach.on_this_machine(),
             unix_sockets=settings.unix_sockets,

@@ -104,8 +104,7 @@ class View:
     def covers(self, folder: Path) -> bool:
         """Whether showing this real folder would undo the hiding of it, or of one within."""
         return any(
-            mount.kind in (_Kind.HIDDEN, _Kind.SCRATCH, _Kind.REPLACED)
-            and path.is_relative_to(folder)
+            mount.kind in (_Kind.HIDDEN, _Kind.SCRATCH, _Kind.REPLACED) and _lies_in(path, folder)
             for path, mount in self._mounts.items()
         )
 
@@ -172,7 +171,12 @@ class View:
         return next((each for each in path.parents if each in self._mounts), _ROOT)
 
     def _lie_where_runs_write(self, paths: Iterable[Path]) -> bool:
-        return any(path.is_relative_to(folder) for path in paths for folder in self._writable)
+        return any(_lies_in(path, folder) for path in paths for folder in self._writable)
+
+
+def _lies_in(path: Path, folder: Path) -> bool:
+    # `is_relative_to` takes ten times as long, and each start asks this a hundred times.
+    return path.parts[: len(folder.parts)] == folder.parts
 
 
 def _follow(path: Path) -> tuple[dict[Path, str], Path]:

@@ -11,7 +11,7 @@ from tests.bench.wire import Wire
 from tests.changes.rig import COMMIT, INIT, Rig, shell
 
 FILES, FILE_BYTES, EDITED = 50_000, 4_000, 40
-RUNS, FIRES = 7, 11
+RUNS, FIRES = 7, 41
 
 
 def path_of(number):
@@ -90,6 +90,9 @@ def sandboxed(sandbox):
             wire.call("kanna/job/create", **fields, schedule="@yearly", options={each: True})["job"]
             for each in ("sandbox", "worktree")
         ]
-        rounds = [[fire(wire, job) for job in jobs] for _ in range(FIRES + 1)]
-    sides = map(median, zip(*rounds[1:], strict=True))
+        for job in jobs:
+            fire(wire, job)  # The first makes its worktree.
+        os.sync()
+        rounds = [[fire(wire, job) for job in jobs] for _ in range(FIRES)]
+    sides = map(median, zip(*rounds, strict=True))
     yield "Fire to the API request, `sandbox` against `worktree`, ms", *sides, 1.1

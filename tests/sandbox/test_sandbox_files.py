@@ -3,6 +3,7 @@
 import asyncio
 import os
 import platform
+import re
 import socket
 import sys
 from pathlib import Path
@@ -259,6 +260,17 @@ async def test_real_test_suites_run_inside(rig):
     assert "# pass 1" in output
 
 
+async def test_a_local_program_is_as_confined_and_has_a_proxy_only_for_listed_hosts(rig):
+    write(rig.home / "secret")
+    local, has_proxy = Needs(is_local=True), 'test -n "$https_proxy"'
+    await rig.check(
+        can=["touch made"],
+        cannot=["test -e ~/secret", f"touch {rig.objects}/planted", has_proxy],
+        needs=local,
+    )
+    await rig.check(can=[has_proxy], needs=local, hosts=["example.com"])
+
+
 async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
     async def refusal():
         with pytest.raises(OSError, match="`worktree`") as failed:
@@ -266,6 +278,8 @@ async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
         with pytest.raises(Refusal) as refused:
             await rig.sandboxes.check(rig.environment)
         assert refused.value.message == str(failed.value)
+        with pytest.raises(OSError, match=re.escape(str(failed.value))):
+            await rig.shell(f"touch {rig.tree}/ran", needs=Needs(is_local=True))
         assert not (rig.tree / "ran").exists()
         return refused.value.message
 
