@@ -9,7 +9,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Collection
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -49,6 +49,23 @@ class Folder:
 
     async def reset(self, start: Start, base_name: str | None) -> bool:
         """Returns whether the folder is new, and so has none of the ignored files of a set-up."""
+        fresh = asyncio.create_task(self._git_folder(start, base_name))
+        try:
+            if await asyncio.to_thread(self._is_reusable):
+                # If a run has left it beyond repair, as with a folder that nobody may write in,
+                # it is made anew.
+                with suppress(Refusal, OSError):
+                    await self._check_out(fresh)
+                    return False
+            await fresh  # A fault of the user's repository is no reason for that.
+            await self.trash.throw(self.path.parent)
+            await asyncio.to_thread(self.path.mkdir, parents=True)
+            await self._check_out(fresh)
+            return True
+        finally:
+            fresh.cancel()
+
+    async def _git_folder(self, start: Start, base_name: str | None) -> furnishing.GitFolder:
         repository, head = self.repository, start.base
         if start.floor != await repository.tree_of(head):
             head = await repository.commit_for_worktree(
@@ -60,30 +77,20 @@ class Folder:
             )
         is_remote = base_name and await repository.remote_of(base_name)
         moved = {f"refs/remotes/{base_name}": start.base} if is_remote else {}
-        fresh = await furnishing.git_folder(repository, head, moved)
-        if await asyncio.to_thread(self._is_reusable):
-            # If a run has left it beyond repair, as with a folder that nobody may write in,
-            # it is made anew.
-            with suppress(Refusal, OSError):
-                await self._check_out(fresh)
-                return False
-        await self.trash.throw(self.path.parent)
-        await asyncio.to_thread(self.path.mkdir, parents=True)
-        await self._check_out(fresh)
-        return True
+        return await furnishing.git_folder(repository, head, moved)
 
     def _is_reusable(self) -> bool:
         return self._own_index.exists() and self.path.is_dir()
 
-    async def _check_out(self, fresh: furnishing.GitFolder) -> None:
-        await self._refit(fresh)
+    async def _check_out(self, fresh: Awaitable[furnishing.GitFolder]) -> None:
         # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
-        await self.git.run_in_turn(("checkout", "-qf"), ("clean", "-ffdq", *_NEVER_IGNORED))
+        commands = ("checkout", "-qf"), ("clean", "-ffdq", *_NEVER_IGNORED)
+        await self.git.run_in_turn(*commands, after=self._refit(fresh))
         await asyncio.to_thread(self._save_index)
 
-    async def _refit(self, fresh: furnishing.GitFolder) -> None:
+    async def _refit(self, fresh: Awaitable[furnishing.GitFolder]) -> None:
         await self.trash.throw(self.path / ".git")
-        await asyncio.to_thread(self._furnish, fresh)
+        await asyncio.to_thread(self._furnish, await fresh)
 
     def _furnish(self, fresh: furnishing.GitFolder) -> None:
         fresh.write(self.path / ".git")
@@ -110,7 +117,7 @@ class Folder:
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
         head = await self.repository.commit(start.tree, start.base)
-        await self._refit(await furnishing.git_folder(self.repository, head, {}))
+        await self._refit(furnishing.git_folder(self.repository, head, {}))
         also = [path for path in forced if path not in never and _stays_inside(path)]
         left = await snapshot.take(self.git, also=also, never=never)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -96,13 +96,23 @@ class Git:
     async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
         return await self._start(("git", *_FLAGS, *words), stdin)
 
-    async def run_in_turn(self, *commands: Sequence[str]) -> None:
-        """In one process, and so with one start of the sandbox."""
-        script = " && ".join(shlex.join(("git", *_FLAGS, *words)) for words in commands)
-        if (output := await self._start(("/bin/sh", "-c", script), b"")).exit_code:
+    async def run_in_turn(self, *commands: Sequence[str], after: Awaitable[object]) -> None:
+        """In one process, and so with one start of the sandbox, which does not wait for `after`."""
+
+        async def go_ahead() -> bytes:
+            await after
+            return b"\n"
+
+        lines = (shlex.join(("git", *_FLAGS, *words)) for words in commands)
+        script, signal = " && ".join(["read -r _", *lines]), asyncio.create_task(go_ahead())
+        try:
+            output = await self._start(("/bin/sh", "-c", script), signal)
+        finally:
+            await signal
+        if output.exit_code:
             raise Refusal("unavailable", f"git failed: {complaint(output)}")
 
-    async def _start(self, words: Sequence[str], stdin: bytes) -> Output:
+    async def _start(self, words: Sequence[str], stdin: bytes | asyncio.Future[bytes]) -> Output:
         program = Program(
             words, {"GIT_TERMINAL_PROMPT": "0", **self.variables}, Needs(is_local=True)
         )

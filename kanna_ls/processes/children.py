@@ -41,13 +41,15 @@ class Children:
         await self._start(child, program, workspace, PIPE)
         return child
 
-    async def run(self, program: Program, workspace: Workspace, *, stdin: bytes = b"") -> Output:
+    async def run(
+        self, program: Program, workspace: Workspace, *, stdin: bytes | asyncio.Future[bytes] = b""
+    ) -> Output:
         """Run one of our own tools to its end. Cancelling, as by a timeout, ends it."""
         chunks: list[bytes] = []
         child = Child(chunks.append)
         async with self._running(child, program, workspace, PIPE if stdin else DEVNULL):
             if stdin:
-                child.write(stdin)
+                child.write(stdin if isinstance(stdin, bytes) else await stdin)
                 child.close_input()
             await child.exited.wait()
         return Output(b"".join(chunks), child.stderr_tail, child.exit_code)

@@ -76,10 +76,14 @@ def view_of(
             for link in toolchains.links_in(path):
                 view.show(link)
     toolchains.show_toolchains(view, home, environment)
-    view.show(Path(sys.base_prefix, sys.platlibdir))
-    for executable in filter(os.path.isabs, (launcher_python(), program.words[0])):
-        toolchains.show_program(view, home, Path(executable))
+    if os.path.isabs(program.words[0]):
+        toolchains.show_program(view, home, Path(program.words[0]))
     return view
+
+
+def show_launcher(view: View, environment: Mapping[str, str]) -> None:
+    view.show(Path(sys.base_prefix, sys.platlibdir))
+    toolchains.show_program(view, Path(environment.get("HOME") or "/"), Path(launcher_python()))
 
 
 def launcher_python() -> str:

@@ -17,7 +17,7 @@ from kanna_ls.model.workspace import Confinement, Enclosure, Needs, Program, Wor
 from kanna_ls.processes import Children
 from kanna_ls.sandbox import bubblewrap
 from kanna_ls.sandbox.hosts import Reach, Target
-from kanna_ls.sandbox.layout import Folders, variables_of, view_of
+from kanna_ls.sandbox.layout import Folders, show_launcher, variables_of, view_of
 from kanna_ls.sandbox.view import delete_folder
 from kanna_ls.syntax.option_values import BadValue, read_hosts
 
@@ -111,17 +111,20 @@ class _Sandbox:
 
         settings, private = self.config.settings.sandbox, _private(self.config)
         reach = self._reach(program.needs, settings)
+        is_offline = program.needs.is_local and not reach.listed
 
         def command() -> list[str]:
             binary = bubblewrap.find(environment)
             view = view_of(self.folders, program, environment, settings, private)
+            if not is_offline:
+                show_launcher(view, environment)
             if view.runs_could_alter(Path(binary)):
                 raise OSError(f"The sandbox's runs could replace {binary}. Install it elsewhere.")
             return [binary, *view.arguments(), "--chdir", os.path.realpath(folder)]
 
         mounts = await asyncio.to_thread(command)
         variables = variables_of(program, environment, settings)
-        if program.needs.is_local and not reach.listed:
+        if is_offline:
             with bubblewrap.starting_offline(mounts, program.words, variables) as start:
                 yield start
             return

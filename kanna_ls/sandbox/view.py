@@ -185,7 +185,7 @@ def _follow(path: Path) -> tuple[dict[Path, str], Path]:
     real, rest = "/", list(reversed(path.parts[1:]))
     for _ in range(_MOST_LINKS):
         while rest:
-            step = os.path.normpath(os.path.join(real, rest.pop()))
+            step = os.path.normpath(f"{real.rstrip('/')}/{rest.pop()}")
             if os.path.islink(step):
                 links[Path(step)] = text = os.readlink(step)
                 real = "/" if os.path.isabs(text) else real
