@@ -10,6 +10,7 @@ import tempfile
 from pathlib import Path
 
 from kanna_ls import __version__
+from tests.changes.rig import COMMIT, INIT, shell
 from tests.support.client import SCHEMA, Client, tool_call
 from tests.support.sandbox import open_sandbox
 
@@ -27,6 +28,8 @@ async def contents(client):
             await client.every("kanna/chat/history", "entries", chatId=it["id"]) for it in chats
         ],
         "runs": [await client.every("kanna/run/list", "runs", jobId=it["id"]) for it in jobs],
+        "changes": await client.every("kanna/change/list", "changes", state="open"),
+        "inbox": (await client.call("kanna/inbox/list"))["items"],
     }
 
 
@@ -46,6 +49,11 @@ async def use_every_feature(client, project):
         "inline every 9000h trigger=no-such-program",
     ):
         await client.run_now(await chat.arm(line))
+
+    shell(f"{INIT}; {COMMIT}", project, client.sandbox.env)
+    notes = tool_call("report", summary="Made c.py", notes="once is enough")
+    work = f"[[shell touch c.py]] {notes} spawn 0 9 29 2 * worktree verify=true notes name=maker"
+    await client.run_now(await chat.arm(work))
 
     other = await client.new_chat(provider="codex", permissions="auto")
     await other.use("monitor", command="sleep 600", persistent=True)
