@@ -26,7 +26,9 @@ async def model_url(sandbox):
     with socket.socket() as probe:
         probe.bind(("127.0.0.1", 0))
         port = probe.getsockname()[1]
-    flags = f"--jinja --port {port} --parallel 1 --threads 1 --temp 0".split()
+    flags = f"--jinja --port {port} --parallel 1 --temp 0".split()
+    # A tiny model may never stop by itself.
+    flags += ["--grammar", 'root ::= [A-Z] [a-zA-Z ,]{5,80} "."']
     command = [tool("llama-server"), "--model", os.environ["KANNA_TEST_MODEL"], *flags]
     with (
         (sandbox.root / "llama.log").open("w") as log,
@@ -45,8 +47,7 @@ async def test_a_chat_and_a_job_on_a_local_model(model_url, connect, sandbox, ki
     monkeypatch.setattr("tests.support.client.PATIENCE_SECONDS", 900)
     sandbox.configure(f'[providers.local]\nkind = "{kind}"\nbase_url = "{model_url}"\nmodel = "m"')
     shell(f"{INIT}; touch a; {COMMIT}", sandbox.project, sandbox.env)
-    # A tiny model may never stop by itself.
-    client = await connect(env=sandbox.env | {"CLAUDE_CODE_MAX_OUTPUT_TOKENS": "60"})
+    client = await connect()
     chat = await client.new_chat(provider="local")
     *_, reply = await chat.turn("What is the capital of France? Answer in one sentence.")
     assert (reply["kind"], chat.entries("user")[0]["state"]) == ("assistant", "completed")
