@@ -283,12 +283,14 @@ def test_open_files_show_what_an_agent_wrote_and_keep_unsaved_changes(sandbox, n
     nvim.until(lambda: nvim.text("python") == "by the agent")
     assert (nvim.text("text"), nvim.mode()) == ("unsaved", "i")
     nvim.notice("kept.txt changed on disk, and its buffer is unsaved")
+    nvim.lua("vim.cmd('normal! zz')")  # as when the transcript scrolls
     assert not nvim.lua("vim.o.showmode"), "the mode's name would cover the warning"
 
     write = tool_call("Write", file_path=str(sandbox.project / "new.md"), content="-- one\n")
     nvim.send(f"{write} [[say see found.lua:2]]")
     nvim.see(r"✓ .*new.md \+1 -0 ▸")
-    assert nvim.lua("vim.o.showmode")
+    nvim.type("<Esc>")
+    nvim.until(lambda: nvim.lua("vim.o.showmode"))
     (sandbox.project / "found.lua").write_text("first\nsecond\n")
     nvim.see("│see found.lua")
     nvim.go_to(TRANSCRIPT, "see found.lua")

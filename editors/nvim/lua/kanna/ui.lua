@@ -37,17 +37,25 @@ function M.split(text)
   return vim.split((text:gsub('\r\n', '\n')), '\n', { plain = true })
 end
 
+local function is_typing()
+  return vim.api.nvim_get_mode().mode:find('^[iR]') ~= nil
+end
+
 --- "-- INSERT --" would be drawn over a message at once, and the composer is mostly in that mode.
 local function free_message_line()
-  if vim.o.showmode and vim.api.nvim_get_mode().mode:find('^[iR]') then
+  if vim.o.showmode and is_typing() then
     vim.o.showmode = false
     vim.cmd.redraw()
+    local group = vim.api.nvim_create_augroup('kanna.showmode', {})
     vim.api.nvim_create_autocmd('ModeChanged', {
-      pattern = '*:[^iR]*',
-      once = true,
-      callback = function()
-        vim.o.showmode = true
-      end,
+      group = group,
+      -- Later, since a `:normal` that scrolls the transcript leaves Insert mode for a moment.
+      callback = vim.schedule_wrap(function()
+        if not is_typing() then
+          vim.o.showmode = true
+          vim.api.nvim_clear_autocmds({ group = group })
+        end
+      end),
     })
   end
 end
