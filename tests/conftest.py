@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 from contextlib import asynccontextmanager
@@ -25,6 +26,11 @@ def pytest_collection_modifyitems(config, items):
     asked_for = {"long": config.getoption("--long"), "local_model": os.getenv("KANNA_TEST_MODEL")}
     left_out = {marker for marker, is_wanted in asked_for.items() if not is_wanted}
     items[:] = [each for each in items if not any(map(each.get_closest_marker, left_out))]
+
+
+def pytest_collection_finish():
+    # Each full collection would go through all that has been imported.
+    gc.freeze()
 
 
 @pytest.fixture
