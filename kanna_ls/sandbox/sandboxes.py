@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
+from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
 from attrs import field, frozen
@@ -23,6 +23,7 @@ from kanna_ls.syntax.option_values import BadValue, read_hosts
 
 # For each job. A run that tries a thousand names must not fill its card.
 _MOST_REFUSED = 20
+_LEAVING_SECONDS = 30
 
 
 class Sandboxes:
@@ -31,6 +32,8 @@ class Sandboxes:
         self._config = config
         self._folder = Path(paths.data_folder(), "sandboxes")
         self._refused: defaultdict[str, list[str]] = defaultdict(list)
+        # By job: the end of each process that is in its sandbox, or on the way there.
+        self._ends: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
 
     def confinement(
         self,
@@ -43,7 +46,9 @@ class Sandboxes:
     ) -> Confinement:
         """What is started under it can write only in `tree`, and sees of `checkout` only `read`."""
         folders = Folders(tree, checkout, tuple(read), self._folder / job_id)
-        return _Sandbox(folders, tuple(hosts), self._config, self._refused[job_id])
+        return _Sandbox(
+            folders, tuple(hosts), self._config, self._refused[job_id], self._ends[job_id]
+        )
 
     async def check(self, environment: Mapping[str, str]) -> None:
         """Refuses, with the remedy, unless a sandbox really starts."""
@@ -51,7 +56,7 @@ class Sandboxes:
             folders = Folders(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
             folders.tree.mkdir()
             workspace = Workspace(
-                folders.tree, environment, _Sandbox(folders, (), self._config, [])
+                folders.tree, environment, _Sandbox(folders, (), self._config, [], set())
             )
             try:
                 output = await self._children.run(Program(["/bin/sh", "-c", ":"]), workspace)
@@ -80,7 +85,10 @@ class Sandboxes:
         await _delete(self._folder / job_id / "tmp")
 
     async def remove(self, job_id: str) -> None:
-        """Delete the job's home, temp and state folders."""
+        """Delete the job's home, temp and state folders. Its tree must have gone first."""
+        # Such as one that deletes a session there. With no tree, no other can start.
+        if ends := self._ends.pop(job_id, None):
+            await asyncio.wait(ends, timeout=_LEAVING_SECONDS)
         self._refused.pop(job_id, None)
         await _delete(self._folder / job_id)
 
@@ -96,11 +104,19 @@ class _Sandbox:
     hosts: tuple[str, ...]
     config: Config = field(eq=False, repr=False)
     refused: list[str] = field(eq=False, repr=False)
+    ends: set[asyncio.Future[None]] = field(eq=False, repr=False)
 
-    def enclose(
+    @asynccontextmanager
+    async def enclose(
         self, program: Program, folder: Path, environment: Mapping[str, str]
-    ) -> AbstractAsyncContextManager[Enclosure]:
-        return self._enclose(program, folder, environment)
+    ) -> AsyncIterator[Enclosure]:
+        self.ends.add(end := asyncio.get_running_loop().create_future())
+        try:
+            async with self._enclose(program, folder, environment) as enclosure:
+                yield enclosure
+        finally:
+            self.ends.remove(end)
+            end.set_result(None)
 
     @asynccontextmanager
     async def _enclose(
@@ -115,6 +131,8 @@ class _Sandbox:
 
         def command() -> list[str]:
             binary = bubblewrap.find(environment)
+            if not os.path.isdir(self.folders.tree):
+                raise OSError(f"The worktree {self.folders.tree} is gone.")
             view = view_of(self.folders, program, environment, settings, private)
             if not is_offline:
                 show_launcher(view, environment)

@@ -182,7 +182,7 @@ def test_an_account_follows_its_key_and_does_not_show_it(rig, sandbox):
 
 
 def test_the_host_does_without_the_sdk_and_http():
-    code = "import sys, kanna_ls.host.life; print(*sys.modules)"
+    code = "import sys, kanna_ls.agents.registry, kanna_ls.sandbox; print(*sys.modules)"
     loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
     assert "kanna_ls.agents.claude.session" in loaded
     assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email"}.isdisjoint(loaded)

@@ -50,6 +50,9 @@ async def change_of(client, run):
     return (await client.call("kanna/change/get", changeId=run["changeId"]))["change"]
 
 
+@pytest.mark.parametrize(
+    "provider", ["claude", "codex", pytest.param("openrouter", marks=pytest.mark.long)]
+)
 async def test_a_nights_job_leaves_one_tested_change_to_apply(client, sandbox, user, provider):
     job = await (await client.new_chat(provider=provider)).arm(NIGHTLY)
     run = await client.run_now(job)

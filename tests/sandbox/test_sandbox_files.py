@@ -271,6 +271,21 @@ async def test_a_local_program_is_as_confined_and_has_a_proxy_only_for_listed_ho
     await rig.check(can=[has_proxy], needs=local, hosts=["example.com"])
 
 
+async def test_a_jobs_folders_go_after_its_last_process_and_do_not_come_back(rig):
+    workspace = rig.workspace()
+    late_writer = Program(["/bin/sh", "-c", "read _; mkdir ~/late && echo written"])
+    child = await rig.children.open(late_writer, workspace, line_bytes=100)
+    rig.tree.rmdir()
+    removing = asyncio.create_task(rig.sandboxes.remove("job"))
+    with pytest.raises(OSError, match="is gone"):
+        await rig.children.run(Program(["true"]), workspace)
+    assert not removing.done()
+    child.write(b"\n")
+    assert await child.stdout.readline() == b"written\n"
+    await removing
+    assert not (rig.data / "sandboxes/job").exists()
+
+
 async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
     async def refusal():
         with pytest.raises(OSError, match="`worktree`") as failed:
