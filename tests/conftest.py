@@ -80,6 +80,8 @@ async def shared_host(sandbox, home_of_shared_host, request):
     sandbox.env["KANNA_LS_HOME"] = str(sandbox.data)
     try:
         yield
+        # Or the host would start it once more, to delete the sessions of a scratch HOME.
+        (sandbox.bin / "codex").unlink(missing_ok=True)
         async with editors(sandbox) as start:
             client = await start()
             for chat in (await client.call("kanna/chat/list"))["chats"]:

@@ -136,7 +136,6 @@ async def test_a_bad_notification_is_logged_to_the_client(client):
     assert "not open" in second
 
 
-@pytest.mark.own_host
 async def test_fuzzed_frames_never_end_the_connection(client):
     dice = random.Random(7)
     sound = frame(request("kanna/command/parse", {"text": "/cron a spawn @daily"}))

@@ -137,7 +137,6 @@ async def test_a_projects_hooks_run_only_once_it_is_trusted(client, sandbox):
     assert await is_available()
 
 
-@pytest.mark.own_host
 async def test_with_no_login_a_chat_opens_and_says_what_to_do(connect, sandbox):
     env = {k: v for k, v in sandbox.env.items() if not k.endswith("_KEY")}
     client = await connect(env=env | {"PATH": "/usr/bin:/bin"})

@@ -52,14 +52,6 @@ async def test_closing_every_editor_stops_no_turn_and_no_job(shared_host, connec
     assert "done" in (await again.replies(sent))[-1]["text"]
 
 
-async def test_a_relay_exits_non_zero_when_the_host_dies(connect, sandbox):
-    client = await connect()
-    sandbox.kill_host()
-    await client.until(lambda: client.has_ended)
-    assert await client.close() == 1
-    assert (await (await connect()).call("kanna/host/status"))["clients"] == 1
-
-
 async def test_stop_tells_the_clients_why(client, sandbox):
     host = sandbox.host()
     await client.call("kanna/host/stop")

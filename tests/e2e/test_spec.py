@@ -52,7 +52,7 @@ def test_the_page_names_every_field_of_an_object(name):
     assert set(SCHEMA["$defs"][f"objects.{name}"]["properties"]) <= named
 
 
-async def test_the_server_announces_the_commands_and_the_capability(client):
+async def test_the_server_announces_the_commands_and_the_capability(shared_host, client):
     announced = client.greeting["capabilities"]
     assert set(announced["executeCommandProvider"]["commands"]) == set(SCHEMA["commands"])
     assert announced["experimental"] == {"kanna": {"version": 1}}

@@ -183,7 +183,6 @@ def test_findings_show_in_ordinary_buffers_with_their_action(sandbox, nvim):
     nvim.until(lambda: not marks(nvim))
 
 
-@pytest.mark.own_host
 def test_a_pop_up_is_shown_and_its_actions_are_offered(nvim):
     nvim.send('/cron inline @yearly trigger="echo the disk is full" to=notify')
     nvim.go_to(JOBS, "echo")

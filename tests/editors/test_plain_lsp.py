@@ -263,7 +263,6 @@ async def test_a_spawned_run_is_answered_read_and_stopped_from_the_file(open_fil
         ('trigger="the news"', ERROR),
     ],
 )
-@pytest.mark.own_host
 async def test_every_result_and_failure_pops_up_once(connect, open_file, options, level):
     script = await connect(
         capabilities={"experimental": {"kanna": {"version": 1, "popups": False}}}
@@ -293,7 +292,6 @@ async def test_a_page_that_the_editor_will_not_show_is_named(open_file):
         assert "check ci" in await asyncio.to_thread(path.read_text)
 
 
-@pytest.mark.own_host
 async def test_an_editor_that_leaves_during_a_run_harms_nothing(sandbox, client, open_file):
     file = await open_file("/cron [[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
     await file.do("Arm")

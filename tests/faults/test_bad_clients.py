@@ -36,7 +36,9 @@ async def test_a_client_that_stops_reading_is_dropped_and_holds_nobody_up(client
         assert (await client.call("kanna/host/status"))["clients"] == 1
 
 
-async def test_garbage_and_vanishing_leave_the_host_serving(client, sandbox, rng, long):
+async def test_garbage_and_vanishing_leave_the_host_serving(
+    shared_host, client, sandbox, rng, long
+):
     chat = await client.new_chat()
     request = frame(1, "kanna/chat/send", chatId=chat.id, text="/cron list")
     for _ in range(2000 if long else 20):

@@ -8,6 +8,8 @@ from contextlib import closing
 
 import pytest
 
+from kanna_ls.events import Events
+from kanna_ls.store.store import Store
 from tests.support.client import Refused
 
 
@@ -44,13 +46,20 @@ async def test_a_deleted_project_is_named_and_its_job_stays(shared_host, client,
     assert (await client.run_now(job))["status"] == "completed"
 
 
-async def test_a_stale_socket_and_a_garbled_address_are_replaced(connect, sandbox):
-    chat = await (await connect()).new_chat()
+async def test_a_dead_host_fails_its_relay_and_its_socket_and_address_are_replaced(
+    connect, sandbox
+):
+    client = await connect()
+    chat = await client.new_chat()
     sandbox.kill_host()
+    await client.until(lambda: client.has_ended)
+    assert await client.close() == 1
     assert (sandbox.data / "socket/host").is_socket()
     assert sandbox.run("status").returncode != 0
     (sandbox.data / "host.address").write_text('{"socket": ')
-    assert (await (await connect()).open_chat(chat.id)).state["id"] == chat.id
+    client = await connect()
+    assert (await client.open_chat(chat.id)).state["id"] == chat.id
+    assert (await client.call("kanna/host/status"))["clients"] == 1
 
 
 async def test_a_broken_config_keeps_the_last_good_settings(shared_host, client, sandbox):
@@ -79,9 +88,8 @@ def damaged(path):
     [(from_a_newer_version, r"newer kanna-ls.*Upgrade"), (damaged, r"damaged.*restore a backup")],
 )
 async def test_a_database_that_cannot_be_read_is_left_as_it_is(connect, sandbox, spoil, message):
-    await (await connect()).new_chat()
-    sandbox.stop_host()
-    spoil(path := sandbox.data / "kanna.db")
+    Store(path := sandbox.data / "kanna.db", Events()).close()
+    spoil(path)
     before = path.read_bytes()
     with pytest.raises(Refused, match=message):
         await connect()

@@ -8,6 +8,7 @@ import pytest
 
 from kanna_ls.host.logs import LOG_BYTES, OLD_LOGS
 from kanna_ls.model import limits
+from tests.agents.rig import model_requests
 from tests.support.client import Refused
 
 
@@ -27,10 +28,12 @@ async def test_a_job_has_its_key_after_a_restart_with_no_client(connect, sandbox
 
     keys = "ANTHROPIC_API_KEY=sk-ant-filed\nCLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1\n"
     (sandbox.data / "keys.env").write_text(keys)
-    sandbox.configure('env_file = "keys.env"\nhost.idle_exit = "1s"')
+    sandbox.configure('env_file = "keys.env"')
     sandbox.run("--stdio", env=bare, check=True)
-    await sandbox.until_ended([sandbox.host()])
-    runs = await (await connect()).every("kanna/run/list", "runs", jobId=job["id"])
+    await sandbox.until(lambda: model_requests(sandbox.anthropic))
+    client = await connect(env=bare)
+    await (await client.open_chat(chat.id)).entry("run", state="completed")
+    runs = await client.every("kanna/run/list", "runs", jobId=job["id"])
     assert [run["summary"] for run in runs if run["status"] == "completed"] == ["heron"]
 
 
@@ -67,7 +70,7 @@ def test_the_log_rotates_and_leaves_out_what_an_error_quotes(sandbox):
     (sandbox.data / "host.log").unlink()
 
 
-async def test_runs_are_kept_unless_configured_and_then_the_totals_stay(connect, sandbox):
+async def test_a_starting_host_prunes_old_runs_and_the_totals_stay(connect, sandbox):
     client = await connect()
     job = await (await client.new_chat(provider="codex")).arm("hello inline @yearly")
     run = await client.run_now(job)
@@ -75,11 +78,10 @@ async def test_runs_are_kept_unless_configured_and_then_the_totals_stay(connect,
     old_at = datetime.fromisoformat(run["finishedAt"]) + timedelta(seconds=1)
     await sandbox.until(lambda: datetime.now(UTC) > old_at)
 
-    for settings, kept in [("", [run]), ('jobs.keep_runs = "1s"', [])]:
-        sandbox.stop_host()
-        sandbox.configure(settings)
-        client = await connect()
-        assert await client.every("kanna/run/list", "runs", jobId=job["id"]) == kept
+    sandbox.stop_host()
+    sandbox.configure('jobs.keep_runs = "1s"')
+    client = await connect()
+    assert await client.every("kanna/run/list", "runs", jobId=job["id"]) == []
     assert total["inputTokens"] > 0
     assert (await client.call("kanna/job/list"))["jobs"][0]["spend"]["total"] == total
 

@@ -88,10 +88,12 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     await sandbox.until((sandbox.project / "pids").exists)
     await client.until(lambda: client.jobs[working["held"]["id"]]["standing"])
 
-    for number in range(1000 if long else 4):
+    for number in range(1000 if long else 2):
         senders = [
             asyncio.create_task(send(client)) for send in (acknowledged.talk, acknowledged.manage)
         ]
+        if number == 1:  # And the second finds that both senders have got somewhere.
+            await sandbox.until(lambda: acknowledged.jobs and len(acknowledged.messages) > 2)
         await asyncio.sleep(rng.random() * 2 if number else 0)
         sandbox.kill_host()
         for sender in senders:

@@ -127,9 +127,12 @@ async def test_runs_are_found_by_project_status_and_time_and_pruned(rooms):
     assert found(project="/elsewhere") == []
     assert found(status=RunStatus.FAILED, since=START + 2 * HOUR) == [bad.id] * 2
 
-    (rooms.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
     rooms.jobs.pause_all(rooms.jobs.select())
-    await rooms.jump(2 * DAY)
+    await rooms.jump(400 * DAY)
+    await rooms.parts[Tidying].prune_runs()
+    assert len(found()) == 6
+
+    (rooms.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
     await rooms.parts[Tidying].prune_runs()
     assert found() == []
     assert "last run failed" in rooms.jobs.listing(rooms.chat.id)

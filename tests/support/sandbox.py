@@ -2,6 +2,7 @@
 
 import asyncio
 import json
+import shutil
 import socket
 import subprocess
 import sys
@@ -45,6 +46,8 @@ class Sandbox:
         (self.home / ".codex/config.toml").write_text(CODEX_CONFIG.format(url=openai.url))
         (self.bin / "codex").symlink_to(self.codex_binary)
         (self.bin / "kanna-ls").symlink_to(KANNA_LS)
+        # Debian's is a slow shell script, which each start of Codex runs many times.
+        (self.bin / "lsb_release").symlink_to(shutil.which("false"))
         self.env = {
             "PATH": f"{self.bin}:/usr/bin:/bin",
             "HOME": str(self.home),
