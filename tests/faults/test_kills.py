@@ -69,7 +69,10 @@ class Acknowledged:
 @pytest.mark.timeout(3 * 3600)
 async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, sandbox, rng, long):
     use_login(sandbox)
-    sandbox.configure('jobs.background = "1s"')
+    # No client opens the repository, so after a kill its job has only these keys.
+    keys = (f"{name}={sandbox.env[name]}\n" for name in ("STANDIN_KEY", "CODEX_HOME"))
+    (sandbox.data / "keys.env").write_text("".join(keys))
+    sandbox.configure('env_file = "keys.env"\njobs.background = "1s"')
     repository = sandbox.new_project("repository")
     shell(f"{INIT}; touch stamp; {COMMIT}", repository, sandbox.env)
     client = await connect()
@@ -110,10 +113,8 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         acknowledged.messages.items() <= {key: it["text"] for key, it in messages.items()}.items()
     )
     assert {message["state"] for message in messages.values()} <= {*OVER}
-    prompts = Counter(
-        request["body"]["input"][-1]["content"][-1]["text"]
-        for request in model_requests(sandbox.openai)
-    )
+    newest = (request["body"]["input"][-1] for request in model_requests(sandbox.openai))
+    prompts = Counter(each["content"][-1]["text"] for each in newest if "content" in each)
     assert max(count for text, count in prompts.items() if text.startswith("message-")) == 1
 
     jobs = (await client.call("kanna/job/list"))["jobs"]
@@ -121,7 +122,7 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     assert acknowledged.jobs
     assert all(states.get(key, "remove") in allowed for key, allowed in acknowledged.jobs.items())
 
-    await client.until(lambda: client.runs_of(working["held"], "completed"))
+    await client.until(lambda: all(client.runs_of(job, "completed") for job in working.values()))
     for name, job in (ticking | working).items():
         due, runs, missed = await stop_and_count(client, job)
         assert len({run["scheduledAt"] for run in runs}) == len(runs)
@@ -137,7 +138,7 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     await sandbox.until_ended([each for each in map(psutil.Process, pids) if is_sleeper(each)])
     assert shell("git status --porcelain", repository, sandbox.env) == ""
     changes = await client.every("kanna/change/list", "changes", state="open")
-    assert max(Counter(change["failed"] for change in changes).values(), default=0) <= 1
+    assert max(Counter(change["failed"] for change in changes).values()) == 1
     items = (await client.call("kanna/inbox/list"))["items"]
     kinds = Counter((item["jobId"], item["kind"]) for item in items if item["kind"] != "change")
     assert max(kinds.values()) == 1
