@@ -87,6 +87,7 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         name: await (coder if name == "isolated" else home).arm(line)
         for name, line in WORKING.items()
     }
+    stamp = sandbox.data / "worktrees" / working["isolated"]["id"] / "repository/stamp"
     # So that the first kill, at least, finds a run held and a command in the background.
     await sandbox.until((sandbox.project / "pids").exists)
     await client.until(lambda: client.jobs[working["held"]["id"]]["standing"])
@@ -95,9 +96,13 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         senders = [
             asyncio.create_task(send(client)) for send in (acknowledged.talk, acknowledged.manage)
         ]
-        if number == 1:  # And the second finds that both senders have got somewhere.
+        if number % 3 == 1:
+            # An agent takes long to start, so few random moments would find its work under way.
+            await until_written(sandbox, stamp)
             await sandbox.until(lambda: acknowledged.jobs and len(acknowledged.messages) > 2)
-        await asyncio.sleep(rng.random() * 2 if number else 0)
+            await asyncio.sleep(rng.random() / 2)
+        elif number:
+            await asyncio.sleep(rng.random() * 1.5)
         sandbox.kill_host()
         for sender in senders:
             with suppress(ConnectionError):
@@ -142,6 +147,18 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     items = (await client.call("kanna/inbox/list"))["items"]
     kinds = Counter((item["jobId"], item["kind"]) for item in items if item["kind"] != "change")
     assert max(kinds.values()) == 1
+
+
+async def until_written(sandbox, file):
+    """With something new."""
+
+    def text():
+        with suppress(FileNotFoundError):
+            return file.read_text()
+        return ""
+
+    before = text()
+    await sandbox.until(lambda: text() not in ("", before))
 
 
 def is_sleeper(process):
