@@ -57,7 +57,8 @@ class Folder:
                 with suppress(Refusal, OSError):
                     await self._check_out(fresh)
                     return False
-            await fresh  # A fault of the user's repository is no reason for that.
+            # Raises a fault of the user's repository, before the folder is thrown away for it.
+            await fresh
             await self.trash.throw(self.path.parent)
             await asyncio.to_thread(self.path.mkdir, parents=True)
             await self._check_out(fresh)
