@@ -57,7 +57,7 @@ class Folder:
                 with suppress(Refusal, OSError):
                     await self._check_out(fresh)
                     return False
-            # Raises a fault of the user's repository, before the folder is thrown away for it.
+            # If the fault is in the user's repository, this raises it and the folder is kept.
             await fresh
             await self.trash.throw(self.path.parent)
             await asyncio.to_thread(self.path.mkdir, parents=True)

@@ -85,8 +85,7 @@ def test_the_service_takes_over_and_runs_a_job_that_needs_a_key_with_no_client(s
     assert "sk-ant-dummy" not in unit_file(sandbox).read_text()
 
     kept = ("ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC")
-    (sandbox.data / "keys.env").write_text("".join(f"{k}={sandbox.env[k]}\n" for k in kept))
-    sandbox.configure('env_file = "keys.env"')
+    sandbox.configure(sandbox.keep_in_env_file(*kept))
     recorder(sandbox, "loginctl", "echo Linger=yes")
     recorder(sandbox, "systemctl")
     sandbox.env["LANG"] = "C"

@@ -10,6 +10,7 @@ from tests.support.client import Refused
 pytestmark = pytest.mark.usefixtures("shared_host")
 
 
+@pytest.mark.own_host
 async def test_an_inline_run_sees_nothing_from_before_and_needs_no_approval(client, sandbox):
     chat = await client.new_chat()
     await chat.turn("the word is heron")
@@ -17,6 +18,7 @@ async def test_an_inline_run_sees_nothing_from_before_and_needs_no_approval(clie
     terms = chat.entries("cronArmed")[0]["text"]
     for fact in ("Every second", "86,400 runs a day", "wipes its context", "auto", "1 hour"):
         assert fact in terms
+    assert "After a reboot" in terms
 
     await chat.entry("run", state="completed")
     await chat.send(f"/cron pause {job['id'][5:9]}")

@@ -70,9 +70,8 @@ class Acknowledged:
 async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, sandbox, rng, long):
     use_login(sandbox)
     # No client opens the repository, so after a kill its job has only these keys.
-    keys = (f"{name}={sandbox.env[name]}\n" for name in ("STANDIN_KEY", "CODEX_HOME"))
-    (sandbox.data / "keys.env").write_text("".join(keys))
-    sandbox.configure('env_file = "keys.env"\njobs.background = "1s"')
+    env_file = sandbox.keep_in_env_file("STANDIN_KEY", "CODEX_HOME")
+    sandbox.configure(f'{env_file}jobs.background = "1s"')
     repository = sandbox.new_project("repository")
     shell(f"{INIT}; touch stamp; {COMMIT}", repository, sandbox.env)
     client = await connect()
@@ -92,7 +91,7 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     await sandbox.until((sandbox.project / "pids").exists)
     await client.until(lambda: client.jobs[working["held"]["id"]]["standing"])
 
-    for number in range(1000 if long else 2):
+    for number in range(1000 if long else 4):
         senders = [
             asyncio.create_task(send(client)) for send in (acknowledged.talk, acknowledged.manage)
         ]

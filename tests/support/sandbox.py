@@ -85,6 +85,11 @@ class Sandbox:
     def configure(self, toml):
         (self.data / "config.toml").write_text(toml)
 
+    def keep_in_env_file(self, *names):
+        """Returns the setting that names that file."""
+        (self.data / "keys.env").write_text("".join(f"{each}={self.env[each]}\n" for each in names))
+        return 'env_file = "keys.env"\n'
+
     def run(self, *arguments, **options):
         """Run `kanna-ls` in the project, to its end."""
         options = {"cwd": self.project, "env": self.env, "timeout": 60, **options}
