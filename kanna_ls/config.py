@@ -12,9 +12,9 @@ from cattrs.v import format_exception
 
 from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
-from kanna_ls.structuring import is_a
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.values import parse_budget, parse_duration
-from kanna_ls.syntax.wording import listed
+from kanna_ls.validation import is_a
 
 _POSITIVE = validators.gt(0)
 

@@ -7,13 +7,13 @@ import socket
 import sys
 import time
 
-from kanna_ls import __version__, contact, paths
+from kanna_ls import __version__, handshake, paths
 
 _CHUNK_BYTES = 1 << 16
 _STARTS = 3
 _SERVICE_SECONDS = 3
 # By the host's last byte: the exit code, and what to say.
-_ENDINGS = {contact.FAREWELL: (0, ""), contact.STOPPED: (3, "The kanna-ls host was stopped.\n")}
+_ENDINGS = {handshake.FAREWELL: (0, ""), handshake.STOPPED: (3, "The kanna-ls host was stopped.\n")}
 _LOST = (1, "The connection to the kanna-ls host has ended.\n")
 
 
@@ -27,21 +27,21 @@ class NoHost(HostError):
 
 def connect(*, start: bool) -> socket.socket:
     """A connection that is ready for LSP."""
-    found = contact.dial()
+    found = handshake.dial()
     if found is None and start:
         found = _start_service()
-    if found and start and contact.is_newer(__version__, found[1]):
+    if found and start and handshake.is_newer(__version__, found[1]):
         found[0].close()
         found = None
     # A host that has just answered may be on its way out.
     for _ in range(_STARTS if start else 0):
         if found is None:
             _start_host()
-            found = contact.dial()
+            found = handshake.dial()
     if found is None:
         raise NoHost("No kanna-ls host is running.")
     try:
-        contact.greet(found[0], dict(os.environ))
+        handshake.greet(found[0], dict(os.environ))
     except OSError as error:
         raise HostError(f"The kanna-ls host did not take the connection: {error}") from error
     return found[0]
@@ -63,7 +63,7 @@ def _start_service() -> tuple[socket.socket, str] | None:
         )
     except (OSError, subprocess.SubprocessError):
         return None  # A host of our own serves as well, and `doctor` says that it is unsupervised.
-    while not (found := contact.dial()) and time.monotonic() < deadline:
+    while not (found := handshake.dial()) and time.monotonic() < deadline:
         time.sleep(0.02)
     return found
 
@@ -82,7 +82,7 @@ def _start_host() -> None:
     with open(reading, "rb") as report:
         try:
             arguments = ["/bin/sh", "-c", script, sys.executable]
-            environment = contact.host_environment()
+            environment = handshake.host_environment()
             shell = os.posix_spawn("/bin/sh", arguments, environment, file_actions=actions)
         except OSError as error:
             raise HostError(f"The kanna-ls host cannot start: {error}") from error
@@ -90,7 +90,7 @@ def _start_host() -> None:
             os.close(writing)
         said = report.read().strip()
     os.waitpid(shell, 0)
-    if not said.endswith(contact.READY):
+    if not said.endswith(handshake.READY):
         cause = said.decode(errors="replace").rpartition("\n")[2] or f"see {paths.log_file()}"
         raise HostError(f"The kanna-ls host cannot start: {cause}")
 

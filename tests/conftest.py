@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import pytest
 from hypothesis import settings
 
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from tests.agents.rig import Rig
 from tests.support.client import Client
 from tests.support.sandbox import open_sandbox
@@ -96,7 +96,7 @@ async def shared_host(sandbox, home_of_shared_host, request):
 
 @pytest.fixture
 async def rig(sandbox):
-    children = Children()
+    children = ProcessRunner()
     rig = Rig(sandbox, children)
     yield rig
     await rig.close()

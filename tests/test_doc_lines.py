@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
-from kanna_ls.syntax.doubts import doubts
+from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.recipes import RECIPES
@@ -109,7 +109,7 @@ def test_the_grammar_reads_english_and_warns_as_it_says():
         fixes = parse_message(f"/cron a spawn {phrase}").fixes
         assert [fix.line for fix in fixes] == [f"/cron a spawn {each}" for each in readings]
     for (line,), _, (fixed,) in grammar_table("Warnings"):
-        assert doubts(line)[0].fixes[0].line == fixed
+        assert lint(line)[0].fixes[0].line == fixed
 
 
 def test_the_grammar_lists_every_recipe():

@@ -10,7 +10,7 @@ import pytest
 from kanna_ls import guardian
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children, families
+from kanna_ls.processes import ProcessRunner, process_groups
 from tests.support.sandbox import has_ended
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
@@ -66,8 +66,8 @@ def guardians(parent):
 @pytest.fixture
 async def children(monkeypatch):
     monkeypatch.setattr(guardian, "GRACE_SECONDS", 0.2)
-    monkeypatch.setattr(families, "_GUARDIAN_RESTART_SECONDS", 0.01)
-    children = Children()
+    monkeypatch.setattr(process_groups, "_GUARDIAN_RESTART_SECONDS", 0.01)
+    children = ProcessRunner()
     yield children
     await children.close()
 
@@ -142,10 +142,10 @@ SUSPENDED_HOST = """
 import asyncio, os
 from pathlib import Path
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 script = "sleep 0.05; kill -STOP $PPID; (sleep 0.6; kill -CONT $PPID) >&- 2>&- & echo done"
-result = asyncio.run(Children().run_shell(script, Workspace(Path.cwd(), os.environ), timeout=0.5))
+result = asyncio.run(ProcessRunner().run_shell(script, Workspace(Path.cwd(), os.environ), timeout=0.5))
 print(result.timed_out, result.exit_code, result.stdout, end="")
 """
 
@@ -284,10 +284,10 @@ HOST = """
 import asyncio, os, subprocess, sys
 from pathlib import Path
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 async def main(agent, *commands):
-    children = Children()
+    children = ProcessRunner()
     await children.start()
     subprocess.Popen(["sh", "-c", agent], env=os.environ | children._families.new().environment)
     options = {"workspace": Workspace(Path.cwd(), os.environ), "timeout": 100}

@@ -11,6 +11,7 @@ from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import (
     Answers,
+    ApprovalAnswer,
     Failure,
     FailureKind,
     Grant,
@@ -20,7 +21,6 @@ from kanna_ls.model.turn import (
     PlanStep,
     QuestionItem,
     Usage,
-    Verdict,
 )
 from kanna_ls.model.workspace import Workspace
 
@@ -28,7 +28,7 @@ Environment = Mapping[str, str]
 
 
 @frozen
-class Typed:
+class UserPrompt:
     """The user's own words. `@path` works in them; a leading slash is no command."""
 
     text: str
@@ -49,7 +49,7 @@ class Invocation:
     arguments: str
 
 
-Prompt = Typed | Verbatim | Invocation
+Prompt = UserPrompt | Verbatim | Invocation
 
 
 @frozen
@@ -75,7 +75,7 @@ Attachment = Excerpt | Image
 
 
 @frozen
-class Extras:
+class TurnOptions:
     """What a turn may have besides its prompt."""
 
     # Told to the model beside the prompt, which stays as it is.
@@ -88,7 +88,7 @@ class Extras:
     before_tools: Callable[[], Awaitable[object]] | None = None
 
 
-NO_EXTRAS = Extras()
+NO_EXTRAS = TurnOptions()
 
 
 @frozen
@@ -113,7 +113,7 @@ class ToolResult:
 
 
 @frozen
-class Launch:
+class SessionConfig:
     """How an agent is started. When any of it changes, the chat closes and resumes the session."""
 
     workspace: Workspace
@@ -184,7 +184,7 @@ class Expanded:
 
 
 @frozen
-class Remark:
+class Notice:
     """Something that the user should read in the transcript."""
 
     text: str
@@ -206,7 +206,7 @@ class Planned:
 
 
 @frozen
-class Spent:
+class UsageUpdate:
     """What the turn has used so far, subagents included."""
 
     usage: Usage
@@ -234,12 +234,12 @@ AgentEvent = (
     | ToolUpdate
     | BackgroundEnded
     | Planned
-    | Spent
+    | UsageUpdate
     | Waiting
     | Compacted
     | ContextMeasured
     | Expanded
-    | Remark
+    | Notice
 )
 
 
@@ -248,7 +248,7 @@ class Listener(Protocol):
 
     def emit(self, event: AgentEvent) -> None: ...
 
-    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> Verdict:
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
         """`grant` is what the user may allow for the rest of the chat, if anything."""
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers: ...
@@ -290,11 +290,13 @@ class Session(Protocol):
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Skills,
-        extras: Extras = NO_EXTRAS,
+        extras: TurnOptions = NO_EXTRAS,
     ) -> Outcome:
         """It waits for its subagents. Unless it completes, it stops all that it began."""
 
-    async def steer(self, prompt: Typed | Verbatim, attachments: Sequence[Attachment] = ()) -> bool:
+    async def steer(
+        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment] = ()
+    ) -> bool:
         """Add a message to the running turn. False if the model did not get it."""
 
     def restrict(self, permissions: Permissions) -> None:
@@ -321,7 +323,7 @@ class Model:
 
 
 @frozen
-class Traits:
+class Capabilities:
     """What a provider's agent can do."""
 
     # As people call it.
@@ -341,10 +343,10 @@ class Provider(Protocol):
 
     @property
     def kind(self) -> str:
-        """As in config.toml, for clients to show. Decide by `traits`."""
+        """As in config.toml, for clients to show. Decide by `capabilities`."""
 
     @property
-    def traits(self) -> Traits: ...
+    def capabilities(self) -> Capabilities: ...
 
     def program(self, environment: Environment) -> list[str]:
         """The agent's executable and its first arguments. Raises `AgentError`."""
@@ -362,7 +364,7 @@ class Provider(Protocol):
         """The provider's own login. Raises `AgentError` if it has none, or no binary."""
 
     async def open(
-        self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
+        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
         """Resume `token`, or start a session that knows `recap` as its past.
 

@@ -4,14 +4,14 @@ import os
 import shutil
 from collections.abc import Callable
 
-from kanna_ls.agents.acp.known import COMMANDS
 from kanna_ls.agents.acp.provider import AcpProvider
+from kanna_ls.agents.acp.quirks import COMMANDS
 from kanna_ls.agents.claude.provider import ClaudeProvider
 from kanna_ls.agents.codex.provider import CodexProvider
 from kanna_ls.agents.interface import Environment, Provider
 from kanna_ls.config import Config, ProviderSettings
-from kanna_ls.model.errors import Refusal
-from kanna_ls.processes import Children
+from kanna_ls.model.errors import UserError
+from kanna_ls.processes import ProcessRunner
 
 _BUILT_IN = {
     "claude": ProviderSettings("claude"),
@@ -19,7 +19,7 @@ _BUILT_IN = {
     "codex": ProviderSettings("codex"),
 }
 _IF_INSTALLED = {name: ProviderSettings("acp", command=words) for name, words in COMMANDS.items()}
-_KINDS: dict[str, Callable[[str, ProviderSettings, Children], Provider]] = {
+_KINDS: dict[str, Callable[[str, ProviderSettings, ProcessRunner], Provider]] = {
     "claude": ClaudeProvider,
     "openrouter": ClaudeProvider,
     "codex": CodexProvider,
@@ -28,9 +28,9 @@ _KINDS: dict[str, Callable[[str, ProviderSettings, Children], Provider]] = {
 
 
 class Providers:
-    def __init__(self, config: Config, children: Children) -> None:
+    def __init__(self, config: Config, processes: ProcessRunner) -> None:
         self._config = config
-        self._children = children
+        self._processes = processes
         self._made: dict[str, tuple[ProviderSettings, Provider]] = {}
         self._installed: set[str] = set()
         self.look_on_path(os.environ)
@@ -65,7 +65,7 @@ class Providers:
         if (settings := self._settings().get(name) or _IF_INSTALLED.get(name)) is None:
             raise self._unknown(name)
         if name not in self._made or self._made[name][0] != settings:
-            self._made[name] = settings, _KINDS[settings.kind](name, settings, self._children)
+            self._made[name] = settings, _KINDS[settings.kind](name, settings, self._processes)
         return self._made[name][1]
 
     async def first_ready(self, environment: Environment) -> str | None:
@@ -78,8 +78,8 @@ class Providers:
     def _settings(self) -> dict[str, ProviderSettings]:
         return _BUILT_IN | self._config.settings.providers
 
-    def _unknown(self, name: str) -> Refusal:
-        return Refusal(
+    def _unknown(self, name: str) -> UserError:
+        return UserError(
             "notFound",
             f"There is no provider `{name}`. Use one of {', '.join(self.names())}, "
             f"or add [providers.{name}] to {self._config.path}.",

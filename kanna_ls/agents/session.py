@@ -11,29 +11,29 @@ from kanna_ls.agents.interface import (
     NO_EXTRAS,
     AgentError,
     Attachment,
+    Capabilities,
     Compacted,
     Continue,
     Excerpt,
     Expanded,
-    Extras,
     Invocation,
     Listener,
     Prompt,
     Skills,
-    Traits,
-    Typed,
+    TurnOptions,
+    UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
-from kanna_ls.syntax.wording import listed
+from kanna_ls.syntax.messages import listed
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-Work = Callable[[Progress], Awaitable[None]]
+Work = Callable[[TurnState], Awaitable[None]]
 
 CARRY_ON = (
     "Your last request failed on the provider's side, and can now be made again. Anything that "
@@ -60,7 +60,7 @@ def excerpt_text(excerpt: Excerpt) -> str:
     return f"The user attached {excerpt.label}:\n<attachment>\n{excerpt.text}\n</attachment>\n"
 
 
-async def expanded(invocation: Invocation, turn: Progress) -> str:
+async def expanded(invocation: Invocation, turn: TurnState) -> str:
     """The prompt for an agent that cannot resolve a command itself."""
     command = invocation.command
     try:
@@ -71,10 +71,16 @@ async def expanded(invocation: Invocation, turn: Progress) -> str:
     return text
 
 
-def check_effort(traits: Traits, effort: str | None) -> None:
-    if effort and effort not in traits.efforts:
-        advice = f"Use {listed(traits.efforts, 'or')}." if traits.efforts else "Leave it unset."
-        raise AgentError(f"{traits.agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
+def check_effort(capabilities: Capabilities, effort: str | None) -> None:
+    if effort and effort not in capabilities.efforts:
+        advice = (
+            f"Use {listed(capabilities.efforts, 'or')}."
+            if capabilities.efforts
+            else "Leave it unset."
+        )
+        raise AgentError(
+            f"{capabilities.agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED
+        )
 
 
 def nothing_to_compact() -> AgentError:
@@ -86,33 +92,35 @@ class BaseSession(ABC):
         self._listener = listener
         self._tasks = Tasks()
         self._floor = asyncio.Lock()
-        self._unfinished: set[Progress] = set()
+        self._unfinished: set[TurnState] = set()
         # The current turn, or else the latest.
-        self._turn = Progress.none()
-        self._compaction: Progress | None = None
+        self._turn = TurnState.none()
+        self._compaction: TurnState | None = None
 
     async def run(
         self,
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Skills,
-        extras: Extras = NO_EXTRAS,
+        extras: TurnOptions = NO_EXTRAS,
     ) -> Outcome:
         if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
             return Outcome.failed(failures.refused(problem))
 
-        async def work(turn: Progress) -> None:
+        async def work(turn: TurnState) -> None:
             await self._run(turn, prompt, skills)
             if turn.completed and not (turn.acted or isinstance(prompt, Continue)):
                 turn.warn("The agent said and did nothing.")
 
-        return await self._take(Progress(self._listener, permissions, extras), work)
+        return await self._take(TurnState(self._listener, permissions, extras), work)
 
     async def compact(self, focus: str, skills: Skills) -> Outcome:
-        turn = self._compaction = Progress(self._listener, self._turn.permissions)
+        turn = self._compaction = TurnState(self._listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
-    async def steer(self, prompt: Typed | Verbatim, attachments: Sequence[Attachment] = ()) -> bool:
+    async def steer(
+        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment] = ()
+    ) -> bool:
         await asyncio.sleep(0)  # As in `interrupt`.
         turn = next((each for each in self._unfinished if not each.over), self._turn)
         if turn is self._compaction:
@@ -141,12 +149,12 @@ class BaseSession(ABC):
         await self._tasks.finish()
 
     @abstractmethod
-    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         """End `turn`, or raise `AgentError`."""
 
     @abstractmethod
     async def _steer(
-        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
         """False if `turn` cannot take a message now."""
 
@@ -155,11 +163,11 @@ class BaseSession(ABC):
         """End the commands that earlier turns left running."""
 
     @abstractmethod
-    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         """End `turn`, or raise `AgentError`."""
 
     @abstractmethod
-    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+    async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         """Run `turn` on a copy of the conversation that is thrown away."""
 
     @abstractmethod
@@ -169,7 +177,7 @@ class BaseSession(ABC):
     @abstractmethod
     async def _end_agent(self) -> None: ...
 
-    async def _summarise(self, turn: Progress, focus: str) -> None:
+    async def _summarise(self, turn: TurnState, focus: str) -> None:
         aside = turn.aside()
         request = f"{_SUMMARY_REQUEST}\n\nThe user adds: {focus}" if focus else _SUMMARY_REQUEST
         await self._ask_a_copy(aside, request)
@@ -185,28 +193,28 @@ class BaseSession(ABC):
             turn.emit(Compacted(summary, automatic=False))
             turn.complete()
 
-    async def _take(self, turn: Progress, work: Work) -> Outcome:
+    async def _take(self, turn: TurnState, work: Work) -> Outcome:
         try:
             return await asyncio.shield(self._begin(turn, work))
         except asyncio.CancelledError:
             turn.stop.set()
             raise
 
-    async def _adopt(self, work: Work) -> Progress:
+    async def _adopt(self, work: Work) -> TurnState:
         """The turn that the agent's output belongs to, now that it has begun one by itself."""
         while self._turn.over and self._unfinished:
             async with self._floor:
                 await asyncio.sleep(0)
         if self._turn.over:
-            turn = self._turn = Progress(self._listener, Permissions.READ)
+            turn = self._turn = TurnState(self._listener, Permissions.READ)
             turn.permissions = self._listener.adopt(asyncio.shield(self._begin(turn, work)))
         return self._turn
 
-    def _begin(self, turn: Progress, work: Work) -> asyncio.Task[Outcome]:
+    def _begin(self, turn: TurnState, work: Work) -> asyncio.Task[Outcome]:
         self._unfinished.add(turn)
         return self._tasks.start(self._conduct(turn, work))
 
-    async def _conduct(self, turn: Progress, work: Work) -> Outcome:
+    async def _conduct(self, turn: TurnState, work: Work) -> Outcome:
         try:
             async with self._floor:
                 self._turn = turn

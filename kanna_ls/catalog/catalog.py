@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import Factory, define
 
-from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.catalog.scan import scan_disk
 from kanna_ls.catalog.watch import plan_watch, watching
@@ -27,7 +27,7 @@ class _Project:
     trusted: bool = False
     listing: Listing | None = None
     # Where the last scan looked.
-    disk: Disk = Factory(Disk)
+    disk: RecordingFs = Factory(RecordingFs)
     # One scan at a time, so that an older result never replaces a newer one.
     scanning: asyncio.Lock = Factory(asyncio.Lock)
     # The watch has seen a change, or no longer covers `disk`.
@@ -99,7 +99,7 @@ class Catalog:
             await self._scan(project, state)
 
     async def _scan(self, project: Path, state: _Project) -> Listing:
-        disk = Disk()
+        disk = RecordingFs()
         listing = await asyncio.to_thread(
             scan_disk, disk, project, state.environment, trusted=state.trusted
         )
@@ -114,6 +114,6 @@ class Catalog:
 
 def watched_folders(project: Path, environment: Environment) -> list[Path]:
     """The folders that a watch on the project takes, none of them recursively. Blocks."""
-    disk = Disk()
+    disk = RecordingFs()
     scan_disk(disk, project, environment, trusted=True)
     return sorted(map(Path, plan_watch(disk).folders))

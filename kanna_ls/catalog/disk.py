@@ -14,7 +14,7 @@ _JSON_BYTES = 16 << 20
 
 
 @define
-class Disk:
+class RecordingFs:
     """Notes where it has looked, which is exactly what has to be watched."""
 
     listed: list[str] = Factory(list)

@@ -6,7 +6,7 @@ from collections import deque
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.header import Header, read_header
 
 # A link from `commands` to some vast tree must not hang the picker. The nearest folders come first.
@@ -20,7 +20,7 @@ class Origin(NamedTuple):
     prefix: str = ""
 
 
-class Found(NamedTuple):
+class CommandFile(NamedTuple):
     """A tuple, as is all in it: a rescan builds and hashes thousands."""
 
     origin: Origin
@@ -33,22 +33,22 @@ class Found(NamedTuple):
     header: Header
 
 
-def skills_in(disk: Disk, folder: str, origin: Origin) -> Iterator[Found]:
+def skills_in(disk: RecordingFs, folder: str, origin: Origin) -> Iterator[CommandFile]:
     for name, status in disk.entries(folder):
         if stat.S_ISDIR(status.st_mode):
             yield from skill_at(disk, f"{folder}/{name}", origin)
 
 
-def skill_at(disk: Disk, folder: str, origin: Origin) -> list[Found]:
+def skill_at(disk: RecordingFs, folder: str, origin: Origin) -> list[CommandFile]:
     path = f"{folder}/SKILL.md"
     return _found(origin, "skill", os.path.basename(folder), path, disk.status(path))
 
 
-def command_at(disk: Disk, path: str, name: str, origin: Origin) -> list[Found]:
+def command_at(disk: RecordingFs, path: str, name: str, origin: Origin) -> list[CommandFile]:
     return _found(origin, "command", name, path, disk.status(path))
 
 
-def commands_in(disk: Disk, top: str, origin: Origin) -> Iterator[Found]:
+def commands_in(disk: RecordingFs, top: str, origin: Origin) -> Iterator[CommandFile]:
     """`a/b.md` is `a:b`. A folder that holds a `SKILL.md` is one command, not one per file."""
     if (top_status := disk.status(top)) is None:
         return
@@ -82,8 +82,8 @@ def _found(
     name: str,
     path: str,
     status: os.stat_result | None,
-) -> list[Found]:
+) -> list[CommandFile]:
     name = name and origin.prefix + name
     if status and is_typeable(name) and (header := read_header(path, status)):
-        return [Found(origin, kind, name, path, (status.st_dev, status.st_ino), header)]
+        return [CommandFile(origin, kind, name, path, (status.st_dev, status.st_ino), header)]
     return []

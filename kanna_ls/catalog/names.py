@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from kanna_ls.catalog.expand import NOT_UTF_8
-from kanna_ls.catalog.folders import Found, is_typeable
+from kanna_ls.catalog.folders import CommandFile, is_typeable
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.model.command import BUILT_INS, Command
 
@@ -27,11 +27,11 @@ _CLAUDE_CODES = frozenset(
 class _Named(NamedTuple):
     name: str
     aliases: tuple[str, ...]
-    found: Found
+    found: CommandFile
 
 
 @functools.lru_cache(maxsize=8)
-def resolve(files: tuple[Found, ...]) -> Listing:
+def resolve(files: tuple[CommandFile, ...]) -> Listing:
     """`files` come in order of precedence."""
     # The agent never sees what is unavailable, so that takes no part in naming the rest.
     usable = list(_name(found for found in files if found.origin.available))
@@ -52,8 +52,8 @@ def resolve(files: tuple[Found, ...]) -> Listing:
     )
 
 
-def _name(files: Iterable[Found]) -> Iterator[_Named]:
-    distinct: dict[tuple[object, ...], Found] = {}
+def _name(files: Iterable[CommandFile]) -> Iterator[_Named]:
+    distinct: dict[tuple[object, ...], CommandFile] = {}
     for found in files:
         distinct.setdefault((found.origin.prefix, found.identity), found)
     folders = {found.name for found in distinct.values() if found.kind == "skill"}
@@ -99,12 +99,12 @@ def _commands(named: list[_Named]) -> tuple[Command, ...]:
     )
 
 
-def _problem(found: Found) -> str | None:
+def _problem(found: CommandFile) -> str | None:
     name = "/".join(Path(found.path).parts[-2:])
     return f"{name} {NOT_UTF_8}" if found.header.is_wide else None
 
 
-def _stand_in_description(found: Found) -> str:
+def _stand_in_description(found: CommandFile) -> str:
     if found.origin.source == "plugin":
         return f"Plugin {found.kind}"
     return "Skill" if found.kind == "skill" else "Custom command"

@@ -4,16 +4,23 @@ import os
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from kanna_ls.catalog.disk import Disk, section
-from kanna_ls.catalog.folders import Found, Origin, command_at, commands_in, skill_at, skills_in
+from kanna_ls.catalog.disk import RecordingFs, section
+from kanna_ls.catalog.folders import (
+    CommandFile,
+    Origin,
+    command_at,
+    commands_in,
+    skill_at,
+    skills_in,
+)
 from kanna_ls.catalog.header import printable
 
 Json = dict[str, Any]
 
 
 def plugin_files(
-    disk: Disk, user_root: str, enabled: Mapping[str, bool], projects: set[str]
-) -> Iterator[Found]:
+    disk: RecordingFs, user_root: str, enabled: Mapping[str, bool], projects: set[str]
+) -> Iterator[CommandFile]:
     """`enabled` says for each `plugin@marketplace` whether it is available.
 
     A plugin that was installed for one project counts if that is among `projects`.
@@ -33,7 +40,7 @@ def plugin_files(
             yield from _files_of(disk, folder, offer, available)
 
 
-def _offers(disk: Disk, location: object) -> list[Json]:
+def _offers(disk: RecordingFs, location: object) -> list[Json]:
     if not isinstance(location, str):
         return []
     # A marketplace that was added by its URL is stored as one file.
@@ -52,7 +59,9 @@ def _install_folder(installs: object, projects: set[str]) -> str | None:
     return None
 
 
-def _files_of(disk: Disk, folder: str, offer: Json, available: bool) -> Iterator[Found]:
+def _files_of(
+    disk: RecordingFs, folder: str, offer: Json, available: bool
+) -> Iterator[CommandFile]:
     manifest_file = f"{folder}/.claude-plugin/plugin.json"
     manifest = disk.json(manifest_file) if disk.status(manifest_file) else {}
     if manifest is None:
@@ -75,7 +84,9 @@ def _files_of(disk: Disk, folder: str, offer: Json, available: bool) -> Iterator
             yield from skill_at(disk, path, origin) or skills_in(disk, path, origin)
 
 
-def _named_commands(disk: Disk, folder: str, commands: Json, origin: Origin) -> Iterator[Found]:
+def _named_commands(
+    disk: RecordingFs, folder: str, commands: Json, origin: Origin
+) -> Iterator[CommandFile]:
     for name in commands:
         details = section(commands, name)
         for path in _paths(folder, details.get("source")):

@@ -5,8 +5,8 @@ from collections.abc import Iterator
 from pathlib import Path
 from typing import Any
 
-from kanna_ls.catalog.disk import Disk, section
-from kanna_ls.catalog.folders import Found, Origin, commands_in, skills_in
+from kanna_ls.catalog.disk import RecordingFs, section
+from kanna_ls.catalog.folders import CommandFile, Origin, commands_in, skills_in
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.catalog.names import resolve
 from kanna_ls.catalog.plugins import plugin_files
@@ -15,10 +15,12 @@ from kanna_ls.projects.trust import Environment, claude_folder, project_folders,
 
 def scan(project: Path, environment: Environment, *, trusted: bool) -> Listing:
     """Blocks. Whatever state the disk is in, it lists all that can be read."""
-    return scan_disk(Disk(), project, environment, trusted=trusted)
+    return scan_disk(RecordingFs(), project, environment, trusted=trusted)
 
 
-def scan_disk(disk: Disk, project: Path, environment: Environment, *, trusted: bool) -> Listing:
+def scan_disk(
+    disk: RecordingFs, project: Path, environment: Environment, *, trusted: bool
+) -> Listing:
     project = Path(os.path.realpath(project))
     user_root = str(project / claude_folder(environment))
     folders = project_folders(project, environment)
@@ -35,7 +37,7 @@ def scan_disk(disk: Disk, project: Path, environment: Environment, *, trusted: b
     ]
     in_force = everyones if trusted else users
 
-    files: list[Found] = []
+    files: list[CommandFile] = []
     disk.status(user_root)
     # Any skill beats any command. Then the user's beat the project's, and nearer beat farther.
     for kind, find in (("skills", skills_in), ("commands", commands_in)):
@@ -51,7 +53,9 @@ def scan_disk(disk: Disk, project: Path, environment: Environment, *, trusted: b
     return resolve(tuple(files))
 
 
-def _project_places(disk: Disk, folders: list[Path], repository: Path, kind: str) -> Iterator[str]:
+def _project_places(
+    disk: RecordingFs, folders: list[Path], repository: Path, kind: str
+) -> Iterator[str]:
     for folder in folders:
         if disk.is_folder(f"{folder}/.claude"):
             yield f"{folder}/.claude/{kind}"
@@ -69,7 +73,7 @@ def _enabled(settings: list[dict[str, Any] | None]) -> list[str]:
     return [plugin for plugin, is_on in _merged(settings, "enabledPlugins").items() if is_on]
 
 
-def _overridden(found: Found, override: object) -> Found:
+def _overridden(found: CommandFile, override: object) -> CommandFile:
     if override == "off":
         header = found.header._replace(user_invocable=False, model_invocable=False)
     elif override == "user-invocable-only":

@@ -13,7 +13,7 @@ from contextlib import asynccontextmanager, closing
 
 from attrs import frozen
 
-from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.disk import RecordingFs
 
 # A change is reported within three steps. A shorter step means more waking while idle.
 _STEP_MS = 150
@@ -21,7 +21,7 @@ _MOST_LINKS = 40
 
 
 @frozen
-class Plan:
+class WatchSet:
     """Every path is free of symbolic links, but for its last part."""
 
     # Any change directly in one of these counts.
@@ -34,11 +34,11 @@ class Plan:
         return path in self.sought or path in self.folders or os.path.dirname(path) in self.listed
 
 
-def plan_watch(disk: Disk) -> Plan:
+def plan_watch(disk: RecordingFs) -> WatchSet:
     listed = frozenset(map(os.path.realpath, disk.listed))
     sought = frozenset(step for path in set(disk.sought) for step in _trail(path))
     folders = listed | {os.path.dirname(path) for path in sought}
-    return Plan(listed, sought, frozenset(each for each in folders if os.access(each, os.R_OK)))
+    return WatchSet(listed, sought, frozenset(each for each in folders if os.access(each, os.R_OK)))
 
 
 def _trail(path: str) -> Iterator[str]:
@@ -60,7 +60,7 @@ def _trail(path: str) -> Iterator[str]:
 
 
 @asynccontextmanager
-async def watching(disk: Disk, on_change: Callable[[], None]) -> AsyncIterator[None]:
+async def watching(disk: RecordingFs, on_change: Callable[[], None]) -> AsyncIterator[None]:
     """No change after entering is missed. `on_change` is called once, and the watch is then spent.
 
     A watch is cheap to start, and would go silent on a folder that is replaced.
@@ -92,7 +92,7 @@ async def watching(disk: Disk, on_change: Callable[[], None]) -> AsyncIterator[N
         raise failure
 
 
-def _wait(disk: Disk, stop: threading.Event, on_ready: Callable[[], object]) -> None:
+def _wait(disk: RecordingFs, stop: threading.Event, on_ready: Callable[[], object]) -> None:
     import watchfiles
 
     plan = plan_watch(disk)

@@ -8,12 +8,12 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from kanna_ls.changes import diffs, snapshot
+from kanna_ls.changes.atomic_swap import AtomicSwap, EditedMeanwhile, UntrackedConflict
 from kanna_ls.changes.git import join_paths, shown, split_paths
+from kanna_ls.changes.messages import some_paths
 from kanna_ls.changes.repository import Conflict, Repository
-from kanna_ls.changes.stage import EditedMeanwhile, InTheWay, Stage
-from kanna_ls.changes.wording import some_paths
-from kanna_ls.model.change import Move
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.change import ApplyJournal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.store.store import Store
 
@@ -23,7 +23,7 @@ _UNTOUCHED = "No file was changed."
 
 
 @frozen
-class Carrying:
+class ApplyOperation:
     _store: Store
     _repository: Repository
     # Under which the checkout's trees are kept.
@@ -39,24 +39,24 @@ class Carrying:
             except EditedMeanwhile as edited:
                 if pause is None:
                     message = f"{_named(edited.args)} keeps being written to. {_UNTOUCHED}"
-                    raise Refusal("busy", f"{message} Try again.") from edited
+                    raise UserError("busy", f"{message} Try again.") from edited
                 await asyncio.sleep(pause)
-            except InTheWay as error:
-                raise Refusal(
+            except UntrackedConflict as error:
+                raise UserError(
                     "conflict",
                     f"It would overwrite {_named(error.paths)}, which git does not track here."
                     f" {_UNTOUCHED} Move that away, and try again.",
                 ) from error
             except OSError as error:
                 message = f"Cannot write {_cause(error, self._repository.root)}. {_UNTOUCHED}"
-                raise Refusal("storage", message) from error
+                raise UserError("storage", message) from error
         return None
 
     async def _attempt(self, old: str, new: str) -> None:
         store, repository = self._store, self._repository
-        stage = Stage(repository.root, await asyncio.to_thread(_stage_folder, repository))
-        move = Move(str(stage.root), str(stage.folder))
-        await store.patiently(lambda: store.changes.save_move(move))
+        stage = AtomicSwap(repository.root, await asyncio.to_thread(_stage_folder, repository))
+        move = ApplyJournal(str(stage.root), str(stage.folder))
+        await store.write(lambda: store.changes.save_move(move))
         try:
             await asyncio.to_thread(stage.open)
             now, merged = await self._merge(old, new)
@@ -73,11 +73,11 @@ class Carrying:
                 self._record(now.tree, merged)
                 store.changes.save_move(evolve(move, done=True))
 
-            await store.patiently(succeed)
+            await store.write(succeed)
         except Exception:
-            await wind_up(store, move)
+            await finish_or_roll_back(store, move)
             raise
-        await wind_up(store, evolve(move, done=True))
+        await finish_or_roll_back(store, evolve(move, done=True))
 
     async def _merge(self, old: str, new: str) -> tuple[snapshot.Snapshot, str]:
         own = await diffs.deltas(self._repository, old, new, renames=False)
@@ -86,7 +86,7 @@ class Carrying:
         merged = await self._repository.carry(old, new, onto=now.tree)
         if isinstance(merged, Conflict):
             paths = some_paths(merged.paths, 50)
-            raise Refusal("conflict", f"It conflicts with your checkout in {paths}. {_UNTOUCHED}")
+            raise UserError("conflict", f"It conflicts with your checkout in {paths}. {_UNTOUCHED}")
         return now, merged
 
     async def _write_out(self, tree: str, paths: Sequence[str], folder: Path) -> None:
@@ -95,10 +95,10 @@ class Carrying:
             await git.run("read-tree", "--no-sparse-checkout", tree)
             flags = (f"--prefix={folder}/", "-z", "--stdin")
             await git.run("checkout-index", *flags, stdin=join_paths(paths))
-        except Refusal as refusal:
-            raise Refusal("storage", f"{refusal.message} {_UNTOUCHED}") from refusal
+        except UserError as error:
+            raise UserError("storage", f"{error.message} {_UNTOUCHED}") from error
 
-    async def _check_filtered(self, stage: Stage, now: str, deltas: list[diffs.Delta]) -> None:
+    async def _check_filtered(self, stage: AtomicSwap, now: str, deltas: list[diffs.Delta]) -> None:
         """A filter may keep part of a file from git, as nbstripout does a notebook's output."""
         git, blobs = self._repository.git, {it.path: it.old_blob for it in deltas if it.old_blob}
         said = split_paths(
@@ -118,7 +118,7 @@ class Carrying:
             filecmp.cmpfiles, stage.root, known, suspects, shallow=False
         )
         if lossy := [*unlike, *unread]:
-            raise Refusal(
+            raise UserError(
                 "conflict",
                 f"A git filter keeps part of {_named(lossy)} from git, such as a notebook's output,"
                 f" and that part would be lost. {_UNTOUCHED} Clear it, and try again.",
@@ -147,12 +147,12 @@ def _check_known(root: Path, paths: list[str], now: snapshot.Snapshot) -> None:
     left_out = set(now.left_out)
     if unknown := [it for it in paths if it in left_out or not snapshot.is_file_in(root, it)]:
         message = f"It alters {_named(unknown)}, which is not checked out or is too large."
-        raise Refusal("conflict", f"{message} {_UNTOUCHED}")
+        raise UserError("conflict", f"{message} {_UNTOUCHED}")
 
 
-async def wind_up(store: Store, move: Move) -> None:
+async def finish_or_roll_back(store: Store, move: ApplyJournal) -> None:
     """Roll a move back unless it is done, and clear its stage away."""
-    stage = Stage(Path(move.root), Path(move.stage))
+    stage = AtomicSwap(Path(move.root), Path(move.stage))
     try:
         if not move.done:
             await asyncio.to_thread(stage.roll_back)
@@ -160,10 +160,10 @@ async def wind_up(store: Store, move: Move) -> None:
     except OSError as error:
         if move.done:
             return  # Only rubbish is left, and the next start tries again.
-        raise Refusal(
+        raise UserError(
             "storage",
             f"A change is half applied in {move.root}, and cannot be rolled back:"
             f" {shown(str(error))}. Your files are safe in {move.stage}. Mend the cause, and the"
             " next apply or start puts them back.",
         ) from error
-    await store.patiently(lambda: store.changes.delete_move(move))
+    await store.write(lambda: store.changes.delete_move(move))

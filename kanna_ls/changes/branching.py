@@ -2,16 +2,16 @@
 
 import re
 
-from kanna_ls.changes import wording
+from kanna_ls.changes import messages
 from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, identity
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.model.change import CHANGE_PREFIX, Change
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 
 
 def _own_name(change: Change) -> str:
-    words = re.findall(r"[a-z0-9]+", wording.title(change).lower())[:5]
+    words = re.findall(r"[a-z0-9]+", messages.title(change).lower())[:5]
     return "kanna/" + "-".join([*words, change.id.removeprefix(CHANGE_PREFIX)])[-60:].lstrip("-")
 
 
@@ -20,12 +20,12 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
     ref, git = f"refs/heads/{name}", repository.git
     is_odd = name == "HEAD" or name.startswith("-") or "\0" in name or len(name) > 200
     if is_odd or await git.answer("check-ref-format", ref) is None:
-        raise Refusal("invalid", f"git allows no branch called “{one_line(name)}”.", field="name")
+        raise UserError("invalid", f"git allows no branch called “{one_line(name)}”.", field="name")
     if await repository.resolve(ref):
-        raise Refusal("invalid", f"There is a branch {name} already.", field="name")
+        raise UserError("invalid", f"There is a branch {name} already.", field="name")
     if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
         git = git.using(identity(OUR_NAME, OUR_EMAIL))
-    message = "\n\n".join(filter(None, [wording.title(change), change.verdict.summary]))
+    message = "\n\n".join(filter(None, [messages.title(change), change.run_result.summary]))
     commit = await git.line(
         "commit-tree",
         *(("-p", change.base) if change.base else ()),
@@ -46,8 +46,8 @@ async def _tree_on_base(repository: Repository, change: Change) -> str:
         return tree
     if change.isolation:
         return change.after  # It needs the job's earlier changes, so they come along.
-    raise Refusal(
+    raise UserError(
         "conflict",
-        f"{change.id} builds on uncommitted edits in {wording.some_paths(tree.paths)}, so it makes"
+        f"{change.id} builds on uncommitted edits in {messages.some_paths(tree.paths)}, so it makes"
         " no commit on its own. Commit the files as they are now instead.",
     )

@@ -8,11 +8,11 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.cautions import caution
 from kanna_ls.changes.git import shown, split_paths
 from kanna_ls.changes.repository import Repository
-from kanna_ls.model.change import Change, ChangedFile, Contents, FileStatus
-from kanna_ls.model.errors import Refusal
+from kanna_ls.changes.sensitive_files import caution
+from kanna_ls.model.change import Change, ChangedFile, DiffStat, FileStatus
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 
 LISTED_FILES = 1_000
@@ -33,7 +33,7 @@ class Delta:
 
 
 @frozen
-class Reading:
+class DiffText:
     """`before` and `after` are one file's text. None if it is absent, binary or too large."""
 
     diff: str
@@ -57,18 +57,18 @@ async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -
     return [_delta(header, fields) for header in fields]
 
 
-async def contents(repository: Repository, old: str, new: str) -> Contents:
+async def diff_stat(repository: Repository, old: str, new: str) -> DiffStat:
     git = repository.git
     listing = await git.run("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", old, new)
     hooks = await git.answer("config", "--local", "--type=path", "core.hooksPath")
-    return await asyncio.to_thread(_contents, listing, _from_top(repository.root, hooks))
+    return await asyncio.to_thread(_diff_stat, listing, _from_top(repository.root, hooks))
 
 
 def _from_top(root: Path, folder: str | None) -> str | None:
     return folder and os.path.relpath(root / folder, root)
 
 
-def _contents(listing: bytes, hooks_folder: str | None) -> Contents:
+def _diff_stat(listing: bytes, hooks_folder: str | None) -> DiffStat:
     """git lists every file's status, and then every file's counts in the same order."""
     fields = iter(split_paths(listing))
     found: list[Delta] = []
@@ -84,7 +84,7 @@ def _contents(listing: bytes, hooks_folder: str | None) -> Contents:
         files.append(_file(delta, added, removed, hooks_folder))
     # However long the list, what calls for care is on it.
     listed = sorted(files, key=lambda file: file.caution is None)[:LISTED_FILES]
-    return Contents(
+    return DiffStat(
         tuple(sorted(listed, key=lambda file: file.path)),
         len(files),
         sum(file.added for file in files),
@@ -124,14 +124,14 @@ async def _text(repository: Repository, blob: str | None) -> str | None:
     return None if b"\0" in data else data.decode(errors="replace")
 
 
-async def read(repository: Repository, change: Change, path: str | None) -> Reading:
+async def read(repository: Repository, change: Change, path: str | None) -> DiffText:
     if path is None:
-        return Reading(await _diff(repository, change))
+        return DiffText(await _diff(repository, change))
     for delta in await deltas(repository, change.before, change.after, renames=True):
         if path in (shown(delta.path), shown(delta.old_path)):
-            return Reading(
+            return DiffText(
                 await _diff(repository, change, delta.old_path, delta.path),
                 await _text(repository, delta.old_blob),
                 await _text(repository, delta.new_blob),
             )
-    raise Refusal("notFound", f"{change.id} does not alter {one_line(path, 200)}.", field="path")
+    raise UserError("notFound", f"{change.id} does not alter {one_line(path, 200)}.", field="path")

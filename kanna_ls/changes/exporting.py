@@ -6,7 +6,7 @@ from pathlib import Path
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.repository import kept_refs
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 
 async def patch_across(root: str, first_id: str, last_id: str) -> bytes:
@@ -15,10 +15,10 @@ async def patch_across(root: str, first_id: str, last_id: str) -> bytes:
     Their own patches cannot be joined: `git apply` would keep a file that one makes and the next
     deletes, and would miss what a formatter did between them.
     """
-    children = Children()
+    processes = ProcessRunner()
     trees = f"{kept_refs(first_id)}before", f"{kept_refs(last_id)}after"
     try:
-        git = Git(children, Workspace(Path(root), dict(os.environ)))
+        git = Git(processes, Workspace(Path(root), dict(os.environ)))
         return await git.run("diff-tree", "-r", "-p", "-M", "--binary", *trees)
     finally:
-        await children.close()
+        await processes.close()

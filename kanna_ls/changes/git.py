@@ -8,10 +8,10 @@ from pathlib import Path
 
 from attrs import evolve, field, frozen
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.workspace import Needs, Program, Workspace
-from kanna_ls.processes import Children, Output
+from kanna_ls.model.workspace import Program, SandboxAccess, Workspace
+from kanna_ls.processes import Output, ProcessRunner
 
 # What a run leaves can make git wait for good, as a named pipe called .gitignore does.
 COMMAND_SECONDS = 600
@@ -54,7 +54,7 @@ def identity(name: str, email: str) -> dict[str, str]:
     }
 
 
-def undirected(environment: Mapping[str, str]) -> dict[str, str]:
+def without_git_dir_vars(environment: Mapping[str, str]) -> dict[str, str]:
     """An environment in which git finds its repository by the working folder."""
     return {name: value for name, value in environment.items() if name not in _REDIRECTIONS}
 
@@ -72,7 +72,7 @@ def shown(path: str) -> str:
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
-def complaint(output: Output) -> str:
+def error_text(output: Output) -> str:
     return one_line(output.stderr[-600:], 600) or f"It exited with {output.exit_code}."
 
 
@@ -80,7 +80,7 @@ def complaint(output: Output) -> str:
 class Git:
     """git in one workspace, and so inside its sandbox if it has one."""
 
-    children: Children
+    processes: ProcessRunner
     workspace: Workspace
     variables: Mapping[str, str] = field(factory=dict)
 
@@ -110,26 +110,28 @@ class Git:
         finally:
             await signal
         if output.exit_code:
-            raise Refusal("unavailable", f"git failed: {complaint(output)}")
+            raise UserError("unavailable", f"git failed: {error_text(output)}")
 
     async def _start(self, words: Sequence[str], stdin: bytes | asyncio.Future[bytes]) -> Output:
         program = Program(
-            words, {"GIT_TERMINAL_PROMPT": "0", **self.variables}, Needs(is_local=True)
+            words, {"GIT_TERMINAL_PROMPT": "0", **self.variables}, SandboxAccess(is_local=True)
         )
-        workspace = evolve(self.workspace, environment=undirected(self.workspace.environment))
+        workspace = evolve(
+            self.workspace, environment=without_git_dir_vars(self.workspace.environment)
+        )
         try:
             async with asyncio.timeout(COMMAND_SECONDS):
-                return await self.children.run(program, workspace, stdin=stdin)
+                return await self.processes.run(program, workspace, stdin=stdin)
         except TimeoutError:
-            raise Refusal("unavailable", f"git is stuck in {workspace.folder}.") from None
+            raise UserError("unavailable", f"git is stuck in {workspace.folder}.") from None
         except OSError as error:
-            raise Refusal("unavailable", f"Cannot run git: {error}") from error
+            raise UserError("unavailable", f"Cannot run git: {error}") from error
 
     async def run(self, *words: str, stdin: bytes = b"") -> bytes:
         output = await self.attempt(*words, stdin=stdin)
         if output.exit_code:
             verb = next(word for word in words if word[0] != "-" and "=" not in word)
-            raise Refusal("unavailable", f"git {verb} failed: {complaint(output)}")
+            raise UserError("unavailable", f"git {verb} failed: {error_text(output)}")
         return output.stdout
 
     async def line(self, *words: str, stdin: bytes = b"") -> str:

@@ -7,8 +7,8 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, Git, complaint, identity, shown, split_paths
-from kanna_ls.model.errors import Refusal
+from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, Git, error_text, identity, shown, split_paths
+from kanna_ls.model.errors import UserError
 
 # The first with `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
@@ -88,7 +88,7 @@ class Repository:
             *("merge-tree", "--write-tree", "-z", "--name-only", "--no-messages", *sides),
         )
         if output.exit_code not in (0, 1) or not output.stdout:
-            raise Refusal("unavailable", f"git merge-tree failed: {complaint(output)}")
+            raise UserError("unavailable", f"git merge-tree failed: {error_text(output)}")
         merged, *paths = split_paths(output.stdout)
         if output.exit_code == 0:
             return merged
@@ -131,7 +131,7 @@ class Repository:
             f"+{source}:{_fetched_ref(base)}",
         )
         if output.exit_code:
-            raise Refusal("unavailable", f"Cannot fetch base={base}: {complaint(output)}")
+            raise UserError("unavailable", f"Cannot fetch base={base}: {error_text(output)}")
 
     async def find_base(self, base: str | None) -> str | None:
         """A remote's branch is taken as it was last fetched."""
@@ -145,15 +145,15 @@ class Repository:
             folder = f"{commit}:{self.prefix}"
             if not self.prefix or await self.git.answer("cat-file", "-e", folder) is not None:
                 return commit
-            raise Refusal(
+            raise UserError(
                 "invalid",
                 f"{base or 'HEAD'} of {self.root} has nothing in {self.prefix}, so a worktree would"
                 " lack the project. Commit it first.",
             )
         if base:
             message = f"base={base} is no branch, tag or commit of {self.root}."
-            raise Refusal("invalid", message, field="base")
-        raise Refusal(
+            raise UserError("invalid", message, field="base")
+        raise UserError(
             "invalid",
             f"The git repository {self.root} has no commit yet, and a worktree starts from one."
             " Commit first.",
@@ -177,7 +177,7 @@ def may_be_in_repository(folder: Path) -> bool:
 async def locate(git: Git) -> Repository:
     folder = git.workspace.folder
     if not await asyncio.to_thread(may_be_in_repository, folder):
-        raise Refusal(
+        raise UserError(
             "invalid",
             f"{folder} is not in a git repository, which worktrees and changes need."
             " Run `git init` there, and commit.",
@@ -192,10 +192,10 @@ async def locate(git: Git) -> Repository:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         oldest = ".".join(map(str, OLDEST_GIT))
         message = f"Worktrees and changes need git {oldest} or later, and this is {version}."
-        raise Refusal("unavailable", message)
+        raise UserError("unavailable", message)
     lines = os.fsdecode(places.stdout).split("\n")[:-1]
     if places.exit_code or len(lines) != 5:
-        cause = complaint(places) if places.exit_code else "Its path holds a line break."
-        raise Refusal("invalid", f"Cannot use the git repository of {folder}: {cause}")
+        cause = error_text(places) if places.exit_code else "Its path holds a line break."
+        raise UserError("invalid", f"Cannot use the git repository of {folder}: {cause}")
     root, prefix, own, common, object_format = lines
     return Repository(git.at(Path(root)), prefix, Path(own), Path(common), object_format)

@@ -6,14 +6,14 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.model.change import Author, Change, ChangeState, Contents, Isolation
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.change import Change, ChangeOrigin, ChangeState, DiffStat, Isolation
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobOptions
 
-Deed = Literal["apply", "revert", "discard"]
+ChangeAction = Literal["apply", "revert", "discard"]
 
 # What the user can do in each state, and where it leads.
-_DEEDS: dict[ChangeState, dict[Deed, ChangeState]] = {
+_ACTIONS: dict[ChangeState, dict[ChangeAction, ChangeState]] = {
     ChangeState.OPEN: {"apply": ChangeState.APPLIED, "discard": ChangeState.DISCARDED},
     ChangeState.APPLIED: {"revert": ChangeState.REVERTED},
     ChangeState.REVERTED: {"apply": ChangeState.APPLIED, "discard": ChangeState.DISCARDED},
@@ -22,17 +22,17 @@ _DEEDS: dict[ChangeState, dict[Deed, ChangeState]] = {
 }
 
 
-def allows(change: Change, deed: Deed) -> bool:
-    return deed in _DEEDS[change.state]
+def allows(change: Change, action: ChangeAction) -> bool:
+    return action in _ACTIONS[change.state]
 
 
-def after(change: Change, deed: Deed, now: datetime) -> Change:
-    """The change once the user has done this to it. Raises `Refusal` if they cannot."""
+def after(change: Change, action: ChangeAction, now: datetime) -> Change:
+    """The change once the user has done this to it. Raises `UserError` if they cannot."""
     check_current(change)
-    if not allows(change, deed):
-        raise Refusal("invalid", f"{change.id} {_why_not(change, deed)}", field="changeId")
-    state = _DEEDS[change.state][deed]
-    is_undone_or_redone = deed != "discard" and change.state is not ChangeState.OPEN
+    if not allows(change, action):
+        raise UserError("invalid", f"{change.id} {_why_not(change, action)}", field="changeId")
+    state = _ACTIONS[change.state][action]
+    is_undone_or_redone = action != "discard" and change.state is not ChangeState.OPEN
     return evolve(
         settled(change, state, now),
         carried=state is ChangeState.APPLIED and change.isolation is not None,
@@ -42,7 +42,7 @@ def after(change: Change, deed: Deed, now: datetime) -> Change:
 
 
 def is_current(change: Change) -> bool:
-    return bool(_DEEDS[change.state])
+    return bool(_ACTIONS[change.state])
 
 
 def check_current(change: Change) -> None:
@@ -54,12 +54,12 @@ def check_current(change: Change) -> None:
         cause = f"was superseded by {change.superseded_by}. Review that one."
     else:
         cause = "was superseded: a later run took it back."
-    raise Refusal("invalid", f"{change.id} {cause}", field="changeId")
+    raise UserError("invalid", f"{change.id} {cause}", field="changeId")
 
 
-def _why_not(change: Change, deed: Deed) -> str:
+def _why_not(change: Change, action: ChangeAction) -> str:
     if change.state is ChangeState.APPLIED:
-        return "is already applied." if deed == "apply" else "is applied. Revert it first."
+        return "is already applied." if action == "apply" else "is applied. Revert it first."
     return "is not applied, so there is nothing to revert."
 
 
@@ -69,13 +69,13 @@ def settled(change: Change, state: ChangeState, now: datetime) -> Change:
 
 def to_build_on(open_changes: Sequence[Change]) -> Change | None:
     """Of a job's open changes, oldest first."""
-    usable = [each for each in open_changes if not (each.verdict.failed or each.conflicts)]
+    usable = [each for each in open_changes if not (each.run_result.failed or each.conflicts)]
     return usable[-1] if usable else None
 
 
-def is_rejected(built_on: Change, author: Author) -> bool:
+def is_rejected(built_on: Change, origin: ChangeOrigin) -> bool:
     """Whether it is taken out of new work. Who asks for changes to a reverted one wants it all."""
-    is_by_run = author.run_id is not None
+    is_by_run = origin.run_id is not None
     return built_on.state is ChangeState.DISCARDED or (
         is_by_run and built_on.state is ChangeState.REVERTED
     )
@@ -86,26 +86,28 @@ def outdated(
 ) -> list[Change]:
     """The open changes that a job's new one supersedes. `included` are those that it builds on."""
     if failed:
-        return [each for each in open_changes if each.verdict.failed]
+        return [each for each in open_changes if each.run_result.failed]
     return [
         each
         for each in open_changes
-        if each.id in included or each.verdict.failed or each.conflicts
+        if each.id in included or each.run_result.failed or each.conflicts
     ]
 
 
-def lookalikes(earlier: Iterable[Change], contents: Contents, failed: bool) -> list[Change]:
+def possible_duplicates(
+    earlier: Iterable[Change], diff_stat: DiffStat, failed: bool
+) -> list[Change]:
     """Those of a job's open and discarded changes that a new one may turn out to repeat."""
     return [
         each
         for each in earlier
-        if each.contents == contents
+        if each.diff_stat == diff_stat
         # The same edit from a run that succeeded is news.
-        and (failed or not each.verdict.failed or each.state is ChangeState.DISCARDED)
+        and (failed or not each.run_result.failed or each.state is ChangeState.DISCARDED)
     ]
 
 
-def brought_up_to_date(old: Isolation, options: JobOptions) -> Isolation:
+def with_current_options(old: Isolation, options: JobOptions) -> Isolation:
     """A follow-up has its job's present options, unless they would let it out of its sandbox."""
     if old.sandbox and not options.sandbox:
         return old

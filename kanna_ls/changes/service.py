@@ -14,14 +14,14 @@ from attrs import evolve
 from kanna_ls.changes import applying, diffs, rules
 from kanna_ls.changes.branching import make_branch
 from kanna_ls.changes.git import Git
-from kanna_ls.changes.lineage import Lineage
 from kanna_ls.changes.repository import Repository, kept_refs, locate
-from kanna_ls.changes.shielding import see_through, wind_down
+from kanna_ls.changes.series import Series
+from kanna_ls.changes.shielding import drain, run_shielded
 from kanna_ls.model.change import Change, ChangeState
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
@@ -34,20 +34,24 @@ _PRUNE_ROWS = 50
 
 class Changes:
     def __init__(
-        self, store: Store, children: Children, projects: Projects, now: Callable[[], datetime]
+        self,
+        store: Store,
+        processes: ProcessRunner,
+        projects: Projects,
+        now: Callable[[], datetime],
     ) -> None:
         self._store = store
-        self._children = children
+        self._processes = processes
         self._projects = projects
         self.now = now
-        self.lineage = Lineage(store, now)
+        self.series = Series(store, now)
         # By the top of a checkout: one thing at a time is done to its files and its changes.
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
         self._tasks = Tasks()
 
     async def repository(self, project: str, root: str) -> Repository:
         environment = await self._projects.environment(project)
-        return await locate(Git(self._children, Workspace(Path(root), environment)))
+        return await locate(Git(self._processes, Workspace(Path(root), environment)))
 
     async def _repository_with(self, change: Change) -> Repository:
         if not await asyncio.to_thread(os.path.isdir, change.root):
@@ -56,14 +60,14 @@ class Changes:
                 f"{change.root} no longer exists. If it has moved, or was a linked worktree,"
                 f" `git diff {refs}before {refs}after` in its repository shows {change.id}."
             )
-            raise Refusal("notFound", message, field="changeId")
+            raise UserError("notFound", message, field="changeId")
         repository = await self.repository(change.project, change.root)
         if not await repository.resolve(change.after, "tree"):
             message = f"The repository {change.root} no longer holds {change.id}. Discard it."
-            raise Refusal("notFound", message, field="changeId")
+            raise UserError("notFound", message, field="changeId")
         return repository
 
-    async def read(self, change_id: str, path: str | None) -> tuple[Change, diffs.Reading]:
+    async def read(self, change_id: str, path: str | None) -> tuple[Change, diffs.DiffText]:
         change = self._store.changes.get(change_id)
         repository = await self._repository_with(change)
         if path is None:
@@ -71,9 +75,9 @@ class Changes:
         reading = await diffs.read(repository, change, path)
         return self._store.changes.get(change.id), reading
 
-    async def measured(self, change: Change) -> Change:
+    async def rebased(self, change: Change) -> Change:
         """As it stands against its job's base now, if that can be found out."""
-        with suppress(Refusal):
+        with suppress(UserError):
             await self._catch_up(await self._repository_with(change), change)
         return self._store.changes.find(change.id) or change
 
@@ -82,7 +86,7 @@ class Changes:
             worktree = self._store.worktrees.find(change.isolation.job_id)
             isolation = worktree.isolation if worktree else change.isolation
             if base := await repository.find_base(isolation.base):
-                await self.lineage.catch_up(repository, isolation.job_id, base)
+                await self.series.rebase(repository, isolation.job_id, base)
 
     async def apply(self, change_id: str) -> Change:
         return await self._move(self._store.changes.get(change_id), "apply")
@@ -90,37 +94,39 @@ class Changes:
     async def revert(self, change_id: str) -> Change:
         return await self._move(self._store.changes.get(change_id), "revert")
 
-    async def _move(self, change: Change, deed: rules.Deed) -> Change:
+    async def _move(self, change: Change, action: rules.ChangeAction) -> Change:
         # It goes on to its end, even if the client that asked has left.
-        return await see_through(self._tasks, self._move_alone(change.id, change.root, deed))
+        return await run_shielded(self._tasks, self._move_alone(change.id, change.root, action))
 
-    async def _move_alone(self, change_id: str, root: str, deed: rules.Deed) -> Change:
+    async def _move_alone(self, change_id: str, root: str, action: rules.ChangeAction) -> Change:
         table = self._store.changes
         async with self._locks[root]:
             change = table.get(change_id)
-            moved = rules.after(change, deed, self.now())
+            moved = rules.after(change, action, self.now())
             await self._wind_up(root)
             repository = await self._repository_with(change)
 
             def record(found: str, left: str) -> None:
-                table.save(evolve(moved, applied_as=(found, left) if deed == "apply" else None))
+                table.save(evolve(moved, applied_as=(found, left) if action == "apply" else None))
 
             old, new = change.before, change.after
-            if deed == "revert":
+            if action == "revert":
                 new, old = change.applied_as or (old, new)
-            carrying = applying.Carrying(self._store, repository, f"{change.id}/{deed}", record)
+            carrying = applying.ApplyOperation(
+                self._store, repository, f"{change.id}/{action}", record
+            )
             try:
                 await carrying.carry(old, new)
-            except Refusal as refusal:
-                if refusal.reason == "conflict":
-                    await self.measured(change)
+            except UserError as error:
+                if error.reason == "conflict":
+                    await self.rebased(change)
                 raise
             return table.get(change_id)
 
     async def _wind_up(self, root: str) -> None:
         for move in self._store.changes.moves():
             if move.root == root:
-                await applying.wind_up(self._store, move)
+                await applying.finish_or_roll_back(self._store, move)
 
     async def discard(self, change_id: str) -> Change:
         table = self._store.changes
@@ -132,7 +138,7 @@ class Changes:
         change = table.get(change_id)
         async with self._locks[change.root]:
             made = await make_branch(await self._repository_with(change), change, name)
-            return await self._store.patiently(
+            return await self._store.write(
                 lambda: table.save(evolve(table.get(change.id), branch=made))
             )
 
@@ -142,12 +148,12 @@ class Changes:
             change = table.get(change_id)
             if change.state is ChangeState.OPEN:
                 message = f"{change.id} is open. Apply or discard it first."
-                raise Refusal("invalid", message, field="changeId")
+                raise UserError("invalid", message, field="changeId")
             try:
                 await (await self.repository(change.project, change.root)).release(change.id)
-            except Refusal as refusal:
-                log.warning("The refs of %s could not be deleted: %s", change.id, refusal.message)
-            await self._store.patiently(lambda: table.delete(change.id))
+            except UserError as error:
+                log.warning("The refs of %s could not be deleted: %s", change.id, error.message)
+            await self._store.write(lambda: table.delete(change.id))
 
     async def prune(self) -> None:
         """An open change is never pruned."""
@@ -164,8 +170,8 @@ class Changes:
         async with self._locks[root]:
             try:
                 await self._wind_up(root)
-            except Refusal as refusal:
-                self._store.pop_up(Popup("error", refusal.message))
+            except UserError as error:
+                self._store.pop_up(Popup("error", error.message))
 
     async def close(self) -> None:
-        await wind_down(self._tasks)
+        await drain(self._tasks)

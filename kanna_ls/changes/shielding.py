@@ -5,7 +5,7 @@ from collections.abc import Coroutine
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.tasks import Tasks
 
 Result = TypeVar("Result")
@@ -13,22 +13,22 @@ Result = TypeVar("Result")
 CLOSING_SECONDS = 10
 
 
-async def see_through(tasks: Tasks, work: Coroutine[Any, Any, Result]) -> Result:
+async def run_shielded(tasks: Tasks, work: Coroutine[Any, Any, Result]) -> Result:
     """Cancelling the caller does not cancel `work`."""
 
-    async def outcome() -> Result | Refusal:
+    async def outcome() -> Result | UserError:
         try:
             return await work
-        except Refusal as refusal:
-            return refusal  # It is an answer, which `Tasks` would log as a fault.
+        except UserError as error:
+            return error  # It is an answer, which `Tasks` would log as a fault.
 
     result = await asyncio.shield(tasks.start(outcome()))
-    if isinstance(result, Refusal):
+    if isinstance(result, UserError):
         raise result
     return result
 
 
-async def wind_down(tasks: Tasks) -> None:
+async def drain(tasks: Tasks) -> None:
     """As the host leaves. What takes too long is left to the next host, as after a crash."""
     with suppress(TimeoutError):
         async with asyncio.timeout(CLOSING_SECONDS):

@@ -12,10 +12,10 @@ from pathlib import Path
 
 from attrs import Factory, define, frozen
 
-from kanna_ls.changes import bulk
+from kanna_ls.changes import size_limits
 from kanna_ls.changes.git import Git, join_paths, split_paths
 from kanna_ls.changes.repository import Repository
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 
 # In `ls-files -v`: assume-unchanged, skip-worktree, or both. git overlooks edits to such files.
 _MARKED = re.compile(rb"\0([hSs]) ([^\0]+)")
@@ -50,7 +50,9 @@ async def spare_index(repository: Repository) -> AsyncIterator[Git]:
             await _clear_marks(git)
             yield git
     except OSError as error:
-        raise Refusal("storage", f"Cannot take a snapshot of {repository.root}: {error}") from error
+        raise UserError(
+            "storage", f"Cannot take a snapshot of {repository.root}: {error}"
+        ) from error
 
 
 async def _clear_marks(git: Git) -> None:
@@ -94,21 +96,21 @@ def _survey(root: Path, status: bytes, also: set[str], never: set[str]) -> _Surv
         code, path = line[:2], line[3:]
         if code == "!!":
             found.ignored.append(path)
-        elif code[1] == " " or (code == "??" and bulk.is_among(path, never)):
+        elif code[1] == " " or (code == "??" and size_limits.is_among(path, never)):
             continue
         elif path.endswith("/"):
             found.left_out.append(path)
         elif (size := _size(root / path)) is None or (code[1] == "D" and code != "UD"):
             found.gone.append(path)
-        elif path not in also and (size > bulk.FILE_BYTES or not _is_readable(root / path)):
+        elif path not in also and (size > size_limits.FILE_BYTES or not _is_readable(root / path)):
             found.left_out.append(path)
         elif code == "??":
             untracked[path] = size
         else:
             found.altered.append(path)
-    excess = set(bulk.excess(untracked))
+    excess = set(size_limits.excess(untracked))
     found.left_out += sorted(excess)
-    found.altered += [path for path in untracked if not bulk.is_among(path, excess)]
+    found.altered += [path for path in untracked if not size_limits.is_among(path, excess)]
     found.altered += [path for path in also.difference(found.altered) if is_file_in(root, path)]
     return found
 
@@ -128,5 +130,5 @@ def _is_readable(path: Path) -> bool:
 
 def is_file_in(root: Path, path: str) -> bool:
     """It is a file or a link, and the way to it goes through no link."""
-    linked = any((root / folder).is_symlink() for folder in bulk.folders_of(path))
+    linked = any((root / folder).is_symlink() for folder in size_limits.folders_of(path))
     return not linked and _size(root / path) is not None

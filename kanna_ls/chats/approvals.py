@@ -5,7 +5,7 @@ import hashlib
 from attrs import evolve
 
 from kanna_ls.model.chat import Question, ToolUse
-from kanna_ls.model.turn import Choice, Grant, QuestionItem, Verdict
+from kanna_ls.model.turn import ApprovalAnswer, Choice, Grant, QuestionItem
 
 ALLOW, DENY, ALLOW_FOR_CHAT = "Allow", "Deny", "Allow for this chat"
 
@@ -29,5 +29,5 @@ def question(tool: ToolUse, grant: Grant | None) -> Question:
     return Question("approval", (item,), diff=tool.diff, tool=evolve(tool, diff=None), grant=grant)
 
 
-def verdict(answered: Question) -> Verdict:
-    return Verdict(answered.answers["approval"] != [DENY], answered.reason)
+def verdict(answered: Question) -> ApprovalAnswer:
+    return ApprovalAnswer(answered.answers["approval"] != [DENY], answered.reason)

@@ -11,9 +11,9 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.agents.interface import Attachment, Excerpt, Image, Typed
+from kanna_ls.agents.interface import Attachment, Excerpt, Image, UserPrompt
 from kanna_ls.chats.live_turn import LiveTurn
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import ATTACHMENT_CHARS, ATTACHMENTS, IMAGE_BYTES, clip, one_line
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
@@ -62,8 +62,8 @@ class Attached:
     content: Attachment
 
 
-def _invalid(message: str) -> Refusal:
-    return Refusal("invalid", message, field="attachments")
+def _invalid(message: str) -> UserError:
+    return UserError("invalid", message, field="attachments")
 
 
 def _media_type(data: bytes) -> str | None:
@@ -73,7 +73,7 @@ def _media_type(data: bytes) -> str | None:
 def _image(label: str, data: bytes) -> Image:
     if len(data) > IMAGE_BYTES:
         message = f"{label} is larger than {IMAGE_BYTES / 1e6:g} MB. Scale it down or crop it."
-        raise Refusal("tooLarge", message, field="attachments")
+        raise UserError("tooLarge", message, field="attachments")
     if (media_type := _media_type(data)) is None:
         raise _invalid(f"{label} is no PNG, JPEG, GIF or WebP.")
     return Image(media_type, base64.b64encode(data).decode())
@@ -130,7 +130,7 @@ def _attach(offered: Offered, number: int, folder: Path) -> Attached:
         case ByPath(name):
             if (found := _locate(name, folder)) is None:
                 message = f"There is no file {one_line(name, 300)} on {os.uname().nodename}."
-                raise Refusal("notFound", message, field="attachments")
+                raise UserError("notFound", message, field="attachments")
             return _read(name, *found)
         case Pasted(data):
             try:
@@ -147,7 +147,7 @@ async def attach(offered: Sequence[Offered], folder: Path) -> list[Attached]:
     """What a client sends beside a message. Refuses the first that cannot be attached."""
     if len(offered) > ATTACHMENTS:
         message = f"A message takes {ATTACHMENTS} attachments, and this has {len(offered):,}."
-        raise Refusal("tooLarge", message, field="attachments")
+        raise UserError("tooLarge", message, field="attachments")
     attached = (_attach(each, number, folder) for number, each in enumerate(offered, start=1))
     return await asyncio.to_thread(list, attached) if offered else []
 
@@ -171,7 +171,7 @@ async def gather(
         for label, media_type, content in stored
     ]
     work = turn.request.work
-    if not (isinstance(work, Typed) and "@" in work.text):
+    if not (isinstance(work, UserPrompt) and "@" in work.text):
         return attached, []
     named, problems = await asyncio.to_thread(mentioned, work.text, workspace)
     return attached + named, problems
@@ -192,7 +192,7 @@ def mentioned(text: str, workspace: Workspace) -> tuple[list[Attached], list[str
                 problems.append(f"There is no file {one_line(name, 300)}.")
             continue
         # We read with the user's rights, and a confined agent may have planted a link.
-        if workspace.confinement and not found[0].resolve().is_relative_to(folder.resolve()):
+        if workspace.sandbox and not found[0].resolve().is_relative_to(folder.resolve()):
             problems.append(f"{one_line(name, 300)} is outside the sandbox.")
         elif len(attached) == ATTACHMENTS:
             problems.append(f"A message takes {ATTACHMENTS} files, and this one names more.")
@@ -200,6 +200,6 @@ def mentioned(text: str, workspace: Workspace) -> tuple[list[Attached], list[str
         else:
             try:
                 attached.append(_read(name, *found))
-            except Refusal as refusal:
-                problems.append(refusal.message)
+            except UserError as error:
+                problems.append(error.message)
     return attached, problems

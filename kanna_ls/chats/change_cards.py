@@ -2,7 +2,7 @@
 
 from attrs import evolve
 
-from kanna_ls.changes import wording
+from kanna_ls.changes import messages
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import ChangeEntry
@@ -14,13 +14,13 @@ def _card_id(change_id: str) -> str:
 
 
 def draw(store: Store, transcripts: Transcripts, change: Change) -> None:
-    author, text, actions = change.author, wording.text(change), wording.actions(change)
+    origin, text, actions = change.origin, messages.text(change), messages.actions(change)
     if card := store.entries.find(_card_id(change.id)):
         if (card.text, card.actions) != (text, actions):
             transcripts.save(evolve(card, text=text, actions=actions))
-    elif store.chats.find(author.chat_id):
+    elif store.chats.find(origin.chat_id):
         new = ChangeEntry(
-            author.chat_id, text, actions=actions, reply_to=author.reply_to, change_id=change.id
+            origin.chat_id, text, actions=actions, reply_to=origin.reply_to, change_id=change.id
         )
         transcripts.add(evolve(new, id=_card_id(change.id)))
 

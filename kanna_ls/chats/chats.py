@@ -7,7 +7,6 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from kanna_ls.agents.registry import Providers
-from kanna_ls.changes.workplaces import Workplaces
 from kanna_ls.chats.approvals import grant_id
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
@@ -25,13 +24,14 @@ from kanna_ls.model.chat import (
     ToolEntry,
     UserEntry,
 )
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import TITLE_CHARS, one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.wording import listed
+from kanna_ls.syntax.messages import listed
+from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 COPIED_ENTRIES = 1_000
 # Other clients get a turn after this many.
@@ -53,7 +53,7 @@ _Spoken = (
 def _checked_model(model: str | None) -> str | None:
     model = (model or "").strip()
     if model.startswith("-") or len(model) > TITLE_CHARS or not model.isprintable():
-        raise Refusal("invalid", f"“{one_line(model)}” is no model's name.", field="model")
+        raise UserError("invalid", f"“{one_line(model)}” is no model's name.", field="model")
     return model or None
 
 
@@ -80,7 +80,7 @@ class Chats:
         config: Config,
         projects: Projects,
         providers: Providers,
-        workplaces: Workplaces,
+        workplaces: TurnWorkspaces,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
@@ -122,10 +122,10 @@ class Chats:
     def _checked_effort(self, provider: str, effort: str) -> str | None:
         if not (effort := effort.strip().lower()):
             return None
-        if effort in (efforts := self._providers.get(provider).traits.efforts):
+        if effort in (efforts := self._providers.get(provider).capabilities.efforts):
             return effort
         takes = f"takes the effort {listed(efforts, 'or')}" if efforts else "takes no effort"
-        raise Refusal("invalid", f"{provider} {takes}, not “{one_line(effort)}”.", field="effort")
+        raise UserError("invalid", f"{provider} {takes}, not “{one_line(effort)}”.", field="effort")
 
     def add(
         self,
@@ -163,7 +163,7 @@ class Chats:
         chat = self._store.chats.get(chat_id)
         if patch.title is not None:
             if not patch.title.strip():
-                raise Refusal("invalid", "A title cannot be empty.", field="title")
+                raise UserError("invalid", "A title cannot be empty.", field="title")
             chat = evolve(chat, title=one_line(patch.title, TITLE_CHARS), run_label=None)
         if patch.provider is not None and patch.provider != chat.provider:
             chat = self._switch(chat, patch.provider)
@@ -185,7 +185,7 @@ class Chats:
         if self._store.turns.any_in(chat.id):
             text = f"Switched from {chat.provider} to {provider.name}"
             self._transcripts.add(SwitchedEntry(chat.id, text))
-        effort = chat.effort if chat.effort in provider.traits.efforts else None
+        effort = chat.effort if chat.effort in provider.capabilities.efforts else None
         return evolve(chat, provider=provider.name, model=None, effort=effort)
 
     async def resume_command(self, chat: Chat, environment: Mapping[str, str]) -> str | None:
@@ -210,7 +210,7 @@ class Chats:
         """A new chat that holds one turn of another. Its agent learns that turn as a recap."""
         entries = self._store.entries
         if (message := entries.message(message_id)) is None:
-            raise Refusal("notFound", "The chat that held this run has been deleted.")
+            raise UserError("notFound", "The chat that held this run has been deleted.")
         answers = entries.answers_to(message, COPIED_ENTRIES)
         said = [each for each in answers if isinstance(each, AssistantEntry | ToolEntry)]
         with self._store.transaction():

@@ -17,7 +17,7 @@ from kanna_ls.syntax.message import Clear, Compact
 
 
 @frozen
-class Adopted:
+class AgentInitiatedTurn:
     """A turn that the agent has begun by itself."""
 
     outcome: Awaitable[Outcome]
@@ -26,7 +26,7 @@ class Adopted:
 @frozen
 class TurnRequest:
     chat_id: str
-    work: Prompt | Continue | Clear | Compact | Adopted
+    work: Prompt | Continue | Clear | Compact | AgentInitiatedTurn
     origin: Origin
     # None, here and in the next two: the chat's, as it is when the turn begins.
     permissions: Permissions | None = None

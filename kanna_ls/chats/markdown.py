@@ -16,7 +16,7 @@ from kanna_ls.model.chat import (
     UserEntry,
     is_markdown,
 )
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.store.store import Store
 
 READ_ENTRIES = 20
@@ -112,7 +112,7 @@ async def markdown_page(store: Store, chat: Chat, cursor: str | None) -> tuple[s
     """The next part of `as_markdown`, and the cursor of the one after it."""
     after = store.entries.find(cursor) if cursor else None
     if cursor and (after is None or after.chat_id != chat.id):
-        raise Refusal("invalid", "after must be the cursor of a page.", field="after")
+        raise UserError("invalid", "after must be the cursor of a page.", field="after")
     pieces, size = [], 0
     async with aclosing(markdown_pieces(store, chat, after)) as every:
         async for text, entry in every:

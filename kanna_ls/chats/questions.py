@@ -10,7 +10,7 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import Events, TrustChanged
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Question, QuestionEntry
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import MESSAGE_CHARS, one_line
 from kanna_ls.model.turn import Answers, Choice, QuestionItem
 from kanna_ls.projects.projects import Project
@@ -58,15 +58,15 @@ def _check(items: Sequence[QuestionItem], answers: Answers) -> None:
             problem = f"takes at most {MESSAGE_CHARS:,} characters"
         else:
             continue
-        raise Refusal("invalid", f"answers: “{one_line(item.id)}” {problem}.", field="answers")
+        raise UserError("invalid", f"answers: “{one_line(item.id)}” {problem}.", field="answers")
 
 
 def _check_reason(question: Question, answers: Answers, reason: str) -> None:
     if reason.strip() and not (question.type == "approval" and answers["approval"] == [DENY]):
-        raise Refusal("invalid", f"A reason goes only with the answer {DENY}.", field="reason")
+        raise UserError("invalid", f"A reason goes only with the answer {DENY}.", field="reason")
     if len(reason) > MESSAGE_CHARS:
         message = f"A reason takes at most {MESSAGE_CHARS:,} characters."
-        raise Refusal("tooLarge", message, field="reason")
+        raise UserError("tooLarge", message, field="reason")
 
 
 class Questions:
@@ -114,7 +114,7 @@ class Questions:
         entry = self._store.entries.find(entry_id)
         if not isinstance(entry, QuestionEntry) or entry.chat_id != chat_id:
             message = f"This chat has no question {one_line(entry_id)}."
-            raise Refusal("notFound", message, field="entryId")
+            raise UserError("notFound", message, field="entryId")
         if entry.question.state != "open":
             return False
         _check(entry.question.items, answers)

@@ -10,20 +10,20 @@ from kanna_ls.agents.interface import (
     Compacted,
     ContextMeasured,
     Expanded,
+    Notice,
     Planned,
-    Remark,
     SessionSaved,
-    Spent,
     TextDelta,
     ThinkingDelta,
     ToolUpdate,
+    UsageUpdate,
     Waiting,
 )
 from kanna_ls.chats import cards
-from kanna_ls.chats.backlog import Backlog
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import SomeEntry, Transcripts
+from kanna_ls.chats.write_queue import WriteQueue
 from kanna_ls.model.chat import (
     AssistantEntry,
     ChatStatus,
@@ -47,14 +47,14 @@ class Recorder:
         store: Store,
         transcripts: Transcripts,
         questions: Questions,
-        backlog: Backlog,
+        writes: WriteQueue,
     ) -> None:
         self.turn = turn
         self._chat_id = turn.request.chat_id
         self._store = store
         self._transcripts = transcripts
         self._questions = questions
-        self._backlog = backlog
+        self._writes = writes
         # The agent's item that is streaming, its kind, and its entry.
         self._streaming: tuple[str, type, str] | None = None
         # By the agent's item.
@@ -65,10 +65,10 @@ class Recorder:
         self._finished = False
 
     def record(self, event: AgentEvent) -> None:
-        if isinstance(event, Spent):
+        if isinstance(event, UsageUpdate):
             self.turn.has_spent(event.usage)
         else:
-            self._backlog.write(lambda: self._write(event))
+            self._writes.write(lambda: self._write(event))
 
     def _write(self, event: AgentEvent) -> None:
         chat_id, reply_to = self._chat_id, self.turn.reply_to
@@ -89,9 +89,9 @@ class Recorder:
                 if message := self.turn.message:
                     note = "Expanded by kanna-ls before it was sent"
                     self.turn.message = self._transcripts.save(evolve(message, note=note))
-            case Remark(text):
+            case Notice(text):
                 self._add(NoticeEntry(chat_id, text, is_status=True, reply_to=reply_to))
-            case SessionSaved() | ContextMeasured() | BackgroundEnded() | Spent():
+            case SessionSaved() | ContextMeasured() | BackgroundEnded() | UsageUpdate():
                 pass  # they make no entry of this turn
             case _:
                 assert_never(event)
@@ -99,7 +99,7 @@ class Recorder:
     def answer(self, text: str) -> None:
         """Reply in the agent's place."""
         notice = NoticeEntry(self._chat_id, text, reply_to=self.turn.reply_to)
-        self._backlog.write(lambda: self._add(notice))
+        self._writes.write(lambda: self._add(notice))
 
     def show_attached(self, labels: list[str]) -> None:
         def write() -> None:
@@ -107,7 +107,7 @@ class Recorder:
                 every = tuple(dict.fromkeys([*message.attachments, *labels]))
                 self.turn.message = self._transcripts.save(evolve(message, attachments=every))
 
-        self._backlog.write(write)
+        self._writes.write(write)
 
     def _add(self, entry: SomeEntry) -> SomeEntry:
         self._end_stream()
@@ -171,12 +171,12 @@ class Recorder:
         answered = self._questions.expect(entry.id)
         self.turn.open_questions[entry.id] = question.items[0].text
         try:
-            self._backlog.write(lambda: self._post(entry))
+            self._writes.write(lambda: self._post(entry))
             return await answered
         finally:
             answered.cancel()
             del self.turn.open_questions[entry.id]
-            self._backlog.write(lambda: self._stop_asking(entry.id))
+            self._writes.write(lambda: self._stop_asking(entry.id))
 
     def _post(self, question: QuestionEntry) -> None:
         with self._store.transaction():

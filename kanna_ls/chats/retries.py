@@ -3,7 +3,7 @@
 from datetime import datetime, timedelta
 
 from kanna_ls.model.turn import Failure, FailureKind
-from kanna_ls.syntax.wording import duration_words
+from kanna_ls.syntax.messages import duration_words
 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 

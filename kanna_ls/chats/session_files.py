@@ -6,12 +6,12 @@ from pathlib import Path
 
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.registry import Providers
-from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.chats.turns import Turns
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.sessions import DeadSession, SessionTable
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.service import Worktrees
 
 log = logging.getLogger(__name__)
 

@@ -19,7 +19,7 @@ from kanna_ls.model.chat import (
     ThinkingEntry,
     UserEntry,
 )
-from kanna_ls.model.errors import StorageFault
+from kanna_ls.model.errors import StorageError
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.store.store import Store
 
@@ -99,7 +99,7 @@ class Transcripts:
 
     def mark_read(self, chat: Chat) -> Chat:
         # A full disk must not keep a chat from being read, and the store has told the user.
-        with suppress(StorageFault):
+        with suppress(StorageError):
             return self._store.chats.save(evolve(chat, unread=False)) if chat.unread else chat
         return chat
 
@@ -119,7 +119,7 @@ class Transcripts:
 
     def save_streams(self, chat_id: str) -> None:
         """For a reader of the store itself. On a full disk it gets what was last saved."""
-        with suppress(StorageFault):
+        with suppress(StorageError):
             for stream in self._streams.values():
                 if stream.entry.chat_id == chat_id:
                     self._store.entries.save_quietly(stream.so_far())

@@ -8,19 +8,19 @@ from typing import Any
 
 from attrs import evolve
 
-from kanna_ls.agents.interface import Remark, Typed
+from kanna_ls.agents.interface import Notice, UserPrompt
+from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
-from kanna_ls.chats.backlog import Backlog
-from kanna_ls.chats.launcher import Launcher
-from kanna_ls.chats.live_turn import Adopted, LiveTurn, Toolbox, TurnRequest
+from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recorder import Recorder
-from kanna_ls.chats.session_keeper import SessionKeeper
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_runner import TurnRunner
+from kanna_ls.chats.turn_setup import TurnSetup
+from kanna_ls.chats.write_queue import WriteQueue
 from kanna_ls.config import Config
 from kanna_ls.model.chat import ChatStatus, Turn
-from kanna_ls.model.errors import OWN_FAULT, StorageFault
+from kanna_ls.model.errors import OWN_FAULT, StorageError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Permissions
 from kanna_ls.store.store import Store
@@ -39,16 +39,16 @@ class TurnQueue:
         store: Store,
         transcripts: Transcripts,
         questions: Questions,
-        launcher: Launcher,
+        setup: TurnSetup,
         toolbox: Toolbox,
     ) -> None:
         self._chat_id = chat_id
         self._store = store
         self._transcripts = transcripts
         self._questions = questions
-        self._launcher = launcher
-        self._backlog = Backlog(store, self._cannot_record)
-        self._keeper = SessionKeeper(chat_id, store, self._backlog, toolbox, self._adopt)
+        self._setup = setup
+        self._writes = WriteQueue(store, self._cannot_record)
+        self._agent = AgentSession(chat_id, store, self._writes, toolbox, self._adopt)
         self._last: LiveTurn | None = None
         self._nudged = asyncio.Event()
         # Held while a message is offered to the running turn, so that it is not also begun.
@@ -65,7 +65,7 @@ class TurnQueue:
         return self.current is not None and self.current.question is not None
 
     def holds_session(self, token: str) -> bool:
-        return self._keeper.token == token
+        return self._agent.token == token
 
     def enqueue(self, turn: LiveTurn) -> None:
         self.queued.append(turn)
@@ -78,24 +78,24 @@ class TurnQueue:
 
     def restrict(self, permissions: Permissions) -> Permissions | None:
         """Lower the level of a turn that has the chat's. Returns its level, if that is lower."""
-        turn = self._keeper.recorder.turn if self._keeper.recorder else None
+        turn = self._agent.recorder.turn if self._agent.recorder else None
         if turn is None or turn.request.permissions or turn.outcome.done():
             return None
         if turn.permissions.exceeds(permissions):
             turn.permissions = permissions
-            if self._keeper.session:
-                self._keeper.session.restrict(permissions)
+            if self._agent.session:
+                self._agent.session.restrict(permissions)
         return turn.permissions if permissions.exceeds(turn.permissions) else None
 
     async def stop_background_work(self) -> None:
-        session = self._keeper.session
+        session = self._agent.session
         if session and session.has_background_work and not self.unfinished:
             await session.interrupt()
 
     async def steer(self, joining: LiveTurn) -> None:
         """Offer a queued message to the turn ahead of it. If that is too late, it stays queued."""
         turn = self.unfinished[0] if self.unfinished else joining
-        if turn is joining or not isinstance(prompt := joining.request.work, Typed):
+        if turn is joining or not isinstance(prompt := joining.request.work, UserPrompt):
             return
         at_work = asyncio.ensure_future(turn.at_work.wait())
         either: list[asyncio.Future[Any]] = [at_work, turn.outcome]
@@ -104,7 +104,7 @@ class TurnQueue:
         finally:
             at_work.cancel()
         async with self._offering:
-            session, recorder = self._keeper.session, self._keeper.recorder
+            session, recorder = self._agent.session, self._agent.recorder
             if not (session and recorder and recorder.turn is turn and turn.workspace):
                 return
             attached, problems = await gather(self._store, joining, turn.workspace)
@@ -114,7 +114,7 @@ class TurnQueue:
                 labels = tuple(each.label for each in attached)
                 self._join(turn, joining, labels)
                 for problem in problems:
-                    recorder.record(Remark(f"Not attached: {problem}"))
+                    recorder.record(Notice(f"Not attached: {problem}"))
 
     def _join(self, turn: LiveTurn, joining: LiveTurn, attachments: tuple[str, ...]) -> None:
         if joining in self.queued:  # else it was withdrawn, too late
@@ -133,19 +133,19 @@ class TurnQueue:
             )
             turn.steered.append(self._transcripts.save(message))
 
-        self._backlog.write(write)
+        self._writes.write(write)
 
     def _recorder_for(self, turn: LiveTurn) -> Recorder:
-        recorder = self._keeper.recorder
+        recorder = self._agent.recorder
         if recorder is None or recorder.turn is not turn:
-            recorder = self._keeper.recorder = Recorder(
-                turn, self._store, self._transcripts, self._questions, self._backlog
+            recorder = self._agent.recorder = Recorder(
+                turn, self._store, self._transcripts, self._questions, self._writes
             )
         return recorder
 
-    def _cannot_record(self, fault: StorageFault) -> None:
+    def _cannot_record(self, fault: StorageError) -> None:
         """An agent must not work on while nothing of it can be recorded."""
-        if recorder := self._keeper.recorder:
+        if recorder := self._agent.recorder:
             log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
             text = f"The turn was ended because {fault.cause}. {fault.message}"
             recorder.turn.fail(Failure(FailureKind.CRASHED, text))
@@ -155,7 +155,7 @@ class TurnQueue:
         last = self._last.request
         request = TurnRequest(
             self._chat_id,
-            Adopted(outcome),
+            AgentInitiatedTurn(outcome),
             Origin.AGENT,
             last.permissions,
             last.provider,
@@ -173,10 +173,10 @@ class TurnQueue:
             self._recorder_for(turn)
         return turn.permissions
 
-    async def work_off(self, config: Config, may_begin: Callable[[], bool]) -> None:
+    async def process(self, config: Config, may_begin: Callable[[], bool]) -> None:
         """Returns, with the agent closed, once there is nothing left to do."""
         try:
-            while self.queued or self._keeper.session:
+            while self.queued or self._agent.session:
                 self._nudged.clear()
                 if self.queued and (may_begin() or self.queued[0].message is None):
                     await self._take(self.queued.popleft())
@@ -185,11 +185,11 @@ class TurnQueue:
         finally:
             for turn in self.unfinished:
                 turn.outcome.set_result(Outcome("cancelled"))
-            await self._keeper.close()
-            await self._backlog.close()
+            await self._agent.close()
+            await self._writes.close()
 
     async def _rest(self, idle_seconds: float) -> None:
-        session, last = self._keeper.session, self._last
+        session, last = self._agent.session, self._last
         has_work = session is not None and session.has_background_work
         # Nobody follows up on a run that starts afresh, so its agent need not linger.
         lingers = has_work or last is None or not last.request.fresh
@@ -199,8 +199,8 @@ class TurnQueue:
         except TimeoutError:
             is_users = last is not None and last.request.job_id is None
             if not self.queued and not (is_users and session and session.has_background_work):
-                await self._keeper.close()
-                await self._backlog.written()
+                await self._agent.close()
+                await self._writes.written()
 
     async def _take(self, turn: LiveTurn) -> None:
         self.current = self._last = turn
@@ -209,27 +209,27 @@ class TurnQueue:
         except Exception:
             log.exception("A turn of %s could not be recorded", self._chat_id)
             outcome = BROKEN
-        self.current = self._keeper.recorder = None
+        self.current = self._agent.recorder = None
         turn.outcome.set_result(outcome)
 
     async def _carry_out(self, recorder: Recorder) -> Outcome:
         turn = recorder.turn
-        record = await self._store.insist(lambda: self._begin(turn))
+        record = await self._store.write(lambda: self._begin(turn), forever=True)
         runner = TurnRunner(
-            record, recorder, self._keeper, self._launcher, self._store, self._transcripts
+            record, recorder, self._agent, self._setup, self._store, self._transcripts
         )
         try:
             outcome = await runner.run()
         except Exception:
             log.exception("The turn of %s broke down", self._chat_id)
             outcome = BROKEN
-            await self._keeper.close()
+            await self._agent.close()
         if turn.fault and outcome.status == "cancelled":
             outcome = evolve(Outcome.failed(turn.fault), usage=outcome.usage)
         async with self._offering:
-            self._keeper.end_turn()
-        await self._backlog.written()
-        await self._store.insist(lambda: self._end(record, recorder, outcome))
+            self._agent.end_turn()
+        await self._writes.written()
+        await self._store.write(lambda: self._end(record, recorder, outcome), forever=True)
         return outcome
 
     def _begin(self, turn: LiveTurn) -> Turn:

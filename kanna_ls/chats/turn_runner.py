@@ -12,31 +12,31 @@ from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
     Continue,
-    Extras,
     Invocation,
+    Notice,
     Prompt,
-    Remark,
     Session,
     Skills,
-    Typed,
+    TurnOptions,
+    UserPrompt,
     Verbatim,
     Waiting,
 )
-from kanna_ls.changes.missing import check_committed
 from kanna_ls.chats import retries
+from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
-from kanna_ls.chats.launcher import Launcher, TurnSite
-from kanna_ls.chats.live_turn import Adopted
+from kanna_ls.chats.live_turn import AgentInitiatedTurn
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
-from kanna_ls.chats.session_keeper import SessionKeeper
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_setup import TurnSetup, TurnSite
 from kanna_ls.events import SessionEnded
 from kanna_ls.model.chat import Chat, Turn
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
+from kanna_ls.worktrees.hints import check_committed
 
 # How long an agent has to obey an interrupt before it is ended.
 INTERRUPT_SECONDS = 10
@@ -52,15 +52,15 @@ class TurnRunner:
         self,
         record: Turn,
         recorder: Recorder,
-        keeper: SessionKeeper,
-        launcher: Launcher,
+        agent: AgentSession,
+        setup: TurnSetup,
         store: Store,
         transcripts: Transcripts,
     ) -> None:
         self._record = record
         self._recorder = recorder
-        self._keeper = keeper
-        self._launcher = launcher
+        self._agent = agent
+        self._setup = setup
         self._store = store
         self._transcripts = transcripts
         self._turn = recorder.turn
@@ -77,9 +77,9 @@ class TurnRunner:
                 if site := self._site:
                     site.place.failed = outcome.status != "completed"
                     if site.place.is_isolated:
-                        await self._keeper.close()
-        except Refusal as refusal:
-            return evolve(_refused(refusal), usage=self._turn.usage)
+                        await self._agent.close()
+        except UserError as error:
+            return evolve(_refused(error), usage=self._turn.usage)
         return outcome
 
     async def _stoppable(self, doing: Awaitable[Outcome]) -> Outcome:
@@ -91,11 +91,11 @@ class TurnRunner:
                 work.cancel()
                 await asyncio.wait([work])
                 if self._working:
-                    await self._keeper.close()
+                    await self._agent.close()
             return self._cancelled() if work.cancelled() else work.result()
         except AgentError as error:
             return evolve(Outcome.failed(error.failure), usage=self._turn.usage)
-        except Refusal as refusal:
+        except UserError as refusal:
             return evolve(_refused(refusal), usage=self._turn.usage)
         finally:
             work.cancel()
@@ -130,8 +130,8 @@ class TurnRunner:
             self._transcripts.clear_context(self._request.chat_id, self._turn.reply_to)
             self._store.announce(SessionEnded(self._request.chat_id))
 
-        await self._keeper.close()
-        await self._store.patiently(clear)
+        await self._agent.close()
+        await self._store.write(clear)
         return Outcome("completed")
 
     async def _work(self, leaving: AsyncExitStack) -> Outcome:
@@ -139,26 +139,26 @@ class TurnRunner:
         if isinstance(work, Clear):
             return await self._clear()
         if self._request.fresh:
-            await self._keeper.close()
+            await self._agent.close()
         if isinstance(work, Compact) and recap(self._store, self._chat()) is None:
             self._recorder.answer("There is nothing to compact yet.")
             return Outcome("completed")
-        if isinstance(work, Adopted):
-            self._working = self._keeper.session  # it is at work already
-        reaching = self._launcher.site(self._chat(), self._recorder)
+        if isinstance(work, AgentInitiatedTurn):
+            self._working = self._agent.session  # it is at work already
+        reaching = self._setup.site(self._chat(), self._recorder)
         site = self._site = await leaving.enter_async_context(reaching)
         self._turn.workspace, self._turn.untrusted = site.workspace, not site.project.trusted
-        if isinstance(work, Adopted):
+        if isinstance(work, AgentInitiatedTurn):
             self._turn.at_work.set()
-            return await self._attend(self._keeper.session, work.outcome)
-        skills = await self._launcher.skills(site.project)
+            return await self._attend(self._agent.session, work.outcome)
+        skills = await self._setup.skills(site.project)
         if isinstance(work, Compact):
             session = await self._open(site)
             self._turn.reached_agent = True
             return await self._attend(session, session.compact(work.focus, skills))
         attachments = await self._attachments(site)
-        if isinstance(work, Typed):
-            work = await self._launcher.resolved(self._chat(), site.project, work)
+        if isinstance(work, UserPrompt):
+            work = await self._setup.resolved(self._chat(), site.project, work)
         if isinstance(work, Invocation):
             await check_committed(work.command, site.project.folder, site.workspace.folder)
         await self._make_room(site, skills)
@@ -167,15 +167,15 @@ class TurnRunner:
     async def _attachments(self, site: TurnSite) -> tuple[Attachment, ...]:
         attached, problems = await gather(self._store, self._turn, site.workspace)
         for problem in problems:
-            self._recorder.record(Remark(f"Not attached: {problem}"))
+            self._recorder.record(Notice(f"Not attached: {problem}"))
         if attached:
             self._recorder.show_attached([each.label for each in attached])
         return tuple(each.content for each in attached)
 
     async def _open(self, site: TurnSite) -> Session:
-        tools = self._keeper.toolbox.specs(self._request)
-        provider, launch = await self._launcher.launch(self._record, self._turn, site, tools)
-        return await self._keeper.open(provider, launch)
+        tools = self._agent.toolbox.specs(self._request)
+        provider, launch = await self._setup.launch(self._record, self._turn, site, tools)
+        return await self._agent.open(provider, launch)
 
     async def _make_room(self, site: TurnSite, skills: Skills) -> None:
         chat = self._chat()
@@ -185,7 +185,7 @@ class TurnRunner:
             session = await self._open(site)
             outcome = await self._attend(session, session.compact("", skills))
             if outcome.status == "failed":
-                self._recorder.record(Remark(f"Could not compact first: {outcome.error}"))
+                self._recorder.record(Notice(f"Could not compact first: {outcome.error}"))
 
     async def _run_patiently(
         self,
@@ -229,28 +229,28 @@ class TurnRunner:
     ) -> Outcome:
         turn, request = self._turn, self._request
         session = await self._open(site)
-        extras = Extras(background=request.background, before_tools=site.place.before_tools)
-        if not self._keeper.is_new and (turn.reached_agent or isinstance(work, Continue)):
+        extras = TurnOptions(background=request.background, before_tools=site.place.before_tools)
+        if not self._agent.is_new and (turn.reached_agent or isinstance(work, Continue)):
             work = Continue()
         elif isinstance(work, Continue) and request.origin is Origin.RUN:
-            raise Refusal("unavailable", SESSION_GONE)
+            raise UserError("unavailable", SESSION_GONE)
         else:
             work = GO_ON if isinstance(work, Continue) else work
-            news = await self._store.despite_lock(self._take_news)
+            news = await self._store.retry_if_locked(self._pop_model_notices)
             briefing = "\n\n".join(filter(None, [request.briefing, news]))
             extras = evolve(extras, briefing=briefing, attachments=attachments)
-        turn.reached_agent, self._keeper.is_new = True, False
+        turn.reached_agent, self._agent.is_new = True, False
         turn.at_work.set()
         try:
             return await self._attend(session, session.run(work, turn.permissions, skills, extras))
         finally:
             turn.at_work.clear()
 
-    async def _take_news(self) -> str:
+    async def _pop_model_notices(self) -> str:
         request = self._request
         # A fresh session never saw the edits that the news is about.
-        return "" if request.fresh else self._launcher.take_news(request.chat_id)
+        return "" if request.fresh else self._setup.pop_model_notices(request.chat_id)
 
 
-def _refused(refusal: Refusal) -> Outcome:
-    return Outcome.failed(Failure(FailureKind.REFUSED, refusal.message))
+def _refused(error: UserError) -> Outcome:
+    return Outcome.failed(Failure(FailureKind.REFUSED, error.message))

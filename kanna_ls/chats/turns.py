@@ -5,18 +5,18 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.agents.interface import Continue, Typed, Verbatim
-from kanna_ls.chats.continuations import Continuations
-from kanna_ls.chats.launcher import Launcher
+from kanna_ls.agents.interface import Continue, UserPrompt, Verbatim
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recovery import close_cut_off
+from kanna_ls.chats.resume import ResumeQueue
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_queue import TurnQueue
+from kanna_ls.chats.turn_setup import TurnSetup
 from kanna_ls.config import Config
 from kanna_ls.model import actions
 from kanna_ls.model.chat import ChatStatus, UserEntry
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import QUEUED_MESSAGES
 from kanna_ls.model.turn import McpServer, Origin
 from kanna_ls.store.store import Store
@@ -31,7 +31,7 @@ def request_for(message: UserEntry) -> TurnRequest:
     if message.prompt is not None:
         return TurnRequest(message.chat_id, Verbatim(message.prompt), message.origin)
     parsed = parse_message(message.text)
-    work = parsed if isinstance(parsed, Clear | Compact) else Typed(message.text)
+    work = parsed if isinstance(parsed, Clear | Compact) else UserPrompt(message.text)
     return TurnRequest(message.chat_id, work, Origin.USER)
 
 
@@ -44,19 +44,19 @@ class Turns:
         store: Store,
         transcripts: Transcripts,
         questions: Questions,
-        launcher: Launcher,
+        setup: TurnSetup,
         config: Config,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
         self._questions = questions
-        self._launcher = launcher
+        self._setup = setup
         self._config = config
         self._tasks = Tasks()
         self._live: dict[str, tuple[TurnQueue, asyncio.Task[None]]] = {}
-        self.continuations = Continuations(store, transcripts, self.queue_message)
+        self.continuations = ResumeQueue(store, transcripts, self.queue_message)
         # While the host makes way for a newer one, messages stay queued for that.
-        self.holding = False
+        self.is_draining = False
 
     def start(
         self, request: TurnRequest, message: UserEntry, when_busy: Literal["queue", "refuse"]
@@ -64,14 +64,14 @@ class Turns:
         """The one way to a turn. It stores `message` and claims the chat, with no gap between."""
         queue = self._queue(request.chat_id)
         if when_busy == "refuse" and self.is_busy(request.chat_id):
-            raise Refusal("busy", "the chat was busy")
-        busy = self.holding or bool(queue.unfinished)
+            raise UserError("busy", "the chat was busy")
+        busy = self.is_draining or bool(queue.unfinished)
         if len(queue.queued) >= QUEUED_MESSAGES:
             text = f"{QUEUED_MESSAGES} messages are queued in this chat. Wait, or cancel some."
-            raise Refusal("tooLarge", text)
+            raise UserError("tooLarge", text)
         with self._store.transaction():
             chat = self._store.chats.get(request.chat_id)
-            self.continuations.lapse(chat.id)
+            self.continuations.cancel_resume(chat.id)
             if request.fresh and self._store.entries.after(chat.id, 0, 1):
                 self._transcripts.clear_context(chat.id, None)
             message = evolve(
@@ -105,7 +105,7 @@ class Turns:
             self._store.chats.change(chat_id, lambda it: evolve(it, active_permissions=active))
 
     def offer_mcp_servers(self, chat_id: str, servers: tuple[McpServer, ...]) -> None:
-        self._launcher.mcp_servers[chat_id] = servers
+        self._setup.mcp_servers[chat_id] = servers
 
     def can_continue(self, message_id: str) -> bool:
         """The session that got this message is still its chat's."""
@@ -118,7 +118,7 @@ class Turns:
         return is_same and not self._store.entries.is_cleared_after(message)
 
     async def has_command(self, project: str, name: str) -> bool:
-        return await self._launcher.has_command(project, name)
+        return await self._setup.has_command(project, name)
 
     def holds_session(self, chat_id: str, token: str) -> bool:
         return chat_id in self._live and self._live[chat_id][0].holds_session(token)
@@ -133,7 +133,7 @@ class Turns:
                 self._store,
                 self._transcripts,
                 self._questions,
-                self._launcher,
+                self._setup,
                 self.toolbox,
             )
             self._live[chat_id] = (queue, self._tasks.start(self._keep(chat_id, queue)))
@@ -141,7 +141,7 @@ class Turns:
 
     async def _keep(self, chat_id: str, queue: TurnQueue) -> None:
         try:
-            await queue.work_off(self._config, lambda: not self.holding)
+            await queue.process(self._config, lambda: not self.is_draining)
         finally:
             self._live.pop(chat_id, None)
 
@@ -151,10 +151,10 @@ class Turns:
     def is_busy(self, chat_id: str) -> bool:
         """It has a turn, a question that a turn waits for, or a queued message."""
         is_scheduled = chat_id in self.continuations.waiting
-        return self.holding or is_scheduled or bool(self._unfinished(chat_id))
+        return self.is_draining or is_scheduled or bool(self._unfinished(chat_id))
 
     async def until_accepting(self) -> None:
-        if self.holding:
+        if self.is_draining:
             await asyncio.Event().wait()  # this host starts no more turns
 
     async def until_free(self, chat_id: str) -> None:
@@ -206,7 +206,7 @@ class Turns:
     async def drop(self, chat_id: str) -> None:
         """End everything of a chat that has been deleted."""
         self.continuations.drop(chat_id)
-        self._launcher.mcp_servers.pop(chat_id, None)
+        self._setup.mcp_servers.pop(chat_id, None)
         if live := self._live.get(chat_id):
             live[1].cancel()
             await asyncio.wait([live[1]])

@@ -18,7 +18,7 @@ from kanna_ls.server.wire.changes import (
     OneChange,
 )
 from kanna_ls.server.wire.chats import ChatId
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 change_argument = click.argument("change_id", metavar="ID")
 

@@ -21,7 +21,7 @@ from kanna_ls.server.wire.chats import (
     Question,
 )
 from kanna_ls.server.wire.jobs import Jobs
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 chat_argument = click.argument("prefix", metavar="ID")
 

@@ -16,20 +16,20 @@ from attrs import frozen
 
 from kanna_ls import __version__, paths
 from kanna_ls.catalog.catalog import watched_folders
-from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan, scan_disk
 from kanna_ls.cli import options
 from kanna_ls.cli.client import to_json
-from kanna_ls.cli.hosting import host_status
-from kanna_ls.cli.local import Local
+from kanna_ls.cli.disk_usage import space_report
+from kanna_ls.cli.host_commands import host_status
+from kanna_ls.cli.offline_config import OfflineConfig
 from kanna_ls.cli.output import Exit, Failure, command, say, short_path
-from kanna_ls.cli.space import space_report
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.sandbox import Sandboxes
-from kanna_ls.store import health
-from kanna_ls.syntax.wording import plural
+from kanna_ls.store import errors
+from kanna_ls.syntax.messages import plural
 
 _LITTLE_SPACE = 50 << 20
 _MARKS = {"ok": "✓", "note": "·", "problem": "✗"}
@@ -48,14 +48,14 @@ class Finding:
 @options.as_json
 def doctor(project: str, webhook: str | None, as_json: bool) -> None:
     """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
-    local = Local()
+    local = OfflineConfig()
     findings = _everything(Path(project), local) if webhook is None else _trial(webhook, local)
     say(to_json({"findings": findings}) if as_json else _described(findings))
     if any(each.state == "problem" for each in findings):
         Exit.FAILED.now()
 
 
-def _everything(project: Path, local: Local) -> list[Finding]:
+def _everything(project: Path, local: OfflineConfig) -> list[Finding]:
     database = _database()
     own = [
         *_settings(local),
@@ -110,7 +110,7 @@ def _host() -> Iterator[Finding]:
         yield Finding("host", "problem", problem)
 
 
-def _settings(local: Local) -> Iterator[Finding]:
+def _settings(local: OfflineConfig) -> Iterator[Finding]:
     name = short_path(str(local.config.path))
     if local.config.problem:
         yield Finding("settings", "problem", local.config.problem)
@@ -136,28 +136,28 @@ def _database() -> Finding:
     elif (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
         problem = f"The disk of {folder} has {free >> 20} MB left. Free some space."
     else:
-        problem = health.check(path) or ""
+        problem = errors.check(path) or ""
     if problem:
         return Finding("database", "problem", problem)
     name = short_path(str(path))
     return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
 
 
-def _space(local: Local) -> Iterator[Finding]:
+def _space(local: OfflineConfig) -> Iterator[Finding]:
     for line in space_report(local):
         yield Finding("space", "note", line)
 
 
-async def _sandbox(local: Local) -> Finding:
+async def _sandbox(local: OfflineConfig) -> Finding:
     """Only a note if it fails: most jobs do without, and one that needs it is refused."""
     try:
         await Sandboxes(local.children, local.config).check(local.environment)
-    except Refusal as refusal:
-        return Finding("sandbox", "note", refusal.message)
+    except UserError as error:
+        return Finding("sandbox", "note", error.message)
     return Finding("sandbox", "ok", "A trial sandbox starts, so jobs can use `sandbox`")
 
 
-async def _providers(local: Local) -> list[Finding]:
+async def _providers(local: OfflineConfig) -> list[Finding]:
     """One that is not ready is a problem only if new chats would get it."""
     missing = {
         name: await local.providers.get(name).missing(local.environment)
@@ -177,7 +177,7 @@ async def _providers(local: Local) -> list[Finding]:
     return findings
 
 
-def _webhook(name: str, local: Local) -> Iterator[Finding]:
+def _webhook(name: str, local: OfflineConfig) -> Iterator[Finding]:
     settings, subject = targets.named(local.config, name), f"webhook {name}"
     if missing := targets.missing_secret(settings, local.environment):
         yield Finding(subject, "note", missing)
@@ -187,7 +187,7 @@ def _webhook(name: str, local: Local) -> Iterator[Finding]:
         yield Finding(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
 
 
-def _trial(name: str, local: Local) -> list[Finding]:
+def _trial(name: str, local: OfflineConfig) -> list[Finding]:
     if faults := [each for each in _settings(local) if each.state == "problem"]:
         return faults
     settings, subject = targets.named(local.config, name), f"webhook {name}"
@@ -207,15 +207,15 @@ def _time_zone() -> Finding:
     return Finding("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
 
 
-def _commands(project: Path, local: Local) -> Iterator[Finding]:
+def _commands(project: Path, local: OfflineConfig) -> Iterator[Finding]:
     for each in scan(project, local.environment, trusted=True).commands:
         if each.problem:
             where = "" if str(each.path) in each.problem else f"{each.path}: "
             yield Finding(f"/{each.name}", "problem", where + each.problem)
 
 
-def _watches(project: Path, local: Local) -> Finding:
-    disk = Disk()
+def _watches(project: Path, local: OfflineConfig) -> Finding:
+    disk = RecordingFs()
     scan_disk(disk, project, local.environment, trusted=True)
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):

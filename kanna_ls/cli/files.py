@@ -11,15 +11,15 @@ from attrs import frozen
 from kanna_ls.catalog.scan import scan
 from kanna_ls.cli import options
 from kanna_ls.cli.client import connect, to_json
-from kanna_ls.cli.local import Local
+from kanna_ls.cli.offline_config import OfflineConfig
 from kanna_ls.cli.output import Exit, Failure, command, confirm, remark, say, short_path, table
-from kanna_ls.composer import Document, Surroundings, diagnose
+from kanna_ls.composer import ComposerContext, Document, diagnose
 from kanna_ls.composer.diagnostics import Fix
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 
 @frozen
@@ -57,7 +57,7 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
 
     It needs no host and no login, and arms nothing: it suits CI and pre-commit.
     """
-    local = Local()
+    local = OfflineConfig()
     faults: list[Fault] = []
     for path in files:
         try:
@@ -124,7 +124,7 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
 
 def require_sound(file: str, text: str, projects: Sequence[str]) -> None:
     """Prints its warnings, and refuses one that has an error."""
-    local = Local()
+    local = OfflineConfig()
     folders: Sequence[str | None] = projects if projects else (None,)
     faults = [each for project in folders for each in _faults(file, text, local, project)]
     for line in dict.fromkeys(map(str, faults)):
@@ -153,9 +153,11 @@ def read_file(path: str) -> str:
     return text
 
 
-def _faults(path: str, text: str, local: Local, folder: str | None = None) -> Iterator[Fault]:
+def _faults(
+    path: str, text: str, local: OfflineConfig, folder: str | None = None
+) -> Iterator[Fault]:
     project = Path(folder) if folder else repository_root(Path(path).resolve().parent)
-    around = Surroundings(
+    around = ComposerContext(
         datetime.now(UTC),
         local_zone().tzinfo,
         # Nothing is run, so trust is not the question here.

@@ -29,7 +29,7 @@ def _time_out(*_: object) -> None:
     raise TimedOut
 
 
-class News:
+class Notifications:
     """What the host says, until `deadline` on the monotonic clock."""
 
     def __init__(self) -> None:
@@ -63,7 +63,7 @@ class News:
 
 class Follower:
     def __init__(
-        self, client: Client, news: News, report: Report, chat_id: str, entry_id: str
+        self, client: Client, news: Notifications, report: Report, chat_id: str, entry_id: str
     ) -> None:
         self._client, self._news, self._report = client, news, report
         self._chat_id, self._entry_id = chat_id, entry_id

@@ -15,7 +15,7 @@ from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import Dismissed, InboxItem, InboxItems
 from kanna_ls.server.wire.jobs import JobId, RunPage
-from kanna_ls.syntax.wording import listed, plural
+from kanna_ls.syntax.messages import listed, plural
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")

@@ -12,7 +12,7 @@ from kanna_ls.cli.output import Exit, command, remark, say, short_path, table, w
 from kanna_ls.cli.runs import run_status, runs_table
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 job_argument = click.argument("job_id", metavar="ID")
 

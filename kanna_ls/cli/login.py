@@ -5,7 +5,7 @@ import os
 import click
 
 from kanna_ls.agents.interface import AgentError
-from kanna_ls.cli.local import Local
+from kanna_ls.cli.offline_config import OfflineConfig
 from kanna_ls.cli.output import Failure, remark
 
 
@@ -20,7 +20,7 @@ def login(provider: str | None, arguments: tuple[str, ...]) -> None:
     \b
     kanna-ls login codex --device-auth
     """
-    local = Local()
+    local = OfflineConfig()
     for problem in filter(
         None, (local.config.problem, local.env_file.problem if local.env_file else None)
     ):

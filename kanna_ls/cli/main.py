@@ -7,7 +7,7 @@ import click
 
 from kanna_ls import __version__
 from kanna_ls.cli.output import Exit, Failure, remark
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 
 # Each command and its module, in the order of `--help`. Only the one that runs is imported.
 _COMMANDS = {
@@ -26,10 +26,10 @@ _COMMANDS = {
     "login": "login",
     "doctor": "doctor",
     "backup": "backup",
-    "status": "hosting",
-    "stop": "hosting",
+    "status": "host_commands",
+    "stop": "host_commands",
     "acp": "acp.command",
-    "host": "hosting",
+    "host": "host_commands",
     "service": "service.commands",
 }
 
@@ -51,7 +51,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader has had enough
-        except (Failure, Refusal, OSError) as error:
+        except (Failure, UserError, OSError) as error:
             remark(f"Error: {error}")
             ctx.exit(Exit.FAILED)
         except (KeyboardInterrupt, click.Abort):

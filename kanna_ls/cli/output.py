@@ -11,7 +11,7 @@ from typing import NoReturn
 
 import click
 
-from kanna_ls.syntax.wording import time_words
+from kanna_ls.syntax.messages import time_words
 
 
 class Exit(IntEnum):

@@ -16,8 +16,8 @@ from kanna_ls.changes.exporting import patch_across
 from kanna_ls.cli import options
 from kanna_ls.cli.client import Client, HostLost, connect, to_json
 from kanna_ls.cli.files import read_file, require_sound
-from kanna_ls.cli.follow import News
-from kanna_ls.cli.hosting import end_host
+from kanna_ls.cli.follow import Notifications
+from kanna_ls.cli.host_commands import end_host
 from kanna_ls.cli.output import Exit, Failure, remark, say
 from kanna_ls.cli.reports import PlainText
 from kanna_ls.cli.review import say_diff
@@ -29,8 +29,8 @@ from kanna_ls.server.wire.files import Applied
 from kanna_ls.server.wire.jobs import Job, OneJob
 from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.spec import format_line
-from kanna_ls.syntax.wording import listed
 
 
 @click.command()
@@ -60,7 +60,7 @@ def run(
     text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
         raise Failure(f"Cannot write {patch}. Check that its folder exists, and is yours.")
-    news = News()
+    news = Notifications()
     with _temporary_home(), connect(project, news.put) as client:
         job = _arm_paused(client, file, text, project)
         if trust:

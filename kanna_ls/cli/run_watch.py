@@ -8,7 +8,7 @@ from attrs import evolve
 from kanna_ls.cli.answers import ask_on_terminal, can_ask, give_answers, question_lines
 from kanna_ls.cli.client import Client, Disconnected, HostLost
 from kanna_ls.cli.entries import is_live
-from kanna_ls.cli.follow import News, TimedOut
+from kanna_ls.cli.follow import Notifications, TimedOut
 from kanna_ls.cli.output import Exit, Failure, remark
 from kanna_ls.cli.reports import Report
 from kanna_ls.model.limits import PAGE_ITEMS
@@ -23,7 +23,7 @@ _STOP_SECONDS = 15
 class RunWatch:
     """The host is ours alone, so whatever happens on it belongs to the run."""
 
-    def __init__(self, client: Client, news: News, report: Report | None) -> None:
+    def __init__(self, client: Client, news: Notifications, report: Report | None) -> None:
         self._client, self._news, self._report = client, news, report
         self._job_id = ""
         self._entries: dict[str, Entry] = {}

@@ -11,7 +11,7 @@ from kanna_ls.cli.output import remark, say, table, when
 from kanna_ls.model.job import RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.jobs import Run, RunPage
-from kanna_ls.syntax.wording import duration_words
+from kanna_ls.syntax.messages import duration_words
 
 
 def _moment(text: str) -> datetime:

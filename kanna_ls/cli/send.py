@@ -14,7 +14,7 @@ import click
 from kanna_ls.cli import options
 from kanna_ls.cli.chats import chosen_chat
 from kanna_ls.cli.client import Client, Json, connect
-from kanna_ls.cli.follow import Follower, News
+from kanna_ls.cli.follow import Follower, Notifications
 from kanna_ls.cli.output import Failure, remark, say
 from kanna_ls.cli.reports import JsonLines, JsonObject, PlainText, Report
 from kanna_ls.model.limits import MESSAGE_CHARS
@@ -75,7 +75,7 @@ def send(
     text = _message(text, dash)
     attachments = [{"path": os.path.abspath(each)} for each in attach]
     message: Json = {"text": text, "steer": steer or None, "attachments": attachments or None}
-    news = News()
+    news = Notifications()
     if timeout:
         news.deadline = time.monotonic() + timeout.total_seconds()
     with connect(project, news.put) as client:

@@ -3,17 +3,17 @@
 from functools import lru_cache
 from heapq import nsmallest
 
+from kanna_ls.composer.completion_items import MOST_OFFERS, Completion, offer, ranked, starting
+from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.job_completion import complete_job_word, complete_placeholder
-from kanna_ls.composer.offers import MOST_OFFERS, Completion, offer, ranked, starting
-from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.composer.wording import command_markdown, escaped, excerpt, job_label
+from kanna_ls.composer.messages import command_markdown, escaped, excerpt, job_label
 from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
-from kanna_ls.syntax.layout import MODES, is_left_open, lay_out
 from kanna_ls.syntax.recipes import RECIPES
+from kanna_ls.syntax.segments import MODES, is_left_open, lay_out
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.usage import SUBCOMMANDS
 from kanna_ls.syntax.words import Word
@@ -21,7 +21,7 @@ from kanna_ls.syntax.words import Word
 _TAKE_ID = ("pause", "resume", "remove", "run", "update")
 
 
-def complete(document: Document, offset: int, around: Surroundings) -> list[Completion]:
+def complete(document: Document, offset: int, around: ComposerContext) -> list[Completion]:
     part = document.part_at(offset)
     if part is None or not part.block.start <= offset <= part.block.start + limits.CRON_LINE_CHARS:
         return []
@@ -40,7 +40,7 @@ def complete(document: Document, offset: int, around: Surroundings) -> list[Comp
     return _in_cron_line(before, first.end, document.text[offset:end], around)[:MOST_OFFERS]
 
 
-def _in_cron_line(before: str, start: int, after: str, around: Surroundings) -> list[Completion]:
+def _in_cron_line(before: str, start: int, after: str, around: ComposerContext) -> list[Completion]:
     words = lay_out(before, start).words
     typed = Word("", len(before))
     if words and (words[-1].end == len(before) or is_left_open(words[-1])):
@@ -107,7 +107,7 @@ def _wording(command: Command) -> tuple[str, str]:
     return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
-def _jobs(typed: Word, subcommand: str, around: Surroundings) -> list[Completion]:
+def _jobs(typed: Word, subcommand: str, around: ComposerContext) -> list[Completion]:
     """By the start of their id, or by a word of their name or instruction."""
     starts = (typed.lower, JOB_PREFIX + typed.lower)
     needless = {"pause": True, "resume": False}.get(subcommand)

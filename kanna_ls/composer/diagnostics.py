@@ -6,27 +6,27 @@ from typing import Literal
 
 from attrs import Factory, define, evolve, frozen
 
+from kanna_ls.composer.context import ComposerContext, may_update
 from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
-from kanna_ls.composer.surroundings import Surroundings, may_update
-from kanna_ls.composer.wording import UNTRUSTED, task_words
-from kanna_ls.jobs.files.matching import Standing, standing
+from kanna_ls.composer.messages import UNTRUSTED, task_words
+from kanna_ls.jobs.files.matching import BlockStatus, standing
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
-from kanna_ls.syntax import mistakes
+from kanna_ls.syntax import errors
 from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.document import Document
-from kanna_ls.syntax.doubts import doubts
-from kanna_ls.syntax.habits import habit
-from kanna_ls.syntax.layout import Layout, option_name
+from kanna_ls.syntax.errors import nearest, shown
+from kanna_ls.syntax.foreign_commands import foreign_command_hint
+from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, Message, PlainText
-from kanna_ls.syntax.mistakes import nearest, shown
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_words import typed_value, value_span
+from kanna_ls.syntax.segments import Layout, option_name
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.spec import apply_patch, check_spec
 from kanna_ls.syntax.suggest import edit_between
 from kanna_ls.syntax.template import PLACEHOLDER
-from kanna_ls.syntax.wording import listed
 from kanna_ls.syntax.words import Span, Word, span_of
 
 _LATER_CRON = re.compile(r"\n(/cron)(?!\S)", re.IGNORECASE)
@@ -57,24 +57,28 @@ class Diagnostic:
 
 
 @define
-class KnownFaults:
+class DiagnosticCache:
     """What each message's text was found to have, so that an edit re-examines only its own."""
 
     setting: object = None
     by_text: dict[tuple[str, str], list[Diagnostic]] = Factory(dict)
 
 
-def diagnose(document: Document, around: Surroundings) -> list[Diagnostic]:
-    return list(faults(document, around, KnownFaults()))
+def diagnose(document: Document, around: ComposerContext) -> list[Diagnostic]:
+    return list(faults(document, around, DiagnosticCache()))
 
 
-def faults_between(document: Document, around: Surroundings, within: Span) -> Iterator[Diagnostic]:
+def faults_between(
+    document: Document, around: ComposerContext, within: Span
+) -> Iterator[Diagnostic]:
     """Those that may have a fix, in the messages that reach into `within`."""
     for each in shown_in(document, around, within):
         yield from _in_file(_of_message(each, document.is_file, around), each)
 
 
-def faults(document: Document, around: Surroundings, earlier: KnownFaults) -> Iterator[Diagnostic]:
+def faults(
+    document: Document, around: ComposerContext, earlier: DiagnosticCache
+) -> Iterator[Diagnostic]:
     found = standing(document, around.jobs_of_file())
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
     if found.orphans and all(each.state != "invalid" for each in found.messages):
@@ -92,7 +96,7 @@ def faults(document: Document, around: Surroundings, earlier: KnownFaults) -> It
         yield from _in_file(own, each)
 
 
-def _in_file(own: Iterable[Diagnostic], each: Standing) -> Iterator[Diagnostic]:
+def _in_file(own: Iterable[Diagnostic], each: BlockStatus) -> Iterator[Diagnostic]:
     for fault in own:
         fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in fault.fixes)
         yield evolve(fault, span=each.block.file_span(fault.span), fixes=fixes)
@@ -115,7 +119,7 @@ def _orphan(job: Job, span: Span) -> Diagnostic:
     )
 
 
-def _of_standing(each: Standing) -> Iterator[Diagnostic]:
+def _of_standing(each: BlockStatus) -> Iterator[Diagnostic]:
     if each.state == "changed" and each.job:
         message = f"this line has changed since it was armed — update {each.job.id} to apply it"
         yield Diagnostic(each.span, "warning", message)
@@ -135,7 +139,7 @@ def _name_option(message: Message) -> Word | None:
     return next((word for word in options if option_name(word) == "name"), None)
 
 
-def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator[Diagnostic]:
+def _of_message(each: BlockStatus, is_file: bool, around: ComposerContext) -> Iterator[Diagnostic]:
     """With offsets into the message's own text."""
     message, text = each.message, each.text
     if isinstance(message, CronError):
@@ -156,7 +160,7 @@ def _of_message(each: Standing, is_file: bool, around: Surroundings) -> Iterator
     if isinstance(message, CronArm | CronUpdate):
         yield from _of_instruction(text, message, around)
         yield from _of_names(message.layout, around)
-        for doubt in doubts(text, message):
+        for doubt in lint(text, message):
             yield Diagnostic(doubt.span, "warning", doubt.message, _edits(text, doubt.fixes))
         if each.state != "armed" and (forecast := forecast_of_line(message, around)):
             yield from _of_fires(forecast, message.layout, is_file)
@@ -166,7 +170,7 @@ def _separator(offset: int) -> tuple[Fix, ...]:
     return (Fix("Start a new message here", Span(offset, offset), "###\n"),)
 
 
-def _edits(text: str, fixes: Iterable[mistakes.Fix]) -> tuple[Fix, ...]:
+def _edits(text: str, fixes: Iterable[errors.Fix]) -> tuple[Fix, ...]:
     """The smallest edits, so that the cursor and the rest of the line stay put."""
     edits = ((fix.title, *edit_between(text, fix.line)[1:]) for fix in fixes)
     return tuple(Fix(title, old.span, new) for title, old, new in edits)
@@ -180,13 +184,13 @@ def _respelt(word: Word, names: Collection[str]) -> tuple[Fix, ...]:
     return (Fix(f"Change {shown(word.text)} to {shown(name)}", word.span, name),)
 
 
-def _of_slash(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
+def _of_slash(word: Word, message: PlainText, around: ComposerContext) -> Iterator[Diagnostic]:
     if message.name == "clear":
         problem = "/clear clears only when it is the whole message — this goes to the model"
         yield Diagnostic(word.span, "warning", problem)
     elif around.commands and (command := around.commands.find(word.text[1:])):
         yield from _of_command(word, command)
-    elif error := habit(message.text):
+    elif error := foreign_command_hint(message.text):
         if around.commands:
             yield Diagnostic(word.span, "warning", error.message, _edits(message.text, error.fixes))
     else:
@@ -200,7 +204,7 @@ def _of_command(word: Word, command: Command) -> Iterator[Diagnostic]:
         yield Diagnostic(word.span, "warning", command.problem)
 
 
-def _of_unknown(word: Word, message: PlainText, around: Surroundings) -> Iterator[Diagnostic]:
+def _of_unknown(word: Word, message: PlainText, around: ComposerContext) -> Iterator[Diagnostic]:
     commands = around.commands.commands if around.commands else BUILT_INS
     names = [f"/{name}" for each in commands for name in (each.name, *each.aliases)]
     # With nothing after it, the name may be half typed.
@@ -213,7 +217,7 @@ def _of_unknown(word: Word, message: PlainText, around: Surroundings) -> Iterato
         yield Diagnostic(word.span, "warning", problem + meant, fixes)
 
 
-def _of_job_id(message: CronManage | CronUpdate, around: Surroundings) -> Iterator[Diagnostic]:
+def _of_job_id(message: CronManage | CronUpdate, around: ComposerContext) -> Iterator[Diagnostic]:
     if around.jobs is None or message.job is None or message.job_span is None:
         return
     jobs, typed = around.jobs_named(message.job), shown(message.job)
@@ -231,7 +235,7 @@ def _of_job_id(message: CronManage | CronUpdate, around: Surroundings) -> Iterat
 
 
 def _of_instruction(
-    text: str, message: CronArm | CronUpdate, around: Surroundings
+    text: str, message: CronArm | CronUpdate, around: ComposerContext
 ) -> Iterator[Diagnostic]:
     if not (head := message.layout.head):
         return
@@ -253,7 +257,7 @@ def _of_instruction(
         yield Diagnostic(Span(*match.span()), "warning", problem)
 
 
-def _of_names(layout: Layout, around: Surroundings) -> Iterator[Diagnostic]:
+def _of_names(layout: Layout, around: ComposerContext) -> Iterator[Diagnostic]:
     """Warnings, not errors: a team's file may name what only some of its people have set up."""
     for word in layout.options:
         option = option_name(word)

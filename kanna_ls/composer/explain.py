@@ -4,9 +4,9 @@ import sys
 
 from attrs import frozen
 
+from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
-from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.composer.wording import (
+from kanna_ls.composer.messages import (
     command_markdown,
     excerpt,
     forecast_markdown,
@@ -15,15 +15,15 @@ from kanna_ls.composer.wording import (
     state_words,
     task_words,
 )
-from kanna_ls.jobs.files.matching import Standing, standing
+from kanna_ls.jobs.files.matching import BlockStatus, standing
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document, Part
 from kanna_ls.syntax.fields import fields_for
-from kanna_ls.syntax.layout import MODES, Layout, lay_out, option_name
 from kanna_ls.syntax.message import CronManage, CronUpdate, Message
 from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.segments import MODES, Layout, lay_out, option_name
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
@@ -48,7 +48,7 @@ class InlayHint:
     tooltip: str | None = None
 
 
-def hover(document: Document, offset: int, around: Surroundings) -> Hover | None:
+def hover(document: Document, offset: int, around: ComposerContext) -> Hover | None:
     """What the word at `offset` means, and under that the schedule or the job's state."""
     if (part := document.part_at(offset)) is None:
         return None
@@ -69,7 +69,7 @@ def hover(document: Document, offset: int, around: Surroundings) -> Hover | None
 
 
 def inlay_hints(
-    document: Document, around: Surroundings, within: Span = EVERYWHERE
+    document: Document, around: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
     """One after each message that has a schedule, a job, or a command that takes arguments."""
     return [
@@ -84,7 +84,7 @@ def inlay_hints(
 
 
 def lasting_hints(
-    document: Document, around: Surroundings, within: Span = EVERYWHERE
+    document: Document, around: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
     """Only what the text alone decides, for an editor that will not ask again until an edit."""
     return [
@@ -94,12 +94,12 @@ def lasting_hints(
     ]
 
 
-def shown_in(document: Document, around: Surroundings, within: Span) -> list[Standing]:
+def shown_in(document: Document, around: ComposerContext, within: Span) -> list[BlockStatus]:
     found = standing(document, around.jobs_of_file()).between(*within)[:MOST_MARKED]
     return [around.with_names(each) for each in found]
 
 
-def _label(each: Standing, is_file: bool, around: Surroundings) -> str | None:
+def _label(each: BlockStatus, is_file: bool, around: ComposerContext) -> str | None:
     if each.state == "armed" and each.job and (armed := forecast_of_job(each.job, around)):
         return f"{armed.describe()} · {state_words(each.job, around)}"
     if forecast := forecast_of_line(each.message, around):
@@ -110,7 +110,7 @@ def _label(each: Standing, is_file: bool, around: Surroundings) -> str | None:
     return _argument_hint(each, around)
 
 
-def _argument_hint(each: Standing, around: Surroundings) -> str | None:
+def _argument_hint(each: BlockStatus, around: ComposerContext) -> str | None:
     """It stays while the arguments are typed. `/cron` has diagnostics for that."""
     word = slash_word(each.text)
     if word is None or built_in(each.text) == "cron":
@@ -119,7 +119,7 @@ def _argument_hint(each: Standing, around: Surroundings) -> str | None:
     return excerpt(command.argument_hint) if command and command.argument_hint else None
 
 
-def _summary(each: Standing, around: Surroundings) -> str | None:
+def _summary(each: BlockStatus, around: ComposerContext) -> str | None:
     job = each.job or _named_job(each.message, around)
     forecast = None if each.state == "armed" else forecast_of_line(each.message, around)
     if job and forecast:
@@ -129,14 +129,14 @@ def _summary(each: Standing, around: Surroundings) -> str | None:
     return forecast_markdown(forecast) if forecast else None
 
 
-def _named_job(message: Message, around: Surroundings) -> Job | None:
+def _named_job(message: Message, around: ComposerContext) -> Job | None:
     if not isinstance(message, CronManage | CronUpdate) or message.job is None:
         return None
     jobs = around.jobs_named(message.job)
     return jobs[0] if len(jobs) == 1 else None
 
 
-def _word_hover(part: Part, offset: int, around: Surroundings) -> Hover | None:
+def _word_hover(part: Part, offset: int, around: ComposerContext) -> Hover | None:
     text = part.block.text
     if (first := slash_word(text)) is None:
         return None
@@ -158,7 +158,7 @@ def _word_hover(part: Part, offset: int, around: Surroundings) -> Hover | None:
     return _job_word_hover(word, layout, around) if word else None
 
 
-def _job_word_hover(word: Word, layout: Layout, around: Surroundings) -> Hover | None:
+def _job_word_hover(word: Word, layout: Layout, around: ComposerContext) -> Hover | None:
     if word == layout.mode:
         return Hover(word.span, f"`{word.lower}`: {MODES[word.lower]}")
     if word in layout.options and (option := OPTIONS.get(option_name(word))):
@@ -170,12 +170,12 @@ def _job_word_hover(word: Word, layout: Layout, around: Surroundings) -> Hover |
     return _command_hover(word, around) if layout.head[:1] == [word] else None
 
 
-def _command_hover(word: Word, around: Surroundings) -> Hover | None:
+def _command_hover(word: Word, around: ComposerContext) -> Hover | None:
     command = _command_named(word, around) if word.text.startswith("/") else None
     return Hover(word.span, command_markdown(command)) if command else None
 
 
-def _command_named(word: Word, around: Surroundings) -> Command | None:
+def _command_named(word: Word, around: ComposerContext) -> Command | None:
     name = built_in(word.text)
     command = next((each for each in BUILT_INS if each.name == name), None)
     if command is None and around.commands:

@@ -5,15 +5,15 @@ from zoneinfo import ZoneInfo
 
 from attrs import frozen
 
-from kanna_ls.composer.surroundings import Surroundings
+from kanna_ls.composer.context import ComposerContext
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import Budget, JobSpec
+from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message
+from kanna_ls.syntax.messages import time_words
 from kanna_ls.syntax.options import read_options
-from kanna_ls.syntax.outlook import outlook
 from kanna_ls.syntax.spec import apply_patch, check_spec
 from kanna_ls.syntax.timetable import Timetable, timetable
-from kanna_ls.syntax.wording import time_words
 
 
 @frozen
@@ -30,7 +30,7 @@ class Forecast:
         """The next few, short of the job's end."""
         options, job = read_options(self.spec.options), self.job
         if options.runs is not None:
-            count = min(count, options.runs - (job.tally.runs_done if job else 0))
+            count = min(count, options.runs - (job.stats.runs_done if job else 0))
         shift = self.table.jitter(job.id) if job and options.jitter else timedelta(0)
         end = job.cursor.expires_at if job else options.expires and self.now + options.expires
         fires = [fire + shift for fire in self.table.upcoming(self.now - shift, count)]
@@ -38,11 +38,11 @@ class Forecast:
 
     def rate_words(self) -> str:
         """`288 runs a day`, or fewer where the job's limits end it sooner."""
-        return outlook(
+        return estimate_cost(
             self.table,
             read_options(self.spec.options),
             self.now,
-            runs_done=self.job.tally.runs_done if self.job else 0,
+            runs_done=self.job.stats.runs_done if self.job else 0,
             expires_at=self.job.cursor.expires_at if self.job else None,
             budget=self.default_budget,
         )
@@ -55,12 +55,12 @@ class Forecast:
         return self.table.describe() + (f" ({zone})" if zone else "")
 
 
-def forecast_of_job(job: Job, around: Surroundings) -> Forecast | None:
+def forecast_of_job(job: Job, around: ComposerContext) -> Forecast | None:
     """None for a job with no schedule, such as a monitor."""
     return _forecast(job.spec, job.cursor.anchor, around, job) if job.spec.schedule else None
 
 
-def forecast_of_line(message: Message, around: Surroundings) -> Forecast | None:
+def forecast_of_line(message: Message, around: ComposerContext) -> Forecast | None:
     """For a line that arms a job, or that gives one a valid schedule."""
     if isinstance(message, CronArm):
         return _forecast(message.spec, around.now, around, None)
@@ -75,12 +75,14 @@ def forecast_of_line(message: Message, around: Surroundings) -> Forecast | None:
     return None
 
 
-def zone_of(spec: JobSpec, around: Surroundings) -> tzinfo:
+def zone_of(spec: JobSpec, around: ComposerContext) -> tzinfo:
     name = read_options(spec.options).tz
     return ZoneInfo(name) if name else around.zone
 
 
-def _forecast(spec: JobSpec, anchor: datetime, around: Surroundings, job: Job | None) -> Forecast:
+def _forecast(
+    spec: JobSpec, anchor: datetime, around: ComposerContext, job: Job | None
+) -> Forecast:
     zone = zone_of(spec, around)
     return Forecast(
         spec, timetable(spec.schedule, zone, anchor), around.now, zone, job, around.budget

@@ -4,15 +4,15 @@ import re
 from collections.abc import Mapping
 from contextlib import suppress
 
-from kanna_ls.composer.offers import Completion, offer, ranked, starting
-from kanna_ls.composer.surroundings import Surroundings
-from kanna_ls.composer.wording import excerpt
+from kanna_ls.composer.completion_items import Completion, offer, ranked, starting
+from kanna_ls.composer.context import ComposerContext
+from kanna_ls.composer.messages import excerpt
 from kanna_ls.model.spec import SHELL_OPTIONS
+from kanna_ls.syntax.errors import ParseError
 from kanna_ls.syntax.fields import fields_for
-from kanna_ls.syntax.layout import INSTRUCTION_OPTION, MODES, Layout, option_name
-from kanna_ls.syntax.mistakes import Mistake
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
+from kanna_ls.syntax.segments import INSTRUCTION_OPTION, MODES, Layout, option_name
 from kanna_ls.syntax.template import PLACEHOLDERS
 from kanna_ls.syntax.timetable import timetable
 from kanna_ls.syntax.words import Word, quote_value
@@ -49,7 +49,7 @@ def complete_placeholder(typed: Word) -> list[Completion]:
 
 
 def complete_job_word(
-    typed: Word, earlier: Layout, whole: Layout, around: Surroundings, *, is_update: bool
+    typed: Word, earlier: Layout, whole: Layout, around: ComposerContext, *, is_update: bool
 ) -> list[Completion]:
     """`earlier` lays out the line up to `typed`, and `whole` all of it."""
     if whole.mode and whole.mode.start > typed.end:
@@ -68,7 +68,7 @@ def complete_job_word(
     return found or (starting(typed, MODES, "keyword") if typed.text else [])
 
 
-def _schedules(typed: Word, before: list[Word], around: Surroundings) -> list[Completion]:
+def _schedules(typed: Word, before: list[Word], around: ComposerContext) -> list[Completion]:
     opening = "".join(f"{word.text} " for word in before)
     choices: tuple[str, ...] = ()
     if not before:
@@ -84,7 +84,7 @@ def _schedules(typed: Word, before: list[Word], around: Surroundings) -> list[Co
             return starting(Word(match[0], typed.start + match.start()), names, "value")
     described = {}
     for choice in choices:
-        with suppress(Mistake):  # `every 2d`, `at 9m`
+        with suppress(ParseError):  # `every 2d`, `at 9m`
             described[choice] = timetable(opening + choice, around.zone, around.now).describe()
     return starting(typed, described, "schedule")
 
@@ -103,7 +103,7 @@ def _option_names(typed: Word, whole: Layout, is_update: bool) -> list[Completio
     return starting(typed, choices, "option")
 
 
-def _values(word: Word, whole: Layout, around: Surroundings) -> list[Completion]:
+def _values(word: Word, whole: Layout, around: ComposerContext) -> list[Completion]:
     name, _, value = word.text.partition("=")
     option = OPTIONS.get(name.lower())
     if option is None or quote_value(value or "x") != (value or "x"):
@@ -127,7 +127,7 @@ def _matching(typed: Word, choices: Mapping[str, str]) -> list[Completion]:
     ]
 
 
-def _models(whole: Layout, around: Surroundings) -> dict[str, str]:
+def _models(whole: Layout, around: ComposerContext) -> dict[str, str]:
     """Each with its provider: the line's, if it names one."""
     named = [
         word.text.partition("=")[2] for word in whole.options if option_name(word) == "provider"
@@ -140,7 +140,7 @@ def _models(whole: Layout, around: Surroundings) -> dict[str, str]:
     }
 
 
-def _destinations(typed: Word, around: Surroundings) -> Mapping[str, str]:
+def _destinations(typed: Word, around: ComposerContext) -> Mapping[str, str]:
     if typed.lower.startswith("chat:"):
         return {f"chat:{chat.id}": excerpt(chat.title) for chat in around.chats or ()}
     if typed.lower.startswith("webhook:"):

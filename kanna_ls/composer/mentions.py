@@ -6,12 +6,12 @@ from heapq import nsmallest
 
 from attrs import frozen
 
-from kanna_ls.composer.offers import MOST_OFFERS, Completion, Kind
-from kanna_ls.composer.wording import excerpt
+from kanna_ls.composer.completion_items import MOST_OFFERS, Completion, Kind
+from kanna_ls.composer.messages import excerpt
 from kanna_ls.syntax.document import Document
-from kanna_ls.syntax.layout import lay_out
+from kanna_ls.syntax.messages import plural
+from kanna_ls.syntax.segments import lay_out
 from kanna_ls.syntax.slash import built_in
-from kanna_ls.syntax.wording import plural
 from kanna_ls.syntax.words import Word
 
 _REACH = 1_000

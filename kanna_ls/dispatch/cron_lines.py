@@ -6,7 +6,7 @@ from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat, Correction, CronErrorEntry, NoticeEntry, UserEntry
@@ -142,7 +142,7 @@ class CronLines:
     def _reply(self, message: UserEntry, verb: str, job: Job) -> None:
         notice = NoticeEntry(
             message.chat_id,
-            f"{verb} {job.id}: {wording.title(job)}",
+            f"{verb} {job.id}: {messages.title(job)}",
             job_id=job.id,
             actions=() if job.chat_id == message.chat_id else (actions.show_chat(job.chat_id),),
             reply_to=message.id,

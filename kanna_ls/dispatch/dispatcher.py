@@ -14,18 +14,18 @@ from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
-from kanna_ls.dispatch import followers
+from kanna_ls.dispatch import inherited_settings
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
 from kanna_ls.model.chat import Chat, NoticeEntry, UserEntry
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import JobOrigin
 from kanna_ls.model.limits import MESSAGE_CHARS, TITLE_CHARS
 from kanna_ls.model.turn import Origin
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.habits import habit
+from kanna_ls.syntax.foreign_commands import foreign_command_hint
 from kanna_ls.syntax.message import CronArm, CronError, PlainText, parse_message
 from kanna_ls.tasks import Tasks
 
@@ -78,7 +78,7 @@ class Dispatcher:
             parsed = parse_message(text, names)
             if offered and not isinstance(parsed, PlainText):
                 advice = "This command takes no attachments. Send them with a message."
-                raise Refusal("invalid", advice, field="attachments")
+                raise UserError("invalid", advice, field="attachments")
             if isinstance(parsed, CronError | CronCommand):
                 return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
@@ -115,7 +115,7 @@ class Dispatcher:
 
     async def _foreign_command(self, chat: Chat, parsed: PlainText) -> CronError | None:
         """What to say to another tool's command, unless the user has one of that name."""
-        if not parsed.name or (advice := habit(parsed.text)) is None:
+        if not parsed.name or (advice := foreign_command_hint(parsed.text)) is None:
             return None
         return None if await self._turns.has_command(chat.project, parsed.name) else advice
 
@@ -133,9 +133,9 @@ class Dispatcher:
             if parsed.reading and await self._repairs(chat):
                 return await self._cron.arm_as_read(message, parsed, origin)
             error = parsed
-        except StorageFault:
+        except StorageError:
             raise
-        except Refusal as refusal:
+        except UserError as refusal:
             # Only the clock can show that a one-shot will never occur.
             never = isinstance(parsed, CronArm) and refusal.field == "schedule"
             error = CronError(refusal.message, refusal.fix, repairable=never)
@@ -162,7 +162,7 @@ class Dispatcher:
         """A new chat with the past before that message, and the message. `text` is sent there."""
         message = self._store.entries.message(entry_id)
         if message is None or message.chat_id != self._store.chats.get(chat_id).id:
-            raise Refusal("notFound", "This chat has no such message.", field="entryId")
+            raise UserError("notFound", "This chat has no such message.", field="entryId")
         if text is not None:
             _check(text, None)
         chat = await self._chats.fork(message)
@@ -177,7 +177,7 @@ class Dispatcher:
             if patch.archived:
                 self._jobs.chat_archived(chat_id)
             if (before.provider, before.model) != (after.provider, after.model) and (
-                notice := followers.notice(self._jobs.select(chat_id), before, after)
+                notice := inherited_settings.notice(self._jobs.select(chat_id), before, after)
             ):
                 self._transcripts.add(notice)
             if patch.permissions:
@@ -185,13 +185,17 @@ class Dispatcher:
         return self._store.chats.get(chat_id)
 
     async def keep_jobs(
-        self, chat_id: str, card_id: str, kept: Sequence[followers.Kept], clients: Mapping[str, str]
+        self,
+        chat_id: str,
+        card_id: str,
+        kept: Sequence[inherited_settings.PreviousModel],
+        clients: Mapping[str, str],
     ) -> None:
         """Have jobs name the provider and model that they used to take from their chat."""
         chat = self._store.chats.get(chat_id)
         environment = await self._projects.environment_for(chat.project, clients)
         live = {job.id for job in self._jobs.select(chat_id)}
-        patches = await followers.patches(
+        patches = await inherited_settings.patches(
             [each for each in kept if each.job_id in live], chat, self._providers, environment
         )
         revisions = [
@@ -229,10 +233,10 @@ def _stored(turn: LiveTurn) -> UserEntry:
 
 def _check(text: str, message_id: str | None) -> None:
     if not text.strip():
-        raise Refusal("invalid", "text is empty.", field="text")
+        raise UserError("invalid", "text is empty.", field="text")
     if len(text) > MESSAGE_CHARS:
         message = f"The message has {len(text):,} characters, and the limit is {MESSAGE_CHARS:,}."
-        raise Refusal("tooLarge", f"{message} Put it in a file, and name that.", field="text")
+        raise UserError("tooLarge", f"{message} Put it in a file, and name that.", field="text")
     if message_id is not None and not 0 < len(message_id) <= TITLE_CHARS:
         message = f"messageId must have 1 to {TITLE_CHARS} characters."
-        raise Refusal("invalid", message, field="messageId")
+        raise UserError("invalid", message, field="messageId")

@@ -7,7 +7,7 @@ import os
 import resource
 from collections.abc import Callable
 
-from kanna_ls import contact
+from kanna_ls import handshake
 from kanna_ls.host.election import elected
 
 # OPEN_MAX on macOS, which refuses more even when the hard limit is infinite.
@@ -22,7 +22,7 @@ def run(
     `stay` keeps it from leaving when idle. `supervised` says that a service manager started it.
     `ready` is called once some host answers.
     """
-    kept = contact.host_environment()
+    kept = handshake.host_environment()
     if stay and (ssh_agent := os.environ.get("SSH_AUTH_SOCK")):
         # A service manager's lasts as long as the login. A client's may end with its terminal.
         kept["SSH_AUTH_SOCK"] = ssh_agent
@@ -38,7 +38,7 @@ def run(
             return None
         # Only now, so that the nine who lose a race of ten do not slow the winner down.
         _load_protocol_types()
-        from kanna_ls.host.life import live
+        from kanna_ls.host.main import live
 
         return live(term, stay=stay, ready=ready)
 

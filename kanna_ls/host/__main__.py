@@ -5,14 +5,14 @@ import signal
 import sys
 from contextlib import suppress
 
-from kanna_ls import contact
+from kanna_ls import handshake
 from kanna_ls.host import run
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 
 
 def _let_relay_go() -> None:
     with suppress(BrokenPipeError):
-        os.write(1, contact.READY)
+        os.write(1, handshake.READY)
     nowhere = os.open(os.devnull, os.O_WRONLY)
     os.dup2(nowhere, 1)
     os.dup2(nowhere, 2)
@@ -26,5 +26,5 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 try:
     run(ready=_let_relay_go)
-except Refusal as refusal:
+except UserError as refusal:
     sys.exit(refusal.message)

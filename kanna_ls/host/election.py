@@ -9,8 +9,8 @@ from datetime import UTC, datetime
 
 from filelock import FileLock, Timeout
 
-from kanna_ls import __version__, contact, paths
-from kanna_ls.model.errors import Refusal
+from kanna_ls import __version__, handshake, paths
+from kanna_ls.model.errors import UserError
 
 POLL_SECONDS = 0.05
 # A host that holds the lock and does not answer is starting or leaving.
@@ -19,7 +19,7 @@ SILENCE_SECONDS = 30
 HANDOVER_SECONDS = 2
 
 
-class Term:
+class HostLock:
     """A host's hold on the lock."""
 
     def __init__(self, *, is_supervised: bool) -> None:
@@ -49,45 +49,45 @@ class Term:
 
 
 @contextmanager
-def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[Term | None]:
+def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[HostLock | None]:
     """None if a host answers that this one should not replace."""
-    with closing(Term(is_supervised=is_supervised)) as term:
+    with closing(HostLock(is_supervised=is_supervised)) as term:
         try:
             os.makedirs(paths.data_folder(), mode=0o700, exist_ok=True)
             has_won = _stand(term, ready)
         except OSError as error:
             advice = "Mend its permissions, or set KANNA_LS_HOME to another folder."
-            raise Refusal(
+            raise UserError(
                 "storage", f"Cannot use {paths.data_folder()}: {error}. {advice}"
             ) from error
         yield term if has_won else None
 
 
-def _outranks(term: Term, version: str) -> bool:
+def _outranks(term: HostLock, version: str) -> bool:
     """A newer host replaces an older one, and the service's replaces an unsupervised equal."""
     if version != __version__ or not term.is_supervised:
-        return contact.is_newer(__version__, version)
+        return handshake.is_newer(__version__, version)
     with open(paths.address_file(), "rb") as file:
         return not json.load(file).get("supervised")
 
 
-def _stand(term: Term, ready: Callable[[], None]) -> bool:
+def _stand(term: HostLock, ready: Callable[[], None]) -> bool:
     began = heard = time.monotonic()
     while time.monotonic() - heard < SILENCE_SECONDS:
         # Asked before the lock is tried, since its file may have been deleted under a host.
-        if found := contact.dial():
+        if found := handshake.dial():
             with found[0] as connection, suppress(ConnectionError):
                 if not _outranks(term, found[1]):
                     ready()
                     return False
-                contact.greet(connection, None)
+                handshake.greet(connection, None)
             term.handover, heard = term.handover or datetime.now(UTC), time.monotonic()
             if heard - began > HANDOVER_SECONDS:
                 ready()
         elif term.hold():
             return True
         time.sleep(POLL_SECONDS)
-    raise Refusal(
+    raise UserError(
         "busy",
         f"A host holds {paths.lock_file()} and does not answer. "
         f"End the process whose pid is in {paths.address_file()}.",

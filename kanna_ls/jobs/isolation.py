@@ -4,12 +4,12 @@ import asyncio
 import time
 
 from kanna_ls.changes.repository import may_be_in_repository
-from kanna_ls.changes.worktrees import Worktrees
-from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project
 from kanna_ls.sandbox import Sandboxes
+from kanna_ls.worktrees.service import Worktrees
 
 # Each check starts several programs, and a file may arm a thousand jobs.
 GOOD_FOR_SECONDS = 5

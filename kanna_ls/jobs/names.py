@@ -3,15 +3,15 @@
 import os
 from collections.abc import Collection
 
-from kanna_ls.jobs.results import wording
-from kanna_ls.jobs.rules import traits
-from kanna_ls.model.errors import Refusal
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.results import messages
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
-from kanna_ls.store.jobs import JobTable, SetAside
+from kanna_ls.store.jobs import JobTable, UnreadableJob
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_values import is_job_name
-from kanna_ls.syntax.wording import listed
 
 
 def find(table: JobTable, word: str, near: Collection[str]) -> Job:
@@ -25,13 +25,13 @@ def find(table: JobTable, word: str, near: Collection[str]) -> Job:
     # A short name such as `db` can be the start of some other job's id, by chance.
     found = (is_id and live) or _named(table, word, near, live or by_id) or by_id
     if not found and (row := set_aside(table, word)):
-        raise Refusal("invalid", wording.set_aside(row.id, row.part), field="jobId")
+        raise UserError("invalid", messages.set_aside(row.id, row.part), field="jobId")
     if not found:
         message = f"There is no job “{one_line(word)}”. /cron list shows this chat's jobs."
-        raise Refusal("notFound", message, field="jobId")
+        raise UserError("notFound", message, field="jobId")
     if len(found) > 1:
         message = f"“{word}” could be {listed([job.id for job in found[:5]], 'or')}."
-        raise Refusal("ambiguous", message, field="jobId")
+        raise UserError("ambiguous", message, field="jobId")
     return found[0]
 
 
@@ -48,7 +48,7 @@ def _overlap(one: str, other: str) -> bool:
     return os.path.commonpath([one or os.sep, other]) in (one, other)
 
 
-def set_aside(table: JobTable, word: str) -> SetAside | None:
+def set_aside(table: JobTable, word: str) -> UnreadableJob | None:
     """The unreadable job that `word` names, if it names no other."""
     start = _id_start(word)
     rows = [row for row in table.aside.values() if start and row.id.startswith(start)]
@@ -72,7 +72,7 @@ def name_for(table: JobTable, job: Job) -> str | None:
     if name := traits.options_of(job).name:
         if other := holder(table, job, name):
             message = f"{other.id} has the name “{other.name}” already. Choose another."
-            raise Refusal("invalid", message, field="options")
+            raise UserError("invalid", message, field="options")
         return name
     heading = job.origin.block if job.origin.file else None
     return heading if heading and is_job_name(heading) and not holder(table, job, heading) else None

@@ -41,7 +41,7 @@ class ChangedFile:
 
 
 @frozen
-class Contents:
+class DiffStat:
     """What differs between two trees. `files` may be only the first of `count`."""
 
     files: tuple[ChangedFile, ...]
@@ -81,7 +81,7 @@ class Isolation:
 
 
 @frozen
-class Verdict:
+class RunResult:
     """How the work that left a change ended."""
 
     failed: bool = False
@@ -94,7 +94,7 @@ class Verdict:
 
 
 @frozen
-class Author:
+class ChangeOrigin:
     """The turn or run that a change comes from, and the message that its card answers."""
 
     chat_id: str
@@ -111,17 +111,17 @@ class Change:
     project: str
     # The top of the user's checkout.
     root: str
-    author: Author
+    origin: ChangeOrigin
     created_at: datetime
     state: ChangeState
     before: str
     after: str
     # The commit that it was made on. None before a repository's first.
     base: str | None
-    contents: Contents
+    diff_stat: DiffStat
     # None: it was made in the user's own checkout.
     isolation: Isolation | None = None
-    verdict: Verdict = Verdict()
+    run_result: RunResult = RunResult()
     # What it cannot show, such as files that were left out.
     notes: tuple[str, ...] = ()
     # When it last came into a state other than open.
@@ -142,33 +142,33 @@ class Change:
 
 
 @frozen
-class Start:
+class StartPoint:
     """What a worktree is reset to."""
 
     base: str
     # The tree that a change is measured from: the base's, with the applied changes that it lacks.
-    floor: str
+    base_tree: str
     # The floor, with the change `built_on`.
     tree: str
     built_on: str | None = None
 
 
 @frozen
-class Placement:
+class ChatBinding:
     """The tree in which a run's further turns work."""
 
     isolation: Isolation
-    start: Start
+    start: StartPoint
 
 
 @frozen
-class Work:
+class UncollectedWork:
     """What an agent has begun in a worktree. The folder stays as it is until this is collected."""
 
     # The run's, or that of the message of a later turn.
     id: str
-    author: Author
-    start: Start
+    origin: ChangeOrigin
+    start: StartPoint
 
 
 @frozen
@@ -180,13 +180,13 @@ class Worktree:
     set_up: tuple[str, str] | None = None
     # The copies that `.worktreeinclude` asked for. They are never part of a change.
     included: tuple[str, ...] = ()
-    work: Work | None = None
+    work: UncollectedWork | None = None
     # Its job has ended, so the folder goes as soon as nobody works in it.
     retired: bool = False
 
 
 @frozen
-class Move:
+class ApplyJournal:
     """An apply or a revert under way. One that is not `done` after a crash is rolled back."""
 
     root: str

@@ -17,7 +17,7 @@ Reason = Literal[
 OWN_FAULT = "kanna-ls hit a fault of its own. `kanna-ls doctor` says where its log is."
 
 
-class Refusal(Exception):
+class UserError(Exception):
     """An operation that cannot be done. The message names the cause and the way out."""
 
     def __init__(
@@ -40,7 +40,7 @@ _STORAGE_CAUSES = {
 }
 
 
-class StorageFault(Refusal):
+class StorageError(UserError):
     """The database cannot be used, through no fault of the statement."""
 
     def __init__(self, kind: StorageKind, message: str) -> None:

@@ -53,7 +53,7 @@ class InboxItemRaised:
 
 
 @frozen
-class InboxItemMended:
+class InboxItemResolved:
     """Its job, which had failed or stopped, works again."""
 
     item: InboxItem

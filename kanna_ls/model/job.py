@@ -137,7 +137,7 @@ class Report:
 
 
 @frozen
-class Gated:
+class TriggerResult:
     """The command that ran before the work, and its result."""
 
     command: str
@@ -148,7 +148,7 @@ class Gated:
 
 
 @frozen
-class Agent:
+class ModelChoice:
     provider: str
     # None: the provider's default.
     model: str | None = None
@@ -165,14 +165,14 @@ class Verification:
 
 
 @frozen
-class Progress:
+class RunCheckpoint:
     """How far a run has got. It is stored while the run waits for a limit, for a later host."""
 
     # Of a monitor: what its script printed.
     lines: str | None = None
-    gated: Gated | None = None
+    trigger_result: TriggerResult | None = None
     # Whose session has the prompt, and whether it has said or done anything.
-    agent: Agent | None = None
+    agent: ModelChoice | None = None
     acted: bool = False
     # What counts against its timeout.
     seconds: float = 0
@@ -225,11 +225,11 @@ class Run:
     note: str | None = None
     # Both only while it waits for a usage limit.
     resumes_at: datetime | None = None
-    progress: Progress | None = None
+    checkpoint: RunCheckpoint | None = None
 
 
 @frozen
-class Cursor:
+class ScheduleCursor:
     """Where a job stands in time."""
 
     # Intervals and one-shots count from here.
@@ -244,7 +244,7 @@ class Cursor:
 
 
 @frozen
-class Spend:
+class UsageTotals:
     """`on_day` is what was spent on `day`, in the job's zone."""
 
     total: Usage = Usage()
@@ -253,7 +253,7 @@ class Spend:
 
 
 @frozen
-class Stretch:
+class SkipGroup:
     """Skipped fires that share one run, which the next skip may join."""
 
     run_id: str
@@ -262,7 +262,7 @@ class Stretch:
 
 
 @frozen
-class Memory:
+class RunNotes:
     """What a job with `notes` hands from each run to the next."""
 
     summary: str | None = None
@@ -270,7 +270,7 @@ class Memory:
 
 
 @frozen
-class Tally:
+class JobStats:
     """What a job's runs have come to."""
 
     # The run that is under way. A job has at most one.
@@ -279,7 +279,7 @@ class Tally:
     last_run_id: str | None = None
     # The last one that was not skipped, and is over.
     last_done_id: str | None = None
-    stretch: Stretch | None = None
+    skip_group: SkipGroup | None = None
     last_started_at: datetime | None = None
     runs_done: int = 0
     failure_streak: int = 0
@@ -288,8 +288,8 @@ class Tally:
     # A digest of the trigger's last result, for `on=changed`.
     last_result: str | None = None
     # Of its own runs, and of all that they set going.
-    spend: Spend = Spend()
-    memory: Memory | None = None
+    spend: UsageTotals = UsageTotals()
+    memory: RunNotes | None = None
     # How a loop or goal that it began has ended, until its next run.
     sequel: str | None = None
     # Its `/command` existed when it was armed or last ran.
@@ -328,9 +328,9 @@ class Job:
     kind: JobKind
     spec: JobSpec
     created_at: datetime
-    cursor: Cursor
+    cursor: ScheduleCursor
     origin: JobOrigin = JobOrigin()
-    tally: Tally = Tally()
+    stats: JobStats = JobStats()
     paused: bool = False
     paused_reason: str | None = None
     # Why the job is over. It is kept for its runs and its id.

@@ -125,7 +125,7 @@ class Grant:
 
 
 @frozen
-class Verdict:
+class ApprovalAnswer:
     """The answer to an approval. The model is given the `reason` for a no."""
 
     allowed: bool

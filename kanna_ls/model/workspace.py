@@ -9,7 +9,7 @@ from attrs import field, frozen
 
 
 @frozen
-class Needs:
+class SandboxAccess:
     """What a program must have in order to work under confinement. Otherwise it has no effect."""
 
     # Files and folders that it reads. Missing ones are skipped.
@@ -29,7 +29,7 @@ class Needs:
     is_local: bool = False
 
 
-NO_NEEDS = Needs()
+NO_ACCESS = SandboxAccess()
 
 
 @frozen
@@ -37,10 +37,10 @@ class Program:
     words: tuple[str, ...] = field(converter=tuple[str, ...])
     # Set on top of the workspace's environment. Confinement never takes these away.
     variables: Mapping[str, str] = field(factory=dict, repr=False)
-    needs: Needs = NO_NEEDS
+    access: SandboxAccess = NO_ACCESS
 
 
-class Enclosure(Protocol):
+class SandboxedCommand(Protocol):
     """One start of a program under confinement: what to execute in its place."""
 
     @property
@@ -60,10 +60,10 @@ class Enclosure(Protocol):
         """Why it did not, and the remedy."""
 
 
-class Confinement(Protocol):
-    def enclose(
+class Sandbox(Protocol):
+    def wrap(
         self, program: Program, folder: Path, environment: Mapping[str, str]
-    ) -> AbstractAsyncContextManager[Enclosure]:
+    ) -> AbstractAsyncContextManager[SandboxedCommand]:
         """The context lasts as long as the process. Raises `OSError`."""
 
 
@@ -73,4 +73,4 @@ class Workspace:
 
     folder: Path
     environment: Mapping[str, str] = field(repr=False)
-    confinement: Confinement | None = None
+    sandbox: Sandbox | None = None

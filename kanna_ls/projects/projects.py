@@ -9,7 +9,7 @@ from pathlib import Path
 from attrs import frozen
 
 from kanna_ls.config import Config
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
@@ -51,9 +51,9 @@ def resolve(project: str) -> str:
     """The one name of an existing folder."""
     if not _is_absolute(project):
         message = f"project must be an absolute folder, not “{one_line(project)}”."
-        raise Refusal("invalid", message, field="project")
+        raise UserError("invalid", message, field="project")
     if not os.path.isdir(project):
-        raise Refusal(
+        raise UserError(
             "notFound",
             f"The project folder {one_line(project, 400)} does not exist on {os.uname().nodename}."
             " Restore it, or use another.",

@@ -18,7 +18,7 @@ from attrs import field, frozen
 from kanna_ls.model.limits import one_line
 from kanna_ls.sandbox import seccomp
 from kanna_ls.sandbox.hosts import Target
-from kanna_ls.sandbox.layout import launcher_python
+from kanna_ls.sandbox.policy import launcher_python
 
 if TYPE_CHECKING:
     from kanna_ls.sandbox.proxy import Proxy
@@ -75,7 +75,7 @@ def find(environment: Mapping[str, str]) -> str:
 
 
 @frozen
-class Start:
+class BubblewrapCommand:
     """An `Enclosure`."""
 
     words: tuple[str, ...]
@@ -114,7 +114,7 @@ async def starting(
     local: Sequence[Target],
     *,
     unix_sockets: bool,
-) -> AsyncIterator[Start]:
+) -> AsyncIterator[BubblewrapCommand]:
     """`bubblewrap` is the program and its mounts. `local` are servers on this machine."""
     # A process with no capabilities cannot listen on a low port. The proxy still serves those.
     doors = {_inside(each): each for each in local if each.port >= _FIRST_UNPRIVILEGED_PORT}
@@ -131,7 +131,7 @@ async def starting(
         environment = {**variables, **_proxy_variables(port, local)}
         serve = partial(_serve, channel, proxy, list(doors.values()))
         try:
-            yield Start(command, environment, (channel_inside, rules), channel, serve)
+            yield BubblewrapCommand(command, environment, (channel_inside, rules), channel, serve)
         finally:
             await proxy.close()
 
@@ -139,13 +139,15 @@ async def starting(
 @contextmanager
 def starting_offline(
     bubblewrap: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
-) -> Iterator[Start]:
+) -> Iterator[BubblewrapCommand]:
     """It has no proxy to reach, so a shell is launcher enough, and takes half the time."""
     reading, writing = os.pipe()
     with FileIO(reading) as proof, FileIO(writing, "w") as inside, _rules() as rules:
         launcher = f'printf . >/proc/self/fd/{writing} && exec "$@"'
         command = (*_confined(bubblewrap, rules), "/bin/sh", "-c", launcher, "sh", *words)
-        yield Start(command, variables, (inside, rules), proof, lambda: bool(proof.read(1)))
+        yield BubblewrapCommand(
+            command, variables, (inside, rules), proof, lambda: bool(proof.read(1))
+        )
 
 
 def _rules(*, unix_sockets: bool = False) -> socket.socket:

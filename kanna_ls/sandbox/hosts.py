@@ -51,7 +51,7 @@ class Target:
 
 
 @frozen
-class Reach:
+class NetworkPolicy:
     # As in `hosts=`: `example.com`, `*.example.org` or `example.com:8443`.
     listed: tuple[str, ...] = ()
     provider: tuple[Target, ...] = ()

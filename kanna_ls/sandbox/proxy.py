@@ -14,7 +14,7 @@ from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined
 import h11
 from attrs import frozen
 
-from kanna_ls.sandbox.hosts import Reach, Target
+from kanna_ls.sandbox.hosts import NetworkPolicy, Target
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -55,7 +55,10 @@ class Proxy:
     """Serves one sandboxed process and its descendants."""
 
     def __init__(
-        self, reach: Reach, environment: Mapping[str, str], refused: Callable[[Target], None]
+        self,
+        reach: NetworkPolicy,
+        environment: Mapping[str, str],
+        refused: Callable[[Target], None],
     ) -> None:
         """`environment` is the one outside, which may name a proxy of the user's."""
         self._reach = reach

@@ -12,13 +12,13 @@ from attrs import field, frozen
 
 from kanna_ls import paths
 from kanna_ls.config import Config, SandboxSettings
-from kanna_ls.model.errors import Refusal
-from kanna_ls.model.workspace import Confinement, Enclosure, Needs, Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.workspace import Program, Sandbox, SandboxAccess, SandboxedCommand, Workspace
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import bubblewrap
-from kanna_ls.sandbox.hosts import Reach, Target
-from kanna_ls.sandbox.layout import Folders, show_launcher, variables_of, view_of
-from kanna_ls.sandbox.view import delete_folder
+from kanna_ls.sandbox.hosts import NetworkPolicy, Target
+from kanna_ls.sandbox.mounts import delete_folder
+from kanna_ls.sandbox.policy import SandboxPaths, show_launcher, variables_of, view_of
 from kanna_ls.syntax.option_values import BadValue, read_hosts
 
 # For each job. A run that tries a thousand names must not fill its card.
@@ -27,15 +27,15 @@ _LEAVING_SECONDS = 30
 
 
 class Sandboxes:
-    def __init__(self, children: Children, config: Config) -> None:
-        self._children = children
+    def __init__(self, processes: ProcessRunner, config: Config) -> None:
+        self._processes = processes
         self._config = config
         self._folder = Path(paths.data_folder(), "sandboxes")
         self._refused: defaultdict[str, list[str]] = defaultdict(list)
         # By job: the end of each process that is in its sandbox, or on the way there.
         self._ends: defaultdict[str, set[asyncio.Future[None]]] = defaultdict(set)
 
-    def confinement(
+    def for_folder(
         self,
         job_id: str,
         *,
@@ -43,27 +43,27 @@ class Sandboxes:
         checkout: Path,
         read: Iterable[Path] = (),
         hosts: Iterable[str] = (),
-    ) -> Confinement:
+    ) -> Sandbox:
         """What is started under it can write only in `tree`, and sees of `checkout` only `read`."""
-        folders = Folders(tree, checkout, tuple(read), self._folder / job_id)
-        return _Sandbox(
+        folders = SandboxPaths(tree, checkout, tuple(read), self._folder / job_id)
+        return _Bubblewrap(
             folders, tuple(hosts), self._config, self._refused[job_id], self._ends[job_id]
         )
 
     async def check(self, environment: Mapping[str, str]) -> None:
         """Refuses, with the remedy, unless a sandbox really starts."""
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as scratch:
-            folders = Folders(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
+            folders = SandboxPaths(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
             folders.tree.mkdir()
             workspace = Workspace(
-                folders.tree, environment, _Sandbox(folders, (), self._config, [], set())
+                folders.tree, environment, _Bubblewrap(folders, (), self._config, [], set())
             )
             try:
-                output = await self._children.run(Program(["/bin/sh", "-c", ":"]), workspace)
+                output = await self._processes.run(Program(["/bin/sh", "-c", ":"]), workspace)
             except OSError as error:
-                raise Refusal("unavailable", str(error)) from error
+                raise UserError("unavailable", str(error)) from error
         if output.exit_code:
-            raise Refusal("unavailable", f"Nothing runs in the sandbox: {output.stderr.strip()}")
+            raise UserError("unavailable", f"Nothing runs in the sandbox: {output.stderr.strip()}")
 
     def is_installed(self, environment: Mapping[str, str]) -> bool:
         """Quicker than `check`, and no proof that a sandbox starts."""
@@ -99,35 +99,35 @@ async def _delete(folder: Path) -> None:
 
 
 @frozen
-class _Sandbox:
-    folders: Folders
+class _Bubblewrap:
+    folders: SandboxPaths
     hosts: tuple[str, ...]
     config: Config = field(eq=False, repr=False)
     refused: list[str] = field(eq=False, repr=False)
     ends: set[asyncio.Future[None]] = field(eq=False, repr=False)
 
     @asynccontextmanager
-    async def enclose(
+    async def wrap(
         self, program: Program, folder: Path, environment: Mapping[str, str]
-    ) -> AsyncIterator[Enclosure]:
+    ) -> AsyncIterator[SandboxedCommand]:
         self.ends.add(end := asyncio.get_running_loop().create_future())
         try:
-            async with self._enclose(program, folder, environment) as enclosure:
-                yield enclosure
+            async with self._wrap(program, folder, environment) as sandboxed:
+                yield sandboxed
         finally:
             self.ends.remove(end)
             end.set_result(None)
 
     @asynccontextmanager
-    async def _enclose(
+    async def _wrap(
         self, program: Program, folder: Path, environment: Mapping[str, str]
-    ) -> AsyncIterator[Enclosure]:
+    ) -> AsyncIterator[SandboxedCommand]:
         # A host with no sandboxed job does without HTTP.
         from kanna_ls.sandbox.proxy import Proxy
 
         settings, private = self.config.settings.sandbox, _private(self.config)
-        reach = self._reach(program.needs, settings)
-        is_offline = program.needs.is_local and not reach.listed
+        reach = self._reach(program.access, settings)
+        is_offline = program.access.is_local and not reach.listed
 
         def command() -> list[str]:
             binary = bubblewrap.find(environment)
@@ -156,16 +156,16 @@ class _Sandbox:
         ) as start:
             yield start
 
-    def _reach(self, needs: Needs, settings: SandboxSettings) -> Reach:
+    def _reach(self, access: SandboxAccess, settings: SandboxSettings) -> NetworkPolicy:
         try:
             configured = [host for each in settings.hosts for host in read_hosts(each)]
         except BadValue as error:
             raise OSError(f"In [sandbox] hosts of {self.config.path}, {error.message}.") from error
         try:
-            provider = tuple(map(Target.of_url, needs.urls))
+            provider = tuple(map(Target.of_url, access.urls))
         except ValueError as error:
             raise OSError(f"The provider's base URL is not valid: {error}.") from error
-        return Reach((*self.hosts, *configured), provider, needs.barred)
+        return NetworkPolicy((*self.hosts, *configured), provider, access.barred)
 
     def _note_refusal(self, target: Target) -> None:
         with suppress(BadValue):  # `hosts=` cannot name it, so nothing can be offered.

@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator, Mapping
 from pathlib import Path
 
-from kanna_ls.sandbox.view import View
+from kanna_ls.sandbox.mounts import MountPlan
 
 # They name a toolchain or certificates. Each is passed in, and what it names is shown.
 PLACES = (
@@ -27,7 +27,7 @@ _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _INSTALLED = ("pyvenv.cfg", "conda-meta", "include", "go.env")
 
 
-def show_toolchains(view: View, home: Path, environment: Mapping[str, str]) -> None:
+def show_toolchains(view: MountPlan, home: Path, environment: Mapping[str, str]) -> None:
     named = (environment.get(name, "") for name in PLACES)
     for path in (*(home / each for each in _IN_HOME), *map(Path, filter(os.path.isabs, named))):
         if os.path.exists(path) and not view.covers(Path(os.path.realpath(path))):
@@ -44,14 +44,14 @@ def show_toolchains(view: View, home: Path, environment: Mapping[str, str]) -> N
             show_program(view, home, link)
 
 
-def show_program(view: View, home: Path, program: Path) -> None:
+def show_program(view: MountPlan, home: Path, program: Path) -> None:
     real = Path(os.path.realpath(program))
     if os.path.isfile(real) and os.access(real, os.X_OK) and not view.runs_could_alter(program):
         _show_installation(view, home, real.parent)
         view.show(program)
 
 
-def _show_installation(view: View, home: Path, programs: Path) -> None:
+def _show_installation(view: MountPlan, home: Path, programs: Path) -> None:
     prefix = programs.parent
     if "node_modules" in programs.parts:
         view.show(Path(*programs.parts[: programs.parts.index("node_modules") + 1]))

@@ -13,7 +13,7 @@ from pygls.lsp.server import LanguageServer
 from kanna_ls import __version__
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.server import codec
 from kanna_ls.server.documents.open_document import OpenDocument
@@ -119,7 +119,7 @@ class Client(LanguageServer):
 
     async def list_commands(self, project: str) -> None:
         """Read them afresh. The catalog announces any change."""
-        with suppress(Refusal):  # a folder that has gone has none, and sending says so
+        with suppress(UserError):  # a folder that has gone has none, and sending says so
             await self._catalog.commands(await self.look(project))
 
     def watches(self, project: str) -> bool:

@@ -9,9 +9,9 @@ from attrs import frozen
 from lsprotocol import types
 from lsprotocol.converters import get_converter
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import JSON_DEPTH
-from kanna_ls.structuring import first_fault, require_exact_types
+from kanna_ls.validation import first_fault, require_exact_types
 
 Params = TypeVar("Params")
 
@@ -44,13 +44,13 @@ def camel_case(name: str) -> str:
 
 def structure(value: Any, kind: type[Params]) -> Params:
     if not isinstance(value, dict | None):
-        raise Refusal("invalid", "params must be an object.", field="params")
+        raise UserError("invalid", "params must be an object.", field="params")
     try:
         return CONVERTER.structure(value or {}, kind)
     except Exception as error:  # lsprotocol's hooks raise whatever they run into
         path, problem = first_fault(error)
         field = camel_case(path) or "params"
-        raise Refusal("invalid", f"{field} {problem}.", field=field) from error
+        raise UserError("invalid", f"{field} {problem}.", field=field) from error
 
 
 def decode(body: bytes) -> Any:
@@ -103,14 +103,14 @@ def error_response(request_id: object, code: int, message: str, **data: str | No
     return frame({"jsonrpc": "2.0", "id": request_id, "error": error})
 
 
-def refusal_response(request_id: object, refusal: Refusal) -> bytes:
-    is_invalid = refusal.reason == "invalid"
+def refusal_response(request_id: object, error: UserError) -> bytes:
+    is_invalid = error.reason == "invalid"
     code = types.ErrorCodes.InvalidParams if is_invalid else types.LSPErrorCodes.RequestFailed
     return error_response(
         request_id,
         code,
-        refusal.message,
-        reason=refusal.reason,
-        field=refusal.field,
-        fix=refusal.fix,
+        error.message,
+        reason=error.reason,
+        field=error.field,
+        fix=error.fix,
     )

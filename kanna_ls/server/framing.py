@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from attrs import frozen
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import FRAME_BYTES, UNREAD_BYTES
 
 log = logging.getLogger(__name__)
@@ -18,12 +18,12 @@ _LEADING_ID = re.compile(
     rb'\s*\{\s*(?:"(?:jsonrpc|method)"\s*:\s*"[^"]*"\s*,\s*)*"id"\s*:\s*(\d{1,15})'
 )
 _CHUNK_BYTES = 1 << 16
-_NO_LENGTH = Refusal("invalid", "The header has no Content-Length.", field="Content-Length")
+_NO_LENGTH = UserError("invalid", "The header has no Content-Length.", field="Content-Length")
 
 
 @frozen
 class BadFrame:
-    refusal: Refusal
+    refusal: UserError
     request_id: int | None = None
 
 
@@ -53,7 +53,7 @@ async def _read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
         await reader.readexactly(min(left, _CHUNK_BYTES))
     text = f"The message has {size:,} bytes, and the limit is {FRAME_BYTES:,}."
     found = _LEADING_ID.match(start)
-    return BadFrame(Refusal("tooLarge", text), int(found[1]) if found else None)
+    return BadFrame(UserError("tooLarge", text), int(found[1]) if found else None)
 
 
 class Outbox:

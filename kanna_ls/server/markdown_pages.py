@@ -10,7 +10,7 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kanna_ls import paths
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
@@ -22,7 +22,7 @@ async def show_page(client: Client, title: str, text: str, suffix: str = ".md") 
     try:
         path = await asyncio.to_thread(_write_page, title, text, suffix)
     except OSError as error:
-        raise Refusal("storage", f"Cannot write the page: {error}") from error
+        raise UserError("storage", f"Cannot write the page: {error}") from error
     # Not awaited: an editor may hold the request until this command has been answered.
     client.tasks.start(_open(client, path))
 

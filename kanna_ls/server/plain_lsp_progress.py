@@ -8,9 +8,9 @@ from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
 from kanna_ls import events
-from kanna_ls.jobs.results import wording
-from kanna_ls.jobs.rules import traits
-from kanna_ls.jobs.rules.ticks import is_one_shot
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.ticks import is_one_shot
+from kanna_ls.jobs.results import messages
 from kanna_ls.model.chat import ChangeEntry, ThinkingEntry, UserEntry
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import Job, Run, RunStatus
@@ -74,17 +74,19 @@ class PlainLspProgress:
         job = self._store.jobs.get(run.job_id)
         for client in self._with_file_of(job.chat_id):
             if run.status.is_live:
-                self._begin(client, run.id, wording.title(job))
+                self._begin(client, run.id, messages.title(job))
             elif _is_untold(job, run):
                 level: Level = "error" if run.status is RunStatus.FAILED else "info"
-                popups.show(client, Popup(level, f"“{wording.title(job)}” {_outcome(run)}"))
+                popups.show(client, Popup(level, f"“{messages.title(job)}” {_outcome(run)}"))
         if not run.status.is_live:
             self._end(run.id, _outcome(run))
 
     def _begin(self, client: Client, key: str, title: str) -> None:
         if (client, key) not in self._working and client.can("window.work_done_progress"):
             outcome = self._working[client, key] = asyncio.get_running_loop().create_future()
-            client.tasks.start(_show_progress(client, popups.inert(one_line(title, 60)), outcome))
+            client.tasks.start(
+                _show_progress(client, popups.escape_links(one_line(title, 60)), outcome)
+            )
 
     def _end(self, key: str, outcome: str) -> None:
         for held in [each for each in self._working if each[1] == key]:
@@ -96,7 +98,7 @@ class PlainLspProgress:
 def _is_untold(job: Job, run: Run) -> bool:
     """Whether it is a result or a failure with no pop-up of its own."""
     if run.status is RunStatus.FAILED:
-        return job.tally.failure_streak > 1
+        return job.stats.failure_streak > 1
     is_reminder = is_one_shot(job) and not traits.options_of(job).to
     is_told = run.attention or is_reminder or traits.delivers_to(job, "notify")
     return run.status is RunStatus.COMPLETED and not is_told
@@ -114,5 +116,5 @@ async def _show_progress(client: Client, title: str, outcome: asyncio.Future[str
         await client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, wish)
         client.work_done_progress.begin(token, types.WorkDoneProgressBegin(title=title))
         # At an end with no message Helix clears its status line, and the pop-up with it.
-        end = types.WorkDoneProgressEnd(message=popups.inert(await outcome))
+        end = types.WorkDoneProgressEnd(message=popups.escape_links(await outcome))
         client.work_done_progress.end(token, end)

@@ -8,11 +8,11 @@ from pathlib import Path
 from lsprotocol import types
 
 from kanna_ls.events import Events, PopupRaised
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
@@ -42,13 +42,13 @@ _ON_LINUX = 'notify-send --app-name=kanna-ls -- kanna-ls "$KANNA_TEXT"'
 _INERT_ON_LINUX = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 
 
-def inert(text: str) -> str:
+def escape_links(text: str) -> str:
     # VS Code makes a link of `[text](command:…)`, and Helix shows one line.
     return _CONTROL.sub("�", one_line(text, POPUP_CHARS)).replace("](", "] (")
 
 
 def show(client: Client, popup: Popup) -> None:
-    level, text = _TYPES[popup.level], inert(popup.text)
+    level, text = _TYPES[popup.level], escape_links(popup.text)
     # eglot raises an error on a field that it does not know, and shows nothing.
     message = (
         wire.Popup(level.value, text, popup.chat_id, actions(popup.actions))
@@ -60,7 +60,12 @@ def show(client: Client, popup: Popup) -> None:
 
 class Popups:
     def __init__(
-        self, store: Store, projects: Projects, children: Children, clients: Clients, events: Events
+        self,
+        store: Store,
+        projects: Projects,
+        children: ProcessRunner,
+        clients: Clients,
+        events: Events,
     ) -> None:
         self._store = store
         self._projects = projects
@@ -85,11 +90,11 @@ class Popups:
         self._tasks.start(self._to_desktop(popup))
         try:
             self._store.popups.keep(popup)
-        except Refusal as refusal:
-            log.warning("Cannot keep a pop-up: %s", refusal.message)
+        except UserError as error:
+            log.warning("Cannot keep a pop-up: %s", error.message)
 
     async def _to_desktop(self, popup: Popup) -> None:
-        text = inert(popup.text)
+        text = escape_links(popup.text)
         environment = await self._projects.environment(popup.project or "")
         if sys.platform == "darwin":
             script = _ON_MACOS

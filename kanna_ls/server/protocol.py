@@ -19,7 +19,7 @@ from pygls.protocol import (
     lsp_method,
 )
 
-from kanna_ls.model.errors import OWN_FAULT, Refusal
+from kanna_ls.model.errors import OWN_FAULT, UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import one_line
 from kanna_ls.server import codec
@@ -89,8 +89,8 @@ class Protocol(LanguageServerProtocol):
             return self._reject(request_id, _CODES.InvalidRequest, text)
         try:
             typed = self._params(method, params)
-        except Refusal as refusal:
-            return self.outbox.write(codec.refusal_response(request_id, refusal))
+        except UserError as error:
+            return self.outbox.write(codec.refusal_response(request_id, error))
         self.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", typed))
         return None
 
@@ -101,8 +101,8 @@ class Protocol(LanguageServerProtocol):
             try:
                 typed = self._params(method, params)
                 self._check_open(typed)
-            except Refusal as refusal:
-                return self._complain(f"{method}: {refusal.message}")
+            except UserError as error:
+                return self._complain(f"{method}: {error.message}")
             self.handle_message(JsonRPCNotification(method, "2.0", typed))
         return None
 
@@ -110,7 +110,7 @@ class Protocol(LanguageServerProtocol):
         if isinstance(params, types.DidChangeTextDocumentParams):
             uri = params.text_document.uri
             if unquote(uri) not in self.workspace.text_documents:
-                raise Refusal("notFound", f"{one_line(uri)} is not open.")
+                raise UserError("notFound", f"{one_line(uri)} is not open.")
 
     def _take_response(self, request_id: Any, message: dict[str, Any]) -> None:
         # The ids of the client's own requests are in the same table of futures.
@@ -145,8 +145,8 @@ class Protocol(LanguageServerProtocol):
             if isinstance(result, codec.Encoded):
                 return self._answer_in_pieces(codec.response_in_pieces(msg_id, result))
             response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": result})
-        except Refusal as refusal:
-            response = codec.refusal_response(msg_id, refusal)
+        except UserError as error:
+            response = codec.refusal_response(msg_id, error)
         except Exception:
             log.exception("A request broke down")
             code = _CODES.InternalError
@@ -171,7 +171,7 @@ class Protocol(LanguageServerProtocol):
 
     def _check_handler_result(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()
-        if isinstance(error, Refusal):
+        if isinstance(error, UserError):
             self._complain(error.message)
         elif error:
             log.error("A notification broke down", exc_info=error)

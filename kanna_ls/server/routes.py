@@ -13,7 +13,7 @@ from attrs import frozen
 from lsprotocol import types
 
 from kanna_ls.events import Events
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.server import codec
 from kanna_ls.server.client import Client
@@ -119,20 +119,20 @@ class Router:
         """The answer, or an awaitable for it. A handler that never waits is answered at once."""
         call = partial(self._for_client(route, client), given)
         if inspect.iscoroutinefunction(route.handler):
-            return self._store.despite_lock(call)
+            return self._store.retry_if_locked(call)
         try:
             return call()
-        except StorageFault as fault:
+        except StorageError as fault:
             if fault.kind != "locked":
                 raise
-        return self._store.patiently(call)
+        return self._store.write(call)
 
     def _execute(self, client: Client, given: types.ExecuteCommandParams) -> object:
         if (route := COMMANDS.get(given.command)) is None:
             text = f"There is no command {one_line(given.command)}."
-            raise Refusal("invalid", text, field="command")
+            raise UserError("invalid", text, field="command")
         match given.arguments:
             case [dict() as argument]:
                 params: object = codec.structure(argument, route.params)
                 return self._call_despite_lock(route, client, params)
-        raise Refusal("invalid", "arguments must hold one object.", field="arguments")
+        raise UserError("invalid", "arguments must hold one object.", field="arguments")

@@ -4,15 +4,15 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
-from kanna_ls import contact
+from kanna_ls import handshake
 from kanna_ls.server import codec
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
 from kanna_ls.server.framing import BadFrame, Outbox, read_frames
 from kanna_ls.server.handlers.session import STOPPING
-from kanna_ls.server.lifetime import StopReason
 from kanna_ls.server.markdown_pages import discard_pages
 from kanna_ls.server.routes import Router
+from kanna_ls.server.shutdown import StopReason
 from kanna_ls.server.wire.host import Stopping
 
 # For the answers that are still owed when a client's input ends, and for the last goodbye.
@@ -51,7 +51,7 @@ class Server:
             await client.protocol.finish_requests(LINGER_SECONDS)
             # With no farewell the relay exits 1, as LSP asks of `exit` without `shutdown`.
             if client.is_native or not client.protocol.has_exited_abruptly:
-                client.outbox.write(contact.FAREWELL)
+                client.outbox.write(handshake.FAREWELL)
         finally:
             self.clients.remove(client)
             client.outbox.close()
@@ -61,7 +61,7 @@ class Server:
         self.clients.tell_all(STOPPING, lambda: Stopping(reason))
         for client in self.clients:
             if reason == "stopped":
-                client.outbox.write(contact.STOPPED)
+                client.outbox.write(handshake.STOPPED)
             client.outbox.close()
         with suppress(TimeoutError):
             async with asyncio.timeout(LINGER_SECONDS):

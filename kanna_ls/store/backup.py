@@ -5,17 +5,17 @@ import tempfile
 from contextlib import closing
 from pathlib import Path
 
-from kanna_ls.model.errors import Refusal
-from kanna_ls.store.health import explain, kind_of
+from kanna_ls.model.errors import UserError
+from kanna_ls.store.errors import explain, kind_of
 
 
 def copy(database: Path, target: Path) -> None:
     """All that is committed, as one file that is whole or absent. Safe while a host runs."""
     if not database.exists():
-        raise Refusal("notFound", f"There is nothing to back up: {database} does not exist.")
+        raise UserError("notFound", f"There is nothing to back up: {database} does not exist.")
     own = {Path(f"{database.resolve()}{ending}") for ending in ("", "-wal", "-shm")}
     if target.resolve() in own:
-        raise Refusal("invalid", f"{target} is the database itself. Name another file.")
+        raise UserError("invalid", f"{target} is the database itself. Name another file.")
     try:
         with tempfile.TemporaryDirectory(dir=target.parent, prefix=".kanna-backup-") as folder:
             draft = Path(folder, "kanna.db")
@@ -28,7 +28,7 @@ def copy(database: Path, target: Path) -> None:
                 destination.execute("PRAGMA journal_mode = DELETE")
             draft.replace(target)
     except OSError as error:
-        raise Refusal("storage", f"Cannot write {target}: {error.strerror}.") from error
+        raise UserError("storage", f"Cannot write {target}: {error.strerror}.") from error
     except sqlite3.Error as error:
         raise explain(error, target if kind_of(error) == "full" else database) from error
 

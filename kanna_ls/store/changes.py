@@ -6,18 +6,18 @@ from attrs import asdict, frozen
 
 from kanna_ls.model.change import (
     CHANGE_PREFIX,
+    ApplyJournal,
     Change,
     ChangeRemoved,
     ChangeSaved,
     ChangeState,
-    Move,
-    Placement,
+    ChatBinding,
     Worktree,
 )
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
-from kanna_ls.store.damage import all_readable
 from kanna_ls.store.database import Database, dump, seq_before, split_page
+from kanna_ls.store.safe_load import all_readable
 
 
 @frozen
@@ -49,9 +49,9 @@ class ChangeTable:
         found = self._where("id >= ? AND id < ? LIMIT 2", start, start + "~") if short else []
         if len(found) > 1:
             message = f"{one_line(typed)} is the start of several changes' ids. Give more of it."
-            raise Refusal("ambiguous", message, field="changeId")
+            raise UserError("ambiguous", message, field="changeId")
         if not found:
-            raise Refusal("notFound", f"There is no change {one_line(typed)}.", field="changeId")
+            raise UserError("notFound", f"There is no change {one_line(typed)}.", field="changeId")
         return found[0]
 
     def page(
@@ -79,7 +79,7 @@ class ChangeTable:
     def of_run(self, job_id: str, run_id: str) -> Change | None:
         """Only the job's open changes are searched."""
         still_open = self.of_job(job_id, ChangeState.OPEN)
-        return next((each for each in still_open if each.author.run_id == run_id), None)
+        return next((each for each in still_open if each.origin.run_id == run_id), None)
 
     def carried(self, job_id: str) -> list[Change]:
         return self._where("job_id = ? AND state = 'applied' AND carried ORDER BY seq", job_id)
@@ -99,14 +99,14 @@ class ChangeTable:
         return self._where("settled_at < ? LIMIT ?", moment.timestamp(), limit)
 
     def save(self, change: Change) -> Change:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET state = excluded.state, carried = excluded.carried,"
             " untold = excluded.untold, settled_at = excluded.settled_at, body = excluded.body",
             change.id,
             change.project,
-            change.author.chat_id,
-            change.author.job_id,
+            change.origin.chat_id,
+            change.origin.job_id,
             change.state,
             change.carried,
             change.untold,
@@ -117,17 +117,17 @@ class ChangeTable:
         return change
 
     def delete(self, change_id: str) -> None:
-        self._db.write("DELETE FROM changes WHERE id = ?", change_id)
+        self._db.execute("DELETE FROM changes WHERE id = ?", change_id)
         self._db.announce(ChangeRemoved(change_id))
 
-    def moves(self) -> list[Move]:
-        return self._db.objects(Move, "SELECT body FROM moves")
+    def moves(self) -> list[ApplyJournal]:
+        return self._db.objects(ApplyJournal, "SELECT body FROM moves")
 
-    def save_move(self, move: Move) -> None:
-        self._db.write("INSERT OR REPLACE INTO moves VALUES (?, ?)", move.stage, dump(move))
+    def save_move(self, move: ApplyJournal) -> None:
+        self._db.execute("INSERT OR REPLACE INTO moves VALUES (?, ?)", move.stage, dump(move))
 
-    def delete_move(self, move: Move) -> None:
-        self._db.write("DELETE FROM moves WHERE stage = ?", move.stage)
+    def delete_move(self, move: ApplyJournal) -> None:
+        self._db.execute("DELETE FROM moves WHERE stage = ?", move.stage)
 
 
 class WorktreeTable:
@@ -143,30 +143,30 @@ class WorktreeTable:
 
     def save(self, worktree: Worktree) -> Worktree:
         job_id = worktree.isolation.job_id
-        self._db.write("INSERT OR REPLACE INTO worktrees VALUES (?, ?)", job_id, dump(worktree))
+        self._db.execute("INSERT OR REPLACE INTO worktrees VALUES (?, ?)", job_id, dump(worktree))
         return worktree
 
     def delete(self, job_id: str) -> None:
-        self._db.write("DELETE FROM worktrees WHERE job_id = ?", job_id)
+        self._db.execute("DELETE FROM worktrees WHERE job_id = ?", job_id)
 
-    def placement(self, owner_id: str) -> Placement | None:
+    def binding(self, owner_id: str) -> ChatBinding | None:
         query = "SELECT body FROM placements WHERE owner_id = ?"
-        return next(iter(self._db.objects(Placement, query, owner_id)), None)
+        return next(iter(self._db.objects(ChatBinding, query, owner_id)), None)
 
-    def place(self, owner_id: str, work_id: str, placement: Placement) -> None:
+    def place(self, owner_id: str, work_id: str, binding: ChatBinding) -> None:
         query = "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)"
-        self._db.write(query, owner_id, work_id, dump(placement))
+        self._db.execute(query, owner_id, work_id, dump(binding))
 
     def place_like(self, owner_id: str, other_id: str) -> None:
-        self._db.write(
+        self._db.execute(
             "INSERT OR REPLACE INTO placements"
             " SELECT ?, work_id, body FROM placements WHERE owner_id = ?",
             owner_id,
             other_id,
         )
 
-    def place_followers(self, work_id: str, placement: Placement) -> None:
-        self._db.write("UPDATE placements SET body = ? WHERE work_id = ?", dump(placement), work_id)
+    def place_followers(self, work_id: str, binding: ChatBinding) -> None:
+        self._db.execute("UPDATE placements SET body = ? WHERE work_id = ?", dump(binding), work_id)
 
     def unplace(self, owner_id: str) -> None:
-        self._db.write("DELETE FROM placements WHERE owner_id = ?", owner_id)
+        self._db.execute("DELETE FROM placements WHERE owner_id = ?", owner_id)

@@ -8,7 +8,7 @@ from attrs import evolve
 
 from kanna_ls.events import ChatChanged, ChatRemoved
 from kanna_ls.model.chat import Chat
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.store.database import Database, bad_cursor, dump, load, split_page
 
@@ -35,7 +35,7 @@ class ChatTable:
     def get(self, chat_id: str) -> Chat:
         if chat := self.find(chat_id):
             return chat
-        raise Refusal("notFound", f"There is no chat {one_line(chat_id)}.", field="chatId")
+        raise UserError("notFound", f"There is no chat {one_line(chat_id)}.", field="chatId")
 
     def by_prefix(self, prefix: str) -> Chat:
         start = "chat-" + prefix.strip().lower().removeprefix("chat-")
@@ -44,7 +44,7 @@ class ChatTable:
             return self.get(prefix)
         if len(found) > 1 and found[0].id != start:
             message = f"Several chats start with {one_line(prefix)}. Give more of the id."
-            raise Refusal("ambiguous", message, field="chatId")
+            raise UserError("ambiguous", message, field="chatId")
         return found[0]
 
     def of_file(self, path: str, project: str | None = None) -> Chat | None:
@@ -125,7 +125,7 @@ class ChatTable:
 
     def save_quietly(self, chat: Chat) -> None:
         """For a change that no client can see."""
-        self._db.write(
+        self._db.execute(
             "INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " updated_at = excluded.updated_at, archived = excluded.archived,"
             " busy = excluded.busy, body = excluded.body",
@@ -150,6 +150,6 @@ class ChatTable:
     def delete(self, chat: Chat) -> None:
         """Its entries may be many: `EntryTable.sweep` deletes them bit by bit."""
         with self._db.transaction():
-            self._db.write("DELETE FROM chats WHERE id = ?", chat.id)
-            self._db.write("INSERT INTO deleted_chats VALUES (?)", chat.id)
+            self._db.execute("DELETE FROM chats WHERE id = ?", chat.id)
+            self._db.execute("INSERT INTO deleted_chats VALUES (?)", chat.id)
             self._db.announce(ChatRemoved(chat))

@@ -20,9 +20,9 @@ from typing import Any, TypeVar
 import cattrs
 
 from kanna_ls.events import Events, PopupRaised
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.popup import Popup
-from kanna_ls.store.health import explain, kind_of
+from kanna_ls.store.errors import explain, kind_of
 from kanna_ls.store.schema import migrate, stored_version
 from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
 
@@ -102,7 +102,7 @@ class Database:
     def objects(self, kind: type[Stored], sql: str, *values: object) -> list[Stored]:
         return [load(row[0], kind) for row in self.rows(sql, *values)]
 
-    def write(self, sql: str, *values: object) -> None:
+    def execute(self, sql: str, *values: object) -> None:
         if self._depth:
             self.rows(sql, *values)
         else:
@@ -146,14 +146,14 @@ class Database:
         self._written.set()
         self._events.publish(*news.values())
 
-    async def despite_lock(self, work: Callable[[], Awaitable[Stored]]) -> Stored:
+    async def retry_if_locked(self, work: Callable[[], Awaitable[Stored]]) -> Stored:
         """Begin `work` again once a lock has gone, unless it has committed something already."""
         give_up_at = time.monotonic() + LOCK_SECONDS
         while True:
             commits = _commits_of_task.get()
             try:
                 return await work()
-            except StorageFault as fault:
+            except StorageError as fault:
                 if fault.kind != "locked" or _commits_of_task.get() != commits:
                     raise
             await self._until_unlocked(give_up_at)
@@ -164,29 +164,30 @@ class Database:
                 try:
                     with self.transaction():
                         return
-                except StorageFault as fault:
+                except StorageError as fault:
                     if fault.kind != "locked" or time.monotonic() > give_up_at:
                         raise
                 await asyncio.sleep(LOCK_POLL_SECONDS)
 
-    async def patiently(self, change: Callable[[], Stored]) -> Stored:
-        """Commit `change`, waiting out a short lock. Raises `StorageFault`."""
+    async def write(self, change: Callable[[], Stored], *, forever: bool = False) -> Stored:
+        """Commit `change` in one transaction, waiting out a short lock. Raises `StorageError`.
+
+        With `forever` it outlasts any storage error, as the record of a past event must.
+        """
 
         async def commit() -> Stored:
             with self.transaction():
                 return change()
 
-        return await self.despite_lock(commit)
-
-    async def insist(self, change: Callable[[], Stored]) -> Stored:
-        """Commit the record of something that has happened, waiting for as long as that takes."""
         while True:
             try:
-                return await self.patiently(change)
-            except StorageFault:
+                return await self.retry_if_locked(commit)
+            except StorageError:
+                if not forever:
+                    raise
                 await asyncio.sleep(RETRY_SECONDS)
 
-    def _failure(self, error: sqlite3.Error | OSError) -> Refusal:
+    def _failure(self, error: sqlite3.Error | OSError) -> UserError:
         fault = explain(error, self.path)
         if fault.kind == "locked":
             self._locked_since = self._locked_since or time.monotonic()
@@ -241,5 +242,5 @@ def seq_before(cursor: str | None) -> int:
     return int(cursor)
 
 
-def bad_cursor() -> Refusal:
-    return Refusal("invalid", "before must be the cursor of a page.", field="before")
+def bad_cursor() -> UserError:
+    return UserError("invalid", "before must be the cursor of a page.", field="before")

@@ -71,7 +71,7 @@ class EntryTable:
 
     def attach(self, entry_id: str, label: str, media_type: str | None, content: str) -> None:
         sql = "INSERT INTO attachments VALUES (?, ?, ?, ?)"
-        self._db.write(sql, entry_id, label, media_type, content)
+        self._db.execute(sql, entry_id, label, media_type, content)
 
     def attachments(self, entry_id: str) -> list[tuple[str, str | None, str]]:
         sql = "SELECT label, media_type, content FROM attachments WHERE entry_id = ? ORDER BY rowid"
@@ -110,7 +110,7 @@ class EntryTable:
 
     def save_quietly(self, entry: Entry) -> None:
         """For text that clients have already had as deltas."""
-        self._db.write(
+        self._db.execute(
             "INSERT INTO entries (seq, id, chat_id, message_id, unfinished, body, kind, place)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (seq) DO UPDATE SET"
             " unfinished = excluded.unfinished, body = excluded.body, kind = excluded.kind,"
@@ -150,7 +150,7 @@ class EntryTable:
             with self._db.transaction():
                 for seq, is_card in old:
                     if is_card:
-                        self._db.write("DELETE FROM entries WHERE seq = ?", seq)
+                        self._db.execute("DELETE FROM entries WHERE seq = ?", seq)
                         has_deleted = True
             is_whole = settled == after and len(old) == len(rows)
             after = rows[-1][0]
@@ -169,4 +169,4 @@ class EntryTable:
                         while self._db.rows(sql, chat_id, SWEEP_ROWS) and time.monotonic() < until:
                             pass
                     await asyncio.sleep(0)
-            self._db.write("DELETE FROM deleted_chats WHERE id = ?", chat_id)
+            self._db.execute("DELETE FROM deleted_chats WHERE id = ?", chat_id)

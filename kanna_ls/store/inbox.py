@@ -3,8 +3,8 @@
 from collections.abc import Collection
 
 from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
-from kanna_ls.store.damage import all_readable
 from kanna_ls.store.database import Database, dump
+from kanna_ls.store.safe_load import all_readable
 
 _Key = tuple[str | None, InboxKind]
 _CHANGED = InboxChanged()
@@ -23,11 +23,11 @@ class InboxTable:
         return self._items.get((job_id, kind))
 
     def save(self, item: InboxItem) -> None:
-        self._db.write("REPLACE INTO inbox VALUES (?, ?, ?)", item.job_id, item.kind, dump(item))
+        self._db.execute("REPLACE INTO inbox VALUES (?, ?, ?)", item.job_id, item.kind, dump(item))
         self._note((item.job_id, item.kind), item)
 
     def delete(self, item: InboxItem) -> None:
-        self._db.write("DELETE FROM inbox WHERE job_id = ? AND kind = ?", item.job_id, item.kind)
+        self._db.execute("DELETE FROM inbox WHERE job_id = ? AND kind = ?", item.job_id, item.kind)
         self._note((item.job_id, item.kind), None)
 
     def _note(self, key: _Key, item: InboxItem | None) -> None:

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from attrs import evolve, frozen
 
 from kanna_ls.events import JobChanged
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_job_id
 from kanna_ls.model.job import Job
 from kanna_ls.store.chats import ChatTable
@@ -21,7 +21,7 @@ _BODY = "CAST(body AS BLOB)"
 
 
 @frozen
-class SetAside:
+class UnreadableJob:
     """A job that cannot be read. Its body stays as it is, for a host that can."""
 
     id: str
@@ -45,13 +45,13 @@ class JobTable:
         self._by_chat: defaultdict[str, dict[str, Job]] = defaultdict(dict)
         # When each job next has a fire or expires.
         self._wakes: dict[str, datetime] = {}
-        self.aside: dict[str, SetAside] = {}
+        self.aside: dict[str, UnreadableJob] = {}
         query = f"SELECT id, chat_id, {_BODY} FROM jobs WHERE NOT ended ORDER BY rowid"
         for job_id, chat_id, body in database.rows(query):
             if job := _read(job_id, body):
                 self._hold(job)
             else:
-                self.aside[job_id] = SetAside(job_id, chat_id, "record")
+                self.aside[job_id] = UnreadableJob(job_id, chat_id, "record")
 
     def _hold(self, job: Job) -> None:
         if job.ended is not None:
@@ -102,7 +102,7 @@ class JobTable:
     def get(self, job_id: str) -> Job:
         if job := self.find(job_id):
             return job
-        raise Refusal("notFound", f"The job {job_id} is gone or cannot be read.", field="jobId")
+        raise UserError("notFound", f"The job {job_id} is gone or cannot be read.", field="jobId")
 
     def starting_with(self, prefix: str) -> list[Job]:
         """Ended ones too."""
@@ -116,7 +116,7 @@ class JobTable:
         ids = (job_id for (job_id,) in self._db.rows(query, name.lower()))
         return list(filter(None, map(self.find, ids)))
 
-    def makers(self, job: Job) -> tuple[Job, ...]:
+    def ancestors(self, job: Job) -> tuple[Job, ...]:
         """The job whose run made it, the one whose run made that, and so on."""
         found: dict[str, Job] = {}
         while (maker_id := job.origin.maker_id) and maker_id not in found:
@@ -125,10 +125,10 @@ class JobTable:
             job = found[maker.id] = maker
         return tuple(found.values())
 
-    def heirs(self, job_id: str) -> list[Job]:
-        """The live jobs of which it is one of the `makers`."""
+    def descendants(self, job_id: str) -> list[Job]:
+        """The live jobs of which it is one of the `ancestors`."""
         made = (job for job in self._live.values() if job.origin.maker_id)
-        return [job for job in made if any(each.id == job_id for each in self.makers(job))]
+        return [job for job in made if any(each.id == job_id for each in self.ancestors(job))]
 
     def due(self, until: datetime) -> list[Job]:
         """Those with a fire or their expiry at or before `until`, the earliest first."""
@@ -143,7 +143,7 @@ class JobTable:
         before = self._live.get(job.id)
         was_active = before is not None and before.is_active
         if before and not job.ended and (was_active, before.name) == (job.is_active, job.name):
-            self._db.write("UPDATE jobs SET body = ? WHERE id = ?", dump(job), job.id)
+            self._db.execute("UPDATE jobs SET body = ? WHERE id = ?", dump(job), job.id)
         else:
             self._write_row(job)
         self._hold(job)
@@ -156,7 +156,7 @@ class JobTable:
         return job
 
     def _write_row(self, job: Job) -> None:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO jobs VALUES (?, ?, ?, ?, 0, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " ended = excluded.ended, active = excluded.active, aside = 0,"
             " name = excluded.name, body = excluded.body",
@@ -172,14 +172,14 @@ class JobTable:
 
     def set_aside(self, job: Job, part: str) -> None:
         self._let_go(job)
-        self.aside[job.id] = SetAside(job.id, job.chat_id, part)
+        self.aside[job.id] = UnreadableJob(job.id, job.chat_id, part)
 
-    def newly_set_aside(self) -> list[SetAside]:
+    def newly_set_aside(self) -> list[UnreadableJob]:
         """Those that no earlier host has set aside. One that can be read again is taken back."""
         known = {job_id for (job_id,) in self._db.rows("SELECT id FROM jobs WHERE aside")}
         for job_id in known & self._live.keys():
             self._write_row(self._live[job_id])
         new = [row for row in self.aside.values() if row.id not in known]
         for row in new:
-            self._db.write("UPDATE jobs SET aside = 1, active = 0 WHERE id = ?", row.id)
+            self._db.execute("UPDATE jobs SET aside = 1, active = 0 WHERE id = ?", row.id)
         return new

@@ -14,9 +14,9 @@ class PopupTable:
     def keep(self, popup: Popup) -> None:
         body = dump(popup)
         with self._db.transaction():
-            self._db.write("DELETE FROM popups WHERE body = ?", body)
-            self._db.write("INSERT INTO popups VALUES (NULL, ?)", body)
-            self._db.write(
+            self._db.execute("DELETE FROM popups WHERE body = ?", body)
+            self._db.execute("INSERT INTO popups VALUES (NULL, ?)", body)
+            self._db.execute(
                 "DELETE FROM popups"
                 " WHERE seq NOT IN (SELECT seq FROM popups ORDER BY seq DESC LIMIT ?)",
                 KEPT,
@@ -25,5 +25,5 @@ class PopupTable:
     def take(self) -> list[Popup]:
         popups = self._db.objects(Popup, "SELECT body FROM popups ORDER BY seq")
         if popups:
-            self._db.write("DELETE FROM popups")
+            self._db.execute("DELETE FROM popups")
         return popups

@@ -18,7 +18,7 @@ class ProjectTable:
         return None if stored is None else bool(stored)
 
     def set_trusted(self, project: str, trusted: bool) -> None:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO projects (path, trusted) VALUES (?, ?)"
             " ON CONFLICT (path) DO UPDATE SET trusted = excluded.trusted",
             project,
@@ -31,7 +31,7 @@ class ProjectTable:
         return dict(json.loads(stored or "{}"))
 
     def set_environment(self, project: str, environment: dict[str, str]) -> None:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO projects (path, environment) VALUES (?, ?)"
             " ON CONFLICT (path) DO UPDATE SET environment = excluded.environment",
             project,
@@ -56,7 +56,7 @@ class FindingTable:
         if body == self._db.value("SELECT body FROM findings WHERE job_id = ?", job.id):
             return
         if body:
-            self._db.write("REPLACE INTO findings VALUES (?, ?, ?)", job.id, job.project, body)
+            self._db.execute("REPLACE INTO findings VALUES (?, ?, ?)", job.id, job.project, body)
         else:
-            self._db.write("DELETE FROM findings WHERE job_id = ?", job.id)
+            self._db.execute("DELETE FROM findings WHERE job_id = ?", job.id)
         self._db.announce(FindingsChanged(job.project), job.project)

@@ -7,12 +7,12 @@ from datetime import datetime
 from attrs import frozen
 
 from kanna_ls.events import RunChanged, RunRemoved
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Usage
-from kanna_ls.store.damage import all_readable, readable
 from kanna_ls.store.database import Database, dump, seq_before, split_page
+from kanna_ls.store.safe_load import all_readable, readable
 
 PRUNE_ROWS = 200
 
@@ -52,16 +52,16 @@ class RunTable:
     def get(self, run_id: str) -> Run:
         if run := self.find(run_id):
             return run
-        raise Refusal("notFound", f"There is no run {one_line(run_id)}.", field="runId")
+        raise UserError("notFound", f"There is no run {one_line(run_id)}.", field="runId")
 
     def last_of(self, job: Job) -> Run | None:
-        return self.find(job.tally.last_run_id) if job.tally.last_run_id else None
+        return self.find(job.stats.last_run_id) if job.stats.last_run_id else None
 
     def last_done(self, job: Job) -> Run | None:
-        return self.find(job.tally.last_done_id) if job.tally.last_done_id else None
+        return self.find(job.stats.last_done_id) if job.stats.last_done_id else None
 
     def open_of(self, job: Job) -> Run | None:
-        return self.find(job.tally.open_run_id) if job.tally.open_run_id else None
+        return self.find(job.stats.open_run_id) if job.stats.open_run_id else None
 
     def unfinished(self) -> list[Run]:
         rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
@@ -83,7 +83,7 @@ class RunTable:
         return Usage(*self._db.rows(f"SELECT {sums} FROM runs WHERE {clause}", *values)[0])
 
     def save(self, run: Run, project: str) -> Run:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO runs VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET status = excluded.status, listed = excluded.listed,"
             " finished_at = excluded.finished_at, input_tokens = excluded.input_tokens,"
@@ -106,7 +106,7 @@ class RunTable:
 
     def forget(self, run_id: str) -> None:
         """A tentative run, of which no client has heard."""
-        self._db.write("DELETE FROM runs WHERE id = ?", run_id)
+        self._db.execute("DELETE FROM runs WHERE id = ?", run_id)
         self._hold(run_id, None)
 
     def _hold(self, run_id: str, run: Run | None) -> None:
@@ -125,7 +125,7 @@ class RunTable:
             with self._db.transaction():
                 for run_id, body in old:
                     if run_id in spared:
-                        self._db.write("UPDATE runs SET listed = 0 WHERE id = ?", run_id)
+                        self._db.execute("UPDATE runs SET listed = 0 WHERE id = ?", run_id)
                     else:
                         self.forget(run_id)
                     if run := readable(body, Run):
@@ -145,5 +145,5 @@ class RunTable:
         some = "SELECT seq FROM runs WHERE job_id = ? AND finished_at IS NOT NULL LIMIT ?"
         for (job_id,) in self._db.rows(orphans):
             while self._db.value(some, job_id, 1):
-                self._db.write(f"DELETE FROM runs WHERE seq IN ({some})", job_id, PRUNE_ROWS)
+                self._db.execute(f"DELETE FROM runs WHERE seq IN ({some})", job_id, PRUNE_ROWS)
                 await asyncio.sleep(0)

@@ -8,7 +8,7 @@ import sqlite3
 from contextlib import closing
 from pathlib import Path
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _INCREMENTAL = 2
@@ -19,7 +19,7 @@ FORMAT = max(int(folder.name) for folder in _MIGRATIONS.glob("[0-9]*"))
 def stored_version(connection: sqlite3.Connection, path: Path) -> int:
     version: int = connection.execute("PRAGMA user_version").fetchone()[0]
     if version > FORMAT:
-        raise Refusal(
+        raise UserError(
             "storage",
             f"{path} was written by a newer kanna-ls (format {version}; this one reads up to "
             f"{FORMAT}). Upgrade kanna-ls. The file is untouched.",

@@ -116,7 +116,7 @@ async def compact(database: Database) -> None:
     pages = -MERGE_PAGES
     while True:
         changes = database.value("SELECT total_changes()")
-        database.write(merge, pages)
+        database.execute(merge, pages)
         if database.value("SELECT total_changes()") - changes < 2:
             return
         pages = MERGE_PAGES

@@ -31,4 +31,4 @@ class SessionTable:
     def forget(self, sessions: Sequence[DeadSession]) -> None:
         with self._db.transaction():
             for each in sessions:
-                self._db.write("DELETE FROM dead_sessions WHERE number = ?", each.number)
+                self._db.execute("DELETE FROM dead_sessions WHERE number = ?", each.number)

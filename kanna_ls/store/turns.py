@@ -33,7 +33,7 @@ class TurnTable:
         return bool(self._db.value("SELECT 1 FROM turns WHERE chat_id = ? LIMIT 1", chat_id))
 
     def save(self, turn: Turn) -> Turn:
-        self._db.write(
+        self._db.execute(
             "INSERT INTO turns (id, chat_id, run_id, running, body) VALUES (?, ?, ?, ?, ?)"
             " ON CONFLICT (id) DO UPDATE SET running = excluded.running, body = excluded.body",
             turn.id,

@@ -2,7 +2,7 @@
 
 from attrs import evolve, frozen
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
@@ -32,7 +32,7 @@ def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
         _check_shape(kind, spec)
         error = check_options(spec.options, spec.mode, spec.instruction)
     if error:
-        raise Refusal("invalid", error.message, field=_field_at_fault(kind, spec), fix=error.fix)
+        raise UserError("invalid", error.message, field=_field_at_fault(kind, spec), fix=error.fix)
     return CheckedSpec(kind, spec)
 
 
@@ -41,10 +41,10 @@ def check_patch(job: Job, patch: JobPatch) -> CheckedSpec:
     spec = evolve(spec, instruction=spec.instruction.strip(), schedule=spec.schedule.strip())
     try:
         return check_fields(spec, job.kind)
-    except Refusal as refusal:
+    except UserError as error:
         # The fix is a line that would arm a second job or, with no schedule, only options.
-        fixed = parse_message(refusal.fix) if refusal.fix else None
-        refusal.fix = format_update(job.id, fixed.spec) if isinstance(fixed, CronArm) else None
+        fixed = parse_message(error.fix) if error.fix else None
+        error.fix = format_update(job.id, fixed.spec) if isinstance(fixed, CronArm) else None
         raise
 
 
@@ -60,7 +60,7 @@ def _check_size(spec: JobSpec) -> None:
             f"the line has {size:,} characters, and the limit is {CRON_LINE_CHARS:,}"
             " — put the instruction in a file or a skill, and name that"
         )
-        raise Refusal("invalid", message, field=max(sizes, key=sizes.__getitem__))
+        raise UserError("invalid", message, field=max(sizes, key=sizes.__getitem__))
 
 
 def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:
@@ -71,9 +71,9 @@ def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:
 
 def _check_shape(kind: JobKind, spec: JobSpec) -> None:
     if spec.schedule or spec.mode is not Mode.INLINE or "goal" in spec.options:
-        raise Refusal("invalid", f"A {kind} runs inline, and has no schedule and no goal option.")
+        raise UserError("invalid", f"A {kind} runs inline, and has no schedule and no goal option.")
     if kind is not JobKind.MONITOR and not spec.instruction:
-        raise Refusal("invalid", f"A {kind} needs an instruction.", field="instruction")
+        raise UserError("invalid", f"A {kind} needs an instruction.", field="instruction")
     if ("trigger" in spec.options) == (kind is JobKind.GOAL):
         need = "takes no trigger" if kind is JobKind.GOAL else "needs its command, as trigger="
-        raise Refusal("invalid", f"A {kind} {need}.", field="options")
+        raise UserError("invalid", f"A {kind} {need}.", field="options")

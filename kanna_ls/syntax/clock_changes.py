@@ -16,7 +16,7 @@ from typing import NamedTuple
 from kanna_ls.syntax.pattern import DAY
 
 
-class Stretch(NamedTuple):
+class OffsetSpan(NamedTuple):
     """The walls in (after, until], which are `offset` ahead of their instants."""
 
     after: int
@@ -47,7 +47,7 @@ def _offset_through(first_day: int, last_day: int, zone: tzinfo) -> int | None:
     return offset if is_steady else None
 
 
-def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[Stretch]:
+def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[OffsetSpan]:
     """The walls at which a job may fire between the instants (after, until], in order."""
     # From a day before: `after` may be in a second pass, whose walls a fixed job has had.
     offset = offset_at(after - DAY, zone)
@@ -57,16 +57,16 @@ def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[Str
         if change <= after:
             passed = max(passed, last_wall) if fixed else passed
         else:
-            yield Stretch(passed, last_wall, offset)
+            yield OffsetSpan(passed, last_wall, offset)
             if not fixed:
                 passed = change - 1 + new_offset
             elif new_offset > offset:
                 passed = change + new_offset
-                yield Stretch(last_wall, passed, new_offset, skipped=True)
+                yield OffsetSpan(last_wall, passed, new_offset, skipped=True)
             else:
                 passed = last_wall
         offset = new_offset
-    yield Stretch(passed, until + offset, offset)
+    yield OffsetSpan(passed, until + offset, offset)
 
 
 def first_instant(wall: int, zone: tzinfo) -> int:

@@ -9,16 +9,9 @@ from attrs import evolve, frozen
 
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
-from kanna_ls.syntax import misplaced
-from kanna_ls.syntax.layout import (
-    INSTRUCTION_OPTION,
-    MODES,
-    Layout,
-    lay_out,
-    option_name,
-    split_options,
-)
-from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
+from kanna_ls.syntax import mode_fixes
+from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
+from kanna_ls.syntax.option_conflicts import check_together
 from kanna_ls.syntax.option_words import (
     read_option_changes,
     read_option_words,
@@ -26,8 +19,15 @@ from kanna_ls.syntax.option_words import (
 )
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import looks_like_schedule, read_schedule
+from kanna_ls.syntax.segments import (
+    INSTRUCTION_OPTION,
+    MODES,
+    Layout,
+    lay_out,
+    option_name,
+    split_options,
+)
 from kanna_ls.syntax.slash import built_in
-from kanna_ls.syntax.together import check_together
 from kanna_ls.syntax.words import Span, Word, joined, span_of, unquote_instruction, unwrapped
 
 Subcommand = Literal["help", "list", "pause", "resume", "remove", "run"]
@@ -75,11 +75,11 @@ class CronUpdate:
 
 
 def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronManage | CronUpdate:
-    """Read what follows `/cron`, which ends at `start`. Raises `Mistake`."""
+    """Read what follows `/cron`, which ends at `start`. Raises `ParseError`."""
     if job := updated_job(text, start, names):
         try:
             return _read_update(text, job)
-        except Mistake as mistake:
+        except ParseError as mistake:
             mistake.repairable = False  # a repair arms a new job
             raise
     layout = lay_out(text, start)
@@ -113,10 +113,10 @@ def looks_like_id(word: str) -> bool:
 def check_instruction(instruction: str, has_trigger: bool, span: Span) -> None:
     if not instruction and not has_trigger:
         message = "missing instruction — say what to do before the mode, or give a trigger"
-        raise Mistake(message, span, unfinished=True)
+        raise ParseError(message, span, unfinished=True)
     if name := built_in(instruction):
         message = f"/{name} is a built-in, and cannot be a job's instruction"
-        raise Mistake(message, span, repairable=False)
+        raise ParseError(message, span, repairable=False)
 
 
 def second_line(text: str, words: list[Word]) -> Word | None:
@@ -130,7 +130,7 @@ def second_line(text: str, words: list[Word]) -> Word | None:
 def _refuse_second_line(text: str, layout: Layout) -> None:
     # It would be valid: one job, with the whole first line in its instruction.
     if _LINE_END.search(text) and (word := second_line(text, layout.words)):
-        raise Mistake(
+        raise ParseError(
             "a second /cron line starts here — send one at a time, "
             "or in a .kanna file put a line of ### between them",
             word.span,
@@ -140,9 +140,9 @@ def _refuse_second_line(text: str, layout: Layout) -> None:
 
 def _read_spec(text: str, layout: Layout) -> JobSpec:
     if layout.mode is None:
-        raise misplaced.missing_mode(text, layout)
+        raise mode_fixes.missing_mode(text, layout)
     if not layout.schedule:
-        raise misplaced.missing_schedule(text, layout, layout.mode)
+        raise mode_fixes.missing_schedule(text, layout, layout.mode)
     mode, schedule = Mode(layout.mode.lower), _read_schedule(text, layout)
     options = read_option_words(layout.options)
     typed = joined(text, layout.head) if layout.head else None
@@ -156,9 +156,9 @@ def _read_schedule(text: str, layout: Layout) -> str:
     typed = joined(text, layout.schedule)
     try:
         read_schedule(typed.text)
-    except Mistake as mistake:
+    except ParseError as mistake:
         mistake.move(typed.start)
-        raise misplaced.bad_schedule(text, layout, mistake) from None
+        raise mode_fixes.bad_schedule(text, layout, mistake) from None
     return unwrapped(typed).text
 
 
@@ -177,27 +177,29 @@ def _read_manage(text: str, words: list[Word]) -> CronManage | None:
     return None
 
 
-def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> Mistake | None:
+def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> ParseError | None:
     name = verb.lower
     if name in _SUBCOMMANDS and not rest:
         message = f"/cron {name} needs a job's id — /cron list shows them"
-        return Mistake(message, verb.span, unfinished=True)
+        return ParseError(message, verb.span, unfinished=True)
     if name in _ALONE and len(rest) == 1:
-        return Mistake(f"/cron {name} takes nothing after it", rest[0].span, unfinished=True)
+        return ParseError(f"/cron {name} takes nothing after it", rest[0].span, unfinished=True)
     if rest and not looks_like_id(rest[0].text):
         return None
     has_prefix = bool(rest) and rest[0].lower.startswith(JOB_PREFIX)
     if name in _WITH_ID and has_prefix:
-        return Mistake(f"/cron {name} takes one id and nothing else", span_of(rest[1:]))
+        return ParseError(f"/cron {name} takes one id and nothing else", span_of(rest[1:]))
     if name == "update" and len(rest) > 1 and looks_like_schedule(rest[1].text):
         job = rest[0]
-        return Mistake("/cron update needs an id with its cron-", job.span, JOB_PREFIX + job.text)
+        return ParseError(
+            "/cron update needs an id with its cron-", job.span, JOB_PREFIX + job.text
+        )
     if name in _SUBCOMMANDS or (len(rest) > 1 and not has_prefix):
         return None
     meant = _OTHER_NAMES.get(name) or nearest(name, _SUBCOMMANDS)
     if not (meant or has_prefix):
         return None
-    return Mistake(
+    return ParseError(
         f"unknown subcommand {shown(verb.text)} — use list, pause, resume, run, update or remove",
         verb.span,
         meant,
@@ -220,7 +222,7 @@ def _read_update(text: str, job: Word) -> CronUpdate:
 def _read_patch(text: str, job: Word, layout: Layout) -> JobPatch:
     if not layout.words:
         message = 'say what to change: a mode, a schedule, options or instruction="…"'
-        raise Mistake(message, job.span, unfinished=True)
+        raise ParseError(message, job.span, unfinished=True)
     if layout.mode is None and layout.schedule:
         _refuse_stray_words(layout.schedule)
     patch = JobPatch(
@@ -235,7 +237,7 @@ def _read_patch(text: str, job: Word, layout: Layout) -> JobPatch:
             continue
         if patch.instruction is not None or "=" not in word.text:
             message = 'give the instruction once, as instruction="…"'
-            raise Mistake(message, word.span, unfinished=patch.instruction is None)
+            raise ParseError(message, word.span, unfinished=patch.instruction is None)
         instruction = typed_value(word).strip()
         # Whether the job has a trigger is known only once the patch is applied.
         check_instruction(instruction, True, word.span)
@@ -247,12 +249,12 @@ def _refuse_stray_words(words: list[Word]) -> None:
     first = words[0]
     if looks_like_schedule(first.text) or nearest(first.text, ["every"]):
         return
-    if mistake := misplaced.misspelt_mode(words):
+    if mistake := mode_fixes.misspelt_mode(words):
         raise mistake
     half_written = len(words) == 1 and begins(
         first.text, [*MODES, *OPTIONS, INSTRUCTION_OPTION, "every", "at"]
     )
-    raise Mistake(
+    raise ParseError(
         f"{shown(first.text)} is not a mode, a schedule or an option — "
         'change the instruction with instruction="…", or give a whole line',
         first.span,

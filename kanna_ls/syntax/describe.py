@@ -4,8 +4,8 @@ from collections.abc import Callable, Sequence
 from datetime import time
 from functools import lru_cache
 
+from kanna_ls.syntax.messages import MONTHS, WEEKDAYS, clock_words, listed
 from kanna_ls.syntax.pattern import Pattern, Values
-from kanna_ls.syntax.wording import MONTHS, WEEKDAYS, clock_words, listed
 
 # Up to this many times or windows a day are named one by one.
 _FEW = 4

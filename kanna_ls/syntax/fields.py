@@ -5,10 +5,10 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from kanna_ls.syntax.mistakes import Mistake, shown
+from kanna_ls.syntax.errors import ParseError, shown
+from kanna_ls.syntax.messages import MONTHS, WEEKDAYS, plural
 from kanna_ls.syntax.pattern import MONTH_DAYS, Pattern, Values
 from kanna_ls.syntax.values import whole_number
-from kanna_ls.syntax.wording import MONTHS, WEEKDAYS, plural
 from kanna_ls.syntax.words import Word, span_of
 
 
@@ -86,7 +86,7 @@ def read_fields(words: list[Word]) -> Pattern:
             _read_field(word.text, field)
         except _BadField as bad:
             raise _field_mistake(words, word, field, bad) from None
-    raise Mistake(
+    raise ParseError(
         f"this schedule never occurs: month {shown(words[-2].text)} "
         f"has no day {shown(words[-3].text)}",
         span_of(words[-3:-1]),
@@ -153,27 +153,27 @@ def _read_value(text: str, item: str, field: Field) -> int:
     raise _BadField(f"is not valid — use {field.allowed}")
 
 
-def _field_mistake(words: list[Word], word: Word, field: Field, bad: _BadField) -> Mistake:
+def _field_mistake(words: list[Word], word: Word, field: Field, bad: _BadField) -> ParseError:
     message, correction = f"{field.name} field {shown(word.text)} {bad.problem}", bad.correction
     if "?" in word.text and _is_numbered(words[-1]):
         message += ", and name the weekday, since Quartz counts Sunday as 1 and cron as 0"
         correction = None
     unfinished = word is words[-1] and not word.text[-1].isdigit() and _can_go_on(word.text, field)
-    return Mistake(message, word.span, correction, unfinished=unfinished)
+    return ParseError(message, word.span, correction, unfinished=unfinished)
 
 
-def _wrong_count(words: list[Word]) -> Mistake:
+def _wrong_count(words: list[Word]) -> ParseError:
     message = f"cron schedule has {plural(len(words), 'field')}, expected 5 or 6"
     texts, span = [word.text for word in words], span_of(words)
     if len(words) == 7 and (texts[6] == "*" or re.match("[0-9]{4}", texts[6])):
         # A seventh field means Quartz, whose weekday numbers are not ours.
         certain = texts[6] == "*" and not _is_numbered(words[5])
         correction = " ".join(texts[:6]) if certain else None
-        return Mistake(f"{message} — there is no year field", span, correction)
+        return ParseError(f"{message} — there is no year field", span, correction)
     if len(words) < 5 and any(_is_start(texts, fields_for(count)) for count in (5, 6)):
         padded = " ".join(texts + ["*"] * (5 - len(words))) if len(words) > 1 else None
-        return Mistake(message, span, padded, unfinished=True)
-    return Mistake(
+        return ParseError(message, span, padded, unfinished=True)
+    return ParseError(
         f"{message} — {shown(' '.join(texts[:30]))} is not a schedule like "
         "0 9 * * 1-5, @daily or every 5m",
         span,
@@ -184,7 +184,7 @@ def _refuse_spaced_list(words: list[Word], word: Word) -> None:
     closed_up = " ".join(each.text for each in words).replace(", ", ",")
     if closed_up.count(" ") in (4, 5):
         message = f"the list {shown(word.text)} must have no space after its comma"
-        raise Mistake(message, word.span, closed_up, replaces=span_of(words))
+        raise ParseError(message, word.span, closed_up, replaces=span_of(words))
 
 
 def _is_numbered(weekday: Word) -> bool:

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from kanna_ls.model import limits
 from kanna_ls.syntax.cron_line import CronArm, CronManage, CronUpdate, read_cron
-from kanna_ls.syntax.mistakes import CronError, Mistake, attempt
+from kanna_ls.syntax.errors import CronError, ParseError, attempt
 from kanna_ls.syntax.slash import built_in, slash_call, slash_word
 from kanna_ls.syntax.suggest import with_fixes
 from kanna_ls.syntax.usage import CRON_HELP
@@ -77,11 +77,11 @@ def _parse_cron_line(text: str, names: Container[str]) -> Message:
 
 
 def read_line(text: str, names: Container[str] = ()) -> CronArm | CronManage | CronUpdate:
-    """For a text that opens with `/cron`. Raises `Mistake`."""
+    """For a text that opens with `/cron`. Raises `ParseError`."""
     command = slash_word(text)
     assert command is not None  # no correction touches the first word
     if len(text) > limits.CRON_LINE_CHARS:
-        raise Mistake(
+        raise ParseError(
             f"the line has {len(text):,} characters, and the limit is {limits.CRON_LINE_CHARS:,}"
             " — put the instruction in a file or a skill, and name that",
             command.span,

@@ -10,7 +10,8 @@ from typing import Literal, TypeVar
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import EFFORTS, Budget, Condition, Destination, Mode
 from kanna_ls.model.turn import Permissions
-from kanna_ls.syntax.mistakes import begins, nearest, shown
+from kanna_ls.syntax.errors import begins, nearest, shown
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.values import (
     parse_budget,
     parse_duration,
@@ -18,7 +19,6 @@ from kanna_ls.syntax.values import (
     respell_duration,
     whole_number,
 )
-from kanna_ls.syntax.wording import listed
 from kanna_ls.syntax.zones import nearest_zone, zone_names
 
 _T = TypeVar("_T")

@@ -4,10 +4,10 @@ import re
 from itertools import pairwise
 
 from kanna_ls.model.spec import SHELL_OPTIONS
-from kanna_ls.syntax.layout import INSTRUCTION_OPTION, option_name
-from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
+from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.option_values import BadValue
 from kanna_ls.syntax.options import OPTIONS, Option
+from kanna_ls.syntax.segments import INSTRUCTION_OPTION, option_name
 from kanna_ls.syntax.words import QUOTED, Span, Word, quote_value, unquote_value
 
 # What other schedulers call them.
@@ -46,7 +46,7 @@ def read_option_changes(words: list[Word]) -> dict[str, str | bool | None]:
         is_last = word is words[-1]
         option = _look_up(word, is_last)
         if option.name in options:
-            raise Mistake(f"the option {shown(option.name)} is given twice", word.span)
+            raise ParseError(f"the option {shown(option.name)} is given twice", word.span)
         options[option.name] = _read_value(word, option, is_last)
     return options
 
@@ -58,12 +58,14 @@ def typed_value(word: Word) -> str:
     if value is not None:
         return value
     if re.match(QUOTED, typed):
-        raise Mistake(
+        raise ParseError(
             f"the value of {shown(name)} goes on after its closing quote — "
             "double a quote to keep it in the value",
             word.span,
         )
-    raise Mistake(f"the quote after {shown(name + '=')} is not closed", word.span, unfinished=True)
+    raise ParseError(
+        f"the quote after {shown(name + '=')} is not closed", word.span, unfinished=True
+    )
 
 
 def value_span(word: Word) -> Span:
@@ -77,11 +79,11 @@ def _refuse_comma(word: Word, following: Word) -> None:
         return
     comma = Span(word.end - 1, word.end)
     if option_name(following).removesuffix(",") in OPTIONS:
-        raise Mistake("options are separated by spaces, with no comma", comma, "")
+        raise ParseError("options are separated by spaces, with no comma", comma, "")
     if name in ("to", "hosts"):
         gap = Span(word.end, following.start)
         message = f"{name}: the list must have no space after its comma"
-        raise Mistake(message, comma, "", replaces=gap)
+        raise ParseError(message, comma, "", replaces=gap)
 
 
 def _look_up(word: Word, is_last: bool) -> Option:
@@ -96,7 +98,7 @@ def _look_up(word: Word, is_last: bool) -> Option:
         advice = "/cron help lists the options"
     else:
         advice = "options follow the schedule, and a value with spaces needs quotes"
-    raise Mistake(
+    raise ParseError(
         f"unknown option {shown(name or word.text)} — {advice}",
         Span(word.start, word.start + len(name)) if name else word.span,
         meant,
@@ -114,11 +116,11 @@ def _read_value(word: Word, option: Option, is_last: bool) -> str | bool | None:
         return None
     if option.read is None:
         correction = option.name if value.lower() in ("true", "yes", "on") else None
-        raise Mistake(f"the option {shown(option.name)} takes no value", word.span, correction)
+        raise ParseError(f"the option {shown(option.name)} takes no value", word.span, correction)
     try:
         option.read(value)
     except BadValue as bad:
-        raise Mistake(
+        raise ParseError(
             f"{option.name}: {bad.message}",
             value_span(word),
             bad.correction and quote_value(bad.correction),
@@ -127,8 +129,8 @@ def _read_value(word: Word, option: Option, is_last: bool) -> str | bool | None:
     return value
 
 
-def _needs_value(word: Word, option: Option, is_last: bool) -> Mistake:
+def _needs_value(word: Word, option: Option, is_last: bool) -> ParseError:
     if option.is_flag:
-        return Mistake(f"the option {shown(option.name)} takes no value", word.span, option.name)
+        return ParseError(f"the option {shown(option.name)} takes no value", word.span, option.name)
     message = f"the option {shown(option.name)} needs a value, as in {option.usage}"
-    return Mistake(message, word.span, unfinished=is_last)
+    return ParseError(message, word.span, unfinished=is_last)

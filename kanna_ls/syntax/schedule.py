@@ -6,11 +6,11 @@ from functools import lru_cache
 
 from attrs import frozen
 
+from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.fields import read_fields, valid_fields
-from kanna_ls.syntax.mistakes import Mistake, begins, nearest, shown
+from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.pattern import Pattern
 from kanna_ls.syntax.values import parse_duration, respell_duration
-from kanna_ls.syntax.wording import listed
 from kanna_ls.syntax.words import Span, Word, joined, span_of, split_words, unwrapped
 
 
@@ -59,19 +59,19 @@ _MOMENT_SHAPES = ("0:00:00", "00:00:00", "0000-00-00 0:00:00", "0000-00-00 00:00
 # Large enough for every job of a host, so that a fire never parses.
 @lru_cache(maxsize=32_768)
 def read_schedule(text: str) -> Schedule:
-    """Raises `Mistake`, with offsets into `text`."""
+    """Raises `ParseError`, with offsets into `text`."""
     if pattern := valid_fields(text.split()):
         return pattern
     words = split_words(text)
     if words and (inner := unwrapped(joined(text, words))).start != words[0].start:
         words = split_words(text[: inner.end], inner.start)
     if not words:
-        raise Mistake(MISSING_SCHEDULE, Span(0, len(text)), unfinished=True)
+        raise ParseError(MISSING_SCHEDULE, Span(0, len(text)), unfinished=True)
     first = words[0].lower
     if first in _KEYWORDS and len(words) == 1:
         example = {"every": "every 5m", "in": "in 20m", "at": "at 15:00"}[first]
         message = f"the schedule stops after {shown(first)} — go on, as in {example}"
-        raise Mistake(message, words[0].span, unfinished=True)
+        raise ParseError(message, words[0].span, unfinished=True)
     if first == "every":
         return Interval(_read_length(text, words[1:], "interval", "smh"))
     if first == "in":
@@ -88,7 +88,7 @@ def read_schedule(text: str) -> Schedule:
 def is_schedule(text: str) -> bool:
     try:
         read_schedule(text)
-    except Mistake:
+    except ParseError:
         return False
     return True
 
@@ -106,37 +106,37 @@ def _read_length(text: str, words: list[Word], noun: str, units: str) -> timedel
         try:
             return parse_duration(typed.text)
         except ValueError as error:
-            raise Mistake(str(error).replace("duration", noun, 1), typed.span) from None
+            raise ParseError(str(error).replace("duration", noun, 1), typed.span) from None
     use = f"use {', '.join(units[:-1])}, or {units[-1]}"
     correction = respell_duration(typed.text, units)
     if typed.lower in ("second", "minute", "hour"):
-        raise Mistake(
+        raise ParseError(
             f"{noun} {shown(typed.text)} needs a number", typed.span, f"1{typed.lower[0]}"
         )
     if noun == "interval" and words[0].text.isalpha():
-        raise Mistake(
+        raise ParseError(
             f"interval {shown(typed.text)} is not valid — write a length, as in every 90m, "
             "or cron fields, as in 0 9 * * mon-fri",
             typed.span,
         )
     if amount and not amount[3]:
         message = f"{noun} {shown(typed.text)} has no unit — {use}"
-        raise Mistake(message, typed.span, unfinished=True)
+        raise ParseError(message, typed.span, unfinished=True)
     if amount and amount[3].lower() not in tuple(units):
         message = f"{noun} unit {shown(amount[3])} is not valid — {use}"
-        raise Mistake(message, typed.span, correction)
+        raise ParseError(message, typed.span, correction)
     if correction is None and len(words) > 1 and is_schedule(f"in {words[0].text}"):
         raise _surplus(text, words[1:])
     message = (
         f"{noun} {shown(typed.text)} is not valid — use one whole number and one unit, as in 90m"
     )
-    raise Mistake(message, typed.span, correction)
+    raise ParseError(message, typed.span, correction)
 
 
 def _read_moment(typed: Word) -> Moment:
     match = _MOMENT.fullmatch(typed.text)
     if not match:
-        raise Mistake(
+        raise ParseError(
             f"time {shown(typed.text)} is not valid — write at 15:00 or at 2027-01-05 09:00",
             typed.span,
             unfinished=begins(re.sub("[0-9]", "0", typed.text), _MOMENT_SHAPES),
@@ -145,17 +145,17 @@ def _read_moment(typed: Word) -> Moment:
     for name, value, most in (("hour", hour, 23), ("minute", minute, 59), ("second", second, 59)):
         if value > most:
             message = f"the {name} in {shown(typed.text)} is out of range 0-{most}"
-            raise Mistake(message, typed.span)
+            raise ParseError(message, typed.span)
     clock = time(hour, minute, second)
     if match[1] is None:
         return Moment(None, clock)
     if year not in _YEARS:
         message = f"the year in {shown(typed.text)} is out of range {_YEARS[0]}-{_YEARS[-1]}"
-        raise Mistake(message, typed.span)
+        raise ParseError(message, typed.span)
     try:
         return Moment(date(year, month, day), clock)
     except ValueError:
-        raise Mistake(f"the date in {shown(typed.text)} never occurs", typed.span) from None
+        raise ParseError(f"the date in {shown(typed.text)} never occurs", typed.span) from None
 
 
 def _read_shortcut(text: str, words: list[Word]) -> Pattern:
@@ -165,8 +165,8 @@ def _read_shortcut(text: str, words: list[Word]) -> Pattern:
             raise _surplus(text, words[1:])
         return read_fields(split_words(SHORTCUTS[first.lower]))
     if first.lower[1:] in _KEYWORDS:
-        raise Mistake(f"{shown(first.text)} takes no @", first.span, first.text[1:])
-    raise Mistake(
+        raise ParseError(f"{shown(first.text)} takes no @", first.span, first.text[1:])
+    raise ParseError(
         f"unknown shortcut {shown(first.text)} — use {listed(list(SHORTCUTS), 'or')}",
         first.span,
         _meant_shortcut(first.lower[1:]),
@@ -178,21 +178,21 @@ def _refuse_missing_prefix(text: str, words: list[Word]) -> None:
     typed, first = joined(text, words), words[0]
     if length := respell_duration(typed.lower.removeprefix("every"), "smh"):
         message = f"{shown(typed.text)} is not a schedule — an interval is written every {length}"
-        raise Mistake(message, typed.span, f"every {length}")
+        raise ParseError(message, typed.span, f"every {length}")
     if len(words) > 1:
         if nearest(first.text, ["every"]):
-            raise Mistake(f"unknown schedule word {shown(first.text)}", first.span, "every")
+            raise ParseError(f"unknown schedule word {shown(first.text)}", first.span, "every")
     elif begins(first.text, _KEYWORDS):
-        raise Mistake(MISSING_SCHEDULE, first.span, unfinished=True)
+        raise ParseError(MISSING_SCHEDULE, first.span, unfinished=True)
     elif shortcut := _meant_shortcut(first.lower):
         message = f"{shown(first.text)} is not a schedule — the shortcut is {shortcut}"
-        raise Mistake(message, first.span, shortcut)
+        raise ParseError(message, first.span, shortcut)
 
 
 def _meant_shortcut(word: str) -> str | None:
     return None if _NO_SLIP.search(word) else nearest(f"@{word}", SHORTCUTS)
 
 
-def _surplus(text: str, words: list[Word]) -> Mistake:
+def _surplus(text: str, words: list[Word]) -> ParseError:
     surplus = shown(joined(text, words).text)
-    return Mistake(f"unexpected {surplus} after the schedule", span_of(words))
+    return ParseError(f"unexpected {surplus} after the schedule", span_of(words))

@@ -4,16 +4,16 @@ from collections.abc import Mapping
 
 from attrs import evolve
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
-from kanna_ls.syntax.layout import MODES, lay_out
+from kanna_ls.syntax.errors import CronError, attempt, shown
 from kanna_ls.syntax.message import parse_message
-from kanna_ls.syntax.mistakes import CronError, attempt, shown
+from kanna_ls.syntax.option_conflicts import check_together
 from kanna_ls.syntax.option_words import read_option_words
 from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.segments import MODES, lay_out
 from kanna_ls.syntax.timetable import check_schedule
-from kanna_ls.syntax.together import check_together
 from kanna_ls.syntax.words import (
     NOWHERE,
     double_quoted,
@@ -59,7 +59,7 @@ def _typed_value(name: str, value: object) -> str | bool | None:
         case int():
             return str(value)
     message = f"the option {shown(name)} must be text, a whole number, true, false or null"
-    raise Refusal("invalid", message, field="options")
+    raise UserError("invalid", message, field="options")
 
 
 def apply_patch(spec: JobSpec, patch: JobPatch) -> JobSpec:

@@ -8,13 +8,13 @@ from attrs import evolve
 
 from kanna_ls.model import limits
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
-from kanna_ls.syntax.english.finding import find_phrase
-from kanna_ls.syntax.english.lines import Candidate, Guess, guess_arm, guess_update
-from kanna_ls.syntax.layout import Layout, lay_out
-from kanna_ls.syntax.mistakes import CronError, Fix, attempt, shown
+from kanna_ls.syntax.english.candidates import Candidate, Suggestions, guess_arm, guess_update
+from kanna_ls.syntax.english.locate import find_phrase
+from kanna_ls.syntax.errors import CronError, Fix, attempt, shown
+from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
 from kanna_ls.syntax.schedule import Delay, Moment, read_schedule
+from kanna_ls.syntax.segments import Layout, lay_out
 from kanna_ls.syntax.timetable import timetable
-from kanna_ls.syntax.wording import clock_words, date_words, duration_words, plural
 from kanna_ls.syntax.words import Word, joined
 
 _PIECE = re.compile(r"\s+|\S+")
@@ -50,7 +50,9 @@ def with_fixes(
     return evolve(error, fixes=fixes)
 
 
-def checked_fixes(opening: str, guess: Guess, read: Callable[[str], object]) -> tuple[Fix, ...]:
+def checked_fixes(
+    opening: str, guess: Suggestions, read: Callable[[str], object]
+) -> tuple[Fix, ...]:
     """One alone is certain, so it is never what is left of several."""
     fixes = []
     for candidate in guess.candidates:

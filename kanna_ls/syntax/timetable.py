@@ -9,10 +9,10 @@ from attrs import define, frozen
 
 from kanna_ls.syntax.clock_changes import first_instant, offset_at, steady_offset, stretches
 from kanna_ls.syntax.describe import pattern_words
-from kanna_ls.syntax.mistakes import CronError, attempt
+from kanna_ls.syntax.errors import CronError, attempt
+from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
 from kanna_ls.syntax.pattern import DAY, Pattern, wall_of
 from kanna_ls.syntax.schedule import Delay, Interval, Moment, read_schedule
-from kanna_ls.syntax.wording import clock_words, date_words, duration_words, plural
 
 _MOST_JITTER = 30 * 60
 _MOST_EARLY = 90

@@ -1,7 +1,7 @@
 """What `/cron` with nothing after it shows."""
 
-from kanna_ls.syntax.layout import MODES
 from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.segments import MODES
 
 SUBCOMMANDS = {
     "list": "Show this chat's jobs",

@@ -3,7 +3,7 @@
 from functools import cache
 from importlib.resources import files
 
-from kanna_ls.syntax.mistakes import nearest
+from kanna_ls.syntax.errors import nearest
 
 
 @cache

@@ -5,13 +5,13 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.agents.acp.known import agent_for
+from kanna_ls.agents.acp.quirks import agent_for
 from kanna_ls.agents.interface import (
     AgentError,
     Compacted,
     ContextMeasured,
     Image,
-    Launch,
+    SessionConfig,
     SessionLost,
     ThinkingDelta,
     Verbatim,
@@ -173,6 +173,8 @@ async def test_what_cannot_work_is_named(rig, sandbox):
 )
 def test_opencode_is_told_to_ask_only_where_that_lifts_no_denial(tmp_path, settings, told_to_ask):
     write(tmp_path / ".config/opencode/opencode.jsonc", settings)
-    launch = Launch(Workspace(tmp_path, {"HOME": str(tmp_path)}), None, trusted=True, tools=())
+    launch = SessionConfig(
+        Workspace(tmp_path, {"HOME": str(tmp_path)}), None, trusted=True, tools=()
+    )
     variables = agent_for("mine", "/bin/opencode").variables(launch)
     assert list(json.loads(variables.get("OPENCODE_PERMISSION", "{}"))) == told_to_ask

@@ -7,20 +7,20 @@ from contextlib import suppress
 import psutil
 
 from kanna_ls.agents.interface import (
-    Extras,
-    Launch,
+    SessionConfig,
     SessionSaved,
     Skills,
     TextDelta,
     ToolResult,
     ToolSpec,
     ToolUpdate,
-    Typed,
+    TurnOptions,
+    UserPrompt,
 )
 from kanna_ls.agents.registry import Providers
 from kanna_ls.config import Config
 from kanna_ls.guardian import MARKER
-from kanna_ls.model.turn import Permissions, Verdict
+from kanna_ls.model.turn import ApprovalAnswer, Permissions
 from kanna_ls.model.workspace import Workspace
 from tests.support.client import tool_call
 
@@ -156,7 +156,7 @@ class Rig:
         }
         talk = Talk(api or self.sandbox.api(provider))
         talk.session = await self.providers.get(provider).open(
-            Launch(**defaults | launch), talk, token=token, recap=recap
+            SessionConfig(**defaults | launch), talk, token=token, recap=recap
         )
         self._talks.append(talk)
         return talk
@@ -186,8 +186,10 @@ class Talk:
 
     async def say(self, prompt, permissions="ask", **extras):
         self._forget()
-        prompt = Typed(prompt) if isinstance(prompt, str) else prompt
-        return await self.session.run(prompt, Permissions(permissions), NO_SKILLS, Extras(**extras))
+        prompt = UserPrompt(prompt) if isinstance(prompt, str) else prompt
+        return await self.session.run(
+            prompt, Permissions(permissions), NO_SKILLS, TurnOptions(**extras)
+        )
 
     def begin(self, turn):
         self._forget()
@@ -227,7 +229,7 @@ class Talk:
                 await asyncio.Future()
             finally:
                 self.withdrawn += 1
-        return Verdict(self.allows, self.reason)
+        return ApprovalAnswer(self.allows, self.reason)
 
     async def ask(self, items):
         self.questions += items

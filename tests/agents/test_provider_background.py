@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from kanna_ls.agents.interface import BackgroundEnded, Spent, ToolUpdate
+from kanna_ls.agents.interface import BackgroundEnded, ToolUpdate, UsageUpdate
 from tests.agents.rig import in_background, model_requests, processes, subagent, until
 
 PATIENT = timedelta(minutes=5)
@@ -91,7 +91,7 @@ async def test_subagents_show_their_work_and_the_answer_comes_after_them(rig, pr
     assert {each.parent for each in updates if each.tool.name == call.name} == {updates[0].item}
     assert talk.sent.count("the heron is fine") > talk.sent.count("[[say the heron")
     assert outcome.usage.input_tokens == 100 * len(model_requests(talk.api)) == 500
-    assert talk.seen(Spent)[-1].usage == outcome.usage
+    assert talk.seen(UsageUpdate)[-1].usage == outcome.usage
 
     outcome = await talk.say(subagent(provider, "fail", "[[fail 404]]"), "auto")
     assert (outcome.status, talk.tools[0].status) == ("completed", "failed")

@@ -9,7 +9,7 @@ import pytest
 
 from kanna_ls.agents.claude import account
 from kanna_ls.agents.interface import AgentError, ContextMeasured, Model
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from tests.agents.rig import model_requests, processes, write
 from tests.support.client import tool_call
 
@@ -33,7 +33,7 @@ async def test_the_first_ready_provider_is_the_default(rig, sandbox):
         environment = without(environment, key)
         assert key in await rig.providers.get(name).missing(environment)
     assert await rig.providers.first_ready(environment) is None
-    with pytest.raises(Refusal, match="Use one of claude, openrouter, codex"):
+    with pytest.raises(UserError, match="Use one of claude, openrouter, codex"):
         rig.providers.choose("gemini")
 
 

@@ -14,7 +14,7 @@ from kanna_ls.agents.interface import (
     Image,
     Planned,
     ThinkingDelta,
-    Typed,
+    UserPrompt,
 )
 from kanna_ls.model.turn import Grant, McpServer, Permissions, PlanStep
 from kanna_ls.model.workspace import Workspace
@@ -78,7 +78,7 @@ async def test_a_prompt_stays_as_it_is_beside_what_goes_with_it(rig, provider, s
 async def test_a_running_turn_can_be_steered_gated_and_restricted(rig, provider, sandbox):
     talk, go = await rig.open(provider), sandbox.project / "go"
     waiting = "[[shell touch began; until test -e go; do sleep 0.05; done]]"
-    assert not await talk.session.steer(Typed("too early"))
+    assert not await talk.session.steer(UserPrompt("too early"))
 
     gate, reached = asyncio.Event(), asyncio.Event()
 
@@ -104,7 +104,7 @@ async def test_a_running_turn_can_be_steered_gated_and_restricted(rig, provider,
         turn = talk.begin(talk.say(script, "auto"))
         if script.startswith("[[sleep"):
             await until(lambda: talk.text)
-        assert await talk.session.steer(Typed("[[say turned]]"))
+        assert await talk.session.steer(UserPrompt("[[say turned]]"))
         assert (await turn).text == "turned"
     assert talk.adopted == []
 
@@ -143,7 +143,7 @@ async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
     login = {"accessToken": "sk-access", "refreshToken": "sk-refresh", "expiresAt": 2**52}
     write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     tree = sandbox.new_project("tree")
-    confinement = Sandboxes(rig.children, rig.config).confinement(
+    confinement = Sandboxes(rig.children, rig.config).for_folder(
         "job", tree=tree, checkout=sandbox.project, read=[], hosts=[]
     )
     workspace = Workspace(tree, sandbox.env, confinement)

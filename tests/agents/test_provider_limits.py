@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from kanna_ls.agents.interface import Continue, Remark, Spent, Waiting
+from kanna_ls.agents.interface import Continue, Notice, UsageUpdate, Waiting
 from kanna_ls.model.turn import FailureKind
 from tests.agents.rig import until
 
@@ -81,9 +81,9 @@ async def test_spend_is_told_in_mid_turn(rig, provider):
         talk = await rig.open(provider, token=talk.token)
     talk.allows = None
     turn = talk.begin(talk.say("[[tokens 50000]] [[shell echo a]] [[shell touch b]]"))
-    await until(lambda: talk.approvals and talk.seen(Spent))
-    await until(lambda: talk.seen(Spent)[-1].usage.input_tokens == 100_000)
-    so_far = talk.seen(Spent)[-1].usage
+    await until(lambda: talk.approvals and talk.seen(UsageUpdate))
+    await until(lambda: talk.seen(UsageUpdate)[-1].usage.input_tokens == 100_000)
+    so_far = talk.seen(UsageUpdate)[-1].usage
     await talk.session.interrupt()
     total = (await turn).usage
     assert total.input_tokens == 100_000
@@ -91,7 +91,7 @@ async def test_spend_is_told_in_mid_turn(rig, provider):
         assert so_far.cost == pytest.approx(total.cost, abs=0.01)
         turn = talk.begin(talk.say("[[tokens 70000]] [[sleep 60]]"))
         await until(lambda: talk.text)
-        assert talk.seen(Spent)[-1].usage.input_tokens == 70_000
+        assert talk.seen(UsageUpdate)[-1].usage.input_tokens == 70_000
         await talk.session.interrupt()
         assert (await turn).usage.input_tokens == 70_000
 
@@ -122,5 +122,5 @@ async def test_the_user_hears_once_that_a_plan_runs_out(rig, provider):
         (warning,) = (await talk.say("hello")).warnings
         assert words in warning
         assert "resets in 2" in warning
-        assert talk.seen(Remark) == [Remark(warning)]
+        assert talk.seen(Notice) == [Notice(warning)]
         assert (await talk.say("hello")).warnings == ()

@@ -36,7 +36,9 @@ async def test_tool_calls_show_and_ours_replace_the_agents_scheduling_unasked(ri
     assert (bad.status, bad.output) == ("failed", "Exit code 3\nbad")
 
     script = '[[tool take_note {"text": "this"}]] [[tool take_note {"text": "badly"}]]'
-    for level in ("read", "ask") if rig.providers.get(provider).traits.enforces_read else ("ask",):
+    for level in (
+        ("read", "ask") if rig.providers.get(provider).capabilities.enforces_read else ("ask",)
+    ):
         outcome = await talk.say(script, level)
         assert talk.calls == [("take_note", {"text": "this"}), ("take_note", {"text": "badly"})]
         assert [(tool.name, tool.status, tool.output) for tool in talk.tools] == [

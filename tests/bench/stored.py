@@ -9,7 +9,7 @@ from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
-from kanna_ls.jobs.rules.lifetime import new_job
+from kanna_ls.jobs.policy.lifecycle import new_job
 from kanna_ls.model.chat import AssistantEntry
 from kanna_ls.model.job import JobKind, JobOrigin
 from kanna_ls.model.spec import JobSpec, Mode

@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from kanna_ls.catalog.catalog import Catalog, watched_folders
-from kanna_ls.catalog.disk import Disk
+from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan_disk
 from kanna_ls.catalog.watch import plan_watch, watching
 from kanna_ls.events import CommandsChanged, Events
@@ -29,7 +29,7 @@ def no_watches_left(monkeypatch):
 
 
 def scanned(machine):
-    disk = Disk()
+    disk = RecordingFs()
     scan_disk(disk, machine.project, machine.environment, trusted=True)
     return disk
 

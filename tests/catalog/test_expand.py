@@ -2,7 +2,7 @@ import pytest
 
 from kanna_ls.catalog.expand import expand, roster_text
 from kanna_ls.catalog.scan import scan
-from kanna_ls.composer.wording import command_markdown
+from kanna_ls.composer.messages import command_markdown
 from kanna_ls.model import limits
 from tests.catalog.machine import described, write
 

@@ -8,17 +8,17 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kanna_ls.changes.service import Changes
-from kanna_ls.changes.workplaces import Workplaces
-from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.config import Config
 from kanna_ls.events import Events
-from kanna_ls.model.change import Isolation, Verdict
+from kanna_ls.model.change import Isolation, RunResult
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.service import Worktrees
+from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 JOB = "cron-1"
 LINES = "".join(f"{number}\n" for number in range(1, 21))
@@ -61,14 +61,14 @@ class Rig:
     def start(self):
         """As a new host does."""
         config = Config(self.folder / "data/config.toml", print)
-        self.store, self.children = Store(self.folder / "data/kanna.db", Events()), Children()
+        self.store, self.children = Store(self.folder / "data/kanna.db", Events()), ProcessRunner()
         projects = Projects(self.store, config, self.environment)
         projects.offer_environment(str(self.project), self.environment)
         self.projects = projects
         self.changes = Changes(self.store, self.children, projects, lambda: self.now)
         sandboxes = Sandboxes(self.children, config)
         self.worktrees = Worktrees(self.store, self.children, sandboxes, self.changes, self.home)
-        self.workplaces = Workplaces(
+        self.workplaces = TurnWorkspaces(
             self.store, self.children, projects, self.changes, self.worktrees
         )
 
@@ -114,8 +114,8 @@ class Rig:
         await self.worktrees.begin(JOB, self.run_id, "chat")
         await self.agent(script, self.tree.workspace)
 
-    async def end(self, **verdict):
-        return await self.worktrees.collect(JOB, self.run_id, Verdict(**verdict))
+    async def end(self, **run_result):
+        return await self.worktrees.collect(JOB, self.run_id, RunResult(**run_result))
 
     async def run(self, script=":", failed=False, **options):
         await self.begin(script, **options)
@@ -137,7 +137,7 @@ class Rig:
 
 
 def paths(change):
-    return [file.path for file in change.contents.files]
+    return [file.path for file in change.diff_stat.files]
 
 
 def button(card, title):

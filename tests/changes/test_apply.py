@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from kanna_ls.changes.stage import Stage
-from kanna_ls.model.errors import Refusal
+from kanna_ls.changes.atomic_swap import AtomicSwap
+from kanna_ls.model.errors import UserError
 from tests.changes.rig import COMMIT, files_of
 
 ODD = [*"ab", "d/a", "d/e/f", "d", "-rf", "x y", "new\nline", "é*", ":(top)", '"q', "\udcff"]
@@ -31,7 +31,7 @@ async def test_apply_merges_with_uncommitted_work_and_leaves_the_index(rig):
     assert (await rig.changes.revert(change.id)).state == "reverted"
     assert (files_of(rig.root), rig.git_state()) == before
     assert (await rig.changes.apply(change.id)).state == "applied"
-    with pytest.raises(Refusal, match="already applied"):
+    with pytest.raises(UserError, match="already applied"):
         await rig.changes.apply(change.id)
     assert list(rig.root.glob(".git/.kanna*")) == []
 
@@ -68,7 +68,7 @@ async def test_apply_refuses_whole_and_names_the_paths(rig):
     ]:
         rig.user(mine)
         before = files_of(rig.root)
-        with pytest.raises(Refusal) as raised:
+        with pytest.raises(UserError) as raised:
             await rig.changes.apply(change.id)
         assert (raised.value.reason, words in raised.value.message) == (reason, True), raised.value
         assert (files_of(rig.root), rig.states()) == (before, ["open"])
@@ -82,14 +82,14 @@ async def test_apply_refuses_whole_and_names_the_paths(rig):
 async def test_a_file_that_is_saved_during_an_apply_keeps_that_edit(rig, monkeypatch):
     rig.init()
     change = await rig.run("sed -i s/^1$/fixed/ a")
-    swap, edits = Stage.swap, ["echo saved >> a"]
+    swap, edits = AtomicSwap.swap, ["echo saved >> a"]
 
     def late_swap(*given):
         if edits:
             rig.user(edits.pop())
         swap(*given)
 
-    monkeypatch.setattr(Stage, "swap", late_swap)
+    monkeypatch.setattr(AtomicSwap, "swap", late_swap)
     await rig.changes.apply(change.id)
     assert rig.user("head -1 a; tail -1 a") == "fixed\nsaved"
 
@@ -106,7 +106,7 @@ async def test_a_write_that_fails_half_way_changes_nothing(rig, monkeypatch):
         return rename(source, target)
 
     monkeypatch.setattr(Path, "rename", failing)
-    with pytest.raises(Refusal, match=r"repo/z: Permission denied\. No file was changed"):
+    with pytest.raises(UserError, match=r"repo/z: Permission denied\. No file was changed"):
         await rig.changes.apply(change.id)
     assert (files_of(rig.root), rig.states()) == (before, ["open"])
 
@@ -118,7 +118,7 @@ def test_a_swap_that_stops_at_any_rename_is_rolled_back(tmp_path, monkeypatch):
         root, countdown = tmp_path / str(stop), itertools.count(stop, -1)
         for name in old:
             write(root / name, b"old")
-        before, stage = files_of(root), Stage(root, tmp_path / f"stage{stop}")
+        before, stage = files_of(root), AtomicSwap(root, tmp_path / f"stage{stop}")
         stage.open()
         while (stage.folder / ".gitignore").stat().st_ctime_ns <= (root / "f").stat().st_ctime_ns:
             (stage.folder / ".gitignore").touch()

@@ -5,9 +5,9 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.changes import rules, wording
+from kanna_ls.changes import messages, rules
 from kanna_ls.model.change import Isolation
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobOptions
 from tests.changes.rig import COMMIT, JOB, paths
 
@@ -22,7 +22,7 @@ async def test_a_run_builds_on_the_open_change_and_supersedes_it(rig):
     rig.user(f"echo 21 >> a; {COMMIT}")
     second = await rig.run("touch b")
     assert (paths(second), rig.states()) == (["a", "b"], ["superseded", "open"])
-    with pytest.raises(Refusal, match=f"superseded by {second.id}"):
+    with pytest.raises(UserError, match=f"superseded by {second.id}"):
         await rig.changes.apply(first.id)
 
     await rig.changes.apply(second.id)
@@ -41,8 +41,8 @@ async def test_a_change_that_is_settled_during_a_run_is_taken_out(rig, deed, ver
     await rig.begin("echo 21 >> a")
     await getattr(rig.changes, deed)(first.id)
     second = await rig.end(verified=True)
-    assert (second.contents.added, second.contents.removed) == (1, 0)
-    assert second.verdict.verified is verified
+    assert (second.diff_stat.added, second.diff_stat.removed) == (1, 0)
+    assert second.run_result.verified is verified
     assert rig.fresh(first).state != "superseded"
 
 
@@ -53,7 +53,7 @@ async def test_failed_and_repeated_changes(rig):
     assert await rig.run("touch b", failed=True) is None
     failed = await rig.run("test ! -e b; touch c", failed=True)
     assert rig.states() == ["open", "superseded", "open"]
-    assert "work that failed" in wording.text(failed)
+    assert "work that failed" in messages.text(failed)
 
     for each in (good, failed):
         await rig.changes.discard(each.id)
@@ -70,7 +70,7 @@ async def test_a_change_that_no_longer_merges_says_so_and_the_next_run_starts_cl
     rig.init()
     stale = await rig.run(f"{FIX}; touch b")
     rig.user(f"sed -i s/^1$/mine/ a; {COMMIT}")
-    assert "no longer merges" in wording.text((await rig.changes.read(stale.id, None))[0])
+    assert "no longer merges" in messages.text((await rig.changes.read(stale.id, None))[0])
     await rig.run("test ! -e b; touch c")
     assert "conflicts in a" in rig.tree.warnings[0]
     assert rig.states() == ["superseded", "open"]
@@ -98,10 +98,10 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
         assert rig.worktrees.is_taken(JOB)
         await rig.agent("touch bad", place.workspace)
         place.failed = False
-    assert place.change.verdict.verified is False
+    assert place.change.run_result.verified is False
     rig.worktrees.remove(JOB)
     last = (await rig.turn("mv bad good", chat="late")).change
-    assert (paths(last), last.verdict.verified) == (["first", "good", "second"], True)
+    assert (paths(last), last.run_result.verified) == (["first", "good", "second"], True)
     assert rig.store.changes.open() == [last]
     await rig.worktrees.close()
     assert not (rig.home / JOB).exists()
@@ -110,8 +110,8 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
 
 def test_a_follow_up_gains_the_jobs_new_hosts_but_never_leaves_its_sandbox():
     old = Isolation(JOB, "/project", "Mend it", 60, sandbox=True)
-    assert rules.brought_up_to_date(old, JobOptions(worktree=True)) == old
-    assert rules.brought_up_to_date(old, JobOptions(sandbox=True, hosts=("x",))).hosts == ("x",)
+    assert rules.with_current_options(old, JobOptions(worktree=True)) == old
+    assert rules.with_current_options(old, JobOptions(sandbox=True, hosts=("x",))).hosts == ("x",)
 
 
 async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
@@ -123,6 +123,6 @@ async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
     assert rig.user("git log --format='%an %s' fix/b") == "U Mend it\nU work"
     assert rig.user("git diff --name-only fix/b~ fix/b") == "b"
     for name in ("fix/b", "main", "a..b", "-D"):
-        with pytest.raises(Refusal, match="branch"):
+        with pytest.raises(UserError, match="branch"):
             await rig.changes.branch(change.id, name)
     assert (await rig.changes.branch(change.id[7:11], None)).branch.startswith("kanna/mend-it-")

@@ -2,8 +2,8 @@
 
 import pytest
 
-from kanna_ls.jobs.results.inbox import awaited
-from kanna_ls.model.errors import Refusal
+from kanna_ls.jobs.results.inbox import derived_items
+from kanna_ls.model.errors import UserError
 from tests.changes.rig import paths
 
 
@@ -11,16 +11,16 @@ async def test_a_follow_up_on_a_reverted_change_offers_it_whole(rig):
     rig.init()
     change = await rig.run("touch first")
     await rig.changes.apply(change.id)
-    rig.workplaces.aim("chat", await rig.changes.revert(change.id))
+    rig.workplaces.bind_chat("chat", await rig.changes.revert(change.id))
     assert paths((await rig.turn("touch second")).change) == ["first", "second"]
 
 
 async def test_a_follow_up_that_passes_at_last_leaves_one_open_change(rig):
     rig.init()
-    rig.workplaces.aim("chat", await rig.run("touch first", verify="test ! -e broken"))
+    rig.workplaces.bind_chat("chat", await rig.run("touch first", verify="test ! -e broken"))
     for script in ("touch broken", "touch second"):
         failed = (await rig.turn(script)).change
-        assert (failed.verdict.failed, failed.verdict.output) == (True, "[exited with 1]")
+        assert (failed.run_result.failed, failed.run_result.output) == (True, "[exited with 1]")
     await rig.turn("rm broken")
     assert rig.states() == ["superseded"] * 3 + ["open"]
 
@@ -28,7 +28,7 @@ async def test_a_follow_up_that_passes_at_last_leaves_one_open_change(rig):
 async def test_the_inbox_marks_a_change_whose_run_was_stopped(rig):
     rig.init()
     await rig.run("touch half", failed=True)
-    [item] = awaited.changes(rig.store)
+    [item] = derived_items.changes(rig.store)
     assert item.detail == "1 file, +0 −0 · may be unfinished"
 
 
@@ -36,10 +36,10 @@ async def test_a_conflict_with_the_base_is_marked_by_apply_and_by_a_follow_up(ri
     rig.init()
     change = await rig.run("echo theirs > a")
     rig.user("echo mine > a; git commit -qam mine")
-    with pytest.raises(Refusal, match="conflicts"):
+    with pytest.raises(UserError, match="conflicts"):
         await rig.changes.apply(change.id)
     assert rig.fresh(change).conflicts == ("a",)
-    rig.workplaces.aim("chat", change)
+    rig.workplaces.bind_chat("chat", change)
     assert (await rig.turn("touch more")).change.conflicts == ("a",)
 
 
@@ -47,6 +47,6 @@ async def test_a_change_whose_checkout_has_moved_says_how_to_read_it(rig):
     rig.init()
     change = await rig.run("touch made")
     rig.use_project(rig.root.rename(rig.folder / "moved"))
-    with pytest.raises(Refusal, match="no longer exists") as refused:
+    with pytest.raises(UserError, match="no longer exists") as refused:
         await rig.changes.apply(change.id)
     assert "made" in rig.user(refused.value.message.split("`")[1])

@@ -2,10 +2,10 @@
 
 import pytest
 
-from kanna_ls.changes import bulk, diffs, watching, wording
-from kanna_ls.changes.cautions import caution
+from kanna_ls.changes import diffs, messages, size_limits, turn_snapshots
 from kanna_ls.changes.exporting import patch_across
-from kanna_ls.model.errors import Refusal
+from kanna_ls.changes.sensitive_files import caution
+from kanna_ls.model.errors import UserError
 from tests.changes.rig import COMMIT, INIT, files_of, paths
 
 
@@ -14,14 +14,14 @@ async def test_a_turn_can_be_undone_and_the_model_is_told(rig):
     before = files_of(rig.root)
     change = (await rig.turn("echo more >> a; : > .gitignore; git add .env; touch b")).change
     assert (paths(change), change.state) == ([".gitignore", "a", "b"], "applied")
-    assert [each.title for each in wording.actions(change)][:2] == ["Review", "Undo"]
+    assert [each.title for each in messages.actions(change)][:2] == ["Review", "Undo"]
     await rig.changes.revert(change.id)
     assert files_of(rig.root) == before
-    assert "undid your edits to .gitignore, a, b." in rig.workplaces.take_news("chat")
-    assert rig.workplaces.take_news("chat") == ""
+    assert "undid your edits to .gitignore, a, b." in rig.workplaces.pop_model_notices("chat")
+    assert rig.workplaces.pop_model_notices("chat") == ""
     await rig.changes.apply(change.id)
     await rig.changes.revert(change.id)
-    assert rig.workplaces.take_news("chat") == ""
+    assert rig.workplaces.pop_model_notices("chat") == ""
 
 
 async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig):
@@ -30,7 +30,7 @@ async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig
     assert place.change is None
     assert "HEAD moved from main" in place.notices[0]
     rig.user("echo .env > .gitignore; touch .env")
-    card = wording.text((await rig.turn(f"mv .env b; {COMMIT}")).change)
+    card = messages.text((await rig.turn(f"mv .env b; {COMMIT}")).change)
     assert ("HEAD moved" in card, "removed or moved .env" in card) == (True, True)
     async with rig.workplaces.turn("chat", rig.checkout) as place:
         rig.user("touch mine")
@@ -41,7 +41,7 @@ async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig
 async def test_a_repository_that_is_too_large_gets_one_notice(rig, monkeypatch, limit):
     assert (await rig.turn("touch outside-git")).notices == []
     rig.init()
-    monkeypatch.setattr(watching, limit, 0)
+    monkeypatch.setattr(turn_snapshots, limit, 0)
     assert "too large" in (await rig.turn("touch b")).notices[0]
     assert (await rig.turn("touch c")).notices == []
     assert rig.states() == []
@@ -55,7 +55,7 @@ async def test_reading_a_change(rig, monkeypatch):
             "touch tools/hooks/pre-push \"$(printf 'x\\n\\033\\377')\""
         )
     ).change
-    assert wording.text(change).splitlines()[1:] == [
+    assert messages.text(change).splitlines()[1:] == [
         "D * (+0 −1)",
         "R a → b (+1 −0)",
         "A bin (binary)",
@@ -67,7 +67,7 @@ async def test_reading_a_change(rig, monkeypatch):
     assert readings["b"].after == readings["b"].before + "21\n"
     assert (readings["*"].diff.count("diff --git"), readings["*"].after) == (1, None)
     assert readings["bin"].after is None
-    with pytest.raises(Refusal, match="does not alter"):
+    with pytest.raises(UserError, match="does not alter"):
         await rig.changes.read(change.id, "../x")
 
     after = files_of(rig.root)
@@ -96,7 +96,10 @@ def test_a_review_points_out_what_runs_by_itself():
 
 
 def test_bulk_is_left_out_and_the_rest_is_kept():
-    packages = {f"app/node_modules/p{n % 90}/f{n}": 1 for n in range(bulk.NEW_FILES)}
+    packages = {f"app/node_modules/p{n % 90}/f{n}": 1 for n in range(size_limits.NEW_FILES)}
     films = {f"film{n}": (40 << 20) + n for n in range(5)}
-    assert bulk.excess({"app/main.js": 1}) == []
-    assert bulk.excess({"app/main.js": 1, **packages, **films}) == ["app/node_modules/", "film4"]
+    assert size_limits.excess({"app/main.js": 1}) == []
+    assert size_limits.excess({"app/main.js": 1, **packages, **films}) == [
+        "app/node_modules/",
+        "film4",
+    ]

@@ -4,11 +4,11 @@ import hashlib
 
 import pytest
 
-from kanna_ls.changes import bulk
-from kanna_ls.changes.missing import check_committed
-from kanna_ls.changes.workplaces import Place, as_found_in
+from kanna_ls.changes import size_limits
 from kanna_ls.model.command import Command
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
+from kanna_ls.worktrees.hints import check_committed
+from kanna_ls.worktrees.turn_workspace import TurnWorkspace, with_worktree_settings
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
 
@@ -83,26 +83,26 @@ async def test_a_base_is_fetched_without_moving_the_users_refs(rig):
     assert rig.user("git for-each-ref refs/heads refs/remotes") == refs
     await rig.run("head -1 a", base="main")
     assert rig.said == "1"
-    with pytest.raises(Refusal, match="Cannot fetch base=origin/gone"):
+    with pytest.raises(UserError, match="Cannot fetch base=origin/gone"):
         await rig.worktrees.check(rig.checkout, "origin/gone")
 
 
 async def test_what_cannot_have_a_worktree_is_refused_with_the_cause(rig):
-    async def refusal(base=None):
-        with pytest.raises(Refusal) as raised:
+    async def error(base=None):
+        with pytest.raises(UserError) as raised:
             await rig.worktrees.check(rig.checkout, base)
         return raised.value.message
 
-    assert "not in a git repository" in await refusal()
+    assert "not in a git repository" in await error()
     rig.user(INIT)
-    assert "no commit yet" in await refusal()
+    assert "no commit yet" in await error()
     rig.user(f"touch a; {COMMIT}; mkdir new old")
-    assert "base=--all is no branch" in await refusal("--all")
+    assert "base=--all is no branch" in await error("--all")
     rig.use_project(rig.root / "new")
-    assert "nothing in new/" in await refusal()
+    assert "nothing in new/" in await error()
     rig.user("printf '#!/bin/sh\\necho git version 2.34.1' > ../old/git; chmod +x ../old/git")
     rig.environment["PATH"] = str(rig.root / "old")
-    assert "need git 2.38 or later, and this is git version 2.34.1" in await refusal()
+    assert "need git 2.38 or later, and this is git version 2.34.1" in await error()
 
 
 async def test_setup_runs_when_the_folder_is_new_or_the_base_has_moved(rig):
@@ -117,12 +117,14 @@ async def test_setup_runs_when_the_folder_is_new_or_the_base_has_moved(rig):
     assert (rig.said, paths(change)) == ("key\nnewer", [".gitignore"])
 
     rig.user("echo true > install.sh")
-    with pytest.raises(Refusal, match=r"(?s)setup= failed.*install\.sh is in your.*not committed"):
+    with pytest.raises(
+        UserError, match=r"(?s)setup= failed.*install\.sh is in your.*not committed"
+    ):
         await rig.run(setup="sh install.sh")
 
 
 async def test_what_a_change_cannot_hold_is_said(rig, monkeypatch):
-    monkeypatch.setattr(bulk, "FILE_BYTES", 1000)
+    monkeypatch.setattr(size_limits, "FILE_BYTES", 1000)
     rig.init("touch .gitmodules")
     stored = "git config filter.lfs.clean"
     oid = hashlib.sha256(b"large").hexdigest()
@@ -154,7 +156,7 @@ async def test_our_git_runs_inside_the_sandbox_of_a_sandboxed_job(rig):
     assert await rig.worktrees.workspace_of(folder, rig.environment) == rig.tree.workspace
     assert await rig.worktrees.workspace_of(str(rig.root), rig.environment) is None
     rig.user("touch ~/tool")
-    with pytest.raises(Refusal, match="home/tool exists, but is hidden from the sandbox"):
+    with pytest.raises(UserError, match="home/tool exists, but is hidden from the sandbox"):
         await rig.run(sandbox=True, setup="~/tool")
 
 
@@ -165,7 +167,7 @@ async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
     rig.start()
     await rig.worktrees.tidy()
     [first] = rig.store.changes.open()
-    assert (paths(first), first.verdict.failed) == (["b"], True)
+    assert (paths(first), first.run_result.failed) == (["b"], True)
 
     await rig.begin("echo last > c")
     rig.worktrees.remove(JOB)
@@ -180,7 +182,7 @@ async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
 
 async def test_work_that_git_refuses_is_set_aside_and_the_job_goes_on(rig):
     rig.init()
-    with pytest.raises(Refusal, match=r"could not be collected.*Its files are in"):
+    with pytest.raises(UserError, match=r"could not be collected.*Its files are in"):
         await rig.run("""printf '[submodule "../x"]\\npath = x' > .gitmodules""")
     assert (rig.home / f"{JOB}.uncollected/repo/.gitmodules").exists()
     assert paths(await rig.run("touch b")) == ["b"]
@@ -190,14 +192,17 @@ async def test_a_run_can_bring_settings_that_need_trust_and_lack_a_command(rig):
     rig.init()
     project = await rig.projects.look(str(rig.root))
     await rig.begin("mkdir .claude; echo {} > .claude/settings.json")
-    place = Place(rig.tree.workspace, is_isolated=True)
-    assert (project.trusted, (await as_found_in(project, place)).trusted) == (True, False)
+    place = TurnWorkspace(rig.tree.workspace, is_isolated=True)
+    assert (project.trusted, (await with_worktree_settings(project, place)).trusted) == (
+        True,
+        False,
+    )
 
     def command(name):
         return Command(name, "", None, "project", "command", rig.root / name)
 
     await check_committed(command("a"), rig.root, place.workspace.folder)
-    with pytest.raises(Refusal, match=r"/b is missing in the job's worktree.*not committed"):
+    with pytest.raises(UserError, match=r"/b is missing in the job's worktree.*not committed"):
         await check_committed(command("b"), rig.root, place.workspace.folder)
 
 

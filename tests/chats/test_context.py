@@ -5,7 +5,7 @@ import base64
 import pytest
 
 from kanna_ls.chats.attachments import ByPath, Pasted, attach, mentioned
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from tests.agents.rig import last_sent
 from tests.support.client import Refused
@@ -73,7 +73,7 @@ def test_a_mention_in_a_sandbox_follows_no_link_out_of_it(folder):
     ],
 )
 async def test_refused_attachments(folder, offered, reason, words):
-    with pytest.raises(Refusal, match=words) as refused:
+    with pytest.raises(UserError, match=words) as refused:
         await attach(offered, folder)
     assert refused.value.reason == reason
 

@@ -6,8 +6,8 @@ from datetime import timedelta
 from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.housekeeping import Housekeeping
 from kanna_ls.chats.markdown import as_markdown, markdown_page
+from kanna_ls.chats.retention import ChatRetention
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.model.chat import AssistantEntry, NoticeEntry, RunEntry
@@ -62,10 +62,10 @@ async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(room
     run_card("new", "completed")
     new = spawn()
 
-    await rooms.parts[Housekeeping].tidy()
+    await rooms.parts[ChatRetention].tidy()
     assert len(store.entries.after(chat.id, 0, 1000)) == 303
     (rooms.folder / "config.toml").write_text('[jobs]\nkeep_chats = "30d"')
-    await rooms.parts[Housekeeping].tidy()
+    await rooms.parts[ChatRetention].tidy()
     texts = [each.text for each in store.entries.after(chat.id, 0, 1000)]
     assert texts == ["under way", "answer", "new"]
     kept = [bool(store.chats.find(each.id)) for each in (old, answered, with_job, new, chat)]
@@ -86,7 +86,7 @@ async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(roo
     before = store.value("PRAGMA page_count")
     await rooms.parts[Dispatcher].delete_chat(chat.id)
     await until(lambda: store.value("PRAGMA page_count") < before / 10)
-    store.write("INSERT INTO entry_words (entry_words) VALUES ('integrity-check')")
+    store.execute("INSERT INTO entry_words (entry_words) VALUES ('integrity-check')")
 
 
 async def test_a_sandboxed_runs_session_goes_with_its_chat(shared_host, client, sandbox, agent):

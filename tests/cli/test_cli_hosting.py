@@ -10,7 +10,7 @@ from contextlib import closing, suppress
 import psutil
 
 from kanna_ls import __version__
-from kanna_ls.cli import client, hosting
+from kanna_ls.cli import client, host_commands
 from tests.cli.shell import arm, ask, run, spawn, started
 from tests.cli.terminal import until
 from tests.support.sandbox import has_ended
@@ -84,7 +84,7 @@ signal.pause()
 
 def test_a_host_that_runs_and_never_answers_is_killed(sandbox, monkeypatch):
     monkeypatch.setattr(client, "_GREETING_SECONDS", 0.5)
-    monkeypatch.setattr(hosting, "_THAW_SECONDS", 0.1)
+    monkeypatch.setattr(host_commands, "_THAW_SECONDS", 0.1)
     command = [sys.executable, "-c", DEAF_HOST]
     with (
         tempfile.TemporaryDirectory() as folder,

@@ -13,7 +13,7 @@ from rich.cells import cell_len
 from kanna_ls.cli.answers import read_answer
 from kanna_ls.cli.chat import cards
 from kanna_ls.cli.chat.lines import ansi
-from kanna_ls.cli.chat.transcript import Piece, Transcript
+from kanna_ls.cli.chat.transcript import EntryChunk, Transcript
 from kanna_ls.cli.client import Client
 from kanna_ls.cli.output import Failure, harmless
 from kanna_ls.cli.reports import PlainText
@@ -63,7 +63,7 @@ def test_control_characters_are_shown_and_not_obeyed(text, shown):
 @settings(max_examples=80)
 @given(markdown, st.sampled_from(["markdown", "plain"]), st.integers(12, 60))
 def test_a_card_fits_the_screen_and_holds_no_escape_but_our_styles(text, format, width):
-    styled = ansi(cards.draw(Piece(entry(text, format=format)), width))
+    styled = ansi(cards.draw(EntryChunk(entry(text, format=format)), width))
     for line in re.sub(r"\x1b\[[0-9;]*m", "", styled).split("\n"):
         assert not re.search(r"[\x00-\x1f\x7f-\x9f]", line)
         assert cell_len(line) <= width
@@ -80,7 +80,7 @@ def test_a_card_fits_the_screen_and_holds_no_escape_but_our_styles(text, format,
     ],
 )
 def test_markdown_leaves_nothing_out(text, expected):
-    assert drawn([Piece(entry(text))]) == ["", f"● {expected}"]
+    assert drawn([EntryChunk(entry(text))]) == ["", f"● {expected}"]
 
 
 @pytest.mark.parametrize("step", [1, 7, 1000])
@@ -93,7 +93,7 @@ def test_a_streamed_answer_looks_like_one_that_came_whole(step):
         printed += transcript.take_finished()
     assert printed
     transcript.put(entry(text, state="done"))
-    assert drawn(printed + transcript.take_finished()) == drawn([Piece(entry(text))])
+    assert drawn(printed + transcript.take_finished()) == drawn([EntryChunk(entry(text))])
 
 
 @pytest.mark.parametrize("command", ["echo " + "word " * 200 + "; rm last", "true #\nrm last"])
@@ -101,7 +101,7 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
     output = "\n".join(f"line {n}" for n in range(50))
     tool = Tool("Bash", one_line(f"Bash: {command}"), "completed", command, output, None, [])
     called = entry("", "tool", tool=tool)
-    folded, whole = ("\n".join(drawn([Piece(called, whole=each)])) for each in (False, True))
+    folded, whole = ("\n".join(drawn([EntryChunk(called, whole=each)])) for each in (False, True))
     assert re.search(r"[;\n]\s+rm\s+last", folded)
     assert "46 more lines · Ctrl-T" in folded
     assert "line 49" in whole

@@ -1,6 +1,6 @@
 import pytest
 
-from kanna_ls.composer import Document, Surroundings, complete, diagnose, hover, inlay_hints
+from kanna_ls.composer import ComposerContext, Document, complete, diagnose, hover, inlay_hints
 from kanna_ls.model import limits
 from kanna_ls.syntax.message import CronError, parse_message
 from tests.composer.world import NOW, edited, surroundings
@@ -78,7 +78,7 @@ def test_a_good_message_has_no_diagnostic(text):
     "text", ["/cron /x spawn @daily provider=x to=webhook:x", "/cron pause cron-x"]
 )
 def test_what_is_not_known_is_not_checked(text):
-    assert diagnose(Document(text), Surroundings(NOW, NOW.tzinfo)) == []
+    assert diagnose(Document(text), ComposerContext(NOW, NOW.tzinfo)) == []
 
 
 def test_a_past_time_is_an_error_to_send_but_may_stay_in_a_file():

@@ -3,7 +3,7 @@ from attrs import evolve
 
 from kanna_ls.composer import Document, diagnose, hover, inlay_hints, standing
 from kanna_ls.jobs.files.drift import drifted
-from kanna_ls.model.job import Run, RunStatus, Tally
+from kanna_ls.model.job import JobStats, Run, RunStatus
 from tests.composer.world import NOW, file_job, job, surroundings
 
 BUILD = "/cron build spawn 0 3 * * *"
@@ -69,7 +69,7 @@ def test_hints_and_hover_show_the_live_state():
     around = surroundings(
         last_run=lambda job: failed if job.id == "check" else None,
         jobs=[
-            file_job("check", CHECK, next_fire=NOW.replace(minute=5), tally=Tally(runs_done=4)),
+            file_job("check", CHECK, next_fire=NOW.replace(minute=5), stats=JobStats(runs_done=4)),
             file_job("build", BUILD, name="nightly", paused=True, paused_reason="3 failures"),
         ],
     )

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.composer import Surroundings
+from kanna_ls.composer import ComposerContext
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import BUILT_INS, Command
-from kanna_ls.model.job import Cursor, Job, JobKind, JobOrigin
+from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.message import parse_message
 
@@ -21,7 +21,9 @@ def command(name, description="Does it", **fields):
 
 def job(id, line, next_fire=None, **fields):
     spec = parse_message(line).spec
-    return Job(id, "chat-1", "/p", JobKind.CRON, spec, NOW, Cursor(NOW, "UTC", next_fire), **fields)
+    return Job(
+        id, "chat-1", "/p", JobKind.CRON, spec, NOW, ScheduleCursor(NOW, "UTC", next_fire), **fields
+    )
 
 
 def file_job(id, line, name=None, **fields):
@@ -52,7 +54,7 @@ def surroundings(**changes):
         "chats": [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
         "file": FILE,
     }
-    return Surroundings(NOW, UTC, **(usual | changes))
+    return ComposerContext(NOW, UTC, **(usual | changes))
 
 
 def at_cursor(marked):

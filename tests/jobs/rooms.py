@@ -8,7 +8,7 @@ from uuid import uuid4
 from kanna_ls.chats.chats import Chats
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
-from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.runs.runner import Runner
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.turn import Permissions

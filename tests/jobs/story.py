@@ -6,30 +6,30 @@ from itertools import count
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.rules import effects, lifetime
-from kanna_ls.jobs.rules.causes import because
-from kanna_ls.jobs.rules.decide import decide, withdrawal
-from kanna_ls.jobs.rules.events import (
+from kanna_ls.jobs.policy import effects, lifecycle
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.decide import decide, withdrawal
+from kanna_ls.jobs.policy.events import (
     Began,
     Finished,
     Fired,
-    Held,
     HostStopped,
     Result,
     Skipped,
+    UsageLimitHit,
 )
-from kanna_ls.jobs.rules.ticks import advanced, due_ticks
+from kanna_ls.jobs.policy.ticks import advanced, due_ticks
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.job import (
-    Agent,
     Cause,
-    Gated,
     JobKind,
     JobOrigin,
-    Progress,
+    ModelChoice,
     Report,
     Run,
+    RunCheckpoint,
     RunStatus,
+    TriggerResult,
 )
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions, Usage
@@ -63,7 +63,7 @@ class Story:
 
     def __init__(self, line, now=START, zone="UTC", **settings):
         self.now, self.settings = now, JobSettings(**settings)
-        self.job = lifetime.new_job("cron-story", CHAT, checked(line), JobOrigin(), now, zone)
+        self.job = lifecycle.new_job("cron-story", CHAT, checked(line), JobOrigin(), now, zone)
         self.runs, self.effects, self._ids = {}, [], count()
 
     def tell(self, steps):
@@ -79,9 +79,9 @@ class Story:
             has_card = not run.tentative and run.status is not RunStatus.SKIPPED
             self.runs[run.id] = evolve(run, card_id="card") if has_card else run
         for effect in decision.effects:
-            if isinstance(effect, effects.Forget):
+            if isinstance(effect, effects.DeleteRun):
                 del self.runs[effect.run.id]
-            elif isinstance(effect, effects.Join):
+            elif isinstance(effect, effects.MergeSkip):
                 total = self.runs[effect.run_id].count + self.runs.pop(run.id).count
                 self.runs[effect.run_id] = evolve(run, id=effect.run_id, count=total)
 
@@ -90,7 +90,7 @@ class Story:
 
     @property
     def open(self):
-        return self.runs.get(self.job.tally.open_run_id)
+        return self.runs.get(self.job.stats.open_run_id)
 
     @property
     def history(self):
@@ -128,12 +128,12 @@ class Story:
         self.happen(Began(CHAT.id, "entry-message"))
 
     def complete(self, report=None):
-        progress = Progress(gated=self._gated(), usage=TOKENS, report=report)
-        self.happen(Finished(RunStatus.COMPLETED, None, progress, Result("fine"), answer="fine"))
+        checkpoint = RunCheckpoint(trigger_result=self._gated(), usage=TOKENS, report=report)
+        self.happen(Finished(RunStatus.COMPLETED, None, checkpoint, Result("fine"), answer="fine"))
 
     def hold(self):
-        agent = Agent("claude") if self.open.started_at else None
-        self.happen(Held(self.now + HOUR, Progress(agent=agent)))
+        agent = ModelChoice("claude") if self.open.started_at else None
+        self.happen(UsageLimitHit(self.now + HOUR, RunCheckpoint(agent=agent)))
 
     def ok(self):
         self.tell("fire begin complete")
@@ -145,37 +145,37 @@ class Story:
         self.complete(Report("fine", goal="blocked"))
 
     def fail(self):
-        why = because(Cause.TURN_FAILED, "no")
-        self.happen(Finished(RunStatus.FAILED, why, Progress(gated=self._gated())))
+        reason = Reason.of(Cause.TURN_FAILED, "no")
+        self.happen(Finished(RunStatus.FAILED, reason, RunCheckpoint(trigger_result=self._gated())))
 
     def bad(self):
         self.tell("fire begin fail")
 
     def break_gate(self):
-        self.happen(Finished(RunStatus.FAILED, because(Cause.STEP_FAILED, "not found")))
+        self.happen(Finished(RunStatus.FAILED, Reason.of(Cause.STEP_FAILED, "not found")))
 
     def stop(self):
         self.happen(Finished(RunStatus.CANCELLED))
 
     def press_stop(self):
-        self.happen(Finished(RunStatus.CANCELLED, because(Cause.STOPPED)))
+        self.happen(Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED)))
 
     def unmet(self):
-        self.happen(Skipped(because(Cause.UNMET), self._gated()))
+        self.happen(Skipped(Reason.of(Cause.UNMET), self._gated()))
 
     def no_key(self):
-        self.happen(Skipped(because(Cause.PROVIDER_NOT_READY, "no key")))
+        self.happen(Skipped(Reason.of(Cause.PROVIDER_NOT_READY, "no key")))
 
     def _gated(self):
         command = self.job.spec.options.get("trigger")
-        return Gated(command, "digest") if command else None
+        return TriggerResult(command, "digest") if command else None
 
     def pause(self):
-        self.take(lifetime.pause(self.job))
+        self.take(lifecycle.pause(self.job))
         self._withdraw()
 
     def remove(self):
-        self.take(lifetime.end(self.job, because(Cause.REMOVED)))
+        self.take(lifecycle.end(self.job, Reason.of(Cause.REMOVED)))
         self._withdraw()
 
     def _withdraw(self):
@@ -184,7 +184,7 @@ class Story:
             self.happen(ending)
 
     def resume(self):
-        self.take(lifetime.resume(self.job, self.now))
+        self.take(lifecycle.resume(self.job, self.now))
 
     def next_day(self):
         self.now += DAY

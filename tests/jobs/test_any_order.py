@@ -13,13 +13,13 @@ import pytest
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config, JobSettings, Settings
-from kanna_ls.jobs.running.gate import Gates
-from kanna_ls.jobs.running.holds import Holds
-from kanna_ls.jobs.running.seats import Seats
+from kanna_ls.jobs.runs.commands import JobCommands
+from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.job import Cause
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.model.turn import Failure, FailureKind, Outcome
-from kanna_ls.processes import Children, ShellResult
+from kanna_ls.processes import ProcessRunner, ShellResult
 from tests.jobs.story import HOUR, MINUTE, SECOND, START
 
 LINES = [
@@ -42,14 +42,14 @@ class Chaos:
         self.rooms, self.rng = rooms, rng
         self.turns, self.commands, self.timeout = [], [], HOUR
         self.due, self.has_limits, self.held = Counter(), True, []
-        monkeypatch.setattr(Holds, "wait", self.waking(Holds.wait))
+        monkeypatch.setattr(UsageLimits, "wait", self.waking(UsageLimits.wait))
         # No real process starts, so none needs a guardian.
-        monkeypatch.setattr(Children, "start", nothing)
-        monkeypatch.setattr(Children, "close", nothing)
+        monkeypatch.setattr(ProcessRunner, "start", nothing)
+        monkeypatch.setattr(ProcessRunner, "close", nothing)
         monkeypatch.setattr(Turns, "can_continue", lambda *_: True)
         monkeypatch.setattr(Turns, "start", lambda _, *given: self.start_turn(*given))
         monkeypatch.setattr(
-            Children, "run_shell", lambda _, command, *__, **___: self.run_shell(command)
+            ProcessRunner, "run_shell", lambda _, command, *__, **___: self.run_shell(command)
         )
         monkeypatch.setattr(Config, "settings", property(lambda _: self.settings))
         monkeypatch.setattr(asyncio, "to_thread", at_once)
@@ -91,10 +91,10 @@ class Chaos:
     def run_by_hand(self):
         job = self.some_job()
         # On a run that waits for a limit it is no new fire.
-        self.due[job.id] += self.rooms.jobs.run(job.id).id != job.tally.open_run_id
+        self.due[job.id] += self.rooms.jobs.run(job.id).id != job.stats.open_run_id
 
     def stop(self):
-        if (job := self.some_job()).tally.open_run_id:
+        if (job := self.some_job()).stats.open_run_id:
             self.rooms.jobs.stop(job.id)
 
     def pause_or_resume(self):
@@ -186,8 +186,8 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch
     for job in jobs:
         missed = sum(card.count for card in rooms.cards("missed") if card.job_id == job.id)
         assert sum(run.count for run in rooms.runs(job)) + missed == chaos.due[job.id]
-        assert rooms.store.jobs.get(job.id).tally.open_run_id is None
-    seats, gates = rooms.parts[Seats], rooms.parts[Gates]
+        assert rooms.store.jobs.get(job.id).stats.open_run_id is None
+    seats, gates = rooms.parts[RunLimiter], rooms.parts[JobCommands]
     assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
     causes = {run.cause for job in jobs for run in rooms.runs(job)}
     assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.HELD, Cause.CUT_OFF} <= causes

@@ -2,13 +2,13 @@
 
 import pytest
 
-from kanna_ls.jobs.rules import effects
-from kanna_ls.jobs.rules.causes import WORDS, because
-from kanna_ls.jobs.rules.events import Asked, Concluded, Fired
-from kanna_ls.jobs.rules.kinds import KINDS
-from kanna_ls.jobs.rules.states import ImpossibleMove
-from kanna_ls.jobs.rules.stops import loop_ending
-from kanna_ls.model.job import Cause, JobKind, Memory, Report
+from kanna_ls.jobs.policy import effects
+from kanna_ls.jobs.policy.causes import WORDS, Reason
+from kanna_ls.jobs.policy.events import Asked, Fired, JobDone
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.states import ImpossibleMove
+from kanna_ls.jobs.policy.stop_conditions import loop_ending
+from kanna_ls.model.job import Cause, JobKind, Report, RunNotes
 from tests.jobs.story import Story
 
 PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline in 1m"
@@ -121,7 +121,7 @@ def test_only_the_first_failure_and_the_recovery_are_told(line, steps, failures,
     [("fire unmet", "digest"), ("ok", "digest"), ("bad", None), ("fire no_key", None)],
 )
 def test_a_change_counts_until_it_has_been_acted_on(steps, remembered):
-    assert Story(f"{GATED} on=changed").tell(steps).job.tally.last_result == remembered
+    assert Story(f"{GATED} on=changed").tell(steps).job.stats.last_result == remembered
 
 
 @pytest.mark.parametrize(("on", "is_cleared"), [("non_empty", True), ("changed", False)])
@@ -150,16 +150,16 @@ def test_a_run_that_is_fine_leaves_no_mark(line, report, is_unread):
     ("options", "notes", "memory"),
     [
         ("", ["a"], None),
-        ("notes", ["a", "b"], Memory("said", "b")),
-        ("notes", ["a", None], Memory("said", "a")),
-        ("notes", ["a", ""], Memory("said", None)),
+        ("notes", ["a", "b"], RunNotes("said", "b")),
+        ("notes", ["a", None], RunNotes("said", "a")),
+        ("notes", ["a", ""], RunNotes("said", None)),
     ],
 )
 def test_notes_are_the_last_that_were_passed(options, notes, memory):
     story = Story(f"{PLAIN} {options}")
     for each in notes:
         story.tell("fire begin").complete(Report("said", notes=each))
-    assert story.tell("bad").job.tally.memory == memory
+    assert story.tell("bad").job.stats.memory == memory
 
 
 @pytest.mark.parametrize(
@@ -172,8 +172,8 @@ def test_notes_are_the_last_that_were_passed(options, notes, memory):
 )
 def test_a_loop_ends_by_its_verify_command(rounds, exit_code, words):
     story = Story("loop", loop_rounds=2).tell("ok " * rounds + "fire")
-    if why := loop_ending(story.job, exit_code, story.settings):
-        story.happen(Concluded(why))
+    if reason := loop_ending(story.job, exit_code, story.settings):
+        story.happen(JobDone(reason))
     assert (story.job.ended, story.history) == (words, " ".join(["completed"] * rounds))
 
 
@@ -192,4 +192,4 @@ def test_an_event_that_the_table_does_not_allow_is_a_fault():
 
 def test_every_cause_has_words_and_every_kind_a_row():
     assert (set(WORDS), set(KINDS)) == (set(Cause), set(JobKind))
-    assert because(Cause.TURN_FAILED, "{0} stays").words == "{0} stays"
+    assert Reason.of(Cause.TURN_FAILED, "{0} stays").words == "{0} stays"

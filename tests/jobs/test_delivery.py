@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kanna_ls.jobs.results.webhooks import posting
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.projects.projects import Projects
 from tests.support.client import tool_call
 
@@ -66,7 +66,7 @@ async def test_a_webhook_is_retried_and_its_failure_shows(hook, rooms, monkeypat
     monkeypatch.setattr(posting, "PAUSES_SECONDS", (0, 0))
     line, rooms.environment["TEAM_TOKEN"] = "inline @yearly trigger=date to=webhook:team", "dummy"
     rooms.parts[Projects].record_environment(str(rooms.folder), rooms.environment)
-    with pytest.raises(Refusal, match=r"\[webhooks.team\]"):
+    with pytest.raises(UserError, match=r"\[webhooks.team\]"):
         await rooms.arm(line)
     (rooms.folder / "config.toml").write_text(hook.settings)
     job = await rooms.arm(line)

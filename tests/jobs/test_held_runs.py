@@ -4,14 +4,14 @@ import pytest
 from attrs import evolve
 
 from kanna_ls.agents.registry import Providers
-from kanna_ls.jobs.rules import heirs
-from kanna_ls.jobs.running.runner import Runner
-from kanna_ls.jobs.running.sites import Sites
-from kanna_ls.model.errors import Refusal
+from kanna_ls.jobs.policy import inheritance
+from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.workspaces import RunWorkspaces
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import RunStatus
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
-from kanna_ls.store.holds import HoldTable
+from kanna_ls.store.usage_limits import UsageLimitTable
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.jobs.story import HOUR, checked
 
@@ -22,7 +22,7 @@ def rooms(rooms):
     environment = rooms.environment | {"ANTHROPIC_API_KEY": "dummy"}
     rooms.parts[Projects].record_environment(str(rooms.folder), environment)
     account = rooms.parts[Providers].get("claude").account(environment)
-    HoldTable(rooms.store).hold_account(account, rooms.time + HOUR)
+    UsageLimitTable(rooms.store).hold_account(account, rooms.time + HOUR)
     return rooms
 
 
@@ -49,20 +49,20 @@ async def test_a_round_that_waits_for_the_worktree_keeps_no_slot(rooms):
     shell(f"{INIT}; {COMMIT}", rooms.folder, rooms.environment)
     job = await rooms.arm("work spawn @yearly worktree")
     await held_run(rooms, job)
-    origin = evolve(heirs.origin_of(job, None, Permissions.AUTO), folder_of=job.id)
+    origin = evolve(inheritance.origin_of(job, None, Permissions.AUTO), folder_of=job.id)
     spec = checked("loop")
     spec = evolve(spec, spec=evolve(spec.spec, options={**spec.spec.options, "worktree": True}))
     loop = rooms.jobs.arm(await rooms.jobs.plan(rooms.chat.id, spec, origin))
     other = await rooms.arm("more spawn @yearly worktree")
     await held_run(rooms, other)
     assert rooms.store.runs.open_of(rooms.store.jobs.get(loop.id)).status is RunStatus.QUEUED
-    assert rooms.parts[Sites].slots.count() == 0
+    assert rooms.parts[RunWorkspaces].slots.count() == 0
 
 
 async def test_the_run_of_a_removed_job_begins_no_loop(rooms):
     job = await rooms.arm("work spawn @yearly")
-    origin = heirs.origin_of(job, "run-left-running", Permissions.AUTO)
+    origin = inheritance.origin_of(job, "run-left-running", Permissions.AUTO)
     plan = await rooms.jobs.plan(rooms.chat.id, checked("loop"), origin)
     rooms.jobs.remove(job.id)
-    with pytest.raises(Refusal, match="has been removed"):
+    with pytest.raises(UserError, match="has been removed"):
         rooms.jobs.arm(plan)

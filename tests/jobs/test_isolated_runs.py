@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from kanna_ls.jobs.tools.confinement import Confinement
+from kanna_ls.jobs.tools.confinement import InheritedIsolation
 from tests.jobs.story import Story
 from tests.support.client import tool_call
 
@@ -72,5 +72,7 @@ async def test_a_run_that_repeats_a_discarded_change_says_so(client, repository)
     ],
 )
 def test_a_job_that_the_user_has_widened_is_out_of_its_makers_reach(options, is_covered):
-    confinement = Confinement("cron-maker", {"sandbox": True, "hosts": "one.test", "to": "notify"})
+    confinement = InheritedIsolation(
+        "cron-maker", {"sandbox": True, "hosts": "one.test", "to": "notify"}
+    )
     assert confinement.covers(Story(f"work spawn @daily {options}").job) is is_covered

@@ -3,14 +3,14 @@
 import pytest
 from attrs import evolve
 
-from kanna_ls.jobs.results import terms
-from kanna_ls.jobs.rules import limits, pace, spending
-from kanna_ls.model.job import Agent, JobKind, Progress
+from kanna_ls.jobs.policy import budgets, rate_limit, usage_limits
+from kanna_ls.jobs.results import job_summary
+from kanna_ls.model.job import JobKind, ModelChoice, RunCheckpoint
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields
 from tests.jobs.story import CHAT, HOUR, MINUTE, SECOND, START, Story
 
-CLAUDE, CODEX = Agent("claude"), Agent("codex")
+CLAUDE, CODEX = ModelChoice("claude"), ModelChoice("codex")
 
 
 @pytest.mark.parametrize(
@@ -26,15 +26,15 @@ CLAUDE, CODEX = Agent("claude"), Agent("codex")
 )
 def test_a_forecast_respects_the_jobs_limits(options, dollars, on_card):
     story = Story(f"x spawn every 1m {options}").tell("ok")
-    assert spending.per_day(story.job, story.now, story.settings).cost == pytest.approx(dollars)
-    assert on_card in terms.terms(story.job, story.now, story.settings)[0]
+    assert budgets.per_day(story.job, story.now, story.settings).cost == pytest.approx(dollars)
+    assert on_card in job_summary.terms(story.job, story.now, story.settings)[0]
 
 
 @pytest.mark.parametrize(("runs", "dollars"), [(1, 12), (10, 17_280)])
 def test_a_monitor_is_forecast_from_its_real_rate(runs, dollars):
     story = Story("goal").tell("ok " * runs)
     monitor = evolve(story.job, kind=JobKind.MONITOR)
-    daily = spending.per_day(monitor, START + 25 * SECOND, story.settings)
+    daily = budgets.per_day(monitor, START + 25 * SECOND, story.settings)
     assert daily.cost == pytest.approx(dollars)
 
 
@@ -51,12 +51,12 @@ def test_a_monitor_is_forecast_from_its_real_rate(runs, dollars):
 )
 def test_a_monitor_backs_off_and_then_pauses(turns, ago, pause, is_too_fast):
     times = [START - ago] * turns
-    assert pace.pause_after(times, START) == pause * SECOND
-    assert pace.is_too_fast(times, START) is is_too_fast
+    assert rate_limit.pause_after(times, START) == pause * SECOND
+    assert rate_limit.is_too_fast(times, START) is is_too_fast
 
 
 async def test_a_monitor_that_never_rests_is_paused_and_says_so(rooms, monkeypatch):
-    monkeypatch.setattr(pace, "TURNS_AN_HOUR", 2)
+    monkeypatch.setattr(rate_limit, "TURNS_AN_HOUR", 2)
     spec = JobSpec("", Mode.INLINE, "", {"trigger": "while sleep 0.01; do echo x; done"})
     job = rooms.jobs.arm(await rooms.jobs.plan(rooms.chat.id, check_fields(spec, JobKind.MONITOR)))
     await rooms.until(lambda: rooms.store.jobs.get(job.id).paused)
@@ -65,17 +65,19 @@ async def test_a_monitor_that_never_rests_is_paused_and_says_so(rooms, monkeypat
 
 
 @pytest.mark.parametrize(
-    ("options", "progress", "agents"),
+    ("options", "checkpoint", "agents"),
     [
-        ("", Progress(), [CLAUDE]),
-        ("model=m fallback=codex", Progress(), [Agent("claude", "m"), CODEX]),
-        ("fallback=claude", Progress(), [CLAUDE]),
-        ("fallback=codex", Progress(agent=CLAUDE), [CLAUDE, CODEX]),
-        ("fallback=codex", Progress(agent=CODEX, acted=True), [CODEX]),
+        ("", RunCheckpoint(), [CLAUDE]),
+        ("model=m fallback=codex", RunCheckpoint(), [ModelChoice("claude", "m"), CODEX]),
+        ("fallback=claude", RunCheckpoint(), [CLAUDE]),
+        ("fallback=codex", RunCheckpoint(agent=CLAUDE), [CLAUDE, CODEX]),
+        ("fallback=codex", RunCheckpoint(agent=CODEX, acted=True), [CODEX]),
     ],
 )
-def test_who_may_do_a_run(options, progress, agents):
-    assert limits.agents_for(Story(f"x spawn @daily {options}").job, CHAT, progress) == agents
+def test_who_may_do_a_run(options, checkpoint, agents):
+    assert (
+        usage_limits.agents_for(Story(f"x spawn @daily {options}").job, CHAT, checkpoint) == agents
+    )
 
 
 @pytest.mark.parametrize(
@@ -87,13 +89,13 @@ def test_who_may_do_a_run(options, progress, agents):
         ({CLAUDE: START + HOUR, CODEX: START}, False, START),
     ],
 )
-def test_who_does_it_at_a_limit(held, insists, choice):
-    assert limits.choose(held, insists=insists) == choice
+def test_who_does_it_at_a_limit(held, ignores_usage_limit, choice):
+    assert usage_limits.choose(held, ignores_usage_limit=ignores_usage_limit) == choice
 
 
 def test_a_reset_that_has_passed_is_tried_ever_later():
-    assert limits.reset_time(START + HOUR, 5, START) == START + HOUR
-    assert [limits.reset_time(START, met, START) - START for met in (0, 3)] == [
+    assert usage_limits.reset_time(START + HOUR, 5, START) == START + HOUR
+    assert [usage_limits.reset_time(START, met, START) - START for met in (0, 3)] == [
         2 * SECOND,
         16 * SECOND,
     ]

@@ -2,9 +2,9 @@
 
 import pytest
 
-from kanna_ls.jobs.rules import effects, lifetime
-from kanna_ls.jobs.rules.ticks import advanced, due_ticks
-from kanna_ls.model.errors import Refusal
+from kanna_ls.jobs.policy import effects, lifecycle
+from kanna_ls.jobs.policy.ticks import advanced, due_ticks
+from kanna_ls.model.errors import UserError
 from tests.jobs.story import DAY, HOUR, MINUTE, SECOND, START, Story, checked, utc
 
 
@@ -45,7 +45,7 @@ def test_a_clock_set_back_repeats_nothing():
     story = Story("x spawn 0 * * * *")
     fires(story, 3)
     assert claim(story, -2.5 * HOUR) is None
-    assert lifetime.follow_clock(story.job, story.now, "UTC") is None
+    assert lifecycle.follow_clock(story.job, story.now, "UTC") is None
     assert fires(story.tell("pause resume"), 1) == [START + 4 * HOUR]
 
 
@@ -53,14 +53,14 @@ def test_a_clock_set_back_by_days_anchors_anew():
     story = Story("x spawn every 1h")
     fires(story, 1)
     story.now -= 30 * DAY
-    story.take(lifetime.follow_clock(story.job, story.now, "UTC"))
-    assert (story.job.cursor.next_fire, story.effects) == (story.now + HOUR, [effects.Reanchored()])
+    story.take(lifecycle.follow_clock(story.job, story.now, "UTC"))
+    assert (story.job.cursor.next_fire, story.effects) == (story.now + HOUR, [effects.ClockReset()])
 
 
 @pytest.mark.parametrize(("options", "hour"), [("", 14), ("tz=UTC", 9)])
 def test_a_job_follows_the_hosts_zone_unless_it_names_one(options, hour):
     story = Story(f"x spawn 0 9 * * * {options}")
-    if decision := lifetime.follow_clock(story.job, story.now, "America/New_York"):
+    if decision := lifecycle.follow_clock(story.job, story.now, "America/New_York"):
         story.take(decision)
     assert fires(story, 1) == [START + hour * HOUR]
 
@@ -89,7 +89,7 @@ def test_time_spent_paused_is_not_missed():
     [("y inline every 2h", 2 * HOUR), ("x spawn every 1h", HOUR), ("x spawn in 1h", 1.5 * HOUR)],
 )
 def test_an_update_keeps_an_intervals_anchor(line, next_fire):
-    job = lifetime.revised(Story("x spawn every 2h").job, checked(line), START + HOUR / 2, "UTC")
+    job = lifecycle.revised(Story("x spawn every 2h").job, checked(line), START + HOUR / 2, "UTC")
     assert job.cursor.next_fire == START + next_fire
 
 
@@ -99,5 +99,5 @@ def test_an_update_keeps_an_intervals_anchor(line, next_fire):
 )
 def test_an_update_that_could_never_fire_is_refused(line, cause):
     story = Story("x spawn @daily").tell("ok")
-    with pytest.raises(Refusal, match=cause):
-        lifetime.revised(story.job, checked(line), story.now, "UTC")
+    with pytest.raises(UserError, match=cause):
+        lifecycle.revised(story.job, checked(line), story.now, "UTC")

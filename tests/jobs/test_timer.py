@@ -7,10 +7,10 @@ from contextlib import closing
 import pytest
 
 from kanna_ls.dispatch.dispatcher import Dispatcher
+from kanna_ls.jobs.retention import RunRetention
 from kanna_ls.jobs.sources import scheduler
 from kanna_ls.jobs.sources.scheduler import Scheduler
-from kanna_ls.jobs.tidying import Tidying
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import RunStatus
 from kanna_ls.store.runs import RunFilter
 from tests.jobs.story import DAY, HOUR, MINUTE, SECOND, START, utc
@@ -104,7 +104,7 @@ async def test_an_unreadable_job_is_set_aside_and_reported_and_the_rest_fire(roo
     assert rooms.jobs.select() == [rooms.store.jobs.get(good.id)]
     for part, job in bad.items():
         assert any(job.id in each and part in each for each in await rooms.jobs.restart_problems())
-    with pytest.raises(Refusal, match="set aside"):
+    with pytest.raises(UserError, match="set aside"):
         rooms.jobs.run(bad["record"].id)
     assert rooms.jobs.remove(bad["record"].id).ended
 
@@ -129,10 +129,10 @@ async def test_runs_are_found_by_project_status_and_time_and_pruned(rooms):
 
     rooms.jobs.pause_all(rooms.jobs.select())
     await rooms.jump(400 * DAY)
-    await rooms.parts[Tidying].prune_runs()
+    await rooms.parts[RunRetention].prune_runs()
     assert len(found()) == 6
 
     (rooms.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
-    await rooms.parts[Tidying].prune_runs()
+    await rooms.parts[RunRetention].prune_runs()
     assert found() == []
     assert "last run failed" in rooms.jobs.listing(rooms.chat.id)

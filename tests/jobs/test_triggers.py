@@ -6,8 +6,8 @@ from datetime import timedelta
 import psutil
 import pytest
 
-from kanna_ls.jobs.rules import traits
-from kanna_ls.jobs.running import gate
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.runs import commands
 from tests.jobs.story import Story
 from tests.support.client import Refused
 
@@ -44,7 +44,7 @@ async def test_unmet_triggers_are_one_skipped_run_and_cost_nothing(rooms):
 
 
 async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(rooms, monkeypatch):
-    monkeypatch.setattr(gate, "REGEX_SECONDS", 0.05)
+    monkeypatch.setattr(commands, "REGEX_SECONDS", 0.05)
     for trigger, options, cause in [
         ("no-such-program", "", "no-such-program"),
         ("sleep 600 & echo $! > child; wait", "trigger_timeout=1s", "timed out after 1 second"),

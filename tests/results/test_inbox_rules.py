@@ -2,8 +2,8 @@
 
 import pytest
 
+from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.results.inbox import rules
-from kanna_ls.jobs.rules import lifetime
 from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Report
 from tests.jobs.story import START, Story
@@ -18,7 +18,7 @@ class InboxStory(Story):
         super().take(decision)
         for step in rules.steps(decision, self.items.get(InboxKind.STOPPED)):
             old = self.items.get(step.kind)
-            if isinstance(step, rules.Clear):
+            if isinstance(step, rules.RemoveItem):
                 self.items.pop(step.kind, None)
             elif old or step.weight != "echo":
                 self.items[step.kind] = rules.raised(old, self.job, step, self.now)
@@ -27,7 +27,7 @@ class InboxStory(Story):
         self.tell("fire begin").complete(Report("fine", attention=True))
 
     def miss(self):
-        self.take(lifetime.miss(self.job, 3, START))
+        self.take(lifecycle.miss(self.job, 3, START))
 
     def dismiss(self):
         self.items.clear()
@@ -73,5 +73,5 @@ def test_a_history_leaves_these_items(line, steps, expected):
 def test_a_later_alarm_hides_no_earlier_one():
     job, item = Story("a spawn @hourly").job, None
     for summary in ("a key has leaked", "CI is red", "CI is red"):
-        item = rules.raised(item, job, rules.Raise(InboxKind.ATTENTION, summary), START)
+        item = rules.raised(item, job, rules.AddItem(InboxKind.ATTENTION, summary), START)
     assert (item.count, item.detail) == (3, "CI is red\na key has leaked")

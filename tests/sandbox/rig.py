@@ -5,8 +5,8 @@ import sys
 import pytest
 
 from kanna_ls.config import Config
-from kanna_ls.model.workspace import NO_NEEDS, Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.model.workspace import NO_ACCESS, Program, Workspace
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 
 
@@ -25,7 +25,7 @@ class Rig:
         for folder in (self.tree, self.objects):
             folder.mkdir(parents=True)
         self.environment = {"PATH": path, "HOME": str(self.home), "LANG": "C.UTF-8"}
-        self.children = Children()
+        self.children = ProcessRunner()
         self.sandboxes = Sandboxes(self.children, Config(self.data / "config.toml", pytest.fail))
 
     def configure(self, toml):
@@ -35,13 +35,13 @@ class Rig:
         self.environment["PATH"] = ":".join([*map(str, folders), self.environment["PATH"]])
 
     def workspace(self, hosts=()):
-        confinement = self.sandboxes.confinement(
+        confinement = self.sandboxes.for_folder(
             "job", tree=self.tree, checkout=self.checkout, read=[self.objects], hosts=hosts
         )
         return Workspace(self.tree, self.environment, confinement)
 
-    async def output(self, *words, needs=NO_NEEDS, hosts=()):
-        output = await self.children.run(Program(words, needs=needs), self.workspace(hosts))
+    async def output(self, *words, access=NO_ACCESS, hosts=()):
+        output = await self.children.run(Program(words, access=access), self.workspace(hosts))
         assert output.exit_code == 0, output
         return output.stdout.decode()
 

@@ -11,8 +11,8 @@ from pathlib import Path
 import psutil
 import pytest
 
-from kanna_ls.model.errors import Refusal
-from kanna_ls.model.workspace import Needs, Program
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.workspace import Program, SandboxAccess
 from tests.sandbox.rig import write
 from tests.support.sandbox import has_ended
 from tests.support.tools import tool
@@ -42,7 +42,7 @@ async def test_it_writes_only_in_its_own_folders_and_sees_no_secrets(rig):
     assert not (rig.home / "made").exists()
 
     await rig.check(can=["test -e /tmp/made", "test -e ~/made"])
-    await rig.check(can=["cat made"], cannot=["touch other"], needs=Needs(read_only=True))
+    await rig.check(can=["cat made"], cannot=["touch other"], access=SandboxAccess(read_only=True))
     await rig.sandboxes.clear_temp("job")
     await rig.check(
         can=["mkdir -p ~/a/b/c; chmod 500 ~/a/b; chmod 0 ~/a"], cannot=["cat /tmp/made"]
@@ -80,7 +80,9 @@ async def test_it_gets_a_short_list_of_variables(rig):
     rig.environment |= {"NPM_REGISTRY": "1", "HTTPS_PROXY": "http://me:secret@localhost:1"}
     rig.configure('[sandbox]\nenv = ["NPM_*"]')
     # The first process in there is bubblewrap's own.
-    seen = await rig.shell("env; cat /proc/1/environ; true", needs=Needs(variables=("AGENT_*",)))
+    seen = await rig.shell(
+        "env; cat /proc/1/environ; true", access=SandboxAccess(variables=("AGENT_*",))
+    )
     assert all(f"{name}=" in seen for name in ("AGENT_KEY", "LC_TIME", "NPM_REGISTRY"))
     assert not any(text in seen for text in ("GH_TOKEN", "SSH_AUTH_SOCK", "secret"))
     assert "AGENT_KEY" not in await rig.shell("env")
@@ -95,7 +97,7 @@ async def test_an_agent_has_a_state_folder_of_its_own_with_the_users_settings_la
     (folder / "skills").mkdir()
     (folder / "skills/one").symlink_to("../../dotfiles/skill")
     names = ("settings.json", "skills", "login.json", "hooks.json")
-    needs = Needs(read=tuple(folder / name for name in names), state=(folder,))
+    needs = SandboxAccess(read=tuple(folder / name for name in names), state=(folder,))
     await rig.check(
         can=[
             "grep mine ~/.agent/settings.json",
@@ -109,14 +111,14 @@ async def test_an_agent_has_a_state_folder_of_its_own_with_the_users_settings_la
             "echo x > ~/.agent/login.json",
             "mv ~/.agent/login.json ~/.agent/old",
         ],
-        needs=needs,
+        access=needs,
     )
     assert not (folder / "hooks.json").exists()
     login.unlink()
     await rig.check(
         can=["grep session ~/.agent/session"],
         cannot=["test -e ~/.agent/hooks.json", "test -e ~/.agent/login.json"],
-        needs=needs,
+        access=needs,
     )
 
 
@@ -262,13 +264,13 @@ async def test_real_test_suites_run_inside(rig):
 
 async def test_a_local_program_is_as_confined_and_has_a_proxy_only_for_listed_hosts(rig):
     write(rig.home / "secret")
-    local, has_proxy = Needs(is_local=True), 'test -n "$https_proxy"'
+    local, has_proxy = SandboxAccess(is_local=True), 'test -n "$https_proxy"'
     await rig.check(
         can=["touch made"],
         cannot=["test -e ~/secret", f"touch {rig.objects}/planted", has_proxy],
-        needs=local,
+        access=local,
     )
-    await rig.check(can=[has_proxy], needs=local, hosts=["example.com"])
+    await rig.check(can=[has_proxy], access=local, hosts=["example.com"])
 
 
 async def test_a_jobs_folders_go_after_its_last_process_and_do_not_come_back(rig):
@@ -287,24 +289,24 @@ async def test_a_jobs_folders_go_after_its_last_process_and_do_not_come_back(rig
 
 
 async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
-    async def refusal():
+    async def error():
         with pytest.raises(OSError, match="`worktree`") as failed:
             await rig.children.run_shell(f"touch {rig.tree}/ran", rig.workspace(), timeout=60)
-        with pytest.raises(Refusal) as refused:
+        with pytest.raises(UserError) as refused:
             await rig.sandboxes.check(rig.environment)
         assert refused.value.message == str(failed.value)
         with pytest.raises(OSError, match=re.escape(str(failed.value))):
-            await rig.shell(f"touch {rig.tree}/ran", needs=Needs(is_local=True))
+            await rig.shell(f"touch {rig.tree}/ran", access=SandboxAccess(is_local=True))
         assert not (rig.tree / "ran").exists()
         return refused.value.message
 
     await rig.sandboxes.check(rig.environment)
     rig.environment["PATH"] = f"{rig.root}/bin:."
-    assert "apt install bubblewrap" in await refusal()
+    assert "apt install bubblewrap" in await error()
     denied = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     write(rig.root / "bin/bwrap", denied, 0o755)
-    assert "uid map: Permission denied. bubblewrap needs unprivileged" in await refusal()
+    assert "uid map: Permission denied. bubblewrap needs unprivileged" in await error()
     monkeypatch.setattr(platform, "machine", lambda: "riscv64")
-    assert "not on riscv64" in await refusal()
+    assert "not on riscv64" in await error()
     monkeypatch.setattr(sys, "platform", "darwin")
-    assert "only on Linux" in await refusal()
+    assert "only on Linux" in await error()

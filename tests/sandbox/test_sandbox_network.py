@@ -8,12 +8,12 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from kanna_ls.model.workspace import Needs
+from kanna_ls.model.workspace import SandboxAccess
 from kanna_ls.sandbox import hosts
-from kanna_ls.sandbox.hosts import Reach, Target
+from kanna_ls.sandbox.hosts import NetworkPolicy, Target
 from tests.support.tools import tool
 
-REACH = Reach(
+REACH = NetworkPolicy(
     listed=(
         "a.test",
         "*.b.test",
@@ -155,7 +155,7 @@ async def test_https_passes_to_a_listed_host_and_others_are_refused_and_noted(
                 f"curl -f http://127.0.0.1:{plain.server_port}",
             ],
             hosts=[api, web.replace("www", "*")],
-            needs=Needs(barred=("login.test",)),
+            access=SandboxAccess(barred=("login.test",)),
         )
     assert [headers["Host"] for _, headers in plain.seen] == [web]
     assert set(looked_up) <= {"api.test", "www.site.test"}
@@ -179,7 +179,7 @@ async def test_this_machine_is_reached_only_where_it_is_named_outright(rig, look
                 f"curl -f --noproxy '' http://127.0.0.1:{other.server_port}",
             ],
             hosts=[f"localhost:{listed.server_port}", f"rebound.test:{other.server_port}"],
-            needs=Needs(urls=(f"http://127.0.0.1:{model.server_port}/v1",)),
+            access=SandboxAccess(urls=(f"http://127.0.0.1:{model.server_port}/v1",)),
         )
         await rig.check(cannot=[f"curl -f http://127.0.0.1:{model.server_port}"])
     assert other.seen == []

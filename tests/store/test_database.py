@@ -8,7 +8,7 @@ from contextlib import closing
 import pytest
 
 from kanna_ls.events import Events, PopupRaised
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.store import backup, schema
 from kanna_ls.store import database as module
 from kanna_ls.store.database import Database
@@ -41,7 +41,7 @@ def stranger(database, path):
 
 
 def add(database, text):
-    database.write("INSERT INTO projects (path) VALUES (?)", text)
+    database.execute("INSERT INTO projects (path) VALUES (?)", text)
 
 
 def contents(path):
@@ -51,8 +51,8 @@ def contents(path):
 
 async def test_a_full_disk_is_named(database):
     database.rows("PRAGMA max_page_count = 1")
-    with pytest.raises(StorageFault, match=r"the disk is full\. Free some space") as caught:
-        await database.patiently(lambda: add(database, "x" * 100_000))
+    with pytest.raises(StorageError, match=r"the disk is full\. Free some space") as caught:
+        await database.write(lambda: add(database, "x" * 100_000))
     assert caught.value.kind == "full"
 
 
@@ -61,12 +61,12 @@ async def test_a_full_disk_is_named(database):
 )
 async def test_a_bug_is_no_disk_fault_and_is_not_retried(database, statement):
     with pytest.raises(sqlite3.Error):
-        await database.insist(lambda: database.write(statement))
+        await database.write(lambda: database.execute(statement), forever=True)
     assert database.problem is None
 
 
 async def test_a_short_lock_is_waited_out_in_order_and_in_silence(database, path, stranger, popups):
-    writes = [database.patiently(lambda text=text: add(database, text)) for text in "abc"]
+    writes = [database.write(lambda text=text: add(database, text)) for text in "abc"]
     waiting = asyncio.gather(*writes)
     await asyncio.sleep(0)
     assert not waiting.done()
@@ -77,8 +77,8 @@ async def test_a_short_lock_is_waited_out_in_order_and_in_silence(database, path
 
 async def test_a_long_lock_is_named(database, stranger, popups, monkeypatch):
     monkeypatch.setattr(module, "LOCK_SECONDS", 0)
-    with pytest.raises(StorageFault, match=r"another program.*has locked it") as caught:
-        await database.patiently(lambda: add(database, "a"))
+    with pytest.raises(StorageError, match=r"another program.*has locked it") as caught:
+        await database.write(lambda: add(database, "a"))
     await asyncio.sleep(0)
     assert (caught.value.kind, popups) == ("locked", [caught.value.message])
 
@@ -90,8 +90,8 @@ async def test_work_that_has_committed_something_is_not_begun_again(database, pa
         add(database, "never")
 
     stranger.rollback()
-    with pytest.raises(StorageFault):
-        await database.despite_lock(work)
+    with pytest.raises(StorageError):
+        await database.retry_if_locked(work)
     assert contents(path) == ["once"]
 
 
@@ -99,7 +99,7 @@ async def test_the_file_shrinks_after_a_deletion(database, path):
     add(database, "x" * 3_000_000)
     database.rows("PRAGMA wal_checkpoint")
     assert path.stat().st_size > 3_000_000
-    database.write("DELETE FROM projects")
+    database.execute("DELETE FROM projects")
     await database.shrink()
     database.rows("PRAGMA wal_checkpoint")
     assert path.stat().st_size < 500_000
@@ -109,9 +109,9 @@ async def test_a_backup_beside_a_writer_has_what_is_only_in_the_wal(database, pa
     add(database, "kept")
     backup.copy(path, target := tmp_path / "copy.db")
     assert (contents(target), target.stat().st_mode & 0o777) == (["kept"], 0o600)
-    with pytest.raises(Refusal, match="the database itself"):
+    with pytest.raises(UserError, match="the database itself"):
         backup.copy(path, path)
-    with pytest.raises(Refusal, match="No such file"):
+    with pytest.raises(UserError, match="No such file"):
         backup.copy(path, tmp_path / "nowhere/copy.db")
 
 
@@ -137,7 +137,7 @@ async def test_a_migration_backs_up_first_and_a_failed_one_changes_nothing(
     monkeypatch.setattr(schema, "FORMAT", released + 1)
 
     script.write_text(f"{step} SELECT no_such_column;")
-    with pytest.raises(Refusal):
+    with pytest.raises(UserError):
         Database(path, Events())
     assert contents(path) == ["old"]
 

@@ -2,7 +2,7 @@ import pytest
 from attrs import evolve
 
 from kanna_ls.model import limits
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.message import (
     Clear,
@@ -194,7 +194,7 @@ def test_options_from_json_read_as_if_typed():
 
 @pytest.mark.parametrize("value", [1.5, [], ["notify"], {}])
 def test_an_option_of_another_json_type_is_refused_by_name(value):
-    with pytest.raises(Refusal, match="“to”") as refused:
+    with pytest.raises(UserError, match="“to”") as refused:
         typed_options({"runs": 3, "to": value})
     assert (refused.value.reason, refused.value.field) == ("invalid", "options")
 

@@ -2,8 +2,8 @@ import random
 
 import pytest
 
-from kanna_ls.syntax.doubts import doubts
-from kanna_ls.syntax.habits import habit
+from kanna_ls.syntax.foreign_commands import foreign_command_hint
+from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.schedule import read_schedule
 from tests.cases import rows
@@ -187,7 +187,7 @@ def test_where_more_than_the_schedule_is_in_doubt_nothing_is_armed_unasked(typed
     ],
 )
 def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
-    assert lines(habit(typed).fixes) == fixed
+    assert lines(foreign_command_hint(typed).fixes) == fixed
 
 
 @pytest.mark.parametrize(
@@ -219,12 +219,12 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
     ],
 )
 def test_a_valid_line_that_seldom_means_what_it_says(typed, does, fixed):
-    (doubt,) = doubts(f"/cron {typed}")
+    (doubt,) = lint(f"/cron {typed}")
     assert does in doubt.message
     assert lines(doubt.fixes) == fixed
     for fix in doubt.fixes:
         assert not isinstance(parse_message(fix.line), CronError)
-        assert doubts(fix.line) == []
+        assert lint(fix.line) == []
 
 
 def test_ordinary_lines_raise_no_doubt():
@@ -233,4 +233,4 @@ def test_ordinary_lines_raise_no_doubt():
     typed = [f"/cron a spawn {each}" for each in schedules]
     typed += ["/cron write the daily summary spawn at 09:00", "/cron lint every file spawn in 5m"]
     typed += [row["line"] for row in rows("cron_lines") if row["ok"]]
-    assert [line for line in typed if doubts(line)] == []
+    assert [line for line in typed if lint(line)] == []

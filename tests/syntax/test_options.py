@@ -4,9 +4,9 @@ import pytest
 
 from kanna_ls.model.spec import Budget, JobOptions, JobPatch, JobSpec, Mode
 from kanna_ls.model.turn import Usage
+from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.options import read_options
-from kanna_ls.syntax.outlook import outlook
 from kanna_ls.syntax.timetable import timetable
 
 NOW = datetime(2027, 1, 4, 10, 2, tzinfo=UTC)
@@ -119,4 +119,4 @@ DIME = Usage(input_tokens=1_000, cost=0.1)
 def test_the_outlook_respects_a_jobs_limits(rest, known, words):
     spec = parse_message(f"/cron a spawn {rest}").spec
     table = timetable(spec.schedule, UTC, NOW)
-    assert outlook(table, read_options(spec.options), NOW, **known) == words
+    assert estimate_cost(table, read_options(spec.options), NOW, **known) == words

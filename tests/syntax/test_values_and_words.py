@@ -6,9 +6,9 @@ import pytest
 from kanna_ls.model.spec import Budget, Condition, Destination, JobOptions
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.message import parse_message
+from kanna_ls.syntax.messages import duration_words, time_words, usage_words
 from kanna_ls.syntax.options import FIRST_OPTIONS, read_options
 from kanna_ls.syntax.template import fill
-from kanna_ls.syntax.wording import duration_words, time_words, usage_words
 
 
 def test_every_option_is_understood():

@@ -7,13 +7,13 @@ from collections.abc import Sequence
 from pathlib import Path
 
 from kanna_ls.agents.acp.calls import EDITS, Call
-from kanna_ls.agents.interface import ContextMeasured, Launch, Planned
+from kanna_ls.agents.interface import ContextMeasured, Planned, SessionConfig
 from kanna_ls.agents.permissions import are_project_files, only_reads
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.turn import Grant, Permissions, PlanStep, StepStatus, Verdict
+from kanna_ls.model.turn import ApprovalAnswer, Grant, Permissions, PlanStep, StepStatus
 
 _STEP_STATUSES: dict[str, StepStatus] = {"in_progress": "running", "completed": "completed"}
 # An edit to these would widen the agent's own rights.
@@ -22,7 +22,9 @@ NOT_CHOSEN: Json = {"outcome": {"outcome": "cancelled"}}
 
 
 class Decoder:
-    def __init__(self, turn: Progress, agent: str, launch: Launch, skills: Sequence[Command]):
+    def __init__(
+        self, turn: TurnState, agent: str, launch: SessionConfig, skills: Sequence[Command]
+    ):
         self._turn = turn
         self._agent = agent
         self._folder = launch.workspace.folder
@@ -57,7 +59,7 @@ class Decoder:
 
     async def decide(self, request: Json) -> Json:
         call = self._note(request["toolCall"]["toolCallId"], request["toolCall"], asking=True)
-        verdict = Verdict(True)
+        verdict = ApprovalAnswer(True)
         if not await asyncio.to_thread(self._is_harmless, call):
             verdict = await self._approve(call)
         if self._turn.over or self._turn.stop.is_set():
@@ -73,13 +75,13 @@ class Decoder:
                 return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
         return NOT_CHOSEN
 
-    async def _approve(self, call: Call) -> Verdict:
+    async def _approve(self, call: Call) -> ApprovalAnswer:
         """An agent that is told to stop waits for the answers to its open requests first."""
         approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
         stopping = asyncio.create_task(self._turn.stop.wait())
         try:
             await asyncio.wait([approving, stopping], return_when=asyncio.FIRST_COMPLETED)
-            return approving.result() if approving.done() else Verdict(False)
+            return approving.result() if approving.done() else ApprovalAnswer(False)
         finally:
             approving.cancel()
             stopping.cancel()

@@ -8,35 +8,35 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.agents.acp.bookmark import Bookmark
-from kanna_ls.agents.acp.known import agent_for
+from kanna_ls.agents.acp.quirks import agent_for
+from kanna_ls.agents.acp.resume_token import ResumeToken
 from kanna_ls.agents.acp.server import Server, models_in
 from kanna_ls.agents.endpoint import Endpoint, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
+    Capabilities,
     Environment,
-    Launch,
     Listener,
     Model,
     Session,
-    Traits,
+    SessionConfig,
 )
 from kanna_ls.agents.models import with_configured
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 
 class AcpProvider:
-    def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
+    def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         self.name = name
         self.kind: str = settings.kind
         self._settings = settings
-        self._children = children
+        self._processes = processes
         self._agent = agent_for(name, settings.command[0] if settings.command else "")
-        self.traits = Traits(
+        self.capabilities = Capabilities(
             self._agent.name,
             steers=False,
             enforces_read=False,
@@ -62,10 +62,10 @@ class AcpProvider:
 
     async def models(self, environment: Environment) -> list[Model]:
         words = await asyncio.to_thread(self._ready_program, environment)
-        server = Server(self._agent, self._settings, self._children, None)
+        server = Server(self._agent, self._settings, self._processes, None)
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-            launch = Launch(
+            launch = SessionConfig(
                 Workspace(Path(folder), {**environment, **self._agent.saving_nothing}),
                 None,
                 trusted=True,
@@ -84,14 +84,14 @@ class AcpProvider:
         return [self.program(environment)[0], *self._agent.login]
 
     async def open(
-        self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
+        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
         from kanna_ls.agents.acp.session import AcpSession  # An idle host does without HTTP.
 
-        check_effort(self.traits, launch.effort)
+        check_effort(self.capabilities, launch.effort)
         words = await asyncio.to_thread(self._ready_program, launch.workspace.environment)
         launch = evolve(launch, model=launch.model or self._settings.model)
-        session = AcpSession(self._agent, self._settings, launch, self._children, listener)
+        session = AcpSession(self._agent, self._settings, launch, self._processes, listener)
         await session.start(words, token, recap)
         return session
 
@@ -107,16 +107,16 @@ class AcpProvider:
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
         if (delete := self._agent.delete) is None:
             return
-        if not workspace.confinement:
+        if not workspace.sandbox:
             workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
         program = (await asyncio.to_thread(self.program, workspace.environment))[0]
-        launch = Launch(workspace, None, trusted=False, tools=())
+        launch = SessionConfig(workspace, None, trusted=False, tools=())
         variables = await asyncio.to_thread(self._agent.variables, launch)
         needs = await asyncio.to_thread(self._agent.needs, workspace.environment)
         for session in dict.fromkeys(each for token in tokens for each in _read(token).sessions):
             deleting = Program([program, *delete, session], variables, evolve(needs, urls=()))
             try:
-                output = await self._children.run(deleting, workspace)
+                output = await self._processes.run(deleting, workspace)
             except OSError as error:
                 raise AgentError(f"{self._agent.name} did not start: {error}") from error
             if output.exit_code:
@@ -128,8 +128,8 @@ class AcpProvider:
         return words
 
 
-def _read(token: str) -> Bookmark:
+def _read(token: str) -> ResumeToken:
     try:
-        return Bookmark.of(token)
+        return ResumeToken.of(token)
     except AgentError:
-        return Bookmark()
+        return ResumeToken()

@@ -8,16 +8,16 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls import __version__
-from kanna_ls.agents.acp.known import Agent
+from kanna_ls.agents.acp.quirks import Agent
 from kanna_ls.agents.endpoint import shell_line
-from kanna_ls.agents.interface import AgentError, Launch, Model, SessionLost
+from kanna_ls.agents.interface import AgentError, Model, SessionConfig, SessionLost
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.agents.wire.rpc import Client, RpcError, RpcPeer
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import FailureKind, McpServer
-from kanna_ls.model.workspace import Needs, Program
-from kanna_ls.processes import Children
+from kanna_ls.model.workspace import Program, SandboxAccess
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import claude_folder, codex_folder, home_folder
 
 _PROTOCOL_VERSION = 1
@@ -32,15 +32,21 @@ _RENEWING_LOGINS = (
 
 class Server(RpcPeer):
     def __init__(
-        self, agent: Agent, settings: ProviderSettings, children: Children, client: Client | None
+        self,
+        agent: Agent,
+        settings: ProviderSettings,
+        processes: ProcessRunner,
+        client: Client | None,
     ) -> None:
-        super().__init__(agent.name, children, client)
+        super().__init__(agent.name, processes, client)
         self.agent = agent
         self._settings = settings
         self._capabilities: Json = {}
         self._how_to_log_in = ""
 
-    async def launch(self, words: Sequence[str], launch: Launch, tools_url: str | None) -> None:
+    async def launch(
+        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+    ) -> None:
         """The caller closes the server, also when this fails."""
         program = await asyncio.to_thread(self._program, words, launch, tools_url)
         await self.start(program, launch.workspace)
@@ -127,7 +133,9 @@ class Server(RpcPeer):
         except RpcError as error:
             raise self.explained(error) from error
 
-    def _program(self, words: Sequence[str], launch: Launch, tools_url: str | None) -> Program:
+    def _program(
+        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+    ) -> Program:
         environment = launch.workspace.environment
         # The user's proxy cannot reach our tools.
         direct = environment.get("no_proxy") or environment.get("NO_PROXY")
@@ -135,7 +143,9 @@ class Server(RpcPeer):
         variables = {"no_proxy": direct, "NO_PROXY": direct, **self.agent.variables(launch)}
         return Program(words, variables, self._needs(words, launch, tools_url))
 
-    def _needs(self, words: Sequence[str], launch: Launch, tools_url: str | None) -> Needs:
+    def _needs(
+        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+    ) -> SandboxAccess:
         own, environment = (
             self.agent.needs(launch.workspace.environment),
             launch.workspace.environment,

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 from attrs import evolve
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.acp.bookmark import Bookmark
 from kanna_ls.agents.acp.decoder import NOT_CHOSEN, Decoder
-from kanna_ls.agents.acp.known import Agent
+from kanna_ls.agents.acp.quirks import Agent
+from kanna_ls.agents.acp.resume_token import ResumeToken
 from kanna_ls.agents.acp.server import Server
 from kanna_ls.agents.acp.tool_server import ToolServer
 from kanna_ls.agents.interface import (
@@ -18,15 +18,14 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Launch,
     Listener,
     Prompt,
+    SessionConfig,
     SessionSaved,
     Skills,
-    Typed,
+    UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.progress import Progress
 from kanna_ls.agents.session import (
     CARRY_ON,
     BaseSession,
@@ -35,13 +34,14 @@ from kanna_ls.agents.session import (
     expanded,
     nothing_to_compact,
 )
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.agents.wire.rpc import RpcError
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 _CHARS_PER_TOKEN = 4
 # How often one turn goes on after refusals. An agent might try the same thing for ever.
@@ -58,24 +58,26 @@ class AcpSession(BaseSession):
         self,
         agent: Agent,
         settings: ProviderSettings,
-        launch: Launch,
-        children: Children,
+        launch: SessionConfig,
+        processes: ProcessRunner,
         listener: Listener,
     ) -> None:
         super().__init__(listener)
         self._launch = launch
-        self._server = Server(agent, settings, children, self)
+        self._server = Server(agent, settings, processes, self)
         self._tools = ToolServer(launch.tools, lambda *call: self._turn.call_tool(*call))
         self._servers: list[McpServer] = []
         self._lacks_servers: list[str] = []
         self._session = ""
-        self._bookmark = Bookmark()
+        self._bookmark = ResumeToken()
         self._window: int | None = None
         # The prompt that is under way.
-        self._prompting: tuple[Progress, Decoder] | None = None
+        self._prompting: tuple[TurnState, Decoder] | None = None
 
     async def start(self, words: Sequence[str], token: str | None, recap: str | None) -> None:
-        bookmark = Bookmark.of(token) if token else Bookmark(past=as_past(recap) if recap else "")
+        bookmark = (
+            ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
+        )
         try:
             ours = [await self._tools.start()] if self._launch.tools else []
             await self._server.launch(words, self._launch, ours[0].url if ours else None)
@@ -134,7 +136,7 @@ class AcpSession(BaseSession):
     async def kill(self) -> None:
         await self._server.kill()
 
-    async def _enter(self, bookmark: Bookmark) -> None:
+    async def _enter(self, bookmark: ResumeToken) -> None:
         folder, session = self._launch.workspace.folder, bookmark.session
         if session:
             offered = await self._server.resume(session, folder, self._servers)
@@ -144,10 +146,10 @@ class AcpSession(BaseSession):
         await self._server.configure(session, offered, self._launch.model)
         self._session, self._bookmark = session, bookmark
 
-    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         name = self._server.name
         if turn.permissions is Permissions.READ and not (
-            self._launch.workspace.confinement and self._launch.read_only
+            self._launch.workspace.sandbox and self._launch.read_only
         ):
             raise AgentError(
                 f"{name} decides for itself what it asks about, so only a sandbox can hold it to "
@@ -176,7 +178,7 @@ class AcpSession(BaseSession):
                 # Only so can a run be sure to leave nothing running.
                 await self._server.close()
 
-    async def _blocks(self, turn: Progress, prompt: Prompt | Continue) -> list[Json]:
+    async def _blocks(self, turn: TurnState, prompt: Prompt | Continue) -> list[Json]:
         if isinstance(prompt, Invocation):
             text = await expanded(prompt, turn)
         else:
@@ -195,13 +197,13 @@ class AcpSession(BaseSession):
             raise AgentError(f"{self._server.name} takes no images.", FailureKind.REFUSED)
         return {"type": "image", "mimeType": attachment.media_type, "data": attachment.base64}
 
-    async def _converse(self, turn: Progress, blocks: list[Json], skills: list[Command]) -> None:
+    async def _converse(self, turn: TurnState, blocks: list[Json], skills: list[Command]) -> None:
         if past := self._bookmark.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
         self._save(evolve(self._bookmark, session=self._session))
         decoder = Decoder(turn, self._server.name, self._launch, skills)
         self._prompting = turn, decoder
-        watching = self._tasks.start(turn.see_out(self))
+        watching = self._tasks.start(turn.wait_until_done(self))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
                 reason = await self._prompt(turn, blocks)
@@ -223,7 +225,7 @@ class AcpSession(BaseSession):
             cause = _CUT_SHORT.get(reason, f"ended its turn as `{reason}`")
             turn.fail(failures.refused(f"{self._server.name} {cause}."))
 
-    async def _prompt(self, turn: Progress, blocks: list[Json]) -> str:
+    async def _prompt(self, turn: TurnState, blocks: list[Json]) -> str:
         params = {"sessionId": self._session, "prompt": blocks}
         try:
             result = await self._server.call_within(None, "session/prompt", params)
@@ -242,29 +244,29 @@ class AcpSession(BaseSession):
             turn.spend(turn.usage + Usage(read, written))
         return str(result["stopReason"])
 
-    def _save(self, bookmark: Bookmark) -> None:
+    def _save(self, bookmark: ResumeToken) -> None:
         self._bookmark = bookmark
         self._listener.emit(SessionSaved(bookmark.token))
 
     async def _steer(
-        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
         return False
 
     async def _stop_background(self) -> None:
         pass
 
-    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         if not (self._bookmark.session or self._bookmark.past):
             raise nothing_to_compact()
         await self._summarise(turn, focus)
 
-    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+    async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         """The protocol has no stable way to copy a session, so it is asked itself."""
         await self._converse(turn, [_text(request)], [])
 
     async def _start_over(self, past: str) -> None:
-        await self._enter(Bookmark(past=past, earlier=self._bookmark.sessions))
+        await self._enter(ResumeToken(past=past, earlier=self._bookmark.sessions))
         self._save(self._bookmark)
         self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, self._window))
 

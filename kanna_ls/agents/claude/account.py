@@ -15,7 +15,7 @@ from typing import Any
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.agents.models import ServedModel
-from kanna_ls.model.workspace import Needs
+from kanna_ls.model.workspace import SandboxAccess
 from kanna_ls.projects.trust import claude_folder, home_folder
 
 _NO_BINARY = (
@@ -173,7 +173,7 @@ def _server_variables(
     }
 
 
-def needs(environment: Environment, endpoint: Endpoint, *, read_only: bool) -> Needs:
+def needs(environment: Environment, endpoint: Endpoint, *, read_only: bool) -> SandboxAccess:
     """What the CLI must have in a sandbox. The file of the login is not part of it."""
     folder = claude_folder(environment)
     address = endpoint.base_url or environment.get("ANTHROPIC_BASE_URL")
@@ -182,7 +182,7 @@ def needs(environment: Environment, endpoint: Endpoint, *, read_only: bool) -> N
             case {"env": {"ANTHROPIC_BASE_URL": str(from_settings)}}:
                 address = from_settings
     settings = (folder / name for name in _SETTINGS_FILES)
-    return Needs(
+    return SandboxAccess(
         read=(*settings, _state_file(environment)),
         state=(folder,),
         variables=_SETTINGS_VARIABLES,

@@ -7,14 +7,14 @@ from contextlib import suppress
 from uuid import uuid4
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.claude.cli import NAME, Cli, Recipe
+from kanna_ls.agents.claude.approvals import ApprovalHandler
+from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments
 from kanna_ls.agents.claude.decoder import Decoder
-from kanna_ls.agents.claude.guard import Guard
-from kanna_ls.agents.interface import AgentError, Launch, SessionSaved
-from kanna_ls.agents.progress import Progress, Unheard
+from kanna_ls.agents.interface import AgentError, SessionConfig, SessionSaved
+from kanna_ls.agents.turn_state import NullListener, TurnState
 from kanna_ls.agents.wire.lines import Json, Refused
 from kanna_ls.model.turn import Permissions
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -40,23 +40,25 @@ def text_block(text: str) -> Json:
 
 
 class Agent:
-    def __init__(self, launch: Launch, decoder: Decoder, children: Children, model: str) -> None:
+    def __init__(
+        self, launch: SessionConfig, decoder: Decoder, processes: ProcessRunner, model: str
+    ) -> None:
         """`model` is the one that the chat had chosen when the session was last used."""
-        self.cli = Cli(children, self._answer)
+        self.cli = Cli(processes, self._answer)
         self.decoder = decoder
         # Where output goes, and whose permissions hold.
-        self.turn = Progress.none()
+        self.turn = TurnState.none()
         # Gives the turn for what the CLI begins by itself.
-        self.adopt: Callable[[], Awaitable[Progress]] | None = None
+        self.adopt: Callable[[], Awaitable[TurnState]] | None = None
         self.file_commands: set[str] = set()
         self.own_commands: set[str] = set()
         self._launch = launch
         self._last_model = model
-        self._guard = Guard(launch)
+        self._guard = ApprovalHandler(launch)
         self._shell_lines: Json = _AS_THE_USER_SAYS
         self._tasks = Tasks()
 
-    async def start(self, recipe: Recipe) -> None:
+    async def start(self, recipe: CliArguments) -> None:
         if resumed := self.decoder.session_id:
             recipe = recipe.with_flags(f"--resume={resumed}")
         try:
@@ -104,24 +106,24 @@ class Agent:
 
     async def tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
-        turn = Progress(Unheard(), Permissions.READ)
+        turn = TurnState(NullListener(), Permissions.READ)
         await self.prompt(turn, [text_block(past)], _UNANSWERED)
         if not turn.completed:
             raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")
 
-    async def prompt(self, turn: Progress, content: Sequence[Json], marks: Json) -> None:
+    async def prompt(self, turn: TurnState, content: Sequence[Json], marks: Json) -> None:
         """Returns once `turn` is over."""
         if self._begin(turn):
             self.add_message(content, marks)
-            await self.see_out(turn)
+            await self.wait_until_done(turn)
 
-    async def compact(self, turn: Progress, focus: str) -> None:
+    async def compact(self, turn: TurnState, focus: str) -> None:
         if self._begin(turn):
             self.decoder.compacting = True
             self.add_message([text_block(f"/compact {focus}".rstrip())], AS_TYPED)
-            await self.see_out(turn)
+            await self.wait_until_done(turn)
 
-    def _begin(self, turn: Progress) -> bool:
+    def _begin(self, turn: TurnState) -> bool:
         self.require_life()
         if turn.stop.is_set():
             turn.cancel()
@@ -137,8 +139,8 @@ class Agent:
         self.cli.send(uuid, content, marks)
         return uuid
 
-    async def see_out(self, turn: Progress) -> None:
-        await turn.see_out(self)
+    async def wait_until_done(self, turn: TurnState) -> None:
+        await turn.wait_until_done(self)
         if not turn.completed:
             with suppress(AgentError):  # A dead CLI has no work left.
                 # An interrupt ends subagents too. After `stop_task` they would start a turn.
@@ -173,7 +175,7 @@ class Agent:
                     await self.apply_level(turn.permissions)  # It may have been lowered.
         return await self._guard.answer(turn, request)
 
-    async def _price(self, turn: Progress) -> None:
+    async def _price(self, turn: TurnState) -> None:
         """A turn goes on only through tool calls, so its cost is brought up to date before each."""
         meter = self.decoder.meter
         if meter.has_list_prices and (cost := await self._session_cost()) is not None:

@@ -4,7 +4,7 @@ from attrs import define, evolve
 
 from kanna_ls.agents import display
 from kanna_ls.agents.interface import BackgroundEnded
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.chat import ToolUse
 
@@ -13,7 +13,7 @@ _SUBAGENTS = ("local_agent", "local_workflow")
 
 @define
 class _Task:
-    turn: Progress
+    turn: TurnState
     item: str = ""
     tool: ToolUse | None = None
     # False for a call that is simply waited for. Its result tells how it ended.
@@ -25,14 +25,14 @@ class Background:
         # The type of each task that runs in the background, by its id.
         self.running: dict[str, str] = {}
         # The latest turn that had anything to do with such a task.
-        self.involved: Progress | None = None
+        self.involved: TurnState | None = None
         self._tasks: dict[str, _Task] = {}
 
     @property
     def has_subagents(self) -> bool:
         return any(kind in _SUBAGENTS for kind in self.running.values())
 
-    def begun_by(self, turn: Progress) -> list[str]:
+    def begun_by(self, turn: TurnState) -> list[str]:
         tasks = self._tasks
         return [each for each in self.running if each in tasks and tasks[each].turn is turn]
 
@@ -40,7 +40,7 @@ class Background:
         """The call's result says only that its work has begun."""
         return any(task.item == item and task.detached for task in self._tasks.values())
 
-    def listed(self, tasks: list[Json], turn: Progress) -> None:
+    def listed(self, tasks: list[Json], turn: TurnState) -> None:
         self.running = {each["task_id"]: each["task_type"] for each in tasks}
         for task_id in self.running:
             task = self._tasks.setdefault(task_id, _Task(turn))
@@ -48,12 +48,12 @@ class Background:
             if task.turn is turn:
                 self.involved = turn
 
-    def started(self, frame: Json, turn: Progress) -> None:
+    def started(self, frame: Json, turn: TurnState) -> None:
         task = self._tasks.setdefault(frame["task_id"], _Task(turn))
         task.item = frame.get("tool_use_id") or ""
         task.tool = turn.running_tools.get(task.item)
 
-    def progressed(self, frame: Json, turn: Progress) -> None:
+    def progressed(self, frame: Json, turn: TurnState) -> None:
         item = frame.get("tool_use_id") or ""
         if tool := turn.running_tools.get(item):
             turn.show(item, evolve(tool, output=frame.get("summary") or frame["description"]))

@@ -8,12 +8,12 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 
 from attrs import evolve, frozen
 
-from kanna_ls.agents.interface import AgentError, Launch, SessionLost
+from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
 from kanna_ls.agents.wire.lines import Json, JsonLines, Refused
 from kanna_ls.agents.wire.mcp import OUR_SERVER
 from kanna_ls.model.turn import McpServer
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 log = logging.getLogger(__name__)
 
@@ -39,22 +39,22 @@ _BEFORE_TOOL = {"hookCallbackIds": ["before-tool"], "timeout": 600, "onFailure":
 
 
 @frozen
-class Recipe:
+class CliArguments:
     """All that it takes to start the CLI for one chat, as often as needed."""
 
     program: Program
     workspace: Workspace
 
-    def with_flags(self, *flags: str) -> "Recipe":
+    def with_flags(self, *flags: str) -> "CliArguments":
         return evolve(self, program=evolve(self.program, words=(*self.program.words, *flags)))
 
 
-def flags_for(launch: Launch) -> tuple[list[str], dict[str, str]]:
+def flags_for(launch: SessionConfig) -> tuple[list[str], dict[str, str]]:
     """The CLI's arguments, and the variables that they refer to."""
     flags = [*_FLAGS, f"--setting-sources={'user,project,local' if launch.trusted else 'user'}"]
     flags += [f"--model={launch.model}"] if launch.model else []
     flags += [f"--effort={launch.effort}"] if launch.effort else []
-    if launch.workspace.confinement:
+    if launch.workspace.sandbox:
         # The user's own sandbox cannot start inside ours.
         flags.append('--settings={"sandbox": {"enabled": false}}')
     variables: dict[str, str] = {}
@@ -82,8 +82,8 @@ def _server(server: McpServer, variables: dict[str, str]) -> Json:
 
 
 class Cli(JsonLines):
-    def __init__(self, children: Children, answer: Answerer | None = None) -> None:
-        super().__init__(NAME, children)
+    def __init__(self, processes: ProcessRunner, answer: Answerer | None = None) -> None:
+        super().__init__(NAME, processes)
         self._answer = answer
         self._ids = itertools.count(1)
         # None follows the last frame.

@@ -6,15 +6,15 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents import display, failures
-from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.claude import errors, tools
 from kanna_ls.agents.claude.background import Background
-from kanna_ls.agents.claude.meter import Meter
 from kanna_ls.agents.claude.plan import PLAN_TOOLS, Plan
+from kanna_ls.agents.claude.usage import UsageTracker
 from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.interface import Compacted, Planned, Remark
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.interface import Compacted, Notice, Planned
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import EMPTY_SUMMARY
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 
 _SUMMARY = re.compile(r"^Summary:\n(.*?)(?:\n\nIf you need specific details|\Z)", re.S | re.M)
@@ -22,11 +22,11 @@ _SUMMARY = re.compile(r"^Summary:\n(.*?)(?:\n\nIf you need specific details|\Z)"
 
 class Decoder:
     def __init__(
-        self, folder: Path, endpoint: Endpoint, allowance: Allowance, session_id: str | None
+        self, folder: Path, endpoint: Endpoint, allowance: QuotaWarner, session_id: str | None
     ) -> None:
         self.session_id = session_id
         self.model = ""
-        self.meter = Meter(at_anthropic=endpoint.base_url is None)
+        self.meter = UsageTracker(at_anthropic=endpoint.base_url is None)
         self.background = Background()
         self._folder = folder
         self._endpoint = endpoint
@@ -35,9 +35,9 @@ class Decoder:
         self._message_id = ""
         self._streamed_id = ""
         self._boundary: Json | None = None
-        self.begin(Progress.none())
+        self.begin(TurnState.none())
 
-    def begin(self, turn: Progress) -> None:
+    def begin(self, turn: TurnState) -> None:
         self.meter.begin(turn.usage)
         self.compacting = False
         self.compaction_error = ""
@@ -61,7 +61,7 @@ class Decoder:
     def answered(self) -> bool:
         return self._held is not None
 
-    def feed(self, frame: Json, turn: Progress) -> None:
+    def feed(self, frame: Json, turn: TurnState) -> None:
         kind = frame.get("type")
         if self._boundary is not None and kind != "system":
             self._announce_compaction(frame, turn)
@@ -85,7 +85,7 @@ class Decoder:
                 if frame["command_uuid"] in self.unanswered and not self._compacted:
                     turn.cancel()
 
-    def _stream_event(self, event: Json, turn: Progress) -> None:
+    def _stream_event(self, event: Json, turn: TurnState) -> None:
         match event:
             case {"delta": {"type": "text_delta", "text": text}}:
                 self._streamed_id = self._message_id
@@ -99,7 +99,7 @@ class Decoder:
                 self.meter.measure(usage)
                 self.meter.count(self._message_id, usage, turn)
 
-    def _assistant(self, frame: Json, turn: Progress) -> None:
+    def _assistant(self, frame: Json, turn: TurnState) -> None:
         message, parent = frame["message"], frame.get("parent_tool_use_id")
         if frame.get("error") or frame.get("is_api_error_message"):
             self._api_error = self._api_error if parent else frame
@@ -121,7 +121,7 @@ class Decoder:
                 case {"type": "text", "text": text} if unheard:
                     turn.say(frame["uuid"], text)
 
-    def _tool_results(self, frame: Json, turn: Progress) -> None:
+    def _tool_results(self, frame: Json, turn: TurnState) -> None:
         details = frame.get("tool_use_result")
         for block in _blocks(frame["message"]["content"]):
             item, failed = block.get("tool_use_id", ""), bool(block.get("is_error"))
@@ -133,7 +133,7 @@ class Decoder:
                 tool = evolve(tool, diff=tools.applied_diff(tool, details, self._folder))
                 turn.show(item, display.finished(tool, _text(block.get("content")), failed=failed))
 
-    def _system(self, frame: Json, turn: Progress) -> None:
+    def _system(self, frame: Json, turn: TurnState) -> None:
         match frame.get("subtype"):
             case "init":
                 self._new_round(frame, turn)
@@ -156,9 +156,9 @@ class Decoder:
             case "permission_denied":
                 turn.deny(tools.plain_name(frame["tool_name"]))
             case "informational" if frame.get("level") == "warning" and not turn.over:
-                turn.emit(Remark(frame["content"]))
+                turn.emit(Notice(frame["content"]))
 
-    def _new_round(self, init: Json, turn: Progress) -> None:
+    def _new_round(self, init: Json, turn: TurnState) -> None:
         """The CLI answers a message of ours, or the end of a background task."""
         self.model, self.session_id = init["model"], init["session_id"]
         self._held, self._api_error = None, {}
@@ -167,21 +167,21 @@ class Decoder:
             if server["status"] == "failed":
                 turn.warn(f"The MCP server {server['name']} did not start.")
 
-    def _plan_usage(self, news: Json, turn: Progress) -> None:
+    def _plan_usage(self, news: Json, turn: TurnState) -> None:
         if news.get("isUsingOverage"):
             self._allowance.paying_extra(turn, news.get("resetsAt"))
         elif news["status"] == "allowed_warning":
             window, share = news.get("rateLimitType", ""), news.get("utilization")
             self._allowance.nearly_used(turn, window, share, news.get("resetsAt"))
 
-    def _announce_compaction(self, following: Json, turn: Progress) -> None:
+    def _announce_compaction(self, following: Json, turn: TurnState) -> None:
         boundary, self._boundary = self._boundary or {}, None
         text = _text(following["message"]["content"]) if following["type"] == "user" else ""
         summary = found[1] if (found := _SUMMARY.search(text)) else text
         automatic = boundary["compact_metadata"]["trigger"] != "manual"
         turn.emit(Compacted(summary.strip(), automatic))
 
-    def _result(self, frame: Json, turn: Progress) -> None:
+    def _result(self, frame: Json, turn: TurnState) -> None:
         self.meter.settle(frame, turn)
         for denial in frame.get("permission_denials") or []:
             turn.deny(tools.plain_name(denial["tool_name"]))
@@ -200,7 +200,7 @@ class Decoder:
         else:
             self._end(frame, turn)
 
-    def _idle(self, turn: Progress) -> None:
+    def _idle(self, turn: TurnState) -> None:
         if self._held is None or self.background.has_subagents:
             return
         if turn.stop.is_set():
@@ -210,7 +210,7 @@ class Decoder:
         else:
             self._end(self._held, turn)
 
-    def _end(self, result: Json, turn: Progress) -> None:
+    def _end(self, result: Json, turn: TurnState) -> None:
         self._held = None
         text = result.get("result") or "; ".join(result.get("errors") or [])
         if self.compacting and self._compacted:

@@ -10,9 +10,8 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.claude.cli import NAME, Cli, Recipe, flags_for
+from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, flags_for
 from kanna_ls.agents.claude.files import delete_sessions
 from kanna_ls.agents.claude.session import ClaudeSession
 from kanna_ls.agents.endpoint import (
@@ -24,19 +23,20 @@ from kanna_ls.agents.endpoint import (
 )
 from kanna_ls.agents.interface import (
     AgentError,
+    Capabilities,
     Environment,
-    Launch,
     Listener,
     Model,
     Session,
-    Traits,
+    SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import claude_folder
 
 _OPENROUTER_URL = "https://openrouter.ai/api"
@@ -45,14 +45,14 @@ _RENEWAL_SECONDS = 300
 
 
 class ClaudeProvider:
-    traits = Traits(NAME, efforts=("low", "medium", "high", "xhigh", "max"))
+    capabilities = Capabilities(NAME, efforts=("low", "medium", "high", "xhigh", "max"))
 
-    def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
+    def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         self.name = name
         self.kind: str = settings.kind
         self._settings = settings
-        self._children = children
-        self._allowance = Allowance(name)
+        self._processes = processes
+        self._allowance = QuotaWarner(name)
         self._limits = ServedLimits("/v1/models")
 
     def program(self, environment: Environment) -> list[str]:
@@ -93,20 +93,22 @@ class ClaudeProvider:
         return [*self.program(environment), "auth", "login"]
 
     async def open(
-        self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
+        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
         environment = launch.workspace.environment
         endpoint = self._endpoint(environment)
         endpoint.require_key(environment)
-        check_effort(self.traits, launch.effort)
+        check_effort(self.capabilities, launch.effort)
         launch = evolve(launch, model=launch.model or self._settings.model)
         served = (
             await self._limits.of(launch.model, endpoint, environment) if launch.model else None
         )
         recipe = self._recipe(launch, served)
-        if launch.workspace.confinement:
+        if launch.workspace.sandbox:
             recipe = await self._confined(recipe, launch)
-        session = ClaudeSession(launch, recipe, endpoint, self._allowance, self._children, listener)
+        session = ClaudeSession(
+            launch, recipe, endpoint, self._allowance, self._processes, listener
+        )
         await session.start(token, recap)
         return session
 
@@ -127,7 +129,7 @@ class ClaudeProvider:
         return [claude_folder(environment) / "projects"]
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        await delete_sessions(tokens, workspace, self._children)
+        await delete_sessions(tokens, workspace, self._processes)
 
     def _endpoint(self, environment: Environment) -> Endpoint:
         base_url, key_env = self._settings.base_url, self._settings.key_env
@@ -137,18 +139,18 @@ class ClaudeProvider:
         # Servers state their address with `/v1`, which the CLI adds itself.
         return Endpoint(self.name, base_url and base_url.rstrip("/").removesuffix("/v1"), key_env)
 
-    def _recipe(self, launch: Launch, served: ServedModel | None = None) -> Recipe:
+    def _recipe(self, launch: SessionConfig, served: ServedModel | None = None) -> CliArguments:
         workspace, environment = launch.workspace, launch.workspace.environment
         endpoint = self._endpoint(environment)
         flags, variables = flags_for(launch)
         variables |= account.own_variables(environment, endpoint, launch.model, served)
         variables["PWD"] = str(workspace.folder)
-        return Recipe(
+        return CliArguments(
             Program((*self.program(environment), *flags), variables),
             evolve(workspace, environment=account.inherited(environment, endpoint)),
         )
 
-    async def _confined(self, recipe: Recipe, launch: Launch) -> Recipe:
+    async def _confined(self, recipe: CliArguments, launch: SessionConfig) -> CliArguments:
         """A sandbox is lent a login's access token, and never sees the token that renews it."""
         environment = launch.workspace.environment
         endpoint = self._endpoint(environment)
@@ -180,11 +182,11 @@ class ClaudeProvider:
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
         """With none of the user's hooks or servers."""
         anywhere = Workspace(Path(tempfile.gettempdir()), environment)
-        launch = Launch(anywhere, None, trusted=False, tools=())
+        launch = SessionConfig(anywhere, None, trusted=False, tools=())
         recipe = self._recipe(launch).with_flags(
             "--strict-mcp-config", '--settings={"disableAllHooks": true}'
         )
-        cli = Cli(self._children)
+        cli = Cli(self._processes)
         try:
             await cli.start(recipe.program, recipe.workspace)
             yield cli

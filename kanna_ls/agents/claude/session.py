@@ -7,9 +7,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, Agent, text_block
-from kanna_ls.agents.claude.cli import Recipe
+from kanna_ls.agents.claude.cli import CliArguments
 from kanna_ls.agents.claude.decoder import Decoder
 from kanna_ls.agents.claude.files import delete_sessions
 from kanna_ls.agents.endpoint import Endpoint
@@ -20,20 +19,21 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Launch,
     Listener,
     Prompt,
+    SessionConfig,
     SessionSaved,
     Skills,
-    Typed,
+    UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 log = logging.getLogger(__name__)
 
@@ -45,17 +45,17 @@ class ClaudeSession(BaseSession):
 
     def __init__(
         self,
-        launch: Launch,
-        recipe: Recipe,
+        launch: SessionConfig,
+        recipe: CliArguments,
         endpoint: Endpoint,
-        allowance: Allowance,
-        children: Children,
+        allowance: QuotaWarner,
+        processes: ProcessRunner,
         listener: Listener,
     ) -> None:
         super().__init__(listener)
         self._launch = launch
         self._endpoint = endpoint
-        self._children = children
+        self._processes = processes
         self._recipe = recipe
         self._allowance = allowance
         self._recap: str | None = None
@@ -79,7 +79,7 @@ class ClaudeSession(BaseSession):
         session_id, _, model = (token or "").partition(" ")
         folder = self._launch.workspace.folder
         decoder = Decoder(folder, self._endpoint, self._allowance, session_id or None)
-        agent = Agent(self._launch, decoder, self._children, model)
+        agent = Agent(self._launch, decoder, self._processes, model)
         await agent.start(self._recipe.with_flags(*flags))
         return agent
 
@@ -87,12 +87,12 @@ class ClaudeSession(BaseSession):
         self._agent, self._revision = agent, None
         agent.adopt = lambda: self._adopt(self._follow)
 
-    async def _follow(self, turn: Progress) -> None:
+    async def _follow(self, turn: TurnState) -> None:
         await self._agent.apply_level(turn.permissions)
-        await self._agent.see_out(turn)
+        await self._agent.wait_until_done(turn)
         await self._measure(turn)
 
-    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         await self._prepare(skills)
         await self._agent.apply_level(turn.permissions)
         extras = turn.extras
@@ -112,7 +112,7 @@ class ClaudeSession(BaseSession):
         await self._measure(turn)
 
     async def _steer(
-        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
         if joins := self._agent.turn is turn and self.alive:
             message_id = self._agent.add_message(*_message(prompt, attachments))
@@ -146,7 +146,7 @@ class ClaudeSession(BaseSession):
             raise AgentError(problem, FailureKind.REFUSED)
         return f"/{command.name} {invocation.arguments}".rstrip()
 
-    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         await self._prepare(skills)
         agent = self._agent
         if agent.decoder.session_id is None:
@@ -157,8 +157,8 @@ class ClaudeSession(BaseSession):
             await self._compact_in_cli(turn, focus)
         await self._measure(turn)
 
-    async def _compact_in_cli(self, turn: Progress, focus: str) -> None:
-        attempt = Progress(self._listener, turn.permissions, stop=turn.stop)
+    async def _compact_in_cli(self, turn: TurnState, focus: str) -> None:
+        attempt = TurnState(self._listener, turn.permissions, stop=turn.stop)
         await self._agent.compact(attempt, focus)
         turn.usage += attempt.usage
         if self._agent.decoder.compaction_error.startswith("Not enough messages"):
@@ -166,7 +166,7 @@ class ClaudeSession(BaseSession):
         else:
             turn.end_as(attempt.outcome)
 
-    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+    async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         copy = await self._start_agent(
             self._agent.decoder.session_id, "--fork-session", "--no-session-persistence"
         )
@@ -190,14 +190,14 @@ class ClaudeSession(BaseSession):
 
     async def _delete_files(self, abandoned: Agent) -> None:
         try:
-            await delete_sessions([abandoned.token], self._launch.workspace, self._children)
+            await delete_sessions([abandoned.token], self._launch.workspace, self._processes)
         except AgentError as error:
             log.warning("%s", error)
 
     def _announce_session(self) -> None:
         self._listener.emit(SessionSaved(self._agent.token))
 
-    async def _measure(self, turn: Progress) -> None:
+    async def _measure(self, turn: TurnState) -> None:
         agent = self._agent
         decoder, window = agent.decoder, self._window
         if not self.alive:
@@ -227,7 +227,7 @@ class ClaudeSession(BaseSession):
 
 
 def _message(
-    prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+    prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
 ) -> tuple[list[Json], Json]:
     """The content and the marks. With attachments, the CLI would read each `@path` once more."""
     if attachments or isinstance(prompt, Verbatim):

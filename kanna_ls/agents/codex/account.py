@@ -12,9 +12,9 @@ from typing import Any
 from urllib.parse import urlsplit
 
 from kanna_ls.agents.endpoint import Endpoint, not_logged_in
-from kanna_ls.agents.interface import AgentError, Environment, Launch
+from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.config import ProviderSettings
-from kanna_ls.model.workspace import NO_NEEDS, Needs, Program
+from kanna_ls.model.workspace import NO_ACCESS, Program, SandboxAccess
 from kanna_ls.projects.trust import claude_folder, codex_folder, home_folder, project_folders
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -119,7 +119,7 @@ def _read_config(environment: Environment) -> Mapping[str, Any]:
         raise AgentError(f"Codex's configuration is unreadable. Mend {path}: {error}") from error
 
 
-def has_rules_that_allow(launch: Launch) -> bool:
+def has_rules_that_allow(launch: SessionConfig) -> bool:
     """Codex runs what they allow without asking us. Blocks."""
     workspace = launch.workspace
     projects = project_folders(workspace.folder, workspace.environment) if launch.trusted else []
@@ -150,7 +150,7 @@ def _flags(settings: Mapping[str, object]) -> list[str]:
 
 
 def app_server(
-    program: list[str], launch: Launch, endpoint: Endpoint, window: int | None = None
+    program: list[str], launch: SessionConfig, endpoint: Endpoint, window: int | None = None
 ) -> Program:
     """These settings hold for the one process: the user's config.toml is never written."""
     level = "trusted" if launch.trusted else "untrusted"
@@ -162,11 +162,11 @@ def app_server(
     if window and "model_context_window" not in _read_config(launch.workspace.environment):
         settings["model_context_window"] = window
     flags = [*_flags(settings), *server_flags(endpoint)]
-    needs = _needs(launch, endpoint) if launch.workspace.confinement else NO_NEEDS
-    return Program((*program, "app-server", *flags), needs=needs)
+    needs = _needs(launch, endpoint) if launch.workspace.sandbox else NO_ACCESS
+    return Program((*program, "app-server", *flags), access=needs)
 
 
-def _needs(launch: Launch, endpoint: Endpoint) -> Needs:
+def _needs(launch: SessionConfig, endpoint: Endpoint) -> SandboxAccess:
     environment = launch.workspace.environment
     folder, config = codex_folder(environment), _read_config(environment)
     server = _own_server(config) or {}
@@ -181,7 +181,7 @@ def _needs(launch: Launch, endpoint: Endpoint) -> Needs:
     skills += [claude_folder(environment) / name for name in ("skills", "commands", "plugins")]
     names = (name for name in _SETTINGS_FILES if name != "auth.json" or endpoint.uses_login)
     keys = (endpoint.key_env, *server.get("env_http_headers", {}).values())
-    return Needs(
+    return SandboxAccess(
         read=(*skills, *(folder / name for name in names)),
         state=(folder,),
         variables=("CODEX_HOME", "OPENAI_BASE_URL", *filter(None, keys)),

@@ -8,7 +8,7 @@ from attrs import define, evolve
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import tools
 from kanna_ls.agents.interface import BackgroundEnded
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.chat import ToolUse
 
@@ -17,7 +17,7 @@ _OUTPUT_CHARS = 8_000
 
 @define
 class _Command:
-    turn: Progress
+    turn: TurnState
     tool: ToolUse
     thread: str
     # The model has spoken since it began, so it is not simply being waited for.
@@ -49,14 +49,14 @@ class Background:
     def has_subagents(self) -> bool:
         return any(each.working for each in self._subagents.values())
 
-    def begun_by(self, turn: Progress) -> set[str]:
+    def begun_by(self, turn: TurnState) -> set[str]:
         return {item for item, command in self.commands.items() if command.turn is turn}
 
     def parent_of(self, thread: str) -> str | None:
         subagent = self._subagents.get(thread)
         return subagent.item if subagent else None
 
-    def owes_a_reply(self, turn: Progress) -> bool:
+    def owes_a_reply(self, turn: TurnState) -> bool:
         ended = (command.turn is turn for command, _ in self._ended.values())
         return self._unread_reports or (turn.waits_for_commands and any(ended))
 
@@ -75,7 +75,7 @@ class Background:
             command.detached = True
         self._ended = {item: each for item, each in self._ended.items() if not each[0].polled}
 
-    def command_started(self, item: str, tool: ToolUse, thread: str, turn: Progress) -> None:
+    def command_started(self, item: str, tool: ToolUse, thread: str, turn: TurnState) -> None:
         self.commands[item] = _Command(turn, tool, thread)
 
     def command_polled(self, item: str) -> None:
@@ -110,12 +110,12 @@ class Background:
             else:
                 command.turn.show(item, tool)
 
-    def subagent_started(self, item: Json, parent: str | None, turn: Progress) -> None:
+    def subagent_started(self, item: Json, parent: str | None, turn: TurnState) -> None:
         tool = ToolUse("Agent", display.title("Agent", item["agentPath"].removeprefix("/root/")))
         self._subagents[item["agentThreadId"]] = _Subagent(item["id"], tool)
         turn.show(item["id"], tool, parent)
 
-    def subagent_works(self, thread: str, progress: str, turn: Progress) -> None:
+    def subagent_works(self, thread: str, progress: str, turn: TurnState) -> None:
         if subagent := self._subagents.get(thread):
             subagent.working = True
             turn.show(subagent.item, evolve(subagent.tool, output=progress))
@@ -124,7 +124,7 @@ class Background:
         if subagent := self._subagents.get(thread):
             subagent.report = text
 
-    def subagent_ended(self, thread: str, ending: Json, turn: Progress) -> None:
+    def subagent_ended(self, thread: str, ending: Json, turn: TurnState) -> None:
         if not (subagent := self._subagents.get(thread)):
             return
         subagent.working, status = False, ending["status"]

@@ -8,8 +8,8 @@ from uuid import uuid4
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import errors, tools
 from kanna_ls.agents.codex.background import Background
-from kanna_ls.agents.interface import Compacted, ContextMeasured, Planned, Remark
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.interface import Compacted, ContextMeasured, Notice, Planned
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.turn import Choice, PlanStep, QuestionItem, StepStatus, Usage
 
@@ -29,9 +29,9 @@ class Decoder:
         self._provider = provider
         self._totals: dict[str, int] = {}
         self._failed_servers: set[str] = set()
-        self.begin("", Progress.none())
+        self.begin("", TurnState.none())
 
-    def begin(self, thread: str, turn: Progress) -> None:
+    def begin(self, thread: str, turn: TurnState) -> None:
         self.turn = turn
         self.thread = thread
         self.compacted = False
@@ -41,7 +41,7 @@ class Decoder:
         self.ending: Json | None = None
         # What the model has asked without waiting for an answer.
         self.questions: list[tuple[QuestionItem, ...]] = []
-        self.windows = errors.Windows()
+        self.windows = errors.QuotaWindows()
         self._streamed: set[str] = set()
         # The threads whose requests are counted as soon as they end.
         self._counted: set[str] = set()
@@ -94,7 +94,7 @@ class Decoder:
             case "model/rerouted" if not turn.over:
                 text = f"Codex changed the model from {params['fromModel']} to {params['toModel']}."
                 turn.warn(text)
-                turn.emit(Remark(text))
+                turn.emit(Notice(text))
             case "mcpServer/startupStatus/updated" if params["status"] == "failed":
                 self._failed_servers.add(params["name"])
             case "mcpServer/startupStatus/updated" if params["status"] == "ready":

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.quota_warnings import QuotaWarner
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.turn import Failure
 
@@ -25,7 +25,7 @@ _WHOLE_PLAN = "codex"
 _NEARLY_PERCENT = 90
 
 
-class Windows:
+class QuotaWindows:
     """How much of a plan is used, by the headers of a turn's requests."""
 
     def __init__(self) -> None:
@@ -48,7 +48,7 @@ class Windows:
         one_model = bool(full) and all(limit != _WHOLE_PLAN for limit, _ in full)
         return failures.usage_limit(endpoint, message, resets_at, one_model=one_model)
 
-    def warn(self, allowance: Allowance, turn: Progress) -> None:
+    def warn(self, allowance: QuotaWarner, turn: TurnState) -> None:
         """After a turn that the plan allowed."""
         for key, window in self._windows.items():
             used, resets_at = window["usedPercent"], window.get("resetsAt")
@@ -58,7 +58,7 @@ class Windows:
                 allowance.nearly_used(turn, " ".join(key), used / 100, resets_at)
 
 
-def failure_of(endpoint: Endpoint, error: Json, windows: Windows) -> Failure:
+def failure_of(endpoint: Endpoint, error: Json, windows: QuotaWindows) -> Failure:
     message, cause = error["message"], error.get("codexErrorInfo")
     if cause == "usageLimitExceeded":
         return windows.limit(endpoint, message)

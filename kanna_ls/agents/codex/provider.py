@@ -9,39 +9,39 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.agents.allowance import Allowance
 from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.codex.thread import delete_thread
 from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
+    Capabilities,
     Environment,
-    Launch,
     Listener,
     Model,
     Session,
-    Traits,
+    SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, models_at, with_configured
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import check_effort
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.spec import EFFORTS
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import codex_folder
 
 
 class CodexProvider:
-    def __init__(self, name: str, settings: ProviderSettings, children: Children) -> None:
+    def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         self.name = name
         self.kind: str = settings.kind
         # Only the models of other servers go below `low`.
         efforts = EFFORTS if settings.base_url else (*EFFORTS[EFFORTS.index("low") :], "ultra")
-        self.traits = Traits(NAME, efforts)
+        self.capabilities = Capabilities(NAME, efforts)
         self._settings = settings
-        self._children = children
-        self._allowance = Allowance(name)
+        self._processes = processes
+        self._allowance = QuotaWarner(name)
         self._limits = ServedLimits("/models")
         self._renewing = asyncio.Lock()
 
@@ -76,15 +76,15 @@ class CodexProvider:
         return [*self.program(environment), "login"]
 
     async def open(
-        self, launch: Launch, listener: Listener, *, token: str | None, recap: str | None
+        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
         from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
 
         environment = launch.workspace.environment
-        check_effort(self.traits, launch.effort)
+        check_effort(self.capabilities, launch.effort)
         endpoint = await asyncio.to_thread(self._ready_endpoint, environment)
         launch = evolve(launch, model=launch.model or self._settings.model)
-        if launch.workspace.confinement and endpoint.uses_login:
+        if launch.workspace.sandbox and endpoint.uses_login:
             await self._renew_login(environment)
         words = self.program(environment)
         served = None
@@ -92,7 +92,7 @@ class CodexProvider:
             served = await self._limits.of(launch.model, endpoint, environment)
         window = served.window if served else None
         program = await asyncio.to_thread(account.app_server, words, launch, endpoint, window)
-        session = CodexSession(launch, endpoint, self._allowance, self._children, listener)
+        session = CodexSession(launch, endpoint, self._allowance, self._processes, listener)
         await session.start(program, token, recap)
         return session
 
@@ -109,7 +109,7 @@ class CodexProvider:
         return [codex_folder(environment) / "sessions"]
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        if not workspace.confinement:
+        if not workspace.sandbox:
             workspace = _anywhere(workspace.environment)  # The project may be gone.
         async with self._bare_server(workspace) as server:
             for token in tokens:
@@ -131,10 +131,10 @@ class CodexProvider:
     @asynccontextmanager
     async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
         """For requests that start no thread."""
-        launch = Launch(workspace, None, trusted=False, tools=())
+        launch = SessionConfig(workspace, None, trusted=False, tools=())
         words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
         program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
-        server = AppServer(self._children)
+        server = AppServer(self._processes)
         try:
             await server.start(program, workspace)
             yield server

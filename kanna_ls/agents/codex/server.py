@@ -4,7 +4,7 @@ from kanna_ls import __version__
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.agents.wire.rpc import Client, RpcPeer
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 NAME = "Codex"
 
@@ -15,8 +15,8 @@ class AppServer(RpcPeer):
     # At times it lingers, though it has stored each turn as it ended.
     exit_seconds = 0.5
 
-    def __init__(self, children: Children, client: Client | None = None) -> None:
-        super().__init__(NAME, children, client)
+    def __init__(self, processes: ProcessRunner, client: Client | None = None) -> None:
+        super().__init__(NAME, processes, client)
 
     async def start(self, program: Program, workspace: Workspace) -> None:
         """The caller closes the server, also when this fails."""

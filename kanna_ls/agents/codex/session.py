@@ -6,11 +6,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.allowance import Allowance
-from kanna_ls.agents.codex import account, guard
+from kanna_ls.agents.codex import account, approvals
 from kanna_ls.agents.codex.decoder import Decoder
-from kanna_ls.agents.codex.rounds import Rounds, interrupt_all, stop_all_but, text_input
 from kanna_ls.agents.codex.server import AppServer
+from kanna_ls.agents.codex.subturns import Subturns, interrupt_all, stop_all_but, text_input
 from kanna_ls.agents.codex.thread import Thread, delete_thread
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
@@ -21,15 +20,15 @@ from kanna_ls.agents.interface import (
     Excerpt,
     Image,
     Invocation,
-    Launch,
     Listener,
     Prompt,
+    SessionConfig,
     SessionSaved,
     Skills,
-    Typed,
+    UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.progress import Progress
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import (
     CARRY_ON,
     BaseSession,
@@ -38,10 +37,11 @@ from kanna_ls.agents.session import (
     expanded,
     nothing_to_compact,
 )
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.agents.wire.lines import Json
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.model.workspace import Program
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 _LINKED_MENTION = re.compile(r"\[[$@][^\]]*\]\s*\(")
 _CHARS_PER_TOKEN = 4
@@ -50,10 +50,10 @@ _CHARS_PER_TOKEN = 4
 class CodexSession(BaseSession):
     def __init__(
         self,
-        launch: Launch,
+        launch: SessionConfig,
         endpoint: Endpoint,
-        allowance: Allowance,
-        children: Children,
+        allowance: QuotaWarner,
+        processes: ProcessRunner,
         listener: Listener,
     ) -> None:
         super().__init__(listener)
@@ -61,8 +61,8 @@ class CodexSession(BaseSession):
         self._endpoint = endpoint
         self._decoder = Decoder(launch.workspace.folder, endpoint.provider)
         self._allowance = allowance
-        self._rounds: Rounds | None = None
-        self._server = AppServer(children, self)
+        self._rounds: Subturns | None = None
+        self._server = AppServer(processes, self)
         self._thread = Thread(self._server, launch)
         self._recap: str | None = None
         self._token: str | None = None
@@ -101,7 +101,7 @@ class CodexSession(BaseSession):
 
     async def answer(self, method: str, params: Json) -> Json | None:
         folder = self._launch.workspace.folder
-        return await guard.answer(self._server, self._decoder.turn, folder, method, params)
+        return await approvals.answer(self._server, self._decoder.turn, folder, method, params)
 
     def logged(self, line: str) -> None:
         self._decoder.logged(line)
@@ -109,9 +109,9 @@ class CodexSession(BaseSession):
     def lost(self, fate: str) -> None:
         self._decoder.turn.fail(failures.crashed(fate))
 
-    async def _run(self, turn: Progress, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         if isinstance(prompt, Invocation):
-            prompt = Typed(await expanded(prompt, turn))
+            prompt = UserPrompt(await expanded(prompt, turn))
         await self._prepare(skills)
         if self._runs_unasked:
             await turn.may_begin_tool()
@@ -135,7 +135,7 @@ class CodexSession(BaseSession):
             self._announce_session()
 
     async def _content(
-        self, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> list[Json]:
         """Codex looks for mentions only in a turn's input, so literal text goes in before it."""
         for each in attachments:
@@ -152,7 +152,7 @@ class CodexSession(BaseSession):
         return [*images, text_input(prompt.text)]
 
     async def _steer(
-        self, turn: Progress, prompt: Typed | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
         if not (self._rounds and self._rounds.turn is turn):
             return False
@@ -182,28 +182,28 @@ class CodexSession(BaseSession):
         skills = await self._thread.codex_skills() if "$" in text else []
         return any(f"${skill['name']}" in text for skill in skills)
 
-    async def _take_turn(self, turn: Progress, thread_id: str, content: Sequence[Json]) -> None:
+    async def _take_turn(self, turn: TurnState, thread_id: str, content: Sequence[Json]) -> None:
         config = self._thread.config
         settings = {
-            **guard.policy(turn.permissions, self._launch.workspace),
+            **approvals.policy(turn.permissions, self._launch.workspace),
             "effort": self._launch.effort or config.get("model_reasoning_effort"),
             # Without a summary, there is no thinking to show.
             "summary": config.get("model_reasoning_summary") or "auto",
         }
         self._decoder.begin(thread_id, turn)
-        self._rounds = rounds = Rounds(self._server, self._decoder, settings)
+        self._rounds = rounds = Subturns(self._server, self._decoder, settings)
         await rounds.begin_round(content)
         self._announce_session()  # Before its first turn a thread cannot be resumed.
-        await rounds.see_out(self._endpoint, self._allowance)
+        await rounds.wait_until_done(self._endpoint, self._allowance)
 
-    async def _compact(self, turn: Progress, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
         if not (self._token or self._recap):
             raise nothing_to_compact()
         await self._prepare(skills)
         await self._summarise(turn, focus)
 
-    async def _ask_a_copy(self, turn: Progress, request: str) -> None:
+    async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         copy = await self._thread.copy()
         await self._take_turn(turn, copy, [text_input(request)])
         if self.alive:

@@ -8,7 +8,7 @@ from contextlib import suppress
 from typing import Self
 
 from kanna_ls.agents.codex.server import AppServer
-from kanna_ls.agents.interface import AgentError, Launch, SessionLost
+from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
 from kanna_ls.agents.wire.lines import Json, Refused
 from kanna_ls.model.turn import McpServer
 
@@ -22,7 +22,7 @@ def _digest(content: object) -> str:
 class Thread:
     """It is loaded by its first turn, since only a turn brings the roster."""
 
-    def __init__(self, server: AppServer, launch: Launch) -> None:
+    def __init__(self, server: AppServer, launch: SessionConfig) -> None:
         self.id: str | None = None
         # The roster in its instructions, which come back after a compaction. None: not loaded.
         self.roster: str | None = None
@@ -35,7 +35,7 @@ class Thread:
         self.config: Json = {}
 
     @classmethod
-    async def find(cls, server: AppServer, launch: Launch, token: str) -> Self:
+    async def find(cls, server: AppServer, launch: SessionConfig, token: str) -> Self:
         """Raises `SessionLost`.
 
         A thread keeps the tools that it began with. They still work, since ours only gain options.
@@ -145,6 +145,6 @@ def _server(server: McpServer) -> Json:
     return {"command": program, "args": arguments, "env": dict(server.environment)}
 
 
-async def _exists(path: str, launch: Launch) -> bool:
+async def _exists(path: str, launch: SessionConfig) -> bool:
     """A path in a sandbox cannot be checked from outside."""
-    return bool(launch.workspace.confinement) or await asyncio.to_thread(os.path.exists, path)
+    return bool(launch.workspace.sandbox) or await asyncio.to_thread(os.path.exists, path)

@@ -13,7 +13,7 @@ from typing import Any
 from kanna_ls.agents.failures import stopped
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Children, Piped
+from kanna_ls.processes import Piped, ProcessRunner
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -39,11 +39,11 @@ class JsonLines(ABC):
     # How long it has to leave by itself, before it is sent SIGTERM.
     exit_seconds: float = _EXIT_SECONDS
 
-    def __init__(self, name: str, children: Children) -> None:
+    def __init__(self, name: str, processes: ProcessRunner) -> None:
         self.name = name
         # Why the process is gone. That is known only some time after it has died.
         self.fate: str | None = None
-        self._children = children
+        self._processes = processes
         self._child: Piped | None = None
         self._replies: dict[Hashable, asyncio.Future[Json]] = {}
         self._answers: dict[Hashable, asyncio.Task[None]] = {}
@@ -68,7 +68,7 @@ class JsonLines(ABC):
 
     async def start(self, program: Program, workspace: Workspace) -> None:
         try:
-            self._child = await self._children.open(program, workspace, line_bytes=_LINE_BYTES)
+            self._child = await self._processes.open(program, workspace, line_bytes=_LINE_BYTES)
         except OSError as error:
             raise AgentError(f"{self.name} did not start: {error}") from error
         self._tasks.start(self._attend(self._child))

@@ -5,7 +5,7 @@ import logging
 from typing import Protocol
 
 from kanna_ls.agents.wire.lines import REPLY_SECONDS, Json, JsonLines, Refused
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 
 log = logging.getLogger(__name__)
 
@@ -33,8 +33,8 @@ class Client(Protocol):
 
 
 class RpcPeer(JsonLines):
-    def __init__(self, name: str, children: Children, client: Client | None = None) -> None:
-        super().__init__(name, children)
+    def __init__(self, name: str, processes: ProcessRunner, client: Client | None = None) -> None:
+        super().__init__(name, processes)
         self._client = client
         self._ids = itertools.count(1)
 

@@ -7,7 +7,7 @@ from attrs import frozen
 
 from kanna_ls.cli.acp.blocks import Message
 from kanna_ls.cli.acp.host import Host
-from kanna_ls.cli.acp.questions import Interview, permission_request
+from kanna_ls.cli.acp.questions import QuestionFlow, permission_request
 from kanna_ls.cli.acp.review import Review, is_command
 from kanna_ls.cli.acp.transcript import Transcript
 from kanna_ls.cli.client import ChatRemoved, Disconnected, HostLost, Json
@@ -52,7 +52,7 @@ class Prompts:
         self._live: dict[str, Entry] = {}
         # The messages that the editor waits for. They outlast a prompt that ends in a question.
         self._awaited: set[str] = set()
-        self._interview: Interview | None = None
+        self._interview: QuestionFlow | None = None
         self._dialogs: dict[str, asyncio.Future[object]] = {}
         self._error: str | None = None
         self._cancelled = False
@@ -149,7 +149,7 @@ class Prompts:
         if self._interview and not kind.startswith("cron"):
             self._transcript.say("That is queued until you answer this.")
 
-    async def _take_answer(self, interview: Interview, typed: str) -> None:
+    async def _take_answer(self, interview: QuestionFlow, typed: str) -> None:
         try:
             interview.take(typed)
         except Failure:
@@ -171,7 +171,7 @@ class Prompts:
                 continue
             if entry.question.type == "choice":
                 if not (self._interview and self._interview.entry_id == entry.id):
-                    self._interview = Interview(entry.id, entry.question)
+                    self._interview = QuestionFlow(entry.id, entry.question)
                 self._transcript.say(self._interview.next_item())
                 return True
             self._open_dialog(entry, entry.question)

@@ -34,7 +34,7 @@ def permission_request(call_id: str, question: Question, project: str) -> Json:
     return {"toolCall": call | {"status": "pending"}, "options": options}
 
 
-class Interview:
+class QuestionFlow:
     """One of the agent's own questions. Each item ends a prompt, and the next one answers it."""
 
     def __init__(self, entry_id: str, question: Question) -> None:

@@ -62,7 +62,7 @@ class Screen:
         self._below: Lines = []
         # The item of a question whose text was printed last.
         self._asked: tuple[str, str] | None = None
-        self._scrollback = cards.Column()
+        self._scrollback = cards.EntryRenderer()
         self._app: Application[None] = Application(
             Layout(self._layout()),
             key_bindings=bindings(self._controls, self._leave),

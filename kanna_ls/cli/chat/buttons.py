@@ -5,7 +5,7 @@ from functools import partial
 
 from attrs import evolve
 
-from kanna_ls.changes import wording as change_wording
+from kanna_ls.changes import messages as change_wording
 from kanna_ls.cli.chat.menus import Menu, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.jobs import job_title

@@ -5,11 +5,11 @@ from rich.text import Text
 
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import Markdown
-from kanna_ls.cli.chat.transcript import Aside, Piece
+from kanna_ls.cli.chat.transcript import EntryChunk, LocalMessage
 from kanna_ls.cli.entries import how_cancelled, is_live, whole_title
 from kanna_ls.cli.review import DIFF_COLOURS, visible
 from kanna_ls.server.wire.chats import Entry, PlanStep, Question, QuestionItem, Tool
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 _SHORT_LINES = 4
 _LONG_LINES = 30
@@ -30,14 +30,14 @@ _UNFOLD = " · Ctrl-T"
 _BRANCH = Text("  └ ", "dim")
 
 
-class Column:
+class EntryRenderer:
     """Entries, one below the other. One that only adds to the last hangs under it."""
 
     def __init__(self) -> None:
         self.last: Entry | None = None
 
-    def draw(self, piece: Piece | Aside, width: int) -> Lines:
-        above, self.last = self.last, piece.entry if isinstance(piece, Piece) else None
+    def draw(self, piece: EntryChunk | LocalMessage, width: int) -> Lines:
+        above, self.last = self.last, piece.entry if isinstance(piece, EntryChunk) else None
         if above and self.last and (addition := _addition(above, self.last)):
             return hanging(_BRANCH, addition, width)
         return draw(piece, width)
@@ -52,11 +52,11 @@ def _addition(above: Entry, entry: Entry) -> RenderableType | None:
     return None
 
 
-def draw(piece: Piece | Aside, width: int) -> Lines:
+def draw(piece: EntryChunk | LocalMessage, width: int) -> Lines:
     """With the blank line that goes above it."""
-    if isinstance(piece, Aside) and piece.is_command:
+    if isinstance(piece, LocalMessage) and piece.is_command:
         lines = [plain(line) for line in piece.text.split("\n")]
-    elif isinstance(piece, Aside):
+    elif isinstance(piece, LocalMessage):
         lines = hanging(Text("  "), plain(piece.text, piece.style), width)
         lines += diff(piece.diff, width) if piece.diff else []
     else:
@@ -64,7 +64,7 @@ def draw(piece: Piece | Aside, width: int) -> Lines:
     return [Text(), *lines] if lines else []
 
 
-def _draw_entry(piece: Piece, width: int) -> Lines:
+def _draw_entry(piece: EntryChunk, width: int) -> Lines:
     entry = piece.entry
     if entry.kind == "user":
         return _message(entry, width)
@@ -106,7 +106,7 @@ def _content(entry: Entry) -> RenderableType:
     return text
 
 
-def _thinking(piece: Piece, width: int) -> Lines:
+def _thinking(piece: EntryChunk, width: int) -> Lines:
     entry = piece.entry
     if piece.whole:
         return hanging(Text("✻ ", "dim"), plain(entry.text.strip(), "dim italic"), width)

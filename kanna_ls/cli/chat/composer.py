@@ -7,7 +7,7 @@ from typing import Any, cast
 
 from attrs import frozen
 
-from kanna_ls.cli.chat.link import Link
+from kanna_ls.cli.chat.connection import Connection
 from kanna_ls.cli.client import Diagnostics, Json
 from kanna_ls.cli.output import Failure
 from kanna_ls.tasks import Tasks
@@ -36,7 +36,7 @@ class Problem:
 
 
 class Composer:
-    def __init__(self, link: Link, changed: Callable[[], None]) -> None:
+    def __init__(self, link: Connection, changed: Callable[[], None]) -> None:
         self._link, self._changed = link, changed
         self._tasks = Tasks()
         self._asked: set[asyncio.Task[None]] = set()

@@ -13,7 +13,7 @@ from kanna_ls.cli.chat.cards import is_folded
 from kanna_ls.cli.chat.chat_menu import ChatMenu
 from kanna_ls.cli.chat.composer import Suggestion
 from kanna_ls.cli.chat.images import clipboard_image, dropped_images
-from kanna_ls.cli.chat.menus import Asking, Menu, Row, Step
+from kanna_ls.cli.chat.menus import Menu, OpenQuestion, Row, Step
 from kanna_ls.cli.chat.session import Session, Unsent
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.cli.output import Failure
@@ -30,7 +30,7 @@ _LEAVE = "Press Ctrl-C again, or Ctrl-D, to leave."
 class Controls:
     def __init__(self, project: str, settings: ChatSettings, changed: Callable[[], None]) -> None:
         self._changed = changed
-        self._asking: Asking | None = None
+        self._asking: OpenQuestion | None = None
         self._flash = ("", 0.0)
         # The draft for which the picker stays shut.
         self._dismissed: str | None = None
@@ -47,19 +47,19 @@ class Controls:
         self.picked: int | None = None
 
     @property
-    def asking(self) -> Asking | None:
+    def asking(self) -> OpenQuestion | None:
         entries = (piece.entry for piece in self.session.transcript.live())
         entry = next((each for each in entries if each.question), None)
         if not (entry and entry.question and self.session.connection == "up"):
             self._asking = None
             return None
         if not self._asking or self._asking.entry_id != entry.id:
-            self._asking = Asking(entry.id, entry.question)
+            self._asking = OpenQuestion(entry.id, entry.question)
         self._asking.has_keys |= not self.draft.text
         return None if self._asking.is_complete else self._asking
 
     @property
-    def choosing(self) -> Asking | None:
+    def choosing(self) -> OpenQuestion | None:
         """The question, while the keys move among its choices."""
         return None if self.draft.text or self.menu else self.asking
 
@@ -275,13 +275,13 @@ class Controls:
         is_whole = any(each.text.strip() == text for each in suggestions)
         return self.picked is not None or (text.split() == [text] and not is_whole)
 
-    def _answer(self, asking: Asking, answer: list[str]) -> None:
+    def _answer(self, asking: OpenQuestion, answer: list[str]) -> None:
         if answer:
             asking.answer(answer)
         if asking.is_complete:
             self._do(self._send_answers(asking))
 
-    async def _send_answers(self, asking: Asking) -> None:
+    async def _send_answers(self, asking: OpenQuestion) -> None:
         try:
             await self.session.answer(asking.entry_id, asking.answers)
         except Failure:

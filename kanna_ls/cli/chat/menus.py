@@ -8,7 +8,7 @@ from kanna_ls.server.wire.chats import Question, QuestionItem
 
 
 @define
-class Asking:
+class OpenQuestion:
     """An open question, and how far the user is with it."""
 
     entry_id: str

@@ -14,7 +14,7 @@ from kanna_ls.cli.chat import cards
 from kanna_ls.cli.chat.controls import Controls
 from kanna_ls.cli.chat.lines import Lines, hanging, plain, row
 from kanna_ls.cli.chat.markdown import end_of_block
-from kanna_ls.cli.chat.menus import Asking, Menu, Row
+from kanna_ls.cli.chat.menus import Menu, OpenQuestion, Row
 from kanna_ls.cli.chat.session import Session
 from kanna_ls.cli.jobs import job_title
 from kanna_ls.cli.runs import run_status
@@ -131,7 +131,7 @@ def _job(job: Job, width: int) -> Text:
     )
 
 
-def question_text(asking: Asking, width: int) -> Lines:
+def question_text(asking: OpenQuestion, width: int) -> Lines:
     """It goes into the scrollback, because all of a command or a diff must be there to read."""
     question, item = asking.question, asking.item
     count = f" ({len(asking.answers) + 1}/{len(question.items)})" * (len(question.items) > 1)
@@ -139,7 +139,7 @@ def question_text(asking: Asking, width: int) -> Lines:
     return [Text(), *lines, *(cards.diff(question.diff, width) if question.diff else ())]
 
 
-def _choices(asking: Asking, controls: Controls, width: int) -> Lines:
+def _choices(asking: OpenQuestion, controls: Controls, width: int) -> Lines:
     item, rows = asking.item, []
     for n, choice in enumerate(item.choices):
         box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select

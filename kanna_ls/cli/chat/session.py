@@ -11,7 +11,7 @@ from urllib.parse import quote
 from attrs import frozen
 
 from kanna_ls.cli.chat.composer import Composer
-from kanna_ls.cli.chat.link import Link
+from kanna_ls.cli.chat.connection import Connection
 from kanna_ls.cli.chat.settings import Settings
 from kanna_ls.cli.chat.transcript import Transcript
 from kanna_ls.cli.client import (
@@ -66,7 +66,7 @@ class Session:
     ) -> None:
         """`refused` gets back a message that the host did not take."""
         self._changed, self._refused = changed, refused
-        self._link = Link(project)
+        self._link = Connection(project)
         self.request = self._link.request
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()

@@ -2,14 +2,16 @@
 
 from collections.abc import Callable
 
-from kanna_ls.cli.chat.link import Link
+from kanna_ls.cli.chat.connection import Connection
 from kanna_ls.cli.options import ChatSettings
 from kanna_ls.server.wire.chats import Chat
 from kanna_ls.server.wire.projects import Provider, Providers
 
 
 class Settings:
-    def __init__(self, link: Link, given: ChatSettings, chat: Callable[[], Chat | None]) -> None:
+    def __init__(
+        self, link: Connection, given: ChatSettings, chat: Callable[[], Chat | None]
+    ) -> None:
         self._link, self._chat = link, chat
         # For the chat that the first message creates.
         self.chosen = given.given()

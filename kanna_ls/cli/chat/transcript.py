@@ -8,7 +8,7 @@ from kanna_ls.server.wire.chats import Entry
 
 
 @frozen
-class Piece:
+class EntryChunk:
     """An entry, or a part of a streamed one."""
 
     entry: Entry
@@ -19,7 +19,7 @@ class Piece:
 
 
 @frozen
-class Aside:
+class LocalMessage:
     """Something that the terminal says by itself."""
 
     text: str
@@ -35,7 +35,7 @@ class Transcript:
         self._live: set[str] = set()
         # How much of a streamed entry's text is printed.
         self._printed: dict[str, int] = {}
-        self._finished: list[Piece | Aside] = []
+        self._finished: list[EntryChunk | LocalMessage] = []
         # The messages whose turn is under way.
         self._running: set[str] = set()
 
@@ -62,13 +62,13 @@ class Transcript:
             self.entries[entry_id] = evolve(entry, text=entry.text + text)
 
     def aside(self, text: str, style: str = "dim", diff: str = "") -> None:
-        self._finished.append(Aside(text, style, diff))
+        self._finished.append(LocalMessage(text, style, diff))
 
     def offer_command(self, line: str) -> None:
-        self._finished.append(Aside(line, "", is_command=True))
+        self._finished.append(LocalMessage(line, "", is_command=True))
 
     def reprint(self, entry: Entry, *, whole: bool) -> None:
-        self._finished.append(Piece(entry, whole=whole))
+        self._finished.append(EntryChunk(entry, whole=whole))
 
     def finish_skips(self, job_id: str) -> None:
         for entry in self._live_entries():
@@ -81,7 +81,7 @@ class Transcript:
         self.entries, self._live, self._printed = {}, set(), {}
         self._running = set()
 
-    def take_finished(self) -> list[Piece | Aside]:
+    def take_finished(self) -> list[EntryChunk | LocalMessage]:
         for entry in self._live_entries():
             if entry.kind == "assistant":
                 rest = self._rest(entry)
@@ -93,7 +93,7 @@ class Transcript:
         taken, self._finished = self._finished, []
         return taken
 
-    def live(self) -> list[Piece]:
+    def live(self) -> list[EntryChunk]:
         return list(map(self._rest, self._live_entries()))
 
     def _is_open_plan(self, entry: Entry) -> bool:
@@ -133,9 +133,9 @@ class Transcript:
         self._finished.append(self._rest(entry))
         self._printed.pop(entry.id, None)
 
-    def _rest(self, entry: Entry) -> Piece:
+    def _rest(self, entry: Entry) -> EntryChunk:
         printed = self._printed.get(entry.id, 0)
-        return Piece(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
+        return EntryChunk(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
 
     def _live_entries(self) -> list[Entry]:
         return sorted((self.entries[each] for each in self._live), key=reading_order)

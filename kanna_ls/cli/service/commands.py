@@ -12,11 +12,11 @@ import click
 
 from kanna_ls import paths
 from kanna_ls.cli.client import HostLost
-from kanna_ls.cli.hosting import host_status
+from kanna_ls.cli.host_commands import host_status
 from kanna_ls.cli.output import Failure, remark, say, short_path
 from kanna_ls.cli.service.managers import Manager, find_manager
 from kanna_ls.server.wire.host import HostStatus
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 # -P: a folder named kanna_ls in the service's working directory is not the package.
 _COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent", "--service")

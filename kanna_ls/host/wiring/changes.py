@@ -4,26 +4,26 @@ from pathlib import Path
 
 from kanna_ls import paths
 from kanna_ls.changes.service import Changes
-from kanna_ls.changes.workplaces import Workplaces
-from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.events import ChatRemoved, Events, RunRemoved
-from kanna_ls.host.wiring.parts import Parts
+from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.service import Worktrees
+from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 
-def wire(parts: Parts, clock: Clock) -> None:
-    store, children = parts[Store], parts[Children]
-    changes = parts.add(Changes(store, children, parts[Projects], clock.now))
+def wire(container: Container, clock: Clock) -> None:
+    store, processes = container[Store], container[ProcessRunner]
+    changes = container.add(Changes(store, processes, container[Projects], clock.now))
     home = Path(paths.state_folder(), "worktrees")
-    worktrees = parts.add(Worktrees(store, children, parts[Sandboxes], changes, home))
-    parts.add(Workplaces(store, children, parts[Projects], changes, worktrees))
-    parts[Events].on(ChatRemoved, lambda event: store.worktrees.unplace(event.chat.id))
-    parts[Events].on(RunRemoved, lambda event: store.worktrees.unplace(event.run.id))
-    parts.on_close(changes.close)
-    parts.on_close(worktrees.close)
-    parts.recoveries.append(changes.recover)
-    parts.tidyings += [worktrees.tidy, changes.prune]
+    worktrees = container.add(Worktrees(store, processes, container[Sandboxes], changes, home))
+    container.add(TurnWorkspaces(store, processes, container[Projects], changes, worktrees))
+    container[Events].on(ChatRemoved, lambda event: store.worktrees.unplace(event.chat.id))
+    container[Events].on(RunRemoved, lambda event: store.worktrees.unplace(event.run.id))
+    container.on_close(changes.close)
+    container.on_close(worktrees.close)
+    container.recoveries.append(changes.recover)
+    container.maintenance += [worktrees.tidy, changes.prune]

@@ -22,7 +22,7 @@ State = Literal["plain", "invalid", "unarmed", "armed", "changed", "duplicate"]
 
 
 @frozen
-class Standing:
+class BlockStatus:
     block: Block
     message: Message
     state: State
@@ -51,23 +51,23 @@ class Standing:
 
 
 @frozen
-class FileStanding:
-    messages: list[Standing]
+class FileComparison:
+    messages: list[BlockStatus]
     # Jobs that have no message any more. One may belong to an invalid message, so remove none
     # while there is such a message.
     orphans: list[Job]
 
-    def between(self, start: int, end: int) -> list[Standing]:
+    def between(self, start: int, end: int) -> list[BlockStatus]:
         """The messages whose sections reach into these offsets."""
         first = bisect_left(self.messages, start, key=lambda each: each.section.end)
         last = bisect_right(self.messages, end, key=lambda each: each.section.start)
         return self.messages[first:last]
 
 
-_KNOWN: WeakKeyDictionary[Document, tuple[list[Job], FileStanding]] = WeakKeyDictionary()
+_KNOWN: WeakKeyDictionary[Document, tuple[list[Job], FileComparison]] = WeakKeyDictionary()
 
 
-def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
+def standing(document: Document, jobs: Iterable[Job]) -> FileComparison:
     """`jobs` are those that this file armed. The answer is kept until they or the text change."""
     jobs = list(jobs)
     known_jobs, known = _KNOWN.get(document, ([], None))
@@ -77,7 +77,7 @@ def standing(document: Document, jobs: Iterable[Job]) -> FileStanding:
     return known
 
 
-def _match(parts: list[Part], jobs: list[Job]) -> FileStanding:
+def _match(parts: list[Part], jobs: list[Job]) -> FileComparison:
     duplicates = _duplicates(parts)
     spare = {job.id: job for job in jobs if job.ended is None}
     by_key = {job.origin.block: job for job in spare.values()}
@@ -92,12 +92,12 @@ def _match(parts: list[Part], jobs: list[Job]) -> FileStanding:
             unmatched[index] = message.spec
     owned |= _recognise(unmatched, spare)
     messages = [
-        Standing(*part, "duplicate")
+        BlockStatus(*part, "duplicate")
         if index in duplicates
-        else Standing(*part, _state(part.message, owned.get(index)), owned.get(index))
+        else BlockStatus(*part, _state(part.message, owned.get(index)), owned.get(index))
         for index, part in enumerate(parts)
     ]
-    return FileStanding(messages, list(spare.values()))
+    return FileComparison(messages, list(spare.values()))
 
 
 def _duplicates(parts: list[Part]) -> set[int]:

@@ -11,12 +11,12 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from kanna_ls.chats.chats import Chats
+from kanna_ls.jobs.files.adopt_jobs import with_takeovers
 from kanna_ls.jobs.files.drift import drifted
-from kanna_ls.jobs.files.matching import FileStanding, Standing, standing
-from kanna_ls.jobs.files.takeover import with_takeovers
+from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, standing
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.chat import Chat, UserEntry
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import Cause, Job, JobOrigin
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch
@@ -97,12 +97,12 @@ class FileJobs:
             for each in lines:
                 try:
                     steps.append(await self._step(each, file, trial, dry_run=dry_run))
-                except StorageFault:
+                except StorageError:
                     raise
-                except Refusal as refusal:
+                except UserError as error:
                     if not dry_run:
-                        raise _on_line(refusal, document.line_of(each.span.start)) from None
-                    steps.append(_Step(_change(each, file, (f"Refused: {refusal.message}",))))
+                        raise _on_line(error, document.line_of(each.span.start)) from None
+                    steps.append(_Step(_change(each, file, (f"Refused: {error.message}",))))
                 await asyncio.sleep(0)
             steps += map(self._removal, found.orphans)
             changes = [step.change for step in steps] if dry_run else await self._take(steps)
@@ -122,7 +122,7 @@ class FileJobs:
             found = (await self._standing(file, project, document)).messages
             if (message := next((each for each in found if each.key == key), None)) is None:
                 text = f"The file no longer has the message “{one_line(key)}”."
-                raise Refusal("notFound", text, field="block")
+                raise UserError("notFound", text, field="block")
             _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
@@ -136,7 +136,7 @@ class FileJobs:
         of_files = [job for job in jobs if job.origin.file]
         return await asyncio.to_thread(drifted, of_files) if of_files else set()
 
-    async def _standing(self, file: str, project: str, document: Document) -> FileStanding:
+    async def _standing(self, file: str, project: str, document: Document) -> FileComparison:
         jobs = self._jobs.select(None, project)
         own = [job for job in jobs if job.origin.file == file]
         others = [job for job in jobs if job.origin.file != file]
@@ -156,7 +156,7 @@ class FileJobs:
         provider, now = await self._chats.default_provider(environment), datetime.now(UTC)
         return Chat("", project, provider, Permissions.ASK, now, now)
 
-    async def _step(self, each: Standing, file: str, chat: Chat, *, dry_run: bool) -> _Step:
+    async def _step(self, each: BlockStatus, file: str, chat: Chat, *, dry_run: bool) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
@@ -196,32 +196,32 @@ class FileJobs:
                 changes[index] = evolve(changes[index], job_id=make().id)
 
         while waiting:
-            await self._store.patiently(partial(store, waiting[:CHANGES_AT_ONCE]))
+            await self._store.write(partial(store, waiting[:CHANGES_AT_ONCE]))
             del waiting[:CHANGES_AT_ONCE]
             # Long enough for a waiting request to be read, handled and answered.
             await asyncio.sleep(0.001)
         return changes
 
 
-def _change(each: Standing, file: str, warnings: tuple[str, ...]) -> FileChange:
+def _change(each: BlockStatus, file: str, warnings: tuple[str, ...]) -> FileChange:
     job, note = each.job, None
     if job and job.origin.file != file:
         note = f"taken over from {job.origin.file or 'the chat that armed it'}"
     return FileChange(_ACTIONS[each.state], each.text, job.id if job else None, warnings, note)
 
 
-def _check(messages: list[Standing], document: Document) -> None:
+def _check(messages: list[BlockStatus], document: Document) -> None:
     for each in messages:
         if isinstance(error := each.message, CronError):
-            refusal = Refusal("invalid", error.message, field="text", fix=error.fix)
+            refusal = UserError("invalid", error.message, field="text", fix=error.fix)
             raise _on_line(refusal, document.line_of(each.block.file_span(error.span).start))
         if each.state == "duplicate":
-            refusal = Refusal(
+            refusal = UserError(
                 "invalid", "an earlier message has the same name or line.", field="text"
             )
             raise _on_line(refusal, document.line_of((each.block.name_span or each.span).start))
 
 
-def _on_line(refusal: Refusal, line: int) -> Refusal:
-    message = f"Line {line}: {refusal.message}"
-    return Refusal(refusal.reason, message, field=refusal.field, fix=refusal.fix)
+def _on_line(error: UserError, line: int) -> UserError:
+    message = f"Line {line}: {error.message}"
+    return UserError(error.reason, message, field=error.field, fix=error.fix)

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action
 from kanna_ls.model.job import Job, Run, RunStatus
@@ -34,9 +34,9 @@ def on_card(job: Job) -> tuple[Action, ...]:
 
 def in_list(job: Job) -> tuple[Action, ...]:
     buttons = list(on_card(job))
-    if job.tally.open_run_id:
+    if job.stats.open_run_id:
         buttons.append(stop(job))
-    if job.tally.memory:
+    if job.stats.memory:
         buttons.append(Action("Clear notes", CLEAR_NOTES, {"jobId": job.id}))
     return tuple(buttons)
 

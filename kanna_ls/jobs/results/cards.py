@@ -3,8 +3,8 @@
 from datetime import datetime
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.results import buttons, terms, wording
-from kanna_ls.jobs.rules.effects import Armed, Missed
+from kanna_ls.jobs.policy.effects import Armed, Missed
+from kanna_ls.jobs.results import buttons, job_summary, messages
 from kanna_ls.model import actions
 from kanna_ls.model.chat import (
     CronArmedEntry,
@@ -17,10 +17,10 @@ from kanna_ls.model.job import Job, Run
 
 
 def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArmedEntry:
-    headline = f"{how.verb} {job.id}: {wording.title(job)}"
+    headline = f"{how.verb} {job.id}: {messages.title(job)}"
     return CronArmedEntry(
         job.chat_id,
-        "\n".join([headline, *terms.terms(job, now, settings), *how.remarks, *how.warnings]),
+        "\n".join([headline, *job_summary.terms(job, now, settings), *how.remarks, *how.warnings]),
         job_id=job.id,
         warnings=how.warnings,
         actions=(*buttons.on_card(job), *how.offers),
@@ -29,16 +29,16 @@ def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArm
 
 
 def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
-    warnings = wording.run_warnings(run)
-    details = [run.reason, run.note, summary, wording.verification(job, run), *warnings]
+    warnings = messages.run_warnings(run)
+    details = [run.reason, run.note, summary, messages.verification(job, run), *warnings]
     return RunEntry(
         job.chat_id,
-        "\n".join([wording.run_headline(job, run, now), *filter(None, details)]),
+        "\n".join([messages.run_headline(job, run, now), *filter(None, details)]),
         job_id=job.id,
         run_id=run.id,
         state=run.status.value,
-        label=wording.label(job, run, now),
-        line=wording.title(job),
+        label=messages.label(job, run, now),
+        line=messages.title(job),
         cause=run.reason or run.note,
         summary=summary,
         attention=run.attention,
@@ -51,22 +51,22 @@ def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
 def skipped(job: Job, run: Run, now: datetime) -> SkippedEntry:
     return SkippedEntry(
         job.chat_id,
-        wording.skipped(job, run),
+        messages.skipped(job, run),
         job_id=job.id,
         run_id=run.id,
         count=run.count,
-        label=wording.label(job, run, now),
-        line=wording.title(job),
+        label=messages.label(job, run, now),
+        line=messages.title(job),
         cause=run.reason,
     )
 
 
 def missed(job: Job, what: Missed) -> MissedEntry:
-    text = wording.missed(job, what.count, what.since, what.obstacle)
+    text = messages.missed(job, what.count, what.since, what.obstacle)
     run_now = actions.on_job(actions.RUN, job.id)
     return MissedEntry(job.chat_id, text, job_id=job.id, count=what.count, actions=(run_now,))
 
 
 def left_running(job: Job) -> NoticeEntry:
-    text = wording.left_running(job)
+    text = messages.left_running(job)
     return NoticeEntry(job.chat_id, text, job_id=job.id, actions=(buttons.stop(job),))

@@ -1,8 +1,8 @@
 """Taking a run's result out of the host. Whether that works decides how the run ends."""
 
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.events import Result
 from kanna_ls.jobs.results.webhooks.service import Webhooks
-from kanna_ls.jobs.rules import traits
-from kanna_ls.jobs.rules.events import Result
 from kanna_ls.model.job import Job, Run
 from kanna_ls.store.store import Store
 

@@ -6,17 +6,17 @@ from datetime import datetime
 
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.commit import Committer
-from kanna_ls.jobs.rules import lifetime, pace, traits
-from kanna_ls.jobs.rules.causes import Why, because
-from kanna_ls.jobs.running.runner import Runner
-from kanna_ls.jobs.running.sites import Sites
-from kanna_ls.model.errors import Refusal
+from kanna_ls.jobs.policy import lifecycle, rate_limit, traits
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.workspaces import RunWorkspaces
+from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, Job, JobKind
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, one_line
-from kanna_ls.processes import Children, ShellStream
+from kanna_ls.processes import ProcessRunner, ShellStream
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 from kanna_ls.tasks import Tasks
 
 # Lines that come together are one event.
@@ -71,17 +71,17 @@ class Monitors:
         self,
         store: Store,
         clock: Clock,
-        sites: Sites,
-        children: Children,
-        committer: Committer,
+        sites: RunWorkspaces,
+        processes: ProcessRunner,
+        writer: JobWriter,
         runner: Runner,
         events: Events,
     ) -> None:
         self._store = store
         self._clock = clock
         self._sites = sites
-        self._children = children
-        self._committer = committer
+        self._processes = processes
+        self._writer = writer
         self._runner = runner
         self._tasks = Tasks()
         self._watching: dict[str, tuple[_Script, asyncio.Task[None]]] = {}
@@ -90,7 +90,7 @@ class Monitors:
     def recover(self) -> None:
         for job in self._store.jobs.live():
             if job.kind is JobKind.MONITOR and job.is_active and not is_persistent(job):
-                self._committer.commit(lifetime.end(job, because(Cause.NOT_PERSISTENT)))
+                self._writer.commit(lifecycle.end(job, Reason.of(Cause.NOT_PERSISTENT)))
             else:
                 self._align(job)
 
@@ -111,19 +111,21 @@ class Monitors:
     async def _watch(self, job: Job, command: str) -> None:
         try:
             workspace = await self._sites.for_script(job)
-            async with self._children.stream_shell(command, workspace) as stream:
+            async with self._processes.stream_shell(command, workspace) as stream:
                 await self._pass_on(job.id, stream)
                 result = await stream.wait()
             last_words = one_line(result.stderr[-300:], 300)
-            why = because(Cause.SCRIPT_EXITED, f"{result.exit_code}: {last_words}".rstrip(": "))
-        except (OSError, Refusal) as error:
-            why = because(Cause.SCRIPT_NOT_STARTED, error)
+            reason = Reason.of(
+                Cause.SCRIPT_EXITED, f"{result.exit_code}: {last_words}".rstrip(": ")
+            )
+        except (OSError, UserError) as error:
+            reason = Reason.of(Cause.SCRIPT_NOT_STARTED, error)
         await self._runner.until_idle(job.id)
-        await self._store.insist(lambda: self._report_death(job.id, why))
+        await self._store.write(lambda: self._report_death(job.id, reason), forever=True)
 
     async def _pass_on(self, job_id: str, stream: ShellStream) -> None:
         batch = _Batch()
-        turns: deque[datetime] = deque(maxlen=pace.TURNS_AN_HOUR)
+        turns: deque[datetime] = deque(maxlen=rate_limit.TURNS_AN_HOUR)
         reading = self._tasks.start(batch.fill_from(stream))
         try:
             while batch or not reading.done():
@@ -132,13 +134,13 @@ class Monitors:
                 # What arrives during a run waits for its end, so a flood makes few turns.
                 await self._runner.until_idle(job_id)
                 if batch:
-                    pause = pace.pause_after(turns, self._clock.now()).total_seconds()
+                    pause = rate_limit.pause_after(turns, self._clock.now()).total_seconds()
                     # The last lines of a script that has ended need not wait.
                     await asyncio.wait([reading], timeout=pause)
                     await self._runner.until_idle(job_id)
                 batch.news.clear()
-                if batch and pace.is_too_fast(turns, self._clock.now()):
-                    await self._store.insist(lambda: self._halt(job_id))
+                if batch and rate_limit.is_too_fast(turns, self._clock.now()):
+                    await self._store.write(lambda: self._auto_pause(job_id), forever=True)
                 elif batch:
                     turns.append(self._clock.now())
                     await self._fire(job_id, batch.take())
@@ -146,17 +148,17 @@ class Monitors:
             reading.cancel()
 
     async def _fire(self, job_id: str, lines: str) -> None:
-        await self._store.insist(lambda: self._runner.fire_now(job_id, lines=lines))
+        await self._store.write(lambda: self._runner.fire_now(job_id, lines=lines), forever=True)
 
-    def _halt(self, job_id: str) -> None:
+    def _auto_pause(self, job_id: str) -> None:
         """That ends the script, and so the task that calls this."""
-        why = because(Cause.TOO_MANY_EVENTS, pace.TURNS_AN_HOUR)
-        self._committer.commit(lifetime.halt(self._store.jobs.get(job_id), why))
+        reason = Reason.of(Cause.TOO_MANY_EVENTS, rate_limit.TURNS_AN_HOUR)
+        self._writer.commit(lifecycle.auto_pause(self._store.jobs.get(job_id), reason))
 
-    def _report_death(self, job_id: str, why: Why) -> None:
+    def _report_death(self, job_id: str, reason: Reason) -> None:
         job = self._store.jobs.get(job_id)
-        stop = lifetime.halt if is_persistent(job) else lifetime.end
-        self._committer.commit(stop(job, why))
+        stop = lifecycle.auto_pause if is_persistent(job) else lifecycle.end
+        self._writer.commit(stop(job, reason))
 
     async def close(self) -> None:
         await self._tasks.cancel()

@@ -9,13 +9,13 @@ from attrs import evolve
 
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.commit import Committer
-from kanna_ls.jobs.rules import lifetime
-from kanna_ls.jobs.rules.causes import because
-from kanna_ls.jobs.rules.events import Overtaken
-from kanna_ls.jobs.rules.ticks import advanced, due_ticks
-from kanna_ls.jobs.running.runner import Runner, new_run
-from kanna_ls.model.errors import Refusal, StorageFault
+from kanna_ls.jobs.policy import lifecycle
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.events import TickSuperseded
+from kanna_ls.jobs.policy.ticks import advanced, due_ticks
+from kanna_ls.jobs.runs.runner import Runner, new_run
+from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import Cause, Job
 from kanna_ls.store.store import Store
 
@@ -31,11 +31,11 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 class Scheduler:
     def __init__(
-        self, store: Store, clock: Clock, committer: Committer, runner: Runner, events: Events
+        self, store: Store, clock: Clock, writer: JobWriter, runner: Runner, events: Events
     ) -> None:
         self._store = store
         self._clock = clock
-        self._committer = committer
+        self._writer = writer
         self._runner = runner
         self._started_at = self._latest = self._clock.now()
         # The host's zone when the jobs were last aligned with it.
@@ -55,9 +55,9 @@ class Scheduler:
                     await asyncio.sleep(0)
                     continue
                 wake = self._store.jobs.next_wake()
-            except Refusal as refusal:
+            except UserError as error:
                 # The store has told the user. No cursor has moved, so every tick is still counted.
-                self._obstacle = refusal.cause if isinstance(refusal, StorageFault) else None
+                self._obstacle = error.cause if isinstance(error, StorageError) else None
                 await asyncio.sleep(RETRY_SECONDS)
                 continue
             seconds = (wake - self._clock.now()).total_seconds() if wake else LONGEST_NAP_SECONDS
@@ -70,7 +70,7 @@ class Scheduler:
         """Claim what is due now. True if there may be more."""
         now = self._clock.now()
         # Of those that want one chat, the one that ran longest ago gets it.
-        due = sorted(self._store.jobs.due(now), key=lambda job: job.tally.last_started_at or _NEVER)
+        due = sorted(self._store.jobs.due(now), key=lambda job: job.stats.last_started_at or _NEVER)
         if due:
             self._claim_all(due[:JOBS_PER_COMMIT], now)
         if len(due) > JOBS_PER_COMMIT:
@@ -85,7 +85,7 @@ class Scheduler:
             with self._store.transaction():
                 for job in jobs:
                     self._claim(job, now, horizon)
-        except Refusal:
+        except UserError:
             raise
         except Exception:
             # One job's fault must not stop the timer, so find that job and set it aside.
@@ -95,29 +95,29 @@ class Scheduler:
                 return
             log.exception("Could not fire %s", jobs[0].id)
             faulty = evolve(jobs[0], cursor=evolve(jobs[0].cursor, expires_at=None))
-            self._committer.commit(lifetime.halt(faulty, because(Cause.OWN_FAULT)))
+            self._writer.commit(lifecycle.auto_pause(faulty, Reason.of(Cause.OWN_FAULT)))
 
     def _claim(self, job: Job, now: datetime, horizon: datetime) -> None:
-        committer = self._committer
+        writer = self._writer
         if due := due_ticks(job, now, horizon):
             job = advanced(job, due.next_fire, now)
             if due.missed:
-                missed = lifetime.miss(job, due.missed, due.first, self._obstacle)
-                job = committer.commit(missed).job
+                missed = lifecycle.miss(job, due.missed, due.first, self._obstacle)
+                job = writer.commit(missed).job
             if due.overtaken:
                 overtaken = new_run(job, due.first, count=due.overtaken)
-                job = committer.decide(job, overtaken, Overtaken()).job
+                job = writer.decide(job, overtaken, TickSuperseded()).job
             if due.fire:
                 self._runner.fire(job, new_run(job, due.fire, late=due.late))
         if job.cursor.expires_at and job.cursor.expires_at <= now:
-            committer.commit(lifetime.end(self._store.jobs.get(job.id), because(Cause.EXPIRED)))
+            writer.commit(lifecycle.end(self._store.jobs.get(job.id), Reason.of(Cause.EXPIRED)))
 
     def _follow_clock(self, now: datetime) -> None:
         zone = self._clock.zone().name
-        if zone != self._zone or now < self._latest - lifetime.SET_BACK:
+        if zone != self._zone or now < self._latest - lifecycle.SET_BACK:
             with self._store.transaction():
                 for job in self._store.jobs.live():
-                    if decision := lifetime.follow_clock(job, now, zone):
-                        self._committer.commit(decision)
+                    if decision := lifecycle.follow_clock(job, now, zone):
+                        self._writer.commit(decision)
             self._zone, self._latest = zone, now
         self._started_at, self._latest = min(self._started_at, now), max(self._latest, now)

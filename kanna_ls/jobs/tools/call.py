@@ -7,17 +7,17 @@ import cattrs
 from attrs import evolve, frozen
 
 from kanna_ls.chats.live_turn import Approve, LiveTurn
-from kanna_ls.jobs.rules import heirs, traits
-from kanna_ls.jobs.tools.confinement import PINNED, Confinement
+from kanna_ls.jobs.policy import inheritance, traits
+from kanna_ls.jobs.tools.confinement import PINNED, InheritedIsolation
 from kanna_ls.model.change import Isolation
 from kanna_ls.model.chat import Chat, ToolUse
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobOrigin
 from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.store.store import Store
-from kanna_ls.structuring import first_fault, require_exact_types
 from kanna_ls.syntax.options import read_options
+from kanna_ls.validation import first_fault, require_exact_types
 
 Arguments = TypeVar("Arguments")
 
@@ -38,7 +38,7 @@ class Call:
         try:
             return _converter.structure(given, kind)
         except cattrs.BaseValidationError as error:
-            raise Refusal("invalid", " ".join(first_fault(error))) from error
+            raise UserError("invalid", " ".join(first_fault(error))) from error
 
     @property
     def chat(self) -> Chat:
@@ -48,8 +48,8 @@ class Call:
     def _placed(self) -> Isolation | None:
         """Of the tree that the chat is bound to, as after "Ask for changes"."""
         request = self.turn.request
-        placement = None if request.workspace else self._store.worktrees.placement(request.chat_id)
-        return placement.isolation if placement else None
+        binding = None if request.workspace else self._store.worktrees.binding(request.chat_id)
+        return binding.isolation if binding else None
 
     @property
     def maker(self) -> Job | None:
@@ -59,18 +59,18 @@ class Call:
         return self._store.jobs.get(job_id) if job_id else None
 
     @property
-    def confinement(self) -> Confinement | None:
+    def confinement(self) -> InheritedIsolation | None:
         maker, placed, workspace = self.maker, self._placed, self.turn.workspace
         if maker is None or not (placed or self.turn.request.workspace):
             return None
         owner = self._store.jobs.get(placed.job_id) if placed else maker
-        options = heirs.options_of(owner, (*PINNED, "setup"))
+        options = inheritance.options_of(owner, (*PINNED, "setup"))
         # By where the turn really is: the job may have been changed since it began.
-        if workspace and workspace.confinement:
+        if workspace and workspace.sandbox:
             options["sandbox"] = True
         elif "sandbox" not in options:
             options["worktree"] = True
-        return Confinement(owner.origin.folder_of or owner.id, options)
+        return InheritedIsolation(owner.origin.folder_of or owner.id, options)
 
     @property
     def is_sandboxed(self) -> bool:
@@ -81,7 +81,9 @@ class Call:
         """That of a job that this turn makes."""
         level, maker = self.turn.permissions, self.maker
         origin = (
-            heirs.origin_of(maker, self.turn.request.run_id, level) if maker else JobOrigin(level)
+            inheritance.origin_of(maker, self.turn.request.run_id, level)
+            if maker
+            else JobOrigin(level)
         )
         # A command can hold shell lines, which would run without asking.
         return evolve(origin, verbatim=level is not Permissions.AUTO, pinned=self.is_sandboxed)
@@ -91,7 +93,9 @@ class Call:
 
     def carrying_on(self, spec: JobSpec) -> JobSpec:
         """For a loop or a monitor, whose results stay in its chat."""
-        inherited = heirs.options_of(maker, heirs.CARRIED_ON) if (maker := self.maker) else {}
+        inherited = (
+            inheritance.options_of(maker, inheritance.CARRIED_ON) if (maker := self.maker) else {}
+        )
         spec = self.confined(evolve(spec, options={**inherited, **spec.options}))
         return evolve(spec, options={name: it for name, it in spec.options.items() if name != "to"})
 
@@ -100,10 +104,10 @@ class Call:
         maker, confinement = self.maker, self.confinement
         if maker is None or confinement is None or not confinement.is_sandbox:
             return True
-        is_heir = any(it.id == maker.id for it in self._store.jobs.makers(job))
+        is_heir = any(it.id == maker.id for it in self._store.jobs.ancestors(job))
         return is_heir and job.origin.pinned and confinement.covers(job)
 
-    def beyond_rights(self, spec: JobSpec) -> list[str]:
+    def escalations(self, spec: JobSpec) -> list[str]:
         """What `spec` would do that this turn may not."""
         own = self.turn.permissions
         if own is Permissions.AUTO:
@@ -121,7 +125,7 @@ class Call:
                 reasons.append(f"deliver to the chat “{chat.title}” ({chat.permissions})")
         return reasons
 
-    def beyond_reach(self, job: Job, verb: str) -> list[str]:
+    def escalations_to_manage(self, job: Job, verb: str) -> list[str]:
         level = traits.permissions_of(job)
         is_wider = level.exceeds(self.turn.permissions)
         return [f"{verb} {job.id}, which has the permissions “{level}”"] if is_wider else []
@@ -131,9 +135,9 @@ class Call:
             return
         wish = "; ".join(reasons)
         if self.turn.permissions is Permissions.READ:
-            raise Refusal("denied", f"Refused: with the permissions “read” nothing may {wish}")
+            raise UserError("denied", f"Refused: with the permissions “read” nothing may {wish}")
         if not self.turn.is_attended:
-            raise Refusal("denied", f"Refused: no user is here to approve that it would {wish}")
+            raise UserError("denied", f"Refused: no user is here to approve that it would {wish}")
         request = "\n".join([*(f"It would {reason}" for reason in reasons), details])
         if not await self.approve(ToolUse(self.name, f"this use of {self.name}", input=request)):
-            raise Refusal("denied", f"The user did not allow it to {wish}")
+            raise UserError("denied", f"The user did not allow it to {wish}")

@@ -2,7 +2,7 @@
 
 from attrs import evolve, frozen
 
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec, TypedOptions
 from kanna_ls.syntax.options import read_options
@@ -12,7 +12,7 @@ PINNED = ("sandbox", "hosts", "base", "to", "provider", "fallback")
 
 
 @frozen
-class Confinement:
+class InheritedIsolation:
     """Of a turn that works in a job's worktree."""
 
     # The job whose worktree it is.
@@ -48,12 +48,12 @@ def check_pinned(job: Job, changed: JobSpec) -> None:
             raise _fixed(name)
 
 
-def _fixed(name: str) -> Refusal:
+def _fixed(name: str) -> UserError:
     message = f"A job that a sandboxed run makes has that run's `{name}`. Only the user changes it."
-    return Refusal("denied", message)
+    return UserError("denied", message)
 
 
-def loosening(job: Job, changed: JobSpec) -> list[str]:
+def sandbox_escalations(job: Job, changed: JobSpec) -> list[str]:
     """What needs the user's approval at any level of permissions."""
     old, new, reasons = read_options(job.spec.options), read_options(changed.options), []
     if old.sandbox and not new.sandbox:

@@ -6,14 +6,14 @@ from attrs import evolve, field, frozen
 
 from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.jobs.results import wording
-from kanna_ls.jobs.results.overview import Overview
+from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
-from kanna_ls.jobs.tools.confinement import check_pinned, loosening
+from kanna_ls.jobs.tools.confinement import check_pinned, sandbox_escalations
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.jobs.tools.schemas import flag, schema, text
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields, check_patch
@@ -104,7 +104,7 @@ class Arguments:
 
 
 class CronTool:
-    def __init__(self, jobs: Jobs, overview: Overview, clock: Clock) -> None:
+    def __init__(self, jobs: Jobs, overview: JobStatus, clock: Clock) -> None:
         self._overview = overview
         self._jobs = jobs
         self._clock = clock
@@ -118,19 +118,19 @@ class CronTool:
             return "\n".join(map(self._overview.line, listed)) or "Nothing is scheduled here."
         job = jobs.find_live(arguments.id, [call.chat.project])
         if job.project != call.chat.project:
-            raise Refusal("denied", f"{job.id} belongs to another project.")
+            raise UserError("denied", f"{job.id} belongs to another project.")
         if not call.may_manage(job):
             message = "A sandboxed run manages only the jobs that it has made and nobody widened."
-            raise Refusal("denied", message)
+            raise UserError("denied", message)
         if arguments.op == "get":
             return self._overview.whole(job)
         if arguments.op == "update":
             return await self._update(call, job, arguments)
-        reasons = call.beyond_reach(job, arguments.op)
+        reasons = call.escalations_to_manage(job, arguments.op)
         if arguments.op in ("resume", "run"):
             # A trigger or a webhook is outside the job's permissions, however narrow those are.
-            reasons += call.beyond_rights(job.spec)
-        await call.require_approval(reasons, wording.title(job))
+            reasons += call.escalations(job.spec)
+        await call.require_approval(reasons, messages.title(job))
         match arguments.op:
             case "delete":
                 return f"Deleted {jobs.remove(job.id).id}."
@@ -146,7 +146,7 @@ class CronTool:
     async def _create(self, call: Call, arguments: Arguments) -> str:
         if call.confinement and not arguments.mode:
             message = "A task would work outside this turn's worktree. Give `mode` for a job."
-            raise Refusal("invalid", message, field="mode")
+            raise UserError("invalid", message, field="mode")
         spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
         spec = check_fields(call.confined(spec)).spec
         if not arguments.recurring:
@@ -158,7 +158,7 @@ class CronTool:
             kind = JobKind.CRON if arguments.mode else JobKind.TASK
             spec = spec if arguments.mode else self._as_task(spec)
             plan = await self._jobs.plan(call.chat.id, check_fields(spec, kind), call.origin)
-            await call.require_approval(call.beyond_rights(spec), format_line(spec))
+            await call.require_approval(call.escalations(spec), format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
         return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
 
@@ -185,9 +185,11 @@ class CronTool:
         check_pinned(job, apply_patch(job.spec, patch))
         revision = await self._jobs.plan_update(job.id, patch, keeps_environment=True)
         changed = revision.job
-        reasons = call.beyond_reach(job, "change") or call.beyond_reach(changed, "change")
-        reasons += [*call.beyond_rights(changed.spec), *loosening(job, changed.spec)]
-        await call.require_approval(reasons, wording.edit_line(changed))
+        reasons = call.escalations_to_manage(job, "change") or call.escalations_to_manage(
+            changed, "change"
+        )
+        reasons += [*call.escalations(changed.spec), *sandbox_escalations(job, changed.spec)]
+        await call.require_approval(reasons, messages.edit_line(changed))
         is_rewritten = changed.spec.instruction != job.spec.instruction
         origin = evolve(job.origin, verbatim=call.origin.verbatim) if is_rewritten else None
         job = self._jobs.update(revision, None, origin)

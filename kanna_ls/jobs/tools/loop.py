@@ -4,11 +4,11 @@ from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.running.gate import Gates
+from kanna_ls.jobs.runs.commands import JobCommands
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.schemas import number, schema, text
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import JobKind
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields
@@ -41,7 +41,7 @@ class Arguments:
     max_rounds: int | None = None
 
 
-async def call_setup_loop(call: Call, jobs: Jobs, gates: Gates, settings: JobSettings) -> str:
+async def call_setup_loop(call: Call, jobs: Jobs, gates: JobCommands, settings: JobSettings) -> str:
     arguments = call.arguments(Arguments)
     rounds = min(arguments.max_rounds or settings.loop_rounds, settings.loop_rounds)
     options = {"trigger": arguments.verify_command, "runs": str(rounds)}
@@ -53,10 +53,10 @@ async def call_setup_loop(call: Call, jobs: Jobs, gates: Gates, settings: JobSet
         folder_of=confinement.folder_id if (confinement := call.confinement) else None,
     )
     plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
-    await call.require_approval(call.beyond_rights(spec), f"The goal: {spec.instruction}")
+    await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")
     assert call.turn.workspace is not None  # a turn has one before its agent starts
     result = await gates.try_out(arguments.verify_command, call.turn.workspace, settings.timeout)
     if result.exit_code == 0:
         message = "The verify command passes already. Give one that fails until the goal is met."
-        raise Refusal("invalid", message)
+        raise UserError("invalid", message)
     return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

@@ -46,5 +46,5 @@ async def call_monitor(call: Call, jobs: Jobs) -> str:
     )
     spec = call.carrying_on(JobSpec(instruction, Mode.INLINE, "", options))
     plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.MONITOR), call.origin)
-    await call.require_approval(call.beyond_rights(spec), f"On each event: {instruction}")
+    await call.require_approval(call.escalations(spec), f"On each event: {instruction}")
     return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

@@ -6,10 +6,10 @@ from attrs import evolve
 
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.tools.call import Call
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec, Mode
 from kanna_ls.model.turn import Origin, Permissions
-from kanna_ls.syntax.layout import lay_out, option_name
+from kanna_ls.syntax.segments import lay_out, option_name
 from kanna_ls.syntax.words import unquote_value
 
 _PROMPT = """\
@@ -39,7 +39,9 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
     if turn.request.origin is not Origin.REPAIR or turn.message is None:
         return None
     if mode is None:
-        raise Refusal("invalid", "The user asked for a lasting job, so give `mode`.", field="mode")
+        raise UserError(
+            "invalid", "The user asked for a lasting job, so give `mode`.", field="mode"
+        )
     layout = lay_out(turn.message.text, 0)
     words = layout.words
     typed = {
@@ -68,5 +70,5 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
 
 def spend_repair(call: Call) -> None:
     if call.turn in _spent:
-        raise Refusal("denied", "A repair arms one job.")
+        raise UserError("denied", "A repair arms one job.")
     _spent.add(call.turn)

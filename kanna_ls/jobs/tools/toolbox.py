@@ -6,12 +6,12 @@ from typing import Any
 from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
 from kanna_ls.config import Config
-from kanna_ls.jobs.running.gate import Gates
-from kanna_ls.jobs.running.runner import Runner
+from kanna_ls.jobs.runs.commands import JobCommands
+from kanna_ls.jobs.runs.runner import Runner
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools import cron, loop, monitor, report
 from kanna_ls.jobs.tools.call import Call
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.store.store import Store
 
 
@@ -23,7 +23,7 @@ class JobTools:
         cron_tool: cron.CronTool,
         jobs: Jobs,
         runner: Runner,
-        gates: Gates,
+        gates: JobCommands,
     ) -> None:
         self._store = store
         self._config = config
@@ -40,9 +40,9 @@ class JobTools:
     ) -> ToolResult:
         try:
             return ToolResult(await self._answer(Call(self._store, turn, approve, name, arguments)))
-        except Refusal as refusal:
-            fix = f"\nThe fix, as a typed line: {refusal.fix}" if refusal.fix else ""
-            return ToolResult(refusal.message + fix, failed=True)
+        except UserError as error:
+            fix = f"\nThe fix, as a typed line: {error.fix}" if error.fix else ""
+            return ToolResult(error.message + fix, failed=True)
 
     async def _answer(self, call: Call) -> str:
         match call.name:
@@ -55,4 +55,4 @@ class JobTools:
                 return await loop.call_setup_loop(call, self._jobs, self._gates, settings)
             case report.SPEC.name:
                 return report.call_report(call, self._runner)
-        raise Refusal("notFound", f"There is no tool {call.name}.")
+        raise UserError("notFound", f"There is no tool {call.name}.")

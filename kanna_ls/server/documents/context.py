@@ -10,10 +10,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from kanna_ls.agents.interface import AgentError, Model
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.composer import Surroundings, standing
+from kanna_ls.composer import ComposerContext, standing
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.results.overview import Overview
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, Text
 from kanna_ls.server.documents.uris import is_within, path_of
@@ -37,7 +37,7 @@ class DocumentContext:
         clock: Clock,
         catalog: Catalog,
         providers: Providers,
-        overview: Overview,
+        overview: JobStatus,
     ) -> None:
         self._store = store
         self._config = config
@@ -80,10 +80,10 @@ class DocumentContext:
                 await asyncio.to_thread(_analyse, text, self.surroundings(opened).jobs_of_file())
                 done = text
 
-    def surroundings(self, opened: OpenDocument) -> Surroundings:
+    def surroundings(self, opened: OpenDocument) -> ComposerContext:
         store, project = self._store, opened.project
         offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
-        return Surroundings(
+        return ComposerContext(
             self._clock.now(),
             self._clock.zone().tzinfo,
             commands=self._catalog.cached(Path(project)) if project else None,

@@ -8,7 +8,7 @@ from attrs import evolve
 from lsprotocol import types
 
 from kanna_ls import composer
-from kanna_ls.composer.diagnostics import KnownFaults, faults
+from kanna_ls.composer.diagnostics import DiagnosticCache, faults
 from kanna_ls.model.job import Finding
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents import findings
@@ -35,7 +35,7 @@ def findings_in(client: Client, uri: str) -> list[types.Diagnostic]:
 
 
 def _faults(
-    text: Text, around: composer.Surroundings, known: KnownFaults
+    text: Text, around: composer.ComposerContext, known: DiagnosticCache
 ) -> list[composer.Diagnostic]:
     _ = text.positions  # kept with the text, for whoever sends these
     found = list(islice(faults(text.document, around, known), MOST_FAULTS + 1))

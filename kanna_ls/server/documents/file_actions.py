@@ -6,11 +6,11 @@ from itertools import islice
 from attrs import evolve
 from lsprotocol import types
 
-from kanna_ls.composer import Standing
+from kanna_ls.composer import BlockStatus
 from kanna_ls.composer.explain import MOST_MARKED
 from kanna_ls.jobs.results import buttons
+from kanna_ls.jobs.results.inbox.messages import summary
 from kanna_ls.jobs.results.inbox.service import Inbox
-from kanna_ls.jobs.results.inbox.wording import summary
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, ChatStatus
 from kanna_ls.model.job import Job
@@ -73,7 +73,7 @@ class FileActions:
         for action in islice(self._of_inbox(opened), 1):
             yield 0, action
 
-    def _of_message(self, opened: OpenDocument, message: Standing) -> Iterator[Action]:
+    def _of_message(self, opened: OpenDocument, message: BlockStatus) -> Iterator[Action]:
         if verb := _VERBS.get(message.state):
             yield Action(verb, actions.SEND_BLOCK, {"uri": opened.uri, "block": message.key})
         if message.job:

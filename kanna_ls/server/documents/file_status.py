@@ -6,7 +6,7 @@ Diagnostics are the only thing that Helix and eglot let a server keep current.
 from collections.abc import Iterator
 
 from kanna_ls.chats.questions import Questions
-from kanna_ls.composer import Diagnostic, FileStanding, standing, state_words
+from kanna_ls.composer import Diagnostic, FileComparison, standing, state_words
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
@@ -32,7 +32,7 @@ class FileStatus:
         self._questions = questions
         self._context = context
 
-    def standing(self, opened: OpenDocument) -> FileStanding:
+    def standing(self, opened: OpenDocument) -> FileComparison:
         return standing(opened.document, self._context.surroundings(opened).jobs_of_file())
 
     def words(self, opened: OpenDocument, jobs: list[Job]) -> dict[str, str]:

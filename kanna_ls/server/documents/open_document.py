@@ -6,7 +6,7 @@ from functools import cached_property
 from attrs import Factory, define, frozen
 
 from kanna_ls.composer import Document
-from kanna_ls.composer.diagnostics import KnownFaults
+from kanna_ls.composer.diagnostics import DiagnosticCache
 from kanna_ls.server.documents.positions import Positions
 from kanna_ls.syntax.message import CronManage, CronUpdate
 from kanna_ls.syntax.slash import slash_word
@@ -41,7 +41,7 @@ class OpenDocument:
     # A `.kanna` file's real path. A draft has none.
     file: str | None = None
     text: Text = Factory(lambda: Text(Document(""), 0, "utf-16"))
-    known_faults: KnownFaults = Factory(KnownFaults)
+    known_faults: DiagnosticCache = Factory(DiagnosticCache)
     # Held while a thread analyses it, so that the edits made meanwhile get one analysis.
     analysing: asyncio.Lock = Factory(asyncio.Lock)
     awaits_diagnostics: bool = False

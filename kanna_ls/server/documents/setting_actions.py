@@ -45,7 +45,7 @@ class SettingActions:
         if chat is None or chat.provider not in names:
             return []
         if setting == "effort":
-            return ["", *self._providers.get(chat.provider).traits.efforts]
+            return ["", *self._providers.get(chat.provider).capabilities.efforts]
         return ["", *self._models(opened, chat)[:MOST_MODELS]]
 
     def _models(self, opened: OpenDocument, chat: Chat) -> list[str]:

@@ -2,9 +2,8 @@
 
 from attrs import evolve
 
-from kanna_ls.changes import rules, wording
+from kanna_ls.changes import messages, rules
 from kanna_ls.changes.service import Changes
-from kanna_ls.changes.workplaces import Workplaces
 from kanna_ls.chats import change_cards
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
@@ -12,7 +11,7 @@ from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.change import Change, ChangeRemoved, ChangeSaved
 from kanna_ls.model.chat import Chat
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server import popups
@@ -28,6 +27,7 @@ from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 _CHANGED = notification("kanna/change/changed", wire.OneChange)
 _SHOW = notification("kanna/change/show", wire.ChangeId)
@@ -59,7 +59,7 @@ async def get(given: wire.ChangeGet, store: Store, changes: Changes) -> wire.Cha
     return wire.ChangeDiff(views.change(change), reading.diff, reading.before, reading.after)
 
 
-@command(wording.SHOW)
+@command(messages.SHOW)
 async def show(given: wire.OfChange, client: Client, store: Store, changes: Changes) -> Done:
     if client.is_native:
         client.notify(_SHOW, wire.ChangeId(store.changes.get(given.change_id).id))
@@ -72,30 +72,30 @@ async def show(given: wire.OfChange, client: Client, store: Store, changes: Chan
 def _done(client: Client, change: Change) -> wire.Change:
     """A plain editor shows no card, so it would not otherwise learn that anything happened."""
     if not client.is_native:
-        popups.show(client, Popup("info", wording.headline(change)))
+        popups.show(client, Popup("info", messages.headline(change)))
     return views.change(change)
 
 
 @request("kanna/change/apply")
-@command(wording.APPLY)
+@command(messages.APPLY)
 async def apply(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
     return wire.OneChange(_done(client, await changes.apply(given.change_id)))
 
 
 @request("kanna/change/revert")
-@command(wording.REVERT)
+@command(messages.REVERT)
 async def revert(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
     return wire.OneChange(_done(client, await changes.revert(given.change_id)))
 
 
 @request("kanna/change/discard")
-@command(wording.DISCARD)
+@command(messages.DISCARD)
 async def discard(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
     return wire.OneChange(_done(client, await changes.discard(given.change_id)))
 
 
 @request("kanna/change/branch")
-@command(wording.BRANCH)
+@command(messages.BRANCH)
 async def branch(given: wire.ChangeBranch, client: Client, changes: Changes) -> wire.ChangeBranched:
     change = await changes.branch(given.change_id, given.name)
     return wire.ChangeBranched(_done(client, change), change.branch or "")
@@ -113,7 +113,7 @@ async def ask(
     client: Client,
     store: Store,
     chats: Chats,
-    workplaces: Workplaces,
+    workplaces: TurnWorkspaces,
     dispatcher: Dispatcher,
 ) -> ChatId:
     change = store.changes.get(given.change_id)
@@ -121,23 +121,23 @@ async def ask(
     chat = _chat_of(store, change) or await _new_chat(client, store, chats, change)
     with store.transaction():
         store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
-        workplaces.aim(chat.id, change)
+        workplaces.bind_chat(chat.id, change)
     if given.text is not None:
         await dispatcher.send(chat.id, given.text, None, client.environment)
     return ChatId(chat.id)
 
 
-@command(wording.ASK)
+@command(messages.ASK)
 async def ask_and_show(
     given: wire.ChangeAsk,
     client: Client,
     store: Store,
     chats: Chats,
-    workplaces: Workplaces,
+    workplaces: TurnWorkspaces,
     dispatcher: Dispatcher,
 ) -> ChatId:
     if given.text is None and not client.is_native:
-        raise Refusal("invalid", _HOW_TO_ASK, field="text")
+        raise UserError("invalid", _HOW_TO_ASK, field="text")
     asked = await ask(given, client, store, chats, workplaces, dispatcher)
     await show_chat(client, store, store.chats.get(asked.chat_id))
     return asked
@@ -145,17 +145,17 @@ async def ask_and_show(
 
 def _chat_of(store: Store, change: Change) -> Chat | None:
     """The chat that armed an isolated job is the user's own, and stays in their checkout."""
-    chat = store.chats.find(change.asked_in or change.author.chat_id)
-    is_fit = chat and (change.isolation is None or store.worktrees.placement(chat.id))
+    chat = store.chats.find(change.asked_in or change.origin.chat_id)
+    is_fit = chat and (change.isolation is None or store.worktrees.binding(chat.id))
     return chat if is_fit else None
 
 
 async def _new_chat(client: Client, store: Store, chats: Chats, change: Change) -> Chat:
-    run = store.runs.find(change.author.run_id or "")
+    run = store.runs.find(change.origin.run_id or "")
     if run and (message := store.entries.message(run.message_id)):
-        return chats.branch(message.id, wording.title(change))
+        return chats.branch(message.id, messages.title(change))
     project = resolve(change.project)
-    return await chats.create(project, client.environment, title=wording.title(change))
+    return await chats.create(project, client.environment, title=messages.title(change))
 
 
 @listener

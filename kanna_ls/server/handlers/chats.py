@@ -12,10 +12,10 @@ from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.dispatch.followers import Kept
+from kanna_ls.dispatch.inherited_settings import PreviousModel
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client
@@ -98,7 +98,7 @@ def _offered(given: wire.Attachment) -> Offered:
             return Pasted(data)
         case None, None, str(text):
             return Excerpt(given.label or "Text", text)
-    raise Refusal("invalid", "An attachment has one of path, data or text.", field="attachments")
+    raise UserError("invalid", "An attachment has one of path, data or text.", field="attachments")
 
 
 @request("kanna/chat/send")
@@ -140,7 +140,7 @@ def cancel(given: wire.ChatCancel, store: Store, turns: Turns) -> Done:
 def _mcp_server(given: wire.McpServer) -> McpServer:
     if not given.name.strip() or bool(given.command) == bool(given.url):
         message = "An MCP server has a name, and either a command or a url."
-        raise Refusal("invalid", message, field="mcpServers")
+        raise UserError("invalid", message, field="mcpServers")
     return McpServer(
         given.name,
         tuple(given.command or ()),
@@ -176,7 +176,7 @@ def revoke(given: wire.ChatRevoke, chats: Chats) -> wire.OneChat:
 
 @command(cards.KEEP_JOBS)
 async def keep_jobs(given: wire.ChatKeepJobs, client: Client, dispatcher: Dispatcher) -> Done:
-    kept = [Kept(each.job_id, each.provider, each.model) for each in given.jobs]
+    kept = [PreviousModel(each.job_id, each.provider, each.model) for each in given.jobs]
     await dispatcher.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
     return Done()
 

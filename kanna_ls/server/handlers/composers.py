@@ -12,7 +12,7 @@ from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.listing import project_files
 from kanna_ls.composer.mentions import mention_at
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import Children
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
@@ -109,7 +109,7 @@ async def completion(
     client: Client,
     projects: Projects,
     catalog: Catalog,
-    children: Children,
+    children: ProcessRunner,
     context: DocumentContext,
 ) -> types.CompletionList:
     if (opened := client.documents.get(given.text_document.uri)) is None:
@@ -136,7 +136,7 @@ async def completion(
     return types.CompletionList(is_incomplete=True, items=items)
 
 
-async def _files_in(checkout: Workspace, children: Children) -> list[str]:
+async def _files_in(checkout: Workspace, children: ProcessRunner) -> list[str]:
     return await project_files(children, checkout) or await asyncio.to_thread(walk, checkout.folder)
 
 

@@ -15,7 +15,7 @@ from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntry
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import resolve
@@ -66,7 +66,7 @@ async def code_actions(
 
 
 def _quick_fixes(
-    client: Client, opened: OpenDocument, around: composer.Surroundings, lines: types.Range
+    client: Client, opened: OpenDocument, around: composer.ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Wherever the cursor is in the faulty message."""
     for fault in faults_between(opened.document, around, opened.positions.whole_lines(lines)):
@@ -100,7 +100,7 @@ def _edit(opened: OpenDocument, span: Span, text: str) -> types.WorkspaceEdit:
 def edit_file(given: wire.FileEdit, client: Client) -> Done:
     opened = client.documents.get(given.uri)
     if not (opened and opened.version == given.version and 0 <= given.start <= given.end):
-        raise Refusal("notFound", "The text has changed. Ask for the fix again.", field="version")
+        raise UserError("notFound", "The text has changed. Ask for the fix again.", field="version")
     # Not awaited: an editor may hold the request until this command has been answered.
     client.tasks.start(
         _ask_to_edit(client, _edit(opened, Span(given.start, given.end), given.text))
@@ -158,7 +158,7 @@ async def send_block(
 ) -> Done:
     opened = client.documents.get(given.uri)
     if opened is None or opened.file is None:
-        raise Refusal("notFound", "That is no open .kanna file. Save it as one.", field="uri")
+        raise UserError("notFound", "That is no open .kanna file. Save it as one.", field="uri")
     project = context.project_of_file(opened.file, client.roots)
     message = await file_jobs.send(
         opened.file, project, opened.document, given.block, client.environment, dispatcher.send
@@ -193,7 +193,7 @@ async def apply(
     given: wire.FileApply, client: Client, context: DocumentContext, file_jobs: FileJobs
 ) -> wire.Applied | Encoded:
     if not os.path.isabs(given.path) or "\0" in given.path:
-        raise Refusal("invalid", "path must be absolute.", field="path")
+        raise UserError("invalid", "path must be absolute.", field="path")
     file = os.path.realpath(given.path)  # noqa: ASYNC240
     named = given.project
     project = context.project_of_file(file, client.roots) if named is None else resolve(named)

@@ -4,7 +4,7 @@ import asyncio
 from datetime import datetime
 
 from kanna_ls.chats.markdown import escaped
-from kanna_ls.jobs.results.inbox import wording
+from kanna_ls.jobs.results.inbox import messages
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
@@ -39,7 +39,7 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
         entry_id=item.entry_id,
         count=item.count,
         at=item.at.isoformat(),
-        level=wording.LEVELS[item.kind],
+        level=messages.LEVELS[item.kind],
         title=worded.title,
         detail=worded.detail,
         text=worded.text,
@@ -54,7 +54,7 @@ async def list_items(given: ProjectFilter, inbox: Inbox) -> wire.InboxItems:
         views.append(_view(item, inbox))
         if count % ITEMS_PER_SLICE == 0:
             await asyncio.sleep(0)
-    return wire.InboxItems(views, wording.summary(items))
+    return wire.InboxItems(views, messages.summary(items))
 
 
 @request("kanna/inbox/dismiss")

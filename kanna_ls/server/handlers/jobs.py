@@ -6,8 +6,8 @@ from collections.abc import Sequence
 from kanna_ls import events
 from kanna_ls.jobs.files.export import export
 from kanna_ls.jobs.files.reconcile import FileJobs
-from kanna_ls.jobs.results import buttons, wording
-from kanna_ls.jobs.rules import traits
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
 from kanna_ls.model.job import Job
@@ -143,7 +143,7 @@ def remove(
     run = store.runs.open_of(job)
     if given.stop is None and run and run.started_at and not run.resumes_at:
         offer = (buttons.stop(job),)
-        store.pop_up(Popup("info", wording.left_running(job), job.project, job.chat_id, offer))
+        store.pop_up(Popup("info", messages.left_running(job), job.project, job.chat_id, offer))
     return wire.OneJob(views.job(job))
 
 

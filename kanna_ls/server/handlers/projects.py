@@ -6,7 +6,7 @@ from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.chats import Chats
 from kanna_ls.config import Config
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.projects.projects import Projects, resolve, resolve_filter
 from kanna_ls.server.client import Client
@@ -44,7 +44,7 @@ async def list_providers(
     environment = await projects.environment_for(resolve_filter(given.project), client.environment)
     listed = []
     for provider in map(providers.get, providers.offered(environment)):
-        missing, traits = await provider.missing(environment), provider.traits
+        missing, traits = await provider.missing(environment), provider.capabilities
         listed.append(
             wire.Provider(
                 provider.name,
@@ -72,7 +72,7 @@ async def list_models(
     try:
         models = await context.list_models(given.provider, environment)
     except AgentError as error:
-        raise Refusal("unavailable", str(error)) from error
+        raise UserError("unavailable", str(error)) from error
     return wire.Models([wire.Model(each.id, each.name, each.is_default) for each in models])
 
 

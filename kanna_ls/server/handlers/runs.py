@@ -5,14 +5,13 @@ from contextlib import suppress
 from datetime import datetime
 
 from kanna_ls import events
-from kanna_ls.changes.worktrees import Worktrees
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.markdown import escaped, fenced
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.limits import one_line
 from kanna_ls.projects.projects import resolve, resolve_filter
@@ -31,7 +30,8 @@ from kanna_ls.server.wire.chats import OneChat
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.runs import RunFilter
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.wording import usage_words
+from kanna_ls.syntax.messages import usage_words
+from kanna_ls.worktrees.service import Worktrees
 
 SHOWN_RUNS = 100
 
@@ -64,7 +64,7 @@ def _moment(text: str) -> datetime:
         if (moment := datetime.fromisoformat(text)).tzinfo:
             return moment
     message = "since must be a time with its offset, such as 2027-01-05T09:00:00+01:00."
-    raise Refusal("invalid", message, field="since")
+    raise UserError("invalid", message, field="since")
 
 
 @command(actions.SHOW_RUNS)
@@ -77,9 +77,9 @@ async def show_runs(
         return Done()
     runs, _ = store.runs.page(RunFilter(job_id=job.id), None, SHOWN_RUNS)
     lines = [_run_line(job, run, views.run(run).label) for run in reversed(runs)]
-    notes = job.tally.memory and job.tally.memory.notes
+    notes = job.stats.memory and job.stats.memory.notes
     page = [
-        f"# Runs of {job.id}: {escaped(wording.title(job))}",
+        f"# Runs of {job.id}: {escaped(messages.title(job))}",
         *(["Its notes:", fenced(notes)] if notes else []),
         "\n".join(lines) or "No runs yet.",
     ]
@@ -89,10 +89,10 @@ async def show_runs(
 
 def _run_line(job: Job, run: Run, label: str) -> str:
     status = f"{label.lower()} {run.count:,}×" if run.count > 1 else label.lower()
-    reason = None if wording.is_clean(job, run) else run.reason
+    reason = None if messages.is_clean(job, run) else run.reason
     spent = usage_words(run.usage) if run.usage.tokens else None
     details = filter(None, [status, reason, run.summary, run.change_id, spent])
-    return f"- {wording.moment(job, run.scheduled_at)}: {escaped(' · '.join(details))}"
+    return f"- {messages.moment(job, run.scheduled_at)}: {escaped(' · '.join(details))}"
 
 
 @command(actions.CONTINUE_RUN)
@@ -100,9 +100,9 @@ async def continue_run(
     given: wire.OfRun, client: Client, store: Store, chats: Chats, worktrees: Worktrees
 ) -> OneChat:
     if (run := store.runs.get(given.run_id)).message_id is None:
-        raise Refusal("invalid", "This run had no agent, so there is nothing to continue.")
+        raise UserError("invalid", "This run had no agent, so there is nothing to continue.")
     with store.transaction():
-        chat = chats.branch(run.message_id, wording.title(store.jobs.get(run.job_id)))
+        chat = chats.branch(run.message_id, messages.title(store.jobs.get(run.job_id)))
         worktrees.bind(chat.id, run.id)
     await show_chat(client, store, chat)
     return OneChat(chat_view(chat))

@@ -16,8 +16,8 @@ from kanna_ls.server import popups
 from kanna_ls.server.client import Client
 from kanna_ls.server.clients import Clients
 from kanna_ls.server.documents.diagnostics import Diagnostics
-from kanna_ls.server.lifetime import Lifetime
 from kanna_ls.server.routes import feature, notification, request
+from kanna_ls.server.shutdown import ShutdownSignal
 from kanna_ls.server.wire.common import Done, Nothing
 from kanna_ls.server.wire.host import HostStatus, Stopping
 from kanna_ls.store.store import Store
@@ -56,7 +56,7 @@ def folders_changed(
 @request("kanna/host/status")
 async def status(
     given: Nothing,
-    lifetime: Lifetime,
+    lifetime: ShutdownSignal,
     clients: Clients,
     clock: Clock,
     store: Store,
@@ -83,6 +83,6 @@ async def status(
 
 
 @request("kanna/host/stop")
-def stop(given: Nothing, lifetime: Lifetime) -> Done:
+def stop(given: Nothing, lifetime: ShutdownSignal) -> Done:
     lifetime.stop("stopped")
     return Done()

@@ -4,7 +4,7 @@ from datetime import datetime, tzinfo
 from typing import assert_never
 
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import CRON_LINE_CHARS, one_line
 from kanna_ls.server.handlers.paging import page_size
 from kanna_ls.server.routes import request
@@ -43,9 +43,9 @@ def parse(given: wire.CommandParse) -> wire.Parsed:
 def preview(given: wire.SchedulePreview, clock: Clock) -> wire.Preview:
     if len(given.schedule) > CRON_LINE_CHARS:
         text = f"schedule is past the limit of {CRON_LINE_CHARS:,} characters."
-        raise Refusal("tooLarge", text, field="schedule")
+        raise UserError("tooLarge", text, field="schedule")
     if error := check_schedule(given.schedule):
-        raise Refusal("invalid", error.message, field="schedule", fix=error.fix)
+        raise UserError("invalid", error.message, field="schedule", fix=error.fix)
     zone = clock.zone().tzinfo if given.timezone is None else _zone(given.timezone)
     after = clock.now() if given.after is None else _time(given.after)
     table = timetable(given.schedule, zone, after)
@@ -57,7 +57,7 @@ def _zone(name: str) -> tzinfo:
     if known := zone_names().get(name.strip().lower()):
         return zone_named(known)
     text = f"timezone “{one_line(name)}” is unknown. Give a name such as Europe/Berlin."
-    raise Refusal("invalid", text, field="timezone", fix=nearest_zone(name[:100]))
+    raise UserError("invalid", text, field="timezone", fix=nearest_zone(name[:100]))
 
 
 def _time(text: str) -> datetime:
@@ -67,4 +67,4 @@ def _time(text: str) -> datetime:
     except ValueError:
         pass  # the refusal below covers it
     advice = "after must be a time with an offset, such as 2027-01-05T09:00:00+01:00."
-    raise Refusal("invalid", advice, field="after")
+    raise UserError("invalid", advice, field="after")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from kanna_ls.changes import diffs, wording
+from kanna_ls.changes import diffs, messages
 from kanna_ls.model.change import Change, ChangedFile
 from kanna_ls.model.chat import Action
 from kanna_ls.model.limits import one_line
@@ -21,23 +21,23 @@ def change(it: Change) -> wire.Change:
         id=it.id,
         project=it.project,
         root=it.root,
-        chat_id=it.author.chat_id,
-        job_id=it.author.job_id,
-        run_id=it.author.run_id,
+        chat_id=it.origin.chat_id,
+        job_id=it.origin.job_id,
+        run_id=it.origin.run_id,
         state=it.state,
-        title=wording.title(it),
-        text=wording.text(it),
-        actions=actions(wording.actions(it)),
+        title=messages.title(it),
+        text=messages.text(it),
+        actions=actions(messages.actions(it)),
         created_at=it.created_at.isoformat(),
-        files=[_file(each) for each in it.contents.files],
-        file_count=it.contents.count,
-        added=it.contents.added,
-        removed=it.contents.removed,
-        verified=it.verdict.verified,
-        verify_output=it.verdict.output,
-        failed=it.verdict.failed,
+        files=[_file(each) for each in it.diff_stat.files],
+        file_count=it.diff_stat.count,
+        added=it.diff_stat.added,
+        removed=it.diff_stat.removed,
+        verified=it.run_result.verified,
+        verify_output=it.run_result.output,
+        failed=it.run_result.failed,
         isolated=it.isolation is not None,
-        warnings=wording.warnings(it),
+        warnings=messages.warnings(it),
         branch=it.branch,
         superseded_by=it.superseded_by,
     )
@@ -51,11 +51,13 @@ def _file(it: ChangedFile) -> wire.ChangedFile:
 
 def page(it: Change, diff: str) -> str:
     """All that is not the diff is a comment, so that no part of it can pass for an edit."""
-    offered = ", ".join(each.title for each in wording.actions(it) if each.command != wording.SHOW)
+    offered = ", ".join(
+        each.title for each in messages.actions(it) if each.command != messages.SHOW
+    )
     parts = [
-        wording.title(it),
-        wording.text(it, diffs.LISTED_FILES),
-        it.verdict.output and f"The end of verify's output:\n{it.verdict.output.rstrip()}",
+        messages.title(it),
+        messages.text(it, diffs.LISTED_FILES),
+        it.run_result.output and f"The end of verify's output:\n{it.run_result.output.rstrip()}",
         offered and f"The code actions of a .kanna file in this project offer: {offered}.",
     ]
     lines = "\n\n".join(filter(None, parts)).splitlines()
@@ -72,9 +74,9 @@ def menu(store: Store, project: str, chat_id: str | None, message: str | None) -
     shown += table.page(ChangeFilter(chat_id=chat_id), None, 1)[0] if chat_id else []
     shown += table.last_moved(project)
     for it in {each.id: each for each in shown}.values():
-        about = f"{one_line(wording.title(it), 40)} ({wording.size(it)})"
-        for action in wording.actions(it):
+        about = f"{one_line(messages.title(it), 40)} ({messages.size(it)})"
+        for action in messages.actions(it):
             argument = action.argument
-            if action.command == wording.ASK and message:
+            if action.command == messages.ASK and message:
                 argument = {**argument, "text": message}
             yield evolve(action, title=f"{action.title} — {about}", argument=argument)

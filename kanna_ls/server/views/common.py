@@ -8,7 +8,7 @@ from lsprotocol import types
 from kanna_ls.model.chat import Action
 from kanna_ls.model.turn import Usage
 from kanna_ls.server.wire import common as wire
-from kanna_ls.syntax.wording import usage_words
+from kanna_ls.syntax.messages import usage_words
 
 
 def time(at: datetime | None) -> str | None:

@@ -4,9 +4,9 @@ from collections.abc import Iterable
 
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.jobs.results import buttons, wording
-from kanna_ls.jobs.results.overview import Overview
-from kanna_ls.jobs.rules import spending, traits
+from kanna_ls.jobs.policy import budgets, traits
+from kanna_ls.jobs.results import buttons, messages
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.server.views.common import actions, time, usage
@@ -16,7 +16,7 @@ from kanna_ls.store.store import Store
 
 
 class JobViews:
-    def __init__(self, store: Store, config: Config, clock: Clock, overview: Overview) -> None:
+    def __init__(self, store: Store, config: Config, clock: Clock, overview: JobStatus) -> None:
         self._store = store
         self._config = config
         self._clock = clock
@@ -46,18 +46,18 @@ class JobViews:
             self._config.settings.jobs,
         )
         last_run, last_done = self._store.runs.last_of(it), self._store.runs.last_done(it)
-        daily = spending.per_day(it, now, settings)
+        daily = budgets.per_day(it, now, settings)
         return wire.Job(
             id=it.id,
             chat_id=it.chat_id,
             project=it.project,
             kind=it.kind.value,
             source=it.kind.source.value,
-            title=wording.task(it),
+            title=messages.task(it),
             instruction=it.spec.instruction,
             mode=it.spec.mode.value,
             schedule=it.spec.schedule,
-            description=wording.description(it),
+            description=messages.description(it),
             timezone=it.cursor.timezone,
             options=dict(it.spec.options),
             permissions=traits.permissions_of(it).value,
@@ -66,18 +66,18 @@ class JobViews:
             next_fire=time(next_fire and next_fire.astimezone(zone_named(it.cursor.timezone))),
             last_run=run(last_run, it, now) if last_run else None,
             spend=wire.Spend(
-                today=usage(spending.spent_today(it, now)),
-                total=usage(it.tally.spend.total),
+                today=usage(budgets.spent_today(it, now)),
+                total=usage(it.stats.spend.total),
                 per_day=usage(daily) if daily else None,
-                text=wording.spend(it, now, settings),
+                text=messages.spend(it, now, settings),
             ),
-            edit_line=wording.edit_line(it),
+            edit_line=messages.edit_line(it),
             actions=actions(buttons.in_list(it)),
             name=it.name,
             standing=self._overview.standing(it),
             attention=last_done is not None and last_done.attention,
-            last_summary=wording.last_summary(it, last_done),
-            notes=it.tally.memory.notes if it.tally.memory else None,
+            last_summary=messages.last_summary(it, last_done),
+            notes=it.stats.memory.notes if it.stats.memory else None,
             file=it.origin.file,
             file_changed=self._drifted.get(it.id) == it.spec,
         )

@@ -2,7 +2,7 @@
 
 from datetime import datetime
 
-from kanna_ls.jobs.results import wording
+from kanna_ls.jobs.results import messages
 from kanna_ls.model.job import Job, Run
 from kanna_ls.server.views.common import time, usage
 from kanna_ls.server.wire import jobs as wire
@@ -25,11 +25,11 @@ def run(it: Run, job: Job, now: datetime) -> wire.Run:
         late=it.late,
         usage=usage(it.usage),
         project=job.project,
-        job_title=wording.task(job),
+        job_title=messages.task(job),
         job_name=job.name,
-        label=wording.label(job, it, now),
+        label=messages.label(job, it, now),
         note=it.note,
-        warnings=list(wording.run_warnings(it)),
+        warnings=list(messages.run_warnings(it)),
         resumes_at=time(it.resumes_at),
         change_id=it.change_id,
         verified=check.passed if check else None,

@@ -7,8 +7,9 @@ from functools import cache
 
 from attrs import define
 
-from kanna_ls.syntax.english.clock import CLOCK, PART, Clock, Unclear, read_clock
-from kanna_ls.syntax.english.lists import (
+from kanna_ls.syntax.english.clock import CLOCK, PART, AmbiguousPhrase, Clock, read_clock
+from kanna_ls.syntax.english.tokens import MONTH_NAMES, WEEKDAY_NAMES, tokens
+from kanna_ls.syntax.english.values import (
     DAY_SETS,
     SECONDS,
     read_dates,
@@ -16,7 +17,6 @@ from kanna_ls.syntax.english.lists import (
     read_named,
     read_weekdays,
 )
-from kanna_ls.syntax.english.tokens import MONTH_NAMES, WEEKDAY_NAMES, tokens
 from kanna_ls.syntax.english.zones import SpokenZone, spoken_zone
 from kanna_ls.syntax.pattern import DAY
 
@@ -25,7 +25,7 @@ TWO_JOBS = "it says more than one schedule, and each needs a job of its own"
 
 
 @define
-class Said:
+class Clauses:
     # A word such as "every" or "mondays" says that the job repeats.
     repeats: bool = False
     # day, week, month, quarter or year.
@@ -63,7 +63,7 @@ class Said:
 
     def add(self, slot: str, value: object) -> None:
         if getattr(self, slot) not in (None, value):
-            raise Unclear(TWO_JOBS)
+            raise AmbiguousPhrase(TWO_JOBS)
         setattr(self, slot, value)
 
 
@@ -90,7 +90,7 @@ _TERMS = {
     "THE_HOUR": r"(?:the hour |(?=every (?:\S+ )?hour ))",
 }
 
-_Read = Callable[[Said, re.Match[str]], None]
+_Read = Callable[[Clauses, re.Match[str]], None]
 _CLAUSES: list[tuple[str, _Read]] = []
 
 
@@ -113,8 +113,8 @@ def _compiled(pattern: str) -> re.Pattern[str]:
     return re.compile(pattern)
 
 
-def read_clauses(phrase: str) -> Said:
-    said, words = Said(), tokens(phrase)
+def read_clauses(phrase: str) -> Clauses:
+    said, words = Clauses(), tokens(phrase)
     text, position = "".join(f"{word.text} " for word in words), 0
     while position < len(text):
         if said.clauses and text.startswith((", ", "; "), position):
@@ -127,14 +127,14 @@ def read_clauses(phrase: str) -> Said:
     return said
 
 
-def _read_clause(said: Said, text: str, position: int) -> int | None:
+def _read_clause(said: Clauses, text: str, position: int) -> int | None:
     for pattern, read in _CLAUSES:
         if match := _compiled(pattern).match(text, position):
             said.repeats |= "every " in match[0] and not match[0].startswith("except ")
             try:
                 _refuse_open_range(match[0])
                 read(said, match)
-            except Unclear as unclear:
+            except AmbiguousPhrase as unclear:
                 said.obstacle = said.obstacle or unclear.cause
             return match.end()
     if said.clauses and not said.zone and (found := spoken_zone(text[position:])):
@@ -149,54 +149,54 @@ def _read_clause(said: Said, text: str, position: int) -> int | None:
 def _refuse_open_range(clause: str) -> None:
     """ "From monday" is when to start, and "from monday to friday" is on which days."""
     if re.search(r"\b(?:from(?! now)|between) (?!.*\b(?:to|and) )", clause):
-        raise Unclear("a job starts when it is armed, and cannot wait for a later day")
+        raise AmbiguousPhrase("a job starts when it is armed, and cannot wait for a later day")
 
 
 @_clause(r"(?:at )?(?:the )?(?:end|start|beginning) of (?:the |every )?(?:day |weekday )(?!of )")
-def _edge_of_day(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("it names no time of day")
+def _edge_of_day(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("it names no time of day")
 
 
 # "Last week" by itself is what an instruction is about.
 @_clause(r"<LEAD>(?:(?:<NTH>to )?last|final) (?:day |<WEEKDAY>|week (?=of ))")
 @_clause(r"<LEAD>end of (?:the |every )*(?:<WEEKDAY>|month |week |year |quarter )")
-def _last(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("cron fields cannot count back from the end of a month or a week")
+def _last(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("cron fields cannot count back from the end of a month or a week")
 
 
 @_clause(r"<LEAD>(?:other |<NTHS>)(?:every )?<WEEKDAY>")
-def _nth_weekday(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("cron fields cannot pick one such day out of several")
+def _nth_weekday(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("cron fields cannot pick one such day out of several")
 
 
 @_clause(
     r"(?:tomorrow |today |tonight |this <PART> |(?:on )?(?:next|this) (?:<WEEKDAY>|week |month ))"
 )
-def _relative_day(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("a single run needs its date, as in at 2027-01-05 09:00")
+def _relative_day(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("a single run needs its date, as in at 2027-01-05 09:00")
 
 
 @_clause(r"(?:bi|semi) ?(?:to )?(?P<of>weekly|monthly|annually|yearly|daily|hourly) ")
 @_clause(r"(?:bi|semi) to every (?P<of>week|month|year|day|hour) ")
-def _biweekly(said: Said, match: re.Match[str]) -> None:
+def _biweekly(said: Clauses, match: re.Match[str]) -> None:
     said.repeats = True
     if not (match[0].startswith("bi") and match["of"].startswith("week")):
-        raise Unclear("that can mean twice in each period, or once in two")
+        raise AmbiguousPhrase("that can mean twice in each period, or once in two")
     said.vague = "biweekly"
 
 
 @_clause(r"(?:every|in a) (?:few|couple(?: of)?|several) <UNIT>")
-def _few(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("it does not say how many")
+def _few(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("it does not say how many")
 
 
 @_clause(r"in (?:a|[0-9]+) (?:month|year) ")
-def _in_months_time(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("months and years have no fixed length, so give days or a date")
+def _in_months_time(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase("months and years have no fixed length, so give days or a date")
 
 
 @_clause(r"(?:during |in )?(?:business|working|work|office) hour ")
-def _working_hours(said: Said, _match: re.Match[str]) -> None:
+def _working_hours(said: Clauses, _match: re.Match[str]) -> None:
     said.vague = "working hours"
 
 
@@ -211,12 +211,12 @@ def _working_hours(said: Said, _match: re.Match[str]) -> None:
 )
 @_clause(r"(?:on |at )the (?P<list>half |top |start )(?:hour |of <THE_HOUR>)")
 @_clause(r"on the (?P<list>hour) ")
-def _minutes(said: Said, match: re.Match[str]) -> None:
+def _minutes(said: Clauses, match: re.Match[str]) -> None:
     by_word = {"half": 30, "quarter": 15, "top": 0, "start": 0, "hour": 0}
     found = re.findall("[0-9]+|" + "|".join(by_word), match["list"])
     minutes = sorted({by_word[each] if each in by_word else int(each) for each in found})
     if minutes[-1] > 59:
-        raise Unclear("an hour has the minutes 0 to 59")
+        raise AmbiguousPhrase("an hour has the minutes 0 to 59")
     said.add("minutes", minutes)
 
 
@@ -224,11 +224,11 @@ def _minutes(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:on |at )?(?P<year>[0-9]{4})-(?P<month>[0-9]+)-(?P<day>[0-9]+) (?:t )?")
-def _iso_date(said: Said, match: re.Match[str]) -> None:
+def _iso_date(said: Clauses, match: re.Match[str]) -> None:
     try:
         day = date(int(match["year"]), int(match["month"]), int(match["day"]))
     except ValueError:
-        raise Unclear("that date never occurs") from None
+        raise AmbiguousPhrase("that date never occurs") from None
     said.add("year", day.year)
     said.add("months", {day.month})
     said.add("dates", {day.day})
@@ -236,7 +236,7 @@ def _iso_date(said: Said, match: re.Match[str]) -> None:
 
 @_clause(r"<LEAD>(?P<months><MONTH>)(?:the )?(?P<dates><DATES>)<YEAR>")
 @_clause(r"<LEAD>(?P<dates><DATES>)(?:day )?(?:of )?(?:every )?(?P<months><MONTHS>)<YEAR>")
-def _dates_of_months(said: Said, match: re.Match[str]) -> None:
+def _dates_of_months(said: Clauses, match: re.Match[str]) -> None:
     said.add("dates", read_dates(match["dates"]))
     said.add("months", read_named(match["months"], MONTH_NAMES, 1))
     if match["year"]:
@@ -245,7 +245,7 @@ def _dates_of_months(said: Said, match: re.Match[str]) -> None:
 
 @_clause(r"(?:at |on )?(?:the )?(?:start|beginning) (?=of (?:the |every )(?:month|quarter) )")
 @_clause(r"every 1th day ")
-def _first_date(said: Said, _match: re.Match[str]) -> None:
+def _first_date(said: Clauses, _match: re.Match[str]) -> None:
     said.add("dates", {1})
 
 
@@ -253,31 +253,31 @@ def _first_date(said: Said, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?P<count>[0-9]{1,3}) times (?:a|every) (?P<unit>minute|hour|day|week|month|year) ")
-def _times_a_period(said: Said, match: re.Match[str]) -> None:
+def _times_a_period(said: Clauses, match: re.Match[str]) -> None:
     said.repeats, count, unit = True, int(match["count"]), match["unit"]
     if unit in ("minute", "hour"):
         said.add("interval", SECONDS[unit])
     else:
         said.add("period", unit)
     if count == 0:
-        raise Unclear("it would never run")
+        raise AmbiguousPhrase("it would never run")
     said.add("count", count)
 
 
 @_clause(r"1 times (?=every )")
 @_clause(r"(?:run|repeat|about|roughly|approximately) (?=every |[0-9]+ times )")
 @_clause(r"(?:sharp|exactly|local times|my times) ")
-def _filler(_said: Said, _match: re.Match[str]) -> None:
+def _filler(_said: Clauses, _match: re.Match[str]) -> None:
     pass
 
 
 @_clause(r"(?:just |only )?1 times ")
-def _once(said: Said, _match: re.Match[str]) -> None:
+def _once(said: Clauses, _match: re.Match[str]) -> None:
     said.add("count", 1)
 
 
 @_clause(r"7 day a week |every (?:single )?day (?:of the (?:week|month|year) )?")
-def _every_day(said: Said, _match: re.Match[str]) -> None:
+def _every_day(said: Clauses, _match: re.Match[str]) -> None:
     said.repeats = True
     said.says_every_day = True
     said.add("period", "day")
@@ -286,14 +286,14 @@ def _every_day(said: Said, _match: re.Match[str]) -> None:
 @_clause(r"(?:of )?every (?P<length><LENGTH>)")
 @_clause(r"(?P<length>half |quarter )every hour ")
 @_clause(r"at (?P<length><LENGTH>)intervals ")
-def _every_length(said: Said, match: re.Match[str]) -> None:
+def _every_length(said: Clauses, match: re.Match[str]) -> None:
     said.repeats = True
     said.length = read_length(match["length"])
     _repeat(said, said.length)
 
 
 @_clause(r"(?:of )?every (?:single )?(?P<nth>other |<NTH>)?(?P<unit><UNIT>)")
-def _every_unit(said: Said, match: re.Match[str]) -> None:
+def _every_unit(said: Clauses, match: re.Match[str]) -> None:
     nth = (match["nth"] or "1").strip().removesuffix("th")
     if nth == "other" and match["unit"] == "week ":
         said.vague = "fortnight"
@@ -302,19 +302,21 @@ def _every_unit(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"every (?:other |<NTH>|(?!1 )[0-9]+ )(?:month|year) ")
-def _every_few_months(_said: Said, _match: re.Match[str]) -> None:
-    raise Unclear("it does not say which months, as in on the 1st of january and july at 9am")
+def _every_few_months(_said: Clauses, _match: re.Match[str]) -> None:
+    raise AmbiguousPhrase(
+        "it does not say which months, as in on the 1st of january and july at 9am"
+    )
 
 
 @_clause(r"(?:of (?:the |a )|(?:of |in )?every (?:1 )?)(?P<period>month|quarter|year) ")
-def _period(said: Said, match: re.Match[str]) -> None:
+def _period(said: Clauses, match: re.Match[str]) -> None:
     said.repeats = True
     said.add("period", match["period"])
 
 
 @_clause(r"(?:in |after )(?P<length><LENGTH>)(?:from now |times )?")
 @_clause(r"(?P<length><LENGTH>)(?:from now|later) ")
-def _delay(said: Said, match: re.Match[str]) -> None:
+def _delay(said: Clauses, match: re.Match[str]) -> None:
     said.add("delay", read_length(match["length"]))
 
 
@@ -322,29 +324,29 @@ def _delay(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"except (?P<days><WEEKDAYS>(?:n?or <WEEKDAYS>)*)")
-def _not_weekdays(said: Said, match: re.Match[str]) -> None:
+def _not_weekdays(said: Clauses, match: re.Match[str]) -> None:
     said.repeats = True
     said.add("not_weekdays", read_weekdays(match["days"]))
 
 
 @_clause(r"except (?:in |during )?(?P<months><MONTHS>)")
-def _not_months(said: Said, match: re.Match[str]) -> None:
+def _not_months(said: Clauses, match: re.Match[str]) -> None:
     said.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
 
 
 @_clause(r"<WEEKDAYS>")
-def _on_weekdays(said: Said, match: re.Match[str]) -> None:
+def _on_weekdays(said: Clauses, match: re.Match[str]) -> None:
     said.add("weekdays", read_weekdays(match[0]))
 
 
 @_clause(r"(?:only )?(?:in |of |during |from |between |every )(?:every )?<MONTHS>")
-def _in_months(said: Said, match: re.Match[str]) -> None:
+def _in_months(said: Clauses, match: re.Match[str]) -> None:
     said.add("months", read_named(match[0], MONTH_NAMES, 1))
 
 
 @_clause(r"<LEAD>(?P<dates><NTHS>)(?:day )?")
 @_clause(r"(?:on )?day (?P<dates><DATES>)")
-def _on_dates(said: Said, match: re.Match[str]) -> None:
+def _on_dates(said: Clauses, match: re.Match[str]) -> None:
     between = "between " * match[0].startswith("between ")
     said.add("dates", read_dates(between + match["dates"]))
 
@@ -353,18 +355,18 @@ def _on_dates(said: Said, match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:starting|beginning) (?:at |from )?(?P<start><CLOCK>)")
-def _start(said: Said, match: re.Match[str]) -> None:
+def _start(said: Clauses, match: re.Match[str]) -> None:
     said.add("start", read_clock(match["start"]))
 
 
 @_clause(r"(?:from )?(?P<start><CLOCK>)to (?P<end><CLOCK>)")
 @_clause(r"between (?P<start><CLOCK>)(?:and|to) (?P<end><CLOCK>)")
-def _window(said: Said, match: re.Match[str]) -> None:
+def _window(said: Clauses, match: re.Match[str]) -> None:
     said.add("window", [read_clock(match["start"]), read_clock(match["end"])])
 
 
 @_clause(r"at (?P<hour>[0-9]{1,2}) hour (?:(?P<minute>[0-9]{2}) )?")
-def _continental_time(said: Said, match: re.Match[str]) -> None:
+def _continental_time(said: Clauses, match: re.Match[str]) -> None:
     said.says_at = True
     said.add("clocks", [read_clock(f"{match['hour']:0>2}:{match['minute'] or '00'} ")])
 
@@ -375,17 +377,17 @@ def _continental_time(said: Said, match: re.Match[str]) -> None:
     r"|(?=[0-9]+:|(?:half|(?:a )?quarter) (?:past|to) |(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
     r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)(?:(?<=[0-9:][0-9]{2} )hour )?"
 )
-def _at_times(said: Said, match: re.Match[str]) -> None:
+def _at_times(said: Clauses, match: re.Match[str]) -> None:
     said.says_at = match[0].startswith("at ")
     said.add("clocks", [read_clock(each) for each in _compiled(CLOCK).findall(match["list"])])
 
 
 @_clause(r"(?:in the |at )?(?:every )*(?P<part><PART>) ")
-def _part_of_day(said: Said, match: re.Match[str]) -> None:
+def _part_of_day(said: Clauses, match: re.Match[str]) -> None:
     said.add("part", match["part"])
 
 
-def _repeat(said: Said, seconds: int) -> None:
+def _repeat(said: Clauses, seconds: int) -> None:
     if period := _PERIODS.get(seconds):
         said.add("period", period)
     else:

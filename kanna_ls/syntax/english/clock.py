@@ -37,7 +37,7 @@ _PIECES = re.compile(
 _FIRST_PLAIN_HOUR = 8
 
 
-class Unclear(Exception):
+class AmbiguousPhrase(Exception):
     """No schedule says what the phrase does."""
 
     def __init__(self, cause: str) -> None:
@@ -62,10 +62,10 @@ def read_clock(text: str) -> Clock:
     typed, half = said["hour"] or "12", said["half"]
     hour, minute, second = int(typed), int(said["minute"] or 0), int(said["second"] or 0)
     if minute > 59 or second > 59 or hour > 24 or (hour == 24 and minute):
-        raise Unclear("there is no such time")
+        raise AmbiguousPhrase("there is no such time")
     is_24_hour = not half and (hour > 12 or typed[0] == "0")
     if half in ("am", "pm") and not 1 <= hour <= 12:
-        raise Unclear("there is no such time, since am and pm go with the hours 1 to 12")
+        raise AmbiguousPhrase("there is no such time, since am and pm go with the hours 1 to 12")
     if half:
         hours = [hour % 12 + 12 * (half in ("pm", "noon"))]
     else:
@@ -74,10 +74,10 @@ def read_clock(text: str) -> Clock:
     if by := said["by"]:
         minutes = _FRACTIONS.get(by) or int(by)
         if past or minutes > 59:
-            raise Unclear("there is no such time")
+            raise AmbiguousPhrase("there is no such time")
         past = minutes * (60 if said["way"] == "past" else -60)
     if hour == 24:
-        raise Unclear("24:00 belongs to the next day, so write 00:00")
+        raise AmbiguousPhrase("24:00 belongs to the next day, so write 00:00")
     times = tuple((each * HOUR + past) % DAY for each in hours)
     return Clock(times, bool(said["minute"]) and not half, is_24_hour, said["part"])
 
@@ -87,7 +87,7 @@ def resolve(clocks: Sequence[Clock], part: str | None) -> list[tuple[int, ...]]:
     is_24_hour = any(clock.is_24_hour and clock.times[0] >= 13 * HOUR for clock in clocks)
     choices = [_choices(clock, clock.part or part, is_24_hour) for clock in clocks]
     if sum(len(each) > 1 for each in choices) > 6:
-        raise Unclear("the times need am or pm")
+        raise AmbiguousPhrase("the times need am or pm")
     ways = list(product(*choices))
     rising = [way for way in ways if all(a < b for a, b in pairwise(way))]
     # In "9am and 5", order settles it. "9 and 5" could still be either way round.
@@ -101,7 +101,7 @@ def _choices(clock: Clock, part: str | None, is_24_hour: bool) -> tuple[int, ...
     if part:
         if fitting := tuple(time for time in times if time // HOUR in PARTS[part][0]):
             return fitting
-        raise Unclear(f"that time is not in the {part}")
+        raise AmbiguousPhrase(f"that time is not in the {part}")
     is_plain = clock.is_digital and times[0] >= _FIRST_PLAIN_HOUR * HOUR
     if is_plain or (is_24_hour and (clock.is_digital or times[0] >= 6 * HOUR)):
         return times[:1]

@@ -3,8 +3,8 @@
 import re
 from functools import lru_cache
 
-from kanna_ls.syntax.mistakes import nearest
-from kanna_ls.syntax.wording import MONTHS, WEEKDAYS
+from kanna_ls.syntax.errors import nearest
+from kanna_ls.syntax.messages import MONTHS, WEEKDAYS
 from kanna_ls.syntax.words import Word
 
 WEEKDAY_NAMES = [name[:3].lower() for name in WEEKDAYS]

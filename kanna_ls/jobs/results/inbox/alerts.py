@@ -5,10 +5,10 @@ from datetime import datetime, timedelta
 
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import Events
-from kanna_ls.jobs.results.inbox import wording
+from kanna_ls.jobs.results.inbox import messages
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
-from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised, InboxKind
+from kanna_ls.model.inbox import InboxItem, InboxItemRaised, InboxItemResolved, InboxKind
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Level, Popup
 from kanna_ls.store.store import Store
@@ -34,7 +34,7 @@ class Alerts:
         self._now = now
         self._told_of_misses_at: datetime | None = None
         events.on(InboxItemRaised, lambda event: self._raised(event.item))
-        events.on(InboxItemMended, lambda event: self._mended(event.item))
+        events.on(InboxItemResolved, lambda event: self._mended(event.item))
 
     def _raised(self, item: InboxItem) -> None:
         if item.kind is InboxKind.MISSED:
@@ -46,7 +46,7 @@ class Alerts:
         worded = self._inbox.word(item)
         text, level = (
             one_line(worded.text.partition("\n")[0], POPUP_CHARS),
-            wording.LEVELS[item.kind],
+            messages.LEVELS[item.kind],
         )
         buttons = [actions.show_chat(item.chat_id)] if worded.has_chat else []
         if item.kind is InboxKind.CHANGE:
@@ -66,7 +66,7 @@ class Alerts:
 
     def _mended(self, item: InboxItem) -> None:
         if item.kind is InboxKind.FAILED:
-            text = wording.mended(item, self._inbox.word(item).title)
+            text = messages.mended(item, self._inbox.word(item).title)
             self._store.pop_up(Popup("info", text, item.project, item.chat_id, (), item.id))
 
     def after_absence(self) -> Popup | None:
@@ -79,9 +79,9 @@ class Alerts:
         others = [each for each in kept if each.item_id is None]
         if not kept or (len(kept) == 1 and len(items) <= (not others)):
             return kept[0] if kept else None
-        news = [f"{wording.summary(items)}."] if items else []
+        news = [f"{messages.summary(items)}."] if items else []
         news += [each.text for each in reversed(others)]
-        levels = [*(each.level for each in others), *(wording.LEVELS[it.kind] for it in items)]
+        levels = [*(each.level for each in others), *(messages.LEVELS[it.kind] for it in items)]
         buttons = (actions.show_inbox(),) if items else others[-1].actions
         text = f"While you were away: {' · '.join(news)}"
         return Popup(max(levels, key=_LEVELS.index), text, actions=buttons)

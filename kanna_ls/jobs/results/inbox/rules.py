@@ -6,8 +6,8 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from kanna_ls.jobs.rules import effects
-from kanna_ls.jobs.rules.effects import Decision
+from kanna_ls.jobs.policy import effects
+from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
@@ -32,7 +32,7 @@ _SUCCEEDED = frozenset({Cause.LOOP_PASSES, Cause.GOAL_MET})
 
 
 @frozen
-class Raise:
+class AddItem:
     kind: InboxKind
     detail: str = ""
     cause: Cause | None = None
@@ -48,13 +48,13 @@ class Raise:
 
 
 @frozen
-class Clear:
+class RemoveItem:
     kind: InboxKind
     # False where the job has merely ended or changed.
     is_mended: bool = True
 
 
-def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[Raise | Clear]:
+def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | RemoveItem]:
     """`stopped` is the job's item of that kind, if it has one."""
     run = decision.run
     if stopped and (clear := _no_longer_stopped(decision, stopped)):
@@ -64,57 +64,64 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[Raise | Cle
     for effect in decision.effects:
         match effect:
             case effects.Missed(count, since):
-                yield Raise(InboxKind.MISSED, count=count, since=since)
+                yield AddItem(InboxKind.MISSED, count=count, since=since)
             case effects.Recovered():
-                yield Clear(InboxKind.FAILED)
+                yield RemoveItem(InboxKind.FAILED)
             # The user who has stopped a turn knows that its loop waits.
-            case effects.Halted(why) if why.cause not in (Cause.TURN_STOPPED, Cause.STOPPED):
-                yield Raise(InboxKind.STOPPED, why.words, why.cause, run, count=0, weight="news")
-            case effects.Ended(why) if why.cause in GAVE_UP:
-                ending = Raise(InboxKind.FAILED, why.words, why.cause, run, 0, weight="news")
+            case effects.AutoPaused(reason) if reason.cause not in (
+                Cause.TURN_STOPPED,
+                Cause.STOPPED,
+            ):
+                yield AddItem(
+                    InboxKind.STOPPED, reason.words, reason.cause, run, count=0, weight="news"
+                )
+            case effects.Ended(reason) if reason.cause in GAVE_UP:
+                ending = AddItem(
+                    InboxKind.FAILED, reason.words, reason.cause, run, 0, weight="news"
+                )
                 yield from _on_its_maker(decision.job, ending)
-            case effects.Ended(why) if why.cause in _SUCCEEDED:
-                yield Clear(InboxKind.FAILED)
+            case effects.Ended(reason) if reason.cause in _SUCCEEDED:
+                yield RemoveItem(InboxKind.FAILED)
 
 
-def _on_its_maker(job: Job, ending: Raise) -> Iterator[Raise | Clear]:
+def _on_its_maker(job: Job, ending: AddItem) -> Iterator[AddItem | RemoveItem]:
     """What a run has set going reports its ending on that run's job."""
     if maker_id := job.origin.maker_id:
-        yield Clear(InboxKind.FAILED, is_mended=False)
+        yield RemoveItem(InboxKind.FAILED, is_mended=False)
         yield evolve(ending, detail=f"its {job.kind} ended: {ending.detail}", on_job=maker_id)
     else:
         yield ending
 
 
-def _of_run(decision: Decision, run: Run) -> Iterator[Raise | Clear]:
+def _of_run(decision: Decision, run: Run) -> Iterator[AddItem | RemoveItem]:
     if run.attention:
-        yield Raise(InboxKind.ATTENTION, run.summary or "", run=run, weight="news")
+        yield AddItem(InboxKind.ATTENTION, run.summary or "", run=run, weight="news")
     if run.status is RunStatus.FAILED:
-        failure = Raise(InboxKind.FAILED, run.reason or "", run.cause, run)
+        failure = AddItem(InboxKind.FAILED, run.reason or "", run.cause, run)
         yield evolve(failure, weight="news") if _has(decision, effects.StartedFailing) else failure
     elif run.status is RunStatus.COMPLETED:
-        yield Clear(InboxKind.FAILED)
+        yield RemoveItem(InboxKind.FAILED)
     elif run.cause in _OBSTACLES and not decision.job.ended:
-        obstacle = Raise(InboxKind.STOPPED, run.reason or "", run.cause, run)
-        yield evolve(obstacle, weight="echo") if _has(decision, effects.Join) else obstacle
+        obstacle = AddItem(InboxKind.STOPPED, run.reason or "", run.cause, run)
+        yield evolve(obstacle, weight="echo") if _has(decision, effects.MergeSkip) else obstacle
 
 
 def _has(decision: Decision, effect: type) -> bool:
     return any(isinstance(each, effect) for each in decision.effects)
 
 
-def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> Clear | None:
+def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> RemoveItem | None:
     job, run = decision.job, decision.run
     if job.ended:
-        return Clear(InboxKind.STOPPED, is_mended=False)
+        return RemoveItem(InboxKind.STOPPED, is_mended=False)
     if stopped.cause not in _OBSTACLES:
-        return None if job.paused else Clear(InboxKind.STOPPED, is_mended=False)
+        return None if job.paused else RemoveItem(InboxKind.STOPPED, is_mended=False)
     if run and run.started_at:
-        return Clear(InboxKind.STOPPED)
+        return RemoveItem(InboxKind.STOPPED)
     return None
 
 
-def raised(old: InboxItem | None, job: Job, step: Raise, now: datetime) -> InboxItem:
+def raised(old: InboxItem | None, job: Job, step: AddItem, now: datetime) -> InboxItem:
     """The job's item of that kind, with this event counted in."""
     run = step.run
     item = InboxItem(

@@ -5,23 +5,23 @@ from datetime import datetime
 
 from attrs import evolve, frozen
 
-from kanna_ls.changes import wording as change_wording
+from kanna_ls.changes import messages as change_wording
 from kanna_ls.config import Config
 from kanna_ls.events import ChatRemoved, EntrySaved, Events
-from kanna_ls.jobs.results import wording as job_wording
-from kanna_ls.jobs.results.inbox import awaited, rules, wording
-from kanna_ls.jobs.rules.effects import Decision
-from kanna_ls.jobs.rules.spending import any_spent_budget
+from kanna_ls.jobs.policy.budgets import any_spent_budget
+from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.results import messages as job_wording
+from kanna_ls.jobs.results.inbox import derived_items, messages, rules
 from kanna_ls.model import actions
 from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.chat import Action, Chat, QuestionEntry
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import (
     InboxChanged,
     InboxItem,
-    InboxItemMended,
     InboxItemRaised,
+    InboxItemResolved,
     InboxKind,
 )
 from kanna_ls.model.job import Cause, Job
@@ -36,7 +36,7 @@ _INSTEAD_OF_DISMISSING = {
 
 
 @frozen
-class Worded:
+class InboxView:
     """An item as every client shows it."""
 
     title: str
@@ -58,17 +58,19 @@ class Inbox:
         self._now = now
         self._awaited: dict[InboxKind, dict[str, InboxItem]] = {
             InboxKind.QUESTION: {},
-            InboxKind.CHANGE: {item.id: item for item in awaited.changes(store)},
+            InboxKind.CHANGE: {item.id: item for item in derived_items.changes(store)},
         }
         events.on(EntrySaved, self._entry_saved)
         events.on(ChatRemoved, lambda _: self._chat_removed())
-        events.on(ChangeSaved, lambda _: self._renew(InboxKind.CHANGE, awaited.changes(store)))
+        events.on(
+            ChangeSaved, lambda _: self._renew(InboxKind.CHANGE, derived_items.changes(store))
+        )
 
     def follow(self, decision: Decision) -> None:
         """In the transaction that stores the decision."""
         job, table = decision.job, self._store.inbox
         for step in rules.steps(decision, table.find(job.id, InboxKind.STOPPED)):
-            if isinstance(step, rules.Clear):
+            if isinstance(step, rules.RemoveItem):
                 self._clear(table.find(job.id, step.kind), is_mended=step.is_mended)
                 continue
             owner = (step.on_job and self._store.jobs.find(step.on_job)) or job
@@ -76,12 +78,12 @@ class Inbox:
                 item = rules.raised(old, owner, step, self._now())
                 self._put(item, is_news=old is None or step.weight == "news")
 
-    def set_aside(self, job_id: str, chat: Chat | None, why: str) -> None:
+    def set_aside(self, job_id: str, chat: Chat | None, reason: str) -> None:
         """For a job whose row cannot be read."""
-        why = why.replace(job_id, "it", 1)  # the item starts with the id already
+        reason = reason.replace(job_id, "it", 1)  # the item starts with the id already
         now, project, chat_id = self._now(), chat.project if chat else "", chat.id if chat else ""
         item = InboxItem(
-            new_id("inbox"), InboxKind.STOPPED, project, chat_id, job_id, now, now, why
+            new_id("inbox"), InboxKind.STOPPED, project, chat_id, job_id, now, now, reason
         )
         self._put(item, is_news=True)
 
@@ -94,15 +96,15 @@ class Inbox:
         if item:
             self._store.inbox.delete(item)
             if is_mended:
-                self._store.announce(InboxItemMended(item))
+                self._store.announce(InboxItemResolved(item))
 
     def _entry_saved(self, event: EntrySaved) -> None:
         if isinstance(event.entry, QuestionEntry):
-            self._renew(InboxKind.QUESTION, awaited.questions(self._store))
+            self._renew(InboxKind.QUESTION, derived_items.questions(self._store))
 
     def _chat_removed(self) -> None:
         if self._awaited[InboxKind.QUESTION]:
-            self._renew(InboxKind.QUESTION, awaited.questions(self._store))
+            self._renew(InboxKind.QUESTION, derived_items.questions(self._store))
 
     def _renew(self, kind: InboxKind, items: list[InboxItem]) -> None:
         before, self._awaited[kind] = self._awaited[kind], {item.id: item for item in items}
@@ -126,12 +128,12 @@ class Inbox:
         job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
         if job is None or job.paused:
             return False
-        return not any_spent_budget(job, self._store.jobs.makers(job), now, settings)
+        return not any_spent_budget(job, self._store.jobs.ancestors(job), now, settings)
 
     def _job_of(self, item: InboxItem) -> Job | None:
         return self._store.jobs.find(item.job_id) if item.job_id else None
 
-    def word(self, item: InboxItem) -> Worded:
+    def word(self, item: InboxItem) -> InboxView:
         job, chat = self._job_of(item), self._store.chats.find(item.chat_id)
         title = (job and (job.name or job_wording.task(job))) or item.job_id
         title = title or (chat and chat.title) or "New chat"
@@ -140,7 +142,7 @@ class Inbox:
             buttons.append(actions.show_chat(chat.id))
         if item.kind not in _INSTEAD_OF_DISMISSING:
             buttons.append(actions.dismiss(item.id))
-        return Worded(title, wording.detail(item, job), tuple(buttons), chat is not None)
+        return InboxView(title, messages.detail(item, job), tuple(buttons), chat is not None)
 
     def _own_buttons(self, item: InboxItem, job: Job | None) -> Iterable[Action]:
         if item.kind is InboxKind.QUESTION:
@@ -149,7 +151,7 @@ class Inbox:
         if item.kind is InboxKind.CHANGE:
             change = self._store.changes.find(item.change_id)
             return change_wording.actions(change) if change else ()
-        return wording.job_buttons(item, job)
+        return messages.job_buttons(item, job)
 
     def dismiss(self, item_id: str | None, project: str | None) -> int:
         """One item or, with no id, all that can be dismissed. Their chats become read."""
@@ -157,7 +159,7 @@ class Inbox:
         if item_id is not None:
             items = [_named(items, item_id)]
             if advice := _INSTEAD_OF_DISMISSING.get(items[0].kind):
-                raise Refusal("invalid", advice, field="itemId")
+                raise UserError("invalid", advice, field="itemId")
         items = [item for item in items if item.kind not in _INSTEAD_OF_DISMISSING]
         with self._store.transaction():
             for item in items:
@@ -184,7 +186,7 @@ def _named(items: list[InboxItem], typed: str) -> InboxItem:
     ]
     if len(found) > 1:
         message = f"“{one_line(typed)}” fits several items. Give more of the id."
-        raise Refusal("ambiguous", message, field="itemId")
+        raise UserError("ambiguous", message, field="itemId")
     if not found:
-        raise Refusal("notFound", f"The inbox has no item “{one_line(typed)}”.", field="itemId")
+        raise UserError("notFound", f"The inbox has no item “{one_line(typed)}”.", field="itemId")
     return found[0]

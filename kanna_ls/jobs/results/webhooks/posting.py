@@ -15,7 +15,7 @@ from attrs import frozen
 
 from kanna_ls.jobs.results.webhooks.formats import Post
 from kanna_ls.model.limits import one_line
-from kanna_ls.syntax.wording import plural
+from kanna_ls.syntax.messages import plural
 
 if TYPE_CHECKING:
     import httpx

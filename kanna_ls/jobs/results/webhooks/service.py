@@ -8,19 +8,19 @@ from typing import Any
 
 from attrs import evolve
 
-from kanna_ls.changes import wording as change_wording
+from kanna_ls.changes import messages as change_wording
 from kanna_ls.config import Config
 from kanna_ls.events import Events, RunChanged
-from kanna_ls.jobs.results import wording
-from kanna_ls.jobs.results.inbox import wording as inbox_wording
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.results.inbox import messages as inbox_wording
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.results.webhooks.formats import Message
-from kanna_ls.jobs.rules import traits
 from kanna_ls.model.change import Change
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.inbox import InboxItem, InboxItemMended, InboxItemRaised, InboxKind
+from kanna_ls.model.inbox import InboxItem, InboxItemRaised, InboxItemResolved, InboxKind
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects
@@ -50,7 +50,7 @@ class Webhooks:
         self._early: dict[str, InboxItem] = {}
         events.on(InboxItemRaised, lambda event: self._raised(event.item))
         events.on(RunChanged, lambda event: self._run_changed(event.run))
-        events.on(InboxItemMended, lambda event: self._alert(event.item, "recovered"))
+        events.on(InboxItemResolved, lambda event: self._alert(event.item, "recovered"))
 
     async def post_result(self, job: Job, run: Run, text: str) -> list[str]:
         """Returns what could not be delivered."""
@@ -94,7 +94,7 @@ class Webhooks:
 
     async def _post_alert(self, name: str, job: Job, message: Message) -> None:
         if problem := await self._post(name, "inbox", job, message):
-            text = f"An alert about “{wording.title(job)}” was lost. {problem}"
+            text = f"An alert about “{messages.title(job)}” was lost. {problem}"
             self._store.pop_up(Popup("warning", text, job.project, job.chat_id))
 
     def _fields(self, job: Job, run: Run | None, event: str, text: str) -> dict[str, Any]:
@@ -104,7 +104,7 @@ class Webhooks:
             "jobId": job.id,
             "runId": run and run.id,
             "project": job.project,
-            "title": wording.task(job),
+            "title": messages.task(job),
             "name": job.name,
             "scheduledAt": run and run.scheduled_at.isoformat(),
             "text": text,
@@ -119,9 +119,9 @@ class Webhooks:
     async def _post(self, name: str, event: str, job: Job, message: Message) -> str | None:
         try:
             settings = targets.named(self._config, name)
-        except Refusal as refusal:
+        except UserError as error:
             # The run's failure has said so, and an alert about that has nowhere to go.
-            return refusal.message if event == "result" else None
+            return error.message if event == "result" else None
         if event not in targets.events_of(settings):
             return None
         environment = await self._projects.job_environment(job.id, job.project, job.environment)
@@ -139,17 +139,17 @@ class Webhooks:
 
 
 def _heading(job: Job) -> str:
-    return f"{Path(job.project).name}: {job.name or wording.task(job)}"
+    return f"{Path(job.project).name}: {job.name or messages.task(job)}"
 
 
 def _change_fields(change: Change) -> dict[str, Any]:
-    contents = change.contents
+    diff_stat = change.diff_stat
     return {
         "id": change.id,
         "state": change.state,
-        "verified": change.verdict.verified,
-        "files": [file.path for file in contents.files],
-        "added": contents.added,
-        "removed": contents.removed,
+        "verified": change.run_result.verified,
+        "files": [file.path for file in diff_stat.files],
+        "added": diff_stat.added,
+        "removed": diff_stat.removed,
         "text": f"{change_wording.headline(change)} ({change.id})",
     }

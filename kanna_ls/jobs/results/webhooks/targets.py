@@ -7,7 +7,7 @@ from attrs import evolve
 from kanna_ls.config import Config, WebhookSettings
 from kanna_ls.jobs.results.webhooks.formats import Message, as_post, format_for_host
 from kanna_ls.jobs.results.webhooks.posting import post
-from kanna_ls.model.errors import Refusal
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import one_line
 
@@ -19,7 +19,7 @@ def named(config: Config, name: str) -> WebhookSettings:
         return settings
     name = one_line(name)
     message = f"There is no webhook “{name}”. Add [webhooks.{name}] with its url to {config.path}."
-    raise Refusal("notFound", message, field="to")
+    raise UserError("notFound", message, field="to")
 
 
 def missing_secret(settings: WebhookSettings, environment: Environment) -> str | None:

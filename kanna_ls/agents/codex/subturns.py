@@ -1,0 +1,163 @@
+"""One turn of ours, as the several that Codex may take for it.
+
+A further round begins when background work has ended, or the user has answered or added something.
+"""
+
+from collections.abc import Awaitable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from kanna_ls.agents.codex import errors
+from kanna_ls.agents.codex.decoder import Decoder
+from kanna_ls.agents.codex.server import AppServer
+from kanna_ls.agents.codex.thread import add_message
+from kanna_ls.agents.endpoint import Endpoint
+from kanna_ls.agents.interface import AgentError
+from kanna_ls.agents.quota_warnings import QuotaWarner
+from kanna_ls.agents.wire.lines import Json, Refused
+from kanna_ls.model.turn import QuestionItem
+from kanna_ls.tasks import Tasks
+
+
+def text_input(text: str) -> Json:
+    return {"type": "text", "text": text}
+
+
+class Subturns:
+    def __init__(self, server: AppServer, decoder: Decoder, settings: Json) -> None:
+        """For the turn that `decoder` has just begun. `settings` go with each `turn/start`."""
+        self.turn = decoder.turn
+        self._server = server
+        self._decoder = decoder
+        self._background = decoder.background
+        self._thread = decoder.thread
+        self._settings = settings
+        self._from_before = set(self._background.commands)
+        # Questions and messages that are under way. The turn does not complete meanwhile.
+        self._holds = 0
+        self._tasks = Tasks()
+
+    async def begin_round(self, content: Sequence[Json]) -> None:
+        self.turn.only_commands_left.clear()
+        for words in self._background.take_news():
+            await add_message(self._server, self._thread, "developer", words)
+        started = await self._server.call(
+            "turn/start", threadId=self._thread, input=content, **self._settings
+        )
+        if (ending := self._decoder.ending) and ending["id"] != started["turn"]["id"]:
+            self._decoder.ending = None
+
+    async def steer(self, message: Awaitable[Sequence[Json]]) -> bool:
+        with self._holding():
+            await self._add(await message)
+        return not self.turn.over
+
+    async def _add(self, content: Sequence[Json]) -> None:
+        if running := self._decoder.active.get(self._thread):
+            with suppress(Refused):  # It has just ended.
+                await self._server.call(
+                    "turn/steer", threadId=self._thread, expectedTurnId=running, input=content
+                )
+                return
+        if not self.turn.over:
+            await self.begin_round(content)
+
+    async def wait_until_done(self, endpoint: Endpoint, allowance: QuotaWarner) -> None:
+        self._tasks.start(self._steward(endpoint, allowance))
+        try:
+            await self.turn.wait_until_done(self)
+        finally:
+            await self._tasks.cancel()
+        if not self.turn.completed:
+            with suppress(AgentError):  # A dead Codex has no work left.
+                await self.interrupt_turn()
+                await self.stop_commands()
+            self._background.forget_subagents()
+
+    async def _steward(self, endpoint: Endpoint, allowance: QuotaWarner) -> None:
+        """After each change: ask what was asked, begin a round that is owed, or end the turn."""
+        decoder, turn = self._decoder, self.turn
+        while not turn.over:
+            decoder.changed.clear()
+            while decoder.questions:
+                self._holds += 1
+                self._tasks.start(self._pass_on_answers(decoder.questions.pop(0)))
+            match decoder.ending:
+                case {"status": "failed", "error": error}:
+                    turn.fail(errors.failure_of(endpoint, error, decoder.windows))
+                case {"status": status} if status == "interrupted" or turn.stop.is_set():
+                    turn.cancel()
+                case {} if not (self._holds or self._background.has_subagents):
+                    await self._go_on(allowance)
+            await decoder.changed.wait()
+
+    async def _go_on(self, allowance: QuotaWarner) -> None:
+        turn = self.turn
+        if self._background.owes_a_reply(turn):
+            with self._holding():
+                await self.begin_round([])
+        elif turn.waits_for_commands and self._background.begun_by(turn):
+            turn.only_commands_left.set()
+        else:
+            self._background.parent_speaks()
+            self._decoder.warn_of_servers()
+            self._decoder.windows.warn(allowance, turn)
+            turn.complete()
+
+    async def _pass_on_answers(self, items: tuple[QuestionItem, ...]) -> None:
+        try:
+            given = await self.turn.ask(items)
+            lines = [
+                f"{each.text}\n{', '.join(given[each.id])}" for each in items if given.get(each.id)
+            ]
+            if lines:
+                with self._holding():
+                    await self._add([text_input("\n\n".join(["My answers:", *lines]))])
+        finally:
+            self._release()
+
+    @contextmanager
+    def _holding(self) -> Iterator[None]:
+        self._holds += 1
+        try:
+            yield
+        except AgentError as error:
+            self.turn.fail(error.failure)
+        finally:
+            self._release()
+
+    def _release(self) -> None:
+        self._holds -= 1
+        self._decoder.changed.set()
+
+    async def interrupt_turn(self) -> None:
+        await interrupt_all(self._server, self._decoder)
+        self._decoder.changed.set()
+
+    async def stop_commands(self) -> None:
+        await stop_all_but(self._server, self._decoder, self._from_before)
+
+    async def kill(self) -> None:
+        await self._server.kill()
+
+
+async def interrupt_all(server: AppServer, decoder: Decoder) -> None:
+    for thread_id, turn_id in list(decoder.active.items()):
+        with suppress(Refused):  # It has just ended.
+            await server.call("turn/interrupt", threadId=thread_id, turnId=turn_id)
+
+
+async def stop_all_but(server: AppServer, decoder: Decoder, spared: set[str]) -> None:
+    """Commands outlive an interrupt. `spared` has the items of those that may run on."""
+    commands = decoder.background.commands
+    threads = {decoder.thread, *(command.thread for command in commands.values())}
+    decoder.background.commands_stopped(commands.keys() - spared)
+    for thread_id in threads:
+        running = await server.call("thread/backgroundTerminals/list", threadId=thread_id)
+        for command in running["data"]:
+            if command["itemId"] not in spared:
+                await server.call(
+                    "thread/backgroundTerminals/terminate",
+                    threadId=thread_id,
+                    processId=command["processId"],
+                )
+    decoder.changed.set()

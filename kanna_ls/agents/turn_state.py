@@ -1,0 +1,316 @@
+"""A turn in progress: what the agent has done so far, what it waits for, and how it ends."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Mapping
+from contextlib import suppress
+from typing import Any, Protocol, TypeVar
+
+from attrs import evolve
+
+from kanna_ls.agents.interface import (
+    NO_EXTRAS,
+    AgentError,
+    AgentEvent,
+    Listener,
+    TextDelta,
+    ThinkingDelta,
+    ToolResult,
+    ToolUpdate,
+    TurnOptions,
+    UsageUpdate,
+    Waiting,
+)
+from kanna_ls.agents.permissions import READ_ONLY
+from kanna_ls.model.chat import ToolUse
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.turn import (
+    Answers,
+    ApprovalAnswer,
+    Failure,
+    Grant,
+    Outcome,
+    Permissions,
+    QuestionItem,
+    Usage,
+)
+from kanna_ls.syntax.messages import duration_words
+
+log = logging.getLogger(__name__)
+
+Answer = TypeVar("Answer")
+
+# Both agents ignore an interrupt that comes before the turn is under way, so it is repeated.
+_INTERRUPT_EVERY_SECONDS = 0.1
+_INTERRUPT_FOR_SECONDS = 10
+
+
+class StopControls(Protocol):
+    """The ways to stop an agent's work."""
+
+    async def interrupt_turn(self) -> None: ...
+
+    async def stop_commands(self) -> None:
+        """Those that the turn left running. The turn then ends as it would have without them."""
+
+    async def kill(self) -> None: ...
+
+
+class TurnState:
+    def __init__(
+        self,
+        listener: Listener,
+        permissions: Permissions,
+        extras: TurnOptions = NO_EXTRAS,
+        stop: asyncio.Event | None = None,
+    ) -> None:
+        self.permissions = permissions
+        self.extras = extras
+        self.stop = stop or asyncio.Event()
+        self.emit = listener.emit
+        self.text = ""
+        self.usage = Usage()
+        self.acted = False
+        self.running_tools: dict[str, ToolUse] = {}
+        # The texts of steered messages, until the agent hands them to the model.
+        self.unread: list[str] = []
+        # The agent has the prompt, or never will.
+        self.under_way = asyncio.Event()
+        # The agent has answered, and the turn waits for its background commands alone.
+        self.only_commands_left = asyncio.Event()
+        self._listener = listener
+        self._parents: dict[str, str] = {}
+        self._denied: dict[str, None] = {}
+        self._warnings: dict[str, None] = {}
+        self._waiting = False
+        self._calls: set[asyncio.Future[Any]] = set()
+        self._approvals: set[asyncio.Future[Any]] = set()
+        self._ended = asyncio.Event()
+        self._ending = Outcome("cancelled")
+
+    @staticmethod
+    def none() -> "TurnState":
+        """Stands for the current turn until there is one. It is over, and allows nothing."""
+        turn = TurnState(NullListener(), Permissions.READ)
+        turn.complete()
+        return turn
+
+    def aside(self) -> "TurnState":
+        """A turn that the chat does not see, and that stops when this one is told to."""
+        return TurnState(NullListener(), Permissions.READ, stop=self.stop)
+
+    @property
+    def over(self) -> bool:
+        return self._ended.is_set()
+
+    @property
+    def completed(self) -> bool:
+        return self._ending.status == "completed"
+
+    @property
+    def waits_for_commands(self) -> bool:
+        return self.extras.background is not None
+
+    @property
+    def outcome(self) -> Outcome:
+        return evolve(
+            self._ending,
+            text=self.text if self.completed else "",
+            usage=self.usage,
+            denied_tools=tuple(self._denied),
+            warnings=tuple(self._warnings),
+            unread=() if self.completed else tuple(self.unread),
+        )
+
+    def has_read(self, text: str | None) -> None:
+        if text in self.unread:
+            self.unread.remove(text)
+
+    def say(self, item: str, text: str) -> None:
+        if text and not self.over:
+            self.acted = True
+            self._report(TextDelta(item, text))
+
+    def think(self, item: str, text: str) -> None:
+        if text and not self.over:
+            self._report(ThinkingDelta(item, text))
+
+    def show(self, item: str, tool: ToolUse, parent: str | None = None) -> None:
+        """`parent` need only be given the first time."""
+        if self.over:
+            return
+        self.acted = True
+        if parent:
+            self._parents[item] = parent
+        if tool.status == "running":
+            self.running_tools[item] = tool
+        else:
+            self.running_tools.pop(item, None)
+        self._report(ToolUpdate(item, tool, self._parents.get(item)))
+
+    def spend(self, total: Usage) -> None:
+        if total != self.usage and not self.over:
+            self.usage = total
+            self.emit(UsageUpdate(total))
+
+    def wait_to_retry(self, text: str) -> None:
+        if not self.over:
+            self._waiting = True
+            self.emit(Waiting(text))
+
+    def _report(self, event: AgentEvent) -> None:
+        self._end_wait()
+        self.emit(event)
+
+    def _end_wait(self) -> None:
+        if self._waiting:
+            self._waiting = False
+            self.emit(Waiting(""))
+
+    def deny(self, name: str) -> None:
+        self._denied[name] = None
+
+    def warn(self, text: str) -> None:
+        self._warnings[one_line(text, 300)] = None
+
+    def restrict(self, permissions: Permissions) -> None:
+        if self.permissions.exceeds(permissions):
+            self.permissions = permissions
+            if permissions is Permissions.READ:
+                for approval in self._approvals:
+                    approval.cancel()
+
+    async def may_begin_tool(self) -> bool:
+        """Wait for whatever must come before any tool call. False if the turn is ending."""
+        if self.extras.before_tools:
+            await self._consult(self.extras.before_tools, None, self._calls)
+        return not (self.over or self.stop.is_set())
+
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
+        """Decide on something that the agent will not do unasked, and note a denial."""
+        verdict = ApprovalAnswer(self.permissions is Permissions.AUTO)
+        if self.permissions in (Permissions.ASK, Permissions.EDIT):
+            verdict = await self._consult(
+                lambda: self._listener.approve(tool, grant), verdict, self._approvals
+            )
+        if self.permissions is Permissions.READ:  # It may have been lowered meanwhile.
+            verdict = ApprovalAnswer(False, READ_ONLY)
+        elif not verdict.allowed and verdict.reason:
+            verdict = ApprovalAnswer(False, f"The user said no: {verdict.reason}")
+        if not verdict.allowed:
+            self.deny(tool.name)
+        return verdict
+
+    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
+        nothing: Answers = {}
+        return await self._consult(lambda: self._listener.ask(items), nothing, self._calls)
+
+    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        late = ToolResult("The turn is over.", failed=True)
+        return await self._consult(
+            lambda: self._listener.call_tool(name, arguments), late, self._calls
+        )
+
+    async def _consult(
+        self,
+        call: Callable[[], Awaitable[Answer]],
+        otherwise: Answer,
+        open_calls: set[asyncio.Future[Any]],
+    ) -> Answer:
+        """Cancelling the call in `open_calls`, as the end of the turn does, gives `otherwise`."""
+        if self.over:
+            return otherwise
+        pending = asyncio.ensure_future(call())
+        open_calls.add(pending)
+        try:
+            await asyncio.wait([pending])
+        finally:
+            pending.cancel()
+            open_calls.discard(pending)
+        return otherwise if pending.cancelled() else pending.result()
+
+    def complete(self) -> None:
+        self.end_as(Outcome("completed"))
+
+    def cancel(self) -> None:
+        self.end_as(Outcome("cancelled"))
+
+    def fail(self, failure: Failure) -> None:
+        if self.stop.is_set():
+            self.cancel()
+        else:
+            self.end_as(Outcome.failed(evolve(failure, acted=self.acted)))
+
+    def end_as(self, ending: Outcome) -> None:
+        """The first ending counts."""
+        if self.over:
+            return
+        for item, tool in list(self.running_tools.items()):
+            if ending.status == "completed":
+                self.show(item, evolve(tool, status="completed", output="Left running."))
+            else:
+                self.show(item, evolve(tool, status="failed", output="Cut short."))
+        self._end_wait()
+        for pending in self._calls | self._approvals:
+            pending.cancel()
+        self._ending = ending
+        self._ended.set()
+        self.under_way.set()
+
+    async def wait_until_done(self, brakes: StopControls) -> None:
+        """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it."""
+        self.under_way.set()
+        watches = [
+            asyncio.create_task(watch(brakes))
+            for watch in (self._stop_when_told, self._stop_commands_in_time)
+        ]
+        try:
+            await self._ended.wait()
+        finally:
+            for watch in watches:
+                watch.cancel()
+
+    async def _stop_when_told(self, brakes: StopControls) -> None:
+        await self.stop.wait()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_INTERRUPT_FOR_SECONDS):
+                while True:
+                    with suppress(AgentError):  # too early or too late
+                        await brakes.interrupt_turn()
+                    await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
+        await brakes.kill()
+        self.cancel()
+
+    async def _stop_commands_in_time(self, brakes: StopControls) -> None:
+        if (patience := self.extras.background) is None:
+            return
+        await self.only_commands_left.wait()
+        await asyncio.sleep(patience.total_seconds())
+        while await self.only_commands_left.wait():
+            self.only_commands_left.clear()
+            for tool in self.running_tools.values():
+                self.warn(
+                    f"Stopped `{one_line(tool.input)}`, which still ran in the background after "
+                    f"{duration_words(patience)}. `background` under [jobs] sets that time."
+                )
+            with suppress(AgentError):  # A dead agent ends the turn too.
+                await brakes.stop_commands()
+
+
+class NullListener:
+    """The listener of a turn that only we read."""
+
+    def emit(self, event: AgentEvent) -> None:
+        pass
+
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
+        return ApprovalAnswer(False)
+
+    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
+        return {}
+
+    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        return ToolResult("No tool can be used now. Answer with text alone.", failed=True)
+
+    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
+        return Permissions.READ

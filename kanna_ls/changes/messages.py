@@ -1,0 +1,186 @@
+"""All that is said of a change, to the user and to the model."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+from datetime import timedelta
+
+from kanna_ls.changes import rules
+from kanna_ls.changes.git import shown
+from kanna_ls.changes.repository import Head
+from kanna_ls.model.change import Change, ChangedFile, ChangeState
+from kanna_ls.model.chat import Action
+from kanna_ls.processes import ShellResult
+from kanna_ls.syntax.messages import duration_words
+
+SHOW = "kanna.change.show"
+APPLY = "kanna.change.apply"
+REVERT = "kanna.change.revert"
+DISCARD = "kanna.change.discard"
+BRANCH = "kanna.change.branch"
+ASK = "kanna.change.ask"
+
+CARD_FILES = 12
+
+SUBMODULES = "Submodules are not covered: what happens in them is part of no change."
+NOT_AS_VERIFIED = (
+    "A change that you rejected was taken out of it afterwards, so it is not verified."
+)
+
+
+def printable(path: str) -> str:
+    """A file's name can neither start a line of its own nor steer a terminal."""
+    return "".join(char if char.isprintable() else repr(char)[1:-1] for char in path)
+
+
+def some_paths(paths: Sequence[str], most: int = 5) -> str:
+    named = ", ".join(map(printable, paths[:most]))
+    return f"{named} and {len(paths) - most:,} more" if len(paths) > most else named
+
+
+def size(change: Change) -> str:
+    diff_stat = change.diff_stat
+    files = "1 file" if diff_stat.count == 1 else f"{diff_stat.count:,} files"
+    return f"{files}, +{diff_stat.added:,} −{diff_stat.removed:,}"
+
+
+def title(change: Change) -> str:
+    if change.isolation:
+        return change.isolation.title
+    first = printable(change.diff_stat.files[0].path)
+    others = change.diff_stat.count - 1
+    return f"Changed {first} and {others:,} more" if others else f"Changed {first}"
+
+
+def _state(change: Change) -> str:
+    if change.state is ChangeState.OPEN:
+        return "Change to review"
+    if change.state is ChangeState.SUPERSEDED and change.superseded_by:
+        return f"Superseded by {change.superseded_by}"
+    if change.isolation is None and change.state is not ChangeState.DISCARDED:
+        return "Changed" if change.state is ChangeState.APPLIED else "Undone"
+    return change.state.capitalize()
+
+
+def standing(change: Change) -> str | None:
+    """How far it can be relied on, in a word or two."""
+    run_result = change.run_result
+    if run_result.verified is False:
+        return "verify failed"
+    if run_result.failed:
+        return "may be unfinished"
+    return "verified" if run_result.verified else None
+
+
+def check_output(result: ShellResult, timeout: timedelta) -> str:
+    """The end of what `verify=` printed, and how it failed if it did."""
+    how = f"[exited with {result.exit_code}]" if result.exit_code else ""
+    if result.timed_out:
+        how = f"[killed after {duration_words(timeout)}; `timeout=` gives it longer]"
+    return f"{result.tail.rstrip()}\n{how}".strip()
+
+
+def headline(change: Change) -> str:
+    check = {True: "verified", False: "verify failed", None: None}[change.run_result.verified]
+    branch = change.branch and f"on the branch {change.branch}"
+    return " · ".join(filter(None, [f"{_state(change)}: {size(change)}", check, branch]))
+
+
+def file_line(file: ChangedFile) -> str:
+    name = printable(file.path)
+    if file.old_path:
+        name = f"{printable(file.old_path)} → {name}"
+    counts = "binary" if file.binary else f"+{file.added:,} −{file.removed:,}"
+    return f"{file.status[0].upper()} {name} ({counts})"
+
+
+def warnings(change: Change) -> list[str]:
+    said = []
+    if change.run_result.failed:
+        said.append("It comes from work that failed or was stopped, and may be unfinished.")
+    if change.conflicts:
+        said.append(no_longer_merges(change))
+    careful = defaultdict(list)
+    for file in change.diff_stat.files:
+        if file.caution:
+            careful[file.caution].append(file.path)
+    said += [f"Read with care ({kind}): {some_paths(paths)}." for kind, paths in careful.items()]
+    return [*said, *change.notes]
+
+
+def no_longer_merges(change: Change) -> str:
+    return (
+        f"{change.id} no longer merges with the base: it conflicts in"
+        f" {some_paths(change.conflicts)}. Runs now start clean, without it."
+    )
+
+
+def text(change: Change, most_files: int = CARD_FILES) -> str:
+    lines = [f"{headline(change)} ({change.id})"]
+    lines += map(file_line, change.diff_stat.files[:most_files])
+    if (unlisted := change.diff_stat.count - (len(lines) - 1)) > 0:
+        lines.append(f"and {unlisted:,} more")
+    return "\n".join([*lines, *warnings(change)])
+
+
+def actions(change: Change) -> tuple[Action, ...]:
+    is_isolated = change.isolation is not None
+    offers = [
+        ("Review", SHOW, True),
+        ("Apply", APPLY, rules.allows(change, "apply")),
+        ("Revert" if is_isolated else "Undo", REVERT, rules.allows(change, "revert")),
+        ("Discard", DISCARD, is_isolated and rules.allows(change, "discard")),
+        ("Make a branch", BRANCH, change.branch is None),
+        ("Ask for changes", ASK, rules.is_current(change)),
+    ]
+    argument = {"changeId": change.id}
+    return tuple(Action(name, command, argument) for name, command, offered in offers if offered)
+
+
+def left_out(paths: Sequence[str]) -> str:
+    return (
+        f"Left out, as too large, unreadable or a repository of its own:"
+        f" {some_paths([shown(path) for path in paths])}."
+    )
+
+
+def vanished(paths: Sequence[str]) -> str:
+    return (
+        f"It also removed or moved {some_paths([shown(path) for path in paths])}, which git ignores"
+        " and Undo does not bring back."
+    )
+
+
+def still_holds(rejected: Change, paths: Sequence[str]) -> str:
+    return (
+        f"It still holds {rejected.id}, which you rejected meanwhile: the two cannot be told apart"
+        f" in {some_paths(paths)}."
+    )
+
+
+def repeated(earlier: Change) -> str:
+    fate = "you discarded" if earlier.state is ChangeState.DISCARDED else "awaits your review"
+    return f"It made the same change as {earlier.id}, which {fate}, so there is no new one."
+
+
+def head_moved(old: Head, new: Head) -> str:
+    def place(head: Head) -> str:
+        commit = head.commit[:7] if head.commit else "no commit"
+        return f"{head.branch or 'a detached HEAD'} ({commit})"
+
+    return f"HEAD moved from {place(old)} to {place(new)}. Undo restores files, and leaves HEAD."
+
+
+def situation_for_model(change: Change) -> str:
+    files = some_paths([file.path for file in change.diff_stat.files], 50)
+    return (
+        "You are in a private checkout, whose last commit holds a change that the user is"
+        f" reviewing. It alters {files}. What you leave here, committed or not, is offered to them"
+        " in its place."
+    )
+
+
+def news_for_model(change: Change) -> str:
+    files = some_paths([file.path for file in change.diff_stat.files], 50)
+    if change.state is ChangeState.APPLIED:
+        return f"The user has restored your edits to {files}, which they had undone."
+    return f"The user undid your edits to {files}. Read these files again before you rely on them."

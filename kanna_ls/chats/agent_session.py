@@ -1,0 +1,143 @@
+"""Keeps a chat's session: opened when a turn needs it, listened to, and closed when idle."""
+
+from collections.abc import Awaitable, Callable, Mapping
+from pathlib import Path
+from typing import Any
+
+from attrs import evolve
+
+from kanna_ls.agents.interface import (
+    AgentEvent,
+    BackgroundEnded,
+    ContextMeasured,
+    Notice,
+    Provider,
+    Session,
+    SessionConfig,
+    SessionLost,
+    SessionSaved,
+    ToolResult,
+)
+from kanna_ls.chats import approvals, cards
+from kanna_ls.chats.live_turn import Toolbox
+from kanna_ls.chats.recap import recap
+from kanna_ls.chats.recorder import Recorder
+from kanna_ls.chats.write_queue import WriteQueue
+from kanna_ls.model.chat import Chat, Question, ToolEntry, ToolUse
+from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, Permissions, QuestionItem
+from kanna_ls.store.store import Store
+
+
+class AgentSession:
+    """It is the session's `Listener`."""
+
+    def __init__(
+        self,
+        chat_id: str,
+        store: Store,
+        writes: WriteQueue,
+        toolbox: Toolbox,
+        adopt: Callable[[Awaitable[Outcome]], Permissions],
+    ) -> None:
+        self._chat_id = chat_id
+        self._store = store
+        self._writes = writes
+        self.toolbox = toolbox
+        self._adopt = adopt
+        self._opened_as: tuple[Provider, SessionConfig] | None = None
+        self.session: Session | None = None
+        # Of the session that an agent has open, until that agent has ended.
+        self.token: str | None = None
+        # The session has had no prompt, and knows the past only from a recap.
+        self.is_new = False
+        # The entries of the session's tool calls, by item, for those that outlast their turn.
+        self._tool_entries: dict[str, str] = {}
+        # The current turn's.
+        self.recorder: Recorder | None = None
+
+    async def open(self, provider: Provider, launch: SessionConfig) -> Session:
+        if self.session and self.session.alive and self._opened_as == (provider, launch):
+            return self.session
+        await self.close()
+        await self._writes.written()
+        self._opened_as = (provider, launch)
+        chat = self._store.chats.get(self._chat_id)
+        folder = (
+            None if launch.workspace.folder == Path(chat.project) else str(launch.workspace.folder)
+        )
+        if chat.session and (chat.session_provider, chat.session_folder) == (provider.name, folder):
+            self.token = chat.session
+            try:
+                self.session = await provider.open(launch, self, token=chat.session, recap=None)
+                return self.session
+            except SessionLost:
+                self.token = None
+                self.emit(Notice("The agent's session was lost. It goes on from the transcript."))
+        self._change(lambda chat: evolve(chat, session=None, session_folder=folder))
+        self.is_new = True
+        past = recap(self._store, chat)
+        self.session = await provider.open(launch, self, token=None, recap=past)
+        return self.session
+
+    async def close(self) -> None:
+        session, self.session, self._opened_as = self.session, None, None
+        if session:
+            await session.close()
+        self.token = None
+
+    def end_turn(self) -> None:
+        recorder, self.recorder = self.recorder, None
+        if recorder and self.session and self.session.has_background_work:
+            self._writes.write(
+                lambda: self._tool_entries.update({k: v.id for k, v in recorder.tools.items()})
+            )
+
+    def _show_ended(self, event: BackgroundEnded, recorder: Recorder | None) -> None:
+        # Its own turn is not over until what that changed has been recorded.
+        recent = recorder.tools.get(event.item) if recorder else None
+        entry = recent or self._store.entries.find(self._tool_entries.get(event.item, ""))
+        if isinstance(entry, ToolEntry):
+            text = cards.tool_words(event.tool)
+            self._store.entries.save(evolve(entry, tool=event.tool, text=text))
+
+    def _change(self, change: Callable[[Chat], Chat]) -> None:
+        self._writes.write(lambda: self._store.chats.change(self._chat_id, change))
+
+    def emit(self, event: AgentEvent) -> None:
+        if isinstance(event, SessionSaved) and self._opened_as:
+            token = self.token = event.token
+            name = self._opened_as[0].name
+            self._change(lambda chat: evolve(chat, session=token, session_provider=name))
+        elif isinstance(event, ContextMeasured):
+            used, window = event.used, event.window
+            self._change(lambda chat: evolve(chat, context_used=used, context_window=window))
+        elif isinstance(event, BackgroundEnded):
+            ended, recorder = event, self.recorder
+            self._writes.write(lambda: self._show_ended(ended, recorder))
+        elif self.recorder:
+            self.recorder.record(event)
+
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
+        if self.recorder is None:
+            return ApprovalAnswer(allowed=False)
+        grant = grant if self.recorder.turn.request.is_users else None
+        if grant in self._store.chats.get(self._chat_id).grants:
+            return ApprovalAnswer(allowed=True)
+        return approvals.verdict(await self.recorder.ask(approvals.question(tool, grant)))
+
+    async def _is_approved(self, tool: ToolUse) -> bool:
+        return (await self.approve(tool)).allowed
+
+    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
+        if self.recorder is None or not items:
+            return {}
+        return (await self.recorder.ask(Question("choice", items))).answers
+
+    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        await self._writes.written()
+        if self.recorder is None:
+            return ToolResult("This tool works only during a turn.", failed=True)
+        return await self.toolbox.call(self.recorder.turn, self._is_approved, name, arguments)
+
+    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
+        return self._adopt(turn)

@@ -1,0 +1,102 @@
+"""Going on with a turn that failed: at once, or when a usage limit ends."""
+
+import asyncio
+from collections.abc import Callable
+
+from attrs import evolve
+
+from kanna_ls.chats.cards import moment_words
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.model import actions
+from kanna_ls.model.chat import ErrorEntry, UserEntry
+from kanna_ls.model.errors import UserError
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+# A timer stands still while the machine sleeps, so the clock is read this often.
+LOOK_SECONDS = 30
+
+
+class ResumeQueue:
+    """A message that waits for the reset is stored as queued. The user's next one withdraws it."""
+
+    def __init__(
+        self, store: Store, transcripts: Transcripts, start: Callable[[UserEntry], object]
+    ) -> None:
+        self._store = store
+        self._transcripts = transcripts
+        self._start = start
+        self._tasks = Tasks()
+        # By chat.
+        self.waiting: dict[str, UserEntry] = {}
+        self._one_has_left = asyncio.Event()
+
+    def request(self, chat_id: str, error_id: str, *, at_reset: bool) -> UserEntry:
+        """The button of an error. Pressing it twice makes one message."""
+        entries = self._store.entries
+        if known := entries.of_message(chat_id, error_id):
+            return known
+        error = entries.find(error_id)
+        if not isinstance(error, ErrorEntry) or error.chat_id != chat_id or not error.actions:
+            raise UserError("notFound", "There is no failed turn to continue.", field="entryId")
+        message = UserEntry(chat_id, "Continue", message_id=error_id, continues=True)
+        now = self._transcripts.now()
+        with self._store.transaction():
+            if at_reset and error.resumes_at and error.resumes_at > now:
+                message = evolve(
+                    message,
+                    not_before=error.resumes_at,
+                    note=f"Waiting for the limit, until {moment_words(error.resumes_at, now)}",
+                    actions=(actions.cancel("Withdraw", chat_id, message.id),),
+                )
+                self.cancel_resume(chat_id)
+                self.wait(self._transcripts.keep_last(self._transcripts.add(message)))
+            else:
+                self._start(message)
+        return message
+
+    def wait(self, message: UserEntry) -> None:
+        self.waiting[message.chat_id] = message
+        self._store.on_rollback(lambda: self.drop(message.chat_id))
+        self._tasks.start(self._start_when_due(message))
+
+    async def _start_when_due(self, message: UserEntry) -> None:
+        assert message.not_before is not None
+        while self.waiting.get(message.chat_id) is message:
+            left = (message.not_before - self._transcripts.now()).total_seconds()
+            if left <= 0:
+                await self._store.write(lambda: self._begin(message), forever=True)
+            await asyncio.sleep(min(left, LOOK_SECONDS))
+
+    def _begin(self, message: UserEntry) -> None:
+        if self.waiting.get(message.chat_id) is message:
+            self._forget(message)
+            self._start(evolve(message, not_before=None, note=None))
+
+    def _forget(self, message: UserEntry) -> None:
+        self.drop(message.chat_id)
+        self._store.on_rollback(lambda: self.waiting.update({message.chat_id: message}))
+
+    def drop(self, chat_id: str) -> None:
+        self.waiting.pop(chat_id, None)
+        self._one_has_left.set()
+        self._one_has_left.clear()
+
+    async def until_none(self, chat_id: str) -> None:
+        while chat_id in self.waiting:
+            await self._one_has_left.wait()
+
+    def withdraw(self, chat_id: str) -> None:
+        if message := self.waiting.get(chat_id):
+            gone = evolve(message, state="cancelled", withdrawn=True, note=None, actions=())
+            self._transcripts.settle(gone)
+            self._forget(message)
+
+    def cancel_resume(self, chat_id: str) -> None:
+        """The chat has moved on, so its failed turn is no longer the one that would go on."""
+        self.withdraw(chat_id)
+        for error in self._store.entries.errors_with_buttons(chat_id):
+            self._transcripts.save(evolve(error, actions=()))
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

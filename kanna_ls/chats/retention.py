@@ -1,0 +1,123 @@
+"""Keeps the disk bounded: the agents' session files, old cards and old spawned chats."""
+
+import asyncio
+import logging
+import time
+from datetime import datetime
+
+from attrs import evolve
+
+from kanna_ls.chats.session_files import SessionFiles
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config
+from kanna_ls.events import ChatChanged, ChatRemoved, Events
+from kanna_ls.model.errors import UserError
+from kanna_ls.store import search
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+# Work is gathered for this long. A round that took long is followed by a longer pause.
+PAUSE_SECONDS, PAUSE_FACTOR = 1, 10
+CLOSE_SECONDS = 5
+
+
+class ChatRetention:
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        transcripts: Transcripts,
+        turns: Turns,
+        session_files: SessionFiles,
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._transcripts = transcripts
+        self._turns = turns
+        self._session_files = session_files
+        self._tasks = Tasks()
+        self._wanted = asyncio.Event()
+        self._has_deleted = False
+        # The entries up to this one have been looked at for old cards.
+        self._pruned_to = 0
+        events.on(ChatChanged, self._chat_changed)
+        events.on(ChatRemoved, self._chat_removed)
+        self._tasks.start(self._keep_up())
+
+    def _chat_changed(self, event: ChatChanged) -> None:
+        if event.chat.session is None or event.chat.archived:
+            self._wanted.set()
+
+    def _chat_removed(self, event: ChatRemoved) -> None:
+        # An ACP editor often deletes an empty chat, which is no reason to rewrite the search index.
+        self._has_deleted |= bool(self._store.entries.after(event.chat.id, 0, 1))
+        self._wanted.set()
+
+    async def tidy(self) -> None:
+        """Hourly."""
+        if keep := self._config.settings.jobs.keep_chats:
+            await self._prune(self._transcripts.now() - keep)
+        await self._store.entries.sweep()
+        self._session_files.stuck.clear()
+        self._wanted.set()
+
+    async def _prune(self, before: datetime) -> None:
+        store = self._store
+        cursor = None
+        while chats := store.chats.abandoned(before, cursor):
+            cursor = chats[-1]
+            in_use = {run.chat_id for run in store.runs.unfinished()}
+            in_use |= {change.origin.chat_id for change in store.changes.open()}
+            with store.transaction():
+                for chat in chats:
+                    if chat.id not in in_use and not self._turns.has_agent(chat.id):
+                        store.chats.delete(chat)
+            await asyncio.sleep(0)
+        self._pruned_to, deleted = await store.entries.prune_cards(self._pruned_to, before)
+        self._has_deleted |= deleted
+
+    async def _keep_up(self) -> None:
+        took = 0.0
+        while await self._wanted.wait():
+            await asyncio.sleep(max(PAUSE_SECONDS, min(took * PAUSE_FACTOR, 60)))
+            self._wanted.clear()
+            began = time.monotonic()
+            try:
+                await self._round()
+            except UserError as error:
+                log.warning("Cannot tidy up: %s", error.message)
+            took = time.monotonic() - began
+
+    async def _round(self) -> None:
+        await self._release_archived()
+        if not await self._session_files.delete_dead():
+            self._wanted.set()
+        if self._has_deleted:
+            self._has_deleted = False
+            await self._store.entries.sweep()
+            await search.compact(self._store)
+            await self._store.shrink()
+
+    async def _release_archived(self) -> None:
+        """A run's chat that was archived unanswered would go on from its transcript."""
+        chats, last = self._store.chats, ""
+        while archived := chats.archived_with_session(after=last):
+            last = archived[-1].id
+            in_use = {run.chat_id for run in self._store.runs.unfinished()}
+            with self._store.transaction():
+                for chat in archived:
+                    if chat.id not in in_use and not self._turns.has_agent(chat.id):
+                        chats.save_quietly(evolve(chat, session=None))
+            await asyncio.sleep(0)
+
+    async def close(self) -> None:
+        """The host of `kanna-ls run` has no successor that would delete its sessions."""
+        await self._tasks.cancel()
+        try:
+            await asyncio.wait_for(self._session_files.delete_dead(), CLOSE_SECONDS)
+        except (UserError, TimeoutError) as error:
+            log.warning("Some sessions are left for the next host to delete: %r", error)

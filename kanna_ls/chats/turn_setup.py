@@ -1,0 +1,138 @@
+"""What a turn needs before its agent can start: trust, a folder, commands and a provider."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from attrs import frozen
+
+from kanna_ls.agents.interface import (
+    AgentError,
+    Invocation,
+    Notice,
+    Prompt,
+    Provider,
+    SessionConfig,
+    Skills,
+    ToolSpec,
+    UserPrompt,
+)
+from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.chats import questions
+from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn
+from kanna_ls.chats.questions import Questions
+from kanna_ls.chats.recorder import Recorder
+from kanna_ls.model.chat import Chat, Turn
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.turn import McpServer, Origin, Permissions
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.projects.projects import Project, Projects
+from kanna_ls.syntax.message import slash_call
+from kanna_ls.worktrees.turn_workspace import TurnWorkspace, TurnWorkspaces, with_worktree_settings
+
+
+@frozen
+class TurnSite:
+    """Where one turn works."""
+
+    project: Project
+    place: TurnWorkspace
+
+    @property
+    def workspace(self) -> Workspace:
+        return self.place.workspace
+
+
+class TurnSetup:
+    def __init__(
+        self,
+        projects: Projects,
+        providers: Providers,
+        catalog: Catalog,
+        questions: Questions,
+        workplaces: TurnWorkspaces,
+    ) -> None:
+        self._projects = projects
+        self._providers = providers
+        self._catalog = catalog
+        self._questions = questions
+        self._workplaces = workplaces
+        # By chat, as a client handed them in. They may hold keys, so they are never stored.
+        self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
+
+    @asynccontextmanager
+    async def site(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnSite]:
+        """Leaving it records what the turn has changed."""
+        turn, request = recorder.turn, recorder.turn.request
+        project = request.project or await self._project(chat, recorder)
+        if request.workspace:
+            place = TurnWorkspace(request.workspace, is_isolated=True)
+            yield TurnSite(await with_worktree_settings(project, place), place)
+            return
+        async with self._workplaces.turn(
+            chat.id,
+            project.workspace,
+            reply_to=turn.reply_to,
+            run_id=request.run_id,
+            job_id=request.job_id,
+        ) as place:
+            if isinstance(request.work, AgentInitiatedTurn) and place.before_tools:
+                await place.before_tools()  # its agent will not call this
+            yield TurnSite(await with_worktree_settings(project, place), place)
+        turn.change_id = place.change.id if place.change else None
+        for notice in place.notices:
+            recorder.record(Notice(notice))
+
+    def pop_model_notices(self, chat_id: str) -> str:
+        """What the model has yet to be told, such as that the user undid its edits."""
+        return self._workplaces.pop_model_notices(chat_id)
+
+    async def _project(self, chat: Chat, recorder: Recorder) -> Project:
+        """A user who has just written is first asked whether to trust it."""
+        project = await self._projects.look(chat.project)
+        declined = chat.id in self._questions.declined_trust
+        if not project.trusted and recorder.turn.request.origin is Origin.USER and not declined:
+            await recorder.ask(questions.trust(project))
+            project = await self._projects.look(chat.project)
+        return project
+
+    async def skills(self, project: Project) -> Skills:
+        listing = await self._catalog.commands(project)
+        return Skills(listing.revision, listing.roster, listing.replaces_compact)
+
+    async def has_command(self, project: str, name: str) -> bool:
+        listing = await self._catalog.commands(await self._projects.look(project))
+        return listing.find(name) is not None
+
+    async def resolved(self, chat: Chat, project: Project, prompt: UserPrompt) -> Prompt:
+        """A typed `/name` becomes the command of that name, if there is one."""
+        call = slash_call(prompt.text)
+        command = call and (await self._catalog.commands(project)).find(call[0])
+        if not (call and command):
+            return prompt
+        if not command.available:
+            self._questions.declined_trust.discard(chat.id)
+            raise UserError(
+                "denied",
+                f"/{command.name} comes with this project, which you have not trusted. "
+                "Send a message in one of its chats to be asked.",
+            )
+        return Invocation(command, call[1])
+
+    async def launch(
+        self, record: Turn, turn: LiveTurn, site: TurnSite, tools: tuple[ToolSpec, ...]
+    ) -> tuple[Provider, SessionConfig]:
+        assert record.provider is not None
+        provider, workspace = self._providers.get(record.provider), site.workspace
+        if missing := await provider.missing(workspace.environment):
+            raise AgentError(missing)
+        takes_servers = turn.request.is_users and not site.place.is_isolated
+        return provider, SessionConfig(
+            workspace=workspace,
+            model=record.model,
+            trusted=site.project.trusted,
+            tools=tools,
+            effort=record.effort,
+            mcp_servers=self.mcp_servers.get(record.chat_id, ()) if takes_servers else (),
+            read_only=workspace.sandbox is not None and turn.permissions is Permissions.READ,
+        )

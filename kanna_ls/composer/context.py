@@ -1,0 +1,83 @@
+"""What a composer knows beyond its own text."""
+
+import re
+from collections.abc import Callable, Collection, Mapping
+from datetime import datetime, tzinfo
+
+from attrs import evolve, frozen
+
+from kanna_ls.catalog.listing import Listing
+from kanna_ls.jobs.files.matching import BlockStatus
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.job import Job, Run
+from kanna_ls.model.spec import Budget
+from kanna_ls.syntax.message import CronError, parse_message
+
+_UPDATE = re.compile(r"\s*+\S++\s++update\s", re.IGNORECASE)
+
+
+def may_update(text: str) -> bool:
+    return _UPDATE.match(text) is not None
+
+
+@frozen(eq=False)
+class ComposerContext:
+    """Nothing is copied, so views such as `dict.values()` make this free to build.
+
+    None means unknown, as with no host: such names are neither offered nor checked.
+    """
+
+    now: datetime
+    # The host's.
+    zone: tzinfo
+    commands: Listing | None = None
+    # Of all chats and projects. Those that have ended are ignored.
+    jobs: Collection[Job] | None = None
+    last_run: Callable[[Job], Run | None] = lambda _job: None
+    # What to say in place of a job's next fire, such as "budget spent".
+    standing: Callable[[Job], str | None] = lambda _job: None
+    # For a job that has none of its own.
+    budget: Budget | None = None
+    providers: Collection[str] | None = None
+    # By provider. They are offered and never checked, since no such list is complete.
+    models: Mapping[str, Collection[str]] | None = None
+    webhooks: Collection[str] | None = None
+    # Those to offer as destinations. It need not be all of them.
+    chats: Collection[Chat] | None = None
+    # A `.kanna` document's path, as `JobOrigin.file` has it.
+    file: str | None = None
+    # A file that serves several projects shows its jobs in this one.
+    project: str | None = None
+    # The document's chat, whose jobs are offered first.
+    chat_id: str | None = None
+
+    def jobs_named(self, typed: str) -> list[Job]:
+        """Those whose id starts with `typed`, with or without `cron-`. Or else by their name."""
+        start = JOB_PREFIX + typed.lower().removeprefix(JOB_PREFIX)
+        by_id = [job for job in self.jobs or () if job.id.startswith(start) and job.ended is None]
+        named = self.names().get(typed.lower())
+        return by_id or ([named] if named else [])
+
+    def names(self) -> dict[str, Job]:
+        """The project's jobs, by their names in lower case."""
+        return {
+            job.name.lower(): job
+            for job in self.jobs or ()
+            if self.project in (None, job.project) and not job.ended and job.name
+        }
+
+    def with_names(self, each: BlockStatus) -> BlockStatus:
+        """A document is parsed with no job in mind, so `/cron update deps …` is read again."""
+        if not (isinstance(each.message, CronError) and may_update(each.text)):
+            return each
+        return evolve(each, message=parse_message(each.text, self.names()))
+
+    def jobs_of_file(self) -> list[Job]:
+        if self.file is None:
+            return []
+        return [
+            job
+            for job in self.jobs or ()
+            if job.origin.file == self.file and self.project in (None, job.project)
+        ]

@@ -1,0 +1,313 @@
+"""A run's whole life: skipping, overlap, budgets, failure streaks and what its end brings."""
+
+from datetime import datetime
+from typing import assert_never
+
+from attrs import evolve
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.policy import effects, events, stop_conditions, traits
+from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.states import check_move
+from kanna_ls.jobs.policy.ticks import is_one_shot, with_next_fire
+from kanna_ls.model.job import (
+    Cause,
+    Job,
+    Run,
+    RunCheckpoint,
+    RunNotes,
+    RunStatus,
+    SkipGroup,
+    Source,
+    TriggerResult,
+)
+
+
+def decide(
+    job: Job, run: Run, event: events.RunEvent, now: datetime, settings: JobSettings
+) -> Decision:
+    """The new job and run, and the effects that follow once they are stored."""
+    decision = Decision(job)
+    match event:
+        case events.Fired():
+            _fire(decision, run, event, now, settings)
+        case events.TickSuperseded():
+            _skip(decision, run, Reason.of(Cause.OVERTAKEN), now)
+        case events.Queued():
+            _show(decision, run)
+        case events.Began():
+            _show(decision, _begun(run, event, now))
+        case events.StatusNoteSet(note):
+            _show(decision, evolve(run, note=note))
+        case events.UsageLimitHit(until, checkpoint):
+            held = evolve(
+                run, resumes_at=until, checkpoint=checkpoint, usage=checkpoint.usage, note=None
+            )
+            _show(decision, evolve(held, status=RunStatus.QUEUED))
+        case events.Asked():
+            _show(decision, evolve(run, status=RunStatus.WAITING))
+        case events.Answered():
+            _show(decision, evolve(run, status=RunStatus.RUNNING))
+        case events.Skipped():
+            _skip_in_course(decision, run, event, now)
+        case events.JobDone(reason):
+            _conclude(decision, run, reason, now)
+        case events.Finished():
+            _finish(decision, run, event, now, settings)
+        case events.HostStopped():
+            _recover(decision, run, event, now, settings)
+        case _:
+            assert_never(event)
+    check_move(run.status, event, decision.run.status if decision.run else None)
+    return decision
+
+
+def withdrawal(job: Job, run: Run) -> events.Finished | None:
+    """How a run that is not at work must end, now that its job has changed."""
+    if job.ended:
+        cause = Cause.ENDED_WHILE_HELD if run.started_at else Cause.ENDED_FIRST
+        return events.Finished(RunStatus.CANCELLED, Reason.of(cause))
+    if job.paused and not (run.manual or run.started_at):
+        return events.Finished(RunStatus.CANCELLED, Reason.of(Cause.PAUSED_FIRST))
+    return None
+
+
+def _begun(run: Run, began: events.Began, now: datetime) -> Run:
+    return evolve(
+        run,
+        status=RunStatus.RUNNING,
+        chat_id=began.chat_id,
+        message_id=began.message_id,
+        started_at=run.started_at or now,
+        usage=began.usage,
+        note=None,
+        resumes_at=None,
+        checkpoint=None,
+    )
+
+
+def _fire(
+    decision: Decision, run: Run, fired: events.Fired, now: datetime, settings: JobSettings
+) -> None:
+    job, stats = decision.job, decision.job.stats
+    has_gate = traits.gate_command(job) is not None
+    if stats.open_run_id:
+        is_gating = has_gate and stats.open_run_id != stats.last_run_id and not run.manual
+        reason = Reason.of(Cause.STILL_GATING if is_gating else fired.overlap)
+        _skip(decision, run, reason, now, alone=run.manual)
+    elif obstacle := (
+        any_spent_budget(job, fired.payers, now, settings)
+        or (None if has_gate or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
+    ):
+        _skip(decision, run, obstacle, now, alone=run.manual)
+        stop_conditions.after_skip(decision, obstacle, now)
+    else:
+        is_certain = run.manual or not (has_gate or stats.skip_group)
+        _launch(decision, run if is_certain else evolve(run, tentative=True))
+
+
+def _launch(decision: Decision, run: Run) -> None:
+    if run.tentative:
+        job = decision.job
+        decision.job, decision.run = evolve(job, stats=evolve(job.stats, open_run_id=run.id)), run
+    else:
+        _show(decision, run)
+    decision.effects.append(effects.Launch())
+
+
+def _show(decision: Decision, run: Run) -> None:
+    """The run is one that everyone sees, with a card."""
+    stats = decision.job.stats
+    stats = evolve(
+        stats,
+        open_run_id=run.id if run.status.is_live else None,
+        last_run_id=run.id,
+        # A new card stands below the stretch's, so later skips start another.
+        skip_group=stats.skip_group if run.card_id else None,
+        last_started_at=run.started_at or stats.last_started_at,
+    )
+    decision.job = evolve(decision.job, stats=stats)
+    decision.run = evolve(run, tentative=False) if run.tentative else run
+
+
+def _skip(
+    decision: Decision, run: Run, reason: Reason, now: datetime, *, alone: bool = False
+) -> None:
+    """`run` joins the stretch of skips before it, unless it is to stand `alone`."""
+    stats = decision.job.stats
+    alone = alone or run.card_id is not None
+    skip_group = SkipGroup(run.id, None if reason.is_quiet and not alone else reason.words)
+    if stats.skip_group and stats.skip_group.reason == skip_group.reason and not alone:
+        skip_group = stats.skip_group
+        decision.effects.append(effects.MergeSkip(skip_group.run_id))
+    other = None if stats.open_run_id == run.id else stats.open_run_id
+    shown = other if other and other == stats.last_run_id else skip_group.run_id
+    stats = evolve(stats, open_run_id=other, last_run_id=shown, skip_group=skip_group)
+    decision.job = evolve(decision.job, stats=stats)
+    decision.run = evolve(
+        run,
+        status=RunStatus.SKIPPED,
+        cause=reason.cause,
+        reason=reason.words,
+        finished_at=now,
+        tentative=False,
+        resumes_at=None,
+        checkpoint=None,
+    )
+
+
+def _forget(decision: Decision, run: Run) -> None:
+    decision.job = evolve(decision.job, stats=evolve(decision.job.stats, open_run_id=None))
+    decision.effects.append(effects.DeleteRun(run))
+
+
+def _skip_in_course(decision: Decision, run: Run, skipped: events.Skipped, now: datetime) -> None:
+    job = decision.job
+    if skipped.reason.cause is Cause.UNMET:
+        _remember_result(decision, skipped.trigger_result)
+        if job.stats.gate_fails:
+            # An unmet condition shows that a trigger which was failing runs again.
+            _end_streak(decision)
+        # The problems are gone, unless the result is merely the same as before.
+        if traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed":
+            decision.effects.append(effects.SetFindings())
+    _skip(decision, run, skipped.reason, now)
+    stop_conditions.after_skip(decision, skipped.reason, now)
+
+
+def _remember_result(decision: Decision, trigger_result: TriggerResult | None) -> None:
+    """Only once it has been acted on: until then it must still count as a change."""
+    job = decision.job
+    compares = traits.options_of(job).on.kind == "changed"
+    if trigger_result and compares and trigger_result.command == traits.gate_command(job):
+        decision.job = evolve(job, stats=evolve(job.stats, last_result=trigger_result.digest))
+
+
+def _end_streak(decision: Decision) -> None:
+    job = decision.job
+    if job.stats.failure_streak:
+        decision.effects.append(effects.Recovered(job.stats.failure_streak))
+    decision.job = evolve(job, stats=evolve(job.stats, failure_streak=0, gate_fails=False))
+
+
+def _conclude(decision: Decision, run: Run, reason: Reason, now: datetime) -> None:
+    if run.tentative:
+        _forget(decision, run)
+    else:
+        _skip(decision, run, reason, now, alone=True)
+    stop_conditions.end(decision, reason)
+
+
+def _finish(
+    decision: Decision, run: Run, finished: events.Finished, now: datetime, settings: JobSettings
+) -> None:
+    reason, run = finished.reason, traits.with_work(run, finished)
+    if reason and reason.cause is Cause.STOPPED and not run.started_at:
+        stop_conditions.after_stop(decision, reason, now)
+    job = decision.job
+    if finished.status is RunStatus.CANCELLED:
+        if not (run.started_at or job.ended) and is_one_shot(job):
+            # A pause has withdrawn the job's only fire, so resuming must bring it back.
+            decision.job = with_next_fire(
+                evolve(job, cursor=evolve(job.cursor, claimed_until=None)), now
+            )
+        if run.tentative and KINDS[job.kind].repeats:
+            return _forget(decision, run)
+        if run.tentative:
+            return _skip(decision, run, Reason.of(Cause.STOPPED_FIRST), now)
+    run = evolve(
+        run,
+        status=finished.status,
+        cause=reason.cause if reason else None,
+        reason=reason.words if reason else None,
+        finished_at=now,
+    )
+    _count(decision, run, finished, now)
+    _show(decision, run)
+    _pass_on(decision, run, finished)
+    stop_conditions.after_run(decision, run, finished.checkpoint.report, now, settings)
+    if (retain := traits.options_of(job).retain) is not None:
+        decision.effects.append(effects.ArchiveOldChats(retain))
+    return None
+
+
+def _count(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
+    if finished.result:
+        _remember_result(decision, finished.checkpoint.trigger_result)
+    if run.status is RunStatus.COMPLETED:
+        _end_streak(decision)
+    job = charged(decision.job, run.usage, now)
+    stats, checkpoint = job.stats, finished.checkpoint
+    if stop_conditions.counts(run):
+        stats = evolve(
+            stats,
+            runs_done=stats.runs_done + 1,
+            last_done_id=run.id,
+            sequel=None,
+            has_command=stats.has_command or checkpoint.has_command,
+            memory=_memory(job, run, checkpoint),
+        )
+    if run.status is RunStatus.FAILED:
+        gate_fails = not (checkpoint.trigger_result or run.started_at)
+        stats = evolve(stats, failure_streak=stats.failure_streak + 1, gate_fails=gate_fails)
+        if stats.failure_streak == 1:
+            decision.effects.append(effects.StartedFailing())
+    decision.job = evolve(job, stats=stats)
+    if job.origin.root_id and run.usage.tokens:
+        decision.effects.append(effects.Charge(run.usage))
+
+
+def _memory(job: Job, run: Run, checkpoint: RunCheckpoint) -> RunNotes | None:
+    """A run that says nothing new leaves what the one before it said."""
+    old, report = job.stats.memory or RunNotes(), checkpoint.report
+    if not traits.options_of(job).notes:
+        return job.stats.memory
+    notes = old.notes if report is None or report.notes is None else report.notes
+    new = RunNotes(run.summary or old.summary, notes or None)
+    return new if new.summary or new.notes else None
+
+
+def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
+    job, result, report = decision.job, finished.result, finished.checkpoint.report
+    has_turn = run.message_id is not None
+    is_shown_in_full = job.chat_id in traits.destination_chats(job) or (
+        has_turn and run.chat_id == job.chat_id
+    )
+    decision.card_has_summary = report is not None or not is_shown_in_full
+    if result and not result.is_goal:
+        decision.effects.append(effects.Deliver(result))
+        # A job that has been removed meanwhile has had its findings cleared.
+        if traits.delivers_to(job, "problems") and not job.ended:
+            decision.effects.append(effects.SetFindings(result.findings))
+    elif result and not job.ended:
+        decision.effects.append(effects.SetGoal(result.text))
+    is_news = has_turn and report is None and KINDS[job.kind].is_conversational
+    if run.status is RunStatus.FAILED or run.attention or is_news:
+        decision.effects += map(effects.MarkUnread, dict.fromkeys((job.chat_id, run.chat_id)))
+
+
+def _recover(
+    decision: Decision, run: Run, stop: events.HostStopped, now: datetime, settings: JobSettings
+) -> None:
+    job = decision.job
+    if run.checkpoint:
+        # It was waiting for a usage limit, and has all that it needs to go on.
+        if ending := withdrawal(job, run):
+            _finish(decision, run, evolve(ending, checkpoint=run.checkpoint), now, settings)
+        else:
+            _launch(decision, run)
+        return
+    # A trigger may have consumed what it reported, so it never runs twice for one fire.
+    is_untouched = run.status is RunStatus.QUEUED and not traits.gate_command(job)
+    is_owed = job.kind.source is Source.SCHEDULE and (stop.handed_over or is_one_shot(job))
+    if is_untouched and is_owed and job.is_active and traits.starts_turn(job):
+        _launch(decision, evolve(run, late=True))
+    elif run.started_at is None and KINDS[job.kind].repeats:
+        ending = events.Finished(RunStatus.CANCELLED, Reason.of(Cause.HOST_STOPPED_FIRST))
+        _finish(decision, run, ending, now, settings)
+    else:
+        ending = events.Finished(RunStatus.FAILED, Reason.of(Cause.CUT_OFF))
+        _finish(decision, run, ending, now, settings)

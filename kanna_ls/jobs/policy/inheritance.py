@@ -1,0 +1,36 @@
+"""What a job inherits from the run that makes it."""
+
+from attrs import evolve
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.policy import traits
+from kanna_ls.model.job import Job, JobKind, JobOrigin
+from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.model.turn import Permissions
+from kanna_ls.syntax.checked import CheckedSpec
+
+# For the loops, goals and monitors that carry on a run's own work.
+CARRIED_ON = ("provider", "model", "effort", "fallback", "timeout", "cap")
+
+
+def origin_of(maker: Job, run_id: str | None, permissions: Permissions) -> JobOrigin:
+    root_id = maker.origin.root_id or maker.id
+    return JobOrigin(permissions, root_id=root_id, maker_id=maker.id, maker_run_id=run_id)
+
+
+def options_of(maker: Job, names: tuple[str, ...]) -> dict[str, str | bool]:
+    return {name: value for name, value in maker.spec.options.items() if name in names}
+
+
+def goal_of(
+    maker: Job, run_id: str | None, text: str, settings: JobSettings
+) -> tuple[CheckedSpec, JobOrigin]:
+    """A goal is a job that gives its chat turn after turn. A fire with `goal` sets one."""
+    options = {
+        "context": "keep",
+        "runs": str(settings.goal_rounds),
+        **options_of(maker, (*CARRIED_ON, "failures")),
+    }
+    spec = JobSpec(text.strip() or "(the trigger printed nothing)", Mode.INLINE, "", options)
+    origin = origin_of(maker, run_id, traits.permissions_of(maker))
+    return CheckedSpec(JobKind.GOAL, spec), evolve(origin, verbatim=True)

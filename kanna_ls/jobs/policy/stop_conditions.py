@@ -1,0 +1,100 @@
+"""When a job pauses itself, and when it ends."""
+
+from datetime import datetime
+
+from attrs import evolve
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.policy import effects, traits
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
+from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
+from kanna_ls.syntax.messages import plural
+
+FAILED_ROUNDS = 3
+_GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
+
+
+def end(decision: Decision, reason: Reason) -> None:
+    if not (job := decision.job).ended:
+        cursor = evolve(job.cursor, next_fire=None)
+        decision.job = evolve(job, ended=reason.words, end_cause=reason.cause, cursor=cursor)
+        decision.effects.append(effects.Ended(reason))
+
+
+def auto_pause(decision: Decision, reason: Reason) -> None:
+    """The job cannot go on by itself, and waits for the user."""
+    decision.job = paused(decision.job, reason)
+    decision.effects.append(effects.AutoPaused(reason))
+
+
+def paused(job: Job, reason: Reason | None) -> Job:
+    cursor = evolve(job.cursor, next_fire=None)
+    return evolve(job, paused=True, paused_reason=reason.words if reason else None, cursor=cursor)
+
+
+def counts(run: Run) -> bool:
+    """One that was withdrawn before it began does not."""
+    return run.started_at is not None or run.status is RunStatus.FAILED
+
+
+def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
+    """For a fire that was skipped though no other run of its job is under way."""
+    job = decision.job
+    if reason.is_quiet and _is_spent(job, now):
+        end(decision, Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
+    elif job.is_active and (_is_spent(job, now) or KINDS[job.kind].repeats):
+        # No later tick would make up for it, so resuming must bring this one back.
+        decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
+        auto_pause(decision, reason)
+
+
+def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
+    """The user has stopped a run before it began, and it must not fire again at once."""
+    job = decision.job
+    if job.is_active and (KINDS[job.kind].repeats or _is_spent(job, now)):
+        auto_pause(decision, reason)
+
+
+def after_run(
+    decision: Decision, run: Run, report: Report | None, now: datetime, settings: JobSettings
+) -> None:
+    """The job's stats have counted the run already."""
+    job, kind = decision.job, KINDS[decision.job.kind]
+    options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
+    failures = options.failures or settings.failures
+    if job.kind is JobKind.GOAL and report and report.goal:
+        end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
+    elif kind.repeats and streak >= (options.failures or FAILED_ROUNDS):
+        end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
+    elif options.runs and done >= options.runs and job.kind is JobKind.GOAL:
+        end(decision, Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
+    # A loop's last round may have done it, so its cap waits for `loop_ending`.
+    elif options.runs and done >= options.runs and kind.command != "verify":
+        end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
+    elif counts(run) and _is_spent(job, now):
+        end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
+    elif not job.is_active:
+        return
+    elif failures and streak >= failures:
+        auto_pause(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
+    elif kind.repeats and run.status is RunStatus.CANCELLED and run.started_at:
+        auto_pause(decision, Reason.of(Cause.TURN_STOPPED))
+
+
+def loop_ending(job: Job, exit_code: int, settings: JobSettings) -> Reason | None:
+    """By the result of the loop's verify command, which runs before each round."""
+    rounds = job.stats.runs_done
+    if exit_code == 0:
+        return Reason.of(Cause.LOOP_PASSES, plural(rounds, "round"))
+    if rounds >= (traits.options_of(job).runs or settings.loop_rounds):
+        return Reason.of(Cause.LOOP_STILL_FAILS, plural(rounds, "round"))
+    return None
+
+
+def _is_spent(job: Job, now: datetime) -> bool:
+    if job.cursor.next_fire is not None or not is_one_shot(job):
+        return False
+    return not job.paused or ticks_of(job).next_after(now) is None

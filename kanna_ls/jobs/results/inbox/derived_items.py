@@ -1,0 +1,76 @@
+"""The items for open questions and open changes.
+
+Those are stored already, so their items are read off them and can never be out of step.
+"""
+
+from collections import defaultdict
+
+from kanna_ls.changes import messages as change_wording
+from kanna_ls.model.change import Change
+from kanna_ls.model.chat import Chat, ChatStatus, QuestionEntry, UserEntry
+from kanna_ls.model.inbox import InboxItem, InboxKind
+from kanna_ls.model.limits import one_line
+from kanna_ls.store.store import Store
+
+QUESTION_CHARS = 160
+
+
+def questions(store: Store) -> list[InboxItem]:
+    """One for each chat whose turn waits."""
+    by_chat: defaultdict[str, list[QuestionEntry]] = defaultdict(list)
+    for entry in store.entries.unfinished():
+        if isinstance(entry, QuestionEntry):
+            by_chat[entry.chat_id].append(entry)
+    chats = filter(None, map(store.chats.find, by_chat))
+    waiting = (chat for chat in chats if chat.status is ChatStatus.WAITING)
+    return [_of_questions(store, chat, by_chat[chat.id]) for chat in waiting]
+
+
+def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> InboxItem:
+    # A question about trust that no turn has asked can stay open beside the one that counts.
+    asked = [each for each in asked if each.reply_to] or asked
+    first = asked[0]
+    message = store.entries.find(first.reply_to or "")
+    job_id = message.job_id if isinstance(message, UserEntry) else None
+    job = store.jobs.find(job_id) if job_id else None
+    return InboxItem(
+        f"inbox-{first.id}",
+        InboxKind.QUESTION,
+        chat.project,
+        chat.id,
+        job_id,
+        first.at,
+        asked[-1].at,
+        one_line(first.text, QUESTION_CHARS),
+        len(asked),
+        run_id=job.stats.open_run_id if job else None,
+        entry_id=first.id,
+    )
+
+
+def changes(store: Store) -> list[InboxItem]:
+    """One for each job."""
+    by_job: defaultdict[str, list[Change]] = defaultdict(list)
+    for change in store.changes.open():
+        by_job[change.origin.job_id or change.id].append(change)
+    return [_of_changes(owner, each) for owner, each in by_job.items()]
+
+
+def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
+    # A failed run's change is offered too, but the finished one is what to read first.
+    change = max(oldest_first, key=lambda each: (not each.run_result.failed, each.created_at))
+    check = change_wording.standing(change)
+    marks = [change_wording.size(change), check, "no longer merges" if change.conflicts else None]
+    return InboxItem(
+        f"inbox-change-{owner}",
+        InboxKind.CHANGE,
+        change.project,
+        change.origin.chat_id,
+        change.origin.job_id,
+        oldest_first[0].created_at,
+        oldest_first[-1].created_at,
+        " · ".join(filter(None, marks)),
+        len(oldest_first),
+        run_id=change.origin.run_id,
+        change_id=change.id,
+    )

@@ -1,0 +1,140 @@
+"""All that the user agrees to by arming a job, in words."""
+
+from datetime import datetime
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.policy import rate_limit, traits
+from kanna_ls.jobs.policy.budgets import per_run
+from kanna_ls.jobs.policy.ticks import ticks_of
+from kanna_ls.jobs.results.messages import description, moment
+from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Condition, Mode
+from kanna_ls.model.turn import PERMISSION_WORDS
+from kanna_ls.syntax.cost_estimate import estimate_cost
+from kanna_ls.syntax.messages import amount_words, budget_words, duration_words, listed, plural
+
+_CONDITIONS = {
+    "non_empty": "prints something",
+    "exit_zero": "exits with 0",
+    "exit_non_zero": "exits with anything but 0",
+    "regex": "prints a match for",
+    "always": "finishes",
+    "changed": "gives another result than the time before",
+}
+
+
+def terms(job: Job, now: datetime, settings: JobSettings) -> list[str]:
+    """A line for each matter."""
+    lines = (
+        _when(job, now, settings),
+        _gate(job),
+        _action(job),
+        _place(job),
+        _check(job),
+        _rights(job, settings),
+        _stops(job, settings),
+    )
+    return [line for line in lines if line]
+
+
+def _when(job: Job, now: datetime, settings: JobSettings) -> str:
+    words = description(job)
+    words = words[0].upper() + words[1:]
+    if job.kind is JobKind.MONITOR and traits.options_of(job).runs != 1:
+        return f"{words}. It pauses after {rate_limit.TURNS_AN_HOUR} turns within an hour."
+    if job.kind.source is not Source.SCHEDULE or (table := ticks_of(job).table).is_one_shot:
+        return f"{words}."
+    rate = estimate_cost(
+        table,
+        traits.options_of(job),
+        now,
+        runs_done=job.stats.runs_done,
+        expires_at=job.cursor.expires_at,
+        budget=settings.budget if traits.needs_model(job) else None,
+        # Behind a trigger most fires cost nothing.
+        per_run=None if traits.gate_command(job) else per_run(job),
+    )
+    following = f"Next: {moment(job, job.cursor.next_fire)}." if job.cursor.next_fire else "Paused."
+    return f"{words}: {rate}. {following}"
+
+
+def _place(job: Job) -> str:
+    options = traits.options_of(job)
+    if not options.is_isolated:
+        return ""
+    words = f"Works in a worktree of its own, from {options.base or 'HEAD'}"
+    if options.setup:
+        words += f", set up with `{one_line(options.setup, 200)}`"
+    if options.sandbox:
+        reach = listed(["its provider", *options.hosts])
+        words += f", in a sandbox that reaches only {reach}"
+    return f"{words}. What it changes waits for your review."
+
+
+def _check(job: Job) -> str:
+    options = traits.options_of(job)
+    if not options.verify:
+        return ""
+    turns = plural(options.rounds, "turn")
+    return f"`{one_line(options.verify, 200)}` must pass afterwards, within {turns}."
+
+
+def _gate(job: Job) -> str:
+    options = traits.options_of(job)
+    if options.trigger is None or job.kind.source is not Source.SCHEDULE:
+        return ""
+    return f"Only when `{one_line(options.trigger, 200)}` {_condition(options.on)}."
+
+
+def _condition(condition: Condition) -> str:
+    words = _CONDITIONS[condition.kind]
+    return f"{words} `{one_line(condition.pattern)}`" if condition.pattern else words
+
+
+def _action(job: Job) -> str:
+    options = traits.options_of(job)
+    places = listed([f"{each.kind}:{each.target}".rstrip(":") for each in options.to])
+    if options.goal:
+        return f"Sets the goal of {places or 'this chat'}."
+    if not job.spec.instruction:
+        return f"The output goes to {places or 'this chat'}, with no model."
+    if job.spec.mode is Mode.SPAWN:
+        where = "Each run gets a new chat."
+    elif options.keep_context:
+        where = "Runs in this chat, between turns, and keeps its context."
+    else:
+        where = "Runs in this chat, and wipes its context before every run."
+    return f"{where} The answer goes to {places}." if places else where
+
+
+def _rights(job: Job, settings: JobSettings) -> str:
+    if not traits.needs_model(job):
+        return ""
+    level = traits.permissions_of(job)
+    options, timeout = traits.options_of(job), duration_words(traits.timeout_of(job, settings))
+    sentences = [f"Permissions: {level} ({PERMISSION_WORDS[level]}). Timeout: {timeout}."]
+    if options.fallback:
+        sentences.append(f"At a usage limit it runs on {options.fallback}.")
+    if options.notes:
+        sentences.append("Each run gets the last one's summary and notes.")
+    return " ".join(sentences)
+
+
+def _stops(job: Job, settings: JobSettings) -> str:
+    options = traits.options_of(job)
+    ends = []
+    if options.runs and job.kind is not JobKind.MONITOR:
+        ends.append(f"after {plural(options.runs, 'run')}")
+    if job.cursor.expires_at:
+        ends.append(f"on {moment(job, job.cursor.expires_at)}")
+    if job.kind is JobKind.TASK:
+        ends.append("with /clear")
+    if job.kind is JobKind.LOOP:
+        ends.append("when you send a message")
+    sentences = [f"Ends {listed(ends, 'or')}."] if ends else []
+    if traits.needs_model(job) and (budget := options.budget or settings.budget):
+        sentences.append(f"Budget: {budget_words(budget)}.")
+    if traits.needs_model(job) and options.cap:
+        sentences.append(f"A run is stopped at {amount_words(options.cap)}.")
+    return " ".join(sentences)

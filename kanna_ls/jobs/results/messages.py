@@ -1,0 +1,159 @@
+"""Jobs and runs in words. Every client shows these, so that none has to word anything."""
+
+from datetime import datetime, timedelta
+
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.clock import zone_named
+from kanna_ls.jobs.policy import budgets, traits
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.ticks import ticks_of
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Source
+from kanna_ls.model.limits import one_line
+from kanna_ls.syntax.messages import (
+    clock_words,
+    date_words,
+    listed,
+    plural,
+    time_words,
+    usage_words,
+)
+from kanna_ls.syntax.spec import format_options, format_update
+
+SHOWN_OUTPUT_LINES = 10
+SHOWN_HOSTS = 20
+
+
+def title(job: Job) -> str:
+    return f"{job.name}: {task(job)}" if job.name else task(job)
+
+
+def task(job: Job) -> str:
+    return one_line(job.spec.instruction or str(job.spec.options.get("trigger", "")))
+
+
+def description(job: Job) -> str:
+    """When it runs."""
+    options = traits.options_of(job)
+    command = f"`{one_line(options.trigger or '', 60)}`"
+    match job.kind:
+        case JobKind.MONITOR:
+            return f"on {'the first' if options.runs == 1 else 'every'} line from {command}"
+        case JobKind.LOOP:
+            return f"round after round, until {command} passes"
+        case JobKind.GOAL:
+            return "turn after turn, until the goal is met"
+    words = ticks_of(job).table.describe()
+    return f"{words} ({job.cursor.timezone})" if options.tz else words
+
+
+def edit_line(job: Job) -> str:
+    if job.kind.source is Source.SCHEDULE:
+        return format_update(job.id, job.spec)
+    fields = {"instruction": job.spec.instruction, **job.spec.options}
+    return f"/cron update {job.id} {format_options(fields)}"
+
+
+def moment(job: Job, at: datetime) -> str:
+    """With its date: a card is read long after it is written."""
+    local = at.astimezone(zone_named(job.cursor.timezone))
+    return f"{date_words(local)} {clock_words(local)}"
+
+
+def spend(job: Job, now: datetime, settings: JobSettings) -> str:
+    if not (total := job.stats.spend.total).tokens:
+        return "nothing spent"
+    parts = [f"today {usage_words(budgets.spent_today(job, now))}", f"in all {usage_words(total)}"]
+    if daily := budgets.per_day(job, now, settings):
+        parts.append(f"a day at this rate {usage_words(daily)}")
+    return " · ".join(parts)
+
+
+def held_until(job: Job, until: datetime, now: datetime) -> str:
+    zone = zone_named(job.cursor.timezone)
+    is_near = until - now < timedelta(hours=20)
+    when = clock_words(until.astimezone(zone)) if is_near else time_words(until, now, zone)
+    return f"waiting for the limit, until {when}"
+
+
+def is_clean(job: Job, run: Run) -> bool:
+    """A check that has found no problem. With `on=changed` it has only found no new one."""
+    is_check = traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed"
+    return run.cause is Cause.UNMET and is_check
+
+
+def status(job: Job, run: Run, now: datetime) -> str:
+    if run.resumes_at:
+        return held_until(job, run.resumes_at, now)
+    if run.status is RunStatus.WAITING:
+        return "waiting for your answer"
+    return "clean" if is_clean(job, run) else run.status.value
+
+
+def label(job: Job, run: Run, now: datetime) -> str:
+    needs_attention = run.attention and run.status is RunStatus.COMPLETED
+    words = "needs attention" if needs_attention else status(job, run, now)
+    return words[0].upper() + words[1:]
+
+
+def last_summary(job: Job, last_done: Run | None) -> str | None:
+    said = (last_done.reason or last_done.summary) if last_done else None
+    return " · ".join(filter(None, [said and one_line(said, 200), job.stats.sequel])) or None
+
+
+def run_headline(job: Job, run: Run, now: datetime) -> str:
+    marks = (", late" if run.late else "") + (", needs attention" if run.attention else "")
+    what = f"{KINDS[job.kind].noun} {status(job, run, now)}{marks}"
+    return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
+
+
+def verification(job: Job, run: Run) -> str | None:
+    if (check := run.verification) is None:
+        return None
+    command = one_line(traits.options_of(job).verify or "the check")
+    end = [one_line(line, 200) for line in check.output.splitlines()[-SHOWN_OUTPUT_LINES:]]
+    run_result = f"`{command}` passes after {plural(check.round, 'turn')}"
+    headline = (
+        f"Verified: {run_result}." if check.passed else f"Not verified. `{command}` ended with:"
+    )
+    return "\n".join([headline, *(f"  {line}" for line in end)])
+
+
+def run_warnings(run: Run) -> tuple[str, ...]:
+    hosts = run.refused_hosts
+    more = [f"{len(hosts) - SHOWN_HOSTS:,} more"] if len(hosts) > SHOWN_HOSTS else []
+    refused = f"The sandbox refused {listed([*hosts[:SHOWN_HOSTS], *more])}." if hosts else None
+    return (*run.warnings, *filter(None, [refused, run.sequel]))
+
+
+def skipped(job: Job, run: Run) -> str:
+    if is_clean(job, run):
+        return f"Check clean — no problems found (“{title(job)}”)"
+    noun = KINDS[job.kind].noun
+    what = f"{noun} skipped" if run.count == 1 else f"{noun}s skipped {run.count:,}×"
+    return f"{what} — {run.reason} (“{title(job)}”)"
+
+
+def missed(job: Job, count: int, since: datetime, obstacle: str | None) -> str:
+    reason = "while kanna-ls was not running or the machine slept"
+    reason = f"because {obstacle}" if obstacle else reason
+    return f"Missed {plural(count, 'fire')} of “{title(job)}” since {moment(job, since)}, {reason}."
+
+
+def left_running(job: Job) -> str:
+    return f"“{title(job)}” ({job.id}) is removed, but the run that it has begun goes on."
+
+
+def sequel(heir: Job) -> str:
+    """How a loop or a goal has ended, as the job that began it tells it."""
+    return f"its {heir.kind} {heir.id} ended: {one_line(heir.ended or '', 200).rstrip('.')}"
+
+
+def set_aside(job_id: str, part: str) -> str:
+    return (
+        f"{job_id} is set aside and does not fire, because its stored {part} cannot be read. "
+        f"The next host tries again. `/cron remove {job_id}` removes it."
+    )
+
+
+def reanchored(job: Job) -> str:
+    return f"The clock was set back by more than a day, so {job.id} now counts from here."

@@ -1,0 +1,58 @@
+"""Deleting old runs and archiving old chats, in pieces, so that nobody waits for it."""
+
+import asyncio
+
+from attrs import evolve
+
+from kanna_ls.config import Config
+from kanna_ls.events import ChatRemoved, Events, RunChanged
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.writer import ARCHIVED_AT_ONCE
+from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
+
+
+class RunRetention:
+    def __init__(self, store: Store, config: Config, clock: Clock, events: Events) -> None:
+        self._store = store
+        self._config = config
+        self._clock = clock
+        self._tasks = Tasks()
+        self._sweep: asyncio.Task[None] | None = None
+        events.on(ChatRemoved, lambda _: self._sweep_soon())
+        events.on(RunChanged, self._run_changed)
+
+    async def prune_runs(self) -> None:
+        await self._store.runs.sweep()
+        if keep := self._config.settings.jobs.keep_runs:
+            tallies = [job.stats for job in self._store.jobs.view()]
+            spared = {each for it in tallies for each in (it.last_run_id, it.last_done_id)}
+            await self._store.runs.prune(self._clock.now() - keep, spared)
+
+    def _sweep_soon(self) -> None:
+        if self._sweep:
+            self._sweep.cancel()
+        self._sweep = self._tasks.start(self._store.runs.sweep())
+
+    def _run_changed(self, event: RunChanged) -> None:
+        if event.run.finished_at and event.run.message_id:
+            job = self._store.jobs.get(event.run.job_id)
+            if (retain := traits.options_of(job).retain) is not None:
+                self._tasks.start(self._archive_rest(job.id, retain))
+
+    async def _archive_rest(self, job_id: str, retain: int) -> None:
+        """The end of a run archives only the first few."""
+
+        def archive_some() -> bool:
+            surplus = self._store.chats.beyond_retention(job_id, retain, ARCHIVED_AT_ONCE)
+            idle = [chat for chat in surplus if not chat.has_active_job]
+            for chat in idle:
+                self._store.chats.save(evolve(chat, archived=True))
+            return bool(idle)
+
+        while await self._store.write(archive_some):  # noqa: ASYNC110
+            await asyncio.sleep(0)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

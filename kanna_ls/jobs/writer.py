@@ -1,0 +1,192 @@
+"""The only writer of jobs, runs and their cards. It stores decisions, and makes none."""
+
+from attrs import evolve
+
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.policy import effects, inheritance, lifecycle, traits
+from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.decide import decide
+from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.events import RunEvent
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.results import cards, messages
+from kanna_ls.jobs.results.notifier import Notifier
+from kanna_ls.model import actions
+from kanna_ls.model.change import Change
+from kanna_ls.model.chat import Entry, RunEntry
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus
+from kanna_ls.projects.projects import Projects
+from kanna_ls.store.store import Store
+
+ARCHIVED_AT_ONCE = 50
+
+
+class JobWriter:
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        clock: Clock,
+        projects: Projects,
+        transcripts: Transcripts,
+        notifier: Notifier,
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._clock = clock
+        self._projects = projects
+        self._transcripts = transcripts
+        self.notifier = notifier
+
+    def record(self, run_id: str, event: RunEvent) -> Decision:
+        """For a stored run."""
+        run = self._store.runs.get(run_id)
+        return self.decide(self._store.jobs.get(run.job_id), run, event)
+
+    def decide(self, job: Job, run: Run, event: RunEvent) -> Decision:
+        settings = self._config.settings.jobs
+        return self.commit(decide(job, run, event, self._clock.now(), settings))
+
+    def commit(self, decision: Decision) -> Decision:
+        """All of it, or nothing. In what it returns, the run is as stored."""
+        with self._store.transaction():
+            if decision.run:
+                decision.run = self._save_run(decision, decision.run)
+            self._store.jobs.save(decision.job)
+            for effect in decision.effects:
+                self._carry_out(decision, effect)
+            self.notifier.follow(decision)
+        if not (traits.can_run_again(decision.job) or decision.job.stats.open_run_id):
+            self._projects.forget_job(decision.job.id)
+        return decision
+
+    def spent_budget(self, job: Job) -> Reason | None:
+        payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
+        return any_spent_budget(job, payers, self._clock.now(), settings)
+
+    def _save_run(self, decision: Decision, run: Run) -> Run:
+        job, card, now = decision.job, None, self._clock.now()
+        if run.status is RunStatus.SKIPPED:
+            for effect in decision.effects:
+                if isinstance(effect, effects.MergeSkip):
+                    run = self._joined(run, effect.run_id)
+            if job.stats.skip_group and job.stats.skip_group.reason is not None:
+                card = self._put(job, run, cards.skipped(job, run, now))
+        elif not run.tentative:
+            summary = run.summary if decision.card_has_summary else None
+            card = self._put(job, run, cards.run(job, run, summary, now))
+        if card and card.id != run.card_id:
+            run = evolve(run, card_id=card.id)
+        return self._store.runs.save(run, job.project)
+
+    def _joined(self, skip: Run, group_id: str) -> Run:
+        self._store.runs.forget(skip.id)
+        if (skip_group := self._store.runs.find(group_id)) is None:
+            return evolve(skip, id=group_id)
+        return evolve(
+            skip_group,
+            count=skip_group.count + skip.count,
+            cause=skip.cause,
+            reason=skip.reason,
+            finished_at=skip.finished_at,
+        )
+
+    def _put(self, job: Job, run: Run, card: Entry) -> Entry | None:
+        if job.ended and self._store.chats.find(job.chat_id) is None:
+            return None
+        if run.card_id and (old := self._store.entries.find(run.card_id)):
+            return self._transcripts.replace(old, card)
+        return self._transcripts.add(card)
+
+    def _carry_out(self, decision: Decision, effect: effects.Effect) -> None:
+        """The effects on what is stored. The announcer has those that tell the user."""
+        job, now = decision.job, self._clock.now()
+        match effect:
+            case effects.Missed():
+                self._transcripts.add(cards.missed(job, effect))
+            case effects.Armed():
+                self._retire_card(job)
+                card = cards.armed(job, effect, now, self._config.settings.jobs)
+                decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
+                self._transcripts.add(card)
+            case effects.Ended():
+                self._retire_card(job)
+                self._tell_maker(job)
+            case effects.LeftRunning():
+                self._transcripts.add(cards.left_running(job))
+            case effects.DeleteRun(run):
+                self._store.runs.forget(run.id)
+            case effects.Charge(usage):
+                for payer in self._store.jobs.ancestors(job):
+                    self._store.jobs.save(charged(payer, usage, now))
+            case effects.SetGoal(text):
+                self._set_goal(job, decision.run, text)
+            case effects.ArchiveOldChats(count):
+                for chat in self._store.chats.beyond_retention(job.id, count, ARCHIVED_AT_ONCE):
+                    if not chat.has_active_job:
+                        self._store.chats.save(evolve(chat, archived=True))
+
+    def _retire_card(self, job: Job) -> None:
+        """The job has ended or has a newer card, so this one's buttons would fail or mislead."""
+        if job.card_id and (card := self._store.entries.find(job.card_id)):
+            show_runs = actions.on_job(actions.SHOW_RUNS, job.id)
+            self._transcripts.save(evolve(card, actions=(show_runs,)))
+
+    def _tell_maker(self, heir: Job) -> None:
+        """A loop or a goal is the rest of the run that began it."""
+        maker = self._store.jobs.find(heir.origin.maker_id or "")
+        if maker is None or not KINDS[heir.kind].repeats:
+            return
+        sequel = messages.sequel(heir)
+        self._store.jobs.save(evolve(maker, stats=evolve(maker.stats, sequel=sequel)))
+        if (run := self._store.runs.find(heir.origin.maker_run_id or "")) and run.finished_at:
+            self._amend(maker, evolve(run, sequel=f"Then {sequel}."))
+
+    def attach_change(self, change: Change) -> None:
+        """To a run that a crash has ended, whose work is collected only afterwards."""
+        run = self._store.runs.find(change.origin.run_id or "")
+        if run and run.finished_at and not run.change_id:
+            self._amend(self._store.jobs.get(run.job_id), evolve(run, change_id=change.id))
+
+    def redraw_last_card(self, job: Job) -> None:
+        """Its buttons follow the job's options."""
+        if (run := self._store.runs.last_done(job)) and run.refused_hosts:
+            self._amend(job, run)
+
+    def _amend(self, job: Job, run: Run) -> None:
+        """A run that is over has gained a fact. Nothing follows from that."""
+        with self._store.transaction():
+            old = self._store.entries.find(run.card_id or "")
+            if isinstance(old, RunEntry):
+                self._transcripts.replace(old, cards.run(job, run, old.summary, self._clock.now()))
+            self._store.runs.save(run, job.project)
+
+    def _set_goal(self, setter: Job, run: Run | None, text: str) -> None:
+        """A chat has one goal, so this one replaces any other."""
+        jobs, now, zone = self._store.jobs, self._clock.now(), self._clock.zone().name
+        settings = self._config.settings.jobs
+        checked, origin = inheritance.goal_of(setter, run.id if run else None, text, settings)
+        for chat in filter(None, map(self._store.chats.find, traits.destination_chats(setter))):
+            for old in jobs.of_chat(chat.id):
+                if old.kind is JobKind.GOAL:
+                    self.commit(lifecycle.end(old, Reason.of(Cause.GOAL_REPLACED, setter.id)))
+            goal = lifecycle.new_job(jobs.unused_id(), chat, checked, origin, now, zone)
+            self._projects.pass_on(setter.id, goal.id)
+            goal = evolve(goal, environment=setter.environment)
+            self.commit(Decision(goal, None, [effects.Armed("Set the goal")]))
+
+    def set_aside_unreadable(self) -> None:
+        """So that one bad row stops no other job."""
+        jobs = self._store.jobs
+        for job in jobs.live():
+            if part := traits.unreadable_part(job):
+                jobs.set_aside(job, part)
+        for row in jobs.newly_set_aside():
+            self.notifier.set_aside(row)
+
+    def close_lost_run(self, job: Job) -> None:
+        """The job waits for a run whose row is gone or cannot be read."""
+        self.commit(Decision(evolve(job, stats=evolve(job.stats, open_run_id=None))))

@@ -1,0 +1,30 @@
+"""The usage limits that runs are waiting out."""
+
+from datetime import UTC, datetime
+
+from kanna_ls.store.database import Database
+
+_EVERY_MODEL = "*"
+
+
+class UsageLimitTable:
+    """`account` is a digest of a provider and its credential. `model` is None for the default."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def until(self, account: str, model: str | None, now: datetime) -> datetime | None:
+        query = "SELECT max(until) FROM holds WHERE account = ? AND model IN (?, ?) AND until > ?"
+        moment = self._db.value(query, account, _EVERY_MODEL, model or "", now.timestamp())
+        return datetime.fromtimestamp(moment, UTC) if moment else None
+
+    def hold_account(self, account: str, until: datetime) -> None:
+        self.hold_model(account, _EVERY_MODEL, until)
+
+    def hold_model(self, account: str, model: str | None, until: datetime) -> None:
+        query = "REPLACE INTO holds VALUES (?, ?, ?)"
+        self._db.execute(query, account, model or "", until.timestamp())
+
+    def lift(self, account: str, model: str | None) -> None:
+        query = "DELETE FROM holds WHERE account = ? AND model IN (?, ?)"
+        self._db.execute(query, account, _EVERY_MODEL, model or "")

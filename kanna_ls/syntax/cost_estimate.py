@@ -1,0 +1,61 @@
+"""How often a job will run and what that will cost, within its own limits."""
+
+from datetime import datetime
+from typing import Literal
+
+from kanna_ls.model.spec import Budget, JobOptions
+from kanna_ls.model.turn import Usage
+from kanna_ls.syntax.messages import amount_words, budget_words, plural
+from kanna_ls.syntax.timetable import Timetable
+
+
+def estimate_cost(
+    table: Timetable,
+    options: JobOptions,
+    now: datetime,
+    *,
+    runs_done: int = 0,
+    expires_at: datetime | None = None,
+    budget: Budget | None = None,
+    per_run: Usage | None = None,
+) -> str:
+    """`288 runs a day, about $3.10 a day` or `2 runs in all`.
+
+    `budget` is the default, for a job with none of its own. `per_run` is what a run has used.
+    """
+    budget = options.budget or budget
+    daily = table.runs_per_day()
+    left = _runs_left(table, options, now, runs_done, expires_at)
+    if daily is None:
+        return table.rate_words()
+    total = f"{plural(left or 0, 'run')} {'left' if runs_done else 'in all'}"
+    if left is not None and left <= max(daily, 1):
+        runs, count, period = total, float(left), ""
+    else:
+        runs = table.rate_words() + ("" if left is None else f", {total}")
+        count, period = daily, " a day"
+    if budget and (per_run is None or _amount(per_run, budget.unit) * count > budget.amount):
+        return f"{runs}, within a budget of {budget_words(budget)}"
+    if per_run is None or not per_run.tokens or not count:
+        return runs
+    unit: Literal["usd", "tokens"] = "tokens" if per_run.cost is None else "usd"
+    spend = Budget(_amount(per_run, unit) * count, unit)
+    return f"{runs}, about {amount_words(spend)}{period}"
+
+
+def _runs_left(
+    table: Timetable,
+    options: JobOptions,
+    now: datetime,
+    runs_done: int,
+    expires_at: datetime | None,
+) -> int | None:
+    """The most that `runs=` and `expires=` allow. None for a job that never ends."""
+    limits = [] if options.runs is None else [max(options.runs - runs_done, 0)]
+    if end := expires_at or (options.expires and now + options.expires):
+        limits.append(table.count(now, end))
+    return min(limits, default=None)
+
+
+def _amount(usage: Usage, unit: str) -> float:
+    return (usage.cost or 0.0) if unit == "usd" else usage.tokens

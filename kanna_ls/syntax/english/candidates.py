@@ -1,0 +1,158 @@
+"""The valid lines that one with a schedule in English, or with no mode, could stand for."""
+
+import re
+from collections.abc import Sequence
+
+from attrs import frozen
+
+from kanna_ls.model.spec import Mode
+from kanna_ls.syntax.english.interpret import Interpretation, meaning_of
+from kanna_ls.syntax.english.locate import (
+    NAMES_DAYS,
+    OTHER_DAY,
+    PhraseMatch,
+    any_meaning,
+    find_phrase,
+    phrase_of,
+    text_of,
+    with_end_of_instruction,
+    with_rest_of_schedule,
+)
+from kanna_ls.syntax.english.tokens import tokens
+from kanna_ls.syntax.errors import shown
+from kanna_ls.syntax.mode_fixes import meant_mode
+from kanna_ls.syntax.options import FLAGS
+from kanna_ls.syntax.schedule import is_schedule
+from kanna_ls.syntax.segments import Layout
+from kanna_ls.syntax.words import Word
+
+# As they are offered: spawn first, since it clears no chat.
+MODES = (Mode.SPAWN, Mode.INLINE)
+
+_SCHEDULE_START = re.compile(r"[0-9*]|(?:every|at|in|on|from|half|quarter)\b")
+_DETERMINERS = ("a", "the", "my", "our", "your", "this", "its", "their", "old", "release")
+
+
+@frozen
+class Candidate:
+    """What follows `/cron`, or the id of an update. It has yet to be checked."""
+
+    text: str
+    mode: Mode | None
+    reading: Interpretation
+
+
+@frozen
+class Suggestions:
+    candidates: tuple[Candidate, ...] = ()
+    # Why the schedule has not just one reading.
+    cause: str | None = None
+    # All but the schedule is in its place, so nothing else was guessed.
+    is_in_place: bool = False
+    # It chose the modes, since the line has none.
+    lacks_mode: bool = False
+
+
+def guess_arm(text: str, layout: Layout) -> Suggestions:
+    words, options = _before_options(layout.words, layout.mode)
+    if layout.mode is None:
+        return _with_no_mode(text, words, options)
+    mode, at = Mode(layout.mode.lower), words.index(layout.mode)
+    head, tail = words[:at], words[at + 1 :]
+    if not tail:
+        return offer(find_phrase(text, head), [mode], options)
+    instruction, phrase = text_of(text, head), phrase_of(text, tail)
+    if is_schedule(phrase):
+        return Suggestions()
+    meaning = meaning_of(phrase)
+    if not meaning.is_whole:
+        guess = _out_of_order(text, head, layout.mode, tail, options)
+        # The message has already said that a word follows a valid schedule.
+        is_surplus = meaning.said.clauses == 1 and any(
+            is_schedule(text_of(text, tail[:n])) for n in (1, 2)
+        )
+        return guess if guess.candidates or is_surplus else Suggestions(cause=meaning.cause)
+    if not meaning.said.repeats and (found := with_rest_of_schedule(text, head, phrase)):
+        return offer(found, [mode], options)
+    if not meaning.said.repeats and (day := OTHER_DAY.search(instruction)):
+        return Suggestions(
+            cause=f"{shown(day[0])} in the instruction may be a part of the schedule"
+        )
+    found = with_end_of_instruction(text, head, PhraseMatch(instruction, phrase, meaning))
+    guess = offer(found, [mode], options)
+    # "write the daily summary spawn at 9am" may be meant to repeat.
+    is_in_place = meaning.said.repeats or not NAMES_DAYS.search(instruction)
+    return Suggestions(guess.candidates[:3], guess.cause, is_in_place)
+
+
+def _out_of_order(
+    text: str, head: list[Word], mode: Word, tail: list[Word], options: list[Word]
+) -> Suggestions:
+    """For a line where what follows the mode is not a schedule, or not only that."""
+    modes = [Mode(mode.lower)]
+    if not head:  # "spawn check ci every hour"
+        return offer(find_phrase(text, tail), modes, options)
+    if meaning_of(phrase_of(text, tail)).said.clauses:
+        return Suggestions()
+    if (first := any_meaning(phrase_of(text, head))).readings:  # "every hour spawn check ci"
+        return offer(PhraseMatch(text_of(text, tail), text_of(text, head), first), modes, options)
+    if _SCHEDULE_START.match(" ".join(token.text for token in tokens(tail[0].text[:20]))):
+        return Suggestions()
+    # In "fix the inline styles every hour", the mode word is no mode.
+    return _with_no_mode(text, [*head, mode, *tail], options)
+
+
+def guess_update(text: str, layout: Layout) -> Suggestions:
+    if layout.head:
+        return guess_arm(text, layout)
+    words, options = _before_options(layout.words, layout.mode)
+    phrase = phrase_of(text, words[1:] if layout.mode else words)
+    if is_schedule(phrase):
+        return Suggestions()
+    mode = Mode(layout.mode.lower) if layout.mode else None
+    return offer(PhraseMatch("", phrase, meaning_of(phrase)), [mode], options)
+
+
+def _with_no_mode(text: str, words: list[Word], options: list[Word]) -> Suggestions:
+    if (found := find_phrase(text, words)) is None:
+        return Suggestions()
+    # "every day at 9am tidy my notes"
+    is_flag = options and "=" not in options[0].text and found.instruction.endswith(words[-1].text)
+    if is_flag and (options[0].lower in ("notes", "goal") or words[-1].lower in _DETERMINERS):
+        return _with_no_mode(text, [*words, options[0]], options[1:])
+    instruction, _, last = found.instruction.rpartition(" ")
+    if mode := meant_mode(last):
+        return offer(PhraseMatch(instruction, found.phrase, found.meaning), [mode], options)
+    guess = offer(found, MODES, options)
+    return Suggestions(guess.candidates[:4], guess.cause, lacks_mode=True)
+
+
+def offer(
+    found: PhraseMatch | None, modes: Sequence[Mode | None], options: list[Word]
+) -> Suggestions:
+    if found is None:
+        return Suggestions()
+    typed = [word.text for word in options]
+    candidates = []
+    for reading in found.meaning.readings:
+        wanted = [
+            f"{name}={value}"
+            for name, value in (("tz", reading.tz), ("runs", reading.runs))
+            if value
+        ]
+        added = [each for each in wanted if each.lower() not in map(str.lower, typed)]
+        for mode in modes:
+            parts = (found.instruction, mode, reading.schedule, *added, *typed)
+            candidates.append(Candidate(" ".join(filter(None, parts)), mode, reading))
+    rivals = offer(found.rival, modes, options).candidates
+    return Suggestions((*candidates, *rivals), found.meaning.cause)
+
+
+def _before_options(words: list[Word], mode: Word | None) -> tuple[list[Word], list[Word]]:
+    """Not as `lay_out` splits them, which takes "on" and "to" for options."""
+    end = len(words)
+    while end and words[end - 1] != mode:
+        if "=" not in words[end - 1].text and words[end - 1].lower not in FLAGS:
+            break
+        end -= 1
+    return words[:end], words[end:]

@@ -1,0 +1,127 @@
+"""What is wrong with a line, and how a certain fix is found."""
+
+from collections.abc import Callable, Iterable
+from typing import TypeVar
+
+from attrs import frozen
+
+from kanna_ls.model.limits import one_line
+from kanna_ls.syntax.words import NOWHERE, Span
+
+_T = TypeVar("_T")
+
+# More slips than this in one line, and a fix would be a guess. It also keeps the time linear.
+_MOST_CORRECTIONS = 12
+
+
+@frozen
+class Fix:
+    title: str
+    # The whole corrected text. It is known to parse.
+    line: str
+
+
+@frozen
+class CronError:
+    message: str
+    # The whole corrected text, when slips are all that is wrong. It is known to parse.
+    fix: str | None = None
+    span: Span = NOWHERE
+    # More typing at the end could make the text valid.
+    unfinished: bool = False
+    # An attempt to arm that has no fix, and that an agent could make sense of.
+    repairable: bool = False
+    # Every plausible correction, `fix` included, likeliest first. One alone is certain.
+    fixes: tuple[Fix, ...] = ()
+    # The one reading of a schedule in English, where nothing else is in doubt. A repair arms it.
+    reading: Fix | None = None
+
+
+class ParseError(Exception):
+    """The first fault in a text. It never leaves `syntax`: callers get a `CronError`.
+
+    `correction` is what belongs in place of `replaces`, which is `span` unless given.
+    """
+
+    def __init__(
+        self,
+        message: str,
+        span: Span,
+        correction: str | None = None,
+        *,
+        replaces: Span | None = None,
+        unfinished: bool = False,
+        repairable: bool = True,
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.span = span
+        self.correction = correction
+        self.replaces = replaces or span
+        self.unfinished = unfinished
+        self.repairable = repairable
+
+    def move(self, by: int) -> None:
+        """Count from the start of the line, for a fault found in a part of it."""
+        self.span, self.replaces = self.span.shifted(by), self.replaces.shifted(by)
+
+
+def attempt(read: Callable[[str], _T], text: str) -> _T | CronError:
+    """Read `text`, or report its first fault with a fix that mends every fault."""
+    try:
+        return read(text)
+    except ParseError as mistake:
+        fix = _mended(read, text, mistake)
+        repairable = mistake.repairable and fix is None
+        return CronError(mistake.message, fix, mistake.span, mistake.unfinished, repairable)
+
+
+def _mended(read: Callable[[str], object], text: str, mistake: ParseError) -> str | None:
+    for _ in range(_MOST_CORRECTIONS):
+        if mistake.correction is None:
+            break
+        text = text[: mistake.replaces.start] + mistake.correction + text[mistake.replaces.end :]
+        try:
+            read(text)
+        except ParseError as further:
+            mistake = further
+        else:
+            return text.strip()
+    return None
+
+
+def shown(text: str) -> str:
+    """Offending text as a message quotes it: short, on one line, with no control characters."""
+    return "“" + "".join(c if c.isprintable() else "�" for c in one_line(text, 60)) + "”"
+
+
+def nearest(typed: str, words: Iterable[str]) -> str | None:
+    """The one of `words`, all lower case, that `typed` is a slip for. None if there is doubt."""
+    typed, words = typed.lower(), list(words)
+    for slips in (0, 1, 2):
+        # Two slips turn a short word into a different word.
+        found = [w for w in words if (slips < 2 or len(w) > 6) and _within(typed, w, slips)]
+        if found:
+            return found[0] if len(found) == 1 else None
+    return None
+
+
+def begins(typed: str, words: Iterable[str]) -> bool:
+    """Whether `typed` could be one of `words`, half written."""
+    return any(word.startswith(typed.lower()) for word in words)
+
+
+def _within(a: str, b: str, slips: int) -> bool:
+    """A slip adds, drops or changes a letter, or swaps two."""
+    if a == b:
+        return True
+    if slips == 0 or abs(len(a) - len(b)) > slips:
+        return False
+    same = next((i for i, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), None)
+    if same is None:
+        return True
+    a, b = a[same:], b[same:]
+    rests = [(a[1:], b), (a, b[1:]), (a[1:], b[1:])]
+    if a[:2] == b[1::-1]:
+        rests.append((a[2:], b[2:]))
+    return any(_within(x, y, slips - 1) for x, y in rests)

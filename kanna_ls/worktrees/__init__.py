@@ -1,0 +1,1 @@
+"""The folders in which isolated runs work: their leases, their files and their dependencies."""

@@ -1,0 +1,52 @@
+"""Deleting a checkout takes seconds, so it is renamed at once and deleted in the background."""
+
+import asyncio
+import logging
+import os
+import shutil
+from pathlib import Path
+
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes import ProcessRunner
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+# Some tools, such as Go, leave folders that their owner may not write in.
+_DELETE = 'rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf -- "$1"; }'
+
+
+class Trash:
+    def __init__(self, processes: ProcessRunner, folder: Path) -> None:
+        self._processes = processes
+        self._folder = folder
+        self._tasks = Tasks()
+        self._emptying = asyncio.Lock()
+
+    def _take(self, path: Path) -> Path | None:
+        if not os.path.lexists(path):
+            return None
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        return path.rename(self._folder / new_id("old"))
+
+    async def move_to_trash(self, path: Path) -> None:
+        if await asyncio.to_thread(self._take, path):
+            self._tasks.start(self.empty())
+
+    def delete_now(self, path: Path) -> None:
+        """For something small. It blocks, and leaves what it cannot delete to `empty`."""
+        if taken := self._take(path):
+            shutil.rmtree(taken, ignore_errors=True)
+
+    async def empty(self) -> None:
+        """In a child process, which unlike a thread does not hold up the host's exit."""
+        workspace = Workspace(Path("/"), {"PATH": os.environ.get("PATH", "") + ":" + os.defpath})
+        async with self._emptying:
+            for each in await asyncio.to_thread(lambda: list(self._folder.glob("*"))):
+                program = Program(("/bin/sh", "-c", _DELETE, "sh", str(each)))
+                if (output := await self._processes.run(program, workspace)).exit_code:
+                    log.warning("Could not delete %s: %s", each, output.stderr)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()
