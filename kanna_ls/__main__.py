@@ -10,7 +10,7 @@ def main() -> None:
 
         relay.main()
     else:
-        from kanna_ls.cli.main import main as run_command
+        from kanna_ls.clients.cli.main import main as run_command
 
         run_command()
 

@@ -10,9 +10,9 @@ from acp import RequestError, schema
 from hypothesis import example, given, strategies
 from markdown_it import MarkdownIt
 
-from kanna_ls.cli.acp.blocks import Message, read_prompt
-from kanna_ls.cli.acp.markup import literal
-from kanna_ls.cli.acp.tool_calls import diffs
+from kanna_ls.clients.acp.blocks import Message, read_prompt
+from kanna_ls.clients.acp.markup import literal
+from kanna_ls.clients.acp.tool_calls import diffs
 from tests.acp.editor import acp_editor
 from tests.acp.peers import PIXEL, check_logs, check_messages, commit_a_file, installed
 from tests.agents.rig import ask_user, create_file, until, write, write_skill

@@ -7,8 +7,8 @@ from kanna_ls.agents.acp.calls import Call
 from kanna_ls.chats import approvals
 from kanna_ls.chats.attachments import mentioned
 from kanna_ls.chats.markdown import _inert
-from kanna_ls.cli.entries import whole_title
-from kanna_ls.cli.service.managers import Systemd
+from kanna_ls.clients.cli.service.managers import Systemd
+from kanna_ls.clients.entries import whole_title
 from kanna_ls.model.workspace import Workspace
 
 LONG = f"echo {'x' * 100}; rm -r build"

@@ -9,7 +9,7 @@ from unittest.mock import patch
 
 from click.testing import CliRunner
 
-from kanna_ls.cli.main import commands
+from kanna_ls.clients.cli.main import commands
 from tests.support.sandbox import KANNA_LS
 
 

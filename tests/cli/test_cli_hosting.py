@@ -10,7 +10,8 @@ from contextlib import closing, suppress
 import psutil
 
 from kanna_ls import __version__
-from kanna_ls.cli import client, host_commands
+from kanna_ls.clients import client
+from kanna_ls.clients.cli import host_commands
 from tests.cli.shell import arm, ask, run, spawn, started
 from tests.cli.terminal import until
 from tests.support.sandbox import has_ended

@@ -12,7 +12,7 @@ from contextlib import contextmanager
 
 import pytest
 
-from kanna_ls.cli.service.managers import Systemd
+from kanna_ls.clients.cli.service.managers import Systemd
 from tests.cli.shell import arm, ask, run, started
 from tests.cli.terminal import until
 from tests.support.tools import tool

@@ -10,13 +10,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from rich.cells import cell_len
 
-from kanna_ls.cli.answers import read_answer
-from kanna_ls.cli.chat import cards
-from kanna_ls.cli.chat.lines import ansi
-from kanna_ls.cli.chat.transcript import EntryChunk, Transcript
-from kanna_ls.cli.client import Client
-from kanna_ls.cli.output import Failure, harmless
-from kanna_ls.cli.reports import PlainText
+from kanna_ls.clients.answers import read_answer
+from kanna_ls.clients.chat import cards
+from kanna_ls.clients.chat.lines import ansi
+from kanna_ls.clients.chat.transcript import EntryChunk, Transcript
+from kanna_ls.clients.cli.reports import PlainText
+from kanna_ls.clients.client import Client
+from kanna_ls.clients.output import Failure, harmless
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
 

@@ -1,0 +1,1 @@
+"""The clients that come with kanna-ls. Each speaks the protocol, as an editor does."""

@@ -1,0 +1,66 @@
+"""An ACP prompt as a message for the host."""
+
+import re
+from collections.abc import Sequence
+from urllib.parse import unquote, urlsplit
+
+from attrs import frozen
+
+from kanna_ls.clients.client import Json
+from kanna_ls.clients.output import Failure
+
+# How editors name lines in a file's URI: `#L10`, `#L10-20` or `#L10:20`.
+_LINES = re.compile(r"L(\d+)(?:[-:]L?(\d+))?")
+
+
+@frozen
+class Message:
+    text: str
+    attachments: list[Json]
+
+
+def read_prompt(blocks: Sequence[object]) -> Message:
+    """A mention stays where it stood in the sentence, as its path or URL."""
+    text, attachments = "", list[Json]()
+    after_text = False
+    for block in blocks:
+        match block:
+            case {"type": "text", "text": str(words)}:
+                text = f"{text}\n{words}" if after_text else _joined(text, words)
+            case {"type": "image", "mimeType": str(kind), "data": str(data)} | {
+                "type": "resource",
+                "resource": {"mimeType": str(kind), "blob": str(data)},
+            }:
+                attachments.append({"mediaType": kind, "data": data})
+            case {"type": "resource", "resource": {"uri": str(uri), "text": str(content)}}:
+                label = "".join(_file(uri) or uri)
+                text = _joined(text, label)
+                attachments.append({"label": label, "text": content})
+            case {"type": "resource_link", "uri": str(uri)}:
+                text = _joined(text, _mention(uri))
+            case _:
+                raise Failure("A prompt can hold only text, images and files.", "invalid")
+        after_text = isinstance(block, dict) and block["type"] == "text"
+    return Message(text.strip(), attachments)
+
+
+def _joined(before: str, after: str) -> str:
+    is_apart = not before or before[-1] in " \n([" or after[:1] in " \n.,;:!?)]"
+    return f"{before}{after}" if is_apart else f"{before} {after}"
+
+
+def _mention(uri: str) -> str:
+    """The host attaches `@path`, and lets the message through even if it cannot, as with a PDF."""
+    if (file := _file(uri)) is None:
+        return uri
+    path, lines = file
+    return f'@"{path}"{lines}' if " " in path else f"@{path}{lines}"
+
+
+def _file(uri: str) -> tuple[str, str] | None:
+    """Its path, and any lines as `:10-20`."""
+    if not uri.startswith("file:"):
+        return None
+    parts = urlsplit(uri)
+    lines = _LINES.fullmatch(parts.fragment)
+    return unquote(parts.path), f":{lines[1]}-{lines[2] or lines[1]}" if lines else ""

@@ -1,0 +1,46 @@
+"""ACP has no buttons, so each action on a card becomes a command that can be typed."""
+
+import hashlib
+import json
+from collections.abc import Iterable
+
+from kanna_ls.clients.acp.markup import literal
+from kanna_ls.clients.client import to_plain
+from kanna_ls.clients.output import Failure
+from kanna_ls.model import actions
+from kanna_ls.server.wire.common import Action
+
+# They bring something into view, which an ACP agent cannot do.
+_FOR_OTHER_EDITORS = (
+    actions.SHOW_CHAT,
+    actions.SHOW_RUNS,
+    actions.CONTINUE_RUN,
+    actions.SHOW_INBOX,
+)
+_ON_CHANGES = "kanna.change."
+
+
+class Buttons:
+    def __init__(self) -> None:
+        self._shown: dict[str, Action] = {}
+
+    def card(self, text: str, offered: Iterable[Action] = ()) -> str:
+        """Plain text and its actions, as Markdown."""
+        lines = literal(text)
+        usable = (each for each in offered if each.command not in _FOR_OTHER_EDITORS)
+        ways = "\n".join(f"- {literal(each.title)}: `{self._typed(each)}`" for each in usable)
+        return f"{lines}\n\n{ways}".strip()
+
+    def find(self, key: str) -> Action:
+        if action := self._shown.get(key.lower()):
+            return action
+        raise Failure("No card here offers that. Type the `/press` line of one as it is shown.")
+
+    def _typed(self, action: Action) -> str:
+        if action.command.startswith(_ON_CHANGES):
+            verb = action.command.removeprefix(_ON_CHANGES)
+            return f"/changes {verb} {action.arguments[0]['changeId']}"
+        # Not a running number, which in an old message would mean something else after a restart.
+        key = hashlib.sha256(json.dumps(to_plain(action)).encode()).hexdigest()[:6]
+        self._shown[key] = action
+        return f"/press {key}"

@@ -1,0 +1,248 @@
+"""One chat's prompts: send each, and relay the chat until it has been answered."""
+
+import asyncio
+from collections.abc import Awaitable, Callable
+
+from attrs import frozen
+
+from kanna_ls.clients.acp.blocks import Message
+from kanna_ls.clients.acp.host import Host
+from kanna_ls.clients.acp.questions import QuestionFlow, permission_request
+from kanna_ls.clients.acp.review import Review, is_command
+from kanna_ls.clients.acp.transcript import Transcript
+from kanna_ls.clients.client import ChatRemoved, Disconnected, HostLost, Json
+from kanna_ls.clients.entries import is_live, reading_order
+from kanna_ls.clients.output import Failure
+from kanna_ls.server.wire.chats import Chat, ChatDelta, ChatEntry, Entry, OpenedChat, Question, Sent
+from kanna_ls.server.wire.syntax import ParsedPrompt
+
+AskPermission = Callable[[Json], Awaitable[object]]
+
+
+@frozen
+class _Cancel:
+    pass
+
+
+@frozen
+class _Decided:
+    entry: Entry
+    asking: asyncio.Future[object]
+
+
+class Prompts:
+    """The chat is open only during a prompt, so that news in between marks it unread."""
+
+    def __init__(
+        self,
+        chat: Chat,
+        host: Host,
+        transcript: Transcript,
+        review: Review,
+        ask_permission: AskPermission,
+    ) -> None:
+        self._chat_id, self._project = chat.id, chat.project
+        self._host = host
+        self._transcript = transcript
+        self._review = review
+        self._ask_permission = ask_permission
+        self._answering = asyncio.Lock()
+        # None between prompts.
+        self._news: asyncio.Queue[object] | None = None
+        self._live: dict[str, Entry] = {}
+        # The messages that the editor waits for. They outlast a prompt that ends in a question.
+        self._awaited: set[str] = set()
+        self._interview: QuestionFlow | None = None
+        self._dialogs: dict[str, asyncio.Future[object]] = {}
+        self._error: str | None = None
+        self._cancelled = False
+
+    def hear(self, news: object) -> None:
+        if self._news:
+            self._news.put_nowait(news)
+
+    def cancel(self) -> None:
+        self.hear(_Cancel())
+
+    async def stop(self) -> None:
+        self.cancel()
+        async with self._answering:
+            pass
+
+    def let_go(self) -> None:
+        self.hear(Failure("The session was closed. Its turn goes on."))
+
+    async def answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> str:
+        """Returns ACP's stop reason. `prepare` comes first, and can already be cancelled."""
+        if self._answering.locked():
+            raise Failure("This chat is still answering. Cancel that, or wait.", "busy")
+        async with self._answering:
+            return await self._answer(message, prepare)
+
+    async def _answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> str:
+        self._news = news = asyncio.Queue[object]()
+        self._error, self._cancelled = None, False
+        self._transcript.begin_reply()
+        try:
+            await prepare()
+            await self._open()
+            await self._begin(message, news)
+            await self._follow(news)
+        finally:
+            for dialog in self._dialogs.values():
+                dialog.cancel()
+            self._dialogs.clear()
+            try:
+                if self._host.is_connected:
+                    await self._host.request("kanna/chat/close", object, chatId=self._chat_id)
+            finally:
+                self._news = None
+        if self._error and not self._cancelled:
+            raise Failure(self._error)
+        return "cancelled" if self._cancelled else "end_turn"
+
+    async def _open(self) -> None:
+        opened = await self._host.request("kanna/chat/open", OpenedChat, chatId=self._chat_id)
+        entries = sorted(opened.entries, key=reading_order)
+        self._live = {entry.id: entry for entry in entries if is_live(entry)}
+        self._awaited &= self._live.keys()
+        if self._interview and self._interview.entry_id not in self._live:
+            self._interview = None
+        self._transcript.catch_up(entries)
+
+    async def _begin(self, message: Message, news: asyncio.Queue[object]) -> None:
+        earlier = set(self._live)
+        if is_command(message.text):
+            self._transcript.say(await self._review.obey(message.text))
+        else:
+            parsed = await self._host.request(
+                "kanna/command/parse", ParsedPrompt, text=message.text
+            )
+            if self._interview and parsed.kind == "prompt":
+                await self._take_answer(self._interview, message.text)
+            else:
+                await self._send(message, parsed.kind)
+        # A button may have sent a message, and an invalid `/cron` line may have gone to the agent.
+        heard = [news.get_nowait() for _ in range(news.qsize())]
+        for each in heard:
+            match each:
+                case ChatEntry(entry=entry) if entry.kind == "user":
+                    if entry.id not in earlier and not entry.job_id:
+                        self._awaited.add(entry.id)
+        for each in sorted(heard, key=lambda each: isinstance(each, _Cancel)):
+            await self._take(each)
+
+    async def _send(self, message: Message, kind: str) -> None:
+        if inbox := await self._review.news(self._chat_id):
+            self._transcript.say(inbox)
+        # A command takes no attachments. A file is still named in its text, but an image is not.
+        attachments = [each for each in message.attachments if kind == "prompt" or "data" in each]
+        sent = await self._host.request(
+            "kanna/chat/send",
+            Sent,
+            chatId=self._chat_id,
+            text=message.text,
+            attachments=attachments,
+        )
+        self._transcript.skip(sent.entry_id)
+        self._awaited.add(sent.entry_id)
+        if self._interview and not kind.startswith("cron"):
+            self._transcript.say("That is queued until you answer this.")
+
+    async def _take_answer(self, interview: QuestionFlow, typed: str) -> None:
+        try:
+            interview.take(typed)
+        except Failure:
+            return  # It is asked again, with how to answer.
+        if interview.is_complete:
+            self._interview = None
+            await self._reply(interview.entry_id, interview.answers)
+
+    async def _follow(self, news: asyncio.Queue[object]) -> None:
+        while self._awaited & self._live.keys():
+            if not self._cancelled and self._ask_open_questions():
+                return
+            await self._take(await news.get())
+
+    def _ask_open_questions(self) -> bool:
+        """Whether one of them needs the next prompt for its answer."""
+        for entry in self._live.values():
+            if entry.question is None or entry.id in self._dialogs:
+                continue
+            if entry.question.type == "choice":
+                if not (self._interview and self._interview.entry_id == entry.id):
+                    self._interview = QuestionFlow(entry.id, entry.question)
+                self._transcript.say(self._interview.next_item())
+                return True
+            self._open_dialog(entry, entry.question)
+        return False
+
+    def _open_dialog(self, entry: Entry, question: Question) -> None:
+        # Editors put the buttons on the call itself, if they are given its id.
+        calls = (
+            each.id
+            for each in self._live.values()
+            if each.tool
+            and question.tool
+            and (each.tool.name, each.tool.input) == (question.tool.name, question.tool.input)
+        )
+        request = permission_request(next(calls, entry.id), question, self._project)
+        self._dialogs[entry.id] = dialog = asyncio.ensure_future(self._ask_permission(request))
+        dialog.add_done_callback(lambda _: self.hear(_Decided(entry, dialog)))
+
+    async def _take(self, news: object) -> None:
+        match news:
+            case ChatEntry(entry=entry):
+                self._transcript.show(entry)
+                if is_live(entry):
+                    self._live[entry.id] = entry
+                else:
+                    self._finished(entry)
+            case ChatDelta(entry_id=entry_id, text=text):
+                self._transcript.append(entry_id, text)
+            case _Decided(entry=entry, asking=asking) if not asking.cancelled():
+                await self._decided(entry, asking)
+            case _Cancel():
+                await self._stop()
+            case ChatRemoved(chat_id=self._chat_id):
+                raise Failure("The chat was deleted.", "notFound")
+            case Disconnected():
+                raise HostLost
+            case Failure():
+                raise news
+
+    def _finished(self, entry: Entry) -> None:
+        self._live.pop(entry.id, None)
+        if dialog := self._dialogs.pop(entry.id, None):
+            dialog.cancel()
+        if entry.kind == "error" and entry.reply_to in self._awaited:
+            self._error = entry.text
+        elif entry.id in self._awaited and entry.state == "cancelled":
+            self._cancelled = True
+        elif entry.id in self._awaited and entry.state == "completed":
+            self._error = None
+
+    async def _decided(self, entry: Entry, asking: asyncio.Future[object]) -> None:
+        assert entry.question
+        (item,) = entry.question.items
+        match asking.exception() or asking.result():
+            case {"outcome": {"outcome": "selected", "optionId": str(label)}}:
+                await self._reply(entry.id, {item.id: [label]})
+            case Exception() as error:
+                self._transcript.say(f"The editor could not ask you: {error}")
+                await self._stop()
+            case _:
+                await self._stop()
+
+    async def _reply(self, entry_id: str, answers: dict[str, list[str]]) -> None:
+        await self._host.request(
+            "kanna/chat/answer", object, chatId=self._chat_id, entryId=entry_id, answers=answers
+        )
+        self._live.pop(entry_id, None)
+
+    async def _stop(self) -> None:
+        self._cancelled = True
+        for entry_id in self._awaited & self._live.keys():
+            await self._host.request(
+                "kanna/chat/cancel", object, chatId=self._chat_id, entryId=entry_id
+            )

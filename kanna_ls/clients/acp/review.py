@@ -1,0 +1,131 @@
+"""`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
+
+from kanna_ls.chats.markdown import fenced
+from kanna_ls.clients.acp.buttons import Buttons
+from kanna_ls.clients.acp.host import Host
+from kanna_ls.clients.acp.markup import literal
+from kanna_ls.clients.output import Failure
+from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
+from kanna_ls.server.wire.inbox import InboxItem, InboxItems
+
+# Each one's description and hint.
+COMMANDS = {
+    "inbox": ("What needs you in this project", "[dismiss [ID]]"),
+    "changes": (
+        "Review and apply what jobs and turns have changed",
+        "[show|apply|revert|discard ID] [branch ID [NAME]] [ask ID TEXT]",
+    ),
+    "press": ("Press a card's button", "KEY"),
+}
+_RECENT_CHANGES = 5
+_MOST_NEWS = 5
+_MAY_HOLD_YOURS = "This also undoes what you edited in these files during that turn. To go on:"
+
+
+def is_command(text: str) -> bool:
+    return any(f"/{name}" in text.lower().split(maxsplit=1)[:1] for name in COMMANDS)
+
+
+class Review:
+    """Every answer is Markdown."""
+
+    def __init__(self, host: Host, project: str, buttons: Buttons) -> None:
+        self._host = host
+        self._project = project
+        self._buttons = buttons
+        self._told: set[tuple[str, int]] = set()
+
+    async def obey(self, text: str) -> str:
+        words = text.split(maxsplit=3)
+        match [*map(str.lower, words[:2]), *words[2:]]:
+            case ["/inbox"]:
+                return self._items(await self._inbox()) or "Nothing needs you."
+            case ["/inbox", "dismiss", *item] if len(item) < 2:
+                chosen = {"itemId": item[0]} if item else {"project": self._project}
+                await self._host.request("kanna/inbox/dismiss", object, **chosen)
+                return await self.obey("/inbox")
+            case ["/changes"] | ["/changes", "list"]:
+                return await self._list_changes()
+            case ["/changes", "show", change_id]:
+                found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
+                return f"{fenced(found.diff, 'diff')}\n\n{self._change(found.change)}"
+            case ["/changes", "revert", change_id] if files := await self._at_risk(change_id):
+                return (
+                    f"{literal(files)}\n\n{_MAY_HOLD_YOURS} `/changes revert {change_id} confirm`"
+                )
+            case ["/changes", "apply" | "revert" | "discard" as verb, change_id] | [
+                "/changes",
+                "revert" as verb,
+                change_id,
+                "confirm",
+            ]:
+                done = await self._host.request(
+                    f"kanna/change/{verb}", OneChange, changeId=change_id
+                )
+                return self._change(done.change)
+            case ["/changes", "branch", change_id, *name]:
+                made = await self._host.request(
+                    "kanna/change/branch",
+                    ChangeBranched,
+                    changeId=change_id,
+                    name=name[0] if name else None,
+                )
+                return f"Made the branch {literal(made.branch)}."
+            case ["/changes", "ask", change_id, request]:
+                await self._host.request(
+                    "kanna/change/ask", object, changeId=change_id, text=request
+                )
+                return "Sent to the agent that made it. Its new change will be in `/changes`."
+            case ["/press", key]:
+                action = self._buttons.find(key)
+                await self._host.request(
+                    "workspace/executeCommand",
+                    object,
+                    command=action.command,
+                    arguments=action.arguments,
+                )
+                return f"Done: {literal(action.title)}"
+        command = words[0].lower().removeprefix("/")
+        raise Failure(f"Usage: /{command} {COMMANDS[command][1]}", "invalid")
+
+    async def news(self, chat_id: str) -> str:
+        """What has come into the inbox since the user last saw it here."""
+        new = [
+            item
+            for item in await self._inbox()
+            # This chat's own question is about to be asked.
+            if (item.id, item.count) not in self._told
+            and (item.kind, item.chat_id) != ("question", chat_id)
+        ]
+        if not new:
+            return ""
+        self._told.update((item.id, item.count) for item in new)
+        more = f"\n\n{len(new) - _MOST_NEWS} more in `/inbox`." if len(new) > _MOST_NEWS else ""
+        return f"**New in the inbox**\n\n{self._items(new[:_MOST_NEWS])}{more}\n\n---"
+
+    async def _at_risk(self, change_id: str) -> str | None:
+        """The card of a change that was made in the checkout itself, which lists its files."""
+        found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
+        return None if found.change.isolated else found.change.text
+
+    async def _inbox(self) -> list[InboxItem]:
+        found = await self._host.request("kanna/inbox/list", InboxItems, project=self._project)
+        return found.items
+
+    def _items(self, items: list[InboxItem]) -> str:
+        self._told.update((item.id, item.count) for item in items)
+        return "\n\n".join(self._buttons.card(item.text, item.actions) for item in items)
+
+    async def _list_changes(self) -> str:
+        """Every open one, however old, and the latest of the rest."""
+        pages = [
+            await self._host.request(
+                "kanna/change/list", ChangePage, project=self._project, **which
+            )
+            for which in ({"state": "open"}, {"limit": _RECENT_CHANGES})
+        ]
+        changes = {change.id: change for page in pages for change in reversed(page.changes)}
+        return "\n\n".join(map(self._change, changes.values())) or "There are no changes."
+
+    def _change(self, change: Change) -> str:
+        return f"`{change.id}`  \n{self._buttons.card(change.text, change.actions)}"

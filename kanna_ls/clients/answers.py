@@ -1,0 +1,69 @@
+"""Typed answers to a question."""
+
+import sys
+
+import click
+
+from kanna_ls.clients.client import Client
+from kanna_ls.clients.output import Failure, remark
+from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
+
+
+def read_answer(item: QuestionItem, typed: str) -> list[str]:
+    """Choices go by their number or label. Anything else is the user's own words, if allowed."""
+    labels = {choice.label.casefold(): choice.label for choice in item.choices}
+    labels |= {str(n): choice.label for n, choice in enumerate(item.choices, 1)}
+    text = typed.strip()
+    if text.casefold() in labels:
+        return [labels[text.casefold()]]
+    words = text.casefold().replace(",", " ").split()
+    if item.multi_select and words and all(word in labels for word in words):
+        return list(dict.fromkeys(labels[word] for word in words))
+    if item.free_text and text:
+        return [text]
+    raise Failure(how_to_answer(item))
+
+
+def how_to_answer(item: QuestionItem) -> str:
+    numbers = f"{'numbers' if item.multi_select else 'a number'} from 1 to {len(item.choices)}"
+    ways = [numbers] * bool(item.choices) + ["your own words"] * item.free_text
+    return f"Answer with {', or '.join(ways)}"
+
+
+def item_lines(item: QuestionItem) -> list[str]:
+    choices = enumerate(item.choices, 1)
+    return [item.text, *(f"  {n}. {c.label}  {c.description}".rstrip() for n, c in choices)]
+
+
+def question_lines(question: Question) -> list[str]:
+    items = [line for item in question.items for line in item_lines(item)]
+    return [question.diff, *items] if question.diff else items
+
+
+def can_ask() -> bool:
+    return sys.stdin.isatty() and sys.stderr.isatty()
+
+
+def ask_on_terminal(question: Question) -> dict[str, list[str]]:
+    if question.diff:
+        remark(question.diff)
+    return {item.id: _prompt(item) for item in question.items}
+
+
+def give_answers(
+    client: Client, chat_id: str, entry_id: str, answers: dict[str, list[str]]
+) -> None:
+    answered = client.request(
+        "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry_id, answers=answers
+    )
+    if not answered.accepted:
+        remark("That question was no longer open.")
+
+
+def _prompt(item: QuestionItem) -> list[str]:
+    remark("\n".join(item_lines(item)))
+    while True:
+        try:
+            return read_answer(item, click.prompt(how_to_answer(item), err=True))
+        except Failure:
+            continue

@@ -1,0 +1,213 @@
+"""The part of the screen that is redrawn: what is above the draft, and what is below it."""
+
+import math
+import os
+import time
+from collections.abc import Sequence
+from datetime import UTC, datetime
+
+from attrs import evolve
+from rich.cells import cell_len
+from rich.text import Text
+
+from kanna_ls.clients.chat import cards
+from kanna_ls.clients.chat.controls import Controls
+from kanna_ls.clients.chat.lines import Lines, hanging, plain, row
+from kanna_ls.clients.chat.markdown import end_of_block
+from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row
+from kanna_ls.clients.chat.session import Session
+from kanna_ls.clients.cli.jobs import job_title
+from kanna_ls.clients.cli.runs import run_status
+from kanna_ls.server.wire.jobs import Job
+
+_MENU_ROWS = 8
+_JOB_ROWS = 5
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+_SEVERITIES = {1: ("✗ ", "red"), 2: ("! ", "yellow")}
+
+
+def above(controls: Controls, width: int, height: int) -> Lines:
+    session, asking, lines = controls.session, controls.asking, []
+    live = session.transcript.live()
+    if asking:
+        # Straight below their question, which is in the scrollback. What waits for it is left out.
+        if asking.is_parted:
+            lines += [Text(), row(width, ("? ", "bold magenta"), (asking.item.text, "bold"))]
+        lines += _choices(asking, controls, width)
+        live = [piece for piece in live if piece.entry.kind == "user"]
+    for piece in live:
+        if piece.entry.kind == "assistant":
+            text = end_of_block(piece.entry.text, height)
+            piece = evolve(piece, entry=evolve(piece.entry, text=text))
+        lines += cards.draw(piece, width)
+    if session.connection != "up":
+        lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
+    for image in controls.images:
+        name = os.path.basename(image.path or "from the clipboard")
+        # During a turn that key cancels it.
+        way = " · Ctrl-C removes it" * (image is controls.images[-1] and not session.is_busy)
+        lines.append(row(width, (f"+ image {name}", "cyan"), (way, "dim")))
+    if not asking and (activity := _activity(session)):
+        lines += [Text(), row(width, activity)]
+    if jobs := session.jobs_of(session.chat):
+        lines += [Text(), *(_job(job, width) for job in jobs[:_JOB_ROWS])]
+        if len(jobs) > _JOB_ROWS:
+            lines.append(row(width, (f"  and {len(jobs) - _JOB_ROWS} more: /cron list", "dim")))
+    return (lines if jobs else [*lines, Text()])[-height:]
+
+
+def below(controls: Controls, width: int) -> Lines:
+    if controls.menu:
+        return _open_menu(controls.menu, controls.rows, width)
+    composer, lines = controls.session.composer, []
+    for problem in composer.problems:
+        mark, style = _SEVERITIES.get(problem.severity, ("  ", "dim"))
+        lines += hanging(Text(mark, style), plain(problem.message, style), width)
+    if composer.usage:
+        lines += hanging(Text("  "), plain(composer.usage, "dim"), width)
+    if composer.hint not in composer.usage:
+        lines += hanging(Text("◆ ", "green"), plain(composer.hint, "green"), width)
+    if suggestions := controls.suggestions:
+        rows = [(each.label, each.detail) for each in suggestions]
+        lines += _menu(rows, controls.picked or 0, width)
+        if suggestions == controls.fixes:
+            lines.append(_dim("↑↓ choose a fix · Tab takes it", width))
+    elif fixes := controls.fixes:
+        lines.append(row(width, ("  Tab ", "bold"), ("fixes it: ", "dim"), (fixes[0].text, "")))
+    if lines:
+        return lines
+    # Not this chat's own question, which is right there.
+    inbox, chat = controls.session.inbox, controls.session.chat
+    if any(each.kind != "question" or not chat or each.chat_id != chat.id for each in inbox.items):
+        lines.append(row(width, (f"  Inbox: {inbox.summary}", "yellow"), (" · Ctrl-O", "dim")))
+    return [_status(controls, width), *lines]
+
+
+def countdown(seconds: float) -> str:
+    """The two largest units: `42s`, `4m 05s`, `3h 20m`, `2d 04h`."""
+    minutes, second = divmod(max(math.ceil(seconds), 0), 60)
+    hours, minute = divmod(minutes, 60)
+    days, hour = divmod(hours, 24)
+    if days:
+        return f"{days}d {hour:02}h"
+    if hours:
+        return f"{hours}h {minute:02}m"
+    return f"{minutes}m {second:02}s" if minutes else f"{second}s"
+
+
+def _activity(session: Session) -> tuple[str, str] | None:
+    if session.connection == "stopped":
+        return "The host was stopped, and no job fires. Sending a message starts it.", "yellow"
+    spinner = _SPINNER[int(time.monotonic() * 8) % len(_SPINNER)]
+    if session.connection == "lost":
+        return f"{spinner} Connecting to the host…", "yellow"
+    if session.is_busy:
+        able = session.settings.abilities
+        steer = " · Enter queues, Ctrl-S steers" * bool(able and able.can_steer)
+        elapsed = countdown(int(time.monotonic() - session.busy_since))
+        return f"{spinner} Working… {elapsed} · Ctrl-C cancels{steer}", "cyan"
+    return None
+
+
+def _job(job: Job, width: int) -> Text:
+    if job.paused:
+        state = ("paused", "yellow")
+    elif job.standing:
+        state = (job.standing, "yellow")
+    elif job.next_fire:
+        left = datetime.fromisoformat(job.next_fire) - datetime.now(UTC)
+        state = (f"in {countdown(left.total_seconds())}", "green")
+    else:
+        state = (job.kind, "green")
+    last = f" · {run_status(job.last_run)}" if job.last_run and not job.last_run.resumes_at else ""
+    failed = job.last_run is not None and job.last_run.status == "failed"
+    return row(
+        width,
+        (f"◆ {job.id} ", "dim"),
+        state,
+        (last, "red" if failed else "yellow" if job.attention else "dim"),
+        (f" · {job.description} · {job_title(job)}", "dim"),
+        (f" · {job.last_summary}" if job.last_summary else "", "dim"),
+    )
+
+
+def question_text(asking: OpenQuestion, width: int) -> Lines:
+    """It goes into the scrollback, because all of a command or a diff must be there to read."""
+    question, item = asking.question, asking.item
+    count = f" ({len(asking.answers) + 1}/{len(question.items)})" * (len(question.items) > 1)
+    lines = hanging(Text("? ", "bold magenta"), plain(item.text + count, "bold"), width)
+    return [Text(), *lines, *(cards.diff(question.diff, width) if question.diff else ())]
+
+
+def _choices(asking: OpenQuestion, controls: Controls, width: int) -> Lines:
+    item, rows = asking.item, []
+    for n, choice in enumerate(item.choices):
+        box = ("[x] " if n in asking.ticked else "[ ] ") * item.multi_select
+        rows.append((f"{n + 1}. {box}{choice.label}", choice.description))
+    ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
+    ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
+    ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
+    if not controls.draft.text:
+        return [*_menu(rows, asking.selected, width), _dim(" · ".join(ways), width)]
+    is_answer = controls.draft_answers
+    keys = (
+        "Enter sends this as your answer." if is_answer else "Send or erase your draft to answer."
+    )
+    return [*_menu(rows, -1, width), _dim(keys, width)]
+
+
+def _open_menu(menu: Menu, shown: list[Row], width: int) -> Lines:
+    if menu.typed:
+        rows, keys = [(each.title, each.detail) for each in shown], "↑↓ " * bool(shown) + "Enter"
+    else:
+        rows = [
+            (f"{n}. {each.title}" if n < 10 else f"   {each.title}", each.detail)
+            for n, each in enumerate(shown, 1)
+        ]
+        keys = "↑↓ Enter, or a number"
+    title = hanging(Text("  "), plain(menu.title, "bold"), width) if menu.title else []
+    return [*title, *_menu(rows, menu.selected, width), _dim(f"{keys} · Esc", width)]
+
+
+def _menu(rows: Sequence[tuple[str, str]], selected: int, width: int) -> Lines:
+    first = max(0, min(selected - _MENU_ROWS // 2, len(rows) - _MENU_ROWS))
+    shown = rows[first : first + _MENU_ROWS]
+    column = min(max((cell_len(label) for label, _ in shown), default=0), width // 2)
+    lines = [
+        row(
+            width,
+            ("❯ " + label, "bold cyan") if n == selected else ("  " + label, ""),
+            (" " * (max(column - cell_len(label), 0) + 2) + detail, "dim"),
+        )
+        for n, (label, detail) in enumerate(shown, first)
+    ]
+    if more := len(rows) - first - len(shown):
+        lines.append(_dim(f"↓ {more:,} more", width))
+    return lines
+
+
+def _status(controls: Controls, width: int) -> Text:
+    if controls.flash:
+        return row(width, (f"  {controls.flash}", "yellow"))
+    session, chat = controls.session, controls.session.chat
+    facts = [session.settings.provider, session.settings.model]
+    facts.append(session.settings.effort and f"{session.settings.effort} effort")
+    facts.append(session.settings.permissions)
+    if chat and chat.active_permissions:
+        facts[-1] = f"{chat.active_permissions}, {chat.permissions} from the next turn"
+    if chat and chat.context.window:
+        facts.append(f"context {chat.context.used / chat.context.window:.0%}")
+    used = (
+        each.usage for each in reversed(session.transcript.entries.values()) if each.kind == "user"
+    )
+    if last := next(filter(None, used), None):
+        facts.append(f"last turn {last.text}")
+    keys = ["Ctrl-G menu", "/ commands", "Ctrl-D leaves", "Alt-Enter new line"]
+    left = " · ".join(filter(None, facts))
+    while keys and cell_len(left + " · ".join(keys)) + 6 > width:
+        keys.pop()
+    return _dim(left + " · ".join(keys).rjust(width - cell_len(left) - 3), width)
+
+
+def _dim(text: str, width: int) -> Text:
+    return row(width, (f"  {text}", "dim"))

@@ -1,0 +1,299 @@
+"""One chat as the host reports it, and what the user does to it. It draws nothing."""
+
+import asyncio
+import time
+from collections import deque
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Literal
+from urllib.parse import quote
+
+from attrs import frozen
+
+from kanna_ls.clients.chat.composer import Composer
+from kanna_ls.clients.chat.connection import Connection
+from kanna_ls.clients.chat.settings import Settings
+from kanna_ls.clients.chat.transcript import Transcript
+from kanna_ls.clients.cli.runs import runs_table
+from kanna_ls.clients.client import (
+    ChatRemoved,
+    Diagnostics,
+    Disconnected,
+    HostLost,
+    OlderHost,
+    to_plain,
+)
+from kanna_ls.clients.entries import reading_order
+from kanna_ls.clients.options import ChatSettings
+from kanna_ls.clients.output import Failure, short_path
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire.chats import (
+    Attachment,
+    Chat,
+    ChatDelta,
+    ChatEntry,
+    ChatId,
+    OneChat,
+    OpenedChat,
+)
+from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.host import Popup, Stopping
+from kanna_ls.server.wire.inbox import InboxChanged, InboxItems
+from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
+from kanna_ls.server.wire.projects import CommandsChanged
+
+_FIRST_PAGE = 60
+_LONGEST_RETRY_SECONDS = 10
+
+
+@frozen
+class Unsent:
+    text: str
+    # The same on every try, so that the host takes the message once.
+    id: str
+    attachments: tuple[Attachment, ...]
+    steer: bool
+
+
+class Session:
+    def __init__(
+        self,
+        project: str,
+        settings: ChatSettings,
+        changed: Callable[[], None],
+        refused: Callable[[Unsent], None],
+    ) -> None:
+        """`refused` gets back a message that the host did not take."""
+        self._changed, self._refused = changed, refused
+        self._link = Connection(project)
+        self.request = self._link.request
+        self._wanted = asyncio.Event()
+        self._sending = asyncio.Lock()
+        self.project = project
+        self.settings = Settings(self._link, settings, lambda: self.chat)
+        self.connection: Literal["up", "lost", "stopped"] = "up"
+        self.transcript = Transcript()
+        self.composer = Composer(self._link, changed)
+        self.chat: Chat | None = None
+        self.busy_since = time.monotonic()
+        # The chats that led here, the latest last.
+        self.trail: list[Chat] = []
+        self.jobs: dict[str, Job] = {}
+        self.popups = deque[Popup](maxlen=3)
+        self.inbox = InboxItems([], "")
+        self.unsent = deque[Unsent]()
+
+    async def start(self, chat_id: str | None) -> None:
+        await self._link.connect()
+        await self.settings.load(self.project)
+        await self._read_inbox()
+        if chat_id is None:
+            await self._open_draft()
+        else:
+            if given := self.settings.chosen:
+                await self._link.request("kanna/chat/update", object, chatId=chat_id, **given)
+            await self._open(chat_id, _FIRST_PAGE)
+
+    def close(self) -> None:
+        self._link.close()
+
+    async def listen(self) -> None:
+        while True:
+            try:
+                await self._hear(await self._link.news.get())
+            except HostLost:
+                pass  # `Disconnected` is on its way.
+            except Failure as failure:
+                self.transcript.aside(str(failure), "red")
+            self._changed()
+
+    @property
+    def is_busy(self) -> bool:
+        return self.connection == "up" and self.chat is not None and self.chat.status != "idle"
+
+    def jobs_of(self, *chats: Chat | None) -> list[Job]:
+        ids = {chat.id for chat in chats if chat}
+        return [job for job in self.jobs.values() if job.chat_id in ids]
+
+    def write(self, text: str, attachments: tuple[Attachment, ...], *, steer: bool) -> None:
+        """`deliver` sends it."""
+        self.unsent.append(Unsent(text, new_id("message"), attachments, steer))
+        self._wanted.set()
+
+    async def deliver(self) -> None:
+        async with self._sending:
+            while self.unsent and self.connection == "up":
+                message = self.unsent[0]
+                try:
+                    await self._send(message)
+                except HostLost:
+                    return
+                except Failure as failure:
+                    self.transcript.aside(f"Not sent: {failure}", "red")
+                    self._refused(message)
+                self.unsent.popleft()
+
+    async def answer(
+        self, entry_id: str, answers: dict[str, list[str]], reason: str | None = None
+    ) -> None:
+        await self._to_chat("answer", entryId=entry_id, answers=answers, reason=reason)
+
+    async def cancel(self) -> None:
+        await self._to_chat("cancel")
+
+    async def run(self, action: Action) -> None:
+        done = await self._link.request(
+            "workspace/executeCommand", object, command=action.command, arguments=action.arguments
+        )
+        # A change's card says what became of it, but it may be in another chat.
+        if isinstance(done, dict) and (change := done.get("change")):
+            cards = {entry.change_id for entry in self.transcript.entries.values()}
+            if change["id"] not in cards:
+                self.transcript.aside(change["text"], "")
+
+    async def _to_chat(self, verb: str, **params: object) -> None:
+        if self.chat:
+            await self._link.request(f"kanna/chat/{verb}", object, chatId=self.chat.id, **params)
+
+    async def _send(self, message: Unsent) -> None:
+        if self.chat is None:
+            created = await self._link.request(
+                "kanna/chat/create", OneChat, project=self.project, **self.settings.chosen
+            )
+            await self._open(created.chat.id, _FIRST_PAGE)
+        await self._to_chat(
+            "send",
+            text=message.text,
+            messageId=message.id,
+            steer=message.steer,
+            attachments=list(map(to_plain, message.attachments)) or None,
+        )
+
+    async def _open_draft(self) -> None:
+        self.composer.close()
+        self.composer.open(f"kanna://draft/terminal?project={quote(self.project, safe='')}")
+        await self._link.request("kanna/command/list", object, project=self.project)
+
+    async def _open(self, chat_id: str, limit: int) -> None:
+        opened = await self._link.request(
+            "kanna/chat/open", OpenedChat, chatId=chat_id, limit=limit
+        )
+        # No `await` until the entries are in: the news that follows builds on them.
+        self._take_chat(opened.chat)
+        self.project = opened.chat.project
+        oldest = min((entry.seq for entry in self.transcript.entries.values()), default=0)
+        if opened.cursor and not oldest:
+            self.transcript.aside(f"Earlier entries: kanna-ls export --chat {chat_id}")
+        for entry in sorted(opened.entries, key=reading_order):
+            if entry.seq >= oldest:
+                self.transcript.put(entry)
+        self.composer.close()
+        self.composer.open(f"kanna://chat/{chat_id}")
+        listed = await self._link.request("kanna/job/list", Jobs, chatId=chat_id)
+        others = {job.id: job for job in self.jobs.values() if job.chat_id != chat_id}
+        self.jobs = others | {job.id: job for job in listed.jobs}
+        for entry in opened.entries:
+            if entry.job_id and entry.job_id not in self.jobs:
+                self.transcript.finish_skips(entry.job_id)
+        await self._link.request("kanna/command/list", object, project=self.project)
+
+    async def _read_inbox(self) -> None:
+        with suppress(OlderHost):
+            self.inbox = await self._link.request("kanna/inbox/list", InboxItems)
+
+    def _take_chat(self, chat: Chat) -> None:
+        if self.chat is None or self.chat.status == "idle":
+            self.busy_since = time.monotonic()
+        self.chat = chat
+
+    async def _hear(self, news: object) -> None:
+        here = self.chat.id if self.chat else None
+        match news:
+            case ChatEntry() if news.chat_id == here:
+                self.transcript.put(news.entry)
+            case ChatDelta() if news.chat_id == here:
+                self.transcript.append(news.entry_id, news.text)
+            case OneChat() if news.chat.id == here:
+                self._take_chat(news.chat)
+            case ChatRemoved() if news.chat_id == here:
+                await self._start_over()
+            case ChatId() if news.chat_id != here:
+                await self.switch(news.chat_id)
+            case OneJob(job=job) if job.chat_id == here or job.id in self.jobs:
+                self.jobs[job.id] = job
+            case JobRemoved():
+                self.jobs.pop(news.job_id, None)
+                self.transcript.finish_skips(news.job_id)
+            case JobId():
+                page = await self._link.request(
+                    "kanna/run/list", RunPage, jobId=news.job_id, limit=10
+                )
+                self.transcript.aside(runs_table(page.runs), "")
+            case Popup() if news.chat_id != here or here is None:
+                self.popups.append(news)
+                self.transcript.aside(news.message, {1: "red", 2: "yellow"}.get(news.type, "blue"))
+            case InboxChanged():
+                await self._read_inbox()
+            case CommandsChanged():
+                self.composer.refresh()
+            case Diagnostics():
+                self.composer.diagnosed(news)
+            case Stopping(reason="stopped"):
+                self.connection = "stopped"
+            case Disconnected():
+                await self._reconnect()
+
+    async def switch(self, chat_id: str) -> None:
+        # Asked first, so that a chat which is gone leaves this one on the screen.
+        target = await self._link.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
+        await self._to_chat("close")
+        if self.trail and self.trail[-1].id == chat_id:
+            self.trail.pop()
+        elif self.chat:
+            self.trail.append(self.chat)
+        self.transcript.leave()
+        chat = target.chat
+        self.transcript.aside(f"━━ {chat.title or chat.id} · {short_path(chat.project)}", "bold")
+        await self._open(chat_id, _FIRST_PAGE)
+
+    async def _start_over(self) -> None:
+        self.chat = None
+        self.transcript.leave()
+        self.transcript.aside(
+            "This chat was deleted. Your next message starts a new one.", "yellow"
+        )
+        await self._open_draft()
+
+    async def _reconnect(self) -> None:
+        if self.connection == "stopped":
+            self._wanted.clear()
+            self._changed()
+            await self._wanted.wait()
+        self.connection = "lost"
+        delay, said = 0.2, ""
+        while True:
+            self._changed()
+            await asyncio.sleep(delay)
+            try:
+                await self._resume()
+                break
+            except (Failure, OSError) as error:
+                if str(error) != said:
+                    self.transcript.aside(said := str(error), "red")
+                delay = min(2 * delay, _LONGEST_RETRY_SECONDS)
+        self.connection = "up"
+        await self.deliver()
+
+    async def _resume(self) -> None:
+        await self._link.connect()
+        await self._read_inbox()
+        if self.chat is None:
+            await self._open_draft()
+            return
+        try:
+            await self._open(self.chat.id, PAGE_ITEMS)
+        except Failure as failure:
+            if failure.reason != "notFound":
+                raise
+            await self._start_over()

@@ -1,0 +1,141 @@
+"""Which entries are finished, and so are printed, and which are still redrawn. No I/O."""
+
+from attrs import evolve, frozen
+
+from kanna_ls.clients.chat.markdown import finished_length
+from kanna_ls.clients.entries import how_cancelled, is_live, reading_order
+from kanna_ls.server.wire.chats import Entry
+
+
+@frozen
+class EntryChunk:
+    """An entry, or a part of a streamed one."""
+
+    entry: Entry
+    # An earlier piece of the entry is on the screen.
+    continues: bool = False
+    # With nothing folded away.
+    whole: bool = False
+
+
+@frozen
+class LocalMessage:
+    """Something that the terminal says by itself."""
+
+    text: str
+    style: str = "dim"
+    diff: str = ""
+    # The terminal is left to wrap it, so that it can be copied as one line.
+    is_command: bool = False
+
+
+class Transcript:
+    def __init__(self) -> None:
+        self.entries: dict[str, Entry] = {}
+        self._live: set[str] = set()
+        # How much of a streamed entry's text is printed.
+        self._printed: dict[str, int] = {}
+        self._finished: list[EntryChunk | LocalMessage] = []
+        # The messages whose turn is under way.
+        self._running: set[str] = set()
+
+    def put(self, entry: Entry) -> None:
+        before = self.entries.get(entry.id)
+        was_printed = before is not None and entry.id not in self._live
+        self.entries[entry.id] = entry
+        if entry.job_id and before is None:
+            self.finish_skips(entry.job_id)
+        if entry.kind == "user":
+            self._finish_plans(entry)
+            self._put_message(entry, before)
+            self._finish_withdrawn(entry)
+        elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
+            return
+        # A skipped card counts on, until something else happens to its job.
+        elif is_live(entry) or entry.kind == "skipped" or self._is_open_plan(entry):
+            self._live.add(entry.id)
+        else:
+            self._finish(entry)
+
+    def append(self, entry_id: str, text: str) -> None:
+        if entry := self.entries.get(entry_id):
+            self.entries[entry_id] = evolve(entry, text=entry.text + text)
+
+    def aside(self, text: str, style: str = "dim", diff: str = "") -> None:
+        self._finished.append(LocalMessage(text, style, diff))
+
+    def offer_command(self, line: str) -> None:
+        self._finished.append(LocalMessage(line, "", is_command=True))
+
+    def reprint(self, entry: Entry, *, whole: bool) -> None:
+        self._finished.append(EntryChunk(entry, whole=whole))
+
+    def finish_skips(self, job_id: str) -> None:
+        for entry in self._live_entries():
+            if entry.kind == "skipped" and entry.job_id == job_id:
+                self._finish(entry)
+
+    def leave(self) -> None:
+        """Print what is live as it stands, and forget the chat."""
+        self._finished += self.live()
+        self.entries, self._live, self._printed = {}, set(), {}
+        self._running = set()
+
+    def take_finished(self) -> list[EntryChunk | LocalMessage]:
+        for entry in self._live_entries():
+            if entry.kind == "assistant":
+                rest = self._rest(entry)
+                if length := finished_length(rest.entry.text):
+                    self._finished.append(
+                        evolve(rest, entry=evolve(entry, text=rest.entry.text[:length]))
+                    )
+                    self._printed[entry.id] = self._printed.get(entry.id, 0) + length
+        taken, self._finished = self._finished, []
+        return taken
+
+    def live(self) -> list[EntryChunk]:
+        return list(map(self._rest, self._live_entries()))
+
+    def _is_open_plan(self, entry: Entry) -> bool:
+        """A plan is rewritten for as long as its turn runs."""
+        message = self.entries.get(entry.reply_to or "")
+        return entry.kind == "plan" and message is not None and is_live(message)
+
+    def _finish_plans(self, message: Entry) -> None:
+        for entry in self._live_entries():
+            if entry.kind == "plan" and entry.reply_to == message.id and not is_live(message):
+                self._finish(entry)
+
+    def _put_message(self, entry: Entry, before: Entry | None) -> None:
+        if entry.state == "queued" or (entry.withdrawn and (not before or entry.id in self._live)):
+            self._live.add(entry.id)
+            return
+        if before is None or entry.id in self._live:
+            self._finish(entry)
+            return
+        if entry.note and entry.note != before.note:
+            self.aside(entry.note)
+        if entry.state == "cancelled" != before.state:
+            self.aside(how_cancelled(entry), "yellow")
+
+    def _finish_withdrawn(self, message: Entry) -> None:
+        """They wait for the turn's end, or the rest of its answer would stand under them."""
+        if is_live(message) and message.state != "queued":
+            self._running.add(message.id)
+        else:
+            self._running.discard(message.id)
+        for entry in () if self._running else self._live_entries():
+            if entry.withdrawn:
+                self._finish(entry)
+
+    def _finish(self, entry: Entry) -> None:
+        self._live.discard(entry.id)
+        self._finished.append(self._rest(entry))
+        self._printed.pop(entry.id, None)
+
+    def _rest(self, entry: Entry) -> EntryChunk:
+        printed = self._printed.get(entry.id, 0)
+        return EntryChunk(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
+
+    def _live_entries(self) -> list[Entry]:
+        return sorted((self.entries[each] for each in self._live), key=reading_order)

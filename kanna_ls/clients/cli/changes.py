@@ -1,0 +1,173 @@
+"""`changes` and its subcommands."""
+
+import click
+
+from kanna_ls.clients import options
+from kanna_ls.clients.answers import can_ask
+from kanna_ls.clients.cli.send import send
+from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.output import command, confirm, remark, say, short_path, table, when
+from kanna_ls.clients.review import UNDO_CAUTION, description, file_lines, say_diff
+from kanna_ls.model.change import ChangeState
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire.changes import (
+    Change,
+    ChangeBranched,
+    ChangeDiff,
+    ChangePage,
+    OneChange,
+)
+from kanna_ls.server.wire.chats import ChatId
+from kanna_ls.syntax.messages import plural
+
+change_argument = click.argument("change_id", metavar="ID")
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.project_filter
+@click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
+@click.option(
+    "--state", type=click.Choice([each.value for each in ChangeState], case_sensitive=False)
+)
+@options.limit(20)
+@options.as_json
+@click.pass_context
+def changes(
+    context: click.Context,
+    project: str | None,
+    job_id: str | None,
+    state: str | None,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """List what agents have changed, the newest last, or review, apply and undo it.
+
+    An ID is any unique start of a change's id, with or without `change-`.
+    """
+    if name := context.invoked_subcommand:
+        context.default_map = {name: {"as_json": as_json}}
+        return
+    with connect(project or options.here()) as client:
+
+        def page(state: str | None, limit: int) -> ChangePage:
+            return client.request(
+                "kanna/change/list",
+                ChangePage,
+                project=project,
+                jobId=job_id,
+                state=state,
+                limit=limit,
+            )
+
+        newest = page(state, limit)
+        if as_json:
+            say(to_json(newest))
+            return
+        # A day's chatting must not push the night's work off the list.
+        waiting = page("open", PAGE_ITEMS).changes if newest.cursor and not state else []
+    found = [each for each in waiting if each not in newest.changes] + newest.changes
+    if not found:
+        remark("No changes.")
+        return
+    say(table(("ID", "MADE", "STATE", "SIZE", "PROJECT", "TITLE"), list(map(_row, found))))
+    if newest.cursor:
+        remark("There are older ones: raise --limit to see them.")
+
+
+def _row(change: Change) -> tuple[str, ...]:
+    check = {True: ", verified", False: ", verify failed", None: ""}[change.verified]
+    state = change.state + (check or ", from failed work" * change.failed)
+    size = f"{plural(change.file_count, 'file')} +{change.added:,} −{change.removed:,}"
+    return change.id, when(change.created_at), state, size, short_path(change.project), change.title
+
+
+@changes.command()
+@change_argument
+@click.argument("path", required=False)
+@options.as_json
+def show(change_id: str, path: str | None, as_json: bool) -> None:
+    """Print a change's files, what to read with care, and its diff, or that of one PATH."""
+    with connect() as client:
+        found = client.request("kanna/change/get", ChangeDiff, changeId=change_id, path=path)
+    if as_json:
+        say(to_json(found))
+        return
+    say(f"{description(found.change)}\n")
+    say_diff(found.diff)
+    if found.change.state == "open":
+        remark(f"\nNext: kanna-ls changes apply|discard|branch|ask {found.change.id}")
+
+
+@changes.command()
+@change_argument
+@options.as_json
+def apply(change_id: str, as_json: bool) -> None:
+    """Merge a change into your checkout, unstaged. A conflict changes nothing."""
+    _settle("apply", change_id, as_json)
+
+
+@changes.command()
+@change_argument
+@options.yes
+@options.as_json
+def revert(change_id: str, yes: bool, as_json: bool) -> None:
+    """Take an applied change out of your checkout again, or undo a chat's turn."""
+    if not yes and can_ask():
+        with connect() as client:
+            change = client.request(
+                "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
+            ).change
+        if change.state == "applied" and not change.isolated:
+            remark("\n".join([*file_lines(change), UNDO_CAUTION]))
+            confirm("Undo it?")
+    _settle("revert", change_id, as_json)
+
+
+@changes.command()
+@change_argument
+@options.as_json
+def discard(change_id: str, as_json: bool) -> None:
+    """Reject a change. Its job does not offer the same one again."""
+    _settle("discard", change_id, as_json)
+
+
+def _settle(verb: str, change_id: str, as_json: bool) -> None:
+    with connect() as client:
+        settled = client.request(f"kanna/change/{verb}", OneChange, changeId=change_id)
+    say(to_json(settled) if as_json else settled.change.text)
+
+
+@changes.command()
+@change_argument
+@click.argument("name", required=False)
+@options.as_json
+def branch(change_id: str, name: str | None, as_json: bool) -> None:
+    """Commit a change on a new branch, and print its name. Your checkout stays as it is."""
+    with connect() as client:
+        made = client.request("kanna/change/branch", ChangeBranched, changeId=change_id, name=name)
+    say(to_json(made) if as_json else made.branch)
+
+
+@changes.command()
+@change_argument
+@click.argument("words", metavar="TEXT", nargs=-1, required=True)
+@click.option("--follow", "-f", is_flag=True, help="Print the answer, until the turn ends.")
+@options.permissions
+@options.as_json
+def ask(
+    change_id: str, words: tuple[str, ...], follow: bool, permissions: str | None, as_json: bool
+) -> None:
+    """Ask for changes: give the agent another turn on this change."""
+    with connect() as client:
+        chat_id = client.request("kanna/change/ask", ChatId, changeId=change_id).chat_id
+    if not (follow or as_json):
+        remark(f"Watch the agent with: {command('chat', '--chat', chat_id)}")
+    context = click.get_current_context()
+    context.invoke(
+        send,
+        text=" ".join(words),
+        chat_id=chat_id,
+        follow=follow,
+        permissions=permissions,
+        as_json=as_json,
+    )

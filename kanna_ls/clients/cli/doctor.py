@@ -1,0 +1,238 @@
+"""`doctor`: what is wrong, and how to mend it. It starts no host and changes nothing."""
+
+import asyncio
+import os
+import shutil
+import sys
+import textwrap
+from collections.abc import Iterator
+from contextlib import closing
+from pathlib import Path
+from typing import Literal
+
+import click
+import watchfiles
+from attrs import frozen
+
+from kanna_ls import __version__, paths
+from kanna_ls.catalog.catalog import watched_folders
+from kanna_ls.catalog.disk import RecordingFs
+from kanna_ls.catalog.scan import scan, scan_disk
+from kanna_ls.clients import options
+from kanna_ls.clients.cli.disk_usage import space_report
+from kanna_ls.clients.cli.host_commands import host_status
+from kanna_ls.clients.cli.offline_config import OfflineConfig
+from kanna_ls.clients.client import to_json
+from kanna_ls.clients.output import Exit, Failure, command, say, short_path
+from kanna_ls.jobs.clock import local_zone
+from kanna_ls.jobs.results.webhooks import targets
+from kanna_ls.model.errors import UserError
+from kanna_ls.sandbox import Sandboxes
+from kanna_ls.store import errors
+from kanna_ls.syntax.messages import plural
+
+_LITTLE_SPACE = 50 << 20
+_MARKS = {"ok": "✓", "note": "·", "problem": "✗"}
+
+
+@frozen
+class Finding:
+    subject: str
+    state: Literal["ok", "note", "problem"]
+    text: str
+
+
+@click.command()
+@options.project
+@click.option("--webhook", metavar="NAME", help="Only send a test message to this webhook.")
+@options.as_json
+def doctor(project: str, webhook: str | None, as_json: bool) -> None:
+    """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
+    local = OfflineConfig()
+    findings = _everything(Path(project), local) if webhook is None else _trial(webhook, local)
+    say(to_json({"findings": findings}) if as_json else _described(findings))
+    if any(each.state == "problem" for each in findings):
+        Exit.FAILED.now()
+
+
+def _everything(project: Path, local: OfflineConfig) -> list[Finding]:
+    database = _database()
+    own = [
+        *_settings(local),
+        database,
+        *(_space(local) if database.state == "ok" else ()),
+        *asyncio.run(_providers(local)),
+        asyncio.run(_sandbox(local)),
+        *(each for name in local.config.settings.webhooks for each in _webhook(name, local)),
+        _time_zone(),
+        *_commands(project, local),
+        _watches(project, local),
+        _service(),
+    ]
+    # A running host finds some of the same faults.
+    said = {each.text for each in own}
+    return [each for each in _host() if each.text not in said] + own
+
+
+def _described(findings: list[Finding]) -> str:
+    column = max(len(each.subject) for each in findings) + 4
+    width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
+    return "\n".join(
+        textwrap.fill(
+            each.text,
+            width,
+            initial_indent=f"{_MARKS[each.state]} {each.subject}".ljust(column),
+            subsequent_indent=" " * column,
+            break_long_words=False,
+            break_on_hyphens=False,
+        )
+        for each in findings
+    )
+
+
+def _host() -> Iterator[Finding]:
+    try:
+        found = host_status()
+    except Failure as failure:
+        yield Finding("host", "problem", str(failure))
+        return
+    if found is None:
+        yield Finding("host", "note", "Not running, so no job fires. Any client starts it.")
+        return
+    yield Finding("host", "ok", f"Version {found.version}, pid {found.pid}")
+    if found.version != __version__:
+        advice = f"This command is version {__version__}. Use one installation everywhere."
+        yield Finding("host", "note", advice)
+    if os.path.exists(paths.service_marker_file()) and not found.supervised:
+        advice = "It is not the service's, so nothing restarts it. Run `kanna-ls service install`."
+        yield Finding("host", "note", advice)
+    for problem in found.problems:
+        yield Finding("host", "problem", problem)
+
+
+def _settings(local: OfflineConfig) -> Iterator[Finding]:
+    name = short_path(str(local.config.path))
+    if local.config.problem:
+        yield Finding("settings", "problem", local.config.problem)
+    else:
+        yield Finding(
+            "settings", "ok", name if local.config.path.exists() else f"Defaults: no {name}"
+        )
+    if not (file := local.env_file):
+        return
+    if file.problem:
+        yield Finding("env_file", "problem", file.problem)
+    elif file.path.stat().st_mode & 0o044:
+        yield Finding("env_file", "note", f"Others can read {file.path}. Use chmod 600.")
+    else:
+        yield Finding("env_file", "ok", short_path(str(file.path)))
+
+
+def _database() -> Finding:
+    path = Path(paths.database_file())
+    folder = next(each for each in path.parents if os.path.exists(each))
+    if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
+        problem = f"Cannot write in {folder}. Mend its permissions, or set KANNA_LS_HOME."
+    elif (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
+        problem = f"The disk of {folder} has {free >> 20} MB left. Free some space."
+    else:
+        problem = errors.check(path) or ""
+    if problem:
+        return Finding("database", "problem", problem)
+    name = short_path(str(path))
+    return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
+
+
+def _space(local: OfflineConfig) -> Iterator[Finding]:
+    for line in space_report(local):
+        yield Finding("space", "note", line)
+
+
+async def _sandbox(local: OfflineConfig) -> Finding:
+    """Only a note if it fails: most jobs do without, and one that needs it is refused."""
+    try:
+        await Sandboxes(local.children, local.config).check(local.environment)
+    except UserError as error:
+        return Finding("sandbox", "note", error.message)
+    return Finding("sandbox", "ok", "A trial sandbox starts, so jobs can use `sandbox`")
+
+
+async def _providers(local: OfflineConfig) -> list[Finding]:
+    """One that is not ready is a problem only if new chats would get it."""
+    missing = {
+        name: await local.providers.get(name).missing(local.environment)
+        for name in local.providers.offered(local.environment)
+    }
+    default = local.config.settings.provider or await local.providers.first_ready(local.environment)
+    default = default or next(iter(missing))
+    findings = [
+        Finding(name, "problem" if name == default else "note", why)
+        if why
+        else Finding(name, "ok", "Ready" + ", and used for new chats" * (name == default))
+        for name, why in missing.items()
+    ]
+    if default not in missing:
+        advice = f"There is no provider “{default}”. In config.toml, use {', '.join(missing)}."
+        findings.append(Finding("provider", "problem", advice))
+    return findings
+
+
+def _webhook(name: str, local: OfflineConfig) -> Iterator[Finding]:
+    settings, subject = targets.named(local.config, name), f"webhook {name}"
+    if missing := targets.missing_secret(settings, local.environment):
+        yield Finding(subject, "note", missing)
+    elif advice := targets.format_advice(name, settings, local.environment):
+        yield Finding(subject, "note", advice)
+    else:
+        yield Finding(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
+
+
+def _trial(name: str, local: OfflineConfig) -> list[Finding]:
+    if faults := [each for each in _settings(local) if each.state == "problem"]:
+        return faults
+    settings, subject = targets.named(local.config, name), f"webhook {name}"
+    problem = targets.missing_secret(settings, local.environment) or asyncio.run(
+        targets.send_test(settings, local.environment)
+    )
+    findings = [
+        Finding(subject, "problem" if problem else "ok", problem or "It took a test message.")
+    ]
+    if advice := targets.format_advice(name, settings, local.environment):
+        findings.append(Finding(subject, "note", advice))
+    return findings
+
+
+def _time_zone() -> Finding:
+    zone = local_zone()
+    return Finding("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
+
+
+def _commands(project: Path, local: OfflineConfig) -> Iterator[Finding]:
+    for each in scan(project, local.environment, trusted=True).commands:
+        if each.problem:
+            where = "" if str(each.path) in each.problem else f"{each.path}: "
+            yield Finding(f"/{each.name}", "problem", where + each.problem)
+
+
+def _watches(project: Path, local: OfflineConfig) -> Finding:
+    disk = RecordingFs()
+    scan_disk(disk, project, local.environment, trusted=True)
+    for path in disk.sought:
+        if os.path.exists(path) and not os.access(path, os.R_OK):
+            return Finding("watching", "problem", f"Cannot read {path}. Mend its permissions.")
+    folders = watched_folders(project, local.environment)
+    watch = watchfiles.watch(*folders, recursive=False, rust_timeout=1, yield_on_timeout=True)
+    try:
+        with closing(watch):
+            next(watch)
+    except (OSError, RuntimeError) as error:
+        advice = "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
+        return Finding("watching", "problem", f"Cannot watch for new skills: {error}. {advice}")
+    return Finding("watching", "ok", f"{plural(len(folders), 'folder')}, for skills and commands")
+
+
+def _service() -> Finding:
+    if os.path.exists(paths.service_marker_file()):
+        return Finding("service", "ok", "Installed")
+    advice = "After a reboot, jobs wait for a client. `kanna-ls service install` changes that."
+    return Finding("service", "note", advice)

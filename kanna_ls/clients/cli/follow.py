@@ -1,0 +1,233 @@
+"""Wait for what a message brings about. Each `follow_…` returns only if that went well."""
+
+import signal
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from queue import Empty, SimpleQueue
+
+import click
+from attrs import evolve
+
+from kanna_ls.clients.answers import ask_on_terminal, can_ask, give_answers
+from kanna_ls.clients.cli.jobs import still_running
+from kanna_ls.clients.cli.reports import Report
+from kanna_ls.clients.client import ChatRemoved, Client, Disconnected, HostLost
+from kanna_ls.clients.entries import how_cancelled, is_live
+from kanna_ls.clients.output import Exit, Failure, command, remark
+from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
+from kanna_ls.server.wire.host import Stopping
+from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
+
+
+class TimedOut(Exception):
+    pass
+
+
+def _time_out(*_: object) -> None:
+    remark("")  # The prompt's line is still open.
+    raise TimedOut
+
+
+class Notifications:
+    """What the host says, until `deadline` on the monotonic clock."""
+
+    def __init__(self) -> None:
+        self._queue = SimpleQueue[object]()
+        self.put = self._queue.put
+        self.deadline: float | None = None
+
+    def take(self) -> object:
+        left = None if self.deadline is None else self.deadline - time.monotonic()
+        if left is not None and left <= 0:
+            raise TimedOut
+        try:
+            return self._queue.get(timeout=left)
+        except Empty:
+            raise TimedOut from None
+
+    @contextmanager
+    def keeping_deadline(self) -> Iterator[None]:
+        """For a wait of another kind, such as for the user to type."""
+        if self.deadline is not None:
+            signal.signal(signal.SIGALRM, _time_out)
+            signal.setitimer(signal.ITIMER_REAL, max(self.deadline - time.monotonic(), 0.001))
+        try:
+            yield
+        finally:
+            signal.setitimer(signal.ITIMER_REAL, 0)
+
+    def so_far(self) -> list[object]:
+        return [self._queue.get() for _ in range(self._queue.qsize())]
+
+
+class Follower:
+    def __init__(
+        self, client: Client, news: Notifications, report: Report, chat_id: str, entry_id: str
+    ) -> None:
+        self._client, self._news, self._report = client, news, report
+        self._chat_id, self._entry_id = chat_id, entry_id
+        # Ours: the message, its answers and, when following a job, that job's cards and turns.
+        self._entries: dict[str, Entry] = {}
+        self._live: set[str] = set()
+        self._kinds: set[str] = set()
+        self._armed: set[str] = set()
+        self._follows_jobs = False
+        self._jobs: dict[str, Job] = {}
+        self._ended: set[str] = set()
+        self._last_run: Entry | None = None
+        self._stopped = False
+        # The message whose turn ours has joined, and whose answers are now ours too.
+        self._joined: str | None = None
+
+    def follow_command(self) -> None:
+        """An invalid line may go on to the agent, which is not waited for."""
+        self._catch_up()
+        if self._armed:
+            return  # Also if the host has mended the line: a script that tried again would arm two.
+        if "cronError" in self._kinds:
+            Exit.FAILED.now()
+        self._require_completed()
+
+    def follow_if_answered(self) -> None:
+        """The host itself answers some prompts, such as another tool's /command, as they arrive."""
+        heard = self._news.so_far()
+        ours = [each.entry for each in heard if isinstance(each, ChatEntry)]
+        message = next((each for each in ours if each.id == self._entry_id), None)
+        if message and not is_live(message):
+            for news in heard:
+                self._hear(news)
+            self.follow_command()
+            return
+        for entry in ours:
+            if entry.type == "status" and entry.reply_to == self._entry_id:
+                remark(entry.text)
+
+    def follow_turn(self) -> None:
+        try:
+            self._catch_up()
+            self._wait(self._answered)
+        except (KeyboardInterrupt, click.Abort):
+            self._cancel()
+            raise
+        except TimedOut:
+            self._cancel()
+            self._report.end()
+            remark("The time of --timeout is up, so the turn was stopped.")
+            Exit.TIMED_OUT.now()
+        self._require_completed()
+
+    def follow_job(self) -> None:
+        self._follows_jobs = True
+        self.follow_turn()
+        if not self._armed:
+            Exit.FAILED.now()
+        try:
+            self._wait(lambda: not self._live and all(map(self._is_over, self._armed)))
+        except (KeyboardInterrupt, TimedOut) as cause:
+            self._report.end()
+            left = [self._jobs[each] for each in self._armed - self._ended if each in self._jobs]
+            if isinstance(cause, TimedOut):
+                remark(f"The time of --timeout is up. {still_running(left) or ''}")
+                Exit.TIMED_OUT.now()
+            remark(f"\n{still_running(left) or ''}")
+            Exit.INTERRUPTED.now()
+        # The notice that a job has ended may be just behind the end itself.
+        self._client.request("kanna/chat/close", object, chatId=self._chat_id)
+        self._catch_up()
+        for job_id in self._armed - self._ended:
+            raise Failure(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
+        if self._last_run and self._last_run.state != "completed":
+            Exit.FAILED.now()
+
+    @property
+    def _was_mended(self) -> bool:
+        return bool(self._armed) and "cronError" in self._kinds
+
+    def _answered(self) -> bool:
+        return self._entry_id in self._entries and self._entry_id not in self._live
+
+    def _is_over(self, job_id: str) -> bool:
+        return job_id in self._ended or (job_id in self._jobs and self._jobs[job_id].paused)
+
+    def _require_completed(self) -> None:
+        message = self._entries[self._entry_id]
+        if message.state != "completed" and not self._was_mended:
+            if not self._kinds & {"error", "cronError"}:
+                self._report.end()
+                remark(how_cancelled(message) if message.state == "cancelled" else "Failed.")
+            Exit.FAILED.now()
+
+    def _cancel(self) -> None:
+        message = self._entries.get(self._entry_id)
+        if message and is_live(message):
+            queued = message.id if message.state == "queued" else None
+            self._client.request("kanna/chat/cancel", object, chatId=self._chat_id, entryId=queued)
+
+    def _catch_up(self) -> None:
+        """Hear all that came before the host's last answer, such as a `/cron` line's cards."""
+        for news in self._news.so_far():
+            self._hear(news)
+
+    def _wait(self, is_done: Callable[[], bool]) -> None:
+        while not is_done():
+            self._hear(self._news.take())
+
+    def _hear(self, news: object) -> None:
+        match news:
+            case ChatEntry(entry=entry) if self._is_ours(entry):
+                self._take(entry)
+            case ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
+                entry = self._entries[entry_id]
+                self._take(evolve(entry, text=entry.text + text))
+            case ChatEntry(entry=entry) if entry.question and is_live(entry):
+                self._ask_if_it_holds_us_up(entry)
+            case OneJob(job=job) if job.chat_id == self._chat_id:
+                self._jobs[job.id] = job
+            case JobRemoved(job_id=job_id):
+                self._ended.add(job_id)
+            case ChatRemoved(chat_id=self._chat_id):
+                raise Failure("The chat was deleted.")
+            case Stopping(reason="stopped"):
+                self._stopped = True
+            case Disconnected():
+                raise Failure("The host was stopped.") if self._stopped else HostLost()
+
+    def _is_ours(self, entry: Entry) -> bool:
+        return (
+            entry.id == self._entry_id
+            or entry.reply_to in self._entries
+            or (self._joined is not None and entry.reply_to == self._joined)
+            or (self._follows_jobs and entry.job_id in self._armed)
+        )
+
+    def _take(self, entry: Entry) -> None:
+        self._entries[entry.id] = entry
+        self._kinds.add(entry.kind)
+        if entry.id == self._entry_id and entry.steered:
+            self._joined = entry.reply_to
+        (self._live.add if is_live(entry) else self._live.discard)(entry.id)
+        if entry.kind == "cronArmed" and entry.job_id:
+            self._armed.add(entry.job_id)
+        elif entry.kind == "run":
+            self._last_run = entry
+        self._report.show(entry)
+        if entry.question and is_live(entry):
+            self._ask(entry.id, entry.question)
+
+    def _ask_if_it_holds_us_up(self, entry: Entry) -> None:
+        message = self._entries.get(self._entry_id)
+        if entry.question and message and message.state == "queued":
+            self._ask(entry.id, entry.question)
+
+    def _ask(self, entry_id: str, question: Question) -> None:
+        if not can_ask():
+            remark(
+                "\n".join(filter(None, [question.diff, *(item.text for item in question.items)]))
+            )
+            remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
+            remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
+            Exit.NEEDS_ANSWER.now()
+        with self._news.keeping_deadline():
+            answers = ask_on_terminal(question)
+        give_answers(self._client, self._chat_id, entry_id, answers)

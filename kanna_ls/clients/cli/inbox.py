@@ -1,0 +1,117 @@
+"""`inbox` and its subcommands."""
+
+import textwrap
+from queue import SimpleQueue
+
+import click
+
+from kanna_ls.clients import options
+from kanna_ls.clients.cli.runs import runs_table
+from kanna_ls.clients.client import Client, connect, to_json
+from kanna_ls.clients.output import Failure, command, remark, say, short_path, when
+from kanna_ls.clients.review import description, visible
+from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
+from kanna_ls.server.wire.chats import ChatId
+from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.inbox import Dismissed, InboxItem, InboxItems
+from kanna_ls.server.wire.jobs import JobId, RunPage
+from kanna_ls.syntax.messages import listed, plural
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.project_filter
+@options.as_json
+@click.pass_context
+def inbox(context: click.Context, project: str | None, as_json: bool) -> None:
+    """List what needs you, the most urgent first, or act on it.
+
+    An ID is any unique start or end of an item's id.
+    """
+    if name := context.invoked_subcommand:
+        context.default_map = {name: {"project": project, "as_json": as_json}}
+        return
+    with connect(project) as client:
+        found = client.request("kanna/inbox/list", InboxItems, project=project)
+    if as_json:
+        say(to_json(found))
+    elif not found.items:
+        remark("Nothing needs you.")
+    else:
+        say("\n\n".join([found.summary, *map(_described, found.items)]))
+        remark(
+            "\nAct with: kanna-ls inbox do ID ACTION    Clear with: kanna-ls inbox dismiss --all"
+        )
+
+
+def _described(item: InboxItem) -> str:
+    count = f" {item.count:,}×" if item.count > 1 else ""
+    head = f"{item.id}  {item.kind}{count} · {when(item.at)} · {short_path(item.project)}"
+    buttons = " ".join(f"[{action.title}]" for action in item.actions)
+    return "\n".join([head, textwrap.indent(f"{item.text}\n{buttons}", "  ")])
+
+
+@inbox.command()
+@click.argument("item_id", metavar="[ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="All but questions and open changes.")
+@options.project_filter
+@options.as_json
+def dismiss(item_id: str | None, everything: bool, project: str | None, as_json: bool) -> None:
+    """Take an item off the list, and mark its chat read."""
+    if everything == (item_id is not None):
+        raise click.UsageError("Give either an item's ID or --all.")
+    with connect(project) as client:
+        done = client.request("kanna/inbox/dismiss", Dismissed, itemId=item_id, project=project)
+        left = client.request("kanna/inbox/list", InboxItems, project=project).summary
+    said = f"Dismissed {plural(done.dismissed, 'item')}." + f" Left: {left}." * bool(left)
+    say(to_json(done) if as_json else said)
+
+
+@inbox.command()
+@click.argument("item_id", metavar="ID")
+@click.argument("words", metavar="ACTION", nargs=-1, required=True)
+def do(item_id: str, words: tuple[str, ...]) -> None:
+    """Press one of an item's buttons. ACTION is its title, or a unique start of that."""
+    news = SimpleQueue[object]()
+    with connect(None, news.put) as client:
+        item = _find(client, item_id)
+        action = _button(item, " ".join(words))
+        client.request(
+            "workspace/executeCommand", object, command=action.command, arguments=action.arguments
+        )
+        shown = [_shown(client, news.get()) for _ in range(news.qsize())]
+    say("\n".join(filter(None, shown)) or f"{action.title}: {item.title}")
+
+
+def _find(client: Client, part: str) -> InboxItem:
+    items = client.request("kanna/inbox/list", InboxItems).items
+    found = [
+        each for each in items if part and (each.id.startswith(part) or each.id.endswith(part))
+    ]
+    if len(found) != 1:
+        count = plural(len(found), "item") if found else "no item"
+        raise Failure(f"“{part}” fits {count}. `kanna-ls inbox` lists them.")
+    return found[0]
+
+
+def _button(item: InboxItem, typed: str) -> Action:
+    wanted = typed.strip().casefold()
+    found = [each for each in item.actions if each.title.casefold() == wanted] or [
+        each for each in item.actions if wanted and each.title.casefold().startswith(wanted)
+    ]
+    if len(found) != 1:
+        raise Failure(f"Choose {listed([f'“{each.title}”' for each in item.actions], 'or')}.")
+    return found[0]
+
+
+def _shown(client: Client, news: object) -> str | None:
+    """What the host wants brought into view."""
+    match news:
+        case ChatId(chat_id=chat_id):
+            return f"Open it with: {command('chat', '--chat', chat_id)}"
+        case JobId(job_id=job_id):
+            page = client.request("kanna/run/list", RunPage, jobId=job_id, limit=20)
+            return runs_table(page.runs)
+        case ChangeId(change_id=change_id):
+            found = client.request("kanna/change/get", ChangeDiff, changeId=change_id)
+            return f"{description(found.change)}\n\n{visible(found.diff)}"
+    return None

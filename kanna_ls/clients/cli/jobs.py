@@ -1,0 +1,204 @@
+"""`jobs` and its subcommands."""
+
+import itertools
+from collections.abc import Sequence
+
+import click
+
+from kanna_ls.clients import options
+from kanna_ls.clients.answers import can_ask
+from kanna_ls.clients.cli.runs import run_status, runs_table
+from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.output import Exit, command, remark, say, short_path, table, when
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage
+from kanna_ls.syntax.messages import plural
+
+job_argument = click.argument("job_id", metavar="ID")
+
+
+@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.project_filter
+@options.as_json
+@click.pass_context
+def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
+    """List jobs by project, or pause, resume, run, stop and remove them.
+
+    An ID is a job's name, or any unique start of its id, with or without `cron-`.
+    """
+    if name := context.invoked_subcommand:
+        # The options mean the same before the subcommand as after it.
+        context.default_map = {name: {"project": project, "as_json": as_json}}
+        return
+    with connect(project) as client:
+        found = client.request("kanna/job/list", Jobs, project=project)
+    if as_json:
+        say(to_json(found))
+    elif found.jobs:
+        say(_jobs_table(found.jobs))
+    else:
+        remark("No jobs. In `kanna-ls chat`, type /cron to see how to arm one.")
+
+
+@jobs.command()
+@click.argument("job_id", metavar="[ID]", required=False)
+@click.option("--all", "everything", is_flag=True, help="Pause every job.")
+@options.project_filter
+@options.as_json
+def pause(job_id: str | None, everything: bool, project: str | None, as_json: bool) -> None:
+    """Stop a job from firing, and keep it."""
+    if everything == (job_id is not None):
+        raise click.UsageError("Give either a job's ID or --all.")
+    if job_id is not None:
+        _change("pause", job_id, "Paused", as_json)
+        return
+    with connect(project) as client:
+        paused = client.request("kanna/job/pauseAll", Jobs, project=project)
+    lines = "\n".join(f"Paused {job.id}: {job_title(job)}" for job in paused.jobs)
+    say(to_json(paused) if as_json else lines or "No job was active.")
+
+
+@jobs.command()
+@job_argument
+@options.as_json
+def resume(job_id: str, as_json: bool) -> None:
+    """Let a paused job fire again."""
+    _change("resume", job_id, "Resumed", as_json)
+
+
+@jobs.command()
+@job_argument
+@click.option("--stop", "stops", is_flag=True, help="Also stop a run that is under way.")
+@options.as_json
+def remove(job_id: str, stops: bool, as_json: bool) -> None:
+    """End a job for good. Its runs stay listed."""
+    job = _change("remove", job_id, "Removed", as_json, stop=stops)
+    if stops or not _is_under_way(job):
+        return
+    if not as_json and can_ask() and click.confirm("A run is under way. Stop it?", err=True):
+        _change("stop", job.id, "Stopped the run of", as_json)
+    else:
+        remark(f"Its run goes on. To stop it: {command('jobs', 'stop', job.id)}")
+
+
+def _is_under_way(job: Job) -> bool:
+    return job.last_run is not None and job.last_run.status in ("queued", "running", "waiting")
+
+
+@jobs.command()
+@job_argument
+@options.as_json
+def stop(job_id: str, as_json: bool) -> None:
+    """Stop the run that is under way, with all that it began. The job stays armed."""
+    _change("stop", job_id, "Stopped the run of", as_json)
+
+
+@jobs.command()
+@job_argument
+@click.option("--clear", is_flag=True, help="Make the job forget them.")
+@options.as_json
+def notes(job_id: str, clear: bool, as_json: bool) -> None:
+    """Print the notes that a job with `notes` keeps from run to run."""
+    if clear:
+        _change("clearNotes", job_id, "Cleared the notes of", as_json)
+        return
+    with connect(options.here()) as client:
+        found = client.request("kanna/job/get", OneJob, jobId=job_id)
+    if as_json:
+        say(to_json(found))
+    elif found.job.notes:
+        say(found.job.notes)
+    else:
+        remark(f"{found.job.id} has no notes.")
+
+
+@jobs.command()
+@job_argument
+@options.as_json
+def run(job_id: str, as_json: bool) -> None:
+    """Fire a job now, even a paused one.
+
+    This does not wait for the run. It exits 1 if the fire was skipped or failed at once.
+    """
+    with connect(options.here()) as client:
+        started = client.request("kanna/job/run", OneRun, jobId=job_id)
+    fired = started.run
+    refused = fired.status in ("skipped", "failed")
+    if as_json:
+        say(to_json(started))
+    elif refused:
+        say(f"Run of {fired.job_id} {fired.status}: {fired.reason}")
+    else:
+        say(f"Started. See how it went with: kanna-ls jobs runs {fired.job_id}")
+    if refused:
+        Exit.FAILED.now()
+
+
+@jobs.command()
+@job_argument
+@options.limit(20)
+@options.as_json
+def runs(job_id: str, limit: int, as_json: bool) -> None:
+    """List a job's runs, the newest last."""
+    with connect(options.here()) as client:
+        page = client.request("kanna/run/list", RunPage, jobId=job_id, limit=limit)
+    say(to_json(page) if as_json else runs_table(page.runs))
+    if page.cursor and not as_json:
+        remark("There are older ones: raise --limit to see them.")
+
+
+def _change(verb: str, job_id: str, done: str, as_json: bool, stop: bool | None = None) -> Job:
+    with connect(options.here()) as client:
+        changed = client.request(f"kanna/job/{verb}", OneJob, jobId=job_id, stop=stop)
+    job = changed.job
+    upcoming = f" (next {when(job.next_fire)})" if verb == "resume" and job.next_fire else ""
+    say(to_json(changed) if as_json else f"{done} {job.id}: {job_title(job)}{upcoming}")
+    return job
+
+
+def job_title(job: Job) -> str:
+    return f"{job.name}: {job.title}" if job.name else job.title
+
+
+def _jobs_table(found: Sequence[Job]) -> str:
+    header = ("ID", "SCHEDULE", "MODE", "NEXT", "LAST RUN", "JOB")
+    ordered = sorted(found, key=lambda job: job.project)
+    return "\n\n".join(
+        f"{short_path(project)}\n{table(header, list(map(_job_row, group)))}"
+        for project, group in itertools.groupby(ordered, key=lambda job: job.project)
+    )
+
+
+def _job_row(job: Job) -> tuple[str, ...]:
+    upcoming = when(job.next_fire) if job.next_fire else "-"
+    upcoming = "paused" if job.paused else job.standing or upcoming
+    last = run_status(job.last_run) if job.last_run else "-"
+    if job.standing and job.last_run and job.last_run.resumes_at:
+        last = job.last_run.status  # The column before says what it waits for.
+    if job.attention and not (job.last_run and job.last_run.attention):
+        last += ", needs attention"
+    mode = job.mode if job.kind == "cron" else job.kind
+    total = job.spend.total
+    remarks = [
+        job.paused_reason and f"paused: {job.paused_reason}",
+        job.file_changed and f"{short_path(job.file or '')} has changed since it was applied",
+        total.input_tokens + total.output_tokens and f"used {total.text}",
+        job.last_summary and f"last: {one_line(job.last_summary)}",
+    ]
+    title = " ".join([job_title(job), *(f"({each})" for each in remarks if each)])
+    return job.id, job.description, mode, upcoming, last, title
+
+
+def still_running(found: Sequence[Job]) -> str | None:
+    """What to tell someone who walks away from these jobs."""
+    active = [job for job in found if not job.paused]
+    if not active:
+        return None
+    which = active[0].id if len(active) == 1 else "ID"
+    return "\n".join(
+        [
+            f"{plural(len(active), 'job')} will keep running in the background:",
+            *(f"  {job.id}  {job.description}: {job_title(job)}" for job in active),
+            f"Stop with: kanna-ls jobs pause {which}  (or remove {which}, or pause --all)",
+        ]
+    )

@@ -1,0 +1,34 @@
+"""`login`."""
+
+import os
+
+import click
+
+from kanna_ls.agents.interface import AgentError
+from kanna_ls.clients.cli.offline_config import OfflineConfig
+from kanna_ls.clients.output import Failure, remark
+
+
+@click.command(context_settings={"allow_interspersed_args": False})
+@click.argument("provider", required=False)
+@click.argument("arguments", nargs=-1, type=click.UNPROCESSED)
+def login(provider: str | None, arguments: tuple[str, ...]) -> None:
+    """Run a provider's own login.
+
+    The default PROVIDER is the one in config.toml, else claude. ARGUMENTS go to its login:
+
+    \b
+    kanna-ls login codex --device-auth
+    """
+    local = OfflineConfig()
+    for problem in filter(
+        None, (local.config.problem, local.env_file.problem if local.env_file else None)
+    ):
+        remark(problem)
+    name = provider or local.config.settings.provider or local.providers.names()[0]
+    chosen = local.providers.get(name)
+    try:
+        words = [*chosen.login_command(local.environment), *arguments]
+    except AgentError as error:
+        raise Failure(str(error)) from error
+    os.execvpe(words[0], words, local.environment)

@@ -1,0 +1,107 @@
+"""The ways in which `send` prints what it follows."""
+
+from collections.abc import Callable
+from typing import Protocol
+
+from kanna_ls.clients.client import to_json
+from kanna_ls.clients.entries import is_commentary, is_live, whole_title
+from kanna_ls.clients.output import remark, say
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.chats import Entry
+
+
+class Report(Protocol):
+    def begin(self, chat_id: str, entry_id: str) -> None: ...
+
+    def show(self, entry: Entry) -> None:
+        """The entry is new, or has changed."""
+
+    def end(self) -> None: ...
+
+
+class PlainText:
+    """Answers and cards go to standard output, and all the rest to standard error."""
+
+    def __init__(self, tell_id: Callable[[str], None], *, verbose: bool) -> None:
+        self._tell_id, self._verbose = tell_id, verbose
+        self._printed: dict[str, str] = {}
+        self._mid_line = False
+
+    def begin(self, chat_id: str, entry_id: str) -> None:
+        self._tell_id(chat_id)
+
+    def show(self, entry: Entry) -> None:
+        printed = self._printed.get(entry.id)
+        if entry.kind in ("user", "question") or (entry.kind == "cleared" and entry.job_id):
+            return
+        if entry.kind == "assistant":
+            if more := entry.text[len(printed or "") :]:
+                say(more, end="")
+                self._mid_line = not more.endswith("\n")
+            if not is_live(entry):
+                self.end()
+        elif entry.tool:
+            self.end()
+            # An agent may name a tool before it says what the call does.
+            if (title := whole_title(entry.tool)) != printed:
+                remark(f"* {title}")
+            if entry.tool.status == "failed":
+                remark(f"  failed: {entry.tool.output.strip().partition(chr(10))[0]}")
+            self._printed[entry.id] = title
+            return
+        elif is_live(entry):
+            return
+        elif entry.kind == "thinking" and not self._verbose:
+            if printed is None:
+                self.end()
+                remark(f"* Thinking: {one_line(entry.text)}")
+        elif entry.text != printed:
+            self.end()
+            self._card(entry, is_aside=is_commentary(entry) or entry.kind in ("error", "cronError"))
+        self._printed[entry.id] = entry.text
+
+    def _card(self, entry: Entry, *, is_aside: bool) -> None:
+        (remark if is_aside else say)(entry.text.rstrip("\n"))
+
+    def end(self) -> None:
+        if self._mid_line:
+            say()
+        self._mid_line = False
+
+
+class JsonLines:
+    """The ids, then each entry once it is finished."""
+
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+
+    def begin(self, chat_id: str, entry_id: str) -> None:
+        say(to_json({"chatId": chat_id, "entryId": entry_id}))
+
+    def show(self, entry: Entry) -> None:
+        if is_commentary(entry) and not self._verbose:
+            return
+        if entry.question or not is_live(entry):
+            say(to_json(entry))
+
+    def end(self) -> None:
+        pass
+
+
+class JsonObject:
+    """The ids, with the `entries` that answer the message."""
+
+    def __init__(self, *, verbose: bool) -> None:
+        self._verbose = verbose
+        self._ids: dict[str, str] = {}
+        self._entries: dict[str, Entry] = {}
+
+    def begin(self, chat_id: str, entry_id: str) -> None:
+        self._ids = {"chatId": chat_id, "entryId": entry_id}
+
+    def show(self, entry: Entry) -> None:
+        if entry.kind != "user" and (self._verbose or not is_commentary(entry)):
+            self._entries[entry.id] = entry
+
+    def end(self) -> None:
+        say(to_json({**self._ids, "entries": list(self._entries.values())}))

@@ -1,0 +1,182 @@
+"""`run`: one job of a `.kanna` file, once, on a host that exists only for that."""
+
+import asyncio
+import os
+import signal
+import tempfile
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from pathlib import Path
+
+import click
+from attrs import evolve
+
+from kanna_ls import paths
+from kanna_ls.changes.exporting import patch_across
+from kanna_ls.clients import options
+from kanna_ls.clients.cli.files import read_file, require_sound
+from kanna_ls.clients.cli.follow import Notifications
+from kanna_ls.clients.cli.host_commands import end_host
+from kanna_ls.clients.cli.reports import PlainText
+from kanna_ls.clients.cli.run_watch import RunWatch
+from kanna_ls.clients.client import Client, HostLost, connect, to_json
+from kanna_ls.clients.output import Exit, Failure, remark, say
+from kanna_ls.clients.review import say_diff
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage
+from kanna_ls.server.wire.chats import ChatPage
+from kanna_ls.server.wire.files import Applied
+from kanna_ls.server.wire.jobs import Job, OneJob
+from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
+from kanna_ls.syntax.message import CronArm, CronError, parse_message
+from kanna_ls.syntax.messages import listed
+from kanna_ls.syntax.spec import format_line
+
+
+@click.command()
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("name", required=False)
+@click.option(
+    "--project",
+    type=click.Path(exists=True, file_okay=False, resolve_path=True),
+    metavar="DIR",
+    help="Run it there. Default: the file's repository.",
+)
+@click.option(
+    "--patch",
+    type=click.Path(dir_okay=False, readable=False, path_type=Path),
+    help="Write the run's change there, for `git apply`.",
+)
+@click.option("--trust", is_flag=True, help="Use the project's own agent settings and commands.")
+@options.as_json
+def run(
+    file: str, name: str | None, project: str | None, patch: Path | None, trust: bool, as_json: bool
+) -> None:
+    """Run one job of a .kanna file now, and wait for it. Nothing stays armed.
+
+    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails or cannot
+    start, and 0 if it completes or its trigger finds nothing to do.
+    """
+    text = _the_job(file, name, project)
+    if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
+        raise Failure(f"Cannot write {patch}. Check that its folder exists, and is yours.")
+    news = Notifications()
+    with _temporary_home(), connect(project, news.put) as client:
+        job = _arm_paused(client, file, text, project)
+        if trust:
+            client.request("kanna/project/trust", object, project=job.project, trusted=True)
+        watch = RunWatch(client, news, None if as_json else PlainText(say, verbose=False))
+        with ExitStack() as afterwards:
+            afterwards.callback(_delete_chats, client)
+            afterwards.callback(_forget_changes, client)
+            try:
+                ended = watch.until_over(job)
+            finally:
+                # Also after an interruption: this is the last chance to keep the work.
+                watch.stop()
+                made = _changes_made(client, job)
+                if patch:
+                    _write_patch(patch, made)
+            if made and made[-1].isolated and not patch:
+                if not as_json:
+                    say_diff(
+                        client.request("kanna/change/get", ChangeDiff, changeId=made[-1].id).diff
+                    )
+                remark("The change is not kept. To keep it, add --patch FILE.")
+    if as_json:
+        say(to_json({"run": ended, "change": made[-1] if made else None}))
+    if ended.status not in ("completed", "skipped") or watch.gave_up:
+        Exit.FAILED.now()
+
+
+def _the_job(file: str, name: str | None, project: str | None) -> str:
+    """A file of that job alone, with a schedule that cannot fire before it is paused."""
+    text = read_file(file)
+    block = _choose(file, text, name)
+    # With blank lines in place of the other jobs, every message names the file's own line.
+    start, end = block.section
+    require_sound(
+        file, "\n" * text.count("\n", 0, start) + text[start:end], [project] if project else []
+    )
+    message = parse_message(block.text)
+    assert isinstance(message, CronArm)
+    line = format_line(evolve(message.spec, schedule="@yearly"))
+    above = max(text.count("\n", 0, block.start) - 1, 0)
+    return "\n" * above + format_blocks([(block.name, line)])
+
+
+def _choose(file: str, text: str, name: str | None) -> Block:
+    jobs: list[tuple[Block, list[str]]] = []
+    for block in read_blocks(text):
+        if isinstance(message := parse_message(block.text), CronArm | CronError):
+            option = message.spec.options.get("name") if isinstance(message, CronArm) else None
+            jobs.append((block, [str(each) for each in (option, block.name) if each]))
+    if not jobs:
+        raise Failure(f"{file} has no /cron line that arms a job.")
+    chosen = [
+        block
+        for block, names in jobs
+        if name is None or name.strip().casefold() in map(str.casefold, names)
+    ]
+    if len(chosen) != 1:
+        choices = listed([f"“{names[0]}”" for _, names in jobs if names], "or")
+        how = f"Name {choices}." if choices else "Give it a heading, as in `### deps`, and name it."
+        problem = "several jobs" if chosen else f"no job “{name}”"
+        raise Failure(f"{file} has {problem}. {how}")
+    return chosen[0]
+
+
+@contextmanager
+def _temporary_home() -> Iterator[None]:
+    """The user's settings, and none of their chats or jobs."""
+    # A CI job that is cancelled must take its agents along.
+    for number in (signal.SIGTERM, signal.SIGHUP):
+        signal.signal(number, signal.default_int_handler)
+    with tempfile.TemporaryDirectory(prefix="kanna-ls-run-") as home:
+        os.environ.update(KANNA_LS_CONFIG=paths.config_folder(), KANNA_LS_HOME=home)
+        try:
+            yield
+        finally:
+            end_host()
+
+
+def _arm_paused(client: Client, file: str, text: str, project: str | None) -> Job:
+    applied = client.request(
+        "kanna/file/apply", Applied, path=os.path.realpath(file), text=text, project=project
+    )
+    return client.request("kanna/job/pause", OneJob, jobId=applied.changes[0].job_id).job
+
+
+def _all_changes(client: Client) -> list[Change]:
+    return client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes
+
+
+def _changes_made(client: Client, job: Job) -> list[Change]:
+    """All the work of the run, and of its loops and goals, oldest first."""
+    found = _all_changes(client)
+    # In a worktree each change includes those before it. In the checkout each turn has its own.
+    in_worktree = [it for it in found if it.isolated and (it.job_id, it.state) == (job.id, "open")]
+    return in_worktree[-1:] or [each for each in found if not each.isolated]
+
+
+def _write_patch(patch: Path, made: list[Change]) -> None:
+    data = asyncio.run(patch_across(made[0].root, made[0].id, made[-1].id)) if made else b""
+    # Also with no change, so that an older patch is never taken for this run's.
+    patch.write_bytes(data)
+    remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
+
+
+def _forget_changes(client: Client) -> None:
+    """They have refs in the user's repository, which no other host would ever prune."""
+    with suppress(HostLost):
+        for change in _all_changes(client):
+            if change.state == "open":
+                client.request("kanna/change/discard", object, changeId=change.id)
+            client.request("kanna/change/delete", object, changeId=change.id)
+
+
+def _delete_chats(client: Client) -> None:
+    """Their sessions are in the agent's own folder, and the host deletes those as it ends."""
+    with suppress(HostLost):
+        for chat in client.request("kanna/chat/list", ChatPage, limit=PAGE_ITEMS).chats:
+            client.request("kanna/chat/delete", object, chatId=chat.id)

@@ -1,0 +1,76 @@
+"""Telling a host that is frozen from one that is only busy, and ending it."""
+
+import json
+import os
+import time
+from concurrent.futures import Future, wait
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from kanna_ls import paths
+from kanna_ls.clients.output import Failure
+
+if TYPE_CHECKING:
+    import psutil
+
+Result = TypeVar("Result")
+
+_LOOK_SECONDS = 0.5
+# The clock that dates a process is coarser than the one that dates a file.
+_CLOCK_SLACK_SECONDS = 2
+
+
+class HostFrozen(Failure):
+    def __init__(self, host: "psutil.Process", symptom: str) -> None:
+        super().__init__(
+            f"The host, pid {host.pid}, is frozen: {symptom}. No job fires. "
+            "`kanna-ls stop` ends it."
+        )
+        self.host = host
+
+
+def answer_of(future: Future[Result], patience: float = float("inf")) -> Result:
+    """Raises `HostFrozen` if the host is suspended, or silent for `patience` seconds."""
+    waited = 0.0
+    while not wait([future], _LOOK_SECONDS).done:
+        waited += _LOOK_SECONDS
+        if host := _host_process():
+            if _is_suspended(host):
+                raise HostFrozen(host, "it was suspended, and does not answer")
+            if waited >= patience:
+                raise HostFrozen(host, f"it does not answer within {patience:g} seconds")
+    return future.result()
+
+
+def has_ended(host: "psutil.Process", seconds: float) -> bool:
+    import psutil
+
+    deadline = time.monotonic() + seconds
+    with suppress(psutil.NoSuchProcess):
+        # Not `wait`: in a container nobody may ever reap it.
+        while host.status() != psutil.STATUS_ZOMBIE:
+            if time.monotonic() > deadline:
+                return False
+            time.sleep(0.02)
+    return True
+
+
+def _host_process() -> "psutil.Process | None":
+    import psutil  # late, since a host that answers at once is never looked at
+
+    with suppress(OSError, ValueError, LookupError, TypeError, psutil.Error):
+        with open(paths.address_file(), "rb") as file:
+            host, written = psutil.Process(json.load(file)["pid"]), os.fstat(file.fileno()).st_mtime
+        # The address outlives its host, whose pid may be another program's by now.
+        is_older = host.create_time() < written + _CLOCK_SLACK_SECONDS
+        if is_older and any("kanna" in word for word in host.cmdline()):
+            return host
+    return None
+
+
+def _is_suspended(host: "psutil.Process") -> bool:
+    import psutil
+
+    with suppress(psutil.Error):
+        return host.status() == psutil.STATUS_STOPPED
+    return False
