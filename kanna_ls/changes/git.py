@@ -101,14 +101,14 @@ class Git:
 
         async def go_ahead() -> bytes:
             await after
-            return b"\n"
+            lines = (shlex.join(("git", *_FLAGS, *words)) for words in commands)
+            return os.fsencode(" && ".join(lines))
 
-        lines = (shlex.join(("git", *_FLAGS, *words)) for words in commands)
-        script, signal = " && ".join(["read -r _", *lines]), asyncio.create_task(go_ahead())
+        script = asyncio.create_task(go_ahead())
         try:
-            output = await self._start(("/bin/sh", "-c", script), signal)
+            output = await self._start(("/bin/sh",), script)
         finally:
-            await signal
+            await script
         if output.exit_code:
             raise UserError("unavailable", f"git failed: {error_text(output)}")
 
