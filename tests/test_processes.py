@@ -145,7 +145,8 @@ from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 
 script = "sleep 0.05; kill -STOP $PPID; (sleep 0.6; kill -CONT $PPID) >&- 2>&- & echo done"
-result = asyncio.run(ProcessRunner().run_shell(script, Workspace(Path.cwd(), os.environ), timeout=0.5))
+workspace = Workspace(Path.cwd(), os.environ)
+result = asyncio.run(ProcessRunner().run_shell(script, workspace, timeout=0.5))
 print(result.timed_out, result.exit_code, result.stdout, end="")
 """
 
