@@ -6,9 +6,8 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.model.change import Change, ChangeOrigin, ChangeState, DiffStat, Isolation
+from kanna_ls.model.change import Change, ChangeOrigin, ChangeState, DiffStat
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.spec import JobOptions
 
 ChangeAction = Literal["apply", "revert", "discard"]
 
@@ -105,11 +104,3 @@ def possible_duplicates(
         # The same edit from a run that succeeded is news.
         and (failed or not each.run_result.failed or each.state is ChangeState.DISCARDED)
     ]
-
-
-def with_current_options(old: Isolation, options: JobOptions) -> Isolation:
-    """A follow-up has its job's present options, unless they would let it out of its sandbox."""
-    if old.sandbox and not options.sandbox:
-        return old
-    seconds = options.timeout.total_seconds() if options.timeout else old.timeout_seconds
-    return Isolation.of(old.job_id, old.project, old.title, options, seconds)

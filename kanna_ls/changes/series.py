@@ -109,7 +109,7 @@ class Series:
                 self._supersede(built_on, None)
             if result := change or twin:
                 binding = evolve(binding_to(result), isolation=isolation)
-                self._store.worktrees.place_followers(work.id, binding)
+                self._store.worktrees.bind_followers(work.id, binding)
             done()
             return True
 

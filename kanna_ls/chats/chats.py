@@ -31,7 +31,6 @@ from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import listed
-from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 COPIED_ENTRIES = 1_000
 # Other clients get a turn after this many.
@@ -80,14 +79,12 @@ class Chats:
         config: Config,
         projects: Projects,
         providers: Providers,
-        workplaces: TurnWorkspaces,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
         self._config = config
         self._projects = projects
         self._providers = providers
-        self._workplaces = workplaces
 
     async def default_provider(self, environment: Mapping[str, str]) -> str:
         """The configured one, else one that is ready, else the one whose error helps most."""
@@ -234,7 +231,7 @@ class Chats:
             chat = self.add(
                 old.project, title, old.provider, old.model, old.permissions, effort=old.effort
             )
-            self._workplaces.bind(chat.id, old.id)  # a copy stays as confined
+            self._store.worktrees.bind_like(chat.id, old.id)  # a copy stays as confined
         return chat
 
     def _copy_into(

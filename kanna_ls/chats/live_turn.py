@@ -114,6 +114,11 @@ class LiveTurn:
         return self.message.id if self.message else None
 
     @property
+    def is_begun_work(self) -> bool:
+        """Whether it is a run's, or one that the agent has begun by itself."""
+        return self.message is None or self.request.origin is Origin.RUN
+
+    @property
     def is_attended(self) -> bool:
         return self.request.origin in (Origin.USER, Origin.REPAIR)
 

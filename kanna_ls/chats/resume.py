@@ -11,10 +11,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.chat import ErrorEntry, UserEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
-
-# A timer stands still while the machine sleeps, so the clock is read this often.
-LOOK_SECONDS = 30
+from kanna_ls.tasks import Tasks, sleep_until
 
 
 class ResumeQueue:
@@ -62,11 +59,8 @@ class ResumeQueue:
 
     async def _start_when_due(self, message: UserEntry) -> None:
         assert message.not_before is not None
-        while self.waiting.get(message.chat_id) is message:
-            left = (message.not_before - self._transcripts.now()).total_seconds()
-            if left <= 0:
-                await self._store.write(lambda: self._begin(message), forever=True)
-            await asyncio.sleep(min(left, LOOK_SECONDS))
+        await sleep_until(message.not_before, self._transcripts.now, asyncio.Event())
+        await self._store.write(lambda: self._begin(message), forever=True)
 
     def _begin(self, message: UserEntry) -> None:
         if self.waiting.get(message.chat_id) is message:

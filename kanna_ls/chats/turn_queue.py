@@ -178,8 +178,11 @@ class TurnQueue:
         try:
             while self.queued or self._agent.session:
                 self._nudged.clear()
-                if self.queued and (may_begin() or self.queued[0].message is None):
-                    await self._take(self.queued.popleft())
+                # A host that makes way starts no message, but begun work goes on to its end.
+                ready = (it for it in self.queued if may_begin() or it.is_begun_work)
+                if turn := next(ready, None):
+                    self.queued.remove(turn)
+                    await self._take(turn)
                 else:
                     await self._rest(config.settings.host.agent_idle.total_seconds())
         finally:

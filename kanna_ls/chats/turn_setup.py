@@ -18,17 +18,18 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.changes.turn_changes import TurnWorkspace
 from kanna_ls.chats import questions
 from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recorder import Recorder
+from kanna_ls.chats.turn_workspace import TurnWorkspaces, with_worktree_settings
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer, Origin, Permissions
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.syntax.message import slash_call
-from kanna_ls.worktrees.turn_workspace import TurnWorkspace, TurnWorkspaces, with_worktree_settings
 
 
 @frozen

@@ -17,14 +17,14 @@ OPEN_FILES = 10_240
 def run(
     *, stay: bool = False, supervised: bool = False, ready: Callable[[], None] = lambda: None
 ) -> str | None:
-    """Be the host, and return the reason for leaving. None if another one is. Raises `Refusal`.
+    """Be the host, and return the reason for leaving. None if another one is. Raises `UserError`.
 
     `stay` keeps it from leaving when idle. `supervised` says that a service manager started it.
     `ready` is called once some host answers.
     """
     kept = handshake.host_environment()
     if stay and (ssh_agent := os.environ.get("SSH_AUTH_SOCK")):
-        # A service manager's lasts as long as the login. A client's may end with its terminal.
+        # A service manager's lasts as long as the login. A client's may end with its lockinal.
         kept["SSH_AUTH_SOCK"] = ssh_agent
     os.environ.clear()
     os.environ.update(kept)
@@ -33,14 +33,14 @@ def run(
     # Each attrs class leaves a discarded twin, 12 MB in all, which a look at the young objects
     # frees for reuse. Full collections would find no more, and take a fifth of the time.
     gc.set_threshold(2_000, 1_000)
-    with elected(ready, is_supervised=supervised) as term:
-        if term is None:
+    with elected(ready, is_supervised=supervised) as lock:
+        if lock is None:
             return None
         # Only now, so that the nine who lose a race of ten do not slow the winner down.
         _load_protocol_types()
-        from kanna_ls.host.main import live
+        from kanna_ls.host.main import serve
 
-        return live(term, stay=stay, ready=ready)
+        return serve(lock, stay=stay, ready=ready)
 
 
 def _load_protocol_types() -> None:

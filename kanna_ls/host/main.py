@@ -22,9 +22,10 @@ from kanna_ls.host.maintenance import keep_tidy
 from kanna_ls.host.wiring import wired
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import SystemClock
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.sources.scheduler import Scheduler
-from kanna_ls.model.errors import UserError
+from kanna_ls.model.errors import OWN_FAULT, UserError
+from kanna_ls.model.popup import Popup
 from kanna_ls.server.server import Server
 from kanna_ls.server.shutdown import ShutdownSignal, StopReason
 from kanna_ls.store.store import Store
@@ -34,6 +35,8 @@ log = logging.getLogger(__name__)
 
 ROUND_SECONDS = 2
 DRAIN_POLL_SECONDS = 0.05
+# Between hosts, if a vital task dies again and again.
+LONGEST_PAUSE_SECONDS = 30
 # How long an upgrade waits for turns that only wait for an answer.
 ANSWER_SECONDS = 600
 # At the default of 700 young objects, a burst of fires is held up by hundreds of collections.
@@ -41,14 +44,20 @@ ANSWER_SECONDS = 600
 GC_THRESHOLDS = (20_000, 2, 50)
 
 
-def live(term: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReason:
-    async def main() -> StopReason:
-        async with wired(SystemClock(), handed_over=term.handover is not None) as container:
-            return await _Life(container, term, stay=stay).run(ready)
+def serve(lock: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReason:
+    """Be the host until there is a reason to leave. One whose vital task dies is replaced."""
+
+    async def main() -> StopReason | None:
+        async with wired(SystemClock(), handed_over=lock.handover is not None) as container:
+            return await _Host(container, lock, stay=stay).run(ready)
 
     try:
         start_logging()
-        return asyncio.run(main())
+        pause = 0
+        while (reason := asyncio.run(main())) is None:
+            time.sleep(pause)
+            pause, ready = min(2 * pause + 1, LONGEST_PAUSE_SECONDS), lambda: None
+        return reason
     except OSError as error:
         advice = "Check the disk's free space and the folder's permissions."
         raise UserError(
@@ -56,28 +65,24 @@ def live(term: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReason
         ) from error
 
 
-class _Life:
-    def __init__(self, container: Container, term: HostLock, *, stay: bool) -> None:
+class _Host:
+    def __init__(self, container: Container, lock: HostLock, *, stay: bool) -> None:
         self._container = container
-        self._term, self._stay = term, stay
-        self._store, self._lifetime = container[Store], container[ShutdownSignal]
-        self._turns, self._runner, self._server = (
-            container[Turns],
-            container[Runner],
-            container[Server],
-        )
-        self._lifetime.is_supervised = term.is_supervised
-        self._door = Listener(self._admit, is_supervised=term.is_supervised)
+        self._lock, self._stay = lock, stay
+        self._store, self._shutdown = container[Store], container[ShutdownSignal]
+        self._turns, self._server = container[Turns], container[Server]
+        self._shutdown.is_supervised = lock.is_supervised
+        self._listener = Listener(self._admit, is_supervised=lock.is_supervised)
         self._is_service_waiting = False
-        self._chores = Tasks()
-        self._timer = Tasks()
+        self._tasks = Tasks()
 
-    async def run(self, ready: Callable[[], None]) -> StopReason:
+    async def run(self, ready: Callable[[], None]) -> StopReason | None:
+        """Serve, and return the reason for leaving. None if a vital task has died."""
         for number in (signal.SIGTERM, signal.SIGINT, signal.SIGHUP):
-            asyncio.get_running_loop().add_signal_handler(number, self._lifetime.stop, "stopped")
+            asyncio.get_running_loop().add_signal_handler(number, self._shutdown.stop, "stopped")
         log.info("Host %s started, pid %d", __version__, os.getpid())
-        with closing(self._door):
-            await self._door.keep_open()
+        with closing(self._listener):
+            await self._listener.keep_open()
             self._container.recover()
             # What exists by now lives for good, so the collector need not keep looking at it.
             gc.collect(1)
@@ -85,15 +90,33 @@ class _Life:
             linecache.clearcache()  # megabytes of source, of the methods that attrs generated
             gc.set_threshold(*GC_THRESHOLDS)
             ready()
-            self._timer.start(self._container[Scheduler].run(self._term.handover))
-            self._chores.start(self._store.keep_durable())
-            self._chores.start(self._watch_for_reasons_to_leave())
-            self._chores.start(keep_tidy(self._container.maintenance))
-            reason = await self._lifetime.stopping
-            log.info("Leaving: %s", reason)
-            await self._timer.cancel()
-            await self._chores.cancel()
-        await self._server.close(reason)
+            reason = None
+            try:
+                reason = await self._run_vital_tasks()
+                log.info("Leaving: %s", reason)
+            except* Exception:
+                log.exception("A vital task has died, so the host starts anew")
+                self._store.pop_up(Popup("error", f"{OWN_FAULT} It has started anew."))
+            await self._tasks.cancel()
+        await self._server.close(reason or "exit")
+        return reason
+
+    async def _run_vital_tasks(self) -> StopReason:
+        """Run the tasks without which the host would serve, and yet fire or store nothing."""
+        scheduler = self._container[Scheduler]
+        scheduler.handover = self._lock.handover
+        async with asyncio.TaskGroup() as group:
+            self._timer = group.create_task(scheduler.run())
+            others = (
+                *(source.run() for source in self._container.sources),
+                self._store.keep_durable(),
+                self._watch_for_reasons_to_leave(),
+                keep_tidy(self._container.maintenance),
+            )
+            tasks = [self._timer, *map(group.create_task, others)]
+            reason = await asyncio.shield(self._shutdown.stopping)
+            for task in tasks:
+                task.cancel()
         return reason
 
     async def _admit(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
@@ -108,17 +131,17 @@ class _Life:
             elif handshake.is_newer(version, __version__) and not self._turns.is_draining:
                 log.info("Making way for version %s", version)
                 self._turns.is_draining = True
-                self._chores.start(self._make_way())
+                self._tasks.start(self._make_way())
             elif version == __version__ and not (
-                self._term.is_supervised or self._is_service_waiting
+                self._lock.is_supervised or self._is_service_waiting
             ):
                 # Of our own version, only the service's host asks.
                 log.info("Making way for the service")
                 self._is_service_waiting = True
-                self._chores.start(self._make_way_when_idle())
+                self._tasks.start(self._make_way_when_idle())
 
     def _count_at_work(self) -> int:
-        return max(self._turns.count(), self._runner.count_at_work())
+        return max(self._turns.count(), self._container[RunDispatcher].count_at_work())
 
     async def _make_way_when_idle(self) -> None:
         """Nothing is gained by hurrying, so turns and fires go on until there is a gap."""
@@ -128,13 +151,13 @@ class _Life:
         await self._make_way()
 
     async def _make_way(self) -> None:
-        await self._timer.cancel()
+        self._timer.cancel()
         give_up_at = time.monotonic() + ANSWER_SECONDS
         while busy := self._count_at_work():
             if busy == self._turns.count_waiting() and time.monotonic() > give_up_at:
                 break
             await asyncio.sleep(DRAIN_POLL_SECONDS)
-        self._lifetime.stop("upgrade")
+        self._shutdown.stop("upgrade")
 
     async def _watch_for_reasons_to_leave(self) -> None:
         needed_at, gone_rounds = time.monotonic(), 0
@@ -152,16 +175,16 @@ class _Life:
                 or time.monotonic() - needed_at > idle_exit.total_seconds()
                 or not _has_database()
             ):
-                self._lifetime.stop("exit")
+                self._shutdown.stop("exit")
             else:
                 await self._restore_lock_and_socket()
 
     async def _restore_lock_and_socket(self) -> None:
         try:
-            if self._term.hold():
-                await self._door.keep_open()
+            if self._lock.hold():
+                await self._listener.keep_open()
             else:
-                self._lifetime.stop("exit")
+                self._shutdown.stop("exit")
         except OSError as error:
             log.error("Cannot restore the lock or the socket: %s", error)
 

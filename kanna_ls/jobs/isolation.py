@@ -1,10 +1,9 @@
 """Whether a job can be isolated, and the offer to do so."""
 
-import asyncio
 import time
 
-from kanna_ls.changes.repository import may_be_in_repository
 from kanna_ls.jobs.policy import traits
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project
@@ -21,15 +20,16 @@ class IsolationCheck:
         self._sandboxes = sandboxes
         self._passed: dict[object, float] = {}
 
-    async def require(self, job: Job, project: Project) -> None:
-        """Refuses an isolated job that could never run here."""
+    async def require(self, job: Job, project: Project) -> str | None:
+        """Refuse an isolated job that could never run here. Returns its `Job.base`."""
         options, path = traits.options_of(job), project.environment.get("PATH")
-        if options.is_isolated and not self._has_passed(key := (job.project, options.base, path)):
-            await self._worktrees.check(project.workspace, options.base)
-            self._note(key)
+        if not options.is_isolated:
+            return None
+        base = await self._worktrees.check_base(project.workspace, options.base or job.base)
         if options.sandbox and not self._has_passed(path):
             await self._sandboxes.check(project.environment)
             self._note(path)
+        return None if options.base else base
 
     async def offer(self, job: Job, project: Project) -> str | None:
         """The option that would keep this job out of the user's checkout, if it needs one."""
@@ -43,8 +43,9 @@ class IsolationCheck:
         ):
             return None
         if not self._has_passed(key := (job.project, None, project.environment.get("PATH"))):
-            may_be = await asyncio.to_thread(may_be_in_repository, project.folder)
-            if not (may_be and await self._worktrees.is_in_repository(project.workspace)):
+            try:
+                await self._worktrees.check_base(project.workspace, None)
+            except UserError:
                 return None
             self._note(key)
         return "sandbox" if self._sandboxes.is_installed(project.environment) else "worktree"

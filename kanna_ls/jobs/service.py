@@ -13,7 +13,7 @@ from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.validation import JobValidator, ValidationResult
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.chat import Chat
@@ -33,9 +33,9 @@ TYPED = JobOrigin()
 class ValidatedJob:
     """A job that can work. Finding that out waits, and `arm` does not: it fits a transaction."""
 
-    chat_id: str
+    # As it would be if it were armed now.
+    job: Job
     checked: CheckedSpec
-    origin: JobOrigin
     found: ValidationResult
 
     @property
@@ -69,7 +69,7 @@ class Jobs:
         projects: Projects,
         writer: JobWriter,
         validator: JobValidator,
-        runner: Runner,
+        dispatcher: RunDispatcher,
         overview: JobStatus,
         events: Events,
     ) -> None:
@@ -78,7 +78,7 @@ class Jobs:
         self._projects = projects
         self._writer = writer
         self._validator = validator
-        self._runner = runner
+        self._dispatcher = dispatcher
         self._overview = overview
         events.on(SessionEnded, lambda event: self._end_session(event.chat_id))
 
@@ -118,20 +118,18 @@ class Jobs:
     async def plan(
         self, chat_id: str, checked: CheckedSpec, origin: JobOrigin = TYPED
     ) -> ValidatedJob:
-        found = await self._assess(self._store.chats.get(chat_id), checked, origin)
-        return ValidatedJob(chat_id, checked, origin, found)
+        chat = self._store.chats.get(chat_id)
+        job = self._new_job(chat, checked, origin)
+        return ValidatedJob(job, checked, await self._assess(job, chat))
 
     async def try_out(self, chat: Chat, checked: CheckedSpec, origin: JobOrigin) -> tuple[str, ...]:
         """The refusal or the warnings that `plan` would give, in a chat that need not be stored."""
-        return (await self._assess(chat, checked, origin)).warnings
+        return (await self._assess(self._new_job(chat, checked, origin), chat)).warnings
 
-    async def _assess(
-        self, chat: Chat, checked: CheckedSpec, origin: JobOrigin
-    ) -> ValidationResult:
-        job = self._new_job(chat, checked, origin)
+    async def _assess(self, job: Job, chat: Chat) -> ValidationResult:
         self._check_name(job)
-        if maker := self._maker(origin):
-            job = evolve(job, environment=maker.environment)
+        if maker := self._maker(job.origin):
+            job = evolve(job, environment=maker.environment, base=maker.base)
             project = await self._projects.look_for_job(maker.id, job.project, maker.environment)
         else:
             project = await self._projects.look(job.project)
@@ -155,11 +153,11 @@ class Jobs:
         return lifecycle.new_job(self._store.jobs.unused_id(), chat, checked, origin, now, zone)
 
     def arm(self, plan: ValidatedJob, reply_to: str | None = None) -> Job:
-        job = self._new_job(self._store.chats.get(plan.chat_id), plan.checked, plan.origin)
+        job = self._new_job(self._store.chats.get(plan.job.chat_id), plan.checked, plan.job.origin)
         self._validator.check_room(job)
         self._validator.check_maker(job)
         job = self._as_found(job, plan.found)
-        if maker := self._maker(plan.origin):
+        if maker := self._maker(plan.job.origin):
             self._projects.pass_on(maker.id, job.id)
             job = evolve(job, environment=maker.environment)
         else:
@@ -176,7 +174,7 @@ class Jobs:
 
     def _as_found(self, job: Job, found: ValidationResult) -> Job:
         stats = evolve(job.stats, has_command=job.stats.has_command or found.has_command)
-        return evolve(job, name=names.name_for(self._store.jobs, job), stats=stats)
+        return evolve(job, name=names.name_for(self._store.jobs, job), stats=stats, base=found.base)
 
     async def plan_update(
         self,
@@ -261,19 +259,17 @@ class Jobs:
         job = self.find(word)
         if not traits.can_run_again(job) or self._store.chats.find(job.chat_id) is None:
             raise _has_ended(job)
-        if held := self._runner.try_now(job.id):
-            return held
         with self._store.transaction():
             if job.ended:
                 is_taken = job.name and names.holder(self._store.jobs, job, job.name)
                 revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
                 self._writer.commit(Decision(revived))
-            return self._runner.fire_now(job.id, manual=True)
+            return self._dispatcher.run_now(self._store.jobs.get(job.id))
 
     def stop(self, word: str) -> Job:
         """Its run, and the runs of the loops and goals that carry on from its runs."""
         job = self.find(word)
-        if not self._runner.stop(job.id):
+        if not self._dispatcher.stop(job.id):
             raise UserError("invalid", f"{job.id} has no run under way.", field="jobId")
         return job
 
@@ -286,7 +282,7 @@ class Jobs:
         if job.ended and not (has_findings or self._carrying_on(job)):
             raise _has_ended(job)
         if stop:
-            self._runner.stop(job.id)
+            self._dispatcher.stop(job.id)
         return self._remove(job, Reason.of(cause), offers_stop=not stop)
 
     def _carrying_on(self, job: Job) -> list[Job]:
@@ -303,7 +299,7 @@ class Jobs:
             decision = lifecycle.end(self._store.jobs.get(job.id) if descendants else job, reason)
             decision.effects.append(effects.SetFindings())
             if offers_stop and any(
-                self._runner.is_at_work(each.id) for each in (job, *descendants)
+                self._dispatcher.is_at_work(each.id) for each in (job, *descendants)
             ):
                 decision.effects.append(effects.LeftRunning())
             return self._writer.commit(decision).job
@@ -330,7 +326,7 @@ class Jobs:
             for row in [row for row in table.aside.values() if row.chat_id == chat_id]:
                 self._remove(self._placeholder(row), reason)
             for job_id in [job.id for job in self.select(chat_id)]:
-                self._runner.stop(job_id)
+                self._dispatcher.stop(job_id)
                 self._remove(table.get(job_id), reason)
 
     def _end_session(self, chat_id: str) -> None:

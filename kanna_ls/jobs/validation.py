@@ -51,6 +51,8 @@ class ValidationResult:
     lints: tuple[Lint, ...]
     # The option that would isolate it.
     isolation: str | None
+    # As `Job.base`.
+    base: str | None
 
     def for_card(self, verb: str, job: Job, reply_to: str | None) -> Armed:
         offers, remarks = [], self.remarks
@@ -88,7 +90,7 @@ class JobValidator:
         """Refuses a job that names what is not there, or that could never run."""
         warnings = self._check_providers(job, chat)
         remarks, advice = self._check_destinations(job, project.environment)
-        await self._isolation.require(job, project)
+        base = await self._isolation.require(job, project)
         warnings += await self._warnings(job, chat, project)
         name = command_name(job)
         has_command = bool(name and (await self._catalog.commands(project)).find(name))
@@ -100,7 +102,7 @@ class JobValidator:
             warnings.append(_REBOOT)
         offer = await self._isolation.offer(job, project)
         return ValidationResult(
-            project, tuple(warnings), tuple(remarks), has_command, tuple(found), offer
+            project, tuple(warnings), tuple(remarks), has_command, tuple(found), offer, base
         )
 
     def _check_providers(self, job: Job, chat: Chat) -> list[str]:

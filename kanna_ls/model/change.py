@@ -66,7 +66,15 @@ class Isolation:
     verify: str | None = None
 
     @classmethod
-    def of(cls, job_id: str, project: str, title: str, options: JobOptions, seconds: float) -> Self:
+    def of(
+        cls,
+        job_id: str,
+        project: str,
+        title: str,
+        options: JobOptions,
+        seconds: float,
+        armed_on: str | None,
+    ) -> Self:
         return cls(
             job_id,
             project,
@@ -74,7 +82,7 @@ class Isolation:
             seconds,
             options.sandbox,
             options.hosts,
-            options.base,
+            options.base or armed_on,
             options.setup,
             options.verify,
         )
@@ -173,16 +181,17 @@ class UncollectedWork:
 
 @frozen
 class Worktree:
+    """A private checkout: a job's own, or one of a project's pool."""
+
+    # The name of its folder.
+    id: str
+    # Of the job that had it last.
     isolation: Isolation
     # The top of the user's checkout.
     root: str
-    # The base and the command of the last set-up that succeeded.
-    set_up: tuple[str, str] | None = None
-    # The copies that `.worktreeinclude` asked for. They are never part of a change.
-    included: tuple[str, ...] = ()
     work: UncollectedWork | None = None
-    # Its job has ended, so the folder goes as soon as nobody works in it.
-    retired: bool = False
+    # Only of a folder in a pool: when it was last leased.
+    pooled_at: datetime | None = None
 
 
 @frozen

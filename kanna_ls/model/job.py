@@ -56,7 +56,7 @@ _LIVE = frozenset({RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING})
 
 
 class Cause(StrEnum):
-    """Why a run or a job went as it did. `jobs/rules/causes.py` has the words. These are stored."""
+    """Why a run or a job went as it did. These are stored, and `causes.py` has the words."""
 
     # A fire is skipped.
     CHAT_BUSY = auto()
@@ -86,6 +86,7 @@ class Cause(StrEnum):
     TURN_FAILED = auto()
     STEP_FAILED = auto()
     NOT_DELIVERED = auto()
+    BASE_GONE = auto()
     OWN_FAULT = auto()
     # A job is paused or ends.
     FAILURES = auto()
@@ -165,11 +166,50 @@ class Verification:
 
 
 @frozen
-class RunCheckpoint:
-    """How far a run has got. It is stored while the run waits for a limit, for a later host."""
+class Fire:
+    """A request for a run. A job has at most one with each `key`."""
 
-    # Of a monitor: what its script printed.
-    lines: str | None = None
+    job_id: str
+    # A tick's time, a loop's round, or a new id.
+    key: str
+    at: datetime
+    # For the placeholders, as of a monitor's lines.
+    values: Mapping[str, str] = field(factory=dict)
+    late: bool = False
+    # The user asked for it.
+    manual: bool = False
+
+
+@frozen
+class Result:
+    """A trigger's output, or an agent's final answer."""
+
+    text: str
+    findings: tuple[Finding, ...] = ()
+    is_goal: bool = False
+
+
+class Step(StrEnum):
+    """The steps of a run, in order. Each round of `verify=` has an `AGENT` and a `CHECK`."""
+
+    TRIGGER = auto()
+    AGENT = auto()
+    CHECK = auto()
+    DELIVER = auto()
+
+
+@frozen
+class RunCheckpoint:
+    """How far a run has got. It is stored at each step, so that a later host can go on."""
+
+    step: Step = Step.TRIGGER
+    round: int = 1
+    # The job as the run entered its workspace, whose isolation it keeps.
+    spec: JobSpec | None = None
+    # Of an isolated run, in words.
+    base: str | None = None
+    # What is checked out, if the job's own base is gone.
+    offered_base: str | None = None
     trigger_result: TriggerResult | None = None
     # Whose session has the prompt, and whether it has said or done anything.
     agent: ModelChoice | None = None
@@ -185,6 +225,12 @@ class RunCheckpoint:
     has_command: bool = False
     change_id: str | None = None
     refused_hosts: tuple[str, ...] = ()
+    # What its agent said last, also if that makes no result.
+    answer: str = ""
+    # Of a run with no agent.
+    started_at: datetime | None = None
+    # Once it only remains to deliver this.
+    result: Result | None = None
 
 
 @frozen
@@ -223,8 +269,12 @@ class Run:
     sequel: str | None = None
     # What it is waiting for while it runs, such as a retry.
     note: str | None = None
-    # Both only while it waits for a usage limit.
+    # As in its checkpoint.
+    base: str | None = None
+    offered_base: str | None = None
+    # Only while it waits for a usage limit.
     resumes_at: datetime | None = None
+    # Only while it is under way.
     checkpoint: RunCheckpoint | None = None
 
 
@@ -340,6 +390,8 @@ class Job:
     name: str | None = None
     # The part of its environment that holds no secret.
     environment: Mapping[str, str] = field(factory=dict)
+    # Of an isolated job with no `base=`: the branch or the commit that it was armed on.
+    base: str | None = None
     # Its latest `cronArmed` card.
     card_id: str | None = None
 

@@ -1,4 +1,4 @@
-"""Stored changes, and the worktrees that they come from."""
+"""Stored changes."""
 
 from datetime import datetime
 
@@ -11,8 +11,6 @@ from kanna_ls.model.change import (
     ChangeRemoved,
     ChangeSaved,
     ChangeState,
-    ChatBinding,
-    Worktree,
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
@@ -128,45 +126,3 @@ class ChangeTable:
 
     def delete_move(self, move: ApplyJournal) -> None:
         self._db.execute("DELETE FROM moves WHERE stage = ?", move.stage)
-
-
-class WorktreeTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
-    def find(self, job_id: str) -> Worktree | None:
-        found = self._db.objects(Worktree, "SELECT body FROM worktrees WHERE job_id = ?", job_id)
-        return next(iter(found), None)
-
-    def all(self) -> list[Worktree]:
-        return all_readable(self._db.rows("SELECT body FROM worktrees"), Worktree)
-
-    def save(self, worktree: Worktree) -> Worktree:
-        job_id = worktree.isolation.job_id
-        self._db.execute("INSERT OR REPLACE INTO worktrees VALUES (?, ?)", job_id, dump(worktree))
-        return worktree
-
-    def delete(self, job_id: str) -> None:
-        self._db.execute("DELETE FROM worktrees WHERE job_id = ?", job_id)
-
-    def binding(self, owner_id: str) -> ChatBinding | None:
-        query = "SELECT body FROM placements WHERE owner_id = ?"
-        return next(iter(self._db.objects(ChatBinding, query, owner_id)), None)
-
-    def place(self, owner_id: str, work_id: str, binding: ChatBinding) -> None:
-        query = "INSERT OR REPLACE INTO placements VALUES (?, ?, ?)"
-        self._db.execute(query, owner_id, work_id, dump(binding))
-
-    def place_like(self, owner_id: str, other_id: str) -> None:
-        self._db.execute(
-            "INSERT OR REPLACE INTO placements"
-            " SELECT ?, work_id, body FROM placements WHERE owner_id = ?",
-            owner_id,
-            other_id,
-        )
-
-    def place_followers(self, work_id: str, binding: ChatBinding) -> None:
-        self._db.execute("UPDATE placements SET body = ? WHERE work_id = ?", dump(binding), work_id)
-
-    def unplace(self, owner_id: str) -> None:
-        self._db.execute("DELETE FROM placements WHERE owner_id = ?", owner_id)

@@ -10,7 +10,8 @@ from kanna_ls.events import ChatChanged, ChatRemoved
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
-from kanna_ls.store.database import Database, bad_cursor, dump, load, split_page
+from kanna_ls.store.database import Database, bad_cursor, dump, split_page
+from kanna_ls.store.safe_load import readable
 
 BATCH = 50
 
@@ -27,7 +28,8 @@ class ChatTable:
             f" FROM chats {clause}",
             *values,
         )
-        return [evolve(load(body, Chat), has_active_job=bool(active)) for body, active in rows]
+        found = ((readable(body, Chat), active) for body, active in rows)
+        return [evolve(chat, has_active_job=bool(active)) for chat, active in found if chat]
 
     def find(self, chat_id: str) -> Chat | None:
         return next(iter(self._select("WHERE id = ?", chat_id)), None)

@@ -4,16 +4,18 @@ from pathlib import Path
 
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.popup import Popup
-from kanna_ls.store.changes import ChangeTable, WorktreeTable
+from kanna_ls.store.changes import ChangeTable
 from kanna_ls.store.chats import ChatTable
 from kanna_ls.store.database import Database
 from kanna_ls.store.entries import EntryTable
+from kanna_ls.store.fires import FireTable
 from kanna_ls.store.inbox import InboxTable
 from kanna_ls.store.jobs import JobTable
 from kanna_ls.store.popups import PopupTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
 from kanna_ls.store.runs import RunTable
 from kanna_ls.store.turns import TurnTable
+from kanna_ls.store.worktrees import WorktreeTable
 
 
 class Store(Database):
@@ -22,6 +24,7 @@ class Store(Database):
         self.chats = ChatTable(self)
         self.entries = EntryTable(self)
         self.jobs = JobTable(self, self.chats)
+        self.fires = FireTable(self)
         self.runs = RunTable(self)
         self.turns = TurnTable(self)
         self.changes = ChangeTable(self)

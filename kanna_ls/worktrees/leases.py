@@ -1,45 +1,93 @@
-"""Who has a job's folder. It is one run or one turn at a time."""
+"""Leases: the right to work in a job's tree, which one run or turn has at a time."""
 
 import asyncio
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
 
-from attrs import define
+from attrs import Factory, define, frozen
 
-from kanna_ls.model.change import StartPoint
+from kanna_ls.model.change import Change, ChangeOrigin, Isolation, RunResult, StartPoint, Worktree
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
 from kanna_ls.worktrees.checkout import Checkout
 
 
-@define
-class Lease:
-    work_id: str
-    is_follow_up: bool = False
-    # These two are known once the folder is ready.
-    folder: Checkout | None = None
+@frozen
+class LeaseRequest:
+    # The id of the run, or of the turn.
+    holder: str
+    isolation: Isolation
+    # The project in the user's checkout, with the job's environment.
+    checkout: Workspace
+    # Whose change the work becomes. None: nothing that it writes is kept.
+    origin: ChangeOrigin | None = None
+    # None: the job's base as it is now, with its open change.
     start: StartPoint | None = None
+    # Any free folder of the project's pool will do, since the job does not recur.
+    is_pooled: bool = False
 
 
-class Leases:
+@frozen
+class Collected:
+    """What a lease's holder has left."""
+
+    change: Change | None = None
+    notes: tuple[str, ...] = ()
+    # By its sandbox.
+    refused_hosts: tuple[str, ...] = ()
+
+
+@define(eq=False)
+class Lease:
+    """A worktree that is ready for its holder."""
+
+    holder: str
+    worktree: Worktree
+    checkout: Checkout
+    start: StartPoint
+    workspace: Workspace
+    warnings: tuple[str, ...] = ()
+    # The holder sets this before it leaves. None drops what it wrote.
+    result: RunResult | None = Factory(lambda: RunResult(failed=True))
+    # Filled in as it leaves.
+    collected: Collected = Factory(Collected)
+
+
+class Locks:
+    """One lock for each job. A run that waits for a usage limit keeps it across a restart."""
+
     def __init__(self, store: Store) -> None:
         self._store = store
-        self.by_job: dict[str, Lease] = {}
-        self._freed = asyncio.Event()
+        # By job: the holder, and whether its work is kept.
+        self._holders: dict[str, tuple[str, bool]] = {}
+        self._changed = asyncio.Event()
 
-    def holder(self, job_id: str) -> str | None:
-        if lease := self.by_job.get(job_id):
-            return lease.work_id
-        # A run that waits out a usage limit keeps the folder across a restart.
-        known = self._store.worktrees.find(job_id)
-        run = self._store.runs.find(known.work.id) if known and known.work else None
-        return run.id if run and run.status.is_live else None
+    def _holder(self, job_id: str) -> tuple[str, bool] | None:
+        if job_id in self._holders:
+            return self._holders[job_id]
+        worktree = self._store.worktrees.with_work(job_id)
+        run = self._store.runs.find(worktree.work.id) if worktree and worktree.work else None
+        return (run.id, True) if run and run.status.is_live else None
 
-    async def take(self, job_id: str, wanted: Lease) -> Lease:
-        """Waits for its turn, unless that work has the folder already."""
-        while self.holder(job_id) not in (None, wanted.work_id):
-            await self._freed.wait()
-        return self.by_job.setdefault(job_id, wanted)
+    def is_free_for(self, job_id: str, holder: str) -> bool:
+        return (held := self._holder(job_id)) is None or held[0] == holder
 
-    def release(self, job_id: str, work_id: str) -> None:
-        if (lease := self.by_job.get(job_id)) and lease.work_id == work_id:
-            del self.by_job[job_id]
-        self._freed.set()
-        self._freed = asyncio.Event()
+    def is_worked_in(self, job_id: str, other_than: str) -> bool:
+        """Tell whether another run or turn has the lock, and no mere trial or clean-up."""
+        return (held := self._holder(job_id)) is not None and held[0] != other_than and held[1]
+
+    @asynccontextmanager
+    async def held(self, job_id: str, holder: str, *, works: bool = False) -> AsyncIterator[None]:
+        while not self.is_free_for(job_id, holder):
+            await self._changed.wait()
+        self._holders[job_id] = (holder, works)
+        try:
+            yield
+        finally:
+            del self._holders[job_id]
+            self.notify()
+
+    def notify(self) -> None:
+        """Have those who wait for a lock look again."""
+        self._changed.set()
+        self._changed = asyncio.Event()

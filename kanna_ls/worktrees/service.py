@@ -1,7 +1,8 @@
-"""The life of an isolated job's one folder: prepared, worked in, collected and removed."""
+"""Leasing a worktree: it is reset once on the way in, and collected on the way out."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from attrs import evolve
@@ -10,30 +11,26 @@ from kanna_ls.changes import messages
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.repository import Repository, locate
 from kanna_ls.changes.service import Changes
-from kanna_ls.changes.shielding import drain, run_shielded
 from kanna_ls.model.change import (
-    Change,
-    ChangeOrigin,
     ChangeState,
     ChatBinding,
-    Isolation,
     RunResult,
+    StartPoint,
     UncollectedWork,
+    Worktree,
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import ProcessRunner, ShellResult
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
-from kanna_ls.worktrees import hints
+from kanna_ls.tasks import Slots, Tasks
 from kanna_ls.worktrees.checkout import Checkout
-from kanna_ls.worktrees.leases import Lease, Leases
-from kanna_ls.worktrees.setup import PreparedWorktree, WorktreeSetup
-
-__all__ = ["PreparedWorktree", "Worktrees"]
+from kanna_ls.worktrees.leases import Collected, Lease, LeaseRequest, Locks
+from kanna_ls.worktrees.pool import Pool
+from kanna_ls.worktrees.setup import WorktreeSetup
 
 
 class Worktrees:
@@ -44,212 +41,237 @@ class Worktrees:
         sandboxes: Sandboxes,
         changes: Changes,
         home: Path,
+        slots: Callable[[], int],
     ) -> None:
         self._store = store
+        self._table = store.worktrees
         self._processes = processes
+        self._sandboxes = sandboxes
         self._changes = changes
-        self._folders = WorktreeSetup(store, processes, sandboxes, home)
-        self._leases = Leases(store)
+        self._setup = WorktreeSetup(processes, sandboxes, home)
+        self._pool = Pool(store, changes.now)
+        self.locks = Locks(store)
+        # A checkout and a set-up are heavy, and many jobs are due at midnight.
+        self.slots = Slots(slots)
         self._fetching = asyncio.Lock()
         self._tasks = Tasks()
 
-    async def check(self, checkout: Workspace, base: str | None) -> None:
-        """Refuses a job that could not have a worktree."""
-        repository = await locate(Git(self._processes, checkout))
+    async def _repository(self, checkout: Workspace) -> Repository:
+        return await locate(Git(self._processes, checkout))
+
+    async def check_base(self, checkout: Workspace, base: str | None) -> str:
+        """Return the base for a new job: `base`, else the branch, else a detached HEAD's commit.
+
+        Raises `UserError` if the job could have no worktree.
+        """
+        repository = await self._repository(checkout)
         if base and await repository.find_base(base) is None:
             await self._fetch(repository, base)
-        await repository.base_commit(base)
-
-    async def is_in_repository(self, checkout: Workspace) -> bool:
-        try:
-            await self.check(checkout, None)
-        except UserError:
-            return False
-        return True
-
-    def is_taken(self, job_id: str) -> bool:
-        """Whether a follow-up turn works in the job's folder."""
-        lease = self._leases.by_job.get(job_id)
-        return lease is not None and lease.is_follow_up
-
-    async def workspace_of(self, folder: str, environment: Mapping[str, str]) -> Workspace | None:
-        """The sandbox that holds this folder, as it stands. None if there is none any more."""
-        known = self._store.worktrees.find(self._folders.job_of(Path(folder)) or "")
-        if known is None or known.retired or not known.isolation.sandbox:
-            return None
-        try:
-            repository = await locate(
-                Git(self._processes, Workspace(Path(known.root), environment))
-            )
-        except UserError:
-            return None
-        return (await self._folders.of(repository, known.isolation)).git.workspace
-
-    async def reserve(self, job_id: str, run_id: str) -> None:
-        """Wait for the folder. The run has it from then until `collect`."""
-        await self._leases.take(job_id, Lease(run_id))
-
-    async def prepare(
-        self, isolation: Isolation, checkout: Workspace, run_id: str
-    ) -> PreparedWorktree:
-        """The run has the folder from now until `collect`, even if this raises."""
-        job_id = isolation.job_id
-        lease = await self._leases.take(job_id, Lease(run_id))
-        repository = await locate(Git(self._processes, checkout))
-        known = self._store.worktrees.find(job_id)
-        if known and known.work and known.work.id == run_id:
-            # It goes on where it was held, as confined as it began.
-            same = isolation if isolation.sandbox == known.isolation.sandbox else known.isolation
-            lease.folder, lease.start = (
-                await self._folders.of(repository, same),
-                known.work.start,
-            )
-            return await self._folders.tree(lease.folder, ChatBinding(same, lease.start))
-        await self._collect_leftovers(job_id)
-        await self._fetch(repository, isolation.base)
-        base = await repository.base_commit(isolation.base)
-        start = await self._changes.series.rebase(repository, job_id, base)
-        tree = await self._make_ready(
-            lease, repository, ChatBinding(isolation, start), retired=False
-        )
-        still_open = self._store.changes.of_job(job_id, ChangeState.OPEN)
-        stale = [messages.no_longer_merges(each) for each in still_open if each.conflicts]
-        return evolve(tree, warnings=(*tree.warnings, *stale))
-
-    async def restore(
-        self, binding: ChatBinding, checkout: Workspace, work_id: str
-    ) -> PreparedWorktree:
-        """As `prepare`, for a later turn in the tree that a run left."""
-        job_id = binding.isolation.job_id
-        lease = await self._leases.take(job_id, Lease(work_id, is_follow_up=True))
-        repository = await locate(Git(self._processes, checkout))
-        await self._collect_leftovers(job_id)
-        if not await repository.resolve(binding.start.tree, "tree"):
-            message = "The files that this chat worked on are no longer kept. Start a new chat."
-            raise UserError("notFound", message)
-        known = self._store.worktrees.find(job_id)
-        retired = known is None or known.retired
-        return await self._make_ready(lease, repository, binding, retired=retired)
+        commit = await repository.base_commit(base)
+        return base or (await repository.head()).branch or commit
 
     async def _fetch(self, repository: Repository, base: str | None) -> None:
         if base and (remote := await repository.remote_of(base)):
             async with self._fetching:  # Two jobs may have the same base, and so the same ref.
                 await repository.fetch(remote, base)
 
-    async def _make_ready(
-        self, lease: Lease, repository: Repository, binding: ChatBinding, *, retired: bool
-    ) -> PreparedWorktree:
-        folder = await self._folders.of(repository, binding.isolation)
-        tree = await self._folders.make_ready(folder, binding, retired=retired)
-        lease.folder, lease.start = folder, binding.start
-        return tree
+    @asynccontextmanager
+    async def lease(self, request: LeaseRequest) -> AsyncIterator[Lease]:
+        """Wait for the job's tree, and make it ready. A holder with work there finds it untouched.
 
-    async def begin(self, job_id: str, run_id: str, chat_id: str) -> None:
-        await self.begin_work(job_id, run_id, ChangeOrigin(chat_id, job_id, run_id))
+        If the block is cancelled, as when the host leaves, the work stays for `collect_leftovers`.
+        """
+        job_id, holder = request.isolation.job_id, request.holder
+        async with self.locks.held(job_id, holder, works=request.origin is not None):
+            repository = await self._repository(request.checkout)
+            own = self._table.with_work(job_id)
+            if not (own and own.work and own.work.id == holder):
+                own = None
+                await self._collect_leftovers(job_id)
+            worktree = own or self._pool.choose(request, str(repository.root))
+            with self._pool.in_use(worktree.id):
+                lease = await self._prepare(request, repository, worktree)
+                try:
+                    yield lease
+                except asyncio.CancelledError:
+                    self.collect_leftovers(job_id)
+                    raise
+                except Exception:
+                    await self._collect(job_id, RunResult(failed=True), lease.checkout)
+                    raise
+                lease.collected = await self._collect(job_id, lease.result, lease.checkout)
 
-    async def begin_work(self, job_id: str, work_id: str, origin: ChangeOrigin) -> None:
-        """From now on the folder holds work, so it must be collected, whatever happens."""
-        lease, table = self._leases.by_job[job_id], self._store.worktrees
+    async def _prepare(
+        self, request: LeaseRequest, repository: Repository, worktree: Worktree
+    ) -> Lease:
+        if work := worktree.work:
+            checkout, start = await self._setup.open(repository, worktree), work.start
+        else:
+            async with self.slots.held(request.holder):
+                start = await self._start_point(request, repository)
+                await self._register(worktree)
+                checkout = await self._setup.prepare(repository, worktree, start)
+            if request.origin:
+                begun = evolve(
+                    worktree, work=UncollectedWork(request.holder, request.origin, start)
+                )
+                worktree = await self._store.write(lambda: self._table.save(begun))
+        still_open = self._store.changes.of_job(worktree.isolation.job_id, ChangeState.OPEN)
+        stale = tuple(messages.no_longer_merges(each) for each in still_open if each.conflicts)
+        return Lease(
+            request.holder, worktree, checkout, start, self._setup.workspace(checkout), stale
+        )
 
-        def commit() -> None:
-            assert lease.start is not None
-            if (known := table.find(job_id)) and known.work is None:
-                table.save(evolve(known, work=UncollectedWork(work_id, origin, lease.start)))
-                owner = origin.chat_id if lease.is_follow_up else work_id
-                table.place(owner, work_id, ChatBinding(known.isolation, lease.start))
+    async def _start_point(self, request: LeaseRequest, repository: Repository) -> StartPoint:
+        if request.start is None:
+            await self._fetch(repository, request.isolation.base)
+            base = await repository.base_commit(request.isolation.base)
+            return await self._changes.series.rebase(repository, request.isolation.job_id, base)
+        if not await repository.resolve(request.start.tree, "tree"):
+            message = "The files that this chat worked on are no longer kept. Start a new chat."
+            raise UserError("notFound", message)
+        return request.start
 
-        await self._store.write(commit)
+    async def _register(self, worktree: Worktree) -> None:
+        old = self._table.find(worktree.id)
+        same = old and (old.isolation.sandbox, old.root) == (
+            worktree.isolation.sandbox,
+            worktree.root,
+        )
+        if not same:
+            # Neither what a sandboxed run planted nor an included secret may cross over.
+            await self._setup.delete(worktree.id)
+        if old != worktree:
+            await self._store.write(lambda: self._table.save(worktree))
 
-    def bind(self, chat_id: str, source_id: str) -> None:
-        """From now on the chat's turns work in the tree of that run, or of that other chat."""
-        self._store.worktrees.place_like(chat_id, source_id)
+    async def renew_environment(self, lease: Lease, checkout: Workspace) -> None:
+        """Give the lease the job's present environment, and leave its files alone."""
+        lease.checkout = await self._setup.open(await self._repository(checkout), lease.worktree)
+        lease.workspace = self._setup.workspace(lease.checkout)
 
-    async def explain_missing(
-        self, tree: PreparedWorktree, command: str, result: ShellResult
-    ) -> str | None:
-        return await hints.explain(command, result, tree.project, tree.workspace)
+    def bind(self, lease: Lease, chat_id: str, owner_id: str) -> None:
+        """Credit the work to a chat, and have the run or chat `owner_id` follow what it leaves."""
+        worktree = lease.worktree
+        assert worktree.work is not None
+        work = evolve(worktree.work, origin=evolve(worktree.work.origin, chat_id=chat_id))
+        self._table.save(evolve(worktree, work=work))
+        self._table.bind(owner_id, lease.holder, ChatBinding(worktree.isolation, lease.start))
 
-    async def has_changed(self, job_id: str) -> bool:
-        lease, known = self._leases.by_job[job_id], self._store.worktrees.find(job_id)
-        assert lease.folder is not None
-        assert lease.start is not None
-        left = await lease.folder.capture(lease.start, known.included if known else ())
-        return left.tree != lease.start.tree
+    async def has_changed(self, lease: Lease) -> bool:
+        return (await self._setup.capture(lease.checkout, lease.start)).tree != lease.start.tree
 
-    async def collect(self, job_id: str, work_id: str, run_result: RunResult) -> Change | None:
-        """Make a change of what this run or turn has left, and free the folder."""
-        return await run_shielded(self._tasks, self._collect(job_id, work_id, run_result))
+    async def collect(self, job_id: str, holder: str, result: RunResult | None) -> Collected:
+        """Collect the work that `holder` left under an earlier host, if there is any."""
+        worktree = self._table.with_work(job_id)
+        if not (worktree and worktree.work and worktree.work.id == holder):
+            return Collected()
+        async with self.locks.held(job_id, holder, works=True):
+            return await self._collect(job_id, result, None)
 
-    async def _collect(self, job_id: str, work_id: str, run_result: RunResult) -> Change | None:
+    async def _collect(
+        self, job_id: str, result: RunResult | None, checkout: Checkout | None
+    ) -> Collected:
+        """Make a change of the job's uncollected work. The caller holds the job's lock."""
+        collecting = self._tasks.start(self._make_change(job_id, result, checkout))
         try:
-            known = self._store.worktrees.find(job_id)
-            if known and known.work and known.work.id == work_id:
-                lease = await self._leases.take(job_id, Lease(work_id))
-                if (known := self._store.worktrees.find(job_id)) and known.work:
-                    return await self._offer(job_id, run_result, lease.folder)
-            # After a crash, tidying may have come first.
-            return self._store.changes.of_run(job_id, work_id)
+            collected = await asyncio.shield(collecting)
+        except asyncio.CancelledError:
+            await asyncio.wait([collecting])  # The lock must outlast it.
+            raise
         finally:
-            self._leases.release(job_id, work_id)
-            if (known := self._store.worktrees.find(job_id)) and known.retired:
-                self._tasks.start(self._clear_up(job_id))
+            refused = tuple(self._sandboxes.take_refused(job_id))
+            if self._table.find(job_id) is None:
+                await self._sandboxes.remove(job_id)
+        if isinstance(collected, UserError):
+            raise collected
+        return evolve(collected, refused_hosts=refused)
 
-    async def _collect_leftovers(self, job_id: str) -> None:
-        try:
-            await self._offer(job_id, RunResult(failed=True), None)
-        except UserError as error:
-            self._store.pop_up(Popup("warning", error.message))
-
-    async def _offer(
-        self, job_id: str, run_result: RunResult, folder: Checkout | None
-    ) -> Change | None:
-        table, series = self._store.worktrees, self._changes.series
-        if (known := table.find(job_id)) is None or (work := known.work) is None:
-            return None
+    async def _make_change(
+        self, job_id: str, result: RunResult | None, checkout: Checkout | None
+    ) -> Collected | UserError:
+        if (worktree := self._table.with_work(job_id)) is None or (work := worktree.work) is None:
+            return Collected()
 
         def done() -> None:
-            table.save(evolve(table.find(job_id) or known, work=None))
+            self._table.save(evolve(worktree, work=None))
 
+        if result is None:
+            await self._store.write(done, forever=True)
+            return Collected()
+        isolation, began_in = worktree.isolation, self._table.binding(work.id)
         try:
-            if folder is None:
-                repository = await self._changes.repository(known.isolation.project, known.root)
-                folder = await self._folders.of(repository, known.isolation)
-            left = await folder.capture(work.start, known.included)
-            return await series.offer(
-                folder.repository, known.isolation, work, left, run_result, done
+            if checkout is None:
+                repository = await self._changes.repository(isolation.project, worktree.root)
+                checkout = await self._setup.open(repository, worktree)
+            left = await self._setup.capture(checkout, work.start)
+            change = await self._changes.series.offer(
+                checkout.repository, isolation, work, left, result, done
             )
         except (UserError, OSError) as error:
-            kept = await asyncio.to_thread(self._folders.set_aside, job_id)
+            kept = await asyncio.to_thread(self._setup.set_aside, worktree.id)
             await self._store.write(done, forever=True)
             where = f" Its files are in {kept}. Delete that when you have looked." if kept else ""
             message = f"What {job_id} changed could not be collected. {error}{where}"
-            raise UserError("unavailable", message) from error
+            return UserError("unavailable", message)
+        # With no change of its own, a run moves only to the earlier one that it has repeated.
+        ended_in = self._table.binding(work.id)
+        if change is None and ended_in and ended_in != began_in:
+            twin = self._store.changes.find(ended_in.start.built_on)
+            return Collected(notes=(messages.repeated(twin),) if twin else ())
+        return Collected(change)
+
+    async def _collect_leftovers(self, job_id: str) -> None:
+        try:
+            if self._table.with_work(job_id):
+                await self._collect(job_id, RunResult(failed=True), None)
+        except UserError as error:
+            self._store.pop_up(Popup("warning", error.message))
+
+    def collect_leftovers(self, job_id: str) -> None:
+        """Collect, in the background, work whose holder has gone. A live run keeps its own."""
+        self.locks.notify()
+        self._tasks.start(self._clean_up(job_id, delete=False))
 
     def remove(self, job_id: str) -> None:
-        """The folder goes once it is free and collected. The job's changes stay."""
-        if known := self._store.worktrees.find(job_id):
-            self._store.worktrees.save(evolve(known, retired=True))
-            self._tasks.start(self._clear_up(job_id))
+        """Delete the job's own folder, once it is free and collected. The job's changes stay."""
+        if self._table.find(job_id):
+            self._tasks.start(self._clean_up(job_id, delete=True))
 
-    async def _clear_up(self, job_id: str) -> None:
-        if self._leases.holder(job_id):
-            return  # Whoever frees the folder comes back here.
-        lease = await self._leases.take(job_id, Lease(new_id("clearing")))
-        try:
+    async def _clean_up(self, job_id: str, *, delete: bool) -> None:
+        holder = new_id("clean-up")
+        if not (delete or self.locks.is_free_for(job_id, holder)):
+            return
+        async with self.locks.held(job_id, holder):
             await self._collect_leftovers(job_id)
-            if (known := self._store.worktrees.find(job_id)) and known.retired:
-                await self._folders.delete(job_id)
-                await self._store.write(lambda: self._store.worktrees.delete(job_id))
-        finally:
-            self._leases.release(job_id, lease.work_id)
+            if delete:
+                await self._delete(job_id)
+                await self._sandboxes.remove(job_id)
 
-    async def tidy(self) -> None:
-        """See to what a crash has left: work that nobody collected, and folders that should go."""
-        for known in self._store.worktrees.all():
-            if known.work or known.retired:
-                await self._clear_up(known.isolation.job_id)
-        await self._folders.trash.empty()
+    async def _delete(self, worktree_id: str) -> None:
+        await self._setup.delete(worktree_id)
+        await self._store.write(lambda: self._table.delete(worktree_id))
+
+    async def prune(self) -> None:
+        """Collect the work that a crash has left, and delete the pools' idle folders."""
+        for listed in self._table.all():
+            if listed.work:
+                await self._clean_up(listed.isolation.job_id, delete=False)
+            elif (worktree := self._table.find(listed.id)) and self._pool.is_stale(worktree):
+                with self._pool.in_use(worktree.id):
+                    await self._delete(worktree.id)
+        await self._setup.trash.empty()
+
+    async def workspace_of(self, folder: str, environment: Mapping[str, str]) -> Workspace | None:
+        """Return the sandbox that holds this folder. None if there is none any more."""
+        worktree = self._table.find(self._setup.id_of(Path(folder)))
+        if worktree is None or worktree.pooled_at or not worktree.isolation.sandbox:
+            return None
+        try:
+            repository = await self._repository(Workspace(Path(worktree.root), environment))
+        except UserError:
+            return None
+        return (await self._setup.open(repository, worktree)).git.workspace
 
     async def close(self) -> None:
-        await drain(self._tasks)
-        await self._folders.trash.close()
+        await self._tasks.drain()
+        await self._setup.trash.close()

@@ -1,19 +1,21 @@
-"""Making a job's folder ready for work: its confinement, its files and its set-up."""
+"""Making a worktree ready for work: its sandbox, its files and its set-up."""
 
 import asyncio
+import json
+import os
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve
 
-from kanna_ls.changes import messages
 from kanna_ls.changes.git import Git, without_git_dir_vars
 from kanna_ls.changes.repository import Repository
-from kanna_ls.model.change import Change, ChatBinding, Isolation, Worktree
+from kanna_ls.changes.snapshot import Snapshot
+from kanna_ls.model.change import Isolation, StartPoint, Worktree
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.ids import new_id
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
-from kanna_ls.store.store import Store
 from kanna_ls.worktrees import git_folder, hints
 from kanna_ls.worktrees.checkout import Checkout
 from kanna_ls.worktrees.trash import Trash
@@ -21,33 +23,20 @@ from kanna_ls.worktrees.trash import Trash
 OUTPUT_CHARS = 2_000
 
 
-@frozen
-class PreparedWorktree:
-    """A worktree that is ready for work."""
-
-    workspace: Workspace
-    # The project's folder in the user's checkout.
-    project: Path
-    isolation: Isolation
-    open_change: Change | None
-    warnings: tuple[str, ...]
-
-
 class WorktreeSetup:
-    """All jobs' folders, under `home`."""
+    """The folders under `home`, one for each `Worktree`. Callers hold the folder's lease."""
 
-    def __init__(
-        self, store: Store, processes: ProcessRunner, sandboxes: Sandboxes, home: Path
-    ) -> None:
-        self._store = store
+    def __init__(self, processes: ProcessRunner, sandboxes: Sandboxes, home: Path) -> None:
         self._processes = processes
         self._sandboxes = sandboxes
         self._home = home
         self.trash = Trash(processes, home / ".trash")
 
-    async def of(self, repository: Repository, isolation: Isolation) -> Checkout:
+    async def open(self, repository: Repository, worktree: Worktree) -> Checkout:
+        """Return the folder as it stands, to go on in it or to collect from it."""
+        isolation = worktree.isolation
         # Named as the user's checkout is, since some tools take a project's name from that.
-        top = self._home / isolation.job_id / (repository.root.name or "tree")
+        top = self._home / worktree.id / (repository.root.name or "tree")
         sandbox = None
         if isolation.sandbox:
             sandbox = self._sandboxes.for_folder(
@@ -57,85 +46,84 @@ class WorktreeSetup:
                 read=await asyncio.to_thread(git_folder.borrowed_folders, repository),
                 hosts=isolation.hosts,
             )
-        workspace = Workspace(
-            top, without_git_dir_vars(repository.git.workspace.environment), sandbox
-        )
-        return Checkout.at(Git(self._processes, workspace), repository, self.trash)
+        environment = without_git_dir_vars(repository.git.workspace.environment)
+        git = Git(self._processes, Workspace(top, environment, sandbox))
+        return Checkout.at(git, repository, self.trash)
 
-    def job_of(self, folder: Path) -> str | None:
+    def workspace(self, checkout: Checkout) -> Workspace:
+        """Return where the job's commands and its agent work."""
+        return evolve(checkout.git.workspace, folder=checkout.path / checkout.repository.prefix)
+
+    def id_of(self, folder: Path) -> str | None:
+        """Return the id of the worktree that holds this folder."""
         inside = folder.relative_to(self._home).parts if folder.is_relative_to(self._home) else ()
         return inside[0] if inside else None
 
-    async def tree(self, folder: Checkout, binding: ChatBinding) -> PreparedWorktree:
-        repository = folder.repository
-        has_submodules = await asyncio.to_thread((folder.path / ".gitmodules").exists)
-        return PreparedWorktree(
-            evolve(folder.git.workspace, folder=folder.path / repository.prefix),
-            repository.root / repository.prefix,
-            binding.isolation,
-            self._store.changes.find(binding.start.built_on),
-            (messages.SUBMODULES,) if has_submodules else (),
-        )
-
-    async def make_ready(
-        self, folder: Checkout, binding: ChatBinding, *, retired: bool
-    ) -> PreparedWorktree:
+    async def prepare(
+        self, repository: Repository, worktree: Worktree, start: StartPoint
+    ) -> Checkout:
+        """Reset the folder to `start`, and give it all that a run needs."""
         try:
-            return await self._make_ready(folder, binding, retired)
+            return await self._prepare(await self.open(repository, worktree), worktree, start)
         except OSError as error:
             raise UserError("unavailable", f"Cannot prepare the worktree: {error}") from error
 
-    async def _make_ready(
-        self, folder: Checkout, binding: ChatBinding, retired: bool
-    ) -> PreparedWorktree:
-        isolation, repository, table = binding.isolation, folder.repository, self._store.worktrees
-        job_id, root = isolation.job_id, str(repository.root)
-        known = table.find(job_id)
-        if known is None or (known.isolation.sandbox, known.root) != (isolation.sandbox, root):
-            # Neither what a sandboxed run planted nor an included secret may cross over.
-            await self.trash.move_to_trash(self._home / job_id)
-            known = Worktree(isolation, root)
+    async def _prepare(self, checkout: Checkout, worktree: Worktree, start: StartPoint) -> Checkout:
+        isolation, repository = worktree.isolation, checkout.repository
         # Until the set-up is known to stand, a failure or a crash makes it run again.
-        unready = evolve(known, isolation=isolation, set_up=None, retired=retired)
-        await self._store.write(lambda: table.save(unready))
-
-        await self._sandboxes.clear_temp(job_id)
-        is_new = await folder.reset(binding.start, isolation.base)
+        known = await asyncio.to_thread(_take_state, checkout)
+        await self._sandboxes.clear_temp(isolation.job_id)
+        is_new = await checkout.reset(start, isolation.base)
         included = [] if isolation.sandbox else await git_folder.files_to_include(repository)
-        await asyncio.to_thread(git_folder.copy_files, included, repository.root, folder.path)
-        tree = await self.tree(folder, binding)
-        set_up = (binding.start.base, isolation.setup) if isolation.setup else None
-        if set_up and (is_new or set_up != known.set_up):
-            await self._set_up(tree, set_up[1])
+        await asyncio.to_thread(git_folder.copy_files, included, repository.root, checkout.path)
+        set_up = [start.base, isolation.setup]
+        if isolation.setup and (is_new or set_up != known.get("set_up")):
+            await self._set_up(checkout, isolation, isolation.setup)
+        state = json.dumps({"set_up": set_up, "included": included})
+        await asyncio.to_thread(_state_file(checkout).write_text, state)
+        return checkout
 
-        def note() -> None:
-            latest = table.find(job_id) or unready
-            table.save(evolve(latest, set_up=set_up, included=tuple(included)))
-
-        await self._store.write(note)
-        return tree
-
-    async def _set_up(self, tree: PreparedWorktree, command: str) -> None:
-        seconds = tree.isolation.timeout_seconds
-        result = await self._processes.run_shell(command, tree.workspace, timeout=seconds)
+    async def _set_up(self, checkout: Checkout, isolation: Isolation, command: str) -> None:
+        workspace, seconds = self.workspace(checkout), isolation.timeout_seconds
+        result = await self._processes.run_shell(command, workspace, timeout=seconds)
         if result.timed_out:
             raise UserError("unavailable", "setup= took longer than the job's timeout=.")
         if result.exit_code:
             said = [
                 f"setup= failed with exit code {result.exit_code}.",
-                await hints.explain(command, result, tree.project, tree.workspace),
+                await hints.explain(command, result, Path(isolation.project), workspace),
                 result.tail[-OUTPUT_CHARS:].strip(),
             ]
             raise UserError("unavailable", "\n".join(filter(None, said)))
 
-    async def delete(self, job_id: str) -> None:
-        await self.trash.move_to_trash(self._home / job_id)
-        await self._sandboxes.remove(job_id)
+    async def capture(self, checkout: Checkout, start: StartPoint) -> Snapshot:
+        """Return the folder's files as a tree, without what `prepare` has provided."""
+        state = await asyncio.to_thread(_read_state, checkout)
+        return await checkout.capture(start, state.get("included", ()))
 
-    def set_aside(self, job_id: str) -> Path | None:
-        """It blocks. Only the latest is kept, so that a job cannot fill the disk this way."""
-        folder, kept = self._home / job_id, self._home / f"{job_id}.uncollected"
-        if not folder.exists():
-            return None
-        self.trash.delete_now(kept)
-        return folder.rename(kept)
+    async def delete(self, worktree_id: str) -> None:
+        await self.trash.move_to_trash(self._home / worktree_id)
+
+    def set_aside(self, worktree_id: str) -> Path | None:
+        """Keep a folder that could not be collected under a name of its own. This blocks."""
+        folder = self._home / worktree_id
+        kept = self._home / new_id(f"{worktree_id}.uncollected")
+        return folder.rename(kept) if folder.exists() else None
+
+
+def _state_file(checkout: Checkout) -> Path:
+    return checkout.path.parent / ".state.json"
+
+
+def _read_state(checkout: Checkout) -> dict[str, list[str]]:
+    return (
+        json.loads(_state_file(checkout).read_text())
+        if os.path.exists(_state_file(checkout))
+        else {}
+    )
+
+
+def _take_state(checkout: Checkout) -> dict[str, list[str]]:
+    state = _read_state(checkout)
+    _state_file(checkout).unlink(missing_ok=True)
+    return state

@@ -1,24 +1,26 @@
-"""The changes room on real git and SQLite, with shell scripts in the place of an agent."""
+"""Changes and worktrees on real git and SQLite, with shell scripts in the place of an agent."""
 
 import itertools
 import os
 import stat
 import subprocess
+from contextlib import AsyncExitStack
 from datetime import UTC, datetime
 from pathlib import Path
 
 from kanna_ls.changes.service import Changes
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.config import Config
 from kanna_ls.events import Events
-from kanna_ls.model.change import Isolation, RunResult
+from kanna_ls.model.change import ChangeOrigin, Isolation, RunResult
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.leases import LeaseRequest
 from kanna_ls.worktrees.service import Worktrees
-from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 JOB = "cron-1"
 LINES = "".join(f"{number}\n" for number in range(1, 21))
@@ -67,7 +69,9 @@ class Rig:
         self.projects = projects
         self.changes = Changes(self.store, self.children, projects, lambda: self.now)
         sandboxes = Sandboxes(self.children, config)
-        self.worktrees = Worktrees(self.store, self.children, sandboxes, self.changes, self.home)
+        self.worktrees = Worktrees(
+            self.store, self.children, sandboxes, self.changes, self.home, lambda: 4
+        )
         self.workplaces = TurnWorkspaces(
             self.store, self.children, projects, self.changes, self.worktrees
         )
@@ -103,19 +107,19 @@ class Rig:
         assert result.exit_code == 0, result.tail
         self.said = result.stdout.strip()
 
-    async def begin(self, script=":", **options):
-        self.run_id = f"run-{next(self._numbers)}"
-        isolation = Isolation(JOB, str(self.project), "Mend it", 60, **options)
-        try:
-            self.tree = await self.worktrees.prepare(isolation, self.checkout, self.run_id)
-        except Exception:
-            await self.end(failed=True)
-            raise
-        await self.worktrees.begin(JOB, self.run_id, "chat")
+    async def begin(self, script=":", job=JOB, is_pooled=False, **options):
+        self.run_id, self.leaving = f"run-{next(self._numbers)}", AsyncExitStack()
+        isolation = Isolation(job, str(self.project), "Fix it", 60, **options)
+        origin = ChangeOrigin("chat", job, self.run_id)
+        request = LeaseRequest(self.run_id, isolation, self.checkout, origin, is_pooled=is_pooled)
+        self.tree = await self.leaving.enter_async_context(self.worktrees.lease(request))
+        self.worktrees.bind(self.tree, "chat", self.run_id)
         await self.agent(script, self.tree.workspace)
 
     async def end(self, **run_result):
-        return await self.worktrees.collect(JOB, self.run_id, RunResult(**run_result))
+        self.tree.result = RunResult(**run_result)
+        await self.leaving.aclose()
+        return self.tree.collected.change
 
     async def run(self, script=":", failed=False, **options):
         await self.begin(script, **options)

@@ -5,7 +5,8 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.changes import messages, rules
+from kanna_ls.changes import messages
+from kanna_ls.chats.turn_workspace import with_current_options
 from kanna_ls.model.change import Isolation
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobOptions
@@ -85,17 +86,17 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
     rig.init()
     options = {"verify": "test ! -e bad"}
     await rig.begin("touch first", **options)
-    rig.worktrees.bind("early", rig.run_id)
+    rig.store.worktrees.bind_like("early", rig.run_id)
     await rig.end()
     await rig.begin("touch second", **options)
-    rig.worktrees.bind("late", rig.run_id)
+    rig.store.worktrees.bind_like("late", rig.run_id)
     waiting = asyncio.create_task(rig.turn("ls", chat="early"))
     await rig.end()
     assert (await waiting).change is None
     assert rig.said.split() == ["a", "first"]
 
     async with rig.workplaces.turn("late", rig.checkout) as place:
-        assert rig.worktrees.is_taken(JOB)
+        assert rig.worktrees.locks.is_worked_in(JOB, "another")
         await rig.agent("touch bad", place.workspace)
         place.failed = False
     assert place.change.run_result.verified is False
@@ -110,8 +111,8 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
 
 def test_a_follow_up_gains_the_jobs_new_hosts_but_never_leaves_its_sandbox():
     old = Isolation(JOB, "/project", "Mend it", 60, sandbox=True)
-    assert rules.with_current_options(old, JobOptions(worktree=True)) == old
-    assert rules.with_current_options(old, JobOptions(sandbox=True, hosts=("x",))).hosts == ("x",)
+    assert with_current_options(old, JobOptions(worktree=True), None) == old
+    assert with_current_options(old, JobOptions(sandbox=True, hosts=("x",)), None).hosts == ("x",)
 
 
 async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
@@ -120,9 +121,9 @@ async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
     change = await rig.run("touch b")
     rig.user("git commit -q --allow-empty -m later")
     assert (await rig.changes.branch(change.id, "fix/b")).state == "open"
-    assert rig.user("git log --format='%an %s' fix/b") == "U Mend it\nU work"
+    assert rig.user("git log --format='%an %s' fix/b") == "U Fix it\nU work"
     assert rig.user("git diff --name-only fix/b~ fix/b") == "b"
     for name in ("fix/b", "main", "a..b", "-D"):
         with pytest.raises(UserError, match="branch"):
             await rig.changes.branch(change.id, name)
-    assert (await rig.changes.branch(change.id[7:11], None)).branch.startswith("kanna/mend-it-")
+    assert (await rig.changes.branch(change.id[7:11], None)).branch.startswith("kanna/fix-it-")

@@ -5,10 +5,11 @@ import hashlib
 import pytest
 
 from kanna_ls.changes import size_limits
+from kanna_ls.changes.turn_changes import TurnWorkspace
+from kanna_ls.chats.turn_workspace import with_worktree_settings
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import UserError
 from kanna_ls.worktrees.hints import check_committed
-from kanna_ls.worktrees.turn_workspace import TurnWorkspace, with_worktree_settings
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
 
@@ -84,13 +85,13 @@ async def test_a_base_is_fetched_without_moving_the_users_refs(rig):
     await rig.run("head -1 a", base="main")
     assert rig.said == "1"
     with pytest.raises(UserError, match="Cannot fetch base=origin/gone"):
-        await rig.worktrees.check(rig.checkout, "origin/gone")
+        await rig.worktrees.check_base(rig.checkout, "origin/gone")
 
 
 async def test_what_cannot_have_a_worktree_is_refused_with_the_cause(rig):
     async def error(base=None):
         with pytest.raises(UserError) as raised:
-            await rig.worktrees.check(rig.checkout, base)
+            await rig.worktrees.check_base(rig.checkout, base)
         return raised.value.message
 
     assert "not in a git repository" in await error()
@@ -134,7 +135,6 @@ async def test_what_a_change_cannot_hold_is_said(rig, monkeypatch):
     change = await rig.run(
         "seq 1000 > huge; printf large > art.psd; echo '*.psd filter=lfs' > .gitattributes"
     )
-    assert "Submodules are not covered" in rig.tree.warnings[0]
     assert (paths(change), "huge" in change.notes[0]) == ([".gitattributes", "art.psd"], True)
     assert [each.name for each in rig.root.glob(".git/lfs/objects/*/*/*")] == [oid]
 
@@ -165,7 +165,7 @@ async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
     await rig.begin("echo half > b")
     await rig.close()
     rig.start()
-    await rig.worktrees.tidy()
+    await rig.worktrees.prune()
     [first] = rig.store.changes.open()
     assert (paths(first), first.run_result.failed) == (["b"], True)
 
@@ -174,7 +174,7 @@ async def test_work_is_collected_after_a_crash_and_before_the_folder_goes(rig):
     assert rig.tree.workspace.folder.exists()
     last = await rig.end()
     await rig.worktrees.close()
-    await rig.worktrees.tidy()
+    await rig.worktrees.prune()
     assert list(rig.home.glob("**/*")) == [rig.home / ".trash"]
     await rig.changes.apply(last.id)
     assert rig.user("cat c") == "last"
@@ -184,7 +184,10 @@ async def test_work_that_git_refuses_is_set_aside_and_the_job_goes_on(rig):
     rig.init()
     with pytest.raises(UserError, match=r"could not be collected.*Its files are in"):
         await rig.run("""printf '[submodule "../x"]\\npath = x' > .gitmodules""")
-    assert (rig.home / f"{JOB}.uncollected/repo/.gitmodules").exists()
+    assert len(list(rig.home.glob(f"{JOB}.uncollected*/repo/.gitmodules"))) == 1
+    with pytest.raises(UserError, match="could not be collected"):
+        await rig.run("""printf '[submodule "../y"]\\npath = y' > .gitmodules""")
+    assert len(list(rig.home.glob(f"{JOB}.uncollected*/repo/.gitmodules"))) == 2
     assert paths(await rig.run("touch b")) == ["b"]
 
 

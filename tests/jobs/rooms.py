@@ -8,13 +8,14 @@ from uuid import uuid4
 from kanna_ls.chats.chats import Chats
 from kanna_ls.host.wiring import wired
 from kanna_ls.jobs.clock import Zone
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.runs import RunFilter
 from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
 from tests.jobs.story import START, checked
 
 
@@ -37,6 +38,10 @@ class Rooms:
         self.store, self.jobs = self.parts[Store], self.parts[Jobs]
         self.parts[Projects].record_environment(str(self.folder), self.environment)
         self.parts.recover()
+        sources = Tasks()
+        self._stack.push_async_callback(sources.cancel)
+        for source in self.parts.sources:
+            sources.start(source.run())
 
     async def stop(self):
         """Like a crash, it records nothing of the runs under way."""
@@ -55,7 +60,7 @@ class Rooms:
 
     async def settle(self):
         for job_id in {run.job_id for run in self.store.runs.unfinished()}:
-            await self.parts[Runner].until_idle(job_id)
+            await self.parts[RunDispatcher].until_idle(job_id)
 
     async def until(self, holds):
         async with asyncio.timeout(60):

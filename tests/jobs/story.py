@@ -129,7 +129,9 @@ class Story:
 
     def complete(self, report=None):
         checkpoint = RunCheckpoint(trigger_result=self._gated(), usage=TOKENS, report=report)
-        self.happen(Finished(RunStatus.COMPLETED, None, checkpoint, Result("fine"), answer="fine"))
+        self.happen(
+            Finished(RunStatus.COMPLETED, None, evolve(checkpoint, answer="fine"), Result("fine"))
+        )
 
     def hold(self):
         agent = ModelChoice("claude") if self.open.started_at else None

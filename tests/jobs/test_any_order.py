@@ -13,8 +13,7 @@ import pytest
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config, JobSettings, Settings
-from kanna_ls.jobs.runs.commands import JobCommands
-from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.executor import RunServices
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.job import Cause
 from kanna_ls.model.spec import JobPatch
@@ -61,9 +60,9 @@ class Chaos:
     def waking(self, wait):
         """A held run looks at the clock when the test moves it, and not on a real timer."""
 
-        def noted(holds, live, until):
-            self.held.append(live)
-            return wait(holds, live, until)
+        def noted(limits, until, wake):
+            self.held.append(wake)
+            return wait(limits, until, wake)
 
         return noted
 
@@ -86,7 +85,7 @@ class Chaos:
         self.due.update({job.id: ticks for job in self.rooms.jobs.select() if job.is_active})
         self.rooms.move_clock(step)
         while self.held:
-            self.held.pop(0).nudge()
+            self.held.pop(0).set()
 
     def run_by_hand(self):
         job = self.some_job()
@@ -187,7 +186,7 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch
         missed = sum(card.count for card in rooms.cards("missed") if card.job_id == job.id)
         assert sum(run.count for run in rooms.runs(job)) + missed == chaos.due[job.id]
         assert rooms.store.jobs.get(job.id).stats.open_run_id is None
-    seats, gates = rooms.parts[RunLimiter], rooms.parts[JobCommands]
+    seats, gates = rooms.parts[RunServices].limiter, rooms.parts[RunServices].commands
     assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
     causes = {run.cause for job in jobs for run in rooms.runs(job)}
     assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.HELD, Cause.CUT_OFF} <= causes

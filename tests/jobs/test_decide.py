@@ -172,7 +172,7 @@ def test_notes_are_the_last_that_were_passed(options, notes, memory):
 )
 def test_a_loop_ends_by_its_verify_command(rounds, exit_code, words):
     story = Story("loop", loop_rounds=2).tell("ok " * rounds + "fire")
-    if reason := loop_ending(story.job, exit_code, story.settings):
+    if reason := loop_ending(story.job, exit_code == 0, story.settings):
         story.happen(JobDone(reason))
     assert (story.job.ended, story.history) == (words, " ".join(["completed"] * rounds))
 

@@ -5,13 +5,13 @@ from attrs import evolve
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.jobs.policy import inheritance
-from kanna_ls.jobs.runs.runner import Runner
-from kanna_ls.jobs.runs.workspaces import RunWorkspaces
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import RunStatus
+from kanna_ls.model.job import Fire, RunStatus
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.usage_limits import UsageLimitTable
+from kanna_ls.worktrees.service import Worktrees
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.jobs.story import HOUR, checked
 
@@ -27,7 +27,7 @@ def rooms(rooms):
 
 
 async def held_run(rooms, job):
-    run = rooms.parts[Runner].fire_now(job.id)
+    run = rooms.parts[RunDispatcher].submit(job, Fire(job.id, "key", rooms.time))
     await rooms.until(lambda: rooms.store.runs.get(run.id).resumes_at)
     return run
 
@@ -37,7 +37,7 @@ async def test_a_restart_with_no_client_does_not_end_the_wait(rooms):
     run = await held_run(rooms, job)
     await rooms.stop()
     await rooms.start()
-    await rooms.until(lambda: not rooms.parts[Runner].count_at_work())
+    await rooms.until(lambda: not rooms.parts[RunDispatcher].count_at_work())
     assert rooms.store.runs.get(run.id).resumes_at == rooms.time + HOUR
     assert rooms.jobs.run(job.id).id == run.id
     await rooms.settle()
@@ -47,7 +47,7 @@ async def test_a_restart_with_no_client_does_not_end_the_wait(rooms):
 async def test_a_round_that_waits_for_the_worktree_keeps_no_slot(rooms):
     (rooms.folder / ".gitignore").write_text("/*\n!/.gitignore\n")
     shell(f"{INIT}; {COMMIT}", rooms.folder, rooms.environment)
-    job = await rooms.arm("work spawn @yearly worktree")
+    job = await rooms.arm("work spawn @yearly worktree trigger=date")
     await held_run(rooms, job)
     origin = evolve(inheritance.origin_of(job, None, Permissions.AUTO), folder_of=job.id)
     spec = checked("loop")
@@ -56,7 +56,7 @@ async def test_a_round_that_waits_for_the_worktree_keeps_no_slot(rooms):
     other = await rooms.arm("more spawn @yearly worktree")
     await held_run(rooms, other)
     assert rooms.store.runs.open_of(rooms.store.jobs.get(loop.id)).status is RunStatus.QUEUED
-    assert rooms.parts[RunWorkspaces].slots.count() == 0
+    assert rooms.parts[Worktrees].slots.count() == 0
 
 
 async def test_the_run_of_a_removed_job_begins_no_loop(rooms):

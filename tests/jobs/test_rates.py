@@ -81,7 +81,7 @@ def test_who_may_do_a_run(options, checkpoint, agents):
 
 
 @pytest.mark.parametrize(
-    ("held", "insists", "choice"),
+    ("held", "ignores_usage_limit", "choice"),
     [
         ({CLAUDE: None, CODEX: None}, False, CLAUDE),
         ({CLAUDE: START, CODEX: None}, False, CODEX),

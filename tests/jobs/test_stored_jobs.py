@@ -31,7 +31,7 @@ async def test_an_unreadable_item_change_or_worktree_does_not_keep_the_host_from
     await rooms.stop()
     with closing(sqlite3.connect(rooms.store.path)) as database, database:
         database.execute("INSERT INTO inbox VALUES ('cron-x', 'failed', '{')")
-        database.execute("INSERT INTO worktrees VALUES ('cron-x', '{}')")
+        database.execute("INSERT INTO worktrees VALUES ('cron-x', 'cron-x', NULL, '{}')")
         database.execute(
             "INSERT INTO changes VALUES (NULL, 'change-x', '/', 'c', NULL, 'open', 0, 0, NULL, '[')"
         )

@@ -8,6 +8,7 @@ from kanna_ls.chats.retention import ChatRetention
 from kanna_ls.chats.session_files import SessionFiles
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_setup import TurnSetup
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.events import Events
@@ -16,7 +17,6 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 from kanna_ls.worktrees.service import Worktrees
-from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 
 def wire(container: Container, clock: Clock) -> None:
@@ -24,7 +24,7 @@ def wire(container: Container, clock: Clock) -> None:
     projects, providers = container[Projects], container[Providers]
     transcripts = container.add(Transcripts(store, clock.now))
     questions = container.add(Questions(store, transcripts, events))
-    container.add(Chats(store, transcripts, config, projects, providers, container[TurnWorkspaces]))
+    container.add(Chats(store, transcripts, config, projects, providers))
     setup = TurnSetup(projects, providers, container[Catalog], questions, container[TurnWorkspaces])
     turns = container.add(Turns(store, transcripts, questions, setup, config))
     container.on_close(turns.close)

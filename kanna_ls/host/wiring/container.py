@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
 from typing import TypeVar, cast
 
+from kanna_ls.jobs.sources import FireSource
+
 Part = TypeVar("Part")
 
 
@@ -16,6 +18,8 @@ class Container:
         self.by_type: dict[type, object] = {}
         # Each picks up where the last host left off. They run in order.
         self.recoveries: list[Callable[[], object]] = []
+        # All but the timer, which stops earlier.
+        self.sources: list[FireSource] = []
         # Each deletes what is no longer needed.
         self.maintenance: list[Callable[[], Awaitable[object]]] = []
         # These run last to first, so what starts work closes before what does it.

@@ -17,13 +17,12 @@ from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.results.notifier import Notifier
 from kanna_ls.jobs.retention import RunRetention
-from kanna_ls.jobs.runs.agent import AgentStep
 from kanna_ls.jobs.runs.commands import JobCommands
 from kanna_ls.jobs.runs.concurrency import RunLimiter
-from kanna_ls.jobs.runs.course import Course
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
+from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.turns import RunTurns
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
-from kanna_ls.jobs.runs.work import Work
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.sources.after_run import AfterRunSource
@@ -43,54 +42,64 @@ from kanna_ls.worktrees.service import Worktrees
 
 def wire(container: Container, clock: Clock) -> None:
     store, config, events = container[Store], container[Config], container[Events]
-    projects, turns = container[Projects], container[Turns]
+    projects, turns, providers = container[Projects], container[Turns], container[Providers]
     writer = JobWriter(store, config, clock, projects, container[Transcripts], container[Notifier])
     events.on(ChangeSaved, lambda event: writer.attach_change(event.change))
-    runner = _wire_runs(container, clock, writer)
+    services = container.add(_run_services(container, clock, writer))
+    workspaces, commands = services.workspaces, services.commands
+    dispatcher = container.add(RunDispatcher(services, turns, events))
 
     isolation = IsolationCheck(container[Worktrees], container[Sandboxes])
     validator = JobValidator(
-        store,
-        config,
-        projects,
-        container[Providers],
-        container[Catalog],
-        container[Questions],
-        isolation,
+        store, config, projects, providers, container[Catalog], container[Questions], isolation
     )
-    overview = container.add(JobStatus(store, config, clock))
-    jobs = container.add(Jobs(store, clock, projects, writer, validator, runner, overview, events))
-    cron_tool = CronTool(jobs, overview, clock)
-    turns.toolbox = JobTools(store, config, cron_tool, jobs, runner, container[JobCommands])
+    status = container.add(JobStatus(store, config, clock))
+    jobs = container.add(
+        Jobs(store, clock, projects, writer, validator, dispatcher, status, events)
+    )
+    turns.toolbox = JobTools(
+        store, config, CronTool(jobs, status, clock), jobs, dispatcher, commands
+    )
 
-    container.add(Scheduler(store, clock, writer, runner, events))
+    container.add(Scheduler(store, clock, writer, dispatcher, events))
     monitors = Monitors(
-        store, clock, container[RunWorkspaces], container[ProcessRunner], writer, runner, events
+        store, clock, workspaces, container[ProcessRunner], writer, dispatcher, events
     )
-    rounds = AfterRunSource(store, turns, runner, events)
-    tidying = container.add(RunRetention(store, config, clock, events))
-    for part in (runner, rounds, monitors, tidying):
+    container.sources += [monitors, AfterRunSource(store, clock, dispatcher, events)]
+    retention = container.add(RunRetention(store, config, clock, events))
+    for part in (dispatcher, monitors, retention):
         container.on_close(part.close)
     container.recoveries += [
-        partial(runner.recover, handed_over=container.handed_over),
-        jobs.name_by_headings,
-        container[RunWorkspaces].recover,
-        rounds.recover,
         monitors.recover,
+        partial(dispatcher.recover, handed_over=container.handed_over),
+        jobs.name_by_headings,
+        workspaces.recover,
     ]
-    container.maintenance.append(tidying.prune_runs)
+    container.maintenance.append(retention.prune_runs)
 
 
-def _wire_runs(container: Container, clock: Clock, writer: JobWriter) -> Runner:
-    store, config, events = container[Store], container[Config], container[Events]
-    providers, turns = container[Providers], container[Turns]
-    sites = RunWorkspaces(
-        store, config, container[Projects], container[Worktrees], container[Sandboxes], events
+def _run_services(container: Container, clock: Clock, writer: JobWriter) -> RunServices:
+    store, config, providers = container[Store], container[Config], container[Providers]
+    limiter = RunLimiter(store, config, container[Turns])
+    workspaces = RunWorkspaces(
+        store, config, container[Projects], container[Worktrees], container[Events]
     )
-    seats = container.add(RunLimiter(store, config, turns))
-    gates = container.add(JobCommands(container[ProcessRunner], config, container.add(sites)))
-    holds = UsageLimits(store, config, clock, providers, turns, writer, events)
-    agent = AgentStep(store, config, clock, providers, container[Chats], turns, writer, seats)
-    work = Work(store, container[Catalog], writer, seats, holds, sites, gates, agent)
-    course = Course(store, clock, seats, holds, sites, gates, work, container[Delivery])
-    return container.add(Runner(store, clock, writer, seats, course, events))
+    turns = RunTurns(
+        store,
+        config,
+        clock,
+        providers,
+        container[Catalog],
+        container[Chats],
+        container[Turns],
+        writer,
+        workspaces,
+        limiter.slots,
+    )
+    limits, commands = (
+        UsageLimits(store, config, clock, providers),
+        JobCommands(container[ProcessRunner], config),
+    )
+    return RunServices(
+        store, clock, writer, limiter, limits, workspaces, commands, turns, container[Delivery]
+    )

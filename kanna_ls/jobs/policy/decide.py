@@ -22,6 +22,7 @@ from kanna_ls.model.job import (
     RunStatus,
     SkipGroup,
     Source,
+    Step,
     TriggerResult,
 )
 
@@ -36,8 +37,10 @@ def decide(
             _fire(decision, run, event, now, settings)
         case events.TickSuperseded():
             _skip(decision, run, Reason.of(Cause.OVERTAKEN), now)
-        case events.Queued():
-            _show(decision, run)
+        case events.Queued(checkpoint):
+            _show(decision, evolve(run, checkpoint=checkpoint))
+        case events.StepReached(checkpoint, note):
+            _show(decision, evolve(run, checkpoint=checkpoint, usage=checkpoint.usage, note=note))
         case events.Began():
             _show(decision, _begun(run, event, now))
         case events.StatusNoteSet(note):
@@ -61,7 +64,7 @@ def decide(
             _recover(decision, run, event, now, settings)
         case _:
             assert_never(event)
-    check_move(run.status, event, decision.run.status if decision.run else None)
+    check_move(run, event, decision.run)
     return decision
 
 
@@ -75,6 +78,13 @@ def withdrawal(job: Job, run: Run) -> events.Finished | None:
     return None
 
 
+def given_up(reason: Reason, checkpoint: RunCheckpoint) -> events.Skipped | events.Finished:
+    """Return how a run ends that cannot go on. What would skip a fire fails one that has begun."""
+    if reason.cause in (Cause.PROVIDER_NOT_READY, Cause.BUDGET_SPENT) and not checkpoint.agent:
+        return events.Skipped(reason)
+    return events.Finished(RunStatus.FAILED, reason)
+
+
 def _begun(run: Run, began: events.Began, now: datetime) -> Run:
     return evolve(
         run,
@@ -82,10 +92,11 @@ def _begun(run: Run, began: events.Began, now: datetime) -> Run:
         chat_id=began.chat_id,
         message_id=began.message_id,
         started_at=run.started_at or now,
-        usage=began.usage,
+        usage=began.checkpoint.usage,
+        base=began.checkpoint.base,
         note=None,
         resumes_at=None,
-        checkpoint=None,
+        checkpoint=began.checkpoint,
     )
 
 
@@ -292,22 +303,28 @@ def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
 def _recover(
     decision: Decision, run: Run, stop: events.HostStopped, now: datetime, settings: JobSettings
 ) -> None:
-    job = decision.job
-    if run.checkpoint:
-        # It was waiting for a usage limit, and has all that it needs to go on.
-        if ending := withdrawal(job, run):
-            _finish(decision, run, evolve(ending, checkpoint=run.checkpoint), now, settings)
-        else:
-            _launch(decision, run)
-        return
+    job, saved = decision.job, run.checkpoint or RunCheckpoint()
     # A trigger may have consumed what it reported, so it never runs twice for one fire.
-    is_untouched = run.status is RunStatus.QUEUED and not traits.gate_command(job)
-    is_owed = job.kind.source is Source.SCHEDULE and (stop.handed_over or is_one_shot(job))
-    if is_untouched and is_owed and job.is_active and traits.starts_turn(job):
-        _launch(decision, evolve(run, late=True))
+    is_waiting = (
+        run.status is RunStatus.QUEUED
+        and traits.starts_turn(job)
+        and (saved.step is Step.AGENT or not traits.gate_command(job))
+    )
+    is_owed = (
+        saved.trigger_result
+        or job.kind.source is Source.STREAM
+        or stop.handed_over
+        or is_one_shot(job)
+    )
+    if saved.step is Step.DELIVER:
+        return _launch(decision, run)
+    if run.resumes_at:
+        if (ending := withdrawal(job, run)) is None:
+            return _launch(decision, run)
     elif run.started_at is None and KINDS[job.kind].repeats:
         ending = events.Finished(RunStatus.CANCELLED, Reason.of(Cause.HOST_STOPPED_FIRST))
-        _finish(decision, run, ending, now, settings)
+    elif is_waiting and is_owed and job.is_active:
+        return _launch(decision, evolve(run, late=True))
     else:
         ending = events.Finished(RunStatus.FAILED, Reason.of(Cause.CUT_OFF))
-        _finish(decision, run, ending, now, settings)
+    return _finish(decision, run, evolve(ending, checkpoint=saved), now, settings)

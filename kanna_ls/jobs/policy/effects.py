@@ -5,9 +5,8 @@ from datetime import datetime
 from attrs import define, field, frozen
 
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Result
 from kanna_ls.model.chat import Action
-from kanna_ls.model.job import Finding, Job, Run
+from kanna_ls.model.job import Finding, Job, Result, Run
 from kanna_ls.model.turn import Usage
 
 

@@ -6,17 +6,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.model.job import Cause, Finding, Job, RunCheckpoint, RunStatus, TriggerResult
-from kanna_ls.model.turn import Usage
-
-
-@frozen
-class Result:
-    """A trigger's output, or an agent's final answer."""
-
-    text: str
-    findings: tuple[Finding, ...] = ()
-    is_goal: bool = False
+from kanna_ls.model.job import Cause, Job, Result, RunCheckpoint, RunStatus, TriggerResult
 
 
 @frozen
@@ -35,7 +25,17 @@ class TickSuperseded:
 
 @frozen
 class Queued:
-    """It has passed its gate, and waits for an agent."""
+    """It has passed its trigger, and waits for an agent."""
+
+    checkpoint: RunCheckpoint
+
+
+@frozen
+class StepReached:
+    """It goes on to a check or to its delivery."""
+
+    checkpoint: RunCheckpoint
+    note: str | None = None
 
 
 @frozen
@@ -45,8 +45,7 @@ class Began:
     chat_id: str
     # The entry that holds its prompt.
     message_id: str
-    # Of the turns before.
-    usage: Usage = Usage()
+    checkpoint: RunCheckpoint = field(factory=RunCheckpoint)
 
 
 @frozen
@@ -94,10 +93,6 @@ class Finished:
     checkpoint: RunCheckpoint = field(factory=RunCheckpoint)
     # Only of a run that did its work to the end.
     result: Result | None = None
-    # Of a run with no agent. The others have had `Began`.
-    started_at: datetime | None = None
-    # What its agent said last, also if that did not make a result.
-    answer: str = ""
 
 
 @frozen
@@ -113,6 +108,7 @@ RunEvent = (
     Fired
     | TickSuperseded
     | Queued
+    | StepReached
     | Began
     | StatusNoteSet
     | UsageLimitHit

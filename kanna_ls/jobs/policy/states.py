@@ -6,7 +6,7 @@ usage limit goes back to `queued`. A state that is not in the table is final.
 """
 
 from kanna_ls.jobs.policy import events
-from kanna_ls.model.job import RunStatus
+from kanna_ls.model.job import Run, RunStatus, Step
 
 QUEUED, RUNNING, WAITING = RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING
 COMPLETED, FAILED = RunStatus.COMPLETED, RunStatus.FAILED
@@ -14,12 +14,13 @@ CANCELLED, SKIPPED = RunStatus.CANCELLED, RunStatus.SKIPPED
 
 _AT_WORK: dict[type, set[RunStatus]] = {
     events.Began: {RUNNING},
+    events.StepReached: {RUNNING},
     events.StatusNoteSet: {RUNNING, WAITING},
     events.UsageLimitHit: {QUEUED},
     events.Asked: {WAITING},
     events.Answered: {RUNNING},
     events.Finished: {COMPLETED, FAILED, CANCELLED},
-    events.HostStopped: {FAILED},
+    events.HostStopped: {FAILED, RUNNING},
 }
 
 STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
@@ -27,6 +28,7 @@ STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
         events.Fired: {QUEUED, SKIPPED},
         events.TickSuperseded: {SKIPPED},
         events.Queued: {QUEUED},
+        events.StepReached: {QUEUED},
         events.Began: {RUNNING},
         events.UsageLimitHit: {QUEUED},
         events.Skipped: {SKIPPED},
@@ -43,8 +45,16 @@ class ImpossibleMove(Exception):
     """A fault of ours: the table has no such way."""
 
 
-def check_move(before: RunStatus, event: events.RunEvent, after: RunStatus | None) -> None:
-    """`after` is None for a run that is forgotten."""
-    ways = STATES.get(before, {}).get(type(event))
-    if ways is None or (after is not None and after not in ways):
-        raise ImpossibleMove(f"{type(event).__name__} cannot take a {before} run to {after}")
+def check_move(before: Run, event: events.RunEvent, after: Run | None) -> None:
+    """Raise unless the table allows the move, and it goes forward. None: the run is deleted."""
+    ways = STATES.get(before.status, {}).get(type(event))
+    if ways is None or (
+        after and (after.status not in ways or _position(after) < _position(before))
+    ):
+        goal = after and after.status
+        raise ImpossibleMove(f"{type(event).__name__} cannot take a {before.status} run to {goal}")
+
+
+def _position(run: Run) -> tuple[bool, int, int]:
+    saved = run.checkpoint
+    return not run.status.is_live, *((saved.round, [*Step].index(saved.step)) if saved else (0, 0))

@@ -5,7 +5,7 @@ from datetime import datetime
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy import effects, traits
+from kanna_ls.jobs.policy import effects, rounds, traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
@@ -69,8 +69,8 @@ def after_run(
         end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
     elif kind.repeats and streak >= (options.failures or FAILED_ROUNDS):
         end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
-    elif options.runs and done >= options.runs and job.kind is JobKind.GOAL:
-        end(decision, Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
+    elif job.kind is JobKind.GOAL and (spent := rounds.of_goal(options, settings).ending(done)):
+        end(decision, spent)
     # A loop's last round may have done it, so its cap waits for `loop_ending`.
     elif options.runs and done >= options.runs and kind.command != "verify":
         end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
@@ -78,20 +78,19 @@ def after_run(
         end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return
+    elif run.cause is Cause.BASE_GONE:
+        auto_pause(decision, Reason(run.cause, run.reason or ""))
     elif failures and streak >= failures:
         auto_pause(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif kind.repeats and run.status is RunStatus.CANCELLED and run.started_at:
         auto_pause(decision, Reason.of(Cause.TURN_STOPPED))
 
 
-def loop_ending(job: Job, exit_code: int, settings: JobSettings) -> Reason | None:
-    """By the result of the loop's verify command, which runs before each round."""
-    rounds = job.stats.runs_done
-    if exit_code == 0:
-        return Reason.of(Cause.LOOP_PASSES, plural(rounds, "round"))
-    if rounds >= (traits.options_of(job).runs or settings.loop_rounds):
-        return Reason.of(Cause.LOOP_STILL_FAILS, plural(rounds, "round"))
-    return None
+def loop_ending(job: Job, passed: bool, settings: JobSettings) -> Reason | None:
+    """Return why a loop ends, by its check, which runs before each round."""
+    if passed:
+        return Reason.of(Cause.LOOP_PASSES, plural(job.stats.runs_done, "round"))
+    return rounds.of_loop(traits.options_of(job), settings).ending(job.stats.runs_done)
 
 
 def _is_spent(job: Job, now: datetime) -> bool:

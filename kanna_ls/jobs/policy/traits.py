@@ -6,12 +6,13 @@ from attrs import evolve
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.policy.events import Finished
+from kanna_ls.jobs.policy.events import Ending, Finished, JobDone
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
-from kanna_ls.model.job import Cause, Job, Run, RunCheckpoint, Source
+from kanna_ls.model.change import RunResult
+from kanna_ls.model.job import Cause, Job, Run, RunCheckpoint, RunStatus, Source
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.spec import JobOptions, Mode
+from kanna_ls.model.spec import JobOptions, JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
 
@@ -79,14 +80,42 @@ def trigger_timeout_of(job: Job, settings: JobSettings) -> timedelta:
     return options.trigger_timeout or default
 
 
-def folder_id(job: Job) -> str | None:
-    """The job whose worktree this one works in."""
-    return (job.origin.folder_of or job.id) if options_of(job).is_isolated else None
+def folder_id(job: Job) -> str:
+    """Return the id of the job whose worktree an isolated job works in."""
+    return job.origin.folder_of or job.id
 
 
-def summary_of(checkpoint: RunCheckpoint, answer: str) -> str | None:
-    return (
-        one_line(checkpoint.report.summary if checkpoint.report else answer, SUMMARY_CHARS) or None
+def base_words(job: Job, commit: str) -> str:
+    name = options_of(job).base or job.base or "HEAD"
+    return commit[:7] if commit.startswith(name) else f"{name} ({commit[:7]})"
+
+
+def as_begun(job: Job, began: JobSpec | None) -> Job:
+    """Return the job as a run sees it. One that has begun follows no edit of where it works."""
+
+    def place(job: Job) -> object:
+        options = options_of(job)
+        return options.is_isolated, options.sandbox, job.spec.mode, starts_turn(job)
+
+    old = evolve(job, spec=began) if began and began != job.spec else job
+    return job if old is job or place(old) == place(job) else old
+
+
+def summary_of(checkpoint: RunCheckpoint) -> str | None:
+    text = checkpoint.report.summary if checkpoint.report else checkpoint.answer
+    return one_line(text, SUMMARY_CHARS) or None
+
+
+def run_result(ending: Ending, checkpoint: RunCheckpoint) -> RunResult | None:
+    """Return what a run's change says of it. None: its trigger found no work to do."""
+    if isinstance(ending, JobDone) or (ending.reason and ending.reason.cause is Cause.UNMET):
+        return None
+    check = checkpoint.verification
+    return RunResult(
+        failed=not (isinstance(ending, Finished) and ending.status is RunStatus.COMPLETED),
+        verified=check.passed if check else None,
+        output=check.output if check else None,
+        summary=summary_of(checkpoint),
     )
 
 
@@ -94,11 +123,12 @@ def with_work(run: Run, finished: Finished) -> Run:
     checkpoint, report = finished.checkpoint, finished.checkpoint.report
     return evolve(
         run,
-        started_at=run.started_at or finished.started_at,
-        summary=summary_of(checkpoint, finished.answer),
+        started_at=run.started_at or checkpoint.started_at,
+        summary=summary_of(checkpoint),
         attention=report is not None and report.attention,
-        # A run that a crash has ended has only what was stored with its last turn.
         usage=checkpoint.usage if checkpoint.usage.tokens else run.usage,
+        base=checkpoint.base,
+        offered_base=checkpoint.offered_base,
         warnings=checkpoint.warnings,
         change_id=checkpoint.change_id,
         verification=checkpoint.verification,

@@ -50,6 +50,10 @@ def of_run(job: Job, run: Run) -> tuple[Action, ...]:
     if run.resumes_at or (run.status is RunStatus.FAILED and traits.can_run_again(job)):
         buttons.append(actions.on_job(actions.RUN, job.id))
     options = traits.options_of(job)
+    if run.offered_base not in (None, options.base) and not job.ended:
+        buttons.append(
+            update(f"Use {run.offered_base}", job, {"options": {"base": run.offered_base}})
+        )
     if options.sandbox and not job.ended:
         hosts = [host for host in run.refused_hosts if host not in options.hosts][:OFFERED_HOSTS]
         buttons += [

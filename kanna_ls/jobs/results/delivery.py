@@ -1,9 +1,15 @@
-"""Taking a run's result out of the host. Whether that works decides how the run ends."""
+"""Taking a run's result to its destinations. Whether that works decides how the run ends."""
+
+import asyncio
+
+from attrs import evolve
 
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.policy.events import Result
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.events import Finished
+from kanna_ls.jobs.results import findings
 from kanna_ls.jobs.results.webhooks.service import Webhooks
-from kanna_ls.model.job import Job, Run
+from kanna_ls.model.job import Cause, Finding, Job, JobKind, Report, Run, RunStatus
 from kanna_ls.store.store import Store
 
 
@@ -12,11 +18,31 @@ class Delivery:
         self._store = store
         self._webhooks = webhooks
 
-    async def send_out(self, job: Job, run: Run, result: Result) -> list[str]:
-        """To the webhooks. Returns what cannot be delivered, there or in a chat."""
-        problems = await self._webhooks.post_result(job, run, result.text)
+    def leaves_host(self, job: Job) -> bool:
+        return traits.delivers_to(job, "webhook")
+
+    def has_goal_in_hand(self, setter: Job) -> bool:
+        """Tell whether the job's last goal is still active. A new one would get round its cap."""
+        chats = traits.destination_chats(setter)
+        jobs = (job for chat in chats for job in self._store.jobs.of_chat(chat))
+        goals = (job for job in jobs if job.kind is JobKind.GOAL and job.is_active)
+        return any(goal.origin.maker_id == setter.id for goal in goals)
+
+    async def findings(self, job: Job, report: Report | None, output: str) -> tuple[Finding, ...]:
+        if not traits.delivers_to(job, "problems"):
+            return ()
+        reported = report.findings if report else ()
+        return await asyncio.to_thread(findings.gather, reported, output, job.project)
+
+    async def deliver(self, job: Job, run: Run, finished: Finished) -> Finished:
+        """Post a result to the webhooks. The run fails if it cannot go there, or to a chat."""
+        if finished.result is None:
+            return finished
+        run = traits.with_work(run, finished)
+        problems = await self._webhooks.post_result(job, run, finished.result.text)
         gone = [chat for chat in traits.destination_chats(job) if not self._store.chats.find(chat)]
-        return [
-            *problems,
-            *(f"Not delivered to chat:{chat}: it has been deleted." for chat in gone),
-        ]
+        problems += [f"Not delivered to chat:{chat}: it has been deleted." for chat in gone]
+        if not problems:
+            return finished
+        reason = Reason.of(Cause.NOT_DELIVERED, " ".join(problems))
+        return evolve(finished, status=RunStatus.FAILED, reason=reason)

@@ -14,6 +14,7 @@ from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.messages import amount_words, budget_words, duration_words, listed, plural
 
+_FOLLOWING = "whatever is checked out (HEAD)"
 _CONDITIONS = {
     "non_empty": "prints something",
     "exit_zero": "exits with 0",
@@ -63,7 +64,8 @@ def _place(job: Job) -> str:
     options = traits.options_of(job)
     if not options.is_isolated:
         return ""
-    words = f"Works in a worktree of its own, from {options.base or 'HEAD'}"
+    base = options.base or job.base or "HEAD"
+    words = f"Works in a worktree of its own, from {_FOLLOWING if base == 'HEAD' else base}"
     if options.setup:
         words += f", set up with `{one_line(options.setup, 200)}`"
     if options.sandbox:

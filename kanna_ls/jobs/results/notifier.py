@@ -6,7 +6,6 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.jobs.policy import effects, traits
 from kanna_ls.jobs.policy.causes import REMOVALS, Reason
 from kanna_ls.jobs.policy.effects import Decision
-from kanna_ls.jobs.policy.events import Result
 from kanna_ls.jobs.policy.ticks import is_one_shot
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.inbox.alerts import POPUP_CHARS
@@ -14,7 +13,7 @@ from kanna_ls.jobs.results.inbox.rules import GAVE_UP
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
 from kanna_ls.model.chat import NoticeEntry
-from kanna_ls.model.job import Cause, Job, Run
+from kanna_ls.model.job import Cause, Job, Result, Run
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.jobs import UnreadableJob

@@ -1,1 +1,1 @@
-"""The steps of a run. Each returns what happened, and `rules` decides what follows."""
+"""Making runs of fires, and taking each run through its steps."""

@@ -1,11 +1,12 @@
 """The source of loops and goals: the end of one run is the fire of the next."""
 
-from kanna_ls.chats.turns import Turns
+import asyncio
+
 from kanna_ls.events import Events, JobChanged
-from kanna_ls.jobs.runs.runner import Runner
-from kanna_ls.model.job import Job, Source
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
+from kanna_ls.model.job import Fire, Job, Source
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
 
 
 def _is_due(job: Job) -> bool:
@@ -13,24 +14,27 @@ def _is_due(job: Job) -> bool:
 
 
 class AfterRunSource:
-    def __init__(self, store: Store, turns: Turns, runner: Runner, events: Events) -> None:
+    def __init__(self, store: Store, clock: Clock, dispatcher: RunDispatcher, events: Events):
         self._store = store
-        self._turns = turns
-        self._runner = runner
-        self._tasks = Tasks()
-        events.on(JobChanged, lambda event: self._go_round(event.job))
+        self._clock = clock
+        self._dispatcher = dispatcher
+        self._due = asyncio.Queue[str]()
+        events.on(JobChanged, lambda event: self._note(event.job))
 
-    def recover(self) -> None:
-        for job in self._store.jobs.view():
-            self._go_round(job)
-
-    def _go_round(self, job: Job) -> None:
+    def _note(self, job: Job) -> None:
         if _is_due(job):
-            self._tasks.start(self._store.write(lambda: self._fire(job.id), forever=True))
+            self._due.put_nowait(job.id)
 
-    def _fire(self, job_id: str) -> None:
-        if _is_due(self._store.jobs.get(job_id)) and not self._turns.is_draining:
-            self._runner.fire_now(job_id)
+    async def run(self) -> None:
+        for job in self._store.jobs.view():
+            self._note(job)
+        while True:
+            await self._fire(await self._due.get())
 
-    async def close(self) -> None:
-        await self._tasks.cancel()
+    async def _fire(self, job_id: str) -> None:
+        def submit() -> None:
+            if (job := self._store.jobs.find(job_id)) and _is_due(job):
+                key = f"round {job.stats.runs_done + 1}"
+                self._dispatcher.submit(job, Fire(job_id, key, self._clock.now()))
+
+        await self._store.write(submit, forever=True)

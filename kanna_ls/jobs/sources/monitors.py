@@ -4,15 +4,20 @@ import asyncio
 from collections import deque
 from datetime import datetime
 
+from attrs import evolve
+
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle, rate_limit, traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.commands import event_values
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.change import Isolation
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Cause, Job, JobKind
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.job import Cause, Fire, Job, JobKind
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, one_line
 from kanna_ls.processes import ProcessRunner, ShellStream
 from kanna_ls.store.store import Store
@@ -57,13 +62,11 @@ def is_persistent(job: Job) -> bool:
     return traits.options_of(job).runs != 1
 
 
-# The command, and what confines it.
-_Script = tuple[str, object]
-
-
-def _script_of(job: Job) -> _Script:
+def _script_of(job: Job) -> object:
+    """Return all that decides how a monitor's script runs, so that a change restarts it."""
     options = traits.options_of(job)
-    return options.trigger or "", (options.worktree, options.sandbox, options.hosts, options.base)
+    isolation = Isolation.of(job.id, job.project, "", options, 0, job.base)
+    return options.trigger, options.is_isolated, evolve(isolation, verify=None), job.environment
 
 
 class Monitors:
@@ -71,28 +74,35 @@ class Monitors:
         self,
         store: Store,
         clock: Clock,
-        sites: RunWorkspaces,
+        workspaces: RunWorkspaces,
         processes: ProcessRunner,
         writer: JobWriter,
-        runner: Runner,
+        dispatcher: RunDispatcher,
         events: Events,
     ) -> None:
         self._store = store
         self._clock = clock
-        self._sites = sites
+        self._workspaces = workspaces
         self._processes = processes
         self._writer = writer
-        self._runner = runner
+        self._dispatcher = dispatcher
         self._tasks = Tasks()
-        self._watching: dict[str, tuple[_Script, asyncio.Task[None]]] = {}
+        self._watching: dict[str, tuple[object, asyncio.Task[None]]] = {}
         events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
+        """End the monitors that do not outlast a host."""
         for job in self._store.jobs.live():
             if job.kind is JobKind.MONITOR and job.is_active and not is_persistent(job):
                 self._writer.commit(lifecycle.end(job, Reason.of(Cause.NOT_PERSISTENT)))
-            else:
+
+    async def run(self) -> None:
+        try:
+            for job in self._store.jobs.live():
                 self._align(job)
+            await asyncio.Future()
+        finally:
+            await self.close()
 
     def _align(self, job: Job) -> None:
         """Have exactly the job's script running, or none."""
@@ -106,12 +116,15 @@ class Monitors:
             task.cancel()
             del self._watching[job.id]
         if wanted:
-            self._watching[job.id] = (wanted, self._tasks.start(self._watch(job, wanted[0])))
+            self._watching[job.id] = (wanted, self._tasks.start(self._watch(job)))
 
-    async def _watch(self, job: Job, command: str) -> None:
+    async def _watch(self, job: Job) -> None:
+        command = traits.options_of(job).trigger or ""
         try:
-            workspace = await self._sites.for_script(job)
-            async with self._processes.stream_shell(command, workspace) as stream:
+            async with (
+                self._workspaces.scratch(job) as workspace,
+                self._processes.stream_shell(command, workspace) as stream,
+            ):
                 await self._pass_on(job.id, stream)
                 result = await stream.wait()
             last_words = one_line(result.stderr[-300:], 300)
@@ -120,7 +133,7 @@ class Monitors:
             )
         except (OSError, UserError) as error:
             reason = Reason.of(Cause.SCRIPT_NOT_STARTED, error)
-        await self._runner.until_idle(job.id)
+        await self._dispatcher.until_idle(job.id)
         await self._store.write(lambda: self._report_death(job.id, reason), forever=True)
 
     async def _pass_on(self, job_id: str, stream: ShellStream) -> None:
@@ -132,12 +145,12 @@ class Monitors:
                 await batch.news.wait()
                 await asyncio.sleep(GATHER_SECONDS)
                 # What arrives during a run waits for its end, so a flood makes few turns.
-                await self._runner.until_idle(job_id)
+                await self._dispatcher.until_idle(job_id)
                 if batch:
                     pause = rate_limit.pause_after(turns, self._clock.now()).total_seconds()
                     # The last lines of a script that has ended need not wait.
                     await asyncio.wait([reading], timeout=pause)
-                    await self._runner.until_idle(job_id)
+                    await self._dispatcher.until_idle(job_id)
                 batch.news.clear()
                 if batch and rate_limit.is_too_fast(turns, self._clock.now()):
                     await self._store.write(lambda: self._auto_pause(job_id), forever=True)
@@ -148,7 +161,10 @@ class Monitors:
             reading.cancel()
 
     async def _fire(self, job_id: str, lines: str) -> None:
-        await self._store.write(lambda: self._runner.fire_now(job_id, lines=lines), forever=True)
+        fire = Fire(job_id, new_id("lines"), self._clock.now(), event_values(lines))
+        await self._store.write(
+            lambda: self._dispatcher.submit(self._store.jobs.get(job_id), fire), forever=True
+        )
 
     def _auto_pause(self, job_id: str) -> None:
         """That ends the script, and so the task that calls this."""

@@ -13,16 +13,15 @@ from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import TickSuperseded
 from kanna_ls.jobs.policy.ticks import advanced, due_ticks
-from kanna_ls.jobs.runs.runner import Runner, new_run
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher, new_run
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.errors import StorageError, UserError
-from kanna_ls.model.job import Cause, Job
+from kanna_ls.model.job import Cause, Fire, Job
 from kanna_ls.store.store import Store
+from kanna_ls.tasks import LONGEST_NAP_SECONDS
 
 log = logging.getLogger(__name__)
 
-# asyncio's timers stand still while the machine sleeps, so the wall clock is read this often.
-LONGEST_NAP_SECONDS = 30
 RETRY_SECONDS = 2
 GRACE = timedelta(minutes=1)
 JOBS_PER_COMMIT = 1_000
@@ -31,24 +30,28 @@ _NEVER = datetime.min.replace(tzinfo=UTC)
 
 class Scheduler:
     def __init__(
-        self, store: Store, clock: Clock, writer: JobWriter, runner: Runner, events: Events
+        self,
+        store: Store,
+        clock: Clock,
+        writer: JobWriter,
+        dispatcher: RunDispatcher,
+        events: Events,
     ) -> None:
         self._store = store
         self._clock = clock
         self._writer = writer
-        self._runner = runner
+        self._dispatcher = dispatcher
         self._started_at = self._latest = self._clock.now()
         # The host's zone when the jobs were last aligned with it.
         self._zone: str | None = None
-        self._handover: datetime | None = None
+        # Ticks since then were left to us by an older host, and so are not missed.
+        self.handover: datetime | None = None
         # Why the last claim could not be stored.
         self._obstacle: str | None = None
         self._changed = asyncio.Event()
         events.on(JobChanged, lambda _: self._changed.set())
 
-    async def run(self, handover: datetime | None = None) -> None:
-        """Ticks since `handover` were left to us by an older host, and so are not missed."""
-        self._handover = handover
+    async def run(self) -> None:
         while True:
             try:
                 if self.tick():
@@ -75,12 +78,12 @@ class Scheduler:
             self._claim_all(due[:JOBS_PER_COMMIT], now)
         if len(due) > JOBS_PER_COMMIT:
             return True
-        self._handover = self._obstacle = None
+        self.handover = self._obstacle = None
         self._follow_clock(now)
         return False
 
     def _claim_all(self, jobs: list[Job], now: datetime) -> None:
-        horizon = self._handover or max(min(self._started_at, now), now - GRACE)
+        horizon = self.handover or max(min(self._started_at, now), now - GRACE)
         try:
             with self._store.transaction():
                 for job in jobs:
@@ -108,7 +111,9 @@ class Scheduler:
                 overtaken = new_run(job, due.first, count=due.overtaken)
                 job = writer.decide(job, overtaken, TickSuperseded()).job
             if due.fire:
-                self._runner.fire(job, new_run(job, due.fire, late=due.late))
+                self._dispatcher.submit(
+                    job, Fire(job.id, due.fire.isoformat(), due.fire, late=due.late)
+                )
         if job.cursor.expires_at and job.cursor.expires_at <= now:
             writer.commit(lifecycle.end(self._store.jobs.get(job.id), Reason.of(Cause.EXPIRED)))
 

@@ -41,7 +41,9 @@ class Arguments:
     max_rounds: int | None = None
 
 
-async def call_setup_loop(call: Call, jobs: Jobs, gates: JobCommands, settings: JobSettings) -> str:
+async def call_setup_loop(
+    call: Call, jobs: Jobs, commands: JobCommands, settings: JobSettings
+) -> str:
     arguments = call.arguments(Arguments)
     rounds = min(arguments.max_rounds or settings.loop_rounds, settings.loop_rounds)
     options = {"trigger": arguments.verify_command, "runs": str(rounds)}
@@ -55,8 +57,7 @@ async def call_setup_loop(call: Call, jobs: Jobs, gates: JobCommands, settings: 
     plan = await jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
     await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")
     assert call.turn.workspace is not None  # a turn has one before its agent starts
-    result = await gates.try_out(arguments.verify_command, call.turn.workspace, settings.timeout)
-    if result.exit_code == 0:
+    if (await commands.run_loop_check(plan.job, call.turn.workspace)).passed:
         message = "The verify command passes already. Give one that fails until the goal is met."
         raise UserError("invalid", message)
     return jobs.describe("Started", jobs.arm(plan, call.turn.reply_to))

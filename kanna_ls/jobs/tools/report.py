@@ -6,7 +6,7 @@ from attrs import field, frozen
 
 from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.jobs.tools.schemas import flag, number, schema, text
 from kanna_ls.model.errors import UserError
@@ -53,13 +53,13 @@ class Arguments:
     notes: str | None = None
 
 
-def call_report(call: Call, runner: Runner) -> str:
+def call_report(call: Call, dispatcher: RunDispatcher) -> str:
     given = call.arguments(Arguments)
     if given.notes and len(given.notes) > traits.NOTES_CHARS:
         limit = f"{len(given.notes):,} characters, and the limit is {traits.NOTES_CHARS:,}"
         raise UserError("tooLarge", f"Nothing is reported: the notes have {limit}. Shorten them.")
     report = Report(given.summary, given.attention, tuple(given.findings), given.goal, given.notes)
-    if not runner.report(call.turn.request.job_id or "", call.turn.request.run_id, report):
+    if not dispatcher.report(call.turn.request.job_id or "", call.turn.request.run_id, report):
         raise UserError("invalid", "This turn is no job's run. Just tell the user.")
     if given.notes and (job := call.maker) and not traits.options_of(job).notes:
         return "Reported. The notes are not kept, because the job lacks the option `notes`."

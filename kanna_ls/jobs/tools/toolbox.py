@@ -7,7 +7,7 @@ from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
 from kanna_ls.config import Config
 from kanna_ls.jobs.runs.commands import JobCommands
-from kanna_ls.jobs.runs.runner import Runner
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools import cron, loop, monitor, report
 from kanna_ls.jobs.tools.call import Call
@@ -22,15 +22,15 @@ class JobTools:
         config: Config,
         cron_tool: cron.CronTool,
         jobs: Jobs,
-        runner: Runner,
-        gates: JobCommands,
+        dispatcher: RunDispatcher,
+        commands: JobCommands,
     ) -> None:
         self._store = store
         self._config = config
         self._cron = cron_tool
         self._jobs = jobs
-        self._runner = runner
-        self._gates = gates
+        self._dispatcher = dispatcher
+        self._commands = commands
 
     def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]:
         return (cron.SPEC, monitor.SPEC, loop.SPEC, report.SPEC)
@@ -52,7 +52,7 @@ class JobTools:
                 return await monitor.call_monitor(call, self._jobs)
             case loop.SPEC.name:
                 settings = self._config.settings.jobs
-                return await loop.call_setup_loop(call, self._jobs, self._gates, settings)
+                return await loop.call_setup_loop(call, self._jobs, self._commands, settings)
             case report.SPEC.name:
-                return report.call_report(call, self._runner)
+                return report.call_report(call, self._dispatcher)
         raise UserError("notFound", f"There is no tool {call.name}.")

@@ -7,6 +7,7 @@ from kanna_ls.changes.service import Changes
 from kanna_ls.chats import change_cards
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.change import Change, ChangeRemoved, ChangeSaved
@@ -27,7 +28,6 @@ from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
-from kanna_ls.worktrees.turn_workspace import TurnWorkspaces
 
 _CHANGED = notification("kanna/change/changed", wire.OneChange)
 _SHOW = notification("kanna/change/show", wire.ChangeId)

@@ -31,7 +31,6 @@ from kanna_ls.server.wire.common import Done
 from kanna_ls.store.runs import RunFilter
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import usage_words
-from kanna_ls.worktrees.service import Worktrees
 
 SHOWN_RUNS = 100
 
@@ -96,14 +95,12 @@ def _run_line(job: Job, run: Run, label: str) -> str:
 
 
 @command(actions.CONTINUE_RUN)
-async def continue_run(
-    given: wire.OfRun, client: Client, store: Store, chats: Chats, worktrees: Worktrees
-) -> OneChat:
+async def continue_run(given: wire.OfRun, client: Client, store: Store, chats: Chats) -> OneChat:
     if (run := store.runs.get(given.run_id)).message_id is None:
         raise UserError("invalid", "This run had no agent, so there is nothing to continue.")
     with store.transaction():
         chat = chats.branch(run.message_id, messages.title(store.jobs.get(run.job_id)))
-        worktrees.bind(chat.id, run.id)
+        store.worktrees.bind_like(chat.id, run.id)
     await show_chat(client, store, chat)
     return OneChat(chat_view(chat))
 

@@ -1,0 +1,201 @@
+"""Making runs of stored fires, one at a time for each job, and recording how each ends."""
+
+import asyncio
+import logging
+from datetime import datetime
+
+from kanna_ls.chats.turns import Turns
+from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.decide import withdrawal
+from kanna_ls.jobs.policy.effects import Decision, Launch
+from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.runs.executor import Phase, RunExecutor, RunServices
+from kanna_ls.model.ids import new_id
+from kanna_ls.model.job import Cause, Fire, Job, Report, Run, RunStatus, Source
+from kanna_ls.tasks import Tasks
+
+log = logging.getLogger(__name__)
+
+_OWN_FAULT = Finished(RunStatus.FAILED, Reason.of(Cause.OWN_FAULT))
+
+
+def new_run(
+    job: Job, at: datetime, *, late: bool = False, count: int = 1, manual: bool = False
+) -> Run:
+    status = RunStatus.QUEUED
+    return Run(
+        new_id("run"), job.id, job.chat_id, at, status, late=late, count=count, manual=manual
+    )
+
+
+class RunDispatcher:
+    def __init__(self, services: RunServices, turns: Turns, events: Events) -> None:
+        self._services = services
+        self._store = services.store
+        self._writer = services.writer
+        self._turns = turns
+        self._tasks = Tasks()
+        # By job.
+        self._live: dict[str, tuple[RunExecutor, asyncio.Task[None]]] = {}
+        events.on(JobChanged, lambda event: self._job_changed(event.job))
+        events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
+        events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
+
+    def submit(self, job: Job, fire: Fire) -> Run | None:
+        """Store a fire with `job`, whose cursor may have moved. None if it waits, or is known.
+
+        A tick or Run now gets its run at once, be it a skip. No later fire would make up for one of
+        another source, so that waits for the job's run to end, or for the next host.
+        """
+        with self._store.transaction():
+            if not self._store.fires.add(fire):
+                return None
+            if fire.manual or job.kind.source is Source.SCHEDULE:
+                return self._dispatch(job, fire)
+            return self._dispatch_waiting(job.id)
+
+    def _dispatch_waiting(self, job_id: str) -> Run | None:
+        job = self._store.jobs.get(job_id)
+        while not (job.stats.open_run_id or self._turns.is_draining):
+            if (fire := self._store.fires.next_of(job_id)) is None:
+                break
+            if job.is_active:
+                return self._dispatch(job, fire)
+            self._store.fires.delete(fire)
+        return None
+
+    def _dispatch(self, job: Job, fire: Fire) -> Run:
+        executor = self._of(job.id)
+        overlap = Cause.HELD if executor and executor.waits_for_limit else Cause.OVERLAP
+        fired = Fired(
+            self._services.limiter.chat_is_free(job), self._store.jobs.ancestors(job), overlap
+        )
+        run = new_run(job, fire.at, late=fire.late, manual=fire.manual)
+        decision = self._writer.decide(job, run, fired)
+        if self._launch(decision, fire):
+            self._store.fires.assign(fire, run.id)
+        else:
+            self._store.fires.delete(fire)
+        assert decision.run is not None
+        return decision.run
+
+    def _launch(self, decision: Decision, fire: Fire | None) -> bool:
+        if (run := decision.run) is None or Launch() not in decision.effects:
+            return False
+        executor = RunExecutor(self._services, decision.job, run, fire.values if fire else {})
+        self._live[run.job_id] = (executor, self._tasks.start(self._execute(executor)))
+        self._store.on_rollback(lambda: self._abandon(executor))
+        return True
+
+    def _abandon(self, executor: RunExecutor) -> None:
+        self._live.pop(executor.job.id)[1].cancel()
+        self._services.limiter.release(executor.job, executor.run_id)
+
+    async def _execute(self, executor: RunExecutor) -> None:
+        job_id = executor.job.id
+        try:
+            ending = await executor.execute()
+            await self._store.write(lambda: self._end(executor, ending), forever=True)
+        except Exception:
+            # A run that stayed open would keep its job from ever firing again.
+            log.exception("The run %s broke down", executor.run_id)
+            self._services.limiter.release(executor.job, executor.run_id)
+            await self._store.write(lambda: self._end(executor, _OWN_FAULT), forever=True)
+            self._services.workspaces.collect_leftovers(executor.job)
+        finally:
+            if self._of(job_id) is executor:
+                del self._live[job_id]
+        if executor.job.kind.source is not Source.SCHEDULE:
+            await self._store.write(lambda: self._dispatch_waiting(job_id), forever=True)
+
+    def _end(self, executor: RunExecutor, ending: Ending) -> None:
+        executor.phase = Phase.ENDING
+        self._writer.record(executor.run_id, ending)
+        self._store.fires.delete_of_run(executor.job.id, executor.run_id)
+
+    def _of(self, job_id: str) -> RunExecutor | None:
+        return self._live[job_id][0] if job_id in self._live else None
+
+    def _job_changed(self, job: Job) -> None:
+        executor = self._of(job.id)
+        if executor is None or executor.phase in (Phase.WORKING, Phase.ENDING):
+            return
+        run = self._store.runs.get(executor.run_id)
+        if not job.is_active and (ending := withdrawal(job, run)):
+            executor.interrupt(ending)
+        elif job.spec != executor.job.spec:
+            executor.wake()
+
+    def _chat_changed(self, chat_id: str) -> None:
+        """Wake a run that waits for a limit, if it could no longer go on in this chat."""
+        for executor, _ in self._live.values() if self._services.usage_limits.waiting else ():
+            if executor.waits_for_limit:
+                run = self._store.runs.get(executor.run_id)
+                if run.chat_id == chat_id and self._services.turns.why_cannot_resume(
+                    executor.job, run
+                ):
+                    executor.wake()
+
+    def run_now(self, job: Job) -> Run:
+        """Fire the job by hand. A run that waits for a usage limit tries the provider instead."""
+        if (executor := self._of(job.id)) and executor.waits_for_limit:
+            executor.wake(ignoring_limit=True)
+            return self._store.runs.get(executor.run_id)
+        run = self.submit(job, Fire(job.id, new_id("now"), self._services.clock.now(), manual=True))
+        assert run is not None
+        return run
+
+    def stop(self, job_id: str) -> bool:
+        """Stop the job's run, and those of its loops and goals. False if there is none."""
+        ancestors = self._store.jobs.ancestors
+        stopped = [
+            executor
+            for executor, _ in self._live.values()
+            if executor.job.id == job_id
+            or (
+                KINDS[executor.job.kind].repeats
+                and job_id in (it.id for it in ancestors(executor.job))
+            )
+        ]
+        for executor in stopped:
+            executor.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED)))
+        return bool(stopped)
+
+    def is_at_work(self, job_id: str) -> bool:
+        return (executor := self._of(job_id)) is not None and executor.phase is Phase.WORKING
+
+    def report(self, job_id: str, run_id: str | None, report: Report) -> bool:
+        """Hand a run its agent's report. False if that is not the job's run under way."""
+        if (executor := self._of(job_id)) is None or executor.run_id != run_id:
+            return False
+        executor.report(report)
+        return True
+
+    async def until_idle(self, job_id: str) -> None:
+        while live := self._live.get(job_id):
+            await asyncio.wait([live[1]])
+
+    def count_at_work(self) -> int:
+        """Count the runs that stopping now would cut short."""
+        return sum(executor.phase is not Phase.WAITING for executor, _ in self._live.values())
+
+    def recover(self, *, handed_over: bool) -> None:
+        """Resume or end the runs that the last host left, and dispatch the fires that wait."""
+        store = self._store
+        with store.transaction():
+            self._writer.set_aside_unreadable()
+            for run in store.runs.unfinished():
+                if job := store.jobs.find(run.job_id):
+                    decision = self._writer.decide(job, run, HostStopped(handed_over))
+                    self._launch(decision, store.fires.of_run(job.id, run.id))
+            store.fires.delete_of_ended_runs()
+            for job in store.jobs.live():
+                if job.stats.open_run_id and job.id not in self._live:
+                    self._writer.close_lost_run(job)
+                if job.kind.source is not Source.SCHEDULE:
+                    self._dispatch_waiting(job.id)
+
+    async def close(self) -> None:
+        await self._tasks.cancel()

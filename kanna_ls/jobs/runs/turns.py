@@ -1,0 +1,200 @@
+"""A run's turns: starting one in the right chat, and waiting for its outcome."""
+
+import asyncio
+from contextlib import suppress
+
+from attrs import evolve, frozen
+
+from kanna_ls.agents.interface import Continue
+from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.live_turn import LiveTurn, TurnRequest
+from kanna_ls.chats.turns import Turns
+from kanna_ls.config import Config
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.budgets import reached_cap
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.events import Answered, Asked, Began, StatusNoteSet
+from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.runs import prompts
+from kanna_ls.jobs.runs.workspaces import RunWorkspaces
+from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.command import Command
+from kanna_ls.model.errors import StorageError
+from kanna_ls.model.job import Cause, Job, ModelChoice, Run, RunCheckpoint
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import Mode
+from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Usage
+from kanna_ls.projects.projects import Project
+from kanna_ls.store.store import Store
+from kanna_ls.syntax.messages import duration_words, listed
+from kanna_ls.tasks import Slots
+from kanna_ls.worktrees.leases import Lease
+
+CONTINUING = "Continuing after the usage limit"
+
+
+@frozen
+class TurnSpec:
+    """Who takes one turn of a run, and what they are asked."""
+
+    agent: ModelChoice
+    prompt: prompts.Prompt | Continue
+    # It gives a session the job's prompt. Otherwise it goes on in the one that has it.
+    is_opening: bool
+
+
+@frozen
+class RunTurns:
+    _store: Store
+    _config: Config
+    _clock: Clock
+    _providers: Providers
+    _catalog: Catalog
+    _chats: Chats
+    _turns: Turns
+    _writer: JobWriter
+    _workspaces: RunWorkspaces
+    _slots: Slots
+
+    async def command_of(self, job: Job, project: Project) -> Command | None:
+        """Return the `/command` that the job's instruction calls, if it exists."""
+        name = prompts.command_name(job)
+        return (await self._catalog.commands(project)).find(name) if name else None
+
+    def start(
+        self,
+        job: Job,
+        run_id: str,
+        checkpoint: RunCheckpoint,
+        spec: TurnSpec,
+        project: Project,
+        lease: Lease | None,
+    ) -> LiveTurn:
+        """Start a turn, and store that the run has begun it. This belongs in a transaction."""
+        run, settings = self._store.runs.get(run_id), self._config.settings.jobs
+        chat_id = self._chat_for(job, run, spec.agent)
+        if lease:
+            self._workspaces.bind(lease, job, chat_id)
+
+        def stop_at_cap(in_turn: Usage) -> None:
+            if reason := reached_cap(job, checkpoint.usage + in_turn):
+                turn.fail(Failure(FailureKind.REFUSED, reason.words))
+
+        request = TurnRequest(
+            chat_id,
+            spec.prompt,
+            Origin.RUN,
+            traits.permissions_of(job),
+            spec.agent.provider,
+            spec.agent.model,
+            fresh=spec.is_opening and not traits.options_of(job).keep_context,
+            patience=settings.retry_for,
+            job_id=job.id,
+            run_id=run_id,
+            on_waiting=lambda is_waiting: self._show_waiting(run_id, is_waiting),
+            on_usage=stop_at_cap,
+            on_delay=lambda text: self._show_note(run_id, text or None),
+            project=project,
+            workspace=lease.workspace if lease else None,
+            effort=self._effort(job, spec.agent),
+            briefing=self._run_context(job, lease) if spec.is_opening else "",
+            background=settings.background,
+        )
+        text = CONTINUING if isinstance(spec.prompt, Continue) else spec.prompt.text
+        message = UserEntry(chat_id, text, origin=Origin.RUN, job_id=job.id)
+        turn = self._turns.start(request, message, "queue" if run.message_id else "refuse")
+        prompt_id = run.message_id if run.message_id and not spec.is_opening else message.id
+        self._writer.record(run_id, Began(chat_id, prompt_id, checkpoint))
+        return turn
+
+    def _chat_for(self, job: Job, run: Run, agent: ModelChoice) -> str:
+        """Return the chat where the run works. A chat of its own follows it to a fallback."""
+        if run.message_id and run.chat_id != job.chat_id:
+            self._store.chats.change(
+                run.chat_id, lambda chat: evolve(chat, provider=agent.provider, model=agent.model)
+            )
+        if run.message_id or job.spec.mode is Mode.INLINE:
+            return run.chat_id
+        title, moment = one_line(messages.title(job), 50), messages.moment(job, run.scheduled_at)
+        return self._chats.add(
+            job.project,
+            f"{title} · {moment}",
+            agent.provider,
+            agent.model,
+            self._store.chats.get(job.chat_id).permissions,
+            effort=self._effort(job, agent),
+            job_id=job.id,
+            job_title=title,
+            run_label=moment,
+        ).id
+
+    def _effort(self, job: Job, agent: ModelChoice) -> str | None:
+        # A fallback that does not know the level works at its own.
+        options = traits.options_of(job)
+        is_known = options.effort in self._providers.get(agent.provider).capabilities.efforts
+        return options.effort if is_known or agent.provider != options.fallback else None
+
+    def _run_context(self, job: Job, lease: Lease | None) -> str:
+        open_change = self._store.changes.find(lease.start.built_on) if lease else None
+        return prompts.run_context(
+            job, self._store.runs.last_done(job), open_change, self._clock.now()
+        )
+
+    def _show_note(self, run_id: str, note: str | None) -> None:
+        # Only the card misses it, and the store has told the user.
+        with suppress(StorageError):
+            if (run := self._store.runs.get(run_id)).note != note and run.status.is_live:
+                self._writer.record(run_id, StatusNoteSet(note))
+
+    def _show_waiting(self, run_id: str, is_waiting: bool) -> None:
+        (self._slots.free if is_waiting else self._slots.take_back)(run_id)
+        self._writer.record(run_id, Asked() if is_waiting else Answered())
+
+    async def finish(self, job: Job, turn: LiveTurn, spent: float) -> tuple[Outcome, Reason | None]:
+        """Wait for the turn's outcome. The reason says that the run's timeout has stopped it."""
+        timeout, overdue = traits.timeout_of(job, self._config.settings.jobs), None
+        await asyncio.wait([turn.outcome], timeout=timeout.total_seconds() - spent)
+        if not turn.outcome.done():
+            overdue = Reason.of(Cause.TIMED_OUT, duration_words(timeout))
+            if turn.question:
+                question = one_line(turn.question, 200)
+                overdue = Reason.of(Cause.UNANSWERED, duration_words(timeout), question)
+            self.stop(turn)
+            await asyncio.wait([turn.outcome])
+        return turn.outcome.result(), overdue
+
+    def stop(self, turn: LiveTurn) -> None:
+        turn.stop()
+        # It may still be queued behind a message of the user's.
+        self._turns.cancel(turn.request.chat_id, turn.reply_to)
+
+    def warnings(self, job: Job, turn: LiveTurn, outcome: Outcome) -> list[str]:
+        warnings, options = list(outcome.warnings), traits.options_of(job)
+        if outcome.denied_tools:
+            warnings.append(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
+        if turn.untrusted:
+            warnings.append("The project is not trusted, so only your own settings were used.")
+        if outcome.usage.tokens and outcome.usage.cost is None:
+            budget = options.budget or self._config.settings.jobs.budget
+            warnings += [
+                f"This provider tells no cost, so give the {name} in tokens: 500k."
+                for name, limit in (("budget", budget), ("cap", options.cap))
+                if limit and limit.unit == "usd"
+            ]
+        return warnings
+
+    def why_cannot_resume(self, job: Job, run: Run) -> Reason | None:
+        """Return why a run that has had a turn cannot have another in the same session."""
+        if run.message_id is None:
+            return None
+        if run.resumes_at and not self._turns.can_continue(run.message_id):
+            return Reason.of(Cause.SESSION_CLEARED)
+        # The user's turn waits for the worktree, and the run's next would wait behind that turn.
+        is_bound = traits.options_of(job).is_isolated and job.spec.mode is Mode.SPAWN
+        if is_bound and self._turns.is_busy(run.chat_id) and not self._turns.is_draining:
+            return Reason.of(Cause.CHAT_TAKEN_OVER)
+        return None

@@ -1,0 +1,40 @@
+"""Stored fires. Each is kept from the moment that its source submits it until its run is over."""
+
+from kanna_ls.model.job import Fire
+from kanna_ls.store.database import Database, dump
+from kanna_ls.store.safe_load import all_readable
+
+
+class FireTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def add(self, fire: Fire) -> bool:
+        """Store a fire. False if its job has one with this key already."""
+        query = "INSERT OR IGNORE INTO fires VALUES (NULL, ?, ?, NULL, ?) RETURNING seq"
+        return bool(self._db.rows(query, fire.job_id, fire.key, dump(fire)))
+
+    def of_run(self, job_id: str, run_id: str | None) -> Fire | None:
+        query = "SELECT body FROM fires WHERE job_id = ? AND run_id IS ? ORDER BY seq"
+        return next(iter(all_readable(self._db.rows(query, job_id, run_id), Fire)), None)
+
+    def next_of(self, job_id: str) -> Fire | None:
+        """Return the job's oldest fire that has no run yet."""
+        return self.of_run(job_id, None)
+
+    def assign(self, fire: Fire, run_id: str) -> None:
+        query = "UPDATE fires SET run_id = ? WHERE job_id = ? AND key = ?"
+        self._db.execute(query, run_id, fire.job_id, fire.key)
+
+    def delete(self, fire: Fire) -> None:
+        self._db.execute("DELETE FROM fires WHERE job_id = ? AND key = ?", fire.job_id, fire.key)
+
+    def delete_of_run(self, job_id: str, run_id: str) -> None:
+        self._db.execute("DELETE FROM fires WHERE job_id = ? AND run_id = ?", job_id, run_id)
+
+    def delete_of_ended_runs(self) -> None:
+        self._db.execute(
+            "DELETE FROM fires WHERE job_id IN (SELECT id FROM jobs WHERE ended) AND run_id IS NULL"
+            " OR run_id IS NOT NULL"
+            " AND run_id NOT IN (SELECT id FROM runs WHERE finished_at IS NULL)"
+        )
