@@ -162,7 +162,7 @@ class Jobs:
             job = evolve(job, environment=maker.environment)
         else:
             job = evolve(job, environment=self._projects.keep_for_job(job.id, job.project))
-        title = one_line(messages.title(job), 60)
+        job, title = lifecycle.with_trial(job, None), one_line(messages.title(job), 60)
         with self._store.transaction():
             self._store.chats.change(
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
@@ -202,7 +202,7 @@ class Jobs:
         reply_to: str | None = None,
         origin: JobOrigin | None = None,
     ) -> Job:
-        job = self.find_live(revision.job.id)
+        job = old = self.find_live(revision.job.id)
         # Another update may have come in while this one was planned.
         is_current = job.spec == revision.before
         checked = revision.checked if is_current else check_patch(job, revision.patch)
@@ -211,6 +211,10 @@ class Jobs:
         if not revision.keeps_environment:
             kept = self._projects.keep_for_job(job.id, job.project, revision.client)
             job = evolve(job, environment=kept)
+        job = lifecycle.with_trial(job, old)
+        last = self._store.runs.last_of(job)
+        if job.paused and last and last.cause is Cause.BASE_GONE and job.spec != old.spec:
+            job = lifecycle.resume(job, self._clock.now()).job
         decision = Decision(job, None, [revision.found.for_card("Updated", job, reply_to)])
         if not traits.delivers_to(job, "problems"):
             decision.effects.append(effects.SetFindings())

@@ -16,8 +16,8 @@ from kanna_ls.jobs.results import cards, messages
 from kanna_ls.jobs.results.notifier import Notifier
 from kanna_ls.model import actions
 from kanna_ls.model.change import Change
-from kanna_ls.model.chat import Entry, RunEntry
-from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus
+from kanna_ls.model.chat import CronArmedEntry, Entry, RunEntry
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Trial
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 
@@ -150,6 +150,13 @@ class JobWriter:
         run = self._store.runs.find(change.origin.run_id or "")
         if run and run.finished_at and not run.change_id:
             self._amend(self._store.jobs.get(run.job_id), evolve(run, change_id=change.id))
+
+    def set_trial(self, job_id: str, trial: Trial) -> None:
+        """Store how the job's `verify=` does now, and show that on its card."""
+        with self._store.transaction():
+            job = self._store.jobs.save(evolve(self._store.jobs.get(job_id), trial=trial))
+            if isinstance(card := self._store.entries.find(job.card_id or ""), CronArmedEntry):
+                self._transcripts.save(cards.with_trial(card, job))
 
     def redraw_last_card(self, job: Job) -> None:
         """Its buttons follow the job's options."""

@@ -260,6 +260,8 @@ class CronArmedEntry(_Entry):
 
     job_id: str
     warnings: tuple[str, ...] = ()
+    # The end of `text`, which tells how `verify=` does now.
+    trial: str = ""
 
 
 @frozen(kw_only=True)

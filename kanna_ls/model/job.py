@@ -166,6 +166,17 @@ class Verification:
 
 
 @frozen
+class Trial:
+    """How a job's `verify=` does before any agent has worked."""
+
+    # `broken`: its workspace could not be made ready, and `output` says why.
+    state: Literal["pending", "passed", "failed", "broken"] = "pending"
+    output: str = ""
+    # Why it failed, where the output does not say.
+    hint: str | None = None
+
+
+@frozen
 class Fire:
     """A request for a run. A job has at most one with each `key`."""
 
@@ -392,6 +403,7 @@ class Job:
     environment: Mapping[str, str] = field(factory=dict)
     # Of an isolated job with no `base=`: the branch or the commit that it was armed on.
     base: str | None = None
+    trial: Trial | None = None
     # Its latest `cronArmed` card.
     card_id: str | None = None
 

@@ -11,7 +11,7 @@ from kanna_ls.clients.cli.runs import run_status, runs_table
 from kanna_ls.clients.client import connect, to_json
 from kanna_ls.clients.output import Exit, command, remark, say, short_path, table, when
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage
+from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage, Tried
 from kanna_ls.syntax.messages import plural
 
 job_argument = click.argument("job_id", metavar="ID")
@@ -22,7 +22,7 @@ job_argument = click.argument("job_id", metavar="ID")
 @options.as_json
 @click.pass_context
 def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
-    """List jobs by project, or pause, resume, run, stop and remove them.
+    """List jobs by project, or pause, resume, try, run, stop and remove them.
 
     An ID is a job's name, or any unique start of its id, with or without `cron-`.
     """
@@ -131,6 +131,21 @@ def run(job_id: str, as_json: bool) -> None:
     else:
         say(f"Started. See how it went with: kanna-ls jobs runs {fired.job_id}")
     if refused:
+        Exit.FAILED.now()
+
+
+@jobs.command("try")
+@job_argument
+@options.as_json
+def try_job(job_id: str, as_json: bool) -> None:
+    """Run a job's verify= in its own folder, with no model.
+
+    It exits 1 unless the command passes.
+    """
+    with connect(options.here()) as client:
+        tried = client.request("kanna/job/try", Tried, jobId=job_id)
+    say(to_json(tried) if as_json else tried.text)
+    if tried.state != "passed":
         Exit.FAILED.now()
 
 

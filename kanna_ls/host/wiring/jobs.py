@@ -30,6 +30,7 @@ from kanna_ls.jobs.sources.monitors import Monitors
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.jobs.tools.cron import CronTool
 from kanna_ls.jobs.tools.toolbox import JobTools
+from kanna_ls.jobs.trials import Trials
 from kanna_ls.jobs.validation import JobValidator
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import ChangeSaved
@@ -67,13 +68,15 @@ def wire(container: Container, clock: Clock) -> None:
     )
     container.sources += [monitors, AfterRunSource(store, clock, dispatcher, events)]
     retention = container.add(RunRetention(store, config, clock, events))
-    for part in (dispatcher, monitors, retention):
+    trials = container.add(Trials(store, writer, workspaces, commands, events))
+    for part in (trials, dispatcher, monitors, retention):
         container.on_close(part.close)
     container.recoveries += [
         monitors.recover,
         partial(dispatcher.recover, handed_over=container.handed_over),
         jobs.name_by_headings,
         workspaces.recover,
+        trials.recover,
     ]
     container.maintenance.append(retention.prune_runs)
 

@@ -37,7 +37,7 @@ WORDS = {
     Cause.TURN_FAILED: "{}",
     Cause.STEP_FAILED: "{}",
     Cause.NOT_DELIVERED: "{}",
-    Cause.BASE_GONE: "Its base, {}, no longer exists.",
+    Cause.BASE_GONE: "Its base, {}, no longer exists. `base=` names another.",
     Cause.OWN_FAULT: OWN_FAULT,
     Cause.FAILURES: "{} in a row failed",
     Cause.TURN_STOPPED: "its turn was stopped",

@@ -11,7 +11,7 @@ from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.ticks import cursor_from, is_one_shot, ticks_of, with_next_fire
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor, Source
+from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor, Source, Trial
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import CheckedSpec
 from kanna_ls.syntax.messages import clock_words, date_words
@@ -65,6 +65,17 @@ def _aimed_ahead(job: Job, now: datetime) -> Job:
         message = f"“{job.spec.schedule}” has passed: it is {moment}."
         raise UserError("invalid", message, field="schedule")
     return with_next_fire(job, now)
+
+
+def with_trial(job: Job, before: Job | None) -> Job:
+    """Ask for a trial of a typed, isolated job's `verify=`, unless its last one still holds."""
+    if before and traits.check_setup(before) == traits.check_setup(job):
+        return job
+    options = traits.options_of(job)
+    is_typed = not (job.origin.file or job.origin.maker_id)
+    return evolve(
+        job, trial=Trial() if is_typed and options.is_isolated and options.verify else None
+    )
 
 
 def pause(job: Job, reason: Reason | None = None) -> Decision:

@@ -65,7 +65,9 @@ def after_run(
     job, kind = decision.job, KINDS[decision.job.kind]
     options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
     failures = options.failures or settings.failures
-    if job.kind is JobKind.GOAL and report and report.goal:
+    if run.cause is Cause.BASE_GONE and not job.ended:
+        auto_pause(decision, Reason.of(Cause.BASE_GONE, traits.options_of(job).base or job.base))
+    elif job.kind is JobKind.GOAL and report and report.goal:
         end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
     elif kind.repeats and streak >= (options.failures or FAILED_ROUNDS):
         end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
@@ -78,8 +80,6 @@ def after_run(
         end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return
-    elif run.cause is Cause.BASE_GONE:
-        auto_pause(decision, Reason(run.cause, run.reason or ""))
     elif failures and streak >= failures:
         auto_pause(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif kind.repeats and run.status is RunStatus.CANCELLED and run.started_at:

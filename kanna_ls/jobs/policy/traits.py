@@ -9,7 +9,7 @@ from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.policy.events import Ending, Finished, JobDone
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
-from kanna_ls.model.change import RunResult
+from kanna_ls.model.change import Isolation, RunResult
 from kanna_ls.model.job import Cause, Job, Run, RunCheckpoint, RunStatus, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobOptions, JobSpec, Mode
@@ -83,6 +83,13 @@ def trigger_timeout_of(job: Job, settings: JobSettings) -> timedelta:
 def folder_id(job: Job) -> str:
     """Return the id of the job whose worktree an isolated job works in."""
     return job.origin.folder_of or job.id
+
+
+def check_setup(job: Job) -> object:
+    """Return all that decides how the job's `verify=` does on its base. None if it has none."""
+    options = options_of(job)
+    isolation = Isolation.of(job.id, job.project, "", options, 0, job.base)
+    return (isolation, options.is_isolated, job.environment) if options.verify else None
 
 
 def base_words(job: Job, commit: str) -> str:

@@ -1,6 +1,8 @@
-"""The cards that a job puts in its chat. `commit.py` stores them."""
+"""The cards that a job puts in its chat. `JobWriter` stores them."""
 
 from datetime import datetime
+
+from attrs import evolve
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy.effects import Armed, Missed
@@ -18,7 +20,7 @@ from kanna_ls.model.job import Job, Run
 
 def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArmedEntry:
     headline = f"{how.verb} {job.id}: {messages.title(job)}"
-    return CronArmedEntry(
+    card = CronArmedEntry(
         job.chat_id,
         "\n".join([headline, *job_summary.terms(job, now, settings), *how.remarks, *how.warnings]),
         job_id=job.id,
@@ -26,11 +28,25 @@ def armed(job: Job, how: Armed, now: datetime, settings: JobSettings) -> CronArm
         actions=(*buttons.on_card(job), *how.offers),
         reply_to=how.reply_to,
     )
+    return with_trial(card, job)
+
+
+def with_trial(card: CronArmedEntry, job: Job) -> CronArmedEntry:
+    """Return the card with the job's latest trial in the place of any earlier one."""
+    trial = f"\n{messages.trial(job, job.trial)}" if job.trial else ""
+    return evolve(card, text=card.text.removesuffix(card.trial) + trial, trial=trial)
 
 
 def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
     warnings = messages.run_warnings(run)
-    details = [run.reason, run.note, summary, messages.verification(job, run), *warnings]
+    details = [
+        run.reason,
+        run.note,
+        summary,
+        run.base and f"Base: {run.base}",
+        messages.verification(job, run),
+        *warnings,
+    ]
     return RunEntry(
         job.chat_id,
         "\n".join([messages.run_headline(job, run, now), *filter(None, details)]),

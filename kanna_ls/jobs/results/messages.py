@@ -7,7 +7,7 @@ from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.policy import budgets, traits
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import ticks_of
-from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Source
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Source, Trial
 from kanna_ls.model.limits import one_line
 from kanna_ls.syntax.messages import (
     clock_words,
@@ -110,12 +110,34 @@ def verification(job: Job, run: Run) -> str | None:
     if (check := run.verification) is None:
         return None
     command = one_line(traits.options_of(job).verify or "the check")
-    end = [one_line(line, 200) for line in check.output.splitlines()[-SHOWN_OUTPUT_LINES:]]
     run_result = f"`{command}` passes after {plural(check.round, 'turn')}"
     headline = (
         f"Verified: {run_result}." if check.passed else f"Not verified. `{command}` ended with:"
     )
-    return "\n".join([headline, *(f"  {line}" for line in end)])
+    return "\n".join([headline, *_last_lines(check.output)])
+
+
+def trial(job: Job, it: Trial) -> str:
+    """Say how the job's `verify=` does before any agent has worked."""
+    options = traits.options_of(job)
+    command = f"`{one_line(options.verify or '', 200)}`"
+    where = "in the job's own folder" if options.is_isolated else "in your checkout"
+    headline = {
+        "pending": f"Trying {command} {where}, with no model…",
+        "passed": f"Tried {where}: {command} passes now.",
+        "failed": f"Tried {where}: {command} fails now. It ended with:",
+        "broken": f"{command} could not be tried, and a run would fail in the same way:",
+    }[it.state]
+    output = (
+        () if it.state == "passed" else _last_lines(it.output, keeps_first=it.state == "broken")
+    )
+    return "\n".join([headline, *output, *filter(None, [it.hint])])
+
+
+def _last_lines(output: str, *, keeps_first: bool = False) -> list[str]:
+    lines = output.splitlines()
+    first, rest = (lines[:1], lines[1:]) if keeps_first else ([], lines)
+    return [*first, *(f"  {one_line(line, 200)}" for line in rest[-SHOWN_OUTPUT_LINES:])]
 
 
 def run_warnings(run: Run) -> tuple[str, ...]:

@@ -9,6 +9,7 @@ from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.trials import Trials
 from kanna_ls.model import actions
 from kanna_ls.model.job import Job
 from kanna_ls.model.popup import Popup
@@ -159,6 +160,14 @@ def run(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.
     job = jobs.find(given.job_id, client.roots)
     client.offer_environment(job.project)
     return wire.OneRun(views.run(jobs.run(job.id)))
+
+
+@request("kanna/job/try")
+async def try_job(given: wire.OfJob, client: Client, jobs: Jobs, trials: Trials) -> wire.Tried:
+    job = jobs.find_live(given.job_id, client.roots)
+    client.offer_environment(job.project)
+    trial = await trials.run(job)
+    return wire.Tried(trial.state, messages.trial(job, trial), trial.output)
 
 
 @request("kanna/job/export")

@@ -35,4 +35,5 @@ def run(it: Run, job: Job, now: datetime) -> wire.Run:
         verified=check.passed if check else None,
         verify_output=check.output if check else None,
         refused_hosts=list(it.refused_hosts),
+        base=it.base,
     )

@@ -37,6 +37,7 @@ class Run:
     verified: bool | None
     verify_output: str | None
     refused_hosts: list[str]
+    base: str | None
 
 
 @frozen
@@ -150,6 +151,13 @@ class OneJob:
 @frozen
 class Jobs:
     jobs: list[Job]
+
+
+@frozen
+class Tried:
+    state: str
+    text: str
+    output: str
 
 
 @frozen

@@ -41,6 +41,7 @@ export interface Requests {
   "kanna/job/resume": { params: OfJobParams; result: OneJobResult };
   "kanna/job/run": { params: OfJobParams; result: OneRunResult };
   "kanna/job/stop": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/try": { params: OfJobParams; result: TriedResult };
   "kanna/job/update": { params: JobUpdateParams; result: OneJobResult };
   "kanna/project/get": { params: OfProjectParams; result: ProjectStateResult };
   "kanna/project/trust": { params: ProjectTrustParams; result: ProjectStateResult };
@@ -395,6 +396,7 @@ export interface Run {
   verified: boolean | null;
   verifyOutput: string | null;
   refusedHosts: Array<string>;
+  base: string | null;
 }
 
 export interface Spend {
@@ -899,4 +901,10 @@ export interface SentResult {
 
 export interface StoppingResult {
   reason: string;
+}
+
+export interface TriedResult {
+  state: string;
+  text: string;
+  output: string;
 }
