@@ -7,10 +7,10 @@ from contextlib import suppress
 from kanna_ls.composer.completion_items import Completion, offer, ranked, starting
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.messages import excerpt
-from kanna_ls.model.spec import SHELL_OPTIONS
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.errors import ParseError
 from kanna_ls.syntax.fields import fields_for
-from kanna_ls.syntax.options import OPTIONS
+from kanna_ls.syntax.options import OPTIONS, Option, options_where
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
 from kanna_ls.syntax.segments import INSTRUCTION_OPTION, MODES, Layout, option_name
 from kanna_ls.syntax.template import PLACEHOLDERS
@@ -27,22 +27,13 @@ _AFTER_KEYWORD = {
     "in": ("5m", "20m", "1h", "1d"),
     "at": ("09:00", "12:00", "15:00", "18:00"),
 }
-_ONLY_WITH_MODE = {"context": "inline", "retain": "spawn"}
-# Offered only once the line has one of the options that they refine.
-_ONLY_AFTER = {
-    "base": {"worktree", "sandbox"},
-    "setup": {"worktree", "sandbox"},
-    "hosts": {"sandbox"},
-    "rounds": {"verify"},
-    "trigger_timeout": {"trigger"},
-}
 _OPEN_PLACEHOLDER = re.compile(r"(?<!\$)\{[a-z_]{0,9}\Z")
 _LAST_NAME = re.compile(r"(?<![A-Za-z])[A-Za-z]{0,3}\Z")
 
 
 def complete_placeholder(typed: Word) -> list[Completion]:
     match = _OPEN_PLACEHOLDER.search(typed.text)
-    if match is None or option_name(typed) in (*SHELL_OPTIONS, "on"):
+    if match is None or option_name(typed) in ("on", *options_where(lambda it: it.runs_shell)):
         return []
     choices = {f"{{{name}}}": meaning for name, meaning in PLACEHOLDERS.items()}
     return starting(Word(match[0], typed.start + match.start()), choices, "value")
@@ -90,13 +81,20 @@ def _schedules(typed: Word, before: list[Word], around: ComposerContext) -> list
 
 
 def _option_names(typed: Word, whole: Layout, is_update: bool) -> list[Completion]:
-    used = {option_name(word) for word in whole.options if word.start != typed.start}
+    others = (word for word in whole.options if word.start != typed.start)
+    used = {option_name(word): word.text.partition("=")[2].strip("\"'") for word in others}
+
+    def fits(option: Option) -> bool:
+        if is_update and not whole.head:
+            return True  # the job may have what the option needs
+        mode = Mode(whole.mode.lower) if whole.mode else Mode.SPAWN
+        instruction = whole.head[0].text if whole.head else ""
+        return not option.problem_in(JobSpec(instruction, mode, "", {**used, option.name: True}))
+
     choices = {
         name if option.is_flag else f"{name}=": option.help
         for name, option in OPTIONS.items()
-        if name not in used
-        and (is_update or name not in _ONLY_AFTER or used & _ONLY_AFTER[name])
-        and (not whole.mode or _ONLY_WITH_MODE.get(name, whole.mode.lower) == whole.mode.lower)
+        if name not in used and fits(option)
     }
     if is_update and not whole.head and INSTRUCTION_OPTION not in used:
         choices[f"{INSTRUCTION_OPTION}="] = "A new instruction, in quotes"
@@ -108,7 +106,7 @@ def _values(word: Word, whole: Layout, around: ComposerContext) -> list[Completi
     option = OPTIONS.get(name.lower())
     if option is None or quote_value(value or "x") != (value or "x"):
         return []
-    *others, last = value.split(",") if option.name in ("to", "hosts") else [value]
+    *others, last = value.split(",") if option.is_list else [value]
     typed = Word(last, word.end - len(last))
     if option.name == "tz":
         return _matching(typed, dict.fromkeys(zone_names().values(), ""))

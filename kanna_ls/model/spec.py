@@ -18,8 +18,6 @@ class Mode(StrEnum):
 # Each value as typed, without its quotes, and True for a flag.
 TypedOptions = Mapping[str, str | bool]
 
-# The options whose value is run by a shell.
-SHELL_OPTIONS = ("trigger", "setup", "verify")
 # From least to most. No model takes them all.
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 

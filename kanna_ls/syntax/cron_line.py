@@ -11,8 +11,8 @@ from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax import mode_fixes
 from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
-from kanna_ls.syntax.option_conflicts import check_together
 from kanna_ls.syntax.option_words import (
+    check_rules,
     read_option_changes,
     read_option_words,
     typed_value,
@@ -148,8 +148,9 @@ def _read_spec(text: str, layout: Layout) -> JobSpec:
     typed = joined(text, layout.head) if layout.head else None
     instruction = unquote_instruction(typed.text) if typed else ""
     check_instruction(instruction, "trigger" in options, (typed or layout.mode).span)
-    check_together(instruction, mode, options, layout.options)
-    return JobSpec(instruction, mode, schedule, options)
+    spec = JobSpec(instruction, mode, schedule, options)
+    check_rules(spec, layout.options)
+    return spec
 
 
 def _read_schedule(text: str, layout: Layout) -> str:

@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from kanna_ls.model.spec import SHELL_OPTIONS
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.option_values import BadValue
 from kanna_ls.syntax.options import OPTIONS, Option
@@ -51,6 +51,13 @@ def read_option_changes(words: list[Word]) -> dict[str, str | bool | None]:
     return options
 
 
+def check_rules(spec: JobSpec, words: list[Word]) -> None:
+    """Raise for the first of `words` whose option this job cannot have."""
+    for word in words:
+        if problem := OPTIONS[name := option_name(word)].problem_in(spec):
+            raise ParseError(f"the option {shown(name)} {problem}", word.span)
+
+
 def typed_value(word: Word) -> str:
     """What follows `name=`, without its quotes."""
     name, _, typed = word.text.partition("=")
@@ -74,13 +81,15 @@ def value_span(word: Word) -> Span:
 
 def _refuse_comma(word: Word, following: Word) -> None:
     name = option_name(word).removesuffix(",")
+    option = OPTIONS.get(name)
     # A comma may well end a shell command, a template or a regex.
-    if not word.text.endswith(",") or name in (*SHELL_OPTIONS, "template", "on"):
+    is_free_text = option and (option.policy.runs_shell or name in ("template", "on"))
+    if is_free_text or not word.text.endswith(","):
         return
     comma = Span(word.end - 1, word.end)
     if option_name(following).removesuffix(",") in OPTIONS:
         raise ParseError("options are separated by spaces, with no comma", comma, "")
-    if name in ("to", "hosts"):
+    if option and option.is_list:
         gap = Span(word.end, following.start)
         message = f"{name}: the list must have no space after its comma"
         raise ParseError(message, comma, "", replaces=gap)

@@ -2,12 +2,36 @@
 
 from collections.abc import Callable, Mapping
 from functools import lru_cache
-from typing import Any
+from typing import Any, Literal
 
-from attrs import field, frozen
+from attrs import evolve, field, frozen
 
-from kanna_ls.model.spec import JobOptions, TypedOptions
+from kanna_ls.model.spec import JobOptions, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax import option_values as values
+
+
+@frozen(kw_only=True)
+class Policy:
+    """What an option lets a job do, and who inherits it. No field has a default, on purpose."""
+
+    # An agent below `auto` needs the user's approval to set it.
+    runs_shell: bool
+    # It names something outside the chat. Like a shell command, a repair must keep it as typed.
+    reaches_out: bool
+    # Which of the jobs that a run makes get it: its goals; its goals, loops and monitors; or all
+    # that it makes while it works in a worktree.
+    inherited_by: Literal["none", "goals", "continuations", "isolated"]
+    # A job that a sandboxed run makes has that run's value, and no agent can change it.
+    fixed_in_sandbox: bool
+
+
+@frozen
+class Rule:
+    """A condition that a job must meet in order to have an option."""
+
+    holds: Callable[[JobSpec], bool]
+    # It follows the option's name in the error.
+    problem: str
 
 
 @frozen
@@ -16,10 +40,14 @@ class Option:
     # What stands for the value in help. None for a flag.
     hint: str | None
     help: str
+    policy: Policy
+    rules: tuple[Rule, ...]
     # Raises `BadValue`. None for a flag.
     read: Callable[[str], object] | None = None
     # Values to offer, each with what it means if that needs saying.
     suggestions: Mapping[str, str] = field(factory=dict)
+    # Its value has several items, with commas.
+    is_list: bool = False
 
     @property
     def is_flag(self) -> bool:
@@ -29,23 +57,78 @@ class Option:
     def usage(self) -> str:
         return self.name if self.is_flag else f"{self.name}={self.hint}"
 
+    def problem_in(self, spec: JobSpec) -> str | None:
+        """Return why that job cannot have this option, or None if it can."""
+        return next((rule.problem for rule in self.rules if not rule.holds(spec)), None)
+
 
 def _examples(text: str) -> dict[str, str]:
     return dict.fromkeys(text.split(), "")
 
+
+def _has(*names: str) -> Callable[[JobSpec], bool]:
+    return lambda spec: any(name in spec.options for name in names)
+
+
+def _delivers_only_to_chats(spec: JobSpec) -> bool:
+    items = str(spec.options.get("to", "chat:")).lower().split(",")
+    return all(item.strip().startswith("chat:") for item in items)
+
+
+_PLAIN = Policy(runs_shell=False, reaches_out=False, inherited_by="none", fixed_in_sandbox=False)
+_SHELL = evolve(_PLAIN, runs_shell=True)
+_CONTINUED = evolve(_PLAIN, inherited_by="continuations")
+_ISOLATION = evolve(_PLAIN, inherited_by="isolated")
+# Each would let work out of the sandbox, or bring another provider's key into it.
+_FIXED_ISOLATION = evolve(_ISOLATION, fixed_in_sandbox=True)
+_OUTWARD = evolve(_PLAIN, reaches_out=True, fixed_in_sandbox=True)
+_PROVIDER = evolve(_CONTINUED, fixed_in_sandbox=True)
+
+_TRIGGER = Rule(_has("trigger"), 'needs a trigger, as in trigger="./check.sh"')
+_WORKTREE = Rule(_has("worktree", "sandbox"), "needs worktree or sandbox")
+_NO_WORKTREE = Rule(
+    lambda spec: not _WORKTREE.holds(spec),
+    "cannot go with worktree or sandbox, whose runs have a session of their own",
+)
+_INLINE = Rule(
+    lambda spec: spec.mode is Mode.INLINE, "is for inline jobs only: a spawned chat starts empty"
+)
+_SPAWN = Rule(
+    lambda spec: spec.mode is Mode.SPAWN, "is for spawn jobs only: an inline job makes no chats"
+)
+_TURN = Rule(
+    lambda spec: bool(spec.instruction) and "goal" not in spec.options,
+    "needs a turn of the agent, so the job must have an instruction and no goal",
+)
+_CHATS_ONLY = Rule(_delivers_only_to_chats, "needs a chat to work in, so to= may name only chats")
+_OTHER_PROVIDER = Rule(
+    lambda spec: spec.options.get("fallback") != spec.options.get("provider"),
+    "must name another provider than the job's own",
+)
 
 _TABLE = (
     Option(
         "name",
         "<name>",
         "What to call the job, in lists and in place of its id; unique in the project",
+        _PLAIN,
+        (),
         values.read_name,
     ),
-    Option("tz", "<zone>", "The time zone of the schedule; default: the host's", values.read_zone),
+    Option(
+        "tz",
+        "<zone>",
+        "The time zone of the schedule; default: the host's",
+        _PLAIN,
+        (),
+        values.read_zone,
+    ),
     Option(
         "runs",
         "<n>",
         "End after this many runs; skips do not count",
+        _PLAIN,
+        (),
         values.read_count,
         _examples("1 3 10"),
     ),
@@ -53,14 +136,20 @@ _TABLE = (
         "expires",
         "<duration>",
         "End this long after arming",
+        _PLAIN,
+        (),
         values.read_duration,
         _examples("8h 1d 7d 30d"),
     ),
-    Option("jitter", None, "Shift every fire by a fixed amount, to stay off busy minutes"),
+    Option(
+        "jitter", None, "Shift every fire by a fixed amount, to stay off busy minutes", _PLAIN, ()
+    ),
     Option(
         "catchup",
         "<duration>",
         "After missed fires, run once if the last was due no longer ago than this",
+        _PLAIN,
+        (),
         values.read_duration,
         _examples("1h 4h 1d"),
     ),
@@ -68,6 +157,8 @@ _TABLE = (
         "context",
         "keep",
         "Inline only: do not clear the chat, and wait for its turn to end",
+        _PLAIN,
+        (_INLINE, _NO_WORKTREE),
         values.read_context,
         _examples("keep"),
     ),
@@ -75,12 +166,16 @@ _TABLE = (
         "trigger",
         '"<command>"',
         "Run this shell command first, and go on only if its result meets the condition",
+        _SHELL,
+        (),
         values.read_text,
     ),
     Option(
         "on",
         "<condition>",
         "What the trigger must do for the job to run; default: non_empty",
+        _PLAIN,
+        (_TRIGGER,),
         values.read_condition,
         {
             "non_empty": "It prints anything but white space",
@@ -95,6 +190,8 @@ _TABLE = (
         "trigger_timeout",
         "<duration>",
         "Fail a run whose trigger takes longer",
+        _PLAIN,
+        (_TRIGGER,),
         values.read_duration,
         _examples("1m 5m 30m"),
     ),
@@ -102,13 +199,23 @@ _TABLE = (
         "template",
         '"<text>"',
         "The text to deliver or to set as the goal, with {output}, {stdout}, {stderr}, {exit_code}",
+        _PLAIN,
+        (Rule(_has("trigger", "goal"), "needs a trigger whose result it can show, or goal"),),
         values.read_text,
     ),
-    Option("goal", None, "Give the destination chat a goal, which its agent works on until met"),
+    Option(
+        "goal",
+        None,
+        "Give the destination chat a goal, which its agent works on until met",
+        _PLAIN,
+        (_CHATS_ONLY, _NO_WORKTREE),
+    ),
     Option(
         "to",
         "<destinations>",
         "Where results go, with commas; default: the arming chat",
+        _OUTWARD,
+        (),
         values.read_destinations,
         {
             "notify": "A notification in the editor, or on the desktop",
@@ -116,13 +223,25 @@ _TABLE = (
             "chat:": "Another chat",
             "webhook:": "A webhook that config.toml names",
         },
+        is_list=True,
     ),
-    Option("provider", "<name>", "Who runs it; default: the arming chat's", values.read_text),
-    Option("model", "<name>", "The model; default: the arming chat's", values.read_text),
+    Option(
+        "provider",
+        "<name>",
+        "Who runs it; default: the arming chat's",
+        _PROVIDER,
+        (),
+        values.read_text,
+    ),
+    Option(
+        "model", "<name>", "The model; default: the arming chat's", _CONTINUED, (), values.read_text
+    ),
     Option(
         "effort",
         "<level>",
         "How much the model reasons",
+        _CONTINUED,
+        (),
         values.read_effort,
         _examples("low medium high xhigh max"),
     ),
@@ -130,13 +249,23 @@ _TABLE = (
         "fallback",
         "<provider>",
         "Who runs it while its own provider is at a usage limit",
+        _PROVIDER,
+        (_OTHER_PROVIDER,),
         values.read_text,
     ),
-    Option("notes", None, "Give each run the last one's summary, and the notes that it kept"),
+    Option(
+        "notes",
+        None,
+        "Give each run the last one's summary, and the notes that it kept",
+        _PLAIN,
+        (_TURN,),
+    ),
     Option(
         "permissions",
         "<level>",
         "What a run may do; default for a typed job: auto",
+        _PLAIN,
+        (),
         values.read_permissions,
         {
             "read": "Look, and change nothing",
@@ -149,6 +278,8 @@ _TABLE = (
         "timeout",
         "<duration>",
         "Stop and fail a run that takes longer; default: 1h",
+        _CONTINUED,
+        (),
         values.read_duration,
         _examples("5m 30m 2h"),
     ),
@@ -156,6 +287,8 @@ _TABLE = (
         "budget",
         "<amount>",
         "Skip fires once a day's runs have used this many dollars or tokens",
+        _PLAIN,
+        (),
         values.read_budget,
         {"2usd": "Two dollars a day", "500k": "500,000 tokens a day"},
     ),
@@ -163,6 +296,8 @@ _TABLE = (
         "cap",
         "<amount>",
         "Stop and fail a run as soon as it has used this many dollars or tokens",
+        _CONTINUED,
+        (),
         values.read_cap,
         {"1usd": "A dollar a run", "200k": "200,000 tokens a run"},
     ),
@@ -170,6 +305,8 @@ _TABLE = (
         "failures",
         "<n>",
         "Pause after this many failed runs in a row",
+        evolve(_PLAIN, inherited_by="goals"),
+        (),
         values.read_count,
         _examples("1 3 5"),
     ),
@@ -177,19 +314,27 @@ _TABLE = (
         "retain",
         "<n>",
         "Spawn only: archive all but this many of the newest chats that nobody wrote in",
+        _PLAIN,
+        (_SPAWN,),
         values.read_count,
         _examples("5 10 30"),
     ),
-    Option("worktree", None, "Work in a private checkout, and leave a change to review"),
+    Option(
+        "worktree", None, "Work in a private checkout, and leave a change to review", _ISOLATION, ()
+    ),
     Option(
         "sandbox",
         None,
         "As worktree, and write nowhere else, see none of your secrets and reach only hosts=",
+        _FIXED_ISOLATION,
+        (),
     ),
     Option(
         "base",
         "<revision>",
         "Where the worktree starts; a remote's branch is fetched first; default: HEAD",
+        _FIXED_ISOLATION,
+        (_WORKTREE,),
         values.read_revision,
         _examples("origin/main main"),
     ),
@@ -197,44 +342,51 @@ _TABLE = (
         "setup",
         '"<command>"',
         "Run this shell command when the worktree is new or its base has moved",
+        evolve(_ISOLATION, runs_shell=True),
+        (_WORKTREE,),
         values.read_text,
     ),
     Option(
         "hosts",
         "<hosts>",
         "What a sandboxed run may reach beside its provider, with commas",
+        _OUTWARD,
+        (Rule(_has("sandbox"), "needs sandbox: without one, a run can reach any host"),),
         values.read_hosts,
         {
             "pypi.org,files.pythonhosted.org": "Python packages",
             "registry.npmjs.org": "npm packages",
             "github.com,api.github.com": "GitHub",
         },
+        is_list=True,
     ),
     Option(
         "verify",
         '"<command>"',
         "Run this shell command after the turn; if it fails, the agent gets another",
+        _SHELL,
+        (_TURN,),
         values.read_text,
     ),
     Option(
         "rounds",
         "<n>",
         "Fail the run if verify still fails after this many turns; default: 3",
+        _PLAIN,
+        (Rule(_has("verify"), 'needs a check to pass, as in verify="make test"'),),
         values.read_count,
         _examples("1 3 5"),
     ),
 )
 OPTIONS = {option.name: option for option in _TABLE}
 FLAGS = tuple(option.name for option in _TABLE if option.is_flag)
-# The first release's options. Any other name may stand in a stored instruction as plain text.
-FIRST_OPTIONS = frozenset(
-    """
-    tz runs expires jitter catchup context trigger on template goal to provider model permissions
-    timeout budget failures retain
-    """.split()  # noqa: SIM905
-)
 
 _DEFAULTS = JobOptions()
+
+
+def options_where(test: Callable[[Policy], bool]) -> list[str]:
+    """Return the names of the options whose policy passes `test`."""
+    return [option.name for option in _TABLE if test(option.policy)]
 
 
 def read_options(typed: TypedOptions) -> JobOptions:

@@ -6,7 +6,7 @@ from attrs import frozen
 
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.errors import nearest
-from kanna_ls.syntax.options import FIRST_OPTIONS, FLAGS, OPTIONS
+from kanna_ls.syntax.options import FLAGS, OPTIONS
 from kanna_ls.syntax.words import DOUBLE_QUOTED, OPENING_QUOTES, QUOTED, Word
 
 MODES = {
@@ -72,22 +72,14 @@ def _scan(text: str, start: int) -> tuple[list[Word], int | None]:
     if quoted := _QUOTED_INSTRUCTION.match(text, start):
         words.append(Word(quoted[1], quoted.start(1)))
         start = quoted.end()
-    # The first quote since the last mode word that is never closed.
-    opened = None
     for match in _WORD.finditer(text, start):
         word = Word(match[0], match.start())
         if word.lower in MODES:
-            anchor, opened = len(words), None
+            anchor = len(words)
         elif anchor is not None and "=" in word.text and is_left_open(word):
-            opened = opened or (len(words), word.start)
-            # The rest is inside the quote, so no mode word in it can be the anchor. For a later
-            # option one still can, or `find inline name="a spawn @daily` would stop being valid.
-            if option_name(word) in (*FIRST_OPTIONS, INSTRUCTION_OPTION):
-                break
+            # The rest is inside the quote, so no mode word in it can be the anchor.
+            return [*words, Word(text[word.start :].rstrip(), word.start)], anchor
         words.append(word)
-    if opened:
-        index, offset = opened
-        words[index:] = [Word(text[offset:].rstrip(), offset)]
     return words, anchor
 
 

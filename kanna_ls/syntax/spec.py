@@ -9,8 +9,7 @@ from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
 from kanna_ls.syntax.errors import CronError, attempt, shown
 from kanna_ls.syntax.message import parse_message
-from kanna_ls.syntax.option_conflicts import check_together
-from kanna_ls.syntax.option_words import read_option_words
+from kanna_ls.syntax.option_words import check_rules, read_option_words
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.segments import MODES, lay_out
 from kanna_ls.syntax.timetable import check_schedule
@@ -98,7 +97,7 @@ def check_options(options: TypedOptions, mode: Mode, instruction: str) -> CronEr
         words = lay_out(text, 0).words
         typed = read_option_words(words)
         check_instruction(instruction.strip(), "trigger" in typed, NOWHERE)
-        check_together(instruction.strip(), mode, typed, words)
+        check_rules(JobSpec(instruction.strip(), mode, "", typed), words)
 
     return attempt(read, format_options(options)) or _check_names(options)
 

@@ -6,7 +6,7 @@ from kanna_ls.model.spec import Budget, JobOptions, JobPatch, JobSpec, Mode
 from kanna_ls.model.turn import Usage
 from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.message import parse_message
-from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.options import OPTIONS, options_where, read_options
 from kanna_ls.syntax.timetable import timetable
 
 NOW = datetime(2027, 1, 4, 10, 2, tzinfo=UTC)
@@ -63,6 +63,7 @@ def test_the_options_of_a_nights_work():
         ("a spawn @daily effort=«hihg»", "unknown level", "effort=high"),
         ("a spawn @daily «sandbx»", "unknown option", "sandbox"),
         ('a spawn @daily «verify="make test»', "not closed", None),
+        ('a inline @daily «name="a spawn @daily»', "not closed", None),
     ],
 )
 def test_a_wrong_option_is_named_and_marked(marked, cause, fixed):
@@ -79,8 +80,7 @@ def test_a_wrong_option_is_named_and_marked(marked, cause, fixed):
         "tidy my notes",
         "prune the worktree sandbox",
         "notes",
-        'find inline name="a',
-        "spawn with verify='x base=“y",
+        "find inline name=a",
         "update deps",
     ],
 )
@@ -120,3 +120,26 @@ def test_the_outlook_respects_a_jobs_limits(rest, known, words):
     spec = parse_message(f"/cron a spawn {rest}").spec
     table = timetable(spec.schedule, UTC, NOW)
     assert estimate_cost(table, read_options(spec.options), NOW, **known) == words
+
+
+@pytest.mark.parametrize(
+    ("test", "names"),
+    [
+        (lambda it: it.runs_shell, "trigger setup verify"),
+        (lambda it: it.reaches_out, "to hosts"),
+        (lambda it: it.fixed_in_sandbox, "to provider fallback sandbox base hosts"),
+        (lambda it: it.inherited_by == "isolated", "worktree sandbox base setup"),
+        (lambda it: it.inherited_by == "goals", "failures"),
+        (
+            lambda it: it.inherited_by == "continuations",
+            "provider model effort fallback timeout cap",
+        ),
+    ],
+)
+def test_the_table_says_which_options_grant_a_right(test, names):
+    assert options_where(test) == names.split()
+
+
+def test_every_option_whose_value_is_a_command_is_known_to_run_a_shell():
+    commands = [name for name, option in OPTIONS.items() if option.hint == '"<command>"']
+    assert commands == options_where(lambda it: it.runs_shell)

@@ -7,7 +7,7 @@ from kanna_ls.model.spec import Budget, Condition, Destination, JobOptions
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.messages import duration_words, time_words, usage_words
-from kanna_ls.syntax.options import FIRST_OPTIONS, read_options
+from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.template import fill
 
 
@@ -18,7 +18,6 @@ def test_every_option_is_understood():
         "provider=codex model=GPT permissions=Read timeout=90s budget=1.5m failures=2"
     )
     spec = parse_message(line).spec
-    assert FIRST_OPTIONS - set(spec.options) == {"retain"}
     assert read_options({**spec.options, "retain": "5"}) == JobOptions(
         tz="Europe/Berlin",
         runs=3,

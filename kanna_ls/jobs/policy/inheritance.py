@@ -1,5 +1,7 @@
 """What a job inherits from the run that makes it."""
 
+from collections.abc import Callable
+
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
@@ -8,9 +10,7 @@ from kanna_ls.model.job import Job, JobKind, JobOrigin
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.checked import CheckedSpec
-
-# For the loops, goals and monitors that carry on a run's own work.
-CARRIED_ON = ("provider", "model", "effort", "fallback", "timeout", "cap")
+from kanna_ls.syntax.options import OPTIONS, Policy
 
 
 def origin_of(maker: Job, run_id: str | None, permissions: Permissions) -> JobOrigin:
@@ -18,8 +18,9 @@ def origin_of(maker: Job, run_id: str | None, permissions: Permissions) -> JobOr
     return JobOrigin(permissions, root_id=root_id, maker_id=maker.id, maker_run_id=run_id)
 
 
-def options_of(maker: Job, names: tuple[str, ...]) -> dict[str, str | bool]:
-    return {name: value for name, value in maker.spec.options.items() if name in names}
+def options_of(maker: Job, test: Callable[[Policy], bool]) -> dict[str, str | bool]:
+    """Return those of the job's options whose policy passes `test`."""
+    return {name: it for name, it in maker.spec.options.items() if test(OPTIONS[name].policy)}
 
 
 def goal_of(
@@ -29,7 +30,7 @@ def goal_of(
     options = {
         "context": "keep",
         "runs": str(settings.goal_rounds),
-        **options_of(maker, (*CARRIED_ON, "failures")),
+        **options_of(maker, lambda it: it.inherited_by in ("continuations", "goals")),
     }
     spec = JobSpec(text.strip() or "(the trigger printed nothing)", Mode.INLINE, "", options)
     origin = origin_of(maker, run_id, traits.permissions_of(maker))

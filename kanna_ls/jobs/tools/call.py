@@ -8,15 +8,15 @@ from attrs import evolve, frozen
 
 from kanna_ls.chats.live_turn import Approve, LiveTurn
 from kanna_ls.jobs.policy import inheritance, traits
-from kanna_ls.jobs.tools.confinement import PINNED, InheritedIsolation
+from kanna_ls.jobs.tools.confinement import InheritedIsolation
 from kanna_ls.model.change import Isolation
 from kanna_ls.model.chat import Chat, ToolUse
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobOrigin
-from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.options import options_where, read_options
 from kanna_ls.validation import first_fault, require_exact_types
 
 Arguments = TypeVar("Arguments")
@@ -64,7 +64,9 @@ class Call:
         if maker is None or not (placed or self.turn.request.workspace):
             return None
         owner = self._store.jobs.get(placed.job_id) if placed else maker
-        options = inheritance.options_of(owner, (*PINNED, "setup"))
+        options = inheritance.options_of(
+            owner, lambda it: it.fixed_in_sandbox or it.inherited_by == "isolated"
+        )
         # By where the turn really is: the job may have been changed since it began.
         if workspace and workspace.sandbox:
             options["sandbox"] = True
@@ -93,10 +95,10 @@ class Call:
 
     def carrying_on(self, spec: JobSpec) -> JobSpec:
         """For a loop or a monitor, whose results stay in its chat."""
-        inherited = (
-            inheritance.options_of(maker, inheritance.CARRIED_ON) if (maker := self.maker) else {}
-        )
-        spec = self.confined(evolve(spec, options={**inherited, **spec.options}))
+        if maker := self.maker:
+            inherited = inheritance.options_of(maker, lambda it: it.inherited_by == "continuations")
+            spec = evolve(spec, options={**inherited, **spec.options})
+        spec = self.confined(spec)
         return evolve(spec, options={name: it for name, it in spec.options.items() if name != "to"})
 
     def may_manage(self, job: Job) -> bool:
@@ -113,7 +115,7 @@ class Call:
         if own is Permissions.AUTO:
             return []
         new = read_options(spec.options)
-        commands = filter(None, map(spec.options.get, SHELL_OPTIONS))
+        commands = filter(None, map(spec.options.get, options_where(lambda it: it.runs_shell)))
         reasons = [f"run this shell command unattended: {command}" for command in commands]
         if new.permissions and new.permissions.exceeds(own):
             reasons.append(f"run with the permissions “{new.permissions}”")

@@ -5,10 +5,9 @@ from attrs import evolve, frozen
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec, TypedOptions
-from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.options import options_where, read_options
 
-# Each would let work out of the sandbox, or bring another provider's key into it.
-PINNED = ("sandbox", "hosts", "base", "to", "provider", "fallback")
+_FIXED = options_where(lambda it: it.fixed_in_sandbox)
 
 
 @frozen
@@ -27,23 +26,23 @@ class InheritedIsolation:
     def covers(self, job: Job) -> bool:
         """Whether the job reaches no further than this sandbox. The user may have widened it."""
         own, theirs = read_options(self.options), read_options(job.spec.options)
-        named = job.spec.options.keys() & {"to", "provider", "fallback"}
+        named = job.spec.options.keys() & {*_FIXED} - {"sandbox", "hosts", "base"}
         is_alike = all(job.spec.options[name] == self.options.get(name) for name in named)
         return theirs.sandbox and set(theirs.hosts) <= set(own.hosts) and is_alike
 
     def applied_to(self, spec: JobSpec) -> JobSpec:
         """A job that the turn makes is at least as confined."""
-        pinned = PINNED if self.is_sandbox else ()
+        pinned = _FIXED if self.is_sandbox else ()
         for name in pinned:
             if name in spec.options and spec.options[name] != self.options.get(name):
                 raise _fixed(name)
-        kept = (*pinned, "worktree", "base", "setup")
+        kept = (*pinned, *options_where(lambda it: it.inherited_by == "isolated"))
         inherited = {name: value for name, value in self.options.items() if name in kept}
         return evolve(spec, options={**inherited, **spec.options})
 
 
 def check_pinned(job: Job, changed: JobSpec) -> None:
-    for name in PINNED if job.origin.pinned else ():
+    for name in _FIXED if job.origin.pinned else ():
         if job.spec.options.get(name) != changed.options.get(name):
             raise _fixed(name)
 

@@ -7,8 +7,9 @@ from attrs import evolve
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.tools.call import Call
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.spec import SHELL_OPTIONS, JobSpec, Mode
+from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.model.turn import Origin, Permissions
+from kanna_ls.syntax.options import options_where
 from kanna_ls.syntax.segments import lay_out, option_name
 from kanna_ls.syntax.words import unquote_value
 
@@ -50,7 +51,7 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
         if "=" in word.text
     }
     # What reaches beyond the chat must be the user's own words, exactly.
-    reaching = (*SHELL_OPTIONS, "to", "hosts")
+    reaching = options_where(lambda it: it.runs_shell or it.reaches_out)
     if not all(spec.options.get(name) in (None, typed.get(name)) for name in reaching):
         return None
     # Nor may the agent drop the isolation that the user asked for. Before the mode it is prose.
