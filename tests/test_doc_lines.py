@@ -11,7 +11,7 @@ from markdown_it import MarkdownIt
 from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.options import OPTIONS
-from kanna_ls.syntax.recipes import RECIPES
+from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
 
@@ -113,7 +113,7 @@ def test_the_grammar_reads_english_and_warns_as_it_says():
 
 
 def test_the_grammar_lists_every_recipe():
-    assert [name for (name,), _ in grammar_table("Recipes")] == list(RECIPES)
+    assert [name for (name,), _ in grammar_table("Recipes")] == list(recipes(ProjectCommands()))
 
 
 def test_the_grammar_shows_valid_schedules_and_every_shortcut():

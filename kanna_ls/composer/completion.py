@@ -1,5 +1,6 @@
 """What fits at the cursor."""
 
+import re
 from functools import lru_cache
 from heapq import nsmallest
 
@@ -12,13 +13,19 @@ from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
-from kanna_ls.syntax.recipes import RECIPES
+from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from kanna_ls.syntax.segments import MODES, is_left_open, lay_out
 from kanna_ls.syntax.slash import built_in, slash_word
 from kanna_ls.syntax.usage import SUBCOMMANDS
 from kanna_ls.syntax.words import Word
 
 _TAKE_ID = ("pause", "resume", "remove", "run", "update")
+_FIRST_WORD = re.compile(r"/cron\s+[\w-]*\Z", re.IGNORECASE)
+
+
+def may_offer_recipes(document: Document, offset: int) -> bool:
+    """Return whether `complete` needs the context's `project_commands` here."""
+    return _FIRST_WORD.search(document.text, max(offset - 1_000, 0), offset) is not None
 
 
 def complete(document: Document, offset: int, around: ComposerContext) -> list[Completion]:
@@ -57,7 +64,7 @@ def _in_cron_line(before: str, start: int, after: str, around: ComposerContext) 
         return _commands(typed, on_disk)
     if not words:
         keywords = starting(typed, SUBCOMMANDS | (MODES if typed.text else {}), "keyword")
-        return keywords + ([] if after.strip() else _recipes(typed))
+        return keywords + ([] if after.strip() else _recipes(typed, around.project_commands))
     earlier, whole = before[: typed.start], before + after
     if job:
         layouts = lay_out_update(earlier, job), lay_out_update(whole, job)
@@ -66,7 +73,7 @@ def _in_cron_line(before: str, start: int, after: str, around: ComposerContext) 
     return complete_job_word(typed, *layouts, around, is_update=job is not None)
 
 
-def _recipes(typed: Word) -> list[Completion]:
+def _recipes(typed: Word, project: ProjectCommands) -> list[Completion]:
     return [
         Completion(
             recipe.name,
@@ -77,7 +84,7 @@ def _recipes(typed: Word) -> list[Completion]:
             f"Recipe: {recipe.summary}",
             escaped(recipe.line, 1_000),
         )
-        for recipe in RECIPES.values()
+        for recipe in recipes(project).values()
         if f"-{typed.lower}" in f"-{recipe.name}"
     ]
 

@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable, Collection, Mapping
 from datetime import datetime, tzinfo
 
-from attrs import evolve, frozen
+from attrs import Factory, evolve, frozen
 
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.jobs.files.matching import BlockStatus
@@ -13,6 +13,7 @@ from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import Budget
 from kanna_ls.syntax.message import CronError, parse_message
+from kanna_ls.syntax.recipes import ProjectCommands
 
 _UPDATE = re.compile(r"\s*+\S++\s++update\s", re.IGNORECASE)
 
@@ -51,6 +52,8 @@ class ComposerContext:
     project: str | None = None
     # The document's chat, whose jobs are offered first.
     chat_id: str | None = None
+    # What recipes are filled with.
+    project_commands: ProjectCommands = Factory(ProjectCommands)
 
     def jobs_named(self, typed: str) -> list[Job]:
         """Those whose id starts with `typed`, with or without `cron-`. Or else by their name."""

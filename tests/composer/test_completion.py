@@ -3,7 +3,7 @@ import pytest
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer import Document, complete
 from kanna_ls.model.command import BUILT_INS
-from kanna_ls.syntax.recipes import RECIPES
+from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from tests.composer.world import at_cursor, command, edited, surroundings
 
 ACTIVE, PAUSED = "cron-a2b3c4d5", "cron-a9x8y7z6"
@@ -26,7 +26,10 @@ def offered(marked, is_file=False, **changes):
         ("please /c$0", ""),
         ("/review s$0", ""),
         ("/usr/$0", ""),
-        ("/cron $0", f"list pause resume run update remove help {' '.join(RECIPES)}"),
+        (
+            "/cron $0",
+            f"list pause resume run update remove help {' '.join(recipes(ProjectCommands()))}",
+        ),
         ("/cron test$0", "fix-tests flaky-tests"),
         ("/cron test$0 it spawn @daily", ""),
         ("/cron re$0", "resume remove"),
@@ -93,7 +96,7 @@ def test_completion_offers_what_fits_at_the_cursor(marked, expected):
     ("marked", "expected"),
     [
         ("# 🚀\r\n/prev$0 src", "# 🚀\r\n/kit:preview src"),
-        ("/cron bump$0", RECIPES["bump-deps"].line),
+        ("/cron bump$0", recipes(ProjectCommands())["bump-deps"].line),
         ("/cron a inline  $0", "/cron a inline  every 5m"),
         (
             "/cron a inline @daily to=notify,pr$0 runs=1",

@@ -5,7 +5,7 @@ import subprocess
 
 import pytest
 
-from kanna_ls.syntax.recipes import RECIPES
+from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from tests.agents.rig import write
 from tests.support.tools import tool
 
@@ -48,5 +48,18 @@ async def test_every_recipe_arms_and_runs(repository, client):
         assert (ended["status"], ended["verified"]) == ("completed", verified), ended
         assert bool(ended["changeId"]) == bool(script), recipe.name
 
-    await asyncio.gather(*map(run, RECIPES.values()))
+    await asyncio.gather(*map(run, recipes(ProjectCommands()).values()))
     assert sorted(each.name for each in repository.iterdir()) == [".git", "Makefile"]
+
+
+async def test_completion_and_the_terminal_fill_in_the_projects_own_commands(sandbox, client):
+    write(sandbox.project / "package.json", '{"scripts": {"test": "mocha"}}')
+    write(sandbox.project / "pnpm-lock.yaml", "")
+    uri = f"kanna://chat/{(await client.new_chat()).id}"
+    await client.edit(uri, "/cron bump")
+    offered = await client.call(
+        "textDocument/completion", textDocument={"uri": uri}, position={"line": 0, "character": 10}
+    )
+    (line,) = (each["textEdit"]["newText"] for each in offered["items"])
+    assert 'setup="pnpm install" verify="pnpm test" hosts=registry.npmjs.org ' in line
+    assert sandbox.run("template", "bump-deps", check=True).stdout == f"/cron {line}\n"

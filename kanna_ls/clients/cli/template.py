@@ -9,9 +9,10 @@ import click
 from attrs import evolve, frozen
 
 from kanna_ls.clients.output import Failure, command, remark, say, table
+from kanna_ls.projects.commands import detect_commands
 from kanna_ls.syntax.blocks import format_blocks
 from kanna_ls.syntax.message import CronArm, parse_message
-from kanna_ls.syntax.recipes import RECIPES, Recipe
+from kanna_ls.syntax.recipes import Recipe, recipes
 from kanna_ls.syntax.spec import format_line
 
 
@@ -58,21 +59,21 @@ def template(name: str | None, path: str | None, force: bool) -> None:
     """List recipes and ready-made scripts, or print the /cron line of one.
 
     A script is copied to PATH, a file or a folder, by default this folder. A recipe is written
-    there as a .kanna file, if you give a PATH.
+    there as a .kanna file, if you give a PATH. It has the test command of this folder's project.
     """
-    known = _templates()
+    known, offered = _templates(), recipes(detect_commands(Path.cwd()))
     if name is None:
         rows = [(key, f"Script: {each.description}") for key, each in known.items()]
-        rows += [(key, f"Recipe: {each.summary}") for key, each in RECIPES.items()]
+        rows += [(key, f"Recipe: {each.summary}") for key, each in offered.items()]
         say(table(("NAME", "DOES"), rows))
         remark("Take one with: kanna-ls template NAME [PATH]")
         return
     name, mode = name.removesuffix(".sh"), "w" if force else "x"
-    if recipe := RECIPES.get(name):
+    if recipe := offered.get(name):
         _offer(recipe, path, mode)
         return
     if name not in known:
-        choices = ", ".join([*known, *RECIPES])
+        choices = ", ".join([*known, *offered])
         raise Failure(f"There is no template “{name}”. Choose from {choices}.")
     script = _target(path or ".", f"{name}.sh")
     if not str(script).isprintable():

@@ -4,15 +4,18 @@ import asyncio
 import re
 from pathlib import Path
 
+from attrs import evolve
 from lsprotocol import types
 
 from kanna_ls import composer
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.listing import project_files
+from kanna_ls.composer.completion import may_offer_recipes
 from kanna_ls.composer.mentions import mention_at
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
+from kanna_ls.projects.commands import detect_commands
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
@@ -21,6 +24,7 @@ from kanna_ls.server.documents.file_status import keeps_old_hints
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.documents.project_files import offers_for, walk
 from kanna_ls.server.routes import feature
+from kanna_ls.syntax.recipes import ProjectCommands
 
 # Without `:` and `-`, Neovim and Helix close the picker inside `/plugin:code-review`.
 TRIGGERS = ["/", ":", "-", "=", "@", "{"]
@@ -129,7 +133,11 @@ async def completion(
             await client.list_commands(project)
         if before.lower().endswith("model="):
             await context.learn_models(await projects.environment_for(project, client.environment))
-        offers = composer.complete(document, offset, context.surroundings(opened))
+        commands = ProjectCommands()
+        if project and may_offer_recipes(document, offset):
+            commands = await asyncio.to_thread(detect_commands, Path(project))
+        around = evolve(context.surroundings(opened), project_commands=commands)
+        offers = composer.complete(document, offset, around)
     ranges = {span: positions.range(span) for span in {offer.span for offer in offers}}
     is_plain = _wants_plain(client, "text_document.completion.completion_item.documentation_format")
     items = [_item(offer, rank, ranges[offer.span], is_plain) for rank, offer in enumerate(offers)]
