@@ -9,7 +9,7 @@ from attrs import Factory, define
 
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.catalog.scan import scan_disk
+from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
 from kanna_ls.events import CommandsChanged, Events
 from kanna_ls.projects.projects import Project
@@ -101,7 +101,7 @@ class Catalog:
     async def _scan(self, project: Path, state: _Project) -> Listing:
         disk = RecordingFs()
         listing = await asyncio.to_thread(
-            scan_disk, disk, project, state.environment, trusted=state.trusted
+            scan, project, state.environment, trusted=state.trusted, disk=disk
         )
         before, state.listing = state.listing, listing
         if disk != state.disk:
@@ -115,5 +115,5 @@ class Catalog:
 def watched_folders(project: Path, environment: Environment) -> list[Path]:
     """The folders that a watch on the project takes, none of them recursively. Blocks."""
     disk = RecordingFs()
-    scan_disk(disk, project, environment, trusted=True)
+    scan(project, environment, trusted=True, disk=disk)
     return sorted(map(Path, plan_watch(disk).folders))

@@ -7,20 +7,16 @@ from typing import Any
 
 from kanna_ls.catalog.disk import RecordingFs, section
 from kanna_ls.catalog.folders import CommandFile, Origin, commands_in, skills_in
-from kanna_ls.catalog.listing import Listing
-from kanna_ls.catalog.names import resolve
+from kanna_ls.catalog.listing import Listing, resolve
 from kanna_ls.catalog.plugins import plugin_files
 from kanna_ls.projects.trust import Environment, claude_folder, project_folders, repository_root
 
 
-def scan(project: Path, environment: Environment, *, trusted: bool) -> Listing:
-    """Blocks. Whatever state the disk is in, it lists all that can be read."""
-    return scan_disk(RecordingFs(), project, environment, trusted=trusted)
-
-
-def scan_disk(
-    disk: RecordingFs, project: Path, environment: Environment, *, trusted: bool
+def scan(
+    project: Path, environment: Environment, *, trusted: bool, disk: RecordingFs | None = None
 ) -> Listing:
+    """List all that can be read, whatever state the disk is in. Blocks."""
+    disk = disk or RecordingFs()
     project = Path(os.path.realpath(project))
     user_root = str(project / claude_folder(environment))
     folders = project_folders(project, environment)

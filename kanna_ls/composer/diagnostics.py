@@ -11,9 +11,9 @@ from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.messages import UNTRUSTED, task_words
 from kanna_ls.jobs.files.matching import BlockStatus, standing
+from kanna_ls.model.chat import Correction
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
-from kanna_ls.syntax import errors
 from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.errors import nearest, shown
@@ -170,7 +170,7 @@ def _separator(offset: int) -> tuple[Fix, ...]:
     return (Fix("Start a new message here", Span(offset, offset), "###\n"),)
 
 
-def _edits(text: str, fixes: Iterable[errors.Fix]) -> tuple[Fix, ...]:
+def _edits(text: str, fixes: Iterable[Correction]) -> tuple[Fix, ...]:
     """The smallest edits, so that the cursor and the rest of the line stay put."""
     edits = ((fix.title, *edit_between(text, fix.line)[1:]) for fix in fixes)
     return tuple(Fix(title, old.span, new) for title, old, new in edits)

@@ -31,7 +31,7 @@ CronCommand = CronArm | CronManage | CronUpdate
 
 def error_card(message: UserEntry, error: CronError) -> CronErrorEntry:
     line = clip(message.text.strip(), SHOWN_LINE_CHARS)
-    fixes = [Correction(each.title, each.line) for each in error.fixes]
+    fixes = list(error.fixes)
     if error.fix:
         others = [each for each in fixes if each.line != error.fix]
         fixes = [Correction("Use the fix", error.fix), *others]

@@ -6,7 +6,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
-from kanna_ls.syntax.message import CronArm, parse_message
+from kanna_ls.syntax.message import CronArm, parse_message, too_long
 from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, format_update
 from kanna_ls.syntax.timetable import check_schedule
 
@@ -56,11 +56,7 @@ def _check_size(spec: JobSpec) -> None:
         "options": sum(len(name) + len(str(value)) for name, value in spec.options.items()),
     }
     if (size := sum(sizes.values())) > CRON_LINE_CHARS:
-        message = (
-            f"the line has {size:,} characters, and the limit is {CRON_LINE_CHARS:,}"
-            " — put the instruction in a file or a skill, and name that"
-        )
-        raise UserError("invalid", message, field=max(sizes, key=sizes.__getitem__))
+        raise UserError("invalid", too_long(size), field=max(sizes, key=sizes.__getitem__))
 
 
 def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:

@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from attrs import frozen
 
+from kanna_ls.model.chat import Correction
 from kanna_ls.model.limits import one_line
 from kanna_ls.syntax.words import NOWHERE, Span
 
@@ -12,13 +13,6 @@ _T = TypeVar("_T")
 
 # More slips than this in one line, and a fix would be a guess. It also keeps the time linear.
 _MOST_CORRECTIONS = 12
-
-
-@frozen
-class Fix:
-    title: str
-    # The whole corrected text. It is known to parse.
-    line: str
 
 
 @frozen
@@ -32,9 +26,9 @@ class CronError:
     # An attempt to arm that has no fix, and that an agent could make sense of.
     repairable: bool = False
     # Every plausible correction, `fix` included, likeliest first. One alone is certain.
-    fixes: tuple[Fix, ...] = ()
+    fixes: tuple[Correction, ...] = ()
     # The one reading of a schedule in English, where nothing else is in doubt. A repair arms it.
-    reading: Fix | None = None
+    reading: Correction | None = None
 
 
 class ParseError(Exception):
@@ -125,3 +119,29 @@ def _within(a: str, b: str, slips: int) -> bool:
     if a[:2] == b[1::-1]:
         rests.append((a[2:], b[2:]))
     return any(_within(x, y, slips - 1) for x, y in rests)
+
+
+class BadValue(Exception):
+    """An error in one cron field or option value. Whoever catches it knows the span."""
+
+    def __init__(
+        self, message: str, correction: str | None = None, *, unfinished: bool = False
+    ) -> None:
+        self.message = message
+        self.correction = correction
+        self.unfinished = unfinished
+
+
+def read_list(value: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
+    """Read items with commas between them. A correction of one is given for the whole list."""
+    items = [item.strip() for item in value.split(",")]
+    found = []
+    for index, item in enumerate(items):
+        try:
+            found.append(read(item))
+        except BadValue as bad:
+            if bad.correction is not None:
+                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
+            bad.unfinished &= index == len(items) - 1
+            raise
+    return tuple(dict.fromkeys(found))

@@ -5,7 +5,7 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from kanna_ls.syntax.errors import ParseError, shown
+from kanna_ls.syntax.errors import BadValue, ParseError, read_list, shown
 from kanna_ls.syntax.messages import MONTHS, WEEKDAYS, plural
 from kanna_ls.syntax.pattern import MONTH_DAYS, Pattern, Values
 from kanna_ls.syntax.values import whole_number
@@ -46,12 +46,6 @@ _EXTENSION = re.compile(r"[0-9]*[lw]|lw|l-[0-9]+|[a-z]{3}l|\w+#\w*|[rh](?:[(/].*
 _DASHES = re.compile("[\u2010-\u2015\u2212]")
 
 
-class _BadField(Exception):
-    def __init__(self, problem: str, correction: str | None = None) -> None:
-        self.problem = problem
-        self.correction = correction
-
-
 def fields_for(count: int) -> tuple[Field, ...]:
     """What each word is in a schedule of `count` words."""
     return _FIELDS if count >= 6 else _FIELDS[1:]
@@ -63,7 +57,7 @@ def valid_fields(texts: list[str]) -> Pattern | None:
         return None
     try:
         values = list(map(_read_field, ["0", *texts][-6:], _FIELDS))
-    except _BadField:
+    except BadValue:
         return None
     seconds, minutes, hours, days, months, weekdays = values
     either_day = texts[-3][0] != "*" and texts[-1][0] != "*"
@@ -84,7 +78,7 @@ def read_fields(words: list[Word]) -> Pattern:
     for word, field in zip(words, fields_for(len(words)), strict=True):
         try:
             _read_field(word.text, field)
-        except _BadField as bad:
+        except BadValue as bad:
             raise _field_mistake(words, word, field, bad) from None
     raise ParseError(
         f"this schedule never occurs: month {shown(words[-2].text)} "
@@ -96,38 +90,30 @@ def read_fields(words: list[Word]) -> Pattern:
 @lru_cache(maxsize=1_024)
 def _read_field(text: str, field: Field) -> Values:
     if _DASHES.search(text):
-        raise _BadField("has a dash where a hyphen belongs", _DASHES.sub("-", text))
-    values: set[int] = set()
-    items = text.split(",")
-    for index, item in enumerate(items):
-        try:
-            values.update(_read_item(item, field))
-        except _BadField as bad:
-            if bad.correction is not None:
-                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
-            raise
+        raise BadValue("has a dash where a hyphen belongs", _DASHES.sub("-", text))
+    values = set[int]().union(*read_list(text, lambda item: _read_item(item, field)))
     return tuple(sorted({value % 7 for value in values} if field is _WEEKDAY else values))
 
 
 def _read_item(item: str, field: Field) -> range:
     if item == "?":
-        raise _BadField("is Quartz syntax — use *", "*" if field in (_DAY, _WEEKDAY) else None)
+        raise BadValue("is Quartz syntax — use *", "*" if field in (_DAY, _WEEKDAY) else None)
     if _EXTENSION.fullmatch(item):
-        raise _BadField("is not supported: L, W, #, R and H are not part of standard cron")
+        raise BadValue("is not supported: L, W, #, R and H are not part of standard cron")
     match = _ITEM.fullmatch(item)
     if not match:
-        raise _BadField("is not valid — use *, N, N-M, */S, N-M/S, or a list with commas")
+        raise BadValue("is not valid — use *, N, N-M, */S, N-M/S, or a list with commas")
     first, last, typed_step = match.groups()
     step = whole_number(typed_step or "1")
     if step == 0:
-        raise _BadField("has a step of zero")
+        raise BadValue("has a step of zero")
     if first is None:
         return range(field.low, field.high + 1, step)
     low = _read_value(first, item, field)
     if last is None:
         if typed_step:
             top = max(low, 6) if field is _WEEKDAY else field.high
-            raise _BadField("has a step but no range", f"{first}-{top}/{typed_step}")
+            raise BadValue("has a step but no range", f"{first}-{top}/{typed_step}")
         return range(low, low + 1)
     high = _read_value(last, item, field)
     if field is _WEEKDAY and last.lower() == "sun" and low > 0:
@@ -136,25 +122,25 @@ def _read_item(item: str, field: Field) -> range:
         by_name = first.isalpha() and last.isalpha() and not typed_step
         names = field.short_names
         spelt_out = ",".join(names[low - field.low :] + names[: high - field.low + 1])
-        raise _BadField("is a range that runs backwards", spelt_out if by_name else None)
+        raise BadValue("is a range that runs backwards", spelt_out if by_name else None)
     return range(low, high + 1, step)
 
 
 def _read_value(text: str, item: str, field: Field) -> int:
     if text.isdigit():
         if not field.low <= whole_number(text) <= field.high:
-            raise _BadField(f"is out of range {field.low}-{field.high}")
+            raise BadValue(f"is out of range {field.low}-{field.high}")
         return whole_number(text)
     names = field.short_names
     if text.lower() in names:
         return field.low + names.index(text.lower())
     if len(text) > 3 and any(name.lower().startswith(text.lower()) for name in field.names):
-        raise _BadField("needs three-letter names", item.replace(text, text[:3]))
-    raise _BadField(f"is not valid — use {field.allowed}")
+        raise BadValue("needs three-letter names", item.replace(text, text[:3]))
+    raise BadValue(f"is not valid — use {field.allowed}")
 
 
-def _field_mistake(words: list[Word], word: Word, field: Field, bad: _BadField) -> ParseError:
-    message, correction = f"{field.name} field {shown(word.text)} {bad.problem}", bad.correction
+def _field_mistake(words: list[Word], word: Word, field: Field, bad: BadValue) -> ParseError:
+    message, correction = f"{field.name} field {shown(word.text)} {bad.message}", bad.correction
     if "?" in word.text and _is_numbered(words[-1]):
         message += ", and name the weekday, since Quartz counts Sunday as 1 and cron as 0"
         correction = None
@@ -206,6 +192,6 @@ def _can_go_on(text: str, field: Field) -> bool:
 def _is_valid(text: str, field: Field) -> bool:
     try:
         _read_field(text, field)
-    except _BadField:
+    except BadValue:
         return False
     return True

@@ -8,7 +8,7 @@ from kanna_ls.model import limits
 from kanna_ls.syntax.english.candidates import MODES, Candidate, Suggestions
 from kanna_ls.syntax.english.interpret import Interpretation
 from kanna_ls.syntax.english.locate import find_phrase
-from kanna_ls.syntax.errors import Fix
+from kanna_ls.syntax.errors import Correction
 from kanna_ls.syntax.message import CronError, parse_message, read_line
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.suggest import checked_fixes
@@ -65,7 +65,7 @@ def foreign_command_hint(text: str) -> CronError | None:
         return evolve(error, message=f"{error.message}. This line has no instruction yet")
     parsed = parse_message(f"/cron {rest}")
     if not isinstance(parsed, CronError):
-        return evolve(error, fixes=(Fix("Use /cron", f"/cron {rest}"),))
+        return evolve(error, fixes=(Correction("Use /cron", f"/cron {rest}"),))
     if word.lower == "/loop" and (loop := _loop(rest)):
         return evolve(error, fixes=_in_both_modes(*loop))
     return evolve(error, fixes=parsed.fixes)
@@ -88,7 +88,7 @@ def _loop(text: str) -> tuple[str, str] | None:
     return text, _USUAL_LOOP
 
 
-def _in_both_modes(instruction: str, length: str) -> tuple[Fix, ...]:
+def _in_both_modes(instruction: str, length: str) -> tuple[Correction, ...]:
     reading = Interpretation(f"every {length}")
     lines = [Candidate(f"{instruction} {mode} {reading.schedule}", mode, reading) for mode in MODES]
     return checked_fixes("/cron", Suggestions(tuple(lines), lacks_mode=True), read_line)

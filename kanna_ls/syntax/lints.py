@@ -5,11 +5,12 @@ from collections.abc import Iterator
 
 from attrs import frozen
 
+from kanna_ls.model.chat import Correction
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.describe import consecutive
 from kanna_ls.syntax.english.candidates import offer
 from kanna_ls.syntax.english.locate import with_rest_of_schedule
-from kanna_ls.syntax.errors import Fix, shown
+from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.fields import valid_fields
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message, read_line
 from kanna_ls.syntax.messages import plural
@@ -35,7 +36,7 @@ class Lint:
     message: str
     span: Span
     # Likeliest first. There may be none.
-    fixes: tuple[Fix, ...]
+    fixes: tuple[Correction, ...]
 
     @property
     def warning(self) -> str:
@@ -55,7 +56,7 @@ def lint(line: str, message: Message | None = None) -> list[Lint]:
     found = []
     for problem, meant in _of_schedule(typed, layout):
         lines = [(each, f"{line[: span.start]}{each}{line[span.end :]}".strip()) for each in meant]
-        fixes = tuple(Fix(_title(each), fixed) for each, fixed in lines)
+        fixes = tuple(Correction(_title(each), fixed) for each, fixed in lines)
         found.append(Lint(problem, span, fixes))
     return found[:1] or list(_repeats_in_words(line, typed, layout))
 

@@ -81,10 +81,12 @@ def read_line(text: str, names: Container[str] = ()) -> CronArm | CronManage | C
     command = slash_word(text)
     assert command is not None  # no correction touches the first word
     if len(text) > limits.CRON_LINE_CHARS:
-        raise ParseError(
-            f"the line has {len(text):,} characters, and the limit is {limits.CRON_LINE_CHARS:,}"
-            " — put the instruction in a file or a skill, and name that",
-            command.span,
-            repairable=False,
-        )
+        raise ParseError(too_long(len(text)), command.span, repairable=False)
     return read_cron(text, command.end, names)
+
+
+def too_long(size: int) -> str:
+    return (
+        f"the line has {size:,} characters, and the limit is {limits.CRON_LINE_CHARS:,}"
+        " — put the instruction in a file or a skill, and name that"
+    )

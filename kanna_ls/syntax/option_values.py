@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import EFFORTS, Budget, Condition, Destination, Mode
 from kanna_ls.model.turn import Permissions
-from kanna_ls.syntax.errors import begins, nearest, shown
+from kanna_ls.syntax.errors import BadValue, begins, nearest, read_list, shown
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.values import (
     parse_budget,
@@ -50,15 +50,6 @@ _HOST = re.compile(
 )
 _URL = re.compile(r"https?://([^/]+)/?")
 _AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?"
-
-
-class BadValue(Exception):
-    def __init__(
-        self, message: str, correction: str | None = None, *, unfinished: bool = False
-    ) -> None:
-        self.message = message
-        self.correction = correction
-        self.unfinished = unfinished
 
 
 def read_text(value: str) -> str:
@@ -116,7 +107,7 @@ def read_revision(value: str) -> str:
 
 
 def read_hosts(value: str) -> tuple[str, ...]:
-    return _read_list(value, _read_host)
+    return read_list(value, _read_host)
 
 
 def _read_host(item: str) -> str:
@@ -170,21 +161,7 @@ def read_condition(value: str) -> Condition:
 
 
 def read_destinations(value: str) -> tuple[Destination, ...]:
-    return _read_list(value, _read_destination)
-
-
-def _read_list(value: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
-    items = [item.strip() for item in value.split(",")]
-    found = []
-    for index, item in enumerate(items):
-        try:
-            found.append(read(item))
-        except BadValue as bad:
-            if bad.correction is not None:
-                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
-            bad.unfinished &= index == len(items) - 1
-            raise
-    return tuple(dict.fromkeys(found))
+    return read_list(value, _read_destination)
 
 
 def _read_destination(item: str) -> Destination:

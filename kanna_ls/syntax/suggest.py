@@ -7,10 +7,11 @@ from datetime import UTC, datetime
 from attrs import evolve
 
 from kanna_ls.model import limits
+from kanna_ls.model.chat import Correction
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.english.candidates import Candidate, Suggestions, guess_arm, guess_update
 from kanna_ls.syntax.english.locate import find_phrase
-from kanna_ls.syntax.errors import CronError, Fix, attempt, shown
+from kanna_ls.syntax.errors import CronError, attempt, shown
 from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
 from kanna_ls.syntax.schedule import Delay, Moment, read_schedule
 from kanna_ls.syntax.segments import Layout, lay_out
@@ -30,7 +31,7 @@ def with_fixes(
     job = updated_job(text, command.end, names)
     layout = lay_out_update(text, job) if job else lay_out(text, command.end)
     if error.fix and not _splits_a_phrase(text, layout, error):
-        return evolve(error, fixes=(Fix(edit_between(text, error.fix)[0], error.fix),))
+        return evolve(error, fixes=(Correction(edit_between(text, error.fix)[0], error.fix),))
     error = evolve(error, fix=None, repairable=error.repairable or bool(error.fix and not job))
     if not (job or error.repairable):
         return error
@@ -52,7 +53,7 @@ def with_fixes(
 
 def checked_fixes(
     opening: str, guess: Suggestions, read: Callable[[str], object]
-) -> tuple[Fix, ...]:
+) -> tuple[Correction, ...]:
     """One alone is certain, so it is never what is left of several."""
     fixes = []
     for candidate in guess.candidates:
@@ -62,7 +63,7 @@ def checked_fixes(
         if line:
             words = f"{_words(candidate)} ({candidate.reading.schedule})"
             where = _WHERE[candidate.mode] if guess.lacks_mode and candidate.mode else "Run"
-            fixes.append(Fix(f"{where}{',' * guess.lacks_mode} {words}", line))
+            fixes.append(Correction(f"{where}{',' * guess.lacks_mode} {words}", line))
     return () if len(fixes) == 1 and guess.cause else tuple(fixes)
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from kanna_ls.catalog.catalog import Catalog, watched_folders
 from kanna_ls.catalog.disk import RecordingFs
-from kanna_ls.catalog.scan import scan_disk
+from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
 from kanna_ls.events import CommandsChanged, Events
 from tests.catalog.machine import descriptions, write
@@ -30,7 +30,7 @@ def no_watches_left(monkeypatch):
 
 def scanned(machine):
     disk = RecordingFs()
-    scan_disk(disk, machine.project, machine.environment, trusted=True)
+    scan(machine.project, machine.environment, trusted=True, disk=disk)
     return disk
 
 

@@ -1,8 +1,9 @@
 import pytest
 
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.composer import Document, complete
+from kanna_ls.composer.completion import complete
 from kanna_ls.model.command import BUILT_INS
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from tests.composer.world import at_cursor, command, edited, surroundings
 

@@ -1,7 +1,11 @@
 import pytest
 
-from kanna_ls.composer import ComposerContext, Document, complete, diagnose, hover, inlay_hints
+from kanna_ls.composer.completion import complete
+from kanna_ls.composer.context import ComposerContext
+from kanna_ls.composer.diagnostics import diagnose
+from kanna_ls.composer.explain import hover, inlay_hints
 from kanna_ls.model import limits
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronError, parse_message
 from tests.composer.world import NOW, edited, surroundings
 from tests.syntax.slips import mangled_lines

@@ -1,6 +1,7 @@
 import pytest
 
-from kanna_ls.composer import Document, hover, inlay_hints
+from kanna_ls.composer.explain import hover, inlay_hints
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.options import OPTIONS
 from tests.composer.world import at_cursor, surroundings
 

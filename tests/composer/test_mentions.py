@@ -1,8 +1,8 @@
 import pytest
 
-from kanna_ls.composer import Document
 from kanna_ls.composer.mentions import mention_at
 from kanna_ls.server.documents.project_files import offers_for, walk
+from kanna_ls.syntax.document import Document
 from tests.composer.world import at_cursor
 
 

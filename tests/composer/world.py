@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.composer import ComposerContext
+from kanna_ls.composer.context import ComposerContext
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor

@@ -17,7 +17,7 @@ from attrs import frozen
 from kanna_ls import __version__, paths
 from kanna_ls.catalog.catalog import watched_folders
 from kanna_ls.catalog.disk import RecordingFs
-from kanna_ls.catalog.scan import scan, scan_disk
+from kanna_ls.catalog.scan import scan
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.disk_usage import space_report
 from kanna_ls.clients.cli.host_commands import host_status
@@ -216,7 +216,7 @@ def _commands(project: Path, local: OfflineConfig) -> Iterator[Finding]:
 
 def _watches(project: Path, local: OfflineConfig) -> Finding:
     disk = RecordingFs()
-    scan_disk(disk, project, local.environment, trusted=True)
+    scan(project, local.environment, trusted=True, disk=disk)
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
             return Finding("watching", "problem", f"Cannot read {path}. Mend its permissions.")

@@ -13,12 +13,13 @@ from kanna_ls.clients import options
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import connect, to_json
 from kanna_ls.clients.output import Exit, Failure, command, confirm, remark, say, short_path, table
-from kanna_ls.composer import ComposerContext, Document, diagnose
-from kanna_ls.composer.diagnostics import Fix
+from kanna_ls.composer.context import ComposerContext
+from kanna_ls.composer.diagnostics import Fix, diagnose
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.messages import plural
 
 

@@ -10,9 +10,10 @@ from urllib.parse import parse_qs, unquote, urlsplit
 from kanna_ls.agents.interface import AgentError, Model
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.composer import ComposerContext, standing
+from kanna_ls.composer.context import ComposerContext
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.files.matching import standing
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, Text

@@ -7,8 +7,8 @@ from itertools import islice
 from attrs import evolve
 from lsprotocol import types
 
-from kanna_ls import composer
-from kanna_ls.composer.diagnostics import DiagnosticCache, faults
+from kanna_ls.composer.context import ComposerContext
+from kanna_ls.composer.diagnostics import Diagnostic, DiagnosticCache, faults
 from kanna_ls.model.job import Finding
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents import findings
@@ -21,7 +21,7 @@ from kanna_ls.store.store import Store
 MOST_FAULTS = 200
 
 
-def of_fault(fault: composer.Diagnostic, opened: OpenDocument) -> types.Diagnostic:
+def of_fault(fault: Diagnostic, opened: OpenDocument) -> types.Diagnostic:
     return types.Diagnostic(
         range=opened.positions.range(fault.span),
         message=fault.message,
@@ -34,15 +34,13 @@ def findings_in(client: Client, uri: str) -> list[types.Diagnostic]:
     return [each for files in client.findings.values() for each in files.get(uri, ())]
 
 
-def _faults(
-    text: Text, around: composer.ComposerContext, known: DiagnosticCache
-) -> list[composer.Diagnostic]:
+def _faults(text: Text, around: ComposerContext, known: DiagnosticCache) -> list[Diagnostic]:
     _ = text.positions  # kept with the text, for whoever sends these
     found = list(islice(faults(text.document, around, known), MOST_FAULTS + 1))
     if len(found) > MOST_FAULTS:
         line = text.positions.line(found[-1].span.start) + 1
         message = f"only {MOST_FAULTS} faults are shown, and more follow from line {line:,}"
-        found[-1] = composer.Diagnostic(found[-1].span, "warning", message)
+        found[-1] = Diagnostic(found[-1].span, "warning", message)
     return found
 
 
@@ -78,7 +76,7 @@ class Diagnostics:
         if client.documents.get(opened.uri) is opened and opened.text is text:
             self._send(client, opened, found)
 
-    def _send(self, client: Client, opened: OpenDocument, found: list[composer.Diagnostic]) -> None:
+    def _send(self, client: Client, opened: OpenDocument, found: list[Diagnostic]) -> None:
         found += islice(self._status.as_diagnostics(client, opened), MOST_FAULTS)
         _notify(client, opened.uri, [of_fault(each, opened) for each in found], opened.version)
 

@@ -6,8 +6,8 @@ from itertools import islice
 from attrs import evolve
 from lsprotocol import types
 
-from kanna_ls.composer import BlockStatus
 from kanna_ls.composer.explain import MOST_MARKED
+from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.results.inbox.messages import summary
 from kanna_ls.jobs.results.inbox.service import Inbox

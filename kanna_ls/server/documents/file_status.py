@@ -6,7 +6,9 @@ Diagnostics are the only thing that Helix and eglot let a server keep current.
 from collections.abc import Iterator
 
 from kanna_ls.chats.questions import Questions
-from kanna_ls.composer import Diagnostic, FileComparison, standing, state_words
+from kanna_ls.composer.diagnostics import Diagnostic
+from kanna_ls.composer.messages import state_words
+from kanna_ls.jobs.files.matching import FileComparison, standing
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line

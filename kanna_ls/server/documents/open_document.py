@@ -5,9 +5,9 @@ from functools import cached_property
 
 from attrs import Factory, define, frozen
 
-from kanna_ls.composer import Document
 from kanna_ls.composer.diagnostics import DiagnosticCache
 from kanna_ls.server.documents.positions import Positions
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronManage, CronUpdate
 from kanna_ls.syntax.slash import slash_word
 

@@ -5,7 +5,7 @@ from itertools import islice
 from pathlib import Path
 
 from kanna_ls.catalog.disk import read_start, to_text
-from kanna_ls.composer import Completion
+from kanna_ls.composer.completion_items import Completion
 from kanna_ls.composer.mentions import Mention, line_offers, path_offers
 
 MOST_FILES = 20_000

@@ -7,11 +7,12 @@ from pathlib import Path
 from attrs import evolve
 from lsprotocol import types
 
-from kanna_ls import composer
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.listing import project_files
-from kanna_ls.composer.completion import may_offer_recipes
+from kanna_ls.composer import explain
+from kanna_ls.composer.completion import complete, may_offer_recipes
+from kanna_ls.composer.completion_items import Completion
 from kanna_ls.composer.mentions import mention_at
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
@@ -137,7 +138,7 @@ async def completion(
         if project and may_offer_recipes(document, offset):
             commands = await asyncio.to_thread(detect_commands, Path(project))
         around = evolve(context.surroundings(opened), project_commands=commands)
-        offers = composer.complete(document, offset, around)
+        offers = complete(document, offset, around)
     ranges = {span: positions.range(span) for span in {offer.span for offer in offers}}
     is_plain = _wants_plain(client, "text_document.completion.completion_item.documentation_format")
     items = [_item(offer, rank, ranges[offer.span], is_plain) for rank, offer in enumerate(offers)]
@@ -148,9 +149,7 @@ async def _files_in(checkout: Workspace, children: ProcessRunner) -> list[str]:
     return await project_files(children, checkout) or await asyncio.to_thread(walk, checkout.folder)
 
 
-def _item(
-    offer: composer.Completion, rank: int, place: types.Range, is_plain: bool
-) -> types.CompletionItem:
+def _item(offer: Completion, rank: int, place: types.Range, is_plain: bool) -> types.CompletionItem:
     return types.CompletionItem(
         label=offer.label,
         kind=_KINDS[offer.kind],
@@ -172,7 +171,7 @@ async def hover(
         return None
     await context.analysed(opened)
     offset = opened.positions.offset(given.position)
-    if found := composer.hover(opened.document, offset, context.surroundings(opened)):
+    if found := explain.hover(opened.document, offset, context.surroundings(opened)):
         is_plain = _wants_plain(client, "text_document.hover.content_format")
         contents = _markup(found.markdown, is_plain=is_plain)
         return types.Hover(contents, opened.positions.range(found.span))
@@ -185,7 +184,7 @@ async def inlay_hints(
 ) -> list[types.InlayHint]:
     if (opened := client.documents.get(given.text_document.uri)) is None:
         return []
-    find = composer.lasting_hints if keeps_old_hints(client, opened) else composer.inlay_hints
+    find = explain.lasting_hints if keeps_old_hints(client, opened) else explain.inlay_hints
     await context.analysed(opened)
     within = opened.positions.whole_lines(given.range)
     hints = find(opened.document, context.surroundings(opened), within)

@@ -9,8 +9,8 @@ from attrs import evolve
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
-from kanna_ls import composer
-from kanna_ls.composer.diagnostics import faults_between
+from kanna_ls.composer.context import ComposerContext
+from kanna_ls.composer.diagnostics import Fix, faults_between
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
 from kanna_ls.model import actions
@@ -32,6 +32,7 @@ from kanna_ls.server.views.common import lsp_command
 from kanna_ls.server.wire import files as wire
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.words import Span
 
 _REPLIES = 10
@@ -66,7 +67,7 @@ async def code_actions(
 
 
 def _quick_fixes(
-    client: Client, opened: OpenDocument, around: composer.ComposerContext, lines: types.Range
+    client: Client, opened: OpenDocument, around: ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Wherever the cursor is in the faulty message."""
     for fault in faults_between(opened.document, around, opened.positions.whole_lines(lines)):
@@ -82,7 +83,7 @@ def _quick_fixes(
             )
 
 
-def _as_action(client: Client, opened: OpenDocument, fix: composer.Fix) -> types.CodeAction:
+def _as_action(client: Client, opened: OpenDocument, fix: Fix) -> types.CodeAction:
     """A client that takes only commands gets one that asks it to make the edit."""
     if not client.lacks(_LITERALS):
         return types.CodeAction(fix.title, _QUICK_FIX, edit=_edit(opened, fix.span, fix.text))
@@ -201,7 +202,7 @@ async def apply(
     applied = await file_jobs.apply(
         file,
         project,
-        composer.Document(given.text, is_file=True),
+        Document(given.text, is_file=True),
         client.environment,
         dry_run=given.dry_run,
     )
