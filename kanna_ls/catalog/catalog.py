@@ -38,8 +38,8 @@ class Catalog:
     def __init__(self, events: Events) -> None:
         self._events = events
         self._projects: defaultdict[Path, _Project] = defaultdict(_Project)
-        self._holders: Counter[Path] = Counter()
-        self._followers: dict[Path, asyncio.Task[None]] = {}
+        self._watch_counts: Counter[Path] = Counter()
+        self._watchers: dict[Path, asyncio.Task[None]] = {}
         self._tasks = Tasks()
 
     async def commands(self, project: Project) -> Listing:
@@ -60,19 +60,19 @@ class Catalog:
 
     def watch(self, project: Path) -> None:
         """Counted. It takes effect once `listing` has given the environment."""
-        self._holders[project] += 1
-        if project not in self._followers:
-            self._followers[project] = self._tasks.start(self._follow(project))
+        self._watch_counts[project] += 1
+        if project not in self._watchers:
+            self._watchers[project] = self._tasks.start(self._watch_loop(project))
 
     def unwatch(self, project: Path) -> None:
-        self._holders -= Counter([project])
-        if project not in self._holders and project in self._followers:
-            self._followers.pop(project).cancel()
+        self._watch_counts -= Counter([project])
+        if project not in self._watch_counts and project in self._watchers:
+            self._watchers.pop(project).cancel()
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    async def _follow(self, project: Path) -> None:
+    async def _watch_loop(self, project: Path) -> None:
         state = self._projects[project]
         if state.listing is None:
             await state.stale.wait()

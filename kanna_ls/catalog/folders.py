@@ -13,7 +13,7 @@ from kanna_ls.catalog.header import Header, read_header
 _MOST_FOLDERS = 2_000
 
 
-class Origin(NamedTuple):
+class CommandSource(NamedTuple):
     source: Literal["user", "project", "plugin"]
     available: bool
     # "name:" for a plugin.
@@ -23,7 +23,7 @@ class Origin(NamedTuple):
 class CommandFile(NamedTuple):
     """A tuple, as is all in it: a rescan builds and hashes thousands."""
 
-    origin: Origin
+    origin: CommandSource
     kind: Literal["command", "skill"]
     # As its place on disk gives it.
     name: str
@@ -33,22 +33,22 @@ class CommandFile(NamedTuple):
     header: Header
 
 
-def skills_in(disk: RecordingFs, folder: str, origin: Origin) -> Iterator[CommandFile]:
+def skills_in(disk: RecordingFs, folder: str, origin: CommandSource) -> Iterator[CommandFile]:
     for name, status in disk.entries(folder):
         if stat.S_ISDIR(status.st_mode):
             yield from skill_at(disk, f"{folder}/{name}", origin)
 
 
-def skill_at(disk: RecordingFs, folder: str, origin: Origin) -> list[CommandFile]:
+def skill_at(disk: RecordingFs, folder: str, origin: CommandSource) -> list[CommandFile]:
     path = f"{folder}/SKILL.md"
     return _found(origin, "skill", os.path.basename(folder), path, disk.status(path))
 
 
-def command_at(disk: RecordingFs, path: str, name: str, origin: Origin) -> list[CommandFile]:
+def command_at(disk: RecordingFs, path: str, name: str, origin: CommandSource) -> list[CommandFile]:
     return _found(origin, "command", name, path, disk.status(path))
 
 
-def commands_in(disk: RecordingFs, top: str, origin: Origin) -> Iterator[CommandFile]:
+def commands_in(disk: RecordingFs, top: str, origin: CommandSource) -> Iterator[CommandFile]:
     """`a/b.md` is `a:b`. A folder that holds a `SKILL.md` is one command, not one per file."""
     if (top_status := disk.status(top)) is None:
         return
@@ -77,7 +77,7 @@ def is_typeable(name: str) -> bool:
 
 
 def _found(
-    origin: Origin,
+    origin: CommandSource,
     kind: Literal["command", "skill"],
     name: str,
     path: str,

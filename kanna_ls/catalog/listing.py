@@ -108,7 +108,7 @@ def _commands(named: list[_Named]) -> tuple[Command, ...]:
     return tuple(
         Command(
             name=name,
-            description=_problem(found) or found.header.description or _stand_in_description(found),
+            description=_problem(found) or found.header.description or _default_description(found),
             argument_hint=found.header.argument_hint or None,
             source=found.origin.source,
             kind=found.kind,
@@ -128,7 +128,7 @@ def _problem(found: CommandFile) -> str | None:
     return f"{name} {NOT_UTF_8}" if found.header.is_wide else None
 
 
-def _stand_in_description(found: CommandFile) -> str:
+def _default_description(found: CommandFile) -> str:
     if found.origin.source == "plugin":
         return f"Plugin {found.kind}"
     return "Skill" if found.kind == "skill" else "Custom command"

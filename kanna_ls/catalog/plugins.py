@@ -7,7 +7,7 @@ from typing import Any
 from kanna_ls.catalog.disk import RecordingFs, section
 from kanna_ls.catalog.folders import (
     CommandFile,
-    Origin,
+    CommandSource,
     command_at,
     commands_in,
     skill_at,
@@ -66,7 +66,7 @@ def _files_of(
     manifest = disk.json(manifest_file) if disk.status(manifest_file) else {}
     if manifest is None:
         return  # Claude Code loads no part of a plugin whose manifest is broken.
-    origin = Origin("plugin", available, f"{manifest.get('name', offer['name'])}:")
+    origin = CommandSource("plugin", available, f"{manifest.get('name', offer['name'])}:")
 
     for commands in (manifest.get("commands", "commands"), offer.get("commands")):
         if isinstance(commands, dict):
@@ -85,7 +85,7 @@ def _files_of(
 
 
 def _named_commands(
-    disk: RecordingFs, folder: str, commands: Json, origin: Origin
+    disk: RecordingFs, folder: str, commands: Json, origin: CommandSource
 ) -> Iterator[CommandFile]:
     for name in commands:
         details = section(commands, name)

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from kanna_ls.catalog.disk import RecordingFs, section
-from kanna_ls.catalog.folders import CommandFile, Origin, commands_in, skills_in
+from kanna_ls.catalog.folders import CommandFile, CommandSource, commands_in, skills_in
 from kanna_ls.catalog.listing import Listing, resolve
 from kanna_ls.catalog.plugins import plugin_files
 from kanna_ls.projects.trust import Environment, claude_folder, project_folders, repository_root
@@ -37,9 +37,9 @@ def scan(
     disk.status(user_root)
     # Any skill beats any command. Then the user's beat the project's, and nearer beat farther.
     for kind, find in (("skills", skills_in), ("commands", commands_in)):
-        files += find(disk, f"{user_root}/{kind}", Origin("user", available=True))
+        files += find(disk, f"{user_root}/{kind}", CommandSource("user", available=True))
         for folder in _project_places(disk, folders, repository, kind):
-            files += find(disk, folder, Origin("project", available=trusted))
+            files += find(disk, folder, CommandSource("project", available=trusted))
     overrides = _merged(in_force, "skillOverrides")
     if overrides:
         files = [_overridden(found, overrides.get(found.name)) for found in files]

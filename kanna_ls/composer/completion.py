@@ -6,7 +6,13 @@ from contextlib import suppress
 from functools import lru_cache
 from heapq import nsmallest
 
-from kanna_ls.composer.completion_items import MOST_OFFERS, Completion, offer, ranked, starting
+from kanna_ls.composer.completion_items import (
+    MOST_COMPLETIONS,
+    Completion,
+    completion_of,
+    ranked,
+    starting,
+)
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.messages import command_markdown, escaped, excerpt, job_label
 from kanna_ls.model import limits
@@ -55,7 +61,7 @@ def may_offer_recipes(document: Document, offset: int) -> bool:
     return _FIRST_WORD.search(document.text, max(offset - 1_000, 0), offset) is not None
 
 
-def complete(document: Document, offset: int, around: ComposerContext) -> list[Completion]:
+def complete(document: Document, offset: int, context: ComposerContext) -> list[Completion]:
     part = document.part_at(offset)
     if part is None or not part.block.start <= offset <= part.block.start + limits.CRON_LINE_CHARS:
         return []
@@ -68,13 +74,15 @@ def complete(document: Document, offset: int, around: ComposerContext) -> list[C
     if (first := slash_word(before)) is None:
         return []
     if first.end == offset:
-        return _commands(first, around.commands.commands if around.commands else BUILT_INS)
+        return _commands(first, context.commands.commands if context.commands else BUILT_INS)
     if built_in(first.text) != "cron":
         return []
-    return _in_cron_line(before, first.end, document.text[offset:end], around)[:MOST_OFFERS]
+    return _in_cron_line(before, first.end, document.text[offset:end], context)[:MOST_COMPLETIONS]
 
 
-def _in_cron_line(before: str, start: int, after: str, around: ComposerContext) -> list[Completion]:
+def _in_cron_line(
+    before: str, start: int, after: str, context: ComposerContext
+) -> list[Completion]:
     words = lay_out(before, start).words
     typed = Word("", len(before))
     if words and (words[-1].end == len(before) or is_left_open(words[-1])):
@@ -84,20 +92,20 @@ def _in_cron_line(before: str, start: int, after: str, around: ComposerContext) 
         return placeholders
     if len(words) == 1 and words[0].lower in _TAKE_ID:
         modes = starting(typed, MODES, "keyword") if typed.text else []
-        return _jobs(typed, words[0].lower, around) + modes
-    job = updated_job(before[: typed.start], start, around.names())
+        return _jobs(typed, words[0].lower, context) + modes
+    job = updated_job(before[: typed.start], start, context.names())
     if typed.text.startswith("/") and len(words) == (2 if job else 0):
-        on_disk = around.commands.commands[len(BUILT_INS) :] if around.commands else ()
+        on_disk = context.commands.commands[len(BUILT_INS) :] if context.commands else ()
         return _commands(typed, on_disk)
     if not words:
         keywords = starting(typed, SUBCOMMANDS | (MODES if typed.text else {}), "keyword")
-        return keywords + ([] if after.strip() else _recipes(typed, around.project_commands))
+        return keywords + ([] if after.strip() else _recipes(typed, context.project_commands))
     earlier, whole = before[: typed.start], before + after
     if job:
         layouts = lay_out_update(earlier, job), lay_out_update(whole, job)
     else:
         layouts = lay_out(earlier, start), lay_out(whole, start)
-    return _complete_job_word(typed, *layouts, around, is_update=job is not None)
+    return _complete_job_word(typed, *layouts, context, is_update=job is not None)
 
 
 def _recipes(typed: Word, project: ProjectCommands) -> list[Completion]:
@@ -119,7 +127,7 @@ def _recipes(typed: Word, project: ProjectCommands) -> list[Completion]:
 def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
     name = typed.text[1:]
     found = ranked(name, commands, lambda command: command.name)
-    if name and len(found) < MOST_OFFERS:
+    if name and len(found) < MOST_COMPLETIONS:
         found += [
             command
             for command in commands
@@ -128,36 +136,39 @@ def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
             and any(alias.startswith(name) for alias in command.aliases)
         ]
     return [
-        offer(typed, f"/{each.name}", each.kind, *_wording(each)) for each in found[:MOST_OFFERS]
+        completion_of(typed, f"/{each.name}", each.kind, *_command_texts(each))
+        for each in found[:MOST_COMPLETIONS]
     ]
 
 
 # Each keystroke offers much the same commands again.
 @lru_cache(maxsize=2_048)
-def _wording(command: Command) -> tuple[str, str]:
+def _command_texts(command: Command) -> tuple[str, str]:
     """Its detail and its documentation."""
     hint = f"{excerpt(command.argument_hint)} · " if command.argument_hint else ""
     untrusted = "" if command.available else "(needs trust) "
     return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
-def _jobs(typed: Word, subcommand: str, around: ComposerContext) -> list[Completion]:
+def _jobs(typed: Word, subcommand: str, context: ComposerContext) -> list[Completion]:
     """By the start of their id, or by a word of their name or instruction."""
     starts = (typed.lower, JOB_PREFIX + typed.lower)
     needless = {"pause": True, "resume": False}.get(subcommand)
     fitting = (
         job
-        for job in around.jobs or ()
+        for job in context.jobs or ()
         if job.ended is None
         and job.paused is not needless
         and (job.id.startswith(starts) or starts[0] in job_label(job).lower())
     )
     return [
-        offer(typed, job.id, "job", f"{job_label(job)} · {job.spec.schedule or job.kind.value}")
+        completion_of(
+            typed, job.id, "job", f"{job_label(job)} · {job.spec.schedule or job.kind.value}"
+        )
         for job in nsmallest(
-            MOST_OFFERS,
+            MOST_COMPLETIONS,
             fitting,
-            key=lambda job: (not job.id.startswith(starts), job.chat_id != around.chat_id),
+            key=lambda job: (not job.id.startswith(starts), job.chat_id != context.chat_id),
         )
     ]
 
@@ -171,7 +182,7 @@ def _complete_placeholder(typed: Word) -> list[Completion]:
 
 
 def _complete_job_word(
-    typed: Word, earlier: Layout, whole: Layout, around: ComposerContext, *, is_update: bool
+    typed: Word, earlier: Layout, whole: Layout, context: ComposerContext, *, is_update: bool
 ) -> list[Completion]:
     """`earlier` lays out the line up to `typed`, and `whole` all of it."""
     if whole.mode and whole.mode.start > typed.end:
@@ -179,9 +190,9 @@ def _complete_job_word(
     if earlier.mode is None and not is_update:
         return starting(typed, MODES, "keyword")
     if "=" in typed.text:
-        return _values(typed, whole, around)
+        return _values(typed, whole, context)
     schedule = " ".join(word.text for word in earlier.schedule)
-    found = [] if earlier.options else _schedules(typed, earlier.schedule, around)
+    found = [] if earlier.options else _schedules(typed, earlier.schedule, context)
     if is_schedule(schedule) or (is_update and not schedule and not earlier.head):
         found += _option_names(typed, whole, is_update)
     if not earlier.words:
@@ -190,7 +201,7 @@ def _complete_job_word(
     return found or (starting(typed, MODES, "keyword") if typed.text else [])
 
 
-def _schedules(typed: Word, before: list[Word], around: ComposerContext) -> list[Completion]:
+def _schedules(typed: Word, before: list[Word], context: ComposerContext) -> list[Completion]:
     opening = "".join(f"{word.text} " for word in before)
     choices: tuple[str, ...] = ()
     if not before:
@@ -207,7 +218,7 @@ def _schedules(typed: Word, before: list[Word], around: ComposerContext) -> list
     described = {}
     for choice in choices:
         with suppress(ParseError):  # `every 2d`, `at 9m`
-            described[choice] = timetable(opening + choice, around.zone, around.now).describe()
+            described[choice] = timetable(opening + choice, context.zone, context.now).describe()
     return starting(typed, described, "schedule")
 
 
@@ -232,7 +243,7 @@ def _option_names(typed: Word, whole: Layout, is_update: bool) -> list[Completio
     return starting(typed, choices, "option")
 
 
-def _values(word: Word, whole: Layout, around: ComposerContext) -> list[Completion]:
+def _values(word: Word, whole: Layout, context: ComposerContext) -> list[Completion]:
     name, _, value = word.text.partition("=")
     option = OPTIONS.get(name.lower())
     if option is None or quote_value(value or "x") != (value or "x"):
@@ -242,36 +253,36 @@ def _values(word: Word, whole: Layout, around: ComposerContext) -> list[Completi
     if option.name == "tz":
         return _matching(typed, dict.fromkeys(zone_names().values(), ""))
     if option.name == "model":
-        return _matching(typed, _models(whole, around))
+        return _matching(typed, _models(whole, context))
     if option.name in ("provider", "fallback"):
-        return _matching(typed, dict.fromkeys(around.providers or (), ""))
-    choices = _destinations(typed, around) if option.name == "to" else option.suggestions
+        return _matching(typed, dict.fromkeys(context.providers or (), ""))
+    choices = _destinations(typed, context) if option.name == "to" else option.suggestions
     return starting(typed, {k: v for k, v in choices.items() if k not in others}, "value")
 
 
 def _matching(typed: Word, choices: Mapping[str, str]) -> list[Completion]:
     return [
-        offer(typed, quote_value(name), "value", choices[name])
+        completion_of(typed, quote_value(name), "value", choices[name])
         for name in ranked(typed.text, choices, str)
     ]
 
 
-def _models(whole: Layout, around: ComposerContext) -> dict[str, str]:
+def _models(whole: Layout, context: ComposerContext) -> dict[str, str]:
     """Each with its provider: the line's, if it names one."""
     named = [
         word.text.partition("=")[2] for word in whole.options if option_name(word) == "provider"
     ]
     return {
         model: provider
-        for provider, models in (around.models or {}).items()
+        for provider, models in (context.models or {}).items()
         if not named or provider == named[0].strip("\"'")
         for model in models
     }
 
 
-def _destinations(typed: Word, around: ComposerContext) -> Mapping[str, str]:
+def _destinations(typed: Word, context: ComposerContext) -> Mapping[str, str]:
     if typed.lower.startswith("chat:"):
-        return {f"chat:{chat.id}": excerpt(chat.title) for chat in around.chats or ()}
+        return {f"chat:{chat.id}": excerpt(chat.title) for chat in context.chats or ()}
     if typed.lower.startswith("webhook:"):
-        return {f"webhook:{name}": "" for name in around.webhooks or ()}
+        return {f"webhook:{name}": "" for name in context.webhooks or ()}
     return OPTIONS["to"].suggestions

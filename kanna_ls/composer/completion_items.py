@@ -10,7 +10,7 @@ from kanna_ls.syntax.words import Span, Word
 _T = TypeVar("_T")
 
 # A picker shows a dozen. Since an exact match comes first, typing more reaches any name.
-MOST_OFFERS = 100
+MOST_COMPLETIONS = 100
 
 Kind = Literal[
     "builtin",
@@ -43,7 +43,7 @@ class Completion:
     documentation: str | None = None
 
 
-def offer(
+def completion_of(
     typed: Word, text: str, kind: Kind, detail: str = "", documentation: str | None = None
 ) -> Completion:
     filter_text = text if text.startswith(typed.text) else typed.text
@@ -53,7 +53,7 @@ def offer(
 def starting(typed: Word, choices: Mapping[str, str], kind: Kind) -> list[Completion]:
     """The choices, each with its meaning, that `typed` is the start of."""
     return [
-        offer(typed, text, kind, meaning)
+        completion_of(typed, text, kind, meaning)
         for text, meaning in choices.items()
         if text.lower().startswith(typed.lower)
     ]
@@ -71,4 +71,4 @@ def ranked(typed: str, items: Iterable[_T], name: Callable[[_T], str]) -> list[_
             holds.append(item)
         elif found == 0:
             (exact if name(item) == typed else starts).append(item)
-    return (exact + starts + holds)[:MOST_OFFERS]
+    return (exact + starts + holds)[:MOST_COMPLETIONS]

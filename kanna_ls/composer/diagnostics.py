@@ -64,42 +64,42 @@ class DiagnosticCache:
     by_text: dict[tuple[str, str], list[Diagnostic]] = Factory(dict)
 
 
-def diagnose(document: Document, around: ComposerContext) -> list[Diagnostic]:
-    return list(faults(document, around, DiagnosticCache()))
+def diagnose(document: Document, context: ComposerContext) -> list[Diagnostic]:
+    return list(faults(document, context, DiagnosticCache()))
 
 
 def faults_between(
-    document: Document, around: ComposerContext, within: Span
+    document: Document, context: ComposerContext, within: Span
 ) -> Iterator[Diagnostic]:
     """Those that may have a fix, in the messages that reach into `within`."""
-    for each in shown_in(document, around, within):
-        yield from _in_file(_of_message(each, document.is_file, around), each)
+    for each in shown_in(document, context, within):
+        yield from _in_file(_of_message(each, document.is_file, context), each)
 
 
 def faults(
-    document: Document, around: ComposerContext, earlier: DiagnosticCache
+    document: Document, context: ComposerContext, earlier: DiagnosticCache
 ) -> Iterator[Diagnostic]:
-    found = standing(document, around.jobs_of_file())
+    found = standing(document, context.jobs_of_file())
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
     if found.orphans and all(each.state != "invalid" for each in found.messages):
         first_line = Span(0, len(document.text.partition("\n")[0].rstrip()))
         yield from (_orphan(job, first_line) for job in found.orphans)
-    setting = (around.commands, list(around.providers or ()), list(around.webhooks or ()))
+    setting = (context.commands, list(context.providers or ()), list(context.webhooks or ()))
     if setting != earlier.setting or len(earlier.by_text) > 2 * len(found.messages):
         earlier.setting, earlier.by_text = setting, {}
     for each in found.messages:
-        yield from _of_standing(each)
+        yield from _of_status(each)
         if (own := earlier.by_text.get(key := (each.text, each.state))) is None:
-            own = list(_of_message(around.with_names(each), document.is_file, around))
+            own = list(_of_message(context.with_names(each), document.is_file, context))
             if _is_timeless(each.message) and not may_update(each.text):
                 earlier.by_text[key] = own
         yield from _in_file(own, each)
 
 
 def _in_file(own: Iterable[Diagnostic], each: BlockStatus) -> Iterator[Diagnostic]:
-    for fault in own:
-        fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in fault.fixes)
-        yield evolve(fault, span=each.block.file_span(fault.span), fixes=fixes)
+    for diagnostic in own:
+        fixes = tuple(evolve(fix, span=each.block.file_span(fix.span)) for fix in diagnostic.fixes)
+        yield evolve(diagnostic, span=each.block.file_span(diagnostic.span), fixes=fixes)
 
 
 def _is_timeless(message: Message) -> bool:
@@ -119,7 +119,7 @@ def _orphan(job: Job, span: Span) -> Diagnostic:
     )
 
 
-def _of_standing(each: BlockStatus) -> Iterator[Diagnostic]:
+def _of_status(each: BlockStatus) -> Iterator[Diagnostic]:
     if each.state == "changed" and each.job:
         message = f"this line has changed since it was armed — update {each.job.id} to apply it"
         yield Diagnostic(each.span, "warning", message)
@@ -139,7 +139,7 @@ def _name_option(message: Message) -> Word | None:
     return next((word for word in options if option_name(word) == "name"), None)
 
 
-def _of_message(each: BlockStatus, is_file: bool, around: ComposerContext) -> Iterator[Diagnostic]:
+def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> Iterator[Diagnostic]:
     """With offsets into the message's own text."""
     message, text = each.message, each.text
     if isinstance(message, CronError):
@@ -151,18 +151,20 @@ def _of_message(each: BlockStatus, is_file: bool, around: ComposerContext) -> It
             message.span, "hint" if message.unfinished else "error", message.message, fixes
         )
     elif isinstance(message, PlainText) and message.name and (word := slash_word(text)):
-        yield from _of_slash(word, message, around)
+        yield from _of_slash(word, message, context)
     if is_file and isinstance(message, PlainText) and (line := _LATER_CRON.search(text)):
         problem = "this line arms nothing, since it is part of the message above"
         yield Diagnostic(Span(*line.span(1)), "warning", problem, _separator(line.start(1)))
     if isinstance(message, CronManage | CronUpdate):
-        yield from _of_job_id(message, around)
+        yield from _of_job_id(message, context)
     if isinstance(message, CronArm | CronUpdate):
-        yield from _of_instruction(text, message, around)
-        yield from _of_names(message.layout, around)
-        for doubt in lint(text, message):
-            yield Diagnostic(doubt.span, "warning", doubt.message, _edits(text, doubt.fixes))
-        if each.state != "armed" and (forecast := forecast_of_line(message, around)):
+        yield from _of_instruction(text, message, context)
+        yield from _of_names(message.layout, context)
+        for found_lint in lint(text, message):
+            yield Diagnostic(
+                found_lint.span, "warning", found_lint.message, _edits(text, found_lint.fixes)
+            )
+        if each.state != "armed" and (forecast := forecast_of_line(message, context)):
             yield from _of_fires(forecast, message.layout, is_file)
 
 
@@ -184,17 +186,17 @@ def _respelt(word: Word, names: Collection[str]) -> tuple[Fix, ...]:
     return (Fix(f"Change {shown(word.text)} to {shown(name)}", word.span, name),)
 
 
-def _of_slash(word: Word, message: PlainText, around: ComposerContext) -> Iterator[Diagnostic]:
+def _of_slash(word: Word, message: PlainText, context: ComposerContext) -> Iterator[Diagnostic]:
     if message.name == "clear":
         problem = "/clear clears only when it is the whole message — this goes to the model"
         yield Diagnostic(word.span, "warning", problem)
-    elif around.commands and (command := around.commands.find(word.text[1:])):
+    elif context.commands and (command := context.commands.find(word.text[1:])):
         yield from _of_command(word, command)
     elif error := foreign_command_hint(message.text):
-        if around.commands:
+        if context.commands:
             yield Diagnostic(word.span, "warning", error.message, _edits(message.text, error.fixes))
     else:
-        yield from _of_unknown(word, message, around)
+        yield from _of_unknown(word, message, context)
 
 
 def _of_command(word: Word, command: Command) -> Iterator[Diagnostic]:
@@ -204,23 +206,23 @@ def _of_command(word: Word, command: Command) -> Iterator[Diagnostic]:
         yield Diagnostic(word.span, "warning", command.problem)
 
 
-def _of_unknown(word: Word, message: PlainText, around: ComposerContext) -> Iterator[Diagnostic]:
-    commands = around.commands.commands if around.commands else BUILT_INS
+def _of_unknown(word: Word, message: PlainText, context: ComposerContext) -> Iterator[Diagnostic]:
+    commands = context.commands.commands if context.commands else BUILT_INS
     names = [f"/{name}" for each in commands for name in (each.name, *each.aliases)]
     # With nothing after it, the name may be half typed.
     if word.end == len(message.text) and any(word.lower[1:] in name.lower() for name in names):
         return
     fixes = _respelt(word, names)
-    if fixes or around.commands:
+    if fixes or context.commands:
         problem = f"there is no command {shown(word.text)} — this goes to the model as a prompt"
         meant = f". Did you mean {fixes[0].text}?" if fixes else ""
         yield Diagnostic(word.span, "warning", problem + meant, fixes)
 
 
-def _of_job_id(message: CronManage | CronUpdate, around: ComposerContext) -> Iterator[Diagnostic]:
-    if around.jobs is None or message.job is None or message.job_span is None:
+def _of_job_id(message: CronManage | CronUpdate, context: ComposerContext) -> Iterator[Diagnostic]:
+    if context.jobs is None or message.job is None or message.job_span is None:
         return
-    jobs, typed = around.jobs_named(message.job), shown(message.job)
+    jobs, typed = context.jobs_named(message.job), shown(message.job)
     if len(jobs) > 1:
         yield Diagnostic(message.job_span, "hint", f"{typed} is the start of {len(jobs):,} ids")
     elif not jobs:
@@ -235,18 +237,18 @@ def _of_job_id(message: CronManage | CronUpdate, around: ComposerContext) -> Ite
 
 
 def _of_instruction(
-    text: str, message: CronArm | CronUpdate, around: ComposerContext
+    text: str, message: CronArm | CronUpdate, context: ComposerContext
 ) -> Iterator[Diagnostic]:
     if not (head := message.layout.head):
         return
     start, end = span_of(head)
     quote = text[start] in '"“'
     word = slash_word(text[start + quote : end - quote])
-    if word and around.commands and word.text != "/":
+    if word and context.commands and word.text != "/":
         word = Word(word.text, start + quote + word.start)
-        command = around.commands.find(word.text[1:])
+        command = context.commands.find(word.text[1:])
         if command is None:
-            names = [f"/{each.name}" for each in around.commands.commands if each.path]
+            names = [f"/{each.name}" for each in context.commands.commands if each.path]
             problem = f"there is no skill or command {shown(word.text)} in this project"
             yield Diagnostic(word.span, "warning", problem, _respelt(word, names))
         else:
@@ -257,17 +259,17 @@ def _of_instruction(
         yield Diagnostic(Span(*match.span()), "warning", problem)
 
 
-def _of_names(layout: Layout, around: ComposerContext) -> Iterator[Diagnostic]:
+def _of_names(layout: Layout, context: ComposerContext) -> Iterator[Diagnostic]:
     """Warnings, not errors: a team's file may name what only some of its people have set up."""
     for word in layout.options:
         option = option_name(word)
-        if option in ("provider", "fallback") and around.providers is not None:
-            yield from _of_name("provider", typed_value(word), word, around.providers)
-        elif option == "to" and around.webhooks is not None:
+        if option in ("provider", "fallback") and context.providers is not None:
+            yield from _of_name("provider", typed_value(word), word, context.providers)
+        elif option == "to" and context.webhooks is not None:
             for item in typed_value(word).split(","):
                 kind, _, name = item.strip().partition(":")
                 if kind.lower() == "webhook":
-                    yield from _of_name("webhook", name, word, around.webhooks)
+                    yield from _of_name("webhook", name, word, context.webhooks)
 
 
 def _of_name(noun: str, name: str, option: Word, known: Collection[str]) -> Iterator[Diagnostic]:

@@ -48,7 +48,7 @@ class InlayHint:
     tooltip: str | None = None
 
 
-def hover(document: Document, offset: int, around: ComposerContext) -> Hover | None:
+def hover(document: Document, offset: int, context: ComposerContext) -> Hover | None:
     """What the word at `offset` means, and under that the schedule or the job's state."""
     if (part := document.part_at(offset)) is None:
         return None
@@ -57,95 +57,95 @@ def hover(document: Document, offset: int, around: ComposerContext) -> Hover | N
         span, meaning = block.name_span, None
     elif block.start <= offset <= block.end:
         cursor = block.text_offset(offset)
-        word = _word_hover(part, cursor, around)
+        word = _word_hover(part, cursor, context)
         span = block.file_span(word.span if word else word_span_at(block.text, cursor))
         meaning = word.markdown if word else None
     else:
         return None
-    found = shown_in(document, around, Span(offset, offset))
-    summary = _summary(next(each for each in found if each.block is block), around)
+    found = shown_in(document, context, Span(offset, offset))
+    summary = _summary(next(each for each in found if each.block is block), context)
     sections = [each for each in (meaning, summary) if each]
     return Hover(span, "\n\n---\n\n".join(sections)) if sections else None
 
 
 def inlay_hints(
-    document: Document, around: ComposerContext, within: Span = EVERYWHERE
+    document: Document, context: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
     """One after each message that has a schedule, a job, or a command that takes arguments."""
     return [
         InlayHint(
             each.block.file_span(Span(0, len(each.text.rstrip()))).end,
             label,
-            None if document.is_file else _summary(each, around),
+            None if document.is_file else _summary(each, context),
         )
-        for each in shown_in(document, around, within)
-        if (label := _label(each, document.is_file, around))
+        for each in shown_in(document, context, within)
+        if (label := _label(each, document.is_file, context))
     ]
 
 
 def lasting_hints(
-    document: Document, around: ComposerContext, within: Span = EVERYWHERE
+    document: Document, context: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
     """Only what the text alone decides, for an editor that will not ask again until an edit."""
     return [
         InlayHint(each.block.end, f"{forecast.describe()} · {forecast.rate_words()}")
-        for each in shown_in(document, around, within)
-        if (forecast := forecast_of_line(each.message, around)) and not forecast.table.is_one_shot
+        for each in shown_in(document, context, within)
+        if (forecast := forecast_of_line(each.message, context)) and not forecast.table.is_one_shot
     ]
 
 
-def shown_in(document: Document, around: ComposerContext, within: Span) -> list[BlockStatus]:
-    found = standing(document, around.jobs_of_file()).between(*within)[:MOST_MARKED]
-    return [around.with_names(each) for each in found]
+def shown_in(document: Document, context: ComposerContext, within: Span) -> list[BlockStatus]:
+    found = standing(document, context.jobs_of_file()).between(*within)[:MOST_MARKED]
+    return [context.with_names(each) for each in found]
 
 
-def _label(each: BlockStatus, is_file: bool, around: ComposerContext) -> str | None:
-    if each.state == "armed" and each.job and (armed := forecast_of_job(each.job, around)):
-        return f"{armed.describe()} · {state_words(each.job, around)}"
-    if forecast := forecast_of_line(each.message, around):
+def _label(each: BlockStatus, is_file: bool, context: ComposerContext) -> str | None:
+    if each.state == "armed" and each.job and (armed := forecast_of_job(each.job, context)):
+        return f"{armed.describe()} · {state_words(each.job, context)}"
+    if forecast := forecast_of_line(each.message, context):
         state = {"unarmed": " · not armed", "changed": " · not updated"}.get(each.state, "")
         return forecast_words(forecast) + (state if is_file else "")
-    if job := _named_job(each.message, around):
-        return f"{task_words(job)} · {state_words(job, around)}"
-    return _argument_hint(each, around)
+    if job := _named_job(each.message, context):
+        return f"{task_words(job)} · {state_words(job, context)}"
+    return _argument_hint(each, context)
 
 
-def _argument_hint(each: BlockStatus, around: ComposerContext) -> str | None:
+def _argument_hint(each: BlockStatus, context: ComposerContext) -> str | None:
     """It stays while the arguments are typed. `/cron` has diagnostics for that."""
     word = slash_word(each.text)
     if word is None or built_in(each.text) == "cron":
         return None
-    command = _command_named(word, around)
+    command = _command_named(word, context)
     return excerpt(command.argument_hint) if command and command.argument_hint else None
 
 
-def _summary(each: BlockStatus, around: ComposerContext) -> str | None:
-    job = each.job or _named_job(each.message, around)
-    forecast = None if each.state == "armed" else forecast_of_line(each.message, around)
+def _summary(each: BlockStatus, context: ComposerContext) -> str | None:
+    job = each.job or _named_job(each.message, context)
+    forecast = None if each.state == "armed" else forecast_of_line(each.message, context)
     if job and forecast:
-        return f"{forecast_markdown(forecast)}\n\nUntil updated: {job_markdown(job, around)}"
+        return f"{forecast_markdown(forecast)}\n\nUntil updated: {job_markdown(job, context)}"
     if job:
-        return job_markdown(job, around)
+        return job_markdown(job, context)
     return forecast_markdown(forecast) if forecast else None
 
 
-def _named_job(message: Message, around: ComposerContext) -> Job | None:
+def _named_job(message: Message, context: ComposerContext) -> Job | None:
     if not isinstance(message, CronManage | CronUpdate) or message.job is None:
         return None
-    jobs = around.jobs_named(message.job)
+    jobs = context.jobs_named(message.job)
     return jobs[0] if len(jobs) == 1 else None
 
 
-def _word_hover(part: Part, offset: int, around: ComposerContext) -> Hover | None:
+def _word_hover(part: Part, offset: int, context: ComposerContext) -> Hover | None:
     text = part.block.text
     if (first := slash_word(text)) is None:
         return None
     if built_in(text) != "cron":
-        return _command_hover(first, around) if first.span.touches(offset) else None
+        return _command_hover(first, context) if first.span.touches(offset) else None
     if first.span.touches(offset):
         alone = not text[first.end :].strip()
-        return Hover(first.span, CRON_HELP) if alone else _command_hover(first, around)
-    job = updated_job(text, first.end, around.names())
+        return Hover(first.span, CRON_HELP) if alone else _command_hover(first, context)
+    job = updated_job(text, first.end, context.names())
     if job or isinstance(part.message, CronManage):
         for verb in split_words(text[: job.start] if job else text, first.end)[:1]:
             if verb.span.touches(offset):
@@ -155,10 +155,10 @@ def _word_hover(part: Part, offset: int, around: ComposerContext) -> Hover | Non
             return Hover(Span(*match.span()), f"`{match[0]}`: {PLACEHOLDERS[match[1]]}")
     layout = lay_out_update(text, job) if job else lay_out(text, first.end)
     word = next((word for word in layout.words if word.span.touches(offset)), None)
-    return _job_word_hover(word, layout, around) if word else None
+    return _job_word_hover(word, layout, context) if word else None
 
 
-def _job_word_hover(word: Word, layout: Layout, around: ComposerContext) -> Hover | None:
+def _job_word_hover(word: Word, layout: Layout, context: ComposerContext) -> Hover | None:
     if word == layout.mode:
         return Hover(word.span, f"`{word.lower}`: {MODES[word.lower]}")
     if word in layout.options and (option := OPTIONS.get(option_name(word))):
@@ -167,17 +167,17 @@ def _job_word_hover(word: Word, layout: Layout, around: ComposerContext) -> Hove
     if word in layout.schedule and len(layout.schedule) in (5, 6):
         field = fields_for(len(layout.schedule))[layout.schedule.index(word)]
         return Hover(word.span, f"The {field.name} field: {field.allowed}")
-    return _command_hover(word, around) if layout.head[:1] == [word] else None
+    return _command_hover(word, context) if layout.head[:1] == [word] else None
 
 
-def _command_hover(word: Word, around: ComposerContext) -> Hover | None:
-    command = _command_named(word, around) if word.text.startswith("/") else None
+def _command_hover(word: Word, context: ComposerContext) -> Hover | None:
+    command = _command_named(word, context) if word.text.startswith("/") else None
     return Hover(word.span, command_markdown(command)) if command else None
 
 
-def _command_named(word: Word, around: ComposerContext) -> Command | None:
+def _command_named(word: Word, context: ComposerContext) -> Command | None:
     name = built_in(word.text)
     command = next((each for each in BUILT_INS if each.name == name), None)
-    if command is None and around.commands:
-        command = around.commands.find(word.text[1:])
+    if command is None and context.commands:
+        command = context.commands.find(word.text[1:])
     return command

@@ -55,35 +55,35 @@ class Forecast:
         return self.table.describe() + (f" ({zone})" if zone else "")
 
 
-def forecast_of_job(job: Job, around: ComposerContext) -> Forecast | None:
+def forecast_of_job(job: Job, context: ComposerContext) -> Forecast | None:
     """None for a job with no schedule, such as a monitor."""
-    return _forecast(job.spec, job.cursor.anchor, around, job) if job.spec.schedule else None
+    return _forecast(job.spec, job.cursor.anchor, context, job) if job.spec.schedule else None
 
 
-def forecast_of_line(message: Message, around: ComposerContext) -> Forecast | None:
+def forecast_of_line(message: Message, context: ComposerContext) -> Forecast | None:
     """For a line that arms a job, or that gives one a valid schedule."""
     if isinstance(message, CronArm):
-        return _forecast(message.spec, around.now, around, None)
-    if isinstance(message, CronUpdate) and len(jobs := around.jobs_named(message.job)) == 1:
+        return _forecast(message.spec, context.now, context, None)
+    if isinstance(message, CronUpdate) and len(jobs := context.jobs_named(message.job)) == 1:
         job = jobs[0]
         spec = apply_patch(job.spec, message.patch)
         if spec.schedule and check_spec(spec) is None:
             # An interval keeps its anchor. A new `in 20m` counts from the update.
-            table = timetable(spec.schedule, around.zone, job.cursor.anchor)
+            table = timetable(spec.schedule, context.zone, job.cursor.anchor)
             is_new_shot = table.is_one_shot and spec.schedule != job.spec.schedule
-            return _forecast(spec, around.now if is_new_shot else job.cursor.anchor, around, None)
+            return _forecast(spec, context.now if is_new_shot else job.cursor.anchor, context, None)
     return None
 
 
-def zone_of(spec: JobSpec, around: ComposerContext) -> tzinfo:
+def zone_of(spec: JobSpec, context: ComposerContext) -> tzinfo:
     name = read_options(spec.options).tz
-    return ZoneInfo(name) if name else around.zone
+    return ZoneInfo(name) if name else context.zone
 
 
 def _forecast(
-    spec: JobSpec, anchor: datetime, around: ComposerContext, job: Job | None
+    spec: JobSpec, anchor: datetime, context: ComposerContext, job: Job | None
 ) -> Forecast:
-    zone = zone_of(spec, around)
+    zone = zone_of(spec, context)
     return Forecast(
-        spec, timetable(spec.schedule, zone, anchor), around.now, zone, job, around.budget
+        spec, timetable(spec.schedule, zone, anchor), context.now, zone, job, context.budget
     )

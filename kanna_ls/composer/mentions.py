@@ -6,7 +6,7 @@ from heapq import nsmallest
 
 from attrs import frozen
 
-from kanna_ls.composer.completion_items import MOST_OFFERS, Completion, Kind
+from kanna_ls.composer.completion_items import MOST_COMPLETIONS, Completion, Kind
 from kanna_ls.composer.messages import excerpt
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.messages import plural
@@ -61,7 +61,7 @@ def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -
     )
     if sought:
         found += nsmallest(
-            MOST_OFFERS,
+            MOST_COMPLETIONS,
             (path for path in files if sought in path.lower()),
             key=lambda path: (
                 not path.rpartition("/")[2].lower().startswith(sought),
@@ -70,7 +70,7 @@ def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -
             ),
         )
     usable = (path for path in dict.fromkeys(found) if path.isprintable() and '"' not in path)
-    return [_offer(mention, path, "") for path in usable][:MOST_OFFERS]
+    return [_path_completion(mention, path, "") for path in usable][:MOST_COMPLETIONS]
 
 
 def line_offers(mention: Mention, lines: Sequence[str]) -> list[Completion]:
@@ -83,7 +83,7 @@ def line_offers(mention: Mention, lines: Sequence[str]) -> list[Completion]:
     if end and first <= int(end) <= len(lines):
         ends.insert(0, int(end))
     return [
-        _offer(
+        _path_completion(
             mention,
             mention.path,
             f":{first}-{last}",
@@ -94,7 +94,7 @@ def line_offers(mention: Mention, lines: Sequence[str]) -> list[Completion]:
     ]
 
 
-def _offer(mention: Mention, path: str, lines: str, detail: str = "") -> Completion:
+def _path_completion(mention: Mention, path: str, lines: str, detail: str = "") -> Completion:
     is_folder = path.endswith("/")
     # A folder's quote stays open, so that the path can go on.
     written = '"' + path + '"' * (not is_folder) if " " in path else path

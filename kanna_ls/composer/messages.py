@@ -77,31 +77,31 @@ def forecast_markdown(forecast: Forecast) -> str:
     return f"{heading}\n\nNext{shifted}:\n\n{lines}"
 
 
-def state_words(job: Job, around: ComposerContext) -> str:
+def state_words(job: Job, context: ComposerContext) -> str:
     """`armed · next today 10:07 · last run completed`."""
     parts = ["paused" if job.paused else "armed"]
-    if standing := around.standing(job):
+    if standing := context.standing(job):
         parts.append(standing)
     elif job.cursor.next_fire and not job.paused:
         parts.append(
-            f"next {time_words(job.cursor.next_fire, around.now, zone_of(job.spec, around))}"
+            f"next {time_words(job.cursor.next_fire, context.now, zone_of(job.spec, context))}"
         )
-    if run := around.last_run(job):
+    if run := context.last_run(job):
         parts.append(run.status.value if run.status.is_live else f"last run {run.status.value}")
         if run.attention:
             parts.append("needs attention")
     return " · ".join(parts)
 
 
-def job_markdown(job: Job, around: ComposerContext) -> str:
-    paragraphs = [f"`{job.id}` {state_words(job, around)}", escaped(job_label(job))]
+def job_markdown(job: Job, context: ComposerContext) -> str:
+    paragraphs = [f"`{job.id}` {state_words(job, context)}", escaped(job_label(job))]
     if job.paused and job.paused_reason:
         paragraphs.append(f"Paused: {escaped(job.paused_reason)}")
-    if (run := around.last_run(job)) and (result := run.summary or run.reason):
+    if (run := context.last_run(job)) and (result := run.summary or run.reason):
         paragraphs.append(f"Last run: {escaped(result)}")
     if job.stats.runs_done:
         spent = f", {usage_words(job.stats.spend.total)}" if job.stats.spend.total.tokens else ""
         paragraphs.append(f"{plural(job.stats.runs_done, 'run')} so far{spent}")
-    if forecast := forecast_of_job(job, around):
+    if forecast := forecast_of_job(job, context):
         paragraphs.append(forecast_markdown(forecast))
     return "\n\n".join(paragraphs)

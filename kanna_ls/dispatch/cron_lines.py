@@ -87,7 +87,7 @@ class CronLines:
             self._jobs.arm(plan, message.id)
         return message
 
-    async def obey(
+    async def execute(
         self,
         chat: Chat,
         message: UserEntry,

@@ -129,16 +129,16 @@ class Dispatcher:
     ) -> UserEntry:
         try:
             if not isinstance(parsed, CronError):
-                return await self._cron.obey(chat, message, parsed, origin, environment)
+                return await self._cron.execute(chat, message, parsed, origin, environment)
             if parsed.reading and await self._repairs(chat):
                 return await self._cron.arm_as_read(message, parsed, origin)
             error = parsed
         except StorageError:
             raise
-        except UserError as refusal:
+        except UserError as refused:
             # Only the clock can show that a one-shot will never occur.
-            never = isinstance(parsed, CronArm) and refusal.field == "schedule"
-            error = CronError(refusal.message, refusal.fix, repairable=never)
+            never = isinstance(parsed, CronArm) and refused.field == "schedule"
+            error = CronError(refused.message, refused.fix, repairable=never)
         if not (error.repairable and await self._repairs(chat) and await self._has_agent(chat)):
             return self._cron.reject(message, error)
         prompt = repair_prompt(message.text, error.message)

@@ -47,7 +47,7 @@ def _offset_through(first_day: int, last_day: int, zone: tzinfo) -> int | None:
     return offset if is_steady else None
 
 
-def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[OffsetSpan]:
+def offset_spans(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[OffsetSpan]:
     """The walls at which a job may fire between the instants (after, until], in order."""
     # From a day before: `after` may be in a second pass, whose walls a fixed job has had.
     offset = offset_at(after - DAY, zone)
@@ -71,8 +71,8 @@ def stretches(after: int, until: int, zone: tzinfo, fixed: bool) -> Iterator[Off
 
 def first_instant(wall: int, zone: tzinfo) -> int:
     """When the clock first shows `wall`, or jumps over it."""
-    around = stretches(wall - 2 * DAY, wall + 2 * DAY, zone, fixed=True)
-    return next(stretch.instant(wall) for stretch in around if wall <= stretch.until)
+    spans = offset_spans(wall - 2 * DAY, wall + 2 * DAY, zone, fixed=True)
+    return next(span.instant(wall) for span in spans if wall <= span.until)
 
 
 def _changes(after: int, until: int, offset: int, zone: tzinfo) -> Iterator[tuple[int, int]]:

@@ -79,8 +79,8 @@ def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronMan
     if job := updated_job(text, start, names):
         try:
             return _read_update(text, job)
-        except ParseError as mistake:
-            mistake.repairable = False  # a repair arms a new job
+        except ParseError as error:
+            error.repairable = False  # a repair arms a new job
             raise
     layout = lay_out(text, start)
     _refuse_second_line(text, layout)
@@ -157,9 +157,9 @@ def _read_schedule(text: str, layout: Layout) -> str:
     typed = joined(text, layout.schedule)
     try:
         read_schedule(typed.text)
-    except ParseError as mistake:
-        mistake.move(typed.start)
-        raise mode_fixes.bad_schedule(text, layout, mistake) from None
+    except ParseError as error:
+        error.move(typed.start)
+        raise mode_fixes.bad_schedule(text, layout, error) from None
     return unwrapped(typed).text
 
 
@@ -172,9 +172,9 @@ def _read_manage(text: str, words: list[Word]) -> CronManage | None:
         return CronManage(_ALONE[verb.lower])
     if verb.lower in _WITH_ID and len(rest) == 1 and (job := unwrapped(rest[0])).text:
         return CronManage(_WITH_ID[verb.lower], job.lower, job.span)
-    if mistake := _bad_subcommand(text, verb, rest):
-        mistake.repairable = False
-        raise mistake
+    if error := _bad_subcommand(text, verb, rest):
+        error.repairable = False
+        raise error
     return None
 
 
@@ -250,8 +250,8 @@ def _refuse_stray_words(words: list[Word]) -> None:
     first = words[0]
     if looks_like_schedule(first.text) or nearest(first.text, ["every"]):
         return
-    if mistake := mode_fixes.misspelt_mode(words):
-        raise mistake
+    if error := mode_fixes.misspelt_mode(words):
+        raise error
     half_written = len(words) == 1 and begins(
         first.text, [*MODES, *OPTIONS, INSTRUCTION_OPTION, "every", "at"]
     )

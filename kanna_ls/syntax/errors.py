@@ -64,21 +64,21 @@ def attempt(read: Callable[[str], _T], text: str) -> _T | CronError:
     """Read `text`, or report its first fault with a fix that mends every fault."""
     try:
         return read(text)
-    except ParseError as mistake:
-        fix = _mended(read, text, mistake)
-        repairable = mistake.repairable and fix is None
-        return CronError(mistake.message, fix, mistake.span, mistake.unfinished, repairable)
+    except ParseError as error:
+        fix = _corrected(read, text, error)
+        repairable = error.repairable and fix is None
+        return CronError(error.message, fix, error.span, error.unfinished, repairable)
 
 
-def _mended(read: Callable[[str], object], text: str, mistake: ParseError) -> str | None:
+def _corrected(read: Callable[[str], object], text: str, error: ParseError) -> str | None:
     for _ in range(_MOST_CORRECTIONS):
-        if mistake.correction is None:
+        if error.correction is None:
             break
-        text = text[: mistake.replaces.start] + mistake.correction + text[mistake.replaces.end :]
+        text = text[: error.replaces.start] + error.correction + text[error.replaces.end :]
         try:
             read(text)
         except ParseError as further:
-            mistake = further
+            error = further
         else:
             return text.strip()
     return None
@@ -119,29 +119,3 @@ def _within(a: str, b: str, slips: int) -> bool:
     if a[:2] == b[1::-1]:
         rests.append((a[2:], b[2:]))
     return any(_within(x, y, slips - 1) for x, y in rests)
-
-
-class BadValue(Exception):
-    """An error in one cron field or option value. Whoever catches it knows the span."""
-
-    def __init__(
-        self, message: str, correction: str | None = None, *, unfinished: bool = False
-    ) -> None:
-        self.message = message
-        self.correction = correction
-        self.unfinished = unfinished
-
-
-def read_list(value: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
-    """Read items with commas between them. A correction of one is given for the whole list."""
-    items = [item.strip() for item in value.split(",")]
-    found = []
-    for index, item in enumerate(items):
-        try:
-            found.append(read(item))
-        except BadValue as bad:
-            if bad.correction is not None:
-                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
-            bad.unfinished &= index == len(items) - 1
-            raise
-    return tuple(dict.fromkeys(found))

@@ -5,8 +5,9 @@ from functools import lru_cache
 
 from attrs import frozen
 
-from kanna_ls.syntax.errors import BadValue, ParseError, read_list, shown
+from kanna_ls.syntax.errors import ParseError, shown
 from kanna_ls.syntax.messages import MONTHS, WEEKDAYS, plural
+from kanna_ls.syntax.option_values import BadValue, read_list
 from kanna_ls.syntax.pattern import MONTH_DAYS, Pattern, Values
 from kanna_ls.syntax.values import whole_number
 from kanna_ls.syntax.words import Word, span_of
@@ -79,7 +80,7 @@ def read_fields(words: list[Word]) -> Pattern:
         try:
             _read_field(word.text, field)
         except BadValue as bad:
-            raise _field_mistake(words, word, field, bad) from None
+            raise _field_error(words, word, field, bad) from None
     raise ParseError(
         f"this schedule never occurs: month {shown(words[-2].text)} "
         f"has no day {shown(words[-3].text)}",
@@ -139,7 +140,7 @@ def _read_value(text: str, item: str, field: Field) -> int:
     raise BadValue(f"is not valid — use {field.allowed}")
 
 
-def _field_mistake(words: list[Word], word: Word, field: Field, bad: BadValue) -> ParseError:
+def _field_error(words: list[Word], word: Word, field: Field, bad: BadValue) -> ParseError:
     message, correction = f"{field.name} field {shown(word.text)} {bad.message}", bad.correction
     if "?" in word.text and _is_numbered(words[-1]):
         message += ", and name the weekday, since Quartz counts Sunday as 1 and cron as 0"

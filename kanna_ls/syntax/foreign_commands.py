@@ -5,10 +5,11 @@ import re
 from attrs import evolve
 
 from kanna_ls.model import limits
+from kanna_ls.model.chat import Correction
 from kanna_ls.syntax.english.candidates import MODES, Candidate, Suggestions
 from kanna_ls.syntax.english.interpret import Interpretation
 from kanna_ls.syntax.english.locate import find_phrase
-from kanna_ls.syntax.errors import Correction
+from kanna_ls.syntax.errors import CronError
 from kanna_ls.syntax.message import CronError, parse_message, read_line
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.suggest import checked_fixes
@@ -43,7 +44,7 @@ _ADVICE = {
     "exit quit": "close the chat, and its jobs go on",
     "loop schedule": "/cron runs an instruction on a schedule, as in /cron check CI spawn every 5m",
 }
-_HABITS = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
+_ADVICE_BY_NAME = {name: advice for names, advice in _ADVICE.items() for name in names.split()}
 
 
 def foreign_command_hint(text: str) -> CronError | None:
@@ -52,7 +53,7 @@ def foreign_command_hint(text: str) -> CronError | None:
     The caller must know that the user has no command of that name.
     """
     word = slash_word(text)
-    if word is None or (advice := _HABITS.get(word.lower[1:])) is None:
+    if word is None or (advice := _ADVICE_BY_NAME.get(word.lower[1:])) is None:
         return None
     error = CronError(f"there is no command {word.lower} here — {advice}", span=word.span)
     if word.lower not in _SCHEDULERS or len(text) > limits.CRON_LINE_CHARS:
@@ -83,7 +84,7 @@ def _loop(text: str) -> tuple[str, str] | None:
         return text[: last.start].strip(), length
     # A loop repeats, so "that expire in 30 days" is a part of its instruction.
     found = find_phrase(text, words)
-    if found and not found.meaning.said.delay:
+    if found and not found.parsed.clauses.delay:
         return None
     return text, _USUAL_LOOP
 

@@ -8,7 +8,7 @@ from attrs import frozen
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.describe import consecutive
-from kanna_ls.syntax.english.candidates import offer
+from kanna_ls.syntax.english.candidates import suggestions_for
 from kanna_ls.syntax.english.locate import with_rest_of_schedule
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.fields import valid_fields
@@ -150,7 +150,7 @@ def _repeats_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
         typed = f"at {schedule.clock}"  # padded, so that it is on the 24-hour clock
     head = joined(line, layout.head)
     if _MAY_REPEAT.search(head.text) and (found := with_rest_of_schedule(line, layout.head, typed)):
-        guess = offer(found, [Mode(layout.mode.lower)], layout.options)
-        fixes = checked_fixes(line[: head.start].strip(), guess, read_line)
+        suggestions = suggestions_for(found, [Mode(layout.mode.lower)], layout.options)
+        fixes = checked_fixes(line[: head.start].strip(), suggestions, read_line)
         problem = "this runs only once, though its instruction says that it repeats"
         yield Lint(problem, span_of(layout.schedule), fixes)

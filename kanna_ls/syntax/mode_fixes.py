@@ -19,8 +19,8 @@ _MODE_ADVICE = "inline runs in this chat, spawn in a new one"
 
 def missing_mode(text: str, layout: Layout) -> ParseError:
     words = layout.head
-    if mistake := misspelt_mode(layout.words):
-        return mistake
+    if error := misspelt_mode(layout.words):
+        return error
     if tails := _schedules_ending(text, words):
         message = f"missing mode before the schedule — {_MODE_ADVICE}"
         return ParseError(message, span_of(words[-tails[0] :]))
@@ -72,8 +72,8 @@ def missing_schedule(text: str, layout: Layout, mode: Word) -> ParseError:
     return ParseError(MISSING_SCHEDULE, mode.span, unfinished=not layout.options)
 
 
-def bad_schedule(text: str, layout: Layout, mistake: ParseError) -> ParseError:
-    """`mistake`, unless the words after the mode are better explained another way."""
+def bad_schedule(text: str, layout: Layout, error: ParseError) -> ParseError:
+    """`error`, unless the words after the mode are better explained another way."""
     words = layout.schedule
     # "fix the inline styles spwan @daily": the last mode word is part of the instruction.
     if misspelt := misspelt_mode(words):
@@ -94,11 +94,11 @@ def bad_schedule(text: str, layout: Layout, mistake: ParseError) -> ParseError:
         message = f"the time zone {shown(last.text)} needs tz= before it"
         return ParseError(message, last.span, f"tz={last.text}")
     if layout.options:
-        mistake.unfinished = False
+        error.unfinished = False
     elif follows_schedule and begins(last.text, [*OPTIONS, INSTRUCTION_OPTION]):
         message = f"unknown option {shown(last.text)} — /cron help lists the options"
         return ParseError(message, last.span, unfinished=True)
-    return mistake
+    return error
 
 
 def _schedules_ending(text: str, words: list[Word]) -> list[int]:

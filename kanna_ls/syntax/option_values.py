@@ -10,7 +10,7 @@ from typing import Literal, TypeVar
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import EFFORTS, Budget, Condition, Destination, Mode
 from kanna_ls.model.turn import Permissions
-from kanna_ls.syntax.errors import BadValue, begins, nearest, read_list, shown
+from kanna_ls.syntax.errors import begins, nearest, shown
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.values import (
     parse_budget,
@@ -50,6 +50,17 @@ _HOST = re.compile(
 )
 _URL = re.compile(r"https?://([^/]+)/?")
 _AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?"
+
+
+class BadValue(Exception):
+    """An error in one cron field or option value. Whoever catches it knows the span."""
+
+    def __init__(
+        self, message: str, correction: str | None = None, *, unfinished: bool = False
+    ) -> None:
+        self.message = message
+        self.correction = correction
+        self.unfinished = unfinished
 
 
 def read_text(value: str) -> str:
@@ -221,3 +232,18 @@ def _check_pattern(pattern: str) -> None:
     # The package lets these out for clashing flags, huge numbers and deep nesting.
     except (regex.error, ValueError, KeyError, OverflowError, RecursionError) as error:
         raise BadValue(f"the regex {shown(pattern)} is not valid: {error}") from None
+
+
+def read_list(value: str, read: Callable[[str], _T]) -> tuple[_T, ...]:
+    """Read items with commas between them. A correction of one is given for the whole list."""
+    items = [item.strip() for item in value.split(",")]
+    found = []
+    for index, item in enumerate(items):
+        try:
+            found.append(read(item))
+        except BadValue as bad:
+            if bad.correction is not None:
+                bad.correction = ",".join([*items[:index], bad.correction, *items[index + 1 :]])
+            bad.unfinished &= index == len(items) - 1
+            raise
+    return tuple(dict.fromkeys(found))

@@ -4,7 +4,8 @@ import re
 from itertools import pairwise
 
 from kanna_ls.model.spec import JobSpec
-from kanna_ls.syntax.errors import BadValue, ParseError, begins, nearest, shown
+from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
+from kanna_ls.syntax.option_values import BadValue
 from kanna_ls.syntax.options import OPTIONS, Option
 from kanna_ls.syntax.segments import INSTRUCTION_OPTION, option_name
 from kanna_ls.syntax.words import QUOTED, Span, Word, quote_value, unquote_value

@@ -9,7 +9,12 @@ from attrs import evolve
 from kanna_ls.model import limits
 from kanna_ls.model.chat import Correction
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
-from kanna_ls.syntax.english.candidates import Candidate, Suggestions, guess_arm, guess_update
+from kanna_ls.syntax.english.candidates import (
+    Candidate,
+    Suggestions,
+    suggest_for_arm,
+    suggest_for_update,
+)
 from kanna_ls.syntax.english.locate import find_phrase
 from kanna_ls.syntax.errors import CronError, attempt, shown
 from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
@@ -35,36 +40,38 @@ def with_fixes(
     error = evolve(error, fix=None, repairable=error.repairable or bool(error.fix and not job))
     if not (job or error.repairable):
         return error
-    guess = guess_update(text, layout) if job else guess_arm(text, layout)
-    fixes = checked_fixes(text[command.start : (job or command).end], guess, read)
-    if len(fixes) == 1 or (fixes and guess.lacks_mode and not guess.cause):
-        reading = guess.candidates[0].reading
-        said = f"It reads as {shown(reading.schedule)}: {_words(guess.candidates[0])}"
+    suggestions = suggest_for_update(text, layout) if job else suggest_for_arm(text, layout)
+    fixes = checked_fixes(text[command.start : (job or command).end], suggestions, read)
+    if len(fixes) == 1 or (fixes and suggestions.lacks_mode and not suggestions.cause):
+        reading = suggestions.candidates[0].reading
+        hint = f"It reads as {shown(reading.schedule)}: {_words(suggestions.candidates[0])}"
         return evolve(
             error,
-            message=f"{error.message}. {said}",
+            message=f"{error.message}. {hint}",
             fixes=fixes,
-            reading=fixes[0] if guess.is_in_place and not job else None,
+            reading=fixes[0] if suggestions.is_in_place and not job else None,
         )
-    if guess.cause:
-        error = evolve(error, message=f"{error.message}. It has no single reading: {guess.cause}")
+    if suggestions.cause:
+        error = evolve(
+            error, message=f"{error.message}. It has no single reading: {suggestions.cause}"
+        )
     return evolve(error, fixes=fixes)
 
 
 def checked_fixes(
-    opening: str, guess: Suggestions, read: Callable[[str], object]
+    opening: str, suggestions: Suggestions, read: Callable[[str], object]
 ) -> tuple[Correction, ...]:
     """One alone is certain, so it is never what is left of several."""
     fixes = []
-    for candidate in guess.candidates:
+    for candidate in suggestions.candidates:
         line: str | None = f"{opening} {candidate.text}"
         if isinstance(result := attempt(read, line or ""), CronError):
             line = result.fix
         if line:
             words = f"{_words(candidate)} ({candidate.reading.schedule})"
-            where = _WHERE[candidate.mode] if guess.lacks_mode and candidate.mode else "Run"
-            fixes.append(Correction(f"{where}{',' * guess.lacks_mode} {words}", line))
-    return () if len(fixes) == 1 and guess.cause else tuple(fixes)
+            where = _WHERE[candidate.mode] if suggestions.lacks_mode and candidate.mode else "Run"
+            fixes.append(Correction(f"{where}{',' * suggestions.lacks_mode} {words}", line))
+    return () if len(fixes) == 1 and suggestions.cause else tuple(fixes)
 
 
 def edit_between(text: str, corrected: str) -> tuple[str, Word, str]:

@@ -7,7 +7,7 @@ from zlib import crc32
 
 from attrs import define, frozen
 
-from kanna_ls.syntax.clock_changes import first_instant, offset_at, steady_offset, stretches
+from kanna_ls.syntax.clock_changes import first_instant, offset_at, offset_spans, steady_offset
 from kanna_ls.syntax.describe import pattern_words
 from kanna_ls.syntax.errors import CronError, attempt
 from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
@@ -22,9 +22,9 @@ _PERIODS = (("day", 1), ("week", 7), ("month", 365.25 / 12), ("year", 365.25))
 _SEARCH = 41 * 366 * DAY
 _SOON = 8 * DAY
 # Time ends here, far enough inside the range of `datetime` that no search overflows it.
-_DAWN = datetime(100, 1, 1, tzinfo=UTC)
-_DUSK = datetime(9800, 1, 1, tzinfo=UTC)
-_FIRST, _LAST = int(_DAWN.timestamp()), int(_DUSK.timestamp())
+_EARLIEST = datetime(100, 1, 1, tzinfo=UTC)
+_LATEST = datetime(9800, 1, 1, tzinfo=UTC)
+_FIRST, _LAST = int(_EARLIEST.timestamp()), int(_LATEST.timestamp())
 
 
 class Timetable(ABC):
@@ -124,11 +124,11 @@ class _OnTheClock(Timetable):
             if (fire := self._clear_of_changes(after, offset, guess)) is not None:
                 return _time(fire)
             until = guess + DAY
-            for stretch in stretches(after, until, self.zone, self.pattern.fixed):
-                steady = stretch.after == after + offset
-                wall = guess + offset if steady else self.pattern.next_after(stretch.after)
-                if wall <= stretch.until:
-                    return _time(stretch.instant(wall))
+            for span in offset_spans(after, until, self.zone, self.pattern.fixed):
+                steady = span.after == after + offset
+                wall = guess + offset if steady else self.pattern.next_after(span.after)
+                if wall <= span.until:
+                    return _time(span.instant(wall))
             after = until  # the clock jumped over the guess
         return None
 
@@ -150,9 +150,9 @@ class _OnTheClock(Timetable):
         if (offset := steady_offset(start, end, self.zone)) is not None:
             return self.pattern.count(start + offset, end + offset)
         total = 0
-        for stretch in stretches(start, end, self.zone, self.pattern.fixed):
-            walls = self.pattern.count(stretch.after, stretch.until)
-            total += min(walls, 1) if stretch.skipped else walls
+        for span in offset_spans(start, end, self.zone, self.pattern.fixed):
+            walls = self.pattern.count(span.after, span.until)
+            total += min(walls, 1) if span.skipped else walls
         return total
 
     def last_until(self, after: datetime, until: datetime) -> datetime | None:
@@ -162,9 +162,9 @@ class _OnTheClock(Timetable):
         if (offset := steady_offset(start, end, self.zone)) is not None:
             wall = self.pattern.last(start + offset, end + offset)
             return None if wall is None else _time(wall - offset)
-        for stretch in reversed(list(stretches(start, end, self.zone, self.pattern.fixed))):
-            if (wall := self.pattern.last(stretch.after, stretch.until)) is not None:
-                return _time(stretch.instant(wall))
+        for span in reversed(list(offset_spans(start, end, self.zone, self.pattern.fixed))):
+            if (wall := self.pattern.last(span.after, span.until)) is not None:
+                return _time(span.instant(wall))
         return None
 
     def describe(self) -> str:
@@ -185,7 +185,7 @@ class _Repeating(Timetable):
     anchor: datetime
 
     def next_after(self, t: datetime) -> datetime | None:
-        return self.anchor + (self._fires_until(t) + 1) * self.every if t < _DUSK else None
+        return self.anchor + (self._fires_until(t) + 1) * self.every if t < _LATEST else None
 
     def count(self, after: datetime, until: datetime) -> int:
         return max(self._fires_until(until) - self._fires_until(after), 0)
@@ -239,10 +239,10 @@ class _Once(Timetable):
     def jitter(self, job_id: str) -> timedelta:
         """Early, for the crowded :00 and :30 only, and never back to before the job was armed."""
         local = self.at.astimezone(self.zone)
-        room = min(_MOST_EARLY, (self.at - self.anchor) // timedelta(seconds=2))
-        if local.minute % 30 or local.second or room < 1:
+        leeway = min(_MOST_EARLY, (self.at - self.anchor) // timedelta(seconds=2))
+        if local.minute % 30 or local.second or leeway < 1:
             return timedelta(0)
-        return -timedelta(seconds=1 + crc32(job_id.encode()) % room)
+        return -timedelta(seconds=1 + crc32(job_id.encode()) % leeway)
 
 
 def _delay(job_id: str, gap: int) -> timedelta:
@@ -259,4 +259,4 @@ def _time(instant: int) -> datetime:
 
 
 def _bounded(t: datetime) -> datetime:
-    return min(max(t, _DAWN), _DUSK).astimezone(UTC)
+    return min(max(t, _EARLIEST), _LATEST).astimezone(UTC)

@@ -106,20 +106,20 @@ def test_a_huge_document_is_refused():
 
 
 def test_any_line_gets_answers_that_lie_in_the_text():
-    around = surroundings()
+    context = surroundings()
     for number, line in enumerate(mangled_lines(seed=4, count=500)):
         is_file = number % 2 == 0
         text = f"### a\r\n{line}\r\n" if is_file else line
         document = Document(text, is_file)
-        for found in diagnose(document, around):
+        for found in diagnose(document, context):
             assert 0 <= found.span.start <= found.span.end <= len(text), text
             if found.fix and not is_file and found.severity != "warning":
                 assert edited(text, found.fix).strip() == parse_message(text).fixes[0].line
                 assert not isinstance(parse_message(edited(text, found.fix)), CronError)
-        assert all(hint.offset <= len(text) for hint in inlay_hints(document, around))
+        assert all(hint.offset <= len(text) for hint in inlay_hints(document, context))
         for cursor in {*range(number % 13, len(text), 13), len(text)}:
-            for each in complete(document, cursor, around):
+            for each in complete(document, cursor, context):
                 assert 0 <= each.span.start <= each.span.end == cursor, text
                 assert "\n" not in text[each.span.start : cursor], text
-            shown = hover(document, cursor, around)
+            shown = hover(document, cursor, context)
             assert shown is None or 0 <= shown.span.start <= shown.span.end <= len(text), text

@@ -61,15 +61,15 @@ def test_each_message_finds_its_job(text, states, orphans):
     ],
 )
 def test_a_file_that_differs_from_its_jobs_is_flagged(text, expected):
-    around = surroundings(jobs=[*JOBS, job("of-a-chat", "/cron x spawn @daily")])
-    found = diagnose(Document(text, is_file=True), around)
+    context = surroundings(jobs=[*JOBS, job("of-a-chat", "/cron x spawn @daily")])
+    found = diagnose(Document(text, is_file=True), context)
     assert [text[slice(*each.span)] for each in found] == [token for token, _ in expected]
     assert all(cause in each.message for each, (_, cause) in zip(found, expected, strict=True))
 
 
 def test_hints_and_hover_show_the_live_state():
     failed = Run("run-1", "check", "chat-1", NOW, RunStatus.FAILED, reason="timed <out>")
-    around = surroundings(
+    context = surroundings(
         last_run=lambda job: failed if job.id == "check" else None,
         jobs=[
             file_job("check", CHECK, next_fire=NOW.replace(minute=5), stats=JobStats(runs_done=4)),
@@ -78,17 +78,17 @@ def test_hints_and_hover_show_the_live_state():
     )
     text = f"{CHECK} \r\n### nightly\r\n{BUILD}\r\n###\r\n/cron new spawn @hourly"
     document = Document(text, is_file=True)
-    assert [(text[: h.offset][-6:], h.label) for h in inlay_hints(document, around)] == [
+    assert [(text[: h.offset][-6:], h.label) for h in inlay_hints(document, context)] == [
         ("ery 5m", "every 5 minutes · armed · next today 12:05 · last run failed"),
         (" * * *", "every day at 03:00 · paused"),
         ("hourly", "every hour · next today 13:00 · 24 runs a day · not armed"),
     ]
-    running = hover(document, text.index("ci"), around).markdown
+    running = hover(document, text.index("ci"), context).markdown
     assert "Last run: timed \\<out\\>\n\n4 runs so far" in running
     assert "- today 12:05\n- today 12:10" in running
-    spent = evolve(around, standing=lambda _job: "budget spent")
+    spent = evolve(context, standing=lambda _job: "budget spent")
     assert "armed · budget spent · last" in inlay_hints(document, spent)[0].label
-    paused = hover(document, text.index("nightly"), around).markdown
+    paused = hover(document, text.index("nightly"), context).markdown
     assert "Paused: 3 failures" in paused
     assert "Next" not in paused
 

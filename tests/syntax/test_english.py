@@ -219,10 +219,10 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
     ],
 )
 def test_a_valid_line_that_seldom_means_what_it_says(typed, does, fixed):
-    (doubt,) = lint(f"/cron {typed}")
-    assert does in doubt.message
-    assert lines(doubt.fixes) == fixed
-    for fix in doubt.fixes:
+    (found_lint,) = lint(f"/cron {typed}")
+    assert does in found_lint.message
+    assert lines(found_lint.fixes) == fixed
+    for fix in found_lint.fixes:
         assert not isinstance(parse_message(fix.line), CronError)
         assert lint(fix.line) == []
 

@@ -6,13 +6,13 @@ from collections.abc import Sequence
 from attrs import frozen
 
 from kanna_ls.model.spec import Mode
-from kanna_ls.syntax.english.interpret import Interpretation, meaning_of
+from kanna_ls.syntax.english.interpret import Interpretation, interpret
 from kanna_ls.syntax.english.locate import (
     NAMES_DAYS,
     OTHER_DAY,
     PhraseMatch,
-    any_meaning,
     find_phrase,
+    interpret_or_keep,
     phrase_of,
     text_of,
     with_end_of_instruction,
@@ -53,36 +53,38 @@ class Suggestions:
     lacks_mode: bool = False
 
 
-def guess_arm(text: str, layout: Layout) -> Suggestions:
+def suggest_for_arm(text: str, layout: Layout) -> Suggestions:
     words, options = _before_options(layout.words, layout.mode)
     if layout.mode is None:
         return _with_no_mode(text, words, options)
     mode, at = Mode(layout.mode.lower), words.index(layout.mode)
     head, tail = words[:at], words[at + 1 :]
     if not tail:
-        return offer(find_phrase(text, head), [mode], options)
+        return suggestions_for(find_phrase(text, head), [mode], options)
     instruction, phrase = text_of(text, head), phrase_of(text, tail)
     if is_schedule(phrase):
         return Suggestions()
-    meaning = meaning_of(phrase)
-    if not meaning.is_whole:
-        guess = _out_of_order(text, head, layout.mode, tail, options)
+    parsed = interpret(phrase)
+    if not parsed.is_whole:
+        suggestions = _out_of_order(text, head, layout.mode, tail, options)
         # The message has already said that a word follows a valid schedule.
-        is_surplus = meaning.said.clauses == 1 and any(
+        is_surplus = parsed.clauses.matched == 1 and any(
             is_schedule(text_of(text, tail[:n])) for n in (1, 2)
         )
-        return guess if guess.candidates or is_surplus else Suggestions(cause=meaning.cause)
-    if not meaning.said.repeats and (found := with_rest_of_schedule(text, head, phrase)):
-        return offer(found, [mode], options)
-    if not meaning.said.repeats and (day := OTHER_DAY.search(instruction)):
+        return (
+            suggestions if suggestions.candidates or is_surplus else Suggestions(cause=parsed.cause)
+        )
+    if not parsed.clauses.repeats and (found := with_rest_of_schedule(text, head, phrase)):
+        return suggestions_for(found, [mode], options)
+    if not parsed.clauses.repeats and (day := OTHER_DAY.search(instruction)):
         return Suggestions(
             cause=f"{shown(day[0])} in the instruction may be a part of the schedule"
         )
-    found = with_end_of_instruction(text, head, PhraseMatch(instruction, phrase, meaning))
-    guess = offer(found, [mode], options)
+    found = with_end_of_instruction(text, head, PhraseMatch(instruction, phrase, parsed))
+    suggestions = suggestions_for(found, [mode], options)
     # "write the daily summary spawn at 9am" may be meant to repeat.
-    is_in_place = meaning.said.repeats or not NAMES_DAYS.search(instruction)
-    return Suggestions(guess.candidates[:3], guess.cause, is_in_place)
+    is_in_place = parsed.clauses.repeats or not NAMES_DAYS.search(instruction)
+    return Suggestions(suggestions.candidates[:3], suggestions.cause, is_in_place)
 
 
 def _out_of_order(
@@ -91,26 +93,28 @@ def _out_of_order(
     """For a line where what follows the mode is not a schedule, or not only that."""
     modes = [Mode(mode.lower)]
     if not head:  # "spawn check ci every hour"
-        return offer(find_phrase(text, tail), modes, options)
-    if meaning_of(phrase_of(text, tail)).said.clauses:
+        return suggestions_for(find_phrase(text, tail), modes, options)
+    if interpret(phrase_of(text, tail)).clauses.matched:
         return Suggestions()
-    if (first := any_meaning(phrase_of(text, head))).readings:  # "every hour spawn check ci"
-        return offer(PhraseMatch(text_of(text, tail), text_of(text, head), first), modes, options)
+    if (first := interpret_or_keep(phrase_of(text, head))).readings:  # "every hour spawn check ci"
+        return suggestions_for(
+            PhraseMatch(text_of(text, tail), text_of(text, head), first), modes, options
+        )
     if _SCHEDULE_START.match(" ".join(token.text for token in tokens(tail[0].text[:20]))):
         return Suggestions()
     # In "fix the inline styles every hour", the mode word is no mode.
     return _with_no_mode(text, [*head, mode, *tail], options)
 
 
-def guess_update(text: str, layout: Layout) -> Suggestions:
+def suggest_for_update(text: str, layout: Layout) -> Suggestions:
     if layout.head:
-        return guess_arm(text, layout)
+        return suggest_for_arm(text, layout)
     words, options = _before_options(layout.words, layout.mode)
     phrase = phrase_of(text, words[1:] if layout.mode else words)
     if is_schedule(phrase):
         return Suggestions()
     mode = Mode(layout.mode.lower) if layout.mode else None
-    return offer(PhraseMatch("", phrase, meaning_of(phrase)), [mode], options)
+    return suggestions_for(PhraseMatch("", phrase, interpret(phrase)), [mode], options)
 
 
 def _with_no_mode(text: str, words: list[Word], options: list[Word]) -> Suggestions:
@@ -122,19 +126,21 @@ def _with_no_mode(text: str, words: list[Word], options: list[Word]) -> Suggesti
         return _with_no_mode(text, [*words, options[0]], options[1:])
     instruction, _, last = found.instruction.rpartition(" ")
     if mode := meant_mode(last):
-        return offer(PhraseMatch(instruction, found.phrase, found.meaning), [mode], options)
-    guess = offer(found, MODES, options)
-    return Suggestions(guess.candidates[:4], guess.cause, lacks_mode=True)
+        return suggestions_for(
+            PhraseMatch(instruction, found.phrase, found.parsed), [mode], options
+        )
+    suggestions = suggestions_for(found, MODES, options)
+    return Suggestions(suggestions.candidates[:4], suggestions.cause, lacks_mode=True)
 
 
-def offer(
+def suggestions_for(
     found: PhraseMatch | None, modes: Sequence[Mode | None], options: list[Word]
 ) -> Suggestions:
     if found is None:
         return Suggestions()
     typed = [word.text for word in options]
     candidates = []
-    for reading in found.meaning.readings:
+    for reading in found.parsed.readings:
         wanted = [
             f"{name}={value}"
             for name, value in (("tz", reading.tz), ("runs", reading.runs))
@@ -144,8 +150,8 @@ def offer(
         for mode in modes:
             parts = (found.instruction, mode, reading.schedule, *added, *typed)
             candidates.append(Candidate(" ".join(filter(None, parts)), mode, reading))
-    rivals = offer(found.rival, modes, options).candidates
-    return Suggestions((*candidates, *rivals), found.meaning.cause)
+    rivals = suggestions_for(found.rival, modes, options).candidates
+    return Suggestions((*candidates, *rivals), found.parsed.cause)
 
 
 def _before_options(words: list[Word], mode: Word | None) -> tuple[list[Word], list[Word]]:

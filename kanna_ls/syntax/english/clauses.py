@@ -8,7 +8,7 @@ from functools import cache
 
 from attrs import define
 
-from kanna_ls.syntax.english.clock import CLOCK, HOUR, PART, AmbiguousPhrase, Clock, read_clock
+from kanna_ls.syntax.english.clock import CLOCK, HOUR, PART, AmbiguousPhrase, SpokenTime, read_time
 from kanna_ls.syntax.english.tokens import MONTH_NAMES, WEEKDAY_NAMES, tokens
 from kanna_ls.syntax.english.zones import SpokenZone, spoken_zone
 from kanna_ls.syntax.pattern import DAY
@@ -32,13 +32,13 @@ class Clauses:
     delay: int | None = None
     # A day or a week that was given as a length, as in "every 24 hours".
     length: int | None = None
-    clocks: list[Clock] | None = None
+    clocks: list[SpokenTime] | None = None
     # The times have an "at" before them. A bare `9am` may as well be meant for every day.
     says_at: bool = False
     says_every_day: bool = False
-    window: list[Clock] | None = None
+    window: list[SpokenTime] | None = None
     # The time that an interval counts from.
-    start: Clock | None = None
+    start: SpokenTime | None = None
     minutes: list[int] | None = None
     part: str | None = None
     weekdays: set[int] | None = None
@@ -51,8 +51,8 @@ class Clauses:
     # What leaves the phrase open, as "biweekly" does.
     vague: str | None = None
     # Why no schedule can say it.
-    obstacle: str | None = None
-    clauses: int = 0
+    blocker: str | None = None
+    matched: int = 0
     # Where the first word that no clause accounts for is.
     stuck_at: int | None = None
 
@@ -63,7 +63,7 @@ class Clauses:
 
 
 # Patterns match tokens, each of which has a space after it. `<NAME>` stands for another pattern.
-_TERMS = {
+_SUBPATTERNS = {
     "CLOCK": CLOCK,
     "PART": PART,
     "AND": r"(?:, and |, |and |/ )",
@@ -102,38 +102,38 @@ def _clause(pattern: str) -> Callable[[_Read], _Read]:
 @cache
 def _compiled(pattern: str) -> re.Pattern[str]:
     while (
-        filled := re.sub(r"(?<!\?P)<([A-Z_]+)>", lambda m: f"(?:{_TERMS[m[1]]})", pattern)
+        filled := re.sub(r"(?<!\?P)<([A-Z_]+)>", lambda m: f"(?:{_SUBPATTERNS[m[1]]})", pattern)
     ) != pattern:
         pattern = filled
     return re.compile(pattern)
 
 
 def read_clauses(phrase: str) -> Clauses:
-    said, words = Clauses(), tokens(phrase)
+    clauses, words = Clauses(), tokens(phrase)
     text, position = "".join(f"{word.text} " for word in words), 0
     while position < len(text):
-        if said.clauses and text.startswith((", ", "; "), position):
+        if clauses.matched and text.startswith((", ", "; "), position):
             position += 2
-        elif (end := _read_clause(said, text, position)) is None:
-            said.stuck_at = words[text.count(" ", 0, position)].start
+        elif (end := _read_clause(clauses, text, position)) is None:
+            clauses.stuck_at = words[text.count(" ", 0, position)].start
             break
         else:
-            said.clauses, position = said.clauses + 1, end
-    return said
+            clauses.matched, position = clauses.matched + 1, end
+    return clauses
 
 
-def _read_clause(said: Clauses, text: str, position: int) -> int | None:
+def _read_clause(clauses: Clauses, text: str, position: int) -> int | None:
     for pattern, read in _CLAUSES:
         if match := _compiled(pattern).match(text, position):
-            said.repeats |= "every " in match[0] and not match[0].startswith("except ")
+            clauses.repeats |= "every " in match[0] and not match[0].startswith("except ")
             try:
                 _refuse_open_range(match[0])
-                read(said, match)
-            except AmbiguousPhrase as unclear:
-                said.obstacle = said.obstacle or unclear.cause
+                read(clauses, match)
+            except AmbiguousPhrase as error:
+                clauses.blocker = clauses.blocker or error.cause
             return match.end()
-    if said.clauses and not said.zone and (found := spoken_zone(text[position:])):
-        said.zone, length = found
+    if clauses.matched and not clauses.zone and (found := spoken_zone(text[position:])):
+        clauses.zone, length = found
         return position + length
     return None
 
@@ -173,11 +173,11 @@ def _relative_day(_said: Clauses, _match: re.Match[str]) -> None:
 
 @_clause(r"(?:bi|semi) ?(?:to )?(?P<of>weekly|monthly|annually|yearly|daily|hourly) ")
 @_clause(r"(?:bi|semi) to every (?P<of>week|month|year|day|hour) ")
-def _biweekly(said: Clauses, match: re.Match[str]) -> None:
-    said.repeats = True
+def _biweekly(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.repeats = True
     if not (match[0].startswith("bi") and match["of"].startswith("week")):
         raise AmbiguousPhrase("that can mean twice in each period, or once in two")
-    said.vague = "biweekly"
+    clauses.vague = "biweekly"
 
 
 @_clause(r"(?:every|in a) (?:few|couple(?: of)?|several) <UNIT>")
@@ -191,8 +191,8 @@ def _in_months_time(_said: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:during |in )?(?:business|working|work|office) hour ")
-def _working_hours(said: Clauses, _match: re.Match[str]) -> None:
-    said.vague = "working hours"
+def _working_hours(clauses: Clauses, _match: re.Match[str]) -> None:
+    clauses.vague = "working hours"
 
 
 # Minutes past the hour.
@@ -206,57 +206,57 @@ def _working_hours(said: Clauses, _match: re.Match[str]) -> None:
 )
 @_clause(r"(?:on |at )the (?P<list>half |top |start )(?:hour |of <THE_HOUR>)")
 @_clause(r"on the (?P<list>hour) ")
-def _minutes(said: Clauses, match: re.Match[str]) -> None:
+def _minutes(clauses: Clauses, match: re.Match[str]) -> None:
     by_word = {"half": 30, "quarter": 15, "top": 0, "start": 0, "hour": 0}
     found = re.findall("[0-9]+|" + "|".join(by_word), match["list"])
     minutes = sorted({by_word[each] if each in by_word else int(each) for each in found})
     if minutes[-1] > 59:
         raise AmbiguousPhrase("an hour has the minutes 0 to 59")
-    said.add("minutes", minutes)
+    clauses.add("minutes", minutes)
 
 
 # Dates.
 
 
 @_clause(r"(?:on |at )?(?P<year>[0-9]{4})-(?P<month>[0-9]+)-(?P<day>[0-9]+) (?:t )?")
-def _iso_date(said: Clauses, match: re.Match[str]) -> None:
+def _iso_date(clauses: Clauses, match: re.Match[str]) -> None:
     try:
         day = date(int(match["year"]), int(match["month"]), int(match["day"]))
     except ValueError:
         raise AmbiguousPhrase("that date never occurs") from None
-    said.add("year", day.year)
-    said.add("months", {day.month})
-    said.add("dates", {day.day})
+    clauses.add("year", day.year)
+    clauses.add("months", {day.month})
+    clauses.add("dates", {day.day})
 
 
 @_clause(r"<LEAD>(?P<months><MONTH>)(?:the )?(?P<dates><DATES>)<YEAR>")
 @_clause(r"<LEAD>(?P<dates><DATES>)(?:day )?(?:of )?(?:every )?(?P<months><MONTHS>)<YEAR>")
-def _dates_of_months(said: Clauses, match: re.Match[str]) -> None:
-    said.add("dates", read_dates(match["dates"]))
-    said.add("months", read_named(match["months"], MONTH_NAMES, 1))
+def _dates_of_months(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("dates", read_dates(match["dates"]))
+    clauses.add("months", read_named(match["months"], MONTH_NAMES, 1))
     if match["year"]:
-        said.add("year", int(match["year"]))
+        clauses.add("year", int(match["year"]))
 
 
 @_clause(r"(?:at |on )?(?:the )?(?:start|beginning) (?=of (?:the |every )(?:month|quarter) )")
 @_clause(r"every 1th day ")
-def _first_date(said: Clauses, _match: re.Match[str]) -> None:
-    said.add("dates", {1})
+def _first_date(clauses: Clauses, _match: re.Match[str]) -> None:
+    clauses.add("dates", {1})
 
 
 # How often.
 
 
 @_clause(r"(?P<count>[0-9]{1,3}) times (?:a|every) (?P<unit>minute|hour|day|week|month|year) ")
-def _times_a_period(said: Clauses, match: re.Match[str]) -> None:
-    said.repeats, count, unit = True, int(match["count"]), match["unit"]
+def _times_a_period(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.repeats, count, unit = True, int(match["count"]), match["unit"]
     if unit in ("minute", "hour"):
-        said.add("interval", SECONDS[unit])
+        clauses.add("interval", SECONDS[unit])
     else:
-        said.add("period", unit)
+        clauses.add("period", unit)
     if count == 0:
         raise AmbiguousPhrase("it would never run")
-    said.add("count", count)
+    clauses.add("count", count)
 
 
 @_clause(r"1 times (?=every )")
@@ -267,33 +267,33 @@ def _filler(_said: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:just |only )?1 times ")
-def _once(said: Clauses, _match: re.Match[str]) -> None:
-    said.add("count", 1)
+def _once(clauses: Clauses, _match: re.Match[str]) -> None:
+    clauses.add("count", 1)
 
 
 @_clause(r"7 day a week |every (?:single )?day (?:of the (?:week|month|year) )?")
-def _every_day(said: Clauses, _match: re.Match[str]) -> None:
-    said.repeats = True
-    said.says_every_day = True
-    said.add("period", "day")
+def _every_day(clauses: Clauses, _match: re.Match[str]) -> None:
+    clauses.repeats = True
+    clauses.says_every_day = True
+    clauses.add("period", "day")
 
 
 @_clause(r"(?:of )?every (?P<length><LENGTH>)")
 @_clause(r"(?P<length>half |quarter )every hour ")
 @_clause(r"at (?P<length><LENGTH>)intervals ")
-def _every_length(said: Clauses, match: re.Match[str]) -> None:
-    said.repeats = True
-    said.length = read_length(match["length"])
-    _repeat(said, said.length)
+def _every_length(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.repeats = True
+    clauses.length = read_length(match["length"])
+    _repeat(clauses, clauses.length)
 
 
 @_clause(r"(?:of )?every (?:single )?(?P<nth>other |<NTH>)?(?P<unit><UNIT>)")
-def _every_unit(said: Clauses, match: re.Match[str]) -> None:
+def _every_unit(clauses: Clauses, match: re.Match[str]) -> None:
     nth = (match["nth"] or "1").strip().removesuffix("th")
     if nth == "other" and match["unit"] == "week ":
-        said.vague = "fortnight"
+        clauses.vague = "fortnight"
     else:
-        _repeat(said, (int(nth) if nth.isdigit() else 2) * SECONDS[match["unit"].strip()])
+        _repeat(clauses, (int(nth) if nth.isdigit() else 2) * SECONDS[match["unit"].strip()])
 
 
 @_clause(r"every (?:other |<NTH>|(?!1 )[0-9]+ )(?:month|year) ")
@@ -304,66 +304,66 @@ def _every_few_months(_said: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:of (?:the |a )|(?:of |in )?every (?:1 )?)(?P<period>month|quarter|year) ")
-def _period(said: Clauses, match: re.Match[str]) -> None:
-    said.repeats = True
-    said.add("period", match["period"])
+def _period(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.repeats = True
+    clauses.add("period", match["period"])
 
 
 @_clause(r"(?:in |after )(?P<length><LENGTH>)(?:from now |times )?")
 @_clause(r"(?P<length><LENGTH>)(?:from now|later) ")
-def _delay(said: Clauses, match: re.Match[str]) -> None:
-    said.add("delay", read_length(match["length"]))
+def _delay(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("delay", read_length(match["length"]))
 
 
 # Days.
 
 
 @_clause(r"except (?P<days><WEEKDAYS>(?:n?or <WEEKDAYS>)*)")
-def _not_weekdays(said: Clauses, match: re.Match[str]) -> None:
-    said.repeats = True
-    said.add("not_weekdays", read_weekdays(match["days"]))
+def _not_weekdays(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.repeats = True
+    clauses.add("not_weekdays", read_weekdays(match["days"]))
 
 
 @_clause(r"except (?:in |during )?(?P<months><MONTHS>)")
-def _not_months(said: Clauses, match: re.Match[str]) -> None:
-    said.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
+def _not_months(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
 
 
 @_clause(r"<WEEKDAYS>")
-def _on_weekdays(said: Clauses, match: re.Match[str]) -> None:
-    said.add("weekdays", read_weekdays(match[0]))
+def _on_weekdays(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("weekdays", read_weekdays(match[0]))
 
 
 @_clause(r"(?:only )?(?:in |of |during |from |between |every )(?:every )?<MONTHS>")
-def _in_months(said: Clauses, match: re.Match[str]) -> None:
-    said.add("months", read_named(match[0], MONTH_NAMES, 1))
+def _in_months(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("months", read_named(match[0], MONTH_NAMES, 1))
 
 
 @_clause(r"<LEAD>(?P<dates><NTHS>)(?:day )?")
 @_clause(r"(?:on )?day (?P<dates><DATES>)")
-def _on_dates(said: Clauses, match: re.Match[str]) -> None:
+def _on_dates(clauses: Clauses, match: re.Match[str]) -> None:
     between = "between " * match[0].startswith("between ")
-    said.add("dates", read_dates(between + match["dates"]))
+    clauses.add("dates", read_dates(between + match["dates"]))
 
 
 # Times.
 
 
 @_clause(r"(?:starting|beginning) (?:at |from )?(?P<start><CLOCK>)")
-def _start(said: Clauses, match: re.Match[str]) -> None:
-    said.add("start", read_clock(match["start"]))
+def _start(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("start", read_time(match["start"]))
 
 
 @_clause(r"(?:from )?(?P<start><CLOCK>)to (?P<end><CLOCK>)")
 @_clause(r"between (?P<start><CLOCK>)(?:and|to) (?P<end><CLOCK>)")
-def _window(said: Clauses, match: re.Match[str]) -> None:
-    said.add("window", [read_clock(match["start"]), read_clock(match["end"])])
+def _window(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("window", [read_time(match["start"]), read_time(match["end"])])
 
 
 @_clause(r"at (?P<hour>[0-9]{1,2}) hour (?:(?P<minute>[0-9]{2}) )?")
-def _continental_time(said: Clauses, match: re.Match[str]) -> None:
-    said.says_at = True
-    said.add("clocks", [read_clock(f"{match['hour']:0>2}:{match['minute'] or '00'} ")])
+def _continental_time(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.says_at = True
+    clauses.add("clocks", [read_time(f"{match['hour']:0>2}:{match['minute'] or '00'} ")])
 
 
 # Without "at", a bare number is no time.
@@ -372,21 +372,21 @@ def _continental_time(said: Clauses, match: re.Match[str]) -> None:
     r"|(?=[0-9]+:|(?:half|(?:a )?quarter) (?:past|to) |(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
     r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)(?:(?<=[0-9:][0-9]{2} )hour )?"
 )
-def _at_times(said: Clauses, match: re.Match[str]) -> None:
-    said.says_at = match[0].startswith("at ")
-    said.add("clocks", [read_clock(each) for each in _compiled(CLOCK).findall(match["list"])])
+def _at_times(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.says_at = match[0].startswith("at ")
+    clauses.add("clocks", [read_time(each) for each in _compiled(CLOCK).findall(match["list"])])
 
 
 @_clause(r"(?:in the |at )?(?:every )*(?P<part><PART>) ")
-def _part_of_day(said: Clauses, match: re.Match[str]) -> None:
-    said.add("part", match["part"])
+def _part_of_day(clauses: Clauses, match: re.Match[str]) -> None:
+    clauses.add("part", match["part"])
 
 
-def _repeat(said: Clauses, seconds: int) -> None:
+def _repeat(clauses: Clauses, seconds: int) -> None:
     if period := _PERIODS.get(seconds):
-        said.add("period", period)
+        clauses.add("period", period)
     else:
-        said.add("interval", seconds)
+        clauses.add("interval", seconds)
 
 
 def read_length(text: str) -> int:

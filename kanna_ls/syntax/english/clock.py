@@ -45,7 +45,7 @@ class AmbiguousPhrase(Exception):
 
 
 @frozen
-class Clock:
+class SpokenTime:
     # Seconds from midnight: one, or the morning's and the evening's.
     times: tuple[int, ...]
     # It has a colon and no am or pm.
@@ -55,12 +55,12 @@ class Clock:
     part: str | None = None
 
 
-def read_clock(text: str) -> Clock:
+def read_time(text: str) -> SpokenTime:
     """For what `CLOCK` has matched."""
-    said = _PIECES.fullmatch(text)
-    assert said is not None
-    typed, half = said["hour"] or "12", said["half"]
-    hour, minute, second = int(typed), int(said["minute"] or 0), int(said["second"] or 0)
+    match = _PIECES.fullmatch(text)
+    assert match is not None
+    typed, half = match["hour"] or "12", match["half"]
+    hour, minute, second = int(typed), int(match["minute"] or 0), int(match["second"] or 0)
     if minute > 59 or second > 59 or hour > 24 or (hour == 24 and minute):
         raise AmbiguousPhrase("there is no such time")
     is_24_hour = not half and (hour > 12 or typed[0] == "0")
@@ -71,18 +71,18 @@ def read_clock(text: str) -> Clock:
     else:
         hours = [hour] if is_24_hour else [hour, (hour + 12) % 24]
     past = minute * 60 + second
-    if by := said["by"]:
+    if by := match["by"]:
         minutes = _FRACTIONS.get(by) or int(by)
         if past or minutes > 59:
             raise AmbiguousPhrase("there is no such time")
-        past = minutes * (60 if said["way"] == "past" else -60)
+        past = minutes * (60 if match["way"] == "past" else -60)
     if hour == 24:
         raise AmbiguousPhrase("24:00 belongs to the next day, so write 00:00")
     times = tuple((each * HOUR + past) % DAY for each in hours)
-    return Clock(times, bool(said["minute"]) and not half, is_24_hour, said["part"])
+    return SpokenTime(times, bool(match["minute"]) and not half, is_24_hour, match["part"])
 
 
-def resolve(clocks: Sequence[Clock], part: str | None) -> list[tuple[int, ...]]:
+def resolve(clocks: Sequence[SpokenTime], part: str | None) -> list[tuple[int, ...]]:
     """The plausible ways to take times that were said in a row, likeliest first."""
     is_24_hour = any(clock.is_24_hour and clock.times[0] >= 13 * HOUR for clock in clocks)
     choices = [_choices(clock, clock.part or part, is_24_hour) for clock in clocks]
@@ -96,7 +96,7 @@ def resolve(clocks: Sequence[Clock], part: str | None) -> list[tuple[int, ...]]:
     return rising or ways
 
 
-def _choices(clock: Clock, part: str | None, is_24_hour: bool) -> tuple[int, ...]:
+def _choices(clock: SpokenTime, part: str | None, is_24_hour: bool) -> tuple[int, ...]:
     times = clock.times
     if part:
         if fitting := tuple(time for time in times if time // HOUR in PARTS[part][0]):

@@ -22,7 +22,7 @@ MOST_CHARS = 200
 _MOST_READINGS = 3
 _WEEK, _YEAR = frozenset(range(7)), frozenset(range(1, 13))
 _WORKING_DAY = (9 * HOUR, 17 * HOUR)
-_AT_ODDS = "its parts do not go together"
+_CONFLICTING = "its parts do not go together"
 _AND = re.compile(r"(?:and|&)\s+(?:on\s+)?", re.IGNORECASE)
 
 
@@ -40,59 +40,61 @@ class Interpretations:
     readings: tuple[Interpretation, ...]
     # Why there is not just one.
     cause: str | None
-    said: Clauses
+    clauses: Clauses
 
     @property
     def is_whole(self) -> bool:
         """Every word belongs to a schedule, even if to one that cannot be armed."""
-        return self.said.clauses > 0 and self.said.stuck_at is None
+        return self.clauses.matched > 0 and self.clauses.stuck_at is None
 
 
 @lru_cache(maxsize=1_024)
-def meaning_of(phrase: str) -> Interpretations:
-    said = read_clauses(phrase) if len(phrase) <= MOST_CHARS else Clauses()
-    if said.obstacle or not said.clauses:
-        return Interpretations((), said.obstacle, said)
-    if said.stuck_at is not None:
-        unknown = Interpretations((), f"{shown(phrase[said.stuck_at :])} is not understood", said)
-        return _two_in_one(phrase, said.stuck_at) or unknown
+def interpret(phrase: str) -> Interpretations:
+    clauses = read_clauses(phrase) if len(phrase) <= MOST_CHARS else Clauses()
+    if clauses.blocker or not clauses.matched:
+        return Interpretations((), clauses.blocker, clauses)
+    if clauses.stuck_at is not None:
+        unknown = Interpretations(
+            (), f"{shown(phrase[clauses.stuck_at :])} is not understood", clauses
+        )
+        return _two_in_one(phrase, clauses.stuck_at) or unknown
     # Each choice that the phrase leaves open adds its cause here.
     open_points: list[str] = []
     try:
-        found = _readings(said, open_points)
-    except AmbiguousPhrase as unclear:
-        return Interpretations((), unclear.cause, said)
-    zones: Sequence[str | None] = said.zone.names if said.zone else [None]
+        found = _readings(clauses, open_points)
+    except AmbiguousPhrase as error:
+        return Interpretations((), error.cause, clauses)
+    zones: Sequence[str | None] = clauses.zone.names if clauses.zone else [None]
     if len(zones) > 1:
         open_points.append("that name stands for several time zones")
     zoned = (evolve(each, tz=zone) for each in dict.fromkeys(found) for zone in zones)
     readings = tuple(islice((e for e in zoned if is_schedule(e.schedule)), _MOST_READINGS))
     if open_points:
-        return Interpretations(readings if len(readings) > 1 else (), open_points[0], said)
-    return Interpretations(readings, None if readings else "that never occurs", said)
+        return Interpretations(readings if len(readings) > 1 else (), open_points[0], clauses)
+    return Interpretations(readings, None if readings else "that never occurs", clauses)
 
 
 def _two_in_one(phrase: str, at: int) -> Interpretations | None:
     """As in "mondays at 9am and fridays at 9am", which one set of fields may be able to say."""
     if not (link := _AND.match(phrase, at)):
         return None
-    first, rest = meaning_of(phrase[:at]), phrase[link.end() :]
-    if not (first.said.repeats and first.said.clocks):
+    first, rest = interpret(phrase[:at]), phrase[link.end() :]
+    if not (first.clauses.repeats and first.clauses.clocks):
         return None
-    alone = meaning_of(rest).said
-    second = meaning_of(rest if alone.repeats else f"every {rest}")
-    if not (second.is_whole and second.said.clocks):
+    alone = interpret(rest).clauses
+    second = interpret(rest if alone.repeats else f"every {rest}")
+    if not (second.is_whole and second.clauses.clocks):
         return None
     if len(first.readings) != 1 or len(second.readings) != 1:
-        return Interpretations((), first.cause or second.cause, first.said)
+        return Interpretations((), first.cause or second.cause, first.clauses)
     (one,), (other,) = first.readings, second.readings
     ones, others = one.schedule.split(), other.schedule.split()
     if not (alone.repeats or alone.weekdays or alone.dates or alone.months):
         others[-3:] = ones[-3:]  # "every weekday morning at 9 and evening at 6"
     fields = _united(ones, others)
     if fields is None or one.tz not in (None, other.tz):
-        return Interpretations((), TWO_JOBS, first.said)
-    return Interpretations((Interpretation(fields, other.tz),), None, first.said)
+        return Interpretations((), TWO_JOBS, first.clauses)
+    return Interpretations((Interpretation(fields, other.tz),), None, first.clauses)
 
 
 def _united(one: list[str], other: list[str]) -> str | None:
@@ -106,21 +108,27 @@ def _united(one: list[str], other: list[str]) -> str | None:
     return None
 
 
-def _readings(said: Clauses, open_points: list[str]) -> list[Interpretation]:
-    if said.says_every_day and len(said.weekdays or ()) == 1:  # "what broke on monday every day"
+def _readings(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
+    if (
+        clauses.says_every_day and len(clauses.weekdays or ()) == 1
+    ):  # "what broke on monday every day"
         raise AmbiguousPhrase(TWO_JOBS)
-    if said.start or (said.interval and said.interval < DAY and said.clocks):
-        return _from_a_time(said, open_points)
-    names_days = any((said.weekdays, said.not_weekdays, said.dates, said.months, said.not_months))
-    names_times = any((said.clocks, said.window, said.minutes, said.part, said.vague))
-    if said.delay:
-        if said.repeats or names_days or names_times:
+    if clauses.start or (clauses.interval and clauses.interval < DAY and clauses.clocks):
+        return _from_a_time(clauses, open_points)
+    names_days = any(
+        (clauses.weekdays, clauses.not_weekdays, clauses.dates, clauses.months, clauses.not_months)
+    )
+    names_times = any(
+        (clauses.clocks, clauses.window, clauses.minutes, clauses.part, clauses.vague)
+    )
+    if clauses.delay:
+        if clauses.repeats or names_days or names_times:
             raise AmbiguousPhrase("a delay counts from now, and cannot go with a day or a time")
-        return [Interpretation(f"in {length_text(said.delay, 'smhd')}")]
-    if said.vague in ("biweekly", "fortnight"):
-        if said.clauses > 1:
+        return [Interpretation(f"in {length_text(clauses.delay, 'smhd')}")]
+    if clauses.vague in ("biweekly", "fortnight"):
+        if clauses.matched > 1:
             raise AmbiguousPhrase("cron fields cannot say every other week")
-        is_open = said.vague == "biweekly"
+        is_open = clauses.vague == "biweekly"
         open_points.append(
             "it can mean every two weeks or twice a week" if is_open else "it names no day or time"
         )
@@ -128,35 +136,42 @@ def _readings(said: Clauses, open_points: list[str]) -> list[Interpretation]:
             Interpretation("every 336h"),
             Interpretation("0 9 * * 1,4" if is_open else "0 9 1,15 * *"),
         ]
-    if said.length and said.clauses == 1:
-        return _plain_interval(said.length, 1, open_points)
-    if said.interval and not (names_days or names_times or said.period):
-        return _plain_interval(said.interval, said.count or 1, open_points)
-    if said.interval and said.interval > DAY:
+    if clauses.length and clauses.matched == 1:
+        return _plain_interval(clauses.length, 1, open_points)
+    if clauses.interval and not (names_days or names_times or clauses.period):
+        return _plain_interval(clauses.interval, clauses.count or 1, open_points)
+    if clauses.interval and clauses.interval > DAY:
         raise AmbiguousPhrase(
             "cron fields cannot count days or weeks, since a step starts again with each month"
         )
-    if said.interval or said.minutes:
-        return _through_the_day(said, open_points)
-    if said.window or said.vague:
+    if clauses.interval or clauses.minutes:
+        return _through_the_day(clauses, open_points)
+    if clauses.window or clauses.vague:
         raise AmbiguousPhrase("it does not say how often within those hours")
-    return _at_times(said, names_days, open_points)
+    return _at_times(clauses, names_days, open_points)
 
 
-def _from_a_time(said: Clauses, open_points: list[str]) -> list[Interpretation]:
+def _from_a_time(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
     """As in "every 6 hours starting at 2am", and "every 12 hours at 6am and 6pm"."""
-    step, clocks = said.interval, [said.start] if said.start else said.clocks or []
-    if said.start and (not step or step % HOUR or DAY % step):
+    step, clocks = clauses.interval, [clauses.start] if clauses.start else clauses.clocks or []
+    if clauses.start and (not step or step % HOUR or DAY % step):
         raise AmbiguousPhrase("a job starts when it is armed, and cannot wait for a later time")
-    others = (said.window, said.minutes, said.count, said.delay, said.year, said.vague)
-    if not step or step % HOUR or DAY % step or any(others) or (said.start and said.clocks):
-        raise AmbiguousPhrase(_AT_ODDS)
-    ways = resolve(clocks, said.part)
-    if said.clocks:
+    others = (
+        clauses.window,
+        clauses.minutes,
+        clauses.count,
+        clauses.delay,
+        clauses.year,
+        clauses.vague,
+    )
+    if not step or step % HOUR or DAY % step or any(others) or (clauses.start and clauses.clocks):
+        raise AmbiguousPhrase(_CONFLICTING)
+    ways = resolve(clocks, clauses.part)
+    if clauses.clocks:
         ways = [way for way in ways if sorted(way) == list(range(min(way) % step, DAY, step))][:1]
     if len(ways) != 1:
         raise AmbiguousPhrase(
-            "the time could be in the morning or the evening" if ways else _AT_ODDS
+            "the time could be in the morning or the evening" if ways else _CONFLICTING
         )
     first = min(ways[0])
     series = [range(first % step, DAY, step)]
@@ -165,7 +180,7 @@ def _from_a_time(said: Clauses, open_points: list[str]) -> list[Interpretation]:
         series.insert(0, range(first, DAY, step))
     return [
         Interpretation(f"{time_fields(set(times), is_stepped=True)} {days}")
-        for times, days in product(series, _days(said, open_points))
+        for times, days in product(series, _days(clauses, open_points))
     ]
 
 
@@ -179,29 +194,29 @@ def _plain_interval(seconds: int, count: int, open_points: list[str]) -> list[In
     return [Interpretation(f"every {length_text(seconds // count, 'smh')}"), Interpretation(fields)]
 
 
-def _through_the_day(said: Clauses, open_points: list[str]) -> list[Interpretation]:
+def _through_the_day(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
     """An interval that keeps to the clock, since it is for some days or hours only."""
-    step = said.interval or HOUR
-    if said.clocks or said.year or (said.minutes and step % HOUR):
-        raise AmbiguousPhrase(_AT_ODDS)
-    if not said.interval and said.period:
+    step = clauses.interval or HOUR
+    if clauses.clocks or clauses.year or (clauses.minutes and step % HOUR):
+        raise AmbiguousPhrase(_CONFLICTING)
+    if not clauses.interval and clauses.period:
         raise AmbiguousPhrase("it names minutes, and no hour")
-    if said.count not in (None, len(said.minutes or [0])):
+    if clauses.count not in (None, len(clauses.minutes or [0])):
         raise AmbiguousPhrase("it does not say at which times")
-    if said.part and not said.window:
-        raise AmbiguousPhrase(f"it does not say which hours are the {said.part}")
-    if not (said.interval or said.repeats or said.minutes != [0]):
+    if clauses.part and not clauses.window:
+        raise AmbiguousPhrase(f"it does not say which hours are the {clauses.part}")
+    if not (clauses.interval or clauses.repeats or clauses.minutes != [0]):
         raise AmbiguousPhrase("it does not say how often")
-    if said.vague and not said.window:
+    if clauses.vague and not clauses.window:
         open_points.append("it does not say which hours are working hours")
         windows: list[tuple[int, ...]] = [_WORKING_DAY, (8 * HOUR, 18 * HOUR)]
-        said = evolve(said, weekdays=said.weekdays or {1, 2, 3, 4, 5})
+        clauses = evolve(clauses, weekdays=clauses.weekdays or {1, 2, 3, 4, 5})
     else:
-        windows = _windows(said, open_points)
-    days = _days(said, open_points)
+        windows = _windows(clauses, open_points)
+    days = _days(clauses, open_points)
     readings = []
     for window in windows:
-        times = _times_in(window, step, said.minutes or [0])
+        times = _times_in(window, step, clauses.minutes or [0])
         if max(times) >= DAY and days != ["* * *"]:
             raise AmbiguousPhrase(
                 "the hours run past midnight into another day, which needs a second job"
@@ -211,10 +226,10 @@ def _through_the_day(said: Clauses, open_points: list[str]) -> list[Interpretati
     return readings
 
 
-def _windows(said: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
-    if said.window is None:
+def _windows(clauses: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
+    if clauses.window is None:
         return [()]
-    ways = resolve(said.window, said.part)
+    ways = resolve(clauses.window, clauses.part)
     start, end = ways[0]
     is_working_day = 7 * HOUR <= start <= 10 * HOUR and 15 * HOUR <= end <= 19 * HOUR
     if len(ways) > 1 and not is_working_day:
@@ -232,7 +247,7 @@ def _times_in(window: tuple[int, ...], step: int, minutes: list[int]) -> list[in
         return [start + minute * 60 for start in range(0, DAY, step) for minute in minutes]
     start, end = window[0], window[1] + DAY * (window[1] <= window[0])
     if minutes != [0] and start % HOUR:
-        raise AmbiguousPhrase(_AT_ODDS)
+        raise AmbiguousPhrase(_CONFLICTING)
     # "Every hour from 9 to 5" includes five o'clock. Shorter steps stop at it, as fields must.
     last = end if step >= HOUR else end - 1
     times = [at + minute * 60 for at in range(start, last + 1, step) for minute in minutes]
@@ -241,46 +256,48 @@ def _times_in(window: tuple[int, ...], step: int, minutes: list[int]) -> list[in
     return times
 
 
-def _at_times(said: Clauses, names_days: bool, open_points: list[str]) -> list[Interpretation]:
-    ways = _ways(said, open_points)
-    if said.year:
-        return [_moment(said, said.year, way) for way in ways]
-    repeats = said.repeats or len(said.weekdays or ()) > 1 or len(said.dates or ()) > 1
+def _at_times(clauses: Clauses, names_days: bool, open_points: list[str]) -> list[Interpretation]:
+    ways = _ways(clauses, open_points)
+    if clauses.year:
+        return [_moment(clauses, clauses.year, way) for way in ways]
+    repeats = clauses.repeats or len(clauses.weekdays or ()) > 1 or len(clauses.dates or ()) > 1
     if not (repeats or names_days):
-        return [each for way in ways for each in _with_no_day(said, way, open_points)]
-    if said.count and not said.period and repeats:
-        raise AmbiguousPhrase(_AT_ODDS)
-    is_night = "night" in (said.part, *(clock.part for clock in said.clocks or ()))
-    days = _days(said, open_points)
+        return [each for way in ways for each in _with_no_day(clauses, way, open_points)]
+    if clauses.count and not clauses.period and repeats:
+        raise AmbiguousPhrase(_CONFLICTING)
+    is_night = "night" in (clauses.part, *(clock.part for clock in clauses.clocks or ()))
+    days = _days(clauses, open_points)
     if is_night and days != ["* * *"] and any(each < 12 * HOUR for each in ways[0]):
-        if not said.weekdays or said.not_weekdays or max(ways[0]) >= 12 * HOUR:
+        if not clauses.weekdays or clauses.not_weekdays or max(ways[0]) >= 12 * HOUR:
             raise AmbiguousPhrase("a time after midnight belongs to the next day")
         open_points.append("a time after midnight could be on that day or the next")
-        days = _days(evolve(said, weekdays={(day + 1) % 7 for day in said.weekdays}), []) + days
-    _check_count(said, len(ways[0]))
+        days = (
+            _days(evolve(clauses, weekdays={(day + 1) % 7 for day in clauses.weekdays}), []) + days
+        )
+    _check_count(clauses, len(ways[0]))
     found = [Interpretation(f"{time_fields(set(way))} {each}") for way, each in product(ways, days)]
     if repeats:
         return found
-    if not (said.weekdays or said.dates):
+    if not (clauses.weekdays or clauses.dates):
         raise AmbiguousPhrase("it names no day")
     once = [evolve(each, runs=len(ways[0])) for each in found]
-    if said.count:
+    if clauses.count:
         return once
     open_points.append("it does not say whether the job repeats")
     return [each for pair in zip(found, once, strict=True) for each in pair]
 
 
-def _ways(said: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
+def _ways(clauses: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
     """Each plausible set of times of day."""
-    if said.clocks:
-        ways = resolve(said.clocks, said.part)
+    if clauses.clocks:
+        ways = resolve(clauses.clocks, clauses.part)
         if len(ways) > 1:
             open_points.append("the time could be in the morning or the evening")
         return ways
-    count = said.count if said.period == "day" and said.count else 1
+    count = clauses.count if clauses.period == "day" and clauses.count else 1
     open_points.append(f"it names no time{'s' * (count > 1)} of day")
     if count == 1:
-        return [(hour * HOUR,) for hour in (PARTS[said.part][1] if said.part else (9, 0))]
+        return [(hour * HOUR,) for hour in (PARTS[clauses.part][1] if clauses.part else (9, 0))]
     if 24 % count or 8 % (count - 1):
         raise AmbiguousPhrase(open_points[-1])
     start, end = _WORKING_DAY
@@ -291,65 +308,76 @@ def _ways(said: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
 
 
 def _with_no_day(
-    said: Clauses, times: tuple[int, ...], open_points: list[str]
+    clauses: Clauses, times: tuple[int, ...], open_points: list[str]
 ) -> list[Interpretation]:
-    if not said.clocks:
+    if not clauses.clocks:
         raise AmbiguousPhrase("it names no time of day")
     once = Interpretation(f"at {_clock(times[0])}")
-    if len(times) == 1 and (said.says_at or said.count):
+    if len(times) == 1 and (clauses.says_at or clauses.count):
         return [once]
     open_points.append("it does not say whether the job repeats")
     daily = Interpretation(f"{time_fields(set(times))} * * *")
     return [daily, once if len(times) == 1 else evolve(daily, runs=len(times))]
 
 
-def _moment(said: Clauses, year: int, times: tuple[int, ...]) -> Interpretation:
-    months, dates = said.months or set(), said.dates or set()
-    if said.repeats or len(times) * len(months) * len(dates) != 1:
+def _moment(clauses: Clauses, year: int, times: tuple[int, ...]) -> Interpretation:
+    months, dates = clauses.months or set(), clauses.dates or set()
+    if clauses.repeats or len(times) * len(months) * len(dates) != 1:
         raise AmbiguousPhrase("a date with a year is for a single run")
     try:
         day = date(year, min(months), min(dates))
     except ValueError:
         raise AmbiguousPhrase("that date never occurs") from None
-    if said.weekdays not in (None, {day.isoweekday() % 7}) or said.not_weekdays or said.not_months:
+    if (
+        clauses.weekdays not in (None, {day.isoweekday() % 7})
+        or clauses.not_weekdays
+        or clauses.not_months
+    ):
         raise AmbiguousPhrase("that date is on another day of the week")
     return Interpretation(f"at {day} {_clock(times[0])}")
 
 
-def _check_count(said: Clauses, times: int) -> None:
-    days = {"week": said.weekdays, "month": said.dates, "year": said.dates}.get(said.period or "")
-    if said.period == "year":
-        times *= len(said.months or [1])
-    if (days or said.period == "day") and said.count not in (None, times * len(days or [1])):
+def _check_count(clauses: Clauses, times: int) -> None:
+    days = {"week": clauses.weekdays, "month": clauses.dates, "year": clauses.dates}.get(
+        clauses.period or ""
+    )
+    if clauses.period == "year":
+        times *= len(clauses.months or [1])
+    if (days or clauses.period == "day") and clauses.count not in (None, times * len(days or [1])):
         raise AmbiguousPhrase("it names more or fewer times than it counts")
 
 
-def _days(said: Clauses, open_points: list[str]) -> list[str]:
+def _days(clauses: Clauses, open_points: list[str]) -> list[str]:
     """Each plausible day of month, month and weekday, as three fields."""
-    weekdays, dates, months, period = said.weekdays, said.dates, said.months, said.period
-    if dates and (weekdays or said.not_weekdays):
+    weekdays, dates, months, period = (
+        clauses.weekdays,
+        clauses.dates,
+        clauses.months,
+        clauses.period,
+    )
+    if dates and (weekdays or clauses.not_weekdays):
         raise AmbiguousPhrase("cron fields take a date and a weekday to mean either of them")
     if period == "quarter":
         if months:
-            raise AmbiguousPhrase(_AT_ODDS)
+            raise AmbiguousPhrase(_CONFLICTING)
         months = {1, 4, 7, 10}
     is_by_date = period in ("month", "quarter", "year")
     is_yearly_date = dates and months and len(months) == 1 and period == "month"
     is_daily_date = dates and (period == "week" or (period == "day" and len(dates) < 3))
-    if (is_by_date and (weekdays or said.not_weekdays)) or is_yearly_date or is_daily_date:
-        raise AmbiguousPhrase(_AT_ODDS)
+    if (is_by_date and (weekdays or clauses.not_weekdays)) or is_yearly_date or is_daily_date:
+        raise AmbiguousPhrase(_CONFLICTING)
     if period == "year" and not months:
         raise AmbiguousPhrase("it names no month")
-    kept_days = set(weekdays or _WEEK) - (said.not_weekdays or set())
-    kept_months = set(months or _YEAR) - (said.not_months or set())
+    kept_days = set(weekdays or _WEEK) - (clauses.not_weekdays or set())
+    kept_months = set(months or _YEAR) - (clauses.not_months or set())
     if not (kept_days and kept_months):
         raise AmbiguousPhrase("that never occurs")
-    month, count = as_field(kept_months, 12), said.count or 1
+    month, count = as_field(kept_months, 12), clauses.count or 1
     if period == "week" and not weekdays:
         open_points.insert(0, "it names no day of the week")
         usual = {1: ["1", "5"], 2: ["1,4", "2,5"], 3: ["1,3,5", "2,4,6"]}.get(count, [])
-        return [] if said.not_weekdays else [f"* {month} {each}" for each in usual]
-    is_whole_month = months and not (period or weekdays or said.interval or said.part)
+        return [] if clauses.not_weekdays else [f"* {month} {each}" for each in usual]
+    is_whole_month = months and not (period or weekdays or clauses.interval or clauses.part)
     if (is_by_date or is_whole_month) and not dates:
         open_points.insert(0, "it names no day of the month")
         return [

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 
 from attrs import evolve, frozen
 
-from kanna_ls.syntax.english.interpret import Interpretation, Interpretations, meaning_of
+from kanna_ls.syntax.english.interpret import Interpretation, Interpretations, interpret
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.messages import MONTHS
 from kanna_ls.syntax.schedule import is_schedule
@@ -67,7 +67,7 @@ class PhraseMatch:
 
     instruction: str
     phrase: str
-    meaning: Interpretations
+    parsed: Interpretations
     # Where the instruction could also end.
     rival: "PhraseMatch | None" = None
 
@@ -75,14 +75,14 @@ class PhraseMatch:
 def with_rest_of_schedule(text: str, head: list[Word], schedule: str) -> PhraseMatch | None:
     """For a single run whose instruction says how it repeats: `every weekday check ci`."""
     found = find_phrase(text, head)
-    if not (found and found.meaning.said.repeats):
+    if not (found and found.parsed.clauses.repeats):
         return None
-    if found.meaning.said.clocks or meaning_of(schedule).said.delay:
+    if found.parsed.clauses.clocks or interpret(schedule).clauses.delay:
         return found
     phrase = f"{found.phrase} {schedule}"
     # "nightly" in "nightly build" is a part of both.
     instruction = text_of(text, head) if found.phrase == head[0].text else found.instruction
-    return PhraseMatch(instruction, phrase, meaning_of(phrase))
+    return PhraseMatch(instruction, phrase, interpret(phrase))
 
 
 def with_end_of_instruction(text: str, head: list[Word], found: PhraseMatch) -> PhraseMatch:
@@ -92,12 +92,12 @@ def with_end_of_instruction(text: str, head: list[Word], found: PhraseMatch) -> 
     if not (span := _first(text, head, spans)):
         return found
     words = phrase_of(text, head[span[0] :])
-    meaning = meaning_of(f"{words} {found.phrase}")
-    if len(meaning.readings) != 1 or meaning.readings == found.meaning.readings:
+    parsed = interpret(f"{words} {found.phrase}")
+    if len(parsed.readings) != 1 or parsed.readings == found.parsed.readings:
         return found
     cause = f"{shown(words)} in the instruction may be a part of the schedule"
     instruction = text_of(text, head[: span[0]])
-    return PhraseMatch(instruction, f"{words} {found.phrase}", evolve(meaning, cause=cause), found)
+    return PhraseMatch(instruction, f"{words} {found.phrase}", evolve(parsed, cause=cause), found)
 
 
 def find_phrase(text: str, words: list[Word]) -> PhraseMatch | None:
@@ -119,19 +119,19 @@ def _cut_out(text: str, words: list[Word], span: tuple[int, int]) -> PhraseMatch
         after = after[1:]
     phrase = phrase_of(text, words[span[0] : span[1]])
     instruction = " ".join(filter(None, (text_of(text, before).rstrip(","), text_of(text, after))))
-    meaning = any_meaning(phrase)
+    parsed = interpret_or_keep(phrase)
     is_cut_short = _starts_earlier(before, phrase) or _ends_later(text_of(text, after[:6]))
-    more_of_it = _REPEATS if meaning.said.repeats else NAMES_DAYS
+    more_of_it = _REPEATS if parsed.clauses.repeats else NAMES_DAYS
     if is_cut_short or more_of_it.search(instruction) or _ENDS_IN_COUNT.search(instruction[-40:]):
-        meaning = Interpretations(
-            (), "it is not clear where the schedule starts and ends", meaning.said
+        parsed = Interpretations(
+            (), "it is not clear where the schedule starts and ends", parsed.clauses
         )
     fields = phrase.split()
     if not after and len(fields) == 6 and fields[0].isdigit() and is_schedule(phrase):
         return _five_or_six(instruction, fields)
-    found, zone = PhraseMatch(instruction, phrase, meaning), meaning.said.zone
+    found, zone = PhraseMatch(instruction, phrase, parsed), parsed.clauses.zone
     is_run_on = bool(after) and words[span[1] - 1].text[-1].isalpha()
-    if is_run_on and zone and zone.is_bare_place and meaning.readings:
+    if is_run_on and zone and zone.is_bare_place and parsed.readings:
         return _zone_or_subject(text, words, span, found)
     return found
 
@@ -156,12 +156,12 @@ def _zone_or_subject(
 ) -> PhraseMatch:
     """In "at 9am UK sales report", the place could be the zone or a part of the instruction."""
     for end in range(span[1] - 1, span[0], -1):
-        meaning = any_meaning(phrase_of(text, words[span[0] : end]))
-        if meaning.is_whole and not meaning.said.zone:
+        parsed = interpret_or_keep(phrase_of(text, words[span[0] : end]))
+        if parsed.is_whole and not parsed.clauses.zone:
             place = text_of(text, words[end : span[1]])
             cause = f"{shown(place)} could be the time zone, or a part of the instruction"
             rival = _cut_out(text, words, (span[0], end))
-            return evolve(zoned, meaning=evolve(zoned.meaning, cause=cause), rival=rival)
+            return evolve(zoned, parsed=evolve(zoned.parsed, cause=cause), rival=rival)
     return zoned
 
 
@@ -170,8 +170,10 @@ def _five_or_six(instruction: str, fields: list[str]) -> PhraseMatch:
     six, five = " ".join(fields), " ".join(fields[1:])
     cause = f"{shown(fields[0])} could be the second, or a part of the instruction"
     both = [
-        PhraseMatch(f"{instruction} {fields[0]}", five, evolve(any_meaning(five), cause=cause)),
-        PhraseMatch(instruction, six, evolve(any_meaning(six), cause=cause)),
+        PhraseMatch(
+            f"{instruction} {fields[0]}", five, evolve(interpret_or_keep(five), cause=cause)
+        ),
+        PhraseMatch(instruction, six, evolve(interpret_or_keep(six), cause=cause)),
     ]
     likelier, other = both[::-1] if fields[0] == "0" else both
     return evolve(likelier, rival=other)
@@ -180,17 +182,20 @@ def _five_or_six(instruction: str, fields: list[str]) -> PhraseMatch:
 def _from_both_ends(text: str, words: list[Word], end: int, start: int) -> PhraseMatch | None:
     """As in "every weekday check ci at 9am"."""
     first, last = phrase_of(text, words[:end]), phrase_of(text, words[start:])
-    if any_meaning(first).said.repeats == any_meaning(last).said.repeats or end == start:
+    if (
+        interpret_or_keep(first).clauses.repeats == interpret_or_keep(last).clauses.repeats
+        or end == start
+    ):
         return None
     # "nightly" in "nightly build at 2am" is a part of both.
     instruction = text_of(text, words[end if end > 1 else 0 : start])
-    if end == 1 and any_meaning(last).said.repeats:
+    if end == 1 and interpret_or_keep(last).clauses.repeats:
         return None
-    both, opening = meaning_of(f"{first} {last}"), any_meaning(first)
+    both, opening = interpret(f"{first} {last}"), interpret_or_keep(first)
     # "every hour check that the backup ran at 3am"
-    is_complete = opening.said.repeats and (opening.said.clocks or opening.said.interval)
+    is_complete = opening.clauses.repeats and (opening.clauses.clocks or opening.clauses.interval)
     is_apart = words[start - 1].lower not in ("and", "again", "also", "then")
-    if is_complete and is_apart and not (both.readings or any_meaning(last).said.obstacle):
+    if is_complete and is_apart and not (both.readings or interpret_or_keep(last).clauses.blocker):
         return _cut_out(text, words, (0, end))
     return PhraseMatch(instruction, f"{first} {last}", both)
 
@@ -212,38 +217,40 @@ def _first(
 ) -> tuple[int, int] | None:
     """The first of the spans of words that is a schedule by itself."""
     for start, end in spans:
-        meaning = any_meaning(phrase_of(text, words[start:end]))
-        said = meaning.said
-        says_when = said.repeats or said.clocks or said.delay or meaning.readings or said.obstacle
-        if not (meaning.is_whole and says_when) or _NEVER_OPENS.fullmatch(words[start].lower):
+        parsed = interpret_or_keep(phrase_of(text, words[start:end]))
+        clauses = parsed.clauses
+        says_when = (
+            clauses.repeats or clauses.clocks or clauses.delay or parsed.readings or clauses.blocker
+        )
+        if not (parsed.is_whole and says_when) or _NEVER_OPENS.fullmatch(words[start].lower):
             continue
         # "list certs that expire in 30 days every monday"
-        if (said.delay and said.repeats) or _has_loose_ordinal(words, start, end):
+        if (clauses.delay and clauses.repeats) or _has_loose_ordinal(words, start, end):
             continue
-        if end < len(words) and meaning.readings and _ADJECTIVE.fullmatch(words[end - 1].lower):
-            shorter = any_meaning(phrase_of(text, words[start : end - 1]))
-            return start, end - (shorter.readings == meaning.readings)
+        if end < len(words) and parsed.readings and _ADJECTIVE.fullmatch(words[end - 1].lower):
+            shorter = interpret_or_keep(phrase_of(text, words[start : end - 1]))
+            return start, end - (shorter.readings == parsed.readings)
         return start, end
     return None
 
 
 def _has_loose_ordinal(words: list[Word], start: int, end: int) -> bool:
     """Whether the span opens or ends with a "first" that belongs to the instruction."""
-    said = [word.lower for word in words[start:end]]
-    if len(said) < 2:
+    texts = [word.lower for word in words[start:end]]
+    if len(texts) < 2:
         return False
-    opens = start > 0 and said[0] in _ORDINALS and not _BY_ORDINAL.fullmatch(said[1])
-    is_linked = said[-2] in ("every", "each") or _BY_ORDINAL.fullmatch(said[-2])
-    return opens or (end < len(words) and said[-1] in _ORDINALS and not is_linked)
+    opens = start > 0 and texts[0] in _ORDINALS and not _BY_ORDINAL.fullmatch(texts[1])
+    is_linked = texts[-2] in ("every", "each") or _BY_ORDINAL.fullmatch(texts[-2])
+    return opens or (end < len(words) and texts[-1] in _ORDINALS and not is_linked)
 
 
-def any_meaning(phrase: str) -> Interpretations:
+def interpret_or_keep(phrase: str) -> Interpretations:
     """A schedule that is already valid stays as it was typed."""
     if not is_schedule(phrase):
-        return meaning_of(phrase)
+        return interpret(phrase)
     once = phrase.lower().startswith(("at", "in"))
-    said = meaning_of(phrase if once else "every 5m").said
-    return Interpretations((Interpretation(phrase),), None, said)
+    clauses = interpret(phrase if once else "every 5m").clauses
+    return Interpretations((Interpretation(phrase),), None, clauses)
 
 
 def text_of(text: str, words: list[Word]) -> str:

@@ -79,7 +79,7 @@ _CANONICAL = {
     **{f"{name.lower()}s": f"every {name[:3].lower()}" for name in WEEKDAYS},
 }
 # Often misspelt, and like no other word.
-_MENDED = (
+_OFTEN_MISSPELT = (
     *(name.lower() + ending for name in (*WEEKDAYS, "weekday") for ending in ("", "s")),
     *("every", "minutes", "morning", "midnight", "daily", "tomorrow"),
 )
@@ -178,7 +178,7 @@ def _canonical(match: re.Match[str]) -> str:
         case "between":
             return ""
         case "word":
-            text = _mended(re.sub("['’]", "", match["word"].lower()))
+            text = _corrected(re.sub("['’]", "", match["word"].lower()))
     return _CANONICAL.get(text, text)
 
 
@@ -188,7 +188,7 @@ def _day_or_link(piece: str) -> str:
 
 
 @lru_cache(maxsize=4_096)
-def _mended(word: str) -> str:
+def _corrected(word: str) -> str:
     if len(word) < 4 or _is_known(word) or word in ("even", "event", "minute", "minus"):
         return word
-    return nearest(word, [each for each in _MENDED if each[0] == word[0]]) or word
+    return nearest(word, [each for each in _OFTEN_MISSPELT if each[0] == word[0]]) or word
