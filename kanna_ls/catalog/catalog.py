@@ -48,7 +48,7 @@ class Catalog:
         return await self.listing(project.folder, project.environment, trusted=project.vouched_for)
 
     async def listing(self, project: Path, environment: Environment, *, trusted: bool) -> Listing:
-        """As the disk is now."""
+        """Scan the project's commands as the disk is now."""
         state = self._projects[project]
         async with state.scanning:
             state.environment, state.trusted = environment, trusted
@@ -59,7 +59,7 @@ class Catalog:
         return self._projects[project].listing if project in self._projects else None
 
     def watch(self, project: Path) -> None:
-        """Counted. It takes effect once `listing` has given the environment."""
+        """Add one watcher of the project. Watching starts once `listing` gives the environment."""
         self._watch_counts[project] += 1
         if project not in self._watchers:
             self._watchers[project] = self._tasks.start(self._watch_loop(project))

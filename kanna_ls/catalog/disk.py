@@ -15,7 +15,7 @@ _JSON_BYTES = 16 << 20
 
 @define
 class RecordingFs:
-    """Notes where it has looked, which is exactly what has to be watched."""
+    """A reader of the disk that notes where it has looked, which is what has to be watched."""
 
     listed: list[str] = Factory(list)
     sought: list[str] = Factory(list)
@@ -45,7 +45,7 @@ class RecordingFs:
         ]
 
     def json(self, path: str) -> dict[str, Any] | None:
-        """None unless the file holds a JSON object."""
+        """Read a file that holds a JSON object. None for any other."""
         if self.status(path) is None:
             return None
         try:
@@ -64,7 +64,7 @@ def _status(path: str) -> os.stat_result | None:
 
 
 def read_start(path: str | os.PathLike[str], limit: int) -> bytes:
-    """At most `limit` bytes. Raises `OSError` for a pipe or a device, which might never answer."""
+    """Read at most `limit` bytes. Raises `OSError` for a pipe or a device, which might hang."""
     if not stat.S_ISREG(os.stat(path).st_mode):
         raise OSError(f"{path} is not a regular file")
     with open(path, "rb", opener=lambda name, flags: os.open(name, flags | os.O_NONBLOCK)) as file:

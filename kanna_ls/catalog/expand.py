@@ -69,12 +69,12 @@ def has_position_in_code(body: str) -> bool:
 
 
 def is_wide(content: bytes) -> bool:
-    """In UTF-16, every other byte of a Markdown file's start is zero."""
+    """Whether this is UTF-16, where every other byte of a Markdown file's start is zero."""
     return content[:8].count(0) >= 3
 
 
 def _fill(body: str, arguments: str, plugin_root: Path | None) -> str:
-    """In one pass, so that an argument is never taken for a placeholder."""
+    """Fill in the arguments in one pass, so that none is taken for a placeholder."""
     words = ["".join(groups) for groups in _WORD.findall(arguments)]
     placed = False
 

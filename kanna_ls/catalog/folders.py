@@ -21,7 +21,7 @@ class CommandSource(NamedTuple):
 
 
 class CommandFile(NamedTuple):
-    """A tuple, as is all in it: a rescan builds and hashes thousands."""
+    """A skill's or command's file. It is all tuples, since a rescan builds and hashes thousands."""
 
     origin: CommandSource
     kind: Literal["command", "skill"]
@@ -49,7 +49,7 @@ def command_at(disk: RecordingFs, path: str, name: str, origin: CommandSource) -
 
 
 def commands_in(disk: RecordingFs, top: str, origin: CommandSource) -> Iterator[CommandFile]:
-    """`a/b.md` is `a:b`. A folder that holds a `SKILL.md` is one command, not one per file."""
+    """Find the commands in a folder. `a/b.md` is `a:b`, and a folder with a `SKILL.md` is one."""
     if (top_status := disk.status(top)) is None:
         return
     visited = {(top_status.st_dev, top_status.st_ino)}

@@ -24,7 +24,7 @@ def split(text: str) -> tuple[str, str]:
 
 
 def parse(frontmatter: str) -> Fields:
-    """Never fails: frontmatter that cannot be understood has no keys."""
+    """Read the top-level fields. Frontmatter that cannot be understood has none."""
     if not frontmatter:
         return {}
     import yaml

@@ -24,7 +24,7 @@ _TICK_NS = 20_000_000
 
 
 class Header(NamedTuple):
-    """A text that the file does not give is empty."""
+    """A file's frontmatter, and facts about its body. A text that it does not give is empty."""
 
     name: str
     description: str
@@ -40,7 +40,7 @@ class Header(NamedTuple):
 
 
 def read_header(path: str, status: os.stat_result) -> Header | None:
-    """None for a file that cannot be read. An unchanged file is not read again."""
+    """Return a file's header, or None if it cannot be read. An unchanged file is not read again."""
     stamp = (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
     is_fresh = abs(time.time_ns() - status.st_ctime_ns) < _TICK_NS
     try:

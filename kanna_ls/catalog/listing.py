@@ -1,4 +1,4 @@
-"""The skills and commands of one project at one moment."""
+"""The skills and commands of one project, named by Claude Code's rules. No I/O."""
 
 import functools
 import hashlib
@@ -56,7 +56,7 @@ class _Named(NamedTuple):
 
 @functools.lru_cache(maxsize=8)
 def resolve(files: tuple[CommandFile, ...]) -> Listing:
-    """`files` come in order of precedence."""
+    """Decide which file each name stands for. `files` come in order of precedence."""
     # The agent never sees what is unavailable, so that takes no part in naming the rest.
     usable = list(_name(found for found in files if found.origin.available))
     taken = {name for each in usable for name in (each.name, *each.aliases)}

@@ -21,7 +21,7 @@ Json = dict[str, Any]
 def plugin_files(
     disk: RecordingFs, user_root: str, enabled: Mapping[str, bool], projects: set[str]
 ) -> Iterator[CommandFile]:
-    """`enabled` says for each `plugin@marketplace` whether it is available.
+    """Find the files of plugins. `enabled` says whether each `plugin@marketplace` is available.
 
     A plugin that was installed for one project counts if that is among `projects`.
     """
@@ -100,7 +100,7 @@ def _named_commands(
 
 
 def _paths(folder: str, value: object) -> list[str]:
-    """A manifest gives one relative path or a list of them. None may lead out of the plugin."""
+    """Resolve a manifest's path or list of paths, but for any that lead out of the plugin."""
     values = value if isinstance(value, list) else [value]
     paths = (os.path.normpath(f"{folder}/{each}") for each in values if isinstance(each, str))
     return [path for path in paths if f"{path}/".startswith(f"{folder}/")]

@@ -22,7 +22,7 @@ _MOST_LINKS = 40
 
 @frozen
 class WatchSet:
-    """Every path is free of symbolic links, but for its last part."""
+    """The paths to watch. Each is free of symbolic links, but for its last part."""
 
     # Any change directly in one of these counts.
     listed: frozenset[str]
@@ -61,7 +61,7 @@ def _trail(path: str) -> Iterator[str]:
 
 @asynccontextmanager
 async def watching(disk: RecordingFs, on_change: Callable[[], None]) -> AsyncIterator[None]:
-    """No change after entering is missed. `on_change` is called once, and the watch is then spent.
+    """Call `on_change` once, at the first change after entering.
 
     A watch is cheap to start, and would go silent on a folder that is replaced.
     """

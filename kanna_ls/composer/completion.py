@@ -144,14 +144,14 @@ def _commands(typed: Word, commands: tuple[Command, ...]) -> list[Completion]:
 # Each keystroke offers much the same commands again.
 @lru_cache(maxsize=2_048)
 def _command_texts(command: Command) -> tuple[str, str]:
-    """Its detail and its documentation."""
+    """Return a command's detail and its documentation."""
     hint = f"{excerpt(command.argument_hint)} · " if command.argument_hint else ""
     untrusted = "" if command.available else "(needs trust) "
     return untrusted + hint + excerpt(command.description, 120), command_markdown(command)
 
 
 def _jobs(typed: Word, subcommand: str, context: ComposerContext) -> list[Completion]:
-    """By the start of their id, or by a word of their name or instruction."""
+    """Complete a job by the start of its id, or by a word of its name or instruction."""
     starts = (typed.lower, JOB_PREFIX + typed.lower)
     needless = {"pause": True, "resume": False}.get(subcommand)
     fitting = (
@@ -184,7 +184,7 @@ def _complete_placeholder(typed: Word) -> list[Completion]:
 def _complete_job_word(
     typed: Word, earlier: Layout, whole: Layout, context: ComposerContext, *, is_update: bool
 ) -> list[Completion]:
-    """`earlier` lays out the line up to `typed`, and `whole` all of it."""
+    """Complete a mode, schedule or option. `earlier` is the line up to `typed`, `whole` all."""
     if whole.mode and whole.mode.start > typed.end:
         return []  # in the instruction
     if earlier.mode is None and not is_update:
@@ -268,7 +268,7 @@ def _matching(typed: Word, choices: Mapping[str, str]) -> list[Completion]:
 
 
 def _models(whole: Layout, context: ComposerContext) -> dict[str, str]:
-    """Each with its provider: the line's, if it names one."""
+    """Return the models, each with its provider. A line that names one gets only its models."""
     named = [
         word.text.partition("=")[2] for word in whole.options if option_name(word) == "provider"
     ]

@@ -24,7 +24,7 @@ def may_update(text: str) -> bool:
 
 @frozen(eq=False)
 class ComposerContext:
-    """Nothing is copied, so views such as `dict.values()` make this free to build.
+    """The clock, jobs and names that a document is judged against. Nothing is copied.
 
     None means unknown, as with no host: such names are neither offered nor checked.
     """
@@ -56,7 +56,7 @@ class ComposerContext:
     project_commands: ProjectCommands = Factory(ProjectCommands)
 
     def jobs_named(self, typed: str) -> list[Job]:
-        """Those whose id starts with `typed`, with or without `cron-`. Or else by their name."""
+        """Return the jobs whose id starts with `typed`, or else the one with that name."""
         start = JOB_PREFIX + typed.lower().removeprefix(JOB_PREFIX)
         by_id = [job for job in self.jobs or () if job.id.startswith(start) and job.ended is None]
         named = self.names().get(typed.lower())
@@ -71,7 +71,7 @@ class ComposerContext:
         }
 
     def with_names(self, each: BlockStatus) -> BlockStatus:
-        """A document is parsed with no job in mind, so `/cron update deps …` is read again."""
+        """Parse `/cron update deps …` again, since a document is parsed with no job names."""
         if not (isinstance(each.message, CronError) and may_update(each.text)):
             return each
         return evolve(each, message=parse_message(each.text, self.names()))

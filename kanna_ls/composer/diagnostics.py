@@ -34,7 +34,7 @@ _LATER_CRON = re.compile(r"\n(/cron)(?!\S)", re.IGNORECASE)
 
 @frozen
 class Fix:
-    """Put `text` in place of `span`."""
+    """A quick fix, which puts `text` in place of `span`."""
 
     title: str
     span: Span
@@ -71,7 +71,7 @@ def diagnose(document: Document, context: ComposerContext) -> list[Diagnostic]:
 def faults_between(
     document: Document, context: ComposerContext, within: Span
 ) -> Iterator[Diagnostic]:
-    """Those that may have a fix, in the messages that reach into `within`."""
+    """Yield the diagnostics that may have a fix, in the messages that reach into `within`."""
     for each in shown_in(document, context, within):
         yield from _in_file(_of_message(each, document.is_file, context), each)
 
@@ -140,7 +140,7 @@ def _name_option(message: Message) -> Word | None:
 
 
 def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> Iterator[Diagnostic]:
-    """With offsets into the message's own text."""
+    """Yield one message's diagnostics, with offsets into its own text."""
     message, text = each.message, each.text
     if isinstance(message, CronError):
         fixes = _edits(text, message.fixes)
@@ -260,7 +260,7 @@ def _of_instruction(
 
 
 def _of_names(layout: Layout, context: ComposerContext) -> Iterator[Diagnostic]:
-    """Warnings, not errors: a team's file may name what only some of its people have set up."""
+    """Warn of unknown providers and webhooks. In a team's file, others may have set them up."""
     for word in layout.options:
         option = option_name(word)
         if option in ("provider", "fallback") and context.providers is not None:

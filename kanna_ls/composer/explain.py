@@ -71,7 +71,7 @@ def hover(document: Document, offset: int, context: ComposerContext) -> Hover | 
 def inlay_hints(
     document: Document, context: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
-    """One after each message that has a schedule, a job, or a command that takes arguments."""
+    """Return a hint for each message with a schedule, a job, or a command that takes arguments."""
     return [
         InlayHint(
             each.block.file_span(Span(0, len(each.text.rstrip()))).end,
@@ -86,7 +86,7 @@ def inlay_hints(
 def lasting_hints(
     document: Document, context: ComposerContext, within: Span = EVERYWHERE
 ) -> list[InlayHint]:
-    """Only what the text alone decides, for an editor that will not ask again until an edit."""
+    """Return the hints that the text alone decides, for an editor that asks only after an edit."""
     return [
         InlayHint(each.block.end, f"{forecast.describe()} · {forecast.rate_words()}")
         for each in shown_in(document, context, within)
@@ -111,7 +111,7 @@ def _label(each: BlockStatus, is_file: bool, context: ComposerContext) -> str | 
 
 
 def _argument_hint(each: BlockStatus, context: ComposerContext) -> str | None:
-    """It stays while the arguments are typed. `/cron` has diagnostics for that."""
+    """Return the hint of a command's arguments. `/cron` has diagnostics in its place."""
     word = slash_word(each.text)
     if word is None or built_in(each.text) == "cron":
         return None

@@ -27,7 +27,7 @@ class Forecast:
     default_budget: Budget | None
 
     def fires(self, count: int) -> list[datetime]:
-        """The next few, short of the job's end."""
+        """Return the next fires, short of the job's end."""
         options, job = read_options(self.spec.options), self.job
         if options.runs is not None:
             count = min(count, options.runs - (job.stats.runs_done if job else 0))
@@ -37,7 +37,7 @@ class Forecast:
         return [fire for fire in fires if not end or fire <= end]
 
     def rate_words(self) -> str:
-        """`288 runs a day`, or fewer where the job's limits end it sooner."""
+        """Describe the rate: `288 runs a day`, or fewer where the job's limits end it sooner."""
         return estimate_cost(
             self.table,
             read_options(self.spec.options),
@@ -56,12 +56,12 @@ class Forecast:
 
 
 def forecast_of_job(job: Job, context: ComposerContext) -> Forecast | None:
-    """None for a job with no schedule, such as a monitor."""
+    """Forecast an armed job. None for one with no schedule, such as a monitor."""
     return _forecast(job.spec, job.cursor.anchor, context, job) if job.spec.schedule else None
 
 
 def forecast_of_line(message: Message, context: ComposerContext) -> Forecast | None:
-    """For a line that arms a job, or that gives one a valid schedule."""
+    """Forecast a line that arms a job, or that gives one a valid schedule."""
     if isinstance(message, CronArm):
         return _forecast(message.spec, context.now, context, None)
     if isinstance(message, CronUpdate) and len(jobs := context.jobs_named(message.job)) == 1:

@@ -47,7 +47,7 @@ def mention_at(document: Document, offset: int) -> Mention | None:
 
 
 def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -> list[Completion]:
-    """`beside` are the paths in the folder that is typed so far, and `files` all the project's.
+    """Complete a path from `beside`, those in the folder typed so far, and the project's `files`.
 
     A folder's path ends in a slash.
     """

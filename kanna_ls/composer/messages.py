@@ -57,7 +57,7 @@ def command_markdown(command: Command) -> str:
 
 
 def forecast_words(forecast: Forecast) -> str:
-    """`every 5 minutes · next today 10:07 · 288 runs a day`."""
+    """Sum up a forecast: `every 5 minutes · next today 10:07 · 288 runs a day`."""
     if forecast.table.is_one_shot:
         return forecast.describe()
     coming = [f"next {forecast.when(fire)}" for fire in forecast.fires(1)]
@@ -78,7 +78,7 @@ def forecast_markdown(forecast: Forecast) -> str:
 
 
 def state_words(job: Job, context: ComposerContext) -> str:
-    """`armed · next today 10:07 · last run completed`."""
+    """Sum up a job's state: `armed · next today 10:07 · last run completed`."""
     parts = ["paused" if job.paused else "armed"]
     if standing := context.standing(job):
         parts.append(standing)

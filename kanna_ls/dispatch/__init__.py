@@ -1,4 +1,4 @@
-"""Where a message goes: to the chat's agent, or to the jobs. And what spans both rooms."""
+"""Hands a message to the chat's agent or to the jobs, and does what spans both packages."""
 
 from kanna_ls.dispatch.dispatcher import Dispatcher
 

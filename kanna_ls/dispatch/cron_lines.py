@@ -73,7 +73,7 @@ class CronLines:
     async def arm_as_read(
         self, message: UserEntry, error: CronError, origin: JobOrigin
     ) -> UserEntry:
-        """A schedule in English that has one reading needs no model to repair it."""
+        """Arm the one reading of a schedule in English, which needs no model to repair it."""
         assert error.reading is not None
         command = parse_message(error.reading.line)
         assert isinstance(command, CronArm)

@@ -64,7 +64,7 @@ class Dispatcher:
         steer: bool = False,
         offered: Sequence[Offered] = (),
     ) -> UserEntry:
-        """Returns the message's entry, which is stored together with all that it did."""
+        """Carry out a message, and return its entry, which is stored with all that it did."""
         if offered and not text.strip():
             text = "See the attachment." if len(offered) == 1 else "See the attachments."
         _check(text, message_id)
@@ -99,7 +99,7 @@ class Dispatcher:
             return _stored(turn)
 
     def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
-        """For the user, but with a script's words in it: no command or `@path` counts."""
+        """Queue a message that holds a script's words, so no command or `@path` counts."""
         _check(text, None)
         self._projects.record_environment(chat.project, environment)
         self._queue(UserEntry(chat.id, text, prompt=text), "")

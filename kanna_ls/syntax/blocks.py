@@ -55,7 +55,7 @@ class Block:
 
 
 def read_blocks(text: str) -> list[Block]:
-    """Blocks that hold only comments and blank lines are left out."""
+    """Split a file into its blocks, but for those that hold only comments and blank lines."""
     blocks = []
     opened, name = 0, None
     lines: list[Word] = []

@@ -13,7 +13,7 @@ from kanna_ls.syntax.timetable import check_schedule
 
 @frozen
 class CheckedSpec:
-    """Its schedule and options can be read, and they go together in a job of this kind."""
+    """A valid job spec: its schedule and options can be read, and suit a job of this kind."""
 
     kind: JobKind
     spec: JobSpec
@@ -24,7 +24,7 @@ def checked_line(arm: CronArm) -> CheckedSpec:
 
 
 def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
-    """For fields that were never typed as a line. Refuses with the error that the line gets."""
+    """Validate fields that were never typed as a line. Raises the error that the line would get."""
     if kind.source is Source.SCHEDULE:
         _check_size(spec)
         error = check_spec(spec)
@@ -49,7 +49,7 @@ def check_patch(job: Job, patch: JobPatch) -> CheckedSpec:
 
 
 def _check_size(spec: JobSpec) -> None:
-    """Before anything is parsed, which would take seconds."""
+    """Reject a spec that is too long, before parsing it would take seconds."""
     sizes = {
         "instruction": len(spec.instruction),
         "schedule": len(spec.schedule),

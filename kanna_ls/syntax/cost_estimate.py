@@ -19,7 +19,7 @@ def estimate_cost(
     budget: Budget | None = None,
     per_run: Usage | None = None,
 ) -> str:
-    """`288 runs a day, about $3.10 a day` or `2 runs in all`.
+    """Describe a job's rate and cost, as in `288 runs a day, about $3.10 a day`.
 
     `budget` is the default, for a job with none of its own. `per_run` is what a run has used.
     """

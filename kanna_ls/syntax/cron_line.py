@@ -164,7 +164,7 @@ def _read_schedule(text: str, layout: Layout) -> str:
 
 
 def _read_manage(text: str, words: list[Word]) -> CronManage | None:
-    """None when the words are rather the start of an instruction."""
+    """Read a subcommand. Returns None if the words are rather the start of an instruction."""
     if not words:
         return CronManage("help")
     verb, *rest = words

@@ -86,7 +86,7 @@ def _within_hour(seconds: Values, minutes: Values) -> str:
 
 
 def _days(pattern: Pattern) -> str:
-    """Empty for every day."""
+    """Describe the days that match. Empty for every day."""
     any_date, any_weekday = len(pattern.days) == 31, len(pattern.weekdays) == 7
     if pattern.either_day and (any_date or any_weekday):
         any_date = any_weekday = True

@@ -16,7 +16,7 @@ _LINE_END = re.compile(r"\r\n|\r|\n")
 
 
 class Part(NamedTuple):
-    """The spans in `message` count in `block.text`."""
+    """A block and its parsed message, whose spans count in `block.text`."""
 
     block: Block
     message: Message
@@ -46,7 +46,7 @@ class Document:
         return parts
 
     def line_of(self, offset: int) -> int:
-        """Counted from 1."""
+        """Return the number of the line that holds `offset`, counted from 1."""
         return len(_LINE_END.findall(self.text, 0, offset)) + 1
 
     def part_at(self, offset: int) -> Part | None:

@@ -32,7 +32,7 @@ class CronError:
 
 
 class ParseError(Exception):
-    """The first fault in a text. It never leaves `syntax`: callers get a `CronError`.
+    """The first error in a text. It never leaves `syntax`: callers get a `CronError`.
 
     `correction` is what belongs in place of `replaces`, which is `span` unless given.
     """
@@ -56,12 +56,12 @@ class ParseError(Exception):
         self.repairable = repairable
 
     def move(self, by: int) -> None:
-        """Count from the start of the line, for a fault found in a part of it."""
+        """Shift the spans, for an error that was found in a part of the line."""
         self.span, self.replaces = self.span.shifted(by), self.replaces.shifted(by)
 
 
 def attempt(read: Callable[[str], _T], text: str) -> _T | CronError:
-    """Read `text`, or report its first fault with a fix that mends every fault."""
+    """Read `text`, or report its first error with a fix that corrects every error."""
     try:
         return read(text)
     except ParseError as error:
@@ -106,7 +106,7 @@ def begins(typed: str, words: Iterable[str]) -> bool:
 
 
 def _within(a: str, b: str, slips: int) -> bool:
-    """A slip adds, drops or changes a letter, or swaps two."""
+    """Whether so many slips turn `a` into `b`: a letter added, dropped or changed, or a swap."""
     if a == b:
         return True
     if slips == 0 or abs(len(a) - len(b)) > slips:

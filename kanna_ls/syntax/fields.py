@@ -53,7 +53,7 @@ def fields_for(count: int) -> tuple[Field, ...]:
 
 
 def valid_fields(texts: list[str]) -> Pattern | None:
-    """The quick way, for the thousands of checked schedules that a host reads as it starts."""
+    """Read cron fields, or return None. It is quick, since a host reads thousands as it starts."""
     if len(texts) not in (5, 6):
         return None
     try:

@@ -40,13 +40,13 @@ class Lint:
 
     @property
     def warning(self) -> str:
-        """As a sentence, for where there is no quick fix."""
+        """The lint as a sentence, for where there is no quick fix."""
         sentence = f"{self.message[0].upper()}{self.message[1:]}."
         return f"{sentence} Did you mean: {self.fixes[0].line}" if self.fixes else sentence
 
 
 def lint(line: str, message: Message | None = None) -> list[Lint]:
-    """`message` is the parsed line, if the caller has it."""
+    """Find what a valid line seldom means. `message` is the parsed line, if the caller has it."""
     message = message or parse_message(line)
     if not isinstance(message, CronArm | CronUpdate) or not message.layout.schedule:
         return []

@@ -31,7 +31,7 @@ __all__ = [
 
 @frozen
 class PlainText:
-    """`name` is set when the text opens with `/name`, which may or may not be a command."""
+    """A prompt. `name` is set when it opens with `/name`, which may or may not be a command."""
 
     text: str
     name: str | None = None
@@ -53,7 +53,7 @@ Message = PlainText | Clear | Compact | CronArm | CronManage | CronUpdate | Cron
 
 
 def parse_message(text: str, names: Container[str] = ()) -> Message:
-    """Never raises, and takes linear time. Spans are offsets into `text`.
+    """Parse a message in linear time, and never raise. Spans are offsets into `text`.
 
     `names` are those of the jobs that `/cron update` may name, in lower case.
     """
@@ -77,7 +77,7 @@ def _parse_cron_line(text: str, names: Container[str]) -> Message:
 
 
 def read_line(text: str, names: Container[str] = ()) -> CronArm | CronManage | CronUpdate:
-    """For a text that opens with `/cron`. Raises `ParseError`."""
+    """Parse a text that opens with `/cron`. Raises `ParseError`."""
     command = slash_word(text)
     assert command is not None  # no correction touches the first word
     if len(text) > limits.CRON_LINE_CHARS:

@@ -22,14 +22,14 @@ def plural(n: int, noun: str) -> str:
 
 
 def listed(words: Sequence[str], conjunction: str = "and") -> str:
-    """`a`, `a and b`, `a, b and c`."""
+    """Join words as `a`, `a and b` or `a, b and c`."""
     if len(words) < 2:
         return "".join(words)
     return f"{', '.join(words[:-1])} {conjunction} {words[-1]}"
 
 
 def duration_words(duration: timedelta) -> str:
-    """Exact to the second: `1 hour`, `90 seconds`, `36 hours`, `2 hours 5 minutes`."""
+    """Spell out a duration to the second: `1 hour`, `90 seconds`, `2 hours 5 minutes`."""
     seconds = abs(round(duration.total_seconds()))
     if seconds == 0:
         return "0 seconds"
@@ -53,7 +53,7 @@ def date_words(day: date) -> str:
 
 
 def time_words(at: datetime, now: datetime, zone: tzinfo) -> str:
-    """`today 15:00`, `tomorrow 09:00` or `Tue 5 Jan 2027 09:00`, on the clock of `zone`."""
+    """Format a time on the clock of `zone`: `today 15:00` or `Tue 5 Jan 2027 09:00`."""
     local = at.astimezone(zone)
     days_ahead = (local.date() - now.astimezone(zone).date()).days
     return f"{_NEAR_DAYS.get(days_ahead) or date_words(local)} {clock_words(local)}"
@@ -65,12 +65,12 @@ def usage_words(usage: Usage) -> str:
 
 
 def budget_words(budget: Budget) -> str:
-    """`$2.00 a day` or `500k tokens a day`."""
+    """Format a budget as `$2.00 a day` or `500k tokens a day`."""
     return f"{amount_words(budget)} a day"
 
 
 def amount_words(budget: Budget) -> str:
-    """`$2.00` or `500k tokens`."""
+    """Format an amount as `$2.00` or `500k tokens`."""
     if budget.unit == "usd":
         return _cost_words(budget.amount)
     return _token_words(round(budget.amount))

@@ -73,7 +73,7 @@ def missing_schedule(text: str, layout: Layout, mode: Word) -> ParseError:
 
 
 def bad_schedule(text: str, layout: Layout, error: ParseError) -> ParseError:
-    """`error`, unless the words after the mode are better explained another way."""
+    """Return `error`, unless the words after the mode are better explained another way."""
     words = layout.schedule
     # "fix the inline styles spwan @daily": the last mode word is part of the instruction.
     if misspelt := misspelt_mode(words):

@@ -38,7 +38,7 @@ def read_option_words(words: list[Word]) -> dict[str, str | bool]:
 
 
 def read_option_changes(words: list[Word]) -> dict[str, str | bool | None]:
-    """As in `/cron update`, where a name and `=` with nothing after it gives None."""
+    """Read the options of `/cron update`, where a name and `=` with nothing after it gives None."""
     options: dict[str, str | bool | None] = {}
     for word, following in pairwise(words):
         _refuse_comma(word, following)

@@ -390,7 +390,7 @@ def options_where(test: Callable[[Policy], bool]) -> list[str]:
 
 
 def read_options(typed: TypedOptions) -> JobOptions:
-    """For options that have been checked."""
+    """Convert options that have been checked to their typed values."""
     return _read(tuple(typed.items())) if typed else _DEFAULTS
 
 

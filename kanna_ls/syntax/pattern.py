@@ -29,7 +29,7 @@ def wall_of(reading: datetime) -> int:
 
 @frozen(cache_hash=True)
 class Pattern:
-    """Each field's values, in order. Sunday is weekday 0."""
+    """Cron fields, each as its values in order. Sunday is weekday 0."""
 
     seconds: Values
     minutes: Values
@@ -154,7 +154,7 @@ def _next_day(dates: Dates, after: int) -> int:
 
 
 def _far_day(dates: Dates, after: int) -> int:
-    """croniter gets plain numbers and no zone.
+    """Find the next matching day with croniter, which gets plain numbers and no zone.
 
     It reads some ranges and steps its own way, and at a clock change it drops or doubles fires.
     """

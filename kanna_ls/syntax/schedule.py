@@ -59,7 +59,7 @@ _MOMENT_SHAPES = ("0:00:00", "00:00:00", "0000-00-00 0:00:00", "0000-00-00 00:00
 # Large enough for every job of a host, so that a fire never parses.
 @lru_cache(maxsize=32_768)
 def read_schedule(text: str) -> Schedule:
-    """Raises `ParseError`, with offsets into `text`."""
+    """Parse a schedule. Raises `ParseError`, with offsets into `text`."""
     if pattern := valid_fields(text.split()):
         return pattern
     words = split_words(text)

@@ -22,7 +22,7 @@ _QUOTED_INSTRUCTION = re.compile(rf"\s*+({DOUBLE_QUOTED}|“[^“”]*+”)(?!\S
 
 @frozen
 class Layout:
-    """With no mode word, all but the options is in `head`."""
+    """The words of a line, by part. With no mode word, all but the options is in `head`."""
 
     head: list[Word]
     mode: Word | None

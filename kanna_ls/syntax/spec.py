@@ -62,7 +62,7 @@ def _typed_value(name: str, value: object) -> str | bool | None:
 
 
 def apply_patch(spec: JobSpec, patch: JobPatch) -> JobSpec:
-    """The result has yet to be checked."""
+    """Return the patched spec, which has yet to be checked."""
     options = {**({} if patch.replaces_options else spec.options), **patch.options}
     return JobSpec(
         spec.instruction if patch.instruction is None else patch.instruction,
@@ -91,7 +91,7 @@ def check_spec(spec: JobSpec) -> CronError | None:
 
 
 def check_options(options: TypedOptions, mode: Mode, instruction: str) -> CronError | None:
-    """For jobs with no schedule. The error's `fix` is the corrected options alone."""
+    """Check the options of a job with no schedule. The error's `fix` is those options alone."""
 
     def read(text: str) -> None:
         words = lay_out(text, 0).words
@@ -103,7 +103,7 @@ def check_options(options: TypedOptions, mode: Mode, instruction: str) -> CronEr
 
 
 def _check_names(options: TypedOptions) -> CronError | None:
-    """A typed name may have any letter case. A field's is stored as it comes, so it may not."""
+    """Check that names are known as they stand. Unlike typed ones, they are stored as they come."""
     unknown = next((name for name in options if name not in OPTIONS), None)
     if unknown is None:
         return None

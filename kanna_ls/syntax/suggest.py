@@ -30,7 +30,7 @@ _WHERE = {"spawn": "In a new chat", "inline": "In this chat"}
 def with_fixes(
     error: CronError, text: str, command: Word, names: Container[str], read: Callable[[str], object]
 ) -> CronError:
-    """`read` is the parser, which raises `Mistake`."""
+    """Add every plausible correction to `error`. `read` is the parser."""
     if len(text) > limits.CRON_LINE_CHARS:
         return error
     job = updated_job(text, command.end, names)
@@ -61,7 +61,7 @@ def with_fixes(
 def checked_fixes(
     opening: str, suggestions: Suggestions, read: Callable[[str], object]
 ) -> tuple[Correction, ...]:
-    """One alone is certain, so it is never what is left of several."""
+    """Return the suggestions that parse. One alone counts as certain, so never one of several."""
     fixes = []
     for candidate in suggestions.candidates:
         line: str | None = f"{opening} {candidate.text}"
@@ -90,7 +90,7 @@ def edit_between(text: str, corrected: str) -> tuple[str, Word, str]:
 
 
 def schedule_words(schedule: str) -> str:
-    """Its meaning, whenever it is armed."""
+    """Describe a schedule in words that hold whenever it is armed."""
     match read_schedule(schedule):
         case Delay(wait):
             return f"once, in {duration_words(wait)}"

@@ -13,10 +13,10 @@ PLACEHOLDER = re.compile(r"\{(" + "|".join(PLACEHOLDERS) + r")\}")
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:
-    """One pass, so a value that holds a placeholder stays as it is. So does all other text."""
+    """Fill the placeholders in one pass, so that a value which holds one stays as it is."""
     return PLACEHOLDER.sub(lambda match: values.get(match[1], match[0]), text)
 
 
 def placeholders(text: str) -> list[str]:
-    """Their names, without braces, each once and in order of first use."""
+    """Return the placeholders' names, without braces, each once and in order of first use."""
     return list(dict.fromkeys(PLACEHOLDER.findall(text)))

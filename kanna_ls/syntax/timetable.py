@@ -48,7 +48,7 @@ class Timetable(ABC):
 
     @abstractmethod
     def runs_per_day(self) -> float | None:
-        """The average in the long run. None for a one-shot."""
+        """The average number of runs a day. None for a one-shot."""
 
     @abstractmethod
     def jitter(self, job_id: str) -> timedelta:
@@ -65,7 +65,7 @@ class Timetable(ABC):
         return fires
 
     def rate_words(self) -> str:
-        """`288 runs a day`, or by the shortest period that has a run: `5 runs a week`."""
+        """Describe the rate by the shortest period that has a run, as in `5 runs a week`."""
         daily = self.runs_per_day()
         if daily is None:
             return "1 run"
@@ -80,7 +80,7 @@ class Timetable(ABC):
 
 
 def timetable(schedule: str, zone: tzinfo, anchor: datetime) -> Timetable:
-    """For a schedule that has been checked. Intervals and one-shots count from `anchor`."""
+    """Make the timetable of a checked schedule. Intervals and one-shots count from `anchor`."""
     match parsed := read_schedule(schedule):
         case Pattern():
             return _OnTheClock(parsed, zone)
@@ -97,7 +97,7 @@ def timetable(schedule: str, zone: tzinfo, anchor: datetime) -> Timetable:
 
 
 def check_schedule(text: str) -> CronError | None:
-    """The error's `fix` is the corrected schedule alone."""
+    """Return the schedule's error, if any. Its `fix` is the corrected schedule alone."""
     result = attempt(read_schedule, text)
     return result if isinstance(result, CronError) else None
 
@@ -179,7 +179,7 @@ class _OnTheClock(Timetable):
 
 @frozen
 class _Repeating(Timetable):
-    """Fires count real time from `anchor`, so no clock change moves them. Arming is no fire."""
+    """An interval. It counts real time from `anchor`, so no clock change moves its fires."""
 
     every: timedelta
     anchor: datetime
@@ -237,7 +237,7 @@ class _Once(Timetable):
         return None
 
     def jitter(self, job_id: str) -> timedelta:
-        """Early, for the crowded :00 and :30 only, and never back to before the job was armed."""
+        """Shift a fire on the crowded :00 or :30 earlier, but never to before its arming."""
         local = self.at.astimezone(self.zone)
         leeway = min(_MOST_EARLY, (self.at - self.anchor) // timedelta(seconds=2))
         if local.minute % 30 or local.second or leeway < 1:

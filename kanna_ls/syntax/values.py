@@ -95,6 +95,6 @@ def whole_number(digits: str) -> int:
 
 
 def length_text(seconds: int, units: str) -> str:
-    """`90m`: in the largest of `units` that leaves a whole number."""
+    """Write a length as `90m` does: in the largest of `units` that leaves a whole number."""
     unit = next(unit for unit in reversed(units) if seconds % UNIT_SECONDS[unit] == 0)
     return f"{seconds // UNIT_SECONDS[unit]}{unit}"

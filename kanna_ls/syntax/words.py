@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 
 class Span(NamedTuple):
-    """Offsets in code points. `end` is exclusive."""
+    """A range of offsets in code points. `end` is exclusive."""
 
     start: int
     end: int

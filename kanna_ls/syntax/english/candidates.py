@@ -90,7 +90,7 @@ def suggest_for_arm(text: str, layout: Layout) -> Suggestions:
 def _out_of_order(
     text: str, head: list[Word], mode: Word, tail: list[Word], options: list[Word]
 ) -> Suggestions:
-    """For a line where what follows the mode is not a schedule, or not only that."""
+    """Suggest lines for one where what follows the mode is not a schedule, or not only that."""
     modes = [Mode(mode.lower)]
     if not head:  # "spawn check ci every hour"
         return suggestions_for(find_phrase(text, tail), modes, options)
@@ -155,7 +155,7 @@ def suggestions_for(
 
 
 def _before_options(words: list[Word], mode: Word | None) -> tuple[list[Word], list[Word]]:
-    """Not as `lay_out` splits them, which takes "on" and "to" for options."""
+    """Split off the options. Unlike `lay_out`, this does not take "on" and "to" for options."""
     end = len(words)
     while end and words[end - 1] != mode:
         if "=" not in words[end - 1].text and words[end - 1].lower not in FLAGS:

@@ -90,7 +90,7 @@ _CLAUSES: list[tuple[str, _Read]] = []
 
 
 def _clause(pattern: str) -> Callable[[_Read], _Read]:
-    """Where two clauses match, the earlier one wins."""
+    """Register a reader for a pattern. Where two patterns match, the earlier one wins."""
 
     def register(read: _Read) -> _Read:
         _CLAUSES.append((pattern, read))
@@ -142,7 +142,7 @@ def _read_clause(clauses: Clauses, text: str, position: int) -> int | None:
 
 
 def _refuse_open_range(clause: str) -> None:
-    """ "From monday" is when to start, and "from monday to friday" is on which days."""
+    """Reject "from monday", which is when to start. "From monday to friday" names days."""
     if re.search(r"\b(?:from(?! now)|between) (?!.*\b(?:to|and) )", clause):
         raise AmbiguousPhrase("a job starts when it is armed, and cannot wait for a later day")
 

@@ -38,7 +38,7 @@ _FIRST_PLAIN_HOUR = 8
 
 
 class AmbiguousPhrase(Exception):
-    """No schedule says what the phrase does."""
+    """Raised for a phrase that no schedule can express."""
 
     def __init__(self, cause: str) -> None:
         self.cause = cause
@@ -56,7 +56,7 @@ class SpokenTime:
 
 
 def read_time(text: str) -> SpokenTime:
-    """For what `CLOCK` has matched."""
+    """Read a time of day that `CLOCK` has matched."""
     match = _PIECES.fullmatch(text)
     assert match is not None
     typed, half = match["hour"] or "12", match["half"]

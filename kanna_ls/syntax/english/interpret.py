@@ -44,7 +44,7 @@ class Interpretations:
 
     @property
     def is_whole(self) -> bool:
-        """Every word belongs to a schedule, even if to one that cannot be armed."""
+        """Whether every word belongs to a schedule, even if to one that cannot be armed."""
         return self.clauses.matched > 0 and self.clauses.stuck_at is None
 
 
@@ -75,7 +75,7 @@ def interpret(phrase: str) -> Interpretations:
 
 
 def _two_in_one(phrase: str, at: int) -> Interpretations | None:
-    """As in "mondays at 9am and fridays at 9am", which one set of fields may be able to say."""
+    """Join two schedules into one set of fields, as for "mondays at 9am and fridays at 9am"."""
     if not (link := _AND.match(phrase, at)):
         return None
     first, rest = interpret(phrase[:at]), phrase[link.end() :]
@@ -152,7 +152,7 @@ def _readings(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
 
 
 def _from_a_time(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
-    """As in "every 6 hours starting at 2am", and "every 12 hours at 6am and 6pm"."""
+    """Interpret an interval that counts from a time, as in "every 6 hours starting at 2am"."""
     step, clocks = clauses.interval, [clauses.start] if clauses.start else clauses.clocks or []
     if clauses.start and (not step or step % HOUR or DAY % step):
         raise AmbiguousPhrase("a job starts when it is armed, and cannot wait for a later time")
@@ -195,7 +195,7 @@ def _plain_interval(seconds: int, count: int, open_points: list[str]) -> list[In
 
 
 def _through_the_day(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
-    """An interval that keeps to the clock, since it is for some days or hours only."""
+    """Interpret an interval that keeps to the clock, since it is for some days or hours only."""
     step = clauses.interval or HOUR
     if clauses.clocks or clauses.year or (clauses.minutes and step % HOUR):
         raise AmbiguousPhrase(_CONFLICTING)

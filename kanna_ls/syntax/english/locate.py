@@ -73,7 +73,7 @@ class PhraseMatch:
 
 
 def with_rest_of_schedule(text: str, head: list[Word], schedule: str) -> PhraseMatch | None:
-    """For a single run whose instruction says how it repeats: `every weekday check ci`."""
+    """Find how a single run's instruction says that it repeats: `every weekday check ci`."""
     found = find_phrase(text, head)
     if not (found and found.parsed.clauses.repeats):
         return None
@@ -86,7 +86,7 @@ def with_rest_of_schedule(text: str, head: list[Word], schedule: str) -> PhraseM
 
 
 def with_end_of_instruction(text: str, head: list[Word], found: PhraseMatch) -> PhraseMatch:
-    """In `check ci on weekdays spawn every hour`, the days could belong to either."""
+    """Add the reading in which the instruction's last words belong to the schedule."""
     count = len(head)
     spans = ((start, count) for start in range(max(count - _MOST_WORDS, 1), count))
     if not (span := _first(text, head, spans)):
@@ -154,7 +154,7 @@ def _ends_later(rest: str) -> bool:
 def _zone_or_subject(
     text: str, words: list[Word], span: tuple[int, int], zoned: PhraseMatch
 ) -> PhraseMatch:
-    """In "at 9am UK sales report", the place could be the zone or a part of the instruction."""
+    """Offer a place both as the zone and as a part of the instruction: "at 9am UK sales report"."""
     for end in range(span[1] - 1, span[0], -1):
         parsed = interpret_or_keep(phrase_of(text, words[span[0] : end]))
         if parsed.is_whole and not parsed.clauses.zone:
@@ -166,7 +166,7 @@ def _zone_or_subject(
 
 
 def _five_or_six(instruction: str, fields: list[str]) -> PhraseMatch:
-    """In "port 8 0 3 * * *", the 8 could be a field or the end of the instruction."""
+    """Offer a number both as a sixth field and as the instruction's end: "port 8 0 3 * * *"."""
     six, five = " ".join(fields), " ".join(fields[1:])
     cause = f"{shown(fields[0])} could be the second, or a part of the instruction"
     both = [
@@ -180,7 +180,7 @@ def _five_or_six(instruction: str, fields: list[str]) -> PhraseMatch:
 
 
 def _from_both_ends(text: str, words: list[Word], end: int, start: int) -> PhraseMatch | None:
-    """As in "every weekday check ci at 9am"."""
+    """Join a schedule that surrounds the instruction, as in "every weekday check ci at 9am"."""
     first, last = phrase_of(text, words[:end]), phrase_of(text, words[start:])
     if (
         interpret_or_keep(first).clauses.repeats == interpret_or_keep(last).clauses.repeats
@@ -245,7 +245,7 @@ def _has_loose_ordinal(words: list[Word], start: int, end: int) -> bool:
 
 
 def interpret_or_keep(phrase: str) -> Interpretations:
-    """A schedule that is already valid stays as it was typed."""
+    """Interpret a phrase, but keep a schedule that is already valid as it was typed."""
     if not is_schedule(phrase):
         return interpret(phrase)
     once = phrase.lower().startswith(("at", "in"))

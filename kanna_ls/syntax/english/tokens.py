@@ -112,7 +112,7 @@ _DASHES = str.maketrans(dict.fromkeys("\u2010\u2011\u2012\u2013\u2014\u2212", "-
 
 
 def tokens(phrase: str) -> list[Word]:
-    """Each with the offset of the word that it came from. An ordinal is written `1th`."""
+    """Split a phrase into canonical words, with their offsets. An ordinal is written `1th`."""
     found: list[Word] = []
     spaced = re.sub(r"\s", " ", phrase.translate(_DASHES))
     # The number that the last token spelt out in letters.
@@ -145,7 +145,7 @@ def _continues(number: int, rest: str) -> bool:
 
 
 def _joined(before: str, word: str, number: int) -> str | None:
-    """`twenty` and `five` make 25, and `nine` and `thirty` make 9:30."""
+    """Join two spelt-out numbers: `twenty` and `five` make 25, and `nine` and `thirty` 9:30."""
     hour, colon, last = before.rpartition(":")
     if int(last) >= 20 and int(last) % 10 == 0 and 0 < number < 10:
         return f"{hour}{colon}{int(last) + number}{'th' * (word in _ORDINALS)}"
