@@ -16,9 +16,13 @@ settings.load_profile("seeded")
 # Started as a shell's background job, we would pass an ignored Ctrl-C on to what we test.
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
+# Every host, agent, editor, worktree and sandbox of a test comes from one of these.
+SLOW_FIXTURES = {"sandbox", "rig", "rooms", "children"}
+
 
 def pytest_addoption(parser):
     parser.addoption("--long", action="store_true", help="run every test, at full length")
+    parser.addoption("--quick", action="store_true", help="only tests with no host and no agent")
     parser.addoption("--seed", type=int, default=1, help="the seed of the fault tests")
 
 
@@ -26,6 +30,8 @@ def pytest_collection_modifyitems(config, items):
     asked_for = {"long": config.getoption("--long"), "local_model": os.getenv("KANNA_TEST_MODEL")}
     left_out = {marker for marker, is_wanted in asked_for.items() if not is_wanted}
     items[:] = [each for each in items if not any(map(each.get_closest_marker, left_out))]
+    if config.getoption("--quick"):
+        items[:] = [each for each in items if not SLOW_FIXTURES & set(each.fixturenames)]
 
 
 def pytest_collection_finish():

@@ -29,8 +29,7 @@ async def test_a_message_is_found_and_sent_again_in_a_new_chat(client, sandbox, 
     assert (match["entryId"], match["text"][:16]) == (answer, 'a Café "au lait"')
     assert await found("cafe", project=str(sandbox.root)) == []
 
-    got = await client.call("kanna/chat/get", chatId=chat.id.removeprefix("chat-")[:-2])
-    assert got["chat"]["id"] == chat.id
+    got = await client.call("kanna/chat/get", chatId=chat.id)
     assert agent in got["resumeCommand"]
     assert "resume" in got["resumeCommand"]
 
@@ -41,9 +40,15 @@ async def test_a_message_is_found_and_sent_again_in_a_new_chat(client, sandbox, 
     request = last_sent(sandbox.api(agent))
     known = [word for word in ("heron", "au lait", "stork", "egret") if word in request]
     assert known == ["au lait", "egret"]
-    with pytest.raises(Refused, match="Several chats"):
-        await client.call("kanna/chat/get", chatId=chat.id[:7])
 
     await chat.call("delete")
     assert len(await found("stork")) == 0
     assert len(await found("cafe")) == 2
+
+
+async def test_a_chat_is_found_by_a_start_of_its_id_that_no_other_has(client):
+    chat, _ = await client.new_chat(), await client.new_chat()
+    got = await client.call("kanna/chat/get", chatId=chat.id.removeprefix("chat-")[:-2])
+    assert got["chat"]["id"] == chat.id
+    with pytest.raises(Refused, match="Give more of"):
+        await client.call("kanna/chat/get", chatId=chat.id[:7])

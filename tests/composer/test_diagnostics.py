@@ -1,3 +1,5 @@
+from collections import Counter
+
 import pytest
 
 from kanna_ls.composer.completion import complete
@@ -106,20 +108,27 @@ def test_a_huge_document_is_refused():
 
 
 def test_any_line_gets_answers_that_lie_in_the_text():
-    context = surroundings()
+    context, seen = surroundings(), Counter()
     for number, line in enumerate(mangled_lines(seed=4, count=500)):
         is_file = number % 2 == 0
         text = f"### a\r\n{line}\r\n" if is_file else line
         document = Document(text, is_file)
         for found in diagnose(document, context):
+            seen["diagnostic"] += 1
             assert 0 <= found.span.start <= found.span.end <= len(text), text
             if found.fix and not is_file and found.severity != "warning":
+                seen["fix"] += 1
                 assert edited(text, found.fix).strip() == parse_message(text).fixes[0].line
                 assert not isinstance(parse_message(edited(text, found.fix)), CronError)
-        assert all(hint.offset <= len(text) for hint in inlay_hints(document, context))
+        for hint in inlay_hints(document, context):
+            seen["hint"] += 1
+            assert hint.offset <= len(text), text
         for cursor in {*range(number % 13, len(text), 13), len(text)}:
             for each in complete(document, cursor, context):
+                seen["completion"] += 1
                 assert 0 <= each.span.start <= each.span.end == cursor, text
                 assert "\n" not in text[each.span.start : cursor], text
             shown = hover(document, cursor, context)
+            seen["hover"] += shown is not None
             assert shown is None or 0 <= shown.span.start <= shown.span.end <= len(text), text
+    assert min(seen[each] for each in ("diagnostic", "fix", "hint", "completion", "hover")) > 5

@@ -147,7 +147,7 @@ async def test_with_no_login_a_chat_opens_and_says_what_to_do(connect, sandbox):
     assert chat.entries("user")[0]["state"] == "failed"
 
 
-async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
+async def test_chats_are_listed_in_pages_also_through_a_link(client, sandbox):
     link = sandbox.root / "link"
     link.symlink_to(sandbox.project)
     chats = [await client.new_chat(project=str(link), title=f"chat {n}") for n in range(5)]
@@ -157,15 +157,21 @@ async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
     assert [each["title"][-1] for each in older["chats"] + page["chats"]] == list("01234")
     assert older["cursor"] is None
 
-    chat = chats[0]
-    job = await chat.arm("report spawn @daily")
-    for _ in range(3):
+
+async def test_a_transcript_is_read_in_pages(client):
+    chat = await client.new_chat()
+    for _ in range(4):
         await chat.send("/cron list")
     newest = await chat.call("history", limit=5)
     oldest = await chat.call("history", before=newest["cursor"])
+    assert (len(oldest["entries"]), len(newest["entries"])) == (3, 5)
     assert oldest["entries"] + newest["entries"] == chat.entries()
-    assert chat.state["hasActiveJob"]
 
+
+async def test_archiving_a_chat_pauses_its_jobs(client):
+    chat = await client.new_chat()
+    job = await chat.arm("report spawn @daily")
+    assert chat.state["hasActiveJob"]
     updated = (await chat.call("update", title="Reports", archived=True))["chat"]
     assert (updated["title"], updated["hasActiveJob"]) == ("Reports", False)
     assert client.jobs[job["id"]]["paused"]
@@ -173,6 +179,10 @@ async def test_chats_are_renamed_archived_deleted_and_paged(client, sandbox):
         each["id"] for each in (await client.call("kanna/chat/list", archived=True))["chats"]
     ] == [chat.id]
 
+
+async def test_deleting_a_chat_removes_its_jobs(client):
+    chat = await client.new_chat()
+    await chat.arm("report spawn @daily")
     await chat.call("delete")
     assert client.said("kanna/chat/removed") == [{"chatId": chat.id}]
     assert await client.call("kanna/job/list") == {"jobs": []}

@@ -63,7 +63,7 @@ async def test_an_invalid_line_is_never_a_prompt_and_its_fix_arms_one_job(client
     assert sandbox.anthropic.requests == []
 
 
-async def test_jobs_are_managed_across_chats_and_projects(client, sandbox):
+async def test_jobs_are_listed_by_chat_and_by_project(client, sandbox):
     other = str(sandbox.new_project("other"))
     here, there = await client.new_chat(), await client.new_chat(project=other)
     near = await here.arm("near spawn 0 9 * * 1-5")
@@ -82,6 +82,11 @@ async def test_jobs_are_managed_across_chats_and_projects(client, sandbox):
     assert far["id"] not in listing["text"]
     assert "<inline|spawn>" in (await here.turn("/cron"))[0]["text"]
 
+
+async def test_a_job_of_another_project_is_managed_by_its_id(client, sandbox):
+    other = str(sandbox.new_project("other"))
+    here, there = await client.new_chat(), await client.new_chat(project=other)
+    near, far = await here.arm("near spawn @yearly"), await there.arm("far spawn every 2h")
     await here.turn(f"/cron pause {far['id']}")
     assert not there.state["hasActiveJob"]
     await here.turn(f"/cron resume {far['id']}")
@@ -89,7 +94,7 @@ async def test_jobs_are_managed_across_chats_and_projects(client, sandbox):
     assert len((await client.call("kanna/job/pauseAll"))["jobs"]) == 2
 
     await here.turn(f"/cron remove {far['id']}")
-    assert await listed() == ["near"]
+    assert [job["id"] for job in (await client.call("kanna/job/list"))["jobs"]] == [near["id"]]
     assert (await here.turn(f"/cron run {far['id']}"))[0]["kind"] == "cronError"
     page = await client.call("kanna/run/list", jobId=far["id"])
     assert (page["runs"], page["cursor"]) == ([], None)

@@ -28,31 +28,38 @@ async def job_ids(client, project):
     return [job["id"] for job in listed["jobs"]]
 
 
-async def test_an_export_and_a_renamed_file_take_their_jobs_over(client, sandbox, apply):
-    await (await client.new_chat()).arm("typed spawn @yearly")
-    text = f"### deps\n{DEPS}\n###\n/cron nameless spawn @yearly\n"
-    await apply("old.kanna", text)
-    typed, deps, nameless = ids = await job_ids(client, sandbox.project)
+TWO_JOBS = f"### deps\n{DEPS}\n###\n/cron nameless spawn @yearly\n"
 
+
+async def test_a_renamed_file_takes_its_jobs_over(client, sandbox, apply):
+    await apply("old.kanna", TWO_JOBS)
+    deps, nameless = await job_ids(client, sandbox.project)
     (sandbox.project / "old.kanna").unlink()
     listed = (await client.call("kanna/job/list", project=str(sandbox.project)))["jobs"]
-    assert [job["fileChanged"] for job in listed] == [False, True, True]
-    moved = await apply("new.kanna", text.replace("bump", "raise"))
+    assert [job["fileChanged"] for job in listed] == [True, True]
+    moved = await apply("new.kanna", TWO_JOBS.replace("bump", "raise"))
     assert actions(moved) == [("update", deps), ("update", nameless)]
     assert all("old.kanna" in each["note"] for each in moved["changes"])
 
+
+async def test_an_export_takes_its_jobs_over(client, sandbox, apply):
+    await (await client.new_chat()).arm("typed spawn @yearly")
+    await apply("old.kanna", TWO_JOBS)
+    ids = await job_ids(client, sandbox.project)
     exported = (await client.call("kanna/job/export", project=str(sandbox.project)))["text"]
-    assert "### deps\n/cron raise deps spawn @yearly name=deps\n" in exported
+    assert "### deps\n/cron bump deps spawn @yearly name=deps\n" in exported
     planned = await apply("all.kanna", exported, dryRun=True)
     assert actions(planned) == [("update", each) for each in ids]
     assert planned["changes"][0]["note"] == "taken over from the chat that armed it"
     assert actions(await apply("all.kanna", exported)) == actions(planned)
     assert actions(await apply("all.kanna", exported)) == [("keep", each) for each in ids]
     assert await job_ids(client, sandbox.project) == ids
+    assert actions(await apply("all.kanna", "")) == [("remove", each) for each in ids]
 
-    # A file that is still there keeps its jobs from one that only has the same heading.
-    assert actions(await apply("other.kanna", text, dryRun=True)) == [("arm", None)] * 2
-    assert actions(await apply("all.kanna", "")) == [("remove", e) for e in (typed, deps, nameless)]
+
+async def test_a_file_that_is_still_there_keeps_its_jobs_from_a_copy(apply):
+    await apply("old.kanna", TWO_JOBS)
+    assert actions(await apply("other.kanna", TWO_JOBS, dryRun=True)) == [("arm", None)] * 2
 
 
 async def test_one_file_serves_several_projects_and_warns_as_a_typed_line(client, sandbox, apply):

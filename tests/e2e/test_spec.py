@@ -14,6 +14,7 @@ PAGE = (Path(__file__).parents[2] / "spec/protocol.md").read_text()
 def rows(heading):
     section = PAGE.partition(f"\n## {heading}\n")[2].partition("\n#")[0]
     cells = [re.split(r" ?\| ?", line)[1:-1] for line in section.splitlines() if line[:3] == "| `"]
+    assert cells, heading
     return {name.strip("`"): [each.strip("`").split() for each in rest] for name, *rest in cells}
 
 

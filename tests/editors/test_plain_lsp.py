@@ -110,10 +110,12 @@ async def test_each_message_has_diagnostics_completion_and_its_own_actions(clien
     assert (await listed(client, "job"), await listed(client, "chat")) == ([], [])
 
 
-async def test_a_line_is_armed_once_then_paused_resumed_and_removed(client, open_file):
-    text = "### nightly\n/cron check ci spawn @yearly\n###\n/cron tidy spawn @yearly"
-    file = await open_file(text, SHOWS_HINTS | REFRESHES)
-    assert all(hint.endswith("not armed") for hint in await file.hints())
+TWO_JOBS = "### nightly\n/cron check ci spawn @yearly\n###\n/cron tidy spawn @yearly"
+
+
+async def test_a_line_is_armed_once_and_its_hint_and_actions_follow(client, open_file):
+    file = await open_file(TWO_JOBS, SHOWS_HINTS | REFRESHES)
+    assert [hint.rpartition(" · ")[2] for hint in await file.hints()] == ["not armed"] * 2
     arm = (await file.action("Arm"))["command"]
     await asyncio.gather(file.client.press(arm), file.client.press(arm))
     [job] = await listed(client, "job")
@@ -124,24 +126,33 @@ async def test_a_line_is_armed_once_then_paused_resumed_and_removed(client, open
     assert await file.titles() == [*CONTROLS, "Show the chat"]
     assert file.client.diagnostics[file.uri] == []
 
+
+async def test_a_lines_job_is_paused_resumed_and_removed(client, open_file):
+    file = await open_file(TWO_JOBS, SHOWS_HINTS | REFRESHES)
+    await file.do("Arm")
+    [job] = await listed(client, "job")
     await file.do("Pause")
     assert (await file.hints())[0].endswith("paused")
     hover = await file.ask("hover", position={"line": 0, "character": 6})
     assert f"`{job['id']}` paused" in hover["contents"]["value"]
     await file.do("Resume")
+    assert await file.titles() == [*CONTROLS, "Show the chat"]
+    await file.do("Remove")
+    assert await file.titles() == ["Arm", "Show the chat"]
+    assert await listed(client, "job") == []
 
-    # The same file in another editor has the same jobs and chat. Another file has its own.
-    elsewhere = await open_file(text)
+
+async def test_a_file_has_the_same_jobs_in_every_editor_and_a_copy_has_its_own(client, open_file):
+    file = await open_file(TWO_JOBS)
+    await file.do("Arm")
+    elsewhere = await open_file(TWO_JOBS)
     assert await elsewhere.titles() == [*CONTROLS, "Show the chat"]
     await elsewhere.do("Arm", 3)
     other = File(file.client, "other.kanna")
-    await other.write(text)
+    await other.write(TWO_JOBS)
     await other.do("Arm")
     assert [each["title"] for each in await listed(client, "chat")] == ["team.kanna", "other.kanna"]
-
-    await file.do("Remove")
-    assert await file.titles() == ["Arm", "Show the chat"]
-    assert len(await listed(client, "job")) == 2
+    assert len(await listed(client, "job")) == 3
 
 
 @pytest.mark.parametrize("heading", ["### nightly", "###"])
