@@ -229,14 +229,6 @@ class Jobs:
     def _rename(self, job: Job) -> None:
         self._writer.commit(Decision(evolve(job, name=names.name_for(self._store.jobs, job))))
 
-    def name_by_headings(self) -> None:
-        """For jobs that an earlier version armed from a file."""
-        with self._store.transaction():
-            for job in self._store.jobs.live():
-                is_nameless = job.origin.file and not (job.name or traits.options_of(job).name)
-                if is_nameless and names.name_for(self._store.jobs, job):
-                    self._rename(job)
-
     def clear_notes(self, word: str) -> Job:
         job = self.find(word)
         return self._writer.commit(Decision(evolve(job, stats=evolve(job.stats, memory=None)))).job

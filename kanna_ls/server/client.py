@@ -1,8 +1,8 @@
-"""One connected client: what it can do, and what it has open."""
+"""The connected clients: what each can do and has open, and notifying several at once."""
 
 import asyncio
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.server import codec
 from kanna_ls.server.documents.open_document import OpenDocument
-from kanna_ls.server.documents.uris import is_within, path_of
+from kanna_ls.server.documents.positions import is_within, path_of
 from kanna_ls.server.framing import Outbox
 from kanna_ls.server.protocol import Protocol
 from kanna_ls.tasks import Tasks
@@ -149,3 +149,20 @@ class Client(LanguageServer):
         for project in self._watched:
             self._catalog.unwatch(Path(project))
         await self.tasks.cancel()
+
+
+class Clients(list[Client]):
+    """In the order of connecting. `params` is called once, and only if somebody listens."""
+
+    def tell_all(self, method: str, params: Callable[[], object]) -> None:
+        _tell((each for each in self if each.is_native), method, params)
+
+    def tell_readers(self, chat_id: str, method: str, params: Callable[[], object]) -> None:
+        _tell((each for each in self if chat_id in each.open_chats), method, params)
+
+
+def _tell(clients: Iterable[Client], method: str, params: Callable[[], object]) -> None:
+    data = b""
+    for client in clients:
+        data = data or codec.notification(method, params())
+        client.outbox.write(data)

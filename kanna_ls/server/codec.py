@@ -1,8 +1,10 @@
-"""Between JSON and types, and from a fault to a JSON-RPC error."""
+"""Converts between JSON and types, checks parameters, and makes JSON-RPC errors."""
 
 import enum
 import json
 import re
+from contextlib import suppress
+from datetime import datetime
 from typing import Any, TypeVar
 
 from attrs import frozen
@@ -10,7 +12,7 @@ from lsprotocol import types
 from lsprotocol.converters import get_converter
 
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import JSON_DEPTH
+from kanna_ls.model.limits import JSON_DEPTH, PAGE_ITEMS
 from kanna_ls.validation import first_fault, require_exact_types
 
 Params = TypeVar("Params")
@@ -19,6 +21,9 @@ _SURROGATE = re.compile(r"\\u[dD][89a-fA-F]")
 
 # One for the whole host: a fresh one would add tens of milliseconds to every connection.
 CONVERTER = require_exact_types(get_converter())
+DEFAULT_ITEMS = 100
+
+
 # An editor that is newer than lsprotocol must still get through `initialize`.
 for _kind in types.ALL_TYPES_MAP.values():
     if isinstance(_kind, enum.EnumMeta):
@@ -114,3 +119,17 @@ def refusal_response(request_id: object, error: UserError) -> bytes:
         field=error.field,
         fix=error.fix,
     )
+
+
+def page_size(limit: int | None, field: str = "limit", default: int = DEFAULT_ITEMS) -> int:
+    if limit is not None and limit < 1:
+        raise UserError("invalid", f"{field} must be at least 1.", field=field)
+    return min(limit or default, PAGE_ITEMS)
+
+
+def parse_time(text: str, field: str) -> datetime:
+    with suppress(ValueError):
+        if (time := datetime.fromisoformat(text)).tzinfo and 1_000 < time.year < 9_000:
+            return time
+    advice = f"{field} must be a time with its offset, such as 2027-01-05T09:00:00+01:00."
+    raise UserError("invalid", advice, field=field)

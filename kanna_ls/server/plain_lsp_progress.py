@@ -18,8 +18,7 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Level, Popup
 from kanna_ls.model.turn import Origin
 from kanna_ls.server import popups
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.store.store import Store
 
 _LAST_ENTRIES = 20

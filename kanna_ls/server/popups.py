@@ -14,8 +14,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.views.common import actions
 from kanna_ls.server.wire import host as wire
 from kanna_ls.store.store import Store

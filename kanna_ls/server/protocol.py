@@ -8,7 +8,8 @@ import inspect
 import logging
 from collections.abc import Coroutine, Generator
 from concurrent.futures import Future
-from typing import Any
+from functools import partial
+from typing import Any, cast
 from urllib.parse import unquote
 
 from lsprotocol import types
@@ -141,9 +142,13 @@ class Protocol(LanguageServerProtocol):
             return self.outbox.write(response)
         try:
             if inspect.iscoroutine(result := future.result()):
-                return self._answer_later(msg_id, result)
+                answer = partial(self._send_handler_result, msg_id=msg_id)
+                return self._track(msg_id, result).add_done_callback(answer)
             if isinstance(result, codec.Encoded):
-                return self._answer_in_pieces(codec.response_in_pieces(msg_id, result))
+                pieces = codec.response_in_pieces(msg_id, result)
+                # Under an id that no client knows, since half a frame must not be cancelled.
+                self._track(new_id("answer"), self.outbox.write_long(pieces))
+                return None
             response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": result})
         except UserError as error:
             response = codec.refusal_response(msg_id, error)
@@ -153,21 +158,10 @@ class Protocol(LanguageServerProtocol):
             response = codec.error_response(msg_id, code, OWN_FAULT, reason="internal")
         return self.outbox.write(response)
 
-    def _answer_in_pieces(self, pieces: list[bytes]) -> None:
-        # Under an id that no client knows, since half a frame must not be cancelled.
-        key = new_id("answer")
-        task: Any = asyncio.create_task(self.outbox.write_long(pieces))
-        self._request_futures[key] = task
+    def _track(self, key: int | str, work: Coroutine[Any, Any, Any]) -> Future[Any]:
+        task = self._request_futures[key] = cast(Future[Any], asyncio.create_task(work))
         task.add_done_callback(lambda _: self._request_futures.pop(key, None))
-
-    def _answer_later(self, msg_id: int | str, answer: Coroutine[Any, Any, Any]) -> None:
-        def done(task: Any) -> None:
-            self._request_futures.pop(msg_id, None)
-            self._send_handler_result(task, msg_id=msg_id)
-
-        task: Any = asyncio.create_task(answer)
-        self._request_futures[msg_id] = task
-        task.add_done_callback(done)
+        return task
 
     def _check_handler_result(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()

@@ -85,12 +85,12 @@ def listener(handler: Handler) -> Handler:
 class Router:
     """Gives each handler the parts that it asks for. One that is missing fails the start."""
 
-    def __init__(self, store: Store, events: Events, parts: Mapping[type, object]) -> None:
+    def __init__(self, store: Store, events: Events, part_of: Callable[[type], object]) -> None:
         self._store = store
 
         def bind(route: Route) -> Callable[..., Any]:
             wanted = {name: kind for name, kind in route.hints.items() if name not in _PER_CALL}
-            return partial(route.handler, **{name: parts[kind] for name, kind in wanted.items()})
+            return partial(route.handler, **{name: part_of(kind) for name, kind in wanted.items()})
 
         routes = (*REQUESTS.values(), *COMMANDS.values(), *FEATURES.values())
         self._bound = {route.handler: bind(route) for route in routes}

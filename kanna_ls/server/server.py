@@ -6,8 +6,7 @@ from contextlib import suppress
 
 from kanna_ls import handshake
 from kanna_ls.server import codec
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.framing import BadFrame, Outbox, read_frames
 from kanna_ls.server.handlers.session import STOPPING
 from kanna_ls.server.markdown_pages import discard_pages

@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from kanna_ls.model.errors import UserError
+from kanna_ls.syntax.option_values import is_job_name
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _INCREMENTAL = 2
@@ -38,7 +39,14 @@ def migrate(connection: sqlite3.Connection, path: Path) -> None:
     if connection.execute("PRAGMA auto_vacuum").fetchone()[0] != _INCREMENTAL:
         # Only a file that was built this way can give its free pages back.
         connection.executescript(f"PRAGMA auto_vacuum = {_INCREMENTAL}; VACUUM;")
+    connection.create_function("job_name_key", 1, _job_name_key)
     for number in range(version + 1, FORMAT + 1):
         script = "\n".join(file.read_text() for file in sorted(_MIGRATIONS.glob(f"{number}/*.sql")))
         with connection:
             connection.executescript(f"BEGIN;\n{script}\nPRAGMA user_version = {number};")
+
+
+def _job_name_key(heading: bytes | None) -> str | None:
+    """Return a valid job name in lower case. SQLite's own functions know only ASCII letters."""
+    name = (heading or b"").decode(errors="replace")
+    return name.lower() if is_job_name(name) else None

@@ -1,7 +1,7 @@
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Question, QuestionEntry
 from kanna_ls.model.turn import Choice, QuestionItem
-from kanna_ls.server.documents.answer_actions import ways_to_answer
+from kanna_ls.server.documents.file_actions import ways_to_answer
 
 
 def asking(count, labels):

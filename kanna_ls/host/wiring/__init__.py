@@ -1,43 +1,124 @@
-"""The one place where the parts are made and joined: a module for each room, lowest first."""
+"""The one place where the parts are made and joined, lowest package first.
+
+Listeners hear an event in the order in which their parts were made.
+"""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from datetime import datetime
+from functools import partial
 from pathlib import Path
 
 from kanna_ls import paths
-from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.changes.service import Changes
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.retention import ChatRetention
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
+from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
-from kanna_ls.events import Events
-from kanna_ls.host.wiring import changes, chats, jobs, results, server
+from kanna_ls.dispatch import Dispatcher
+from kanna_ls.events import ChatRemoved, Events, RunRemoved
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.results.inbox.alerts import Alerts
+from kanna_ls.jobs.results.webhooks.service import Webhooks
+from kanna_ls.jobs.retention import RunRetention
+from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.dispatcher import RunDispatcher
+from kanna_ls.jobs.runs.workspaces import RunWorkspaces
+from kanna_ls.jobs.sources.after_run import AfterRunSource
+from kanna_ls.jobs.sources.monitors import Monitors
+from kanna_ls.jobs.sources.scheduler import Scheduler
+from kanna_ls.jobs.tools.toolbox import JobTools
+from kanna_ls.jobs.trials import Trials
+from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.popup import Popup
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
-from kanna_ls.sandbox import Sandboxes
+from kanna_ls.server import handlers
+from kanna_ls.server.client import Client, Clients
+from kanna_ls.server.documents.refresh import DocumentRefresher
+from kanna_ls.server.plain_lsp_progress import PlainLspProgress
+from kanna_ls.server.popups import Popups
+from kanna_ls.server.routes import Router
+from kanna_ls.server.server import Server
+from kanna_ls.server.shutdown import ShutdownSignal
 from kanna_ls.store.store import Store
+from kanna_ls.worktrees.service import Worktrees
 
 
 @asynccontextmanager
 async def wired(clock: Clock, *, handed_over: bool = False) -> AsyncIterator[Container]:
     async with AsyncExitStack() as stack:
-        container = Container(stack, handed_over=handed_over)
-        container.by_type[Clock] = clock
-        events = container.add(Events())
-        store = container.add(Store(Path(paths.database_file()), events))
+        container = Container(stack, {Clock: clock, Callable[[], datetime]: clock.now})
+        store = container.make(Store, path=Path(paths.database_file()))
         stack.callback(store.close)
         config = Config(Path(paths.config_file()), lambda text: store.pop_up(Popup("error", text)))
         container.add(config)
-        processes = container.add(ProcessRunner())
-        await processes.start()
-        container.on_close(processes.close)
-        container.add(Projects(store, config, os.environ))
-        container.add(Sandboxes(processes, config))
-        container.add(Providers(config, processes))
-        container.on_close(container.add(Catalog(events)).close)
-        for room in (changes, chats, results, jobs, server):
-            room.wire(container, clock)
+        await container.open(ProcessRunner).start()
+        container.make(Projects, host_environment=os.environ)
+        container.open(Catalog)
+        _wire_changes(container)
+        _wire_chats(container)
+        _wire_jobs(container, handed_over)
+        _wire_server(container, clock)
         container.maintenance.append(store.shrink)
         yield container
+
+
+def _wire_changes(container: Container) -> None:
+    store, config, events = container[Store], container[Config], container[Events]
+    changes = container.open(Changes)
+    home = Path(paths.state_folder(), "worktrees")
+    worktrees = container.open(Worktrees, home=home, slots=lambda: config.settings.jobs.slots)
+    container.make(TurnWorkspaces)
+    events.on(ChatRemoved, lambda event: store.worktrees.unbind(event.chat.id))
+    events.on(RunRemoved, lambda event: store.worktrees.unbind(event.run.id))
+    container.recoveries.append(changes.recover)
+    container.maintenance += [worktrees.prune, changes.prune]
+
+
+def _wire_chats(container: Container) -> None:
+    container.make(Chats)
+    container.recoveries.append(container.open(Turns).recover)
+    container.maintenance.append(container.open(ChatRetention).tidy)
+
+
+def _wire_jobs(container: Container, handed_over: bool) -> None:
+    container.make(Alerts)
+    container.open(Webhooks)
+    writer = container.make(JobWriter)
+    container[Events].on(ChangeSaved, lambda event: writer.attach_change(event.change))
+    container.add(container.make(RunLimiter).slots)
+    dispatcher = container.make(RunDispatcher)
+    container[Turns].toolbox = container.make(JobTools)
+    container.make(Scheduler)
+    monitors = container.make(Monitors)
+    container.sources += [monitors, container.make(AfterRunSource)]
+    retention, trials = container.make(RunRetention), container.open(Trials)
+    for part in (dispatcher, monitors, retention):
+        container.on_close(part.close)
+    container.recoveries += [
+        monitors.recover,
+        partial(dispatcher.recover, handed_over=handed_over),
+        container[RunWorkspaces].recover,
+        trials.recover,
+    ]
+    container.maintenance.append(retention.prune_runs)
+
+
+def _wire_server(container: Container, clock: Clock) -> None:
+    container.open(Dispatcher)
+    container.add(Clients())
+    container.add(ShutdownSignal(clock.now()))
+    container.open(Popups)
+    container.make(DocumentRefresher)
+    container.make(PlainLspProgress)
+    handlers.load()
+    container.make(Router, part_of=container.__getitem__)
+    new_client = partial(Client, container[Projects], container[Catalog], container[Transcripts])
+    container.make(Server, new_client=new_client)

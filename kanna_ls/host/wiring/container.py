@@ -1,21 +1,26 @@
 """The parts of a host, and what each needs done at its start, hourly, and at its end."""
 
+import inspect
 from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 from kanna_ls.jobs.sources import FireSource
 
+
+class _Closable(Protocol):
+    async def close(self) -> None: ...
+
+
 Part = TypeVar("Part")
+ClosablePart = TypeVar("ClosablePart", bound=_Closable)
 
 
 class Container:
-    """One object of each type. Nothing outside `host/` is given the collection."""
+    """The parts of a host, one of each type. Nothing outside `host/` is given the collection."""
 
-    def __init__(self, stack: AsyncExitStack, *, handed_over: bool) -> None:
-        # The last host made way for this one, and did not die.
-        self.handed_over = handed_over
-        self.by_type: dict[type, object] = {}
+    def __init__(self, stack: AsyncExitStack, given: dict[object, object]) -> None:
+        self._by_type = given
         # Each picks up where the last host left off. They run in order.
         self.recoveries: list[Callable[[], object]] = []
         # All but the timer, which stops earlier.
@@ -26,11 +31,26 @@ class Container:
         self.on_close = stack.push_async_callback
 
     def add(self, part: Part) -> Part:
-        self.by_type[type(part)] = part
+        self._by_type[type(part)] = part
+        return part
+
+    def make(self, kind: type[Part], **given: object) -> Part:
+        """Construct a part. Each parameter that is not `given` gets the part of its type."""
+        assert kind.__module__.startswith("kanna_ls."), f"A parameter of type {kind} must be given"
+        assert kind not in self._by_type, f"{kind} was made already, for a part that needs it"
+        for name, parameter in inspect.signature(kind, eval_str=True).parameters.items():
+            if name not in given and parameter.default is parameter.empty:
+                given[name] = self[parameter.annotation]
+        return self.add(kind(**given))
+
+    def open(self, kind: type[ClosablePart], **given: object) -> ClosablePart:
+        """Construct a part that is closed when the host ends."""
+        self.on_close((part := self.make(kind, **given)).close)
         return part
 
     def __getitem__(self, kind: type[Part]) -> Part:
-        return cast(Part, self.by_type[kind])
+        """Return the part of that type, which is made when it is first needed."""
+        return cast(Part, self._by_type[kind]) if kind in self._by_type else self.make(kind)
 
     def recover(self) -> None:
         for recovery in self.recoveries:

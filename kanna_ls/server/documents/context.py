@@ -15,9 +15,10 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.matching import standing
 from kanna_ls.jobs.results.job_status import JobStatus
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, Text
-from kanna_ls.server.documents.uris import is_within, path_of
+from kanna_ls.server.documents.positions import is_within, path_of
 from kanna_ls.store.store import Store
 
 log = logging.getLogger(__name__)
@@ -104,8 +105,11 @@ class DocumentContext:
         )
 
     async def list_models(self, provider: str, environment: Mapping[str, str]) -> list[Model]:
-        """Completion offers them from now on. Raises `AgentError`."""
-        models = await self._providers.get(provider).models(environment)
+        """Ask a provider for its models, which completion then offers."""
+        try:
+            models = await self._providers.get(provider).models(environment)
+        except AgentError as error:
+            raise UserError("unavailable", str(error)) from error
         self._models[provider] = [model.id for model in models]
         return models
 
@@ -115,5 +119,5 @@ class DocumentContext:
             self._models[name] = []
             try:
                 await self.list_models(name, environment)
-            except AgentError:
+            except UserError:
                 log.info("No models to offer for %s", name)

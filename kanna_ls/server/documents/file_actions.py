@@ -1,30 +1,72 @@
 """What can be done in a `.kanna` file, as code actions and as lenses."""
 
 from collections.abc import Iterator
-from itertools import islice
+from itertools import combinations, islice, product
+from math import prod
 
 from attrs import evolve
 from lsprotocol import types
 
+from kanna_ls.agents.registry import Providers
 from kanna_ls.composer.explain import MOST_MARKED
 from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.results.inbox.messages import summary
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, ChatStatus
+from kanna_ls.model.chat import Action, Chat, ChatStatus, QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.turn import Answers
-from kanna_ls.server.documents.answer_actions import ways_to_answer
+from kanna_ls.model.turn import Answers, Permissions, QuestionItem
+from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument
-from kanna_ls.server.documents.setting_actions import SettingActions
 from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.message import slash_call
 
+MOST_MODELS = 12
+_SETTINGS = ("provider", "model", "effort", "permissions")
 MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
+MOST_ANSWERS = 64
+
+
+class SettingActions:
+    def __init__(self, providers: Providers, context: DocumentContext) -> None:
+        self._providers = providers
+        self._context = context
+
+    def on_message(self, opened: OpenDocument, chat: Chat | None, text: str) -> Iterator[Action]:
+        """All of them once there is a chat. On a message such as `/model NAME`, that setting's."""
+        name, typed = slash_call(text) or ("", "")
+        asked = (name,) if name in _SETTINGS else _SETTINGS if chat else ()
+        for setting in asked:
+            current = getattr(chat, setting, None) or ""
+            is_typed = name == setting and typed
+            for value in [typed] if is_typed else self._values(opened, chat, setting):
+                if value != current:
+                    title = f"Set the chat's {setting} to {one_line(value, 60) or 'the default'}"
+                    yield Action(title, actions.CONFIGURE, {"uri": opened.uri, setting: value})
+        if {"model", "effort"} & {*asked} and not (chat and self._models(opened, chat)):
+            yield Action(
+                "List the chat's models and efforts", actions.CONFIGURE, {"uri": opened.uri}
+            )
+
+    def _values(self, opened: OpenDocument, chat: Chat | None, setting: str) -> list[str]:
+        names = self._providers.names()
+        if setting == "provider":
+            return names
+        if setting == "permissions":
+            return [level.value for level in Permissions]
+        if chat is None or chat.provider not in names:
+            return []
+        if setting == "effort":
+            return ["", *self._providers.get(chat.provider).capabilities.efforts]
+        return ["", *self._models(opened, chat)[:MOST_MODELS]]
+
+    def _models(self, opened: OpenDocument, chat: Chat) -> list[str]:
+        return list((self._context.surroundings(opened).models or {}).get(chat.provider, ()))
 
 
 class FileActions:
@@ -118,3 +160,30 @@ class FileActions:
 def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
     for job in orphans[:MOST_MARKED]:
         yield evolve(actions.on_job(actions.REMOVE, job.id), title=f"Remove {job.id}")
+
+
+def ways_to_answer(entry: QuestionEntry, chosen: Answers) -> Iterator[Action]:
+    """A button for each way to answer all the items. Where those are too many, item by item.
+
+    `chosen` has the items that have been answered that way.
+    """
+    left = [item for item in entry.question.items if item.id not in chosen]
+    picks = [list(islice(_picks(item), MOST_ANSWERS)) for item in left]
+    if not left:
+        return
+    about = one_line(left[0].text, 60)
+    is_last_step = prod(map(len, picks)) <= MOST_ANSWERS
+    for way in product(*(picks if is_last_step else picks[:1])):
+        title = f"{', '.join(' + '.join(labels) for labels in way)} — {about}"
+        answers = chosen | {item.id: labels for item, labels in zip(left, way, strict=False)}
+        button = actions.answer(title, entry.chat_id, entry.id, answers)
+        yield button if is_last_step else Action(title, actions.CHOOSE, button.argument)
+    if chosen:
+        start = {"chatId": entry.chat_id, "entryId": entry.id, "answers": {}}
+        yield Action("Answer from the start", actions.CHOOSE, start)
+
+
+def _picks(item: QuestionItem) -> Iterator[list[str]]:
+    labels = [choice.label for choice in item.choices]
+    for size in range(1, (len(labels) if item.multi_select else 1) + 1):
+        yield from map(list, combinations(labels, size))

@@ -1,7 +1,10 @@
-"""Between offsets in code points and a client's positions."""
+"""Converts between our paths and offsets, and a client's URIs and positions."""
 
+import os
 import re
 from bisect import bisect_right
+from pathlib import Path
+from urllib.parse import unquote
 
 from lsprotocol import types
 
@@ -48,3 +51,14 @@ class Positions:
     def meets(self, span: Span, lines: types.Range) -> bool:
         """Whether they share a line."""
         return self.line(span.start) <= lines.end.line and lines.start.line <= self.line(span.end)
+
+
+def path_of(uri: str) -> str | None:
+    """With its symlinks, as the client knows it."""
+    scheme, _, rest = uri.partition(":")
+    path = unquote("/" + rest.removeprefix("//").partition("/")[2], errors="surrogateescape")
+    return os.path.normpath(path) if scheme == "file" and "\0" not in path else None
+
+
+def is_within(path: str, folder: str) -> bool:
+    return Path(path).is_relative_to(folder)

@@ -10,8 +10,7 @@ from pygls.exceptions import JsonRpcException
 
 from kanna_ls import events
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.diagnostics import Diagnostics
 from kanna_ls.server.documents.open_document import OpenDocument
 

@@ -16,10 +16,9 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server import popups
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
+from kanna_ls.server.codec import page_size
 from kanna_ls.server.handlers.chats import show_chat
-from kanna_ls.server.handlers.paging import page_size
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views import changes as views

@@ -18,16 +18,16 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer
 from kanna_ls.projects.projects import resolve, resolve_filter
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
-from kanna_ls.server.codec import Encoded
-from kanna_ls.server.handlers.paging import page_size
+from kanna_ls.server.client import Client, Clients
+from kanna_ls.server.codec import Encoded, page_size
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.chats import chat as chat_view
-from kanna_ls.server.views.entries import entry as entry_view
+from kanna_ls.server.views.chats import entry as entry_view
+from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import chats as wire
 from kanna_ls.server.wire.common import Done
+from kanna_ls.store.search import search as search_entries
 from kanna_ls.store.store import Store
 
 _ENTRY = notification("kanna/chat/entry", wire.ChatEntry)
@@ -153,16 +153,7 @@ def _mcp_server(given: wire.McpServer) -> McpServer:
 @request("kanna/chat/update")
 def update(given: wire.ChatUpdate, dispatcher: Dispatcher, turns: Turns) -> wire.OneChat:
     servers = tuple(map(_mcp_server, given.mcp_servers or ()))
-    patch = ChatPatch(
-        title=given.title,
-        archived=given.archived,
-        unread=given.unread,
-        provider=given.provider,
-        model=given.model,
-        permissions=given.permissions,
-        effort=given.effort,
-        revoke=tuple(given.revoke or ()),
-    )
+    patch = mirror(ChatPatch, given, revoke=tuple(given.revoke or ()))
     chat = dispatcher.update_chat(given.chat_id, patch)
     if given.mcp_servers is not None:
         turns.offer_mcp_servers(chat.id, servers)
@@ -238,3 +229,32 @@ def chat_removed(event: events.ChatRemoved, clients: Clients) -> None:
     for client in clients:
         client.unsubscribe(event.chat.id)
     clients.tell_all(_REMOVED, lambda: wire.ChatId(event.chat.id))
+
+
+@request("kanna/chat/get")
+async def get(given: wire.OfChat, client: Client, store: Store, chats: Chats) -> wire.FoundChat:
+    chat = store.chats.by_prefix(given.chat_id)
+    return wire.FoundChat(chat_view(chat), await chats.resume_command(chat, client.environment))
+
+
+@request("kanna/chat/search")
+async def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
+    found = await search_entries(
+        store, given.query, resolve_filter(given.project), page_size(given.limit)
+    )
+    return wire.Matches(
+        [
+            mirror(wire.Match, each, text=each.excerpt, title=each.title or "New chat")
+            for each in found
+        ]
+    )
+
+
+@request("kanna/chat/fork")
+async def fork(
+    given: wire.ChatFork, client: Client, store: Store, dispatcher: Dispatcher
+) -> wire.Forked:
+    chat, text = await dispatcher.fork(
+        given.chat_id, given.entry_id, given.text, client.environment
+    )
+    return wire.Forked(chat_view(store.chats.get(chat.id)), text)

@@ -9,6 +9,7 @@ from attrs import evolve
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
+from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Fix, faults_between
 from kanna_ls.dispatch import Dispatcher
@@ -18,19 +19,21 @@ from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntr
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
-from kanna_ls.projects.projects import resolve
+from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
 from kanna_ls.server.codec import CONVERTER, Encoded
-from kanna_ls.server.documents import diagnostics, findings
+from kanna_ls.server.documents import diagnostics
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_actions import FileActions
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.routes import command, feature, request
-from kanna_ls.server.views.common import lsp_command
+from kanna_ls.server.views.common import lsp_command, mirror
 from kanna_ls.server.wire import files as wire
+from kanna_ls.server.wire.chats import ChatAnswer
 from kanna_ls.server.wire.common import Done
+from kanna_ls.server.wire.files import FileConfigure
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.words import Span
@@ -118,7 +121,7 @@ async def _ask_to_edit(client: Client, edit: types.WorkspaceEdit) -> None:
 
 def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[types.CodeAction]:
     # The client's own copies have followed the user's edits. Not every client sends them back.
-    sent = [each for each in given.context.diagnostics if each.source == findings.SOURCE]
+    sent = [each for each in given.context.diagnostics if each.source == diagnostics.SOURCE]
     here = [each for each in sent if isinstance(each.data, dict)] or [
         each
         for each in diagnostics.findings_in(client, given.text_document.uri)
@@ -148,6 +151,13 @@ async def code_lenses(
     ]
 
 
+def _open_file(client: Client, uri: str) -> tuple[OpenDocument, str]:
+    opened = client.documents.get(uri)
+    if opened is None or opened.file is None:
+        raise UserError("notFound", "That is no open .kanna file. Save it as one.", field="uri")
+    return opened, opened.file
+
+
 @command(actions.SEND_BLOCK)
 async def send_block(
     given: wire.FileSend,
@@ -157,12 +167,10 @@ async def send_block(
     file_jobs: FileJobs,
     dispatcher: Dispatcher,
 ) -> Done:
-    opened = client.documents.get(given.uri)
-    if opened is None or opened.file is None:
-        raise UserError("notFound", "That is no open .kanna file. Save it as one.", field="uri")
-    project = context.project_of_file(opened.file, client.roots)
+    opened, file = _open_file(client, given.uri)
+    project = context.project_of_file(file, client.roots)
     message = await file_jobs.send(
-        opened.file, project, opened.document, given.block, client.environment, dispatcher.send
+        file, project, opened.document, given.block, client.environment, dispatcher.send
     )
     if message is None:
         popups.show(client, Popup("info", "The job is up to date with its line."))
@@ -218,8 +226,40 @@ async def apply(
 
 
 def _on_wire(changes: list[FileChange]) -> list[wire.FileChange]:
-    return [wire.FileChange(c.action, c.line, c.job_id, list(c.warnings), c.note) for c in changes]
+    return [mirror(wire.FileChange, each) for each in changes]
 
 
 def _as_json(value: object) -> bytes:
     return json.dumps(value, default=CONVERTER.unstructure).encode()
+
+
+@command(actions.CHOOSE)
+def choose(given: ChatAnswer, client: Client, file_actions: FileActions) -> Done:
+    file_actions.remember(given.entry_id, given.answers)
+    popups.show(client, Popup("info", "The code actions now have the next part of the question."))
+    return Done()
+
+
+@command(actions.CONFIGURE)
+async def configure(
+    given: FileConfigure,
+    client: Client,
+    projects: Projects,
+    chats: Chats,
+    dispatcher: Dispatcher,
+    context: DocumentContext,
+) -> Done:
+    opened, file = _open_file(client, given.uri)
+    project, title = resolve(opened.project or ""), os.path.basename(file)
+    chat = await chats.create(project, client.environment, title=title, file=file)
+    patch = mirror(ChatPatch, given)
+    if patch != ChatPatch():
+        chat = dispatcher.update_chat(chat.id, patch)
+        model, effort = chat.model or "the default model", chat.effort or "the default"
+        text = f"The chat uses {chat.provider}, {model}, {effort} effort and “{chat.permissions}”."
+    else:
+        environment = await projects.environment_for(project, client.environment)
+        await context.list_models(chat.provider, environment)
+        text = "The code actions now offer them. For another model, write /model NAME."
+    popups.show(client, Popup("info", text))
+    return Done()

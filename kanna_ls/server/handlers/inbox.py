@@ -10,11 +10,11 @@ from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
 from kanna_ls.model.inbox import InboxChanged, InboxItem
 from kanna_ls.projects.projects import resolve_filter
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.common import actions as action_views
+from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import inbox as wire
 from kanna_ls.server.wire.common import Done, ProjectFilter
 from kanna_ls.server.wire.jobs import OfJob
@@ -28,17 +28,10 @@ _SHOW = notification("kanna/inbox/show", wire.InboxShow)
 
 def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
     worded = inbox.word(item)
-    return wire.InboxItem(
-        id=item.id,
-        kind=item.kind.value,
-        project=item.project,
-        job_id=item.job_id,
-        run_id=item.run_id,
+    return mirror(
+        wire.InboxItem,
+        item,
         chat_id=item.chat_id if worded.has_chat else None,
-        change_id=item.change_id,
-        entry_id=item.entry_id,
-        count=item.count,
-        at=item.at.isoformat(),
         level=messages.LEVELS[item.kind],
         title=worded.title,
         detail=worded.detail,

@@ -15,8 +15,7 @@ from kanna_ls.model.job import Job
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import Projects, resolve_filter
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.jobs import JobViews
 from kanna_ls.server.wire import jobs as wire

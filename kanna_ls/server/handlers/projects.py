@@ -1,18 +1,16 @@
 """What a project has: trust, providers and commands."""
 
 from kanna_ls import events
-from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.chats import Chats
 from kanna_ls.config import Config
-from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.projects.projects import Projects, resolve, resolve_filter
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.routes import listener, notification, request
+from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import projects as wire
 from kanna_ls.server.wire.common import OfProject, ProjectFilter
 from kanna_ls.store.store import Store
@@ -69,11 +67,8 @@ async def list_models(
     given: wire.ProviderModels, client: Client, projects: Projects, context: DocumentContext
 ) -> wire.Models:
     environment = await projects.environment_for(resolve_filter(given.project), client.environment)
-    try:
-        models = await context.list_models(given.provider, environment)
-    except AgentError as error:
-        raise UserError("unavailable", str(error)) from error
-    return wire.Models([wire.Model(each.id, each.name, each.is_default) for each in models])
+    models = await context.list_models(given.provider, environment)
+    return wire.Models([mirror(wire.Model, each) for each in models])
 
 
 @request("kanna/command/list")
@@ -81,12 +76,7 @@ async def list_commands(given: OfProject, client: Client, catalog: Catalog) -> w
     project = resolve(given.project)
     client.watch_commands(project)
     listing = await catalog.commands(await client.look(project))
-    return wire.Commands(
-        [
-            wire.Command(it.name, it.description, it.argument_hint, it.source, it.available)
-            for it in listing.commands
-        ]
-    )
+    return wire.Commands([mirror(wire.Command, each) for each in listing.commands])
 
 
 @listener

@@ -1,8 +1,6 @@
 """`kanna/run/*`, and what can be done with a run or its findings."""
 
 import os
-from contextlib import suppress
-from datetime import datetime
 
 from kanna_ls import events
 from kanna_ls.chats.chats import Chats
@@ -15,11 +13,10 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.limits import one_line
 from kanna_ls.projects.projects import resolve, resolve_filter
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
-from kanna_ls.server.documents.uris import is_within
+from kanna_ls.server.client import Client, Clients
+from kanna_ls.server.codec import page_size, parse_time
+from kanna_ls.server.documents.positions import is_within
 from kanna_ls.server.handlers.chats import show_chat
-from kanna_ls.server.handlers.paging import page_size
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.chats import chat as chat_view
@@ -52,18 +49,10 @@ def list_runs(
     project = resolve_filter(given.project)
     near = [project] if project else client.roots
     job_id = None if given.job_id is None else jobs.find(given.job_id, near).id
-    since = None if given.since is None else _moment(given.since)
+    since = None if given.since is None else parse_time(given.since, "since")
     wanted = RunFilter(job_id, project, given.status, since)
     runs, cursor = store.runs.page(wanted, given.before, page_size(given.limit))
     return wire.RunPage(views.runs(runs), cursor, usage(store.runs.usage(wanted)))
-
-
-def _moment(text: str) -> datetime:
-    with suppress(ValueError):
-        if (moment := datetime.fromisoformat(text)).tzinfo:
-            return moment
-    message = "since must be a time with its offset, such as 2027-01-05T09:00:00+01:00."
-    raise UserError("invalid", message, field="since")
 
 
 @command(actions.SHOW_RUNS)

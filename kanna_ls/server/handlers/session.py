@@ -13,8 +13,7 @@ from kanna_ls.jobs.results.inbox.alerts import Alerts
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server import popups
-from kanna_ls.server.client import Client
-from kanna_ls.server.clients import Clients
+from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.diagnostics import Diagnostics
 from kanna_ls.server.routes import feature, notification, request
 from kanna_ls.server.shutdown import ShutdownSignal

@@ -1,13 +1,14 @@
 """The parser and the timetable, for clients that want to ask them directly."""
 
-from datetime import datetime, tzinfo
+from datetime import tzinfo
 from typing import assert_never
 
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import CRON_LINE_CHARS, one_line
-from kanna_ls.server.handlers.paging import page_size
+from kanna_ls.server.codec import page_size, parse_time
 from kanna_ls.server.routes import request
+from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import syntax as wire
 from kanna_ls.syntax import message
 from kanna_ls.syntax.timetable import check_schedule, timetable
@@ -33,7 +34,7 @@ def parse(given: wire.CommandParse) -> wire.Parsed:
         case message.CronUpdate():
             return wire.ParsedManage("cronManage", "update", parsed.job)
         case message.CronError():
-            fixes = [wire.LineFix(each.title, each.line) for each in parsed.fixes]
+            fixes = [mirror(wire.LineFix, each) for each in parsed.fixes]
             return wire.ParsedError("cronError", parsed.message, parsed.fix, fixes)
         case _:
             assert_never(parsed)
@@ -47,7 +48,7 @@ def preview(given: wire.SchedulePreview, clock: Clock) -> wire.Preview:
     if error := check_schedule(given.schedule):
         raise UserError("invalid", error.message, field="schedule", fix=error.fix)
     zone = clock.zone().tzinfo if given.timezone is None else _zone(given.timezone)
-    after = clock.now() if given.after is None else _time(given.after)
+    after = clock.now() if given.after is None else parse_time(given.after, "after")
     table = timetable(given.schedule, zone, after)
     fires = table.upcoming(after, page_size(given.count, "count", PREVIEWED_FIRES))
     return wire.Preview(table.describe(), [each.astimezone(zone).isoformat() for each in fires])
@@ -58,13 +59,3 @@ def _zone(name: str) -> tzinfo:
         return zone_named(known)
     text = f"timezone “{one_line(name)}” is unknown. Give a name such as Europe/Berlin."
     raise UserError("invalid", text, field="timezone", fix=nearest_zone(name[:100]))
-
-
-def _time(text: str) -> datetime:
-    try:
-        if (time := datetime.fromisoformat(text)).tzinfo and 1_000 < time.year < 9_000:
-            return time
-    except ValueError:
-        pass  # the refusal below covers it
-    advice = "after must be a time with an offset, such as 2027-01-05T09:00:00+01:00."
-    raise UserError("invalid", advice, field="after")

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from attrs import evolve
 
 from kanna_ls.changes import diffs, messages
-from kanna_ls.model.change import Change, ChangedFile
+from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Action
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.views.common import actions
+from kanna_ls.server.views.common import actions, mirror
 from kanna_ls.server.wire import changes as wire
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
@@ -17,19 +17,16 @@ MOST_IN_MENU = 5
 
 
 def change(it: Change) -> wire.Change:
-    return wire.Change(
-        id=it.id,
-        project=it.project,
-        root=it.root,
+    return mirror(
+        wire.Change,
+        it,
         chat_id=it.origin.chat_id,
         job_id=it.origin.job_id,
         run_id=it.origin.run_id,
-        state=it.state,
         title=messages.title(it),
         text=messages.text(it),
         actions=actions(messages.actions(it)),
-        created_at=it.created_at.isoformat(),
-        files=[_file(each) for each in it.diff_stat.files],
+        files=[mirror(wire.ChangedFile, each) for each in it.diff_stat.files],
         file_count=it.diff_stat.count,
         added=it.diff_stat.added,
         removed=it.diff_stat.removed,
@@ -38,14 +35,6 @@ def change(it: Change) -> wire.Change:
         failed=it.run_result.failed,
         isolated=it.isolation is not None,
         warnings=messages.warnings(it),
-        branch=it.branch,
-        superseded_by=it.superseded_by,
-    )
-
-
-def _file(it: ChangedFile) -> wire.ChangedFile:
-    return wire.ChangedFile(
-        it.path, it.status, it.added, it.removed, it.old_path, it.binary, it.caution
     )
 
 

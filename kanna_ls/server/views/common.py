@@ -1,14 +1,57 @@
-"""Times, buttons and usage."""
+"""Converts core types to wire types: field by field, and times, buttons and usage."""
 
-from collections.abc import Iterable
+from collections.abc import Hashable, Iterable
 from datetime import datetime
+from functools import cache
+from typing import Any, TypeVar, cast
 
+import attrs
 from lsprotocol import types
 
-from kanna_ls.model.chat import Action
-from kanna_ls.model.turn import Usage
+from kanna_ls.model.change import ChangedFile
+from kanna_ls.model.chat import Action, Correction, ToolUse
+from kanna_ls.model.turn import Choice, PlanStep, Usage
+from kanna_ls.server.wire import changes as wire_changes
+from kanna_ls.server.wire import chats as wire_chats
 from kanna_ls.server.wire import common as wire
+from kanna_ls.server.wire.syntax import LineFix
 from kanna_ls.syntax.messages import usage_words
+
+Wire = TypeVar("Wire")
+
+_NESTED: dict[type, type] = {
+    ChangedFile: wire_changes.ChangedFile,
+    Choice: wire_chats.Choice,
+    Correction: LineFix,
+    PlanStep: wire_chats.PlanStep,
+    ToolUse: wire_chats.Tool,
+}
+
+
+def mirror(kind: type[Wire], source: object, /, **own: object) -> Wire:
+    """Make a `kind` of `own` and, for its other fields, the source's attributes of their names."""
+    names = _shared_fields(cast(Hashable, kind), cast(Hashable, type(source)))
+    return kind(**{n: _plain(getattr(source, n)) for n in names if n not in own}, **own)
+
+
+@cache
+def _shared_fields(kind: Any, source: Any) -> list[str]:
+    return [each.name for each in attrs.fields(kind) if hasattr(source, each.name)]
+
+
+def _plain(value: object) -> object:
+    match value:
+        case None | str() | int():
+            return value
+        case datetime():
+            return value.isoformat()
+        case tuple():
+            return list(map(_plain, value))
+        case Action():
+            return actions([value])[0]
+        case Usage():
+            return usage(value)
+    return mirror(_NESTED[type(value)], value) if type(value) in _NESTED else value
 
 
 def time(at: datetime | None) -> str | None:

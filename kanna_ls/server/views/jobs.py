@@ -1,6 +1,7 @@
-"""A job on the wire."""
+"""Jobs and their runs on the wire."""
 
 from collections.abc import Iterable
+from datetime import datetime
 
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
@@ -9,8 +10,7 @@ from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import JobSpec
-from kanna_ls.server.views.common import actions, time, usage
-from kanna_ls.server.views.runs import run
+from kanna_ls.server.views.common import actions, mirror, time, usage
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.store.store import Store
 
@@ -47,11 +47,9 @@ class JobViews:
         )
         last_run, last_done = self._store.runs.last_of(it), self._store.runs.last_done(it)
         daily = budgets.per_day(it, now, settings)
-        return wire.Job(
-            id=it.id,
-            chat_id=it.chat_id,
-            project=it.project,
-            kind=it.kind.value,
+        return mirror(
+            wire.Job,
+            it,
             source=it.kind.source.value,
             title=messages.task(it),
             instruction=it.spec.instruction,
@@ -61,8 +59,6 @@ class JobViews:
             timezone=it.cursor.timezone,
             options=dict(it.spec.options),
             permissions=traits.permissions_of(it).value,
-            paused=it.paused,
-            paused_reason=it.paused_reason,
             next_fire=time(next_fire and next_fire.astimezone(zone_named(it.cursor.timezone))),
             last_run=run(last_run, it, now) if last_run else None,
             spend=wire.Spend(
@@ -73,7 +69,6 @@ class JobViews:
             ),
             edit_line=messages.edit_line(it),
             actions=actions(buttons.in_list(it)),
-            name=it.name,
             standing=self._overview.standing(it),
             attention=last_done is not None and last_done.attention,
             last_summary=messages.last_summary(it, last_done),
@@ -81,3 +76,18 @@ class JobViews:
             file=it.origin.file,
             file_changed=self._drifted.get(it.id) == it.spec,
         )
+
+
+def run(it: Run, job: Job, now: datetime) -> wire.Run:
+    check = it.verification
+    return mirror(
+        wire.Run,
+        it,
+        project=job.project,
+        job_title=messages.task(job),
+        job_name=job.name,
+        label=messages.label(job, it, now),
+        warnings=list(messages.run_warnings(it)),
+        verified=check.passed if check else None,
+        verify_output=check.output if check else None,
+    )

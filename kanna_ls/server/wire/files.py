@@ -2,6 +2,8 @@
 
 from attrs import frozen
 
+from kanna_ls.model.turn import Permissions
+
 
 @frozen
 class FileChange:
@@ -42,3 +44,12 @@ class FileEdit:
     start: int
     end: int
     text: str
+
+
+@frozen
+class FileConfigure:
+    uri: str
+    provider: str | None = None
+    model: str | None = None
+    effort: str | None = None
+    permissions: Permissions | None = None
