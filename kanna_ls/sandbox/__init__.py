@@ -1,4 +1,4 @@
-"""Confining what a job starts. Only this room knows bubblewrap and the proxy."""
+"""Confining what a job starts. Only this package knows bubblewrap and the proxy."""
 
 from kanna_ls.sandbox.sandboxes import Sandboxes
 

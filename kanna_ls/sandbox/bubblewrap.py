@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 _Channel = socket.socket | FileIO
 
-_OTHERWISE = "Or use `worktree` in place of `sandbox`."
+_USE_WORKTREE = "Or use `worktree` in place of `sandbox`."
 _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop", "ALL")
 _FIRST_PROXY_PORT = 3128
 _FIRST_UNPRIVILEGED_PORT = 1024
@@ -54,7 +54,7 @@ posix.execv("/bin/sh", ["sh", "-c", 'exec "$@"', "sh", *words])
 
 
 def find(environment: Mapping[str, str]) -> str:
-    """Raises `OSError` with the remedy. Blocks."""
+    """Return the path of `bwrap`, or raise `OSError` with the remedy. Blocks."""
     if sys.platform != "linux":
         raise OSError(
             "`sandbox` needs bubblewrap, which exists only on Linux. Use `worktree` in its place."
@@ -70,13 +70,13 @@ def find(environment: Mapping[str, str]) -> str:
         return found
     raise OSError(
         "`sandbox` needs bubblewrap, and there is no `bwrap` on PATH. Install the package "
-        f"`bubblewrap`, as with `sudo apt install bubblewrap`. {_OTHERWISE}"
+        f"`bubblewrap`, as with `sudo apt install bubblewrap`. {_USE_WORKTREE}"
     )
 
 
 @frozen
 class BubblewrapCommand:
-    """An `Enclosure`."""
+    """The `SandboxedCommand` that starts one program in bubblewrap."""
 
     words: tuple[str, ...]
     environment: Mapping[str, str] = field(repr=False)
@@ -96,17 +96,17 @@ class BubblewrapCommand:
 
     def explain(self, stderr: str) -> str:
         cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
-        advice = _OTHERWISE.replace("Or use", "Mend that, or use")
+        advice = _USE_WORKTREE.replace("Or use", "Fix that, or use")
         if any(sign in stderr for sign in ("namespace", "uid map", "RTM_NEW", "mount proc")):
             advice = (
                 "bubblewrap needs unprivileged user namespaces: allow them in this container, or "
-                f"on Ubuntu give `bwrap` an AppArmor profile with `userns`. {_OTHERWISE}"
+                f"on Ubuntu give `bwrap` an AppArmor profile with `userns`. {_USE_WORKTREE}"
             )
         return f"The sandbox could not be set up: {cause}. {advice}"
 
 
 @asynccontextmanager
-async def starting(
+async def proxied_command(
     bubblewrap: Sequence[str],
     words: Sequence[str],
     variables: Mapping[str, str],
@@ -115,21 +115,26 @@ async def starting(
     *,
     unix_sockets: bool,
 ) -> AsyncIterator[BubblewrapCommand]:
-    """`bubblewrap` is the program and its mounts. `local` are servers on this machine."""
+    """Yield a command that reaches the network through `proxy`.
+
+    `bubblewrap` is the program and its mounts. `local` are servers on this machine.
+    """
     # A process with no capabilities cannot listen on a low port. The proxy still serves those.
-    doors = {_inside(each): each for each in local if each.port >= _FIRST_UNPRIVILEGED_PORT}
+    forwarded = {
+        _listen_address(each): each for each in local if each.port >= _FIRST_UNPRIVILEGED_PORT
+    }
     taken = {each.port for each in local}
     port = next(each for each in itertools.count(_FIRST_PROXY_PORT) if each not in taken)
     with ExitStack() as stack:
         channel, channel_inside = map(stack.enter_context, socket.socketpair())
-        rules = stack.enter_context(_rules(unix_sockets=unix_sockets))
+        rules = stack.enter_context(_seccomp_filter(unix_sockets=unix_sockets))
         command = (
-            *_confined(bubblewrap, rules),
+            *_bubblewrap_words(bubblewrap, rules),
             *(launcher_python(), "-ISc", _LAUNCHER, str(channel_inside.fileno())),
-            *(" ".join([f"127.0.0.1:{port}", *doors]), *words),
+            *(" ".join([f"127.0.0.1:{port}", *forwarded]), *words),
         )
         environment = {**variables, **_proxy_variables(port, local)}
-        serve = partial(_serve, channel, proxy, list(doors.values()))
+        serve = partial(_serve, channel, proxy, list(forwarded.values()))
         try:
             yield BubblewrapCommand(command, environment, (channel_inside, rules), channel, serve)
         finally:
@@ -137,33 +142,33 @@ async def starting(
 
 
 @contextmanager
-def starting_offline(
+def offline_command(
     bubblewrap: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
 ) -> Iterator[BubblewrapCommand]:
-    """It has no proxy to reach, so a shell is launcher enough, and takes half the time."""
+    """Yield a command with no network. Its launcher is a shell, which takes half the time."""
     reading, writing = os.pipe()
-    with FileIO(reading) as proof, FileIO(writing, "w") as inside, _rules() as rules:
+    with FileIO(reading) as proof, FileIO(writing, "w") as inside, _seccomp_filter() as rules:
         launcher = f'printf . >/proc/self/fd/{writing} && exec "$@"'
-        command = (*_confined(bubblewrap, rules), "/bin/sh", "-c", launcher, "sh", *words)
+        command = (*_bubblewrap_words(bubblewrap, rules), "/bin/sh", "-c", launcher, "sh", *words)
         yield BubblewrapCommand(
             command, variables, (inside, rules), proof, lambda: bool(proof.read(1))
         )
 
 
-def _rules(*, unix_sockets: bool = False) -> socket.socket:
-    """For bubblewrap to read the filter of system calls from."""
+def _seccomp_filter(*, unix_sockets: bool = False) -> socket.socket:
+    """Return a socket from which bubblewrap reads the filter of system calls."""
     ours, theirs = socket.socketpair()
     with ours:
         ours.sendall(seccomp.program(platform.machine(), unix_sockets=unix_sockets))
     return theirs
 
 
-def _confined(bubblewrap: Sequence[str], rules: socket.socket) -> tuple[str, ...]:
+def _bubblewrap_words(bubblewrap: Sequence[str], rules: socket.socket) -> tuple[str, ...]:
     return (*bubblewrap, *_ISOLATION, "--seccomp", str(rules.fileno()), "--")
 
 
 def _serve(channel: socket.socket, proxy: "Proxy", local: Sequence[Target]) -> bool:
-    """Take the launcher's listening sockets."""
+    """Hand the launcher's listening sockets to the proxy, and return whether they came."""
     count = 1 + len(local)
     _, numbers, _, _ = socket.recv_fds(channel, 1, count)
     listeners = [socket.socket(fileno=number) for number in numbers]
@@ -177,7 +182,7 @@ def _serve(channel: socket.socket, proxy: "Proxy", local: Sequence[Target]) -> b
     return True
 
 
-def _inside(target: Target) -> str:
+def _listen_address(target: Target) -> str:
     return f"{'127.0.0.1' if target.host == 'localhost' else target.host}:{target.port}"
 
 

@@ -19,13 +19,15 @@ Address = ipaddress.IPv4Address | ipaddress.IPv6Address
 
 @frozen
 class Target:
+    """A host and a port that a sandboxed process asks for."""
+
     # In lower case, with no final dot and no brackets.
     host: str
     port: int
 
     @classmethod
     def of_url(cls, url: str) -> Self:
-        """Raises `ValueError`."""
+        """Return the host and port of a URL, or raise `ValueError`."""
         parts = urlsplit(url)
         host = (parts.hostname or "").removesuffix(".")
         port = _WEB_PORTS.get(parts.scheme) if parts.port is None else parts.port
@@ -45,13 +47,15 @@ class Target:
 
     @property
     def is_this_machine(self) -> bool:
-        """It says so outright, unlike a name that only resolves to this machine."""
+        """Whether it is `localhost` or a loopback address, and not just resolves to one."""
         address = _address(self.host)
         return address.is_loopback if address else self.host == "localhost"
 
 
 @frozen
 class NetworkPolicy:
+    """The hosts that one sandboxed process may reach."""
+
     # As in `hosts=`: `example.com`, `*.example.org` or `example.com:8443`.
     listed: tuple[str, ...] = ()
     provider: tuple[Target, ...] = ()
@@ -63,14 +67,14 @@ class NetworkPolicy:
         return target in self.provider or any(_covers(each, target) for each in self.listed)
 
     def could_allow(self, target: Target) -> bool:
-        """Whether listing it would help."""
+        """Whether listing the target in `hosts=` would allow it."""
         address = _address(target.host)
         if address and _is_off_limits(address) and not address.is_loopback:
             return False
         return target.host not in self.barred
 
     def may_connect(self, target: Target, addresses: Iterable[str]) -> bool:
-        """Whoever controls a listed name must not be able to point it at this machine."""
+        """Whether the addresses are safe. A listed name must not be pointed at this machine."""
         resolved = [address for each in addresses if (address := _address(each))]
         may_be_local = target.is_this_machine or target in self.provider
         return not any(
@@ -78,7 +82,7 @@ class NetworkPolicy:
         )
 
     def on_this_machine(self) -> list[Target]:
-        """Programs go to these without the proxy, so each needs a port inside the sandbox."""
+        """Return the local servers. Programs bypass the proxy for those, so each needs a port."""
         listed = (Target(name, port) for name, port in map(_split, self.listed) if port)
         return [each for each in dict.fromkeys((*self.provider, *listed)) if each.is_this_machine]
 

@@ -37,11 +37,14 @@ class _Mount:
 
 
 class MountPlan:
-    """Hide and replace first, then say what may be written, and last what is to be shown."""
+    """The mounts of one sandboxed process.
+
+    Hide and replace first, then say what may be written, and last what is to be shown.
+    """
 
     def __init__(self) -> None:
         self._mounts = {_ROOT: _Mount(_Kind.READ, "/")}
-        self._unseen: set[Path] = set()
+        self._always_hidden: set[Path] = set()
         self._writable: set[Path] = set()
         self._absent: set[Path] = set()
         self._links: dict[Path, str] = {}
@@ -53,9 +56,9 @@ class MountPlan:
             self._mounts[real] = _Mount(_Kind.HIDDEN)
 
     def keep_hidden(self, path: Path) -> None:
-        """Even if it is asked for. What lies in it can still be shown."""
+        """Hide a path even if it is asked for later. What lies in it can still be shown."""
         self.hide(path)
-        self._unseen.add(Path(os.path.realpath(path)))
+        self._always_hidden.add(Path(os.path.realpath(path)))
 
     def scratch(self, path: Path) -> None:
         if os.path.isdir(path):
@@ -69,21 +72,21 @@ class MountPlan:
             self._links |= links
 
     def share(self, path: Path, *, writable: bool) -> None:
-        """A real folder that runs may write, though perhaps not this one."""
+        """Mount a real folder that runs may write, though perhaps not this process."""
         links, real = _follow(path)
         if (
             os.path.exists(real)
-            and real not in self._unseen
-            and not self._lie_where_runs_write(links)
+            and real not in self._always_hidden
+            and not self._any_is_writable(links)
         ):
             self._mounts[real] = _Mount(_Kind.WRITE if writable else _Kind.READ, str(real))
             self._writable.add(real)
             self._links |= links
 
     def show(self, path: Path) -> None:
-        """Make it readable under this name, with every link on the way."""
+        """Make a path readable under this name, with every link on the way."""
         links, real = _follow(path)
-        if self._lie_where_runs_write([*links, real]) or real in self._unseen:
+        if self._any_is_writable([*links, real]) or real in self._always_hidden:
             return
         if not os.path.exists(real):
             self._absent.add(real)
@@ -96,10 +99,10 @@ class MountPlan:
         mount = self._mounts.get(path) or self._mounts[self._mount_above(path)]
         return mount.kind in (_Kind.READ, _Kind.WRITE)
 
-    def runs_could_alter(self, path: Path) -> bool:
-        """A link that a run has made might lead anywhere, so nothing is shown on its word."""
+    def is_writable_by_runs(self, path: Path) -> bool:
+        """Whether a run could replace the path or a link on the way, which might lead anywhere."""
         links, real = _follow(path)
-        return self._lie_where_runs_write([*links, real])
+        return self._any_is_writable([*links, real])
 
     def covers(self, folder: Path) -> bool:
         """Whether showing this real folder would undo the hiding of it, or of one within."""
@@ -109,7 +112,7 @@ class MountPlan:
         )
 
     def arguments(self) -> list[str]:
-        """Also makes the job's own folders ready to be mounted on."""
+        """Return bubblewrap's arguments, and make the job's own folders ready to be mounted on."""
         for link, text in self._links.items():
             if not self.shows(link):
                 self._mounts[link] = _Mount(_Kind.LINK, text)
@@ -122,7 +125,7 @@ class MountPlan:
             if self.shows(path.parent) and not os.path.lexists(path):
                 del self._mounts[path]
             else:
-                self._spare_own_folder(path)
+                self._keep_mount_point_shallow(path)
 
         words: list[str] = []
         last: list[str] = []
@@ -152,7 +155,7 @@ class MountPlan:
                 words += ["--dev", "/dev", "--proc", "/proc"]
         return words + last
 
-    def _spare_own_folder(self, path: Path) -> None:
+    def _keep_mount_point_shallow(self, path: Path) -> None:
         """Keep mount points to the top level of the job's own folders.
 
         A run can put links in those folders, and bubblewrap would follow one on its way to a
@@ -163,14 +166,14 @@ class MountPlan:
             self._mounts[above / path.relative_to(above).parts[0]] = _Mount(_Kind.SCRATCH)
 
     def _in_own_folder(self, path: Path) -> Path | None:
-        """Where it is outside, if it lies directly in one of the job's own folders."""
+        """Return a path's place on the real disk, if it lies directly in a job's own folder."""
         parent = self._mounts.get(path.parent)
         return Path(parent.source, path.name) if parent and parent.kind is _Kind.REPLACED else None
 
     def _mount_above(self, path: Path) -> Path:
         return next((each for each in path.parents if each in self._mounts), _ROOT)
 
-    def _lie_where_runs_write(self, paths: Iterable[Path]) -> bool:
+    def _any_is_writable(self, paths: Iterable[Path]) -> bool:
         return any(_lies_in(path, folder) for path in paths for folder in self._writable)
 
 
@@ -180,7 +183,7 @@ def _lies_in(path: Path, folder: Path) -> bool:
 
 
 def _follow(path: Path) -> tuple[dict[Path, str], Path]:
-    """Each link on the way, with its text, and the real path at the end."""
+    """Return each link on the way to a path, with its text, and the real path at the end."""
     links: dict[Path, str] = {}
     real, rest = "/", list(reversed(path.parts[1:]))
     for _ in range(_MOST_LINKS):
@@ -212,7 +215,7 @@ def _remove(path: Path) -> None:
 
 
 def delete_folder(folder: Path) -> None:
-    """Also one that holds read-only folders, as Go's cache does."""
+    """Delete a folder, also one that holds read-only folders, as Go's cache does."""
     for _, names, _, parent in os.fwalk(folder):
         for name in names:
             # Not through a link, which Linux refuses in one of these ways.

@@ -20,12 +20,14 @@ from kanna_ls.sandbox.mounts import MountPlan
 _HIDDEN = ("/home", "/root", "/mnt", "/media", "/run")
 _VARIABLES = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "LANG", "LANGUAGE", "LC_*"),
-    *toolchains.PLACES,
+    *toolchains.PATH_VARIABLES,
 )
 
 
 @frozen
 class SandboxPaths:
+    """The folders that one sandbox is made of."""
+
     # The job's worktree.
     tree: Path
     # The user's own, which may hold an ignored `.env`.
@@ -39,51 +41,51 @@ class SandboxPaths:
     def temp(self) -> Path:
         return self.own / "tmp"
 
-    def in_place_of(self, folder: Path) -> Path:
+    def substitute_for(self, folder: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
         return self.own / f"{folder.name.lstrip('.')}-{digest[:8]}"
 
 
-def view_of(
+def plan_mounts(
     folders: SandboxPaths,
     program: Program,
     environment: Mapping[str, str],
     settings: SandboxSettings,
     private: list[Path],
 ) -> MountPlan:
-    """`private` is kanna-ls's own: its data, its settings and its keys. Blocks."""
-    view, access = MountPlan(), program.access
+    """Decide what a program sees of the disk. `private` is kanna-ls's own data and keys. Blocks."""
+    plan, access = MountPlan(), program.access
     home = Path(environment.get("HOME") or "/")
     for path in (*map(Path, _HIDDEN), *_account_home(), folders.checkout):
-        view.hide(path)
+        plan.hide(path)
     for path in private:
-        view.keep_hidden(path)
-    view.scratch(Path("/var/tmp"))
-    view.replace(Path("/tmp"), folders.temp)
-    view.replace(home, folders.own / "home")
+        plan.keep_hidden(path)
+    plan.scratch(Path("/var/tmp"))
+    plan.replace(Path("/tmp"), folders.temp)
+    plan.replace(home, folders.own / "home")
     for path in (*(home / name for name in toolchains.CACHES), *access.state):
-        view.replace(path, folders.in_place_of(path))
+        plan.replace(path, folders.substitute_for(path))
 
     for path in (folders.tree, *(_expand(each, home) for each in settings.write)):
-        view.share(path, writable=not access.read_only)
+        plan.share(path, writable=not access.read_only)
 
     for path in (*folders.read, *(_expand(each, home) for each in settings.read)):
-        view.show(path)
+        plan.show(path)
     for path in access.read:
-        view.show(path)
-        if path not in access.state and not view.runs_could_alter(path):
+        plan.show(path)
+        if path not in access.state and not plan.is_writable_by_runs(path):
             # Skills are often links into a folder of dotfiles.
             for link in toolchains.links_in(path):
-                view.show(link)
-    toolchains.show_toolchains(view, home, environment)
+                plan.show(link)
+    toolchains.show_toolchains(plan, home, environment)
     if os.path.isabs(program.words[0]):
-        toolchains.show_program(view, home, Path(program.words[0]))
-    return view
+        toolchains.show_program(plan, home, Path(program.words[0]))
+    return plan
 
 
-def show_launcher(view: MountPlan, environment: Mapping[str, str]) -> None:
-    view.show(Path(sys.base_prefix, sys.platlibdir))
-    toolchains.show_program(view, Path(environment.get("HOME") or "/"), Path(launcher_python()))
+def show_launcher(plan: MountPlan, environment: Mapping[str, str]) -> None:
+    plan.show(Path(sys.base_prefix, sys.platlibdir))
+    toolchains.show_program(plan, Path(environment.get("HOME") or "/"), Path(launcher_python()))
 
 
 def launcher_python() -> str:
@@ -91,7 +93,10 @@ def launcher_python() -> str:
 
 
 def _account_home() -> Iterator[Path]:
-    """`HOME` may name another. A service's account may have `/usr/sbin`, which is not its own."""
+    """Yield the account's home folder, which `HOME` may not name.
+
+    A service's account may have `/usr/sbin`, which is not its own.
+    """
     with suppress(KeyError, OSError):
         home = Path(pwd.getpwuid(os.getuid()).pw_dir)
         if home.stat().st_uid == os.getuid():
@@ -102,7 +107,7 @@ def _expand(setting: str, home: Path) -> Path:
     return home / ("" if setting == "~" else setting.removeprefix("~/"))
 
 
-def variables_of(
+def sandbox_variables(
     program: Program, environment: Mapping[str, str], settings: SandboxSettings
 ) -> dict[str, str]:
     patterns = (*_VARIABLES, *settings.env, *program.access.variables)

@@ -28,7 +28,7 @@ _NOT_FORWARDED = (b"host", b"connection", b"upgrade", b"proxy-connection", b"pro
 
 
 @frozen
-class _Link:
+class _Connection:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
 
@@ -42,7 +42,7 @@ class _Link:
         return event
 
 
-class _Declined(Exception):
+class _HttpError(Exception):
     def __init__(self, status: HTTPStatus, reason: str) -> None:
         body = f"kanna-ls: {reason}\n".encode()
         head = f"HTTP/1.1 {status.value} {status.phrase}\r\nContent-Length: {len(body)}\r\n"
@@ -52,7 +52,7 @@ class _Declined(Exception):
 
 
 class Proxy:
-    """Serves one sandboxed process and its descendants."""
+    """The proxy of one sandboxed process and its descendants."""
 
     def __init__(
         self,
@@ -60,7 +60,7 @@ class Proxy:
         environment: Mapping[str, str],
         refused: Callable[[Target], None],
     ) -> None:
-        """`environment` is the one outside, which may name a proxy of the user's."""
+        # `environment` is the one outside, which may name a proxy of the user's.
         self._reach = reach
         self._environment = environment
         self._refused = refused
@@ -68,17 +68,19 @@ class Proxy:
         self._tasks = Tasks()
 
     def serve(self, listener: socket.socket) -> None:
-        self._listen(listener, self._answer)
+        self._listen(listener, self._handle_request)
 
     def forward(self, listener: socket.socket, target: Target) -> None:
-        self._listen(listener, partial(self._pass_on, target))
+        self._listen(listener, partial(self._forward_connection, target))
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    def _listen(self, listener: socket.socket, handle: Callable[[_Link], Awaitable[None]]) -> None:
-        async def attend(connection: socket.socket) -> None:
-            client = _Link(*await asyncio.open_connection(sock=connection))
+    def _listen(
+        self, listener: socket.socket, handle: Callable[[_Connection], Awaitable[None]]
+    ) -> None:
+        async def handle_connection(connection: socket.socket) -> None:
+            client = _Connection(*await asyncio.open_connection(sock=connection))
             # Either end may hang up at any moment.
             with closing(client.writer), suppress(OSError, h11.ProtocolError):
                 await handle(client)
@@ -93,18 +95,18 @@ class Proxy:
                     await asyncio.sleep(1)
                     continue
                 await self._room.acquire()
-                attending = self._tasks.start(attend(connection))
+                attending = self._tasks.start(handle_connection(connection))
                 attending.add_done_callback(lambda _: self._room.release())
 
         listener.setblocking(False)
         self._tasks.start(accept()).add_done_callback(lambda _: listener.close())
 
-    async def _pass_on(self, target: Target, client: _Link) -> None:
-        server = _Link(*await asyncio.open_connection(target.host, target.port))
+    async def _forward_connection(self, target: Target, client: _Connection) -> None:
+        server = _Connection(*await asyncio.open_connection(target.host, target.port))
         with closing(server.writer):
             await self._exchange(_copy(client, server), server, client)
 
-    async def _answer(self, client: _Link) -> None:
+    async def _handle_request(self, client: _Connection) -> None:
         http = h11.Connection(h11.SERVER)
         async with asyncio.timeout(_HEAD_SECONDS):
             request = await client.next_event(http)
@@ -119,7 +121,7 @@ class Proxy:
                 stack.callback(server.writer.close)
                 if tunnel and upstream:
                     await _tunnel_through(server, upstream, target)
-            except _Declined as declined:
+            except _HttpError as declined:
                 await client.send(declined.response)
                 return
             if tunnel:
@@ -127,11 +129,15 @@ class Proxy:
                 await server.send(http.trailing_data[0])
                 sending = _copy(client, server)
             else:
-                sending = _send_request(_onward(request, url, upstream), http, client, server)
+                sending = _send_request(
+                    _upstream_request(request, url, upstream), http, client, server
+                )
             await self._exchange(sending, server, client)
 
-    async def _exchange(self, sending: Awaitable[None], server: _Link, client: _Link) -> None:
-        """It is over when the server has no more to say."""
+    async def _exchange(
+        self, sending: Awaitable[None], server: _Connection, client: _Connection
+    ) -> None:
+        """Copy bytes both ways until the server has no more to say."""
 
         async def send() -> None:
             try:
@@ -159,29 +165,31 @@ class Proxy:
                 return upstream
         except ValueError:
             pass  # Its text may hold a password, so the answer is the same as for SOCKS.
-        raise _Declined(HTTPStatus.BAD_GATEWAY, "the user's proxy is not an http(s):// URL.")
+        raise _HttpError(HTTPStatus.BAD_GATEWAY, "the user's proxy is not an http(s):// URL.")
 
-    async def _connect(self, target: Target, upstream: SplitResult | None) -> _Link:
+    async def _connect(self, target: Target, upstream: SplitResult | None) -> _Connection:
         # Before any lookup, since a lookup carries its name out too.
         if not self._reach.allows(target):
             reason = f"this job's sandbox may not reach {target.authority}."
             if self._reach.could_allow(target):
                 self._refused(target)
                 reason += f" The user can allow it with hosts={target.as_option}"
-            raise _Declined(HTTPStatus.FORBIDDEN, reason)
+            raise _HttpError(HTTPStatus.FORBIDDEN, reason)
         try:
             async with asyncio.timeout(_CONNECT_SECONDS):
                 addresses = await _look_up(target, needed=upstream is None)
                 if not self._reach.may_connect(target, addresses):
                     reason = f"{target.host} leads to this machine or to a link-local address."
-                    raise _Declined(HTTPStatus.FORBIDDEN, reason)
+                    raise _HttpError(HTTPStatus.FORBIDDEN, reason)
                 if upstream is None:
                     return await _open_first(addresses, target.port)
                 proxy, secure = Target.of_url(upstream.geturl()), upstream.scheme == "https"
-                return _Link(*await asyncio.open_connection(proxy.host, proxy.port, ssl=secure))
+                return _Connection(
+                    *await asyncio.open_connection(proxy.host, proxy.port, ssl=secure)
+                )
         except OSError as error:
             reason = f"{target.authority} could not be reached: {str(error) or 'it timed out'}"
-            raise _Declined(HTTPStatus.BAD_GATEWAY, reason) from error
+            raise _HttpError(HTTPStatus.BAD_GATEWAY, reason) from error
 
 
 def _destination(request: h11.Request) -> tuple[SplitResult, Target]:
@@ -190,11 +198,11 @@ def _destination(request: h11.Request) -> tuple[SplitResult, Target]:
         url = urlsplit(f"//{text}" if request.method == b"CONNECT" else text)
         if request.method == b"CONNECT" or url.scheme == "http":
             return url, Target.of_url(url.geturl())
-    raise _Declined(HTTPStatus.BAD_REQUEST, "this proxy takes CONNECT, or an http:// URL.")
+    raise _HttpError(HTTPStatus.BAD_REQUEST, "this proxy takes CONNECT, or an http:// URL.")
 
 
 async def _look_up(target: Target, *, needed: bool) -> list[str]:
-    """Behind a proxy of the user's, this machine may not know outside names at all."""
+    """Resolve a name. Behind a proxy of the user's, this machine may know no outside names."""
     loop = asyncio.get_running_loop()
     try:
         found = await loop.getaddrinfo(target.host, target.port, type=socket.SOCK_STREAM)
@@ -205,13 +213,13 @@ async def _look_up(target: Target, *, needed: bool) -> list[str]:
     return list(dict.fromkeys(str(each[4][0]) for each in found))
 
 
-async def _open_first(addresses: list[str], port: int) -> _Link:
-    """By address, because a second lookup might give one that was never checked."""
+async def _open_first(addresses: list[str], port: int) -> _Connection:
+    """Connect by address, because a second lookup might give one that was never checked."""
     for address in addresses[:-1]:
         with suppress(OSError):
             async with asyncio.timeout(_CONNECT_SECONDS / len(addresses)):
-                return _Link(*await asyncio.open_connection(address, port))
-    return _Link(*await asyncio.open_connection(addresses[-1], port))
+                return _Connection(*await asyncio.open_connection(address, port))
+    return _Connection(*await asyncio.open_connection(addresses[-1], port))
 
 
 def _credentials(upstream: SplitResult | None) -> Iterator[tuple[bytes, bytes]]:
@@ -220,7 +228,7 @@ def _credentials(upstream: SplitResult | None) -> Iterator[tuple[bytes, bytes]]:
         yield b"Proxy-Authorization", b"Basic " + base64.b64encode(login.encode())
 
 
-async def _tunnel_through(server: _Link, upstream: SplitResult, target: Target) -> None:
+async def _tunnel_through(server: _Connection, upstream: SplitResult, target: Target) -> None:
     http = h11.Connection(h11.CLIENT)
     headers = [(b"Host", target.authority.encode()), *_credentials(upstream)]
     await server.send(
@@ -230,14 +238,16 @@ async def _tunnel_through(server: _Link, upstream: SplitResult, target: Target) 
         # Only its head, since what follows belongs to the tunnel.
         http.receive_data(await server.reader.readuntil(b"\r\n\r\n"))
     except (asyncio.IncompleteReadError, asyncio.LimitOverrunError) as error:
-        raise _Declined(HTTPStatus.BAD_GATEWAY, "the user's proxy gave no answer.") from error
+        raise _HttpError(HTTPStatus.BAD_GATEWAY, "the user's proxy gave no answer.") from error
     status = getattr(http.next_event(), "status_code", None)
     if status != HTTPStatus.OK:
-        raise _Declined(HTTPStatus.BAD_GATEWAY, f"the user's proxy answered {status}.")
+        raise _HttpError(HTTPStatus.BAD_GATEWAY, f"the user's proxy answered {status}.")
 
 
-def _onward(request: h11.Request, url: SplitResult, upstream: SplitResult | None) -> h11.Request:
-    """The request for the host that was checked, whatever its own `Host` says."""
+def _upstream_request(
+    request: h11.Request, url: SplitResult, upstream: SplitResult | None
+) -> h11.Request:
+    """Return the request for the host that was checked, whatever its own `Host` says."""
     host = url.netloc.rpartition("@")[2]
     path = (url.path or "/") + (f"?{url.query}" if url.query else "")
     kept = [each for each in request.headers.raw_items() if each[0].lower() not in _NOT_FORWARDED]
@@ -254,9 +264,9 @@ def _onward(request: h11.Request, url: SplitResult, upstream: SplitResult | None
 
 
 async def _send_request(
-    head: h11.Request, incoming: h11.Connection, client: _Link, server: _Link
+    head: h11.Request, incoming: h11.Connection, client: _Connection, server: _Connection
 ) -> None:
-    """Just this one: a second on the same connection would pass the user's proxy unchecked."""
+    """Send one request only: a second on the connection would pass the user's proxy unchecked."""
     outgoing = h11.Connection(h11.CLIENT)
     await server.send(outgoing.send(head))
     while isinstance(event := await client.next_event(incoming), h11.Data):
@@ -264,7 +274,7 @@ async def _send_request(
     await server.send(outgoing.send(h11.EndOfMessage()))
 
 
-async def _copy(source: _Link, sink: _Link) -> None:
+async def _copy(source: _Connection, sink: _Connection) -> None:
     while data := await source.reader.read(_CHUNK_BYTES):
         await sink.send(data)
     if sink.writer.can_write_eof():

@@ -1,4 +1,4 @@
-"""Jobs' sandboxes, as the rooms above see them."""
+"""Making jobs' sandboxes, checking that they start, and deleting what they leave."""
 
 import asyncio
 import os
@@ -18,15 +18,17 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import bubblewrap
 from kanna_ls.sandbox.hosts import NetworkPolicy, Target
 from kanna_ls.sandbox.mounts import delete_folder
-from kanna_ls.sandbox.policy import SandboxPaths, show_launcher, variables_of, view_of
+from kanna_ls.sandbox.policy import SandboxPaths, plan_mounts, sandbox_variables, show_launcher
 from kanna_ls.syntax.option_values import BadValue, read_hosts
 
 # For each job. A run that tries a thousand names must not fill its card.
 _MOST_REFUSED = 20
-_LEAVING_SECONDS = 30
+_EXIT_SECONDS = 30
 
 
 class Sandboxes:
+    """Makes each job's sandbox, and keeps its agent's state and the hosts that it was refused."""
+
     def __init__(self, processes: ProcessRunner, config: Config) -> None:
         self._processes = processes
         self._config = config
@@ -44,19 +46,19 @@ class Sandboxes:
         read: Iterable[Path] = (),
         hosts: Iterable[str] = (),
     ) -> Sandbox:
-        """What is started under it can write only in `tree`, and sees of `checkout` only `read`."""
+        """Return a sandbox that can write only in `tree`, and sees of `checkout` only `read`."""
         folders = SandboxPaths(tree, checkout, tuple(read), self._folder / job_id)
-        return _Bubblewrap(
+        return _BubblewrapSandbox(
             folders, tuple(hosts), self._config, self._refused[job_id], self._ends[job_id]
         )
 
     async def check(self, environment: Mapping[str, str]) -> None:
-        """Refuses, with the remedy, unless a sandbox really starts."""
+        """Start a trial sandbox, and raise `UserError` with the remedy if that fails."""
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as scratch:
             folders = SandboxPaths(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
             folders.tree.mkdir()
             workspace = Workspace(
-                folders.tree, environment, _Bubblewrap(folders, (), self._config, [], set())
+                folders.tree, environment, _BubblewrapSandbox(folders, (), self._config, [], set())
             )
             try:
                 output = await self._processes.run(Program(["/bin/sh", "-c", ":"]), workspace)
@@ -66,7 +68,7 @@ class Sandboxes:
             raise UserError("unavailable", f"Nothing runs in the sandbox: {output.stderr.strip()}")
 
     def is_installed(self, environment: Mapping[str, str]) -> bool:
-        """Quicker than `check`, and no proof that a sandbox starts."""
+        """Whether bubblewrap is there. It is quicker than `check`, and no proof that it starts."""
         try:
             bubblewrap.find(environment)
         except OSError:
@@ -74,7 +76,7 @@ class Sandboxes:
         return True
 
     def take_refused(self, job_id: str) -> list[str]:
-        """The hosts that were refused since the last call, as `hosts=` would allow them."""
+        """Return the hosts that were refused since the last call, as `hosts=` would allow them."""
         refused = self._refused.get(job_id, [])
         taken = refused.copy()
         refused.clear()
@@ -88,7 +90,7 @@ class Sandboxes:
         """Delete the job's home, temp and state folders. Its tree must have gone first."""
         # Such as one that deletes a session there. With no tree, no other can start.
         if ends := self._ends.pop(job_id, None):
-            await asyncio.wait(ends, timeout=_LEAVING_SECONDS)
+            await asyncio.wait(ends, timeout=_EXIT_SECONDS)
         self._refused.pop(job_id, None)
         await _delete(self._folder / job_id)
 
@@ -99,7 +101,7 @@ async def _delete(folder: Path) -> None:
 
 
 @frozen
-class _Bubblewrap:
+class _BubblewrapSandbox:
     folders: SandboxPaths
     hosts: tuple[str, ...]
     config: Config = field(eq=False, repr=False)
@@ -125,28 +127,28 @@ class _Bubblewrap:
         # A host with no sandboxed job does without HTTP.
         from kanna_ls.sandbox.proxy import Proxy
 
-        settings, private = self.config.settings.sandbox, _private(self.config)
-        reach = self._reach(program.access, settings)
+        settings, private = self.config.settings.sandbox, _private_paths(self.config)
+        reach = self._network_policy(program.access, settings)
         is_offline = program.access.is_local and not reach.listed
 
         def command() -> list[str]:
             binary = bubblewrap.find(environment)
             if not os.path.isdir(self.folders.tree):
                 raise OSError(f"The worktree {self.folders.tree} is gone.")
-            view = view_of(self.folders, program, environment, settings, private)
+            plan = plan_mounts(self.folders, program, environment, settings, private)
             if not is_offline:
-                show_launcher(view, environment)
-            if view.runs_could_alter(Path(binary)):
+                show_launcher(plan, environment)
+            if plan.is_writable_by_runs(Path(binary)):
                 raise OSError(f"The sandbox's runs could replace {binary}. Install it elsewhere.")
-            return [binary, *view.arguments(), "--chdir", os.path.realpath(folder)]
+            return [binary, *plan.arguments(), "--chdir", os.path.realpath(folder)]
 
         mounts = await asyncio.to_thread(command)
-        variables = variables_of(program, environment, settings)
+        variables = sandbox_variables(program, environment, settings)
         if is_offline:
-            with bubblewrap.starting_offline(mounts, program.words, variables) as start:
+            with bubblewrap.offline_command(mounts, program.words, variables) as start:
                 yield start
             return
-        async with bubblewrap.starting(
+        async with bubblewrap.proxied_command(
             mounts,
             program.words,
             variables,
@@ -156,7 +158,7 @@ class _Bubblewrap:
         ) as start:
             yield start
 
-    def _reach(self, access: SandboxAccess, settings: SandboxSettings) -> NetworkPolicy:
+    def _network_policy(self, access: SandboxAccess, settings: SandboxSettings) -> NetworkPolicy:
         try:
             configured = [host for each in settings.hosts for host in read_hosts(each)]
         except BadValue as error:
@@ -174,7 +176,7 @@ class _Bubblewrap:
                 self.refused.append(host)
 
 
-def _private(config: Config) -> list[Path]:
+def _private_paths(config: Config) -> list[Path]:
     private = [*map(Path, (paths.data_folder(), paths.state_folder())), config.path.parent]
     if setting := config.settings.env_file:
         file = Path(os.path.realpath(config.path.parent / Path(setting).expanduser()))

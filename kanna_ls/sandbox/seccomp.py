@@ -37,7 +37,7 @@ _CALL, _ARCH, _FIRST_ARGUMENT, _SECOND_ARGUMENT = 0, 4, 16, 24
 
 
 def _step(code: int, value: int, if_true: int = 0, if_false: int = 0) -> bytes:
-    """`if_true` and `if_false` count the steps to skip."""
+    """Encode one BPF instruction. `if_true` and `if_false` count the steps to skip."""
     return struct.pack("HBBI", code, if_true, if_false, value)
 
 

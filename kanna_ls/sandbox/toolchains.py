@@ -7,7 +7,7 @@ from pathlib import Path
 from kanna_ls.sandbox.mounts import MountPlan
 
 # They name a toolchain or certificates. Each is passed in, and what it names is shown.
-PLACES = (
+PATH_VARIABLES = (
     *("VIRTUAL_ENV", "CONDA_PREFIX", "JAVA_HOME", "GOROOT", "RUSTUP_HOME", "PYENV_ROOT"),
     *("NVM_DIR", "VOLTA_HOME", "DOTNET_ROOT"),
     *("SSL_CERT_FILE", "SSL_CERT_DIR", "REQUESTS_CA_BUNDLE", "CURL_CA_BUNDLE"),
@@ -27,54 +27,54 @@ _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 _INSTALLED = ("pyvenv.cfg", "conda-meta", "include", "go.env")
 
 
-def show_toolchains(view: MountPlan, home: Path, environment: Mapping[str, str]) -> None:
-    named = (environment.get(name, "") for name in PLACES)
+def show_toolchains(plan: MountPlan, home: Path, environment: Mapping[str, str]) -> None:
+    named = (environment.get(name, "") for name in PATH_VARIABLES)
     for path in (*(home / each for each in _IN_HOME), *map(Path, filter(os.path.isabs, named))):
-        if os.path.exists(path) and not view.covers(Path(os.path.realpath(path))):
-            view.show(path)
+        if os.path.exists(path) and not plan.covers(Path(os.path.realpath(path))):
+            plan.show(path)
     for entry in dict.fromkeys(environment.get("PATH", "").split(os.pathsep)):
         folder = Path(entry)
         if entry in _SYSTEM or not (os.path.isabs(entry) and os.path.isdir(entry)):
             continue
-        if view.runs_could_alter(folder) or view.covers(Path(os.path.realpath(folder))):
+        if plan.is_writable_by_runs(folder) or plan.covers(Path(os.path.realpath(folder))):
             continue
-        view.show(folder)
-        _show_installation(view, home, Path(os.path.realpath(folder)))
+        plan.show(folder)
+        _show_installation(plan, home, Path(os.path.realpath(folder)))
         for link in links_in(folder):
-            show_program(view, home, link)
+            show_program(plan, home, link)
 
 
-def show_program(view: MountPlan, home: Path, program: Path) -> None:
+def show_program(plan: MountPlan, home: Path, program: Path) -> None:
     real = Path(os.path.realpath(program))
-    if os.path.isfile(real) and os.access(real, os.X_OK) and not view.runs_could_alter(program):
-        _show_installation(view, home, real.parent)
-        view.show(program)
+    if os.path.isfile(real) and os.access(real, os.X_OK) and not plan.is_writable_by_runs(program):
+        _show_installation(plan, home, real.parent)
+        plan.show(program)
 
 
-def _show_installation(view: MountPlan, home: Path, programs: Path) -> None:
+def _show_installation(plan: MountPlan, home: Path, programs: Path) -> None:
     prefix = programs.parent
     if "node_modules" in programs.parts:
-        view.show(Path(*programs.parts[: programs.parts.index("node_modules") + 1]))
-    elif programs.name != "bin" or view.shows(prefix):
+        plan.show(Path(*programs.parts[: programs.parts.index("node_modules") + 1]))
+    elif programs.name != "bin" or plan.shows(prefix):
         return
     elif (
         any(os.path.exists(prefix / mark) for mark in _INSTALLED)
         and not os.path.exists(prefix / ".git")
         and prefix != Path(os.path.realpath(home / ".local"))
-        and not view.covers(prefix)
+        and not plan.covers(prefix)
     ):
-        view.show(prefix)
+        plan.show(prefix)
         # A virtual environment's Python is a link to the one that made it.
-        show_program(view, home, programs / "python")
+        show_program(plan, home, programs / "python")
     else:
         # Its neighbours may be secrets, as in `~/.cargo` and `~/.local`.
         for name in ("lib", "libexec"):
             if os.path.isdir(prefix / name):
-                view.show(prefix / name)
+                plan.show(prefix / name)
 
 
 def links_in(folder: Path) -> Iterator[Path]:
-    """Those that may lead out of it."""
+    """Yield the links in a folder that may lead out of it."""
     try:
         with os.scandir(folder) as entries:
             links = [
