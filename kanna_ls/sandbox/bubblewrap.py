@@ -2,8 +2,10 @@
 
 import asyncio
 import itertools
+import json
 import os
 import platform
+import shlex
 import shutil
 import socket
 import sys
@@ -11,6 +13,7 @@ from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, asynccontextmanager, contextmanager
 from functools import partial
 from io import FileIO
+from pathlib import Path
 from typing import TYPE_CHECKING
 
 from attrs import field, frozen
@@ -19,6 +22,7 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.sandbox import seccomp
 from kanna_ls.sandbox.hosts import Target
 from kanna_ls.sandbox.policy import launcher_python
+from kanna_ls.sandbox.sockets import LANDLOCK_CODE, UnixSockets
 
 if TYPE_CHECKING:
     from kanna_ls.sandbox.proxy import Proxy
@@ -30,6 +34,8 @@ _ISOLATION = ("--unshare-all", "--die-with-parent", "--new-session", "--cap-drop
 _FIRST_PROXY_PORT = 3128
 _FIRST_UNPRIVILEGED_PORT = 1024
 _ENTRY_SECONDS = 60
+# It is on from Ubuntu 24.04.
+APPARMOR_SWITCH = Path("/proc/sys/kernel/apparmor_restrict_unprivileged_userns")
 
 # The sandbox has a loopback of its own, and no other network. This runs first: it listens there,
 # hands the sockets out to us, and becomes the program. Their arrival proves that the sandbox
@@ -98,11 +104,26 @@ class BubblewrapCommand:
         cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
         advice = _USE_WORKTREE.replace("Or use", "Fix that, or use")
         if any(sign in stderr for sign in ("namespace", "uid map", "RTM_NEW", "mount proc")):
-            advice = (
-                "bubblewrap needs unprivileged user namespaces: allow them in this container, or "
-                f"on Ubuntu give `bwrap` an AppArmor profile with `userns`. {_USE_WORKTREE}"
-            )
+            advice = _how_to_allow_namespaces(self.words[0]) + _USE_WORKTREE
         return f"The sandbox could not be set up: {cause}. {advice}"
+
+
+def _how_to_allow_namespaces(bubblewrap: str) -> str:
+    needs = "bubblewrap needs unprivileged user namespaces"
+    try:
+        is_apparmor = APPARMOR_SWITCH.read_text().strip() == "1"
+    except OSError:
+        is_apparmor = False
+    if not is_apparmor:
+        return f"{needs}: allow them on this machine, or in this container. "
+    path = json.dumps(os.path.realpath(bubblewrap), ensure_ascii=False)
+    profile = f"abi <abi/4.0>, profile kanna-ls-bwrap {path} flags=(unconfined) {{ userns, }}"
+    file = "/etc/apparmor.d/kanna-ls-bwrap"
+    return (
+        f"{needs}, which AppArmor restricts here. These commands allow them for `bwrap`:\n\n"
+        f"    echo {shlex.quote(profile)} | sudo tee {file}\n"
+        f"    sudo apparmor_parser -r {file}\n\n"
+    )
 
 
 @asynccontextmanager
@@ -113,7 +134,7 @@ async def proxied_command(
     proxy: "Proxy",
     local: Sequence[Target],
     *,
-    unix_sockets: bool,
+    unix_sockets: UnixSockets,
 ) -> AsyncIterator[BubblewrapCommand]:
     """Yield a command that reaches the network through `proxy`.
 
@@ -127,10 +148,12 @@ async def proxied_command(
     port = next(each for each in itertools.count(_FIRST_PROXY_PORT) if each not in taken)
     with ExitStack() as stack:
         channel, channel_inside = map(stack.enter_context, socket.socketpair())
-        rules = stack.enter_context(_seccomp_filter(unix_sockets=unix_sockets))
+        can_make = unix_sockets is not UnixSockets.NONE
+        rules = stack.enter_context(_seccomp_filter(unix_sockets=can_make))
+        launcher = LANDLOCK_CODE * (unix_sockets is UnixSockets.OWN) + _LAUNCHER
         command = (
             *_bubblewrap_words(bubblewrap, rules),
-            *(launcher_python(), "-ISc", _LAUNCHER, str(channel_inside.fileno())),
+            *(launcher_python(), "-ISc", launcher, str(channel_inside.fileno())),
             *(" ".join([f"127.0.0.1:{port}", *forwarded]), *words),
         )
         environment = {**variables, **_proxy_variables(port, local)}

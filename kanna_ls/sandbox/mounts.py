@@ -95,6 +95,10 @@ class MountPlan:
         if not self.shows(real):
             self._mounts[real] = _Mount(_Kind.READ, str(real))
 
+    def substitute(self, path: Path, file: Path) -> None:
+        """Show `file`, read-only, under another name."""
+        self._mounts[Path(os.path.realpath(path.parent), path.name)] = _Mount(_Kind.READ, str(file))
+
     def shows(self, path: Path) -> bool:
         mount = self._mounts.get(path) or self._mounts[self._mount_above(path)]
         return mount.kind in (_Kind.READ, _Kind.WRITE)
@@ -131,7 +135,7 @@ class MountPlan:
         last: list[str] = []
         for path in sorted(self._mounts, key=lambda each: each.parts):
             mount, own = self._mounts[path], self._in_own_folder(path)
-            is_file = os.path.isfile(mount.source or path)
+            is_file = os.path.exists(named := mount.source or path) and not os.path.isdir(named)
             if own and not _is_ready(own, mount, is_file=is_file):
                 _remove(own)
             match mount.kind:

@@ -4,6 +4,7 @@ import hashlib
 import os
 import pwd
 import sys
+import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
@@ -20,8 +21,10 @@ from kanna_ls.sandbox.mounts import MountPlan
 _HIDDEN = ("/home", "/root", "/mnt", "/media", "/run")
 _VARIABLES = (
     *("PATH", "HOME", "USER", "LOGNAME", "SHELL", "TERM", "TZ", "LANG", "LANGUAGE", "LC_*"),
+    *("PYTHONPATH", "NODE_PATH", "UV_PROJECT_ENVIRONMENT"),
     *toolchains.PATH_VARIABLES,
 )
+_NO_SIGNING = b"\n[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n"
 
 
 @frozen
@@ -34,16 +37,18 @@ class SandboxPaths:
     checkout: Path
     # What the worktree borrows from there.
     read: tuple[Path, ...]
-    # Where the job's home, temp and state folders are kept.
-    own: Path
-
-    @property
-    def temp(self) -> Path:
-        return self.own / "tmp"
+    # Lasts as long as the job, and holds its agent's sessions.
+    state: Path
+    # Belongs to the worktree, and holds the home folder, the caches and `/tmp`.
+    scratch: Path
+    # Further folders of the worktree's, such as a copy of a Python environment.
+    write: tuple[Path, ...] = ()
+    # Programs that the worktree's files lead to, such as a virtual environment's Python.
+    programs: tuple[Path, ...] = ()
 
     def substitute_for(self, folder: Path) -> Path:
         digest = hashlib.sha256(os.fsencode(folder)).hexdigest()
-        return self.own / f"{folder.name.lstrip('.')}-{digest[:8]}"
+        return self.state / f"{folder.name.lstrip('.')}-{digest[:8]}"
 
 
 def plan_mounts(
@@ -61,12 +66,14 @@ def plan_mounts(
     for path in private:
         plan.keep_hidden(path)
     plan.scratch(Path("/var/tmp"))
-    plan.replace(Path("/tmp"), folders.temp)
-    plan.replace(home, folders.own / "home")
-    for path in (*(home / name for name in toolchains.CACHES), *access.state):
-        plan.replace(path, folders.substitute_for(path))
+    plan.replace(Path("/tmp"), folders.scratch / "tmp")
+    plan.replace(home, folders.scratch / "home")
+    for name in toolchains.CACHES:
+        plan.replace(home / name, folders.scratch / name)
+    for path in access.state:
+        plan.replace(path, folders.state / "home" if path == home else folders.substitute_for(path))
 
-    for path in (folders.tree, *(_expand(each, home) for each in settings.write)):
+    for path in (folders.tree, *folders.write, *(_expand(each, home) for each in settings.write)):
         plan.share(path, writable=not access.read_only)
 
     for path in (*folders.read, *(_expand(each, home) for each in settings.read)):
@@ -78,9 +85,23 @@ def plan_mounts(
             for link in toolchains.links_in(path):
                 plan.show(link)
     toolchains.show_toolchains(plan, home, environment)
-    if os.path.isabs(program.words[0]):
-        toolchains.show_program(plan, home, Path(program.words[0]))
+    for each in (*folders.programs, *map(Path, filter(os.path.isabs, program.words[:1]))):
+        toolchains.show_program(plan, home, each)
+    _show_git_settings(plan, home, folders.scratch.with_name(f"{folders.scratch.name}.gitconfig"))
     return plan
+
+
+def _show_git_settings(plan: MountPlan, home: Path, copy: Path) -> None:
+    """Show `~/.gitconfig` with signing off, since the user's keys are out of reach."""
+    files = [home / ".gitconfig", home / ".config/git/config"]
+    if not any(map(os.path.isfile, files)):
+        return
+    data = (files[0].read_bytes() if os.path.isfile(files[0]) else b"") + _NO_SIGNING
+    if not copy.exists() or copy.read_bytes() != data:
+        with tempfile.NamedTemporaryFile(dir=copy.parent, delete=False) as file:
+            file.write(data)
+        os.replace(file.name, copy)
+    plan.substitute(files[0], copy)
 
 
 def show_launcher(plan: MountPlan, environment: Mapping[str, str]) -> None:

@@ -19,6 +19,7 @@ from kanna_ls.sandbox import bubblewrap
 from kanna_ls.sandbox.hosts import NetworkPolicy, Target
 from kanna_ls.sandbox.mounts import delete_folder
 from kanna_ls.sandbox.policy import SandboxPaths, plan_mounts, sandbox_variables, show_launcher
+from kanna_ls.sandbox.sockets import UnixSockets, confine
 from kanna_ls.syntax.option_values import BadValue, read_hosts
 
 # For each job. A run that tries a thousand names must not fill its card.
@@ -43,23 +44,38 @@ class Sandboxes:
         *,
         tree: Path,
         checkout: Path,
+        scratch: Path | None = None,
         read: Iterable[Path] = (),
+        write: Iterable[Path] = (),
+        programs: Iterable[Path] = (),
         hosts: Iterable[str] = (),
+        variables: Mapping[str, str] | None = None,
+        moved: Mapping[str, str] | None = None,
     ) -> Sandbox:
-        """Return a sandbox that can write only in `tree`, and sees of `checkout` only `read`."""
-        folders = SandboxPaths(tree, checkout, tuple(read), self._folder / job_id)
+        """Return a sandbox that can write in `tree`, and sees of `checkout` only `read`.
+
+        Its home folder, caches and `/tmp` are in `scratch`, which is the caller's to delete.
+        Without one they last as long as the job.
+        `variables` are always set inside. `moved` are new values for those that are passed in
+        anyway. Both apply only inside, as they name folders from which nothing may run outside.
+        """
+        state = self._folder / job_id
+        folders = SandboxPaths(
+            tree, checkout, tuple(read), state, scratch or state, tuple(write), tuple(programs)
+        )
+        refused, ends = self._refused[job_id], self._ends[job_id]
         return _BubblewrapSandbox(
-            folders, tuple(hosts), self._config, self._refused[job_id], self._ends[job_id]
+            folders, tuple(hosts), self._config, refused, ends, variables or {}, moved or {}
         )
 
     async def check(self, environment: Mapping[str, str]) -> None:
         """Start a trial sandbox, and raise `UserError` with the remedy if that fails."""
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as scratch:
-            folders = SandboxPaths(Path(scratch, "tree"), Path(scratch), (), Path(scratch, "own"))
+            top = Path(scratch)
+            folders = SandboxPaths(top / "tree", top, (), top / "state", top / "scratch")
             folders.tree.mkdir()
-            workspace = Workspace(
-                folders.tree, environment, _BubblewrapSandbox(folders, (), self._config, [], set())
-            )
+            sandbox = _BubblewrapSandbox(folders, (), self._config, [], set(), {}, {})
+            workspace = Workspace(folders.tree, environment, sandbox)
             try:
                 output = await self._processes.run(Program(["/bin/sh", "-c", ":"]), workspace)
             except OSError as error:
@@ -82,22 +98,14 @@ class Sandboxes:
         refused.clear()
         return taken
 
-    async def clear_temp(self, job_id: str) -> None:
-        """Only while nothing of the job runs."""
-        await _delete(self._folder / job_id / "tmp")
-
     async def remove(self, job_id: str) -> None:
-        """Delete the job's home, temp and state folders. Its tree must have gone first."""
+        """Delete the state of the job's agent. Its worktree must have gone first."""
         # Such as one that deletes a session there. With no tree, no other can start.
         if ends := self._ends.pop(job_id, None):
             await asyncio.wait(ends, timeout=_EXIT_SECONDS)
         self._refused.pop(job_id, None)
-        await _delete(self._folder / job_id)
-
-
-async def _delete(folder: Path) -> None:
-    with suppress(FileNotFoundError):
-        await asyncio.to_thread(delete_folder, folder)
+        with suppress(FileNotFoundError):
+            await asyncio.to_thread(delete_folder, self._folder / job_id)
 
 
 @frozen
@@ -107,6 +115,8 @@ class _BubblewrapSandbox:
     config: Config = field(eq=False, repr=False)
     refused: list[str] = field(eq=False, repr=False)
     ends: set[asyncio.Future[None]] = field(eq=False, repr=False)
+    variables: Mapping[str, str] = field(repr=False)
+    moved: Mapping[str, str] = field(repr=False)
 
     @asynccontextmanager
     async def wrap(
@@ -131,19 +141,23 @@ class _BubblewrapSandbox:
         reach = self._network_policy(program.access, settings)
         is_offline = program.access.is_local and not reach.listed
 
-        def command() -> list[str]:
+        inside = {**environment, **self.moved, **self.variables}
+
+        def command() -> tuple[list[str], UnixSockets]:
             binary = bubblewrap.find(environment)
             if not os.path.isdir(self.folders.tree):
                 raise OSError(f"The worktree {self.folders.tree} is gone.")
-            plan = plan_mounts(self.folders, program, environment, settings, private)
+            plan = plan_mounts(self.folders, program, inside, settings, private)
+            unix_sockets = UnixSockets.NONE
             if not is_offline:
                 show_launcher(plan, environment)
+                unix_sockets = UnixSockets.VISIBLE if settings.unix_sockets else confine(plan)
             if plan.is_writable_by_runs(Path(binary)):
                 raise OSError(f"The sandbox's runs could replace {binary}. Install it elsewhere.")
-            return [binary, *plan.arguments(), "--chdir", os.path.realpath(folder)]
+            return [binary, *plan.arguments(), "--chdir", os.path.realpath(folder)], unix_sockets
 
-        mounts = await asyncio.to_thread(command)
-        variables = sandbox_variables(program, environment, settings)
+        mounts, unix_sockets = await asyncio.to_thread(command)
+        variables = {**self.variables, **sandbox_variables(program, inside, settings)}
         if is_offline:
             with bubblewrap.offline_command(mounts, program.words, variables) as start:
                 yield start
@@ -154,7 +168,7 @@ class _BubblewrapSandbox:
             variables,
             Proxy(reach, environment, self._note_refusal),
             reach.on_this_machine(),
-            unix_sockets=settings.unix_sockets,
+            unix_sockets=unix_sockets,
         ) as start:
             yield start
 

@@ -1,8 +1,4 @@
-"""The system calls that a sandbox refuses, as a classic BPF program.
-
-A Unix socket on a read-only mount still connects, be it ours, an editor's or Docker's. Mounts
-cannot prevent that, so no such socket may be made at all.
-"""
+"""The system calls that a sandbox refuses, as a classic BPF program."""
 
 import errno
 import socket
@@ -54,6 +50,7 @@ def _only(*values: int) -> list[bytes]:
 
 
 def program(machine_name: str, *, unix_sockets: bool) -> bytes:
+    """Return the filter. Without `unix_sockets`, no socket can be made that reaches another."""
     machine = MACHINES[machine_name]
     families = [socket.AF_INET, socket.AF_INET6, _AF_NETLINK]
     families += [socket.AF_UNIX] if unix_sockets else []

@@ -17,10 +17,10 @@ PATH_VARIABLES = (
 _IN_HOME = (
     *(".pyenv", ".rbenv", ".nodenv", ".asdf", ".nvm", ".volta", ".rustup", ".tool-versions"),
     *(".sdkman/candidates", ".local/share/mise", ".local/share/uv/python"),
-    *(".gitconfig", ".gitignore", ".gitignore_global"),
+    *(".gitignore", ".gitignore_global"),
     *(".config/git/config", ".config/git/ignore", ".config/git/attributes"),
 )
-# Package caches with a toolchain beside them. The job gets a lasting one of its own.
+# Package caches with a toolchain beside them. The worktree gets one of its own.
 CACHES = (".cache", ".cargo", "go")
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 # Beside a `bin`, any of these says that its parent is one installation, and not just a folder.

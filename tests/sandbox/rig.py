@@ -36,7 +36,12 @@ class Rig:
 
     def workspace(self, hosts=()):
         confinement = self.sandboxes.for_folder(
-            "job", tree=self.tree, checkout=self.checkout, read=[self.objects], hosts=hosts
+            "job",
+            tree=self.tree,
+            checkout=self.checkout,
+            scratch=self.data / "scratch",
+            read=[self.objects],
+            hosts=hosts,
         )
         return Workspace(self.tree, self.environment, confinement)
 

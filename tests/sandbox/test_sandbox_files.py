@@ -6,6 +6,7 @@ import platform
 import re
 import socket
 import sys
+import tempfile
 from pathlib import Path
 
 import psutil
@@ -13,6 +14,8 @@ import pytest
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Program, SandboxAccess
+from kanna_ls.sandbox import bubblewrap, sockets
+from kanna_ls.sandbox.mounts import MountPlan
 from tests.sandbox.rig import write
 from tests.support.sandbox import has_ended
 from tests.support.tools import tool
@@ -43,10 +46,13 @@ async def test_it_writes_only_in_its_own_folders_and_sees_no_secrets(rig):
 
     await rig.check(can=["test -e /tmp/made", "test -e ~/made"])
     await rig.check(can=["cat made"], cannot=["touch other"], access=SandboxAccess(read_only=True))
-    await rig.sandboxes.clear_temp("job")
+    # An agent that names no folder of its own keeps all of its home.
     await rig.check(
-        can=["mkdir -p ~/a/b/c; chmod 500 ~/a/b; chmod 0 ~/a"], cannot=["cat /tmp/made"]
+        can=["mkdir -p ~/a/b/c; chmod 500 ~/a/b; chmod 0 ~/a"],
+        cannot=["cat ~/made"],
+        access=SandboxAccess(state=(rig.home,)),
     )
+    assert (rig.data / "sandboxes/job/home/a").exists()
     await rig.sandboxes.remove("job")
     assert list((rig.data / "sandboxes").iterdir()) == []
 
@@ -180,29 +186,72 @@ async def test_only_the_configuration_widens_it_and_never_to_our_own_files(rig):
     await child.end()
 
 
-SOCKETS = """
-import socket
-def works(make):
-    try:
-        make()
-    except PermissionError:
-        return False
-    return True
-print(
-    works(lambda: socket.socket(socket.AF_UNIX).connect("listening")),
-    works(lambda: socket.socketpair(type=socket.SOCK_DGRAM)),
-    works(socket.socketpair),
-    works(lambda: socket.create_server(("127.0.0.1", 0))),
-)
+FORKSERVER = """
+import multiprocessing, os
+if __name__ == "__main__":
+    os.makedirs("from/to", exist_ok=True)
+    os.rename("from/to", "to")
+    with multiprocessing.get_context("forkserver").Pool(1) as pool:
+        assert pool.map(abs, [-1]) == [1]
 """
 
 
-async def test_it_reaches_no_unix_socket_unless_the_user_says_so(rig, monkeypatch):
-    monkeypatch.chdir(rig.tree)
-    with socket.create_server("listening", family=socket.AF_UNIX):
-        assert await rig.python(SOCKETS) == "False False True True\n"
-        rig.configure("[sandbox]\nunix_sockets = true")
-        assert await rig.python(SOCKETS) == "True True True True\n"
+def connecting(path, kind="SOCK_STREAM"):
+    return (
+        f"{sys.executable} -ISc 'from socket import *; socket(AF_UNIX, {kind}).connect(\"{path}\")'"
+    )
+
+
+@pytest.fixture
+def shown(rig):
+    """A folder that the sandbox can read. A socket's path must be short."""
+    with tempfile.TemporaryDirectory() as folder:
+        rig.configure(f'[sandbox]\nread = ["{folder}"]\n')
+        rig.put_on_path(Path(sys.executable).parent)
+        write(rig.tree / "pool.py", FORKSERVER)
+        yield Path(folder)
+
+
+@pytest.mark.parametrize("landlock", [True, False])
+async def test_it_uses_its_own_unix_sockets_and_none_of_the_users(
+    rig, shown, monkeypatch, landlock
+):
+    if landlock and not sockets.has_landlock():
+        pytest.skip("this kernel's Landlock does not know of Unix sockets")
+    monkeypatch.setattr(sockets, "has_landlock", lambda: landlock)
+    abstract = f"kanna-ls-test-{os.getpid()}"
+    with (
+        socket.create_server(str(shown / "stream"), family=socket.AF_UNIX),
+        socket.create_server(f"\0{abstract}", family=socket.AF_UNIX),
+        socket.socket(socket.AF_UNIX, socket.SOCK_DGRAM) as datagrams,
+    ):
+        datagrams.bind(str(shown / "datagrams"))
+        users = [connecting(shown / "stream"), connecting(shown / "datagrams", "SOCK_DGRAM")]
+        unnamed = connecting(f"\\0{abstract}")
+        await rig.check(cannot=[*users, unnamed])
+        if sockets.confine(MountPlan()) is sockets.UnixSockets.NONE:
+            pytest.skip("a program on this machine has bound a socket by a relative path")
+        await rig.check(can=["python pool.py"])
+        rig.configure(f'[sandbox]\nread = ["{shown}"]\nunix_sockets = true')
+        await rig.check(can=users, cannot=[unnamed])
+
+
+@pytest.mark.parametrize("landlock", [True, False])
+async def test_a_socket_that_cannot_be_located_is_out_of_reach(rig, shown, monkeypatch, landlock):
+    if not landlock:
+        monkeypatch.setattr(sockets, "has_landlock", lambda: False)
+    monkeypatch.chdir(shown)
+    with socket.create_server("relative", family=socket.AF_UNIX):
+        await rig.check(can=[f"test -S {shown}/relative"], cannot=[connecting(shown / "relative")])
+
+
+@pytest.mark.parametrize("file", [".gitconfig", ".config/git/config"])
+async def test_git_has_the_users_settings_but_does_not_sign(rig, file):
+    signing = "[commit]\ngpgsign = true\n[tag]\ngpgsign = true\n[user]\nname = Me\nemail = m@x"
+    (rig.home / file).parent.mkdir(parents=True, exist_ok=True)
+    (rig.home / file).symlink_to(write(rig.home / "dotfiles/git", signing))
+    script = "cd /tmp; git init -q r; cd r; git commit -q --allow-empty -m x && git tag -m x v1"
+    assert await rig.shell(f"{script} && git log --format=%an") == "Me\n"
 
 
 async def test_a_command_behaves_as_it_does_outside(rig):
@@ -306,6 +355,10 @@ async def test_where_it_cannot_be_set_up_nothing_runs(rig, monkeypatch):
     denied = "#!/bin/sh\necho 'bwrap: setting up uid map: Permission denied' >&2; exit 1"
     write(rig.root / "bin/bwrap", denied, 0o755)
     assert "uid map: Permission denied. bubblewrap needs unprivileged" in await error()
+    monkeypatch.setattr(bubblewrap, "APPARMOR_SWITCH", write(rig.root / "switch", "1\n"))
+    said = await error()
+    assert f'"{rig.root}/bin/bwrap" flags=(unconfined) {{ userns, }}\' | sudo tee /etc/' in said
+    assert "\n    sudo apparmor_parser -r /etc/apparmor.d/kanna-ls-bwrap\n" in said
     monkeypatch.setattr(platform, "machine", lambda: "riscv64")
     assert "not on riscv64" in await error()
     monkeypatch.setattr(sys, "platform", "darwin")

@@ -79,14 +79,16 @@ def _described(findings: list[Finding]) -> str:
     width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
     return "\n".join(
         textwrap.fill(
-            each.text,
-            width,
-            initial_indent=f"{_MARKS[each.state]} {each.subject}".ljust(column),
+            line,
+            # An indented line is a command, which must stay whole to be copied.
+            sys.maxsize if line.startswith(" ") else width,
+            initial_indent=("" if number else f"{_MARKS[each.state]} {each.subject}").ljust(column),
             subsequent_indent=" " * column,
             break_long_words=False,
             break_on_hyphens=False,
         )
         for each in findings
+        for number, line in enumerate(each.text.splitlines())
     )
 
 
