@@ -1,13 +1,16 @@
-"""Making a worktree ready for work: its sandbox, its files and its set-up."""
+"""Making a worktree ready for work: its sandbox, its files, its dependencies and its set-up."""
 
 import asyncio
+import hashlib
 import json
 import os
+from collections.abc import Collection
+from functools import partial
 from pathlib import Path
 
-from attrs import evolve
+from attrs import asdict, evolve, frozen
 
-from kanna_ls.changes.git import Git, without_git_dir_vars
+from kanna_ls.changes.git import Git, split_paths, without_git_dir_vars
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Isolation, StartPoint, Worktree
@@ -18,9 +21,26 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.worktrees import git_folder, hints
 from kanna_ls.worktrees.checkout import Checkout
+from kanna_ls.worktrees.dependencies import caches, copying, variables
+from kanna_ls.worktrees.dependencies.discovery import ENVIRONMENTS, Copy, Installed, discover
+from kanna_ls.worktrees.dependencies.included import files_to_include
+from kanna_ls.worktrees.dependencies.provided import (
+    SCRATCH,
+    Provided,
+    python_path,
+    refuse_checkout_in,
+)
 from kanna_ls.worktrees.trash import Trash
 
 OUTPUT_CHARS = 2_000
+# Beside the worktree: all that it had besides its tracked files when `setup=` had ended.
+_AFTER_SETUP = ".after-setup"
+
+
+@frozen
+class _OpenCheckout(Checkout):
+    # Our own git has another, in which no program or setting comes from the worktree.
+    commands: Workspace
 
 
 class WorktreeSetup:
@@ -34,25 +54,47 @@ class WorktreeSetup:
 
     async def open(self, repository: Repository, worktree: Worktree) -> Checkout:
         """Return the folder as it stands, to go on in it or to collect from it."""
-        isolation = worktree.isolation
+        provided = await asyncio.to_thread(Provided.read, self._home / worktree.id)
+        return await self._open(repository, worktree, provided or Provided())
+
+    def _top(self, repository: Repository, worktree: Worktree) -> Path:
         # Named as the user's checkout is, since some tools take a project's name from that.
-        top = self._home / worktree.id / (repository.root.name or "tree")
-        sandbox = None
+        return self._home / worktree.id / (repository.root.name or "tree")
+
+    async def _open(
+        self, repository: Repository, worktree: Worktree, provided: Provided
+    ) -> Checkout:
+        isolation, top = worktree.isolation, self._top(repository, worktree)
+        environment = without_git_dir_vars(repository.git.workspace.environment)
+        moved = await asyncio.to_thread(variables.moved, environment, provided.moves)
+        added = variables.with_prefixes(environment | moved, provided.variables)
+        own = Workspace(top, environment)
+        commands = Workspace(top / repository.prefix, environment | moved | added)
         if isolation.sandbox:
-            sandbox = self._sandboxes.for_folder(
+            sandbox = partial(
+                self._sandboxes.for_folder,
                 isolation.job_id,
                 tree=top,
                 checkout=repository.root,
                 read=await asyncio.to_thread(git_folder.borrowed_folders, repository),
                 hosts=isolation.hosts,
             )
-        environment = without_git_dir_vars(repository.git.workspace.environment)
-        git = Git(self._processes, Workspace(top, environment, sandbox))
-        return Checkout.at(git, repository, self.trash)
+            own = evolve(own, sandbox=sandbox(scratch=top.parent / f"{SCRATCH}-git"))
+            for_commands = sandbox(
+                scratch=top.parent / SCRATCH,
+                write=map(Path, provided.outside),
+                programs=map(Path, provided.programs),
+                variables=added,
+                moved=moved,
+            )
+            commands = Workspace(commands.folder, environment, for_commands)
+        checkout = Checkout.at(Git(self._processes, own), repository, self.trash)
+        return _OpenCheckout(**asdict(checkout, recurse=False), commands=commands)
 
     def workspace(self, checkout: Checkout) -> Workspace:
         """Return where the job's commands and its agent work."""
-        return evolve(checkout.git.workspace, folder=checkout.path / checkout.repository.prefix)
+        assert isinstance(checkout, _OpenCheckout)
+        return checkout.commands
 
     def id_of(self, folder: Path) -> str | None:
         """Return the id of the worktree that holds this folder."""
@@ -62,29 +104,82 @@ class WorktreeSetup:
     async def prepare(
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
-        """Reset the folder to `start`, and give it all that a run needs."""
+        """Reset the folder to `start`, and give it all that a run needs and nothing else."""
         try:
-            return await self._prepare(await self.open(repository, worktree), worktree, start)
+            return await self._prepare(repository, worktree, start)
         except OSError as error:
+            # A run may have left the copies beyond repair. The next one then starts afresh.
+            await self.delete(worktree.id)
             raise UserError("unavailable", f"Cannot prepare the worktree: {error}") from error
 
-    async def _prepare(self, checkout: Checkout, worktree: Worktree, start: StartPoint) -> Checkout:
-        isolation, repository = worktree.isolation, checkout.repository
-        # Until the set-up is known to stand, a failure or a crash makes it run again.
-        known = await asyncio.to_thread(_take_state, checkout)
-        await self._sandboxes.clear_temp(isolation.job_id)
-        is_new = await checkout.reset(start, isolation.base)
-        included = [] if isolation.sandbox else await git_folder.files_to_include(repository)
-        await asyncio.to_thread(git_folder.copy_files, included, repository.root, checkout.path)
-        set_up = [start.base, isolation.setup]
-        if isolation.setup and (is_new or set_up != known.get("set_up")):
-            await self._set_up(checkout, isolation, isolation.setup)
-        state = json.dumps({"set_up": set_up, "included": included})
-        await asyncio.to_thread(_state_file(checkout).write_text, state)
+    async def _prepare(
+        self, repository: Repository, worktree: Worktree, start: StartPoint
+    ) -> Checkout:
+        isolation, root, top = worktree.isolation, repository.root, self._top(repository, worktree)
+        environment, sandbox = repository.git.workspace.environment, isolation.sandbox
+        known = await asyncio.to_thread(Provided.take, top.parent)
+        installed = await discover(repository, start.tree, top, sandbox=sandbox)
+        refuse_checkout_in({"setup": isolation.setup, "verify": isolation.verify}, installed, root)
+        provided = await asyncio.to_thread(
+            Provided.of, installed, root, top, environment, sandbox=sandbox
+        )
+        provided = evolve(provided, setup_key=await self._setup_key(isolation, start, installed))
+        is_set_up = known and known.setup_key and known.setup_key == provided.setup_key
+        checkout = await self._open(repository, worktree, provided)
+        keep = known.paths if known and is_set_up else provided.paths
+        if await checkout.reset(start, isolation.base, keep) or not (known and is_set_up):
+            await self._install(checkout, installed, provided)
+            if isolation.setup:
+                provided = await self._set_up(checkout, isolation, start, provided)
+            else:
+                await self.trash.move_to_trash(top.parent / _AFTER_SETUP)
+        else:
+            provided = evolve(provided, paths=keep)
+            await self._mirror_setup(top, provided, restore=True)
+        first = await asyncio.to_thread(
+            python_path, installed, root, top, repository.prefix, has_setup=bool(isolation.setup)
+        )
+        if first:
+            added = {**provided.variables, "PYTHONPATH": os.pathsep.join(map(str, first))}
+            provided = evolve(provided, variables=added)
+            checkout = await self._open(repository, worktree, provided)
+        await asyncio.to_thread(provided.write, top.parent)
         return checkout
 
-    async def _set_up(self, checkout: Checkout, isolation: Isolation, command: str) -> None:
-        workspace, seconds = self.workspace(checkout), isolation.timeout_seconds
+    async def _install(self, checkout: Checkout, installed: Installed, provided: Provided) -> None:
+        """Give the folder the checkout's dependencies, and a new home folder."""
+        folder, environment = checkout.path.parent, checkout.repository.git.workspace.environment
+        await self.trash.move_to_trash(folder / SCRATCH)
+        await self._trash_others(folder / ENVIRONMENTS, [*map(Path, provided.outside)])
+        await copying.copy(self._processes, installed.copies, provided.moves, folder / ".manifest")
+        await asyncio.to_thread(
+            caches.copy_packages, installed.lock_files, environment, folder / SCRATCH
+        )
+
+    async def _setup_key(
+        self, isolation: Isolation, start: StartPoint, installed: Installed
+    ) -> str | None:
+        """Return a hash of all that decides what `setup=` makes, which may be a build."""
+        if not isolation.setup:
+            return None
+        job = [isolation.job_id, isolation.setup, isolation.sandbox]
+        files = [start.base, start.tree, await copying.digest(self._processes, installed.copies)]
+        return hashlib.sha256(json.dumps([job, files]).encode()).hexdigest()
+
+    async def _set_up(
+        self, checkout: Checkout, isolation: Isolation, start: StartPoint, provided: Provided
+    ) -> Provided:
+        """Run `setup=`, undo its edits of tracked files, and keep a copy of what it has made."""
+        await self._run_setup(self.workspace(checkout), isolation)
+        made = split_paths(await checkout.git.run("ls-files", "-z", "--others", "--directory"))
+        if await checkout.reset(start, isolation.base, made):
+            raise UserError("unavailable", "setup= left the worktree so that git cannot reset it.")
+        provided = evolve(provided, paths=made)
+        await self._mirror_setup(checkout.path, provided, restore=False)
+        return provided
+
+    async def _run_setup(self, workspace: Workspace, isolation: Isolation) -> None:
+        command, seconds = isolation.setup or "", isolation.timeout_seconds
         result = await self._processes.run_shell(command, workspace, timeout=seconds)
         if result.timed_out:
             raise UserError("unavailable", "setup= took longer than the job's timeout=.")
@@ -96,10 +191,30 @@ class WorktreeSetup:
             ]
             raise UserError("unavailable", "\n".join(filter(None, said)))
 
+    async def _mirror_setup(self, top: Path, provided: Provided, *, restore: bool) -> None:
+        """Save what the folder has after `setup=`, or put that back."""
+        folder = top.parent
+        live = [
+            folder / SCRATCH,
+            *map(Path, provided.outside),
+            *(top / it for it in provided.paths),
+        ]
+        saved = [folder / _AFTER_SETUP / hashlib.sha256(bytes(it)).hexdigest()[:16] for it in live]
+        await self._trash_others(folder / _AFTER_SETUP, saved)
+        pairs = zip(saved, live, strict=True) if restore else zip(live, saved, strict=True)
+        copies = [Copy(source, target, is_dependency=False) for source, target in pairs]
+        await copying.copy(self._processes, copies, {}, folder / f"{_AFTER_SETUP}.manifest")
+
+    async def _trash_others(self, folder: Path, wanted: Collection[Path]) -> None:
+        for each in await asyncio.to_thread(lambda: {*folder.glob("*")}.difference(wanted)):
+            await self.trash.move_to_trash(each)
+
     async def capture(self, checkout: Checkout, start: StartPoint) -> Snapshot:
         """Return the folder's files as a tree, without what `prepare` has provided."""
-        state = await asyncio.to_thread(_read_state, checkout)
-        return await checkout.capture(start, state.get("included", ()))
+        provided = await asyncio.to_thread(Provided.read, checkout.path.parent)
+        paths = provided.paths if provided else await files_to_include(checkout.repository)
+        # A run may have put a link in the place of a folder.
+        return await checkout.capture(start, {*paths, *(each.removesuffix("/") for each in paths)})
 
     async def delete(self, worktree_id: str) -> None:
         await self.trash.move_to_trash(self._home / worktree_id)
@@ -109,21 +224,3 @@ class WorktreeSetup:
         folder = self._home / worktree_id
         kept = self._home / new_id(f"{worktree_id}.uncollected")
         return folder.rename(kept) if folder.exists() else None
-
-
-def _state_file(checkout: Checkout) -> Path:
-    return checkout.path.parent / ".state.json"
-
-
-def _read_state(checkout: Checkout) -> dict[str, list[str]]:
-    return (
-        json.loads(_state_file(checkout).read_text())
-        if os.path.exists(_state_file(checkout))
-        else {}
-    )
-
-
-def _take_state(checkout: Checkout) -> dict[str, list[str]]:
-    state = _read_state(checkout)
-    _state_file(checkout).unlink(missing_ok=True)
-    return state

@@ -42,7 +42,7 @@ async def test_a_run_starts_from_head_and_touches_nothing_of_the_users(rig):
     assert "+2" in (await rig.changes.read(change.id, None))[1].diff
 
 
-async def test_a_reset_keeps_ignored_files_and_nothing_else_that_a_run_left(rig):
+async def test_a_reset_keeps_nothing_that_a_run_left(rig):
     rig.init("printf 'deps\\n.codex\\n*.local.json' > .gitignore")
     await rig.run(
         "mkdir deps .codex .claude; touch deps/lib .codex/config.toml .claude/settings.local.json;"
@@ -53,12 +53,12 @@ async def test_a_reset_keeps_ignored_files_and_nothing_else_that_a_run_left(rig)
     [change] = rig.store.changes.open()
     assert paths(change) == ["a"]
     assert "nested/" in change.notes[0]
-    look = "git status -s; git config alias.planted || ls -A . deps; git branch --list mine"
+    look = "git status -s; git config alias.planted || ls -A; git branch --list mine"
     assert await rig.run(f"{look}; rm -rf .git") is None
-    assert rig.said.split() == [".:", ".git", ".gitignore", "a", "deps", "deps:", "lib"]
+    assert rig.said.split() == [".git", ".gitignore", "a"]
 
     (rig.home / JOB / ".index").write_text("damaged")
-    assert paths(await rig.run("test ! -e deps; rm a; ln -s /nowhere .gone")) == [".gone", "a"]
+    assert paths(await rig.run("rm a; ln -s /nowhere .gone")) == [".gone", "a"]
 
 
 async def test_a_subfolder_of_a_linked_worktree_of_a_shallow_clone(rig):
@@ -115,7 +115,7 @@ async def test_setup_runs_when_the_folder_is_new_or_the_base_has_moved(rig):
     assert rig.said == "key"
     rig.user("git commit -q --allow-empty -m moved; echo newer > .env")
     change = await rig.run("cat count; echo count > .gitignore", **options)
-    assert (rig.said, paths(change)) == ("key\nnewer", [".gitignore"])
+    assert (rig.said, paths(change)) == ("newer", [".gitignore"])
 
     rig.user("echo true > install.sh")
     with pytest.raises(

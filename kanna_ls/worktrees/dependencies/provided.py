@@ -1,0 +1,130 @@
+"""The record of what a worktree was given, from which its commands' environment is made."""
+
+import json
+import os
+from collections.abc import Mapping
+from contextlib import suppress
+from itertools import pairwise
+from pathlib import Path
+from typing import Self
+
+from attrs import Factory, asdict, frozen
+
+from kanna_ls.model.errors import UserError
+from kanna_ls.worktrees.dependencies import python, variables
+from kanna_ls.worktrees.dependencies.discovery import Installed
+
+_FILE = ".provided.json"
+# Beside the worktree: a sandbox's home folder, caches and `/tmp`.
+SCRATCH = ".scratch"
+
+
+@frozen
+class Provided:
+    """What a worktree has besides its tracked files. It holds none of the user's variables."""
+
+    # From the top of the worktree, where a folder ends in a slash. They are never in a change.
+    paths: list[str] = Factory(list)
+    # The user's folders, and what stands for each.
+    moves: dict[str, str] = Factory(dict)
+    variables: dict[str, str] = Factory(dict)
+    # Copies of Python environments that lie beside the worktree.
+    outside: list[str] = Factory(list)
+    # The interpreters that environments link to.
+    programs: list[str] = Factory(list)
+    # A hash of all that `setup=` depended on. None if there was none.
+    setup_key: str | None = None
+
+    @classmethod
+    def of(
+        cls,
+        installed: Installed,
+        root: Path,
+        tree: Path,
+        environment: Mapping[str, str],
+        *,
+        sandbox: bool,
+    ) -> Self:
+        """Describe a worktree that has the copies and no more. Blocks."""
+        dependencies = [each for each in installed.copies if each.is_dependency]
+        pythons = (each.source / "bin/python" for each in dependencies if each.is_environment)
+        added = variables.for_dependencies(installed)
+        if not sandbox:
+            added |= variables.without_sandbox(installed, environment, tree.parent / SCRATCH)
+        return cls(
+            [
+                f"{each.target.relative_to(tree)}{'/' * each.source.is_dir()}"
+                for each in installed.copies
+                if each.target.is_relative_to(tree)
+            ],
+            {str(root): str(tree)}
+            | {
+                str(each.source): str(each.target)
+                for each in dependencies
+                if each.source.is_dir() and not each.source.is_relative_to(root)
+            },
+            added,
+            [str(each.target) for each in dependencies if not each.target.is_relative_to(tree)],
+            [str(link) for each in pythons for link in _links_out(each)],
+        )
+
+    @classmethod
+    def read(cls, folder: Path) -> Self | None:
+        with suppress(FileNotFoundError, ValueError, TypeError):
+            return cls(**json.loads((folder / _FILE).read_bytes()))
+        return None
+
+    @classmethod
+    def take(cls, folder: Path) -> Self | None:
+        """Read the record and delete it, so that a preparation that fails is not believed."""
+        known = cls.read(folder)
+        (folder / _FILE).unlink(missing_ok=True)
+        return known
+
+    def write(self, folder: Path) -> None:
+        (folder / _FILE).write_text(json.dumps(asdict(self)))
+
+
+def _links_out(program: Path) -> list[Path]:
+    """Return the first path outside its own folder that a link leads to, if there is one."""
+    folder = program.parent
+    while program.exists() and program.is_symlink() and program.parent == folder:
+        program = Path(os.path.normpath(folder / program.readlink()))
+    return [] if program.parent == folder else [program]
+
+
+def python_path(
+    installed: Installed, root: Path, tree: Path, prefix: str, *, has_setup: bool
+) -> list[Path]:
+    """Return the folders that Python must import from first, to get the worktree's code. Blocks."""
+    copies = [
+        each.target
+        for each in installed.copies
+        # The likes of tox install the project afresh for each use.
+        if each.is_environment and each.target.parent.name not in (".tox", ".nox")
+    ]
+    sites = [*(site for each in copies for site in python.site_packages(each))]
+    sites += installed.interpreters.shared
+    folders = [each for site in sites for each in python.import_folders(site, root, tree)]
+    if not (copies or has_setup):
+        # The command may pick an environment by itself, as `conda run -n NAME` does.
+        folders += python.usual_import_folders(tree / prefix)
+    return list(dict.fromkeys(folders))
+
+
+def refuse_checkout_in(
+    commands: Mapping[str, str | None], installed: Installed, root: Path
+) -> None:
+    """Raise `UserError` for a command that would work in the checkout or on its dependencies."""
+    for option, command in commands.items():
+        words = [word.strip("\"';()") for word in (command or "").split()]
+        entered = [Path(word) for verb, word in pairwise(words) if verb in ("cd", "-C")]
+        folders = [each.source for each in installed.copies if each.is_dependency]
+        named = [each for each in entered if each.is_relative_to(root)]
+        named += [it for word in words for it in folders if Path(word).is_relative_to(it)]
+        if named:
+            raise UserError(
+                "unavailable",
+                f"{option}= names {named[0]}, so it would use your own copy and not the job's."
+                " Give the path from the project's folder, or rely on PATH.",
+            )
