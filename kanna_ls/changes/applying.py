@@ -2,6 +2,7 @@
 
 import asyncio
 import filecmp
+import os
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
@@ -91,6 +92,11 @@ class ApplyOperation:
 
     async def _write_out(self, tree: str, paths: Sequence[str], folder: Path) -> None:
         git = self._repository.git.with_index(folder.with_suffix(".index"))
+        if any(os.path.basename(path) == ".gitattributes" for path in paths):
+            # git prefers the attributes on disk to the tree's, so it is shown none.
+            git = git.using(
+                {"GIT_DIR": str(self._repository.own_folder), "GIT_WORK_TREE": str(folder)}
+            )
         try:
             await git.run("read-tree", "--no-sparse-checkout", tree)
             flags = (f"--prefix={folder}/", "-z", "--stdin")
@@ -113,7 +119,8 @@ class ApplyOperation:
         ]
         if not suspects:
             return
-        await self._write_out(now, suspects, known := stage.folder / "known")
+        await asyncio.to_thread((known := stage.folder / "known").mkdir)
+        await self._write_out(now, suspects, known)
         _, unlike, unread = await asyncio.to_thread(
             filecmp.cmpfiles, stage.root, known, suspects, shallow=False
         )
@@ -163,7 +170,7 @@ async def finish_or_roll_back(store: Store, move: ApplyJournal) -> None:
         raise UserError(
             "storage",
             f"A change is half applied in {move.root}, and cannot be rolled back:"
-            f" {shown(str(error))}. Your files are safe in {move.stage}. Mend the cause, and the"
+            f" {shown(str(error))}. Your files are safe in {move.stage}. Fix the cause, and the"
             " next apply or start puts them back.",
         ) from error
     await store.write(lambda: store.changes.delete_move(move))

@@ -26,26 +26,33 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
     if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
         git = git.using(identity(OUR_NAME, OUR_EMAIL))
     message = "\n\n".join(filter(None, [messages.title(change), change.run_result.summary]))
+    base = change.base
+    if base and await repository.objects_to_export(base) is None:
+        # Its history went with a rebase or a new clone.
+        base = await repository.find_base(change.base_name) or await repository.resolve("HEAD")
     commit = await git.line(
         "commit-tree",
-        *(("-p", change.base) if change.base else ()),
-        await _tree_on_base(repository, change),
+        *(("-p", base) if base else ()),
+        await _tree_on(repository, change, base),
         stdin=f"{message}\n".replace("\0", "").encode(errors="replace"),
     )
+    await repository.export(await repository.objects_to_export(commit) or ())
     # The empty old value makes sure that no branch is moved.
-    await git.run("update-ref", "-m", f"kanna-ls: {change.id}", ref, commit, "")
+    await repository.users_git.run("update-ref", "-m", f"kanna-ls: {change.id}", ref, commit, "")
     return name
 
 
-async def _tree_on_base(repository: Repository, change: Change) -> str:
-    """The change alone, without the uncommitted work that lay under it."""
-    base = await repository.tree_of(change.base) if change.base else None
-    onto = base or await repository.git.line("mktree")
+async def _tree_on(repository: Repository, change: Change, base: str | None) -> str:
+    """Return the base's tree with the change alone, without uncommitted work that lay under it."""
+    onto = await repository.tree_of(base) if base else await repository.git.line("mktree")
     tree = await repository.carry(change.before, change.after, onto=onto)
     if not isinstance(tree, Conflict):
         return tree
-    if change.isolation:
+    if change.isolation and base == change.base:
         return change.after  # It needs the job's earlier changes, so they come along.
+    if base != change.base:
+        message = f"{change.id} has lost its base, and conflicts with today's in"
+        raise UserError("conflict", f"{message} {messages.some_paths(tree.paths)}.")
     raise UserError(
         "conflict",
         f"{change.id} builds on uncommitted edits in {messages.some_paths(tree.paths)}, so it makes"

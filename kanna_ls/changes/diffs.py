@@ -9,11 +9,13 @@ from pathlib import Path
 from attrs import frozen
 
 from kanna_ls.changes.git import shown, split_paths
-from kanna_ls.changes.repository import Repository
+from kanna_ls.changes.repository import Repositories, Repository
 from kanna_ls.changes.sensitive_files import caution
 from kanna_ls.model.change import Change, ChangedFile, DiffStat, FileStatus
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import ProcessRunner
 
 LISTED_FILES = 1_000
 DIFF_BYTES = 2 << 20
@@ -30,6 +32,8 @@ class Delta:
     path: str
     old_blob: str | None
     new_blob: str | None
+    old_mode: str
+    new_mode: str
 
 
 @frozen
@@ -42,13 +46,12 @@ class DiffText:
 
 
 def _delta(header: str, fields: Iterator[str]) -> Delta:
-    _, _, old, new, letters = header.split()
+    old_mode, new_mode, *ids, letters = header.removeprefix(":").split()
     status = _STATUSES.get(letters[0], "modified")
     old_path = next(fields)
     path = next(fields) if status == "renamed" else old_path
-    return Delta(
-        status, old_path, path, old if old.strip("0") else None, new if new.strip("0") else None
-    )
+    old, new = (each if each.strip("0") else None for each in ids)
+    return Delta(status, old_path, path, old, new, old_mode, new_mode)
 
 
 async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -> list[Delta]:
@@ -135,3 +138,20 @@ async def read(repository: Repository, change: Change, path: str | None) -> Diff
                 await _text(repository, delta.new_blob),
             )
     raise UserError("notFound", f"{change.id} does not alter {one_line(path, 200)}.", field="path")
+
+
+async def patch_across(home: Path, root: str, first_id: str, last_id: str) -> bytes:
+    """Return one patch, of any size, from where one change began to where a later one ended.
+
+    It needs no host. Their own patches cannot be joined: `git apply` would keep a file that one
+    makes and the next deletes, and would miss what a formatter did between them.
+    """
+    processes = ProcessRunner()
+    try:
+        checkout = Workspace(Path(root), dict(os.environ))
+        repository = await Repositories(processes, home).locate(checkout)
+        refs = f"changes/{first_id}/before", f"changes/{last_id}/after"
+        trees = [f"{repository.objects.ref(each)}" for each in refs]
+        return await repository.git.run("diff-tree", "-r", "-p", "-M", "--binary", *trees)
+    finally:
+        await processes.close()

@@ -26,6 +26,10 @@ _SETTINGS = (
     # Writing a split index would write its shared half into the user's .git.
     "core.splitIndex=false",
     "core.safecrlf=false",
+    # It marks each file that git writes as never edited.
+    "core.ignoreStat=false",
+    # A fetch, even one that git starts by itself, must not tidy objects that it does not know.
+    *("gc.auto=0", "maintenance.auto=false", "fetch.writeCommitGraph=false"),
     "core.quotePath=false",
     "submodule.recurse=false",
 )
@@ -65,6 +69,10 @@ def split_paths(output: bytes) -> list[str]:
 
 def join_paths(paths: Iterable[str]) -> bytes:
     return os.fsencode("".join(f"{path}\0" for path in paths))
+
+
+def join_lines(lines: Iterable[str]) -> bytes:
+    return os.fsencode("".join(f"{line}\n" for line in lines))
 
 
 def shown(path: str) -> str:

@@ -2,15 +2,13 @@
 
 from collections import defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 
 from kanna_ls.changes import rules
 from kanna_ls.changes.git import shown
 from kanna_ls.changes.repository import Head
+from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Change, ChangedFile, ChangeState
 from kanna_ls.model.chat import Action
-from kanna_ls.processes import ShellResult
-from kanna_ls.syntax.messages import duration_words
 
 SHOW = "kanna.change.show"
 APPLY = "kanna.change.apply"
@@ -51,6 +49,12 @@ def title(change: Change) -> str:
     return f"Changed {first} and {others:,} more" if others else f"Changed {first}"
 
 
+def base_name(change: Change) -> str | None:
+    """Return the branch or tag that it was made on, or HEAD where only the commit is known."""
+    name = change.base_name or (change.isolation.base if change.isolation else None)
+    return change.base and (name if name and name != change.base else "HEAD")
+
+
 def _state(change: Change) -> str:
     if change.state is ChangeState.OPEN:
         return "Change to review"
@@ -69,14 +73,6 @@ def standing(change: Change) -> str | None:
     if run_result.failed:
         return "may be unfinished"
     return "verified" if run_result.verified else None
-
-
-def check_output(result: ShellResult, timeout: timedelta) -> str:
-    """The end of what `verify=` printed, and how it failed if it did."""
-    how = f"[exited with {result.exit_code}]" if result.exit_code else ""
-    if result.timed_out:
-        how = f"[killed after {duration_words(timeout)}; `timeout=` gives it longer]"
-    return f"{result.tail.rstrip()}\n{how}".strip()
 
 
 def headline(change: Change) -> str:
@@ -116,8 +112,10 @@ def no_longer_merges(change: Change) -> str:
 
 def text(change: Change, most_files: int = CARD_FILES) -> str:
     lines = [f"{headline(change)} ({change.id})"]
+    if change.isolation:
+        lines.append(printable(f"Based on {base_name(change)} ({change.base!s:.7})"))
     lines += map(file_line, change.diff_stat.files[:most_files])
-    if (unlisted := change.diff_stat.count - (len(lines) - 1)) > 0:
+    if (unlisted := change.diff_stat.count - len(change.diff_stat.files[:most_files])) > 0:
         lines.append(f"and {unlisted:,} more")
     return "\n".join([*lines, *warnings(change)])
 
@@ -138,9 +136,19 @@ def actions(change: Change) -> tuple[Action, ...]:
 
 def left_out(paths: Sequence[str]) -> str:
     return (
-        f"Left out, as too large, unreadable or a repository of its own:"
+        "Left out, as too large, unreadable, encrypted, a repository or a name that git refuses:"
         f" {some_paths([shown(path) for path in paths])}."
     )
+
+
+def omissions(left: Snapshot) -> list[str]:
+    """Say which edits in a worktree are in no change."""
+    notes = [left_out(left.left_out)] if left.left_out else []
+    if paths := [shown(path) for path in left.submodules]:
+        notes.append(
+            f"Edits in the submodule {some_paths(paths)} can be in no change, and are lost."
+        )
+    return notes
 
 
 def vanished(paths: Sequence[str]) -> str:

@@ -1,14 +1,30 @@
-"""The user's repository: where it is, and what can be worked out in it without touching a file."""
+"""The user's repository, seen together with kanna-ls's own objects for it."""
 
 import asyncio
+import hashlib
 import os
 import re
+from collections import defaultdict
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, Git, error_text, identity, shown, split_paths
+from kanna_ls.changes import lfs
+from kanna_ls.changes.git import (
+    OUR_EMAIL,
+    OUR_NAME,
+    Git,
+    error_text,
+    identity,
+    join_lines,
+    shown,
+    split_paths,
+)
+from kanna_ls.changes.object_store import ObjectStore
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import ProcessRunner
 
 # The first with `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
@@ -37,8 +53,11 @@ class Conflict:
 
 @frozen
 class Repository:
-    # It works at the top of the checkout.
-    git: Git
+    """A checkout's repository. Every object that is made in it goes to `objects` instead."""
+
+    # It works at the top of the checkout, and writes to the user's repository.
+    users_git: Git
+    objects: ObjectStore
     # From there to the project: empty, or ending in a slash.
     prefix: str
     # This checkout's own git folder, and the one that it shares with linked worktrees.
@@ -48,7 +67,18 @@ class Repository:
 
     @property
     def root(self) -> Path:
-        return self.git.workspace.folder
+        return self.users_git.workspace.folder
+
+    @property
+    def git(self) -> Git:
+        """git with the user's settings and refs, which reads all objects and writes ours."""
+        ours, theirs = str(self.objects.folder / "objects"), str(self.common_folder / "objects")
+        # git-lfs looks for contents beside each alternate, so ours is named as one too.
+        both = (re.sub(r'["\\]', r"\\\g<0>", each) for each in (ours, theirs))
+        alternates = ":".join(f'"{each}"' for each in both)
+        return self.users_git.using(
+            {"GIT_OBJECT_DIRECTORY": ours, "GIT_ALTERNATE_OBJECT_DIRECTORIES": alternates}
+        )
 
     async def resolve(self, name: str, kind: str = "commit") -> str | None:
         wanted = f"{name}^{{{kind}}}"
@@ -58,8 +88,15 @@ class Repository:
         return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     async def head(self) -> Head:
-        branch = await self.git.answer("symbolic-ref", "-q", "--short", "HEAD")
-        return Head(await self.resolve("HEAD"), branch and shown(branch))
+        branch = await self.git.answer("symbolic-ref", "-q", "HEAD")
+        commit = await self.resolve("HEAD")
+        return Head(commit, branch and shown(branch.removeprefix("refs/heads/")))
+
+    async def submodules_of(self, commit: str) -> dict[str, str]:
+        """Return each submodule's commit by its path, without the nested ones."""
+        listing = os.fsdecode(await self.git.run("ls-tree", "-r", "-d", "-z", commit))
+        found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
+        return {path: pinned for pinned, path in found}
 
     async def commit(self, tree: str, parent: str | None) -> str:
         parents = ("-p", parent) if parent else ()
@@ -106,41 +143,144 @@ class Repository:
             word for each in (*settings, "merge.directoryRenames=false") for word in ("-c", each)
         ]
 
-    async def keep(self, name: str, before: str, after: str) -> None:
-        """A ref saves a tree from `git gc`. Unlike a commit, it stays out of `git log --all`."""
-        refs = kept_refs(name)
-        orders = f"update {refs}before {before}\nupdate {refs}after {after}\n"
-        await self.git.run("update-ref", "--stdin", stdin=orders.encode())
+    async def keep(self, name: str, before: str, after: str, base: str | None = None) -> None:
+        """Own what it takes to show, apply and revert a difference, under refs in `name`.
 
-    async def release(self, change_id: str) -> None:
-        refs = kept_refs(change_id)
-        orders = await self.git.run("for-each-ref", "--format=delete %(refname)", refs)
-        await self.git.run("update-ref", "--stdin", stdin=orders)
+        That is every tree, since a merge may read any, and only the files that differ.
+        """
+        folders, ids = await asyncio.gather(
+            self.git.line("ls-tree", "-r", "-d", before), self._differing(before, after)
+        )
+        ids |= {before, after, *re.findall(r"(?m)^040000 tree (\w+)", folders)}
+        refs = {f"{name}/before": before, f"{name}/after": after}
+        async with self.objects.lock:
+            await self._copy_in(ids, refs | ({f"{name}/base": base} if base else {}))
 
-    async def remote_of(self, base: str) -> str | None:
+    async def hold_snapshot(self, tree: str, head: str | None) -> None:
+        """Own what a snapshot has that no commit has, such as a staged file, while a turn lasts."""
+        ref = f"held/snapshots/{tree}"
+        async with self.objects.lock:
+            is_held = await asyncio.to_thread(self.objects.ref, ref)
+            await self._copy_in(() if is_held else await self._new_in(tree, head), {ref: tree})
+
+    async def hold(self, commit: str, kind: str = "commits", *, fetch_lfs: bool = True) -> None:
+        """Own a commit with all its files, but not its history. What is not local is fetched."""
+        ref, ids = f"held/{kind}/{commit}", set[str]()
+        async with self.objects.lock:
+            if not await asyncio.to_thread(self.objects.ref, ref):
+                whole = await asyncio.to_thread(self.objects.newest_ref, f"held/{kind}")
+                ids = {commit, *await self._new_in(await self.tree_of(commit), whole)}
+            await self._copy_in(ids, {ref: commit}, fetch_for=commit if fetch_lfs else None)
+
+    async def _new_in(self, tree: str, old: str | None) -> set[str]:
+        old = old or await self.git.line("mktree")
+        return {tree, *await self._differing(old, tree, sides=(1,))}
+
+    async def _differing(self, old: str, new: str, sides: Collection[int] = (0, 1)) -> set[str]:
+        """Return the trees and blobs in which two trees differ. Side 0 is the old one."""
+        listing = await self.git.line("diff-tree", "-r", "-t", "--no-renames", old, new)
+
+        def parse() -> set[str]:
+            rows = re.findall(r"(?m)^:(\d+) (\d+) (\w+) (\w+)", listing)
+            no_object = ("000000", "160000")
+            return {row[2 + side] for row in rows for side in sides if row[side] not in no_object}
+
+        return await asyncio.to_thread(parse)
+
+    async def _copy_in(
+        self, ids: Collection[str], refs: Mapping[str, str], fetch_for: str | None = None
+    ) -> None:
+        """Copy what the store lacks, and set `refs`. The caller holds the store's lock."""
+        if ids and (missing := await self.objects.missing(ids)):
+            # In a partial clone this fetches what is absent, all at once.
+            place = str(self.objects.folder / "objects/pack/pack")
+            flags = ("-q", "--window=0", "--compression=1")
+            await self.git.run("pack-objects", *flags, place, stdin=join_lines(missing))
+        try:
+            if ids:
+                await self._copy_lfs_in(await lfs.pointers(self.git, ids), fetch_for)
+            await asyncio.to_thread(self.objects.set_refs, refs)
+        except OSError as error:
+            raise UserError("storage", f"Cannot write {self.objects.folder}: {error}") from error
+
+    async def _copy_lfs_in(self, hashes: Collection[str], fetch_for: str | None) -> None:
+        if not hashes:
+            return
+        folders = await self._lfs_folder(), self.objects.folder / "lfs"
+        absent = await asyncio.to_thread(lfs.copy, hashes, *folders)
+        if not absent or not fetch_for or self.git.workspace.environment.get("GIT_LFS_SKIP_SMUDGE"):
+            return
+        smudge = await self.git.answer("config", "filter.lfs.smudge")
+        if smudge and "--skip" not in smudge and (remote := await self.default_remote()):
+            await self.git.run("lfs", "fetch", remote, fetch_for)
+            await asyncio.to_thread(lfs.copy, absent, *folders)
+
+    async def _lfs_folder(self) -> Path:
+        return self.common_folder / (await self.git.answer("config", "lfs.storage") or "lfs")
+
+    async def objects_to_export(self, commit: str) -> list[str] | None:
+        """Return what no ref of the user's reaches of a commit. None if part of that is lost."""
+        flags = ("--objects", "--no-object-names", "--missing=allow-promisor")
+        listing = await self.git.answer("rev-list", *flags, commit, "--not", "--all")
+        return None if listing is None else listing.split()
+
+    async def export(self, ids: Collection[str]) -> None:
+        """Copy objects into the user's repository."""
+        pack = await self.git.run("pack-objects", "-q", "--stdout", stdin=join_lines(ids))
+        await self.users_git.run("unpack-objects", "-q", stdin=pack)
+        folders = self.objects.folder / "lfs", await self._lfs_folder()
+        await asyncio.to_thread(lfs.copy, await lfs.pointers(self.git, ids), *folders)
+
+    async def default_remote(self) -> str | None:
+        remotes = (await self.git.line("remote")).splitlines()
+        return "origin" if "origin" in remotes else next(iter(remotes), None)
+
+    async def remote_of(self, base: str | None) -> str | None:
+        """Return the remote whose branch `base` names. A local branch of that name comes first."""
+        if not base or "/" not in base or await self.resolve(f"refs/heads/{base}"):
+            return None
         remotes = (await self.git.line("remote")).splitlines()
         return max((each for each in remotes if base.startswith(f"{each}/")), key=len, default=None)
 
-    async def fetch(self, remote: str, base: str) -> None:
-        """Into a ref of ours: moving the user's `origin/main` would defeat `--force-with-lease`."""
+    async def fetch(self, remote: str, commit: str) -> None:
+        """Fetch with no ref: moving the user's `origin/main` would defeat `--force-with-lease`."""
+        await self.git.run(
+            *("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-recurse-submodules"),
+            *("--refmap=", "--", remote, commit),
+        )
+
+    async def _fetch_base(self, remote: str, base: str) -> None:
         branch = base.removeprefix(f"{remote}/")
         source = branch if branch == "HEAD" else f"refs/heads/{branch}"
-        output = await self.git.attempt(
-            *("fetch", "-q", "--no-tags", "--no-write-fetch-head", "--no-auto-gc"),
-            *("--no-recurse-submodules", "--refmap=", "--", remote),
-            f"+{source}:{_fetched_ref(base)}",
-        )
-        if output.exit_code:
-            raise UserError("unavailable", f"Cannot fetch base={base}: {error_text(output)}")
+        try:
+            listing = await self.git.line("ls-remote", "--", remote, source)
+            if tip := re.search(rf"(?m)^(\w+)\t{re.escape(source)}$", listing):
+                await self.fetch(remote, tip[1])
+        except UserError as error:
+            raise UserError("unavailable", f"Cannot fetch base={base}: {error.message}") from error
+        if not tip:
+            message = f"Cannot fetch base={base}: {remote} has no such branch."
+            raise UserError("invalid", message, field="base")
+        async with self.objects.lock:
+            await self._copy_in([tip[1]], {_fetched_ref(base): tip[1]})
 
     async def find_base(self, base: str | None) -> str | None:
-        """A remote's branch is taken as it was last fetched."""
-        if base and await self.remote_of(base) and (tip := await self.resolve(_fetched_ref(base))):
-            return tip
-        return await self.resolve(base or "HEAD")
+        """Return the commit that `base` names. A remote's branch is as it was last fetched."""
+        if base in (None, "HEAD"):
+            return await self.resolve("HEAD")
+        if commit := await self.resolve(f"refs/heads/{base}"):
+            return commit
+        fetched = await asyncio.to_thread(self.objects.ref, _fetched_ref(f"{base}"))
+        return fetched or await self.resolve(f"{base}")
 
-    async def base_commit(self, base: str | None) -> str:
-        """Refuses a base from which no worktree of this project could be made."""
+    async def base_commit(self, base: str | None, *, fetch: bool = False) -> str:
+        """Return the commit to start from, or refuse a base that makes no worktree of the project.
+
+        A remote's branch is fetched if it is not known yet, and always with `fetch`.
+        """
+        remote = await self.remote_of(base)
+        if base and remote and (fetch or not await self.find_base(base)):
+            await self._fetch_base(remote, base)
         if commit := await self.find_base(base):
             folder = f"{commit}:{self.prefix}"
             if not self.prefix or await self.git.answer("cat-file", "-e", folder) is not None:
@@ -150,7 +290,7 @@ class Repository:
                 f"{base or 'HEAD'} of {self.root} has nothing in {self.prefix}, so a worktree would"
                 " lack the project. Commit it first.",
             )
-        if base:
+        if base not in (None, "HEAD"):
             message = f"base={base} is no branch, tag or commit of {self.root}."
             raise UserError("invalid", message, field="base")
         raise UserError(
@@ -159,22 +299,60 @@ class Repository:
             " Commit first.",
         )
 
+    async def submodule(self, path: str) -> "Repository | None":
+        """Return the user's copy of a submodule, if they have one. It shares our objects."""
+        git = self.users_git.at(self.root / path)
+        folder = await asyncio.to_thread(os.path.exists, self.root / path / ".git") and (
+            await git.answer("rev-parse", "--path-format=absolute", "--git-common-dir")
+        )
+        return evolve(self, users_git=git, common_folder=Path(folder)) if folder else None
 
-def kept_refs(name: str) -> str:
-    return f"refs/kanna/{name}/"
+
+def _digest(text: str) -> str:
+    return hashlib.sha256(os.fsencode(text)).hexdigest()[:16]
 
 
 def _fetched_ref(base: str) -> str:
-    return f"refs/kanna/bases/{base}"
+    return f"held/bases/{_digest(base)}"
+
+
+class Repositories:
+    """Finds a folder's repository, and keeps the object stores, which lie in `home`."""
+
+    def __init__(self, processes: ProcessRunner, home: Path) -> None:
+        self._processes = processes
+        self._home = home
+        self._locks = defaultdict[Path, asyncio.Lock](asyncio.Lock)
+
+    def _store_at(self, folder: Path, environment: Mapping[str, str]) -> ObjectStore:
+        git = Git(self._processes, Workspace(folder, environment), {"GIT_DIR": str(folder)})
+        return ObjectStore(git, self._locks[folder])
+
+    def store_of(self, root: str, id_length: int, environment: Mapping[str, str]) -> ObjectStore:
+        """Return the store for a checkout's path, which a new clone there inherits."""
+        name = f"{os.path.basename(root)[:40]}-{_digest(f'{root} {id_length}')}.git"
+        return self._store_at(self._home / name, environment)
+
+    def stores(self, environment: Mapping[str, str]) -> list[ObjectStore]:
+        return [self._store_at(folder, environment) for folder in self._home.glob("*.git")]
+
+    async def locate(self, checkout: Workspace) -> Repository:
+        git = Git(self._processes, checkout)
+        root, prefix, own, common, object_format = await _describe(git)
+        id_length = hashlib.new(object_format).digest_size * 2
+        objects = self.store_of(root, id_length, checkout.environment)
+        await objects.create(object_format)
+        git = git.at(Path(root))
+        return Repository(git, objects, prefix, Path(own), Path(common), object_format)
 
 
 def may_be_in_repository(folder: Path) -> bool:
-    """Spares starting git for a project that is plainly in none."""
+    """Return False, without starting git, for a folder that is plainly in no repository."""
     places = (each / ".git" for each in (folder, *folder.parents))
     return any(os.path.isfile(each) or os.path.lexists(each / "HEAD") for each in places)
 
 
-async def locate(git: Git) -> Repository:
+async def _describe(git: Git) -> list[str]:
     folder = git.workspace.folder
     if not await asyncio.to_thread(may_be_in_repository, folder):
         raise UserError(
@@ -197,5 +375,4 @@ async def locate(git: Git) -> Repository:
     if places.exit_code or len(lines) != 5:
         cause = error_text(places) if places.exit_code else "Its path holds a line break."
         raise UserError("invalid", f"Cannot use the git repository of {folder}: {cause}")
-    root, prefix, own, common, object_format = lines
-    return Repository(git.at(Path(root)), prefix, Path(own), Path(common), object_format)
+    return lines

@@ -1,11 +1,13 @@
 """How a job's changes follow one another: where a run starts, and what is new in what it leaves."""
 
+import asyncio
 from collections.abc import Callable
 from datetime import datetime
+from typing import Any
 
 from attrs import evolve
 
-from kanna_ls.changes import diffs, messages, rules
+from kanna_ls.changes import diffs, messages, rules, snapshot
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import (
@@ -14,64 +16,105 @@ from kanna_ls.model.change import (
     ChatBinding,
     Isolation,
     RunResult,
+    SeriesBase,
     StartPoint,
     UncollectedWork,
     new_change_id,
 )
 from kanna_ls.store.store import Store
 
+# How many commits that touch a change's files are searched for it at a time.
+_SEARCHED_COMMITS = 100
+
 
 def binding_to(change: Change) -> ChatBinding:
     assert change.isolation is not None
     assert change.base is not None
-    return ChatBinding(
-        change.isolation, StartPoint(change.base, change.before, change.after, change.id)
-    )
+    start = StartPoint(change.base, change.before, change.after, change.id, change.base_name)
+    return ChatBinding(change.isolation, start)
 
 
-class Series:
-    def __init__(self, store: Store, now: Callable[[], datetime]) -> None:
+class ChangeSeries:
+    """A job's changes and their base, which outlive its runs and the job itself."""
+
+    def __init__(
+        self, store: Store, now: Callable[[], datetime], job_id: str, subject: str = ""
+    ) -> None:
         self._store = store
+        self._table = store.changes
         self._now = now
+        self._job_id = job_id
+        self._subject = subject
+        # Held by whatever alters the state of one of its changes.
+        self.lock = asyncio.Lock()
 
-    async def rebase(self, repository: Repository, job_id: str, base: str) -> StartPoint:
-        """Measure a job's changes against its base as that is now, and say where a run starts."""
-        table = self._store.changes
-        base_tree = await repository.tree_of(base)
-        for change in table.carried(job_id):
-            merged = await self._carry(repository, change, base_tree)
-            if isinstance(merged, Conflict) or merged == base_tree:
-                # The base has it, or has gone its own way in the same lines.
-                await self._amend(change, evolve(change, carried=False))
-            else:
-                base_tree = merged
+    def _open_changes(self) -> list[Change]:
+        return self._table.of_job(self._job_id, ChangeState.OPEN)
+
+    async def start(self, repository: Repository, base: str | None) -> StartPoint:
+        """Fetch the base if it is a remote's, make it the series', and say where a run starts."""
+        commit = await repository.base_commit(base, fetch=True)
+        async with self.lock:
+            return await self._rebase(repository, base, commit)
+
+    async def rebase(self, repository: Repository, change: Change) -> None:
+        """Measure the changes against the base as it is now, with no fetch."""
+        assert change.isolation is not None
+        async with self.lock:
+            stored = self._table.series_base(self._job_id, self._subject)
+            base = stored.name if stored else change.isolation.base
+            if commit := await repository.find_base(base):
+                await self._rebase(repository, base, commit)
+
+    async def _rebase(self, repository: Repository, base: str | None, commit: str) -> StartPoint:
+        stored = self._table.series_base(self._job_id, self._subject)
+        follows_head = base in (None, "HEAD")
+        searched = stored.searched if stored and stored.name == base else None
+        name = (await repository.head()).branch if follows_head else base
+        base_tree = await self._with_applied(repository, commit, searched)
         trees = {}
-        for change in table.of_job(job_id, ChangeState.OPEN):
-            merged = await self._carry(repository, change, base_tree)
-            if isinstance(merged, Conflict):
-                await self._amend(change, evolve(change, conflicts=merged.paths))
-            elif merged == base_tree:
-                await self._amend(change, rules.settled(change, ChangeState.APPLIED, self._now()))
-            else:
-                await self._amend(change, evolve(change, conflicts=()))
+        for change in self._open_changes():
+            merged = await _merge(repository, change, base_tree)
+            tip: str | None = commit
+            if follows_head and name != change.base_name:
+                # Checking out a change's branch only tries it. The branch that it is for counts.
+                home = change.base_name and await repository.find_base(change.base_name)
+                tip = home or (None if change.branch and name in (None, change.branch) else commit)
+            if tip and await _has_had(repository, tip, change, searched):
+                applied = ChangeState.APPLIED
+                await self._amend(change, state=applied, settled_at=self._now(), conflicts=())
+                continue
+            await self._amend(
+                change, conflicts=merged.paths if isinstance(merged, Conflict) else ()
+            )
+            if isinstance(merged, str) and merged != base_tree:
                 trees[change.id] = merged
-        # As they were measured. What the user has done to one since is seen when the run ends.
-        measured = list(filter(None, map(table.find, trees)))
-        if chosen := rules.to_build_on(measured):
-            return StartPoint(base, base_tree, trees[chosen.id], chosen.id)
-        return StartPoint(base, base_tree, base_tree)
+        if (measured := SeriesBase(base, None if follows_head else commit)) != stored:
+            await self._store.write(
+                lambda: self._table.save_series_base(self._job_id, self._subject, measured)
+            )
+        start = StartPoint(commit, base_tree, base_tree, None, None if name == commit else name)
+        chosen = rules.to_build_on([each for each in self._open_changes() if each.id in trees])
+        return evolve(start, tree=trees[chosen.id], built_on=chosen.id) if chosen else start
 
-    async def _carry(self, repository: Repository, change: Change, onto: str) -> str | Conflict:
-        if onto != change.before and not await repository.resolve(change.after, "tree"):
-            # The repository was cloned anew, which must not stop the job for good.
-            return Conflict(tuple(file.path for file in change.diff_stat.files))
-        return await repository.carry(change.before, change.after, onto=onto)
+    async def _with_applied(self, repository: Repository, commit: str, searched: str | None) -> str:
+        """Return the base's tree, with the applied changes that are still on their way into it."""
+        tree = await repository.tree_of(commit)
+        for change in self._table.carried(self._job_id):
+            if await _has_had(repository, commit, change, searched):
+                await self._amend(change, carried=False)
+        for change in await _still_applied(repository, self._table.carried(self._job_id)):
+            # In a conflict, the base has gone its own way in the same lines.
+            if isinstance(merged := await _merge(repository, change, tree), str):
+                tree = merged
+        return tree
 
-    async def _amend(self, seen: Change, amended: Change) -> None:
-        """Unless the user has done something to it meanwhile."""
-        table = self._store.changes
-        if amended != seen:
-            await self._store.write(lambda: table.find(seen.id) == seen and table.save(amended))
+    async def _amend(self, change: Change, **fields: Any) -> None:
+        def save() -> None:
+            if (stored := self._table.find(change.id)) and evolve(stored, **fields) != stored:
+                self._table.save(evolve(stored, **fields))
+
+        await self._store.write(save)
 
     async def offer(
         self,
@@ -83,42 +126,33 @@ class Series:
         done: Callable[[], object],
     ) -> Change | None:
         """Make a change of what is new in `left`. `done` commits together with it."""
-        table = self._store.changes
-        built_on = table.find(work.start.built_on)
-        change = twin = None
-        if left.tree != work.start.tree:
-            change = await self._draft(repository, isolation, work, built_on, left, run_result)
-        if change and (twin := await self._twin(repository, isolation.job_id, change)):
-            change = None
-        if change:
-            await repository.keep(change.id, change.before, change.after)
-
-        def commit() -> bool:
-            if table.find(work.start.built_on) != built_on:
-                return False
-            still_open = table.of_job(isolation.job_id, ChangeState.OPEN)
+        async with self.lock:
+            built_on = self._table.find(work.start.built_on)
+            change = twin = None
+            if left.tree != work.start.tree:
+                change = await self._draft(repository, isolation, work, built_on, left, run_result)
+            if change and (twin := await self._twin(repository, change)):
+                change = None
             if change:
-                table.save(change)
-                for each in rules.outdated(still_open, self._included(built_on), run_result.failed):
-                    self._supersede(each, change.id)
-            elif (
-                built_on in still_open
-                and left.tree == work.start.base_tree
-                and not run_result.failed
-            ):
-                self._supersede(built_on, None)
-            if result := change or twin:
-                binding = evolve(binding_to(result), isolation=isolation)
-                self._store.worktrees.bind_followers(work.id, binding)
-            done()
-            return True
+                name = f"changes/{change.id}"
+                await repository.keep(name, change.before, change.after, change.base)
 
-        if await self._store.write(commit, forever=True):
+            def commit() -> None:
+                still_open, failed = self._open_changes(), run_result.failed
+                if change:
+                    self._table.save(change)
+                    for each in rules.outdated(still_open, self._included(built_on), failed):
+                        self._supersede(each, change.id)
+                elif left.tree == work.start.base_tree and not failed:
+                    for each in (it for it in still_open if it.id == work.start.built_on):
+                        self._supersede(each, None)
+                if result := change or twin:
+                    binding = evolve(binding_to(result), isolation=isolation)
+                    self._store.worktrees.bind_followers(work.id, binding)
+                done()
+
+            await self._store.write(commit, forever=True)
             return change
-        # The user has just applied or discarded what it was built on.
-        if change:
-            await repository.release(change.id)
-        return await self.offer(repository, isolation, work, left, run_result, done)
 
     def _included(self, built_on: Change | None) -> set[str]:
         """A failed change leaves the one that it includes open, however many fail in a row."""
@@ -144,7 +178,9 @@ class Series:
     ) -> Change | None:
         start = work.start
         before, after = start.base_tree, left.tree
-        notes = [messages.left_out(left.left_out)] if left.left_out else []
+        notes = messages.omissions(left)
+        if left.submodules and run_result.verified:
+            run_result = evolve(run_result, verified=None)
         if built_on and built_on.state is ChangeState.APPLIED:
             before = start.tree
         elif built_on and rules.is_rejected(built_on, work.origin):
@@ -174,14 +210,54 @@ class Series:
             run_result,
             tuple(notes),
             built_on=start.built_on,
+            base_name=start.base_name,
         )
 
-    async def _twin(self, repository: Repository, job_id: str, change: Change) -> Change | None:
-        """An open or discarded change that makes the same edit, perhaps on another base."""
-        table = self._store.changes
-        earlier = table.of_job(job_id, ChangeState.OPEN)
-        earlier += table.of_job(job_id, ChangeState.DISCARDED)
+    async def _twin(self, repository: Repository, change: Change) -> Change | None:
+        """Return an open or discarded change that makes the same edit, perhaps on another base."""
+        earlier = self._open_changes() + self._table.of_job(self._job_id, ChangeState.DISCARDED)
         for each in rules.possible_duplicates(earlier, change.diff_stat, change.run_result.failed):
-            if await self._carry(repository, each, change.before) == change.after:
+            if await _merge(repository, each, change.before) == change.after:
                 return each
         return None
+
+
+async def _merge(repository: Repository, change: Change, onto: str) -> str | Conflict:
+    if not await repository.resolve(change.after, "tree"):
+        # Its objects were deleted by hand, which must not stop the job for good.
+        return Conflict(tuple(file.path for file in change.diff_stat.files))
+    return await repository.carry(change.before, change.after, onto=onto)
+
+
+async def _has_had(repository: Repository, tip: str, change: Change, searched: str | None) -> bool:
+    """Return whether a commit holds the change, or any did since the change was made."""
+    if tip == change.base:
+        return False
+    files = [file.path for file in change.diff_stat.files[:20]]
+    since = [f"^{each}" for each in (change.base, searched) if each]
+    flags = ("--ignore-missing", "--format=%T", "--no-commit-header", "--reverse")
+    git = repository.git.using({"GIT_LITERAL_PATHSPECS": "1"})
+    history = (await git.answer("rev-list", *flags, tip, *since, "--", *files) or "").split()
+    for tree in dict.fromkeys([await repository.tree_of(tip), *history[:_SEARCHED_COMMITS]]):
+        if await _merge(repository, change, tree) == tree:
+            return True
+    return False
+
+
+async def _still_applied(repository: Repository, applied: list[Change]) -> list[Change]:
+    """Return those that the user's files hold, or that were merged elsewhere, oldest first."""
+    if not applied:
+        return []
+    paths = [file.path for each in applied for file in each.diff_stat.files]
+    async with snapshot.spare_index(repository) as git:
+        files = (await snapshot.take(git, also=paths)).tree
+    found = []
+    for change in reversed(applied):
+        if change.applied_as is None:
+            found.append(change)
+        elif await _merge(repository, change, files) == files:
+            found.append(change)
+            # An earlier one may lie under it, in the same lines.
+            without = await repository.carry(change.after, change.before, onto=files)
+            files = files if isinstance(without, Conflict) else without
+    return found[::-1]

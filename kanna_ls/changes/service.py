@@ -3,26 +3,29 @@
 import asyncio
 import logging
 import os
+import shlex
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Callable
+from contextlib import asynccontextmanager, nullcontext, suppress
 from datetime import datetime, timedelta
 from pathlib import Path
+from weakref import WeakValueDictionary
 
 from attrs import evolve
 
 from kanna_ls.changes import applying, diffs, rules
 from kanna_ls.changes.branching import make_branch
-from kanna_ls.changes.git import Git
-from kanna_ls.changes.repository import Repository, kept_refs, locate
-from kanna_ls.changes.series import Series
-from kanna_ls.changes.shielding import drain, run_shielded
+from kanna_ls.changes.migration import move_old_refs
+from kanna_ls.changes.object_store import ObjectStore
+from kanna_ls.changes.repository import Repositories, Repository
+from kanna_ls.changes.series import ChangeSeries
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
+from kanna_ls.store.backup import changes_folder
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
@@ -41,29 +44,53 @@ class Changes:
         now: Callable[[], datetime],
     ) -> None:
         self._store = store
-        self._processes = processes
+        self._repositories = Repositories(processes, changes_folder(store.path))
         self._projects = projects
         self.now = now
-        self.series = Series(store, now)
-        # By the top of a checkout: one thing at a time is done to its files and its changes.
+        self._series = WeakValueDictionary[tuple[str, str], ChangeSeries]()
+        # By the top of a checkout: one thing at a time is done to its files. A series' comes first.
         self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        # By the top of a checkout. Until one is done, the old refs keep its changes readable.
+        self._migrations: dict[Path, asyncio.Task[None]] = {}
         self._tasks = Tasks()
 
+    def series(self, job_id: str, subject: str = "") -> ChangeSeries:
+        new = ChangeSeries(self._store, self.now, job_id, subject)
+        return self._series.setdefault((job_id, subject), new)
+
+    @asynccontextmanager
+    async def _locked(self, change_id: str) -> AsyncIterator[Change]:
+        """Hold the change's series and checkout, and give the change as it then is."""
+        change = self._store.changes.get(change_id)
+        series = change.isolation and self.series(change.isolation.job_id)
+        async with series.lock if series else nullcontext(), self._locks[change.root]:
+            yield self._store.changes.get(change.id)
+
+    async def locate(self, checkout: Workspace) -> Repository:
+        """Return the repository that holds this folder, or raise `UserError` with the cause."""
+        repository = await self._repositories.locate(checkout)
+        if repository.root not in self._migrations and self._store.changes.old_refs():
+            moving = move_old_refs(self._store, self._repositories, repository)
+            self._migrations[repository.root] = self._tasks.start(moving)
+        return repository
+
     async def repository(self, project: str, root: str) -> Repository:
-        environment = await self._projects.environment(project)
-        return await locate(Git(self._processes, Workspace(Path(root), environment)))
+        return await self.locate(Workspace(Path(root), await self._projects.environment(project)))
+
+    def _objects_of(self, change: Change) -> ObjectStore:
+        return self._repositories.store_of(change.root, len(change.after), {})
 
     async def _repository_with(self, change: Change) -> Repository:
         if not await asyncio.to_thread(os.path.isdir, change.root):
-            refs = kept_refs(change.id)
+            git = shlex.join(["git", "--git-dir", str(self._objects_of(change).folder)])
             message = (
-                f"{change.root} no longer exists. If it has moved, or was a linked worktree,"
-                f" `git diff {refs}before {refs}after` in its repository shows {change.id}."
+                f"{change.root} no longer exists. Move or clone the repository back there, or get"
+                f" {change.id} as a patch: `{git} diff --binary {change.before} {change.after}`."
             )
             raise UserError("notFound", message, field="changeId")
         repository = await self.repository(change.project, change.root)
         if not await repository.resolve(change.after, "tree"):
-            message = f"The repository {change.root} no longer holds {change.id}. Discard it."
+            message = f"{repository.objects.folder} no longer holds {change.id}. Discard it."
             raise UserError("notFound", message, field="changeId")
         return repository
 
@@ -83,10 +110,7 @@ class Changes:
 
     async def _catch_up(self, repository: Repository, change: Change) -> None:
         if change.state is ChangeState.OPEN and change.isolation:
-            worktree = self._store.worktrees.find(change.isolation.job_id)
-            isolation = worktree.isolation if worktree else change.isolation
-            if base := await repository.find_base(isolation.base):
-                await self.series.rebase(repository, isolation.job_id, base)
+            await self.series(change.isolation.job_id).rebase(repository, change)
 
     async def apply(self, change_id: str) -> Change:
         return await self._move(self._store.changes.get(change_id), "apply")
@@ -95,15 +119,19 @@ class Changes:
         return await self._move(self._store.changes.get(change_id), "revert")
 
     async def _move(self, change: Change, action: rules.ChangeAction) -> Change:
-        # It goes on to its end, even if the client that asked has left.
-        return await run_shielded(self._tasks, self._move_alone(change.id, change.root, action))
+        try:
+            # It goes on to its end, even if the client that asked has left.
+            return await self._tasks.run_shielded(self._move_alone(change.id, action))
+        except UserError as error:
+            if error.reason == "conflict":
+                await self.rebased(change)
+            raise
 
-    async def _move_alone(self, change_id: str, root: str, action: rules.ChangeAction) -> Change:
+    async def _move_alone(self, change_id: str, action: rules.ChangeAction) -> Change:
         table = self._store.changes
-        async with self._locks[root]:
-            change = table.get(change_id)
+        async with self._locked(change_id) as change:
             moved = rules.after(change, action, self.now())
-            await self._wind_up(root)
+            await self._wind_up(change.root)
             repository = await self._repository_with(change)
 
             def record(found: str, left: str) -> None:
@@ -112,15 +140,8 @@ class Changes:
             old, new = change.before, change.after
             if action == "revert":
                 new, old = change.applied_as or (old, new)
-            carrying = applying.ApplyOperation(
-                self._store, repository, f"{change.id}/{action}", record
-            )
-            try:
-                await carrying.carry(old, new)
-            except UserError as error:
-                if error.reason == "conflict":
-                    await self.rebased(change)
-                raise
+            name = f"changes/{change.id}/{action}"
+            await applying.ApplyOperation(self._store, repository, name, record).carry(old, new)
             return table.get(change_id)
 
     async def _wind_up(self, root: str) -> None:
@@ -129,37 +150,44 @@ class Changes:
                 await applying.finish_or_roll_back(self._store, move)
 
     async def discard(self, change_id: str) -> Change:
-        table = self._store.changes
-        async with self._locks[table.get(change_id).root]:
-            return table.save(rules.after(table.get(change_id), "discard", self.now()))
+        async with self._locked(change_id) as change:
+            return self._store.changes.save(rules.after(change, "discard", self.now()))
 
     async def branch(self, change_id: str, name: str | None) -> Change:
         table = self._store.changes
-        change = table.get(change_id)
-        async with self._locks[change.root]:
+        async with self._locked(change_id) as change:
             made = await make_branch(await self._repository_with(change), change, name)
             return await self._store.write(
                 lambda: table.save(evolve(table.get(change.id), branch=made))
             )
 
     async def delete(self, change_id: str) -> None:
-        table = self._store.changes
-        async with self._locks[table.get(change_id).root]:
-            change = table.get(change_id)
+        async with self._locked(change_id) as change:
             if change.state is ChangeState.OPEN:
                 message = f"{change.id} is open. Apply or discard it first."
                 raise UserError("invalid", message, field="changeId")
-            try:
-                await (await self.repository(change.project, change.root)).release(change.id)
-            except UserError as error:
-                log.warning("The refs of %s could not be deleted: %s", change.id, error.message)
-            await self._store.write(lambda: table.delete(change.id))
+            await self._store.write(lambda: self._store.changes.delete(change.id))
+            await self._objects_of(change).release(change.id)
 
     async def prune(self) -> None:
-        """An open change is never pruned."""
-        while old := self._store.changes.settled_before(self.now() - KEEP_SETTLED, _PRUNE_ROWS):
+        """Delete old changes, but never an open one, and the objects that nothing needs."""
+        table = self._store.changes
+        for root in set(table.old_refs().values()):
+            environment = await self._projects.lasting_environment(root)
+            with suppress(UserError):  # It is away, and is tried again in an hour.
+                repository = await self.locate(Workspace(Path(root), environment))
+                if moving := self._migrations.get(repository.root):
+                    await asyncio.wait([moving])
+        while old := table.settled_before(self.now() - KEEP_SETTLED, _PRUNE_ROWS):
             for change in old:
                 await self.delete(change.id)
+        await self._store.write(table.delete_unused_series)
+        environment = await self._projects.lasting_environment(None)
+        for objects in await asyncio.to_thread(self._repositories.stores, environment):
+            try:
+                await objects.prune()
+            except (UserError, OSError) as error:
+                log.warning("Cannot prune %s: %s", objects.folder, error)
 
     def recover(self) -> None:
         """Roll back what a host that was killed has left half applied."""
@@ -174,4 +202,4 @@ class Changes:
                 self._store.pop_up(Popup("error", error.message))
 
     async def close(self) -> None:
-        await drain(self._tasks)
+        await self._tasks.drain()

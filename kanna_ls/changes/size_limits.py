@@ -1,4 +1,4 @@
-"""What is too much for a snapshot, whose files all end up in the user's `.git`."""
+"""What is too much for a snapshot, whose files are all copied."""
 
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping

@@ -8,7 +8,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from attrs import Factory, define
 
 from kanna_ls.changes import diffs, messages, turn_snapshots
-from kanna_ls.changes.git import Git
 from kanna_ls.changes.repository import may_be_in_repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.model.change import (
@@ -19,7 +18,6 @@ from kanna_ls.model.change import (
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import ProcessRunner
 from kanna_ls.store.store import Store
 
 RETRY_LARGE_SECONDS = 3600
@@ -43,9 +41,8 @@ class TurnWorkspace:
 
 
 class TurnChanges:
-    def __init__(self, store: Store, processes: ProcessRunner, changes: Changes) -> None:
+    def __init__(self, store: Store, processes: object, changes: Changes) -> None:
         self._store = store
-        self._processes = processes
         self._changes = changes
         # By project: until when its repository counts as too large.
         self._large: dict[str, float] = {}
@@ -88,7 +85,7 @@ class TurnChanges:
             return None
         try:
             if time.monotonic() > self._large.get(project, 0):
-                return await turn_snapshots.look(Git(self._processes, checkout), stack)
+                return await turn_snapshots.look(self._changes, checkout, stack)
         except turn_snapshots.TooLarge:
             self._large[project] = time.monotonic() + RETRY_LARGE_SECONDS
         except UserError as error:
@@ -136,10 +133,11 @@ class TurnChanges:
             ChangeState.APPLIED,
             difference.before,
             difference.after,
-            difference.base,
+            difference.head.commit,
             await diffs.diff_stat(repository, difference.before, difference.after),
             notes=tuple(filter(None, notes)),
             settled_at=now,
+            base_name=difference.head.branch,
         )
-        await repository.keep(change.id, change.before, change.after)
+        await repository.keep(f"changes/{change.id}", change.before, change.after)
         return await self._store.write(lambda: self._store.changes.save(change))

@@ -8,8 +8,10 @@ from attrs import frozen
 
 from kanna_ls.changes import messages, snapshot
 from kanna_ls.changes.git import Git
-from kanna_ls.changes.repository import Head, Repository, locate
+from kanna_ls.changes.repository import Head, Repository
+from kanna_ls.changes.service import Changes
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.workspace import Workspace
 
 SNAPSHOT_SECONDS = 10
 # An index takes about 100 bytes for each file.
@@ -25,7 +27,7 @@ class Difference:
     repository: Repository
     before: str
     after: str
-    base: str | None
+    head: Head
     left_out: tuple[str, ...]
     # How HEAD has moved, if it has.
     move: str | None
@@ -44,13 +46,13 @@ class TurnSnapshot:
     async def difference(self) -> Difference:
         # If the turn has emptied .gitignore, it still has not made `.env`: undo must not delete it.
         never = (*self.files.ignored, *self.files.left_out)
-        files = await snapshot.take(self.git, never=never)
+        files = await snapshot.take(self.git, never=never, nested=True)
         head = await self.repository.head()
         return Difference(
             self.repository,
             self.files.tree,
             files.tree,
-            self.head.commit,
+            self.head,
             tuple(dict.fromkeys((*files.left_out, *self.files.left_out))),
             None if head == self.head else messages.head_moved(self.head, head),
             await asyncio.to_thread(self._vanished),
@@ -61,17 +63,17 @@ class TurnSnapshot:
         return tuple(path for path in self.files.ignored if not os.path.lexists(root / path))
 
 
-async def look(git: Git, stack: AsyncExitStack) -> TurnSnapshot:
+async def look(changes: Changes, checkout: Workspace, stack: AsyncExitStack) -> TurnSnapshot:
     """The result is good until `stack` closes. Raises `TooLarge` or `UserError`."""
     try:
         async with asyncio.timeout(SNAPSHOT_SECONDS):
-            repository = await locate(git)
+            repository = await changes.locate(checkout)
             if await asyncio.to_thread(_index_size, repository) > INDEX_BYTES:
                 raise TooLarge
             indexed = await stack.enter_async_context(snapshot.spare_index(repository))
-            return TurnSnapshot(
-                repository, indexed, await repository.head(), await snapshot.take(indexed)
-            )
+            head, files = await repository.head(), await snapshot.take(indexed)
+            await repository.hold_snapshot(files.tree, head.commit)
+            return TurnSnapshot(repository, indexed, head, files)
     except TimeoutError:
         raise TooLarge from None
     except OSError as error:

@@ -138,7 +138,7 @@ class Change:
     superseded_by: str | None = None
     # open: where it no longer merges with its job's base.
     conflicts: tuple[str, ...] = ()
-    # applied: the base lacks it, so its job's runs start with it.
+    # applied: the base has never had it, so its job's runs may start with it.
     carried: bool = False
     # applied: the user's files before and after that. They may have had part of it already.
     applied_as: tuple[str, str] | None = None
@@ -147,6 +147,8 @@ class Change:
     asked_in: str | None = None
     # The model that made it has not been told of its latest undo or redo.
     untold: bool = False
+    # The branch or tag that `base` was. None for a bare commit.
+    base_name: str | None = None
 
 
 @frozen
@@ -156,9 +158,20 @@ class StartPoint:
     base: str
     # The tree that a change is measured from: the base's, with the applied changes that it lacks.
     base_tree: str
-    # The floor, with the change `built_on`.
+    # That tree, with the change `built_on`.
     tree: str
     built_on: str | None = None
+    base_name: str | None = None
+
+
+@frozen
+class SeriesBase:
+    """What the changes of a series are measured against, also once its job has gone."""
+
+    # As `Isolation.base`.
+    name: str | None
+    # Its history up to this commit has been searched for the changes.
+    searched: str | None = None
 
 
 @frozen

@@ -1,5 +1,6 @@
 """Stored changes."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from attrs import asdict, frozen
@@ -11,6 +12,7 @@ from kanna_ls.model.change import (
     ChangeRemoved,
     ChangeSaved,
     ChangeState,
+    SeriesBase,
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
@@ -117,6 +119,28 @@ class ChangeTable:
     def delete(self, change_id: str) -> None:
         self._db.execute("DELETE FROM changes WHERE id = ?", change_id)
         self._db.announce(ChangeRemoved(change_id))
+
+    def series_base(self, job_id: str, subject: str) -> SeriesBase | None:
+        query = "SELECT body FROM series WHERE job_id = ? AND subject = ?"
+        return next(iter(self._db.objects(SeriesBase, query, job_id, subject)), None)
+
+    def save_series_base(self, job_id: str, subject: str, base: SeriesBase) -> None:
+        query = "INSERT OR REPLACE INTO series VALUES (?, ?, ?)"
+        self._db.execute(query, job_id, subject, dump(base))
+
+    def delete_unused_series(self) -> None:
+        self._db.execute(
+            "DELETE FROM series WHERE job_id NOT IN (SELECT id FROM jobs)"
+            " AND NOT EXISTS (SELECT * FROM changes WHERE job_id = series.job_id)"
+        )
+
+    def old_refs(self) -> dict[str, str]:
+        """Return the checkouts in which format 2 may have left refs, by change or job."""
+        return dict(self._db.rows("SELECT id, root FROM old_refs"))
+
+    def forget_old_refs(self, ids: Iterable[str]) -> None:
+        for each in ids:
+            self._db.execute("DELETE FROM old_refs WHERE id = ?", each)
 
     def moves(self) -> list[ApplyJournal]:
         return self._db.objects(ApplyJournal, "SELECT body FROM moves")

@@ -22,6 +22,7 @@ import cattrs
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.popup import Popup
+from kanna_ls.store.backup import restore_files
 from kanna_ls.store.errors import explain, kind_of
 from kanna_ls.store.schema import migrate, stored_version
 from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
@@ -82,6 +83,7 @@ class Database:
                 f"PRAGMA checkpoint_fullfsync = ON; PRAGMA cache_size = -{CACHE_KIB};"
             )
             migrate(self._connection, path)
+            restore_files(self._connection, path)
             # From here on, waiting inside SQLite would hold up the event loop.
             self._connection.execute("PRAGMA busy_timeout = 0")
         except (sqlite3.Error, OSError) as error:

@@ -5,57 +5,60 @@ of our own uses, and git runs in the folder only under the job's confinement.
 """
 
 import asyncio
+import hashlib
 import os
 import re
 import shutil
 import stat
-from collections.abc import Awaitable, Collection
+from collections.abc import Awaitable, Collection, Mapping
 from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve, frozen
 
-from kanna_ls.changes import snapshot
-from kanna_ls.changes.git import Git, split_paths
+from kanna_ls.changes import filters, snapshot
+from kanna_ls.changes.git import Git, join_lines, split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.size_limits import is_among
 from kanna_ls.model.change import StartPoint
 from kanna_ls.model.errors import UserError
-from kanna_ls.worktrees import git_folder
+from kanna_ls.worktrees import git_folder, submodules
+from kanna_ls.worktrees.git_folder import GitFolder
+from kanna_ls.worktrees.submodules import Submodule
 from kanna_ls.worktrees.trash import Trash
 
-# Ignored files outlast a reset, but not these: the next run's agent would obey them.
-_AGENT_SETTINGS = (".claude", ".codex", ".agents", ".gemini", ".opencode")
-_AGENT_FILES = (".mcp.json", "CLAUDE.local.md", "AGENTS.override.md", "opencode.json")
-_NEVER_IGNORED = [
-    f"--exclude=!{pattern}"
-    for pattern in (*_AGENT_SETTINGS, *(f"**/{each}/**" for each in _AGENT_SETTINGS), *_AGENT_FILES)
-]
+_Contents = tuple[GitFolder, list[Submodule]]
 
 
 @frozen
 class Checkout:
-    # It works at the top of the worktree.
+    """A worktree, or one of its submodules."""
+
+    # It works at the top of this checkout.
     git: Git
     repository: Repository
     trash: Trash
+    # The index as the last reset left it, out of the agent's reach.
+    saved_index: Path
+
+    @classmethod
+    def at(cls, git: Git, repository: Repository, trash: Trash) -> "Checkout":
+        top = git.workspace.folder
+        return cls(_pinned(git, top), repository, trash, top.parent / ".index")
 
     @property
     def path(self) -> Path:
         return self.git.workspace.folder
 
-    @property
-    def _own_index(self) -> Path:
-        """The index as the last reset left it, out of the agent's reach."""
-        return self.path.parent / ".index"
+    def _submodule(self, path: str) -> "Checkout":
+        digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
+        index = self.saved_index.with_name(f".index-{digest}")
+        return Checkout(_pinned(self.git, self.path / path), self.repository, self.trash, index)
 
-    async def reset(
-        self, start: StartPoint, base_name: str | None, keep: Collection[str] | None = None
-    ) -> bool:
+    async def reset(self, start: StartPoint, base_name: str | None, keep: Collection[str]) -> bool:
         """Make the folder match `start`, and return whether it is new, so that nothing was kept.
 
         `keep` names the untracked files, and folders with a slash, that stay and are not walked.
-        Without it, what git ignores stays.
         """
         fresh = asyncio.create_task(self._git_folder(start, base_name))
         try:
@@ -63,68 +66,104 @@ class Checkout:
                 # If a run has left it beyond repair, as with a folder that nobody may write in,
                 # it is made anew.
                 with suppress(UserError, OSError):
-                    await self._check_out(fresh, keep)
+                    await self._reset_all(fresh, keep)
                     return False
             # If the fault is in the user's repository, this raises it and the folder is kept.
             await fresh
             await self.trash.move_to_trash(self.path.parent)
             await asyncio.to_thread(self.path.mkdir, parents=True)
-            await self._check_out(fresh, keep)
+            await self._reset_all(fresh, keep)
             return True
         finally:
             fresh.cancel()
 
-    async def _git_folder(self, start: StartPoint, base_name: str | None) -> git_folder.GitFolder:
+    async def _git_folder(self, start: StartPoint, base_name: str | None) -> _Contents:
         repository, head = self.repository, start.base
-        if start.base_tree != await repository.tree_of(head):
-            head = await repository.commit_for_worktree(
-                start.base_tree, head, "Applied changes of this job"
-            )
-        if start.tree != start.base_tree:
-            head = await repository.commit_for_worktree(
-                start.tree, head, "This job's change, awaiting review"
-            )
-        is_remote = base_name and await repository.remote_of(base_name)
+        await repository.hold(head)
+        for tree, under, message in (
+            (start.base_tree, await repository.tree_of(head), "Applied changes of this job"),
+            (start.tree, start.base_tree, "This job's change, awaiting review"),
+        ):
+            if tree != under:
+                head = await repository.commit_for_worktree(tree, head, message)
+                await repository.hold(head)
+        is_remote = await repository.remote_of(base_name)
         moved = {f"refs/remotes/{base_name}": start.base} if is_remote else {}
-        return await git_folder.git_folder(repository, head, moved)
+        return await self._contents(head, moved)
+
+    async def _contents(self, head: str, moved: Mapping[str, str]) -> _Contents:
+        return await asyncio.gather(
+            git_folder.git_folder(self.repository, head, moved),
+            submodules.provide(self.repository, self.git, head),
+        )
 
     def _is_reusable(self) -> bool:
-        return self._own_index.exists() and self.path.is_dir()
+        return self.saved_index.exists() and self.path.is_dir()
 
-    async def _check_out(
-        self, fresh: Awaitable[git_folder.GitFolder], keep: Collection[str] | None
-    ) -> None:
+    async def _reset_all(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> None:
+        async def refit() -> None:
+            await self._refit((await fresh)[0])
+
+        await self._check_out(refit(), keep)
+        folder, found = await fresh
+        for each in found:
+            inner = self._submodule(each.path)
+            if not await asyncio.to_thread(snapshot.is_folder_in, self.path, each.path):
+                raise UserError("unavailable", f"git made no folder for the submodule {each.path}.")
+            if each.commit:
+                refitting = inner._refit(folder.for_submodule(each.commit))
+                await inner._check_out(refitting, _within(each.path, keep))
+            elif await asyncio.to_thread(os.listdir, inner.path):
+                await self.trash.move_to_trash(inner.path)
+                await asyncio.to_thread(inner.path.mkdir)
+
+    async def _check_out(self, refitting: Awaitable[None], keep: Collection[str]) -> None:
         # With `-x` in place of "!*", git would walk the folders that it keeps.
-        spared = _NEVER_IGNORED if keep is None else ["-e!*", *(f"-e{_pattern(it)}" for it in keep)]
+        spared = ["-e!*", *(f"-e{_pattern(it)}" for it in keep)]
         # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
         commands = ("checkout", "-qf"), ("clean", "-ffdq", *spared)
-        await self.git.run_in_turn(*commands, after=self._refit(fresh))
+        await self.git.run_in_turn(*commands, after=refitting)
         await asyncio.to_thread(self._save_index)
 
-    async def _refit(self, fresh: Awaitable[git_folder.GitFolder]) -> None:
-        await self.trash.move_to_trash(self.path / ".git")
-        await asyncio.to_thread(self._furnish, await fresh)
+    async def _refit(self, fresh: GitFolder, ignored: Collection[str] = ()) -> None:
+        """Replace `.git`. git then does not walk the paths in `ignored`."""
 
-    def _furnish(self, fresh: git_folder.GitFolder) -> None:
-        fresh.write(self.path / ".git")
-        with suppress(FileNotFoundError):
-            shutil.copy2(self._own_index, self.path / ".git/index")
+        def write() -> None:
+            fresh.write(self.path / ".git")
+            with suppress(FileNotFoundError):
+                shutil.copy2(self.saved_index, self.path / ".git/index")
+            with open(self.path / ".git/info/exclude", "ab") as file:
+                lines = (f"\n{_pattern(it)}" for it in ignored if "\n" not in it)
+                file.writelines(map(os.fsencode, lines))
+
+        await self.trash.move_to_trash(self.path / ".git")
+        await asyncio.to_thread(write)
 
     def _save_index(self) -> None:
         if snapshot.is_file_in(self.path, ".git/index"):
-            shutil.copy2(self.path / ".git/index", self._own_index, follow_symlinks=False)
-        if self._own_index.is_symlink():
-            self._own_index.unlink()
+            shutil.copy2(self.path / ".git/index", self.saved_index, follow_symlinks=False)
+        if self.saved_index.is_symlink():
+            self.saved_index.unlink()
 
     def _has_agent_used_index(self) -> bool:
         try:
-            theirs, ours = (self.path / ".git/index").lstat(), self._own_index.stat()
+            theirs, ours = (self.path / ".git/index").lstat(), self.saved_index.stat()
         except OSError:
             return False
         return stat.S_ISREG(theirs.st_mode) and theirs.st_mtime_ns != ours.st_mtime_ns
 
+    async def untracked(self) -> list[str]:
+        """Return all untracked files, and folders with a slash, also those in submodules."""
+        found = split_paths(await self.git.run("ls-files", "-z", "--others", "--directory"))
+        listing = os.fsdecode(await self.git.run("ls-files", "-z", "--stage"))
+        for path in re.findall(r"\x00160000 \w+ 0\t([^\x00]+)", f"\0{listing}"):
+            inner = evolve(self, git=_pinned(self.git, self.path / path, own_index=False))
+            if await asyncio.to_thread(os.path.exists, inner.path / ".git"):
+                found += [f"{path}/{each}" for each in await inner.untracked()]
+        return found
+
     async def capture(self, start: StartPoint, never: Collection[str]) -> snapshot.Snapshot:
-        """The files as they are, committed or not, as a tree.
+        """Return the files as they are, committed or not, as a tree.
 
         Untracked files among `never`, where a folder ends in a slash, are in no tree.
         """
@@ -133,36 +172,51 @@ class Checkout:
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
         head = await self.repository.commit(start.tree, start.base)
-        await self._refit(git_folder.git_folder(self.repository, head, {}))
-        await asyncio.to_thread(self._ignore, never := set(never))
+        folder, found = await self._contents(head, {})
+        edited = [each.path for each in found if await self._is_edited(each, folder, never)]
+        await self._refit(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
-        left = await snapshot.take(self.git, also=also, never=never)
+        left = await snapshot.take(self.git, also=also, never=never, nested=True)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):
             raise UserError("unavailable", "git gave no tree for the worktree's files.")
+        for path in filter(_stays_inside, left.nested):
+            # Once its files are tracked, no reset would remove it.
+            await self.trash.move_to_trash(self.path / path / ".git")
         if new := await asyncio.to_thread(self._new_objects):
-            wanted = "".join(new).encode()
+            wanted = join_lines(new)
             pack = await self.git.run("pack-objects", "-q", "--window=0", "--stdout", stdin=wanted)
             # `--strict` refuses a tree that holds `.git`, or names an object that is missing.
             await self.repository.git.run("unpack-objects", "-q", "--strict", stdin=pack)
             await asyncio.to_thread(git_folder.take_large_files, self.path, self.repository)
-        return left
+        left = await filters.clean(self.repository, start.tree, left)
+        return evolve(left, submodules=tuple(edited))
 
-    def _ignore(self, paths: Collection[str]) -> None:
-        """Spare git the walk through these."""
-        with open(self.path / ".git/info/exclude", "ab") as file:
-            file.writelines(os.fsencode(f"\n{_pattern(it)}") for it in paths if "\n" not in it)
+    async def _is_edited(self, it: Submodule, folder: GitFolder, never: Collection[str]) -> bool:
+        inner, never = self._submodule(it.path), _within(it.path, never)
+        if not await asyncio.to_thread(snapshot.is_folder_in, self.path, it.path):
+            return True
+        if not it.commit:
+            return bool(await asyncio.to_thread(os.listdir, inner.path))
+        await inner._refit(folder.for_submodule(it.commit), never)
+        # `setup=` may have cloned it, or moved it to this commit, since the last reset.
+        await inner.git.run("read-tree", "--reset", it.commit)
+        left = await snapshot.take(inner.git, never=never)
+        return bool(left.left_out) or left.tree != await self.repository.tree_of(it.commit)
 
     def _new_objects(self) -> list[str]:
-        """One id a line. `.git` was fresh, so it holds just what the user's repository lacks."""
-        files = self.path.glob(".git/objects/??/*")
-        return [f"{each.parent.name}{each.name}\n" for each in files]
+        """Return the ids of the objects that only the worktree has, as its `.git` was fresh."""
+        return [each.parent.name + each.name for each in self.path.glob(".git/objects/??/*")]
 
-    @classmethod
-    def at(cls, git: Git, repository: Repository, trash: Trash) -> "Checkout":
-        """git is told where the repository is, so that it never looks for one further up."""
-        top = git.workspace.folder
-        place = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top)}
-        return cls(evolve(git, variables=place), repository, trash)
+
+def _pinned(git: Git, top: Path, *, own_index: bool = True) -> Git:
+    """Return git for this checkout, which never looks for a repository further up."""
+    place = {"GIT_DIR": str(top / ".git"), "GIT_WORK_TREE": str(top)}
+    git = evolve(git.at(top), variables=place)
+    return git.with_index(top / ".git/index") if own_index else git
+
+
+def _within(folder: str, paths: Collection[str]) -> list[str]:
+    return [it.removeprefix(f"{folder}/") for it in paths if it.startswith(f"{folder}/")]
 
 
 def _pattern(path: str) -> str:

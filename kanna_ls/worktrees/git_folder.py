@@ -10,14 +10,12 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, join_paths, split_paths
+from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, split_paths
 from kanna_ls.changes.repository import Repository
-from kanna_ls.changes.snapshot import is_file_in
-
-INCLUDE_FILE = ".worktreeinclude"
+from kanna_ls.changes.snapshot import ignores_case, is_file_in
 
 _COPIED_SETTINGS = (
-    r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks|ignorecase"
+    r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
     r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url)$"
 )
 _OWN_SETTINGS = {
@@ -25,6 +23,10 @@ _OWN_SETTINGS = {
     "tag.gpgsign": "false",
     "gc.auto": "0",
     "core.sparsecheckout": "false",
+    "core.ignorestat": "false",
+    "core.checkstat": "default",
+    "core.trustctime": "true",
+    "submodule.active": ".",
     # It is smaller, and each run has git write and hash the index three times.
     "index.version": "4",
     # A larger file would be stored in a pack, and we collect loose objects.
@@ -43,6 +45,16 @@ class GitFolder:
             (folder / name).mkdir(parents=True)
         for name, data in self.files.items():
             (folder / name).write_bytes(data)
+        with open(folder / "config", "a") as config:
+            config.write(f"[core]\nignorecase = {ignores_case(folder.parent)}\n")
+
+    def for_submodule(self, commit: str) -> "GitFolder":
+        """Return one for a submodule, which gets this one commit, and no refs or remotes."""
+        head = f"{commit}\n".encode()
+        shared = ("objects/info/alternates", "info/exclude")
+        config = re.sub(rb"(?m)^\[remote .*\n.*\n", b"", self.files["config"])
+        own = {"HEAD": head, "shallow": head, "config": config}
+        return GitFolder({name: self.files[name] for name in shared} | own)
 
 
 async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]) -> GitFolder:
@@ -60,14 +72,14 @@ async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]
         refs = dict(line.split(" ") for line in os.fsdecode(listing).split("\n")[:-1]) | dict(moved)
         # A setting with no value means true.
         theirs = dict([*each.split("\n", 1), "true"][:2] for each in split_paths(settings.stdout))
-        common = repository.common_folder
+        ours, common = repository.objects.folder, repository.common_folder
         # The user's own list of ignored files may lie where a sandbox cannot see it.
         excludes = _excludes_file(theirs.pop("core.excludesfile", ""), git.workspace.environment)
         files = {
             "HEAD": f"{head}\n".encode(),
             "config": os.fsencode("".join(_config(theirs, repository.object_format))),
             "packed-refs": os.fsencode("".join(f"{tip} {ref}\n" for ref, tip in refs.items())),
-            "objects/info/alternates": os.fsencode(common / "objects") + b"\n",
+            "objects/info/alternates": os.fsencode(f"{ours}/objects\n{common}/objects\n"),
             "info/exclude": _read(excludes) + b"\n" + _read(common / "info/exclude"),
             "info/attributes": _read(common / "info/attributes"),
             "shallow": _read(common / "shallow"),
@@ -115,45 +127,20 @@ def borrowed_folders(repository: Repository) -> list[Path]:
         for line in os.fsdecode(_read(folder / "info/alternates")).splitlines():
             if line and line[0] != "#" and (other := (folder / line).resolve()) not in found:
                 found.append(other)
-    return [*found, repository.common_folder / "lfs/objects"]
-
-
-async def files_to_include(repository: Repository) -> list[str]:
-    """The ignored files that a `.worktreeinclude` names, at the top or in the project."""
-    named = []
-    for prefix in {"", repository.prefix}:
-        folder = repository.root / prefix
-        if await asyncio.to_thread(os.path.isfile, folder / INCLUDE_FILE):
-            flags = ("-z", "--full-name", "--others", "--ignored")
-            patterns = f"--exclude-per-directory={INCLUDE_FILE}"
-            named += split_paths(await repository.git.at(folder).run("ls-files", *flags, patterns))
-    if not named:
-        return []
-    # The `./` keeps a name that starts with a colon from being read as a pathspec's magic.
-    paths = join_paths(f"./{path}" for path in dict.fromkeys(named))
-    ignored = await repository.git.attempt("check-ignore", "-z", "--stdin", stdin=paths)
-    return [path.removeprefix("./") for path in split_paths(ignored.stdout)]
-
-
-def copy_files(paths: list[str], source: Path, target: Path) -> None:
-    for path in paths:
-        copy = target / path
-        # An earlier run may have left a link, which would lead the copy out of the worktree.
-        if is_file_in(source, path) and copy.parent.resolve().is_relative_to(target.resolve()):
-            copy.parent.mkdir(parents=True, exist_ok=True)
-            copy.unlink(missing_ok=True)
-            shutil.copy2(source / path, copy, follow_symlinks=False)
+    ours = [repository.objects.folder / name for name in ("objects", "lfs/objects")]
+    return [*found, repository.common_folder / "lfs/objects", *ours]
 
 
 def take_large_files(tree: Path, repository: Repository) -> None:
-    """git-lfs keeps contents beside the objects, so they are in no pack. Each is named by hash."""
+    """Copy the LFS contents that were stored in a worktree, which are in no pack."""
     for file in tree.glob(".git/lfs/objects/*/*/*"):
-        kept = repository.common_folder / "lfs/objects" / file.name[:2] / file.name[2:4] / file.name
+        name = file.name
+        kept = repository.objects.folder / "lfs/objects" / name[:2] / name[2:4] / name
         if kept.exists() or file.is_symlink() or not is_file_in(tree, str(file.relative_to(tree))):
             continue
-        with file.open("rb") as contents:
-            if hashlib.file_digest(contents, "sha256").hexdigest() != file.name:
-                continue
         kept.parent.mkdir(parents=True, exist_ok=True)
-        shutil.copyfile(file, kept.with_suffix(".part"))
-        kept.with_suffix(".part").rename(kept)
+        with shutil.copyfile(file, kept.with_suffix(".part")).open("rb") as draft:
+            if hashlib.file_digest(draft, "sha256").hexdigest() == name:
+                os.rename(draft.name, kept)
+            else:
+                os.unlink(draft.name)

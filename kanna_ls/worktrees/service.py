@@ -8,8 +8,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.changes import messages
-from kanna_ls.changes.git import Git
-from kanna_ls.changes.repository import Repository, locate
+from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.model.change import (
     ChangeState,
@@ -45,7 +44,6 @@ class Worktrees:
     ) -> None:
         self._store = store
         self._table = store.worktrees
-        self._processes = processes
         self._sandboxes = sandboxes
         self._changes = changes
         self._setup = WorktreeSetup(processes, sandboxes, home)
@@ -53,27 +51,16 @@ class Worktrees:
         self.locks = Locks(store)
         # A checkout and a set-up are heavy, and many jobs are due at midnight.
         self.slots = Slots(slots)
-        self._fetching = asyncio.Lock()
         self._tasks = Tasks()
-
-    async def _repository(self, checkout: Workspace) -> Repository:
-        return await locate(Git(self._processes, checkout))
 
     async def check_base(self, checkout: Workspace, base: str | None) -> str:
         """Return the base for a new job: `base`, else the branch, else a detached HEAD's commit.
 
         Raises `UserError` if the job could have no worktree.
         """
-        repository = await self._repository(checkout)
-        if base and await repository.find_base(base) is None:
-            await self._fetch(repository, base)
+        repository = await self._changes.locate(checkout)
         commit = await repository.base_commit(base)
         return base or (await repository.head()).branch or commit
-
-    async def _fetch(self, repository: Repository, base: str | None) -> None:
-        if base and (remote := await repository.remote_of(base)):
-            async with self._fetching:  # Two jobs may have the same base, and so the same ref.
-                await repository.fetch(remote, base)
 
     @asynccontextmanager
     async def lease(self, request: LeaseRequest) -> AsyncIterator[Lease]:
@@ -83,7 +70,7 @@ class Worktrees:
         """
         job_id, holder = request.isolation.job_id, request.holder
         async with self.locks.held(job_id, holder, works=request.origin is not None):
-            repository = await self._repository(request.checkout)
+            repository = await self._changes.locate(request.checkout)
             own = self._table.with_work(job_id)
             if not (own and own.work and own.work.id == holder):
                 own = None
@@ -124,9 +111,8 @@ class Worktrees:
 
     async def _start_point(self, request: LeaseRequest, repository: Repository) -> StartPoint:
         if request.start is None:
-            await self._fetch(repository, request.isolation.base)
-            base = await repository.base_commit(request.isolation.base)
-            return await self._changes.series.rebase(repository, request.isolation.job_id, base)
+            isolation = request.isolation
+            return await self._changes.series(isolation.job_id).start(repository, isolation.base)
         if not await repository.resolve(request.start.tree, "tree"):
             message = "The files that this chat worked on are no longer kept. Start a new chat."
             raise UserError("notFound", message)
@@ -146,7 +132,9 @@ class Worktrees:
 
     async def renew_environment(self, lease: Lease, checkout: Workspace) -> None:
         """Give the lease the job's present environment, and leave its files alone."""
-        lease.checkout = await self._setup.open(await self._repository(checkout), lease.worktree)
+        lease.checkout = await self._setup.open(
+            await self._changes.locate(checkout), lease.worktree
+        )
         lease.workspace = self._setup.workspace(lease.checkout)
 
     def bind(self, lease: Lease, chat_id: str, owner_id: str) -> None:
@@ -204,7 +192,7 @@ class Worktrees:
                 repository = await self._changes.repository(isolation.project, worktree.root)
                 checkout = await self._setup.open(repository, worktree)
             left = await self._setup.capture(checkout, work.start)
-            change = await self._changes.series.offer(
+            change = await self._changes.series(job_id).offer(
                 checkout.repository, isolation, work, left, result, done
             )
         except (UserError, OSError) as error:
@@ -213,12 +201,17 @@ class Worktrees:
             where = f" Its files are in {kept}. Delete that when you have looked." if kept else ""
             message = f"What {job_id} changed could not be collected. {error}{where}"
             return UserError("unavailable", message)
+        if change:
+            return Collected(change)
+        notes = messages.omissions(left)
+        if left.submodules and not result.failed:
+            return UserError("unavailable", " ".join(notes))
         # With no change of its own, a run moves only to the earlier one that it has repeated.
         ended_in = self._table.binding(work.id)
-        if change is None and ended_in and ended_in != began_in:
-            twin = self._store.changes.find(ended_in.start.built_on)
-            return Collected(notes=(messages.repeated(twin),) if twin else ())
-        return Collected(change)
+        moved_to = ended_in.start.built_on if ended_in and ended_in != began_in else None
+        if twin := self._store.changes.find(moved_to):
+            notes.append(messages.repeated(twin))
+        return Collected(notes=tuple(notes))
 
     async def _collect_leftovers(self, job_id: str) -> None:
         try:
@@ -267,7 +260,7 @@ class Worktrees:
         if worktree is None or worktree.pooled_at or not worktree.isolation.sandbox:
             return None
         try:
-            repository = await self._repository(Workspace(Path(worktree.root), environment))
+            repository = await self._changes.locate(Workspace(Path(worktree.root), environment))
         except UserError:
             return None
         return (await self._setup.open(repository, worktree)).git.workspace

@@ -99,7 +99,7 @@ class Rig:
     def git_state(self):
         """All of the user's that only they may alter."""
         index = self.user("git rev-parse --path-format=absolute --git-path index")
-        refs = "git for-each-ref | grep -v refs/kanna/; git stash list; git worktree list"
+        refs = "git for-each-ref; git stash list; git worktree list"
         return Path(index).read_bytes(), self.user(f"{refs}; git log --all --oneline")
 
     async def agent(self, script, workspace):

@@ -79,7 +79,7 @@ async def test_a_change_that_no_longer_merges_says_so_and_the_next_run_starts_cl
     rig.now += timedelta(days=31)
     await rig.changes.prune()
     assert rig.states() == ["open"]
-    assert len(rig.user("git for-each-ref refs/kanna").splitlines()) == 2
+    assert len(list(rig.folder.glob("data/changes/*/refs/changes/*"))) == 1
 
 
 async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(rig):

@@ -3,7 +3,7 @@
 import pytest
 
 from kanna_ls.changes import diffs, messages, size_limits, turn_snapshots
-from kanna_ls.changes.exporting import patch_across
+from kanna_ls.changes.diffs import patch_across
 from kanna_ls.changes.sensitive_files import caution
 from kanna_ls.model.errors import UserError
 from tests.changes.rig import COMMIT, INIT, files_of, paths
@@ -71,7 +71,9 @@ async def test_reading_a_change(rig, monkeypatch):
         await rig.changes.read(change.id, "../x")
 
     after = files_of(rig.root)
-    (rig.folder / "patch").write_bytes(await patch_across(change.root, change.id, change.id))
+    (rig.folder / "patch").write_bytes(
+        await patch_across(rig.folder / "data/changes", change.root, change.id, change.id)
+    )
     await rig.changes.revert(change.id)
     rig.user("git apply ../patch")
     assert files_of(rig.root) == after

@@ -52,7 +52,6 @@ async def test_a_reset_keeps_nothing_that_a_run_left(rig):
     )
     [change] = rig.store.changes.open()
     assert paths(change) == ["a"]
-    assert "nested/" in change.notes[0]
     look = "git status -s; git config alias.planted || ls -A; git branch --list mine"
     assert await rig.run(f"{look}; rm -rf .git") is None
     assert rig.said.split() == [".git", ".gitignore", "a"]
@@ -127,25 +126,25 @@ async def test_setup_runs_when_the_folder_is_new_or_the_base_has_moved(rig):
 async def test_what_a_change_cannot_hold_is_said(rig, monkeypatch):
     monkeypatch.setattr(size_limits, "FILE_BYTES", 1000)
     rig.init("touch .gitmodules")
-    stored = "git config filter.lfs.clean"
+    stored = "git config --global filter.big.clean"
     oid = hashlib.sha256(b"large").hexdigest()
     # As git-lfs does, the filter keeps the contents beside the objects.
     keep = f"mkdir -p .git/lfs/objects/x/y; cd .git/lfs/objects/x/y; tee {oid} {'0' * 64} | wc -c"
     rig.user(f"{stored} '{keep}'")
     change = await rig.run(
-        "seq 1000 > huge; printf large > art.psd; echo '*.psd filter=lfs' > .gitattributes"
+        "seq 1000 > huge; printf large > art.psd; echo '*.psd filter=big' > .gitattributes"
     )
     assert (paths(change), "huge" in change.notes[0]) == ([".gitattributes", "art.psd"], True)
-    assert [each.name for each in rig.root.glob(".git/lfs/objects/*/*/*")] == [oid]
+    assert [each.name for each in rig.folder.glob("data/changes/*/lfs/objects/*/*/*")] == [oid]
 
 
 async def test_our_git_runs_inside_the_sandbox_of_a_sandboxed_job(rig):
     rig.init("echo .env > .gitignore; echo .env > .worktreeinclude")
-    rig.user("touch .env; git config filter.lfs.clean 'sh ./clean.sh'")
+    rig.user("touch .env; git config --global filter.mine.clean 'sh ./clean.sh'")
     await rig.run("test -e .env")
     script = f"touch {rig.folder}/escaped; echo cleaned"
     change = await rig.run(
-        f"test ! -e .env; echo '{script}' > clean.sh; echo 'b filter=lfs' > .gitattributes;"
+        f"test ! -e .env; echo '{script}' > clean.sh; echo 'b filter=mine' > .gitattributes;"
         "echo raw > b; git log --format=%s",
         sandbox=True,
     )
@@ -153,7 +152,8 @@ async def test_our_git_runs_inside_the_sandbox_of_a_sandboxed_job(rig):
     assert (await rig.changes.read(change.id, "b"))[1].after == "cleaned\n"
     assert not (rig.folder / "escaped").exists()
     folder = str(rig.tree.workspace.folder)
-    assert await rig.worktrees.workspace_of(folder, rig.environment) == rig.tree.workspace
+    found = await rig.worktrees.workspace_of(folder, rig.environment)
+    assert found == rig.tree.checkout.git.workspace
     assert await rig.worktrees.workspace_of(str(rig.root), rig.environment) is None
     rig.user("touch ~/tool")
     with pytest.raises(UserError, match="home/tool exists, but is hidden from the sandbox"):

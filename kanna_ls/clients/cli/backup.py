@@ -13,7 +13,7 @@ from kanna_ls.store.backup import copy
 @click.argument("file", type=click.Path(dir_okay=False, readable=False, path_type=Path))
 @click.option("--force", is_flag=True, help="Replace a file that is there.")
 def backup(file: Path, force: bool) -> None:
-    """Copy all chats and jobs into one file. It is safe while the host runs, and starts none."""
+    """Copy all chats, jobs and changes into one file. It is safe while the host runs."""
     target = file.resolve()
     if target.exists() and not (force and target.is_file()):
         raise Failure(f"{file} exists. Give another path, or --force to replace an older backup.")

@@ -12,7 +12,7 @@ import click
 from attrs import evolve
 
 from kanna_ls import paths
-from kanna_ls.changes.exporting import patch_across
+from kanna_ls.changes.diffs import patch_across
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.files import read_file, require_sound
 from kanna_ls.clients.cli.follow import Notifications
@@ -27,6 +27,7 @@ from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage
 from kanna_ls.server.wire.chats import ChatPage
 from kanna_ls.server.wire.files import Applied
 from kanna_ls.server.wire.jobs import Job, OneJob
+from kanna_ls.store.backup import changes_folder
 from kanna_ls.syntax.blocks import Block, format_blocks, read_blocks
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.messages import listed
@@ -68,7 +69,6 @@ def run(
         watch = RunWatch(client, news, None if as_json else PlainText(say, verbose=False))
         with ExitStack() as afterwards:
             afterwards.callback(_delete_chats, client)
-            afterwards.callback(_forget_changes, client)
             try:
                 ended = watch.until_over(job)
             finally:
@@ -147,32 +147,20 @@ def _arm_paused(client: Client, file: str, text: str, project: str | None) -> Jo
     return client.request("kanna/job/pause", OneJob, jobId=applied.changes[0].job_id).job
 
 
-def _all_changes(client: Client) -> list[Change]:
-    return client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes
-
-
 def _changes_made(client: Client, job: Job) -> list[Change]:
     """All the work of the run, and of its loops and goals, oldest first."""
-    found = _all_changes(client)
+    found = client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes
     # In a worktree each change includes those before it. In the checkout each turn has its own.
     in_worktree = [it for it in found if it.isolated and (it.job_id, it.state) == (job.id, "open")]
     return in_worktree[-1:] or [each for each in found if not each.isolated]
 
 
 def _write_patch(patch: Path, made: list[Change]) -> None:
-    data = asyncio.run(patch_across(made[0].root, made[0].id, made[-1].id)) if made else b""
+    home = changes_folder(Path(paths.database_file()))
+    data = asyncio.run(patch_across(home, made[0].root, made[0].id, made[-1].id)) if made else b""
     # Also with no change, so that an older patch is never taken for this run's.
     patch.write_bytes(data)
     remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
-
-
-def _forget_changes(client: Client) -> None:
-    """They have refs in the user's repository, which no other host would ever prune."""
-    with suppress(HostLost):
-        for change in _all_changes(client):
-            if change.state == "open":
-                client.request("kanna/change/discard", object, changeId=change.id)
-            client.request("kanna/change/delete", object, changeId=change.id)
 
 
 def _delete_chats(client: Client) -> None:

@@ -35,6 +35,8 @@ def change(it: Change) -> wire.Change:
         failed=it.run_result.failed,
         isolated=it.isolation is not None,
         warnings=messages.warnings(it),
+        base=messages.base_name(it),
+        base_commit=it.base,
     )
 
 

@@ -41,6 +41,8 @@ class Change:
     warnings: list[str]
     branch: str | None
     superseded_by: str | None
+    base: str | None
+    base_commit: str | None
 
 
 @frozen

@@ -3,7 +3,7 @@
 import * as vscode from "vscode";
 import { type Change, CHANGE_COMMANDS, type ChangedFile } from "../shared/model";
 import { withoutIcons } from "../shared/text";
-import { age, capital, counted, shortened, verdict } from "../shared/words";
+import { age, baseOf, capital, counted, shortened, verdict } from "../shared/words";
 import { runAction } from "./actions";
 import { attempt, notify } from "./notify";
 import type { Services } from "./services";
@@ -82,7 +82,7 @@ export class Review {
   private async show(changeId: string): Promise<void> {
     const { change } = await this.services.wire.getChange({ changeId, brief: true });
     const { id, files, fileCount, warnings } = change;
-    const title = [shortened(change.title, LONGEST_TITLE), verdict(change)].filter(Boolean);
+    const title = [shortened(change.title, LONGEST_TITLE), verdict(change), baseOf(change)];
     const namesTheTab = Math.max(
       0,
       files.findIndex(({ status }) => status === "modified"),
@@ -98,7 +98,11 @@ export class Review {
       ];
     });
     await vscode.window.tabGroups.close(tabsOf(id));
-    await vscode.commands.executeCommand("vscode.changes", title.join(" · "), diffs);
+    await vscode.commands.executeCommand(
+      "vscode.changes",
+      title.filter(Boolean).join(" · "),
+      diffs,
+    );
     const cut = `This shows ${files.length} of ${fileCount} files. A branch has them all.`;
     const cautions = warnings.concat(files.length < fileCount ? cut : []);
     if (cautions.length) void notify("warning", cautions.join(" "));

@@ -142,6 +142,8 @@ export interface Change {
   warnings: Array<string>;
   branch: string | null;
   supersededBy: string | null;
+  base: string | null;
+  baseCommit: string | null;
 }
 
 export interface ChangedFile {

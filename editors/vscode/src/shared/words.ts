@@ -1,5 +1,7 @@
 /** Times and names, as the views show them. */
 
+import type { Change } from "./protocol";
+
 const UNITS = [
   ["d", 86_400],
   ["h", 3_600],
@@ -76,6 +78,11 @@ export function jobTitle(name: string | null, title: string): string {
 export function verdict({ verified }: { verified: boolean | null }): string | null {
   if (verified === null) return null;
   return verified ? "verified" : "not verified";
+}
+
+export function baseOf(change: Pick<Change, "isolated" | "base" | "baseCommit">): string | null {
+  const { isolated, base, baseCommit } = change;
+  return isolated && base && baseCommit ? `${base} (${baseCommit.slice(0, 7)})` : null;
 }
 
 export function shortened(text: string, most: number): string {

@@ -80,6 +80,7 @@ local function draw_card()
       ' · '
     )
   )
+  add(change.isolated and ('Based on %s (%.7s)'):format(change.base, change.baseCommit) or nil)
   add(change.branch and 'On the branch ' .. change.branch)
   add(change.failed and '✗ The run that made it failed' or nil, 'KannaFailed')
   for _, warning in ipairs(change.warnings) do

@@ -3,7 +3,7 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Change, Entry } from "../../shared/model";
 import { revealed } from "../../shared/text";
-import { capital, verdict } from "../../shared/words";
+import { baseOf, capital, verdict } from "../../shared/words";
 import { ask } from "../host";
 import { Actions, Icon, Pill, Warning } from "../parts/basics";
 import { Code } from "../parts/Code";
@@ -22,6 +22,7 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
   if (!change) return <Remark entry={entry} />;
   const { files, fileCount, verifyOutput } = change;
   const checked = verdict(change);
+  const base = baseOf(change);
   return (
     <section class="card change" aria-label={change.title}>
       <header>
@@ -60,6 +61,11 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
       {change.warnings.map((warning) => (
         <Warning text={warning} />
       ))}
+      {base && (
+        <div class="facts">
+          <Icon name="git-commit" /> Based on {base}
+        </div>
+      )}
       {change.branch && (
         <div class="facts">
           <Icon name="git-branch" /> {change.branch}

@@ -1,0 +1,73 @@
+"""The filters that a repository configures for itself, such as git-crypt's.
+
+They do not run in a worktree, which must not have their keys. So they run afterwards, in the
+user's checkout, on the files that a run has written.
+"""
+
+import asyncio
+import tempfile
+from pathlib import Path
+
+from attrs import evolve
+
+from kanna_ls.changes import diffs
+from kanna_ls.changes.git import join_paths, split_paths
+from kanna_ls.changes.repository import Repository
+from kanna_ls.changes.snapshot import Snapshot
+
+_ASK_FILTER = ("check-attr", "-z", "--stdin", "filter")
+# While it is locked, a repository has this attribute and no driver for it.
+_CRYPT = "git-crypt"
+
+
+async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
+    """Return `left` with each file as the user's `git add` would store it, or else left out."""
+    if left.tree == start:
+        return left
+    deltas = await diffs.deltas(repository, start, left.tree, renames=False)
+    flags = ("--local", "--includes", "--name-only", "--get-regexp")
+    keys = await repository.git.answer("config", *flags, r"^filter\..*\.(clean|process)") or ""
+    drivers = {key.removeprefix("filter.").rpartition(".")[0] for key in keys.split()} - {"lfs"}
+    paths = join_paths(each.path for each in deltas)
+    if not drivers and _CRYPT.encode() not in await repository.git.run(*_ASK_FILTER, stdin=paths):
+        return left
+    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
+        # The run may have added attributes, so they are read from its own tree.
+        git = repository.git.with_index(Path(folder, "index"))
+        await git.run("read-tree", "--no-sparse-checkout", left.tree)
+        said = await git.run(*_ASK_FILTER, "--cached", stdin=paths)
+        filtered = {
+            delta: name
+            for delta, name in zip(deltas, split_paths(said)[2::3], strict=True)
+            if name in drivers or name.startswith(_CRYPT)
+        }
+        already_clean = {each.old_blob for each in filtered}
+        entries, refused = [], []
+        for delta, name in filtered.items():
+            if not delta.new_blob or delta.new_blob in already_clean or delta.new_mode == "120000":
+                continue
+            await asyncio.to_thread(Path(folder, "attributes").write_text, f"* filter={name}\n")
+            setting = ("-c", f"core.attributesFile={folder}/attributes")
+            if name in drivers and (blob := await _clean_file(repository, delta, setting)):
+                entries.append(f"{delta.new_mode} {blob}\t{delta.path}")
+            else:
+                entries.append(f"{delta.old_mode} {delta.old_blob or delta.new_blob}\t{delta.path}")
+                refused.append(delta.path)
+        if not entries:
+            return left
+        await git.run("update-index", "-z", "--index-info", stdin=join_paths(entries))
+        return evolve(left, tree=await git.line("write-tree"), left_out=(*left.left_out, *refused))
+
+
+async def _clean_file(
+    repository: Repository, delta: diffs.Delta, setting: tuple[str, str]
+) -> str | None:
+    """Return the file's filtered blob. None if the run edited its stored form, as ciphertext."""
+    git, path = repository.git, f"--path={delta.path}"
+    written = await git.run("cat-file", "blob", f"{delta.new_blob}")
+    blob = await git.line(*setting, "hash-object", "-w", "--stdin", path, stdin=written)
+    if delta.old_blob in (None, blob):
+        return blob
+    stored = await git.run("cat-file", "blob", f"{delta.old_blob}")
+    real = await git.run(*setting, "cat-file", "--filters", path, f"{delta.old_blob}")
+    return blob if stored.replace(b"\r", b"") == real.replace(b"\r", b"") else None

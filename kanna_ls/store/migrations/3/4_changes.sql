@@ -1,0 +1,16 @@
+-- `subject` is empty for the series of the job itself.
+CREATE TABLE series (
+    job_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (job_id, subject)
+);
+
+-- The changes and jobs that may still have refs in the user's repository at `root`.
+-- `changes/migration.py` moves those, and deletes the rows.
+CREATE TABLE old_refs (id TEXT PRIMARY KEY, root TEXT NOT NULL);
+INSERT OR IGNORE INTO old_refs
+SELECT id, json_extract(body, '$.root') FROM changes WHERE json_valid(body);
+INSERT OR IGNORE INTO old_refs
+SELECT id, json_extract(body, '$.project') FROM jobs
+WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.spec.options.base') LIKE '%/%' END;
