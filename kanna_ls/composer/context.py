@@ -9,7 +9,7 @@ from attrs import Factory, evolve, frozen
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.chat import Chat
-from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import Budget
 from kanna_ls.syntax.message import CronError, parse_message
@@ -57,7 +57,7 @@ class ComposerContext:
 
     def jobs_named(self, typed: str) -> list[Job]:
         """Return the jobs whose id starts with `typed`, or else the one with that name."""
-        start = JOB_PREFIX + typed.lower().removeprefix(JOB_PREFIX)
+        start = id_start(typed, JOB_PREFIX) or JOB_PREFIX
         by_id = [job for job in self.jobs or () if job.id.startswith(start) and job.ended is None]
         named = self.names().get(typed.lower())
         return by_id or ([named] if named else [])

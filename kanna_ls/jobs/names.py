@@ -6,11 +6,9 @@ from collections.abc import Collection
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import messages
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.ids import JOB_PREFIX, id_start, only_match
 from kanna_ls.model.job import Job
-from kanna_ls.model.limits import one_line
 from kanna_ls.store.jobs import JobTable, UnreadableJob
-from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_values import is_job_name
 
 
@@ -19,20 +17,14 @@ def find(table: JobTable, word: str, near: Collection[str]) -> Job:
 
     Of jobs with one name, those of the projects `near` these folders win.
     """
-    by_id = table.starting_with(start) if (start := _id_start(word)) else []
+    by_id = table.starting_with(start) if (start := id_start(word, JOB_PREFIX)) else []
     live = [job for job in by_id if not job.ended]
     is_id = word.strip().lower().startswith(JOB_PREFIX) or any(job.id == start for job in live)
     # A short name such as `db` can be the start of some other job's id, by chance.
     found = (is_id and live) or _named(table, word, near, live or by_id) or by_id
     if not found and (row := set_aside(table, word)):
         raise UserError("invalid", messages.set_aside(row.id, row.part), field="jobId")
-    if not found:
-        message = f"There is no job “{one_line(word)}”. /cron list shows this chat's jobs."
-        raise UserError("notFound", message, field="jobId")
-    if len(found) > 1:
-        message = f"“{word}” could be {listed([job.id for job in found[:5]], 'or')}."
-        raise UserError("ambiguous", message, field="jobId")
-    return found[0]
+    return only_match(found, word, "job", "/cron list shows this chat's jobs.")
 
 
 def _named(table: JobTable, word: str, near: Collection[str], by_id: list[Job]) -> list[Job]:
@@ -50,15 +42,9 @@ def _overlap(one: str, other: str) -> bool:
 
 def set_aside(table: JobTable, word: str) -> UnreadableJob | None:
     """The unreadable job that `word` names, if it names no other."""
-    start = _id_start(word)
+    start = id_start(word, JOB_PREFIX)
     rows = [row for row in table.aside.values() if start and row.id.startswith(start)]
     return rows[0] if len(rows) == 1 and not table.starting_with(start) else None
-
-
-def _id_start(word: str) -> str:
-    """Empty if it would match every job."""
-    rest = word.strip().lower().removeprefix(JOB_PREFIX)
-    return rest and JOB_PREFIX + rest
 
 
 def holder(table: JobTable, job: Job, name: str) -> Job | None:

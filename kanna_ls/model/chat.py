@@ -55,26 +55,6 @@ class Chat:
     context_window: int | None = None
 
 
-class EntryKind(StrEnum):
-    USER = "user"
-    ASSISTANT = "assistant"
-    THINKING = "thinking"
-    PLAN = "plan"
-    TOOL = "tool"
-    CHANGE = "change"
-    SWITCHED = "switched"
-    QUESTION = "question"
-    CLEARED = "cleared"
-    COMPACTED = "compacted"
-    CRON_ARMED = "cronArmed"
-    CRON_ERROR = "cronError"
-    RUN = "run"
-    SKIPPED = "skipped"
-    MISSED = "missed"
-    NOTICE = "notice"
-    ERROR = "error"
-
-
 @frozen
 class Action:
     """A button: an LSP command with one object as its argument."""
@@ -125,7 +105,7 @@ QUEUED_PLACE = 2**40
 class _Entry:
     """`text` and `actions` tell the whole story. The other fields let a client draw it better."""
 
-    kind: ClassVar[EntryKind]
+    kind: ClassVar[str]
 
     chat_id: str
     text: str
@@ -147,7 +127,7 @@ class _Entry:
 
 @frozen(kw_only=True)
 class UserEntry(_Entry):
-    kind = EntryKind.USER
+    kind = "user"
 
     origin: Origin = Origin.USER
     state: Literal["queued", "running", "completed", "failed", "cancelled"] = "queued"
@@ -175,9 +155,7 @@ class UserEntry(_Entry):
 
 
 @frozen(kw_only=True)
-class AssistantEntry(_Entry):
-    kind = EntryKind.ASSISTANT
-
+class _StreamedEntry(_Entry):
     state: Literal["streaming", "done"] = "done"
 
     @property
@@ -186,26 +164,25 @@ class AssistantEntry(_Entry):
 
 
 @frozen(kw_only=True)
-class ThinkingEntry(_Entry):
-    kind = EntryKind.THINKING
+class AssistantEntry(_StreamedEntry):
+    kind = "assistant"
 
-    state: Literal["streaming", "done"] = "done"
 
-    @property
-    def is_unfinished(self) -> bool:
-        return self.state == "streaming"
+@frozen(kw_only=True)
+class ThinkingEntry(_StreamedEntry):
+    kind = "thinking"
 
 
 @frozen(kw_only=True)
 class PlanEntry(_Entry):
-    kind = EntryKind.PLAN
+    kind = "plan"
 
     steps: tuple[PlanStep, ...]
 
 
 @frozen(kw_only=True)
 class ChangeEntry(_Entry):
-    kind = EntryKind.CHANGE
+    kind = "change"
 
     change_id: str
 
@@ -214,12 +191,12 @@ class ChangeEntry(_Entry):
 class SwitchedEntry(_Entry):
     """The chat goes on with another provider."""
 
-    kind = EntryKind.SWITCHED
+    kind = "switched"
 
 
 @frozen(kw_only=True)
 class ToolEntry(_Entry):
-    kind = EntryKind.TOOL
+    kind = "tool"
 
     tool: ToolUse
     # The entry of the subagent whose call this is.
@@ -232,7 +209,7 @@ class ToolEntry(_Entry):
 
 @frozen(kw_only=True)
 class QuestionEntry(_Entry):
-    kind = EntryKind.QUESTION
+    kind = "question"
 
     question: Question
 
@@ -243,12 +220,12 @@ class QuestionEntry(_Entry):
 
 @frozen(kw_only=True)
 class ClearedEntry(_Entry):
-    kind = EntryKind.CLEARED
+    kind = "cleared"
 
 
 @frozen(kw_only=True)
 class CompactedEntry(_Entry):
-    kind = EntryKind.COMPACTED
+    kind = "compacted"
 
     # What the model goes on from, if the agent tells it.
     summary: str | None = None
@@ -256,7 +233,7 @@ class CompactedEntry(_Entry):
 
 @frozen(kw_only=True)
 class CronArmedEntry(_Entry):
-    kind = EntryKind.CRON_ARMED
+    kind = "cronArmed"
 
     job_id: str
     warnings: tuple[str, ...] = ()
@@ -266,7 +243,7 @@ class CronArmedEntry(_Entry):
 
 @frozen(kw_only=True)
 class CronErrorEntry(_Entry):
-    kind = EntryKind.CRON_ERROR
+    kind = "cronError"
 
     # What was typed, what is wrong with it, and the corrected line.
     line: str
@@ -278,7 +255,7 @@ class CronErrorEntry(_Entry):
 
 @frozen(kw_only=True)
 class RunEntry(_Entry):
-    kind = EntryKind.RUN
+    kind = "run"
 
     job_id: str
     run_id: str
@@ -297,7 +274,7 @@ class RunEntry(_Entry):
 
 @frozen(kw_only=True)
 class SkippedEntry(_Entry):
-    kind = EntryKind.SKIPPED
+    kind = "skipped"
 
     job_id: str
     run_id: str
@@ -310,7 +287,7 @@ class SkippedEntry(_Entry):
 
 @frozen(kw_only=True)
 class MissedEntry(_Entry):
-    kind = EntryKind.MISSED
+    kind = "missed"
 
     job_id: str
     count: int
@@ -318,7 +295,7 @@ class MissedEntry(_Entry):
 
 @frozen(kw_only=True)
 class NoticeEntry(_Entry):
-    kind = EntryKind.NOTICE
+    kind = "notice"
 
     markdown: bool = False
     # It tells how the work is going, and is no part of an answer.
@@ -330,7 +307,7 @@ class NoticeEntry(_Entry):
 
 @frozen(kw_only=True)
 class ErrorEntry(_Entry):
-    kind = EntryKind.ERROR
+    kind = "error"
 
     # When the usage limit that caused it ends.
     resumes_at: datetime | None = None

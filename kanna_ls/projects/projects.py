@@ -14,8 +14,7 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.env_file import EnvFile
-from kanna_ls.projects.environment import storable, without_shell_state
-from kanna_ls.projects.job_environments import JobEnvironments
+from kanna_ls.projects.environment import JobEnvironments, storable, without_shell_state
 from kanna_ls.projects.trust import own_settings, trusted_in_claude
 from kanna_ls.store.store import Store
 

@@ -1,21 +1,22 @@
-"""Stored chats."""
+"""Stored chats, their turns, and the agents' sessions that they have left behind."""
 
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from datetime import datetime
+from functools import partial
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.events import ChatChanged, ChatRemoved
-from kanna_ls.model.chat import Chat
-from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import one_line
-from kanna_ls.store.database import Database, bad_cursor, dump, split_page
+from kanna_ls.model.chat import Chat, Turn
+from kanna_ls.model.ids import find_by_id, only_match
+from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, dump, split_page
 from kanna_ls.store.safe_load import readable
 
 BATCH = 50
 
 _UNANSWERED = "job_id IS NOT NULL AND json_extract(body, '$.written_in') IS NULL"
+SESSION_BATCH = 200
 
 
 class ChatTable:
@@ -35,19 +36,10 @@ class ChatTable:
         return next(iter(self._select("WHERE id = ?", chat_id)), None)
 
     def get(self, chat_id: str) -> Chat:
-        if chat := self.find(chat_id):
-            return chat
-        raise UserError("notFound", f"There is no chat {one_line(chat_id)}.", field="chatId")
+        return only_match(self._select("WHERE id = ?", chat_id), chat_id, "chat")
 
-    def by_prefix(self, prefix: str) -> Chat:
-        start = "chat-" + prefix.strip().lower().removeprefix("chat-")
-        found = self._select("WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 2", start)
-        if start == "chat-" or not found:
-            return self.get(prefix)
-        if len(found) > 1 and found[0].id != start:
-            message = f"Several chats start with {one_line(prefix)}. Give more of the id."
-            raise UserError("ambiguous", message, field="chatId")
-        return found[0]
+    def by_prefix(self, typed: str) -> Chat:
+        return find_by_id(typed, "chat-", "chat", partial(self._select, ID_STARTS_WITH))
 
     def of_file(self, path: str, project: str | None = None) -> Chat | None:
         """With no project, the first that the file was applied to."""
@@ -155,3 +147,71 @@ class ChatTable:
             self._db.execute("DELETE FROM chats WHERE id = ?", chat.id)
             self._db.execute("INSERT INTO deleted_chats VALUES (?)", chat.id)
             self._db.announce(ChatRemoved(chat))
+
+
+class TurnTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _select(self, clause: str, *values: object) -> list[Turn]:
+        return self._db.objects(Turn, f"SELECT body FROM turns {clause} ORDER BY seq", *values)
+
+    def running(self) -> list[Turn]:
+        return self._select("WHERE running")
+
+    def of_run(self, run_id: str) -> list[Turn]:
+        return self._select("WHERE run_id = ?", run_id)
+
+    def of_chat(self, chat_id: str) -> list[Turn]:
+        return self._select("WHERE chat_id = ?", chat_id)
+
+    def since(self, chat_id: str, message_id: str) -> list[Turn]:
+        """The turn of that message, and those after it."""
+        return self._select(
+            "WHERE chat_id = ?1 AND seq >= (SELECT seq FROM turns WHERE chat_id = ?1"
+            " AND json_extract(body, '$.message_id') = ?2 ORDER BY seq DESC LIMIT 1)",
+            chat_id,
+            message_id,
+        )
+
+    def any_in(self, chat_id: str) -> bool:
+        return bool(self._db.value("SELECT 1 FROM turns WHERE chat_id = ? LIMIT 1", chat_id))
+
+    def save(self, turn: Turn) -> Turn:
+        self._db.execute(
+            "INSERT INTO turns (id, chat_id, run_id, running, body) VALUES (?, ?, ?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET running = excluded.running, body = excluded.body",
+            turn.id,
+            turn.chat_id,
+            turn.run_id,
+            turn.state == "running",
+            dump(turn),
+        )
+        return turn
+
+
+@frozen
+class DeadSession:
+    """An agent's session that no chat can resume any more. Triggers on `chats` list them."""
+
+    number: int
+    chat_id: str
+    project: str
+    provider: str
+    token: str
+    # Where it worked, if that was not the project's folder.
+    folder: str | None
+
+
+class SessionTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def dead(self, after: int) -> list[DeadSession]:
+        sql = "SELECT * FROM dead_sessions WHERE number > ? ORDER BY number LIMIT ?"
+        return [DeadSession(*row) for row in self._db.rows(sql, after, SESSION_BATCH)]
+
+    def forget(self, sessions: Sequence[DeadSession]) -> None:
+        with self._db.transaction():
+            for each in sessions:
+                self._db.execute("DELETE FROM dead_sessions WHERE number = ?", each.number)

@@ -24,7 +24,7 @@ from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.backup import restore_files
 from kanna_ls.store.errors import explain, kind_of
-from kanna_ls.store.schema import migrate, stored_version
+from kanna_ls.store.schema import FORMAT, migrate, stored_version
 from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
 
 log = logging.getLogger(__name__)
@@ -39,6 +39,8 @@ LOCK_POLL_SECONDS = 0.05
 SHRINK_PAGES = 256
 # The system caches the file too.
 CACHE_KIB = 512
+# For `find_by_id`. Its one value is the start.
+ID_STARTS_WITH = "WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 5"
 
 _commits_of_task = ContextVar("commits_of_task", default=0)
 
@@ -55,7 +57,7 @@ def dump(value: object) -> str:
     return _to_json(_converter.unstructure(value))
 
 
-def load(body: str, kind: type[Stored]) -> Stored:
+def load(body: str | bytes, kind: type[Stored]) -> Stored:
     return _converter.structure(json.loads(body), kind)
 
 
@@ -208,12 +210,24 @@ class Database:
         while True:
             await self._written.wait()
             await asyncio.sleep(SYNC_DELAY_SECONDS)
-            self._written.clear()
             try:
+                is_due = self._wal.is_checkpoint_due()
+                has_new_frame = is_due and self._write_a_frame()
+                self._written.clear()
                 await asyncio.to_thread(self._wal.sync)
+                if is_due:
+                    await asyncio.to_thread(self._wal.checkpoint, has_new_frame=has_new_frame)
                 self.problem = None
             except (sqlite3.Error, OSError) as error:
                 self._failure(error)
+
+    def _write_a_frame(self) -> bool:
+        """Give the next checkpoint something to copy, which is what makes it safe: see `Wal`."""
+        try:
+            self.execute(f"PRAGMA user_version = {FORMAT}")
+        except StorageError:
+            return False  # `_failure` has noted it
+        return True
 
     async def shrink(self) -> None:
         """Give the space of deleted rows back to the disk, bit by bit."""

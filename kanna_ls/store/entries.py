@@ -121,7 +121,7 @@ class EntryTable:
             entry.message_id if isinstance(entry, UserEntry) else None,
             entry.is_unfinished,
             dump(entry),
-            entry.kind.value,
+            entry.kind,
             entry.place,
         )
 

@@ -1,16 +1,21 @@
-"""Stored inbox items. They are also held in memory, since the end of every run looks for them."""
+"""Stored inbox items, and the pop-ups that were raised while nobody was there to see them."""
 
 from collections.abc import Collection
 
 from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
+from kanna_ls.model.popup import Popup
 from kanna_ls.store.database import Database, dump
 from kanna_ls.store.safe_load import all_readable
 
 _Key = tuple[str | None, InboxKind]
 _CHANGED = InboxChanged()
+# Each pop-up also left its mark in a chat, so the oldest can go.
+KEPT_POPUPS = 20
 
 
 class InboxTable:
+    """The items are also held in memory, since the end of every run looks for them."""
+
     def __init__(self, database: Database) -> None:
         self._db = database
         stored = all_readable(database.rows("SELECT body FROM inbox"), InboxItem)
@@ -41,3 +46,25 @@ class InboxTable:
             self._items[key] = item
         else:
             self._items.pop(key, None)
+
+
+class PopupTable:
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def keep(self, popup: Popup) -> None:
+        body = dump(popup)
+        with self._db.transaction():
+            self._db.execute("DELETE FROM popups WHERE body = ?", body)
+            self._db.execute("INSERT INTO popups VALUES (NULL, ?)", body)
+            self._db.execute(
+                "DELETE FROM popups"
+                " WHERE seq NOT IN (SELECT seq FROM popups ORDER BY seq DESC LIMIT ?)",
+                KEPT_POPUPS,
+            )
+
+    def take(self) -> list[Popup]:
+        popups = self._db.objects(Popup, "SELECT body FROM popups ORDER BY seq")
+        if popups:
+            self._db.execute("DELETE FROM popups")
+        return popups

@@ -12,7 +12,8 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_job_id
 from kanna_ls.model.job import Job
 from kanna_ls.store.chats import ChatTable
-from kanna_ls.store.database import Database, dump, load
+from kanna_ls.store.database import Database, dump
+from kanna_ls.store.safe_load import readable
 
 log = logging.getLogger(__name__)
 
@@ -29,14 +30,6 @@ class UnreadableJob:
     part: str
 
 
-def _read(job_id: str, body: bytes) -> Job | None:
-    try:
-        return load(body.decode(errors="surrogatepass"), Job)
-    except (ValueError, TypeError, LookupError, AttributeError) as error:
-        log.error("The job %s cannot be read: %s", job_id, type(error).__name__)
-        return None
-
-
 class JobTable:
     def __init__(self, database: Database, chats: ChatTable) -> None:
         self._db = database
@@ -48,9 +41,10 @@ class JobTable:
         self.aside: dict[str, UnreadableJob] = {}
         query = f"SELECT id, chat_id, {_BODY} FROM jobs WHERE NOT ended ORDER BY rowid"
         for job_id, chat_id, body in database.rows(query):
-            if job := _read(job_id, body):
+            if job := readable(body, Job):
                 self._hold(job)
             else:
+                log.error("The job %s cannot be read", job_id)
                 self.aside[job_id] = UnreadableJob(job_id, chat_id, "record")
 
     def _hold(self, job: Job) -> None:
@@ -97,7 +91,7 @@ class JobTable:
         if job := self._live.get(job_id):
             return job
         body = self._db.value(f"SELECT {_BODY} FROM jobs WHERE id = ? AND ended", job_id)
-        return _read(job_id, body) if body else None
+        return readable(body, Job) if body else None
 
     def get(self, job_id: str) -> Job:
         if job := self.find(job_id):

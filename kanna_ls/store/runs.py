@@ -7,11 +7,10 @@ from datetime import datetime
 from attrs import frozen
 
 from kanna_ls.events import RunChanged, RunRemoved
-from kanna_ls.model.errors import UserError
+from kanna_ls.model.ids import find_by_id
 from kanna_ls.model.job import Job, Run, RunStatus
-from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Usage
-from kanna_ls.store.database import Database, dump, seq_before, split_page
+from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
 from kanna_ls.store.safe_load import all_readable, readable
 
 PRUNE_ROWS = 200
@@ -49,10 +48,12 @@ class RunTable:
         body = self._db.value("SELECT body FROM runs WHERE id = ?", run_id)
         return readable(body, Run) if body else None
 
-    def get(self, run_id: str) -> Run:
-        if run := self.find(run_id):
-            return run
-        raise UserError("notFound", f"There is no run {one_line(run_id)}.", field="runId")
+    def get(self, typed: str) -> Run:
+        """Return a run by its id, or by a start of it that no other has."""
+        return self.find(typed) or find_by_id(typed, "run-", "run", self._starting_with)
+
+    def _starting_with(self, start: str) -> list[Run]:
+        return all_readable(self._db.rows(f"SELECT body FROM runs {ID_STARTS_WITH}", start), Run)
 
     def last_of(self, job: Job) -> Run | None:
         return self.find(job.stats.last_run_id) if job.stats.last_run_id else None

@@ -11,7 +11,7 @@ log = logging.getLogger(__name__)
 Stored = TypeVar("Stored")
 
 
-def readable(body: str, kind: type[Stored]) -> Stored | None:
+def readable(body: str | bytes, kind: type[Stored]) -> Stored | None:
     try:
         return load(body, kind)
     except (ValueError, TypeError, LookupError, AttributeError) as error:

@@ -5,16 +5,14 @@ from pathlib import Path
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.changes import ChangeTable
-from kanna_ls.store.chats import ChatTable
+from kanna_ls.store.chats import ChatTable, TurnTable
 from kanna_ls.store.database import Database
 from kanna_ls.store.entries import EntryTable
 from kanna_ls.store.fires import FireTable
-from kanna_ls.store.inbox import InboxTable
+from kanna_ls.store.inbox import InboxTable, PopupTable
 from kanna_ls.store.jobs import JobTable
-from kanna_ls.store.popups import PopupTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
 from kanna_ls.store.runs import RunTable
-from kanna_ls.store.turns import TurnTable
 from kanna_ls.store.worktrees import WorktreeTable
 
 

@@ -3,8 +3,8 @@ from attrs import evolve
 
 from kanna_ls.composer.diagnostics import diagnose
 from kanna_ls.composer.explain import hover, inlay_hints
-from kanna_ls.jobs.files.drift import drifted
 from kanna_ls.jobs.files.matching import standing
+from kanna_ls.jobs.files.reconcile import drifted
 from kanna_ls.model.job import JobStats, Run, RunStatus
 from kanna_ls.syntax.document import Document
 from tests.composer.world import NOW, file_job, job, surroundings

@@ -1,15 +1,17 @@
 import asyncio
+import queue
 import shutil
 import sqlite3
 import subprocess
 import sys
+import threading
 from contextlib import closing
 
 import pytest
 
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.errors import StorageError, UserError
-from kanna_ls.store import backup, schema
+from kanna_ls.store import backup, schema, wal
 from kanna_ls.store import database as module
 from kanna_ls.store.database import Database
 
@@ -145,3 +147,45 @@ async def test_a_migration_backs_up_first_and_a_failed_one_changes_nothing(
     Database(path, Events()).close()
     assert contents(path) == ["new"]
     assert contents(tmp_path / f"kanna.db.format{released}.backup") == ["old"]
+
+
+@pytest.fixture
+async def syncing(database, monkeypatch):
+    monkeypatch.setattr(module, "SYNC_DELAY_SECONDS", 0)
+    task = asyncio.create_task(database.keep_durable())
+    yield
+    task.cancel()
+
+
+async def test_a_commit_does_not_wait_for_a_checkpoint(database, path, syncing, monkeypatch):
+    began, committed, waited = threading.Event(), threading.Event(), queue.Queue()
+    checkpoint = wal.Wal._checkpoint
+
+    def slow_checkpoint(self):
+        began.set()
+        waited.put(committed.wait(10))
+        checkpoint(self)
+
+    monkeypatch.setattr(wal.Wal, "_checkpoint", slow_checkpoint)
+    add(database, "x" * wal.CHECKPOINT_BYTES)
+    assert await asyncio.to_thread(began.wait, 60)
+    add(database, "meanwhile")
+    committed.set()
+    assert await asyncio.to_thread(waited.get)
+    assert contents(path)[1:] == ["meanwhile"]
+
+
+async def test_commits_with_no_pause_keep_the_wal_bounded_and_lose_nothing(
+    database, path, syncing, monkeypatch
+):
+    monkeypatch.setattr(wal, "MOST_BYTES", 2 * wal.CHECKPOINT_BYTES)
+    written, restarts, size = [], 0, 0
+    while restarts < 3:
+        written.append(f"{len(written):>20000}")
+        add(database, written[-1])
+        await asyncio.sleep(0.001)
+        before, size = size, path.with_name("kanna.db-wal").stat().st_size
+        restarts += size < before
+        assert len(written) < 10_000, "the WAL only grows"
+    assert contents(path) == written
+    assert database.value("PRAGMA integrity_check") == "ok"

@@ -3,22 +3,21 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Awaitable, Callable, Hashable, Iterable, Mapping
 from datetime import UTC, datetime
-from functools import partial
+from functools import lru_cache, partial
 from typing import Literal
 
 from attrs import evolve, frozen
 
+from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.chats.chats import Chats
-from kanna_ls.jobs.files.adopt_jobs import with_takeovers
-from kanna_ls.jobs.files.drift import drifted
-from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, standing
+from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, standing, whole_line
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.chat import Chat, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
-from kanna_ls.model.job import Cause, Job, JobOrigin
-from kanna_ls.model.limits import one_line
+from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin
+from kanna_ls.model.limits import DOCUMENT_CHARS, one_line
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects, resolve
@@ -38,6 +37,8 @@ CHANGES_AT_ONCE = 10
 _ACTIONS: dict[str, Action] = {"unarmed": "arm", "changed": "update", "armed": "keep"}
 # A name that one job gives up is then free for the next.
 _ORDER: tuple[Action, ...] = ("remove", "keep", "update", "arm")
+# UTF-8 takes up to four bytes for a character.
+_FILE_BYTES = 4 * DOCUMENT_CHARS + 1
 
 
 @frozen
@@ -141,7 +142,7 @@ class FileJobs:
         own = [job for job in jobs if job.origin.file == file]
         others = [job for job in jobs if job.origin.file != file]
         return await asyncio.to_thread(
-            lambda: with_takeovers(file, standing(document, own), others)
+            lambda: _with_adopted_jobs(file, standing(document, own), others)
         )
 
     async def _chat_of(self, file: str, project: str, environment: Mapping[str, str]) -> Chat:
@@ -225,3 +226,71 @@ def _check(messages: list[BlockStatus], document: Document) -> None:
 def _on_line(error: UserError, line: int) -> UserError:
     message = f"Line {line}: {error.message}"
     return UserError(error.reason, message, field=error.field, fix=error.fix)
+
+
+def _with_adopted_jobs(file: str, found: FileComparison, others: Iterable[Job]) -> FileComparison:
+    """Match lines with jobs that this file did not arm, as in an export or a moved file."""
+    others = [job for job in others if job.kind is JobKind.CRON]
+    files = {job.origin.file for job in others}
+    # A buffer that was never saved is not where another file has moved to.
+    gone = {old for old in files if old and not os.path.exists(old) and os.path.exists(file)}
+    by_clue: dict[Hashable, Job] = {}
+    for job in others:
+        for clue in _clues_to_job(job, job.origin.file in gone):
+            by_clue.setdefault(clue, job)
+    taken: set[str] = set()
+    messages = []
+    for each in found.messages:
+        named = (by_clue[clue] for clue in _clues_in_message(each) if clue in by_clue)
+        if job_named := next((job for job in named if job.id not in taken), None):
+            taken.add(job_named.id)
+        messages.append(evolve(each, state="changed", job=job_named) if job_named else each)
+    return FileComparison(messages, found.orphans)
+
+
+def _clues_to_job(job: Job, file_is_gone: bool) -> Iterable[Hashable]:
+    yield "heading", job.id
+    if name := job.name:
+        yield "name", name.lower()
+        # Two files may well use one heading, each for a job of its own.
+        if job.origin.file is None:
+            yield "heading", name.lower()
+    if file_is_gone:
+        yield "key", job.origin.block
+        yield whole_line(job.spec)
+
+
+def _clues_in_message(each: BlockStatus) -> Iterable[Hashable]:
+    """The surest first."""
+    if each.state == "unarmed" and isinstance(each.message, CronArm):
+        spec = each.message.spec
+        yield "heading", (each.block.name or "").lower()
+        yield "name", str(spec.options.get("name", "")).lower()
+        yield "key", each.key
+        yield whole_line(spec)
+
+
+def drifted(jobs: Iterable[Job]) -> set[str]:
+    """The ids of those whose line has changed or gone, or whose file has. Blocks."""
+    by_file: defaultdict[tuple[str, str], list[Job]] = defaultdict(list)
+    for job in jobs:
+        if job.origin.file and not job.ended:
+            by_file[job.origin.file, job.project].append(job)
+    found: set[str] = set()
+    for (file, _), own in by_file.items():
+        lines = standing(_on_disk(file), own).messages
+        found |= {job.id for job in own} - {e.job.id for e in lines if e.job and e.state == "armed"}
+    return found
+
+
+def _on_disk(file: str) -> Document:
+    try:
+        status = os.stat(file)
+        return _read(file, (status.st_ino, status.st_size, status.st_ctime_ns))
+    except OSError:
+        return Document("", is_file=True)  # it says nothing any more
+
+
+@lru_cache(maxsize=8)
+def _read(file: str, _stamp: tuple[int, ...]) -> Document:
+    return Document(to_text(read_start(file, _FILE_BYTES)), is_file=True)

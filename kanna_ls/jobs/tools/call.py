@@ -1,11 +1,15 @@
 """One call of a tool, and the rule that an agent gains no rights through it."""
 
 from collections.abc import Mapping
-from typing import Any, TypeVar
+from enum import EnumType
+from types import UnionType
+from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin
 
+import attrs
 import cattrs
 from attrs import evolve, frozen
 
+from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn
 from kanna_ls.jobs.policy import inheritance, traits
 from kanna_ls.jobs.tools.confinement import InheritedIsolation
@@ -21,6 +25,7 @@ from kanna_ls.validation import first_fault, require_exact_types
 
 Arguments = TypeVar("Arguments")
 
+_JSON_TYPES = {str: "string", int: "integer", bool: "boolean", dict: "object"}
 _converter = require_exact_types(cattrs.Converter(forbid_extra_keys=True))
 
 
@@ -143,3 +148,28 @@ class Call:
         request = "\n".join([*(f"It would {reason}" for reason in reasons), details])
         if not await self.approve(ToolUse(self.name, f"this use of {self.name}", input=request)):
             raise UserError("denied", f"The user did not allow it to {wish}")
+
+
+def tool_spec(name: str, arguments: type, description: str) -> ToolSpec:
+    """Describe a tool to the model. Each argument is `Annotated` with its description."""
+    return ToolSpec(name, description, _schema(arguments))
+
+
+def _schema(kind: Any) -> dict[str, Any]:
+    origin, inner = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return _schema(inner[0]) | {"description": inner[1]}
+    if origin in (Union, UnionType):
+        return _schema(inner[0])  # the other is None, which stands for leaving it out
+    if origin is Literal or isinstance(kind, EnumType):
+        return {"type": "string", "enum": list(map(str, inner or kind))}
+    if origin is list:
+        return {"type": "array", "items": _schema(inner[0])}
+    if not attrs.has(kind):
+        return {"type": _JSON_TYPES[origin or kind]}
+    fields = attrs.fields(kind)
+    return {
+        "type": "object",
+        "properties": {each.name: _schema(each.type) for each in fields},
+        "required": [each.name for each in fields if each.default is attrs.NOTHING],
+    }

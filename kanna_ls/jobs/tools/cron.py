@@ -1,18 +1,16 @@
 """The `cron` tool: the typed commands, for an agent."""
 
-from typing import Any, Literal, get_args
+from typing import Annotated, Any, Literal
 
 from attrs import evolve, field, frozen
 
-from kanna_ls.agents.interface import ToolSpec
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
-from kanna_ls.jobs.tools.call import Call
+from kanna_ls.jobs.tools.call import Call, tool_spec
 from kanna_ls.jobs.tools.confinement import check_pinned, sandbox_escalations
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
-from kanna_ls.jobs.tools.schemas import flag, schema, text
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
@@ -23,70 +21,49 @@ from kanna_ls.syntax.timetable import timetable
 
 Op = Literal["create", "list", "get", "delete", "update", "pause", "resume", "run"]
 
-SPEC = ToolSpec(
-    "cron",
-    """\
-Schedule a prompt, or manage what is scheduled. kanna-ls keeps the timer, also across restarts.
-
-Without `mode`, `create` makes a session task: it fires in this chat, between turns, and keeps the \
-context. It ends with /clear or after seven days, and a recurring one may fire up to 30 minutes \
-late (at most half its interval). For a reminder give a delay such as "in 20m": you need not know \
-the time, and the user is notified. A lasting request ("every morning", "from now on") needs \
-`mode`: that job never expires, and each run starts with no memory, so its prompt must stand alone.
-
-A fire is never silent: it is a whole turn with a visible answer, whatever the prompt says. So do \
-not poll with it. To hear only of changes, give `trigger_cmd`, which costs nothing until its \
-condition is met, or use `monitor`. A script beats a long prompt: put the steps in a script with \
-absolute paths, and have the job run that.""",
-    schema(
-        ["op"],
-        op=text("What to do. get gives one job whole, and list cuts long prompts", *get_args(Op)),
-        id=text("The job's id or name, for every op but create and list"),
-        cron_expression=text(
-            'Five cron fields in local time ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
-            '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"'
-        ),
-        prompt=text(
-            "What the agent is told at each fire. With a trigger it may hold {output}, {stdout}, "
-            "{stderr} and {exit_code}, or be empty to deliver the output with no model"
-        ),
-        recurring=flag("false: fire once, at the next match. Default: true"),
-        mode=text(
-            "For a lasting job. inline: in this chat, wiping its context before every run. "
-            "spawn: in a new chat each time",
-            *Mode,
-        ),
-        trigger_cmd=text("A shell command that runs first, by default for at most 30 seconds"),
-        trigger_on=text(
-            "When the trigger lets the job run: non_empty (default), exit_zero, exit_non_zero, "
-            "changed, always or regex:PATTERN"
-        ),
-        set_goal=flag("Give the chat a goal, worked on turn after turn, in place of one prompt"),
-        goal_template=text("The text of the goal or the delivery, with the four placeholders"),
-        deliver_to=text("Any of chat:<id>, notify, problems, webhook:<name>, with commas"),
-        options={
-            "type": "object",
-            "description": 'Further options by name, such as {"tz": "Europe/Berlin"}; in update, '
-            f"an empty string removes one: {', '.join(each.usage for each in OPTIONS.values())}",
-        },
-    ),
-)
-
 
 @frozen
-class Arguments:
-    op: Op
-    id: str = ""
-    cron_expression: str | None = None
-    prompt: str | None = None
-    recurring: bool = True
-    mode: Mode | None = None
-    trigger_cmd: str | None = None
-    trigger_on: str | None = None
-    set_goal: bool | None = None
-    goal_template: str | None = None
-    deliver_to: str | None = None
-    options: dict[str, Any] = field(factory=dict)
+class CronArguments:
+    op: Annotated[Op, "What to do. get gives one job whole, and list cuts long prompts"]
+    id: Annotated[str, "The job's id or name, for every op but create and list"] = ""
+    cron_expression: Annotated[
+        str | None,
+        'Five cron fields in local time ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
+        '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"',
+    ] = None
+    prompt: Annotated[
+        str | None,
+        "What the agent is told at each fire. With a trigger it may hold {output}, {stdout}, "
+        "{stderr} and {exit_code}, or be empty to deliver the output with no model",
+    ] = None
+    recurring: Annotated[bool, "false: fire once, at the next match. Default: true"] = True
+    mode: Annotated[
+        Mode | None,
+        "For a lasting job. inline: in this chat, wiping its context before every run. "
+        "spawn: in a new chat each time",
+    ] = None
+    trigger_cmd: Annotated[
+        str | None, "A shell command that runs first, by default for at most 30 seconds"
+    ] = None
+    trigger_on: Annotated[
+        str | None,
+        "When the trigger lets the job run: non_empty (default), exit_zero, exit_non_zero, "
+        "changed, always or regex:PATTERN",
+    ] = None
+    set_goal: Annotated[
+        bool | None, "Give the chat a goal, worked on turn after turn, in place of one prompt"
+    ] = None
+    goal_template: Annotated[
+        str | None, "The text of the goal or the delivery, with the four placeholders"
+    ] = None
+    deliver_to: Annotated[
+        str | None, "Any of chat:<id>, notify, problems, webhook:<name>, with commas"
+    ] = None
+    options: Annotated[
+        dict[str, Any],
+        'Further options by name, such as {"tz": "Europe/Berlin"}; in update, '
+        f"an empty string removes one: {', '.join(each.usage for each in OPTIONS.values())}",
+    ] = field(factory=dict)
 
     @property
     def patch(self) -> JobPatch:
@@ -103,6 +80,25 @@ class Arguments:
         return JobPatch(prompt, self.mode, schedule, typed_options(self.options | given))
 
 
+CRON = tool_spec(
+    "cron",
+    CronArguments,
+    """\
+Schedule a prompt, or manage what is scheduled. kanna-ls keeps the timer, also across restarts.
+
+Without `mode`, `create` makes a session task: it fires in this chat, between turns, and keeps the \
+context. It ends with /clear or after seven days, and a recurring one may fire up to 30 minutes \
+late (at most half its interval). For a reminder give a delay such as "in 20m": you need not know \
+the time, and the user is notified. A lasting request ("every morning", "from now on") needs \
+`mode`: that job never expires, and each run starts with no memory, so its prompt must stand alone.
+
+A fire is never silent: it is a whole turn with a visible answer, whatever the prompt says. So do \
+not poll with it. To hear only of changes, give `trigger_cmd`, which costs nothing until its \
+condition is met, or use `monitor`. A script beats a long prompt: put the steps in a script with \
+absolute paths, and have the job run that.""",
+)
+
+
 class CronTool:
     def __init__(self, jobs: Jobs, overview: JobStatus, clock: Clock) -> None:
         self._overview = overview
@@ -110,7 +106,7 @@ class CronTool:
         self._clock = clock
 
     async def call(self, call: Call) -> str:
-        arguments, jobs = call.arguments(Arguments), self._jobs
+        arguments, jobs = call.arguments(CronArguments), self._jobs
         if arguments.op == "create":
             return await self._create(call, arguments)
         if arguments.op == "list":
@@ -143,7 +139,7 @@ class CronTool:
                 standing = ": ".join(filter(None, [run.status, run.reason]))
                 return f"The run of {job.id} is {standing}."
 
-    async def _create(self, call: Call, arguments: Arguments) -> str:
+    async def _create(self, call: Call, arguments: CronArguments) -> str:
         if call.confinement and not arguments.mode:
             message = "A task would work outside this turn's worktree. Give `mode` for a job."
             raise UserError("invalid", message, field="mode")
@@ -178,7 +174,7 @@ class CronTool:
         )
         return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
 
-    async def _update(self, call: Call, job: Job, arguments: Arguments) -> str:
+    async def _update(self, call: Call, job: Job, arguments: CronArguments) -> str:
         patch = arguments.patch
         if not arguments.recurring and job.spec.schedule:
             patch = evolve(patch, schedule=self._once(check_patch(job, patch).spec))

@@ -16,7 +16,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.chat import Action, Chat, QuestionEntry
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.ids import new_id
+from kanna_ls.model.ids import find_by_id, new_id
 from kanna_ls.model.inbox import (
     InboxChanged,
     InboxItem,
@@ -25,7 +25,6 @@ from kanna_ls.model.inbox import (
     InboxKind,
 )
 from kanna_ls.model.job import Cause, Job
-from kanna_ls.model.limits import one_line
 from kanna_ls.store.store import Store
 
 _URGENCY = {kind: rank for rank, kind in enumerate(InboxKind)}
@@ -177,16 +176,10 @@ class Inbox:
 
 
 def _named(items: list[InboxItem], typed: str) -> InboxItem:
-    """By its id, or by a start or an end that no other shares."""
-    short = typed.strip().removeprefix("inbox-")
-    found = [item for item in items if item.id == typed] or [
-        item
-        for item in items
-        if short and (item.id.endswith(short) or item.id.startswith(f"inbox-{short}"))
-    ]
-    if len(found) > 1:
-        message = f"“{one_line(typed)}” fits several items. Give more of the id."
-        raise UserError("ambiguous", message, field="itemId")
-    if not found:
-        raise UserError("notFound", f"The inbox has no item “{one_line(typed)}”.", field="itemId")
-    return found[0]
+    """Find an item by the start of its id, or by its end, which is what lists show."""
+
+    def matching(start: str) -> list[InboxItem]:
+        end = start.removeprefix("inbox-")
+        return [item for item in items if item.id.startswith(start) or item.id.endswith(end)]
+
+    return find_by_id(typed, "inbox-", "item", matching)
