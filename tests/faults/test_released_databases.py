@@ -21,6 +21,10 @@ def known_part(found, stored):
 @pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
 async def test_a_released_database_opens_whole(connect, sandbox, version):
     stored = json.loads((RELEASED / f"{version}.json").read_text())
+    for job in (each for each in stored["jobs"] if each["options"].get("worktree")):
+        # These have always followed the checkout, and now say so.
+        job["options"]["base"] = "HEAD"
+        job["editLine"] += " base=HEAD"
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
     client = await connect(root=Path("/"))
     assert known_part(await contents(client), stored) == stored

@@ -2,6 +2,7 @@ import pytest
 
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.jobs.rooms import open_rooms
+from tests.jobs.scripted import Scripted
 
 
 @pytest.fixture
@@ -30,3 +31,8 @@ async def rooms(tmp_path, monkeypatch):
 def repository(sandbox):
     """The project gets its first commit."""
     shell(f"{INIT}; touch first; {COMMIT}", sandbox.project, sandbox.env)
+
+
+@pytest.fixture
+def scripted(rooms, monkeypatch):
+    return Scripted(rooms, monkeypatch)

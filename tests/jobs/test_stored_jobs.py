@@ -1,5 +1,6 @@
 """Jobs that an earlier format has stored."""
 
+import json
 import shutil
 import sqlite3
 from contextlib import closing
@@ -37,3 +38,25 @@ async def test_an_unreadable_item_change_or_worktree_does_not_keep_the_host_from
         )
     await rooms.start()
     assert (await rooms.run_now(job)).summary == "fine"
+
+
+async def test_isolated_jobs_and_waiting_runs_of_format_2_go_on_as_they_were(rooms):
+    await rooms.stop()
+    shutil.copyfile(RELEASED / "0.2.0.db", rooms.store.path)
+    progress = {"lines": "disk full", "agent": {"provider": "codex"}, "acted": True}
+    progress["verification"] = {"passed": False, "output": "no"}
+    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+        query = "SELECT id, chat_id FROM jobs WHERE name = 'maker'"
+        [(job_id, chat_id)] = database.execute(query)
+        held = {"id": "run-held", "job_id": job_id, "chat_id": chat_id, "status": "queued"}
+        held |= {"scheduled_at": "2030-01-01T00:00:00+00:00", "progress": progress}
+        held["started_at"], held["resumes_at"] = held["scheduled_at"], "2999-01-01T00:00:00+00:00"
+        database.execute(
+            "INSERT INTO runs VALUES (NULL, 'run-held', ?, '/', 'queued', 1, NULL, 0, 0, NULL, ?)",
+            [job_id, json.dumps(held)],
+        )
+    await rooms.start()
+    job, saved = rooms.store.jobs.get(job_id), rooms.store.runs.get("run-held").checkpoint
+    assert (job.spec.options["base"], job.stats.runs_done) == ("HEAD", 1)
+    assert (saved.step, saved.round, saved.spec.instruction) == ("agent", 2, job.spec.instruction)
+    assert rooms.store.fires.of_run(job_id, "run-held").values["output"] == "disk full"
