@@ -15,7 +15,7 @@ from kanna_ls.tasks import Tasks, sleep_until
 
 
 class ResumeQueue:
-    """A message that waits for the reset is stored as queued. The user's next one withdraws it."""
+    """Messages that wait for the end of a usage limit. The user's next message withdraws one."""
 
     def __init__(
         self, store: Store, transcripts: Transcripts, start: Callable[[UserEntry], object]
@@ -29,7 +29,7 @@ class ResumeQueue:
         self._one_has_left = asyncio.Event()
 
     def request(self, chat_id: str, error_id: str, *, at_reset: bool) -> UserEntry:
-        """The button of an error. Pressing it twice makes one message."""
+        """Go on after an error, as its button asks. Pressing it twice makes one message."""
         entries = self._store.entries
         if known := entries.of_message(chat_id, error_id):
             return known
@@ -87,7 +87,7 @@ class ResumeQueue:
             self._forget(message)
 
     def cancel_resume(self, chat_id: str) -> None:
-        """The chat has moved on, so its failed turn is no longer the one that would go on."""
+        """Withdraw the offer to go on with a failed turn, since the chat has moved on."""
         self.withdraw(chat_id)
         for error in self._store.entries.errors_with_buttons(chat_id):
             self._transcripts.save(evolve(error, actions=()))

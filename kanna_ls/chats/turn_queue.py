@@ -31,7 +31,7 @@ BROKEN = Outcome.failed(Failure(FailureKind.CRASHED, OWN_FAULT))
 
 
 class TurnQueue:
-    """Exists while its chat has a turn, a queued message or a live agent."""
+    """One chat's turns, in order. It exists while the chat has a turn or a live agent."""
 
     def __init__(
         self,
@@ -50,7 +50,7 @@ class TurnQueue:
         self._writes = WriteQueue(store, self._cannot_record)
         self._agent = AgentSession(chat_id, store, self._writes, toolbox, self._adopt)
         self._last: LiveTurn | None = None
-        self._nudged = asyncio.Event()
+        self._wake = asyncio.Event()
         # Held while a message is offered to the running turn, so that it is not also begun.
         self._offering = asyncio.Lock()
         self.queued: deque[LiveTurn] = deque()
@@ -69,12 +69,12 @@ class TurnQueue:
 
     def enqueue(self, turn: LiveTurn) -> None:
         self.queued.append(turn)
-        self._nudged.set()
+        self._wake.set()
 
     def withdraw(self, turn: LiveTurn) -> None:
         self.queued.remove(turn)
         turn.outcome.set_result(Outcome("cancelled"))
-        self._nudged.set()
+        self._wake.set()
 
     def restrict(self, permissions: Permissions) -> Permissions | None:
         """Lower the level of a turn that has the chat's. Returns its level, if that is lower."""
@@ -144,7 +144,7 @@ class TurnQueue:
         return recorder
 
     def _cannot_record(self, fault: StorageError) -> None:
-        """An agent must not work on while nothing of it can be recorded."""
+        """Fail the turn, since an agent must not work on while nothing of it is recorded."""
         if recorder := self._agent.recorder:
             log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
             text = f"The turn was ended because {fault.cause}. {fault.message}"
@@ -168,37 +168,37 @@ class TurnQueue:
             turn.permissions = request.permissions or chat.permissions
         # It is under way already: it goes first, and its events must have somewhere to go.
         self.queued.appendleft(turn)
-        self._nudged.set()
+        self._wake.set()
         if self.current is None:
             self._recorder_for(turn)
         return turn.permissions
 
     async def process(self, config: Config, may_begin: Callable[[], bool]) -> None:
-        """Returns, with the agent closed, once there is nothing left to do."""
+        """Take turn after turn, and return with the agent closed once nothing is left."""
         try:
             while self.queued or self._agent.session:
-                self._nudged.clear()
+                self._wake.clear()
                 # A host that makes way starts no message, but begun work goes on to its end.
                 ready = (it for it in self.queued if may_begin() or it.is_begun_work)
                 if turn := next(ready, None):
                     self.queued.remove(turn)
                     await self._take(turn)
                 else:
-                    await self._rest(config.settings.host.agent_idle.total_seconds())
+                    await self._wait_for_work(config.settings.host.agent_idle.total_seconds())
         finally:
             for turn in self.unfinished:
                 turn.outcome.set_result(Outcome("cancelled"))
             await self._agent.close()
             await self._writes.close()
 
-    async def _rest(self, idle_seconds: float) -> None:
+    async def _wait_for_work(self, idle_seconds: float) -> None:
         session, last = self._agent.session, self._last
         has_work = session is not None and session.has_background_work
         # Nobody follows up on a run that starts afresh, so its agent need not linger.
         lingers = has_work or last is None or not last.request.fresh
         seconds = idle_seconds if lingers else 0
         try:
-            await asyncio.wait_for(self._nudged.wait(), seconds if session else None)
+            await asyncio.wait_for(self._wake.wait(), seconds if session else None)
         except TimeoutError:
             is_users = last is not None and last.request.job_id is None
             if not self.queued and not (is_users and session and session.has_background_work):
@@ -236,7 +236,7 @@ class TurnQueue:
         return outcome
 
     def _begin(self, turn: LiveTurn) -> Turn:
-        """From this commit on the message counts as started, and is never sent again."""
+        """Store that the turn has begun. From then on its message is never sent again."""
         request, message, now = turn.request, turn.message, self._transcripts.now()
         chat = self._store.chats.get(self._chat_id)
         turn.permissions = request.permissions or chat.permissions

@@ -29,7 +29,7 @@ from kanna_ls.chats.live_turn import AgentInitiatedTurn
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.chats.turn_setup import TurnSetup, TurnSite
+from kanna_ls.chats.turn_setup import TurnContext, TurnSetup
 from kanna_ls.events import SessionEnded
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import UserError
@@ -67,16 +67,16 @@ class TurnRunner:
         self._request = recorder.turn.request
         # The session while it is at work, when stopping means interrupting it.
         self._working: Session | None = None
-        self._site: TurnSite | None = None
+        self._context: TurnContext | None = None
 
     async def run(self) -> Outcome:
-        # Reaching the site can be stopped. Leaving it records what the turn changed, and cannot.
+        # Entering the context can be stopped. Leaving it records what the turn changed, and cannot.
         try:
             async with AsyncExitStack() as leaving:
                 outcome = await self._stoppable(self._work(leaving))
-                if site := self._site:
-                    site.place.failed = outcome.status != "completed"
-                    if site.place.is_isolated:
+                if context := self._context:
+                    context.turn_workspace.failed = outcome.status != "completed"
+                    if context.turn_workspace.is_isolated:
                         await self._agent.close()
         except UserError as error:
             return evolve(_refused(error), usage=self._turn.usage)
@@ -113,7 +113,7 @@ class TurnRunner:
         return work.done()
 
     async def _attend(self, session: Session | None, work: Awaitable[Outcome]) -> Outcome:
-        """The outcome has the usage of the whole turn so far."""
+        """Await the session's work, and return its outcome with the whole turn's usage."""
         turn = self._turn
         self._working = session
         outcome = await work
@@ -145,51 +145,51 @@ class TurnRunner:
             return Outcome("completed")
         if isinstance(work, AgentInitiatedTurn):
             self._working = self._agent.session  # it is at work already
-        reaching = self._setup.site(self._chat(), self._recorder)
-        site = self._site = await leaving.enter_async_context(reaching)
-        self._turn.workspace, self._turn.untrusted = site.workspace, not site.project.trusted
+        reaching = self._setup.context(self._chat(), self._recorder)
+        context = self._context = await leaving.enter_async_context(reaching)
+        self._turn.workspace, self._turn.untrusted = context.workspace, not context.project.trusted
         if isinstance(work, AgentInitiatedTurn):
             self._turn.at_work.set()
             return await self._attend(self._agent.session, work.outcome)
-        skills = await self._setup.skills(site.project)
+        skills = await self._setup.skills(context.project)
         if isinstance(work, Compact):
-            session = await self._open(site)
+            session = await self._open(context)
             self._turn.reached_agent = True
             return await self._attend(session, session.compact(work.focus, skills))
-        attachments = await self._attachments(site)
+        attachments = await self._attachments(context)
         if isinstance(work, UserPrompt):
-            work = await self._setup.resolved(self._chat(), site.project, work)
+            work = await self._setup.resolved(self._chat(), context.project, work)
         if isinstance(work, Invocation):
-            await check_committed(work.command, site.project.folder, site.workspace.folder)
-        await self._make_room(site, skills)
-        return await self._run_patiently(site, work, attachments, skills)
+            await check_committed(work.command, context.project.folder, context.workspace.folder)
+        await self._compact_if_full(context, skills)
+        return await self._run_with_retries(context, work, attachments, skills)
 
-    async def _attachments(self, site: TurnSite) -> tuple[Attachment, ...]:
-        attached, problems = await gather(self._store, self._turn, site.workspace)
+    async def _attachments(self, context: TurnContext) -> tuple[Attachment, ...]:
+        attached, problems = await gather(self._store, self._turn, context.workspace)
         for problem in problems:
             self._recorder.record(Notice(f"Not attached: {problem}"))
         if attached:
             self._recorder.show_attached([each.label for each in attached])
         return tuple(each.content for each in attached)
 
-    async def _open(self, site: TurnSite) -> Session:
+    async def _open(self, context: TurnContext) -> Session:
         tools = self._agent.toolbox.specs(self._request)
-        provider, launch = await self._setup.launch(self._record, self._turn, site, tools)
+        provider, launch = await self._setup.launch(self._record, self._turn, context, tools)
         return await self._agent.open(provider, launch)
 
-    async def _make_room(self, site: TurnSite, skills: Skills) -> None:
+    async def _compact_if_full(self, context: TurnContext, skills: Skills) -> None:
         chat = self._chat()
-        switch = site.project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
+        switch = context.project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
         window = chat.context_window
         if switch == "enabled" and window and chat.context_used >= window * NEARLY_FULL:
-            session = await self._open(site)
+            session = await self._open(context)
             outcome = await self._attend(session, session.compact("", skills))
             if outcome.status == "failed":
                 self._recorder.record(Notice(f"Could not compact first: {outcome.error}"))
 
-    async def _run_patiently(
+    async def _run_with_retries(
         self,
-        site: TurnSite,
+        context: TurnContext,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
         skills: Skills,
@@ -201,7 +201,7 @@ class TurnRunner:
         warnings: dict[str, None] = {}
         while not turn.stopping.is_set():
             began = time.monotonic()
-            outcome = await self._try(site, work, attachments, skills)
+            outcome = await self._try(context, work, attachments, skills)
             denied |= dict.fromkeys(outcome.denied_tools)
             warnings |= dict.fromkeys(outcome.warnings)
             outcome = evolve(outcome, denied_tools=tuple(denied), warnings=tuple(warnings))
@@ -222,14 +222,16 @@ class TurnRunner:
 
     async def _try(
         self,
-        site: TurnSite,
+        context: TurnContext,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
         skills: Skills,
     ) -> Outcome:
         turn, request = self._turn, self._request
-        session = await self._open(site)
-        extras = TurnOptions(background=request.background, before_tools=site.place.before_tools)
+        session = await self._open(context)
+        extras = TurnOptions(
+            background=request.background, before_tools=context.turn_workspace.before_tools
+        )
         if not self._agent.is_new and (turn.reached_agent or isinstance(work, Continue)):
             work = Continue()
         elif isinstance(work, Continue) and request.origin is Origin.RUN:

@@ -33,15 +33,15 @@ from kanna_ls.syntax.message import slash_call
 
 
 @frozen
-class TurnSite:
+class TurnContext:
     """Where one turn works."""
 
     project: Project
-    place: TurnWorkspace
+    turn_workspace: TurnWorkspace
 
     @property
     def workspace(self) -> Workspace:
-        return self.place.workspace
+        return self.turn_workspace.workspace
 
 
 class TurnSetup:
@@ -51,45 +51,45 @@ class TurnSetup:
         providers: Providers,
         catalog: Catalog,
         questions: Questions,
-        workplaces: TurnWorkspaces,
+        workspaces: TurnWorkspaces,
     ) -> None:
         self._projects = projects
         self._providers = providers
         self._catalog = catalog
         self._questions = questions
-        self._workplaces = workplaces
+        self._workspaces = workspaces
         # By chat, as a client handed them in. They may hold keys, so they are never stored.
         self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
 
     @asynccontextmanager
-    async def site(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnSite]:
-        """Leaving it records what the turn has changed."""
+    async def context(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnContext]:
+        """Enter the place where the turn works. Leaving it records what the turn has changed."""
         turn, request = recorder.turn, recorder.turn.request
         project = request.project or await self._project(chat, recorder)
         if request.workspace:
-            place = TurnWorkspace(request.workspace, is_isolated=True)
-            yield TurnSite(await with_worktree_settings(project, place), place)
+            turn_workspace = TurnWorkspace(request.workspace, is_isolated=True)
+            yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)
             return
-        async with self._workplaces.turn(
+        async with self._workspaces.turn(
             chat.id,
             project.workspace,
             reply_to=turn.reply_to,
             run_id=request.run_id,
             job_id=request.job_id,
-        ) as place:
-            if isinstance(request.work, AgentInitiatedTurn) and place.before_tools:
-                await place.before_tools()  # its agent will not call this
-            yield TurnSite(await with_worktree_settings(project, place), place)
-        turn.change_id = place.change.id if place.change else None
-        for notice in place.notices:
+        ) as turn_workspace:
+            if isinstance(request.work, AgentInitiatedTurn) and turn_workspace.before_tools:
+                await turn_workspace.before_tools()  # its agent will not call this
+            yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)
+        turn.change_id = turn_workspace.change.id if turn_workspace.change else None
+        for notice in turn_workspace.notices:
             recorder.record(Notice(notice))
 
     def pop_model_notices(self, chat_id: str) -> str:
-        """What the model has yet to be told, such as that the user undid its edits."""
-        return self._workplaces.pop_model_notices(chat_id)
+        """Take what the model has yet to be told, such as that the user undid its edits."""
+        return self._workspaces.pop_model_notices(chat_id)
 
     async def _project(self, chat: Chat, recorder: Recorder) -> Project:
-        """A user who has just written is first asked whether to trust it."""
+        """Return the chat's project. A user who has just written is asked to trust it first."""
         project = await self._projects.look(chat.project)
         declined = chat.id in self._questions.declined_trust
         if not project.trusted and recorder.turn.request.origin is Origin.USER and not declined:
@@ -106,7 +106,7 @@ class TurnSetup:
         return listing.find(name) is not None
 
     async def resolved(self, chat: Chat, project: Project, prompt: UserPrompt) -> Prompt:
-        """A typed `/name` becomes the command of that name, if there is one."""
+        """Turn a typed `/name` into the command of that name, if there is one."""
         call = slash_call(prompt.text)
         command = call and (await self._catalog.commands(project)).find(call[0])
         if not (call and command):
@@ -121,17 +121,17 @@ class TurnSetup:
         return Invocation(command, call[1])
 
     async def launch(
-        self, record: Turn, turn: LiveTurn, site: TurnSite, tools: tuple[ToolSpec, ...]
+        self, record: Turn, turn: LiveTurn, context: TurnContext, tools: tuple[ToolSpec, ...]
     ) -> tuple[Provider, SessionConfig]:
         assert record.provider is not None
-        provider, workspace = self._providers.get(record.provider), site.workspace
+        provider, workspace = self._providers.get(record.provider), context.workspace
         if missing := await provider.missing(workspace.environment):
             raise AgentError(missing)
-        takes_servers = turn.request.is_users and not site.place.is_isolated
+        takes_servers = turn.request.is_users and not context.turn_workspace.is_isolated
         return provider, SessionConfig(
             workspace=workspace,
             model=record.model,
-            trusted=site.project.trusted,
+            trusted=context.project.trusted,
             tools=tools,
             effort=record.effort,
             mcp_servers=self.mcp_servers.get(record.chat_id, ()) if takes_servers else (),

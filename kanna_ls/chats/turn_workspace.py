@@ -31,11 +31,13 @@ from kanna_ls.worktrees.leases import Lease, LeaseRequest
 from kanna_ls.worktrees.service import Worktrees
 
 
-async def with_worktree_settings(project: Project, place: TurnWorkspace) -> Project:
-    """Settings that a run or a fetched base has brought need the user's trust like any others."""
-    if not place.is_isolated:
+async def with_worktree_settings(project: Project, turn_workspace: TurnWorkspace) -> Project:
+    """Add the agents' settings that a run or a fetched base has brought, which need trust too."""
+    if not turn_workspace.is_isolated:
         return project
-    brought = await asyncio.to_thread(own_settings, place.workspace.folder, project.environment)
+    brought = await asyncio.to_thread(
+        own_settings, turn_workspace.workspace.folder, project.environment
+    )
     return evolve(project, own_settings=tuple(dict.fromkeys((*project.own_settings, *brought))))
 
 
@@ -70,14 +72,14 @@ class TurnWorkspaces:
         return self._turn_changes.recording(origin, checkout)
 
     def bind_chat(self, chat_id: str, change: Change) -> None:
-        """The chat's next turn works on this change, if it is one from a worktree."""
+        """Have the chat's next turn work on this change, if it is one from a worktree."""
         placed = self._store.worktrees.binding(chat_id)
         # A turn that is at work on it already leaves the tree for the next.
         if change.isolation and not (placed and placed.start.built_on == change.id):
             self._store.worktrees.bind(chat_id, change.id, binding_to(change))
 
     def pop_model_notices(self, chat_id: str) -> str:
-        """What the model must hear before a turn: what it works on, or that edits were undone."""
+        """Take what the model must hear first: what it works on, or that edits were undone."""
         placed = self._store.worktrees.binding(chat_id)
         if placed and (change := self._store.changes.find(placed.start.built_on)):
             return messages.situation_for_model(change)
@@ -109,13 +111,13 @@ class TurnWorkspaces:
         async with self._worktrees.lease(request) as lease:
             chat_id = origin.chat_id
             await self._store.write(lambda: self._worktrees.bind(lease, chat_id, chat_id))
-            place = TurnWorkspace(lease.workspace, is_isolated=True)
-            yield place
-            if not place.failed:
+            turn_workspace = TurnWorkspace(lease.workspace, is_isolated=True)
+            yield turn_workspace
+            if not turn_workspace.failed:
                 lease.result = await self._check(lease)
         if change := lease.collected.change:
             # It has the base of the change that it follows, and the real one may have moved.
-            place.change = await self._changes.rebased(change)
+            turn_workspace.change = await self._changes.rebased(change)
 
     async def _check(self, lease: Lease) -> RunResult:
         """Run the job's check once, with no further rounds: the user is there to ask again."""

@@ -25,7 +25,7 @@ from kanna_ls.tasks import Tasks
 
 
 def request_for(message: UserEntry) -> TurnRequest:
-    """What a typed message asks for. One that we worded carries its own prompt."""
+    """Return what a typed message asks for. One that we worded carries its own prompt."""
     if message.continues:
         return TurnRequest(message.chat_id, Continue(), Origin.USER)
     if message.prompt is not None:
@@ -61,7 +61,7 @@ class Turns:
     def start(
         self, request: TurnRequest, message: UserEntry, when_busy: Literal["queue", "refuse"]
     ) -> LiveTurn:
-        """The one way to a turn. It stores `message` and claims the chat, with no gap between."""
+        """Start or queue a turn. It stores `message` and claims the chat, with no gap between."""
         queue = self._queue(request.chat_id)
         if when_busy == "refuse" and self.is_busy(request.chat_id):
             raise UserError("busy", "the chat was busy")
@@ -98,7 +98,7 @@ class Turns:
             self._tasks.start(self._queue(turn.request.chat_id).steer(turn))
 
     def follow_permissions(self, chat_id: str) -> None:
-        """A lower level counts at once. A higher one is pending until the next turn."""
+        """Apply the chat's new level: a lower one at once, and a higher one at the next turn."""
         if chat_id in self._live:
             chat = self._store.chats.get(chat_id)
             active = self._live[chat_id][0].restrict(chat.permissions)
@@ -108,7 +108,7 @@ class Turns:
         self._setup.mcp_servers[chat_id] = servers
 
     def can_continue(self, message_id: str) -> bool:
-        """The session that got this message is still its chat's."""
+        """Tell whether the session that got this message is still its chat's."""
         message = self._store.entries.message(message_id)
         chat = self._store.chats.find(message.chat_id) if message else None
         if not (message and chat and chat.session):
@@ -149,7 +149,7 @@ class Turns:
         return self._live[chat_id][0].unfinished if chat_id in self._live else []
 
     def is_busy(self, chat_id: str) -> bool:
-        """It has a turn, a question that a turn waits for, or a queued message."""
+        """Tell whether the chat has a turn, a question that one waits for, or a queued message."""
         is_scheduled = chat_id in self.continuations.waiting
         return self.is_draining or is_scheduled or bool(self._unfinished(chat_id))
 
@@ -170,7 +170,7 @@ class Turns:
         return sum(each.current is not None for each, _ in self._live.values())
 
     def count_scheduled(self) -> int:
-        """Messages that wait for the end of a usage limit."""
+        """Count the messages that wait for the end of a usage limit."""
         return len(self.continuations.waiting)
 
     def count_waiting(self) -> int:

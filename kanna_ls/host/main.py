@@ -144,7 +144,7 @@ class _Host:
         return max(self._turns.count(), self._container[RunDispatcher].count_at_work())
 
     async def _make_way_when_idle(self) -> None:
-        """Nothing is gained by hurrying, so turns and fires go on until there is a gap."""
+        """Make way at the first gap between turns, since nothing is gained by hurrying."""
         while self._count_at_work():  # noqa: ASYNC110
             await asyncio.sleep(DRAIN_POLL_SECONDS)
         self._turns.is_draining = True

@@ -20,7 +20,7 @@ _EMPTY_ZONE_FILE = 2 * (b"TZif2" + bytes(15) + struct.pack(">6l", 0, 0, 0, 0, 0,
 
 @cache
 def zone_named(name: str) -> tzinfo:
-    """An IANA name, or a POSIX rule such as `CET-1CEST,M3.5.0,M10.5.0/3`. Raises `ValueError`."""
+    """Return the zone of an IANA name or a POSIX rule such as `CET-1CEST`. Raises `ValueError`."""
     if known := zone_names().get(name.lower()):
         return ZoneInfo(known)
     return ZoneInfo.from_file(io.BytesIO(b"%b\n%b\n" % (_EMPTY_ZONE_FILE, name.encode())), name)

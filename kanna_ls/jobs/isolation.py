@@ -32,7 +32,7 @@ class IsolationCheck:
         return None if options.base else base
 
     async def offer(self, job: Job, project: Project) -> str | None:
-        """The option that would keep this job out of the user's checkout, if it needs one."""
+        """Return the option that would keep this job out of the checkout, if it needs one."""
         options = traits.options_of(job)
         is_free = traits.starts_turn(job) and traits.permissions_of(job) is Permissions.AUTO
         if (

@@ -42,7 +42,7 @@ class RunRetention:
                 self._tasks.start(self._archive_rest(job.id, retain))
 
     async def _archive_rest(self, job_id: str, retain: int) -> None:
-        """The end of a run archives only the first few."""
+        """Archive the surplus chats, of which the end of a run archives only the first few."""
 
         def archive_some() -> bool:
             surplus = self._store.chats.beyond_retention(job_id, retain, ARCHIVED_AT_ONCE)

@@ -87,7 +87,7 @@ class JobValidator:
         self._isolation = isolation
 
     async def assess(self, job: Job, chat: Chat, project: Project) -> ValidationResult:
-        """Refuses a job that names what is not there, or that could never run."""
+        """Validate a job. Refuses one that names what is not there, or that could never run."""
         warnings = self._check_providers(job, chat)
         remarks, advice = self._check_destinations(job, project.environment)
         base = await self._isolation.require(job, project)
@@ -106,7 +106,7 @@ class JobValidator:
         )
 
     def _check_providers(self, job: Job, chat: Chat) -> list[str]:
-        """Returns the warnings."""
+        """Refuse a provider or an effort that cannot work, and return the warnings."""
         options = traits.options_of(job)
         named = [
             self._providers.choose(name) for name in (options.provider, options.fallback) if name
@@ -168,7 +168,7 @@ class JobValidator:
                 raise UserError("denied", message)
 
     def check_maker(self, job: Job) -> None:
-        """Removing a job ends its loops, so a run that outlives it may not begin one."""
+        """Refuse a loop that a removed job's run begins, since removing a job ends its loops."""
         if KINDS[job.kind].repeats and job.origin.maker_run_id:
             maker = self._store.jobs.find(job.origin.maker_id or "")
             if maker and maker.end_cause in REMOVALS:
@@ -222,7 +222,7 @@ class JobValidator:
             return error.message
 
     async def restart_problems(self) -> list[str]:
-        """One line for each job that a host with no client could not run."""
+        """Return a line for each job that a host with no client could not run."""
         jobs = self._store.jobs
         known: dict[object, str | None] = {}
         problems = [messages.set_aside(row.id, row.part) for row in jobs.aside.values()]

@@ -42,7 +42,7 @@ class JobWriter:
         self.notifier = notifier
 
     def record(self, run_id: str, event: RunEvent) -> Decision:
-        """For a stored run."""
+        """Decide and store what follows from an event of a stored run."""
         run = self._store.runs.get(run_id)
         return self.decide(self._store.jobs.get(run.job_id), run, event)
 
@@ -51,7 +51,7 @@ class JobWriter:
         return self.commit(decide(job, run, event, self._clock.now(), settings))
 
     def commit(self, decision: Decision) -> Decision:
-        """All of it, or nothing. In what it returns, the run is as stored."""
+        """Store a decision in one transaction. In what it returns, the run is as stored."""
         with self._store.transaction():
             if decision.run:
                 decision.run = self._save_run(decision, decision.run)
@@ -102,7 +102,7 @@ class JobWriter:
         return self._transcripts.add(card)
 
     def _carry_out(self, decision: Decision, effect: effects.Effect) -> None:
-        """The effects on what is stored. The announcer has those that tell the user."""
+        """Carry out an effect on what is stored. The notifier has those that tell the user."""
         job, now = decision.job, self._clock.now()
         match effect:
             case effects.Missed():
@@ -130,23 +130,23 @@ class JobWriter:
                         self._store.chats.save(evolve(chat, archived=True))
 
     def _retire_card(self, job: Job) -> None:
-        """The job has ended or has a newer card, so this one's buttons would fail or mislead."""
+        """Take the buttons off the card of a job that has ended, or has a newer card."""
         if job.card_id and (card := self._store.entries.find(job.card_id)):
             show_runs = actions.on_job(actions.SHOW_RUNS, job.id)
             self._transcripts.save(evolve(card, actions=(show_runs,)))
 
-    def _tell_maker(self, heir: Job) -> None:
-        """A loop or a goal is the rest of the run that began it."""
-        maker = self._store.jobs.find(heir.origin.maker_id or "")
-        if maker is None or not KINDS[heir.kind].repeats:
+    def _tell_maker(self, child: Job) -> None:
+        """Note how a loop or a goal has ended, on the job and the run that began it."""
+        maker = self._store.jobs.find(child.origin.maker_id or "")
+        if maker is None or not KINDS[child.kind].repeats:
             return
-        sequel = messages.sequel(heir)
+        sequel = messages.sequel(child)
         self._store.jobs.save(evolve(maker, stats=evolve(maker.stats, sequel=sequel)))
-        if (run := self._store.runs.find(heir.origin.maker_run_id or "")) and run.finished_at:
+        if (run := self._store.runs.find(child.origin.maker_run_id or "")) and run.finished_at:
             self._amend(maker, evolve(run, sequel=f"Then {sequel}."))
 
     def attach_change(self, change: Change) -> None:
-        """To a run that a crash has ended, whose work is collected only afterwards."""
+        """Add its change to a run that a crash has ended, whose work is collected later."""
         run = self._store.runs.find(change.origin.run_id or "")
         if run and run.finished_at and not run.change_id:
             self._amend(self._store.jobs.get(run.job_id), evolve(run, change_id=change.id))
@@ -159,12 +159,12 @@ class JobWriter:
                 self._transcripts.save(cards.with_trial(card, job))
 
     def redraw_last_card(self, job: Job) -> None:
-        """Its buttons follow the job's options."""
+        """Redraw the last run's card, whose buttons follow the job's options."""
         if (run := self._store.runs.last_done(job)) and run.refused_hosts:
             self._amend(job, run)
 
     def _amend(self, job: Job, run: Run) -> None:
-        """A run that is over has gained a fact. Nothing follows from that."""
+        """Store a new fact about a run that is over. Nothing follows from it."""
         with self._store.transaction():
             old = self._store.entries.find(run.card_id or "")
             if isinstance(old, RunEntry):
@@ -172,7 +172,7 @@ class JobWriter:
             self._store.runs.save(run, job.project)
 
     def _set_goal(self, setter: Job, run: Run | None, text: str) -> None:
-        """A chat has one goal, so this one replaces any other."""
+        """Arm a goal in each of the job's chats, in the place of any other there."""
         jobs, now, zone = self._store.jobs, self._clock.now(), self._clock.zone().name
         settings = self._config.settings.jobs
         checked, origin = inheritance.goal_of(setter, run.id if run else None, text, settings)
@@ -186,7 +186,7 @@ class JobWriter:
             self.commit(Decision(goal, None, [effects.Armed("Set the goal")]))
 
     def set_aside_unreadable(self) -> None:
-        """So that one bad row stops no other job."""
+        """Set aside the jobs that cannot be read, so that one bad row stops no other job."""
         jobs = self._store.jobs
         for job in jobs.live():
             if part := traits.unreadable_part(job):
@@ -195,5 +195,5 @@ class JobWriter:
             self.notifier.set_aside(row)
 
     def close_lost_run(self, job: Job) -> None:
-        """The job waits for a run whose row is gone or cannot be read."""
+        """Free a job that waits for a run whose row is gone or cannot be read."""
         self.commit(Decision(evolve(job, stats=evolve(job.stats, open_run_id=None))))

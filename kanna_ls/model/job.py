@@ -306,7 +306,7 @@ class ScheduleCursor:
 
 @frozen
 class UsageTotals:
-    """`on_day` is what was spent on `day`, in the job's zone."""
+    """What a job has spent: in all, and on `day` in its own zone."""
 
     total: Usage = Usage()
     on_day: Usage = Usage()

@@ -52,7 +52,7 @@ class Chaos:
 
     async def end_turn(self, ways=("fix", "fix", "fix", "break", "limit")):
         if not self.scripted.turns:
-            return None
+            return
         turn, way = self.scripted.turns.pop(0), self.rng.choice(ways)
         self.seen.add(way)
         if way == "limit":

@@ -68,7 +68,7 @@ def per_run(job: Job) -> Usage | None:
 
 
 def per_day(job: Job, now: datetime, settings: JobSettings) -> Usage | None:
-    """What a day costs at this rate, within the job's limits. None with nothing to go by."""
+    """Estimate a day's cost at this rate, within the job's limits. None with nothing to go by."""
     each = per_run(job)
     if each is None or job.kind.source is Source.AFTER_RUN:
         return None
@@ -91,7 +91,7 @@ def _runs_per_day(job: Job, now: datetime) -> float:
     most = ticks.table.runs_per_day() or 0
     if expires_at:
         most = min(most, ticks.count(now, expires_at))
-    return min(most, seen) if traits.gate_command(job) else most
+    return min(most, seen) if traits.trigger_command(job) else most
 
 
 def _times(usage: Usage, factor: float) -> Usage:

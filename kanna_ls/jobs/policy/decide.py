@@ -30,7 +30,7 @@ from kanna_ls.model.job import (
 def decide(
     job: Job, run: Run, event: events.RunEvent, now: datetime, settings: JobSettings
 ) -> Decision:
-    """The new job and run, and the effects that follow once they are stored."""
+    """Return the new job and run, and the effects that follow once they are stored."""
     decision = Decision(job)
     match event:
         case events.Fired():
@@ -55,7 +55,7 @@ def decide(
         case events.Answered():
             _show(decision, evolve(run, status=RunStatus.RUNNING))
         case events.Skipped():
-            _skip_in_course(decision, run, event, now)
+            _skip_after_launch(decision, run, event, now)
         case events.JobDone(reason):
             _conclude(decision, run, reason, now)
         case events.Finished():
@@ -69,7 +69,7 @@ def decide(
 
 
 def withdrawal(job: Job, run: Run) -> events.Finished | None:
-    """How a run that is not at work must end, now that its job has changed."""
+    """Return how a run that is not at work must end, now that its job has changed."""
     if job.ended:
         cause = Cause.ENDED_WHILE_HELD if run.started_at else Cause.ENDED_FIRST
         return events.Finished(RunStatus.CANCELLED, Reason.of(cause))
@@ -104,19 +104,19 @@ def _fire(
     decision: Decision, run: Run, fired: events.Fired, now: datetime, settings: JobSettings
 ) -> None:
     job, stats = decision.job, decision.job.stats
-    has_gate = traits.gate_command(job) is not None
+    has_trigger = traits.trigger_command(job) is not None
     if stats.open_run_id:
-        is_gating = has_gate and stats.open_run_id != stats.last_run_id and not run.manual
-        reason = Reason.of(Cause.STILL_GATING if is_gating else fired.overlap)
+        is_triggering = has_trigger and stats.open_run_id != stats.last_run_id and not run.manual
+        reason = Reason.of(Cause.STILL_GATING if is_triggering else fired.overlap)
         _skip(decision, run, reason, now, alone=run.manual)
     elif obstacle := (
         any_spent_budget(job, fired.payers, now, settings)
-        or (None if has_gate or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
+        or (None if has_trigger or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)
         stop_conditions.after_skip(decision, obstacle, now)
     else:
-        is_certain = run.manual or not (has_gate or stats.skip_group)
+        is_certain = run.manual or not (has_trigger or stats.skip_group)
         _launch(decision, run if is_certain else evolve(run, tentative=True))
 
 
@@ -130,7 +130,7 @@ def _launch(decision: Decision, run: Run) -> None:
 
 
 def _show(decision: Decision, run: Run) -> None:
-    """The run is one that everyone sees, with a card."""
+    """Make the run one that clients see, with a card."""
     stats = decision.job.stats
     stats = evolve(
         stats,
@@ -147,7 +147,7 @@ def _show(decision: Decision, run: Run) -> None:
 def _skip(
     decision: Decision, run: Run, reason: Reason, now: datetime, *, alone: bool = False
 ) -> None:
-    """`run` joins the stretch of skips before it, unless it is to stand `alone`."""
+    """Skip `run`. It joins the group of skips before it, unless it is to stand `alone`."""
     stats = decision.job.stats
     alone = alone or run.card_id is not None
     skip_group = SkipGroup(run.id, None if reason.is_quiet and not alone else reason.words)
@@ -175,7 +175,9 @@ def _forget(decision: Decision, run: Run) -> None:
     decision.effects.append(effects.DeleteRun(run))
 
 
-def _skip_in_course(decision: Decision, run: Run, skipped: events.Skipped, now: datetime) -> None:
+def _skip_after_launch(
+    decision: Decision, run: Run, skipped: events.Skipped, now: datetime
+) -> None:
     job = decision.job
     if skipped.reason.cause is Cause.UNMET:
         _remember_result(decision, skipped.trigger_result)
@@ -190,10 +192,10 @@ def _skip_in_course(decision: Decision, run: Run, skipped: events.Skipped, now: 
 
 
 def _remember_result(decision: Decision, trigger_result: TriggerResult | None) -> None:
-    """Only once it has been acted on: until then it must still count as a change."""
+    """Keep a trigger's result for `on=changed`, which is right only once it has been acted on."""
     job = decision.job
     compares = traits.options_of(job).on.kind == "changed"
-    if trigger_result and compares and trigger_result.command == traits.gate_command(job):
+    if trigger_result and compares and trigger_result.command == traits.trigger_command(job):
         decision.job = evolve(job, stats=evolve(job.stats, last_result=trigger_result.digest))
 
 
@@ -272,7 +274,7 @@ def _count(decision: Decision, run: Run, finished: events.Finished, now: datetim
 
 
 def _memory(job: Job, run: Run, checkpoint: RunCheckpoint) -> RunNotes | None:
-    """A run that says nothing new leaves what the one before it said."""
+    """Return the job's notes after a run. One that says nothing new keeps the old ones."""
     old, report = job.stats.memory or RunNotes(), checkpoint.report
     if not traits.options_of(job).notes:
         return job.stats.memory
@@ -308,7 +310,7 @@ def _recover(
     is_waiting = (
         run.status is RunStatus.QUEUED
         and traits.starts_turn(job)
-        and (saved.step is Step.AGENT or not traits.gate_command(job))
+        and (saved.step is Step.AGENT or not traits.trigger_command(job))
     )
     is_owed = (
         saved.trigger_result

@@ -17,21 +17,21 @@ class Launch:
 
 @frozen
 class DeleteRun:
-    """The run stood for no tick, and leaves no record."""
+    """Delete a run that stood for no tick."""
 
     run: Run
 
 
 @frozen
 class MergeSkip:
-    """The skipped run is counted on that earlier one, and has no record of its own."""
+    """Count the skipped run on that earlier one, and keep no record of its own."""
 
     run_id: str
 
 
 @frozen
 class Charge:
-    """To the jobs that set this one going."""
+    """Charge the usage to the jobs that set this one going."""
 
     usage: Usage
 
@@ -98,12 +98,12 @@ class ClockReset:
 
 @frozen
 class LeftRunning:
-    """The job was removed, and its run goes on."""
+    """Say that the job was removed, and that its run goes on."""
 
 
 @frozen
 class AutoPaused:
-    """The job is paused because it cannot go on by itself."""
+    """Say that the job is paused because it cannot go on by itself."""
 
     reason: Reason
 

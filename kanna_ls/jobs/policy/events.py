@@ -25,14 +25,14 @@ class TickSuperseded:
 
 @frozen
 class Queued:
-    """It has passed its trigger, and waits for an agent."""
+    """The run has passed its trigger, and waits for an agent."""
 
     checkpoint: RunCheckpoint
 
 
 @frozen
 class StepReached:
-    """It goes on to a check or to its delivery."""
+    """The run goes on to a check or to its delivery."""
 
     checkpoint: RunCheckpoint
     note: str | None = None
@@ -50,14 +50,14 @@ class Began:
 
 @frozen
 class StatusNoteSet:
-    """What it waits for has changed."""
+    """What the run waits for has changed."""
 
     note: str | None
 
 
 @frozen
 class UsageLimitHit:
-    """Its provider is at a usage limit."""
+    """The run's provider is at a usage limit."""
 
     until: datetime
     checkpoint: RunCheckpoint
@@ -65,12 +65,12 @@ class UsageLimitHit:
 
 @frozen
 class Asked:
-    """Its turn waits for the user."""
+    """The run's turn waits for the user."""
 
 
 @frozen
 class Answered:
-    """Its turn goes on."""
+    """The run's turn has its answer, and goes on."""
 
 
 @frozen

@@ -28,7 +28,7 @@ def new_job(
     expires_at = now + options.expires if options.expires else None
     cursor = ScheduleCursor(now, options.tz or zone, expires_at=expires_at)
     job = Job(job_id, chat.id, chat.project, checked.kind, checked.spec, now, cursor, origin)
-    return _aimed_ahead(job, now)
+    return _with_future_fire(job, now)
 
 
 def placeholder(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
@@ -37,7 +37,7 @@ def placeholder(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
 
 
 def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
-    """The id, the history and an interval's anchor stay."""
+    """Return the job with a new spec. Its id, its history and an interval's anchor stay."""
     spec, cursor, stats, origin = checked.spec, job.cursor, job.stats, job.origin
     old, new = traits.options_of(job), read_options(spec.options)
     if new.runs and new.runs != old.runs and new.runs <= stats.runs_done:
@@ -55,10 +55,10 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
     cursor = evolve(cursor, timezone=new.tz or zone)
     if spec.schedule != job.spec.schedule and is_one_shot(changed):
         cursor = evolve(cursor, anchor=now, claimed_until=None)
-    return _aimed_ahead(evolve(changed, cursor=cursor), now)
+    return _with_future_fire(evolve(changed, cursor=cursor), now)
 
 
-def _aimed_ahead(job: Job, now: datetime) -> Job:
+def _with_future_fire(job: Job, now: datetime) -> Job:
     if is_one_shot(job) and ticks_of(job).table.next_after(now) is None:
         local = now.astimezone(zone_named(job.cursor.timezone))
         moment = f"{date_words(local)} {clock_words(local)}"
@@ -79,7 +79,7 @@ def with_trial(job: Job, before: Job | None) -> Job:
 
 
 def pause(job: Job, reason: Reason | None = None) -> Decision:
-    """A run that has begun goes on to its end."""
+    """Pause the job. A run that has begun goes on to its end."""
     return Decision(stop_conditions.paused(job, reason))
 
 
@@ -99,7 +99,7 @@ def end(job: Job, reason: Reason) -> Decision:
 
 
 def revive(job: Job) -> Job:
-    """A one-shot that has failed, for one more run. It ends again after that."""
+    """Bring back a one-shot that has failed, for one more run."""
     return evolve(job, ended=None, end_cause=None, paused=False, paused_reason=None)
 
 
@@ -110,7 +110,7 @@ def miss(job: Job, count: int, since: datetime, obstacle: str | None = None) -> 
 
 
 def follow_clock(job: Job, now: datetime, zone: str) -> Decision | None:
-    """After the clock was set back or the host's zone has changed. None if neither matters."""
+    """Follow a clock that was set back, or a new zone of the host. None if neither matters."""
     decision, cursor = Decision(job), job.cursor
     step = max(cursor.anchor, cursor.claimed_until or cursor.anchor) - now
     is_set_back = step > SET_BACK and job.kind.source is Source.SCHEDULE

@@ -11,7 +11,7 @@ _LONGEST_PAUSE = timedelta(minutes=1)
 
 
 def pause_after(turns: Sequence[datetime], now: datetime) -> timedelta:
-    """Lines gather for this long after a turn. It doubles while they keep coming."""
+    """Return how long lines gather after a turn. It doubles while they keep coming."""
     beyond = sum(now - each < _RECENT for each in turns) - _FREE_TURNS
     return min(timedelta(seconds=2 << beyond), _LONGEST_PAUSE) if beyond >= 0 else timedelta(0)
 

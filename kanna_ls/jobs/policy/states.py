@@ -42,7 +42,7 @@ STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
 
 
 class ImpossibleMove(Exception):
-    """A fault of ours: the table has no such way."""
+    """A move that the table of states does not have, and so a fault of ours."""
 
 
 def check_move(before: Run, event: events.RunEvent, after: Run | None) -> None:

@@ -25,7 +25,7 @@ def end(decision: Decision, reason: Reason) -> None:
 
 
 def auto_pause(decision: Decision, reason: Reason) -> None:
-    """The job cannot go on by itself, and waits for the user."""
+    """Pause a job that cannot go on by itself."""
     decision.job = paused(decision.job, reason)
     decision.effects.append(effects.AutoPaused(reason))
 
@@ -36,12 +36,12 @@ def paused(job: Job, reason: Reason | None) -> Job:
 
 
 def counts(run: Run) -> bool:
-    """One that was withdrawn before it began does not."""
+    """Tell whether a run counts as done. One that was withdrawn before it began does not."""
     return run.started_at is not None or run.status is RunStatus.FAILED
 
 
 def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
-    """For a fire that was skipped though no other run of its job is under way."""
+    """End or pause a job whose skipped fire no later tick makes up for."""
     job = decision.job
     if reason.is_quiet and _is_spent(job, now):
         end(decision, Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
@@ -52,7 +52,7 @@ def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
 
 
 def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
-    """The user has stopped a run before it began, and it must not fire again at once."""
+    """Pause a job that would fire again at once, after the user has stopped its run."""
     job = decision.job
     if job.is_active and (KINDS[job.kind].repeats or _is_spent(job, now)):
         auto_pause(decision, reason)
@@ -61,7 +61,7 @@ def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
 def after_run(
     decision: Decision, run: Run, report: Report | None, now: datetime, settings: JobSettings
 ) -> None:
-    """The job's stats have counted the run already."""
+    """End or pause the job by its stop conditions. Its stats have counted the run already."""
     job, kind = decision.job, KINDS[decision.job.kind]
     options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
     failures = options.failures or settings.failures

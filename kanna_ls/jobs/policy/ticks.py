@@ -33,7 +33,7 @@ class Ticks:
 
 
 def ticks_of(job: Job) -> Ticks:
-    """For a job whose source is a schedule."""
+    """Return the ticks of a job whose source is a schedule."""
     table = timetable(job.spec.schedule, zone_named(job.cursor.timezone), job.cursor.anchor)
     return Ticks(table, table.jitter(job.id) if "jitter" in job.spec.options else _NO_SHIFT)
 
@@ -47,7 +47,7 @@ def day_of(job: Job, now: datetime) -> date:
 
 
 def cursor_from(job: Job, now: datetime) -> datetime | None:
-    """The next fire of a job that is armed, changed or resumed at `now`."""
+    """Return the next fire of a job that is armed, changed or resumed at `now`."""
     if job.paused or job.kind.source is not Source.SCHEDULE:
         return None
     ticks = ticks_of(job)
@@ -62,7 +62,7 @@ def with_next_fire(job: Job, now: datetime) -> Job:
 
 
 def advanced(job: Job, next_fire: datetime | None, now: datetime) -> Job:
-    """With every tick before `next_fire` claimed."""
+    """Return the job with every tick before `next_fire` claimed."""
     old = job.cursor
     return evolve(
         job, cursor=ScheduleCursor(old.anchor, old.timezone, next_fire, now, old.expires_at)
@@ -71,7 +71,7 @@ def advanced(job: Job, next_fire: datetime | None, now: datetime) -> Job:
 
 @frozen
 class Due:
-    """Every tick since the cursor is in exactly one of `fire`, `missed` and `overtaken`."""
+    """The ticks since the cursor. Each is in exactly one of `fire`, `missed` and `overtaken`."""
 
     first: datetime
     fire: datetime | None
@@ -83,7 +83,7 @@ class Due:
 
 
 def due_ticks(job: Job, now: datetime, horizon: datetime) -> Due | None:
-    """Ticks before `horizon` came while the host was down or asleep."""
+    """Sort the ticks that are due. Those before `horizon` came while no host was awake."""
     first, expires_at = job.cursor.next_fire, job.cursor.expires_at
     expired = expires_at is not None and expires_at <= now
     until = expires_at - _INSTANT if expires_at and expired else now

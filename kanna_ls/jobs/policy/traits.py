@@ -28,7 +28,7 @@ def permissions_of(job: Job) -> Permissions:
     return options_of(job).permissions or job.origin.permissions
 
 
-def gate_command(job: Job) -> str | None:
+def trigger_command(job: Job) -> str | None:
     return None if KINDS[job.kind].command == "source" else options_of(job).trigger
 
 
@@ -41,7 +41,7 @@ def needs_model(job: Job) -> bool:
 
 
 def waits_for_chat(job: Job) -> bool:
-    """With no schedule, no later tick would make up for a skip."""
+    """Tell whether a run waits for a busy chat, as one that no later tick makes up for must."""
     return options_of(job).keep_context or job.kind.source is not Source.SCHEDULE
 
 
@@ -50,7 +50,7 @@ def needs_idle_chat(job: Job) -> bool:
 
 
 def can_run_again(job: Job) -> bool:
-    """It has not ended, or it is a one-shot whose run failed."""
+    """Tell whether the job has not ended, or is a one-shot whose run failed."""
     if not job.ended:
         return True
     has_had_its_run = job.end_cause in (Cause.HAD_ITS_ONE_RUN, Cause.HAD_ITS_RUNS)
@@ -62,7 +62,7 @@ def delivers_to(job: Job, kind: str) -> bool:
 
 
 def destination_chats(job: Job) -> list[str]:
-    """The arming chat is the default. An agent's answer is where it ran already."""
+    """Return the chats that get a result. An agent's answer is where it ran already."""
     to = options_of(job).to
     if not to and not starts_turn(job):
         return [job.chat_id]
@@ -74,7 +74,7 @@ def timeout_of(job: Job, settings: JobSettings) -> timedelta:
 
 
 def trigger_timeout_of(job: Job, settings: JobSettings) -> timedelta:
-    """An isolated job's trigger is often a whole test suite."""
+    """Return the trigger's timeout. An isolated job's is long, as it is often a test suite."""
     options = options_of(job)
     default = timeout_of(job, settings) if options.is_isolated else settings.trigger_timeout
     return options.trigger_timeout or default
@@ -147,7 +147,7 @@ def with_work(run: Run, finished: Finished) -> Run:
 
 
 def unreadable_part(job: Job) -> str | None:
-    """What this version cannot understand of a stored job, as after an edit by hand."""
+    """Return what this version cannot read of a stored job, as after an edit by hand."""
     cursor, part = job.cursor, "options"
     try:
         options = options_of(job)

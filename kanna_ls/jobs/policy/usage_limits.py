@@ -9,7 +9,7 @@ from kanna_ls.model.job import Job, ModelChoice, RunCheckpoint
 
 
 def agents_for(job: Job, home: Chat, checkpoint: RunCheckpoint) -> list[ModelChoice]:
-    """In order of preference. Work that one has begun is not handed to another."""
+    """List who may work, the preferred first. Work that one has begun goes to no other."""
     if checkpoint.agent and checkpoint.acted:
         return [checkpoint.agent]
     options = traits.options_of(job)
@@ -23,17 +23,17 @@ def agents_for(job: Job, home: Chat, checkpoint: RunCheckpoint) -> list[ModelCho
 
 
 def choose(
-    held_until: Mapping[ModelChoice, datetime | None], *, ignores_usage_limit: bool
+    resets: Mapping[ModelChoice, datetime | None], *, ignores_usage_limit: bool
 ) -> ModelChoice | datetime:
-    """The first that is not held, or else the earliest reset. Run now tries the first anyway."""
-    for agent, until in held_until.items():
+    """Return the first agent at no limit, or else the earliest reset."""
+    for agent, until in resets.items():
         if until is None or ignores_usage_limit:
             return agent
-    return min(filter(None, held_until.values()))
+    return min(filter(None, resets.values()))
 
 
 def reset_time(retry_at: datetime | None, limits_met: int, now: datetime) -> datetime:
-    """A provider may still refuse after the time that it named. Then each wait is longer."""
+    """Return when to try again. Each wait doubles if the provider refuses past its own time."""
     if retry_at and retry_at > now:
         return retry_at
     return now + timedelta(seconds=2 << min(limits_met, 20))

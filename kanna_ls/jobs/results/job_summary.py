@@ -54,7 +54,7 @@ def _when(job: Job, now: datetime, settings: JobSettings) -> str:
         expires_at=job.cursor.expires_at,
         budget=settings.budget if traits.needs_model(job) else None,
         # Behind a trigger most fires cost nothing.
-        per_run=None if traits.gate_command(job) else per_run(job),
+        per_run=None if traits.trigger_command(job) else per_run(job),
     )
     following = f"Next: {moment(job, job.cursor.next_fire)}." if job.cursor.next_fire else "Paused."
     return f"{words}: {rate}. {following}"

@@ -51,14 +51,14 @@ class JobCommands:
 
     async def run_loop_check(self, job: Job, workspace: Workspace) -> CheckResult:
         """Run a loop's check. Unlike a run's own, one that hangs is an error."""
-        check = await self.run_check(job, traits.gate_command(job) or "", workspace)
+        check = await self.run_check(job, traits.trigger_command(job) or "", workspace)
         if check.shell.timed_out:
             raise UserError("unavailable", check.hint or "")
         return check
 
     async def run_trigger(self, job: Job, run_id: str, workspace: Workspace) -> TriggerOutcome:
         """Run the command that comes before the work: the trigger, or a loop's check."""
-        settings, command = self._config.settings.jobs, traits.gate_command(job) or ""
+        settings, command = self._config.settings.jobs, traits.trigger_command(job) or ""
         if KINDS[job.kind].command == "verify":
             check = await self.run_loop_check(job, workspace)
             reason = loop_ending(job, check.passed, settings)

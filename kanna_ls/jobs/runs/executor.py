@@ -101,7 +101,7 @@ class RunExecutor:
         self._steps: asyncio.Task[Ending] | None = None
         self._interruption: Finished | None = None
         self._wake = asyncio.Event()
-        if self._checkpoint.agent or not (self._has_waited or traits.gate_command(job)):
+        if self._checkpoint.agent or not (self._has_waited or traits.trigger_command(job)):
             # At once, so that the next fire of this commit finds the chat taken.
             services.limiter.reserve_chat(job, run.id)
 
@@ -220,7 +220,7 @@ class RunExecutor:
 
     async def _run_trigger(self) -> None:
         """Run the trigger, if there is one. It may consume what it reports, so it runs once."""
-        if traits.gate_command(self.job):
+        if traits.trigger_command(self.job):
             self._step_aside()
             outcome = await self._use.commands.run_trigger(self.job, self.run_id, self._workspace)
             self._update(trigger_result=outcome.result)
@@ -254,7 +254,7 @@ class RunExecutor:
         limits = self._use.usage_limits
         while True:
             job, has_begun = self.job, self._checkpoint.spec is not None
-            if not has_begun and (traits.gate_command(job) or not traits.starts_turn(job)):
+            if not has_begun and (traits.trigger_command(job) or not traits.starts_turn(job)):
                 return None
             environment = self._workspace.environment
             self._give_up_if(self._why_cannot_resume())

@@ -64,7 +64,7 @@ CARRY_ON = Verbatim("The last turn met a usage limit before it began. Do what it
 
 
 def command_name(job: Job) -> str | None:
-    """The `/command` that the instruction calls."""
+    """Return the name of the `/command` that the instruction calls."""
     call = None if job.origin.verbatim else slash_call(job.spec.instruction)
     return call[0] if call and job.kind.source is not Source.AFTER_RUN else None
 
@@ -76,7 +76,7 @@ def after_failed_check(job: Job, output: str, turn: int) -> Verbatim:
 
 
 async def prompt_for(job: Job, command: Command | None, values: Mapping[str, str]) -> Prompt:
-    """`values` fill the placeholders. There are none without a trigger."""
+    """Return a run's first prompt. `values` fill the placeholders."""
     if command is None and job.stats.has_command and (name := command_name(job)):
         raise UserError(
             "notFound",
@@ -106,7 +106,7 @@ async def prompt_for(job: Job, command: Command | None, values: Mapping[str, str
 
 
 async def _expanded(instruction: str, command: Command | None) -> str:
-    """Expanded before it is filled: a command may hand its arguments to a shell."""
+    """Expand the command before it is filled, since it may hand its arguments to a shell."""
     name, arguments = slash_call(instruction) or ("", "")
     if command is None:
         return instruction
@@ -119,7 +119,7 @@ async def _expanded(instruction: str, command: Command | None) -> str:
 
 
 def direct_text(job: Job, values: Mapping[str, str]) -> str:
-    """What a fire that starts no turn delivers, or sets as the goal."""
+    """Return what a fire that starts no turn delivers, or sets as the goal."""
     parts = filter(None, (job.spec.instruction, traits.options_of(job).template))
     return fill("\n\n".join(parts) or "{output}", values)
 
@@ -132,7 +132,7 @@ def run_context(job: Job, last: Run | None, open_change: Change | None, now: dat
         f"The time is {messages.moment(job, now)}, in the zone {job.cursor.timezone}.",
         "Before you finish, give its result to the `report` tool.",
         _last_run(job, last),
-        *_workplace(job, open_change),
+        *_workspace_lines(job, open_change),
         *_memory(job),
     ]
     return "\n".join(lines)
@@ -147,7 +147,7 @@ def _last_run(job: Job, last: Run | None) -> str:
     return f"Its last run was at {when}, and ended as {last.status}{reason}"
 
 
-def _workplace(job: Job, open_change: Change | None) -> list[str]:
+def _workspace_lines(job: Job, open_change: Change | None) -> list[str]:
     options, lines = traits.options_of(job), []
     if options.is_isolated:
         lines.append("You work in a private worktree. What you leave there is offered for review.")

@@ -167,7 +167,7 @@ class Monitors:
         )
 
     def _auto_pause(self, job_id: str) -> None:
-        """That ends the script, and so the task that calls this."""
+        """Pause the monitor, which ends its script, and so the task that calls this."""
         reason = Reason.of(Cause.TOO_MANY_EVENTS, rate_limit.TURNS_AN_HOUR)
         self._writer.commit(lifecycle.auto_pause(self._store.jobs.get(job_id), reason))
 
