@@ -153,10 +153,10 @@ def read_settings(path: Path) -> Settings:
 class Config:
     """The current settings. Each look costs one `stat`, so an edit counts at once."""
 
-    def __init__(self, path: Path, complain: Callable[[str], None]) -> None:
+    def __init__(self, path: Path, on_error: Callable[[str], None]) -> None:
         self.path = path
         self.problem: str | None = None
-        self._complain = complain
+        self._on_error = on_error
         self._settings = Settings()
         self._stamp: tuple[int, int] | None = None
 
@@ -172,6 +172,6 @@ class Config:
             try:
                 self._settings, self.problem = read_settings(self.path), None
             except ValueError as error:
-                self.problem = f"{error}. Mend the file; until then the last good settings hold."
-                self._complain(self.problem)
+                self.problem = f"{error}. Fix the file; until then the last good settings hold."
+                self._on_error(self.problem)
         return self._settings

@@ -86,25 +86,25 @@ class TrustChanged:
 class Events:
     def __init__(self) -> None:
         self._listeners: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
-        self._unheard: deque[object] = deque()
-        self._is_telling = False
+        self._pending: deque[object] = deque()
+        self._is_publishing = False
 
     def on(self, kind: type[Event], listener: Callable[[Event], None]) -> None:
         self._listeners[kind].append(listener)
 
     def publish(self, *events: object) -> None:
         """What a listener publishes waits its turn, so that nobody hears old news after new."""
-        self._unheard.extend(events)
-        if self._is_telling:
+        self._pending.extend(events)
+        if self._is_publishing:
             return
-        self._is_telling = True
+        self._is_publishing = True
         try:
-            while self._unheard:
-                self._tell(self._unheard.popleft())
+            while self._pending:
+                self._dispatch(self._pending.popleft())
         finally:
-            self._is_telling = False
+            self._is_publishing = False
 
-    def _tell(self, event: object) -> None:
+    def _dispatch(self, event: object) -> None:
         for listener in self._listeners[type(event)]:
             try:
                 listener(event)

@@ -88,10 +88,10 @@ def _start_host() -> None:
             raise HostError(f"The kanna-ls host cannot start: {error}") from error
         finally:
             os.close(writing)
-        said = report.read().strip()
+        output = report.read().strip()
     os.waitpid(shell, 0)
-    if not said.endswith(handshake.READY):
-        cause = said.decode(errors="replace").rpartition("\n")[2] or f"see {paths.log_file()}"
+    if not output.endswith(handshake.READY):
+        cause = output.decode(errors="replace").rpartition("\n")[2] or f"see {paths.log_file()}"
         raise HostError(f"The kanna-ls host cannot start: {cause}")
 
 

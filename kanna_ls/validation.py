@@ -61,7 +61,7 @@ def require_exact_types(converter: cattrs.Converter) -> cattrs.Converter:
     return converter
 
 
-def first_fault(error: BaseException) -> tuple[str, str]:
+def first_error(error: BaseException) -> tuple[str, str]:
     """The path of the first field that is wrong, such as `answers.q1[0]`, and what is wrong."""
     path = ""
     while isinstance(error, cattrs.BaseValidationError):

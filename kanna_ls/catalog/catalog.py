@@ -45,7 +45,9 @@ class Catalog:
     async def commands(self, project: Project) -> Listing:
         """What the picker offers in `project`, as the disk is now."""
         # Not `trusted`: the watch goes by this also for the first command that a pull brings.
-        return await self.listing(project.folder, project.environment, trusted=project.vouched_for)
+        return await self.listing(
+            project.folder, project.environment, trusted=project.trusted_by_user
+        )
 
     async def listing(self, project: Path, environment: Environment, *, trusted: bool) -> Listing:
         """Scan the project's commands as the disk is now."""

@@ -209,21 +209,21 @@ class Chats:
         if (message := entries.message(message_id)) is None:
             raise UserError("notFound", "The chat that held this run has been deleted.")
         answers = entries.answers_to(message, COPIED_ENTRIES)
-        said = [each for each in answers if isinstance(each, AssistantEntry | ToolEntry)]
+        copied = [each for each in answers if isinstance(each, AssistantEntry | ToolEntry)]
         with self._store.transaction():
             chat = self._empty_copy(self._store.chats.get(message.chat_id), title)
-            return self._copy_into(chat.id, [message, *said], {})
+            return self._copy_into(chat.id, [message, *copied], {})
 
     async def fork(self, message: UserEntry) -> Chat:
         """A new chat with the past up to that message, which its agent learns as a recap."""
         old = self._store.chats.get(message.chat_id)
         past = self._store.entries.before(message, COPIED_ENTRIES)
-        said = [each for each in past if isinstance(each, _Spoken) and not each.is_unfinished]
+        copied = [each for each in past if isinstance(each, _Spoken) and not each.is_unfinished]
         chat = self._empty_copy(old, old.title)
         copies: dict[str | None, Entry] = {}
-        for start in range(0, len(said), COPIED_AT_ONCE):
+        for start in range(0, len(copied), COPIED_AT_ONCE):
             await asyncio.sleep(0)
-            chat = self._copy_into(chat.id, said[start : start + COPIED_AT_ONCE], copies)
+            chat = self._copy_into(chat.id, copied[start : start + COPIED_AT_ONCE], copies)
         return chat
 
     def _empty_copy(self, old: Chat, title: str) -> Chat:

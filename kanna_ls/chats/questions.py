@@ -31,7 +31,7 @@ def trust(project: Project) -> Question:
     return Question("trust", (QuestionItem("trust", text, choices),))
 
 
-def _wording(question: Question) -> str:
+def _question_text(question: Question) -> str:
     lines = []
     for item in question.items:
         lines.append(item.text)
@@ -80,7 +80,9 @@ class Questions:
 
     def card(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
         """Not stored yet."""
-        entry = QuestionEntry(chat_id, _wording(question), question=question, reply_to=reply_to)
+        entry = QuestionEntry(
+            chat_id, _question_text(question), question=question, reply_to=reply_to
+        )
         item = question.items[0]
         buttons = tuple(
             actions.answer(choice.label, chat_id, entry.id, {item.id: [choice.label]})
@@ -136,7 +138,7 @@ class Questions:
 
     def _close(self, entry: QuestionEntry, question: Question) -> None:
         self._transcripts.save(
-            evolve(entry, question=question, text=_wording(question), actions=())
+            evolve(entry, question=question, text=_question_text(question), actions=())
         )
 
     def _settle_trust(self, event: TrustChanged) -> None:

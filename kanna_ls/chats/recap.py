@@ -18,14 +18,14 @@ RECAP_ENTRIES = 500
 TOOL_CHARS = 2_000
 
 
-def _said(message: Entry) -> str:
+def _user_text(message: Entry) -> str:
     labels = message.attachments if isinstance(message, UserEntry) else ()
     return f"User: {message.text}" + (f"\n[Attached: {', '.join(labels)}]" if labels else "")
 
 
 def _retold(entry: Entry, message: Entry | None) -> str | None:
     if isinstance(entry, UserEntry) and entry.steered:
-        return None if entry.withdrawn else _said(entry)
+        return None if entry.withdrawn else _user_text(entry)
     if isinstance(entry, AssistantEntry):
         return f"Assistant: {entry.text}"
     if isinstance(entry, ToolEntry):
@@ -59,7 +59,7 @@ def recap(store: Store, chat: Chat) -> str | None:
         # A message is told with its first answer, which leaves out those that the model never got.
         if message and message.id not in told:
             told.add(message.id)
-            parts.append(_said(message))
+            parts.append(_user_text(message))
         parts.append(part)
     text = "\n\n".join(parts)
     if len(text) > RECAP_CHARS:

@@ -117,7 +117,7 @@ class ChatRetention:
         self._has_deleted |= bool(self._store.entries.after(event.chat.id, 0, 1))
         self._wanted.set()
 
-    async def tidy(self) -> None:
+    async def maintain(self) -> None:
         """Hourly."""
         if keep := self._config.settings.jobs.keep_chats:
             await self._prune(self._transcripts.now() - keep)
@@ -149,7 +149,7 @@ class ChatRetention:
             try:
                 await self._round()
             except UserError as error:
-                log.warning("Cannot tidy up: %s", error.message)
+                log.warning("Maintenance failed: %s", error.message)
             took = time.monotonic() - began
 
     async def _round(self) -> None:

@@ -14,10 +14,10 @@ Write = Callable[[], object]
 class WriteQueue:
     """An agent's events arrive in plain calls, which cannot wait out a lock."""
 
-    def __init__(self, store: Store, on_fault: Callable[[StorageError], None]) -> None:
-        """`on_fault` hears of anything but a short lock. The write is still made when it can be."""
+    def __init__(self, store: Store, on_error: Callable[[StorageError], None]) -> None:
+        """`on_error` hears of anything but a short lock. The write is still made when it can be."""
         self._store = store
-        self._on_fault = on_fault
+        self._on_error = on_error
         self._writes: deque[Write] = deque()
         self._tasks = Tasks()
 
@@ -27,7 +27,7 @@ class WriteQueue:
             try:
                 write()
             except StorageError:
-                self._tasks.start(self._work_off())
+                self._tasks.start(self._drain())
             else:
                 return
         self._writes.append(write)
@@ -38,13 +38,13 @@ class WriteQueue:
     async def close(self) -> None:
         await self._tasks.cancel()
 
-    async def _work_off(self) -> None:
+    async def _drain(self) -> None:
         try:
             while self._writes:
                 try:
                     await self._store.write(self._writes[0])
-                except StorageError as fault:
-                    self._on_fault(fault)
+                except StorageError as error:
+                    self._on_error(error)
                     await self._store.write(self._writes[0], forever=True)
                 self._writes.popleft()
                 await asyncio.sleep(0)

@@ -37,7 +37,7 @@ class ComposerContext:
     jobs: Collection[Job] | None = None
     last_run: Callable[[Job], Run | None] = lambda _job: None
     # What to say in place of a job's next fire, such as "budget spent".
-    standing: Callable[[Job], str | None] = lambda _job: None
+    status_text: Callable[[Job], str | None] = lambda _job: None
     # For a job that has none of its own.
     budget: Budget | None = None
     providers: Collection[str] | None = None

@@ -10,7 +10,7 @@ from kanna_ls.composer.context import ComposerContext, may_update
 from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.messages import UNTRUSTED, task_words
-from kanna_ls.jobs.files.matching import BlockStatus, standing
+from kanna_ls.jobs.files.matching import BlockStatus, compare_file
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job
@@ -65,10 +65,10 @@ class DiagnosticCache:
 
 
 def diagnose(document: Document, context: ComposerContext) -> list[Diagnostic]:
-    return list(faults(document, context, DiagnosticCache()))
+    return list(iter_diagnostics(document, context, DiagnosticCache()))
 
 
-def faults_between(
+def diagnostics_between(
     document: Document, context: ComposerContext, within: Span
 ) -> Iterator[Diagnostic]:
     """Yield the diagnostics that may have a fix, in the messages that reach into `within`."""
@@ -76,10 +76,10 @@ def faults_between(
         yield from _in_file(_of_message(each, document.is_file, context), each)
 
 
-def faults(
+def iter_diagnostics(
     document: Document, context: ComposerContext, earlier: DiagnosticCache
 ) -> Iterator[Diagnostic]:
-    found = standing(document, context.jobs_of_file())
+    found = compare_file(document, context.jobs_of_file())
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
     if found.orphans and all(each.state != "invalid" for each in found.messages):
         first_line = Span(0, len(document.text.partition("\n")[0].rstrip()))

@@ -46,7 +46,9 @@ def mention_at(document: Document, offset: int) -> Mention | None:
     return Mention(Word(match[0], match.start()), path, match["lines"])
 
 
-def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -> list[Completion]:
+def path_completions(
+    mention: Mention, beside: Iterable[str], files: Iterable[str]
+) -> list[Completion]:
     """Complete a path from `beside`, those in the folder typed so far, and the project's `files`.
 
     A folder's path ends in a slash.
@@ -73,7 +75,7 @@ def path_offers(mention: Mention, beside: Iterable[str], files: Iterable[str]) -
     return [_path_completion(mention, path, "") for path in usable][:MOST_COMPLETIONS]
 
 
-def line_offers(mention: Mention, lines: Sequence[str]) -> list[Completion]:
+def line_completions(mention: Mention, lines: Sequence[str]) -> list[Completion]:
     """Ranges that start at the line typed so far. Each shows its last line."""
     start, _, end = (mention.lines or "").partition("-")
     first = int(start or 1)

@@ -80,8 +80,8 @@ def forecast_markdown(forecast: Forecast) -> str:
 def state_words(job: Job, context: ComposerContext) -> str:
     """Sum up a job's state: `armed · next today 10:07 · last run completed`."""
     parts = ["paused" if job.paused else "armed"]
-    if standing := context.standing(job):
-        parts.append(standing)
+    if status := context.status_text(job):
+        parts.append(status)
     elif job.cursor.next_fire and not job.paused:
         parts.append(
             f"next {time_words(job.cursor.next_fire, context.now, zone_of(job.spec, context))}"

@@ -26,5 +26,5 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 signal.signal(signal.SIGQUIT, signal.SIG_DFL)
 try:
     run(ready=_let_relay_go)
-except UserError as refusal:
-    sys.exit(refusal.message)
+except UserError as error:
+    sys.exit(error.message)

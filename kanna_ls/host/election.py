@@ -51,40 +51,40 @@ class HostLock:
 @contextmanager
 def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[HostLock | None]:
     """None if a host answers that this one should not replace."""
-    with closing(HostLock(is_supervised=is_supervised)) as term:
+    with closing(HostLock(is_supervised=is_supervised)) as host_lock:
         try:
             os.makedirs(paths.data_folder(), mode=0o700, exist_ok=True)
-            has_won = _stand(term, ready)
+            has_won = _compete(host_lock, ready)
         except OSError as error:
-            advice = "Mend its permissions, or set KANNA_LS_HOME to another folder."
+            advice = "Fix its permissions, or set KANNA_LS_HOME to another folder."
             raise UserError(
                 "storage", f"Cannot use {paths.data_folder()}: {error}. {advice}"
             ) from error
-        yield term if has_won else None
+        yield host_lock if has_won else None
 
 
-def _outranks(term: HostLock, version: str) -> bool:
+def _outranks(host_lock: HostLock, version: str) -> bool:
     """A newer host replaces an older one, and the service's replaces an unsupervised equal."""
-    if version != __version__ or not term.is_supervised:
+    if version != __version__ or not host_lock.is_supervised:
         return handshake.is_newer(__version__, version)
     with open(paths.address_file(), "rb") as file:
         return not json.load(file).get("supervised")
 
 
-def _stand(term: HostLock, ready: Callable[[], None]) -> bool:
+def _compete(host_lock: HostLock, ready: Callable[[], None]) -> bool:
     began = heard = time.monotonic()
     while time.monotonic() - heard < SILENCE_SECONDS:
         # Asked before the lock is tried, since its file may have been deleted under a host.
         if found := handshake.dial():
             with found[0] as connection, suppress(ConnectionError):
-                if not _outranks(term, found[1]):
+                if not _outranks(host_lock, found[1]):
                     ready()
                     return False
                 handshake.greet(connection, None)
-            term.handover, heard = term.handover or datetime.now(UTC), time.monotonic()
+            host_lock.handover, heard = host_lock.handover or datetime.now(UTC), time.monotonic()
             if heard - began > HANDOVER_SECONDS:
                 ready()
-        elif term.hold():
+        elif host_lock.hold():
             return True
         time.sleep(POLL_SECONDS)
     raise UserError(

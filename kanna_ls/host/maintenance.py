@@ -8,16 +8,16 @@ from kanna_ls.model.errors import UserError
 
 log = logging.getLogger(__name__)
 
-TIDY_SECONDS = 3_600
+MAINTENANCE_SECONDS = 3_600
 
 
-async def keep_tidy(chores: Sequence[Callable[[], Awaitable[object]]]) -> None:
+async def keep_tidy(tasks: Sequence[Callable[[], Awaitable[object]]]) -> None:
     while True:
-        for chore in chores:
+        for task in tasks:
             try:
-                await chore()
+                await task()
             except UserError as error:
-                log.warning("Cannot tidy up: %s", error.message)
+                log.warning("Maintenance failed: %s", error.message)
             except Exception:
-                log.exception("Tidying up broke down")
-        await asyncio.sleep(TIDY_SECONDS)
+                log.exception("Maintenance broke down")
+        await asyncio.sleep(MAINTENANCE_SECONDS)

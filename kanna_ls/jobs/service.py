@@ -104,7 +104,7 @@ class Jobs:
         return [job for job in jobs if project in (None, job.project)]
 
     def standing(self, job: Job) -> str | None:
-        return self._overview.standing(job)
+        return self._overview.status_text(job)
 
     def line(self, job: Job) -> str:
         return self._overview.line(job)

@@ -27,7 +27,7 @@ class Child(asyncio.SubprocessProtocol):
 
     transport: asyncio.SubprocessTransport
     # Sees the process through from its start until nothing of it is left.
-    life: asyncio.Task[None]
+    supervisor: asyncio.Task[None]
     # Even after a clean exit, search all processes for a daemon that it left.
     may_leave_daemons = False
 
@@ -70,7 +70,7 @@ class Child(asyncio.SubprocessProtocol):
 
     async def wait_for_end(self) -> None:
         """Until it has exited, and all that it started has been ended."""
-        await asyncio.shield(self.life)
+        await asyncio.shield(self.supervisor)
 
     async def end(self) -> None:
         """End it and all that it started. That goes on even if the caller is cancelled."""

@@ -26,7 +26,7 @@ class ProcessRunner:
 
     def __init__(self) -> None:
         self._groups = ProcessGroups()
-        self._lives = Tasks()
+        self._supervisors = Tasks()
 
     async def start(self) -> None:
         """Start the guardian, which ends the children if the host dies without `close`."""
@@ -88,7 +88,7 @@ class ProcessRunner:
         held = AsyncExitStack()
         # Both are tasks of their own, so that no cancellation can leave half a child behind.
         spawning = asyncio.create_task(_spawn(child, program, workspace, stdin, held))
-        child.life = self._lives.start(_see_out(child, spawning, group, held))
+        child.supervisor = self._supervisors.start(_supervise(child, spawning, group, held))
         try:
             failed = await asyncio.shield(spawning)
         except BaseException:
@@ -110,8 +110,8 @@ async def _spawn(
     sandboxed = None
     try:
         if sandbox := workspace.sandbox:
-            enclosing = sandbox.wrap(program, workspace.folder, workspace.environment)
-            sandboxed = await held.enter_async_context(enclosing)
+            wrapping = sandbox.wrap(program, workspace.folder, workspace.environment)
+            sandboxed = await held.enter_async_context(wrapping)
         await asyncio.get_running_loop().subprocess_exec(
             lambda: child,
             *(sandboxed or program).words,
@@ -132,7 +132,7 @@ async def _spawn(
     return sandboxed
 
 
-async def _see_out(
+async def _supervise(
     child: Child,
     spawning: asyncio.Task[SandboxedCommand | None],
     group: ProcessGroup,

@@ -128,9 +128,9 @@ class ShellStream(Child):
 
     def _pace(self) -> None:
         # The pipe is closed soon after the exit, so what it holds must be taken out by then.
-        room = 2 * _PIPE_BYTES if self.exited.is_set() else TRIGGER_OUTPUT_BYTES
+        limit = 2 * _PIPE_BYTES if self.exited.is_set() else TRIGGER_OUTPUT_BYTES
         pipe = cast(asyncio.ReadTransport, self.transport.get_pipe_transport(1))
-        if self._unread > room:
+        if self._unread > limit:
             pipe.pause_reading()
         else:
             pipe.resume_reading()

@@ -30,7 +30,7 @@ class EnvFile:
             with path.open(encoding="utf-8-sig") as file:
                 bindings = list(parse_stream(file))
         except OSError as error:
-            problem = f"Cannot read the env_file {path}: {error.strerror}. Mend it, or config.toml."
+            problem = f"Cannot read the env_file {path}: {error.strerror}. Fix it, or config.toml."
             return cls(path, {}, problem)
         except UnicodeError:
             return cls(path, {}, _not_utf8(path))
@@ -40,20 +40,20 @@ class EnvFile:
         variables = {
             each.key: each.value for each in bindings if each.key and each.value is not None
         }
-        mistakes = [
-            _mistake(*each.original)
+        errors = [
+            _line_error(*each.original)
             for each in bindings
             if each.error or (each.key and each.value is None)
         ]
-        problem = f"In the env_file {path}, {'; '.join(mistakes)}. Mend it."
-        return cls(path, variables, problem if mistakes else None)
+        problem = f"In the env_file {path}, {'; '.join(errors)}. Fix it."
+        return cls(path, variables, problem if errors else None)
 
 
 def _not_utf8(path: Path) -> str:
     return f"The env_file {path} is not UTF-8 text; it may be UTF-16. Save it as UTF-8."
 
 
-def _mistake(text: str, line: int) -> str:
+def _line_error(text: str, line: int) -> str:
     """`text` is what the parser gave up on, with the blank lines before it."""
     first = line + text[: len(text) - len(text.lstrip())].count("\n")
     last = first + text.strip().count("\n")

@@ -51,7 +51,7 @@ def server_of(name: str, environment: Mapping[str, str]) -> str:
 
 
 @frozen
-class _Kept:
+class _JobVariables:
     variables: Mapping[str, str]
     # Its place in the order of all that clients have supplied.
     order: int
@@ -67,12 +67,12 @@ class _Supplied:
 class JobEnvironments:
     def __init__(self) -> None:
         self._order = itertools.count(1)
-        self._kept: dict[str, _Kept] = {}
+        self._kept: dict[str, _JobVariables] = {}
         # By project, then by name and server: a key for one base URL must not go to another.
         self._supplied: defaultdict[str, dict[tuple[str, str], _Supplied]] = defaultdict(dict)
 
     def keep(self, job_id: str, environment: Mapping[str, str]) -> None:
-        self._kept[job_id] = _Kept(environment, next(self._order))
+        self._kept[job_id] = _JobVariables(environment, next(self._order))
 
     def pass_on(self, maker_id: str, job_id: str) -> None:
         if kept := self._kept.get(maker_id):

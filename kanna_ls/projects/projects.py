@@ -1,4 +1,4 @@
-"""Projects, as the rooms above see them."""
+"""Projects, as the packages above see them."""
 
 import asyncio
 import os
@@ -30,11 +30,11 @@ class Project:
     environment: dict[str, str]
     own_settings: tuple[str, ...]
     # The user has said that they trust it.
-    vouched_for: bool
+    trusted_by_user: bool
 
     @property
     def trusted(self) -> bool:
-        return self.vouched_for or not self.own_settings
+        return self.trusted_by_user or not self.own_settings
 
     @property
     def workspace(self) -> Workspace:
@@ -76,7 +76,7 @@ class Projects:
         self._recorded: dict[str, dict[str, str]] = {}
         self._offered: dict[str, dict[str, str]] = {}
         self._jobs = JobEnvironments()
-        self._patient_until = time.monotonic() + FIRST_CLIENT_SECONDS
+        self._wait_until = time.monotonic() + FIRST_CLIENT_SECONDS
         self.env_file_problem: str | None = None
 
     def record_environment(self, project: str, environment: Mapping[str, str]) -> None:
@@ -137,7 +137,7 @@ class Projects:
         return set(filter(None, names))
 
     async def _wait_for_first_client(self, project: str) -> None:
-        while not self._of_client(project) and time.monotonic() < self._patient_until:  # noqa: ASYNC110
+        while not self._of_client(project) and time.monotonic() < self._wait_until:  # noqa: ASYNC110
             await asyncio.sleep(0.02)
 
     async def environment_for(

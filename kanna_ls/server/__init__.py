@@ -1,1 +1,1 @@
-"""The only room that knows pygls and lsprotocol. Handlers convert, call and convert back."""
+"""The language server, and the only package that knows pygls and lsprotocol."""

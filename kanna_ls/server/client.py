@@ -140,7 +140,7 @@ class Client(LanguageServer):
             self.open_chats.remove(chat_id)
             self._transcripts.readers[chat_id] -= 1
 
-    async def let_go(self) -> None:
+    async def release(self) -> None:
         """Release its requests, chats and watches."""
         self.is_ready = False
         self.protocol.cancel_requests()
@@ -154,14 +154,14 @@ class Client(LanguageServer):
 class Clients(list[Client]):
     """In the order of connecting. `params` is called once, and only if somebody listens."""
 
-    def tell_all(self, method: str, params: Callable[[], object]) -> None:
-        _tell((each for each in self if each.is_native), method, params)
+    def notify_all(self, method: str, params: Callable[[], object]) -> None:
+        _notify_each((each for each in self if each.is_native), method, params)
 
-    def tell_readers(self, chat_id: str, method: str, params: Callable[[], object]) -> None:
-        _tell((each for each in self if chat_id in each.open_chats), method, params)
+    def notify_readers(self, chat_id: str, method: str, params: Callable[[], object]) -> None:
+        _notify_each((each for each in self if chat_id in each.open_chats), method, params)
 
 
-def _tell(clients: Iterable[Client], method: str, params: Callable[[], object]) -> None:
+def _notify_each(clients: Iterable[Client], method: str, params: Callable[[], object]) -> None:
     data = b""
     for client in clients:
         data = data or codec.notification(method, params())

@@ -13,7 +13,7 @@ from lsprotocol.converters import get_converter
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import JSON_DEPTH, PAGE_ITEMS
-from kanna_ls.validation import first_fault, require_exact_types
+from kanna_ls.validation import first_error, require_exact_types
 
 Params = TypeVar("Params")
 
@@ -53,7 +53,7 @@ def structure(value: Any, kind: type[Params]) -> Params:
     try:
         return CONVERTER.structure(value or {}, kind)
     except Exception as error:  # lsprotocol's hooks raise whatever they run into
-        path, problem = first_fault(error)
+        path, problem = first_error(error)
         field = camel_case(path) or "params"
         raise UserError("invalid", f"{field} {problem}.", field=field) from error
 
@@ -108,7 +108,7 @@ def error_response(request_id: object, code: int, message: str, **data: str | No
     return frame({"jsonrpc": "2.0", "id": request_id, "error": error})
 
 
-def refusal_response(request_id: object, error: UserError) -> bytes:
+def user_error_response(request_id: object, error: UserError) -> bytes:
     is_invalid = error.reason == "invalid"
     code = types.ErrorCodes.InvalidParams if is_invalid else types.LSPErrorCodes.RequestFailed
     return error_response(

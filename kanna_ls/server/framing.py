@@ -23,7 +23,7 @@ _NO_LENGTH = UserError("invalid", "The header has no Content-Length.", field="Co
 
 @frozen
 class BadFrame:
-    refusal: UserError
+    error: UserError
     request_id: int | None = None
 
 

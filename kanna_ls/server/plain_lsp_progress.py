@@ -74,7 +74,7 @@ class PlainLspProgress:
         for client in self._with_file_of(job.chat_id):
             if run.status.is_live:
                 self._begin(client, run.id, messages.title(job))
-            elif _is_untold(job, run):
+            elif _lacks_popup(job, run):
                 level: Level = "error" if run.status is RunStatus.FAILED else "info"
                 popups.show(client, Popup(level, f"“{messages.title(job)}” {_outcome(run)}"))
         if not run.status.is_live:
@@ -94,7 +94,7 @@ class PlainLspProgress:
                 awaited.set_result(outcome)
 
 
-def _is_untold(job: Job, run: Run) -> bool:
+def _lacks_popup(job: Job, run: Run) -> bool:
     """Whether it is a result or a failure with no pop-up of its own."""
     if run.status is RunStatus.FAILED:
         return job.stats.failure_streak > 1

@@ -38,7 +38,7 @@ _ON_MACOS = (
 )
 _ON_LINUX = 'notify-send --app-name=kanna-ls -- kanna-ls "$KANNA_TEXT"'
 # There a notification is markup, and `notify-send` reads backslashes.
-_INERT_ON_LINUX = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
+_LINUX_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\\\\"})
 
 
 def escape_links(text: str) -> str:
@@ -62,13 +62,13 @@ class Popups:
         self,
         store: Store,
         projects: Projects,
-        children: ProcessRunner,
+        processes: ProcessRunner,
         clients: Clients,
         events: Events,
     ) -> None:
         self._store = store
         self._projects = projects
-        self._children = children
+        self._processes = processes
         self._clients = clients
         self._tasks = Tasks()
         events.on(PopupRaised, lambda event: self._route(event.popup))
@@ -98,8 +98,8 @@ class Popups:
         if sys.platform == "darwin":
             script = _ON_MACOS
         else:
-            script, text = _ON_LINUX, text.translate(_INERT_ON_LINUX)
-        result = await self._children.run_shell(
+            script, text = _ON_LINUX, text.translate(_LINUX_ESCAPES)
+        result = await self._processes.run_shell(
             script,
             Workspace(Path("/"), environment | {"KANNA_TEXT": text}),
             timeout=DESKTOP_SECONDS,

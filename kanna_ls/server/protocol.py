@@ -91,7 +91,7 @@ class Protocol(LanguageServerProtocol):
         try:
             typed = self._params(method, params)
         except UserError as error:
-            return self.outbox.write(codec.refusal_response(request_id, error))
+            return self.outbox.write(codec.user_error_response(request_id, error))
         self.handle_message(JsonRPCRequestMessage(request_id, method, "2.0", typed))
         return None
 
@@ -103,7 +103,7 @@ class Protocol(LanguageServerProtocol):
                 typed = self._params(method, params)
                 self._check_open(typed)
             except UserError as error:
-                return self._complain(f"{method}: {error.message}")
+                return self._log_error(f"{method}: {error.message}")
             self.handle_message(JsonRPCNotification(method, "2.0", typed))
         return None
 
@@ -119,7 +119,7 @@ class Protocol(LanguageServerProtocol):
             error = types.ResponseError(code=0, message="refused") if "error" in message else None
             self._handle_response(request_id, message.get("result"), error)
 
-    def _complain(self, text: str) -> None:
+    def _log_error(self, text: str) -> None:
         """A notification has no answer to put an error in."""
         params = types.LogMessageParams(type=types.MessageType.Error, message=text)
         self.outbox.write(codec.notification(types.WINDOW_LOG_MESSAGE, params))
@@ -151,7 +151,7 @@ class Protocol(LanguageServerProtocol):
                 return None
             response = codec.frame({"jsonrpc": "2.0", "id": msg_id, "result": result})
         except UserError as error:
-            response = codec.refusal_response(msg_id, error)
+            response = codec.user_error_response(msg_id, error)
         except Exception:
             log.exception("A request broke down")
             code = _CODES.InternalError
@@ -166,10 +166,10 @@ class Protocol(LanguageServerProtocol):
     def _check_handler_result(self, future: Future[Any]) -> None:
         error = None if future.cancelled() else future.exception()
         if isinstance(error, UserError):
-            self._complain(error.message)
+            self._log_error(error.message)
         elif error:
             log.error("A notification broke down", exc_info=error)
-            self._complain(OWN_FAULT)
+            self._log_error(OWN_FAULT)
 
     def _execute_handler(
         self, msg_id: int | str, handler: Any, callback: Any, *args: Any, **kwargs: Any

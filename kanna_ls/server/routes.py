@@ -102,7 +102,7 @@ class Router:
         manager = client.protocol.fm
         client.protocol.params_types = {name: route.params for name, route in REQUESTS.items()}
         for name, route in REQUESTS.items():
-            manager.features[name] = partial(self._call_despite_lock, route, client)
+            manager.features[name] = partial(self._call_with_retry, route, client)
         for name, route in FEATURES.items():
             manager.features[name] = self._for_client(route, client)
             if route.options:
@@ -115,15 +115,15 @@ class Router:
         bound = self._bound[route.handler]
         return partial(bound, client=client) if "client" in route.hints else bound
 
-    def _call_despite_lock(self, route: Route, client: Client, given: object) -> object:
+    def _call_with_retry(self, route: Route, client: Client, given: object) -> object:
         """The answer, or an awaitable for it. A handler that never waits is answered at once."""
         call = partial(self._for_client(route, client), given)
         if inspect.iscoroutinefunction(route.handler):
             return self._store.retry_if_locked(call)
         try:
             return call()
-        except StorageError as fault:
-            if fault.kind != "locked":
+        except StorageError as error:
+            if error.kind != "locked":
                 raise
         return self._store.write(call)
 
@@ -134,5 +134,5 @@ class Router:
         match given.arguments:
             case [dict() as argument]:
                 params: object = codec.structure(argument, route.params)
-                return self._call_despite_lock(route, client, params)
+                return self._call_with_retry(route, client, params)
         raise UserError("invalid", "arguments must hold one object.", field="arguments")

@@ -41,7 +41,7 @@ class Server:
         try:
             async for frame in read_frames(reader):
                 if isinstance(frame, BadFrame):
-                    client.outbox.write(codec.refusal_response(frame.request_id, frame.refusal))
+                    client.outbox.write(codec.user_error_response(frame.request_id, frame.error))
                 else:
                     client.protocol.receive(frame)
                 if client.protocol.has_exited or writer.is_closing():
@@ -54,10 +54,10 @@ class Server:
         finally:
             self.clients.remove(client)
             client.outbox.close()
-            await client.let_go()
+            await client.release()
 
     async def close(self, reason: StopReason) -> None:
-        self.clients.tell_all(STOPPING, lambda: Stopping(reason))
+        self.clients.notify_all(STOPPING, lambda: Stopping(reason))
         for client in self.clients:
             if reason == "stopped":
                 client.outbox.write(handshake.STOPPED)

@@ -68,7 +68,7 @@ class Database:
         self.problem: str | None = None
         self._events = events
         self._depth = 0
-        self._news: dict[object, object] = {}
+        self._pending: dict[object, object] = {}
         self._undo: list[Callable[[], object]] = []
         self._written = asyncio.Event()
         self._wal = Wal(path)
@@ -119,8 +119,8 @@ class Database:
             self._events.publish(event)
             return
         subject = (type(event), key or id(event))
-        self._news.pop(subject, None)
-        self._news[subject] = event
+        self._pending.pop(subject, None)
+        self._pending[subject] = event
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
         """Keep something in memory in step with the current transaction, if there is one."""
@@ -145,10 +145,10 @@ class Database:
                     undo()
                 raise
             finally:
-                news, self._news, self._undo, self._depth = self._news, {}, [], 0
+                events, self._pending, self._undo, self._depth = self._pending, {}, [], 0
         _commits_of_task.set(_commits_of_task.get() + 1)
         self._written.set()
-        self._events.publish(*news.values())
+        self._events.publish(*events.values())
 
     async def retry_if_locked(self, work: Callable[[], Awaitable[Stored]]) -> Stored:
         """Begin `work` again once a lock has gone, unless it has committed something already."""
@@ -157,8 +157,8 @@ class Database:
             commits = _commits_of_task.get()
             try:
                 return await work()
-            except StorageError as fault:
-                if fault.kind != "locked" or _commits_of_task.get() != commits:
+            except StorageError as error:
+                if error.kind != "locked" or _commits_of_task.get() != commits:
                     raise
             await self._until_unlocked(give_up_at)
 
@@ -168,8 +168,8 @@ class Database:
                 try:
                     with self.transaction():
                         return
-                except StorageError as fault:
-                    if fault.kind != "locked" or time.monotonic() > give_up_at:
+                except StorageError as error:
+                    if error.kind != "locked" or time.monotonic() > give_up_at:
                         raise
                 await asyncio.sleep(LOCK_POLL_SECONDS)
 
@@ -192,18 +192,18 @@ class Database:
                 await asyncio.sleep(RETRY_SECONDS)
 
     def _failure(self, error: sqlite3.Error | OSError) -> UserError:
-        fault = explain(error, self.path)
-        if fault.kind == "locked":
+        failure = explain(error, self.path)
+        if failure.kind == "locked":
             self._locked_since = self._locked_since or time.monotonic()
             if time.monotonic() - self._locked_since < LOCK_SECONDS:
-                return fault  # a short lock is no news
-        if self.problem != fault.message:
-            self.problem = fault.message
-            log.error("%s", fault.message)
+                return failure  # a short lock is no news
+        if self.problem != failure.message:
+            self.problem = failure.message
+            log.error("%s", failure.message)
             # Not from inside the failing statement: a listener may use the database.
-            news = PopupRaised(Popup("error", fault.message))
-            asyncio.get_running_loop().call_soon(self._events.publish, news)
-        return fault
+            event = PopupRaised(Popup("error", failure.message))
+            asyncio.get_running_loop().call_soon(self._events.publish, event)
+        return failure
 
     async def keep_durable(self) -> None:
         """A commit survives our own death at once, and a power cut after the next sync."""

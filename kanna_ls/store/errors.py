@@ -18,7 +18,7 @@ _KINDS: dict[StorageKind, tuple[str, ...]] = {
 
 
 def kind_of(error: sqlite3.Error | OSError) -> StorageKind | None:
-    """None for a fault of the statement itself, which no retry would mend."""
+    """None for a fault of the statement itself, which no retry would fix."""
     if isinstance(error, OSError):
         return "full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "unwritable"
     name = getattr(error, "sqlite_errorname", "")
@@ -53,12 +53,12 @@ def check(path: Path) -> str | None:
     try:
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
             stored_version(connection, path)
-            verdict = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
-    except UserError as refusal:
-        return refusal.message
+            result = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
+    except UserError as error:
+        return error.message
     except sqlite3.Error as error:
         return explain(error, path).message
-    return None if verdict == "ok" else _damaged(path, " ".join(verdict.split()))
+    return None if result == "ok" else _damaged(path, " ".join(result.split()))
 
 
 def sizes(path: Path) -> dict[str, int]:

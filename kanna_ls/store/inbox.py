@@ -37,11 +37,11 @@ class InboxTable:
 
     def _note(self, key: _Key, item: InboxItem | None) -> None:
         before = self._items.get(key)
-        self._hold(key, item)
-        self._db.on_rollback(lambda: self._hold(key, before))
+        self._cache(key, item)
+        self._db.on_rollback(lambda: self._cache(key, before))
         self._db.announce(_CHANGED, "inbox")
 
-    def _hold(self, key: _Key, item: InboxItem | None) -> None:
+    def _cache(self, key: _Key, item: InboxItem | None) -> None:
         if item:
             self._items[key] = item
         else:

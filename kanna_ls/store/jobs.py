@@ -42,14 +42,14 @@ class JobTable:
         query = f"SELECT id, chat_id, {_BODY} FROM jobs WHERE NOT ended ORDER BY rowid"
         for job_id, chat_id, body in database.rows(query):
             if job := readable(body, Job):
-                self._hold(job)
+                self._cache(job)
             else:
                 log.error("The job %s cannot be read", job_id)
                 self.aside[job_id] = UnreadableJob(job_id, chat_id, "record")
 
-    def _hold(self, job: Job) -> None:
+    def _cache(self, job: Job) -> None:
         if job.ended is not None:
-            self._let_go(job)
+            self._uncache(job)
             return
         self._live[job.id] = self._by_chat[job.chat_id][job.id] = job
         fire, expiry = job.cursor.next_fire, job.cursor.expires_at
@@ -60,7 +60,7 @@ class JobTable:
         else:
             self._wakes.pop(job.id, None)
 
-    def _let_go(self, job: Job) -> None:
+    def _uncache(self, job: Job) -> None:
         if self._live.pop(job.id, None):
             del self._by_chat[job.chat_id][job.id]
             self._wakes.pop(job.id, None)
@@ -140,8 +140,8 @@ class JobTable:
             self._db.execute("UPDATE jobs SET body = ? WHERE id = ?", dump(job), job.id)
         else:
             self._write_row(job)
-        self._hold(job)
-        self._db.on_rollback(lambda: self._hold(before or evolve(job, ended="never stored")))
+        self._cache(job)
+        self._db.on_rollback(lambda: self._cache(before or evolve(job, ended="never stored")))
         # A run may finish after its job has ended. Clients have heard of the end already.
         if before or not job.ended:
             self._db.announce(JobChanged(job), job.id)
@@ -165,7 +165,7 @@ class JobTable:
             self._db.on_rollback(lambda: self.aside.update({row.id: row}))
 
     def set_aside(self, job: Job, part: str) -> None:
-        self._let_go(job)
+        self._uncache(job)
         self.aside[job.id] = UnreadableJob(job.id, job.chat_id, part)
 
     def newly_set_aside(self) -> list[UnreadableJob]:

@@ -100,7 +100,7 @@ class RunTable:
             run.usage.cost,
             dump(run),
         )
-        self._hold(run.id, None if run.finished_at else run)
+        self._cache(run.id, None if run.finished_at else run)
         if not run.tentative:
             self._db.announce(RunChanged(run), run.id)
         return run
@@ -108,9 +108,9 @@ class RunTable:
     def forget(self, run_id: str) -> None:
         """A tentative run, of which no client has heard."""
         self._db.execute("DELETE FROM runs WHERE id = ?", run_id)
-        self._hold(run_id, None)
+        self._cache(run_id, None)
 
-    def _hold(self, run_id: str, run: Run | None) -> None:
+    def _cache(self, run_id: str, run: Run | None) -> None:
         # After a rollback it is simply read from its row again.
         if run:
             self._open[run_id] = run

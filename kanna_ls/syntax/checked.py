@@ -32,7 +32,7 @@ def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
         _check_shape(kind, spec)
         error = check_options(spec.options, spec.mode, spec.instruction)
     if error:
-        raise UserError("invalid", error.message, field=_field_at_fault(kind, spec), fix=error.fix)
+        raise UserError("invalid", error.message, field=_invalid_field(kind, spec), fix=error.fix)
     return CheckedSpec(kind, spec)
 
 
@@ -59,7 +59,7 @@ def _check_size(spec: JobSpec) -> None:
         raise UserError("invalid", too_long(size), field=max(sizes, key=sizes.__getitem__))
 
 
-def _field_at_fault(kind: JobKind, spec: JobSpec) -> str:
+def _invalid_field(kind: JobKind, spec: JobSpec) -> str:
     if kind.source is Source.SCHEDULE and check_schedule(spec.schedule):
         return "schedule"
     return "options" if check_options(spec.options, spec.mode, "any") else "instruction"

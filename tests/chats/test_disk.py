@@ -62,10 +62,10 @@ async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(room
     run_card("new", "completed")
     new = spawn()
 
-    await rooms.parts[ChatRetention].tidy()
+    await rooms.parts[ChatRetention].maintain()
     assert len(store.entries.after(chat.id, 0, 1000)) == 303
     (rooms.folder / "config.toml").write_text('[jobs]\nkeep_chats = "30d"')
-    await rooms.parts[ChatRetention].tidy()
+    await rooms.parts[ChatRetention].maintain()
     texts = [each.text for each in store.entries.after(chat.id, 0, 1000)]
     assert texts == ["under way", "answer", "new"]
     kept = [bool(store.chats.find(each.id)) for each in (old, answered, with_job, new, chat)]

@@ -5,14 +5,14 @@ from kanna_ls.composer.completion import complete
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.recipes import ProjectCommands, recipes
-from tests.composer.world import at_cursor, command, edited, surroundings
+from tests.composer.world import at_cursor, command, composer_context, edited
 
 ACTIVE, PAUSED = "cron-a2b3c4d5", "cron-a9x8y7z6"
 
 
 def offered(marked, is_file=False, **changes):
     text, cursor = at_cursor(marked)
-    return complete(Document(text, is_file), cursor, surroundings(**changes))
+    return complete(Document(text, is_file), cursor, composer_context(**changes))
 
 
 @pytest.mark.parametrize(

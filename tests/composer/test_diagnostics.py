@@ -9,13 +9,13 @@ from kanna_ls.composer.explain import hover, inlay_hints
 from kanna_ls.model import limits
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronError, parse_message
-from tests.composer.world import NOW, edited, surroundings
+from tests.composer.world import NOW, composer_context, edited
 from tests.syntax.slips import mangled_lines
 
 
 def only_diagnostic(marked, is_file):
     text = marked.replace("«", "").replace("»", "")
-    (found,) = diagnose(Document(text, is_file), surroundings())
+    (found,) = diagnose(Document(text, is_file), composer_context())
     assert found.span == (marked.index("«"), marked.index("»") - 1)
     return text, found
 
@@ -77,7 +77,7 @@ def test_a_fault_is_marked_on_its_token(marked, severity, cause, becomes):
     ],
 )
 def test_a_good_message_has_no_diagnostic(text):
-    assert diagnose(Document(text), surroundings()) == []
+    assert diagnose(Document(text), composer_context()) == []
 
 
 @pytest.mark.parametrize(
@@ -97,18 +97,18 @@ def test_a_past_time_is_an_error_to_send_but_may_stay_in_a_file():
 def test_a_forgotten_separator_is_offered(above):
     text, found = only_diagnostic(f"{above}\n«/cron» b spawn @hourly\n", is_file=True)
     fixed = Document(edited(text, found.fix), is_file=True)
-    assert diagnose(fixed, surroundings()) == []
+    assert diagnose(fixed, composer_context()) == []
     assert fixed.parts[1].message.spec.instruction == "b"
 
 
 def test_a_huge_document_is_refused():
     document = Document("/cron a spawn @daily\n###\n" * (limits.DOCUMENT_CHARS // 20), is_file=True)
-    (found,) = diagnose(document, surroundings())
+    (found,) = diagnose(document, composer_context())
     assert "the limit is 2,000,000" in found.message
 
 
 def test_any_line_gets_answers_that_lie_in_the_text():
-    context, seen = surroundings(), Counter()
+    context, seen = composer_context(), Counter()
     for number, line in enumerate(mangled_lines(seed=4, count=500)):
         is_file = number % 2 == 0
         text = f"### a\r\n{line}\r\n" if is_file else line

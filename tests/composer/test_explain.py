@@ -3,12 +3,12 @@ import pytest
 from kanna_ls.composer.explain import hover, inlay_hints
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.options import OPTIONS
-from tests.composer.world import at_cursor, surroundings
+from tests.composer.world import at_cursor, composer_context
 
 
 def hovered(marked):
     text, cursor = at_cursor(marked)
-    found = hover(Document(text), cursor, surroundings())
+    found = hover(Document(text), cursor, composer_context())
     return found and (text[slice(*found.span)], found.markdown)
 
 
@@ -75,5 +75,5 @@ def test_a_description_stays_text():
 )
 def test_the_inlay_hint(marked, label):
     text, end = at_cursor(marked)
-    hints = inlay_hints(Document(text), surroundings())
+    hints = inlay_hints(Document(text), composer_context())
     assert [(hint.offset, hint.label) for hint in hints] == ([(end, label)] if label else [])

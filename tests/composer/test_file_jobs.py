@@ -3,11 +3,11 @@ from attrs import evolve
 
 from kanna_ls.composer.diagnostics import diagnose
 from kanna_ls.composer.explain import hover, inlay_hints
-from kanna_ls.jobs.files.matching import standing
+from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.files.reconcile import drifted
 from kanna_ls.model.job import JobStats, Run, RunStatus
 from kanna_ls.syntax.document import Document
-from tests.composer.world import NOW, file_job, job, surroundings
+from tests.composer.world import NOW, composer_context, file_job, job
 
 BUILD = "/cron build spawn 0 3 * * *"
 CHECK = "/cron check ci inline every 5m"
@@ -43,7 +43,7 @@ JOBS = [file_job("build", BUILD, name="nightly"), file_job("check", CHECK)]
 )
 def test_each_message_finds_its_job(text, states, orphans):
     ended = file_job("ended", "/cron something new spawn @daily", ended="removed")
-    found = standing(Document(text, is_file=True), [*JOBS, ended])
+    found = compare_file(Document(text, is_file=True), [*JOBS, ended])
     assert [
         f"{each.state}:{each.job.id}" if each.job else each.state for each in found.messages
     ] == states.split()
@@ -61,7 +61,7 @@ def test_each_message_finds_its_job(text, states, orphans):
     ],
 )
 def test_a_file_that_differs_from_its_jobs_is_flagged(text, expected):
-    context = surroundings(jobs=[*JOBS, job("of-a-chat", "/cron x spawn @daily")])
+    context = composer_context(jobs=[*JOBS, job("of-a-chat", "/cron x spawn @daily")])
     found = diagnose(Document(text, is_file=True), context)
     assert [text[slice(*each.span)] for each in found] == [token for token, _ in expected]
     assert all(cause in each.message for each, (_, cause) in zip(found, expected, strict=True))
@@ -69,7 +69,7 @@ def test_a_file_that_differs_from_its_jobs_is_flagged(text, expected):
 
 def test_hints_and_hover_show_the_live_state():
     failed = Run("run-1", "check", "chat-1", NOW, RunStatus.FAILED, reason="timed <out>")
-    context = surroundings(
+    context = composer_context(
         last_run=lambda job: failed if job.id == "check" else None,
         jobs=[
             file_job("check", CHECK, next_fire=NOW.replace(minute=5), stats=JobStats(runs_done=4)),
@@ -86,7 +86,7 @@ def test_hints_and_hover_show_the_live_state():
     running = hover(document, text.index("ci"), context).markdown
     assert "Last run: timed \\<out\\>\n\n4 runs so far" in running
     assert "- today 12:05\n- today 12:10" in running
-    spent = evolve(context, standing=lambda _job: "budget spent")
+    spent = evolve(context, status_text=lambda _job: "budget spent")
     assert "armed · budget spent · last" in inlay_hints(document, spent)[0].label
     paused = hover(document, text.index("nightly"), context).markdown
     assert "Paused: 3 failures" in paused

@@ -30,7 +30,7 @@ def file_job(id, line, name=None, **fields):
     return job(id, line, origin=JobOrigin(file=FILE, block=name or line), **fields)
 
 
-def surroundings(**changes):
+def composer_context(**changes):
     commands = (
         command("deploy", available=False),
         command("kit:preview", aliases=("look",)),

@@ -5,13 +5,13 @@ import pytest
 
 from kanna_ls.config import WebhookSettings
 from kanna_ls.jobs.results.webhooks import targets
-from kanna_ls.jobs.results.webhooks.formats import Message, as_post, format_for_host
+from kanna_ls.jobs.results.webhooks.formats import WebhookMessage, as_post, format_for_host
 from kanna_ls.jobs.results.webhooks.posting import reason_in, wait_asked_for
 
 
 def sent(service, text):
     """The text that the service is given."""
-    post = as_post(Message("job", text, {}, "key"), service)
+    post = as_post(WebhookMessage("job", text, {}, "key"), service)
     if service == "ntfy":
         return post.body.decode()
     body = json.loads(post.body)
@@ -42,7 +42,7 @@ def test_text_stays_text(service, text, expected):
 
 
 def test_discord_may_mention_nobody_and_must_confirm():
-    post = as_post(Message("job", "<@1>", {}, "key"), "discord")
+    post = as_post(WebhookMessage("job", "<@1>", {}, "key"), "discord")
     assert (json.loads(post.body)["allowed_mentions"], post.query) == (
         {"parse": []},
         {"wait": "true"},
@@ -66,11 +66,13 @@ def test_long_text_is_cut_to_fit_and_never_in_an_entity(service, limit, encoding
 
 
 def test_a_teams_card_fits_as_a_whole():
-    assert len(as_post(Message("job", '"é\n' * 30_000, {}, "key"), "teams").body) < 28_000
+    assert len(as_post(WebhookMessage("job", '"é\n' * 30_000, {}, "key"), "teams").body) < 28_000
 
 
 def test_an_ntfy_title_is_one_header_in_any_script():
-    headers = as_post(Message("café\r\nX: 1", "a", {}, "key", is_urgent=True), "ntfy").headers
+    headers = as_post(
+        WebhookMessage("café\r\nX: 1", "a", {}, "key", is_urgent=True), "ntfy"
+    ).headers
     assert decode_header(headers["Title"]) == [("café X: 1".encode(), "utf-8")]
     assert headers["Priority"] == "4"
 

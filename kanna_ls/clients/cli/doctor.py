@@ -1,4 +1,4 @@
-"""`doctor`: what is wrong, and how to mend it. It starts no host and changes nothing."""
+"""`doctor`: what is wrong, and how to fix it. It starts no host and changes nothing."""
 
 import asyncio
 import os
@@ -47,7 +47,7 @@ class Finding:
 @click.option("--webhook", metavar="NAME", help="Only send a test message to this webhook.")
 @options.as_json
 def doctor(project: str, webhook: str | None, as_json: bool) -> None:
-    """Check the whole set-up, and say how to mend it. Exits 1 if there is a problem."""
+    """Check the whole set-up, and say how to fix it. Exits 1 if there is a problem."""
     local = OfflineConfig()
     findings = _everything(Path(project), local) if webhook is None else _trial(webhook, local)
     say(to_json({"findings": findings}) if as_json else _described(findings))
@@ -134,7 +134,7 @@ def _database() -> Finding:
     path = Path(paths.database_file())
     folder = next(each for each in path.parents if os.path.exists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
-        problem = f"Cannot write in {folder}. Mend its permissions, or set KANNA_LS_HOME."
+        problem = f"Cannot write in {folder}. Fix its permissions, or set KANNA_LS_HOME."
     elif (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
         problem = f"The disk of {folder} has {free >> 20} MB left. Free some space."
     else:
@@ -221,7 +221,7 @@ def _watches(project: Path, local: OfflineConfig) -> Finding:
     scan(project, local.environment, trusted=True, disk=disk)
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
-            return Finding("watching", "problem", f"Cannot read {path}. Mend its permissions.")
+            return Finding("watching", "problem", f"Cannot read {path}. Fix its permissions.")
     folders = watched_folders(project, local.environment)
     watch = watchfiles.watch(*folders, recursive=False, rust_timeout=1, yield_on_timeout=True)
     try:

@@ -131,7 +131,7 @@ def require_sound(file: str, text: str, projects: Sequence[str]) -> None:
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):
-        raise Failure("Nothing was changed. Mend the file first.")
+        raise Failure("Nothing was changed. Fix the file first.")
 
 
 class Unreadable(Failure):

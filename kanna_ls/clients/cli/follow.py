@@ -84,7 +84,7 @@ class Follower:
         """An invalid line may go on to the agent, which is not waited for."""
         self._catch_up()
         if self._armed:
-            return  # Also if the host has mended the line: a script that tried again would arm two.
+            return  # Also if the host has fixed the line: a script that tried again would arm two.
         if "cronError" in self._kinds:
             Exit.FAILED.now()
         self._require_completed()

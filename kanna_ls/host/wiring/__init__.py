@@ -85,7 +85,7 @@ def _wire_changes(container: Container) -> None:
 def _wire_chats(container: Container) -> None:
     container.make(Chats)
     container.recoveries.append(container.open(Turns).recover)
-    container.maintenance.append(container.open(ChatRetention).tidy)
+    container.maintenance.append(container.open(ChatRetention).maintain)
 
 
 def _wire_jobs(container: Container, handed_over: bool) -> None:

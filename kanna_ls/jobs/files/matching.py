@@ -67,7 +67,7 @@ class FileComparison:
 _KNOWN: WeakKeyDictionary[Document, tuple[list[Job], FileComparison]] = WeakKeyDictionary()
 
 
-def standing(document: Document, jobs: Iterable[Job]) -> FileComparison:
+def compare_file(document: Document, jobs: Iterable[Job]) -> FileComparison:
     """`jobs` are those that this file armed. The answer is kept until they or the text change."""
     jobs = list(jobs)
     known_jobs, known = _KNOWN.get(document, ([], None))

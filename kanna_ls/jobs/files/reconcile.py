@@ -12,7 +12,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.chats.chats import Chats
-from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, standing, whole_line
+from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, compare_file, whole_line
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.chat import Chat, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
@@ -85,7 +85,7 @@ class FileJobs:
     ) -> Applied:
         """Nothing is changed unless every line can be."""
         async with self._locks[file]:
-            found = await self._standing(file, project, document)
+            found = await self._compare(file, project, document)
             await asyncio.to_thread(_check, found.messages, document)
             lines = [each for each in found.messages if each.state in _ACTIONS]
             chat = self._store.chats.of_file(file, project)
@@ -120,7 +120,7 @@ class FileJobs:
     ) -> UserEntry | None:
         """Returns the message's entry. Updating a job makes none."""
         async with self._locks[file]:
-            found = (await self._standing(file, project, document)).messages
+            found = (await self._compare(file, project, document)).messages
             if (message := next((each for each in found if each.key == key), None)) is None:
                 text = f"The file no longer has the message “{one_line(key)}”."
                 raise UserError("notFound", text, field="block")
@@ -137,12 +137,12 @@ class FileJobs:
         of_files = [job for job in jobs if job.origin.file]
         return await asyncio.to_thread(drifted, of_files) if of_files else set()
 
-    async def _standing(self, file: str, project: str, document: Document) -> FileComparison:
+    async def _compare(self, file: str, project: str, document: Document) -> FileComparison:
         jobs = self._jobs.select(None, project)
         own = [job for job in jobs if job.origin.file == file]
         others = [job for job in jobs if job.origin.file != file]
         return await asyncio.to_thread(
-            lambda: _with_adopted_jobs(file, standing(document, own), others)
+            lambda: _with_adopted_jobs(file, compare_file(document, own), others)
         )
 
     async def _chat_of(self, file: str, project: str, environment: Mapping[str, str]) -> Chat:
@@ -214,13 +214,13 @@ def _change(each: BlockStatus, file: str, warnings: tuple[str, ...]) -> FileChan
 def _check(messages: list[BlockStatus], document: Document) -> None:
     for each in messages:
         if isinstance(error := each.message, CronError):
-            refusal = UserError("invalid", error.message, field="text", fix=error.fix)
-            raise _on_line(refusal, document.line_of(each.block.file_span(error.span).start))
+            invalid = UserError("invalid", error.message, field="text", fix=error.fix)
+            raise _on_line(invalid, document.line_of(each.block.file_span(error.span).start))
         if each.state == "duplicate":
-            refusal = UserError(
+            invalid = UserError(
                 "invalid", "an earlier message has the same name or line.", field="text"
             )
-            raise _on_line(refusal, document.line_of((each.block.name_span or each.span).start))
+            raise _on_line(invalid, document.line_of((each.block.name_span or each.span).start))
 
 
 def _on_line(error: UserError, line: int) -> UserError:
@@ -278,7 +278,7 @@ def drifted(jobs: Iterable[Job]) -> set[str]:
             by_file[job.origin.file, job.project].append(job)
     found: set[str] = set()
     for (file, _), own in by_file.items():
-        lines = standing(_on_disk(file), own).messages
+        lines = compare_file(_on_disk(file), own).messages
         found |= {job.id for job in own} - {e.job.id for e in lines if e.job and e.state == "armed"}
     return found
 

@@ -15,7 +15,7 @@ class JobStatus:
         self._config = config
         self._clock = clock
 
-    def standing(self, job: Job) -> str | None:
+    def status_text(self, job: Job) -> str | None:
         """What to show in place of the time of its next fire, which would mislead."""
         now, run = self._clock.now(), self._store.runs.open_of(job)
         if run and run.resumes_at:
@@ -31,8 +31,8 @@ class JobStatus:
         facts = [messages.description(job), job.spec.mode if job.kind is JobKind.CRON else job.kind]
         if job.paused:
             facts.append(f"paused: {job.paused_reason}" if job.paused_reason else "paused")
-        if standing := self.standing(job):
-            facts.append(standing)
+        if status := self.status_text(job):
+            facts.append(status)
         elif next_fire:
             facts.append(f"next {time_words(next_fire, now, zone_named(job.cursor.timezone))}")
         if (run := self._store.runs.last_of(job)) and not run.resumes_at:

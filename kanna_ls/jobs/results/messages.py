@@ -96,8 +96,8 @@ def label(job: Job, run: Run, now: datetime) -> str:
 
 
 def last_summary(job: Job, last_done: Run | None) -> str | None:
-    said = (last_done.reason or last_done.summary) if last_done else None
-    return " · ".join(filter(None, [said and one_line(said, 200), job.stats.sequel])) or None
+    result = (last_done.reason or last_done.summary) if last_done else None
+    return " · ".join(filter(None, [result and one_line(result, 200), job.stats.sequel])) or None
 
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:
@@ -165,9 +165,9 @@ def left_running(job: Job) -> str:
     return f"“{title(job)}” ({job.id}) is removed, but the run that it has begun goes on."
 
 
-def sequel(heir: Job) -> str:
+def sequel(child: Job) -> str:
     """How a loop or a goal has ended, as the job that began it tells it."""
-    return f"its {heir.kind} {heir.id} ended: {one_line(heir.ended or '', 200).rstrip('.')}"
+    return f"its {child.kind} {child.id} ended: {one_line(child.ended or '', 200).rstrip('.')}"
 
 
 def set_aside(job_id: str, part: str) -> str:
@@ -177,5 +177,5 @@ def set_aside(job_id: str, part: str) -> str:
     )
 
 
-def reanchored(job: Job) -> str:
+def clock_reset(job: Job) -> str:
     return f"The clock was set back by more than a day, so {job.id} now counts from here."

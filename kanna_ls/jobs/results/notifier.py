@@ -43,11 +43,11 @@ class Notifier:
                 case effects.MarkUnread(chat_id):
                     self._transcripts.mark_unread(chat_id)
                 case effects.ClockReset():
-                    self._notice(job, messages.reanchored(job))
+                    self._notice(job, messages.clock_reset(job))
                 case effects.AutoPaused(reason):
-                    self._tell(job, "Paused", reason)
+                    self._announce(job, "Paused", reason)
                 case effects.Ended(reason) if reason.cause not in REMOVALS:  # those need no telling
-                    self._tell(job, "Ended", reason)
+                    self._announce(job, "Ended", reason)
 
     def tasks_ended(self, chat_id: str, tasks: Sequence[Job]) -> None:
         lines = [f"{job.id}  {messages.title(job)}" for job in tasks]
@@ -83,7 +83,7 @@ class Notifier:
             text = result.text or run.summary or f"“{messages.title(job)}” has run."
             self._pop_up(job, text, run.chat_id)
 
-    def _tell(self, job: Job, verb: str, reason: Reason) -> None:
+    def _announce(self, job: Job, verb: str, reason: Reason) -> None:
         text = f"{verb} “{messages.title(job)}” ({job.id}): {reason.words.rstrip('.')}."
         self._notice(job, text)
         if reason.cause in _AWAITED:

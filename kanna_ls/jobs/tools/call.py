@@ -21,7 +21,7 @@ from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Permissions
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.options import options_where, read_options
-from kanna_ls.validation import first_fault, require_exact_types
+from kanna_ls.validation import first_error, require_exact_types
 
 Arguments = TypeVar("Arguments")
 
@@ -43,14 +43,14 @@ class Call:
         try:
             return _converter.structure(given, kind)
         except cattrs.BaseValidationError as error:
-            raise UserError("invalid", " ".join(first_fault(error))) from error
+            raise UserError("invalid", " ".join(first_error(error))) from error
 
     @property
     def chat(self) -> Chat:
         return self._store.chats.get(self.turn.request.chat_id)
 
     @property
-    def _placed(self) -> Isolation | None:
+    def _bound_isolation(self) -> Isolation | None:
         """Of the tree that the chat is bound to, as after "Ask for changes"."""
         request = self.turn.request
         binding = None if request.workspace else self._store.worktrees.binding(request.chat_id)
@@ -59,16 +59,16 @@ class Call:
     @property
     def maker(self) -> Job | None:
         """The job on whose behalf this turn works."""
-        placed = self._placed
-        job_id = self.turn.request.job_id or (placed.job_id if placed else None)
+        bound = self._bound_isolation
+        job_id = self.turn.request.job_id or (bound.job_id if bound else None)
         return self._store.jobs.get(job_id) if job_id else None
 
     @property
-    def confinement(self) -> InheritedIsolation | None:
-        maker, placed, workspace = self.maker, self._placed, self.turn.workspace
-        if maker is None or not (placed or self.turn.request.workspace):
+    def isolation(self) -> InheritedIsolation | None:
+        maker, bound, workspace = self.maker, self._bound_isolation, self.turn.workspace
+        if maker is None or not (bound or self.turn.request.workspace):
             return None
-        owner = self._store.jobs.get(placed.job_id) if placed else maker
+        owner = self._store.jobs.get(bound.job_id) if bound else maker
         options = inheritance.options_of(
             owner, lambda it: it.fixed_in_sandbox or it.inherited_by == "isolated"
         )
@@ -81,7 +81,7 @@ class Call:
 
     @property
     def is_sandboxed(self) -> bool:
-        return (confinement := self.confinement) is not None and confinement.is_sandbox
+        return (isolation := self.isolation) is not None and isolation.is_sandbox
 
     @property
     def origin(self) -> JobOrigin:
@@ -96,9 +96,9 @@ class Call:
         return evolve(origin, verbatim=level is not Permissions.AUTO, pinned=self.is_sandboxed)
 
     def confined(self, spec: JobSpec) -> JobSpec:
-        return confinement.applied_to(spec) if (confinement := self.confinement) else spec
+        return isolation.applied_to(spec) if (isolation := self.isolation) else spec
 
-    def carrying_on(self, spec: JobSpec) -> JobSpec:
+    def as_continuation(self, spec: JobSpec) -> JobSpec:
         """For a loop or a monitor, whose results stay in its chat."""
         if maker := self.maker:
             inherited = inheritance.options_of(maker, lambda it: it.inherited_by == "continuations")
@@ -108,11 +108,11 @@ class Call:
 
     def may_manage(self, job: Job) -> bool:
         """A sandboxed turn sees only the jobs that its job has made, while they are as confined."""
-        maker, confinement = self.maker, self.confinement
-        if maker is None or confinement is None or not confinement.is_sandbox:
+        maker, isolation = self.maker, self.isolation
+        if maker is None or isolation is None or not isolation.is_sandbox:
             return True
-        is_heir = any(it.id == maker.id for it in self._store.jobs.ancestors(job))
-        return is_heir and job.origin.pinned and confinement.covers(job)
+        is_descendant = any(it.id == maker.id for it in self._store.jobs.ancestors(job))
+        return is_descendant and job.origin.pinned and isolation.covers(job)
 
     def escalations(self, spec: JobSpec) -> list[str]:
         """What `spec` would do that this turn may not."""

@@ -100,8 +100,8 @@ absolute paths, and have the job run that.""",
 
 
 class CronTool:
-    def __init__(self, jobs: Jobs, overview: JobStatus, clock: Clock) -> None:
-        self._overview = overview
+    def __init__(self, jobs: Jobs, job_status: JobStatus, clock: Clock) -> None:
+        self._job_status = job_status
         self._jobs = jobs
         self._clock = clock
 
@@ -111,7 +111,7 @@ class CronTool:
             return await self._create(call, arguments)
         if arguments.op == "list":
             listed = filter(call.may_manage, jobs.select(call.chat.id))
-            return "\n".join(map(self._overview.line, listed)) or "Nothing is scheduled here."
+            return "\n".join(map(self._job_status.line, listed)) or "Nothing is scheduled here."
         job = jobs.find_live(arguments.id, [call.chat.project])
         if job.project != call.chat.project:
             raise UserError("denied", f"{job.id} belongs to another project.")
@@ -119,7 +119,7 @@ class CronTool:
             message = "A sandboxed run manages only the jobs that it has made and nobody widened."
             raise UserError("denied", message)
         if arguments.op == "get":
-            return self._overview.whole(job)
+            return self._job_status.whole(job)
         if arguments.op == "update":
             return await self._update(call, job, arguments)
         reasons = call.escalations_to_manage(job, arguments.op)
@@ -136,18 +136,18 @@ class CronTool:
                 return jobs.describe("Resumed", jobs.resume(job.id))
             case "run":
                 run = jobs.run(job.id)
-                standing = ": ".join(filter(None, [run.status, run.reason]))
-                return f"The run of {job.id} is {standing}."
+                state = ": ".join(filter(None, [run.status, run.reason]))
+                return f"The run of {job.id} is {state}."
 
     async def _create(self, call: Call, arguments: CronArguments) -> str:
-        if call.confinement and not arguments.mode:
+        if call.isolation and not arguments.mode:
             message = "A task would work outside this turn's worktree. Give `mode` for a job."
             raise UserError("invalid", message, field="mode")
         spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
         spec = check_fields(call.confined(spec)).spec
         if not arguments.recurring:
             spec = evolve(spec, schedule=self._once(spec))
-        if not call.confinement and (typed := as_typed(call, spec, arguments.mode)):
+        if not call.isolation and (typed := as_typed(call, spec, arguments.mode)):
             plan = await self._jobs.plan(call.chat.id, check_fields(typed))
             spend_repair(call)
         else:

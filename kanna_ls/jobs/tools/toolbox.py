@@ -136,14 +136,14 @@ class JobTools:
     async def _monitor(self, call: Call) -> str:
         arguments = call.arguments(MonitorArguments)
         options = {"trigger": arguments.command}
-        if not call.confinement:  # in a worktree each run has a session of its own
+        if not call.isolation:  # in a worktree each run has a session of its own
             options["context"] = "keep"
         if not arguments.persistent:
             options["runs"] = "1"
         instruction = (
             arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
         )
-        spec = call.carrying_on(JobSpec(instruction, Mode.INLINE, "", options))
+        spec = call.as_continuation(JobSpec(instruction, Mode.INLINE, "", options))
         plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.MONITOR), call.origin)
         await call.require_approval(call.escalations(spec), f"On each event: {instruction}")
         return self._jobs.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
@@ -153,12 +153,12 @@ class JobTools:
         most = self._config.settings.jobs.loop_rounds
         rounds = min(arguments.max_rounds or most, most)
         options = {"trigger": arguments.verify_command, "runs": str(rounds)}
-        spec = call.carrying_on(JobSpec(arguments.goal.strip(), Mode.INLINE, "", options))
+        spec = call.as_continuation(JobSpec(arguments.goal.strip(), Mode.INLINE, "", options))
         origin = evolve(
             call.origin,
             tracking_file=arguments.tracking_file.strip() or DEFAULT_FILE,
             # Its rounds go on from this turn's work.
-            folder_of=confinement.folder_id if (confinement := call.confinement) else None,
+            folder_of=isolation.folder_id if (isolation := call.isolation) else None,
         )
         plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
         await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")

@@ -13,11 +13,11 @@ from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.files.matching import standing
+from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
-from kanna_ls.server.documents.open_document import OpenDocument, Text
+from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
 from kanna_ls.server.documents.positions import is_within, path_of
 from kanna_ls.store.store import Store
 
@@ -26,9 +26,9 @@ log = logging.getLogger(__name__)
 OFFERED_CHATS = 30
 
 
-def _analyse(text: Text, jobs: list[Job]) -> object:
+def _analyse(text: TextVersion, jobs: list[Job]) -> object:
     """Both are kept, with the text."""
-    return text.positions, standing(text.document, jobs)
+    return text.positions, compare_file(text.document, jobs)
 
 
 class DocumentContext:
@@ -39,22 +39,22 @@ class DocumentContext:
         clock: Clock,
         catalog: Catalog,
         providers: Providers,
-        overview: JobStatus,
+        job_status: JobStatus,
     ) -> None:
         self._store = store
         self._config = config
         self._clock = clock
         self._catalog = catalog
         self._providers = providers
-        self._overview = overview
+        self._job_status = job_status
         # By provider, as last listed.
         self._models: dict[str, list[str]] = {}
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
         """The one that it lies in, unless it has been applied only to others."""
         repositories = (str(each) for each in Path(file).parents if os.path.exists(each / ".git"))
-        around = [root for root in roots if is_within(file, root)]
-        own = next(repositories, None) or max(around, key=len, default=os.path.dirname(file))
+        holders = [root for root in roots if is_within(file, root)]
+        own = next(repositories, None) or max(holders, key=len, default=os.path.dirname(file))
         chat = self._store.chats.of_file(file, own) or self._store.chats.of_file(file)
         return chat.project if chat else own
 
@@ -79,10 +79,12 @@ class DocumentContext:
         async with opened.analysing:
             done = None
             while (text := opened.text) is not done and text.is_long:
-                await asyncio.to_thread(_analyse, text, self.surroundings(opened).jobs_of_file())
+                await asyncio.to_thread(
+                    _analyse, text, self.composer_context(opened).jobs_of_file()
+                )
                 done = text
 
-    def surroundings(self, opened: OpenDocument) -> ComposerContext:
+    def composer_context(self, opened: OpenDocument) -> ComposerContext:
         store, project = self._store, opened.project
         offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
         return ComposerContext(
@@ -91,7 +93,7 @@ class DocumentContext:
             commands=self._catalog.cached(Path(project)) if project else None,
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,
-            standing=self._overview.standing,
+            status_text=self._job_status.status_text,
             budget=self._config.settings.jobs.budget,
             providers=self._providers.names(),
             models=self._models,

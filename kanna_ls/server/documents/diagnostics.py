@@ -12,16 +12,16 @@ from attrs import evolve
 from lsprotocol import types
 
 from kanna_ls.composer.context import ComposerContext
-from kanna_ls.composer.diagnostics import Diagnostic, DiagnosticCache, faults
+from kanna_ls.composer.diagnostics import Diagnostic, DiagnosticCache, iter_diagnostics
 from kanna_ls.model.job import Finding
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_status import FileStatus
-from kanna_ls.server.documents.open_document import OpenDocument, Text
+from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
 from kanna_ls.server.documents.positions import Positions, is_within
 from kanna_ls.store.store import Store
 
-MOST_FAULTS = 200
+MOST_DIAGNOSTICS = 200
 SOURCE = "kanna"
 SEVERITIES = {
     "error": types.DiagnosticSeverity.Error,
@@ -37,11 +37,11 @@ ByJob = Mapping[str, list[Finding]]
 Lines = Mapping[tuple[str, int], str]
 
 
-def of_fault(fault: Diagnostic, opened: OpenDocument) -> types.Diagnostic:
+def to_lsp(diagnostic: Diagnostic, opened: OpenDocument) -> types.Diagnostic:
     return types.Diagnostic(
-        range=opened.positions.range(fault.span),
-        message=fault.message,
-        severity=SEVERITIES[fault.severity],
+        range=opened.positions.range(diagnostic.span),
+        message=diagnostic.message,
+        severity=SEVERITIES[diagnostic.severity],
         source=SOURCE,
     )
 
@@ -50,12 +50,14 @@ def findings_in(client: Client, uri: str) -> list[types.Diagnostic]:
     return [each for files in client.findings.values() for each in files.get(uri, ())]
 
 
-def _faults(text: Text, around: ComposerContext, known: DiagnosticCache) -> list[Diagnostic]:
+def _diagnose(
+    text: TextVersion, composing: ComposerContext, known: DiagnosticCache
+) -> list[Diagnostic]:
     _ = text.positions  # kept with the text, for whoever sends these
-    found = list(islice(faults(text.document, around, known), MOST_FAULTS + 1))
-    if len(found) > MOST_FAULTS:
+    found = list(islice(iter_diagnostics(text.document, composing, known), MOST_DIAGNOSTICS + 1))
+    if len(found) > MOST_DIAGNOSTICS:
         line = text.positions.line(found[-1].span.start) + 1
-        message = f"only {MOST_FAULTS} faults are shown, and more follow from line {line:,}"
+        message = f"only {MOST_DIAGNOSTICS} faults are shown, and more follow from line {line:,}"
         found[-1] = Diagnostic(found[-1].span, "warning", message)
     return found
 
@@ -65,7 +67,7 @@ def _notify(client: Client, uri: str, found: list[types.Diagnostic], version: in
     client.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
 
-class Diagnostics:
+class DiagnosticPublisher:
     def __init__(self, store: Store, context: DocumentContext, status: FileStatus) -> None:
         self._store = store
         self._context = context
@@ -76,7 +78,9 @@ class Diagnostics:
         if opened is None:
             _notify(client, uri, [], None)
         elif not (opened.text.is_long or opened.analysing.locked()):
-            found = _faults(opened.text, self._context.surroundings(opened), opened.known_faults)
+            found = _diagnose(
+                opened.text, self._context.composer_context(opened), opened.diagnostic_cache
+            )
             self._send(client, opened, found)
         elif not opened.awaits_diagnostics:
             opened.awaits_diagnostics = True
@@ -85,16 +89,16 @@ class Diagnostics:
     async def _publish_later(self, client: Client, opened: OpenDocument) -> None:
         async with opened.analysing:
             opened.awaits_diagnostics = False
-            text, around = opened.text, self._context.surroundings(opened)
+            text, composing = opened.text, self._context.composer_context(opened)
             # A thread must not go through the live jobs while they change.
-            around = evolve(around, jobs=list(around.jobs or ()))
-            found = await asyncio.to_thread(_faults, text, around, opened.known_faults)
+            composing = evolve(composing, jobs=list(composing.jobs or ()))
+            found = await asyncio.to_thread(_diagnose, text, composing, opened.diagnostic_cache)
         if client.documents.get(opened.uri) is opened and opened.text is text:
             self._send(client, opened, found)
 
     def _send(self, client: Client, opened: OpenDocument, found: list[Diagnostic]) -> None:
-        found += islice(self._status.as_diagnostics(client, opened), MOST_FAULTS)
-        _notify(client, opened.uri, [of_fault(each, opened) for each in found], opened.version)
+        found += islice(self._status.as_diagnostics(client, opened), MOST_DIAGNOSTICS)
+        _notify(client, opened.uri, [to_lsp(each, opened) for each in found], opened.version)
 
     def publish_all_findings(self, client: Client) -> None:
         for project in self._store.findings.projects():

@@ -66,7 +66,7 @@ class SettingActions:
         return ["", *self._models(opened, chat)[:MOST_MODELS]]
 
     def _models(self, opened: OpenDocument, chat: Chat) -> list[str]:
-        return list((self._context.surroundings(opened).models or {}).get(chat.provider, ()))
+        return list((self._context.composer_context(opened).models or {}).get(chat.provider, ()))
 
 
 class FileActions:
@@ -84,7 +84,7 @@ class FileActions:
         self._chosen = {entry_id: answers}
 
     def at_lines(self, opened: OpenDocument, lines: types.Range) -> Iterator[Action]:
-        found = self._status.standing(opened)
+        found = self._status.comparison(opened)
         yield from self._answers(opened)
         # Helix's cursor is a selection, which ends on the next line when it is on a line end.
         start = types.Range(lines.start, lines.start)
@@ -102,7 +102,7 @@ class FileActions:
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Each with the offset that it stands above."""
-        found = self._status.standing(opened)
+        found = self._status.comparison(opened)
         messages = found.messages[:MOST_MARKED]
         states = self._status.words(opened, [each.job for each in messages if each.job])
         for message in messages:
@@ -143,9 +143,9 @@ class FileActions:
         for item in items[:MOST_ITEMS]:
             # Open changes have their buttons already.
             if item.entry_id not in answered_above and item.change_id is None:
-                worded = self._inbox.word(item)
-                about = one_line(worded.text, 70)
-                for button in worded.actions:
+                view = self._inbox.word(item)
+                about = one_line(view.text, 70)
+                for button in view.actions:
                     yield evolve(button, title=f"Inbox: {button.title} — {about}")
         if len(items) > 1:
             yield Action("Inbox: Dismiss all", actions.DISMISS, scope)

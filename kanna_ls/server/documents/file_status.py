@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from kanna_ls.chats.questions import Questions
 from kanna_ls.composer.diagnostics import Diagnostic
 from kanna_ls.composer.messages import state_words
-from kanna_ls.jobs.files.matching import FileComparison, standing
+from kanna_ls.jobs.files.matching import FileComparison, compare_file
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
@@ -34,19 +34,19 @@ class FileStatus:
         self._questions = questions
         self._context = context
 
-    def standing(self, opened: OpenDocument) -> FileComparison:
-        return standing(opened.document, self._context.surroundings(opened).jobs_of_file())
+    def comparison(self, opened: OpenDocument) -> FileComparison:
+        return compare_file(opened.document, self._context.composer_context(opened).jobs_of_file())
 
     def words(self, opened: OpenDocument, jobs: list[Job]) -> dict[str, str]:
         """The state of each job, by its id."""
-        around = self._context.surroundings(opened)
-        return {job.id: state_words(job, around) for job in jobs}
+        composing = self._context.composer_context(opened)
+        return {job.id: state_words(job, composing) for job in jobs}
 
     def open_questions(self, opened: OpenDocument) -> list[QuestionEntry]:
         """Those of the file's chat, and of the chats that its jobs are running in."""
         if opened.chat_id is None or not (questions := self._questions.open()):
             return []
-        runs = map(self._store.runs.last_of, self._context.surroundings(opened).jobs_of_file())
+        runs = map(self._store.runs.last_of, self._context.composer_context(opened).jobs_of_file())
         askers = {opened.chat_id, *(run.chat_id for run in runs if run and run.status.is_live)}
         return [entry for entry in questions if entry.chat_id in askers]
 
@@ -58,8 +58,8 @@ class FileStatus:
                 text = f"waiting for your answer, in the code actions: {one_line(entry.text, 160)}"
                 yield Diagnostic(first_line, "warning", text)
         if keeps_old_hints(client, opened):
-            around = self._context.surroundings(opened)
-            for message in self.standing(opened).messages:
+            composing = self._context.composer_context(opened)
+            for message in self.comparison(opened).messages:
                 if message.state == "armed" and message.job:
                     command = Span(message.span.start, message.span.start + len("/cron"))
-                    yield Diagnostic(command, "hint", state_words(message.job, around))
+                    yield Diagnostic(command, "hint", state_words(message.job, composing))

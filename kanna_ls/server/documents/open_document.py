@@ -16,7 +16,7 @@ QUICK_CHARS = 2_000
 
 
 @frozen
-class Text:
+class TextVersion:
     """One version of a document."""
 
     document: Document
@@ -40,8 +40,8 @@ class OpenDocument:
     chat_id: str | None = None
     # A `.kanna` file's real path. A draft has none.
     file: str | None = None
-    text: Text = Factory(lambda: Text(Document(""), 0, "utf-16"))
-    known_faults: DiagnosticCache = Factory(DiagnosticCache)
+    text: TextVersion = Factory(lambda: TextVersion(Document(""), 0, "utf-16"))
+    diagnostic_cache: DiagnosticCache = Factory(DiagnosticCache)
     # Held while a thread analyses it, so that the edits made meanwhile get one analysis.
     analysing: asyncio.Lock = Factory(asyncio.Lock)
     awaits_diagnostics: bool = False
@@ -50,7 +50,7 @@ class OpenDocument:
 
     def set_text(self, text: str, version: int, encoding: str) -> None:
         is_file = not self.uri.startswith("kanna:")
-        self.text = Text(Document(text, is_file, self.document.parsed), version, encoding)
+        self.text = TextVersion(Document(text, is_file, self.document.parsed), version, encoding)
 
     @property
     def document(self) -> Document:

@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 from kanna_ls import events
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.server.client import Client, Clients
-from kanna_ls.server.documents.diagnostics import Diagnostics
+from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.documents.open_document import OpenDocument
 
 # A burst of changes makes one refresh.
@@ -25,7 +25,11 @@ _REFRESHES = {
 
 class DocumentRefresher:
     def __init__(
-        self, catalog: Catalog, diagnostics: Diagnostics, clients: Clients, bus: events.Events
+        self,
+        catalog: Catalog,
+        diagnostics: DiagnosticPublisher,
+        clients: Clients,
+        bus: events.Events,
     ) -> None:
         self._catalog = catalog
         self._diagnostics = diagnostics

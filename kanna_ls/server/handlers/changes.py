@@ -112,7 +112,7 @@ async def ask(
     client: Client,
     store: Store,
     chats: Chats,
-    workplaces: TurnWorkspaces,
+    workspaces: TurnWorkspaces,
     dispatcher: Dispatcher,
 ) -> ChatId:
     change = store.changes.get(given.change_id)
@@ -120,7 +120,7 @@ async def ask(
     chat = _chat_of(store, change) or await _new_chat(client, store, chats, change)
     with store.transaction():
         store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
-        workplaces.bind_chat(chat.id, change)
+        workspaces.bind_chat(chat.id, change)
     if given.text is not None:
         await dispatcher.send(chat.id, given.text, None, client.environment)
     return ChatId(chat.id)
@@ -132,12 +132,12 @@ async def ask_and_show(
     client: Client,
     store: Store,
     chats: Chats,
-    workplaces: TurnWorkspaces,
+    workspaces: TurnWorkspaces,
     dispatcher: Dispatcher,
 ) -> ChatId:
     if given.text is None and not client.is_native:
         raise UserError("invalid", _HOW_TO_ASK, field="text")
-    asked = await ask(given, client, store, chats, workplaces, dispatcher)
+    asked = await ask(given, client, store, chats, workspaces, dispatcher)
     await show_chat(client, store, store.chats.get(asked.chat_id))
     return asked
 
@@ -159,7 +159,7 @@ async def _new_chat(client: Client, store: Store, chats: Chats, change: Change) 
 
 @listener
 def change_saved(event: ChangeSaved, clients: Clients) -> None:
-    clients.tell_all(_CHANGED, lambda: wire.OneChange(views.change(event.change)))
+    clients.notify_all(_CHANGED, lambda: wire.OneChange(views.change(event.change)))
 
 
 @listener

@@ -210,25 +210,27 @@ async def show_chat(client: Client, store: Store, chat: Chat) -> None:
 @listener
 def entry_saved(event: events.EntrySaved, clients: Clients) -> None:
     chat_id = event.entry.chat_id
-    clients.tell_readers(chat_id, _ENTRY, lambda: wire.ChatEntry(chat_id, entry_view(event.entry)))
+    clients.notify_readers(
+        chat_id, _ENTRY, lambda: wire.ChatEntry(chat_id, entry_view(event.entry))
+    )
 
 
 @listener
 def text_streamed(event: events.TextStreamed, clients: Clients) -> None:
     delta = wire.ChatDelta(event.chat_id, event.entry_id, event.text)
-    clients.tell_readers(event.chat_id, _DELTA, lambda: delta)
+    clients.notify_readers(event.chat_id, _DELTA, lambda: delta)
 
 
 @listener
 def chat_changed(event: events.ChatChanged, clients: Clients) -> None:
-    clients.tell_all(_CHANGED, lambda: wire.OneChat(chat_view(event.chat)))
+    clients.notify_all(_CHANGED, lambda: wire.OneChat(chat_view(event.chat)))
 
 
 @listener
 def chat_removed(event: events.ChatRemoved, clients: Clients) -> None:
     for client in clients:
         client.unsubscribe(event.chat.id)
-    clients.tell_all(_REMOVED, lambda: wire.ChatId(event.chat.id))
+    clients.notify_all(_REMOVED, lambda: wire.ChatId(event.chat.id))
 
 
 @request("kanna/chat/get")

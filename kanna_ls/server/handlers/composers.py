@@ -20,7 +20,7 @@ from kanna_ls.projects.commands import detect_commands
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
-from kanna_ls.server.documents.diagnostics import Diagnostics
+from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.documents.file_status import keeps_old_hints
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.documents.project_files import offers_for, walk
@@ -69,7 +69,7 @@ def did_open(
     catalog: Catalog,
     providers: Providers,
     context: DocumentContext,
-    diagnostics: Diagnostics,
+    diagnostics: DiagnosticPublisher,
 ) -> None:
     item = given.text_document
     if item.language_id != "kanna" and not item.uri.endswith(".kanna"):
@@ -93,7 +93,7 @@ def did_open(
 
 @feature(types.TEXT_DOCUMENT_DID_CHANGE)
 def did_change(
-    given: types.DidChangeTextDocumentParams, client: Client, diagnostics: Diagnostics
+    given: types.DidChangeTextDocumentParams, client: Client, diagnostics: DiagnosticPublisher
 ) -> None:
     if opened := client.documents.get(given.text_document.uri):
         _take_text(client, opened, given.text_document.version)
@@ -102,7 +102,7 @@ def did_change(
 
 @feature(types.TEXT_DOCUMENT_DID_CLOSE)
 def did_close(
-    given: types.DidCloseTextDocumentParams, client: Client, diagnostics: Diagnostics
+    given: types.DidCloseTextDocumentParams, client: Client, diagnostics: DiagnosticPublisher
 ) -> None:
     if client.documents.pop(given.text_document.uri, None):
         diagnostics.publish(client, given.text_document.uri)
@@ -114,7 +114,7 @@ async def completion(
     client: Client,
     projects: Projects,
     catalog: Catalog,
-    children: ProcessRunner,
+    processes: ProcessRunner,
     context: DocumentContext,
 ) -> types.CompletionList:
     if (opened := client.documents.get(given.text_document.uri)) is None:
@@ -127,7 +127,7 @@ async def completion(
     if project and (mention := mention_at(document, offset)):
         if opened.project_files is None or len(mention.path) < 2:
             environment = await projects.environment_for(project, client.environment)
-            opened.project_files = await _files_in(Workspace(Path(project), environment), children)
+            opened.project_files = await _files_in(Workspace(Path(project), environment), processes)
         offers = await asyncio.to_thread(offers_for, mention, Path(project), opened.project_files)
     else:
         if project and (before.endswith("/") or catalog.cached(Path(project)) is None):
@@ -137,16 +137,18 @@ async def completion(
         commands = ProjectCommands()
         if project and may_offer_recipes(document, offset):
             commands = await asyncio.to_thread(detect_commands, Path(project))
-        around = evolve(context.surroundings(opened), project_commands=commands)
-        offers = complete(document, offset, around)
+        composing = evolve(context.composer_context(opened), project_commands=commands)
+        offers = complete(document, offset, composing)
     ranges = {span: positions.range(span) for span in {offer.span for offer in offers}}
     is_plain = _wants_plain(client, "text_document.completion.completion_item.documentation_format")
     items = [_item(offer, rank, ranges[offer.span], is_plain) for rank, offer in enumerate(offers)]
     return types.CompletionList(is_incomplete=True, items=items)
 
 
-async def _files_in(checkout: Workspace, children: ProcessRunner) -> list[str]:
-    return await project_files(children, checkout) or await asyncio.to_thread(walk, checkout.folder)
+async def _files_in(checkout: Workspace, processes: ProcessRunner) -> list[str]:
+    return await project_files(processes, checkout) or await asyncio.to_thread(
+        walk, checkout.folder
+    )
 
 
 def _item(offer: Completion, rank: int, place: types.Range, is_plain: bool) -> types.CompletionItem:
@@ -171,7 +173,7 @@ async def hover(
         return None
     await context.analysed(opened)
     offset = opened.positions.offset(given.position)
-    if found := explain.hover(opened.document, offset, context.surroundings(opened)):
+    if found := explain.hover(opened.document, offset, context.composer_context(opened)):
         is_plain = _wants_plain(client, "text_document.hover.content_format")
         contents = _markup(found.markdown, is_plain=is_plain)
         return types.Hover(contents, opened.positions.range(found.span))
@@ -187,7 +189,7 @@ async def inlay_hints(
     find = explain.lasting_hints if keeps_old_hints(client, opened) else explain.inlay_hints
     await context.analysed(opened)
     within = opened.positions.whole_lines(given.range)
-    hints = find(opened.document, context.surroundings(opened), within)
+    hints = find(opened.document, context.composer_context(opened), within)
     placed = [(opened.positions.position(hint.offset), hint) for hint in hints]
     return [
         types.InlayHint(

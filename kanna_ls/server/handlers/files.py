@@ -11,7 +11,7 @@ from pygls.exceptions import JsonRpcException
 
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.composer.context import ComposerContext
-from kanna_ls.composer.diagnostics import Fix, faults_between
+from kanna_ls.composer.diagnostics import Fix, diagnostics_between
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
 from kanna_ls.model import actions
@@ -55,7 +55,7 @@ async def code_actions(
     offered = list(_finding_fixes(client, given))
     if opened := client.documents.get(given.text_document.uri):
         await context.analysed(opened)
-        offered += _quick_fixes(client, opened, context.surroundings(opened), given.range)
+        offered += _quick_fixes(client, opened, context.composer_context(opened), given.range)
         # Offered unasked, they would show a light bulb on every line.
         if opened.file and given.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
             offered += [
@@ -70,19 +70,21 @@ async def code_actions(
 
 
 def _quick_fixes(
-    client: Client, opened: OpenDocument, around: ComposerContext, lines: types.Range
+    client: Client, opened: OpenDocument, composing: ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Wherever the cursor is in the faulty message."""
-    for fault in faults_between(opened.document, around, opened.positions.whole_lines(lines)):
-        part = opened.document.part_at(fault.span.start)
-        message = Span(part.block.start, part.block.end) if part else fault.span
+    for diagnostic in diagnostics_between(
+        opened.document, composing, opened.positions.whole_lines(lines)
+    ):
+        part = opened.document.part_at(diagnostic.span.start)
+        message = Span(part.block.start, part.block.end) if part else diagnostic.span
         if not opened.positions.meets(message, lines):
             continue
-        for fix in fault.fixes:
+        for fix in diagnostic.fixes:
             yield evolve(
                 _as_action(client, opened, fix),
-                diagnostics=[diagnostics.of_fault(fault, opened)],
-                is_preferred=fix is fault.fix,
+                diagnostics=[diagnostics.to_lsp(diagnostic, opened)],
+                is_preferred=fix is diagnostic.fix,
             )
 
 

@@ -27,16 +27,16 @@ _SHOW = notification("kanna/inbox/show", wire.InboxShow)
 
 
 def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
-    worded = inbox.word(item)
+    view = inbox.word(item)
     return mirror(
         wire.InboxItem,
         item,
-        chat_id=item.chat_id if worded.has_chat else None,
+        chat_id=item.chat_id if view.has_chat else None,
         level=messages.LEVELS[item.kind],
-        title=worded.title,
-        detail=worded.detail,
-        text=worded.text,
-        actions=action_views(worded.actions),
+        title=view.title,
+        detail=view.detail,
+        text=view.text,
+        actions=action_views(view.actions),
     )
 
 
@@ -88,4 +88,4 @@ def dismiss_findings(given: OfJob, store: Store, jobs: Jobs) -> Done:
 
 @listener
 def inbox_changed(event: InboxChanged, clients: Clients) -> None:
-    clients.tell_all(_CHANGED, wire.InboxChanged)
+    clients.notify_all(_CHANGED, wire.InboxChanged)

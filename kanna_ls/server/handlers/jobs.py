@@ -178,6 +178,6 @@ def export_jobs(given: ProjectFilter, jobs: Jobs) -> Exported:
 def job_changed(event: events.JobChanged, clients: Clients, views: JobViews) -> None:
     job = event.job
     if reason := job.ended:
-        clients.tell_all(_REMOVED, lambda: wire.JobRemoved(job.id, job.chat_id, reason))
+        clients.notify_all(_REMOVED, lambda: wire.JobRemoved(job.id, job.chat_id, reason))
     else:
-        clients.tell_all(_CHANGED, lambda: wire.OneJob(views.job(job)))
+        clients.notify_all(_CHANGED, lambda: wire.OneJob(views.job(job)))

@@ -81,4 +81,4 @@ async def list_commands(given: OfProject, client: Client, catalog: Catalog) -> w
 
 @listener
 def commands_changed(event: events.CommandsChanged, clients: Clients) -> None:
-    clients.tell_all(_COMMANDS_CHANGED, lambda: wire.CommandsChanged(event.project))
+    clients.notify_all(_COMMANDS_CHANGED, lambda: wire.CommandsChanged(event.project))

@@ -112,9 +112,9 @@ async def fix_finding(
 
 @listener
 def run_changed(event: events.RunChanged, clients: Clients, views: JobViews) -> None:
-    clients.tell_all(_CHANGED, lambda: wire.OneRun(views.run(event.run)))
+    clients.notify_all(_CHANGED, lambda: wire.OneRun(views.run(event.run)))
 
 
 @listener
 def run_removed(event: events.RunRemoved, clients: Clients) -> None:
-    clients.tell_all(_REMOVED, lambda: wire.RunRemoved(event.run.id, event.run.job_id))
+    clients.notify_all(_REMOVED, lambda: wire.RunRemoved(event.run.id, event.run.job_id))

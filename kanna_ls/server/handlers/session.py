@@ -14,7 +14,7 @@ from kanna_ls.jobs.service import Jobs
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client, Clients
-from kanna_ls.server.documents.diagnostics import Diagnostics
+from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.routes import feature, notification, request
 from kanna_ls.server.shutdown import ShutdownSignal
 from kanna_ls.server.wire.common import Done, Nothing
@@ -36,7 +36,7 @@ def initialize(given: types.InitializeParams, client: Client, providers: Provide
 
 @feature(types.INITIALIZED)
 def initialized(
-    given: types.InitializedParams, client: Client, diagnostics: Diagnostics, alerts: Alerts
+    given: types.InitializedParams, client: Client, diagnostics: DiagnosticPublisher, alerts: Alerts
 ) -> None:
     client.is_ready = True
     diagnostics.publish_all_findings(client)
@@ -46,7 +46,7 @@ def initialized(
 
 @feature(types.WORKSPACE_DID_CHANGE_WORKSPACE_FOLDERS)
 def folders_changed(
-    given: types.DidChangeWorkspaceFoldersParams, client: Client, diagnostics: Diagnostics
+    given: types.DidChangeWorkspaceFoldersParams, client: Client, diagnostics: DiagnosticPublisher
 ) -> None:
     client.find_roots()
     diagnostics.publish_all_findings(client)
@@ -55,7 +55,7 @@ def folders_changed(
 @request("kanna/host/status")
 async def status(
     given: Nothing,
-    lifetime: ShutdownSignal,
+    shutdown: ShutdownSignal,
     clients: Clients,
     clock: Clock,
     store: Store,
@@ -66,22 +66,22 @@ async def status(
 ) -> HostStatus:
     zone = clock.zone()
     await projects.lasting_environment(None)  # reads config.toml and the env_file afresh
-    faults = (store.problem, config.problem, projects.env_file_problem, zone.problem)
+    problems = (store.problem, config.problem, projects.env_file_problem, zone.problem)
     return HostStatus(
         version=__version__,
         pid=os.getpid(),
-        started_at=lifetime.started_at.isoformat(),
+        started_at=shutdown.started_at.isoformat(),
         clients=len(clients),
         turns=turns.count(),
         jobs=sum(job.is_active for job in store.jobs.view()),
         timezone=zone.name,
         database=str(store.path),
-        problems=[*filter(None, faults), *await jobs.restart_problems()],
-        supervised=lifetime.is_supervised,
+        problems=[*filter(None, problems), *await jobs.restart_problems()],
+        supervised=shutdown.is_supervised,
     )
 
 
 @request("kanna/host/stop")
-def stop(given: Nothing, lifetime: ShutdownSignal) -> Done:
-    lifetime.stop("stopped")
+def stop(given: Nothing, shutdown: ShutdownSignal) -> Done:
+    shutdown.stop("stopped")
     return Done()

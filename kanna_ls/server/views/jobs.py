@@ -16,11 +16,11 @@ from kanna_ls.store.store import Store
 
 
 class JobViews:
-    def __init__(self, store: Store, config: Config, clock: Clock, overview: JobStatus) -> None:
+    def __init__(self, store: Store, config: Config, clock: Clock, job_status: JobStatus) -> None:
         self._store = store
         self._config = config
         self._clock = clock
-        self._overview = overview
+        self._job_status = job_status
         # The jobs whose file said something else at the last listing, as they were then.
         self._drifted: dict[str, JobSpec] = {}
 
@@ -69,7 +69,7 @@ class JobViews:
             ),
             edit_line=messages.edit_line(it),
             actions=actions(buttons.in_list(it)),
-            standing=self._overview.standing(it),
+            standing=self._job_status.status_text(it),
             attention=last_done is not None and last_done.attention,
             last_summary=messages.last_summary(it, last_done),
             notes=it.stats.memory.notes if it.stats.memory else None,

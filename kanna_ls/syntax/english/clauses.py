@@ -148,26 +148,26 @@ def _refuse_open_range(clause: str) -> None:
 
 
 @_clause(r"(?:at )?(?:the )?(?:end|start|beginning) of (?:the |every )?(?:day |weekday )(?!of )")
-def _edge_of_day(_said: Clauses, _match: re.Match[str]) -> None:
+def _edge_of_day(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("it names no time of day")
 
 
 # "Last week" by itself is what an instruction is about.
 @_clause(r"<LEAD>(?:(?:<NTH>to )?last|final) (?:day |<WEEKDAY>|week (?=of ))")
 @_clause(r"<LEAD>end of (?:the |every )*(?:<WEEKDAY>|month |week |year |quarter )")
-def _last(_said: Clauses, _match: re.Match[str]) -> None:
+def _last(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("cron fields cannot count back from the end of a month or a week")
 
 
 @_clause(r"<LEAD>(?:other |<NTHS>)(?:every )?<WEEKDAY>")
-def _nth_weekday(_said: Clauses, _match: re.Match[str]) -> None:
+def _nth_weekday(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("cron fields cannot pick one such day out of several")
 
 
 @_clause(
     r"(?:tomorrow |today |tonight |this <PART> |(?:on )?(?:next|this) (?:<WEEKDAY>|week |month ))"
 )
-def _relative_day(_said: Clauses, _match: re.Match[str]) -> None:
+def _relative_day(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("a single run needs its date, as in at 2027-01-05 09:00")
 
 
@@ -181,12 +181,12 @@ def _biweekly(clauses: Clauses, match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:every|in a) (?:few|couple(?: of)?|several) <UNIT>")
-def _few(_said: Clauses, _match: re.Match[str]) -> None:
+def _few(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("it does not say how many")
 
 
 @_clause(r"in (?:a|[0-9]+) (?:month|year) ")
-def _in_months_time(_said: Clauses, _match: re.Match[str]) -> None:
+def _in_months_time(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("months and years have no fixed length, so give days or a date")
 
 
@@ -262,7 +262,7 @@ def _times_a_period(clauses: Clauses, match: re.Match[str]) -> None:
 @_clause(r"1 times (?=every )")
 @_clause(r"(?:run|repeat|about|roughly|approximately) (?=every |[0-9]+ times )")
 @_clause(r"(?:sharp|exactly|local times|my times) ")
-def _filler(_said: Clauses, _match: re.Match[str]) -> None:
+def _filler(_user_text: Clauses, _match: re.Match[str]) -> None:
     pass
 
 
@@ -297,7 +297,7 @@ def _every_unit(clauses: Clauses, match: re.Match[str]) -> None:
 
 
 @_clause(r"every (?:other |<NTH>|(?!1 )[0-9]+ )(?:month|year) ")
-def _every_few_months(_said: Clauses, _match: re.Match[str]) -> None:
+def _every_few_months(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase(
         "it does not say which months, as in on the 1st of january and july at 9am"
     )

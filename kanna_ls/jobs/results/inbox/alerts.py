@@ -34,7 +34,7 @@ class Alerts:
         self._now = now
         self._told_of_misses_at: datetime | None = None
         events.on(InboxItemRaised, lambda event: self._raised(event.item))
-        events.on(InboxItemResolved, lambda event: self._mended(event.item))
+        events.on(InboxItemResolved, lambda event: self._resolved(event.item))
 
     def _raised(self, item: InboxItem) -> None:
         if item.kind is InboxKind.MISSED:
@@ -43,14 +43,14 @@ class Alerts:
             self._pop_up(item)
 
     def _pop_up(self, item: InboxItem) -> None:
-        worded = self._inbox.word(item)
+        view = self._inbox.word(item)
         text, level = (
-            one_line(worded.text.partition("\n")[0], POPUP_CHARS),
+            one_line(view.text.partition("\n")[0], POPUP_CHARS),
             messages.LEVELS[item.kind],
         )
-        buttons = [actions.show_chat(item.chat_id)] if worded.has_chat else []
+        buttons = [actions.show_chat(item.chat_id)] if view.has_chat else []
         if item.kind is InboxKind.CHANGE:
-            buttons = list(worded.actions[:1])
+            buttons = list(view.actions[:1])
         self._store.pop_up(Popup(level, text, item.project, item.chat_id, tuple(buttons), item.id))
 
     def _missed(self, item: InboxItem) -> None:
@@ -64,9 +64,9 @@ class Alerts:
         text = "Jobs missed fires while kanna-ls was not running or the machine slept."
         return self._store.pop_up(Popup("info", text, None, None, (actions.show_inbox(),), item.id))
 
-    def _mended(self, item: InboxItem) -> None:
+    def _resolved(self, item: InboxItem) -> None:
         if item.kind is InboxKind.FAILED:
-            text = messages.mended(item, self._inbox.word(item).title)
+            text = messages.resolved_text(item, self._inbox.word(item).title)
             self._store.pop_up(Popup("info", text, item.project, item.chat_id, (), item.id))
 
     def after_absence(self) -> Popup | None:

@@ -5,7 +5,7 @@ Those are stored already, so their items are read off them and can never be out 
 
 from collections import defaultdict
 
-from kanna_ls.changes import messages as change_wording
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat, ChatStatus, QuestionEntry, UserEntry
 from kanna_ls.model.inbox import InboxItem, InboxKind
@@ -59,8 +59,8 @@ def changes(store: Store) -> list[InboxItem]:
 def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
     # A failed run's change is offered too, but the finished one is what to read first.
     change = max(oldest_first, key=lambda each: (not each.run_result.failed, each.created_at))
-    check = change_wording.standing(change)
-    marks = [change_wording.size(change), check, "no longer merges" if change.conflicts else None]
+    check = change_messages.standing(change)
+    marks = [change_messages.size(change), check, "no longer merges" if change.conflicts else None]
     return InboxItem(
         f"inbox-change-{owner}",
         InboxKind.CHANGE,

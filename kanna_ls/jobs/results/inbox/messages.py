@@ -62,7 +62,7 @@ def detail(item: InboxItem, job: Job | None) -> str:
             return f"missed {plural(item.count, 'fire')}{since}."
 
 
-def mended(item: InboxItem, title: str) -> str:
+def resolved_text(item: InboxItem, title: str) -> str:
     if item.kind is InboxKind.FAILED:
         return f"“{title}” works again after {plural(item.count, 'failed run')}."
     return f"“{title}” runs again."

@@ -51,7 +51,7 @@ class AddItem:
 class RemoveItem:
     kind: InboxKind
     # False where the job has merely ended or changed.
-    is_mended: bool = True
+    is_resolved: bool = True
 
 
 def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | RemoveItem]:
@@ -87,7 +87,7 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | R
 def _on_its_maker(job: Job, ending: AddItem) -> Iterator[AddItem | RemoveItem]:
     """What a run has set going reports its ending on that run's job."""
     if maker_id := job.origin.maker_id:
-        yield RemoveItem(InboxKind.FAILED, is_mended=False)
+        yield RemoveItem(InboxKind.FAILED, is_resolved=False)
         yield evolve(ending, detail=f"its {job.kind} ended: {ending.detail}", on_job=maker_id)
     else:
         yield ending
@@ -113,9 +113,9 @@ def _has(decision: Decision, effect: type) -> bool:
 def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> RemoveItem | None:
     job, run = decision.job, decision.run
     if job.ended:
-        return RemoveItem(InboxKind.STOPPED, is_mended=False)
+        return RemoveItem(InboxKind.STOPPED, is_resolved=False)
     if stopped.cause not in _OBSTACLES:
-        return None if job.paused else RemoveItem(InboxKind.STOPPED, is_mended=False)
+        return None if job.paused else RemoveItem(InboxKind.STOPPED, is_resolved=False)
     if run and run.started_at:
         return RemoveItem(InboxKind.STOPPED)
     return None

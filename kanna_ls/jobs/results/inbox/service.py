@@ -5,12 +5,12 @@ from datetime import datetime
 
 from attrs import evolve, frozen
 
-from kanna_ls.changes import messages as change_wording
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
 from kanna_ls.events import ChatRemoved, EntrySaved, Events
 from kanna_ls.jobs.policy.budgets import any_spent_budget
 from kanna_ls.jobs.policy.effects import Decision
-from kanna_ls.jobs.results import messages as job_wording
+from kanna_ls.jobs.results import messages as job_messages
 from kanna_ls.jobs.results.inbox import derived_items, messages, rules
 from kanna_ls.model import actions
 from kanna_ls.model.change import ChangeSaved
@@ -70,7 +70,7 @@ class Inbox:
         job, table = decision.job, self._store.inbox
         for step in rules.steps(decision, table.find(job.id, InboxKind.STOPPED)):
             if isinstance(step, rules.RemoveItem):
-                self._clear(table.find(job.id, step.kind), is_mended=step.is_mended)
+                self._clear(table.find(job.id, step.kind), is_resolved=step.is_resolved)
                 continue
             owner = (step.on_job and self._store.jobs.find(step.on_job)) or job
             if (old := table.find(owner.id, step.kind)) or step.weight != "echo":
@@ -91,10 +91,10 @@ class Inbox:
         if is_news:
             self._store.announce(InboxItemRaised(item), item.id)
 
-    def _clear(self, item: InboxItem | None, *, is_mended: bool) -> None:
+    def _clear(self, item: InboxItem | None, *, is_resolved: bool) -> None:
         if item:
             self._store.inbox.delete(item)
-            if is_mended:
+            if is_resolved:
                 self._store.announce(InboxItemResolved(item))
 
     def _entry_saved(self, event: EntrySaved) -> None:
@@ -134,7 +134,7 @@ class Inbox:
 
     def word(self, item: InboxItem) -> InboxView:
         job, chat = self._job_of(item), self._store.chats.find(item.chat_id)
-        title = (job and (job.name or job_wording.task(job))) or item.job_id
+        title = (job and (job.name or job_messages.task(job))) or item.job_id
         title = title or (chat and chat.title) or "New chat"
         buttons = list(self._own_buttons(item, job))
         if chat:
@@ -149,7 +149,7 @@ class Inbox:
             return entry.actions if entry else ()
         if item.kind is InboxKind.CHANGE:
             change = self._store.changes.find(item.change_id)
-            return change_wording.actions(change) if change else ()
+            return change_messages.actions(change) if change else ()
         return messages.job_buttons(item, job)
 
     def dismiss(self, item_id: str | None, project: str | None) -> int:

@@ -29,7 +29,7 @@ _HOSTS: dict[WebhookFormat, tuple[str, ...]] = {
 
 
 @frozen
-class Message:
+class WebhookMessage:
     heading: str
     text: str
     # The whole body of the format `json`.
@@ -59,7 +59,7 @@ def format_for_host(url: str) -> WebhookFormat | None:
     return next(matches, None)
 
 
-def as_post(message: Message, service: WebhookFormat) -> Post:
+def as_post(message: WebhookMessage, service: WebhookFormat) -> Post:
     message = evolve(message, heading=_encodable(message.heading), text=_encodable(message.text))
     match service:
         case "json":
@@ -81,7 +81,7 @@ def as_post(message: Message, service: WebhookFormat) -> Post:
             return _teams(message)
 
 
-def _ntfy(message: Message) -> Post:
+def _ntfy(message: WebhookMessage) -> Post:
     title = " ".join(message.heading.split())[:_NTFY_TITLE_CHARS]
     if not (title.isascii() and title.isprintable()) or "=?" in title:
         title = f"=?UTF-8?B?{base64.b64encode(title.encode()).decode()}?="
@@ -90,7 +90,7 @@ def _ntfy(message: Message) -> Post:
     return Post(text.encode(), headers | {"Priority": "4" if message.is_urgent else "3"})
 
 
-def _teams(message: Message) -> Post:
+def _teams(message: WebhookMessage) -> Post:
     text = _fitted(message.whole, 24_000, lambda it: len(json.dumps(it)), _without_links)
     card = {
         "type": "AdaptiveCard",

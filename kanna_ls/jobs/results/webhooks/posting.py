@@ -113,8 +113,8 @@ def _found_in(body: str, *paths: str) -> object:
 
 def reason_in(body: str, secrets: list[str]) -> str:
     """The service's own words, without any part of the secrets that it quotes."""
-    said = _found_in(body, "description", "message", "error.message", "error")
-    reason = said if isinstance(said, str) else "" if body.lstrip().startswith("<") else body
+    given = _found_in(body, "description", "message", "error.message", "error")
+    reason = given if isinstance(given, str) else "" if body.lstrip().startswith("<") else body
     for secret in secrets:
         for part in re.split(r"[/?&= ]", f"{secret} {unquote(secret)}"):
             if len(part) >= _SHORTEST_SECRET:
@@ -130,5 +130,5 @@ def wait_asked_for(header: str | None, body: str, now: float) -> float | None:
         return float(header)
     with suppress(ValueError):
         return max(parsedate_to_datetime(header or "").timestamp() - now, 0)
-    said = _found_in(body, "retry_after", "parameters.retry_after")
-    return said if isinstance(said, int | float) and 0 <= said < 1e9 else None
+    given = _found_in(body, "retry_after", "parameters.retry_after")
+    return given if isinstance(given, int | float) and 0 <= given < 1e9 else None

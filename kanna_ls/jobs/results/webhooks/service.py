@@ -8,15 +8,15 @@ from typing import Any
 
 from attrs import evolve
 
-from kanna_ls.changes import messages as change_wording
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
 from kanna_ls.events import Events, RunChanged
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import messages
-from kanna_ls.jobs.results.inbox import messages as inbox_wording
+from kanna_ls.jobs.results.inbox import messages as inbox_messages
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.results.webhooks import targets
-from kanna_ls.jobs.results.webhooks.formats import Message
+from kanna_ls.jobs.results.webhooks.formats import WebhookMessage
 from kanna_ls.model.change import Change
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
@@ -60,7 +60,9 @@ class Webhooks:
         fields = self._fields(job, evolve(run, status=RunStatus.COMPLETED), "result", text)
         change = fields["change"]
         body = "\n".join(filter(None, [text or run.summary, change and change["text"]]))
-        message = Message(_heading(job), body or "(no output)", fields, run.id, run.attention)
+        message = WebhookMessage(
+            _heading(job), body or "(no output)", fields, run.id, run.attention
+        )
         sent = (self._post(name, "result", job, message) for name in names)
         return list(filter(None, await asyncio.gather(*sent)))
 
@@ -79,20 +81,20 @@ class Webhooks:
         job = self._store.jobs.find(item.job_id) if item.job_id else None
         if job is None or not (names := _names(job)):
             return
-        worded, is_raised = self._inbox.word(item), event == "inbox"
-        text = worded.text if is_raised else inbox_wording.mended(item, worded.title)
+        view, is_raised = self._inbox.word(item), event == "inbox"
+        text = view.text if is_raised else inbox_messages.resolved_text(item, view.title)
         runs = self._store.runs
         run = runs.find(item.run_id or "") if is_raised else runs.last_of(job)
         fields = self._fields(job, run, event, text) | {"kind": item.kind, "count": item.count}
         # One that a follow-up has left belongs to no run.
         if change := self._store.changes.find(item.change_id):
             fields["change"] = _change_fields(change)
-        is_urgent = is_raised and inbox_wording.LEVELS[item.kind] != "info"
-        message = Message(_heading(job), text, fields, new_id("alert"), is_urgent)
+        is_urgent = is_raised and inbox_messages.LEVELS[item.kind] != "info"
+        message = WebhookMessage(_heading(job), text, fields, new_id("alert"), is_urgent)
         for name in names:
             self._tasks.start(self._post_alert(name, job, message))
 
-    async def _post_alert(self, name: str, job: Job, message: Message) -> None:
+    async def _post_alert(self, name: str, job: Job, message: WebhookMessage) -> None:
         if problem := await self._post(name, "inbox", job, message):
             text = f"An alert about “{messages.title(job)}” was lost. {problem}"
             self._store.pop_up(Popup("warning", text, job.project, job.chat_id))
@@ -116,7 +118,7 @@ class Webhooks:
             "change": change and _change_fields(change),
         }
 
-    async def _post(self, name: str, event: str, job: Job, message: Message) -> str | None:
+    async def _post(self, name: str, event: str, job: Job, message: WebhookMessage) -> str | None:
         try:
             settings = targets.named(self._config, name)
         except UserError as error:
@@ -151,5 +153,5 @@ def _change_fields(change: Change) -> dict[str, Any]:
         "files": [file.path for file in diff_stat.files],
         "added": diff_stat.added,
         "removed": diff_stat.removed,
-        "text": f"{change_wording.headline(change)} ({change.id})",
+        "text": f"{change_messages.headline(change)} ({change.id})",
     }

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from kanna_ls.config import Config, WebhookSettings
-from kanna_ls.jobs.results.webhooks.formats import Message, as_post, format_for_host
+from kanna_ls.jobs.results.webhooks.formats import WebhookMessage, as_post, format_for_host
 from kanna_ls.jobs.results.webhooks.posting import post
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
@@ -61,7 +61,9 @@ def format_advice(name: str, settings: WebhookSettings, environment: Environment
     return None
 
 
-async def send(settings: WebhookSettings, environment: Environment, message: Message) -> str | None:
+async def send(
+    settings: WebhookSettings, environment: Environment, message: WebhookMessage
+) -> str | None:
     """What went wrong, or None."""
     if name := missing_secret(settings, environment):
         return f"{name} is not set"
@@ -76,4 +78,4 @@ async def send(settings: WebhookSettings, environment: Environment, message: Mes
 async def send_test(settings: WebhookSettings, environment: Environment) -> str | None:
     heading, text = "kanna-ls", "This is a test from `kanna-ls doctor`."
     fields = {"event": "test", "title": heading, "text": text}
-    return await send(settings, environment, Message(heading, text, fields, new_id("test")))
+    return await send(settings, environment, WebhookMessage(heading, text, fields, new_id("test")))
