@@ -100,14 +100,14 @@ class Settings:
 
 
 def _true_or_false(value: Any, _: type) -> bool:
-    """cattrs would take "false" for true."""
+    """Accept only a real boolean. cattrs would take "false" for true."""
     if not isinstance(value, bool):
         raise ValueError("expected true or false, without quotes")
     return value
 
 
 def _one_of(value: Any, choices: Iterable[str]) -> Any:
-    """In any letter case."""
+    """Accept one of the choices, in any letter case."""
     known = {str(choice): choice for choice in choices}
     if not isinstance(value, str) or (word := value.strip().lower()) not in known:
         raise ValueError(f"“{value}” should be {listed(list(known), 'or')}")
@@ -115,7 +115,7 @@ def _one_of(value: Any, choices: Iterable[str]) -> Any:
 
 
 def _several(value: Any, kind: Any) -> tuple[Any, ...]:
-    """One value needs no brackets. cattrs would take a string for a list of its letters."""
+    """Accept a list, or one value with no brackets. cattrs would split a string into letters."""
     values = value if isinstance(value, list) else [value]
     return tuple(_converter.structure(each, get_args(kind)[0]) for each in values)
 
@@ -136,7 +136,7 @@ _converter.register_structure_hook(Budget, lambda text, _: parse_budget(str(text
 
 
 def read_settings(path: Path) -> Settings:
-    """Raises `ValueError` with a message for the user. No file means the defaults."""
+    """Read the file, or with none the defaults. Raises `ValueError` with a message for the user."""
     try:
         return _converter.structure(tomllib.loads(path.read_text("utf-8-sig")), Settings)
     except FileNotFoundError:

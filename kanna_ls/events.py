@@ -47,7 +47,7 @@ class TextStreamed:
 
 @frozen
 class JobChanged:
-    """Also for a job that has just ended."""
+    """A job has changed, or has just ended."""
 
     job: Job
 
@@ -93,7 +93,7 @@ class Events:
         self._listeners[kind].append(listener)
 
     def publish(self, *events: object) -> None:
-        """What a listener publishes waits its turn, so that nobody hears old news after new."""
+        """Call the listeners. What they publish waits its turn, so events stay in order."""
         self._pending.extend(events)
         if self._is_publishing:
             return

@@ -114,7 +114,7 @@ def format_sessions(sessions: Sessions) -> str:
 
 
 def main(prefix: str, host_session: str, *sessions: str) -> int:
-    """After an upgrade an older host supplies these arguments, so their shape must stay."""
+    """End a dead host's processes. After an upgrade an older host gives these arguments."""
     pairs = (session.split("@") for session in sessions)
     ours = {int(session): float(ours_at) for session, ours_at in pairs}
     return 1 if end_processes(prefix, ours, int(host_session)) else 0

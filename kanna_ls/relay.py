@@ -18,7 +18,7 @@ _LOST = (1, "The connection to the kanna-ls host has ended.\n")
 
 
 class HostError(Exception):
-    """The message names the cause and the way out."""
+    """The host cannot be reached. The message names the cause and the way out."""
 
 
 class NoHost(HostError):
@@ -48,7 +48,7 @@ def connect(*, start: bool) -> socket.socket:
 
 
 def _start_service() -> tuple[socket.socket, str] | None:
-    """Where a service is installed, its host is the better one: it comes back after a crash."""
+    """Start the installed service, if any. Its host is better: it comes back after a crash."""
     try:
         with open(paths.service_marker_file(), "rb") as marker:
             command = json.load(marker)
@@ -69,7 +69,7 @@ def _start_service() -> tuple[socket.socket, str] | None:
 
 
 def _start_host() -> None:
-    """Returns once a host answers, be it this one or another's."""
+    """Start a host, and return once one answers, be it this one or another's."""
     reading, writing = os.pipe()
     # The shell forks and leaves, so the host is no descendant of an editor that kills its tree.
     # The log's tracebacks need no columns, which would take memory.
@@ -115,7 +115,7 @@ def _copy_out(host: socket.socket) -> tuple[int, str]:
 
 
 def _refuse_first_request(message: str) -> None:
-    """An editor shows the error of `initialize`, and hides what we write to stderr."""
+    """Answer `initialize` with the error, since an editor hides what we write to stderr."""
     length = 0
     while header := sys.stdin.buffer.readline().strip():
         name, _, value = header.partition(b":")

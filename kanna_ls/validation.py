@@ -50,7 +50,7 @@ def is_a(origin: object) -> Callable[[Any], bool]:
 
 
 def require_exact_types(converter: cattrs.Converter) -> cattrs.Converter:
-    """By default null becomes "None", "false" becomes True, and 1.9 becomes 1."""
+    """Make a converter strict. By default null becomes "None", "false" True, and 1.9 becomes 1."""
     for kind in _NOUNS:
         converter.register_structure_hook(kind, _exactly)
     converter.register_structure_hook_func(

@@ -29,7 +29,7 @@ from kanna_ls.store.store import Store
 
 
 class AgentSession:
-    """It is the session's `Listener`."""
+    """A chat's session with its agent, and that session's `Listener`."""
 
     def __init__(
         self,

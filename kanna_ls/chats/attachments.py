@@ -80,7 +80,7 @@ def _image(label: str, data: bytes) -> Image:
 
 
 def _locate(name: str, folder: Path) -> tuple[Path, range | None] | None:
-    """A file whose own name ends like a range wins."""
+    """Find the file that a name means, and its lines. One whose own name ends like a range wins."""
     if "\0" in name:
         return None
     if os.path.exists(whole := folder / os.path.expanduser(name)):
@@ -144,7 +144,7 @@ def _attach(offered: Offered, number: int, folder: Path) -> Attached:
 
 
 async def attach(offered: Sequence[Offered], folder: Path) -> list[Attached]:
-    """What a client sends beside a message. Refuses the first that cannot be attached."""
+    """Read what a client sends beside a message. Raises for the first that cannot be attached."""
     if len(offered) > ATTACHMENTS:
         message = f"A message takes {ATTACHMENTS} attachments, and this has {len(offered):,}."
         raise UserError("tooLarge", message, field="attachments")

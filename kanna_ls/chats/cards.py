@@ -32,7 +32,7 @@ def moment_words(at: datetime, now: datetime) -> str:
 
 
 def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> ErrorEntry:
-    """Where waiting can help, it offers to go on. A job or a queued message does so unasked."""
+    """Make a failed turn's card. Where waiting can help, it offers the user to go on."""
     request, failure = turn.request, outcome.failure
     card = ErrorEntry(request.chat_id, outcome.error or "The turn failed.", reply_to=turn.reply_to)
     if failure is None:

@@ -26,6 +26,6 @@ def draw(store: Store, transcripts: Transcripts, change: Change) -> None:
 
 
 def disarm(store: Store, transcripts: Transcripts, change_id: str) -> None:
-    """The change is no longer kept, so its buttons would only fail."""
+    """Take the buttons off the card of a change that is no longer kept."""
     if card := store.entries.find(_card_id(change_id)):
         transcripts.save(evolve(card, actions=()))

@@ -58,7 +58,7 @@ def _checked_model(model: str | None) -> str | None:
 
 @frozen
 class ChatPatch:
-    """None leaves a field as it is."""
+    """A change to a chat. None leaves a field as it is."""
 
     title: str | None = None
     archived: bool | None = None
@@ -87,7 +87,7 @@ class Chats:
         self._providers = providers
 
     async def default_provider(self, environment: Mapping[str, str]) -> str:
-        """The configured one, else one that is ready, else the one whose error helps most."""
+        """Return the configured provider, else a ready one, else that whose error helps most."""
         providers = self._providers
         configured = self._config.settings.provider
         return configured or await providers.first_ready(environment) or providers.names()[0]
@@ -196,7 +196,7 @@ class Chats:
         )
 
     def written_in(self, chat_id: str, topic: str) -> None:
-        """The user has sent something. `topic` names a chat that has no title yet."""
+        """Note that the user has sent something. `topic` names a chat that has no title yet."""
         chat = self._store.chats.get(chat_id)
         title, now = chat.title or one_line(topic, 60), self._transcripts.now()
         self._store.chats.save(
@@ -237,7 +237,7 @@ class Chats:
     def _copy_into(
         self, chat_id: str, originals: Sequence[Entry], copies: dict[str | None, Entry]
     ) -> Chat:
-        """`copies` has those made so far, by their original's id."""
+        """Copy entries into a chat. `copies` has those made so far, by their original's id."""
         entries = self._store.entries
         with self._store.transaction():
             chat = self._store.chats.get(chat_id)

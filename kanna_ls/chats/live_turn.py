@@ -56,7 +56,7 @@ class TurnRequest:
 
     @property
     def is_users(self) -> bool:
-        """Only such a turn has the chat's grants, effort and MCP servers."""
+        """Whether the turn is the user's, and so has the chat's grants, effort and MCP servers."""
         return self.origin is not Origin.RUN and self.job_id is None
 
 

@@ -43,7 +43,7 @@ def fenced(text: str, language: str = "") -> str:
     return f"{fence}{language}\n{text.rstrip()}\n{fence}"
 
 
-def _without_html(markdown: str) -> str:
+def _inert(markdown: str) -> str:
     def escape(match: re.Match[str]) -> str:
         # An answer that was stopped within a code block would swallow the rest of the page.
         if match["unclosed"] is not None:
@@ -79,7 +79,7 @@ def _section(entry: Entry) -> str:
         case ThinkingEntry():
             return _quoted(f"Thinking: {entry.text}")
         case _ if is_markdown(entry):
-            return _without_html(entry.text)
+            return _inert(entry.text)
         case ToolEntry(tool=tool):
             # A title may be cut short, and a run must be open to audit.
             whole = None if tool.diff or tool.input in tool.title else tool.input

@@ -79,7 +79,7 @@ class Questions:
         events.on(TrustChanged, self._settle_trust)
 
     def card(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
-        """Not stored yet."""
+        """Make a question's entry, which is not stored yet."""
         entry = QuestionEntry(
             chat_id, _question_text(question), question=question, reply_to=reply_to
         )
@@ -111,7 +111,7 @@ class Questions:
         return [entry for entry in unfinished if isinstance(entry, QuestionEntry)]
 
     def answer(self, chat_id: str, entry_id: str, answers: Answers, reason: str = "") -> bool:
-        """False if the question was no longer open."""
+        """Store an answer, and wake whoever waits. False if the question was no longer open."""
         chat = self._store.chats.get(chat_id)
         entry = self._store.entries.find(entry_id)
         if not isinstance(entry, QuestionEntry) or entry.chat_id != chat_id:
@@ -142,7 +142,7 @@ class Questions:
         )
 
     def _settle_trust(self, event: TrustChanged) -> None:
-        """Trust given anywhere answers the question everywhere."""
+        """Answer the question of trust in all the project's chats, once it is given anywhere."""
         for entry in self.open() if event.trusted else ():
             chat = self._store.chats.find(entry.chat_id)
             if entry.question.type == "trust" and chat and chat.project == event.project:

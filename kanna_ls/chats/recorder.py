@@ -166,7 +166,7 @@ class Recorder:
             self._store.on_rollback(lambda: setattr(self, "_streaming", streaming))
 
     async def ask(self, question: Question) -> Question:
-        """Returns it answered."""
+        """Post a question, and return it once it is answered."""
         entry = self._questions.card(self._chat_id, question, self.turn.reply_to)
         answered = self._questions.expect(entry.id)
         self.turn.open_questions[entry.id] = question.items[0].text

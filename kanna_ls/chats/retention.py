@@ -51,7 +51,7 @@ class SessionFiles:
         self.stuck: set[int] = set()
 
     async def delete_dead(self) -> bool:
-        """False if some are still open in an agent."""
+        """Delete the dead sessions. False if some are still open in an agent."""
         is_done = True
         last = 0
         while dead := self._sessions.dead(after=last):
@@ -118,7 +118,7 @@ class ChatRetention:
         self._wanted.set()
 
     async def maintain(self) -> None:
-        """Hourly."""
+        """Do the hourly work: delete old chats and cards, and retry stuck sessions."""
         if keep := self._config.settings.jobs.keep_chats:
             await self._prune(self._transcripts.now() - keep)
         await self._store.entries.sweep()
@@ -163,7 +163,7 @@ class ChatRetention:
             await self._store.shrink()
 
     async def _release_archived(self) -> None:
-        """A run's chat that was archived unanswered would go on from its transcript."""
+        """Drop the sessions of runs' chats that were archived unanswered. Transcripts remain."""
         chats, last = self._store.chats, ""
         while archived := chats.archived_with_session(after=last):
             last = archived[-1].id
@@ -175,7 +175,7 @@ class ChatRetention:
             await asyncio.sleep(0)
 
     async def close(self) -> None:
-        """The host of `kanna-ls run` has no successor that would delete its sessions."""
+        """Delete dead sessions a last time, since the host of `kanna-ls run` has no successor."""
         await self._tasks.cancel()
         try:
             await asyncio.wait_for(self._session_files.delete_dead(), CLOSE_SECONDS)

@@ -9,14 +9,14 @@ FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 
 
 def is_new_outage(failure: Failure, try_took: timedelta) -> bool:
-    """The agent had been working well for a while, so the patience starts anew."""
+    """Whether the agent had been working well for a while, so that retries start anew."""
     return failure.acted and try_took > LONGEST_PAUSE
 
 
 def pause_before_retry(
     failure: Failure, tries: int, failing_for: timedelta, patience: timedelta
 ) -> timedelta | None:
-    """None: give up. `tries` is how many have failed in a row."""
+    """Return how long to wait after `tries` failures in a row, or None to give up."""
     if not failure.is_transient:
         return None
     pause = min(FIRST_PAUSE * (1 << min(tries - 1, 10)), LONGEST_PAUSE)

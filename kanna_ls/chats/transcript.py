@@ -66,7 +66,7 @@ class Transcripts:
         return cast(SomeEntry, self.save(entry))
 
     def keep_last(self, message: UserEntry) -> UserEntry:
-        """A message that waits for its turn stands below all that is written meanwhile."""
+        """Keep a message that waits for its turn below all that is written meanwhile."""
         return self._move(message, QUEUED_PLACE + message.seq)
 
     def settle(self, message: UserEntry) -> UserEntry:
@@ -118,7 +118,7 @@ class Transcripts:
         self._store.announce(TextStreamed(stream.entry.chat_id, entry_id, text))
 
     def save_streams(self, chat_id: str) -> None:
-        """For a reader of the store itself. On a full disk it gets what was last saved."""
+        """Save streaming text, for a reader of the store. A full disk leaves what was saved."""
         with suppress(StorageError):
             for stream in self._streams.values():
                 if stream.entry.chat_id == chat_id:

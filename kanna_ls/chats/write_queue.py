@@ -12,7 +12,7 @@ Write = Callable[[], object]
 
 
 class WriteQueue:
-    """An agent's events arrive in plain calls, which cannot wait out a lock."""
+    """A queue for an agent's events, which arrive in plain calls that cannot wait out a lock."""
 
     def __init__(self, store: Store, on_error: Callable[[StorageError], None]) -> None:
         """`on_error` hears of anything but a short lock. The write is still made when it can be."""
@@ -22,7 +22,7 @@ class WriteQueue:
         self._tasks = Tasks()
 
     def write(self, write: Write) -> None:
-        """`write` is repeated after a storage fault."""
+        """Make a write now, or queue it. It is repeated after a storage error."""
         if not self._writes:
             try:
                 write()

@@ -44,14 +44,14 @@ def run(
 
 
 def _load_protocol_types() -> None:
-    """First, so that the rest of the host reuses the megabytes that making them leaves behind."""
+    """Import lsprotocol first, so that the host reuses the megabytes that this leaves behind."""
     importlib.import_module("kanna_ls.server.codec")
     linecache.clearcache()  # the source of the methods that attrs has generated
     gc.collect(1)
 
 
 def _allow_more_open_files() -> None:
-    """macOS starts at 256, and a few dozen triggers and agents need more."""
+    """Raise the limit on open files. macOS starts at 256, too few for dozens of agents."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     wanted = OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, OPEN_FILES)
     if 0 <= soft < wanted:

@@ -50,7 +50,7 @@ class HostLock:
 
 @contextmanager
 def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[HostLock | None]:
-    """None if a host answers that this one should not replace."""
+    """Become the host, and hold its lock. Yields None if one answers that should stay."""
     with closing(HostLock(is_supervised=is_supervised)) as host_lock:
         try:
             os.makedirs(paths.data_folder(), mode=0o700, exist_ok=True)
@@ -64,7 +64,7 @@ def elected(ready: Callable[[], None], *, is_supervised: bool) -> Iterator[HostL
 
 
 def _outranks(host_lock: HostLock, version: str) -> bool:
-    """A newer host replaces an older one, and the service's replaces an unsupervised equal."""
+    """Whether to replace that host: an older one, or for the service an unsupervised equal."""
     if version != __version__ or not host_lock.is_supervised:
         return handshake.is_newer(__version__, version)
     with open(paths.address_file(), "rb") as file:

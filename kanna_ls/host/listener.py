@@ -23,7 +23,7 @@ class Listener:
         self._open: tuple[asyncio.Server, Path] | None = None
 
     async def keep_open(self) -> None:
-        """Open it, or open it again if somebody has deleted its files. Raises `OSError`."""
+        """Open the socket, or open it again if its files were deleted. Raises `OSError`."""
         if self._open and self._open[1].is_socket() and os.path.isfile(paths.address_file()):  # noqa: ASYNC240
             return
         self.close()

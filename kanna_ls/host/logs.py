@@ -20,7 +20,7 @@ class _WithoutValues(logging.Formatter):
 
 
 def _is_safe(record: logging.LogRecord) -> bool:
-    """Libraries log the messages that pass through them, and asyncio a task's whole state."""
+    """Keep only our own records and asyncio's first words, since the rest may quote secrets."""
     if record.name == "asyncio":
         record.msg, record.args = record.getMessage().partition("\n")[0].partition("(")[0], ()
     return record.name.partition(".")[0] in ("kanna_ls", "asyncio")

@@ -13,7 +13,7 @@ from kanna_ls.syntax.option_values import is_job_name
 
 
 def find(table: JobTable, word: str, near: Collection[str]) -> Job:
-    """By any unique start of its id, or by name. An ended job counts if no other matches.
+    """Find a job by the start of its id, or by name. An ended job counts if no other matches.
 
     Of jobs with one name, those of the projects `near` these folders win.
     """
@@ -54,7 +54,7 @@ def holder(table: JobTable, job: Job, name: str) -> Job | None:
 
 
 def name_for(table: JobTable, job: Job) -> str | None:
-    """Its `name=`, which must be free, or else its heading in a file, if that will do."""
+    """Return a job's `name=`, which must be free, or else its heading if valid and free."""
     if name := traits.options_of(job).name:
         if other := holder(table, job, name):
             message = f"{other.id} has the name “{other.name}” already. Choose another."

@@ -15,7 +15,7 @@ FileStatus = Literal["added", "modified", "deleted", "renamed"]
 
 
 def new_change_id() -> str:
-    """As short as a job's, since people type both."""
+    """Make an id that is as short as a job's, since people type both."""
     return CHANGE_PREFIX + new_job_id().removeprefix(JOB_PREFIX)
 
 

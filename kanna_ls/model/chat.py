@@ -103,7 +103,7 @@ QUEUED_PLACE = 2**40
 
 @frozen
 class _Entry:
-    """`text` and `actions` tell the whole story. The other fields let a client draw it better."""
+    """A part of a transcript. `text` and `actions` suffice, and the rest lets a client draw it."""
 
     kind: ClassVar[str]
 
@@ -121,7 +121,7 @@ class _Entry:
 
     @property
     def is_unfinished(self) -> bool:
-        """Something still has to happen to it, so a new host must look at it."""
+        """Whether something still has to happen to it, so that a new host must look at it."""
         return False
 
 
@@ -189,7 +189,7 @@ class ChangeEntry(_Entry):
 
 @frozen(kw_only=True)
 class SwitchedEntry(_Entry):
-    """The chat goes on with another provider."""
+    """A divider: the chat goes on with another provider."""
 
     kind = "switched"
 

@@ -9,7 +9,7 @@ from kanna_ls.model.job import Cause
 
 
 class InboxKind(StrEnum):
-    """From most urgent to least."""
+    """Why an item needs the user, from most urgent to least."""
 
     QUESTION = "question"
     ATTENTION = "attention"
@@ -21,7 +21,7 @@ class InboxKind(StrEnum):
 
 @frozen
 class InboxItem:
-    """A job has at most one of each kind. It stands for `count` events, and describes the last."""
+    """What needs the user: `count` events of one job and kind, of which it describes the last."""
 
     id: str
     kind: InboxKind
@@ -47,13 +47,13 @@ class InboxChanged:
 
 @frozen
 class InboxItemRaised:
-    """It is new, or has been counted up by something that the user should hear of."""
+    """An item is new, or has been counted up by something that the user should hear of."""
 
     item: InboxItem
 
 
 @frozen
 class InboxItemResolved:
-    """Its job, which had failed or stopped, works again."""
+    """An item's job, which had failed or stopped, works again."""
 
     item: InboxItem

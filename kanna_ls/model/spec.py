@@ -52,7 +52,7 @@ class Condition:
 
 @frozen
 class Destination:
-    """`target` is the chat's id or the webhook's name."""
+    """Where a result goes. `target` is the chat's id or the webhook's name."""
 
     kind: Literal["chat", "notify", "problems", "webhook"]
     target: str = ""
@@ -68,7 +68,7 @@ class Budget:
 
 @frozen
 class JobOptions:
-    """`TypedOptions`, understood."""
+    """A job's options, as typed values."""
 
     tz: str | None = None
     runs: int | None = None

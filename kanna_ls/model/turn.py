@@ -8,7 +8,7 @@ from attrs import frozen
 
 
 class Permissions(StrEnum):
-    """From narrowest to widest."""
+    """What a turn may do without asking, from narrowest to widest."""
 
     READ = "read"
     ASK = "ask"
@@ -39,7 +39,7 @@ class Origin(StrEnum):
 
 @frozen
 class Usage:
-    """Input tokens include cached ones. `cost` is in US dollars, and None where unknown."""
+    """Tokens used, cached ones included, and their `cost` in US dollars where that is known."""
 
     input_tokens: int = 0
     output_tokens: int = 0
@@ -89,7 +89,7 @@ class Failure:
 
     @property
     def is_transient(self) -> bool:
-        """The same request may well work in a few seconds."""
+        """Whether the same request may well work in a few seconds."""
         return self.kind in (FailureKind.OVERLOADED, FailureKind.UNREACHABLE)
 
 
@@ -143,7 +143,7 @@ class PlanStep:
 
 @frozen
 class McpServer:
-    """One that a client hands in: a program to start, or else an address."""
+    """An MCP server that a client hands in: a program to start, or else an address."""
 
     name: str
     command: tuple[str, ...] = ()

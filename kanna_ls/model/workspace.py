@@ -54,17 +54,17 @@ class SandboxedCommand(Protocol):
         """File descriptors that the process inherits."""
 
     async def entered(self) -> bool:
-        """Call once the process exists. False if it ended before it came to the program."""
+        """Wait, once the process exists, until the program starts. False if it ended first."""
 
     def explain(self, stderr: str) -> str:
-        """Why it did not, and the remedy."""
+        """Say why the program did not start, and the remedy."""
 
 
 class Sandbox(Protocol):
     def wrap(
         self, program: Program, folder: Path, environment: Mapping[str, str]
     ) -> AbstractAsyncContextManager[SandboxedCommand]:
-        """The context lasts as long as the process. Raises `OSError`."""
+        """Confine a program. The context lasts as long as the process. Raises `OSError`."""
 
 
 @frozen

@@ -23,7 +23,7 @@ class Output:
 
 
 class Child(asyncio.SubprocessProtocol):
-    """Unlike asyncio's `Process`, it tells the program's exit from the closing of its pipes."""
+    """A child process. Unlike asyncio's `Process`, it tells an exit from its pipes' closing."""
 
     transport: asyncio.SubprocessTransport
     # Sees the process through from its start until nothing of it is left.
@@ -46,7 +46,7 @@ class Child(asyncio.SubprocessProtocol):
 
     @property
     def exit_code(self) -> int:
-        """128 plus the signal's number for a program that was killed, as in a shell."""
+        """The exit code, or 128 plus the signal's number if it was killed, as in a shell."""
         code = self.transport.get_returncode()
         if code is None:
             return 137  # It has been sent SIGKILL, and is stuck in the kernel.
@@ -57,7 +57,7 @@ class Child(asyncio.SubprocessProtocol):
         return self._stderr_tail.decode(errors="replace")
 
     def write(self, data: bytes) -> None:
-        """Input for a program that has gone is dropped: its exit says what happened."""
+        """Write to stdin. Input for a program that has gone is dropped: its exit says why."""
         if not self._input.is_closing():
             self._input.write(data)
 
@@ -69,7 +69,7 @@ class Child(asyncio.SubprocessProtocol):
         return cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
 
     async def wait_for_end(self) -> None:
-        """Until it has exited, and all that it started has been ended."""
+        """Wait until it has exited, and all that it started has been ended."""
         await asyncio.shield(self.supervisor)
 
     async def end(self) -> None:
@@ -78,14 +78,14 @@ class Child(asyncio.SubprocessProtocol):
         await self.wait_for_end()
 
     def has_exited(self) -> bool:
-        """Asks the system, which knows before the event loop does."""
+        """Ask the system whether it has exited, which knows before the event loop does."""
         try:
             return psutil.Process(self.pid).status() == psutil.STATUS_ZOMBIE
         except psutil.NoSuchProcess:
             return True
 
     def left_nothing(self) -> bool:
-        """Cheap, which spares a command that simply finishes a search of all processes."""
+        """Whether it is sure to have left no process. This spares a search of all of them."""
         if self.may_leave_daemons or not self.closed.is_set():
             return False
         try:

@@ -36,7 +36,7 @@ class ProcessGroup:
 
     @contextmanager
     def owning(self, session: int) -> Iterator[None]:
-        """Meanwhile all of this session belongs too, even an orphan with no environment."""
+        """Count all of a session as the group's, even an orphan with no environment."""
         self._sessions[session] = self._guarded[session] = time.time()
         self._report()
         try:
@@ -50,7 +50,7 @@ class ProcessGroup:
 
 
 async def _end(prefix: str, sessions: guardian.Sessions) -> None:
-    """Goes on to the end even if the caller is cancelled."""
+    """End the matching processes. That goes on even if the caller is cancelled."""
     ending = asyncio.get_running_loop().run_in_executor(
         None, guardian.end_processes, prefix, dict(sessions), os.getsid(0)
     )
@@ -59,7 +59,7 @@ async def _end(prefix: str, sessions: guardian.Sessions) -> None:
 
 
 class ProcessGroups:
-    """All that one host has started."""
+    """All the process groups of one host, and their guardian."""
 
     def __init__(self) -> None:
         # Every marker ends in a dot, so that family 1 is no prefix of family 10.

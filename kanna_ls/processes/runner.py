@@ -19,7 +19,7 @@ _LINGER_SECONDS = 0.5
 
 
 class ProcessRunner:
-    """All that one host has started. What a child leaves in the background ends with it.
+    """Starts a host's child processes. What a child leaves in the background ends with it.
 
     Each way to start one raises `OSError` if it cannot start, or cannot be confined.
     """
@@ -65,7 +65,7 @@ class ProcessRunner:
 
     @asynccontextmanager
     async def stream_shell(self, command: str, workspace: Workspace) -> AsyncIterator[ShellStream]:
-        """Leaving the context ends the command and all that it started."""
+        """Start a command to read line by line. Leaving the context ends all that it started."""
         stream = ShellStream()
         async with self._running(stream, _in_shell(command), workspace, DEVNULL):
             yield stream
@@ -106,7 +106,7 @@ def _in_shell(command: str) -> Program:
 async def _spawn(
     child: Child, program: Program, workspace: Workspace, stdin: int, held: AsyncExitStack
 ) -> SandboxedCommand | None:
-    """Returns the enclosure if it failed. `held` gets what must last as long as the process."""
+    """Start the process, and return its sandbox if that failed. `held` lasts as long as it does."""
     sandboxed = None
     try:
         if sandbox := workspace.sandbox:

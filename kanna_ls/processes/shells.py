@@ -97,7 +97,7 @@ class ShellStream(Child):
             yield _line_text(partial)
 
     async def wait(self) -> ShellResult:
-        """The exit code and the end of stderr."""
+        """Wait for the end, and return the exit code and the end of stderr."""
         await self.closed.wait()
         return ShellResult("", self.stderr_tail, self.exit_code)
 

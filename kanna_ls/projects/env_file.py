@@ -19,7 +19,7 @@ class EnvFile:
 
     @classmethod
     def named(cls, setting: str, config_file: Path) -> Self:
-        """A relative `env_file` lies beside `config.toml`. Blocks."""
+        """Read the `env_file` of the settings. A relative one lies beside `config.toml`. Blocks."""
         return cls.read(config_file.parent / Path(setting).expanduser())
 
     @classmethod
@@ -54,7 +54,7 @@ def _not_utf8(path: Path) -> str:
 
 
 def _line_error(text: str, line: int) -> str:
-    """`text` is what the parser gave up on, with the blank lines before it."""
+    """Describe a bad line. `text` is what the parser gave up on, with the blank lines before it."""
     first = line + text[: len(text) - len(text.lstrip())].count("\n")
     last = first + text.strip().count("\n")
     if not _OPENS_A_QUOTE.match(text.lstrip()):

@@ -28,7 +28,7 @@ def without_shell_state(environment: Mapping[str, str]) -> dict[str, str]:
 
 
 def storable(environment: Mapping[str, str]) -> dict[str, str]:
-    """The part that holds no secret."""
+    """Return the part of an environment that holds no secret."""
     return {
         name: value
         for name, value in environment.items()
@@ -93,7 +93,7 @@ class JobEnvironments:
     def environment(
         self, job_id: str, project: str, lasting: Mapping[str, str], secrets: Collection[str]
     ) -> dict[str, str]:
-        """`lasting` is what the job has with no client. `secrets` adds to those named like one."""
+        """Add what clients supplied to `lasting`. `secrets` adds to the names that look secret."""
         kept = self._kept.get(job_id)
         own = {**lasting, **(kept.variables if kept else {})}
         newer = {}

@@ -47,7 +47,7 @@ def _is_absolute(path: str) -> bool:
 
 
 def resolve(project: str) -> str:
-    """The one name of an existing folder."""
+    """Return the real path of a project's folder, which must exist."""
     if not _is_absolute(project):
         message = f"project must be an absolute folder, not “{one_line(project)}”."
         raise UserError("invalid", message, field="project")
@@ -62,7 +62,7 @@ def resolve(project: str) -> str:
 
 
 def resolve_filter(project: str | None) -> str | None:
-    """Chats and jobs outlive their folder, and must still be found."""
+    """Like `resolve`, but the folder may have gone, since chats and jobs outlive it."""
     if project is None:
         return None
     return os.path.realpath(project) if _is_absolute(project) else resolve(project)
@@ -80,21 +80,21 @@ class Projects:
         self.env_file_problem: str | None = None
 
     def record_environment(self, project: str, environment: Mapping[str, str]) -> None:
-        """A client has sent or armed something in this project."""
+        """Record the environment of a client that has sent or armed something in this project."""
         if (harmless := storable(environment)) != self._store.projects.environment(project):
             self._store.projects.set_environment(project, harmless)
         self._recorded[project] = without_shell_state(environment)
         self._jobs.supply(project, self._recorded[project], renewing=True)
 
     def offer_environment(self, project: str, environment: Mapping[str, str]) -> None:
-        """A client has this project open. That is how keys come back after a restart."""
+        """Note the environment of a client that has this project open, which brings keys back."""
         self._offered[project] = without_shell_state(environment)
         self._jobs.supply(project, self._offered[project], renewing=False)
 
     def keep_for_job(
         self, job_id: str, project: str, client: Mapping[str, str] | None = None
     ) -> dict[str, str]:
-        """A client has armed or updated the job: by default, the last that sent something here.
+        """Give a job the environment of a client: by default, the last that sent something here.
 
         Returns the part of its environment to store with the job.
         """
@@ -103,7 +103,7 @@ class Projects:
         return storable(environment)
 
     def pass_on(self, maker_id: str, job_id: str) -> None:
-        """A job that a run has made gets the environment of that run's job."""
+        """Give a job that a run has made the environment of that run's job."""
         self._jobs.pass_on(maker_id, job_id)
 
     def forget_job(self, job_id: str) -> None:
@@ -160,7 +160,7 @@ class Projects:
         return file.variables
 
     async def look(self, project: str, clients: Mapping[str, str] | None = None) -> Project:
-        """Check afresh, since a pull can add hooks. Refuses a folder that has gone."""
+        """Inspect the project afresh, since a pull can add hooks. Its folder must exist."""
         environment = await (
             self.environment(project) if clients is None else self.environment_for(project, clients)
         )

@@ -87,7 +87,7 @@ def own_settings(
 
 
 def trusted_in_claude(project: Path, environment: Environment) -> bool:
-    """Claude Code records trust for a whole repository. A trusted parent folder does not count."""
+    """Whether Claude Code trusts the project's repository. A trusted parent does not count."""
     folder = Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment))
     try:
         projects = json.loads((folder / ".claude.json").read_bytes())["projects"]

@@ -84,7 +84,7 @@ class Client(LanguageServer):
         return bool(self.capability(capability))
 
     def lacks(self, capability: str) -> bool:
-        """A script that describes none of its editing features gets what our spec describes."""
+        """Whether a plain editor lacks this. A script that declares no features lacks none."""
         features = ("synchronization", "completion", "code_action")
         is_editor = any(self.can(f"text_document.{each}") for each in features)
         return is_editor and not (self.is_native or self.can(capability))
@@ -93,7 +93,7 @@ class Client(LanguageServer):
         self.outbox.write(codec.notification(method, params))
 
     async def ask(self, method: str, params: object = None) -> Any:
-        """Raises `JsonRpcException` if the client refuses."""
+        """Send a request, and await its result. Raises `JsonRpcException` if the client refuses."""
         return await asyncio.wrap_future(self.protocol.send_request(method, params))
 
     def find_roots(self) -> None:
@@ -104,12 +104,12 @@ class Client(LanguageServer):
             self.offer_environment(root)
 
     def works_in(self, project: str) -> bool:
-        """One that names no folder may be working anywhere."""
+        """Whether its folders overlap the project. One that names none may be working anywhere."""
         near = (is_within(project, root) or is_within(root, project) for root in self.roots)
         return not self.roots or any(near)
 
     def offer_environment(self, project: str) -> None:
-        """Looking at another project's chat must not hand it this one's secrets."""
+        """Offer its environment to a project that it works in, and to no other."""
         if self.works_in(project):
             self._projects.offer_environment(project, self.environment)
 
@@ -118,7 +118,7 @@ class Client(LanguageServer):
         return await self._projects.look(project, self.environment)
 
     async def list_commands(self, project: str) -> None:
-        """Read them afresh. The catalog announces any change."""
+        """Read the project's commands afresh. The catalog announces any change."""
         with suppress(UserError):  # a folder that has gone has none, and sending says so
             await self._catalog.commands(await self.look(project))
 
@@ -152,7 +152,7 @@ class Client(LanguageServer):
 
 
 class Clients(list[Client]):
-    """In the order of connecting. `params` is called once, and only if somebody listens."""
+    """The clients in the order of connecting. `params` is called once, if somebody listens."""
 
     def notify_all(self, method: str, params: Callable[[], object]) -> None:
         _notify_each((each for each in self if each.is_native), method, params)

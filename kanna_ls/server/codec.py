@@ -59,7 +59,7 @@ def structure(value: Any, kind: type[Params]) -> Params:
 
 
 def decode(body: bytes) -> Any:
-    """Raises `ValueError`."""
+    """Parse a message's JSON, within the limit on depth. Raises `ValueError`."""
     text = body.decode(errors="replace")
     try:
         value = json.loads(text)
@@ -91,7 +91,7 @@ def frame(message: object) -> bytes:
 
 
 def response_in_pieces(request_id: object, result: Encoded) -> list[bytes]:
-    """It takes the pieces out of `result`, so that each is freed once it has been sent."""
+    """Frame a long result. It empties `result`, so that each piece is freed once it is sent."""
     opening = b'{"jsonrpc":"2.0","id":%b,"result":' % _to_json(request_id).encode()
     pieces = [opening, *result.pieces, b"}"]
     result.pieces.clear()

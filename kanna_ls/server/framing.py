@@ -28,7 +28,7 @@ class BadFrame:
 
 
 async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[bytes | BadFrame]:
-    """Until the input ends. After garbage it goes on from the next header."""
+    """Yield frames until the input ends. After garbage it goes on from the next header."""
     try:
         while True:
             yield await _read_frame(reader)
@@ -57,7 +57,7 @@ async def _read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
 
 
 class Outbox:
-    """It never waits. All that one turn of the event loop has to say goes out in one write."""
+    """A client's output buffer. It never waits, and writes once for each turn of the event loop."""
 
     def __init__(self, writer: asyncio.StreamWriter) -> None:
         self._writer = writer
@@ -78,7 +78,7 @@ class Outbox:
                 self._disconnect()
 
     async def write_long(self, pieces: list[bytes]) -> None:
-        """One frame, at the pace at which the client reads. It empties `pieces`."""
+        """Send one frame at the pace at which the client reads. It empties `pieces`."""
         self.flush()
         pieces.reverse()
         async with self._long_frame:
@@ -114,6 +114,6 @@ class Outbox:
         self._writer.close()
 
     async def drained(self) -> None:
-        """After `close`: all has been sent, or the client has gone."""
+        """Wait, after `close`, until all has been sent or the client has gone."""
         with suppress(OSError):
             await self._writer.wait_closed()

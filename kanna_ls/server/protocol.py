@@ -120,7 +120,7 @@ class Protocol(LanguageServerProtocol):
             self._handle_response(request_id, message.get("result"), error)
 
     def _log_error(self, text: str) -> None:
-        """A notification has no answer to put an error in."""
+        """Put an error in the client's log, since a notification has no answer to carry it."""
         params = types.LogMessageParams(type=types.MessageType.Error, message=text)
         self.outbox.write(codec.notification(types.WINDOW_LOG_MESSAGE, params))
 

@@ -67,7 +67,7 @@ def command(name: str) -> Callable[[Handler], Handler]:
 
 
 def feature(method: str, options: object = None) -> Callable[[Handler], Handler]:
-    """A method of standard LSP."""
+    """Register the handler of a standard LSP method."""
     return _route(FEATURES, method, options)
 
 
@@ -77,7 +77,7 @@ def notification(method: str, params: type) -> str:
 
 
 def listener(handler: Handler) -> Handler:
-    """It is called for every event of the type of its `event`."""
+    """Register a handler for every event of the type of its `event`."""
     _LISTENERS.append(Route(handler, get_type_hints(handler)))
     return handler
 
@@ -98,7 +98,7 @@ class Router:
             events.on(route.hints["event"], bind(route))
 
     def attach(self, client: Client) -> None:
-        """Straight into pygls's tables: its decorators inspect every handler for every client."""
+        """Put the routes straight into pygls's tables, since its decorators are slow."""
         manager = client.protocol.fm
         client.protocol.params_types = {name: route.params for name, route in REQUESTS.items()}
         for name, route in REQUESTS.items():

@@ -42,7 +42,7 @@ class ChatTable:
         return find_by_id(typed, "chat-", "chat", partial(self._select, ID_STARTS_WITH))
 
     def of_file(self, path: str, project: str | None = None) -> Chat | None:
-        """With no project, the first that the file was applied to."""
+        """Return a file's chat in a project or, with none, in the first that it was applied to."""
         chats = self._select("WHERE file = ? ORDER BY rowid", path)
         return next((chat for chat in chats if project in (None, chat.project)), None)
 
@@ -118,7 +118,7 @@ class ChatTable:
         return chat
 
     def save_quietly(self, chat: Chat) -> None:
-        """For a change that no client can see."""
+        """Save a change that no client can see, and announce nothing."""
         self._db.execute(
             "INSERT INTO chats VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id) DO UPDATE SET"
             " updated_at = excluded.updated_at, archived = excluded.archived,"
@@ -134,7 +134,7 @@ class ChatTable:
         )
 
     def change(self, chat_id: str, change: Callable[[Chat], Chat]) -> None:
-        """A turn or a run may outlive its chat by a moment, so a deleted chat is no error."""
+        """Update a chat. A deleted one is no error, since a turn may outlive its chat briefly."""
         if (chat := self.find(chat_id)) and (changed := change(chat)) != chat:
             self.save(changed)
 
@@ -142,7 +142,7 @@ class ChatTable:
         self._db.announce(ChatChanged(chat), chat.id)
 
     def delete(self, chat: Chat) -> None:
-        """Its entries may be many: `EntryTable.sweep` deletes them bit by bit."""
+        """Delete a chat. Its entries may be many, so `EntryTable.sweep` deletes them later."""
         with self._db.transaction():
             self._db.execute("DELETE FROM chats WHERE id = ?", chat.id)
             self._db.execute("INSERT INTO deleted_chats VALUES (?)", chat.id)

@@ -129,7 +129,7 @@ class Database:
 
     @contextmanager
     def transaction(self) -> Iterator[None]:
-        """All or nothing; an inner one joins the outer. Never `await` inside."""
+        """Commit all or nothing. An inner transaction joins the outer. Never `await` inside."""
         if self._depth:
             yield
             return
@@ -206,7 +206,7 @@ class Database:
         return failure
 
     async def keep_durable(self) -> None:
-        """A commit survives our own death at once, and a power cut after the next sync."""
+        """Sync and checkpoint soon after each commit, which then also survives a power cut."""
         while True:
             await self._written.wait()
             await asyncio.sleep(SYNC_DELAY_SECONDS)

@@ -60,7 +60,7 @@ class EntryTable:
         return bool(self._db.value(sql, message.chat_id, message.seq))
 
     def errors_with_buttons(self, chat_id: str) -> list[Entry]:
-        """Only the newest can have any."""
+        """Return the chat's newest error if it has buttons. No older one can have any."""
         clause = "WHERE chat_id = ? AND kind = 'error' ORDER BY seq DESC LIMIT 1"
         return [each for each in self._select(clause, chat_id) if each.actions]
 
@@ -109,7 +109,7 @@ class EntryTable:
         return entry
 
     def save_quietly(self, entry: Entry) -> None:
-        """For text that clients have already had as deltas."""
+        """Save text that clients have already had as deltas, and announce nothing."""
         self._db.execute(
             "INSERT INTO entries (seq, id, chat_id, message_id, unfinished, body, kind, place)"
             " VALUES (?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (seq) DO UPDATE SET"

@@ -18,7 +18,7 @@ _KINDS: dict[StorageKind, tuple[str, ...]] = {
 
 
 def kind_of(error: sqlite3.Error | OSError) -> StorageKind | None:
-    """None for a fault of the statement itself, which no retry would fix."""
+    """Classify a storage error. None for an error of the statement itself, which no retry fixes."""
     if isinstance(error, OSError):
         return "full" if error.errno in (errno.ENOSPC, errno.EDQUOT) else "unwritable"
     name = getattr(error, "sqlite_errorname", "")
@@ -26,7 +26,7 @@ def kind_of(error: sqlite3.Error | OSError) -> StorageKind | None:
 
 
 def explain(error: sqlite3.Error | OSError, path: Path) -> StorageError:
-    """At start, a statement that fails means that the file is not what its format says."""
+    """Word an error for the user. One of no known kind, as at start, means a damaged file."""
     match kind := kind_of(error) or "damaged":
         case "damaged":
             return StorageError(kind, _damaged(path, str(error)))

@@ -87,7 +87,7 @@ class JobTable:
         return job_id
 
     def find(self, job_id: str) -> Job | None:
-        """By its whole id, ended or not."""
+        """Return a job by its whole id, ended or not."""
         if job := self._live.get(job_id):
             return job
         body = self._db.value(f"SELECT {_BODY} FROM jobs WHERE id = ? AND ended", job_id)
@@ -99,13 +99,13 @@ class JobTable:
         raise UserError("notFound", f"The job {job_id} is gone or cannot be read.", field="jobId")
 
     def starting_with(self, prefix: str) -> list[Job]:
-        """Ended ones too."""
+        """Return some of the jobs whose id starts so, live ones first."""
         query = "SELECT id FROM jobs WHERE id >= ? AND id < ? ORDER BY ended LIMIT 20"
         ids = (job_id for (job_id,) in self._db.rows(query, prefix, prefix + "~"))
         return list(filter(None, map(self.find, ids)))
 
     def named(self, name: str) -> list[Job]:
-        """In any project: the live ones, and then the newest that have ended."""
+        """Return the jobs of that name in any project: live ones, then the newest ended ones."""
         query = "SELECT id FROM jobs WHERE name = ? ORDER BY ended, rowid DESC LIMIT 1000"
         ids = (job_id for (job_id,) in self._db.rows(query, name.lower()))
         return list(filter(None, map(self.find, ids)))
@@ -125,7 +125,7 @@ class JobTable:
         return [job for job in made if any(each.id == job_id for each in self.ancestors(job))]
 
     def due(self, until: datetime) -> list[Job]:
-        """Those with a fire or their expiry at or before `until`, the earliest first."""
+        """Return the jobs with a fire or their expiry at or before `until`, the earliest first."""
         ids = [job_id for job_id, wake in self._wakes.items() if wake <= until]
         return [self._live[job_id] for job_id in sorted(ids, key=self._wakes.__getitem__)]
 
@@ -169,7 +169,7 @@ class JobTable:
         self.aside[job.id] = UnreadableJob(job.id, job.chat_id, part)
 
     def newly_set_aside(self) -> list[UnreadableJob]:
-        """Those that no earlier host has set aside. One that can be read again is taken back."""
+        """Mark and return newly unreadable jobs. One that can be read again is taken back."""
         known = {job_id for (job_id,) in self._db.rows("SELECT id FROM jobs WHERE aside")}
         for job_id in known & self._live.keys():
             self._write_row(self._live[job_id])

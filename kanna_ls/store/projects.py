@@ -13,7 +13,7 @@ class ProjectTable:
         self._db = database
 
     def trusted(self, project: str) -> bool | None:
-        """None until the user has said."""
+        """Return whether the user trusts the project, or None until they have said."""
         stored = self._db.value("SELECT trusted FROM projects WHERE path = ?", project)
         return None if stored is None else bool(stored)
 
@@ -47,7 +47,7 @@ class FindingTable:
         return [project for (project,) in self._db.rows("SELECT DISTINCT project FROM findings")]
 
     def of_project(self, project: str) -> dict[str, list[Finding]]:
-        """By the id of the job that found them."""
+        """Return a project's findings, by the id of the job that found them."""
         rows = self._db.rows("SELECT job_id, body FROM findings WHERE project = ?", project)
         return {job_id: load(body, list[Finding]) for job_id, body in rows}
 

@@ -18,7 +18,7 @@ PRUNE_ROWS = 200
 
 @frozen
 class RunFilter:
-    """None matches any."""
+    """Which runs to list. None matches any."""
 
     job_id: str | None = None
     project: str | None = None
@@ -78,7 +78,7 @@ class RunTable:
         return all_readable(rows, Run), str(rows[0][0]) if more else None
 
     def usage(self, which: RunFilter) -> Usage:
-        """Of all that match."""
+        """Add up the usage of all runs that match."""
         clause, values = which.as_sql()
         sums = "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
         return Usage(*self._db.rows(f"SELECT {sums} FROM runs WHERE {clause}", *values)[0])
@@ -106,7 +106,7 @@ class RunTable:
         return run
 
     def forget(self, run_id: str) -> None:
-        """A tentative run, of which no client has heard."""
+        """Delete a run and announce nothing, as for a tentative one."""
         self._db.execute("DELETE FROM runs WHERE id = ?", run_id)
         self._cache(run_id, None)
 
@@ -119,7 +119,7 @@ class RunTable:
             self._open.pop(run_id, None)
 
     async def prune(self, finished_before: datetime, spared: Container[str | None]) -> None:
-        """A spared run only leaves the lists, so that its job can still say how it last went."""
+        """Delete old runs. A spared one only leaves the lists, so its job can say how it went."""
         moment = finished_before.timestamp()
         query = "SELECT id, body FROM runs WHERE finished_at < ? AND listed LIMIT ?"
         while old := self._db.rows(query, moment, PRUNE_ROWS):

@@ -20,5 +20,5 @@ def readable(body: str | bytes, kind: type[Stored]) -> Stored | None:
 
 
 def all_readable(rows: Iterable[tuple[str, ...]], kind: type[Stored]) -> list[Stored]:
-    """The body is each row's last column."""
+    """Load the rows that can be read. The body is each row's last column."""
     return [found for *_, body in rows if (found := readable(body, kind)) is not None]

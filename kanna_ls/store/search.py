@@ -65,7 +65,7 @@ def _indexed(database: Database, expression: str) -> Iterator[list[int]]:
 
 
 def _holding(database: Database, words: list[str]) -> Iterator[list[int]]:
-    """This reads every entry."""
+    """Yield batches of the entries that hold all the words. This reads every entry."""
     holds = " AND ".join(["instr(lower(words), lower(?))"] * len(words))
     sql = f"SELECT seq, {holds} FROM entries WHERE seq < ? ORDER BY seq DESC LIMIT ?"
     before = _AFTER_ALL
@@ -110,7 +110,7 @@ async def _gather(
 
 
 async def compact(database: Database) -> None:
-    """The words of a deleted entry stay in the index until it is rewritten, here bit by bit."""
+    """Rewrite the index bit by bit, since until then it keeps the words of deleted entries."""
     merge = "INSERT INTO entry_words (entry_words, rank) VALUES ('merge', ?)"
     # A negative number begins a merge of the whole index, and a positive one goes on with it.
     pages = -MERGE_PAGES

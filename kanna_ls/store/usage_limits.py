@@ -8,7 +8,7 @@ _EVERY_MODEL = "*"
 
 
 class UsageLimitTable:
-    """`account` is a digest of a provider and its credential. `model` is None for the default."""
+    """Usage limits by `account`, a digest of a provider and its credential, and by model."""
 
     def __init__(self, database: Database) -> None:
         self._db = database

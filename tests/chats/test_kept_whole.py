@@ -6,7 +6,7 @@ from kanna_ls.agents import display
 from kanna_ls.agents.acp.calls import Call
 from kanna_ls.chats import approvals
 from kanna_ls.chats.attachments import mentioned
-from kanna_ls.chats.markdown import _without_html
+from kanna_ls.chats.markdown import _inert
 from kanna_ls.clients.cli.service.managers import Systemd
 from kanna_ls.clients.entries import whole_title
 from kanna_ls.model.workspace import Workspace
@@ -45,7 +45,7 @@ async def test_a_steered_message_that_the_model_never_read_is_withdrawn(
     ],
 )
 def test_the_export_closes_a_code_block_that_an_answer_left_open(answer, exported):
-    assert _without_html(answer) == exported
+    assert _inert(answer) == exported
 
 
 def test_a_long_command_is_shown_whole_wherever_it_runs(tmp_path):

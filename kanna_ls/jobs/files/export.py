@@ -12,7 +12,7 @@ from kanna_ls.syntax.spec import format_line
 
 
 def export(jobs: Iterable[Job]) -> str:
-    """Tasks, monitors, loops and goals belong to a conversation, and no line arms them."""
+    """Write the `/cron` jobs as a file. Other kinds belong to a chat, and no line arms them."""
     jobs = [job for job in jobs if job.kind is JobKind.CRON]
     uses = Counter((job.name or "").lower() for job in jobs)
     # Either heading lets the file take its job over. Jobs of several projects may share a name.

@@ -68,7 +68,7 @@ _KNOWN: WeakKeyDictionary[Document, tuple[list[Job], FileComparison]] = WeakKeyD
 
 
 def compare_file(document: Document, jobs: Iterable[Job]) -> FileComparison:
-    """`jobs` are those that this file armed. The answer is kept until they or the text change."""
+    """Match a file's messages with the `jobs` that it armed. Cached until either changes."""
     jobs = list(jobs)
     known_jobs, known = _KNOWN.get(document, ([], None))
     if known is None or len(jobs) != len(known_jobs) or not all(map(is_, jobs, known_jobs)):

@@ -1,4 +1,4 @@
-"""Sending the messages of a `.kanna` file, and making its jobs match it."""
+"""Sending the messages of a `.kanna` file, making its jobs match it, and telling if they do."""
 
 import asyncio
 import os
@@ -83,7 +83,7 @@ class FileJobs:
         *,
         dry_run: bool,
     ) -> Applied:
-        """Nothing is changed unless every line can be."""
+        """Make the file's jobs match it. Nothing is changed unless every line can be."""
         async with self._locks[file]:
             found = await self._compare(file, project, document)
             await asyncio.to_thread(_check, found.messages, document)
@@ -118,7 +118,7 @@ class FileJobs:
         environment: Mapping[str, str],
         send: Send,
     ) -> UserEntry | None:
-        """Returns the message's entry. Updating a job makes none."""
+        """Send one message, and return its entry. Updating a job makes none."""
         async with self._locks[file]:
             found = (await self._compare(file, project, document)).messages
             if (message := next((each for each in found if each.key == key), None)) is None:
@@ -152,7 +152,7 @@ class FileJobs:
         return await self._chats.create(project, environment, title=title, file=file)
 
     async def _unsaved_chat(self, project: str, environment: Mapping[str, str]) -> Chat:
-        """As the file's chat will be, for a dry run that must not make it."""
+        """Make the chat that the file would get, for a dry run that must not store it."""
         environment = await self._projects.environment_for(project, environment)
         provider, now = await self._chats.default_provider(environment), datetime.now(UTC)
         return Chat("", project, provider, Permissions.ASK, now, now)
@@ -186,7 +186,7 @@ class FileJobs:
         return _Step(FileChange("remove", format_line(job.spec), job.id), remove)
 
     async def _take(self, steps: list[_Step]) -> list[FileChange]:
-        """It empties `steps`. If storage fails part of the way, applying again does the rest."""
+        """Store the steps, and empty `steps`. After a failure, applying again does the rest."""
         changes = [step.change for step in steps]
         waiting = [(index, step.store) for index, step in enumerate(steps) if step.store]
         waiting.sort(key=lambda each: _ORDER.index(changes[each[0]].action))
@@ -261,7 +261,7 @@ def _clues_to_job(job: Job, file_is_gone: bool) -> Iterable[Hashable]:
 
 
 def _clues_in_message(each: BlockStatus) -> Iterable[Hashable]:
-    """The surest first."""
+    """Yield what may identify a message's job, the surest first."""
     if each.state == "unarmed" and isinstance(each.message, CronArm):
         spec = each.message.spec
         yield "heading", (each.block.name or "").lower()

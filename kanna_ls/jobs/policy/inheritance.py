@@ -26,7 +26,7 @@ def options_of(maker: Job, test: Callable[[Policy], bool]) -> dict[str, str | bo
 def goal_of(
     maker: Job, run_id: str | None, text: str, settings: JobSettings
 ) -> tuple[CheckedSpec, JobOrigin]:
-    """A goal is a job that gives its chat turn after turn. A fire with `goal` sets one."""
+    """Make the goal that a fire with `goal` sets: a job that gives its chat turn after turn."""
     options = {
         "context": "keep",
         "runs": str(settings.goal_rounds),

@@ -21,12 +21,12 @@ def stop(job: Job) -> Action:
 
 
 def update(title: str, job: Job, params: Mapping[str, object]) -> Action:
-    """`params` as `kanna/job/update` takes them."""
+    """Make a button that updates the job, with `params` as `kanna/job/update` takes them."""
     return Action(title, UPDATE, {"jobId": job.id, **params})
 
 
 def on_card(job: Job) -> tuple[Action, ...]:
-    """Only those that stay right, since the card is not rewritten for every run."""
+    """Return the buttons that stay right, since the card is not rewritten for every run."""
     switch = actions.RESUME if job.paused else actions.PAUSE
     commands = (switch, actions.RUN, actions.SHOW_RUNS, actions.REMOVE)
     return tuple(actions.on_job(command, job.id) for command in commands)

@@ -1,4 +1,4 @@
-"""The cards that a job puts in its chat. `JobWriter` stores them."""
+"""The cards that a job puts in its chat. `jobs/writer.py` stores them."""
 
 from datetime import datetime
 

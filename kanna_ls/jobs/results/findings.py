@@ -27,7 +27,7 @@ def read_findings(output: str) -> Iterator[Finding]:
 
 
 def gather(reported: Iterable[Finding], output: str, project: str) -> tuple[Finding, ...]:
-    """With absolute paths, and only in files that exist: `12:30:45: done` names none. Blocks."""
+    """Collect the findings in files that exist, unlike `12:30:45: done`. Blocks."""
     placed = dict.fromkeys(
         evolve(
             finding,

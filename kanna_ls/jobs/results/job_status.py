@@ -58,7 +58,7 @@ class JobStatus:
         return job_summary.terms(job, self._clock.now(), self._config.settings.jobs)
 
     def whole(self, job: Job) -> str:
-        """With nothing cut."""
+        """Describe a job in full, with its terms, its line and its notes."""
         notes = (job.stats.memory or RunNotes()).notes
         parts = [self.line(job), *self.terms(job), f"As a line: {messages.edit_line(job)}"]
         return "\n".join([*parts, *([f"Its notes:\n{notes}"] if notes else [])])

@@ -32,7 +32,7 @@ def task(job: Job) -> str:
 
 
 def description(job: Job) -> str:
-    """When it runs."""
+    """Say when the job runs."""
     options = traits.options_of(job)
     command = f"`{one_line(options.trigger or '', 60)}`"
     match job.kind:
@@ -54,7 +54,7 @@ def edit_line(job: Job) -> str:
 
 
 def moment(job: Job, at: datetime) -> str:
-    """With its date: a card is read long after it is written."""
+    """Format a time with its date, since a card is read long after it is written."""
     local = at.astimezone(zone_named(job.cursor.timezone))
     return f"{date_words(local)} {clock_words(local)}"
 
@@ -76,7 +76,7 @@ def held_until(job: Job, until: datetime, now: datetime) -> str:
 
 
 def is_clean(job: Job, run: Run) -> bool:
-    """A check that has found no problem. With `on=changed` it has only found no new one."""
+    """Whether a check found no problem. With `on=changed` it has only found no new one."""
     is_check = traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed"
     return run.cause is Cause.UNMET and is_check
 

@@ -24,7 +24,7 @@ _AWAITED = (Cause.LOOP_PASSES, Cause.GOAL_MET)
 
 
 class Notifier:
-    """Every method belongs in the transaction that stores what it speaks of."""
+    """Tells the user of decisions. Call each method in the transaction that stores its subject."""
 
     def __init__(self, store: Store, transcripts: Transcripts, inbox: Inbox) -> None:
         self._inbox = inbox

@@ -51,7 +51,7 @@ class Call:
 
     @property
     def _bound_isolation(self) -> Isolation | None:
-        """Of the tree that the chat is bound to, as after "Ask for changes"."""
+        """The isolation of the tree that the chat is bound to, as after "Ask for changes"."""
         request = self.turn.request
         binding = None if request.workspace else self._store.worktrees.binding(request.chat_id)
         return binding.isolation if binding else None
@@ -85,7 +85,7 @@ class Call:
 
     @property
     def origin(self) -> JobOrigin:
-        """That of a job that this turn makes."""
+        """The origin of a job that this turn makes."""
         level, maker = self.turn.permissions, self.maker
         origin = (
             inheritance.origin_of(maker, self.turn.request.run_id, level)
@@ -99,7 +99,7 @@ class Call:
         return isolation.applied_to(spec) if (isolation := self.isolation) else spec
 
     def as_continuation(self, spec: JobSpec) -> JobSpec:
-        """For a loop or a monitor, whose results stay in its chat."""
+        """Give a loop or a monitor its inherited options. Its results stay in its chat."""
         if maker := self.maker:
             inherited = inheritance.options_of(maker, lambda it: it.inherited_by == "continuations")
             spec = evolve(spec, options={**inherited, **spec.options})
@@ -107,7 +107,7 @@ class Call:
         return evolve(spec, options={name: it for name, it in spec.options.items() if name != "to"})
 
     def may_manage(self, job: Job) -> bool:
-        """A sandboxed turn sees only the jobs that its job has made, while they are as confined."""
+        """Whether the turn may see this job. A sandboxed one sees only its own, while confined."""
         maker, isolation = self.maker, self.isolation
         if maker is None or isolation is None or not isolation.is_sandbox:
             return True

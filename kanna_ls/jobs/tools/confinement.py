@@ -12,7 +12,7 @@ _FIXED = options_where(lambda it: it.fixed_in_sandbox)
 
 @frozen
 class InheritedIsolation:
-    """Of a turn that works in a job's worktree."""
+    """The isolation of a turn that works in a job's worktree."""
 
     # The job whose worktree it is.
     folder_id: str
@@ -31,7 +31,7 @@ class InheritedIsolation:
         return theirs.sandbox and set(theirs.hosts) <= set(own.hosts) and is_alike
 
     def applied_to(self, spec: JobSpec) -> JobSpec:
-        """A job that the turn makes is at least as confined."""
+        """Make a job that the turn creates at least as confined as the turn."""
         pinned = _FIXED if self.is_sandbox else ()
         for name in pinned:
             if name in spec.options and spec.options[name] != self.options.get(name):

@@ -27,7 +27,7 @@ OFFERED_CHATS = 30
 
 
 def _analyse(text: TextVersion, jobs: list[Job]) -> object:
-    """Both are kept, with the text."""
+    """Work out the positions and the comparison, which are both cached with the text."""
     return text.positions, compare_file(text.document, jobs)
 
 
@@ -51,7 +51,7 @@ class DocumentContext:
         self._models: dict[str, list[str]] = {}
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
-        """The one that it lies in, unless it has been applied only to others."""
+        """Return the project that a file lies in, unless it has been applied only to others."""
         repositories = (str(each) for each in Path(file).parents if os.path.exists(each / ".git"))
         holders = [root for root in roots if is_within(file, root)]
         own = next(repositories, None) or max(holders, key=len, default=os.path.dirname(file))

@@ -1,4 +1,4 @@
-"""What a client is shown in its documents: a composer's faults, and the findings of jobs."""
+"""What a client is shown in its documents: a composer's errors, and the findings of jobs."""
 
 import asyncio
 import os
@@ -135,7 +135,7 @@ def places_with_columns(by_job: ByJob) -> dict[str, set[int]]:
 
 
 def read_lines(places: Mapping[str, set[int]]) -> dict[tuple[str, int], str]:
-    """Blocks. A file that has gone has no lines, and its columns stay as they are."""
+    """Read those lines. Blocks. A file that has gone has none, and its columns stay as they are."""
     lines = {}
     for path, numbers in places.items():
         with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
@@ -171,14 +171,14 @@ def by_uri(
 
 
 def _range(finding: Finding, text: str, encoding: str) -> types.Range:
-    """A finding's column counts characters."""
+    """Convert a finding's place, whose column counts characters, to the client's encoding."""
     line, column = min(finding.line, 2**31) - 1, min(max(finding.column or 1, 1), _END_OF_LINE) - 1
     start = Positions(text.ljust(column), encoding).position(column).character
     return types.Range(types.Position(line, start), types.Position(line, max(start, _END_OF_LINE)))
 
 
 def _uri(client: Client, path: str) -> str:
-    """By way of the symlink that the client opened, or it would not know the file."""
+    """Return a path's URI by way of the symlink that the client opened, which is all it knows."""
     for real, named in client.roots.items():
         if is_within(path, real):
             return Path(named, os.path.relpath(path, real)).as_uri()

@@ -38,7 +38,7 @@ class SettingActions:
         self._context = context
 
     def on_message(self, opened: OpenDocument, chat: Chat | None, text: str) -> Iterator[Action]:
-        """All of them once there is a chat. On a message such as `/model NAME`, that setting's."""
+        """Offer every setting once there is a chat, or on `/model NAME` and its like that one."""
         name, typed = slash_call(text) or ("", "")
         asked = (name,) if name in _SETTINGS else _SETTINGS if chat else ()
         for setting in asked:
@@ -101,7 +101,7 @@ class FileActions:
             yield from self._settings.on_message(opened, chat, typed)
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
-        """Each with the offset that it stands above."""
+        """Yield each lens with the offset that it stands above."""
         found = self._status.comparison(opened)
         messages = found.messages[:MOST_MARKED]
         states = self._status.words(opened, [each.job for each in messages if each.job])
@@ -123,7 +123,7 @@ class FileActions:
             yield from self._of_last_run(message.job)
 
     def _of_last_run(self, job: Job) -> Iterator[Action]:
-        """A run in the file's own chat is shown and stopped with that chat."""
+        """Offer to show and stop the last run, unless it is in the file's own chat."""
         if (run := self._store.runs.last_of(job)) and run.chat_id != job.chat_id:
             yield evolve(actions.show_chat(run.chat_id), title="Show the last run's chat")
             if run.message_id and run.status.is_live:
@@ -134,7 +134,7 @@ class FileActions:
             yield from ways_to_answer(entry, self._chosen.get(entry.id, {}))
 
     def _of_inbox(self, opened: OpenDocument) -> Iterator[Action]:
-        """The page first, and then each item's own buttons, since a page can hold none."""
+        """Offer the inbox's page, and then each item's own buttons, since a page can hold none."""
         if not (items := self._inbox.items(opened.project)):
             return
         scope = {"project": opened.project}

@@ -20,7 +20,7 @@ from kanna_ls.syntax.words import Span
 
 
 def keeps_old_hints(client: Client, opened: OpenDocument) -> bool:
-    """Helix and eglot ask for hints only after an edit, so "not armed" would outlast arming."""
+    """Whether the editor asks for hints only after an edit, as Helix and eglot do."""
     return (
         opened.file is not None
         and client.can("text_document.inlay_hint")
@@ -43,7 +43,7 @@ class FileStatus:
         return {job.id: state_words(job, composing) for job in jobs}
 
     def open_questions(self, opened: OpenDocument) -> list[QuestionEntry]:
-        """Those of the file's chat, and of the chats that its jobs are running in."""
+        """Return the open questions of the file's chat, and of the chats where its jobs run."""
         if opened.chat_id is None or not (questions := self._questions.open()):
             return []
         runs = map(self._store.runs.last_of, self._context.composer_context(opened).jobs_of_file())

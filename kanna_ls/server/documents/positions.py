@@ -24,7 +24,7 @@ class Positions:
         self._ends = [*(each.start() for each in breaks), len(text)]
 
     def offset(self, position: types.Position) -> int:
-        """A position past the end of its line, or of the text, stands for that end."""
+        """Convert a position. One past the end of its line, or of the text, stands for that end."""
         if position.line >= len(self._starts):
             return len(self._text)
         start = self._starts[position.line]
@@ -49,12 +49,12 @@ class Positions:
         return Span(self._starts[start], self._ends[end])
 
     def meets(self, span: Span, lines: types.Range) -> bool:
-        """Whether they share a line."""
+        """Whether the span and the range share a line."""
         return self.line(span.start) <= lines.end.line and lines.start.line <= self.line(span.end)
 
 
 def path_of(uri: str) -> str | None:
-    """With its symlinks, as the client knows it."""
+    """Return the path of a `file:` URI, with its symlinks, as the client knows it."""
     scheme, _, rest = uri.partition(":")
     path = unquote("/" + rest.removeprefix("//").partition("/")[2], errors="surrogateescape")
     return os.path.normpath(path) if scheme == "file" and "\0" not in path else None

@@ -30,7 +30,7 @@ def offers_for(mention: Mention, project: Path, files: list[str]) -> list[Comple
 
 
 def walk(project: Path) -> list[str]:
-    """For a project that git cannot list."""
+    """List the files of a project that git cannot list."""
     found: list[str] = []
     for visited, (folder, folders, names) in enumerate(os.walk(project)):
         folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]

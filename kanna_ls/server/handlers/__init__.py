@@ -5,6 +5,6 @@ import pkgutil
 
 
 def load() -> None:
-    """Importing a module adds its routes."""
+    """Import every handler module, which adds its routes."""
     for module in pkgutil.iter_modules(__path__):
         importlib.import_module(f"{__name__}.{module.name}")

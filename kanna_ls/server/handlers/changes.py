@@ -69,7 +69,7 @@ async def show(given: wire.OfChange, client: Client, store: Store, changes: Chan
 
 
 def _done(client: Client, change: Change) -> wire.Change:
-    """A plain editor shows no card, so it would not otherwise learn that anything happened."""
+    """Return the change's view, and tell a plain editor what happened, since it shows no card."""
     if not client.is_native:
         popups.show(client, Popup("info", messages.headline(change)))
     return views.change(change)
@@ -143,7 +143,7 @@ async def ask_and_show(
 
 
 def _chat_of(store: Store, change: Change) -> Chat | None:
-    """The chat that armed an isolated job is the user's own, and stays in their checkout."""
+    """Return the chat to ask in. That which armed an isolated job stays in the user's checkout."""
     chat = store.chats.find(change.asked_in or change.origin.chat_id)
     is_fit = chat and (change.isolation is None or store.worktrees.binding(chat.id))
     return chat if is_fit else None

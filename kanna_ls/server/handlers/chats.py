@@ -68,7 +68,7 @@ def list_chats(given: wire.ChatList, store: Store) -> wire.ChatPage:
 def open_chat(
     given: wire.ChatOpen, client: Client, store: Store, transcripts: Transcripts
 ) -> wire.OpenedChat:
-    """It never waits, so nothing can come between the page and the subscription."""
+    """Return the last page and subscribe. It never waits, so nothing can come between the two."""
     chat = store.chats.get(given.chat_id)
     entries, cursor = transcripts.page(chat.id, None, page_size(given.limit))
     chat = transcripts.mark_read(chat)

@@ -72,7 +72,7 @@ async def code_actions(
 def _quick_fixes(
     client: Client, opened: OpenDocument, composing: ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
-    """Wherever the cursor is in the faulty message."""
+    """Yield the fixes of the message at the cursor, wherever in it the cursor is."""
     for diagnostic in diagnostics_between(
         opened.document, composing, opened.positions.whole_lines(lines)
     ):
@@ -89,7 +89,7 @@ def _quick_fixes(
 
 
 def _as_action(client: Client, opened: OpenDocument, fix: Fix) -> types.CodeAction:
-    """A client that takes only commands gets one that asks it to make the edit."""
+    """Make a fix's code action. A client that takes only commands is later asked to edit."""
     if not client.lacks(_LITERALS):
         return types.CodeAction(fix.title, _QUICK_FIX, edit=_edit(opened, fix.span, fix.text))
     edit = wire.FileEdit(opened.uri, opened.version, fix.span.start, fix.span.end, fix.text)
@@ -184,7 +184,7 @@ async def send_block(
 
 
 def _show_replies(client: Client, store: Store, message: UserEntry) -> None:
-    """`/cron` has acted at once, in a chat that the user is not looking at."""
+    """Show the replies to a `/cron` line as pop-ups, since the user is not looking at its chat."""
     for reply in store.entries.after(message.chat_id, message.seq, _REPLIES):
         if reply.reply_to == message.id:
             popup = Popup(

@@ -31,7 +31,7 @@ _REMOVED = notification("kanna/job/removed", wire.JobRemoved)
 
 
 async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs:
-    """Wording thousands takes a while, so others get their turn, and what changes is redone."""
+    """Convert many jobs in slices, so that others get their turn, and redo those that change."""
     worded: list[tuple[Job, wire.Job]] = []
     for count, job in enumerate(jobs, start=1):
         worded.append((job, views.job(job)))

@@ -41,7 +41,7 @@ def change(it: Change) -> wire.Change:
 
 
 def page(it: Change, diff: str) -> str:
-    """All that is not the diff is a comment, so that no part of it can pass for an edit."""
+    """Make a change's page. All but the diff is a comment, so none of it passes for an edit."""
     offered = ", ".join(
         each.title for each in messages.actions(it) if each.command != messages.SHOW
     )
@@ -56,7 +56,7 @@ def page(it: Change, diff: str) -> str:
 
 
 def menu(store: Store, project: str, chat_id: str | None, message: str | None) -> Iterator[Action]:
-    """For the open changes, and the last one that was applied or undone here.
+    """Yield the actions of the open changes, and of the last that was applied or undone here.
 
     An editor has no box to type in, so `message`, the one at the cursor, is what Ask sends.
     """

@@ -35,7 +35,7 @@ class JobViews:
         return run(it, self._store.jobs.get(it.job_id), self._clock.now())
 
     def runs(self, page: list[Run]) -> list[wire.Run]:
-        """Without those of a job that cannot be read."""
+        """Convert runs, but for those of a job that cannot be read."""
         jobs = {job_id: self._store.jobs.find(job_id) for job_id in {it.job_id for it in page}}
         return [run(it, job, self._clock.now()) for it in page if (job := jobs[it.job_id])]
 

@@ -169,7 +169,7 @@ class ChatHistory:
 
 @frozen
 class Attachment:
-    """One of `path`, `data` with its `mediaType`, or `text` with its `label`."""
+    """An attachment: `path`, or `data` with its `mediaType`, or `text` with its `label`."""
 
     path: str | None = None
     media_type: str | None = None

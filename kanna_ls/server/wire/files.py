@@ -37,7 +37,7 @@ class Applied:
 
 @frozen
 class FileEdit:
-    """`start` and `end` count code points in that version of the text."""
+    """An edit, whose `start` and `end` count code points in that version of the text."""
 
     uri: str
     version: int

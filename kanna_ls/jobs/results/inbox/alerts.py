@@ -70,7 +70,7 @@ class Alerts:
             self._store.pop_up(Popup("info", text, item.project, item.chat_id, (), item.id))
 
     def after_absence(self) -> Popup | None:
-        """For all that was raised while no client was there. It is given once."""
+        """Return, once, the pop-up for all that was raised while no client was there."""
         if not (kept := self._store.popups.take()):
             return None
         items = self._inbox.items()

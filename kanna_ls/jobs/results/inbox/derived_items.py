@@ -16,7 +16,7 @@ QUESTION_CHARS = 160
 
 
 def questions(store: Store) -> list[InboxItem]:
-    """One for each chat whose turn waits."""
+    """Make an item for each chat whose turn waits for an answer."""
     by_chat: defaultdict[str, list[QuestionEntry]] = defaultdict(list)
     for entry in store.entries.unfinished():
         if isinstance(entry, QuestionEntry):
@@ -49,7 +49,7 @@ def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> Inbox
 
 
 def changes(store: Store) -> list[InboxItem]:
-    """One for each job."""
+    """Make an item for each job that has open changes."""
     by_job: defaultdict[str, list[Change]] = defaultdict(list)
     for change in store.changes.open():
         by_job[change.origin.job_id or change.id].append(change)

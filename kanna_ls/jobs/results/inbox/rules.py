@@ -55,7 +55,7 @@ class RemoveItem:
 
 
 def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | RemoveItem]:
-    """`stopped` is the job's item of that kind, if it has one."""
+    """Yield what a decision adds and removes. `stopped` is the job's item of that kind, if any."""
     run = decision.run
     if stopped and (clear := _no_longer_stopped(decision, stopped)):
         yield clear
@@ -85,7 +85,7 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | R
 
 
 def _on_its_maker(job: Job, ending: AddItem) -> Iterator[AddItem | RemoveItem]:
-    """What a run has set going reports its ending on that run's job."""
+    """Report the ending of a job that a run has made on that run's job."""
     if maker_id := job.origin.maker_id:
         yield RemoveItem(InboxKind.FAILED, is_resolved=False)
         yield evolve(ending, detail=f"its {job.kind} ended: {ending.detail}", on_job=maker_id)

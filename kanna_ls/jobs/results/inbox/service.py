@@ -66,7 +66,7 @@ class Inbox:
         )
 
     def follow(self, decision: Decision) -> None:
-        """In the transaction that stores the decision."""
+        """Apply a decision to the inbox, in the transaction that stores the decision."""
         job, table = decision.job, self._store.inbox
         for step in rules.steps(decision, table.find(job.id, InboxKind.STOPPED)):
             if isinstance(step, rules.RemoveItem):
@@ -78,7 +78,7 @@ class Inbox:
                 self._put(item, is_news=old is None or step.weight == "news")
 
     def set_aside(self, job_id: str, chat: Chat | None, reason: str) -> None:
-        """For a job whose row cannot be read."""
+        """Add the item of a job whose row cannot be read."""
         reason = reason.replace(job_id, "it", 1)  # the item starts with the id already
         now, project, chat_id = self._now(), chat.project if chat else "", chat.id if chat else ""
         item = InboxItem(
@@ -114,14 +114,14 @@ class Inbox:
                 self._store.announce(InboxItemRaised(item))
 
     def items(self, project: str | None = None) -> list[InboxItem]:
-        """The most urgent kind first, and then the newest."""
+        """Return the items: the most urgent kind first, and then the newest."""
         every = [item for each in self._awaited.values() for item in each.values()]
         every += [item for item in self._store.inbox.view() if not self._is_outdated(item)]
         wanted = (item for item in every if project in (None, item.project))
         return sorted(wanted, key=lambda item: (_URGENCY[item.kind], -item.at.timestamp()))
 
     def _is_outdated(self, item: InboxItem) -> bool:
-        """A new day or a higher budget ends this cause, and no decision marks that."""
+        """Whether a new day or a higher budget has ended the cause, which no decision marks."""
         if item.kind is not InboxKind.STOPPED or item.cause is not Cause.BUDGET_SPENT:
             return False
         job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
@@ -153,7 +153,7 @@ class Inbox:
         return messages.job_buttons(item, job)
 
     def dismiss(self, item_id: str | None, project: str | None) -> int:
-        """One item or, with no id, all that can be dismissed. Their chats become read."""
+        """Dismiss one item or, with no id, all that can be. Their chats become read."""
         items = self.items(project)
         if item_id is not None:
             items = [_named(items, item_id)]

@@ -102,7 +102,7 @@ def _teams(message: WebhookMessage) -> Post:
 
 
 def _encodable(text: str) -> str:
-    """A file name that is not UTF-8 decodes to half a surrogate pair."""
+    """Replace half surrogate pairs, which a file name that is not UTF-8 decodes to."""
     return text.encode(errors="replace").decode()
 
 
@@ -119,7 +119,7 @@ def _slack_escaped(text: str) -> str:
 
 
 def _without_links(markdown: str) -> str:
-    """`[words](address)` and `[words]: address` would hide where they lead."""
+    """Break up `[words](address)` and `[words]: address`, which would hide where they lead."""
     return re.sub(r"\](?=[(:])", "] ", markdown)
 
 

@@ -37,7 +37,7 @@ class _Answer:
 
 
 async def post(url: str, request: Post, environment: Mapping[str, str]) -> str | None:
-    """What went wrong, or None."""
+    """Post a request, with retries. Returns what went wrong, or None."""
     for pause in (*PAUSES_SECONDS, None):
         answer = await _post_once(url, request, environment)
         if not answer.may_pass:
@@ -50,7 +50,7 @@ async def post(url: str, request: Post, environment: Mapping[str, str]) -> str |
 
 
 def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
-    """httpx would look in the host's own environment, which has none."""
+    """Find the job's proxy. httpx would look in the host's own environment, which has none."""
     from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
     lowered = {name.lower(): value for name, value in environment.items()}
@@ -62,7 +62,7 @@ def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
 
 
 def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient":
-    """Blocks: it loads modules and certificates."""
+    """Make an HTTP client. Blocks: it loads modules and certificates."""
     import httpx
 
     file, folder = environment.get("SSL_CERT_FILE"), environment.get("SSL_CERT_DIR")
@@ -71,7 +71,7 @@ def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient"
 
 
 async def _post_once(url: str, request: Post, environment: Mapping[str, str]) -> _Answer:
-    """It waits in no thread: a few silent receivers would hold them all, and so every chat."""
+    """Post once, and wait in no thread: a few silent receivers would hold them all."""
     # An idle host does without it.
     httpx = await asyncio.to_thread(importlib.import_module, "httpx")
     try:
@@ -123,7 +123,7 @@ def reason_in(body: str, secrets: list[str]) -> str:
 
 
 def wait_asked_for(header: str | None, body: str, now: float) -> float | None:
-    """In seconds. The header holds a number or a date."""
+    """Return the seconds to wait, from the body or the header, which holds a number or a date."""
     from email.utils import parsedate_to_datetime
 
     if header and re.fullmatch(r"\d{1,9}(\.\d+)?", header.strip()):

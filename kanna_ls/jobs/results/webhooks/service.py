@@ -53,7 +53,7 @@ class Webhooks:
         events.on(InboxItemResolved, lambda event: self._alert(event.item, "recovered"))
 
     async def post_result(self, job: Job, run: Run, text: str) -> list[str]:
-        """Returns what could not be delivered."""
+        """Post a result to the job's webhooks, and return what could not be delivered."""
         if not (names := _names(job)):
             return []
         # Its stored status is still `running`, since this post can yet fail it.

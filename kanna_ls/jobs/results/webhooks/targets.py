@@ -36,7 +36,7 @@ def is_chat_service(settings: WebhookSettings) -> bool:
 
 
 def events_of(settings: WebhookSettings) -> tuple[str, ...]:
-    """A program that reads `json` may take every post for a result."""
+    """Return the events to post. By default `json` gets only results, as its reader may expect."""
     if settings.events is not None:
         return settings.events
     return ("result", "inbox") if is_chat_service(settings) else ("result",)
@@ -64,7 +64,7 @@ def format_advice(name: str, settings: WebhookSettings, environment: Environment
 async def send(
     settings: WebhookSettings, environment: Environment, message: WebhookMessage
 ) -> str | None:
-    """What went wrong, or None."""
+    """Send a message to a webhook. Returns what went wrong, or None."""
     if name := missing_secret(settings, environment):
         return f"{name} is not set"
     request = as_post(message, settings.format or "json")
