@@ -10,6 +10,7 @@ from attrs import evolve
 
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS, TOOL_OUTPUT_CHARS, clip, one_line
+from kanna_ls.model.turn import PlanStep
 
 # The argument that says most about a call is the first of these that it has.
 _SUBJECTS = ("op", "command", "pattern", "url", "query", "skill", "description")
@@ -72,3 +73,10 @@ def _side(prefix: str, name: str | None) -> str:
 def failed_in_background(tool: ToolUse) -> str:
     """A warning for the card, since the agent's answer may pass over it."""
     return f"Background work failed. {tool.title}: {one_line(tool.output, 160)}"
+
+
+def plan_step(text: str, status: str) -> PlanStep:
+    """A step of a plan, from any agent's word for its status."""
+    if status in ("in_progress", "inProgress"):
+        return PlanStep(text, "running")
+    return PlanStep(text, "completed" if status == "completed" else "pending")

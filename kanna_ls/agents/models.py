@@ -10,8 +10,8 @@ from attrs import frozen
 from kanna_ls.agents import failures
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError, Environment, Model
-from kanna_ls.agents.wire.lines import Json
 from kanna_ls.config import ProviderSettings
+from kanna_ls.jsonrpc import Json
 
 log = logging.getLogger(__name__)
 

@@ -152,14 +152,13 @@ class BaseSession(ABC):
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         """End `turn`, or raise `AgentError`."""
 
-    @abstractmethod
     async def _steer(
         self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
     ) -> bool:
-        """False if `turn` cannot take a message now."""
+        """Add a message to `turn`. False if it cannot take one now."""
+        return False
 
-    @abstractmethod
-    async def _stop_background(self) -> None:
+    async def _stop_background(self) -> None:  # noqa: B027
         """End the commands that earlier turns left running."""
 
     @abstractmethod

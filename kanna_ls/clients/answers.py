@@ -3,6 +3,7 @@
 import sys
 
 import click
+from attrs import define, field
 
 from kanna_ls.clients.client import Client
 from kanna_ls.clients.output import Failure, remark
@@ -67,3 +68,20 @@ def _prompt(item: QuestionItem) -> list[str]:
             return read_answer(item, click.prompt(how_to_answer(item), err=True))
         except Failure:
             continue
+
+
+@define
+class QuestionFlow:
+    """A question whose items are answered one after the other."""
+
+    entry_id: str
+    question: Question
+    answers: dict[str, list[str]] = field(factory=dict)
+
+    @property
+    def is_complete(self) -> bool:
+        return len(self.answers) == len(self.question.items)
+
+    @property
+    def item(self) -> QuestionItem:
+        return self.question.items[len(self.answers)]

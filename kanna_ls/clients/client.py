@@ -1,6 +1,5 @@
-"""The terminal's end of the protocol: the one module that knows framing and JSON-RPC."""
+"""A blocking connection to the host, with typed results and notifications."""
 
-import itertools
 import json
 import socket
 import threading
@@ -8,17 +7,16 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
 from pathlib import Path
-from types import NoneType
-from typing import Any, BinaryIO, Self, TypeVar, get_args, get_origin
+from typing import Any, BinaryIO, Self, TypeVar
 
 import attrs
 import cattrs
 from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
 from cattrs.preconf.json import make_converter
 
-from kanna_ls import __version__, paths, relay
+from kanna_ls import __version__, jsonrpc, paths, relay
 from kanna_ls.clients.output import Failure
-from kanna_ls.clients.watchdog import answer_of
+from kanna_ls.clients.watchdog import watched
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.changes import ChangeId
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
@@ -32,7 +30,6 @@ Result = TypeVar("Result")
 
 # For `initialize`, which takes a sound host a millisecond.
 _GREETING_SECONDS = 8
-_NO_SUCH_METHOD = -32601
 
 
 class HostLost(Failure):
@@ -40,10 +37,13 @@ class HostLost(Failure):
         super().__init__(f"The connection to the host was lost. Its log is {paths.log_file()}.")
 
 
-class OlderHost(Failure):
+class VersionMismatch(Failure):
+    """The host lacks a method, or sends what this version cannot read."""
+
     def __init__(self) -> None:
         super().__init__(
-            "The host that is running is too old for this. It makes way once its turns have ended."
+            "The running host is of another version, and cannot do this. An older host makes way "
+            "once its turns have ended, or at once after `kanna-ls stop`."
         )
 
 
@@ -61,7 +61,9 @@ class Diagnostics:
 
 @attrs.frozen
 class Disconnected:
-    """The last news of every connection."""
+    """The last notification of every connection."""
+
+    failure: Failure
 
 
 _NEWS: dict[str, type] = {
@@ -83,9 +85,6 @@ _NEWS: dict[str, type] = {
 }
 
 
-_EMPTY: dict[object, object] = {list: (), str: "", bool: False, int: 0}
-
-
 def _camel_case(kind: type) -> dict[str, Any]:
     names = {each.name: each.name.split("_") for each in attrs.fields(kind)}
     return {
@@ -94,22 +93,10 @@ def _camel_case(kind: type) -> dict[str, Any]:
     }
 
 
-def _reader(kind: type) -> Callable[[Json, type], object]:
-    """During an upgrade an older host serves us, and the fields that it lacks read as empty."""
-    names = _camel_case(kind)
-    read: Callable[[Json, type], object] = make_dict_structure_fn(kind, _converter, **names)
-    empty: Json = {}
-    for each in attrs.fields(kind):
-        name, origin = names[each.name].rename, get_origin(each.type) or each.type
-        if each.default is attrs.NOTHING and NoneType in get_args(each.type):
-            empty[name] = None
-        elif each.default is attrs.NOTHING and origin in _EMPTY:
-            empty[name] = _EMPTY[origin]
-    return lambda plain, _: read(empty | plain, kind)
-
-
 _converter: cattrs.Converter = make_converter()
-_converter.register_structure_hook_factory(attrs.has, _reader)
+_converter.register_structure_hook_factory(
+    attrs.has, lambda kind: make_dict_structure_fn(kind, _converter, **_camel_case(kind))
+)
 _converter.register_unstructure_hook_factory(
     attrs.has,
     lambda kind: make_dict_unstructure_fn(
@@ -130,31 +117,48 @@ def to_json(value: object) -> str:
     return json.dumps(to_plain(value))
 
 
+def result_of(reply: Future[object], kind: type[Result]) -> Result:
+    """The typed result of a request that has been answered. Raises `Failure`."""
+    try:
+        return _structure(reply.result(), kind)
+    except jsonrpc.RpcError as error:
+        if error.code == jsonrpc.METHOD_NOT_FOUND:
+            raise VersionMismatch from error
+        data = error.data or {}
+        raise Failure(str(error), data.get("reason"), data.get("fix")) from error
+
+
+def _structure(plain: object, kind: type[Result]) -> Result:
+    try:
+        return _converter.structure(plain, kind)
+    except cattrs.BaseValidationError as error:
+        raise VersionMismatch from error
+
+
 class Client:
-    """`listener` hears each notification as a typed value, on the thread that reads."""
+    """A connection to the host. `listener` gets each notification on the thread that reads."""
 
     def __init__(self, connection: socket.socket, listener: Callable[[object], None]) -> None:
         self._connection = connection
         self._listener = listener
-        self._ids = itertools.count(1)
-        self._waiting: dict[int, tuple[Future[Any], type]] = {}
-        self._writing = threading.Lock()
+        self._peer = jsonrpc.Peer(self._write, self._notified)
+        self._writing = threading.RLock()
         threading.Thread(target=self._read, daemon=True).start()
 
-    def submit(self, method: str, kind: type[Result], /, **params: Any) -> Future[Result]:
-        """Parameters that are None are left out."""
-        number, future = next(self._ids), Future[Result]()
-        future.set_running_or_notify_cancel()
-        self._waiting[number] = (future, kind)
+    def submit(self, method: str, /, **params: Any) -> Future[object]:
+        """Send a request, without the parameters that are None. `result_of` reads the reply."""
+        reply = Future[object]()
+        reply.set_running_or_notify_cancel()
         given = {name: value for name, value in params.items() if value is not None}
-        self._write({"id": number, "method": method, "params": given})
-        return future
+        with self._writing:
+            self._peer.request(method, given, reply)
+        return reply
 
     def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
-        return answer_of(self.submit(method, kind, **params))
+        return result_of(watched(self.submit(method, **params)), kind)
 
     def notify(self, method: str, /, **params: Any) -> None:
-        self._write({"method": method, "params": params})
+        self._peer.notify(method, params)
 
     def close(self) -> None:
         with suppress(OSError):
@@ -166,8 +170,8 @@ class Client:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _write(self, message: Json) -> None:
-        body = json.dumps({"jsonrpc": "2.0", **message}).encode()
+    def _write(self, message: jsonrpc.Json) -> None:
+        body = json.dumps(message).encode()
         try:
             with self._writing:
                 self._connection.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
@@ -175,42 +179,23 @@ class Client:
             raise HostLost from error
 
     def _read(self) -> None:
+        failure: Failure = HostLost()
         try:
-            with self._connection.makefile("rb") as stream, suppress(OSError, HostLost):
+            with self._connection.makefile("rb") as stream, suppress(OSError):
                 while message := _read_message(stream):
-                    self._receive(message)
+                    self._peer.receive(message)
+        except Failure as error:
+            failure = error
         finally:
             # Closed first, so that a request which comes too late for the loop fails to write.
             with self._writing:
                 self._connection.close()
-            for future, _ in list(self._waiting.values()):
-                future.set_exception(HostLost())
-            self._listener(Disconnected())
+                self._peer.close(failure)
+            self._listener(Disconnected(failure))
 
-    def _receive(self, message: Json) -> None:
-        if "method" not in message:
-            self._answered(message)
-        elif "id" in message:
-            self._write(
-                {"id": message["id"], "error": {"code": _NO_SUCH_METHOD, "message": "Not handled"}}
-            )
-        elif kind := _NEWS.get(message["method"]):
-            self._listener(_converter.structure(message["params"], kind))
-
-    def _answered(self, message: Json) -> None:
-        # The host refuses a frame that it cannot read without knowing its id.
-        number = message["id"] or max(self._waiting, default=None)
-        if number is None:
-            return
-        future, kind = self._waiting[number]
-        if (error := message.get("error")) and error["code"] == _NO_SUCH_METHOD:
-            future.set_exception(OlderHost())
-        elif error:
-            data = error.get("data") or {}
-            future.set_exception(Failure(error["message"], data.get("reason"), data.get("fix")))
-        else:
-            future.set_result(_converter.structure(message.get("result"), kind))
-        del self._waiting[number]
+    def _notified(self, method: str, params: jsonrpc.Json) -> None:
+        if kind := _NEWS.get(method):
+            self._listener(_structure(params, kind))
 
 
 def _read_message(stream: BinaryIO) -> Json | None:
@@ -232,7 +217,7 @@ def connect(
 ) -> Client:
     """Raises `relay.NoHost` if none runs and `start` is false."""
     try:
-        client = Client(answer_of(_dial(start)), listener)
+        client = Client(watched(_dial(start)).result(), listener)
     except relay.NoHost:
         raise
     except relay.HostError as error:
@@ -240,18 +225,23 @@ def connect(
     folders = [Path(project)] if project else []
     greeting = client.submit(
         "initialize",
-        object,
         clientInfo={"name": "kanna-ls", "version": __version__},
         workspaceFolders=[{"uri": each.as_uri(), "name": each.name} for each in folders],
         capabilities={"experimental": {"kanna": {"version": PROTOCOL_VERSION, "popups": popups}}},
     )
     try:
-        answer_of(greeting, _GREETING_SECONDS)
+        result_of(watched(greeting, _GREETING_SECONDS), object)
     except Failure:
         client.close()
         raise
     client.notify("initialized")
     return client
+
+
+def request(method: str, kind: type[Result], /, **params: Any) -> Result:
+    """Make one request, on a connection of its own that has the `project` parameter's folder."""
+    with connect(params.get("project")) as client:
+        return client.request(method, kind, **params)
 
 
 def _dial(start: bool) -> Future[socket.socket]:

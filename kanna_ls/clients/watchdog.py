@@ -29,8 +29,8 @@ class HostFrozen(Failure):
         self.host = host
 
 
-def answer_of(future: Future[Result], patience: float = float("inf")) -> Result:
-    """Raises `HostFrozen` if the host is suspended, or silent for `patience` seconds."""
+def watched(future: Future[Result], patience: float = float("inf")) -> Future[Result]:
+    """Wait for `future`. Raises `HostFrozen` if the host is suspended, or outlasts `patience`."""
     waited = 0.0
     while not wait([future], _LOOK_SECONDS).done:
         waited += _LOOK_SECONDS
@@ -39,7 +39,7 @@ def answer_of(future: Future[Result], patience: float = float("inf")) -> Result:
                 raise HostFrozen(host, "it was suspended, and does not answer")
             if waited >= patience:
                 raise HostFrozen(host, f"it does not answer within {patience:g} seconds")
-    return future.result()
+    return future
 
 
 def has_ended(host: "psutil.Process", seconds: float) -> bool:

@@ -19,6 +19,7 @@ from tests.agents.rig import ask_user, create_file, until, write, write_skill
 from tests.support.tools import tool
 
 pytestmark = pytest.mark.usefixtures("shared_host")
+SSE_SERVER = {"type": "sse", "name": "old", "url": "http://127.0.0.1:1", "headers": []}
 
 
 async def test_a_chat_in_an_acp_editor(sandbox):
@@ -178,7 +179,7 @@ def test_bad_messages_get_errors_and_the_rest_their_answers(sandbox):
         ("no/such", {}, -32601),
         ("session/new", {}, -32602),
         ("session/new", {"cwd": "relative", "mcpServers": []}, -32602),
-        ("session/new", {"cwd": "/", "mcpServers": [{"type": "sse"}]}, -32602),
+        ("session/new", {"cwd": "/", "mcpServers": [SSE_SERVER]}, -32602),
         ("session/load", {"sessionId": "chat-none", "cwd": "/", "mcpServers": []}, -32002),
         ("session/prompt", {"sessionId": "chat-none", "prompt": []}, -32002),
         ("initialize", {"protocolVersion": 99}, None),
@@ -203,7 +204,7 @@ def test_mentions_stay_in_their_sentence_and_are_attached():
         {"type": "text", "text": " with"},
         {"type": "resource", "resource": {"uri": "zed:///selection", "text": "x = 1"}},
     ]
-    assert read_prompt(blocks) == Message(
+    assert read_prompt(schema.PromptRequest(session_id="", prompt=blocks).prompt) == Message(
         'compare @"/p/a b.py":3-9 with zed:///selection',
         [{"label": "zed:///selection", "text": "x = 1"}],
     )
@@ -216,7 +217,7 @@ def test_a_unified_diff_gives_the_texts_before_and_after():
         "--- /dev/null\n+++ /else/two\n@@ -0,0 +1 @@\n+made\n\\ No newline at end of file\n"
         "--- a/three\n+++ /dev/null\n@@ -1 +0,0 @@\n-gone\n"
     )
-    assert [(each["path"], each["oldText"], each["newText"]) for each in diffs(unified, "/p")] == [
+    assert [(each.path, each.old_text, each.new_text) for each in diffs(unified, "/p")] == [
         ("/p/one", "same\n-- old\nsame\n", "same\n++ new\nsame\n"),
         ("/p/one", "a\n", "b\n"),
         ("/else/two", None, "made\n"),

@@ -1,6 +1,7 @@
 """What the user reads is all that happened, and no more."""
 
 import pytest
+from acp.schema import ToolCallUpdate
 
 from kanna_ls.agents import display
 from kanna_ls.agents.acp.calls import Call
@@ -51,7 +52,7 @@ def test_the_export_closes_a_code_block_that_an_answer_left_open(answer, exporte
 def test_a_long_command_is_shown_whole_wherever_it_runs(tmp_path):
     def shell(**fields):
         call = Call(tmp_path)
-        call.update({"kind": "execute", **fields})
+        call.update(ToolCallUpdate(toolCallId="1", kind="execute", **fields))
         return call.as_tool()
 
     elsewhere = shell(rawInput={"command": LONG, "cwd": "src"})

@@ -15,7 +15,7 @@ from kanna_ls.clients.chat import cards
 from kanna_ls.clients.chat.lines import ansi
 from kanna_ls.clients.chat.transcript import EntryChunk, Transcript
 from kanna_ls.clients.cli.reports import PlainText
-from kanna_ls.clients.client import Client
+from kanna_ls.clients.client import Client, result_of
 from kanna_ls.clients.output import Failure, harmless
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
@@ -141,14 +141,23 @@ def test_a_plan_is_printed_once_as_its_turn_leaves_it():
     assert drawn(transcript.take_finished()) == ["", "◇ Plan", "  ☑ Read", "  ☑ Write"]
 
 
-def test_what_an_older_host_leaves_out_reads_as_empty():
-    released = {"id": "a", "header": "", "text": "Which?", "choices": [], "multiSelect": True}
+@pytest.mark.parametrize(
+    "sent",
+    [
+        {"id": 1, "result": {"id": "a", "text": "Which?"}},
+        {"id": 1, "error": {"code": -32601, "message": "No such method"}},
+        {"method": "kanna/chat/changed", "params": {"chat": {"id": "a"}}},
+    ],
+    ids=["result", "method", "notification"],
+)
+def test_what_a_host_of_another_version_cannot_give_is_said_plainly(sent):
     ours, theirs = socket.socketpair()
     with Client(ours, lambda news: None) as client, theirs:
-        asked = client.submit("ask", QuestionItem)
-        body = json.dumps({"id": 1, "result": released}).encode()
+        asked = client.submit("ask")
+        body = json.dumps(sent).encode()
         theirs.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
-        assert asked.result(10) == QuestionItem("a", "", "Which?", [], True, False, "", "")
+        with pytest.raises(Failure, match=r"another version.* makes way"):
+            result_of(asked, QuestionItem)
 
 
 def item(multi_select=False, free_text=False):

@@ -2,17 +2,18 @@
 
 import re
 import shlex
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from acp import schema
 from attrs import evolve
 
 from kanna_ls.agents import display
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.agents.wire.mcp import OUR_SERVER
+from kanna_ls.agents.mcp import OUR_SERVER
 from kanna_ls.model.chat import ToolUse
 
+Update = schema.ToolCallStart | schema.ToolCallProgress | schema.ToolCallUpdate
 EDITS = ("edit", "delete", "move")
 _OURS = re.compile(rf"(?:mcp(?:__|\.))?{OUR_SERVER}(?:__|[-_./])(\w+)")
 
@@ -21,8 +22,8 @@ class Call:
     def __init__(self, folder: Path) -> None:
         self._folder = folder
         self._title = ""
-        self._diffs: list[Json] = []
-        self._locations: list[Json] = []
+        self._diffs: list[schema.FileEditToolCallContent] = []
+        self._locations: list[schema.ToolCallLocation] = []
         self._output = ""
         self._exit_code = 0
         self.kind = "other"
@@ -31,22 +32,24 @@ class Call:
         # The agent has asked for permission.
         self.was_put_to_us = False
 
-    def update(self, fields: Json) -> None:
+    def update(self, fields: Update) -> None:
         """What is left out stays. So does what a request for permission tells less exactly."""
-        self.status = fields.get("status") or self.status
-        title = fields.get("title")
+        self.status = fields.status or self.status
+        title = fields.title
         # Copilot CLI asks for permission under the tool's name alone.
         if title and title != self.our_tool and not (self.is_over and self._title):
             self._title = title
         if self.kind == "other":
-            self.kind = fields.get("kind") or self.kind
-        if isinstance(arguments := fields.get("rawInput"), Mapping):
+            self.kind = fields.kind or self.kind
+        if isinstance(arguments := fields.raw_input, Mapping):
             self.arguments |= arguments
-        self._locations = fields.get("locations") or self._locations
-        content = fields.get("content") or []
-        self._diffs = [each for each in content if each["type"] == "diff"] or self._diffs
-        self._output = "\n".join(_texts(content)) or self._output
-        match fields.get("rawOutput"):
+        self._locations = fields.locations or self._locations
+        content = fields.content or []
+        self._diffs = [each for each in content if each.type == "diff"] or self._diffs
+        blocks = (each.content for each in content if each.type == "content")
+        texts = (each.text if each.type == "text" else f"[{each.type}]" for each in blocks)
+        self._output = "\n".join(texts) or self._output
+        match fields.raw_output:
             case {"metadata": {"exit": int(code)}} | {"exit_code": int(code)}:
                 self._exit_code = code
 
@@ -76,7 +79,7 @@ class Call:
 
     @property
     def paths(self) -> tuple[str, ...]:
-        named = (each["path"] for each in (*self._diffs, *self._locations))
+        named = [each.path for each in self._diffs] + [each.path for each in self._locations]
         return tuple(dict.fromkeys(display.absolute(path, self._folder) for path in named))
 
     @property
@@ -112,19 +115,10 @@ class Call:
         diff = "".join(map(self._diff, self._diffs)) or None
         return evolve(tool, title=display.title(name, subject), diff=diff, paths=on_files)
 
-    def _diff(self, change: Json) -> str:
-        name, old = (
-            self._short(display.absolute(change["path"], self._folder)),
-            change.get("oldText"),
-        )
-        hunks = display.hunks_between(old or "", change["newText"])
+    def _diff(self, change: schema.FileEditToolCallContent) -> str:
+        name, old = self._short(display.absolute(change.path, self._folder)), change.old_text
+        hunks = display.hunks_between(old or "", change.new_text)
         return display.unified_diff(None if old is None else name, name, hunks)
 
     def _short(self, path: str) -> str:
         return display.short(path, self._folder)
-
-
-def _texts(content: list[Json]) -> Iterator[str]:
-    for each in content:
-        if each["type"] == "content":
-            yield each["content"].get("text", f"[{each['content']['type']}]")

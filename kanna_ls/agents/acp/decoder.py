@@ -6,19 +6,19 @@ import os
 from collections.abc import Sequence
 from pathlib import Path
 
-from kanna_ls.agents.acp.calls import EDITS, Call
+from acp import schema
+
+from kanna_ls.agents.acp.calls import EDITS, Call, Update
+from kanna_ls.agents.display import plan_step
 from kanna_ls.agents.interface import ContextMeasured, Planned, SessionConfig
 from kanna_ls.agents.permissions import are_project_files, only_reads
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.turn import ApprovalAnswer, Grant, Permissions, PlanStep, StepStatus
+from kanna_ls.model.turn import ApprovalAnswer, Grant, Permissions
 
-_STEP_STATUSES: dict[str, StepStatus] = {"in_progress": "running", "completed": "completed"}
 # An edit to these would widen the agent's own rights.
 _SETTINGS = {"opencode.json", "opencode.jsonc", ".opencode", ".gemini", ".github"}
-NOT_CHOSEN: Json = {"outcome": {"outcome": "cancelled"}}
 
 
 class Decoder:
@@ -39,41 +39,41 @@ class Decoder:
         self.untold_reasons: list[str] = []
         self.has_refused = False
 
-    def feed(self, update: Json) -> None:
+    def feed(self, update: object) -> None:
         match update:
-            case {"sessionUpdate": "agent_message_chunk", "content": {"text": str(text)}}:
+            case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._begins_item(update):
                     self._turn.text = ""
                 self._turn.text += text
                 self._turn.say(self._item, text)
-            case {"sessionUpdate": "agent_thought_chunk", "content": {"text": str(text)}}:
+            case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 self._begins_item(update)
                 self._turn.think(self._item, text)
-            case {"sessionUpdate": "tool_call" | "tool_call_update", "toolCallId": str(item)}:
-                self._note(item, update)
-            case {"sessionUpdate": "plan", "entries": [*steps]}:
-                self._turn.emit(Planned(tuple(map(_step, steps))))
+            case schema.ToolCallStart() | schema.ToolCallProgress():
+                self._note(update)
+            case schema.AgentPlanUpdate(entries=steps):
+                self._turn.emit(Planned(tuple(plan_step(it.content, it.status) for it in steps)))
             # After a failed request an agent may say that nothing is used.
-            case {"sessionUpdate": "usage_update", "used": int(used), "size": int(size)} if used:
+            case schema.UsageUpdate(used=used, size=size) if used:
                 self._turn.emit(ContextMeasured(used, size))
 
-    async def decide(self, request: Json) -> Json:
-        call = self._note(request["toolCall"]["toolCallId"], request["toolCall"], asking=True)
+    async def decide(
+        self, request: schema.ToolCallUpdate, options: list[schema.PermissionOption]
+    ) -> str | None:
+        """The id of the option that answers a request for permission, if one does."""
+        call = self._note(request, asking=True)
         verdict = ApprovalAnswer(True)
         if not await asyncio.to_thread(self._is_harmless, call):
             verdict = await self._approve(call)
         if self._turn.over or self._turn.stop.is_set():
-            return NOT_CHOSEN
+            return None
         if not verdict.allowed:
             self.has_refused = True
             if verdict.reason:
                 self.untold_reasons.append(f"{call.as_tool().title}\n{verdict.reason}")
         # Never `always`: the agent would remember it, also for a job, and stop asking.
         kind = "allow_once" if verdict.allowed else "reject_once"
-        for option in request["options"]:
-            if option["kind"] == kind:
-                return {"outcome": {"outcome": "selected", "optionId": option["optionId"]}}
-        return NOT_CHOSEN
+        return next((option.option_id for option in options if option.kind == kind), None)
 
     async def _approve(self, call: Call) -> ApprovalAnswer:
         """An agent that is told to stop waits for the answers to its open requests first."""
@@ -86,14 +86,14 @@ class Decoder:
             approving.cancel()
             stopping.cancel()
 
-    def _begins_item(self, chunk: Json) -> bool:
-        before, self._speaking = self._speaking, (chunk["sessionUpdate"], chunk.get("messageId"))
+    def _begins_item(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> bool:
+        before, self._speaking = self._speaking, (chunk.session_update, chunk.message_id)
         if before != self._speaking:
             self._item = next(self._items)
         return before != self._speaking
 
-    def _note(self, item: str, fields: Json, *, asking: bool = False) -> Call:
-        if item not in self._calls:
+    def _note(self, fields: Update, *, asking: bool = False) -> Call:
+        if (item := fields.tool_call_id) not in self._calls:
             self._calls[item] = Call(self._folder)
             self._speaking = ()
         call = self._calls[item]
@@ -101,7 +101,7 @@ class Decoder:
         if call.is_over and self._turn.stop.is_set():
             call.status = "failed"  # An agent may report a command that it cut short as completed.
         call.was_put_to_us |= asking
-        if not asking and "rawInput" in fields and call.is_being_written:
+        if not asking and fields.raw_input is not None and call.is_being_written:
             return call
         if (tool := call.as_tool()) != self._turn.running_tools.get(item):
             self._turn.show(item, tool)
@@ -148,7 +148,3 @@ class Decoder:
         if call.kind in EDITS and await asyncio.to_thread(self._edits_project, call):
             return Grant("edits")
         return None
-
-
-def _step(entry: Json) -> PlanStep:
-    return PlanStep(entry["content"], _STEP_STATUSES.get(entry["status"], "pending"))

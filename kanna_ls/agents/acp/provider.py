@@ -4,13 +4,13 @@ import asyncio
 import shlex
 import tempfile
 from collections.abc import Sequence
+from importlib import import_module
 from pathlib import Path
 
 from attrs import evolve
 
 from kanna_ls.agents.acp.quirks import agent_for
 from kanna_ls.agents.acp.resume_token import ResumeToken
-from kanna_ls.agents.acp.server import Server, models_in
 from kanna_ls.agents.endpoint import Endpoint, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
@@ -62,7 +62,10 @@ class AcpProvider:
 
     async def models(self, environment: Environment) -> list[Model]:
         words = await asyncio.to_thread(self._ready_program, environment)
-        server = Server(self._agent, self._settings, self._processes, None)
+        await _import_acp()
+        from kanna_ls.agents.acp.process import AcpProcess, models_in
+
+        server = AcpProcess(self._agent, self._settings, self._processes, None)
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
             launch = SessionConfig(
@@ -72,7 +75,7 @@ class AcpProvider:
                 tools=(),
             )
             try:
-                await server.launch(words, launch, None)
+                await server.initialize(words, launch, None)
                 offered = await server.new_session(launch.workspace.folder, ())
             finally:
                 await server.close()
@@ -86,11 +89,13 @@ class AcpProvider:
     async def open(
         self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
-        from kanna_ls.agents.acp.session import AcpSession  # An idle host does without HTTP.
 
         check_effort(self.capabilities, launch.effort)
         words = await asyncio.to_thread(self._ready_program, launch.workspace.environment)
         launch = evolve(launch, model=launch.model or self._settings.model)
+        await _import_acp()
+        from kanna_ls.agents.acp.session import AcpSession
+
         session = AcpSession(self._agent, self._settings, launch, self._processes, listener)
         await session.start(words, token, recap)
         return session
@@ -126,6 +131,11 @@ class AcpProvider:
         words = self.program(environment)
         Endpoint(self.name, None, self._settings.key_env).require_key(environment)
         return words
+
+
+async def _import_acp() -> None:
+    """Import the ACP package in a thread. It takes seconds and 30 MB, so only on demand."""
+    await asyncio.to_thread(import_module, "acp")
 
 
 def _read(token: str) -> ResumeToken:

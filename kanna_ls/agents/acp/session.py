@@ -3,13 +3,14 @@
 import hashlib
 from collections.abc import Sequence
 
+from acp import schema
 from attrs import evolve
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.acp.decoder import NOT_CHOSEN, Decoder
+from kanna_ls.agents.acp.decoder import Decoder
+from kanna_ls.agents.acp.process import AcpProcess
 from kanna_ls.agents.acp.quirks import Agent
 from kanna_ls.agents.acp.resume_token import ResumeToken
-from kanna_ls.agents.acp.server import Server
 from kanna_ls.agents.acp.tool_server import ToolServer
 from kanna_ls.agents.interface import (
     AgentError,
@@ -23,8 +24,6 @@ from kanna_ls.agents.interface import (
     SessionConfig,
     SessionSaved,
     Skills,
-    UserPrompt,
-    Verbatim,
 )
 from kanna_ls.agents.session import (
     CARRY_ON,
@@ -35,14 +34,13 @@ from kanna_ls.agents.session import (
     nothing_to_compact,
 )
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.agents.wire.rpc import RpcError
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
 from kanna_ls.processes import ProcessRunner
 
+Block = schema.TextContentBlock | schema.ImageContentBlock
 _CHARS_PER_TOKEN = 4
 # How often one turn goes on after refusals. An agent might try the same thing for ever.
 _MOST_EXPLANATIONS = 5
@@ -64,7 +62,7 @@ class AcpSession(BaseSession):
     ) -> None:
         super().__init__(listener)
         self._launch = launch
-        self._server = Server(agent, settings, processes, self)
+        self._server = AcpProcess(agent, settings, processes, self)
         self._tools = ToolServer(launch.tools, lambda *call: self._turn.call_tool(*call))
         self._servers: list[McpServer] = []
         self._lacks_servers: list[str] = []
@@ -80,9 +78,10 @@ class AcpSession(BaseSession):
         )
         try:
             ours = [await self._tools.start()] if self._launch.tools else []
-            await self._server.launch(words, self._launch, ours[0].url if ours else None)
+            await self._server.initialize(words, self._launch, ours[0].url if ours else None)
+            mcp = self._server.capabilities.mcp_capabilities
             for each in (*ours, *self._launch.mcp_servers):
-                if each.url and not self._server.can("mcpCapabilities", "http"):
+                if each.url and not (mcp and mcp.http):
                     self._lacks_servers.append(each.name)
                 else:
                     self._servers.append(each)
@@ -99,36 +98,34 @@ class AcpSession(BaseSession):
     def has_background_work(self) -> bool:
         return False  # The protocol does not tell.
 
-    def notice(self, method: str, params: Json) -> None:
-        if (
-            method != "session/update"
-            or not self._prompting
-            or params["sessionId"] != self._session
-        ):
+    async def session_update(self, session_id: str, update: object, **_: object) -> None:
+        """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""
+        if not self._prompting or session_id != self._session:
             return
         turn, decoder = self._prompting
-        decoder.feed(update := params["update"])
-        if update["sessionUpdate"] == "usage_update":
-            self._window = update["size"]
-            if (cost := update.get("cost")) and cost["currency"] == "USD":
-                more = _increase(self._bookmark.cost, cost["amount"])
-                self._bookmark = evolve(self._bookmark, cost=cost["amount"])
+        decoder.feed(update)
+        if isinstance(update, schema.UsageUpdate):
+            self._window = update.size
+            if update.cost and update.cost.currency == "USD":
+                more = _increase(self._bookmark.cost, update.cost.amount)
+                self._bookmark = evolve(self._bookmark, cost=update.cost.amount)
                 turn.spend(turn.usage + Usage(cost=more))
 
-    async def answer(self, method: str, params: Json) -> Json | None:
-        if method != "session/request_permission":
-            return None
-        return await self._prompting[1].decide(params) if self._prompting else NOT_CHOSEN
+    async def request_permission(
+        self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
+    ) -> schema.RequestPermissionResponse:
+        """Answer ACP's `session/request_permission`."""
+        chosen = await self._prompting[1].decide(tool_call, options) if self._prompting else None
+        if chosen is None:
+            return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
+        return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
 
-    def logged(self, line: str) -> None:
-        pass
-
-    def lost(self, fate: str) -> None:
-        pass  # The prompt's request fails with it.
+    async def auth_status_update(self, **_: object) -> None:
+        """Ignore a notification of codex-acp's, for which the package would log an error."""
 
     async def interrupt_turn(self) -> None:
         if self._prompting:
-            self._server.notify("session/cancel", sessionId=self._session)
+            await self._server.connection.cancel(self._session)
 
     async def stop_commands(self) -> None:
         pass  # No turn waits for any.
@@ -141,8 +138,8 @@ class AcpSession(BaseSession):
         if session:
             offered = await self._server.resume(session, folder, self._servers)
         else:
-            offered = await self._server.new_session(folder, self._servers)
-            session = offered["sessionId"]
+            offered = made = await self._server.new_session(folder, self._servers)
+            session = made.session_id
         await self._server.configure(session, offered, self._launch.model)
         self._session, self._bookmark = session, bookmark
 
@@ -178,7 +175,7 @@ class AcpSession(BaseSession):
                 # Only so can a run be sure to leave nothing running.
                 await self._server.close()
 
-    async def _blocks(self, turn: TurnState, prompt: Prompt | Continue) -> list[Json]:
+    async def _blocks(self, turn: TurnState, prompt: Prompt | Continue) -> list[Block]:
         if isinstance(prompt, Invocation):
             text = await expanded(prompt, turn)
         else:
@@ -190,14 +187,15 @@ class AcpSession(BaseSession):
             blocks.insert(0, _text("The message is:\n"))
         return [*blocks, _text(text)] if text else blocks
 
-    def _attached(self, attachment: Attachment) -> Json:
+    def _attached(self, attachment: Attachment) -> Block:
         if isinstance(attachment, Excerpt):
             return _text(excerpt_text(attachment))
-        if not self._server.can("promptCapabilities", "image"):
+        takes = self._server.capabilities.prompt_capabilities
+        if not (takes and takes.image):
             raise AgentError(f"{self._server.name} takes no images.", FailureKind.REFUSED)
-        return {"type": "image", "mimeType": attachment.media_type, "data": attachment.base64}
+        return schema.ImageContentBlock(mime_type=attachment.media_type, data=attachment.base64)
 
-    async def _converse(self, turn: TurnState, blocks: list[Json], skills: list[Command]) -> None:
+    async def _converse(self, turn: TurnState, blocks: list[Block], skills: list[Command]) -> None:
         if past := self._bookmark.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
         self._save(evolve(self._bookmark, session=self._session))
@@ -225,36 +223,25 @@ class AcpSession(BaseSession):
             cause = _CUT_SHORT.get(reason, f"ended its turn as `{reason}`")
             turn.fail(failures.refused(f"{self._server.name} {cause}."))
 
-    async def _prompt(self, turn: TurnState, blocks: list[Json]) -> str:
-        params = {"sessionId": self._session, "prompt": blocks}
-        try:
-            result = await self._server.call_within(None, "session/prompt", params)
-        except RpcError as error:
-            raise self._server.explained(error) from error
+    async def _prompt(self, turn: TurnState, blocks: list[Block]) -> str:
+        request = self._server.connection.prompt(self._session, [*blocks])
+        result = await self._server.call("session/prompt", request, seconds=None)
         # Only now is it certain that the agent has kept it.
         self._bookmark = evolve(self._bookmark, past="")
-        if usage := result.get("usage"):
-            cached = (usage.get("cachedReadTokens") or 0) + (usage.get("cachedWriteTokens") or 0)
-            read, written = usage["inputTokens"] + cached, usage["outputTokens"]
+        if usage := result.usage:
+            cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
+            read, written = usage.input_tokens + cached, usage.output_tokens
             if self._server.agent.counts_running_total:
                 before = self._bookmark
                 self._bookmark = evolve(before, input_tokens=read, output_tokens=written)
                 read = int(_increase(before.input_tokens, read))
                 written = int(_increase(before.output_tokens, written))
             turn.spend(turn.usage + Usage(read, written))
-        return str(result["stopReason"])
+        return result.stop_reason
 
     def _save(self, bookmark: ResumeToken) -> None:
         self._bookmark = bookmark
         self._listener.emit(SessionSaved(bookmark.token))
-
-    async def _steer(
-        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
-    ) -> bool:
-        return False
-
-    async def _stop_background(self) -> None:
-        pass
 
     async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         if not (self._bookmark.session or self._bookmark.past):
@@ -275,8 +262,8 @@ class AcpSession(BaseSession):
         await self._tools.close()
 
 
-def _text(text: str) -> Json:
-    return {"type": "text", "text": text}
+def _text(text: str) -> Block:
+    return schema.TextContentBlock(text=text)
 
 
 def _increase(before: float, total: float) -> float:

@@ -6,22 +6,20 @@ Not every agent starts a stdio server, and from inside a sandbox one could not r
 import asyncio
 import json
 import secrets
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import closing, suppress
 from http import HTTPStatus
 
 import h11
 
-from kanna_ls.agents.interface import ToolResult, ToolSpec
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.agents.wire.mcp import OUR_SERVER, serve_tools
+from kanna_ls.agents.interface import ToolSpec
+from kanna_ls.agents.mcp import OUR_SERVER, CallTool, serve_tools
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import McpServer
 from kanna_ls.tasks import Tasks
 
 _REQUEST_BYTES = 4 << 20
 _REQUEST_SECONDS = 30
-
-CallTool = Callable[[str, Json], Awaitable[ToolResult]]
 
 
 class ToolServer:
@@ -87,7 +85,6 @@ class ToolServer:
         except (ValueError, RecursionError):
             return HTTPStatus.BAD_REQUEST, None
         match message:
-            case {"id": number, "method": _}:
-                result = await serve_tools(message, self._tools, self._call)
-                return HTTPStatus.OK, {"jsonrpc": "2.0", "id": number, "result": result}
+            case {"id": _, "method": _}:
+                return HTTPStatus.OK, await serve_tools(message, self._tools, self._call)
         return HTTPStatus.ACCEPTED, None

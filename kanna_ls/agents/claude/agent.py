@@ -11,8 +11,9 @@ from kanna_ls.agents.claude.approvals import ApprovalHandler
 from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments
 from kanna_ls.agents.claude.decoder import Decoder
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionSaved
+from kanna_ls.agents.process import Refused
 from kanna_ls.agents.turn_state import NullListener, TurnState
-from kanna_ls.agents.wire.lines import Json, Refused
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Permissions
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.tasks import Tasks
@@ -79,29 +80,25 @@ class Agent:
         """The session's id, and the model if the chat chose one."""
         return f"{self.decoder.session_id} {self._launch.model or ''}".rstrip()
 
-    def require_life(self) -> None:
-        if self.cli.fate:
-            raise AgentError(self.cli.fate)
-
     async def restore_model(self) -> None:
         """A resumed session keeps its model, also when the chat has gone back to the default."""
         if self._last_model and not self._launch.model:
-            settings = (await self.cli.control("get_settings"))["effective"]
+            settings = (await self.cli.call("get_settings"))["effective"]
             variables = {**self._launch.workspace.environment, **settings.get("env", {})}
             model = variables.get("ANTHROPIC_MODEL") or settings.get("model")
-            await self.cli.control("set_model", model=model)
+            await self.cli.call("set_model", model=model)
         self._last_model = ""
 
     async def reload_skills(self) -> None:
         """As `/reload-skills`, but it leaves no trace in the conversation."""
-        listed = (await self.cli.control("reload_skills"))["skills"]
+        listed = (await self.cli.call("reload_skills"))["skills"]
         self.file_commands = _names(each for each in listed if not each.get("builtin"))
 
     async def apply_level(self, permissions: Permissions) -> None:
         """The shell lines of a command file reach no hook and no question, only the settings."""
         settings = _SHELL_LINES[permissions]
         if settings != self._shell_lines:
-            await self.cli.control("apply_flag_settings", settings=settings)
+            await self.cli.call("apply_flag_settings", settings=settings)
             self._shell_lines = settings
 
     async def tell(self, past: str) -> None:
@@ -124,7 +121,7 @@ class Agent:
             await self.wait_until_done(turn)
 
     def _begin(self, turn: TurnState) -> bool:
-        self.require_life()
+        self.cli.require_alive()
         if turn.stop.is_set():
             turn.cancel()
         if not turn.over:
@@ -145,12 +142,12 @@ class Agent:
             with suppress(AgentError):  # A dead CLI has no work left.
                 # An interrupt ends subagents too. After `stop_task` they would start a turn.
                 if self.decoder.unanswered or self.decoder.background.has_subagents:
-                    await self.cli.control("interrupt", cancel_queued=True)
+                    await self.cli.call("interrupt", cancel_queued=True)
                 await self.stop_tasks(self.decoder.background.begun_by(turn))
 
     async def interrupt_turn(self) -> None:
         turn, answered = self.turn, self.decoder.answered
-        await self.cli.control("interrupt", cancel_queued=True)
+        await self.cli.call("interrupt", cancel_queued=True)
         if answered:  # No further result will come.
             turn.cancel()
 
@@ -161,14 +158,14 @@ class Agent:
         """An interrupt spares background commands. This way, no turn follows their end."""
         for task_id in task_ids:
             with suppress(Refused):  # It has just ended.
-                await self.cli.control("stop_task", task_id=task_id)
+                await self.cli.call("stop_task", task_id=task_id)
 
     async def kill(self) -> None:
         await self.cli.kill()
 
-    async def _answer(self, request: Json) -> Json | None:
+    async def _answer(self, subtype: str, request: Json) -> Json | None:
         turn = self.turn
-        if request["subtype"] == "hook_callback":
+        if subtype == "hook_callback":
             with suppress(AgentError):  # A dead CLI runs no tool.
                 await self._price(turn)
                 if await turn.may_begin_tool():
@@ -184,7 +181,7 @@ class Agent:
     async def _session_cost(self) -> float | None:
         # As a number it comes only with a result, or from a request that goes to the network.
         with suppress(Refused):
-            if found := _DOLLARS.search((await self.cli.control("get_session_cost"))["text"]):
+            if found := _DOLLARS.search((await self.cli.call("get_session_cost"))["text"]):
                 return float(found[1])
         return None
 

@@ -6,10 +6,10 @@ from attrs import evolve
 
 from kanna_ls.agents.claude import tools
 from kanna_ls.agents.interface import SessionConfig
+from kanna_ls.agents.mcp import serve_tools
 from kanna_ls.agents.permissions import READ_ONLY, are_project_files, only_reads
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.agents.wire.mcp import serve_tools
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import ApprovalAnswer, Choice, Grant, Permissions, QuestionItem
 
 # A subagent's or a skill's own calls come through the same hook.
@@ -38,11 +38,10 @@ class ApprovalHandler:
                 if verdict.allowed:
                     return {"behavior": "allow", "updatedInput": arguments}
                 return {"behavior": "deny", "message": verdict.reason or "The user said no."}
-            case {"subtype": "mcp_message", "message": message}:
-                # A notification is answered too, with no id.
-                reply = {"id": message["id"]} if "id" in message else {}
-                result = await serve_tools(message, self._specs, turn.call_tool)
-                return {"mcp_response": {"jsonrpc": "2.0", **reply, "result": result}}
+            case {"subtype": "mcp_message", "message": {"id": _} as message}:
+                return {"mcp_response": await serve_tools(message, self._specs, turn.call_tool)}
+            case {"subtype": "mcp_message"}:  # The CLI waits for an answer to a notification too.
+                return {"mcp_response": {"jsonrpc": "2.0", "result": {}}}
         return None
 
     def _before_tool(self, turn: TurnState, name: str, arguments: Json) -> Json:

@@ -5,7 +5,7 @@ from attrs import define, evolve
 from kanna_ls.agents import display
 from kanna_ls.agents.interface import BackgroundEnded
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
 
 _SUBAGENTS = ("local_agent", "local_workflow")

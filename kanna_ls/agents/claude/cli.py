@@ -1,26 +1,21 @@
 """One Claude Code process, and the stream-json that it speaks."""
 
 import asyncio
-import itertools
 import json
-import logging
-from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from collections.abc import AsyncIterator, Sequence
 
 from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
-from kanna_ls.agents.wire.lines import Json, JsonLines, Refused
-from kanna_ls.agents.wire.mcp import OUR_SERVER
+from kanna_ls.agents.mcp import OUR_SERVER
+from kanna_ls.agents.process import RpcProcess, no_requests
+from kanna_ls.jsonrpc import INTERNAL_ERROR, Handler, Json
 from kanna_ls.model.turn import McpServer
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 
-log = logging.getLogger(__name__)
-
 NAME = "Claude Code"
 
-# Answers a request of the CLI's. None for one that we do not know.
-Answerer = Callable[[Json], Awaitable[Json | None]]
 
 _TOOLS_OFF = (
     # Ours take their place, and outlast the process.
@@ -81,35 +76,25 @@ def _server(server: McpServer, variables: dict[str, str]) -> Json:
     return {"command": server.command[0], "args": server.command[1:], "env": environment}
 
 
-class Cli(JsonLines):
-    def __init__(self, processes: ProcessRunner, answer: Answerer | None = None) -> None:
-        super().__init__(NAME, processes)
-        self._answer = answer
-        self._ids = itertools.count(1)
+class Cli(RpcProcess):
+    """Claude Code's process. Its control frames are translated to and from JSON-RPC."""
+
+    def __init__(self, processes: ProcessRunner, handler: Handler = no_requests) -> None:
+        super().__init__(NAME, processes, handler)
         # None follows the last frame.
         self._frames: asyncio.Queue[Json | None] = asyncio.Queue()
         self._session_missing = False
 
     async def initialize(self) -> Json:
         """`frames` must be read meanwhile: the CLI asks for our tools before it replies."""
-        hooks = {"PreToolUse": [_BEFORE_TOOL]} if self._answer else {}
+        hooks = {"PreToolUse": [_BEFORE_TOOL]} if self._handler is not no_requests else {}
         try:
             # With a snapshot, a resumed session would keep its old system prompt.
-            return await self.control("initialize", hooks=hooks, systemPromptSnapshot=False)
+            return await self.call("initialize", hooks=hooks, systemPromptSnapshot=False)
         except AgentError as error:
             if self._session_missing:
                 raise SessionLost(f"{NAME} cannot resume its session.") from error
             raise
-
-    async def control(self, subtype: str, **params: object) -> Json:
-        key = str(next(self._ids))
-        request = {"subtype": subtype, **params}
-        reply = await self.exchange(
-            key, {"type": "control_request", "request_id": key, "request": request}, subtype
-        )
-        if reply["subtype"] == "error":
-            raise Refused(f"{NAME} refused `{subtype}`: {reply.get('error')}")
-        return reply.get("response") or {}
 
     def send(self, uuid: str, content: Sequence[Json], marks: Json) -> None:
         only_text = content[0].get("text") if len(content) == 1 else None
@@ -125,27 +110,32 @@ class Cli(JsonLines):
             match frame:
                 case {"type": "control_request", "request_id": key, "request": request}:
                     if not self.fate:
-                        self.serve(key, self._respond(key, request))
+                        self._serve({"id": key, "method": request["subtype"], "params": request})
                 case {"type": "control_cancel_request", "request_id": key}:
-                    self.withdraw(key)
+                    self._withdraw(key)
                 case _:
                     yield frame
 
-    async def _respond(self, key: str, request: Json) -> None:
-        result = None
-        try:
-            result = await self._answer(request) if self._answer else None
-        except Exception:
-            log.exception("Could not answer %s of %s", request.get("subtype"), NAME)
-        reply: Json = {"subtype": "success", "response": result}
-        if result is None:
-            reply = {"subtype": "error", "error": "kanna-ls cannot answer this request."}
-        self.write({"type": "control_response", "response": {"request_id": key, **reply}})
+    def _send(self, message: Json) -> None:
+        key = {"request_id": str(message["id"])}
+        if "method" in message:
+            request = {"subtype": message["method"], **message["params"]}
+            self.write({"type": "control_request", **key, "request": request})
+            return
+        reply = {"subtype": "success", "response": message.get("result")}
+        if error := message.get("error"):
+            reply = {"subtype": "error", "error": error["message"]}
+        self.write({"type": "control_response", "response": key | reply})
 
     def _receive(self, message: Json) -> None:
         match message:
-            case {"type": "control_response", "response": {"request_id": key} as reply}:
-                self.resolve(key, reply)
+            case {"type": "control_response", "response": {"subtype": "error"} as reply}:
+                error = {"code": INTERNAL_ERROR, "message": reply.get("error")}
+                self._peer.receive({"id": int(reply["request_id"]), "error": error})
+            case {"type": "control_response", "response": reply}:
+                self._peer.receive(
+                    {"id": int(reply["request_id"]), "result": reply.get("response")}
+                )
             case {"startup_failure_reason": reason}:
                 self._session_missing = reason.startswith("resume")
             case _:
@@ -156,4 +146,5 @@ class Cli(JsonLines):
         self._session_missing |= line.startswith("No conversation found")
 
     def _lost(self, fate: str) -> None:
+        super()._lost(fate)
         self._frames.put_nowait(None)

@@ -15,7 +15,7 @@ from kanna_ls.agents.interface import Compacted, Notice, Planned
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import EMPTY_SUMMARY
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 
 _SUMMARY = re.compile(r"^Summary:\n(.*?)(?:\n\nIf you need specific details|\Z)", re.S | re.M)
 

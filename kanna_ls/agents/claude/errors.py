@@ -4,7 +4,7 @@ import re
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.endpoint import Endpoint
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Failure, FailureKind
 
 # A key's own spending cap is an ordinary 400 or 403, and only its words tell it apart.

@@ -1,11 +1,12 @@
 """The to-do list that Claude Code keeps through its tools."""
 
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.model.turn import PlanStep, StepStatus
+from attrs import evolve
+
+from kanna_ls.agents import display
+from kanna_ls.jsonrpc import Json
+from kanna_ls.model.turn import PlanStep
 
 PLAN_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
-
-_STATUSES: dict[str, StepStatus] = {"in_progress": "running", "completed": "completed"}
 
 
 class Plan:
@@ -17,7 +18,7 @@ class Plan:
         match name, arguments, result:
             case "TodoWrite", {"todos": todos}, _:
                 self._steps = {
-                    str(number): PlanStep(each["content"], _status(each))
+                    str(number): display.plan_step(each["content"], each["status"])
                     for number, each in enumerate(todos)
                 }
             case "TaskCreate", _, {"task": {"id": key, "subject": subject}}:
@@ -27,10 +28,8 @@ class Plan:
             case "TaskUpdate", {"taskId": key}, _:
                 # A step from before a resume is known by its number alone.
                 old = self._steps.get(key, PlanStep(f"Task {key}", "pending"))
-                status = _status(arguments) if "status" in arguments else old.status
-                self._steps[key] = PlanStep(arguments.get("subject") or old.text, status)
+                text, status = arguments.get("subject") or old.text, arguments.get("status")
+                self._steps[key] = (
+                    display.plan_step(text, status) if status else evolve(old, text=text)
+                )
         return tuple(self._steps.values())
-
-
-def _status(step: Json) -> StepStatus:
-    return _STATUSES.get(step["status"], "pending")

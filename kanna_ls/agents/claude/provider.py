@@ -168,7 +168,7 @@ class ClaudeProvider:
             async with self._bare_cli(environment) as cli:
                 await cli.initialize()
                 with suppress(AgentError):  # The second look tells whether it was renewed.
-                    await cli.control("get_usage")  # It needs the login, and no model.
+                    await cli.call("get_usage")  # It needs the login, and no model.
             found = await asyncio.to_thread(account.access_token, environment)
         if found and found[1] <= 0:
             raise AgentError(

@@ -30,7 +30,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.processes import ProcessRunner
@@ -124,7 +124,7 @@ class ClaudeSession(BaseSession):
         await self._agent.stop_tasks(list(self._agent.decoder.background.running))
 
     async def _prepare(self, skills: Skills) -> None:
-        self._agent.require_life()
+        self._agent.cli.require_alive()
         await self._agent.restore_model()
         if self._revision not in (None, skills.revision):
             await self._agent.reload_skills()
@@ -179,7 +179,7 @@ class ClaudeSession(BaseSession):
         spare = await self._start_agent(None)
         try:
             await spare.tell(past)
-            self._agent.require_life()
+            self._agent.cli.require_alive()
             old = self._agent
             self._take_on(spare)
             self._announce_session()
@@ -207,7 +207,7 @@ class ClaudeSession(BaseSession):
             try:
                 async with asyncio.timeout(_MEASURE_SECONDS):
                     # A result's `contextWindow` is the model's limit, not the one in force.
-                    usage = await agent.cli.control("get_context_usage", detail="summary")
+                    usage = await agent.cli.call("get_context_usage", detail="summary")
             except (AgentError, TimeoutError) as error:
                 log.warning("Could not measure the context: %r", error)
                 return

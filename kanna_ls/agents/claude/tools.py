@@ -7,7 +7,7 @@ from typing import Any
 from attrs import evolve
 
 from kanna_ls.agents import display
-from kanna_ls.agents.wire.mcp import OUR_SERVER
+from kanna_ls.agents.mcp import OUR_SERVER
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS
 

@@ -3,7 +3,7 @@
 from attrs import evolve
 
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Usage
 
 _CONTEXT = ("input_tokens", "cache_read_input_tokens", "cache_creation_input_tokens")

@@ -11,11 +11,10 @@ from kanna_ls.agents import display
 from kanna_ls.agents.codex import tools
 from kanna_ls.agents.codex.account import READ_PROFILE
 from kanna_ls.agents.codex.server import AppServer
-from kanna_ls.agents.codex.thread import add_message
 from kanna_ls.agents.interface import AgentError, Notice
 from kanna_ls.agents.permissions import are_project_files, only_reads
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.turn import ApprovalAnswer, Choice, Grant, Permissions, QuestionItem
 from kanna_ls.model.workspace import Workspace
@@ -48,7 +47,7 @@ async def answer(
         verdict = await deciding(turn, project, params)
         if verdict.reason and not turn.over:  # A refusal has no field for it.
             with suppress(AgentError):
-                await add_message(server, params["threadId"], "developer", verdict.reason)
+                await server.add_message(params["threadId"], "developer", verdict.reason)
         return verdict.allowed
 
     match method:

@@ -9,7 +9,7 @@ from kanna_ls.agents import display
 from kanna_ls.agents.codex import tools
 from kanna_ls.agents.interface import BackgroundEnded
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
 
 _OUTPUT_CHARS = 8_000

@@ -10,11 +10,10 @@ from kanna_ls.agents.codex import errors, tools
 from kanna_ls.agents.codex.background import Background
 from kanna_ls.agents.interface import Compacted, ContextMeasured, Notice, Planned
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
-from kanna_ls.model.turn import Choice, PlanStep, QuestionItem, StepStatus, Usage
+from kanna_ls.jsonrpc import Json
+from kanna_ls.model.turn import Choice, QuestionItem, Usage
 
 _FORBIDDEN = re.compile(r"tools::router: .*?`(?P<command>.*?)` rejected: (?P<reason>[^\\\"]*)")
-_STEPS: dict[str, StepStatus] = {"inProgress": "running", "completed": "completed"}
 
 
 class Decoder:
@@ -70,7 +69,8 @@ class Decoder:
             case "thread/tokenUsage/updated":
                 self._count(thread, params["tokenUsage"])
             case "turn/plan/updated" if ours and not turn.over:
-                turn.emit(Planned(tuple(map(_step, params["plan"]))))
+                steps = (display.plan_step(each["step"], each["status"]) for each in params["plan"])
+                turn.emit(Planned(tuple(steps)))
             case "turn/started":
                 self.active[thread] = params["turn"]["id"]
                 self.background.subagent_works(thread, "", turn)
@@ -164,10 +164,6 @@ class Decoder:
         if thread == self.thread:
             self.window = usage.get("modelContextWindow")
             self.turn.emit(ContextMeasured(last["totalTokens"], self.window))
-
-
-def _step(step: Json) -> PlanStep:
-    return PlanStep(step["step"], _STEPS.get(step["status"], "pending"))
 
 
 def _question(numbered: tuple[int, Json]) -> QuestionItem:

@@ -6,7 +6,7 @@ from kanna_ls.agents import failures
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Failure
 
 _STATUSES = {

@@ -11,7 +11,6 @@ from attrs import evolve
 
 from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.server import NAME, AppServer
-from kanna_ls.agents.codex.thread import delete_thread
 from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
@@ -113,7 +112,7 @@ class CodexProvider:
             workspace = _anywhere(workspace.environment)  # The project may be gone.
         async with self._bare_server(workspace) as server:
             for token in tokens:
-                await delete_thread(server, token.partition(" ")[0])
+                await server.delete(token.partition(" ")[0])
 
     def _ready_endpoint(self, environment: Environment) -> Endpoint:
         self.program(environment)

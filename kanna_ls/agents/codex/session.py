@@ -10,7 +10,7 @@ from kanna_ls.agents.codex import account, approvals
 from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.codex.subturns import Subturns, interrupt_all, stop_all_but, text_input
-from kanna_ls.agents.codex.thread import Thread, delete_thread
+from kanna_ls.agents.codex.thread import Thread
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
@@ -38,8 +38,8 @@ from kanna_ls.agents.session import (
     nothing_to_compact,
 )
 from kanna_ls.agents.turn_state import TurnState
-from kanna_ls.agents.wire.lines import Json
 from kanna_ls.catalog.expand import roster_text
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.workspace import Program
 from kanna_ls.processes import ProcessRunner
 
@@ -220,7 +220,7 @@ class CodexSession(BaseSession):
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
-                await delete_thread(self._server, old.id or "")
+                await self._server.delete(old.id or "")
 
     def _announce_session(self) -> None:
         if self._token != self._thread.token:

@@ -9,11 +9,11 @@ from contextlib import contextmanager, suppress
 from kanna_ls.agents.codex import errors
 from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.server import AppServer
-from kanna_ls.agents.codex.thread import add_message
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError
+from kanna_ls.agents.process import Refused
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.wire.lines import Json, Refused
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import QuestionItem
 from kanna_ls.tasks import Tasks
 
@@ -39,7 +39,7 @@ class Subturns:
     async def begin_round(self, content: Sequence[Json]) -> None:
         self.turn.only_commands_left.clear()
         for words in self._background.take_news():
-            await add_message(self._server, self._thread, "developer", words)
+            await self._server.add_message(self._thread, "developer", words)
         started = await self._server.call(
             "turn/start", threadId=self._thread, input=content, **self._settings
         )

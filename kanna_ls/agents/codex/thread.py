@@ -4,12 +4,12 @@ import asyncio
 import hashlib
 import json
 import os
-from contextlib import suppress
 from typing import Self
 
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
-from kanna_ls.agents.wire.lines import Json, Refused
+from kanna_ls.agents.process import Refused
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import McpServer
 
 _NO_SKILLS = "The skills that were listed earlier are no longer available."
@@ -41,8 +41,7 @@ class Thread:
         A thread keeps the tools that it began with. They still work, since ours only gain options.
         """
         thread = cls(server, launch)
-        fields = token.split(" ")  # A token of version 0.1 has a third between these two.
-        thread.id, thread._told = fields[0], fields[-1]
+        thread.id, _, thread._told = token.partition(" ")
         try:
             path = (await server.call("thread/read", threadId=thread.id))["thread"]["path"]
         except Refused as error:
@@ -96,7 +95,7 @@ class Thread:
         self._told = _digest(self.roster)
 
     async def add(self, role: str, text: str) -> None:
-        await add_message(self._server, self.id or "", role, text)
+        await self._server.add_message(self.id or "", role, text)
 
     async def codex_skills(self) -> list[Json]:
         """Those that Codex finds by itself."""
@@ -124,18 +123,6 @@ class Thread:
             off = [{"path": skill["path"], "enabled": False} for skill in brought]
             overrides["skills.config"] = off
         return options | {"config": overrides or None}
-
-
-async def add_message(server: AppServer, thread: str, role: str, text: str) -> None:
-    """With no request to the model."""
-    item = {"type": "message", "role": role, "content": [{"type": "input_text", "text": text}]}
-    await server.call("thread/inject_items", threadId=thread, items=[item])
-
-
-async def delete_thread(server: AppServer, thread: str) -> None:
-    """Its subagents' threads go with it."""
-    with suppress(Refused):  # It is gone already, or the user has it open in Codex.
-        await server.call("thread/delete", threadId=thread)
 
 
 def _server(server: McpServer) -> Json:

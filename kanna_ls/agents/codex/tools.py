@@ -6,7 +6,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from kanna_ls.agents import display
-from kanna_ls.agents.wire.lines import Json
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS, clip
 

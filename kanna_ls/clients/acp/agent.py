@@ -1,81 +1,117 @@
-"""ACP's methods. Each finds its session, which does the work."""
+"""ACP's methods, each of which finds its session, and the connection that serves them."""
 
-from collections.abc import Iterable
+import asyncio
+import signal
+from collections.abc import Sequence
+from contextlib import suppress
 from datetime import datetime
+from typing import Any, cast
+
+import acp
+from acp import schema
+from acp.core import AgentSideConnection, Connection
+from pydantic import ValidationError
 
 from kanna_ls import __version__
 from kanna_ls.clients.acp.blocks import read_prompt
-from kanna_ls.clients.acp.editor import Editor
-from kanna_ls.clients.acp.host import Host
 from kanna_ls.clients.acp.session import Session
 from kanna_ls.clients.client import Json
+from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.output import Failure
+from kanna_ls.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS
 from kanna_ls.server.wire.chats import Chat, ChatPage, OneChat
 from kanna_ls.server.wire.inbox import InboxItems
 
-_GREETING = {
-    "protocolVersion": 1,
-    "agentInfo": {"name": "kanna-ls", "version": __version__},
-    "agentCapabilities": {
-        "loadSession": True,
-        "promptCapabilities": {"image": True, "embeddedContext": True},
-        "mcpCapabilities": {"http": True},
-        "sessionCapabilities": {"list": {}, "close": {}},
-    },
-    "authMethods": [],
-}
-# What each method must be given.
-_PARAMETERS = {
-    "initialize": "protocolVersion",
-    "session/new": "cwd and mcpServers",
-    "session/load": "sessionId and mcpServers",
-    "session/list": "an object",
-    "session/prompt": "sessionId and prompt",
-    "session/cancel": "sessionId",
-    "session/close": "sessionId",
-    "session/set_mode": "sessionId and modeId",
-    "session/set_config_option": "sessionId, configId and value",
-}
+_CAPABILITIES = schema.AgentCapabilities(
+    load_session=True,
+    prompt_capabilities=schema.PromptCapabilities(image=True, embedded_context=True),
+    mcp_capabilities=schema.McpCapabilities(http=True),
+    session_capabilities=schema.SessionCapabilities(
+        list=schema.SessionListCapabilities(), close=schema.SessionCloseCapabilities()
+    ),
+)
+_ERROR_CODES = {"invalid": INVALID_PARAMS, "notFound": -32002}
+# For the requests that are still open when the editor leaves, and then for tidying up.
+_LEAVING_SECONDS = 10
 
 
-class Agent:
-    def __init__(self, editor: Editor) -> None:
-        self._editor = editor
-        self._host = Host()
+class KannaAgent:
+    """The methods of `acp.Agent` that kanna-ls has. The package calls them by name."""
+
+    _editor: acp.Client
+
+    def __init__(self) -> None:
+        self._host = LazyConnection()
         self._sessions: dict[str, Session] = {}
         self._made_here: set[str] = set()
 
-    async def handle(self, method: str, params: Json) -> Json:
-        match method, params:
-            case "initialize", {}:
-                return _GREETING
-            case "session/new", {"cwd": str(project)}:
-                return await self._new(project, _mcp_servers(params))
-            case "session/load", {"sessionId": str(chat_id)}:
-                return await self._load(chat_id, _mcp_servers(params))
-            case "session/list", {}:
-                return await self._list(params.get("cwd"), params.get("cursor"))
-            case "session/prompt", {"sessionId": str(chat_id), "prompt": [*blocks]}:
-                return {"stopReason": await self._session(chat_id).prompt(read_prompt(blocks))}
-            case "session/cancel", {"sessionId": str(chat_id)}:
-                self._session(chat_id).prompts.cancel()
-            case "session/close", {"sessionId": str(chat_id)}:
-                await self._session(chat_id).prompts.stop()
-                await self._close(chat_id)
-            case "session/set_mode", {"sessionId": str(chat_id), "modeId": str(level)}:
-                await self._session(chat_id).choose("permissions", level)
-            case "session/set_config_option", {
-                "sessionId": str(chat_id),
-                "configId": str(name),
-                "value": str(value),
-            }:
-                options = await self._session(chat_id).choose(name, value)
-                return {"configOptions": options["configOptions"]}
-            case _ if method in _PARAMETERS:
-                raise Failure(f"{method} takes {_PARAMETERS[method]}.", "invalid")
-            case _:
-                raise Failure(f"kanna-ls has no method {method}.", "unknown")
-        return {}
+    def on_connect(self, editor: acp.Client) -> None:
+        self._editor = editor
+
+    async def initialize(self, **_: object) -> schema.InitializeResponse:
+        about = schema.Implementation(name="kanna-ls", version=__version__)
+        return schema.InitializeResponse(
+            protocol_version=1, agent_info=about, agent_capabilities=_CAPABILITIES, auth_methods=[]
+        )
+
+    async def new_session(
+        self, cwd: str, mcp_servers: Sequence[object], **_: object
+    ) -> schema.NewSessionResponse:
+        servers = list(map(_mcp_server, mcp_servers))
+        chat = (await self._host.request("kanna/chat/create", OneChat, project=cwd)).chat
+        self._made_here.add(chat.id)
+        session = self._sessions[chat.id] = Session(chat, servers, self._editor)
+        options, modes = await session.start()
+        return schema.NewSessionResponse(session_id=chat.id, config_options=[*options], modes=modes)
+
+    async def load_session(
+        self, session_id: str, mcp_servers: Sequence[object], **_: object
+    ) -> schema.LoadSessionResponse:
+        servers = list(map(_mcp_server, mcp_servers))
+        chat = (await self._host.request("kanna/chat/get", OneChat, chatId=session_id)).chat
+        if chat.id != session_id:
+            raise Failure(f"A session is loaded by its whole id, as {chat.id}.", "notFound")
+        if loaded := self._sessions.pop(chat.id, None):
+            loaded.prompts.let_go()
+            await loaded.close()
+        session = self._sessions[chat.id] = Session(chat, servers, self._editor)
+        await session.replay()
+        options, modes = await session.start()
+        return schema.LoadSessionResponse(config_options=[*options], modes=modes)
+
+    async def list_sessions(
+        self, cwd: str | None, cursor: str | None, **_: object
+    ) -> schema.ListSessionsResponse:
+        """List chats. Of the thousands that jobs spawn, only those that the inbox points to."""
+        page = await self._host.request(
+            "kanna/chat/list", ChatPage, project=cwd, before=cursor, archived=False, spawned=False
+        )
+        chats = page.chats + (await self._spawned_in_inbox(cwd) if cursor is None else [])
+        chats.sort(key=lambda chat: datetime.fromisoformat(chat.updated_at), reverse=True)
+        return schema.ListSessionsResponse(sessions=[*map(_info, chats)], next_cursor=page.cursor)
+
+    async def prompt(
+        self, session_id: str, prompt: Sequence[object], **_: object
+    ) -> schema.PromptResponse:
+        reason = await self._session(session_id).prompt(read_prompt(prompt))
+        return schema.PromptResponse(stop_reason=reason)
+
+    async def cancel(self, session_id: str, **_: object) -> None:
+        if session := self._sessions.get(session_id):
+            session.prompts.cancel()
+
+    async def close_session(self, session_id: str, **_: object) -> None:
+        await self._session(session_id).prompts.stop()
+        await self._close(session_id)
+
+    async def set_session_mode(self, session_id: str, mode_id: str, **_: object) -> None:
+        await self._session(session_id).choose("permissions", mode_id)
+
+    async def set_config_option(
+        self, session_id: str, config_id: str, value: object, **_: object
+    ) -> schema.SetSessionConfigOptionResponse:
+        options = await self._session(session_id).choose(config_id, value)
+        return schema.SetSessionConfigOptionResponse(config_options=[*options])
 
     def let_go(self) -> None:
         """Stop waiting for the turns, which go on, as they do when any editor closes."""
@@ -87,48 +123,13 @@ class Agent:
             await self._close(chat_id)
         self._host.close()
 
-    async def _new(self, project: str, servers: list[Json]) -> Json:
-        made = await self._host.request("kanna/chat/create", OneChat, project=project)
-        self._made_here.add(made.chat.id)
-        return {"sessionId": made.chat.id, **await self._attach(made.chat, servers).start()}
-
-    async def _load(self, chat_id: str, servers: list[Json]) -> Json:
-        found = await self._host.request("kanna/chat/get", OneChat, chatId=chat_id)
-        if found.chat.id != chat_id:
-            raise Failure(f"A session is loaded by its whole id, as {found.chat.id}.", "notFound")
-        if loaded := self._sessions.pop(chat_id, None):
-            loaded.prompts.let_go()
-            await loaded.close()
-        session = self._attach(found.chat, servers)
-        await session.replay()
-        return await session.start()
-
-    async def _list(self, project: object, cursor: object) -> Json:
-        """Jobs spawn thousands of chats. Only those that the inbox points to are listed."""
-        page = await self._host.request(
-            "kanna/chat/list",
-            ChatPage,
-            project=project,
-            before=cursor,
-            archived=False,
-            spawned=False,
-        )
-        chats = page.chats + (await self._spawned_in_inbox(project) if cursor is None else [])
-        chats.sort(key=lambda chat: datetime.fromisoformat(chat.updated_at), reverse=True)
-        more = {"nextCursor": page.cursor} if page.cursor else {}
-        return {"sessions": list(_described(chats)), **more}
-
-    async def _spawned_in_inbox(self, project: object) -> list[Chat]:
+    async def _spawned_in_inbox(self, project: str | None) -> list[Chat]:
         inbox = await self._host.request("kanna/inbox/list", InboxItems, project=project)
         found = [
             await self._host.request("kanna/chat/get", OneChat, chatId=chat_id)
             for chat_id in {item.chat_id for item in inbox.items if item.chat_id}
         ]
         return [each.chat for each in found if each.chat.job_id]
-
-    def _attach(self, chat: Chat, servers: list[Json]) -> Session:
-        self._sessions[chat.id] = Session(chat, servers, self._editor)
-        return self._sessions[chat.id]
 
     def _session(self, chat_id: str) -> Session:
         if session := self._sessions.get(chat_id):
@@ -142,36 +143,56 @@ class Agent:
             await session.close()
 
 
-def _described(chats: Iterable[Chat]) -> Iterable[Json]:
-    for chat in chats:
-        title, at = chat.title or "New chat", chat.updated_at
-        yield {"sessionId": chat.id, "cwd": chat.project, "title": title, "updatedAt": at}
-
-
-def _mcp_servers(params: Json) -> list[Json]:
-    match params.get("mcpServers") or []:
-        case [*servers]:
-            return list(map(_mcp_server, servers))
-    raise Failure("mcpServers must be a list.", "invalid")
+def _info(chat: Chat) -> schema.SessionInfo:
+    title, at = chat.title or "New chat", chat.updated_at
+    return schema.SessionInfo(session_id=chat.id, cwd=chat.project, title=title, updated_at=at)
 
 
 def _mcp_server(server: object) -> Json:
     match server:
-        case {"name": name, "command": command, "args": [*arguments], "env": [*variables]}:
-            return {
-                "name": name,
-                "command": [command, *arguments],
-                "env": dict(map(_pair, variables)),
-            }
-        case {"type": "http", "name": name, "url": url, "headers": [*headers]}:
-            return {"name": name, "url": url, "headers": dict(map(_pair, headers))}
-    raise Failure(
-        "An MCP server needs a name, and command, args and env or an http url.", "invalid"
-    )
+        case schema.McpServerStdio(name=name, command=program, args=arguments, env=variables):
+            environment = {each.name: each.value for each in variables}
+            return {"name": name, "command": [program, *arguments], "env": environment}
+        case schema.HttpMcpServer(name=name, url=url, headers=headers):
+            return {"name": name, "url": url, "headers": {it.name: it.value for it in headers}}
+    raise Failure("An MCP server must be of the type stdio or http.", "invalid")
 
 
-def _pair(item: object) -> tuple[str, str]:
-    match item:
-        case {"name": str(name), "value": str(value)}:
-            return name, value
-    raise Failure("An MCP server's env and headers are lists of {name, value}.", "invalid")
+def run_agent() -> None:
+    """Serve an editor on standard input and output, until it leaves."""
+    asyncio.run(_serve())
+
+
+async def _serve() -> None:
+    agent, handling = KannaAgent(), set[asyncio.Task[Any]]()
+
+    async def handle(method: str, params: object, is_notification: bool) -> object:
+        task = asyncio.current_task()
+        assert task
+        handling.add(task)
+        task.add_done_callback(handling.discard)
+        try:
+            return await route(method, params or {}, is_notification)
+        except Failure as failure:
+            code = _ERROR_CODES.get(failure.reason or "", INTERNAL_ERROR)
+            raise acp.RequestError(code, str(failure)) from failure
+        except ValidationError as error:
+            faults = (f"{'.'.join(map(str, it['loc']))}: {it['msg']}" for it in error.errors())
+            raise acp.RequestError(INVALID_PARAMS, "; ".join(faults)) from error
+
+    reader, writer = await acp.stdio_streams()
+    connection = Connection(handle, writer, reader, listening=False)
+    _, route = AgentSideConnection.attach(cast(acp.Agent, agent), connection)
+    listening = asyncio.create_task(connection.main_loop())
+    asyncio.get_running_loop().add_signal_handler(signal.SIGTERM, listening.cancel)
+    await listening
+    with suppress(TimeoutError, ConnectionError):
+        async with asyncio.timeout(_LEAVING_SECONDS):
+            await asyncio.sleep(0)  # A prompt that came with the last lines has yet to begin.
+            agent.let_go()
+            if handling:
+                await asyncio.wait(handling)
+            await agent.close()
+            await writer.drain()
+            writer.close()
+            await writer.wait_closed()

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from urllib.parse import unquote, urlsplit
 
+from acp import schema
 from attrs import frozen
 
 from kanna_ls.clients.client import Json
@@ -25,22 +26,24 @@ def read_prompt(blocks: Sequence[object]) -> Message:
     after_text = False
     for block in blocks:
         match block:
-            case {"type": "text", "text": str(words)}:
+            case schema.TextContentBlock(text=words):
                 text = f"{text}\n{words}" if after_text else _joined(text, words)
-            case {"type": "image", "mimeType": str(kind), "data": str(data)} | {
-                "type": "resource",
-                "resource": {"mimeType": str(kind), "blob": str(data)},
-            }:
+            case (
+                schema.ImageContentBlock(mime_type=kind, data=data)
+                | schema.EmbeddedResourceContentBlock(
+                    resource=schema.BlobResourceContents(mime_type=str(kind), blob=data)
+                )
+            ):
                 attachments.append({"mediaType": kind, "data": data})
-            case {"type": "resource", "resource": {"uri": str(uri), "text": str(content)}}:
-                label = "".join(_file(uri) or uri)
+            case schema.EmbeddedResourceContentBlock(resource=schema.TextResourceContents() as it):
+                label = "".join(_file(it.uri) or it.uri)
                 text = _joined(text, label)
-                attachments.append({"label": label, "text": content})
-            case {"type": "resource_link", "uri": str(uri)}:
+                attachments.append({"label": label, "text": it.text})
+            case schema.ResourceContentBlock(uri=uri):
                 text = _joined(text, _mention(uri))
             case _:
                 raise Failure("A prompt can hold only text, images and files.", "invalid")
-        after_text = isinstance(block, dict) and block["type"] == "text"
+        after_text = isinstance(block, schema.TextContentBlock)
     return Message(text.strip(), attachments)
 
 

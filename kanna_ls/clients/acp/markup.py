@@ -1,6 +1,14 @@
-"""Plain text as Markdown. Some editors show the source, so only what must be is escaped."""
+"""Cards as Markdown. Some editors show the source, so only what must be is escaped."""
 
+import hashlib
+import json
 import re
+from collections.abc import Iterable
+
+from kanna_ls.clients.client import to_plain
+from kanna_ls.clients.output import Failure
+from kanna_ls.model import actions
+from kanna_ls.server.wire.common import Action
 
 _CODE_OR_MARKUP = re.compile(
     r"""
@@ -11,6 +19,14 @@ _CODE_OR_MARKUP = re.compile(
     """,
     re.VERBOSE,
 )
+# They bring something into view, which an ACP agent cannot do.
+_FOR_OTHER_EDITORS = (
+    actions.SHOW_CHAT,
+    actions.SHOW_RUNS,
+    actions.CONTINUE_RUN,
+    actions.SHOW_INBOX,
+)
+_ON_CHANGES = "kanna.change."
 
 
 def literal(text: str) -> str:
@@ -19,3 +35,31 @@ def literal(text: str) -> str:
     return "  \n".join(
         _CODE_OR_MARKUP.sub(lambda m: m["code"] or f"\\{m[0]}", each) for each in lines
     )
+
+
+class Buttons:
+    """The actions of cards as commands that can be typed, since ACP has no buttons."""
+
+    def __init__(self) -> None:
+        self._shown: dict[str, Action] = {}
+
+    def card(self, text: str, offered: Iterable[Action] = ()) -> str:
+        """Plain text and its actions, as Markdown."""
+        lines = literal(text)
+        usable = (each for each in offered if each.command not in _FOR_OTHER_EDITORS)
+        ways = "\n".join(f"- {literal(each.title)}: `{self._typed(each)}`" for each in usable)
+        return f"{lines}\n\n{ways}".strip()
+
+    def find(self, key: str) -> Action:
+        if action := self._shown.get(key.lower()):
+            return action
+        raise Failure("No card here offers that. Type the `/press` line of one as it is shown.")
+
+    def _typed(self, action: Action) -> str:
+        if action.command.startswith(_ON_CHANGES):
+            verb = action.command.removeprefix(_ON_CHANGES)
+            return f"/changes {verb} {action.arguments[0]['changeId']}"
+        # Not a running number, which in an old message would mean something else after a restart.
+        key = hashlib.sha256(json.dumps(to_plain(action)).encode()).hexdigest()[:6]
+        self._shown[key] = action
+        return f"/press {key}"

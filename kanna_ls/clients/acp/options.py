@@ -3,14 +3,17 @@
 import logging
 from collections.abc import Iterable
 
-from kanna_ls.clients.acp.host import Host
+from acp import schema
+
 from kanna_ls.clients.client import Json
+from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.output import Failure
 from kanna_ls.server.wire.chats import Chat
 from kanna_ls.server.wire.projects import Model, Models, Providers
 
 log = logging.getLogger(__name__)
 
+Option = schema.SessionConfigOptionSelect
 # The host's word for it is the empty text, which editors take for no choice at all.
 _DEFAULT = "default"
 # ACP leaves the categories that start with an underscore to the agent.
@@ -26,7 +29,7 @@ def chosen_settings(chat: Chat) -> tuple[str | None, ...]:
     return tuple(getattr(chat, name) for name in _CATEGORIES)
 
 
-def as_update(name: str, value: str) -> Json:
+def as_update(name: str, value: object) -> Json:
     """The fields for `kanna/chat/update`."""
     if name not in _CATEGORIES:
         raise Failure(f"The options are {', '.join(_CATEGORIES)}.", "invalid")
@@ -34,13 +37,13 @@ def as_update(name: str, value: str) -> Json:
 
 
 class Options:
-    def __init__(self, host: Host) -> None:
+    def __init__(self, host: LazyConnection) -> None:
         self._host = host
         # By provider. Listing them may start its agent.
         self._models: dict[str, list[Model]] = {}
 
-    async def of(self, chat: Chat) -> Json:
-        """With the permissions also as modes, for editors that know no options."""
+    async def of(self, chat: Chat) -> tuple[list[Option], schema.SessionModeState]:
+        """A chat's options, and its permissions also as modes, for editors that know no options."""
         known = await self._host.request("kanna/provider/list", Providers, project=chat.project)
         levels = [_value(each.id, each.id.title(), each.description) for each in known.permissions]
         providers = [_value(each.name, each.name, each.missing) for each in known.providers]
@@ -56,22 +59,18 @@ class Options:
                 efforts = [_value(each, each.title()) for each in provider.efforts]
                 options.append(_select("effort", chat.effort or _DEFAULT, [default, *efforts]))
         modes = [
-            {"id": each.id, "name": each.id.title(), "description": each.description}
-            for each in known.permissions
+            schema.SessionMode(id=it.value, name=it.name, description=it.description)
+            for it in levels
         ]
-        return {
-            "configOptions": options,
-            "modes": {"currentModeId": chat.permissions, "availableModes": modes},
-        }
+        return options, schema.SessionModeState(
+            current_mode_id=chat.permissions, available_modes=modes
+        )
 
     async def _models_of(self, chat: Chat) -> list[Model]:
         if chat.provider not in self._models:
             try:
                 listed = await self._host.request(
-                    "kanna/provider/models",
-                    Models,
-                    provider=chat.provider,
-                    project=chat.project,
+                    "kanna/provider/models", Models, provider=chat.provider, project=chat.project
                 )
             except Failure as failure:
                 # The chat must still open, so that another provider can be chosen.
@@ -81,18 +80,12 @@ class Options:
         return self._models[chat.provider]
 
 
-def _value(value: str, name: str, description: str | None = None) -> Json:
-    return {"value": value, "name": name} | ({"description": description} if description else {})
+def _value(value: str, name: str, about: str | None = None) -> schema.SessionConfigSelectOption:
+    return schema.SessionConfigSelectOption(value=value, name=name, description=about)
 
 
-def _select(name: str, current: str, values: Iterable[Json]) -> Json:
-    offered = {each["value"]: each for each in values}
+def _select(name: str, current: str, values: Iterable[schema.SessionConfigSelectOption]) -> Option:
+    offered = {each.value: each for each in values}
     offered.setdefault(current, _value(current, current))
-    return {
-        "id": name,
-        "name": name.title(),
-        "category": _CATEGORIES[name],
-        "type": "select",
-        "currentValue": current,
-        "options": list(offered.values()),
-    }
+    title, category, options = name.title(), _CATEGORIES[name], list(offered.values())
+    return Option(id=name, name=title, category=category, current_value=current, options=options)

@@ -3,20 +3,39 @@
 import asyncio
 from collections.abc import Awaitable, Callable
 
-from attrs import frozen
+from acp import schema
+from attrs import evolve, frozen
 
+from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.blocks import Message
-from kanna_ls.clients.acp.host import Host
-from kanna_ls.clients.acp.questions import QuestionFlow, permission_request
+from kanna_ls.clients.acp.markup import literal
 from kanna_ls.clients.acp.review import Review, is_command
+from kanna_ls.clients.acp.tool_calls import diffs, text_content, tool_call
 from kanna_ls.clients.acp.transcript import Transcript
-from kanna_ls.clients.client import ChatRemoved, Disconnected, HostLost, Json
+from kanna_ls.clients.answers import QuestionFlow, how_to_answer, read_answer
+from kanna_ls.clients.client import ChatRemoved, Disconnected
+from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.entries import is_live, reading_order
 from kanna_ls.clients.output import Failure
-from kanna_ls.server.wire.chats import Chat, ChatDelta, ChatEntry, Entry, OpenedChat, Question, Sent
+from kanna_ls.server.wire.chats import (
+    Chat,
+    ChatDelta,
+    ChatEntry,
+    Choice,
+    Entry,
+    OpenedChat,
+    Question,
+    QuestionItem,
+    Sent,
+)
 from kanna_ls.server.wire.syntax import ParsedPrompt
 
-AskPermission = Callable[[Json], Awaitable[object]]
+AskPermission = Callable[[schema.ToolCallUpdate, list[schema.PermissionOption]], Awaitable[object]]
+_OPTION_KINDS: dict[str, schema.PermissionOptionKind] = {
+    "Allow": "allow_once",
+    "Allow for this chat": "allow_always",
+    "Trust": "allow_always",
+}
 
 
 @frozen
@@ -36,7 +55,7 @@ class Prompts:
     def __init__(
         self,
         chat: Chat,
-        host: Host,
+        host: LazyConnection,
         transcript: Transcript,
         review: Review,
         ask_permission: AskPermission,
@@ -72,14 +91,19 @@ class Prompts:
     def let_go(self) -> None:
         self.hear(Failure("The session was closed. Its turn goes on."))
 
-    async def answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> str:
-        """Returns ACP's stop reason. `prepare` comes first, and can already be cancelled."""
+    async def answer(
+        self, message: Message, prepare: Callable[[], Awaitable[None]]
+    ) -> schema.StopReason:
+        """Send a prompt and relay its answer. `prepare` comes first, and can be cancelled too."""
         if self._answering.locked():
             raise Failure("This chat is still answering. Cancel that, or wait.", "busy")
         async with self._answering:
-            return await self._answer(message, prepare)
+            await self._answer(message, prepare)
+        if self._error and not self._cancelled:
+            raise Failure(self._error)
+        return "cancelled" if self._cancelled else "end_turn"
 
-    async def _answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> str:
+    async def _answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> None:
         self._news = news = asyncio.Queue[object]()
         self._error, self._cancelled = None, False
         self._transcript.begin_reply()
@@ -97,9 +121,6 @@ class Prompts:
                     await self._host.request("kanna/chat/close", object, chatId=self._chat_id)
             finally:
                 self._news = None
-        if self._error and not self._cancelled:
-            raise Failure(self._error)
-        return "cancelled" if self._cancelled else "end_turn"
 
     async def _open(self) -> None:
         opened = await self._host.request("kanna/chat/open", OpenedChat, chatId=self._chat_id)
@@ -151,7 +172,7 @@ class Prompts:
 
     async def _take_answer(self, interview: QuestionFlow, typed: str) -> None:
         try:
-            interview.take(typed)
+            interview.answers[interview.item.id] = read_answer(interview.item, typed)
         except Failure:
             return  # It is asked again, with how to answer.
         if interview.is_complete:
@@ -162,7 +183,11 @@ class Prompts:
         while self._awaited & self._live.keys():
             if not self._cancelled and self._ask_open_questions():
                 return
-            await self._take(await news.get())
+            try:
+                heard = await news.get()
+            except asyncio.CancelledError:  # The editor has sent `$/cancel_request`.
+                heard = _Cancel()
+            await self._take(heard)
 
     def _ask_open_questions(self) -> bool:
         """Whether one of them needs the next prompt for its answer."""
@@ -172,7 +197,7 @@ class Prompts:
             if entry.question.type == "choice":
                 if not (self._interview and self._interview.entry_id == entry.id):
                     self._interview = QuestionFlow(entry.id, entry.question)
-                self._transcript.say(self._interview.next_item())
+                self._transcript.say(_in_words(self._interview.item))
                 return True
             self._open_dialog(entry, entry.question)
         return False
@@ -186,8 +211,9 @@ class Prompts:
             and question.tool
             and (each.tool.name, each.tool.input) == (question.tool.name, question.tool.input)
         )
-        request = permission_request(next(calls, entry.id), question, self._project)
-        self._dialogs[entry.id] = dialog = asyncio.ensure_future(self._ask_permission(request))
+        call = _asked_about(next(calls, entry.id), question, self._project)
+        asking = self._ask_permission(call, list(map(_option, question.items[0].choices)))
+        self._dialogs[entry.id] = dialog = asyncio.ensure_future(asking)
         dialog.add_done_callback(lambda _: self.hear(_Decided(entry, dialog)))
 
     async def _take(self, news: object) -> None:
@@ -206,10 +232,8 @@ class Prompts:
                 await self._stop()
             case ChatRemoved(chat_id=self._chat_id):
                 raise Failure("The chat was deleted.", "notFound")
-            case Disconnected():
-                raise HostLost
-            case Failure():
-                raise news
+            case Disconnected(failure) | (Failure() as failure):
+                raise failure
 
     def _finished(self, entry: Entry) -> None:
         self._live.pop(entry.id, None)
@@ -226,8 +250,10 @@ class Prompts:
         assert entry.question
         (item,) = entry.question.items
         match asking.exception() or asking.result():
-            case {"outcome": {"outcome": "selected", "optionId": str(label)}}:
+            case schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=label)):
                 await self._reply(entry.id, {item.id: [label]})
+            case ConnectionError():
+                pass  # The editor has left, and the question waits for another.
             case Exception() as error:
                 self._transcript.say(f"The editor could not ask you: {error}")
                 await self._stop()
@@ -246,3 +272,32 @@ class Prompts:
             await self._host.request(
                 "kanna/chat/cancel", object, chatId=self._chat_id, entryId=entry_id
             )
+
+
+def _asked_about(call_id: str, question: Question, project: str) -> schema.ToolCallUpdate:
+    """The tool call that an approval's dialog shows."""
+    if question.tool:
+        tool = evolve(question.tool, diff=question.diff)
+        call = tool_call(schema.ToolCallUpdate, call_id, tool, project)
+    else:
+        text = question.items[0].text
+        call = schema.ToolCallUpdate(tool_call_id=call_id, title=text.partition("\n")[0])
+        call.content = [text_content(fenced(text)), *diffs(question.diff or "", project)]
+    call.status = "pending"
+    return call
+
+
+def _option(choice: Choice) -> schema.PermissionOption:
+    kind = _OPTION_KINDS.get(choice.label, "reject_once")
+    return schema.PermissionOption(option_id=choice.label, name=_name(choice), kind=kind)
+
+
+def _name(choice: Choice) -> str:
+    return f"{choice.label}: {choice.description}" if choice.description else choice.label
+
+
+def _in_words(item: QuestionItem) -> str:
+    """An item of the agent's own question, which ends a prompt. The next prompt answers it."""
+    choices = (f"{n}. {literal(_name(each))}" for n, each in enumerate(item.choices, 1))
+    parts = (f"**{literal(item.text.strip())}**", "\n".join(choices), f"{how_to_answer(item)}.")
+    return "\n\n".join(filter(None, parts))

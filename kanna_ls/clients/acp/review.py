@@ -1,9 +1,8 @@
 """`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
 
 from kanna_ls.chats.markdown import fenced
-from kanna_ls.clients.acp.buttons import Buttons
-from kanna_ls.clients.acp.host import Host
-from kanna_ls.clients.acp.markup import literal
+from kanna_ls.clients.acp.markup import Buttons, literal
+from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.output import Failure
 from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
 from kanna_ls.server.wire.inbox import InboxItem, InboxItems
@@ -29,7 +28,7 @@ def is_command(text: str) -> bool:
 class Review:
     """Every answer is Markdown."""
 
-    def __init__(self, host: Host, project: str, buttons: Buttons) -> None:
+    def __init__(self, host: LazyConnection, project: str, buttons: Buttons) -> None:
         self._host = host
         self._project = project
         self._buttons = buttons

@@ -2,28 +2,33 @@
 
 from collections.abc import Callable, Sequence
 
-from kanna_ls.chats.markdown import fenced
-from kanna_ls.clients.acp.buttons import Buttons
-from kanna_ls.clients.acp.tool_calls import tool_call
-from kanna_ls.clients.client import Json
-from kanna_ls.clients.entries import is_live
-from kanna_ls.server.wire.chats import Entry
+from acp import schema
 
-_CHUNKS = {"assistant": "agent_message_chunk", "thinking": "agent_thought_chunk"}
-_PLAN_STATUSES = {"running": "in_progress", "completed": "completed"}
+from kanna_ls.chats.markdown import fenced
+from kanna_ls.clients.acp.markup import Buttons
+from kanna_ls.clients.acp.tool_calls import tool_call
+from kanna_ls.clients.entries import is_live
+from kanna_ls.server.wire.chats import Entry, PlanStep
+
+Chunk = type[schema.AgentMessageChunk | schema.AgentThoughtChunk | schema.UserMessageChunk]
+_CHUNKS: dict[str, Chunk] = {
+    "assistant": schema.AgentMessageChunk,
+    "thinking": schema.AgentThoughtChunk,
+}
+_STEPS: dict[str, schema.PlanEntryStatus] = {"running": "in_progress", "completed": "completed"}
 # What is left out when catching up, and how much of the rest is shown.
 _DETAILS = ("tool", "thinking", "plan", "question")
 _MOST_MISSED = 12
 
 
 class Transcript:
-    def __init__(self, project: str, buttons: Buttons, send: Callable[[Json], None]) -> None:
+    def __init__(self, project: str, buttons: Buttons, send: Callable[[object], None]) -> None:
         self._project = project
         self._buttons = buttons
         self._send = send
         # By entry: the text that the editor has.
         self._shown: dict[str, str] = {}
-        self._streaming: dict[str, str] = {}
+        self._streaming: dict[str, Chunk] = {}
         self._running_tools: set[str] = set()
         # What the editor's current paragraph belongs to. None at the start of a reply.
         self._speaker: str | None = None
@@ -32,14 +37,14 @@ class Transcript:
         self._speaker = None
 
     def say(self, markdown: str) -> None:
-        self._chunk("agent_message_chunk", "", markdown)
+        self._chunk(schema.AgentMessageChunk, "", markdown)
 
     def replay(self, entries: Sequence[Entry]) -> None:
         for entry in entries:
             if entry.kind == "user" and entry.origin == "user" and not entry.withdrawn:
                 self.skip(entry.id)
                 self._speaker = None
-                self._chunk("user_message_chunk", entry.id, entry.text)
+                self._chunk(schema.UserMessageChunk, entry.id, entry.text)
                 self._speaker = None
             else:
                 self.show(entry)
@@ -68,15 +73,14 @@ class Transcript:
             self.append(entry.id, entry.text[len(before or "") :])
             return
         if entry.tool:
-            if before is None or entry.id in self._running_tools:
-                update = "tool_call" if before is None else "tool_call_update"
-                self._send(
-                    {"sessionUpdate": update} | tool_call(entry.id, entry.tool, self._project)
-                )
+            if before is None:
+                self._send(tool_call(schema.ToolCallStart, entry.id, entry.tool, self._project))
+            elif entry.id in self._running_tools:
+                self._send(tool_call(schema.ToolCallProgress, entry.id, entry.tool, self._project))
             (self._running_tools.add if is_live(entry) else self._running_tools.discard)(entry.id)
         elif entry.kind == "plan":
             if before != entry.text:
-                self._send({"sessionUpdate": "plan", "entries": _plan(entry)})
+                self._send(schema.AgentPlanUpdate(entries=[*map(_step, entry.steps or ())]))
         elif entry.question or (entry.kind == "run" and is_live(entry)):
             return  # A question is asked, and a run's card waits for its result.
         elif before is None or (entry.kind == "notice" and before != entry.text):
@@ -102,19 +106,12 @@ class Transcript:
             return "\n\n".join(parts)
         return self._buttons.card(entry.text, entry.actions)
 
-    def _chunk(self, kind: str, speaker: str, text: str) -> None:
+    def _chunk(self, kind: Chunk, speaker: str, text: str) -> None:
         goes_on = self._speaker is None or (speaker and speaker == self._speaker)
         self._speaker = speaker
-        content = {"type": "text", "text": text if goes_on else f"\n\n{text}"}
-        self._send({"sessionUpdate": kind, "content": content})
+        self._send(kind(content=schema.TextContentBlock(text=text if goes_on else f"\n\n{text}")))
 
 
-def _plan(entry: Entry) -> list[Json]:
-    return [
-        {
-            "content": step.text,
-            "priority": "medium",
-            "status": _PLAN_STATUSES.get(step.status, "pending"),
-        }
-        for step in entry.steps or ()
-    ]
+def _step(step: PlanStep) -> schema.PlanEntry:
+    status = _STEPS.get(step.status, "pending")
+    return schema.PlanEntry(content=step.text, priority="medium", status=status)

@@ -7,8 +7,8 @@ from typing import Any, cast
 
 from attrs import frozen
 
-from kanna_ls.clients.chat.connection import Connection
 from kanna_ls.clients.client import Diagnostics, Json
+from kanna_ls.clients.connection import Connection
 from kanna_ls.clients.output import Failure
 from kanna_ls.tasks import Tasks
 

@@ -4,30 +4,19 @@ from collections.abc import Awaitable, Callable
 
 from attrs import define, field, frozen
 
-from kanna_ls.server.wire.chats import Question, QuestionItem
+from kanna_ls.clients.answers import QuestionFlow
 
 
 @define
-class OpenQuestion:
+class OpenQuestion(QuestionFlow):
     """An open question, and how far the user is with it."""
 
-    entry_id: str
-    question: Question
-    answers: dict[str, list[str]] = field(factory=dict)
     selected: int = 0
     ticked: set[int] = field(factory=set)
     # False while a draft from before is being typed: its keys must not answer by accident.
     has_keys: bool = False
     # Something has been printed between the question and its choices.
     is_parted: bool = False
-
-    @property
-    def is_complete(self) -> bool:
-        return len(self.answers) == len(self.question.items)
-
-    @property
-    def item(self) -> QuestionItem:
-        return self.question.items[len(self.answers)]
 
     def chosen(self) -> list[str]:
         picks = sorted(self.ticked) or [self.selected]

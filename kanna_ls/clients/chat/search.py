@@ -6,7 +6,7 @@ from kanna_ls.clients.chat.menus import Menu, Row
 from kanna_ls.clients.chat.session import Session
 from kanna_ls.clients.output import Failure, when
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.chats import EntryPage, Matches
+from kanna_ls.server.wire.chats import Matches
 
 
 async def search_menu(session: Session) -> Menu:
@@ -33,14 +33,12 @@ async def show_match(session: Session, chat_id: str, entry_id: str) -> None:
     """The scrollback cannot be scrolled for the user, so the match is printed below it."""
     if session.chat is None or session.chat.id != chat_id:
         await session.switch(chat_id)
-    cursor = None
-    while True:
-        page = await session.request("kanna/chat/history", EntryPage, chatId=chat_id, before=cursor)
-        if match := next((each for each in page.entries if each.id == entry_id), None):
+    async for page in session.history(chat_id):
+        if match := next((each for each in page if each.id == entry_id), None):
             break
-        if not (cursor := page.cursor):
-            raise Failure(f"This chat has no entry {entry_id}.")
+    else:
+        raise Failure(f"This chat has no entry {entry_id}.")
     session.transcript.aside(f"━━ The match, from {when(match.at)}", "bold")
-    for entry in page.entries:
+    for entry in page:
         if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
             session.transcript.reprint(entry, whole=entry is match)

@@ -4,14 +4,12 @@ import asyncio
 import time
 from collections import deque
 from collections.abc import Callable
-from contextlib import suppress
 from typing import Literal
 from urllib.parse import quote
 
 from attrs import frozen
 
 from kanna_ls.clients.chat.composer import Composer
-from kanna_ls.clients.chat.connection import Connection
 from kanna_ls.clients.chat.settings import Settings
 from kanna_ls.clients.chat.transcript import Transcript
 from kanna_ls.clients.cli.runs import runs_table
@@ -20,9 +18,9 @@ from kanna_ls.clients.client import (
     Diagnostics,
     Disconnected,
     HostLost,
-    OlderHost,
     to_plain,
 )
+from kanna_ls.clients.connection import Connection
 from kanna_ls.clients.entries import reading_order
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import Failure, short_path
@@ -66,8 +64,9 @@ class Session:
     ) -> None:
         """`refused` gets back a message that the host did not take."""
         self._changed, self._refused = changed, refused
-        self._link = Connection(project)
-        self.request = self._link.request
+        self._news = asyncio.Queue[object]()
+        self._link = Connection(project, lambda news: self._news.put_nowait(news))
+        self.request, self.history = self._link.request, self._link.history
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()
         self.project = project
@@ -85,9 +84,8 @@ class Session:
         self.unsent = deque[Unsent]()
 
     async def start(self, chat_id: str | None) -> None:
-        await self._link.connect()
+        await self._connect()
         await self.settings.load(self.project)
-        await self._read_inbox()
         if chat_id is None:
             await self._open_draft()
         else:
@@ -101,7 +99,7 @@ class Session:
     async def listen(self) -> None:
         while True:
             try:
-                await self._hear(await self._link.news.get())
+                await self._hear(await self._news.get())
             except HostLost:
                 pass  # `Disconnected` is on its way.
             except Failure as failure:
@@ -198,9 +196,14 @@ class Session:
                 self.transcript.finish_skips(entry.job_id)
         await self._link.request("kanna/command/list", object, project=self.project)
 
+    async def _connect(self) -> None:
+        # A queue of its own, so that the end of one connection is never taken for that of the next.
+        self._news = asyncio.Queue()
+        await self._link.connect(popups=True)
+        await self._read_inbox()
+
     async def _read_inbox(self) -> None:
-        with suppress(OlderHost):
-            self.inbox = await self._link.request("kanna/inbox/list", InboxItems)
+        self.inbox = await self._link.request("kanna/inbox/list", InboxItems)
 
     def _take_chat(self, chat: Chat) -> None:
         if self.chat is None or self.chat.status == "idle":
@@ -241,7 +244,9 @@ class Session:
                 self.composer.diagnosed(news)
             case Stopping(reason="stopped"):
                 self.connection = "stopped"
-            case Disconnected():
+            case Disconnected(failure):
+                if not isinstance(failure, HostLost):
+                    self.transcript.aside(str(failure), "red")
                 await self._reconnect()
 
     async def switch(self, chat_id: str) -> None:
@@ -286,8 +291,7 @@ class Session:
         await self.deliver()
 
     async def _resume(self) -> None:
-        await self._link.connect()
-        await self._read_inbox()
+        await self._connect()
         if self.chat is None:
             await self._open_draft()
             return

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 
-from kanna_ls.clients.chat.connection import Connection
+from kanna_ls.clients.connection import Connection
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.server.wire.chats import Chat
 from kanna_ls.server.wire.projects import Provider, Providers

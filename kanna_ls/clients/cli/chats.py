@@ -1,12 +1,14 @@
 """`chat`, and `chats` with its subcommands."""
 
+import os
+import stat
 import sys
 
 import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.clients.client import Client, OlderHost, connect, to_json
+from kanna_ls.clients.client import Client, connect, to_json
 from kanna_ls.clients.output import Failure, command, confirm, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.server.wire.chats import (
@@ -30,28 +32,18 @@ def find_chat(client: Client, prefix: str) -> Chat:
     return client.request("kanna/chat/get", FoundChat, chatId=prefix).chat
 
 
-def whole_id(client: Client, prefix: str) -> str:
-    try:
-        return find_chat(client, prefix).id
-    except OlderHost:
-        return prefix  # A script's whole id goes on working while an upgrade waits.
-
-
 def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) -> str | None:
     """The id that `--chat` or `--continue` names."""
     if not latest:
-        return None if prefix is None else whole_id(client, prefix)
+        return None if prefix is None else find_chat(client, prefix).id
     if prefix:
         raise click.UsageError("Give --chat or --continue, not both.")
-    wanted = {"project": project, "archived": False, "spawned": False}
-    cursor = None
-    while True:
-        page = client.request("kanna/chat/list", ChatPage, before=cursor, **wanted)
-        # While an upgrade waits, the older host lists the spawned ones too.
-        if own := [each for each in page.chats if each.job_id is None]:
-            return own[-1].id
-        if not (cursor := page.cursor):
-            raise Failure(f"There is no chat in {project} to continue.")
+    page = client.request(
+        "kanna/chat/list", ChatPage, project=project, archived=False, spawned=False, limit=1
+    )
+    if not page.chats:
+        raise Failure(f"There is no chat in {project} to continue.")
+    return page.chats[-1].id
 
 
 @click.command()
@@ -83,6 +75,19 @@ def chat(
         with connect(project) as client:
             chat_id = chosen_chat(client, chat_id, latest, project)
     run_chat(project, chat_id, settings, entry_id)
+
+
+@click.command()
+def acp() -> None:
+    """Be an agent for Zed, JetBrains, CodeCompanion or any other ACP editor.
+
+    It speaks the Agent Client Protocol on standard input and output. Each session is a chat.
+    """
+    if any(stat.S_IFMT(os.fstat(fd).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK) for fd in (0, 1)):
+        raise Failure("An editor starts this command, with pipes as its input and output.")
+    from kanna_ls.clients.acp.agent import run_agent  # It takes seconds, and `--help` does without.
+
+    run_agent()
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.cli.chats import whole_id
+from kanna_ls.clients.cli.chats import find_chat
 from kanna_ls.clients.client import Client, connect
 from kanna_ls.clients.output import harmless
 from kanna_ls.server.wire.chats import ExportedChat
@@ -27,7 +27,7 @@ def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
         if chat_id is None:
             text = client.request("kanna/job/export", Exported, project=project).text
         else:
-            chat_id = whole_id(client, chat_id)
+            chat_id = find_chat(client, chat_id).id
             text = "".join(_pages(client, chat_id))
     # A file of jobs must arm exactly the same jobs.
     sys.stdout.write(text if jobs and not sys.stdout.isatty() else harmless(text))

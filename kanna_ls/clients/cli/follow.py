@@ -12,7 +12,7 @@ from attrs import evolve
 from kanna_ls.clients.answers import ask_on_terminal, can_ask, give_answers
 from kanna_ls.clients.cli.jobs import still_running
 from kanna_ls.clients.cli.reports import Report
-from kanna_ls.clients.client import ChatRemoved, Client, Disconnected, HostLost
+from kanna_ls.clients.client import ChatRemoved, Client, Disconnected
 from kanna_ls.clients.entries import how_cancelled, is_live
 from kanna_ls.clients.output import Exit, Failure, command, remark
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
@@ -190,8 +190,8 @@ class Follower:
                 raise Failure("The chat was deleted.")
             case Stopping(reason="stopped"):
                 self._stopped = True
-            case Disconnected():
-                raise Failure("The host was stopped.") if self._stopped else HostLost()
+            case Disconnected(failure):
+                raise Failure("The host was stopped.") if self._stopped else failure
 
     def _is_ours(self, entry: Entry) -> bool:
         return (

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import click
 import psutil
+from attrs import frozen
 
 from kanna_ls import paths, relay
 from kanna_ls.clients import options
@@ -19,6 +20,15 @@ from kanna_ls.syntax.messages import plural
 NO_HOST = "No host is running."
 _STOP_SECONDS = 30
 _THAW_SECONDS = 5
+
+
+@frozen
+class _Workload:
+    """The part of a host's status that `stop` reads, which a host of any version gives."""
+
+    pid: int
+    jobs: int
+    turns: int
 
 
 def host_status() -> HostStatus | None:
@@ -96,7 +106,7 @@ def end_host() -> str:
     """Returns once it has gone, with what that means."""
     try:
         with connect(start=False) as client:
-            found = client.request("kanna/host/status", HostStatus)
+            found = client.request("kanna/host/status", _Workload)
             with suppress(HostLost):  # It may leave before it answers.
                 client.request("kanna/host/stop", object)
     except relay.NoHost:

@@ -11,26 +11,26 @@ from kanna_ls.model.errors import UserError
 
 # Each command and its module, in the order of `--help`. Only the one that runs is imported.
 _COMMANDS = {
-    "chat": "cli.chats",
-    "send": "cli.send",
-    "chats": "cli.chats",
-    "inbox": "cli.inbox",
-    "jobs": "cli.jobs",
-    "runs": "cli.runs",
-    "changes": "cli.changes",
-    "check": "cli.files",
-    "apply": "cli.files",
-    "run": "cli.run",
-    "export": "cli.export",
-    "template": "cli.template",
-    "login": "cli.login",
-    "doctor": "cli.doctor",
-    "backup": "cli.backup",
-    "status": "cli.host_commands",
-    "stop": "cli.host_commands",
-    "acp": "acp.command",
-    "host": "cli.host_commands",
-    "service": "cli.service.commands",
+    "chat": "chats",
+    "send": "send",
+    "chats": "chats",
+    "inbox": "inbox",
+    "jobs": "jobs",
+    "runs": "runs",
+    "changes": "changes",
+    "check": "files",
+    "apply": "files",
+    "run": "run",
+    "export": "export",
+    "template": "template",
+    "login": "login",
+    "doctor": "doctor",
+    "backup": "backup",
+    "status": "host_commands",
+    "stop": "host_commands",
+    "acp": "chats",
+    "host": "host_commands",
+    "service": "service.commands",
 }
 
 
@@ -42,7 +42,7 @@ class Commands(click.Group):
         if cmd_name not in _COMMANDS:
             return None
         found: click.Command = getattr(
-            import_module(f"kanna_ls.clients.{_COMMANDS[cmd_name]}"), cmd_name
+            import_module(f"kanna_ls.clients.cli.{_COMMANDS[cmd_name]}"), cmd_name
         )
         return found
 

@@ -8,7 +8,7 @@ from attrs import evolve
 from kanna_ls.clients.answers import ask_on_terminal, can_ask, give_answers, question_lines
 from kanna_ls.clients.cli.follow import Notifications, TimedOut
 from kanna_ls.clients.cli.reports import Report
-from kanna_ls.clients.client import Client, Disconnected, HostLost
+from kanna_ls.clients.client import Client, Disconnected
 from kanna_ls.clients.entries import is_live
 from kanna_ls.clients.output import Exit, Failure, remark
 from kanna_ls.model.limits import PAGE_ITEMS
@@ -81,9 +81,9 @@ class RunWatch:
             case ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
                 entry = self._entries[entry_id]
                 self._take(news.chat_id, evolve(entry, text=entry.text + text))
-            case Disconnected():
+            case Disconnected(failure):
                 self._runs.clear()
-                raise HostLost
+                raise failure
 
     def _open(self, chat_id: str) -> None:
         if chat_id not in self._chats:

@@ -1,4 +1,4 @@
-"""A child process that speaks one JSON object a line, with requests going both ways."""
+"""An agent's process, which speaks one JSON object a line, with requests going both ways."""
 
 import asyncio
 import json
@@ -6,20 +6,21 @@ import logging
 import re
 from abc import ABC, abstractmethod
 from collections import deque
-from collections.abc import Coroutine, Hashable, Mapping
+from collections.abc import Awaitable, Hashable
 from contextlib import suppress
-from typing import Any
+from typing import Any, TypeVar
 
+from kanna_ls import jsonrpc
 from kanna_ls.agents.failures import stopped
 from kanna_ls.agents.interface import AgentError
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Piped, ProcessRunner
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
 
-Json = Mapping[str, Any]
-
+Result = TypeVar("Result")
 REPLY_SECONDS = 60
 # Room for one line, which may hold images or a whole file.
 _LINE_BYTES = 64 << 20
@@ -33,8 +34,8 @@ class Refused(AgentError):
     """The agent answered a request with an error."""
 
 
-class JsonLines(ABC):
-    """A subclass knows what the messages mean. `name` is the agent's, as people call it."""
+class AgentProcess(ABC):
+    """A running agent, whose messages a subclass reads. `name` is what people call it."""
 
     # How long it has to leave by itself, before it is sent SIGTERM.
     exit_seconds: float = _EXIT_SECONDS
@@ -45,21 +46,18 @@ class JsonLines(ABC):
         self.fate: str | None = None
         self._processes = processes
         self._child: Piped | None = None
-        self._replies: dict[Hashable, asyncio.Future[Json]] = {}
-        self._answers: dict[Hashable, asyncio.Task[None]] = {}
+        self._ended = asyncio.get_running_loop().create_future()
         self._last_words: deque[str] = deque(maxlen=3)
         self._tasks = Tasks()
 
     @abstractmethod
     def _receive(self, message: Json) -> None: ...
 
-    @abstractmethod
-    def _logged(self, line: str) -> None:
-        """A line of its standard error."""
+    def _logged(self, line: str) -> None:  # noqa: B027
+        """Take note of a line of its standard error."""
 
-    @abstractmethod
-    def _lost(self, fate: str) -> None:
-        """It has ended, with all that it started."""
+    def _lost(self, fate: str) -> None:  # noqa: B027
+        """Take note that it has ended, with all that it started."""
 
     @property
     def alive(self) -> bool:
@@ -79,36 +77,27 @@ class JsonLines(ABC):
             line = json.dumps(message, ensure_ascii=False).encode(errors="replace")
             self._child.write(line + b"\n")
 
-    async def exchange(
-        self, key: Hashable, request: Json, what: str, seconds: float | None = REPLY_SECONDS
-    ) -> Json:
-        """Send `request`, and wait for `resolve(key, ...)`. An agent that stays silent is ended."""
+    def require_alive(self) -> None:
         if self.fate:
             raise AgentError(self.fate)
-        self._replies[key] = asyncio.get_running_loop().create_future()
+
+    async def expect(
+        self, what: str, reply: Awaitable[Result], seconds: float | None = REPLY_SECONDS
+    ) -> Result:
+        """Wait for `reply`, or raise `AgentError` if the agent ends. A silent agent is killed."""
+        waiting = asyncio.ensure_future(reply)
         try:
-            self.write(request)
-            async with asyncio.timeout(seconds):
-                return await self._replies[key]
-        except TimeoutError:
+            done, _ = await asyncio.wait(
+                [waiting, self._ended], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
+            )
+        finally:
+            waiting.cancel()
+        if waiting in done:
+            return waiting.result()
+        if not done:
             self.fate = f"{self.name} did not answer `{what}`. Send a message to start it again."
             await self.kill()
-            raise AgentError(self.fate) from None
-        finally:
-            del self._replies[key]
-
-    def resolve(self, key: Hashable, reply: Json) -> None:
-        if (waiting := self._replies.get(key)) and not waiting.done():
-            waiting.set_result(reply)
-
-    def serve(self, key: Hashable, answering: Coroutine[Any, Any, None]) -> None:
-        """Answer a request of the agent's, while its other messages go on."""
-        self._answers[key] = task = self._tasks.start(answering)
-        task.add_done_callback(lambda _: self._answers.pop(key, None))
-
-    def withdraw(self, key: Hashable) -> None:
-        if answering := self._answers.get(key):
-            answering.cancel()
+        raise AgentError(self.fate or "")
 
     async def kill(self) -> None:
         if self._child:
@@ -139,11 +128,8 @@ class JsonLines(ABC):
         await child.end()
         await asyncio.wait([reading_log], timeout=_EXIT_SECONDS)
         self.fate = self.fate or stopped(self.name, child.exit_code, self._last_words)
-        for task in (reading_log, *self._answers.values()):
-            task.cancel()
-        for reply in self._replies.values():
-            if not reply.done():
-                reply.set_exception(AgentError(self.fate))
+        reading_log.cancel()
+        self._ended.set_result(None)
         self._lost(self.fate)
 
     async def _read_log(self, stderr: asyncio.StreamReader) -> None:
@@ -152,6 +138,53 @@ class JsonLines(ABC):
             if line and not _ROUTINE.match(line):
                 self._last_words.append(line)
             self._logged(line)
+
+
+class RpcProcess(AgentProcess):
+    """An agent that speaks JSON-RPC. `handler` answers its requests, each in a task."""
+
+    def __init__(self, name: str, processes: ProcessRunner, handler: jsonrpc.Handler) -> None:
+        super().__init__(name, processes)
+        self._handler = handler
+        self._peer = jsonrpc.Peer(self._send, self._notified, self._serve)
+        self._serving: dict[Hashable, asyncio.Task[None]] = {}
+
+    async def call(self, method: str, **params: object) -> Json:
+        """Send a request that is answered at once. Raises `Refused`, or `AgentError`."""
+        self.require_alive()
+        self._peer.request(method, params, reply := asyncio.Future[Any]())
+        try:
+            return await self.expect(method, reply) or {}
+        except jsonrpc.RpcError as error:
+            raise Refused(f"{self.name} refused `{method}`: {error}") from error
+
+    def _send(self, message: Json) -> None:
+        self.write(message)
+
+    def _notified(self, method: str, params: Json) -> None:
+        """Take note of a notification."""
+
+    def _receive(self, message: Json) -> None:
+        self._peer.receive(message)
+
+    def _serve(self, request: Json) -> None:
+        async def serve() -> None:
+            self._send(await jsonrpc.respond(request, self._handler))
+
+        self._serving[request["id"]] = task = self._tasks.start(serve())
+        task.add_done_callback(lambda _: self._serving.pop(request["id"], None))
+
+    def _withdraw(self, request_id: Hashable) -> None:
+        if serving := self._serving.get(request_id):
+            serving.cancel()
+
+    def _lost(self, fate: str) -> None:
+        for serving in self._serving.values():
+            serving.cancel()
+
+
+async def no_requests(method: str, params: Json) -> None:
+    """The handler for an agent that is given no turn, and so has nothing to ask."""
 
 
 async def _exit_of(child: Piped, seconds: float) -> None:

@@ -1,1 +1,0 @@
-"""Talking to an agent over its standard input and output."""

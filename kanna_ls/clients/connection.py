@@ -1,0 +1,88 @@
+"""A connection to the host for code on an event loop, which can be made again and again."""
+
+import asyncio
+from collections.abc import AsyncIterator, Callable
+from contextlib import suppress
+from typing import Any, TypeVar
+
+from kanna_ls.clients.client import Client, Disconnected, HostLost, connect, result_of
+from kanna_ls.jsonrpc import RpcError
+from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.server.wire.chats import Entry, EntryPage
+
+Result = TypeVar("Result")
+
+
+class Connection:
+    """`listener` gets each notification on the event loop, and none from a closed connection."""
+
+    def __init__(
+        self, project: str | None = None, listener: Callable[[object], None] = lambda news: None
+    ) -> None:
+        self._project = project
+        self._listener = listener
+        self._client: Client | None = None
+        self._connecting = asyncio.Lock()
+        self._generation = 0
+
+    @property
+    def is_connected(self) -> bool:
+        return self._client is not None
+
+    async def connect(self, *, popups: bool = False) -> None:
+        self.close()
+        loop, generation = asyncio.get_running_loop(), self._generation
+
+        def hand_over(news: object) -> None:
+            with suppress(RuntimeError):  # The loop has closed, and nobody listens any more.
+                loop.call_soon_threadsafe(self._hear, generation, news)
+
+        self._client = await asyncio.to_thread(connect, self._project, hand_over, popups=popups)
+
+    async def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
+        """The result, once the listener has every notification that came before it."""
+        if self._client is None:
+            raise HostLost
+        reply = self._client.submit(method, **params)
+        with suppress(RpcError):  # `result_of` words it.
+            await asyncio.wrap_future(reply)
+        return result_of(reply, kind)
+
+    async def history(self, chat_id: str) -> AsyncIterator[list[Entry]]:
+        """A chat's entries a page at a time, the newest page first."""
+        cursor = None
+        while True:
+            page = await self.request(
+                "kanna/chat/history", EntryPage, chatId=chat_id, before=cursor, limit=PAGE_ITEMS
+            )
+            yield page.entries
+            if not (cursor := page.cursor):
+                return
+
+    def notify(self, method: str, /, **params: Any) -> None:
+        """Send a notification, unless there is no host: the next connection starts from scratch."""
+        if self._client:
+            with suppress(HostLost):
+                self._client.notify(method, **params)
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client = None
+        self._generation += 1
+
+    def _hear(self, generation: int, news: object) -> None:
+        if generation == self._generation:
+            if isinstance(news, Disconnected):
+                self._client = None
+            self._listener(news)
+
+
+class LazyConnection(Connection):
+    """A connection that is made by its first request, and again after the host has gone."""
+
+    async def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
+        async with self._connecting:
+            if not self.is_connected:
+                await self.connect()
+        return await super().request(method, kind, **params)
