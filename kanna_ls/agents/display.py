@@ -27,6 +27,12 @@ def command(name: str, script: str) -> ToolUse:
     return ToolUse(name, title(name, script), input=script)
 
 
+def in_folder(tool: ToolUse, folder: str, project: Path) -> ToolUse:
+    """A command whose title names its folder, unless that is the project's."""
+    where = "" if folder == str(project) else f" (in {short(folder, project)})"
+    return evolve(tool, title=tool.title + where)
+
+
 def title(name: str, subject: object) -> str:
     return one_line(f"{name}: {subject}" if subject else name)
 

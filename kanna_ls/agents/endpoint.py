@@ -1,16 +1,13 @@
 """Where a provider's requests go, and with which key."""
 
 import hashlib
-import os
 import shlex
-import shutil
 from collections.abc import Iterable, Sequence
 
 from attrs import frozen
 
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.model.turn import FailureKind
-from kanna_ls.projects.trust import home_folder
 
 _WHERE_KEYS_GO = "in the environment or in the `env_file` that config.toml names"
 
@@ -58,21 +55,6 @@ def not_logged_in(agent: str, provider: str, key_env: str) -> AgentError:
 def account_name(provider: str, credentials: Iterable[object]) -> str:
     """Tells one credential from another, and reveals neither."""
     return f"{provider}:{hashlib.sha256(ascii(list(credentials)).encode()).hexdigest()[:12]}"
-
-
-def configured_program(
-    provider: str, command: Sequence[str], environment: Environment
-) -> list[str]:
-    """The `command` of a provider's table, with the full path of its program."""
-    name, *arguments = command
-    if name.startswith("~/"):
-        name = str(home_folder(environment) / name[2:])
-    if found := shutil.which(name, path=environment.get("PATH")):
-        return [os.path.abspath(found), *arguments]
-    raise AgentError(
-        f"`{name}` is not installed, or not on PATH. "
-        f"Install it, or mend `command` under [providers.{provider}] in config.toml."
-    )
 
 
 def shell_line(words: Sequence[str]) -> str:

@@ -49,7 +49,8 @@ class Invocation:
     arguments: str
 
 
-Prompt = UserPrompt | Verbatim | Invocation
+TextPrompt = UserPrompt | Verbatim
+Prompt = TextPrompt | Invocation
 
 
 @frozen
@@ -294,9 +295,7 @@ class Session(Protocol):
     ) -> Outcome:
         """It waits for its subagents. Unless it completes, it stops all that it began."""
 
-    async def steer(
-        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment] = ()
-    ) -> bool:
+    async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
         """Add a message to the running turn. False if the model did not get it."""
 
     def restrict(self, permissions: Permissions) -> None:

@@ -8,12 +8,16 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Hashable
 from contextlib import suppress
+from pathlib import Path
 from typing import Any, TypeVar
+
+from attrs import evolve
 
 from kanna_ls import jsonrpc
 from kanna_ls.agents.failures import stopped
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.jsonrpc import Json
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Piped, ProcessRunner
 from kanna_ls.tasks import Tasks
@@ -191,3 +195,17 @@ async def _exit_of(child: Piped, seconds: float) -> None:
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await child.exited.wait()
+
+
+async def delete_sessions(
+    agent: str, deleting: Program, workspace: Workspace, processes: ProcessRunner
+) -> None:
+    """Run a program that deletes sessions, in their sandbox if any. Raises `AgentError`."""
+    if not workspace.sandbox:
+        workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
+    try:
+        done = await processes.run(deleting, workspace)
+    except OSError as error:
+        raise AgentError(f"Could not delete {agent}'s sessions: {error}") from error
+    if done.exit_code:
+        raise AgentError(f"Could not delete {agent}'s sessions: {one_line(done.stderr)}")

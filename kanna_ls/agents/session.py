@@ -11,7 +11,6 @@ from kanna_ls.agents.interface import (
     NO_EXTRAS,
     AgentError,
     Attachment,
-    Capabilities,
     Compacted,
     Continue,
     Excerpt,
@@ -19,16 +18,15 @@ from kanna_ls.agents.interface import (
     Invocation,
     Listener,
     Prompt,
+    SessionConfig,
     Skills,
+    TextPrompt,
     TurnOptions,
-    UserPrompt,
-    Verbatim,
 )
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
-from kanna_ls.syntax.messages import listed
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -71,24 +69,13 @@ async def expanded(invocation: Invocation, turn: TurnState) -> str:
     return text
 
 
-def check_effort(capabilities: Capabilities, effort: str | None) -> None:
-    if effort and effort not in capabilities.efforts:
-        advice = (
-            f"Use {listed(capabilities.efforts, 'or')}."
-            if capabilities.efforts
-            else "Leave it unset."
-        )
-        raise AgentError(
-            f"{capabilities.agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED
-        )
-
-
 def nothing_to_compact() -> AgentError:
     return AgentError("There is nothing to compact yet.", FailureKind.REFUSED)
 
 
 class BaseSession(ABC):
-    def __init__(self, listener: Listener) -> None:
+    def __init__(self, launch: SessionConfig, listener: Listener) -> None:
+        self._launch = launch
         self._listener = listener
         self._tasks = Tasks()
         self._floor = asyncio.Lock()
@@ -96,6 +83,18 @@ class BaseSession(ABC):
         # The current turn, or else the latest.
         self._turn = TurnState.none()
         self._compaction: TurnState | None = None
+
+    @property
+    @abstractmethod
+    def alive(self) -> bool: ...
+
+    @property
+    def has_background_work(self) -> bool:
+        return False
+
+    @abstractmethod
+    async def start(self, token: str | None, recap: str | None) -> None:
+        """Start the agent. It leaves no process behind when it fails or is cancelled."""
 
     async def run(
         self,
@@ -118,9 +117,7 @@ class BaseSession(ABC):
         turn = self._compaction = TurnState(self._listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
-    async def steer(
-        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment] = ()
-    ) -> bool:
+    async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
         await asyncio.sleep(0)  # As in `interrupt`.
         turn = next((each for each in self._unfinished if not each.over), self._turn)
         if turn is self._compaction:
@@ -153,7 +150,7 @@ class BaseSession(ABC):
         """End `turn`, or raise `AgentError`."""
 
     async def _steer(
-        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
         """Add a message to `turn`. False if it cannot take one now."""
         return False

@@ -45,15 +45,11 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_on_terminal(question: Question) -> dict[str, list[str]]:
+def ask_on_terminal(client: Client, chat_id: str, entry_id: str, question: Question) -> None:
+    """Ask each item of a question, and send the answers."""
     if question.diff:
         remark(question.diff)
-    return {item.id: _prompt(item) for item in question.items}
-
-
-def give_answers(
-    client: Client, chat_id: str, entry_id: str, answers: dict[str, list[str]]
-) -> None:
+    answers = {item.id: _prompt(item) for item in question.items}
     answered = client.request(
         "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry_id, answers=answers
     )

@@ -4,7 +4,7 @@ import json
 import socket
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
 from typing import Any, BinaryIO, Self, TypeVar
@@ -16,7 +16,6 @@ from cattrs.preconf.json import make_converter
 
 from kanna_ls import __version__, jsonrpc, paths, relay
 from kanna_ls.clients.output import Failure
-from kanna_ls.clients.watchdog import watched
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.changes import ChangeId
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
@@ -30,6 +29,7 @@ Result = TypeVar("Result")
 
 # For `initialize`, which takes a sound host a millisecond.
 _GREETING_SECONDS = 8
+_PROMPT_SECONDS = 0.25
 
 
 class HostLost(Failure):
@@ -155,7 +155,7 @@ class Client:
         return reply
 
     def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
-        return result_of(watched(self.submit(method, **params)), kind)
+        return result_of(_watched(self.submit(method, **params)), kind)
 
     def notify(self, method: str, /, **params: Any) -> None:
         self._peer.notify(method, params)
@@ -217,7 +217,7 @@ def connect(
 ) -> Client:
     """Raises `relay.NoHost` if none runs and `start` is false."""
     try:
-        client = Client(watched(_dial(start)).result(), listener)
+        client = Client(_watched(_dial(start)).result(), listener)
     except relay.NoHost:
         raise
     except relay.HostError as error:
@@ -230,7 +230,7 @@ def connect(
         capabilities={"experimental": {"kanna": {"version": PROTOCOL_VERSION, "popups": popups}}},
     )
     try:
-        result_of(watched(greeting, _GREETING_SECONDS), object)
+        result_of(_watched(greeting, _GREETING_SECONDS), object)
     except Failure:
         client.close()
         raise
@@ -238,10 +238,19 @@ def connect(
     return client
 
 
-def request(method: str, kind: type[Result], /, **params: Any) -> Result:
-    """Make one request, on a connection of its own that has the `project` parameter's folder."""
-    with connect(params.get("project")) as client:
+def request(method: str, kind: type[Result], cwd: str | None = None, /, **params: Any) -> Result:
+    """Make one request, on a connection of its own whose folder is `project`, or else `cwd`."""
+    with connect(params.get("project") or cwd) as client:
         return client.request(method, kind, **params)
+
+
+def _watched(future: Future[Result], patience: float = float("inf")) -> Future[Result]:
+    """`future` once it is done. A host that answers at once is never looked at."""
+    if not wait([future], _PROMPT_SECONDS).done:
+        from kanna_ls.clients.watchdog import watch
+
+        watch(future, patience)
+    return future
 
 
 def _dial(start: bool) -> Future[socket.socket]:

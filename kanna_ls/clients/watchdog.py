@@ -5,15 +5,12 @@ import os
 import time
 from concurrent.futures import Future, wait
 from contextlib import suppress
-from typing import TYPE_CHECKING, TypeVar
+from typing import Any
+
+import psutil
 
 from kanna_ls import paths
 from kanna_ls.clients.output import Failure
-
-if TYPE_CHECKING:
-    import psutil
-
-Result = TypeVar("Result")
 
 _LOOK_SECONDS = 0.5
 # The clock that dates a process is coarser than the one that dates a file.
@@ -21,7 +18,7 @@ _CLOCK_SLACK_SECONDS = 2
 
 
 class HostFrozen(Failure):
-    def __init__(self, host: "psutil.Process", symptom: str) -> None:
+    def __init__(self, host: psutil.Process, symptom: str) -> None:
         super().__init__(
             f"The host, pid {host.pid}, is frozen: {symptom}. No job fires. "
             "`kanna-ls stop` ends it."
@@ -29,21 +26,20 @@ class HostFrozen(Failure):
         self.host = host
 
 
-def watched(future: Future[Result], patience: float = float("inf")) -> Future[Result]:
+def watch(future: Future[Any], patience: float) -> None:
     """Wait for `future`. Raises `HostFrozen` if the host is suspended, or outlasts `patience`."""
     waited = 0.0
     while not wait([future], _LOOK_SECONDS).done:
         waited += _LOOK_SECONDS
         if host := _host_process():
-            if _is_suspended(host):
-                raise HostFrozen(host, "it was suspended, and does not answer")
+            with suppress(psutil.Error):
+                if host.status() == psutil.STATUS_STOPPED:
+                    raise HostFrozen(host, "it was suspended, and does not answer")
             if waited >= patience:
                 raise HostFrozen(host, f"it does not answer within {patience:g} seconds")
-    return future
 
 
-def has_ended(host: "psutil.Process", seconds: float) -> bool:
-    import psutil
+def has_ended(host: psutil.Process, seconds: float) -> bool:
 
     deadline = time.monotonic() + seconds
     with suppress(psutil.NoSuchProcess):
@@ -55,8 +51,7 @@ def has_ended(host: "psutil.Process", seconds: float) -> bool:
     return True
 
 
-def _host_process() -> "psutil.Process | None":
-    import psutil  # late, since a host that answers at once is never looked at
+def _host_process() -> psutil.Process | None:
 
     with suppress(OSError, ValueError, LookupError, TypeError, psutil.Error):
         with open(paths.address_file(), "rb") as file:
@@ -66,11 +61,3 @@ def _host_process() -> "psutil.Process | None":
         if is_older and any("kanna" in word for word in host.cmdline()):
             return host
     return None
-
-
-def _is_suspended(host: "psutil.Process") -> bool:
-    import psutil
-
-    with suppress(psutil.Error):
-        return host.status() == psutil.STATUS_STOPPED
-    return False

@@ -89,7 +89,7 @@ async def test_a_named_provider_is_a_kind_and_an_address(rig, provider, sandbox)
     """)
     sandbox.env["OPENAI_API_KEY"] = "sk-openai"
     missing = await rig.providers.get("local").missing(sandbox.env)
-    assert "mend `command` under [providers.local]" in missing
+    assert "fix `command` under [providers.local]" in missing
     write(sandbox.home / "wrapper", f'#!/bin/sh\ntouch "$1"; shift; exec {real} "$@"').chmod(0o755)
     local = await rig.open("local", api=api)
     assert (await local.say("hello")).text == "echo: hello"
@@ -181,8 +181,22 @@ def test_an_account_follows_its_key_and_does_not_show_it(rig, sandbox):
     assert "dummy" not in account
 
 
-def test_the_host_does_without_the_sdk_and_http():
-    code = "import sys, kanna_ls.agents.registry, kanna_ls.sandbox; print(*sys.modules)"
-    loaded = subprocess.check_output([sys.executable, "-c", code], text=True).split()
-    assert "kanna_ls.agents.claude.session" in loaded
-    assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email"}.isdisjoint(loaded)
+def modules_after(code):
+    script = f"import sys\n{code}\nprint(*sys.modules)"
+    printed = subprocess.check_output([sys.executable, "-c", script], text=True)
+    return set(printed.splitlines()[-1].split())
+
+
+def test_the_host_does_without_the_sdk_http_and_acp():
+    loaded = modules_after("import kanna_ls.host.main")
+    assert {"kanna_ls.agents.claude.session", "kanna_ls.agents.acp.provider"} <= loaded
+    assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email", "acp", "pydantic"}.isdisjoint(loaded)
+
+
+def test_listing_every_terminal_command_does_not_import_acp():
+    loaded = modules_after(
+        "from kanna_ls.clients.cli.main import commands\n"
+        "commands(['--help'], standalone_mode=False)"
+    )
+    assert "kanna_ls.clients.cli.chats" in loaded
+    assert {"acp", "pydantic"}.isdisjoint(loaded)

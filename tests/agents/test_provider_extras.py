@@ -7,7 +7,7 @@ import sys
 import pytest
 from attrs import evolve
 
-from kanna_ls.agents.claude.plan import Plan
+from kanna_ls.agents.claude.tools import Plan
 from kanna_ls.agents.interface import (
     AgentError,
     Excerpt,

@@ -4,7 +4,7 @@ import pytest
 from acp.schema import ToolCallUpdate
 
 from kanna_ls.agents import display
-from kanna_ls.agents.acp.calls import Call
+from kanna_ls.agents.acp.decoder import Call
 from kanna_ls.chats import approvals
 from kanna_ls.chats.attachments import mentioned
 from kanna_ls.chats.markdown import _inert

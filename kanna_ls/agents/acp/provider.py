@@ -11,30 +11,27 @@ from attrs import evolve
 
 from kanna_ls.agents.acp.quirks import agent_for
 from kanna_ls.agents.acp.resume_token import ResumeToken
-from kanna_ls.agents.endpoint import Endpoint, configured_program, shell_line
+from kanna_ls.agents.endpoint import Endpoint, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
     Listener,
     Model,
-    Session,
     SessionConfig,
 )
 from kanna_ls.agents.models import with_configured
-from kanna_ls.agents.session import check_effort
+from kanna_ls.agents.process import delete_sessions
+from kanna_ls.agents.provider import BaseProvider
+from kanna_ls.agents.session import BaseSession
 from kanna_ls.config import ProviderSettings
-from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 
 
-class AcpProvider:
+class AcpProvider(BaseProvider):
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
-        self.name = name
-        self.kind: str = settings.kind
-        self._settings = settings
-        self._processes = processes
+        super().__init__(name, settings, processes)
         self._agent = agent_for(name, settings.command[0] if settings.command else "")
         self.capabilities = Capabilities(
             self._agent.name,
@@ -43,37 +40,23 @@ class AcpProvider:
             tells_errors=self._agent.tells_errors,
         )
 
-    def program(self, environment: Environment) -> list[str]:
-        if not self._settings.command:
-            example = 'command = ["opencode", "acp"]'
-            raise AgentError(f"[providers.{self.name}] needs a command, as in {example}.")
-        return configured_program(self.name, self._settings.command, environment)
+    def _default_program(self, environment: Environment) -> str:
+        example = 'command = ["opencode", "acp"]'
+        raise AgentError(f"[providers.{self.name}] needs a command, as in {example}.")
 
     def account(self, environment: Environment) -> str:
         return f"acp:{self.name}"
 
-    async def missing(self, environment: Environment) -> str | None:
-        """Whether it is logged in shows only once it has started."""
-        try:
-            await asyncio.to_thread(self._ready_program, environment)
-        except AgentError as error:
-            return str(error)
-        return None
-
     async def models(self, environment: Environment) -> list[Model]:
-        words = await asyncio.to_thread(self._ready_program, environment)
+        words = await asyncio.to_thread(self._require_ready, environment)
         await _import_acp()
         from kanna_ls.agents.acp.process import AcpProcess, models_in
 
         server = AcpProcess(self._agent, self._settings, self._processes, None)
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-            launch = SessionConfig(
-                Workspace(Path(folder), {**environment, **self._agent.saving_nothing}),
-                None,
-                trusted=True,
-                tools=(),
-            )
+            workspace = Workspace(Path(folder), {**environment, **self._agent.saving_nothing})
+            launch = SessionConfig(workspace, None, trusted=True, tools=())
             try:
                 await server.initialize(words, launch, None)
                 offered = await server.new_session(launch.workspace.folder, ())
@@ -86,19 +69,13 @@ class AcpProvider:
             raise AgentError(f"Log in to {self._agent.name} with its own command.")
         return [self.program(environment)[0], *self._agent.login]
 
-    async def open(
-        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
-    ) -> Session:
+    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
 
-        check_effort(self.capabilities, launch.effort)
-        words = await asyncio.to_thread(self._ready_program, launch.workspace.environment)
-        launch = evolve(launch, model=launch.model or self._settings.model)
+        words = await asyncio.to_thread(self._require_ready, launch.workspace.environment)
         await _import_acp()
         from kanna_ls.agents.acp.session import AcpSession
 
-        session = AcpSession(self._agent, self._settings, launch, self._processes, listener)
-        await session.start(words, token, recap)
-        return session
+        return AcpSession(self._agent, self._settings, words, launch, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         if not (self._agent.resume and (session := _read(token).session)):
@@ -112,22 +89,16 @@ class AcpProvider:
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
         if (delete := self._agent.delete) is None:
             return
-        if not workspace.sandbox:
-            workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
         program = (await asyncio.to_thread(self.program, workspace.environment))[0]
         launch = SessionConfig(workspace, None, trusted=False, tools=())
         variables = await asyncio.to_thread(self._agent.variables, launch)
         needs = await asyncio.to_thread(self._agent.needs, workspace.environment)
         for session in dict.fromkeys(each for token in tokens for each in _read(token).sessions):
             deleting = Program([program, *delete, session], variables, evolve(needs, urls=()))
-            try:
-                output = await self._processes.run(deleting, workspace)
-            except OSError as error:
-                raise AgentError(f"{self._agent.name} did not start: {error}") from error
-            if output.exit_code:
-                raise AgentError(f"{self._agent.name} kept {session}: {one_line(output.stderr)}")
+            await delete_sessions(self._agent.name, deleting, workspace, self._processes)
 
-    def _ready_program(self, environment: Environment) -> list[str]:
+    def _require_ready(self, environment: Environment) -> list[str]:
+        """The program. Whether it is logged in shows only once it has started."""
         words = self.program(environment)
         Endpoint(self.name, None, self._settings.key_env).require_key(environment)
         return words

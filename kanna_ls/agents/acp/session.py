@@ -56,12 +56,13 @@ class AcpSession(BaseSession):
         self,
         agent: Agent,
         settings: ProviderSettings,
+        words: Sequence[str],
         launch: SessionConfig,
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(listener)
-        self._launch = launch
+        super().__init__(launch, listener)
+        self._words = words
         self._server = AcpProcess(agent, settings, processes, self)
         self._tools = ToolServer(launch.tools, lambda *call: self._turn.call_tool(*call))
         self._servers: list[McpServer] = []
@@ -72,13 +73,13 @@ class AcpSession(BaseSession):
         # The prompt that is under way.
         self._prompting: tuple[TurnState, Decoder] | None = None
 
-    async def start(self, words: Sequence[str], token: str | None, recap: str | None) -> None:
+    async def start(self, token: str | None, recap: str | None) -> None:
         bookmark = (
             ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
         )
         try:
             ours = [await self._tools.start()] if self._launch.tools else []
-            await self._server.initialize(words, self._launch, ours[0].url if ours else None)
+            await self._server.initialize(self._words, self._launch, ours[0].url if ours else None)
             mcp = self._server.capabilities.mcp_capabilities
             for each in (*ours, *self._launch.mcp_servers):
                 if each.url and not (mcp and mcp.http):
@@ -93,10 +94,6 @@ class AcpSession(BaseSession):
     @property
     def alive(self) -> bool:
         return self._server.alive
-
-    @property
-    def has_background_work(self) -> bool:
-        return False  # The protocol does not tell.
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""

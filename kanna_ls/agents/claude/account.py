@@ -1,6 +1,5 @@
 """Which binary, login and environment Claude Code runs with."""
 
-import asyncio
 import importlib.util
 import json
 import re
@@ -70,12 +69,8 @@ def credentials(environment: Environment) -> list[object]:
     return [*named, environment.get("ANTHROPIC_BASE_URL"), claude_folder(environment)]
 
 
-async def may_be_logged_in(environment: Environment) -> bool:
-    return _holds_credential(environment) or await asyncio.to_thread(_on_disk, environment)
-
-
-def _on_disk(environment: Environment) -> bool:
-    if _stored_login(environment):
+def may_be_logged_in(environment: Environment) -> bool:
+    if _holds_credential(environment) or _stored_login(environment):
         return True
     folder = claude_folder(environment)
     for path in (folder / "settings.json", Path("/etc/claude-code/managed-settings.json")):

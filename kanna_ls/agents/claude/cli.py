@@ -1,18 +1,21 @@
-"""One Claude Code process, and the stream-json that it speaks."""
+"""One Claude Code process, the stream-json that it speaks, and the files that it keeps."""
 
 import asyncio
 import json
+import os
+import re
 from collections.abc import AsyncIterator, Sequence
 
 from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
 from kanna_ls.agents.mcp import OUR_SERVER
-from kanna_ls.agents.process import RpcProcess, no_requests
+from kanna_ls.agents.process import RpcProcess, delete_sessions, no_requests
 from kanna_ls.jsonrpc import INTERNAL_ERROR, Handler, Json
 from kanna_ls.model.turn import McpServer
-from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.model.workspace import Program, SandboxAccess, Workspace
 from kanna_ls.processes import ProcessRunner
+from kanna_ls.projects.trust import claude_folder
 
 NAME = "Claude Code"
 
@@ -31,6 +34,14 @@ _FLAGS = (
     f"--disallowedTools={','.join(_TOOLS_OFF)}",
 )
 _BEFORE_TOOL = {"hookCallbackIds": ["before-tool"], "timeout": 600, "onFailure": "block"}
+_SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# By a shell, because a sandboxed run's files must be deleted from inside its sandbox.
+_DELETE = r"""
+home=$1 temp=$2; shift 2
+for id; do
+    rm -rf -- "$home"/projects/*/"$id".jsonl "$home"/projects/*/"$id" "$temp"/*/"$id" \
+        "$home/session-env/$id" "$home/file-history/$id" "$home/tasks/$id" || exit
+done"""
 
 
 @frozen
@@ -148,3 +159,15 @@ class Cli(RpcProcess):
     def _lost(self, fate: str) -> None:
         super()._lost(fate)
         self._frames.put_nowait(None)
+
+
+async def delete_files(
+    tokens: Sequence[str], workspace: Workspace, processes: ProcessRunner
+) -> None:
+    """Delete what Claude Code keeps for these sessions. Raises `AgentError`."""
+    ids = [each for token in tokens if _SESSION_ID.fullmatch(each := token.partition(" ")[0])]
+    home = claude_folder(workspace.environment)
+    temp = f"{workspace.environment.get('CLAUDE_CODE_TMPDIR', '/tmp')}/claude-{os.getuid()}"
+    words = ("/bin/sh", "-c", _DELETE, "sh", str(home), temp, *ids)
+    deleting = Program(words, access=SandboxAccess(state=(home,)))
+    await delete_sessions(NAME, deleting, workspace, processes)

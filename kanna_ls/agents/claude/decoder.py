@@ -6,9 +6,9 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents import display, failures
-from kanna_ls.agents.claude import errors, tools
+from kanna_ls.agents.claude import tools
 from kanna_ls.agents.claude.background import Background
-from kanna_ls.agents.claude.plan import PLAN_TOOLS, Plan
+from kanna_ls.agents.claude.tools import PLAN_TOOLS, Plan
 from kanna_ls.agents.claude.usage import UsageTracker
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import Compacted, Notice, Planned
@@ -16,8 +16,11 @@ from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import EMPTY_SUMMARY
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
+from kanna_ls.model.turn import Failure, FailureKind
 
 _SUMMARY = re.compile(r"^Summary:\n(.*?)(?:\n\nIf you need specific details|\Z)", re.S | re.M)
+# A key's own spending cap is an ordinary 400 or 403, and only its words tell it apart.
+_SPENDING_CAP = re.compile(r"specified (workspace )?API usage limits|Key limit exceeded")
 
 
 class Decoder:
@@ -148,7 +151,7 @@ class Decoder:
             case "session_state_changed" if frame["state"] == "idle":
                 self._idle(turn)
             case "api_retry":
-                turn.wait_to_retry(errors.wait_text(self._endpoint.provider, frame))
+                turn.wait_to_retry(_wait_text(self._endpoint.provider, frame))
             case "compact_boundary":
                 self._boundary, self._compacted, self.meter.context_used = frame, True, None
             case "status" if frame.get("compact_result") == "failed":
@@ -221,7 +224,7 @@ class Decoder:
             turn.cancel()
         elif result["is_error"]:
             text, status = text or result["subtype"], result.get("api_error_status")
-            turn.fail(errors.failure_of(self._endpoint, self._api_error, text, status))
+            turn.fail(_failure_of(self._endpoint, self._api_error, text, status))
         elif text and not (result["num_turns"] or turn.usage.tokens):
             if text.startswith("Shell command permission check failed"):
                 turn.deny("Bash")
@@ -245,3 +248,32 @@ def _blocks(content: str | list[Json] | None) -> list[Json]:
 
 def _text(content: str | list[Json] | None) -> str:
     return "\n".join(block.get("text", f"[{block['type']}]") for block in _blocks(content))
+
+
+def _failure_of(endpoint: Endpoint, error: Json, text: str, status: int | None) -> Failure:
+    """A failed request, from the `assistant` frame that reported it and the result's text."""
+    match error:
+        case {"api_error": "usage_limit_reached"}:
+            details = error.get("api_error_params") or {}
+            resets_at = (details.get("rate_limit_info") or {}).get("resetsAt")
+            one_model = details.get("limit_kind") == "model"
+            return failures.usage_limit(endpoint, text, resets_at, one_model=one_model)
+        case {"api_error": "no_credential"}:
+            return Failure(
+                FailureKind.AUTH, f"Claude Code is not logged in. {endpoint.how_to_sign_in}"
+            )
+        case {"api_error": "connection_failed"}:
+            return failures.unreachable(endpoint, text)
+        case {"error": "server_error"} if status is None:  # The reply broke off, or never came.
+            return failures.unreachable(endpoint, text)
+        case _ if error.get("error") == "billing_error" or _SPENDING_CAP.search(text):
+            return failures.no_credit(endpoint, text, status)
+    text = text.replace("Please run /login", "").strip(" ·")
+    return failures.http_error(endpoint, text, status)
+
+
+def _wait_text(provider: str, retry: Json) -> str:
+    status = retry.get("error_status")
+    cause = f"answered HTTP {status}" if status else "cannot be reached"
+    seconds = max(round(retry["retry_delay_ms"] / 1000), 1)
+    return f"{provider} {cause}. Trying again in {seconds} s."

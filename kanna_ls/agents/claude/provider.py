@@ -11,28 +11,21 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, flags_for
-from kanna_ls.agents.claude.files import delete_sessions
+from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, delete_files, flags_for
 from kanna_ls.agents.claude.session import ClaudeSession
-from kanna_ls.agents.endpoint import (
-    Endpoint,
-    account_name,
-    configured_program,
-    not_logged_in,
-    shell_line,
-)
+from kanna_ls.agents.endpoint import Endpoint, account_name, not_logged_in, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
     Listener,
     Model,
-    Session,
     SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
+from kanna_ls.agents.provider import BaseProvider
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import check_effort
+from kanna_ls.agents.session import BaseSession
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import Program, Workspace
@@ -44,21 +37,16 @@ _OPENROUTER_URL = "https://openrouter.ai/api"
 _RENEWAL_SECONDS = 300
 
 
-class ClaudeProvider:
+class ClaudeProvider(BaseProvider):
     capabilities = Capabilities(NAME, efforts=("low", "medium", "high", "xhigh", "max"))
 
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
-        self.name = name
-        self.kind: str = settings.kind
-        self._settings = settings
-        self._processes = processes
+        super().__init__(name, settings, processes)
         self._allowance = QuotaWarner(name)
         self._limits = ServedLimits("/v1/models")
 
-    def program(self, environment: Environment) -> list[str]:
-        if command := self._settings.command:
-            return configured_program(self.name, command, environment)
-        return [account.find_binary(environment)]
+    def _default_program(self, environment: Environment) -> str:
+        return account.find_binary(environment)
 
     def account(self, environment: Environment) -> str:
         endpoint = self._endpoint(environment)
@@ -66,16 +54,11 @@ class ClaudeProvider:
             return account_name(self.name, account.credentials(environment))
         return account_name(self.name, (endpoint.base_url, endpoint.key(environment)))
 
-    async def missing(self, environment: Environment) -> str | None:
-        endpoint = self._endpoint(environment)
-        try:
-            self.program(environment)
-            endpoint.require_key(environment)
-        except AgentError as error:
-            return str(error)
-        if endpoint.uses_login and not await account.may_be_logged_in(environment):
-            return str(not_logged_in(NAME, self.name, "ANTHROPIC_API_KEY"))
-        return None
+    def _require_ready(self, environment: Environment) -> None:
+        self.program(environment)
+        (endpoint := self._endpoint(environment)).require_key(environment)
+        if endpoint.uses_login and not account.may_be_logged_in(environment):
+            raise not_logged_in(NAME, self.name, "ANTHROPIC_API_KEY")
 
     async def models(self, environment: Environment) -> list[Model]:
         endpoint = self._endpoint(environment)
@@ -92,25 +75,17 @@ class ClaudeProvider:
         self._endpoint(environment).require_login()
         return [*self.program(environment), "auth", "login"]
 
-    async def open(
-        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
-    ) -> Session:
+    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
         environment = launch.workspace.environment
         endpoint = self._endpoint(environment)
         endpoint.require_key(environment)
-        check_effort(self.capabilities, launch.effort)
-        launch = evolve(launch, model=launch.model or self._settings.model)
         served = (
             await self._limits.of(launch.model, endpoint, environment) if launch.model else None
         )
         recipe = self._recipe(launch, served)
         if launch.workspace.sandbox:
             recipe = await self._confined(recipe, launch)
-        session = ClaudeSession(
-            launch, recipe, endpoint, self._allowance, self._processes, listener
-        )
-        await session.start(token, recap)
-        return session
+        return ClaudeSession(launch, recipe, endpoint, self._allowance, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         program = self._settings.command or ["claude"]
@@ -129,7 +104,7 @@ class ClaudeProvider:
         return [claude_folder(environment) / "projects"]
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        await delete_sessions(tokens, workspace, self._processes)
+        await delete_files(tokens, workspace, self._processes)
 
     def _endpoint(self, environment: Environment) -> Endpoint:
         base_url, key_env = self._settings.base_url, self._settings.key_env

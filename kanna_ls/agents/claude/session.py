@@ -8,9 +8,8 @@ from contextlib import suppress
 from pathlib import Path
 
 from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, Agent, text_block
-from kanna_ls.agents.claude.cli import CliArguments
+from kanna_ls.agents.claude.cli import CliArguments, delete_files
 from kanna_ls.agents.claude.decoder import Decoder
-from kanna_ls.agents.claude.files import delete_sessions
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
@@ -24,7 +23,7 @@ from kanna_ls.agents.interface import (
     SessionConfig,
     SessionSaved,
     Skills,
-    UserPrompt,
+    TextPrompt,
     Verbatim,
 )
 from kanna_ls.agents.quota_warnings import QuotaWarner
@@ -52,8 +51,7 @@ class ClaudeSession(BaseSession):
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(listener)
-        self._launch = launch
+        super().__init__(launch, listener)
         self._endpoint = endpoint
         self._processes = processes
         self._recipe = recipe
@@ -64,7 +62,7 @@ class ClaudeSession(BaseSession):
         self._window: tuple[str, int | None] | None = None
 
     async def start(self, token: str | None, recap: str | None) -> None:
-        self._recap = None if token else recap
+        self._recap = recap
         self._take_on(await self._start_agent(token))
 
     @property
@@ -112,7 +110,7 @@ class ClaudeSession(BaseSession):
         await self._measure(turn)
 
     async def _steer(
-        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
         if joins := self._agent.turn is turn and self.alive:
             message_id = self._agent.add_message(*_message(prompt, attachments))
@@ -190,7 +188,7 @@ class ClaudeSession(BaseSession):
 
     async def _delete_files(self, abandoned: Agent) -> None:
         try:
-            await delete_sessions([abandoned.token], self._launch.workspace, self._processes)
+            await delete_files([abandoned.token], self._launch.workspace, self._processes)
         except AgentError as error:
             log.warning("%s", error)
 
@@ -226,9 +224,7 @@ class ClaudeSession(BaseSession):
         await self._agent.close()
 
 
-def _message(
-    prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
-) -> tuple[list[Json], Json]:
+def _message(prompt: TextPrompt, attachments: Sequence[Attachment]) -> tuple[list[Json], Json]:
     """The content and the marks. With attachments, the CLI would read each `@path` once more."""
     if attachments or isinstance(prompt, Verbatim):
         words = [text_block(prompt.text)] if prompt.text or not attachments else []

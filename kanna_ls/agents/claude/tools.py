@@ -1,4 +1,4 @@
-"""Claude Code's tool calls as `ToolUse`s."""
+"""Claude Code's tool calls as `ToolUse`s, and the plan that it keeps through them."""
 
 from collections.abc import Mapping
 from pathlib import Path
@@ -8,11 +8,14 @@ from attrs import evolve
 
 from kanna_ls.agents import display
 from kanna_ls.agents.mcp import OUR_SERVER
+from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.limits import DOCUMENT_CHARS
+from kanna_ls.model.turn import PlanStep
 
 OURS = f"mcp__{OUR_SERVER}__"
 EDITORS = {"Edit", "Write", "NotebookEdit"}
+PLAN_TOOLS = ("TodoWrite", "TaskCreate", "TaskUpdate")
 
 
 def plain_name(name: str) -> str:
@@ -65,3 +68,29 @@ def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
         lines.append("@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk))
         lines += hunk["lines"]
     return display.unified_diff(name, name, lines) if lines else None
+
+
+class Plan:
+    def __init__(self) -> None:
+        self._steps: dict[str, PlanStep] = {}
+
+    def after(self, name: str, arguments: Json, result: object) -> tuple[PlanStep, ...]:
+        """The plan once this call has succeeded."""
+        match name, arguments, result:
+            case "TodoWrite", {"todos": todos}, _:
+                self._steps = {
+                    str(number): display.plan_step(each["content"], each["status"])
+                    for number, each in enumerate(todos)
+                }
+            case "TaskCreate", _, {"task": {"id": key, "subject": subject}}:
+                self._steps[key] = PlanStep(subject, "pending")
+            case "TaskUpdate", {"taskId": key, "status": "deleted"}, _:
+                self._steps.pop(key, None)
+            case "TaskUpdate", {"taskId": key}, _:
+                # A step from before a resume is known by its number alone.
+                old = self._steps.get(key, PlanStep(f"Task {key}", "pending"))
+                text, status = arguments.get("subject") or old.text, arguments.get("status")
+                self._steps[key] = (
+                    display.plan_step(text, status) if status else evolve(old, text=text)
+                )
+        return tuple(self._steps.values())

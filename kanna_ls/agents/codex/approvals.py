@@ -81,9 +81,7 @@ async def _may_run(turn: TurnState, project: Path, request: Json) -> ApprovalAns
     ordinary = request.get("kind", "command") == "command" and not request.get("reason")
     if ordinary and only_reads(tools.script_of(command), in_project_root=in_root):
         return ApprovalAnswer(True)
-    tool = tools.shell(command or request.get("reason") or "")
-    if not in_root:
-        tool = evolve(tool, title=f"{tool.title} (in {display.short(folder, project)})")
+    tool = display.in_folder(tools.shell(command or request.get("reason") or ""), folder, project)
     return await turn.approve(tool, Grant("command", tool.input) if ordinary and in_root else None)
 
 

@@ -11,19 +11,19 @@ from attrs import evolve
 
 from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.server import NAME, AppServer
-from kanna_ls.agents.endpoint import Endpoint, account_name, configured_program, shell_line
+from kanna_ls.agents.endpoint import Endpoint, account_name, shell_line
 from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
     Listener,
     Model,
-    Session,
     SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, models_at, with_configured
+from kanna_ls.agents.provider import BaseProvider
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import check_effort
+from kanna_ls.agents.session import BaseSession
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.spec import EFFORTS
 from kanna_ls.model.workspace import Workspace
@@ -31,33 +31,21 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import codex_folder
 
 
-class CodexProvider:
+class CodexProvider(BaseProvider):
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
-        self.name = name
-        self.kind: str = settings.kind
+        super().__init__(name, settings, processes)
         # Only the models of other servers go below `low`.
         efforts = EFFORTS if settings.base_url else (*EFFORTS[EFFORTS.index("low") :], "ultra")
         self.capabilities = Capabilities(NAME, efforts)
-        self._settings = settings
-        self._processes = processes
         self._allowance = QuotaWarner(name)
         self._limits = ServedLimits("/models")
         self._renewing = asyncio.Lock()
 
-    def program(self, environment: Environment) -> list[str]:
-        if command := self._settings.command:
-            return configured_program(self.name, command, environment)
-        return [account.find_binary(environment)]
+    def _default_program(self, environment: Environment) -> str:
+        return account.find_binary(environment)
 
     def account(self, environment: Environment) -> str:
         return account_name(self.name, account.credentials(self._settings, environment))
-
-    async def missing(self, environment: Environment) -> str | None:
-        try:
-            await asyncio.to_thread(self._ready_endpoint, environment)
-        except AgentError as error:
-            return str(error)
-        return None
 
     async def models(self, environment: Environment) -> list[Model]:
         if self._settings.base_url:
@@ -74,15 +62,11 @@ class CodexProvider:
         endpoint.require_login()
         return [*self.program(environment), "login"]
 
-    async def open(
-        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
-    ) -> Session:
+    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
         from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
 
         environment = launch.workspace.environment
-        check_effort(self.capabilities, launch.effort)
-        endpoint = await asyncio.to_thread(self._ready_endpoint, environment)
-        launch = evolve(launch, model=launch.model or self._settings.model)
+        endpoint = await asyncio.to_thread(self._require_ready, environment)
         if launch.workspace.sandbox and endpoint.uses_login:
             await self._renew_login(environment)
         words = self.program(environment)
@@ -91,9 +75,7 @@ class CodexProvider:
             served = await self._limits.of(launch.model, endpoint, environment)
         window = served.window if served else None
         program = await asyncio.to_thread(account.app_server, words, launch, endpoint, window)
-        session = CodexSession(launch, endpoint, self._allowance, self._processes, listener)
-        await session.start(program, token, recap)
-        return session
+        return CodexSession(launch, program, endpoint, self._allowance, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         try:
@@ -114,7 +96,7 @@ class CodexProvider:
             for token in tokens:
                 await server.delete(token.partition(" ")[0])
 
-    def _ready_endpoint(self, environment: Environment) -> Endpoint:
+    def _require_ready(self, environment: Environment) -> Endpoint:
         self.program(environment)
         endpoint = account.find_endpoint(self.name, self._settings, environment)
         endpoint.require_key(environment)

@@ -25,6 +25,7 @@ from kanna_ls.agents.interface import (
     SessionConfig,
     SessionSaved,
     Skills,
+    TextPrompt,
     UserPrompt,
     Verbatim,
 )
@@ -51,13 +52,14 @@ class CodexSession(BaseSession):
     def __init__(
         self,
         launch: SessionConfig,
+        program: Program,
         endpoint: Endpoint,
         allowance: QuotaWarner,
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(listener)
-        self._launch = launch
+        super().__init__(launch, listener)
+        self._program = program
         self._endpoint = endpoint
         self._decoder = Decoder(launch.workspace.folder, endpoint.provider)
         self._allowance = allowance
@@ -69,11 +71,11 @@ class CodexSession(BaseSession):
         # Some commands start with no word to us, so what must precede them precedes the request.
         self._runs_unasked = False
 
-    async def start(self, program: Program, token: str | None, recap: str | None) -> None:
-        self._token, self._recap = token, None if token else recap
+    async def start(self, token: str | None, recap: str | None) -> None:
+        self._token, self._recap = token, recap
         self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._launch)
         try:
-            await self._server.start(program, self._launch.workspace)
+            await self._server.start(self._program, self._launch.workspace)
             if token:
                 self._thread = await Thread.find(self._server, self._launch, token)
         except BaseException:
@@ -134,9 +136,7 @@ class CodexSession(BaseSession):
             thread.note_compaction()
             self._announce_session()
 
-    async def _content(
-        self, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
-    ) -> list[Json]:
+    async def _content(self, prompt: TextPrompt, attachments: Sequence[Attachment]) -> list[Json]:
         """Codex looks for mentions only in a turn's input, so literal text goes in before it."""
         for each in attachments:
             if isinstance(each, Excerpt):
@@ -152,7 +152,7 @@ class CodexSession(BaseSession):
         return [*images, text_input(prompt.text)]
 
     async def _steer(
-        self, turn: TurnState, prompt: UserPrompt | Verbatim, attachments: Sequence[Attachment]
+        self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
         if not (self._rounds and self._rounds.turn is turn):
             return False

@@ -5,7 +5,9 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from prompt_toolkit import ANSI, Application
+from prompt_toolkit.filters import Condition
 from prompt_toolkit.formatted_text import StyleAndTextTuples
+from prompt_toolkit.key_binding import KeyBindings, KeyPressEvent
 from prompt_toolkit.layout import (
     BufferControl,
     Dimension,
@@ -22,11 +24,10 @@ from rich.text import Text
 from kanna_ls import __version__
 from kanna_ls.clients.chat import cards, panels
 from kanna_ls.clients.chat.controls import Controls
-from kanna_ls.clients.chat.keys import bindings
 from kanna_ls.clients.chat.lines import Lines, ansi, row
-from kanna_ls.clients.chat.search import show_match
+from kanna_ls.clients.chat.menus import show_match
 from kanna_ls.clients.chat.session import Session
-from kanna_ls.clients.cli.jobs import still_running
+from kanna_ls.clients.display import still_running
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import Failure, command, say, short_path
 
@@ -65,7 +66,7 @@ class Screen:
         self._scrollback = cards.EntryRenderer()
         self._app: Application[None] = Application(
             Layout(self._layout()),
-            key_bindings=bindings(self._controls, self._leave),
+            key_bindings=_bindings(self._controls, self._leave),
             before_render=lambda app: self._prepare(),
             erase_when_done=True,
             min_redraw_interval=0.03,
@@ -196,3 +197,63 @@ def run_chat(
         await Screen(project, settings).run(chat_id, entry_id)
 
     asyncio.run(run())
+
+
+def _bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
+    """The keys, on top of prompt_toolkit's own for editing."""
+    keys = KeyBindings()
+
+    def bind(
+        sequence: str, act: Callable[[], None], when: Callable[[], bool] = lambda: True
+    ) -> None:
+        keys.add(*sequence.split(), filter=Condition(when))(lambda event: act())
+
+    def new_line() -> None:
+        controls.draft.insert_text("\n")
+
+    def interrupt() -> None:
+        if controls.interrupt():
+            leave()
+
+    def tick() -> None:
+        if asking := controls.choosing:
+            controls.press(asking.selected)
+
+    def can_tick() -> bool:
+        return bool((asking := controls.choosing) and asking.item.multi_select)
+
+    def numbers_choose() -> bool:
+        # An answer in the user's own words may start with a digit, so there Enter must follow.
+        asking = controls.choosing
+        if controls.menu:
+            return not controls.menu.typed
+        return bool(asking and not asking.item.free_text)
+
+    bind("enter", controls.enter)
+    bind("escape enter", new_line)
+    bind("c-j", new_line)
+    bind("tab", controls.tab)
+    bind("s-tab", controls.next_permissions)
+    for key in ("up", "c-p"):
+        bind(key, lambda: controls.move(-1))
+    for key in ("down", "c-n"):
+        bind(key, lambda: controls.move(1))
+    bind("space", tick, can_tick)
+    bind("c-o", controls.toggle_buttons)
+    bind("c-s", controls.steer)
+    bind("c-v", controls.paste_image)
+    bind("c-g", controls.toggle_chat_menu)
+    bind("c-t", controls.toggle_folded)
+    bind("escape", controls.escape)
+    bind("c-c", interrupt)
+    bind("<sigint>", interrupt)
+    bind("c-d", leave, lambda: not controls.draft.text)
+
+    def choose(event: KeyPressEvent) -> None:
+        controls.press(int(event.data) - 1)
+
+    for digit in "123456789":
+        keys.add(digit, filter=Condition(numbers_choose))(choose)
+    keys.add("<bracketed-paste>")(lambda event: controls.paste(event.data))
+    keys.add("c-z")(lambda event: event.app.suspend_to_background())
+    return keys

@@ -1,13 +1,16 @@
 """How each kind of entry looks."""
 
+import shutil
+
+from attrs import evolve
 from rich.console import RenderableType
 from rich.text import Text
 
-from kanna_ls.clients.chat.lines import Lines, hanging, plain, row
+from kanna_ls.clients.chat.lines import Lines, ansi, hanging, plain, row
 from kanna_ls.clients.chat.markdown import Markdown
 from kanna_ls.clients.chat.transcript import EntryChunk, LocalMessage
+from kanna_ls.clients.display import DIFF_COLOURS, visible
 from kanna_ls.clients.entries import how_cancelled, is_live, whole_title
-from kanna_ls.clients.review import DIFF_COLOURS, visible
 from kanna_ls.server.wire.chats import Entry, PlanStep, Question, QuestionItem, Tool
 from kanna_ls.syntax.messages import plural
 
@@ -41,6 +44,11 @@ class EntryRenderer:
         if above and self.last and (addition := _addition(above, self.last)):
             return hanging(_BRANCH, addition, width)
         return draw(piece, width)
+
+    def draw_alone(self, entry: Entry) -> str:
+        """An entry for a terminal with no chat on it: unfolded, and without buttons."""
+        width = shutil.get_terminal_size().columns - 1
+        return ansi(self.draw(EntryChunk(evolve(entry, actions=[]), whole=True), width))
 
 
 def _addition(above: Entry, entry: Entry) -> RenderableType | None:

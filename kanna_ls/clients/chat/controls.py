@@ -8,12 +8,10 @@ from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 
 from kanna_ls.clients.answers import read_answer
-from kanna_ls.clients.chat.buttons import buttons_of
 from kanna_ls.clients.chat.cards import is_folded
-from kanna_ls.clients.chat.chat_menu import ChatMenu
 from kanna_ls.clients.chat.composer import Suggestion
 from kanna_ls.clients.chat.images import clipboard_image, dropped_images
-from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row, Step
+from kanna_ls.clients.chat.menus import ChatMenu, Menu, OpenQuestion, Row, Step, buttons_of
 from kanna_ls.clients.chat.session import Session, Unsent
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import Failure

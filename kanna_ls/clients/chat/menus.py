@@ -1,10 +1,24 @@
-"""Lists to choose from: the answers to a question, and menus."""
+"""Lists to choose from: a question's answers, the buttons of Ctrl-O, and the menu of Ctrl-G."""
 
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterable
+from functools import partial
 
-from attrs import define, field, frozen
+from attrs import define, evolve, field, frozen
 
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.clients.answers import QuestionFlow
+from kanna_ls.clients.chat.session import Session
+from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, job_title
+from kanna_ls.clients.output import Failure, when
+from kanna_ls.model import actions
+from kanna_ls.model.limits import one_line
+from kanna_ls.server.wire.changes import ChangeDiff
+from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
+from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.inbox import InboxItem
+from kanna_ls.server.wire.projects import Models
+
+_RECENT_CARDS = 5
 
 
 @define
@@ -54,3 +68,221 @@ class Menu:
             for row in self.rows
             if all(word in f"{row.title} {row.detail}".casefold() for word in words)
         ]
+
+
+def buttons_of(session: Session) -> Menu:
+    """The newest first."""
+    # A question has its own menu, and a job's buttons are more up to date than its arming card's.
+    cards = [
+        each
+        for each in session.transcript.entries.values()
+        if each.actions and each.kind not in ("question", "cronArmed")
+    ]
+    offered = [
+        (action, one_line(card.text))
+        for card in cards[: -_RECENT_CARDS - 1 : -1]
+        for action in card.actions
+    ]
+    for job in session.jobs_of(session.chat):
+        offered += [(action, f"{job.id} {job_title(job)}") for action in job.actions]
+    for popup in reversed(session.popups):
+        offered += [(action, one_line(popup.message)) for action in popup.actions]
+    if session.trail:
+        back = session.trail[-1]
+        offered.insert(0, (Action("Go back", actions.SHOW_CHAT, [{"chatId": back.id}]), back.title))
+    rows = action_rows(session, offered)
+    if session.inbox.items:
+        rows.append(Row("Inbox", session.inbox.summary, partial(inbox_menu, session)))
+    return Menu("", rows)
+
+
+async def inbox_menu(session: Session) -> Menu | None:
+    async def opened(item: InboxItem) -> Menu:
+        session.transcript.aside(item.text, "")
+        return Menu(item.title, action_rows(session, ((each, "") for each in item.actions)))
+
+    if not session.inbox.items:
+        session.transcript.aside("Nothing needs you.")
+        return None
+    rows = [
+        Row(each.kind, one_line(each.text), partial(opened, each)) for each in session.inbox.items
+    ]
+    everything = Action("Dismiss all", actions.DISMISS, [{}])
+    rows += action_rows(session, [(everything, "but questions and open changes")])
+    return Menu(f"Inbox: {session.inbox.summary}", rows)
+
+
+def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list[Row]:
+    """From each action and what it belongs to. One that several share is listed once."""
+    rows: dict[str, Row] = {}
+    for action, owner in offered:
+        row = Row(action.title, owner, partial(press, session, action))
+        rows.setdefault(repr((action.command, action.arguments)), row)
+    return list(rows.values())
+
+
+async def press(session: Session, action: Action) -> Menu | None:
+    if action.command == change_messages.SHOW:
+        return await _review(session, action)
+    if action.command == change_messages.REVERT:
+        return await _revert(session, action)
+    if action.command == change_messages.ASK:
+        return Menu("What should the agent change?", typed=partial(_with, session, action, "text"))
+    if action.command == actions.SHOW_INBOX:
+        return await inbox_menu(session)
+    await session.run(action)
+    return None
+
+
+async def _with(session: Session, action: Action, name: str, text: str) -> None:
+    await session.run(evolve(action, arguments=[{**action.arguments[0], name: text}]))
+
+
+async def _review(session: Session, action: Action) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, **action.arguments[0])
+    change = found.change
+    session.transcript.aside(description(change), "", found.diff)
+    rows = action_rows(session, ((each, "") for each in change.actions if each != action))
+    return Menu(change.title, rows) if rows else None
+
+
+async def _revert(session: Session, action: Action) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
+    if found.change.isolated:
+        await session.run(action)
+        return None
+
+    async def leave_it() -> None:
+        session.transcript.aside("Nothing was undone.")
+
+    session.transcript.aside("\n".join(["Undo restores:", *file_lines(found.change)]), "")
+    rows = [
+        Row("Undo these files", "", partial(session.run, action)),
+        Row("Keep them", "", leave_it),
+    ]
+    return Menu(UNDO_CAUTION, rows)
+
+
+class ChatMenu:
+    def __init__(self, session: Session, prefill: Callable[[str], None]) -> None:
+        """`prefill` puts a text into the draft."""
+        self._session, self._prefill = session, prefill
+        self._settings = session.settings
+
+    def first(self) -> Menu:
+        session = self._session
+        rows = [
+            Row("Provider", self._settings.provider, self._providers),
+            Row("Model", self._settings.model or "default", self._models),
+        ]
+        if self._settings.abilities and self._settings.abilities.efforts:
+            rows.append(Row("Effort", self._settings.effort or "default", self._efforts))
+        rows.append(Row("Permissions", self._settings.permissions, self._permissions))
+        rows.append(Row("Search", "all that was said in any chat", partial(search_menu, session)))
+        if chat := session.chat:
+            rows += [
+                Row(
+                    "Edit and resend",
+                    "an earlier message, in a new chat",
+                    partial(self._messages, chat.id),
+                ),
+                Row(
+                    "Resume elsewhere",
+                    "in the agent's own terminal",
+                    partial(self._resume, chat.id),
+                ),
+            ]
+            granted = ((action, grant.text) for grant in chat.grants for action in grant.actions)
+            rows += action_rows(session, granted)
+        return Menu("", rows)
+
+    def _setting(self, name: str, value: str, detail: str = "") -> Row:
+        return Row(value or "default", detail, partial(self._settings.change, name, value))
+
+    async def _providers(self) -> Menu:
+        known = self._settings.offered.providers
+        rows = [self._setting("provider", each.name, each.missing or "") for each in known]
+        return Menu("Provider", rows)
+
+    async def _models(self) -> Menu:
+        session, rows = self._session, [self._setting("model", "")]
+        try:
+            listed = await session.request(
+                "kanna/provider/models",
+                Models,
+                provider=self._settings.provider,
+                project=session.project,
+            )
+            rows += [self._setting("model", each.id, each.name) for each in listed.models]
+        except Failure as failure:
+            session.transcript.aside(str(failure), "yellow")  # A name can still be typed.
+        return Menu(
+            "Model: choose one, or type its name", rows, partial(self._settings.change, "model")
+        )
+
+    async def _permissions(self) -> Menu:
+        levels = self._settings.offered.permissions
+        rows = [self._setting("permissions", each.id, each.description) for each in levels]
+        return Menu("Permissions", rows)
+
+    async def _efforts(self) -> Menu:
+        efforts = self._settings.abilities.efforts if self._settings.abilities else []
+        return Menu("Effort", [self._setting("effort", each) for each in ["", *efforts]])
+
+    async def _messages(self, chat_id: str) -> Menu:
+        rows = [
+            Row(one_line(entry.text), when(entry.at), partial(self._fork, chat_id, entry.id))
+            for entry in reversed(self._session.transcript.entries.values())
+            if entry.kind == "user" and entry.origin == "user"
+        ]
+        if not rows:
+            raise Failure("You have sent no message in this chat.")
+        return Menu("Edit and resend, in a new chat that has the past up to there", rows)
+
+    async def _fork(self, chat_id: str, entry_id: str) -> None:
+        forked = await self._session.request(
+            "kanna/chat/fork", Forked, chatId=chat_id, entryId=entry_id
+        )
+        await self._session.switch(forked.chat.id)
+        self._prefill(forked.text)
+
+    async def _resume(self, chat_id: str) -> None:
+        found = await self._session.request("kanna/chat/get", FoundChat, chatId=chat_id)
+        if found.resume_command is None:
+            raise Failure("This chat has no session that the agent could resume.")
+        self._session.transcript.offer_command(found.resume_command)
+
+
+async def search_menu(session: Session) -> Menu:
+    return Menu("Search all chats for", typed=partial(_matches, session))
+
+
+async def _matches(session: Session, query: str) -> Menu:
+    found = await session.request("kanna/chat/search", Matches, query=query)
+    rows = [
+        Row(
+            match.text,
+            f"{when(match.at)} · {match.title}",
+            partial(show_match, session, match.chat_id, match.entry_id),
+        )
+        for match in found.matches
+    ]
+    if not rows:
+        again = partial(_matches, session)
+        return Menu(f"No chat has “{one_line(query)}”. Search for", typed=again)
+    return Menu("Matches, the newest first", rows)
+
+
+async def show_match(session: Session, chat_id: str, entry_id: str) -> None:
+    """The scrollback cannot be scrolled for the user, so the match is printed below it."""
+    if session.chat is None or session.chat.id != chat_id:
+        await session.switch(chat_id)
+    async for page in session.history(chat_id):
+        if match := next((each for each in page if each.id == entry_id), None):
+            break
+    else:
+        raise Failure(f"This chat has no entry {entry_id}.")
+    session.transcript.aside(f"━━ The match, from {when(match.at)}", "bold")
+    for entry in page:
+        if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
+            session.transcript.reprint(entry, whole=entry is match)

@@ -16,8 +16,7 @@ from kanna_ls.clients.chat.lines import Lines, hanging, plain, row
 from kanna_ls.clients.chat.markdown import end_of_block
 from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row
 from kanna_ls.clients.chat.session import Session
-from kanna_ls.clients.cli.jobs import job_title
-from kanna_ls.clients.cli.runs import run_status
+from kanna_ls.clients.display import job_title, run_status
 from kanna_ls.server.wire.jobs import Job
 
 _MENU_ROWS = 8

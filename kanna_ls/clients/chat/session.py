@@ -10,17 +10,10 @@ from urllib.parse import quote
 from attrs import frozen
 
 from kanna_ls.clients.chat.composer import Composer
-from kanna_ls.clients.chat.settings import Settings
 from kanna_ls.clients.chat.transcript import Transcript
-from kanna_ls.clients.cli.runs import runs_table
-from kanna_ls.clients.client import (
-    ChatRemoved,
-    Diagnostics,
-    Disconnected,
-    HostLost,
-    to_plain,
-)
+from kanna_ls.clients.client import ChatRemoved, Diagnostics, Disconnected, HostLost, to_plain
 from kanna_ls.clients.connection import Connection
+from kanna_ls.clients.display import runs_table
 from kanna_ls.clients.entries import reading_order
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import Failure, short_path
@@ -39,10 +32,59 @@ from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.host import Popup, Stopping
 from kanna_ls.server.wire.inbox import InboxChanged, InboxItems
 from kanna_ls.server.wire.jobs import Job, JobId, JobRemoved, Jobs, OneJob, RunPage
-from kanna_ls.server.wire.projects import CommandsChanged
+from kanna_ls.server.wire.projects import CommandsChanged, Provider, Providers
 
 _FIRST_PAGE = 60
 _LONGEST_RETRY_SECONDS = 10
+
+
+class Settings:
+    """Provider, model, effort and permissions: the chat's, or those that a new one will get."""
+
+    def __init__(
+        self, link: Connection, given: ChatSettings, chat: Callable[[], Chat | None]
+    ) -> None:
+        self._link, self._chat = link, chat
+        # For the chat that the first message creates.
+        self.chosen = given.given()
+        self.offered = Providers([], "", [], "")
+
+    async def load(self, project: str) -> None:
+        self.offered = await self._link.request("kanna/provider/list", Providers, project=project)
+
+    @property
+    def provider(self) -> str:
+        return self._value("provider") or self.offered.default
+
+    @property
+    def model(self) -> str | None:
+        return self._value("model")
+
+    @property
+    def effort(self) -> str | None:
+        return self._value("effort")
+
+    @property
+    def permissions(self) -> str:
+        return self._value("permissions") or self.offered.default_permissions
+
+    @property
+    def abilities(self) -> Provider | None:
+        return next((each for each in self.offered.providers if each.name == self.provider), None)
+
+    async def change(self, name: str, value: str) -> None:
+        """An empty value means the default."""
+        if chat := self._chat():
+            await self._link.request("kanna/chat/update", object, chatId=chat.id, **{name: value})
+        # A model and an effort belong to their provider.
+        dropped = (name, "model", "effort") if name == "provider" else (name,)
+        self.chosen = {key: each for key, each in self.chosen.items() if key not in dropped}
+        if value:
+            self.chosen[name] = value
+
+    def _value(self, name: str) -> str | None:
+        chat = self._chat()
+        return getattr(chat, name) if chat else self.chosen.get(name)
 
 
 @frozen

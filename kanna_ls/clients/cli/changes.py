@@ -5,18 +5,12 @@ import click
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
 from kanna_ls.clients.cli.send import send
-from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.client import connect, request, to_json
+from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, say_diff
 from kanna_ls.clients.output import command, confirm, remark, say, short_path, table, when
-from kanna_ls.clients.review import UNDO_CAUTION, description, file_lines, say_diff
 from kanna_ls.model.change import ChangeState
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire.changes import (
-    Change,
-    ChangeBranched,
-    ChangeDiff,
-    ChangePage,
-    OneChange,
-)
+from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.syntax.messages import plural
 
@@ -87,8 +81,7 @@ def _row(change: Change) -> tuple[str, ...]:
 @options.as_json
 def show(change_id: str, path: str | None, as_json: bool) -> None:
     """Print a change's files, what to read with care, and its diff, or that of one PATH."""
-    with connect() as client:
-        found = client.request("kanna/change/get", ChangeDiff, changeId=change_id, path=path)
+    found = request("kanna/change/get", ChangeDiff, changeId=change_id, path=path)
     if as_json:
         say(to_json(found))
         return
@@ -113,10 +106,7 @@ def apply(change_id: str, as_json: bool) -> None:
 def revert(change_id: str, yes: bool, as_json: bool) -> None:
     """Take an applied change out of your checkout again, or undo a chat's turn."""
     if not yes and can_ask():
-        with connect() as client:
-            change = client.request(
-                "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
-            ).change
+        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
         if change.state == "applied" and not change.isolated:
             remark("\n".join([*file_lines(change), UNDO_CAUTION]))
             confirm("Undo it?")
@@ -132,8 +122,7 @@ def discard(change_id: str, as_json: bool) -> None:
 
 
 def _settle(verb: str, change_id: str, as_json: bool) -> None:
-    with connect() as client:
-        settled = client.request(f"kanna/change/{verb}", OneChange, changeId=change_id)
+    settled = request(f"kanna/change/{verb}", OneChange, changeId=change_id)
     say(to_json(settled) if as_json else settled.change.text)
 
 
@@ -143,8 +132,7 @@ def _settle(verb: str, change_id: str, as_json: bool) -> None:
 @options.as_json
 def branch(change_id: str, name: str | None, as_json: bool) -> None:
     """Commit a change on a new branch, and print its name. Your checkout stays as it is."""
-    with connect() as client:
-        made = client.request("kanna/change/branch", ChangeBranched, changeId=change_id, name=name)
+    made = request("kanna/change/branch", ChangeBranched, changeId=change_id, name=name)
     say(to_json(made) if as_json else made.branch)
 
 
@@ -158,8 +146,7 @@ def ask(
     change_id: str, words: tuple[str, ...], follow: bool, permissions: str | None, as_json: bool
 ) -> None:
     """Ask for changes: give the agent another turn on this change."""
-    with connect() as client:
-        chat_id = client.request("kanna/change/ask", ChatId, changeId=change_id).chat_id
+    chat_id = request("kanna/change/ask", ChatId, changeId=change_id).chat_id
     if not (follow or as_json):
         remark(f"Watch the agent with: {command('chat', '--chat', chat_id)}")
     context = click.get_current_context()

@@ -8,7 +8,7 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.clients.client import Client, connect, to_json
+from kanna_ls.clients.client import Client, connect, request, to_json
 from kanna_ls.clients.output import Failure, command, confirm, remark, say, short_path, table, when
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.server.wire.chats import (
@@ -117,16 +117,15 @@ def chats(
     if query is not None:
         _search(query, project, limit, as_json)
         return
-    with connect(project) as client:
-        page = client.request(
-            "kanna/chat/list",
-            ChatPage,
-            project=project,
-            archived=archived,
-            # Scripts rely on finding every chat in the JSON.
-            spawned=None if spawned or as_json else False,
-            limit=limit,
-        )
+    # Scripts rely on finding every chat in the JSON.
+    page = request(
+        "kanna/chat/list",
+        ChatPage,
+        project=project,
+        archived=archived,
+        spawned=None if spawned or as_json else False,
+        limit=limit,
+    )
     if as_json:
         say(to_json(page))
     elif not page.chats:
@@ -138,10 +137,7 @@ def chats(
 
 
 def _search(query: str, project: str | None, limit: int, as_json: bool) -> None:
-    with connect(project) as client:
-        found = client.request(
-            "kanna/chat/search", Matches, query=query, project=project, limit=limit
-        )
+    found = request("kanna/chat/search", Matches, query=query, project=project, limit=limit)
     if as_json:
         say(to_json(found))
     elif not found.matches:
@@ -165,8 +161,7 @@ def _row(chat: Chat) -> tuple[str, ...]:
 @options.as_json
 def show(prefix: str, as_json: bool) -> None:
     """Describe a chat, with the command that resumes it in the agent's own terminal."""
-    with connect() as client:
-        found = client.request("kanna/chat/get", FoundChat, chatId=prefix)
+    found = request("kanna/chat/get", FoundChat, chatId=prefix)
     chat = found.chat
     rows = [
         ("Title", chat.title),

@@ -6,7 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -19,11 +19,10 @@ from kanna_ls.catalog.catalog import watched_folders
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
 from kanna_ls.clients import options
-from kanna_ls.clients.cli.disk_usage import space_report
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
-from kanna_ls.clients.output import Exit, Failure, command, say, short_path
+from kanna_ls.clients.output import Exit, Failure, command, say, short_path, size_words
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import UserError
@@ -33,6 +32,7 @@ from kanna_ls.syntax.messages import plural
 
 _LITTLE_SPACE = 50 << 20
 _MARKS = {"ok": "✓", "note": "·", "problem": "✗"}
+_LARGEST = 4
 
 
 @frozen
@@ -57,10 +57,11 @@ def doctor(project: str, webhook: str | None, as_json: bool) -> None:
 
 def _everything(project: Path, local: OfflineConfig) -> list[Finding]:
     database = _database()
+    space = _space(local) if database.state == "ok" else ()
     own = [
         *_settings(local),
         database,
-        *(_space(local) if database.state == "ok" else ()),
+        *(Finding("space", "note", line) for line in space),
         *asyncio.run(_providers(local)),
         asyncio.run(_sandbox(local)),
         *(each for name in local.config.settings.webhooks for each in _webhook(name, local)),
@@ -143,11 +144,6 @@ def _database() -> Finding:
         return Finding("database", "problem", problem)
     name = short_path(str(path))
     return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
-
-
-def _space(local: OfflineConfig) -> Iterator[Finding]:
-    for line in space_report(local):
-        yield Finding("space", "note", line)
 
 
 async def _sandbox(local: OfflineConfig) -> Finding:
@@ -238,3 +234,36 @@ def _service() -> Finding:
         return Finding("service", "ok", "Installed")
     advice = "After a reboot, jobs wait for a client. `kanna-ls service install` changes that."
     return Finding("service", "note", advice)
+
+
+def _space(local: OfflineConfig) -> Iterator[str]:
+    """A line for the database, and one for each folder that holds anything."""
+    database = Path(paths.database_file())
+    if parts := list(errors.sizes(database).items())[:_LARGEST]:
+        total = sum(map(_bytes_in, database.parent.glob(f"{database.name}*")))
+        largest = ", ".join(f"{name} {size_words(size)}" for name, size in parts if size)
+        yield f"Database: {size_words(total)} ({largest})"
+    for root in dict.fromkeys([paths.data_folder(), paths.state_folder()]):
+        for folder in sorted(Path(root).glob("*/")):
+            if size := _bytes_in(folder):
+                yield f"{folder.name.capitalize()}: {size_words(size)} in {short_path(str(folder))}"
+    providers = map(local.providers.get, local.providers.names())
+    sessions = {
+        folder: provider.capabilities.agent
+        for provider in providers
+        for folder in provider.session_folders(local.environment)
+    }
+    for folder, agent in sessions.items():
+        if size := _bytes_in(folder):
+            where = short_path(str(folder))
+            yield f"Sessions of {agent}, with those that you began: {size_words(size)} in {where}"
+
+
+def _bytes_in(path: Path) -> int:
+    """Links are not followed, and what goes or is closed to us meanwhile is not counted."""
+    below = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
+    total = 0
+    for file in below if path.is_dir() else [str(path)]:
+        with suppress(OSError):
+            total += os.lstat(file).st_size
+    return total

@@ -9,10 +9,10 @@ from queue import Empty, SimpleQueue
 import click
 from attrs import evolve
 
-from kanna_ls.clients.answers import ask_on_terminal, can_ask, give_answers
-from kanna_ls.clients.cli.jobs import still_running
+from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
 from kanna_ls.clients.cli.reports import Report
 from kanna_ls.clients.client import ChatRemoved, Client, Disconnected
+from kanna_ls.clients.display import still_running
 from kanna_ls.clients.entries import how_cancelled, is_live
 from kanna_ls.clients.output import Exit, Failure, command, remark
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
@@ -181,7 +181,9 @@ class Follower:
                 entry = self._entries[entry_id]
                 self._take(evolve(entry, text=entry.text + text))
             case ChatEntry(entry=entry) if entry.question and is_live(entry):
-                self._ask_if_it_holds_us_up(entry)
+                message = self._entries.get(self._entry_id)
+                if message and message.state == "queued":  # Another turn's question holds ours up.
+                    self._ask(entry.id, entry.question)
             case OneJob(job=job) if job.chat_id == self._chat_id:
                 self._jobs[job.id] = job
             case JobRemoved(job_id=job_id):
@@ -215,19 +217,11 @@ class Follower:
         if entry.question and is_live(entry):
             self._ask(entry.id, entry.question)
 
-    def _ask_if_it_holds_us_up(self, entry: Entry) -> None:
-        message = self._entries.get(self._entry_id)
-        if entry.question and message and message.state == "queued":
-            self._ask(entry.id, entry.question)
-
     def _ask(self, entry_id: str, question: Question) -> None:
         if not can_ask():
-            remark(
-                "\n".join(filter(None, [question.diff, *(item.text for item in question.items)]))
-            )
+            remark("\n".join(question_lines(question)))
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
             remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
             Exit.NEEDS_ANSWER.now()
         with self._news.keeping_deadline():
-            answers = ask_on_terminal(question)
-        give_answers(self._client, self._chat_id, entry_id, answers)
+            ask_on_terminal(self._client, self._chat_id, entry_id, question)

@@ -6,10 +6,9 @@ from queue import SimpleQueue
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.cli.runs import runs_table
-from kanna_ls.clients.client import Client, connect, to_json
+from kanna_ls.clients.client import Client, connect, request, to_json
+from kanna_ls.clients.display import description, runs_table, visible
 from kanna_ls.clients.output import Failure, command, remark, say, short_path, when
-from kanna_ls.clients.review import description, visible
 from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
@@ -30,8 +29,7 @@ def inbox(context: click.Context, project: str | None, as_json: bool) -> None:
     if name := context.invoked_subcommand:
         context.default_map = {name: {"project": project, "as_json": as_json}}
         return
-    with connect(project) as client:
-        found = client.request("kanna/inbox/list", InboxItems, project=project)
+    found = request("kanna/inbox/list", InboxItems, project=project)
     if as_json:
         say(to_json(found))
     elif not found.items:

@@ -1,18 +1,25 @@
-"""`jobs` and its subcommands."""
+"""`jobs` with its subcommands, and `runs`."""
 
 import itertools
 from collections.abc import Sequence
+from datetime import UTC, datetime
 
 import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
-from kanna_ls.clients.cli.runs import run_status, runs_table
-from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.client import request, to_json
+from kanna_ls.clients.display import (
+    job_title,
+    run_result,
+    run_status,
+    run_times,
+    runs_table,
+)
 from kanna_ls.clients.output import Exit, command, remark, say, short_path, table, when
+from kanna_ls.model.job import RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage, Tried
-from kanna_ls.syntax.messages import plural
 
 job_argument = click.argument("job_id", metavar="ID")
 
@@ -30,8 +37,7 @@ def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
         # The options mean the same before the subcommand as after it.
         context.default_map = {name: {"project": project, "as_json": as_json}}
         return
-    with connect(project) as client:
-        found = client.request("kanna/job/list", Jobs, project=project)
+    found = request("kanna/job/list", Jobs, project=project)
     if as_json:
         say(to_json(found))
     elif found.jobs:
@@ -52,8 +58,7 @@ def pause(job_id: str | None, everything: bool, project: str | None, as_json: bo
     if job_id is not None:
         _change("pause", job_id, "Paused", as_json)
         return
-    with connect(project) as client:
-        paused = client.request("kanna/job/pauseAll", Jobs, project=project)
+    paused = request("kanna/job/pauseAll", Jobs, project=project)
     lines = "\n".join(f"Paused {job.id}: {job_title(job)}" for job in paused.jobs)
     say(to_json(paused) if as_json else lines or "No job was active.")
 
@@ -102,8 +107,7 @@ def notes(job_id: str, clear: bool, as_json: bool) -> None:
     if clear:
         _change("clearNotes", job_id, "Cleared the notes of", as_json)
         return
-    with connect(options.here()) as client:
-        found = client.request("kanna/job/get", OneJob, jobId=job_id)
+    found = request("kanna/job/get", OneJob, options.here(), jobId=job_id)
     if as_json:
         say(to_json(found))
     elif found.job.notes:
@@ -120,8 +124,7 @@ def run(job_id: str, as_json: bool) -> None:
 
     This does not wait for the run. It exits 1 if the fire was skipped or failed at once.
     """
-    with connect(options.here()) as client:
-        started = client.request("kanna/job/run", OneRun, jobId=job_id)
+    started = request("kanna/job/run", OneRun, options.here(), jobId=job_id)
     fired = started.run
     refused = fired.status in ("skipped", "failed")
     if as_json:
@@ -142,37 +145,30 @@ def try_job(job_id: str, as_json: bool) -> None:
 
     It exits 1 unless the command passes.
     """
-    with connect(options.here()) as client:
-        tried = client.request("kanna/job/try", Tried, jobId=job_id)
+    tried = request("kanna/job/try", Tried, options.here(), jobId=job_id)
     say(to_json(tried) if as_json else tried.text)
     if tried.state != "passed":
         Exit.FAILED.now()
 
 
-@jobs.command()
+@jobs.command("runs")
 @job_argument
 @options.limit(20)
 @options.as_json
-def runs(job_id: str, limit: int, as_json: bool) -> None:
+def runs_of_job(job_id: str, limit: int, as_json: bool) -> None:
     """List a job's runs, the newest last."""
-    with connect(options.here()) as client:
-        page = client.request("kanna/run/list", RunPage, jobId=job_id, limit=limit)
+    page = request("kanna/run/list", RunPage, options.here(), jobId=job_id, limit=limit)
     say(to_json(page) if as_json else runs_table(page.runs))
     if page.cursor and not as_json:
         remark("There are older ones: raise --limit to see them.")
 
 
 def _change(verb: str, job_id: str, done: str, as_json: bool, stop: bool | None = None) -> Job:
-    with connect(options.here()) as client:
-        changed = client.request(f"kanna/job/{verb}", OneJob, jobId=job_id, stop=stop)
+    changed = request(f"kanna/job/{verb}", OneJob, options.here(), jobId=job_id, stop=stop)
     job = changed.job
     upcoming = f" (next {when(job.next_fire)})" if verb == "resume" and job.next_fire else ""
     say(to_json(changed) if as_json else f"{done} {job.id}: {job_title(job)}{upcoming}")
     return job
-
-
-def job_title(job: Job) -> str:
-    return f"{job.name}: {job.title}" if job.name else job.title
 
 
 def _jobs_table(found: Sequence[Job]) -> str:
@@ -204,16 +200,58 @@ def _job_row(job: Job) -> tuple[str, ...]:
     return job.id, job.description, mode, upcoming, last, title
 
 
-def still_running(found: Sequence[Job]) -> str | None:
-    """What to tell someone who walks away from these jobs."""
-    active = [job for job in found if not job.paused]
-    if not active:
-        return None
-    which = active[0].id if len(active) == 1 else "ID"
-    return "\n".join(
-        [
-            f"{plural(len(active), 'job')} will keep running in the background:",
-            *(f"  {job.id}  {job.description}: {job_title(job)}" for job in active),
-            f"Stop with: kanna-ls jobs pause {which}  (or remove {which}, or pause --all)",
-        ]
+def _moment(text: str) -> datetime:
+    try:
+        if "-" in text[1:]:
+            return datetime.fromisoformat(text.strip()).astimezone()
+    except (ValueError, OverflowError):
+        raise click.BadParameter(
+            "Give a duration, as in 12h, or a time, as in 2027-01-05 09:00."
+        ) from None
+    if text.strip().isdecimal():
+        raise click.BadParameter(f"Add a unit, as in {text.strip()}h or {text.strip()}d.")
+    return datetime.now(UTC) - options.duration(text)
+
+
+@click.command()
+@click.option("--since", type=_moment, metavar="WHEN", help="Such as 12h, 7d or 2027-01-05.")
+@click.option(
+    "--status", type=click.Choice([each.value for each in RunStatus], case_sensitive=False)
+)
+@click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
+@options.project_filter
+@options.limit(50)
+@options.as_json
+def runs(
+    since: datetime | None,
+    status: str | None,
+    job_id: str | None,
+    project: str | None,
+    limit: int,
+    as_json: bool,
+) -> None:
+    """List the runs of all jobs, ended ones too, the newest last, with what they used in all."""
+    page = request(
+        "kanna/run/list",
+        RunPage,
+        options.here(),
+        jobId=job_id,
+        project=project,
+        since=since and since.isoformat(),
+        status=status,
+        limit=limit,
     )
+    if as_json:
+        say(to_json(page))
+        return
+    if not page.runs:
+        remark("No run matches." if since or status or job_id or project else "No runs yet.")
+        return
+    rows = [
+        (*run_times(run), run.job_name or one_line(run.job_title, 30), run_result(run))
+        for run in page.runs
+    ]
+    say(table(("DUE", "STATUS", "TOOK", "USED", "JOB", "RESULT"), rows))
+    say(f"Total: {page.usage.text}")
+    if page.cursor:
+        remark("The total includes older ones: raise --limit to see them.")

@@ -16,7 +16,7 @@ _COMMANDS = {
     "chats": "chats",
     "inbox": "inbox",
     "jobs": "jobs",
-    "runs": "runs",
+    "runs": "jobs",
     "changes": "changes",
     "check": "files",
     "apply": "files",

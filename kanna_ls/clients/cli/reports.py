@@ -3,9 +3,11 @@
 from collections.abc import Callable
 from typing import Protocol
 
+import click
+
 from kanna_ls.clients.client import to_json
 from kanna_ls.clients.entries import is_commentary, is_live, whole_title
-from kanna_ls.clients.output import remark, say
+from kanna_ls.clients.output import harmless, remark, say
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Entry
 
@@ -22,8 +24,15 @@ class Report(Protocol):
 class PlainText:
     """Answers and cards go to standard output, and all the rest to standard error."""
 
-    def __init__(self, tell_id: Callable[[str], None], *, verbose: bool) -> None:
-        self._tell_id, self._verbose = tell_id, verbose
+    def __init__(
+        self,
+        tell_id: Callable[[str], None],
+        *,
+        verbose: bool,
+        draw: Callable[[Entry], str] | None = None,
+    ) -> None:
+        """`draw` gives a card with styles, for a terminal."""
+        self._tell_id, self._verbose, self._draw = tell_id, verbose, draw
         self._printed: dict[str, str] = {}
         self._mid_line = False
 
@@ -57,11 +66,9 @@ class PlainText:
                 remark(f"* Thinking: {one_line(entry.text)}")
         elif entry.text != printed:
             self.end()
-            self._card(entry, is_aside=is_commentary(entry) or entry.kind in ("error", "cronError"))
+            card = self._draw(entry) if self._draw else harmless(entry.text.rstrip("\n"))
+            click.echo(card, err=is_commentary(entry) or entry.kind in ("error", "cronError"))
         self._printed[entry.id] = entry.text
-
-    def _card(self, entry: Entry, *, is_aside: bool) -> None:
-        (remark if is_aside else say)(entry.text.rstrip("\n"))
 
     def end(self) -> None:
         if self._mid_line:

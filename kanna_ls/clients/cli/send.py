@@ -116,11 +116,9 @@ def _report(follow: bool, as_json: bool, verbose: bool) -> Report:
     tell_id = (lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
         return PlainText(tell_id, verbose=verbose)
-    from kanna_ls.clients.cli.styled import (
-        StyledText,  # a script does without the time that rich takes
-    )
+    from kanna_ls.clients.chat.cards import EntryRenderer  # A script does without importing rich.
 
-    return StyledText(tell_id, verbose=verbose)
+    return PlainText(tell_id, verbose=verbose, draw=EntryRenderer().draw_alone)
 
 
 def _message(text: str, dash: str | None) -> str:

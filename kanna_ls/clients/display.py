@@ -1,0 +1,96 @@
+"""Changes, jobs and runs as plain text, the same in every terminal client."""
+
+import os
+import textwrap
+from collections.abc import Sequence
+from datetime import datetime
+
+import click
+
+from kanna_ls.clients.output import harmless, short_path, table, when
+from kanna_ls.server.wire.changes import Change
+from kanna_ls.server.wire.jobs import Job, Run
+from kanna_ls.syntax.messages import duration_words, plural
+
+UNDO_CAUTION = "Undo also takes back what you yourself edited in these files during that turn."
+DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
+
+
+def description(change: Change) -> str:
+    lines = [f"{change.title} · {short_path(change.project)}", change.text]
+    if change.verify_output:
+        lines += [
+            "The end of verify's output:",
+            textwrap.indent(change.verify_output.rstrip(), "  "),
+        ]
+    return "\n".join(lines)
+
+
+def file_lines(change: Change) -> list[str]:
+    """All of them, where a card has only the first few."""
+    lines = [
+        f"  {each.status:8} {each.path if each.path.isprintable() else repr(each.path)}"
+        for each in change.files
+    ]
+    unlisted = change.file_count - len(lines)
+    return lines + [f"  and {unlisted:,} more"] * bool(unlisted)
+
+
+def say_diff(diff: str) -> None:
+    """Coloured on a terminal. A colour code in a file is part of the change, so it is shown."""
+    colours = {} if os.environ.get("NO_COLOR") else DIFF_COLOURS
+    for line in visible(diff).rstrip("\n").split("\n"):
+        click.secho(line, fg=colours.get(line[:1]))
+
+
+def visible(diff: str) -> str:
+    return harmless(diff.replace("\x1b", "\N{SYMBOL FOR ESCAPE}"))
+
+
+def run_status(run: Run) -> str:
+    count = f" {run.count:,}×" if run.count > 1 else ""
+    words = run.label[:1].lower() + run.label[1:] or run.status
+    if run.attention:
+        words = f"{run.status}, needs attention"
+    return words + count + ", late" * run.late
+
+
+def runs_table(found: Sequence[Run]) -> str:
+    """Of one job."""
+    if not found:
+        return "No runs yet."
+    rows = [(*run_times(run), run.chat_id, run_result(run)) for run in found]
+    return table(("DUE", "STATUS", "TOOK", "USED", "CHAT", "RESULT"), rows)
+
+
+def run_times(run: Run) -> tuple[str, ...]:
+    took = "-"
+    if run.started_at and run.finished_at:
+        start, end = map(datetime.fromisoformat, (run.started_at, run.finished_at))
+        took = duration_words(end - start)
+    used = run.usage.text if run.usage.input_tokens + run.usage.output_tokens else "-"
+    return when(run.scheduled_at), run_status(run), took, used
+
+
+def run_result(run: Run) -> str:
+    said = run.note or run.reason or run.summary
+    return " · ".join(filter(None, [said, run.change_id, *run.warnings]))
+
+
+def job_title(job: Job) -> str:
+    return f"{job.name}: {job.title}" if job.name else job.title
+
+
+def still_running(found: Sequence[Job]) -> str | None:
+    """What to tell someone who walks away from these jobs."""
+    active = [job for job in found if not job.paused]
+    if not active:
+        return None
+    which = active[0].id if len(active) == 1 else "ID"
+    return "\n".join(
+        [
+            f"{plural(len(active), 'job')} will keep running in the background:",
+            *(f"  {job.id}  {job.description}: {job_title(job)}" for job in active),
+            f"Stop with: kanna-ls jobs pause {which}  (or remove {which}, or pause --all)",
+        ]
+    )
