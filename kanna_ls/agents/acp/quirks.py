@@ -49,7 +49,7 @@ class Agent:
         return {}
 
     def needs(self, environment: Environment) -> SandboxAccess:
-        return SandboxAccess()
+        return SandboxAccess(state=(home_folder(environment),))  # Its sessions may be anywhere.
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return []
