@@ -22,7 +22,7 @@ pytestmark = pytest.mark.usefixtures("shared_host")
 SSE_SERVER = {"type": "sse", "name": "old", "url": "http://127.0.0.1:1", "headers": []}
 
 
-async def test_a_chat_in_an_acp_editor(sandbox):
+async def test_a_session_has_options_commands_attachments_and_servers_and_is_loaded_again(sandbox):
     project = sandbox.project
     write_skill(sandbox.home, "tea")
     (project / "notes.txt").write_text("first\nsecond\n")
@@ -66,6 +66,32 @@ async def test_a_chat_in_an_acp_editor(sandbox):
         assert asked.tool_call_id == call["toolCallId"]
         assert (asked.content[0].path, asked.content[0].new_text) == (f"{project}/new.txt", "one\n")
         assert editor.updates("tool_call_update")[-1]["status"] == "completed"
+        assert (await editor.choose("permissions", "auto"))["permissions"] == "auto"
+        with pytest.raises(RequestError, match="no provider"):
+            await editor.choose("provider", "nobody")
+        assert (await editor.choose("provider", "codex"))["provider"] == "codex"
+        assert (await editor.say("still there?")).endswith("echo: still there?")
+        assert "still there?" in sandbox.last_request("codex")
+
+    async with acp_editor(sandbox) as editor:
+        # The session in which nothing was said is gone.
+        (listed,) = (await editor.agent.list_sessions(cwd=str(project))).sessions
+        assert listed.session_id == made.session_id
+        loaded = await editor.agent.load_session(str(project), made.session_id, [])
+        assert loaded.modes.current_mode_id == "auto"
+        assert editor.text("user_message_chunk").endswith("]]still there?")
+        assert editor.text().endswith("echo: still there?")
+        assert editor.updates("tool_call")[0]["content"][0]["type"] == "diff"
+        (project / "server-ran").unlink()
+        editor.session = made.session_id
+        await editor.choose("provider", "claude")
+        await editor.say("without the first editor's servers")
+        assert not (project / "server-ran").exists()
+
+
+async def test_a_prompt_can_be_denied_cancelled_questioned_and_failed(sandbox):
+    async with acp_editor(sandbox) as editor:
+        editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
         editor.choice = "reject_once"
         await editor.say("[[shell touch never]]")
         assert editor.updates("tool_call_update")[-1]["status"] == "failed"
@@ -80,7 +106,18 @@ async def test_a_chat_in_an_acp_editor(sandbox):
             await until(reached)
             await editor.agent.cancel(editor.session)
             assert await prompting == "cancelled"
-        assert not (project / "never").exists()
+        assert not (sandbox.project / "never").exists()
+
+        # An editor that drops its request sends `$/cancel_request`, which stops the turn too.
+        editor.forget()
+        prompting = asyncio.create_task(editor.prompt("[[sleep 60]]"))
+        await until(editor.text)
+        prompting.cancel()
+        answered = len(editor.heard)
+        results = await until(
+            lambda: [it["result"] for it in editor.heard[answered:] if "result" in it]
+        )
+        assert results == [{"stopReason": "cancelled"}]
 
         question = await editor.say(ask_user("claude", "Which?", Tea="hot", Juice="cold"))
         assert "1. Tea: hot\n2. Juice: cold" in question
@@ -89,27 +126,11 @@ async def test_a_chat_in_an_acp_editor(sandbox):
 
         with pytest.raises(RequestError, match="claude failed"):
             await editor.prompt("[[fail 400]]")
-        assert (await editor.choose("permissions", "auto"))["permissions"] == "auto"
-        with pytest.raises(RequestError, match="no provider"):
-            await editor.choose("provider", "nobody")
-        assert (await editor.choose("provider", "codex"))["provider"] == "codex"
-        assert (await editor.say("still there?")).endswith("echo: still there?")
-        assert "still there?" in sandbox.last_request("codex")
 
-    async with acp_editor(sandbox) as editor:
-        # The session in which nothing was said is gone.
-        (listed,) = (await editor.agent.list_sessions(cwd=str(project))).sessions
-        assert listed.session_id == made.session_id
-        loaded = await editor.agent.load_session(str(project), made.session_id, [])
-        assert loaded.modes.current_mode_id == "auto"
-        assert editor.text("user_message_chunk").endswith("[[fail 400]]still there?")
-        assert editor.text().endswith("echo: still there?")
-        assert editor.updates("tool_call")[0]["content"][0]["type"] == "diff"
-        (project / "server-ran").unlink()
-        editor.session = made.session_id
-        await editor.choose("provider", "claude")
-        await editor.say("without the first editor's servers")
-        assert not (project / "server-ran").exists()
+
+def test_it_says_that_it_needs_pipes(sandbox):
+    done = sandbox.run("acp")
+    assert (done.returncode, "with pipes" in done.stderr) == (1, True)
 
 
 async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sandbox, connect):

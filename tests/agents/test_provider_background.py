@@ -12,7 +12,9 @@ def once_there_is(name):
     return f"until test -e {name}; do sleep 0.05; done"
 
 
-async def test_a_run_waits_for_its_commands_and_then_stops_them(rig, provider, sandbox):
+async def test_a_run_waits_for_its_commands_and_the_model_hears_how_they_ended(
+    rig, provider, sandbox
+):
     talk = await rig.open(provider)
     command = in_background(provider, f"{once_there_is('go')}; exit 3")
     turn = talk.begin(talk.say(f"{command} [[say begun]]", "auto", background=PATIENT))
@@ -27,6 +29,11 @@ async def test_a_run_waits_for_its_commands_and_then_stops_them(rig, provider, s
     assert "Background work failed" in outcome.warnings[0]
     assert outcome.usage.input_tokens == 100 * len(model_requests(talk.api)) == 300
 
+
+async def test_a_runs_commands_are_stopped_when_time_is_up_or_it_is_cancelled(
+    rig, provider, sandbox
+):
+    talk = await rig.open(provider)
     command = in_background(provider, "sleep 60")
     outcome = await talk.say(f"{command} [[say late]]", "auto", background=timedelta(0))
     assert (outcome.status, outcome.text.endswith("late")) == ("completed", True)
@@ -93,6 +100,11 @@ async def test_subagents_show_their_work_and_the_answer_comes_after_them(rig, pr
     assert outcome.usage.input_tokens == 100 * len(model_requests(talk.api)) == 500
     assert talk.seen(UsageUpdate)[-1].usage == outcome.usage
 
+
+async def test_a_subagent_that_fails_or_is_cancelled_leaves_the_session_usable(
+    rig, provider, sandbox
+):
+    talk = await rig.open(provider)
     outcome = await talk.say(subagent(provider, "fail", "[[fail 404]]"), "auto")
     assert (outcome.status, talk.tools[0].status) == ("completed", "failed")
     assert "404" in talk.tools[0].output

@@ -190,7 +190,9 @@ def modules_after(code):
 def test_the_host_does_without_the_sdk_http_and_acp():
     loaded = modules_after("import kanna_ls.host.main")
     assert {"kanna_ls.agents.claude.session", "kanna_ls.agents.acp.provider"} <= loaded
-    assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email", "acp", "pydantic"}.isdisjoint(loaded)
+    assert {"claude_agent_sdk", "mcp", "httpx", "h11", "email", "acp", "pydantic"}.isdisjoint(
+        loaded
+    )
 
 
 def test_listing_every_terminal_command_does_not_import_acp():

@@ -131,7 +131,9 @@ async def test_a_clients_mcp_servers_run_and_a_failed_one_is_a_warning(rig, prov
     outcome = await talk.say("[[tool peek {}]]", "auto")
     assert [tool.output for tool in talk.tools] == ["s3 ${HOME}"]
     assert outcome.warnings == ("The MCP server bad did not start.",)
-    assert not any("s3 " in " ".join(each.cmdline()) for each in processes(sandbox))
+    command_lines = "\n".join(" ".join(each.cmdline()) for each in processes(sandbox))
+    assert provider in command_lines
+    assert "s3 " not in command_lines
 
 
 async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(

@@ -69,18 +69,23 @@ async def test_only_typed_text_is_interpreted_and_never_as_a_command(rig, provid
 async def test_a_turn_can_be_cancelled_at_any_stage(rig, provider, sandbox):
     talk = await rig.open(provider)
     stages = [
-        ("[[sleep 60]]", "ask", lambda: True),
-        ("[[sleep 60]]", "ask", lambda: talk.text),
-        ("[[shell sleep 60]]", "auto", lambda: processes(sandbox, "sleep")),
-        ("[[shell touch never]]", "ask", lambda: talk.approvals),
+        ("[[sleep 60]]", "ask", lambda: True, []),
+        ("[[sleep 60]]", "ask", lambda: talk.text, []),
+        (
+            "[[shell sleep 60]]",
+            "auto",
+            lambda: talk.tools and processes(sandbox, "sleep"),
+            ["failed"],
+        ),
+        ("[[shell touch never]]", "ask", lambda: talk.approvals, ["failed"]),
     ]
     talk.allows = None
-    for script, level, reached in stages:
+    for script, level, reached, statuses in stages:
         turn = talk.begin(talk.say(script, level))
         await until(reached)
         await talk.session.interrupt()
         assert (await turn).status == "cancelled"
-        assert all(tool.status == "failed" for tool in talk.tools)
+        assert [tool.status for tool in talk.tools] == statuses
         await until(lambda: not processes(sandbox, "sleep"))
     await until(lambda: talk.withdrawn)
 

@@ -170,7 +170,7 @@ def test_send_draws_cards_and_asks_on_a_terminal(sandbox, terminal):
     assert not (sandbox.project / "made").exists()
 
 
-def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, terminal):
+def test_images_are_attached_and_thinking_is_folded(sandbox, terminal):
     image = sandbox.project / "a shot.png"
     image.write_bytes(PNG)
     clipboard = sandbox.bin / "wl-paste"
@@ -194,12 +194,31 @@ def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, term
     terminal.choose("C-t", "first idea")
     terminal.see(r"^✻ first idea\n  second idea$")
 
+
+def test_a_denial_has_a_reason_and_its_message_can_be_resent(sandbox, terminal):
+    terminal.chat()
     terminal.enter("[[shell touch made]]")
     terminal.see("Tab denies with a reason")
     terminal.press("Tab")
     terminal.enter("use make")
     terminal.see(r"└ Deny: use make[\s\S]*^● tool result.*\n?.*use make")
 
+    terminal.see_no_more("Working")
+    terminal.choose("C-g", "Resume elsewhere")
+    until(lambda: re.search(r"--resume [-0-9a-f]{36}$", terminal.text("-J"), re.MULTILINE))
+    terminal.choose("C-g", "Edit and resend", r"\[\[shell touch made")
+    terminal.see(r"^─+\n> \[\[shell touch made\]\]\n─+")
+    assert len(ask(sandbox, "chats", "--project", ".")["chats"]) == 2
+    terminal.choose("C-g", "Search")
+    terminal.see("Search all chats")
+    terminal.enter("made")
+    terminal.see("Matches")
+    terminal.press("Enter")
+    terminal.see(r"━━ The match[\s\S]*touch made")
+
+
+def test_a_turn_is_steered_and_a_grant_is_taken_back(sandbox, terminal):
+    terminal.chat()
     terminal.enter("[[shell sh -c 'until test -e go; do sleep 0.05; done']]")
     terminal.type(terminal.see(r"(\d)\. Allow for this chat")[1])
     terminal.see("Ctrl-S steers")
@@ -212,15 +231,3 @@ def test_a_days_work_thinking_approvals_steering_images_and_search(sandbox, term
     (chat,) = ask(sandbox, "chats")["chats"]
     terminal.choose("C-g", chat["grants"][0]["actions"][0]["title"])
     until(lambda: ask(sandbox, "chats")["chats"][0]["grants"] == [])
-
-    terminal.choose("C-g", "Resume elsewhere")
-    until(lambda: re.search(r"--resume [-0-9a-f]{36}$", terminal.text("-J"), re.MULTILINE))
-    terminal.choose("C-g", "Edit and resend", r"\[\[shell touch made")
-    terminal.see(r"^─+\n> \[\[shell touch made\]\]\n─+")
-    assert len(ask(sandbox, "chats")["chats"]) == 2
-    terminal.choose("C-g", "Search")
-    terminal.see("Search all chats")
-    terminal.enter("steered")
-    terminal.see("Matches")
-    terminal.press("Enter")
-    terminal.see(r"━━ The match[\s\S]*^● steered")

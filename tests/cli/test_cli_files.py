@@ -1,6 +1,8 @@
+import os
 import re
 import shlex
 import subprocess
+from pathlib import Path
 
 import pytest
 
@@ -161,14 +163,17 @@ def test_each_template_prints_a_line_that_names_its_copy(sandbox):
         assert ran == b"mine\n"
 
 
-@pytest.mark.parametrize("make", ["write_text", "symlink_to"])
-def test_a_template_replaces_nothing_unless_forced(sandbox, make):
+@pytest.mark.parametrize(
+    ("make", "read"), [(Path.write_text, Path.read_text), (Path.symlink_to, os.readlink)]
+)
+def test_a_template_replaces_nothing_unless_forced(sandbox, make, read):
     name = template_names(sandbox)[0]
     there = sandbox.project / f"{name}.sh"
-    getattr(there, make)("mine")
+    make(there, "mine")
 
     assert "--force" in run(sandbox, "template", name, code=1).stderr
-    assert not there.exists() or there.read_text() == "mine"
+    assert read(there) == "mine"
+    assert not (sandbox.project / "mine").exists()
     run(sandbox, "template", name, "--force")
     assert there.read_text().startswith("#!")
 

@@ -26,7 +26,7 @@ def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
     assert refused.stdout == ""
 
 
-def test_turns_print_their_answers_and_exit_as_they_ended(sandbox):
+def test_a_turn_prints_its_answer_and_the_next_continues_it(sandbox):
     first = spawn(sandbox, "send", "--follow", "[[say Remember 42]]")
     assert first.stdout == "Remember 42\n"
 
@@ -40,39 +40,48 @@ def test_turns_print_their_answers_and_exit_as_they_ended(sandbox):
     ]
     assert "Remember 42" in json.dumps(sandbox.anthropic.requests[-1]["body"]["messages"])
 
-    chat = ("--chat", ids["chatId"])
-    escaped = run(sandbox, "send", *chat, "-f", "[[say a\x1b]0;title\x07b]]")
+    both = run(sandbox, "send", "-cf", "review this", "-", input="+a\r\n-b\r\n")
+    assert both.stdout == "echo: review this\n\n+a\n-b\n"
+
+
+def test_an_escape_in_an_answer_is_printed_and_exported_as_text(sandbox):
+    escaped = run(sandbox, "send", "-f", "[[say a\x1b]0;title\x07b]]")
     assert escaped.stdout == "a␛]0;title␇b\n"
-    exported = run(sandbox, "export", *chat).stdout
-    assert "Remember 42" in exported
+    exported = run(sandbox, "export", "--chat", escaped.stderr.split()[1]).stdout
+    assert "a␛]0;title␇b" in exported
     assert "\x1b" not in exported
 
-    assert "500" in run(sandbox, "send", *chat, "-f", "[[fail 500]]", code=1).stderr
+
+def test_a_turn_that_fails_or_is_stopped_says_so_and_holds_up_no_other(sandbox):
+    failed = run(sandbox, "send", "-f", "[[fail 500]]", code=1).stderr
+    assert "500" in failed
+    chat = ("--chat", failed.split()[1])
 
     with started(sandbox, "send", *chat, "-f", "[[sleep 60]]") as sending:
         assert sending.stdout.read(1) == "."
         sending.send_signal(signal.SIGINT)
         assert sending.wait() == 130
 
-    # The turn above was cancelled, or this one would wait for it.
-    waiting = run(sandbox, "send", *chat, "-f", "[[shell touch made]]", code=3)
-    assert f"kanna-ls chat --chat {ids['chatId']}" in waiting.stderr
+    late = run(sandbox, "send", *chat, "-f", "--timeout", "1", "[[sleep 60]]", code=124)
+    assert "--timeout" in late.stderr
+    run(sandbox, "send", *chat, "[[sleep 60]]")
+    assert "Stopped the turn" in run(sandbox, "chats", "cancel", chat[1]).stdout
+    assert run(sandbox, "send", *chat, "-f", "not held up").stdout == "echo: not held up\n"
+
+
+def test_a_question_exits_3_and_is_answered_by_a_command(sandbox):
+    waiting = run(sandbox, "send", "-f", "[[shell touch made]]", code=3)
+    chat_id = waiting.stderr.split()[1]
+    assert f"kanna-ls chat --chat {chat_id}" in waiting.stderr
     assert not (sandbox.project / "made").exists()
     assert [each["status"] for each in ask(sandbox, "chats")["chats"]] == ["waiting"]
 
-    prefix = ids["chatId"].removeprefix("chat-")[:-3]
+    prefix = chat_id.removeprefix("chat-")[:-3]
     assert re.search(r"touch made.*\n +1\. Allow", run(sandbox, "chats", "answer", prefix).stdout)
     run(sandbox, "chats", "answer", prefix, "allow")
     assert "No question" in run(sandbox, "chats", "answer", prefix, "1", code=1).stderr
-    late = run(sandbox, "send", "--chat", prefix, "-f", "--timeout", "1", "[[sleep 60]]", code=124)
-    assert "--timeout" in late.stderr
-    run(sandbox, "send", *chat, "-f", "not held up")
+    run(sandbox, "send", "--chat", prefix, "-f", "after the answer")
     assert (sandbox.project / "made").exists()
-
-    run(sandbox, "send", *chat, "[[sleep 60]]")
-    assert "Stopped the turn" in run(sandbox, "chats", "cancel", prefix).stdout
-    both = run(sandbox, "send", *chat, "-f", "review this", "-", input="+a\r\n-b\r\n")
-    assert both.stdout == "echo: review this\n\n+a\n-b\n"
 
 
 def test_piped_input_is_never_read_unasked(sandbox):
