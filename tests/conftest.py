@@ -17,7 +17,7 @@ settings.load_profile("seeded")
 signal.signal(signal.SIGINT, signal.default_int_handler)
 
 # Every host, agent, editor, worktree and sandbox of a test comes from one of these.
-SLOW_FIXTURES = {"sandbox", "rig", "rooms", "children"}
+SLOW_FIXTURES = {"sandbox", "rig", "host", "children"}
 
 
 def pytest_addoption(parser):

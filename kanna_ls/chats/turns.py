@@ -36,7 +36,7 @@ def request_for(message: UserEntry) -> TurnRequest:
 
 
 class Turns:
-    # Set by the host: the tools live in a room above, and need this one.
+    # Set by the host: the tools live in a package above, and need this one.
     toolbox: Toolbox
 
     def __init__(
@@ -54,7 +54,7 @@ class Turns:
         self._config = config
         self._tasks = Tasks()
         self._live: dict[str, tuple[TurnQueue, asyncio.Task[None]]] = {}
-        self.continuations = ResumeQueue(store, transcripts, self.queue_message)
+        self.resumes = ResumeQueue(store, transcripts, self.queue_message)
         # While the host makes way for a newer one, messages stay queued for that.
         self.is_draining = False
 
@@ -71,7 +71,7 @@ class Turns:
             raise UserError("tooLarge", text)
         with self._store.transaction():
             chat = self._store.chats.get(request.chat_id)
-            self.continuations.cancel_resume(chat.id)
+            self.resumes.cancel_resume(chat.id)
             if request.fresh and self._store.entries.after(chat.id, 0, 1):
                 self._transcripts.clear_context(chat.id, None)
             message = evolve(
@@ -150,7 +150,7 @@ class Turns:
 
     def is_busy(self, chat_id: str) -> bool:
         """Tell whether the chat has a turn, a question that one waits for, or a queued message."""
-        is_scheduled = chat_id in self.continuations.waiting
+        is_scheduled = chat_id in self.resumes.waiting
         return self.is_draining or is_scheduled or bool(self._unfinished(chat_id))
 
     async def until_accepting(self) -> None:
@@ -159,11 +159,11 @@ class Turns:
 
     async def until_free(self, chat_id: str) -> None:
         # Each round waits for something that is still to come, so this cannot spin.
-        while (turns := self._unfinished(chat_id)) or chat_id in self.continuations.waiting:
+        while (turns := self._unfinished(chat_id)) or chat_id in self.resumes.waiting:
             if turns:
                 await asyncio.wait([turn.outcome for turn in turns])
             else:
-                await self.continuations.until_none(chat_id)
+                await self.resumes.until_none(chat_id)
         await self.until_accepting()
 
     def count(self) -> int:
@@ -171,7 +171,7 @@ class Turns:
 
     def count_scheduled(self) -> int:
         """Count the messages that wait for the end of a usage limit."""
-        return len(self.continuations.waiting)
+        return len(self.resumes.waiting)
 
     def count_waiting(self) -> int:
         return sum(each.is_waiting for each, _ in self._live.values())
@@ -183,9 +183,9 @@ class Turns:
             if entry_id in (None, turn.reply_to, *(each.id for each in turn.steered)):
                 self._cancel(turn)
                 return
-        waiting = self.continuations.waiting.get(chat_id)
+        waiting = self.resumes.waiting.get(chat_id)
         if waiting and entry_id in (None, waiting.id):
-            self.continuations.withdraw(chat_id)
+            self.resumes.withdraw(chat_id)
         if entry_id is None and chat_id in self._live:
             self._tasks.start(self._live[chat_id][0].stop_background_work())
 
@@ -205,7 +205,7 @@ class Turns:
 
     async def drop(self, chat_id: str) -> None:
         """End everything of a chat that has been deleted."""
-        self.continuations.drop(chat_id)
+        self.resumes.drop(chat_id)
         self._setup.mcp_servers.pop(chat_id, None)
         if live := self._live.get(chat_id):
             live[1].cancel()
@@ -219,10 +219,10 @@ class Turns:
         """Pick up after the last host: what it had started is cut off, and the rest runs."""
         for message in close_cut_off(self._store, self._transcripts, self._questions):
             if message.not_before:
-                self.continuations.wait(message)
+                self.resumes.wait(message)
             else:
                 self.queue_message(message)
 
     async def close(self) -> None:
-        await self.continuations.close()
+        await self.resumes.close()
         await self._tasks.cancel()

@@ -45,7 +45,7 @@ class ValidatedJob:
 
 @frozen
 class ValidatedUpdate:
-    """The same for `update`. `job` is as the patch leaves it, and `before` its spec until then."""
+    """An update that can work. `job` is as the patch leaves it, and `before` its old spec."""
 
     job: Job
     before: JobSpec
@@ -91,7 +91,7 @@ class Jobs:
         return job
 
     def id_of(self, word: str, near: Collection[str]) -> str:
-        """Also of a job that cannot be read."""
+        """Return the id of the job that a word names, also of one that cannot be read."""
         row = names.set_aside(self._store.jobs, word)
         return row.id if row else self.find(word, near).id
 
@@ -123,7 +123,7 @@ class Jobs:
         return ValidatedJob(job, checked, await self._assess(job, chat))
 
     async def try_out(self, chat: Chat, checked: CheckedSpec, origin: JobOrigin) -> tuple[str, ...]:
-        """The refusal or the warnings that `plan` would give, in a chat that need not be stored."""
+        """Return the warnings that `plan` would give, in a chat that need not be stored."""
         return (await self._assess(self._new_job(chat, checked, origin), chat)).warnings
 
     async def _assess(self, job: Job, chat: Chat) -> ValidationResult:
@@ -139,7 +139,7 @@ class Jobs:
         return found
 
     def _check_name(self, job: Job) -> None:
-        """Applying a file may yet take the name from another of its jobs."""
+        """Refuse a name that is taken, unless applying the job's file may yet free it."""
         name = traits.options_of(job).name
         other = names.holder(self._store.jobs, job, name) if name else None
         if other and not (job.origin.file and other.origin.file == job.origin.file):
@@ -184,7 +184,7 @@ class Jobs:
         *,
         keeps_environment: bool = False,
     ) -> ValidatedUpdate:
-        """A job takes the environment of the client that updates it, but not for a mere button."""
+        """Validate an update. The job takes the client's environment, but not for a mere button."""
         job = self.find_live(word)
         checked = check_patch(job, patch)
         changed = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
@@ -238,7 +238,7 @@ class Jobs:
         return job if job.paused else self._writer.commit(lifecycle.pause(job)).job
 
     def pause_all(self, jobs: list[Job], cause: Cause | None = None) -> list[Job]:
-        """Returns those that were not paused before."""
+        """Pause these jobs, and return those that were not paused before."""
         reason = Reason.of(cause) if cause else None
         with self._store.transaction():
             decisions = (lifecycle.pause(job, reason) for job in jobs if not job.paused)
@@ -263,7 +263,7 @@ class Jobs:
             return self._dispatcher.run_now(self._store.jobs.get(job.id))
 
     def stop(self, word: str) -> Job:
-        """Its run, and the runs of the loops and goals that carry on from its runs."""
+        """Stop the job's run, and the runs of the loops and goals that its runs began."""
         job = self.find(word)
         if not self._dispatcher.stop(job.id):
             raise UserError("invalid", f"{job.id} has no run under way.", field="jobId")
@@ -282,16 +282,18 @@ class Jobs:
         return self._remove(job, Reason.of(cause), offers_stop=not stop)
 
     def _carrying_on(self, job: Job) -> list[Job]:
-        """The loops and goals that its runs began."""
+        """Return the loops and goals that the job's runs began."""
         if not (job.stats.runs_done or job.stats.open_run_id):
             return []
-        return [heir for heir in self._store.jobs.descendants(job.id) if KINDS[heir.kind].repeats]
+        return [
+            child for child in self._store.jobs.descendants(job.id) if KINDS[child.kind].repeats
+        ]
 
     def _remove(self, job: Job, reason: Reason, *, offers_stop: bool = False) -> Job:
         with self._store.transaction():
             descendants = self._carrying_on(job)
-            for heir in descendants:
-                self._writer.commit(lifecycle.end(heir, Reason.of(Cause.MAKER_REMOVED, job.id)))
+            for child in descendants:
+                self._writer.commit(lifecycle.end(child, Reason.of(Cause.MAKER_REMOVED, job.id)))
             decision = lifecycle.end(self._store.jobs.get(job.id) if descendants else job, reason)
             decision.effects.append(effects.SetFindings())
             if offers_stop and any(
@@ -301,7 +303,7 @@ class Jobs:
             return self._writer.commit(decision).job
 
     def _placeholder(self, row: UnreadableJob) -> Job:
-        """What takes the place of an unreadable job that is removed, so that its id stays."""
+        """Return what stands for an unreadable job that is removed, so that its id stays."""
         project = chat.project if (chat := self._store.chats.find(row.chat_id)) else ""
         return lifecycle.placeholder(row.id, row.chat_id, project, self._clock.now())
 
@@ -316,7 +318,7 @@ class Jobs:
             self.pause_all(self.select(chat_id), Cause.CHAT_ARCHIVED)
 
     def chat_deleted(self, chat_id: str) -> None:
-        """With its cards gone, nothing could stop a run that went on."""
+        """Stop and remove the chat's jobs. With its cards gone, nothing else could stop a run."""
         table, reason = self._store.jobs, Reason.of(Cause.CHAT_DELETED)
         with self._store.transaction():
             for row in [row for row in table.aside.values() if row.chat_id == chat_id]:

@@ -8,7 +8,7 @@ from itertools import accumulate
 from kanna_ls.chats.chats import Chats
 from kanna_ls.model.turn import Permissions
 from tests.bench.files import LIMIT_MS, waits_of
-from tests.bench.stored import rooms_of
+from tests.bench.stored import fill_database
 from tests.bench.wire import Wire
 
 _random = random.Random(1)
@@ -22,15 +22,15 @@ def prose(words):
 
 
 def add_chat(sandbox, entries, words):
-    def fill(rooms):
-        with rooms.store.transaction():
-            chat = rooms.new_chat()
+    def fill(host):
+        with host.store.transaction():
+            chat = host.new_chat()
             for _ in range(entries):
-                rooms.add_entry(chat, prose(words))
+                host.add_entry(chat, prose(words))
         yield chat.id
 
     sandbox.stop_host()
-    return rooms_of(sandbox, fill)[0]
+    return fill_database(sandbox, fill)[0]
 
 
 def large_chats(sandbox):
@@ -55,14 +55,14 @@ def large_chats(sandbox):
             )
         job = created["job"]
 
-        def fill(rooms, job=job, count=count):
-            add = rooms.parts[Chats].add
-            with rooms.store.transaction():
+        def fill(host, job=job, count=count):
+            add = host.container[Chats].add
+            with host.store.transaction():
                 for _ in range(count):
                     yield add(job["project"], "", "claude", None, Permissions.ASK, job_id=job["id"])
 
         sandbox.stop_host()
-        rooms_of(sandbox, fill)
+        fill_database(sandbox, fill)
         with Wire(sandbox) as wire, Wire(sandbox) as other, waits_of(other) as waits:
             wire.call("kanna/job/run", jobId=job["id"])
             while len(wire.call("kanna/chat/list", jobId=job["id"], archived=False)["chats"]) > 3:

@@ -5,7 +5,7 @@ from contextlib import contextmanager
 from statistics import median
 
 from tests.agents.rig import write
-from tests.bench.stored import rooms_of
+from tests.bench.stored import fill_database
 from tests.bench.wire import BARE_PYGLS, Wire, p99
 from tests.support import anthropic_api
 
@@ -86,15 +86,15 @@ def completion(sandbox):
 
 
 def history(sandbox):
-    def fill(rooms):
+    def fill(host):
         for size in (100, 100_000):
-            chat = rooms.new_chat()
-            with rooms.store.transaction():
+            chat = host.new_chat()
+            with host.store.transaction():
                 for number in range(size):
-                    rooms.add_entry(chat, f"Reply {number}. " + "Some words. " * 40)
+                    host.add_entry(chat, f"Reply {number}. " + "Some words. " * 40)
             yield chat.id
 
-    chats = {chat_id: [] for chat_id in rooms_of(sandbox, fill)}
+    chats = {chat_id: [] for chat_id in fill_database(sandbox, fill)}
     memory = {}
     with Wire(sandbox) as wire:
         for chat_id in chats:

@@ -16,7 +16,7 @@ from apscheduler.jobstores.sqlalchemy import SQLAlchemyJobStore
 from apscheduler.schedulers.background import BackgroundScheduler
 from apscheduler.triggers.cron import CronTrigger
 
-from tests.bench.stored import rooms_of
+from tests.bench.stored import fill_database
 from tests.bench.wire import Wire, p99
 
 JEDI = (str(Path(__file__).parents[2] / ".tools/jedi/bin/jedi-language-server"),)
@@ -105,12 +105,12 @@ def burst(sandbox):
 
 
 def restart(sandbox):
-    def fill(rooms):
-        chat = rooms.new_chat()
-        with rooms.store.transaction():
-            yield from [rooms.add_job(chat, schedule) for schedule in daily(10_000)]
+    def fill(host):
+        chat = host.new_chat()
+        with host.store.transaction():
+            yield from [host.add_job(chat, schedule) for schedule in daily(10_000)]
 
-    rooms_of(sandbox, fill, ago=timedelta(days=1))
+    fill_database(sandbox, fill, ago=timedelta(days=1))
     began = time.time()
     with Wire(sandbox):
         ours = committed(sandbox, "entries", 10_000)[-1] - began

@@ -1,4 +1,4 @@
-"""Fills a sandbox's database through the host's own rooms, as of any time."""
+"""Fills a sandbox's database through the host's own host, as of any time."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from kanna_ls.syntax.checked import CheckedSpec
 
 
 class Filler:
-    """It is also the rooms' clock."""
+    """It is also the host' clock."""
 
     def __init__(self, sandbox, ago):
         self._project, self._time = str(sandbox.project), datetime.now(UTC) - ago
@@ -31,10 +31,10 @@ class Filler:
         return Zone("UTC")
 
     def new_chat(self):
-        return self.parts[Chats].add(self._project, "", "claude", None, Permissions.ASK)
+        return self.container[Chats].add(self._project, "", "claude", None, Permissions.ASK)
 
     def add_entry(self, chat, text):
-        self.parts[Transcripts].add(AssistantEntry(chat.id, text))
+        self.container[Transcripts].add(AssistantEntry(chat.id, text))
 
     def add_job(self, chat, schedule):
         spec = CheckedSpec(JobKind.CRON, JobSpec("check ci", Mode.SPAWN, schedule))
@@ -42,13 +42,13 @@ class Filler:
         self.store.jobs.save(job)
 
 
-def rooms_of(sandbox, fill, ago=timedelta(0)):
+def fill_database(sandbox, fill, ago=timedelta(0)):
     """A list of what `fill` yields. No host may be running."""
 
     async def run():
         filler = Filler(sandbox, ago)
         async with wired(filler) as parts:
-            filler.store, filler.parts = parts[Store], parts
+            filler.store, filler.container = parts[Store], parts
             return list(fill(filler))
 
     with patch.dict(os.environ, sandbox.env, clear=True):

@@ -11,41 +11,43 @@ from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Run, RunStatus
 from kanna_ls.model.turn import Origin, Permissions
 from tests.bench.chats import WORDS, prose
-from tests.bench.stored import rooms_of
+from tests.bench.stored import fill_database
 from tests.bench.wire import Wire
 
 JOBS = 20
 QUERIES = (WORDS[0], WORDS[50], f"{WORDS[0]} {WORDS[1]}", WORDS[300][:5], "absent")
 
 
-def add_run(rooms, job):
+def add_run(host, job):
     """With its spawned chat, prompt, answer and card. Every job's last one needs attention."""
-    add, now = rooms.parts[Transcripts].add, rooms.now()
-    chat = rooms.parts[Chats].add(job.project, "", "claude", None, Permissions.ASK, job_id=job.id)
+    add, now = host.container[Transcripts].add, host.now()
+    chat = host.container[Chats].add(
+        job.project, "", "claude", None, Permissions.ASK, job_id=job.id
+    )
     add(UserEntry(chat.id, "check ci", origin=Origin.RUN, state="completed", job_id=job.id))
-    rooms.add_entry(chat, prose(30))
+    host.add_entry(chat, prose(30))
     run = Run(new_id("run"), job.id, chat.id, now, status=RunStatus.COMPLETED, finished_at=now)
-    rooms.store.runs.save(run, job.project)
+    host.store.runs.save(run, job.project)
     add(
         RunEntry(job.chat_id, "Completed", job_id=job.id, run_id=run.id, state="completed", line="")
     )
     kind = InboxKind.ATTENTION
     item = InboxItem(new_id("item"), kind, job.project, chat.id, job.id, now, now, run_id=run.id)
-    rooms.store.inbox.save(item)
+    host.store.inbox.save(item)
 
 
 def add_runs(sandbox, count):
-    def fill(rooms):
-        while len(jobs := rooms.store.jobs.live()) < JOBS:
-            rooms.add_job(rooms.new_chat(), "@yearly")
+    def fill(host):
+        while len(jobs := host.store.jobs.live()) < JOBS:
+            host.add_job(host.new_chat(), "@yearly")
         for _ in range(count // JOBS):
-            with rooms.store.transaction():
+            with host.store.transaction():
                 for job in jobs:
-                    add_run(rooms, job)
+                    add_run(host, job)
         yield
 
     sandbox.stop_host()
-    rooms_of(sandbox, fill)
+    fill_database(sandbox, fill)
 
 
 def median_ms(ask):

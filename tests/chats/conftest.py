@@ -1,6 +1,6 @@
 import pytest
 
-from tests.jobs.rooms import open_rooms
+from tests.support.in_process import open_host
 
 
 def pytest_generate_tests(metafunc):
@@ -12,8 +12,8 @@ def pytest_generate_tests(metafunc):
 
 
 @pytest.fixture
-async def rooms(sandbox, monkeypatch):
+async def host(sandbox, monkeypatch):
     """A host in the test's own process, with the sandbox's agents."""
-    async with open_rooms(sandbox.project, monkeypatch) as opened:
+    async with open_host(sandbox.project, monkeypatch) as opened:
         opened.environment = sandbox.env
         yield opened

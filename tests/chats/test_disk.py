@@ -41,42 +41,44 @@ async def test_session_files_go_once_nothing_can_resume_them(shared_host, client
     assert "echo: the crane" in last_sent(sandbox.api(agent))
 
 
-async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(rooms):
-    store, add, chat = rooms.store, rooms.parts[Transcripts].add, rooms.chat
+async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(host):
+    store, add, chat = host.store, host.container[Transcripts].add, host.chat
 
     def spawn(written_in=False):
-        made = rooms.parts[Chats].add(chat.project, "", "claude", None, Permissions.ASK, job_id="j")
+        made = host.container[Chats].add(
+            chat.project, "", "claude", None, Permissions.ASK, job_id="j"
+        )
         return store.chats.save(evolve(made, written_in=written_in))
 
     def run_card(text, state):
         add(RunEntry(chat.id, text, job_id="j", run_id="r", state=state, line=""))
 
     old, answered, with_job = spawn(), spawn(written_in=True), spawn()
-    await rooms.arm("x spawn @yearly", with_job)
+    await host.arm("x spawn @yearly", with_job)
     for _ in range(150):
         run_card("old", "completed")
         add(NoticeEntry(chat.id, "delivery", job_id="j"))
     run_card("under way", "running")
     add(AssistantEntry(chat.id, "answer"))
-    rooms.time += timedelta(days=31)
+    host.time += timedelta(days=31)
     run_card("new", "completed")
     new = spawn()
 
-    await rooms.parts[ChatRetention].maintain()
+    await host.container[ChatRetention].maintain()
     assert len(store.entries.after(chat.id, 0, 1000)) == 303
-    (rooms.folder / "config.toml").write_text('[jobs]\nkeep_chats = "30d"')
-    await rooms.parts[ChatRetention].maintain()
+    (host.folder / "config.toml").write_text('[jobs]\nkeep_chats = "30d"')
+    await host.container[ChatRetention].maintain()
     texts = [each.text for each in store.entries.after(chat.id, 0, 1000)]
     assert texts == ["under way", "answer", "new"]
     kept = [bool(store.chats.find(each.id)) for each in (old, answered, with_job, new, chat)]
     assert kept == [False, True, True, True, True]
 
 
-async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(rooms):
-    store, chat = rooms.store, rooms.chat
+async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(host):
+    store, chat = host.store, host.chat
     for n in range(120):
         words = " ".join(f"heron{n}x{m}" for m in range(2_000))
-        rooms.parts[Transcripts].add(AssistantEntry(chat.id, words))
+        host.container[Transcripts].add(AssistantEntry(chat.id, words))
     pages = [await markdown_page(store, chat, None)]
     while cursor := pages[-1][1]:
         pages.append(await markdown_page(store, chat, cursor))
@@ -84,7 +86,7 @@ async def test_a_large_chat_exports_in_pages_and_leaves_nothing_when_deleted(roo
     assert "".join(text for text, _ in pages) == await as_markdown(store, chat)
 
     before = store.value("PRAGMA page_count")
-    await rooms.parts[Dispatcher].delete_chat(chat.id)
+    await host.container[Dispatcher].delete_chat(chat.id)
     await until(lambda: store.value("PRAGMA page_count") < before / 10)
     store.execute("INSERT INTO entry_words (entry_words) VALUES ('integrity-check')")
 

@@ -5,12 +5,12 @@ import asyncio
 from kanna_ls.chats.chats import COPIED_AT_ONCE, Chats
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.model.chat import AssistantEntry, ClearedEntry, UserEntry
-from tests.jobs.rooms import open_rooms
+from tests.support.in_process import open_host
 
 
 async def test_a_fork_lets_others_work_and_is_whole(tmp_path, monkeypatch):
-    async with open_rooms(tmp_path, monkeypatch) as rooms:
-        add, old = rooms.parts[Transcripts].add, rooms.chat.id
+    async with open_host(tmp_path, monkeypatch) as host:
+        add, old = host.container[Transcripts].add, host.chat.id
         add(ClearedEntry(old, "Context cleared"))
         asked = add(UserEntry(old, "count", state="completed"))
         for number in range(COPIED_AT_ONCE * 2):
@@ -18,9 +18,9 @@ async def test_a_fork_lets_others_work_and_is_whole(tmp_path, monkeypatch):
         last = add(UserEntry(old, "again", state="completed"))
         others = asyncio.create_task(asyncio.sleep(0))
 
-        chat = await rooms.parts[Chats].fork(last)
+        chat = await host.container[Chats].fork(last)
 
         assert others.done()
-        cleared, message, *answers = rooms.store.entries.read_on(chat.id, None, 1_000)
+        cleared, message, *answers = host.store.entries.read_on(chat.id, None, 1_000)
         assert [each.reply_to for each in answers] == [message.id] * COPIED_AT_ONCE * 2
-        assert rooms.store.chats.get(chat.id).context_from == cleared.seq
+        assert host.store.chats.get(chat.id).context_from == cleared.seq

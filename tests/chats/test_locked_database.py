@@ -33,16 +33,16 @@ async def test_a_short_lock_is_waited_out_and_loses_nothing(shared_host, client,
 
 
 async def test_a_turn_that_a_long_lock_ends_has_failed_with_that_cause(
-    rooms, sandbox, monkeypatch, caplog
+    host, sandbox, monkeypatch, caplog
 ):
     monkeypatch.setattr(database, "LOCK_SECONDS", 0.2)
     monkeypatch.setattr(database, "RETRY_SECONDS", 0.05)
-    await rooms.parts[Dispatcher].send(rooms.chat.id, "[[sleep 60]]", None, sandbox.env)
-    await until(lambda: rooms.cards("assistant"))
-    with locked(rooms.store.path):
+    await host.container[Dispatcher].send(host.chat.id, "[[sleep 60]]", None, sandbox.env)
+    await until(lambda: host.cards("assistant"))
+    with locked(host.store.path):
         await until(lambda: "Stopping the turn" in caplog.text)
-    await rooms.parts[Turns].until_free(rooms.chat.id)
-    assert "had locked the database" in rooms.cards("error")[0].text
-    assert rooms.cards("user")[0].state == "failed"
-    (turn,) = rooms.store.turns.of_chat(rooms.chat.id)
+    await host.container[Turns].until_free(host.chat.id)
+    assert "had locked the database" in host.cards("error")[0].text
+    assert host.cards("user")[0].state == "failed"
+    (turn,) = host.store.turns.of_chat(host.chat.id)
     assert (turn.state, turn.provider, turn.origin) == ("failed", "claude", "user")

@@ -6,10 +6,10 @@ from kanna_ls.chats.turns import Turns
 from kanna_ls.model.chat import UserEntry
 
 
-async def test_it_ends_when_the_chat_is_dropped_at_any_moment(rooms):
-    turns = rooms.parts[Turns]
+async def test_it_ends_when_the_chat_is_dropped_at_any_moment(host):
+    turns = host.container[Turns]
     for steps in range(6):
-        chat = rooms.new_chat()
+        chat = host.new_chat()
         queued = [turns.queue_message(UserEntry(chat.id, "/clear")) for _ in range(2)]
         free = asyncio.create_task(turns.until_free(chat.id))
         for _ in range(steps):

@@ -13,8 +13,8 @@ import pytest
 
 from tests.agents.rig import in_background, model_requests
 from tests.changes.rig import COMMIT, INIT, shell
-from tests.jobs.rooms import use_login
 from tests.support.client import OVER, Refused
+from tests.support.in_process import use_login
 
 TICKING = {
     "completes": "echo . >> completes; echo done",

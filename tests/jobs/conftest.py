@@ -1,8 +1,8 @@
 import pytest
 
 from tests.changes.rig import COMMIT, INIT, shell
-from tests.jobs.rooms import open_rooms
 from tests.jobs.scripted import Scripted
+from tests.support.in_process import open_host
 
 
 @pytest.fixture
@@ -22,8 +22,8 @@ async def chat(client):
 
 
 @pytest.fixture
-async def rooms(tmp_path, monkeypatch):
-    async with open_rooms(tmp_path, monkeypatch) as opened:
+async def host(tmp_path, monkeypatch):
+    async with open_host(tmp_path, monkeypatch) as opened:
         yield opened
 
 
@@ -34,5 +34,5 @@ def repository(sandbox):
 
 
 @pytest.fixture
-def scripted(rooms, monkeypatch):
-    return Scripted(rooms, monkeypatch)
+def scripted(host, monkeypatch):
+    return Scripted(host, monkeypatch)

@@ -12,14 +12,16 @@ from tests.jobs.story import HOUR
 
 
 class Scripted:
-    def __init__(self, rooms, monkeypatch):
-        self.rooms, self.turns = rooms, []
-        self.project = rooms.folder / "project"
+    def __init__(self, host, monkeypatch):
+        self.host, self.turns = host, []
+        self.project = host.folder / "project"
         self.project.mkdir()
-        rooms.environment["ANTHROPIC_API_KEY"] = "dummy"
+        host.environment["ANTHROPIC_API_KEY"] = "dummy"
         self.user(f"{INIT}; touch first; {COMMIT}")
         self.connect()
-        rooms.chat = rooms.parts[Chats].add(str(self.project), "", "claude", None, Permissions.AUTO)
+        host.chat = host.container[Chats].add(
+            str(self.project), "", "claude", None, Permissions.AUTO
+        )
         monkeypatch.setattr(Turns, "can_continue", lambda *_: True)
         monkeypatch.setattr(Turns, "start", lambda _, *given: self._start(*given))
 
@@ -28,34 +30,34 @@ class Scripted:
         return turn
 
     def user(self, script):
-        return shell(script, self.project, self.rooms.environment)
+        return shell(script, self.project, self.host.environment)
 
     def connect(self):
-        self.rooms.parts[Projects].record_environment(str(self.project), self.rooms.environment)
+        self.host.container[Projects].record_environment(str(self.project), self.host.environment)
 
     async def restart(self, *, handed_over=False):
-        await self.rooms.stop()
+        await self.host.stop()
         self.turns.clear()
-        await self.rooms.start(handed_over=handed_over)
+        await self.host.start(handed_over=handed_over)
         self.connect()
 
     async def next_turn(self):
-        await self.rooms.until(lambda: self.turns)
+        await self.host.until(lambda: self.turns)
         return self.turns.pop(0)
 
     def complete(self, turn, script=":"):
         folder = turn.request.workspace.folder if turn.request.workspace else self.project
-        shell(script, folder, self.rooms.environment)
+        shell(script, folder, self.host.environment)
         turn.outcome.set_result(Outcome("completed", "done"))
 
     def meet_limit(self, turn):
-        limit = Failure(FailureKind.LIMIT, "limit", self.rooms.time + HOUR)
+        limit = Failure(FailureKind.LIMIT, "limit", self.host.time + HOUR)
         turn.outcome.set_result(Outcome.failed(limit))
 
     def pass_limit(self):
-        self.rooms.time += HOUR
-        for wake in self.rooms.parts[RunServices].usage_limits.waiting:
+        self.host.time += HOUR
+        for wake in self.host.container[RunServices].usage_limits.waiting:
             wake.set()
 
     def open_changes(self, job):
-        return self.rooms.store.changes.of_job(job.id, ChangeState.OPEN)
+        return self.host.store.changes.of_job(job.id, ChangeState.OPEN)

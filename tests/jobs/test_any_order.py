@@ -1,4 +1,4 @@
-"""Fires, pauses, edits, timeouts, limits and crashes in a seeded order, on the real rooms.
+"""Fires, pauses, edits, timeouts, limits and crashes in a seeded order, on the real host.
 
 Turns and shell commands end when the test says, and nothing waits in a thread, so that a seed
 always gives the same order.
@@ -37,8 +37,8 @@ OUTCOMES = [
 
 
 class Chaos:
-    def __init__(self, rooms, rng, monkeypatch):
-        self.rooms, self.rng = rooms, rng
+    def __init__(self, host, rng, monkeypatch):
+        self.host, self.rng = host, rng
         self.turns, self.commands, self.timeout = [], [], HOUR
         self.due, self.has_limits, self.held = Counter(), True, []
         monkeypatch.setattr(UsageLimits, "wait", self.waking(UsageLimits.wait))
@@ -77,33 +77,33 @@ class Chaos:
         return await result
 
     def some_job(self):
-        return self.rng.choice(self.rooms.jobs.select())
+        return self.rng.choice(self.host.jobs.select())
 
     def pass_time(self, step=None):
         step = step or self.rng.choice([20 * SECOND, MINUTE, MINUTE, 5 * MINUTE])
-        ticks = (self.rooms.time + step - START) // MINUTE - (self.rooms.time - START) // MINUTE
-        self.due.update({job.id: ticks for job in self.rooms.jobs.select() if job.is_active})
-        self.rooms.move_clock(step)
+        ticks = (self.host.time + step - START) // MINUTE - (self.host.time - START) // MINUTE
+        self.due.update({job.id: ticks for job in self.host.jobs.select() if job.is_active})
+        self.host.move_clock(step)
         while self.held:
             self.held.pop(0).set()
 
     def run_by_hand(self):
         job = self.some_job()
         # On a run that waits for a limit it is no new fire.
-        self.due[job.id] += self.rooms.jobs.run(job.id).id != job.stats.open_run_id
+        self.due[job.id] += self.host.jobs.run(job.id).id != job.stats.open_run_id
 
     def stop(self):
         if (job := self.some_job()).stats.open_run_id:
-            self.rooms.jobs.stop(job.id)
+            self.host.jobs.stop(job.id)
 
     def pause_or_resume(self):
         job = self.some_job()
-        (self.rooms.jobs.resume if job.paused else self.rooms.jobs.pause)(job.id)
+        (self.host.jobs.resume if job.paused else self.host.jobs.pause)(job.id)
 
     async def edit(self):
         patch = JobPatch(options={"model": f"model-{self.rng.randrange(9)}"})
         if (job := self.some_job()).spec.instruction:
-            self.rooms.jobs.update(await self.rooms.jobs.plan_update(job.id, patch))
+            self.host.jobs.update(await self.host.jobs.plan_update(job.id, patch))
 
     def change_timeout(self):
         self.timeout = self.rng.choice([HOUR, HOUR, 0 * SECOND])
@@ -116,7 +116,7 @@ class Chaos:
         if self.turns:
             turn = self.turns.pop(self.rng.randrange(len(self.turns)))
             is_stopped = turn.stopping.is_set()
-            limit = Failure(FailureKind.LIMIT, "limit", self.rooms.time + MINUTE)
+            limit = Failure(FailureKind.LIMIT, "limit", self.host.time + MINUTE)
             outcomes = [*OUTCOMES * 2, Outcome.failed(limit)] if self.has_limits else OUTCOMES
             turn.outcome.set_result(
                 Outcome("cancelled") if is_stopped else self.rng.choice(outcomes)
@@ -129,9 +129,9 @@ class Chaos:
             self.rng.choice(self.commands).set_result(shell_result(output, code))
 
     async def crash(self):
-        await self.rooms.stop()
+        await self.host.stop()
         self.turns, self.commands = [], []
-        await self.rooms.start(handed_over=self.rng.random() < 0.5)
+        await self.host.start(handed_over=self.rng.random() < 0.5)
 
     async def step(self):
         weights = {
@@ -164,12 +164,12 @@ def shell_result(output, code):
 
 
 @pytest.mark.parametrize("seed", range(3))
-async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch, seed):
-    rooms.environment["ANTHROPIC_API_KEY"] = "dummy"
-    await rooms.stop()
-    chaos = Chaos(rooms, random.Random(seed), monkeypatch)
+async def test_every_tick_counts_once_and_every_slot_is_freed(host, monkeypatch, seed):
+    host.environment["ANTHROPIC_API_KEY"] = "dummy"
+    await host.stop()
+    chaos = Chaos(host, random.Random(seed), monkeypatch)
     await chaos.crash()
-    jobs = [await rooms.arm(line) for line in LINES]
+    jobs = [await host.arm(line) for line in LINES]
     for _ in range(8):
         for _ in range(chaos.rng.randrange(100)):
             await chaos.step()
@@ -181,13 +181,13 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(rooms, monkeypatch
         chaos.end_command()
         await asyncio.sleep(0)
 
-    assert rooms.store.runs.unfinished() == []
+    assert host.store.runs.unfinished() == []
     for job in jobs:
-        missed = sum(card.count for card in rooms.cards("missed") if card.job_id == job.id)
-        assert sum(run.count for run in rooms.runs(job)) + missed == chaos.due[job.id]
-        assert rooms.store.jobs.get(job.id).stats.open_run_id is None
-    seats, gates = rooms.parts[RunServices].limiter, rooms.parts[RunServices].commands
+        missed = sum(card.count for card in host.cards("missed") if card.job_id == job.id)
+        assert sum(run.count for run in host.runs(job)) + missed == chaos.due[job.id]
+        assert host.store.jobs.get(job.id).stats.open_run_id is None
+    seats, gates = host.container[RunServices].limiter, host.container[RunServices].commands
     assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
-    causes = {run.cause for job in jobs for run in rooms.runs(job)}
+    causes = {run.cause for job in jobs for run in host.runs(job)}
     assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.HELD, Cause.CUT_OFF} <= causes
     assert Cause.OWN_FAULT not in causes

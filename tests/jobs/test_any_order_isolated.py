@@ -26,29 +26,29 @@ LINES = [
 
 
 class Chaos:
-    def __init__(self, rooms, scripted, rng):
-        self.rooms, self.scripted, self.rng = rooms, scripted, rng
+    def __init__(self, host, scripted, rng):
+        self.host, self.scripted, self.rng = host, scripted, rng
         self.numbers = itertools.count()
         # By run: the files that its trigger and its turns have written.
         self.written = {}
         self.seen = set()
 
     async def settle(self):
-        rooms, turns = self.rooms, self.scripted.turns
+        host, turns = self.host, self.scripted.turns
 
         def is_settled():
-            runs = rooms.store.runs.unfinished()
-            waiting = len(turns) + len(rooms.parts[RunServices].usage_limits.waiting)
-            return rooms.parts[RunDispatcher].count_at_work() == len(turns) and (
-                waiting == len(runs) or rooms.parts[Turns].is_draining
+            runs = host.store.runs.unfinished()
+            waiting = len(turns) + len(host.container[RunServices].usage_limits.waiting)
+            return host.container[RunDispatcher].count_at_work() == len(turns) and (
+                waiting == len(runs) or host.container[Turns].is_draining
             )
 
         await asyncio.sleep(0)
-        await rooms.until(is_settled)
+        await host.until(is_settled)
         turns.sort(key=lambda turn: self.jobs.index(turn.request.job_id))
 
     async def fire(self):
-        self.rooms.jobs.run(self.rng.choice(self.jobs))
+        self.host.jobs.run(self.rng.choice(self.jobs))
 
     async def end_turn(self, ways=("fix", "fix", "fix", "break", "limit")):
         if not self.scripted.turns:
@@ -70,15 +70,15 @@ class Chaos:
 
     async def edit(self):
         patch = JobPatch(instruction=f"work {next(self.numbers)}")
-        self.rooms.jobs.update(await self.rooms.jobs.plan_update(self.rng.choice(self.jobs), patch))
+        self.host.jobs.update(await self.host.jobs.plan_update(self.rng.choice(self.jobs), patch))
 
     async def apply(self):
         """At the very moment when a run may supersede the change."""
-        good = [each for each in self.rooms.store.changes.open() if not each.run_result.failed]
+        good = [each for each in self.host.store.changes.open() if not each.run_result.failed]
         await self.end_turn(["fix"])
         for change in good:
             try:
-                await self.rooms.parts[Changes].apply(change.id)
+                await self.host.container[Changes].apply(change.id)
                 self.seen.add("apply")
             except UserError as error:
                 if "superseded" not in error.message:
@@ -87,12 +87,12 @@ class Chaos:
     async def stop(self):
         if self.scripted.turns:
             turn = self.scripted.turns.pop(0)
-            self.rooms.jobs.stop(turn.request.job_id)
+            self.host.jobs.stop(turn.request.job_id)
             assert turn.stopping.is_set()
             turn.outcome.set_result(Outcome("cancelled"))
 
     async def upgrade(self):
-        self.rooms.parts[Turns].is_draining = True
+        self.host.container[Turns].is_draining = True
         cut_off = self.count(Cause.CUT_OFF)
         while self.scripted.turns:
             await self.end_turn()
@@ -103,10 +103,10 @@ class Chaos:
 
     async def crash(self):
         await self.scripted.restart()
-        await self.rooms.parts[Worktrees].prune()
+        await self.host.container[Worktrees].prune()
 
     def runs(self):
-        return [run for job in self.rooms.jobs.select() for run in self.rooms.runs(job)]
+        return [run for job in self.host.jobs.select() for run in self.host.runs(job)]
 
     def count(self, cause):
         return sum(run.cause is cause for run in self.runs())
@@ -115,16 +115,16 @@ class Chaos:
 @pytest.mark.parametrize(
     "seed", [1, *(pytest.param(n, marks=pytest.mark.long) for n in range(2, 9))]
 )
-async def test_no_completed_work_is_lost_and_no_run_hangs(rooms, scripted, seed):
-    chaos = Chaos(rooms, scripted, random.Random(seed))
-    chaos.jobs = [(await rooms.arm(f"{line} failures=99")).id for line in LINES]
+async def test_no_completed_work_is_lost_and_no_run_hangs(host, scripted, seed):
+    chaos = Chaos(host, scripted, random.Random(seed))
+    chaos.jobs = [(await host.arm(f"{line} failures=99")).id for line in LINES]
     steps = [chaos.fire] * 16 + [chaos.end_turn] * 16 + [chaos.apply, chaos.pass_limit] * 5
     steps += [chaos.edit, chaos.upgrade] * 3 + [chaos.stop, chaos.crash]
     chaos.rng.shuffle(steps)
     for step in steps:
         await step()
         await chaos.settle()
-    while rooms.store.runs.unfinished():
+    while host.store.runs.unfinished():
         await chaos.pass_limit()
         await chaos.settle()
         await chaos.end_turn(["fix"])
@@ -137,6 +137,6 @@ async def test_no_completed_work_is_lost_and_no_run_hangs(rooms, scripted, seed)
     assert wanted <= set(scripted.user("ls").split())
     assert "broken" not in scripted.user("ls")
     assert (chaos.count(Cause.OWN_FAULT), chaos.count(Cause.STEP_FAILED)) == (0, 0)
-    assert rooms.parts[RunServices].limiter.slots.count() == 0
-    assert rooms.store.value("SELECT count(*) FROM fires") == 0
+    assert host.container[RunServices].limiter.slots.count() == 0
+    assert host.store.value("SELECT count(*) FROM fires") == 0
     assert seed > 1 or chaos.seen == {"fix", "break", "limit", "apply", "upgrade"}

@@ -62,21 +62,21 @@ async def test_output_goes_to_every_destination_with_no_model(hook, client, chat
     assert sandbox.anthropic.requests == []
 
 
-async def test_a_webhook_is_retried_and_its_failure_shows(hook, rooms, monkeypatch):
+async def test_a_webhook_is_retried_and_its_failure_shows(hook, host, monkeypatch):
     monkeypatch.setattr(posting, "PAUSES_SECONDS", (0, 0))
-    line, rooms.environment["TEAM_TOKEN"] = "inline @yearly trigger=date to=webhook:team", "dummy"
-    rooms.parts[Projects].record_environment(str(rooms.folder), rooms.environment)
+    line, host.environment["TEAM_TOKEN"] = "inline @yearly trigger=date to=webhook:team", "dummy"
+    host.container[Projects].record_environment(str(host.folder), host.environment)
     with pytest.raises(UserError, match=r"\[webhooks.team\]"):
-        await rooms.arm(line)
-    (rooms.folder / "config.toml").write_text(hook.settings)
-    job = await rooms.arm(line)
+        await host.arm(line)
+    (host.folder / "config.toml").write_text(hook.settings)
+    job = await host.arm(line)
     for statuses, tries, reason in [
         ([503], 2, None),
         ([404], 1, "Not delivered to webhook:team: HTTP 404."),
         ([500] * 9, 3, "Not delivered to webhook:team: HTTP 500, on each of 3 tries."),
     ]:
         hook.posts, hook.statuses = [], statuses
-        run = await rooms.run_now(job)
+        run = await host.run_now(job)
         assert (run.status, run.reason) == ("failed" if reason else "completed", reason)
         assert [headers["Idempotency-Key"] for headers, _ in hook.posts] == [run.id] * tries
 

@@ -3,8 +3,8 @@
 import pytest
 
 from tests.agents.rig import in_background, model_requests
-from tests.jobs.rooms import button
 from tests.support.client import Refused, tool_call
+from tests.support.in_process import button
 
 
 async def test_a_run_ends_with_its_background_work(client, provider, sandbox):

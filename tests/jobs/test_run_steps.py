@@ -23,101 +23,101 @@ from tests.support.sandbox import has_ended
 WRITES = "work spawn @yearly worktree trigger='echo . >> a.txt; echo go'"
 
 
-async def update(rooms, job, **patch):
-    rooms.jobs.update(await rooms.jobs.plan_update(job.id, JobPatch(**patch)))
+async def update(host, job, **patch):
+    host.jobs.update(await host.jobs.plan_update(job.id, JobPatch(**patch)))
 
 
-async def held(rooms, scripted, line):
-    job = await rooms.arm(line)
-    run = rooms.jobs.run(job.id)
+async def held(host, scripted, line):
+    job = await host.arm(line)
+    run = host.jobs.run(job.id)
     scripted.meet_limit(await scripted.next_turn())
-    await rooms.until(lambda: rooms.parts[RunServices].usage_limits.waiting)
+    await host.until(lambda: host.container[RunServices].usage_limits.waiting)
     return job, run
 
 
-async def finish(rooms, scripted, run):
+async def finish(host, scripted, run):
     turn = await scripted.next_turn()
     scripted.complete(turn, "test $(wc -l < a.txt) = 1; touch b.txt")
-    await rooms.settle()
-    run = rooms.store.runs.get(run.id)
-    return run.status, paths(rooms.store.changes.get(run.change_id))
+    await host.settle()
+    run = host.store.runs.get(run.id)
+    return run.status, paths(host.store.changes.get(run.change_id))
 
 
 @pytest.mark.parametrize("restarts", [False, True])
-async def test_a_triggers_edit_outlasts_a_usage_limit(rooms, scripted, restarts):
-    other, _ = await held(rooms, scripted, "other spawn @yearly")
-    rooms.jobs.remove(other.id)
-    job = await rooms.arm(WRITES)
-    run = rooms.parts[RunDispatcher].submit(job, Fire(job.id, "tick", rooms.time))
-    await rooms.until(lambda: rooms.store.runs.get(run.id).resumes_at)
+async def test_a_triggers_edit_outlasts_a_usage_limit(host, scripted, restarts):
+    other, _ = await held(host, scripted, "other spawn @yearly")
+    host.jobs.remove(other.id)
+    job = await host.arm(WRITES)
+    run = host.container[RunDispatcher].submit(job, Fire(job.id, "tick", host.time))
+    await host.until(lambda: host.store.runs.get(run.id).resumes_at)
     if restarts:
         await scripted.restart()
     scripted.pass_limit()
-    assert await finish(rooms, scripted, run) == ("completed", ["a.txt", "b.txt"])
+    assert await finish(host, scripted, run) == ("completed", ["a.txt", "b.txt"])
 
 
 @pytest.mark.parametrize("event", ["update", "crash"])
-async def test_a_triggers_edit_outlasts_the_wait_for_a_slot(rooms, scripted, event):
-    slots = rooms.parts[RunServices].limiter.slots
+async def test_a_triggers_edit_outlasts_the_wait_for_a_slot(host, scripted, event):
+    slots = host.container[RunServices].limiter.slots
     for number in range(4):
         slots.take_back(f"other {number}")
-    job = await rooms.arm(WRITES)
-    run = rooms.jobs.run(job.id)
-    await rooms.until(lambda: slots.count() == 5)
+    job = await host.arm(WRITES)
+    run = host.jobs.run(job.id)
+    await host.until(lambda: slots.count() == 5)
     if event == "crash":
         await scripted.restart()
     else:
-        await update(rooms, job, instruction="other work")
+        await update(host, job, instruction="other work")
         slots.free("other 0")
-    await rooms.until(lambda: scripted.turns)
+    await host.until(lambda: scripted.turns)
     assert scripted.turns[0].message.text == {"crash": "work", "update": "other work"}[event]
-    assert await finish(rooms, scripted, run) == ("completed", ["a.txt", "b.txt"])
+    assert await finish(host, scripted, run) == ("completed", ["a.txt", "b.txt"])
 
 
 @pytest.mark.parametrize("event", ["stop", "crash"])
-async def test_what_a_trigger_wrote_before_it_was_cut_off_is_offered(rooms, scripted, event):
-    job = await rooms.arm("work spawn @yearly worktree trigger='touch a.txt; sleep 60'")
-    run = rooms.jobs.run(job.id)
-    await rooms.until((rooms.folder / "worktrees" / job.id / "project/a.txt").exists)
+async def test_what_a_trigger_wrote_before_it_was_cut_off_is_offered(host, scripted, event):
+    job = await host.arm("work spawn @yearly worktree trigger='touch a.txt; sleep 60'")
+    run = host.jobs.run(job.id)
+    await host.until((host.folder / "worktrees" / job.id / "project/a.txt").exists)
     if event == "stop":
-        rooms.jobs.stop(job.id)
-        await rooms.settle()
+        host.jobs.stop(job.id)
+        await host.settle()
     else:
         await scripted.restart()
-        await rooms.parts[Worktrees].prune()
+        await host.container[Worktrees].prune()
     [change] = scripted.open_changes(job)
     assert (paths(change), change.run_result.failed) == (["a.txt"], True)
-    assert rooms.store.runs.get(run.id).change_id == change.id
+    assert host.store.runs.get(run.id).change_id == change.id
 
 
-async def test_a_trigger_that_finds_no_work_leaves_no_change(rooms, scripted):
-    job = await rooms.arm("work spawn @yearly worktree trigger='touch a.txt'")
-    assert (await rooms.run_now(job)).cause is Cause.UNMET
+async def test_a_trigger_that_finds_no_work_leaves_no_change(host, scripted):
+    job = await host.arm("work spawn @yearly worktree trigger='touch a.txt'")
+    assert (await host.run_now(job)).cause is Cause.UNMET
     assert scripted.open_changes(job) == []
 
 
-async def test_a_run_keeps_the_isolation_that_it_began_with(rooms, scripted):
-    job, run = await held(rooms, scripted, WRITES)
-    await update(rooms, job, options={"worktree": None})
+async def test_a_run_keeps_the_isolation_that_it_began_with(host, scripted):
+    job, run = await held(host, scripted, WRITES)
+    await update(host, job, options={"worktree": None})
     scripted.pass_limit()
-    assert await finish(rooms, scripted, run) == ("completed", ["a.txt", "b.txt"])
+    assert await finish(host, scripted, run) == ("completed", ["a.txt", "b.txt"])
     assert scripted.user("git status --short") == ""
-    await rooms.until(lambda: not (rooms.folder / "worktrees" / job.id).exists())
+    await host.until(lambda: not (host.folder / "worktrees" / job.id).exists())
 
 
-async def test_a_run_that_has_done_nothing_yet_follows_its_job_into_a_worktree(rooms, scripted):
-    slots = rooms.parts[RunServices].limiter.slots
+async def test_a_run_that_has_done_nothing_yet_follows_its_job_into_a_worktree(host, scripted):
+    slots = host.container[RunServices].limiter.slots
     for number in range(4):
         slots.take_back(f"other {number}")
-    job = await rooms.arm("work spawn @yearly")
-    rooms.jobs.run(job.id)
-    await rooms.until(lambda: slots.count() == 5)
-    await update(rooms, job, options={"worktree": True})
+    job = await host.arm("work spawn @yearly")
+    host.jobs.run(job.id)
+    await host.until(lambda: slots.count() == 5)
+    await update(host, job, options={"worktree": True})
     slots.free("other 0")
     assert (await scripted.next_turn()).request.workspace is not None
 
 
-async def test_a_result_that_a_webhook_may_have_had_is_not_lost_in_a_crash(rooms, monkeypatch):
+async def test_a_result_that_a_webhook_may_have_had_is_not_lost_in_a_crash(host, monkeypatch):
     posts = []
 
     async def post(_, job, run, text):
@@ -126,55 +126,55 @@ async def test_a_result_that_a_webhook_may_have_had_is_not_lost_in_a_crash(rooms
         return []
 
     monkeypatch.setattr(Webhooks, "post_result", post)
-    (rooms.folder / "config.toml").write_text('webhooks.team.url = "http://127.0.0.1:1/"')
-    job = await rooms.arm("inline @yearly trigger='echo . >> n; wc -l < n' to=webhook:team")
-    run = rooms.jobs.run(job.id)
-    await rooms.until(lambda: posts)
-    await rooms.stop()
-    await rooms.start()
-    await rooms.settle()
+    (host.folder / "config.toml").write_text('webhooks.team.url = "http://127.0.0.1:1/"')
+    job = await host.arm("inline @yearly trigger='echo . >> n; wc -l < n' to=webhook:team")
+    run = host.jobs.run(job.id)
+    await host.until(lambda: posts)
+    await host.stop()
+    await host.start()
+    await host.settle()
     assert posts == [(run.id, "1")] * 2
-    ended = rooms.store.runs.get(run.id)
+    ended = host.store.runs.get(run.id)
     assert (ended.status, ended.summary) == (RunStatus.COMPLETED, "1")
 
 
-async def test_an_unreadable_chat_does_not_stop_the_timer(rooms):
-    expiring = await rooms.arm("inline @yearly trigger=date expires=1h")
-    other = await rooms.arm("inline every 2h trigger=date", rooms.new_chat())
-    with closing(sqlite3.connect(rooms.store.path)) as database, database:
-        database.execute("UPDATE chats SET body = '{' WHERE id = ?", [rooms.chat.id])
-    await rooms.live(2 * HOUR)
-    assert rooms.store.jobs.get(expiring.id).end_cause is Cause.EXPIRED
-    assert [run.status for run in rooms.runs(other)] == [RunStatus.COMPLETED]
+async def test_an_unreadable_chat_does_not_stop_the_timer(host):
+    expiring = await host.arm("inline @yearly trigger=date expires=1h")
+    other = await host.arm("inline every 2h trigger=date", host.new_chat())
+    with closing(sqlite3.connect(host.store.path)) as database, database:
+        database.execute("UPDATE chats SET body = '{' WHERE id = ?", [host.chat.id])
+    await host.live(2 * HOUR)
+    assert host.store.jobs.get(expiring.id).end_cause is Cause.EXPIRED
+    assert [run.status for run in host.runs(other)] == [RunStatus.COMPLETED]
 
 
-async def monitor(rooms, **options):
+async def monitor(host, **options):
     spec = check_fields(JobSpec("saw {output}", Mode.INLINE, "", options), JobKind.MONITOR)
-    return rooms.jobs.arm(await rooms.jobs.plan(rooms.chat.id, spec))
+    return host.jobs.arm(await host.jobs.plan(host.chat.id, spec))
 
 
-async def test_a_monitors_script_restarts_when_its_setup_changes(rooms, scripted):
-    job = await monitor(rooms, trigger="cat made; sleep 60", worktree=True, setup="echo 1 > made")
+async def test_a_monitors_script_restarts_when_its_setup_changes(host, scripted):
+    job = await monitor(host, trigger="cat made; sleep 60", worktree=True, setup="echo 1 > made")
     scripted.complete(first := await scripted.next_turn())
-    await update(rooms, job, options={"setup": "echo 2 > made"})
+    await update(host, job, options={"setup": "echo 2 > made"})
     assert (first.message.text, (await scripted.next_turn()).message.text) == ("saw 1", "saw 2")
 
 
-async def test_a_fire_is_stored_once_and_waits_for_the_next_host(rooms, scripted):
-    job = await monitor(rooms, trigger="sleep 60")
-    rooms.parts[Turns].is_draining = True
+async def test_a_fire_is_stored_once_and_waits_for_the_next_host(host, scripted):
+    job = await monitor(host, trigger="sleep 60")
+    host.container[Turns].is_draining = True
     for text in ("first", "the same key again"):
         assert (
-            rooms.parts[RunDispatcher].submit(
-                job, Fire(job.id, "key", rooms.time, {"output": text})
+            host.container[RunDispatcher].submit(
+                job, Fire(job.id, "key", host.time, {"output": text})
             )
             is None
         )
     await scripted.restart(handed_over=True)
     scripted.complete(turn := await scripted.next_turn())
-    await rooms.settle()
-    assert (turn.message.text, len(rooms.runs(job))) == ("saw first", 1)
-    assert rooms.store.value("SELECT count(*) FROM fires") == 0
+    await host.settle()
+    assert (turn.message.text, len(host.runs(job))) == ("saw first", 1)
+    assert host.store.value("SELECT count(*) FROM fires") == 0
 
 
 @pytest.mark.own_host

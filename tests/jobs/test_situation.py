@@ -3,8 +3,8 @@
 import pytest
 
 from tests.agents.rig import ask_user, write
-from tests.jobs.rooms import button
 from tests.support.client import Refused, tool_call
+from tests.support.in_process import button
 
 
 async def test_a_run_knows_its_situation_and_its_notes(client, provider, sandbox):
@@ -97,9 +97,9 @@ async def test_a_files_heading_names_its_job_and_an_edit_shows(client, chat, san
     assert "bump the end" in (await chat.use("cron", op="get", id="deps"))["output"]
 
 
-async def test_a_name_is_not_taken_for_the_start_of_another_jobs_id(rooms):
-    other = await rooms.arm("inline @yearly trigger=true")
+async def test_a_name_is_not_taken_for_the_start_of_another_jobs_id(host):
+    other = await host.arm("inline @yearly trigger=true")
     start = other.id.removeprefix("cron-")[:2]
-    assert rooms.jobs.find(start) == other
-    named = await rooms.arm(f"inline @yearly trigger=true name={start}")
-    assert [rooms.jobs.find(word).id for word in (start, other.id)] == [named.id, other.id]
+    assert host.jobs.find(start) == other
+    named = await host.arm(f"inline @yearly trigger=true name={start}")
+    assert [host.jobs.find(word).id for word in (start, other.id)] == [named.id, other.id]

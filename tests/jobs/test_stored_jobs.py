@@ -8,10 +8,10 @@ from contextlib import closing
 from tests.faults.released import RELEASED
 
 
-async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_rest(rooms):
-    await rooms.stop()
-    shutil.copyfile(RELEASED / "0.1.0.db", rooms.store.path)
-    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_rest(host):
+    await host.stop()
+    shutil.copyfile(RELEASED / "0.1.0.db", host.store.path)
+    with closing(sqlite3.connect(host.store.path)) as database, database:
         query = "SELECT id FROM jobs WHERE NOT ended ORDER BY rowid"
         broken, bare, filed, *rest = (job_id for (job_id,) in database.execute(query))
         for job_id, body in [
@@ -21,31 +21,31 @@ async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_re
         ]:
             database.execute(f"UPDATE jobs SET body = {body} WHERE id = ?", [job_id])
         database.execute("UPDATE runs SET body = '[' WHERE seq = 1")
-    await rooms.start()
-    assert list(rooms.store.jobs.aside) == [broken, bare]
-    assert [job.id for job in rooms.jobs.select()] == [filed, *rest]
-    assert rooms.jobs.find("heron").id == filed
+    await host.start()
+    assert list(host.store.jobs.aside) == [broken, bare]
+    assert [job.id for job in host.jobs.select()] == [filed, *rest]
+    assert host.jobs.find("heron").id == filed
 
 
-async def test_an_unreadable_item_change_or_worktree_does_not_keep_the_host_from_starting(rooms):
-    job = await rooms.arm("spawn @yearly trigger='echo fine'")
-    await rooms.stop()
-    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+async def test_an_unreadable_item_change_or_worktree_does_not_keep_the_host_from_starting(host):
+    job = await host.arm("spawn @yearly trigger='echo fine'")
+    await host.stop()
+    with closing(sqlite3.connect(host.store.path)) as database, database:
         database.execute("INSERT INTO inbox VALUES ('cron-x', 'failed', '{')")
         database.execute("INSERT INTO worktrees VALUES ('cron-x', 'cron-x', NULL, '{}')")
         database.execute(
             "INSERT INTO changes VALUES (NULL, 'change-x', '/', 'c', NULL, 'open', 0, 0, NULL, '[')"
         )
-    await rooms.start()
-    assert (await rooms.run_now(job)).summary == "fine"
+    await host.start()
+    assert (await host.run_now(job)).summary == "fine"
 
 
-async def test_isolated_jobs_and_waiting_runs_of_format_2_go_on_as_they_were(rooms):
-    await rooms.stop()
-    shutil.copyfile(RELEASED / "0.2.0.db", rooms.store.path)
+async def test_isolated_jobs_and_waiting_runs_of_format_2_go_on_as_they_were(host):
+    await host.stop()
+    shutil.copyfile(RELEASED / "0.2.0.db", host.store.path)
     progress = {"lines": "disk full", "agent": {"provider": "codex"}, "acted": True}
     progress["verification"] = {"passed": False, "output": "no"}
-    with closing(sqlite3.connect(rooms.store.path)) as database, database:
+    with closing(sqlite3.connect(host.store.path)) as database, database:
         query = "SELECT id, chat_id FROM jobs WHERE name = 'maker'"
         [(job_id, chat_id)] = database.execute(query)
         held = {"id": "run-held", "job_id": job_id, "chat_id": chat_id, "status": "queued"}
@@ -55,8 +55,8 @@ async def test_isolated_jobs_and_waiting_runs_of_format_2_go_on_as_they_were(roo
             "INSERT INTO runs VALUES (NULL, 'run-held', ?, '/', 'queued', 1, NULL, 0, 0, NULL, ?)",
             [job_id, json.dumps(held)],
         )
-    await rooms.start()
-    job, saved = rooms.store.jobs.get(job_id), rooms.store.runs.get("run-held").checkpoint
+    await host.start()
+    job, saved = host.store.jobs.get(job_id), host.store.runs.get("run-held").checkpoint
     assert (job.spec.options["base"], job.stats.runs_done) == ("HEAD", 1)
     assert (saved.step, saved.round, saved.spec.instruction) == ("agent", 2, job.spec.instruction)
-    assert rooms.store.fires.of_run(job_id, "run-held").values["output"] == "disk full"
+    assert host.store.fires.of_run(job_id, "run-held").values["output"] == "disk full"

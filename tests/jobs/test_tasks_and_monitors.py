@@ -78,14 +78,14 @@ async def test_a_flood_is_batched_and_a_script_that_dies_is_reported(client):
     await client.until(lambda: client.popups("broken pipe"))
 
 
-async def test_a_one_shot_that_a_pause_has_withdrawn_fires_on_resume(rooms):
-    again = rooms.folder / "again"
-    job = await rooms.arm("inline in 1s trigger='test -e again || { touch again; sleep 60; }; pwd'")
-    rooms.move_clock(timedelta(seconds=1))
-    await rooms.until(again.exists)
-    rooms.jobs.pause(job.id)
-    await rooms.settle()
-    rooms.jobs.resume(job.id)
-    await rooms.jump(timedelta(0))
-    assert [run.status for run in rooms.runs(job)] == ["skipped", "completed"]
-    assert rooms.jobs.select() == []
+async def test_a_one_shot_that_a_pause_has_withdrawn_fires_on_resume(host):
+    again = host.folder / "again"
+    job = await host.arm("inline in 1s trigger='test -e again || { touch again; sleep 60; }; pwd'")
+    host.move_clock(timedelta(seconds=1))
+    await host.until(again.exists)
+    host.jobs.pause(job.id)
+    await host.settle()
+    host.jobs.resume(job.id)
+    await host.jump(timedelta(0))
+    assert [run.status for run in host.runs(job)] == ["skipped", "completed"]
+    assert host.jobs.select() == []

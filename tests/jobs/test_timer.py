@@ -18,64 +18,64 @@ from tests.jobs.story import DAY, HOUR, MINUTE, SECOND, START, utc
 ECHO = "trigger='echo ran'"
 
 
-def fires(rooms, job):
-    assert {run.status for run in rooms.runs(job)} <= {"completed"}
-    return [run.scheduled_at for run in rooms.runs(job)]
+def fires(host, job):
+    assert {run.status for run in host.runs(job)} <= {"completed"}
+    return [run.scheduled_at for run in host.runs(job)]
 
 
-async def test_eight_hours_of_sleep_make_one_card_and_no_burst(rooms):
-    job = await rooms.arm(f"inline 0 * * * * {ECHO}")
-    once = await rooms.arm(f"inline in 2h {ECHO}")
-    await rooms.jump(HOUR + 59 * SECOND)
-    await rooms.jump(8 * HOUR + 5 * MINUTE)
-    await rooms.live(HOUR)
-    assert fires(rooms, job) == [utc("2027-01-04 01:00"), utc("2027-01-04 10:00")]
-    (card,) = rooms.cards("missed")
+async def test_eight_hours_of_sleep_make_one_card_and_no_burst(host):
+    job = await host.arm(f"inline 0 * * * * {ECHO}")
+    once = await host.arm(f"inline in 2h {ECHO}")
+    await host.jump(HOUR + 59 * SECOND)
+    await host.jump(8 * HOUR + 5 * MINUTE)
+    await host.live(HOUR)
+    assert fires(host, job) == [utc("2027-01-04 01:00"), utc("2027-01-04 10:00")]
+    (card,) = host.cards("missed")
     assert (card.count, [each.command for each in card.actions]) == (8, ["kanna.job.run"])
-    assert [run.late for run in rooms.runs(once)] == [True]
+    assert [run.late for run in host.runs(once)] == [True]
 
 
-async def test_the_timer_follows_the_clock_and_the_zone_and_ends_what_expires(rooms):
-    job = await rooms.arm(f"inline 0 9 * * * {ECHO} expires=3d")
-    await rooms.live(DAY)
-    rooms.zone_name = "America/New_York"
-    await rooms.jump(30 * SECOND)
-    await rooms.live(DAY)
-    await rooms.jump(-30 * DAY)
-    await rooms.live(DAY)
-    assert fires(rooms, job) == [
+async def test_the_timer_follows_the_clock_and_the_zone_and_ends_what_expires(host):
+    job = await host.arm(f"inline 0 9 * * * {ECHO} expires=3d")
+    await host.live(DAY)
+    host.zone_name = "America/New_York"
+    await host.jump(30 * SECOND)
+    await host.live(DAY)
+    await host.jump(-30 * DAY)
+    await host.live(DAY)
+    assert fires(host, job) == [
         START + 9 * HOUR,
         START + DAY + 14 * HOUR,
         START - 28 * DAY + 14 * HOUR,
     ]
-    assert sum("set back" in card.text for card in rooms.cards("notice")) == 1
-    await rooms.live(3 * DAY)
-    assert rooms.store.jobs.get(job.id).ended == "it has expired"
+    assert sum("set back" in card.text for card in host.cards("notice")) == 1
+    await host.live(3 * DAY)
+    assert host.store.jobs.get(job.id).ended == "it has expired"
 
 
-async def test_fires_that_a_lock_has_cost_name_it(rooms, monkeypatch):
+async def test_fires_that_a_lock_has_cost_name_it(host, monkeypatch):
     monkeypatch.setattr(scheduler, "RETRY_SECONDS", 0)
-    await rooms.arm(f"inline @hourly {ECHO}")
-    with closing(sqlite3.connect(rooms.store.path)) as other:
+    await host.arm(f"inline @hourly {ECHO}")
+    with closing(sqlite3.connect(host.store.path)) as other:
         other.execute("BEGIN IMMEDIATE")
-        rooms.time += HOUR
-        timer = asyncio.create_task(rooms.parts[Scheduler].run())
+        host.time += HOUR
+        timer = asyncio.create_task(host.container[Scheduler].run())
         await asyncio.sleep(0)
-        rooms.time += 5 * MINUTE
-    await rooms.until(lambda: rooms.cards("missed"))
+        host.time += 5 * MINUTE
+    await host.until(lambda: host.cards("missed"))
     timer.cancel()
-    assert "because another program had locked the database" in rooms.cards("missed")[0].text
+    assert "because another program had locked the database" in host.cards("missed")[0].text
 
 
-async def test_deleting_a_chat_deletes_the_runs_of_its_jobs(rooms):
-    other = rooms.new_chat()
-    kept = await rooms.arm(f"inline @hourly {ECHO}")
+async def test_deleting_a_chat_deletes_the_runs_of_its_jobs(host):
+    other = host.new_chat()
+    kept = await host.arm(f"inline @hourly {ECHO}")
     for line in ("inline @hourly", "inline in 1h"):
-        await rooms.arm(f"{line} {ECHO}", other)
-    await rooms.live(2 * HOUR)
-    await rooms.parts[Dispatcher].delete_chat(other.id)
-    await rooms.until(lambda: rooms.store.runs.page(RunFilter(), None, 9)[0] == rooms.runs(kept))
-    assert len(rooms.runs(kept)) == 2
+        await host.arm(f"{line} {ECHO}", other)
+    await host.live(2 * HOUR)
+    await host.container[Dispatcher].delete_chat(other.id)
+    await host.until(lambda: host.store.runs.page(RunFilter(), None, 9)[0] == host.runs(kept))
+    assert len(host.runs(kept)) == 2
 
 
 DAMAGE = {
@@ -87,52 +87,52 @@ DAMAGE = {
 }
 
 
-async def test_an_unreadable_job_is_set_aside_and_reported_and_the_rest_fire(rooms):
-    bad = {part: await rooms.arm(f"inline @hourly {ECHO}") for part in DAMAGE}
-    good = await rooms.arm(f"inline @hourly {ECHO}")
+async def test_an_unreadable_job_is_set_aside_and_reported_and_the_rest_fire(host):
+    bad = {part: await host.arm(f"inline @hourly {ECHO}") for part in DAMAGE}
+    good = await host.arm(f"inline @hourly {ECHO}")
 
     async def restart_after(*changes):
-        await rooms.stop()
-        with closing(sqlite3.connect(rooms.store.path)) as database, database:
+        await host.stop()
+        with closing(sqlite3.connect(host.store.path)) as database, database:
             for job, body in changes:
                 database.execute(f"UPDATE jobs SET body = {body} WHERE id = ?", [job.id])
-        await rooms.start()
+        await host.start()
 
     await restart_after(*((bad[part], body) for part, body in DAMAGE.items()))
-    await rooms.live(HOUR)
-    assert fires(rooms, good) == [START + HOUR]
-    assert rooms.jobs.select() == [rooms.store.jobs.get(good.id)]
+    await host.live(HOUR)
+    assert fires(host, good) == [START + HOUR]
+    assert host.jobs.select() == [host.store.jobs.get(good.id)]
     for part, job in bad.items():
-        assert any(job.id in each and part in each for each in await rooms.jobs.restart_problems())
+        assert any(job.id in each and part in each for each in await host.jobs.restart_problems())
     with pytest.raises(UserError, match="set aside"):
-        rooms.jobs.run(bad["record"].id)
-    assert rooms.jobs.remove(bad["record"].id).ended
+        host.jobs.run(bad["record"].id)
+    assert host.jobs.remove(bad["record"].id).ended
 
     await restart_after((bad["time zone"], "json_set(body, '$.cursor.timezone', 'UTC')"))
-    assert sum("set aside" in card.text for card in rooms.cards("notice")) == len(DAMAGE)
-    assert len(await rooms.jobs.restart_problems()) == len(DAMAGE) - 2
-    await rooms.live(HOUR)
-    assert fires(rooms, bad["time zone"])[-1] == START + 2 * HOUR
+    assert sum("set aside" in card.text for card in host.cards("notice")) == len(DAMAGE)
+    assert len(await host.jobs.restart_problems()) == len(DAMAGE) - 2
+    await host.live(HOUR)
+    assert fires(host, bad["time zone"])[-1] == START + 2 * HOUR
 
 
-async def test_runs_are_found_by_project_status_and_time_and_pruned(rooms):
-    good = await rooms.arm(f"inline @hourly {ECHO}")
-    bad = await rooms.arm("inline @hourly trigger=no-such-program")
-    await rooms.live(3 * HOUR)
+async def test_runs_are_found_by_project_status_and_time_and_pruned(host):
+    good = await host.arm(f"inline @hourly {ECHO}")
+    bad = await host.arm("inline @hourly trigger=no-such-program")
+    await host.live(3 * HOUR)
 
     def found(**which):
-        return [run.job_id for run in rooms.store.runs.page(RunFilter(**which), None, 100)[0]]
+        return [run.job_id for run in host.store.runs.page(RunFilter(**which), None, 100)[0]]
 
     assert len(found(project=good.project)) == 6
     assert found(project="/elsewhere") == []
     assert found(status=RunStatus.FAILED, since=START + 2 * HOUR) == [bad.id] * 2
 
-    rooms.jobs.pause_all(rooms.jobs.select())
-    await rooms.jump(400 * DAY)
-    await rooms.parts[RunRetention].prune_runs()
+    host.jobs.pause_all(host.jobs.select())
+    await host.jump(400 * DAY)
+    await host.container[RunRetention].prune_runs()
     assert len(found()) == 6
 
-    (rooms.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
-    await rooms.parts[RunRetention].prune_runs()
+    (host.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
+    await host.container[RunRetention].prune_runs()
     assert found() == []
-    assert "last run failed" in rooms.jobs.listing(rooms.chat.id)
+    assert "last run failed" in host.jobs.listing(host.chat.id)

@@ -12,7 +12,7 @@ from tests.jobs.story import Story
 from tests.support.client import Refused
 
 
-async def test_each_condition(rooms):
+async def test_each_condition(host):
     for condition, meets, misses in [
         ("non_empty", "echo x >&2", "echo ' '"),
         ("exit_zero", "true", "echo x; false"),
@@ -23,39 +23,37 @@ async def test_each_condition(rooms):
     ]:
         for trigger, status in ((meets, "completed"), (misses, "skipped")):
             if trigger:
-                job = await rooms.arm(f'inline @yearly trigger="{trigger}" on="{condition}"')
-                assert (await rooms.run_now(job)).status == status, (condition, trigger)
+                job = await host.arm(f'inline @yearly trigger="{trigger}" on="{condition}"')
+                assert (await host.run_now(job)).status == status, (condition, trigger)
 
 
-async def test_changed_compares_with_the_result_before(rooms):
-    job = await rooms.arm("inline @yearly trigger='cat state' on=changed")
+async def test_changed_compares_with_the_result_before(host):
+    job = await host.arm("inline @yearly trigger='cat state' on=changed")
     statuses = []
     for state in ("red", "red", "green", "green", "red"):
-        (rooms.folder / "state").write_text(state)
-        statuses.append((await rooms.run_now(job)).status)
+        (host.folder / "state").write_text(state)
+        statuses.append((await host.run_now(job)).status)
     assert statuses == ["skipped", "skipped", "completed", "skipped", "completed"]
 
 
-async def test_unmet_triggers_are_one_skipped_run_and_cost_nothing(rooms):
-    job = await rooms.arm("look at {output} inline every 1s trigger=true")
-    await rooms.live(timedelta(seconds=3))
-    assert [(run.status, run.count) for run in rooms.runs(job)] == [("skipped", 3)]
-    assert [entry.kind for entry in rooms.store.entries.after(job.chat_id, 0, 9)] == ["cronArmed"]
+async def test_unmet_triggers_are_one_skipped_run_and_cost_nothing(host):
+    job = await host.arm("look at {output} inline every 1s trigger=true")
+    await host.live(timedelta(seconds=3))
+    assert [(run.status, run.count) for run in host.runs(job)] == [("skipped", 3)]
+    assert [entry.kind for entry in host.store.entries.after(job.chat_id, 0, 9)] == ["cronArmed"]
 
 
-async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(rooms, monkeypatch):
+async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(host, monkeypatch):
     monkeypatch.setattr(commands, "REGEX_SECONDS", 0.05)
     for trigger, options, cause in [
         ("no-such-program", "", "no-such-program"),
         ("sleep 600 & echo $! > child; wait", "trigger_timeout=1s", "timed out after 1 second"),
         (f"echo {'a' * 60}!", "on='regex:^(a|aa)+$'", "regex took over"),
     ]:
-        run = await rooms.run_now(
-            await rooms.arm(f"x inline @yearly trigger='{trigger}' {options}")
-        )
+        run = await host.run_now(await host.arm(f"x inline @yearly trigger='{trigger}' {options}"))
         assert (run.status, run.message_id) == ("failed", None)
         assert cause in run.reason
-    child = int((rooms.folder / "child").read_text())
+    child = int((host.folder / "child").read_text())
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
 
 

@@ -6,7 +6,7 @@ from datetime import datetime
 import pytest
 
 from tests.agents.rig import last_sent, model_requests
-from tests.jobs.rooms import button, use_login
+from tests.support.in_process import button, use_login
 
 
 @pytest.fixture

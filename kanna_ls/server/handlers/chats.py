@@ -126,7 +126,7 @@ def answer(given: wire.ChatAnswer, questions: Questions) -> wire.Answered:
 def go_on(given: wire.ChatContinue, client: Client, store: Store, turns: Turns) -> wire.Sent:
     chat = store.chats.get(given.chat_id)
     client.offer_environment(chat.project)
-    message = turns.continuations.request(chat.id, given.entry_id, at_reset=given.at_reset)
+    message = turns.resumes.request(chat.id, given.entry_id, at_reset=given.at_reset)
     return wire.Sent(message.id)
 
 

@@ -1,4 +1,4 @@
-"""The host's own rooms in the test's process, on a clock that the test moves."""
+"""The host's own packages in the test's process, on a clock that the test moves."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from kanna_ls.tasks import Tasks
 from tests.jobs.story import START, checked
 
 
-class Rooms:
+class InProcessHost:
     """It is also their clock."""
 
     def __init__(self, folder, environment):
@@ -34,13 +34,13 @@ class Rooms:
         return Zone(self.zone_name)
 
     async def start(self, *, handed_over=False):
-        self.parts = await self._stack.enter_async_context(wired(self, handed_over=handed_over))
-        self.store, self.jobs = self.parts[Store], self.parts[Jobs]
-        self.parts[Projects].record_environment(str(self.folder), self.environment)
-        self.parts.recover()
+        self.container = await self._stack.enter_async_context(wired(self, handed_over=handed_over))
+        self.store, self.jobs = self.container[Store], self.container[Jobs]
+        self.container[Projects].record_environment(str(self.folder), self.environment)
+        self.container.recover()
         sources = Tasks()
         self._stack.push_async_callback(sources.cancel)
-        for source in self.parts.sources:
+        for source in self.container.sources:
             sources.start(source.run())
 
     async def stop(self):
@@ -48,19 +48,19 @@ class Rooms:
         await self._stack.aclose()
 
     def new_chat(self):
-        return self.parts[Chats].add(str(self.folder), "", "claude", None, Permissions.ASK)
+        return self.container[Chats].add(str(self.folder), "", "claude", None, Permissions.ASK)
 
     async def arm(self, line, chat=None):
         return self.jobs.arm(await self.jobs.plan((chat or self.chat).id, checked(line)))
 
     def move_clock(self, step):
         self.time += step
-        while self.parts[Scheduler].tick():
+        while self.container[Scheduler].tick():
             pass
 
     async def settle(self):
         for job_id in {run.job_id for run in self.store.runs.unfinished()}:
-            await self.parts[RunDispatcher].until_idle(job_id)
+            await self.container[RunDispatcher].until_idle(job_id)
 
     async def until(self, holds):
         async with asyncio.timeout(60):
@@ -92,19 +92,19 @@ class Rooms:
 
 
 @asynccontextmanager
-async def open_rooms(folder, monkeypatch):
+async def open_host(folder, monkeypatch):
     for name in os.environ.keys() - {"PYTEST_CURRENT_TEST"}:
         monkeypatch.delenv(name)
     environment = {"HOME": str(folder), "KANNA_LS_HOME": str(folder), "PATH": "/usr/bin:/bin"}
     for name, value in environment.items():
         monkeypatch.setenv(name, value)
-    rooms = Rooms(folder, environment)
+    host = InProcessHost(folder, environment)
     try:
-        await rooms.start()
-        rooms.chat = rooms.new_chat()
-        yield rooms
+        await host.start()
+        host.chat = host.new_chat()
+        yield host
     finally:
-        await rooms.stop()
+        await host.stop()
 
 
 def button(holder, title):
