@@ -290,10 +290,10 @@ from kanna_ls.processes import ProcessRunner
 async def main(agent, *commands):
     children = ProcessRunner()
     await children.start()
-    subprocess.Popen(["sh", "-c", agent], env=os.environ | children._families.new().environment)
+    subprocess.Popen(["sh", "-c", agent], env=os.environ | children._groups.new().environment)
     options = {"workspace": Workspace(Path.cwd(), os.environ), "timeout": 100}
     running = [asyncio.create_task(children.run_shell(each, **options)) for each in commands]
-    while len(children._families._sessions) < len(commands) or children._families._report:
+    while len(children._groups._sessions) < len(commands) or children._groups._report:
         await asyncio.sleep(0.01)
     Path("ready").touch()
     await asyncio.wait(running)

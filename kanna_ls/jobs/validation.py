@@ -190,7 +190,7 @@ class JobValidator:
         if problem := await self._missing_key(
             job, options.provider or chat.provider, project.environment
         ):
-            warnings.append(f"Fires are skipped until this is mended: {problem}")
+            warnings.append(f"Fires are skipped until this is fixed: {problem}")
         elif problem := await self._missing_after_restart(job, chat):
             warnings.append(f"It works now, but after a restart with no client: {problem}")
         fallback = options.fallback

@@ -70,7 +70,7 @@ async def test_a_broken_config_keeps_the_last_good_settings(shared_host, client,
         assert (await client.new_chat()).state["permissions"] == "read"
         (popup,) = await client.until(lambda cause=cause: client.popups(cause))
         assert "config.toml" in popup["message"]
-        assert "Mend the file" in popup["message"]
+        assert "Fix the file" in popup["message"]
 
 
 def from_a_newer_version(path):

@@ -109,31 +109,31 @@ def _compiled(pattern: str) -> re.Pattern[str]:
 
 
 def read_clauses(phrase: str) -> Clauses:
-    clauses, words = Clauses(), tokens(phrase)
+    given, words = Clauses(), tokens(phrase)
     text, position = "".join(f"{word.text} " for word in words), 0
     while position < len(text):
-        if clauses.matched and text.startswith((", ", "; "), position):
+        if given.matched and text.startswith((", ", "; "), position):
             position += 2
-        elif (end := _read_clause(clauses, text, position)) is None:
-            clauses.stuck_at = words[text.count(" ", 0, position)].start
+        elif (end := _read_clause(given, text, position)) is None:
+            given.stuck_at = words[text.count(" ", 0, position)].start
             break
         else:
-            clauses.matched, position = clauses.matched + 1, end
-    return clauses
+            given.matched, position = given.matched + 1, end
+    return given
 
 
-def _read_clause(clauses: Clauses, text: str, position: int) -> int | None:
+def _read_clause(given: Clauses, text: str, position: int) -> int | None:
     for pattern, read in _CLAUSES:
         if match := _compiled(pattern).match(text, position):
-            clauses.repeats |= "every " in match[0] and not match[0].startswith("except ")
+            given.repeats |= "every " in match[0] and not match[0].startswith("except ")
             try:
                 _refuse_open_range(match[0])
-                read(clauses, match)
+                read(given, match)
             except AmbiguousPhrase as error:
-                clauses.blocker = clauses.blocker or error.cause
+                given.blocker = given.blocker or error.cause
             return match.end()
-    if clauses.matched and not clauses.zone and (found := spoken_zone(text[position:])):
-        clauses.zone, length = found
+    if given.matched and not given.zone and (found := spoken_zone(text[position:])):
+        given.zone, length = found
         return position + length
     return None
 
@@ -173,11 +173,11 @@ def _relative_day(_user_text: Clauses, _match: re.Match[str]) -> None:
 
 @_clause(r"(?:bi|semi) ?(?:to )?(?P<of>weekly|monthly|annually|yearly|daily|hourly) ")
 @_clause(r"(?:bi|semi) to every (?P<of>week|month|year|day|hour) ")
-def _biweekly(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.repeats = True
+def _biweekly(given: Clauses, match: re.Match[str]) -> None:
+    given.repeats = True
     if not (match[0].startswith("bi") and match["of"].startswith("week")):
         raise AmbiguousPhrase("that can mean twice in each period, or once in two")
-    clauses.vague = "biweekly"
+    given.vague = "biweekly"
 
 
 @_clause(r"(?:every|in a) (?:few|couple(?: of)?|several) <UNIT>")
@@ -191,8 +191,8 @@ def _in_months_time(_user_text: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:during |in )?(?:business|working|work|office) hour ")
-def _working_hours(clauses: Clauses, _match: re.Match[str]) -> None:
-    clauses.vague = "working hours"
+def _working_hours(given: Clauses, _match: re.Match[str]) -> None:
+    given.vague = "working hours"
 
 
 # Minutes past the hour.
@@ -206,57 +206,57 @@ def _working_hours(clauses: Clauses, _match: re.Match[str]) -> None:
 )
 @_clause(r"(?:on |at )the (?P<list>half |top |start )(?:hour |of <THE_HOUR>)")
 @_clause(r"on the (?P<list>hour) ")
-def _minutes(clauses: Clauses, match: re.Match[str]) -> None:
+def _minutes(given: Clauses, match: re.Match[str]) -> None:
     by_word = {"half": 30, "quarter": 15, "top": 0, "start": 0, "hour": 0}
     found = re.findall("[0-9]+|" + "|".join(by_word), match["list"])
     minutes = sorted({by_word[each] if each in by_word else int(each) for each in found})
     if minutes[-1] > 59:
         raise AmbiguousPhrase("an hour has the minutes 0 to 59")
-    clauses.add("minutes", minutes)
+    given.add("minutes", minutes)
 
 
 # Dates.
 
 
 @_clause(r"(?:on |at )?(?P<year>[0-9]{4})-(?P<month>[0-9]+)-(?P<day>[0-9]+) (?:t )?")
-def _iso_date(clauses: Clauses, match: re.Match[str]) -> None:
+def _iso_date(given: Clauses, match: re.Match[str]) -> None:
     try:
         day = date(int(match["year"]), int(match["month"]), int(match["day"]))
     except ValueError:
         raise AmbiguousPhrase("that date never occurs") from None
-    clauses.add("year", day.year)
-    clauses.add("months", {day.month})
-    clauses.add("dates", {day.day})
+    given.add("year", day.year)
+    given.add("months", {day.month})
+    given.add("dates", {day.day})
 
 
 @_clause(r"<LEAD>(?P<months><MONTH>)(?:the )?(?P<dates><DATES>)<YEAR>")
 @_clause(r"<LEAD>(?P<dates><DATES>)(?:day )?(?:of )?(?:every )?(?P<months><MONTHS>)<YEAR>")
-def _dates_of_months(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("dates", read_dates(match["dates"]))
-    clauses.add("months", read_named(match["months"], MONTH_NAMES, 1))
+def _dates_of_months(given: Clauses, match: re.Match[str]) -> None:
+    given.add("dates", read_dates(match["dates"]))
+    given.add("months", read_named(match["months"], MONTH_NAMES, 1))
     if match["year"]:
-        clauses.add("year", int(match["year"]))
+        given.add("year", int(match["year"]))
 
 
 @_clause(r"(?:at |on )?(?:the )?(?:start|beginning) (?=of (?:the |every )(?:month|quarter) )")
 @_clause(r"every 1th day ")
-def _first_date(clauses: Clauses, _match: re.Match[str]) -> None:
-    clauses.add("dates", {1})
+def _first_date(given: Clauses, _match: re.Match[str]) -> None:
+    given.add("dates", {1})
 
 
 # How often.
 
 
 @_clause(r"(?P<count>[0-9]{1,3}) times (?:a|every) (?P<unit>minute|hour|day|week|month|year) ")
-def _times_a_period(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.repeats, count, unit = True, int(match["count"]), match["unit"]
+def _times_a_period(given: Clauses, match: re.Match[str]) -> None:
+    given.repeats, count, unit = True, int(match["count"]), match["unit"]
     if unit in ("minute", "hour"):
-        clauses.add("interval", SECONDS[unit])
+        given.add("interval", SECONDS[unit])
     else:
-        clauses.add("period", unit)
+        given.add("period", unit)
     if count == 0:
         raise AmbiguousPhrase("it would never run")
-    clauses.add("count", count)
+    given.add("count", count)
 
 
 @_clause(r"1 times (?=every )")
@@ -267,33 +267,33 @@ def _filler(_user_text: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:just |only )?1 times ")
-def _once(clauses: Clauses, _match: re.Match[str]) -> None:
-    clauses.add("count", 1)
+def _once(given: Clauses, _match: re.Match[str]) -> None:
+    given.add("count", 1)
 
 
 @_clause(r"7 day a week |every (?:single )?day (?:of the (?:week|month|year) )?")
-def _every_day(clauses: Clauses, _match: re.Match[str]) -> None:
-    clauses.repeats = True
-    clauses.says_every_day = True
-    clauses.add("period", "day")
+def _every_day(given: Clauses, _match: re.Match[str]) -> None:
+    given.repeats = True
+    given.says_every_day = True
+    given.add("period", "day")
 
 
 @_clause(r"(?:of )?every (?P<length><LENGTH>)")
 @_clause(r"(?P<length>half |quarter )every hour ")
 @_clause(r"at (?P<length><LENGTH>)intervals ")
-def _every_length(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.repeats = True
-    clauses.length = read_length(match["length"])
-    _repeat(clauses, clauses.length)
+def _every_length(given: Clauses, match: re.Match[str]) -> None:
+    given.repeats = True
+    given.length = read_length(match["length"])
+    _repeat(given, given.length)
 
 
 @_clause(r"(?:of )?every (?:single )?(?P<nth>other |<NTH>)?(?P<unit><UNIT>)")
-def _every_unit(clauses: Clauses, match: re.Match[str]) -> None:
+def _every_unit(given: Clauses, match: re.Match[str]) -> None:
     nth = (match["nth"] or "1").strip().removesuffix("th")
     if nth == "other" and match["unit"] == "week ":
-        clauses.vague = "fortnight"
+        given.vague = "fortnight"
     else:
-        _repeat(clauses, (int(nth) if nth.isdigit() else 2) * SECONDS[match["unit"].strip()])
+        _repeat(given, (int(nth) if nth.isdigit() else 2) * SECONDS[match["unit"].strip()])
 
 
 @_clause(r"every (?:other |<NTH>|(?!1 )[0-9]+ )(?:month|year) ")
@@ -304,66 +304,66 @@ def _every_few_months(_user_text: Clauses, _match: re.Match[str]) -> None:
 
 
 @_clause(r"(?:of (?:the |a )|(?:of |in )?every (?:1 )?)(?P<period>month|quarter|year) ")
-def _period(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.repeats = True
-    clauses.add("period", match["period"])
+def _period(given: Clauses, match: re.Match[str]) -> None:
+    given.repeats = True
+    given.add("period", match["period"])
 
 
 @_clause(r"(?:in |after )(?P<length><LENGTH>)(?:from now |times )?")
 @_clause(r"(?P<length><LENGTH>)(?:from now|later) ")
-def _delay(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("delay", read_length(match["length"]))
+def _delay(given: Clauses, match: re.Match[str]) -> None:
+    given.add("delay", read_length(match["length"]))
 
 
 # Days.
 
 
 @_clause(r"except (?P<days><WEEKDAYS>(?:n?or <WEEKDAYS>)*)")
-def _not_weekdays(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.repeats = True
-    clauses.add("not_weekdays", read_weekdays(match["days"]))
+def _not_weekdays(given: Clauses, match: re.Match[str]) -> None:
+    given.repeats = True
+    given.add("not_weekdays", read_weekdays(match["days"]))
 
 
 @_clause(r"except (?:in |during )?(?P<months><MONTHS>)")
-def _not_months(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
+def _not_months(given: Clauses, match: re.Match[str]) -> None:
+    given.add("not_months", read_named(match["months"], MONTH_NAMES, 1))
 
 
 @_clause(r"<WEEKDAYS>")
-def _on_weekdays(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("weekdays", read_weekdays(match[0]))
+def _on_weekdays(given: Clauses, match: re.Match[str]) -> None:
+    given.add("weekdays", read_weekdays(match[0]))
 
 
 @_clause(r"(?:only )?(?:in |of |during |from |between |every )(?:every )?<MONTHS>")
-def _in_months(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("months", read_named(match[0], MONTH_NAMES, 1))
+def _in_months(given: Clauses, match: re.Match[str]) -> None:
+    given.add("months", read_named(match[0], MONTH_NAMES, 1))
 
 
 @_clause(r"<LEAD>(?P<dates><NTHS>)(?:day )?")
 @_clause(r"(?:on )?day (?P<dates><DATES>)")
-def _on_dates(clauses: Clauses, match: re.Match[str]) -> None:
+def _on_dates(given: Clauses, match: re.Match[str]) -> None:
     between = "between " * match[0].startswith("between ")
-    clauses.add("dates", read_dates(between + match["dates"]))
+    given.add("dates", read_dates(between + match["dates"]))
 
 
 # Times.
 
 
 @_clause(r"(?:starting|beginning) (?:at |from )?(?P<start><CLOCK>)")
-def _start(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("start", read_time(match["start"]))
+def _start(given: Clauses, match: re.Match[str]) -> None:
+    given.add("start", read_time(match["start"]))
 
 
 @_clause(r"(?:from )?(?P<start><CLOCK>)to (?P<end><CLOCK>)")
 @_clause(r"between (?P<start><CLOCK>)(?:and|to) (?P<end><CLOCK>)")
-def _window(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("window", [read_time(match["start"]), read_time(match["end"])])
+def _window(given: Clauses, match: re.Match[str]) -> None:
+    given.add("window", [read_time(match["start"]), read_time(match["end"])])
 
 
 @_clause(r"at (?P<hour>[0-9]{1,2}) hour (?:(?P<minute>[0-9]{2}) )?")
-def _continental_time(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.says_at = True
-    clauses.add("clocks", [read_time(f"{match['hour']:0>2}:{match['minute'] or '00'} ")])
+def _continental_time(given: Clauses, match: re.Match[str]) -> None:
+    given.says_at = True
+    given.add("clocks", [read_time(f"{match['hour']:0>2}:{match['minute'] or '00'} ")])
 
 
 # Without "at", a bare number is no time.
@@ -372,21 +372,21 @@ def _continental_time(clauses: Clauses, match: re.Match[str]) -> None:
     r"|(?=[0-9]+:|(?:half|(?:a )?quarter) (?:past|to) |(?:\S+ )?(?:[ap]m|noon|midnight|oclock) ))"
     r"(?P<list><CLOCK>(?:<AND>(?:again )?(?:at )?<CLOCK>)*)(?:(?<=[0-9:][0-9]{2} )hour )?"
 )
-def _at_times(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.says_at = match[0].startswith("at ")
-    clauses.add("clocks", [read_time(each) for each in _compiled(CLOCK).findall(match["list"])])
+def _at_times(given: Clauses, match: re.Match[str]) -> None:
+    given.says_at = match[0].startswith("at ")
+    given.add("clocks", [read_time(each) for each in _compiled(CLOCK).findall(match["list"])])
 
 
 @_clause(r"(?:in the |at )?(?:every )*(?P<part><PART>) ")
-def _part_of_day(clauses: Clauses, match: re.Match[str]) -> None:
-    clauses.add("part", match["part"])
+def _part_of_day(given: Clauses, match: re.Match[str]) -> None:
+    given.add("part", match["part"])
 
 
-def _repeat(clauses: Clauses, seconds: int) -> None:
+def _repeat(given: Clauses, seconds: int) -> None:
     if period := _PERIODS.get(seconds):
-        clauses.add("period", period)
+        given.add("period", period)
     else:
-        clauses.add("interval", seconds)
+        given.add("interval", seconds)
 
 
 def read_length(text: str) -> int:

@@ -50,28 +50,26 @@ class Interpretations:
 
 @lru_cache(maxsize=1_024)
 def interpret(phrase: str) -> Interpretations:
-    clauses = read_clauses(phrase) if len(phrase) <= MOST_CHARS else Clauses()
-    if clauses.blocker or not clauses.matched:
-        return Interpretations((), clauses.blocker, clauses)
-    if clauses.stuck_at is not None:
-        unknown = Interpretations(
-            (), f"{shown(phrase[clauses.stuck_at :])} is not understood", clauses
-        )
-        return _two_in_one(phrase, clauses.stuck_at) or unknown
+    given = read_clauses(phrase) if len(phrase) <= MOST_CHARS else Clauses()
+    if given.blocker or not given.matched:
+        return Interpretations((), given.blocker, given)
+    if given.stuck_at is not None:
+        unknown = Interpretations((), f"{shown(phrase[given.stuck_at :])} is not understood", given)
+        return _two_in_one(phrase, given.stuck_at) or unknown
     # Each choice that the phrase leaves open adds its cause here.
     open_points: list[str] = []
     try:
-        found = _readings(clauses, open_points)
+        found = _readings(given, open_points)
     except AmbiguousPhrase as error:
-        return Interpretations((), error.cause, clauses)
-    zones: Sequence[str | None] = clauses.zone.names if clauses.zone else [None]
+        return Interpretations((), error.cause, given)
+    zones: Sequence[str | None] = given.zone.names if given.zone else [None]
     if len(zones) > 1:
         open_points.append("that name stands for several time zones")
     zoned = (evolve(each, tz=zone) for each in dict.fromkeys(found) for zone in zones)
     readings = tuple(islice((e for e in zoned if is_schedule(e.schedule)), _MOST_READINGS))
     if open_points:
-        return Interpretations(readings if len(readings) > 1 else (), open_points[0], clauses)
-    return Interpretations(readings, None if readings else "that never occurs", clauses)
+        return Interpretations(readings if len(readings) > 1 else (), open_points[0], given)
+    return Interpretations(readings, None if readings else "that never occurs", given)
 
 
 def _two_in_one(phrase: str, at: int) -> Interpretations | None:
@@ -108,27 +106,23 @@ def _united(one: list[str], other: list[str]) -> str | None:
     return None
 
 
-def _readings(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
-    if (
-        clauses.says_every_day and len(clauses.weekdays or ()) == 1
-    ):  # "what broke on monday every day"
+def _readings(given: Clauses, open_points: list[str]) -> list[Interpretation]:
+    if given.says_every_day and len(given.weekdays or ()) == 1:  # "what broke on monday every day"
         raise AmbiguousPhrase(TWO_JOBS)
-    if clauses.start or (clauses.interval and clauses.interval < DAY and clauses.clocks):
-        return _from_a_time(clauses, open_points)
+    if given.start or (given.interval and given.interval < DAY and given.clocks):
+        return _from_a_time(given, open_points)
     names_days = any(
-        (clauses.weekdays, clauses.not_weekdays, clauses.dates, clauses.months, clauses.not_months)
+        (given.weekdays, given.not_weekdays, given.dates, given.months, given.not_months)
     )
-    names_times = any(
-        (clauses.clocks, clauses.window, clauses.minutes, clauses.part, clauses.vague)
-    )
-    if clauses.delay:
-        if clauses.repeats or names_days or names_times:
+    names_times = any((given.clocks, given.window, given.minutes, given.part, given.vague))
+    if given.delay:
+        if given.repeats or names_days or names_times:
             raise AmbiguousPhrase("a delay counts from now, and cannot go with a day or a time")
-        return [Interpretation(f"in {length_text(clauses.delay, 'smhd')}")]
-    if clauses.vague in ("biweekly", "fortnight"):
-        if clauses.matched > 1:
+        return [Interpretation(f"in {length_text(given.delay, 'smhd')}")]
+    if given.vague in ("biweekly", "fortnight"):
+        if given.matched > 1:
             raise AmbiguousPhrase("cron fields cannot say every other week")
-        is_open = clauses.vague == "biweekly"
+        is_open = given.vague == "biweekly"
         open_points.append(
             "it can mean every two weeks or twice a week" if is_open else "it names no day or time"
         )
@@ -136,38 +130,31 @@ def _readings(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
             Interpretation("every 336h"),
             Interpretation("0 9 * * 1,4" if is_open else "0 9 1,15 * *"),
         ]
-    if clauses.length and clauses.matched == 1:
-        return _plain_interval(clauses.length, 1, open_points)
-    if clauses.interval and not (names_days or names_times or clauses.period):
-        return _plain_interval(clauses.interval, clauses.count or 1, open_points)
-    if clauses.interval and clauses.interval > DAY:
+    if given.length and given.matched == 1:
+        return _plain_interval(given.length, 1, open_points)
+    if given.interval and not (names_days or names_times or given.period):
+        return _plain_interval(given.interval, given.count or 1, open_points)
+    if given.interval and given.interval > DAY:
         raise AmbiguousPhrase(
             "cron fields cannot count days or weeks, since a step starts again with each month"
         )
-    if clauses.interval or clauses.minutes:
-        return _through_the_day(clauses, open_points)
-    if clauses.window or clauses.vague:
+    if given.interval or given.minutes:
+        return _through_the_day(given, open_points)
+    if given.window or given.vague:
         raise AmbiguousPhrase("it does not say how often within those hours")
-    return _at_times(clauses, names_days, open_points)
+    return _at_times(given, names_days, open_points)
 
 
-def _from_a_time(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
+def _from_a_time(given: Clauses, open_points: list[str]) -> list[Interpretation]:
     """Interpret an interval that counts from a time, as in "every 6 hours starting at 2am"."""
-    step, clocks = clauses.interval, [clauses.start] if clauses.start else clauses.clocks or []
-    if clauses.start and (not step or step % HOUR or DAY % step):
+    step, clocks = given.interval, [given.start] if given.start else given.clocks or []
+    if given.start and (not step or step % HOUR or DAY % step):
         raise AmbiguousPhrase("a job starts when it is armed, and cannot wait for a later time")
-    others = (
-        clauses.window,
-        clauses.minutes,
-        clauses.count,
-        clauses.delay,
-        clauses.year,
-        clauses.vague,
-    )
-    if not step or step % HOUR or DAY % step or any(others) or (clauses.start and clauses.clocks):
+    others = (given.window, given.minutes, given.count, given.delay, given.year, given.vague)
+    if not step or step % HOUR or DAY % step or any(others) or (given.start and given.clocks):
         raise AmbiguousPhrase(_CONFLICTING)
-    ways = resolve(clocks, clauses.part)
-    if clauses.clocks:
+    ways = resolve(clocks, given.part)
+    if given.clocks:
         ways = [way for way in ways if sorted(way) == list(range(min(way) % step, DAY, step))][:1]
     if len(ways) != 1:
         raise AmbiguousPhrase(
@@ -180,7 +167,7 @@ def _from_a_time(clauses: Clauses, open_points: list[str]) -> list[Interpretatio
         series.insert(0, range(first, DAY, step))
     return [
         Interpretation(f"{time_fields(set(times), is_stepped=True)} {days}")
-        for times, days in product(series, _days(clauses, open_points))
+        for times, days in product(series, _days(given, open_points))
     ]
 
 
@@ -194,29 +181,29 @@ def _plain_interval(seconds: int, count: int, open_points: list[str]) -> list[In
     return [Interpretation(f"every {length_text(seconds // count, 'smh')}"), Interpretation(fields)]
 
 
-def _through_the_day(clauses: Clauses, open_points: list[str]) -> list[Interpretation]:
+def _through_the_day(given: Clauses, open_points: list[str]) -> list[Interpretation]:
     """Interpret an interval that keeps to the clock, since it is for some days or hours only."""
-    step = clauses.interval or HOUR
-    if clauses.clocks or clauses.year or (clauses.minutes and step % HOUR):
+    step = given.interval or HOUR
+    if given.clocks or given.year or (given.minutes and step % HOUR):
         raise AmbiguousPhrase(_CONFLICTING)
-    if not clauses.interval and clauses.period:
+    if not given.interval and given.period:
         raise AmbiguousPhrase("it names minutes, and no hour")
-    if clauses.count not in (None, len(clauses.minutes or [0])):
+    if given.count not in (None, len(given.minutes or [0])):
         raise AmbiguousPhrase("it does not say at which times")
-    if clauses.part and not clauses.window:
-        raise AmbiguousPhrase(f"it does not say which hours are the {clauses.part}")
-    if not (clauses.interval or clauses.repeats or clauses.minutes != [0]):
+    if given.part and not given.window:
+        raise AmbiguousPhrase(f"it does not say which hours are the {given.part}")
+    if not (given.interval or given.repeats or given.minutes != [0]):
         raise AmbiguousPhrase("it does not say how often")
-    if clauses.vague and not clauses.window:
+    if given.vague and not given.window:
         open_points.append("it does not say which hours are working hours")
         windows: list[tuple[int, ...]] = [_WORKING_DAY, (8 * HOUR, 18 * HOUR)]
-        clauses = evolve(clauses, weekdays=clauses.weekdays or {1, 2, 3, 4, 5})
+        given = evolve(given, weekdays=given.weekdays or {1, 2, 3, 4, 5})
     else:
-        windows = _windows(clauses, open_points)
-    days = _days(clauses, open_points)
+        windows = _windows(given, open_points)
+    days = _days(given, open_points)
     readings = []
     for window in windows:
-        times = _times_in(window, step, clauses.minutes or [0])
+        times = _times_in(window, step, given.minutes or [0])
         if max(times) >= DAY and days != ["* * *"]:
             raise AmbiguousPhrase(
                 "the hours run past midnight into another day, which needs a second job"
@@ -226,10 +213,10 @@ def _through_the_day(clauses: Clauses, open_points: list[str]) -> list[Interpret
     return readings
 
 
-def _windows(clauses: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
-    if clauses.window is None:
+def _windows(given: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
+    if given.window is None:
         return [()]
-    ways = resolve(clauses.window, clauses.part)
+    ways = resolve(given.window, given.part)
     start, end = ways[0]
     is_working_day = 7 * HOUR <= start <= 10 * HOUR and 15 * HOUR <= end <= 19 * HOUR
     if len(ways) > 1 and not is_working_day:
@@ -256,48 +243,46 @@ def _times_in(window: tuple[int, ...], step: int, minutes: list[int]) -> list[in
     return times
 
 
-def _at_times(clauses: Clauses, names_days: bool, open_points: list[str]) -> list[Interpretation]:
-    ways = _ways(clauses, open_points)
-    if clauses.year:
-        return [_moment(clauses, clauses.year, way) for way in ways]
-    repeats = clauses.repeats or len(clauses.weekdays or ()) > 1 or len(clauses.dates or ()) > 1
+def _at_times(given: Clauses, names_days: bool, open_points: list[str]) -> list[Interpretation]:
+    ways = _ways(given, open_points)
+    if given.year:
+        return [_moment(given, given.year, way) for way in ways]
+    repeats = given.repeats or len(given.weekdays or ()) > 1 or len(given.dates or ()) > 1
     if not (repeats or names_days):
-        return [each for way in ways for each in _with_no_day(clauses, way, open_points)]
-    if clauses.count and not clauses.period and repeats:
+        return [each for way in ways for each in _with_no_day(given, way, open_points)]
+    if given.count and not given.period and repeats:
         raise AmbiguousPhrase(_CONFLICTING)
-    is_night = "night" in (clauses.part, *(clock.part for clock in clauses.clocks or ()))
-    days = _days(clauses, open_points)
+    is_night = "night" in (given.part, *(clock.part for clock in given.clocks or ()))
+    days = _days(given, open_points)
     if is_night and days != ["* * *"] and any(each < 12 * HOUR for each in ways[0]):
-        if not clauses.weekdays or clauses.not_weekdays or max(ways[0]) >= 12 * HOUR:
+        if not given.weekdays or given.not_weekdays or max(ways[0]) >= 12 * HOUR:
             raise AmbiguousPhrase("a time after midnight belongs to the next day")
         open_points.append("a time after midnight could be on that day or the next")
-        days = (
-            _days(evolve(clauses, weekdays={(day + 1) % 7 for day in clauses.weekdays}), []) + days
-        )
-    _check_count(clauses, len(ways[0]))
+        days = _days(evolve(given, weekdays={(day + 1) % 7 for day in given.weekdays}), []) + days
+    _check_count(given, len(ways[0]))
     found = [Interpretation(f"{time_fields(set(way))} {each}") for way, each in product(ways, days)]
     if repeats:
         return found
-    if not (clauses.weekdays or clauses.dates):
+    if not (given.weekdays or given.dates):
         raise AmbiguousPhrase("it names no day")
     once = [evolve(each, runs=len(ways[0])) for each in found]
-    if clauses.count:
+    if given.count:
         return once
     open_points.append("it does not say whether the job repeats")
     return [each for pair in zip(found, once, strict=True) for each in pair]
 
 
-def _ways(clauses: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
+def _ways(given: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
     """Each plausible set of times of day."""
-    if clauses.clocks:
-        ways = resolve(clauses.clocks, clauses.part)
+    if given.clocks:
+        ways = resolve(given.clocks, given.part)
         if len(ways) > 1:
             open_points.append("the time could be in the morning or the evening")
         return ways
-    count = clauses.count if clauses.period == "day" and clauses.count else 1
+    count = given.count if given.period == "day" and given.count else 1
     open_points.append(f"it names no time{'s' * (count > 1)} of day")
     if count == 1:
-        return [(hour * HOUR,) for hour in (PARTS[clauses.part][1] if clauses.part else (9, 0))]
+        return [(hour * HOUR,) for hour in (PARTS[given.part][1] if given.part else (9, 0))]
     if 24 % count or 8 % (count - 1):
         raise AmbiguousPhrase(open_points[-1])
     start, end = _WORKING_DAY
@@ -308,54 +293,49 @@ def _ways(clauses: Clauses, open_points: list[str]) -> list[tuple[int, ...]]:
 
 
 def _with_no_day(
-    clauses: Clauses, times: tuple[int, ...], open_points: list[str]
+    given: Clauses, times: tuple[int, ...], open_points: list[str]
 ) -> list[Interpretation]:
-    if not clauses.clocks:
+    if not given.clocks:
         raise AmbiguousPhrase("it names no time of day")
     once = Interpretation(f"at {_clock(times[0])}")
-    if len(times) == 1 and (clauses.says_at or clauses.count):
+    if len(times) == 1 and (given.says_at or given.count):
         return [once]
     open_points.append("it does not say whether the job repeats")
     daily = Interpretation(f"{time_fields(set(times))} * * *")
     return [daily, once if len(times) == 1 else evolve(daily, runs=len(times))]
 
 
-def _moment(clauses: Clauses, year: int, times: tuple[int, ...]) -> Interpretation:
-    months, dates = clauses.months or set(), clauses.dates or set()
-    if clauses.repeats or len(times) * len(months) * len(dates) != 1:
+def _moment(given: Clauses, year: int, times: tuple[int, ...]) -> Interpretation:
+    months, dates = given.months or set(), given.dates or set()
+    if given.repeats or len(times) * len(months) * len(dates) != 1:
         raise AmbiguousPhrase("a date with a year is for a single run")
     try:
         day = date(year, min(months), min(dates))
     except ValueError:
         raise AmbiguousPhrase("that date never occurs") from None
     if (
-        clauses.weekdays not in (None, {day.isoweekday() % 7})
-        or clauses.not_weekdays
-        or clauses.not_months
+        given.weekdays not in (None, {day.isoweekday() % 7})
+        or given.not_weekdays
+        or given.not_months
     ):
         raise AmbiguousPhrase("that date is on another day of the week")
     return Interpretation(f"at {day} {_clock(times[0])}")
 
 
-def _check_count(clauses: Clauses, times: int) -> None:
-    days = {"week": clauses.weekdays, "month": clauses.dates, "year": clauses.dates}.get(
-        clauses.period or ""
+def _check_count(given: Clauses, times: int) -> None:
+    days = {"week": given.weekdays, "month": given.dates, "year": given.dates}.get(
+        given.period or ""
     )
-    if clauses.period == "year":
-        times *= len(clauses.months or [1])
-    if (days or clauses.period == "day") and clauses.count not in (None, times * len(days or [1])):
+    if given.period == "year":
+        times *= len(given.months or [1])
+    if (days or given.period == "day") and given.count not in (None, times * len(days or [1])):
         raise AmbiguousPhrase("it names more or fewer times than it counts")
 
 
-def _days(clauses: Clauses, open_points: list[str]) -> list[str]:
+def _days(given: Clauses, open_points: list[str]) -> list[str]:
     """Each plausible day of month, month and weekday, as three fields."""
-    weekdays, dates, months, period = (
-        clauses.weekdays,
-        clauses.dates,
-        clauses.months,
-        clauses.period,
-    )
-    if dates and (weekdays or clauses.not_weekdays):
+    weekdays, dates, months, period = (given.weekdays, given.dates, given.months, given.period)
+    if dates and (weekdays or given.not_weekdays):
         raise AmbiguousPhrase("cron fields take a date and a weekday to mean either of them")
     if period == "quarter":
         if months:
@@ -364,20 +344,20 @@ def _days(clauses: Clauses, open_points: list[str]) -> list[str]:
     is_by_date = period in ("month", "quarter", "year")
     is_yearly_date = dates and months and len(months) == 1 and period == "month"
     is_daily_date = dates and (period == "week" or (period == "day" and len(dates) < 3))
-    if (is_by_date and (weekdays or clauses.not_weekdays)) or is_yearly_date or is_daily_date:
+    if (is_by_date and (weekdays or given.not_weekdays)) or is_yearly_date or is_daily_date:
         raise AmbiguousPhrase(_CONFLICTING)
     if period == "year" and not months:
         raise AmbiguousPhrase("it names no month")
-    kept_days = set(weekdays or _WEEK) - (clauses.not_weekdays or set())
-    kept_months = set(months or _YEAR) - (clauses.not_months or set())
+    kept_days = set(weekdays or _WEEK) - (given.not_weekdays or set())
+    kept_months = set(months or _YEAR) - (given.not_months or set())
     if not (kept_days and kept_months):
         raise AmbiguousPhrase("that never occurs")
-    month, count = as_field(kept_months, 12), clauses.count or 1
+    month, count = as_field(kept_months, 12), given.count or 1
     if period == "week" and not weekdays:
         open_points.insert(0, "it names no day of the week")
         usual = {1: ["1", "5"], 2: ["1,4", "2,5"], 3: ["1,3,5", "2,4,6"]}.get(count, [])
-        return [] if clauses.not_weekdays else [f"* {month} {each}" for each in usual]
-    is_whole_month = months and not (period or weekdays or clauses.interval or clauses.part)
+        return [] if given.not_weekdays else [f"* {month} {each}" for each in usual]
+    is_whole_month = months and not (period or weekdays or given.interval or given.part)
     if (is_by_date or is_whole_month) and not dates:
         open_points.insert(0, "it names no day of the month")
         return [
