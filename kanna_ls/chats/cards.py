@@ -1,12 +1,16 @@
-"""The wording and buttons of a turn's entries."""
+"""The wording and buttons of a turn's entries, and the cards of changes."""
 
 from datetime import datetime
 
 from attrs import evolve
 
+from kanna_ls.changes import messages
 from kanna_ls.chats.live_turn import LiveTurn
-from kanna_ls.model.chat import Action, ErrorEntry, PlanEntry, ToolUse
+from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.model.change import Change
+from kanna_ls.model.chat import Action, ChangeEntry, ErrorEntry, PlanEntry, ToolUse
 from kanna_ls.model.turn import FailureKind, Outcome, PlanStep
+from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
 
 CONTINUE = "kanna.chat.continue"
@@ -49,3 +53,26 @@ def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> 
     if resets_at or failure.is_transient:
         buttons.append(Action("Try again", CONTINUE, which))
     return evolve(card, resumes_at=resets_at, actions=tuple(buttons))
+
+
+def _card_id(change_id: str) -> str:
+    return f"entry-{change_id}"
+
+
+def draw_change(store: Store, transcripts: Transcripts, change: Change) -> None:
+    """Write or update the change's one card, in the chat that made it."""
+    origin, text, actions = change.origin, messages.text(change), messages.actions(change)
+    if card := store.entries.find(_card_id(change.id)):
+        if (card.text, card.actions) != (text, actions):
+            transcripts.save(evolve(card, text=text, actions=actions))
+    elif store.chats.find(origin.chat_id):
+        new = ChangeEntry(
+            origin.chat_id, text, actions=actions, reply_to=origin.reply_to, change_id=change.id
+        )
+        transcripts.add(evolve(new, id=_card_id(change.id)))
+
+
+def disarm_change(store: Store, transcripts: Transcripts, change_id: str) -> None:
+    """Take the buttons off the card of a change that is no longer kept."""
+    if card := store.entries.find(_card_id(change_id)):
+        transcripts.save(evolve(card, actions=()))

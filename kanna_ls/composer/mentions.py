@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterable, Sequence
 from heapq import nsmallest
 
-from attrs import frozen
+from attrs import evolve, frozen
 
-from kanna_ls.composer.completion_items import MOST_COMPLETIONS, Completion, Kind
+from kanna_ls.composer.completion_items import MOST_COMPLETIONS, Completion, Kind, completion_of
 from kanna_ls.composer.messages import excerpt
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.messages import plural
@@ -100,7 +100,6 @@ def _path_completion(mention: Mention, path: str, lines: str, detail: str = "") 
     is_folder = path.endswith("/")
     # A folder's quote stays open, so that the path can go on.
     written = '"' + path + '"' * (not is_folder) if " " in path else path
-    text, typed = f"@{written}{lines}", mention.typed
-    filter_text = text if text.startswith(typed.text) else typed.text
     kind: Kind = "folder" if is_folder else "file"
-    return Completion(f"@{path}{lines}", kind, typed.span, text, filter_text, detail)
+    completion = completion_of(mention.typed, f"@{written}{lines}", kind, detail)
+    return evolve(completion, label=f"@{path}{lines}")

@@ -1,7 +1,7 @@
 import pytest
 
 from kanna_ls.composer.mentions import mention_at
-from kanna_ls.server.documents.project_files import offers_for, walk
+from kanna_ls.server.handlers.composers import complete_mention, walk
 from kanna_ls.syntax.document import Document
 from tests.composer.world import at_cursor
 
@@ -40,6 +40,6 @@ def project(tmp_path_factory):
 def test_what_is_offered_for_a_path(project, marked, offered):
     text, cursor = at_cursor(marked)
     mention = mention_at(Document(text), cursor)
-    offers = mention and offers_for(mention, project, walk(project))
+    offers = mention and complete_mention(mention, project, walk(project))
     assert (offers and [each.text for each in offers]) == offered
     assert all(each.span == (text.index("@"), cursor) for each in offers or ())

@@ -4,7 +4,7 @@ from attrs import evolve
 
 from kanna_ls.changes import messages, rules
 from kanna_ls.changes.service import Changes
-from kanna_ls.chats import change_cards
+from kanna_ls.chats.cards import disarm_change, draw_change
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_workspace import TurnWorkspaces
@@ -164,9 +164,9 @@ def change_saved(event: ChangeSaved, clients: Clients) -> None:
 
 @listener
 def draw_card(event: ChangeSaved, store: Store, transcripts: Transcripts) -> None:
-    change_cards.draw(store, transcripts, event.change)
+    draw_change(store, transcripts, event.change)
 
 
 @listener
 def disarm_card(event: ChangeRemoved, store: Store, transcripts: Transcripts) -> None:
-    change_cards.disarm(store, transcripts, event.change_id)
+    disarm_change(store, transcripts, event.change_id)

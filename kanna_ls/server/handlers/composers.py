@@ -1,7 +1,9 @@
 """Documents, and the standard LSP features of a composer."""
 
 import asyncio
+import os
 import re
+from itertools import islice
 from pathlib import Path
 
 from attrs import evolve
@@ -9,11 +11,12 @@ from lsprotocol import types
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.changes.listing import project_files
 from kanna_ls.composer import explain
 from kanna_ls.composer.completion import complete, may_offer_recipes
 from kanna_ls.composer.completion_items import Completion
-from kanna_ls.composer.mentions import mention_at
+from kanna_ls.composer.mentions import Mention, line_completions, mention_at, path_completions
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.commands import detect_commands
@@ -23,7 +26,6 @@ from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.documents.file_status import keeps_old_hints
 from kanna_ls.server.documents.open_document import OpenDocument
-from kanna_ls.server.documents.project_files import offers_for, walk
 from kanna_ls.server.routes import feature
 from kanna_ls.syntax.recipes import ProjectCommands
 
@@ -44,6 +46,8 @@ _KINDS = {
     "file": types.CompletionItemKind.File,
     "folder": types.CompletionItemKind.Folder,
 }
+MOST_FILES = 20_000
+_FILE_BYTES = 8 << 20
 
 
 def _markup(markdown: str, *, is_plain: bool) -> types.MarkupContent:
@@ -128,7 +132,9 @@ async def completion(
         if opened.project_files is None or len(mention.path) < 2:
             environment = await projects.environment_for(project, client.environment)
             opened.project_files = await _files_in(Workspace(Path(project), environment), processes)
-        offers = await asyncio.to_thread(offers_for, mention, Path(project), opened.project_files)
+        offers = await asyncio.to_thread(
+            complete_mention, mention, Path(project), opened.project_files
+        )
     else:
         if project and (before.endswith("/") or catalog.cached(Path(project)) is None):
             await client.list_commands(project)
@@ -201,3 +207,32 @@ async def inlay_hints(
         for position, hint in placed
         if given.range.start.line <= position.line <= given.range.end.line
     ]
+
+
+def complete_mention(mention: Mention, project: Path, files: list[str]) -> list[Completion]:
+    """Complete an `@path` from the disk. Blocks."""
+    try:
+        if mention.lines is not None:
+            text = to_text(read_start(project / os.path.expanduser(mention.path), _FILE_BYTES))
+            return (
+                []
+                if "\0" in text
+                else line_completions(mention, text.removesuffix("\n").split("\n"))
+            )
+        folder = mention.path[: mention.path.rfind("/") + 1]
+        with os.scandir(project / os.path.expanduser(folder)) as entries:
+            beside = [folder + e.name + "/" * e.is_dir() for e in islice(entries, MOST_FILES)]
+    except (OSError, ValueError):
+        beside = []  # it is half typed, or a part of a longer path
+    return path_completions(mention, beside, files) if mention.lines is None else []
+
+
+def walk(project: Path) -> list[str]:
+    """List the files of a project that git cannot list."""
+    found: list[str] = []
+    for visited, (folder, folders, names) in enumerate(os.walk(project)):
+        folders[:] = [name for name in folders if name[0] != "." and name != "node_modules"]
+        found += (os.path.relpath(os.path.join(folder, name), project) for name in names)
+        if len(found) + visited > MOST_FILES:
+            break
+    return found
