@@ -104,7 +104,9 @@ class Repository:
 
     async def commit_for_worktree(self, tree: str, parent: str, message: str) -> str:
         """It has its parent's date: `git log --since` would stop at an older, and list a newer."""
-        seconds, _ = (await self.git.line("rev-list", "--timestamp", "-1", parent, "--")).split()
+        seconds, _ = (
+            await self.git.line("rev-list", "--timestamp", "--no-walk", parent, "--")
+        ).split()
         git = self.git.using(_ours_at(int(seconds)))
         return await git.line("commit-tree", "-p", parent, "-m", message, tree)
 
@@ -208,7 +210,8 @@ class Repository:
             return
         folders = await self._lfs_folder(), self.objects.folder / "lfs"
         absent = await asyncio.to_thread(lfs.copy, hashes, *folders)
-        if not absent or not fetch_for or self.git.workspace.environment.get("GIT_LFS_SKIP_SMUDGE"):
+        skip = self.git.workspace.environment.get("GIT_LFS_SKIP_SMUDGE", "").lower()
+        if not absent or not fetch_for or skip in ("1", "true", "on", "yes"):
             return
         smudge = await self.git.answer("config", "filter.lfs.smudge")
         if smudge and "--skip" not in smudge and (remote := await self.default_remote()):

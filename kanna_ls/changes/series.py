@@ -80,7 +80,8 @@ class ChangeSeries:
                 # Checking out a change's branch only tries it. The branch that it is for counts.
                 home = change.base_name and await repository.find_base(change.base_name)
                 tip = home or (None if change.branch and name in (None, change.branch) else commit)
-            if tip and await _has_had(repository, tip, change, searched):
+            is_there = tip == commit and merged == base_tree
+            if is_there or (tip and await _has_had(repository, tip, change, searched)):
                 applied = ChangeState.APPLIED
                 await self._amend(change, state=applied, settled_at=self._now(), conflicts=())
                 continue
@@ -233,14 +234,20 @@ async def _has_had(repository: Repository, tip: str, change: Change, searched: s
     """Return whether a commit holds the change, or any did since the change was made."""
     if tip == change.base:
         return False
+    trees = [await repository.tree_of(tip)]
     files = [file.path for file in change.diff_stat.files[:20]]
     since = [f"^{each}" for each in (change.base, searched) if each]
-    flags = ("--ignore-missing", "--format=%T", "--no-commit-header", "--reverse")
+    flags = ("--format=%T", "--no-commit-header", "--reverse")
     git = repository.git.using({"GIT_LITERAL_PATHSPECS": "1"})
-    history = (await git.answer("rev-list", *flags, tip, *since, "--", *files) or "").split()
-    for tree in dict.fromkeys([await repository.tree_of(tip), *history[:_SEARCHED_COMMITS]]):
+    history = await git.answer("rev-list", *flags, tip, *since, "--", *files)
+    # If the history of its base is lost, nothing tells the newer commits from the older.
+    if history and await repository.objects_to_export(f"{change.base}") is not None:
+        trees += history.split()[:_SEARCHED_COMMITS]
+    for tree in dict.fromkeys(trees):
         if await _merge(repository, change, tree) == tree:
-            return True
+            # One that only takes an applied change back seems to be in any tree without that.
+            own = await repository.resolve(f"{change.base}", "tree")
+            return not own or await _merge(repository, change, own) != own
     return False
 
 

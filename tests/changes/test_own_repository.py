@@ -60,8 +60,10 @@ async def test_changes_outlast_a_new_clone_without_their_base(rig):
         f"git clone -q --no-local . ../origin; for n in 1 2; do echo $n >> d/b; {COMMIT}; done"
     )
     undo = (await rig.turn("sed -i 5d a")).change
-    await rig.run(FIX)
+    rig.workplaces.bind_chat("asking", await rig.run(FIX))
     rig.user("cd ..; rm -rf repo; git clone -q origin repo; cd repo; sed -i 5d a")
+    assert (await rig.turn("tail -1 d/b", chat="asking")).change is None
+    assert rig.said == "2"
     change = await rig.run("head -1 a; touch new")
     assert (rig.said, paths(change)) == ("fixed", ["a", "new"])
     await rig.changes.branch(undo.id, "undone")

@@ -51,6 +51,14 @@ async def test_an_open_change_that_the_base_has_had_is_applied_and_not_added_aga
     assert (await first_line(rig), rig.states()) == ("1", ["applied"])
 
 
+async def test_a_change_that_takes_an_applied_one_back_stays_open_as_the_base_moves(rig):
+    rig.init()
+    await rig.changes.apply((await rig.run(FIX)).id)
+    await rig.run(BREAK)
+    rig.user("git commit -q --allow-empty -m moved")
+    assert (await first_line(rig), rig.states()) == ("1", ["applied", "open"])
+
+
 @pytest.mark.parametrize("base", ["main", "HEAD"])
 async def test_trying_a_changes_branch_leaves_it_open(rig, base):
     rig.init()
