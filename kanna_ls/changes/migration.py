@@ -32,12 +32,13 @@ async def move_old_refs(store: Store, repositories: Repositories, repository: Re
             objects = repositories.store_of(change.root, len(change.after), environment)
             await objects.create(repository.object_format)
             owner = evolve(repository, objects=objects)
-            base = change.base if change.isolation else None
             try:
-                if base and (base := await owner.resolve(base)) and change.state == "open":
-                    await owner.hold(base, fetch_lfs=False)
                 trees = refs[f"{name}/before"], refs[f"{name}/after"]
-                await owner.keep(f"changes/{name}", *trees, base)
+                await owner.keep(f"changes/{name}", *trees)
+                # A follow-up or a branch starts from the base.
+                if change.state == "open" and (base := await owner.resolve(f"{change.base}")):
+                    await owner.hold(base, fetch_lfs=False)
+                    await owner.keep(f"changes/{name}", *trees, base)
             except UserError as error:
                 log.warning("%s stays in %s: %s", change.id, repository.root, error.message)
                 failed.add(change.id)

@@ -11,7 +11,7 @@ import asyncio
 import os
 import shutil
 import time
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Mapping
 from pathlib import Path
 
 from attrs import frozen
@@ -23,6 +23,7 @@ from kanna_ls.model.errors import UserError
 # An object with no ref may be about to get one, so it is left for this long.
 GRACE_SECONDS = 24 * 3600
 HOLD_SECONDS = 14 * GRACE_SECONDS
+_MANY = 2_000
 
 
 @frozen
@@ -87,9 +88,12 @@ class ObjectStore:
         if not self._prune_mark.exists():
             self._prune_mark.touch()
 
-    async def missing(self, ids: Iterable[str]) -> list[str]:
-        check = ("cat-file", "--buffer", "--batch-check=")
-        return (await self.git.line(*check, stdin=join_lines(ids))).replace(" missing", "").split()
+    async def missing(self, ids: Collection[str]) -> set[str]:
+        # git takes long to be sure that it lacks an object, so for many it lists what it has.
+        how = ("--batch-all-objects", "--unordered") if len(ids) > _MANY else ()
+        asked = join_lines(() if how else ids)
+        found = await self.git.line("cat-file", "--batch-check=%(objectname)", *how, stdin=asked)
+        return set(ids).difference(found.splitlines())
 
     async def prune(self) -> None:
         """Pack what the refs reach, and delete the rest. It does so at most once a day."""

@@ -148,12 +148,13 @@ class Repository:
     async def keep(self, name: str, before: str, after: str, base: str | None = None) -> None:
         """Own what it takes to show, apply and revert a difference, under refs in `name`.
 
-        That is every tree, since a merge may read any, and only the files that differ.
+        That is every tree, since a merge may read any, and only the files that differ. A `base`
+        is kept too: it must be held, together with `before`.
         """
-        folders, ids = await asyncio.gather(
-            self.git.line("ls-tree", "-r", "-d", before), self._differing(before, after)
-        )
-        ids |= {before, after, *re.findall(r"(?m)^040000 tree (\w+)", folders)}
+        ids = {before, after, *await self._differing(before, after)}
+        if base is None:
+            folders = await self.git.line("ls-tree", "-r", "-d", before)
+            ids.update(re.findall(r"(?m)^040000 tree (\w+)", folders))
         refs = {f"{name}/before": before, f"{name}/after": after}
         async with self.objects.lock:
             await self._copy_in(ids, refs | ({f"{name}/base": base} if base else {}))
@@ -173,6 +174,13 @@ class Repository:
                 whole = await asyncio.to_thread(self.objects.newest_ref, f"held/{kind}")
                 ids = {commit, *await self._new_in(await self.tree_of(commit), whole)}
             await self._copy_in(ids, {ref: commit}, fetch_for=commit if fetch_lfs else None)
+
+    async def may_need_fetching(self, commit: str) -> bool:
+        """Return whether a commit's files may be only on a remote, as in a partial clone or LFS."""
+        if await self.git.answer("config", "--get-regexp", r"promisor$|partialclone$"):
+            return True
+        lfs_rule = ("-q", "filter=lfs", commit, "--", "*.gitattributes")
+        return await self.git.answer("grep", *lfs_rule) is not None
 
     async def _new_in(self, tree: str, old: str | None) -> set[str]:
         old = old or await self.git.line("mktree")

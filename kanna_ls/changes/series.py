@@ -234,12 +234,14 @@ async def _has_had(repository: Repository, tip: str, change: Change, searched: s
     """Return whether a commit holds the change, or any did since the change was made."""
     if tip == change.base:
         return False
-    trees = [await repository.tree_of(tip)]
     files = [file.path for file in change.diff_stat.files[:20]]
     since = [f"^{each}" for each in (change.base, searched) if each]
     flags = ("--format=%T", "--no-commit-header", "--reverse")
     git = repository.git.using({"GIT_LITERAL_PATHSPECS": "1"})
     history = await git.answer("rev-list", *flags, tip, *since, "--", *files)
+    if history == "":
+        return False
+    trees = [await repository.tree_of(tip)]
     # If the history of its base is lost, nothing tells the newer commits from the older.
     if history and await repository.objects_to_export(f"{change.base}") is not None:
         trees += history.split()[:_SEARCHED_COMMITS]

@@ -60,45 +60,63 @@ class Checkout:
 
         `keep` names the untracked files, and folders with a slash, that stay and are not walked.
         """
-        fresh = asyncio.create_task(self._git_folder(start, base_name))
+        commits = await self._commits(start)
+        holding = asyncio.create_task(self._hold(commits))
+        fresh = asyncio.create_task(self._start_contents(commits, base_name, holding))
         try:
-            if await asyncio.to_thread(self._is_reusable):
-                # If a run has left it beyond repair, as with a folder that nobody may write in,
-                # it is made anew.
-                with suppress(UserError, OSError):
-                    await self._reset_all(fresh, keep)
-                    return False
-            # If the fault is in the user's repository, this raises it and the folder is kept.
-            await fresh
-            await self.trash.move_to_trash(self.path.parent)
-            await asyncio.to_thread(self.path.mkdir, parents=True)
-            await self._reset_all(fresh, keep)
-            return True
+            is_new = not await self._reuse(fresh, keep)
+            if is_new:
+                # If the fault is in the user's repository, this raises it and the folder is kept.
+                await fresh
+                await self.trash.move_to_trash(self.path.parent)
+                await asyncio.to_thread(self.path.mkdir, parents=True)
+                await self._reset_all(fresh, keep)
+            await holding
+            return is_new
         finally:
             fresh.cancel()
+            holding.cancel()
 
-    async def _git_folder(self, start: StartPoint, base_name: str | None) -> _Contents:
-        repository, head = self.repository, start.base
-        await repository.hold(head)
+    async def _reuse(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> bool:
+        if await asyncio.to_thread(lambda: self.saved_index.exists() and self.path.is_dir()):
+            # A run may have left it beyond repair, as with a folder that nobody may write in.
+            with suppress(UserError, OSError):
+                await self._reset_all(fresh, keep)
+                return True
+        return False
+
+    async def _commits(self, start: StartPoint) -> list[str]:
+        """Return the base, and the commits on top of it that hold the job's changes."""
+        repository, commits = self.repository, [start.base]
         for tree, under, message in (
-            (start.base_tree, await repository.tree_of(head), "Applied changes of this job"),
+            (start.base_tree, await repository.tree_of(start.base), "Applied changes of this job"),
             (start.tree, start.base_tree, "This job's change, awaiting review"),
         ):
             if tree != under:
-                head = await repository.commit_for_worktree(tree, head, message)
-                await repository.hold(head)
-        is_remote = await repository.remote_of(base_name)
-        moved = {f"refs/remotes/{base_name}": start.base} if is_remote else {}
-        return await self._contents(head, moved)
+                commits.append(await repository.commit_for_worktree(tree, commits[-1], message))
+        return commits
+
+    async def _hold(self, commits: list[str]) -> None:
+        for commit in commits:
+            await self.repository.hold(commit)
+
+    async def _start_contents(
+        self, commits: list[str], base_name: str | None, holding: Awaitable[None]
+    ) -> _Contents:
+        is_remote = await self.repository.remote_of(base_name)
+        moved = {f"refs/remotes/{base_name}": commits[0]} if is_remote else {}
+        contents, must_wait = await asyncio.gather(
+            self._contents(commits[-1], moved), self.repository.may_need_fetching(commits[-1])
+        )
+        if must_wait:  # Otherwise the files are checked out while they are being copied.
+            await holding
+        return contents
 
     async def _contents(self, head: str, moved: Mapping[str, str]) -> _Contents:
         return await asyncio.gather(
             git_folder.git_folder(self.repository, head, moved),
             submodules.provide(self.repository, self.git, head),
         )
-
-    def _is_reusable(self) -> bool:
-        return self.saved_index.exists() and self.path.is_dir()
 
     async def _reset_all(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> None:
         async def refit() -> None:
