@@ -16,8 +16,10 @@ import re
 import shutil
 import stat
 import sys
+import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from typing import Literal, TypedDict
 
 from kanna_ls.worktrees.dependencies.relocation import Relocation, is_left_out, is_rewritten
@@ -38,10 +40,14 @@ class Request(TypedDict):
     manifest: str
 
 
-# By path, which is empty for the top and otherwise starts with a slash.
-# A folder's signature is its negated mode. Any other is a hash that is not negative.
+# Signatures by path, which is empty for the top and otherwise starts with a slash.
+# A folder's is negative.
 Listing = dict[str, int]
+# What differs from a listing. None stands for a path that has gone.
+Changes = dict[str, int | None]
 
+# A ctime moves in steps, so a second edit within this time of the first might not show.
+_TICK_SECONDS = 0.02
 _CHUNK_BYTES = 1 << 20
 # Below this many files, another process costs more than it saves.
 _MANY_FILES = 500
@@ -51,41 +57,82 @@ _CACHE = re.compile(r"/(?:__pycache__|\.cache|\.vite[^/]*|\.tmp)(?:/|$)")
 
 
 def _signature(status: os.stat_result) -> int:
-    if stat.S_ISDIR(status.st_mode):
-        return -(stat.S_IMODE(status.st_mode) | 0o700)
-    return abs(hash((status.st_ino, status.st_ctime_ns, status.st_size)))
+    number = abs(hash((status.st_ino, status.st_ctime_ns, status.st_size)))
+    return ~number if stat.S_ISDIR(status.st_mode) else number
 
 
-def _scan(top: str, *, is_ours: bool) -> Listing:
-    """List a file or a folder, parents first. A folder of ours is made writable on the way."""
-    listing: Listing = {}
-
-    def visit(path: str, status: os.stat_result) -> None:
-        if is_ours and status.st_mode & 0o700 != 0o700:
-            os.chmod(top + path, stat.S_IMODE(status.st_mode) | 0o700)
-        folder = os.open(top + path, _OPEN | os.O_DIRECTORY)
+def _suspects(top: str, known: Listing) -> Iterator[str]:
+    """Yield the known paths that may have changed. This loop is most of a later copy's time."""
+    try:
+        folder = os.open(top, _OPEN | os.O_DIRECTORY)
+    except OSError:
+        yield from known
+        return
+    for path, signature in known.items():
         try:
-            for entry in list(os.scandir(folder)):
-                try:
-                    inner, found = f"{path}/{entry.name}", entry.stat(follow_symlinks=False)
-                    listing[inner] = signature = _signature(found)
-                    if signature < 0:
-                        visit(inner, found)
-                except FileNotFoundError:
-                    continue  # The user's tools are at work. The next copy catches up.
-        finally:
-            os.close(folder)
+            if _signature(os.lstat(path[1:] or ".", dir_fd=folder)) != signature:
+                yield path
+        except OSError:
+            yield path
+    os.close(folder)
 
-    with suppress(FileNotFoundError):
-        status = os.lstat(top)
-        listing[""] = _signature(status)
-        if listing[""] < 0:
-            visit("", status)
-    return listing
+
+def _scan(top: str, known: Listing, *, is_ours: bool) -> Changes:
+    """Return what has changed in a file or folder. One of ours is made writable on the way.
+
+    As with git's index, a folder is listed only if its own ctime has moved.
+    """
+    changes: Changes = {}
+    gone_folders: set[str] = set()
+
+    def visit(path: str) -> None:
+        try:
+            status = os.lstat(top + path)
+            is_folder = stat.S_ISDIR(status.st_mode)
+            if is_folder and is_ours:
+                _make_writable(top + path)
+            is_recent = 0 <= time.time() - status.st_ctime < _TICK_SECONDS
+            changes[path] = -is_folder if is_recent and not is_ours else _signature(status)
+            names = os.listdir(top + path) if is_folder else []
+        except (FileNotFoundError, NotADirectoryError):
+            changes[path], is_folder, names = None, False, []
+        if known.get(path, 0) < 0 and not is_folder:
+            gone_folders.add(path)
+        for name in names:
+            if f"{path}/{name}" not in known:
+                visit(f"{path}/{name}")
+
+    # Parents sort first. What lay in a folder must not be looked for behind a link of its name.
+    for path in sorted(_suspects(top, known)) if known else [""]:
+        if gone_folders.isdisjoint(_parents(path)):
+            visit(path)
+    if gone_folders:
+        changes |= {path: None for path in known if not gone_folders.isdisjoint(_parents(path))}
+    return changes
+
+
+def _make_writable(folder: str) -> None:
+    """Go's module cache is read-only, and a run may lock a folder."""
+    if (mode := os.lstat(folder).st_mode) & 0o700 != 0o700:
+        os.chmod(folder, mode | 0o700)
+
+
+def _parents(path: str) -> Iterator[str]:
+    while path:
+        path = path.rpartition("/")[0]
+        yield path
+
+
+def _apply(changes: Changes, listing: Listing) -> None:
+    for path, signature in changes.items():
+        if signature is None:
+            listing.pop(path, None)
+        else:
+            listing[path] = signature
 
 
 @contextmanager
-def _in_parallel(work: Callable[[], list[Listing]]) -> Iterator[list[Listing]]:
+def _in_parallel(work: Callable[[], list[Changes]]) -> Iterator[list[Changes]]:
     """Do the work in a second process. The list holds its result once the block has ended."""
     reading, writing = os.pipe()
     if (child := os.fork()) == 0:
@@ -101,7 +148,7 @@ def _in_parallel(work: Callable[[], list[Listing]]) -> Iterator[list[Listing]]:
                 print(repr(failure), file=sys.stderr, flush=True)
             os._exit(0)
     os.close(writing)
-    result: list[Listing] = []
+    result: list[Changes] = []
     with open(reading, "rb") as pipe:
         yield result
         answer = marshal.loads(pipe.read())
@@ -116,54 +163,49 @@ class _Copier:
         self._source, self._target = pair["source"], pair["target"]
         self._relocation = relocation if pair["relocate"] else None
 
-    def update(self, source: Listing, target: Listing, known: dict[str, Listing]) -> None:
-        """Make the target equal to the source, and bring its listing up to date."""
-        was_source, was_target = known.get(self._source, {}), known.get(self._target, {})
-        stale = [
-            path
-            for path, signature in source.items()
-            if was_source.get(path) != signature or was_target.get(path, 0) != target.get(path)
-        ]
+    def update(self, source: Listing, target: Listing, stale: set[str]) -> None:
+        """Make the `stale` paths of the target equal to the source, and update its listing."""
+        left_out = self._left_out(stale)
+        wanted = sorted(path for path in stale - left_out if path in source)
+        folders = [path for path in wanted if source[path] < 0]
+        files = [path for path in wanted if source[path] >= 0]
+        kept = {path for path in folders if target.get(path, 0) < 0}
+        parents = {path.rpartition("/")[0] for path in stale if path}
+        parents = {path for path in parents if target.get(path, 0) < 0}
+        for path in parents:
+            _make_writable(self._target + path)
         # Children sort after their parents, so this order empties a folder before removing it.
-        for path in sorted(target.keys() - source.keys(), reverse=True):
-            self._remove(path, target)
-        files, left_out = [], set()
-        for path in stale:
-            if self._relocation and (is_left_out(path) or path.rpartition("/")[0] in left_out):
-                left_out.add(path)
-            elif source[path] < 0:
-                self._make_folder(path, source[path], target)
-            else:
-                self._remove(path, target)
-                files.append(path)
-        for path in sorted(target.keys() & left_out, reverse=True):
-            self._remove(path, target)
+        for path in sorted((stale & target.keys()) - kept, reverse=True):
+            (shutil.rmtree if target.pop(path) < 0 else os.unlink)(self._target + path)
+        for path in folders:
+            with suppress(FileNotFoundError):
+                mode = stat.S_IMODE(os.lstat(self._source + path).st_mode) | 0o700
+                (os.chmod if path in kept else os.mkdir)(self._target + path, mode)
         if len(files) >= _MANY_FILES:
             half = len(files) // 2
             with _in_parallel(lambda: [self._copy_all(files[half:])]) as others:
-                target |= self._copy_all(files[:half])
-            target |= others[0]
+                _apply(self._copy_all(files[:half]), target)
+            _apply(others[0], target)
         else:
-            target |= self._copy_all(files)
-
-    def _remove(self, path: str, target: Listing) -> None:
-        if path not in target:
-            return
-        with suppress(FileNotFoundError):
-            (shutil.rmtree if target.pop(path) < 0 else os.unlink)(self._target + path)
-
-    def _make_folder(self, path: str, signature: int, target: Listing) -> None:
-        if target.get(path, 0) < 0:
-            os.chmod(self._target + path, -signature)
-        else:
-            self._remove(path, target)
-            os.mkdir(self._target + path, -signature)
-        target[path] = signature
-
-    def _copy_all(self, paths: list[str]) -> Listing:
-        copied = {}
-        for path in paths:
+            _apply(self._copy_all(files), target)
+        for path in {*folders, *(parents & target.keys())}:
             with suppress(FileNotFoundError):
+                target[path] = _signature(os.lstat(self._target + path))
+
+    def _left_out(self, paths: set[str]) -> set[str]:
+        if not self._relocation:
+            return set()
+
+        @cache
+        def is_excluded(path: str) -> bool:
+            return bool(path) and (is_left_out(path) or is_excluded(path.rpartition("/")[0]))
+
+        return set(filter(is_excluded, paths))
+
+    def _copy_all(self, paths: list[str]) -> Changes:
+        copied: Changes = {}
+        for path in paths:
+            with suppress(FileNotFoundError):  # The user's tools are at work.
                 if status := self._copy(path):
                     copied[path] = _signature(status)
         return copied
@@ -207,25 +249,34 @@ def _make_parents(path: str) -> None:
 
 def _copy(request: Request) -> None:
     pairs, file = request["pairs"], request["manifest"]
-    with _in_parallel(lambda: [_scan(each["source"], is_ours=False) for each in pairs]) as sources:
-        targets = [_scan(each["target"], is_ours=True) for each in pairs]
-        known = _read_manifest(file, request["moves"])
+    known = _read_manifest(file, request["moves"])
     listings: dict[str, Listing] = {}
-    relocation = Relocation(request["moves"])
-    for pair, source, target in zip(pairs, sources, targets, strict=True):
+
+    def listing(pair: Pair, end: Literal["source", "target"]) -> Listing:
         # Both sides' listings must come from one copy, though it may have gone the other way.
-        name = "\0".join(sorted((pair["source"], pair["target"])))
-        ends = {end: known.get(f"{name}\0{end}", {}) for end in (pair["source"], pair["target"])}
-        if ends != {pair["source"]: source, pair["target"]: target}:
-            _make_parents(pair["target"])
-            _Copier(pair, relocation).update(source, target, ends)
-        listings[f"{name}\0{pair['source']}"] = source
-        listings[f"{name}\0{pair['target']}"] = target
-    if listings != known:
-        with open(f"{file}.part", "wb") as part:
-            os.fchmod(part.fileno(), 0o600)
-            part.write(marshal.dumps((request["moves"], listings)))
-        os.replace(f"{file}.part", file)
+        name = "\0".join([*sorted((pair["source"], pair["target"])), pair[end]])
+        return listings.setdefault(name, known.get(name, {}))
+
+    def scan(end: Literal["source", "target"]) -> list[Changes]:
+        return [_scan(it[end], listing(it, end), is_ours=end == "target") for it in pairs]
+
+    with _in_parallel(lambda: scan("source")) as in_sources:
+        in_targets = scan("target")
+    if not any(in_sources) and not any(in_targets):
+        return
+    relocation = Relocation(request["moves"])
+    for pair, in_source, in_target in zip(pairs, in_sources, in_targets, strict=True):
+        source, target = listing(pair, "source"), listing(pair, "target")
+        _apply(in_source, source)
+        _apply(in_target, target)
+        _make_parents(pair["target"])
+        _Copier(pair, relocation).update(source, target, {*in_source, *in_target})
+    written = time.monotonic()
+    with open(f"{file}.part", "wb") as part:
+        os.fchmod(part.fileno(), 0o600)
+        part.write(marshal.dumps((request["moves"], listings)))
+    os.replace(f"{file}.part", file)
+    time.sleep(max(0, written + _TICK_SECONDS - time.monotonic()))
 
 
 def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, Listing]:
@@ -237,9 +288,16 @@ def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, Listing]:
 
 
 def _digest(request: Request) -> str:
-    listings = (_scan(each["source"], is_ours=False) for each in request["pairs"])
-    entries = [[each for each in it.items() if not _CACHE.search(each[0])] for it in listings]
-    return hashlib.sha256(json.dumps([request["pairs"], entries]).encode()).hexdigest()
+    time.sleep(_TICK_SECONDS)  # So that nothing which was there at the start counts as recent.
+    files = [
+        sorted(
+            (path, signature)
+            for path, signature in _scan(each["source"], {}, is_ours=False).items()
+            if signature is not None and signature >= 0 and not _CACHE.search(path)
+        )
+        for each in request["pairs"]
+    ]
+    return hashlib.sha256(json.dumps([request["pairs"], files]).encode()).hexdigest()
 
 
 def main() -> None:
