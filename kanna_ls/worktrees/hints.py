@@ -22,7 +22,7 @@ _IMPLIED = {"make": "Makefile", "npm": "package.json", "just": "justfile", "carg
 async def explain(
     command: str, result: ShellResult, checkout: Path, worktree: Workspace
 ) -> str | None:
-    """Both folders are the project's."""
+    """Say what the failed command lacked, if that is known. Both folders are the project's."""
     if not result.exit_code or not (result.exit_code == 127 or _NOT_FOUND.search(result.tail)):
         return None
     if absent := await asyncio.to_thread(_uncommitted, command, result, checkout, worktree.folder):
@@ -50,13 +50,13 @@ def _uncommitted(command: str, result: ShellResult, checkout: Path, worktree: Pa
 
 
 def _hidden(result: ShellResult) -> list[str]:
-    """What a shell says is not there, although it is."""
+    """Return the paths that a shell says are not there, although they are."""
     named = dict.fromkeys(_ABSENT_PATH.findall(result.tail)[:_MOST_WORDS])
     return [path for path in named if os.path.exists(path)]
 
 
 async def check_committed(command: Command, checkout: Path, worktree: Path) -> None:
-    """Refuses a project's `/command` that the agent would not find in the worktree."""
+    """Refuse a project's `/command` that the agent would not find in the worktree."""
     if command.source != "project" or command.path is None or checkout == worktree:
         return
     if await asyncio.to_thread(_is_absent, command.path, checkout, worktree):

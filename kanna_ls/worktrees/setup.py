@@ -10,7 +10,7 @@ from pathlib import Path
 
 from attrs import asdict, evolve, frozen
 
-from kanna_ls.changes.git import Git, split_paths, without_git_dir_vars
+from kanna_ls.changes.git import Git, without_git_dir_vars
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Isolation, StartPoint, Worktree
@@ -116,13 +116,11 @@ class WorktreeSetup:
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
         isolation, root, top = worktree.isolation, repository.root, self._top(repository, worktree)
-        environment, sandbox = repository.git.workspace.environment, isolation.sandbox
+        sandbox = isolation.sandbox
         known = await asyncio.to_thread(Provided.take, top.parent)
         installed = await discover(repository, start.tree, top, sandbox=sandbox)
         refuse_checkout_in({"setup": isolation.setup, "verify": isolation.verify}, installed, root)
-        provided = await asyncio.to_thread(
-            Provided.of, installed, root, top, environment, sandbox=sandbox
-        )
+        provided = await asyncio.to_thread(Provided.of, installed, repository, top, sandbox=sandbox)
         provided = evolve(provided, setup_key=await self._setup_key(isolation, start, installed))
         is_set_up = known and known.setup_key and known.setup_key == provided.setup_key
         checkout = await self._open(repository, worktree, provided)
@@ -171,7 +169,7 @@ class WorktreeSetup:
     ) -> Provided:
         """Run `setup=`, undo its edits of tracked files, and keep a copy of what it has made."""
         await self._run_setup(self.workspace(checkout), isolation)
-        made = split_paths(await checkout.git.run("ls-files", "-z", "--others", "--directory"))
+        made = await checkout.untracked()
         if await checkout.reset(start, isolation.base, made):
             raise UserError("unavailable", "setup= left the worktree so that git cannot reset it.")
         provided = evolve(provided, paths=made)

@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import os
-import shutil
 from pathlib import Path
 
 from kanna_ls.model.ids import new_id
@@ -18,6 +17,8 @@ _DELETE = 'rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf -- "$1"; 
 
 
 class Trash:
+    """A folder whose contents are deleted in the background."""
+
     def __init__(self, processes: ProcessRunner, folder: Path) -> None:
         self._processes = processes
         self._folder = folder
@@ -34,13 +35,8 @@ class Trash:
         if await asyncio.to_thread(self._take, path):
             self._tasks.start(self.empty())
 
-    def delete_now(self, path: Path) -> None:
-        """For something small. It blocks, and leaves what it cannot delete to `empty`."""
-        if taken := self._take(path):
-            shutil.rmtree(taken, ignore_errors=True)
-
     async def empty(self) -> None:
-        """In a child process, which unlike a thread does not hold up the host's exit."""
+        """Delete all in the trash, in a process: a thread would hold up the host's exit."""
         workspace = Workspace(Path("/"), {"PATH": os.environ.get("PATH", "") + ":" + os.defpath})
         async with self._emptying:
             for each in await asyncio.to_thread(lambda: list(self._folder.glob("*"))):

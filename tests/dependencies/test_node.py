@@ -21,7 +21,7 @@ async def test_a_workspace_has_its_dependencies_and_its_own_packages(
     write(
         rig.folder, {"package/package.json": package("runner", bin="r.js"), "package/r.js": runner}
     )
-    needs = {"answer": link, "runner": f"file:{rig.folder}/runner.tgz"}
+    needs = {"answer": link, "runner": "file:../../runner.tgz"}
     write(
         rig.root,
         {
@@ -35,14 +35,16 @@ async def test_a_workspace_has_its_dependencies_and_its_own_packages(
             "packages/app/test.js": "console.log(require('answer'))",
         },
     )
-    rig.init("tar -czf ../runner.tgz -C .. package")
-    rig.user(f"{manager} install --offline; rm ../runner.tgz; echo secret > node_modules/.npmrc")
+    rig.init("tar -czf runner.tgz -C .. package")
+    rig.user(f"{manager} install --offline; echo secret > node_modules/.npmrc")
     # pnpm's files are hard links into its store.
     store = rig.folder / "home/.local"
     command = (
         "test ! -e node_modules/.npmrc; find . -name r.js -type f -exec sh -c 'echo >> {}' ';';"
         f"cd packages/app; {manager} --silent test"
     )
+    if manager == "pnpm" and sandbox_option["sandbox"]:
+        sandbox_option["setup"] = "pnpm install --offline"
     await assert_runs_its_own_code(
         rig, command, "packages/answer/index.js", [store], **sandbox_option
     )

@@ -5,7 +5,7 @@ import os
 import pytest
 
 from kanna_ls.worktrees.dependencies.relocation import Relocation
-from tests.changes.rig import COMMIT, files_of, paths
+from tests.changes.rig import COMMIT, INIT, files_of, paths
 from tests.dependencies.projects import write
 
 MODULES = {f"node_modules/{name}/index.js": name for name in "abcdef"}
@@ -54,6 +54,15 @@ async def test_no_copy_lands_on_a_tracked_file_or_goes_through_a_link(rig):
     assert rig.said == "tracked"
     await rig.run("test -L web", base="old")
     assert os.listdir(rig.folder / "outside") == []
+
+
+async def test_a_submodule_has_its_dependencies_too(rig, sandbox_option):
+    rig.user(f"mkdir ../lib; cd ../lib; {INIT}; touch x; {COMMIT}")
+    rig.init("git -c protocol.file.allow=always submodule add -q ../lib lib")
+    write(rig.root / "lib", MODULES)
+    for _ in range(2):
+        script = "cd lib; cat x node_modules/a/index.js; echo edited > node_modules/a/index.js"
+        assert (await rig.run(script, **sandbox_option), rig.said) == (None, "a")
 
 
 async def test_what_setup_made_is_restored_without_running_it_again(rig, sandbox_option):

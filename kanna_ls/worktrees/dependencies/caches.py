@@ -125,6 +125,15 @@ def _copy_cargo_sources(source: Path, target: Path) -> None:
         (target / "config.toml").write_text("".join(lines))
 
 
+def pnpm_store(modules: Path) -> str | None:
+    """Return the store that this `node_modules` was installed from, without its version."""
+    with suppress(OSError):
+        record = (modules / ".modules.yaml").read_text(errors="replace")
+        if found := re.search(r"""storeDir"?: ["']?(/.+)/v\d+\b""", record):
+            return os.path.realpath(found[1])
+    return None
+
+
 def _corepack_home(environment: Mapping[str, str]) -> Path:
     caches = environment.get("XDG_CACHE_HOME") or _home(environment) / ".cache"
     return Path(environment.get("COREPACK_HOME") or Path(caches, "node/corepack"))

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.git import split_paths
+from kanna_ls.changes.git import Git, split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.size_limits import folders_of, is_among
 from kanna_ls.worktrees.dependencies import caches, python
@@ -51,7 +51,7 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
     """Find what the worktree at `tree` needs, once it holds the git tree `start`."""
     root = repository.root
     untracked, interpreters, extra = await asyncio.gather(
-        repository.git.run("ls-files", "-z", "--others", "--directory"),
+        _untracked(repository.git),
         python.find_interpreters(repository),
         _lock_files(repository) if sandbox else files_to_include(repository),
     )
@@ -60,7 +60,7 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
     def find() -> dict[str, Copy]:
         found = {
             path: Copy(real, tree / path, True, python.is_environment(real))
-            for name in split_paths(untracked)
+            for name in untracked
             for path in _dependencies_at(root, name.removesuffix("/"))
             if (real := _real(root / path))
         }
@@ -86,6 +86,18 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
     named = [tree / each for each in lock_files]
     named += [each.target for each in copies if sandbox and each.target.name in caches.LOCK_FILES]
     return Installed(tuple(copies), interpreters, tuple(named))
+
+
+async def _untracked(git: Git) -> list[str]:
+    """Return all that git does not track, ignored or not, also in submodules."""
+    found = split_paths(await git.run("ls-files", "-z", "--others", "--directory"))
+    folder = git.workspace.folder
+    if await asyncio.to_thread(os.path.exists, folder / ".gitmodules"):
+        listing = os.fsdecode(await git.run("ls-files", "-z", "--stage"))
+        for path in re.findall(r"\x00160000 \w+ 0\t([^\x00]+)", f"\0{listing}"):
+            if await asyncio.to_thread(os.path.exists, folder / path / ".git"):
+                found += [f"{path}/{each}" for each in await _untracked(git.at(folder / path))]
+    return found
 
 
 async def _lock_files(repository: Repository) -> list[str]:

@@ -10,13 +10,15 @@ from typing import Self
 
 from attrs import Factory, asdict, frozen
 
+from kanna_ls.changes.repository import Repository
 from kanna_ls.model.errors import UserError
-from kanna_ls.worktrees.dependencies import python, variables
+from kanna_ls.worktrees.dependencies import caches, python, variables
 from kanna_ls.worktrees.dependencies.discovery import Installed
 
 _FILE = ".provided.json"
 # Beside the worktree: a sandbox's home folder, caches and `/tmp`.
 SCRATCH = ".scratch"
+_SANDBOX_STORE = "/tmp/.pnpm-store"
 
 
 @frozen
@@ -36,33 +38,30 @@ class Provided:
     setup_key: str | None = None
 
     @classmethod
-    def of(
-        cls,
-        installed: Installed,
-        root: Path,
-        tree: Path,
-        environment: Mapping[str, str],
-        *,
-        sandbox: bool,
-    ) -> Self:
+    def of(cls, installed: Installed, repository: Repository, tree: Path, *, sandbox: bool) -> Self:
         """Describe a worktree that has the copies and no more. Blocks."""
+        root, environment = repository.root, repository.git.workspace.environment
         dependencies = [each for each in installed.copies if each.is_dependency]
         pythons = (each.source / "bin/python" for each in dependencies if each.is_environment)
         added = variables.for_dependencies(installed)
+        moves = {str(root): str(tree)}
+        for each in dependencies:
+            if each.source.is_dir() and not each.source.is_relative_to(root):
+                moves[str(each.source)] = str(each.target)
+            if sandbox and (store := caches.pnpm_store(each.source)):
+                # pnpm would install everything anew if its store were not the one on record.
+                moves[store] = _SANDBOX_STORE
+                added |= variables.for_pnpm("store_dir", _SANDBOX_STORE)
         if not sandbox:
-            added |= variables.without_sandbox(installed, environment, tree.parent / SCRATCH)
+            project, scratch = root / repository.prefix, tree.parent / SCRATCH
+            added |= variables.without_sandbox(installed, environment, project, scratch)
         return cls(
             [
                 f"{each.target.relative_to(tree)}{'/' * each.source.is_dir()}"
                 for each in installed.copies
                 if each.target.is_relative_to(tree)
             ],
-            {str(root): str(tree)}
-            | {
-                str(each.source): str(each.target)
-                for each in dependencies
-                if each.source.is_dir() and not each.source.is_relative_to(root)
-            },
+            moves,
             added,
             [str(each.target) for each in dependencies if not each.target.is_relative_to(tree)],
             [str(link) for each in pythons for link in _links_out(each)],

@@ -126,7 +126,9 @@ def import_folders(site: Path, root: Path, tree: Path) -> Iterator[Path]:
 
     def in_tree(path: str) -> Path | None:
         real = Path(os.path.realpath(site / path))
-        is_users = real.is_relative_to(root) and not real.is_relative_to(tree.parent)
+        is_users = real.is_relative_to(root) and not any(
+            map(real.is_relative_to, (site, tree.parent))
+        )
         return tree / real.relative_to(root) if is_users else None
 
     by_path_file = {

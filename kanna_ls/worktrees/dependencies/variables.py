@@ -47,20 +47,27 @@ def for_dependencies(installed: Installed) -> dict[str, str]:
         if copy.source == installed.interpreters.implied:
             name = "CONDA_PREFIX" if (copy.source / "conda-meta").exists() else "VIRTUAL_ENV"
             added |= {name: str(copy.target), "PATH": str(copy.target / "bin")}
-        # These two would take the copy for out of date, and ask the network before each command.
+        # uv and pnpm would take the copy for out of date, and ask the network before a command.
         if copy.is_environment:
             added["UV_NO_SYNC"] = "1"
         if (copy.source / ".modules.yaml").exists():
-            added["pnpm_config_verify_deps_before_run"] = "false"
-            added["npm_config_verify_deps_before_run"] = "false"
+            added |= for_pnpm("verify_deps_before_run", "false")
     return added
 
 
+def for_pnpm(setting: str, value: str) -> dict[str, str]:
+    """Return a setting under the names that pnpm reads up to version 10, and after it."""
+    return {f"{prefix}_config_{setting}": value for prefix in ("npm", "pnpm")}
+
+
 def without_sandbox(
-    installed: Installed, environment: Mapping[str, str], scratch: Path
+    installed: Installed, environment: Mapping[str, str], project: Path, scratch: Path
 ) -> dict[str, str]:
     """Return the variables that keep tools out of what the user's projects share. Blocks."""
-    added = {}
+    # What a run installs would be hard links to the files in the user's cache and other projects.
+    added = {"UV_LINK_MODE": "copy"}
+    if any((each / "pnpm-lock.yaml").exists() for each in (project, *project.parents)):
+        added |= for_pnpm("package_import_method", "clone-or-copy")
     # pip counts none of conda's as a virtual environment.
     if not any((each.source / "conda-meta").exists() for each in installed.copies):
         added["PIP_REQUIRE_VIRTUALENV"] = "1"
