@@ -19,7 +19,7 @@ from kanna_ls.model.ids import new_id
 from kanna_ls.store.store import Store
 
 _PAUSES_BEFORE_RETRY = (0.02, 1.0, None)
-_STAGE = ".kanna"
+_SWAP_PREFIX = ".kanna"
 _UNTOUCHED = "No file was changed."
 
 
@@ -32,8 +32,8 @@ class ApplyOperation:
     # Commits together with the success. It is given the checkout's trees, as found and as left.
     _record: Callable[[str, str], object]
 
-    async def carry(self, old: str, new: str) -> None:
-        """Alter the files as `old` was to give `new`."""
+    async def run(self, old: str, new: str) -> None:
+        """Merge the difference from `old` to `new` into the checkout's files."""
         for pause in _PAUSES_BEFORE_RETRY:
             try:
                 return await self._attempt(old, new)
@@ -55,36 +55,36 @@ class ApplyOperation:
 
     async def _attempt(self, old: str, new: str) -> None:
         store, repository = self._store, self._repository
-        stage = AtomicSwap(repository.root, await asyncio.to_thread(_stage_folder, repository))
-        move = ApplyJournal(str(stage.root), str(stage.folder))
-        await store.write(lambda: store.changes.save_move(move))
+        swap = AtomicSwap(repository.root, await asyncio.to_thread(_swap_folder, repository))
+        journal = ApplyJournal(str(swap.root), str(swap.folder))
+        await store.write(lambda: store.changes.save_journal(journal))
         try:
-            await asyncio.to_thread(stage.open)
+            await asyncio.to_thread(swap.open)
             now, merged = await self._merge(old, new)
             deltas = await diffs.deltas(repository, now.tree, merged, renames=False)
             going = [each.path for each in deltas if each.old_blob]
             coming = [each.path for each in deltas if each.new_blob]
             await asyncio.to_thread(_check_known, repository.root, going, now)
-            await self._check_filtered(stage, now.tree, deltas)
-            await self._write_out(merged, coming, stage.incoming)
+            await self._check_filtered(swap, now.tree, deltas)
+            await self._write_out(merged, coming, swap.incoming)
             await repository.keep(self._name, now.tree, merged)
-            await asyncio.to_thread(stage.swap, going, coming)
+            await asyncio.to_thread(swap.run, going, coming)
 
             def succeed() -> None:
                 self._record(now.tree, merged)
-                store.changes.save_move(evolve(move, done=True))
+                store.changes.save_journal(evolve(journal, done=True))
 
             await store.write(succeed)
         except Exception:
-            await finish_or_roll_back(store, move)
+            await finish_or_roll_back(store, journal)
             raise
-        await finish_or_roll_back(store, evolve(move, done=True))
+        await finish_or_roll_back(store, evolve(journal, done=True))
 
     async def _merge(self, old: str, new: str) -> tuple[snapshot.Snapshot, str]:
         own = await diffs.deltas(self._repository, old, new, renames=False)
-        async with snapshot.spare_index(self._repository) as git:
+        async with snapshot.temporary_index(self._repository) as git:
             now = await snapshot.take(git, also=[each.path for each in own if each.old_blob])
-        merged = await self._repository.carry(old, new, onto=now.tree)
+        merged = await self._repository.merge_onto(old, new, onto=now.tree)
         if isinstance(merged, Conflict):
             paths = some_paths(merged.paths, 50)
             raise UserError("conflict", f"It conflicts with your checkout in {paths}. {_UNTOUCHED}")
@@ -104,8 +104,8 @@ class ApplyOperation:
         except UserError as error:
             raise UserError("storage", f"{error.message} {_UNTOUCHED}") from error
 
-    async def _check_filtered(self, stage: AtomicSwap, now: str, deltas: list[diffs.Delta]) -> None:
-        """A filter may keep part of a file from git, as nbstripout does a notebook's output."""
+    async def _check_filtered(self, swap: AtomicSwap, now: str, deltas: list[diffs.Delta]) -> None:
+        """Refuse to overwrite what a filter keeps from git, as nbstripout does cell output."""
         git, blobs = self._repository.git, {it.path: it.old_blob for it in deltas if it.old_blob}
         said = split_paths(
             await git.run("check-attr", "-z", "--stdin", "filter", stdin=join_paths(blobs))
@@ -114,15 +114,15 @@ class ApplyOperation:
             path
             for path, value in zip(said[::3], said[2::3], strict=True)
             if value != "unspecified"
-            and not await asyncio.to_thread((stage.root / path).is_symlink)
+            and not await asyncio.to_thread((swap.root / path).is_symlink)
             and await git.line("hash-object", "--no-filters", "--", path) != blobs[path]
         ]
         if not suspects:
             return
-        await asyncio.to_thread((known := stage.folder / "known").mkdir)
+        await asyncio.to_thread((known := swap.folder / "known").mkdir)
         await self._write_out(now, suspects, known)
         _, unlike, unread = await asyncio.to_thread(
-            filecmp.cmpfiles, stage.root, known, suspects, shallow=False
+            filecmp.cmpfiles, swap.root, known, suspects, shallow=False
         )
         if lossy := [*unlike, *unread]:
             raise UserError(
@@ -137,40 +137,40 @@ def _named(paths: Sequence[str]) -> str:
 
 
 def _cause(error: OSError, root: Path) -> str:
-    """Of a rename's two paths, the one that the user knows is the one outside the stage."""
+    """Describe a failed write by the user's own path, and not the one in the swap's folder."""
     named = [str(each) for each in (error.filename, error.filename2) if each]
-    path = min(named, key=lambda each: f"/{_STAGE}-" in each, default=str(root))
+    path = min(named, key=lambda each: f"/{_SWAP_PREFIX}-" in each, default=str(root))
     return f"{_named([path])}: {error.strerror or error}"
 
 
-def _stage_folder(repository: Repository) -> Path:
-    """A rename cannot leave its file system, and a linked worktree may be on another."""
+def _swap_folder(repository: Repository) -> Path:
+    """Return a new folder's path on the checkout's file system, which a rename cannot leave."""
     is_near = repository.own_folder.stat().st_dev == repository.root.stat().st_dev
-    return (repository.own_folder if is_near else repository.root) / new_id(_STAGE)
+    return (repository.own_folder if is_near else repository.root) / new_id(_SWAP_PREFIX)
 
 
 def _check_known(root: Path, paths: list[str], now: snapshot.Snapshot) -> None:
-    """For these the snapshot has only what the index had, so the merge tells nothing."""
+    """Refuse files that the snapshot did not read, since the merge has missed their edits."""
     left_out = set(now.left_out)
     if unknown := [it for it in paths if it in left_out or not snapshot.is_file_in(root, it)]:
         message = f"It alters {_named(unknown)}, which is not checked out or is too large."
         raise UserError("conflict", f"{message} {_UNTOUCHED}")
 
 
-async def finish_or_roll_back(store: Store, move: ApplyJournal) -> None:
-    """Roll a move back unless it is done, and clear its stage away."""
-    stage = AtomicSwap(Path(move.root), Path(move.stage))
+async def finish_or_roll_back(store: Store, journal: ApplyJournal) -> None:
+    """Roll an apply back unless it is done, and delete its folder and its journal."""
+    swap = AtomicSwap(Path(journal.root), Path(journal.folder))
     try:
-        if not move.done:
-            await asyncio.to_thread(stage.roll_back)
-        await asyncio.to_thread(stage.close)
+        if not journal.done:
+            await asyncio.to_thread(swap.roll_back)
+        await asyncio.to_thread(swap.close)
     except OSError as error:
-        if move.done:
+        if journal.done:
             return  # Only rubbish is left, and the next start tries again.
         raise UserError(
             "storage",
-            f"A change is half applied in {move.root}, and cannot be rolled back:"
-            f" {shown(str(error))}. Your files are safe in {move.stage}. Fix the cause, and the"
+            f"A change is half applied in {journal.root}, and cannot be rolled back:"
+            f" {shown(str(error))}. Your files are safe in {journal.folder}. Fix the cause, and the"
             " next apply or start puts them back.",
         ) from error
-    await store.write(lambda: store.changes.delete_move(move))
+    await store.write(lambda: store.changes.delete_journal(journal))

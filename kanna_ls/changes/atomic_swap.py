@@ -60,17 +60,17 @@ class AtomicSwap:
         return self.folder / "old" / str(number)
 
     def open(self) -> None:
-        """Comes before the snapshot: a file that is younger than this was edited meanwhile."""
+        """Make the folder, before the snapshot. A younger file then counts as edited meanwhile."""
         self.folder.mkdir(mode=0o700)
         self.incoming.mkdir()
         (self.folder / "old").mkdir()
         (self.folder / ".gitignore").write_text("*\n")
 
-    def swap(self, old: Sequence[str], new: Sequence[str]) -> None:
+    def run(self, old: Sequence[str], new: Sequence[str]) -> None:
         """Take away the files `old`, and bring in `new` from `incoming`. Roll back if it raises."""
         had, brought = set(old), set(new)
         for path in had & brought:
-            self._succeed(path)
+            self._inherit_mode(path)
         steps = [_Step(path, True, None) for path in old if path not in brought]
         deletions = len(steps)
         steps += [_Step(path, path in had, _stamp(self.incoming / path)) for path in new]
@@ -82,18 +82,18 @@ class AtomicSwap:
 
         opened = (self.folder / ".gitignore").stat().st_ctime_ns
         for number, step in enumerate(steps[:deletions]):
-            self._take_away(number, step.path, opened)
+            self._move_out(number, step.path, opened)
         if blocked := {place for path in brought - had if (place := self._obstacle(path))}:
             raise UntrackedConflict(sorted(blocked))
         for number, step in enumerate(steps[deletions:], start=deletions):
             if step.has_old:
-                self._take_away(number, step.path, opened)
-            self._put(self.incoming / step.path, step.path)
+                self._move_out(number, step.path, opened)
+            self._move_in(self.incoming / step.path, step.path)
         for step in steps[:deletions]:
             self._drop_empty_folders(step.path)
 
     def roll_back(self) -> None:
-        """Good at any point of `swap`, and twice. A file that was edited since is left alone."""
+        """Undo `run` from any point, also twice. A file that was edited since is left alone."""
         try:
             rows, made = json.loads(self._journal.read_text())
         except FileNotFoundError:
@@ -103,7 +103,7 @@ class AtomicSwap:
                 (self.root / step.path).unlink()
             if os.path.lexists(self._outgoing(number)):
                 with suppress(UntrackedConflict):
-                    self._put(self._outgoing(number), step.path)
+                    self._move_in(self._outgoing(number), step.path)
         for folder in reversed(made):
             with suppress(OSError):  # It was never made, or somebody has put a file in it.
                 (self.root / folder).rmdir()
@@ -113,8 +113,8 @@ class AtomicSwap:
         with suppress(FileNotFoundError):
             shutil.rmtree(self.folder)
 
-    def _succeed(self, path: str) -> None:
-        """The new file keeps the old one's permissions, of which git knows only one bit."""
+    def _inherit_mode(self, path: str) -> None:
+        """Give the new file the old one's permissions, of which git knows only one bit."""
         old, new = (self.root / path).lstat(), (self.incoming / path).lstat()
         if stat.S_ISREG(old.st_mode) and stat.S_ISREG(new.st_mode):
             with open(self.incoming / path, "rb") as file:
@@ -124,7 +124,7 @@ class AtomicSwap:
                 mode = mode & 0o666 if mode & stat.S_IXUSR else mode | (mode & 0o444) >> 2
             (self.incoming / path).chmod(mode)
 
-    def _take_away(self, number: int, path: str, opened: int) -> None:
+    def _move_out(self, number: int, path: str, opened: int) -> None:
         if not is_file_in(self.root, path) or (self.root / path).lstat().st_ctime_ns >= opened:
             raise EditedMeanwhile(path)
         (self.root / path).rename(self._outgoing(number))
@@ -136,7 +136,7 @@ class AtomicSwap:
                 return folder.removesuffix("/")
         return None if _is_vacant(self.root / path) else path
 
-    def _put(self, source: Path, path: str) -> None:
+    def _move_in(self, source: Path, path: str) -> None:
         if obstacle := self._obstacle(path):
             raise UntrackedConflict([obstacle])
         target = self.root / path
@@ -153,7 +153,7 @@ class AtomicSwap:
 
 
 def _is_vacant(place: Path) -> bool:
-    """Nothing is there, or only empty folders."""
+    """Return whether nothing is there, or only empty folders."""
     if place.is_symlink():
         return False
     return all(map(_is_vacant, place.iterdir())) if place.is_dir() else not place.exists()

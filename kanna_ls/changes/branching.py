@@ -45,7 +45,7 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
 async def _tree_on(repository: Repository, change: Change, base: str | None) -> str:
     """Return the base's tree with the change alone, without uncommitted work that lay under it."""
     onto = await repository.tree_of(base) if base else await repository.git.line("mktree")
-    tree = await repository.carry(change.before, change.after, onto=onto)
+    tree = await repository.merge_onto(change.before, change.after, onto=onto)
     if not isinstance(tree, Conflict):
         return tree
     if change.isolation and base == change.base:

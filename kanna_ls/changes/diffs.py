@@ -38,7 +38,7 @@ class Delta:
 
 @frozen
 class DiffText:
-    """`before` and `after` are one file's text. None if it is absent, binary or too large."""
+    """A diff, with one file's text before and after: None if absent, binary or too large."""
 
     diff: str
     before: str | None = None
@@ -72,7 +72,7 @@ def _from_top(root: Path, folder: str | None) -> str | None:
 
 
 def _diff_stat(listing: bytes, hooks_folder: str | None) -> DiffStat:
-    """git lists every file's status, and then every file's counts in the same order."""
+    """Parse git's list of every file's status, and then of their counts in the same order."""
     fields = iter(split_paths(listing))
     found: list[Delta] = []
     files: list[ChangedFile] = []

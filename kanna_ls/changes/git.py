@@ -59,7 +59,7 @@ def identity(name: str, email: str) -> dict[str, str]:
 
 
 def without_git_dir_vars(environment: Mapping[str, str]) -> dict[str, str]:
-    """An environment in which git finds its repository by the working folder."""
+    """Return an environment in which git finds its repository by the working folder."""
     return {name: value for name, value in environment.items() if name not in _REDIRECTIONS}
 
 
@@ -76,7 +76,7 @@ def join_lines(lines: Iterable[str]) -> bytes:
 
 
 def shown(path: str) -> str:
-    """A file's name may be any bytes, and JSON takes only text."""
+    """Return a path as valid text, for JSON. A file's name may be any bytes."""
     return os.fsencode(path).decode(errors="backslashreplace")
 
 
@@ -86,7 +86,7 @@ def error_text(output: Output) -> str:
 
 @frozen
 class Git:
-    """git in one workspace, and so inside its sandbox if it has one."""
+    """Runs git in one workspace, and so inside its sandbox if it has one."""
 
     processes: ProcessRunner
     workspace: Workspace
@@ -104,8 +104,8 @@ class Git:
     async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
         return await self._start(("git", *_FLAGS, *words), stdin)
 
-    async def run_in_turn(self, *commands: Sequence[str], after: Awaitable[object]) -> None:
-        """In one process, and so with one start of the sandbox, which does not wait for `after`."""
+    async def run_sequence(self, *commands: Sequence[str], after: Awaitable[object]) -> None:
+        """Run commands once `after` is done, in one sandbox that starts in the meantime."""
 
         async def go_ahead() -> bytes:
             await after
@@ -146,6 +146,15 @@ class Git:
         return os.fsdecode(await self.run(*words, stdin=stdin)).removesuffix("\n")
 
     async def answer(self, *words: str) -> str | None:
-        """For a question that git answers with a failure when there is no such thing."""
+        """Return git's output, or None if it fails, as it does when there is no such thing."""
         output = await self.attempt(*words)
         return None if output.exit_code else os.fsdecode(output.stdout).removesuffix("\n")
+
+
+async def project_files(processes: ProcessRunner, checkout: Workspace) -> list[str] | None:
+    """Return the folder's tracked and new files, not ignored ones. None where git cannot say."""
+    flags = ("-z", "--cached", "--others", "--exclude-standard", "--deduplicate")
+    try:
+        return split_paths(await Git(processes, checkout).run("ls-files", *flags))
+    except UserError:
+        return None

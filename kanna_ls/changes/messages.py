@@ -26,7 +26,7 @@ NOT_AS_VERIFIED = (
 
 
 def printable(path: str) -> str:
-    """A file's name can neither start a line of its own nor steer a terminal."""
+    """Escape a path, so that it can neither start a line of its own nor steer a terminal."""
     return "".join(char if char.isprintable() else repr(char)[1:-1] for char in path)
 
 
@@ -65,8 +65,8 @@ def _state(change: Change) -> str:
     return change.state.capitalize()
 
 
-def standing(change: Change) -> str | None:
-    """How far it can be relied on, in a word or two."""
+def status_text(change: Change) -> str | None:
+    """Say in a word or two how far a change can be relied on."""
     run_result = change.run_result
     if run_result.verified is False:
         return "verify failed"
@@ -187,7 +187,7 @@ def situation_for_model(change: Change) -> str:
     )
 
 
-def news_for_model(change: Change) -> str:
+def undo_notice_for_model(change: Change) -> str:
     files = some_paths([file.path for file in change.diff_stat.files], 50)
     if change.state is ChangeState.APPLIED:
         return f"The user has restored your edits to {files}, which they had undone."

@@ -71,7 +71,7 @@ class Repository:
 
     @property
     def git(self) -> Git:
-        """git with the user's settings and refs, which reads all objects and writes ours."""
+        """Git with the user's settings and refs, which reads all objects and writes only ours."""
         ours, theirs = str(self.objects.folder / "objects"), str(self.common_folder / "objects")
         # git-lfs looks for contents beside each alternate, so ours is named as one too.
         both = (re.sub(r'["\\]', r"\\\g<0>", each) for each in (ours, theirs))
@@ -103,15 +103,15 @@ class Repository:
         return await self.git.using(_THROWAWAY).line("commit-tree", *parents, "-m", OUR_NAME, tree)
 
     async def commit_for_worktree(self, tree: str, parent: str, message: str) -> str:
-        """It has its parent's date: `git log --since` would stop at an older, and list a newer."""
+        """Make a commit with its parent's date, so that `git log --since` finds the same."""
         seconds, _ = (
             await self.git.line("rev-list", "--timestamp", "--no-walk", parent, "--")
         ).split()
         git = self.git.using(_ours_at(int(seconds)))
         return await git.line("commit-tree", "-p", parent, "-m", message, tree)
 
-    async def carry(self, old: str, new: str, *, onto: str) -> str | Conflict:
-        """The tree `onto`, altered as `old` was to give `new`."""
+    async def merge_onto(self, old: str, new: str, *, onto: str) -> str | Conflict:
+        """Return the tree `onto` with the difference from `old` to `new` merged in."""
         if onto == old:
             return new
         if new in (old, onto):
@@ -136,7 +136,7 @@ class Repository:
         return Conflict(tuple(dict.fromkeys(map(shown, names))))
 
     async def _plain_merging(self) -> list[str]:
-        """A driver that takes one side, as for lock files, would drop the other in silence."""
+        """Return flags that turn merge drivers off, since some drop one side in silence."""
         keys = await self.git.answer(
             "config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"
         )

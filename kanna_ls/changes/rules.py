@@ -26,7 +26,7 @@ def allows(change: Change, action: ChangeAction) -> bool:
 
 
 def after(change: Change, action: ChangeAction, now: datetime) -> Change:
-    """The change once the user has done this to it. Raises `UserError` if they cannot."""
+    """Return the change after the user's action, or raise `UserError` if it is not allowed."""
     check_current(change)
     if not allows(change, action):
         raise UserError("invalid", f"{change.id} {_why_not(change, action)}", field="changeId")
@@ -34,9 +34,10 @@ def after(change: Change, action: ChangeAction, now: datetime) -> Change:
     is_undone_or_redone = action != "discard" and change.state is not ChangeState.OPEN
     return evolve(
         settled(change, state, now),
-        carried=state is ChangeState.APPLIED and change.isolation is not None,
+        awaits_base=state is ChangeState.APPLIED and change.isolation is not None,
         # An undo and a redo that the model has heard of neither cancel out.
-        untold=change.untold ^ (is_undone_or_redone and change.isolation is None),
+        model_not_notified=change.model_not_notified
+        ^ (is_undone_or_redone and change.isolation is None),
     )
 
 
@@ -63,17 +64,17 @@ def _why_not(change: Change, action: ChangeAction) -> str:
 
 
 def settled(change: Change, state: ChangeState, now: datetime) -> Change:
-    return evolve(change, state=state, settled_at=now, conflicts=(), carried=False)
+    return evolve(change, state=state, settled_at=now, conflicts=(), awaits_base=False)
 
 
 def to_build_on(open_changes: Sequence[Change]) -> Change | None:
-    """Of a job's open changes, oldest first."""
+    """Return the newest of a job's open changes, given oldest first, that a run can start from."""
     usable = [each for each in open_changes if not (each.run_result.failed or each.conflicts)]
     return usable[-1] if usable else None
 
 
 def is_rejected(built_on: Change, origin: ChangeOrigin) -> bool:
-    """Whether it is taken out of new work. Who asks for changes to a reverted one wants it all."""
+    """Return whether a change is taken out of new work. A follow-up keeps a reverted one."""
     is_by_run = origin.run_id is not None
     return built_on.state is ChangeState.DISCARDED or (
         is_by_run and built_on.state is ChangeState.REVERTED
@@ -83,7 +84,7 @@ def is_rejected(built_on: Change, origin: ChangeOrigin) -> bool:
 def outdated(
     open_changes: Iterable[Change], included: Container[str], failed: bool
 ) -> list[Change]:
-    """The open changes that a job's new one supersedes. `included` are those that it builds on."""
+    """Return the open changes that a new one supersedes. It builds on those in `included`."""
     if failed:
         return [each for each in open_changes if each.run_result.failed]
     return [
@@ -96,7 +97,7 @@ def outdated(
 def possible_duplicates(
     earlier: Iterable[Change], diff_stat: DiffStat, failed: bool
 ) -> list[Change]:
-    """Those of a job's open and discarded changes that a new one may turn out to repeat."""
+    """Return those of a job's open and discarded changes that a new one may repeat."""
     return [
         each
         for each in earlier

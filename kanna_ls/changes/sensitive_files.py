@@ -30,7 +30,7 @@ _PATTERNS = {
 
 
 def caution(path: str, hooks_folder: str | None = None) -> str | None:
-    """`hooks_folder` is the repository's own `core.hooksPath`, from its top."""
+    """Return the kind of a sensitive file. `hooks_folder` is `core.hooksPath`, from the top."""
     if hooks_folder and path.startswith(f"{hooks_folder}/"):
         return "a git hook"
     return next((kind for kind, pattern in _PATTERNS.items() if pattern.search(path)), None)

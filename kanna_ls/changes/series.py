@@ -83,9 +83,9 @@ class ChangeSeries:
             is_there = tip == commit and merged == base_tree
             if is_there or (tip and await _has_had(repository, tip, change, searched)):
                 applied = ChangeState.APPLIED
-                await self._amend(change, state=applied, settled_at=self._now(), conflicts=())
+                await self._update(change, state=applied, settled_at=self._now(), conflicts=())
                 continue
-            await self._amend(
+            await self._update(
                 change, conflicts=merged.paths if isinstance(merged, Conflict) else ()
             )
             if isinstance(merged, str) and merged != base_tree:
@@ -101,23 +101,23 @@ class ChangeSeries:
     async def _with_applied(self, repository: Repository, commit: str, searched: str | None) -> str:
         """Return the base's tree, with the applied changes that are still on their way into it."""
         tree = await repository.tree_of(commit)
-        for change in self._table.carried(self._job_id):
+        for change in self._table.awaiting_base(self._job_id):
             if await _has_had(repository, commit, change, searched):
-                await self._amend(change, carried=False)
-        for change in await _still_applied(repository, self._table.carried(self._job_id)):
+                await self._update(change, awaits_base=False)
+        for change in await _still_applied(repository, self._table.awaiting_base(self._job_id)):
             # In a conflict, the base has gone its own way in the same lines.
             if isinstance(merged := await _merge(repository, change, tree), str):
                 tree = merged
         return tree
 
-    async def _amend(self, change: Change, **fields: Any) -> None:
+    async def _update(self, change: Change, **fields: Any) -> None:
         def save() -> None:
             if (stored := self._table.find(change.id)) and evolve(stored, **fields) != stored:
                 self._table.save(evolve(stored, **fields))
 
         await self._store.write(save)
 
-    async def offer(
+    async def create_change(
         self,
         repository: Repository,
         isolation: Isolation,
@@ -129,10 +129,10 @@ class ChangeSeries:
         """Make a change of what is new in `left`. `done` commits together with it."""
         async with self.lock:
             built_on = self._table.find(work.start.built_on)
-            change = twin = None
+            change = duplicate = None
             if left.tree != work.start.tree:
                 change = await self._draft(repository, isolation, work, built_on, left, run_result)
-            if change and (twin := await self._twin(repository, change)):
+            if change and (duplicate := await self._duplicate_of(repository, change)):
                 change = None
             if change:
                 name = f"changes/{change.id}"
@@ -147,7 +147,7 @@ class ChangeSeries:
                 elif left.tree == work.start.base_tree and not failed:
                     for each in (it for it in still_open if it.id == work.start.built_on):
                         self._supersede(each, None)
-                if result := change or twin:
+                if result := change or duplicate:
                     binding = evolve(binding_to(result), isolation=isolation)
                     self._store.worktrees.bind_followers(work.id, binding)
                 done()
@@ -156,7 +156,7 @@ class ChangeSeries:
             return change
 
     def _included(self, built_on: Change | None) -> set[str]:
-        """A failed change leaves the one that it includes open, however many fail in a row."""
+        """Return the ids of a change and, through any failed ones, of those that it builds on."""
         found = set()
         while built_on:
             found.add(built_on.id)
@@ -185,7 +185,7 @@ class ChangeSeries:
         if built_on and built_on.state is ChangeState.APPLIED:
             before = start.tree
         elif built_on and rules.is_rejected(built_on, work.origin):
-            alone = await repository.carry(start.tree, after, onto=start.base_tree)
+            alone = await repository.merge_onto(start.tree, after, onto=start.base_tree)
             if isinstance(alone, Conflict):
                 notes.append(messages.still_holds(built_on, alone.paths))
             else:
@@ -214,7 +214,7 @@ class ChangeSeries:
             base_name=start.base_name,
         )
 
-    async def _twin(self, repository: Repository, change: Change) -> Change | None:
+    async def _duplicate_of(self, repository: Repository, change: Change) -> Change | None:
         """Return an open or discarded change that makes the same edit, perhaps on another base."""
         earlier = self._open_changes() + self._table.of_job(self._job_id, ChangeState.DISCARDED)
         for each in rules.possible_duplicates(earlier, change.diff_stat, change.run_result.failed):
@@ -227,7 +227,7 @@ async def _merge(repository: Repository, change: Change, onto: str) -> str | Con
     if not await repository.resolve(change.after, "tree"):
         # Its objects were deleted by hand, which must not stop the job for good.
         return Conflict(tuple(file.path for file in change.diff_stat.files))
-    return await repository.carry(change.before, change.after, onto=onto)
+    return await repository.merge_onto(change.before, change.after, onto=onto)
 
 
 async def _has_had(repository: Repository, tip: str, change: Change, searched: str | None) -> bool:
@@ -258,7 +258,7 @@ async def _still_applied(repository: Repository, applied: list[Change]) -> list[
     if not applied:
         return []
     paths = [file.path for each in applied for file in each.diff_stat.files]
-    async with snapshot.spare_index(repository) as git:
+    async with snapshot.temporary_index(repository) as git:
         files = (await snapshot.take(git, also=paths)).tree
     found = []
     for change in reversed(applied):
@@ -267,6 +267,6 @@ async def _still_applied(repository: Repository, applied: list[Change]) -> list[
         elif await _merge(repository, change, files) == files:
             found.append(change)
             # An earlier one may lie under it, in the same lines.
-            without = await repository.carry(change.after, change.before, onto=files)
+            without = await repository.merge_onto(change.after, change.before, onto=files)
             files = files if isinstance(without, Conflict) else without
     return found[::-1]

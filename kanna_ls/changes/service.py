@@ -98,56 +98,56 @@ class Changes:
         change = self._store.changes.get(change_id)
         repository = await self._repository_with(change)
         if path is None:
-            await self._catch_up(repository, change)
-        reading = await diffs.read(repository, change, path)
-        return self._store.changes.get(change.id), reading
+            await self._rebase(repository, change)
+        text = await diffs.read(repository, change, path)
+        return self._store.changes.get(change.id), text
 
     async def rebased(self, change: Change) -> Change:
-        """As it stands against its job's base now, if that can be found out."""
+        """Return the change as it stands against its base now, if that can be found out."""
         with suppress(UserError):
-            await self._catch_up(await self._repository_with(change), change)
+            await self._rebase(await self._repository_with(change), change)
         return self._store.changes.find(change.id) or change
 
-    async def _catch_up(self, repository: Repository, change: Change) -> None:
+    async def _rebase(self, repository: Repository, change: Change) -> None:
         if change.state is ChangeState.OPEN and change.isolation:
             await self.series(change.isolation.job_id).rebase(repository, change)
 
     async def apply(self, change_id: str) -> Change:
-        return await self._move(self._store.changes.get(change_id), "apply")
+        return await self._apply_or_revert(self._store.changes.get(change_id), "apply")
 
     async def revert(self, change_id: str) -> Change:
-        return await self._move(self._store.changes.get(change_id), "revert")
+        return await self._apply_or_revert(self._store.changes.get(change_id), "revert")
 
-    async def _move(self, change: Change, action: rules.ChangeAction) -> Change:
+    async def _apply_or_revert(self, change: Change, action: rules.ChangeAction) -> Change:
         try:
             # It goes on to its end, even if the client that asked has left.
-            return await self._tasks.run_shielded(self._move_alone(change.id, action))
+            return await self._tasks.run_shielded(self._apply_or_revert_locked(change.id, action))
         except UserError as error:
             if error.reason == "conflict":
                 await self.rebased(change)
             raise
 
-    async def _move_alone(self, change_id: str, action: rules.ChangeAction) -> Change:
+    async def _apply_or_revert_locked(self, change_id: str, action: rules.ChangeAction) -> Change:
         table = self._store.changes
         async with self._locked(change_id) as change:
-            moved = rules.after(change, action, self.now())
-            await self._wind_up(change.root)
+            updated = rules.after(change, action, self.now())
+            await self._finish_journals(change.root)
             repository = await self._repository_with(change)
 
             def record(found: str, left: str) -> None:
-                table.save(evolve(moved, applied_as=(found, left) if action == "apply" else None))
+                table.save(evolve(updated, applied_as=(found, left) if action == "apply" else None))
 
             old, new = change.before, change.after
             if action == "revert":
                 new, old = change.applied_as or (old, new)
             name = f"changes/{change.id}/{action}"
-            await applying.ApplyOperation(self._store, repository, name, record).carry(old, new)
+            await applying.ApplyOperation(self._store, repository, name, record).run(old, new)
             return table.get(change_id)
 
-    async def _wind_up(self, root: str) -> None:
-        for move in self._store.changes.moves():
-            if move.root == root:
-                await applying.finish_or_roll_back(self._store, move)
+    async def _finish_journals(self, root: str) -> None:
+        for journal in self._store.changes.journals():
+            if journal.root == root:
+                await applying.finish_or_roll_back(self._store, journal)
 
     async def discard(self, change_id: str) -> Change:
         async with self._locked(change_id) as change:
@@ -191,13 +191,13 @@ class Changes:
 
     def recover(self) -> None:
         """Roll back what a host that was killed has left half applied."""
-        for root in {move.root for move in self._store.changes.moves()}:
+        for root in {journal.root for journal in self._store.changes.journals()}:
             self._tasks.start(self._recover(root))
 
     async def _recover(self, root: str) -> None:
         async with self._locks[root]:
             try:
-                await self._wind_up(root)
+                await self._finish_journals(root)
             except UserError as error:
                 self._store.pop_up(Popup("error", error.message))
 

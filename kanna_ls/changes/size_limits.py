@@ -9,19 +9,19 @@ NEW_FILES = 10_000
 
 
 def folders_of(path: str) -> Iterator[str]:
-    """Each folder that holds it, outermost first, with its slash."""
+    """Yield each folder that holds a path, outermost first, with its slash."""
     end = 0
     while end := path.find("/", end, -1) + 1:
         yield path[:end]
 
 
 def is_among(path: str, places: Collection[str]) -> bool:
-    """A place that ends in a slash is a folder."""
+    """Return whether a path is one of `places`, or lies in one that ends in a slash."""
     return path in places or any(folder in places for folder in folders_of(path))
 
 
 def excess(sizes: Mapping[str, int]) -> list[str]:
-    """The untracked files and folders to leave out, so that the rest is within the limits.
+    """Return the untracked files and folders to leave out, so that the rest is within limits.
 
     It picks the deepest folder that holds most of the weight, which finds a `node_modules`.
     """

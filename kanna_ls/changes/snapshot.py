@@ -35,7 +35,7 @@ class Snapshot:
 
 
 @define
-class _Survey:
+class _Status:
     gone: list[str] = Factory(list)
     altered: list[str] = Factory(list)
     # Those of the altered that the index has, and that hold a CRLF.
@@ -45,8 +45,8 @@ class _Survey:
 
 
 @asynccontextmanager
-async def spare_index(repository: Repository) -> AsyncIterator[Git]:
-    """git with a copy of the user's index, which knows what need not be read again."""
+async def temporary_index(repository: Repository) -> AsyncIterator[Git]:
+    """Give git with a copy of the user's index, which knows what need not be read again."""
     try:
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
             copy = Path(folder, "index")
@@ -93,7 +93,7 @@ async def take(
             *(*case, "status", "--porcelain", "-z", "--untracked-files=all", "--ignored=matching"),
             *("--no-renames", "--ignore-submodules=all"),
         )
-        found = await asyncio.to_thread(_survey, root, status, set(also), set(never))
+        found = await asyncio.to_thread(_read_status, root, status, set(also), set(never))
         new = [it for it in found.left_out if nested and it not in entered]
         if not (new := await asyncio.to_thread(_repositories_among, root, new)):
             break
@@ -148,8 +148,8 @@ async def _as_checked_out(git: Git, paths: list[str]) -> list[str]:
         return await asyncio.to_thread(compare, copies)
 
 
-def _survey(root: Path, status: bytes, also: set[str], never: set[str]) -> _Survey:
-    found, untracked = _Survey(), {}
+def _read_status(root: Path, status: bytes, also: set[str], never: set[str]) -> _Status:
+    found, untracked = _Status(), {}
     for line in split_paths(status):
         code, path = line[:2], line[3:]
         if code == "!!":
@@ -176,7 +176,7 @@ def _survey(root: Path, status: bytes, also: set[str], never: set[str]) -> _Surv
 
 
 def _size(path: Path) -> int | None:
-    """None for anything but a file or a link."""
+    """Return the size of a file or a link, and None for anything else."""
     try:
         status = path.lstat()
     except (FileNotFoundError, NotADirectoryError):

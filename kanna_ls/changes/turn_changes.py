@@ -1,14 +1,16 @@
 """Recording what a turn changes in the user's own checkout, so that it can be undone."""
 
 import asyncio
+import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from attrs import Factory, define
+from attrs import Factory, define, frozen
 
-from kanna_ls.changes import diffs, messages, turn_snapshots
-from kanna_ls.changes.repository import may_be_in_repository
+from kanna_ls.changes import diffs, messages, snapshot
+from kanna_ls.changes.git import Git
+from kanna_ls.changes.repository import Head, Repository, may_be_in_repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.model.change import (
     Change,
@@ -20,11 +22,83 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
 
+SNAPSHOT_SECONDS = 10
+# An index takes about 100 bytes for each file.
+INDEX_BYTES = 32 << 20
 RETRY_LARGE_SECONDS = 3600
 # The agent's, over the snapshot, which would slow down the making of its request to the model.
 HEAD_START_SECONDS = 0.25
 
 _NO_RECORD = "What turns change here is not recorded, and cannot be undone"
+
+
+class TooLarge(Exception):
+    """A snapshot of this repository would keep a turn waiting."""
+
+
+@frozen
+class Difference:
+    repository: Repository
+    before: str
+    after: str
+    head: Head
+    left_out: tuple[str, ...]
+    # How HEAD has moved, if it has.
+    head_note: str | None
+    # Ignored files and folders that are gone.
+    vanished: tuple[str, ...]
+
+
+@frozen
+class TurnSnapshot:
+    repository: Repository
+    # Its index serves the second snapshot too, so that what the turn stages plays no part.
+    git: Git
+    head: Head
+    files: snapshot.Snapshot
+
+    async def difference(self) -> Difference:
+        # If the turn has emptied .gitignore, it still has not made `.env`: undo must not delete it.
+        never = (*self.files.ignored, *self.files.left_out)
+        files = await snapshot.take(self.git, never=never, nested=True)
+        head = await self.repository.head()
+        return Difference(
+            self.repository,
+            self.files.tree,
+            files.tree,
+            self.head,
+            tuple(dict.fromkeys((*files.left_out, *self.files.left_out))),
+            None if head == self.head else messages.head_moved(self.head, head),
+            await asyncio.to_thread(self._vanished),
+        )
+
+    def _vanished(self) -> tuple[str, ...]:
+        root = self.repository.root
+        return tuple(path for path in self.files.ignored if not os.path.lexists(root / path))
+
+
+async def _first_snapshot(
+    changes: Changes, checkout: Workspace, stack: AsyncExitStack
+) -> TurnSnapshot:
+    """Take a snapshot that is good until `stack` closes, or raise `TooLarge` or `UserError`."""
+    try:
+        async with asyncio.timeout(SNAPSHOT_SECONDS):
+            repository = await changes.locate(checkout)
+            if await asyncio.to_thread(_index_size, repository) > INDEX_BYTES:
+                raise TooLarge
+            indexed = await stack.enter_async_context(snapshot.temporary_index(repository))
+            head, files = await repository.head(), await snapshot.take(indexed)
+            await repository.hold_snapshot(files.tree, head.commit)
+            return TurnSnapshot(repository, indexed, head, files)
+    except TimeoutError:
+        raise TooLarge from None
+    except OSError as error:
+        raise UserError("storage", str(error)) from error
+
+
+def _index_size(repository: Repository) -> int:
+    index = repository.own_folder / "index"
+    return index.stat().st_size if index.exists() else 0
 
 
 @define
@@ -41,7 +115,7 @@ class TurnWorkspace:
 
 
 class TurnChanges:
-    def __init__(self, store: Store, processes: object, changes: Changes) -> None:
+    def __init__(self, store: Store, changes: Changes) -> None:
         self._store = store
         self._changes = changes
         # By project: until when its repository counts as too large.
@@ -55,12 +129,12 @@ class TurnChanges:
     ) -> AsyncIterator[TurnWorkspace]:
         async with AsyncExitStack() as stack:
             wanted, used_tools = asyncio.Event(), False
-            looking = asyncio.create_task(self._look(checkout, stack, wanted))
+            taking = asyncio.create_task(self._take_snapshot(checkout, stack, wanted))
 
             async def before_tools() -> None:
                 nonlocal used_tools
                 wanted.set()
-                await asyncio.wait([looking])
+                await asyncio.wait([taking])
                 used_tools = True
 
             place = TurnWorkspace(checkout, before_tools)
@@ -68,15 +142,15 @@ class TurnChanges:
                 yield place
             finally:
                 # With no tool call, whatever has changed was changed by somebody else.
-                looking.cancel()
-                await asyncio.wait([looking])
+                taking.cancel()
+                await asyncio.wait([taking])
                 if used_tools:
-                    await self._record(place, origin, looking.result())
+                    await self._record(place, origin, taking.result())
 
-    async def _look(
+    async def _take_snapshot(
         self, checkout: Workspace, stack: AsyncExitStack, wanted: asyncio.Event
-    ) -> turn_snapshots.TurnSnapshot | str | None:
-        """The first snapshot, or else why there is none. None outside a repository."""
+    ) -> TurnSnapshot | str | None:
+        """Return the first snapshot, or else why there is none. None outside a repository."""
         with suppress(TimeoutError):
             async with asyncio.timeout(HEAD_START_SECONDS):
                 await wanted.wait()
@@ -85,8 +159,8 @@ class TurnChanges:
             return None
         try:
             if time.monotonic() > self._large.get(project, 0):
-                return await turn_snapshots.look(self._changes, checkout, stack)
-        except turn_snapshots.TooLarge:
+                return await _first_snapshot(self._changes, checkout, stack)
+        except TooLarge:
             self._large[project] = time.monotonic() + RETRY_LARGE_SECONDS
         except UserError as error:
             return f"{_NO_RECORD}. {error.message}"
@@ -96,30 +170,30 @@ class TurnChanges:
         self,
         place: TurnWorkspace,
         origin: ChangeOrigin,
-        before: turn_snapshots.TurnSnapshot | str | None,
+        before: TurnSnapshot | str | None,
     ) -> None:
-        standing = before if isinstance(before, str) else None
-        if isinstance(before, turn_snapshots.TurnSnapshot):
+        notice = before if isinstance(before, str) else None
+        if isinstance(before, TurnSnapshot):
             try:
                 difference = await before.difference()
                 if difference.before != difference.after:
                     place.change = await self._keep(origin, place.workspace, difference)
                     return
-                place.notices += [difference.move] if difference.move else []
-                standing = messages.left_out(difference.left_out) if difference.left_out else None
+                place.notices += [difference.head_note] if difference.head_note else []
+                notice = messages.left_out(difference.left_out) if difference.left_out else None
             except (UserError, OSError) as error:
                 place.notices.append(f"What this turn changed could not be recorded. {error}")
-        if standing and self._noticed.get(origin.chat_id) != standing:
-            self._noticed[origin.chat_id] = standing
-            place.notices.append(standing)
+        if notice and self._noticed.get(origin.chat_id) != notice:
+            self._noticed[origin.chat_id] = notice
+            place.notices.append(notice)
 
     async def _keep(
-        self, origin: ChangeOrigin, checkout: Workspace, difference: turn_snapshots.Difference
+        self, origin: ChangeOrigin, checkout: Workspace, difference: Difference
     ) -> Change:
         repository, now = difference.repository, self._changes.now()
         has_submodules = await asyncio.to_thread((repository.root / ".gitmodules").exists)
         notes = (
-            difference.move,
+            difference.head_note,
             messages.vanished(difference.vanished) if difference.vanished else None,
             messages.left_out(difference.left_out) if difference.left_out else None,
             messages.SUBMODULES if has_submodules else None,

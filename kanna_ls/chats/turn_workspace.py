@@ -55,7 +55,7 @@ class TurnWorkspaces:
         self._projects = projects
         self._changes = changes
         self._worktrees = worktrees
-        self._turn_changes = TurnChanges(store, processes, changes)
+        self._turn_changes = TurnChanges(store, changes)
 
     def turn(
         self,
@@ -83,12 +83,12 @@ class TurnWorkspaces:
         placed = self._store.worktrees.binding(chat_id)
         if placed and (change := self._store.changes.find(placed.start.built_on)):
             return messages.situation_for_model(change)
-        if not (untold := self._store.changes.untold(chat_id)):
+        if not (changes := self._store.changes.unknown_to_model(chat_id)):
             return ""
         with self._store.transaction():
-            for change in untold:
-                self._store.changes.save(evolve(change, untold=False))
-        return "\n".join(map(messages.news_for_model, untold))
+            for change in changes:
+                self._store.changes.save(evolve(change, model_not_notified=False))
+        return "\n".join(map(messages.undo_notice_for_model, changes))
 
     @asynccontextmanager
     async def _in_worktree(

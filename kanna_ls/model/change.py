@@ -139,14 +139,14 @@ class Change:
     # open: where it no longer merges with its job's base.
     conflicts: tuple[str, ...] = ()
     # applied: the base has never had it, so its job's runs may start with it.
-    carried: bool = False
+    awaits_base: bool = False
     # applied: the user's files before and after that. They may have had part of it already.
     applied_as: tuple[str, str] | None = None
     branch: str | None = None
     # The chat in which the user has asked for changes to it.
     asked_in: str | None = None
     # The model that made it has not been told of its latest undo or redo.
-    untold: bool = False
+    model_not_notified: bool = False
     # The branch or tag that `base` was. None for a bare commit.
     base_name: str | None = None
 
@@ -213,7 +213,7 @@ class ApplyJournal:
 
     root: str
     # The folder that holds the files on their way in and out.
-    stage: str
+    folder: str
     done: bool = False
 
 

@@ -22,7 +22,7 @@ from kanna_ls.store.safe_load import all_readable
 
 @frozen
 class ChangeFilter:
-    """Each field is a column. None lets every value pass."""
+    """Which changes to list. Each field is a column, and None lets every value pass."""
 
     project: str | None = None
     job_id: str | None = None
@@ -43,7 +43,7 @@ class ChangeTable:
         return next(iter(self._where("id = ?", change_id)), None)
 
     def get(self, typed: str) -> Change:
-        """By an id or the start of one, with or without `change-`."""
+        """Return the change with this id or start of one, with or without `change-`."""
         short = typed.strip().lower().removeprefix(CHANGE_PREFIX)
         start = CHANGE_PREFIX + short
         found = self._where("id >= ? AND id < ? LIMIT 2", start, start + "~") if short else []
@@ -77,23 +77,23 @@ class ChangeTable:
         return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
 
     def of_run(self, job_id: str, run_id: str) -> Change | None:
-        """Only the job's open changes are searched."""
+        """Return a run's change, if it is still open."""
         still_open = self.of_job(job_id, ChangeState.OPEN)
         return next((each for each in still_open if each.origin.run_id == run_id), None)
 
-    def carried(self, job_id: str) -> list[Change]:
-        return self._where("job_id = ? AND state = 'applied' AND carried ORDER BY seq", job_id)
+    def awaiting_base(self, job_id: str) -> list[Change]:
+        return self._where("job_id = ? AND state = 'applied' AND awaits_base ORDER BY seq", job_id)
 
-    def last_moved(self, project: str) -> list[Change]:
-        """Of the jobs' changes, the one that was last applied or reverted, if there is one."""
+    def last_applied_or_reverted(self, project: str) -> list[Change]:
+        """Return the job's change that was last applied or reverted here, if there is one."""
         return self._where(
             "project = ? AND job_id IS NOT NULL AND state IN ('applied', 'reverted')"
             " ORDER BY settled_at DESC LIMIT 1",
             project,
         )
 
-    def untold(self, chat_id: str) -> list[Change]:
-        return self._where("chat_id = ? AND untold", chat_id)
+    def unknown_to_model(self, chat_id: str) -> list[Change]:
+        return self._where("chat_id = ? AND model_not_notified", chat_id)
 
     def settled_before(self, moment: datetime, limit: int) -> list[Change]:
         return self._where("settled_at < ? LIMIT ?", moment.timestamp(), limit)
@@ -101,15 +101,16 @@ class ChangeTable:
     def save(self, change: Change) -> Change:
         self._db.execute(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
-            " DO UPDATE SET state = excluded.state, carried = excluded.carried,"
-            " untold = excluded.untold, settled_at = excluded.settled_at, body = excluded.body",
+            " DO UPDATE SET state = excluded.state, awaits_base = excluded.awaits_base,"
+            " model_not_notified = excluded.model_not_notified,"
+            " settled_at = excluded.settled_at, body = excluded.body",
             change.id,
             change.project,
             change.origin.chat_id,
             change.origin.job_id,
             change.state,
-            change.carried,
-            change.untold,
+            change.awaits_base,
+            change.model_not_notified,
             change.settled_at and change.settled_at.timestamp(),
             dump(change),
         )
@@ -142,11 +143,13 @@ class ChangeTable:
         for each in ids:
             self._db.execute("DELETE FROM old_refs WHERE id = ?", each)
 
-    def moves(self) -> list[ApplyJournal]:
-        return self._db.objects(ApplyJournal, "SELECT body FROM moves")
+    def journals(self) -> list[ApplyJournal]:
+        return self._db.objects(ApplyJournal, "SELECT body FROM apply_journals")
 
-    def save_move(self, move: ApplyJournal) -> None:
-        self._db.execute("INSERT OR REPLACE INTO moves VALUES (?, ?)", move.stage, dump(move))
+    def save_journal(self, journal: ApplyJournal) -> None:
+        self._db.execute(
+            "INSERT OR REPLACE INTO apply_journals VALUES (?, ?)", journal.folder, dump(journal)
+        )
 
-    def delete_move(self, move: ApplyJournal) -> None:
-        self._db.execute("DELETE FROM moves WHERE stage = ?", move.stage)
+    def delete_journal(self, journal: ApplyJournal) -> None:
+        self._db.execute("DELETE FROM apply_journals WHERE folder = ?", journal.folder)

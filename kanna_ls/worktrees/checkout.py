@@ -119,31 +119,31 @@ class Checkout:
         )
 
     async def _reset_all(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> None:
-        async def refit() -> None:
-            await self._refit((await fresh)[0])
+        async def replace() -> None:
+            await self._replace_git_folder((await fresh)[0])
 
-        await self._check_out(refit(), keep)
+        await self._check_out(replace(), keep)
         folder, found = await fresh
         for each in found:
             inner = self._submodule(each.path)
             if not await asyncio.to_thread(snapshot.is_folder_in, self.path, each.path):
                 raise UserError("unavailable", f"git made no folder for the submodule {each.path}.")
             if each.commit:
-                refitting = inner._refit(folder.for_submodule(each.commit))
-                await inner._check_out(refitting, _within(each.path, keep))
+                replacing = inner._replace_git_folder(folder.for_submodule(each.commit))
+                await inner._check_out(replacing, _within(each.path, keep))
             elif await asyncio.to_thread(os.listdir, inner.path):
                 await self.trash.move_to_trash(inner.path)
                 await asyncio.to_thread(inner.path.mkdir)
 
-    async def _check_out(self, refitting: Awaitable[None], keep: Collection[str]) -> None:
+    async def _check_out(self, replacing: Awaitable[None], keep: Collection[str]) -> None:
         # With `-x` in place of "!*", git would walk the folders that it keeps.
         spared = ["-e!*", *(f"-e{_pattern(it)}" for it in keep)]
         # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
         commands = ("checkout", "-qf"), ("clean", "-ffdq", *spared)
-        await self.git.run_in_turn(*commands, after=refitting)
+        await self.git.run_sequence(*commands, after=replacing)
         await asyncio.to_thread(self._save_index)
 
-    async def _refit(self, fresh: GitFolder, ignored: Collection[str] = ()) -> None:
+    async def _replace_git_folder(self, fresh: GitFolder, ignored: Collection[str] = ()) -> None:
         """Replace `.git`. git then does not walk the paths in `ignored`."""
 
         def write() -> None:
@@ -192,7 +192,7 @@ class Checkout:
         head = await self.repository.commit(start.tree, start.base)
         folder, found = await self._contents(head, {})
         edited = [each.path for each in found if await self._is_edited(each, folder, never)]
-        await self._refit(folder, never := set(never))
+        await self._replace_git_folder(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
         left = await snapshot.take(self.git, also=also, never=never, nested=True)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):
@@ -215,7 +215,7 @@ class Checkout:
             return True
         if not it.commit:
             return bool(await asyncio.to_thread(os.listdir, inner.path))
-        await inner._refit(folder.for_submodule(it.commit), never)
+        await inner._replace_git_folder(folder.for_submodule(it.commit), never)
         # `setup=` may have cloned it, or moved it to this commit, since the last reset.
         await inner.git.run("read-tree", "--reset", it.commit)
         left = await snapshot.take(inner.git, never=never)

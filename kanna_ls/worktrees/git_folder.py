@@ -58,7 +58,7 @@ class GitFolder:
 
 
 async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]) -> GitFolder:
-    """The agent gets copies of the user's branches and tags, with the refs in `moved` as given."""
+    """Return a `.git` with copies of the user's branches and tags, and the refs in `moved`."""
     git = repository.git
     listing, settings = await asyncio.gather(
         git.run(
@@ -121,7 +121,7 @@ def _quoted(text: str) -> str:
 
 
 def borrowed_folders(repository: Repository) -> list[Path]:
-    """Where a worktree's git reads. The user's repository may itself borrow from others."""
+    """Return where a worktree's git reads. The user's repository may itself borrow objects."""
     found = [repository.common_folder / "objects"]
     for folder in found:
         for line in os.fsdecode(_read(folder / "info/alternates")).splitlines():

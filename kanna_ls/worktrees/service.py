@@ -192,7 +192,7 @@ class Worktrees:
                 repository = await self._changes.repository(isolation.project, worktree.root)
                 checkout = await self._setup.open(repository, worktree)
             left = await self._setup.capture(checkout, work.start)
-            change = await self._changes.series(job_id).offer(
+            change = await self._changes.series(job_id).create_change(
                 checkout.repository, isolation, work, left, result, done
             )
         except (UserError, OSError) as error:

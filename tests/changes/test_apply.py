@@ -82,14 +82,14 @@ async def test_apply_refuses_whole_and_names_the_paths(rig):
 async def test_a_file_that_is_saved_during_an_apply_keeps_that_edit(rig, monkeypatch):
     rig.init()
     change = await rig.run("sed -i s/^1$/fixed/ a")
-    swap, edits = AtomicSwap.swap, ["echo saved >> a"]
+    swap, edits = AtomicSwap.run, ["echo saved >> a"]
 
     def late_swap(*given):
         if edits:
             rig.user(edits.pop())
         swap(*given)
 
-    monkeypatch.setattr(AtomicSwap, "swap", late_swap)
+    monkeypatch.setattr(AtomicSwap, "run", late_swap)
     await rig.changes.apply(change.id)
     assert rig.user("head -1 a; tail -1 a") == "fixed\nsaved"
 
@@ -118,12 +118,12 @@ def test_a_swap_that_stops_at_any_rename_is_rolled_back(tmp_path, monkeypatch):
         root, countdown = tmp_path / str(stop), itertools.count(stop, -1)
         for name in old:
             write(root / name, b"old")
-        before, stage = files_of(root), AtomicSwap(root, tmp_path / f"stage{stop}")
-        stage.open()
-        while (stage.folder / ".gitignore").stat().st_ctime_ns <= (root / "f").stat().st_ctime_ns:
-            (stage.folder / ".gitignore").touch()
+        before, swap = files_of(root), AtomicSwap(root, tmp_path / f"stage{stop}")
+        swap.open()
+        while (swap.folder / ".gitignore").stat().st_ctime_ns <= (root / "f").stat().st_ctime_ns:
+            (swap.folder / ".gitignore").touch()
         for name in new:
-            write(stage.incoming / name, b"new")
+            write(swap.incoming / name, b"new")
 
         def failing(source, target, countdown=countdown):
             if next(countdown) == 0:
@@ -132,16 +132,16 @@ def test_a_swap_that_stops_at_any_rename_is_rolled_back(tmp_path, monkeypatch):
 
         monkeypatch.setattr(Path, "rename", failing)
         try:
-            stage.swap(old, new)
+            swap.run(old, new)
             break
         except OSError:
-            stage.roll_back()
+            swap.roll_back()
         assert files_of(root) == before
         assert not (root / "deep").exists()
     monkeypatch.undo()
     assert (stop, sorted(files_of(root))) == (8, sorted(new))
     (root / "both").write_text("edited after the crash")
-    stage.roll_back()
+    swap.roll_back()
     assert files_of(root) == before | {"both": (b"edited after the crash", 0o644)}
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from kanna_ls.changes import diffs, messages, size_limits, turn_snapshots
+from kanna_ls.changes import diffs, messages, size_limits, turn_changes
 from kanna_ls.changes.diffs import patch_across
 from kanna_ls.changes.sensitive_files import caution
 from kanna_ls.model.errors import UserError
@@ -41,7 +41,7 @@ async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig
 async def test_a_repository_that_is_too_large_gets_one_notice(rig, monkeypatch, limit):
     assert (await rig.turn("touch outside-git")).notices == []
     rig.init()
-    monkeypatch.setattr(turn_snapshots, limit, 0)
+    monkeypatch.setattr(turn_changes, limit, 0)
     assert "too large" in (await rig.turn("touch b")).notices[0]
     assert (await rig.turn("touch c")).notices == []
     assert rig.states() == []

@@ -12,7 +12,7 @@ from lsprotocol import types
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.disk import read_start, to_text
-from kanna_ls.changes.listing import project_files
+from kanna_ls.changes.git import project_files
 from kanna_ls.composer import explain
 from kanna_ls.composer.completion import complete, may_offer_recipes
 from kanna_ls.composer.completion_items import Completion

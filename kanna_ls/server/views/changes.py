@@ -63,7 +63,7 @@ def menu(store: Store, project: str, chat_id: str | None, message: str | None) -
     table = store.changes
     shown = table.open(project)[-MOST_IN_MENU:]
     shown += table.page(ChangeFilter(chat_id=chat_id), None, 1)[0] if chat_id else []
-    shown += table.last_moved(project)
+    shown += table.last_applied_or_reverted(project)
     for it in {each.id: each for each in shown}.values():
         about = f"{one_line(messages.title(it), 40)} ({messages.size(it)})"
         for action in messages.actions(it):
