@@ -14,9 +14,8 @@ from kanna_ls.model.change import (
     ChangeState,
     SeriesBase,
 )
-from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import one_line
-from kanna_ls.store.database import Database, dump, seq_before, split_page
+from kanna_ls.model.ids import find_by_id
+from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
 from kanna_ls.store.safe_load import all_readable
 
 
@@ -44,15 +43,13 @@ class ChangeTable:
 
     def get(self, typed: str) -> Change:
         """Return the change with this id or start of one, with or without `change-`."""
-        short = typed.strip().lower().removeprefix(CHANGE_PREFIX)
-        start = CHANGE_PREFIX + short
-        found = self._where("id >= ? AND id < ? LIMIT 2", start, start + "~") if short else []
-        if len(found) > 1:
-            message = f"{one_line(typed)} is the start of several changes' ids. Give more of it."
-            raise UserError("ambiguous", message, field="changeId")
-        if not found:
-            raise UserError("notFound", f"There is no change {one_line(typed)}.", field="changeId")
-        return found[0]
+        query = f"SELECT body FROM changes {ID_STARTS_WITH}"
+        return find_by_id(
+            typed,
+            CHANGE_PREFIX,
+            "change",
+            lambda it: all_readable(self._db.rows(query, it), Change),
+        )
 
     def page(
         self, wanted: ChangeFilter, before: str | None, limit: int
@@ -75,11 +72,6 @@ class ChangeTable:
 
     def of_job(self, job_id: str, state: ChangeState) -> list[Change]:
         return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
-
-    def of_run(self, job_id: str, run_id: str) -> Change | None:
-        """Return a run's change, if it is still open."""
-        still_open = self.of_job(job_id, ChangeState.OPEN)
-        return next((each for each in still_open if each.origin.run_id == run_id), None)
 
     def awaiting_base(self, job_id: str) -> list[Change]:
         return self._where("job_id = ? AND state = 'applied' AND awaits_base ORDER BY seq", job_id)
