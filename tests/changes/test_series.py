@@ -3,8 +3,10 @@
 import asyncio
 
 import pytest
+from attrs import evolve
 
 from kanna_ls.changes import diffs, messages
+from kanna_ls.model.change import ChangeState
 from kanna_ls.model.errors import UserError
 from tests.changes.rig import COMMIT
 
@@ -42,6 +44,14 @@ async def test_applied_changes_to_one_line_count_again_once_they_are_unstashed(r
     assert await first_line(rig) == "1"
     rig.user("git stash pop -q")
     assert await first_line(rig) == "better"
+
+
+async def test_a_change_that_was_merged_elsewhere_counts_until_it_is_pulled(rig):
+    rig.init()
+    rig.store.changes.save(evolve(await rig.run(FIX), state=ChangeState.APPLIED, awaits_base=True))
+    assert await first_line(rig) == "fixed"
+    rig.user(f"{FIX}; {COMMIT}; {BREAK}; {COMMIT}")
+    assert await first_line(rig) == "1"
 
 
 async def test_an_open_change_that_the_base_has_had_is_applied_and_not_added_again(rig):

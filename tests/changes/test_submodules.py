@@ -58,3 +58,10 @@ async def test_setup_clones_a_submodule_that_the_user_has_not(rig):
         rig.user(step)
         assert await rig.run("cat lib/l lib/deep/d; git status -s", setup=UPDATE) is None
         assert rig.said.split() == ["lib", "deep"]
+
+
+async def test_what_setup_builds_in_a_submodule_stays_and_is_no_edit(rig):
+    setup = "echo built > lib/deep/out; echo built > lib/x.o"
+    for _ in range(2):
+        assert await rig.run("cat lib/deep/out lib/x.o", setup=setup) is None
+        assert rig.said.split() == ["built", "built"]
