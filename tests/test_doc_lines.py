@@ -8,12 +8,16 @@ from pathlib import Path
 import pytest
 from markdown_it import MarkdownIt
 
+from kanna_ls.jobs.policy import lifecycle, traits
+from kanna_ls.jobs.service import TYPED
+from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.lints import lint
-from kanna_ls.syntax.message import CronError, parse_message
+from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from kanna_ls.syntax.schedule import SHORTCUTS, is_schedule
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
+from tests.jobs.story import CHAT, START
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md")), *sorted(ROOT.glob("spec/*.md"))]
@@ -97,6 +101,18 @@ def test_an_example_is_valid_unless_it_shows_an_error(page, line):
         assert parsed.fix == ERRORS.get(line, line.replace(SLIP, "spawn"))
     else:
         assert not isinstance(parsed, CronError), f"{page}: {parsed.message}"
+
+
+@pytest.mark.parametrize(
+    "page", [page for page in TEXTS if not re.match("spec|docs/architecture", page)]
+)
+def test_no_example_of_the_manual_waits_for_an_approval(page):
+    for line in examples(TEXTS[page]):
+        if isinstance(parsed := parse_message(line), CronArm):
+            job = lifecycle.new_job("cron-a", CHAT, checked_line(parsed), TYPED, START, "UTC")
+            assert not traits.needs_model(job) or traits.permissions_of(job) in ("read", "auto"), (
+                line
+            )
 
 
 def test_the_grammar_splits_lines_as_it_says():

@@ -120,10 +120,19 @@ class AgentSession:
     async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
         if self.recorder is None:
             return ApprovalAnswer(allowed=False)
-        grant = grant if self.recorder.turn.request.is_users else None
-        if grant in self._store.chats.get(self._chat_id).grants:
+        request = self.recorder.turn.request
+        if of_job := request.job_grants:
+            granted, for_good = of_job.read(), approvals.ALLOW_FOR_JOB
+        else:
+            chat = self._store.chats.get(self._chat_id)
+            granted, for_good = chat.grants, approvals.ALLOW_FOR_CHAT
+            grant = grant if request.is_users else None
+        if grant in granted:
             return ApprovalAnswer(allowed=True)
-        return approvals.verdict(await self.recorder.ask(approvals.question(tool, grant)))
+        answered = await self.recorder.ask(approvals.question(tool, grant, for_good))
+        if of_job and grant and answered.answers["approval"] == [for_good]:
+            await self._store.write(lambda: of_job.add(grant), forever=True)
+        return approvals.verdict(answered)
 
     async def _is_approved(self, tool: ToolUse) -> bool:
         return (await self.approve(tool)).allowed

@@ -10,7 +10,7 @@ from attrs import define, field, frozen
 
 from kanna_ls.agents.interface import Continue, Prompt, ToolResult, ToolSpec
 from kanna_ls.model.chat import ToolUse, UserEntry
-from kanna_ls.model.turn import Failure, Origin, Outcome, Permissions, Usage
+from kanna_ls.model.turn import Failure, Grant, Origin, Outcome, Permissions, Usage
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import Clear, Compact
@@ -21,6 +21,14 @@ class AgentInitiatedTurn:
     """A turn that the agent has begun by itself."""
 
     outcome: Awaitable[Outcome]
+
+
+@frozen
+class JobGrants:
+    """What "Allow for this job" has allowed. The job keeps it, and may lose it during a turn."""
+
+    read: Callable[[], tuple[Grant, ...]]
+    add: Callable[[Grant], None]
 
 
 @frozen
@@ -39,6 +47,7 @@ class TurnRequest:
     # On whose behalf it runs. Chats only record these, and hand them on to the tools.
     job_id: str | None = None
     run_id: str | None = None
+    job_grants: JobGrants | None = None
     # Told when the turn starts and stops waiting for an answer.
     on_waiting: Callable[[bool], None] | None = None
     # Told of all that the turn has used, whenever that grows.
@@ -78,6 +87,8 @@ class LiveTurn:
     unread: Counter[str] = field(factory=Counter)
     # Their text, by entry.
     open_questions: dict[str, str] = field(factory=dict)
+    # Set whenever one is asked or closed.
+    questions_changed: asyncio.Event = field(factory=asyncio.Event)
     # In all, and before the agent's present try.
     usage: Usage = Usage()
     earlier_usage: Usage = Usage()

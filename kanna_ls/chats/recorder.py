@@ -170,12 +170,14 @@ class Recorder:
         entry = self._questions.card(self._chat_id, question, self.turn.reply_to)
         answered = self._questions.expect(entry.id)
         self.turn.open_questions[entry.id] = question.items[0].text
+        self.turn.questions_changed.set()
         try:
             self._writes.write(lambda: self._post(entry))
             return await answered
         finally:
             answered.cancel()
             del self.turn.open_questions[entry.id]
+            self.turn.questions_changed.set()
             self._writes.write(lambda: self._stop_asking(entry.id))
 
     def _post(self, question: QuestionEntry) -> None:

@@ -161,6 +161,7 @@ class TurnQueue:
             last.provider,
             last.model,
             job_id=last.job_id,
+            job_grants=last.job_grants,
             project=last.project,
         )
         turn = LiveTurn(request, None, reached_agent=True)

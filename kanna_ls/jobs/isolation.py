@@ -32,13 +32,15 @@ class IsolationCheck:
         return None if options.base else base
 
     async def offer(self, job: Job, project: Project) -> str | None:
-        """Return the option that would keep this job out of the checkout, if it needs one."""
+        """Return the option that would confine this job further, if it needs one."""
         options = traits.options_of(job)
-        is_free = traits.starts_turn(job) and traits.permissions_of(job) is Permissions.AUTO
+        level = traits.permissions_of(job)
+        is_confined = options.sandbox or (options.worktree and level is Permissions.AUTO)
         if (
             job.kind is not JobKind.CRON
-            or not is_free
-            or options.is_isolated
+            or not traits.starts_turn(job)
+            or level is Permissions.READ
+            or is_confined
             or options.keep_context
         ):
             return None
@@ -48,7 +50,9 @@ class IsolationCheck:
             except UserError:
                 return None
             self._note(key)
-        return "sandbox" if self._sandboxes.is_installed(project.environment) else "worktree"
+        if self._sandboxes.is_installed(project.environment):
+            return "sandbox"
+        return None if options.worktree else "worktree"
 
     def _has_passed(self, key: object) -> bool:
         return self._passed.get(key, 0) > time.monotonic()

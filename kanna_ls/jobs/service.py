@@ -4,6 +4,8 @@ from collections.abc import Collection, Mapping
 
 from attrs import evolve, frozen
 
+from kanna_ls.chats.approvals import grant_id
+from kanna_ls.config import Config
 from kanna_ls.events import Events, SessionEnded
 from kanna_ls.jobs import names
 from kanna_ls.jobs.clock import Clock
@@ -14,7 +16,7 @@ from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.validation import JobValidator, ValidationResult
+from kanna_ls.jobs.validation import JobValidator, ValidationResult, lowered_permissions
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
@@ -26,7 +28,7 @@ from kanna_ls.store.jobs import UnreadableJob
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import CheckedSpec, check_patch
 
-TYPED = JobOrigin()
+TYPED = JobOrigin(is_typed=True)
 
 
 @frozen
@@ -65,6 +67,7 @@ class Jobs:
     def __init__(
         self,
         store: Store,
+        config: Config,
         clock: Clock,
         projects: Projects,
         writer: JobWriter,
@@ -74,6 +77,7 @@ class Jobs:
         events: Events,
     ) -> None:
         self._store = store
+        self._config = config
         self._clock = clock
         self._projects = projects
         self._writer = writer
@@ -150,7 +154,16 @@ class Jobs:
 
     def _new_job(self, chat: Chat, checked: CheckedSpec, origin: JobOrigin) -> Job:
         now, zone = self._clock.now(), self._clock.zone().name
+        if origin.file:
+            origin = self.as_in_file(origin)
+        elif origin.is_typed:
+            origin = evolve(origin, permissions=chat.permissions)
         return lifecycle.new_job(self._store.jobs.unused_id(), chat, checked, origin, now, zone)
+
+    def as_in_file(self, origin: JobOrigin) -> JobOrigin:
+        """Return the origin of a file's job: a person's line, with the settings' permissions."""
+        level = self._config.settings.permissions
+        return evolve(origin, permissions=level, is_typed=True, verbatim=False)
 
     def arm(self, plan: ValidatedJob, reply_to: str | None = None) -> Job:
         job = self._new_job(self._store.chats.get(plan.job.chat_id), plan.checked, plan.job.origin)
@@ -183,17 +196,20 @@ class Jobs:
         client: Mapping[str, str] | None = None,
         *,
         keeps_environment: bool = False,
+        origin: JobOrigin | None = None,
     ) -> ValidatedUpdate:
         """Validate an update. The job takes the client's environment, but not for a mere button."""
         job = self.find_live(word)
         checked = check_patch(job, patch)
         changed = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
+        changed = evolve(changed, origin=origin or changed.origin)
         self._check_name(changed)
         if keeps_environment:
             project = await self._projects.look_for_job(job.id, job.project, job.environment)
         else:
             project = await self._projects.look(job.project, client)
         found = await self._validator.assess(changed, self._store.chats.get(job.chat_id), project)
+        found = evolve(found, warnings=(*lowered_permissions(job, changed), *found.warnings))
         return ValidatedUpdate(changed, job.spec, patch, checked, found, client, keeps_environment)
 
     def update(
@@ -232,6 +248,12 @@ class Jobs:
     def clear_notes(self, word: str) -> Job:
         job = self.find(word)
         return self._writer.commit(Decision(evolve(job, stats=evolve(job.stats, memory=None)))).job
+
+    def revoke(self, word: str, grant: str | None) -> Job:
+        """Withdraw the grant with that id, or all of the job's."""
+        job = self.find_live(word)
+        kept = tuple(each for each in job.grants if grant not in (None, grant_id(each)))
+        return self._writer.commit(Decision(evolve(job, grants=kept))).job
 
     def pause(self, word: str) -> Job:
         job = self.find_live(word)

@@ -1,9 +1,9 @@
 """Whether a job can work here: what refuses it, and what its user should be warned of."""
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kanna_ls import paths
 from kanna_ls.agents.interface import Provider
@@ -21,7 +21,7 @@ from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.runs.prompts import command_name
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Job, Source
+from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.store.store import Store
@@ -61,10 +61,37 @@ class ValidationResult:
                 fields = {"instruction": fixed.spec.instruction, "schedule": fixed.spec.schedule}
                 offers.append(buttons.update(fix.title, job, fields))
         if option := self.isolation:
-            remarks = (*remarks, _IN_CHECKOUT.format(option))
+            remarks = (*remarks, *_isolation_advice(job, option))
             title = f"Isolate it in a {option}"
             offers.append(buttons.update(title, job, {"options": {option: True}}))
+        if _asks(job) and job.kind is JobKind.CRON:
+            everything = {"options": {"permissions": Permissions.AUTO.value}}
+            offers.append(buttons.update("Allow everything", job, everything))
         return Armed(verb, self.warnings, reply_to, remarks, tuple(offers))
+
+
+def _asks(job: Job) -> bool:
+    is_limited = traits.permissions_of(job) in (Permissions.ASK, Permissions.EDIT)
+    return is_limited and traits.needs_model(job)
+
+
+def _isolation_advice(job: Job, option: str) -> Iterator[str]:
+    if not traits.options_of(job).is_isolated:
+        yield _IN_CHECKOUT.format(option)
+    isolated = evolve(job, spec=evolve(job.spec, options={**job.spec.options, option: True}))
+    if _asks(job) and not _asks(isolated):
+        yield "In a sandbox it needs no approvals."
+
+
+def lowered_permissions(old: Job, new: Job) -> Iterator[str]:
+    """Yield a warning if an update that names no permissions has lowered them."""
+    before, after = traits.permissions_of(old), traits.permissions_of(new)
+    is_implied = traits.needs_model(old) and not traits.options_of(new).permissions
+    if is_implied and traits.needs_model(new) and before.exceeds(after):
+        yield (
+            f"This lowers its permissions from {before} to {after}. "
+            f"Add `permissions={before}` to keep them."
+        )
 
 
 class JobValidator:

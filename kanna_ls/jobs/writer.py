@@ -18,6 +18,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import CronArmedEntry, Entry, RunEntry
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Trial
+from kanna_ls.model.turn import Grant
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 
@@ -157,6 +158,11 @@ class JobWriter:
             job = self._store.jobs.save(evolve(self._store.jobs.get(job_id), trial=trial))
             if isinstance(card := self._store.entries.find(job.card_id or ""), CronArmedEntry):
                 self._transcripts.save(cards.with_trial(card, job))
+
+    def add_grant(self, job_id: str, grant: Grant) -> None:
+        if (job := self._store.jobs.find(job_id)) and grant not in job.grants:
+            with self._store.transaction():
+                self._store.jobs.save(evolve(job, grants=(*job.grants, grant)))
 
     def redraw_last_card(self, job: Job) -> None:
         """Redraw the last run's card, whose buttons follow the job's options."""

@@ -8,7 +8,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from kanna_ls.model.spec import JobSpec
-from kanna_ls.model.turn import Permissions, Usage
+from kanna_ls.model.turn import Grant, Permissions, Usage
 
 
 class Source(StrEnum):
@@ -359,10 +359,12 @@ class JobStats:
 
 @frozen
 class JobOrigin:
-    """Where a job came from. The defaults are those of a line that the user typed."""
+    """Where a job came from."""
 
-    # In force unless the `permissions` option says otherwise.
-    permissions: Permissions = Permissions.AUTO
+    # Those of the chat, the settings or the turn that armed it. The option comes first.
+    permissions: Permissions = Permissions.ASK
+    # A person wrote its line, so isolation raises those permissions.
+    is_typed: bool = False
     # The instruction is an agent's or a script's text: no command or `@path` in it counts.
     verbatim: bool = False
     # The `.kanna` file that armed it, and its block's name or line there.
@@ -404,6 +406,8 @@ class Job:
     # Of an isolated job with no `base=`: the branch or the commit that it was armed on.
     base: str | None = None
     trial: Trial | None = None
+    # What the user has allowed for all its runs.
+    grants: tuple[Grant, ...] = ()
     # Its latest `cronArmed` card.
     card_id: str | None = None
 

@@ -118,7 +118,7 @@ class Outcome:
 
 @frozen
 class Grant:
-    """What "Allow for this chat" covers: one exact command, or edits of the project's files."""
+    """What a chat or a job is allowed for good: one exact command, or edits of the project."""
 
     kind: Literal["command", "edits"]
     command: str = ""

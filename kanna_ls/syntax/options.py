@@ -263,7 +263,7 @@ _TABLE = (
     Option(
         "permissions",
         "<level>",
-        "What a run may do; default for a typed job: auto",
+        "What a run may do; default: the arming chat's, edit in a worktree, auto in a sandbox",
         _PLAIN,
         (),
         values.read_permissions,

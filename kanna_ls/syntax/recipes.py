@@ -66,14 +66,16 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             '0 3 * * wed sandbox trigger="git log --oneline --since=7.days" notes cap=1m'
             " timeout=30m catchup=2d",
         ),
-        # `gh` needs the user's login, which a sandbox hides.
+        # `gh` needs the user's login, which a sandbox hides. So the trigger fetches the log, and
+        # the agent, which reads what strangers may have written, can only look.
         _recipe(
             "watch-ci",
             "Explain each new failure of GitHub Actions",
-            "CI has failed: {output} Read the log with gh run view --log-failed, and report the"
-            " likely cause. Change nothing.",
-            'every 15m worktree trigger="gh run list --status failure --limit 1'
-            ' --json databaseId,displayTitle,url" on=changed to=notify'
+            "CI has failed. Report the likely cause, from the end of its log: {output}",
+            'every 15m worktree trigger="ids=$(gh run list --status failure --limit 1'
+            " --json databaseId --jq '.[].databaseId') && for id in $ids;"
+            ' do echo Run $id; gh run view $id --log-failed | tail -n 100; done"'
+            " on=changed permissions=read to=notify"
             " cap=500k budget=2m timeout=10m",
         ),
         _recipe(

@@ -20,10 +20,10 @@ CRON_HELP = f"""\
 Arm a job with `/cron <instruction> <inline|spawn> <schedule> [options]`:
 
 ```
-/cron check CI and report failures inline every 15m
-/cron summarise yesterday's commits spawn 0 9 * * mon-fri tz=Europe/Berlin
+/cron explain failures: {{output}} inline every 15m trigger="gh run list" permissions=read
+/cron summarise yesterday's commits spawn 0 9 * * mon-fri tz=Europe/Berlin permissions=read
 /cron fix the failing tests spawn @daily sandbox verify="make test"
-/cron remind me to stretch inline in 20m context=keep
+/cron remind me to stretch inline in 20m context=keep permissions=read
 ```
 
 **Modes**

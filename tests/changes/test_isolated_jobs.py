@@ -40,7 +40,7 @@ async def test_arming_refuses_with_the_cause_or_offers_to_isolate(client, sandbo
 
 
 async def test_verify_gives_further_rounds_with_or_without_a_worktree(client, sandbox, user):
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     check = "verify='echo . >> checks; wc -l < checks; test $(wc -l < checks) = 2'"
     run = await client.run_now(await chat.arm(f"[[shell touch made]] spawn @yearly {check}"))
     assert (run["status"], run["verified"], run["verifyOutput"].strip()) == ("completed", True, "2")
@@ -88,7 +88,7 @@ async def test_work_is_collected_after_a_stop_and_a_kill_and_kept_while_held(
     connect, sandbox, user
 ):
     client = await connect()
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     job = await chat.arm("work spawn @yearly worktree")
     folder = sandbox.data / "worktrees" / job["id"] / "project"
 

@@ -109,7 +109,7 @@ async def test_a_chat_that_goes_on_from_an_inline_run_works_in_that_runs_tree(cl
 @pytest.mark.timeout(1200)
 async def test_many_runs_leave_one_folder_and_one_open_change(client, sandbox, user, request):
     runs = 200 if request.config.getoption("long") else 2
-    job = await (await client.new_chat(provider="codex")).arm(
+    job = await (await client.new_chat(provider="codex", permissions="auto")).arm(
         "[[shell pwd >> log]] spawn @yearly worktree"
     )
     for _ in range(runs):
@@ -124,6 +124,7 @@ async def test_a_plain_editor_reviews_with_code_actions(connect, sandbox, user):
     client = await connect(native=False)
     uri = (sandbox.project / "jobs.kanna").as_uri()
     line = "/cron [[shell touch .gitattributes]] spawn @yearly worktree provider=codex"
+    line += " permissions=auto"
     await client.edit(uri, f"{line}\n\n###\n[[shell touch asked]]\n")
 
     async def do(title, line=0):

@@ -29,7 +29,7 @@ async def test_a_grant_lasts_until_it_is_withdrawn_and_never_passes_to_a_job(
     job = await chat.arm(f"{log} inline @yearly permissions=ask context=keep")
     await client.call("kanna/job/run", jobId=job["id"])
     asked = await chat.answer("Deny")
-    assert [each["title"] for each in asked["actions"]] == ["Allow", "Deny"]
+    assert [each["title"] for each in asked["actions"]] == ["Allow", "Deny", "Allow for this job"]
     await client.until(lambda: client.runs_of(job, "completed"))
 
     await client.press(command["actions"][0])

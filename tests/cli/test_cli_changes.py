@@ -44,7 +44,8 @@ def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, 
 def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository):
     arm(
         sandbox,
-        '/cron [[shell echo new > a.txt]] spawn @yearly worktree name=fix verify="cat a.txt"',
+        '/cron [[shell echo new > a.txt]] spawn @yearly worktree name=fix verify="cat a.txt"'
+        " permissions=auto",
     )
     run(sandbox, "jobs", "run", "fix")
     (item,) = until(lambda: ask(sandbox, "inbox", "--project", ".")["items"])

@@ -98,7 +98,8 @@ def test_exported_jobs_arm_again(sandbox, shared_host):
         fields = ("instruction", "mode", "schedule", "options")
         return [[job[name] for name in fields] for job in ask(sandbox, "jobs")["jobs"]]
 
-    job = arm(sandbox, """/cron don't\n### stop spawn @yearly trigger='echo "é"' tz=Asia/Tokyo""")
+    line = """/cron don't\n### stop spawn @yearly trigger='echo "é"' tz=Asia/Tokyo"""
+    job = arm(sandbox, f"{line} permissions=edit")
     before = jobs()
     (sandbox.project / "saved.kanna").write_text(run(sandbox, "export", "--jobs").stdout)
     run(sandbox, "jobs", "remove", job)

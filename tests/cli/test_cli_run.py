@@ -13,11 +13,12 @@ from tests.support.sandbox import has_ended
 JOBS = """\
 ### fix
 /cron [[shell printf '\\377\\0' > b.bin; echo new > a.txt]]
-spawn every 1s worktree verify="grep new a.txt"
+spawn every 1s worktree verify="grep new a.txt" permissions=auto
 ### quiet
 /cron look spawn at 2020-01-01 09:00 trigger=true
 ### broken
 /cron [[say my answer]] [[shell touch one scratch]] spawn @daily verify="sh ../check" rounds=2
+permissions=auto
 ### keyless
 /cron look spawn @daily provider=openrouter
 ### misspelt
@@ -25,6 +26,7 @@ spawn every 1s worktree verify="grep new a.txt"
 ### slow
 /cron [[shell echo x > a.txt]] [[tool setup_loop {"verify_command": "false",
 "goal": "[[shell touch looped; echo $$ > $PID_FILE; sleep 60]]"}]] spawn @daily worktree
+permissions=auto
 """
 
 
@@ -57,7 +59,7 @@ def here(sandbox, repository):
 def test_a_job_that_cannot_be_chosen_or_kept_is_refused_before_it_runs(sandbox, here):
     assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
     assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
-    assert "jobs.kanna:11:12: " in run(sandbox, *here, "misspelt", code=1).stderr
+    assert "jobs.kanna:12:12: " in run(sandbox, *here, "misspelt", code=1).stderr
     assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
 
 

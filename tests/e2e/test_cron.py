@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("shared_host")
 
 @pytest.mark.own_host
 async def test_an_inline_run_sees_nothing_from_before_and_needs_no_approval(client, sandbox):
-    chat = await client.new_chat()
+    chat = await client.new_chat(permissions="auto")
     await chat.turn("the word is heron")
     job = await chat.arm("[[shell touch made]] inline every 1s")
     terms = chat.entries("cronArmed")[0]["text"]

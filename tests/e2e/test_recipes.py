@@ -41,6 +41,7 @@ async def test_every_recipe_arms_and_runs(repository, client):
         job = await chat.arm(f"{script} {recipe.line.removeprefix('/cron ')}")
         assert job["name"] == recipe.name
         assert {"cap", "timeout", "failures"} <= job["options"].keys()
+        assert job["permissions"] in ("read", "auto"), "it would wait for an approval"
         assert {"sandbox", "worktree"} & job["options"].keys()
         if job["options"].get("on") == "changed":
             await client.run_now(job)  # its first result is the one to compare with

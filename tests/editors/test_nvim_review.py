@@ -85,6 +85,7 @@ def test_the_inbox_is_cleared_from_the_keyboard(sandbox, nvim):
 def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.send(
         '/cron [[shell sed -i 1d app.py]] spawn @yearly name=trim worktree verify="echo fine"'
+        " permissions=auto"
     )
     nvim.go_to(JOBS, "trim:")
     nvim.type("r")

@@ -304,7 +304,9 @@ async def test_a_page_that_the_editor_will_not_show_is_named(open_file):
 
 
 async def test_an_editor_that_leaves_during_a_run_harms_nothing(sandbox, client, open_file):
-    file = await open_file("/cron [[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
+    file = await open_file(
+        "/cron [[shell until test -e go; do sleep 0.05; done]] spawn @yearly permissions=auto"
+    )
     await file.do("Arm")
     await file.do("Run now")
     await file.client.until(file.progress)

@@ -53,6 +53,7 @@ async def use_every_feature(client, project):
     shell(f"{INIT}; {COMMIT}", project, client.sandbox.env)
     notes = tool_call("report", summary="Made c.py", notes="once is enough")
     work = f"[[shell touch c.py]] {notes} spawn 0 9 29 2 * worktree verify=true notes name=maker"
+    work += " permissions=auto"
     await client.run_now(await chat.arm(work))
 
     other = await client.new_chat(provider="codex", permissions="auto")

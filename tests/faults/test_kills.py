@@ -75,13 +75,13 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     repository = sandbox.new_project("repository")
     shell(f"{INIT}; touch stamp; {COMMIT}", repository, sandbox.env)
     client = await connect()
-    talk, home = await client.new_chat(provider="codex"), await client.new_chat()
+    talk, home = await client.new_chat(provider="codex"), await client.new_chat(permissions="auto")
     ticking = {
         name: await home.arm(f"inline every 1s trigger='{run}'") for name, run in TICKING.items()
     }
     acknowledged = Acknowledged(rng, talk.id, (await client.new_chat()).id)
 
-    coder = await client.new_chat(project=str(repository))
+    coder = await client.new_chat(project=str(repository, permissions="auto"))
     working = {
         name: await (coder if name == "isolated" else home).arm(line)
         for name, line in WORKING.items()

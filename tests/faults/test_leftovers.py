@@ -62,7 +62,10 @@ async def test_an_orphan_with_no_environment_ends_with_its_codex(client, connect
 
 @pytest.mark.timeout(1200)
 async def test_spawn_runs_leave_no_child_behind(client, sandbox, long):
-    chats = [await client.new_chat(provider=provider) for provider in ("claude", "codex")]
+    chats = [
+        await client.new_chat(provider=provider, permissions="auto")
+        for provider in ("claude", "codex")
+    ]
     jobs = [await chat.arm("[[shell true]] spawn @yearly") for chat in chats]
     before = set(sandbox.host().children(recursive=True))
     for _ in range(50 if long else 1):

@@ -21,10 +21,20 @@ def known_part(found, stored):
 @pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
 async def test_a_released_database_opens_whole(connect, sandbox, version):
     stored = json.loads((RELEASED / f"{version}.json").read_text())
+    for change in stored.get("changes", []):
+        del change["text"]  # It now names the base.
     for job in (each for each in stored["jobs"] if each["options"].get("worktree")):
         # These have always followed the checkout, and now say so.
         job["options"]["base"] = "HEAD"
         job["editLine"] += " base=HEAD"
+    for job in stored["jobs"]:
+        is_typed = job["kind"] == "cron" and "permissions" not in job["options"]
+        if is_typed and job["instruction"]:
+            # These have always approved everything, and now say so.
+            job["options"]["permissions"] = "auto"
+            job["editLine"] += " permissions=auto"
+        elif is_typed:
+            job["permissions"] = "ask"  # It has no agent to approve anything for.
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
     client = await connect(root=Path("/"))
     assert known_part(await contents(client), stored) == stored

@@ -50,7 +50,7 @@ async def test_what_a_sandboxed_run_makes_stays_in_a_sandbox(client, sandbox, re
 
 
 async def test_a_run_that_repeats_a_discarded_change_says_so(client, repository):
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     job = await chat.arm("[[shell touch made]] spawn @yearly worktree")
     first = await client.run_now(job)
     await client.call("kanna/change/discard", changeId=first["changeId"])

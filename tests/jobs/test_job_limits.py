@@ -39,7 +39,7 @@ async def test_the_first_failure_and_the_recovery_are_announced(client, chat, sa
 
 async def test_a_waiting_run_tells_the_user_and_frees_its_slot(client, sandbox):
     sandbox.configure("jobs.slots = 1")
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     question = ask_user("codex", "Which way?", left="", right="")
     asking = await chat.arm(
         f"[[shell until test -e go; do sleep 0.1; done]] {question} spawn @yearly"

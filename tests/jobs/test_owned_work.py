@@ -8,7 +8,7 @@ from tests.support.in_process import button
 
 
 async def test_a_run_ends_with_its_background_work(client, provider, sandbox):
-    chat = await client.new_chat(provider=provider)
+    chat = await client.new_chat(provider=provider, permissions="auto")
     build = in_background(provider, "until test -e go; do sleep 0.05; done; touch done")
     job = await chat.arm(f"{build} spawn @yearly")
     await client.call("kanna/job/run", jobId=job["id"])
@@ -22,7 +22,7 @@ async def test_a_run_ends_with_its_background_work(client, provider, sandbox):
 
 
 async def test_a_cap_stops_a_run_in_mid_turn(client, provider, sandbox):
-    chat = await client.new_chat(provider=provider)
+    chat = await client.new_chat(provider=provider, permissions="auto")
     cap = "0.01usd" if provider == "claude" else "2k"
     steps = "[[tokens 3000]] [[shell sleep 60]] [[shell touch x]]"
     run = await client.run_now(await chat.arm(f"{steps} spawn @yearly cap={cap}"))
@@ -32,7 +32,7 @@ async def test_a_cap_stops_a_run_in_mid_turn(client, provider, sandbox):
 
 
 async def test_a_loop_spends_its_makers_budget_and_reports_there(client):
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     loop = tool_call("setup_loop", goal="[[tokens 900]]", verify_command="false")
     job = await chat.arm(f"{loop} inline @yearly budget=1k")
     run = await client.run_now(job)

@@ -48,6 +48,15 @@ async def test_a_shell_command_needs_approval_which_no_run_can_get(client):
     assert [job["options"].get("trigger") for job in await chat.jobs()] == [None, "date"]
 
 
+async def test_the_users_own_job_is_not_the_agents_to_delete_unasked(client):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("look inline @yearly")
+    message = await chat.send(tool_call("cron", op="delete", id=job["id"]))
+    await chat.answer("Deny")
+    await chat.replies(message)
+    assert len(await chat.jobs()) == 1
+
+
 async def test_a_narrow_jobs_shell_command_is_not_the_agents_to_start(client, sandbox):
     chat = await client.new_chat(provider="codex", permissions="read")
     job = await chat.arm("look inline @yearly permissions=read trigger='touch x'")
@@ -62,6 +71,8 @@ async def test_a_narrow_jobs_shell_command_is_not_the_agents_to_start(client, sa
     [
         ("fix it spawn nightly sandbox", {}, {"sandbox": True}),
         ("tidy the sandbox spawn nightly", {}, {}),
+        ("fix it spawn nightly", {"sandbox": True}, None),
+        ("fix it spawn nightly", {"permissions": "auto"}, None),
         ("fix it nightly worktree", {}, None),
         ("fix it spawn nightly verify=make", {"verify": "make"}, {"verify": "make"}),
         ("fix it spawn nightly", {"verify": "make"}, None),

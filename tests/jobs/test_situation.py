@@ -48,7 +48,8 @@ async def test_no_run_succeeds_falsely(client, sandbox):
     assert "said and did nothing" in run["warnings"][0]
 
     question = ask_user("codex", "Which way?", left="", right="")
-    run = await client.run_now(await chat.arm(f"{question} spawn @yearly timeout=3s"))
+    sandbox.configure('jobs.hold_for = "1s"')
+    run = await client.run_now(await chat.arm(f"{question} spawn @yearly"))
     assert "nobody answered this question: Which way?" in run["reason"]
 
 

@@ -52,7 +52,7 @@ async def test_runs_wait_for_the_limit_and_go_on_with_one_prompt(client, provide
 
 async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sandbox):
     waits = "[[shell touch acted; until test -e go; do sleep 0.05; done]]"
-    acted = await chat.arm(f"{waits} spawn @yearly fallback=codex")
+    acted = await chat.arm(f"{waits} spawn @yearly fallback=codex permissions=auto")
     await client.call("kanna/job/run", jobId=acted["id"])
     await sandbox.until((sandbox.project / "acted").exists)
 
@@ -79,7 +79,7 @@ async def test_a_fallback_takes_over_unless_the_run_has_acted(client, chat, sand
 
 
 async def test_the_run_of_a_removed_job_does_not_wait_for_a_limit(client, sandbox):
-    chat = await client.new_chat(provider="codex")
+    chat = await client.new_chat(provider="codex", permissions="auto")
     job = await chat.arm("[[shell until test -e go; do sleep 0.05; done]] spawn @yearly")
     await client.call("kanna/job/run", jobId=job["id"])
     await sandbox.until(lambda: model_requests(sandbox.openai))

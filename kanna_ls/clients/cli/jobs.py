@@ -118,6 +118,26 @@ def notes(job_id: str, clear: bool, as_json: bool) -> None:
 
 @jobs.command()
 @job_argument
+@click.option("--withdraw", metavar="GRANT", help="Withdraw the one with this id, or `all`.")
+@options.as_json
+def grants(job_id: str, withdraw: str | None, as_json: bool) -> None:
+    """List what "Allow for this job" has allowed."""
+    found = request("kanna/job/get", OneJob, options.here(), jobId=job_id)
+    if withdraw is not None:
+        if withdraw not in ("all", *(each.id for each in found.job.grants)):
+            raise click.UsageError(f"{found.job.id} has no grant {one_line(withdraw)}.")
+        chosen = None if withdraw == "all" else withdraw
+        found = request("kanna/job/revoke", OneJob, jobId=found.job.id, grantId=chosen)
+    if as_json:
+        say(to_json(found))
+    elif found.job.grants:
+        say(table(("ID", "ALLOWED"), [(each.id, each.text) for each in found.job.grants]))
+    else:
+        remark(f"{found.job.id} has no grants.")
+
+
+@jobs.command()
+@job_argument
 @options.as_json
 def run(job_id: str, as_json: bool) -> None:
     """Fire a job now, even a paused one.

@@ -270,5 +270,7 @@ class RunWatch:
         if not can_ask():
             remark("\n".join(question_lines(entry.question)))
             remark("There is no terminal to ask this on, so the run was stopped.")
+            if entry.question.type == "approval":
+                remark("With `sandbox` or `permissions=auto` in its line, a job needs no approval.")
             Exit.NEEDS_ANSWER.now()
         ask_on_terminal(self._client, chat_id, entry.id, entry.question)

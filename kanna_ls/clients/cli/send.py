@@ -67,7 +67,7 @@ def send(
     \b
     kanna-ls send --follow 'why does the build fail?'
     git diff | kanna-ls send --follow 'review this' -
-    kanna-ls send '/cron check CI and report failures spawn @hourly'
+    kanna-ls send '/cron summarise the new commits spawn @daily permissions=read'
     """
     if timeout and not follow:
         raise click.UsageError("--timeout goes with --follow.")

@@ -5,8 +5,8 @@ from collections.abc import Iterable
 
 from attrs import evolve
 
+from kanna_ls.jobs.policy import traits
 from kanna_ls.model.job import Job, JobKind
-from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.blocks import format_blocks
 from kanna_ls.syntax.spec import format_line
 
@@ -26,7 +26,7 @@ def _line(job: Job, name: str | None) -> str:
     options = dict(job.spec.options)
     if name:
         options.setdefault("name", name)
-    # A typed line gets `auto`, which must not widen what an agent armed with less.
-    if job.origin.permissions is not Permissions.AUTO:
-        options.setdefault("permissions", job.origin.permissions.value)
+    # Or the level would depend on the settings of whoever applies the file.
+    if traits.needs_model(job):
+        options.setdefault("permissions", traits.permissions_of(job).value)
     return format_line(evolve(job.spec, options=options))

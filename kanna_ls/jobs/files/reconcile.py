@@ -166,8 +166,8 @@ class FileJobs:
         if job:
             spec = line.spec
             patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
-            revision = await self._jobs.plan_update(job.id, patch)
-            origin = evolve(job.origin, file=file, block=each.key, verbatim=False)
+            origin = self._jobs.as_in_file(evolve(job.origin, file=file, block=each.key))
+            revision = await self._jobs.plan_update(job.id, patch, origin=origin)
             update = partial(self._jobs.update, revision, None, origin)
             return _Step(_change(each, file, revision.warnings), update)
         origin = JobOrigin(file=file, block=each.key)

@@ -24,7 +24,7 @@ WORDS = {
     Cause.HOST_STOPPED_FIRST: "The kanna-ls host stopped before it began.",
     Cause.CUT_OFF: "It was cut off when the kanna-ls host stopped.",
     Cause.TIMED_OUT: "It timed out after {}. `timeout=` gives it longer.",
-    Cause.UNANSWERED: "It timed out after {}, because nobody answered this question: {}",
+    Cause.UNANSWERED: "It waited for {}, and nobody answered this question: {}",
     Cause.CAPPED: "It was stopped at its cap of {}. `cap=` sets that.",
     Cause.LIMIT_TOO_LONG: (
         "The usage limit lasts until {}, and a run waits for at most {}. "

@@ -49,7 +49,10 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
         cursor = evolve(cursor, expires_at=now + new.expires if new.expires else None)
     if new.trigger != old.trigger:
         stats = evolve(stats, last_result=None)
-    changed = evolve(job, spec=spec, cursor=cursor, stats=stats, origin=origin)
+    # What was allowed in isolation is not allowed outside it.
+    is_loosened = (new.is_isolated, new.sandbox) < (old.is_isolated, old.sandbox)
+    grants = () if is_loosened else job.grants
+    changed = evolve(job, spec=spec, cursor=cursor, stats=stats, origin=origin, grants=grants)
     if (spec.schedule, new.tz, new.jitter) == (job.spec.schedule, old.tz, old.jitter):
         return changed
     cursor = evolve(cursor, timezone=new.tz or zone)

@@ -2,16 +2,20 @@
 
 from collections.abc import Mapping
 
+from kanna_ls.chats.approvals import grant_id, grant_words
 from kanna_ls.jobs.policy import traits
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action
 from kanna_ls.model.job import Job, Run, RunStatus
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Mode
+from kanna_ls.model.turn import Grant
 
 STOP = "kanna.job.stop"
 UPDATE = "kanna.job.update"
 ALLOW_HOST = "kanna.job.allowHost"
 CLEAR_NOTES = "kanna.job.clearNotes"
+REVOKE = "kanna.job.revoke"
 
 OFFERED_HOSTS = 5
 
@@ -23,6 +27,11 @@ def stop(job: Job) -> Action:
 def update(title: str, job: Job, params: Mapping[str, object]) -> Action:
     """Make a button that updates the job, with `params` as `kanna/job/update` takes them."""
     return Action(title, UPDATE, {"jobId": job.id, **params})
+
+
+def revoke(job: Job, grant: Grant) -> Action:
+    title = f"Withdraw: {one_line(grant_words(grant), 60)}"
+    return Action(title, REVOKE, {"jobId": job.id, "grantId": grant_id(grant)})
 
 
 def on_card(job: Job) -> tuple[Action, ...]:
@@ -38,7 +47,7 @@ def in_list(job: Job) -> tuple[Action, ...]:
         buttons.append(stop(job))
     if job.stats.memory:
         buttons.append(Action("Clear notes", CLEAR_NOTES, {"jobId": job.id}))
-    return tuple(buttons)
+    return (*buttons, *(revoke(job, grant) for grant in job.grants))
 
 
 def of_run(job: Job, run: Run) -> tuple[Action, ...]:

@@ -2,6 +2,7 @@
 
 from datetime import datetime
 
+from kanna_ls.chats.approvals import grant_words
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import rate_limit, traits
 from kanna_ls.jobs.policy.budgets import per_run
@@ -10,7 +11,7 @@ from kanna_ls.jobs.results.messages import description, moment
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Condition, Mode
-from kanna_ls.model.turn import PERMISSION_WORDS
+from kanna_ls.model.turn import PERMISSION_WORDS, Permissions
 from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.messages import amount_words, budget_words, duration_words, listed, plural
 
@@ -34,6 +35,7 @@ def terms(job: Job, now: datetime, settings: JobSettings) -> list[str]:
         _place(job),
         _check(job),
         _rights(job, settings),
+        *(f"Allowed: {one_line(grant_words(each), 200)}" for each in job.grants),
         _stops(job, settings),
     )
     return [line for line in lines if line]
@@ -115,7 +117,10 @@ def _rights(job: Job, settings: JobSettings) -> str:
         return ""
     level = traits.permissions_of(job)
     options, timeout = traits.options_of(job), duration_words(traits.timeout_of(job, settings))
-    sentences = [f"Permissions: {level} ({PERMISSION_WORDS[level]}). Timeout: {timeout}."]
+    sentences = [f"Permissions: {level} ({PERMISSION_WORDS[level]})."]
+    if level in (Permissions.ASK, Permissions.EDIT):
+        sentences.append(f"A run waits {duration_words(settings.hold_for)} for your answer.")
+    sentences.append(f"Timeout: {timeout}.")
     if options.fallback:
         sentences.append(f"At a usage limit it runs on {options.fallback}.")
     if options.notes:

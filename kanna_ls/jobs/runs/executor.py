@@ -1,7 +1,6 @@
 """Taking one run forward through its steps, under one worktree lease."""
 
 import asyncio
-import time
 from collections.abc import Mapping
 from contextlib import AsyncExitStack
 from datetime import datetime
@@ -335,13 +334,13 @@ class RunExecutor:
         turn = self._turn = await self._use.store.write(
             lambda: turns.start(self.job, self.run_id, self._checkpoint, spec, project, self._lease)
         )
-        self.phase, began = Phase.WORKING, time.monotonic()
-        outcome, overdue = await turns.finish(self.job, turn, self._checkpoint.seconds)
+        self.phase = Phase.WORKING
+        outcome, seconds, overdue = await turns.finish(self.job, turn, self._checkpoint.seconds)
         self._turn, before, failure = None, self._checkpoint, outcome.failure
         self._update(
             agent=spec.agent,
             acted=before.acted or failure is None or failure.acted,
-            seconds=before.seconds + time.monotonic() - began,
+            seconds=seconds,
             usage=before.usage + outcome.usage,
             change_id=turn.change_id or before.change_id,
             answer=outcome.text,

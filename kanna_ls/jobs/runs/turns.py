@@ -1,7 +1,10 @@
 """A run's turns: starting one in the right chat, and waiting for its outcome."""
 
 import asyncio
+import time
 from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
 
 from attrs import evolve, frozen
 
@@ -9,7 +12,7 @@ from kanna_ls.agents.interface import Continue
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.live_turn import LiveTurn, TurnRequest
+from kanna_ls.chats.live_turn import JobGrants, LiveTurn, TurnRequest
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
@@ -45,6 +48,26 @@ class TurnSpec:
     prompt: prompts.Prompt | Continue
     # It gives a session the job's prompt. Otherwise it goes on in the one that has it.
     is_opening: bool
+
+
+class TurnEnd(NamedTuple):
+    outcome: Outcome
+    # What counts against the run's timeout, with its earlier turns.
+    seconds: float
+    # Why it was stopped, if it took too long.
+    overdue: Reason | None
+
+
+async def _has_news(turn: LiveTurn, seconds: float) -> bool:
+    """Wait until the turn ends, asks or is answered. False if the time runs out first."""
+    turn.questions_changed.clear()
+    changed = asyncio.ensure_future(turn.questions_changed.wait())
+    either: list[asyncio.Future[Any]] = [changed, turn.outcome]
+    try:
+        done, _ = await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        changed.cancel()
+    return bool(done)
 
 
 @frozen
@@ -95,6 +118,7 @@ class RunTurns:
             patience=settings.retry_for,
             job_id=job.id,
             run_id=run_id,
+            job_grants=self._grants(traits.grants_holder(job)),
             on_waiting=lambda is_waiting: self._show_waiting(run_id, is_waiting),
             on_usage=stop_at_cap,
             on_delay=lambda text: self._show_note(run_id, text or None),
@@ -110,6 +134,12 @@ class RunTurns:
         prompt_id = run.message_id if run.message_id and not spec.is_opening else message.id
         self._writer.record(run_id, Began(chat_id, prompt_id, checkpoint))
         return turn
+
+    def _grants(self, job_id: str) -> JobGrants:
+        return JobGrants(
+            lambda: job.grants if (job := self._store.jobs.find(job_id)) else (),
+            partial(self._writer.add_grant, job_id),
+        )
 
     def _chat_for(self, job: Job, run: Run, agent: ModelChoice) -> str:
         """Return the chat where the run works. A chat of its own follows it to a fallback."""
@@ -151,21 +181,30 @@ class RunTurns:
                 self._writer.record(run_id, StatusNoteSet(note))
 
     def _show_waiting(self, run_id: str, is_waiting: bool) -> None:
+        run = self._store.runs.find(run_id)
+        if run is None or not run.status.is_live:
+            return  # Its chat was deleted while it asked.
         (self._slots.free if is_waiting else self._slots.take_back)(run_id)
         self._writer.record(run_id, Asked() if is_waiting else Answered())
 
-    async def finish(self, job: Job, turn: LiveTurn, spent: float) -> tuple[Outcome, Reason | None]:
-        """Wait for the turn's outcome. The reason says that the run's timeout has stopped it."""
-        timeout, overdue = traits.timeout_of(job, self._config.settings.jobs), None
-        await asyncio.wait([turn.outcome], timeout=timeout.total_seconds() - spent)
-        if not turn.outcome.done():
-            overdue = Reason.of(Cause.TIMED_OUT, duration_words(timeout))
-            if turn.question:
-                question = one_line(turn.question, 200)
-                overdue = Reason.of(Cause.UNANSWERED, duration_words(timeout), question)
+    async def finish(self, job: Job, turn: LiveTurn, spent: float) -> TurnEnd:
+        """Wait for the turn's outcome. The run's clock stands still while a question is open."""
+        overdue = None
+        while not (turn.outcome.done() or overdue):
+            settings, question = self._config.settings.jobs, turn.question
+            limit = traits.timeout_of(job, settings) if question is None else settings.hold_for
+            began, left = time.monotonic(), limit.total_seconds()
+            if question is None:
+                if not await _has_news(turn, left - spent):
+                    overdue = Reason.of(Cause.TIMED_OUT, duration_words(limit))
+                spent += time.monotonic() - began
+            elif not await _has_news(turn, left):
+                asked = one_line(question, 200)
+                overdue = Reason.of(Cause.UNANSWERED, duration_words(limit), asked)
+        if overdue:
             self.stop(turn)
             await asyncio.wait([turn.outcome])
-        return turn.outcome.result(), overdue
+        return TurnEnd(turn.outcome.result(), spent, overdue)
 
     def stop(self, turn: LiveTurn) -> None:
         turn.stop()

@@ -133,9 +133,16 @@ class Call:
         return reasons
 
     def escalations_to_manage(self, job: Job, verb: str) -> list[str]:
-        level = traits.permissions_of(job)
-        is_wider = level.exceeds(self.turn.permissions)
-        return [f"{verb} {job.id}, which has the permissions “{level}”"] if is_wider else []
+        """Return why this turn may not manage the job without the user's approval."""
+        level, own = traits.permissions_of(job), self.turn.permissions
+        if level.exceeds(own):
+            return [f"{verb} {job.id}, which has the permissions “{level}”"]
+        if own is Permissions.AUTO:
+            return []
+        if job.grants:
+            return [f"{verb} {job.id}, which the user has allowed more"]
+        is_users = job.origin.is_typed and not traits.options_of(job).permissions
+        return [f"{verb} {job.id}, which the user has armed"] if is_users else []
 
     async def require_approval(self, reasons: list[str], details: str) -> None:
         if not reasons:

@@ -60,6 +60,9 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
     isolation: dict[str, bool] = {flag: True for flag in ("worktree", "sandbox") if flag in asked}
     if isolation and not (after_mode or isolation.keys() <= spec.options.keys()):
         return None
+    # Each of these would raise the permissions of a typed line.
+    if spec.options.keys() & {"worktree", "sandbox", "permissions"} - {*isolation, *typed}:
+        return None
     spec = evolve(spec, options={**spec.options, **isolation})
     if "permissions" not in typed:
         return spec

@@ -114,6 +114,13 @@ def clear_notes(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) 
     return wire.OneJob(views.job(jobs.clear_notes(jobs.id_of(given.job_id, client.roots))))
 
 
+@request("kanna/job/revoke")
+@command(buttons.REVOKE)
+def revoke(given: wire.JobRevoke, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
+    job = jobs.revoke(jobs.id_of(given.job_id, client.roots), given.grant_id)
+    return wire.OneJob(views.job(job))
+
+
 @request("kanna/job/pause")
 @command(actions.PAUSE)
 def pause(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable
 from datetime import datetime
 
+from kanna_ls.chats.approvals import grant_id, grant_words
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.policy import budgets, traits
@@ -12,6 +13,7 @@ from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.server.views.common import actions, mirror, time, usage
 from kanna_ls.server.wire import jobs as wire
+from kanna_ls.server.wire.chats import Grant
 from kanna_ls.store.store import Store
 
 
@@ -75,6 +77,10 @@ class JobViews:
             notes=it.stats.memory.notes if it.stats.memory else None,
             file=it.origin.file,
             file_changed=self._drifted.get(it.id) == it.spec,
+            grants=[
+                Grant(grant_id(each), grant_words(each), actions((buttons.revoke(it, each),)))
+                for each in it.grants
+            ],
         )
 
 

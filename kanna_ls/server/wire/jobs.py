@@ -6,6 +6,7 @@ from attrs import frozen
 
 from kanna_ls.model.job import RunStatus
 from kanna_ls.model.spec import Mode
+from kanna_ls.server.wire.chats import Grant
 from kanna_ls.server.wire.common import Action, Usage
 
 Options = dict[str, str | bool]
@@ -77,6 +78,7 @@ class Job:
     notes: str | None
     file: str | None
     file_changed: bool
+    grants: list[Grant]
 
 
 @frozen
@@ -94,6 +96,12 @@ class JobRemove:
 class JobHost:
     job_id: str
     host: str
+
+
+@frozen
+class JobRevoke:
+    job_id: str
+    grant_id: str | None = None
 
 
 @frozen

@@ -25,6 +25,7 @@ export const COMMANDS = {
   remove: "kanna.job.remove",
   stop: "kanna.job.stop",
   clearNotes: "kanna.job.clearNotes",
+  revoke: "kanna.job.revoke",
   review: "kanna.change.show",
   dismiss: "kanna.inbox.dismiss",
 } as const;

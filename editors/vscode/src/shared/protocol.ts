@@ -39,6 +39,7 @@ export interface Requests {
   "kanna/job/pauseAll": { params: ProjectFilterParams; result: JobsResult };
   "kanna/job/remove": { params: JobRemoveParams; result: OneJobResult };
   "kanna/job/resume": { params: OfJobParams; result: OneJobResult };
+  "kanna/job/revoke": { params: JobRevokeParams; result: OneJobResult };
   "kanna/job/run": { params: OfJobParams; result: OneRunResult };
   "kanna/job/stop": { params: OfJobParams; result: OneJobResult };
   "kanna/job/try": { params: OfJobParams; result: TriedResult };
@@ -78,6 +79,7 @@ export interface Commands {
   "kanna.job.pause": { params: OfJobParams; result: OneJobResult };
   "kanna.job.remove": { params: JobRemoveParams; result: OneJobResult };
   "kanna.job.resume": { params: OfJobParams; result: OneJobResult };
+  "kanna.job.revoke": { params: JobRevokeParams; result: OneJobResult };
   "kanna.job.run": { params: OfJobParams; result: OneRunResult };
   "kanna.job.showRuns": { params: OfJobParams; result: DoneResult };
   "kanna.job.stop": { params: OfJobParams; result: OneJobResult };
@@ -295,6 +297,7 @@ export interface Job {
   notes: string | null;
   file: string | null;
   fileChanged: boolean;
+  grants: Array<Grant>;
 }
 
 export interface KeptJob {
@@ -612,6 +615,11 @@ export interface JobListParams {
 export interface JobRemoveParams {
   jobId: string;
   stop?: boolean | null;
+}
+
+export interface JobRevokeParams {
+  jobId: string;
+  grantId?: string | null;
 }
 
 export interface JobUpdateParams {

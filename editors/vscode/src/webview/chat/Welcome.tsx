@@ -8,7 +8,7 @@ const STARTERS = [
   { label: "/", text: "/", words: "Skills and commands" },
   {
     label: "/cron",
-    text: "/cron check CI and report failures spawn @hourly",
+    text: "/cron summarise the new commits spawn @daily permissions=read",
     words: "Schedule a job",
   },
   { label: "@", text: "@", words: "Mention a file" },

@@ -96,7 +96,7 @@ function ChatPage() {
             </button>
           </div>
         )}
-        {isConnected && chat && <Grants grants={chat.grants} />}
+        {isConnected && chat && <Grants grants={chat.grants} holder="chat" />}
         {isConnected && <JobsPanel jobs={jobs} />}
         <Composer
           handle={composer}

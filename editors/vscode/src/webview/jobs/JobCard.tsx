@@ -1,5 +1,6 @@
 import type { Job } from "../../shared/model";
 import { capital, jobTitle } from "../../shared/words";
+import { Grants } from "../chat/Grants";
 import { tell } from "../host";
 import { Icon, IconButton, Warning } from "../parts/basics";
 import { JobControls, JobSchedule, JobStanding } from "../parts/job";
@@ -41,6 +42,7 @@ export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
           <p class="plain">{job.notes}</p>
         </details>
       )}
+      <Grants grants={job.grants} holder="job" />
       <div class="facts">
         <button class="link" title="Open its chat" onClick={() => tell("showChat", job.chatId)}>
           <Icon name="comment" /> <span class="clipped">{chatTitle}</span>

@@ -86,7 +86,7 @@ function JobsPage() {
           <p class="muted">
             Send a line like this in any chat. It keeps firing when the editor is closed.
           </p>
-          <code>/cron check CI and report failures spawn @hourly</code>
+          <code>/cron summarise the new commits spawn @daily permissions=read</code>
         </div>
       )}
     </main>

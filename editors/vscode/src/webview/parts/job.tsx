@@ -22,7 +22,9 @@ function isSteady({ command }: Action): boolean {
 
 export function JobControls({ job, onShowRuns }: { job: Job; onShowRuns?: () => void }) {
   // Those that come and go stand first, so that no other button moves under the pointer.
-  const ordered = job.actions.toSorted((a, b) => Number(isSteady(a)) - Number(isSteady(b)));
+  const ordered = job.actions
+    .filter(({ command }) => command !== COMMANDS.revoke)
+    .toSorted((a, b) => Number(isSteady(a)) - Number(isSteady(b)));
   // Pause and Resume share a key, so that the focus stays when one becomes the other.
   const buttons = ordered.map((action) => {
     const key = action.command === COMMANDS.resume ? COMMANDS.pause : action.command;
