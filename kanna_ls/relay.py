@@ -1,6 +1,7 @@
 """What an editor spawns: it finds or starts the host, and then copies bytes."""
 
 import _thread
+import io
 import json
 import os
 import socket
@@ -114,17 +115,28 @@ def _copy_out(host: socket.socket) -> tuple[int, str]:
     return _LOST
 
 
-def _refuse_first_request(message: str) -> None:
-    """Answer `initialize` with the error, since an editor hides what we write to stderr."""
+def read_message(stream: io.BufferedIOBase) -> bytes:
+    """The body of the next LSP message. It is empty if the stream ends first."""
     length = 0
-    while header := sys.stdin.buffer.readline().strip():
+    while header := stream.readline().strip():
         name, _, value = header.partition(b":")
         if name.lower() == b"content-length":
             length = int(value)
-    request = json.loads(sys.stdin.buffer.read(length))
+    body = stream.read(length)
+    return body if len(body) == length else b""
+
+
+def framed(message: object) -> bytes:
+    body = json.dumps(message).encode()
+    return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
+
+
+def _refuse_first_request(message: str) -> None:
+    """Answer `initialize` with the error, since an editor hides what we write to stderr."""
+    with open(0, "rb", closefd=False) as stdin:
+        request = json.loads(read_message(stdin))
     error = {"code": -32803, "message": message, "data": {"reason": "unavailable", "retry": False}}
-    body = json.dumps({"jsonrpc": "2.0", "id": request["id"], "error": error}).encode()
-    sys.stdout.buffer.write(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+    sys.stdout.buffer.write(framed({"jsonrpc": "2.0", "id": request["id"], "error": error}))
     sys.stdout.buffer.flush()
 
 

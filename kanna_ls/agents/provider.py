@@ -54,7 +54,11 @@ class BaseProvider(ABC):
             raise AgentError(f"{agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
         launch = evolve(launch, model=launch.model or self._settings.model)
         session = await self._new_session(launch, listener)
-        await session.start(token, None if token else recap)
+        try:
+            await session.start(token, None if token else recap)
+        except BaseException:
+            await session.close()
+            raise
         return session
 
     @abstractmethod

@@ -12,6 +12,7 @@ from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
     Compacted,
+    ContextMeasured,
     Continue,
     Excerpt,
     Expanded,
@@ -39,6 +40,7 @@ CARRY_ON = (
 )
 EMPTY_SUMMARY = "The model's summary was empty, so nothing was compacted."
 
+_CHARS_PER_TOKEN = 4
 _SUMMARY_REQUEST = (
     "Summarise this conversation for an agent that will carry on from your summary alone. Keep "
     "the user's goals and standing instructions, the decisions and their reasons, the files and "
@@ -94,7 +96,7 @@ class BaseSession(ABC):
 
     @abstractmethod
     async def start(self, token: str | None, recap: str | None) -> None:
-        """Start the agent. It leaves no process behind when it fails or is cancelled."""
+        """Start the agent. The caller closes the session if this fails or is cancelled."""
 
     async def run(
         self,
@@ -172,6 +174,9 @@ class BaseSession(ABC):
 
     @abstractmethod
     async def _end_agent(self) -> None: ...
+
+    def _estimate_context(self, past: str, window: int | None) -> None:
+        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
         aside = turn.aside()

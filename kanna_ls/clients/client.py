@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import Future, wait
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, BinaryIO, Self, TypeVar
+from typing import Any, Self, TypeVar
 
 import attrs
 import cattrs
@@ -171,10 +171,9 @@ class Client:
         self.close()
 
     def _write(self, message: jsonrpc.Json) -> None:
-        body = json.dumps(message).encode()
         try:
             with self._writing:
-                self._connection.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
+                self._connection.sendall(relay.framed(message))
         except OSError as error:
             raise HostLost from error
 
@@ -182,8 +181,8 @@ class Client:
         failure: Failure = HostLost()
         try:
             with self._connection.makefile("rb") as stream, suppress(OSError):
-                while message := _read_message(stream):
-                    self._peer.receive(message)
+                while body := relay.read_message(stream):
+                    self._peer.receive(json.loads(body))
         except Failure as error:
             failure = error
         finally:
@@ -196,16 +195,6 @@ class Client:
     def _notified(self, method: str, params: jsonrpc.Json) -> None:
         if kind := _NEWS.get(method):
             self._listener(_structure(params, kind))
-
-
-def _read_message(stream: BinaryIO) -> Json | None:
-    length = 0
-    while header := stream.readline().strip():
-        name, _, value = header.partition(b":")
-        if name.lower() == b"content-length":
-            length = int(value)
-    body = stream.read(length)
-    return json.loads(body) if body and len(body) == length else None
 
 
 def connect(

@@ -15,7 +15,6 @@ from kanna_ls.agents.acp.tool_server import ToolServer
 from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
-    ContextMeasured,
     Continue,
     Excerpt,
     Invocation,
@@ -41,7 +40,6 @@ from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
 from kanna_ls.processes import ProcessRunner
 
 Block = schema.TextContentBlock | schema.ImageContentBlock
-_CHARS_PER_TOKEN = 4
 # How often one turn goes on after refusals. An agent might try the same thing for ever.
 _MOST_EXPLANATIONS = 5
 _CUT_SHORT = {
@@ -77,19 +75,15 @@ class AcpSession(BaseSession):
         bookmark = (
             ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
         )
-        try:
-            ours = [await self._tools.start()] if self._launch.tools else []
-            await self._server.initialize(self._words, self._launch, ours[0].url if ours else None)
-            mcp = self._server.capabilities.mcp_capabilities
-            for each in (*ours, *self._launch.mcp_servers):
-                if each.url and not (mcp and mcp.http):
-                    self._lacks_servers.append(each.name)
-                else:
-                    self._servers.append(each)
-            await self._enter(bookmark)
-        except BaseException:
-            await self.close()
-            raise
+        ours = [await self._tools.start()] if self._launch.tools else []
+        await self._server.initialize(self._words, self._launch, ours[0].url if ours else None)
+        mcp = self._server.capabilities.mcp_capabilities
+        for each in (*ours, *self._launch.mcp_servers):
+            if each.url and not (mcp and mcp.http):
+                self._lacks_servers.append(each.name)
+            else:
+                self._servers.append(each)
+        await self._enter(bookmark)
 
     @property
     def alive(self) -> bool:
@@ -252,7 +246,7 @@ class AcpSession(BaseSession):
     async def _start_over(self, past: str) -> None:
         await self._enter(ResumeToken(past=past, earlier=self._bookmark.sessions))
         self._save(self._bookmark)
-        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, self._window))
+        self._estimate_context(past, self._window)
 
     async def _end_agent(self) -> None:
         await self._server.close()

@@ -221,7 +221,8 @@ class ClaudeSession(BaseSession):
         turn.emit(ContextMeasured(used, window[1]))
 
     async def _end_agent(self) -> None:
-        await self._agent.close()
+        if hasattr(self, "_agent"):  # One that fails to start has closed itself.
+            await self._agent.close()
 
 
 def _message(prompt: TextPrompt, attachments: Sequence[Attachment]) -> tuple[list[Json], Json]:

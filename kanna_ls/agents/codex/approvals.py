@@ -36,9 +36,9 @@ def policy(permissions: Permissions, workspace: Workspace) -> Json:
     return {**approvals, "sandboxPolicy": {"type": "dangerFullAccess"}}
 
 
-async def answer(
-    server: AppServer, turn: TurnState, project: Path, method: str, params: Json
-) -> Json | None:
+async def answer(server: AppServer, project: Path, method: str, params: Json) -> Json | None:
+    turn = server.decoder.turn
+
     async def allowed(
         deciding: Callable[[TurnState, Path, Json], Awaitable[ApprovalAnswer]],
     ) -> bool:

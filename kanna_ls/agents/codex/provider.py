@@ -10,6 +10,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents.codex import account
+from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.endpoint import Endpoint, account_name, shell_line
 from kanna_ls.agents.interface import (
@@ -115,7 +116,7 @@ class CodexProvider(BaseProvider):
         launch = SessionConfig(workspace, None, trusted=False, tools=())
         words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
         program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
-        server = AppServer(self._processes)
+        server = AppServer(self._processes, Decoder(workspace.folder, self.name))
         try:
             await server.start(program, workspace)
             yield server

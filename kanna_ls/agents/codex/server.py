@@ -2,11 +2,13 @@
 
 import asyncio
 from contextlib import suppress
-from typing import Protocol
 
 from kanna_ls import __version__
+from kanna_ls.agents import failures
+from kanna_ls.agents.codex.decoder import Decoder
+from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.process import Refused, RpcProcess, no_requests
-from kanna_ls.jsonrpc import Json
+from kanna_ls.jsonrpc import Handler, Json
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 
@@ -14,25 +16,17 @@ NAME = "Codex"
 _UNWANTED = ("item/commandExecution/outputDelta", "rawResponseItem/completed", "turn/diff/updated")
 
 
-class Observer(Protocol):
-    """What takes the server's notifications, requests, log lines and end."""
-
-    def notice(self, method: str, params: Json) -> None: ...
-
-    async def answer(self, method: str, params: Json) -> Json | None: ...
-
-    def logged(self, line: str) -> None: ...
-
-    def lost(self, fate: str) -> None: ...
-
-
 class AppServer(RpcProcess):
+    """A running `codex app-server`, whose notifications and log go to `decoder`."""
+
     # At times it lingers, though it has stored each turn as it ended.
     exit_seconds = 0.5
 
-    def __init__(self, processes: ProcessRunner, observer: Observer | None = None) -> None:
-        super().__init__(NAME, processes, observer.answer if observer else no_requests)
-        self._observer = observer
+    def __init__(
+        self, processes: ProcessRunner, decoder: Decoder, handler: Handler = no_requests
+    ) -> None:
+        super().__init__(NAME, processes, handler)
+        self.decoder = decoder
         self._unloading: dict[str, asyncio.Event] = {}
 
     async def start(self, program: Program, workspace: Workspace) -> None:
@@ -61,19 +55,42 @@ class AppServer(RpcProcess):
         with suppress(Refused):  # It is gone already, or the user has it open in Codex.
             await self.call("thread/delete", threadId=thread)
 
+    async def interrupt_all(self) -> None:
+        """Interrupt the turn of every thread, subagents' too."""
+        for thread, turn in list(self.decoder.active.items()):
+            with suppress(Refused):  # It has just ended.
+                await self.call("turn/interrupt", threadId=thread, turnId=turn)
+
+    async def stop_all_but(self, spared: set[str]) -> None:
+        """Stop the commands, which outlive an interrupt, except the items in `spared`."""
+        background, method = self.decoder.background, "thread/backgroundTerminals"
+        threads = {self.decoder.thread, *(each.thread for each in background.commands.values())}
+        background.commands_stopped(background.commands.keys() - spared)
+        for thread in threads:
+            for each in (await self.call(f"{method}/list", threadId=thread))["data"]:
+                if each["itemId"] not in spared:
+                    process = each["processId"]
+                    await self.call(f"{method}/terminate", threadId=thread, processId=process)
+        self.decoder.changed.set()
+
+    async def _interrupt_straggler(self) -> None:
+        """Interrupt a subagent that was started just as its turn was stopped."""
+        with suppress(AgentError):
+            if self.decoder.turn.over:
+                await self.interrupt_all()
+
     def _notified(self, method: str, params: Json) -> None:
         if method == "serverRequest/resolved":
             self._withdraw(params["requestId"])
         elif method == "thread/closed" and params["threadId"] in self._unloading:
             self._unloading.pop(params["threadId"]).set()
-        elif self._observer:
-            self._observer.notice(method, params)
+        self.decoder.feed(method, params)
+        if method == "turn/started" and self.decoder.turn.over:
+            self._tasks.start(self._interrupt_straggler())
 
     def _logged(self, line: str) -> None:
-        if self._observer:
-            self._observer.logged(line)
+        self.decoder.logged(line)
 
     def _lost(self, fate: str) -> None:
         super()._lost(fate)
-        if self._observer:
-            self._observer.lost(fate)
+        self.decoder.turn.fail(failures.crashed(fate))

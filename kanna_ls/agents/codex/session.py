@@ -5,17 +5,15 @@ import re
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kanna_ls.agents import failures
 from kanna_ls.agents.codex import account, approvals
 from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.server import AppServer
-from kanna_ls.agents.codex.subturns import Subturns, interrupt_all, stop_all_but, text_input
+from kanna_ls.agents.codex.subturns import Subturns, text_input
 from kanna_ls.agents.codex.thread import Thread
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
-    ContextMeasured,
     Continue,
     Excerpt,
     Image,
@@ -45,7 +43,6 @@ from kanna_ls.model.workspace import Program
 from kanna_ls.processes import ProcessRunner
 
 _LINKED_MENTION = re.compile(r"\[[$@][^\]]*\]\s*\(")
-_CHARS_PER_TOKEN = 4
 
 
 class CodexSession(BaseSession):
@@ -64,7 +61,7 @@ class CodexSession(BaseSession):
         self._decoder = Decoder(launch.workspace.folder, endpoint.provider)
         self._allowance = allowance
         self._rounds: Subturns | None = None
-        self._server = AppServer(processes, self)
+        self._server = AppServer(processes, self._decoder, self._answer)
         self._thread = Thread(self._server, launch)
         self._recap: str | None = None
         self._token: str | None = None
@@ -74,13 +71,9 @@ class CodexSession(BaseSession):
     async def start(self, token: str | None, recap: str | None) -> None:
         self._token, self._recap = token, recap
         self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._launch)
-        try:
-            await self._server.start(self._program, self._launch.workspace)
-            if token:
-                self._thread = await Thread.find(self._server, self._launch, token)
-        except BaseException:
-            await self.close()
-            raise
+        await self._server.start(self._program, self._launch.workspace)
+        if token:
+            self._thread = await Thread.find(self._server, self._launch, token)
 
     @property
     def alive(self) -> bool:
@@ -90,26 +83,8 @@ class CodexSession(BaseSession):
     def has_background_work(self) -> bool:
         return self.alive and bool(self._decoder.background.commands)
 
-    def notice(self, method: str, params: Json) -> None:
-        self._decoder.feed(method, params)
-        if method == "turn/started" and self._decoder.turn.over:
-            self._tasks.start(self._interrupt_straggler())
-
-    async def _interrupt_straggler(self) -> None:
-        """A subagent that was started just as its turn was stopped."""
-        with suppress(AgentError):
-            if self._decoder.turn.over:
-                await interrupt_all(self._server, self._decoder)
-
-    async def answer(self, method: str, params: Json) -> Json | None:
-        folder = self._launch.workspace.folder
-        return await approvals.answer(self._server, self._decoder.turn, folder, method, params)
-
-    def logged(self, line: str) -> None:
-        self._decoder.logged(line)
-
-    def lost(self, fate: str) -> None:
-        self._decoder.turn.fail(failures.crashed(fate))
+    async def _answer(self, method: str, params: Json) -> Json | None:
+        return await approvals.answer(self._server, self._launch.workspace.folder, method, params)
 
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         if isinstance(prompt, Invocation):
@@ -161,7 +136,7 @@ class CodexSession(BaseSession):
 
     async def _stop_background(self) -> None:
         if self.has_background_work:
-            await stop_all_but(self._server, self._decoder, set())
+            await self._server.stop_all_but(set())
 
     async def _prepare(self, skills: Skills) -> None:
         thread, roster = self._thread, roster_text(skills.roster)
@@ -191,7 +166,7 @@ class CodexSession(BaseSession):
             "summary": config.get("model_reasoning_summary") or "auto",
         }
         self._decoder.begin(thread_id, turn)
-        self._rounds = rounds = Subturns(self._server, self._decoder, settings)
+        self._rounds = rounds = Subturns(self._server, settings)
         await rounds.begin_round(content)
         self._announce_session()  # Before its first turn a thread cannot be resumed.
         await rounds.wait_until_done(self._endpoint, self._allowance)
@@ -215,8 +190,7 @@ class CodexSession(BaseSession):
         await new.add("user", past)
         self._thread = new
         self._announce_session()
-        # Codex counts only with the next request.
-        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, self._decoder.window))
+        self._estimate_context(past, self._decoder.window)  # Codex counts only with a request.
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from kanna_ls.agents.codex import errors
-from kanna_ls.agents.codex.decoder import Decoder
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError
@@ -23,11 +22,11 @@ def text_input(text: str) -> Json:
 
 
 class Subturns:
-    def __init__(self, server: AppServer, decoder: Decoder, settings: Json) -> None:
+    def __init__(self, server: AppServer, settings: Json) -> None:
         """For the turn that `decoder` has just begun. `settings` go with each `turn/start`."""
-        self.turn = decoder.turn
         self._server = server
-        self._decoder = decoder
+        self._decoder = decoder = server.decoder
+        self.turn = decoder.turn
         self._background = decoder.background
         self._thread = decoder.thread
         self._settings = settings
@@ -130,34 +129,11 @@ class Subturns:
         self._decoder.changed.set()
 
     async def interrupt_turn(self) -> None:
-        await interrupt_all(self._server, self._decoder)
+        await self._server.interrupt_all()
         self._decoder.changed.set()
 
     async def stop_commands(self) -> None:
-        await stop_all_but(self._server, self._decoder, self._from_before)
+        await self._server.stop_all_but(self._from_before)
 
     async def kill(self) -> None:
         await self._server.kill()
-
-
-async def interrupt_all(server: AppServer, decoder: Decoder) -> None:
-    for thread_id, turn_id in list(decoder.active.items()):
-        with suppress(Refused):  # It has just ended.
-            await server.call("turn/interrupt", threadId=thread_id, turnId=turn_id)
-
-
-async def stop_all_but(server: AppServer, decoder: Decoder, spared: set[str]) -> None:
-    """Commands outlive an interrupt. `spared` has the items of those that may run on."""
-    commands = decoder.background.commands
-    threads = {decoder.thread, *(command.thread for command in commands.values())}
-    decoder.background.commands_stopped(commands.keys() - spared)
-    for thread_id in threads:
-        running = await server.call("thread/backgroundTerminals/list", threadId=thread_id)
-        for command in running["data"]:
-            if command["itemId"] not in spared:
-                await server.call(
-                    "thread/backgroundTerminals/terminate",
-                    threadId=thread_id,
-                    processId=command["processId"],
-                )
-    decoder.changed.set()
