@@ -59,7 +59,7 @@ def finished(tool: ToolUse, output: str, *, failed: bool) -> ToolUse:
 
 
 def unified_diff(old_name: str | None, new_name: str | None, hunks: Iterable[str]) -> str:
-    """A name is None for a file that does not exist on that side."""
+    """A diff of one file. A name is None if the file does not exist on that side."""
     header = [f"--- {_side('a', old_name)}", f"+++ {_side('b', new_name)}"]
     return clip("\n".join([*header, *hunks, ""]), DOCUMENT_CHARS)
 

@@ -53,11 +53,11 @@ def not_logged_in(agent: str, provider: str, key_env: str) -> AgentError:
 
 
 def account_name(provider: str, credentials: Iterable[object]) -> str:
-    """Tells one credential from another, and reveals neither."""
+    """A name that tells one credential from another, and reveals neither."""
     return f"{provider}:{hashlib.sha256(ascii(list(credentials)).encode()).hexdigest()[:12]}"
 
 
 def shell_line(words: Sequence[str]) -> str:
-    """For the user to run. A program in the home folder keeps its `~`."""
+    """A command line for the user to run. A program in the home folder keeps its `~`."""
     line = shlex.join([words[0].removeprefix("~/"), *words[1:]])
     return f"~/{line}" if words[0].startswith("~/") else line

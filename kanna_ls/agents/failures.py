@@ -41,7 +41,7 @@ def no_credit(endpoint: Endpoint, message: str, status: int | None = None) -> Fa
 def usage_limit(
     endpoint: Endpoint, message: str, resets_at: float | None, *, one_model: bool
 ) -> Failure:
-    """`resets_at` is in Unix seconds."""
+    """The failure at a plan's limit. `resets_at` is in Unix seconds."""
     until = (
         datetime.fromtimestamp(resets_at, UTC) if resets_at else datetime.now(UTC) + _UNSTATED_RESET
     )

@@ -55,7 +55,7 @@ Prompt = TextPrompt | Invocation
 
 @frozen
 class Continue:
-    """Go on with a turn that failed. The session holds its prompt, so none is sent."""
+    """A request to go on with a failed turn. The session has its prompt, so none is sent."""
 
 
 @frozen
@@ -77,7 +77,7 @@ Attachment = Excerpt | Image
 
 @frozen
 class TurnOptions:
-    """What a turn may have besides its prompt."""
+    """The settings of a turn besides its prompt."""
 
     # Told to the model beside the prompt, which stays as it is.
     briefing: str = ""
@@ -102,7 +102,7 @@ class ToolSpec:
 
     @property
     def definition(self) -> dict[str, object]:
-        """As MCP lists a tool."""
+        """The tool as MCP lists it."""
         schema = {"type": "object", "properties": {}, **self.schema}
         return {"name": self.name, "description": self.description, "inputSchema": schema}
 
@@ -115,7 +115,7 @@ class ToolResult:
 
 @frozen
 class SessionConfig:
-    """How an agent is started. When any of it changes, the chat closes and resumes the session."""
+    """The settings that start an agent. When one changes, the chat reopens the session."""
 
     workspace: Workspace
     model: str | None
@@ -142,7 +142,7 @@ class Skills:
 
 @frozen
 class SessionSaved:
-    """`token` resumes this session. It is opaque, and the latest one counts."""
+    """The opaque token that resumes this session. The latest one counts."""
 
     token: str
 
@@ -167,7 +167,7 @@ class ToolUpdate:
 
 @frozen
 class Compacted:
-    """The model now goes on from `summary`, which is empty if the agent does not tell it."""
+    """The past was replaced by `summary`, which is empty if the agent does not tell it."""
 
     summary: str
     automatic: bool
@@ -250,14 +250,14 @@ class Listener(Protocol):
     def emit(self, event: AgentEvent) -> None: ...
 
     async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
-        """`grant` is what the user may allow for the rest of the chat, if anything."""
+        """Ask whether a tool may run. `grant` is what may be allowed for the rest of the chat."""
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers: ...
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult: ...
 
     def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
-        """The idle agent has begun a turn by itself. Returns what that turn may do."""
+        """Take on a turn that the idle agent has begun by itself, and return what it may do."""
 
 
 class AgentError(Exception):
@@ -280,11 +280,11 @@ class Session(Protocol):
 
     @property
     def alive(self) -> bool:
-        """False once the agent has died: the chat then opens the session again."""
+        """Whether the agent still runs. If not, the chat opens the session again."""
 
     @property
     def has_background_work(self) -> bool:
-        """A command that the agent left running would end with `close`."""
+        """Whether a command that the agent left running would end with `close`."""
 
     async def run(
         self,
@@ -293,7 +293,7 @@ class Session(Protocol):
         skills: Skills,
         extras: TurnOptions = NO_EXTRAS,
     ) -> Outcome:
-        """It waits for its subagents. Unless it completes, it stops all that it began."""
+        """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
 
     async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
         """Add a message to the running turn. False if the model did not get it."""
@@ -302,7 +302,7 @@ class Session(Protocol):
         """Lower the level of the running turn, from its next tool call. It never raises it."""
 
     async def compact(self, focus: str, skills: Skills) -> Outcome:
-        """On success emit `Compacted`. Otherwise the conversation stays as it was."""
+        """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
 
     async def interrupt(self) -> None:
         """Make the current `run` or `compact` end soon, as cancelled, however new it is.
@@ -342,7 +342,7 @@ class Provider(Protocol):
 
     @property
     def kind(self) -> str:
-        """As in config.toml, for clients to show. Decide by `capabilities`."""
+        """The kind in config.toml, for clients to show. Decide by `capabilities`."""
 
     @property
     def capabilities(self) -> Capabilities: ...
@@ -351,16 +351,16 @@ class Provider(Protocol):
         """The agent's executable and its first arguments. Raises `AgentError`."""
 
     def account(self, environment: Environment) -> str:
-        """The same for all turns that share a usage limit. It holds no secret."""
+        """A name shared by all turns that share a usage limit. It holds no secret."""
 
     async def missing(self, environment: Environment) -> str | None:
-        """What keeps it from working and how to mend that, or None when it is ready. Quick."""
+        """What keeps the provider from working and how to fix that, or None. It is quick."""
 
     async def models(self, environment: Environment) -> list[Model]:
-        """Raises `AgentError`."""
+        """The models that can be chosen. Raises `AgentError`."""
 
     def login_command(self, environment: Environment) -> list[str]:
-        """The provider's own login. Raises `AgentError` if it has none, or no binary."""
+        """The command of the agent's own login. Raises `AgentError` if it has none."""
 
     async def open(
         self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
@@ -374,7 +374,7 @@ class Provider(Protocol):
         """The shell line that opens this session in the agent's own terminal."""
 
     def session_folders(self, environment: Environment) -> list[Path]:
-        """Where the agent keeps its sessions, the user's own among them."""
+        """The folders in which the agent keeps its sessions, the user's own among them."""
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
         """Delete the files of these closed sessions, and no others. Raises `AgentError`."""

@@ -31,7 +31,7 @@ class ServedModel:
 async def served_models(
     endpoint: Endpoint, path: str, environment: Environment
 ) -> list[ServedModel]:
-    """Those of the OpenAI-style list at `path` that can call tools. Raises `AgentError`."""
+    """The models at an OpenAI-style `path` that can call tools. Raises `AgentError`."""
     try:
         entries = json.loads(await asyncio.to_thread(_fetch, endpoint, path, environment))["data"]
         return [_served(each) for each in entries if each["id"] and _has_tools(each)]
@@ -41,7 +41,7 @@ async def served_models(
 
 
 def _has_tools(entry: Json) -> bool:
-    """Only OpenRouter says what a model supports."""
+    """Whether a model can call tools. Only OpenRouter says so, and others are taken to."""
     supported = entry.get("supported_parameters")
     return supported is None or "tools" in supported
 
@@ -61,7 +61,7 @@ def _served(entry: Json) -> ServedModel:
 
 
 class ServedLimits:
-    """What a server says of its models, whose limits an agent would only guess."""
+    """A cache of the limits that a server states for its models, which an agent would guess."""
 
     def __init__(self, path: str) -> None:
         self._path = path
@@ -129,7 +129,7 @@ def _fetch(endpoint: Endpoint, path: str, environment: Environment) -> bytes:
 async def models_at(
     endpoint: Endpoint, path: str, environment: Environment, settings: ProviderSettings
 ) -> list[Model]:
-    """A server need not list its models if config.toml does."""
+    """The configured models and the server's, which need not list any if config.toml does."""
     try:
         served = await served_models(endpoint, path, environment)
     except AgentError as error:
@@ -141,7 +141,7 @@ async def models_at(
 
 
 def with_configured(models: Iterable[Model], settings: ProviderSettings) -> list[Model]:
-    """`models`, after those that config.toml names."""
+    """The models that config.toml names, followed by the rest of `models`."""
     found = {model.id: model for model in models}
     named = [name for name in (settings.model, *settings.models) if name]
     default = settings.model or next((m.id for m in found.values() if m.is_default), None)

@@ -77,7 +77,7 @@ def _is_reader(program: str, words: list[str]) -> bool:
 
 
 def are_project_files(paths: Sequence[str], project: Path) -> bool:
-    """Links are followed, and the settings of git and the agents do not count."""
+    """Whether all paths, links followed, are in the project and no git or agent settings."""
     root = Path(os.path.realpath(project))
     return bool(paths) and all(
         real.is_relative_to(root)

@@ -108,7 +108,7 @@ class AgentProcess(ABC):
             await self._child.end()
 
     async def close(self) -> None:
-        """At the end of its input an agent writes out its session, and leaves."""
+        """Close the agent's input, at which it saves its session and leaves, and then kill it."""
         self.fate = self.fate or f"{self.name} was closed."
         if self._child:
             self._child.close_input()

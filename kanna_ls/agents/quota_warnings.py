@@ -9,7 +9,7 @@ from kanna_ls.syntax.messages import duration_words
 
 
 class QuotaWarner:
-    """One provider's. Every session hears the same news, and the user is told once a window."""
+    """Warns of one provider's quota, once a window however many sessions report it."""
 
     def __init__(self, provider: str) -> None:
         self._provider = provider

@@ -36,15 +36,15 @@ class Providers:
         self.look_on_path(os.environ)
 
     def look_on_path(self, environment: Environment) -> None:
-        """From now on, the ACP agents on that `PATH` are among the names."""
+        """Add the ACP agents on that `PATH` to the names."""
         self._installed.update(_on_path(environment))
 
     def names(self) -> list[str]:
-        """Those that can be chosen."""
+        """The names of the providers that can be chosen."""
         return list(dict.fromkeys([*self._settings(), *sorted(self._installed)]))
 
     def offered(self, environment: Environment) -> list[str]:
-        """Those to list for a client with that environment."""
+        """The names to list for a client with that environment."""
         self.look_on_path(environment)
         return list(dict.fromkeys([*self._settings(), *_on_path(environment)]))
 
@@ -52,13 +52,13 @@ class Providers:
         return name in self._settings() or name in _IF_INSTALLED
 
     def choose(self, name: str) -> Provider:
-        """For a name that the user has just given."""
+        """The provider for a name that the user has just given."""
         if name not in self.names():
             raise self._unknown(name)
         return self.get(name)
 
     def get(self, name: str) -> Provider:
-        """The same object, until that provider's settings change.
+        """The provider of a name, which is the same object until its settings change.
 
         A stored chat or job may name an ACP agent that no client's `PATH` has shown yet.
         """
@@ -69,7 +69,7 @@ class Providers:
         return self._made[name][1]
 
     async def first_ready(self, environment: Environment) -> str | None:
-        """An agent that is merely installed never becomes the default."""
+        """The first ready provider. An ACP agent that is merely installed never counts."""
         for name in self._settings():
             if await self.get(name).missing(environment) is None:
                 return name

@@ -149,7 +149,7 @@ class BaseSession(ABC):
 
     @abstractmethod
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
-        """End `turn`, or raise `AgentError`."""
+        """Send a prompt and end `turn`, or raise `AgentError`."""
 
     async def _steer(
         self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
@@ -162,7 +162,7 @@ class BaseSession(ABC):
 
     @abstractmethod
     async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
-        """End `turn`, or raise `AgentError`."""
+        """Compact the conversation and end `turn`, or raise `AgentError`."""
 
     @abstractmethod
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:

@@ -51,7 +51,7 @@ class StopControls(Protocol):
     async def interrupt_turn(self) -> None: ...
 
     async def stop_commands(self) -> None:
-        """Those that the turn left running. The turn then ends as it would have without them."""
+        """Stop the commands that the turn left running. It then ends as it would without them."""
 
     async def kill(self) -> None: ...
 
@@ -90,7 +90,7 @@ class TurnState:
 
     @staticmethod
     def none() -> "TurnState":
-        """Stands for the current turn until there is one. It is over, and allows nothing."""
+        """A placeholder until there is a turn. It is over, and allows nothing."""
         turn = TurnState(NullListener(), Permissions.READ)
         turn.complete()
         return turn
@@ -136,7 +136,7 @@ class TurnState:
             self._report(ThinkingDelta(item, text))
 
     def show(self, item: str, tool: ToolUse, parent: str | None = None) -> None:
-        """`parent` need only be given the first time."""
+        """Report the state of a tool call. `parent` need only be given the first time."""
         if self.over:
             return
         self.acted = True
@@ -217,7 +217,7 @@ class TurnState:
         otherwise: Answer,
         open_calls: set[asyncio.Future[Any]],
     ) -> Answer:
-        """Cancelling the call in `open_calls`, as the end of the turn does, gives `otherwise`."""
+        """Await a call to the listener. If it is cancelled, as at the turn's end, `otherwise`."""
         if self.over:
             return otherwise
         pending = asyncio.ensure_future(call())
@@ -242,7 +242,7 @@ class TurnState:
             self.end_as(Outcome.failed(evolve(failure, acted=self.acted)))
 
     def end_as(self, ending: Outcome) -> None:
-        """The first ending counts."""
+        """End the turn, unless it has ended already."""
         if self.over:
             return
         for item, tool in list(self.running_tools.items()):

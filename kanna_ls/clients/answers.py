@@ -11,7 +11,7 @@ from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
 
 
 def read_answer(item: QuestionItem, typed: str) -> list[str]:
-    """Choices go by their number or label. Anything else is the user's own words, if allowed."""
+    """Read choices by their number or label, or else the user's own words, if allowed."""
     labels = {choice.label.casefold(): choice.label for choice in item.choices}
     labels |= {str(n): choice.label for n, choice in enumerate(item.choices, 1)}
     text = typed.strip()

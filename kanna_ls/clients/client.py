@@ -107,13 +107,13 @@ _converter.register_structure_hook_func(lambda kind: kind is object, lambda valu
 
 
 def to_plain(value: object) -> Json:
-    """In the protocol's own names."""
+    """A value as JSON data, in the protocol's own names."""
     plain: Json = _converter.unstructure(value)
     return plain
 
 
 def to_json(value: object) -> str:
-    """One line. Being ASCII, it holds no terminal escapes."""
+    """A value as one line of JSON. Being ASCII, it holds no terminal escapes."""
     return json.dumps(to_plain(value))
 
 
@@ -204,7 +204,7 @@ def connect(
     start: bool = True,
     popups: bool = False,
 ) -> Client:
-    """Raises `relay.NoHost` if none runs and `start` is false."""
+    """Connect and initialize. Raises `relay.NoHost` if none runs and `start` is false."""
     try:
         client = Client(_watched(_dial(start)).result(), listener)
     except relay.NoHost:
@@ -234,7 +234,7 @@ def request(method: str, kind: type[Result], cwd: str | None = None, /, **params
 
 
 def _watched(future: Future[Result], patience: float = float("inf")) -> Future[Result]:
-    """`future` once it is done. A host that answers at once is never looked at."""
+    """Wait for `future`, and return it. A host that answers at once is never looked at."""
     if not wait([future], _PROMPT_SECONDS).done:
         from kanna_ls.clients.watchdog import watch
 
@@ -243,7 +243,7 @@ def _watched(future: Future[Result], patience: float = float("inf")) -> Future[R
 
 
 def _dial(start: bool) -> Future[socket.socket]:
-    """In a thread, because dialling a frozen host blocks once its backlog is full."""
+    """Dial the host in a thread, because a frozen one blocks once its backlog is full."""
     future = Future[socket.socket]()
 
     def dial() -> None:

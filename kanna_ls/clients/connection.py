@@ -14,7 +14,7 @@ Result = TypeVar("Result")
 
 
 class Connection:
-    """`listener` gets each notification on the event loop, and none from a closed connection."""
+    """A connection whose `listener` runs on the event loop, and hears none that was closed."""
 
     def __init__(
         self, project: str | None = None, listener: Callable[[object], None] = lambda news: None
@@ -40,7 +40,7 @@ class Connection:
         self._client = await asyncio.to_thread(connect, self._project, hand_over, popups=popups)
 
     async def request(self, method: str, kind: type[Result], /, **params: Any) -> Result:
-        """The result, once the listener has every notification that came before it."""
+        """Make a request. By its result, the listener has every earlier notification."""
         if self._client is None:
             raise HostLost
         reply = self._client.submit(method, **params)

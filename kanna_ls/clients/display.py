@@ -27,7 +27,7 @@ def description(change: Change) -> str:
 
 
 def file_lines(change: Change) -> list[str]:
-    """All of them, where a card has only the first few."""
+    """A line for each file of a change, where a card has only the first few."""
     lines = [
         f"  {each.status:8} {each.path if each.path.isprintable() else repr(each.path)}"
         for each in change.files
@@ -37,7 +37,7 @@ def file_lines(change: Change) -> list[str]:
 
 
 def say_diff(diff: str) -> None:
-    """Coloured on a terminal. A colour code in a file is part of the change, so it is shown."""
+    """Print a diff, coloured on a terminal. A colour code in a file is shown as text."""
     colours = {} if os.environ.get("NO_COLOR") else DIFF_COLOURS
     for line in visible(diff).rstrip("\n").split("\n"):
         click.secho(line, fg=colours.get(line[:1]))
@@ -56,7 +56,7 @@ def run_status(run: Run) -> str:
 
 
 def runs_table(found: Sequence[Run]) -> str:
-    """Of one job."""
+    """A table of one job's runs."""
     if not found:
         return "No runs yet."
     rows = [(*run_times(run), run.chat_id, run_result(run)) for run in found]
@@ -82,7 +82,7 @@ def job_title(job: Job) -> str:
 
 
 def still_running(found: Sequence[Job]) -> str | None:
-    """What to tell someone who walks away from these jobs."""
+    """The reminder for someone who walks away from these jobs."""
     active = [job for job in found if not job.paused]
     if not active:
         return None

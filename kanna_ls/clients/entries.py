@@ -14,12 +14,12 @@ _RESULT_KINDS = (
 
 
 def is_commentary(entry: Entry) -> bool:
-    """It shows how the work goes, as thinking does, and is no part of the result."""
+    """Whether an entry only shows how the work goes, as thinking does."""
     return entry.kind not in _RESULT_KINDS or entry.type == "status"
 
 
 def is_live(entry: Entry) -> bool:
-    """It is still going on, and will be replaced."""
+    """Whether an entry is still going on, and will be replaced."""
     if entry.tool:
         return entry.tool.status == "running"
     if entry.question:
@@ -28,7 +28,7 @@ def is_live(entry: Entry) -> bool:
 
 
 def whole_title(tool: Tool) -> str:
-    """A title is one short line, and an audit needs all that was run."""
+    """A tool's title with all that was run, which an audit needs and one line may cut."""
     folder = _IN_FOLDER.search(tool.title)
     where = folder[0] if folder and folder[0] not in tool.input else ""
     title = tool.title.removesuffix(where)

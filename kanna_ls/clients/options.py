@@ -48,7 +48,7 @@ def here() -> str | None:
 
 
 def duration(text: str) -> timedelta:
-    """As in a /cron line, or as people say it. A bare number is seconds."""
+    """Read a duration as in a /cron line, or as people say it. A bare number is seconds."""
     if re.fullmatch(r"[0-9]{1,9}(\.[0-9]+)?", text.strip()) and float(text):
         return timedelta(seconds=float(text))
     try:
@@ -70,7 +70,7 @@ def limit(default: int) -> Callable[[Command], Command]:
 
 @frozen
 class ChatSettings:
-    """None leaves a setting to the chat, or to the configuration if the chat is new."""
+    """The settings on a command line. None leaves one to the chat or the configuration."""
 
     provider: str | None
     model: str | None
@@ -82,7 +82,7 @@ class ChatSettings:
 
 
 def chat_options(command: Callable[..., None]) -> Callable[..., None]:
-    """The command gets `chat_id`, `latest`, `project` and `settings`."""
+    """Add the options that give a command `chat_id`, `latest`, `project` and `settings`."""
 
     @functools.wraps(command)
     def with_settings(**given: Any) -> None:

@@ -25,7 +25,7 @@ class Exit(IntEnum):
 
 
 class Failure(Exception):
-    """What the user reads instead of a result. `reason` is the protocol's, if the host refused."""
+    """An error that the user reads. `reason` is the protocol's, if the host refused."""
 
     def __init__(self, message: str, reason: str | None = None, fix: str | None = None) -> None:
         super().__init__(f"{message}\nTry: {fix}" if fix and fix not in message else message)
@@ -50,12 +50,12 @@ def say(text: str = "", *, end: str = "\n") -> None:
 
 
 def remark(text: str) -> None:
-    """For the person, and not for the program that reads the result."""
+    """Print on standard error: for the person, and not for a program that reads the result."""
     click.echo(harmless(text), err=True)
 
 
 def confirm(question: str) -> None:
-    """Returns only after a yes."""
+    """Ask a question, and exit unless the answer is yes."""
     try:
         confirmed = click.confirm(harmless(question), err=True)
     except click.Abort:
@@ -69,7 +69,7 @@ def confirm(question: str) -> None:
 
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """One line a row. Free text belongs in the last column, which is not padded."""
+    """A table with one line a row. Free text belongs in the last column, which is not padded."""
     cells = [[" ".join(harmless(cell).split()) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)

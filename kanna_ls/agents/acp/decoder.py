@@ -47,7 +47,7 @@ class Call:
         self.was_put_to_us = False
 
     def update(self, fields: Update) -> None:
-        """What is left out stays. So does what a request for permission tells less exactly."""
+        """Merge in new fields. What is left out stays, as does what is now told less exactly."""
         self.status = fields.status or self.status
         title = fields.title
         # Copilot CLI asks for permission under the tool's name alone.
@@ -73,7 +73,7 @@ class Call:
 
     @property
     def is_being_written(self) -> bool:
-        """The model has named the tool, and has yet to give its arguments."""
+        """Whether the model has named the tool, and has yet to give its arguments."""
         return self.status == "pending" and self.arguments.keys() <= {"cwd"}
 
     @property
@@ -87,7 +87,7 @@ class Call:
 
     @property
     def folder(self) -> str:
-        """Where its command runs."""
+        """The folder in which its command runs."""
         given = self.arguments.get("workdir") or self.arguments.get("cwd") or "."
         return display.absolute(str(given), self._folder)
 
@@ -98,7 +98,7 @@ class Call:
 
     @property
     def our_tool(self) -> str | None:
-        """Each agent has its own way to join a server's name and a tool's."""
+        """The name of our tool that this calls, however the agent joins it to the server's."""
         found = _OURS.fullmatch(self._title) if self.kind == "other" else None
         return found[1] if found else None
 
@@ -190,7 +190,7 @@ class Decoder:
         return next((option.option_id for option in options if option.kind == kind), None)
 
     async def _approve(self, call: Call) -> ApprovalAnswer:
-        """An agent that is told to stop waits for the answers to its open requests first."""
+        """Ask for approval until the turn is stopped: a stopping agent waits for answers."""
         approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
         stopping = asyncio.create_task(self._turn.stop.wait())
         try:

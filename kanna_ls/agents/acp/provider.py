@@ -98,7 +98,7 @@ class AcpProvider(BaseProvider):
             await delete_sessions(self._agent.name, deleting, workspace, self._processes)
 
     def _require_ready(self, environment: Environment) -> list[str]:
-        """The program. Whether it is logged in shows only once it has started."""
+        """The agent's command line. Whether it is logged in shows only once it has started."""
         words = self.program(environment)
         Endpoint(self.name, None, self._settings.key_env).require_key(environment)
         return words

@@ -23,7 +23,7 @@ COMMANDS = {
 
 
 class Agent:
-    """One that we know nothing about."""
+    """The defaults, for an agent that we know nothing about."""
 
     # Its API's errors fail the prompt, and do not come as the text of an answer.
     tells_errors = False
@@ -74,7 +74,7 @@ class OpenCode(Agent):
     }
 
     def variables(self, launch: SessionConfig) -> dict[str, str]:
-        """By default it asks about nothing, so it is told to.
+        """The variables that make it ask before it acts, which by default it never does.
 
         That setting would replace the user's rules for the same tool, those that deny included.
         So it is left out for a tool that their settings mention.
@@ -131,7 +131,7 @@ class OpenCode(Agent):
         return _xdg(environment, "DATA", ".local/share")
 
     def _settings(self, environment: Environment) -> str:
-        """The user's own, as text. They may hold comments, which `json` would refuse."""
+        """The user's settings as text. They may hold comments, which `json` would refuse."""
         config = _xdg(environment, "CONFIG", ".config")
         files = (*(config / name for name in self._SETTINGS), *_custom(environment))
         return environment.get("OPENCODE_CONFIG_CONTENT", "") + _text_of(*files)

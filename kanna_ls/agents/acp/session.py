@@ -240,7 +240,7 @@ class AcpSession(BaseSession):
         await self._summarise(turn, focus)
 
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
-        """The protocol has no stable way to copy a session, so it is asked itself."""
+        """Ask the session itself, since the protocol has no stable way to copy one."""
         await self._converse(turn, [_text(request)], [])
 
     async def _start_over(self, past: str) -> None:
@@ -258,5 +258,5 @@ def _text(text: str) -> Block:
 
 
 def _increase(before: float, total: float) -> float:
-    """Some agents count from zero again in each process."""
+    """The growth of a total, which some agents count from zero again in each process."""
     return total - before if total >= before else total

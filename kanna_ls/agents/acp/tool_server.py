@@ -23,7 +23,7 @@ _REQUEST_SECONDS = 30
 
 
 class ToolServer:
-    """Anybody on this machine can reach its port, so each session has a secret of its own."""
+    """One session's MCP server. Anybody here can reach its port, so it demands a secret."""
 
     def __init__(self, tools: Sequence[ToolSpec], call: CallTool) -> None:
         self._tools = tools

@@ -50,7 +50,7 @@ _SETTINGS_FILES = (
 
 @cache
 def _bundled_binary() -> Path | None:
-    """The package is installed for this file alone, and never imported."""
+    """The CLI inside claude-agent-sdk, which is installed for it and never imported."""
     spec = importlib.util.find_spec("claude_agent_sdk")
     return Path(spec.origin).parent / "_bundled/claude" if spec and spec.origin else None
 
@@ -64,7 +64,7 @@ def find_binary(environment: Environment) -> str:
 
 
 def credentials(environment: Environment) -> list[object]:
-    """What decides whose plan or key pays."""
+    """The values that decide whose plan or key pays."""
     named = sorted(each for each in environment.items() if _CREDENTIAL.fullmatch(each[0]))
     return [*named, environment.get("ANTHROPIC_BASE_URL"), claude_folder(environment)]
 
@@ -94,7 +94,7 @@ def _stored_login(environment: Environment) -> Mapping[str, Any]:
 
 
 def access_token(environment: Environment) -> tuple[str, float] | None:
-    """That of the stored login, if no key beats it, and the seconds for which it stays good."""
+    """The stored login's token, unless a key beats it, and the seconds until it expires."""
     if _holds_credential(environment) or not (login := _stored_login(environment)):
         return None
     expires_at = (login.get("expiresAt") or sys.maxsize) / 1000
@@ -169,7 +169,7 @@ def _server_variables(
 
 
 def needs(environment: Environment, endpoint: Endpoint, *, read_only: bool) -> SandboxAccess:
-    """What the CLI must have in a sandbox. The file of the login is not part of it."""
+    """What the CLI may reach from a sandbox. That leaves out the file of the login."""
     folder = claude_folder(environment)
     address = endpoint.base_url or environment.get("ANTHROPIC_BASE_URL")
     if endpoint.uses_login:

@@ -81,7 +81,7 @@ class Agent:
         return f"{self.decoder.session_id} {self._launch.model or ''}".rstrip()
 
     async def restore_model(self) -> None:
-        """A resumed session keeps its model, also when the chat has gone back to the default."""
+        """Go back to the default model if the chat has, since a resumed session keeps its own."""
         if self._last_model and not self._launch.model:
             settings = (await self.cli.call("get_settings"))["effective"]
             variables = {**self._launch.workspace.environment, **settings.get("env", {})}
@@ -90,12 +90,12 @@ class Agent:
         self._last_model = ""
 
     async def reload_skills(self) -> None:
-        """As `/reload-skills`, but it leaves no trace in the conversation."""
+        """Reload skills, which unlike `/reload-skills` leaves no trace in the conversation."""
         listed = (await self.cli.call("reload_skills"))["skills"]
         self.file_commands = _names(each for each in listed if not each.get("builtin"))
 
     async def apply_level(self, permissions: Permissions) -> None:
-        """The shell lines of a command file reach no hook and no question, only the settings."""
+        """Set what a command file's shell lines may do. They reach no hook and no question."""
         settings = _SHELL_LINES[permissions]
         if settings != self._shell_lines:
             await self.cli.call("apply_flag_settings", settings=settings)
@@ -109,7 +109,7 @@ class Agent:
             raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")
 
     async def prompt(self, turn: TurnState, content: Sequence[Json], marks: Json) -> None:
-        """Returns once `turn` is over."""
+        """Send a prompt, and wait until `turn` is over."""
         if self._begin(turn):
             self.add_message(content, marks)
             await self.wait_until_done(turn)
@@ -130,7 +130,7 @@ class Agent:
         return not turn.over
 
     def add_message(self, content: Sequence[Json], marks: Json) -> str:
-        """Returns its id. The current turn lasts until it is answered."""
+        """Send a message, and return its id. The current turn lasts until it is answered."""
         uuid = str(uuid4())
         self.decoder.expect(uuid)
         self.cli.send(uuid, content, marks)
@@ -155,7 +155,7 @@ class Agent:
         await self.stop_tasks(self.decoder.background.begun_by(self.turn))
 
     async def stop_tasks(self, task_ids: Iterable[str]) -> None:
-        """An interrupt spares background commands. This way, no turn follows their end."""
+        """Stop background tasks, which an interrupt spares, so that no turn follows their end."""
         for task_id in task_ids:
             with suppress(Refused):  # It has just ended.
                 await self.cli.call("stop_task", task_id=task_id)
@@ -173,7 +173,7 @@ class Agent:
         return await self._guard.answer(turn, request)
 
     async def _price(self, turn: TurnState) -> None:
-        """A turn goes on only through tool calls, so its cost is brought up to date before each."""
+        """Update the turn's cost. It goes on only through tool calls, so this precedes each."""
         meter = self.decoder.meter
         if meter.has_list_prices and (cost := await self._session_cost()) is not None:
             meter.price(cost, turn)

@@ -45,7 +45,7 @@ class ApprovalHandler:
         return None
 
     def _before_tool(self, turn: TurnState, name: str, arguments: Json) -> Json:
-        """Unlike `can_use_tool`, this also sees the calls that the user's own rules allow."""
+        """Answer the hook, which unlike `can_use_tool` also sees what the user's rules allow."""
         if turn.over or turn.stop.is_set():
             reason = "The turn was stopped."
         elif turn.permissions is Permissions.READ and not self._reads(name, arguments):

@@ -37,7 +37,7 @@ class Background:
         return [each for each in self.running if each in tasks and tasks[each].turn is turn]
 
     def carries_on(self, item: str) -> bool:
-        """The call's result says only that its work has begun."""
+        """Whether the call's work goes on in the background after its result."""
         return any(task.item == item and task.detached for task in self._tasks.values())
 
     def listed(self, tasks: list[Json], turn: TurnState) -> None:

@@ -46,7 +46,7 @@ done"""
 
 @frozen
 class CliArguments:
-    """All that it takes to start the CLI for one chat, as often as needed."""
+    """The program and workspace that start the CLI for one chat, as often as needed."""
 
     program: Program
     workspace: Workspace
@@ -73,7 +73,7 @@ def flags_for(launch: SessionConfig) -> tuple[list[str], dict[str, str]]:
 
 
 def _server(server: McpServer, variables: dict[str, str]) -> Json:
-    """Anybody can read a command line, so values that may be secret go into `variables`."""
+    """A server's settings. Anybody can read a command line, so secrets go into `variables`."""
 
     def hidden(value: str) -> str:
         name = f"KANNA_MCP_VALUE_{len(variables)}"
@@ -97,7 +97,7 @@ class Cli(RpcProcess):
         self._session_missing = False
 
     async def initialize(self) -> Json:
-        """`frames` must be read meanwhile: the CLI asks for our tools before it replies."""
+        """Greet the CLI. `frames` must be read meanwhile: it asks for our tools first."""
         hooks = {"PreToolUse": [_BEFORE_TOOL]} if self._handler is not no_requests else {}
         try:
             # With a snapshot, a resumed session would keep its old system prompt.

@@ -162,7 +162,7 @@ class Decoder:
                 turn.emit(Notice(frame["content"]))
 
     def _new_round(self, init: Json, turn: TurnState) -> None:
-        """The CLI answers a message of ours, or the end of a background task."""
+        """Note that the CLI begins to answer a message, or the end of a background task."""
         self.model, self.session_id = init["model"], init["session_id"]
         self._held, self._api_error = None, {}
         turn.only_commands_left.clear()

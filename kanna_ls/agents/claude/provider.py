@@ -126,7 +126,7 @@ class ClaudeProvider(BaseProvider):
         )
 
     async def _confined(self, recipe: CliArguments, launch: SessionConfig) -> CliArguments:
-        """A sandbox is lent a login's access token, and never sees the token that renews it."""
+        """The arguments for a sandbox, which gets a login's access token but no refresh token."""
         environment = launch.workspace.environment
         endpoint = self._endpoint(environment)
         variables = {**recipe.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
@@ -155,7 +155,7 @@ class ClaudeProvider(BaseProvider):
 
     @asynccontextmanager
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
-        """With none of the user's hooks or servers."""
+        """A CLI with none of the user's hooks or servers."""
         anywhere = Workspace(Path(tempfile.gettempdir()), environment)
         launch = SessionConfig(anywhere, None, trusted=False, tools=())
         recipe = self._recipe(launch).with_flags(

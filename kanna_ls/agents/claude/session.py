@@ -226,7 +226,7 @@ class ClaudeSession(BaseSession):
 
 
 def _message(prompt: TextPrompt, attachments: Sequence[Attachment]) -> tuple[list[Json], Json]:
-    """The content and the marks. With attachments, the CLI would read each `@path` once more."""
+    """A prompt's content and marks. With attachments, the CLI would read each `@path` again."""
     if attachments or isinstance(prompt, Verbatim):
         words = [text_block(prompt.text)] if prompt.text or not attachments else []
         return [*map(_block, attachments), *words], LITERAL
@@ -250,6 +250,6 @@ def _block(attachment: Attachment) -> Json:
 
 
 def _reminder(text: str) -> Json:
-    """The form in which Claude Code tells its model what the user did not type."""
+    """A block in the form in which Claude Code tells its model what the user did not type."""
     inert = text.replace("</system-reminder>", "<\\/system-reminder>")
     return text_block(f"<system-reminder>\n{inert}\n</system-reminder>")

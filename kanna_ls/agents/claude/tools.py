@@ -34,7 +34,7 @@ def describe(name: str, arguments: Mapping[str, Any], project: Path) -> ToolUse:
 
 
 def proposed_diff(tool: ToolUse, arguments: Mapping[str, Any], project: Path) -> str | None:
-    """What an edit would do to the file as it is now. It reads the file."""
+    """The diff that an edit would make to the file as it is now. It reads the file."""
     if tool.name == "NotebookEdit" or not tool.paths:
         return None
     path = Path(tool.paths[0])
@@ -57,7 +57,7 @@ def proposed_diff(tool: ToolUse, arguments: Mapping[str, Any], project: Path) ->
 
 
 def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
-    """What an edit did, from the CLI's own account of it."""
+    """The diff that an edit made, from the CLI's own account of it."""
     if not (tool.name in EDITORS and tool.paths and isinstance(result, Mapping)):
         return None
     name = display.short(tool.paths[0], project)

@@ -33,7 +33,7 @@ class UsageTracker:
         self._price: float | None = None
 
     def count(self, message_id: str, usage: Json, turn: TurnState) -> None:
-        """A request's figures come in parts. OpenRouter gives them only with the last."""
+        """Add a part of a request's figures. OpenRouter gives them only with the last part."""
         known = self._requests.get(message_id, Usage())
         stated = usage.get("cost") if not self._at_anthropic else None
         self._requests[message_id] = Usage(

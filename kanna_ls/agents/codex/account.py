@@ -62,7 +62,7 @@ def find_binary(environment: Environment) -> str:
 
 
 def find_endpoint(name: str, settings: ProviderSettings, environment: Environment) -> Endpoint:
-    """Without a base URL, Codex's own configuration decides. Blocks, and raises `AgentError`."""
+    """The endpoint, from our base URL or Codex's configuration. Blocks; raises `AgentError`."""
     if url := settings.base_url:
         url = url.rstrip("/")
         return Endpoint(name, url if urlsplit(url).path else f"{url}/v1", settings.key_env)
@@ -93,7 +93,7 @@ def _own_server(config: Mapping[str, Any]) -> Mapping[str, Any] | None:
 
 
 def credentials(settings: ProviderSettings, environment: Environment) -> list[object]:
-    """What decides whose plan or key pays."""
+    """The values that decide whose plan or key pays."""
     if settings.base_url or settings.key_env:
         return [settings.base_url, environment.get(settings.key_env or "")]
     return [codex_folder(environment), *(environment.get(key) for key in _KEYS)]
@@ -120,7 +120,7 @@ def _read_config(environment: Environment) -> Mapping[str, Any]:
 
 
 def has_rules_that_allow(launch: SessionConfig) -> bool:
-    """Codex runs what they allow without asking us. Blocks."""
+    """Whether the user has rules by which Codex runs commands without asking us. Blocks."""
     workspace = launch.workspace
     projects = project_folders(workspace.folder, workspace.environment) if launch.trusted else []
     for folder in (codex_folder(workspace.environment), *(each / ".codex" for each in projects)):
@@ -152,7 +152,7 @@ def _flags(settings: Mapping[str, object]) -> list[str]:
 def app_server(
     program: list[str], launch: SessionConfig, endpoint: Endpoint, window: int | None = None
 ) -> Program:
-    """These settings hold for the one process: the user's config.toml is never written."""
+    """The program of an app server. Its settings are flags, so config.toml is never written."""
     level = "trusted" if launch.trusted else "untrusted"
     folders = project_folders(launch.workspace.folder, launch.workspace.environment)
     settings: dict[str, object] = {

@@ -21,7 +21,7 @@ from kanna_ls.model.workspace import Workspace
 
 
 def policy(permissions: Permissions, workspace: Workspace) -> Json:
-    """For `turn/start`. On `thread/start`, a wider sandbox would trust the project for good.
+    """The policy for `turn/start`. On `thread/start`, it could trust the project for good.
 
     Under `untrusted` every command and edit comes to us, also at `auto`, so that a lower level
     counts at once. Above `read` there is no sandbox, which would cut what is approved off from
@@ -95,7 +95,7 @@ async def _may_edit(turn: TurnState, project: Path, request: Json) -> ApprovalAn
 
 
 async def _may_call(turn: TurnState, project: Path, request: Json) -> ApprovalAnswer:
-    """Codex asks for the use of an MCP tool in the way that a server asks for a form."""
+    """Decide on an MCP tool call, which Codex asks about as a server asks for a form."""
     server, meta = request["serverName"], request.get("_meta") or {}
     if meta.get("codex_approval_kind") != "mcp_tool_call":
         turn.emit(Notice(f"The MCP server {server} asked for input that kanna-ls cannot give."))

@@ -61,13 +61,13 @@ class Background:
         return self._unread_reports or (turn.waits_for_commands and any(ended))
 
     def take_news(self) -> list[str]:
-        """For the model's next request."""
+        """Take the notices of ended commands that the model's next request must carry."""
         news = [words for _, words in self._ended.values()]
         self._ended, self._unread_reports = {}, False
         return news
 
     def parent_goes_on(self) -> None:
-        """A tool call of the parent's has ended, so it will make another request."""
+        """Note that a tool call of the parent's has ended, so it will make another request."""
         self._unread_reports = False
 
     def parent_speaks(self) -> None:
@@ -101,7 +101,7 @@ class Background:
             self._ended[item["id"]] = command, words
 
     def commands_stopped(self, items: set[str]) -> None:
-        """We are about to end them, so their end is no news."""
+        """Mark commands that we are about to end as stopped, with no notice for the model."""
         for item in items:
             command = self.commands.pop(item)
             tool = display.finished(command.tool, "Stopped.", failed=True)
@@ -137,6 +137,6 @@ class Background:
             turn.warn(display.failed_in_background(tool))
 
     def forget_subagents(self) -> None:
-        """Their turn is over, and they were told to stop."""
+        """Mark all subagents as idle: their turn is over, and they were told to stop."""
         for subagent in self._subagents.values():
             subagent.working = False

@@ -105,7 +105,7 @@ class Decoder:
             self.turn.warn(f"The MCP server {name} did not start.")
 
     def logged(self, line: str) -> None:
-        """A command that the user's own rules forbid shows nowhere but in Codex's log."""
+        """Show a command that the user's rules forbid, which appears only in Codex's log."""
         if found := _FORBIDDEN.search(line):
             tool = display.finished(tools.shell(found["command"]), found["reason"], failed=True)
             self.turn.show(str(uuid4()), tool)

@@ -49,7 +49,7 @@ class QuotaWindows:
         return failures.usage_limit(endpoint, message, resets_at, one_model=one_model)
 
     def warn(self, allowance: QuotaWarner, turn: TurnState) -> None:
-        """After a turn that the plan allowed."""
+        """Warn of windows that are nearly or wholly used, after a turn that the plan allowed."""
         for key, window in self._windows.items():
             used, resets_at = window["usedPercent"], window.get("resetsAt")
             if used >= 100 and self._has_credits:

@@ -104,7 +104,7 @@ class CodexProvider(BaseProvider):
         return endpoint
 
     async def _renew_login(self, environment: Environment) -> None:
-        """Outside the sandbox, which may not. One at a time, since a refresh token works once."""
+        """Renew a login outside the sandbox. One at a time, since a refresh token works once."""
         async with self._renewing:
             if await asyncio.to_thread(account.login_expires_soon, environment):
                 async with self._bare_server(_anywhere(environment)) as server:
@@ -112,7 +112,7 @@ class CodexProvider(BaseProvider):
 
     @asynccontextmanager
     async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
-        """For requests that start no thread."""
+        """An app server for requests that start no thread."""
         launch = SessionConfig(workspace, None, trusted=False, tools=())
         words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
         program = await asyncio.to_thread(account.app_server, words, launch, endpoint)

@@ -112,7 +112,7 @@ class CodexSession(BaseSession):
             self._announce_session()
 
     async def _content(self, prompt: TextPrompt, attachments: Sequence[Attachment]) -> list[Json]:
-        """Codex looks for mentions only in a turn's input, so literal text goes in before it."""
+        """A turn's input. Codex expands mentions there, so literal text is added before it."""
         for each in attachments:
             if isinstance(each, Excerpt):
                 await self._thread.add("user", excerpt_text(each))
@@ -151,7 +151,7 @@ class CodexSession(BaseSession):
             self._announce_session()
 
     async def _mentions_skill(self, text: str) -> bool:
-        """For `$name`, Codex sends the whole skill along."""
+        """Whether the text has a `$name`, for which Codex would send the whole skill along."""
         if _LINKED_MENTION.search(text):
             return True
         skills = await self._thread.codex_skills() if "$" in text else []

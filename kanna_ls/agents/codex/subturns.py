@@ -23,7 +23,7 @@ def text_input(text: str) -> Json:
 
 class Subturns:
     def __init__(self, server: AppServer, settings: Json) -> None:
-        """For the turn that `decoder` has just begun. `settings` go with each `turn/start`."""
+        """Follow the turn that `decoder` has begun. `settings` go with each `turn/start`."""
         self._server = server
         self._decoder = decoder = server.decoder
         self.turn = decoder.turn
@@ -73,7 +73,7 @@ class Subturns:
             self._background.forget_subagents()
 
     async def _steward(self, endpoint: Endpoint, allowance: QuotaWarner) -> None:
-        """After each change: ask what was asked, begin a round that is owed, or end the turn."""
+        """After each change, pass on questions, begin a subturn that is owed, or end the turn."""
         decoder, turn = self._decoder, self.turn
         while not turn.over:
             decoder.changed.clear()

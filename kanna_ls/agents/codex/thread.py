@@ -20,7 +20,7 @@ def _digest(content: object) -> str:
 
 
 class Thread:
-    """It is loaded by its first turn, since only a turn brings the roster."""
+    """A Codex thread, which its first turn loads, since only a turn brings the roster."""
 
     def __init__(self, server: AppServer, launch: SessionConfig) -> None:
         self.id: str | None = None
@@ -36,7 +36,7 @@ class Thread:
 
     @classmethod
     async def find(cls, server: AppServer, launch: SessionConfig, token: str) -> Self:
-        """Raises `SessionLost`.
+        """The stored thread that a token names. Raises `SessionLost`.
 
         A thread keeps the tools that it began with. They still work, since ours only gain options.
         """
@@ -73,12 +73,12 @@ class Thread:
             raise AgentError(f"{error}. {advice}") from error
 
     async def unload(self) -> None:
-        """It ends the thread's commands."""
+        """Unload the thread, which ends its commands."""
         self.roster = None
         await self._server.unload(self.id or "")
 
     async def copy(self) -> str:
-        """The id of a copy that is never stored."""
+        """Fork the thread, and return the id of the copy, which is never stored."""
         options = await self._options(self.roster or "")
         forked = await self._server.call(
             "thread/fork", **options, threadId=self.id, ephemeral=True, excludeTurns=True
@@ -86,7 +86,7 @@ class Thread:
         return str(forked["thread"]["id"])
 
     async def tell_roster(self, roster: str) -> None:
-        """New instructions reach the model of an old thread only after a compaction."""
+        """Send a changed roster as a message: new instructions count only after a compaction."""
         if self._told != _digest(roster):
             await self.add("developer", roster or _NO_SKILLS)
             self._told = _digest(roster)
@@ -98,7 +98,7 @@ class Thread:
         await self._server.add_message(self.id or "", role, text)
 
     async def codex_skills(self) -> list[Json]:
-        """Those that Codex finds by itself."""
+        """The skills that Codex finds by itself."""
         listed = await self._server.call("skills/list", cwds=[str(self._launch.workspace.folder)])
         return [skill for folder in listed["data"] for skill in folder["skills"]]
 
@@ -133,5 +133,5 @@ def _server(server: McpServer) -> Json:
 
 
 async def _exists(path: str, launch: SessionConfig) -> bool:
-    """A path in a sandbox cannot be checked from outside."""
+    """Whether a file exists. One in a sandbox cannot be checked, and is taken to."""
     return bool(launch.workspace.sandbox) or await asyncio.to_thread(os.path.exists, path)

@@ -17,7 +17,7 @@ _SYSTEM_SHELL = re.compile(
 
 
 def script_of(command: str) -> str:
-    """The `ls` of `/bin/bash -c ls`."""
+    """The script inside a shell's command line: the `ls` of `/bin/bash -c ls`."""
     with suppress(ValueError):
         match shlex.split(command):
             case [shell, "-c" | "-lc", script] if _SYSTEM_SHELL.fullmatch(shell):
@@ -30,7 +30,7 @@ def shell(command: str) -> ToolUse:
 
 
 def describe(item: Json, project: Path) -> ToolUse | None:
-    """None for an item that is no tool call."""
+    """An item as a tool call, or None if it is none."""
     match item["type"]:
         case "commandExecution":
             return shell(item["command"])

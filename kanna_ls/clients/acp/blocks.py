@@ -21,7 +21,7 @@ class Message:
 
 
 def read_prompt(blocks: Sequence[object]) -> Message:
-    """A mention stays where it stood in the sentence, as its path or URL."""
+    """Join a prompt's blocks. A mention stays in its sentence, as its path or URL."""
     text, attachments = "", list[Json]()
     after_text = False
     for block in blocks:
@@ -53,7 +53,7 @@ def _joined(before: str, after: str) -> str:
 
 
 def _mention(uri: str) -> str:
-    """The host attaches `@path`, and lets the message through even if it cannot, as with a PDF."""
+    """A link as `@path`, which the host attaches if it can, and else leaves as text."""
     if (file := _file(uri)) is None:
         return uri
     path, lines = file
@@ -61,7 +61,7 @@ def _mention(uri: str) -> str:
 
 
 def _file(uri: str) -> tuple[str, str] | None:
-    """Its path, and any lines as `:10-20`."""
+    """A file URI's path, and any lines as `:10-20`."""
     if not uri.startswith("file:"):
         return None
     parts = urlsplit(uri)

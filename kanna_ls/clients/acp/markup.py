@@ -30,7 +30,7 @@ _ON_CHANGES = "kanna.change."
 
 
 def literal(text: str) -> str:
-    """Its line breaks stay, and so do the code spans in which cards name commands."""
+    """Escape plain text, keeping line breaks and the code spans in which cards name commands."""
     lines = (line.strip() for line in text.splitlines())
     return "  \n".join(
         _CODE_OR_MARKUP.sub(lambda m: m["code"] or f"\\{m[0]}", each) for each in lines

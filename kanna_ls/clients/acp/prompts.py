@@ -50,7 +50,7 @@ class _Decided:
 
 
 class Prompts:
-    """The chat is open only during a prompt, so that news in between marks it unread."""
+    """Relays a chat during each prompt. It is closed in between, so new entries are unread."""
 
     def __init__(
         self,
@@ -190,7 +190,7 @@ class Prompts:
             await self._take(heard)
 
     def _ask_open_questions(self) -> bool:
-        """Whether one of them needs the next prompt for its answer."""
+        """Ask the open questions. True if one of them needs the next prompt for its answer."""
         for entry in self._live.values():
             if entry.question is None or entry.id in self._dialogs:
                 continue

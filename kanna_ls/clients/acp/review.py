@@ -26,7 +26,7 @@ def is_command(text: str) -> bool:
 
 
 class Review:
-    """Every answer is Markdown."""
+    """Runs the review commands, and answers them in Markdown."""
 
     def __init__(self, host: LazyConnection, project: str, buttons: Buttons) -> None:
         self._host = host
@@ -88,7 +88,7 @@ class Review:
         raise Failure(f"Usage: /{command} {COMMANDS[command][1]}", "invalid")
 
     async def news(self, chat_id: str) -> str:
-        """What has come into the inbox since the user last saw it here."""
+        """The items that have come into the inbox since the user last saw it here."""
         new = [
             item
             for item in await self._inbox()
@@ -116,7 +116,7 @@ class Review:
         return "\n\n".join(self._buttons.card(item.text, item.actions) for item in items)
 
     async def _list_changes(self) -> str:
-        """Every open one, however old, and the latest of the rest."""
+        """List every open change, however old, and the latest of the rest."""
         pages = [
             await self._host.request(
                 "kanna/change/list", ChangePage, project=self._project, **which

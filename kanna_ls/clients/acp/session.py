@@ -122,7 +122,7 @@ class Session:
         self._host_has_servers = False
 
     async def start(self) -> tuple[list[Option], schema.SessionModeState]:
-        """The session's options. Its commands follow once the caller has answered with them."""
+        """Return the session's options. Its commands follow once the caller has answered."""
         options = await self._options.of(self._chat)
         self._in_background(self._offer_commands)
         return options
@@ -150,7 +150,7 @@ class Session:
         self._host.close()
 
     async def delete_if_unused(self) -> None:
-        """Editors start a session whenever their panel opens."""
+        """Delete an empty chat, since editors start a session whenever their panel opens."""
         with suppress(Failure):  # It has been deleted, or its host has gone.
             if self._host.is_connected:
                 page = await self._host.request(

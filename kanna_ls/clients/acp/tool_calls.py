@@ -47,7 +47,7 @@ def text_content(markdown: str) -> Content:
 
 
 def diffs(unified: str, project: str) -> Iterator[Content]:
-    """ACP wants the text before and after. Each hunk gives a pair."""
+    """Each hunk of a unified diff as the texts before and after, which ACP wants."""
     _, *parts = _FILE_HEADER.split(unified)
     for old_name, new_name, hunks in zip(parts[::3], parts[1::3], parts[2::3], strict=True):
         path = os.path.join(project, old_name if new_name == _NO_FILE else new_name)

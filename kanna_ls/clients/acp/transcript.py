@@ -63,7 +63,7 @@ class Transcript:
                 self.show(entry)
 
     def skip(self, entry_id: str) -> None:
-        """The editor shows this message already."""
+        """Leave out a message that the editor shows already."""
         self._shown[entry_id] = ""
 
     def show(self, entry: Entry) -> None:

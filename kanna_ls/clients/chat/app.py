@@ -104,7 +104,7 @@ class Screen:
             self._app.exit()
 
     async def _tick(self) -> None:
-        """For the spinner and the countdowns."""
+        """Redraw now and then, for the spinner and the countdowns."""
         while True:
             spins = self._session.is_busy or self._session.connection == "lost"
             await asyncio.sleep(0.125 if spins else 0.5)

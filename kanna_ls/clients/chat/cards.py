@@ -34,7 +34,7 @@ _BRANCH = Text("  └ ", "dim")
 
 
 class EntryRenderer:
-    """Entries, one below the other. One that only adds to the last hangs under it."""
+    """Draws entries one below the other. One that only adds to the last hangs under it."""
 
     def __init__(self) -> None:
         self.last: Entry | None = None
@@ -61,7 +61,7 @@ def _addition(above: Entry, entry: Entry) -> RenderableType | None:
 
 
 def draw(piece: EntryChunk | LocalMessage, width: int) -> Lines:
-    """With the blank line that goes above it."""
+    """The lines of an entry or a message, with the blank line that goes above it."""
     if isinstance(piece, LocalMessage) and piece.is_command:
         lines = [plain(line) for line in piece.text.split("\n")]
     elif isinstance(piece, LocalMessage):
@@ -190,7 +190,7 @@ def _whole_tool(tool: Tool, width: int) -> Lines:
 
 
 def is_folded(entry: Entry) -> bool:
-    """It may hold more than is drawn."""
+    """Whether an entry may hold more than is drawn."""
     return entry.tool is not None or entry.kind == "thinking"
 
 
@@ -203,7 +203,7 @@ def diff(text: str, width: int) -> Lines:
 
 
 def _closed_question(question: Question, width: int) -> Lines:
-    """An open one is drawn as a menu."""
+    """The lines of a question with its answers. An open one is drawn as a menu instead."""
     if question.state == "open":
         return []
     lines = []

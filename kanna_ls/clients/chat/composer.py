@@ -88,7 +88,7 @@ class Composer:
 
     @property
     def is_current(self) -> bool:
-        """False while the suggestions and fixes may still be those of an earlier draft."""
+        """Whether the suggestions and fixes are known to be those of the present draft."""
         return not self._asked
 
     async def settle(self) -> None:
@@ -172,7 +172,7 @@ def _span(range: Json, text: str) -> tuple[int, int]:
 
 
 def position_of(offset: int, text: str) -> Json:
-    """In UTF-16, which is what LSP counts in unless asked otherwise."""
+    """An offset as an LSP position, which counts in UTF-16 unless asked otherwise."""
     *above, line = text[:offset].split("\n")
     return {"line": len(above), "character": len(line.encode("utf-16-le", "replace")) // 2}
 

@@ -176,7 +176,7 @@ class Controls:
             self._do(self.session.cancel())
 
     def interrupt(self) -> bool:
-        """True if there was nothing to interrupt twice in a row, which means to leave."""
+        """Handle Ctrl-C. True if there was nothing to interrupt twice, which means to leave."""
         if self.menu:
             self._close_menu()
         elif self.session.is_busy:
@@ -266,7 +266,7 @@ class Controls:
         self.draft.document = Document(taken.text, taken.cursor)
 
     def _enter_picks(self) -> bool:
-        """It does after a move in the picker, and when only a part of a name is typed."""
+        """Whether Enter takes a suggestion: after a move in the picker, or on part of a name."""
         text, suggestions = self.draft.text, self.suggestions
         if not suggestions or self.session.composer.suggested_for != text:
             return False

@@ -22,7 +22,7 @@ _CLIPBOARD_SECONDS = 5
 
 
 def dropped_images(pasted: str) -> list[Attachment]:
-    """A terminal pastes dropped files as their paths: bare, quoted for a shell, or as URLs."""
+    """The images whose paths a terminal has pasted: bare, quoted for a shell, or as URLs."""
     if not pasted.strip(" \n'\"").lower().endswith(_ENDINGS):
         return []
     try:

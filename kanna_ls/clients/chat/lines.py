@@ -34,7 +34,7 @@ def wrap(content: RenderableType, width: int) -> Lines:
 
 
 def hanging(mark: Text, content: RenderableType, width: int) -> Lines:
-    """`content`, with `mark` in the margin of its first line."""
+    """Wrap `content`, with `mark` in the margin of its first line."""
     indent = Text(" " * mark.cell_len)
     lines = wrap(content, width - mark.cell_len)
     return [Text.assemble(indent if n else mark, line) for n, line in enumerate(lines)]

@@ -71,7 +71,7 @@ class Menu:
 
 
 def buttons_of(session: Session) -> Menu:
-    """The newest first."""
+    """The menu of Ctrl-O: the buttons of cards, jobs and pop-ups, the newest first."""
     # A question has its own menu, and a job's buttons are more up to date than its arming card's.
     cards = [
         each
@@ -113,7 +113,7 @@ async def inbox_menu(session: Session) -> Menu | None:
 
 
 def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list[Row]:
-    """From each action and what it belongs to. One that several share is listed once."""
+    """A row for each action with its owner. One that several owners share is listed once."""
     rows: dict[str, Row] = {}
     for action, owner in offered:
         row = Row(action.title, owner, partial(press, session, action))
@@ -274,7 +274,7 @@ async def _matches(session: Session, query: str) -> Menu:
 
 
 async def show_match(session: Session, chat_id: str, entry_id: str) -> None:
-    """The scrollback cannot be scrolled for the user, so the match is printed below it."""
+    """Open a chat and print a match below it, since the scrollback cannot be scrolled."""
     if session.chat is None or session.chat.id != chat_id:
         await session.switch(chat_id)
     async for page in session.history(chat_id):

@@ -83,7 +83,7 @@ def below(controls: Controls, width: int) -> Lines:
 
 
 def countdown(seconds: float) -> str:
-    """The two largest units: `42s`, `4m 05s`, `3h 20m`, `2d 04h`."""
+    """A time in its two largest units: `42s`, `4m 05s`, `3h 20m`, `2d 04h`."""
     minutes, second = divmod(max(math.ceil(seconds), 0), 60)
     hours, minute = divmod(minutes, 60)
     days, hour = divmod(hours, 24)
@@ -131,7 +131,7 @@ def _job(job: Job, width: int) -> Text:
 
 
 def question_text(asking: OpenQuestion, width: int) -> Lines:
-    """It goes into the scrollback, because all of a command or a diff must be there to read."""
+    """A question's lines for the scrollback, where all of a command or a diff can be read."""
     question, item = asking.question, asking.item
     count = f" ({len(asking.answers) + 1}/{len(question.items)})" * (len(question.items) > 1)
     lines = hanging(Text("? ", "bold magenta"), plain(item.text + count, "bold"), width)

@@ -73,7 +73,7 @@ class Settings:
         return next((each for each in self.offered.providers if each.name == self.provider), None)
 
     async def change(self, name: str, value: str) -> None:
-        """An empty value means the default."""
+        """Change one setting. An empty value means the default."""
         if chat := self._chat():
             await self._link.request("kanna/chat/update", object, chatId=chat.id, **{name: value})
         # A model and an effort belong to their provider.
@@ -157,7 +157,7 @@ class Session:
         return [job for job in self.jobs.values() if job.chat_id in ids]
 
     def write(self, text: str, attachments: tuple[Attachment, ...], *, steer: bool) -> None:
-        """`deliver` sends it."""
+        """Queue a message, for `deliver` to send."""
         self.unsent.append(Unsent(text, new_id("message"), attachments, steer))
         self._wanted.set()
 

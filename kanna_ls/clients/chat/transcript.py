@@ -97,7 +97,7 @@ class Transcript:
         return list(map(self._rest, self._live_entries()))
 
     def _is_open_plan(self, entry: Entry) -> bool:
-        """A plan is rewritten for as long as its turn runs."""
+        """Whether this is a plan whose turn still runs, and may rewrite it."""
         message = self.entries.get(entry.reply_to or "")
         return entry.kind == "plan" and message is not None and is_live(message)
 
@@ -119,7 +119,7 @@ class Transcript:
             self.aside(how_cancelled(entry), "yellow")
 
     def _finish_withdrawn(self, message: Entry) -> None:
-        """They wait for the turn's end, or the rest of its answer would stand under them."""
+        """Print withdrawn messages once no turn runs, whose answer would stand under them."""
         if is_live(message) and message.state != "queued":
             self._running.add(message.id)
         else:

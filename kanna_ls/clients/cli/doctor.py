@@ -147,7 +147,7 @@ def _database() -> Finding:
 
 
 async def _sandbox(local: OfflineConfig) -> Finding:
-    """Only a note if it fails: most jobs do without, and one that needs it is refused."""
+    """Try a sandbox. A failure is only a note, since most jobs do without one."""
     try:
         await Sandboxes(local.children, local.config).check(local.environment)
     except UserError as error:
@@ -156,7 +156,7 @@ async def _sandbox(local: OfflineConfig) -> Finding:
 
 
 async def _providers(local: OfflineConfig) -> list[Finding]:
-    """One that is not ready is a problem only if new chats would get it."""
+    """Check each provider. One that is not ready is a problem only if new chats would get it."""
     missing = {
         name: await local.providers.get(name).missing(local.environment)
         for name in local.providers.offered(local.environment)
@@ -260,7 +260,7 @@ def _space(local: OfflineConfig) -> Iterator[str]:
 
 
 def _bytes_in(path: Path) -> int:
-    """Links are not followed, and what goes or is closed to us meanwhile is not counted."""
+    """The size of a file or folder, without links' targets or what cannot be read."""
     below = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
     total = 0
     for file in below if path.is_dir() else [str(path)]:

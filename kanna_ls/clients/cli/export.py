@@ -35,7 +35,7 @@ def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
 
 
 def _pages(client: Client, chat_id: str) -> Iterator[str]:
-    """A long chat does not fit one message."""
+    """A chat's Markdown in pages, since a long one does not fit one message."""
     cursor = None
     while True:
         page = client.request(

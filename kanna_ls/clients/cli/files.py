@@ -124,7 +124,7 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
 
 
 def require_sound(file: str, text: str, projects: Sequence[str]) -> None:
-    """Prints its warnings, and refuses one that has an error."""
+    """Print a file's warnings, and refuse a file that has an error."""
     local = OfflineConfig()
     folders: Sequence[str | None] = projects if projects else (None,)
     faults = [each for project in folders for each in _faults(file, text, local, project)]
@@ -141,7 +141,7 @@ class Unreadable(Failure):
 
 
 def read_file(path: str) -> str:
-    """With no BOM, and LF line ends."""
+    """A file's text, with no BOM and with LF line ends."""
     try:
         with open(path, encoding="utf-8-sig") as file:
             text = file.read(DOCUMENT_CHARS + 1)

@@ -30,7 +30,7 @@ def _time_out(*_: object) -> None:
 
 
 class Notifications:
-    """What the host says, until `deadline` on the monotonic clock."""
+    """A queue of the host's notifications, with a `deadline` on the monotonic clock."""
 
     def __init__(self) -> None:
         self._queue = SimpleQueue[object]()
@@ -48,7 +48,7 @@ class Notifications:
 
     @contextmanager
     def keeping_deadline(self) -> Iterator[None]:
-        """For a wait of another kind, such as for the user to type."""
+        """Apply the deadline to a wait of another kind, such as for the user to type."""
         if self.deadline is not None:
             signal.signal(signal.SIGALRM, _time_out)
             signal.setitimer(signal.ITIMER_REAL, max(self.deadline - time.monotonic(), 0.001))
@@ -81,7 +81,7 @@ class Follower:
         self._joined: str | None = None
 
     def follow_command(self) -> None:
-        """An invalid line may go on to the agent, which is not waited for."""
+        """Report a /cron line's result. If it went on to the agent, that is not waited for."""
         self._catch_up()
         if self._armed:
             return  # Also if the host has fixed the line: a script that tried again would arm two.
@@ -90,7 +90,7 @@ class Follower:
         self._require_completed()
 
     def follow_if_answered(self) -> None:
-        """The host itself answers some prompts, such as another tool's /command, as they arrive."""
+        """Report a prompt that the host answered at once, such as another tool's /command."""
         heard = self._news.so_far()
         ours = [each.entry for each in heard if isinstance(each, ChatEntry)]
         message = next((each for each in ours if each.id == self._entry_id), None)
@@ -165,7 +165,7 @@ class Follower:
             self._client.request("kanna/chat/cancel", object, chatId=self._chat_id, entryId=queued)
 
     def _catch_up(self) -> None:
-        """Hear all that came before the host's last answer, such as a `/cron` line's cards."""
+        """Handle all that came before the host's last answer, such as a /cron line's cards."""
         for news in self._news.so_far():
             self._hear(news)
 

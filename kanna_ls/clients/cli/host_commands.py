@@ -32,7 +32,7 @@ class _Workload:
 
 
 def host_status() -> HostStatus | None:
-    """It starts no host."""
+    """The running host's status, or None. It starts no host."""
     try:
         with connect(start=False) as client:
             return client.request("kanna/host/status", HostStatus)
@@ -103,7 +103,7 @@ def stop() -> None:
 
 
 def end_host() -> str:
-    """Returns once it has gone, with what that means."""
+    """Stop the host, wait until it has gone, and return what to tell the user."""
     try:
         with connect(start=False) as client:
             found = client.request("kanna/host/status", _Workload)

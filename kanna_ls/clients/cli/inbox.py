@@ -102,7 +102,7 @@ def _button(item: InboxItem, typed: str) -> Action:
 
 
 def _shown(client: Client, news: object) -> str | None:
-    """What the host wants brought into view."""
+    """The text for what a notification asks to bring into view."""
     match news:
         case ChatId(chat_id=chat_id):
             return f"Open it with: {command('chat', '--chat', chat_id)}"

@@ -16,13 +16,13 @@ class Report(Protocol):
     def begin(self, chat_id: str, entry_id: str) -> None: ...
 
     def show(self, entry: Entry) -> None:
-        """The entry is new, or has changed."""
+        """Report an entry that is new, or has changed."""
 
     def end(self) -> None: ...
 
 
 class PlainText:
-    """Answers and cards go to standard output, and all the rest to standard error."""
+    """Prints answers and cards on standard output, and all the rest on standard error."""
 
     def __init__(
         self,
@@ -77,7 +77,7 @@ class PlainText:
 
 
 class JsonLines:
-    """The ids, then each entry once it is finished."""
+    """Prints the ids, and then each entry once it is finished."""
 
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
@@ -96,7 +96,7 @@ class JsonLines:
 
 
 class JsonObject:
-    """The ids, with the `entries` that answer the message."""
+    """Prints one object: the ids, with the `entries` that answer the message."""
 
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose

@@ -134,7 +134,7 @@ def _choose(file: str, text: str, name: str | None) -> Block:
 
 @contextmanager
 def _temporary_home() -> Iterator[None]:
-    """The user's settings, and none of their chats or jobs."""
+    """Use a host of our own, with the user's settings and none of their chats or jobs."""
     # A CI job that is cancelled must take its agents along.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
@@ -170,14 +170,14 @@ def _write_patch(patch: Path, made: list[Change]) -> None:
 
 
 def _delete_chats(client: Client) -> None:
-    """Their sessions are in the agent's own folder, and the host deletes those as it ends."""
+    """Delete the chats, so that the host deletes their sessions from the agent's folder."""
     with suppress(HostLost):
         for chat in client.request("kanna/chat/list", ChatPage, limit=PAGE_ITEMS).chats:
             client.request("kanna/chat/delete", object, chatId=chat.id)
 
 
 class RunWatch:
-    """The host is ours alone, so whatever happens on it belongs to the run."""
+    """Follows the one run of a temporary host, on which all that happens belongs to it."""
 
     def __init__(self, client: Client, news: Notifications, report: Report | None) -> None:
         self._client, self._news, self._report = client, news, report
@@ -251,7 +251,7 @@ class RunWatch:
                 self._take(chat_id, entry)
 
     def _without_repeats(self, entry: Entry) -> Entry:
-        """A run's card quotes its answer, which has just been printed."""
+        """A run's card without its quote of the answer that has just been printed."""
         if entry.kind != "run" or not (summary := entry.summary):
             return entry
         answers = (each.text for each in self._entries.values() if each.kind == "assistant")

@@ -134,7 +134,7 @@ def _message(text: str, dash: str | None) -> str:
 
 
 def _warn_of_unread_input() -> bool:
-    """Reading it unasked would eat the lines of a `while read` loop around us."""
+    """Warn of piped input. Reading it unasked would eat the lines of a `while read` loop."""
     if waits := _input_waits():
         remark("Warning: the piped input was not sent. To send it too, add - at the end.")
     return waits

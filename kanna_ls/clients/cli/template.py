@@ -18,7 +18,7 @@ from kanna_ls.syntax.spec import format_line
 
 @frozen
 class Template:
-    """Line 2 of the script describes it, and a `# cron:` line says how to run `{script}`."""
+    """A script to copy. Line 2 describes it, and a `# cron:` line says how to run `{script}`."""
 
     text: str
 

@@ -27,7 +27,7 @@ class Manager(Protocol):
         """Start the service, now and from now on. `changed`: its file said something else."""
 
     def start_command(self) -> list[str]:
-        """What starts the installed service, without waiting for it."""
+        """The command that starts the installed service, without waiting for it."""
 
     def disable(self) -> None: ...
 
@@ -177,7 +177,7 @@ def _call(*words: str) -> str:
 
 
 def _ask(*words: str) -> str | None:
-    """For questions to which a failure means no."""
+    """A command's output, or None if it fails."""
     try:
         return _call(*words)
     except (Failure, FileNotFoundError):
