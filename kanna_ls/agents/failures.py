@@ -68,11 +68,11 @@ def crashed(message: str) -> Failure:
     return Failure(FailureKind.CRASHED, message)
 
 
-def stopped(agent: str, exit_code: int, last_words: Iterable[str]) -> str:
+def stopped(agent: str, exit_code: int, stderr_tail: Iterable[str]) -> str:
     how = f"exited with {exit_code}" if exit_code else "stopped"
     if exit_code > _KILLED:
         how = f"was killed by signal {exit_code - _KILLED}"
-    words = " ".join(last_words).strip()
+    words = " ".join(stderr_tail).strip()
     cause = f": {_sentence(words)}" if words else "."
     return f"{agent} {how}{cause} Send a message to start it again."
 

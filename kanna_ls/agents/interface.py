@@ -89,7 +89,7 @@ class TurnOptions:
     before_tools: Callable[[], Awaitable[object]] | None = None
 
 
-NO_EXTRAS = TurnOptions()
+NO_OPTIONS = TurnOptions()
 
 
 @frozen
@@ -291,7 +291,7 @@ class Session(Protocol):
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Skills,
-        extras: TurnOptions = NO_EXTRAS,
+        options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
         """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
 
@@ -363,7 +363,7 @@ class Provider(Protocol):
         """The command of the agent's own login. Raises `AgentError` if it has none."""
 
     async def open(
-        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
+        self, config: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> Session:
         """Resume `token`, or start a session that knows `recap` as its past.
 

@@ -34,7 +34,7 @@ _COLOUR = re.compile(r"\x1b\[[\d;]*m")
 _ROUTINE = re.compile(r"\d{4}-\d\d-\d\dT|WARNING: ")
 
 
-class Refused(AgentError):
+class RequestFailed(AgentError):
     """The agent answered a request with an error."""
 
 
@@ -47,11 +47,11 @@ class AgentProcess(ABC):
     def __init__(self, name: str, processes: ProcessRunner) -> None:
         self.name = name
         # Why the process is gone. That is known only some time after it has died.
-        self.fate: str | None = None
+        self.exit_reason: str | None = None
         self._processes = processes
         self._child: Piped | None = None
         self._ended = asyncio.get_running_loop().create_future()
-        self._last_words: deque[str] = deque(maxlen=3)
+        self._stderr_tail: deque[str] = deque(maxlen=3)
         self._tasks = Tasks()
 
     @abstractmethod
@@ -60,20 +60,22 @@ class AgentProcess(ABC):
     def _logged(self, line: str) -> None:  # noqa: B027
         """Take note of a line of its standard error."""
 
-    def _lost(self, fate: str) -> None:  # noqa: B027
+    def _lost(self, exit_reason: str) -> None:  # noqa: B027
         """Take note that it has ended, with all that it started."""
 
     @property
     def alive(self) -> bool:
         child = self._child
-        return bool(child and not (self.fate or child.over.is_set() or child.stdout.at_eof()))
+        return bool(
+            child and not (self.exit_reason or child.over.is_set() or child.stdout.at_eof())
+        )
 
     async def start(self, program: Program, workspace: Workspace) -> None:
         try:
             self._child = await self._processes.open(program, workspace, line_bytes=_LINE_BYTES)
         except OSError as error:
             raise AgentError(f"{self.name} did not start: {error}") from error
-        self._tasks.start(self._attend(self._child))
+        self._tasks.start(self._read_output(self._child))
 
     def write(self, message: Json) -> None:
         if self._child:
@@ -82,8 +84,8 @@ class AgentProcess(ABC):
             self._child.write(line + b"\n")
 
     def require_alive(self) -> None:
-        if self.fate:
-            raise AgentError(self.fate)
+        if self.exit_reason:
+            raise AgentError(self.exit_reason)
 
     async def expect(
         self, what: str, reply: Awaitable[Result], seconds: float | None = REPLY_SECONDS
@@ -99,9 +101,11 @@ class AgentProcess(ABC):
         if waiting in done:
             return waiting.result()
         if not done:
-            self.fate = f"{self.name} did not answer `{what}`. Send a message to start it again."
+            self.exit_reason = (
+                f"{self.name} did not answer `{what}`. Send a message to start it again."
+            )
             await self.kill()
-        raise AgentError(self.fate or "")
+        raise AgentError(self.exit_reason or "")
 
     async def kill(self) -> None:
         if self._child:
@@ -109,7 +113,7 @@ class AgentProcess(ABC):
 
     async def close(self) -> None:
         """Close the agent's input, at which it saves its session and leaves, and then kill it."""
-        self.fate = self.fate or f"{self.name} was closed."
+        self.exit_reason = self.exit_reason or f"{self.name} was closed."
         if self._child:
             self._child.close_input()
             try:
@@ -118,7 +122,7 @@ class AgentProcess(ABC):
                 await self.kill()
         await self._tasks.finish()
 
-    async def _attend(self, child: Piped) -> None:
+    async def _read_output(self, child: Piped) -> None:
         reading_log = self._tasks.start(self._read_log(child.stderr))
         try:
             async for line in child.stdout:
@@ -128,19 +132,21 @@ class AgentProcess(ABC):
             await _exit_of(child, _EXIT_SECONDS)  # Ending it now would hide its own exit code.
         except Exception as error:
             log.exception("Could not decode the output of %s", self.name)
-            self.fate = f"kanna-ls could not follow {self.name}: {error!r}. See its log."
+            self.exit_reason = f"kanna-ls could not follow {self.name}: {error!r}. See its log."
         await child.end()
         await asyncio.wait([reading_log], timeout=_EXIT_SECONDS)
-        self.fate = self.fate or stopped(self.name, child.exit_code, self._last_words)
+        self.exit_reason = self.exit_reason or stopped(
+            self.name, child.exit_code, self._stderr_tail
+        )
         reading_log.cancel()
         self._ended.set_result(None)
-        self._lost(self.fate)
+        self._lost(self.exit_reason)
 
     async def _read_log(self, stderr: asyncio.StreamReader) -> None:
         async for raw in stderr:
             line = _COLOUR.sub("", raw.decode(errors="replace")).strip()
             if line and not _ROUTINE.match(line):
-                self._last_words.append(line)
+                self._stderr_tail.append(line)
             self._logged(line)
 
 
@@ -154,13 +160,13 @@ class RpcProcess(AgentProcess):
         self._serving: dict[Hashable, asyncio.Task[None]] = {}
 
     async def call(self, method: str, **params: object) -> Json:
-        """Send a request that is answered at once. Raises `Refused`, or `AgentError`."""
+        """Send a request that is answered at once. Raises `RequestFailed`, or `AgentError`."""
         self.require_alive()
         self._peer.request(method, params, reply := asyncio.Future[Any]())
         try:
             return await self.expect(method, reply) or {}
         except jsonrpc.RpcError as error:
-            raise Refused(f"{self.name} refused `{method}`: {error}") from error
+            raise RequestFailed(f"{self.name} refused `{method}`: {error}") from error
 
     def _send(self, message: Json) -> None:
         self.write(message)
@@ -182,7 +188,7 @@ class RpcProcess(AgentProcess):
         if serving := self._serving.get(request_id):
             serving.cancel()
 
-    def _lost(self, fate: str) -> None:
+    def _lost(self, exit_reason: str) -> None:
         for serving in self._serving.values():
             serving.cancel()
 

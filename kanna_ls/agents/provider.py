@@ -46,14 +46,14 @@ class BaseProvider(ABC):
         return None
 
     async def open(
-        self, launch: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
+        self, config: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
     ) -> BaseSession:
         agent, efforts = self.capabilities.agent, self.capabilities.efforts
-        if (effort := launch.effort) and effort not in efforts:
+        if (effort := config.effort) and effort not in efforts:
             advice = f"Use {listed(efforts, 'or')}." if efforts else "Leave it unset."
             raise AgentError(f"{agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
-        launch = evolve(launch, model=launch.model or self._settings.model)
-        session = await self._new_session(launch, listener)
+        config = evolve(config, model=config.model or self._settings.model)
+        session = await self._new_session(config, listener)
         try:
             await session.start(token, None if token else recap)
         except BaseException:
@@ -70,5 +70,5 @@ class BaseProvider(ABC):
         """Raise `AgentError` if the program, the key or the login is missing. It may block."""
 
     @abstractmethod
-    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
         """A session whose agent has yet to be started."""

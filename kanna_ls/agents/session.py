@@ -8,7 +8,7 @@ from contextlib import suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.interface import (
-    NO_EXTRAS,
+    NO_OPTIONS,
     AgentError,
     Attachment,
     Compacted,
@@ -76,11 +76,11 @@ def nothing_to_compact() -> AgentError:
 
 
 class BaseSession(ABC):
-    def __init__(self, launch: SessionConfig, listener: Listener) -> None:
-        self._launch = launch
+    def __init__(self, config: SessionConfig, listener: Listener) -> None:
+        self._config = config
         self._listener = listener
         self._tasks = Tasks()
-        self._floor = asyncio.Lock()
+        self._turn_lock = asyncio.Lock()
         self._unfinished: set[TurnState] = set()
         # The current turn, or else the latest.
         self._turn = TurnState.none()
@@ -103,7 +103,7 @@ class BaseSession(ABC):
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Skills,
-        extras: TurnOptions = NO_EXTRAS,
+        options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
         if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
             return Outcome.failed(failures.refused(problem))
@@ -113,7 +113,7 @@ class BaseSession(ABC):
             if turn.completed and not (turn.acted or isinstance(prompt, Continue)):
                 turn.warn("The agent said and did nothing.")
 
-        return await self._take(TurnState(self._listener, permissions, extras), work)
+        return await self._take(TurnState(self._listener, permissions, options), work)
 
     async def compact(self, focus: str, skills: Skills) -> Outcome:
         turn = self._compaction = TurnState(self._listener, self._turn.permissions)
@@ -179,15 +179,15 @@ class BaseSession(ABC):
         self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
-        aside = turn.aside()
+        hidden = turn.hidden()
         request = f"{_SUMMARY_REQUEST}\n\nThe user adds: {focus}" if focus else _SUMMARY_REQUEST
-        await self._ask_a_copy(aside, request)
-        turn.usage += aside.usage
-        if not aside.completed:
-            turn.end_as(aside.outcome)
+        await self._ask_a_copy(hidden, request)
+        turn.usage += hidden.usage
+        if not hidden.completed:
+            turn.end_as(hidden.outcome)
         elif turn.stop.is_set() or turn.over:
             turn.cancel()
-        elif not (summary := aside.text.strip()):
+        elif not (summary := hidden.text.strip()):
             turn.fail(failures.refused(EMPTY_SUMMARY))
         else:
             await self._start_over(as_past(summary))
@@ -204,7 +204,7 @@ class BaseSession(ABC):
     async def _adopt(self, work: Work) -> TurnState:
         """The turn that the agent's output belongs to, now that it has begun one by itself."""
         while self._turn.over and self._unfinished:
-            async with self._floor:
+            async with self._turn_lock:
                 await asyncio.sleep(0)
         if self._turn.over:
             turn = self._turn = TurnState(self._listener, Permissions.READ)
@@ -213,11 +213,11 @@ class BaseSession(ABC):
 
     def _begin(self, turn: TurnState, work: Work) -> asyncio.Task[Outcome]:
         self._unfinished.add(turn)
-        return self._tasks.start(self._conduct(turn, work))
+        return self._tasks.start(self._execute(turn, work))
 
-    async def _conduct(self, turn: TurnState, work: Work) -> Outcome:
+    async def _execute(self, turn: TurnState, work: Work) -> Outcome:
         try:
-            async with self._floor:
+            async with self._turn_lock:
                 self._turn = turn
                 await work(turn)
         except AgentError as error:

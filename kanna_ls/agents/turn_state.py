@@ -9,7 +9,7 @@ from typing import Any, Protocol, TypeVar
 from attrs import evolve
 
 from kanna_ls.agents.interface import (
-    NO_EXTRAS,
+    NO_OPTIONS,
     AgentError,
     AgentEvent,
     Listener,
@@ -61,11 +61,11 @@ class TurnState:
         self,
         listener: Listener,
         permissions: Permissions,
-        extras: TurnOptions = NO_EXTRAS,
+        options: TurnOptions = NO_OPTIONS,
         stop: asyncio.Event | None = None,
     ) -> None:
         self.permissions = permissions
-        self.extras = extras
+        self.options = options
         self.stop = stop or asyncio.Event()
         self.emit = listener.emit
         self.text = ""
@@ -95,7 +95,7 @@ class TurnState:
         turn.complete()
         return turn
 
-    def aside(self) -> "TurnState":
+    def hidden(self) -> "TurnState":
         """A turn that the chat does not see, and that stops when this one is told to."""
         return TurnState(NullListener(), Permissions.READ, stop=self.stop)
 
@@ -109,7 +109,7 @@ class TurnState:
 
     @property
     def waits_for_commands(self) -> bool:
-        return self.extras.background is not None
+        return self.options.background is not None
 
     @property
     def outcome(self) -> Outcome:
@@ -182,24 +182,24 @@ class TurnState:
 
     async def may_begin_tool(self) -> bool:
         """Wait for whatever must come before any tool call. False if the turn is ending."""
-        if self.extras.before_tools:
-            await self._consult(self.extras.before_tools, None, self._calls)
+        if self.options.before_tools:
+            await self._consult(self.options.before_tools, None, self._calls)
         return not (self.over or self.stop.is_set())
 
     async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
         """Decide on something that the agent will not do unasked, and note a denial."""
-        verdict = ApprovalAnswer(self.permissions is Permissions.AUTO)
+        decision = ApprovalAnswer(self.permissions is Permissions.AUTO)
         if self.permissions in (Permissions.ASK, Permissions.EDIT):
-            verdict = await self._consult(
-                lambda: self._listener.approve(tool, grant), verdict, self._approvals
+            decision = await self._consult(
+                lambda: self._listener.approve(tool, grant), decision, self._approvals
             )
         if self.permissions is Permissions.READ:  # It may have been lowered meanwhile.
-            verdict = ApprovalAnswer(False, READ_ONLY)
-        elif not verdict.allowed and verdict.reason:
-            verdict = ApprovalAnswer(False, f"The user said no: {verdict.reason}")
-        if not verdict.allowed:
+            decision = ApprovalAnswer(False, READ_ONLY)
+        elif not decision.allowed and decision.reason:
+            decision = ApprovalAnswer(False, f"The user said no: {decision.reason}")
+        if not decision.allowed:
             self.deny(tool.name)
-        return verdict
+        return decision
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         nothing: Answers = {}
@@ -257,11 +257,11 @@ class TurnState:
         self._ended.set()
         self.under_way.set()
 
-    async def wait_until_done(self, brakes: StopControls) -> None:
+    async def wait_until_done(self, controls: StopControls) -> None:
         """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it."""
         self.under_way.set()
         watches = [
-            asyncio.create_task(watch(brakes))
+            asyncio.create_task(watch(controls))
             for watch in (self._stop_when_told, self._stop_commands_in_time)
         ]
         try:
@@ -270,31 +270,31 @@ class TurnState:
             for watch in watches:
                 watch.cancel()
 
-    async def _stop_when_told(self, brakes: StopControls) -> None:
+    async def _stop_when_told(self, controls: StopControls) -> None:
         await self.stop.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_INTERRUPT_FOR_SECONDS):
                 while True:
                     with suppress(AgentError):  # too early or too late
-                        await brakes.interrupt_turn()
+                        await controls.interrupt_turn()
                     await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
-        await brakes.kill()
+        await controls.kill()
         self.cancel()
 
-    async def _stop_commands_in_time(self, brakes: StopControls) -> None:
-        if (patience := self.extras.background) is None:
+    async def _stop_commands_in_time(self, controls: StopControls) -> None:
+        if (timeout := self.options.background) is None:
             return
         await self.only_commands_left.wait()
-        await asyncio.sleep(patience.total_seconds())
+        await asyncio.sleep(timeout.total_seconds())
         while await self.only_commands_left.wait():
             self.only_commands_left.clear()
             for tool in self.running_tools.values():
                 self.warn(
                     f"Stopped `{one_line(tool.input)}`, which still ran in the background after "
-                    f"{duration_words(patience)}. `background` under [jobs] sets that time."
+                    f"{duration_words(timeout)}. `background` under [jobs] sets that time."
                 )
             with suppress(AgentError):  # A dead agent ends the turn too.
-                await brakes.stop_commands()
+                await controls.stop_commands()
 
 
 class NullListener:

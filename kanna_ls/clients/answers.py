@@ -5,8 +5,8 @@ import sys
 import click
 from attrs import define, field
 
-from kanna_ls.clients.client import Client
-from kanna_ls.clients.output import Failure, remark
+from kanna_ls.clients.client import HostClient
+from kanna_ls.clients.output import ClientError, remark
 from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
 
 
@@ -22,7 +22,7 @@ def read_answer(item: QuestionItem, typed: str) -> list[str]:
         return list(dict.fromkeys(labels[word] for word in words))
     if item.free_text and text:
         return [text]
-    raise Failure(how_to_answer(item))
+    raise ClientError(how_to_answer(item))
 
 
 def how_to_answer(item: QuestionItem) -> str:
@@ -45,7 +45,7 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_on_terminal(client: Client, chat_id: str, entry_id: str, question: Question) -> None:
+def ask_on_terminal(client: HostClient, chat_id: str, entry_id: str, question: Question) -> None:
     """Ask each item of a question, and send the answers."""
     if question.diff:
         remark(question.diff)
@@ -62,7 +62,7 @@ def _prompt(item: QuestionItem) -> list[str]:
     while True:
         try:
             return read_answer(item, click.prompt(how_to_answer(item), err=True))
-        except Failure:
+        except ClientError:
             continue
 
 

@@ -15,7 +15,7 @@ from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, overrid
 from cattrs.preconf.json import make_converter
 
 from kanna_ls import __version__, jsonrpc, paths, relay
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.changes import ChangeId
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatId, OneChat
@@ -32,12 +32,12 @@ _GREETING_SECONDS = 8
 _PROMPT_SECONDS = 0.25
 
 
-class HostLost(Failure):
+class HostLost(ClientError):
     def __init__(self) -> None:
         super().__init__(f"The connection to the host was lost. Its log is {paths.log_file()}.")
 
 
-class VersionMismatch(Failure):
+class VersionMismatch(ClientError):
     """The host lacks a method, or sends what this version cannot read."""
 
     def __init__(self) -> None:
@@ -48,12 +48,12 @@ class VersionMismatch(Failure):
 
 
 @attrs.frozen
-class ChatRemoved:
+class RemovedChat:
     chat_id: str
 
 
 @attrs.frozen
-class Diagnostics:
+class PublishedDiagnostics:
     uri: str
     diagnostics: list[Json]
     version: int | None = None
@@ -63,14 +63,14 @@ class Diagnostics:
 class Disconnected:
     """The last notification of every connection."""
 
-    failure: Failure
+    failure: ClientError
 
 
-_NEWS: dict[str, type] = {
+_NOTIFICATIONS: dict[str, type] = {
     "kanna/chat/entry": ChatEntry,
     "kanna/chat/delta": ChatDelta,
     "kanna/chat/changed": OneChat,
-    "kanna/chat/removed": ChatRemoved,
+    "kanna/chat/removed": RemovedChat,
     "kanna/chat/show": ChatId,
     "kanna/job/changed": OneJob,
     "kanna/job/removed": JobRemoved,
@@ -81,7 +81,7 @@ _NEWS: dict[str, type] = {
     "kanna/command/changed": CommandsChanged,
     "kanna/host/stopping": Stopping,
     "window/showMessage": Popup,
-    "textDocument/publishDiagnostics": Diagnostics,
+    "textDocument/publishDiagnostics": PublishedDiagnostics,
 }
 
 
@@ -118,14 +118,14 @@ def to_json(value: object) -> str:
 
 
 def result_of(reply: Future[object], kind: type[Result]) -> Result:
-    """The typed result of a request that has been answered. Raises `Failure`."""
+    """The typed result of a request that has been answered. Raises `ClientError`."""
     try:
         return _structure(reply.result(), kind)
     except jsonrpc.RpcError as error:
         if error.code == jsonrpc.METHOD_NOT_FOUND:
             raise VersionMismatch from error
         data = error.data or {}
-        raise Failure(str(error), data.get("reason"), data.get("fix")) from error
+        raise ClientError(str(error), data.get("reason"), data.get("fix")) from error
 
 
 def _structure(plain: object, kind: type[Result]) -> Result:
@@ -135,7 +135,7 @@ def _structure(plain: object, kind: type[Result]) -> Result:
         raise VersionMismatch from error
 
 
-class Client:
+class HostClient:
     """A connection to the host. `listener` gets each notification on the thread that reads."""
 
     def __init__(self, connection: socket.socket, listener: Callable[[object], None]) -> None:
@@ -178,12 +178,12 @@ class Client:
             raise HostLost from error
 
     def _read(self) -> None:
-        failure: Failure = HostLost()
+        failure: ClientError = HostLost()
         try:
             with self._connection.makefile("rb") as stream, suppress(OSError):
                 while body := relay.read_message(stream):
                     self._peer.receive(json.loads(body))
-        except Failure as error:
+        except ClientError as error:
             failure = error
         finally:
             # Closed first, so that a request which comes too late for the loop fails to write.
@@ -193,24 +193,24 @@ class Client:
             self._listener(Disconnected(failure))
 
     def _notified(self, method: str, params: jsonrpc.Json) -> None:
-        if kind := _NEWS.get(method):
+        if kind := _NOTIFICATIONS.get(method):
             self._listener(_structure(params, kind))
 
 
 def connect(
     project: str | None = None,
-    listener: Callable[[object], None] = lambda news: None,
+    listener: Callable[[object], None] = lambda event: None,
     *,
     start: bool = True,
     popups: bool = False,
-) -> Client:
+) -> HostClient:
     """Connect and initialize. Raises `relay.NoHost` if none runs and `start` is false."""
     try:
-        client = Client(_watched(_dial(start)).result(), listener)
+        client = HostClient(_watched(_dial(start)).result(), listener)
     except relay.NoHost:
         raise
     except relay.HostError as error:
-        raise Failure(str(error)) from error
+        raise ClientError(str(error)) from error
     folders = [Path(project)] if project else []
     greeting = client.submit(
         "initialize",
@@ -220,7 +220,7 @@ def connect(
     )
     try:
         result_of(_watched(greeting, _GREETING_SECONDS), object)
-    except Failure:
+    except ClientError:
         client.close()
         raise
     client.notify("initialized")
@@ -233,12 +233,12 @@ def request(method: str, kind: type[Result], cwd: str | None = None, /, **params
         return client.request(method, kind, **params)
 
 
-def _watched(future: Future[Result], patience: float = float("inf")) -> Future[Result]:
+def _watched(future: Future[Result], timeout: float = float("inf")) -> Future[Result]:
     """Wait for `future`, and return it. A host that answers at once is never looked at."""
     if not wait([future], _PROMPT_SECONDS).done:
         from kanna_ls.clients.watchdog import watch
 
-        watch(future, patience)
+        watch(future, timeout)
     return future
 
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import suppress
 from typing import Any, TypeVar
 
-from kanna_ls.clients.client import Client, Disconnected, HostLost, connect, result_of
+from kanna_ls.clients.client import Disconnected, HostClient, HostLost, connect, result_of
 from kanna_ls.jsonrpc import RpcError
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.chats import Entry, EntryPage
@@ -17,11 +17,11 @@ class Connection:
     """A connection whose `listener` runs on the event loop, and hears none that was closed."""
 
     def __init__(
-        self, project: str | None = None, listener: Callable[[object], None] = lambda news: None
+        self, project: str | None = None, listener: Callable[[object], None] = lambda event: None
     ) -> None:
         self._project = project
         self._listener = listener
-        self._client: Client | None = None
+        self._client: HostClient | None = None
         self._connecting = asyncio.Lock()
         self._generation = 0
 
@@ -33,9 +33,9 @@ class Connection:
         self.close()
         loop, generation = asyncio.get_running_loop(), self._generation
 
-        def hand_over(news: object) -> None:
+        def hand_over(event: object) -> None:
             with suppress(RuntimeError):  # The loop has closed, and nobody listens any more.
-                loop.call_soon_threadsafe(self._hear, generation, news)
+                loop.call_soon_threadsafe(self._handle, generation, event)
 
         self._client = await asyncio.to_thread(connect, self._project, hand_over, popups=popups)
 
@@ -71,11 +71,11 @@ class Connection:
         self._client = None
         self._generation += 1
 
-    def _hear(self, generation: int, news: object) -> None:
+    def _handle(self, generation: int, event: object) -> None:
         if generation == self._generation:
-            if isinstance(news, Disconnected):
+            if isinstance(event, Disconnected):
                 self._client = None
-            self._listener(news)
+            self._listener(event)
 
 
 class LazyConnection(Connection):

@@ -7,7 +7,7 @@ from datetime import datetime
 
 import click
 
-from kanna_ls.clients.output import harmless, short_path, table, when
+from kanna_ls.clients.output import escape_controls, short_path, table, when
 from kanna_ls.server.wire.changes import Change
 from kanna_ls.server.wire.jobs import Job, Run
 from kanna_ls.syntax.messages import duration_words, plural
@@ -44,7 +44,7 @@ def say_diff(diff: str) -> None:
 
 
 def visible(diff: str) -> str:
-    return harmless(diff.replace("\x1b", "\N{SYMBOL FOR ESCAPE}"))
+    return escape_controls(diff.replace("\x1b", "\N{SYMBOL FOR ESCAPE}"))
 
 
 def run_status(run: Run) -> str:

@@ -24,7 +24,7 @@ class Exit(IntEnum):
         raise click.exceptions.Exit(self.value)
 
 
-class Failure(Exception):
+class ClientError(Exception):
     """An error that the user reads. `reason` is the protocol's, if the host refused."""
 
     def __init__(self, message: str, reason: str | None = None, fix: str | None = None) -> None:
@@ -37,7 +37,7 @@ _COLOUR = re.compile(r"\x1b\[[0-9;]*m|\r(?=\n)")
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def harmless(text: str) -> str:
+def escape_controls(text: str) -> str:
     def picture(match: re.Match[str]) -> str:
         code = ord(match[0])
         return chr(0x2400 + code) if code < 0x20 else "\N{REPLACEMENT CHARACTER}"
@@ -46,23 +46,23 @@ def harmless(text: str) -> str:
 
 
 def say(text: str = "", *, end: str = "\n") -> None:
-    click.echo(harmless(text) + end, nl=False)
+    click.echo(escape_controls(text) + end, nl=False)
 
 
 def remark(text: str) -> None:
     """Print on standard error: for the person, and not for a program that reads the result."""
-    click.echo(harmless(text), err=True)
+    click.echo(escape_controls(text), err=True)
 
 
 def confirm(question: str) -> None:
     """Ask a question, and exit unless the answer is yes."""
     try:
-        confirmed = click.confirm(harmless(question), err=True)
+        confirmed = click.confirm(escape_controls(question), err=True)
     except click.Abort:
         if sys.stdin.isatty():
             raise
         remark("")
-        raise Failure("Nothing was changed. Add --yes where nobody can be asked.") from None
+        raise ClientError("Nothing was changed. Add --yes where nobody can be asked.") from None
     if not confirmed:
         remark("Nothing was changed.")
         Exit.FAILED.now()
@@ -70,15 +70,15 @@ def confirm(question: str) -> None:
 
 def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
     """A table with one line a row. Free text belongs in the last column, which is not padded."""
-    cells = [[" ".join(harmless(cell).split()) for cell in row] for row in (header, *rows)]
+    cells = [[" ".join(escape_controls(cell).split()) for cell in row] for row in (header, *rows)]
     widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
     return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def when(time: str) -> str:
     """A time from the protocol, on this terminal's clock."""
-    local = datetime.fromisoformat(time).astimezone()
-    return time_words(local, datetime.now(UTC), local.tzinfo or UTC)
+    offline = datetime.fromisoformat(time).astimezone()
+    return time_words(offline, datetime.now(UTC), offline.tzinfo or UTC)
 
 
 def size_words(size: int) -> str:

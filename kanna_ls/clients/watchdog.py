@@ -10,14 +10,14 @@ from typing import Any
 import psutil
 
 from kanna_ls import paths
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 
 _LOOK_SECONDS = 0.5
 # The clock that dates a process is coarser than the one that dates a file.
 _CLOCK_SLACK_SECONDS = 2
 
 
-class HostFrozen(Failure):
+class HostFrozen(ClientError):
     def __init__(self, host: psutil.Process, symptom: str) -> None:
         super().__init__(
             f"The host, pid {host.pid}, is frozen: {symptom}. No job fires. "
@@ -26,8 +26,8 @@ class HostFrozen(Failure):
         self.host = host
 
 
-def watch(future: Future[Any], patience: float) -> None:
-    """Wait for `future`. Raises `HostFrozen` if the host is suspended, or outlasts `patience`."""
+def watch(future: Future[Any], timeout: float) -> None:
+    """Wait for `future`. Raises `HostFrozen` if the host is suspended, or outlasts `timeout`."""
     waited = 0.0
     while not wait([future], _LOOK_SECONDS).done:
         waited += _LOOK_SECONDS
@@ -35,8 +35,8 @@ def watch(future: Future[Any], patience: float) -> None:
             with suppress(psutil.Error):
                 if host.status() == psutil.STATUS_STOPPED:
                     raise HostFrozen(host, "it was suspended, and does not answer")
-            if waited >= patience:
-                raise HostFrozen(host, f"it does not answer within {patience:g} seconds")
+            if waited >= timeout:
+                raise HostFrozen(host, f"it does not answer within {timeout:g} seconds")
 
 
 def has_ended(host: psutil.Process, seconds: float) -> bool:

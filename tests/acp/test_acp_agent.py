@@ -10,7 +10,7 @@ from acp import RequestError, schema
 from hypothesis import example, given, strategies
 from markdown_it import MarkdownIt
 
-from kanna_ls.clients.acp.blocks import Message, read_prompt
+from kanna_ls.clients.acp.blocks import PromptMessage, read_prompt
 from kanna_ls.clients.acp.markup import literal
 from kanna_ls.clients.acp.tool_calls import diffs
 from tests.acp.editor import acp_editor
@@ -225,7 +225,7 @@ def test_mentions_stay_in_their_sentence_and_are_attached():
         {"type": "text", "text": " with"},
         {"type": "resource", "resource": {"uri": "zed:///selection", "text": "x = 1"}},
     ]
-    assert read_prompt(schema.PromptRequest(session_id="", prompt=blocks).prompt) == Message(
+    assert read_prompt(schema.PromptRequest(session_id="", prompt=blocks).prompt) == PromptMessage(
         'compare @"/p/a b.py":3-9 with zed:///selection',
         [{"label": "zed:///selection", "text": "x = 1"}],
     )

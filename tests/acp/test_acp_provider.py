@@ -5,7 +5,7 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.agents.acp.quirks import agent_for
+from kanna_ls.agents.acp.quirks import quirks_for
 from kanna_ls.agents.interface import (
     AgentError,
     Compacted,
@@ -152,14 +152,14 @@ async def test_what_cannot_work_is_named(rig, sandbox):
     assert rig.providers.offered(sandbox.env)[3:] == ["gemini"]
     assert await rig.providers.first_ready({"PATH": str(sandbox.bin), "HOME": "/nowhere"}) is None
 
-    for launch, kind, words in [
+    for config, kind, words in [
         ({}, AgentError, "Gemini CLI exited with 2: no such flag"),
         ({"trusted": False}, AgentError, "Trust the project"),
         ({"effort": "high"}, AgentError, "has no effort"),
         ({"token": "of another agent"}, SessionLost, "another agent's"),
     ]:
         with pytest.raises(kind, match=words):
-            await rig.open("gemini", api=sandbox.anthropic, **launch)
+            await rig.open("gemini", api=sandbox.anthropic, **config)
 
 
 @pytest.mark.parametrize(
@@ -173,8 +173,8 @@ async def test_what_cannot_work_is_named(rig, sandbox):
 )
 def test_opencode_is_told_to_ask_only_where_that_lifts_no_denial(tmp_path, settings, told_to_ask):
     write(tmp_path / ".config/opencode/opencode.jsonc", settings)
-    launch = SessionConfig(
+    config = SessionConfig(
         Workspace(tmp_path, {"HOME": str(tmp_path)}), None, trusted=True, tools=()
     )
-    variables = agent_for("mine", "/bin/opencode").variables(launch)
+    variables = quirks_for("mine", "/bin/opencode").variables(config)
     assert list(json.loads(variables.get("OPENCODE_PERMISSION", "{}"))) == told_to_ask

@@ -147,7 +147,7 @@ class Rig:
         self.providers = Providers(self.config, children)
         self._talks = []
 
-    async def open(self, provider, *, token=None, recap=None, api=None, environment=None, **launch):
+    async def open(self, provider, *, token=None, recap=None, api=None, environment=None, **config):
         defaults = {
             "workspace": Workspace(self.sandbox.project, environment or self.sandbox.env),
             "model": None,
@@ -156,7 +156,7 @@ class Rig:
         }
         talk = Talk(api or self.sandbox.api(provider))
         talk.session = await self.providers.get(provider).open(
-            SessionConfig(**defaults | launch), talk, token=token, recap=recap
+            SessionConfig(**defaults | config), talk, token=token, recap=recap
         )
         self._talks.append(talk)
         return talk
@@ -184,11 +184,11 @@ class Talk:
         self.grants = []
         self.withdrawn = 0
 
-    async def say(self, prompt, permissions="ask", **extras):
+    async def say(self, prompt, permissions="ask", **options):
         self._forget()
         prompt = UserPrompt(prompt) if isinstance(prompt, str) else prompt
         return await self.session.run(
-            prompt, Permissions(permissions), NO_SKILLS, TurnOptions(**extras)
+            prompt, Permissions(permissions), NO_SKILLS, TurnOptions(**options)
         )
 
     def begin(self, turn):

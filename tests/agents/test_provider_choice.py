@@ -40,7 +40,7 @@ async def test_the_first_ready_provider_is_the_default(rig, sandbox):
 async def test_codex_is_ready_with_a_login_or_with_a_key(rig, sandbox):
     codex, config = rig.providers.get("codex"), sandbox.home / ".codex/config.toml"
     config.write_text("model = ")
-    assert f"Mend {config}" in await codex.missing(sandbox.env)
+    assert f"Fix {config}" in await codex.missing(sandbox.env)
 
     config.write_text("analytics.enabled = false\nfeatures.plugins = false")
     assert "kanna-ls login codex" in await codex.missing(sandbox.env)

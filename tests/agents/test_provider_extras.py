@@ -7,7 +7,7 @@ import sys
 import pytest
 from attrs import evolve
 
-from kanna_ls.agents.claude.tools import Plan
+from kanna_ls.agents.claude.tools import TodoList
 from kanna_ls.agents.interface import (
     AgentError,
     Excerpt,
@@ -165,7 +165,7 @@ async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
 
 
 def test_claudes_tasks_are_a_plan():
-    plan = Plan()
+    plan = TodoList()
     for key, name in (("1", "look"), ("2", "leap"), ("3", "land")):
         plan.after("TaskCreate", {}, {"task": {"id": key, "subject": name}})
     plan.after("TaskUpdate", {"taskId": "3", "status": "deleted"}, None)

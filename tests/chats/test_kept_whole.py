@@ -4,7 +4,7 @@ import pytest
 from acp.schema import ToolCallUpdate
 
 from kanna_ls.agents import display
-from kanna_ls.agents.acp.decoder import Call
+from kanna_ls.agents.acp.decoder import ToolCallState
 from kanna_ls.chats import approvals
 from kanna_ls.chats.attachments import mentioned
 from kanna_ls.chats.markdown import _inert
@@ -51,7 +51,7 @@ def test_the_export_closes_a_code_block_that_an_answer_left_open(answer, exporte
 
 def test_a_long_command_is_shown_whole_wherever_it_runs(tmp_path):
     def shell(**fields):
-        call = Call(tmp_path)
+        call = ToolCallState(tmp_path)
         call.update(ToolCallUpdate(toolCallId="1", kind="execute", **fields))
         return call.as_tool()
 

@@ -14,9 +14,9 @@ from kanna_ls.clients.answers import read_answer
 from kanna_ls.clients.chat import cards
 from kanna_ls.clients.chat.lines import ansi
 from kanna_ls.clients.chat.transcript import EntryChunk, Transcript
-from kanna_ls.clients.cli.reports import PlainText
-from kanna_ls.clients.client import Client, result_of
-from kanna_ls.clients.output import Failure, harmless
+from kanna_ls.clients.cli.reports import TextReporter
+from kanna_ls.clients.client import HostClient, result_of
+from kanna_ls.clients.output import ClientError, escape_controls
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Choice, Entry, PlanStep, QuestionItem, Tool
 
@@ -57,7 +57,7 @@ def drawn(pieces, width=40):
     ],
 )
 def test_control_characters_are_shown_and_not_obeyed(text, shown):
-    assert harmless(text) == shown
+    assert escape_controls(text) == shown
 
 
 @settings(max_examples=80)
@@ -108,7 +108,7 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
 
 
 def test_send_prints_a_command_that_is_told_after_its_tool(capsys):
-    report = PlainText(print, verbose=False)
+    report = TextReporter(print, verbose=False)
     for title, status in [("bash", "running"), ("make", "running"), ("make", "completed")]:
         report.show(entry("", "tool", tool=Tool("Shell", title, status, title, "", None, [])))
     assert capsys.readouterr().err == "* bash\n* make\n"
@@ -152,11 +152,11 @@ def test_a_plan_is_printed_once_as_its_turn_leaves_it():
 )
 def test_what_a_host_of_another_version_cannot_give_is_said_plainly(sent):
     ours, theirs = socket.socketpair()
-    with Client(ours, lambda news: None) as client, theirs:
+    with HostClient(ours, lambda news: None) as client, theirs:
         asked = client.submit("ask")
         body = json.dumps(sent).encode()
         theirs.sendall(b"Content-Length: %d\r\n\r\n%b" % (len(body), body))
-        with pytest.raises(Failure, match=r"another version.* makes way"):
+        with pytest.raises(ClientError, match=r"another version.* makes way"):
             result_of(asked, QuestionItem)
 
 
@@ -180,5 +180,5 @@ def test_an_answer_is_a_number_a_label_or_own_words(asked, typed, answer):
 
 @pytest.mark.parametrize("typed", ["", "3", "1 2", "green"])
 def test_any_other_answer_is_asked_for_again(typed):
-    with pytest.raises(Failure, match="a number from 1 to 2"):
+    with pytest.raises(ClientError, match="a number from 1 to 2"):
         read_answer(item(), typed)

@@ -30,7 +30,7 @@ EDITS = ("edit", "delete", "move")
 _OURS = re.compile(rf"(?:mcp(?:__|\.))?{OUR_SERVER}(?:__|[-_./])(\w+)")
 
 
-class Call:
+class ToolCallState:
     """A tool call, which an agent reports a few fields at a time."""
 
     def __init__(self, folder: Path) -> None:
@@ -44,7 +44,7 @@ class Call:
         self.status = "pending"
         self.arguments: dict[str, Any] = {}
         # The agent has asked for permission.
-        self.was_put_to_us = False
+        self.asked_permission = False
 
     def update(self, fields: Update) -> None:
         """Merge in new fields. What is left out stays, as does what is now told less exactly."""
@@ -135,23 +135,23 @@ class Call:
         return display.short(path, self._folder)
 
 
-class Decoder:
+class AcpDecoder:
     def __init__(
-        self, turn: TurnState, agent: str, launch: SessionConfig, skills: Sequence[Command]
+        self, turn: TurnState, agent: str, config: SessionConfig, skills: Sequence[Command]
     ):
         self._turn = turn
         self._agent = agent
-        self._folder = launch.workspace.folder
-        self._our_tools = [tool.name for tool in launch.tools]
+        self._folder = config.workspace.folder
+        self._our_tools = [tool.name for tool in config.tools]
         self._skills = skills
-        self._calls: dict[str, Call] = {}
+        self._calls: dict[str, ToolCallState] = {}
         self._items = map(f"{new_id('item')}-{{}}".format, itertools.count())
         # What the latest chunk was part of, and our name for that.
         self._speaking: tuple[object, ...] = ()
         self._item = ""
         # Why calls were refused, with nothing said since. The protocol has no field for that.
-        self.untold_reasons: list[str] = []
-        self.has_refused = False
+        self.unsent_reasons: list[str] = []
+        self.has_denied = False
 
     def feed(self, update: object) -> None:
         match update:
@@ -176,20 +176,20 @@ class Decoder:
     ) -> str | None:
         """The id of the option that answers a request for permission, if one does."""
         call = self._note(request, asking=True)
-        verdict = ApprovalAnswer(True)
+        decision = ApprovalAnswer(True)
         if not await asyncio.to_thread(self._is_harmless, call):
-            verdict = await self._approve(call)
+            decision = await self._approve(call)
         if self._turn.over or self._turn.stop.is_set():
             return None
-        if not verdict.allowed:
-            self.has_refused = True
-            if verdict.reason:
-                self.untold_reasons.append(f"{call.as_tool().title}\n{verdict.reason}")
+        if not decision.allowed:
+            self.has_denied = True
+            if decision.reason:
+                self.unsent_reasons.append(f"{call.as_tool().title}\n{decision.reason}")
         # Never `always`: the agent would remember it, also for a job, and stop asking.
-        kind = "allow_once" if verdict.allowed else "reject_once"
+        kind = "allow_once" if decision.allowed else "reject_once"
         return next((option.option_id for option in options if option.kind == kind), None)
 
-    async def _approve(self, call: Call) -> ApprovalAnswer:
+    async def _approve(self, call: ToolCallState) -> ApprovalAnswer:
         """Ask for approval until the turn is stopped: a stopping agent waits for answers."""
         approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
         stopping = asyncio.create_task(self._turn.stop.wait())
@@ -206,15 +206,15 @@ class Decoder:
             self._item = next(self._items)
         return before != self._speaking
 
-    def _note(self, fields: Update, *, asking: bool = False) -> Call:
+    def _note(self, fields: Update, *, asking: bool = False) -> ToolCallState:
         if (item := fields.tool_call_id) not in self._calls:
-            self._calls[item] = Call(self._folder)
+            self._calls[item] = ToolCallState(self._folder)
             self._speaking = ()
         call = self._calls[item]
         call.update(fields)
         if call.is_over and self._turn.stop.is_set():
             call.status = "failed"  # An agent may report a command that it cut short as completed.
-        call.was_put_to_us |= asking
+        call.asked_permission |= asking
         if not asking and fields.raw_input is not None and call.is_being_written:
             return call
         if (tool := call.as_tool()) != self._turn.running_tools.get(item):
@@ -226,14 +226,14 @@ class Decoder:
             )
         return call
 
-    def _should_have_asked(self, call: Call) -> bool:
-        if call.was_put_to_us or self._turn.permissions is Permissions.AUTO:
+    def _should_have_asked(self, call: ToolCallState) -> bool:
+        if call.asked_permission or self._turn.permissions is Permissions.AUTO:
             return False
         if call.kind in EDITS:
             return self._turn.permissions is not Permissions.EDIT
         return call.kind == "execute" and not self._only_reads(call)
 
-    def _is_harmless(self, call: Call) -> bool:
+    def _is_harmless(self, call: ToolCallState) -> bool:
         if call.kind in EDITS:
             return self._turn.permissions is Permissions.EDIT and self._edits_project(call)
         if call.kind == "read":
@@ -241,11 +241,11 @@ class Decoder:
         # Our tools guard themselves.
         return self._only_reads(call) or call.our_tool in self._our_tools
 
-    def _only_reads(self, call: Call) -> bool:
+    def _only_reads(self, call: ToolCallState) -> bool:
         in_root = call.folder == str(self._folder)
         return call.command is not None and only_reads(call.command, in_project_root=in_root)
 
-    def _edits_project(self, call: Call) -> bool:
+    def _edits_project(self, call: ToolCallState) -> bool:
         project = os.path.realpath(self._folder)
         within = (Path(os.path.relpath(os.path.realpath(path), project)) for path in call.paths)
         is_settings = any(part.lower() in _SETTINGS for path in within for part in path.parts)
@@ -256,7 +256,7 @@ class Decoder:
         real = Path(os.path.realpath(path))
         return any(real.is_relative_to(os.path.realpath(folder)) for folder in folders)
 
-    async def _grant(self, call: Call) -> Grant | None:
+    async def _grant(self, call: ToolCallState) -> Grant | None:
         if call.command and call.folder == str(self._folder):
             return Grant("command", call.command)
         if call.kind in EDITS and await asyncio.to_thread(self._edits_project, call):

@@ -12,7 +12,7 @@ from attrs import evolve
 from pydantic import ValidationError
 
 from kanna_ls import __version__
-from kanna_ls.agents.acp.quirks import Agent
+from kanna_ls.agents.acp.quirks import Quirks
 from kanna_ls.agents.endpoint import shell_line
 from kanna_ls.agents.interface import AgentError, Model, SessionConfig, SessionLost
 from kanna_ls.agents.process import REPLY_SECONDS, AgentProcess
@@ -56,10 +56,10 @@ class AcpProcess(AgentProcess):
     """A running ACP agent. `client` has the methods of `acp.Client` that the agent may call."""
 
     def __init__(
-        self, agent: Agent, settings: ProviderSettings, processes: ProcessRunner, client: object
+        self, quirks: Quirks, settings: ProviderSettings, processes: ProcessRunner, client: object
     ) -> None:
-        super().__init__(agent.name, processes)
-        self.agent = agent
+        super().__init__(quirks.name, processes)
+        self.quirks = quirks
         self.capabilities = schema.AgentCapabilities()
         self._settings = settings
         self._how_to_log_in = ""
@@ -69,11 +69,11 @@ class AcpProcess(AgentProcess):
         )
 
     async def initialize(
-        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+        self, words: Sequence[str], config: SessionConfig, tools_url: str | None
     ) -> None:
         """Start the agent and greet it. The caller closes the process, also when this fails."""
-        program = await asyncio.to_thread(self._program, words, launch, tools_url)
-        await self.start(program, launch.workspace)
+        program = await asyncio.to_thread(self._program, words, config, tools_url)
+        await self.start(program, config.workspace)
         # With no `fs` and no `terminal`: we would do that work outside the sandbox.
         about = schema.Implementation(name="kanna-ls", version=__version__)
         greeting = await self.call("initialize", self.connection.initialize(1, client_info=about))
@@ -83,8 +83,8 @@ class AcpProcess(AgentProcess):
         self.capabilities = greeting.agent_capabilities or self.capabilities
         ways = (each.description or each.name for each in greeting.auth_methods or ())
         self._how_to_log_in = next(ways, "Log in with its own command")
-        if self.agent.login is not None:
-            login = shell_line([self._settings.command[0], *self.agent.login])
+        if self.quirks.login is not None:
+            login = shell_line([self._settings.command[0], *self.quirks.login])
             self._how_to_log_in = f"Log in with `{login}`, or set its API key"
 
     async def call(
@@ -164,20 +164,20 @@ class AcpProcess(AgentProcess):
             await self.call("session/set_config_option", request)
 
     def _program(
-        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+        self, words: Sequence[str], config: SessionConfig, tools_url: str | None
     ) -> Program:
-        environment = launch.workspace.environment
+        environment = config.workspace.environment
         # The user's proxy cannot reach our tools.
         direct = environment.get("no_proxy") or environment.get("NO_PROXY")
         direct = ",".join(filter(None, [direct, "127.0.0.1"]))
-        variables = {"no_proxy": direct, "NO_PROXY": direct, **self.agent.variables(launch)}
-        return Program(words, variables, self._needs(words, launch, tools_url))
+        variables = {"no_proxy": direct, "NO_PROXY": direct, **self.quirks.variables(config)}
+        return Program(words, variables, self._sandbox_access(words, config, tools_url))
 
-    def _needs(
-        self, words: Sequence[str], launch: SessionConfig, tools_url: str | None
+    def _sandbox_access(
+        self, words: Sequence[str], config: SessionConfig, tools_url: str | None
     ) -> SandboxAccess:
-        environment = launch.workspace.environment
-        own = self.agent.needs(environment)
+        environment = config.workspace.environment
+        own = self.quirks.sandbox_access(environment)
         homes = (claude_folder(environment), codex_folder(environment))
         skills = (each / "skills" for each in (*homes, home_folder(environment) / ".agents"))
         scripts = (Path(word) for word in words[1:] if os.path.isabs(word) and os.path.isfile(word))
@@ -187,7 +187,7 @@ class AcpProcess(AgentProcess):
             variables=(*own.variables, *filter(None, [self._settings.key_env])),
             urls=(*own.urls, *filter(None, [self._settings.base_url, tools_url])),
             barred=_RENEWING_LOGINS,
-            read_only=launch.read_only,
+            read_only=config.read_only,
         )
 
 

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.agents.acp.quirks import agent_for
+from kanna_ls.agents.acp.quirks import quirks_for
 from kanna_ls.agents.acp.resume_token import ResumeToken
 from kanna_ls.agents.endpoint import Endpoint, shell_line
 from kanna_ls.agents.interface import (
@@ -32,12 +32,12 @@ from kanna_ls.processes import ProcessRunner
 class AcpProvider(BaseProvider):
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         super().__init__(name, settings, processes)
-        self._agent = agent_for(name, settings.command[0] if settings.command else "")
+        self._quirks = quirks_for(name, settings.command[0] if settings.command else "")
         self.capabilities = Capabilities(
-            self._agent.name,
+            self._quirks.name,
             steers=False,
             enforces_read=False,
-            tells_errors=self._agent.tells_errors,
+            tells_errors=self._quirks.tells_errors,
         )
 
     def _default_program(self, environment: Environment) -> str:
@@ -52,50 +52,50 @@ class AcpProvider(BaseProvider):
         await _import_acp()
         from kanna_ls.agents.acp.process import AcpProcess, models_in
 
-        server = AcpProcess(self._agent, self._settings, self._processes, None)
+        process = AcpProcess(self._quirks, self._settings, self._processes, None)
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-            workspace = Workspace(Path(folder), {**environment, **self._agent.saving_nothing})
-            launch = SessionConfig(workspace, None, trusted=True, tools=())
+            workspace = Workspace(Path(folder), {**environment, **self._quirks.saving_nothing})
+            config = SessionConfig(workspace, None, trusted=True, tools=())
             try:
-                await server.initialize(words, launch, None)
-                offered = await server.new_session(launch.workspace.folder, ())
+                await process.initialize(words, config, None)
+                offered = await process.new_session(config.workspace.folder, ())
             finally:
-                await server.close()
+                await process.close()
         return with_configured(models_in(offered), self._settings)
 
     def login_command(self, environment: Environment) -> list[str]:
-        if self._agent.login is None:
-            raise AgentError(f"Log in to {self._agent.name} with its own command.")
-        return [self.program(environment)[0], *self._agent.login]
+        if self._quirks.login is None:
+            raise AgentError(f"Log in to {self._quirks.name} with its own command.")
+        return [self.program(environment)[0], *self._quirks.login]
 
-    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
 
-        words = await asyncio.to_thread(self._require_ready, launch.workspace.environment)
+        words = await asyncio.to_thread(self._require_ready, config.workspace.environment)
         await _import_acp()
         from kanna_ls.agents.acp.session import AcpSession
 
-        return AcpSession(self._agent, self._settings, words, launch, self._processes, listener)
+        return AcpSession(self._quirks, self._settings, words, config, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        if not (self._agent.resume and (session := _read(token).session)):
+        if not (self._quirks.resume and (session := _read(token).session)):
             return None
-        words = [self._settings.command[0], *self._agent.resume, session]
+        words = [self._settings.command[0], *self._quirks.resume, session]
         return f"cd {shlex.quote(str(folder))} && {shell_line(words)}"
 
     def session_folders(self, environment: Environment) -> list[Path]:
-        return self._agent.session_folders(environment)
+        return self._quirks.session_folders(environment)
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        if (delete := self._agent.delete) is None:
+        if (delete := self._quirks.delete) is None:
             return
         program = (await asyncio.to_thread(self.program, workspace.environment))[0]
-        launch = SessionConfig(workspace, None, trusted=False, tools=())
-        variables = await asyncio.to_thread(self._agent.variables, launch)
-        needs = await asyncio.to_thread(self._agent.needs, workspace.environment)
+        config = SessionConfig(workspace, None, trusted=False, tools=())
+        variables = await asyncio.to_thread(self._quirks.variables, config)
+        access = await asyncio.to_thread(self._quirks.sandbox_access, workspace.environment)
         for session in dict.fromkeys(each for token in tokens for each in _read(token).sessions):
-            deleting = Program([program, *delete, session], variables, evolve(needs, urls=()))
-            await delete_sessions(self._agent.name, deleting, workspace, self._processes)
+            deleting = Program([program, *delete, session], variables, evolve(access, urls=()))
+            await delete_sessions(self._quirks.name, deleting, workspace, self._processes)
 
     def _require_ready(self, environment: Environment) -> list[str]:
         """The agent's command line. Whether it is logged in shows only once it has started."""

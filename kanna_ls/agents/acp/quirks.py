@@ -22,7 +22,7 @@ COMMANDS = {
 }
 
 
-class Agent:
+class Quirks:
     """The defaults, for an agent that we know nothing about."""
 
     # Its API's errors fail the prompt, and do not come as the text of an answer.
@@ -39,8 +39,8 @@ class Agent:
     def __init__(self, name: str) -> None:
         self.name = name
 
-    def variables(self, launch: SessionConfig) -> dict[str, str]:
-        if not launch.trusted:
+    def variables(self, config: SessionConfig) -> dict[str, str]:
+        if not config.trusted:
             raise AgentError(
                 f"kanna-ls cannot keep {self.name} from loading this project's own agent settings. "
                 "Trust the project, or use another provider.",
@@ -48,14 +48,14 @@ class Agent:
             )
         return {}
 
-    def needs(self, environment: Environment) -> SandboxAccess:
+    def sandbox_access(self, environment: Environment) -> SandboxAccess:
         return SandboxAccess(state=(home_folder(environment),))  # Its sessions may be anywhere.
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return []
 
 
-class OpenCode(Agent):
+class OpenCode(Quirks):
     tells_errors = True
     login = ("auth", "login")
     resume = ("--session",)
@@ -73,15 +73,15 @@ class OpenCode(Agent):
         "opencode": ("OPENCODE_API_KEY", "https://opencode.ai"),
     }
 
-    def variables(self, launch: SessionConfig) -> dict[str, str]:
+    def variables(self, config: SessionConfig) -> dict[str, str]:
         """The variables that make it ask before it acts, which by default it never does.
 
         That setting would replace the user's rules for the same tool, those that deny included.
         So it is left out for a tool that their settings mention.
         """
-        environment = launch.workspace.environment
-        variables = {} if launch.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
-        folders = project_folders(launch.workspace.folder, environment) if launch.trusted else []
+        environment = config.workspace.environment
+        variables = {} if config.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
+        folders = project_folders(config.workspace.folder, environment) if config.trusted else []
         settings = self._settings(environment) + _text_of(
             *(
                 folder / within / name
@@ -96,7 +96,7 @@ class OpenCode(Agent):
         tools = (tool for tool in ("bash", "edit", "webfetch") if f'"{tool}"' not in settings)
         return variables | {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(tools, "ask"))}
 
-    def needs(self, environment: Environment) -> SandboxAccess:
+    def sandbox_access(self, environment: Environment) -> SandboxAccess:
         config, data = _xdg(environment, "CONFIG", ".config"), self._data(environment)
         logins = _text_of(data / "auth.json")
         services = [
@@ -137,34 +137,34 @@ class OpenCode(Agent):
         return environment.get("OPENCODE_CONFIG_CONTENT", "") + _text_of(*files)
 
 
-class Copilot(Agent):
+class Copilot(Quirks):
     counts_running_total = True
     login = ("login",)
 
-    def needs(self, environment: Environment) -> SandboxAccess:
+    def sandbox_access(self, environment: Environment) -> SandboxAccess:
         folder = Path(environment.get("COPILOT_HOME") or home_folder(environment) / ".copilot")
-        needs = _in_one_folder(folder, "config.json", "settings.json", "mcp-config.json")
+        access = _in_one_folder(folder, "config.json", "settings.json", "mcp-config.json")
         own = _urls_in(environment, "COPILOT_PROVIDER_BASE_URL")
         return evolve(
-            needs, variables=("COPILOT_*",), urls=own or ("https://api.githubcopilot.com",)
+            access, variables=("COPILOT_*",), urls=own or ("https://api.githubcopilot.com",)
         )
 
 
-class Gemini(Agent):
+class Gemini(Quirks):
     # It asks how to sign in when it starts with no arguments.
     login = ()
 
-    def needs(self, environment: Environment) -> SandboxAccess:
-        needs = _in_one_folder(home_folder(environment) / ".gemini", "settings.json", "GEMINI.md")
+    def sandbox_access(self, environment: Environment) -> SandboxAccess:
+        access = _in_one_folder(home_folder(environment) / ".gemini", "settings.json", "GEMINI.md")
         own = _urls_in(environment, "GOOGLE_GEMINI_BASE_URL")
         return evolve(
-            needs,
+            access,
             variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
             urls=own or ("https://generativelanguage.googleapis.com",),
         )
 
 
-def agent_for(provider: str, program: str) -> Agent:
+def quirks_for(provider: str, program: str) -> Quirks:
     match Path(program).stem:
         case "opencode":
             return OpenCode("OpenCode")
@@ -172,7 +172,7 @@ def agent_for(provider: str, program: str) -> Agent:
             return Copilot("Copilot CLI")
         case "gemini":
             return Gemini("Gemini CLI")
-    return Agent(provider)
+    return Quirks(provider)
 
 
 def _in_one_folder(folder: Path, *settings: str) -> SandboxAccess:

@@ -7,9 +7,9 @@ from acp import schema
 from attrs import evolve
 
 from kanna_ls.agents import failures
-from kanna_ls.agents.acp.decoder import Decoder
+from kanna_ls.agents.acp.decoder import AcpDecoder
 from kanna_ls.agents.acp.process import AcpProcess
-from kanna_ls.agents.acp.quirks import Agent
+from kanna_ls.agents.acp.quirks import Quirks
 from kanna_ls.agents.acp.resume_token import ResumeToken
 from kanna_ls.agents.acp.tool_server import ToolServer
 from kanna_ls.agents.interface import (
@@ -52,42 +52,42 @@ _CUT_SHORT = {
 class AcpSession(BaseSession):
     def __init__(
         self,
-        agent: Agent,
+        quirks: Quirks,
         settings: ProviderSettings,
         words: Sequence[str],
-        launch: SessionConfig,
+        config: SessionConfig,
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(launch, listener)
+        super().__init__(config, listener)
         self._words = words
-        self._server = AcpProcess(agent, settings, processes, self)
-        self._tools = ToolServer(launch.tools, lambda *call: self._turn.call_tool(*call))
+        self._process = AcpProcess(quirks, settings, processes, self)
+        self._tools = ToolServer(config.tools, lambda *call: self._turn.call_tool(*call))
         self._servers: list[McpServer] = []
         self._lacks_servers: list[str] = []
         self._session = ""
-        self._bookmark = ResumeToken()
+        self._resume = ResumeToken()
         self._window: int | None = None
         # The prompt that is under way.
-        self._prompting: tuple[TurnState, Decoder] | None = None
+        self._prompting: tuple[TurnState, AcpDecoder] | None = None
 
     async def start(self, token: str | None, recap: str | None) -> None:
-        bookmark = (
+        resume = (
             ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
         )
-        ours = [await self._tools.start()] if self._launch.tools else []
-        await self._server.initialize(self._words, self._launch, ours[0].url if ours else None)
-        mcp = self._server.capabilities.mcp_capabilities
-        for each in (*ours, *self._launch.mcp_servers):
+        ours = [await self._tools.start()] if self._config.tools else []
+        await self._process.initialize(self._words, self._config, ours[0].url if ours else None)
+        mcp = self._process.capabilities.mcp_capabilities
+        for each in (*ours, *self._config.mcp_servers):
             if each.url and not (mcp and mcp.http):
                 self._lacks_servers.append(each.name)
             else:
                 self._servers.append(each)
-        await self._enter(bookmark)
+        await self._enter(resume)
 
     @property
     def alive(self) -> bool:
-        return self._server.alive
+        return self._process.alive
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""
@@ -98,8 +98,8 @@ class AcpSession(BaseSession):
         if isinstance(update, schema.UsageUpdate):
             self._window = update.size
             if update.cost and update.cost.currency == "USD":
-                more = _increase(self._bookmark.cost, update.cost.amount)
-                self._bookmark = evolve(self._bookmark, cost=update.cost.amount)
+                more = _increase(self._resume.cost, update.cost.amount)
+                self._resume = evolve(self._resume, cost=update.cost.amount)
                 turn.spend(turn.usage + Usage(cost=more))
 
     async def request_permission(
@@ -116,28 +116,28 @@ class AcpSession(BaseSession):
 
     async def interrupt_turn(self) -> None:
         if self._prompting:
-            await self._server.connection.cancel(self._session)
+            await self._process.connection.cancel(self._session)
 
     async def stop_commands(self) -> None:
         pass  # No turn waits for any.
 
     async def kill(self) -> None:
-        await self._server.kill()
+        await self._process.kill()
 
-    async def _enter(self, bookmark: ResumeToken) -> None:
-        folder, session = self._launch.workspace.folder, bookmark.session
+    async def _enter(self, resume: ResumeToken) -> None:
+        folder, session = self._config.workspace.folder, resume.session
         if session:
-            offered = await self._server.resume(session, folder, self._servers)
+            offered = await self._process.resume(session, folder, self._servers)
         else:
-            offered = made = await self._server.new_session(folder, self._servers)
+            offered = made = await self._process.new_session(folder, self._servers)
             session = made.session_id
-        await self._server.configure(session, offered, self._launch.model)
-        self._session, self._bookmark = session, bookmark
+        await self._process.configure(session, offered, self._config.model)
+        self._session, self._resume = session, resume
 
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
-        name = self._server.name
+        name = self._process.name
         if turn.permissions is Permissions.READ and not (
-            self._launch.workspace.sandbox and self._launch.read_only
+            self._config.workspace.sandbox and self._config.read_only
         ):
             raise AgentError(
                 f"{name} decides for itself what it asks about, so only a sandbox can hold it to "
@@ -151,28 +151,28 @@ class AcpSession(BaseSession):
         blocks = await self._blocks(turn, prompt)
         roster = roster_text(skills.roster)
         digest = hashlib.sha256(roster.encode()).hexdigest()[:16] if roster else ""
-        if digest != self._bookmark.roster:
+        if digest != self._resume.roster:
             blocks.insert(0, _text(f"{roster or 'The skills listed earlier are gone.'}\n\n"))
         invoked = [prompt.command] if isinstance(prompt, Invocation) else []
         # It may use a tool without asking, so the prompt itself must wait.
         if not await turn.may_begin_tool():
             turn.cancel()
             return
-        self._bookmark = evolve(self._bookmark, roster=digest)
+        self._resume = evolve(self._resume, roster=digest)
         try:
             await self._converse(turn, blocks, [*skills.roster, *invoked])
         finally:
             if turn.waits_for_commands:
                 # Only so can a run be sure to leave nothing running.
-                await self._server.close()
+                await self._process.close()
 
     async def _blocks(self, turn: TurnState, prompt: Prompt | Continue) -> list[Block]:
         if isinstance(prompt, Invocation):
             text = await expanded(prompt, turn)
         else:
             text = CARRY_ON if isinstance(prompt, Continue) else prompt.text
-        blocks = [_text(f"{turn.extras.briefing}\n\n")] if turn.extras.briefing else []
-        blocks += map(self._attached, turn.extras.attachments)
+        blocks = [_text(f"{turn.options.briefing}\n\n")] if turn.options.briefing else []
+        blocks += map(self._attached, turn.options.attachments)
         if text.lstrip().startswith("/"):
             # The agent would take it for one of its own commands.
             blocks.insert(0, _text("The message is:\n"))
@@ -181,61 +181,61 @@ class AcpSession(BaseSession):
     def _attached(self, attachment: Attachment) -> Block:
         if isinstance(attachment, Excerpt):
             return _text(excerpt_text(attachment))
-        takes = self._server.capabilities.prompt_capabilities
+        takes = self._process.capabilities.prompt_capabilities
         if not (takes and takes.image):
-            raise AgentError(f"{self._server.name} takes no images.", FailureKind.REFUSED)
+            raise AgentError(f"{self._process.name} takes no images.", FailureKind.REFUSED)
         return schema.ImageContentBlock(mime_type=attachment.media_type, data=attachment.base64)
 
     async def _converse(self, turn: TurnState, blocks: list[Block], skills: list[Command]) -> None:
-        if past := self._bookmark.past:
+        if past := self._resume.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
-        self._save(evolve(self._bookmark, session=self._session))
-        decoder = Decoder(turn, self._server.name, self._launch, skills)
+        self._save(evolve(self._resume, session=self._session))
+        decoder = AcpDecoder(turn, self._process.name, self._config, skills)
         self._prompting = turn, decoder
         watching = self._tasks.start(turn.wait_until_done(self))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
                 reason = await self._prompt(turn, blocks)
-                if turn.stop.is_set() or not decoder.untold_reasons:
+                if turn.stop.is_set() or not decoder.unsent_reasons:
                     break
-                refusals = "\n\n".join(decoder.untold_reasons)
-                blocks = [_text(f"These calls were not allowed. Go on without them.\n\n{refusals}")]
-                decoder.untold_reasons.clear()
+                denials = "\n\n".join(decoder.unsent_reasons)
+                blocks = [_text(f"These calls were not allowed. Go on without them.\n\n{denials}")]
+                decoder.unsent_reasons.clear()
         finally:
             self._prompting = None
             watching.cancel()
-            self._save(self._bookmark)
+            self._save(self._resume)
         if turn.stop.is_set():
             turn.cancel()
         # Some agents end a turn as cancelled when a call is refused.
-        elif reason == "end_turn" or (reason == "cancelled" and decoder.has_refused):
+        elif reason == "end_turn" or (reason == "cancelled" and decoder.has_denied):
             turn.complete()
         else:
             cause = _CUT_SHORT.get(reason, f"ended its turn as `{reason}`")
-            turn.fail(failures.refused(f"{self._server.name} {cause}."))
+            turn.fail(failures.refused(f"{self._process.name} {cause}."))
 
     async def _prompt(self, turn: TurnState, blocks: list[Block]) -> str:
-        request = self._server.connection.prompt(self._session, [*blocks])
-        result = await self._server.call("session/prompt", request, seconds=None)
+        request = self._process.connection.prompt(self._session, [*blocks])
+        result = await self._process.call("session/prompt", request, seconds=None)
         # Only now is it certain that the agent has kept it.
-        self._bookmark = evolve(self._bookmark, past="")
+        self._resume = evolve(self._resume, past="")
         if usage := result.usage:
             cached = (usage.cached_read_tokens or 0) + (usage.cached_write_tokens or 0)
             read, written = usage.input_tokens + cached, usage.output_tokens
-            if self._server.agent.counts_running_total:
-                before = self._bookmark
-                self._bookmark = evolve(before, input_tokens=read, output_tokens=written)
+            if self._process.quirks.counts_running_total:
+                before = self._resume
+                self._resume = evolve(before, input_tokens=read, output_tokens=written)
                 read = int(_increase(before.input_tokens, read))
                 written = int(_increase(before.output_tokens, written))
             turn.spend(turn.usage + Usage(read, written))
         return result.stop_reason
 
-    def _save(self, bookmark: ResumeToken) -> None:
-        self._bookmark = bookmark
-        self._listener.emit(SessionSaved(bookmark.token))
+    def _save(self, resume: ResumeToken) -> None:
+        self._resume = resume
+        self._listener.emit(SessionSaved(resume.token))
 
     async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
-        if not (self._bookmark.session or self._bookmark.past):
+        if not (self._resume.session or self._resume.past):
             raise nothing_to_compact()
         await self._summarise(turn, focus)
 
@@ -244,12 +244,12 @@ class AcpSession(BaseSession):
         await self._converse(turn, [_text(request)], [])
 
     async def _start_over(self, past: str) -> None:
-        await self._enter(ResumeToken(past=past, earlier=self._bookmark.sessions))
-        self._save(self._bookmark)
+        await self._enter(ResumeToken(past=past, earlier=self._resume.sessions))
+        self._save(self._resume)
         self._estimate_context(past, self._window)
 
     async def _end_agent(self) -> None:
-        await self._server.close()
+        await self._process.close()
         await self._tools.close()
 
 

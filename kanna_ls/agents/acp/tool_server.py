@@ -34,7 +34,7 @@ class ToolServer:
 
     async def start(self) -> McpServer:
         def accept(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
-            self._tasks.start(self._attend(reader, writer))
+            self._tasks.start(self._serve(reader, writer))
 
         self._server = await asyncio.start_server(accept, "127.0.0.1", 0)
         url = f"http://127.0.0.1:{self._server.sockets[0].getsockname()[1]}/mcp"
@@ -45,7 +45,7 @@ class ToolServer:
             self._server.close()
         await self._tasks.cancel()
 
-    async def _attend(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
+    async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         http = h11.Connection(h11.SERVER)
         with closing(writer), suppress(OSError, h11.ProtocolError):  # The client has left.
             status, reply = await self._respond(http, reader)

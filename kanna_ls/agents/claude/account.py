@@ -168,7 +168,9 @@ def _server_variables(
     }
 
 
-def needs(environment: Environment, endpoint: Endpoint, *, read_only: bool) -> SandboxAccess:
+def sandbox_access(
+    environment: Environment, endpoint: Endpoint, *, read_only: bool
+) -> SandboxAccess:
     """What the CLI may reach from a sandbox. That leaves out the file of the login."""
     folder = claude_folder(environment)
     address = endpoint.base_url or environment.get("ANTHROPIC_BASE_URL")

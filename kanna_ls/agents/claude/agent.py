@@ -9,9 +9,9 @@ from uuid import uuid4
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
 from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments
-from kanna_ls.agents.claude.decoder import Decoder
+from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionSaved
-from kanna_ls.agents.process import Refused
+from kanna_ls.agents.process import RequestFailed
 from kanna_ls.agents.turn_state import NullListener, TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Permissions
@@ -40,9 +40,9 @@ def text_block(text: str) -> Json:
     return {"type": "text", "text": text}
 
 
-class Agent:
+class ClaudeAgent:
     def __init__(
-        self, launch: SessionConfig, decoder: Decoder, processes: ProcessRunner, model: str
+        self, config: SessionConfig, decoder: ClaudeDecoder, processes: ProcessRunner, model: str
     ) -> None:
         """`model` is the one that the chat had chosen when the session was last used."""
         self.cli = Cli(processes, self._answer)
@@ -53,21 +53,21 @@ class Agent:
         self.adopt: Callable[[], Awaitable[TurnState]] | None = None
         self.file_commands: set[str] = set()
         self.own_commands: set[str] = set()
-        self._launch = launch
+        self._config = config
         self._last_model = model
-        self._guard = ApprovalHandler(launch)
+        self._approvals = ApprovalHandler(config)
         self._shell_lines: Json = _AS_THE_USER_SAYS
         self._tasks = Tasks()
 
-    async def start(self, recipe: CliArguments) -> None:
+    async def start(self, arguments: CliArguments) -> None:
         if resumed := self.decoder.session_id:
-            recipe = recipe.with_flags(f"--resume={resumed}")
+            arguments = arguments.with_flags(f"--resume={resumed}")
         try:
-            await self.cli.start(recipe.program, recipe.workspace)
+            await self.cli.start(arguments.program, arguments.workspace)
             self._tasks.start(self._read())
             commands = (await self.cli.initialize()).get("commands", [])
             if resumed:
-                self.decoder.meter.session_cost = await self._session_cost() or 0
+                self.decoder.tracker.session_cost = await self._session_cost() or 0
         except BaseException:
             await self.cli.kill()
             await self.close()
@@ -78,13 +78,13 @@ class Agent:
     @property
     def token(self) -> str:
         """The session's id, and the model if the chat chose one."""
-        return f"{self.decoder.session_id} {self._launch.model or ''}".rstrip()
+        return f"{self.decoder.session_id} {self._config.model or ''}".rstrip()
 
     async def restore_model(self) -> None:
         """Go back to the default model if the chat has, since a resumed session keeps its own."""
-        if self._last_model and not self._launch.model:
+        if self._last_model and not self._config.model:
             settings = (await self.cli.call("get_settings"))["effective"]
-            variables = {**self._launch.workspace.environment, **settings.get("env", {})}
+            variables = {**self._config.workspace.environment, **settings.get("env", {})}
             model = variables.get("ANTHROPIC_MODEL") or settings.get("model")
             await self.cli.call("set_model", model=model)
         self._last_model = ""
@@ -157,7 +157,7 @@ class Agent:
     async def stop_tasks(self, task_ids: Iterable[str]) -> None:
         """Stop background tasks, which an interrupt spares, so that no turn follows their end."""
         for task_id in task_ids:
-            with suppress(Refused):  # It has just ended.
+            with suppress(RequestFailed):  # It has just ended.
                 await self.cli.call("stop_task", task_id=task_id)
 
     async def kill(self) -> None:
@@ -170,17 +170,17 @@ class Agent:
                 await self._price(turn)
                 if await turn.may_begin_tool():
                     await self.apply_level(turn.permissions)  # It may have been lowered.
-        return await self._guard.answer(turn, request)
+        return await self._approvals.answer(turn, request)
 
     async def _price(self, turn: TurnState) -> None:
         """Update the turn's cost. It goes on only through tool calls, so this precedes each."""
-        meter = self.decoder.meter
-        if meter.has_list_prices and (cost := await self._session_cost()) is not None:
-            meter.price(cost, turn)
+        tracker = self.decoder.tracker
+        if tracker.has_list_prices and (cost := await self._session_cost()) is not None:
+            tracker.price(cost, turn)
 
     async def _session_cost(self) -> float | None:
         # As a number it comes only with a result, or from a request that goes to the network.
-        with suppress(Refused):
+        with suppress(RequestFailed):
             if found := _DOLLARS.search((await self.cli.call("get_session_cost"))["text"]):
                 return float(found[1])
         return None
@@ -198,9 +198,9 @@ class Agent:
                     self.turn.emit(SessionSaved(self.token))
         except Exception as error:
             log.exception("Could not decode the output of %s", NAME)
-            self.cli.fate = f"kanna-ls could not follow {NAME}: {error!r}. See its log."
+            self.cli.exit_reason = f"kanna-ls could not follow {NAME}: {error!r}. See its log."
             await self.cli.kill()
-        self.turn.fail(failures.crashed(self.cli.fate or f"{NAME} has ended."))
+        self.turn.fail(failures.crashed(self.cli.exit_reason or f"{NAME} has ended."))
 
     async def close(self) -> None:
         self.adopt = None

@@ -22,10 +22,10 @@ _CHANGE_NOTHING = {
 
 
 class ApprovalHandler:
-    def __init__(self, launch: SessionConfig) -> None:
-        self._folder = launch.workspace.folder
-        self._specs = launch.tools
-        self._ours = {tools.OURS + spec.name for spec in launch.tools}
+    def __init__(self, config: SessionConfig) -> None:
+        self._folder = config.workspace.folder
+        self._specs = config.tools
+        self._ours = {tools.OURS + spec.name for spec in config.tools}
 
     async def answer(self, turn: TurnState, request: Json) -> Json | None:
         match request:
@@ -34,10 +34,10 @@ class ApprovalHandler:
             case {"subtype": "can_use_tool", "tool_name": "AskUserQuestion", "input": arguments}:
                 return await _ask(turn, arguments)
             case {"subtype": "can_use_tool", "input": arguments}:
-                verdict = await self._approve(turn, request)
-                if verdict.allowed:
+                decision = await self._approve(turn, request)
+                if decision.allowed:
                     return {"behavior": "allow", "updatedInput": arguments}
-                return {"behavior": "deny", "message": verdict.reason or "The user said no."}
+                return {"behavior": "deny", "message": decision.reason or "The user said no."}
             case {"subtype": "mcp_message", "message": {"id": _} as message}:
                 return {"mcp_response": await serve_tools(message, self._specs, turn.call_tool)}
             case {"subtype": "mcp_message"}:  # The CLI waits for an answer to a notification too.

@@ -20,7 +20,7 @@ class _Task:
     detached: bool = False
 
 
-class Background:
+class ClaudeBackground:
     def __init__(self) -> None:
         # The type of each task that runs in the background, by its id.
         self.running: dict[str, str] = {}

@@ -55,17 +55,17 @@ class CliArguments:
         return evolve(self, program=evolve(self.program, words=(*self.program.words, *flags)))
 
 
-def flags_for(launch: SessionConfig) -> tuple[list[str], dict[str, str]]:
+def flags_for(config: SessionConfig) -> tuple[list[str], dict[str, str]]:
     """The CLI's arguments, and the variables that they refer to."""
-    flags = [*_FLAGS, f"--setting-sources={'user,project,local' if launch.trusted else 'user'}"]
-    flags += [f"--model={launch.model}"] if launch.model else []
-    flags += [f"--effort={launch.effort}"] if launch.effort else []
-    if launch.workspace.sandbox:
+    flags = [*_FLAGS, f"--setting-sources={'user,project,local' if config.trusted else 'user'}"]
+    flags += [f"--model={config.model}"] if config.model else []
+    flags += [f"--effort={config.effort}"] if config.effort else []
+    if config.workspace.sandbox:
         # The user's own sandbox cannot start inside ours.
         flags.append('--settings={"sandbox": {"enabled": false}}')
     variables: dict[str, str] = {}
-    servers = {each.name: _server(each, variables) for each in launch.mcp_servers}
-    if launch.tools:
+    servers = {each.name: _server(each, variables) for each in config.mcp_servers}
+    if config.tools:
         # Without `alwaysLoad` the model would have to search for them.
         servers[OUR_SERVER] = {"type": "sdk", "name": OUR_SERVER, "alwaysLoad": True}
     flags += [f"--mcp-config={json.dumps({'mcpServers': servers})}"] if servers else []
@@ -120,7 +120,7 @@ class Cli(RpcProcess):
         while (frame := await self._frames.get()) is not None:
             match frame:
                 case {"type": "control_request", "request_id": key, "request": request}:
-                    if not self.fate:
+                    if not self.exit_reason:
                         self._serve({"id": key, "method": request["subtype"], "params": request})
                 case {"type": "control_cancel_request", "request_id": key}:
                     self._withdraw(key)
@@ -156,8 +156,8 @@ class Cli(RpcProcess):
         # An older CLI gives the reason only here.
         self._session_missing |= line.startswith("No conversation found")
 
-    def _lost(self, fate: str) -> None:
-        super()._lost(fate)
+    def _lost(self, exit_reason: str) -> None:
+        super()._lost(exit_reason)
         self._frames.put_nowait(None)
 
 

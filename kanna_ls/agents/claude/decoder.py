@@ -7,8 +7,8 @@ from attrs import evolve
 
 from kanna_ls.agents import display, failures
 from kanna_ls.agents.claude import tools
-from kanna_ls.agents.claude.background import Background
-from kanna_ls.agents.claude.tools import PLAN_TOOLS, Plan
+from kanna_ls.agents.claude.background import ClaudeBackground
+from kanna_ls.agents.claude.tools import PLAN_TOOLS, TodoList
 from kanna_ls.agents.claude.usage import UsageTracker
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import Compacted, Notice, Planned
@@ -23,25 +23,25 @@ _SUMMARY = re.compile(r"^Summary:\n(.*?)(?:\n\nIf you need specific details|\Z)"
 _SPENDING_CAP = re.compile(r"specified (workspace )?API usage limits|Key limit exceeded")
 
 
-class Decoder:
+class ClaudeDecoder:
     def __init__(
-        self, folder: Path, endpoint: Endpoint, allowance: QuotaWarner, session_id: str | None
+        self, folder: Path, endpoint: Endpoint, quota: QuotaWarner, session_id: str | None
     ) -> None:
         self.session_id = session_id
         self.model = ""
-        self.meter = UsageTracker(at_anthropic=endpoint.base_url is None)
-        self.background = Background()
+        self.tracker = UsageTracker(at_anthropic=endpoint.base_url is None)
+        self.background = ClaudeBackground()
         self._folder = folder
         self._endpoint = endpoint
-        self._allowance = allowance
-        self._plan = Plan()
+        self._quota = quota
+        self._plan = TodoList()
         self._message_id = ""
         self._streamed_id = ""
         self._boundary: Json | None = None
         self.begin(TurnState.none())
 
     def begin(self, turn: TurnState) -> None:
-        self.meter.begin(turn.usage)
+        self.tracker.begin(turn.usage)
         self.compacting = False
         self.compaction_error = ""
         # The ids of our messages that no result has answered yet.
@@ -97,10 +97,10 @@ class Decoder:
                 turn.think(f"{self._message_id}.{event['index']}", text)
             case {"type": "message_start", "message": message}:
                 self._message_id = message["id"]
-                self.meter.count(self._message_id, message.get("usage") or {}, turn)
+                self.tracker.count(self._message_id, message.get("usage") or {}, turn)
             case {"type": "message_delta", "usage": usage}:
-                self.meter.measure(usage)
-                self.meter.count(self._message_id, usage, turn)
+                self.tracker.measure(usage)
+                self.tracker.count(self._message_id, usage, turn)
 
     def _assistant(self, frame: Json, turn: TurnState) -> None:
         message, parent = frame["message"], frame.get("parent_tool_use_id")
@@ -110,18 +110,18 @@ class Decoder:
         if message.get("model") == "<synthetic>" and not parent:
             self._notice = _text(message["content"])
             return
-        self.meter.count(message["id"], message.get("usage") or {}, turn)
+        self.tracker.count(message["id"], message.get("usage") or {}, turn)
         if not parent:
-            self.meter.measure(message.get("usage") or {})
+            self.tracker.measure(message.get("usage") or {})
         # After a broken stream the CLI asks again, and gets the reply in one piece.
-        unheard = not (parent or self.compacting or message["id"] == self._streamed_id)
+        unstreamed = not (parent or self.compacting or message["id"] == self._streamed_id)
         for block in message["content"]:
             match block:
                 case {"type": "tool_use", "name": name} if name in PLAN_TOOLS and not parent:
                     self._plan_calls[block["id"]] = block
                 case {"type": "tool_use", "name": name, "input": arguments}:
                     turn.show(block["id"], tools.describe(name, arguments, self._folder), parent)
-                case {"type": "text", "text": text} if unheard:
+                case {"type": "text", "text": text} if unstreamed:
                     turn.say(frame["uuid"], text)
 
     def _tool_results(self, frame: Json, turn: TurnState) -> None:
@@ -139,7 +139,7 @@ class Decoder:
     def _system(self, frame: Json, turn: TurnState) -> None:
         match frame.get("subtype"):
             case "init":
-                self._new_round(frame, turn)
+                self._begin_subturn(frame, turn)
             case "background_tasks_changed":
                 self.background.listed(frame["tasks"], turn)
             case "task_started":
@@ -153,7 +153,7 @@ class Decoder:
             case "api_retry":
                 turn.wait_to_retry(_wait_text(self._endpoint.provider, frame))
             case "compact_boundary":
-                self._boundary, self._compacted, self.meter.context_used = frame, True, None
+                self._boundary, self._compacted, self.tracker.context_used = frame, True, None
             case "status" if frame.get("compact_result") == "failed":
                 self.compaction_error = frame.get("compact_error", "")
             case "permission_denied":
@@ -161,7 +161,7 @@ class Decoder:
             case "informational" if frame.get("level") == "warning" and not turn.over:
                 turn.emit(Notice(frame["content"]))
 
-    def _new_round(self, init: Json, turn: TurnState) -> None:
+    def _begin_subturn(self, init: Json, turn: TurnState) -> None:
         """Note that the CLI begins to answer a message, or the end of a background task."""
         self.model, self.session_id = init["model"], init["session_id"]
         self._held, self._api_error = None, {}
@@ -170,12 +170,12 @@ class Decoder:
             if server["status"] == "failed":
                 turn.warn(f"The MCP server {server['name']} did not start.")
 
-    def _plan_usage(self, news: Json, turn: TurnState) -> None:
-        if news.get("isUsingOverage"):
-            self._allowance.paying_extra(turn, news.get("resetsAt"))
-        elif news["status"] == "allowed_warning":
-            window, share = news.get("rateLimitType", ""), news.get("utilization")
-            self._allowance.nearly_used(turn, window, share, news.get("resetsAt"))
+    def _plan_usage(self, info: Json, turn: TurnState) -> None:
+        if info.get("isUsingOverage"):
+            self._quota.paying_extra(turn, info.get("resetsAt"))
+        elif info["status"] == "allowed_warning":
+            window, share = info.get("rateLimitType", ""), info.get("utilization")
+            self._quota.nearly_used(turn, window, share, info.get("resetsAt"))
 
     def _announce_compaction(self, following: Json, turn: TurnState) -> None:
         boundary, self._boundary = self._boundary or {}, None
@@ -185,7 +185,7 @@ class Decoder:
         turn.emit(Compacted(summary.strip(), automatic))
 
     def _result(self, frame: Json, turn: TurnState) -> None:
-        self.meter.settle(frame, turn)
+        self.tracker.settle(frame, turn)
         for denial in frame.get("permission_denials") or []:
             turn.deny(tools.plain_name(denial["tool_name"]))
         # A turn that the CLI began by itself may have been under way when our message came.

@@ -42,7 +42,7 @@ class ClaudeProvider(BaseProvider):
 
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         super().__init__(name, settings, processes)
-        self._allowance = QuotaWarner(name)
+        self._quota = QuotaWarner(name)
         self._limits = ServedLimits("/v1/models")
 
     def _default_program(self, environment: Environment) -> str:
@@ -75,17 +75,17 @@ class ClaudeProvider(BaseProvider):
         self._endpoint(environment).require_login()
         return [*self.program(environment), "auth", "login"]
 
-    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
-        environment = launch.workspace.environment
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
+        environment = config.workspace.environment
         endpoint = self._endpoint(environment)
         endpoint.require_key(environment)
         served = (
-            await self._limits.of(launch.model, endpoint, environment) if launch.model else None
+            await self._limits.of(config.model, endpoint, environment) if config.model else None
         )
-        recipe = self._recipe(launch, served)
-        if launch.workspace.sandbox:
-            recipe = await self._confined(recipe, launch)
-        return ClaudeSession(launch, recipe, endpoint, self._allowance, self._processes, listener)
+        arguments = self._arguments(config, served)
+        if config.workspace.sandbox:
+            arguments = await self._sandboxed(arguments, config)
+        return ClaudeSession(config, arguments, endpoint, self._quota, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         program = self._settings.command or ["claude"]
@@ -114,28 +114,28 @@ class ClaudeProvider(BaseProvider):
         # Servers state their address with `/v1`, which the CLI adds itself.
         return Endpoint(self.name, base_url and base_url.rstrip("/").removesuffix("/v1"), key_env)
 
-    def _recipe(self, launch: SessionConfig, served: ServedModel | None = None) -> CliArguments:
-        workspace, environment = launch.workspace, launch.workspace.environment
+    def _arguments(self, config: SessionConfig, served: ServedModel | None = None) -> CliArguments:
+        workspace, environment = config.workspace, config.workspace.environment
         endpoint = self._endpoint(environment)
-        flags, variables = flags_for(launch)
-        variables |= account.own_variables(environment, endpoint, launch.model, served)
+        flags, variables = flags_for(config)
+        variables |= account.own_variables(environment, endpoint, config.model, served)
         variables["PWD"] = str(workspace.folder)
         return CliArguments(
             Program((*self.program(environment), *flags), variables),
             evolve(workspace, environment=account.inherited(environment, endpoint)),
         )
 
-    async def _confined(self, recipe: CliArguments, launch: SessionConfig) -> CliArguments:
+    async def _sandboxed(self, arguments: CliArguments, config: SessionConfig) -> CliArguments:
         """The arguments for a sandbox, which gets a login's access token but no refresh token."""
-        environment = launch.workspace.environment
+        environment = config.workspace.environment
         endpoint = self._endpoint(environment)
-        variables = {**recipe.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
+        variables = {**arguments.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
         if endpoint.uses_login and (token := await self._good_access_token(environment)):
             variables["CLAUDE_CODE_OAUTH_TOKEN"] = token
-        needs = await asyncio.to_thread(
-            account.needs, environment, endpoint, read_only=launch.read_only
+        access = await asyncio.to_thread(
+            account.sandbox_access, environment, endpoint, read_only=config.read_only
         )
-        return evolve(recipe, program=Program(recipe.program.words, variables, needs))
+        return evolve(arguments, program=Program(arguments.program.words, variables, access))
 
     async def _good_access_token(self, environment: Environment) -> str | None:
         found = await asyncio.to_thread(account.access_token, environment)
@@ -157,13 +157,13 @@ class ClaudeProvider(BaseProvider):
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
         """A CLI with none of the user's hooks or servers."""
         anywhere = Workspace(Path(tempfile.gettempdir()), environment)
-        launch = SessionConfig(anywhere, None, trusted=False, tools=())
-        recipe = self._recipe(launch).with_flags(
+        config = SessionConfig(anywhere, None, trusted=False, tools=())
+        arguments = self._arguments(config).with_flags(
             "--strict-mcp-config", '--settings={"disableAllHooks": true}'
         )
         cli = Cli(self._processes)
         try:
-            await cli.start(recipe.program, recipe.workspace)
+            await cli.start(arguments.program, arguments.workspace)
             yield cli
         finally:
             await cli.close()

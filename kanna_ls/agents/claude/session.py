@@ -7,9 +7,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
-from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, Agent, text_block
+from kanna_ls.agents.claude.agent import AS_TYPED, LITERAL, ClaudeAgent, text_block
 from kanna_ls.agents.claude.cli import CliArguments, delete_files
-from kanna_ls.agents.claude.decoder import Decoder
+from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
@@ -40,22 +40,22 @@ _MEASURE_SECONDS = 10
 
 
 class ClaudeSession(BaseSession):
-    _agent: Agent
+    _agent: ClaudeAgent
 
     def __init__(
         self,
-        launch: SessionConfig,
-        recipe: CliArguments,
+        config: SessionConfig,
+        arguments: CliArguments,
         endpoint: Endpoint,
-        allowance: QuotaWarner,
+        quota: QuotaWarner,
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(launch, listener)
+        super().__init__(config, listener)
         self._endpoint = endpoint
         self._processes = processes
-        self._recipe = recipe
-        self._allowance = allowance
+        self._arguments = arguments
+        self._quota = quota
         self._recap: str | None = None
         self._revision: str | None = None
         # The model that was last measured, and its window.
@@ -63,7 +63,7 @@ class ClaudeSession(BaseSession):
 
     async def start(self, token: str | None, recap: str | None) -> None:
         self._recap = recap
-        self._take_on(await self._start_agent(token))
+        self._use_agent(await self._start_agent(token))
 
     @property
     def alive(self) -> bool:
@@ -73,15 +73,15 @@ class ClaudeSession(BaseSession):
     def has_background_work(self) -> bool:
         return self.alive and bool(self._agent.decoder.background.running)
 
-    async def _start_agent(self, token: str | None, *flags: str) -> Agent:
+    async def _start_agent(self, token: str | None, *flags: str) -> ClaudeAgent:
         session_id, _, model = (token or "").partition(" ")
-        folder = self._launch.workspace.folder
-        decoder = Decoder(folder, self._endpoint, self._allowance, session_id or None)
-        agent = Agent(self._launch, decoder, self._processes, model)
-        await agent.start(self._recipe.with_flags(*flags))
+        folder = self._config.workspace.folder
+        decoder = ClaudeDecoder(folder, self._endpoint, self._quota, session_id or None)
+        agent = ClaudeAgent(self._config, decoder, self._processes, model)
+        await agent.start(self._arguments.with_flags(*flags))
         return agent
 
-    def _take_on(self, agent: Agent) -> None:
+    def _use_agent(self, agent: ClaudeAgent) -> None:
         self._agent, self._revision = agent, None
         agent.adopt = lambda: self._adopt(self._follow)
 
@@ -93,7 +93,7 @@ class ClaudeSession(BaseSession):
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         await self._prepare(skills)
         await self._agent.apply_level(turn.permissions)
-        extras = turn.extras
+        options = turn.options
         match prompt:
             case Continue():
                 content, marks = [_reminder(CARRY_ON)], LITERAL
@@ -101,11 +101,11 @@ class ClaudeSession(BaseSession):
                 line = text_block(await self._command_line(prompt))
                 if await asyncio.to_thread(_has_shell_lines, prompt.command):
                     await turn.may_begin_tool()  # They run before the request, and reach no hook.
-                content, marks = [*map(_block, extras.attachments), line], AS_TYPED
+                content, marks = [*map(_block, options.attachments), line], AS_TYPED
             case _:
-                content, marks = _message(prompt, extras.attachments)
+                content, marks = _message(prompt, options.attachments)
         # The CLI looks for a command and for `@path` in the last block only.
-        briefing = [_reminder(extras.briefing)] if extras.briefing else []
+        briefing = [_reminder(options.briefing)] if options.briefing else []
         await self._agent.prompt(turn, [*briefing, *content], marks)
         await self._measure(turn)
 
@@ -179,16 +179,16 @@ class ClaudeSession(BaseSession):
             await spare.tell(past)
             self._agent.cli.require_alive()
             old = self._agent
-            self._take_on(spare)
+            self._use_agent(spare)
             self._announce_session()
             spare = old
         finally:
             await spare.close()
             await self._delete_files(spare)
 
-    async def _delete_files(self, abandoned: Agent) -> None:
+    async def _delete_files(self, abandoned: ClaudeAgent) -> None:
         try:
-            await delete_files([abandoned.token], self._launch.workspace, self._processes)
+            await delete_files([abandoned.token], self._config.workspace, self._processes)
         except AgentError as error:
             log.warning("%s", error)
 
@@ -200,7 +200,7 @@ class ClaudeSession(BaseSession):
         decoder, window = agent.decoder, self._window
         if not self.alive:
             return
-        used = decoder.meter.context_used
+        used = decoder.tracker.context_used
         if used is None or window is None or window[0] != decoder.model:
             try:
                 async with asyncio.timeout(_MEASURE_SECONDS):
@@ -210,8 +210,11 @@ class ClaudeSession(BaseSession):
                 log.warning("Could not measure the context: %r", error)
                 return
             window = decoder.model, usage["maxTokens"]
-            variables = {**self._recipe.workspace.environment, **self._recipe.program.variables}
-            guessed = decoder.model in decoder.meter.unknown_models
+            variables = {
+                **self._arguments.workspace.environment,
+                **self._arguments.program.variables,
+            }
+            guessed = decoder.model in decoder.tracker.unknown_models
             if guessed and "CLAUDE_CODE_MAX_CONTEXT_TOKENS" not in variables:
                 window = decoder.model, None
             if used is None:

@@ -70,7 +70,7 @@ def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
     return display.unified_diff(name, name, lines) if lines else None
 
 
-class Plan:
+class TodoList:
     def __init__(self) -> None:
         self._steps: dict[str, PlanStep] = {}
 

@@ -66,14 +66,14 @@ def find_endpoint(name: str, settings: ProviderSettings, environment: Environmen
     if url := settings.base_url:
         url = url.rstrip("/")
         return Endpoint(name, url if urlsplit(url).path else f"{url}/v1", settings.key_env)
-    config = _read_config(environment)
-    openai = environment.get("OPENAI_BASE_URL") or config.get("openai_base_url") or _OPENAI_URL
+    user_config = _read_config(environment)
+    openai = environment.get("OPENAI_BASE_URL") or user_config.get("openai_base_url") or _OPENAI_URL
     if settings.key_env:
         return Endpoint(name, openai, settings.key_env)
-    if (server := _own_server(config)) is not None:
+    if (server := _own_server(user_config)) is not None:
         return Endpoint(name, None, server.get("env_key"))
     # A look into the keyring may raise a dialog.
-    in_keyring = config.get("cli_auth_credentials_store") in ("keyring", "auto")
+    in_keyring = user_config.get("cli_auth_credentials_store") in ("keyring", "auto")
     if in_keyring or (codex_folder(environment) / "auth.json").exists():
         return Endpoint(name, None, None)
     # The app server itself takes no key from the environment.
@@ -82,11 +82,11 @@ def find_endpoint(name: str, settings: ProviderSettings, environment: Environmen
     raise not_logged_in("Codex", name, "OPENAI_API_KEY")
 
 
-def _own_server(config: Mapping[str, Any]) -> Mapping[str, Any] | None:
+def _own_server(user_config: Mapping[str, Any]) -> Mapping[str, Any] | None:
     """The table of the `model_provider` that the user has chosen instead of OpenAI."""
-    if (chosen := config.get("model_provider", "openai")) == "openai":
+    if (chosen := user_config.get("model_provider", "openai")) == "openai":
         return None
-    match config.get("model_providers"):
+    match user_config.get("model_providers"):
         case {**servers} if isinstance(server := servers.get(str(chosen)), Mapping):
             return server
     return {}
@@ -116,13 +116,13 @@ def _read_config(environment: Environment) -> Mapping[str, Any]:
     except FileNotFoundError:
         return {}
     except (OSError, ValueError) as error:
-        raise AgentError(f"Codex's configuration is unreadable. Mend {path}: {error}") from error
+        raise AgentError(f"Codex's configuration is unreadable. Fix {path}: {error}") from error
 
 
-def has_rules_that_allow(launch: SessionConfig) -> bool:
+def has_rules_that_allow(config: SessionConfig) -> bool:
     """Whether the user has rules by which Codex runs commands without asking us. Blocks."""
-    workspace = launch.workspace
-    projects = project_folders(workspace.folder, workspace.environment) if launch.trusted else []
+    workspace = config.workspace
+    projects = project_folders(workspace.folder, workspace.environment) if config.trusted else []
     for folder in (codex_folder(workspace.environment), *(each / ".codex" for each in projects)):
         for file in folder.glob("rules/*.rules"):
             with suppress(OSError):
@@ -150,29 +150,29 @@ def _flags(settings: Mapping[str, object]) -> list[str]:
 
 
 def app_server(
-    program: list[str], launch: SessionConfig, endpoint: Endpoint, window: int | None = None
+    program: list[str], config: SessionConfig, endpoint: Endpoint, window: int | None = None
 ) -> Program:
     """The program of an app server. Its settings are flags, so config.toml is never written."""
-    level = "trusted" if launch.trusted else "untrusted"
-    folders = project_folders(launch.workspace.folder, launch.workspace.environment)
+    level = "trusted" if config.trusted else "untrusted"
+    folders = project_folders(config.workspace.folder, config.workspace.environment)
     settings: dict[str, object] = {
         **_ALWAYS,
         "projects": {str(folder): {"trust_level": level} for folder in folders},
     }
-    if window and "model_context_window" not in _read_config(launch.workspace.environment):
+    if window and "model_context_window" not in _read_config(config.workspace.environment):
         settings["model_context_window"] = window
     flags = [*_flags(settings), *server_flags(endpoint)]
-    needs = _needs(launch, endpoint) if launch.workspace.sandbox else NO_ACCESS
-    return Program((*program, "app-server", *flags), access=needs)
+    access = _sandbox_access(config, endpoint) if config.workspace.sandbox else NO_ACCESS
+    return Program((*program, "app-server", *flags), access=access)
 
 
-def _needs(launch: SessionConfig, endpoint: Endpoint) -> SandboxAccess:
-    environment = launch.workspace.environment
-    folder, config = codex_folder(environment), _read_config(environment)
-    server = _own_server(config) or {}
+def _sandbox_access(config: SessionConfig, endpoint: Endpoint) -> SandboxAccess:
+    environment = config.workspace.environment
+    folder, user_config = codex_folder(environment), _read_config(environment)
+    server = _own_server(user_config) or {}
     openai = (
-        environment.get("OPENAI_BASE_URL") or config.get("openai_base_url") or _OPENAI_URL,
-        config.get("chatgpt_base_url") or _CHATGPT_URL,
+        environment.get("OPENAI_BASE_URL") or user_config.get("openai_base_url") or _OPENAI_URL,
+        user_config.get("chatgpt_base_url") or _CHATGPT_URL,
     )
     address = endpoint.base_url or server.get("base_url")
     # Codex writes its built-in skills beside the user's.
@@ -187,7 +187,7 @@ def _needs(launch: SessionConfig, endpoint: Endpoint) -> SandboxAccess:
         variables=("CODEX_HOME", "OPENAI_BASE_URL", *filter(None, keys)),
         urls=(address,) if address else openai,
         barred=(_TOKEN_HOST,),
-        read_only=launch.read_only,
+        read_only=config.read_only,
     )
 
 

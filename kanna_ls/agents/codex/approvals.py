@@ -44,11 +44,11 @@ async def answer(server: AppServer, project: Path, method: str, params: Json) ->
     ) -> bool:
         if not await turn.may_begin_tool():
             return False
-        verdict = await deciding(turn, project, params)
-        if verdict.reason and not turn.over:  # A refusal has no field for it.
+        decision = await deciding(turn, project, params)
+        if decision.reason and not turn.over:  # A refusal has no field for it.
             with suppress(AgentError):
-                await server.add_message(params["threadId"], "developer", verdict.reason)
-        return verdict.allowed
+                await server.add_message(params["threadId"], "developer", decision.reason)
+        return decision.allowed
 
     match method:
         case "item/commandExecution/requestApproval":

@@ -34,7 +34,7 @@ class _Subagent:
     report: str = ""
 
 
-class Background:
+class CodexBackground:
     def __init__(self) -> None:
         # Those that are running, by their item, whichever turn started them.
         self.commands: dict[str, _Command] = {}
@@ -60,11 +60,11 @@ class Background:
         ended = (command.turn is turn for command, _ in self._ended.values())
         return self._unread_reports or (turn.waits_for_commands and any(ended))
 
-    def take_news(self) -> list[str]:
+    def pop_model_notices(self) -> list[str]:
         """Take the notices of ended commands that the model's next request must carry."""
-        news = [words for _, words in self._ended.values()]
+        notices = [words for _, words in self._ended.values()]
         self._ended, self._unread_reports = {}, False
-        return news
+        return notices
 
     def parent_goes_on(self) -> None:
         """Note that a tool call of the parent's has ended, so it will make another request."""

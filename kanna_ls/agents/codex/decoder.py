@@ -7,7 +7,7 @@ from uuid import uuid4
 
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import errors, tools
-from kanna_ls.agents.codex.background import Background
+from kanna_ls.agents.codex.background import CodexBackground
 from kanna_ls.agents.interface import Compacted, ContextMeasured, Notice, Planned
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
@@ -16,12 +16,12 @@ from kanna_ls.model.turn import Choice, QuestionItem, Usage
 _FORBIDDEN = re.compile(r"tools::router: .*?`(?P<command>.*?)` rejected: (?P<reason>[^\\\"]*)")
 
 
-class Decoder:
+class CodexDecoder:
     def __init__(self, folder: Path, provider: str) -> None:
         self.window: int | None = None
         # Codex's own turn in progress, by thread. Subagents have threads of their own.
         self.active: dict[str, str] = {}
-        self.background = Background()
+        self.background = CodexBackground()
         # Set at every change that may bring the turn nearer to its end.
         self.changed = asyncio.Event()
         self._folder = folder
@@ -80,9 +80,9 @@ class Decoder:
                 self.ending = params["turn"] if ours else self.ending
                 self.changed.set()
             case _:
-                self._trouble(method, params)
+                self._feed_status(method, params)
 
-    def _trouble(self, method: str, params: Json) -> None:
+    def _feed_status(self, method: str, params: Json) -> None:
         turn = self.turn
         match method:
             case "error" if params["willRetry"]:

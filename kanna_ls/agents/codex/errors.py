@@ -48,14 +48,14 @@ class QuotaWindows:
         one_model = bool(full) and all(limit != _WHOLE_PLAN for limit, _ in full)
         return failures.usage_limit(endpoint, message, resets_at, one_model=one_model)
 
-    def warn(self, allowance: QuotaWarner, turn: TurnState) -> None:
+    def warn(self, quota: QuotaWarner, turn: TurnState) -> None:
         """Warn of windows that are nearly or wholly used, after a turn that the plan allowed."""
         for key, window in self._windows.items():
             used, resets_at = window["usedPercent"], window.get("resetsAt")
             if used >= 100 and self._has_credits:
-                allowance.paying_extra(turn, resets_at)
+                quota.paying_extra(turn, resets_at)
             elif used >= _NEARLY_PERCENT:
-                allowance.nearly_used(turn, " ".join(key), used / 100, resets_at)
+                quota.nearly_used(turn, " ".join(key), used / 100, resets_at)
 
 
 def failure_of(endpoint: Endpoint, error: Json, windows: QuotaWindows) -> Failure:

@@ -10,7 +10,7 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.agents.codex import account
-from kanna_ls.agents.codex.decoder import Decoder
+from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.endpoint import Endpoint, account_name, shell_line
 from kanna_ls.agents.interface import (
@@ -38,7 +38,7 @@ class CodexProvider(BaseProvider):
         # Only the models of other servers go below `low`.
         efforts = EFFORTS if settings.base_url else (*EFFORTS[EFFORTS.index("low") :], "ultra")
         self.capabilities = Capabilities(NAME, efforts)
-        self._allowance = QuotaWarner(name)
+        self._quota = QuotaWarner(name)
         self._limits = ServedLimits("/models")
         self._renewing = asyncio.Lock()
 
@@ -63,20 +63,20 @@ class CodexProvider(BaseProvider):
         endpoint.require_login()
         return [*self.program(environment), "login"]
 
-    async def _new_session(self, launch: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
         from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
 
-        environment = launch.workspace.environment
+        environment = config.workspace.environment
         endpoint = await asyncio.to_thread(self._require_ready, environment)
-        if launch.workspace.sandbox and endpoint.uses_login:
+        if config.workspace.sandbox and endpoint.uses_login:
             await self._renew_login(environment)
         words = self.program(environment)
         served = None
         if self._settings.base_url:
-            served = await self._limits.of(launch.model, endpoint, environment)
+            served = await self._limits.of(config.model, endpoint, environment)
         window = served.window if served else None
-        program = await asyncio.to_thread(account.app_server, words, launch, endpoint, window)
-        return CodexSession(launch, program, endpoint, self._allowance, self._processes, listener)
+        program = await asyncio.to_thread(account.app_server, words, config, endpoint, window)
+        return CodexSession(config, program, endpoint, self._quota, self._processes, listener)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         try:
@@ -113,10 +113,10 @@ class CodexProvider(BaseProvider):
     @asynccontextmanager
     async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
         """An app server for requests that start no thread."""
-        launch = SessionConfig(workspace, None, trusted=False, tools=())
+        config = SessionConfig(workspace, None, trusted=False, tools=())
         words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
-        program = await asyncio.to_thread(account.app_server, words, launch, endpoint)
-        server = AppServer(self._processes, Decoder(workspace.folder, self.name))
+        program = await asyncio.to_thread(account.app_server, words, config, endpoint)
+        server = AppServer(self._processes, CodexDecoder(workspace.folder, self.name))
         try:
             await server.start(program, workspace)
             yield server

@@ -5,9 +5,9 @@ from contextlib import suppress
 
 from kanna_ls import __version__
 from kanna_ls.agents import failures
-from kanna_ls.agents.codex.decoder import Decoder
+from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.interface import AgentError
-from kanna_ls.agents.process import Refused, RpcProcess, no_requests
+from kanna_ls.agents.process import RequestFailed, RpcProcess, no_requests
 from kanna_ls.jsonrpc import Handler, Json
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
@@ -23,7 +23,7 @@ class AppServer(RpcProcess):
     exit_seconds = 0.5
 
     def __init__(
-        self, processes: ProcessRunner, decoder: Decoder, handler: Handler = no_requests
+        self, processes: ProcessRunner, decoder: CodexDecoder, handler: Handler = no_requests
     ) -> None:
         super().__init__(NAME, processes, handler)
         self.decoder = decoder
@@ -52,13 +52,13 @@ class AppServer(RpcProcess):
 
     async def delete(self, thread: str) -> None:
         """Delete a thread, with those of its subagents."""
-        with suppress(Refused):  # It is gone already, or the user has it open in Codex.
+        with suppress(RequestFailed):  # It is gone already, or the user has it open in Codex.
             await self.call("thread/delete", threadId=thread)
 
     async def interrupt_all(self) -> None:
         """Interrupt the turn of every thread, subagents' too."""
         for thread, turn in list(self.decoder.active.items()):
-            with suppress(Refused):  # It has just ended.
+            with suppress(RequestFailed):  # It has just ended.
                 await self.call("turn/interrupt", threadId=thread, turnId=turn)
 
     async def stop_all_but(self, spared: set[str]) -> None:
@@ -91,6 +91,6 @@ class AppServer(RpcProcess):
     def _logged(self, line: str) -> None:
         self.decoder.logged(line)
 
-    def _lost(self, fate: str) -> None:
-        super()._lost(fate)
-        self.decoder.turn.fail(failures.crashed(fate))
+    def _lost(self, exit_reason: str) -> None:
+        super()._lost(exit_reason)
+        self.decoder.turn.fail(failures.crashed(exit_reason))

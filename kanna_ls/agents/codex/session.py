@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from kanna_ls.agents.codex import account, approvals
-from kanna_ls.agents.codex.decoder import Decoder
+from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.codex.subturns import Subturns, text_input
 from kanna_ls.agents.codex.thread import Thread
@@ -48,21 +48,21 @@ _LINKED_MENTION = re.compile(r"\[[$@][^\]]*\]\s*\(")
 class CodexSession(BaseSession):
     def __init__(
         self,
-        launch: SessionConfig,
+        config: SessionConfig,
         program: Program,
         endpoint: Endpoint,
-        allowance: QuotaWarner,
+        quota: QuotaWarner,
         processes: ProcessRunner,
         listener: Listener,
     ) -> None:
-        super().__init__(launch, listener)
+        super().__init__(config, listener)
         self._program = program
         self._endpoint = endpoint
-        self._decoder = Decoder(launch.workspace.folder, endpoint.provider)
-        self._allowance = allowance
-        self._rounds: Subturns | None = None
+        self._decoder = CodexDecoder(config.workspace.folder, endpoint.provider)
+        self._quota = quota
+        self._subturns: Subturns | None = None
         self._server = AppServer(processes, self._decoder, self._answer)
-        self._thread = Thread(self._server, launch)
+        self._thread = Thread(self._server, config)
         self._recap: str | None = None
         self._token: str | None = None
         # Some commands start with no word to us, so what must precede them precedes the request.
@@ -70,10 +70,10 @@ class CodexSession(BaseSession):
 
     async def start(self, token: str | None, recap: str | None) -> None:
         self._token, self._recap = token, recap
-        self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._launch)
-        await self._server.start(self._program, self._launch.workspace)
+        self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._config)
+        await self._server.start(self._program, self._config.workspace)
         if token:
-            self._thread = await Thread.find(self._server, self._launch, token)
+            self._thread = await Thread.find(self._server, self._config, token)
 
     @property
     def alive(self) -> bool:
@@ -84,7 +84,7 @@ class CodexSession(BaseSession):
         return self.alive and bool(self._decoder.background.commands)
 
     async def _answer(self, method: str, params: Json) -> Json | None:
-        return await approvals.answer(self._server, self._launch.workspace.folder, method, params)
+        return await approvals.answer(self._server, self._config.workspace.folder, method, params)
 
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
         if isinstance(prompt, Invocation):
@@ -96,13 +96,13 @@ class CodexSession(BaseSession):
             turn.cancel()
             return
         thread = self._thread
-        if turn.extras.briefing:
-            await thread.add("developer", turn.extras.briefing)
+        if turn.options.briefing:
+            await thread.add("developer", turn.options.briefing)
         if isinstance(prompt, Continue):
             await thread.add("developer", CARRY_ON)
             await self._take_turn(turn, thread.id or "", [])
         else:
-            content = await self._content(prompt, turn.extras.attachments)
+            content = await self._content(prompt, turn.options.attachments)
             await self._take_turn(turn, thread.id or "", content)
             if content and turn.outcome.failure and self.alive and not self._decoder.took_prompt:
                 # It failed while compacting first. To continue, the thread must have the prompt.
@@ -129,10 +129,10 @@ class CodexSession(BaseSession):
     async def _steer(
         self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
-        if not (self._rounds and self._rounds.turn is turn):
+        if not (self._subturns and self._subturns.turn is turn):
             return False
         turn.unread.append(prompt.text)
-        return await self._rounds.steer(self._content(prompt, attachments))
+        return await self._subturns.steer(self._content(prompt, attachments))
 
     async def _stop_background(self) -> None:
         if self.has_background_work:
@@ -158,18 +158,18 @@ class CodexSession(BaseSession):
         return any(f"${skill['name']}" in text for skill in skills)
 
     async def _take_turn(self, turn: TurnState, thread_id: str, content: Sequence[Json]) -> None:
-        config = self._thread.config
+        user_config = self._thread.user_config
         settings = {
-            **approvals.policy(turn.permissions, self._launch.workspace),
-            "effort": self._launch.effort or config.get("model_reasoning_effort"),
+            **approvals.policy(turn.permissions, self._config.workspace),
+            "effort": self._config.effort or user_config.get("model_reasoning_effort"),
             # Without a summary, there is no thinking to show.
-            "summary": config.get("model_reasoning_summary") or "auto",
+            "summary": user_config.get("model_reasoning_summary") or "auto",
         }
         self._decoder.begin(thread_id, turn)
-        self._rounds = rounds = Subturns(self._server, settings)
-        await rounds.begin_round(content)
+        self._subturns = subturns = Subturns(self._server, settings)
+        await subturns.begin_subturn(content)
         self._announce_session()  # Before its first turn a thread cannot be resumed.
-        await rounds.wait_until_done(self._endpoint, self._allowance)
+        await subturns.wait_until_done(self._endpoint, self._quota)
 
     async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
@@ -185,7 +185,7 @@ class CodexSession(BaseSession):
             await self._server.unload(copy)
 
     async def _start_over(self, past: str) -> None:
-        old, new = self._thread, Thread(self._server, self._launch)
+        old, new = self._thread, Thread(self._server, self._config)
         await new.load(old.roster or "")
         await new.add("user", past)
         self._thread = new

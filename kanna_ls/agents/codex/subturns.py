@@ -1,6 +1,6 @@
 """One turn of ours, as the several that Codex may take for it.
 
-A further round begins when background work has ended, or the user has answered or added something.
+A further one begins when background work has ended, or the user has answered or added something.
 """
 
 from collections.abc import Awaitable, Iterator, Sequence
@@ -10,7 +10,7 @@ from kanna_ls.agents.codex import errors
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError
-from kanna_ls.agents.process import Refused
+from kanna_ls.agents.process import RequestFailed
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import QuestionItem
@@ -32,12 +32,12 @@ class Subturns:
         self._settings = settings
         self._from_before = set(self._background.commands)
         # Questions and messages that are under way. The turn does not complete meanwhile.
-        self._holds = 0
+        self._pending = 0
         self._tasks = Tasks()
 
-    async def begin_round(self, content: Sequence[Json]) -> None:
+    async def begin_subturn(self, content: Sequence[Json]) -> None:
         self.turn.only_commands_left.clear()
-        for words in self._background.take_news():
+        for words in self._background.pop_model_notices():
             await self._server.add_message(self._thread, "developer", words)
         started = await self._server.call(
             "turn/start", threadId=self._thread, input=content, **self._settings
@@ -46,22 +46,22 @@ class Subturns:
             self._decoder.ending = None
 
     async def steer(self, message: Awaitable[Sequence[Json]]) -> bool:
-        with self._holding():
+        with self._keeping_open():
             await self._add(await message)
         return not self.turn.over
 
     async def _add(self, content: Sequence[Json]) -> None:
         if running := self._decoder.active.get(self._thread):
-            with suppress(Refused):  # It has just ended.
+            with suppress(RequestFailed):  # It has just ended.
                 await self._server.call(
                     "turn/steer", threadId=self._thread, expectedTurnId=running, input=content
                 )
                 return
         if not self.turn.over:
-            await self.begin_round(content)
+            await self.begin_subturn(content)
 
-    async def wait_until_done(self, endpoint: Endpoint, allowance: QuotaWarner) -> None:
-        self._tasks.start(self._steward(endpoint, allowance))
+    async def wait_until_done(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
+        self._tasks.start(self._supervise(endpoint, quota))
         try:
             await self.turn.wait_until_done(self)
         finally:
@@ -72,34 +72,34 @@ class Subturns:
                 await self.stop_commands()
             self._background.forget_subagents()
 
-    async def _steward(self, endpoint: Endpoint, allowance: QuotaWarner) -> None:
+    async def _supervise(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
         """After each change, pass on questions, begin a subturn that is owed, or end the turn."""
         decoder, turn = self._decoder, self.turn
         while not turn.over:
             decoder.changed.clear()
             while decoder.questions:
-                self._holds += 1
+                self._pending += 1
                 self._tasks.start(self._pass_on_answers(decoder.questions.pop(0)))
             match decoder.ending:
                 case {"status": "failed", "error": error}:
                     turn.fail(errors.failure_of(endpoint, error, decoder.windows))
                 case {"status": status} if status == "interrupted" or turn.stop.is_set():
                     turn.cancel()
-                case {} if not (self._holds or self._background.has_subagents):
-                    await self._go_on(allowance)
+                case {} if not (self._pending or self._background.has_subagents):
+                    await self._go_on(quota)
             await decoder.changed.wait()
 
-    async def _go_on(self, allowance: QuotaWarner) -> None:
+    async def _go_on(self, quota: QuotaWarner) -> None:
         turn = self.turn
         if self._background.owes_a_reply(turn):
-            with self._holding():
-                await self.begin_round([])
+            with self._keeping_open():
+                await self.begin_subturn([])
         elif turn.waits_for_commands and self._background.begun_by(turn):
             turn.only_commands_left.set()
         else:
             self._background.parent_speaks()
             self._decoder.warn_of_servers()
-            self._decoder.windows.warn(allowance, turn)
+            self._decoder.windows.warn(quota, turn)
             turn.complete()
 
     async def _pass_on_answers(self, items: tuple[QuestionItem, ...]) -> None:
@@ -109,14 +109,14 @@ class Subturns:
                 f"{each.text}\n{', '.join(given[each.id])}" for each in items if given.get(each.id)
             ]
             if lines:
-                with self._holding():
+                with self._keeping_open():
                     await self._add([text_input("\n\n".join(["My answers:", *lines]))])
         finally:
             self._release()
 
     @contextmanager
-    def _holding(self) -> Iterator[None]:
-        self._holds += 1
+    def _keeping_open(self) -> Iterator[None]:
+        self._pending += 1
         try:
             yield
         except AgentError as error:
@@ -125,7 +125,7 @@ class Subturns:
             self._release()
 
     def _release(self) -> None:
-        self._holds -= 1
+        self._pending -= 1
         self._decoder.changed.set()
 
     async def interrupt_turn(self) -> None:

@@ -8,7 +8,7 @@ from typing import Self
 
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
-from kanna_ls.agents.process import Refused
+from kanna_ls.agents.process import RequestFailed
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import McpServer
 
@@ -22,31 +22,31 @@ def _digest(content: object) -> str:
 class Thread:
     """A Codex thread, which its first turn loads, since only a turn brings the roster."""
 
-    def __init__(self, server: AppServer, launch: SessionConfig) -> None:
+    def __init__(self, server: AppServer, config: SessionConfig) -> None:
         self.id: str | None = None
         # The roster in its instructions, which come back after a compaction. None: not loaded.
         self.roster: str | None = None
         self._server = server
-        self._launch = launch
-        self._tools = [{"type": "function", **spec.definition} for spec in launch.tools]
+        self._config = config
+        self._tools = [{"type": "function", **spec.definition} for spec in config.tools]
         # A digest of the roster that the model was told last.
         self._told = ""
         # Codex's settings for the folder, once it is loaded.
-        self.config: Json = {}
+        self.user_config: Json = {}
 
     @classmethod
-    async def find(cls, server: AppServer, launch: SessionConfig, token: str) -> Self:
+    async def find(cls, server: AppServer, config: SessionConfig, token: str) -> Self:
         """The stored thread that a token names. Raises `SessionLost`.
 
         A thread keeps the tools that it began with. They still work, since ours only gain options.
         """
-        thread = cls(server, launch)
+        thread = cls(server, config)
         thread.id, _, thread._told = token.partition(" ")
         try:
             path = (await server.call("thread/read", threadId=thread.id))["thread"]["path"]
-        except Refused as error:
+        except RequestFailed as error:
             raise SessionLost(str(error)) from error
-        if not path or "/archived_sessions/" in path or not await _exists(path, launch):
+        if not path or "/archived_sessions/" in path or not await _exists(path, config):
             raise SessionLost("Codex has deleted or archived the thread.")
         return thread
 
@@ -68,7 +68,7 @@ class Thread:
     async def _resume(self, options: Json) -> None:
         try:
             await self._server.call("thread/resume", **options, threadId=self.id, excludeTurns=True)
-        except Refused as error:
+        except RequestFailed as error:
             advice = "If another Codex has it open, close that. Otherwise start afresh with /clear."
             raise AgentError(f"{error}. {advice}") from error
 
@@ -99,25 +99,27 @@ class Thread:
 
     async def codex_skills(self) -> list[Json]:
         """The skills that Codex finds by itself."""
-        listed = await self._server.call("skills/list", cwds=[str(self._launch.workspace.folder)])
+        listed = await self._server.call("skills/list", cwds=[str(self._config.workspace.folder)])
         return [skill for folder in listed["data"] for skill in folder["skills"]]
 
     async def _options(self, roster: str) -> dict[str, object]:
-        project = str(self._launch.workspace.folder)
-        config = self.config = (await self._server.call("config/read", cwd=project))["config"]
-        instructions = filter(None, (config.get("developer_instructions"), roster))
+        project = str(self._config.workspace.folder)
+        user_config = self.user_config = (await self._server.call("config/read", cwd=project))[
+            "config"
+        ]
+        instructions = filter(None, (user_config.get("developer_instructions"), roster))
         options: dict[str, object] = {
             "cwd": project,
-            "sandbox": "read-only",  # See `guard.policy`.
-            "model": self._launch.model,
+            "sandbox": "read-only",  # See `approvals.policy`.
+            "model": self._config.model,
             # Unless this is named, a resumed thread keeps its old server and model.
-            "modelProvider": config.get("model_provider") or "openai",
+            "modelProvider": user_config.get("model_provider") or "openai",
             "developerInstructions": "\n\n".join(instructions) or None,
         }
         overrides: dict[str, object] = {}
-        if servers := self._launch.mcp_servers:
+        if servers := self._config.mcp_servers:
             overrides["mcp_servers"] = {each.name: _server(each) for each in servers}
-        if not self._launch.trusted:
+        if not self._config.trusted:
             # Codex lists a project's skills whether it is trusted or not.
             brought = [skill for skill in await self.codex_skills() if skill["scope"] == "repo"]
             off = [{"path": skill["path"], "enabled": False} for skill in brought]
@@ -132,6 +134,6 @@ def _server(server: McpServer) -> Json:
     return {"command": program, "args": arguments, "env": dict(server.environment)}
 
 
-async def _exists(path: str, launch: SessionConfig) -> bool:
+async def _exists(path: str, config: SessionConfig) -> bool:
     """Whether a file exists. One in a sandbox cannot be checked, and is taken to."""
-    return bool(launch.workspace.sandbox) or await asyncio.to_thread(os.path.exists, path)
+    return bool(config.workspace.sandbox) or await asyncio.to_thread(os.path.exists, path)

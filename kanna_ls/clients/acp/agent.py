@@ -14,10 +14,10 @@ from pydantic import ValidationError
 
 from kanna_ls import __version__
 from kanna_ls.clients.acp.blocks import read_prompt
-from kanna_ls.clients.acp.session import Session
+from kanna_ls.clients.acp.session import EditorSession
 from kanna_ls.clients.client import Json
 from kanna_ls.clients.connection import LazyConnection
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.jsonrpc import INTERNAL_ERROR, INVALID_PARAMS
 from kanna_ls.server.wire.chats import Chat, ChatPage, OneChat
 from kanna_ls.server.wire.inbox import InboxItems
@@ -42,7 +42,7 @@ class KannaAgent:
 
     def __init__(self) -> None:
         self._host = LazyConnection()
-        self._sessions: dict[str, Session] = {}
+        self._sessions: dict[str, EditorSession] = {}
         self._made_here: set[str] = set()
 
     def on_connect(self, editor: acp.Client) -> None:
@@ -60,7 +60,7 @@ class KannaAgent:
         servers = list(map(_mcp_server, mcp_servers))
         chat = (await self._host.request("kanna/chat/create", OneChat, project=cwd)).chat
         self._made_here.add(chat.id)
-        session = self._sessions[chat.id] = Session(chat, servers, self._editor)
+        session = self._sessions[chat.id] = EditorSession(chat, servers, self._editor)
         options, modes = await session.start()
         return schema.NewSessionResponse(session_id=chat.id, config_options=[*options], modes=modes)
 
@@ -70,11 +70,11 @@ class KannaAgent:
         servers = list(map(_mcp_server, mcp_servers))
         chat = (await self._host.request("kanna/chat/get", OneChat, chatId=session_id)).chat
         if chat.id != session_id:
-            raise Failure(f"A session is loaded by its whole id, as {chat.id}.", "notFound")
+            raise ClientError(f"A session is loaded by its whole id, as {chat.id}.", "notFound")
         if loaded := self._sessions.pop(chat.id, None):
-            loaded.prompts.let_go()
+            loaded.prompts.detach()
             await loaded.close()
-        session = self._sessions[chat.id] = Session(chat, servers, self._editor)
+        session = self._sessions[chat.id] = EditorSession(chat, servers, self._editor)
         await session.replay()
         options, modes = await session.start()
         return schema.LoadSessionResponse(config_options=[*options], modes=modes)
@@ -113,10 +113,10 @@ class KannaAgent:
         options = await self._session(session_id).choose(config_id, value)
         return schema.SetSessionConfigOptionResponse(config_options=[*options])
 
-    def let_go(self) -> None:
+    def detach(self) -> None:
         """Stop waiting for the turns, which go on, as they do when any editor closes."""
         for session in self._sessions.values():
-            session.prompts.let_go()
+            session.prompts.detach()
 
     async def close(self) -> None:
         for chat_id in list(self._sessions):
@@ -131,10 +131,10 @@ class KannaAgent:
         ]
         return [each.chat for each in found if each.chat.job_id]
 
-    def _session(self, chat_id: str) -> Session:
+    def _session(self, chat_id: str) -> EditorSession:
         if session := self._sessions.get(chat_id):
             return session
-        raise Failure(f"The session {chat_id} is not open. Load it first.", "notFound")
+        raise ClientError(f"The session {chat_id} is not open. Load it first.", "notFound")
 
     async def _close(self, chat_id: str) -> None:
         if session := self._sessions.pop(chat_id, None):
@@ -155,7 +155,7 @@ def _mcp_server(server: object) -> Json:
             return {"name": name, "command": [program, *arguments], "env": environment}
         case schema.HttpMcpServer(name=name, url=url, headers=headers):
             return {"name": name, "url": url, "headers": {it.name: it.value for it in headers}}
-    raise Failure("An MCP server must be of the type stdio or http.", "invalid")
+    raise ClientError("An MCP server must be of the type stdio or http.", "invalid")
 
 
 def run_agent() -> None:
@@ -173,7 +173,7 @@ async def _serve() -> None:
         task.add_done_callback(handling.discard)
         try:
             return await route(method, params or {}, is_notification)
-        except Failure as failure:
+        except ClientError as failure:
             code = _ERROR_CODES.get(failure.reason or "", INTERNAL_ERROR)
             raise acp.RequestError(code, str(failure)) from failure
         except ValidationError as error:
@@ -189,7 +189,7 @@ async def _serve() -> None:
     with suppress(TimeoutError, ConnectionError):
         async with asyncio.timeout(_LEAVING_SECONDS):
             await asyncio.sleep(0)  # A prompt that came with the last lines has yet to begin.
-            agent.let_go()
+            agent.detach()
             if handling:
                 await asyncio.wait(handling)
             await agent.close()

@@ -8,19 +8,19 @@ from acp import schema
 from attrs import frozen
 
 from kanna_ls.clients.client import Json
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 
 # How editors name lines in a file's URI: `#L10`, `#L10-20` or `#L10:20`.
 _LINES = re.compile(r"L(\d+)(?:[-:]L?(\d+))?")
 
 
 @frozen
-class Message:
+class PromptMessage:
     text: str
     attachments: list[Json]
 
 
-def read_prompt(blocks: Sequence[object]) -> Message:
+def read_prompt(blocks: Sequence[object]) -> PromptMessage:
     """Join a prompt's blocks. A mention stays in its sentence, as its path or URL."""
     text, attachments = "", list[Json]()
     after_text = False
@@ -42,9 +42,9 @@ def read_prompt(blocks: Sequence[object]) -> Message:
             case schema.ResourceContentBlock(uri=uri):
                 text = _joined(text, _mention(uri))
             case _:
-                raise Failure("A prompt can hold only text, images and files.", "invalid")
+                raise ClientError("A prompt can hold only text, images and files.", "invalid")
         after_text = isinstance(block, schema.TextContentBlock)
-    return Message(text.strip(), attachments)
+    return PromptMessage(text.strip(), attachments)
 
 
 def _joined(before: str, after: str) -> str:

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable
 
 from kanna_ls.clients.client import to_plain
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.model import actions
 from kanna_ls.server.wire.common import Action
 
@@ -53,7 +53,7 @@ class Buttons:
     def find(self, key: str) -> Action:
         if action := self._shown.get(key.lower()):
             return action
-        raise Failure("No card here offers that. Type the `/press` line of one as it is shown.")
+        raise ClientError("No card here offers that. Type the `/press` line of one as it is shown.")
 
     def _typed(self, action: Action) -> str:
         if action.command.startswith(_ON_CHANGES):

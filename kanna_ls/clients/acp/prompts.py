@@ -7,16 +7,16 @@ from acp import schema
 from attrs import evolve, frozen
 
 from kanna_ls.chats.markdown import fenced
-from kanna_ls.clients.acp.blocks import Message
+from kanna_ls.clients.acp.blocks import PromptMessage
 from kanna_ls.clients.acp.markup import literal
 from kanna_ls.clients.acp.review import Review, is_command
 from kanna_ls.clients.acp.tool_calls import diffs, text_content, tool_call
-from kanna_ls.clients.acp.transcript import Transcript
+from kanna_ls.clients.acp.transcript import UpdateStream
 from kanna_ls.clients.answers import QuestionFlow, how_to_answer, read_answer
-from kanna_ls.clients.client import ChatRemoved, Disconnected
+from kanna_ls.clients.client import Disconnected, RemovedChat
 from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.entries import is_live, reading_order
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire.chats import (
     Chat,
     ChatDelta,
@@ -56,62 +56,62 @@ class Prompts:
         self,
         chat: Chat,
         host: LazyConnection,
-        transcript: Transcript,
+        updates: UpdateStream,
         review: Review,
         ask_permission: AskPermission,
     ) -> None:
         self._chat_id, self._project = chat.id, chat.project
         self._host = host
-        self._transcript = transcript
+        self._updates = updates
         self._review = review
         self._ask_permission = ask_permission
         self._answering = asyncio.Lock()
         # None between prompts.
-        self._news: asyncio.Queue[object] | None = None
+        self._events: asyncio.Queue[object] | None = None
         self._live: dict[str, Entry] = {}
         # The messages that the editor waits for. They outlast a prompt that ends in a question.
         self._awaited: set[str] = set()
-        self._interview: QuestionFlow | None = None
+        self._question: QuestionFlow | None = None
         self._dialogs: dict[str, asyncio.Future[object]] = {}
         self._error: str | None = None
         self._cancelled = False
 
-    def hear(self, news: object) -> None:
-        if self._news:
-            self._news.put_nowait(news)
+    def deliver(self, event: object) -> None:
+        if self._events:
+            self._events.put_nowait(event)
 
     def cancel(self) -> None:
-        self.hear(_Cancel())
+        self.deliver(_Cancel())
 
     async def stop(self) -> None:
         self.cancel()
         async with self._answering:
             pass
 
-    def let_go(self) -> None:
-        self.hear(Failure("The session was closed. Its turn goes on."))
+    def detach(self) -> None:
+        self.deliver(ClientError("The session was closed. Its turn goes on."))
 
     async def answer(
-        self, message: Message, prepare: Callable[[], Awaitable[None]]
+        self, message: PromptMessage, prepare: Callable[[], Awaitable[None]]
     ) -> schema.StopReason:
         """Send a prompt and relay its answer. `prepare` comes first, and can be cancelled too."""
         if self._answering.locked():
-            raise Failure("This chat is still answering. Cancel that, or wait.", "busy")
+            raise ClientError("This chat is still answering. Cancel that, or wait.", "busy")
         async with self._answering:
             await self._answer(message, prepare)
         if self._error and not self._cancelled:
-            raise Failure(self._error)
+            raise ClientError(self._error)
         return "cancelled" if self._cancelled else "end_turn"
 
-    async def _answer(self, message: Message, prepare: Callable[[], Awaitable[None]]) -> None:
-        self._news = news = asyncio.Queue[object]()
+    async def _answer(self, message: PromptMessage, prepare: Callable[[], Awaitable[None]]) -> None:
+        self._events = events = asyncio.Queue[object]()
         self._error, self._cancelled = None, False
-        self._transcript.begin_reply()
+        self._updates.begin_reply()
         try:
             await prepare()
             await self._open()
-            await self._begin(message, news)
-            await self._follow(news)
+            await self._begin(message, events)
+            await self._follow(events)
         finally:
             for dialog in self._dialogs.values():
                 dialog.cancel()
@@ -120,42 +120,42 @@ class Prompts:
                 if self._host.is_connected:
                     await self._host.request("kanna/chat/close", object, chatId=self._chat_id)
             finally:
-                self._news = None
+                self._events = None
 
     async def _open(self) -> None:
         opened = await self._host.request("kanna/chat/open", OpenedChat, chatId=self._chat_id)
         entries = sorted(opened.entries, key=reading_order)
         self._live = {entry.id: entry for entry in entries if is_live(entry)}
         self._awaited &= self._live.keys()
-        if self._interview and self._interview.entry_id not in self._live:
-            self._interview = None
-        self._transcript.catch_up(entries)
+        if self._question and self._question.entry_id not in self._live:
+            self._question = None
+        self._updates.catch_up(entries)
 
-    async def _begin(self, message: Message, news: asyncio.Queue[object]) -> None:
+    async def _begin(self, message: PromptMessage, events: asyncio.Queue[object]) -> None:
         earlier = set(self._live)
         if is_command(message.text):
-            self._transcript.say(await self._review.obey(message.text))
+            self._updates.say(await self._review.execute(message.text))
         else:
             parsed = await self._host.request(
                 "kanna/command/parse", ParsedPrompt, text=message.text
             )
-            if self._interview and parsed.kind == "prompt":
-                await self._take_answer(self._interview, message.text)
+            if self._question and parsed.kind == "prompt":
+                await self._take_answer(self._question, message.text)
             else:
                 await self._send(message, parsed.kind)
         # A button may have sent a message, and an invalid `/cron` line may have gone to the agent.
-        heard = [news.get_nowait() for _ in range(news.qsize())]
-        for each in heard:
+        received = [events.get_nowait() for _ in range(events.qsize())]
+        for each in received:
             match each:
                 case ChatEntry(entry=entry) if entry.kind == "user":
                     if entry.id not in earlier and not entry.job_id:
                         self._awaited.add(entry.id)
-        for each in sorted(heard, key=lambda each: isinstance(each, _Cancel)):
+        for each in sorted(received, key=lambda each: isinstance(each, _Cancel)):
             await self._take(each)
 
-    async def _send(self, message: Message, kind: str) -> None:
-        if inbox := await self._review.news(self._chat_id):
-            self._transcript.say(inbox)
+    async def _send(self, message: PromptMessage, kind: str) -> None:
+        if inbox := await self._review.inbox_updates(self._chat_id):
+            self._updates.say(inbox)
         # A command takes no attachments. A file is still named in its text, but an image is not.
         attachments = [each for each in message.attachments if kind == "prompt" or "data" in each]
         sent = await self._host.request(
@@ -165,29 +165,29 @@ class Prompts:
             text=message.text,
             attachments=attachments,
         )
-        self._transcript.skip(sent.entry_id)
+        self._updates.skip(sent.entry_id)
         self._awaited.add(sent.entry_id)
-        if self._interview and not kind.startswith("cron"):
-            self._transcript.say("That is queued until you answer this.")
+        if self._question and not kind.startswith("cron"):
+            self._updates.say("That is queued until you answer this.")
 
-    async def _take_answer(self, interview: QuestionFlow, typed: str) -> None:
+    async def _take_answer(self, question: QuestionFlow, typed: str) -> None:
         try:
-            interview.answers[interview.item.id] = read_answer(interview.item, typed)
-        except Failure:
+            question.answers[question.item.id] = read_answer(question.item, typed)
+        except ClientError:
             return  # It is asked again, with how to answer.
-        if interview.is_complete:
-            self._interview = None
-            await self._reply(interview.entry_id, interview.answers)
+        if question.is_complete:
+            self._question = None
+            await self._reply(question.entry_id, question.answers)
 
-    async def _follow(self, news: asyncio.Queue[object]) -> None:
+    async def _follow(self, events: asyncio.Queue[object]) -> None:
         while self._awaited & self._live.keys():
             if not self._cancelled and self._ask_open_questions():
                 return
             try:
-                heard = await news.get()
+                received = await events.get()
             except asyncio.CancelledError:  # The editor has sent `$/cancel_request`.
-                heard = _Cancel()
-            await self._take(heard)
+                received = _Cancel()
+            await self._take(received)
 
     def _ask_open_questions(self) -> bool:
         """Ask the open questions. True if one of them needs the next prompt for its answer."""
@@ -195,9 +195,9 @@ class Prompts:
             if entry.question is None or entry.id in self._dialogs:
                 continue
             if entry.question.type == "choice":
-                if not (self._interview and self._interview.entry_id == entry.id):
-                    self._interview = QuestionFlow(entry.id, entry.question)
-                self._transcript.say(_in_words(self._interview.item))
+                if not (self._question and self._question.entry_id == entry.id):
+                    self._question = QuestionFlow(entry.id, entry.question)
+                self._updates.say(_in_words(self._question.item))
                 return True
             self._open_dialog(entry, entry.question)
         return False
@@ -214,25 +214,25 @@ class Prompts:
         call = _asked_about(next(calls, entry.id), question, self._project)
         asking = self._ask_permission(call, list(map(_option, question.items[0].choices)))
         self._dialogs[entry.id] = dialog = asyncio.ensure_future(asking)
-        dialog.add_done_callback(lambda _: self.hear(_Decided(entry, dialog)))
+        dialog.add_done_callback(lambda _: self.deliver(_Decided(entry, dialog)))
 
-    async def _take(self, news: object) -> None:
-        match news:
+    async def _take(self, event: object) -> None:
+        match event:
             case ChatEntry(entry=entry):
-                self._transcript.show(entry)
+                self._updates.show(entry)
                 if is_live(entry):
                     self._live[entry.id] = entry
                 else:
                     self._finished(entry)
             case ChatDelta(entry_id=entry_id, text=text):
-                self._transcript.append(entry_id, text)
+                self._updates.append(entry_id, text)
             case _Decided(entry=entry, asking=asking) if not asking.cancelled():
                 await self._decided(entry, asking)
             case _Cancel():
                 await self._stop()
-            case ChatRemoved(chat_id=self._chat_id):
-                raise Failure("The chat was deleted.", "notFound")
-            case Disconnected(failure) | (Failure() as failure):
+            case RemovedChat(chat_id=self._chat_id):
+                raise ClientError("The chat was deleted.", "notFound")
+            case Disconnected(failure) | (ClientError() as failure):
                 raise failure
 
     def _finished(self, entry: Entry) -> None:
@@ -255,7 +255,7 @@ class Prompts:
             case ConnectionError():
                 pass  # The editor has left, and the question waits for another.
             case Exception() as error:
-                self._transcript.say(f"The editor could not ask you: {error}")
+                self._updates.say(f"The editor could not ask you: {error}")
                 await self._stop()
             case _:
                 await self._stop()

@@ -3,7 +3,7 @@
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
 from kanna_ls.server.wire.inbox import InboxItem, InboxItems
 
@@ -17,7 +17,7 @@ COMMANDS = {
     "press": ("Press a card's button", "KEY"),
 }
 _RECENT_CHANGES = 5
-_MOST_NEWS = 5
+_MOST_UPDATES = 5
 _MAY_HOLD_YOURS = "This also undoes what you edited in these files during that turn. To go on:"
 
 
@@ -34,7 +34,7 @@ class Review:
         self._buttons = buttons
         self._told: set[tuple[str, int]] = set()
 
-    async def obey(self, text: str) -> str:
+    async def execute(self, text: str) -> str:
         words = text.split(maxsplit=3)
         match [*map(str.lower, words[:2]), *words[2:]]:
             case ["/inbox"]:
@@ -42,7 +42,7 @@ class Review:
             case ["/inbox", "dismiss", *item] if len(item) < 2:
                 chosen = {"itemId": item[0]} if item else {"project": self._project}
                 await self._host.request("kanna/inbox/dismiss", object, **chosen)
-                return await self.obey("/inbox")
+                return await self.execute("/inbox")
             case ["/changes"] | ["/changes", "list"]:
                 return await self._list_changes()
             case ["/changes", "show", change_id]:
@@ -85,9 +85,9 @@ class Review:
                 )
                 return f"Done: {literal(action.title)}"
         command = words[0].lower().removeprefix("/")
-        raise Failure(f"Usage: /{command} {COMMANDS[command][1]}", "invalid")
+        raise ClientError(f"Usage: /{command} {COMMANDS[command][1]}", "invalid")
 
-    async def news(self, chat_id: str) -> str:
+    async def inbox_updates(self, chat_id: str) -> str:
         """The items that have come into the inbox since the user last saw it here."""
         new = [
             item
@@ -99,8 +99,10 @@ class Review:
         if not new:
             return ""
         self._told.update((item.id, item.count) for item in new)
-        more = f"\n\n{len(new) - _MOST_NEWS} more in `/inbox`." if len(new) > _MOST_NEWS else ""
-        return f"**New in the inbox**\n\n{self._items(new[:_MOST_NEWS])}{more}\n\n---"
+        more = (
+            f"\n\n{len(new) - _MOST_UPDATES} more in `/inbox`." if len(new) > _MOST_UPDATES else ""
+        )
+        return f"**New in the inbox**\n\n{self._items(new[:_MOST_UPDATES])}{more}\n\n---"
 
     async def _at_risk(self, change_id: str) -> str | None:
         """The card of a change that was made in the checkout itself, which lists its files."""

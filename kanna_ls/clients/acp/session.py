@@ -9,15 +9,15 @@ from typing import Any
 import acp
 from acp import schema
 
-from kanna_ls.clients.acp.blocks import Message
+from kanna_ls.clients.acp.blocks import PromptMessage
 from kanna_ls.clients.acp.markup import Buttons
 from kanna_ls.clients.acp.prompts import Prompts
 from kanna_ls.clients.acp.review import COMMANDS, Review
-from kanna_ls.clients.acp.transcript import Transcript
+from kanna_ls.clients.acp.transcript import UpdateStream
 from kanna_ls.clients.client import Disconnected, Json
 from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.entries import reading_order
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire.chats import Chat, EntryPage, OneChat
 from kanna_ls.server.wire.projects import Commands, CommandsChanged, Model, Models, Providers
 from kanna_ls.tasks import Tasks
@@ -43,7 +43,7 @@ def _chosen_settings(chat: Chat) -> tuple[str | None, ...]:
 def _as_update(name: str, value: object) -> Json:
     """The fields for `kanna/chat/update`."""
     if name not in _CATEGORIES:
-        raise Failure(f"The options are {', '.join(_CATEGORIES)}.", "invalid")
+        raise ClientError(f"The options are {', '.join(_CATEGORIES)}.", "invalid")
     return {name: "" if value == _DEFAULT and name in ("model", "effort") else value}
 
 
@@ -85,7 +85,7 @@ class Options:
                 listed = await self._host.request(
                     "kanna/provider/models", Models, provider=chat.provider, project=chat.project
                 )
-            except Failure as failure:
+            except ClientError as failure:
                 # The chat must still open, so that another provider can be chosen.
                 log.warning("Cannot list the models of %s: %s", chat.provider, failure)
                 return []
@@ -104,20 +104,20 @@ def _select(name: str, current: str, values: Iterable[schema.SessionConfigSelect
     return Option(id=name, name=title, category=category, current_value=current, options=options)
 
 
-class Session:
+class EditorSession:
     def __init__(self, chat: Chat, mcp_servers: list[Json], editor: acp.Client) -> None:
         self._chat = chat
         self._mcp_servers = mcp_servers
         self._editor = editor
-        self._host = LazyConnection(chat.project, self._hear)
+        self._host = LazyConnection(chat.project, self._handle)
         self._options = Options(self._host)
         buttons = Buttons()
-        self._transcript = Transcript(chat.project, buttons, self._update)
+        self._updates = UpdateStream(chat.project, buttons, self._update)
         review = Review(self._host, chat.project, buttons)
         ask_permission = partial(editor.request_permission, chat.id)
-        self.prompts = Prompts(chat, self._host, self._transcript, review, ask_permission)
+        self.prompts = Prompts(chat, self._host, self._updates, review, ask_permission)
         self._tasks = Tasks()
-        self._updates = Tasks()
+        self._sending = Tasks()
         # The host keeps the editor's MCP servers only in memory.
         self._host_has_servers = False
 
@@ -129,9 +129,9 @@ class Session:
 
     async def replay(self) -> None:
         entries = [entry async for page in self._host.history(self._chat.id) for entry in page]
-        self._transcript.replay(sorted(entries, key=reading_order))
+        self._updates.replay(sorted(entries, key=reading_order))
 
-    async def prompt(self, message: Message) -> schema.StopReason:
+    async def prompt(self, message: PromptMessage) -> schema.StopReason:
         return await self.prompts.answer(message, self._give_servers)
 
     async def choose(self, name: str, value: object) -> list[Option]:
@@ -142,16 +142,16 @@ class Session:
 
     async def close(self) -> None:
         await self._tasks.cancel()
-        await self._updates.finish()
+        await self._sending.finish()
         if self._host_has_servers:
             # The chat may go on in another client, and these may end with the editor.
-            with suppress(Failure):  # It has been deleted, or its host has gone.
+            with suppress(ClientError):  # It has been deleted, or its host has gone.
                 await self._set_servers([])
         self._host.close()
 
     async def delete_if_unused(self) -> None:
         """Delete an empty chat, since editors start a session whenever their panel opens."""
-        with suppress(Failure):  # It has been deleted, or its host has gone.
+        with suppress(ClientError):  # It has been deleted, or its host has gone.
             if self._host.is_connected:
                 page = await self._host.request(
                     "kanna/chat/history", EntryPage, chatId=self._chat.id, limit=1
@@ -169,9 +169,9 @@ class Session:
         )
         self._host_has_servers = bool(servers)
 
-    def _hear(self, news: object) -> None:
-        self.prompts.hear(news)
-        match news:
+    def _handle(self, event: object) -> None:
+        self.prompts.deliver(event)
+        match event:
             case OneChat(chat=chat) if chat.id == self._chat.id:
                 before, self._chat = self._chat, chat
                 self._report_changes(before, chat)
@@ -210,7 +210,7 @@ class Session:
         async def attempt() -> None:
             try:
                 await work()
-            except Failure as failure:
+            except ClientError as failure:
                 log.warning("%s", failure)
 
         self._tasks.start(attempt())
@@ -222,7 +222,7 @@ class Session:
             with suppress(ConnectionError):  # The editor has left.
                 await self._editor.session_update(self._chat.id, update)
 
-        self._updates.start(send())
+        self._sending.start(send())
 
 
 def _command(name: str, description: str, hint: str | None) -> schema.AvailableCommand:

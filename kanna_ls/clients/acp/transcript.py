@@ -21,7 +21,7 @@ _DETAILS = ("tool", "thinking", "plan", "question")
 _MOST_MISSED = 12
 
 
-class Transcript:
+class UpdateStream:
     def __init__(self, project: str, buttons: Buttons, send: Callable[[object], None]) -> None:
         self._project = project
         self._buttons = buttons
@@ -52,10 +52,12 @@ class Transcript:
     def catch_up(self, entries: Sequence[Entry]) -> None:
         """Show what came between two prompts, when an editor takes no messages."""
         missed = [each for each in entries if each.id not in self._shown and not is_live(each)]
-        news = [each for each in missed if each.kind not in _DETAILS]
-        if len(news) > _MOST_MISSED:
-            self.say(f"*{len(news) - _MOST_MISSED} earlier entries show when you reopen the chat.*")
-        left_out = {each.id for each in missed} - {each.id for each in news[-_MOST_MISSED:]}
+        notable = [each for each in missed if each.kind not in _DETAILS]
+        if len(notable) > _MOST_MISSED:
+            self.say(
+                f"*{len(notable) - _MOST_MISSED} earlier entries show when you reopen the chat.*"
+            )
+        left_out = {each.id for each in missed} - {each.id for each in notable[-_MOST_MISSED:]}
         for entry in entries:
             if entry.id in left_out:
                 self._shown[entry.id] = entry.text

@@ -26,10 +26,10 @@ from kanna_ls.clients.chat import cards, panels
 from kanna_ls.clients.chat.controls import Controls
 from kanna_ls.clients.chat.lines import Lines, ansi, row
 from kanna_ls.clients.chat.menus import show_match
-from kanna_ls.clients.chat.session import Session
+from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import still_running
 from kanna_ls.clients.options import ChatSettings
-from kanna_ls.clients.output import Failure, command, say, short_path
+from kanna_ls.clients.output import ClientError, command, say, short_path
 
 _DRAFT_LINES = 10
 _LAST_SEND_SECONDS = 5
@@ -106,7 +106,7 @@ class Screen:
     async def _tick(self) -> None:
         """Redraw now and then, for the spinner and the countdowns."""
         while True:
-            spins = self._session.is_busy or self._session.connection == "lost"
+            spins = self._session.is_busy or self._session.connection_state == "lost"
             await asyncio.sleep(0.125 if spins else 0.5)
             self._app.invalidate()
 
@@ -147,7 +147,7 @@ class Screen:
 
     def _finished(self) -> Lines:
         taken = self._session.transcript.take_finished()
-        lines = [line for piece in taken for line in self._scrollback.draw(piece, self._width)]
+        lines = [line for chunk in taken for line in self._scrollback.draw(chunk, self._width)]
         asking = self._controls.asking
         if asking and (asking.entry_id, asking.item.id) != self._asked:
             self._asked = (asking.entry_id, asking.item.id)
@@ -164,24 +164,24 @@ class Screen:
             self._app.output.flush()
 
 
-def _greeting(session: Session, width: int) -> Lines:
+def _greeting(session: ChatSession, width: int) -> Lines:
     title = f" · {session.chat.title}" if session.chat and session.chat.title else ""
     where = f" {__version__} · {short_path(session.project)}{title}"
     known = {each.name: each for each in session.settings.offered.providers}
     if session.settings.provider not in known and not session.chat:
-        raise Failure(
+        raise ClientError(
             f"There is no provider “{session.settings.provider}”. Choose from {', '.join(known)}."
         )
     if session.settings.provider in known and (missing := known[session.settings.provider].missing):
-        session.transcript.aside(missing, "yellow")
+        session.transcript.show_local(missing, "yellow")
     elif not session.chat:
-        session.transcript.aside("Ask for anything, or try: /cron check CI spawn every 30m")
+        session.transcript.show_local("Ask for anything, or try: /cron check CI spawn every 30m")
     return [Text(), row(width, ("kanna-ls", "bold"), (where, "dim"))]
 
 
-def _goodbye(session: Session) -> str:
+def _goodbye(session: ChatSession) -> str:
     parts = [f"Not sent: {each.text}" for each in session.unsent]
-    if session.connection != "stopped":
+    if session.connection_state != "stopped":
         parts.append(still_running(session.jobs_of(session.chat, *session.trail)) or "")
     if chat := session.chat:
         states = {"running": "The turn goes on. ", "waiting": "A question waits for you. "}

@@ -39,11 +39,11 @@ class EntryRenderer:
     def __init__(self) -> None:
         self.last: Entry | None = None
 
-    def draw(self, piece: EntryChunk | LocalMessage, width: int) -> Lines:
-        above, self.last = self.last, piece.entry if isinstance(piece, EntryChunk) else None
+    def draw(self, chunk: EntryChunk | LocalMessage, width: int) -> Lines:
+        above, self.last = self.last, chunk.entry if isinstance(chunk, EntryChunk) else None
         if above and self.last and (addition := _addition(above, self.last)):
             return hanging(_BRANCH, addition, width)
-        return draw(piece, width)
+        return draw(chunk, width)
 
     def draw_alone(self, entry: Entry) -> str:
         """An entry for a terminal with no chat on it: unfolded, and without buttons."""
@@ -60,38 +60,38 @@ def _addition(above: Entry, entry: Entry) -> RenderableType | None:
     return None
 
 
-def draw(piece: EntryChunk | LocalMessage, width: int) -> Lines:
+def draw(chunk: EntryChunk | LocalMessage, width: int) -> Lines:
     """The lines of an entry or a message, with the blank line that goes above it."""
-    if isinstance(piece, LocalMessage) and piece.is_command:
-        lines = [plain(line) for line in piece.text.split("\n")]
-    elif isinstance(piece, LocalMessage):
-        lines = hanging(Text("  "), plain(piece.text, piece.style), width)
-        lines += diff(piece.diff, width) if piece.diff else []
+    if isinstance(chunk, LocalMessage) and chunk.is_command:
+        lines = [plain(line) for line in chunk.text.split("\n")]
+    elif isinstance(chunk, LocalMessage):
+        lines = hanging(Text("  "), plain(chunk.text, chunk.style), width)
+        lines += diff(chunk.diff, width) if chunk.diff else []
     else:
-        lines = _draw_entry(piece, width)
+        lines = _draw_entry(chunk, width)
     return [Text(), *lines] if lines else []
 
 
-def _draw_entry(piece: EntryChunk, width: int) -> Lines:
-    entry = piece.entry
+def _draw_entry(chunk: EntryChunk, width: int) -> Lines:
+    entry = chunk.entry
     if entry.kind == "user":
         return _message(entry, width)
     if entry.tool:
         margin = Text("  │ " * bool(entry.parent_id), "dim")  # A subagent made this call.
-        drawn = (_whole_tool if piece.whole else _tool)(entry.tool, width - margin.cell_len)
+        drawn = (_whole_tool if chunk.whole else _tool)(entry.tool, width - margin.cell_len)
         return [Text.assemble(margin, line) for line in drawn]
     if entry.question:
         return _closed_question(entry.question, width)
     if entry.kind in ("cleared", "compacted", "switched"):
         return _divider(entry, width)
     if entry.kind == "thinking":
-        return _thinking(piece, width)
+        return _thinking(chunk, width)
     if entry.steps:
         return _plan(entry.steps, width)
     if not entry.text.strip():
         return []
     mark, style = _mark(entry)
-    lines = hanging(Text("  " if piece.continues else f"{mark} ", style), _content(entry), width)
+    lines = hanging(Text("  " if chunk.continues else f"{mark} ", style), _content(entry), width)
     # rich starts a list with a blank line of its own.
     if len(lines) > 1 and not lines[0].plain[2:]:
         lines[:2] = [lines[0] + lines[1][2:]]
@@ -114,9 +114,9 @@ def _content(entry: Entry) -> RenderableType:
     return text
 
 
-def _thinking(piece: EntryChunk, width: int) -> Lines:
-    entry = piece.entry
-    if piece.whole:
+def _thinking(chunk: EntryChunk, width: int) -> Lines:
+    entry = chunk.entry
+    if chunk.whole:
         return hanging(Text("✻ ", "dim"), plain(entry.text.strip(), "dim italic"), width)
     lines = entry.text.strip().split("\n")
     lead, gist = ("Thinking", lines[-1]) if is_live(entry) else (f"Thought{_UNFOLD}", lines[0])

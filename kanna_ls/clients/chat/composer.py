@@ -7,9 +7,9 @@ from typing import Any, cast
 
 from attrs import frozen
 
-from kanna_ls.clients.client import Diagnostics, Json
+from kanna_ls.clients.client import Json, PublishedDiagnostics
 from kanna_ls.clients.connection import Connection
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.tasks import Tasks
 
 _NAME_ALONE = re.compile(r"/\S+ ")
@@ -36,8 +36,8 @@ class Problem:
 
 
 class Composer:
-    def __init__(self, link: Connection, changed: Callable[[], None]) -> None:
-        self._link, self._changed = link, changed
+    def __init__(self, connection: Connection, changed: Callable[[], None]) -> None:
+        self._connection, self._changed = connection, changed
         self._tasks = Tasks()
         self._asked: set[asyncio.Task[None]] = set()
         self._uri: str | None = None
@@ -55,12 +55,12 @@ class Composer:
     def open(self, uri: str) -> None:
         document = {"uri": uri, "languageId": "kanna", "version": self._version, "text": self._text}
         self._uri = uri
-        self._link.notify("textDocument/didOpen", textDocument=document)
+        self._connection.notify("textDocument/didOpen", textDocument=document)
         self.refresh()
 
     def close(self) -> None:
         if self._uri:
-            self._link.notify("textDocument/didClose", textDocument={"uri": self._uri})
+            self._connection.notify("textDocument/didClose", textDocument={"uri": self._uri})
         self._uri = None
 
     def edit(self, text: str, cursor: int) -> None:
@@ -68,7 +68,7 @@ class Composer:
             return
         if text != self._text and self._uri:
             self._version += 1
-            self._link.notify(
+            self._connection.notify(
                 "textDocument/didChange",
                 textDocument={"uri": self._uri, "version": self._version},
                 contentChanges=[{"text": text}],
@@ -82,9 +82,9 @@ class Composer:
         if self._uri and self._text:
             self._start(self._look())
 
-    def diagnosed(self, news: Diagnostics) -> None:
-        if news.uri == self._uri and news.version in (None, self._version):
-            self._start(self._find_fixes(news.diagnostics))
+    def diagnosed(self, event: PublishedDiagnostics) -> None:
+        if event.uri == self._uri and event.version in (None, self._version):
+            self._start(self._find_fixes(event.diagnostics))
 
     @property
     def is_current(self) -> bool:
@@ -136,10 +136,10 @@ class Composer:
 
     async def _ask(self, feature: str, **params: Json) -> list[Json]:
         try:
-            found = await self._link.request(
+            found = await self._connection.request(
                 f"textDocument/{feature}", object, textDocument={"uri": self._uri}, **params
             )
-        except Failure:
+        except ClientError:
             return []  # Help with typing is optional, and sending says what is wrong.
         return cast(list[Json], found["items"] if isinstance(found, dict) else found or [])
 

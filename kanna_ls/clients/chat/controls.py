@@ -12,9 +12,9 @@ from kanna_ls.clients.chat.cards import is_folded
 from kanna_ls.clients.chat.composer import Suggestion
 from kanna_ls.clients.chat.images import clipboard_image, dropped_images
 from kanna_ls.clients.chat.menus import ChatMenu, Menu, OpenQuestion, Row, Step, buttons_of
-from kanna_ls.clients.chat.session import Session, Unsent
+from kanna_ls.clients.chat.session import ChatSession, UnsentMessage
 from kanna_ls.clients.options import ChatSettings
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.server.wire.chats import Attachment, Entry
@@ -33,7 +33,7 @@ class Controls:
         # The draft for which the picker stays shut.
         self._dismissed: str | None = None
         self.tasks = Tasks()
-        self.session = Session(project, settings, changed, self._restore)
+        self.session = ChatSession(project, settings, changed, self._restore)
         self.draft = Buffer(
             multiline=True, on_text_changed=self._edited, on_cursor_position_changed=self._edited
         )
@@ -46,9 +46,9 @@ class Controls:
 
     @property
     def asking(self) -> OpenQuestion | None:
-        entries = (piece.entry for piece in self.session.transcript.live())
+        entries = (chunk.entry for chunk in self.session.transcript.live())
         entry = next((each for each in entries if each.question), None)
-        if not (entry and entry.question and self.session.connection == "up"):
+        if not (entry and entry.question and self.session.connection_state == "up"):
             self._asking = None
             return None
         if not self._asking or self._asking.entry_id != entry.id:
@@ -282,7 +282,7 @@ class Controls:
     async def _send_answers(self, asking: OpenQuestion) -> None:
         try:
             await self.session.answer(asking.entry_id, asking.answers)
-        except Failure:
+        except ClientError:
             self._asking = None  # so that it is asked again
             raise
 
@@ -293,7 +293,7 @@ class Controls:
         self.picked, self.menu = None, None
         self.session.composer.edit(draft.text, draft.cursor_position)
 
-    def _restore(self, message: Unsent) -> None:
+    def _restore(self, message: UnsentMessage) -> None:
         self.images += message.attachments
         self._prefill(message.text)
 
@@ -309,8 +309,8 @@ class Controls:
             try:
                 if menu := await work:
                     self._open_menu(menu)
-            except Failure as failure:
-                self.session.transcript.aside(str(failure), "red")
+            except ClientError as failure:
+                self.session.transcript.show_local(str(failure), "red")
             self._changed()
 
         self.tasks.start(reported())

@@ -8,7 +8,7 @@ import shutil
 import subprocess
 from urllib.parse import unquote
 
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire.chats import Attachment
 
 _ENDINGS = (".png", ".jpg", ".jpeg", ".gif", ".webp")
@@ -40,16 +40,18 @@ def _is_image(path: str) -> bool:
 async def clipboard_image() -> Attachment:
     readers = [words for words in _CLIPBOARD_READERS if shutil.which(words[0])]
     if not readers:
-        raise Failure("Pasting an image needs wl-paste, xclip or pngpaste. Or name it: @shot.png")
+        raise ClientError(
+            "Pasting an image needs wl-paste, xclip or pngpaste. Or name it: @shot.png"
+        )
     for words in readers:
         if data := await asyncio.to_thread(_output_of, words):
             return Attachment(media_type="image/png", data=base64.b64encode(data).decode())
-    raise Failure("The clipboard holds no image.")
+    raise ClientError("The clipboard holds no image.")
 
 
 def _output_of(words: tuple[str, ...]) -> bytes:
     try:
         done = subprocess.run(words, input=b"", capture_output=True, timeout=_CLIPBOARD_SECONDS)
     except (OSError, subprocess.TimeoutExpired) as error:
-        raise Failure(f"Cannot read the clipboard: {error}") from error
+        raise ClientError(f"Cannot read the clipboard: {error}") from error
     return b"" if done.returncode else done.stdout

@@ -9,7 +9,7 @@ from rich.console import Console, RenderableType
 from rich.text import Text
 from rich.theme import Theme
 
-from kanna_ls.clients.output import harmless
+from kanna_ls.clients.output import escape_controls
 
 Lines = list[Text]
 
@@ -19,7 +19,7 @@ _console = Console(file=io.StringIO(), theme=_THEME, markup=False, emoji=False, 
 
 
 def plain(text: str, style: str = "") -> Text:
-    return Text(harmless(text).expandtabs(4), style)
+    return Text(escape_controls(text).expandtabs(4), style)
 
 
 def wrap(content: RenderableType, width: int) -> Lines:
@@ -55,7 +55,7 @@ def _ansi_line(line: Text) -> str:
     styled = []
     for text, style, _ in line.render(_console):
         # Markdown decodes entities and links, so a control character can be born on the way here.
-        text = harmless(text)
+        text = escape_controls(text)
         if style and os.environ.get("NO_COLOR"):
             style = style.without_color
         styled.append(style.render(text, color_system=ColorSystem.STANDARD) if style else text)

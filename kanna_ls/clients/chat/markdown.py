@@ -7,7 +7,7 @@ from rich import markdown
 from rich.console import Console, ConsoleOptions, JustifyMethod, RenderResult
 from rich.syntax import Syntax
 
-from kanna_ls.clients.output import harmless
+from kanna_ls.clients.output import escape_controls
 
 # With HTML on, rich drops the `<String>` of `List<String>`. A definition `[1]: url` would go too.
 _parser = MarkdownIt("commonmark", {"html": False}).enable(["strikethrough", "table"])
@@ -33,7 +33,7 @@ class Markdown(markdown.Markdown):
 
     def __init__(self, text: str) -> None:
         super().__init__("", code_theme="ansi_dark", hyperlinks=False)
-        self.parsed = _parser.parse(harmless(text))
+        self.parsed = _parser.parse(escape_controls(text))
         for token in self.parsed:
             for child in token.children or ():
                 if child.type == "softbreak":

@@ -7,9 +7,9 @@ from attrs import define, evolve, field, frozen
 
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.clients.answers import QuestionFlow
-from kanna_ls.clients.chat.session import Session
+from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, job_title
-from kanna_ls.clients.output import Failure, when
+from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.changes import ChangeDiff
@@ -70,7 +70,7 @@ class Menu:
         ]
 
 
-def buttons_of(session: Session) -> Menu:
+def buttons_of(session: ChatSession) -> Menu:
     """The menu of Ctrl-O: the buttons of cards, jobs and pop-ups, the newest first."""
     # A question has its own menu, and a job's buttons are more up to date than its arming card's.
     cards = [
@@ -96,13 +96,13 @@ def buttons_of(session: Session) -> Menu:
     return Menu("", rows)
 
 
-async def inbox_menu(session: Session) -> Menu | None:
+async def inbox_menu(session: ChatSession) -> Menu | None:
     async def opened(item: InboxItem) -> Menu:
-        session.transcript.aside(item.text, "")
+        session.transcript.show_local(item.text, "")
         return Menu(item.title, action_rows(session, ((each, "") for each in item.actions)))
 
     if not session.inbox.items:
-        session.transcript.aside("Nothing needs you.")
+        session.transcript.show_local("Nothing needs you.")
         return None
     rows = [
         Row(each.kind, one_line(each.text), partial(opened, each)) for each in session.inbox.items
@@ -112,7 +112,7 @@ async def inbox_menu(session: Session) -> Menu | None:
     return Menu(f"Inbox: {session.inbox.summary}", rows)
 
 
-def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list[Row]:
+def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> list[Row]:
     """A row for each action with its owner. One that several owners share is listed once."""
     rows: dict[str, Row] = {}
     for action, owner in offered:
@@ -121,7 +121,7 @@ def action_rows(session: Session, offered: Iterable[tuple[Action, str]]) -> list
     return list(rows.values())
 
 
-async def press(session: Session, action: Action) -> Menu | None:
+async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await _review(session, action)
     if action.command == change_messages.REVERT:
@@ -134,28 +134,28 @@ async def press(session: Session, action: Action) -> Menu | None:
     return None
 
 
-async def _with(session: Session, action: Action, name: str, text: str) -> None:
+async def _with(session: ChatSession, action: Action, name: str, text: str) -> None:
     await session.run(evolve(action, arguments=[{**action.arguments[0], name: text}]))
 
 
-async def _review(session: Session, action: Action) -> Menu | None:
+async def _review(session: ChatSession, action: Action) -> Menu | None:
     found = await session.request("kanna/change/get", ChangeDiff, **action.arguments[0])
     change = found.change
-    session.transcript.aside(description(change), "", found.diff)
+    session.transcript.show_local(description(change), "", found.diff)
     rows = action_rows(session, ((each, "") for each in change.actions if each != action))
     return Menu(change.title, rows) if rows else None
 
 
-async def _revert(session: Session, action: Action) -> Menu | None:
+async def _revert(session: ChatSession, action: Action) -> Menu | None:
     found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
     if found.change.isolated:
         await session.run(action)
         return None
 
     async def leave_it() -> None:
-        session.transcript.aside("Nothing was undone.")
+        session.transcript.show_local("Nothing was undone.")
 
-    session.transcript.aside("\n".join(["Undo restores:", *file_lines(found.change)]), "")
+    session.transcript.show_local("\n".join(["Undo restores:", *file_lines(found.change)]), "")
     rows = [
         Row("Undo these files", "", partial(session.run, action)),
         Row("Keep them", "", leave_it),
@@ -164,7 +164,7 @@ async def _revert(session: Session, action: Action) -> Menu | None:
 
 
 class ChatMenu:
-    def __init__(self, session: Session, prefill: Callable[[str], None]) -> None:
+    def __init__(self, session: ChatSession, prefill: Callable[[str], None]) -> None:
         """`prefill` puts a text into the draft."""
         self._session, self._prefill = session, prefill
         self._settings = session.settings
@@ -214,8 +214,8 @@ class ChatMenu:
                 project=session.project,
             )
             rows += [self._setting("model", each.id, each.name) for each in listed.models]
-        except Failure as failure:
-            session.transcript.aside(str(failure), "yellow")  # A name can still be typed.
+        except ClientError as failure:
+            session.transcript.show_local(str(failure), "yellow")  # A name can still be typed.
         return Menu(
             "Model: choose one, or type its name", rows, partial(self._settings.change, "model")
         )
@@ -236,7 +236,7 @@ class ChatMenu:
             if entry.kind == "user" and entry.origin == "user"
         ]
         if not rows:
-            raise Failure("You have sent no message in this chat.")
+            raise ClientError("You have sent no message in this chat.")
         return Menu("Edit and resend, in a new chat that has the past up to there", rows)
 
     async def _fork(self, chat_id: str, entry_id: str) -> None:
@@ -249,15 +249,15 @@ class ChatMenu:
     async def _resume(self, chat_id: str) -> None:
         found = await self._session.request("kanna/chat/get", FoundChat, chatId=chat_id)
         if found.resume_command is None:
-            raise Failure("This chat has no session that the agent could resume.")
+            raise ClientError("This chat has no session that the agent could resume.")
         self._session.transcript.offer_command(found.resume_command)
 
 
-async def search_menu(session: Session) -> Menu:
+async def search_menu(session: ChatSession) -> Menu:
     return Menu("Search all chats for", typed=partial(_matches, session))
 
 
-async def _matches(session: Session, query: str) -> Menu:
+async def _matches(session: ChatSession, query: str) -> Menu:
     found = await session.request("kanna/chat/search", Matches, query=query)
     rows = [
         Row(
@@ -273,7 +273,7 @@ async def _matches(session: Session, query: str) -> Menu:
     return Menu("Matches, the newest first", rows)
 
 
-async def show_match(session: Session, chat_id: str, entry_id: str) -> None:
+async def show_match(session: ChatSession, chat_id: str, entry_id: str) -> None:
     """Open a chat and print a match below it, since the scrollback cannot be scrolled."""
     if session.chat is None or session.chat.id != chat_id:
         await session.switch(chat_id)
@@ -281,8 +281,8 @@ async def show_match(session: Session, chat_id: str, entry_id: str) -> None:
         if match := next((each for each in page if each.id == entry_id), None):
             break
     else:
-        raise Failure(f"This chat has no entry {entry_id}.")
-    session.transcript.aside(f"━━ The match, from {when(match.at)}", "bold")
+        raise ClientError(f"This chat has no entry {entry_id}.")
+    session.transcript.show_local(f"━━ The match, from {when(match.at)}", "bold")
     for entry in page:
         if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
             session.transcript.reprint(entry, whole=entry is match)

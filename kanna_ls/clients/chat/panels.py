@@ -15,7 +15,7 @@ from kanna_ls.clients.chat.controls import Controls
 from kanna_ls.clients.chat.lines import Lines, hanging, plain, row
 from kanna_ls.clients.chat.markdown import end_of_block
 from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row
-from kanna_ls.clients.chat.session import Session
+from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import job_title, run_status
 from kanna_ls.server.wire.jobs import Job
 
@@ -33,13 +33,13 @@ def above(controls: Controls, width: int, height: int) -> Lines:
         if asking.is_parted:
             lines += [Text(), row(width, ("? ", "bold magenta"), (asking.item.text, "bold"))]
         lines += _choices(asking, controls, width)
-        live = [piece for piece in live if piece.entry.kind == "user"]
-    for piece in live:
-        if piece.entry.kind == "assistant":
-            text = end_of_block(piece.entry.text, height)
-            piece = evolve(piece, entry=evolve(piece.entry, text=text))
-        lines += cards.draw(piece, width)
-    if session.connection != "up":
+        live = [chunk for chunk in live if chunk.entry.kind == "user"]
+    for chunk in live:
+        if chunk.entry.kind == "assistant":
+            text = end_of_block(chunk.entry.text, height)
+            chunk = evolve(chunk, entry=evolve(chunk.entry, text=text))
+        lines += cards.draw(chunk, width)
+    if session.connection_state != "up":
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
     for image in controls.images:
         name = os.path.basename(image.path or "from the clipboard")
@@ -94,11 +94,11 @@ def countdown(seconds: float) -> str:
     return f"{minutes}m {second:02}s" if minutes else f"{second}s"
 
 
-def _activity(session: Session) -> tuple[str, str] | None:
-    if session.connection == "stopped":
+def _activity(session: ChatSession) -> tuple[str, str] | None:
+    if session.connection_state == "stopped":
         return "The host was stopped, and no job fires. Sending a message starts it.", "yellow"
     spinner = _SPINNER[int(time.monotonic() * 8) % len(_SPINNER)]
-    if session.connection == "lost":
+    if session.connection_state == "lost":
         return f"{spinner} Connecting to the host…", "yellow"
     if session.is_busy:
         able = session.settings.abilities

@@ -61,7 +61,7 @@ class Transcript:
         if entry := self.entries.get(entry_id):
             self.entries[entry_id] = evolve(entry, text=entry.text + text)
 
-    def aside(self, text: str, style: str = "dim", diff: str = "") -> None:
+    def show_local(self, text: str, style: str = "dim", diff: str = "") -> None:
         self._finished.append(LocalMessage(text, style, diff))
 
     def offer_command(self, line: str) -> None:
@@ -114,9 +114,9 @@ class Transcript:
             self._finish(entry)
             return
         if entry.note and entry.note != before.note:
-            self.aside(entry.note)
+            self.show_local(entry.note)
         if entry.state == "cancelled" != before.state:
-            self.aside(how_cancelled(entry), "yellow")
+            self.show_local(how_cancelled(entry), "yellow")
 
     def _finish_withdrawn(self, message: Entry) -> None:
         """Print withdrawn messages once no turn runs, whose answer would stand under them."""

@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from kanna_ls import paths
-from kanna_ls.clients.output import Failure, say, short_path, size_words
+from kanna_ls.clients.output import ClientError, say, short_path, size_words
 from kanna_ls.store.backup import copy
 
 
@@ -16,6 +16,8 @@ def backup(file: Path, force: bool) -> None:
     """Copy all chats, jobs and changes into one file. It is safe while the host runs."""
     target = file.resolve()
     if target.exists() and not (force and target.is_file()):
-        raise Failure(f"{file} exists. Give another path, or --force to replace an older backup.")
+        raise ClientError(
+            f"{file} exists. Give another path, or --force to replace an older backup."
+        )
     copy(Path(paths.database_file()), target)
     say(f"Wrote {short_path(str(target))}, {size_words(target.stat().st_size)}.")

@@ -8,8 +8,17 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.clients.client import Client, connect, request, to_json
-from kanna_ls.clients.output import Failure, command, confirm, remark, say, short_path, table, when
+from kanna_ls.clients.client import HostClient, connect, request, to_json
+from kanna_ls.clients.output import (
+    ClientError,
+    command,
+    confirm,
+    remark,
+    say,
+    short_path,
+    table,
+    when,
+)
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.server.wire.chats import (
     Answered,
@@ -28,11 +37,11 @@ from kanna_ls.syntax.messages import plural
 chat_argument = click.argument("prefix", metavar="ID")
 
 
-def find_chat(client: Client, prefix: str) -> Chat:
+def find_chat(client: HostClient, prefix: str) -> Chat:
     return client.request("kanna/chat/get", FoundChat, chatId=prefix).chat
 
 
-def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) -> str | None:
+def chosen_chat(client: HostClient, prefix: str | None, latest: bool, project: str) -> str | None:
     """The id that `--chat` or `--continue` names."""
     if not latest:
         return None if prefix is None else find_chat(client, prefix).id
@@ -42,7 +51,7 @@ def chosen_chat(client: Client, prefix: str | None, latest: bool, project: str) 
         "kanna/chat/list", ChatPage, project=project, archived=False, spawned=False, limit=1
     )
     if not page.chats:
-        raise Failure(f"There is no chat in {project} to continue.")
+        raise ClientError(f"There is no chat in {project} to continue.")
     return page.chats[-1].id
 
 
@@ -68,7 +77,9 @@ def chat(
     if entry_id and not chat_id:
         raise click.UsageError("--at goes with --chat.")
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        raise Failure("A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`.")
+        raise ClientError(
+            "A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`."
+        )
     from kanna_ls.clients.chat.app import run_chat
 
     if latest or chat_id is not None:
@@ -84,7 +95,7 @@ def acp() -> None:
     It speaks the Agent Client Protocol on standard input and output. Each session is a chat.
     """
     if any(stat.S_IFMT(os.fstat(fd).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK) for fd in (0, 1)):
-        raise Failure("An editor starts this command, with pipes as its input and output.")
+        raise ClientError("An editor starts this command, with pipes as its input and output.")
     from kanna_ls.clients.acp.agent import run_agent  # It takes seconds, and `--help` does without.
 
     run_agent()
@@ -257,7 +268,9 @@ def answer(prefix: str, typed: tuple[str, ...], reason: str | None, as_json: boo
         if len(question.items) == 1:
             typed = (" ".join(typed),)
         if len(typed) != len(question.items):
-            raise Failure(f"The question has {len(question.items)} parts. Give an answer to each.")
+            raise ClientError(
+                f"The question has {len(question.items)} parts. Give an answer to each."
+            )
         answers = {
             item.id: read_answer(item, text)
             for item, text in zip(question.items, typed, strict=True)
@@ -271,14 +284,14 @@ def answer(prefix: str, typed: tuple[str, ...], reason: str | None, as_json: boo
             reason=reason,
         )
     if not answered.accepted:
-        raise Failure("That question was no longer open.")
+        raise ClientError("That question was no longer open.")
     given = "; ".join(map(", ".join, answers.values()))
     say(to_json(answered) if as_json else f"Answered: {given}")
 
 
-def _open_question(client: Client, chat_id: str) -> tuple[Entry, Question]:
+def _open_question(client: HostClient, chat_id: str) -> tuple[Entry, Question]:
     page = client.request("kanna/chat/history", EntryPage, chatId=chat_id, limit=PAGE_ITEMS)
     for entry in page.entries:
         if entry.question and entry.question.state == "open":
             return entry, entry.question
-    raise Failure(f"No question waits in {chat_id}.")
+    raise ClientError(f"No question waits in {chat_id}.")

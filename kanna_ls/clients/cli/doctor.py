@@ -22,7 +22,7 @@ from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
-from kanna_ls.clients.output import Exit, Failure, command, say, short_path, size_words
+from kanna_ls.clients.output import ClientError, Exit, command, say, short_path, size_words
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import UserError
@@ -36,7 +36,7 @@ _LARGEST = 4
 
 
 @frozen
-class Finding:
+class Diagnosis:
     subject: str
     state: Literal["ok", "note", "problem"]
     text: str
@@ -48,26 +48,28 @@ class Finding:
 @options.as_json
 def doctor(project: str, webhook: str | None, as_json: bool) -> None:
     """Check the whole set-up, and say how to fix it. Exits 1 if there is a problem."""
-    local = OfflineConfig()
-    findings = _everything(Path(project), local) if webhook is None else _trial(webhook, local)
+    offline = OfflineConfig()
+    findings = (
+        _everything(Path(project), offline) if webhook is None else _test_webhook(webhook, offline)
+    )
     say(to_json({"findings": findings}) if as_json else _described(findings))
     if any(each.state == "problem" for each in findings):
         Exit.FAILED.now()
 
 
-def _everything(project: Path, local: OfflineConfig) -> list[Finding]:
+def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
     database = _database()
-    space = _space(local) if database.state == "ok" else ()
+    space = _space(offline) if database.state == "ok" else ()
     own = [
-        *_settings(local),
+        *_settings(offline),
         database,
-        *(Finding("space", "note", line) for line in space),
-        *asyncio.run(_providers(local)),
-        asyncio.run(_sandbox(local)),
-        *(each for name in local.config.settings.webhooks for each in _webhook(name, local)),
+        *(Diagnosis("space", "note", line) for line in space),
+        *asyncio.run(_providers(offline)),
+        asyncio.run(_sandbox(offline)),
+        *(each for name in offline.config.settings.webhooks for each in _webhook(name, offline)),
         _time_zone(),
-        *_commands(project, local),
-        _watches(project, local),
+        *_commands(project, offline),
+        _watches(project, offline),
         _service(),
     ]
     # A running host finds some of the same faults.
@@ -75,7 +77,7 @@ def _everything(project: Path, local: OfflineConfig) -> list[Finding]:
     return [each for each in _host() if each.text not in said] + own
 
 
-def _described(findings: list[Finding]) -> str:
+def _described(findings: list[Diagnosis]) -> str:
     column = max(len(each.subject) for each in findings) + 4
     width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
     return "\n".join(
@@ -93,45 +95,45 @@ def _described(findings: list[Finding]) -> str:
     )
 
 
-def _host() -> Iterator[Finding]:
+def _host() -> Iterator[Diagnosis]:
     try:
         found = host_status()
-    except Failure as failure:
-        yield Finding("host", "problem", str(failure))
+    except ClientError as failure:
+        yield Diagnosis("host", "problem", str(failure))
         return
     if found is None:
-        yield Finding("host", "note", "Not running, so no job fires. Any client starts it.")
+        yield Diagnosis("host", "note", "Not running, so no job fires. Any client starts it.")
         return
-    yield Finding("host", "ok", f"Version {found.version}, pid {found.pid}")
+    yield Diagnosis("host", "ok", f"Version {found.version}, pid {found.pid}")
     if found.version != __version__:
         advice = f"This command is version {__version__}. Use one installation everywhere."
-        yield Finding("host", "note", advice)
+        yield Diagnosis("host", "note", advice)
     if os.path.exists(paths.service_marker_file()) and not found.supervised:
         advice = "It is not the service's, so nothing restarts it. Run `kanna-ls service install`."
-        yield Finding("host", "note", advice)
+        yield Diagnosis("host", "note", advice)
     for problem in found.problems:
-        yield Finding("host", "problem", problem)
+        yield Diagnosis("host", "problem", problem)
 
 
-def _settings(local: OfflineConfig) -> Iterator[Finding]:
-    name = short_path(str(local.config.path))
-    if local.config.problem:
-        yield Finding("settings", "problem", local.config.problem)
+def _settings(offline: OfflineConfig) -> Iterator[Diagnosis]:
+    name = short_path(str(offline.config.path))
+    if offline.config.problem:
+        yield Diagnosis("settings", "problem", offline.config.problem)
     else:
-        yield Finding(
-            "settings", "ok", name if local.config.path.exists() else f"Defaults: no {name}"
+        yield Diagnosis(
+            "settings", "ok", name if offline.config.path.exists() else f"Defaults: no {name}"
         )
-    if not (file := local.env_file):
+    if not (file := offline.env_file):
         return
     if file.problem:
-        yield Finding("env_file", "problem", file.problem)
+        yield Diagnosis("env_file", "problem", file.problem)
     elif file.path.stat().st_mode & 0o044:
-        yield Finding("env_file", "note", f"Others can read {file.path}. Use chmod 600.")
+        yield Diagnosis("env_file", "note", f"Others can read {file.path}. Use chmod 600.")
     else:
-        yield Finding("env_file", "ok", short_path(str(file.path)))
+        yield Diagnosis("env_file", "ok", short_path(str(file.path)))
 
 
-def _database() -> Finding:
+def _database() -> Diagnosis:
     path = Path(paths.database_file())
     folder = next(each for each in path.parents if os.path.exists(each))
     if not (folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)):
@@ -141,102 +143,104 @@ def _database() -> Finding:
     else:
         problem = errors.check(path) or ""
     if problem:
-        return Finding("database", "problem", problem)
+        return Diagnosis("database", "problem", problem)
     name = short_path(str(path))
-    return Finding("database", "ok", name if path.exists() else f"The first chat creates {name}")
+    return Diagnosis("database", "ok", name if path.exists() else f"The first chat creates {name}")
 
 
-async def _sandbox(local: OfflineConfig) -> Finding:
+async def _sandbox(offline: OfflineConfig) -> Diagnosis:
     """Try a sandbox. A failure is only a note, since most jobs do without one."""
     try:
-        await Sandboxes(local.children, local.config).check(local.environment)
+        await Sandboxes(offline.processes, offline.config).check(offline.environment)
     except UserError as error:
-        return Finding("sandbox", "note", error.message)
-    return Finding("sandbox", "ok", "A trial sandbox starts, so jobs can use `sandbox`")
+        return Diagnosis("sandbox", "note", error.message)
+    return Diagnosis("sandbox", "ok", "A trial sandbox starts, so jobs can use `sandbox`")
 
 
-async def _providers(local: OfflineConfig) -> list[Finding]:
+async def _providers(offline: OfflineConfig) -> list[Diagnosis]:
     """Check each provider. One that is not ready is a problem only if new chats would get it."""
     missing = {
-        name: await local.providers.get(name).missing(local.environment)
-        for name in local.providers.offered(local.environment)
+        name: await offline.providers.get(name).missing(offline.environment)
+        for name in offline.providers.offered(offline.environment)
     }
-    default = local.config.settings.provider or await local.providers.first_ready(local.environment)
+    default = offline.config.settings.provider or await offline.providers.first_ready(
+        offline.environment
+    )
     default = default or next(iter(missing))
     findings = [
-        Finding(name, "problem" if name == default else "note", why)
+        Diagnosis(name, "problem" if name == default else "note", why)
         if why
-        else Finding(name, "ok", "Ready" + ", and used for new chats" * (name == default))
+        else Diagnosis(name, "ok", "Ready" + ", and used for new chats" * (name == default))
         for name, why in missing.items()
     ]
     if default not in missing:
         advice = f"There is no provider “{default}”. In config.toml, use {', '.join(missing)}."
-        findings.append(Finding("provider", "problem", advice))
+        findings.append(Diagnosis("provider", "problem", advice))
     return findings
 
 
-def _webhook(name: str, local: OfflineConfig) -> Iterator[Finding]:
-    settings, subject = targets.named(local.config, name), f"webhook {name}"
-    if missing := targets.missing_secret(settings, local.environment):
-        yield Finding(subject, "note", missing)
-    elif advice := targets.format_advice(name, settings, local.environment):
-        yield Finding(subject, "note", advice)
+def _webhook(name: str, offline: OfflineConfig) -> Iterator[Diagnosis]:
+    settings, subject = targets.named(offline.config, name), f"webhook {name}"
+    if missing := targets.missing_secret(settings, offline.environment):
+        yield Diagnosis(subject, "note", missing)
+    elif advice := targets.format_advice(name, settings, offline.environment):
+        yield Diagnosis(subject, "note", advice)
     else:
-        yield Finding(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
+        yield Diagnosis(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
 
 
-def _trial(name: str, local: OfflineConfig) -> list[Finding]:
-    if faults := [each for each in _settings(local) if each.state == "problem"]:
+def _test_webhook(name: str, offline: OfflineConfig) -> list[Diagnosis]:
+    if faults := [each for each in _settings(offline) if each.state == "problem"]:
         return faults
-    settings, subject = targets.named(local.config, name), f"webhook {name}"
-    problem = targets.missing_secret(settings, local.environment) or asyncio.run(
-        targets.send_test(settings, local.environment)
+    settings, subject = targets.named(offline.config, name), f"webhook {name}"
+    problem = targets.missing_secret(settings, offline.environment) or asyncio.run(
+        targets.send_test(settings, offline.environment)
     )
     findings = [
-        Finding(subject, "problem" if problem else "ok", problem or "It took a test message.")
+        Diagnosis(subject, "problem" if problem else "ok", problem or "It took a test message.")
     ]
-    if advice := targets.format_advice(name, settings, local.environment):
-        findings.append(Finding(subject, "note", advice))
+    if advice := targets.format_advice(name, settings, offline.environment):
+        findings.append(Diagnosis(subject, "note", advice))
     return findings
 
 
-def _time_zone() -> Finding:
+def _time_zone() -> Diagnosis:
     zone = local_zone()
-    return Finding("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
+    return Diagnosis("time zone", "problem" if zone.problem else "ok", zone.problem or zone.name)
 
 
-def _commands(project: Path, local: OfflineConfig) -> Iterator[Finding]:
-    for each in scan(project, local.environment, trusted=True).commands:
+def _commands(project: Path, offline: OfflineConfig) -> Iterator[Diagnosis]:
+    for each in scan(project, offline.environment, trusted=True).commands:
         if each.problem:
             where = "" if str(each.path) in each.problem else f"{each.path}: "
-            yield Finding(f"/{each.name}", "problem", where + each.problem)
+            yield Diagnosis(f"/{each.name}", "problem", where + each.problem)
 
 
-def _watches(project: Path, local: OfflineConfig) -> Finding:
+def _watches(project: Path, offline: OfflineConfig) -> Diagnosis:
     disk = RecordingFs()
-    scan(project, local.environment, trusted=True, disk=disk)
+    scan(project, offline.environment, trusted=True, disk=disk)
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
-            return Finding("watching", "problem", f"Cannot read {path}. Fix its permissions.")
-    folders = watched_folders(project, local.environment)
+            return Diagnosis("watching", "problem", f"Cannot read {path}. Fix its permissions.")
+    folders = watched_folders(project, offline.environment)
     watch = watchfiles.watch(*folders, recursive=False, rust_timeout=1, yield_on_timeout=True)
     try:
         with closing(watch):
             next(watch)
     except (OSError, RuntimeError) as error:
         advice = "On Linux, raise fs.inotify.max_user_watches and max_user_instances with sysctl."
-        return Finding("watching", "problem", f"Cannot watch for new skills: {error}. {advice}")
-    return Finding("watching", "ok", f"{plural(len(folders), 'folder')}, for skills and commands")
+        return Diagnosis("watching", "problem", f"Cannot watch for new skills: {error}. {advice}")
+    return Diagnosis("watching", "ok", f"{plural(len(folders), 'folder')}, for skills and commands")
 
 
-def _service() -> Finding:
+def _service() -> Diagnosis:
     if os.path.exists(paths.service_marker_file()):
-        return Finding("service", "ok", "Installed")
+        return Diagnosis("service", "ok", "Installed")
     advice = "After a reboot, jobs wait for a client. `kanna-ls service install` changes that."
-    return Finding("service", "note", advice)
+    return Diagnosis("service", "note", advice)
 
 
-def _space(local: OfflineConfig) -> Iterator[str]:
+def _space(offline: OfflineConfig) -> Iterator[str]:
     """A line for the database, and one for each folder that holds anything."""
     database = Path(paths.database_file())
     if parts := list(errors.sizes(database).items())[:_LARGEST]:
@@ -247,11 +251,11 @@ def _space(local: OfflineConfig) -> Iterator[str]:
         for folder in sorted(Path(root).glob("*/")):
             if size := _bytes_in(folder):
                 yield f"{folder.name.capitalize()}: {size_words(size)} in {short_path(str(folder))}"
-    providers = map(local.providers.get, local.providers.names())
+    providers = map(offline.providers.get, offline.providers.names())
     sessions = {
         folder: provider.capabilities.agent
         for provider in providers
-        for folder in provider.session_folders(local.environment)
+        for folder in provider.session_folders(offline.environment)
     }
     for folder, agent in sessions.items():
         if size := _bytes_in(folder):

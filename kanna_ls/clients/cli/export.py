@@ -7,8 +7,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.chats import find_chat
-from kanna_ls.clients.client import Client, connect
-from kanna_ls.clients.output import harmless
+from kanna_ls.clients.client import HostClient, connect
+from kanna_ls.clients.output import escape_controls
 from kanna_ls.server.wire.chats import ExportedChat
 from kanna_ls.server.wire.common import Exported
 
@@ -30,11 +30,11 @@ def export(chat_id: str | None, jobs: bool, project: str | None) -> None:
             chat_id = find_chat(client, chat_id).id
             text = "".join(_pages(client, chat_id))
     # A file of jobs must arm exactly the same jobs.
-    sys.stdout.write(text if jobs and not sys.stdout.isatty() else harmless(text))
+    sys.stdout.write(text if jobs and not sys.stdout.isatty() else escape_controls(text))
     sys.stdout.flush()
 
 
-def _pages(client: Client, chat_id: str) -> Iterator[str]:
+def _pages(client: HostClient, chat_id: str) -> Iterator[str]:
     """A chat's Markdown in pages, since a long one does not fit one message."""
     cursor = None
     while True:

@@ -12,7 +12,16 @@ from kanna_ls.catalog.scan import scan
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import connect, to_json
-from kanna_ls.clients.output import Exit, Failure, command, confirm, remark, say, short_path, table
+from kanna_ls.clients.output import (
+    ClientError,
+    Exit,
+    command,
+    confirm,
+    remark,
+    say,
+    short_path,
+    table,
+)
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Fix, diagnose
 from kanna_ls.jobs.clock import local_zone
@@ -58,11 +67,11 @@ def check(files: tuple[str, ...], strict: bool, as_json: bool) -> None:
 
     It needs no host and no login, and arms nothing: it suits CI and pre-commit.
     """
-    local = OfflineConfig()
+    offline = OfflineConfig()
     faults: list[Fault] = []
     for path in files:
         try:
-            faults += _faults(path, read_file(path), local)
+            faults += _faults(path, read_file(path), offline)
         except Unreadable as error:
             faults.append(Fault(path, 1, 1, "error", error.cause, []))
     if as_json:
@@ -94,7 +103,7 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json cannot ask. Add --yes or --dry-run.")
     text = read_file(file)
-    require_sound(file, text, projects)
+    require_valid(file, text, projects)
     with connect() as client:
 
         def request(project: str | None, *, dry_run: bool) -> Applied:
@@ -123,18 +132,18 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
                 say(_outcome(request(plan.project, dry_run=False)))
 
 
-def require_sound(file: str, text: str, projects: Sequence[str]) -> None:
+def require_valid(file: str, text: str, projects: Sequence[str]) -> None:
     """Print a file's warnings, and refuse a file that has an error."""
-    local = OfflineConfig()
+    offline = OfflineConfig()
     folders: Sequence[str | None] = projects if projects else (None,)
-    faults = [each for project in folders for each in _faults(file, text, local, project)]
+    faults = [each for project in folders for each in _faults(file, text, offline, project)]
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):
-        raise Failure("Nothing was changed. Fix the file first.")
+        raise ClientError("Nothing was changed. Fix the file first.")
 
 
-class Unreadable(Failure):
+class Unreadable(ClientError):
     def __init__(self, path: str, cause: str) -> None:
         super().__init__(f"{path}: {cause}")
         self.cause = cause
@@ -155,16 +164,16 @@ def read_file(path: str) -> str:
 
 
 def _faults(
-    path: str, text: str, local: OfflineConfig, folder: str | None = None
+    path: str, text: str, offline: OfflineConfig, folder: str | None = None
 ) -> Iterator[Fault]:
     project = Path(folder) if folder else repository_root(Path(path).resolve().parent)
     around = ComposerContext(
         datetime.now(UTC),
         local_zone().tzinfo,
         # Nothing is run, so trust is not the question here.
-        commands=scan(project, local.environment, trusted=True),
-        providers=local.providers.offered(local.environment),
-        webhooks=local.config.settings.webhooks,
+        commands=scan(project, offline.environment, trusted=True),
+        providers=offline.providers.offered(offline.environment),
+        webhooks=offline.config.settings.webhooks,
     )
     document = Document(text, is_file=True)
     for each in sorted(diagnose(document, around), key=lambda each: each.span):

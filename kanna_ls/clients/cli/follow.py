@@ -10,11 +10,11 @@ import click
 from attrs import evolve
 
 from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
-from kanna_ls.clients.cli.reports import Report
-from kanna_ls.clients.client import ChatRemoved, Client, Disconnected
+from kanna_ls.clients.cli.reports import Reporter
+from kanna_ls.clients.client import Disconnected, HostClient, RemovedChat
 from kanna_ls.clients.display import still_running
 from kanna_ls.clients.entries import how_cancelled, is_live
-from kanna_ls.clients.output import Exit, Failure, command, remark
+from kanna_ls.clients.output import ClientError, Exit, command, remark
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
 from kanna_ls.server.wire.host import Stopping
 from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
@@ -63,9 +63,14 @@ class Notifications:
 
 class Follower:
     def __init__(
-        self, client: Client, news: Notifications, report: Report, chat_id: str, entry_id: str
+        self,
+        client: HostClient,
+        events: Notifications,
+        report: Reporter,
+        chat_id: str,
+        entry_id: str,
     ) -> None:
-        self._client, self._news, self._report = client, news, report
+        self._client, self._events, self._report = client, events, report
         self._chat_id, self._entry_id = chat_id, entry_id
         # Ours: the message, its answers and, when following a job, that job's cards and turns.
         self._entries: dict[str, Entry] = {}
@@ -91,12 +96,12 @@ class Follower:
 
     def follow_if_answered(self) -> None:
         """Report a prompt that the host answered at once, such as another tool's /command."""
-        heard = self._news.so_far()
-        ours = [each.entry for each in heard if isinstance(each, ChatEntry)]
+        received = self._events.so_far()
+        ours = [each.entry for each in received if isinstance(each, ChatEntry)]
         message = next((each for each in ours if each.id == self._entry_id), None)
         if message and not is_live(message):
-            for news in heard:
-                self._hear(news)
+            for event in received:
+                self._handle(event)
             self.follow_command()
             return
         for entry in ours:
@@ -136,12 +141,12 @@ class Follower:
         self._client.request("kanna/chat/close", object, chatId=self._chat_id)
         self._catch_up()
         for job_id in self._armed - self._ended:
-            raise Failure(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
+            raise ClientError(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
         if self._last_run and self._last_run.state != "completed":
             Exit.FAILED.now()
 
     @property
-    def _was_mended(self) -> bool:
+    def _was_fixed(self) -> bool:
         return bool(self._armed) and "cronError" in self._kinds
 
     def _answered(self) -> bool:
@@ -152,7 +157,7 @@ class Follower:
 
     def _require_completed(self) -> None:
         message = self._entries[self._entry_id]
-        if message.state != "completed" and not self._was_mended:
+        if message.state != "completed" and not self._was_fixed:
             if not self._kinds & {"error", "cronError"}:
                 self._report.end()
                 remark(how_cancelled(message) if message.state == "cancelled" else "Failed.")
@@ -166,15 +171,15 @@ class Follower:
 
     def _catch_up(self) -> None:
         """Handle all that came before the host's last answer, such as a /cron line's cards."""
-        for news in self._news.so_far():
-            self._hear(news)
+        for event in self._events.so_far():
+            self._handle(event)
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         while not is_done():
-            self._hear(self._news.take())
+            self._handle(self._events.take())
 
-    def _hear(self, news: object) -> None:
-        match news:
+    def _handle(self, event: object) -> None:
+        match event:
             case ChatEntry(entry=entry) if self._is_ours(entry):
                 self._take(entry)
             case ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
@@ -188,12 +193,12 @@ class Follower:
                 self._jobs[job.id] = job
             case JobRemoved(job_id=job_id):
                 self._ended.add(job_id)
-            case ChatRemoved(chat_id=self._chat_id):
-                raise Failure("The chat was deleted.")
+            case RemovedChat(chat_id=self._chat_id):
+                raise ClientError("The chat was deleted.")
             case Stopping(reason="stopped"):
                 self._stopped = True
             case Disconnected(failure):
-                raise Failure("The host was stopped.") if self._stopped else failure
+                raise ClientError("The host was stopped.") if self._stopped else failure
 
     def _is_ours(self, entry: Entry) -> bool:
         return (
@@ -223,5 +228,5 @@ class Follower:
             remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
             remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
             Exit.NEEDS_ANSWER.now()
-        with self._news.keeping_deadline():
+        with self._events.keeping_deadline():
             ask_on_terminal(self._client, self._chat_id, entry_id, question)

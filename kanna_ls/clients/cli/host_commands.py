@@ -11,7 +11,7 @@ from attrs import frozen
 from kanna_ls import paths, relay
 from kanna_ls.clients import options
 from kanna_ls.clients.client import HostLost, connect, to_json, to_plain
-from kanna_ls.clients.output import Exit, Failure, remark, say, short_path, table, when
+from kanna_ls.clients.output import ClientError, Exit, remark, say, short_path, table, when
 from kanna_ls.clients.watchdog import HostFrozen, has_ended
 from kanna_ls.server.wire.host import HostStatus
 from kanna_ls.store.backup import settle
@@ -61,7 +61,7 @@ def host(if_absent: bool, service: bool) -> None:
     if reason:
         return
     if not if_absent:
-        raise Failure("Another host is running. `kanna-ls stop` ends it.")
+        raise ClientError("Another host is running. `kanna-ls stop` ends it.")
     remark("Another host is running.")
 
 
@@ -137,4 +137,4 @@ def _end_frozen(host: psutil.Process) -> None:
 def _await_end(pid: int) -> None:
     with suppress(psutil.NoSuchProcess):
         if not has_ended(psutil.Process(pid), _STOP_SECONDS):
-            raise Failure(f"The host, pid {pid}, has not ended. Its log is {paths.log_file()}.")
+            raise ClientError(f"The host, pid {pid}, has not ended. Its log is {paths.log_file()}.")

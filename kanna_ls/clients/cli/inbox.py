@@ -6,9 +6,9 @@ from queue import SimpleQueue
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.client import Client, connect, request, to_json
+from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
-from kanna_ls.clients.output import Failure, command, remark, say, short_path, when
+from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when
 from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
@@ -69,25 +69,25 @@ def dismiss(item_id: str | None, everything: bool, project: str | None, as_json:
 @click.argument("words", metavar="ACTION", nargs=-1, required=True)
 def do(item_id: str, words: tuple[str, ...]) -> None:
     """Press one of an item's buttons. ACTION is its title, or a unique start of that."""
-    news = SimpleQueue[object]()
-    with connect(None, news.put) as client:
+    events = SimpleQueue[object]()
+    with connect(None, events.put) as client:
         item = _find(client, item_id)
         action = _button(item, " ".join(words))
         client.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )
-        shown = [_shown(client, news.get()) for _ in range(news.qsize())]
+        shown = [_shown(client, events.get()) for _ in range(events.qsize())]
     say("\n".join(filter(None, shown)) or f"{action.title}: {item.title}")
 
 
-def _find(client: Client, part: str) -> InboxItem:
+def _find(client: HostClient, part: str) -> InboxItem:
     items = client.request("kanna/inbox/list", InboxItems).items
     found = [
         each for each in items if part and (each.id.startswith(part) or each.id.endswith(part))
     ]
     if len(found) != 1:
         count = plural(len(found), "item") if found else "no item"
-        raise Failure(f"“{part}” fits {count}. `kanna-ls inbox` lists them.")
+        raise ClientError(f"“{part}” fits {count}. `kanna-ls inbox` lists them.")
     return found[0]
 
 
@@ -97,13 +97,13 @@ def _button(item: InboxItem, typed: str) -> Action:
         each for each in item.actions if wanted and each.title.casefold().startswith(wanted)
     ]
     if len(found) != 1:
-        raise Failure(f"Choose {listed([f'“{each.title}”' for each in item.actions], 'or')}.")
+        raise ClientError(f"Choose {listed([f'“{each.title}”' for each in item.actions], 'or')}.")
     return found[0]
 
 
-def _shown(client: Client, news: object) -> str | None:
+def _shown(client: HostClient, event: object) -> str | None:
     """The text for what a notification asks to bring into view."""
-    match news:
+    match event:
         case ChatId(chat_id=chat_id):
             return f"Open it with: {command('chat', '--chat', chat_id)}"
         case JobId(job_id=job_id):

@@ -6,7 +6,7 @@ import click
 
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.output import Failure, remark
+from kanna_ls.clients.output import ClientError, remark
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -20,15 +20,15 @@ def login(provider: str | None, arguments: tuple[str, ...]) -> None:
     \b
     kanna-ls login codex --device-auth
     """
-    local = OfflineConfig()
+    offline = OfflineConfig()
     for problem in filter(
-        None, (local.config.problem, local.env_file.problem if local.env_file else None)
+        None, (offline.config.problem, offline.env_file.problem if offline.env_file else None)
     ):
         remark(problem)
-    name = provider or local.config.settings.provider or local.providers.names()[0]
-    chosen = local.providers.get(name)
+    name = provider or offline.config.settings.provider or offline.providers.names()[0]
+    chosen = offline.providers.get(name)
     try:
-        words = [*chosen.login_command(local.environment), *arguments]
+        words = [*chosen.login_command(offline.environment), *arguments]
     except AgentError as error:
-        raise Failure(str(error)) from error
-    os.execvpe(words[0], words, local.environment)
+        raise ClientError(str(error)) from error
+    os.execvpe(words[0], words, offline.environment)

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from kanna_ls import __version__
-from kanna_ls.clients.output import Exit, Failure, remark
+from kanna_ls.clients.output import ClientError, Exit, remark
 from kanna_ls.model.errors import UserError
 
 # Each command and its module, in the order of `--help`. Only the one that runs is imported.
@@ -34,7 +34,7 @@ _COMMANDS = {
 }
 
 
-class Commands(click.Group):
+class LazyGroup(click.Group):
     def list_commands(self, ctx: click.Context) -> list[str]:
         return list(_COMMANDS)
 
@@ -51,7 +51,7 @@ class Commands(click.Group):
             return super().invoke(ctx)
         except BrokenPipeError:
             raise  # click ends quietly when the reader has had enough
-        except (Failure, UserError, OSError) as error:
+        except (ClientError, UserError, OSError) as error:
             remark(f"Error: {error}")
             ctx.exit(Exit.FAILED)
         except (KeyboardInterrupt, click.Abort):
@@ -60,7 +60,7 @@ class Commands(click.Group):
 
 
 @click.group(
-    cls=Commands,
+    cls=LazyGroup,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 100},
     epilog="Exit codes: 0 done, 1 failed, 2 wrong usage, 3 a question waits, 124 timed out, "
     "130 interrupted.",

@@ -13,8 +13,8 @@ from kanna_ls.projects.env_file import EnvFile
 class OfflineConfig:
     def __init__(self) -> None:
         self.config = Config(Path(paths.config_file()), lambda problem: None)
-        self.children = ProcessRunner()
-        self.providers = Providers(self.config, self.children)
+        self.processes = ProcessRunner()
+        self.providers = Providers(self.config, self.processes)
         self.environment = dict(os.environ)
         self.env_file: EnvFile | None = None
         if setting := self.config.settings.env_file:

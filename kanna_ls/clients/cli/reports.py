@@ -7,12 +7,12 @@ import click
 
 from kanna_ls.clients.client import to_json
 from kanna_ls.clients.entries import is_commentary, is_live, whole_title
-from kanna_ls.clients.output import harmless, remark, say
+from kanna_ls.clients.output import escape_controls, remark, say
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Entry
 
 
-class Report(Protocol):
+class Reporter(Protocol):
     def begin(self, chat_id: str, entry_id: str) -> None: ...
 
     def show(self, entry: Entry) -> None:
@@ -21,7 +21,7 @@ class Report(Protocol):
     def end(self) -> None: ...
 
 
-class PlainText:
+class TextReporter:
     """Prints answers and cards on standard output, and all the rest on standard error."""
 
     def __init__(
@@ -66,7 +66,7 @@ class PlainText:
                 remark(f"* Thinking: {one_line(entry.text)}")
         elif entry.text != printed:
             self.end()
-            card = self._draw(entry) if self._draw else harmless(entry.text.rstrip("\n"))
+            card = self._draw(entry) if self._draw else escape_controls(entry.text.rstrip("\n"))
             click.echo(card, err=is_commentary(entry) or entry.kind in ("error", "cronError"))
         self._printed[entry.id] = entry.text
 
@@ -76,7 +76,7 @@ class PlainText:
         self._mid_line = False
 
 
-class JsonLines:
+class JsonLinesReporter:
     """Prints the ids, and then each entry once it is finished."""
 
     def __init__(self, *, verbose: bool) -> None:
@@ -95,7 +95,7 @@ class JsonLines:
         pass
 
 
-class JsonObject:
+class JsonReporter:
     """Prints one object: the ids, with the `entries` that answer the message."""
 
     def __init__(self, *, verbose: bool) -> None:

@@ -16,14 +16,14 @@ from kanna_ls import paths
 from kanna_ls.changes.diffs import patch_across
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
-from kanna_ls.clients.cli.files import read_file, require_sound
+from kanna_ls.clients.cli.files import read_file, require_valid
 from kanna_ls.clients.cli.follow import Notifications, TimedOut
 from kanna_ls.clients.cli.host_commands import end_host
-from kanna_ls.clients.cli.reports import PlainText, Report
-from kanna_ls.clients.client import Client, Disconnected, HostLost, connect, to_json
+from kanna_ls.clients.cli.reports import Reporter, TextReporter
+from kanna_ls.clients.client import Disconnected, HostClient, HostLost, connect, to_json
 from kanna_ls.clients.display import say_diff
 from kanna_ls.clients.entries import is_live
-from kanna_ls.clients.output import Exit, Failure, remark, say
+from kanna_ls.clients.output import ClientError, Exit, remark, say
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.changes import Change, ChangeDiff, ChangePage
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, ChatPage, Entry, OpenedChat
@@ -66,13 +66,13 @@ def run(
     """
     text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
-        raise Failure(f"Cannot write {patch}. Check that its folder exists, and is yours.")
-    news = Notifications()
-    with _temporary_home(), connect(project, news.put) as client:
+        raise ClientError(f"Cannot write {patch}. Check that its folder exists, and is yours.")
+    events = Notifications()
+    with _temporary_home(), connect(project, events.put) as client:
         job = _arm_paused(client, file, text, project)
         if trust:
             client.request("kanna/project/trust", object, project=job.project, trusted=True)
-        watch = RunWatch(client, news, None if as_json else PlainText(say, verbose=False))
+        watch = RunWatch(client, events, None if as_json else TextReporter(say, verbose=False))
         with ExitStack() as afterwards:
             afterwards.callback(_delete_chats, client)
             try:
@@ -101,7 +101,7 @@ def _the_job(file: str, name: str | None, project: str | None) -> str:
     block = _choose(file, text, name)
     # With blank lines in place of the other jobs, every message names the file's own line.
     start, end = block.section
-    require_sound(
+    require_valid(
         file, "\n" * text.count("\n", 0, start) + text[start:end], [project] if project else []
     )
     message = parse_message(block.text)
@@ -118,7 +118,7 @@ def _choose(file: str, text: str, name: str | None) -> Block:
             option = message.spec.options.get("name") if isinstance(message, CronArm) else None
             jobs.append((block, [str(each) for each in (option, block.name) if each]))
     if not jobs:
-        raise Failure(f"{file} has no /cron line that arms a job.")
+        raise ClientError(f"{file} has no /cron line that arms a job.")
     chosen = [
         block
         for block, names in jobs
@@ -128,7 +128,7 @@ def _choose(file: str, text: str, name: str | None) -> Block:
         choices = listed([f"“{names[0]}”" for _, names in jobs if names], "or")
         how = f"Name {choices}." if choices else "Give it a heading, as in `### deps`, and name it."
         problem = "several jobs" if chosen else f"no job “{name}”"
-        raise Failure(f"{file} has {problem}. {how}")
+        raise ClientError(f"{file} has {problem}. {how}")
     return chosen[0]
 
 
@@ -146,14 +146,14 @@ def _temporary_home() -> Iterator[None]:
             end_host()
 
 
-def _arm_paused(client: Client, file: str, text: str, project: str | None) -> Job:
+def _arm_paused(client: HostClient, file: str, text: str, project: str | None) -> Job:
     applied = client.request(
         "kanna/file/apply", Applied, path=os.path.realpath(file), text=text, project=project
     )
     return client.request("kanna/job/pause", OneJob, jobId=applied.changes[0].job_id).job
 
 
-def _changes_made(client: Client, job: Job) -> list[Change]:
+def _changes_made(client: HostClient, job: Job) -> list[Change]:
     """All the work of the run, and of its loops and goals, oldest first."""
     found = client.request("kanna/change/list", ChangePage, limit=PAGE_ITEMS).changes
     # In a worktree each change includes those before it. In the checkout each turn has its own.
@@ -169,7 +169,7 @@ def _write_patch(patch: Path, made: list[Change]) -> None:
     remark(f"Wrote {patch}." if data else f"The run changed nothing, so {patch} is empty.")
 
 
-def _delete_chats(client: Client) -> None:
+def _delete_chats(client: HostClient) -> None:
     """Delete the chats, so that the host deletes their sessions from the agent's folder."""
     with suppress(HostLost):
         for chat in client.request("kanna/chat/list", ChatPage, limit=PAGE_ITEMS).chats:
@@ -179,8 +179,8 @@ def _delete_chats(client: Client) -> None:
 class RunWatch:
     """Follows the one run of a temporary host, on which all that happens belongs to it."""
 
-    def __init__(self, client: Client, news: Notifications, report: Report | None) -> None:
-        self._client, self._news, self._report = client, news, report
+    def __init__(self, client: HostClient, events: Notifications, report: Reporter | None) -> None:
+        self._client, self._events, self._report = client, events, report
         self._job_id = ""
         self._entries: dict[str, Entry] = {}
         self._chats: set[str] = set()
@@ -197,11 +197,11 @@ class RunWatch:
         self._runs[fired.id] = fired
         while True:
             while self._under_way() or self._going:
-                self._hear(self._news.take())
-            # The answer comes after all the news that the run's end has caused.
+                self._handle(self._events.take())
+            # The answer comes after all the notifications that the run's end has caused.
             items = self._client.request("kanna/inbox/list", InboxItems).items
-            for news in self._news.so_far():
-                self._hear(news)
+            for event in self._events.so_far():
+                self._handle(event)
             if not self._going:
                 break
         if self._report:
@@ -212,19 +212,19 @@ class RunWatch:
 
     def stop(self) -> None:
         """Stop what still runs, and wait until its change has been collected."""
-        self._news.deadline = time.monotonic() + _STOP_SECONDS
-        with suppress(Failure, TimedOut):  # The host ends next, whatever happens here.
+        self._events.deadline = time.monotonic() + _STOP_SECONDS
+        with suppress(ClientError, TimedOut):  # The host ends next, whatever happens here.
             for job_id in {each.job_id for each in self._under_way()}:
                 self._client.request("kanna/job/stop", object, jobId=job_id)
             while self._under_way():
-                if isinstance(news := self._news.take(), OneRun):
-                    self._runs[news.run.id] = news.run
+                if isinstance(event := self._events.take(), OneRun):
+                    self._runs[event.run.id] = event.run
 
     def _under_way(self) -> list[Run]:
         return [each for each in self._runs.values() if each.status not in _OVER]
 
-    def _hear(self, news: object) -> None:
-        match news:
+    def _handle(self, event: object) -> None:
+        match event:
             case OneRun(run=changed):
                 self._runs[changed.id] = changed
                 self._open(changed.chat_id)
@@ -236,7 +236,7 @@ class RunWatch:
                 self._take(chat_id, entry)
             case ChatDelta(entry_id=entry_id, text=text) if entry_id in self._entries:
                 entry = self._entries[entry_id]
-                self._take(news.chat_id, evolve(entry, text=entry.text + text))
+                self._take(event.chat_id, evolve(entry, text=entry.text + text))
             case Disconnected(failure):
                 self._runs.clear()
                 raise failure

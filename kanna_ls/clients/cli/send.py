@@ -14,9 +14,9 @@ import click
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.chats import chosen_chat
 from kanna_ls.clients.cli.follow import Follower, Notifications
-from kanna_ls.clients.cli.reports import JsonLines, JsonObject, PlainText, Report
-from kanna_ls.clients.client import Client, Json, connect
-from kanna_ls.clients.output import Failure, remark, say
+from kanna_ls.clients.cli.reports import JsonLinesReporter, JsonReporter, Reporter, TextReporter
+from kanna_ls.clients.client import HostClient, Json, connect
+from kanna_ls.clients.output import ClientError, remark, say
 from kanna_ls.model.limits import MESSAGE_CHARS
 from kanna_ls.server.wire.chats import OneChat, OpenedChat, Sent
 from kanna_ls.server.wire.syntax import ParsedPrompt
@@ -75,10 +75,10 @@ def send(
     text = _message(text, dash)
     attachments = [{"path": os.path.abspath(each)} for each in attach]
     message: Json = {"text": text, "steer": steer or None, "attachments": attachments or None}
-    news = Notifications()
+    events = Notifications()
     if timeout:
-        news.deadline = time.monotonic() + timeout.total_seconds()
-    with connect(project, news.put) as client:
+        events.deadline = time.monotonic() + timeout.total_seconds()
+    with connect(project, events.put) as client:
         kind = client.request("kanna/command/parse", ParsedPrompt, text=text).kind
         chat_id = chosen_chat(client, chat_id, latest, project)
         chosen = settings.given()
@@ -93,7 +93,7 @@ def send(
             entry_id = _send(client, chat_id, message)
         report = _report(follow, as_json, verbose)
         report.begin(chat_id, entry_id)
-        follower = Follower(client, news, report, chat_id, entry_id)
+        follower = Follower(client, events, report, chat_id, entry_id)
         try:
             if follow and kind in ("cronArm", "cronError"):
                 follower.follow_job()
@@ -109,16 +109,16 @@ def send(
                 _warn_of_unread_input()  # The program before us in a pipe may be slow to write.
 
 
-def _report(follow: bool, as_json: bool, verbose: bool) -> Report:
+def _report(follow: bool, as_json: bool, verbose: bool) -> Reporter:
     if as_json:
-        return JsonLines(verbose=verbose) if follow else JsonObject(verbose=verbose)
+        return JsonLinesReporter(verbose=verbose) if follow else JsonReporter(verbose=verbose)
     # When following, standard output is the answer alone.
     tell_id = (lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
-        return PlainText(tell_id, verbose=verbose)
+        return TextReporter(tell_id, verbose=verbose)
     from kanna_ls.clients.chat.cards import EntryRenderer  # A script does without importing rich.
 
-    return PlainText(tell_id, verbose=verbose, draw=EntryRenderer().draw_alone)
+    return TextReporter(tell_id, verbose=verbose, draw=EntryRenderer().draw_alone)
 
 
 def _message(text: str, dash: str | None) -> str:
@@ -127,7 +127,7 @@ def _message(text: str, dash: str | None) -> str:
         raise click.UsageError("Put the message in quotes. Only a - may go with it.")
     parts = [_read_standard_input() if each == "-" else each for each in words]
     if not any(part.strip() for part in parts):
-        raise Failure("The message is empty.")
+        raise ClientError("The message is empty.")
     if not all(parts):
         remark("Warning: the piped input is empty.")
     return "\n\n".join(filter(None, parts))
@@ -161,18 +161,18 @@ def _read_standard_input() -> str:
     return data.decode("utf-8-sig", errors="replace").replace("\r\n", "\n").rstrip("\n")
 
 
-def _send(client: Client, chat_id: str, message: Json) -> str:
+def _send(client: HostClient, chat_id: str, message: Json) -> str:
     client.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
     return client.request("kanna/chat/send", Sent, chatId=chat_id, **message).entry_id
 
 
 def _send_to_new_chat(
-    client: Client, project: str, settings: dict[str, str], message: Json
+    client: HostClient, project: str, settings: dict[str, str], message: Json
 ) -> tuple[str, str]:
     chat = client.request("kanna/chat/create", OneChat, project=project, **settings).chat
     try:
         return chat.id, _send(client, chat.id, message)
-    except Failure as failure:
+    except ClientError as failure:
         if failure.reason:
             client.request("kanna/chat/delete", object, chatId=chat.id)
         raise

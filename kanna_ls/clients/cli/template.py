@@ -8,7 +8,7 @@ from pathlib import Path
 import click
 from attrs import evolve, frozen
 
-from kanna_ls.clients.output import Failure, command, remark, say, table
+from kanna_ls.clients.output import ClientError, command, remark, say, table
 from kanna_ls.projects.commands import detect_commands
 from kanna_ls.syntax.blocks import format_blocks
 from kanna_ls.syntax.message import CronArm, parse_message
@@ -74,10 +74,10 @@ def template(name: str | None, path: str | None, force: bool) -> None:
         return
     if name not in known:
         choices = ", ".join([*known, *offered])
-        raise Failure(f"There is no template “{name}”. Choose from {choices}.")
+        raise ClientError(f"There is no template “{name}”. Choose from {choices}.")
     script = _target(path or ".", f"{name}.sh")
     if not str(script).isprintable():
-        raise Failure(f"A /cron line cannot name {str(script)!r}. Choose a plainer path.")
+        raise ClientError(f"A /cron line cannot name {str(script)!r}. Choose a plainer path.")
     _write(script, known[name].text, mode)
     permissions = script.stat().st_mode
     # Whoever may read it may run it.
@@ -107,4 +107,6 @@ def _write(target: Path, text: str, mode: str) -> None:
         with target.open(mode, encoding="utf-8") as file:
             file.write(text)
     except FileExistsError:
-        raise Failure(f"{target} exists. Give another path, or --force to replace it.") from None
+        raise ClientError(
+            f"{target} exists. Give another path, or --force to replace it."
+        ) from None

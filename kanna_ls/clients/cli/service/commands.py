@@ -14,7 +14,7 @@ from kanna_ls import paths
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.service.managers import Manager, find_manager
 from kanna_ls.clients.client import HostLost
-from kanna_ls.clients.output import Failure, remark, say, short_path
+from kanna_ls.clients.output import ClientError, remark, say, short_path
 from kanna_ls.server.wire.host import HostStatus
 from kanna_ls.syntax.messages import plural
 
@@ -34,17 +34,17 @@ def service() -> None:
 def install() -> None:
     """Install and start a systemd user unit or a launchd agent."""
     if (running := host_status()) and running.supervised and running.turns:
-        raise Failure(
+        raise ClientError(
             f"Installing again can restart the host, which has {plural(running.turns, 'turn')} "
             "under way. Wait for that, or end it with `kanna-ls stop`."
         )
     try:
         manager = find_manager()
         _install(manager)
-    except Failure as failure:
+    except ClientError as failure:
         words = ["env", *map("=".join, _environment().items()), *_COMMAND]
         advice = "Nothing was installed. To start the host at boot in another way, run:"
-        raise Failure(f"{failure}\n{advice}\n  {shlex.join(words)}") from failure
+        raise ClientError(f"{failure}\n{advice}\n  {shlex.join(words)}") from failure
     marker = Path(paths.service_marker_file())
     marker.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
     marker.write_text(json.dumps(manager.start_command()))
@@ -77,7 +77,7 @@ def _install(manager: Manager) -> None:
     manager.file.write_bytes(definition)
     try:
         manager.enable(changed=before not in (None, definition))
-    except Failure:
+    except ClientError:
         if before is None:
             manager.file.unlink()
         else:
@@ -104,7 +104,7 @@ def uninstall() -> None:
     if manager.file.exists():
         try:
             manager.disable()
-        except Failure as failure:
+        except ClientError as failure:
             remark(f"Warning: {failure}")  # Without its file it cannot start again.
         manager.file.unlink()
         say(f"Removed {short_path(str(manager.file))}.")

@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Protocol
 
 from kanna_ls import paths
-from kanna_ls.clients.output import Failure
+from kanna_ls.clients.output import ClientError
 
 _RESTART_SECONDS = 10
 _UNLOAD_SECONDS = 30
@@ -42,7 +42,7 @@ def find_manager() -> Manager:
         return Launchd()
     if shutil.which("systemctl"):
         return Systemd()
-    raise Failure("This machine has neither systemd nor launchd.")
+    raise ClientError("This machine has neither systemd nor launchd.")
 
 
 class Systemd:
@@ -172,7 +172,7 @@ def _call(*words: str) -> str:
     )
     if done.returncode:
         cause = done.stderr.strip() or f"exit code {done.returncode}"
-        raise Failure(f"`{shlex.join(words)}` failed: {cause}")
+        raise ClientError(f"`{shlex.join(words)}` failed: {cause}")
     return done.stdout.strip()
 
 
@@ -180,5 +180,5 @@ def _ask(*words: str) -> str | None:
     """A command's output, or None if it fails."""
     try:
         return _call(*words)
-    except (Failure, FileNotFoundError):
+    except (ClientError, FileNotFoundError):
         return None
