@@ -105,6 +105,7 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert "the gist" in talk.sent
     assert "the walrus" not in talk.sent
     assert not talk.session.alive
+    assert (await talk.say("too late")).error == "OpenCode was closed."
     await until(lambda: not processes(sandbox))
 
     # The user's own rules stand, and what they let through unasked is pointed out.

@@ -95,6 +95,8 @@ class AcpProcess(AgentProcess):
             return await self.expect(method, request, seconds)
         except acp.RequestError as error:
             raise self._explained(error) from error
+        except ConnectionError as error:  # We have closed it.
+            raise AgentError(self.exit_reason or str(error)) from error
         except ValidationError as error:
             fault = one_line(str(error), 300)
             raise AgentError(f"{self.name} answered `{method}` against ACP: {fault}") from error

@@ -115,7 +115,7 @@ class AcpSession(BaseSession):
         """Ignore a notification of codex-acp's, for which the package would log an error."""
 
     async def interrupt_turn(self) -> None:
-        if self._prompting:
+        if self._prompting and self.alive:
             await self._process.connection.cancel(self._session)
 
     async def stop_commands(self) -> None:
