@@ -10,13 +10,16 @@ import cattrs
 from attrs import field, frozen, validators
 from cattrs.v import format_exception
 
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.messages import listed
+from kanna_ls.syntax.option_values import BadValue, read_failures
 from kanna_ls.syntax.values import parse_budget, parse_duration
 from kanna_ls.validation import is_a
 
 _POSITIVE = validators.gt(0)
+_CAP, _BUDGET = Budget(10, "usd"), Budget(25, "usd")
 
 WebhookFormat = Literal["json", "slack", "discord", "ntfy", "telegram", "teams"]
 
@@ -45,8 +48,7 @@ class WebhookSettings:
     token_env: str | None = None
     # None: nobody has chosen, which means `json`.
     format: WebhookFormat | None = None
-    # None: the format's own default.
-    events: tuple[Literal["result", "inbox"], ...] | None = None
+    events: tuple[Literal["result", "inbox"], ...] = ("result", "inbox")
 
     def __attrs_post_init__(self) -> None:
         if (self.url is None) == (self.url_env is None):
@@ -61,8 +63,10 @@ class JobSettings:
     retry_for: timedelta = timedelta(minutes=5)
     background: timedelta = timedelta(minutes=10)
     hold_for: timedelta = timedelta(hours=12)
-    budget: Budget | None = None
-    failures: int | None = field(default=None, validator=validators.optional(_POSITIVE))
+    cap: Budget = _CAP
+    budget: Budget = _BUDGET
+    # None: `stop_conditions.FAILURES` for a job that uses a model, and no limit for any other.
+    failures: float | None = None
     loop_rounds: int = field(default=25, validator=_POSITIVE)
     goal_rounds: int = field(default=10, validator=_POSITIVE)
     offspring: int = field(default=20, validator=validators.ge(0))
@@ -120,12 +124,20 @@ def _several(value: Any, kind: Any) -> tuple[Any, ...]:
     return tuple(_converter.structure(each, get_args(kind)[0]) for each in values)
 
 
+def _failures(value: Any, _: type) -> float:
+    try:
+        return read_failures(str(value).strip())
+    except BadValue as bad:
+        raise ValueError(bad.message) from None
+
+
 def _describe(error: BaseException, kind: type | None) -> str:
     return str(error.args[0]) if isinstance(error, ValueError) else format_exception(error, kind)
 
 
 _converter = cattrs.Converter(forbid_extra_keys=True)
 _converter.register_structure_hook(bool, _true_or_false)
+_converter.register_structure_hook(float, _failures)
 _converter.register_structure_hook(Permissions, _one_of)
 _converter.register_structure_hook_func(
     is_a(Literal), lambda value, kind: _one_of(value, get_args(kind))
@@ -150,6 +162,9 @@ def read_settings(path: Path) -> Settings:
         raise ValueError(f"{path}: {error}") from error
 
 
+_DEFAULTS = Settings()
+
+
 class Config:
     """The current settings. Each look costs one `stat`, so an edit counts at once."""
 
@@ -157,7 +172,7 @@ class Config:
         self.path = path
         self.problem: str | None = None
         self._on_error = on_error
-        self._settings = Settings()
+        self._settings: Settings | None = None
         self._stamp: tuple[int, int] | None = None
 
     @property
@@ -172,6 +187,18 @@ class Config:
             try:
                 self._settings, self.problem = read_settings(self.path), None
             except ValueError as error:
-                self.problem = f"{error}. Fix the file; until then the last good settings hold."
+                meanwhile = (
+                    "the last good settings hold" if self._settings else "no job or turn runs"
+                )
+                self.problem = f"{error}. Fix the file; until then {meanwhile}."
                 self._on_error(self.problem)
-        return self._settings
+        return self._settings or _DEFAULTS
+
+    @property
+    def obstacle(self) -> str | None:
+        """The problem, if there are no good settings. The defaults lack the user's own limits."""
+        return self.problem if self.settings is _DEFAULTS else None
+
+    def require(self) -> None:
+        if obstacle := self.obstacle:
+            raise UserError("unavailable", obstacle)

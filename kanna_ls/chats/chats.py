@@ -110,6 +110,7 @@ class Chats:
             environment = await self._projects.environment_for(project, environment)
             provider = await self.default_provider(environment)
         self._providers.choose(provider)
+        self._config.require()
         permissions = permissions or self._config.settings.permissions
         model, effort = _checked_model(model), self._checked_effort(provider, effort or "")
         return self.add(

@@ -24,6 +24,7 @@ from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.chats.turn_workspace import TurnWorkspaces, with_worktree_settings
+from kanna_ls.config import Config
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer, Origin, Permissions
@@ -47,12 +48,14 @@ class TurnContext:
 class TurnSetup:
     def __init__(
         self,
+        config: Config,
         projects: Projects,
         providers: Providers,
         catalog: Catalog,
         questions: Questions,
         workspaces: TurnWorkspaces,
     ) -> None:
+        self._config = config
         self._projects = projects
         self._providers = providers
         self._catalog = catalog
@@ -65,6 +68,7 @@ class TurnSetup:
     async def context(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnContext]:
         """Enter the place where the turn works. Leaving it records what the turn has changed."""
         turn, request = recorder.turn, recorder.turn.request
+        self._config.require()
         project = request.project or await self._project(chat, recorder)
         if request.workspace:
             turn_workspace = TurnWorkspace(request.workspace, is_isolated=True)

@@ -11,7 +11,6 @@ from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
-from kanna_ls.model.spec import Budget
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.recipes import ProjectCommands
 
@@ -38,8 +37,6 @@ class ComposerContext:
     last_run: Callable[[Job], Run | None] = lambda _job: None
     # What to say in place of a job's next fire, such as "budget spent".
     status_text: Callable[[Job], str | None] = lambda _job: None
-    # For a job that has none of its own.
-    budget: Budget | None = None
     providers: Collection[str] | None = None
     # By provider. They are offered and never checked, since no such list is complete.
     models: Mapping[str, Collection[str]] | None = None

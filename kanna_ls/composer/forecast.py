@@ -7,7 +7,7 @@ from attrs import frozen
 
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.model.job import Job
-from kanna_ls.model.spec import Budget, JobSpec
+from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.cost_estimate import estimate_cost
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message
 from kanna_ls.syntax.messages import time_words
@@ -24,7 +24,6 @@ class Forecast:
     zone: tzinfo
     # The job as it is, when the forecast is not for a line yet to be sent.
     job: Job | None
-    default_budget: Budget | None
 
     def fires(self, count: int) -> list[datetime]:
         """Return the next fires, short of the job's end."""
@@ -44,7 +43,6 @@ class Forecast:
             self.now,
             runs_done=self.job.stats.runs_done if self.job else 0,
             expires_at=self.job.cursor.expires_at if self.job else None,
-            budget=self.default_budget,
         )
 
     def when(self, fire: datetime) -> str:
@@ -84,6 +82,4 @@ def _forecast(
     spec: JobSpec, anchor: datetime, context: ComposerContext, job: Job | None
 ) -> Forecast:
     zone = zone_of(spec, context)
-    return Forecast(
-        spec, timetable(spec.schedule, zone, anchor), context.now, zone, job, context.budget
-    )
+    return Forecast(spec, timetable(spec.schedule, zone, anchor), context.now, zone, job)

@@ -6,7 +6,7 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import effects, inheritance, lifecycle, traits
-from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
+from kanna_ls.jobs.policy.budgets import any_spent_budget, charged, overspent
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide
 from kanna_ls.jobs.policy.effects import Decision
@@ -18,7 +18,7 @@ from kanna_ls.model import actions
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import CronArmedEntry, Entry, RunEntry
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Trial
-from kanna_ls.model.turn import Grant
+from kanna_ls.model.turn import Grant, Usage
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 
@@ -67,6 +67,16 @@ class JobWriter:
     def spent_budget(self, job: Job) -> Reason | None:
         payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
         return any_spent_budget(job, payers, self._clock.now(), settings)
+
+    def overspent(self, job: Job, *used: Usage) -> Reason | None:
+        """Return why a run must stop, by the limits and the spend that its job has now."""
+        job = self._store.jobs.find(job.id) or job
+        payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
+        return overspent(job, payers, self._clock.now(), settings, *used)
+
+    def bad_config(self) -> Reason | None:
+        obstacle = self._config.obstacle
+        return Reason.of(Cause.BAD_CONFIG, obstacle) if obstacle else None
 
     def _save_run(self, decision: Decision, run: Run) -> Run:
         job, card, now = decision.job, None, self._clock.now()

@@ -66,6 +66,7 @@ class Cause(StrEnum):
     OVERTAKEN = auto()
     BUDGET_SPENT = auto()
     PROVIDER_NOT_READY = auto()
+    BAD_CONFIG = auto()
     GOAL_IN_HAND = auto()
     HELD = auto()
     FOLDER_TAKEN = auto()
@@ -78,12 +79,14 @@ class Cause(StrEnum):
     TIMED_OUT = auto()
     UNANSWERED = auto()
     CAPPED = auto()
+    BUDGET_REACHED = auto()
     LIMIT_TOO_LONG = auto()
     SESSION_CLEARED = auto()
     CHAT_TAKEN_OVER = auto()
     ENDED_WHILE_HELD = auto()
     VERIFY_FAILED = auto()
     TURN_FAILED = auto()
+    OUTAGE = auto()
     STEP_FAILED = auto()
     NOT_DELIVERED = auto()
     BASE_GONE = auto()
@@ -311,6 +314,8 @@ class UsageTotals:
     total: Usage = Usage()
     on_day: Usage = Usage()
     day: date | None = None
+    # Of that day's tokens, those whose cost is not known.
+    unpriced_on_day: int = 0
 
 
 @frozen
@@ -344,6 +349,8 @@ class JobStats:
     last_started_at: datetime | None = None
     runs_done: int = 0
     failure_streak: int = 0
+    # Those of the streak that an outage or a usage limit caused.
+    excused_failures: int = 0
     # The latest run failed before its trigger gave an answer.
     gate_fails: bool = False
     # A digest of the trigger's last result, for `on=changed`.

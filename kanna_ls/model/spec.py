@@ -1,5 +1,6 @@
 """What a `/cron` line says: as typed, and understood."""
 
+import math
 from collections.abc import Mapping
 from datetime import timedelta
 from enum import StrEnum
@@ -65,6 +66,21 @@ class Budget:
     amount: float
     unit: Literal["usd", "tokens"]
 
+    @property
+    def dollars(self) -> float:
+        return self.amount if self.unit == "usd" else self.amount / TOKENS_PER_DOLLAR
+
+    @property
+    def in_tokens(self) -> "Budget":
+        """Return what it comes to where no cost is known."""
+        return self if self.unit == "tokens" else Budget(self.amount * TOKENS_PER_DOLLAR, "tokens")
+
+
+# What counts as a dollar where a provider tells no cost, so that a limit in dollars still holds.
+TOKENS_PER_DOLLAR = 2_000_000
+# `cap=none` and `budget=none`.
+UNLIMITED = Budget(math.inf, "usd")
+
 
 @frozen
 class JobOptions:
@@ -86,7 +102,8 @@ class JobOptions:
     permissions: Permissions | None = None
     timeout: timedelta | None = None
     budget: Budget | None = None
-    failures: int | None = None
+    # Infinite for `failures=none`.
+    failures: float | None = None
     retain: int | None = None
     name: str | None = None
     notes: bool = False

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Literal
 
-from kanna_ls.model.spec import Budget, JobOptions
+from kanna_ls.model.spec import UNLIMITED, Budget, JobOptions
 from kanna_ls.model.turn import Usage
 from kanna_ls.syntax.messages import amount_words, budget_words, plural
 from kanna_ls.syntax.timetable import Timetable
@@ -21,9 +21,11 @@ def estimate_cost(
 ) -> str:
     """Describe a job's rate and cost, as in `288 runs a day, about $3.10 a day`.
 
-    `budget` is the default, for a job with none of its own. `per_run` is what a run has used.
+    `budget` is the default, which is named only where it binds. `per_run` is what a run has used.
     """
     budget = options.budget or budget
+    if budget and budget != UNLIMITED and per_run and per_run.cost is None:
+        budget = budget.in_tokens
     daily = table.runs_per_day()
     left = _runs_left(table, options, now, runs_done, expires_at)
     if daily is None:
@@ -34,7 +36,12 @@ def estimate_cost(
     else:
         runs = table.rate_words() + ("" if left is None else f", {total}")
         count, period = daily, " a day"
-    if budget and (per_run is None or _amount(per_run, budget.unit) * count > budget.amount):
+    is_binding = (
+        _amount(per_run, budget.unit) * count > budget.amount
+        if budget and per_run
+        else options.budget
+    )
+    if budget and budget != UNLIMITED and is_binding:
         return f"{runs}, within a budget of {budget_words(budget)}"
     if per_run is None or not per_run.tokens or not count:
         return runs

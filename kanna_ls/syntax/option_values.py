@@ -1,5 +1,6 @@
 """Readers for the values of options. Each raises `BadValue`."""
 
+import math
 import re
 from collections.abc import Callable, Collection
 from datetime import timedelta
@@ -49,7 +50,7 @@ _HOST = re.compile(
     rf"(?:(?:\*\.)?{_LABEL}(?:\.{_LABEL})*+|\[[0-9a-f:.]{{2,45}}\])(?::(?P<port>[0-9]{{1,5}}))?"
 )
 _URL = re.compile(r"https?://([^/]+)/?")
-_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?"
+_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?|no?|non"
 
 
 class BadValue(Exception):
@@ -73,6 +74,15 @@ def read_count(value: str) -> int:
     if not (value.isascii() and value.isdigit() and 0 < whole_number(value) <= _MOST_COUNT):
         raise BadValue(f"{shown(value)} is not a whole number from 1 to {_MOST_COUNT:,}")
     return whole_number(value)
+
+
+def read_failures(value: str) -> float:
+    if value.lower() == "none":
+        return math.inf
+    try:
+        return read_count(value)
+    except BadValue as bad:
+        raise BadValue(f"{bad.message}, or none", unfinished=begins(value, ["none"])) from None
 
 
 def read_duration(value: str) -> timedelta:

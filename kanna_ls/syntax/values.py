@@ -5,7 +5,7 @@ from datetime import timedelta
 from fractions import Fraction
 
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.spec import Budget
+from kanna_ls.model.spec import UNLIMITED, Budget
 
 # Far beyond any use, and far below what would overflow a date.
 LONGEST = timedelta(days=36_500)
@@ -66,7 +66,9 @@ def respell_duration(text: str, units: str = "smhd") -> str | None:
 
 
 def parse_budget(text: str, noun: str = "budget") -> Budget:
-    """Read `2usd`, `500k`, `1.5m` or `800tokens`. Raises `ValueError` like `parse_duration`."""
+    """Read `2usd`, `500k`, `1.5m`, `800tokens` or `none`. Raises `ValueError` for the user."""
+    if text.strip().lower() == "none":
+        return UNLIMITED
     shown = one_line(text, 40)
     match = _BUDGET.fullmatch(text.strip().lower())
     if not match:

@@ -68,7 +68,7 @@ async def test_a_webhook_is_retried_and_its_failure_shows(hook, host, monkeypatc
     host.container[Projects].record_environment(str(host.folder), host.environment)
     with pytest.raises(UserError, match=r"\[webhooks.team\]"):
         await host.arm(line)
-    (host.folder / "config.toml").write_text(hook.settings)
+    (host.folder / "config.toml").write_text(f'{hook.settings}events = "result"')
     job = await host.arm(line)
     for statuses, tries, reason in [
         ([503], 2, None),

@@ -16,7 +16,8 @@ CLAUDE, CODEX = ModelChoice("claude"), ModelChoice("codex")
 @pytest.mark.parametrize(
     ("options", "dollars", "on_card"),
     [
-        ("", 720, "1,440 runs a day, about $720.00 a day"),
+        ("", 25, "within a budget of $25.00 a day"),
+        ("budget=none", 720, "1,440 runs a day, about $720.00 a day"),
         ("budget=2usd", 2, "within a budget of $2.00 a day"),
         ("budget=0.05usd", 0.5, "within a budget of $0.05 a day"),
         ("runs=3", 1, "2 runs left, about $1.00."),
@@ -32,7 +33,7 @@ def test_a_forecast_respects_the_jobs_limits(options, dollars, on_card):
 
 @pytest.mark.parametrize(("runs", "dollars"), [(1, 12), (10, 17_280)])
 def test_a_monitor_is_forecast_from_its_real_rate(runs, dollars):
-    story = Story("goal").tell("ok " * runs)
+    story = Story("goal budget=none").tell("ok " * runs)
     monitor = evolve(story.job, kind=JobKind.MONITOR)
     daily = budgets.per_day(monitor, START + 25 * SECOND, story.settings)
     assert daily.cost == pytest.approx(dollars)

@@ -100,7 +100,7 @@ async def receiver(*answers):
         yield f"http://127.0.0.1:{server.sockets[0].getsockname()[1]}", posts
 
 
-async def test_a_chat_service_hears_of_a_failure_once_and_of_its_recovery(client, sandbox):
+async def test_every_format_hears_of_a_failure_once_and_of_its_recovery(client, sandbox):
     async with receiver() as (slack, said), receiver() as (program, read):
         sandbox.configure(
             f'webhooks.chat = {{url = "{slack}", format = "slack"}}\nwebhooks.bot.url = "{program}"'
@@ -109,9 +109,7 @@ async def test_a_chat_service_hears_of_a_failure_once_and_of_its_recovery(client
         job = await chat.arm(
             "inline @yearly name=drift trigger=./check to=webhook:chat,webhook:bot"
         )
-        assert (
-            "webhook:bot gets each result, and no failures" in chat.entries("cronArmed")[0]["text"]
-        )
+        assert "bot gets each result, and what needs you" in chat.entries("cronArmed")[0]["text"]
         for _ in range(2):
             await client.run_now(job)
         (sandbox.project / "check").write_text("echo '<!here> no drift'")
@@ -122,7 +120,10 @@ async def test_a_chat_service_hears_of_a_failure_once_and_of_its_recovery(client
         assert "“drift” failed: The trigger could not be run" in failure
         assert result == "project: drift\n&lt;!here&gt; no drift"
         assert "works again after 2 failed runs" in recovery
-        *_, body = read.get_nowait()
+        posts = [(await read.get())[2] for _ in range(3)]
+        bodies = {each["event"]: each for each in posts}
+        assert (bodies["inbox"]["kind"], bodies["recovered"]["count"]) == ("failed", 2)
+        body = bodies["result"]
         facts = [body[name] for name in ("text", "name", "status", "cost", "change")]
         assert facts == ["<!here> no drift", "drift", "completed", None, None]
         assert read.empty()

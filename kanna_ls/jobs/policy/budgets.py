@@ -1,6 +1,6 @@
 """What a job has spent, whether it may spend more, and what it is going to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 
 from attrs import evolve
@@ -10,7 +10,7 @@ from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.ticks import day_of, ticks_of
 from kanna_ls.model.job import Cause, Job, Source, UsageTotals
-from kanna_ls.model.spec import Budget
+from kanna_ls.model.spec import TOKENS_PER_DOLLAR, Budget
 from kanna_ls.model.turn import Usage
 from kanna_ls.syntax.messages import amount_words, budget_words
 
@@ -19,8 +19,26 @@ _DAY = timedelta(days=1)
 _ENOUGH_RUNS = 3
 
 
+def cap_of(job: Job, settings: JobSettings) -> Budget:
+    return traits.options_of(job).cap or settings.cap
+
+
+def budget_of(job: Job, settings: JobSettings) -> Budget:
+    return traits.options_of(job).budget or settings.budget
+
+
 def amount(usage: Usage, limit: Budget) -> float:
-    return usage.tokens if limit.unit == "tokens" else usage.cost or 0
+    """Return the usage in the limit's unit."""
+    if limit.unit == "tokens":
+        return usage.tokens
+    return usage.tokens / TOKENS_PER_DOLLAR if usage.cost is None else usage.cost
+
+
+def _reached(limit: Budget, parts: Sequence[Usage]) -> Budget | None:
+    """Return the limit, in the unit that has counted, if the parts come to as much."""
+    if sum(amount(each, limit) for each in parts) < limit.amount:
+        return None
+    return limit.in_tokens if all(each.cost is None for each in parts) else limit
 
 
 def spent_today(job: Job, now: datetime) -> Usage:
@@ -28,38 +46,54 @@ def spent_today(job: Job, now: datetime) -> Usage:
     return spend.on_day if spend.day == day_of(job, now) else Usage()
 
 
+def _parts_of_today(job: Job, now: datetime) -> list[Usage]:
+    """Return the day's usage, with apart the tokens that its cost does not cover."""
+    today = spent_today(job, now)
+    if today.cost is None:
+        return [today]
+    unpriced = job.stats.spend.unpriced_on_day
+    return [Usage(today.tokens - unpriced, 0, today.cost), Usage(unpriced)]
+
+
 def charged(job: Job, usage: Usage, now: datetime) -> Job:
     if not usage.tokens:
         return job
+    parts = (*_parts_of_today(job, now), usage)
     spend = UsageTotals(
-        job.stats.spend.total + usage, spent_today(job, now) + usage, day_of(job, now)
+        job.stats.spend.total + usage,
+        spent_today(job, now) + usage,
+        day_of(job, now),
+        sum(each.tokens for each in parts if each.cost is None),
     )
     return evolve(job, stats=evolve(job.stats, spend=spend))
 
 
-def spent_budget(job: Job, now: datetime, settings: JobSettings) -> Reason | None:
-    if not job.stats.spend.total.tokens:
-        return None
-    budget = traits.options_of(job).budget or settings.budget
-    if budget is None or not traits.needs_model(job):
-        return None
-    is_spent = amount(spent_today(job, now), budget) >= budget.amount
-    return Reason.of(Cause.BUDGET_SPENT, budget_words(budget)) if is_spent else None
+def _spent(
+    job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings, *uncharged: Usage
+) -> Budget | None:
+    """Return the first budget that is spent, of the job and of those that pay for it."""
+    for each in filter(traits.needs_model, (job, *payers)) if traits.needs_model(job) else ():
+        today = _parts_of_today(each, now) if each.stats.spend.total.tokens else []
+        if budget := _reached(budget_of(each, settings), [*today, *uncharged]):
+            return budget
+    return None
 
 
 def any_spent_budget(
     job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings
 ) -> Reason | None:
-    for each in (job, *payers) if traits.needs_model(job) else ():
-        if reason := spent_budget(each, now, settings):
-            return reason
-    return None
+    budget = _spent(job, payers, now, settings)
+    return Reason.of(Cause.BUDGET_SPENT, budget_words(budget)) if budget else None
 
 
-def reached_cap(job: Job, usage: Usage) -> Reason | None:
-    cap = traits.options_of(job).cap
-    is_reached = cap is not None and amount(usage, cap) >= cap.amount
-    return Reason.of(Cause.CAPPED, amount_words(cap)) if cap and is_reached else None
+def overspent(
+    job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings, *used: Usage
+) -> Reason | None:
+    """Return why a run that has used this much must stop: its cap, or what a budget has left."""
+    if cap := _reached(cap_of(job, settings), used):
+        return Reason.of(Cause.CAPPED, amount_words(cap))
+    budget = _spent(job, payers, now, settings, *used)
+    return Reason.of(Cause.BUDGET_REACHED, budget_words(budget)) if budget else None
 
 
 def per_run(job: Job) -> Usage | None:
@@ -75,8 +109,8 @@ def per_day(job: Job, now: datetime, settings: JobSettings) -> Usage | None:
     options, runs = traits.options_of(job), _runs_per_day(job, now)
     if options.runs:
         runs = min(runs, options.runs - job.stats.runs_done)
-    if (budget := options.budget or settings.budget) and amount(each, budget):
-        # The budget is checked before a run, so there is always room for one.
+    if amount(each, budget := budget_of(job, settings)):
+        # A run is stopped only after a request, so there is always room for one.
         runs = min(runs, max(budget.amount / amount(each, budget), 1))
     return _times(each, runs) if runs > 0 else None
 

@@ -15,6 +15,7 @@ WORDS = {
     Cause.OVERTAKEN: "the host fell behind",
     Cause.BUDGET_SPENT: "its budget of {} is spent",
     Cause.PROVIDER_NOT_READY: "{}",
+    Cause.BAD_CONFIG: "{}",
     Cause.GOAL_IN_HAND: "its goal was still being worked on",
     Cause.HELD: "the previous run was waiting for a usage limit",
     Cause.FOLDER_TAKEN: "another turn was working in its worktree",
@@ -26,6 +27,7 @@ WORDS = {
     Cause.TIMED_OUT: "It timed out after {}. `timeout=` gives it longer.",
     Cause.UNANSWERED: "It waited for {}, and nobody answered this question: {}",
     Cause.CAPPED: "It was stopped at its cap of {}. `cap=` sets that.",
+    Cause.BUDGET_REACHED: "It was stopped at the budget of {}. `budget=` sets that.",
     Cause.LIMIT_TOO_LONG: (
         "The usage limit lasts until {}, and a run waits for at most {}. "
         "Add `fallback=`, or raise `hold_for` under [jobs] in config.toml."
@@ -35,6 +37,7 @@ WORDS = {
     Cause.ENDED_WHILE_HELD: "The job ended while it waited for the usage limit.",
     Cause.VERIFY_FAILED: "`{}` still fails after {}.",
     Cause.TURN_FAILED: "{}",
+    Cause.OUTAGE: "{}",
     Cause.STEP_FAILED: "{}",
     Cause.NOT_DELIVERED: "{}",
     Cause.BASE_GONE: "Its base, {}, no longer exists. `base=` names another.",
@@ -70,6 +73,10 @@ WORDS = {
 
 # A skip for one of these is the job at work, and no news: it gets no card.
 _QUIET = frozenset({Cause.UNMET, Cause.STILL_GATING, Cause.STOPPED_FIRST})
+# A fire that is skipped for one of these shows that the job cannot run.
+OBSTACLES = frozenset({Cause.BUDGET_SPENT, Cause.PROVIDER_NOT_READY, Cause.BAD_CONFIG})
+# A run that fails for one of these is no reason to pause its job.
+EXCUSED = frozenset({Cause.OUTAGE, Cause.LIMIT_TOO_LONG})
 # The user has ended the job, directly or with what held it.
 REMOVALS = frozenset(
     {Cause.REMOVED, Cause.REMOVED_FROM_FILE, Cause.CHAT_DELETED, Cause.SESSION_ENDED}

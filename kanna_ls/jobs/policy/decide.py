@@ -8,7 +8,7 @@ from attrs import evolve
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import effects, events, stop_conditions, traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
-from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import check_move
@@ -43,6 +43,9 @@ def decide(
             _show(decision, evolve(run, checkpoint=checkpoint, usage=checkpoint.usage, note=note))
         case events.Began():
             _show(decision, _begun(run, event, now))
+        case events.Spent(usage):
+            saved = run.checkpoint and evolve(run.checkpoint, usage=usage)
+            _show(decision, evolve(run, usage=usage, checkpoint=saved))
         case events.StatusNoteSet(note):
             _show(decision, evolve(run, note=note))
         case events.UsageLimitHit(until, checkpoint):
@@ -80,7 +83,7 @@ def withdrawal(job: Job, run: Run) -> events.Finished | None:
 
 def given_up(reason: Reason, checkpoint: RunCheckpoint) -> events.Skipped | events.Finished:
     """Return how a run ends that cannot go on. What would skip a fire fails one that has begun."""
-    if reason.cause in (Cause.PROVIDER_NOT_READY, Cause.BUDGET_SPENT) and not checkpoint.agent:
+    if reason.cause in OBSTACLES and not checkpoint.agent:
         return events.Skipped(reason)
     return events.Finished(RunStatus.FAILED, reason)
 
@@ -203,7 +206,8 @@ def _end_streak(decision: Decision) -> None:
     job = decision.job
     if job.stats.failure_streak:
         decision.effects.append(effects.Recovered(job.stats.failure_streak))
-    decision.job = evolve(job, stats=evolve(job.stats, failure_streak=0, gate_fails=False))
+    stats = evolve(job.stats, failure_streak=0, excused_failures=0, gate_fails=False)
+    decision.job = evolve(job, stats=stats)
 
 
 def _conclude(decision: Decision, run: Run, reason: Reason, now: datetime) -> None:
@@ -265,7 +269,12 @@ def _count(decision: Decision, run: Run, finished: events.Finished, now: datetim
         )
     if run.status is RunStatus.FAILED:
         gate_fails = not (checkpoint.trigger_result or run.started_at)
-        stats = evolve(stats, failure_streak=stats.failure_streak + 1, gate_fails=gate_fails)
+        stats = evolve(
+            stats,
+            failure_streak=stats.failure_streak + 1,
+            excused_failures=stats.excused_failures + (run.cause in EXCUSED),
+            gate_fails=gate_fails,
+        )
         if stats.failure_streak == 1:
             decision.effects.append(effects.StartedFailing())
     decision.job = evolve(job, stats=stats)

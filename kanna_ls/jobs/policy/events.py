@@ -7,6 +7,7 @@ from attrs import field, frozen
 
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.model.job import Cause, Job, Result, RunCheckpoint, RunStatus, TriggerResult
+from kanna_ls.model.turn import Usage
 
 
 @frozen
@@ -46,6 +47,13 @@ class Began:
     # The entry that holds its prompt.
     message_id: str
     checkpoint: RunCheckpoint = field(factory=RunCheckpoint)
+
+
+@frozen
+class Spent:
+    """What the run has used so far, which is stored so that a crash cannot hide it."""
+
+    usage: Usage
 
 
 @frozen
@@ -110,6 +118,7 @@ RunEvent = (
     | Queued
     | StepReached
     | Began
+    | Spent
     | StatusNoteSet
     | UsageLimitHit
     | Asked

@@ -87,7 +87,7 @@ def pause(job: Job, reason: Reason | None = None) -> Decision:
 
 
 def resume(job: Job, now: datetime) -> Decision:
-    stats = evolve(job.stats, failure_streak=0, skip_group=None)
+    stats = evolve(job.stats, failure_streak=0, excused_failures=0, skip_group=None)
     return Decision(with_next_fire(evolve(job, paused=False, paused_reason=None, stats=stats), now))
 
 

@@ -15,6 +15,7 @@ CANCELLED, SKIPPED = RunStatus.CANCELLED, RunStatus.SKIPPED
 _AT_WORK: dict[type, set[RunStatus]] = {
     events.Began: {RUNNING},
     events.StepReached: {RUNNING},
+    events.Spent: {RUNNING, WAITING},
     events.StatusNoteSet: {RUNNING, WAITING},
     events.UsageLimitHit: {QUEUED},
     events.Asked: {WAITING},

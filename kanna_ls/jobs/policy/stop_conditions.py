@@ -1,5 +1,6 @@
 """When a job pauses itself, and when it ends."""
 
+import math
 from datetime import datetime
 
 from attrs import evolve
@@ -13,6 +14,7 @@ from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
 from kanna_ls.syntax.messages import plural
 
+FAILURES = 5
 FAILED_ROUNDS = 3
 _GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
 
@@ -33,6 +35,14 @@ def auto_pause(decision: Decision, reason: Reason) -> None:
 def paused(job: Job, reason: Reason | None) -> Job:
     cursor = evolve(job.cursor, next_fire=None)
     return evolve(job, paused=True, paused_reason=reason.words if reason else None, cursor=cursor)
+
+
+def most_failures(job: Job, settings: JobSettings) -> float:
+    """Return after how many failures in a row the job stops."""
+    if KINDS[job.kind].repeats:
+        return traits.options_of(job).failures or FAILED_ROUNDS
+    default = FAILURES if traits.needs_model(job) else math.inf
+    return traits.options_of(job).failures or settings.failures or default
 
 
 def counts(run: Run) -> bool:
@@ -64,12 +74,12 @@ def after_run(
     """End or pause the job by its stop conditions. Its stats have counted the run already."""
     job, kind = decision.job, KINDS[decision.job.kind]
     options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
-    failures = options.failures or settings.failures
     if run.cause is Cause.BASE_GONE and not job.ended:
         auto_pause(decision, Reason.of(Cause.BASE_GONE, traits.options_of(job).base or job.base))
     elif job.kind is JobKind.GOAL and report and report.goal:
         end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
-    elif kind.repeats and streak >= (options.failures or FAILED_ROUNDS):
+    # A round follows at once, so here an outage counts too.
+    elif kind.repeats and streak >= most_failures(job, settings):
         end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif job.kind is JobKind.GOAL and (spent := rounds.of_goal(options, settings).ending(done)):
         end(decision, spent)
@@ -80,7 +90,7 @@ def after_run(
         end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return
-    elif failures and streak >= failures:
+    elif streak - job.stats.excused_failures >= most_failures(job, settings):
         auto_pause(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif kind.repeats and run.status is RunStatus.CANCELLED and run.started_at:
         auto_pause(decision, Reason.of(Cause.TURN_STOPPED))

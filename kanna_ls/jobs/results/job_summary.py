@@ -1,19 +1,22 @@
 """All that the user agrees to by arming a job, in words."""
 
+import math
 from datetime import datetime
 
 from kanna_ls.chats.approvals import grant_words
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import rate_limit, traits
-from kanna_ls.jobs.policy.budgets import per_run
+from kanna_ls.jobs.policy.budgets import budget_of, cap_of, per_run
+from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.stop_conditions import most_failures
 from kanna_ls.jobs.policy.ticks import ticks_of
 from kanna_ls.jobs.results.messages import description, moment
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.spec import Condition, Mode
+from kanna_ls.model.spec import UNLIMITED, Budget, Condition, Mode
 from kanna_ls.model.turn import PERMISSION_WORDS, Permissions
 from kanna_ls.syntax.cost_estimate import estimate_cost
-from kanna_ls.syntax.messages import amount_words, budget_words, duration_words, listed, plural
+from kanna_ls.syntax.messages import amount_words, duration_words, listed, plural
 
 _FOLLOWING = "whatever is checked out (HEAD)"
 _CONDITIONS = {
@@ -128,6 +131,15 @@ def _rights(job: Job, settings: JobSettings) -> str:
     return " ".join(sentences)
 
 
+def _limit(limit: Budget, period: str) -> str:
+    if limit == UNLIMITED:
+        return "none"
+    words = f"{amount_words(limit)} {period}"
+    if limit.unit == "tokens":
+        return words
+    return f"{words} ({amount_words(limit.in_tokens)} where no cost is known)"
+
+
 def _stops(job: Job, settings: JobSettings) -> str:
     options = traits.options_of(job)
     ends = []
@@ -140,8 +152,10 @@ def _stops(job: Job, settings: JobSettings) -> str:
     if job.kind is JobKind.LOOP:
         ends.append("when you send a message")
     sentences = [f"Ends {listed(ends, 'or')}."] if ends else []
-    if traits.needs_model(job) and (budget := options.budget or settings.budget):
-        sentences.append(f"Budget: {budget_words(budget)}.")
-    if traits.needs_model(job) and options.cap:
-        sentences.append(f"A run is stopped at {amount_words(options.cap)}.")
+    if traits.needs_model(job):
+        cap, budget = cap_of(job, settings), budget_of(job, settings)
+        sentences.append(f"Cap: {_limit(cap, 'a run')}. Budget: {_limit(budget, 'a day')}.")
+    if (failures := most_failures(job, settings)) < math.inf:
+        verb = "Ends" if KINDS[job.kind].repeats else "Pauses"
+        sentences.append(f"{verb} after {plural(int(failures), 'failure')} in a row.")
     return " ".join(sentences)

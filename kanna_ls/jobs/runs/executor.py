@@ -13,7 +13,6 @@ from kanna_ls.agents.interface import Continue
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import events, rounds, traits
-from kanna_ls.jobs.policy.budgets import reached_cap
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import given_up, withdrawal
 from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
@@ -199,6 +198,7 @@ class RunExecutor:
         self.job = self._current_job()
         if ending := withdrawal(self.job, self._run):
             raise _Ended(ending)
+        self._give_up_if(self._use.writer.bad_config())
         old, self._project = self._project, await self._use.workspaces.project(self.job)
         if self._lease and old and old.environment != self._project.environment:
             await self._use.workspaces.renew_environment(self._lease, self._project)
@@ -345,12 +345,14 @@ class RunExecutor:
             change_id=turn.change_id or before.change_id,
             answer=outcome.text,
         )
-        self._warn(*turns.warnings(self.job, turn, outcome))
+        self._warn(*turns.warnings(turn, outcome))
         is_done = outcome.status == "completed"
-        if reason := reached_cap(self.job, self._checkpoint.usage) or (not is_done and overdue):
+        overspent = self._use.writer.overspent(self.job, before.usage, outcome.usage)
+        if reason := overspent or (not is_done and overdue):
             raise _Ended(Finished(RunStatus.FAILED, reason))
         if failure and failure.kind is not FailureKind.LIMIT:
-            raise _Ended(Finished(RunStatus.FAILED, Reason.of(Cause.TURN_FAILED, failure.message)))
+            cause = Cause.OUTAGE if failure.is_transient else Cause.TURN_FAILED
+            raise _Ended(Finished(RunStatus.FAILED, Reason.of(cause, failure.message)))
         if self._interruption or not (is_done or failure):
             raise _Ended(Finished(RunStatus.CANCELLED))
         if failure:

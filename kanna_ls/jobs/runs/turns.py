@@ -17,9 +17,8 @@ from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.policy.budgets import reached_cap
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Answered, Asked, Began, StatusNoteSet
+from kanna_ls.jobs.policy.events import Answered, Asked, Began, Spent, StatusNoteSet
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.runs import prompts
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
@@ -27,7 +26,7 @@ from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.chat import UserEntry
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import StorageError
-from kanna_ls.model.job import Cause, Job, ModelChoice, Run, RunCheckpoint
+from kanna_ls.model.job import Cause, Job, ModelChoice, Run, RunCheckpoint, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Mode
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Usage
@@ -103,8 +102,9 @@ class RunTurns:
         if lease:
             self._workspaces.bind(lease, job, chat_id)
 
-        def stop_at_cap(in_turn: Usage) -> None:
-            if reason := reached_cap(job, checkpoint.usage + in_turn):
+        def count(in_turn: Usage) -> None:
+            self._store_usage(run_id, checkpoint.usage + in_turn)
+            if reason := self._writer.overspent(job, checkpoint.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(
@@ -120,7 +120,7 @@ class RunTurns:
             run_id=run_id,
             job_grants=self._grants(traits.grants_holder(job)),
             on_waiting=lambda is_waiting: self._show_waiting(run_id, is_waiting),
-            on_usage=stop_at_cap,
+            on_usage=count,
             on_delay=lambda text: self._show_note(run_id, text or None),
             project=project,
             workspace=lease.workspace if lease else None,
@@ -174,6 +174,13 @@ class RunTurns:
             job, self._store.runs.last_done(job), open_change, self._clock.now()
         )
 
+    def _store_usage(self, run_id: str, usage: Usage) -> None:
+        # The next request, or the run's end, stores it again.
+        with suppress(StorageError):
+            run = self._store.runs.find(run_id)
+            if run and run.usage != usage and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
+                self._writer.record(run_id, Spent(usage))
+
     def _show_note(self, run_id: str, note: str | None) -> None:
         # Only the card misses it, and the store has told the user.
         with suppress(StorageError):
@@ -211,19 +218,12 @@ class RunTurns:
         # It may still be queued behind a message of the user's.
         self._turns.cancel(turn.request.chat_id, turn.reply_to)
 
-    def warnings(self, job: Job, turn: LiveTurn, outcome: Outcome) -> list[str]:
-        warnings, options = list(outcome.warnings), traits.options_of(job)
+    def warnings(self, turn: LiveTurn, outcome: Outcome) -> list[str]:
+        warnings = list(outcome.warnings)
         if outcome.denied_tools:
             warnings.append(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
         if turn.untrusted:
             warnings.append("The project is not trusted, so only your own settings were used.")
-        if outcome.usage.tokens and outcome.usage.cost is None:
-            budget = options.budget or self._config.settings.jobs.budget
-            warnings += [
-                f"This provider tells no cost, so give the {name} in tokens: 500k."
-                for name, limit in (("budget", budget), ("cap", options.cap))
-                if limit and limit.unit == "usd"
-            ]
         return warnings
 
     def why_cannot_resume(self, job: Job, run: Run) -> Reason | None:

@@ -1,7 +1,11 @@
 """What a turn's isolation means for the jobs that it makes and changes."""
 
+from collections.abc import Iterator
+
 from attrs import evolve, frozen
 
+from kanna_ls.config import JobSettings
+from kanna_ls.jobs.policy.stop_conditions import FAILURES
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec, TypedOptions
@@ -50,6 +54,23 @@ def check_pinned(job: Job, changed: JobSpec) -> None:
 def _fixed(name: str) -> UserError:
     message = f"A job that a sandboxed run makes has that run's `{name}`. Only the user changes it."
     return UserError("denied", message)
+
+
+def limit_escalations(old: JobSpec | None, new: JobSpec, settings: JobSettings) -> Iterator[str]:
+    """Yield each limit that goes beyond both the default and what the job had."""
+
+    def limits(spec: JobSpec | None) -> dict[str, float]:
+        options = read_options(spec.options if spec else {})
+        return {
+            "cap": (options.cap or settings.cap).dollars,
+            "budget": (options.budget or settings.budget).dollars,
+            "failures": options.failures or settings.failures or FAILURES,
+        }
+
+    default, before = limits(None), limits(old)
+    for name, limit in limits(new).items():
+        if limit > max(default[name], before[name]):
+            yield f"raise a limit to {name}={new.options[name]}"
 
 
 def sandbox_escalations(job: Job, changed: JobSpec) -> list[str]:

@@ -4,12 +4,13 @@ from typing import Annotated, Any, Literal
 
 from attrs import evolve, field, frozen
 
+from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call, tool_spec
-from kanna_ls.jobs.tools.confinement import check_pinned, sandbox_escalations
+from kanna_ls.jobs.tools.confinement import check_pinned, limit_escalations, sandbox_escalations
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
@@ -100,7 +101,8 @@ absolute paths, and have the job run that.""",
 
 
 class CronTool:
-    def __init__(self, jobs: Jobs, job_status: JobStatus, clock: Clock) -> None:
+    def __init__(self, jobs: Jobs, job_status: JobStatus, clock: Clock, config: Config) -> None:
+        self._config = config
         self._job_status = job_status
         self._jobs = jobs
         self._clock = clock
@@ -147,14 +149,16 @@ class CronTool:
         spec = check_fields(call.confined(spec)).spec
         if not arguments.recurring:
             spec = evolve(spec, schedule=self._once(spec))
+        raised = list(limit_escalations(None, spec, self._config.settings.jobs))
         if not call.isolation and (typed := as_typed(call, spec, arguments.mode)):
             plan = await self._jobs.plan(call.chat.id, check_fields(typed))
+            await call.require_approval(raised, format_line(typed))
             spend_repair(call)
         else:
             kind = JobKind.CRON if arguments.mode else JobKind.TASK
             spec = spec if arguments.mode else self._as_task(spec)
             plan = await self._jobs.plan(call.chat.id, check_fields(spec, kind), call.origin)
-            await call.require_approval(call.escalations(spec), format_line(spec))
+            await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
         return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
 
@@ -185,6 +189,7 @@ class CronTool:
             changed, "change"
         )
         reasons += [*call.escalations(changed.spec), *sandbox_escalations(job, changed.spec)]
+        reasons += limit_escalations(job.spec, changed.spec, self._config.settings.jobs)
         await call.require_approval(reasons, messages.edit_line(changed))
         is_rewritten = changed.spec.instruction != job.spec.instruction
         origin = evolve(job.origin, verbatim=call.origin.verbatim) if is_rewritten else None

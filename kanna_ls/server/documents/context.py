@@ -94,7 +94,6 @@ class DocumentContext:
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,
             status_text=self._job_status.status_text,
-            budget=self._config.settings.jobs.budget,
             providers=self._providers.names(),
             models=self._models,
             webhooks=self._config.settings.webhooks,

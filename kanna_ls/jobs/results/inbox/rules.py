@@ -7,6 +7,7 @@ from typing import Literal
 from attrs import evolve, frozen
 
 from kanna_ls.jobs.policy import effects
+from kanna_ls.jobs.policy.causes import OBSTACLES
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import InboxItem, InboxKind
@@ -15,8 +16,6 @@ from kanna_ls.model.job import Cause, Job, Run, RunStatus
 # How many summaries an `attention` item keeps, so that a later one hides no earlier alarm.
 KEPT_SUMMARIES = 5
 
-# A fire that is skipped for one of these shows that the job cannot run.
-_OBSTACLES = frozenset({Cause.BUDGET_SPENT, Cause.PROVIDER_NOT_READY})
 GAVE_UP = frozenset(
     {
         Cause.LOOP_STILL_FAILS,
@@ -101,7 +100,7 @@ def _of_run(decision: Decision, run: Run) -> Iterator[AddItem | RemoveItem]:
         yield evolve(failure, weight="news") if _has(decision, effects.StartedFailing) else failure
     elif run.status is RunStatus.COMPLETED:
         yield RemoveItem(InboxKind.FAILED)
-    elif run.cause in _OBSTACLES and not decision.job.ended:
+    elif run.cause in OBSTACLES and not decision.job.ended:
         obstacle = AddItem(InboxKind.STOPPED, run.reason or "", run.cause, run)
         yield evolve(obstacle, weight="echo") if _has(decision, effects.MergeSkip) else obstacle
 
@@ -114,7 +113,7 @@ def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> RemoveItem | N
     job, run = decision.job, decision.run
     if job.ended:
         return RemoveItem(InboxKind.STOPPED, is_resolved=False)
-    if stopped.cause not in _OBSTACLES:
+    if stopped.cause not in OBSTACLES:
         return None if job.paused else RemoveItem(InboxKind.STOPPED, is_resolved=False)
     if run and run.started_at:
         return RemoveItem(InboxKind.STOPPED)

@@ -121,12 +121,15 @@ class Inbox:
         return sorted(wanted, key=lambda item: (_URGENCY[item.kind], -item.at.timestamp()))
 
     def _is_outdated(self, item: InboxItem) -> bool:
-        """Whether a new day or a higher budget has ended the cause, which no decision marks."""
-        if item.kind is not InboxKind.STOPPED or item.cause is not Cause.BUDGET_SPENT:
+        """Whether a new day or new settings have ended the cause, which no decision marks."""
+        causes = (Cause.BUDGET_SPENT, Cause.BAD_CONFIG)
+        if item.kind is not InboxKind.STOPPED or item.cause not in causes:
             return False
         job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
         if job is None or job.paused:
             return False
+        if item.cause is Cause.BAD_CONFIG:
+            return not self._config.obstacle
         return not any_spent_budget(job, self._store.jobs.ancestors(job), now, settings)
 
     def _job_of(self, item: InboxItem) -> Job | None:

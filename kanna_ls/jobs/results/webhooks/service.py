@@ -124,7 +124,7 @@ class Webhooks:
         except UserError as error:
             # The run's failure has said so, and an alert about that has nowhere to go.
             return error.message if event == "result" else None
-        if event not in targets.events_of(settings):
+        if event not in settings.events:
             return None
         environment = await self._projects.job_environment(job.id, job.project, job.environment)
         url = targets.url_of(settings, environment)

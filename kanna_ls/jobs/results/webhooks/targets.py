@@ -35,15 +35,8 @@ def is_chat_service(settings: WebhookSettings) -> bool:
     return settings.format not in (None, "json")
 
 
-def events_of(settings: WebhookSettings) -> tuple[str, ...]:
-    """Return the events to post. By default `json` gets only results, as its reader may expect."""
-    if settings.events is not None:
-        return settings.events
-    return ("result", "inbox") if is_chat_service(settings) else ("result",)
-
-
 def events_words(name: str, settings: WebhookSettings) -> str:
-    match sorted(set(events_of(settings))):
+    match sorted(set(settings.events)):
         case ["inbox", "result"]:
             return f"webhook:{name} gets each result, and what needs you, such as a failure."
         case ["inbox"]:
