@@ -138,8 +138,9 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
     client = await connect()
     async with acp_editor(sandbox) as editor:
         editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
-        mistake = await editor.say("/cron [[shell echo third >> notes.txt]] spawn @yearl worktree")
-        assert "```\n/cron [[shell echo third >> notes.txt]] spawn @yearly worktree\n```" in mistake
+        line = "/cron [[shell echo third >> notes.txt]] spawn @yearly worktree permissions=auto"
+        mistake = await editor.say(line.replace("@yearly", "@yearl"))
+        assert f"```\n{line}\n```" in mistake
         assert "Pause: `/press " in await editor.say(re.search("`(/press .*)`", mistake)[1])
         assert await editor.say("/inbox") == "Nothing needs you."
 

@@ -54,7 +54,7 @@ async def test_the_agent_repairs_a_line_that_has_no_certain_fix(client, provider
     assert [entry["kind"] for entry in rest].count("cronArmed") == 1
     assert "A repair arms one job" in rest[-1]["text"]
     (job,) = await chat.jobs()
-    assert (job["kind"], job["permissions"], job["options"]) == ("cron", "auto", {})
+    assert (job["kind"], job["permissions"], job["options"]) == ("cron", "ask", {})
 
 
 async def test_which_lines_go_to_the_agent(connect, sandbox):

@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from acp import schema
 from attrs import evolve, frozen
 
+from kanna_ls.chats.approvals import ALLOW_FOR_CHAT, ALLOW_FOR_JOB
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.blocks import PromptMessage
 from kanna_ls.clients.acp.markup import literal
@@ -33,7 +34,8 @@ from kanna_ls.server.wire.syntax import ParsedPrompt
 AskPermission = Callable[[schema.ToolCallUpdate, list[schema.PermissionOption]], Awaitable[object]]
 _OPTION_KINDS: dict[str, schema.PermissionOptionKind] = {
     "Allow": "allow_once",
-    "Allow for this chat": "allow_always",
+    ALLOW_FOR_CHAT: "allow_always",
+    ALLOW_FOR_JOB: "allow_always",
     "Trust": "allow_always",
 }
 
