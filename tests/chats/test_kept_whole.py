@@ -58,7 +58,7 @@ def test_a_long_command_is_shown_whole_wherever_it_runs(tmp_path):
     elsewhere = shell(rawInput={"command": LONG, "cwd": "src"})
     assert whole_title(elsewhere) == f"Shell (in src): {LONG}"
     assert whole_title(display.command("Bash", "echo (in a)")) == "Bash: echo (in a)"
-    assert LONG in approvals.question(shell(title=LONG), None).items[0].text
+    assert LONG in approvals.question(shell(title=LONG), None, "").items[0].text
 
 
 def test_a_mention_that_can_be_no_path_is_text(tmp_path):

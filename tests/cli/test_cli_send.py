@@ -105,7 +105,7 @@ def test_chats_are_managed_by_a_prefix_and_spawned_ones_stay_out_of_the_way(sand
     run(sandbox, "send", "/cron list")
     assert ask(sandbox, "send", "--continue", "/cron help")["chatId"] == own
 
-    assert "Several" in run(sandbox, "chats", "archive", own[:7], code=1).stderr
+    assert "could be" in run(sandbox, "chats", "archive", own[:7], code=1).stderr
     assert ask(sandbox, "chats", "rename", own[:-2], "my", "jobs")["chat"]["title"] == "my jobs"
     run(sandbox, "chats", "archive", own[:-2])
     assert "my jobs" in run(sandbox, "chats", "--archived").stdout
