@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import logging
 import os
 from collections.abc import Collection
 from functools import partial
@@ -27,10 +28,13 @@ from kanna_ls.worktrees.dependencies.included import files_to_include
 from kanna_ls.worktrees.dependencies.provided import (
     SCRATCH,
     Provided,
+    never_collected,
     python_path,
     refuse_checkout_in,
 )
 from kanna_ls.worktrees.trash import Trash
+
+log = logging.getLogger(__name__)
 
 OUTPUT_CHARS = 2_000
 # Beside the worktree: all that it had besides its tracked files when `setup=` had ended.
@@ -105,43 +109,52 @@ class WorktreeSetup:
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
         """Reset the folder to `start`, and give it all that a run needs and nothing else."""
+        if await asyncio.to_thread(os.path.exists, self._home / worktree.id):
+            try:
+                return await self._prepare(repository, worktree, start)
+            except OSError as error:
+                # A run may have left the copies beyond repair.
+                log.warning("Making the worktree %s anew: %s", worktree.id, error)
+                await self.delete(worktree.id)
         try:
             return await self._prepare(repository, worktree, start)
         except OSError as error:
-            # A run may have left the copies beyond repair. The next one then starts afresh.
-            await self.delete(worktree.id)
             raise UserError("unavailable", f"Cannot prepare the worktree: {error}") from error
 
     async def _prepare(
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
-        isolation, root, top = worktree.isolation, repository.root, self._top(repository, worktree)
-        sandbox = isolation.sandbox
+        isolation, top = worktree.isolation, self._top(repository, worktree)
+        sandbox, setup = isolation.sandbox, isolation.setup
         known = await asyncio.to_thread(Provided.take, top.parent)
         installed = await discover(repository, start.tree, top, sandbox=sandbox)
-        refuse_checkout_in({"setup": isolation.setup, "verify": isolation.verify}, installed, root)
+        refuse_checkout_in({"setup": setup, "verify": isolation.verify}, installed, repository.root)
         provided = await asyncio.to_thread(Provided.of, installed, repository, top, sandbox=sandbox)
         provided = evolve(provided, setup_key=await self._setup_key(isolation, start, installed))
-        is_set_up = known and known.setup_key and known.setup_key == provided.setup_key
+        same = known if setup and known and known.setup_key == provided.setup_key else None
+
+        async def opened(considered: Installed) -> tuple[Checkout, Provided]:
+            folders = await asyncio.to_thread(
+                python_path, considered, repository, top, has_setup=bool(setup)
+            )
+            complete = provided.with_python_path(folders)
+            return await self._open(repository, worktree, complete), complete
+
         checkout = await self._open(repository, worktree, provided)
-        keep = known.paths if known and is_set_up else provided.paths
-        if await checkout.reset(start, isolation.base, keep) or not (known and is_set_up):
+        is_new = await checkout.reset(start, isolation.base, (same or provided).paths)
+        if same and not is_new:
+            provided = evolve(provided, paths=same.paths, never=same.never)
+            await self._mirror_setup(top, provided, restore=True)
+        else:
             await self._install(checkout, installed, provided)
-            if isolation.setup:
+            if setup:
+                # What is wrong with the copies, it may be there to put right.
+                checkout, _ = await opened(evolve(installed, copies=()))
                 provided = await self._set_up(checkout, isolation, start, provided)
             else:
                 await self.trash.move_to_trash(top.parent / _AFTER_SETUP)
-        else:
-            provided = evolve(provided, paths=keep)
-            await self._mirror_setup(top, provided, restore=True)
-        first = await asyncio.to_thread(
-            python_path, installed, root, top, repository.prefix, has_setup=bool(isolation.setup)
-        )
-        if first:
-            added = {**provided.variables, "PYTHONPATH": os.pathsep.join(map(str, first))}
-            provided = evolve(provided, variables=added)
-            checkout = await self._open(repository, worktree, provided)
-        await asyncio.to_thread(provided.write, top.parent)
+        checkout, complete = await opened(installed)
+        await asyncio.to_thread(complete.write, top.parent)
         return checkout
 
     async def _install(self, checkout: Checkout, installed: Installed, provided: Provided) -> None:
@@ -172,7 +185,8 @@ class WorktreeSetup:
         made = await checkout.untracked()
         if await checkout.reset(start, isolation.base, made):
             raise UserError("unavailable", "setup= left the worktree so that git cannot reset it.")
-        provided = evolve(provided, paths=made)
+        never = await asyncio.to_thread(never_collected, checkout.path, made)
+        provided = evolve(provided, paths=made, never=never)
         await self._mirror_setup(checkout.path, provided, restore=False)
         return provided
 
@@ -210,7 +224,7 @@ class WorktreeSetup:
     async def capture(self, checkout: Checkout, start: StartPoint) -> Snapshot:
         """Return the folder's files as a tree, without what `prepare` has provided."""
         provided = await asyncio.to_thread(Provided.read, checkout.path.parent)
-        paths = provided.paths if provided else await files_to_include(checkout.repository)
+        paths = provided.never if provided else await files_to_include(checkout.repository)
         # A run may have put a link in the place of a folder.
         return await checkout.capture(start, {*paths, *(each.removesuffix("/") for each in paths)})
 

@@ -1,6 +1,7 @@
 """What each run starts with, whatever earlier runs and other jobs have done in the folder."""
 
 import os
+import sys
 
 import pytest
 
@@ -83,6 +84,22 @@ async def test_what_setup_made_is_restored_without_running_it_again(rig, sandbox
     rig.user("echo newer > node_modules/b/index.js")
     await rig.run(f"grep -q newer node_modules/b/index.js; {look}", **options)
     assert rig.said != first
+
+
+async def test_a_runs_own_file_in_a_folder_that_setup_made_is_in_its_change(rig):
+    rig.init()
+    setup = "mkdir -p out/empty out/node_modules; touch out/made"
+    script = "echo | tee out/made out/empty/report out/node_modules/new"
+    assert paths(await rig.run(script, setup=setup)) == ["out/empty/report"]
+
+
+async def test_copies_beyond_repair_are_made_anew(rig):
+    rig.init()
+    write(rig.root, MODULES)
+    too_deep = "import os\nfor _ in range(50): os.mkdir('d' * 200); os.chdir('d' * 200)"
+    await rig.run(f'cd node_modules; {sys.executable} -c "{too_deep}"')
+    await rig.run()
+    assert files_of(rig.tree.workspace.folder) == files_of(rig.root)
 
 
 async def test_a_pooled_folder_passes_on_only_pristine_dependencies(rig, sandbox_option):

@@ -110,9 +110,14 @@ def _real(path: Path) -> Path | None:
     return path.resolve() if os.path.exists(path) else None
 
 
+def is_dependency(path: Path) -> bool:
+    """Whether an untracked file or folder is one that an installer made. Blocks."""
+    return bool(_INSTALLED.fullmatch(path.name)) or python.is_environment(path)
+
+
 def _dependencies_at(root: Path, path: str) -> Iterator[str]:
     name, full = os.path.basename(path), root / path
-    if _INSTALLED.fullmatch(name) or python.is_environment(full):
+    if is_dependency(full):
         yield path
     elif _HOLDS_ENVIRONMENTS.fullmatch(name):
         inner = sorted(full.glob("envs/*" if name == ".pixi" else "*"))

@@ -2,22 +2,23 @@
 
 import json
 import os
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
-from itertools import pairwise
+from itertools import islice, pairwise
 from pathlib import Path
 from typing import Self
 
-from attrs import Factory, asdict, frozen
+from attrs import Factory, asdict, evolve, frozen
 
 from kanna_ls.changes.repository import Repository
 from kanna_ls.model.errors import UserError
 from kanna_ls.worktrees.dependencies import caches, python, variables
-from kanna_ls.worktrees.dependencies.discovery import Installed
+from kanna_ls.worktrees.dependencies.discovery import Installed, is_dependency
 
 _FILE = ".provided.json"
 # Beside the worktree: a sandbox's home folder, caches and `/tmp`.
 SCRATCH = ".scratch"
+_MOST_NAMED = 1_000
 _SANDBOX_STORE = "/tmp/.pnpm-store"
 
 
@@ -25,8 +26,10 @@ _SANDBOX_STORE = "/tmp/.pnpm-store"
 class Provided:
     """What a worktree has besides its tracked files. It holds none of the user's variables."""
 
-    # From the top of the worktree, where a folder ends in a slash. They are never in a change.
+    # From the top of the worktree, where a folder ends in a slash. They outlast a reset.
     paths: list[str] = Factory(list)
+    # Those, or the files in them, that are never in a change.
+    never: list[str] = Factory(list)
     # The user's folders, and what stands for each.
     moves: dict[str, str] = Factory(dict)
     variables: dict[str, str] = Factory(dict)
@@ -46,7 +49,9 @@ class Provided:
         added = variables.for_dependencies(installed)
         moves = {str(root): str(tree)}
         for each in dependencies:
-            if each.source.is_dir() and not each.source.is_relative_to(root):
+            if each.is_environment or (
+                each.source.is_dir() and not each.source.is_relative_to(root)
+            ):
                 moves[str(each.source)] = str(each.target)
             if sandbox and (store := caches.pnpm_store(each.source)):
                 # pnpm would install everything anew if its store were not the one on record.
@@ -55,17 +60,23 @@ class Provided:
         if not sandbox:
             project, scratch = root / repository.prefix, tree.parent / SCRATCH
             added |= variables.without_sandbox(installed, environment, project, scratch)
+        paths = [
+            f"{each.target.relative_to(tree)}{'/' * each.source.is_dir()}"
+            for each in installed.copies
+            if each.target.is_relative_to(tree)
+        ]
         return cls(
-            [
-                f"{each.target.relative_to(tree)}{'/' * each.source.is_dir()}"
-                for each in installed.copies
-                if each.target.is_relative_to(tree)
-            ],
+            paths,
+            paths,
             moves,
             added,
             [str(each.target) for each in dependencies if not each.target.is_relative_to(tree)],
             [str(link) for each in pythons for link in _links_out(each)],
         )
+
+    def with_python_path(self, folders: list[Path]) -> Self:
+        added = {"PYTHONPATH": os.pathsep.join(map(str, folders))} if folders else {}
+        return evolve(self, variables=self.variables | added)
 
     @classmethod
     def read(cls, folder: Path) -> Self | None:
@@ -92,8 +103,29 @@ def _links_out(program: Path) -> list[Path]:
     return [] if program.parent == folder else [program]
 
 
+def never_collected(tree: Path, made: list[str]) -> list[str]:
+    """Return what of `setup=`'s paths is in no change. Blocks.
+
+    A run may add its own work to a folder that `setup=` made, such as `reports/`. So only the files
+    in it are named, unless it holds dependencies or is as large as a build.
+    """
+
+    def within(path: str) -> Iterator[str]:
+        if not path.endswith("/") or is_dependency(tree / path):
+            yield path
+            return
+        for entry in list(os.scandir(tree / path)):
+            yield from within(path + entry.name + "/" * entry.is_dir(follow_symlinks=False))
+
+    never = []
+    for path in made:
+        files = list(islice(within(path), _MOST_NAMED))
+        never += files if len(files) < _MOST_NAMED else [path]
+    return never
+
+
 def python_path(
-    installed: Installed, root: Path, tree: Path, prefix: str, *, has_setup: bool
+    installed: Installed, repository: Repository, tree: Path, *, has_setup: bool
 ) -> list[Path]:
     """Return the folders that Python must import from first, to get the worktree's code. Blocks."""
     copies = [
@@ -104,10 +136,12 @@ def python_path(
     ]
     sites = [*(site for each in copies for site in python.site_packages(each))]
     sites += installed.interpreters.shared
-    folders = [each for site in sites for each in python.import_folders(site, root, tree)]
+    folders = [
+        each for site in sites for each in python.import_folders(site, repository.root, tree)
+    ]
     if not (copies or has_setup):
         # The command may pick an environment by itself, as `conda run -n NAME` does.
-        folders += python.usual_import_folders(tree / prefix)
+        folders += python.usual_import_folders(tree / repository.prefix)
     return list(dict.fromkeys(folders))
 
 
