@@ -3,7 +3,7 @@
 import asyncio
 import filecmp
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -31,6 +31,8 @@ class ApplyOperation:
     _name: str
     # Commits together with the success. It is given the checkout's trees, as found and as left.
     _record: Callable[[str, str], object]
+    # Permissions, by path, for files that are not there yet. git knows only 644 and 755.
+    _modes: Mapping[str, int]
 
     async def run(self, old: str, new: str) -> None:
         """Merge the difference from `old` to `new` into the checkout's files."""
@@ -67,6 +69,7 @@ class ApplyOperation:
             await asyncio.to_thread(_check_known, repository.root, going, now)
             await self._check_filtered(swap, now.tree, deltas)
             await self._write_out(merged, coming, swap.incoming)
+            await asyncio.to_thread(self._set_modes, swap.incoming)
             await repository.keep(self._name, now.tree, merged)
             await asyncio.to_thread(swap.run, going, coming)
 
@@ -79,6 +82,11 @@ class ApplyOperation:
             await finish_or_roll_back(store, journal)
             raise
         await finish_or_roll_back(store, evolve(journal, done=True))
+
+    def _set_modes(self, folder: Path) -> None:
+        for path, mode in self._modes.items():
+            if snapshot.is_file_in(folder, path) and not (folder / path).is_symlink():
+                (folder / path).chmod(mode)
 
     async def _merge(self, old: str, new: str) -> tuple[snapshot.Snapshot, str]:
         own = await diffs.deltas(self._repository, old, new, renames=False)

@@ -20,6 +20,11 @@ ASK = "kanna.change.ask"
 CARD_FILES = 12
 
 SUBMODULES = "Submodules are not covered: what happens in them is part of no change."
+UNSURE = "Another chat was running a command as these files changed, so some may be its work."
+CUT_OFF = (
+    "The turn was cut off when the host stopped, so this also holds whatever else changed here"
+    " until the host started again."
+)
 NOT_AS_VERIFIED = (
     "A change that you rejected was taken out of it afterwards, so it is not verified."
 )
@@ -151,11 +156,36 @@ def omissions(left: Snapshot) -> list[str]:
     return notes
 
 
-def vanished(paths: Sequence[str]) -> str:
+def lost(paths: Sequence[str]) -> str:
+    named = some_paths([shown(path) for path in paths])
+    return f"It removed or moved {named}, which Undo cannot bring back: there was too much to copy."
+
+
+def moved_in(paths: Sequence[str]) -> str:
+    named = some_paths([shown(path) for path in paths])
+    return f"Undo leaves {named}, which came from elsewhere and may have no other copy."
+
+
+def apart_from(earlier: Change) -> str:
     return (
-        f"It also removed or moved {some_paths([shown(path) for path in paths])}, which git ignores"
-        " and Undo does not bring back."
+        f"This run also made {earlier.id}, whose lines were edited in between. Undo that one"
+        " afterwards."
     )
+
+
+def not_restaged(cause: str) -> str:
+    return f"The files are done, but the index is as it was. {cause}"
+
+
+def edit_summary(change: Change | None, gone: Sequence[str]) -> str:
+    """Say what a job has done to the checkout, and above all what it has removed."""
+    said = []
+    if change:
+        deleted = [file.path for file in change.diff_stat.files if file.status == "deleted"]
+        said.append(f"{size(change)}.")
+        said += [f"It deleted {some_paths(deleted)}."] if deleted else []
+        said += ["That includes uncommitted work."] if change.took_users_work and not gone else []
+    return " ".join([*said, lost(gone)] if gone else said)
 
 
 def still_holds(rejected: Change, paths: Sequence[str]) -> str:

@@ -21,8 +21,10 @@ from kanna_ls.changes.git import Git, join_lines
 from kanna_ls.model.errors import UserError
 
 # An object with no ref may be about to get one, so it is left for this long.
-GRACE_SECONDS = 24 * 3600
-HOLD_SECONDS = 14 * GRACE_SECONDS
+GRACE_SECONDS = 3600
+HOLD_SECONDS = 14 * 24 * 3600
+# A prune packs the whole store, so it waits for this long, or for this many writes of refs.
+PRUNE_SECONDS, PRUNE_WRITES = 24 * 3600, 200
 _MANY = 2_000
 
 
@@ -39,7 +41,7 @@ class ObjectStore:
 
     @property
     def _prune_mark(self) -> Path:
-        """A file that was made at the first write after the last prune."""
+        """A file with a line for each write of refs since the last prune: the time of it."""
         return self.folder / "needs-prune"
 
     async def create(self, object_format: str) -> None:
@@ -84,9 +86,25 @@ class ObjectStore:
                 await asyncio.to_thread(shutil.rmtree, refs)
                 await asyncio.to_thread(self._mark)
 
+    async def release_snapshots(self, *, but: Collection[str]) -> None:
+        """Let go of the trees that were held for turns."""
+
+        def release() -> None:
+            for file in self.folder.glob("refs/held/snapshots/*"):
+                if file.name not in but:
+                    file.unlink()
+
+        async with self.lock:
+            await asyncio.to_thread(release)
+
     def _mark(self) -> None:
-        if not self._prune_mark.exists():
-            self._prune_mark.touch()
+        with self._prune_mark.open("a") as file:
+            file.write(f"{int(time.time())}\n")
+
+    def _is_prune_due(self) -> bool:
+        times = self._prune_mark.read_text().split() if self._prune_mark.exists() else []
+        waited = time.time() - int(times[0]) if times and times[0].isdigit() else 0
+        return bool(times) and (len(times) >= PRUNE_WRITES or waited >= PRUNE_SECONDS)
 
     async def missing(self, ids: Collection[str]) -> set[str]:
         # git takes long to be sure that it lacks an object, so for many it lists what it has.
@@ -96,7 +114,7 @@ class ObjectStore:
         return set(ids).difference(found.splitlines())
 
     async def prune(self) -> None:
-        """Pack what the refs reach, and delete the rest. It does so at most once a day."""
+        """Pack what the refs reach, and delete the rest. It does so only when that is due."""
         async with self.lock:
             if (roots := await asyncio.to_thread(self._roots_if_due)) is None:
                 return
@@ -114,7 +132,7 @@ class ObjectStore:
             if _age(file) > HOLD_SECONDS:
                 file.unlink()
                 self._mark()
-        if not self._prune_mark.exists() or _age(self._prune_mark) < GRACE_SECONDS:
+        if not self._is_prune_due():
             return None
         return {
             each.read_text().strip() for each in self.folder.glob("refs/**/*") if each.is_file()

@@ -166,11 +166,16 @@ class Repository:
             is_held = await asyncio.to_thread(self.objects.ref, ref)
             await self._copy_in(() if is_held else await self._new_in(tree, head), {ref: tree})
 
-    async def hold(self, commit: str, kind: str = "commits", *, fetch_lfs: bool = True) -> None:
-        """Own a commit with all its files, but not its history. What is not local is fetched."""
-        ref, ids = f"held/{kind}/{commit}", set[str]()
+    async def hold(
+        self, commit: str, kind: str = "commits", *, name: str = "", fetch_lfs: bool = True
+    ) -> None:
+        """Own a commit with all its files, but not its history. What is not local is fetched.
+
+        With a `name`, it takes the place of the commit that was held under that.
+        """
+        ref, ids = f"held/{kind}/{name or commit}", set[str]()
         async with self.objects.lock:
-            if not await asyncio.to_thread(self.objects.ref, ref):
+            if await asyncio.to_thread(self.objects.ref, ref) != commit:
                 whole = await asyncio.to_thread(self.objects.newest_ref, f"held/{kind}")
                 ids = {commit, *await self._new_in(await self.tree_of(commit), whole)}
             await self._copy_in(ids, {ref: commit}, fetch_for=commit if fetch_lfs else None)

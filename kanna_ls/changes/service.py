@@ -13,8 +13,9 @@ from weakref import WeakValueDictionary
 
 from attrs import evolve
 
-from kanna_ls.changes import applying, diffs, rules
+from kanna_ls.changes import applying, diffs, messages, rules, staging
 from kanna_ls.changes.branching import make_branch
+from kanna_ls.changes.edit_tracker import EditTracker
 from kanna_ls.changes.migration import move_old_refs
 from kanna_ls.changes.object_store import ObjectStore
 from kanna_ls.changes.repository import Repositories, Repository
@@ -32,6 +33,9 @@ from kanna_ls.tasks import Tasks
 log = logging.getLogger(__name__)
 
 KEEP_SETTLED = timedelta(days=30)
+# Of one job: its superseded changes, its edits of the checkout, and those of them that took
+# uncommitted work, whose only copy they may hold.
+KEEP_PER_JOB, KEEP_USERS_WORK = 10, 100
 _PRUNE_ROWS = 50
 
 
@@ -48,10 +52,11 @@ class Changes:
         self._projects = projects
         self.now = now
         self._series = WeakValueDictionary[tuple[str, str], ChangeSeries]()
-        # By the top of a checkout: one thing at a time is done to its files. A series' comes first.
-        self._locks = defaultdict[str, asyncio.Lock](asyncio.Lock)
+        # By the top of a checkout.
+        self.trackers = defaultdict[str, EditTracker](lambda: EditTracker(store))
         # By the top of a checkout. Until one is done, the old refs keep its changes readable.
         self._migrations: dict[Path, asyncio.Task[None]] = {}
+        self._trimming: set[str] = set()
         self._tasks = Tasks()
 
     def series(self, job_id: str, subject: str = "") -> ChangeSeries:
@@ -63,7 +68,7 @@ class Changes:
         """Hold the change's series and checkout, and give the change as it then is."""
         change = self._store.changes.get(change_id)
         series = change.isolation and self.series(change.isolation.job_id)
-        async with series.lock if series else nullcontext(), self._locks[change.root]:
+        async with series.lock if series else nullcontext(), self.trackers[change.root].lock:
             yield self._store.changes.get(change.id)
 
     async def locate(self, checkout: Workspace) -> Repository:
@@ -141,8 +146,23 @@ class Changes:
             if action == "revert":
                 new, old = change.applied_as or (old, new)
             name = f"changes/{change.id}/{action}"
-            await applying.ApplyOperation(self._store, repository, name, record).run(old, new)
+            operation = applying.ApplyOperation(self._store, repository, name, record, change.modes)
+            async with self.trackers[change.root].outside_edit():
+                await operation.run(old, new)
+            await self._restage(repository, change, action)
             return table.get(change_id)
+
+    async def _restage(
+        self, repository: Repository, change: Change, action: rules.ChangeAction
+    ) -> None:
+        """Do to the index what was done to the files, unless there has been a commit since."""
+        if (staged := change.staged) and await repository.resolve("HEAD") == change.base:
+            sides = (staged.before, staged.after)
+            try:
+                await staging.restage(repository, *(sides if action == "apply" else sides[::-1]))
+            except UserError as error:
+                text = messages.not_restaged(error.message)
+                self._store.pop_up(Popup("warning", text, change.project))
 
     async def _finish_journals(self, root: str) -> None:
         for journal in self._store.changes.journals():
@@ -168,6 +188,21 @@ class Changes:
                 raise UserError("invalid", message, field="changeId")
             await self._store.write(lambda: self._store.changes.delete(change.id))
             await self._objects_of(change).release(change.id)
+
+    def trim(self, job_id: str | None) -> None:
+        """Delete, in the background, the changes that a job has too many of."""
+        if job_id and job_id not in self._trimming:
+            self._trimming.add(job_id)
+            self._tasks.start(self._trim(job_id))
+
+    async def _trim(self, job_id: str) -> None:
+        table = self._store.changes
+        try:
+            while surplus := table.surplus(job_id, KEEP_PER_JOB, KEEP_USERS_WORK):
+                for change in surplus:
+                    await self.delete(change.id)
+        finally:
+            self._trimming.remove(job_id)
 
     async def prune(self) -> None:
         """Delete old changes, but never an open one, and the objects that nothing needs."""
@@ -195,7 +230,7 @@ class Changes:
             self._tasks.start(self._recover(root))
 
     async def _recover(self, root: str) -> None:
-        async with self._locks[root]:
+        async with self.trackers[root].lock:
             try:
                 await self._finish_journals(root)
             except UserError as error:

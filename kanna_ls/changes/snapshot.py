@@ -160,7 +160,7 @@ def _read_status(root: Path, status: bytes, also: set[str], never: set[str]) -> 
             found.left_out.append(path)
         elif (size := _size(root / path)) is None or (code[1] == "D" and code != "UD"):
             found.gone.append(path)
-        elif path not in also and (size > size_limits.FILE_BYTES or not _is_readable(root / path)):
+        elif path not in also and (size > size_limits.FILE_BYTES or not is_readable(root / path)):
             found.left_out.append(path)
         elif code == "??":
             untracked[path] = size
@@ -188,7 +188,7 @@ def _has_crlf(path: Path) -> bool:
     return not path.is_symlink() and b"\r\n" in path.read_bytes()
 
 
-def _is_readable(path: Path) -> bool:
+def is_readable(path: Path) -> bool:
     return path.is_symlink() or os.access(path, os.R_OK)
 
 

@@ -1,26 +1,29 @@
 """Recording what a turn changes in the user's own checkout, so that it can be undone."""
 
 import asyncio
-import os
 import time
-from collections.abc import AsyncIterator, Awaitable, Callable
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from attrs import Factory, define, frozen
+from attrs import Factory, define
 
-from kanna_ls.changes import diffs, messages, snapshot
-from kanna_ls.changes.git import Git
-from kanna_ls.changes.repository import Head, Repository, may_be_in_repository
+from kanna_ls.changes import ignored_files, messages, snapshot
+from kanna_ls.changes.edit_tracker import EditTracker, TrackedTurn
+from kanna_ls.changes.repository import Repository, may_be_in_repository
 from kanna_ls.changes.service import Changes
+from kanna_ls.changes.turn_recorder import TurnRecorder
 from kanna_ls.model.change import (
     Change,
     ChangeOrigin,
-    ChangeState,
+    TurnJournal,
     new_change_id,
 )
+from kanna_ls.model.chat import Entry, QuestionEntry, ToolEntry
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
+from kanna_ls.tasks import Tasks
 
 SNAPSHOT_SECONDS = 10
 # An index takes about 100 bytes for each file.
@@ -34,71 +37,6 @@ _NO_RECORD = "What turns change here is not recorded, and cannot be undone"
 
 class TooLarge(Exception):
     """A snapshot of this repository would keep a turn waiting."""
-
-
-@frozen
-class Difference:
-    repository: Repository
-    before: str
-    after: str
-    head: Head
-    left_out: tuple[str, ...]
-    # How HEAD has moved, if it has.
-    head_note: str | None
-    # Ignored files and folders that are gone.
-    vanished: tuple[str, ...]
-
-
-@frozen
-class TurnSnapshot:
-    repository: Repository
-    # Its index serves the second snapshot too, so that what the turn stages plays no part.
-    git: Git
-    head: Head
-    files: snapshot.Snapshot
-
-    async def difference(self) -> Difference:
-        # If the turn has emptied .gitignore, it still has not made `.env`: undo must not delete it.
-        never = (*self.files.ignored, *self.files.left_out)
-        files = await snapshot.take(self.git, never=never, nested=True)
-        head = await self.repository.head()
-        return Difference(
-            self.repository,
-            self.files.tree,
-            files.tree,
-            self.head,
-            tuple(dict.fromkeys((*files.left_out, *self.files.left_out))),
-            None if head == self.head else messages.head_moved(self.head, head),
-            await asyncio.to_thread(self._vanished),
-        )
-
-    def _vanished(self) -> tuple[str, ...]:
-        root = self.repository.root
-        return tuple(path for path in self.files.ignored if not os.path.lexists(root / path))
-
-
-async def _first_snapshot(
-    changes: Changes, checkout: Workspace, stack: AsyncExitStack
-) -> TurnSnapshot:
-    """Take a snapshot that is good until `stack` closes, or raise `TooLarge` or `UserError`."""
-    try:
-        async with asyncio.timeout(SNAPSHOT_SECONDS):
-            repository = await changes.locate(checkout)
-            if await asyncio.to_thread(_index_size, repository) > INDEX_BYTES:
-                raise TooLarge
-            indexed = await stack.enter_async_context(snapshot.temporary_index(repository))
-            head, files = await repository.head(), await snapshot.take(indexed)
-            await repository.hold_snapshot(files.tree, head.commit)
-            return TurnSnapshot(repository, indexed, head, files)
-    except TimeoutError:
-        raise TooLarge from None
-    except OSError as error:
-        raise UserError("storage", str(error)) from error
-
-
-def _index_size(repository: Repository) -> int:
-    index = repository.own_folder / "index"
-    return index.stat().st_size if index.exists() else 0
 
 
 @define
@@ -115,9 +53,17 @@ class TurnWorkspace:
 
 
 class TurnChanges:
+    """Makes a change of each turn in a checkout, also of one that a crash has cut off."""
+
     def __init__(self, store: Store, changes: Changes) -> None:
         self._store = store
         self._changes = changes
+        self._recorder = TurnRecorder(store, changes.now)
+        self._tasks = Tasks()
+        # By chat.
+        self._tracked: dict[str, TrackedTurn] = {}
+        # By chat, and then by id: its tool calls that are running, and its open questions.
+        self._unfinished: dict[str, dict[str, type[Entry]]] = {}
         # By project: until when its repository counts as too large.
         self._large: dict[str, float] = {}
         # By chat: the last notice that would otherwise come with each of its turns.
@@ -128,29 +74,65 @@ class TurnChanges:
         self, origin: ChangeOrigin, checkout: Workspace
     ) -> AsyncIterator[TurnWorkspace]:
         async with AsyncExitStack() as stack:
-            wanted, used_tools = asyncio.Event(), False
-            taking = asyncio.create_task(self._take_snapshot(checkout, stack, wanted))
+            self._unfinished[origin.chat_id] = {}
+            stack.callback(self._unfinished.pop, origin.chat_id, None)
+            wanted, has_used_tools = asyncio.Event(), False
+            starting = asyncio.create_task(self._start(origin, checkout, stack, wanted))
 
             async def before_tools() -> None:
-                nonlocal used_tools
+                nonlocal has_used_tools
                 wanted.set()
-                await asyncio.wait([taking])
-                used_tools = True
+                await asyncio.wait([starting])
+                has_used_tools = True
+                if turn := self._tracked.get(origin.chat_id):
+                    turn.has_used_tools = True
+                    await asyncio.wait([self._set_busy(turn, is_busy=True)])
 
             place = TurnWorkspace(checkout, before_tools)
             try:
                 yield place
             finally:
-                # With no tool call, whatever has changed was changed by somebody else.
-                taking.cancel()
-                await asyncio.wait([taking])
-                if used_tools:
-                    await self._record(place, origin, taking.result())
+                starting.cancel()
+                await asyncio.wait([starting])
+                if turn := self._tracked.pop(origin.chat_id, None):
+                    await self._end(turn, place)
+                elif has_used_tools and (refusal := starting.result()):
+                    self._tell_once(place, origin, refusal)
 
-    async def _take_snapshot(
-        self, checkout: Workspace, stack: AsyncExitStack, wanted: asyncio.Event
-    ) -> TurnSnapshot | str | None:
-        """Return the first snapshot, or else why there is none. None outside a repository."""
+    def follow(self, entry: Entry) -> None:
+        """Note that a tool call or a question has begun or ended."""
+        unfinished = self._unfinished.get(entry.chat_id)
+        if unfinished is None or not isinstance(entry, ToolEntry | QuestionEntry):
+            return
+        if entry.is_unfinished == (entry.id in unfinished):
+            return
+        if unfinished.pop(entry.id, None) is None:
+            unfinished[entry.id] = type(entry)
+        if turn := self._tracked.get(entry.chat_id):
+            self._set_busy(turn, is_busy=set(unfinished.values()) == {ToolEntry})
+
+    def _tracker(self, turn: TrackedTurn) -> EditTracker:
+        return self._changes.trackers[turn.journal.root]
+
+    def _set_busy(self, turn: TrackedTurn, *, is_busy: bool) -> asyncio.Task[None]:
+        tracker, turn.is_busy = self._tracker(turn), is_busy
+        if is_busy:
+            tracker.turns.sort(key=lambda each: each is turn)
+
+        async def update() -> None:
+            async with tracker.lock:
+                await tracker.update()
+
+        return self._tasks.start(update())
+
+    async def _start(
+        self,
+        origin: ChangeOrigin,
+        checkout: Workspace,
+        stack: AsyncExitStack,
+        wanted: asyncio.Event,
+    ) -> str | None:
+        """Take the first snapshot and track the turn, or else say why a repository has no undo."""
         with suppress(TimeoutError):
             async with asyncio.timeout(HEAD_START_SECONDS):
                 await wanted.wait()
@@ -159,59 +141,107 @@ class TurnChanges:
             return None
         try:
             if time.monotonic() > self._large.get(project, 0):
-                return await _first_snapshot(self._changes, checkout, stack)
+                repository = await self._changes.locate(checkout)
+                tracker = self._changes.trackers[str(repository.root)]
+                async with tracker.lock:
+                    turn, tree = await _first_snapshot(repository, origin, project, stack)
+                    self._tracked[origin.chat_id] = turn
+                    await tracker.join(turn, tree)
+                return None
         except TooLarge:
             self._large[project] = time.monotonic() + RETRY_LARGE_SECONDS
-        except UserError as error:
-            return f"{_NO_RECORD}. {error.message}"
+        except (UserError, OSError) as error:
+            return f"{_NO_RECORD}. {error}"
         return f"{_NO_RECORD}: the repository is too large for a quick snapshot."
 
+    async def _end(self, turn: TrackedTurn, place: TurnWorkspace) -> None:
+        tracker, last = self._tracker(turn), None
+        try:
+            async with tracker.lock:
+                try:
+                    # With no tool call, whatever has changed was changed by somebody else.
+                    last = await turn.snapshot() if turn.has_used_tools else None
+                finally:
+                    await tracker.leave(turn, last.tree if last else None)
+                if last:
+                    await self._record(turn, last, place)
+                in_use = {it for each in (turn, *tracker.turns) for it in each.journal.trees}
+                await turn.repository.objects.release_snapshots(but=in_use)
+        except (UserError, OSError) as error:
+            place.notices.append(f"What this turn changed could not be recorded. {error}")
+        finally:
+            tracker.drop(turn)  # If the host is leaving, the next one reads the journal.
+        await self._forget(turn.journal)
+
     async def _record(
-        self,
-        place: TurnWorkspace,
-        origin: ChangeOrigin,
-        before: TurnSnapshot | str | None,
+        self, turn: TrackedTurn, last: snapshot.Snapshot, place: TurnWorkspace
     ) -> None:
-        notice = before if isinstance(before, str) else None
-        if isinstance(before, TurnSnapshot):
-            try:
-                difference = await before.difference()
-                if difference.before != difference.after:
-                    place.change = await self._keep(origin, place.workspace, difference)
-                    return
-                place.notices += [difference.head_note] if difference.head_note else []
-                notice = messages.left_out(difference.left_out) if difference.left_out else None
-            except (UserError, OSError) as error:
-                place.notices.append(f"What this turn changed could not be recorded. {error}")
-        if notice and self._noticed.get(origin.chat_id) != notice:
+        recorded = await self._recorder.record(turn.repository, turn.journal, last)
+        place.change = recorded.change
+        place.notices += recorded.notes
+        if recorded.left_out:
+            self._tell_once(place, turn.journal.origin, messages.left_out(recorded.left_out))
+
+    async def _forget(self, journal: TurnJournal) -> None:
+        if any(each.id == journal.id for each in self._store.changes.turn_journals()):
+            await self._store.write(lambda: self._store.changes.delete_turn_journal(journal))
+
+    def _tell_once(self, place: TurnWorkspace, origin: ChangeOrigin, notice: str) -> None:
+        if self._noticed.get(origin.chat_id) != notice:
             self._noticed[origin.chat_id] = notice
             place.notices.append(notice)
 
-    async def _keep(
-        self, origin: ChangeOrigin, checkout: Workspace, difference: Difference
-    ) -> Change:
-        repository, now = difference.repository, self._changes.now()
-        has_submodules = await asyncio.to_thread((repository.root / ".gitmodules").exists)
-        notes = (
-            difference.head_note,
-            messages.vanished(difference.vanished) if difference.vanished else None,
-            messages.left_out(difference.left_out) if difference.left_out else None,
-            messages.SUBMODULES if has_submodules else None,
-        )
-        change = Change(
-            new_change_id(),
-            str(checkout.folder),
-            str(repository.root),
-            origin,
-            now,
-            ChangeState.APPLIED,
-            difference.before,
-            difference.after,
-            difference.head.commit,
-            await diffs.diff_stat(repository, difference.before, difference.after),
-            notes=tuple(filter(None, notes)),
-            settled_at=now,
-            base_name=difference.head.branch,
-        )
-        await repository.keep(f"changes/{change.id}", change.before, change.after)
-        return await self._store.write(lambda: self._store.changes.save(change))
+    def recover(self) -> None:
+        """Record the turns that the last host left unfinished, before any other can begin."""
+        journals = self._store.changes.turn_journals()
+        for root in {journal.root for journal in journals}:
+            self._tasks.start(self._recover(root, [it for it in journals if it.root == root]))
+
+    async def _recover(self, root: str, journals: Sequence[TurnJournal]) -> None:
+        async with self._changes.trackers[root].lock:
+            for journal in journals:
+                try:
+                    await self._record_cut_off(journal)
+                except (UserError, OSError) as error:
+                    text = f"A turn in {root} was cut off, and cannot be undone. {error}"
+                    self._store.pop_up(Popup("warning", text, journal.project))
+                    await self._forget(journal)
+
+    async def _record_cut_off(self, journal: TurnJournal) -> None:
+        repository = await self._changes.repository(journal.project, journal.root)
+        async with snapshot.temporary_index(repository) as git:
+            if journal.since:
+                await git.run("read-tree", "--reset", "--no-sparse-checkout", journal.since)
+            turn = TrackedTurn(repository, git, journal)
+            last = await turn.snapshot()
+        await turn.credit(last.tree)
+        await self._recorder.record(repository, turn.journal, last, messages.CUT_OFF)
+
+    async def close(self) -> None:
+        await self._tasks.drain()
+
+
+async def _first_snapshot(
+    repository: Repository, origin: ChangeOrigin, project: str, stack: AsyncExitStack
+) -> tuple[TrackedTurn, str]:
+    """Return a turn that is good until `stack` closes, and the checkout's tree."""
+    index, began = repository.own_folder / "index", time.time()
+    try:
+        async with asyncio.timeout(SNAPSHOT_SECONDS):
+            if await asyncio.to_thread(
+                lambda: index.exists() and index.stat().st_size > INDEX_BYTES
+            ):
+                raise TooLarge
+            git = await stack.enter_async_context(snapshot.temporary_index(repository))
+            head, staged = await repository.head(), await git.answer("write-tree")
+            files = await snapshot.take(git)
+            ignored = await ignored_files.copy(repository, files.ignored)
+            journal = TurnJournal(
+                *(new_change_id(), project, str(repository.root), origin, began),
+                *(head.commit, head.branch, staged, ignored, files.left_out),
+            )
+            for tree in {files.tree, *journal.trees}:
+                await repository.hold_snapshot(tree, head.commit)
+    except TimeoutError:
+        raise TooLarge from None
+    return TrackedTurn(repository, git, journal), files.tree

@@ -29,6 +29,8 @@ log = logging.getLogger(__name__)
 # Work is gathered for this long. A round that took long is followed by a longer pause.
 PAUSE_SECONDS, PAUSE_FACTOR = 1, 10
 CLOSE_SECONDS = 5
+# Of a job's runs that nobody wrote in.
+KEPT_SESSIONS = 20
 
 
 class SessionFiles:
@@ -109,7 +111,8 @@ class ChatRetention:
         self._tasks.start(self._keep_up())
 
     def _chat_changed(self, event: ChatChanged) -> None:
-        if event.chat.session is None or event.chat.archived:
+        chat = event.chat
+        if chat.session is None or chat.archived or (chat.job_id and chat.status == "idle"):
             self._wanted.set()
 
     def _chat_removed(self, event: ChatRemoved) -> None:
@@ -153,7 +156,7 @@ class ChatRetention:
             took = time.monotonic() - began
 
     async def _round(self) -> None:
-        await self._release_archived()
+        await self._release_spare_sessions()
         if not await self._session_files.delete_dead():
             self._wanted.set()
         if self._has_deleted:
@@ -162,14 +165,14 @@ class ChatRetention:
             await search.compact(self._store)
             await self._store.shrink()
 
-    async def _release_archived(self) -> None:
-        """Drop the sessions of runs' chats that were archived unanswered. Transcripts remain."""
+    async def _release_spare_sessions(self) -> None:
+        """Drop the sessions of runs' unanswered chats, if archived or old. Transcripts remain."""
         chats, last = self._store.chats, ""
-        while archived := chats.archived_with_session(after=last):
-            last = archived[-1].id
+        while spare := chats.with_spare_session(KEPT_SESSIONS, after=last):
+            last = spare[-1].id
             in_use = {run.chat_id for run in self._store.runs.unfinished()}
             with self._store.transaction():
-                for chat in archived:
+                for chat in spare:
                     if chat.id not in in_use and not self._turns.has_agent(chat.id):
                         chats.save_quietly(evolve(chat, session=None))
             await asyncio.sleep(0)

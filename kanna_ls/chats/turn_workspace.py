@@ -49,13 +49,14 @@ class TurnWorkspaces:
         projects: Projects,
         changes: Changes,
         worktrees: Worktrees,
+        turn_changes: TurnChanges,
     ) -> None:
         self._store = store
         self._processes = processes
         self._projects = projects
         self._changes = changes
         self._worktrees = worktrees
-        self._turn_changes = TurnChanges(store, changes)
+        self._turn_changes = turn_changes
 
     def turn(
         self,

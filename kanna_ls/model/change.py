@@ -4,7 +4,7 @@ from datetime import datetime
 from enum import StrEnum
 from typing import Literal, Self
 
-from attrs import frozen
+from attrs import field, frozen
 
 from kanna_ls.model.ids import JOB_PREFIX, new_job_id
 from kanna_ls.model.spec import JobOptions
@@ -112,6 +112,14 @@ class ChangeOrigin:
 
 
 @frozen
+class Difference:
+    """Two trees: an old one and a new one."""
+
+    before: str
+    after: str
+
+
+@frozen
 class Change:
     """Two trees, which never alter, and what has become of their difference."""
 
@@ -149,6 +157,12 @@ class Change:
     model_not_notified: bool = False
     # The branch or tag that `base` was. None for a bare commit.
     base_name: str | None = None
+    # Of a turn in the checkout: the user's index before and after it, if the turn altered that.
+    staged: Difference | None = None
+    # The permissions of the ignored files that Undo brings back.
+    modes: dict[str, int] = field(factory=dict)
+    # A job in the checkout has altered or removed files that no commit holds and no job wrote.
+    took_users_work: bool = False
 
 
 @frozen
@@ -215,6 +229,59 @@ class ApplyJournal:
     # The folder that holds the files on their way in and out.
     folder: str
     done: bool = False
+
+
+@frozen
+class IgnoredFiles:
+    """What git ignored in a checkout as a turn began. A folder's path ends in a slash."""
+
+    paths: tuple[str, ...]
+    # Copies of the small files among them, and the permissions of those.
+    tree: str | None
+    modes: dict[str, int]
+    # The paths that have no copy, apart from caches.
+    uncopied: tuple[str, ...]
+
+
+@frozen
+class TurnJournal:
+    """A turn under way in the user's checkout, with all that it takes to make its change."""
+
+    # That of the change to come.
+    id: str
+    project: str
+    root: str
+    origin: ChangeOrigin
+    # These describe its start. The time is the file system's, in seconds.
+    began: float
+    head: str | None
+    branch: str | None
+    # The user's index as a tree. None while that had conflicts.
+    staged: str | None
+    ignored: IgnoredFiles
+    left_out: tuple[str, ...]
+    # The edits that it has been credited with, and the snapshot from which all others are its too.
+    edits: Difference | None = None
+    since: str | None = None
+    # Another turn has used tools in the checkout meanwhile.
+    overlapped: bool = False
+    # Some of its edits came while another turn's tool call was running.
+    is_unsure: bool = False
+
+    @property
+    def trees(self) -> set[str]:
+        edits = (self.edits.before, self.edits.after) if self.edits else ()
+        return set(filter(None, (self.staged, self.ignored.tree, self.since, *edits)))
+
+
+@frozen
+class CheckoutEdited:
+    """A turn has altered the user's checkout. `lost` is gone from it, and has no copy."""
+
+    project: str
+    origin: ChangeOrigin
+    change: Change | None
+    lost: tuple[str, ...]
 
 
 @frozen

@@ -16,6 +16,7 @@ class InboxKind(StrEnum):
     FAILED = "failed"
     STOPPED = "stopped"
     CHANGE = "change"
+    EDITED = "edited"
     MISSED = "missed"
 
 
@@ -38,6 +39,8 @@ class InboxItem:
     run_id: str | None = None
     change_id: str | None = None
     entry_id: str | None = None
+    # edited: the run that it describes took uncommitted work, or files that have no copy.
+    is_loss: bool = False
 
 
 @frozen

@@ -13,6 +13,7 @@ from kanna_ls.model.change import (
     ChangeSaved,
     ChangeState,
     SeriesBase,
+    TurnJournal,
 )
 from kanna_ls.model.ids import find_by_id
 from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
@@ -72,6 +73,34 @@ class ChangeTable:
 
     def of_job(self, job_id: str, state: ChangeState) -> list[Change]:
         return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
+
+    def last_of_job(self, job_id: str | None) -> Change | None:
+        """Return the job's newest applied change."""
+        newest = "job_id = ? AND state = 'applied' ORDER BY seq DESC LIMIT 1"
+        return next(iter(self._where(newest, job_id)), None)
+
+    def surplus(self, job_id: str, keep: int, keep_users_work: int) -> list[Change]:
+        """Return the job's oldest superseded changes, and its oldest edits of the checkout.
+
+        A superseded change stays if the user has asked for changes to it, or written in its chat.
+        """
+        superseded = (
+            "state = 'superseded' AND json_extract(body, '$.asked_in') IS NULL AND NOT EXISTS"
+            " (SELECT 1 FROM chats WHERE id = chat_id AND chats.job_id IS NOT NULL"
+            " AND json_extract(chats.body, '$.written_in'))"
+        )
+        edits = (
+            "state = 'applied' AND json_extract(body, '$.isolation') IS NULL"
+            " AND json_extract(body, '$.took_users_work') IS"
+        )
+        kinds = {superseded: keep, f"{edits} NULL": keep, f"{edits} NOT NULL": keep_users_work}
+        return [
+            change
+            for kind, kept in kinds.items()
+            for change in self._where(
+                f"job_id = ? AND {kind} ORDER BY seq DESC LIMIT -1 OFFSET ?", job_id, kept
+            )
+        ]
 
     def awaiting_base(self, job_id: str) -> list[Change]:
         return self._where("job_id = ? AND state = 'applied' AND awaits_base ORDER BY seq", job_id)
@@ -134,6 +163,15 @@ class ChangeTable:
     def forget_old_refs(self, ids: Iterable[str]) -> None:
         for each in ids:
             self._db.execute("DELETE FROM old_refs WHERE id = ?", each)
+
+    def turn_journals(self) -> list[TurnJournal]:
+        return all_readable(self._db.rows("SELECT body FROM turn_journals"), TurnJournal)
+
+    def save_turn_journal(self, journal: TurnJournal) -> None:
+        self._db.execute("REPLACE INTO turn_journals VALUES (?, ?)", journal.id, dump(journal))
+
+    def delete_turn_journal(self, journal: TurnJournal) -> None:
+        self._db.execute("DELETE FROM turn_journals WHERE id = ?", journal.id)
 
     def journals(self) -> list[ApplyJournal]:
         return self._db.objects(ApplyJournal, "SELECT body FROM apply_journals")

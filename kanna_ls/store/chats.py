@@ -62,13 +62,17 @@ class ChatTable:
             each for each in self._select(clause, job_id, limit, retain) if each.status == "idle"
         ]
 
-    def archived_with_session(self, after: str) -> list[Chat]:
-        """Some spawned chats that nobody wrote in, by id."""
-        has_session = "json_extract(body, '$.session') IS NOT NULL"
-        clause = (
-            f"WHERE archived AND {_UNANSWERED} AND {has_session} AND id > ? ORDER BY id LIMIT ?"
+    def with_spare_session(self, keep: int, after: str) -> list[Chat]:
+        """Return some spawned chats that nobody wrote in and whose sessions can go, by id.
+
+        They are archived, or older than the newest `keep` such chats of their job.
+        """
+        ranked = (
+            "SELECT id, archived, row_number() OVER (PARTITION BY job_id ORDER BY rowid DESC) AS n"
+            f" FROM chats WHERE {_UNANSWERED} AND json_extract(body, '$.session') IS NOT NULL"
         )
-        return self._select(clause, after, BATCH)
+        spare = f"SELECT id FROM ({ranked}) WHERE (archived OR n > ?) AND id > ?"
+        return self._select(f"WHERE id IN ({spare}) ORDER BY id LIMIT ?", keep, after, BATCH)
 
     def abandoned(self, before: datetime, after: Chat | None) -> list[Chat]:
         """Some old spawned chats that nobody wrote in and that hold no job, oldest first."""

@@ -97,8 +97,10 @@ class Checkout:
         return commits
 
     async def _hold(self, commits: list[str]) -> None:
-        for commit in commits:
-            await self.repository.hold(commit)
+        await self.repository.hold(commits[0])
+        for number, commit in enumerate(commits[1:]):
+            # Each run makes these anew, so they are held only until the folder's next run.
+            await self.repository.hold(commit, name=f"{self.path.parent.name}-{number}")
 
     async def _start_contents(
         self, commits: list[str], base_name: str | None, holding: Awaitable[None]

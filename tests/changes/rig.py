@@ -9,6 +9,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 
 from kanna_ls.changes.service import Changes
+from kanna_ls.changes.turn_changes import TurnChanges
 from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.config import Config
 from kanna_ls.events import Events
@@ -72,11 +73,13 @@ class Rig:
         self.worktrees = Worktrees(
             self.store, self.children, sandboxes, self.changes, self.home, lambda: 4
         )
+        self.turn_changes = TurnChanges(self.store, self.changes)
         self.workplaces = TurnWorkspaces(
-            self.store, self.children, projects, self.changes, self.worktrees
+            self.store, self.children, projects, self.changes, self.worktrees, self.turn_changes
         )
 
     async def close(self):
+        await self.turn_changes.close()
         await self.changes.close()
         await self.worktrees.close()
         self.store.close()
@@ -125,8 +128,8 @@ class Rig:
         await self.begin(script, **options)
         return await self.end(failed=failed)
 
-    async def turn(self, script, chat="chat"):
-        async with self.workplaces.turn(chat, self.checkout) as place:
+    async def turn(self, script, chat="chat", **origin):
+        async with self.workplaces.turn(chat, self.checkout, **origin) as place:
             if place.before_tools:
                 await place.before_tools()
             await self.agent(script, place.workspace)

@@ -93,7 +93,7 @@ async def test_pruning_deletes_only_what_no_change_needs(rig, monkeypatch):
     await rig.changes.prune()
     assert secret in stored(rig)
 
-    for limit in ("GRACE_SECONDS", "HOLD_SECONDS"):
+    for limit in ("GRACE_SECONDS", "HOLD_SECONDS", "PRUNE_SECONDS"):
         monkeypatch.setattr(object_store, limit, -1)
     await rig.changes.prune()
     assert secret not in stored(rig)

@@ -29,9 +29,9 @@ async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig
     place = await rig.turn("git checkout -qb other")
     assert place.change is None
     assert "HEAD moved from main" in place.notices[0]
-    rig.user("echo .env > .gitignore; touch .env")
+    rig.user("echo .env > .gitignore; echo key > .env")
     card = messages.text((await rig.turn(f"mv .env b; {COMMIT}")).change)
-    assert ("HEAD moved" in card, "removed or moved .env" in card) == (True, True)
+    assert ("HEAD moved" in card, "R .env → b" in card) == (True, True)
     async with rig.workplaces.turn("chat", rig.checkout) as place:
         rig.user("touch mine")
     assert (place.change, place.notices) == (None, [])

@@ -142,7 +142,7 @@ async def test_lfs_contents_are_fetched_first_and_outlast_both_prunes(rig, monke
     rig.user("echo mine > old.bin")
     turn = (await rig.turn("echo overwritten > old.bin")).change
     rig.user("git lfs prune")
-    for limit in ("GRACE_SECONDS", "HOLD_SECONDS"):
+    for limit in ("GRACE_SECONDS", "HOLD_SECONDS", "PRUNE_SECONDS"):
         monkeypatch.setattr(object_store, limit, -1)
     await rig.changes.prune()
 

@@ -13,6 +13,7 @@ from pathlib import Path
 from kanna_ls import paths
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.service import Changes
+from kanna_ls.changes.turn_changes import TurnChanges
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.retention import ChatRetention
 from kanna_ls.chats.transcript import Transcripts
@@ -20,7 +21,7 @@ from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.events import ChatRemoved, Events, RunRemoved
+from kanna_ls.events import ChatRemoved, EntrySaved, Events, RunRemoved
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results.inbox.alerts import Alerts
@@ -75,10 +76,13 @@ def _wire_changes(container: Container) -> None:
     changes = container.open(Changes)
     home = Path(paths.state_folder(), "worktrees")
     worktrees = container.open(Worktrees, home=home, slots=lambda: config.settings.jobs.slots)
+    turn_changes = container.open(TurnChanges)
     container.make(TurnWorkspaces)
+    events.on(EntrySaved, lambda event: turn_changes.follow(event.entry))
+    events.on(ChangeSaved, lambda event: changes.trim(event.change.origin.job_id))
     events.on(ChatRemoved, lambda event: store.worktrees.unbind(event.chat.id))
     events.on(RunRemoved, lambda event: store.worktrees.unbind(event.run.id))
-    container.recoveries.append(changes.recover)
+    container.recoveries += [changes.recover, turn_changes.recover]
     container.maintenance += [worktrees.prune, changes.prune]
 
 

@@ -15,6 +15,7 @@ from kanna_ls.jobs.results.inbox.messages import summary
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, Chat, ChatStatus, QuestionEntry
+from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Answers, Permissions, QuestionItem
@@ -142,7 +143,7 @@ class FileActions:
         answered_above = {entry.id for entry in self._status.open_questions(opened)}
         for item in items[:MOST_ITEMS]:
             # Open changes have their buttons already.
-            if item.entry_id not in answered_above and item.change_id is None:
+            if item.entry_id not in answered_above and item.kind is not InboxKind.CHANGE:
                 view = self._inbox.word(item)
                 about = one_line(view.text, 70)
                 for button in view.actions:

@@ -49,7 +49,7 @@ class Alerts:
             messages.LEVELS[item.kind],
         )
         buttons = [actions.show_chat(item.chat_id)] if view.has_chat else []
-        if item.kind is InboxKind.CHANGE:
+        if item.change_id:
             buttons = list(view.actions[:1])
         self._store.pop_up(Popup(level, text, item.project, item.chat_id, tuple(buttons), item.id))
 

@@ -20,6 +20,7 @@ LEVELS: dict[InboxKind, Level] = {
     InboxKind.FAILED: "error",
     InboxKind.STOPPED: "warning",
     InboxKind.CHANGE: "info",
+    InboxKind.EDITED: "info",
     InboxKind.MISSED: "info",
 }
 # For one item, and for several.
@@ -29,6 +30,7 @@ _COUNTED = {
     InboxKind.FAILED: ("job failed", "jobs failed"),
     InboxKind.STOPPED: ("job cannot run", "jobs cannot run"),
     InboxKind.CHANGE: ("change to review", "changes to review"),
+    InboxKind.EDITED: ("job edited your files", "jobs edited your files"),
     InboxKind.MISSED: ("job missed fires", "jobs missed fires"),
 }
 
@@ -57,6 +59,8 @@ def detail(item: InboxItem, job: Job | None) -> str:
         case InboxKind.CHANGE:
             count = "a change" if item.count == 1 else f"{item.count} changes"
             return f"has {count} to review: {item.detail}"
+        case InboxKind.EDITED:
+            return f"edited your files{times}: {item.detail}"
         case InboxKind.MISSED:
             since = f" since {messages.moment(job, item.since)}" if job else ""
             return f"missed {plural(item.count, 'fire')}{since}."
