@@ -1,6 +1,8 @@
 """Typed answers to a question."""
 
 import sys
+import termios
+import time
 
 import click
 from attrs import define, field
@@ -8,6 +10,9 @@ from attrs import define, field
 from kanna_ls.clients.client import HostClient
 from kanna_ls.clients.output import ClientError, remark
 from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
+
+# For this long a new approval takes no answer, which would be one meant for the last.
+SETTLE_SECONDS = 0.6
 
 
 def read_answer(item: QuestionItem, typed: str) -> list[str]:
@@ -49,6 +54,7 @@ def ask_on_terminal(client: HostClient, chat_id: str, entry_id: str, question: Q
     """Ask each item of a question, and send the answers."""
     if question.diff:
         remark(question.diff)
+    time.sleep(SETTLE_SECONDS if question.type != "choice" else 0)
     answers = {item.id: _prompt(item) for item in question.items}
     answered = client.request(
         "kanna/chat/answer", Answered, chatId=chat_id, entryId=entry_id, answers=answers
@@ -58,6 +64,8 @@ def ask_on_terminal(client: HostClient, chat_id: str, entry_id: str, question: Q
 
 
 def _prompt(item: QuestionItem) -> list[str]:
+    # What was typed before the question was shown cannot be meant for it.
+    termios.tcflush(sys.stdin, termios.TCIFLUSH)
     remark("\n".join(item_lines(item)))
     while True:
         try:

@@ -115,6 +115,19 @@ def test_streaming_follows_the_end_and_leaves_a_scrolled_cursor_alone(sandbox, n
     assert re.search(order, nvim.text(TRANSCRIPT), re.DOTALL)
 
 
+def test_no_menu_opens_straight_after_an_answer(sandbox, nvim):
+    nvim.open_chat()
+    nvim.type("[[shell touch first]] [[shell touch second]]<C-s>")
+    nvim.see("‹Allow› ‹Deny›")
+    nvim.type("<C-s>")
+    nvim.menu()
+    assert nvim.lua(
+        "(function() Seen.choose(1); require('kanna.chat').answer(); return not Seen.menu end)()"
+    )
+    nvim.see("Allow Bash: touch second")
+    assert not (sandbox.project / "second").exists()
+
+
 def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     nvim.open_chat()
     nvim.type("[[shell touch no]] [[shell touch made; seq 101 103]] [[say done]]<C-s>")

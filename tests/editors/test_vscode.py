@@ -137,6 +137,25 @@ def test_a_stopped_host_stays_stopped_and_a_missing_program_is_explained(window,
     expect(window.chat.get_by_role("heading", name="Ask now")).to_be_visible()
 
 
+def test_a_second_click_does_not_answer_the_next_approval(window, sandbox):
+    window.send("[[shell touch first]] [[shell touch second]]")
+    allow = button(window.chat, "Allow for this chat")
+    expect(allow).to_be_enabled()
+    # In the page, so that the click comes at the very moment when the next card appears.
+    allow.evaluate("""button => new Promise(done => {
+        new MutationObserver((_, observer) => {
+            const next = document.querySelector(".card.question");
+            if (!next?.textContent.includes("second")) return;
+            observer.disconnect();
+            done(next.querySelector("button").click());
+        }).observe(document.body, { childList: true, subtree: true });
+        button.click();
+    })""")
+    button(window.chat, "Deny").click()
+    expect(window.entries("question").locator(".tag")).to_have_text(["Allow for this chat", "Deny"])
+    assert not (sandbox.project / "second").exists()
+
+
 def test_it_keeps_in_step_with_another_client(window, sandbox):
     notes = sandbox.project / "notes.txt"
 
@@ -160,6 +179,7 @@ def test_it_keeps_in_step_with_another_client(window, sandbox):
     reason.press("Enter")
     expect(window.entries("question")).to_have_count(2)
     assert "not yet" in sandbox.last_request()
+    expect(button(window.chat, "Allow for this chat")).to_be_enabled()
     button(window.chat, "Allow for this chat").press("Enter")
     expect(window.entries("question").locator(".tag")).to_have_text(["Deny", "Allow for this chat"])
     expect(window.box).to_be_focused()

@@ -4,6 +4,11 @@ local wire = require('kanna.wire')
 
 local M = {}
 
+--- For this long after an answer no menu opens, since the key may be meant for the last question.
+local SETTLE_MS = 600
+
+local settling = assert(vim.uv.new_timer())
+
 ---@param item kanna.QuestionItem
 ---@param chosen string[]
 ---@param done fun(answers: string[])
@@ -40,11 +45,10 @@ local function ask(item, chosen, done, extra)
   ui.menu(item.text, vim.list_extend(menu, { extra }))
 end
 
---- Leaving a menu leaves the question open.
 ---@param chat_id string
 ---@param entry kanna.Entry
 ---@param answered fun()
-function M.answer(chat_id, entry, answered)
+local function ask_all(chat_id, entry, answered)
   local items, answers = entry.question.items, {}
   local reason, step
   local function deny()
@@ -62,6 +66,7 @@ function M.answer(chat_id, entry, answered)
       end, extra)
     end
     local params = { chatId = chat_id, entryId = entry.id, answers = answers, reason = reason }
+    settling:start(SETTLE_MS, 0, function() end)
     wire.answer(params, function(result)
       if not result.accepted then
         ui.notify('That question is no longer open')
@@ -70,6 +75,24 @@ function M.answer(chat_id, entry, answered)
     end)
   end
   step(1)
+end
+
+--- Leaving a menu leaves the question open.
+---@param chat_id string
+---@param entry kanna.Entry
+---@param answered fun()
+function M.answer(chat_id, entry, answered)
+  if not settling:is_active() then
+    return ask_all(chat_id, entry, answered)
+  end
+  -- Each press starts the wait anew, so that a key which is held down never reaches the menu.
+  settling:start(
+    SETTLE_MS,
+    0,
+    vim.schedule_wrap(function()
+      ask_all(chat_id, entry, answered)
+    end)
+  )
 end
 
 return M

@@ -1,6 +1,6 @@
 /** Approvals, the agent's questions, and trust. */
 
-import { useState } from "preact/hooks";
+import { useLayoutEffect, useState } from "preact/hooks";
 import type { Answers, Entry, Question, QuestionItem } from "../../shared/model";
 import { revealed } from "../../shared/text";
 import { tell } from "../host";
@@ -10,8 +10,35 @@ import { Diff } from "./Diff";
 const DENY = "Deny";
 const ICONS: Record<string, string> = { approval: "shield", trust: "workspace-untrusted" };
 
+const SETTLE_MS = 600;
+const moves = new EventTarget();
+
+/**
+ * Whether no question has appeared or closed just now. Either puts other buttons under the
+ * pointer, where the second click of two would answer what the user has not read.
+ */
+function useSettled(state: Question["state"]): boolean {
+  const [isSettled, setSettled] = useState(false);
+  useLayoutEffect(() => {
+    let timer: ReturnType<typeof setTimeout> | undefined;
+    const wait = () => {
+      setSettled(false);
+      clearTimeout(timer);
+      timer = setTimeout(() => setSettled(true), SETTLE_MS);
+    };
+    if (state === "open") moves.addEventListener("move", wait);
+    moves.dispatchEvent(new Event("move"));
+    return () => {
+      clearTimeout(timer);
+      moves.removeEventListener("move", wait);
+    };
+  }, [state]);
+  return isSettled;
+}
+
 export function QuestionCard({ entry, question }: { entry: Entry; question: Question }) {
   const { items, state, type } = question;
+  const isSettled = useSettled(state);
   const icon = <Icon name={ICONS[type] ?? "question"} />;
   if (state !== "open") {
     return (
@@ -55,7 +82,7 @@ export function QuestionCard({ entry, question }: { entry: Entry; question: Ques
                 </div>
               ),
           )}
-          <Actions actions={entry.actions} urgent />
+          <Actions actions={entry.actions} urgent disabled={!isSettled} />
           {type === "approval" && <Refusal entryId={entry.id} item={item} />}
         </>
       )}

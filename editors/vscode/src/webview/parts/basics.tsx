@@ -82,7 +82,15 @@ export function CopyButton({ text }: { text: string }) {
 }
 
 /** The server's buttons. With `urgent`, the first stands out. */
-export function Actions({ actions, urgent }: { actions: Action[]; urgent?: boolean }) {
+export function Actions({
+  actions,
+  urgent,
+  disabled,
+}: {
+  actions: Action[];
+  urgent?: boolean;
+  disabled?: boolean;
+}) {
   if (!actions.length) return null;
   return (
     <div class="actions">
@@ -90,6 +98,7 @@ export function Actions({ actions, urgent }: { actions: Action[]; urgent?: boole
         <button
           key={index}
           class={urgent ? (index ? "secondary" : "primary") : "link"}
+          disabled={disabled}
           onClick={() => tell("act", action)}
         >
           {action.title}
