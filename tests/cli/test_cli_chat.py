@@ -52,7 +52,7 @@ def test_a_misspelt_line_is_marked_fixed_armed_run_and_paused(sandbox, terminal)
     terminal.see(JOB_ROW + "paused")
     terminal.press("C-o")
     terminal.see(r"\d\. Resume")
-    assert ". Pause" not in terminal.text()
+    assert not re.search(r"\d\. Pause", terminal.text())
     terminal.press("C-d")
     terminal.see("^exit 0")
     assert "keep running" not in terminal.text()
@@ -195,6 +195,23 @@ def test_images_are_attached_and_thinking_is_folded(sandbox, terminal):
     terminal.see(r"^✻ first idea\n  second idea$")
 
 
+def test_a_key_that_is_held_down_answers_one_approval(sandbox, terminal):
+    terminal.chat()
+    terminal.enter("[[shell touch first]] [[shell touch second]]")
+    terminal.see(r"❯ 1\. Allow")
+
+    def hold_enter():
+        terminal.press("Enter")
+        return "? Allow Bash: touch second" in terminal.text()
+
+    until(hold_enter, terminal.text)
+    terminal.press("Enter", "Enter")
+    terminal.see(r"touch second.*\n❯ 1\. Allow")
+    terminal.press("2")
+    terminal.see("└ Deny")
+    assert [each.name for each in sandbox.project.glob("[fs]*")] == ["first"]
+
+
 def test_a_denial_has_a_reason_and_its_message_can_be_resent(sandbox, terminal):
     terminal.chat()
     terminal.enter("[[shell touch made]]")
@@ -220,7 +237,7 @@ def test_a_denial_has_a_reason_and_its_message_can_be_resent(sandbox, terminal):
 def test_a_turn_is_steered_and_a_grant_is_taken_back(sandbox, terminal):
     terminal.chat()
     terminal.enter("[[shell sh -c 'until test -e go; do sleep 0.05; done']]")
-    terminal.type(terminal.see(r"(\d)\. Allow for this chat")[1])
+    terminal.type(terminal.see(r"❯ 1\. Allow[\s\S]*(\d)\. Allow for this chat")[1])
     terminal.see("Ctrl-S steers")
     terminal.type("[[say steered]]")
     terminal.press("C-s")

@@ -223,6 +223,10 @@ async def test_a_turn_shows_progress_asks_by_code_action_and_is_read_as_markdown
     await file.do("Send")
     assert "touch made" in (await file.diagnostic("waiting for your answer"))["message"]
     assert file.progress() == [("begin", prompt)]
+    lenses = await file.client.call("textDocument/codeLens", textDocument={"uri": file.uri})
+    titles = [each["command"]["title"] for each in lenses]
+    assert "Stop the turn" in titles
+    assert not [each for each in titles if each.startswith("Allow")]
     await file.do("Allow —")
     reply = await file.popup("all <done>")
     assert reply["type"] == INFO

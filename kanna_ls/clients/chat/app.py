@@ -175,7 +175,9 @@ def _greeting(session: ChatSession, width: int) -> Lines:
     if session.settings.provider in known and (missing := known[session.settings.provider].missing):
         session.transcript.show_local(missing, "yellow")
     elif not session.chat:
-        session.transcript.show_local("Ask for anything, or try: /cron check CI spawn every 30m")
+        session.transcript.show_local(
+            "Ask for anything, or try: /cron list new commits spawn @daily permissions=read"
+        )
     return [Text(), row(width, ("kanna-ls", "bold"), (where, "dim"))]
 
 

@@ -1,5 +1,6 @@
 """What each key does, given the draft and whatever is on offer around it."""
 
+import asyncio
 import time
 from collections.abc import Callable
 from functools import partial
@@ -7,7 +8,7 @@ from functools import partial
 from prompt_toolkit.buffer import Buffer
 from prompt_toolkit.document import Document
 
-from kanna_ls.clients.answers import read_answer
+from kanna_ls.clients.answers import SETTLE_SECONDS, read_answer
 from kanna_ls.clients.chat.cards import is_folded
 from kanna_ls.clients.chat.composer import Suggestion
 from kanna_ls.clients.chat.images import clipboard_image, dropped_images
@@ -53,6 +54,8 @@ class Controls:
             return None
         if not self._asking or self._asking.entry_id != entry.id:
             self._asking = OpenQuestion(entry.id, entry.question)
+            if entry.question.type != "choice":
+                self._let_settle(self._asking)
         self._asking.has_keys |= not self.draft.text
         return None if self._asking.is_complete else self._asking
 
@@ -273,7 +276,16 @@ class Controls:
         is_whole = any(each.text.strip() == text for each in suggestions)
         return self.picked is not None or (text.split() == [text] and not is_whole)
 
+    def _let_settle(self, asking: OpenQuestion) -> None:
+        asking.settles_at = time.monotonic() + SETTLE_SECONDS
+        asyncio.get_running_loop().call_later(SETTLE_SECONDS, self._changed)
+
     def _answer(self, asking: OpenQuestion, answer: list[str]) -> None:
+        if not asking.is_settled:
+            # Anew, so that a key which is held down never answers.
+            asking.selected = 0
+            self._let_settle(asking)
+            return
         if answer:
             asking.answer(answer)
         if asking.is_complete:

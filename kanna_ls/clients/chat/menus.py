@@ -1,5 +1,6 @@
 """Lists to choose from: a question's answers, the buttons of Ctrl-O, and the menu of Ctrl-G."""
 
+import time
 from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
@@ -31,6 +32,12 @@ class OpenQuestion(QuestionFlow):
     has_keys: bool = False
     # Something has been printed between the question and its choices.
     is_parted: bool = False
+    # By the monotonic clock. Until then its keys would be those meant for the question before.
+    settles_at: float = 0
+
+    @property
+    def is_settled(self) -> bool:
+        return time.monotonic() >= self.settles_at
 
     def chosen(self) -> list[str]:
         picks = sorted(self.ticked) or [self.selected]

@@ -147,7 +147,8 @@ def _choices(asking: OpenQuestion, controls: Controls, width: int) -> Lines:
     ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
     ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
     if not controls.draft.text:
-        return [*_menu(rows, asking.selected, width), _dim(" · ".join(ways), width)]
+        selected = asking.selected if asking.is_settled else -1
+        return [*_menu(rows, selected, width), _dim(" · ".join(ways), width)]
     is_answer = controls.draft_answers
     keys = (
         "Enter sends this as your answer." if is_answer else "Send or erase your draft to answer."

@@ -1,6 +1,6 @@
 """What can be done in a `.kanna` file, as code actions and as lenses."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from itertools import combinations, islice, product
 from math import prod
 
@@ -111,7 +111,9 @@ class FileActions:
                 if action.command == actions.SHOW_RUNS and message.job:
                     action = evolve(action, title=f"Show runs ({states[message.job.id]})")
                 yield message.span.start, action
-        for action in (*self._answers(opened), *_of_orphans(found.orphans), *self._of_chat(opened)):
+        # A second click on a lens would meet the next approval. A menu has to be opened again.
+        answers = self._answers(opened, ("choice",))
+        for action in (*answers, *_of_orphans(found.orphans), *self._of_chat(opened)):
             yield 0, action
         for action in islice(self._of_inbox(opened), 1):
             yield 0, action
@@ -130,9 +132,11 @@ class FileActions:
             if run.message_id and run.status.is_live:
                 yield actions.cancel("Stop the run", run.chat_id, run.message_id)
 
-    def _answers(self, opened: OpenDocument) -> Iterator[Action]:
+    def _answers(self, opened: OpenDocument, types: Collection[str] = ()) -> Iterator[Action]:
+        """Yield the answers to the open questions, or only to those of these types."""
         for entry in self._status.open_questions(opened):
-            yield from ways_to_answer(entry, self._chosen.get(entry.id, {}))
+            if not types or entry.question.type in types:
+                yield from ways_to_answer(entry, self._chosen.get(entry.id, {}))
 
     def _of_inbox(self, opened: OpenDocument) -> Iterator[Action]:
         """Offer the inbox's page, and then each item's own buttons, since a page can hold none."""
