@@ -28,7 +28,7 @@ SLIP = "spwan"
 NEEDED = {
     **dict.fromkeys(("on", "template", "trigger_timeout"), "trigger=date"),
     **dict.fromkeys(("base", "setup", "hosts"), "sandbox"),
-    "rounds": "verify=true",
+    **dict.fromkeys(("rounds", "judges"), "verify=true"),
 }
 
 markdown = MarkdownIt("commonmark").enable("table")

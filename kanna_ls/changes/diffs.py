@@ -3,11 +3,12 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 from attrs import frozen
 
+from kanna_ls.changes import contents
 from kanna_ls.changes.git import shown, split_paths
 from kanna_ls.changes.repository import Repositories, Repository
 from kanna_ls.changes.sensitive_files import caution
@@ -64,14 +65,15 @@ async def diff_stat(repository: Repository, old: str, new: str) -> DiffStat:
     git = repository.git
     listing = await git.run("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", old, new)
     hooks = await git.answer("config", "--local", "--type=path", "core.hooksPath")
-    return await asyncio.to_thread(_diff_stat, listing, _from_top(repository.root, hooks))
+    cautions = await contents.cautions(repository, old, new)
+    return await asyncio.to_thread(_diff_stat, listing, _from_top(repository.root, hooks), cautions)
 
 
 def _from_top(root: Path, folder: str | None) -> str | None:
     return folder and os.path.relpath(root / folder, root)
 
 
-def _diff_stat(listing: bytes, hooks_folder: str | None) -> DiffStat:
+def _diff_stat(listing: bytes, hooks_folder: str | None, cautions: Mapping[str, str]) -> DiffStat:
     """Parse git's list of every file's status, and then of their counts in the same order."""
     fields = iter(split_paths(listing))
     found: list[Delta] = []
@@ -84,7 +86,7 @@ def _diff_stat(listing: bytes, hooks_folder: str | None) -> DiffStat:
         if delta.status == "renamed":
             next(fields), next(fields)  # Its two paths, once more.
         added, removed, _ = field.split("\t", 2)
-        files.append(_file(delta, added, removed, hooks_folder))
+        files.append(_file(delta, added, removed, _caution(delta, hooks_folder, cautions)))
     # However long the list, what calls for care is on it.
     listed = sorted(files, key=lambda file: file.caution is None)[:LISTED_FILES]
     return DiffStat(
@@ -95,7 +97,19 @@ def _diff_stat(listing: bytes, hooks_folder: str | None) -> DiffStat:
     )
 
 
-def _file(delta: Delta, added: str, removed: str, hooks_folder: str | None) -> ChangedFile:
+def _caution(delta: Delta, hooks_folder: str | None, cautions: Mapping[str, str]) -> str | None:
+    is_test_gone = contents.is_test(delta.old_path) and not (
+        delta.new_blob and contents.is_test(delta.path)
+    )
+    return (
+        caution(delta.path, hooks_folder)
+        or caution(delta.old_path, hooks_folder)
+        or cautions.get(delta.path)
+        or (contents.DELETED_TESTS if is_test_gone else None)
+    )
+
+
+def _file(delta: Delta, added: str, removed: str, why_careful: str | None) -> ChangedFile:
     binary = added == "-"
     return ChangedFile(
         shown(delta.path),
@@ -104,7 +118,7 @@ def _file(delta: Delta, added: str, removed: str, hooks_folder: str | None) -> C
         removed=0 if binary else int(removed),
         old_path=shown(delta.old_path) if delta.status == "renamed" else None,
         binary=binary,
-        caution=caution(delta.path, hooks_folder) or caution(delta.old_path, hooks_folder),
+        caution=why_careful,
     )
 
 

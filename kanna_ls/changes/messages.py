@@ -17,8 +17,10 @@ DISCARD = "kanna.change.discard"
 BRANCH = "kanna.change.branch"
 ASK = "kanna.change.ask"
 
+APPLY_ANYWAY = "Apply anyway"
 CARD_FILES = 12
 
+_UNFINISHED = "It comes from work that failed or was stopped, and may be unfinished."
 SUBMODULES = "Submodules are not covered: what happens in them is part of no change."
 UNSURE = "Another chat was running a command as these files changed, so some may be its work."
 CUT_OFF = (
@@ -71,19 +73,35 @@ def _state(change: Change) -> str:
 
 
 def status_text(change: Change) -> str | None:
-    """Say in a word or two how far a change can be relied on."""
-    run_result = change.run_result
-    if run_result.verified is False:
-        return "verify failed"
-    if run_result.failed:
+    """Say how far it can be relied on, in a word or two."""
+    check = change.run_result.check
+    if change.run_result.failed and (check is None or check.passed):
         return "may be unfinished"
-    return "verified" if run_result.verified else None
+    return check.label if check else None
 
 
 def headline(change: Change) -> str:
-    check = {True: "verified", False: "verify failed", None: None}[change.run_result.verified]
+    check = change.run_result.check
     branch = change.branch and f"on the branch {change.branch}"
-    return " · ".join(filter(None, [f"{_state(change)}: {size(change)}", check, branch]))
+    parts = [check.label if check else None, size(change), branch]
+    return f"{_state(change)}: {' · '.join(filter(None, parts))}"
+
+
+def files_in_order(change: Change) -> list[tuple[ChangedFile, bool]]:
+    """Return each file, and whether it is a judge of the check. The judges come last."""
+    judges = {*change.run_result.check.judges} if change.run_result.check else set()
+    marked = [(it, it.path in judges or it.old_path in judges) for it in change.diff_stat.files]
+    return sorted(marked, key=lambda pair: pair[1])
+
+
+def apply_warning(change: Change) -> str | None:
+    """Say why a person should be asked before it is applied. None if there is no reason."""
+    if change.isolation is None or change.state is not ChangeState.OPEN:
+        return None
+    check = change.run_result.check
+    doubts = [check.text, *check.reasons] if check and not check.is_verified else []
+    unfinished = [_UNFINISHED] if change.run_result.failed and not doubts else []
+    return " ".join([*doubts, *unfinished, *_cautions(change)]) or None
 
 
 def file_line(file: ChangedFile) -> str:
@@ -95,17 +113,18 @@ def file_line(file: ChangedFile) -> str:
 
 
 def warnings(change: Change) -> list[str]:
-    said = []
-    if change.run_result.failed:
-        said.append("It comes from work that failed or was stopped, and may be unfinished.")
+    said = [_UNFINISHED] if change.run_result.failed else []
     if change.conflicts:
         said.append(no_longer_merges(change))
+    return [*said, *_cautions(change), *change.notes]
+
+
+def _cautions(change: Change) -> list[str]:
     careful = defaultdict(list)
     for file in change.diff_stat.files:
         if file.caution:
             careful[file.caution].append(file.path)
-    said += [f"Read with care ({kind}): {some_paths(paths)}." for kind, paths in careful.items()]
-    return [*said, *change.notes]
+    return [f"Read with care ({kind}): {some_paths(paths)}." for kind, paths in careful.items()]
 
 
 def no_longer_merges(change: Change) -> str:
@@ -119,8 +138,13 @@ def text(change: Change, most_files: int = CARD_FILES) -> str:
     lines = [f"{headline(change)} ({change.id})"]
     if change.isolation:
         lines.append(printable(f"Based on {base_name(change)} ({change.base!s:.7})"))
-    lines += map(file_line, change.diff_stat.files[:most_files])
-    if (unlisted := change.diff_stat.count - len(change.diff_stat.files[:most_files])) > 0:
+    if check := change.run_result.check:
+        lines += [check.text, *check.reasons]
+    listed = files_in_order(change)[:most_files]
+    lines += [file_line(file) for file, is_judge in listed if not is_judge]
+    if judges := [file_line(file) for file, is_judge in listed if is_judge]:
+        lines += ["Tests and other judges of the check:", *judges]
+    if (unlisted := change.diff_stat.count - len(listed)) > 0:
         lines.append(f"and {unlisted:,} more")
     return "\n".join([*lines, *warnings(change)])
 

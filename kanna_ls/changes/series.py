@@ -180,8 +180,6 @@ class ChangeSeries:
         start = work.start
         before, after = start.base_tree, left.tree
         notes = messages.omissions(left)
-        if left.submodules and run_result.verified:
-            run_result = evolve(run_result, verified=None)
         if built_on and built_on.state is ChangeState.APPLIED:
             before = start.tree
         elif built_on and rules.is_rejected(built_on, work.origin):
@@ -190,9 +188,9 @@ class ChangeSeries:
                 notes.append(messages.still_holds(built_on, alone.paths))
             else:
                 after = alone
-                if run_result.verified:
-                    run_result = evolve(run_result, verified=None)
-                    notes.append(messages.NOT_AS_VERIFIED)
+        if (check := run_result.check) and check.passed and check.tree != after:
+            run_result = evolve(run_result, check=None)
+            notes.append(messages.NOT_AS_VERIFIED)
         if before == after:
             return None
         diff_stat = await diffs.diff_stat(repository, before, after)

@@ -11,7 +11,8 @@ from kanna_ls.changes import messages
 from kanna_ls.changes.series import binding_to
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.turn_changes import TurnChanges, TurnWorkspace
-from kanna_ls.checks.command import run_check
+from kanna_ls.checks.command import CheckCommand
+from kanna_ls.checks.service import Checks
 from kanna_ls.model.change import (
     Change,
     ChangeOrigin,
@@ -22,7 +23,6 @@ from kanna_ls.model.change import (
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.spec import JobOptions
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.projects.trust import own_settings
 from kanna_ls.store.store import Store
@@ -45,14 +45,14 @@ class TurnWorkspaces:
     def __init__(
         self,
         store: Store,
-        processes: ProcessRunner,
         projects: Projects,
         changes: Changes,
         worktrees: Worktrees,
+        checks: Checks,
         turn_changes: TurnChanges,
     ) -> None:
         self._store = store
-        self._processes = processes
+        self._checks = checks
         self._projects = projects
         self._changes = changes
         self._worktrees = worktrees
@@ -123,13 +123,12 @@ class TurnWorkspaces:
     async def _check(self, lease: Lease) -> RunResult:
         """Run the job's check once, with no further rounds: the user is there to ask again."""
         isolation = lease.worktree.isolation
-        if not isolation.verify or not await self._worktrees.has_changed(lease):
+        if not isolation.verify or (await self._worktrees.capture(lease)).tree == lease.start.tree:
             return RunResult()
         timeout = timedelta(seconds=isolation.timeout_seconds)
-        check = await run_check(
-            self._processes, isolation.verify, lease.workspace, isolation.project, timeout
-        )
-        return RunResult(failed=not check.passed, verified=check.passed, output=check.stored_output)
+        command = CheckCommand(isolation.verify, isolation.project, timeout, isolation.judges)
+        check = (await self._checks.check_lease(command, lease)).check
+        return RunResult(failed=not check.passed, check=check)
 
 
 def with_current_options(old: Isolation, options: JobOptions, armed_on: str | None) -> Isolation:

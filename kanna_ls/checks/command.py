@@ -5,6 +5,7 @@ from pathlib import Path
 
 from attrs import frozen
 
+from kanna_ls.model.check import Baseline
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner, ShellResult
@@ -15,7 +16,17 @@ STORED_OUTPUT_CHARS = 2_000
 
 
 @frozen
-class CheckResult:
+class CheckCommand:
+    line: str
+    # In the user's checkout.
+    project: str
+    timeout: timedelta
+    # The globs of `judges=`.
+    judges: tuple[str, ...] = ()
+
+
+@frozen
+class CommandResult:
     shell: ShellResult
     # The end of what it printed, and how it failed if it did.
     output: str
@@ -30,16 +41,21 @@ class CheckResult:
     def stored_output(self) -> str:
         return self.output[-STORED_OUTPUT_CHARS:]
 
+    @property
+    def baseline(self) -> Baseline:
+        return Baseline(self.passed, self.stored_output, self.hint)
+
 
 async def run_check(
-    processes: ProcessRunner, command: str, workspace: Workspace, project: str, timeout: timedelta
-) -> CheckResult:
+    processes: ProcessRunner, command: CheckCommand, workspace: Workspace
+) -> CommandResult:
     """Run a check. One that hangs has failed, since the agent may have made it hang.
 
     Raises `UserError` if it cannot be started.
     """
+    line, timeout = command.line, command.timeout
     try:
-        shell = await processes.run_shell(command, workspace, timeout=timeout.total_seconds())
+        shell = await processes.run_shell(line, workspace, timeout=timeout.total_seconds())
     except OSError as error:
         message = f"The verify command could not be started: {error}"
         raise UserError("unavailable", message) from error
@@ -52,5 +68,5 @@ async def run_check(
         )
     else:
         ending = f"[exited with {shell.exit_code}]" if shell.exit_code else ""
-        hint = await hints.explain(command, shell, Path(project), workspace)
-    return CheckResult(shell, f"{shell.tail.rstrip()}\n{ending}".strip(), hint)
+        hint = await hints.explain(line, shell, Path(command.project), workspace)
+    return CommandResult(shell, f"{shell.tail.rstrip()}\n{ending}".strip(), hint)

@@ -50,7 +50,7 @@ def visible(diff: str) -> str:
 def run_status(run: Run) -> str:
     count = f" {run.count:,}×" if run.count > 1 else ""
     words = run.label[:1].lower() + run.label[1:] or run.status
-    if run.attention:
+    if run.attention and not (run.check and run.status == "completed"):
         words = f"{run.status}, needs attention"
     return words + count + ", late" * run.late
 
@@ -74,7 +74,11 @@ def run_times(run: Run) -> tuple[str, ...]:
 
 def run_result(run: Run) -> str:
     said = run.note or run.reason or run.summary
-    return " · ".join(filter(None, [said, run.change_id, *run.warnings]))
+    return " · ".join(
+        filter(
+            None, [said, run.change_id, *(run.check.reasons if run.check else ()), *run.warnings]
+        )
+    )
 
 
 def job_title(job: Job) -> str:

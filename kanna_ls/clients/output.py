@@ -17,6 +17,7 @@ from kanna_ls.syntax.messages import time_words
 class Exit(IntEnum):
     FAILED = 1
     NEEDS_ANSWER = 3
+    UNPROVEN = 4
     TIMED_OUT = 124
     INTERRUPTED = 130
 

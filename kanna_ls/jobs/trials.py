@@ -2,11 +2,9 @@
 
 import asyncio
 
-from attrs import evolve
-
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.runs.commands import JobCommands
+from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.errors import UserError
@@ -23,13 +21,13 @@ class Trials:
         store: Store,
         writer: JobWriter,
         workspaces: RunWorkspaces,
-        commands: JobCommands,
+        checks: RunChecks,
         events: Events,
     ) -> None:
         self._store = store
         self._writer = writer
         self._workspaces = workspaces
-        self._commands = commands
+        self._checks = checks
         self._tasks = Tasks()
         # By job: what is being tried.
         self._running: dict[str, tuple[object, asyncio.Task[Trial]]] = {}
@@ -66,11 +64,9 @@ class Trials:
 
     async def _try(self, job: Job) -> Trial:
         try:
-            async with self._workspaces.scratch(job) as workspace:
-                command = traits.options_of(job).verify or ""
-                check = await self._commands.run_check(job, command, workspace)
-            trial = Trial("passed" if check.passed else "failed", check.stored_output)
-            trial = evolve(trial, hint=check.hint)
+            async with self._workspaces.scratch(job) as place:
+                base = await self._checks.trial(job, place)
+            trial = Trial("passed" if base.passed else "failed", base.output, base.hint)
         except UserError as error:
             trial = Trial("broken", error.message)
         await self._store.write(lambda: self._writer.set_trial(job.id, trial), forever=True)

@@ -17,6 +17,7 @@ from kanna_ls.jobs.results.notifier import Notifier
 from kanna_ls.model import actions
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import CronArmedEntry, Entry, RunEntry
+from kanna_ls.model.check import Check
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Trial
 from kanna_ls.model.turn import Grant, Usage
 from kanna_ls.projects.projects import Projects
@@ -161,6 +162,11 @@ class JobWriter:
         run = self._store.runs.find(change.origin.run_id or "")
         if run and run.finished_at and not run.change_id:
             self._amend(self._store.jobs.get(run.job_id), evolve(run, change_id=change.id))
+
+    def set_last_check(self, job: Job, check: Check) -> None:
+        """Add a loop's last check to the round that it has followed."""
+        if run := self._store.runs.last_done(job):
+            self._amend(job, evolve(run, check=check))
 
     def set_trial(self, job_id: str, trial: Trial) -> None:
         """Store how the job's `verify=` does now, and show that on its card."""

@@ -6,6 +6,7 @@ from typing import Literal, Self
 
 from attrs import field, frozen
 
+from kanna_ls.model.check import Check
 from kanna_ls.model.ids import JOB_PREFIX, new_job_id
 from kanna_ls.model.spec import JobOptions
 
@@ -64,6 +65,7 @@ class Isolation:
     base: str | None = None
     setup: str | None = None
     verify: str | None = None
+    judges: tuple[str, ...] = ()
 
     @classmethod
     def of(
@@ -85,6 +87,7 @@ class Isolation:
             options.base or armed_on,
             options.setup,
             options.verify,
+            options.judges,
         )
 
 
@@ -94,9 +97,7 @@ class RunResult:
 
     failed: bool = False
     # None: nothing checked it.
-    verified: bool | None = None
-    # The end of what `verify` printed.
-    output: str | None = None
+    check: Check | None = None
     # The agent's own account.
     summary: str | None = None
 

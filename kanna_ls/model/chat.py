@@ -6,6 +6,7 @@ from typing import Any, ClassVar, Literal, get_args
 
 from attrs import field, frozen
 
+from kanna_ls.model.check import Check
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import Answers, Grant, Origin, Permissions, PlanStep, QuestionItem, Usage
 
@@ -270,6 +271,11 @@ class RunEntry(_Entry):
     attention: bool = False
     warnings: tuple[str, ...] = ()
     usage: Usage | None = None
+    check: Check | None = None
+
+    @property
+    def verify_output(self) -> str | None:
+        return self.check.output if self.check else None
 
 
 @frozen(kw_only=True)

@@ -7,6 +7,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
+from kanna_ls.model.check import Baseline, Check
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.model.turn import Grant, Permissions, Usage
 
@@ -85,6 +86,8 @@ class Cause(StrEnum):
     CHAT_TAKEN_OVER = auto()
     ENDED_WHILE_HELD = auto()
     VERIFY_FAILED = auto()
+    NO_PROGRESS = auto()
+    BLOCKED = auto()
     TURN_FAILED = auto()
     OUTAGE = auto()
     STEP_FAILED = auto()
@@ -111,6 +114,7 @@ class Cause(StrEnum):
     HAD_ITS_ONE_RUN = auto()
     ONE_FIRE_SKIPPED = auto()
     LOOP_PASSES = auto()
+    LOOP_UNPROVEN = auto()
     LOOP_STILL_FAILS = auto()
     GOAL_MET = auto()
     GOAL_BLOCKED = auto()
@@ -138,6 +142,8 @@ class Report:
     findings: tuple[Finding, ...] = ()
     goal: Literal["met", "blocked"] | None = None
     notes: str | None = None
+    # Why it gives up.
+    blocked: str | None = None
 
 
 @frozen
@@ -156,16 +162,6 @@ class ModelChoice:
     provider: str
     # None: the provider's default.
     model: str | None = None
-
-
-@frozen
-class Verification:
-    """The last result of `verify=`."""
-
-    passed: bool
-    # The end of it.
-    output: str
-    round: int = 1
 
 
 @frozen
@@ -234,7 +230,8 @@ class RunCheckpoint:
     usage: Usage = Usage()
     warnings: tuple[str, ...] = ()
     report: Report | None = None
-    verification: Verification | None = None
+    baseline: Baseline | None = None
+    check: Check | None = None
     # Its instruction is a `/command` that exists.
     has_command: bool = False
     change_id: str | None = None
@@ -276,7 +273,7 @@ class Run:
     card_id: str | None = None
     message_id: str | None = None
     change_id: str | None = None
-    verification: Verification | None = None
+    check: Check | None = None
     # By its sandbox.
     refused_hosts: tuple[str, ...] = ()
     # How the loop or goal that it began has ended.

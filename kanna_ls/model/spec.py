@@ -118,6 +118,8 @@ class JobOptions:
     # In lower case, each with its port if it has one. `*.example.org` stands for the subdomains.
     hosts: tuple[str, ...] = ()
     verify: str | None = None
+    # Globs, where one with `!` takes files out.
+    judges: tuple[str, ...] = ()
     rounds: int = 3
 
     @property

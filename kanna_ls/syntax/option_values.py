@@ -127,6 +127,19 @@ def read_revision(value: str) -> str:
     return value
 
 
+def read_globs(value: str) -> tuple[str, ...]:
+    return read_list(value, _read_glob)
+
+
+def _read_glob(item: str) -> str:
+    if not item.strip("!/") or not item.isprintable() or "{" in item or "}" in item:
+        raise BadValue(
+            f"{shown(item)} is not a glob — write ci/*.sh or !docs/tests, with commas between them",
+            unfinished=item in ("", "!"),
+        )
+    return item
+
+
 def read_hosts(value: str) -> tuple[str, ...]:
     return read_list(value, _read_host)
 

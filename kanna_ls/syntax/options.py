@@ -23,6 +23,8 @@ class Policy:
     inherited_by: Literal["none", "goals", "continuations", "isolated"]
     # A job that a sandboxed run makes has that run's value, and no agent can change it.
     fixed_in_sandbox: bool
+    # No agent sets, changes or removes it.
+    only_by_person: bool
 
 
 @frozen
@@ -75,7 +77,13 @@ def _delivers_only_to_chats(spec: JobSpec) -> bool:
     return all(item.strip().startswith("chat:") for item in items)
 
 
-_PLAIN = Policy(runs_shell=False, reaches_out=False, inherited_by="none", fixed_in_sandbox=False)
+_PLAIN = Policy(
+    runs_shell=False,
+    reaches_out=False,
+    inherited_by="none",
+    fixed_in_sandbox=False,
+    only_by_person=False,
+)
 _SHELL = evolve(_PLAIN, runs_shell=True)
 _CONTINUED = evolve(_PLAIN, inherited_by="continuations")
 _ISOLATION = evolve(_PLAIN, inherited_by="isolated")
@@ -376,6 +384,15 @@ _TABLE = (
         (Rule(_has("verify"), 'needs a check to pass, as in verify="make test"'),),
         values.read_count,
         _examples("1 3 5"),
+    ),
+    Option(
+        "judges",
+        "<globs>",
+        "More files that decide verify, as tests do, with commas; ! takes files out",
+        evolve(_PLAIN, only_by_person=True),
+        (Rule(_has("verify"), 'needs a check to pass, as in verify="make test"'),),
+        values.read_globs,
+        is_list=True,
     ),
 )
 OPTIONS = {option.name: option for option in _TABLE}

@@ -1,11 +1,13 @@
 """Leases: the right to work in a job's tree, which one run or turn has at a time."""
 
 import asyncio
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
 from attrs import Factory, define, frozen
 
+from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Change, ChangeOrigin, Isolation, RunResult, StartPoint, Worktree
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
@@ -47,6 +49,11 @@ class Lease:
     start: StartPoint
     workspace: Workspace
     warnings: tuple[str, ...] = ()
+    began_ns: int = Factory(time.time_ns)
+    # Its files as they were read for a check, until the next turn begins.
+    captured: Snapshot | None = None
+    # The tree of the last check, and what was left out of it.
+    checked_state: tuple[str, ...] = ()
     # The holder sets this before it leaves. None drops what it wrote.
     result: RunResult | None = Factory(lambda: RunResult(failed=True))
     # Filled in as it leaves.

@@ -10,6 +10,7 @@ from attrs import evolve
 from kanna_ls.changes import messages
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.service import Changes
+from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import (
     ChangeState,
     ChatBinding,
@@ -26,7 +27,7 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Slots, Tasks
-from kanna_ls.worktrees.checkout import Checkout
+from kanna_ls.worktrees import check_folder
 from kanna_ls.worktrees.leases import Collected, Lease, LeaseRequest, Locks
 from kanna_ls.worktrees.pool import Pool
 from kanna_ls.worktrees.setup import WorktreeSetup
@@ -51,6 +52,7 @@ class Worktrees:
         self.locks = Locks(store)
         # A checkout and a set-up are heavy, and many jobs are due at midnight.
         self.slots = Slots(slots)
+        self.check_folders = check_folder.CheckFolders(processes, self._setup, self.slots)
         self._tasks = Tasks()
 
     async def check_base(self, checkout: Workspace, base: str | None) -> str:
@@ -84,9 +86,9 @@ class Worktrees:
                     self.collect_leftovers(job_id)
                     raise
                 except Exception:
-                    await self._collect(job_id, RunResult(failed=True), lease.checkout)
+                    await self._collect(job_id, RunResult(failed=True), lease)
                     raise
-                lease.collected = await self._collect(job_id, lease.result, lease.checkout)
+                lease.collected = await self._collect(job_id, lease.result, lease)
 
     async def _prepare(
         self, request: LeaseRequest, repository: Repository, worktree: Worktree
@@ -126,7 +128,7 @@ class Worktrees:
         )
         if not same:
             # Neither what a sandboxed run planted nor an included secret may cross over.
-            await self._setup.delete(worktree.id)
+            await self._delete_folders(worktree.id)
         if old != worktree:
             await self._store.write(lambda: self._table.save(worktree))
 
@@ -139,14 +141,16 @@ class Worktrees:
 
     def bind(self, lease: Lease, chat_id: str, owner_id: str) -> None:
         """Credit the work to a chat, and have the run or chat `owner_id` follow what it leaves."""
-        worktree = lease.worktree
+        worktree, lease.captured = lease.worktree, None
         assert worktree.work is not None
         work = evolve(worktree.work, origin=evolve(worktree.work.origin, chat_id=chat_id))
         self._table.save(evolve(worktree, work=work))
         self._table.bind(owner_id, lease.holder, ChatBinding(worktree.isolation, lease.start))
 
-    async def has_changed(self, lease: Lease) -> bool:
-        return (await self._setup.capture(lease.checkout, lease.start)).tree != lease.start.tree
+    async def capture(self, lease: Lease) -> Snapshot:
+        """Read the lease's files, once after each turn, so that what is checked is what is kept."""
+        lease.captured = lease.captured or await self._setup.capture(lease.checkout, lease.start)
+        return lease.captured
 
     async def collect(self, job_id: str, holder: str, result: RunResult | None) -> Collected:
         """Collect the work that `holder` left under an earlier host, if there is any."""
@@ -157,10 +161,10 @@ class Worktrees:
             return await self._collect(job_id, result, None)
 
     async def _collect(
-        self, job_id: str, result: RunResult | None, checkout: Checkout | None
+        self, job_id: str, result: RunResult | None, lease: Lease | None
     ) -> Collected:
         """Make a change of the job's uncollected work. The caller holds the job's lock."""
-        collecting = self._tasks.start(self._make_change(job_id, result, checkout))
+        collecting = self._tasks.start(self._make_change(job_id, result, lease))
         try:
             collected = await asyncio.shield(collecting)
         except asyncio.CancelledError:
@@ -175,7 +179,7 @@ class Worktrees:
         return evolve(collected, refused_hosts=refused)
 
     async def _make_change(
-        self, job_id: str, result: RunResult | None, checkout: Checkout | None
+        self, job_id: str, result: RunResult | None, lease: Lease | None
     ) -> Collected | UserError:
         if (worktree := self._table.with_work(job_id)) is None or (work := worktree.work) is None:
             return Collected()
@@ -188,10 +192,12 @@ class Worktrees:
             return Collected()
         isolation, began_in = worktree.isolation, self._table.binding(work.id)
         try:
-            if checkout is None:
+            if lease:
+                checkout, left = lease.checkout, await self.capture(lease)
+            else:
                 repository = await self._changes.repository(isolation.project, worktree.root)
                 checkout = await self._setup.open(repository, worktree)
-            left = await self._setup.capture(checkout, work.start)
+                left = await self._setup.capture(checkout, work.start)
             change = await self._changes.series(job_id).create_change(
                 checkout.repository, isolation, work, left, result, done
             )
@@ -240,8 +246,12 @@ class Worktrees:
                 await self._delete(job_id)
                 await self._sandboxes.remove(job_id)
 
-    async def _delete(self, worktree_id: str) -> None:
+    async def _delete_folders(self, worktree_id: str) -> None:
+        await self._setup.delete(check_folder.id_for(worktree_id))
         await self._setup.delete(worktree_id)
+
+    async def _delete(self, worktree_id: str) -> None:
+        await self._delete_folders(worktree_id)
         await self._store.write(lambda: self._table.delete(worktree_id))
 
     async def prune(self) -> None:

@@ -11,6 +11,7 @@ from pathlib import Path
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.turn_changes import TurnChanges
 from kanna_ls.chats.turn_workspace import TurnWorkspaces
+from kanna_ls.checks.service import Checks
 from kanna_ls.config import Config
 from kanna_ls.events import Events
 from kanna_ls.model.change import ChangeOrigin, Isolation, RunResult
@@ -74,8 +75,9 @@ class Rig:
             self.store, self.children, sandboxes, self.changes, self.home, lambda: 4
         )
         self.turn_changes = TurnChanges(self.store, self.changes)
+        self.checks = Checks(self.children, self.changes, self.worktrees)
         self.workplaces = TurnWorkspaces(
-            self.store, self.children, projects, self.changes, self.worktrees, self.turn_changes
+            self.store, projects, self.changes, self.worktrees, self.checks, self.turn_changes
         )
 
     async def close(self):

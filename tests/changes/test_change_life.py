@@ -8,6 +8,7 @@ import pytest
 from kanna_ls.changes import messages
 from kanna_ls.chats.turn_workspace import with_current_options
 from kanna_ls.model.change import Isolation
+from kanna_ls.model.check import Check, Verdict
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobOptions
 from tests.changes.rig import COMMIT, JOB, paths
@@ -41,9 +42,10 @@ async def test_a_change_that_is_settled_during_a_run_is_taken_out(rig, deed, ver
     first = await rig.run(FIX)
     await rig.begin("echo 21 >> a")
     await getattr(rig.changes, deed)(first.id)
-    second = await rig.end(verified=True)
+    check = Check(Verdict.VERIFIED, tree=(await rig.worktrees.capture(rig.tree)).tree)
+    second = await rig.end(check=check)
     assert (second.diff_stat.added, second.diff_stat.removed) == (1, 0)
-    assert second.run_result.verified is verified
+    assert second.run_result.check == (check if verified else None)
     assert rig.fresh(first).state != "superseded"
 
 
@@ -99,10 +101,10 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
         assert rig.worktrees.locks.is_worked_in(JOB, "another")
         await rig.agent("touch bad", place.workspace)
         place.failed = False
-    assert place.change.run_result.verified is False
+    assert place.change.run_result.check.verdict == "failed"
     rig.worktrees.remove(JOB)
     last = (await rig.turn("mv bad good", chat="late")).change
-    assert (paths(last), last.run_result.verified) == (["first", "good", "second"], True)
+    assert (paths(last), last.run_result.check.is_verified) == (["first", "good", "second"], True)
     assert rig.store.changes.open() == [last]
     await rig.worktrees.close()
     assert not (rig.home / JOB).exists()

@@ -20,7 +20,10 @@ async def test_a_follow_up_that_passes_at_last_leaves_one_open_change(rig):
     rig.workplaces.bind_chat("chat", await rig.run("touch first", verify="test ! -e broken"))
     for script in ("touch broken", "touch second"):
         failed = (await rig.turn(script)).change
-        assert (failed.run_result.failed, failed.run_result.output) == (True, "[exited with 1]")
+        assert (failed.run_result.failed, failed.run_result.check.output) == (
+            True,
+            "[exited with 1]",
+        )
     await rig.turn("rm broken")
     assert rig.states() == ["superseded"] * 3 + ["open"]
 
@@ -29,7 +32,7 @@ async def test_the_inbox_marks_a_change_whose_run_was_stopped(rig):
     rig.init()
     await rig.run("touch half", failed=True)
     [item] = derived_items.changes(rig.store)
-    assert item.detail == "1 file, +0 −0 · may be unfinished"
+    assert item.detail == "may be unfinished · 1 file, +0 −0"
 
 
 async def test_a_conflict_with_the_base_is_marked_by_apply_and_by_a_follow_up(rig):

@@ -41,9 +41,9 @@ async def test_arming_refuses_with_the_cause_or_offers_to_isolate(client, sandbo
 
 async def test_verify_gives_further_rounds_with_or_without_a_worktree(client, sandbox, user):
     chat = await client.new_chat(provider="codex", permissions="auto")
-    check = "verify='echo . >> checks; wc -l < checks; test $(wc -l < checks) = 2'"
+    check = "verify='echo . >> checks; wc -l < checks; test $(wc -l < checks) = 3'"
     run = await client.run_now(await chat.arm(f"[[shell touch made]] spawn @yearly {check}"))
-    assert (run["status"], run["verified"], run["verifyOutput"].strip()) == ("completed", True, "2")
+    assert (run["status"], run["verified"], run["verifyOutput"].strip()) == ("completed", True, "3")
     assert "wc -l" in sandbox.last_request("codex")
     assert (
         "A made"

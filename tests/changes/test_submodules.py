@@ -36,8 +36,8 @@ async def test_an_edit_in_a_submodule_is_reported_and_reaches_no_later_run(rig):
     with pytest.raises(UserError, match="submodule lib/deep can be in no change"):
         await rig.run("cd lib/deep; echo edit > d; git commit -qam edit")
     await rig.begin("cat lib/deep/d; touch b lib/new; echo edit > lib/l")
-    change = await rig.end(verified=True)
-    assert (rig.said, change.run_result.verified) == ("deep", None)
+    change = await rig.end()
+    assert rig.said == "deep"
     assert "submodule lib can be in no change" in change.notes[0]
     assert await rig.run("cat lib/l; test ! -e lib/new") is None
     assert rig.said == "lib"

@@ -63,15 +63,17 @@ def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository
         "-f",
         "--permissions",
         "auto",
-        "[[shell echo more > b.txt]] [[say added]]",
+        "[[shell echo '<<<<<<< x' > b.txt]] [[say added]]",
     )
     assert asked.stdout.endswith("added\n")
     (change,) = ask(sandbox, "changes", "--job", "fix", "--state", "open")["changes"]
     assert "supersede" in run(sandbox, "changes", "apply", first, code=1).stderr.lower()
 
     assert run(sandbox, "changes", "branch", change["id"], "night").stdout == "night\n"
-    assert git(sandbox, "show", "night:b.txt") == "more\n"
-    assert ask(sandbox, "changes", "apply", change["id"])["change"]["state"] == "applied"
+    assert git(sandbox, "show", "night:b.txt") == "<<<<<<< x\n"
+    refusal = run(sandbox, "changes", "apply", change["id"], code=1).stderr
+    assert re.search(r"conflict markers\): b.txt[\s\S]*--yes", refusal)
+    assert ask(sandbox, "changes", "apply", "--yes", change["id"])["change"]["state"] == "applied"
     assert git(sandbox, "status", "--porcelain") == " M a.txt\n?? b.txt\n"
     run(sandbox, "changes", "revert", change["id"])
     assert git(sandbox, "status", "--porcelain") == ""

@@ -19,6 +19,8 @@ spawn every 1s worktree verify="grep new a.txt" permissions=auto
 ### broken
 /cron [[say my answer]] [[shell touch one scratch]] spawn @daily verify="sh ../check" rounds=2
 permissions=auto
+### unproven
+/cron [[shell touch test_a.py]] spawn @daily worktree permissions=auto verify="ls test_a.py"
 ### keyless
 /cron look spawn @daily provider=openrouter
 ### misspelt
@@ -59,7 +61,7 @@ def here(sandbox, repository):
 def test_a_job_that_cannot_be_chosen_or_kept_is_refused_before_it_runs(sandbox, here):
     assert "“fix”, “quiet”" in run(sandbox, *here, code=1).stderr
     assert "no job “nope”" in run(sandbox, *here, "nope", code=1).stderr
-    assert "jobs.kanna:12:12: " in run(sandbox, *here, "misspelt", code=1).stderr
+    assert "jobs.kanna:14:12: " in run(sandbox, *here, "misspelt", code=1).stderr
     assert "Cannot write" in run(sandbox, *here, "fix", "--patch", "no/such", code=1).stderr
 
 
@@ -88,6 +90,10 @@ def test_a_failed_run_exits_1_and_its_patch_holds_every_round(sandbox, here, pat
     assert "failed" in broken.stdout
     assert "warning" not in broken.stderr
     nothing_is_left(sandbox)
+
+
+def test_an_unproven_run_exits_4(sandbox, here):
+    assert "its own version of test_a.py" in spawn(sandbox, *here, "unproven", code=4).stdout
 
 
 def test_a_missing_key_exits_1(sandbox, here):

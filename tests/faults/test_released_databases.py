@@ -18,6 +18,12 @@ def known_part(found, stored):
     return found
 
 
+def objects_in(value):
+    if isinstance(value, dict):
+        return [value, *objects_in(list(value.values()))]
+    return [it for each in value for it in objects_in(each)] if isinstance(value, list) else []
+
+
 @pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
 async def test_a_released_database_opens_whole(connect, sandbox, version):
     stored = json.loads((RELEASED / f"{version}.json").read_text())
@@ -35,6 +41,12 @@ async def test_a_released_database_opens_whole(connect, sandbox, version):
             job["editLine"] += " permissions=auto"
         elif is_typed:
             job["permissions"] = "ask"  # It has no agent to approve anything for.
+    for each in filter(lambda it: it.get("verified"), objects_in(stored)):
+        # It was checked in the agent's own folder, with the agent's own tests.
+        each |= {"verified": False, "check": {"verdict": "unproven", "before": None}}
+        each |= {"label": "Unproven"} if "label" in each else {}
+    for item in (it for it in objects_in(stored) if it.get("kind") == "change" and "level" in it):
+        del item["text"], item["detail"]  # They now start with the verdict.
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
     client = await connect(root=Path("/"))
     assert known_part(await contents(client), stored) == stored

@@ -132,7 +132,7 @@ async def test_no_completed_work_is_lost_and_no_run_hangs(host, scripted, seed):
     await chaos.apply()
 
     completed = [run for run in chaos.runs() if run.status is RunStatus.COMPLETED]
-    assert all(run.verification.passed for run in completed)
+    assert all(run.check.passed for run in completed)
     wanted = {name for run in completed for name in chaos.written[run.id]}
     assert wanted <= set(scripted.user("ls").split())
     assert "broken" not in scripted.user("ls")

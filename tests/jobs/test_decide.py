@@ -8,6 +8,7 @@ from kanna_ls.jobs.policy.events import Asked, Fired, JobDone
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import ImpossibleMove
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
+from kanna_ls.model.check import Check, Verdict
 from kanna_ls.model.job import Cause, JobKind, Report, RunNotes
 from tests.jobs.story import Story
 
@@ -172,7 +173,9 @@ def test_notes_are_the_last_that_were_passed(options, notes, memory):
 )
 def test_a_loop_ends_by_its_verify_command(rounds, exit_code, words):
     story = Story("loop", loop_rounds=2).tell("ok " * rounds + "fire")
-    if reason := loop_ending(story.job, exit_code == 0, story.settings):
+    if reason := loop_ending(
+        story.job, Check(Verdict.FAILED if exit_code else Verdict.VERIFIED), story.settings
+    ):
         story.happen(JobDone(reason))
     assert (story.job.ended, story.history) == (words, " ".join(["completed"] * rounds))
 

@@ -66,7 +66,9 @@ async def test_removing_a_job_ends_its_goal_and_offers_to_stop_the_run(client):
 
 async def test_stop_ends_a_run_at_any_step(client, chat, sandbox):
     for step in ("trigger", "verify"):
-        job = await chat.arm(f"hello spawn @yearly {step}='touch {step}; sleep 60'")
+        # `verify=` also runs before the work, and passes then.
+        first = "mkdir before && exit; " * (step == "verify")
+        job = await chat.arm(f"hello spawn @yearly {step}='{first}touch {step}; sleep 60'")
         await client.call("kanna/job/run", jobId=job["id"])
         await sandbox.until((sandbox.project / step).exists)
         await client.call("kanna/job/remove", jobId=job["id"], stop=True)

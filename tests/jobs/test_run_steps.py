@@ -181,8 +181,9 @@ async def test_a_fire_is_stored_once_and_waits_for_the_next_host(host, scripted)
 async def test_an_upgrade_lets_a_run_finish_all_its_rounds(connect, sandbox):
     client = await connect()
     chat, host = await client.new_chat(provider="codex"), sandbox.host()
-    check = "test -e once || { touch once; until test -e go; do sleep 0.05; done; false; }"
-    job = await chat.arm(f"work spawn @yearly verify='{check}'")
+    wait = "touch once; until test -e go; do sleep 0.05; done; false"
+    check = f"test ! -e edit || test -e once || {{ {wait}; }}"
+    job = await chat.arm(f"[[shell touch edit]] spawn @yearly permissions=auto verify='{check}'")
     run = (await client.call("kanna/job/run", jobId=job["id"]))["run"]
     await sandbox.until((sandbox.project / "once").exists)
     with socket.socket(socket.AF_UNIX) as newer:

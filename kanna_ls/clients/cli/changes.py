@@ -69,7 +69,7 @@ def changes(
 
 
 def _row(change: Change) -> tuple[str, ...]:
-    check = {True: ", verified", False: ", verify failed", None: ""}[change.verified]
+    check = f", {change.check.label}" if change.check else ""
     state = change.state + (check or ", from failed work" * change.failed)
     size = f"{plural(change.file_count, 'file')} +{change.added:,} −{change.removed:,}"
     return change.id, when(change.created_at), state, size, short_path(change.project), change.title
@@ -93,9 +93,18 @@ def show(change_id: str, path: str | None, as_json: bool) -> None:
 
 @changes.command()
 @change_argument
+@options.yes
 @options.as_json
-def apply(change_id: str, as_json: bool) -> None:
-    """Merge a change into your checkout, unstaged. A conflict changes nothing."""
+def apply(change_id: str, yes: bool, as_json: bool) -> None:
+    """Merge a change into your checkout, unstaged. A conflict changes nothing.
+
+    It asks first about one that failed, is unproven or has files to read with care.
+    """
+    if not yes:
+        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
+        if change.apply_warning:
+            remark(change.apply_warning)
+            confirm("Apply it anyway?")
     _settle("apply", change_id, as_json)
 
 

@@ -62,7 +62,7 @@ def run(
     """Run one job of a .kanna file now, and wait for it. Nothing stays armed.
 
     NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails or cannot
-    start, and 0 if it completes or its trigger finds nothing to do.
+    start, 4 if its check passes but is unproven, and otherwise 0.
     """
     text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
@@ -93,6 +93,9 @@ def run(
         say(to_json({"run": ended, "change": made[-1] if made else None}))
     if ended.status not in ("completed", "skipped") or watch.gave_up:
         Exit.FAILED.now()
+    checks = [each.check for each in watch.runs] + [each.check for each in made]
+    if any(each and each.verdict == "unproven" for each in checks):
+        Exit.UNPROVEN.now()
 
 
 def _the_job(file: str, name: str | None, project: str | None) -> str:
@@ -219,6 +222,10 @@ class RunWatch:
             while self._under_way():
                 if isinstance(event := self._events.take(), OneRun):
                     self._runs[event.run.id] = event.run
+
+    @property
+    def runs(self) -> list[Run]:
+        return list(self._runs.values())
 
     def _under_way(self) -> list[Run]:
         return [each for each in self._runs.values() if each.status not in _OVER]

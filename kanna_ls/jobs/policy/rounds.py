@@ -30,6 +30,14 @@ def of_verify(options: JobOptions) -> Rounds:
     return Rounds(options.rounds, "turn", Cause.VERIFY_FAILED, (one_line(options.verify or ""),))
 
 
+def after_failed_check(options: JobOptions, done: int, *, is_unchanged: bool) -> Reason | None:
+    """Return why no round follows one whose check has failed. None if one does."""
+    limit = of_verify(options)
+    if is_unchanged and done < limit.limit:
+        return Reason.of(Cause.NO_PROGRESS, *limit.facts, plural(done, limit.noun))
+    return limit.ending(done)
+
+
 def of_loop(options: JobOptions, settings: JobSettings) -> Rounds:
     return Rounds(options.runs or settings.loop_rounds, "round", Cause.LOOP_STILL_FAILS)
 

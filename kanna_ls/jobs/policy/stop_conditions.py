@@ -11,6 +11,7 @@ from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
+from kanna_ls.model.check import Check
 from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
 from kanna_ls.syntax.messages import plural
 
@@ -79,6 +80,8 @@ def after_run(
     elif job.kind is JobKind.GOAL and report and report.goal:
         end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
     # A round follows at once, so here an outage counts too.
+    elif kind.repeats and report and report.blocked:
+        end(decision, Reason.of(Cause.BLOCKED, report.blocked))
     elif kind.repeats and streak >= most_failures(job, settings):
         end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif job.kind is JobKind.GOAL and (spent := rounds.of_goal(options, settings).ending(done)):
@@ -96,10 +99,11 @@ def after_run(
         auto_pause(decision, Reason.of(Cause.TURN_STOPPED))
 
 
-def loop_ending(job: Job, passed: bool, settings: JobSettings) -> Reason | None:
+def loop_ending(job: Job, check: Check, settings: JobSettings) -> Reason | None:
     """Return why a loop ends, by its check, which runs before each round."""
-    if passed:
-        return Reason.of(Cause.LOOP_PASSES, plural(job.stats.runs_done, "round"))
+    if check.passed:
+        cause = Cause.LOOP_PASSES if check.is_verified else Cause.LOOP_UNPROVEN
+        return Reason.of(cause, plural(job.stats.runs_done, "round"), " ".join(check.reasons))
     return rounds.of_loop(traits.options_of(job), settings).ending(job.stats.runs_done)
 
 

@@ -17,6 +17,7 @@ from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
 
 SUMMARY_CHARS = 200
+REASON_CHARS = 500
 NOTES_CHARS = 8_000
 
 
@@ -130,11 +131,9 @@ def run_result(ending: Ending, checkpoint: RunCheckpoint) -> RunResult | None:
     """Return what a run's change says of it. None: its trigger found no work to do."""
     if isinstance(ending, JobDone) or (ending.reason and ending.reason.cause is Cause.UNMET):
         return None
-    check = checkpoint.verification
     return RunResult(
         failed=not (isinstance(ending, Finished) and ending.status is RunStatus.COMPLETED),
-        verified=check.passed if check else None,
-        output=check.output if check else None,
+        check=checkpoint.check,
         summary=summary_of(checkpoint),
     )
 
@@ -151,7 +150,7 @@ def with_work(run: Run, finished: Finished) -> Run:
         offered_base=checkpoint.offered_base,
         warnings=checkpoint.warnings,
         change_id=checkpoint.change_id,
-        verification=checkpoint.verification,
+        check=checkpoint.check,
         refused_hosts=checkpoint.refused_hosts,
         note=None,
         resumes_at=None,

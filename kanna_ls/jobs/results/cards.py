@@ -44,7 +44,7 @@ def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
         run.note,
         summary,
         run.base and f"Base: {run.base}",
-        messages.verification(job, run),
+        messages.check(job, run),
         *warnings,
     ]
     return RunEntry(
@@ -60,6 +60,7 @@ def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
         attention=run.attention,
         warnings=warnings,
         usage=run.usage if run.usage.tokens else None,
+        check=run.check,
         actions=buttons.of_run(job, run),
     )
 

@@ -89,9 +89,15 @@ def status(job: Job, run: Run, now: datetime) -> str:
     return "clean" if is_clean(job, run) else run.status.value
 
 
+def _marks(run: Run) -> list[str]:
+    """Return what must be said beside a run's status."""
+    verdict = [run.check.label] if run.check and run.status is RunStatus.COMPLETED else []
+    return verdict + ["needs attention"] * run.attention
+
+
 def label(job: Job, run: Run, now: datetime) -> str:
-    needs_attention = run.attention and run.status is RunStatus.COMPLETED
-    words = "needs attention" if needs_attention else status(job, run, now)
+    marks = _marks(run) if run.status is RunStatus.COMPLETED else []
+    words = ", ".join(marks) or status(job, run, now)
     return words[0].upper() + words[1:]
 
 
@@ -101,20 +107,18 @@ def last_summary(job: Job, last_done: Run | None) -> str | None:
 
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:
-    marks = (", late" if run.late else "") + (", needs attention" if run.attention else "")
+    marks = "".join(f", {each}" for each in ["late"] * run.late + _marks(run))
     what = f"{KINDS[job.kind].noun} {status(job, run, now)}{marks}"
     return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
 
 
-def verification(job: Job, run: Run) -> str | None:
-    if (check := run.verification) is None:
+def check(job: Job, run: Run) -> str | None:
+    if (it := run.check) is None:
         return None
-    command = one_line(traits.options_of(job).verify or "the check")
-    run_result = f"`{command}` passes after {plural(check.round, 'turn')}"
-    headline = (
-        f"Verified: {run_result}." if check.passed else f"Not verified. `{command}` ended with:"
-    )
-    return "\n".join([headline, *_last_lines(check.output)])
+    options = traits.options_of(job)
+    command = one_line(options.verify or options.trigger or "the check")
+    lines = [f"{it.text} Checked with `{command}` after {plural(it.round, 'turn')}.", *it.reasons]
+    return "\n".join([*lines, *_last_lines(it.output)])
 
 
 def trial(job: Job, it: Trial) -> str:

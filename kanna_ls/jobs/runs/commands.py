@@ -1,17 +1,14 @@
-"""A job's shell commands: the trigger before the work, and the check after it."""
+"""A job's trigger: the shell command that comes before the work."""
 
 import asyncio
 from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.checks.command import CheckResult, run_check
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import JobDone, Skipped
-from kanna_ls.jobs.policy.kinds import KINDS
-from kanna_ls.jobs.policy.stop_conditions import loop_ending
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, Job, TriggerResult
 from kanna_ls.model.limits import one_line
@@ -38,32 +35,15 @@ class TriggerOutcome:
 
 
 class JobCommands:
-    """Runs a job's shell commands. One that gives no answer raises `UserError`."""
+    """Runs triggers. One that gives no answer raises `UserError`."""
 
     def __init__(self, processes: ProcessRunner, config: Config) -> None:
         self._processes = processes
         self._config = config
         self.slots = Slots(lambda: TRIGGERS_AT_ONCE)
 
-    async def run_check(self, job: Job, command: str, workspace: Workspace) -> CheckResult:
-        timeout = traits.timeout_of(job, self._config.settings.jobs)
-        return await run_check(self._processes, command, workspace, job.project, timeout)
-
-    async def run_loop_check(self, job: Job, workspace: Workspace) -> CheckResult:
-        """Run a loop's check. Unlike a run's own, one that hangs is an error."""
-        check = await self.run_check(job, traits.trigger_command(job) or "", workspace)
-        if check.shell.timed_out:
-            raise UserError("unavailable", check.hint or "")
-        return check
-
     async def run_trigger(self, job: Job, run_id: str, workspace: Workspace) -> TriggerOutcome:
-        """Run the command that comes before the work: the trigger, or a loop's check."""
         settings, command = self._config.settings.jobs, traits.trigger_command(job) or ""
-        if KINDS[job.kind].command == "verify":
-            check = await self.run_loop_check(job, workspace)
-            reason = loop_ending(job, check.passed, settings)
-            result = TriggerResult(command, None, placeholder_values(check.shell))
-            return TriggerOutcome(result, JobDone(reason) if reason else None)
         timeout = traits.trigger_timeout_of(job, settings)
         try:
             async with self.slots.held(run_id):

@@ -19,6 +19,7 @@ from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.runs import prompts
+from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.commands import JobCommands
 from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.turns import RunTurns, TurnSpec
@@ -37,7 +38,6 @@ from kanna_ls.model.job import (
     RunStatus,
     Source,
     Step,
-    Verification,
 )
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Failure, FailureKind
@@ -59,6 +59,7 @@ class RunServices:
     usage_limits: UsageLimits
     workspaces: RunWorkspaces
     commands: JobCommands
+    checks: RunChecks
     turns: RunTurns
     delivery: Delivery
 
@@ -179,6 +180,10 @@ class RunExecutor:
         if not traits.starts_turn(self.job):
             return await self._complete_without_agent(began)
         turn = ready if ready and not self._lease else await self._wait_for_agent()
+        if traits.options_of(self.job).verify and not self._checkpoint.agent:
+            await self._check_base()
+            # That may have taken long, and the chat or the provider may no longer be free.
+            turn = await self._wait_for_agent()
         while True:
             assert turn is not None
             if not await self._run_agent(turn):
@@ -221,7 +226,11 @@ class RunExecutor:
         """Run the trigger, if there is one. It may consume what it reports, so it runs once."""
         if traits.trigger_command(self.job):
             self._step_aside()
-            outcome = await self._use.commands.run_trigger(self.job, self.run_id, self._workspace)
+            job, workspace = self.job, self._workspace
+            if KINDS[job.kind].command == "verify":
+                outcome = await self._use.checks.before_round(job, self._lease or workspace)
+            else:
+                outcome = await self._use.commands.run_trigger(job, self.run_id, workspace)
             self._update(trigger_result=outcome.result)
             self._warn(outcome.warning)
             if outcome.ending:
@@ -355,6 +364,8 @@ class RunExecutor:
             raise _Ended(Finished(RunStatus.FAILED, Reason.of(cause, failure.message)))
         if self._interruption or not (is_done or failure):
             raise _Ended(Finished(RunStatus.CANCELLED))
+        if is_done and (report := self._checkpoint.report) and report.blocked:
+            self._give_up_if(Reason.of(Cause.BLOCKED, report.blocked))
         if failure:
             await self._record_limit(spec.agent, environment, failure)
         elif self._ignores_limit:
@@ -376,6 +387,14 @@ class RunExecutor:
         await self._use.store.write(record, forever=True)
         await self._reload()
 
+    async def _check_base(self) -> None:
+        """Find out how `verify=` does before the work, which the agent is then told."""
+        note = f"Trying `{one_line(traits.options_of(self.job).verify or '')}` before the work."
+        await self._record(events.StepReached(self._checkpoint, note))
+        self._update(
+            baseline=await self._use.checks.begin(self.job, self._lease or self._workspace)
+        )
+
     async def _check(self) -> prompts.Prompt | None:
         """Run `verify=`, if there is one. Returns the next round's prompt, unless it passes."""
         options, number = traits.options_of(self.job), self._checkpoint.round
@@ -384,14 +403,16 @@ class RunExecutor:
         self._update(step=Step.CHECK)
         note = f"Checking the work with `{one_line(options.verify)}`."
         await self._record(events.StepReached(self._checkpoint, note))
-        check = await self._use.commands.run_check(self.job, options.verify, self._workspace)
-        self._update(verification=Verification(check.passed, check.stored_output, number))
-        self._warn(check.hint)
-        if check.passed:
+        place, baseline = self._lease or self._workspace, self._checkpoint.baseline
+        checked = await self._use.checks.check(self.job, self.run_id, place, baseline)
+        self._update(check=evolve(checked.check, round=number))
+        self._warn(checked.result.hint)
+        if checked.check.passed:
             return None
-        self._give_up_if(rounds.of_verify(options).ending(number) or self._why_cannot_resume())
+        ending = rounds.after_failed_check(options, number, is_unchanged=checked.is_unchanged)
+        self._give_up_if(ending or self._why_cannot_resume())
         self._update(round=number + 1)
-        return prompts.after_failed_check(self.job, check.output, number + 1)
+        return prompts.after_failed_check(self.job, checked, number + 1)
 
     @property
     def _run(self) -> Run:

@@ -125,7 +125,7 @@ class RunTurns:
             project=project,
             workspace=lease.workspace if lease else None,
             effort=self._effort(job, spec.agent),
-            briefing=self._run_context(job, lease) if spec.is_opening else "",
+            briefing=self._run_context(job, lease, checkpoint) if spec.is_opening else "",
             background=settings.background,
         )
         text = CONTINUING if isinstance(spec.prompt, Continue) else spec.prompt.text
@@ -168,10 +168,14 @@ class RunTurns:
         is_known = options.effort in self._providers.get(agent.provider).capabilities.efforts
         return options.effort if is_known or agent.provider != options.fallback else None
 
-    def _run_context(self, job: Job, lease: Lease | None) -> str:
+    def _run_context(self, job: Job, lease: Lease | None, checkpoint: RunCheckpoint) -> str:
         open_change = self._store.changes.find(lease.start.built_on) if lease else None
         return prompts.run_context(
-            job, self._store.runs.last_done(job), open_change, self._clock.now()
+            job,
+            self._store.runs.last_done(job),
+            open_change,
+            self._clock.now(),
+            checkpoint.baseline,
         )
 
     def _store_usage(self, run_id: str, usage: Usage) -> None:

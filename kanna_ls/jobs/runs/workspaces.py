@@ -72,7 +72,7 @@ class RunWorkspaces:
             yield lease
 
     @asynccontextmanager
-    async def scratch(self, job: Job) -> AsyncIterator[Workspace]:
+    async def scratch(self, job: Job) -> AsyncIterator[Lease | Workspace]:
         """Give the job's workspace to a trial or a monitor's script, whose edits are not kept."""
         project = await self.project(job)
         if not traits.options_of(job).is_isolated:
@@ -84,7 +84,7 @@ class RunWorkspaces:
             new_id("scratch"), isolation, project.workspace, is_pooled=is_one_shot(job)
         )
         async with self._worktrees.lease(request) as lease:
-            yield lease.workspace
+            yield lease
 
     def _isolation(self, job: Job, folder_id: str) -> Isolation:
         seconds = traits.timeout_of(job, self._config.settings.jobs).total_seconds()

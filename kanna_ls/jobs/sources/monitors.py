@@ -23,6 +23,7 @@ from kanna_ls.processes import ProcessRunner, ShellStream
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import plural
 from kanna_ls.tasks import Tasks
+from kanna_ls.worktrees.leases import Lease
 
 # Lines that come together are one event.
 GATHER_SECONDS = 0.2
@@ -122,8 +123,10 @@ class Monitors:
         command = traits.options_of(job).trigger or ""
         try:
             async with (
-                self._workspaces.scratch(job) as workspace,
-                self._processes.stream_shell(command, workspace) as stream,
+                self._workspaces.scratch(job) as place,
+                self._processes.stream_shell(
+                    command, place.workspace if isinstance(place, Lease) else place
+                ) as stream,
             ):
                 await self._pass_on(job.id, stream)
                 result = await stream.wait()

@@ -14,13 +14,16 @@ from kanna_ls.jobs.tools.confinement import check_pinned, limit_escalations, san
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
-from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.checked import check_fields, check_patch
-from kanna_ls.syntax.options import OPTIONS, read_options
+from kanna_ls.syntax.options import OPTIONS, options_where, read_options
 from kanna_ls.syntax.spec import apply_patch, format_line, typed_options
 from kanna_ls.syntax.timetable import timetable
 
 Op = Literal["create", "list", "get", "delete", "update", "pause", "resume", "run"]
+
+
+_USAGES = ", ".join(it.usage for it in OPTIONS.values() if not it.policy.only_by_person)
 
 
 @frozen
@@ -63,7 +66,7 @@ class CronArguments:
     options: Annotated[
         dict[str, Any],
         'Further options by name, such as {"tz": "Europe/Berlin"}; in update, '
-        f"an empty string removes one: {', '.join(each.usage for each in OPTIONS.values())}",
+        f"an empty string removes one: {_USAGES}",
     ] = field(factory=dict)
 
     @property
@@ -98,6 +101,12 @@ not poll with it. To hear only of changes, give `trigger_cmd`, which costs nothi
 condition is met, or use `monitor`. A script beats a long prompt: put the steps in a script with \
 absolute paths, and have the job run that.""",
 )
+
+
+def _refuse_persons_options(old: TypedOptions, new: TypedOptions) -> None:
+    for name in options_where(lambda it: it.only_by_person):
+        if old.get(name) != new.get(name):
+            raise UserError("denied", f"Only the user sets `{name}`. Ask them to.")
 
 
 class CronTool:
@@ -155,6 +164,7 @@ class CronTool:
             await call.require_approval(raised, format_line(typed))
             spend_repair(call)
         else:
+            _refuse_persons_options({}, spec.options)
             kind = JobKind.CRON if arguments.mode else JobKind.TASK
             spec = spec if arguments.mode else self._as_task(spec)
             plan = await self._jobs.plan(call.chat.id, check_fields(spec, kind), call.origin)
@@ -182,6 +192,7 @@ class CronTool:
         patch = arguments.patch
         if not arguments.recurring and job.spec.schedule:
             patch = evolve(patch, schedule=self._once(check_patch(job, patch).spec))
+        _refuse_persons_options(job.spec.options, apply_patch(job.spec, patch).options)
         check_pinned(job, apply_patch(job.spec, patch))
         revision = await self._jobs.plan_update(job.id, patch, keeps_environment=True)
         changed = revision.job

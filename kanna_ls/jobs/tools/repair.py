@@ -51,7 +51,7 @@ def as_typed(call: Call, spec: JobSpec, mode: Mode | None) -> JobSpec | None:
         if "=" in word.text
     }
     # What reaches beyond the chat must be the user's own words, exactly.
-    reaching = options_where(lambda it: it.runs_shell or it.reaches_out)
+    reaching = options_where(lambda it: it.runs_shell or it.reaches_out or it.only_by_person)
     if not all(spec.options.get(name) in (None, typed.get(name)) for name in reaching):
         return None
     # Nor may the agent drop the isolation that the user asked for. Before the mode it is prose.

@@ -9,13 +9,14 @@ from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.runs.commands import JobCommands
+from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call, tool_spec
 from kanna_ls.jobs.tools.cron import CRON, CronTool
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Finding, JobKind, Report
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import check_fields
@@ -82,6 +83,9 @@ class ReportArguments:
     notes: Annotated[
         str | None, "Only if you were told of notes: what the next run should know"
     ] = None
+    blocked: Annotated[
+        str | None, "Only to give up: why the work cannot be done. The run then fails with this"
+    ] = None
 
 
 REPORT = tool_spec(
@@ -100,14 +104,14 @@ class JobTools:
         cron_tool: CronTool,
         jobs: Jobs,
         dispatcher: RunDispatcher,
-        commands: JobCommands,
+        checks: RunChecks,
     ) -> None:
         self._store = store
         self._config = config
         self._cron = cron_tool
         self._jobs = jobs
         self._dispatcher = dispatcher
-        self._commands = commands
+        self._checks = checks
 
     def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]:
         return (CRON, MONITOR, SETUP_LOOP, REPORT)
@@ -163,7 +167,7 @@ class JobTools:
         plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
         await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")
         assert call.turn.workspace is not None  # a turn has one before its agent starts
-        if (await self._commands.run_loop_check(plan.job, call.turn.workspace)).passed:
+        if await self._checks.passes_before_loop(plan.job, call.turn.workspace):
             message = (
                 "The verify command passes already. Give one that fails until the goal is met."
             )
@@ -178,7 +182,12 @@ class JobTools:
                 "tooLarge", f"Nothing is reported: the notes have {limit}. Shorten them."
             )
         report = Report(
-            given.summary, given.attention, tuple(given.findings), given.goal, given.notes
+            given.summary,
+            given.attention,
+            tuple(given.findings),
+            given.goal,
+            given.notes,
+            one_line(given.blocked or "", traits.REASON_CHARS) or None,
         )
         if not self._dispatcher.report(
             call.turn.request.job_id or "", call.turn.request.run_id, report

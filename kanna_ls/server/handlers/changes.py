@@ -1,6 +1,7 @@
 """`kanna/change/*`, and the buttons of a change."""
 
 from attrs import evolve
+from lsprotocol import types
 
 from kanna_ls.changes import messages, rules
 from kanna_ls.changes.service import Changes
@@ -76,9 +77,25 @@ def _done(client: Client, change: Change) -> wire.Change:
 
 
 @request("kanna/change/apply")
-@command(messages.APPLY)
 async def apply(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
     return wire.OneChange(_done(client, await changes.apply(given.change_id)))
+
+
+@command(messages.APPLY)
+async def press_apply(
+    given: wire.OfChange, client: Client, store: Store, changes: Changes
+) -> wire.OneChange:
+    """Ask a plain editor's user first, if there is a reason. A native client does that itself."""
+    change = store.changes.get(given.change_id)
+    can_ask = not client.is_native and client.can("window.show_message")
+    if can_ask and (warning := messages.apply_warning(change)):
+        choices = [types.MessageActionItem(it) for it in (messages.APPLY_ANYWAY, "Cancel")]
+        text = popups.escape_links(f"Apply {change.id}? {warning}")
+        question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)
+        answer = await client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, question)
+        if answer is None or answer.title != messages.APPLY_ANYWAY:
+            return wire.OneChange(views.change(change))
+    return await apply(given, client, changes)
 
 
 @request("kanna/change/revert")

@@ -35,6 +35,7 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
         level=messages.LEVELS[item.kind],
         title=view.title,
         detail=view.detail,
+        verdict=view.verdict,
         text=view.text,
         actions=action_views(view.actions),
     )

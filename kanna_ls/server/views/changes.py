@@ -10,6 +10,7 @@ from kanna_ls.model.chat import Action
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.views.common import actions, mirror
 from kanna_ls.server.wire import changes as wire
+from kanna_ls.server.wire.common import Check
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 
@@ -17,6 +18,7 @@ MOST_IN_MENU = 5
 
 
 def change(it: Change) -> wire.Change:
+    check = it.run_result.check
     return mirror(
         wire.Change,
         it,
@@ -26,12 +28,17 @@ def change(it: Change) -> wire.Change:
         title=messages.title(it),
         text=messages.text(it),
         actions=actions(messages.actions(it)),
-        files=[mirror(wire.ChangedFile, each) for each in it.diff_stat.files],
+        files=[
+            mirror(wire.ChangedFile, file, judge=is_judge)
+            for file, is_judge in messages.files_in_order(it)
+        ],
         file_count=it.diff_stat.count,
         added=it.diff_stat.added,
         removed=it.diff_stat.removed,
-        verified=it.run_result.verified,
-        verify_output=it.run_result.output,
+        verified=check.is_verified if check else None,
+        verify_output=check.output if check else None,
+        check=mirror(Check, check) if check else None,
+        apply_warning=messages.apply_warning(it),
         failed=it.run_result.failed,
         isolated=it.isolation is not None,
         warnings=messages.warnings(it),
@@ -45,10 +52,11 @@ def page(it: Change, diff: str) -> str:
     offered = ", ".join(
         each.title for each in messages.actions(it) if each.command != messages.SHOW
     )
+    output = it.run_result.check.output if it.run_result.check else None
     parts = [
         messages.title(it),
         messages.text(it, diffs.LISTED_FILES),
-        it.run_result.output and f"The end of verify's output:\n{it.run_result.output.rstrip()}",
+        output and f"The end of verify's output:\n{output.rstrip()}",
         offered and f"The code actions of a .kanna file in this project offer: {offered}.",
     ]
     lines = "\n\n".join(filter(None, parts)).splitlines()
@@ -66,8 +74,11 @@ def menu(store: Store, project: str, chat_id: str | None, message: str | None) -
     shown += table.last_applied_or_reverted(project)
     for it in {each.id: each for each in shown}.values():
         about = f"{one_line(messages.title(it), 40)} ({messages.size(it)})"
+        about = ": ".join(filter(None, [messages.status_text(it), about]))
         for action in messages.actions(it):
             argument = action.argument
             if action.command == messages.ASK and message:
                 argument = {**argument, "text": message}
+            if action.command == messages.APPLY and messages.apply_warning(it):
+                action = evolve(action, title=messages.APPLY_ANYWAY)
             yield evolve(action, title=f"{action.title} — {about}", argument=argument)

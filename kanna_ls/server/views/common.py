@@ -8,10 +8,9 @@ from typing import Any, TypeVar, cast
 import attrs
 from lsprotocol import types
 
-from kanna_ls.model.change import ChangedFile
 from kanna_ls.model.chat import Action, Correction, ToolUse
+from kanna_ls.model.check import Check
 from kanna_ls.model.turn import Choice, PlanStep, Usage
-from kanna_ls.server.wire import changes as wire_changes
 from kanna_ls.server.wire import chats as wire_chats
 from kanna_ls.server.wire import common as wire
 from kanna_ls.server.wire.syntax import LineFix
@@ -20,7 +19,7 @@ from kanna_ls.syntax.messages import usage_words
 Wire = TypeVar("Wire")
 
 _NESTED: dict[type, type] = {
-    ChangedFile: wire_changes.ChangedFile,
+    Check: wire.Check,
     Choice: wire_chats.Choice,
     Correction: LineFix,
     PlanStep: wire_chats.PlanStep,

@@ -85,7 +85,7 @@ class JobViews:
 
 
 def run(it: Run, job: Job, now: datetime) -> wire.Run:
-    check = it.verification
+    check = it.check
     return mirror(
         wire.Run,
         it,
@@ -94,6 +94,6 @@ def run(it: Run, job: Job, now: datetime) -> wire.Run:
         job_name=job.name,
         label=messages.label(job, it, now),
         warnings=list(messages.run_warnings(it)),
-        verified=check.passed if check else None,
+        verified=check.is_verified if check else None,
         verify_output=check.output if check else None,
     )

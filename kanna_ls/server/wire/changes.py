@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from kanna_ls.model.change import ChangeState
-from kanna_ls.server.wire.common import Action
+from kanna_ls.server.wire.common import Action, Check
 
 
 @frozen
@@ -15,6 +15,7 @@ class ChangedFile:
     old_path: str | None
     binary: bool
     caution: str | None
+    judge: bool
 
 
 @frozen
@@ -36,6 +37,8 @@ class Change:
     removed: int
     verified: bool | None
     verify_output: str | None
+    check: Check | None
+    apply_warning: str | None
     failed: bool
     isolated: bool
     warnings: list[str]

@@ -3,7 +3,7 @@
 from attrs import frozen
 
 from kanna_ls.model.turn import Permissions
-from kanna_ls.server.wire.common import Action, Usage
+from kanna_ls.server.wire.common import Action, Check, Usage
 from kanna_ls.server.wire.syntax import LineFix
 
 
@@ -123,6 +123,8 @@ class Entry:
     detail: str | None = None
     parent_id: str | None = None
     steps: list[PlanStep] | None = None
+    check: Check | None = None
+    verify_output: str | None = None
     change_id: str | None = None
     fixes: list[LineFix] | None = None
     label: str | None = None

@@ -4,6 +4,17 @@ from typing import Any
 
 from attrs import frozen
 
+from kanna_ls.model.check import Verdict
+
+
+@frozen
+class Check:
+    verdict: Verdict
+    before: bool | None
+    reasons: list[str]
+    label: str
+    text: str
+
 
 @frozen
 class Action:

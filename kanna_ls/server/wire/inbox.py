@@ -20,6 +20,7 @@ class InboxItem:
     level: str
     title: str
     detail: str
+    verdict: str | None
     text: str
     actions: list[Action]
 

@@ -7,7 +7,7 @@ from attrs import frozen
 from kanna_ls.model.job import RunStatus
 from kanna_ls.model.spec import Mode
 from kanna_ls.server.wire.chats import Grant
-from kanna_ls.server.wire.common import Action, Usage
+from kanna_ls.server.wire.common import Action, Check, Usage
 
 Options = dict[str, str | bool]
 
@@ -37,6 +37,7 @@ class Run:
     change_id: str | None
     verified: bool | None
     verify_output: str | None
+    check: Check | None
     refused_hosts: list[str]
     base: str | None
 

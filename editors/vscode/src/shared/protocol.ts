@@ -139,6 +139,8 @@ export interface Change {
   removed: number;
   verified: boolean | null;
   verifyOutput: string | null;
+  check: Check | null;
+  applyWarning: string | null;
   failed: boolean;
   isolated: boolean;
   warnings: Array<string>;
@@ -156,6 +158,7 @@ export interface ChangedFile {
   oldPath: string | null;
   binary: boolean;
   caution: string | null;
+  judge: boolean;
 }
 
 export interface Chat {
@@ -178,6 +181,14 @@ export interface Chat {
   grants: Array<Grant>;
   jobTitle: string | null;
   runLabel: string | null;
+}
+
+export interface Check {
+  verdict: "verified" | "unproven" | "failed";
+  before: boolean | null;
+  reasons: Array<string>;
+  label: string;
+  text: string;
 }
 
 export interface Choice {
@@ -231,6 +242,8 @@ export interface Entry {
   detail?: string | null;
   parentId?: string | null;
   steps?: Array<PlanStep> | null;
+  check?: Check | null;
+  verifyOutput?: string | null;
   changeId?: string | null;
   fixes?: Array<LineFix> | null;
   label?: string | null;
@@ -265,6 +278,7 @@ export interface InboxItem {
   level: string;
   title: string;
   detail: string;
+  verdict: string | null;
   text: string;
   actions: Array<Action>;
 }
@@ -400,6 +414,7 @@ export interface Run {
   changeId: string | null;
   verified: boolean | null;
   verifyOutput: string | null;
+  check: Check | null;
   refusedHosts: Array<string>;
   base: string | null;
 }

@@ -60,7 +60,7 @@ def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
     # A failed run's change is offered too, but the finished one is what to read first.
     change = max(oldest_first, key=lambda each: (not each.run_result.failed, each.created_at))
     check = change_messages.status_text(change)
-    marks = [change_messages.size(change), check, "no longer merges" if change.conflicts else None]
+    marks = [check, change_messages.size(change), "no longer merges" if change.conflicts else None]
     return InboxItem(
         f"inbox-change-{owner}",
         InboxKind.CHANGE,

@@ -19,6 +19,7 @@ KEPT_SUMMARIES = 5
 GAVE_UP = frozenset(
     {
         Cause.LOOP_STILL_FAILS,
+        Cause.BLOCKED,
         Cause.GOAL_BLOCKED,
         Cause.GOAL_NOT_MET,
         Cause.FAILURES,
@@ -78,6 +79,10 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | R
                 ending = AddItem(
                     InboxKind.FAILED, reason.words, reason.cause, run, 0, weight="news"
                 )
+                yield from _on_its_maker(decision.job, ending)
+            case effects.Ended(reason) if reason.cause is Cause.LOOP_UNPROVEN:
+                yield RemoveItem(InboxKind.FAILED)
+                ending = AddItem(InboxKind.ATTENTION, reason.words, reason.cause, weight="news")
                 yield from _on_its_maker(decision.job, ending)
             case effects.Ended(reason) if reason.cause in _SUCCEEDED:
                 yield RemoveItem(InboxKind.FAILED)

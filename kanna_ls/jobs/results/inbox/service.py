@@ -42,6 +42,8 @@ class InboxView:
     detail: str
     actions: tuple[Action, ...]
     has_chat: bool
+    # How far its change can be relied on, in a word or two.
+    verdict: str | None = None
 
     @property
     def text(self) -> str:
@@ -144,7 +146,11 @@ class Inbox:
             buttons.append(actions.show_chat(chat.id))
         if item.kind not in _INSTEAD_OF_DISMISSING:
             buttons.append(actions.dismiss(item.id))
-        return InboxView(title, messages.detail(item, job), tuple(buttons), chat is not None)
+        change = self._store.changes.find(item.change_id)
+        verdict = change_messages.status_text(change) if change else None
+        return InboxView(
+            title, messages.detail(item, job), tuple(buttons), chat is not None, verdict
+        )
 
     def _own_buttons(self, item: InboxItem, job: Job | None) -> Iterable[Action]:
         if item.kind is InboxKind.QUESTION:

@@ -18,6 +18,7 @@ from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.results.webhooks.formats import WebhookMessage
 from kanna_ls.model.change import Change
+from kanna_ls.model.check import Check
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import InboxItem, InboxItemRaised, InboxItemResolved, InboxKind
@@ -59,7 +60,9 @@ class Webhooks:
         # Its stored status is still `running`, since this post can yet fail it.
         fields = self._fields(job, evolve(run, status=RunStatus.COMPLETED), "result", text)
         change = fields["change"]
-        body = "\n".join(filter(None, [text or run.summary, change and change["text"]]))
+        # First, since chat services cut a long message short.
+        verdict = " ".join([run.check.text, *run.check.reasons]) if run.check else None
+        body = "\n".join(filter(None, [verdict, text or run.summary, change and change["text"]]))
         message = WebhookMessage(
             _heading(job), body or "(no output)", fields, run.id, run.attention
         )
@@ -115,6 +118,7 @@ class Webhooks:
             "status": run and run.status,
             "cost": run and run.usage.cost,
             "tokens": run.usage.tokens if run else 0,
+            "check": run and run.check and _check_fields(run.check),
             "change": change and _change_fields(change),
         }
 
@@ -144,12 +148,17 @@ def _heading(job: Job) -> str:
     return f"{Path(job.project).name}: {job.name or messages.task(job)}"
 
 
+def _check_fields(check: Check) -> dict[str, Any]:
+    return {"verdict": check.verdict, "before": check.before, "reasons": list(check.reasons)}
+
+
 def _change_fields(change: Change) -> dict[str, Any]:
-    diff_stat = change.diff_stat
+    diff_stat, check = change.diff_stat, change.run_result.check
     return {
         "id": change.id,
         "state": change.state,
-        "verified": change.run_result.verified,
+        "verified": check and check.is_verified,
+        "check": check and _check_fields(check),
         "files": [file.path for file in diff_stat.files],
         "added": diff_stat.added,
         "removed": diff_stat.removed,

@@ -1,0 +1,119 @@
+"""A job's check: on its base, after each of a run's turns, and before each round of a loop."""
+
+from attrs import evolve
+
+from kanna_ls.checks.command import CheckCommand, CommandResult, run_check
+from kanna_ls.checks.service import Checked, Checks
+from kanna_ls.config import Config
+from kanna_ls.events import Events, JobChanged
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.events import JobDone
+from kanna_ls.jobs.policy.stop_conditions import loop_ending
+from kanna_ls.jobs.runs.commands import TriggerOutcome, placeholder_values
+from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.model.change import Change, ChangeState
+from kanna_ls.model.check import Baseline, Check
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.job import Job, JobKind, TriggerResult
+from kanna_ls.model.workspace import Workspace
+from kanna_ls.processes import ProcessRunner
+from kanna_ls.store.store import Store
+from kanna_ls.worktrees.leases import Lease
+
+# Where a job works: in a worktree, or in the user's checkout.
+Place = Lease | Workspace
+
+
+class RunChecks:
+    def __init__(
+        self,
+        store: Store,
+        config: Config,
+        processes: ProcessRunner,
+        checks: Checks,
+        writer: JobWriter,
+        events: Events,
+    ) -> None:
+        self._store = store
+        self._config = config
+        self._processes = processes
+        self._checks = checks
+        self._writer = writer
+        events.on(JobChanged, lambda event: self._job_changed(event.job))
+
+    def _job_changed(self, job: Job) -> None:
+        if job.ended and not job.stats.open_run_id:
+            self._checks.forget(job.id)
+
+    def _command(self, job: Job) -> CheckCommand:
+        options, timeout = (
+            traits.options_of(job),
+            traits.timeout_of(job, self._config.settings.jobs),
+        )
+        if job.kind is not JobKind.LOOP:
+            return CheckCommand(options.verify or "", job.project, timeout, options.judges)
+        maker = self._store.jobs.find(job.origin.maker_id or "")
+        judges = traits.options_of(maker).judges if maker else ()
+        return CheckCommand(options.trigger or "", job.project, timeout, judges)
+
+    async def begin(self, job: Job, place: Place) -> Baseline:
+        """Return how the check does before a run's work."""
+        if isinstance(place, Lease):
+            return await self._checks.baseline(self._command(job), place)
+        return (await self._checks.begin_in_checkout(self._command(job), job.id, place)).baseline
+
+    async def trial(self, job: Job, place: Place) -> Baseline:
+        """Run the check on the base now, whatever is known of it."""
+        if isinstance(place, Lease):
+            return await self._checks.baseline(self._command(job), place, afresh=True)
+        return (await run_check(self._processes, self._command(job), place)).baseline
+
+    async def check(self, job: Job, run_id: str, place: Place, before: Baseline | None) -> Checked:
+        command = self._command(job)
+        if isinstance(place, Lease):
+            return await self._checks.check_lease(command, place, before)
+        made = [it for it in self._made_by(job) if it.origin.run_id == run_id]
+        passed = before.passed if before else None
+        return await self._checks.check_checkout(command, job.id, place, passed, made)
+
+    def _made_by(self, job: Job) -> list[Change]:
+        return self._store.changes.of_job(job.id, ChangeState.APPLIED)
+
+    async def passes_before_loop(self, job: Job, workspace: Workspace) -> bool:
+        """Run the check of a loop that is about to be armed, in the turn that asks for it."""
+        command = self._command(job)
+        if traits.options_of(job).is_isolated:
+            result = await run_check(self._processes, command, workspace)
+        else:
+            result = await self._checks.begin_in_checkout(command, job.id, workspace)
+        _raise_if_hung(result)
+        return result.passed
+
+    async def before_round(self, job: Job, place: Place) -> TriggerOutcome:
+        """Run a loop's check, which ends the loop or tells the next round what still fails."""
+        command = self._command(job)
+        if isinstance(place, Lease):
+            checked = await self._checks.check_start(command, place)
+        else:
+            made = self._made_by(job)
+            checked = await self._checks.check_checkout(command, job.id, place, False, made)
+        _raise_if_hung(checked.result)
+        check = evolve(checked.check, round=job.stats.runs_done)
+        if reason := loop_ending(job, check, self._config.settings.jobs):
+            await self._store.write(lambda: self._keep(job, place, check))
+        result = TriggerResult(command.line, None, placeholder_values(checked.result.shell))
+        return TriggerOutcome(result, JobDone(reason) if reason else None)
+
+    def _keep(self, job: Job, place: Place, check: Check) -> None:
+        """Put a loop's last check on its last round, and on the change that its rounds made."""
+        self._writer.set_last_check(job, check)
+        changes = self._store.changes
+        change = changes.find(place.start.built_on) if isinstance(place, Lease) else None
+        if change and change.after == check.tree and not change.run_result.check:
+            changes.save(evolve(change, run_result=evolve(change.run_result, check=check)))
+
+
+def _raise_if_hung(result: CommandResult) -> None:
+    """Unlike a run's own check, a loop's that hangs is an error."""
+    if result.shell.timed_out:
+        raise UserError("unavailable", result.hint or "")

@@ -1,0 +1,1 @@
+from tests.changes.conftest import rig, user  # noqa: F401

@@ -1,0 +1,50 @@
+"""Verdicts as a run's agent, its cards and its clients see them, through a real host."""
+
+import json
+
+import pytest
+
+from tests.support.client import tool_call
+
+pytestmark = pytest.mark.usefixtures("shared_host")
+
+CHECKED = "spawn @yearly worktree permissions=auto verify='make test'"
+
+
+async def test_an_unproven_run_completes_and_says_why_everywhere(client, sandbox, user):
+    chat = await client.new_chat(provider="codex")
+    run = await client.run_now(await chat.arm(f"[[shell echo test: > Makefile]] {CHECKED}"))
+    assert "On the base it fails" in json.dumps([it["body"] for it in sandbox.openai.requests])
+    assert (run["status"], run["label"], run["verified"]) == ("completed", "Unproven", False)
+    assert run["check"]["text"] == "Unproven: failed before, passes now."
+    assert "With the base's judges:" in run["verifyOutput"]
+    card = await chat.entry("run", runId=run["id"], state="completed")
+    assert (card["check"], card["verifyOutput"]) == (run["check"], run["verifyOutput"])
+    change = (await client.call("kanna/change/get", changeId=run["changeId"]))["change"]
+    assert (change["check"], change["files"][0]["judge"]) == (run["check"], True)
+    assert "Makefile" in change["applyWarning"]
+    items = (await client.call("kanna/inbox/list"))["items"]
+    assert [it["verdict"] for it in items if it["changeId"] == change["id"]] == ["unproven"]
+
+
+async def test_rounds_end_when_one_changes_nothing_or_the_agent_gives_up(client, sandbox, user):
+    chat = await client.new_chat(provider="codex")
+    user("echo local > .gitignore; git add .; git commit -qm ignore")
+    run = await client.run_now(await chat.arm(f"[[shell touch local]] {CHECKED} rounds=5"))
+    assert run["reason"].endswith("after 2 turns, and the last one changed nothing.")
+    assert run["check"]["text"] == "Verify failed: failed before too."
+    assert "as they were before: local." in sandbox.last_request("codex")
+
+    giving_up = tool_call("report", summary="No.", blocked="It needs a key.")
+    job = await chat.arm(f"{giving_up} {CHECKED} judges=ci")
+    run = await client.run_now(job)
+    assert (run["status"], run["reason"]) == ("failed", "The agent gave up: It needs a key.")
+    refusal = await chat.use("cron", op="update", id=job["id"], options={"judges": "!Makefile"})
+    assert "Only the user sets `judges`" in refusal["output"]
+
+
+async def test_a_loop_that_weakens_its_check_ends_as_unproven(client, user):
+    chat = await client.new_chat(provider="codex", permissions="auto")
+    await chat.use("setup_loop", goal="[[shell echo test: > Makefile]]", verify_command="make test")
+    notice = await chat.entry("notice", "passes after 1 round, but that is unproven")
+    assert "Makefile" in notice["text"]
