@@ -2,7 +2,17 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.bench import chats, dependencies, editing, files, scheduling, turns, worktrees, year
+from tests.bench import (
+    chats,
+    checks,
+    dependencies,
+    editing,
+    files,
+    scheduling,
+    turns,
+    worktrees,
+    year,
+)
 from tests.support.sandbox import open_sandbox
 
 MEASURES = {
@@ -22,6 +32,7 @@ MEASURES = {
         year.year,
         worktrees.worktrees,
         worktrees.sandboxed,
+        checks.checks,
         dependencies.dependencies,
     )
 }

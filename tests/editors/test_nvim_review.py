@@ -82,6 +82,23 @@ def test_the_inbox_is_cleared_from_the_keyboard(sandbox, nvim):
     nvim.until(lambda: "“look" not in nvim.text(INBOX))
 
 
+def test_applying_an_unproven_change_asks_first(sandbox, nvim):
+    nvim.send(
+        '/cron [[shell touch test_a.py]] spawn @yearly name=weak worktree verify="ls test_a.py"'
+        " permissions=auto"
+    )
+    nvim.go_to(JOBS, "weak:")
+    nvim.type("r")
+    nvim.command("Kanna inbox")
+    nvim.go_to(INBOX, "unproven · “weak")
+    nvim.type("<CR>")
+    nvim.choose("Review")
+    nvim.see(r"! Unproven: failed before, passes now[\s\S]*added judge")
+    nvim.type("a")
+    nvim.choose("Apply anyway")
+    nvim.until((sandbox.project / "test_a.py").exists)
+
+
 def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.send(
         '/cron [[shell sed -i 1d app.py]] spawn @yearly name=trim worktree verify="echo fine"'
@@ -94,7 +111,7 @@ def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.type("<CR>")
     nvim.choose("Review")
     nvim.until(lambda: compared(nvim) == ["line 1", "line 2"])
-    nvim.see("✓ Verified +\nfine")
+    nvim.see(r"✓ Verified: passes, as before[\s\S]*\nfine")
 
     nvim.type("gb")
     nvim.answer_prompt("trimmed")
@@ -105,7 +122,7 @@ def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.see("‹Allow›")
     nvim.command("Kanna answer")
     nvim.choose("^Allow$")
-    nvim.see(r"Change to review: 1 file, \+0 −2")
+    nvim.see(r"Change to review: verified · 1 file, \+0 −2")
     assert (sandbox.project / "app.py").read_text() == BEFORE
 
     nvim.command("Kanna inbox")

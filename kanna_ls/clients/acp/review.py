@@ -1,5 +1,6 @@
 """`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
 
+from kanna_ls.changes.messages import APPLY
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
@@ -47,14 +48,19 @@ class Review:
                 return await self._list_changes()
             case ["/changes", "show", change_id]:
                 found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
-                return f"{fenced(found.diff, 'diff')}\n\n{self._change(found.change)}"
+                output = found.change.verify_output
+                said = output and f"The end of verify's output:\n\n{fenced(output, '')}"
+                parts = [fenced(found.diff, "diff"), said, self._change(found.change)]
+                return "\n\n".join(filter(None, parts))
             case ["/changes", "revert", change_id] if files := await self._at_risk(change_id):
                 return (
                     f"{literal(files)}\n\n{_MAY_HOLD_YOURS} `/changes revert {change_id} confirm`"
                 )
+            case ["/changes", "apply", change_id] if question := await self._doubt(change_id):
+                return question
             case ["/changes", "apply" | "revert" | "discard" as verb, change_id] | [
                 "/changes",
-                "revert" as verb,
+                "apply" | "revert" as verb,
                 change_id,
                 "confirm",
             ]:
@@ -77,6 +83,10 @@ class Review:
                 return "Sent to the agent that made it. Its new change will be in `/changes`."
             case ["/press", key]:
                 action = self._buttons.find(key)
+                if action.command == APPLY and (
+                    question := await self._doubt(action.arguments[0]["changeId"])
+                ):
+                    return question
                 await self._host.request(
                     "workspace/executeCommand",
                     object,
@@ -103,6 +113,17 @@ class Review:
             f"\n\n{len(new) - _MOST_UPDATES} more in `/inbox`." if len(new) > _MOST_UPDATES else ""
         )
         return f"**New in the inbox**\n\n{self._items(new[:_MOST_UPDATES])}{more}\n\n---"
+
+    async def _doubt(self, change_id: str) -> str | None:
+        """Return the question to ask before this change is applied, if there is one."""
+        found = await self._host.request(
+            "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
+        )
+        if not (warning := found.change.apply_warning):
+            return None
+        return (
+            f"{literal(warning)}\n\nTo apply it anyway: `/changes apply {found.change.id} confirm`"
+        )
 
     async def _at_risk(self, change_id: str) -> str | None:
         """The card of a change that was made in the checkout itself, which lists its files."""

@@ -112,7 +112,8 @@ async def inbox_menu(session: ChatSession) -> Menu | None:
         session.transcript.show_local("Nothing needs you.")
         return None
     rows = [
-        Row(each.kind, one_line(each.text), partial(opened, each)) for each in session.inbox.items
+        Row(each.verdict or each.kind, one_line(each.text), partial(opened, each))
+        for each in session.inbox.items
     ]
     everything = Action("Dismiss all", actions.DISMISS, [{}])
     rows += action_rows(session, [(everything, "but questions and open changes")])
@@ -131,6 +132,8 @@ def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> 
 async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await _review(session, action)
+    if action.command == change_messages.APPLY:
+        return await _apply(session, action)
     if action.command == change_messages.REVERT:
         return await _revert(session, action)
     if action.command == change_messages.ASK:
@@ -151,6 +154,23 @@ async def _review(session: ChatSession, action: Action) -> Menu | None:
     session.transcript.show_local(description(change), "", found.diff)
     rows = action_rows(session, ((each, "") for each in change.actions if each != action))
     return Menu(change.title, rows) if rows else None
+
+
+async def _apply(session: ChatSession, action: Action) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
+    if not (warning := found.change.apply_warning):
+        await session.run(action)
+        return None
+
+    async def leave_it() -> None:
+        session.transcript.show_local("Nothing was applied.")
+
+    session.transcript.show_local(warning, "")
+    rows = [
+        Row("Leave it", "", leave_it),
+        Row(change_messages.APPLY_ANYWAY, "", partial(session.run, action)),
+    ]
+    return Menu("Apply this change?", rows)
 
 
 async def _revert(session: ChatSession, action: Action) -> Menu | None:

@@ -63,7 +63,14 @@ local function save_and_press(action, change)
   end)
 end
 
-dialogs[COMMANDS.apply] = about_change(save_and_press)
+dialogs[COMMANDS.apply] = about_change(function(action, change)
+  if not change.applyWarning then
+    return save_and_press(action, change)
+  end
+  ui.confirm(change.applyWarning, action.title .. ' anyway', function()
+    save_and_press(action, change)
+  end)
+end)
 
 dialogs[COMMANDS.undo] = about_change(function(action, change)
   if change.isolated then

@@ -22,7 +22,7 @@ local inbox ---@type kanna.Table?
 local function row(item)
   local line = {
     { (ICONS[item.kind] or '·') .. ' ', GROUPS[item.level] or 'KannaCard' },
-    { ui.one_line(item.text) },
+    { ui.one_line((item.verdict and item.verdict .. ' · ' or '') .. item.text) },
     {
       ('  %s · %s'):format(ui.one_line(vim.fs.basename(item.project)), time.clock(item.at)),
       'KannaMuted',

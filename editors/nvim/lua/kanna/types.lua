@@ -125,7 +125,8 @@
 ---@field fileCount integer
 ---@field added integer
 ---@field removed integer
----@field verified? boolean
+---@field check? { verdict: string, label: string, text: string, reasons: string[] }
+---@field applyWarning? string
 ---@field verifyOutput? string
 ---@field failed boolean
 ---@field isolated boolean
@@ -137,6 +138,7 @@
 ---@class kanna.ChangedFile
 ---@field path string
 ---@field oldPath? string
+---@field judge boolean
 ---@field status string
 ---@field added integer
 ---@field removed integer

@@ -38,6 +38,10 @@ async function isWanted(change: Change, action: Action, projects: Projects): Pro
   if (command === CHANGE_COMMANDS.discard) {
     return confirm(`${title} “${change.title}”?`, listed(change), title);
   }
+  if (command === CHANGE_COMMANDS.apply && change.applyWarning) {
+    const question = `${title} “${change.title}”?`;
+    if (!(await confirm(question, change.applyWarning, `${title} Anyway`))) return false;
+  }
   // A turn in the checkout also records what the user edited while it ran.
   if (command === CHANGE_COMMANDS.revert && !change.isolated) {
     const detail = `This includes your own edits during that turn.\n\n${listed(change)}`;

@@ -77,7 +77,9 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   getTreeItem(item: InboxItem): vscode.TreeItem {
     const colour = COLOURS[item.level];
     const buttons = Object.entries(BUTTONS).filter(([, command]) => actionOf(item, command));
-    return Object.assign(new vscode.TreeItem(item.title), {
+    // The verdict comes first, since a narrow view cuts off the rest.
+    const label = item.verdict ? `${item.verdict} · ${item.title}` : item.title;
+    return Object.assign(new vscode.TreeItem(label), {
       id: item.id,
       description: item.detail,
       tooltip: `${item.text}\n\n${this.services.projects.name(item.project)} · ${clock(item.at)}`,

@@ -9,6 +9,7 @@ import { attempt, notify } from "./notify";
 import type { Services } from "./services";
 
 const SCHEME = "kanna-change";
+const OUTPUT_SCHEME = "kanna-check";
 const LONGEST_TITLE = 32;
 
 /** All of it is in the URI, so that a review that the editor restores can be filled again. */
@@ -23,6 +24,10 @@ function uriOf(changeId: string, side: Side["side"], changed: ChangedFile): vsco
   const query = JSON.stringify({ changeId, side, file: { path, status } });
   const name = side === "before" ? (oldPath ?? path) : path;
   return vscode.Uri.from({ scheme: SCHEME, path: `/${name}`, query });
+}
+
+function outputUri(changeId: string): vscode.Uri {
+  return vscode.Uri.from({ scheme: OUTPUT_SCHEME, path: `/${changeId}` });
 }
 
 function sideOf(uri: vscode.Uri | undefined): Side | undefined {
@@ -56,6 +61,10 @@ export class Review {
       vscode.workspace.registerTextDocumentContentProvider(SCHEME, {
         provideTextDocumentContent: (uri) => this.read(uri),
       }),
+      vscode.workspace.registerTextDocumentContentProvider(OUTPUT_SCHEME, {
+        provideTextDocumentContent: async ({ path }) =>
+          (await wire.getChange({ changeId: path.slice(1), brief: true })).change.verifyOutput,
+      }),
       vscode.window.tabGroups.onDidChangeTabs(follow),
       vscode.window.tabGroups.onDidChangeTabGroups(follow),
       connection.onUp(follow),
@@ -81,8 +90,8 @@ export class Review {
 
   private async show(changeId: string): Promise<void> {
     const { change } = await this.services.wire.getChange({ changeId, brief: true });
-    const { id, files, fileCount, warnings } = change;
-    const title = [shortened(change.title, LONGEST_TITLE), verdict(change), baseOf(change)];
+    const { id, files, fileCount, warnings, check } = change;
+    const title = [verdict(change), shortened(change.title, LONGEST_TITLE), baseOf(change)];
     const namesTheTab = Math.max(
       0,
       files.findIndex(({ status }) => status === "modified"),
@@ -104,8 +113,26 @@ export class Review {
       diffs,
     );
     const cut = `This shows ${files.length} of ${fileCount} files. A branch has them all.`;
-    const cautions = warnings.concat(files.length < fileCount ? cut : []);
-    if (cautions.length) void notify("warning", cautions.join(" "));
+    const judges = files.filter(({ judge }) => judge).map(({ path }) => path);
+    const cautions = [
+      ...(check && check.verdict !== "verified" ? [check.text, ...check.reasons] : []),
+      ...warnings,
+      ...(files.length < fileCount ? [cut] : []),
+    ];
+    const listed = judges.length
+      ? [`Judges of the check: ${shortened(judges.join(", "), 200)}`]
+      : [];
+    if (cautions.length + listed.length) void this.pointOut(change, cautions, listed);
+  }
+
+  private async pointOut(change: Change, cautions: string[], remarks: string[]): Promise<void> {
+    const content = change.verifyOutput;
+    const text = [...cautions, ...remarks].join(" ");
+    const buttons = content ? [{ title: "Show Output" }] : [];
+    if (await notify(cautions.length ? "warning" : "info", text, ...buttons)) {
+      const document = await vscode.workspace.openTextDocument(outputUri(change.id));
+      await vscode.window.showTextDocument(document);
+    }
   }
 
   private async pick(): Promise<void> {
@@ -115,8 +142,8 @@ export class Review {
     const openFirst = pages.flatMap(({ changes }) => changes.toReversed());
     const items = [...new Map(openFirst.map((each) => [each.id, each])).values()].map((change) => ({
       id: change.id,
-      label: withoutIcons(change.title),
-      description: [capital(change.state), verdict(change), counted(change.fileCount, "file")]
+      label: withoutIcons([verdict(change), change.title].filter(Boolean).join(" · ")),
+      description: [capital(change.state), counted(change.fileCount, "file")]
         .concat(projects.name(change.project), age(change.createdAt, Date.now()))
         .filter(Boolean)
         .join(" · "),

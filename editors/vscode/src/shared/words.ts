@@ -75,9 +75,8 @@ export function jobTitle(name: string | null, title: string): string {
 }
 
 /** What its job's `verify=` made of a change, if it has one. */
-export function verdict({ verified }: { verified: boolean | null }): string | null {
-  if (verified === null) return null;
-  return verified ? "verified" : "not verified";
+export function verdict({ check }: Pick<Change, "check">): string | null {
+  return check?.label ?? null;
 }
 
 export function baseOf(change: Pick<Change, "isolated" | "base" | "baseCommit">): string | null {

@@ -28,7 +28,8 @@ end
 
 ---@param run kanna.Run
 local function run_status(run)
-  local icon, group = highlights.status(run.status, run.attention)
+  local is_unproven = run.check ~= nil and run.check.verdict == 'unproven'
+  local icon, group = highlights.status(run.status, run.attention or is_unproven)
   return { icon .. ' ' .. run.label:gsub('^%u', string.lower), group }
 end
 

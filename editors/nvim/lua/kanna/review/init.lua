@@ -11,6 +11,11 @@ local wire = require('kanna.wire')
 local M = {}
 
 local MOST_CARD_ROWS, MOST_FILE_ROWS = 10, 6
+local VERDICTS = {
+  verified = { '✓', 'KannaCompleted' },
+  unproven = { '!', 'KannaWaiting' },
+  failed = { '✗', 'KannaFailed' },
+}
 local VERBS = { 'apply', 'undo', 'discard', 'branch', 'ask' }
 
 ---@class kanna.Review
@@ -72,6 +77,13 @@ local function draw_card()
       table.insert(lines, { { line, group } })
     end
   end
+  if change.check then
+    local icon, group = unpack(VERDICTS[change.check.verdict])
+    add(icon .. ' ' .. change.check.text, group)
+    for _, reason in ipairs(change.check.reasons) do
+      add(reason, group)
+    end
+  end
   local size = ('%d file%s'):format(change.fileCount, change.fileCount == 1 and '' or 's')
   local listed = #change.files < change.fileCount and ('%d listed'):format(#change.files) or nil
   add(
@@ -86,13 +98,7 @@ local function draw_card()
   for _, warning in ipairs(change.warnings) do
     add('! ' .. warning, 'KannaWaiting')
   end
-  if change.verified ~= nil then
-    add(
-      change.verified and '✓ Verified' or '✗ Not verified',
-      change.verified and 'KannaCompleted' or 'KannaFailed'
-    )
-    add(change.verifyOutput ~= '' and change.verifyOutput or nil, 'KannaMuted')
-  end
+  add(change.verifyOutput ~= '' and change.verifyOutput or nil, 'KannaMuted')
   ui.write(review.card, 0, -1, lines)
   local hints = {}
   for _, verb in ipairs(VERBS) do
@@ -201,7 +207,9 @@ function M.pick(id)
           local facts =
             { change.state, vim.fs.basename(change.project), time.clock(change.createdAt) }
           return ui.item(
-            ui.cell(change.title, 40) .. '  ' .. table.concat(facts, ' · '),
+            ui.cell((change.check and change.check.label .. ' · ' or '') .. change.title, 40)
+              .. '  '
+              .. table.concat(facts, ' · '),
             show,
             change.id
           )

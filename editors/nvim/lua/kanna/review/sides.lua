@@ -91,6 +91,7 @@ end
 function M.describe(file)
   local size = file.binary and 'binary' or ('+%d -%d'):format(file.added, file.removed)
   local status = file.oldPath and 'renamed from ' .. file.oldPath or file.status
+  status = file.judge and status .. ' judge' or status
   return ui.one_line(table.concat({ status, size, file.caution }, '  '))
 end
 

@@ -3,12 +3,12 @@
 import { useEffect, useState } from "preact/hooks";
 import type { Change, Entry } from "../../shared/model";
 import { revealed } from "../../shared/text";
-import { baseOf, capital, verdict } from "../../shared/words";
+import { baseOf, capital } from "../../shared/words";
 import { ask } from "../host";
 import { Actions, Icon, Pill, Warning } from "../parts/basics";
-import { Code } from "../parts/Code";
 import { FileLink } from "../parts/FileLink";
 import { Remark } from "./cards";
+import { CheckResult } from "./CheckResult";
 import { LineCounts } from "./Diff";
 
 const FILES_SHOWN = 8;
@@ -20,8 +20,7 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
   }, [entry]);
   // The card's own text outlives a change that has been pruned.
   if (!change) return <Remark entry={entry} />;
-  const { files, fileCount, verifyOutput } = change;
-  const checked = verdict(change);
+  const { files, fileCount, check, verifyOutput } = change;
   const base = baseOf(change);
   return (
     <section class="card change" aria-label={change.title}>
@@ -32,8 +31,9 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
           <strong>{change.title}</strong>
         </div>
       </header>
+      {check && <CheckResult check={check} output={verifyOutput} />}
       <ul>
-        {files.slice(0, FILES_SHOWN).map(({ path, status, binary, added, removed }) => (
+        {files.slice(0, FILES_SHOWN).map(({ path, status, binary, added, removed, judge }) => (
           <li key={path} title={capital(status)}>
             <Icon name={`diff-${status === "deleted" ? "removed" : status}`} />
             <span class="grow clipped">
@@ -43,20 +43,16 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
                 {revealed(path)}
               </FileLink>
             </span>
+            {judge && (
+              <span class="muted" title="This file decides the check">
+                judge
+              </span>
+            )}
             {binary ? <span class="muted">binary</span> : <LineCounts {...{ added, removed }} />}
           </li>
         ))}
         {fileCount > FILES_SHOWN && <li class="muted">and {fileCount - FILES_SHOWN} more</li>}
       </ul>
-      {checked && (
-        <details class="tool" data-status={change.verified ? "completed" : "failed"}>
-          <summary>
-            <Icon name={change.verified ? "pass" : "error"} /> {capital(checked)}
-            <Icon name="chevron-right" />
-          </summary>
-          <Code text={verifyOutput ?? ""} language="" />
-        </details>
-      )}
       {change.failed && <Warning text="The run that made this change failed." />}
       {change.warnings.map((warning) => (
         <Warning text={warning} />

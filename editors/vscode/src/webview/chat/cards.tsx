@@ -4,6 +4,7 @@ import { COMMANDS, type Entry, type Job } from "../../shared/model";
 import { Actions, Advice, CopyButton, Icon, Pill, runLook, Time, Warning } from "../parts/basics";
 import { WithFiles } from "../parts/FileLink";
 import { Markdown } from "../parts/Markdown";
+import { CheckResult } from "./CheckResult";
 
 const isControl = (command: string) => Object.values<string>(COMMANDS).includes(command);
 
@@ -65,7 +66,13 @@ export function RunCard({ entry }: { entry: Entry }) {
       <header>
         <Icon name={entry.attention ? "warning" : "play-circle"} />
         <div class="grow">
-          <Pill status={runLook(entry.state ?? "", entry.attention)} label={entry.label} />
+          <Pill
+            status={runLook(
+              entry.state ?? "",
+              entry.attention || entry.check?.verdict === "unproven",
+            )}
+            label={entry.label}
+          />
           <strong>{entry.line}</strong>
         </div>
       </header>
@@ -79,6 +86,7 @@ export function RunCard({ entry }: { entry: Entry }) {
           <WithFiles text={entry.summary} />
         </p>
       )}
+      {entry.check && <CheckResult check={entry.check} output={entry.verifyOutput} />}
       <Warnings entry={entry} />
       <footer>
         <span class="small-print grow">

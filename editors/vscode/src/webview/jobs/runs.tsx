@@ -11,7 +11,10 @@ const IN_STRIP = 24;
 
 function about(run: Run): string {
   const marks = [run.count > 1 && `${run.count.toLocaleString()}×`, run.late && "late"];
-  return [...marks, run.note, run.reason, run.summary, ...run.warnings].filter(Boolean).join(" · ");
+  const check = run.check ? [run.check.text, ...run.check.reasons] : [];
+  return [...marks, run.note, run.reason, run.summary, ...check, ...run.warnings]
+    .filter(Boolean)
+    .join(" · ");
 }
 
 export function RunStrip({ runs }: { runs: Run[] }) {
@@ -25,7 +28,7 @@ export function RunStrip({ runs }: { runs: Run[] }) {
       {recent.map((run) => (
         <span
           key={run.id}
-          data-status={run.attention ? "waiting" : run.status}
+          data-status={run.attention || run.check?.verdict === "unproven" ? "waiting" : run.status}
           title={`${run.label}, ${clock(run.scheduledAt)}\n${about(run)}`.trim()}
           onClick={() => tell("showChat", run.chatId)}
         />

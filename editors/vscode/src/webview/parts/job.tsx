@@ -59,7 +59,12 @@ export function JobSchedule({ job }: { job: Job }) {
 }
 
 export function RunPill({ run }: { run: Run }) {
-  return <Pill status={runLook(run.status, run.attention)} label={run.label} />;
+  return (
+    <Pill
+      status={runLook(run.status, run.attention || run.check?.verdict === "unproven")}
+      label={run.label}
+    />
+  );
 }
 
 export function JobStanding({ job }: { job: Job }) {
