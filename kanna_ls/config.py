@@ -11,6 +11,7 @@ from attrs import field, frozen, validators
 from cattrs.v import format_exception
 
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.sizes import Size
 from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.messages import listed
@@ -20,6 +21,7 @@ from kanna_ls.validation import is_a
 
 _POSITIVE = validators.gt(0)
 _CAP, _BUDGET = Budget(10, "usd"), Budget(25, "usd")
+_MEMORY, _FREE_MEMORY, _FREE_DISK = map(Size.parse, ("75%", "250MB", "1GB"))
 
 WebhookFormat = Literal["json", "slack", "discord", "ntfy", "telegram", "teams"]
 
@@ -86,6 +88,17 @@ class SandboxSettings:
 
 
 @frozen
+class LimitSettings:
+    """What one command or agent may take of the machine, with all that it starts."""
+
+    memory: Size = _MEMORY
+    processes: float = 1000
+    # What it must leave.
+    free_memory: Size = _FREE_MEMORY
+    free_disk: Size = _FREE_DISK
+
+
+@frozen
 class HostSettings:
     idle_exit: timedelta = timedelta(minutes=10)
     agent_idle: timedelta = timedelta(minutes=5)
@@ -98,6 +111,7 @@ class Settings:
     env_file: str | None = None
     jobs: JobSettings = JobSettings()
     host: HostSettings = HostSettings()
+    limits: LimitSettings = LimitSettings()
     sandbox: SandboxSettings = SandboxSettings()
     providers: dict[str, ProviderSettings] = field(factory=dict)
     webhooks: dict[str, WebhookSettings] = field(factory=dict)
@@ -124,7 +138,7 @@ def _several(value: Any, kind: Any) -> tuple[Any, ...]:
     return tuple(_converter.structure(each, get_args(kind)[0]) for each in values)
 
 
-def _failures(value: Any, _: type) -> float:
+def _count_or_none(value: Any, _: type) -> float:
     try:
         return read_failures(str(value).strip())
     except BadValue as bad:
@@ -137,13 +151,14 @@ def _describe(error: BaseException, kind: type | None) -> str:
 
 _converter = cattrs.Converter(forbid_extra_keys=True)
 _converter.register_structure_hook(bool, _true_or_false)
-_converter.register_structure_hook(float, _failures)
+_converter.register_structure_hook(float, _count_or_none)
 _converter.register_structure_hook(Permissions, _one_of)
 _converter.register_structure_hook_func(
     is_a(Literal), lambda value, kind: _one_of(value, get_args(kind))
 )
 _converter.register_structure_hook_func(is_a(tuple), _several)
 _converter.register_structure_hook(timedelta, lambda text, _: parse_duration(str(text)))
+_converter.register_structure_hook(Size, lambda text, _: Size.parse(str(text)))
 _converter.register_structure_hook(Budget, lambda text, _: parse_budget(str(text)))
 
 

@@ -11,6 +11,7 @@ import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
+from functools import cached_property
 
 import psutil
 
@@ -48,36 +49,57 @@ def end_processes(prefix: str, sessions: Sessions, host_session: int) -> list[in
 def _find(
     prefix: str, sessions: Sessions, host_session: int, known: Iterable[psutil.Process]
 ) -> list[psutil.Process]:
-    everyone = {process.pid: process for process in _other_processes()}
-    pending = [process.pid for process in known if _is_alive(process)]
-    pending += [pid for pid, process in everyone.items() if _is_marked(process, prefix)]
-    if not pending and not sessions:
-        return []
+    return ProcessTable(host_session).find(prefix, sessions, known)
 
-    session_of: dict[int, int] = {}
-    members: defaultdict[int, list[int]] = defaultdict(list)
-    children: defaultdict[int, list[int]] = defaultdict(list)
-    for pid, process in everyone.items():
-        with suppress(psutil.Error, OSError):
-            children[process.ppid()].append(pid)
-            session_of[pid] = os.getsid(pid)
-            members[session_of[pid]].append(pid)
-    members.pop(host_session, None)
 
-    for session, ours_at in sessions.items():
-        with suppress(psutil.Error):
-            # A leader that started later has merely been given the same id.
-            leader = everyone.get(session)
-            if leader is None or leader.create_time() <= ours_at + _START_TIME_SLACK:
-                pending += members.pop(session, [])
+class ProcessTable:
+    """The machine's other processes at one moment."""
 
-    found: set[int] = set()
-    while pending:
-        pid = pending.pop()
-        if pid in session_of and pid not in found:
-            found.add(pid)
-            pending += children[pid] + members.pop(session_of[pid], [])
-    return [everyone[pid] for pid in sorted(found) if _is_alive(everyone[pid])]
+    def __init__(self, host_session: int) -> None:
+        self._host_session = host_session
+        self._everyone = {process.pid: process for process in _other_processes()}
+        self._markers = {pid: _marker(process) for pid, process in self._everyone.items()}
+
+    @cached_property
+    def _kin(self) -> tuple[dict[int, int], dict[int, list[int]], dict[int, list[int]]]:
+        """Each process's session, each session's members, and each process's children."""
+        session_of: dict[int, int] = {}
+        members: defaultdict[int, list[int]] = defaultdict(list)
+        children: defaultdict[int, list[int]] = defaultdict(list)
+        for pid, process in self._everyone.items():
+            with suppress(psutil.Error, OSError):
+                children[process.ppid()].append(pid)
+                session_of[pid] = os.getsid(pid)
+                members[session_of[pid]].append(pid)
+        members.pop(self._host_session, None)
+        return session_of, members, children
+
+    def find(
+        self, prefix: str, sessions: Sessions, known: Iterable[psutil.Process] = ()
+    ) -> list[psutil.Process]:
+        """Return those whose marker starts with `prefix`, and their kin."""
+        everyone = self._everyone
+        pending = [process.pid for process in known if _is_alive(process)]
+        pending += [pid for pid, marker in self._markers.items() if marker.startswith(prefix)]
+        if not pending and not sessions:
+            return []
+
+        session_of, members, children = self._kin
+        members = dict(members)
+        for session, ours_at in sessions.items():
+            with suppress(psutil.Error):
+                # A leader that started later has merely been given the same id.
+                leader = everyone.get(session)
+                if leader is None or leader.create_time() <= ours_at + _START_TIME_SLACK:
+                    pending += members.pop(session, [])
+
+        found: set[int] = set()
+        while pending:
+            pid = pending.pop()
+            if pid in session_of and pid not in found:
+                found.add(pid)
+                pending += children[pid] + members.pop(session_of[pid], [])
+        return [everyone[pid] for pid in sorted(found) if _is_alive(everyone[pid])]
 
 
 def _other_processes() -> Iterator[psutil.Process]:
@@ -88,11 +110,11 @@ def _other_processes() -> Iterator[psutil.Process]:
                 yield psutil.Process(pid)
 
 
-def _is_marked(process: psutil.Process, prefix: str) -> bool:
+def _marker(process: psutil.Process) -> str:
     try:
-        return process.environ().get(MARKER, "").startswith(prefix)
+        return process.environ().get(MARKER, "")
     except (psutil.Error, OSError):
-        return False
+        return ""
 
 
 def _is_alive(process: psutil.Process) -> bool:

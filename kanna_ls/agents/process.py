@@ -135,6 +135,8 @@ class AgentProcess(ABC):
             self.exit_reason = f"kanna-ls could not follow {self.name}: {error!r}. See its log."
         await child.end()
         await asyncio.wait([reading_log], timeout=_EXIT_SECONDS)
+        if child.excess:
+            self.exit_reason = f"{self.name} was stopped, with all that it ran: {child.excess}"
         self.exit_reason = self.exit_reason or stopped(
             self.name, child.exit_code, self._stderr_tail
         )

@@ -11,6 +11,7 @@ import sys
 import time
 from collections.abc import Callable
 from contextlib import closing
+from pathlib import Path
 
 from kanna_ls import __version__, handshake, paths
 from kanna_ls.chats.turns import Turns
@@ -18,7 +19,7 @@ from kanna_ls.config import Config
 from kanna_ls.host.election import HostLock
 from kanna_ls.host.listener import Listener
 from kanna_ls.host.logs import start_logging
-from kanna_ls.host.maintenance import keep_tidy
+from kanna_ls.host.maintenance import keep_tidy, report_full_disk
 from kanna_ls.host.wiring import wired
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import SystemClock
@@ -28,6 +29,7 @@ from kanna_ls.model.errors import OWN_FAULT, UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.server.server import Server
 from kanna_ls.server.shutdown import ShutdownSignal, StopReason
+from kanna_ls.store.reserve import Reserve
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
@@ -52,6 +54,7 @@ def serve(lock: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReaso
             return await _Host(container, lock, stay=stay).run(ready)
 
     try:
+        Reserve(Path(paths.database_file())).draw()
         start_logging()
         pause = 0
         while (reason := asyncio.run(main())) is None:
@@ -111,6 +114,7 @@ class _Host:
                 *(source.run() for source in self._container.sources),
                 self._store.keep_durable(),
                 self._watch_for_reasons_to_leave(),
+                report_full_disk(self._store),
                 keep_tidy(self._container.maintenance),
             )
             tasks = [self._timer, *map(group.create_task, others)]

@@ -292,6 +292,7 @@ class Jobs:
         return job
 
     def remove(self, word: str, cause: Cause = Cause.REMOVED, *, stop: bool = False) -> Job:
+        self._store.reserve.draw()
         if row := names.set_aside(self._store.jobs, word):
             return self._remove(self._placeholder(row), Reason.of(cause))
         job = self.find(word)

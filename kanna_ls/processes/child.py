@@ -30,6 +30,10 @@ class Child(asyncio.SubprocessProtocol):
     supervisor: asyncio.Task[None]
     # Even after a clean exit, search all processes for a daemon that it left.
     may_leave_daemons = False
+    # It runs what a user or a model wrote, so it is held to the limits on resources.
+    is_limited = False
+    # Why it was killed, if it went past one of those.
+    excess: str | None = None
 
     def __init__(self, stdout: Sink, stderr: Sink | None = None) -> None:
         self._sinks = {1: stdout, 2: stderr}
@@ -114,7 +118,7 @@ class Child(asyncio.SubprocessProtocol):
 class Piped(Child):
     """A program that we talk with. Read both of its streams, or it stalls when one is full."""
 
-    may_leave_daemons = True
+    may_leave_daemons = is_limited = True
 
     def __init__(self, line_bytes: int) -> None:
         self.stdout = asyncio.StreamReader(line_bytes)

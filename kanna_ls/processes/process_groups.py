@@ -4,11 +4,14 @@ import asyncio
 import itertools
 import logging
 import os
+import signal
 import sys
 import time
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, PIPE
+
+import psutil
 
 from kanna_ls import guardian
 from kanna_ls.model.ids import new_id
@@ -47,6 +50,23 @@ class ProcessGroup:
 
     async def end(self) -> None:
         await _end(self._marker, self._sessions)
+
+    async def kill(self) -> None:
+        """Kill them with no time to clean up. A signal to a whole group outruns any forking."""
+
+        def kill() -> None:
+            for process in members_of([self])[0]:
+                with suppress(OSError):
+                    if os.getsid(process.pid) != os.getsid(0):
+                        os.killpg(os.getpgid(process.pid), signal.SIGKILL)
+
+        await asyncio.to_thread(kill)
+
+
+def members_of(groups: Sequence[ProcessGroup]) -> list[list[psutil.Process]]:
+    """Return the processes of each group. Blocks."""
+    table = guardian.ProcessTable(os.getsid(0))
+    return [table.find(group._marker, dict(group._sessions)) for group in groups]
 
 
 async def _end(prefix: str, sessions: guardian.Sessions) -> None:

@@ -2,14 +2,18 @@
 
 import asyncio
 import errno
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from subprocess import DEVNULL, PIPE
 
 from attrs import evolve
 
+from kanna_ls.config import LimitSettings
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, SandboxedCommand, Workspace
 from kanna_ls.processes.child import Child, Output, Piped
+from kanna_ls.processes.limits import ResourceLimits
 from kanna_ls.processes.process_groups import ProcessGroup, ProcessGroups
 from kanna_ls.processes.shells import CapturedShell, ShellResult, ShellStream
 from kanna_ls.tasks import Tasks
@@ -24,7 +28,8 @@ class ProcessRunner:
     Each way to start one raises `OSError` if it cannot start, or cannot be confined.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, limits: Callable[[], LimitSettings] = LimitSettings) -> None:
+        self._limits = ResourceLimits(limits)
         self._groups = ProcessGroups()
         self._supervisors = Tasks()
 
@@ -33,6 +38,7 @@ class ProcessRunner:
         await self._groups.start()
 
     async def close(self) -> None:
+        await self._limits.close()
         await self._groups.close()
 
     async def open(self, program: Program, workspace: Workspace, *, line_bytes: int) -> Piped:
@@ -55,12 +61,15 @@ class ProcessRunner:
         return Output(b"".join(chunks), child.stderr_tail, child.exit_code)
 
     async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
+        """Run a command to its end. Raises `UserError` if it takes too much of the machine."""
         shell = CapturedShell()
         async with self._running(shell, _in_shell(command), workspace, DEVNULL):
             # A host that was suspended can wake to the timer before it hears of the exit.
             finished = await _is_set_within(shell.exited, timeout) or shell.has_exited()
             if finished:
                 await shell.exited.wait()
+        if shell.excess:
+            raise UserError("unavailable", f"`{one_line(command, 60)}` was stopped: {shell.excess}")
         return shell.result(timed_out=not finished)
 
     @asynccontextmanager
@@ -97,6 +106,8 @@ class ProcessRunner:
         if failed:
             await child.end()
             raise OSError(failed.explain(child.stderr_tail))
+        if child.is_limited and not child.over.is_set():
+            held.enter_context(self._limits.watching(child, group, workspace))
 
 
 def _in_shell(command: str) -> Program:

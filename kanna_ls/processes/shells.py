@@ -48,6 +48,8 @@ class _Capture:
 
 
 class CapturedShell(Child):
+    is_limited = True
+
     def __init__(self) -> None:
         self._stdout, self._stderr = _Capture(), _Capture()
         self._tail = b""
@@ -67,7 +69,7 @@ class CapturedShell(Child):
 class ShellStream(Child):
     """A running command. It is held up while its lines are not being read."""
 
-    may_leave_daemons = True
+    may_leave_daemons = is_limited = True
 
     def __init__(self) -> None:
         super().__init__(self._add_stdout)
@@ -99,7 +101,8 @@ class ShellStream(Child):
     async def wait(self) -> ShellResult:
         """Wait for the end, and return the exit code and the end of stderr."""
         await self.closed.wait()
-        return ShellResult("", self.stderr_tail, self.exit_code)
+        stderr = f"It was stopped: {self.excess}" if self.excess else self.stderr_tail
+        return ShellResult("", stderr, self.exit_code)
 
     def process_exited(self) -> None:
         super().process_exited()

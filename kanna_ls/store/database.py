@@ -24,6 +24,7 @@ from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.backup import restore_files
 from kanna_ls.store.errors import explain, kind_of
+from kanna_ls.store.reserve import Reserve
 from kanna_ls.store.schema import FORMAT, migrate, stored_version
 from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
 
@@ -66,11 +67,14 @@ class Database:
         """Open and migrate. This blocks, so it comes before the host serves anyone."""
         self.path = path
         self.problem: str | None = None
+        # Set when a write has found the disk full.
+        self.disk_full = asyncio.Event()
         self._events = events
         self._depth = 0
         self._pending: dict[object, object] = {}
         self._undo: list[Callable[[], object]] = []
         self._written = asyncio.Event()
+        self.reserve = Reserve(path)
         self._wal = Wal(path)
         self._locked_since: float | None = None
         self._waiting_line = asyncio.Lock()
@@ -198,6 +202,8 @@ class Database:
             if time.monotonic() - self._locked_since < LOCK_SECONDS:
                 return failure  # a short lock is no news
         if self.problem != failure.message:
+            if failure.kind == "full":
+                self.disk_full.set()
             self.problem = failure.message
             log.error("%s", failure.message)
             # Not from inside the failing statement: a listener may use the database.

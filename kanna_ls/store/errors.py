@@ -33,7 +33,7 @@ def explain(error: sqlite3.Error | OSError, path: Path) -> StorageError:
         case "locked":
             cause = "another program, such as sqlite3, has locked it. End its transaction"
         case "full":
-            cause = "the disk is full. Free some space"
+            cause = "the disk is full. Free some space (`kanna-ls doctor` says what takes it)"
         case _:
             cause = f"{error}. Check the disk's free space and the folder's permissions"
     return StorageError(kind, f"Cannot write {path}: {cause}; what was stored is safe.")

@@ -6,7 +6,7 @@ import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import closing, suppress
+from contextlib import closing
 from pathlib import Path
 from typing import Literal
 
@@ -23,6 +23,7 @@ from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
 from kanna_ls.clients.output import ClientError, Exit, command, say, short_path, size_words
+from kanna_ls.disk_usage import bytes_in, largest_words
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import UserError
@@ -140,6 +141,7 @@ def _database() -> Diagnosis:
         problem = f"Cannot write in {folder}. Fix its permissions, or set KANNA_LS_HOME."
     elif (free := shutil.disk_usage(folder).free) < _LITTLE_SPACE:
         problem = f"The disk of {folder} has {free >> 20} MB left. Free some space."
+        problem += f" {largest_words()}"
     else:
         problem = errors.check(path) or ""
     if problem:
@@ -244,12 +246,12 @@ def _space(offline: OfflineConfig) -> Iterator[str]:
     """A line for the database, and one for each folder that holds anything."""
     database = Path(paths.database_file())
     if parts := list(errors.sizes(database).items())[:_LARGEST]:
-        total = sum(map(_bytes_in, database.parent.glob(f"{database.name}*")))
+        total = sum(map(bytes_in, database.parent.glob(f"{database.name}*")))
         largest = ", ".join(f"{name} {size_words(size)}" for name, size in parts if size)
         yield f"Database: {size_words(total)} ({largest})"
     for root in dict.fromkeys([paths.data_folder(), paths.state_folder()]):
         for folder in sorted(Path(root).glob("*/")):
-            if size := _bytes_in(folder):
+            if size := bytes_in(folder):
                 yield f"{folder.name.capitalize()}: {size_words(size)} in {short_path(str(folder))}"
     providers = map(offline.providers.get, offline.providers.names())
     sessions = {
@@ -258,16 +260,6 @@ def _space(offline: OfflineConfig) -> Iterator[str]:
         for folder in provider.session_folders(offline.environment)
     }
     for folder, agent in sessions.items():
-        if size := _bytes_in(folder):
+        if size := bytes_in(folder):
             where = short_path(str(folder))
             yield f"Sessions of {agent}, with those that you began: {size_words(size)} in {where}"
-
-
-def _bytes_in(path: Path) -> int:
-    """The size of a file or folder, without links' targets or what cannot be read."""
-    below = (os.path.join(folder, name) for folder, _, names in os.walk(path) for name in names)
-    total = 0
-    for file in below if path.is_dir() else [str(path)]:
-        with suppress(OSError):
-            total += os.lstat(file).st_size
-    return total

@@ -3,6 +3,7 @@
 Listeners hear an event in the order in which their parts were made.
 """
 
+import asyncio
 import os
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -60,14 +61,14 @@ async def wired(clock: Clock, *, handed_over: bool = False) -> AsyncIterator[Con
         stack.callback(store.close)
         config = Config(Path(paths.config_file()), lambda text: store.pop_up(Popup("error", text)))
         container.add(config)
-        await container.open(ProcessRunner).start()
+        await container.open(ProcessRunner, limits=lambda: config.settings.limits).start()
         container.make(Projects, host_environment=os.environ)
         container.open(Catalog)
         _wire_changes(container)
         _wire_chats(container)
         _wire_jobs(container, handed_over)
         _wire_server(container, clock)
-        container.maintenance.append(store.shrink)
+        container.maintenance += [store.shrink, partial(asyncio.to_thread, store.reserve.refill)]
         yield container
 
 
