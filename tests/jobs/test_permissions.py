@@ -7,6 +7,7 @@ from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.jobs.policy import lifecycle, traits
+from kanna_ls.jobs.runs.executor import RunServices
 from kanna_ls.model.job import JobOrigin
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.model.turn import Grant, Permissions
@@ -89,6 +90,15 @@ async def test_the_clock_of_a_run_stands_still_while_it_asks(host, scripted):
     await host.until(turn.stopping.is_set)
 
 
+async def test_an_answer_that_comes_after_its_run_has_ended_takes_no_slot(host, scripted):
+    run = host.jobs.run((await host.arm("a spawn @yearly")).id)
+    scripted.complete(turn := await scripted.next_turn())
+    await host.settle()
+    turn.request.on_waiting(False)
+    assert host.store.runs.get(run.id).status == "completed"
+    assert host.container[RunServices].limiter.slots.count() == 0
+
+
 async def test_a_line_with_no_options_asks_until_the_job_is_allowed(client, sandbox, repository):
     chat, log = await client.new_chat(), sandbox.project / "log"
     job = await chat.arm("[[shell echo x >> log]] inline @yearly name=logger")
@@ -106,6 +116,7 @@ async def test_a_line_with_no_options_asks_until_the_job_is_allowed(client, sand
     assert (log.read_text(), chat.state["grants"]) == ("x\nx\n", [])
     assert "Run echo x >> log" in sandbox.run("jobs", "grants", "logger").stdout
 
+    assert sandbox.run("jobs", "grants", "logger", "--withdraw", "grant-0").returncode == 2
     await client.press(button(client.jobs[job["id"]], "Withdraw: Run echo x >> log"))
     await run_and_answer("Deny")
     assert log.read_text() == "x\nx\n"

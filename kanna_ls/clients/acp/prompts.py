@@ -36,6 +36,7 @@ _OPTION_KINDS: dict[str, schema.PermissionOptionKind] = {
     "Allow": "allow_once",
     ALLOW_FOR_CHAT: "allow_always",
     ALLOW_FOR_JOB: "allow_always",
+    "Allow for this job": "allow_always",
     "Trust": "allow_always",
 }
 
