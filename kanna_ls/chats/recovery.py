@@ -42,7 +42,7 @@ def close_cut_off(store: Store, transcripts: Transcripts, questions: Questions) 
                     transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
                 case AssistantEntry() | ThinkingEntry():
                     transcripts.save(evolve(entry, state="done"))
-                # A question about trust needs no agent, and can still be answered.
-                case QuestionEntry() if entry.question.type != "trust":
+                # A question about trust or a line needs no agent, and can still be answered.
+                case QuestionEntry(question=it) if it.type != "trust" and not it.is_of_line:
                     questions.withdraw(entry.id)
     return queued

@@ -81,6 +81,12 @@ class TurnSetup:
             run_id=request.run_id,
             job_id=request.job_id,
         ) as turn_workspace:
+            # For this turn only: the chat's next one may be in the user's checkout.
+            level = turn_workspace.permissions
+            may_rise = request.permissions is None and turn.permissions is not Permissions.READ
+            if level and may_rise and level.exceeds(turn.permissions):
+                turn.permissions = level
+                recorder.record(Notice(f"In its job's sandbox this turn has {level} permissions."))
             if isinstance(request.work, AgentInitiatedTurn) and turn_workspace.before_tools:
                 await turn_workspace.before_tools()  # its agent will not call this
             yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)

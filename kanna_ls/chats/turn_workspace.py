@@ -113,6 +113,9 @@ class TurnWorkspaces:
             chat_id = origin.chat_id
             await self._store.write(lambda: self._worktrees.bind(lease, chat_id, chat_id))
             turn_workspace = TurnWorkspace(lease.workspace, is_isolated=True)
+            if job and lease.workspace.sandbox:
+                options = read_options(job.spec.options)
+                turn_workspace.permissions = job.origin.permissions_with(options)
             yield turn_workspace
             if not turn_workspace.failed:
                 lease.result = await self._check(lease)

@@ -73,12 +73,8 @@ def run_times(run: Run) -> tuple[str, ...]:
 
 
 def run_result(run: Run) -> str:
-    said = run.note or run.reason or run.summary
-    return " · ".join(
-        filter(
-            None, [said, run.change_id, *(run.check.reasons if run.check else ()), *run.warnings]
-        )
-    )
+    reasons = run.check.reasons if run.check else ()
+    return " · ".join(filter(None, [run.result, run.change_id, *reasons, *run.warnings]))
 
 
 def job_title(job: Job) -> str:

@@ -15,6 +15,7 @@ from kanna_ls.composer.completion_items import (
 )
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.messages import command_markdown, escaped, excerpt, job_label
+from kanna_ls.jobs.clock import zone_named
 from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
@@ -218,7 +219,9 @@ def _schedules(typed: Word, before: list[Word], context: ComposerContext) -> lis
     described = {}
     for choice in choices:
         with suppress(ParseError):  # `every 2d`, `at 9m`
-            described[choice] = timetable(opening + choice, context.zone, context.now).describe()
+            described[choice] = timetable(
+                opening + choice, zone_named(context.zones.typed_in), context.now
+            ).describe()
     return starting(typed, described, "schedule")
 
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Callable, Collection, Mapping
-from datetime import datetime, tzinfo
+from datetime import datetime
 
 from attrs import Factory, evolve, frozen
 
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.jobs.files.matching import BlockStatus
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
@@ -29,8 +30,7 @@ class ComposerContext:
     """
 
     now: datetime
-    # The host's.
-    zone: tzinfo
+    zones: Zones
     commands: Listing | None = None
     # Of all chats and projects. Those that have ended are ignored.
     jobs: Collection[Job] | None = None

@@ -44,7 +44,7 @@ class Fix:
 @frozen
 class Diagnostic:
     span: Span
-    # A hint marks a line that is only unfinished. Like an error, it cannot be armed as it is.
+    # A hint marks a line that is unfinished or in English, and so cannot be armed as it is.
     severity: Literal["error", "warning", "hint"]
     message: str
     # Likeliest first.
@@ -147,9 +147,11 @@ def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> I
         start = message.span.start
         if is_file and start and _LATER_CRON.match(text, start - 1):
             fixes = _separator(start)
-        yield Diagnostic(
-            message.span, "hint" if message.unfinished else "error", message.message, fixes
-        )
+        if message.readings and not is_file:
+            yield Diagnostic(message.span, "hint", _question_ahead(message), fixes)
+        else:
+            severity: Literal["hint", "error"] = "hint" if message.unfinished else "error"
+            yield Diagnostic(message.span, severity, message.message, fixes)
     elif isinstance(message, PlainText) and message.name and (word := slash_word(text)):
         yield from _of_slash(word, message, context)
     if is_file and isinstance(message, PlainText) and (line := _LATER_CRON.search(text)):
@@ -166,6 +168,12 @@ def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> I
             )
         if each.state != "armed" and (forecast := forecast_of_line(message, context)):
             yield from _of_fires(forecast, message.layout, is_file)
+
+
+def _question_ahead(error: CronError) -> str:
+    if error.doubt:
+        return f"{error.doubt} — send it, and choose a reading"
+    return f"reads as: {' or '.join(each.title for each in error.readings)} — send it, and confirm"
 
 
 def _separator(offset: int) -> tuple[Fix, ...]:
@@ -231,7 +239,7 @@ def _of_job_id(message: CronManage | CronUpdate, context: ComposerContext) -> It
         problem = f"there is no job {typed} — /cron list shows them"
         yield Diagnostic(message.job_span, "error" if is_id else "hint", problem)
     elif isinstance(message, CronUpdate) and jobs[0].spec.schedule:
-        error = check_spec(apply_patch(jobs[0].spec, message.patch))
+        error = check_spec(apply_patch(jobs[0].spec, message.patch), jobs[0].spec)
         if error:
             yield Diagnostic(span_of(message.layout.words), "error", error.message)
 

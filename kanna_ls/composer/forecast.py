@@ -1,11 +1,11 @@
 """When a job will fire, or would if its line were sent now."""
 
-from datetime import datetime, timedelta, tzinfo
-from zoneinfo import ZoneInfo
+from datetime import UTC, datetime, timedelta
 
 from attrs import frozen
 
 from kanna_ls.composer.context import ComposerContext
+from kanna_ls.jobs.clock import zone_named
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.cost_estimate import estimate_cost
@@ -21,7 +21,7 @@ class Forecast:
     spec: JobSpec
     table: Timetable
     now: datetime
-    zone: tzinfo
+    zone: str
     # The job as it is, when the forecast is not for a line yet to be sent.
     job: Job | None
 
@@ -46,11 +46,10 @@ class Forecast:
         )
 
     def when(self, fire: datetime) -> str:
-        return time_words(fire, self.now, self.zone)
+        return time_words(fire, self.now, zone_named(self.zone))
 
     def describe(self) -> str:
-        zone = read_options(self.spec.options).tz
-        return self.table.describe() + (f" ({zone})" if zone else "")
+        return f"{self.table.describe()} ({self.zone})"
 
 
 def forecast_of_job(job: Job, context: ComposerContext) -> Forecast | None:
@@ -61,25 +60,21 @@ def forecast_of_job(job: Job, context: ComposerContext) -> Forecast | None:
 def forecast_of_line(message: Message, context: ComposerContext) -> Forecast | None:
     """Forecast a line that arms a job, or that gives one a valid schedule."""
     if isinstance(message, CronArm):
-        return _forecast(message.spec, context.now, context, None)
+        return _forecast(context.zones.applied_to(message.spec), context.now, context, None)
     if isinstance(message, CronUpdate) and len(jobs := context.jobs_named(message.job)) == 1:
         job = jobs[0]
-        spec = apply_patch(job.spec, message.patch)
-        if spec.schedule and check_spec(spec) is None:
+        spec = apply_patch(job.spec, context.zones.patch_for(job, message.patch))
+        if spec.schedule and check_spec(spec, job.spec) is None:
             # An interval keeps its anchor. A new `in 20m` counts from the update.
-            table = timetable(spec.schedule, context.zone, job.cursor.anchor)
+            table = timetable(spec.schedule, UTC, job.cursor.anchor)
             is_new_shot = table.is_one_shot and spec.schedule != job.spec.schedule
             return _forecast(spec, context.now if is_new_shot else job.cursor.anchor, context, None)
     return None
 
 
-def zone_of(spec: JobSpec, context: ComposerContext) -> tzinfo:
-    name = read_options(spec.options).tz
-    return ZoneInfo(name) if name else context.zone
-
-
 def _forecast(
     spec: JobSpec, anchor: datetime, context: ComposerContext, job: Job | None
 ) -> Forecast:
-    zone = zone_of(spec, context)
-    return Forecast(spec, timetable(spec.schedule, zone, anchor), context.now, zone, job)
+    zone = read_options(spec.options).tz or context.zones.host
+    table = timetable(spec.schedule, zone_named(zone), anchor)
+    return Forecast(spec, table, context.now, zone, job)

@@ -3,7 +3,8 @@
 import re
 
 from kanna_ls.composer.context import ComposerContext
-from kanna_ls.composer.forecast import Forecast, forecast_of_job, zone_of
+from kanna_ls.composer.forecast import Forecast, forecast_of_job
+from kanna_ls.jobs.clock import zone_named
 from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
@@ -83,9 +84,9 @@ def state_words(job: Job, context: ComposerContext) -> str:
     if status := context.status_text(job):
         parts.append(status)
     elif job.cursor.next_fire and not job.paused:
-        parts.append(
-            f"next {time_words(job.cursor.next_fire, context.now, zone_of(job.spec, context))}"
-        )
+        zone = job.cursor.timezone
+        when = time_words(job.cursor.next_fire, context.now, zone_named(zone))
+        parts.append(f"next {when}" + ("" if zone == context.zones.typed_in else f" ({zone})"))
     if run := context.last_run(job):
         parts.append(run.status.value if run.status.is_live else f"last run {run.status.value}")
         if run.attention:

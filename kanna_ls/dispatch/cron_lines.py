@@ -5,9 +5,13 @@ from collections.abc import Mapping
 from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.dispatch import readings
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat, Correction, CronErrorEntry, NoticeEntry, UserEntry
 from kanna_ls.model.job import Job, JobOrigin
@@ -20,7 +24,6 @@ from kanna_ls.syntax.message import (
     CronError,
     CronManage,
     CronUpdate,
-    parse_message,
 )
 
 SHOWN_LINE_CHARS = 2_000
@@ -54,14 +57,27 @@ def error_card(message: UserEntry, error: CronError) -> CronErrorEntry:
 
 
 class CronLines:
-    def __init__(self, store: Store, transcripts: Transcripts, chats: Chats, jobs: Jobs) -> None:
+    def __init__(
+        self,
+        store: Store,
+        transcripts: Transcripts,
+        chats: Chats,
+        jobs: Jobs,
+        questions: Questions,
+        clock: Clock,
+    ) -> None:
         self._store = store
         self._transcripts = transcripts
         self._chats = chats
         self._jobs = jobs
+        self._questions = questions
+        self._clock = clock
 
     def _add(self, message: UserEntry) -> UserEntry:
         self._chats.written_in(message.chat_id, "")
+        if message.seq:  # its question has been answered
+            self._transcripts.save(message)
+            return message
         return self._transcripts.add(message)
 
     def reject(self, message: UserEntry, error: CronError) -> UserEntry:
@@ -70,22 +86,21 @@ class CronLines:
             self._transcripts.add(error_card(message, error))
         return message
 
-    async def arm_as_read(
-        self, message: UserEntry, error: CronError, origin: JobOrigin
+    def ask(
+        self, message: UserEntry, error: CronError, environment: Mapping[str, str]
     ) -> UserEntry:
-        """Arm the one reading of a schedule in English, which needs no model to repair it."""
-        assert error.reading is not None
-        command = parse_message(error.reading.line)
-        assert isinstance(command, CronArm)
-        plan = await self._jobs.plan(message.chat_id, checked_line(command), origin)
-        text = f"Read as: {error.reading.line} — {error.reading.title}"
+        """Ask which reading of a line in English is meant, which needs no model."""
+        question = readings.question(error, Zones.of(environment, self._clock), self._clock.now())
         with self._store.transaction():
             message = self._add(evolve(message, state="completed"))
-            # With its buttons, a click would arm the job a second time.
-            self._transcripts.add(evolve(error_card(message, error), actions=()))
-            self._transcripts.add(NoticeEntry(message.chat_id, text, reply_to=message.id))
-            self._jobs.arm(plan, message.id)
+            self._transcripts.add(self._questions.card(message.chat_id, question, message.id))
         return message
+
+    def withdraw_questions(self, chat_id: str) -> None:
+        """Withdraw what was asked about earlier lines: the next message may be their correction."""
+        for entry in self._questions.open():
+            if entry.chat_id == chat_id and entry.question.is_of_line:
+                self._questions.withdraw(entry.id)
 
     async def execute(
         self,
@@ -96,14 +111,17 @@ class CronLines:
         environment: Mapping[str, str],
     ) -> UserEntry:
         plan = revision = None
+        zones = Zones.of(environment, self._clock)
         if isinstance(command, CronArm):
-            plan = await self._jobs.plan(chat.id, checked_line(command), origin)
+            plan = await self._jobs.plan(chat.id, checked_line(command), origin, zones)
         elif isinstance(command, CronUpdate):
             job_id = self._jobs.id_of(command.job, [chat.project])
-            revision = await self._jobs.plan_update(job_id, command.patch, environment)
+            revision = await self._jobs.plan_update(job_id, command.patch, environment, zones=zones)
         with self._store.transaction():
             message = self._add(evolve(message, state="completed"))
-            if plan:
+            if plan and (twin := self._jobs.twin_of(plan.job)):
+                self._say_armed(message, twin)
+            elif plan:
                 self._jobs.arm(plan, message.id)
             elif revision and revision.job.chat_id == chat.id:
                 self._jobs.update(revision, message.id)
@@ -112,6 +130,19 @@ class CronLines:
             elif isinstance(command, CronManage):
                 self._manage(chat, message, command)
         return message
+
+    def _say_armed(self, message: UserEntry, job: Job) -> None:
+        text = f"{job.id} already does this, so no second job was armed. For one, add a name=."
+        buttons = [actions.on_job(actions.RESUME, job.id)] if job.paused else []
+        buttons += [] if job.chat_id == message.chat_id else [actions.show_chat(job.chat_id)]
+        notice = NoticeEntry(
+            message.chat_id,
+            f"{text}\n{self._jobs.line(job)}",
+            job_id=job.id,
+            actions=tuple(buttons),
+            reply_to=message.id,
+        )
+        self._transcripts.add(notice)
 
     def _manage(self, chat: Chat, message: UserEntry, command: CronManage) -> None:
         prefix = self._jobs.id_of(command.job, [chat.project]) if command.job else ""

@@ -3,6 +3,7 @@
 import asyncio
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 
 from attrs import evolve
@@ -12,17 +13,19 @@ from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
-from kanna_ls.dispatch import inherited_settings
+from kanna_ls.dispatch import inherited_settings, readings
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
-from kanna_ls.model.chat import Chat, NoticeEntry, UserEntry
+from kanna_ls.model.chat import Chat, NoticeEntry, QuestionEntry, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import JobOrigin
 from kanna_ls.model.limits import MESSAGE_CHARS, TITLE_CHARS
-from kanna_ls.model.turn import Origin
+from kanna_ls.model.turn import Answers, Origin
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.foreign_commands import foreign_command_hint
@@ -40,6 +43,8 @@ class Dispatcher:
         projects: Projects,
         providers: Providers,
         jobs: Jobs,
+        questions: Questions,
+        clock: Clock,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
@@ -48,7 +53,8 @@ class Dispatcher:
         self._projects = projects
         self._providers = providers
         self._jobs = jobs
-        self._cron = CronLines(store, transcripts, chats, jobs)
+        self._questions = questions
+        self._cron = CronLines(store, transcripts, chats, jobs, questions, clock)
         self._tasks = Tasks()
         # Arming has to wait for its checks, and the next message must not overtake it.
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -73,6 +79,7 @@ class Dispatcher:
             if message_id and (known := self._store.entries.of_message(chat_id, message_id)):
                 return known
             self._projects.record_environment(chat.project, environment)
+            self._cron.withdraw_questions(chat_id)
             message = UserEntry(chat_id, text, message_id=message_id)
             names = self._jobs.names(chat.project) if text.lstrip().startswith("/") else set()
             parsed = parse_message(text, names)
@@ -97,6 +104,34 @@ class Dispatcher:
             if steer:
                 self._turns.steer(turn)
             return _stored(turn)
+
+    async def answer(
+        self,
+        chat_id: str,
+        entry_id: str,
+        answers: Answers,
+        reason: str,
+        environment: Mapping[str, str],
+    ) -> bool:
+        """Answer a question, and carry out the `/cron` line that it was about, if any."""
+        if not self._questions.answer(chat_id, entry_id, answers, reason):
+            return False
+        entry = self._store.entries.find(entry_id)
+        assert isinstance(entry, QuestionEntry)
+        if entry.question.is_of_line and (line := readings.chosen_line(entry.question)):
+            chat, message = (
+                self._store.chats.get(chat_id),
+                self._store.entries.message(entry.reply_to or ""),
+            )
+            parsed = parse_message(line, self._jobs.names(chat.project))
+            assert message is not None
+            assert isinstance(parsed, CronError | CronCommand)
+            async with self._order[chat_id]:
+                self._projects.record_environment(chat.project, environment)
+                # The answer is stored, so the request itself cannot be tried again.
+                carry_out = partial(self._to_jobs, chat, message, parsed, TYPED, environment)
+                await self._store.retry_if_locked(carry_out)
+        return True
 
     def send_verbatim(self, chat: Chat, text: str, environment: Mapping[str, str]) -> None:
         """Queue a message that holds a script's words, so no command or `@path` counts."""
@@ -130,15 +165,15 @@ class Dispatcher:
         try:
             if not isinstance(parsed, CronError):
                 return await self._cron.execute(chat, message, parsed, origin, environment)
-            if parsed.reading and await self._repairs(chat):
-                return await self._cron.arm_as_read(message, parsed, origin)
+            if parsed.readings and await self._repairs(chat):
+                return self._cron.ask(message, parsed, environment)
             error = parsed
         except StorageError:
             raise
         except UserError as refused:
-            # Only the clock can show that a one-shot will never occur.
+            # Only the clock can show that a one-shot will never occur. An answer is not repaired.
             never = isinstance(parsed, CronArm) and refused.field == "schedule"
-            error = CronError(refused.message, refused.fix, repairable=never)
+            error = CronError(refused.message, refused.fix, repairable=never and not message.seq)
         if not (error.repairable and await self._repairs(chat) and await self._has_agent(chat)):
             return self._cron.reject(message, error)
         prompt = repair_prompt(message.text, error.message)

@@ -8,6 +8,7 @@ from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.registry import Providers
 from kanna_ls.chats.cards import KEEP_JOBS
 from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.traits import runs_on
 from kanna_ls.jobs.results import messages
 from kanna_ls.model.chat import Action, Chat, NoticeEntry
 from kanna_ls.model.errors import UserError
@@ -25,12 +26,6 @@ class PreviousModel:
     job_id: str
     provider: str
     model: str | None
-
-
-def runs_on(job: Job, chat: Chat) -> tuple[str, str | None]:
-    options = traits.options_of(job)
-    provider = options.provider or chat.provider
-    return provider, options.model or (chat.model if provider == chat.provider else None)
 
 
 def _words(provider: str, model: str | None) -> str:

@@ -9,7 +9,7 @@ from kanna_ls.config import Config
 from kanna_ls.events import Events, SessionEnded
 from kanna_ls.jobs import names
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import effects, lifecycle, traits
+from kanna_ls.jobs.policy import effects, lifecycle, ticks, traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
@@ -18,11 +18,12 @@ from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.validation import JobValidator, ValidationResult, lowered_permissions
 from kanna_ls.jobs.writer import JobWriter
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.spec import JobPatch, JobSpec
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.jobs import UnreadableJob
 from kanna_ls.store.store import Store
@@ -120,14 +121,27 @@ class Jobs:
         return "\n".join([f"{verb} {job.id}.", *self._overview.terms(job)])
 
     async def plan(
-        self, chat_id: str, checked: CheckedSpec, origin: JobOrigin = TYPED
+        self,
+        chat_id: str,
+        checked: CheckedSpec,
+        origin: JobOrigin = TYPED,
+        zones: Zones | None = None,
     ) -> ValidatedJob:
+        """Validate a new job. Without `zones` its schedule is in the host's zone."""
         chat = self._store.chats.get(chat_id)
+        if zones:
+            origin = evolve(
+                origin, added_zone=zones.added_to(checked.spec) if origin.file else None
+            )
+            checked = evolve(checked, spec=zones.applied_to(checked.spec))
         job = self._new_job(chat, checked, origin)
         return ValidatedJob(job, checked, await self._assess(job, chat))
 
-    async def try_out(self, chat: Chat, checked: CheckedSpec, origin: JobOrigin) -> tuple[str, ...]:
+    async def try_out(
+        self, chat: Chat, checked: CheckedSpec, origin: JobOrigin, zones: Zones
+    ) -> tuple[str, ...]:
         """Return the warnings that `plan` would give, in a chat that need not be stored."""
+        checked = evolve(checked, spec=zones.applied_to(checked.spec))
         return (await self._assess(self._new_job(chat, checked, origin), chat)).warnings
 
     async def _assess(self, job: Job, chat: Chat) -> ValidationResult:
@@ -141,6 +155,24 @@ class Jobs:
         if (problem := self._clock.zone().problem) and not traits.options_of(job).tz:
             return evolve(found, warnings=(*found.warnings, problem))
         return found
+
+    def twin_of(self, job: Job) -> Job | None:
+        """Return a job that already does what this typed one would, at the same times."""
+        if job.origin.file:
+            return None
+        chat = self._store.chats.get(job.chat_id)
+        for other in self.select(project=job.project):
+            if other.kind is not job.kind or other.spec != job.spec:
+                continue
+            theirs = self._store.chats.find(other.chat_id)
+            is_alike = theirs and traits.runs_on(other, theirs) == traits.runs_on(job, chat)
+            is_near = other.chat_id == job.chat_id or (job.spec.mode is Mode.SPAWN and is_alike)
+            # A second `in 20m` is for another time.
+            is_later = ticks.is_one_shot(job) and not job.spec.schedule.lower().startswith("at")
+            has_rights = traits.permissions_of(other) is traits.permissions_of(job)
+            if is_near and has_rights and not is_later:
+                return other
+        return None
 
     def _check_name(self, job: Job) -> None:
         """Refuse a name that is taken, unless applying the job's file may yet free it."""
@@ -197,9 +229,11 @@ class Jobs:
         *,
         keeps_environment: bool = False,
         origin: JobOrigin | None = None,
+        zones: Zones | None = None,
     ) -> ValidatedUpdate:
         """Validate an update. The job takes the client's environment, but not for a mere button."""
         job = self.find_live(word)
+        patch = zones.patch_for(job, patch) if zones else patch
         checked = check_patch(job, patch)
         changed = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
         changed = evolve(changed, origin=origin or changed.origin)

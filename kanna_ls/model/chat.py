@@ -88,6 +88,8 @@ class Question:
     tool: ToolUse | None = None
     grant: Grant | None = None
     reason: str = ""
+    # It asks what a `/cron` line means, and no turn waits for it.
+    is_of_line: bool = False
 
 
 @frozen

@@ -8,7 +8,7 @@ from typing import Literal
 from attrs import field, frozen
 
 from kanna_ls.model.check import Baseline, Check
-from kanna_ls.model.spec import JobSpec
+from kanna_ls.model.spec import JobOptions, JobSpec
 from kanna_ls.model.turn import Grant, Permissions, Usage
 
 
@@ -374,6 +374,10 @@ class JobOrigin:
     # The `.kanna` file that armed it, and its block's name or line there.
     file: str | None = None
     block: str | None = None
+    # The `tz=` that it was given although its line in that file has none.
+    added_zone: str | None = None
+    # By file, the block that it had there before another file took it over.
+    former_blocks: dict[str, str] = field(factory=dict, hash=False)
     # The job whose runs made this one, directly or through other jobs.
     root_id: str | None = None
     # The job whose run made this one, and that run.
@@ -385,6 +389,17 @@ class JobOrigin:
     folder_of: str | None = None
     # Of a loop: where its rounds keep their notes.
     tracking_file: str | None = None
+
+    def permissions_with(self, options: JobOptions) -> Permissions:
+        """Return what a run may do. In a person's line, isolation raises every level but `read`."""
+        level = self.permissions
+        if options.permissions:
+            return options.permissions
+        if not self.is_typed or level is Permissions.READ:
+            return level
+        if options.sandbox:
+            return Permissions.AUTO
+        return Permissions.EDIT if options.worktree and level is Permissions.ASK else level
 
 
 @frozen

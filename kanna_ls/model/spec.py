@@ -90,6 +90,7 @@ class JobOptions:
     runs: int | None = None
     expires: timedelta | None = None
     jitter: bool = False
+    paused: bool = False
     catchup: timedelta | None = None
     keep_context: bool = False
     trigger: str | None = None

@@ -13,6 +13,8 @@ from pygls.lsp.server import LanguageServer
 from kanna_ls import __version__
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.jobs.clock import Clock
+from kanna_ls.jobs.zones import Zones, with_zone
 from kanna_ls.model.errors import UserError
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.server import codec
@@ -31,6 +33,7 @@ class Client(LanguageServer):
         projects: Projects,
         catalog: Catalog,
         transcripts: Transcripts,
+        clock: Clock,
         environment: Mapping[str, str],
         outbox: Outbox,
     ) -> None:
@@ -44,7 +47,9 @@ class Client(LanguageServer):
         self._projects = projects
         self._catalog = catalog
         self._transcripts = transcripts
-        self.environment = environment
+        self._clock = clock
+        self._relay_environment = environment
+        self.environment: Mapping[str, str] = with_zone(environment, None, clock.zone().name)
         self.outbox = self.protocol.outbox = outbox
         # What it declared as `experimental.kanna`. None for a plain LSP client.
         self.kanna: Mapping[str, Any] | None = None
@@ -62,6 +67,14 @@ class Client(LanguageServer):
     @property
     def is_native(self) -> bool:
         return self.kanna is not None
+
+    @property
+    def zones(self) -> Zones:
+        return Zones.of(self.environment, self._clock)
+
+    def set_zone(self, name: str) -> None:
+        """Take the time zone that the client declares for its user."""
+        self.environment = with_zone(self._relay_environment, name, self._clock.zone().name)
 
     @property
     def shows_popups(self) -> bool:

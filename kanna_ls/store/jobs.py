@@ -75,6 +75,11 @@ class JobTable:
     def of_chat(self, chat_id: str) -> list[Job]:
         return list(self._by_chat.get(chat_id, {}).values())
 
+    def ended_of_chat(self, chat_id: str) -> list[Job]:
+        """Return the chat's jobs that have ended, the oldest first."""
+        query = f"SELECT {_BODY} FROM jobs WHERE chat_id = ? AND ended ORDER BY rowid"
+        return [job for (body,) in self._db.rows(query, chat_id) if (job := readable(body, Job))]
+
     def any_active(self) -> bool:
         return any(job.is_active for job in self._live.values())
 

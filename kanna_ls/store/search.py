@@ -3,6 +3,7 @@
 import asyncio
 import json
 import re
+import unicodedata
 from collections.abc import Iterator
 from datetime import datetime
 
@@ -19,6 +20,7 @@ SCAN_ROWS = 500
 _UNSPACED = re.compile(
     "[\u0e00-\u0eff\u2600-\u27bf\u3040-\u9fff\uac00-\ud7af\U0001f000-\U0003ffff]"
 )
+_ACCENTS = re.compile("[\u0300-\u036f]")
 _AFTER_ALL = 2**62
 EXCERPT_LEAD, EXCERPT_CHARS = 40, 160
 
@@ -35,8 +37,48 @@ class Match:
 
 
 async def search(database: Database, query: str, project: str | None, limit: int) -> list[Match]:
-    """Entries with all the words of `query`, newest first. The last word may be unfinished."""
+    """Find the chats that only their title matches, and then the entries, each newest first."""
     words = re.findall(r'[^\s"\0]+', query[:QUERY_CHARS])[:QUERY_WORDS]
+    entries = await _entries(database, words, project, limit)
+    titles = await _titles(database, words, project, {each.chat_id for each in entries}, limit)
+    return [*titles, *entries][:limit]
+
+
+async def _titles(
+    database: Database, words: list[str], project: str | None, known: set[str], limit: int
+) -> list[Match]:
+    """Find chats by title, each as its last entry. A run's chat counts once it is renamed."""
+    sql = (
+        "SELECT updated_at, id, json_extract(body, '$.title'), project FROM chats"
+        " WHERE json_extract(body, '$.run_label') IS NULL AND (updated_at, id) < (?, ?)"
+        " ORDER BY updated_at DESC, id DESC LIMIT ?"
+    )
+    last = "SELECT id, seq, json_extract(body, '$.at') FROM entries WHERE chat_id = ?"
+    last += " ORDER BY place DESC, seq DESC LIMIT 1"
+    starts = [re.compile(rf"(?<![a-z0-9]){re.escape(_folded(word))}") for word in words]
+    found: list[Match] = []
+    before = ["~", ""]  # in SQLite, text comes after every number
+    while words and len(found) < limit and (rows := database.rows(sql, *before, SCAN_ROWS)):
+        for _, chat_id, title, folder in rows:
+            is_wanted = title and chat_id not in known and project in (None, folder)
+            if is_wanted and all(start.search(_folded(title)) for start in starts):
+                for entry_id, seq, at in database.rows(last, chat_id):
+                    when, excerpt = datetime.fromisoformat(at), one_line(title, EXCERPT_CHARS)
+                    found.append(Match(chat_id, entry_id, seq, when, excerpt, title, folder))
+        before = list(rows[-1][:2])
+        await asyncio.sleep(0)
+    return found
+
+
+def _folded(text: str) -> str:
+    """Drop case and accents, as the index does."""
+    return _ACCENTS.sub("", unicodedata.normalize("NFD", text.casefold()))
+
+
+async def _entries(
+    database: Database, words: list[str], project: str | None, limit: int
+) -> list[Match]:
+    """Find the entries with all the words, of which the last may be unfinished."""
     if _UNSPACED.search(" ".join(words)):
         return await _gather(database, _holding(database, words), words, project, limit)
     # In quotes, nothing counts as FTS5's own syntax.

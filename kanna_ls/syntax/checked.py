@@ -6,6 +6,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.syntax.contradictions import schedule_contradiction
 from kanna_ls.syntax.message import CronArm, parse_message, too_long
 from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, format_update
 from kanna_ls.syntax.timetable import check_schedule
@@ -23,11 +24,13 @@ def checked_line(arm: CronArm) -> CheckedSpec:
     return CheckedSpec(JobKind.CRON, arm.spec)
 
 
-def check_fields(spec: JobSpec, kind: JobKind = JobKind.CRON) -> CheckedSpec:
+def check_fields(
+    spec: JobSpec, kind: JobKind = JobKind.CRON, before: JobSpec | None = None
+) -> CheckedSpec:
     """Validate fields that were never typed as a line. Raises the error that the line would get."""
     if kind.source is Source.SCHEDULE:
         _check_size(spec)
-        error = check_spec(spec)
+        error = check_spec(spec, before)
     else:
         _check_shape(kind, spec)
         error = check_options(spec.options, spec.mode, spec.instruction)
@@ -40,7 +43,7 @@ def check_patch(job: Job, patch: JobPatch) -> CheckedSpec:
     spec = apply_patch(job.spec, patch)
     spec = evolve(spec, instruction=spec.instruction.strip(), schedule=spec.schedule.strip())
     try:
-        return check_fields(spec, job.kind)
+        return check_fields(spec, job.kind, job.spec)
     except UserError as error:
         # The fix is a line that would arm a second job or, with no schedule, only options.
         fixed = parse_message(error.fix) if error.fix else None
@@ -62,7 +65,9 @@ def _check_size(spec: JobSpec) -> None:
 def _invalid_field(kind: JobKind, spec: JobSpec) -> str:
     if kind.source is Source.SCHEDULE and check_schedule(spec.schedule):
         return "schedule"
-    return "options" if check_options(spec.options, spec.mode, "any") else "instruction"
+    if check_options(spec.options, spec.mode, "any"):
+        return "options"
+    return "schedule" if schedule_contradiction(spec.schedule) else "instruction"
 
 
 def _check_shape(kind: JobKind, spec: JobSpec) -> None:

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax import mode_fixes
+from kanna_ls.syntax.contradictions import refuse_contradictions
 from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.option_words import (
     check_rules,
@@ -86,7 +87,9 @@ def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronMan
     _refuse_second_line(text, layout)
     if layout.mode is None and (manage := _read_manage(text, layout.words)):
         return manage
-    return CronArm(_read_spec(text, layout), layout)
+    spec = _read_spec(text, layout)
+    refuse_contradictions(text, layout)
+    return CronArm(spec, layout)
 
 
 def updated_job(text: str, start: int, names: Container[str] = ()) -> Word | None:

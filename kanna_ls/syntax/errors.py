@@ -27,8 +27,13 @@ class CronError:
     repairable: bool = False
     # Every plausible correction, `fix` included, likeliest first. One alone is certain.
     fixes: tuple[Correction, ...] = ()
-    # The one reading of a schedule in English, where nothing else is in doubt. A repair arms it.
-    reading: Correction | None = None
+    # Why a schedule in English has not just one reading.
+    doubt: str | None = None
+
+    @property
+    def readings(self) -> tuple[Correction, ...]:
+        """The lines that a schedule in English, or a line with no mode, can stand for."""
+        return () if self.fix else self.fixes
 
 
 class ParseError(Exception):

@@ -1,32 +1,26 @@
 """Valid lines that seldom mean what they say."""
 
-import re
 from collections.abc import Iterator
 
 from attrs import frozen
 
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.spec import Mode
+from kanna_ls.syntax.contradictions import STEPS, lone_step, repeating_phrase, step_problem
 from kanna_ls.syntax.describe import consecutive
 from kanna_ls.syntax.english.candidates import suggestions_for
-from kanna_ls.syntax.english.locate import with_rest_of_schedule
+from kanna_ls.syntax.english.locate import OTHER_DAY, with_named_day
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.fields import valid_fields
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message, read_line
-from kanna_ls.syntax.messages import plural
+from kanna_ls.syntax.messages import clock_words, plural
 from kanna_ls.syntax.pattern import Pattern
-from kanna_ls.syntax.schedule import Delay, Moment, read_schedule
+from kanna_ls.syntax.schedule import Moment, read_schedule
 from kanna_ls.syntax.segments import Layout, option_name
-from kanna_ls.syntax.suggest import checked_fixes, schedule_words
-from kanna_ls.syntax.values import length_text
+from kanna_ls.syntax.suggest import checked_fixes
+from kanna_ls.syntax.timetable import schedule_words
 from kanna_ls.syntax.words import Span, joined, span_of, unwrapped
 
-# Of the first four of six fields: what it counts, that in seconds, and how many there are.
-_STEPS = (("minute", 1, 60), ("hour", 60, 60), ("day", 3_600, 24), ("month", 86_400, 31))
-_STEP = re.compile(r"(?:\*|0-59|0-23)/0*([0-9]{1,6})")
-_MONTHS = re.compile(r"(every|Every|in|In)\s+([0-9]{1,2})M")
-# Cheap, and true of every instruction that says how it repeats.
-_MAY_REPEAT = re.compile(r"every|each|days|ends|ings|nights|ly\b|\b(?:a|per)\s+(?:day|week)", re.I)
 # A day field that starts with `*` makes both count. These steps add only the 1st, and Sunday.
 _AND_THE_FIRST, _AND_SUNDAY = "*/32", "*/8"
 
@@ -58,7 +52,7 @@ def lint(line: str, message: Message | None = None) -> list[Lint]:
         lines = [(each, f"{line[: span.start]}{each}{line[span.end :]}".strip()) for each in meant]
         fixes = tuple(Correction(_title(each), fixed) for each, fixed in lines)
         found.append(Lint(problem, span, fixes))
-    return found[:1] or list(_repeats_in_words(line, typed, layout))
+    return found[:1] or list(_timing_in_words(line, typed, layout))
 
 
 def _title(meant: str) -> str:
@@ -70,12 +64,6 @@ def _title(meant: str) -> str:
 
 def _of_schedule(typed: str, layout: Layout) -> Iterator[tuple[str, list[str]]]:
     """Each problem, with the schedules that may have been meant."""
-    if (match := _MONTHS.fullmatch(typed)) and (count := int(match[2])) <= 12:
-        if match[1].lower() == "in":
-            meant = [f"in {count * 30}d"]
-        else:
-            meant = ["@monthly" if count == 1 else f"0 0 1 */{count} *"] * (12 % count == 0)
-        yield f"M stands for minutes, so this runs {schedule_words(typed)}", [*meant, typed.lower()]
     if (pattern := valid_fields(texts := typed.split())) is None:
         return
     yield from _year_field(texts)
@@ -92,17 +80,11 @@ def _year_field(texts: list[str]) -> Iterator[tuple[str, list[str]]]:
 
 
 def _long_step(texts: list[str]) -> Iterator[tuple[str, list[str]]]:
-    six = ["0", *texts][-6:]
-    for index, (within, unit, size) in enumerate(_STEPS):
-        step = int(match[1]) if (match := _STEP.fullmatch(six[index])) else 1
+    for index, (_, _, size) in enumerate(STEPS[:3]):
         # `*/7` is a little uneven, and `*/45` is nothing like every 45 minutes.
-        if step > size or (step * 2 > size > step and within != "month"):
-            problem = (
-                f"the step in {shown(six[index])} starts again with each {within}, "
-                f"so this runs {schedule_words(' '.join(texts))}"
-            )
-            is_unrestricted = set(six[index + 1 :]) == {"*"} and step * unit < 10**9
-            yield problem, [f"every {length_text(step * unit, 'smh')}"] * is_unrestricted
+        if (step := lone_step(texts, index)) * 2 > size > step:
+            problem, interval = step_problem(texts, index, "runs")
+            yield problem, [interval] if interval else []
 
 
 def _star_for_zero(texts: list[str], pattern: Pattern) -> Iterator[tuple[str, list[str]]]:
@@ -140,17 +122,21 @@ def _either_day(
     yield problem, [" ".join(each) for each in meant]
 
 
-def _repeats_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
-    schedule = read_schedule(typed)
-    if not (layout.head and layout.mode and isinstance(schedule, Moment | Delay)):
+def _timing_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
+    """Yield a lint if a single run's instruction names another day, or says that it repeats."""
+    if not (layout.head and layout.mode):
         return
-    if isinstance(schedule, Moment):
-        if schedule.day:
-            return
-        typed = f"at {schedule.clock}"  # padded, so that it is on the 24-hour clock
-    head = joined(line, layout.head)
-    if _MAY_REPEAT.search(head.text) and (found := with_rest_of_schedule(line, layout.head, typed)):
-        suggestions = suggestions_for(found, [Mode(layout.mode.lower)], layout.options)
-        fixes = checked_fixes(line[: head.start].strip(), suggestions, read_line)
+    head, schedule = joined(line, layout.head), read_schedule(typed)
+    if found := repeating_phrase(line, layout):  # only in an update, whose job may be an old one
         problem = "this runs only once, though its instruction says that it repeats"
-        yield Lint(problem, span_of(layout.schedule), fixes)
+    elif isinstance(schedule, Moment) and not schedule.day and (day := OTHER_DAY.search(head.text)):
+        problem = (
+            f"{shown(day[0])} is a part of the instruction, "
+            f"so this runs when the clock next shows {clock_words(schedule.clock)}"
+        )
+        found = with_named_day(line, layout.head, f"at {schedule.clock}")
+    else:
+        return
+    suggestions = suggestions_for(found, [Mode(layout.mode.lower)], layout.options)
+    fixes = checked_fixes(line[: head.start].strip(), suggestions, read_line)
+    yield Lint(problem, span_of(layout.schedule), fixes)

@@ -50,7 +50,7 @@ _HOST = re.compile(
     rf"(?:(?:\*\.)?{_LABEL}(?:\.{_LABEL})*+|\[[0-9a-f:.]{{2,45}}\])(?::(?P<port>[0-9]{{1,5}}))?"
 )
 _URL = re.compile(r"https?://([^/]+)/?")
-_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|t[oken]*)?|no?|non"
+_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|[kmKM]?t[oken]*)?|no?|non"
 
 
 class BadValue(Exception):

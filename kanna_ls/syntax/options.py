@@ -126,7 +126,7 @@ _TABLE = (
     Option(
         "tz",
         "<zone>",
-        "The time zone of the schedule; default: the host's",
+        "The time zone of the schedule; default: yours",
         _PLAIN,
         (),
         values.read_zone,
@@ -152,6 +152,7 @@ _TABLE = (
     Option(
         "jitter", None, "Shift every fire by a fixed amount, to stay off busy minutes", _PLAIN, ()
     ),
+    Option("paused", None, "Arm it paused, so that it fires only once it is resumed", _PLAIN, ()),
     Option(
         "catchup",
         "<duration>",

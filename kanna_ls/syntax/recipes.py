@@ -40,14 +40,15 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             "Fix failing tests overnight, and check the fix",
             "Fix the failing tests. Find the cause, and never weaken or skip a test.",
             f"0 2 * * * sandbox trigger={test} on=exit_non_zero verify={test}"
-            " cap=2m timeout=45m catchup=12h",
+            " cap=2Mtokens timeout=45m catchup=12h",
         ),
         _recipe(
             "bump-deps",
             "Bump dependencies each week, and keep the tests passing",
             "Update the dependencies to their latest compatible versions, with the lock file."
             " Fix what breaks, and list the major versions that you left.",
-            f"0 3 * * mon sandbox{setup} verify={test} hosts={hosts} cap=2m timeout=45m catchup=2d",
+            f"0 3 * * mon sandbox{setup} verify={test} hosts={hosts}"
+            " cap=2Mtokens timeout=45m catchup=2d",
         ),
         _recipe(
             "flaky-tests",
@@ -56,14 +57,14 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             " or sleep. If it always fails, report that and change nothing.",
             # One round, since a test that always fails is to be left failing.
             f"0 4 * * sat sandbox trigger={five_times} on=exit_non_zero verify={five_times}"
-            " rounds=1 notes cap=2m timeout=1h catchup=2d",
+            " rounds=1 notes cap=2Mtokens timeout=1h catchup=2d",
         ),
         _recipe(
             "check-docs",
             "Check the docs against the code, when there are new commits",
             "Check the README and the docs against the code, and correct what is no longer true."
             " Change only documentation.",
-            '0 3 * * wed sandbox trigger="git log --oneline --since=7.days" notes cap=1m'
+            '0 3 * * wed sandbox trigger="git log --oneline --since=7.days" notes cap=1Mtokens'
             " timeout=30m catchup=2d",
         ),
         # `gh` needs the user's login, which a sandbox hides. So the trigger fetches the log, and
@@ -76,7 +77,7 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             " --json databaseId --jq '.[].databaseId') && for id in $ids;"
             ' do echo Run $id; gh run view $id --log-failed | tail -n 100; done"'
             " on=changed permissions=read to=notify"
-            " cap=500k budget=2m timeout=10m",
+            " cap=500k budget=2Mtokens timeout=10m",
         ),
         _recipe(
             "morning-digest",

@@ -8,7 +8,7 @@ from attrs import frozen
 
 from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.fields import read_fields, valid_fields
-from kanna_ls.syntax.messages import listed
+from kanna_ls.syntax.messages import WEEKDAYS, listed
 from kanna_ls.syntax.pattern import Pattern
 from kanna_ls.syntax.values import parse_duration, respell_duration
 from kanna_ls.syntax.words import Span, Word, joined, span_of, split_words, unwrapped
@@ -25,10 +25,22 @@ class Delay:
 
 
 @frozen
+class NamedDay:
+    """A day that counts from the day of arming: `today`, `tomorrow` or `next mon`."""
+
+    name: str
+
+    def date_from(self, today: date) -> date:
+        if self.name not in _NEXT_WEEKDAYS:
+            return today + timedelta(days=self.name == "tomorrow")
+        return today + timedelta((_NEXT_WEEKDAYS.index(self.name) - today.isoweekday() - 1) % 7 + 1)
+
+
+@frozen
 class Moment:
     """A time on the job's clock. With no day, the next time that the clock shows it."""
 
-    day: date | None
+    day: date | NamedDay | None
     clock: time
 
 
@@ -46,6 +58,8 @@ SHORTCUTS = {
 MISSING_SCHEDULE = "missing schedule — add one such as every 5m, @daily or 0 9 * * 1-5"
 
 _KEYWORDS = ("every", "in", "at")
+_NEXT_WEEKDAYS = [f"next {name[:3].lower()}" for name in WEEKDAYS]
+_NAMED_DAY = re.compile(rf"(today|tomorrow|{'|'.join(_NEXT_WEEKDAYS)}) (?=[0-9]+:)")
 _YEARS = range(1970, 3000)
 _AMOUNT = re.compile(r"([0-9]+)(\s*)([A-Za-z]*)")
 _MOMENT = re.compile(
@@ -134,7 +148,9 @@ def _read_length(text: str, words: list[Word], noun: str, units: str) -> timedel
 
 
 def _read_moment(typed: Word) -> Moment:
-    match = _MOMENT.fullmatch(typed.text)
+    spaced = " ".join(typed.lower.split())
+    named = _NAMED_DAY.match(spaced)
+    match = _MOMENT.fullmatch(spaced[named.end() :] if named else typed.text)
     if not match:
         raise ParseError(
             f"time {shown(typed.text)} is not valid — write at 15:00 or at 2027-01-05 09:00",
@@ -148,7 +164,7 @@ def _read_moment(typed: Word) -> Moment:
             raise ParseError(message, typed.span)
     clock = time(hour, minute, second)
     if match[1] is None:
-        return Moment(None, clock)
+        return Moment(NamedDay(named[1]) if named else None, clock)
     if year not in _YEARS:
         message = f"the year in {shown(typed.text)} is out of range {_YEARS[0]}-{_YEARS[-1]}"
         raise ParseError(message, typed.span)

@@ -6,6 +6,7 @@ from attrs import evolve
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
+from kanna_ls.syntax.contradictions import repeating_phrase, schedule_contradiction
 from kanna_ls.syntax.cron_line import CronArm, check_instruction, second_line, updated_job
 from kanna_ls.syntax.errors import CronError, attempt, shown
 from kanna_ls.syntax.message import parse_message
@@ -76,8 +77,14 @@ def apply_patch(spec: JobSpec, patch: JobPatch) -> JobSpec:
     )
 
 
-def check_spec(spec: JobSpec) -> CronError | None:
-    """The error that the typed line would get. Its span counts in `format_line(spec)`."""
+def check_spec(spec: JobSpec, before: JobSpec | None = None) -> CronError | None:
+    """The error that the typed line would get. Its span counts in `format_line(spec)`.
+
+    An update gives the spec `before` it, whose schedule may stay even if a new job cannot have it.
+    """
+    if before and before.schedule == spec.schedule and schedule_contradiction(spec.schedule):
+        error = check_spec(evolve(spec, schedule="@daily"))
+        return error and evolve(error, fix=None)
     message = parse_message(format_line(spec))
     if isinstance(message, CronError):
         return message
@@ -117,7 +124,8 @@ def _format_job(spec: JobSpec) -> str:
     if not instruction:
         return rest
     plain = f"{instruction} {rest}"
-    mode = lay_out(plain, 0).mode
+    layout = lay_out(plain, 0)
+    mode = layout.mode
     needs_quotes = (
         mode is None
         or mode.start != len(instruction) + 1
@@ -125,5 +133,6 @@ def _format_job(spec: JobSpec) -> str:
         or updated_job(instruction, 0) is not None
         or second_line(instruction, split_words(instruction)) is not None
         or instruction.split()[-1].lower() in MODES  # valid without, but hard to read
+        or repeating_phrase(plain, layout) is not None
     )
     return f"{double_quoted(instruction)} {rest}" if needs_quotes else plain

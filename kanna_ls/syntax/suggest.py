@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Callable, Container
-from datetime import UTC, datetime
 
 from attrs import evolve
 
@@ -17,10 +16,9 @@ from kanna_ls.syntax.english.candidates import (
 )
 from kanna_ls.syntax.english.locate import find_phrase
 from kanna_ls.syntax.errors import CronError, attempt, shown
-from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
-from kanna_ls.syntax.schedule import Delay, Moment, read_schedule
+from kanna_ls.syntax.messages import plural
 from kanna_ls.syntax.segments import Layout, lay_out
-from kanna_ls.syntax.timetable import timetable
+from kanna_ls.syntax.timetable import schedule_words
 from kanna_ls.syntax.words import Word, joined
 
 _PIECE = re.compile(r"\s+|\S+")
@@ -45,17 +43,12 @@ def with_fixes(
     if len(fixes) == 1 or (fixes and suggestions.lacks_mode and not suggestions.cause):
         reading = suggestions.candidates[0].reading
         hint = f"It reads as {shown(reading.schedule)}: {_words(suggestions.candidates[0])}"
-        return evolve(
-            error,
-            message=f"{error.message}. {hint}",
-            fixes=fixes,
-            reading=fixes[0] if suggestions.is_in_place and not job else None,
-        )
+        return evolve(error, message=f"{error.message}. {hint}", fixes=fixes)
     if suggestions.cause:
         error = evolve(
             error, message=f"{error.message}. It has no single reading: {suggestions.cause}"
         )
-    return evolve(error, fixes=fixes)
+    return evolve(error, fixes=fixes, doubt=suggestions.cause)
 
 
 def checked_fixes(
@@ -89,16 +82,6 @@ def edit_between(text: str, corrected: str) -> tuple[str, Word, str]:
     return title, Word(old, start), new
 
 
-def schedule_words(schedule: str) -> str:
-    """Describe a schedule in words that hold whenever it is armed."""
-    match read_schedule(schedule):
-        case Delay(wait):
-            return f"once, in {duration_words(wait)}"
-        case Moment(day, clock):
-            return f"once, {f'on {date_words(day)} ' if day else ''}at {clock_words(clock)}"
-    return timetable(schedule, UTC, datetime.fromtimestamp(0, UTC)).describe()
-
-
 def _words(candidate: Candidate) -> str:
     reading = candidate.reading
     zone = f", {reading.tz} time" if reading.tz else ""
@@ -114,6 +97,8 @@ def _splits_a_phrase(text: str, layout: Layout, error: CronError) -> bool:
     moved = lay_out(error.fix, 0).schedule
     if not (found and moved):
         return False
+    if found.parsed.clauses.repeats and found.parsed.clauses.clocks and found.parsed.readings:
+        return True
     return len(found.phrase.split()) > len(moved) and joined(error.fix, moved).text in found.phrase
 
 

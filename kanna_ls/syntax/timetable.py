@@ -1,7 +1,7 @@
 """When a schedule fires. Every time given is aware, and every time returned is in UTC."""
 
 from abc import ABC, abstractmethod
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, date, datetime, timedelta, tzinfo
 from math import floor, isclose
 from zlib import crc32
 
@@ -12,7 +12,7 @@ from kanna_ls.syntax.describe import pattern_words
 from kanna_ls.syntax.errors import CronError, attempt
 from kanna_ls.syntax.messages import clock_words, date_words, duration_words, plural
 from kanna_ls.syntax.pattern import DAY, Pattern, wall_of
-from kanna_ls.syntax.schedule import Delay, Interval, Moment, read_schedule
+from kanna_ls.syntax.schedule import Delay, Interval, Moment, NamedDay, read_schedule
 
 _MOST_JITTER = 30 * 60
 _MOST_EARLY = 90
@@ -90,10 +90,34 @@ def timetable(schedule: str, zone: tzinfo, anchor: datetime) -> Timetable:
             return _Once(_bounded(anchor) + wait, zone, anchor)
         case Moment(day, clock):
             now = _instant(anchor)
-            wall = wall_of(datetime.combine(day or _time(now).astimezone(zone).date(), clock))
+            today = _time(now).astimezone(zone).date()
+            on = day.date_from(today) if isinstance(day, NamedDay) else day or today
+            wall = wall_of(datetime.combine(on, clock))
             while day is None and first_instant(wall, zone) <= now:
                 wall += DAY
             return _Once(_time(first_instant(wall, zone)), zone, anchor)
+
+
+def schedule_words(schedule: str) -> str:
+    """Describe a schedule in words that hold whenever it is armed."""
+    match read_schedule(schedule):
+        case Delay(wait):
+            return f"once, in {duration_words(wait)}"
+        case Moment(NamedDay(name), clock):
+            return f"once, {name} at {clock_words(clock)}"
+        case Moment(date() as day, clock):
+            return f"once, on {date_words(day)} at {clock_words(clock)}"
+        case Moment(_, clock):
+            return f"once, at {clock_words(clock)}"
+    return timetable(schedule, UTC, datetime.fromtimestamp(0, UTC)).describe()
+
+
+def with_date(schedule: str, zone: tzinfo, now: datetime) -> str:
+    """Put the date in place of a day such as `tomorrow`, so that it holds if armed later."""
+    match read_schedule(schedule):
+        case Moment(NamedDay() as day, clock):
+            return f"at {day.date_from(now.astimezone(zone).date())} {clock_words(clock)}"
+    return schedule
 
 
 def check_schedule(text: str) -> CronError | None:

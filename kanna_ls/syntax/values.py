@@ -27,9 +27,9 @@ _SPOKEN_UNITS = {
 _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,6})?|\.[0-9]{1,6}"
 _DURATION = re.compile(r"([0-9]+)([smhd])", re.IGNORECASE | re.ASCII)
 _SPOKEN_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
-_BUDGET = re.compile(rf"({_NUMBER})(usd|k|m|tokens)")
+_BUDGET = re.compile(rf"({_NUMBER})(usd|[km]|[km]?tokens)")
 _SPOKEN_COST = re.compile(rf"\$({_NUMBER})|({_NUMBER})(?:\$|dollars?)")
-_TOKENS = {"tokens": 1, "k": 1_000, "m": 1_000_000}
+_TOKENS = {"t": 1, "k": 1_000, "m": 1_000_000}
 
 
 def parse_duration(text: str) -> timedelta:
@@ -66,19 +66,20 @@ def respell_duration(text: str, units: str = "smhd") -> str | None:
 
 
 def parse_budget(text: str, noun: str = "budget") -> Budget:
-    """Read `2usd`, `500k`, `1.5m`, `800tokens` or `none`. Raises `ValueError` for the user."""
+    """Read `2usd`, `500k`, `2Mtokens`, `800tokens` or `none`. Raises `ValueError` for the user."""
     if text.strip().lower() == "none":
         return UNLIMITED
     shown = one_line(text, 40)
     match = _BUDGET.fullmatch(text.strip().lower())
     if not match:
         raise ValueError(
-            f"“{shown}” is not a {noun} — give dollars, as in 2usd, or tokens, as in 500k or 2m"
+            f"“{shown}” is not a {noun} — give dollars, as in 2usd, "
+            "or tokens, as in 500k or 2Mtokens"
         )
     if match[2] == "usd":
         budget = Budget(float(match[1]), "usd")
     else:
-        budget = Budget(round(Fraction(match[1]) * _TOKENS[match[2]]), "tokens")
+        budget = Budget(round(Fraction(match[1]) * _TOKENS[match[2][0]]), "tokens")
     if budget.amount == 0:
         raise ValueError(f"the {noun} “{shown}” must be more than zero")
     return budget

@@ -3,6 +3,8 @@
 from functools import cache
 from importlib.resources import files
 
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.limits import one_line
 from kanna_ls.syntax.errors import nearest
 
 
@@ -11,6 +13,22 @@ def zone_names() -> dict[str, str]:
     """Each IANA name, by its lower-case form."""
     names = files("tzdata").joinpath("zones").read_text("utf-8").split()
     return {name.lower(): name for name in sorted(names) if name != "Factory"}
+
+
+def zone_name(given: str) -> str:
+    """Return a request's zone in its proper letter case. Raises `UserError`."""
+    if known := zone_names().get(given.strip().lower()):
+        return known
+    text = f"timezone “{one_line(given)}” is unknown. Give a name such as Europe/Berlin."
+    raise UserError("invalid", text, field="timezone", fix=nearest_zone(given[:100]))
+
+
+@cache
+def is_same_zone(one: str, other: str) -> bool:
+    """Whether two names stand for one zone, as `Asia/Calcutta` and `Asia/Kolkata` do."""
+    names = [zone_names().get(each.lower()) for each in (one, other)]
+    rules = {name and files("tzdata").joinpath("zoneinfo", name).read_bytes() for name in names}
+    return one == other or (len(rules) == 1 and None not in rules)
 
 
 def nearest_zone(typed: str) -> str | None:

@@ -67,8 +67,8 @@ async def test_a_nights_job_leaves_one_tested_change_to_apply(client, sandbox, u
     asked = await client.call("kanna/change/ask", changeId=first["id"])
     chat = await client.open_chat(asked["chatId"])
     assert chat.id == run["chatId"]
-    await chat.call("update", permissions="auto")
     *_, card = await chat.turn(escape)
+    assert (chat.entries("question"), chat.state["permissions"]) == ([], "ask")
     with pytest.raises(Refused, match=f"superseded by {card['changeId']}"):
         await client.press(button(first, "Apply"))
     assert "verified" in card["text"]

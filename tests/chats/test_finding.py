@@ -52,3 +52,11 @@ async def test_a_chat_is_found_by_a_start_of_its_id_that_no_other_has(client):
     assert got["chat"]["id"] == chat.id
     with pytest.raises(Refused, match="Give more of"):
         await client.call("kanna/chat/get", chatId=chat.id[:7])
+
+
+async def test_a_chat_is_found_by_its_title(client):
+    chat = await client.new_chat(title="Résumé of quokkas")
+    await chat.turn("/cron list")
+    (match,) = (await client.call("kanna/chat/search", query="resume QUOK"))["matches"]
+    assert (match["chatId"], match["entryId"]) == (chat.id, chat.entries()[-1]["id"])
+    assert (await client.call("kanna/chat/search", query="okkas"))["matches"] == []

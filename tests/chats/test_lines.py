@@ -7,11 +7,10 @@ from tests.agents.rig import model_requests
 pytestmark = pytest.mark.usefixtures("shared_host")
 
 
-async def test_english_with_one_reading_is_armed_with_no_model(client, sandbox):
+async def test_english_with_one_reading_is_asked_about_with_no_model(client, sandbox):
     chat, other = await client.new_chat(), await client.new_chat()
-    error, notice, _ = await chat.turn("/cron check CI spawn every weekday at 9am")
-    assert error["actions"] == []
-    assert notice["text"].startswith("Read as: /cron check CI spawn 0 9 * * ")
+    (question,) = await chat.turn("/cron check CI spawn every weekday at 9am")
+    await client.press(question["actions"][0])
     assert chat.entries("user")[0]["state"] == "completed"
     assert len(await chat.jobs()) == 1
     assert "The project has 1:" in (await other.turn("/cron list"))[0]["text"]

@@ -99,7 +99,7 @@ def test_exported_jobs_arm_again(sandbox, shared_host):
         return [[job[name] for name in fields] for job in ask(sandbox, "jobs")["jobs"]]
 
     line = """/cron don't\n### stop spawn @yearly trigger='echo "é"' tz=Asia/Tokyo"""
-    job = arm(sandbox, f"{line} permissions=edit")
+    job = arm(sandbox, f"{line} permissions=edit provider=claude")
     before = jobs()
     (sandbox.project / "saved.kanna").write_text(run(sandbox, "export", "--jobs").stdout)
     run(sandbox, "jobs", "remove", job)

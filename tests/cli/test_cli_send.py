@@ -206,9 +206,12 @@ def test_scripts_get_the_answer_alone_unless_they_ask_for_more(sandbox):
 
 
 def test_a_line_that_the_host_answers_itself_exits_as_it_turned_out(sandbox):
-    fixed = run(sandbox, "send", "/cron check CI spawn every weekday at 9am")
-    assert "Read as" in fixed.stdout
-    assert len(ask(sandbox, "jobs")["jobs"]) == 1
+    asked = run(sandbox, "send", "/cron check CI spawn every weekday at 9am", code=3)
+    assert "/cron check CI spawn 0 9 * * 1-5" in asked.stderr
+    sandbox.env["TZ"] = "Asia/Tokyo"
+    for _ in range(2):
+        run(sandbox, "send", "/cron check CI spawn 0 9 * * 1-5")
+    assert [job["timezone"] for job in ask(sandbox, "jobs")["jobs"]] == ["Asia/Tokyo"]
     assert (
         "/cron check CI spawn every 5m" in run(sandbox, "send", "/loop 5m check CI", code=1).stderr
     )

@@ -6,6 +6,7 @@ from kanna_ls.composer.completion import complete
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import diagnose
 from kanna_ls.composer.explain import hover, inlay_hints
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import limits
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronError, parse_message
@@ -39,7 +40,6 @@ def only_diagnostic(marked, is_file):
         ("«/nope» now", "warning", "as a prompt", None),
         ("«/model» opus", "warning", "--model", None),
         ("/cron a spawn «* 9 * * *» jitter", "warning", "60 times", "0 9 * * *"),
-        ("/cron a spawn «daily at 9am»", "error", "every day at 09:00", "0 9 * * *"),
         ("/cron a spawn @daily provider=«codx»", "warning", "claude or codex", "codex"),
         ("/cron a spawn @daily to=notify,webhook:«alert»", "warning", "webhook", "alerts"),
         ("/cron a spawn @daily to=webhook:alerts,webhook:«a»", "warning", "webhook", None),
@@ -84,7 +84,7 @@ def test_a_good_message_has_no_diagnostic(text):
     "text", ["/cron /x spawn @daily provider=x to=webhook:x", "/cron pause cron-x"]
 )
 def test_what_is_not_known_is_not_checked(text):
-    assert diagnose(Document(text), ComposerContext(NOW, NOW.tzinfo)) == []
+    assert diagnose(Document(text), ComposerContext(NOW, Zones("UTC"))) == []
 
 
 def test_a_past_time_is_an_error_to_send_but_may_stay_in_a_file():
@@ -132,3 +132,10 @@ def test_any_line_gets_answers_that_lie_in_the_text():
             seen["hover"] += shown is not None
             assert shown is None or 0 <= shown.span.start <= shown.span.end <= len(text), text
     assert min(seen[each] for each in ("diagnostic", "fix", "hint", "completion", "hover")) > 5
+
+
+def test_english_is_a_hint_in_a_chat_and_an_error_in_a_file():
+    for is_file, severity in ((False, "hint"), (True, "error")):
+        text, found = only_diagnostic("/cron a spawn «daily at 9am»", is_file)
+        assert (found.severity, "every day at 09:00" in found.message) == (severity, True)
+        assert edited(text, found.fix) == "/cron a spawn 0 9 * * *"

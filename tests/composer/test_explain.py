@@ -30,7 +30,7 @@ def hovered(marked):
         ("/cron pau$0se a2", "pause", "Stop firing"),
         ("/cron pause a$02", "a2", "`cron-a2b3c4d5` armed · next today 12:05"),
         ("/cron upd$0ate cron-a2 @daily", "update", "keep its history"),
-        ("/cron update cron-a2 @da$0ily", "@daily", "**every day at 00:00**"),
+        ("/cron update cron-a2 @da$0ily", "@daily", "**every day at 00:00 (UTC)**"),
     ],
 )
 def test_hover_explains_the_word_under_the_cursor(marked, token, says):
@@ -63,9 +63,12 @@ def test_a_description_stays_text():
 @pytest.mark.parametrize(
     ("marked", "label"),
     [
-        ("/cron a inline every 5m$0 \n", "every 5 minutes · next today 12:05 · 288 runs a day"),
-        ("/cron a inline in 20m$0", "once, on Mon 2 Jun 2025 at 12:20"),
-        ("/cron update cron-a2 every 1h$0", "every hour · next today 13:00 · 24 runs a day"),
+        (
+            "/cron a inline every 5m$0 \n",
+            "every 5 minutes (UTC) · next today 12:05 · 288 runs a day",
+        ),
+        ("/cron a inline in 20m$0", "once, on Mon 2 Jun 2025 at 12:20 (UTC)"),
+        ("/cron update cron-a2 every 1h$0", "every hour (UTC) · next today 13:00 · 24 runs a day"),
         ("/cron resume a9$0", "standup · paused"),
         ("/cron a inline every$0", None),
         ("hello$0", None),

@@ -79,9 +79,9 @@ def test_hints_and_hover_show_the_live_state():
     text = f"{CHECK} \r\n### nightly\r\n{BUILD}\r\n###\r\n/cron new spawn @hourly"
     document = Document(text, is_file=True)
     assert [(text[: h.offset][-6:], h.label) for h in inlay_hints(document, context)] == [
-        ("ery 5m", "every 5 minutes · armed · next today 12:05 · last run failed"),
-        (" * * *", "every day at 03:00 · paused"),
-        ("hourly", "every hour · next today 13:00 · 24 runs a day · not armed"),
+        ("ery 5m", "every 5 minutes (UTC) · armed · next today 12:05 · last run failed"),
+        (" * * *", "every day at 03:00 (UTC) · paused"),
+        ("hourly", "every hour (UTC) · next today 13:00 · 24 runs a day · not armed"),
     ]
     running = hover(document, text.index("ci"), context).markdown
     assert "Last run: timed \\<out\\>\n\n4 runs so far" in running

@@ -5,6 +5,7 @@ from pathlib import Path
 
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.context import ComposerContext
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor
@@ -53,8 +54,9 @@ def composer_context(**changes):
         "webhooks": ["alerts"],
         "chats": [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
         "file": FILE,
+        "zones": Zones("UTC"),
     }
-    return ComposerContext(NOW, UTC, **(usual | changes))
+    return ComposerContext(NOW, **(usual | changes))
 
 
 def at_cursor(marked):

@@ -68,7 +68,7 @@ async def test_jobs_are_listed_by_chat_and_by_project(client, sandbox):
     here, there = await client.new_chat(), await client.new_chat(project=other)
     near = await here.arm("near spawn 0 9 * * 1-5")
     far = await there.arm("far spawn every 2h")
-    assert near["description"] == "at 09:00, Monday to Friday"
+    assert near["description"] == "at 09:00, Monday to Friday (UTC)"
 
     async def listed(**where):
         return [

@@ -47,7 +47,8 @@ async def test_an_export_takes_its_jobs_over(client, sandbox, apply):
     await apply("old.kanna", TWO_JOBS)
     ids = await job_ids(client, sandbox.project)
     exported = (await client.call("kanna/job/export", project=str(sandbox.project)))["text"]
-    assert "### deps\n/cron bump deps spawn @yearly name=deps permissions=ask\n" in exported
+    line = "/cron bump deps spawn @yearly name=deps permissions=ask provider=claude"
+    assert f"### deps\n{line}\n" in exported
     planned = await apply("all.kanna", exported, dryRun=True)
     assert actions(planned) == [("update", each) for each in ids]
     assert planned["changes"][0]["note"] == "taken over from the chat that armed it"

@@ -113,4 +113,5 @@ def test_times_are_read_in_any_offset(sandbox):
     times = ["2028-02-29T23:59:59+05:45", "2027-01-01T00:00:00.25-03:30", "2100-03-01T12:00:00Z"]
     with neovim(sandbox) as nvim:
         read = [nvim.lua("require('kanna.time').parse(...)", each) for each in times]
+        assert nvim.lua("require('kanna.time').zone()") == "America/St_Johns"
     assert read == [datetime.fromisoformat(each).timestamp() for each in times]

@@ -5,6 +5,7 @@ from attrs import evolve
 
 from kanna_ls.jobs.policy import budgets, rate_limit, usage_limits
 from kanna_ls.jobs.results import job_summary
+from kanna_ls.jobs.results.messages import brief
 from kanna_ls.model.job import JobKind, ModelChoice, RunCheckpoint
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields
@@ -20,6 +21,7 @@ CLAUDE, CODEX = ModelChoice("claude"), ModelChoice("codex")
         ("budget=none", 720, "1,440 runs a day, about $720.00 a day"),
         ("budget=2usd", 2, "within a budget of $2.00 a day"),
         ("budget=0.05usd", 0.5, "within a budget of $0.05 a day"),
+        ("budget=1.2usd", 1.5, "within a budget of $1.20 a day"),
         ("runs=3", 1, "2 runs left, about $1.00."),
         ("expires=11m", 5, "10 runs left, about $5.00."),
         ("trigger=t", 12, "1,440 runs a day. Next"),
@@ -100,3 +102,8 @@ def test_a_reset_that_has_passed_is_tried_ever_later():
         2 * SECOND,
         16 * SECOND,
     ]
+
+
+def test_a_long_reason_keeps_its_first_and_last_line_in_a_row():
+    reason = "setup= failed with exit code 1.\n" + "resolving\n" * 200 + "no such package\n"
+    assert brief(reason) == "setup= failed with exit code 1. … no such package"

@@ -5,7 +5,16 @@ import shutil
 import sqlite3
 from contextlib import closing
 
+import pytest
+from attrs import evolve
+
+from kanna_ls.jobs.results.messages import edit_line
+from kanna_ls.model.errors import UserError
+from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.syntax.checked import check_patch
+from kanna_ls.syntax.message import parse_message
 from tests.faults.released import RELEASED
+from tests.jobs.story import Story
 
 
 async def test_unreadable_rows_of_format_1_fail_neither_the_migration_nor_the_rest(host):
@@ -60,3 +69,17 @@ async def test_isolated_jobs_and_waiting_runs_of_format_2_go_on_as_they_were(hos
     assert (job.spec.options["base"], job.stats.runs_done) == ("HEAD", 1)
     assert (saved.step, saved.round, saved.spec.instruction) == ("agent", 2, job.spec.instruction)
     assert host.store.fires.of_run(job_id, "run-held").values["output"] == "disk full"
+
+
+@pytest.mark.parametrize(
+    ("instruction", "schedule"),
+    [("a", "*/90 * * * *"), ("a", "every 1M"), ("every weekday check ci", "at 09:00")],
+)
+def test_a_schedule_that_is_now_an_error_outlasts_other_updates(instruction, schedule):
+    job = evolve(Story("x spawn @daily").job, spec=JobSpec(instruction, Mode.SPAWN, schedule))
+    whole_line = parse_message(f"{edit_line(job)} runs=2").patch
+    for patch in (JobPatch(options={"runs": "2"}), whole_line):
+        assert check_patch(job, patch).spec == evolve(job.spec, options={"runs": "2"})
+    with pytest.raises(UserError, match="starts again") as refused:
+        check_patch(job, JobPatch("b", schedule="0 */48 * * *"))
+    assert refused.value.fix == f"/cron update {job.id} b spawn every 48h"

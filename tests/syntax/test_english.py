@@ -1,4 +1,6 @@
 import random
+from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -6,6 +8,8 @@ from kanna_ls.syntax.foreign_commands import foreign_command_hint
 from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.schedule import read_schedule
+from kanna_ls.syntax.spec import format_line
+from kanna_ls.syntax.timetable import timetable, with_date
 from tests.cases import rows
 
 PHRASES = rows("phrases")
@@ -21,13 +25,12 @@ def test_a_phrase_has_its_one_reading_or_says_why_not():
             error = parse_message(f"/cron check CI spawn {phrase}")
             if row["schedule"] is None:
                 assert len(error.fixes) in (0, 2, 3), phrase
-                assert (error.fix, error.reading, error.repairable) == (None, None, True), phrase
+                assert (error.fix, error.repairable) == (None, True), phrase
                 assert row["cause"] in error.message.partition("no single reading")[2], phrase
             else:
                 zone = f" tz={row['tz']}" if "tz" in row else ""
                 (line,) = lines(error.fixes)
                 assert line.lower() == f"check CI spawn {row['schedule']}{zone}".lower(), phrase
-                assert error.fix or error.reading == error.fixes[0], phrase
 
 
 def test_with_no_mode_a_phrase_is_found_at_either_end():
@@ -36,7 +39,7 @@ def test_with_no_mode_a_phrase_is_found_at_either_end():
         expected = [f"check  CI {mode} {row['schedule']}{zone}" for mode in ("spawn", "inline")]
         for line in (f"/cron check  CI {row['phrase']}", f"/cron {row['phrase']}, check  CI"):
             error = parse_message(line)
-            assert (lines(error.fixes), error.fix, error.reading) == (expected, None, None), line
+            assert (lines(error.fixes), error.fix) == (expected, None), line
 
 
 def test_the_reading_is_added_to_the_message_and_titles_the_fix():
@@ -65,7 +68,7 @@ def test_generated_phrases_mean_what_they_were_made_from():
             ]
         )
         phrase = chance.choice([f"{on} at {clock}", f"at {clock} {on}", f"{clock}, {on}"])
-        spec = parse_message(parse_message(f"/cron a spawn {phrase}").reading.line).spec
+        spec = parse_message(parse_message(f"/cron a spawn {phrase}").readings[0].line).spec
         expected = f"{minute} {hour} * * {','.join(map(str, days))}"
         assert read_schedule(spec.schedule) == read_schedule(expected), phrase
 
@@ -77,7 +80,7 @@ def test_a_jumble_of_schedule_words_gives_valid_fixes_and_a_stray_word_gives_no_
         phrase = chance.choice(PHRASES)["phrase"].split()
         at = chance.randint(0, len(phrase))
         stray = " ".join([*phrase[:at], "unless", *phrase[at:]])
-        assert parse_message(f"/cron a spawn {stray}").reading is None, stray
+        assert len(parse_message(f"/cron a spawn {stray}").readings) != 1, stray
         phrase[at : at + chance.randint(0, 1)] = chance.choices(words, k=chance.randint(1, 3))
         error = parse_message(f"/cron a {chance.choice(['spawn', ''])} {' '.join(phrase)}")
         for fix in error.fixes if isinstance(error, CronError) else ():
@@ -104,6 +107,11 @@ def in_both_modes(template):
         ("say what broke today every day at 6pm", "say what broke today {} 0 18 * * *"),
         ("remind me in 20 minutes to stretch", "remind me to stretch {} in 20m"),
         ("check CI every hour and report", "check CI and report {} every 1h"),
+        ("check CI today at 5pm", "check CI {} at today 17:00"),
+        ("tomorrow check CI at 9am", "check CI {} at tomorrow 09:00"),
+        ("at 9am check CI tomorrow", "check CI {} at tomorrow 09:00"),
+        ("remind me tomorrow at 9am to pay", "remind me to pay {} at tomorrow 09:00"),
+        ("list what is due tomorrow daily at 9am", "list what is due tomorrow {} 0 9 * * *"),
         ("check PR 12 every hour", "check PR 12 {} every 1h"),
         ("see if it is on every 5m", "see if it is on {} every 5m"),
         ("lint first every hour", "lint first {} every 1h"),
@@ -147,7 +155,17 @@ def test_with_no_mode_both_are_offered_and_the_instruction_stays_whole(typed, fi
             "a on weekdays spawn every ten minutes",
             ["a spawn */10 * * * 1-5", "a on weekdays spawn every 10m"],
         ),
-        ("remind me tomorrow spawn at 9am", []),
+        ("remind me tomorrow spawn at 9am", ["remind me spawn at tomorrow 09:00"]),
+        ("check CI today spawn at 5pm", ["check CI spawn at today 17:00"]),
+        ("a spawn tomorrow at 3pm", ["a spawn at tomorrow 15:00"]),
+        ("a spawn tonight at 11", ["a spawn at today 23:00"]),
+        ("a spawn tonight at 1", ["a spawn at 01:00"]),
+        ("a spawn this evening at 7", ["a spawn at today 19:00"]),
+        ("a spawn next monday at 9am", ["a spawn at next mon 09:00"]),
+        ("a spawn this friday at 5pm", ["a spawn 0 17 * * 5 runs=1"]),
+        ("a spawn tomorrow", ["a spawn at tomorrow 09:00", "a spawn at tomorrow 17:00"]),
+        ("a spawn tomorrow at midnight", []),
+        ("a spawn tomorrow every hour", []),
         ("remind me on march 3 to renew it spawn at 9am", []),
         ("remind me on the 15th to pay at 9am", []),
         ("check CI every day at 9am Middle Earth time", []),
@@ -167,7 +185,7 @@ def test_with_no_mode_both_are_offered_and_the_instruction_stays_whole(typed, fi
 )
 def test_where_more_than_the_schedule_is_in_doubt_nothing_is_armed_unasked(typed, fixed):
     error = parse_message(f"/cron {typed}")
-    assert (lines(error.fixes), error.fix, error.reading) == (fixed, None, None)
+    assert (lines(error.fixes), error.fix) == (fixed, None)
 
 
 @pytest.mark.parametrize(
@@ -193,11 +211,7 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
 @pytest.mark.parametrize(
     ("typed", "does", "fixed"),
     [
-        ("a spawn */90 * * * *", "runs every hour", ["a spawn every 90m"]),
         ("a spawn */45 * * * * jitter", "minutes 0 and 45", ["a spawn every 45m jitter"]),
-        ("a spawn 0-59/90 * * * *", "runs every hour", ["a spawn every 90m"]),
-        ("a spawn */90 * * * 1-5", "runs every hour", []),
-        ("a spawn '0 */48 * * *'", "every day at 00:00", ["a spawn every 48h"]),
         ("a spawn * 9 * * *", "60 times", ["a spawn 0 9 * * *"]),
         ("a spawn * */2 * * *", "60 times", ["a spawn 0 */2 * * *"]),
         ("a spawn * */5 * * * *", "60 times", ["a spawn 0 */5 * * * *"]),
@@ -209,12 +223,8 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
             "and every Friday",
             ["a spawn 0 9 13 * * trigger=\"date +%w | grep -q '[5]'\" on=exit_zero"],
         ),
-        ("a spawn every 1M", "every minute", ["a spawn @monthly", "a spawn every 1m"]),
-        ("every weekday check ci spawn at 09:00", "only once", ["check ci spawn 0 9 * * 1-5"]),
-        ("a every day spawn at 5:00 tz=UTC", "only once", ["a spawn 0 5 * * * tz=UTC"]),
-        ("nightly build spawn at 02:00", "only once", ["nightly build spawn 0 2 * * *"]),
-        ("a every hour spawn in 5m", "only once", ["a spawn every 1h"]),
-        ("every other monday check spawn at 09:00", "only once", []),
+        ("pay tomorrow spawn at 09:00", "part of the instruction", ["pay spawn at tomorrow 09:00"]),
+        ("pay on the 15th spawn at 09:00", "part of the instruction", []),
         ("update cron-a1b2 * 9 * * *", "60 times", ["update cron-a1b2 0 9 * * *"]),
     ],
 )
@@ -234,3 +244,42 @@ def test_ordinary_lines_raise_no_doubt():
     typed += ["/cron write the daily summary spawn at 09:00", "/cron lint every file spawn in 5m"]
     typed += [row["line"] for row in rows("cron_lines") if row["ok"]]
     assert [line for line in typed if lint(line)] == []
+
+
+@pytest.mark.parametrize(
+    ("typed", "does", "fixed"),
+    [
+        ("a spawn */90 * * * *", "run every hour", "a spawn every 90m"),
+        ("a spwan 0-59/90 * * * * jitter", "spwan", "a spawn every 90m jitter"),
+        ("a spawn */90 * * * 1-5", "run every hour", None),
+        ("a spawn '0 */48 * * *'", "every day at 00:00", "a spawn every 48h"),
+        ("a spawn 0 0 1 */18 *", "each year", None),
+        ("a spawn every 1M", "every minute", "a spawn @monthly"),
+        ("a spawn every 5M", "write every 5m", None),
+        ("every weekday check ci spawn at 09:00", "only once", "check ci spawn 0 9 * * 1-5"),
+        ("a every day spawn at 5:00 tz=UTC", "only once", "a spawn 0 5 * * * tz=UTC"),
+        ("nightly build spawn at 02:00", "only once", "nightly build spawn 0 2 * * *"),
+        ("a every hour spawn in 5m", "only once", "a spawn every 1h"),
+        ("every other monday check spawn at 09:00", "only once", None),
+    ],
+)
+def test_a_line_that_cannot_do_what_it_says_is_an_error(typed, does, fixed):
+    error = parse_message(f"/cron {typed}")
+    assert does in error.message
+    assert error.fix == (fixed and f"/cron {fixed}")
+
+
+def test_quotes_make_a_repeating_phrase_mere_text():
+    spec = parse_message('/cron "see why it fails every night" spawn in 5m').spec
+    assert (parse_message(format_line(spec)).spec, lint(format_line(spec))) == (spec, [])
+
+
+@pytest.mark.parametrize(
+    ("day", "date"),
+    [("today", "06-02"), ("tomorrow", "06-03"), ("next tue", "06-03"), ("NEXT MON", "06-09")],
+)
+def test_a_named_day_counts_from_the_day_in_the_zone(day, date):
+    zone, now = ZoneInfo("Asia/Tokyo"), datetime(2025, 6, 1, 20, tzinfo=UTC)  # Monday there
+    assert with_date(f"at {day} 9:00", zone, now) == f"at 2025-{date} 09:00"
+    fire = timetable(f"at {day} 9:00", zone, now).next_after(now)
+    assert fire.isoformat() == f"2025-{date}T00:00:00+00:00"

@@ -153,6 +153,9 @@ class Prompts:
                 case ChatEntry(entry=entry) if entry.kind == "user":
                     if entry.id not in earlier and not entry.job_id:
                         self._awaited.add(entry.id)
+                # A line in English has no turn, and only its question is left to wait for.
+                case ChatEntry(entry=entry) if entry.question and entry.reply_to in self._awaited:
+                    self._awaited.add(entry.id)
         for each in sorted(received, key=lambda each: isinstance(each, _Cancel)):
             await self._take(each)
 

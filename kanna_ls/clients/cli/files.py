@@ -25,6 +25,7 @@ from kanna_ls.clients.output import (
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Fix, diagnose
 from kanna_ls.jobs.clock import local_zone
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied
@@ -121,9 +122,8 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
             return
         for plan in plans:
             _show_plan(plan)
-        # A job that is taken over is kept as it is, and still changes hands.
         changes = [each for plan in plans for each in plan.changes]
-        if not (count := sum(each.action != "keep" or bool(each.note) for each in changes)):
+        if not (count := sum(each.action != "keep" for each in changes)):
             say("Nothing to change.")
         elif not dry_run:
             if not yes:
@@ -169,7 +169,7 @@ def _faults(
     project = Path(folder) if folder else repository_root(Path(path).resolve().parent)
     around = ComposerContext(
         datetime.now(UTC),
-        local_zone().tzinfo,
+        Zones(local_zone().name),
         # Nothing is run, so trust is not the question here.
         commands=scan(project, offline.environment, trusted=True),
         providers=offline.providers.offered(offline.environment),
@@ -210,9 +210,7 @@ def _show_plan(plan: Applied) -> None:
 def _outcome(applied: Applied) -> str:
     done = {"arm": "Armed", "update": "Updated", "remove": "Removed"}
     lines = [
-        f"{done.get(each.action, 'Took over')} {each.job_id}"
-        for each in applied.changes
-        if each.action in done or each.note
+        f"{done[each.action]} {each.job_id}" for each in applied.changes if each.action in done
     ]
     if applied.chat_id:
         lines.append(f"The file's chat: {command('chat', '--chat', applied.chat_id)}")

@@ -171,8 +171,9 @@ class Follower:
 
     def _catch_up(self) -> None:
         """Handle all that came before the host's last answer, such as a /cron line's cards."""
-        for event in self._events.so_far():
-            self._handle(event)
+        while events := self._events.so_far():  # answering a question brings more
+            for event in events:
+                self._handle(event)
 
     def _wait(self, is_done: Callable[[], bool]) -> None:
         while not is_done():

@@ -125,5 +125,7 @@ def _wire_server(container: Container, clock: Clock) -> None:
     container.make(PlainLspProgress)
     handlers.load()
     container.make(Router, part_of=container.__getitem__)
-    new_client = partial(Client, container[Projects], container[Catalog], container[Transcripts])
+    new_client = partial(
+        Client, container[Projects], container[Catalog], container[Transcripts], clock
+    )
     container.make(Server, new_client=new_client)

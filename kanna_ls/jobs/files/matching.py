@@ -9,6 +9,7 @@ from weakref import WeakKeyDictionary
 
 from attrs import frozen
 
+from kanna_ls.jobs.zones import as_written
 from kanna_ls.model.job import Job
 from kanna_ls.model.spec import JobSpec
 from kanna_ls.syntax.blocks import Block
@@ -123,7 +124,7 @@ def _recognise(unmatched: dict[int, JobSpec], spare: dict[str, Job]) -> dict[int
         for index in unmatched.keys() - found.keys():
             alike[likeness(unmatched[index])][0].append(index)
         for job in jobs:
-            alike[likeness(job.spec)][1].append(job)
+            alike[likeness(as_written(job))][1].append(job)
         for indexes, candidates in alike.values():
             if len(indexes) == len(candidates) == 1:
                 found[indexes[0]] = spare.pop(candidates[0].id)
@@ -160,4 +161,4 @@ def _state(message: Message, job: Job | None) -> State:
         return "invalid" if isinstance(message, CronError) else "plain"
     if job is None:
         return "unarmed"
-    return "armed" if job.spec == message.spec else "changed"
+    return "armed" if message.spec in (job.spec, as_written(job)) else "changed"

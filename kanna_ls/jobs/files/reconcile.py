@@ -12,8 +12,12 @@ from attrs import evolve, frozen
 
 from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.chats.chats import Chats
+from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, compare_file, whole_line
+from kanna_ls.jobs.policy.causes import REMOVALS
+from kanna_ls.jobs.policy.ticks import is_one_shot
 from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.zones import Zones, as_written
 from kanna_ls.model.chat import Chat, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin
@@ -25,7 +29,9 @@ from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronArm, CronError
+from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.spec import format_line
+from kanna_ls.syntax.timetable import timetable
 
 Action = Literal["arm", "update", "keep", "remove"]
 # `Dispatcher.send`: chat, text, message id, environment, and where a new job comes from.
@@ -45,7 +51,7 @@ _FILE_BYTES = 4 * DOCUMENT_CHARS + 1
 class FileChange:
     action: Action
     line: str
-    # None for a job that a dry run would arm.
+    # None for a job that a dry run would arm, and for a line whose time has passed.
     job_id: str | None
     warnings: tuple[str, ...] = ()
     note: str | None = None
@@ -66,11 +72,14 @@ class _Step:
 
 
 class FileJobs:
-    def __init__(self, store: Store, projects: Projects, chats: Chats, jobs: Jobs) -> None:
+    def __init__(
+        self, store: Store, projects: Projects, chats: Chats, jobs: Jobs, clock: Clock
+    ) -> None:
         self._store = store
         self._projects = projects
         self._chats = chats
         self._jobs = jobs
+        self._clock = clock
         # Two clients that apply one file at once must not both arm its jobs.
         self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
 
@@ -94,10 +103,14 @@ class FileJobs:
             if not dry_run:
                 chat = await self._chat_of(file, project, environment)
             trial = chat or await self._unsaved_chat(project, environment)
-            steps = []
+            steps, zones = [], Zones.of(environment, self._clock)
+            finished = self._finished(chat, lines)
             for each in lines:
                 try:
-                    steps.append(await self._step(each, file, trial, dry_run=dry_run))
+                    step = self._spent(each, finished, zones)
+                    steps.append(
+                        step or await self._step(each, file, trial, zones, dry_run=dry_run)
+                    )
                 except StorageError:
                     raise
                 except UserError as error:
@@ -127,7 +140,8 @@ class FileJobs:
             _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
-                await self._take([await self._step(message, file, chat, dry_run=False)])
+                zones = Zones.of(environment, self._clock)
+                await self._take([await self._step(message, file, chat, zones, dry_run=False)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
@@ -142,7 +156,7 @@ class FileJobs:
         own = [job for job in jobs if job.origin.file == file]
         others = [job for job in jobs if job.origin.file != file]
         return await asyncio.to_thread(
-            lambda: _with_adopted_jobs(file, compare_file(document, own), others)
+            lambda: _with_adopted_jobs(file, _with_former_jobs(file, document, own, others), others)
         )
 
     async def _chat_of(self, file: str, project: str, environment: Mapping[str, str]) -> Chat:
@@ -157,7 +171,37 @@ class FileJobs:
         provider, now = await self._chats.default_provider(environment), datetime.now(UTC)
         return Chat("", project, provider, Permissions.ASK, now, now)
 
-    async def _step(self, each: BlockStatus, file: str, chat: Chat, *, dry_run: bool) -> _Step:
+    def _finished(self, chat: Chat | None, lines: list[BlockStatus]) -> dict[Hashable, Job]:
+        """Return the file's jobs that have had all their runs, by their lines."""
+        if chat is None or all(each.job for each in lines):
+            return {}
+        return {
+            whole_line(as_written(job)): job
+            for job in self._store.jobs.ended_of_chat(chat.id)
+            if job.origin.file
+            and job.end_cause not in REMOVALS
+            and (job.end_cause is Cause.HAD_ITS_RUNS or is_one_shot(job))
+        }
+
+    def _spent(
+        self, each: BlockStatus, finished: dict[Hashable, Job], zones: Zones
+    ) -> _Step | None:
+        """Return the step of a line that has nothing left to do, which is no reason to refuse."""
+        if each.job or not isinstance(each.message, CronArm):
+            return None
+        spec, now = each.message.spec, self._clock.now()
+        if job := finished.get(whole_line(spec)):
+            return _Step(FileChange("keep", each.text, job.id, note=f"has ended: {job.ended}"))
+        zone = zone_named(read_options(spec.options).tz or zones.typed_in)
+        if timetable(spec.schedule, zone, now).next_after(now) is None:
+            return _Step(
+                FileChange("keep", each.text, None, note="is not armed: its time has passed")
+            )
+        return None
+
+    async def _step(
+        self, each: BlockStatus, file: str, chat: Chat, zones: Zones, *, dry_run: bool
+    ) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
@@ -167,14 +211,20 @@ class FileJobs:
             spec = line.spec
             patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
             origin = self._jobs.as_in_file(evolve(job.origin, file=file, block=each.key))
-            revision = await self._jobs.plan_update(job.id, patch, origin=origin)
+            revision = await self._jobs.plan_update(job.id, patch, origin=origin, zones=zones)
+            former = dict(job.origin.former_blocks)
+            if job.origin.file and job.origin.block:
+                former[job.origin.file] = job.origin.block
+            former.pop(file, None)
+            added = None if "tz" in spec.options else read_options(revision.job.spec.options).tz
+            origin = evolve(origin, added_zone=added, former_blocks=former)
             update = partial(self._jobs.update, revision, None, origin)
             return _Step(_change(each, file, revision.warnings), update)
         origin = JobOrigin(file=file, block=each.key)
         if dry_run:
-            warnings = await self._jobs.try_out(chat, checked_line(line), origin)
+            warnings = await self._jobs.try_out(chat, checked_line(line), origin, zones)
             return _Step(_change(each, file, warnings))
-        plan = await self._jobs.plan(chat.id, checked_line(line), origin)
+        plan = await self._jobs.plan(chat.id, checked_line(line), origin, zones)
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 
     def _rename(self, job: Job, key: str) -> Job:
@@ -228,6 +278,29 @@ def _on_line(error: UserError, line: int) -> UserError:
     return UserError(error.reason, message, field=error.field, fix=error.fix)
 
 
+def _with_former_jobs(
+    file: str, document: Document, own: list[Job], others: list[Job]
+) -> FileComparison:
+    """Match the file's own jobs, and then those that another file has taken over from it."""
+    found = compare_file(document, own)
+    former = {job.id: job for job in others if file in job.origin.former_blocks}
+    if not former:
+        return found
+    as_they_were = [
+        evolve(job, origin=evolve(job.origin, block=job.origin.former_blocks[file]))
+        for job in former.values()
+    ]
+    messages = [
+        evolve(each, state="changed", job=former[old.job.id])
+        if each.state == "unarmed" and old.job
+        else each
+        for each, old in zip(
+            found.messages, compare_file(document, as_they_were).messages, strict=True
+        )
+    ]
+    return FileComparison(messages, found.orphans)
+
+
 def _with_adopted_jobs(file: str, found: FileComparison, others: Iterable[Job]) -> FileComparison:
     """Match lines with jobs that this file did not arm, as in an export or a moved file."""
     others = [job for job in others if job.kind is JobKind.CRON]
@@ -238,7 +311,7 @@ def _with_adopted_jobs(file: str, found: FileComparison, others: Iterable[Job]) 
     for job in others:
         for clue in _clues_to_job(job, job.origin.file in gone):
             by_clue.setdefault(clue, job)
-    taken: set[str] = set()
+    taken = {each.job.id for each in found.messages if each.job}
     messages = []
     for each in found.messages:
         named = (by_clue[clue] for clue in _clues_in_message(each) if clue in by_clue)
@@ -257,7 +330,7 @@ def _clues_to_job(job: Job, file_is_gone: bool) -> Iterable[Hashable]:
             yield "heading", name.lower()
     if file_is_gone:
         yield "key", job.origin.block
-        yield whole_line(job.spec)
+        yield whole_line(as_written(job))
 
 
 def _clues_in_message(each: BlockStatus) -> Iterable[Hashable]:

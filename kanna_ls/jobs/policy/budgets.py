@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
+from math import ceil
 
 from attrs import evolve
 
@@ -109,9 +110,10 @@ def per_day(job: Job, now: datetime, settings: JobSettings) -> Usage | None:
     options, runs = traits.options_of(job), _runs_per_day(job, now)
     if options.runs:
         runs = min(runs, options.runs - job.stats.runs_done)
-    if amount(each, budget := budget_of(job, settings)):
-        # A run is stopped only after a request, so there is always room for one.
-        runs = min(runs, max(budget.amount / amount(each, budget), 1))
+    budget = budget_of(job, settings)
+    if amount(each, budget) * runs > budget.amount:
+        # A run is stopped only after a request, so the one that crosses the budget may count whole.
+        runs = min(runs, ceil(round(budget.amount / amount(each, budget), 6)))
     return _times(each, runs) if runs > 0 else None
 
 

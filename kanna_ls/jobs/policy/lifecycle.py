@@ -28,7 +28,8 @@ def new_job(
     expires_at = now + options.expires if options.expires else None
     cursor = ScheduleCursor(now, options.tz or zone, expires_at=expires_at)
     job = Job(job_id, chat.id, chat.project, checked.kind, checked.spec, now, cursor, origin)
-    return _with_future_fire(job, now)
+    job = _with_future_fire(job, now)
+    return pause(job).job if options.paused else job
 
 
 def placeholder(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
@@ -53,6 +54,9 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
     is_loosened = (new.is_isolated, new.sandbox) < (old.is_isolated, old.sandbox)
     grants = () if is_loosened else job.grants
     changed = evolve(job, spec=spec, cursor=cursor, stats=stats, origin=origin, grants=grants)
+    if new.paused != old.paused:
+        changed = (pause(changed) if new.paused else resume(changed, now)).job
+        cursor = changed.cursor
     if (spec.schedule, new.tz, new.jitter) == (job.spec.schedule, old.tz, old.jitter):
         return changed
     cursor = evolve(cursor, timezone=new.tz or zone)
@@ -88,6 +92,8 @@ def pause(job: Job, reason: Reason | None = None) -> Decision:
 
 def resume(job: Job, now: datetime) -> Decision:
     stats = evolve(job.stats, failure_streak=0, excused_failures=0, skip_group=None)
+    options = {name: it for name, it in job.spec.options.items() if name != "paused"}
+    job = evolve(job, spec=evolve(job.spec, options=options))
     return Decision(with_next_fire(evolve(job, paused=False, paused_reason=None, stats=stats), now))
 
 

@@ -10,6 +10,7 @@ from kanna_ls.jobs.policy.events import Ending, Finished, JobDone
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.change import Isolation, RunResult
+from kanna_ls.model.chat import Chat
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunCheckpoint, RunStatus, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobOptions, JobSpec, Mode
@@ -26,20 +27,19 @@ def options_of(job: Job) -> JobOptions:
 
 
 def permissions_of(job: Job) -> Permissions:
-    """Return what a run may do. In a person's line, isolation raises every level but `read`."""
-    options, level = options_of(job), job.origin.permissions
-    if options.permissions:
-        return options.permissions
-    if not job.origin.is_typed or level is Permissions.READ:
-        return level
-    if options.sandbox:
-        return Permissions.AUTO
-    return Permissions.EDIT if options.worktree and level is Permissions.ASK else level
+    return job.origin.permissions_with(options_of(job))
 
 
 def grants_holder(job: Job) -> str:
     """Return the id of the job whose grants a run has. A goal lasts for only one fire."""
     return (job.origin.maker_id if job.kind is JobKind.GOAL else None) or job.id
+
+
+def runs_on(job: Job, chat: Chat) -> tuple[str, str | None]:
+    """Return the provider and the model of a job of this chat."""
+    options = options_of(job)
+    provider = options.provider or chat.provider
+    return provider, options.model or (chat.model if provider == chat.provider else None)
 
 
 def trigger_command(job: Job) -> str | None:

@@ -21,6 +21,7 @@ from kanna_ls.syntax.spec import format_options, format_update
 
 SHOWN_OUTPUT_LINES = 10
 SHOWN_HOSTS = 20
+ROW_CHARS = 200
 
 
 def title(job: Job) -> str:
@@ -42,8 +43,7 @@ def description(job: Job) -> str:
             return f"round after round, until {command} passes"
         case JobKind.GOAL:
             return "turn after turn, until the goal is met"
-    words = ticks_of(job).table.describe()
-    return f"{words} ({job.cursor.timezone})" if options.tz else words
+    return f"{ticks_of(job).table.describe()} ({job.cursor.timezone})"
 
 
 def edit_line(job: Job) -> str:
@@ -101,9 +101,23 @@ def label(job: Job, run: Run, now: datetime) -> str:
     return words[0].upper() + words[1:]
 
 
+def brief(text: str) -> str:
+    """Fit a reason into a row. One that quotes a command's output keeps its first and last line."""
+    first, *rest = text.strip().splitlines() or [""]
+    return " … ".join(one_line(each, ROW_CHARS // (1 + bool(rest))) for each in (first, *rest[-1:]))
+
+
+def result(run: Run) -> str | None:
+    """Say in one short line what came of a run."""
+    text = run.note or (run.reason and brief(run.reason)) or run.summary
+    return one_line(text, ROW_CHARS + 3) if text else None
+
+
 def last_summary(job: Job, last_done: Run | None) -> str | None:
-    result = (last_done.reason or last_done.summary) if last_done else None
-    return " · ".join(filter(None, [result and one_line(result, 200), job.stats.sequel])) or None
+    said = None
+    if last_done:
+        said = brief(last_done.reason or "") or one_line(last_done.summary or "", ROW_CHARS)
+    return " · ".join(filter(None, [said, job.stats.sequel])) or None
 
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:

@@ -12,6 +12,7 @@ from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call, tool_spec
 from kanna_ls.jobs.tools.confinement import check_pinned, limit_escalations, sandbox_escalations
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
@@ -32,7 +33,7 @@ class CronArguments:
     id: Annotated[str, "The job's id or name, for every op but create and list"] = ""
     cron_expression: Annotated[
         str | None,
-        'Five cron fields in local time ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
+        'Five cron fields in the zone of the user ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
         '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"',
     ] = None
     prompt: Annotated[
@@ -155,7 +156,7 @@ class CronTool:
             message = "A task would work outside this turn's worktree. Give `mode` for a job."
             raise UserError("invalid", message, field="mode")
         spec = apply_patch(JobSpec("", Mode.INLINE, ""), arguments.patch)
-        spec = check_fields(call.confined(spec)).spec
+        spec = self._zones(call).applied_to(check_fields(call.confined(spec)).spec)
         if not arguments.recurring:
             spec = evolve(spec, schedule=self._once(spec))
         raised = list(limit_escalations(None, spec, self._config.settings.jobs))
@@ -171,6 +172,12 @@ class CronTool:
             await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
         return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
+
+    def _zones(self, call: Call) -> Zones:
+        """The zone that the agent takes for local: that of its job, or else of its user."""
+        workspace, maker = call.turn.workspace, call.maker
+        environment = workspace.environment if workspace else {}
+        return Zones.of({"TZ": maker.cursor.timezone} if maker else environment, self._clock)
 
     def _once(self, spec: JobSpec) -> str:
         """The schedule that has only the next fire of this one."""
@@ -189,7 +196,7 @@ class CronTool:
         return evolve(spec, options={**defaults, **spec.options, "context": "keep"})
 
     async def _update(self, call: Call, job: Job, arguments: CronArguments) -> str:
-        patch = arguments.patch
+        patch = self._zones(call).patch_for(job, arguments.patch)
         if not arguments.recurring and job.spec.schedule:
             patch = evolve(patch, schedule=self._once(check_patch(job, patch).spec))
         _refuse_persons_options(job.spec.options, apply_patch(job.spec, patch).options)

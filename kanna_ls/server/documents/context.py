@@ -15,6 +15,7 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.results.job_status import JobStatus
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
@@ -89,7 +90,7 @@ class DocumentContext:
         offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
         return ComposerContext(
             self._clock.now(),
-            self._clock.zone().tzinfo,
+            opened.zones() if opened.zones else Zones(self._clock.zone().name),
             commands=self._catalog.cached(Path(project)) if project else None,
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,

@@ -1,11 +1,13 @@
 """A composer or a `.kanna` file that a client has open."""
 
 import asyncio
+from collections.abc import Callable
 from functools import cached_property
 
 from attrs import Factory, define, frozen
 
 from kanna_ls.composer.diagnostics import DiagnosticCache
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.server.documents.positions import Positions
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronManage, CronUpdate
@@ -40,6 +42,8 @@ class OpenDocument:
     chat_id: str | None = None
     # A `.kanna` file's real path. A draft has none.
     file: str | None = None
+    # The zones of its client, as they are when it is asked.
+    zones: Callable[[], Zones] | None = None
     text: TextVersion = Factory(lambda: TextVersion(Document(""), 0, "utf-16"))
     diagnostic_cache: DiagnosticCache = Factory(DiagnosticCache)
     # Held while a thread analyses it, so that the edits made meanwhile get one analysis.

@@ -8,7 +8,6 @@ from kanna_ls.chats import cards
 from kanna_ls.chats.attachments import ByPath, Offered, Pasted
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
-from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
@@ -117,8 +116,10 @@ async def send(given: wire.ChatSend, client: Client, dispatcher: Dispatcher) -> 
 
 @request("kanna/chat/answer")
 @command(actions.ANSWER)
-def answer(given: wire.ChatAnswer, questions: Questions) -> wire.Answered:
-    accepted = questions.answer(given.chat_id, given.entry_id, given.answers, given.reason or "")
+async def answer(given: wire.ChatAnswer, client: Client, dispatcher: Dispatcher) -> wire.Answered:
+    accepted = await dispatcher.answer(
+        given.chat_id, given.entry_id, given.answers, given.reason or "", client.environment
+    )
     return wire.Answered(accepted)
 
 

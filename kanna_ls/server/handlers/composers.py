@@ -80,6 +80,7 @@ def did_open(
         return
     providers.look_on_path(client.environment)  # so that its ACP agents are known names
     opened = client.documents[item.uri] = context.place(item.uri, client.roots)
+    opened.zones = lambda: client.zones
     _take_text(client, opened, item.version)
     diagnostics.publish(client, item.uri)
 

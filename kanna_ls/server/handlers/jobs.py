@@ -72,7 +72,8 @@ async def create(
     projects.record_environment(chat.project, client.environment)
     bare = JobSpec(given.instruction.strip(), given.mode, given.schedule.strip())
     spec = check_fields(apply_patch(bare, JobPatch(options=typed_options(given.options or {}))))
-    return wire.OneJob(views.job(jobs.arm(await jobs.plan(chat.id, spec))))
+    plan = await jobs.plan(chat.id, spec, zones=client.zones)
+    return wire.OneJob(views.job(jobs.arm(plan)))
 
 
 def _patch(given: wire.JobUpdate) -> JobPatch:
@@ -87,7 +88,11 @@ async def update(given: wire.JobUpdate, client: Client, jobs: Jobs, views: JobVi
     # A client that works elsewhere has another project's tools and secrets.
     is_elsewhere = not client.works_in(job.project)
     revision = await jobs.plan_update(
-        job.id, _patch(given), client.environment, keeps_environment=is_elsewhere
+        job.id,
+        _patch(given),
+        client.environment,
+        keeps_environment=is_elsewhere,
+        zones=client.zones,
     )
     return wire.OneJob(views.job(jobs.update(revision)))
 
@@ -177,8 +182,8 @@ async def try_job(given: wire.OfJob, client: Client, jobs: Jobs, trials: Trials)
 
 
 @request("kanna/job/export")
-def export_jobs(given: ProjectFilter, jobs: Jobs) -> Exported:
-    return Exported(export(jobs.select(None, resolve_filter(given.project))))
+def export_jobs(given: ProjectFilter, store: Store, jobs: Jobs) -> Exported:
+    return Exported(export(jobs.select(None, resolve_filter(given.project)), store.chats.find))
 
 
 @listener

@@ -18,8 +18,9 @@ from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.routes import feature, notification, request
 from kanna_ls.server.shutdown import ShutdownSignal
 from kanna_ls.server.wire.common import Done, Nothing
-from kanna_ls.server.wire.host import HostStatus, Stopping
+from kanna_ls.server.wire.host import ClientUpdate, HostStatus, Stopping
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.zones import zone_name, zone_names
 
 STOPPING = notification("kanna/host/stopping", Stopping)
 
@@ -30,6 +31,12 @@ def initialize(given: types.InitializeParams, client: Client, providers: Provide
     declared = experimental.get("kanna") if isinstance(experimental, dict) else None
     client.kanna = declared if isinstance(declared, dict) else None
     client.editor_name = given.client_info.name if given.client_info else ""
+    options = given.initialization_options
+    # An unknown name must not cost the connection. Every card names the zone that was used.
+    if isinstance(options, dict) and (
+        zone := zone_names().get(str(options.get("timezone")).lower())
+    ):
+        client.set_zone(zone)
     client.find_roots()
     providers.look_on_path(client.environment)
 
@@ -50,6 +57,12 @@ def folders_changed(
 ) -> None:
     client.find_roots()
     diagnostics.publish_all_findings(client)
+
+
+@request("kanna/client/update")
+def update_client(given: ClientUpdate, client: Client) -> Done:
+    client.set_zone(zone_name(given.timezone))
+    return Done()
 
 
 @request("kanna/host/status")

@@ -1,18 +1,18 @@
 """The parser and the timetable, for clients that want to ask them directly."""
 
-from datetime import tzinfo
 from typing import assert_never
 
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import CRON_LINE_CHARS, one_line
+from kanna_ls.model.limits import CRON_LINE_CHARS
+from kanna_ls.server.client import Client
 from kanna_ls.server.codec import page_size, parse_time
 from kanna_ls.server.routes import request
 from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import syntax as wire
 from kanna_ls.syntax import message
 from kanna_ls.syntax.timetable import check_schedule, timetable
-from kanna_ls.syntax.zones import nearest_zone, zone_names
+from kanna_ls.syntax.zones import zone_name
 
 PREVIEWED_FIRES = 5
 
@@ -41,21 +41,17 @@ def parse(given: wire.CommandParse) -> wire.Parsed:
 
 
 @request("kanna/schedule/preview")
-def preview(given: wire.SchedulePreview, clock: Clock) -> wire.Preview:
+def preview(given: wire.SchedulePreview, client: Client, clock: Clock) -> wire.Preview:
     if len(given.schedule) > CRON_LINE_CHARS:
         text = f"schedule is past the limit of {CRON_LINE_CHARS:,} characters."
         raise UserError("tooLarge", text, field="schedule")
     if error := check_schedule(given.schedule):
         raise UserError("invalid", error.message, field="schedule", fix=error.fix)
-    zone = clock.zone().tzinfo if given.timezone is None else _zone(given.timezone)
+    name = client.zones.typed_in if given.timezone is None else zone_name(given.timezone)
+    zone = zone_named(name)
     after = clock.now() if given.after is None else parse_time(given.after, "after")
     table = timetable(given.schedule, zone, after)
     fires = table.upcoming(after, page_size(given.count, "count", PREVIEWED_FIRES))
-    return wire.Preview(table.describe(), [each.astimezone(zone).isoformat() for each in fires])
-
-
-def _zone(name: str) -> tzinfo:
-    if known := zone_names().get(name.strip().lower()):
-        return zone_named(known)
-    text = f"timezone “{one_line(name)}” is unknown. Give a name such as Europe/Berlin."
-    raise UserError("invalid", text, field="timezone", fix=nearest_zone(name[:100]))
+    return wire.Preview(
+        table.describe(), [each.astimezone(zone).isoformat() for each in fires], name
+    )

@@ -93,6 +93,7 @@ def run(it: Run, job: Job, now: datetime) -> wire.Run:
         job_title=messages.task(job),
         job_name=job.name,
         label=messages.label(job, it, now),
+        result=messages.result(it),
         warnings=list(messages.run_warnings(it)),
         verified=check.is_verified if check else None,
         verify_output=check.output if check else None,

@@ -20,6 +20,11 @@ class HostStatus:
 
 
 @frozen
+class ClientUpdate:
+    timezone: str
+
+
+@frozen
 class Stopping:
     reason: str
 

@@ -23,6 +23,7 @@ class Run:
     status: str
     reason: str | None
     count: int
+    result: str | None
     summary: str | None
     attention: bool
     late: bool

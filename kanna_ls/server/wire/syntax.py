@@ -66,3 +66,4 @@ Parsed = ParsedPrompt | ParsedCompact | ParsedArm | ParsedManage | ParsedError
 class Preview:
     description: str
     next: list[str]
+    timezone: str

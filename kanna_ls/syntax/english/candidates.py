@@ -8,7 +8,6 @@ from attrs import frozen
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.english.interpret import Interpretation, interpret
 from kanna_ls.syntax.english.locate import (
-    NAMES_DAYS,
     OTHER_DAY,
     PhraseMatch,
     find_phrase,
@@ -16,6 +15,7 @@ from kanna_ls.syntax.english.locate import (
     phrase_of,
     text_of,
     with_end_of_instruction,
+    with_named_day,
     with_rest_of_schedule,
 )
 from kanna_ls.syntax.english.tokens import tokens
@@ -47,8 +47,6 @@ class Suggestions:
     candidates: tuple[Candidate, ...] = ()
     # Why the schedule has not just one reading.
     cause: str | None = None
-    # All but the schedule is in its place, so nothing else was guessed.
-    is_in_place: bool = False
     # It chose the modes, since the line has none.
     lacks_mode: bool = False
 
@@ -76,15 +74,16 @@ def suggest_for_arm(text: str, layout: Layout) -> Suggestions:
         )
     if not parsed.clauses.repeats and (found := with_rest_of_schedule(text, head, phrase)):
         return suggestions_for(found, [mode], options)
-    if not parsed.clauses.repeats and (day := OTHER_DAY.search(instruction)):
+    is_open = not (parsed.clauses.repeats or parsed.clauses.named_day)
+    if is_open and (found := with_named_day(text, head, phrase)):
+        return suggestions_for(found, [mode], options)
+    if is_open and (day := OTHER_DAY.search(instruction)):
         return Suggestions(
             cause=f"{shown(day[0])} in the instruction may be a part of the schedule"
         )
     found = with_end_of_instruction(text, head, PhraseMatch(instruction, phrase, parsed))
     suggestions = suggestions_for(found, [mode], options)
-    # "write the daily summary spawn at 9am" may be meant to repeat.
-    is_in_place = parsed.clauses.repeats or not NAMES_DAYS.search(instruction)
-    return Suggestions(suggestions.candidates[:3], suggestions.cause, is_in_place)
+    return Suggestions(suggestions.candidates[:3], suggestions.cause)
 
 
 def _out_of_order(
@@ -122,7 +121,9 @@ def _with_no_mode(text: str, words: list[Word], options: list[Word]) -> Suggesti
         return Suggestions()
     # "every day at 9am tidy my notes"
     is_flag = options and "=" not in options[0].text and found.instruction.endswith(words[-1].text)
-    if is_flag and (options[0].lower in ("notes", "goal") or words[-1].lower in _DETERMINERS):
+    if is_flag and (
+        options[0].lower in ("notes", "goal", "paused") or words[-1].lower in _DETERMINERS
+    ):
         return _with_no_mode(text, [*words, options[0]], options[1:])
     instruction, _, last = found.instruction.rpartition(" ")
     if mode := meant_mode(last):

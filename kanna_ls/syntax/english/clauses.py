@@ -8,7 +8,15 @@ from functools import cache
 
 from attrs import define
 
-from kanna_ls.syntax.english.clock import CLOCK, HOUR, PART, AmbiguousPhrase, SpokenTime, read_time
+from kanna_ls.syntax.english.clock import (
+    CLOCK,
+    HOUR,
+    PART,
+    PARTS,
+    AmbiguousPhrase,
+    SpokenTime,
+    read_time,
+)
 from kanna_ls.syntax.english.tokens import MONTH_NAMES, WEEKDAY_NAMES, tokens
 from kanna_ls.syntax.english.zones import SpokenZone, spoken_zone
 from kanna_ls.syntax.pattern import DAY
@@ -47,6 +55,8 @@ class Clauses:
     months: set[int] | None = None
     not_months: set[int] | None = None
     year: int | None = None
+    # The day of a single run: today, tomorrow or next mon.
+    named_day: str | None = None
     zone: SpokenZone | None = None
     # What leaves the phrase open, as "biweekly" does.
     vague: str | None = None
@@ -164,10 +174,8 @@ def _nth_weekday(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("cron fields cannot pick one such day out of several")
 
 
-@_clause(
-    r"(?:tomorrow |today |tonight |this <PART> |(?:on )?(?:next|this) (?:<WEEKDAY>|week |month ))"
-)
-def _relative_day(_user_text: Clauses, _match: re.Match[str]) -> None:
+@_clause(r"(?:on )?(?:next|this) (?:week |month |weekend |weekday )|(?:the )?day after tomorrow ")
+def _vague_day(_user_text: Clauses, _match: re.Match[str]) -> None:
     raise AmbiguousPhrase("a single run needs its date, as in at 2027-01-05 09:00")
 
 
@@ -216,6 +224,23 @@ def _minutes(given: Clauses, match: re.Match[str]) -> None:
 
 
 # Dates.
+
+
+@_clause(r"(?:at |on |later )?(?P<day>today|tomorrow|tonight) ")
+@_clause(r"(?:at |on )?(?P<day>next <WEEKDAY>)")
+@_clause(r"this (?P<day><PART>) ")
+def _named_day(given: Clauses, match: re.Match[str]) -> None:
+    day = match["day"].strip()
+    if (part := day.removeprefix("to")) in PARTS:
+        given.add("part", part)
+        day = "today"
+    given.add("named_day", day)
+
+
+@_clause(r"(?:on )?this (?P<day><WEEKDAY>)")
+def _this_weekday(given: Clauses, match: re.Match[str]) -> None:
+    given.add("weekdays", read_weekdays(match["day"]))
+    given.add("count", 1)
 
 
 @_clause(r"(?:on |at )?(?P<year>[0-9]{4})-(?P<month>[0-9]+)-(?P<day>[0-9]+) (?:t )?")

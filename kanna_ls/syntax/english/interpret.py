@@ -109,6 +109,8 @@ def _united(one: list[str], other: list[str]) -> str | None:
 def _readings(given: Clauses, open_points: list[str]) -> list[Interpretation]:
     if given.says_every_day and len(given.weekdays or ()) == 1:  # "what broke on monday every day"
         raise AmbiguousPhrase(TWO_JOBS)
+    if given.named_day:
+        return _on_named_day(given, given.named_day, open_points)
     if given.start or (given.interval and given.interval < DAY and given.clocks):
         return _from_a_time(given, open_points)
     names_days = any(
@@ -143,6 +145,26 @@ def _readings(given: Clauses, open_points: list[str]) -> list[Interpretation]:
     if given.window or given.vague:
         raise AmbiguousPhrase("it does not say how often within those hours")
     return _at_times(given, names_days, open_points)
+
+
+def _on_named_day(given: Clauses, day: str, open_points: list[str]) -> list[Interpretation]:
+    """Interpret a single run such as "tomorrow at 3pm"."""
+    others = (given.repeats, given.delay, given.start, given.window, given.minutes, given.vague)
+    if any((*others, given.weekdays, given.dates, given.months, (given.count or 1) > 1)):
+        raise AmbiguousPhrase(f"{shown(day)} is for a single run, at one time of day")
+    is_night = "night" in (given.part, *(clock.part for clock in given.clocks or ()))
+    readings = []
+    ways = _ways(given, open_points)
+    for first, *more in ways if given.clocks or given.part else [(9 * HOUR,), (17 * HOUR,)]:
+        if more:
+            raise AmbiguousPhrase(TWO_JOBS)
+        if first and not (is_night and first < 12 * HOUR):
+            readings.append(Interpretation(f"at {day} {_clock(first)}"))
+        elif day == "today":  # "tonight at 1" is the next 01:00, also when said after midnight
+            readings.append(Interpretation(f"at {_clock(first)}"))
+        elif given.clocks:
+            raise AmbiguousPhrase("midnight, or a time after it, may belong to the next day")
+    return readings
 
 
 def _from_a_time(given: Clauses, open_points: list[str]) -> list[Interpretation]:

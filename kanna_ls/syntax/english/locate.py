@@ -32,7 +32,16 @@ NAMES_DAYS = re.compile(
     rf"\b(?:(?:{_DAY})s?|{_DATE}|tomorrow|tonight|next|daily|nightly|weekly|monthly|every|each)\b",
     re.I,
 )
-OTHER_DAY = re.compile(rf"\b(?:tomorrow|{_DATE}|(?:on|next)\s+(?:{_DAY}|week|month))\b", re.I)
+OTHER_DAY = re.compile(
+    rf"\b(?:tomorrow|tonight|{_DATE}|(?:on|next|this)\s+(?:{_DAY})|next\s+(?:week|month))\b(?!['’]s)",
+    re.I,
+)
+ABOUT_TIME = re.compile(
+    rf"{_REPEATS.pattern}|\b(?:{_DAY}|{_DATE}|today|tonight|tomorrow|noon|midnight"
+    rf"|(?:hour|dai|night|week|month)ly|(?:this|next|in\s+[0-9]+)\s+{_UNIT}s?"
+    r"|[0-9]{1,2}(?::[0-9]{2})?\s?[ap]m|at\s+[0-9]{1,2}:[0-9]{2})\b",
+    re.I,
+)
 # Beside a phrase, such a word shows that a part of the schedule was not understood.
 _QUALIFIES = re.compile(
     r"except|excluding|unless|until|till|starting|beginning|between|but|not|only|or|other"
@@ -50,7 +59,7 @@ _FOR_A_WHILE = re.compile(
 _ENDS_IN_COUNT = re.compile(r"\b(?:every|each)\s+[0-9]+$", re.IGNORECASE)
 _LINKS = re.compile(r"from|on|at|for|of|in")
 # At the edge of a phrase, these belong to the instruction: "say good morning", "daily report".
-_NEVER_OPENS = re.compile(r"of|today|morning|afternoon|evening|night|run|repeat|about")
+_NEVER_OPENS = re.compile(r"of|morning|afternoon|evening|night|run|repeat|about")
 # These are dates only with a word that links them: "lint first every hour".
 _ORDINALS = ("first", "second", "third")
 _BY_ORDINAL = re.compile(
@@ -85,6 +94,17 @@ def with_rest_of_schedule(text: str, head: list[Word], schedule: str) -> PhraseM
     return PhraseMatch(instruction, phrase, interpret(phrase))
 
 
+def with_named_day(text: str, head: list[Word], time: str) -> PhraseMatch | None:
+    """Take the day of a single run from an end of its instruction: `remind me tomorrow`."""
+    count = len(head)
+    ends = [(start, count) for start in range(max(count - 3, 1), count)]
+    for start, end in (*ends, *((0, end) for end in range(min(count - 1, 3), 0, -1))):
+        phrase = f"{phrase_of(text, head[start:end])} {time}"
+        if (parsed := interpret(phrase)).readings and parsed.clauses.named_day:
+            return PhraseMatch(text_of(text, head[:start] or head[end:]), phrase, parsed)
+    return None
+
+
 def with_end_of_instruction(text: str, head: list[Word], found: PhraseMatch) -> PhraseMatch:
     """Add the reading in which the instruction's last words belong to the schedule."""
     count = len(head)
@@ -109,8 +129,13 @@ def find_phrase(text: str, words: list[Word]) -> PhraseMatch | None:
     opening = _first(text, words, ((0, end) for end in range(min(reach, limit), 0, -1)))
     if ending and opening and (found := _from_both_ends(text, words, opening[1], ending[0])):
         return found
-    span = ending or opening or _within(text, words)
-    return _cut_out(text, words, span) if span else None
+    if (span := ending or opening or _within(text, words)) is None:
+        return None
+    found = _cut_out(text, words, span)
+    rest = words[: span[0]] if ending else words[span[1] :] if opening else []
+    clauses = found.parsed.clauses
+    is_bare_time = clauses.clocks and not (clauses.repeats or clauses.named_day)
+    return (is_bare_time and with_named_day(text, rest, found.phrase)) or found
 
 
 def _cut_out(text: str, words: list[Word], span: tuple[int, int]) -> PhraseMatch:
@@ -206,7 +231,8 @@ def _within(text: str, words: list[Word]) -> tuple[int, int] | None:
     spans = (
         (start, end)
         for start, word in enumerate(words)
-        if start and word.lower in ("every", "each", "in", "at")
+        if start
+        and word.lower in ("every", "each", "in", "at", "today", "tonight", "tomorrow", "next")
         for end in range(min(len(words) - 1, start + _MOST_WORDS), start + 1, -1)
     )
     return _first(text, words, spans)
@@ -222,6 +248,9 @@ def _first(
         says_when = (
             clauses.repeats or clauses.clocks or clauses.delay or parsed.readings or clauses.blocker
         )
+        # "say what broke today every day at 6pm", and "every hour list what is due today"
+        if clauses.named_day and (clauses.repeats or not (clauses.clocks or clauses.part)):
+            continue
         if not (parsed.is_whole and says_when) or _NEVER_OPENS.fullmatch(words[start].lower):
             continue
         # "list certs that expire in 30 days every monday"

@@ -138,6 +138,8 @@ function start()
     cmd = spawn,
     root_dir = config.project(),
     capabilities = M.protocol.capabilities,
+    -- The server may be on another machine, as with a `cmd` that starts with ssh.
+    init_options = { timezone = require('kanna.time').zone() or vim.NIL },
     handlers = M.protocol.handlers,
     on_init = on_init,
     on_attach = function(client, buf)

@@ -21,6 +21,16 @@ function M.parse(iso)
   return date * 86400 + hour * 3600 + minute * 60 + second - offset
 end
 
+--- The name of this machine's time zone, from `TZ` or from the link that the system keeps.
+---@return string?
+function M.zone()
+  local setting = (vim.env.TZ or '/etc/localtime'):gsub('^:', '')
+  if setting:sub(1, 1) ~= '/' then
+    return setting
+  end
+  return (vim.uv.fs_realpath(setting) or ''):match('/zoneinfo[^/]*/(.+)$')
+end
+
 --- `42s`, `4m 03s`, `2h 05m` or `3d 4h`.
 ---@param seconds number
 ---@return string

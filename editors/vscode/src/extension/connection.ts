@@ -43,6 +43,8 @@ function isFromServer(error: unknown): error is ResponseError {
 
 export class Connection {
   status: Status = { state: "connecting" };
+  /** The user's, once it is known. */
+  timezone: string | undefined;
   private client: Client | undefined;
   private retries = 0;
   private timer: NodeJS.Timeout | undefined;
@@ -178,6 +180,7 @@ export class Connection {
   private create(relay: ChildProcess): Client {
     const client = new Client("kanna", "Kanna", () => Promise.resolve(relay), {
       documentSelector: [{ language: "kanna", scheme: "file" }],
+      initializationOptions: { timezone: this.timezone },
       outputChannel: this.log,
       revealOutputChannelOn: RevealOutputChannelOn.Never,
       initializationFailedHandler: () => false,

@@ -17,6 +17,7 @@ import { attempt, notify } from "./notify";
 import { Projects } from "./projects";
 import { Review } from "./review";
 import { showStatusBar } from "./statusBar";
+import { Timezone } from "./timezone";
 import { createWire } from "./wire";
 
 let active: Connection | undefined;
@@ -26,7 +27,8 @@ export function activate(context: vscode.ExtensionContext): void {
   const wire = createWire(connection);
   const mirror = new Mirror(connection, wire);
   const projects = new Projects(context, connection, wire, mirror);
-  const services = { context, connection, wire, mirror, projects };
+  const timezone = new Timezone(context.globalState, connection, wire);
+  const services = { context, connection, wire, mirror, projects, timezone };
   const panes = new ChatPanes(services);
   const tree = new ChatTree(services);
   const jobsPage = new JobsPage(services);

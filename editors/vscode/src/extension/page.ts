@@ -17,6 +17,7 @@ export type Handlers<Of> = {
 export function commonHandlers(services: Services): Handlers<Omit<CommonCalls, "ready">> {
   const run = vscode.commands.executeCommand;
   return {
+    setTimezone: (name) => services.timezone.set(name),
     act: (action) => runAction(services, action),
     editJob: (jobId) => run("kanna.editJob", jobId),
     showChat: (chatId) => run("kanna.openChat", chatId),

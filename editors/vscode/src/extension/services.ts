@@ -2,6 +2,7 @@ import type * as vscode from "vscode";
 import type { Connection } from "./connection";
 import type { Mirror } from "./mirror";
 import type { Projects } from "./projects";
+import type { Timezone } from "./timezone";
 import type { Wire } from "./wire";
 
 /** What every view and command is built on. */
@@ -11,4 +12,5 @@ export interface Services {
   wire: Wire;
   mirror: Mirror;
   projects: Projects;
+  timezone: Timezone;
 }

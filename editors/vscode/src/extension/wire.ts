@@ -57,6 +57,7 @@ export function createWire(connection: Connection) {
     trustProject: request("kanna/project/trust"),
     listProviders: request("kanna/provider/list"),
     listModels: request("kanna/provider/models"),
+    updateClient: request("kanna/client/update"),
     stopHost: request("kanna/host/stop"),
     /** Straight to the server: an action never runs one of the editor's own commands. */
     act: (action: Action) => execute({ command: action.command, arguments: action.arguments }),

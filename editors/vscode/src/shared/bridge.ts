@@ -130,6 +130,8 @@ export type JobsNews =
 export interface CommonCalls {
   /** The page has loaded, or loaded again, and knows nothing. */
   ready(): void;
+  /** Only a page runs on the user's own machine, in a browser or over SSH. */
+  setTimezone(name: string): void;
   act(action: Action): void;
   editJob(jobId: string): void;
   showChat(chatId: string): void;

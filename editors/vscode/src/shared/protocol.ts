@@ -23,6 +23,7 @@ export interface Requests {
   "kanna/chat/search": { params: ChatSearchParams; result: MatchesResult };
   "kanna/chat/send": { params: ChatSendParams; result: SentResult };
   "kanna/chat/update": { params: ChatUpdateParams; result: OneChatResult };
+  "kanna/client/update": { params: ClientUpdateParams; result: DoneResult };
   "kanna/command/list": { params: OfProjectParams; result: CommandsResult };
   "kanna/command/parse": { params: CommandParseParams; result: ParsedPromptResult | ParsedCompactResult | ParsedArmResult | ParsedManageResult | ParsedErrorResult };
   "kanna/file/apply": { params: FileApplyParams; result: AppliedResult };
@@ -400,6 +401,7 @@ export interface Run {
   status: string;
   reason: string | null;
   count: number;
+  result: string | null;
   summary: string | null;
   attention: boolean;
   late: boolean;
@@ -563,6 +565,10 @@ export interface ChatUpdateParams {
   effort?: string | null;
   revoke?: Array<string> | null;
   mcpServers?: Array<McpServer> | null;
+}
+
+export interface ClientUpdateParams {
+  timezone: string;
 }
 
 export interface CommandParseParams {
@@ -894,6 +900,7 @@ export interface PopupResult {
 export interface PreviewResult {
   description: string;
   next: Array<string>;
+  timezone: string;
 }
 
 export interface ProjectStateResult {

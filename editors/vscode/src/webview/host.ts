@@ -48,7 +48,14 @@ export function useNews<Kind extends News>(listener: (news: Kind) => void): void
 
 /** For a page's root. By now every part of it listens. */
 export function useReady(): void {
-  useEffect(() => tell("ready"), []);
+  useEffect(() => {
+    // Again at each focus, since a laptop may have travelled.
+    const tellZone = () => tell("setTimezone", Intl.DateTimeFormat().resolvedOptions().timeZone);
+    tellZone();
+    tell("ready");
+    window.addEventListener("focus", tellZone);
+    return () => window.removeEventListener("focus", tellZone);
+  }, []);
 }
 
 /** What the editor hands back when it restores this tab. */

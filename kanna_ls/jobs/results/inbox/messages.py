@@ -53,9 +53,10 @@ def detail(item: InboxItem, job: Job | None) -> str:
         case InboxKind.ATTENTION:
             return f"needs attention{times}: {item.detail}"
         case InboxKind.FAILED:
-            return f"failed{times}: {item.detail}"
+            return f"failed{times}: {messages.brief(item.detail)}"
         case InboxKind.STOPPED:
-            return f"{'is paused' if job and job.paused else 'cannot run'}: {item.detail}"
+            state = "is paused" if job and job.paused else "cannot run"
+            return f"{state}: {messages.brief(item.detail)}"
         case InboxKind.CHANGE:
             count = "a change" if item.count == 1 else f"{item.count} changes"
             return f"has {count} to review: {item.detail}"

@@ -170,7 +170,7 @@ function M.runs(runs, names_jobs)
       statuses[index],
       { ui.cell(run.count > 1 and run.count .. '×' or took or '', 8) },
       names_jobs and jobs[index] or { '' },
-      { ui.one_line(run.note or run.reason or run.summary or '') },
+      { ui.one_line(run.result or '') },
       {
         #run.warnings > 0 and '  ' .. ui.one_line(table.concat(run.warnings, ' ')) or '',
         'KannaWaiting',

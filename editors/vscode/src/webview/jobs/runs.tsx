@@ -12,9 +12,7 @@ const IN_STRIP = 24;
 function about(run: Run): string {
   const marks = [run.count > 1 && `${run.count.toLocaleString()}×`, run.late && "late"];
   const check = run.check ? [run.check.text, ...run.check.reasons] : [];
-  return [...marks, run.note, run.reason, run.summary, ...check, ...run.warnings]
-    .filter(Boolean)
-    .join(" · ");
+  return [...marks, run.result, ...check, ...run.warnings].filter(Boolean).join(" · ");
 }
 
 export function RunStrip({ runs }: { runs: Run[] }) {

@@ -85,9 +85,7 @@ export function JobStanding({ job }: { job: Job }) {
         <Pill status="attention" label="Needs attention" />
       )}
       {job.lastRun && !job.lastRun.resumesAt && (
-        <span
-          title={`Last run: ${job.lastRun.note ?? job.lastRun.reason ?? job.lastRun.summary ?? job.lastRun.status}`}
-        >
+        <span title={`Last run: ${job.lastRun.result ?? job.lastRun.status}`}>
           <RunPill run={job.lastRun} />
         </span>
       )}
