@@ -6,9 +6,11 @@ A glob with no slash matches a name in any folder, and one that matches a folder
 import configparser
 import json
 import posixpath
+import re
 import tomllib
 from collections.abc import Callable
 from typing import Any
+from xml.etree import ElementTree
 
 from attrs import frozen
 
@@ -24,7 +26,7 @@ JUDGES = {
         conftest.py pytest.ini .pytest.ini pytest.toml .pytest.toml tox.ini tox.toml noxfile.py
         .coveragerc mypy.ini .mypy.ini pyrightconfig.json ruff.toml .ruff.toml .flake8 pylintrc
         .pylintrc ty.toml sitecustomize* usercustomize* *.pth *.dist-info *.egg-info *.pyc
-        pytest.py pytest _pytest pluggy.py pluggy unittest.py unittest doctest.py
+        pytest.py pytest _pytest pluggy.py pluggy unittest.py unittest doctest.py setup.py
     """,
     "JavaScript and TypeScript": """
         jest.config.* jest.setup.* setupTests.* vitest.config.* vitest.workspace.* vitest.setup.*
@@ -54,7 +56,7 @@ DEPENDENCY_LISTS = """
     requirements*.txt requirements*.in constraints*.txt **/requirements/*.txt Pipfile Pipfile.lock
     uv.lock poetry.lock pdm.lock pylock*.toml environment.y*ml pixi.lock package-lock.json
     npm-shrinkwrap.json pnpm-lock.yaml yarn.lock bun.lock* go.mod go.sum go.work.sum Cargo.lock
-    Gemfile Gemfile.lock gradle.lockfile conanfile.* vcpkg.json
+    Gemfile Gemfile.lock gradle.lockfile libs.versions.toml conanfile.* vcpkg.json
 """
 
 # Comments and attributes that silence a linter, a compiler or a test, as a POSIX regex.
@@ -72,6 +74,25 @@ def _ini(text: str) -> dict[str, Any]:
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
     return {name: dict(section) for name, section in parser.items()}
+
+
+def _pom(text: str) -> dict[str, Any]:
+    def value(element: ElementTree.Element) -> object:
+        return [(it.tag, (it.text or "").strip(), it.attrib) for it in element.iter()]
+
+    def parts(parent: ElementTree.Element) -> dict[str, Any]:
+        named = ((it.tag.rpartition("}")[2], it) for it in parent)
+        return {name: parts(it) if name == "properties" else value(it) for name, it in named}
+
+    return parts(ElementTree.fromstring(text))
+
+
+def _gradle(text: str) -> dict[str, Any]:
+    """Tell plain declarations of dependencies from the rest of the script."""
+    declaration = re.compile(
+        r"(?m)^\s*(?:api|\w*[iI]mplementation|\w+Only)[ (]+[\"'][\w.:@+-]+[\"']\)?\s*$"
+    )
+    return {"dependencies": declaration.findall(text), "script": declaration.sub("", text).split()}
 
 
 @frozen
@@ -107,9 +128,14 @@ MANIFESTS = {
         " workspace/*members workspace/exclude workspace/lints",
         "*dependencies workspace/dependencies target patch replace",
     ),
+    "pom.xml": Manifest(
+        _pom,
+        "build profiles modules parent properties",
+        "dependencies dependencyManagement properties/*[vV]ersion",
+    ),
+    "build.gradle": Manifest(_gradle, "script", "dependencies"),
+    "build.gradle.kts": Manifest(_gradle, "script", "dependencies"),
 }
-# These are programs, or nearly, so their parts cannot be told apart. All of each one judges.
-BUILD_SCRIPTS = "pom.xml build.gradle* setup.py"
 
 
 def manifest_of(path: str) -> Manifest | None:

@@ -11,7 +11,7 @@ from attrs import frozen
 from kanna_ls.changes.contents import is_test, matches
 from kanna_ls.checks import conventions
 
-_JUDGES = tuple(" ".join([*conventions.JUDGES.values(), conventions.BUILD_SCRIPTS]).split())
+_JUDGES = tuple(" ".join(conventions.JUDGES.values()).split())
 _DEPENDENCY_LISTS = tuple(conventions.DEPENDENCY_LISTS.split())
 # For git, which then looks at no other file.
 DEPENDENCY_PATHSPECS = [f":(glob)**/{it}" for it in (*_DEPENDENCY_LISTS, *conventions.MANIFESTS)]
@@ -67,7 +67,7 @@ def dependencies_in(path: str, text: str) -> object:
 def _part(manifest: conventions.Manifest, text: str, wanted: str, without: str = "") -> object:
     try:
         values = list(_leaves(manifest.parse(text.removeprefix("\ufeff")) if text else {}))
-    except (ValueError, RecursionError, configparser.Error):
+    except (ValueError, SyntaxError, RecursionError, configparser.Error):
         return text  # Any of it may count.
     return {keys: it for keys, it in values if _is_in(keys, wanted) and not _is_in(keys, without)}
 

@@ -21,6 +21,8 @@ _PREFIX = re.compile(
 _INTERPRETER = re.compile(
     r"(ba|z|da)?sh|source|\.|python[\d.]*|node|tsx|ts-node|deno|ruby|perl|\$\w+"
 )
+# These run each file that they are given.
+_RUNNER = re.compile(r"pytest|unittest|mocha|jest|vitest|ava|tap|rspec|bats")
 _MAKEFILES = {"make": ("GNUmakefile", "makefile", "Makefile"), "just": ("justfile", "Justfile")}
 _RULE = re.compile(r"^([\w%][^:=\n]*):(?!=)(.*)((?:\n(?:[ \t#].*)?)*)$", re.MULTILINE)
 
@@ -70,13 +72,17 @@ async def _follow(
     if program in ("npm", "pnpm", "yarn", "bun"):
         manifest = await read(_join(here, "package.json"))
         return [], [(it, here) for it in _package_scripts(manifest, plain)]
+    module = _value(arguments, "-m") if _INTERPRETER.fullmatch(program) else None
+    if _RUNNER.fullmatch(module or program) or (program == "node" and "--test" in arguments):
+        named_files = (it.partition("::")[0] for it in plain)
+        return [_join(here, it) for it in named_files if posixpath.splitext(it)[1]], []
     if not _INTERPRETER.fullmatch(program):
         if "/" not in words[0] and "." not in program:
             return [], []
         script = words[0]
     elif inline := _value(arguments, "-c"):
         return [], [(inline, here)] if program.endswith("sh") else []
-    elif module := _value(arguments, "-m"):
+    elif module:
         stem = _join(here, module.replace(".", "/"))
         return [f"{stem}.py", f"{stem}/__main__.py"], []
     elif not plain:

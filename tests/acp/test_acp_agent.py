@@ -139,6 +139,7 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
     async with acp_editor(sandbox) as editor:
         editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
         line = "/cron [[shell echo third >> notes.txt]] spawn @yearly worktree permissions=auto"
+        line += " verify='echo third >> notes.txt'"
         mistake = await editor.say(line.replace("@yearly", "@yearl"))
         assert f"```\n{line}\n```" in mistake
         assert "Pause: `/press " in await editor.say(re.search("`(/press .*)`", mistake)[1])
@@ -159,7 +160,9 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
 
         assert change in await editor.say("/changes")
         assert "\n second\n+third\n```" in await editor.say(f"/changes show {change}")
-        await editor.say(f"/changes apply {change}")
+        assert "The check itself altered" in await editor.say(f"/changes apply {change}")
+        assert "third" not in (sandbox.project / "notes.txt").read_text()
+        await editor.say(f"/changes apply {change} confirm")
         assert (sandbox.project / "notes.txt").read_text() == "first\nsecond\nthird\n"
         assert await editor.say("/inbox") == "Nothing needs you."
 

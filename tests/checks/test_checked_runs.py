@@ -48,3 +48,25 @@ async def test_a_loop_that_weakens_its_check_ends_as_unproven(client, user):
     await chat.use("setup_loop", goal="[[shell echo test: > Makefile]]", verify_command="make test")
     notice = await chat.entry("notice", "passes after 1 round, but that is unproven")
     assert "Makefile" in notice["text"]
+
+
+async def test_a_loops_own_command_does_not_verify_a_jobs_change(client, user):
+    chat = await client.new_chat(provider="codex")
+    loop = tool_call("setup_loop", goal="[[shell touch bad]]", verify_command="ls bad")
+    job = await chat.arm(f"{loop} spawn @yearly worktree permissions=auto verify='! ls bad'")
+    own = await client.open_chat((await client.run_now(job))["chatId"])
+    await own.entry("notice", "the verify command passes after 1 round")
+    (change,) = (await client.call("kanna/change/list", jobId=job["id"]))["changes"]
+    assert change["check"]["text"] == "Verify failed: passed before, fails now."
+
+
+async def test_a_plain_editor_is_asked_before_a_doubtful_apply(client, connect, sandbox, user):
+    chat = await client.new_chat(provider="codex")
+    run = await client.run_now(await chat.arm(f"[[shell touch b]] {CHECKED} rounds=1"))
+    plain = await connect(native=False, capabilities={"window": {"showMessage": {}}})
+    await plain.press(
+        {"command": "kanna.change.apply", "arguments": [{"changeId": run["changeId"]}]}
+    )
+    (question,) = plain.said("window/showMessageRequest")
+    assert "failed before too" in question["message"]
+    assert not (sandbox.project / "b").exists()

@@ -12,7 +12,7 @@ from kanna_ls.checks.judges import Judges, dependencies_in
     "path",
     """tests/data/a.json pkg/test_a.py pkg/conftest.py tox.ini src/a.spec.tsx src/a.test.mjs
     src/__snapshots__/a.snap vitest.config.mts tsconfig.app.json a/b_test.go a/testdata/x
-    .cargo/config.toml src/tests.rs src/test/java/A.java src/TestApp.java pom.xml spec/a_spec.rb
+    .cargo/config.toml src/tests.rs src/test/java/A.java src/TestApp.java mvnw spec/a_spec.rb
     spec/support/x.rb .rspec test_a.c CMakeLists.txt rules.mk""".split(),  # noqa: SIM905
 )
 def test_conventions_name_judges(path):
@@ -56,12 +56,22 @@ def test_the_option_adds_and_takes_out(globs, path, is_judge):
         ("pyproject.toml", "[tool.ruff]\nexclude = ['a']", True, False),
         ("setup.cfg", "[tool:pytest]\naddopts = -x", True, False),
         ("Cargo.toml", "[lib]\ntest = false", True, False),
+        ("pom.xml", "<p><properties><a.version>2</a.version></properties></p>", False, True),
+        ("pom.xml", "<p><properties><skipTests>true</skipTests></properties></p>", True, False),
         ("requirements.txt", "# only a comment\n", False, False),
     ],
 )
 def test_a_manifest_has_parts(path, text, judges, installs):
     assert bool(Judges().part_of(path, text)) is judges
     assert bool(dependencies_in(path, text)) is installs
+
+
+def test_a_gradle_bump_alters_no_judge():
+    old = "dependencies {\n  implementation('a:b:1')\n}\n"
+    bumped, weakened = old.replace("1", "2"), f"{old}test.enabled = false"
+    parts = [Judges().part_of("build.gradle", it) for it in (old, bumped, weakened)]
+    assert parts[0] == parts[1] != parts[2]
+    assert dependencies_in("build.gradle", old) != dependencies_in("build.gradle", bumped)
 
 
 FILES = {
@@ -79,6 +89,7 @@ FILES = {
         ("CI=1 uv run python ci/check.py app.py", "ci/check.py"),
         ("./check.sh | tee log", "check.sh lib.sh"),
         ("bash -c 'ruby a.rb'", "a.rb"),
+        ("python -m pytest -k a . ci/smoke.py::b", "ci/smoke.py"),
         ("make -j2", "GNUmakefile Makefile gen lint.py makefile"),
         ("cd web && npm test", "web/a.js"),
     ],

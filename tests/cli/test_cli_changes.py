@@ -41,6 +41,22 @@ def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, 
     terminal.see("^● will do")
 
 
+def test_the_chat_asks_before_it_applies_an_unproven_change(sandbox, repository, terminal):
+    terminal.chat()
+    options = "spawn @yearly worktree permissions=auto name=weak verify='ls test_a.py'"
+    terminal.enter(f"/cron [[shell touch test_a.py]] {options}")
+    terminal.see("Armed")
+    run(sandbox, "jobs", "run", "weak")
+    terminal.see("Unproven: failed before, passes now")
+    terminal.choose("C-o", "Inbox")
+    terminal.choose(None, "unproven")
+    terminal.choose(None, "Apply")
+    terminal.see("Apply this change")
+    assert not (repository / "test_a.py").exists()
+    terminal.choose(None, "Apply anyway")
+    until((repository / "test_a.py").exists)
+
+
 def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository):
     arm(
         sandbox,

@@ -368,6 +368,27 @@ def test_what_a_turn_changed_is_reviewed_and_undone(window, sandbox):
     window.close_tabs()
 
 
+def test_an_unproven_change_says_so_and_asks_before_it_is_applied(window, sandbox):
+    commit(sandbox, {"check.sh": "echo 3 failed; false\n"})
+    options = "spawn @yearly worktree permissions=auto verify='sh check.sh'"
+    window.send(f"/cron [[shell echo true > check.sh; echo x > code.txt]] {options}")
+    button(window.entries("cronArmed"), "Run now").click()
+    card = window.entries("run")
+    expect(card.locator(".pill")).to_have_text("Unproven")
+    card.get_by_text("Unproven: failed before, passes now.").click()
+    expect(card.locator("pre")).to_contain_text("3 failed")
+    item = window.page.get_by_role("tree", name="Inbox").get_by_role("treeitem")
+    expect(item.filter(has_text="unproven · ")).to_be_visible()
+    item.filter(has_text="unproven · ").click()
+    expect(button(window.page, "Show Output")).to_be_visible()
+    window.page.locator(".editor-actions").get_by_role("button", name="Apply").click()
+    expect(window.dialog).to_contain_text("its own version of check.sh")
+    button(window.dialog, "Apply Anyway").click()
+    expect(item.filter(has_text="unproven · ")).to_have_count(0)
+    assert (sandbox.project / "check.sh").read_text() == "true\n"
+    window.close_tabs()
+
+
 def test_the_inbox_is_cleared_from_the_keyboard(window, sandbox):
     async def night(client):
         await client.call("kanna/inbox/dismiss")

@@ -100,17 +100,28 @@ class RunChecks:
         _raise_if_hung(checked.result)
         check = evolve(checked.check, round=job.stats.runs_done)
         if reason := loop_ending(job, check, self._config.settings.jobs):
-            await self._store.write(lambda: self._keep(job, place, check))
+            await self._store.write(lambda: self._writer.set_last_check(job, check))
+            if isinstance(place, Lease):
+                await self._judge_change(job, place, check)
         result = TriggerResult(command.line, None, placeholder_values(checked.result.shell))
         return TriggerOutcome(result, JobDone(reason) if reason else None)
 
-    def _keep(self, job: Job, place: Place, check: Check) -> None:
-        """Put a loop's last check on its last round, and on the change that its rounds made."""
-        self._writer.set_last_check(job, check)
-        changes = self._store.changes
-        change = changes.find(place.start.built_on) if isinstance(place, Lease) else None
-        if change and change.after == check.tree and not change.run_result.check:
-            changes.save(evolve(change, run_result=evolve(change.run_result, check=check)))
+    async def _judge_change(self, loop: Job, lease: Lease, last: Check) -> None:
+        """Give a verdict to the change that a loop's rounds have made."""
+        changes, owner = self._store.changes, self._store.jobs.find(traits.folder_id(loop))
+        change = changes.find(lease.start.built_on)
+        if change is None or change.after != last.tree or change.run_result.check:
+            return
+        check = last
+        # An agent chose the loop's command, so the one that a person gave the job comes first.
+        if owner and traits.options_of(owner).verify not in (None, self._command(loop).line):
+            check = (await self._checks.check_start(self._command(owner), lease)).check
+
+        def save() -> None:
+            if stored := changes.find(change.id):
+                changes.save(evolve(stored, run_result=evolve(stored.run_result, check=check)))
+
+        await self._store.write(save)
 
 
 def _raise_if_hung(result: CommandResult) -> None:

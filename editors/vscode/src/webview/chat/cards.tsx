@@ -69,7 +69,7 @@ export function RunCard({ entry }: { entry: Entry }) {
           <Pill
             status={runLook(
               entry.state ?? "",
-              entry.attention || entry.check?.verdict === "unproven",
+              entry.check?.verdict === "unproven" || entry.attention,
             )}
             label={entry.label}
           />
