@@ -1,5 +1,6 @@
 """Providers of kind `acp`. OpenCode takes seconds to start, so each start is put to much use."""
 
+import asyncio
 import json
 from datetime import timedelta
 
@@ -179,3 +180,19 @@ def test_opencode_is_told_to_ask_only_where_that_lifts_no_denial(tmp_path, setti
     )
     variables = quirks_for("mine", "/bin/opencode").variables(config)
     assert list(json.loads(variables.get("OPENCODE_PERMISSION", "{}"))) == told_to_ask
+
+
+async def test_a_session_is_deleted_unless_it_had_a_prompt_from_elsewhere(opencode, rig, sandbox):
+    talk = await rig.open("opencode")
+    await talk.say("the heron")
+    await talk.session.close()
+    provider, workspace = rig.providers.get("opencode"), Workspace(sandbox.project, sandbox.env)
+    ours = json.loads(talk.token)
+
+    async def is_kept(token):
+        await provider.forget([json.dumps(token)], workspace)
+        words = (opencode, "export", ours["session"])
+        return not await (await asyncio.create_subprocess_exec(*words, env=sandbox.env)).wait()
+
+    assert await is_kept(ours | {"prompts": 0})
+    assert not await is_kept(ours)

@@ -1,8 +1,10 @@
 """What is deleted, and what never is."""
 
 import asyncio
+import re
 from datetime import timedelta
 
+import pytest
 from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
@@ -105,3 +107,30 @@ async def test_a_sandboxed_runs_session_goes_with_its_chat(shared_host, client, 
     assert (await spawned.call("get"))["resumeCommand"] is None
     await spawned.call("delete")
     await until(lambda: not session.exists())
+
+
+@pytest.mark.own_host
+@pytest.mark.parametrize("provider", ["claude", "codex"])
+async def test_a_session_that_the_user_went_on_with_outlasts_its_chat(sandbox, connect, provider):
+    def holds(word):
+        files = list((sandbox.home / f".{provider}").rglob("*.jsonl"))
+        return any(word in path.read_text() for path in files if path.exists())
+
+    client = await connect()
+    resumed, other = [await client.new_chat(provider=provider) for _ in range(2)]
+    await resumed.turn("the heron")
+    await other.turn("the crane")
+    line = (await resumed.call("get"))["resumeCommand"]
+    sandbox.stop_host()  # Codex lets only one process write to a thread.
+    codex = f"{sandbox.codex_binary} exec --skip-git-repo-check resume"
+    line = f"{line} -p" if provider == "claude" else re.sub(r"\S*codex resume", codex, line)
+    user = await asyncio.create_subprocess_shell(f"{line} 'the stork' </dev/null", env=sandbox.env)
+    assert await user.wait() == 0
+
+    client = await connect()
+    await (await client.open_chat(resumed.id)).turn("the egret")
+    for chat in (resumed, other):
+        await client.call("kanna/chat/delete", chatId=chat.id)
+    await until(lambda: not holds("the crane"))
+    sandbox.stop_host()  # It deals with every dead session before it leaves.
+    assert holds("the stork")

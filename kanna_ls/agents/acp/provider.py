@@ -93,9 +93,23 @@ class AcpProvider(BaseProvider):
         config = SessionConfig(workspace, None, trusted=False, tools=())
         variables = await asyncio.to_thread(self._quirks.variables, config)
         access = await asyncio.to_thread(self._quirks.sandbox_access, workspace.environment)
-        for session in dict.fromkeys(each for token in tokens for each in _read(token).sessions):
-            deleting = Program([program, *delete, session], variables, evolve(access, urls=()))
-            await delete_sessions(self._quirks.name, deleting, workspace, self._processes)
+        own = Program([program], variables, evolve(access, urls=()))
+        for token in map(_read, tokens):
+            counts = [await self._count_prompts(own, each, workspace) for each in token.sessions]
+            for session in token.sessions if sum(counts) <= token.prompts else ():
+                deleting = evolve(own, words=[program, *delete, session])
+                await delete_sessions(self._quirks.name, deleting, workspace, self._processes)
+
+    async def _count_prompts(self, own: Program, session: str, workspace: Workspace) -> int:
+        if not workspace.sandbox:
+            workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
+        exporting = evolve(own, words=[*own.words, *self._quirks.export, session])
+        try:
+            output = await self._processes.run(exporting, workspace)
+            # It fails for a session that is gone, and so does the deletion.
+            return 0 if output.exit_code else self._quirks.count_prompts(output.stdout)
+        except (OSError, ValueError, KeyError) as error:
+            raise AgentError(f"Could not read {self._quirks.name}'s session: {error!r}") from error
 
     def _require_ready(self, environment: Environment) -> list[str]:
         """The agent's command line. Whether it is logged in shows only once it has started."""

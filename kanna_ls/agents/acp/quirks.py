@@ -33,6 +33,7 @@ class Quirks:
     login: tuple[str, ...] | None = None
     resume: tuple[str, ...] | None = None
     delete: tuple[str, ...] | None = None
+    export: tuple[str, ...] = ()
     # Variables under which it keeps no session.
     saving_nothing: Mapping[str, str] = {}
 
@@ -54,12 +55,17 @@ class Quirks:
     def session_folders(self, environment: Environment) -> list[Path]:
         return []
 
+    def count_prompts(self, exported: bytes) -> int:
+        """Return how many prompts a session has had, from what `export` has printed."""
+        raise NotImplementedError
+
 
 class OpenCode(Quirks):
     tells_errors = True
     login = ("auth", "login")
     resume = ("--session",)
     delete = ("session", "delete")
+    export = ("export",)
     saving_nothing: Mapping[str, str] = {"OPENCODE_DB": ":memory:"}
 
     _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json")
@@ -122,6 +128,14 @@ class OpenCode(Quirks):
                 *_urls_in(environment, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
                 *(url for _, url in services),
             ),
+        )
+
+    def count_prompts(self, exported: bytes) -> int:
+        # Its own messages, as around a compaction, have no text or a synthetic one.
+        return sum(
+            any(part["type"] == "text" and not part.get("synthetic") for part in each["parts"])
+            for each in json.loads(exported)["messages"]
+            if each["info"]["role"] == "user"
         )
 
     def session_folders(self, environment: Environment) -> list[Path]:

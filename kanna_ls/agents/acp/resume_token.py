@@ -22,6 +22,8 @@ class ResumeToken:
     output_tokens: int = 0
     # Sessions that compactions have left behind, to be deleted with this one.
     earlier: list[str] = field(factory=list)
+    # How many we have sent to all those. With more than that, one was also used elsewhere.
+    prompts: int = 0
 
     @classmethod
     def of(cls, token: str) -> Self:

@@ -215,6 +215,7 @@ class AcpSession(BaseSession):
             turn.fail(failures.refused(f"{self._process.name} {cause}."))
 
     async def _prompt(self, turn: TurnState, blocks: list[Block]) -> str:
+        self._save(evolve(self._resume, prompts=self._resume.prompts + 1))
         request = self._process.connection.prompt(self._session, [*blocks])
         result = await self._process.call("session/prompt", request, seconds=None)
         # Only now is it certain that the agent has kept it.
@@ -244,7 +245,8 @@ class AcpSession(BaseSession):
         await self._converse(turn, [_text(request)], [])
 
     async def _start_over(self, past: str) -> None:
-        await self._enter(ResumeToken(past=past, earlier=self._resume.sessions))
+        old = self._resume
+        await self._enter(ResumeToken(past=past, earlier=old.sessions, prompts=old.prompts))
         self._save(self._resume)
         self._estimate_context(past, self._window)
 

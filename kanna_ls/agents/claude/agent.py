@@ -4,11 +4,10 @@ import logging
 import re
 from collections.abc import Awaitable, Callable, Iterable, Sequence
 from contextlib import suppress
-from uuid import uuid4
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
-from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments
+from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, new_prompt_id
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionSaved
 from kanna_ls.agents.process import RequestFailed
@@ -131,7 +130,7 @@ class ClaudeAgent:
 
     def add_message(self, content: Sequence[Json], marks: Json) -> str:
         """Send a message, and return its id. The current turn lasts until it is answered."""
-        uuid = str(uuid4())
+        uuid = new_prompt_id()
         self.decoder.expect(uuid)
         self.cli.send(uuid, content, marks)
         return uuid

@@ -5,6 +5,7 @@ import json
 import os
 import re
 from collections.abc import AsyncIterator, Sequence
+from uuid import uuid4
 
 from attrs import evolve, frozen
 
@@ -35,10 +36,16 @@ _FLAGS = (
 )
 _BEFORE_TOOL = {"hookCallbackIds": ["before-tool"], "timeout": 600, "onFailure": "block"}
 _SESSION_ID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
+# The start of our prompts' ids, by which a session's file shows whether anybody else has sent one.
+_OUR_PROMPT = "6b616e6e"
 # By a shell, because a sandboxed run's files must be deleted from inside its sandbox.
 _DELETE = r"""
-home=$1 temp=$2; shift 2
+home=$1 temp=$2 ours=$3; shift 3
 for id; do
+    for file in "$home"/projects/*/"$id".jsonl; do
+        grep -sF '"entrypoint":"' "$file" | grep -qvF '"entrypoint":"sdk-' && continue 2
+        grep -sF '"promptSource":"sdk"' "$file" | grep -qvF "\"uuid\":\"$ours-" && continue 2
+    done
     rm -rf -- "$home"/projects/*/"$id".jsonl "$home"/projects/*/"$id" "$temp"/*/"$id" \
         "$home/session-env/$id" "$home/file-history/$id" "$home/tasks/$id" || exit
 done"""
@@ -161,13 +168,20 @@ class Cli(RpcProcess):
         self._frames.put_nowait(None)
 
 
+def new_prompt_id() -> str:
+    return _OUR_PROMPT + str(uuid4())[len(_OUR_PROMPT) :]
+
+
 async def delete_files(
     tokens: Sequence[str], workspace: Workspace, processes: ProcessRunner
 ) -> None:
-    """Delete what Claude Code keeps for these sessions. Raises `AgentError`."""
+    """Delete what Claude Code keeps for these sessions, unless one was also used elsewhere.
+
+    Raises `AgentError`.
+    """
     ids = [each for token in tokens if _SESSION_ID.fullmatch(each := token.partition(" ")[0])]
     home = claude_folder(workspace.environment)
     temp = f"{workspace.environment.get('CLAUDE_CODE_TMPDIR', '/tmp')}/claude-{os.getuid()}"
-    words = ("/bin/sh", "-c", _DELETE, "sh", str(home), temp, *ids)
+    words = ("/bin/sh", "-c", _DELETE, "sh", str(home), temp, _OUR_PROMPT, *ids)
     deleting = Program(words, access=SandboxAccess(state=(home,)))
     await delete_sessions(NAME, deleting, workspace, processes)

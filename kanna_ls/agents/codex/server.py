@@ -9,10 +9,12 @@ from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.process import RequestFailed, RpcProcess, no_requests
 from kanna_ls.jsonrpc import Handler, Json
+from kanna_ls.model.ids import new_id
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 
 NAME = "Codex"
+_OUR_MESSAGE = "kanna"
 _UNWANTED = ("item/commandExecution/outputDelta", "rawResponseItem/completed", "turn/diff/updated")
 
 
@@ -51,9 +53,17 @@ class AppServer(RpcProcess):
         await self.expect("thread/unsubscribe", closed.wait())
 
     async def delete(self, thread: str) -> None:
-        """Delete a thread, with those of its subagents."""
+        """Delete a thread, with those of its subagents, unless it was also used elsewhere."""
         with suppress(RequestFailed):  # It is gone already, or the user has it open in Codex.
-            await self.call("thread/delete", threadId=thread)
+            stored = (await self.call("thread/read", threadId=thread, includeTurns=True))["thread"]
+            items = (item for turn in stored["turns"] for item in turn["items"])
+            senders = (item.get("clientId") for item in items if item["type"] == "userMessage")
+            if all((each or "").startswith(f"{_OUR_MESSAGE}-") for each in senders):
+                await self.call("thread/delete", threadId=thread)
+
+    async def send_input(self, method: str, **params: object) -> Json:
+        """Start or steer a turn, with a message that the thread will show to be ours."""
+        return await self.call(method, clientUserMessageId=new_id(_OUR_MESSAGE), **params)
 
     async def interrupt_all(self) -> None:
         """Interrupt the turn of every thread, subagents' too."""

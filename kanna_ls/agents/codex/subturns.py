@@ -39,7 +39,7 @@ class Subturns:
         self.turn.only_commands_left.clear()
         for words in self._background.pop_model_notices():
             await self._server.add_message(self._thread, "developer", words)
-        started = await self._server.call(
+        started = await self._server.send_input(
             "turn/start", threadId=self._thread, input=content, **self._settings
         )
         if (ending := self._decoder.ending) and ending["id"] != started["turn"]["id"]:
@@ -53,7 +53,7 @@ class Subturns:
     async def _add(self, content: Sequence[Json]) -> None:
         if running := self._decoder.active.get(self._thread):
             with suppress(RequestFailed):  # It has just ended.
-                await self._server.call(
+                await self._server.send_input(
                     "turn/steer", threadId=self._thread, expectedTurnId=running, input=content
                 )
                 return
