@@ -24,10 +24,13 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
     """Return `left` with each file as the user's `git add` would store it, or else left out."""
     if left.tree == start:
         return left
-    deltas = await diffs.deltas(repository, start, left.tree, renames=False)
     flags = ("--local", "--includes", "--name-only", "--get-regexp")
-    keys = await repository.git.answer("config", *flags, r"^filter\..*\.(clean|process)") or ""
-    drivers = {key.removeprefix("filter.").rpartition(".")[0] for key in keys.split()} - {"lfs"}
+    deltas, said_keys = await asyncio.gather(
+        diffs.deltas(repository, start, left.tree, renames=False),
+        repository.git.answer("config", *flags, r"^filter\..*\.(clean|process)"),
+    )
+    keys = (said_keys or "").split()
+    drivers = {key.removeprefix("filter.").rpartition(".")[0] for key in keys} - {"lfs"}
     paths = join_paths(each.path for each in deltas)
     if not drivers and _CRYPT.encode() not in await repository.git.run(*_ASK_FILTER, stdin=paths):
         return left

@@ -8,7 +8,7 @@ from collections import defaultdict
 from collections.abc import Collection, Mapping
 from pathlib import Path
 
-from attrs import evolve, frozen
+from attrs import evolve, field, frozen
 
 from kanna_ls.changes import lfs
 from kanna_ls.changes.git import (
@@ -64,6 +64,8 @@ class Repository:
     own_folder: Path
     common_folder: Path
     object_format: str
+    # By the id of a tree or a commit. Finding them reads every folder, and a run asks twice.
+    _submodules: dict[str, dict[str, str]] = field(factory=dict, init=False, eq=False)
 
     @property
     def root(self) -> Path:
@@ -88,15 +90,18 @@ class Repository:
         return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
 
     async def head(self) -> Head:
-        branch = await self.git.answer("symbolic-ref", "-q", "HEAD")
-        commit = await self.resolve("HEAD")
+        branch, commit = await asyncio.gather(
+            self.git.answer("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD")
+        )
         return Head(commit, branch and shown(branch.removeprefix("refs/heads/")))
 
-    async def submodules_of(self, commit: str) -> dict[str, str]:
+    async def submodules_of(self, tree: str) -> dict[str, str]:
         """Return each submodule's commit by its path, without the nested ones."""
-        listing = os.fsdecode(await self.git.run("ls-tree", "-r", "-d", "-z", commit))
-        found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
-        return {path: pinned for pinned, path in found}
+        if tree not in self._submodules:
+            listing = os.fsdecode(await self.git.run("ls-tree", "-r", "-d", "-z", tree))
+            found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
+            self._submodules[tree] = {path: pinned for pinned, path in found}
+        return self._submodules[tree]
 
     async def commit(self, tree: str, parent: str | None) -> str:
         parents = ("-p", parent) if parent else ()
@@ -182,8 +187,12 @@ class Repository:
 
     async def may_need_fetching(self, commit: str) -> bool:
         """Return whether a commit's files may be only on a remote, as in a partial clone or LFS."""
-        if await self.git.answer("config", "--get-regexp", r"promisor$|partialclone$"):
-            return True
+        wanted = r"promisor$|partialclone$|^filter\.lfs\."
+        keys = (
+            await self.git.answer("config", "--name-only", "--get-regexp", wanted) or ""
+        ).split()
+        if not keys or not all(key.startswith("filter.") for key in keys):
+            return bool(keys)
         lfs_rule = ("-q", "filter=lfs", commit, "--", "*.gitattributes")
         return await self.git.answer("grep", *lfs_rule) is not None
 

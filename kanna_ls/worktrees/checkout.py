@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Awaitable, Collection, Mapping
+from collections.abc import Awaitable, Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -27,7 +27,7 @@ from kanna_ls.worktrees.git_folder import GitFolder
 from kanna_ls.worktrees.submodules import Submodule
 from kanna_ls.worktrees.trash import Trash
 
-_Contents = tuple[GitFolder, list[Submodule]]
+_Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[list[Submodule]]]
 
 
 @frozen
@@ -62,22 +62,26 @@ class Checkout:
         """
         commits = await self._commits(start)
         holding = asyncio.create_task(self._hold(commits))
-        fresh = asyncio.create_task(self._start_contents(commits, base_name, holding))
+        # git begins on the files as soon as it has a `.git`, while the rest is still under way.
+        fresh = (
+            asyncio.create_task(self._start_git_folder(commits, base_name, holding)),
+            asyncio.create_task(submodules.provide(self.repository, self.git, start.tree)),
+        )
         try:
             is_new = not await self._reuse(fresh, keep)
             if is_new:
                 # If the fault is in the user's repository, this raises it and the folder is kept.
-                await fresh
+                await asyncio.gather(*fresh)
                 await self.trash.move_to_trash(self.path.parent)
                 await asyncio.to_thread(self.path.mkdir, parents=True)
                 await self._reset_all(fresh, keep)
             await holding
             return is_new
         finally:
-            fresh.cancel()
-            holding.cancel()
+            for task in (*fresh, holding):
+                task.cancel()
 
-    async def _reuse(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> bool:
+    async def _reuse(self, fresh: _Contents, keep: Collection[str]) -> bool:
         if await asyncio.to_thread(lambda: self.saved_index.exists() and self.path.is_dir()):
             # A run may have left it beyond repair, as with a folder that nobody may write in.
             with suppress(UserError, OSError):
@@ -102,30 +106,27 @@ class Checkout:
             # Each run makes these anew, so they are held only until the folder's next run.
             await self.repository.hold(commit, name=f"{self.path.parent.name}-{number}")
 
-    async def _start_contents(
+    async def _start_git_folder(
         self, commits: list[str], base_name: str | None, holding: Awaitable[None]
-    ) -> _Contents:
+    ) -> GitFolder:
         is_remote = await self.repository.remote_of(base_name)
         moved = {f"refs/remotes/{base_name}": commits[0]} if is_remote else {}
-        contents, must_wait = await asyncio.gather(
-            self._contents(commits[-1], moved), self.repository.may_need_fetching(commits[-1])
+        folder, must_wait = await asyncio.gather(
+            git_folder.git_folder(self.repository, commits[-1], moved),
+            self.repository.may_need_fetching(commits[-1]),
         )
         if must_wait:  # Otherwise the files are checked out while they are being copied.
             await holding
-        return contents
+        return folder
 
-    async def _contents(self, head: str, moved: Mapping[str, str]) -> _Contents:
-        return await asyncio.gather(
-            git_folder.git_folder(self.repository, head, moved),
-            submodules.provide(self.repository, self.git, head),
-        )
-
-    async def _reset_all(self, fresh: Awaitable[_Contents], keep: Collection[str]) -> None:
+    async def _reset_all(self, fresh: _Contents, keep: Collection[str]) -> None:
         async def replace() -> None:
-            await self._replace_git_folder((await fresh)[0])
+            if await asyncio.to_thread(os.path.exists, self.path / ".git/modules"):
+                await fresh[1]  # It takes what `setup=` has cloned from there.
+            await self._replace_git_folder(await fresh[0])
 
         await self._check_out(replace(), keep)
-        folder, found = await fresh
+        folder, found = await asyncio.gather(*fresh)
         for each in found:
             inner = self._submodule(each.path)
             if not await asyncio.to_thread(snapshot.is_folder_in, self.path, each.path):
@@ -192,7 +193,10 @@ class Checkout:
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
         head = await self.repository.commit(start.tree, start.base)
-        folder, found = await self._contents(head, {})
+        folder, found = await asyncio.gather(
+            git_folder.git_folder(self.repository, head, {}),
+            submodules.provide(self.repository, self.git, start.tree),
+        )
         edited = [each.path for each in found if await self._is_edited(each, folder, never)]
         await self._replace_git_folder(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
