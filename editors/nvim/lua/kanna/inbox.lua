@@ -12,7 +12,14 @@ local wire = require('kanna.wire')
 
 local M = {}
 
-local ICONS = { question = '?', change = '±', failed = '✗', attention = '!', stopped = '‖' }
+local ICONS = {
+  question = '?',
+  change = '±',
+  edited = '✎',
+  failed = '✗',
+  attention = '!',
+  stopped = '‖',
+}
 local GROUPS = { error = 'KannaFailed', warning = 'KannaWaiting' }
 
 local inbox ---@type kanna.Table?

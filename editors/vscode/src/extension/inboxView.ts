@@ -13,6 +13,7 @@ const VIEW = "kanna.inbox";
 const ICONS: Record<string, string> = {
   question: "bell-dot",
   change: "diff-multiple",
+  edited: "edit",
   failed: "error",
   attention: "warning",
   missed: "history",

@@ -12,10 +12,6 @@ from kanna_ls.model.inbox import InboxItem, InboxKind
 KEPT_LATER_LOSSES = 4
 
 
-def is_loss(edit: CheckoutEdited) -> bool:
-    return bool(edit.lost or (edit.change and edit.change.took_users_work))
-
-
 def raised(old: InboxItem | None, edit: CheckoutEdited, now: datetime) -> InboxItem:
     """Return the job's item with this edit counted in.
 
@@ -29,7 +25,7 @@ def raised(old: InboxItem | None, edit: CheckoutEdited, now: datetime) -> InboxI
         *(now, now, detail),
         run_id=origin.run_id,
         change_id=change.id if change else None,
-        is_loss=is_loss(edit),
+        is_loss=bool(edit.lost or (change and change.took_users_work)),
     )
     if old is None:
         return item

@@ -11,9 +11,9 @@ from kanna_ls.events import ChatRemoved, EntrySaved, Events
 from kanna_ls.jobs.policy.budgets import any_spent_budget
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.results import messages as job_messages
-from kanna_ls.jobs.results.inbox import derived_items, messages, rules
+from kanna_ls.jobs.results.inbox import derived_items, edited_items, messages, rules
 from kanna_ls.model import actions
-from kanna_ls.model.change import ChangeSaved
+from kanna_ls.model.change import ChangeSaved, CheckoutEdited
 from kanna_ls.model.chat import Action, Chat, QuestionEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import find_by_id, new_id
@@ -63,9 +63,8 @@ class Inbox:
         }
         events.on(EntrySaved, self._entry_saved)
         events.on(ChatRemoved, lambda _: self._chat_removed())
-        events.on(
-            ChangeSaved, lambda _: self._renew(InboxKind.CHANGE, derived_items.changes(store))
-        )
+        events.on(ChangeSaved, self._change_saved)
+        events.on(CheckoutEdited, self._checkout_edited)
 
     def follow(self, decision: Decision) -> None:
         """Apply a decision to the inbox, in the transaction that stores the decision."""
@@ -98,6 +97,18 @@ class Inbox:
             self._store.inbox.delete(item)
             if is_resolved:
                 self._store.announce(InboxItemResolved(item))
+
+    def _change_saved(self, event: ChangeSaved) -> None:
+        self._renew(InboxKind.CHANGE, derived_items.changes(self._store))
+        item = self._store.inbox.find(event.change.origin.job_id or "", InboxKind.EDITED)
+        if item and edited_items.is_settled_by(item, event.change):
+            self._clear(item, is_resolved=False)
+
+    def _checkout_edited(self, edit: CheckoutEdited) -> None:
+        if edit.origin.job_id:
+            old = self._store.inbox.find(edit.origin.job_id, InboxKind.EDITED)
+            item = edited_items.raised(old, edit, self._now())
+            self._put(item, is_news=old is None or item.is_loss > old.is_loss)
 
     def _entry_saved(self, event: EntrySaved) -> None:
         if isinstance(event.entry, QuestionEntry):
@@ -156,7 +167,7 @@ class Inbox:
         if item.kind is InboxKind.QUESTION:
             entry = self._store.entries.find(item.entry_id or "")
             return entry.actions if entry else ()
-        if item.kind is InboxKind.CHANGE:
+        if item.kind in (InboxKind.CHANGE, InboxKind.EDITED):
             change = self._store.changes.find(item.change_id)
             return change_messages.actions(change) if change else ()
         return messages.job_buttons(item, job)
