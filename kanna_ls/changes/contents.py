@@ -1,5 +1,6 @@
 """What a change does inside its files: to tests, and to lines of a kind."""
 
+import asyncio
 import os
 import re
 from collections import Counter
@@ -52,6 +53,10 @@ async def matches_gained(repository: Repository, old: str, new: str, regex: str)
     """Return how many more matches each file has in the new tree, which is negative for fewer."""
     flags = ("-r", "-p", "-M", "-U0", "--text", "--no-prefix", f"-G{regex}")
     patch = os.fsdecode(await repository.git.run("diff-tree", *flags, old, new))
+    return await asyncio.to_thread(_count, patch, regex)
+
+
+def _count(patch: str, regex: str) -> Counter[str]:
     gained = Counter[str]()
     for file in patch.split("\ndiff --git "):
         header, _, hunks = file.partition("\n@@")

@@ -90,7 +90,7 @@ def _pom(text: str) -> dict[str, Any]:
 def _gradle(text: str) -> dict[str, Any]:
     """Tell plain declarations of dependencies from the rest of the script."""
     declaration = re.compile(
-        r"(?m)^\s*(?:api|\w*[iI]mplementation|\w+Only)[ (]+[\"'][\w.:@+-]+[\"']\)?\s*$"
+        r"(?m)^[ \t]*(?:api|\w*[iI]mplementation|\w+Only)[ (]+[\"'][\w.:@+-]+[\"']\)?\s*$"
     )
     return {"dependencies": declaration.findall(text), "script": declaration.sub("", text).split()}
 

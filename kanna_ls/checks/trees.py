@@ -31,8 +31,9 @@ async def altered_judges(
     found = await asyncio.to_thread(lambda: [it for it in deltas if known.covers(it.path)])
     for delta in deltas:
         if conventions.manifest_of(path := delta.path) and not known.covers(path):
-            old, new = await asyncio.gather(read(base, path), read(tree, path))
-            found += [delta] * (known.part_of(path, old) != known.part_of(path, new))
+            texts = await asyncio.gather(read(base, path), read(tree, path))
+            old, new = [await asyncio.to_thread(known.part_of, path, it) for it in texts]
+            found += [delta] * (old != new)
     return found
 
 

@@ -38,6 +38,15 @@ async def test_a_later_run_does_not_inherit_an_open_changes_judges(rig):
     assert messages.text(change).endswith("judges of the check:\nM check.sh (+1 −1)")
 
 
+async def test_a_check_sees_nothing_that_a_run_or_an_earlier_check_left(rig, sandbox_option):
+    rig.init("echo node_modules > .gitignore; mkdir node_modules; echo mine > node_modules/a")
+    # Only a sandbox has a home folder of its own.
+    plant = "echo theirs > node_modules/a" + "; echo note > ~/note" * sandbox_option["sandbox"]
+    look = "cat node_modules/a ~/note 2>/dev/null"
+    check, _ = await checked(rig, f"touch b; {plant}", f"{look}; {plant}", **sandbox_option)
+    assert (check.verdict, check.output) == ("verified", "mine")
+
+
 async def test_only_a_build_of_the_base_is_kept(rig):
     rig.init("echo target > .gitignore")
     line = (
