@@ -143,7 +143,7 @@ async def test_a_plain_editor_reviews_with_code_actions(connect, sandbox, user):
 
     with pytest.raises(Refused, match="Write what you want as a message"):
         await do("Ask for changes —")
-    await do("Apply —")
+    await do("Apply anyway —")
     assert client.popups("Applied: 1 file")
     assert user("git status -s") == "?? .gitattributes"
     await do("Revert —")
