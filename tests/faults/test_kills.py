@@ -81,7 +81,7 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     }
     acknowledged = Acknowledged(rng, talk.id, (await client.new_chat()).id)
 
-    coder = await client.new_chat(project=str(repository, permissions="auto"))
+    coder = await client.new_chat(project=str(repository), permissions="auto")
     working = {
         name: await (coder if name == "isolated" else home).arm(line)
         for name, line in WORKING.items()
