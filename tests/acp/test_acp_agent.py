@@ -263,3 +263,12 @@ def test_a_cards_text_never_becomes_a_link_an_image_or_html(text):
     html = MARKDOWN.render(literal(text))
     assert set(re.findall(r"<(\w+)", html)) <= {"p", "br", "code"}
     assert literal("0 9 * * 1-5, A_KEY, `kanna-ls login`") == "0 9 * * 1-5, A_KEY, `kanna-ls login`"
+
+
+async def test_a_schedule_in_english_is_asked_about_and_armed_by_the_next_prompt(sandbox):
+    async with acp_editor(sandbox) as editor:
+        editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
+        await editor.say("/cron check CI spawn every weekday at 9am")
+        assert "Is this what you mean" in editor.text()
+        await editor.say("1")
+        assert "Armed" in editor.text()

@@ -256,6 +256,8 @@ def test_a_job_from_a_file_has_a_finding_that_a_chat_fixes(window, sandbox):
     expect(window.page.locator(".squiggly-error")).to_have_count(1)
     window.lens("Arm").click()
     window.lens("Run now").click()
+    listed = vscode.from_another_client(sandbox, lambda client: client.call("kanna/job/list"))
+    assert {job["timezone"] for job in listed["jobs"] if job["file"]} == {"Asia/Tokyo"}
     window.page.locator("[id='status.problems']").click()
     window.row("that is four at line 2").dblclick()
     expect(window.page.locator(".statusbar-item", has_text="Ln 2, Col 10")).to_be_visible()

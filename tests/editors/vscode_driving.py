@@ -109,7 +109,10 @@ def chromium():
     expect.set_options(timeout=PATIENCE_MILLISECONDS)
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=program, args=CHROMIUM_FLAGS)
-        context = browser.new_context(viewport={"width": 1000, "height": 850}, timezone_id="UTC")
+        # Not the zone of the server, which is UTC.
+        context = browser.new_context(
+            viewport={"width": 1000, "height": 850}, timezone_id="Asia/Tokyo"
+        )
         context.set_default_timeout(PATIENCE_MILLISECONDS)
         yield context
         browser.close()
