@@ -32,7 +32,7 @@ def plan(chat_id: str, steps: tuple[PlanStep, ...], reply_to: str | None) -> Pla
 def moment_words(at: datetime, now: datetime) -> str:
     local = at.astimezone()
     is_soon = abs((at - now).total_seconds()) < 20 * 3_600
-    return f"{local:%H:%M}" if is_soon else f"{local:%a} {local.day} {local:%b %H:%M}"
+    return f"{local:%H:%M %Z}" if is_soon else f"{local:%a} {local.day} {local:%b %H:%M %Z}"
 
 
 def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> ErrorEntry:

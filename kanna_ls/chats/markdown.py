@@ -59,7 +59,7 @@ def _quoted(text: str) -> str:
 
 def _message(entry: UserEntry) -> str:
     who = "Job" if entry.origin == "run" else "You"
-    heading = f"## {who}, {entry.at.astimezone():%Y-%m-%d %H:%M}"
+    heading = f"## {who}, {entry.at.astimezone():%Y-%m-%d %H:%M %Z}"
     if entry.withdrawn:
         heading += " (withdrawn: the model never got it)"
     elif entry.state == "queued":

@@ -28,5 +28,5 @@ def wait_words(failure: Failure, tries: int, next_try: datetime, patience: timed
     cause = "cannot be reached" if is_unreachable else "is overloaded or failing"
     return (
         f"The API {cause}. Trying again for {duration_words(patience)}: "
-        f"try {tries + 1} at {next_try.astimezone():%H:%M:%S}."
+        f"try {tries + 1} at {next_try.astimezone():%H:%M:%S %Z}."
     )

@@ -196,7 +196,7 @@ async def test_an_action_that_the_text_has_outgrown_is_refused(client, open_file
 async def test_hints_that_cannot_be_refreshed_leave_the_state_to_a_diagnostic(open_file):
     file = await open_file("/cron check ci spawn 0 9 * * *", SHOWS_HINTS)
     [hint] = await file.hints()
-    assert hint == "every day at 09:00 · 1 run a day"
+    assert hint == "every day at 09:00 (UTC) · 1 run a day"
     await file.do("Arm")
     assert (await file.diagnostic("armed · next"))["severity"] == HINT
     await file.do("Pause")

@@ -41,6 +41,9 @@ async def test_a_released_database_opens_whole(connect, sandbox, version):
             job["editLine"] += " permissions=auto"
         elif is_typed:
             job["permissions"] = "ask"  # It has no agent to approve anything for.
+    for job in stored["jobs"]:
+        if job["schedule"] and "tz" not in job["options"]:
+            job["description"] += " (UTC)"  # It now always names the zone.
     for each in filter(lambda it: it.get("verified"), objects_in(stored)):
         # It was checked in the agent's own folder, with the agent's own tests.
         each |= {"verified": False, "check": {"verdict": "unproven", "before": None}}

@@ -75,7 +75,7 @@ def _page(listed: wire.InboxItems) -> str:
     ]
     for item in listed.items:
         lines = [f"{escaped(line)}  " for line in item.text.splitlines()]
-        when = f"{datetime.fromisoformat(item.at).astimezone():%Y-%m-%d %H:%M}"
+        when = f"{datetime.fromisoformat(item.at).astimezone():%Y-%m-%d %H:%M %Z}"
         place = escaped(" · ".join(filter(None, [item.project, item.job_id, when])))
         sections.append("\n".join([f"## {escaped(item.title)}", "", *lines, place]))
     return "\n\n".join(sections) + "\n"
