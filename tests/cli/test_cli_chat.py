@@ -248,3 +248,14 @@ def test_a_turn_is_steered_and_a_grant_is_taken_back(sandbox, terminal):
     (chat,) = ask(sandbox, "chats")["chats"]
     terminal.choose("C-g", chat["grants"][0]["actions"][0]["title"])
     until(lambda: ask(sandbox, "chats")["chats"][0]["grants"] == [])
+
+
+def test_a_schedule_in_english_is_armed_by_its_ready_answer(sandbox, terminal):
+    terminal.chat()
+    terminal.type("/cron check CI spawn tomorrow at 3pm")
+    terminal.see("reads as")
+    terminal.press("Enter")
+    terminal.see(r"1\. Run once, tomorrow at 15:00")
+    terminal.press("Enter")
+    terminal.see(r"Armed cron-")
+    assert len(ask(sandbox, "jobs")["jobs"]) == 1

@@ -57,8 +57,8 @@ export function jobCommands(services: Services, panes: ChatPanes, jobsPage: Jobs
           [`${capital(action)}: ${line}`, note, ...warnings].filter(Boolean).join("\n"),
         );
       const question = `Make the jobs of ${project} match this file?`;
-      if (!planned.length) {
-        void notify("info", "The jobs already match this file.");
+      if (changes.every(({ action }) => action === "keep")) {
+        void notify("info", ["The jobs already match this file.", ...planned].join(" "));
       } else if (await confirm(question, planned.join("\n\n"), "Apply")) {
         await wire.applyFile({ ...file, dryRun: false });
       }
