@@ -244,7 +244,7 @@ async def _first_snapshot(
                 *(head.commit, head.branch, staged, ignored, files.left_out),
             )
             for tree in {files.tree, *journal.trees}:
-                await repository.hold_snapshot(tree, head.commit)
+                await repository.hold_snapshot(tree, None if tree == ignored.tree else head.commit)
     except TimeoutError:
         raise TooLarge from None
     return TrackedTurn(repository, git, journal), files.tree

@@ -28,7 +28,9 @@ async def test_session_files_go_once_nothing_can_resume_them(shared_host, client
 
     chat, deleted = await client.new_chat(provider=agent), await client.new_chat(provider=agent)
     await deleted.turn("the stork")
-    await chat.turn("the heron")
+    write(sandbox.home / ".claude/commands/greet.md", "Say hello to $ARGUMENTS")
+    for text in ("the heron", "/compact", "/greet the heron"):
+        await chat.turn(text)
     job = await chat.arm("the crane spawn @yearly")
     await until(lambda: holds("the heron") and holds("the stork"))
     await chat.turn("/clear")
