@@ -127,7 +127,7 @@ class WorktreeSetup:
         isolation, top = worktree.isolation, self._top(repository, worktree)
         sandbox, setup = isolation.sandbox, isolation.setup
         known = await asyncio.to_thread(Provided.take, top.parent)
-        installed = await discover(repository, start.tree, top, sandbox=sandbox)
+        installed, is_new = await self._discover_and_reset(repository, worktree, start, known)
         refuse_checkout_in({"setup": setup, "verify": isolation.verify}, installed, repository.root)
         provided = await asyncio.to_thread(Provided.of, installed, repository, top, sandbox=sandbox)
         provided = evolve(provided, setup_key=await self._setup_key(isolation, start, installed))
@@ -141,7 +141,9 @@ class WorktreeSetup:
             return await self._open(repository, worktree, complete), complete
 
         checkout = await self._open(repository, worktree, provided)
-        is_new = await checkout.reset(start, isolation.base, (same or provided).paths)
+        keep = (same or provided).paths
+        if known is None or {*keep} != {*known.paths}:
+            is_new |= await checkout.reset(start, isolation.base, keep)
         if same and not is_new:
             provided = evolve(provided, paths=same.paths, never=same.never)
             await self._mirror_setup(top, provided, restore=True)
@@ -156,6 +158,27 @@ class WorktreeSetup:
         checkout, complete = await opened(installed)
         await asyncio.to_thread(complete.write, top.parent)
         return checkout
+
+    async def _discover_and_reset(
+        self, repository: Repository, worktree: Worktree, start: StartPoint, known: Provided | None
+    ) -> tuple[Installed, bool]:
+        """Find the dependencies, and say whether the folder is new.
+
+        Both walk a whole tree, and a run seldom keeps other paths than the last. So a folder that
+        has had a run is reset meanwhile, keeping those.
+        """
+        isolation, top = worktree.isolation, self._top(repository, worktree)
+        finding = asyncio.create_task(
+            discover(repository, start.tree, top, sandbox=isolation.sandbox)
+        )
+        try:
+            is_new = False
+            if known:
+                checkout = await self._open(repository, worktree, known)
+                is_new = await checkout.reset(start, isolation.base, known.paths)
+            return await finding, is_new
+        finally:
+            finding.cancel()
 
     async def _install(self, checkout: Checkout, installed: Installed, provided: Provided) -> None:
         """Give the folder the checkout's dependencies, and a new home folder."""
