@@ -66,6 +66,8 @@ class Isolation:
     setup: str | None = None
     verify: str | None = None
     judges: tuple[str, ...] = ()
+    # Which of the job's series it works on: a backlog's item, or none.
+    subject: str = ""
 
     @classmethod
     def of(

@@ -287,6 +287,9 @@ class Run:
     resumes_at: datetime | None = None
     # Only while it is under way.
     checkpoint: RunCheckpoint | None = None
+    # Of a backlog's item: its key and its line.
+    subject: str = ""
+    item: str | None = None
 
 
 @frozen

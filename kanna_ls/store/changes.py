@@ -18,6 +18,7 @@ from kanna_ls.model.change import (
 from kanna_ls.model.ids import find_by_id
 from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
 from kanna_ls.store.safe_load import all_readable
+from kanna_ls.store.tasks import TaskTable
 
 
 @frozen
@@ -31,8 +32,9 @@ class ChangeFilter:
 
 
 class ChangeTable:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, tasks: TaskTable) -> None:
         self._db = database
+        self._tasks = tasks
 
     def _where(self, condition: str, *values: object) -> list[Change]:
         return all_readable(
@@ -120,6 +122,12 @@ class ChangeTable:
         return self._where("settled_at < ? LIMIT ?", moment.timestamp(), limit)
 
     def save(self, change: Change) -> Change:
+        with self._db.transaction():
+            is_new = not self._db.value("SELECT 1 FROM changes WHERE id = ?", change.id)
+            self._tasks.follow_change(change, is_new=is_new)
+            return self._write_row(change)
+
+    def _write_row(self, change: Change) -> Change:
         self._db.execute(
             "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
             " DO UPDATE SET state = excluded.state, awaits_base = excluded.awaits_base,"

@@ -12,6 +12,7 @@ from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.turn import Usage
 from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
 from kanna_ls.store.safe_load import all_readable, readable
+from kanna_ls.store.tasks import TaskTable
 
 PRUNE_ROWS = 200
 
@@ -38,8 +39,9 @@ class RunFilter:
 
 
 class RunTable:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, tasks: TaskTable) -> None:
         self._db = database
+        self._tasks = tasks
         self._open: dict[str, Run] = {}
 
     def find(self, run_id: str) -> Run | None:
@@ -102,6 +104,7 @@ class RunTable:
         )
         self._cache(run.id, None if run.finished_at else run)
         if not run.tentative:
+            self._tasks.follow_run(run)
             self._db.announce(RunChanged(run), run.id)
         return run
 

@@ -13,6 +13,7 @@ from kanna_ls.store.inbox import InboxTable, PopupTable
 from kanna_ls.store.jobs import JobTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
 from kanna_ls.store.runs import RunTable
+from kanna_ls.store.tasks import TaskTable
 from kanna_ls.store.worktrees import WorktreeTable
 
 
@@ -23,9 +24,10 @@ class Store(Database):
         self.entries = EntryTable(self)
         self.jobs = JobTable(self, self.chats)
         self.fires = FireTable(self)
-        self.runs = RunTable(self)
+        self.tasks = TaskTable(self)
+        self.runs = RunTable(self, self.tasks)
         self.turns = TurnTable(self)
-        self.changes = ChangeTable(self)
+        self.changes = ChangeTable(self, self.tasks)
         self.worktrees = WorktreeTable(self)
         self.projects = ProjectTable(self)
         self.findings = FindingTable(self)

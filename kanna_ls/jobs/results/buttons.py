@@ -16,8 +16,17 @@ UPDATE = "kanna.job.update"
 ALLOW_HOST = "kanna.job.allowHost"
 CLEAR_NOTES = "kanna.job.clearNotes"
 REVOKE = "kanna.job.revoke"
+RUN_TASK = "kanna.task.run"
+STOP_TASK = "kanna.task.stop"
+DISMISS_TASK = "kanna.task.dismiss"
 
 OFFERED_HOSTS = 5
+_TASK_TITLES = {RUN_TASK: "Run again", STOP_TASK: "Stop", DISMISS_TASK: "Dismiss"}
+
+
+def on_task(command: str, job_id: str, subject: str) -> Action:
+    item = {"item": subject} if subject else {}
+    return Action(_TASK_TITLES[command], command, {"jobId": job_id, **item})
 
 
 def stop(job: Job) -> Action:

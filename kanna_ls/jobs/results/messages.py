@@ -24,11 +24,16 @@ SHOWN_HOSTS = 20
 ROW_CHARS = 200
 
 
-def title(job: Job) -> str:
-    return f"{job.name}: {task(job)}" if job.name else task(job)
+def title(job: Job, item: str | None = None) -> str:
+    return f"{job.name}: {task(job, item)}" if job.name else task(job, item)
 
 
-def task(job: Job) -> str:
+def task(job: Job, item: str | None = None) -> str:
+    """Say in one line what the job does, or what it does for one item of its backlog."""
+    if item is not None:
+        head = one_line(job.spec.instruction, 60)
+        is_named = "{item}" in head
+        return one_line(head.replace("{item}", item) if is_named else f"{item}: {head}")
     return one_line(job.spec.instruction or str(job.spec.options.get("trigger", "")))
 
 

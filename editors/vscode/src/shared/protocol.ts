@@ -51,6 +51,7 @@ export interface Requests {
   "kanna/provider/models": { params: ProviderModelsParams; result: ModelsResult };
   "kanna/run/list": { params: RunListParams; result: RunPageResult };
   "kanna/schedule/preview": { params: SchedulePreviewParams; result: PreviewResult };
+  "kanna/task/list": { params: TaskListParams; result: TaskPageResult };
 }
 
 export interface Commands {
@@ -86,6 +87,9 @@ export interface Commands {
   "kanna.job.stop": { params: OfJobParams; result: OneJobResult };
   "kanna.job.update": { params: JobUpdateParams; result: OneJobResult };
   "kanna.run.continue": { params: OfRunParams; result: OneChatResult };
+  "kanna.task.dismiss": { params: OfTaskParams; result: DoneResult };
+  "kanna.task.run": { params: OfTaskParams; result: DoneResult };
+  "kanna.task.stop": { params: OfTaskParams; result: DoneResult };
 }
 
 export interface Notifications {
@@ -105,6 +109,7 @@ export interface Notifications {
   "kanna/run/changed": { params: OneRunResult };
   "kanna/run/removed": { params: RunRemovedResult };
   "kanna/run/show": { params: JobIdResult };
+  "kanna/task/changed": { params: TasksChangedResult };
   "window/showMessage": { params: PopupResult };
 }
 
@@ -428,6 +433,27 @@ export interface Spend {
   text: string;
 }
 
+export interface Task {
+  id: string;
+  project: string;
+  title: string;
+  state: "question" | "review" | "failed" | "working" | "queued" | "done";
+  jobId: string;
+  item: string | null;
+  runId: string | null;
+  changeId: string | null;
+  chatId: string | null;
+  verdict: string | null;
+  detail: string | null;
+  usage: Usage | null;
+  actions: Array<Action>;
+}
+
+export interface TaskCount {
+  state: "question" | "review" | "failed" | "working" | "queued" | "done";
+  count: number;
+}
+
 export interface Tool {
   name: string;
   title: string;
@@ -673,6 +699,11 @@ export interface OfRunParams {
   runId: string;
 }
 
+export interface OfTaskParams {
+  jobId: string;
+  item?: string | null;
+}
+
 export interface ProjectFilterParams {
   project?: string | null;
 }
@@ -701,6 +732,14 @@ export interface SchedulePreviewParams {
   timezone?: string | null;
   after?: string | null;
   count?: number | null;
+}
+
+export interface TaskListParams {
+  project?: string | null;
+  jobId?: string | null;
+  state?: "question" | "review" | "failed" | "working" | "queued" | "done" | null;
+  before?: string | null;
+  limit?: number | null;
 }
 
 export interface AnsweredResult {
@@ -933,6 +972,17 @@ export interface SentResult {
 
 export interface StoppingResult {
   reason: string;
+}
+
+export interface TaskPageResult {
+  tasks: Array<Task>;
+  cursor: string | null;
+  counts: Array<TaskCount>;
+  summary: string;
+}
+
+export interface TasksChangedResult {
+  project: string;
 }
 
 export interface TriedResult {

@@ -1,0 +1,27 @@
+-- A row outlives its runs and its changes, so that an item runs once however long it stays listed.
+CREATE TABLE tasks (
+    seq INTEGER PRIMARY KEY,
+    job_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    project TEXT NOT NULL,
+    text TEXT NOT NULL,
+    run_id TEXT,
+    -- NULL while it waits for a run, and 'dismissed' once the user has given up a failed one.
+    run_status TEXT,
+    change_id TEXT,
+    -- 'unfinished' stands for an open change that failed work has left.
+    change_state TEXT,
+    state TEXT GENERATED ALWAYS AS (CASE
+        WHEN run_status IS NULL OR run_status = 'queued' THEN 'queued'
+        WHEN run_status = 'running' THEN 'working'
+        WHEN run_status = 'waiting' THEN 'question'
+        WHEN change_state = 'open' THEN 'review'
+        WHEN change_state = 'unfinished' THEN 'failed'
+        WHEN change_state IS NOT NULL OR run_status IN ('completed', 'dismissed') THEN 'done'
+        ELSE 'failed'
+    END) STORED,
+    UNIQUE (job_id, subject)
+);
+CREATE INDEX tasks_by_state ON tasks (state, seq);
+CREATE INDEX tasks_by_project ON tasks (project, state, seq);
+CREATE INDEX tasks_by_job ON tasks (job_id, state, seq);
