@@ -17,6 +17,7 @@ from kanna_ls.changes import size_limits
 from kanna_ls.changes.git import Git, error_text, join_paths, split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.sizes import size_words
 
 # In `ls-files -v`: assume-unchanged, skip-worktree, or both. git overlooks edits to such files.
 _MARKED = re.compile(rb"\0([hSs]) ([^\0]+)")
@@ -105,6 +106,7 @@ async def take(
         flags = ("--force-remove", "-z", "--stdin")
         await git.run(*case, "update-index", *flags, stdin=join_paths(found.gone))
     if altered := set(found.altered).difference(await _as_checked_out(git, found.crlf)):
+        await asyncio.to_thread(_require_space, root, altered)
         words = (*case, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
         output = await git.attempt(*words, stdin=join_paths(sorted(altered)))
         if output.exit_code:
@@ -113,6 +115,14 @@ async def take(
             found.left_out += sorted(altered - {*split_paths(await git.run("ls-files", "-z"))})
     tree = await git.line("write-tree")
     return Snapshot(tree, tuple(found.left_out), tuple(found.ignored), tuple(entered))
+
+
+def _require_space(root: Path, paths: Collection[str]) -> None:
+    """Refuse to copy files into the last of a disk, as after a run that was filling it."""
+    needed = sum(_size(root / path) or 0 for path in paths)
+    if 2 * needed > (free := shutil.disk_usage(root).free):
+        message = f"Its files take {size_words(needed)}, and the disk has {size_words(free)} left."
+        raise UserError("storage", message)
 
 
 def ignores_case(root: Path) -> bool:

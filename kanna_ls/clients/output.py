@@ -82,13 +82,6 @@ def when(time: str) -> str:
     return time_words(offline, datetime.now(UTC), offline.tzinfo or UTC)
 
 
-def size_words(size: int) -> str:
-    for unit, scale in (("GB", 1e9), ("MB", 1e6)):
-        if size >= scale:
-            return f"{size / scale:,.1f} {unit}"
-    return f"{size / 1e3:.0f} kB"
-
-
 def short_path(path: str) -> str:
     home = Path.home()
     return str("~" / Path(path).relative_to(home)) if Path(path).is_relative_to(home) else path

@@ -108,8 +108,18 @@ def small_disk(sandbox):
     if subprocess.run(mount, capture_output=True).returncode:
         pytest.skip("mounting a small disk needs root")
     yield sandbox.data
-    sandbox.stop_host()
-    subprocess.run(["umount", "--lazy", sandbox.data], check=True)
+    try:
+        sandbox.stop_host()
+    finally:
+        subprocess.run(["umount", "--lazy", sandbox.data], check=True)
+
+
+async def test_what_filled_the_disk_is_not_copied_into_a_change(small_disk, client, sandbox):
+    commit(sandbox, fill="for n in $(seq 60); do head -c 1000000 /dev/urandom >>x; sleep .05; done")
+    job = await (await client.new_chat()).arm('inline @yearly worktree trigger="sh fill"')
+    run = await client.run_now(job)
+    assert run["status"] == "failed"
+    assert f"left. Its files are in {small_disk}/worktrees/{job['id']}" in run["reason"]
 
 
 async def test_a_full_disk_is_foreseen_named_and_freed(small_disk, connect, sandbox):

@@ -5,7 +5,8 @@ from pathlib import Path
 import click
 
 from kanna_ls import paths
-from kanna_ls.clients.output import ClientError, say, short_path, size_words
+from kanna_ls.clients.output import ClientError, say, short_path
+from kanna_ls.model.sizes import size_words
 from kanna_ls.store.backup import copy
 
 

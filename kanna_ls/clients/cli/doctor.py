@@ -22,11 +22,12 @@ from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
-from kanna_ls.clients.output import ClientError, Exit, command, say, short_path, size_words
+from kanna_ls.clients.output import ClientError, Exit, command, say, short_path
 from kanna_ls.disk_usage import bytes_in, largest_words
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.sizes import size_words
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store import errors
 from kanna_ls.syntax.messages import plural
