@@ -25,7 +25,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.store.backup import restore_files
 from kanna_ls.store.errors import explain, kind_of
 from kanna_ls.store.reserve import Reserve
-from kanna_ls.store.schema import FORMAT, migrate, stored_version
+from kanna_ls.store.schema import FORMAT, migrate, require_features, stored_version
 from kanna_ls.store.wal import CHECKPOINT_BYTES, Wal
 
 log = logging.getLogger(__name__)
@@ -65,6 +65,7 @@ def load(body: str | bytes, kind: type[Stored]) -> Stored:
 class Database:
     def __init__(self, path: Path, events: Events) -> None:
         """Open and migrate. This blocks, so it comes before the host serves anyone."""
+        require_features()
         self.path = path
         self.problem: str | None = None
         # Set when a write has found the disk full.

@@ -6,7 +6,7 @@ from contextlib import closing
 from pathlib import Path
 
 from kanna_ls.model.errors import StorageError, StorageKind, UserError
-from kanna_ls.store.schema import stored_version
+from kanna_ls.store.schema import require_features, stored_version
 
 # By the start of SQLite's name for the error. Any other, such as a broken constraint, is our bug.
 _KINDS: dict[StorageKind, tuple[str, ...]] = {
@@ -48,9 +48,10 @@ def _damaged(path: Path, detail: str) -> str:
 
 def check(path: Path) -> str | None:
     """The database's problem, or None. It reads every page, and writes nothing."""
-    if not path.exists():
-        return None
     try:
+        require_features()
+        if not path.exists():
+            return None
         with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
             stored_version(connection, path)
             result = connection.execute("PRAGMA quick_check(1)").fetchone()[0]

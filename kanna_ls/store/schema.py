@@ -13,8 +13,25 @@ from kanna_ls.syntax.option_values import is_job_name
 
 _MIGRATIONS = Path(__file__).with_name("migrations")
 _INCREMENTAL = 2
+# For `RETURNING`.
+_OLDEST_SQLITE = (3, 35)
 
 FORMAT = max(int(folder.name) for folder in _MIGRATIONS.glob("[0-9]*"))
+
+
+def require_features() -> None:
+    """Raise `UserError` if Python's SQLite is too old, or cannot search text."""
+    with closing(sqlite3.connect(":memory:")) as connection:
+        searches = connection.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[
+            0
+        ]
+    if sqlite3.sqlite_version_info < _OLDEST_SQLITE or not searches:
+        has = f"{sqlite3.sqlite_version}{'' if searches else ' without FTS5'}"
+        raise UserError(
+            "storage",
+            f"kanna-ls needs SQLite 3.35 or later with FTS5, and its Python has {has}. Install "
+            "it with another Python, such as one from `uv python install`. Your data is untouched.",
+        )
 
 
 def stored_version(connection: sqlite3.Connection, path: Path) -> int:

@@ -11,7 +11,7 @@ import pytest
 
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.errors import StorageError, UserError
-from kanna_ls.store import backup, schema, wal
+from kanna_ls.store import backup, errors, schema, wal
 from kanna_ls.store import database as module
 from kanna_ls.store.database import Database
 
@@ -189,3 +189,10 @@ async def test_commits_with_no_pause_keep_the_wal_bounded_and_lose_nothing(
         assert len(written) < 10_000, "the WAL only grows"
     assert contents(path) == written
     assert database.value("PRAGMA integrity_check") == "ok"
+
+
+def test_an_old_sqlite_is_not_taken_for_damage(tmp_path, monkeypatch):
+    monkeypatch.setattr(sqlite3, "sqlite_version_info", (3, 34, 1))
+    assert "needs SQLite 3.35" in errors.check(tmp_path / "kanna.db")
+    with pytest.raises(UserError, match=r"needs SQLite 3\.35"):
+        Database(tmp_path / "kanna.db", Events())

@@ -5,6 +5,7 @@ import plistlib
 import shlex
 import shutil
 import subprocess
+import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -156,7 +157,9 @@ class Launchd:
 
     def lifetime(self) -> str:
         return (
-            "Jobs start when you log in, and do not survive logout. A locked screen is no logout."
+            "Jobs start when you log in, and do not survive logout. A locked screen is no logout.\n"
+            "macOS may keep a service out of ~/Documents, ~/Desktop and ~/Downloads. For a project "
+            f"there, give {os.path.realpath(sys.executable)} Full Disk Access in System Settings."
         )
 
     def where_to_look(self) -> str:
