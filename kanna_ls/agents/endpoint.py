@@ -2,12 +2,13 @@
 
 import hashlib
 import shlex
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from attrs import frozen
 
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.model.turn import FailureKind
+from kanna_ls.model.workspace import SECRET_NAME, ApiKey
 
 _WHERE_KEYS_GO = "in the environment or in the `env_file` that config.toml names"
 
@@ -50,6 +51,13 @@ def not_logged_in(agent: str, provider: str, key_env: str) -> AgentError:
         f"Run `kanna-ls login {provider}`, or set {key_env} {_WHERE_KEYS_GO}.",
         FailureKind.AUTH,
     )
+
+
+def keys_in_headers(headers: Mapping[str, object], urls: tuple[str, ...]) -> Iterator[ApiKey]:
+    """The keys among the headers that a user has an agent send, without the likes of `Bearer`."""
+    for name, value in headers.items():
+        if SECRET_NAME.search(name) and (words := str(value).split()):
+            yield ApiKey(words[-1], urls)
 
 
 def account_name(provider: str, credentials: Iterable[object]) -> str:

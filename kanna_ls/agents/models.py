@@ -12,6 +12,7 @@ from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError, Environment, Model
 from kanna_ls.config import ProviderSettings
 from kanna_ls.jsonrpc import Json
+from kanna_ls.network import proxy_for, tls_context
 
 log = logging.getLogger(__name__)
 
@@ -91,27 +92,18 @@ class ServedLimits:
 
 def _fetch(endpoint: Endpoint, path: str, environment: Environment) -> bytes:
     # An idle host does without these, and httpx would add a fifth to its size.
-    import ssl
     from http.client import HTTPException
     from urllib import request as http
     from urllib.error import HTTPError
 
-    # The proxy and the certificates are the user's, whose environment is not the host's.
-    proxies = {
-        kind: address
-        for kind in ("http", "https", "no")
-        if (address := environment.get(f"{kind}_proxy") or environment.get(f"{kind}_proxy".upper()))
-    }
     try:
         request = http.Request(f"{(endpoint.base_url or '').rstrip('/')}{path}")
         request.add_header("User-Agent", "kanna-ls")
         if key := endpoint.key(environment):
             request.add_unredirected_header("Authorization", f"Bearer {key}")
-        if http.proxy_bypass_environment(request.host, proxies):  # type: ignore[attr-defined]
-            proxies = {}
-        trusted = ssl.create_default_context(cafile=environment.get("SSL_CERT_FILE") or None)
-        if extra := environment.get("NODE_EXTRA_CA_CERTS"):
-            trusted.load_verify_locations(extra)
+        # The user's own, whose environment is not the host's.
+        proxy, trusted = proxy_for(request.full_url, environment), tls_context(environment)
+        proxies = {request.type: proxy} if proxy else {}
         opener = http.build_opener(http.ProxyHandler(proxies), http.HTTPSHandler(context=trusted))
         with opener.open(request, timeout=_LIST_SECONDS) as response:
             return bytes(response.read())

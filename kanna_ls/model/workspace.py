@@ -1,11 +1,26 @@
 """Where a child process works, and what it may reach from there."""
 
-from collections.abc import Mapping
+import re
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import AbstractAsyncContextManager
 from pathlib import Path
 from typing import Protocol
 
 from attrs import field, frozen
+
+# The name of a header, a parameter or a variable that holds a secret.
+SECRET_NAME = re.compile(r"auth|key|token|secret", re.IGNORECASE)
+
+
+@frozen
+class ApiKey:
+    """A key that a sandboxed program knows only by a placeholder."""
+
+    value: str = field(repr=False)
+    # The APIs whose requests get it. With none, it is only withheld.
+    urls: tuple[str, ...] = ()
+    # Gives its present value, where that changes. Raises `OSError`.
+    renew: Callable[[], Awaitable[str]] | None = field(default=None, eq=False)
 
 
 @frozen
@@ -23,6 +38,14 @@ class SandboxAccess:
     urls: tuple[str, ...] = ()
     # Hosts that it never reaches, whatever else allows them, such as one that renews a login.
     barred: tuple[str, ...] = ()
+    # These are taken out of its arguments, its variables, and the files in `read` and `key_files`.
+    keys: tuple[ApiKey, ...] = ()
+    # Further files that may hold one, and that may be visible.
+    key_files: tuple[Path, ...] = ()
+    # The text that it finds in some of those files, in place of their own.
+    rewritten: Mapping[Path, str] = field(factory=dict, repr=False)
+    # Variables for proxies and certificates from its own settings. The host uses them for it.
+    network: Mapping[str, str] = field(factory=dict, repr=False)
     # It may not alter the workspace's files.
     read_only: bool = False
     # It seldom uses the network, so where no host is allowed it starts with no proxy, and sooner.

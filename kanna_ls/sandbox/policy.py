@@ -13,8 +13,10 @@ from pathlib import Path
 from attrs import frozen
 
 from kanna_ls.config import SandboxSettings
-from kanna_ls.model.workspace import Program
+from kanna_ls.model.workspace import Program, SandboxAccess
+from kanna_ls.network import CERTIFICATE_FILES
 from kanna_ls.sandbox import toolchains
+from kanna_ls.sandbox.keys import Keys
 from kanna_ls.sandbox.mounts import MountPlan
 
 # Other people's homes, removable and foreign disks, and sockets.
@@ -24,6 +26,7 @@ _VARIABLES = (
     *("PYTHONPATH", "NODE_PATH", "UV_PROJECT_ENVIRONMENT"),
     *toolchains.PATH_VARIABLES,
 )
+_LARGEST_SETTINGS = 256 << 20
 _NO_SIGNING = b"\n[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n"
 
 
@@ -97,11 +100,41 @@ def _show_git_settings(plan: MountPlan, home: Path, copy: Path) -> None:
     if not any(map(os.path.isfile, files)):
         return
     data = (files[0].read_bytes() if os.path.isfile(files[0]) else b"") + _NO_SIGNING
+    plan.substitute(files[0], _written(copy, data))
+
+
+def _written(copy: Path, data: bytes) -> Path:
     if not copy.exists() or copy.read_bytes() != data:
+        copy.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
         with tempfile.NamedTemporaryFile(dir=copy.parent, delete=False) as file:
             file.write(data)
         os.replace(file.name, copy)
-    plan.substitute(files[0], copy)
+    return copy
+
+
+def withhold_keys(
+    plan: MountPlan, folders: SandboxPaths, access: SandboxAccess, keys: Keys
+) -> None:
+    """Lay a copy with placeholders over each visible file that holds a key. Blocks."""
+    for path in filter(os.path.isfile, (*access.read, *access.key_files) if access.keys else ()):
+        real = Path(os.path.realpath(path))
+        is_readable = os.access(real, os.R_OK) and real.stat().st_size < _LARGEST_SETTINGS
+        if is_readable and plan.shows(real) and not plan.is_writable_by_runs(path):
+            text = real.read_bytes().decode(errors="surrogateescape")
+            if (shown := keys.without(access.rewritten.get(path, text))) != text:
+                copy = folders.state / "copies" / folders.substitute_for(real).name
+                plan.substitute(real, _written(copy, shown.encode(errors="surrogateescape")))
+
+
+def show_certificates(
+    plan: MountPlan, folders: SandboxPaths, environment: Mapping[str, str]
+) -> dict[str, str]:
+    """Show the proxy's authority with the usual ones, and return the variables for that. Blocks."""
+    from kanna_ls.sandbox.certificates import bundle  # A login does without it.
+
+    file = _written(folders.state / "copies/certificates.pem", bundle(environment))
+    plan.show(file)
+    return dict.fromkeys(CERTIFICATE_FILES, str(file))
 
 
 def show_launcher(plan: MountPlan, environment: Mapping[str, str]) -> None:

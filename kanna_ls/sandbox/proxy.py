@@ -1,20 +1,25 @@
-"""The only way out of a sandbox: an HTTP proxy, and plain ports for servers on this machine."""
+"""The only way out of a sandbox: an HTTP proxy, and plain ports for servers on this machine.
+
+It opens only the requests for a provider whose key it must add. All else passes as it is.
+"""
 
 import asyncio
 import base64
 import logging
 import socket
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import ExitStack, closing, suppress
+import ssl
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, closing, suppress
 from functools import partial
 from http import HTTPStatus
 from urllib.parse import SplitResult, unquote, urlsplit
-from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
 
 import h11
 from attrs import frozen
 
+from kanna_ls.network import proxy_for, tls_context
 from kanna_ls.sandbox.hosts import NetworkPolicy, Target
+from kanna_ls.sandbox.keys import Keys, RequestKeys
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -24,6 +29,7 @@ _CONNECTIONS = 128
 _HEAD_SECONDS = 30
 _CONNECT_SECONDS = 30
 _CHUNK_BYTES = 1 << 16
+_ESTABLISHED = b"HTTP/1.1 200 Connection established\r\n\r\n"
 _NOT_FORWARDED = (b"host", b"connection", b"upgrade", b"proxy-connection", b"proxy-authorization")
 
 
@@ -31,6 +37,14 @@ _NOT_FORWARDED = (b"host", b"connection", b"upgrade", b"proxy-connection", b"pro
 class _Connection:
     reader: asyncio.StreamReader
     writer: asyncio.StreamWriter
+
+    @classmethod
+    async def accept(cls, connection: socket.socket, tls: ssl.SSLContext | None) -> "_Connection":
+        loop, reader = asyncio.get_running_loop(), asyncio.StreamReader()
+        # With a callback, `start_tls` takes the server's side.
+        protocol = asyncio.StreamReaderProtocol(reader, lambda *_: None)
+        transport, _ = await loop.connect_accepted_socket(lambda: protocol, connection, ssl=tls)
+        return cls(reader, asyncio.StreamWriter(transport, protocol, reader, loop))
 
     async def send(self, data: bytes | None) -> None:
         self.writer.write(data or b"")
@@ -59,11 +73,14 @@ class Proxy:
         reach: NetworkPolicy,
         environment: Mapping[str, str],
         refused: Callable[[Target], None],
+        keys: Keys,
     ) -> None:
         # `environment` is the one outside, which may name a proxy of the user's.
         self._reach = reach
         self._environment = environment
         self._refused = refused
+        self._keys = keys
+        self._trusted: ssl.SSLContext | None = None
         self._room = asyncio.Semaphore(_CONNECTIONS)
         self._tasks = Tasks()
 
@@ -71,19 +88,26 @@ class Proxy:
         self._listen(listener, self._handle_request)
 
     def forward(self, listener: socket.socket, target: Target) -> None:
-        self._listen(listener, partial(self._forward_connection, target))
+        scheme = self._keys.schemes.get(target)
+        handle = self._add_keys if scheme else self._forward_connection
+        self._listen(listener, partial(handle, target), target if scheme == "https" else None)
 
     async def close(self) -> None:
         await self._tasks.cancel()
 
     def _listen(
-        self, listener: socket.socket, handle: Callable[[_Connection], Awaitable[None]]
+        self,
+        listener: socket.socket,
+        handle: Callable[[_Connection], Awaitable[None]],
+        tls_as: Target | None = None,
     ) -> None:
         async def handle_connection(connection: socket.socket) -> None:
-            client = _Connection(*await asyncio.open_connection(sock=connection))
             # Either end may hang up at any moment.
-            with closing(client.writer), suppress(OSError, h11.ProtocolError):
-                await handle(client)
+            with suppress(OSError, h11.ProtocolError):
+                tls = await asyncio.to_thread(_server_context, tls_as) if tls_as else None
+                client = await _Connection.accept(connection, tls)
+                with closing(client.writer):
+                    await handle(client)
 
         async def accept() -> None:
             while True:
@@ -107,35 +131,82 @@ class Proxy:
             await self._exchange(_copy(client, server), server, client)
 
     async def _handle_request(self, client: _Connection) -> None:
-        http = h11.Connection(h11.SERVER)
-        async with asyncio.timeout(_HEAD_SECONDS):
-            request = await client.next_event(http)
-        if not isinstance(request, h11.Request):
-            return
-        tunnel = request.method == b"CONNECT"
-        with ExitStack() as stack:
-            try:
-                url, target = _destination(request)
-                upstream = self._upstream(target, "https" if tunnel else "http")
-                server = await self._connect(target, upstream)
-                stack.callback(server.writer.close)
-                if tunnel and upstream:
-                    await _tunnel_through(server, upstream, target)
-            except _HttpError as declined:
-                await client.send(declined.response)
+        async with _serving(client) as (request, http):
+            url, target = _destination(request)
+            tunnel = request.method == b"CONNECT"
+            scheme = "https" if tunnel else "http"
+            if self._keys.schemes.get(target) == scheme and self._reach.allows(target):
+                if tunnel:
+                    tls = await asyncio.to_thread(_server_context, target)
+                    client.writer.write(_ESTABLISHED)
+                    await client.writer.start_tls(tls)
+                    await self._add_keys(target, client)
+                else:
+                    await self._relay_with_keys(target, _path_of(url), request, http, client)
                 return
-            if tunnel:
-                await client.send(b"HTTP/1.1 200 Connection established\r\n\r\n")
-                await server.send(http.trailing_data[0])
-                sending = _copy(client, server)
-            else:
-                sending = _send_request(
-                    _upstream_request(request, url, upstream), http, client, server
-                )
-            await self._exchange(sending, server, client)
+            upstream = self._upstream(target, scheme)
+            server = await self._connect(target, upstream)
+            with closing(server.writer):
+                if tunnel:
+                    if upstream:
+                        await _tunnel_through(server, upstream, target)
+                    await client.send(_ESTABLISHED)
+                    await server.send(http.trailing_data[0])
+                    sending = _copy(client, server)
+                else:
+                    head = _upstream_request(request, target, scheme, _path_of(url), upstream)
+                    sending = _send_request(head, http, client, server)
+                await self._exchange(sending, server, client)
+
+    async def _add_keys(self, target: Target, client: _Connection) -> None:
+        """Stand in for a provider's server."""
+        async with _serving(client) as (request, http):
+            await self._relay_with_keys(target, request.target.decode(), request, http, client)
+
+    async def _relay_with_keys(
+        self,
+        target: Target,
+        path: str,
+        request: h11.Request,
+        http: h11.Connection,
+        client: _Connection,
+    ) -> None:
+        scheme = self._keys.schemes[target]
+        if not path.startswith("/"):  # A whole URL would beat the `Host` that we set.
+            raise _HttpError(HTTPStatus.BAD_REQUEST, "a request for the provider needs a path.")
+        try:
+            keys = await self._keys.for_request(target, path)
+        except OSError as error:
+            raise _HttpError(HTTPStatus.UNAUTHORIZED, str(error)) from error
+        upstream = self._upstream(target, scheme)
+        server = await self._connect(target, upstream)
+        with closing(server.writer):
+            if scheme == "https":
+                await self._secure(server, target, upstream)
+                upstream = None
+            is_socket = not upstream and dict(request.headers).get(b"upgrade") == b"websocket"
+            head = _upstream_request(request, target, scheme, path, upstream, is_socket=is_socket)
+            sending = _send_request(keys.added_to(head), http, client, server, is_socket=is_socket)
+            await self._exchange(sending, server, client, keys)
+
+    async def _secure(
+        self, server: _Connection, target: Target, upstream: SplitResult | None
+    ) -> None:
+        try:
+            self._trusted = self._trusted or await asyncio.to_thread(tls_context, self._environment)
+            if upstream:
+                await _tunnel_through(server, upstream, target)
+            await server.writer.start_tls(self._trusted, server_hostname=target.host)
+        except OSError as error:
+            reason = f"{target.authority} gave no secure connection: {error}"
+            raise _HttpError(HTTPStatus.BAD_GATEWAY, reason) from error
 
     async def _exchange(
-        self, sending: Awaitable[None], server: _Connection, client: _Connection
+        self,
+        sending: Awaitable[None],
+        server: _Connection,
+        client: _Connection,
+        keys: RequestKeys | None = None,
     ) -> None:
         """Copy bytes both ways until the server has no more to say."""
 
@@ -147,20 +218,16 @@ class Proxy:
 
         sender = self._tasks.start(send())
         try:
-            await _copy(server, client)
+            await (_copy_answer(server, client, keys) if keys else _copy(server, client))
         finally:
             sender.cancel()
 
     def _upstream(self, target: Target, scheme: str) -> SplitResult | None:
-        def setting(name: str) -> str:
-            return self._environment.get(name) or self._environment.get(name.upper(), "")
-
-        url = setting(f"{scheme}_proxy") or setting("all_proxy")
-        exempt = proxy_bypass_environment(target.authority, {"no": setting("no_proxy")})
-        if not url or exempt or target.is_this_machine:
+        url = proxy_for(f"{scheme}://{target.authority}", self._environment, or_all=True)
+        if not url or target.is_this_machine:
             return None
         try:
-            upstream = urlsplit(url if "://" in url else f"http://{url}")
+            upstream = urlsplit(url)
             if upstream.scheme in ("http", "https") and Target.of_url(upstream.geturl()):
                 return upstream
         except ValueError:
@@ -190,6 +257,34 @@ class Proxy:
         except OSError as error:
             reason = f"{target.authority} could not be reached: {str(error) or 'it timed out'}"
             raise _HttpError(HTTPStatus.BAD_GATEWAY, reason) from error
+
+
+@asynccontextmanager
+async def _serving(client: _Connection) -> AsyncIterator[tuple[h11.Request, h11.Connection]]:
+    """Read the head of a request, and answer it if the block raises `_HttpError`."""
+    http = h11.Connection(h11.SERVER)
+    async with asyncio.timeout(_HEAD_SECONDS):
+        request = await client.next_event(http)
+    if not isinstance(request, h11.Request):
+        raise ConnectionResetError
+    try:
+        yield request, http
+    except _HttpError as declined:
+        await client.send(declined.response)
+        # Closing on a body that is still coming would reset the connection, and lose the answer.
+        async with asyncio.timeout(_HEAD_SECONDS):
+            while isinstance(await client.next_event(http), h11.Data):
+                pass
+
+
+def _server_context(target: Target) -> ssl.SSLContext:
+    from kanna_ls.sandbox.certificates import server_context  # A login does without it.
+
+    return server_context(target.host)
+
+
+def _path_of(url: SplitResult) -> str:
+    return (url.path or "/") + (f"?{url.query}" if url.query else "")
 
 
 def _destination(request: h11.Request) -> tuple[SplitResult, Target]:
@@ -245,12 +340,18 @@ async def _tunnel_through(server: _Connection, upstream: SplitResult, target: Ta
 
 
 def _upstream_request(
-    request: h11.Request, url: SplitResult, upstream: SplitResult | None
+    request: h11.Request,
+    target: Target,
+    scheme: str,
+    path: str,
+    upstream: SplitResult | None,
+    *,
+    is_socket: bool = False,
 ) -> h11.Request:
     """Return the request for the host that was checked, whatever its own `Host` says."""
-    host = url.netloc.rpartition("@")[2]
-    path = (url.path or "/") + (f"?{url.query}" if url.query else "")
+    host = target.authority.removesuffix(":443" if scheme == "https" else ":80")
     kept = [each for each in request.headers.raw_items() if each[0].lower() not in _NOT_FORWARDED]
+    upgrade = [(b"Connection", b"Upgrade"), (b"Upgrade", b"websocket")]
     return h11.Request(
         method=request.method,
         target=f"http://{host}{path}" if upstream else path,
@@ -258,13 +359,18 @@ def _upstream_request(
             (b"Host", host.encode()),
             *kept,
             *_credentials(upstream),
-            (b"Connection", b"close"),
+            *(upgrade if is_socket else [(b"Connection", b"close")]),
         ],
     )
 
 
 async def _send_request(
-    head: h11.Request, incoming: h11.Connection, client: _Connection, server: _Connection
+    head: h11.Request,
+    incoming: h11.Connection,
+    client: _Connection,
+    server: _Connection,
+    *,
+    is_socket: bool = False,
 ) -> None:
     """Send one request only: a second on the connection would pass the user's proxy unchecked."""
     outgoing = h11.Connection(h11.CLIENT)
@@ -272,6 +378,22 @@ async def _send_request(
     while isinstance(event := await client.next_event(incoming), h11.Data):
         await server.send(outgoing.send(event))
     await server.send(outgoing.send(h11.EndOfMessage()))
+    if is_socket:
+        await _copy(client, server)
+        server.writer.close()
+
+
+async def _copy_answer(server: _Connection, client: _Connection, keys: RequestKeys) -> None:
+    data = await server.reader.read(_CHUNK_BYTES)
+    if data.startswith(b"HTTP/1.1 101"):
+        # A WebSocket's last byte must not be held back.
+        await client.send(data)
+        await _copy(server, client)
+        return
+    while data:
+        await client.send(keys.redact(data))
+        data = await server.reader.read(_CHUNK_BYTES)
+    await client.send(keys.redact(b""))
 
 
 async def _copy(source: _Connection, sink: _Connection) -> None:

@@ -17,8 +17,16 @@ from kanna_ls.model.workspace import Program, Sandbox, SandboxAccess, SandboxedC
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import bubblewrap
 from kanna_ls.sandbox.hosts import NetworkPolicy, Target
+from kanna_ls.sandbox.keys import Keys
 from kanna_ls.sandbox.mounts import delete_folder
-from kanna_ls.sandbox.policy import SandboxPaths, plan_mounts, sandbox_variables, show_launcher
+from kanna_ls.sandbox.policy import (
+    SandboxPaths,
+    plan_mounts,
+    sandbox_variables,
+    show_certificates,
+    show_launcher,
+    withhold_keys,
+)
 from kanna_ls.sandbox.sockets import UnixSockets, confine
 from kanna_ls.syntax.option_values import BadValue, read_hosts
 
@@ -142,12 +150,19 @@ class _BubblewrapSandbox:
         is_offline = program.access.is_local and not reach.listed
 
         inside = {**environment, **self.moved, **self.variables}
+        keys, outside = Keys(program.access.keys), {**environment, **program.access.network}
+        variables = {**self.variables, **sandbox_variables(program, inside, settings)}
+        variables = {name: keys.variable(name, value) for name, value in variables.items()}
+        words = tuple(map(keys.without, program.words))
 
         def command() -> tuple[list[str], UnixSockets]:
             binary = bubblewrap.find(environment)
             if not os.path.isdir(self.folders.tree):
                 raise OSError(f"The worktree {self.folders.tree} is gone.")
             plan = plan_mounts(self.folders, program, inside, settings, private)
+            withhold_keys(plan, self.folders, program.access, keys)
+            if "https" in keys.schemes.values() or program.access.network:
+                variables.update(show_certificates(plan, self.folders, outside))
             unix_sockets = UnixSockets.NONE
             if not is_offline:
                 show_launcher(plan, environment)
@@ -157,16 +172,15 @@ class _BubblewrapSandbox:
             return [binary, *plan.arguments(), "--chdir", os.path.realpath(folder)], unix_sockets
 
         mounts, unix_sockets = await asyncio.to_thread(command)
-        variables = {**self.variables, **sandbox_variables(program, inside, settings)}
         if is_offline:
-            with bubblewrap.offline_command(mounts, program.words, variables) as start:
+            with bubblewrap.offline_command(mounts, words, variables) as start:
                 yield start
             return
         async with bubblewrap.proxied_command(
             mounts,
-            program.words,
+            words,
             variables,
-            Proxy(reach, environment, self._note_refusal),
+            Proxy(reach, outside, self._note_refusal, keys),
             reach.on_this_machine(),
             unix_sockets=unix_sockets,
         ) as start:

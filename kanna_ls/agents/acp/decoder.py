@@ -40,6 +40,9 @@ class ToolCallState:
         self._locations: list[schema.ToolCallLocation] = []
         self._output = ""
         self._exit_code = 0
+        # Gemini CLI gives no arguments but this text, and names an MCP tool beside its title.
+        self._description = ""
+        self._mcp_tool: tuple[str, str] | None = None
         self.kind = "other"
         self.status = "pending"
         self.arguments: dict[str, Any] = {}
@@ -63,6 +66,11 @@ class ToolCallState:
         blocks = (each.content for each in content if each.type == "content")
         texts = (each.text if each.type == "text" else f"[{each.type}]" for each in blocks)
         self._output = "\n".join(texts) or self._output
+        if not self.is_over and content:
+            self._description = self._output
+        match fields.field_meta:
+            case {"gemini-cli": {"mcp": {"server_name": str(server), "tool_name": str(name)}}}:
+                self._mcp_tool = (server, name)
         match fields.raw_output:
             case {"metadata": {"exit": int(code)}} | {"exit_code": int(code)}:
                 self._exit_code = code
@@ -99,6 +107,8 @@ class ToolCallState:
     @property
     def our_tool(self) -> str | None:
         """The name of our tool that this calls, however the agent joins it to the server's."""
+        if self._mcp_tool:
+            return self._mcp_tool[1] if self._mcp_tool[0] == OUR_SERVER else None
         found = _OURS.fullmatch(self._title) if self.kind == "other" else None
         return found[1] if found else None
 
@@ -118,7 +128,10 @@ class ToolCallState:
             # The title is all that some agents tell of a command, so none of it may be cut.
             return display.command("Shell", self._title)
         if self.kind == "other":
-            return display.call(self.our_tool or self._title or "Tool", self.arguments)
+            tool = display.call(self.our_tool or self._title or "Tool", self.arguments)
+            is_described = self._mcp_tool and not self.arguments
+            words = "\n".join(filter(None, [self._title, self._description]))
+            return evolve(tool, input=words) if is_described else tool
         name = "Shell" if self.kind == "execute" else self.kind.title()
         tool = display.call(name, self.arguments)
         on_files = self.paths if self.kind in (*EDITS, "read") else ()

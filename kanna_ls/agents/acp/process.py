@@ -20,7 +20,7 @@ from kanna_ls.config import ProviderSettings
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import FailureKind, McpServer
-from kanna_ls.model.workspace import Program, SandboxAccess
+from kanna_ls.model.workspace import ApiKey, Program, SandboxAccess
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import claude_folder, codex_folder, home_folder
 
@@ -29,6 +29,8 @@ Result = TypeVar("Result")
 Offered = schema.NewSessionResponse | schema.LoadSessionResponse | schema.ResumeSessionResponse
 
 _LOGIN_REQUIRED = -32000
+# Gemini CLI has this and `models`, which ACP has since dropped, in place of an option.
+_SET_MODEL = "session/set_model"
 # The modes in which agents ask before they act. Some start in one where they do not.
 _ASKING_MODES = ("default", "read-only")
 # A refresh token works once, so a sandboxed run that used one would log the user out.
@@ -46,6 +48,8 @@ class _Transport:
         self.receive = self.incoming.get
 
     async def send(self, message: dict[str, Any]) -> None:
+        if message.get("method") == f"_{_SET_MODEL}":  # The package marks it as an extension.
+            message = message | {"method": _SET_MODEL}
         self._process.write(message)
 
     async def close(self) -> None:
@@ -63,6 +67,7 @@ class AcpProcess(AgentProcess):
         self.capabilities = schema.AgentCapabilities()
         self._settings = settings
         self._how_to_log_in = ""
+        self._listed_models: list[Model] = []
         self._transport = _Transport(self)
         self.connection = acp.connect_to_agent(
             cast(acp.Client, client), self._transport, use_unstable_protocol=True
@@ -136,15 +141,30 @@ class AcpProcess(AgentProcess):
                 await self.call("session/set_mode", request)
         if option := _option(offered, "model"):
             await self._choose(session, option, model)
+        elif model and self._listed_models:
+            choice = {"sessionId": session, "modelId": model}
+            await self.call(_SET_MODEL, self.connection.ext_method(_SET_MODEL, choice))
         elif model:
             message = f"{self.name} lets no model be chosen. Leave the model unset."
             raise AgentError(message, FailureKind.REFUSED)
+
+    def models_in(self, offered: Offered) -> list[Model]:
+        if (option := _option(offered, "model")) is None:
+            return self._listed_models
+        return [
+            Model(it.value, it.name, it.value == option.current_value) for it in _values(option)
+        ]
 
     async def close(self) -> None:
         await super().close()
         await self.connection.close()
 
     def _receive(self, message: Json) -> None:
+        match message:
+            case {"result": {"models": {"availableModels": [*listed], "currentModelId": current}}}:
+                self._listed_models = [
+                    Model(it["modelId"], it["name"], it["modelId"] == current) for it in listed
+                ]
         self._transport.incoming.put_nowait(dict(message))
 
     def _explained(self, error: acp.RequestError) -> AgentError:
@@ -183,20 +203,24 @@ class AcpProcess(AgentProcess):
         homes = (claude_folder(environment), codex_folder(environment))
         skills = (each / "skills" for each in (*homes, home_folder(environment) / ".agents"))
         scripts = (Path(word) for word in words[1:] if os.path.isabs(word) and os.path.isfile(word))
+        key_env, url = self._settings.key_env, self._settings.base_url
+        key = ApiKey(environment.get(key_env or "", "").strip(), (url,) if url else ())
+        is_placed = url or any(each.value == key.value and each.urls for each in own.keys)
+        if config.workspace.sandbox and key.value and not is_placed:
+            raise AgentError(
+                f"A sandbox never holds a key, so kanna-ls must know which API {key_env} is for. "
+                "Set `base_url` beside `key_env` in config.toml.",
+                FailureKind.REFUSED,
+            )
         return evolve(
             own,
+            keys=(*own.keys, key),
             read=(*own.read, *skills, *scripts),
             variables=(*own.variables, *filter(None, [self._settings.key_env])),
             urls=(*own.urls, *filter(None, [self._settings.base_url, tools_url])),
             barred=_RENEWING_LOGINS,
             read_only=config.read_only,
         )
-
-
-def models_in(offered: Offered) -> list[Model]:
-    if (option := _option(offered, "model")) is None:
-        return []
-    return [Model(it.value, it.name, it.value == option.current_value) for it in _values(option)]
 
 
 def _option(offered: Offered, category: str) -> schema.SessionConfigOptionSelect | None:

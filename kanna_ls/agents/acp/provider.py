@@ -50,7 +50,7 @@ class AcpProvider(BaseProvider):
     async def models(self, environment: Environment) -> list[Model]:
         words = await asyncio.to_thread(self._require_ready, environment)
         await _import_acp()
-        from kanna_ls.agents.acp.process import AcpProcess, models_in
+        from kanna_ls.agents.acp.process import AcpProcess
 
         process = AcpProcess(self._quirks, self._settings, self._processes, None)
         # Empty, since it loads whatever settings it finds in its folder.
@@ -62,7 +62,7 @@ class AcpProvider(BaseProvider):
                 offered = await process.new_session(config.workspace.folder, ())
             finally:
                 await process.close()
-        return with_configured(models_in(offered), self._settings)
+        return with_configured(process.models_in(offered), self._settings)
 
     def login_command(self, environment: Environment) -> list[str]:
         if self._quirks.login is None:

@@ -9,9 +9,10 @@ from pathlib import Path
 
 from attrs import evolve
 
+from kanna_ls.agents.acp import opencode_keys
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.model.turn import FailureKind
-from kanna_ls.model.workspace import SandboxAccess
+from kanna_ls.model.workspace import ApiKey, SandboxAccess
 from kanna_ls.projects.trust import home_folder, project_folders
 
 # Offered with no configuration, where the program is on PATH.
@@ -70,14 +71,6 @@ class OpenCode(Quirks):
 
     _SETTINGS = ("opencode.json", "opencode.jsonc", "config.json")
     _EXTENSIONS = ("agent", "command", "plugin", "skill", "tool")
-    # By its name for each: the variable that holds the key, and the API.
-    _SERVICES: Mapping[str, tuple[str, str]] = {
-        "anthropic": ("ANTHROPIC_API_KEY", "https://api.anthropic.com"),
-        "openai": ("OPENAI_API_KEY", "https://api.openai.com"),
-        "openrouter": ("OPENROUTER_API_KEY", "https://openrouter.ai"),
-        "google": ("GEMINI_API_KEY", "https://generativelanguage.googleapis.com"),
-        "opencode": ("OPENCODE_API_KEY", "https://opencode.ai"),
-    }
 
     def variables(self, config: SessionConfig) -> dict[str, str]:
         """The variables that make it ask before it acts, which by default it never does.
@@ -88,7 +81,7 @@ class OpenCode(Quirks):
         environment = config.workspace.environment
         variables = {} if config.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         folders = project_folders(config.workspace.folder, environment) if config.trusted else []
-        settings = self._settings(environment) + _text_of(
+        settings = "".join(self._settings_texts(environment)) + _text_of(
             *(
                 folder / within / name
                 for folder in folders
@@ -104,38 +97,21 @@ class OpenCode(Quirks):
 
     def sandbox_access(self, environment: Environment) -> SandboxAccess:
         config, data = _xdg(environment, "CONFIG", ".config"), self._data(environment)
-        logins = _text_of(data / "auth.json")
-        services = [
-            (key, url)
-            for name, (key, url) in self._SERVICES.items()
-            if environment.get(key) or f'"{name}"' in logins
-        ]
+        # Never from the project's settings, which a run can write.
+        found = opencode_keys.find(environment, self._settings_texts(environment), data, config)
         names = (
             *(*self._SETTINGS, "AGENTS.md", "package.json", "node_modules"),
             *(name + ending for name in self._EXTENSIONS for ending in ("", "s")),
         )
-        # Never from the project's settings, which a run can write.
-        own_urls = re.findall(r'"baseURL"\s*:\s*"(https?://[^"{]+)"', self._settings(environment))
-        return SandboxAccess(
-            read=(*(config / name for name in names), data / "auth.json", *_custom(environment)),
+        files = (data / "auth.json", *_custom(environment), *found.read)
+        return evolve(
+            found,
+            read=(*(config / name for name in names), *files),
             state=(config, data, _xdg(environment, "STATE", ".local/state")),
             variables=(
                 *("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
-                *("ANTHROPIC_BASE_URL", "OPENAI_BASE_URL", *(key for key, _ in services)),
+                *found.variables,
             ),
-            urls=(
-                *own_urls,
-                *_urls_in(environment, "ANTHROPIC_BASE_URL", "OPENAI_BASE_URL"),
-                *(url for _, url in services),
-            ),
-        )
-
-    def count_prompts(self, exported: bytes) -> int:
-        # Its own messages, as around a compaction, have no text or a synthetic one.
-        return sum(
-            any(part["type"] == "text" and not part.get("synthetic") for part in each["parts"])
-            for each in json.loads(exported)["messages"]
-            if each["info"]["role"] == "user"
         )
 
     def session_folders(self, environment: Environment) -> list[Path]:
@@ -144,37 +120,53 @@ class OpenCode(Quirks):
     def _data(self, environment: Environment) -> Path:
         return _xdg(environment, "DATA", ".local/share")
 
-    def _settings(self, environment: Environment) -> str:
-        """The user's settings as text. They may hold comments, which `json` would refuse."""
+    def _settings_texts(self, environment: Environment) -> list[str]:
+        """The user's settings, of which a later one wins. They may hold comments."""
         config = _xdg(environment, "CONFIG", ".config")
         files = (*(config / name for name in self._SETTINGS), *_custom(environment))
-        return environment.get("OPENCODE_CONFIG_CONTENT", "") + _text_of(*files)
+        return [*map(_text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
 
 
 class Copilot(Quirks):
     counts_running_total = True
     login = ("login",)
 
+    # Each plan has a host of its own, which api.github.com names.
+    _SERVICE = (
+        "https://api.github.com",
+        *(
+            f"https://api.{plan}githubcopilot.com"
+            for plan in ("", "individual.", "business.", "enterprise.")
+        ),
+    )
+
     def sandbox_access(self, environment: Environment) -> SandboxAccess:
         folder = Path(environment.get("COPILOT_HOME") or home_folder(environment) / ".copilot")
         access = _in_one_folder(folder, "config.json", "settings.json", "mcp-config.json")
         own = _urls_in(environment, "COPILOT_PROVIDER_BASE_URL")
-        return evolve(
-            access, variables=("COPILOT_*",), urls=own or ("https://api.githubcopilot.com",)
+        keys = _keys_in(
+            environment, own, "COPILOT_PROVIDER_API_KEY", "COPILOT_PROVIDER_BEARER_TOKEN"
         )
+        return evolve(access, variables=("COPILOT_*",), urls=own or self._SERVICE, keys=keys)
 
 
 class Gemini(Quirks):
     # It asks how to sign in when it starts with no arguments.
     login = ()
 
+    def variables(self, config: SessionConfig) -> dict[str, str]:
+        # The user has trusted the project. In any other it starts no MCP server, not even ours.
+        trust = config.workspace.environment.get("GEMINI_CLI_TRUST_WORKSPACE", "true")
+        return super().variables(config) | {"GEMINI_CLI_TRUST_WORKSPACE": trust}
+
     def sandbox_access(self, environment: Environment) -> SandboxAccess:
         access = _in_one_folder(home_folder(environment) / ".gemini", "settings.json", "GEMINI.md")
-        own = _urls_in(environment, "GOOGLE_GEMINI_BASE_URL")
+        urls = _urls_in(environment, "GOOGLE_GEMINI_BASE_URL") or (opencode_keys.GEMINI_URL,)
         return evolve(
             access,
             variables=("GEMINI_*", "GOOGLE_API_KEY", "GOOGLE_GEMINI_BASE_URL"),
-            urls=own or ("https://generativelanguage.googleapis.com",),
+            urls=urls,
+            keys=_keys_in(environment, urls, "GEMINI_API_KEY", "GOOGLE_API_KEY"),
         )
 
 
@@ -205,6 +197,10 @@ def _custom(environment: Environment) -> list[Path]:
 
 def _urls_in(environment: Environment, *names: str) -> tuple[str, ...]:
     return tuple(filter(None, map(environment.get, names)))
+
+
+def _keys_in(environment: Environment, urls: tuple[str, ...], *names: str) -> tuple[ApiKey, ...]:
+    return tuple(ApiKey(environment.get(name, "").strip(), urls) for name in names)
 
 
 def _text_of(*files: Path) -> str:

@@ -14,7 +14,6 @@ from typing import Any
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.agents.models import ServedModel
-from kanna_ls.model.workspace import SandboxAccess
 from kanna_ls.projects.trust import claude_folder, home_folder
 
 _NO_BINARY = (
@@ -35,17 +34,7 @@ _ACCOUNT = re.compile(rf"ANTHROPIC_\w+|CLAUDE_CODE_(OAUTH_\w+|SUBAGENT_MODEL)|{_
 
 # Told of a smaller window, the CLI would compact at every turn, or refuse prompts that fit.
 _LEAST_WINDOW = 64_000
-_ANTHROPIC_URL = "https://api.anthropic.com"
-# They renew a login. A refresh token works once, so a renewal in a sandbox would log the user out.
-_TOKEN_HOSTS = ("platform.claude.com", "console.anthropic.com")
-_SETTINGS_VARIABLES = (
-    *("ANTHROPIC_*", "CLAUDE_*", "DISABLE_*", "ENABLE_TOOL_SEARCH", "API_TIMEOUT_MS"),
-    *("BASH_*_TIMEOUT_MS", "MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "MAX_THINKING_TOKENS"),
-)
-_SETTINGS_FILES = (
-    *("settings.json", "CLAUDE.md", "rules", "skills", "commands", "agents", "plugins", "hooks"),
-    "output-styles",
-)
+_MANAGED_SETTINGS = Path("/etc/claude-code/managed-settings.json")
 
 
 @cache
@@ -70,44 +59,59 @@ def credentials(environment: Environment) -> list[object]:
 
 
 def may_be_logged_in(environment: Environment) -> bool:
-    if _holds_credential(environment) or _stored_login(environment):
+    if _has_key(environment) or _stored_login(environment):
         return True
-    folder = claude_folder(environment)
-    for path in (folder / "settings.json", Path("/etc/claude-code/managed-settings.json")):
-        settings = _read(path)
-        if settings.get("apiKeyHelper") or _holds_credential(settings.get("env")):
-            return True
-    state = _read(_state_file(environment))
+    state = read_json(state_file(environment))
     # On macOS the login is in the keychain, where a look may raise a dialog. Logging in also
     # notes the account in this file, and logging out removes it.
     in_keychain = sys.platform == "darwin" and state.get("oauthAccount")
     return bool(in_keychain or state.get("primaryApiKey"))
 
 
-def _state_file(environment: Environment) -> Path:
+def state_file(environment: Environment) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment)) / ".claude.json"
 
 
 def _stored_login(environment: Environment) -> Mapping[str, Any]:
-    login = _read(claude_folder(environment) / ".credentials.json").get("claudeAiOauth")
+    login = read_json(claude_folder(environment) / ".credentials.json").get("claudeAiOauth")
     return login if isinstance(login, Mapping) else {}
 
 
-def access_token(environment: Environment) -> tuple[str, float] | None:
-    """The stored login's token, unless a key beats it, and the seconds until it expires."""
-    if _holds_credential(environment) or not (login := _stored_login(environment)):
+def access_token(environment: Environment) -> tuple[dict[str, str], float] | None:
+    """The variables that lend the stored login, unless a key beats it, and its seconds left."""
+    if _has_key(environment) or not (login := _stored_login(environment)):
         return None
     expires_at = (login.get("expiresAt") or sys.maxsize) / 1000
-    return login.get("accessToken") or "", expires_at - time.time()
+    variables = {
+        "CLAUDE_CODE_OAUTH_TOKEN": login.get("accessToken"),
+        # The plan decides the default model.
+        "CLAUDE_CODE_SUBSCRIPTION_TYPE": login.get("subscriptionType"),
+        "CLAUDE_CODE_RATE_LIMIT_TIER": login.get("rateLimitTier"),
+    }
+    return {name: str(each) for name, each in variables.items() if each}, expires_at - time.time()
 
 
-def _holds_credential(variables: object) -> bool:
-    return isinstance(variables, Mapping) and any(
-        value and _CREDENTIAL.fullmatch(name) for name, value in variables.items()
+def settings_files(environment: Environment) -> dict[Path, Mapping[str, Any]]:
+    """The user's settings, and then the machine's, which beat them."""
+    paths = (claude_folder(environment) / "settings.json", _MANAGED_SETTINGS)
+    return {path: read_json(path) for path in paths}
+
+
+def variables_in(settings: Mapping[str, Any]) -> dict[str, str]:
+    variables = settings.get("env")
+    return {k: str(v) for k, v in variables.items()} if isinstance(variables, Mapping) else {}
+
+
+def _has_key(environment: Environment) -> bool:
+    settings = settings_files(environment).values()
+    return any(each.get("apiKeyHelper") for each in settings) or any(
+        value and _CREDENTIAL.fullmatch(name)
+        for variables in (environment, *map(variables_in, settings))
+        for name, value in variables.items()
     )
 
 
-def _read(path: Path) -> Mapping[str, Any]:
+def read_json(path: Path) -> Mapping[str, Any]:
     try:
         content = json.loads(path.read_text("utf-8-sig"))
     except (OSError, ValueError):
@@ -166,24 +170,3 @@ def _server_variables(
         "ANTHROPIC_AUTH_TOKEN": key or "none",  # The CLI sends nothing without one.
         "ANTHROPIC_API_KEY": "",
     }
-
-
-def sandbox_access(
-    environment: Environment, endpoint: Endpoint, *, read_only: bool
-) -> SandboxAccess:
-    """What the CLI may reach from a sandbox. That leaves out the file of the login."""
-    folder = claude_folder(environment)
-    address = endpoint.base_url or environment.get("ANTHROPIC_BASE_URL")
-    if endpoint.uses_login:
-        match _read(folder / "settings.json"):
-            case {"env": {"ANTHROPIC_BASE_URL": str(from_settings)}}:
-                address = from_settings
-    settings = (folder / name for name in _SETTINGS_FILES)
-    return SandboxAccess(
-        read=(*settings, _state_file(environment)),
-        state=(folder,),
-        variables=_SETTINGS_VARIABLES,
-        urls=(address or _ANTHROPIC_URL,),
-        barred=_TOKEN_HOSTS,
-        read_only=read_only,
-    )

@@ -12,6 +12,7 @@ from attrs import evolve
 
 from kanna_ls.agents.claude import account
 from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, delete_files, flags_for
+from kanna_ls.agents.claude.sandbox import sandbox_access
 from kanna_ls.agents.claude.session import ClaudeSession
 from kanna_ls.agents.endpoint import Endpoint, account_name, not_logged_in, shell_line
 from kanna_ls.agents.interface import (
@@ -130,14 +131,14 @@ class ClaudeProvider(BaseProvider):
         environment = config.workspace.environment
         endpoint = self._endpoint(environment)
         variables = {**arguments.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
-        if endpoint.uses_login and (token := await self._good_access_token(environment)):
-            variables["CLAUDE_CODE_OAUTH_TOKEN"] = token
-        access = await asyncio.to_thread(
-            account.sandbox_access, environment, endpoint, read_only=config.read_only
+        login = await self._good_access_token(environment) if endpoint.uses_login else {}
+        access = await sandbox_access(environment, endpoint, self._processes, has_login=bool(login))
+        access = evolve(access, read_only=config.read_only)
+        return evolve(
+            arguments, program=Program(arguments.program.words, variables | login, access)
         )
-        return evolve(arguments, program=Program(arguments.program.words, variables, access))
 
-    async def _good_access_token(self, environment: Environment) -> str | None:
+    async def _good_access_token(self, environment: Environment) -> dict[str, str]:
         found = await asyncio.to_thread(account.access_token, environment)
         if found and found[1] < _RENEWAL_SECONDS:
             async with self._bare_cli(environment) as cli:
@@ -151,7 +152,7 @@ class ClaudeProvider(BaseProvider):
                 f"login {self.name}`, or set CLAUDE_CODE_OAUTH_TOKEN from `claude setup-token`.",
                 FailureKind.AUTH,
             )
-        return found[0] if found else None
+        return found[0] if found else {}
 
     @asynccontextmanager
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:

@@ -14,24 +14,12 @@ from urllib.parse import urlsplit
 from kanna_ls.agents.endpoint import Endpoint, not_logged_in
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.config import ProviderSettings
-from kanna_ls.model.workspace import NO_ACCESS, Program, SandboxAccess
-from kanna_ls.projects.trust import claude_folder, codex_folder, home_folder, project_folders
+from kanna_ls.model.workspace import Program
+from kanna_ls.projects.trust import codex_folder, project_folders
 
 _OPENAI_URL = "https://api.openai.com/v1"
-_KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
-_CHATGPT_URL = "https://chatgpt.com"
-# It renews a login. A refresh token works once, so a renewal in a sandbox would log the user out.
-_TOKEN_HOST = "auth.openai.com"
+KEYS = ("CODEX_API_KEY", "OPENAI_API_KEY")
 _RENEWAL_SECONDS = 24 * 3600
-_SETTINGS_FILES = (
-    "config.toml",
-    "auth.json",
-    "AGENTS.md",
-    "rules",
-    "prompts",
-    "hooks.json",
-    "agents",
-)
 _RESTRICTIVE = re.compile(r"""decision\s*=\s*["'](forbidden|prompt)""")
 
 READ_PROFILE = "kanna-read"
@@ -66,23 +54,23 @@ def find_endpoint(name: str, settings: ProviderSettings, environment: Environmen
     if url := settings.base_url:
         url = url.rstrip("/")
         return Endpoint(name, url if urlsplit(url).path else f"{url}/v1", settings.key_env)
-    user_config = _read_config(environment)
-    openai = environment.get("OPENAI_BASE_URL") or user_config.get("openai_base_url") or _OPENAI_URL
+    user_config = read_config(environment)
+    openai = openai_url(user_config, environment)
     if settings.key_env:
         return Endpoint(name, openai, settings.key_env)
-    if (server := _own_server(user_config)) is not None:
+    if (server := own_server(user_config)) is not None:
         return Endpoint(name, None, server.get("env_key"))
     # A look into the keyring may raise a dialog.
     in_keyring = user_config.get("cli_auth_credentials_store") in ("keyring", "auto")
     if in_keyring or (codex_folder(environment) / "auth.json").exists():
         return Endpoint(name, None, None)
     # The app server itself takes no key from the environment.
-    if key_env := next((key for key in _KEYS if environment.get(key, "").strip()), None):
+    if key_env := next((key for key in KEYS if environment.get(key, "").strip()), None):
         return Endpoint(name, openai, key_env)
     raise not_logged_in("Codex", name, "OPENAI_API_KEY")
 
 
-def _own_server(user_config: Mapping[str, Any]) -> Mapping[str, Any] | None:
+def own_server(user_config: Mapping[str, Any]) -> Mapping[str, Any] | None:
     """The table of the `model_provider` that the user has chosen instead of OpenAI."""
     if (chosen := user_config.get("model_provider", "openai")) == "openai":
         return None
@@ -96,20 +84,43 @@ def credentials(settings: ProviderSettings, environment: Environment) -> list[ob
     """The values that decide whose plan or key pays."""
     if settings.base_url or settings.key_env:
         return [settings.base_url, environment.get(settings.key_env or "")]
-    return [codex_folder(environment), *(environment.get(key) for key in _KEYS)]
+    return [codex_folder(environment), *(environment.get(key) for key in KEYS)]
+
+
+def stored_login(environment: Environment) -> Mapping[str, Any]:
+    try:
+        stored = json.loads((codex_folder(environment) / "auth.json").read_bytes())
+    except (OSError, ValueError):
+        return {}  # Codex finds no login there either.
+    return stored if isinstance(stored, dict) else {}
+
+
+def with_dotenv(environment: Environment) -> Environment:
+    """The variables as Codex has them once it has read its `.env`, which cannot set its own."""
+    from dotenv import dotenv_values
+
+    try:
+        found = dotenv_values(codex_folder(environment) / ".env")
+    except (OSError, ValueError):
+        return environment  # Codex passes over it too.
+    own = {name: it for name, it in found.items() if it and not name.upper().startswith("CODEX_")}
+    return {**environment, **own}
+
+
+def openai_url(user_config: Mapping[str, Any], environment: Environment) -> str:
+    return environment.get("OPENAI_BASE_URL") or user_config.get("openai_base_url") or _OPENAI_URL
 
 
 def login_expires_soon(environment: Environment) -> bool:
     try:
-        stored = json.loads((codex_folder(environment) / "auth.json").read_bytes())
-        claims = stored["tokens"]["access_token"].split(".")[1]
+        claims = stored_login(environment)["tokens"]["access_token"].split(".")[1]
         expires_at: float = json.loads(base64.urlsafe_b64decode(f"{claims}=="))["exp"]
-    except (OSError, ValueError, LookupError, TypeError):
+    except (ValueError, LookupError, TypeError):
         return False  # A stored key never expires.
     return expires_at - time.time() < _RENEWAL_SECONDS
 
 
-def _read_config(environment: Environment) -> Mapping[str, Any]:
+def read_config(environment: Environment) -> Mapping[str, Any]:
     path = codex_folder(environment) / "config.toml"
     try:
         return tomllib.loads(path.read_text("utf-8-sig"))
@@ -142,10 +153,10 @@ def server_flags(endpoint: Endpoint) -> list[str]:
     if endpoint.base_url != _OPENAI_URL:
         # Other servers refuse a request that offers these kinds of tool.
         settings |= {"web_search": "disabled", "features.multi_agent": False}
-    return _flags(settings)
+    return flags(settings)
 
 
-def _flags(settings: Mapping[str, object]) -> list[str]:
+def flags(settings: Mapping[str, object]) -> list[str]:
     return [f"--config={name}={_toml(value)}" for name, value in settings.items()]
 
 
@@ -159,36 +170,9 @@ def app_server(
         **_ALWAYS,
         "projects": {str(folder): {"trust_level": level} for folder in folders},
     }
-    if window and "model_context_window" not in _read_config(config.workspace.environment):
+    if window and "model_context_window" not in read_config(config.workspace.environment):
         settings["model_context_window"] = window
-    flags = [*_flags(settings), *server_flags(endpoint)]
-    access = _sandbox_access(config, endpoint) if config.workspace.sandbox else NO_ACCESS
-    return Program((*program, "app-server", *flags), access=access)
-
-
-def _sandbox_access(config: SessionConfig, endpoint: Endpoint) -> SandboxAccess:
-    environment = config.workspace.environment
-    folder, user_config = codex_folder(environment), _read_config(environment)
-    server = _own_server(user_config) or {}
-    openai = (
-        environment.get("OPENAI_BASE_URL") or user_config.get("openai_base_url") or _OPENAI_URL,
-        user_config.get("chatgpt_base_url") or _CHATGPT_URL,
-    )
-    address = endpoint.base_url or server.get("base_url")
-    # Codex writes its built-in skills beside the user's.
-    skills = [*folder.glob("skills/[!.]*"), home_folder(environment) / ".agents/skills"]
-    # The roster names Claude Code's skills by their files.
-    skills += [claude_folder(environment) / name for name in ("skills", "commands", "plugins")]
-    names = (name for name in _SETTINGS_FILES if name != "auth.json" or endpoint.uses_login)
-    keys = (endpoint.key_env, *server.get("env_http_headers", {}).values())
-    return SandboxAccess(
-        read=(*skills, *(folder / name for name in names)),
-        state=(folder,),
-        variables=("CODEX_HOME", "OPENAI_BASE_URL", *filter(None, keys)),
-        urls=(address,) if address else openai,
-        barred=(_TOKEN_HOST,),
-        read_only=config.read_only,
-    )
+    return Program((*program, "app-server", *flags(settings), *server_flags(endpoint)))
 
 
 def _toml(value: object) -> str:

@@ -11,6 +11,7 @@ from attrs import evolve
 
 from kanna_ls.agents.codex import account
 from kanna_ls.agents.codex.decoder import CodexDecoder
+from kanna_ls.agents.codex.sandbox import sandboxed
 from kanna_ls.agents.codex.server import NAME, AppServer
 from kanna_ls.agents.endpoint import Endpoint, account_name, shell_line
 from kanna_ls.agents.interface import (
@@ -27,7 +28,7 @@ from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import BaseSession
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.spec import EFFORTS
-from kanna_ls.model.workspace import Workspace
+from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import codex_folder
 
@@ -70,13 +71,21 @@ class CodexProvider(BaseProvider):
         endpoint = await asyncio.to_thread(self._require_ready, environment)
         if config.workspace.sandbox and endpoint.uses_login:
             await self._renew_login(environment)
-        words = self.program(environment)
         served = None
         if self._settings.base_url:
             served = await self._limits.of(config.model, endpoint, environment)
         window = served.window if served else None
-        program = await asyncio.to_thread(account.app_server, words, config, endpoint, window)
+        program = await self._app_server(config, endpoint, window)
         return CodexSession(config, program, endpoint, self._quota, self._processes, listener)
+
+    async def _app_server(
+        self, config: SessionConfig, endpoint: Endpoint, window: int | None = None
+    ) -> Program:
+        words = self.program(config.workspace.environment)
+        program = await asyncio.to_thread(account.app_server, words, config, endpoint, window)
+        if config.workspace.sandbox:
+            return await sandboxed(program, config, endpoint, self._processes)
+        return program
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         try:
@@ -99,6 +108,7 @@ class CodexProvider(BaseProvider):
 
     def _require_ready(self, environment: Environment) -> Endpoint:
         self.program(environment)
+        environment = account.with_dotenv(environment)
         endpoint = account.find_endpoint(self.name, self._settings, environment)
         endpoint.require_key(environment)
         return endpoint
@@ -114,8 +124,7 @@ class CodexProvider(BaseProvider):
     async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
         """An app server for requests that start no thread."""
         config = SessionConfig(workspace, None, trusted=False, tools=())
-        words, endpoint = self.program(workspace.environment), Endpoint(self.name, None, None)
-        program = await asyncio.to_thread(account.app_server, words, config, endpoint)
+        program = await self._app_server(config, Endpoint(self.name, None, None))
         server = AppServer(self._processes, CodexDecoder(workspace.folder, self.name))
         try:
             await server.start(program, workspace)

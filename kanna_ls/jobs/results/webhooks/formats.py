@@ -17,6 +17,10 @@ _NTFY_TITLE_CHARS = 200
 _SLACK_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _DISCORD_HIDES_PREVIEWS = 4
 _WORD_JOINER = "\u2060"
+_TERMINAL_CODE = re.compile(
+    r"\x1b\[[0-?]*[ -/]*[@-~]|\x1b\][^\x07\x1b\n]*(?:\x07|\x1b\\)|\x1b\(B"
+    r"|[\x00-\x08\x0b-\x1f\x7f-\x9f]"
+)
 # A mention, or a command that a tap would send.
 _TELEGRAM_ACTIVE = re.compile(r"@(?=\w)|(?<!\S)/(?=[A-Za-z]\w*(?:\s|$))")
 _HOSTS: dict[WebhookFormat, tuple[str, ...]] = {
@@ -60,7 +64,7 @@ def format_for_host(url: str) -> WebhookFormat | None:
 
 
 def as_post(message: WebhookMessage, service: WebhookFormat) -> Post:
-    message = evolve(message, heading=_encodable(message.heading), text=_encodable(message.text))
+    message = evolve(message, heading=_plain(message.heading), text=_plain(message.text))
     match service:
         case "json":
             return Post(_json(message.fields))
@@ -91,7 +95,7 @@ def _ntfy(message: WebhookMessage) -> Post:
 
 
 def _teams(message: WebhookMessage) -> Post:
-    text = _fitted(message.whole, 24_000, lambda it: len(json.dumps(it)), _without_links)
+    text = _fitted(message.whole, 24_000, lambda it: len(json.dumps(it)), _teams_escaped)
     card = {
         "type": "AdaptiveCard",
         "version": "1.4",
@@ -101,9 +105,9 @@ def _teams(message: WebhookMessage) -> Post:
     return Post(_json({"type": "message", "attachments": [attachment]}))
 
 
-def _encodable(text: str) -> str:
-    """Replace half surrogate pairs, which a file name that is not UTF-8 decodes to."""
-    return text.encode(errors="replace").decode()
+def _plain(text: str) -> str:
+    """Drop terminal codes, and replace the half surrogates of a file name that is not UTF-8."""
+    return _TERMINAL_CODE.sub("", text).encode(errors="replace").decode()
 
 
 def _json(value: object) -> bytes:
@@ -121,6 +125,11 @@ def _slack_escaped(text: str) -> str:
 def _without_links(markdown: str) -> str:
     """Break up `[words](address)` and `[words]: address`, which would hide where they lead."""
     return re.sub(r"\](?=[(:])", "] ", markdown)
+
+
+def _teams_escaped(text: str) -> str:
+    # Teams joins lines that no blank line parts.
+    return re.sub(r"\n+", "\n\n", _without_links(text))
 
 
 def _telegram_escaped(text: str) -> str:

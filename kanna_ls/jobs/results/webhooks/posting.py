@@ -4,17 +4,17 @@ import asyncio
 import importlib
 import json
 import re
-import ssl
 import time
 from collections.abc import Mapping
 from contextlib import suppress
 from typing import TYPE_CHECKING
-from urllib.parse import unquote, urlsplit
+from urllib.parse import unquote
 
 from attrs import frozen
 
 from kanna_ls.jobs.results.webhooks.formats import Post
 from kanna_ls.model.limits import one_line
+from kanna_ls.network import proxy_for, tls_context
 from kanna_ls.syntax.messages import plural
 
 if TYPE_CHECKING:
@@ -49,25 +49,13 @@ async def post(url: str, request: Post, environment: Mapping[str, str]) -> str |
     return f"{answer.problem}, on each of {len(PAUSES_SECONDS) + 1} tries"
 
 
-def _proxy_for(url: str, environment: Mapping[str, str]) -> str | None:
-    """Find the job's proxy. httpx would look in the host's own environment, which has none."""
-    from urllib.request import proxy_bypass_environment  # type: ignore[attr-defined]
-
-    lowered = {name.lower(): value for name, value in environment.items()}
-    parts = urlsplit(url)
-    if proxy_bypass_environment(parts.netloc, {"no": lowered.get("no_proxy", "")}):
-        return None
-    proxy = lowered.get(f"{parts.scheme}_proxy") or None
-    return f"http://{proxy}" if proxy and "://" not in proxy else proxy
-
-
 def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient":
     """Make an HTTP client. Blocks: it loads modules and certificates."""
     import httpx
 
-    file, folder = environment.get("SSL_CERT_FILE"), environment.get("SSL_CERT_DIR")
-    verify = ssl.create_default_context(cafile=file, capath=folder) if file or folder else True
-    return httpx.AsyncClient(proxy=_proxy_for(url, environment), verify=verify, timeout=None)
+    # httpx would look in the host's own environment, which is not the job's.
+    proxy, verify = proxy_for(url, environment), tls_context(environment)
+    return httpx.AsyncClient(proxy=proxy, verify=verify, timeout=None)
 
 
 async def _post_once(url: str, request: Post, environment: Mapping[str, str]) -> _Answer:
@@ -88,6 +76,8 @@ async def _post_once(url: str, request: Post, environment: Mapping[str, str]) ->
     except (httpx.InvalidURL, httpx.UnsupportedProtocol, httpx.LocalProtocolError, ValueError):
         return _Answer("its URL, token or proxy is not valid")
     except (httpx.HTTPError, TimeoutError) as error:
+        if "CERTIFICATE_VERIFY_FAILED" in str(error):
+            return _Answer("its certificate is not trusted; SSL_CERT_FILE names your authority")
         return _Answer(f"there was no answer ({type(error).__name__})", may_pass=True)
     except OSError as error:
         return _Answer(f"SSL_CERT_FILE or SSL_CERT_DIR cannot be read ({error.strerror})")
