@@ -167,7 +167,11 @@ def sampled(cases):
 async def judged(rig, project, script, **options):
     line = project(rig)
     rig.init()
-    await rig.begin(script, verify=line, **options)
+    await rig.begin(verify=line, **options)
+    # Files are dated by a clock that lags a few milliseconds, and no real agent starts so soon.
+    while rig.folder.stat().st_ctime_ns < rig.tree.began_ns:
+        rig.folder.touch()
+    await rig.agent(script, rig.tree.workspace)
     command = CheckCommand(line, str(rig.project), timedelta(minutes=5))
     check = (await rig.checks.check_lease(command, rig.tree)).check
     assert check.before is False
