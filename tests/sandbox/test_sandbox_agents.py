@@ -81,6 +81,7 @@ async def test_a_run_cannot_renew_the_users_login(
     sandbox, rig, agents, provider, token_url, looked_up
 ):
     login = {"accessToken": "access", "refreshToken": "hush", "scopes": ["user:inference"]}
+    login["subscriptionType"] = "pro"
     login["expiresAt"] = int(time.time() + 24 * 3600) * 1000
     file = write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     rig.environment = {k: v for k, v in sandbox.env.items() if k != "ANTHROPIC_API_KEY"}
@@ -93,3 +94,16 @@ async def test_a_run_cannot_renew_the_users_login(
     assert not any(name in token_url for name in looked_up)
     if provider == "claude":
         assert "Bearer access" in talk.request["headers"]
+        outside = await agents.open(provider, environment=rig.environment)
+        model = talk.request["body"]["model"]
+        await outside.say("hi")
+        assert outside.request["body"]["model"] == model
+
+
+async def test_codex_reaches_its_built_in_local_provider(sandbox, rig, agents):
+    config = sandbox.home / ".codex/config.toml"
+    config.write_text(config.read_text().replace('provider = "standin"', 'provider = "ollama"'))
+    rig.environment = sandbox.env | {"CODEX_OSS_PORT": str(sandbox.openai.server_port)}
+    rig.put_on_path(tool("bwrap").parent)
+    talk = await agents.open("codex", workspace=rig.workspace())
+    assert (await talk.say("hi")).text == "echo: hi"

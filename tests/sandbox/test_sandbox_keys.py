@@ -35,6 +35,10 @@ async def agents(sandbox, rig):
     await agents.close()
 
 
+def long(*values):
+    return [pytest.param(each, marks=pytest.mark.long) for each in values]
+
+
 def use_https(sandbox, api):
     """Serve an API over TLS, with a private authority that the user's environment names."""
     root, own = sandbox.root / "root.pem", sandbox.root / "own.pem"
@@ -95,6 +99,10 @@ async def test_claude_code(sandbox, rig, agents, looked_up, kept_in):
     match kept_in:
         case "variable":
             env["ANTHROPIC_API_KEY"] = KEY
+            write(
+                sandbox.home / ".claude/settings.json",
+                '{"env": {"ANTHROPIC_API_KEY": "sk-hush-old"',
+            )
         case "settings":
             # A key there beats a login. The user's proxy is the host's to use, and is exempt here.
             login = {"claudeAiOauth": {"accessToken": "access", "expiresAt": 1}}
@@ -104,7 +112,8 @@ async def test_claude_code(sandbox, rig, agents, looked_up, kept_in):
             (sandbox.home / "dotfiles").mkdir()
             file.symlink_to(file.rename(sandbox.home / "dotfiles/claude.json"))
         case "state":
-            write(sandbox.home / ".claude/.claude.json", json.dumps({"primaryApiKey": KEY}))
+            state = {"primaryApiKey": KEY, "customApiKeyResponses": {"approved": ["sk-hush-end"]}}
+            write(sandbox.home / ".claude/.claude.json", json.dumps(state))
         case "helper":
             more = write(sandbox.bin / "print-key", f"echo {KEY}")
             claude_settings(sandbox, apiKeyHelper=f"sh {more}")
@@ -126,7 +135,7 @@ async def test_openrouter_gets_its_own_key_alone(sandbox, rig, agents):
     await assert_withheld(sandbox, rig, agents, "openrouter")
 
 
-@pytest.mark.parametrize("kept_in", ["variable", "dotenv", "settings", "auth", "helper"])
+@pytest.mark.parametrize("kept_in", [*long("variable", "auth"), "dotenv", "settings", "helper"])
 async def test_codex(sandbox, rig, agents, looked_up, kept_in):
     folder, url = sandbox.home / ".codex", use_https(sandbox, sandbox.openai)
     config = (folder / "config.toml").read_text().replace(sandbox.openai.url, url)
@@ -152,9 +161,7 @@ async def test_codex(sandbox, rig, agents, looked_up, kept_in):
     assert ("You are Wren." in talk.sent) == (kept_in == "dotenv")
 
 
-@pytest.mark.parametrize(
-    "kept_in", ["auth", *(pytest.param(it, marks=pytest.mark.long) for it in ("variable", "file"))]
-)
+@pytest.mark.parametrize("kept_in", long("auth", "variable", "file"))
 async def test_opencode(opencode, sandbox, rig, agents, looked_up, kept_in):  # noqa: F811
     options = {"baseURL": f"{use_https(sandbox, sandbox.anthropic)}/v1"}
     sandbox.env |= {"NO_PROXY": "api.test", "OPENROUTER_API_KEY": "sk-hush-other"}

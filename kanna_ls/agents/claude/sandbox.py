@@ -81,7 +81,8 @@ async def sandbox_access(
         rewritten={
             path: json.dumps(new)
             for path, old in files.items()
-            if (new := _for_sandbox(old, helper_key)) != old
+            # A file that cannot be read as JSON may hold a key all the same.
+            if (new := _for_sandbox(old, helper_key)) != old or not old
         },
         network={name: value for name, value in in_settings.items() if _is_for_network(name)},
     )
@@ -113,6 +114,7 @@ def _is_for_network(name: str) -> bool:
 def _for_sandbox(settings: Mapping[str, Any], helper_key: ApiKey | None) -> dict[str, Any]:
     """Return settings without what the host does in their place. They beat any variable."""
     new = dict(settings)
+    new.pop("customApiKeyResponses", None)  # The ends of keys.
     if isinstance(variables := new.get("env"), dict):
         new["env"] = {name: each for name, each in variables.items() if not _is_for_network(name)}
     if new.pop("apiKeyHelper", None) and helper_key:
