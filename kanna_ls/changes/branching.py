@@ -2,7 +2,9 @@
 
 import re
 
-from kanna_ls.changes import messages
+from attrs import evolve
+
+from kanna_ls.changes import descriptions, messages
 from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, identity
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.model.change import CHANGE_PREFIX, Change
@@ -15,7 +17,8 @@ def _own_name(change: Change) -> str:
     return "kanna/" + "-".join([*words, change.id.removeprefix(CHANGE_PREFIX)])[-60:].lstrip("-")
 
 
-async def make_branch(repository: Repository, change: Change, name: str | None) -> str:
+async def make_branch(repository: Repository, change: Change, name: str | None) -> Change:
+    """Make the branch, and return the change with its name."""
     name = (name or "").strip() or _own_name(change)
     ref, git = f"refs/heads/{name}", repository.git
     is_odd = name == "HEAD" or name.startswith("-") or "\0" in name or len(name) > 200
@@ -25,21 +28,37 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
         raise UserError("invalid", f"There is a branch {name} already.", field="name")
     if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
         git = git.using(identity(OUR_NAME, OUR_EMAIL))
-    message = "\n\n".join(filter(None, [messages.title(change), change.run_result.summary]))
-    base = change.base
+    message, base, notes = descriptions.commit_message(change), change.base, change.notes
     if base and await repository.objects_to_export(base) is None:
         # Its history went with a rebase or a new clone.
         base = await repository.find_base(change.base_name) or await repository.resolve("HEAD")
+    tree = None
+    if base and (pushed := await _pushed_part(repository, change, base)):
+        onto = await repository.tree_of(pushed)
+        alone = await repository.merge_onto(change.before, change.after, onto=onto)
+        count = int(await git.line("rev-list", "--count", f"{pushed}..{base}"))
+        if isinstance(alone, str) and alone != onto:
+            base, tree = pushed, alone
+        notes += (messages.unpushed(name, count, is_carried=tree is None),)
     commit = await git.line(
         "commit-tree",
         *(("-p", base) if base else ()),
-        await _tree_on(repository, change, base),
+        tree or await _tree_on(repository, change, base),
         stdin=f"{message}\n".replace("\0", "").encode(errors="replace"),
     )
     await repository.export(await repository.objects_to_export(commit) or ())
     # The empty old value makes sure that no branch is moved.
     await repository.users_git.run("update-ref", "-m", f"kanna-ls: {change.id}", ref, commit, "")
-    return name
+    return evolve(change, branch=name, notes=notes)
+
+
+async def _pushed_part(repository: Repository, change: Change, base: str) -> str | None:
+    """Return the last commit under `base` that its branch's upstream has, if that is not `base`."""
+    if not (change.isolation and change.base_name):
+        return None
+    upstream = await repository.resolve(f"{change.base_name}@{{upstream}}")
+    shared = upstream and await repository.git.answer("merge-base", base, upstream)
+    return shared if shared != base else None
 
 
 async def _tree_on(repository: Repository, change: Change, base: str | None) -> str:

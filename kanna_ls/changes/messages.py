@@ -16,6 +16,7 @@ REVERT = "kanna.change.revert"
 DISCARD = "kanna.change.discard"
 BRANCH = "kanna.change.branch"
 ASK = "kanna.change.ask"
+UPDATE = "kanna.change.update"
 
 APPLY_ANYWAY = "Apply anyway"
 CARD_FILES = 12
@@ -50,7 +51,7 @@ def size(change: Change) -> str:
 
 def title(change: Change) -> str:
     if change.isolation:
-        return change.isolation.title
+        return printable(change.run_result.title or "") or change.isolation.title
     first = printable(change.diff_stat.files[0].path)
     others = change.diff_stat.count - 1
     return f"Changed {first} and {others:,} more" if others else f"Changed {first}"
@@ -130,8 +131,33 @@ def _cautions(change: Change) -> list[str]:
 def no_longer_merges(change: Change) -> str:
     return (
         f"{change.id} no longer merges with the base: it conflicts in"
-        f" {some_paths(change.conflicts)}. Runs now start clean, without it."
+        f" {some_paths(change.conflicts)}. Update has the agent resolve that."
     )
+
+
+def way_past_conflict(change: Change) -> str:
+    """Say what to do about a change that Apply has refused."""
+    if change.conflicts:
+        return f"Update has the agent resolve that: `kanna-ls changes update {change.id}`."
+    return (
+        f"It merges with {base_name(change)}, but not with your files. Stash your edits, or commit"
+        f" them to {base_name(change)} and update the change."
+    )
+
+
+def resolved(paths: Sequence[str]) -> str:
+    return f"It had conflicts with the base in {some_paths(paths)}. Read how they were resolved."
+
+
+def unresolved(paths: Sequence[str]) -> str:
+    return f"It still has conflict markers in {some_paths(paths)}."
+
+
+def unpushed(branch: str, count: int, *, is_carried: bool) -> str:
+    commits = "1 unpushed commit" if count == 1 else f"{count:,} unpushed commits"
+    if is_carried:
+        return f"The branch {branch} also holds your {commits}, which the change builds on."
+    return f"The branch {branch} leaves out your {commits}, on which the change was made."
 
 
 def text(change: Change, most_files: int = CARD_FILES) -> str:
@@ -153,6 +179,7 @@ def actions(change: Change) -> tuple[Action, ...]:
     is_isolated = change.isolation is not None
     offers = [
         ("Review", SHOW, True),
+        ("Update", UPDATE, bool(change.conflicts)),
         ("Apply", APPLY, rules.allows(change, "apply")),
         ("Revert" if is_isolated else "Undo", REVERT, rules.allows(change, "revert")),
         ("Discard", DISCARD, is_isolated and rules.allows(change, "discard")),
@@ -238,6 +265,18 @@ def situation_for_model(change: Change) -> str:
         "You are in a private checkout, whose last commit holds a change that the user is"
         f" reviewing. It alters {files}. What you leave here, committed or not, is offered to them"
         " in its place."
+    )
+
+
+def conflicts_for_model(change: Change, paths: Sequence[str]) -> str:
+    return (
+        f"You are in a private checkout. Its last commit merges the change “{title(change)}”,"
+        " which the user is reviewing, into a base that has moved on. They conflict in"
+        f" {some_paths(paths, 50)}. Resolve every conflict, so that what the base did and what the"
+        " change did both hold, and leave no conflict marker. Between markers the base comes first."
+        " A file that is binary, or that one side deleted or moved, may have none."
+        f" `git diff {change.before} {change.after}` shows the change as it was. What you leave"
+        " here, committed or not, is offered in its place."
     )
 
 

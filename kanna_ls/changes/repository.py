@@ -49,6 +49,8 @@ class Head:
 @frozen
 class Conflict:
     paths: tuple[str, ...]
+    # The merge, with conflict markers. None if none could be made.
+    tree: str | None = None
 
 
 @frozen
@@ -138,7 +140,13 @@ class Repository:
             return merged
         # Where a file meets a folder, git names the file after the commit that it came from.
         names = (re.sub(f"~({'|'.join(sides)})$", "", path) for path in paths)
-        return Conflict(tuple(dict.fromkeys(map(shown, names))))
+        return Conflict(tuple(dict.fromkeys(map(shown, names))), merged)
+
+    async def unresolved(self, base: str, tree: str) -> list[str]:
+        """Return the files in which a tree still has markers from `merge_onto`."""
+        marker = "-G^(<{7,}|>{7,}) [0-9a-f]{40}"
+        listing = await self.git.run("diff-tree", "-r", "-z", "--name-only", marker, base, tree)
+        return [shown(path) for path in split_paths(listing)]
 
     async def _plain_merging(self) -> list[str]:
         """Return flags that turn merge drivers off, since some drop one side in silence."""

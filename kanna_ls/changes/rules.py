@@ -6,7 +6,7 @@ from typing import Literal
 
 from attrs import evolve
 
-from kanna_ls.model.change import Change, ChangeOrigin, ChangeState, DiffStat
+from kanna_ls.model.change import Change, ChangeOrigin, ChangeState, DiffStat, RunResult
 from kanna_ls.model.errors import UserError
 
 ChangeAction = Literal["apply", "revert", "discard"]
@@ -41,6 +41,19 @@ def after(change: Change, action: ChangeAction, now: datetime) -> Change:
     )
 
 
+def check_updatable(change: Change) -> None:
+    check_current(change)
+    if change.isolation is None or change.state is not ChangeState.OPEN:
+        message = f"{change.id} is {change.state}, and only a change that awaits review is updated."
+        raise UserError("invalid", message, field="changeId")
+
+
+def carried_over(old: RunResult, new: RunResult) -> RunResult:
+    """Return an update's result. It is the same work, and is no more finished than it was."""
+    is_unfinished = old.failed and (old.check is None or old.check.passed)
+    return evolve(old, failed=new.failed or is_unfinished, check=new.check)
+
+
 def is_current(change: Change) -> bool:
     return bool(_ACTIONS[change.state])
 
@@ -69,7 +82,7 @@ def settled(change: Change, state: ChangeState, now: datetime) -> Change:
 
 def to_build_on(open_changes: Sequence[Change]) -> Change | None:
     """Return the newest of a job's open changes, given oldest first, that a run can start from."""
-    usable = [each for each in open_changes if not (each.run_result.failed or each.conflicts)]
+    usable = [each for each in open_changes if not each.run_result.failed]
     return usable[-1] if usable else None
 
 
@@ -87,11 +100,7 @@ def outdated(
     """Return the open changes that a new one supersedes. It builds on those in `included`."""
     if failed:
         return [each for each in open_changes if each.run_result.failed]
-    return [
-        each
-        for each in open_changes
-        if each.id in included or each.run_result.failed or each.conflicts
-    ]
+    return [each for each in open_changes if each.id in included or each.run_result.failed]
 
 
 def possible_duplicates(

@@ -7,7 +7,7 @@ from typing import Any
 
 from attrs import evolve
 
-from kanna_ls.changes import diffs, messages, rules, snapshot
+from kanna_ls.changes import descriptions, diffs, messages, rules, snapshot
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import (
@@ -21,6 +21,7 @@ from kanna_ls.model.change import (
     UncollectedWork,
     new_change_id,
 )
+from kanna_ls.model.errors import UserError
 from kanna_ls.store.store import Store
 
 # How many commits that touch a change's files are searched for it at a time.
@@ -51,28 +52,64 @@ class ChangeSeries:
     def _open_changes(self) -> list[Change]:
         return self._table.of_job(self._job_id, ChangeState.OPEN)
 
-    async def start(self, repository: Repository, base: str | None) -> StartPoint:
-        """Fetch the base if it is a remote's, make it the series', and say where a run starts."""
+    async def start(
+        self,
+        repository: Repository,
+        base: str | None,
+        updates: str | None = None,
+        *,
+        resolves: bool = False,
+    ) -> StartPoint:
+        """Fetch the base if it is a remote's, make it the series', and say where a run starts.
+
+        That is the change `updates`, or else the newest. If that conflicts, the run becomes its
+        update, unless it has no agent that `resolves` conflicts.
+        """
         commit = await repository.base_commit(base, fetch=True)
         async with self.lock:
-            return await self._rebase(repository, base, commit)
+            clean, starts = await self._rebase(repository, base, commit)
+            if updates:
+                rules.check_updatable(self._table.get(updates))
+                if updates not in starts:
+                    raise UserError("invalid", f"{updates} has nothing to add to today's base.")
+                return evolve(starts[updates], is_update=True)
+            usable = [it for it, start in starts.items() if resolves or not start.conflicts]
+            chosen = rules.to_build_on([it for it in self._open_changes() if it.id in usable])
+            return starts[chosen.id] if chosen else clean
 
-    async def rebase(self, repository: Repository, change: Change) -> None:
-        """Measure the changes against the base as it is now, with no fetch."""
+    async def follow_up_start(self, repository: Repository, start: StartPoint) -> StartPoint:
+        """Return where a chat's turn starts: as before, unless its change no longer merges."""
+        change = self._table.find(start.built_on)
+        if change is None or change.isolation is None:
+            return start
+        if change.state is ChangeState.OPEN:
+            moved = (await self.rebase(repository, change)).get(change.id)
+            if moved and moved.conflicts:
+                return moved
+        return binding_to(change).start if start.conflicts else start
+
+    def base_of(self, change: Change) -> str | None:
         assert change.isolation is not None
-        async with self.lock:
-            stored = self._table.series_base(self._job_id, self._subject)
-            base = stored.name if stored else change.isolation.base
-            if commit := await repository.find_base(base):
-                await self._rebase(repository, base, commit)
+        stored = self._table.series_base(self._job_id, self._subject)
+        return stored.name if stored else change.isolation.base
 
-    async def _rebase(self, repository: Repository, base: str | None, commit: str) -> StartPoint:
+    async def rebase(self, repository: Repository, change: Change) -> dict[str, StartPoint]:
+        """Measure the changes against the base as it is now, with no fetch."""
+        async with self.lock:
+            commit = await repository.find_base(base := self.base_of(change))
+            return (await self._rebase(repository, base, commit))[1] if commit else {}
+
+    async def _rebase(
+        self, repository: Repository, base: str | None, commit: str
+    ) -> tuple[StartPoint, dict[str, StartPoint]]:
+        """Return the base as a start point, and by id each open change on top of it."""
         stored = self._table.series_base(self._job_id, self._subject)
         follows_head = base in (None, "HEAD")
         searched = stored.searched if stored and stored.name == base else None
         name = (await repository.head()).branch if follows_head else base
         base_tree = await self._with_applied(repository, commit, searched)
-        trees = {}
+        clean = StartPoint(commit, base_tree, base_tree, None, None if name == commit else name)
+        starts = {}
         for change in self._open_changes():
             merged = await _merge(repository, change, base_tree)
             tip: str | None = commit
@@ -85,18 +122,17 @@ class ChangeSeries:
                 applied = ChangeState.APPLIED
                 await self._update(change, state=applied, settled_at=self._now(), conflicts=())
                 continue
-            await self._update(
-                change, conflicts=merged.paths if isinstance(merged, Conflict) else ()
-            )
-            if isinstance(merged, str) and merged != base_tree:
-                trees[change.id] = merged
+            tree, paths = (merged, ()) if isinstance(merged, str) else (merged.tree, merged.paths)
+            await self._update(change, conflicts=paths)
+            if tree and (paths or tree != base_tree):
+                starts[change.id] = evolve(
+                    clean, tree=tree, built_on=change.id, is_update=bool(paths), conflicts=paths
+                )
         if (measured := SeriesBase(base, None if follows_head else commit)) != stored:
             await self._store.write(
                 lambda: self._table.save_series_base(self._job_id, self._subject, measured)
             )
-        start = StartPoint(commit, base_tree, base_tree, None, None if name == commit else name)
-        chosen = rules.to_build_on([each for each in self._open_changes() if each.id in trees])
-        return evolve(start, tree=trees[chosen.id], built_on=chosen.id) if chosen else start
+        return clean, starts
 
     async def _with_applied(self, repository: Repository, commit: str, searched: str | None) -> str:
         """Return the base's tree, with the applied changes that are still on their way into it."""
@@ -130,16 +166,28 @@ class ChangeSeries:
         async with self.lock:
             built_on = self._table.find(work.start.built_on)
             change = duplicate = None
-            if left.tree != work.start.tree:
+            is_new = left.tree != work.start.tree
+            if is_update := work.start.is_update and work.origin.run_id is not None:
+                # One that was cut short, or that the user has overtaken, leaves all as it was.
+                is_whole = not run_result.failed or run_result.check is not None
+                if not (is_whole and built_on and built_on.state is ChangeState.OPEN):
+                    await self._store.write(done, forever=True)
+                    return None
+                run_result = rules.carried_over(built_on.run_result, run_result)
+            else:
+                run_result = descriptions.completed(run_result, left.commits, built_on, work.origin)
+            if is_new or is_update:
                 change = await self._draft(repository, isolation, work, built_on, left, run_result)
-            if change and (duplicate := await self._duplicate_of(repository, change)):
-                change = None
+            if change and not is_update:
+                duplicate = await self._duplicate_of(repository, change)
+                change = None if duplicate else change
             if change:
                 name = f"changes/{change.id}"
                 await repository.keep(name, change.before, change.after, change.base)
 
             def commit() -> None:
-                still_open, failed = self._open_changes(), run_result.failed
+                still_open = self._open_changes()
+                failed = (change.run_result if change else run_result).failed
                 if change:
                     self._table.save(change)
                     for each in rules.outdated(still_open, self._included(built_on), failed):
@@ -180,7 +228,13 @@ class ChangeSeries:
         start = work.start
         before, after = start.base_tree, left.tree
         notes = messages.omissions(left)
-        if built_on and built_on.state is ChangeState.APPLIED:
+        if start.conflicts or (built_on and built_on.run_result.failed):
+            if marked := await repository.unresolved(before, after):
+                run_result = evolve(run_result, failed=True)
+                notes.append(messages.unresolved(marked))
+            elif start.conflicts:
+                notes.append(messages.resolved(start.conflicts))
+        if built_on and built_on.state is ChangeState.APPLIED and not start.conflicts:
             before = start.tree
         elif built_on and rules.is_rejected(built_on, work.origin):
             alone = await repository.merge_onto(start.tree, after, onto=start.base_tree)

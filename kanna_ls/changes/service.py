@@ -37,6 +37,7 @@ KEEP_SETTLED = timedelta(days=30)
 # uncommitted work, whose only copy they may hold.
 KEEP_PER_JOB, KEEP_USERS_WORK = 10, 100
 _PRUNE_ROWS = 50
+_REFRESH_SECONDS = 0.5
 
 
 class Changes:
@@ -57,6 +58,9 @@ class Changes:
         # By the top of a checkout. Until one is done, the old refs keep its changes readable.
         self._migrations: dict[Path, asyncio.Task[None]] = {}
         self._trimming: set[str] = set()
+        # By open change: the commit of its base that `_refresh` last measured it against.
+        self._measured: dict[str, str | None] = {}
+        self._refreshing: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
     def series(self, job_id: str, subject: str = "") -> ChangeSeries:
@@ -117,6 +121,31 @@ class Changes:
         if change.state is ChangeState.OPEN and change.isolation:
             await self.series(change.isolation.job_id).rebase(repository, change)
 
+    async def refresh(self) -> None:
+        """Measure the open changes whose base has moved. What takes long goes on afterwards."""
+        if not self._store.changes.open():
+            return
+        if self._refreshing is None or self._refreshing.done():
+            self._refreshing = self._tasks.start(self._refresh(fetch=False))
+        await asyncio.wait([self._refreshing], timeout=_REFRESH_SECONDS)
+
+    async def _refresh(self, *, fetch: bool) -> None:
+        by_base = defaultdict[tuple[str, str, str | None], list[Change]](list)
+        for change in self._store.changes.open():
+            if change.isolation:
+                base = self.series(change.isolation.job_id).base_of(change)
+                by_base[change.project, change.root, base].append(change)
+        measured: dict[str, str | None] = {}
+        for (project, root, base), changes in by_base.items():
+            with suppress(UserError):  # The repository or its remote is away. Review says so.
+                repository = await self.repository(project, root)
+                tip = await repository.base_commit(base, fetch=fetch)
+                for change in changes:
+                    if tip != self._measured.get(change.id, change.base):
+                        await self._rebase(repository, change)
+                    measured[change.id] = tip
+        self._measured = measured
+
     async def apply(self, change_id: str) -> Change:
         return await self._apply_or_revert(self._store.changes.get(change_id), "apply")
 
@@ -129,7 +158,10 @@ class Changes:
             return await self._tasks.run_shielded(self._apply_or_revert_locked(change.id, action))
         except UserError as error:
             if error.reason == "conflict":
-                await self.rebased(change)
+                change = await self.rebased(change)
+                if change.isolation and change.state is ChangeState.OPEN:
+                    message = f"{error.message} {messages.way_past_conflict(change)}"
+                    raise UserError("conflict", message) from error
             raise
 
     async def _apply_or_revert_locked(self, change_id: str, action: rules.ChangeAction) -> Change:
@@ -178,7 +210,9 @@ class Changes:
         async with self._locked(change_id) as change:
             made = await make_branch(await self._repository_with(change), change, name)
             return await self._store.write(
-                lambda: table.save(evolve(table.get(change.id), branch=made))
+                lambda: table.save(
+                    evolve(table.get(change.id), branch=made.branch, notes=made.notes)
+                )
             )
 
     async def delete(self, change_id: str) -> None:
@@ -213,6 +247,7 @@ class Changes:
                 repository = await self.locate(Workspace(Path(root), environment))
                 if moving := self._migrations.get(repository.root):
                     await asyncio.wait([moving])
+        await self._refresh(fetch=True)
         while old := table.settled_before(self.now() - KEEP_SETTLED, _PRUNE_ROWS):
             for change in old:
                 await self.delete(change.id)

@@ -33,6 +33,8 @@ class Snapshot:
     nested: tuple[str, ...] = ()
     # The submodules in which something was edited.
     submodules: tuple[str, ...] = ()
+    # The messages of the commits that the agent has made in a worktree, oldest first.
+    commits: tuple[str, ...] = ()
 
 
 @define

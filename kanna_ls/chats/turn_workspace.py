@@ -83,6 +83,8 @@ class TurnWorkspaces:
         """Take what the model must hear first: what it works on, or that edits were undone."""
         placed = self._store.worktrees.binding(chat_id)
         if placed and (change := self._store.changes.find(placed.start.built_on)):
+            if placed.start.conflicts:
+                return messages.conflicts_for_model(change, placed.start.conflicts)
             return messages.situation_for_model(change)
         if not (changes := self._store.changes.unknown_to_model(chat_id)):
             return ""

@@ -17,7 +17,9 @@ DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
 def description(change: Change) -> str:
-    lines = [f"{change.title} · {short_path(change.project)}", change.text]
+    lines = [f"{change.title} · {short_path(change.project)}"]
+    lines += [textwrap.indent(change.description, "  ")] if change.description else []
+    lines.append(change.text)
     if change.verify_output:
         lines += [
             "The end of verify's output:",

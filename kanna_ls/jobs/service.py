@@ -4,6 +4,7 @@ from collections.abc import Collection, Mapping
 
 from attrs import evolve, frozen
 
+from kanna_ls.changes.rules import check_updatable
 from kanna_ls.chats.approvals import grant_id
 from kanna_ls.config import Config
 from kanna_ls.events import Events, SessionEnded
@@ -19,6 +20,7 @@ from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.validation import JobValidator, ValidationResult, lowered_permissions
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.jobs.zones import Zones
+from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run
@@ -317,6 +319,23 @@ class Jobs:
                 revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
                 self._writer.commit(Decision(revived))
             return self._dispatcher.run_now(self._store.jobs.get(job.id))
+
+    def update_change(self, change: Change) -> Run:
+        """Start a run that moves a change onto today's base, also if its job has ended."""
+        check_updatable(change)
+        isolation = change.isolation
+        assert isolation is not None
+        job = self._store.jobs.find(isolation.job_id)
+        if job is None or self._store.chats.find(job.chat_id) is None:
+            obstacle = "its job's chat was deleted"
+        elif not (it := traits.options_of(job)).is_isolated or it.sandbox < isolation.sandbox:
+            obstacle = f"{job.id} is no longer confined as it was"
+        elif job.stats.open_run_id:
+            raise UserError("busy", f"{job.id} has a run under way. Update {change.id} after that.")
+        else:
+            return self._dispatcher.update(job, change.id)
+        message = f"{change.id} cannot be updated, since {obstacle}. Ask for changes instead."
+        raise UserError("invalid", message, field="changeId")
 
     def stop(self, word: str) -> Job:
         """Stop the job's run, and the runs of the loops and goals that its runs began."""

@@ -102,6 +102,11 @@ class RunResult:
     check: Check | None = None
     # The agent's own account.
     summary: str | None = None
+    # As for a commit. None: the job's title and the summary stand in.
+    title: str | None = None
+    description: str | None = None
+    # What the job was asked to do, if its title holds only the start of that.
+    instruction: str | None = None
 
 
 @frozen
@@ -179,6 +184,9 @@ class StartPoint:
     tree: str
     built_on: str | None = None
     base_name: str | None = None
+    # The work is to move `built_on` onto this base, and `tree` has these conflicts marked.
+    is_update: bool = False
+    conflicts: tuple[str, ...] = ()
 
 
 @frozen

@@ -93,6 +93,8 @@ class Cause(StrEnum):
     STEP_FAILED = auto()
     NOT_DELIVERED = auto()
     BASE_GONE = auto()
+    UNRESOLVED = auto()
+    MERGE_FAILS = auto()
     OWN_FAULT = auto()
     # A job is paused or ends.
     FAILURES = auto()
@@ -144,6 +146,9 @@ class Report:
     notes: str | None = None
     # Why it gives up.
     blocked: str | None = None
+    # Of its change.
+    title: str | None = None
+    description: str | None = None
 
 
 @frozen
@@ -188,6 +193,8 @@ class Fire:
     late: bool = False
     # The user asked for it.
     manual: bool = False
+    # The change that it is to update, in place of the job's own work.
+    updates: str | None = None
 
 
 @frozen
@@ -234,6 +241,8 @@ class RunCheckpoint:
     check: Check | None = None
     # Its instruction is a `/command` that exists.
     has_command: bool = False
+    # As in the run. A fire that meets a change which no longer merges first gets such a run.
+    updates: str | None = None
     change_id: str | None = None
     refused_hosts: tuple[str, ...] = ()
     # What its agent said last, also if that makes no result.
@@ -265,6 +274,8 @@ class Run:
     late: bool = False
     # The user asked for it.
     manual: bool = False
+    # The change that it moves onto today's base, in place of the job's own work.
+    updates: str | None = None
     usage: Usage = Usage()
     warnings: tuple[str, ...] = ()
     # Claimed, but it may yet join a stretch of skips, so no client sees it.

@@ -189,10 +189,12 @@ class Checkout:
         Untracked files among `never`, where a folder ends in a slash, are in no tree.
         """
         forced: list[str] = []
+        commits: tuple[str, ...] = ()
+        head = await self.repository.commit(start.tree, start.base)
         if await asyncio.to_thread(self._has_agent_used_index):
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
-        head = await self.repository.commit(start.tree, start.base)
+            commits = await self._messages_since([head, *await self._commits(start)])
         folder, found = await asyncio.gather(
             git_folder.git_folder(self.repository, head, {}),
             submodules.provide(self.repository, self.git, start.tree),
@@ -213,7 +215,13 @@ class Checkout:
             await self.repository.git.run("unpack-objects", "-q", "--strict", stdin=pack)
             await asyncio.to_thread(git_folder.take_large_files, self.path, self.repository)
         left = await filters.clean(self.repository, start.tree, left)
-        return evolve(left, submodules=tuple(edited))
+        return evolve(left, submodules=tuple(edited), commits=commits)
+
+    async def _messages_since(self, ours: list[str]) -> tuple[str, ...]:
+        flags = ("--no-commit-header", "--format=%B%x00", "--first-parent", "--no-merges")
+        log = await self.git.attempt("rev-list", *flags, "-n20", "HEAD", "--not", *ours, "--")
+        newest_first = log.stdout.decode(errors="replace").split("\0")
+        return tuple(each.strip() for each in reversed(newest_first) if each.strip())
 
     async def _is_edited(self, it: Submodule, folder: GitFolder, never: Collection[str]) -> bool:
         inner, never = self._submodule(it.path), _within(it.path, never)

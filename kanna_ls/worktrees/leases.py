@@ -27,6 +27,10 @@ class LeaseRequest:
     start: StartPoint | None = None
     # Any free folder of the project's pool will do, since the job does not recur.
     is_pooled: bool = False
+    # The change to start from, merged into the base.
+    updates: str | None = None
+    # The holder has an agent, and so can start from a change that conflicts.
+    resolves: bool = False
 
 
 @frozen
@@ -52,6 +56,8 @@ class Lease:
     began_ns: int = Factory(time.time_ns)
     # Its files as they were read for a check, until the next turn begins.
     captured: Snapshot | None = None
+    # The messages of its agent's commits. Each capture takes the commits themselves away.
+    commits: tuple[str, ...] = ()
     # The tree of the last check, and what was left out of it.
     checked_state: tuple[str, ...] = ()
     # The holder sets this before it leaves. None drops what it wrote.

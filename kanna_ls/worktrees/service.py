@@ -106,19 +106,20 @@ class Worktrees:
                 )
                 worktree = await self._store.write(lambda: self._table.save(begun))
         still_open = self._store.changes.of_job(worktree.isolation.job_id, ChangeState.OPEN)
-        stale = tuple(messages.no_longer_merges(each) for each in still_open if each.conflicts)
+        left_aside = (each for each in still_open if each.id != start.built_on)
+        stale = tuple(messages.no_longer_merges(each) for each in left_aside if each.conflicts)
         return Lease(
             request.holder, worktree, checkout, start, self._setup.workspace(checkout), stale
         )
 
     async def _start_point(self, request: LeaseRequest, repository: Repository) -> StartPoint:
+        series, base = self._changes.series(request.isolation.job_id), request.isolation.base
         if request.start is None:
-            isolation = request.isolation
-            return await self._changes.series(isolation.job_id).start(repository, isolation.base)
+            return await series.start(repository, base, request.updates, resolves=request.resolves)
         if not await repository.resolve(request.start.tree, "tree"):
             message = "The files that this chat worked on are no longer kept. Start a new chat."
             raise UserError("notFound", message)
-        return request.start
+        return await series.follow_up_start(repository, request.start)
 
     async def _register(self, worktree: Worktree) -> None:
         old = self._table.find(worktree.id)
@@ -149,7 +150,10 @@ class Worktrees:
 
     async def capture(self, lease: Lease) -> Snapshot:
         """Read the lease's files, once after each turn, so that what is checked is what is kept."""
-        lease.captured = lease.captured or await self._setup.capture(lease.checkout, lease.start)
+        if lease.captured is None:
+            left = await self._setup.capture(lease.checkout, lease.start)
+            lease.commits += left.commits
+            lease.captured = evolve(left, commits=lease.commits)
         return lease.captured
 
     async def collect(self, job_id: str, holder: str, result: RunResult | None) -> Collected:

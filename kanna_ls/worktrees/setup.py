@@ -109,6 +109,13 @@ class WorktreeSetup:
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
         """Reset the folder to `start`, and give it all that a run needs and nothing else."""
+        if start.conflicts:
+            # Conflict markers, as in a manifest, would break the set-up.
+            clean = evolve(start, tree=start.base_tree, conflicts=())
+            checkout = await self.prepare(repository, worktree, clean)
+            provided = await asyncio.to_thread(Provided.read, checkout.path.parent)
+            await checkout.reset(start, worktree.isolation.base, provided.paths if provided else ())
+            return checkout
         if await asyncio.to_thread(os.path.exists, self._home / worktree.id):
             try:
                 return await self._prepare(repository, worktree, start)

@@ -69,15 +69,16 @@ async def test_failed_and_repeated_changes(rig):
     assert rig.store.changes.open() == []
 
 
-async def test_a_change_that_no_longer_merges_says_so_and_the_next_run_starts_clean(rig):
+async def test_a_change_that_no_longer_merges_says_so_and_outlives_a_run_with_no_agent(rig):
     rig.init()
     stale = await rig.run(f"{FIX}; touch b")
     rig.user(f"sed -i s/^1$/mine/ a; {COMMIT}")
     assert "no longer merges" in messages.text((await rig.changes.read(stale.id, None))[0])
     await rig.run("test ! -e b; touch c")
     assert "conflicts in a" in rig.tree.warnings[0]
-    assert rig.states() == ["superseded", "open"]
+    assert rig.states() == ["open", "open"]
 
+    await rig.changes.discard(stale.id)
     rig.now += timedelta(days=31)
     await rig.changes.prune()
     assert rig.states() == ["open"]
@@ -129,3 +130,24 @@ async def test_a_branch_is_one_commit_on_the_base_by_the_user(rig):
         with pytest.raises(UserError, match="branch"):
             await rig.changes.branch(change.id, name)
     assert (await rig.changes.branch(change.id[7:11], None)).branch.startswith("kanna/fix-it-")
+
+
+async def test_a_follow_up_on_a_change_that_conflicts_works_on_todays_base(rig):
+    rig.init()
+    stale = await rig.run(f"{FIX}; touch b")
+    rig.user(f"sed -i s/^1$/mine/ a; {COMMIT}")
+    rig.workplaces.bind_chat("asked", stale)
+    assert (await rig.turn("grep -c '^<<<<<<<' a", chat="asked")).change is None
+    assert "conflict in a" in rig.workplaces.pop_model_notices("asked")
+    new = (await rig.turn("sed -i '/^[<=>]/d' a", chat="asked")).change
+    assert (rig.states(), new.conflicts) == (["superseded", "open"], ())
+    await rig.changes.apply(new.id)
+
+
+async def test_listing_notices_that_the_base_has_moved(rig):
+    rig.init()
+    change = await rig.run(FIX)
+    rig.user(f"sed -i s/^1$/mine/ a; {COMMIT}")
+    await rig.changes.refresh()
+    await rig.changes.close()
+    assert rig.fresh(change).conflicts == ("a",)

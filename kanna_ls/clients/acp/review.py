@@ -13,7 +13,7 @@ COMMANDS = {
     "inbox": ("What needs you in this project", "[dismiss [ID]]"),
     "changes": (
         "Review and apply what jobs and turns have changed",
-        "[show|apply|revert|discard ID] [branch ID [NAME]] [ask ID TEXT]",
+        "[show|apply|update|revert|discard ID] [branch ID [NAME]] [ask ID TEXT]",
     ),
     "press": ("Press a card's button", "KEY"),
 }
@@ -76,6 +76,9 @@ class Review:
                     name=name[0] if name else None,
                 )
                 return f"Made the branch {literal(made.branch)}."
+            case ["/changes", "update", change_id]:
+                await self._host.request("kanna/change/update", object, changeId=change_id)
+                return "It is being moved onto today's base. The result will be in `/changes`."
             case ["/changes", "ask", change_id, request]:
                 await self._host.request(
                     "kanna/change/ask", object, changeId=change_id, text=request

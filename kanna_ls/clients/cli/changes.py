@@ -4,6 +4,7 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
+from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
 from kanna_ls.clients.client import connect, request, to_json
 from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, say_diff
@@ -12,6 +13,7 @@ from kanna_ls.model.change import ChangeState
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
 from kanna_ls.server.wire.chats import ChatId
+from kanna_ls.server.wire.jobs import OneRun
 from kanna_ls.syntax.messages import plural
 
 change_argument = click.argument("change_id", metavar="ID")
@@ -71,6 +73,7 @@ def changes(
 def _row(change: Change) -> tuple[str, ...]:
     check = f", {change.check.label}" if change.check else ""
     state = change.state + (check or ", from failed work" * change.failed)
+    state += ", no longer merges" * bool(change.conflicts)
     size = f"{plural(change.file_count, 'file')} +{change.added:,} −{change.removed:,}"
     return change.id, when(change.created_at), state, size, short_path(change.project), change.title
 
@@ -88,7 +91,8 @@ def show(change_id: str, path: str | None, as_json: bool) -> None:
     say(f"{description(found.change)}\n")
     say_diff(found.diff)
     if found.change.state == "open":
-        remark(f"\nNext: kanna-ls changes apply|discard|branch|ask {found.change.id}")
+        first = "update" if found.change.conflicts else "apply"
+        remark(f"\nNext: kanna-ls changes {first}|discard|branch|ask {found.change.id}")
 
 
 @changes.command()
@@ -128,6 +132,17 @@ def revert(change_id: str, yes: bool, as_json: bool) -> None:
 def discard(change_id: str, as_json: bool) -> None:
     """Reject a change. Its job does not offer the same one again."""
     _settle("discard", change_id, as_json)
+
+
+@changes.command()
+@change_argument
+@options.as_json
+def update(change_id: str, as_json: bool) -> None:
+    """Move a change onto today's base and check it again. The agent resolves any conflict.
+
+    This starts a run, and does not wait for it.
+    """
+    say_started(request("kanna/change/update", OneRun, options.here(), changeId=change_id), as_json)
 
 
 def _settle(verb: str, change_id: str, as_json: bool) -> None:

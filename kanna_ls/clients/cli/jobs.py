@@ -144,7 +144,10 @@ def run(job_id: str, as_json: bool) -> None:
 
     This does not wait for the run. It exits 1 if the fire was skipped or failed at once.
     """
-    started = request("kanna/job/run", OneRun, options.here(), jobId=job_id)
+    say_started(request("kanna/job/run", OneRun, options.here(), jobId=job_id), as_json)
+
+
+def say_started(started: OneRun, as_json: bool) -> None:
     fired = started.run
     refused = fired.status in ("skipped", "failed")
     if as_json:

@@ -43,6 +43,8 @@ WORDS = {
     Cause.STEP_FAILED: "{}",
     Cause.NOT_DELIVERED: "{}",
     Cause.BASE_GONE: "Its base, {}, no longer exists. `base=` names another.",
+    Cause.UNRESOLVED: "The agent left conflict markers in {}, so {} stays as it was.",
+    Cause.MERGE_FAILS: "The change merges with today's base, but `{}` then fails.",
     Cause.OWN_FAULT: OWN_FAULT,
     Cause.FAILURES: "{} in a row failed",
     Cause.TURN_STOPPED: "its turn was stopped",

@@ -73,6 +73,8 @@ def decide(
 
 def withdrawal(job: Job, run: Run) -> events.Finished | None:
     """Return how a run that is not at work must end, now that its job has changed."""
+    if run.updates:
+        return None
     if job.ended:
         cause = Cause.ENDED_WHILE_HELD if run.started_at else Cause.ENDED_FIRST
         return events.Finished(RunStatus.CANCELLED, Reason.of(cause))
@@ -117,7 +119,8 @@ def _fire(
         or (None if has_trigger or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)
-        stop_conditions.after_skip(decision, obstacle, now)
+        if not run.updates:
+            stop_conditions.after_skip(decision, obstacle, now)
     else:
         is_certain = run.manual or not (has_trigger or stats.skip_group)
         _launch(decision, run if is_certain else evolve(run, tentative=True))
@@ -191,7 +194,8 @@ def _skip_after_launch(
         if traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed":
             decision.effects.append(effects.SetFindings())
     _skip(decision, run, skipped.reason, now)
-    stop_conditions.after_skip(decision, skipped.reason, now)
+    if not run.updates:
+        stop_conditions.after_skip(decision, skipped.reason, now)
 
 
 def _remember_result(decision: Decision, trigger_result: TriggerResult | None) -> None:
@@ -221,6 +225,9 @@ def _conclude(decision: Decision, run: Run, reason: Reason, now: datetime) -> No
 def _finish(
     decision: Decision, run: Run, finished: events.Finished, now: datetime, settings: JobSettings
 ) -> None:
+    # One that a fire began and that fails counts as the job's, so that it is not tried for ever.
+    if run.updates or (finished.checkpoint.updates and finished.status is RunStatus.COMPLETED):
+        return _finish_update(decision, run, finished, now)
     reason, run = finished.reason, traits.with_work(run, finished)
     if reason and reason.cause is Cause.STOPPED and not run.started_at:
         stop_conditions.after_stop(decision, reason, now)
@@ -235,13 +242,7 @@ def _finish(
             return _forget(decision, run)
         if run.tentative:
             return _skip(decision, run, Reason.of(Cause.STOPPED_FIRST), now)
-    run = evolve(
-        run,
-        status=finished.status,
-        cause=reason.cause if reason else None,
-        reason=reason.words if reason else None,
-        finished_at=now,
-    )
+    run = _closed(run, finished, now)
     _count(decision, run, finished, now)
     _show(decision, run)
     _pass_on(decision, run, finished)
@@ -249,6 +250,22 @@ def _finish(
     if (retain := traits.options_of(job).retain) is not None:
         decision.effects.append(effects.ArchiveOldChats(retain))
     return None
+
+
+def _closed(run: Run, finished: events.Finished, now: datetime) -> Run:
+    cause, words = (it.cause, it.words) if (it := finished.reason) else (None, None)
+    return evolve(run, status=finished.status, cause=cause, reason=words, finished_at=now)
+
+
+def _finish_update(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
+    """End an update. It is paid for, but is none of the job's own runs, and delivers nothing."""
+    run = _closed(traits.with_work(run, finished), finished, now)
+    decision.job, decision.card_has_summary = charged(decision.job, run.usage, now), True
+    _show(decision, run)
+    if decision.job.origin.root_id and run.usage.tokens:
+        decision.effects.append(effects.Charge(run.usage))
+    if run.status is RunStatus.FAILED:
+        decision.effects.append(effects.MarkUnread(decision.job.chat_id))
 
 
 def _count(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:

@@ -127,14 +127,18 @@ def summary_of(checkpoint: RunCheckpoint) -> str | None:
     return one_line(text, SUMMARY_CHARS) or None
 
 
-def run_result(ending: Ending, checkpoint: RunCheckpoint) -> RunResult | None:
+def run_result(job: Job, ending: Ending, checkpoint: RunCheckpoint) -> RunResult | None:
     """Return what a run's change says of it. None: its trigger found no work to do."""
     if isinstance(ending, JobDone) or (ending.reason and ending.reason.cause is Cause.UNMET):
         return None
+    report, instruction = checkpoint.report, job.spec.instruction.strip()
     return RunResult(
         failed=not (isinstance(ending, Finished) and ending.status is RunStatus.COMPLETED),
         check=checkpoint.check,
         summary=summary_of(checkpoint),
+        title=report.title if report else None,
+        description=report.description if report else None,
+        instruction=instruction if one_line(instruction) != instruction else None,
     )
 
 
@@ -149,6 +153,7 @@ def with_work(run: Run, finished: Finished) -> Run:
         base=checkpoint.base,
         offered_base=checkpoint.offered_base,
         warnings=checkpoint.warnings,
+        updates=run.updates or checkpoint.updates,
         change_id=checkpoint.change_id,
         check=checkpoint.check,
         refused_hosts=checkpoint.refused_hosts,

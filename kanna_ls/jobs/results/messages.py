@@ -127,7 +127,8 @@ def last_summary(job: Job, last_done: Run | None) -> str | None:
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:
     marks = "".join(f", {each}" for each in ["late"] * run.late + _marks(run))
-    what = f"{KINDS[job.kind].noun} {status(job, run, now)}{marks}"
+    noun = f"Update of {run.updates}" if run.updates else KINDS[job.kind].noun
+    what = f"{noun} {status(job, run, now)}{marks}"
     return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
 
 
@@ -136,7 +137,8 @@ def check(job: Job, run: Run) -> str | None:
         return None
     options = traits.options_of(job)
     command = one_line(options.verify or options.trigger or "the check")
-    lines = [f"{it.text} Checked with `{command}` after {plural(it.round, 'turn')}.", *it.reasons]
+    turns = "" if run.updates and not run.message_id else f" after {plural(it.round, 'turn')}"
+    lines = [f"{it.text} Checked with `{command}`{turns}.", *it.reasons]
     return "\n".join([*lines, *_last_lines(it.output)])
 
 

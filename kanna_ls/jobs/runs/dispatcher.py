@@ -4,6 +4,8 @@ import asyncio
 import logging
 from datetime import datetime
 
+from attrs import evolve
+
 from kanna_ls.chats.turns import Turns
 from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
 from kanna_ls.jobs.policy.causes import Reason
@@ -73,6 +75,7 @@ class RunDispatcher:
             self._services.limiter.chat_is_free(job), self._store.jobs.ancestors(job), overlap
         )
         run = new_run(job, fire.at, late=fire.late, manual=fire.manual)
+        run = evolve(run, updates=fire.updates)
         decision = self._writer.decide(job, run, fired)
         if self._launch(decision, fire):
             self._store.fires.assign(fire, run.id)
@@ -112,8 +115,14 @@ class RunDispatcher:
 
     def _end(self, executor: RunExecutor, ending: Ending) -> None:
         executor.phase = Phase.ENDING
-        self._writer.record(executor.run_id, ending)
+        fire = self._store.fires.of_run(executor.job.id, executor.run_id)
+        decision = self._writer.record(executor.run_id, ending)
         self._store.fires.delete_of_run(executor.job.id, executor.run_id)
+        job, run = decision.job, decision.run
+        has_made_way = run and run.updates and run.status is RunStatus.COMPLETED
+        if has_made_way and fire and not fire.updates and not job.ended:
+            # The fire's own run has yet to come, and starts from the updated change.
+            self.submit(job, fire)
 
     def _of(self, job_id: str) -> RunExecutor | None:
         return self._live[job_id][0] if job_id in self._live else None
@@ -144,6 +153,12 @@ class RunDispatcher:
             executor.wake(ignoring_limit=True)
             return self._store.runs.get(executor.run_id)
         run = self.submit(job, Fire(job.id, new_id("now"), self._services.clock.now(), manual=True))
+        assert run is not None
+        return run
+
+    def update(self, job: Job, change_id: str) -> Run:
+        now = self._services.clock.now()
+        run = self.submit(job, Fire(job.id, new_id("update"), now, manual=True, updates=change_id))
         assert run is not None
         return run
 

@@ -10,6 +10,7 @@ from typing import Any
 from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import Continue
+from kanna_ls.changes.messages import some_paths
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import events, rounds, traits
@@ -90,7 +91,7 @@ class RunExecutor:
         self.job = traits.as_begun(job, run.checkpoint.spec if run.checkpoint else None)
         self._use = services
         self._values = values
-        self._checkpoint = run.checkpoint or RunCheckpoint()
+        self._checkpoint = run.checkpoint or RunCheckpoint(updates=run.updates)
         # A run that has waited is not skipped for a chat or a worktree that is busy just then.
         self._has_waited = run.checkpoint is not None
         self._ignores_limit = run.manual and not self._has_waited
@@ -127,7 +128,7 @@ class RunExecutor:
                 ending = await self._until_interrupted(leaving)
                 self.phase = Phase.ENDING
                 self._use.limiter.release(self.job, self.run_id)
-                result = traits.run_result(ending, self._checkpoint)
+                result = traits.run_result(self.job, ending, self._checkpoint)
                 if self._lease:
                     self._lease.result = result
             collected = await self._use.workspaces.collected(
@@ -172,12 +173,17 @@ class RunExecutor:
         if is_tick and self._use.workspaces.is_worked_in(self.job, self.run_id):
             return Skipped(Reason.of(Cause.FOLDER_TAKEN))
         # With no trigger, a run takes no folder before it has an agent.
-        ready = None if self._checkpoint.spec else await self._wait_for_agent()
+        needs_none = self._checkpoint.spec or self._checkpoint.updates
+        ready = None if needs_none else await self._wait_for_agent()
         began = self._use.clock.now()
         await self._enter_workspace(leaving)
-        if self._checkpoint.step is Step.TRIGGER:
+        if self._lease and self._lease.start.is_update:
+            self._update(updates=self._lease.start.built_on)
+            if not self._lease.start.conflicts:
+                return await self._complete_clean_update(self._lease, began)
+        elif self._checkpoint.step is Step.TRIGGER:
             await self._run_trigger()
-        if not traits.starts_turn(self.job):
+        if not (traits.starts_turn(self.job) or self._checkpoint.updates):
             return await self._complete_without_agent(began)
         turn = ready if ready and not self._lease else await self._wait_for_agent()
         if traits.options_of(self.job).verify and not self._checkpoint.agent:
@@ -190,6 +196,8 @@ class RunExecutor:
                 turn = await self._wait_for_agent()
             elif retry := await self._check():
                 turn = evolve(turn, prompt=retry, is_opening=False)
+            elif self._checkpoint.updates:
+                return Finished(RunStatus.COMPLETED)
             else:
                 heading = fill(traits.options_of(self.job).template or "", self._placeholders)
                 text = "\n\n".join(filter(None, [heading, self._checkpoint.answer]))
@@ -217,7 +225,9 @@ class RunExecutor:
         if not self._use.workspaces.is_free_for(self.job, self.run_id):
             # The folder's holder may need this very slot.
             self._use.limiter.slots.free(self.run_id)
-        leasing = self._use.workspaces.lease(self.job, self.run_id, self._project)
+        leasing = self._use.workspaces.lease(
+            self.job, self.run_id, self._project, self._checkpoint.updates
+        )
         self._lease = await leaving.enter_async_context(leasing)
         self._update(base=traits.base_words(self.job, self._lease.start.base))
         self._warn(*self._lease.warnings)
@@ -248,6 +258,18 @@ class RunExecutor:
         text = prompts.direct_text(self.job, self._placeholders)
         self._update(answer=text, started_at=began)
         return await self._completed(Result(text, is_goal=is_goal))
+
+    async def _complete_clean_update(self, lease: Lease, began: datetime) -> Finished:
+        """Check a change that has merged with today's base, which needs no model."""
+        self._update(started_at=began, answer="It merges with today's base.")
+        if verify := traits.options_of(self.job).verify:
+            note = f"Checking the merge with `{one_line(verify)}`."
+            await self._record(events.StepReached(self._checkpoint, note))
+            check = (await self._use.checks.check(self.job, self.run_id, lease, None)).check
+            self._update(check=check)
+            if not check.passed:
+                return Finished(RunStatus.FAILED, Reason.of(Cause.MERGE_FAILS, one_line(verify)))
+        return Finished(RunStatus.COMPLETED)
 
     async def _completed(self, result: Result) -> Finished:
         output = self._placeholders.get("output", "")
@@ -291,6 +313,9 @@ class RunExecutor:
             return TurnSpec(agent, Continue(), is_opening=False)
         if self._checkpoint.agent and traits.options_of(self.job).keep_context:
             return TurnSpec(agent, prompts.CARRY_ON, is_opening=True)
+        if self._lease and (change_id := self._checkpoint.updates):
+            change, conflicts = self._use.store.changes.get(change_id), self._lease.start.conflicts
+            return TurnSpec(agent, prompts.for_update(change, conflicts), is_opening=True)
         command = await self._use.turns.command_of(self.job, self._project)
         self._update(has_command=command is not None)
         prompt = await prompts.prompt_for(self.job, command, self._placeholders)
@@ -398,6 +423,10 @@ class RunExecutor:
     async def _check(self) -> prompts.Prompt | None:
         """Run `verify=`, if there is one. Returns the next round's prompt, unless it passes."""
         options, number = traits.options_of(self.job), self._checkpoint.round
+        lease, updates = self._lease, self._checkpoint.updates
+        if lease and updates and (marked := await self._use.workspaces.unresolved(lease)):
+            self._update(check=None)
+            self._give_up_if(Reason.of(Cause.UNRESOLVED, some_paths(marked), updates))
         if not options.verify:
             return None
         self._update(step=Step.CHECK)

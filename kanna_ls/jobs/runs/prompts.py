@@ -1,11 +1,13 @@
 """What a run says to its agent. Output of a script is only ever sent `Verbatim`."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 
 from kanna_ls.agents.interface import UserPrompt, Verbatim
 from kanna_ls.catalog.expand import expand
+from kanna_ls.changes import descriptions
+from kanna_ls.changes.messages import conflicts_for_model
 from kanna_ls.checks.service import Checked
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import messages
@@ -79,6 +81,12 @@ def after_failed_check(job: Job, checked: Checked, turn: int) -> Verbatim:
     facts = {"command": options.verify, "turn": turn, "turns": options.rounds, "give_up": _GIVE_UP}
     reasons = "".join(f"\n\n{each}" for each in checked.check.reasons)
     return Verbatim(_VERIFY.format(**facts, reasons=reasons, output=checked.result.output))
+
+
+def for_update(change: Change, conflicts: Sequence[str]) -> Verbatim:
+    about = descriptions.description(change)
+    parts = [conflicts_for_model(change, conflicts), about and f"The change's purpose:\n{about}"]
+    return Verbatim("\n\n".join([*filter(None, parts), f"Do no other work. {_GIVE_UP}"]))
 
 
 async def prompt_for(job: Job, command: Command | None, values: Mapping[str, str]) -> Prompt:

@@ -54,11 +54,21 @@ class RunWorkspaces:
         return is_isolated and self._worktrees.locks.is_worked_in(traits.folder_id(job), run_id)
 
     @asynccontextmanager
-    async def lease(self, job: Job, run_id: str, project: Project) -> AsyncIterator[Lease]:
+    async def lease(
+        self, job: Job, run_id: str, project: Project, updates: str | None
+    ) -> AsyncIterator[Lease]:
         """Lease the job's worktree for a run. Raises `BaseGone` or `UserError`."""
         isolation = self._isolation(job, traits.folder_id(job))
         origin = ChangeOrigin(job.chat_id, isolation.job_id, run_id)
-        request = LeaseRequest(run_id, isolation, project.workspace, origin, None, is_one_shot(job))
+        request = LeaseRequest(
+            run_id,
+            isolation,
+            project.workspace,
+            origin,
+            is_pooled=is_one_shot(job) or bool(updates and job.ended),
+            updates=updates,
+            resolves=traits.starts_turn(job),
+        )
         async with AsyncExitStack() as stack:
             try:
                 lease = await stack.enter_async_context(self._worktrees.lease(request))
@@ -90,6 +100,11 @@ class RunWorkspaces:
         seconds = traits.timeout_of(job, self._config.settings.jobs).total_seconds()
         options, title = traits.options_of(job), messages.title(job)
         return Isolation.of(folder_id, job.project, title, options, seconds, job.base)
+
+    async def unresolved(self, lease: Lease) -> list[str]:
+        """Return the files in which the lease still has the conflict markers that it began with."""
+        left = await self._worktrees.capture(lease)
+        return await lease.checkout.repository.unresolved(lease.start.base_tree, left.tree)
 
     async def renew_environment(self, lease: Lease, project: Project) -> None:
         await self._worktrees.renew_environment(lease, project.workspace)

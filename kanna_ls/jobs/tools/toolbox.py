@@ -86,6 +86,10 @@ class ReportArguments:
     blocked: Annotated[
         str | None, "Only to give up: why the work cannot be done. The run then fails with this"
     ] = None
+    title: Annotated[
+        str | None, "Only in a private worktree: a commit subject for all that you leave there"
+    ] = None
+    description: Annotated[str | None, "That commit's body: what has changed, and why"] = None
 
 
 REPORT = tool_spec(
@@ -188,6 +192,8 @@ class JobTools:
             given.goal,
             given.notes,
             one_line(given.blocked or "", traits.REASON_CHARS) or None,
+            given.title,
+            given.description,
         )
         if not self._dispatcher.report(
             call.turn.request.job_id or "", call.turn.request.run_id, report

@@ -23,9 +23,11 @@ from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views import changes as views
+from kanna_ls.server.views.jobs import JobViews
 from kanna_ls.server.wire import changes as wire
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Done
+from kanna_ls.server.wire.jobs import OneRun
 from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 
@@ -115,6 +117,16 @@ async def discard(given: wire.OfChange, client: Client, changes: Changes) -> wir
 async def branch(given: wire.ChangeBranch, client: Client, changes: Changes) -> wire.ChangeBranched:
     change = await changes.branch(given.change_id, given.name)
     return wire.ChangeBranched(_done(client, change), change.branch or "")
+
+
+@request("kanna/change/update")
+@command(messages.UPDATE)
+async def update(
+    given: wire.OfChange, client: Client, store: Store, changes: Changes, jobs: Jobs, runs: JobViews
+) -> OneRun:
+    change = store.changes.get(given.change_id)
+    client.offer_environment(change.project)
+    return OneRun(runs.run(jobs.update_change(await changes.rebased(change))))
 
 
 @request("kanna/change/delete")

@@ -3,6 +3,7 @@
 import asyncio
 from datetime import datetime
 
+from kanna_ls.changes.service import Changes
 from kanna_ls.chats.markdown import escaped
 from kanna_ls.jobs.results.inbox import messages
 from kanna_ls.jobs.results.inbox.service import Inbox
@@ -42,7 +43,8 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
 
 
 @request("kanna/inbox/list")
-async def list_items(given: ProjectFilter, inbox: Inbox) -> wire.InboxItems:
+async def list_items(given: ProjectFilter, inbox: Inbox, changes: Changes) -> wire.InboxItems:
+    await changes.refresh()
     items, views = inbox.items(resolve_filter(given.project)), []
     for count, item in enumerate(items, start=1):
         views.append(_view(item, inbox))
@@ -58,11 +60,11 @@ def dismiss(given: wire.InboxDismiss, inbox: Inbox) -> wire.Dismissed:
 
 
 @command(actions.SHOW_INBOX)
-async def show(given: ProjectFilter, client: Client, inbox: Inbox) -> Done:
+async def show(given: ProjectFilter, client: Client, inbox: Inbox, changes: Changes) -> Done:
     if client.is_native:
         client.notify(_SHOW, wire.InboxShow(resolve_filter(given.project)))
     else:
-        await show_page(client, "inbox", _page(await list_items(given, inbox)))
+        await show_page(client, "inbox", _page(await list_items(given, inbox, changes)))
     return Done()
 
 

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from attrs import evolve
 
-from kanna_ls.changes import diffs, messages
+from kanna_ls.changes import descriptions, diffs, messages
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Action
 from kanna_ls.model.limits import one_line
@@ -26,6 +26,8 @@ def change(it: Change) -> wire.Change:
         job_id=it.origin.job_id,
         run_id=it.origin.run_id,
         title=messages.title(it),
+        description=descriptions.description(it),
+        conflicts=list(it.conflicts),
         text=messages.text(it),
         actions=actions(messages.actions(it)),
         files=[
@@ -54,7 +56,7 @@ def page(it: Change, diff: str) -> str:
     )
     output = it.run_result.check.output if it.run_result.check else None
     parts = [
-        messages.title(it),
+        descriptions.commit_message(it),
         messages.text(it, diffs.LISTED_FILES),
         output and f"The end of verify's output:\n{output.rstrip()}",
         offered and f"The code actions of a .kanna file in this project offer: {offered}.",

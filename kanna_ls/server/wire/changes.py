@@ -28,6 +28,7 @@ class Change:
     run_id: str | None
     state: ChangeState
     title: str
+    description: str | None
     text: str
     actions: list[Action]
     created_at: str
@@ -42,6 +43,7 @@ class Change:
     failed: bool
     isolated: bool
     warnings: list[str]
+    conflicts: list[str]
     branch: str | None
     superseded_by: str | None
     base: str | None

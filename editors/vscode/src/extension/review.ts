@@ -89,7 +89,8 @@ export class Review {
   }
 
   private async show(changeId: string): Promise<void> {
-    const { change } = await this.services.wire.getChange({ changeId, brief: true });
+    // Not brief, so that it is measured against today's base.
+    const { change } = await this.services.wire.getChange({ changeId });
     const { id, files, fileCount, warnings, check } = change;
     const title = [verdict(change), shortened(change.title, LONGEST_TITLE), baseOf(change)];
     const namesTheTab = Math.max(

@@ -9,6 +9,7 @@ export interface Requests {
   "kanna/change/get": { params: ChangeGetParams; result: ChangeDiffResult };
   "kanna/change/list": { params: ChangeListParams; result: ChangePageResult };
   "kanna/change/revert": { params: OfChangeParams; result: OneChangeResult };
+  "kanna/change/update": { params: OfChangeParams; result: OneRunResult };
   "kanna/chat/answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna/chat/cancel": { params: ChatCancelParams; result: DoneResult };
   "kanna/chat/close": { params: OfChatParams; result: DoneResult };
@@ -61,6 +62,7 @@ export interface Commands {
   "kanna.change.discard": { params: OfChangeParams; result: OneChangeResult };
   "kanna.change.revert": { params: OfChangeParams; result: OneChangeResult };
   "kanna.change.show": { params: OfChangeParams; result: DoneResult };
+  "kanna.change.update": { params: OfChangeParams; result: OneRunResult };
   "kanna.chat.answer": { params: ChatAnswerParams; result: AnsweredResult };
   "kanna.chat.cancel": { params: ChatCancelParams; result: DoneResult };
   "kanna.chat.continue": { params: ChatContinueParams; result: SentResult };
@@ -136,6 +138,7 @@ export interface Change {
   runId: string | null;
   state: "open" | "applied" | "reverted" | "discarded" | "superseded";
   title: string;
+  description: string | null;
   text: string;
   actions: Array<Action>;
   createdAt: string;
@@ -150,6 +153,7 @@ export interface Change {
   failed: boolean;
   isolated: boolean;
   warnings: Array<string>;
+  conflicts: Array<string>;
   branch: string | null;
   supersededBy: string | null;
   base: string | null;

@@ -184,7 +184,8 @@ end
 
 ---@param id string
 local function show(id)
-  wire.get_change({ changeId = id, brief = true }, function(result)
+  -- Not brief, so that it is measured against today's base.
+  wire.get_change({ changeId = id }, function(result)
     open(result.change)
   end)
 end
