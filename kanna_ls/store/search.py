@@ -50,8 +50,8 @@ async def _titles(
     """Find chats by title, each as its last entry. A run's chat counts once it is renamed."""
     sql = (
         "SELECT updated_at, id, json_extract(body, '$.title'), project FROM chats"
-        " WHERE json_extract(body, '$.run_label') IS NULL AND (updated_at, id) < (?, ?)"
-        " ORDER BY updated_at DESC, id DESC LIMIT ?"
+        " WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.run_label') IS NULL END"
+        " AND (updated_at, id) < (?, ?) ORDER BY updated_at DESC, id DESC LIMIT ?"
     )
     last = "SELECT id, seq, json_extract(body, '$.at') FROM entries WHERE chat_id = ?"
     last += " ORDER BY place DESC, seq DESC LIMIT 1"

@@ -83,3 +83,13 @@ def test_a_schedule_that_is_now_an_error_outlasts_other_updates(instruction, sch
     with pytest.raises(UserError, match="starts again") as refused:
         check_patch(job, JobPatch("b", schedule="0 */48 * * *"))
     assert refused.value.fix == f"/cron update {job.id} b spawn every 48h"
+
+
+async def test_an_unreadable_chat_of_format_2_does_not_fail_the_migration(host):
+    await host.stop()
+    shutil.copyfile(RELEASED / "0.2.0.db", host.store.path)
+    with closing(sqlite3.connect(host.store.path)) as database, database:
+        database.execute("UPDATE chats SET body = '{' WHERE job_id IS NULL AND NOT archived")
+        [(count,)] = database.execute("SELECT count(*) FROM jobs WHERE NOT ended")
+    await host.start()
+    assert len(host.jobs.select()) == count

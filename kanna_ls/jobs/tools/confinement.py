@@ -73,6 +73,13 @@ def limit_escalations(old: JobSpec | None, new: JobSpec, settings: JobSettings) 
             yield f"raise a limit to {name}={new.options[name]}"
 
 
+def check_escalations(job: Job, changed: JobSpec) -> list[str]:
+    """Return the edits of what judges a job's work, which need approval at any level."""
+    old, new = read_options(job.spec.options), read_options(changed.options)
+    differs = old.verify and (old.verify, old.setup) != (new.verify, new.setup)
+    return [f"change how the work of {job.id} is checked"] if differs else []
+
+
 def sandbox_escalations(job: Job, changed: JobSpec) -> list[str]:
     """What needs the user's approval at any level of permissions."""
     old, new, reasons = read_options(job.spec.options), read_options(changed.options), []

@@ -1,5 +1,8 @@
 -- A Codex token of format 1 is `THREAD TOOLS ROSTER`, and TOOLS, a digest of 12 digits, is dropped.
 -- No other token has this shape: a UUID, and then two such digests.
 UPDATE chats SET body = json_set(body, '$.session', substr(token, 1, 37) || substr(token, 51))
-FROM (SELECT id AS chat_id, json_extract(body, '$.session') AS token FROM chats)
+FROM (
+    SELECT id AS chat_id, CASE WHEN json_valid(body) THEN json_extract(body, '$.session') END AS token
+    FROM chats
+)
 WHERE id = chat_id AND token GLOB '????????-????-????-????-???????????? ???????????? ????????????';
