@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from kanna_ls.model.check import Check
 from kanna_ls.model.ids import JOB_PREFIX, new_job_id
+from kanna_ls.model.pull_request import NotPublished, PullRequest
 from kanna_ls.model.spec import JobOptions
 
 CHANGE_PREFIX = "change-"
@@ -171,6 +172,8 @@ class Change:
     modes: dict[str, int] = field(factory=dict)
     # A job in the checkout has altered or removed files that no commit holds and no job wrote.
     took_users_work: bool = False
+    pull_request: PullRequest | None = None
+    not_published: NotPublished | None = None
 
 
 @frozen

@@ -12,6 +12,7 @@ from kanna_ls.store.fires import FireTable
 from kanna_ls.store.inbox import InboxTable, PopupTable
 from kanna_ls.store.jobs import JobTable
 from kanna_ls.store.projects import FindingTable, ProjectTable
+from kanna_ls.store.pull_requests import PullRequestTable
 from kanna_ls.store.runs import RunTable
 from kanna_ls.store.tasks import TaskTable
 from kanna_ls.store.worktrees import WorktreeTable
@@ -28,6 +29,7 @@ class Store(Database):
         self.runs = RunTable(self, self.tasks)
         self.turns = TurnTable(self)
         self.changes = ChangeTable(self, self.tasks)
+        self.pull_requests = PullRequestTable(self, self.changes)
         self.worktrees = WorktreeTable(self)
         self.projects = ProjectTable(self)
         self.findings = FindingTable(self)

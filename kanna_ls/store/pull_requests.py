@@ -1,0 +1,34 @@
+"""The stored pull request of each series."""
+
+from attrs import evolve
+
+from kanna_ls.model.pull_request import PullRequest, PullRequestSaved
+from kanna_ls.store.changes import ChangeTable
+from kanna_ls.store.database import Database, dump
+from kanna_ls.store.safe_load import all_readable
+
+
+class PullRequestTable:
+    def __init__(self, database: Database, changes: ChangeTable) -> None:
+        self._db = database
+        self._changes = changes
+
+    def _where(self, condition: str, *values: object) -> list[PullRequest]:
+        rows = self._db.rows(f"SELECT body FROM pull_requests WHERE {condition}", *values)
+        return all_readable(rows, PullRequest)
+
+    def find(self, job_id: str, subject: str = "") -> PullRequest | None:
+        return next(iter(self._where("job_id = ? AND subject = ?", job_id, subject)), None)
+
+    def open(self) -> list[PullRequest]:
+        return self._where("state = 'open'")
+
+    def save(self, it: PullRequest) -> PullRequest:
+        """Store it, and give a copy to the change that it holds, whose card shows it."""
+        with self._db.transaction():
+            row = (it.job_id, it.subject, it.state, dump(it))
+            self._db.execute("REPLACE INTO pull_requests VALUES (?, ?, ?, ?)", *row)
+            if (change := self._changes.find(it.change_id)) and change.pull_request != it:
+                self._changes.save(evolve(change, pull_request=it))
+            self._db.announce(PullRequestSaved(it))
+        return it
