@@ -58,6 +58,20 @@ class WebhookSettings:
 
 
 @frozen
+class ForgeSettings:
+    kind: Literal["github", "gitea"]
+    # The name of the variable that holds the token. None: ask `gh` or git's credential helper.
+    token_env: str | None = None
+    # The address of its web pages. None: the remote's own, or `https` for an SSH remote.
+    url: str | None = None
+    poll: timedelta = timedelta(minutes=2)
+
+    def __attrs_post_init__(self) -> None:
+        if self.url and not self.url.startswith(("https://", "http://")):
+            raise ValueError("url should start with https://")
+
+
+@frozen
 class JobSettings:
     slots: int = field(default=4, validator=_POSITIVE)
     timeout: timedelta = timedelta(hours=1)
@@ -115,6 +129,7 @@ class Settings:
     sandbox: SandboxSettings = SandboxSettings()
     providers: dict[str, ProviderSettings] = field(factory=dict)
     webhooks: dict[str, WebhookSettings] = field(factory=dict)
+    forges: dict[str, ForgeSettings] = field(factory=dict)
 
 
 def _true_or_false(value: Any, _: type) -> bool:

@@ -1,0 +1,157 @@
+"""The part of the REST API that Gitea has in common with GitHub."""
+
+import re
+from abc import ABC, abstractmethod
+from collections.abc import Mapping
+from datetime import timedelta
+from typing import Any, ClassVar
+from urllib.parse import quote
+
+from kanna_ls.forges.api import Api
+from kanna_ls.forges.base import CiCheck, Comment, Head, Issue, Pull, Refused
+
+# Our comments come from the user's account, so only this tells them from the user's own.
+_MARK = "<!-- kanna-ls: {} -->"
+_OURS = re.compile(r"\A<!-- kanna-ls: .* -->")
+
+
+def login(user: Any) -> str:
+    """Return a user's name. A deleted account has none."""
+    return str(user["login"]) if user else ""
+
+
+class RestForge(ABC):
+    # The query for the largest page.
+    PAGE: ClassVar[Mapping[str, Any]]
+    CHANGES_REQUESTED: ClassVar[str]
+
+    def __init__(self, api: Api, owner: str, repository: str, poll: timedelta) -> None:
+        self.owner = owner
+        self.name = f"{api.host}/{owner}/{repository}"
+        self.poll = poll
+        self._api = api
+        self._path = f"/repos/{quote(owner, safe='')}/{quote(repository, safe='')}"
+
+    @abstractmethod
+    async def find_pull(self, head: Head, base: str) -> Pull | None: ...
+
+    @abstractmethod
+    async def _create(self, fields: dict[str, str], draft: bool) -> Any: ...
+
+    @abstractmethod
+    def _read_pull(self, found: Any) -> Pull: ...
+
+    def _title(self, title: str, draft: bool) -> str:
+        return title
+
+    async def _list(self, path: str, under: str | None = None, **query: str) -> list[Any]:
+        return await self._api.pages(self._path + path, under, **self.PAGE, **query)
+
+    async def token(self) -> str:
+        return (await self._api.token()).value
+
+    async def user(self) -> str:
+        return login(await self._api.get("/user"))
+
+    async def can_push(self) -> bool:
+        return bool((await self._api.get(self._path)).get("permissions", {}).get("push"))
+
+    async def is_writer(self, login: str) -> bool | None:
+        if not login:
+            return False
+        try:
+            found = await self._api.get(f"{self._path}/collaborators/{quote(login)}/permission")
+        except Refused as refusal:
+            return False if refusal.status == 404 else None
+        return found["permission"] in ("owner", "admin", "write")
+
+    async def pull(self, number: int) -> Pull:
+        return self._read_pull(await self._api.get(f"{self._path}/pulls/{number}"))
+
+    async def ensure_pull(
+        self, head: Head, base: str, *, title: str, body: str, draft: bool
+    ) -> Pull:
+        pull = await self.find_pull(head, base)
+        if not pull or pull.state != "open":
+            ref = head.branch if head.owner == self.owner else f"{head.owner}:{head.branch}"
+            fields = {"head": ref, "base": base, "title": self._title(title, draft), "body": body}
+            try:
+                return self._read_pull(await self._create(fields, draft))
+            except Refused:
+                pull = await self.find_pull(head, base)  # Another process may have been first.
+                if not pull or pull.state != "open":
+                    raise
+        if (pull.title, pull.body) == (title, body):
+            return pull
+        fields = {"title": self._title(title, pull.draft), "body": body}
+        path = f"{self._path}/pulls/{pull.number}"
+        return self._read_pull(await self._api.call("PATCH", path, fields))
+
+    async def ensure_comment(self, number: int, key: str, text: str) -> None:
+        mark = _MARK.format(key)
+        fields = {"body": f"{mark}\n{text}"}
+        for each in await self._list(f"/issues/{number}/comments"):
+            if (each.get("body") or "").startswith(mark) and await self._is_ours(each):
+                if each["body"] != fields["body"]:
+                    path = f"{self._path}/issues/comments/{each['id']}"
+                    await self._api.call("PATCH", path, fields)
+                return
+        await self._api.call("POST", f"{self._path}/issues/{number}/comments", fields)
+
+    async def _is_ours(self, comment: Any) -> bool:
+        try:
+            return login(comment["user"]) == await self.user()
+        except Refused:  # The token of a CI job is no user's.
+            return login(comment["user"]).endswith("[bot]")
+
+    async def comments(self, number: int) -> list[Comment]:
+        return [
+            Comment(f"comment-{each['id']}", login(each["user"]), each.get("body") or "")
+            for each in await self._list(f"/issues/{number}/comments")
+            if not _OURS.match(each.get("body") or "")
+        ]
+
+    async def reviews(self, number: int) -> list[Comment]:
+        latest = {
+            login(each["user"]): each
+            for each in await self._list(f"/pulls/{number}/reviews")
+            if each["state"] in (self.CHANGES_REQUESTED, "APPROVED", "DISMISSED")
+        }
+        found = []
+        for author, review in latest.items():
+            if review["state"] == self.CHANGES_REQUESTED and not review.get("dismissed"):
+                lines = [
+                    f"{each['path']}:{_line(each)}: {each['body']}"
+                    for each in await self._list(f"/pulls/{number}/reviews/{review['id']}/comments")
+                    if login(each["user"]) == author
+                ]
+                text = "\n\n".join(filter(None, [review["body"], *lines]))
+                found.append(Comment(f"review-{review['id']}", author, text, True))
+        return found
+
+    async def log(self, check: CiCheck) -> str:
+        if check.job is None:
+            return ""
+        try:
+            return await self._api.tail(f"{self._path}/actions/jobs/{check.job}/logs")
+        except Refused:  # Logs expire, and a token may lack the right to them.
+            return ""
+
+    async def _issues(self, label: str, **query: str) -> list[Issue]:
+        found = [
+            Issue(e["number"], e["html_url"], login(e["user"]), e["title"], e.get("body") or "")
+            for e in await self._list("/issues", state="open", labels=label, **query)
+            # Gitea lists every issue if there is no such label.
+            if not e.get("pull_request") and any(is_label(each, label) for each in e["labels"])
+        ]
+        return sorted(found, key=lambda issue: issue.number)
+
+
+def is_label(found: Any, label: str) -> bool:
+    name = found if isinstance(found, str) else (found or {}).get("name", "")
+    return bool(name.casefold() == label.casefold())
+
+
+def _line(comment: Any) -> int:
+    names = ("line", "original_line", "position", "original_position")
+    return int(next(filter(None, map(comment.get, names)), 1))
