@@ -120,6 +120,14 @@ class OpenCode(Quirks):
     def _data(self, environment: Environment) -> Path:
         return _xdg(environment, "DATA", ".local/share")
 
+    def count_prompts(self, exported: bytes) -> int:
+        # Its own messages, as around a compaction, have no text or a synthetic one.
+        return sum(
+            any(part["type"] == "text" and not part.get("synthetic") for part in each["parts"])
+            for each in json.loads(exported)["messages"]
+            if each["info"]["role"] == "user"
+        )
+
     def _settings_texts(self, environment: Environment) -> list[str]:
         """The user's settings, of which a later one wins. They may hold comments."""
         config = _xdg(environment, "CONFIG", ".config")
