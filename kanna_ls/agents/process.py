@@ -83,6 +83,11 @@ class AgentProcess(ABC):
             line = json.dumps(message, ensure_ascii=False).encode(errors="replace")
             self._child.write(line + b"\n")
 
+    def mark_idle(self) -> None:
+        """Note that it has nothing to do until it is next written to."""
+        if self._child:
+            self._child.is_idle = True
+
     def require_alive(self) -> None:
         if self.exit_reason:
             raise AgentError(self.exit_reason)

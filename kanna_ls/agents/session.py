@@ -24,6 +24,7 @@ from kanna_ls.agents.interface import (
     TextPrompt,
     TurnOptions,
 )
+from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
 from kanna_ls.model.command import BUILT_INS
@@ -88,7 +89,11 @@ class BaseSession(ABC):
 
     @property
     @abstractmethod
-    def alive(self) -> bool: ...
+    def _agent_process(self) -> AgentProcess: ...
+
+    @property
+    def alive(self) -> bool:
+        return self._agent_process.alive
 
     @property
     def has_background_work(self) -> bool:
@@ -228,6 +233,9 @@ class BaseSession(ABC):
             turn.fail(failures.crashed(fault))
         finally:
             self._unfinished.discard(turn)
+        # What a run has left stays within the limits, since nobody is there to look.
+        if not (self._unfinished or self.has_background_work or turn.waits_for_commands):
+            self._agent_process.mark_idle()
         return turn.outcome
 
 

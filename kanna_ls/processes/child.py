@@ -34,10 +34,13 @@ class Child(asyncio.SubprocessProtocol):
     is_limited = False
     # Why it was killed, if it went past one of those.
     excess: str | None = None
+    # It only waits for input, so it is not watched until it gets some.
+    is_idle = False
 
     def __init__(self, stdout: Sink, stderr: Sink | None = None) -> None:
         self._sinks = {1: stdout, 2: stderr}
         self._stderr_tail = b""
+        self.on_wake: Callable[[], None] = lambda: None
         self.exited = asyncio.Event()
         # It has exited, or is no longer wanted.
         self.over = asyncio.Event()
@@ -62,6 +65,9 @@ class Child(asyncio.SubprocessProtocol):
 
     def write(self, data: bytes) -> None:
         """Write to stdin. Input for a program that has gone is dropped: its exit says why."""
+        if self.is_idle:
+            self.is_idle = False
+            self.on_wake()
         if not self._input.is_closing():
             self._input.write(data)
 

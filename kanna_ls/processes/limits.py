@@ -34,7 +34,7 @@ class Watched:
     group: ProcessGroup
     # Where it is likely to write.
     folders: tuple[Path, ...]
-    # By device: the free space when it began, or when another was stopped for filling that disk.
+    # By device: the most free space since it began, or since another filled that disk.
     free_before: dict[int, int] = Factory(dict)
 
 
@@ -55,12 +55,17 @@ class ResourceLimits:
             folders += [variables.get("TMPDIR") or tempfile.gettempdir(), variables.get("HOME", "")]
         watched = Watched(child, group, (workspace.folder, *map(Path, filter(None, folders))))
         self._watched.add(watched)
-        if self._looking is None or self._looking.done():
-            self._looking = self._tasks.start(self._keep_looking())
+        child.on_wake = lambda: self._begin(watched)
+        self._begin(watched)
         try:
             yield
         finally:
             self._watched.discard(watched)
+
+    def _begin(self, watched: Watched) -> None:
+        watched.free_before.clear()
+        if self._looking is None or self._looking.done():
+            self._looking = self._tasks.start(self._keep_looking())
 
     async def close(self) -> None:
         await self._tasks.cancel()
@@ -69,13 +74,15 @@ class ResourceLimits:
         last, measured_at = None, 0.0
         while True:
             await asyncio.sleep(LOOK_SECONDS)
-            if not (watched := list(self._watched)):
+            if not (watched := [each for each in self._watched if not each.child.is_idle]):
                 return
             folders = {folder for each in watched for folder in each.folders}
             machine, limits = await asyncio.to_thread(Machine.measure, folders), self._settings()
             for each in watched:
                 for _, disk in _disks_of(each, machine):
-                    each.free_before.setdefault(disk.device, disk.free)
+                    each.free_before[disk.device] = max(
+                        disk.free, each.free_before.get(disk.device, 0)
+                    )
             is_due = last is None or time.monotonic() - measured_at > _MEASURE_SECONDS
             if (
                 is_due

@@ -12,8 +12,10 @@ import pytest
 
 from kanna_ls.config import LimitSettings
 from kanna_ls.model.sizes import Size
+from kanna_ls.processes import ProcessRunner
 from kanna_ls.processes.limits import Watched, excesses
 from kanna_ls.processes.usage import Disk, Machine, Usage
+from tests.agents.rig import Rig
 from tests.support.tools import tool
 
 MB, GB = 10**6, 10**9
@@ -91,6 +93,20 @@ async def test_each_step_of_a_run_is_held_to_the_limits(client, sandbox):
         left = [each.info["name"] for each in _with_home(sandbox)]
         assert "sleep" not in left
     assert (await client.run_now(await chat.arm("hello spawn @yearly")))["status"] == "completed"
+
+
+async def test_an_idle_agent_costs_no_look_and_its_next_turn_is_watched(sandbox, provider):
+    children = ProcessRunner(lambda: LimitSettings(processes=40))
+    agents = Rig(sandbox, children)
+    (sandbox.project / "crowd").write_text(CROWD)
+    try:
+        talk = await agents.open(provider)
+        await talk.say("hi")
+        await sandbox.until(lambda: children._limits._looking.done())
+        assert "and may have 40" in (await talk.say("[[shell sh crowd]]", "auto")).error
+    finally:
+        await agents.close()
+        await children.close()
 
 
 def _with_home(sandbox):

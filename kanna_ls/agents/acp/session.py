@@ -24,6 +24,7 @@ from kanna_ls.agents.interface import (
     SessionSaved,
     Skills,
 )
+from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.session import (
     CARRY_ON,
     BaseSession,
@@ -86,8 +87,8 @@ class AcpSession(BaseSession):
         await self._enter(resume)
 
     @property
-    def alive(self) -> bool:
-        return self._process.alive
+    def _agent_process(self) -> AgentProcess:
+        return self._process
 
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""

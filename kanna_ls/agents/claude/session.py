@@ -26,6 +26,7 @@ from kanna_ls.agents.interface import (
     TextPrompt,
     Verbatim,
 )
+from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.turn_state import TurnState
@@ -66,8 +67,8 @@ class ClaudeSession(BaseSession):
         self._use_agent(await self._start_agent(token))
 
     @property
-    def alive(self) -> bool:
-        return self._agent.cli.alive
+    def _agent_process(self) -> AgentProcess:
+        return self._agent.cli
 
     @property
     def has_background_work(self) -> bool:

@@ -27,6 +27,7 @@ from kanna_ls.agents.interface import (
     UserPrompt,
     Verbatim,
 )
+from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import (
     CARRY_ON,
@@ -76,8 +77,8 @@ class CodexSession(BaseSession):
             self._thread = await Thread.find(self._server, self._config, token)
 
     @property
-    def alive(self) -> bool:
-        return self._server.alive
+    def _agent_process(self) -> AgentProcess:
+        return self._server
 
     @property
     def has_background_work(self) -> bool:
