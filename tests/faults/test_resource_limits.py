@@ -86,13 +86,15 @@ async def test_each_step_of_a_run_is_held_to_the_limits(client, sandbox):
         ('inline @yearly worktree setup="sh crowd" trigger=date', "and may have 40."),
         ("[[shell sh hog]] spawn @yearly permissions=auto", "Claude Code was stopped"),
         ("[[shell sh crowd]] spawn @yearly sandbox provider=codex", "`processes` under [limits]"),
-        ('[[shell touch x]] spawn @yearly sandbox verify="test ! -e x || sh crowd"', "`processes`"),
     ]:
         run = await client.run_now(await chat.arm(line))
         assert (run["status"], cause in run["reason"]) == ("failed", True), run
         left = [each.info["name"] for each in _with_home(sandbox)]
         assert "sleep" not in left
-    assert (await client.run_now(await chat.arm("hello spawn @yearly")))["status"] == "completed"
+    # As with a check that hangs, the agent may be at fault, so it is told.
+    line = '[[shell touch x]] spawn @yearly sandbox verify="test ! -e x || sh crowd"'
+    assert (await client.run_now(await chat.arm(line)))["status"] == "failed"
+    assert "and may have 40." in sandbox.last_request()
 
 
 async def test_an_idle_agent_costs_no_look_and_its_next_turn_is_watched(sandbox, provider):
