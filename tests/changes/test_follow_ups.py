@@ -43,7 +43,10 @@ async def test_a_conflict_with_the_base_is_marked_by_apply_and_by_a_follow_up(ri
         await rig.changes.apply(change.id)
     assert rig.fresh(change).conflicts == ("a",)
     rig.workplaces.bind_chat("chat", change)
-    assert (await rig.turn("touch more")).change.conflicts == ("a",)
+    unresolved = (await rig.turn("touch more")).change
+    assert unresolved.run_result.failed
+    assert unresolved.notes == ("It still has conflict markers in a.",)
+    assert rig.states() == ["open", "open"]
 
 
 async def test_a_change_whose_checkout_has_moved_says_how_to_read_it(rig):

@@ -94,3 +94,22 @@ def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository
     run(sandbox, "changes", "revert", change["id"])
     assert git(sandbox, "status", "--porcelain") == ""
     assert "Discarded" in run(sandbox, "changes", "discard", change["id"]).stdout
+
+
+def test_an_ended_jobs_conflict_is_resolved_by_its_agent(sandbox, repository):
+    def waiting():
+        return ask(sandbox, "changes", "--project", ".", "--state", "open")["changes"]
+
+    # The update's prompt quotes the title, so the scripted model does the same again.
+    line = "/cron [[shell echo theirs > a.txt]] spawn @yearly runs=1 worktree permissions=auto"
+    job = arm(sandbox, line)
+    run(sandbox, "jobs", "run", job)
+    until(lambda: job not in run(sandbox, "jobs").stdout)
+    [old] = waiting()
+    (repository / "a.txt").write_text("mine\n")
+    git(sandbox, "commit", "-qam", "Mine")
+    assert "no longer merges" in run(sandbox, "changes", "show", old["id"]).stdout
+    run(sandbox, "changes", "update", old["id"])
+    [new] = until(lambda: [it for it in waiting() if it["id"] != old["id"]])
+    run(sandbox, "changes", "apply", new["id"])
+    assert (repository / "a.txt").read_text() == "theirs\n"
