@@ -26,7 +26,7 @@ from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Slots, Tasks
+from kanna_ls.tasks import DRAIN_SECONDS, Slots, Tasks
 from kanna_ls.worktrees import check_folder
 from kanna_ls.worktrees.leases import Collected, Lease, LeaseRequest, Locks
 from kanna_ls.worktrees.pool import Pool
@@ -172,7 +172,10 @@ class Worktrees:
         try:
             collected = await asyncio.shield(collecting)
         except asyncio.CancelledError:
-            await asyncio.wait([collecting])  # The lock must outlast it.
+            # The lock must outlast it. What takes too long stays for `collect_leftovers`.
+            await asyncio.wait([collecting], timeout=DRAIN_SECONDS)
+            collecting.cancel()
+            await asyncio.wait([collecting])
             raise
         finally:
             refused = tuple(self._sandboxes.take_refused(job_id))
