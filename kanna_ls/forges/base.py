@@ -61,6 +61,7 @@ class Pull:
     head: Head
     head_sha: str
     base: str
+    base_sha: str
     # False: it merges cleanly. True: the forge says not, and only git can tell whether a conflict
     # is why. None: the forge has not said.
     unmergeable: bool | None

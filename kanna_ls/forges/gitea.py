@@ -61,6 +61,7 @@ class Gitea(RestForge):
             head=Head(login((head["repo"] or {}).get("owner")), head["label"]),
             head_sha=head["sha"],
             base=found["base"]["label"],
+            base_sha=found["base"]["sha"],
             unmergeable=None if draft else not found["mergeable"],
         )
 

@@ -43,6 +43,7 @@ class GitHub(RestForge):
             head=Head(login(head["user"]), head["ref"]),
             head_sha=head["sha"],
             base=found["base"]["ref"],
+            base_sha=found["base"]["sha"],
             unmergeable=None if mergeable is None else not mergeable,
         )
 

@@ -22,6 +22,8 @@ _KNOWN = {
     "codeberg.org": ForgeSettings("gitea"),
 }
 _SCP_LIKE = re.compile(r"(?P<host>[^/:]+):(?!//)/?(?P<path>.+)")
+# The variables that a token or a connection can depend on. Others differ from client to client.
+_USED = re.compile(r"token|proxy|cert|ca_bundle|^(path|home)$|^(gh|git)_", re.IGNORECASE)
 _HELPER_SECONDS = 20
 _NO_PROMPTS = {
     "GIT_TERMINAL_PROMPT": "0",
@@ -100,7 +102,9 @@ class Forges:
         if not (settings := tables.get(remote.host) or (tables.get(name) if is_same else None)):
             return None
         site = (settings.url or remote.site or f"https://{name}").rstrip("/").removesuffix(":443")
-        key = (site, settings, checkout.folder, frozenset(checkout.environment.items()))
+        variables = checkout.environment.items()
+        used = (it for it in variables if it[0] == settings.token_env or _USED.search(it[0]))
+        key = (site, settings, checkout.folder, frozenset(used))
         if not (api := self._apis.get(key)):
             api = self._apis[key] = Api(
                 api_url(settings.kind, site),

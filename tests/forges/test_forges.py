@@ -1,5 +1,7 @@
 """The same verbs on a real Gitea and on the GitHub stand-in."""
 
+import json
+import re
 import socket
 from datetime import timedelta
 
@@ -203,3 +205,20 @@ async def test_an_outage_and_a_rate_limit_are_told_apart(site, forge, find):
         config = f'{site.config}url = "http://127.0.0.1:{deaf.getsockname()[1]}"'
         with pytest.raises(ForgeDown, match="Cannot reach"):
             await find(site.url, config, **site.env).user()
+
+
+@on_github
+def test_doctor_checks_each_remote(site, sandbox):
+    remotes = {"origin": site.url, "lab": "git@lab.invalid:me/tool.git"}
+    adding = "; ".join(f"git remote add {name} {url}" for name, url in remotes.items())
+    shell(f"{INIT}; {adding}", sandbox.project, sandbox.env)
+    sandbox.configure(site.config)
+
+    def found(token):
+        said = sandbox.run("doctor", "--json", env=sandbox.env | {"FORGE_TOKEN": token}).stdout
+        return {e["subject"]: f"{e['state']}: {e['text']}" for e in json.loads(said)["findings"]}
+
+    good = found(site.token)
+    assert good["remote origin"].startswith("ok: The token may write")
+    assert '[forges."lab.invalid"]' in good["remote lab"]
+    assert re.match("problem: .* may have expired", found("old")["remote origin"])

@@ -2,11 +2,12 @@
 
 import asyncio
 import os
+import re
 import shutil
 import sys
 import textwrap
 from collections.abc import Iterator
-from contextlib import closing
+from contextlib import AsyncExitStack, closing, suppress
 from pathlib import Path
 from typing import Literal
 
@@ -18,16 +19,20 @@ from kanna_ls import __version__, paths
 from kanna_ls.catalog.catalog import watched_folders
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
+from kanna_ls.changes.git import Git
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
 from kanna_ls.clients.output import ClientError, Exit, command, say, short_path
 from kanna_ls.disk_usage import bytes_in, largest_words
+from kanna_ls.forges.base import Forge, ForgeError
+from kanna_ls.forges.remotes import Forges, parse_remote
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.sizes import size_words
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store import errors
 from kanna_ls.syntax.messages import plural
@@ -36,11 +41,13 @@ _LITTLE_SPACE = 50 << 20
 _MARKS = {"ok": "✓", "note": "·", "problem": "✗"}
 _LARGEST = 4
 
+State = Literal["ok", "note", "problem"]
+
 
 @frozen
 class Diagnosis:
     subject: str
-    state: Literal["ok", "note", "problem"]
+    state: State
     text: str
 
 
@@ -69,6 +76,7 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
         *asyncio.run(_providers(offline)),
         asyncio.run(_sandbox(offline)),
         *(each for name in offline.config.settings.webhooks for each in _webhook(name, offline)),
+        *asyncio.run(_forges(project, offline)),
         _time_zone(),
         *_commands(project, offline),
         _watches(project, offline),
@@ -180,6 +188,37 @@ async def _providers(offline: OfflineConfig) -> list[Diagnosis]:
         advice = f"There is no provider “{default}”. In config.toml, use {', '.join(missing)}."
         findings.append(Diagnosis("provider", "problem", advice))
     return findings
+
+
+async def _forges(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
+    """Ask the forge of each of the project's remotes what the token may do there."""
+    checkout, listing = Workspace(project, offline.environment), None
+    with suppress(UserError):  # With no git there is no remote.
+        listing = await Git(offline.processes, checkout).answer("remote", "--verbose")
+    async with AsyncExitStack() as stack:
+        forges = Forges(offline.config, offline.processes)
+        stack.push_async_callback(forges.close)
+        return [
+            Diagnosis(f"remote {name}", *await _forge(forges.find(url, checkout), url, offline))
+            for name, url in re.findall(r"(?m)^(\S+)\t(.+) \(fetch\)", listing or "")
+        ]
+
+
+async def _forge(forge: Forge | None, url: str, offline: OfflineConfig) -> tuple[State, str]:
+    if forge is None:
+        advice = "It is on no known forge, so Publish only pushes a branch."
+        if remote := parse_remote(url):
+            advice += f' For GitHub, Gitea or Forgejo, add [forges."{remote.host}"] to config.toml.'
+        return "note", advice
+    try:
+        can_push = await forge.can_push()
+    except ForgeError as error:
+        # Most who have a remote on GitHub never publish.
+        is_wanted = bool(offline.config.settings.forges)
+        return "problem" if is_wanted else "note", error.message
+    if can_push:
+        return "ok", f"The token may write to {forge.name}"
+    return "note", f"The token may only read {forge.name}. Set git's remote.pushDefault to a fork."
 
 
 def _webhook(name: str, offline: OfflineConfig) -> Iterator[Diagnosis]:
