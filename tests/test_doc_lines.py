@@ -29,6 +29,7 @@ NEEDED = {
     **dict.fromkeys(("on", "template", "trigger_timeout"), "trigger=date"),
     **dict.fromkeys(("base", "setup", "hosts"), "sandbox"),
     **dict.fromkeys(("rounds", "judges"), "verify=true"),
+    "pr": "sandbox verify=true",
 }
 
 markdown = MarkdownIt("commonmark").enable("table")

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from kanna_ls.changes import rules
 from kanna_ls.changes.git import shown
 from kanna_ls.changes.repository import Head
+from kanna_ls.changes.sensitive_files import CI_FILE
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Change, ChangedFile, ChangeState
 from kanna_ls.model.chat import Action
@@ -17,11 +18,12 @@ DISCARD = "kanna.change.discard"
 BRANCH = "kanna.change.branch"
 ASK = "kanna.change.ask"
 UPDATE = "kanna.change.update"
+PUBLISH = "kanna.change.publish"
 
 APPLY_ANYWAY = "Apply anyway"
 CARD_FILES = 12
 
-_UNFINISHED = "It comes from work that failed or was stopped, and may be unfinished."
+UNFINISHED = "It comes from work that failed or was stopped, and may be unfinished."
 SUBMODULES = "Submodules are not covered: what happens in them is part of no change."
 UNSURE = "Another chat was running a command as these files changed, so some may be its work."
 CUT_OFF = (
@@ -81,10 +83,37 @@ def status_text(change: Change) -> str | None:
     return check.label if check else None
 
 
+def publication(change: Change) -> str | None:
+    """Say where it is published, with the link and how its CI does."""
+    if not (it := change.pull_request):
+        return None
+    what = f"pull request #{it.number}" if it.number else f"pushed to {it.push_remote}/{it.branch}"
+    marks = [
+        what,
+        "" if it.state == "open" else it.state,
+        "" if it.ci == "none" else f"CI {it.ci}",
+        "someone else has pushed to it" * it.is_taken_over,
+    ]
+    return printable(", ".join(filter(None, marks)) + (f": {it.url}" if it.url else ""))
+
+
+def not_published(change: Change) -> str | None:
+    if not (it := change.not_published):
+        return None
+    again = it.is_retried and change.isolation and change.isolation.pr and not change.pull_request
+    return f"Not published: {it.reason}" + (" It is tried again every hour." if again else "")
+
+
+def _publish_title(change: Change) -> str:
+    """A push starts CI, with the repository's secrets, so the button names an edited CI file."""
+    has_ci = any(file.caution == CI_FILE for file in change.diff_stat.files)
+    return "Publish, with its CI files" if has_ci else "Publish"
+
+
 def headline(change: Change) -> str:
     check = change.run_result.check
     branch = change.branch and f"on the branch {change.branch}"
-    parts = [check.label if check else None, size(change), branch]
+    parts = [check.label if check else None, size(change), branch, publication(change)]
     return f"{_state(change)}: {' · '.join(filter(None, parts))}"
 
 
@@ -101,8 +130,8 @@ def apply_warning(change: Change) -> str | None:
         return None
     check = change.run_result.check
     doubts = [check.text, *check.reasons] if check and not check.is_verified else []
-    unfinished = [_UNFINISHED] if change.run_result.failed and not doubts else []
-    return " ".join([*doubts, *unfinished, *_cautions(change)]) or None
+    unfinished = [UNFINISHED] if change.run_result.failed and not doubts else []
+    return " ".join([*doubts, *unfinished, *cautions(change)]) or None
 
 
 def file_line(file: ChangedFile) -> str:
@@ -114,13 +143,13 @@ def file_line(file: ChangedFile) -> str:
 
 
 def warnings(change: Change) -> list[str]:
-    said = [_UNFINISHED] if change.run_result.failed else []
+    said = [UNFINISHED] if change.run_result.failed else []
     if change.conflicts:
         said.append(no_longer_merges(change))
-    return [*said, *_cautions(change), *change.notes]
+    return [*said, *cautions(change), *change.notes, *filter(None, [not_published(change)])]
 
 
-def _cautions(change: Change) -> list[str]:
+def cautions(change: Change) -> list[str]:
     careful = defaultdict(list)
     for file in change.diff_stat.files:
         if file.caution:
@@ -177,12 +206,14 @@ def text(change: Change, most_files: int = CARD_FILES) -> str:
 
 def actions(change: Change) -> tuple[Action, ...]:
     is_isolated = change.isolation is not None
+    is_unpublished = not change.pull_request or change.not_published is not None
     offers = [
         ("Review", SHOW, True),
         ("Update", UPDATE, bool(change.conflicts)),
         ("Apply", APPLY, rules.allows(change, "apply")),
         ("Revert" if is_isolated else "Undo", REVERT, rules.allows(change, "revert")),
         ("Discard", DISCARD, is_isolated and rules.allows(change, "discard")),
+        (_publish_title(change), PUBLISH, rules.is_current(change) and is_unpublished),
         ("Make a branch", BRANCH, change.branch is None),
         ("Ask for changes", ASK, rules.is_current(change)),
     ]

@@ -282,7 +282,7 @@ class Repository:
             *("--refmap=", "--", remote, commit),
         )
 
-    async def _fetch_base(self, remote: str, base: str) -> None:
+    async def fetch_base(self, remote: str, base: str) -> str:
         branch = base.removeprefix(f"{remote}/")
         source = branch if branch == "HEAD" else f"refs/heads/{branch}"
         try:
@@ -296,6 +296,7 @@ class Repository:
             raise UserError("invalid", message, field="base")
         async with self.objects.lock:
             await self._copy_in([tip[1]], {_fetched_ref(base): tip[1]})
+        return tip[1]
 
     async def find_base(self, base: str | None) -> str | None:
         """Return the commit that `base` names. A remote's branch is as it was last fetched."""
@@ -313,7 +314,7 @@ class Repository:
         """
         remote = await self.remote_of(base)
         if base and remote and (fetch or not await self.find_base(base)):
-            await self._fetch_base(remote, base)
+            await self.fetch_base(remote, base)
         if commit := await self.find_base(base):
             folder = f"{commit}:{self.prefix}"
             if not self.prefix or await self.git.answer("cat-file", "-e", folder) is not None:

@@ -2,12 +2,13 @@
 
 import re
 
+CI_FILE = "a CI file"
 _KINDS = {
     "a git hook": (
         r"\.(husky|githooks|git-hooks|hooks|lefthook)/.*|\.?lefthook(-local)?\.\w+"
         r"|\.pre-commit-(config|hooks)\.ya?ml|\.lintstagedrc.*|\.overcommit\.yml"
     ),
-    "a CI file": (
+    CI_FILE: (
         r"\.(github|gitea|forgejo)/(workflows|actions)/.*|\.(circleci|buildkite|woodpecker)/.*"
         r"|\.gitlab/ci/.*|\.(gitlab-ci|travis|drone|woodpecker)\.ya?ml|Jenkinsfile"
         r"|(azure|bitbucket)-pipelines\.ya?ml"

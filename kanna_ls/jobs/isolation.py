@@ -29,6 +29,8 @@ class IsolationCheck:
         if options.sandbox and not self._has_passed(path):
             await self._sandboxes.check(project.environment)
             self._note(path)
+        if options.pr:
+            return await self._worktrees.check_remote_base(project.workspace, base)
         return None if options.base else base
 
     async def offer(self, job: Job, project: Project) -> str | None:

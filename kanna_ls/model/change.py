@@ -69,6 +69,9 @@ class Isolation:
     judges: tuple[str, ...] = ()
     # Which of the job's series it works on: a backlog's item, or none.
     subject: str = ""
+    # The job's `pr=`, and what its branches are named for, if not `title`.
+    pr: str | None = None
+    name: str | None = None
 
     @classmethod
     def of(
@@ -87,10 +90,13 @@ class Isolation:
             seconds,
             options.sandbox,
             options.hosts,
-            options.base or armed_on,
+            # With `pr=`, arming has put the remote's copy in the place of the base.
+            (armed_on if options.pr else None) or options.base or armed_on,
             options.setup,
             options.verify,
             options.judges,
+            pr=options.pr,
+            name=options.name,
         )
 
 

@@ -122,6 +122,8 @@ class JobOptions:
     # Globs, where one with `!` takes files out.
     judges: tuple[str, ...] = ()
     rounds: int = 3
+    # `draft` or `ready`.
+    pr: str | None = None
 
     @property
     def is_isolated(self) -> bool:

@@ -3,16 +3,17 @@
 import hashlib
 import os
 import pwd
+import re
 import sys
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.config import SandboxSettings
+from kanna_ls.config import ForgeSettings, SandboxSettings
 from kanna_ls.model.workspace import Program, SandboxAccess
 from kanna_ls.network import CERTIFICATE_FILES
 from kanna_ls.sandbox import toolchains
@@ -27,6 +28,11 @@ _VARIABLES = (
     *toolchains.PATH_VARIABLES,
 )
 _LARGEST_SETTINGS = 256 << 20
+_GIT_LOGINS = re.compile(
+    rb"(?im)^[ \t]*\[(credential|github|gitea)\b.*(\n(?![ \t]*\[).*)*"
+    rb"|\bextraheader[ \t]*=.*|((?<=http://)|(?<=https://))[^/\s]*@"
+)
+_FORGE_TOKENS = ("GH_TOKEN", "GITHUB_TOKEN", "GH_ENTERPRISE_TOKEN", "GITHUB_ENTERPRISE_TOKEN")
 _NO_SIGNING = b"\n[commit]\ngpgSign = false\n[tag]\ngpgSign = false\nforceSignAnnotated = false\n"
 
 
@@ -91,16 +97,23 @@ def plan_mounts(
     for each in (*folders.programs, *map(Path, filter(os.path.isabs, program.words[:1]))):
         toolchains.show_program(plan, home, each)
     _show_git_settings(plan, home, folders.scratch.with_name(f"{folders.scratch.name}.gitconfig"))
+    for path in _forge_logins(environment):
+        if plan.shows(Path(os.path.realpath(path))):
+            plan.hide(path)
     return plan
 
 
 def _show_git_settings(plan: MountPlan, home: Path, copy: Path) -> None:
-    """Show `~/.gitconfig` with signing off, since the user's keys are out of reach."""
-    files = [home / ".gitconfig", home / ".config/git/config"]
-    if not any(map(os.path.isfile, files)):
+    """Show git's settings with no logins, and with signing off, as the keys are out of reach."""
+    first, second = home / ".gitconfig", home / ".config/git/config"
+    if os.path.isfile(second):
+        data = _GIT_LOGINS.sub(b"", second.read_bytes())
+        plan.substitute(second.resolve(), _written(copy.with_suffix(".xdg-gitconfig"), data))
+    elif not os.path.isfile(first):
         return
-    data = (files[0].read_bytes() if os.path.isfile(files[0]) else b"") + _NO_SIGNING
-    plan.substitute(files[0], _written(copy, data))
+    data = _GIT_LOGINS.sub(b"", first.read_bytes()) if os.path.isfile(first) else b""
+    for path in (first, first.resolve()) if os.path.isfile(first) else (first,):
+        plan.substitute(path, _written(copy, data + _NO_SIGNING))
 
 
 def _written(copy: Path, data: bytes) -> Path:
@@ -171,3 +184,25 @@ def sandbox_variables(
         if any(fnmatchcase(name, pattern) for pattern in patterns)
     }
     return {**passed, "TMPDIR": "/tmp", **program.variables}
+
+
+def without_forge_tokens(
+    variables: Mapping[str, str], environment: Mapping[str, str], forges: Iterable[ForgeSettings]
+) -> dict[str, str]:
+    """Leave out each variable that holds a forge's token, under whatever name."""
+    names = (*_FORGE_TOKENS, *filter(None, (each.token_env for each in forges)))
+    tokens = {environment.get(name, "").strip() for name in names} - {""}
+    return {
+        name: value
+        for name, value in variables.items()
+        # A made-up token such as `x` is part of many other values.
+        if not any(it in value and (len(it) >= 16 or name in names) for it in tokens)
+    }
+
+
+def _forge_logins(environment: Mapping[str, str]) -> list[Path]:
+    """Return where `gh` and git's `store` helper keep their tokens."""
+    home = Path(environment.get("HOME") or "/")
+    config = Path(environment.get("XDG_CONFIG_HOME") or home / ".config")
+    gh = Path(environment.get("GH_CONFIG_DIR") or config / "gh")
+    return [gh, home / ".git-credentials", config / "git/credentials"]

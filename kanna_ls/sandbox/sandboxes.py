@@ -26,6 +26,7 @@ from kanna_ls.sandbox.policy import (
     show_certificates,
     show_launcher,
     withhold_keys,
+    without_forge_tokens,
 )
 from kanna_ls.sandbox.sockets import UnixSockets, confine
 from kanna_ls.syntax.option_values import BadValue, read_hosts
@@ -153,6 +154,8 @@ class _BubblewrapSandbox:
         keys, outside = Keys(program.access.keys), {**environment, **program.access.network}
         variables = {**self.variables, **sandbox_variables(program, inside, settings)}
         variables = {name: keys.variable(name, value) for name, value in variables.items()}
+        forges = self.config.settings.forges.values()
+        variables = without_forge_tokens(variables, environment, forges)
         words = tuple(map(keys.without, program.words))
 
         def command() -> tuple[list[str], UnixSockets]:

@@ -174,6 +174,10 @@ def read_permissions(value: str) -> Permissions:
     return Permissions(_one_of(value, [level.value for level in Permissions], "level"))
 
 
+def read_pr(value: str) -> str:
+    return _one_of(value, ["draft", "ready"], "value")
+
+
 def read_context(value: str) -> bool:
     return _one_of(value, ["keep"], "value") == "keep"
 

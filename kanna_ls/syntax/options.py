@@ -395,6 +395,15 @@ _TABLE = (
         values.read_globs,
         is_list=True,
     ),
+    Option(
+        "pr",
+        "<state>",
+        "Start from the remote's branch, and publish each verified change as a pull request",
+        evolve(_PLAIN, reaches_out=True, only_by_person=True),
+        (_WORKTREE, Rule(_has("verify"), 'needs a check to pass, as in verify="make test"')),
+        values.read_pr,
+        {"draft": "Open it as a draft", "ready": "Open it ready for review"},
+    ),
 )
 OPTIONS = {option.name: option for option in _TABLE}
 FLAGS = tuple(option.name for option in _TABLE if option.is_flag)

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.changes import messages
+from kanna_ls.changes import messages, remotes
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.snapshot import Snapshot
@@ -63,6 +63,11 @@ class Worktrees:
         repository = await self._changes.locate(checkout)
         commit = await repository.base_commit(base)
         return base or (await repository.head()).branch or commit
+
+    async def check_remote_base(self, checkout: Workspace, base: str) -> str:
+        """Return the remote's copy of a base, such as `origin/main`, or raise `UserError`."""
+        upstream = await remotes.upstream_of(await self._changes.locate(checkout), base)
+        return await self.check_base(checkout, upstream.name)
 
     @asynccontextmanager
     async def lease(self, request: LeaseRequest) -> AsyncIterator[Lease]:

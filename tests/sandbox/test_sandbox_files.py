@@ -81,6 +81,25 @@ async def test_it_needs_no_privileges(rig):
     await rig.check(can=["touch made"], cannot=["test $(id -u) = 0", f"cat {secret}"])
 
 
+async def test_no_setting_lets_a_forges_token_in(rig):
+    token = "forge0123456789token"
+    rig.environment |= {"GH_TOKEN": "forge", "MINE": token, "URL": f"http://{token}@h", "OK": "1"}
+    rig.configure(
+        '[sandbox]\nenv = ["*"]\nread = ["~/.config", "~/.git-credentials"]\n'
+        '[forges."localhost"]\nkind = "gitea"\ntoken_env = "MINE"'
+    )
+    settings = (
+        f'[credential]\nhelper = "!echo {token}"\n[http]\nextraHeader = {token}\n'
+        f'[url "https://me:{token}@h/"]\ninsteadOf = h:\n[user]\nname = Me\n'
+    )
+    (rig.home / ".gitconfig").symlink_to(write(rig.home / "dotfiles/git", settings))
+    for name in (".config/git/config", ".config/gh/hosts.yml", ".git-credentials"):
+        write(rig.home / name, settings)
+    seen = await rig.shell("env; git config -l; grep -rh . ~/.config ~/.git* ~/dotfiles; true")
+    assert ("OK=1" in seen, "user.name=Me" in seen) == (True, True)
+    assert not any(text in seen for text in (token, "GH_TOKEN"))
+
+
 async def test_it_gets_a_short_list_of_variables(rig):
     rig.environment |= {"GH_TOKEN": "1", "SSH_AUTH_SOCK": "1", "AGENT_KEY": "1", "LC_TIME": "C"}
     rig.environment |= {"NPM_REGISTRY": "1", "HTTPS_PROXY": "http://me:secret@localhost:1"}

@@ -13,7 +13,7 @@ COMMANDS = {
     "inbox": ("What needs you in this project", "[dismiss [ID]]"),
     "changes": (
         "Review and apply what jobs and turns have changed",
-        "[show|apply|update|revert|discard ID] [branch ID [NAME]] [ask ID TEXT]",
+        "[show|apply|update|publish|revert|discard ID] [branch ID [NAME]] [ask ID TEXT]",
     ),
     "press": ("Press a card's button", "KEY"),
 }
@@ -58,7 +58,7 @@ class Review:
                 )
             case ["/changes", "apply", change_id] if question := await self._doubt(change_id):
                 return question
-            case ["/changes", "apply" | "revert" | "discard" as verb, change_id] | [
+            case ["/changes", "apply" | "revert" | "discard" | "publish" as verb, change_id] | [
                 "/changes",
                 "apply" | "revert" as verb,
                 change_id,

@@ -1,5 +1,7 @@
 """`changes` and its subcommands."""
 
+from typing import Any
+
 import click
 
 from kanna_ls.clients import options
@@ -74,6 +76,9 @@ def _row(change: Change) -> tuple[str, ...]:
     check = f", {change.check.label}" if change.check else ""
     state = change.state + (check or ", from failed work" * change.failed)
     state += ", no longer merges" * bool(change.conflicts)
+    if pull := change.pull_request:
+        state += f", #{pull.number}" if pull.number else ", pushed"
+        state += f", CI {pull.ci}" * (pull.ci != "none")
     size = f"{plural(change.file_count, 'file')} +{change.added:,} −{change.removed:,}"
     return change.id, when(change.created_at), state, size, short_path(change.project), change.title
 
@@ -92,7 +97,7 @@ def show(change_id: str, path: str | None, as_json: bool) -> None:
     say_diff(found.diff)
     if found.change.state == "open":
         first = "update" if found.change.conflicts else "apply"
-        remark(f"\nNext: kanna-ls changes {first}|discard|branch|ask {found.change.id}")
+        remark(f"\nNext: kanna-ls changes {first}|publish|discard|branch|ask {found.change.id}")
 
 
 @changes.command()
@@ -145,8 +150,27 @@ def update(change_id: str, as_json: bool) -> None:
     say_started(request("kanna/change/update", OneRun, options.here(), changeId=change_id), as_json)
 
 
-def _settle(verb: str, change_id: str, as_json: bool) -> None:
-    settled = request(f"kanna/change/{verb}", OneChange, changeId=change_id)
+@changes.command()
+@change_argument
+@click.option("--draft/--ready", default=None, help="How to open it. Default: as pr=, else ready.")
+@click.option("--base", metavar="BRANCH", help="The branch that it is for. Default: its own base.")
+@options.yes
+@options.as_json
+def publish(change_id: str, draft: bool | None, base: str | None, yes: bool, as_json: bool) -> None:
+    """Push a change as a branch, and open or update its pull request.
+
+    On a terminal it asks first about one that failed, is unproven or has files to read with care.
+    """
+    if not yes and can_ask():
+        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
+        if change.apply_warning:
+            remark(change.apply_warning)
+            confirm("A push starts CI at once. Publish it anyway?")
+    _settle("publish", change_id, as_json, draft=draft, base=base)
+
+
+def _settle(verb: str, change_id: str, as_json: bool, **params: Any) -> None:
+    settled = request(f"kanna/change/{verb}", OneChange, changeId=change_id, **params)
     say(to_json(settled) if as_json else settled.change.text)
 
 

@@ -61,8 +61,8 @@ def run(
 ) -> None:
     """Run one job of a .kanna file now, and wait for it. Nothing stays armed.
 
-    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails or cannot
-    start, 4 if its check passes but is unproven, and otherwise 0.
+    NAME is the job's heading or name=, if the file has several. Exits 1 if the run fails, cannot
+    start or has pr= and cannot publish, 4 if its check passes but is unproven, and otherwise 0.
     """
     text = _the_job(file, name, project)
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
@@ -83,7 +83,9 @@ def run(
                 made = _changes_made(client, job)
                 if patch:
                     _write_patch(patch, made)
-            if made and made[-1].isolated and not patch:
+            if made and made[-1].pull_request:
+                remark(made[-1].text.partition("\n")[0])
+            elif made and made[-1].isolated and not patch:
                 if not as_json:
                     say_diff(
                         client.request("kanna/change/get", ChangeDiff, changeId=made[-1].id).diff
@@ -96,6 +98,8 @@ def run(
     checks = [each.check for each in watch.runs] + [each.check for each in made]
     if any(each and each.verdict == "unproven" for each in checks):
         Exit.UNPROVEN.now()
+    if made and made[-1].not_published:
+        raise ClientError(f"The change is not published. {made[-1].not_published}")
 
 
 def _the_job(file: str, name: str | None, project: str | None) -> str:

@@ -23,6 +23,7 @@ from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.events import ChatRemoved, EntrySaved, Events, RunRemoved
+from kanna_ls.forges.remotes import Forges
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results.inbox.alerts import Alerts
@@ -41,6 +42,7 @@ from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.popup import Popup
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
+from kanna_ls.publishing.service import Publisher
 from kanna_ls.server import handlers
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.refresh import DocumentRefresher
@@ -85,6 +87,8 @@ def _wire_changes(container: Container) -> None:
     events.on(RunRemoved, lambda event: store.worktrees.unbind(event.run.id))
     container.recoveries += [changes.recover, turn_changes.recover]
     container.maintenance += [worktrees.prune, changes.prune]
+    container.open(Forges)
+    container.maintenance.insert(0, container.open(Publisher).retry)
 
 
 def _wire_chats(container: Container) -> None:

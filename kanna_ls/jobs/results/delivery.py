@@ -10,16 +10,18 @@ from kanna_ls.jobs.policy.events import Finished
 from kanna_ls.jobs.results import findings
 from kanna_ls.jobs.results.webhooks.service import Webhooks
 from kanna_ls.model.job import Cause, Finding, Job, JobKind, Report, Run, RunStatus
+from kanna_ls.publishing.service import Publisher
 from kanna_ls.store.store import Store
 
 
 class Delivery:
-    def __init__(self, store: Store, webhooks: Webhooks) -> None:
+    def __init__(self, store: Store, webhooks: Webhooks, publisher: Publisher) -> None:
         self._store = store
         self._webhooks = webhooks
+        self._publisher = publisher
 
     def leaves_host(self, job: Job) -> bool:
-        return traits.delivers_to(job, "webhook")
+        return traits.delivers_to(job, "webhook") or traits.options_of(job).pr is not None
 
     def has_goal_in_hand(self, setter: Job) -> bool:
         """Tell whether the job's last goal is still active. A new one would get round its cap."""
@@ -36,6 +38,10 @@ class Delivery:
 
     async def deliver(self, job: Job, run: Run, finished: Finished) -> Finished:
         """Post a result to the webhooks. The run fails if it cannot go there, or to a chat."""
+        change = self._store.changes.find(finished.checkpoint.change_id)
+        if change and self._publisher.is_wanted(change):
+            # First, so that the result can link to it. A failure shows on the change.
+            await self._publisher.publish_unattended(change.id, finished.checkpoint.usage)
         if finished.result is None:
             return finished
         run = traits.with_work(run, finished)

@@ -16,6 +16,7 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import resolve, resolve_filter
+from kanna_ls.publishing.service import Publisher, Request
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.codec import page_size
@@ -127,6 +128,15 @@ async def update(
     change = store.changes.get(given.change_id)
     client.offer_environment(change.project)
     return OneRun(runs.run(jobs.update_change(await changes.rebased(change))))
+
+
+@request("kanna/change/publish")
+@command(messages.PUBLISH)
+async def publish(
+    given: wire.ChangePublish, client: Client, publisher: Publisher
+) -> wire.OneChange:
+    request = Request(True, given.draft, given.base, client.environment)
+    return wire.OneChange(_done(client, await publisher.publish(given.change_id, request)))
 
 
 @request("kanna/change/delete")

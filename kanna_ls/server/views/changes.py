@@ -18,7 +18,7 @@ MOST_IN_MENU = 5
 
 
 def change(it: Change) -> wire.Change:
-    check = it.run_result.check
+    check, pull = it.run_result.check, it.pull_request
     return mirror(
         wire.Change,
         it,
@@ -46,6 +46,10 @@ def change(it: Change) -> wire.Change:
         warnings=messages.warnings(it),
         base=messages.base_name(it),
         base_commit=it.base,
+        pull_request=mirror(wire.PullRequest, pull, text=messages.publication(it))
+        if pull
+        else None,
+        not_published=it.not_published.reason if it.not_published else None,
     )
 
 

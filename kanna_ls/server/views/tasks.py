@@ -65,6 +65,8 @@ def _details(
         yield None if change.state is ChangeState.OPEN else change.state
         yield "no longer merges" if change.conflicts else None
         yield change_messages.size(change)
+        yield change_messages.publication(change)
+        yield change_messages.not_published(change)
     elif it.state is TaskState.QUEUED and job.paused:
         yield "paused"
     if run and run.resumes_at:

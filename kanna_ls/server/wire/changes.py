@@ -19,6 +19,16 @@ class ChangedFile:
 
 
 @frozen
+class PullRequest:
+    url: str | None
+    number: int | None
+    state: str
+    ci: str
+    branch: str
+    text: str
+
+
+@frozen
 class Change:
     id: str
     project: str
@@ -48,6 +58,8 @@ class Change:
     superseded_by: str | None
     base: str | None
     base_commit: str | None
+    pull_request: PullRequest | None
+    not_published: str | None
 
 
 @frozen
@@ -76,6 +88,13 @@ class ChangeGet:
 class ChangeBranch:
     change_id: str
     name: str | None = None
+
+
+@frozen
+class ChangePublish:
+    change_id: str
+    draft: bool | None = None
+    base: str | None = None
 
 
 @frozen

@@ -88,6 +88,17 @@ dialogs[COMMANDS.discard] = about_change(function(action, change)
   end)
 end)
 
+dialogs[COMMANDS.publish] = about_change(function(action, change)
+  local function publish()
+    ui.notify('Publishing…')
+    wire.execute(action)
+  end
+  if not change.applyWarning then
+    return publish()
+  end
+  ui.confirm(change.applyWarning, 'Publish anyway', publish)
+end)
+
 dialogs[COMMANDS.branch] = function(action)
   vim.ui.input({ prompt = 'Branch (empty to have one chosen): ' }, function(typed)
     local name = typed and typed:match('%S.*')

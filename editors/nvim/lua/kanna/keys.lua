@@ -33,6 +33,7 @@ M.defaults = {
   apply = { 'a', 'Apply the change' },
   undo = { 'u', 'Undo the change' },
   discard = { 'X', 'Discard the change' },
+  publish = { 'gp', 'Publish the change as a pull request' },
   branch = { 'gb', 'Make a branch of the change' },
   ask = { 'c', 'Ask for changes' },
   dismiss = { 'dd', 'Dismiss the item' },

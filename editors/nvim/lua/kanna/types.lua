@@ -132,6 +132,7 @@
 ---@field isolated boolean
 ---@field warnings string[]
 ---@field branch? string
+---@field pullRequest? { url: string?, text: string }
 ---@field createdAt string
 ---@field actions lsp.Command[]
 

@@ -15,6 +15,7 @@ M.COMMANDS = {
   apply = 'kanna.change.apply',
   undo = 'kanna.change.revert',
   discard = 'kanna.change.discard',
+  publish = 'kanna.change.publish',
   branch = 'kanna.change.branch',
   ask = 'kanna.change.ask',
 }

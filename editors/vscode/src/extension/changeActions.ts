@@ -28,6 +28,14 @@ export async function runChangeAction(wire: Wire, projects: Projects, action: Ac
     const options = { title: action.title, prompt, ignoreFocusOut: true };
     const text = await vscode.window.showInputBox(options);
     if (text?.trim()) await wire.act({ ...action, arguments: [{ changeId, text }] });
+  } else if (action.command === CHANGE_COMMANDS.publish) {
+    const { title, applyWarning } = change;
+    const warning = applyWarning && `${applyWarning}\n\nA push starts CI at once.`;
+    if (warning && !(await confirm(`Publish “${title}”?`, warning, "Publish Anyway"))) return;
+    const progress = { location: vscode.ProgressLocation.Notification, title: "Publishing…" };
+    await vscode.window.withProgress(progress, () => wire.act(action));
+    const { pullRequest } = (await wire.getChange({ changeId, brief: true })).change;
+    if (pullRequest) void notify("info", `Published: ${pullRequest.text}`);
   } else if (await isWanted(change, action, projects)) {
     await wire.act(action);
   }

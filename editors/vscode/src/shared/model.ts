@@ -35,6 +35,7 @@ export const CHANGE_COMMANDS = {
   apply: "kanna.change.apply",
   revert: "kanna.change.revert",
   discard: "kanna.change.discard",
+  publish: "kanna.change.publish",
   branch: "kanna.change.branch",
   ask: "kanna.change.ask",
 } as const;

@@ -8,6 +8,7 @@ export interface Requests {
   "kanna/change/discard": { params: OfChangeParams; result: OneChangeResult };
   "kanna/change/get": { params: ChangeGetParams; result: ChangeDiffResult };
   "kanna/change/list": { params: ChangeListParams; result: ChangePageResult };
+  "kanna/change/publish": { params: ChangePublishParams; result: OneChangeResult };
   "kanna/change/revert": { params: OfChangeParams; result: OneChangeResult };
   "kanna/change/update": { params: OfChangeParams; result: OneRunResult };
   "kanna/chat/answer": { params: ChatAnswerParams; result: AnsweredResult };
@@ -60,6 +61,7 @@ export interface Commands {
   "kanna.change.ask": { params: ChangeAskParams; result: ChatIdResult };
   "kanna.change.branch": { params: ChangeBranchParams; result: ChangeBranchedResult };
   "kanna.change.discard": { params: OfChangeParams; result: OneChangeResult };
+  "kanna.change.publish": { params: ChangePublishParams; result: OneChangeResult };
   "kanna.change.revert": { params: OfChangeParams; result: OneChangeResult };
   "kanna.change.show": { params: OfChangeParams; result: DoneResult };
   "kanna.change.update": { params: OfChangeParams; result: OneRunResult };
@@ -158,6 +160,8 @@ export interface Change {
   supersededBy: string | null;
   base: string | null;
   baseCommit: string | null;
+  pullRequest: PullRequest | null;
+  notPublished: string | null;
 }
 
 export interface ChangedFile {
@@ -379,6 +383,15 @@ export interface Provider {
   takesImages: boolean;
 }
 
+export interface PullRequest {
+  url: string | null;
+  number: number | null;
+  state: string;
+  ci: string;
+  branch: string;
+  text: string;
+}
+
 export interface Question {
   type: string;
   state: string;
@@ -498,6 +511,12 @@ export interface ChangeListParams {
   state?: "open" | "applied" | "reverted" | "discarded" | "superseded" | null;
   before?: string | null;
   limit?: number | null;
+}
+
+export interface ChangePublishParams {
+  changeId: string;
+  draft?: boolean | null;
+  base?: string | null;
 }
 
 export interface ChatAnswerParams {

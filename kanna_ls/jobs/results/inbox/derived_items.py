@@ -61,6 +61,7 @@ def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
     change = max(oldest_first, key=lambda each: (not each.run_result.failed, each.created_at))
     check = change_messages.status_text(change)
     marks = [check, change_messages.size(change), "no longer merges" if change.conflicts else None]
+    marks += [change_messages.publication(change), change_messages.not_published(change)]
     return InboxItem(
         f"inbox-change-{owner}",
         InboxKind.CHANGE,

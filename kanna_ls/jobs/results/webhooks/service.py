@@ -78,7 +78,8 @@ class Webhooks:
 
     def _run_changed(self, run: Run) -> None:
         if not run.status.is_live and (item := self._early.pop(run.id, None)):
-            self._alert(item, "inbox")
+            # Its change may have been published since.
+            self._alert(next((it for it in self._inbox.items() if it.id == item.id), item), "inbox")
 
     def _alert(self, item: InboxItem, event: str) -> None:
         job = self._store.jobs.find(item.job_id) if item.job_id else None
@@ -154,6 +155,7 @@ def _check_fields(check: Check) -> dict[str, Any]:
 
 def _change_fields(change: Change) -> dict[str, Any]:
     diff_stat, check = change.diff_stat, change.run_result.check
+    pull, shown = change.pull_request, ("url", "number", "state", "ci", "branch")
     return {
         "id": change.id,
         "state": change.state,
@@ -162,5 +164,7 @@ def _change_fields(change: Change) -> dict[str, Any]:
         "files": [file.path for file in diff_stat.files],
         "added": diff_stat.added,
         "removed": diff_stat.removed,
+        "pullRequest": pull and {name: getattr(pull, name) for name in shown},
+        "notPublished": change.not_published and change.not_published.reason,
         "text": f"{change_messages.headline(change)} ({change.id})",
     }

@@ -16,7 +16,7 @@ local VERDICTS = {
   unproven = { '!', 'KannaWaiting' },
   failed = { '✗', 'KannaFailed' },
 }
-local VERBS = { 'apply', 'undo', 'discard', 'branch', 'ask' }
+local VERBS = { 'apply', 'undo', 'discard', 'publish', 'branch', 'ask' }
 
 ---@class kanna.Review
 ---@field change kanna.Change
@@ -94,6 +94,7 @@ local function draw_card()
   )
   add(change.isolated and ('Based on %s (%.7s)'):format(change.base, change.baseCommit) or nil)
   add(change.branch and 'On the branch ' .. change.branch)
+  add(change.pullRequest and 'Published: ' .. change.pullRequest.text)
   add(change.failed and '✗ The run that made it failed' or nil, 'KannaFailed')
   for _, warning in ipairs(change.warnings) do
     add('! ' .. warning, 'KannaWaiting')

@@ -67,6 +67,14 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
           <Icon name="git-branch" /> {change.branch}
         </div>
       )}
+      {change.pullRequest && (
+        <div class="facts">
+          <Icon name="git-pull-request" />{" "}
+          <a href={change.pullRequest.url?.match(/^https?:\/\/.*/)?.[0]}>
+            {capital(change.pullRequest.text)}
+          </a>
+        </div>
+      )}
       <Actions actions={change.actions} urgent={change.state === "open"} />
     </section>
   );
