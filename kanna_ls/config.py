@@ -16,6 +16,7 @@ from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_values import BadValue, read_failures
+from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.values import parse_budget, parse_duration
 from kanna_ls.validation import is_a
 
@@ -119,6 +120,13 @@ class HostSettings:
 
 
 @frozen
+class TaskOptions:
+    """The options of a project's tasks, as a line would have them."""
+
+    typed: dict[str, str | bool]
+
+
+@frozen
 class Settings:
     provider: str | None = None
     permissions: Permissions = Permissions.ASK
@@ -130,6 +138,12 @@ class Settings:
     providers: dict[str, ProviderSettings] = field(factory=dict)
     webhooks: dict[str, WebhookSettings] = field(factory=dict)
     forges: dict[str, ForgeSettings] = field(factory=dict)
+    # By the path of a project, or of a folder above it.
+    tasks: dict[str, TaskOptions] = field(factory=dict)
+
+    def __attrs_post_init__(self) -> None:
+        if path := next((it for it in self.tasks if not it.startswith(("/", "~"))), None):
+            raise ValueError(f'[tasks."{path}"] needs a path that starts with / or ~')
 
 
 def _true_or_false(value: Any, _: type) -> bool:
@@ -160,12 +174,33 @@ def _count_or_none(value: Any, _: type) -> float:
         raise ValueError(bad.message) from None
 
 
+def _task_options(table: Any, _: type) -> TaskOptions:
+    if not isinstance(table, dict):
+        raise ValueError('options go under their project, as in [tasks."~/src/app"]')
+    typed: dict[str, str | bool] = {}
+    for name, value in table.items():
+        if (option := OPTIONS.get(name)) is None or name in ("name", "each"):
+            raise ValueError(f"“{name}” is no option for all of a project's tasks")
+        if option.read is None:
+            if name == "sandbox" and value is False:
+                name, value = "worktree", True
+            typed |= {name: True} if _true_or_false(value, bool) else {}
+            continue
+        typed[name] = text = ",".join(map(str, value)) if isinstance(value, list) else str(value)
+        try:
+            option.read(text)
+        except BadValue as bad:
+            raise ValueError(f"{name}: {bad.message}") from None
+    return TaskOptions(typed)
+
+
 def _describe(error: BaseException, kind: type | None) -> str:
     return str(error.args[0]) if isinstance(error, ValueError) else format_exception(error, kind)
 
 
 _converter = cattrs.Converter(forbid_extra_keys=True)
 _converter.register_structure_hook(bool, _true_or_false)
+_converter.register_structure_hook(TaskOptions, _task_options)
 _converter.register_structure_hook(float, _count_or_none)
 _converter.register_structure_hook(Permissions, _one_of)
 _converter.register_structure_hook_func(

@@ -10,7 +10,7 @@ from attrs import field, frozen
 
 from kanna_ls.catalog.expand import NOT_UTF_8
 from kanna_ls.catalog.folders import CommandFile, is_typeable
-from kanna_ls.model.command import BUILT_INS, Command
+from kanna_ls.model.command import BUILT_INS, TASK, Command
 
 _OURS = frozenset(command.name for command in BUILT_INS)
 # A file or folder with one of these names replaces Claude Code's command, but `name:` cannot.
@@ -42,6 +42,13 @@ class Listing:
         on_disk = [command for command in self.commands if command.kind != "builtin"]
         by_alias = {alias: command for command in on_disk for alias in command.aliases}
         return by_alias | {command.name: command for command in on_disk}
+
+    @property
+    def offered(self) -> tuple[Command, ...]:
+        """What a picker shows: the commands, and `/task` unless one of them has that name."""
+        if self.find(TASK.name):
+            return self.commands
+        return (*self.commands[: len(BUILT_INS)], TASK, *self.commands[len(BUILT_INS) :])
 
     def find(self, name: str) -> Command | None:
         """The skill or command with this name or alias, available or not. Never a built-in."""

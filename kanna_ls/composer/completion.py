@@ -6,6 +6,7 @@ from contextlib import suppress
 from functools import lru_cache
 from heapq import nsmallest
 
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.completion_items import (
     MOST_COMPLETIONS,
     Completion,
@@ -36,17 +37,20 @@ from kanna_ls.syntax.segments import (
     option_name,
 )
 from kanna_ls.syntax.slash import built_in, slash_word
+from kanna_ls.syntax.task_line import TASK_OPTIONS, lay_out_task
 from kanna_ls.syntax.template import PLACEHOLDERS
 from kanna_ls.syntax.timetable import timetable
 from kanna_ls.syntax.usage import SUBCOMMANDS
-from kanna_ls.syntax.words import Word, quote_value
+from kanna_ls.syntax.words import Word, quote_value, word_span_at
 from kanna_ls.syntax.zones import zone_names
 
 _TAKE_ID = ("pause", "resume", "remove", "run", "update")
+# These make no sense for a task.
+_TIMING = ("tz=", "runs=", "catchup=", "context=", "failures=", "retain=")
 _FIRST_WORD = re.compile(r"/cron\s+[\w-]*\Z", re.IGNORECASE)
 _FORMS = (
     *("every 5m", "every 1h", "every 30s", *SHORTCUTS),
-    *("0 9 * * 1-5", "*/15 * * * *", "in 20m", "at 15:00"),
+    *("0 9 * * 1-5", "*/15 * * * *", "now", "in 20m", "at 15:00"),
 )
 _AFTER_KEYWORD = {
     "every": ("30s", "1m", "5m", "15m", "30m", "1h", "6h", "24h"),
@@ -75,7 +79,9 @@ def complete(document: Document, offset: int, context: ComposerContext) -> list[
     if (first := slash_word(before)) is None:
         return []
     if first.end == offset:
-        return _commands(first, context.commands.commands if context.commands else BUILT_INS)
+        return _commands(first, (context.commands or Listing()).offered)
+    if context.is_task(first.text):
+        return _in_task_line(before, first.end, document.text[offset:end], context)
     if built_in(first.text) != "cron":
         return []
     return _in_cron_line(before, first.end, document.text[offset:end], context)[:MOST_COMPLETIONS]
@@ -107,6 +113,23 @@ def _in_cron_line(
     else:
         layouts = lay_out(earlier, start), lay_out(whole, start)
     return _complete_job_word(typed, *layouts, context, is_update=job is not None)
+
+
+def _in_task_line(
+    before: str, start: int, after: str, context: ComposerContext
+) -> list[Completion]:
+    typed = Word(before[(at := word_span_at(before, len(before)).start) :], at)
+    earlier, whole = lay_out_task(before[:at], start), lay_out_task(before + after, start)
+    if not earlier.head or lay_out_task(f"x{after}", 0).head[1:]:
+        return []
+    if "=" in typed.text:
+        return _values(typed, whole, context)[:MOST_COMPLETIONS]
+    # Most words are prose, which a menu would only disturb.
+    if len(typed.text) < 3 and not earlier.options:
+        return []
+    used = set(map(option_name, whole.options))
+    names = {f"{name}=": it.help for name, it in TASK_OPTIONS.items() if name not in used}
+    return starting(typed, {name: names[name] for name in names if name not in _TIMING}, "option")
 
 
 def _recipes(typed: Word, project: ProjectCommands) -> list[Completion]:

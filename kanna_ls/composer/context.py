@@ -14,6 +14,7 @@ from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.recipes import ProjectCommands
+from kanna_ls.syntax.task_line import is_task
 
 _UPDATE = re.compile(r"\s*+\S++\s++update\s", re.IGNORECASE)
 
@@ -51,6 +52,10 @@ class ComposerContext:
     chat_id: str | None = None
     # What recipes are filled with.
     project_commands: ProjectCommands = Factory(ProjectCommands)
+
+    def is_task(self, text: str) -> bool:
+        """Tell whether a message is a `/task` line, which no command on disk takes."""
+        return is_task(text) and not (self.commands and self.commands.find("task"))
 
     def jobs_named(self, typed: str) -> list[Job]:
         """Return the jobs whose id starts with `typed`, or else the one with that name."""

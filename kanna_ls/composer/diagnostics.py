@@ -6,13 +6,14 @@ from typing import Literal
 
 from attrs import Factory, define, evolve, frozen
 
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.context import ComposerContext, may_update
 from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.messages import UNTRUSTED, task_words
 from kanna_ls.jobs.files.matching import BlockStatus, compare_file
 from kanna_ls.model.chat import Correction
-from kanna_ls.model.command import BUILT_INS, Command
+from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.document import Document
@@ -22,10 +23,12 @@ from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, Message, PlainText
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_words import typed_value, value_span
+from kanna_ls.syntax.schedule import is_now
 from kanna_ls.syntax.segments import Layout, option_name
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.spec import apply_patch, check_spec
 from kanna_ls.syntax.suggest import edit_between
+from kanna_ls.syntax.task_line import parse_task, stray_option
 from kanna_ls.syntax.template import PLACEHOLDER
 from kanna_ls.syntax.words import Span, Word, span_of
 
@@ -142,6 +145,9 @@ def _name_option(message: Message) -> Word | None:
 def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> Iterator[Diagnostic]:
     """Yield one message's diagnostics, with offsets into its own text."""
     message, text = each.message, each.text
+    if context.is_task(text):
+        yield from _of_task(text, context)
+        return
     if isinstance(message, CronError):
         fixes = _edits(text, message.fixes)
         start = message.span.start
@@ -168,6 +174,18 @@ def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> I
             )
         if each.state != "armed" and (forecast := forecast_of_line(message, context)):
             yield from _of_fires(forecast, message.layout, is_file)
+
+
+def _of_task(text: str, context: ComposerContext) -> Iterator[Diagnostic]:
+    if isinstance(line := parse_task(text), CronError):
+        fixes = _edits(
+            text, [Correction(f"Change it to {shown(line.fix)}", line.fix)] if line.fix else []
+        )
+        yield Diagnostic(line.span, "hint" if line.unfinished else "error", line.message, fixes)
+        return
+    if stray := stray_option(line):
+        yield Diagnostic(stray[0].span, "warning", stray[1])
+    yield from _of_names(line.layout, context)
 
 
 def _question_ahead(error: CronError) -> str:
@@ -215,7 +233,7 @@ def _of_command(word: Word, command: Command) -> Iterator[Diagnostic]:
 
 
 def _of_unknown(word: Word, message: PlainText, context: ComposerContext) -> Iterator[Diagnostic]:
-    commands = context.commands.commands if context.commands else BUILT_INS
+    commands = (context.commands or Listing()).offered
     names = [f"/{name}" for each in commands for name in (each.name, *each.aliases)]
     # With nothing after it, the name may be half typed.
     if word.end == len(message.text) and any(word.lower[1:] in name.lower() for name in names):
@@ -293,7 +311,7 @@ def _of_name(noun: str, name: str, option: Word, known: Collection[str]) -> Iter
 
 
 def _of_fires(forecast: Forecast, layout: Layout, is_file: bool) -> Iterator[Diagnostic]:
-    if not layout.schedule:
+    if not layout.schedule or is_now(forecast.spec.schedule):
         return
     span = span_of(layout.schedule)
     if (first := forecast.table.next_after(forecast.now)) is None:

@@ -16,7 +16,7 @@ from kanna_ls.composer.messages import (
     task_words,
 )
 from kanna_ls.jobs.files.matching import BlockStatus, compare_file
-from kanna_ls.model.command import BUILT_INS, Command
+from kanna_ls.model.command import BUILT_INS, TASK, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document, Part
@@ -25,6 +25,7 @@ from kanna_ls.syntax.message import CronManage, CronUpdate, Message
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.segments import MODES, Layout, lay_out, option_name
 from kanna_ls.syntax.slash import built_in, slash_word
+from kanna_ls.syntax.task_line import lay_out_task
 from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
 from kanna_ls.syntax.words import Span, Word, split_words, word_span_at
@@ -111,9 +112,9 @@ def _label(each: BlockStatus, is_file: bool, context: ComposerContext) -> str | 
 
 
 def _argument_hint(each: BlockStatus, context: ComposerContext) -> str | None:
-    """Return the hint of a command's arguments. `/cron` has diagnostics in its place."""
+    """Return the hint of a command's arguments. `/cron` and `/task` have diagnostics for that."""
     word = slash_word(each.text)
-    if word is None or built_in(each.text) == "cron":
+    if word is None or built_in(each.text) == "cron" or context.is_task(each.text):
         return None
     command = _command_named(word, context)
     return excerpt(command.argument_hint) if command and command.argument_hint else None
@@ -140,6 +141,10 @@ def _word_hover(part: Part, offset: int, context: ComposerContext) -> Hover | No
     text = part.block.text
     if (first := slash_word(text)) is None:
         return None
+    if context.is_task(text) and not first.span.touches(offset):
+        layout = lay_out_task(text, first.end)
+        word = next((word for word in layout.options if word.span.touches(offset)), None)
+        return _job_word_hover(word, layout, context) if word else None
     if built_in(text) != "cron":
         return _command_hover(first, context) if first.span.touches(offset) else None
     if first.span.touches(offset):
@@ -176,6 +181,8 @@ def _command_hover(word: Word, context: ComposerContext) -> Hover | None:
 
 
 def _command_named(word: Word, context: ComposerContext) -> Command | None:
+    if context.is_task(word.text):
+        return TASK
     name = built_in(word.text)
     command = next((each for each in BUILT_INS if each.name == name), None)
     if command is None and context.commands:

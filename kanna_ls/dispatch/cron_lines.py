@@ -25,6 +25,7 @@ from kanna_ls.syntax.message import (
     CronManage,
     CronUpdate,
 )
+from kanna_ls.syntax.task_line import is_task
 
 SHOWN_LINE_CHARS = 2_000
 LISTED_JOBS = 100
@@ -39,10 +40,15 @@ def error_card(message: UserEntry, error: CronError) -> CronErrorEntry:
         others = [each for each in fixes if each.line != error.fix]
         fixes = [Correction("Use the fix", error.fix), *others]
     ways_on = [f"{'Or' if n else 'Fix'}: {each.line}" for n, each in enumerate(fixes)]
-    lines = ["Invalid /cron command", line, error.message]
+    is_cron = not is_task(line)
+    lines = [
+        "Invalid /cron command" if is_cron else "The task was not started",
+        line,
+        error.message,
+    ]
     card = CronErrorEntry(
         message.chat_id,
-        "\n".join([*lines, *(ways_on or ["/cron alone shows the grammar."])]),
+        "\n".join([*lines, *(ways_on or ["/cron alone shows the grammar."] * is_cron)]),
         reply_to=message.id,
         line=line,
         cause=error.message,

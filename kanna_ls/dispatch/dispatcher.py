@@ -18,6 +18,7 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import inherited_settings, readings
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
+from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
@@ -30,6 +31,7 @@ from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.foreign_commands import foreign_command_hint
 from kanna_ls.syntax.message import CronArm, CronError, PlainText, parse_message
+from kanna_ls.syntax.task_line import is_task, parse_task
 from kanna_ls.tasks import Tasks
 
 
@@ -45,6 +47,7 @@ class Dispatcher:
         jobs: Jobs,
         questions: Questions,
         clock: Clock,
+        task_lines: TaskLines,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
@@ -55,6 +58,7 @@ class Dispatcher:
         self._jobs = jobs
         self._questions = questions
         self._cron = CronLines(store, transcripts, chats, jobs, questions, clock)
+        self._task_lines = task_lines
         self._tasks = Tasks()
         # Arming has to wait for its checks, and the next message must not overtake it.
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -92,6 +96,8 @@ class Dispatcher:
             if not isinstance(parsed, PlainText):
                 return _stored(self._queue(message, ""))
             attached = await attachments.attach(offered, folder)
+            if is_task(text) and not await self._turns.has_command(chat.project, "task"):
+                return await self._start_task(chat, message, text, attached, environment)
             foreign = await self._foreign_command(chat, parsed)
             if foreign and foreign.fixes:
                 return self._cron.reject(message, foreign)
@@ -113,7 +119,7 @@ class Dispatcher:
         reason: str,
         environment: Mapping[str, str],
     ) -> bool:
-        """Answer a question, and carry out the `/cron` line that it was about, if any."""
+        """Answer a question, and carry out the line that it was about, if any."""
         if not self._questions.answer(chat_id, entry_id, answers, reason):
             return False
         entry = self._store.entries.find(entry_id)
@@ -125,11 +131,13 @@ class Dispatcher:
             )
             parsed = parse_message(line, self._jobs.names(chat.project))
             assert message is not None
-            assert isinstance(parsed, CronError | CronCommand)
+            if isinstance(parsed, CronError | CronCommand):
+                carry_out = partial(self._to_jobs, chat, message, parsed, TYPED, environment)
+            else:
+                carry_out = partial(self._start_task, chat, message, line, (), environment)
             async with self._order[chat_id]:
                 self._projects.record_environment(chat.project, environment)
                 # The answer is stored, so the request itself cannot be tried again.
-                carry_out = partial(self._to_jobs, chat, message, parsed, TYPED, environment)
                 await self._store.retry_if_locked(carry_out)
         return True
 
@@ -181,6 +189,26 @@ class Dispatcher:
             turn = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
             self._transcripts.add(error_card(message, error))
         return _stored(turn)
+
+    async def _start_task(
+        self,
+        chat: Chat,
+        message: UserEntry,
+        text: str,
+        attached: Sequence[Attached],
+        environment: Mapping[str, str],
+    ) -> UserEntry:
+        if isinstance(line := parse_task(text), CronError):
+            return self._cron.reject(message, line)
+        try:
+            await self._task_lines.start(chat, message, [line], environment, attached)
+        except StorageError:
+            raise
+        except UserError as refused:
+            if refused.field != PERMISSIONS:
+                return self._cron.reject(message, CronError(refused.message))
+            self._task_lines.ask_for_permissions(message, line, attached, refused.message)
+        return self._store.entries.message(message.id) or message
 
     async def _repairs(self, chat: Chat) -> bool:
         environment = await self._projects.environment(chat.project)

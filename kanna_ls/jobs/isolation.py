@@ -1,6 +1,7 @@
 """Whether a job can be isolated, and the offer to do so."""
 
 import time
+from collections.abc import Mapping
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.model.errors import UserError
@@ -22,16 +23,25 @@ class IsolationCheck:
 
     async def require(self, job: Job, project: Project) -> str | None:
         """Refuse an isolated job that could never run here. Returns its `Job.base`."""
-        options, path = traits.options_of(job), project.environment.get("PATH")
+        options = traits.options_of(job)
         if not options.is_isolated:
             return None
         base = await self._worktrees.check_base(project.workspace, options.base or job.base)
-        if options.sandbox and not self._has_passed(path):
-            await self._sandboxes.check(project.environment)
-            self._note(path)
+        if options.sandbox and (problem := await self.why_no_sandbox(project.environment)):
+            raise UserError("unavailable", problem)
         if options.pr:
             return await self._worktrees.check_remote_base(project.workspace, base)
         return None if options.base else base
+
+    async def why_no_sandbox(self, environment: Mapping[str, str]) -> str | None:
+        """Start a trial sandbox, and return the cause and its remedy if that fails."""
+        if not self._has_passed(path := environment.get("PATH")):
+            try:
+                await self._sandboxes.check(environment)
+            except UserError as error:
+                return error.message
+            self._note(path)
+        return None
 
     async def offer(self, job: Job, project: Project) -> str | None:
         """Return the option that would confine this job further, if it needs one."""

@@ -23,9 +23,11 @@ from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run
+from kanna_ls.model.inbox import InboxKind
+from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.model.task import Task, TaskState
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.jobs import UnreadableJob
 from kanna_ls.store.store import Store
@@ -214,7 +216,7 @@ class Jobs:
             self._store.chats.change(
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
             )
-            card = plan.found.for_card("Armed", job, reply_to)
+            card = plan.found.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
             job = self._writer.commit(Decision(job, None, [card])).job
             self._validator.ask_for_trust(job, plan.found.project)
         return job
@@ -314,11 +316,49 @@ class Jobs:
         if not traits.can_run_again(job) or self._store.chats.find(job.chat_id) is None:
             raise _has_ended(job)
         with self._store.transaction():
+            return self._dispatcher.run_now(self._revived(job))
+
+    def _revived(self, job: Job) -> Job:
+        if not job.ended:
+            return job
+        is_taken = job.name and names.holder(self._store.jobs, job, job.name)
+        revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
+        return self._writer.commit(Decision(revived)).job
+
+    def run_task(self, task: Task) -> Run:
+        job = self._store.jobs.get(task.job_id)
+        if not traits.has_tasks_to_repeat(job) or self._store.chats.find(job.chat_id) is None:
+            raise _has_ended(job)
+        if task.state in (TaskState.WORKING, TaskState.QUESTION):
+            raise UserError("busy", f"{task.id} is under way already.")
+        with self._store.transaction():
             if job.ended:
-                is_taken = job.name and names.holder(self._store.jobs, job, job.name)
-                revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
-                self._writer.commit(Decision(revived))
-            return self._dispatcher.run_now(self._store.jobs.get(job.id))
+                self._projects.keep_for_job(job.id, job.project)
+            return self._dispatcher.run_now(self._revived(job))
+
+    def stop_task(self, task: Task) -> None:
+        """Stop a task's run, or keep it from having one."""
+        if self._dispatcher.stop(task.job_id):
+            return
+        if task.state is not TaskState.QUEUED:
+            raise UserError("invalid", f"{task.id} is not under way.")
+        with self._store.transaction():
+            self._store.tasks.set_status(task, RunStatus.CANCELLED)
+            if not task.subject:
+                self.pause(task.job_id)
+
+    def dismiss_task(self, task: Task) -> None:
+        """Give up a task that has failed."""
+        if task.state is not TaskState.FAILED or self._store.changes.find(task.change_id):
+            message = f"{task.id} cannot be dismissed: it has not failed, or has a change."
+            raise UserError("invalid", message)
+        job = self._store.jobs.get(task.job_id)
+        with self._store.transaction():
+            self._store.tasks.set_status(task, "dismissed")
+            if item := self._store.inbox.find(task.id, InboxKind.FAILED):
+                self._store.inbox.delete(item)
+            if not (task.subject or job.ended):
+                self._remove(job, Reason.of(Cause.REMOVED))
 
     def update_change(self, change: Change) -> Run:
         """Start a run that moves a change onto today's base, also if its job has ended."""

@@ -60,6 +60,8 @@ class ValidationResult:
             if isinstance(fixed := parse_message(fix.line), CronArm):
                 fields = {"instruction": fixed.spec.instruction, "schedule": fixed.spec.schedule}
                 offers.append(buttons.update(fix.title, job, fields))
+        if traits.is_task(job):  # It has begun by the time that a button could be pressed.
+            return Armed(verb, self.warnings, reply_to, remarks)
         if option := self.isolation:
             remarks = (*remarks, *_isolation_advice(job, option))
             title = f"Isolate it in a {option}"

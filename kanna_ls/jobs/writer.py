@@ -121,11 +121,16 @@ class JobWriter:
                 self._transcripts.add(cards.missed(job, effect))
             case effects.Armed():
                 self._retire_card(job)
+                if traits.is_task(job):
+                    self._store.tasks.put(job, "", job.spec.instruction)
+                elif self._store.tasks.find(job.id, ""):
+                    self._store.tasks.delete(job.id, "")
                 card = cards.armed(job, effect, now, self._config.settings.jobs)
                 decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
                 self._transcripts.add(card)
             case effects.Ended():
                 self._retire_card(job)
+                self._store.tasks.drop_queued(job.id)
                 self._tell_maker(job)
             case effects.LeftRunning():
                 self._transcripts.add(cards.left_running(job))

@@ -36,3 +36,7 @@ BUILT_INS = (
         "builtin",
     ),
 )
+# Unlike those, it makes way for a skill or a command of its name.
+TASK = Command(
+    "task", "Hand off work, and review its change later", "<text> [options]", "builtin", "builtin"
+)

@@ -403,6 +403,9 @@ class JobOrigin:
     folder_of: str | None = None
     # Of a loop: where its rounds keep their notes.
     tracking_file: str | None = None
+    # Of a task: the user's entry, whose attachments its runs get, and the path of its list.
+    message_id: str | None = None
+    task_list: str | None = None
 
     def permissions_with(self, options: JobOptions) -> Permissions:
         """Return what a run may do. In a person's line, isolation raises every level but `read`."""

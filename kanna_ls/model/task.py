@@ -1,6 +1,7 @@
 """A piece of work that is done once: a job that fires `now`, or an item of a backlog."""
 
 from enum import StrEnum, auto
+from hashlib import sha256
 
 from attrs import frozen
 
@@ -16,6 +17,11 @@ class TaskState(StrEnum):
     DONE = auto()
 
 
+def task_id(job_id: str, subject: str) -> str:
+    """Return the id of a job's series, and of its task. An item's is safe as a file's name."""
+    return f"{job_id}-{sha256(subject.encode()).hexdigest()[:10]}" if subject else job_id
+
+
 @frozen
 class Task:
     job_id: str
@@ -27,6 +33,10 @@ class Task:
     # Its latest.
     run_id: str | None
     change_id: str | None
+
+    @property
+    def id(self) -> str:
+        return task_id(self.job_id, self.subject)
 
 
 @frozen

@@ -77,6 +77,13 @@ class EntryTable:
         sql = "SELECT label, media_type, content FROM attachments WHERE entry_id = ? ORDER BY rowid"
         return self._db.rows(sql, entry_id)
 
+    def copy_attachments(self, from_id: str, to_id: str) -> tuple[str, ...]:
+        """Give an entry the attachments of another, and return their labels."""
+        attached = self.attachments(from_id)
+        for each in attached:
+            self.attach(to_id, *each)
+        return tuple(label for label, _, _ in attached)
+
     def unfinished(self) -> list[Entry]:
         return self._select("WHERE unfinished ORDER BY seq")
 

@@ -1,16 +1,18 @@
 """Stored tasks. A row follows its latest run and change, and its state is computed from them."""
 
-from typing import Any
+from typing import Any, Literal
 
 from attrs import asdict, frozen
 
 from kanna_ls.model.change import Change, ChangeState
-from kanna_ls.model.job import Job, Run
-from kanna_ls.model.task import Task, TasksChanged, TaskState
-from kanna_ls.store.database import Database, bad_cursor, seq_before
+from kanna_ls.model.ids import JOB_PREFIX, find_by_id
+from kanna_ls.model.job import Cause, Job, Run, RunStatus
+from kanna_ls.model.task import Task, TasksChanged, TaskState, task_id
+from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, seq_before
 
 _COLUMNS = "job_id, subject, text, state, run_id, change_id, seq"
 _ONE = "job_id = ? AND subject = ?"
+_DROPPED = (Cause.ENDED_FIRST,)
 
 
 @frozen
@@ -30,6 +32,13 @@ def _task(row: Any) -> Task:
     return Task(job_id, subject, text, TaskState(state), run_id, change_id)
 
 
+def _status(run: Run) -> RunStatus | None:
+    """Return the status that counts for the run's task. None: it has yet to run."""
+    if run.cause is Cause.UNMET:
+        return RunStatus.COMPLETED
+    return None if run.cause is Cause.PAUSED_FIRST else run.status
+
+
 class TaskTable:
     def __init__(self, database: Database) -> None:
         self._db = database
@@ -42,6 +51,17 @@ class TaskTable:
     def find(self, job_id: str, subject: str) -> Task | None:
         rows = self._db.rows(f"SELECT {_COLUMNS} FROM tasks WHERE {_ONE}", job_id, subject)
         return _task(rows[0]) if rows else None
+
+    def get(self, typed: str) -> Task:
+        """Return a task by its id, or by a start of it that no other has."""
+        query = f"SELECT {_COLUMNS} FROM tasks {ID_STARTS_WITH}"
+        return find_by_id(
+            typed, JOB_PREFIX, "task", lambda it: [*map(_task, self._db.rows(query, it))]
+        )
+
+    def is_listed(self, project: str, file: str, text: str) -> bool:
+        query = "SELECT 1 FROM tasks WHERE file = ? AND text = ? AND +project = ?"
+        return bool(self._db.rows(query, file, text, project))
 
     def counts(self, which: TaskFilter) -> dict[TaskState, int]:
         clause, values = which.as_sql()
@@ -73,21 +93,30 @@ class TaskTable:
     def put(self, job: Job, subject: str, text: str) -> None:
         """Add a task, or give a known one its new text."""
         self._write(
-            "INSERT INTO tasks (job_id, subject, project, text) VALUES (?, ?, ?, ?)"
-            " ON CONFLICT (job_id, subject) DO UPDATE SET text = excluded.text"
-            " WHERE text != excluded.text",
+            "INSERT INTO tasks (job_id, subject, id, project, text, file) VALUES (?, ?, ?, ?, ?, ?)"
+            " ON CONFLICT (id) DO UPDATE SET text = excluded.text WHERE text != excluded.text",
             job.id,
             subject,
+            task_id(job.id, subject),
             job.project,
             text,
+            job.origin.task_list,
         )
 
-    def dismiss(self, task: Task) -> None:
-        query = f"UPDATE tasks SET run_status = 'dismissed' WHERE {_ONE}"
-        self._write(query, task.job_id, task.subject)
+    def delete(self, job_id: str, subject: str) -> None:
+        self._write(f"DELETE FROM tasks WHERE {_ONE}", job_id, subject)
+
+    def drop_queued(self, job_id: str) -> None:
+        self._write("DELETE FROM tasks WHERE job_id = ? AND run_status IS NULL", job_id)
+
+    def set_status(self, task: Task, status: RunStatus | Literal["dismissed"]) -> None:
+        self._write("UPDATE tasks SET run_status = ? WHERE id = ?", status, task.id)
 
     def follow_run(self, run: Run) -> None:
         """Make the run its task's latest, unless another is under way. An open change stays."""
+        if run.cause in _DROPPED and not run.started_at:
+            query = "DELETE FROM tasks WHERE job_id = ? AND run_id = ? AND change_id IS NULL"
+            self._write(f"{query} AND subject = ?", run.job_id, run.id, run.subject)
         stays = "run_id IS ?1 OR change_state IN ('open', 'unfinished')"
         self._write(
             f"UPDATE tasks SET run_id = ?1, run_status = ?2,"
@@ -96,7 +125,7 @@ class TaskTable:
             " WHERE job_id = ?3 AND subject = ?4"
             " AND (run_id IS ?1 OR run_status IS NULL OR state IN ('review', 'failed', 'done'))",
             run.id,
-            run.status,
+            _status(run),
             run.job_id,
             run.subject,
         )

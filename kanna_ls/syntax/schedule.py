@@ -55,6 +55,7 @@ SHORTCUTS = {
     "@yearly": "0 0 1 1 *",
     "@annually": "0 0 1 1 *",
 }
+NOW = "now"
 MISSING_SCHEDULE = "missing schedule — add one such as every 5m, @daily or 0 9 * * 1-5"
 
 _KEYWORDS = ("every", "in", "at")
@@ -86,6 +87,10 @@ def read_schedule(text: str) -> Schedule:
         example = {"every": "every 5m", "in": "in 20m", "at": "at 15:00"}[first]
         message = f"the schedule stops after {shown(first)} — go on, as in {example}"
         raise ParseError(message, words[0].span, unfinished=True)
+    if first == NOW:
+        if len(words) > 1:
+            raise _surplus(text, words[1:])
+        return Delay(timedelta(0))
     if first == "every":
         return Interval(_read_length(text, words[1:], "interval", "smh"))
     if first == "in":
@@ -107,10 +112,15 @@ def is_schedule(text: str) -> bool:
     return True
 
 
+def is_now(schedule: str) -> bool:
+    return schedule.lower() == NOW
+
+
 def looks_like_schedule(first_word: str) -> bool:
     """Whether a word could open a schedule, well formed or not."""
     word = first_word.lower().lstrip("\"'`“‘")
-    return word in _KEYWORDS or f"@{word}" in SHORTCUTS or word.startswith(tuple("@*0123456789"))
+    is_named = word in (*_KEYWORDS, NOW) or f"@{word}" in SHORTCUTS
+    return is_named or word.startswith(tuple("@*0123456789"))
 
 
 def _read_length(text: str, words: list[Word], noun: str, units: str) -> timedelta:

@@ -102,7 +102,7 @@ def schedule_words(schedule: str) -> str:
     """Describe a schedule in words that hold whenever it is armed."""
     match read_schedule(schedule):
         case Delay(wait):
-            return f"once, in {duration_words(wait)}"
+            return f"once, in {duration_words(wait)}" if wait else "once, now"
         case Moment(NamedDay(name), clock):
             return f"once, {name} at {clock_words(clock)}"
         case Moment(date() as day, clock):
@@ -254,6 +254,8 @@ class _Once(Timetable):
         return self.at if after < self.at <= until else None
 
     def describe(self) -> str:
+        if self.at == self.anchor:
+            return "once, now"
         local = self.at.astimezone(self.zone)
         return f"once, on {date_words(local)} at {clock_words(local)}"
 

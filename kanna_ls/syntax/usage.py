@@ -35,7 +35,7 @@ Arm a job with `/cron <instruction> <inline|spawn> <schedule> [options]`:
 - `every 30s`, `every 5m`, `every 2h`: Counted from when you arm it
 - `0 9 * * 1-5`: Minute, hour, day, month and weekday; a sixth field, put first, is the second
 - `@hourly`, `@daily`, `@weekly`, `@monthly`, `@yearly`: At the start of each
-- `in 20m`, `at 15:00`, `at 2027-01-05 09:00`: Once
+- `now`, `in 20m`, `at 15:00`, `at 2027-01-05 09:00`: Once
 
 **Managing jobs**, by id or name
 

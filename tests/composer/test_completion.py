@@ -18,12 +18,16 @@ def offered(marked, is_file=False, **changes):
 @pytest.mark.parametrize(
     ("marked", "expected"),
     [
-        ("/$0", "/clear /compact /cron /deploy /kit:preview /review"),
+        ("/$0", "/clear /compact /cron /task /deploy /kit:preview /review"),
         ("/c$0", "/clear /compact /cron"),
         ("  /REV$0", "/review /kit:preview"),
         ("/kit:$0", "/kit:preview"),
         ("/loo$0", "/kit:preview"),
         ("$0", ""),
+        ("/task fix it ver$0", "verify="),
+        ("/task fix it $0", ""),
+        ("/task fix ver$0 of it", ""),
+        ("/task fix it permissions=a$0", "ask auto"),
         ("please /c$0", ""),
         ("/review s$0", ""),
         ("/usr/$0", ""),
@@ -129,5 +133,5 @@ def test_a_long_list_is_cut_and_every_command_stays_reachable():
 
 
 def test_with_nothing_known_the_built_ins_are_still_offered():
-    assert len(offered("/$0", commands=None)) == 3
+    assert len(offered("/$0", commands=None)) == 4
     assert offered("/cron pause $0", jobs=None) == []

@@ -30,6 +30,8 @@ def only_diagnostic(marked, is_file):
         ("/cron a spawn «0 3»", "hint", "2 fields", "0 3 * * *"),
         ("/cron check «ci»", "hint", "missing mode", None),
         ("/cron a spawn @daily «timout»=5m", "error", "unknown option", "timeout"),
+        ("/task a «timout»=5m", "error", "unknown option", "timeout"),
+        ("/task a «verify=make» test", "warning", "needs quotes", None),
         ("/cron «/reveiw» src spawn @daily", "warning", "no skill or command", "/review"),
         ('/cron "«/nope» inline" spawn @daily', "warning", "no skill or command", None),
         ("/cron «/deploy» spawn @daily", "warning", "trust", None),

@@ -41,7 +41,13 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
     nvim.open_chat()
     nvim.type("/")
     nvim.until(lambda: len(offered()) == 4)
-    assert sorted(map(str.strip, offered())) == ["/clear", "/compact", "/cron", "/team:code-review"]
+    assert sorted(map(str.strip, offered())) == [
+        "/clear",
+        "/compact",
+        "/cron",
+        "/task",
+        "/team:code-review",
+    ]
     assert nvim.text(COMPOSER) == "/"
 
     nvim.type("team:code-r")

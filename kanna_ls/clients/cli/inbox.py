@@ -8,7 +8,7 @@ import click
 from kanna_ls.clients import options
 from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
-from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when
+from kanna_ls.clients.output import ClientError, command, confirm, remark, say, short_path, when
 from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
@@ -69,19 +69,30 @@ def dismiss(item_id: str | None, everything: bool, project: str | None, as_json:
 @click.argument("words", metavar="ACTION", nargs=-1, required=True)
 def do(item_id: str, words: tuple[str, ...]) -> None:
     """Press one of an item's buttons. ACTION is its title, or a unique start of that."""
-    events = SimpleQueue[object]()
+    item = _find(item_id)
+    press(item.title, item.actions, " ".join(words), yes=True)
+
+
+def press(title: str, actions: list[Action], typed: str, *, yes: bool) -> None:
+    """Press the button that `typed` names. Without `yes`, ask before a doubtful Apply."""
+    events, action = SimpleQueue[object](), _button(actions, typed)
     with connect(None, events.put) as client:
-        item = _find(client, item_id)
-        action = _button(item, " ".join(words))
+        if action.command == "kanna.change.apply" and not yes:
+            found = client.request(
+                "kanna/change/get", ChangeDiff, brief=True, **action.arguments[0]
+            )
+            if warning := found.change.apply_warning:
+                remark(warning)
+                confirm("Apply it anyway?")
         client.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )
         shown = [_shown(client, events.get()) for _ in range(events.qsize())]
-    say("\n".join(filter(None, shown)) or f"{action.title}: {item.title}")
+    say("\n".join(filter(None, shown)) or f"{action.title}: {title}")
 
 
-def _find(client: HostClient, part: str) -> InboxItem:
-    items = client.request("kanna/inbox/list", InboxItems).items
+def _find(part: str) -> InboxItem:
+    items = request("kanna/inbox/list", InboxItems).items
     found = [
         each for each in items if part and (each.id.startswith(part) or each.id.endswith(part))
     ]
@@ -91,13 +102,15 @@ def _find(client: HostClient, part: str) -> InboxItem:
     return found[0]
 
 
-def _button(item: InboxItem, typed: str) -> Action:
+def _button(actions: list[Action], typed: str) -> Action:
     wanted = typed.strip().casefold()
-    found = [each for each in item.actions if each.title.casefold() == wanted] or [
-        each for each in item.actions if wanted and each.title.casefold().startswith(wanted)
+    found = [each for each in actions if each.title.casefold() == wanted] or [
+        each for each in actions if wanted and each.title.casefold().startswith(wanted)
     ]
+    if not actions:
+        raise ClientError("Nothing is left to do with it.")
     if len(found) != 1:
-        raise ClientError(f"Choose {listed([f'“{each.title}”' for each in item.actions], 'or')}.")
+        raise ClientError(f"Choose {listed([f'“{each.title}”' for each in actions], 'or')}.")
     return found[0]
 
 

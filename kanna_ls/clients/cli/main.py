@@ -13,6 +13,8 @@ from kanna_ls.model.errors import UserError
 _COMMANDS = {
     "chat": "chats",
     "send": "send",
+    "task": "tasks",
+    "tasks": "tasks",
     "chats": "chats",
     "inbox": "inbox",
     "jobs": "jobs",

@@ -30,6 +30,7 @@ from kanna_ls.syntax.checked import checked_line
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronArm, CronError
 from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.schedule import is_now
 from kanna_ls.syntax.spec import format_line
 from kanna_ls.syntax.timetable import timetable
 
@@ -193,7 +194,7 @@ class FileJobs:
         if job := finished.get(whole_line(spec)):
             return _Step(FileChange("keep", each.text, job.id, note=f"has ended: {job.ended}"))
         zone = zone_named(read_options(spec.options).tz or zones.typed_in)
-        if timetable(spec.schedule, zone, now).next_after(now) is None:
+        if not (is_now(spec.schedule) or timetable(spec.schedule, zone, now).next_after(now)):
             return _Step(
                 FileChange("keep", each.text, None, note="is not armed: its time has passed")
             )

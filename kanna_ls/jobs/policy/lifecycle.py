@@ -16,6 +16,7 @@ from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import CheckedSpec
 from kanna_ls.syntax.messages import clock_words, date_words
 from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.schedule import is_now
 
 # After a smaller step back the cursor just waits. Waiting longer would be an outage.
 SET_BACK = timedelta(days=1)
@@ -66,7 +67,8 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
 
 
 def _with_future_fire(job: Job, now: datetime) -> Job:
-    if is_one_shot(job) and ticks_of(job).table.next_after(now) is None:
+    is_later = is_one_shot(job) and not is_now(job.spec.schedule)
+    if is_later and ticks_of(job).table.next_after(now) is None:
         local = now.astimezone(zone_named(job.cursor.timezone))
         moment = f"{date_words(local)} {clock_words(local)}"
         message = f"“{job.spec.schedule}” has passed: it is {moment}."
@@ -79,7 +81,8 @@ def with_trial(job: Job, before: Job | None) -> Job:
     if before and traits.check_setup(before) == traits.check_setup(job):
         return job
     options = traits.options_of(job)
-    is_typed = not (job.origin.file or job.origin.maker_id)
+    # A run that begins now tries it anyway.
+    is_typed = not (job.origin.file or job.origin.maker_id or is_now(job.spec.schedule))
     return evolve(
         job, trial=Trial() if is_typed and options.is_isolated and options.verify else None
     )

@@ -53,7 +53,7 @@ def cursor_from(job: Job, now: datetime) -> datetime | None:
     ticks = ticks_of(job)
     if ticks.table.is_one_shot:
         # Its time may have passed during a pause. Unless it has fired, it is still owed.
-        return None if job.cursor.claimed_until else ticks.next_after(job.cursor.anchor)
+        return None if job.cursor.claimed_until else ticks.next_after(job.cursor.anchor - _INSTANT)
     return ticks.next_after(max(now, job.cursor.claimed_until or now))
 
 

@@ -16,6 +16,7 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobOptions, JobSpec, Mode
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
+from kanna_ls.syntax.schedule import is_now
 
 SUMMARY_CHARS = 200
 REASON_CHARS = 500
@@ -50,6 +51,10 @@ def starts_turn(job: Job) -> bool:
     return bool(job.spec.instruction) and not options_of(job).goal
 
 
+def is_task(job: Job) -> bool:
+    return job.kind is JobKind.CRON and is_now(job.spec.schedule)
+
+
 def needs_model(job: Job) -> bool:
     return starts_turn(job) or options_of(job).goal
 
@@ -67,8 +72,13 @@ def can_run_again(job: Job) -> bool:
     """Tell whether the job has not ended, or is a one-shot whose run failed."""
     if not job.ended:
         return True
+    return has_tasks_to_repeat(job) and job.stats.failure_streak > 0
+
+
+def has_tasks_to_repeat(job: Job) -> bool:
+    """Tell whether the job has not ended, or is a one-shot that has merely had its run."""
     has_had_its_run = job.end_cause in (Cause.HAD_ITS_ONE_RUN, Cause.HAD_ITS_RUNS)
-    return has_had_its_run and job.stats.failure_streak > 0 and is_one_shot(job)
+    return not job.ended or (has_had_its_run and is_one_shot(job))
 
 
 def delivers_to(job: Job, kind: str) -> bool:

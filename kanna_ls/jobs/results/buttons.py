@@ -9,6 +9,7 @@ from kanna_ls.model.chat import Action
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Mode
+from kanna_ls.model.task import task_id
 from kanna_ls.model.turn import Grant
 
 STOP = "kanna.job.stop"
@@ -25,8 +26,7 @@ _TASK_TITLES = {RUN_TASK: "Run again", STOP_TASK: "Stop", DISMISS_TASK: "Dismiss
 
 
 def on_task(command: str, job_id: str, subject: str) -> Action:
-    item = {"item": subject} if subject else {}
-    return Action(_TASK_TITLES[command], command, {"jobId": job_id, **item})
+    return Action(_TASK_TITLES[command], command, {"taskId": task_id(job_id, subject)})
 
 
 def stop(job: Job) -> Action:
@@ -45,6 +45,8 @@ def revoke(job: Job, grant: Grant) -> Action:
 
 def on_card(job: Job) -> tuple[Action, ...]:
     """Return the buttons that stay right, since the card is not rewritten for every run."""
+    if traits.is_task(job) and not job.paused:
+        return (actions.on_job(actions.SHOW_RUNS, job.id), actions.on_job(actions.REMOVE, job.id))
     switch = actions.RESUME if job.paused else actions.PAUSE
     commands = (switch, actions.RUN, actions.SHOW_RUNS, actions.REMOVE)
     return tuple(actions.on_job(command, job.id) for command in commands)

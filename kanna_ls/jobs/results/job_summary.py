@@ -107,7 +107,7 @@ def _action(job: Job) -> str:
     if not job.spec.instruction:
         return f"The output goes to {places or 'this chat'}, with no model."
     if job.spec.mode is Mode.SPAWN:
-        where = "Each run gets a new chat."
+        where = "It gets a new chat." if traits.is_task(job) else "Each run gets a new chat."
     elif options.keep_context:
         where = "Runs in this chat, between turns, and keeps its context."
     else:
@@ -154,8 +154,9 @@ def _stops(job: Job, settings: JobSettings) -> str:
     sentences = [f"Ends {listed(ends, 'or')}."] if ends else []
     if traits.needs_model(job):
         cap, budget = cap_of(job, settings), budget_of(job, settings)
-        sentences.append(f"Cap: {_limit(cap, 'a run')}. Budget: {_limit(budget, 'a day')}.")
-    if (failures := most_failures(job, settings)) < math.inf:
+        period = "a day for all the project's tasks" if traits.is_task(job) else "a day"
+        sentences.append(f"Cap: {_limit(cap, 'a run')}. Budget: {_limit(budget, period)}.")
+    if (failures := most_failures(job, settings)) < math.inf and not traits.is_task(job):
         verb = "Ends" if KINDS[job.kind].repeats else "Pauses"
         sentences.append(f"{verb} after {plural(int(failures), 'failure')} in a row.")
     return " ".join(sentences)

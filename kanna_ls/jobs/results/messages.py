@@ -125,9 +125,13 @@ def last_summary(job: Job, last_done: Run | None) -> str | None:
     return " · ".join(filter(None, [said, job.stats.sequel])) or None
 
 
+def _noun(job: Job) -> str:
+    return "Task" if traits.is_task(job) else KINDS[job.kind].noun
+
+
 def run_headline(job: Job, run: Run, now: datetime) -> str:
     marks = "".join(f", {each}" for each in ["late"] * run.late + _marks(run))
-    noun = f"Update of {run.updates}" if run.updates else KINDS[job.kind].noun
+    noun = f"Update of {run.updates}" if run.updates else _noun(job)
     what = f"{noun} {status(job, run, now)}{marks}"
     return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
 
@@ -175,7 +179,7 @@ def run_warnings(run: Run) -> tuple[str, ...]:
 def skipped(job: Job, run: Run) -> str:
     if is_clean(job, run):
         return f"Check clean — no problems found (“{title(job)}”)"
-    noun = KINDS[job.kind].noun
+    noun = _noun(job)
     what = f"{noun} skipped" if run.count == 1 else f"{noun}s skipped {run.count:,}×"
     return f"{what} — {run.reason} (“{title(job)}”)"
 

@@ -46,6 +46,8 @@ class Notifier:
                     self._notice(job, messages.clock_reset(job))
                 case effects.AutoPaused(reason):
                     self._announce(job, "Paused", reason)
+                case effects.Ended(Reason(Cause.HAD_ITS_ONE_RUN)) if traits.is_task(job):
+                    pass  # Its run's card says how it went.
                 case effects.Ended(reason) if reason.cause not in REMOVALS:  # those need no telling
                     self._announce(job, "Ended", reason)
 
@@ -77,7 +79,9 @@ class Notifier:
             )
             self._transcripts.add(notice)
             self._transcripts.mark_unread(chat_id)
-        is_reminder = not traits.options_of(job).to and is_one_shot(job)
+        # The inbox tells of a change.
+        is_told = run.subject or (traits.is_task(job) and run.change_id)
+        is_reminder = is_one_shot(job) and not (traits.options_of(job).to or is_told)
         # With attention, the inbox raises the pop-up.
         if not run.attention and (is_reminder or traits.delivers_to(job, "notify")):
             text = result.text or run.summary or f"“{messages.title(job)}” has run."

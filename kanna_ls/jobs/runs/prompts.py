@@ -147,8 +147,9 @@ def run_context(
 ) -> str:
     """Return what a run's agent is told of its situation, beside the prompt."""
     called = f" named {job.name}" if job.name else ""
+    what = "task" if traits.is_task(job) else "scheduled job"
     lines = [
-        f"This turn is an unattended run of a scheduled job{called}. Nobody is watching it.",
+        f"This turn is an unattended run of a {what}{called}. Nobody is watching it.",
         f"The time is {messages.moment(job, now)}, in the zone {job.cursor.timezone}.",
         "Before you finish, give its result to the `report` tool.",
         _last_run(job, last),

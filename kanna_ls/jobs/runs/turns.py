@@ -130,6 +130,9 @@ class RunTurns:
         )
         text = CONTINUING if isinstance(spec.prompt, Continue) else spec.prompt.text
         message = UserEntry(chat_id, text, origin=Origin.RUN, job_id=job.id)
+        if spec.is_opening and job.origin.message_id:
+            labels = self._store.entries.copy_attachments(job.origin.message_id, message.id)
+            message = evolve(message, attachments=labels)
         turn = self._turns.start(request, message, "queue" if run.message_id else "refuse")
         prompt_id = run.message_id if run.message_id and not spec.is_opening else message.id
         self._writer.record(run_id, Began(chat_id, prompt_id, checkpoint))

@@ -9,6 +9,7 @@ from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.task_specs import TaskSpecs
 from kanna_ls.jobs.tools.call import Call, tool_spec
 from kanna_ls.jobs.tools.confinement import (
     check_escalations,
@@ -23,6 +24,7 @@ from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax.checked import check_fields, check_patch
 from kanna_ls.syntax.options import OPTIONS, options_where, read_options
+from kanna_ls.syntax.schedule import is_now
 from kanna_ls.syntax.spec import apply_patch, format_line, typed_options
 from kanna_ls.syntax.timetable import timetable
 
@@ -39,7 +41,7 @@ class CronArguments:
     cron_expression: Annotated[
         str | None,
         'Five cron fields in the zone of the user ("0 9 * * 1-5"; Sunday is 0 or 7), "@daily", '
-        '"every 5m", or for once "in 20m", "at 15:00", "at 2027-01-05 09:00"',
+        '"every 5m", or for once "now", "in 20m", "at 15:00", "at 2027-01-05 09:00"',
     ] = None
     prompt: Annotated[
         str | None,
@@ -102,6 +104,9 @@ late (at most half its interval). For a reminder give a delay such as "in 20m": 
 the time, and the user is notified. A lasting request ("every morning", "from now on") needs \
 `mode`: that job never expires, and each run starts with no memory, so its prompt must stand alone.
 
+To hand off a separate piece of work, `create` it with the schedule "now" and no `mode`. It runs \
+at once in a checkout of its own, and the user reviews its change. Its prompt must stand alone.
+
 A fire is never silent: it is a whole turn with a visible answer, whatever the prompt says. So do \
 not poll with it. To hear only of changes, give `trigger_cmd`, which costs nothing until its \
 condition is met, or use `monitor`. A script beats a long prompt: put the steps in a script with \
@@ -116,7 +121,10 @@ def _refuse_persons_options(old: TypedOptions, new: TypedOptions) -> None:
 
 
 class CronTool:
-    def __init__(self, jobs: Jobs, job_status: JobStatus, clock: Clock, config: Config) -> None:
+    def __init__(
+        self, jobs: Jobs, job_status: JobStatus, clock: Clock, config: Config, task_specs: TaskSpecs
+    ) -> None:
+        self._task_specs = task_specs
         self._config = config
         self._job_status = job_status
         self._jobs = jobs
@@ -157,6 +165,8 @@ class CronTool:
                 return f"The run of {job.id} is {state}."
 
     async def _create(self, call: Call, arguments: CronArguments) -> str:
+        if not arguments.mode and is_now((arguments.cron_expression or "").strip()):
+            return await self._create_task(call, arguments.patch)
         if call.isolation and not arguments.mode:
             message = "A task would work outside this turn's worktree. Give `mode` for a job."
             raise UserError("invalid", message, field="mode")
@@ -177,6 +187,22 @@ class CronTool:
             await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
         return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
+
+    async def _create_task(self, call: Call, patch: JobPatch) -> str:
+        """Start a task with the project's options, less those that add to the turn's rights."""
+        given = apply_patch(JobSpec("", Mode.SPAWN, ""), patch)
+        _refuse_persons_options({}, given.options)
+        defaults = await self._task_specs.defaults(call.chat.project)
+        level = read_options(defaults.options).permissions
+        dropped = ["permissions"] if level and level.exceeds(call.turn.permissions) else []
+        dropped += options_where(lambda it: it.fixed_in_sandbox) if call.is_sandboxed else []
+        spec = defaults.spec(given.instruction, {**dict.fromkeys(dropped), **given.options})
+        spec = self._zones(call).applied_to(call.confined(spec))
+        plan = await self._jobs.plan(call.chat.id, check_fields(spec), call.origin)
+        raised = limit_escalations(defaults.spec("", {}), spec, self._config.settings.jobs)
+        await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
+        job = self._jobs.arm(plan, call.turn.reply_to)
+        return "\n".join([self._jobs.describe("Started", job), *plan.warnings])
 
     def _zones(self, call: Call) -> Zones:
         """The zone that the agent takes for local: that of its job, or else of its user."""

@@ -89,7 +89,7 @@ def close(given: wire.OfChat, client: Client) -> Done:
     return Done()
 
 
-def _offered(given: wire.Attachment) -> Offered:
+def offered(given: wire.Attachment) -> Offered:
     match given.path, given.data, given.text:
         case str(path), None, None if path:
             return ByPath(path)
@@ -109,7 +109,7 @@ async def send(given: wire.ChatSend, client: Client, dispatcher: Dispatcher) -> 
         given.message_id,
         client.environment,
         steer=bool(given.steer),
-        offered=[_offered(each) for each in given.attachments or ()],
+        offered=[offered(each) for each in given.attachments or ()],
     )
     return wire.Sent(entry.id)
 

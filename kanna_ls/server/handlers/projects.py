@@ -76,7 +76,7 @@ async def list_commands(given: OfProject, client: Client, catalog: Catalog) -> w
     project = resolve(given.project)
     client.watch_commands(project)
     listing = await catalog.commands(await client.look(project))
-    return wire.Commands([mirror(wire.Command, each) for each in listing.commands])
+    return wire.Commands([mirror(wire.Command, each) for each in listing.offered])
 
 
 @listener

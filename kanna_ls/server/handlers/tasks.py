@@ -1,19 +1,29 @@
 """`kanna/task/*`."""
 
+import asyncio
+import os
+
+from attrs import evolve
+
+from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.task import Task, TasksChanged, TaskState
-from kanna_ls.projects.projects import resolve_filter
+from kanna_ls.model.task import TasksChanged, TaskState
+from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.codec import page_size
+from kanna_ls.server.handlers.chats import offered
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views import tasks as views
 from kanna_ls.server.wire import tasks as wire
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.store import Store
 from kanna_ls.store.tasks import TaskFilter
+from kanna_ls.syntax.errors import CronError
+from kanna_ls.syntax.task_line import is_task, parse_task, stray_option
+from kanna_ls.syntax.task_list import read_task_list
 
 _CHANGED = notification("kanna/task/changed", wire.TasksChanged)
 
@@ -35,30 +45,66 @@ def list_tasks(
     )
 
 
-def _find(given: wire.OfTask, client: Client, store: Store, jobs: Jobs) -> Task:
-    job = jobs.find(given.job_id, client.roots)
-    if task := store.tasks.find(job.id, given.item or ""):
-        client.offer_environment(job.project)
-        return task
-    problem = f"has no item “{given.item}”" if given.item else "is not a task"
-    raise UserError("notFound", f"{job.id} {problem}.", field="item" if given.item else "jobId")
+@request("kanna/task/get")
+def get(given: wire.OfTask, store: Store, clock: Clock) -> wire.OneTask:
+    task = store.tasks.get(given.task_id)
+    return wire.OneTask(views.task(store, task, store.jobs.get(task.job_id), clock.now()))
+
+
+@request("kanna/task/create")
+async def create(
+    given: wire.TaskCreate, client: Client, store: Store, task_lines: TaskLines, clock: Clock
+) -> wire.TasksStarted:
+    project = resolve(given.project)
+    if given.text is not None and given.list is None:
+        file, text = None, given.text if is_task(given.text) else f"/task {given.text}"
+        if isinstance(line := parse_task(text), CronError):
+            fix = line.fix and line.fix.removeprefix("/task ")
+            raise UserError("invalid", line.message, field="text", fix=fix)
+        lines = [line]
+    elif given.text is None and given.list is not None and (file := given.file):
+        text = f"The tasks in {os.path.basename(file)}"
+        lines = await asyncio.to_thread(read_task_list, given.list, os.path.basename(file))
+    else:
+        raise UserError("invalid", "Give either text, or list with its file.", field="text")
+    stated = {PERMISSIONS: given.permissions.value} if given.permissions else {}
+    new = [
+        evolve(line, options={**stated, **line.options})
+        for line in lines
+        if not task_lines.is_known(project, file, line.instruction)
+    ]
+    if not new:
+        return wire.TasksStarted([], None, len(lines), [])
+    attached = [*map(offered, given.attachments or ())]
+    started = await task_lines.start_in_new_chat(
+        project, text, new, client.environment, attached, file
+    )
+    tasks = filter(None, (store.tasks.find(job.id, "") for job in started.jobs))
+    return wire.TasksStarted(
+        views.page(store, [*tasks], clock.now()),
+        started.jobs[0].chat_id if started.jobs else None,
+        len(lines) - len(started.jobs),
+        [*started.warnings, *(stray[1] for stray in map(stray_option, new) if stray)],
+    )
 
 
 @command(buttons.RUN_TASK)
 def run(given: wire.OfTask, client: Client, store: Store, jobs: Jobs) -> Done:
-    jobs.run(_find(given, client, store, jobs).job_id)
+    task = store.tasks.get(given.task_id)
+    client.offer_environment(store.jobs.get(task.job_id).project)
+    jobs.run_task(task)
     return Done()
 
 
 @command(buttons.STOP_TASK)
-def stop(given: wire.OfTask, client: Client, store: Store, jobs: Jobs) -> Done:
-    jobs.stop(_find(given, client, store, jobs).job_id)
+def stop(given: wire.OfTask, store: Store, jobs: Jobs) -> Done:
+    jobs.stop_task(store.tasks.get(given.task_id))
     return Done()
 
 
 @command(buttons.DISMISS_TASK)
-def dismiss(given: wire.OfTask, client: Client, store: Store, jobs: Jobs) -> Done:
-    store.tasks.dismiss(_find(given, client, store, jobs))
+def dismiss(given: wire.OfTask, store: Store, jobs: Jobs) -> Done:
+    jobs.dismiss_task(store.tasks.get(given.task_id))
     return Done()
 
 

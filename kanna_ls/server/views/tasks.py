@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from datetime import datetime
 
 from kanna_ls.changes import messages as change_messages
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.model.actions import show_chat
 from kanna_ls.model.change import Change, ChangeState
@@ -26,17 +27,17 @@ def summary(counts: Mapping[TaskState, int]) -> str:
 def page(store: Store, tasks: list[Task], now: datetime) -> list[wire.Task]:
     """Convert tasks, but for those of a job that cannot be read."""
     jobs = {job_id: store.jobs.find(job_id) for job_id in {it.job_id for it in tasks}}
-    return [_task(store, it, job, now) for it in tasks if (job := jobs[it.job_id])]
+    return [task(store, it, job, now) for it in tasks if (job := jobs[it.job_id])]
 
 
-def _task(store: Store, it: Task, job: Job, now: datetime) -> wire.Task:
+def task(store: Store, it: Task, job: Job, now: datetime) -> wire.Task:
     run = store.runs.find(it.run_id) if it.run_id else None
     is_over = it.state in (TaskState.REVIEW, TaskState.FAILED, TaskState.DONE)
     change = store.changes.find(it.change_id) if it.change_id and is_over else None
     chat = store.chats.find(run.chat_id) if run and run.message_id else None
     verdict = run.check.label if run and run.check and is_over else None
     return wire.Task(
-        id=f"{job.id}/{it.subject}" if it.subject else job.id,
+        id=it.id,
         project=job.project,
         title=messages.task(job, it.text if it.subject else None),
         state=it.state,
@@ -52,7 +53,7 @@ def _task(store: Store, it: Task, job: Job, now: datetime) -> wire.Task:
             [
                 *(change_messages.actions(change) if change else ()),
                 *([show_chat(chat.id)] if chat else ()),
-                *_actions(it, change),
+                *_actions(it, job, change),
             ]
         ),
     )
@@ -75,12 +76,12 @@ def _details(
         yield messages.result(run)
 
 
-def _actions(it: Task, change: Change | None) -> Iterator[Action]:
+def _actions(it: Task, job: Job, change: Change | None) -> Iterator[Action]:
     if it.state in (TaskState.QUESTION, TaskState.WORKING, TaskState.QUEUED):
         yield buttons.on_task(buttons.STOP_TASK, it.job_id, it.subject)
         return
     is_rejected = change and change.state in (ChangeState.DISCARDED, ChangeState.REVERTED)
-    if it.state is TaskState.FAILED or is_rejected:
+    if (it.state is TaskState.FAILED or is_rejected) and traits.has_tasks_to_repeat(job):
         yield buttons.on_task(buttons.RUN_TASK, it.job_id, it.subject)
     if it.state is TaskState.FAILED and not change:
         yield buttons.on_task(buttons.DISMISS_TASK, it.job_id, it.subject)

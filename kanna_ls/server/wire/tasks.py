@@ -3,6 +3,8 @@
 from attrs import frozen
 
 from kanna_ls.model.task import TaskState
+from kanna_ls.model.turn import Permissions
+from kanna_ls.server.wire.chats import Attachment
 from kanna_ls.server.wire.common import Action, Usage
 
 
@@ -47,9 +49,31 @@ class TaskPage:
 
 
 @frozen
+class TaskCreate:
+    project: str
+    text: str | None = None
+    attachments: list[Attachment] | None = None
+    permissions: Permissions | None = None
+    file: str | None = None
+    list: str | None = None
+
+
+@frozen
+class TasksStarted:
+    tasks: list[Task]
+    chat_id: str | None
+    known: int
+    warnings: list[str]
+
+
+@frozen
+class OneTask:
+    task: Task
+
+
+@frozen
 class OfTask:
-    job_id: str
-    item: str | None = None
+    task_id: str
 
 
 @frozen

@@ -53,6 +53,8 @@ export interface Requests {
   "kanna/provider/models": { params: ProviderModelsParams; result: ModelsResult };
   "kanna/run/list": { params: RunListParams; result: RunPageResult };
   "kanna/schedule/preview": { params: SchedulePreviewParams; result: PreviewResult };
+  "kanna/task/create": { params: TaskCreateParams; result: TasksStartedResult };
+  "kanna/task/get": { params: OfTaskParams; result: OneTaskResult };
   "kanna/task/list": { params: TaskListParams; result: TaskPageResult };
 }
 
@@ -723,8 +725,7 @@ export interface OfRunParams {
 }
 
 export interface OfTaskParams {
-  jobId: string;
-  item?: string | null;
+  taskId: string;
 }
 
 export interface ProjectFilterParams {
@@ -755,6 +756,15 @@ export interface SchedulePreviewParams {
   timezone?: string | null;
   after?: string | null;
   count?: number | null;
+}
+
+export interface TaskCreateParams {
+  project: string;
+  text?: string | null;
+  attachments?: Array<Attachment> | null;
+  permissions?: "read" | "ask" | "edit" | "auto" | null;
+  file?: string | null;
+  list?: string | null;
 }
 
 export interface TaskListParams {
@@ -916,6 +926,10 @@ export interface OneRunResult {
   run: Run;
 }
 
+export interface OneTaskResult {
+  task: Task;
+}
+
 export interface OpenedChatResult {
   chat: Chat;
   entries: Array<Entry>;
@@ -1006,6 +1020,13 @@ export interface TaskPageResult {
 
 export interface TasksChangedResult {
   project: string;
+}
+
+export interface TasksStartedResult {
+  tasks: Array<Task>;
+  chatId: string | null;
+  known: number;
+  warnings: Array<string>;
 }
 
 export interface TriedResult {

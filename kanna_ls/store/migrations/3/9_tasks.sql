@@ -3,8 +3,11 @@ CREATE TABLE tasks (
     seq INTEGER PRIMARY KEY,
     job_id TEXT NOT NULL,
     subject TEXT NOT NULL,
+    id TEXT NOT NULL UNIQUE,
     project TEXT NOT NULL,
     text TEXT NOT NULL,
+    -- The path of the list that it is from.
+    file TEXT,
     run_id TEXT,
     -- NULL while it waits for a run, and 'dismissed' once the user has given up a failed one.
     run_status TEXT,
@@ -24,4 +27,5 @@ CREATE TABLE tasks (
 );
 CREATE INDEX tasks_by_state ON tasks (state, seq);
 CREATE INDEX tasks_by_project ON tasks (project, state, seq);
+CREATE INDEX tasks_by_file ON tasks (file, text) WHERE file IS NOT NULL;
 CREATE INDEX tasks_by_job ON tasks (job_id, state, seq);
