@@ -30,6 +30,8 @@ NEEDED = {
     **dict.fromkeys(("base", "setup", "hosts"), "sandbox"),
     **dict.fromkeys(("rounds", "judges"), "verify=true"),
     "pr": "sandbox verify=true",
+    "each": "sandbox",
+    "open": "sandbox each=ls",
 }
 
 markdown = MarkdownIt("commonmark").enable("table")

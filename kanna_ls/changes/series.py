@@ -50,7 +50,7 @@ class ChangeSeries:
         self.lock = asyncio.Lock()
 
     def _open_changes(self) -> list[Change]:
-        return self._table.of_job(self._job_id, ChangeState.OPEN)
+        return self._table.of_job(self._job_id, ChangeState.OPEN, self._subject)
 
     async def start(
         self,
@@ -137,10 +137,12 @@ class ChangeSeries:
     async def _with_applied(self, repository: Repository, commit: str, searched: str | None) -> str:
         """Return the base's tree, with the applied changes that are still on their way into it."""
         tree = await repository.tree_of(commit)
-        for change in self._table.awaiting_base(self._job_id):
+        for change in self._table.awaiting_base(self._job_id, self._subject):
             if await _has_had(repository, commit, change, searched):
                 await self._update(change, awaits_base=False)
-        for change in await _still_applied(repository, self._table.awaiting_base(self._job_id)):
+        for change in await _still_applied(
+            repository, self._table.awaiting_base(self._job_id, self._subject)
+        ):
             # In a conflict, the base has gone its own way in the same lines.
             if isinstance(merged := await _merge(repository, change, tree), str):
                 tree = merged
@@ -268,7 +270,8 @@ class ChangeSeries:
 
     async def _duplicate_of(self, repository: Repository, change: Change) -> Change | None:
         """Return an open or discarded change that makes the same edit, perhaps on another base."""
-        earlier = self._open_changes() + self._table.of_job(self._job_id, ChangeState.DISCARDED)
+        discarded = self._table.of_job(self._job_id, ChangeState.DISCARDED, self._subject)
+        earlier = self._open_changes() + discarded
         for each in rules.possible_duplicates(earlier, change.diff_stat, change.run_result.failed):
             if await _merge(repository, each, change.before) == change.after:
                 return each

@@ -20,7 +20,7 @@ from kanna_ls.changes.migration import move_old_refs
 from kanna_ls.changes.object_store import ObjectStore
 from kanna_ls.changes.repository import Repositories, Repository
 from kanna_ls.changes.series import ChangeSeries
-from kanna_ls.model.change import Change, ChangeState
+from kanna_ls.model.change import Change, ChangeState, Isolation
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
@@ -63,7 +63,8 @@ class Changes:
         self._refreshing: asyncio.Task[None] | None = None
         self._tasks = Tasks()
 
-    def series(self, job_id: str, subject: str = "") -> ChangeSeries:
+    def series(self, isolation: Isolation) -> ChangeSeries:
+        job_id, subject = isolation.job_id, isolation.subject
         new = ChangeSeries(self._store, self.now, job_id, subject)
         return self._series.setdefault((job_id, subject), new)
 
@@ -71,7 +72,7 @@ class Changes:
     async def _locked(self, change_id: str) -> AsyncIterator[Change]:
         """Hold the change's series and checkout, and give the change as it then is."""
         change = self._store.changes.get(change_id)
-        series = change.isolation and self.series(change.isolation.job_id)
+        series = change.isolation and self.series(change.isolation)
         async with series.lock if series else nullcontext(), self.trackers[change.root].lock:
             yield self._store.changes.get(change.id)
 
@@ -119,7 +120,7 @@ class Changes:
 
     async def _rebase(self, repository: Repository, change: Change) -> None:
         if change.state is ChangeState.OPEN and change.isolation:
-            await self.series(change.isolation.job_id).rebase(repository, change)
+            await self.series(change.isolation).rebase(repository, change)
 
     async def refresh(self) -> None:
         """Measure the open changes whose base has moved. What takes long goes on afterwards."""
@@ -133,7 +134,7 @@ class Changes:
         by_base = defaultdict[tuple[str, str, str | None], list[Change]](list)
         for change in self._store.changes.open():
             if change.isolation:
-                base = self.series(change.isolation.job_id).base_of(change)
+                base = self.series(change.isolation).base_of(change)
                 by_base[change.project, change.root, base].append(change)
         measured: dict[str, str | None] = {}
         for (project, root, base), changes in by_base.items():

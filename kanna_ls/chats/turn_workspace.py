@@ -109,7 +109,7 @@ class TurnWorkspaces:
             checkout,
             evolve(origin, job_id=job_id),
             binding.start,
-            is_pooled=self._store.worktrees.find(job_id) is None,
+            is_pooled=self._store.worktrees.find(isolation.series_id) is None,
         )
         async with self._worktrees.lease(request) as lease:
             chat_id = origin.chat_id
@@ -141,4 +141,5 @@ def with_current_options(old: Isolation, options: JobOptions, armed_on: str | No
     if old.sandbox and not options.sandbox:
         return old
     seconds = options.timeout.total_seconds() if options.timeout else old.timeout_seconds
-    return Isolation.of(old.job_id, old.project, old.title, options, seconds, armed_on or old.base)
+    base = armed_on or old.base
+    return Isolation.of(old.job_id, old.project, old.title, options, seconds, base, old.subject)

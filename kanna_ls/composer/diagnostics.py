@@ -23,13 +23,14 @@ from kanna_ls.syntax.lints import lint
 from kanna_ls.syntax.message import CronArm, CronError, CronManage, CronUpdate, Message, PlainText
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.option_words import typed_value, value_span
+from kanna_ls.syntax.options import options_where
 from kanna_ls.syntax.schedule import is_now
 from kanna_ls.syntax.segments import Layout, option_name
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.spec import apply_patch, check_spec
 from kanna_ls.syntax.suggest import edit_between
 from kanna_ls.syntax.task_line import parse_task, stray_option
-from kanna_ls.syntax.template import PLACEHOLDER
+from kanna_ls.syntax.template import ITEM, PLACEHOLDER
 from kanna_ls.syntax.words import Span, Word, span_of
 
 _LATER_CRON = re.compile(r"\n(/cron)(?!\S)", re.IGNORECASE)
@@ -283,6 +284,19 @@ def _of_instruction(
     if not has_trigger and (match := PLACEHOLDER.search(text, start, end)):
         problem = f"{match[0]} stays as written, since the job has no trigger to fill it"
         yield Diagnostic(Span(*match.span()), "warning", problem)
+    yield from _of_item(message.layout)
+
+
+def _of_item(layout: Layout) -> Iterator[Diagnostic]:
+    shell = options_where(lambda it: it.runs_shell)
+    if "each" in map(option_name, layout.options):
+        words = [word for word in layout.options if option_name(word) in shell]
+        problem = f"{ITEM} is never filled into a shell command"
+    else:
+        words, problem = layout.head, f"{ITEM} stays as written, since the job has no each="
+    for word in words:
+        if (at := word.text.find(ITEM)) >= 0:
+            yield Diagnostic(Word(ITEM, word.start + at).span, "warning", problem)
 
 
 def _of_names(layout: Layout, context: ComposerContext) -> Iterator[Diagnostic]:

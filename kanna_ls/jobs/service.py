@@ -274,7 +274,12 @@ class Jobs:
             decision.effects.append(effects.SetFindings())
         with self._store.transaction():
             self._writer.redraw_last_card(job)
-            return self._writer.commit(decision).job
+            return self._commit_and_go_on(decision)
+
+    def _commit_and_go_on(self, decision: Decision) -> Job:
+        """Commit a decision that may let more of a backlog's items run."""
+        self._dispatcher.dispatch_items(self._writer.commit(decision).job.id)
+        return self._store.jobs.get(decision.job.id)
 
     def set_block(self, job_id: str, block: str) -> None:
         job = self._store.jobs.get(job_id)
@@ -309,7 +314,7 @@ class Jobs:
             return job
         with self._store.transaction():
             self._store.chats.change(job.chat_id, lambda chat: evolve(chat, archived=False))
-            return self._writer.commit(lifecycle.resume(job, self._clock.now())).job
+            return self._commit_and_go_on(lifecycle.resume(job, self._clock.now()))
 
     def run(self, word: str) -> Run:
         job = self.find(word)
@@ -329,16 +334,20 @@ class Jobs:
         job = self._store.jobs.get(task.job_id)
         if not traits.has_tasks_to_repeat(job) or self._store.chats.find(job.chat_id) is None:
             raise _has_ended(job)
+        if task.subject and not traits.is_backlog(job):
+            raise UserError("invalid", f"{job.id} is no longer a backlog.")
         if task.state in (TaskState.WORKING, TaskState.QUESTION):
             raise UserError("busy", f"{task.id} is under way already.")
         with self._store.transaction():
             if job.ended:
                 self._projects.keep_for_job(job.id, job.project)
+            if task.subject:
+                return self._dispatcher.run_item(self._revived(job), task)
             return self._dispatcher.run_now(self._revived(job))
 
     def stop_task(self, task: Task) -> None:
         """Stop a task's run, or keep it from having one."""
-        if self._dispatcher.stop(task.job_id):
+        if self._dispatcher.stop(task.id):
             return
         if task.state is not TaskState.QUEUED:
             raise UserError("invalid", f"{task.id} is not under way.")
@@ -359,6 +368,7 @@ class Jobs:
                 self._store.inbox.delete(item)
             if not (task.subject or job.ended):
                 self._remove(job, Reason.of(Cause.REMOVED))
+            self._dispatcher.dispatch_items(job.id)
 
     def update_change(self, change: Change) -> Run:
         """Start a run that moves a change onto today's base, also if its job has ended."""
@@ -370,10 +380,10 @@ class Jobs:
             obstacle = "its job's chat was deleted"
         elif not (it := traits.options_of(job)).is_isolated or it.sandbox < isolation.sandbox:
             obstacle = f"{job.id} is no longer confined as it was"
-        elif job.stats.open_run_id:
+        elif job.stats.open_run_id and not isolation.subject:
             raise UserError("busy", f"{job.id} has a run under way. Update {change.id} after that.")
         else:
-            return self._dispatcher.update(job, change.id)
+            return self._dispatcher.update(job, change.id, isolation.subject)
         message = f"{change.id} cannot be updated, since {obstacle}. Ask for changes instead."
         raise UserError("invalid", message, field="changeId")
 

@@ -12,6 +12,7 @@ from kanna_ls.jobs.policy.decide import decide
 from kanna_ls.jobs.policy.effects import Decision
 from kanna_ls.jobs.policy.events import RunEvent
 from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.ticks import midnight
 from kanna_ls.jobs.results import cards, messages
 from kanna_ls.jobs.results.notifier import Notifier
 from kanna_ls.model import actions
@@ -66,21 +67,29 @@ class JobWriter:
         return decision
 
     def spent_budget(self, job: Job) -> Reason | None:
+        job = self._store.jobs.find(job.id) or job
         payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
-        return any_spent_budget(job, payers, self._clock.now(), settings)
+        return any_spent_budget(job, payers, self._clock.now(), settings, self._shared(job, None))
 
-    def overspent(self, job: Job, *used: Usage) -> Reason | None:
+    def overspent(self, job: Job, run_id: str, *used: Usage) -> Reason | None:
         """Return why a run must stop, by the limits and the spend that its job has now."""
         job = self._store.jobs.find(job.id) or job
         payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
-        return overspent(job, payers, self._clock.now(), settings, *used)
+        shared = self._shared(job, run_id)
+        return overspent(job, payers, self._clock.now(), settings, *used, shared=shared)
+
+    def _shared(self, job: Job, run_id: str | None) -> list[Usage]:
+        """Return what counts against the job's budget today, and is not in its own totals."""
+        if traits.is_task(job):
+            return self._store.runs.spent_by_other_tasks(job, midnight(job, self._clock.now()))
+        return self._store.runs.spent_by_live_runs(job.id, run_id) if traits.is_backlog(job) else []
 
     def bad_config(self) -> Reason | None:
         obstacle = self._config.obstacle
         return Reason.of(Cause.BAD_CONFIG, obstacle) if obstacle else None
 
     def _save_run(self, decision: Decision, run: Run) -> Run:
-        job, card, now = decision.job, None, self._clock.now()
+        job, card, now = traits.for_run(decision.job, run), None, self._clock.now()
         if run.status is RunStatus.SKIPPED:
             for effect in decision.effects:
                 if isinstance(effect, effects.MergeSkip):
@@ -121,10 +130,7 @@ class JobWriter:
                 self._transcripts.add(cards.missed(job, effect))
             case effects.Armed():
                 self._retire_card(job)
-                if traits.is_task(job):
-                    self._store.tasks.put(job, "", job.spec.instruction)
-                elif self._store.tasks.find(job.id, ""):
-                    self._store.tasks.delete(job.id, "")
+                self._align_tasks(job)
                 card = cards.armed(job, effect, now, self._config.settings.jobs)
                 decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
                 self._transcripts.add(card)
@@ -145,6 +151,16 @@ class JobWriter:
                 for chat in self._store.chats.beyond_retention(job.id, count, ARCHIVED_AT_ONCE):
                     if not chat.has_active_job:
                         self._store.chats.save(evolve(chat, archived=True))
+
+    def _align_tasks(self, job: Job) -> None:
+        """Give a job that is armed or updated the rows that it now has in the list of tasks."""
+        tasks = self._store.tasks
+        if not traits.waits_for_budget(job):
+            tasks.drop_queued(job.id)
+        if traits.is_task(job):
+            tasks.put(job, "", job.spec.instruction)
+        else:
+            tasks.delete(job.id, "")
 
     def _retire_card(self, job: Job) -> None:
         """Take the buttons off the card of a job that has ended, or has a newer card."""
@@ -195,7 +211,8 @@ class JobWriter:
         with self._store.transaction():
             old = self._store.entries.find(run.card_id or "")
             if isinstance(old, RunEntry):
-                self._transcripts.replace(old, cards.run(job, run, old.summary, self._clock.now()))
+                card = cards.run(traits.for_run(job, run), run, old.summary, self._clock.now())
+                self._transcripts.replace(old, card)
             self._store.runs.save(run, job.project)
 
     def _set_goal(self, setter: Job, run: Run | None, text: str) -> None:

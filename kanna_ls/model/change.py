@@ -10,6 +10,7 @@ from kanna_ls.model.check import Check
 from kanna_ls.model.ids import JOB_PREFIX, new_job_id
 from kanna_ls.model.pull_request import NotPublished, PullRequest
 from kanna_ls.model.spec import JobOptions
+from kanna_ls.model.task import task_id
 
 CHANGE_PREFIX = "change-"
 
@@ -73,6 +74,11 @@ class Isolation:
     pr: str | None = None
     name: str | None = None
 
+    @property
+    def series_id(self) -> str:
+        """What its folder, its sandbox and the lock on them go by."""
+        return task_id(self.job_id, self.subject)
+
     @classmethod
     def of(
         cls,
@@ -82,6 +88,7 @@ class Isolation:
         options: JobOptions,
         seconds: float,
         armed_on: str | None,
+        subject: str = "",
     ) -> Self:
         return cls(
             job_id,
@@ -95,8 +102,9 @@ class Isolation:
             options.setup,
             options.verify,
             options.judges,
-            pr=options.pr,
-            name=options.name,
+            subject,
+            options.pr,
+            options.name,
         )
 
 

@@ -6,6 +6,7 @@ from enum import StrEnum
 from attrs import frozen
 
 from kanna_ls.model.job import Cause
+from kanna_ls.model.task import task_id
 
 
 class InboxKind(StrEnum):
@@ -41,6 +42,12 @@ class InboxItem:
     entry_id: str | None = None
     # edited: the run that it describes took uncommitted work, or files that have no copy.
     is_loss: bool = False
+    # The key of a backlog's item, which has inbox items of its own.
+    subject: str = ""
+
+    @property
+    def owner_id(self) -> str | None:
+        return self.job_id and task_id(self.job_id, self.subject)
 
 
 @frozen

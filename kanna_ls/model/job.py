@@ -72,9 +72,13 @@ class Cause(StrEnum):
     HELD = auto()
     FOLDER_TAKEN = auto()
     STOPPED_FIRST = auto()
+    LISTED = auto()
+    # A run waits.
+    AWAITS_BUDGET = auto()
     # A run is withdrawn or fails.
     PAUSED_FIRST = auto()
     ENDED_FIRST = auto()
+    UNLISTED = auto()
     HOST_STOPPED_FIRST = auto()
     CUT_OFF = auto()
     TIMED_OUT = auto()
@@ -193,6 +197,8 @@ class Fire:
     late: bool = False
     # The user asked for it.
     manual: bool = False
+    # The key of a backlog's item, whose line is the value `item`. Empty: the job's own series.
+    subject: str = ""
     # The change that it is to update, in place of the job's own work.
     updates: str | None = None
 
@@ -350,7 +356,7 @@ class RunNotes:
 class JobStats:
     """What a job's runs have come to."""
 
-    # The run that is under way. A job has at most one.
+    # The run that is under way. A job has at most one, besides those of its backlog's items.
     open_run_id: str | None = None
     # The run that lists show.
     last_run_id: str | None = None
@@ -401,6 +407,9 @@ class JobOrigin:
     pinned: bool = False
     # Of an isolated loop: the job whose worktree it shares.
     folder_of: str | None = None
+    # The backlog's item that it works on: of such a loop, and of a job as an item's run sees it.
+    subject: str = ""
+    item: str | None = None
     # Of a loop: where its rounds keep their notes.
     tracking_file: str | None = None
     # Of a task: the user's entry, whose attachments its runs get, and the path of its list.
@@ -412,6 +421,8 @@ class JobOrigin:
         level = self.permissions
         if options.permissions:
             return options.permissions
+        if options.each and not options.sandbox and level is Permissions.AUTO:
+            return Permissions.EDIT  # Strangers may have written its items.
         if not self.is_typed or level is Permissions.READ:
             return level
         if options.sandbox:

@@ -124,6 +124,8 @@ class JobOptions:
     rounds: int = 3
     # `draft` or `ready`.
     pr: str | None = None
+    each: str | None = None
+    open: int = 3
 
     @property
     def is_isolated(self) -> bool:

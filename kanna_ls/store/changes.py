@@ -73,8 +73,13 @@ class ChangeTable:
             "state = 'open' AND project = coalesce(?, project) ORDER BY seq", project
         )
 
-    def of_job(self, job_id: str, state: ChangeState) -> list[Change]:
-        return self._where("job_id = ? AND state = ? ORDER BY seq", job_id, state)
+    def of_job(self, job_id: str, state: ChangeState, subject: str = "") -> list[Change]:
+        series = "job_id = ? AND subject = ? AND state = ? ORDER BY seq"
+        return self._where(series, job_id, subject, state)
+
+    def open_subjects(self, job_id: str) -> set[str]:
+        query = "SELECT subject FROM changes WHERE job_id = ? AND state = 'open'"
+        return {subject for (subject,) in self._db.rows(query, job_id)}
 
     def last_of_job(self, job_id: str | None) -> Change | None:
         """Return the job's newest applied change."""
@@ -104,8 +109,9 @@ class ChangeTable:
             )
         ]
 
-    def awaiting_base(self, job_id: str) -> list[Change]:
-        return self._where("job_id = ? AND state = 'applied' AND awaits_base ORDER BY seq", job_id)
+    def awaiting_base(self, job_id: str, subject: str) -> list[Change]:
+        series = "job_id = ? AND subject = ? AND state = 'applied' AND awaits_base ORDER BY seq"
+        return self._where(series, job_id, subject)
 
     def last_applied_or_reverted(self, project: str) -> list[Change]:
         """Return the job's change that was last applied or reverted here, if there is one."""

@@ -19,21 +19,25 @@ class InboxTable:
     def __init__(self, database: Database) -> None:
         self._db = database
         stored = all_readable(database.rows("SELECT body FROM inbox"), InboxItem)
-        self._items = {(item.job_id, item.kind): item for item in stored}
+        self._items = {(item.owner_id, item.kind): item for item in stored}
 
     def view(self) -> Collection[InboxItem]:
         return self._items.values()
 
-    def find(self, job_id: str, kind: InboxKind) -> InboxItem | None:
-        return self._items.get((job_id, kind))
+    def find(self, owner_id: str, kind: InboxKind) -> InboxItem | None:
+        return self._items.get((owner_id, kind))
 
     def save(self, item: InboxItem) -> None:
-        self._db.execute("REPLACE INTO inbox VALUES (?, ?, ?)", item.job_id, item.kind, dump(item))
-        self._note((item.job_id, item.kind), item)
+        self._db.execute(
+            "REPLACE INTO inbox VALUES (?, ?, ?)", item.owner_id, item.kind, dump(item)
+        )
+        self._note((item.owner_id, item.kind), item)
 
     def delete(self, item: InboxItem) -> None:
-        self._db.execute("DELETE FROM inbox WHERE job_id = ? AND kind = ?", item.job_id, item.kind)
-        self._note((item.job_id, item.kind), None)
+        self._db.execute(
+            "DELETE FROM inbox WHERE job_id = ? AND kind = ?", item.owner_id, item.kind
+        )
+        self._note((item.owner_id, item.kind), None)
 
     def _note(self, key: _Key, item: InboxItem | None) -> None:
         before = self._items.get(key)

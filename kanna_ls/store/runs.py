@@ -1,7 +1,7 @@
 """Stored runs. Those under way are also held in memory, since each of their steps reads them."""
 
 import asyncio
-from collections.abc import Container
+from collections.abc import Collection, Container
 from datetime import datetime
 
 from attrs import frozen
@@ -66,6 +66,10 @@ class RunTable:
     def open_of(self, job: Job) -> Run | None:
         return self.find(job.stats.open_run_id) if job.stats.open_run_id else None
 
+    def under_way(self) -> Collection[Run]:
+        """Return, at no cost, the live runs that this host has worked on."""
+        return self._open.values()
+
     def unfinished(self) -> list[Run]:
         rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
         return all_readable(rows, Run)
@@ -84,6 +88,25 @@ class RunTable:
         clause, values = which.as_sql()
         sums = "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
         return Usage(*self._db.rows(f"SELECT {sums} FROM runs WHERE {clause}", *values)[0])
+
+    def spent_by_other_tasks(self, job: Job, since: datetime) -> list[Usage]:
+        """Add up what the project's other tasks have used, in runs that had not ended by then."""
+        return self._sums(
+            "(finished_at >= ? OR finished_at IS NULL) AND +project = ? AND +job_id != ?"
+            " AND EXISTS (SELECT 1 FROM tasks WHERE tasks.id = runs.job_id)",
+            since.timestamp(),
+            job.project,
+            job.id,
+        )
+
+    def spent_by_live_runs(self, job_id: str, other_than: str | None) -> list[Usage]:
+        return self._sums("finished_at IS NULL AND +job_id = ? AND id IS NOT ?", job_id, other_than)
+
+    def _sums(self, condition: str, *values: object) -> list[Usage]:
+        """Return the usage whose cost is known, and apart from it the rest."""
+        sums = "sum(input_tokens), sum(output_tokens), sum(cost)"
+        query = f"SELECT {sums} FROM runs WHERE {condition} GROUP BY cost IS NULL"
+        return [Usage(*row) for row in self._db.rows(query, *values) if row[0] or row[1]]
 
     def save(self, run: Run, project: str) -> Run:
         self._db.execute(

@@ -12,7 +12,9 @@ from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, seq_be
 
 _COLUMNS = "job_id, subject, text, state, run_id, change_id, seq"
 _ONE = "job_id = ? AND subject = ?"
-_DROPPED = (Cause.ENDED_FIRST,)
+_DROPPED = (Cause.ENDED_FIRST, Cause.UNLISTED)
+# An item whose run ends for one of these has not had its turn. A task's job is paused then.
+_POSTPONED = (Cause.PROVIDER_NOT_READY, Cause.BAD_CONFIG, Cause.BASE_GONE)
 
 
 @frozen
@@ -36,7 +38,8 @@ def _status(run: Run) -> RunStatus | None:
     """Return the status that counts for the run's task. None: it has yet to run."""
     if run.cause is Cause.UNMET:
         return RunStatus.COMPLETED
-    return None if run.cause is Cause.PAUSED_FIRST else run.status
+    is_postponed = run.subject and run.cause in _POSTPONED and not (run.started_at or run.manual)
+    return None if is_postponed or run.cause is Cause.PAUSED_FIRST else run.status
 
 
 class TaskTable:
@@ -62,6 +65,15 @@ class TaskTable:
     def is_listed(self, project: str, file: str, text: str) -> bool:
         query = "SELECT 1 FROM tasks WHERE file = ? AND text = ? AND +project = ?"
         return bool(self._db.rows(query, file, text, project))
+
+    def texts(self, job_id: str) -> dict[str, str]:
+        return dict(self._db.rows("SELECT subject, text FROM tasks WHERE job_id = ?", job_id))
+
+    def next_items(self, job_id: str, count: int) -> list[Task]:
+        """Return the first of the items that wait for a run."""
+        waiting = "job_id = ? AND state = 'queued' AND run_status IS NULL AND subject != ''"
+        query = f"SELECT {_COLUMNS} FROM tasks WHERE {waiting} ORDER BY seq LIMIT ?"
+        return [*map(_task, self._db.rows(query, job_id, max(count, 0)))]
 
     def counts(self, which: TaskFilter) -> dict[TaskState, int]:
         clause, values = which.as_sql()
@@ -105,6 +117,16 @@ class TaskTable:
 
     def delete(self, job_id: str, subject: str) -> None:
         self._write(f"DELETE FROM tasks WHERE {_ONE}", job_id, subject)
+
+    def drop_unless_begun(self, job_id: str, subject: str) -> None:
+        """Delete an item that has had no work, and that the user has not asked to run."""
+        self._write(
+            f"DELETE FROM tasks WHERE {_ONE} AND state = 'queued' AND NOT EXISTS ("
+            " SELECT 1 FROM runs WHERE id = run_id AND finished_at IS NULL"
+            " AND coalesce(json_extract(body, '$.started_at'), json_extract(body, '$.manual')))",
+            job_id,
+            subject,
+        )
 
     def drop_queued(self, job_id: str) -> None:
         self._write("DELETE FROM tasks WHERE job_id = ? AND run_status IS NULL", job_id)

@@ -19,9 +19,9 @@ class WorktreeTable:
     def all(self) -> list[Worktree]:
         return self._where("TRUE")
 
-    def with_work(self, job_id: str) -> Worktree | None:
-        """Return the folder that holds this job's uncollected work."""
-        return next((each for each in self._where("job_id = ?", job_id) if each.work), None)
+    def with_work(self, series_id: str) -> Worktree | None:
+        """Return the folder that holds this series' uncollected work."""
+        return next((each for each in self._where("job_id = ?", series_id) if each.work), None)
 
     def pool(self, root: str) -> list[Worktree]:
         return self._where("pool = ? ORDER BY id", root)
@@ -30,7 +30,7 @@ class WorktreeTable:
         self._db.execute(
             "INSERT OR REPLACE INTO worktrees VALUES (?, ?, ?, ?)",
             worktree.id,
-            worktree.isolation.job_id,
+            worktree.isolation.series_id,
             worktree.root if worktree.pooled_at else None,
             dump(worktree),
         )

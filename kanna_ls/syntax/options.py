@@ -104,6 +104,10 @@ _INLINE = Rule(
 _SPAWN = Rule(
     lambda spec: spec.mode is Mode.SPAWN, "is for spawn jobs only: an inline job makes no chats"
 )
+_OWN_CHATS = evolve(_SPAWN, problem="is for spawn jobs only: each item needs a chat of its own")
+_NO_TRIGGER = Rule(
+    lambda spec: not _TRIGGER.holds(spec), "cannot go with trigger: have it list only what is due"
+)
 _TURN = Rule(
     lambda spec: bool(spec.instruction) and "goal" not in spec.options,
     "needs a turn of the agent, so the job must have an instruction and no goal",
@@ -200,7 +204,7 @@ _TABLE = (
         "<duration>",
         "Fail a run whose trigger takes longer",
         _PLAIN,
-        (_TRIGGER,),
+        (evolve(_TRIGGER, holds=_has("trigger", "each")),),
         values.read_duration,
         _examples("1m 5m 30m"),
     ),
@@ -403,6 +407,23 @@ _TABLE = (
         (_WORKTREE, Rule(_has("verify"), 'needs a check to pass, as in verify="make test"')),
         values.read_pr,
         {"draft": "Open it as a draft", "ready": "Open it ready for review"},
+    ),
+    Option(
+        "each",
+        '"<command>"',
+        "List items with this shell command, one a line; each new one gets a run, as {item}",
+        evolve(_SHELL, only_by_person=True),
+        (_WORKTREE, _TURN, _OWN_CHATS, _NO_TRIGGER),
+        values.read_text,
+    ),
+    Option(
+        "open",
+        "<n>",
+        "How many of the items' changes may be under way or await review; default: 3",
+        _PLAIN,
+        (Rule(_has("each"), 'needs a list of items, as in each="git ls-files"'),),
+        values.read_count,
+        _examples("1 3 10"),
     ),
 )
 OPTIONS = {option.name: option for option in _TABLE}

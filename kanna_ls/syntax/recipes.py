@@ -80,6 +80,14 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             " cap=500k budget=2Mtokens timeout=10m",
         ),
         _recipe(
+            "fix-todos",
+            "Work through the files with a TODO or FIXME, one change for each",
+            "Do what the TODO and FIXME comments in {item} ask, and remove those that you settle."
+            " Leave any that needs a decision.",
+            f"@hourly sandbox each=\"git grep -lwE 'TODO|FIXME' || test $? = 1\" verify={test}"
+            " open=3 cap=2Mtokens timeout=30m",
+        ),
+        _recipe(
             "morning-digest",
             "Say each weekday morning what is new in the repository",
             "Summarise the commits that are new since your last digest: what changed, what looks"

@@ -10,6 +10,8 @@ PLACEHOLDERS = {
     "exit_code": "The trigger's exit code",
 }
 PLACEHOLDER = re.compile(r"\{(" + "|".join(PLACEHOLDERS) + r")\}")
+# A backlog's item. Such a job has no trigger, so this never meets the others.
+ITEM = "{item}"
 
 
 def fill(text: str, values: Mapping[str, str]) -> str:

@@ -67,37 +67,39 @@ class Lease:
 
 
 class Locks:
-    """One lock for each job. A run that waits for a usage limit keeps it across a restart."""
+    """One lock for each series. A run that waits for a usage limit keeps it across a restart."""
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        # By job: the holder, and whether its work is kept.
+        # By series: the holder, and whether its work is kept.
         self._holders: dict[str, tuple[str, bool]] = {}
         self._changed = asyncio.Event()
 
-    def _holder(self, job_id: str) -> tuple[str, bool] | None:
-        if job_id in self._holders:
-            return self._holders[job_id]
-        worktree = self._store.worktrees.with_work(job_id)
+    def _holder(self, series_id: str) -> tuple[str, bool] | None:
+        if series_id in self._holders:
+            return self._holders[series_id]
+        worktree = self._store.worktrees.with_work(series_id)
         run = self._store.runs.find(worktree.work.id) if worktree and worktree.work else None
         return (run.id, True) if run and run.status.is_live else None
 
-    def is_free_for(self, job_id: str, holder: str) -> bool:
-        return (held := self._holder(job_id)) is None or held[0] == holder
+    def is_free_for(self, series_id: str, holder: str) -> bool:
+        return (held := self._holder(series_id)) is None or held[0] == holder
 
-    def is_worked_in(self, job_id: str, other_than: str) -> bool:
+    def is_worked_in(self, series_id: str, other_than: str) -> bool:
         """Tell whether another run or turn has the lock, and no mere trial or clean-up."""
-        return (held := self._holder(job_id)) is not None and held[0] != other_than and held[1]
+        return (held := self._holder(series_id)) is not None and held[0] != other_than and held[1]
 
     @asynccontextmanager
-    async def held(self, job_id: str, holder: str, *, works: bool = False) -> AsyncIterator[None]:
-        while not self.is_free_for(job_id, holder):
+    async def held(
+        self, series_id: str, holder: str, *, works: bool = False
+    ) -> AsyncIterator[None]:
+        while not self.is_free_for(series_id, holder):
             await self._changed.wait()
-        self._holders[job_id] = (holder, works)
+        self._holders[series_id] = (holder, works)
         try:
             yield
         finally:
-            del self._holders[job_id]
+            del self._holders[series_id]
             self.notify()
 
     def notify(self) -> None:

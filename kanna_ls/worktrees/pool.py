@@ -22,7 +22,7 @@ class Pool:
         """Return the folder for a request. The caller marks it as `in_use` at once."""
         isolation = request.isolation
         if not request.is_pooled:
-            return Worktree(isolation.job_id, isolation, root)
+            return Worktree(isolation.series_id, isolation, root)
         free = (
             each.id
             for each in self._store.worktrees.pool(root)

@@ -75,25 +75,25 @@ class Worktrees:
 
         If the block is cancelled, as when the host leaves, the work stays for `collect_leftovers`.
         """
-        job_id, holder = request.isolation.job_id, request.holder
-        async with self.locks.held(job_id, holder, works=request.origin is not None):
+        series_id, holder = request.isolation.series_id, request.holder
+        async with self.locks.held(series_id, holder, works=request.origin is not None):
             repository = await self._changes.locate(request.checkout)
-            own = self._table.with_work(job_id)
+            own = self._table.with_work(series_id)
             if not (own and own.work and own.work.id == holder):
                 own = None
-                await self._collect_leftovers(job_id)
+                await self._collect_leftovers(series_id)
             worktree = own or self._pool.choose(request, str(repository.root))
             with self._pool.in_use(worktree.id):
                 lease = await self._prepare(request, repository, worktree)
                 try:
                     yield lease
                 except asyncio.CancelledError:
-                    self.collect_leftovers(job_id)
+                    self.collect_leftovers(series_id)
                     raise
                 except Exception:
-                    await self._collect(job_id, RunResult(failed=True), lease)
+                    await self._collect(series_id, RunResult(failed=True), lease)
                     raise
-                lease.collected = await self._collect(job_id, lease.result, lease)
+                lease.collected = await self._collect(series_id, lease.result, lease)
 
     async def _prepare(
         self, request: LeaseRequest, repository: Repository, worktree: Worktree
@@ -110,7 +110,8 @@ class Worktrees:
                     worktree, work=UncollectedWork(request.holder, request.origin, start)
                 )
                 worktree = await self._store.write(lambda: self._table.save(begun))
-        still_open = self._store.changes.of_job(worktree.isolation.job_id, ChangeState.OPEN)
+        it = worktree.isolation
+        still_open = self._store.changes.of_job(it.job_id, ChangeState.OPEN, it.subject)
         left_aside = (each for each in still_open if each.id != start.built_on)
         stale = tuple(messages.no_longer_merges(each) for each in left_aside if each.conflicts)
         return Lease(
@@ -118,7 +119,7 @@ class Worktrees:
         )
 
     async def _start_point(self, request: LeaseRequest, repository: Repository) -> StartPoint:
-        series, base = self._changes.series(request.isolation.job_id), request.isolation.base
+        series, base = self._changes.series(request.isolation), request.isolation.base
         if request.start is None:
             return await series.start(repository, base, request.updates, resolves=request.resolves)
         if not await repository.resolve(request.start.tree, "tree"):
@@ -161,19 +162,19 @@ class Worktrees:
             lease.captured = evolve(left, commits=lease.commits)
         return lease.captured
 
-    async def collect(self, job_id: str, holder: str, result: RunResult | None) -> Collected:
+    async def collect(self, series_id: str, holder: str, result: RunResult | None) -> Collected:
         """Collect the work that `holder` left under an earlier host, if there is any."""
-        worktree = self._table.with_work(job_id)
+        worktree = self._table.with_work(series_id)
         if not (worktree and worktree.work and worktree.work.id == holder):
             return Collected()
-        async with self.locks.held(job_id, holder, works=True):
-            return await self._collect(job_id, result, None)
+        async with self.locks.held(series_id, holder, works=True):
+            return await self._collect(series_id, result, None)
 
     async def _collect(
-        self, job_id: str, result: RunResult | None, lease: Lease | None
+        self, series_id: str, result: RunResult | None, lease: Lease | None
     ) -> Collected:
         """Make a change of the job's uncollected work. The caller holds the job's lock."""
-        collecting = self._tasks.start(self._make_change(job_id, result, lease))
+        collecting = self._tasks.start(self._make_change(series_id, result, lease))
         try:
             collected = await asyncio.shield(collecting)
         except asyncio.CancelledError:
@@ -183,17 +184,19 @@ class Worktrees:
             await asyncio.wait([collecting])
             raise
         finally:
-            refused = tuple(self._sandboxes.take_refused(job_id))
-            if self._table.find(job_id) is None:
-                await self._sandboxes.remove(job_id)
+            refused = tuple(self._sandboxes.take_refused(series_id))
+            if self._table.find(series_id) is None:
+                await self._sandboxes.remove(series_id)
         if isinstance(collected, UserError):
             raise collected
         return evolve(collected, refused_hosts=refused)
 
     async def _make_change(
-        self, job_id: str, result: RunResult | None, lease: Lease | None
+        self, series_id: str, result: RunResult | None, lease: Lease | None
     ) -> Collected | UserError:
-        if (worktree := self._table.with_work(job_id)) is None or (work := worktree.work) is None:
+        if (worktree := self._table.with_work(series_id)) is None or (
+            work := worktree.work
+        ) is None:
             return Collected()
 
         def done() -> None:
@@ -210,14 +213,14 @@ class Worktrees:
                 repository = await self._changes.repository(isolation.project, worktree.root)
                 checkout = await self._setup.open(repository, worktree)
                 left = await self._setup.capture(checkout, work.start)
-            change = await self._changes.series(job_id).create_change(
+            change = await self._changes.series(isolation).create_change(
                 checkout.repository, isolation, work, left, result, done
             )
         except (UserError, OSError) as error:
             kept = await asyncio.to_thread(self._setup.set_aside, worktree.id)
             await self._store.write(done, forever=True)
             where = f" Its files are in {kept}. Delete that when you have looked." if kept else ""
-            message = f"What {job_id} changed could not be collected. {error}{where}"
+            message = f"What {series_id} changed could not be collected. {error}{where}"
             return UserError("unavailable", message)
         if change:
             return Collected(change)
@@ -231,32 +234,32 @@ class Worktrees:
             notes.append(messages.repeated(twin))
         return Collected(notes=tuple(notes))
 
-    async def _collect_leftovers(self, job_id: str) -> None:
+    async def _collect_leftovers(self, series_id: str) -> None:
         try:
-            if self._table.with_work(job_id):
-                await self._collect(job_id, RunResult(failed=True), None)
+            if self._table.with_work(series_id):
+                await self._collect(series_id, RunResult(failed=True), None)
         except UserError as error:
             self._store.pop_up(Popup("warning", error.message))
 
-    def collect_leftovers(self, job_id: str) -> None:
+    def collect_leftovers(self, series_id: str) -> None:
         """Collect, in the background, work whose holder has gone. A live run keeps its own."""
         self.locks.notify()
-        self._tasks.start(self._clean_up(job_id, delete=False))
+        self._tasks.start(self._clean_up(series_id, delete=False))
 
-    def remove(self, job_id: str) -> None:
+    def remove(self, series_id: str) -> None:
         """Delete the job's own folder, once it is free and collected. The job's changes stay."""
-        if self._table.find(job_id):
-            self._tasks.start(self._clean_up(job_id, delete=True))
+        if self._table.find(series_id):
+            self._tasks.start(self._clean_up(series_id, delete=True))
 
-    async def _clean_up(self, job_id: str, *, delete: bool) -> None:
+    async def _clean_up(self, series_id: str, *, delete: bool) -> None:
         holder = new_id("clean-up")
-        if not (delete or self.locks.is_free_for(job_id, holder)):
+        if not (delete or self.locks.is_free_for(series_id, holder)):
             return
-        async with self.locks.held(job_id, holder):
-            await self._collect_leftovers(job_id)
+        async with self.locks.held(series_id, holder):
+            await self._collect_leftovers(series_id)
             if delete:
-                await self._delete(job_id)
-                await self._sandboxes.remove(job_id)
+                await self._delete(series_id)
+                await self._sandboxes.remove(series_id)
 
     async def _delete_folders(self, worktree_id: str) -> None:
         await self._setup.delete(check_folder.id_for(worktree_id))
@@ -270,7 +273,7 @@ class Worktrees:
         """Collect the work that a crash has left, and delete the pools' idle folders."""
         for listed in self._table.all():
             if listed.work:
-                await self._clean_up(listed.isolation.job_id, delete=False)
+                await self._clean_up(listed.isolation.series_id, delete=False)
             elif (worktree := self._table.find(listed.id)) and self._pool.is_stale(worktree):
                 with self._pool.in_use(worktree.id):
                     await self._delete(worktree.id)

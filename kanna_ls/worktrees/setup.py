@@ -77,7 +77,7 @@ class WorktreeSetup:
         if isolation.sandbox:
             sandbox = partial(
                 self._sandboxes.for_folder,
-                isolation.job_id,
+                isolation.series_id,
                 tree=top,
                 checkout=repository.root,
                 read=await asyncio.to_thread(git_folder.borrowed_folders, repository),

@@ -9,6 +9,7 @@ from tests.bench import (
     editing,
     files,
     scheduling,
+    tasks,
     turns,
     worktrees,
     year,
@@ -33,6 +34,8 @@ MEASURES = {
         worktrees.worktrees,
         worktrees.sandboxed,
         checks.checks,
+        tasks.tasks,
+        tasks.task_list,
         dependencies.dependencies,
     )
 }

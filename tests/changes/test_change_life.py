@@ -33,7 +33,7 @@ async def test_a_run_builds_on_the_open_change_and_supersedes_it(rig):
     rig.user(f"touch c; {COMMIT}")
     assert await rig.run() is None
     assert rig.states() == ["superseded", "applied", "applied"]
-    assert rig.store.changes.awaiting_base(JOB) == []
+    assert rig.store.changes.awaiting_base(JOB, "") == []
 
 
 @pytest.mark.parametrize(("deed", "verified"), [("apply", True), ("discard", None)])

@@ -30,6 +30,8 @@ def only_diagnostic(marked, is_file):
         ("/cron a spawn «0 3»", "hint", "2 fields", "0 3 * * *"),
         ("/cron check «ci»", "hint", "missing mode", None),
         ("/cron a spawn @daily «timout»=5m", "error", "unknown option", "timeout"),
+        ("/cron a spawn now sandbox each=ls verify=«{item}»", "warning", "never filled", None),
+        ("/cron fix «{item}» spawn now", "warning", "no each=", None),
         ("/task a «timout»=5m", "error", "unknown option", "timeout"),
         ("/task a «verify=make» test", "warning", "needs quotes", None),
         ("/cron «/reveiw» src spawn @daily", "warning", "no skill or command", "/review"),

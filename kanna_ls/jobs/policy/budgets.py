@@ -70,30 +70,47 @@ def charged(job: Job, usage: Usage, now: datetime) -> Job:
 
 
 def _spent(
-    job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings, *uncharged: Usage
+    job: Job,
+    payers: Iterable[Job],
+    now: datetime,
+    settings: JobSettings,
+    shared: Sequence[Usage],
+    *uncharged: Usage,
 ) -> Budget | None:
     """Return the first budget that is spent, of the job and of those that pay for it."""
     for each in filter(traits.needs_model, (job, *payers)) if traits.needs_model(job) else ():
         today = _parts_of_today(each, now) if each.stats.spend.total.tokens else []
+        today += shared if each is job else ()
         if budget := _reached(budget_of(each, settings), [*today, *uncharged]):
             return budget
     return None
 
 
 def any_spent_budget(
-    job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings
+    job: Job,
+    payers: Iterable[Job],
+    now: datetime,
+    settings: JobSettings,
+    shared: Sequence[Usage] = (),
 ) -> Reason | None:
-    budget = _spent(job, payers, now, settings)
-    return Reason.of(Cause.BUDGET_SPENT, budget_words(budget)) if budget else None
+    """Return why no run may begin. `shared` is what others have used of the job's own budget."""
+    budget = _spent(job, payers, now, settings, shared)
+    cause = Cause.AWAITS_BUDGET if traits.waits_for_budget(job) else Cause.BUDGET_SPENT
+    return Reason.of(cause, budget_words(budget)) if budget else None
 
 
 def overspent(
-    job: Job, payers: Iterable[Job], now: datetime, settings: JobSettings, *used: Usage
+    job: Job,
+    payers: Iterable[Job],
+    now: datetime,
+    settings: JobSettings,
+    *used: Usage,
+    shared: Sequence[Usage] = (),
 ) -> Reason | None:
     """Return why a run that has used this much must stop: its cap, or what a budget has left."""
     if cap := _reached(cap_of(job, settings), used):
         return Reason.of(Cause.CAPPED, amount_words(cap))
-    budget = _spent(job, payers, now, settings, *used)
+    budget = _spent(job, payers, now, settings, shared, *used)
     return Reason.of(Cause.BUDGET_REACHED, budget_words(budget)) if budget else None
 
 

@@ -20,6 +20,9 @@ WORDS = {
     Cause.HELD: "the previous run was waiting for a usage limit",
     Cause.FOLDER_TAKEN: "another turn was working in its worktree",
     Cause.STOPPED_FIRST: "the job was stopped first",
+    Cause.LISTED: "{} listed, {:,} new",
+    Cause.AWAITS_BUDGET: "the budget of {} is spent, so the rest waits for the next day",
+    Cause.UNLISTED: "It left the list before it began.",
     Cause.PAUSED_FIRST: "The job was paused before it began.",
     Cause.ENDED_FIRST: "The job ended before it began.",
     Cause.HOST_STOPPED_FIRST: "The kanna-ls host stopped before it began.",
@@ -77,7 +80,7 @@ WORDS = {
 }
 
 # A skip for one of these is the job at work, and no news: it gets no card.
-_QUIET = frozenset({Cause.UNMET, Cause.STILL_GATING, Cause.STOPPED_FIRST})
+_QUIET = frozenset({Cause.UNMET, Cause.STILL_GATING, Cause.STOPPED_FIRST, Cause.LISTED})
 # A fire that is skipped for one of these shows that the job cannot run.
 OBSTACLES = frozenset({Cause.BUDGET_SPENT, Cause.PROVIDER_NOT_READY, Cause.BAD_CONFIG})
 # A run that fails for one of these is no reason to pause its job.

@@ -48,11 +48,12 @@ def decide(
             _show(decision, evolve(run, usage=usage, checkpoint=saved))
         case events.StatusNoteSet(note):
             _show(decision, evolve(run, note=note))
-        case events.UsageLimitHit(until, checkpoint):
+        case events.UsageLimitHit(until, checkpoint, reason):
             held = evolve(
                 run, resumes_at=until, checkpoint=checkpoint, usage=checkpoint.usage, note=None
             )
-            _show(decision, evolve(held, status=RunStatus.QUEUED))
+            cause, words = (reason.cause, reason.words) if reason else (None, None)
+            _show(decision, evolve(held, status=RunStatus.QUEUED, cause=cause, reason=words))
         case events.Asked():
             _show(decision, evolve(run, status=RunStatus.WAITING))
         case events.Answered():
@@ -78,6 +79,8 @@ def withdrawal(job: Job, run: Run) -> events.Finished | None:
     if job.ended:
         cause = Cause.ENDED_WHILE_HELD if run.started_at else Cause.ENDED_FIRST
         return events.Finished(RunStatus.CANCELLED, Reason.of(cause))
+    if run.subject and not (traits.is_backlog(job) or run.started_at):
+        return events.Finished(RunStatus.CANCELLED, Reason.of(Cause.UNLISTED))
     if job.paused and not (run.manual or run.started_at):
         return events.Finished(RunStatus.CANCELLED, Reason.of(Cause.PAUSED_FIRST))
     return None
@@ -100,6 +103,8 @@ def _begun(run: Run, began: events.Began, now: datetime) -> Run:
         usage=began.checkpoint.usage,
         base=began.checkpoint.base,
         note=None,
+        cause=None,
+        reason=None,
         resumes_at=None,
         checkpoint=began.checkpoint,
     )
@@ -109,13 +114,16 @@ def _fire(
     decision: Decision, run: Run, fired: events.Fired, now: datetime, settings: JobSettings
 ) -> None:
     job, stats = decision.job, decision.job.stats
-    has_trigger = traits.trigger_command(job) is not None
-    if stats.open_run_id:
+    has_trigger = traits.trigger_command(job) is not None or traits.is_backlog(job)
+    waits = traits.waits_for_budget(job)
+    if run.subject:
+        _launch(decision, run)
+    elif stats.open_run_id:
         is_triggering = has_trigger and stats.open_run_id != stats.last_run_id and not run.manual
         reason = Reason.of(Cause.STILL_GATING if is_triggering else fired.overlap)
         _skip(decision, run, reason, now, alone=run.manual)
     elif obstacle := (
-        any_spent_budget(job, fired.payers, now, settings)
+        (None if waits else any_spent_budget(job, fired.payers, now, settings))
         or (None if has_trigger or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)
@@ -138,9 +146,10 @@ def _launch(decision: Decision, run: Run) -> None:
 def _show(decision: Decision, run: Run) -> None:
     """Make the run one that clients see, with a card."""
     stats = decision.job.stats
+    own = run.id if run.status.is_live else None
     stats = evolve(
         stats,
-        open_run_id=run.id if run.status.is_live else None,
+        open_run_id=stats.open_run_id if run.subject else own,
         last_run_id=run.id,
         # A new card stands below the stretch's, so later skips start another.
         skip_group=stats.skip_group if run.card_id else None,
@@ -185,6 +194,10 @@ def _skip_after_launch(
     decision: Decision, run: Run, skipped: events.Skipped, now: datetime
 ) -> None:
     job = decision.job
+    if skipped.reason.cause is Cause.LISTED:
+        _end_streak(decision)
+        _skip(decision, run, skipped.reason, now)
+        return
     if skipped.reason.cause is Cause.UNMET:
         _remember_result(decision, skipped.trigger_result)
         if job.stats.gate_fails:
@@ -229,11 +242,11 @@ def _finish(
     if run.updates or (finished.checkpoint.updates and finished.status is RunStatus.COMPLETED):
         return _finish_update(decision, run, finished, now)
     reason, run = finished.reason, traits.with_work(run, finished)
-    if reason and reason.cause is Cause.STOPPED and not run.started_at:
+    if reason and reason.cause is Cause.STOPPED and not (run.started_at or run.subject):
         stop_conditions.after_stop(decision, reason, now)
     job = decision.job
     if finished.status is RunStatus.CANCELLED:
-        if not (run.started_at or job.ended) and is_one_shot(job):
+        if not (run.started_at or job.ended or run.subject) and is_one_shot(job):
             # A pause has withdrawn the job's only fire, so resuming must bring it back.
             decision.job = with_next_fire(
                 evolve(job, cursor=evolve(job.cursor, claimed_until=None)), now
@@ -271,7 +284,8 @@ def _finish_update(decision: Decision, run: Run, finished: events.Finished, now:
 def _count(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
     if finished.result:
         _remember_result(decision, finished.checkpoint.trigger_result)
-    if run.status is RunStatus.COMPLETED:
+    # A backlog fails when it cannot list its items, whatever becomes of single ones.
+    if run.status is RunStatus.COMPLETED and not run.subject:
         _end_streak(decision)
     job = charged(decision.job, run.usage, now)
     stats, checkpoint = job.stats, finished.checkpoint
@@ -284,7 +298,7 @@ def _count(decision: Decision, run: Run, finished: events.Finished, now: datetim
             has_command=stats.has_command or checkpoint.has_command,
             memory=_memory(job, run, checkpoint),
         )
-    if run.status is RunStatus.FAILED:
+    if run.status is RunStatus.FAILED and not run.subject:
         gate_fails = not (checkpoint.trigger_result or run.started_at)
         stats = evolve(
             stats,
@@ -342,11 +356,12 @@ def _recover(
         saved.trigger_result
         or job.kind.source is Source.STREAM
         or stop.handed_over
+        or traits.is_backlog(job)
         or is_one_shot(job)
     )
     if saved.step is Step.DELIVER:
         return _launch(decision, run)
-    if run.resumes_at:
+    if run.resumes_at or (run.subject and is_waiting):
         if (ending := withdrawal(job, run)) is None:
             return _launch(decision, run)
     elif run.started_at is None and KINDS[job.kind].repeats:

@@ -65,10 +65,11 @@ class StatusNoteSet:
 
 @frozen
 class UsageLimitHit:
-    """The run's provider is at a usage limit."""
+    """The run's provider is at a usage limit or, with a `reason`, the day's budget is spent."""
 
     until: datetime
     checkpoint: RunCheckpoint
+    reason: Reason | None = None
 
 
 @frozen

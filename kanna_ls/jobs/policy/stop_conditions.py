@@ -54,9 +54,9 @@ def counts(run: Run) -> bool:
 def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
     """End or pause a job whose skipped fire no later tick makes up for."""
     job = decision.job
-    if reason.is_quiet and _is_spent(job, now):
+    if reason.is_quiet and is_spent(job, now):
         end(decision, Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
-    elif job.is_active and (_is_spent(job, now) or KINDS[job.kind].repeats):
+    elif job.is_active and (is_spent(job, now) or KINDS[job.kind].repeats):
         # No later tick would make up for it, so resuming must bring this one back.
         decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
         auto_pause(decision, reason)
@@ -65,7 +65,7 @@ def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
 def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
     """Pause a job that would fire again at once, after the user has stopped its run."""
     job = decision.job
-    if job.is_active and (KINDS[job.kind].repeats or _is_spent(job, now)):
+    if job.is_active and (KINDS[job.kind].repeats or is_spent(job, now)):
         auto_pause(decision, reason)
 
 
@@ -89,7 +89,8 @@ def after_run(
     # A loop's last round may have done it, so its cap waits for `loop_ending`.
     elif options.runs and done >= options.runs and kind.command != "verify":
         end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
-    elif counts(run) and _is_spent(job, now):
+    # A backlog lasts until its items are done.
+    elif counts(run) and is_spent(job, now) and not options.each:
         end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return
@@ -107,7 +108,8 @@ def loop_ending(job: Job, check: Check, settings: JobSettings) -> Reason | None:
     return rounds.of_loop(traits.options_of(job), settings).ending(job.stats.runs_done)
 
 
-def _is_spent(job: Job, now: datetime) -> bool:
+def is_spent(job: Job, now: datetime) -> bool:
+    """Tell whether this is a one-shot that has fired."""
     if job.cursor.next_fire is not None or not is_one_shot(job):
         return False
     return not job.paused or ticks_of(job).next_after(now) is None

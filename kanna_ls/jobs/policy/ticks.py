@@ -1,6 +1,6 @@
 """When a job fires, and what becomes of the ticks that have come due. Time is an argument."""
 
-from datetime import date, datetime, timedelta
+from datetime import UTC, date, datetime, time, timedelta
 
 from attrs import evolve, frozen
 
@@ -44,6 +44,12 @@ def is_one_shot(job: Job) -> bool:
 
 def day_of(job: Job, now: datetime) -> date:
     return now.astimezone(zone_named(job.cursor.timezone)).date()
+
+
+def midnight(job: Job, now: datetime, days: int = 0) -> datetime:
+    """Return the start of the job's present day, or of one so many days later."""
+    day = day_of(job, now) + timedelta(days)
+    return datetime.combine(day, time(), zone_named(job.cursor.timezone)).astimezone(UTC)
 
 
 def cursor_from(job: Job, now: datetime) -> datetime | None:

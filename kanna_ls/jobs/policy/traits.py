@@ -14,9 +14,11 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunCheckpoint, RunStatus, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobOptions, JobSpec, Mode
+from kanna_ls.model.task import task_id
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.options import read_options
 from kanna_ls.syntax.schedule import is_now
+from kanna_ls.syntax.template import ITEM
 
 SUMMARY_CHARS = 200
 REASON_CHARS = 500
@@ -52,7 +54,27 @@ def starts_turn(job: Job) -> bool:
 
 
 def is_task(job: Job) -> bool:
-    return job.kind is JobKind.CRON and is_now(job.spec.schedule)
+    return job.kind is JobKind.CRON and is_now(job.spec.schedule) and not is_backlog(job)
+
+
+def is_backlog(job: Job) -> bool:
+    return "each" in job.spec.options
+
+
+def waits_for_budget(job: Job) -> bool:
+    """Tell whether its work waits for the next day, where another job's fire would be skipped."""
+    return is_task(job) or is_backlog(job)
+
+
+def for_run(job: Job, run: Run) -> Job:
+    """Return the job with the item that the run works on. This is never stored."""
+    if not run.subject:
+        return job
+    return evolve(job, origin=evolve(job.origin, subject=run.subject, item=run.item))
+
+
+def instruction_of(job: Job) -> str:
+    return job.spec.instruction.replace(ITEM, job.origin.item or ITEM)
 
 
 def needs_model(job: Job) -> bool:
@@ -109,6 +131,15 @@ def folder_id(job: Job) -> str:
     return job.origin.folder_of or job.id
 
 
+def series_id(job: Job) -> str:
+    return task_id(folder_id(job), job.origin.subject)
+
+
+def is_pooled(job: Job) -> bool:
+    """Tell whether any free folder will do, since no later run goes on in it."""
+    return is_one_shot(job) or is_backlog(job) or bool(job.origin.subject)
+
+
 def check_setup(job: Job) -> object:
     """Return all that decides how the job's `verify=` does on its base. None if it has none."""
     options = options_of(job)
@@ -141,7 +172,7 @@ def run_result(job: Job, ending: Ending, checkpoint: RunCheckpoint) -> RunResult
     """Return what a run's change says of it. None: its trigger found no work to do."""
     if isinstance(ending, JobDone) or (ending.reason and ending.reason.cause is Cause.UNMET):
         return None
-    report, instruction = checkpoint.report, job.spec.instruction.strip()
+    report, instruction = checkpoint.report, instruction_of(job).strip()
     return RunResult(
         failed=not (isinstance(ending, Finished) and ending.status is RunStatus.COMPLETED),
         check=checkpoint.check,

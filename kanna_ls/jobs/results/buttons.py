@@ -63,11 +63,16 @@ def in_list(job: Job) -> tuple[Action, ...]:
 
 def of_run(job: Job, run: Run) -> tuple[Action, ...]:
     buttons = [actions.show_chat(run.chat_id)] if run.chat_id != job.chat_id else []
-    if run.status.is_live:
+    if run.subject:
+        if run.status.is_live or run.status is RunStatus.FAILED:
+            command = STOP_TASK if run.status.is_live else RUN_TASK
+            buttons.append(on_task(command, job.id, run.subject))
+    elif run.status.is_live:
         buttons.append(stop(job))
     elif run.message_id and job.spec.mode is Mode.INLINE and not traits.waits_for_chat(job):
         buttons.append(actions.continue_run(run.id))
-    if run.resumes_at or (run.status is RunStatus.FAILED and traits.can_run_again(job)):
+    has_failed = run.status is RunStatus.FAILED and traits.can_run_again(job)
+    if (run.resumes_at or has_failed) and not run.subject:
         buttons.append(actions.on_job(actions.RUN, job.id))
     options = traits.options_of(job)
     if run.offered_base not in (None, options.base) and not job.ended:

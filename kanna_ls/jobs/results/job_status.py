@@ -19,7 +19,7 @@ class JobStatus:
         """What to show in place of the time of its next fire, which would mislead."""
         now, run = self._clock.now(), self._store.runs.open_of(job)
         if run and run.resumes_at:
-            return messages.held_until(job, run.resumes_at, now)
+            return messages.held_until(job, run.resumes_at, now, run.cause)
         if job.is_active and (job.stats.spend.total.tokens or job.origin.maker_id):
             payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
             return "budget spent" if any_spent_budget(job, payers, now, settings) else None

@@ -51,6 +51,9 @@ def _when(job: Job, now: datetime, settings: JobSettings) -> str:
         return f"{words}. It pauses after {rate_limit.TURNS_AN_HOUR} turns within an hour."
     if job.kind.source is not Source.SCHEDULE or (table := ticks_of(job).table).is_one_shot:
         return f"{words}."
+    following = f"Next: {moment(job, job.cursor.next_fire)}." if job.cursor.next_fire else "Paused."
+    if traits.is_backlog(job):
+        return f"{words}. {following}"
     rate = estimate_cost(
         table,
         traits.options_of(job),
@@ -61,7 +64,6 @@ def _when(job: Job, now: datetime, settings: JobSettings) -> str:
         # Behind a trigger most fires cost nothing.
         per_run=None if traits.trigger_command(job) else per_run(job),
     )
-    following = f"Next: {moment(job, job.cursor.next_fire)}." if job.cursor.next_fire else "Paused."
     return f"{words}: {rate}. {following}"
 
 
@@ -89,6 +91,11 @@ def _check(job: Job) -> str:
 
 def _gate(job: Job) -> str:
     options = traits.options_of(job)
+    if options.each:
+        return (
+            f"Each time `{one_line(options.each, 200)}` runs in your checkout, unconfined, and"
+            f" every new line gets one run, with at most {options.open:,} under way or in review."
+        )
     if options.trigger is None or job.kind.source is not Source.SCHEDULE:
         return ""
     return f"Only when `{one_line(options.trigger, 200)}` {_condition(options.on)}."

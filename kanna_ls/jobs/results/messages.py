@@ -18,22 +18,24 @@ from kanna_ls.syntax.messages import (
     usage_words,
 )
 from kanna_ls.syntax.spec import format_options, format_update
+from kanna_ls.syntax.template import ITEM
 
 SHOWN_OUTPUT_LINES = 10
 SHOWN_HOSTS = 20
 ROW_CHARS = 200
 
 
-def title(job: Job, item: str | None = None) -> str:
-    return f"{job.name}: {task(job, item)}" if job.name else task(job, item)
+def title(job: Job) -> str:
+    return f"{job.name}: {task(job)}" if job.name else task(job)
 
 
 def task(job: Job, item: str | None = None) -> str:
     """Say in one line what the job does, or what it does for one item of its backlog."""
-    if item is not None:
-        head = one_line(job.spec.instruction, 60)
-        is_named = "{item}" in head
-        return one_line(head.replace("{item}", item) if is_named else f"{item}: {head}")
+    if item := item or job.origin.item:
+        text = one_line(job.spec.instruction)
+        # Items differ, so the item must not be what a narrow list cuts off.
+        is_early = 0 <= text.find(ITEM) <= 40
+        return one_line(text.replace(ITEM, item) if is_early else f"{item}: {text}")
     return one_line(job.spec.instruction or str(job.spec.options.get("trigger", "")))
 
 
@@ -73,7 +75,9 @@ def spend(job: Job, now: datetime, settings: JobSettings) -> str:
     return " · ".join(parts)
 
 
-def held_until(job: Job, until: datetime, now: datetime) -> str:
+def held_until(job: Job, until: datetime, now: datetime, cause: Cause | None = None) -> str:
+    if cause is Cause.AWAITS_BUDGET:
+        return "waiting for tomorrow's budget"
     zone = zone_named(job.cursor.timezone)
     is_near = until - now < timedelta(hours=20)
     when = clock_words(until.astimezone(zone)) if is_near else time_words(until, now, zone)
@@ -88,9 +92,11 @@ def is_clean(job: Job, run: Run) -> bool:
 
 def status(job: Job, run: Run, now: datetime) -> str:
     if run.resumes_at:
-        return held_until(job, run.resumes_at, now)
+        return held_until(job, run.resumes_at, now, run.cause)
     if run.status is RunStatus.WAITING:
         return "waiting for your answer"
+    if run.cause is Cause.LISTED:
+        return "listed"
     return "clean" if is_clean(job, run) else run.status.value
 
 
@@ -126,7 +132,7 @@ def last_summary(job: Job, last_done: Run | None) -> str | None:
 
 
 def _noun(job: Job) -> str:
-    return "Task" if traits.is_task(job) else KINDS[job.kind].noun
+    return "Task" if traits.is_task(job) or job.origin.item else KINDS[job.kind].noun
 
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:
@@ -179,6 +185,8 @@ def run_warnings(run: Run) -> tuple[str, ...]:
 def skipped(job: Job, run: Run) -> str:
     if is_clean(job, run):
         return f"Check clean — no problems found (“{title(job)}”)"
+    if run.cause is Cause.LISTED:
+        return f"Backlog: {run.reason} (“{title(job)}”)"
     noun = _noun(job)
     what = f"{noun} skipped" if run.count == 1 else f"{noun}s skipped {run.count:,}×"
     return f"{what} — {run.reason} (“{title(job)}”)"

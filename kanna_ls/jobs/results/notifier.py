@@ -65,7 +65,7 @@ class Notifier:
         self._inbox.set_aside(row.id, chat, text)
 
     def _deliver(self, job: Job, run: Run, result: Result) -> None:
-        by_agent = run.message_id is not None
+        job, by_agent = traits.for_run(job, run), run.message_id is not None
         for chat_id in traits.destination_chats(job):
             if (by_agent and chat_id == run.chat_id) or not self._store.chats.find(chat_id):
                 continue

@@ -1,21 +1,28 @@
-"""Making runs of stored fires, one at a time for each job, and recording how each ends."""
+"""Making runs of stored fires, one at a time for each series, and recording how each ends."""
 
 import asyncio
 import logging
 from datetime import datetime
+from functools import partial
 
 from attrs import evolve
 
 from kanna_ls.chats.turns import Turns
 from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
-from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy import lifecycle, traits
+from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decide import withdrawal
 from kanna_ls.jobs.policy.effects import Decision, Launch
 from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
 from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.stop_conditions import is_spent
 from kanna_ls.jobs.runs.executor import Phase, RunExecutor, RunServices
+from kanna_ls.model.change import Change, ChangeSaved, ChangeState
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import Cause, Fire, Job, Report, Run, RunStatus, Source
+from kanna_ls.model.task import Task, TaskState, task_id
+from kanna_ls.store.tasks import TaskFilter
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -32,6 +39,11 @@ def new_run(
     )
 
 
+def _fire_of(item: Task, now: datetime) -> Fire:
+    # With one key for all its fires, an item has no second run while one is under way.
+    return Fire(item.job_id, item.id, now, {"item": item.text}, subject=item.subject)
+
+
 class RunDispatcher:
     def __init__(self, services: RunServices, turns: Turns, events: Events) -> None:
         self._services = services
@@ -39,9 +51,10 @@ class RunDispatcher:
         self._writer = services.writer
         self._turns = turns
         self._tasks = Tasks()
-        # By job.
+        # By the job's id or, for an item of its backlog, by that of the task.
         self._live: dict[str, tuple[RunExecutor, asyncio.Task[None]]] = {}
         events.on(JobChanged, lambda event: self._job_changed(event.job))
+        events.on(ChangeSaved, lambda event: self._change_saved(event.change))
         events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
         events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
 
@@ -68,6 +81,32 @@ class RunDispatcher:
             self._store.fires.delete(fire)
         return None
 
+    def dispatch_items(self, job_id: str) -> None:
+        """Fire as many of a backlog's items as `open=` has room for. Call it in a transaction."""
+        store, now = self._store, self._services.clock.now()
+        job = store.jobs.get(job_id)
+        if not (traits.is_backlog(job) and job.is_active) or self._turns.is_draining:
+            return
+        live = {it.job.origin.subject: it for it in self._all_of(job) if it.job.origin.subject}
+        for subject, executor in live.items():
+            if store.tasks.find(job_id, subject) is None:
+                executor.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.UNLISTED)))
+        options = traits.options_of(job)
+        room = options.open - len(live.keys() | store.changes.open_subjects(job_id))
+        if options.runs:
+            room = min(room, options.runs - job.stats.runs_done - len(live))
+        for task in store.tasks.next_items(job_id, room):
+            self.submit(store.jobs.get(job_id), _fire_of(task, now))
+        if is_spent(job, now) and not (job.stats.open_run_id or job.stats.failure_streak):
+            counts = store.tasks.counts(TaskFilter(job_id=job_id))
+            if sum(counts.values()) == counts[TaskState.DONE]:
+                self._writer.commit(lifecycle.end(job, Reason.of(Cause.HAD_ITS_ONE_RUN)))
+
+    def _change_saved(self, change: Change) -> None:
+        if (it := change.isolation) and it.subject and change.state is not ChangeState.OPEN:
+            dispatch = partial(self.dispatch_items, it.job_id)
+            self._tasks.start(self._store.write(dispatch, forever=True))
+
     def _dispatch(self, job: Job, fire: Fire) -> Run:
         executor = self._of(job.id)
         overlap = Cause.HELD if executor and executor.waits_for_limit else Cause.OVERLAP
@@ -75,7 +114,7 @@ class RunDispatcher:
             self._services.limiter.chat_is_free(job), self._store.jobs.ancestors(job), overlap
         )
         run = new_run(job, fire.at, late=fire.late, manual=fire.manual)
-        run = evolve(run, updates=fire.updates)
+        run = evolve(run, updates=fire.updates, subject=fire.subject, item=fire.values.get("item"))
         decision = self._writer.decide(job, run, fired)
         if self._launch(decision, fire):
             self._store.fires.assign(fire, run.id)
@@ -88,12 +127,12 @@ class RunDispatcher:
         if (run := decision.run) is None or Launch() not in decision.effects:
             return False
         executor = RunExecutor(self._services, decision.job, run, fire.values if fire else {})
-        self._live[run.job_id] = (executor, self._tasks.start(self._execute(executor)))
+        self._live[executor.key] = (executor, self._tasks.start(self._execute(executor)))
         self._store.on_rollback(lambda: self._abandon(executor))
         return True
 
     def _abandon(self, executor: RunExecutor) -> None:
-        self._live.pop(executor.job.id)[1].cancel()
+        self._live.pop(executor.key)[1].cancel()
         self._services.limiter.release(executor.job, executor.run_id)
 
     async def _execute(self, executor: RunExecutor) -> None:
@@ -104,14 +143,20 @@ class RunDispatcher:
         except Exception:
             # A run that stayed open would keep its job from ever firing again.
             log.exception("The run %s broke down", executor.run_id)
+            ending = _OWN_FAULT
             self._services.limiter.release(executor.job, executor.run_id)
-            await self._store.write(lambda: self._end(executor, _OWN_FAULT), forever=True)
+            await self._store.write(lambda: self._end(executor, ending), forever=True)
             self._services.workspaces.collect_leftovers(executor.job)
         finally:
-            if self._of(job_id) is executor:
-                del self._live[job_id]
+            if self._of(executor.key) is executor:
+                del self._live[executor.key]
         if executor.job.kind.source is not Source.SCHEDULE:
             await self._store.write(lambda: self._dispatch_waiting(job_id), forever=True)
+        elif traits.is_backlog(job := self._store.jobs.get(job_id)):
+            # The next item would fare no better, so it waits for the next fire.
+            cause = ending.reason.cause if ending.reason else None
+            if not (cause in OBSTACLES or (cause in EXCUSED and job.cursor.next_fire)):
+                await self._store.write(lambda: self.dispatch_items(job_id), forever=True)
 
     def _end(self, executor: RunExecutor, ending: Ending) -> None:
         executor.phase = Phase.ENDING
@@ -127,15 +172,20 @@ class RunDispatcher:
     def _of(self, job_id: str) -> RunExecutor | None:
         return self._live[job_id][0] if job_id in self._live else None
 
+    def _all_of(self, job: Job) -> list[RunExecutor]:
+        if traits.is_backlog(job):
+            return [executor for executor, _ in self._live.values() if executor.job.id == job.id]
+        return [executor] if (executor := self._of(job.id)) else []
+
     def _job_changed(self, job: Job) -> None:
-        executor = self._of(job.id)
-        if executor is None or executor.phase in (Phase.WORKING, Phase.ENDING):
-            return
-        run = self._store.runs.get(executor.run_id)
-        if not job.is_active and (ending := withdrawal(job, run)):
-            executor.interrupt(ending)
-        elif job.spec != executor.job.spec:
-            executor.wake()
+        for executor in self._all_of(job):
+            if executor.phase in (Phase.WORKING, Phase.ENDING):
+                continue
+            run = self._store.runs.get(executor.run_id)
+            if not job.is_active and (ending := withdrawal(job, run)):
+                executor.interrupt(ending)
+            elif job.spec != executor.job.spec:
+                executor.wake()
 
     def _chat_changed(self, chat_id: str) -> None:
         """Wake a run that waits for a limit, if it could no longer go on in this chat."""
@@ -156,19 +206,28 @@ class RunDispatcher:
         assert run is not None
         return run
 
-    def update(self, job: Job, change_id: str) -> Run:
+    def run_item(self, job: Job, task: Task, updates: str | None = None) -> Run:
+        """Fire an item by hand, whatever `open=` says, or update its change."""
+        fire = evolve(_fire_of(task, self._services.clock.now()), manual=True, updates=updates)
+        if run := self.submit(job, fire):
+            return run
+        raise UserError("busy", f"{task.id} has a run under way.")
+
+    def update(self, job: Job, change_id: str, subject: str) -> Run:
+        if subject and (task := self._store.tasks.find(job.id, subject)):
+            return self.run_item(job, task, change_id)
         now = self._services.clock.now()
         run = self.submit(job, Fire(job.id, new_id("update"), now, manual=True, updates=change_id))
         assert run is not None
         return run
 
     def stop(self, job_id: str) -> bool:
-        """Stop the job's run, and those of its loops and goals. False if there is none."""
+        """Stop the runs of a job or an item, and of its loops and goals. False if there is none."""
         ancestors = self._store.jobs.ancestors
         stopped = [
             executor
             for executor, _ in self._live.values()
-            if executor.job.id == job_id
+            if job_id in (executor.job.id, executor.key)
             or (
                 KINDS[executor.job.kind].repeats
                 and job_id in (it.id for it in ancestors(executor.job))
@@ -179,18 +238,20 @@ class RunDispatcher:
         return bool(stopped)
 
     def is_at_work(self, job_id: str) -> bool:
-        return (executor := self._of(job_id)) is not None and executor.phase is Phase.WORKING
+        return any(it.phase is Phase.WORKING for it in self._all_of(self._store.jobs.get(job_id)))
 
     def report(self, job_id: str, run_id: str | None, report: Report) -> bool:
         """Hand a run its agent's report. False if that is not the job's run under way."""
-        if (executor := self._of(job_id)) is None or executor.run_id != run_id:
+        run = self._store.runs.find(run_id) if run_id else None
+        executor = self._of(task_id(job_id, run.subject)) if run else None
+        if executor is None or executor.run_id != run_id:
             return False
         executor.report(report)
         return True
 
     async def until_idle(self, job_id: str) -> None:
-        while live := self._live.get(job_id):
-            await asyncio.wait([live[1]])
+        while live := self._all_of(self._store.jobs.get(job_id)):
+            await asyncio.wait([self._live[each.key][1] for each in live])
 
     def count_at_work(self) -> int:
         """Count the runs that stopping now would cut short."""
@@ -211,6 +272,8 @@ class RunDispatcher:
                     self._writer.close_lost_run(job)
                 if job.kind.source is not Source.SCHEDULE:
                     self._dispatch_waiting(job.id)
+                elif traits.is_backlog(job):
+                    self.dispatch_items(job.id)
 
     async def close(self) -> None:
         await self._tasks.cancel()

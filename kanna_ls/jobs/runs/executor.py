@@ -18,8 +18,10 @@ from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import given_up, withdrawal
 from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
 from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.ticks import midnight
 from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.runs import prompts
+from kanna_ls.jobs.runs.backlogs import Backlogs
 from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.commands import JobCommands
 from kanna_ls.jobs.runs.concurrency import RunLimiter
@@ -41,6 +43,7 @@ from kanna_ls.model.job import (
     Step,
 )
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.task import task_id
 from kanna_ls.model.turn import Failure, FailureKind
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project
@@ -60,6 +63,7 @@ class RunServices:
     usage_limits: UsageLimits
     workspaces: RunWorkspaces
     commands: JobCommands
+    backlogs: Backlogs
     checks: RunChecks
     turns: RunTurns
     delivery: Delivery
@@ -88,7 +92,9 @@ class RunExecutor:
 
     def __init__(self, services: RunServices, job: Job, run: Run, values: Mapping[str, str]):
         self.run_id, self.phase = run.id, Phase.PREPARING
-        self.job = traits.as_begun(job, run.checkpoint.spec if run.checkpoint else None)
+        self.key = task_id(job.id, run.subject)
+        began = run.checkpoint.spec if run.checkpoint else None
+        self.job = traits.for_run(traits.as_begun(job, began), run)
         self._use = services
         self._values = values
         self._checkpoint = run.checkpoint or RunCheckpoint(updates=run.updates)
@@ -127,7 +133,9 @@ class RunExecutor:
             async with AsyncExitStack() as leaving:
                 ending = await self._until_interrupted(leaving)
                 self.phase = Phase.ENDING
-                self._use.limiter.release(self.job, self.run_id)
+                # The slot's next holder would find this folder in use, and add one to the pool.
+                if not (self._lease and self._lease.worktree.pooled_at):
+                    self._use.limiter.release(self.job, self.run_id)
                 result = traits.run_result(self.job, ending, self._checkpoint)
                 if self._lease:
                     self._lease.result = result
@@ -136,6 +144,8 @@ class RunExecutor:
             )
         except UserError as error:
             return Finished(RunStatus.FAILED, Reason.of(Cause.STEP_FAILED, error.message))
+        finally:
+            self._use.limiter.release(self.job, self.run_id)
         if collected.change:
             self._update(change_id=collected.change.id)
         self._update(refused_hosts=collected.refused_hosts)
@@ -162,15 +172,22 @@ class RunExecutor:
             return self._interruption
 
     async def _take_steps(self, leaving: AsyncExitStack) -> Ending:
-        if resumes_at := self._run.resumes_at:
+        # The budget may have been raised meanwhile, so that is looked at again.
+        if (resumes_at := self._run.resumes_at) and self._run.cause is not Cause.AWAITS_BUDGET:
             # Its key may come only with the first client, so the provider is not asked yet.
             await self._wait_for_limit(resumes_at)
         elif KINDS[self.job.kind].repeats and not self._has_waited:
             self.phase = Phase.WAITING
             await self._use.limiter.until_chat_is_free(self.job)
         await self._reload()
+        if traits.is_backlog(self.job) and not (self._run.subject or self._checkpoint.updates):
+            return await self._list_items()
         is_tick = self.job.kind.source is Source.SCHEDULE and not self._has_waited
-        if is_tick and self._use.workspaces.is_worked_in(self.job, self.run_id):
+        if (
+            is_tick
+            and not self._run.subject
+            and self._use.workspaces.is_worked_in(self.job, self.run_id)
+        ):
             return Skipped(Reason.of(Cause.FOLDER_TAKEN))
         # With no trigger, a run takes no folder before it has an agent.
         needs_none = self._checkpoint.spec or self._checkpoint.updates
@@ -204,7 +221,8 @@ class RunExecutor:
                 return await self._completed(Result(text))
 
     def _current_job(self) -> Job:
-        return traits.as_begun(self._use.store.jobs.get(self.job.id), self._checkpoint.spec)
+        job = traits.as_begun(self._use.store.jobs.get(self.job.id), self._checkpoint.spec)
+        return traits.for_run(job, self._run)
 
     async def _reload(self) -> None:
         """Take up the job and its environment as they are now."""
@@ -215,6 +233,15 @@ class RunExecutor:
         old, self._project = self._project, await self._use.workspaces.project(self.job)
         if self._lease and old and old.environment != self._project.environment:
             await self._use.workspaces.renew_environment(self._lease, self._project)
+
+    async def _list_items(self) -> Skipped:
+        """Refresh a backlog. With no provider that is ready, its items get no runs to skip."""
+        async with self._use.commands.slots.held(self.run_id):
+            listed = await self._use.backlogs.refresh(self.job, self._workspace)
+        choice, _ = await self._use.usage_limits.choose(
+            self.job, self._checkpoint, self._workspace.environment, ignores_limit=True
+        )
+        return Skipped(choice if isinstance(choice, Reason) else listed)
 
     async def _enter_workspace(self, leaving: AsyncExitStack) -> None:
         assert self._project is not None
@@ -296,8 +323,13 @@ class RunExecutor:
                 turn = await self._turn_spec(choice)
                 await self._take_slot()
                 is_limited = not self._ignores_limit and limits.until(choice, environment)
-                if not is_limited and self._current_job().spec == job.spec:
-                    self._give_up_if(self._why_cannot_resume() or self._spent_meanwhile())
+                spent = self._spent_meanwhile()
+                if spent and spent.cause is Cause.AWAITS_BUDGET:
+                    self._step_aside()
+                    self._ignores_limit = False
+                    await self._wait_for_limit(midnight(job, self._use.clock.now(), 1), spent)
+                elif not is_limited and self._current_job().spec == job.spec:
+                    self._give_up_if(self._why_cannot_resume() or spent)
                     return turn
                 self._step_aside()
             elif isinstance(choice, datetime):
@@ -339,12 +371,12 @@ class RunExecutor:
         else:
             self._use.limiter.release(self.job, self.run_id)
 
-    async def _wait_for_limit(self, until: datetime) -> None:
+    async def _wait_for_limit(self, until: datetime, why: Reason | None = None) -> None:
         """Wait for the end of a usage limit, or until something could let the run go on."""
         self.phase, self._has_waited = Phase.WAITING, True
         self._wake.clear()
         if self._run.resumes_at != until:
-            await self._record(events.UsageLimitHit(until, self._checkpoint), forever=True)
+            await self._record(events.UsageLimitHit(until, self._checkpoint, why), forever=True)
         if not self._ignores_limit:
             await self._use.usage_limits.wait(until, self._wake)
 
@@ -353,7 +385,8 @@ class RunExecutor:
 
     def _spent_meanwhile(self) -> Reason | None:
         # The run that set this job going may have been charged only since this one fired.
-        is_new = self.job.origin.maker_id and not self._checkpoint.agent
+        shares = self.job.origin.maker_id or traits.waits_for_budget(self.job)
+        is_new = shares and not self._checkpoint.agent
         return self._use.writer.spent_budget(self.job) if is_new else None
 
     def _give_up_if(self, reason: Reason | None) -> None:
@@ -381,7 +414,7 @@ class RunExecutor:
         )
         self._warn(*turns.warnings(turn, outcome))
         is_done = outcome.status == "completed"
-        overspent = self._use.writer.overspent(self.job, before.usage, outcome.usage)
+        overspent = self._use.writer.overspent(self.job, self.run_id, before.usage, outcome.usage)
         if reason := overspent or (not is_done and overdue):
             raise _Ended(Finished(RunStatus.FAILED, reason))
         if failure and failure.kind is not FailureKind.LIMIT:

@@ -104,7 +104,7 @@ class RunTurns:
 
         def count(in_turn: Usage) -> None:
             self._store_usage(run_id, checkpoint.usage + in_turn)
-            if reason := self._writer.overspent(job, checkpoint.usage, in_turn):
+            if reason := self._writer.overspent(job, run_id, checkpoint.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(

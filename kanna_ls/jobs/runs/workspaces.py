@@ -6,7 +6,6 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from kanna_ls.config import Config
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.policy.ticks import is_one_shot
 from kanna_ls.jobs.results import messages
 from kanna_ls.model.change import ChangeOrigin, Isolation, RunResult
 from kanna_ls.model.errors import UserError
@@ -46,12 +45,12 @@ class RunWorkspaces:
         return await self._projects.look_for_job(job.id, job.project, job.environment)
 
     def is_free_for(self, job: Job, run_id: str) -> bool:
-        return self._worktrees.locks.is_free_for(traits.folder_id(job), run_id)
+        return self._worktrees.locks.is_free_for(traits.series_id(job), run_id)
 
     def is_worked_in(self, job: Job, run_id: str) -> bool:
         """Tell whether a follow-up turn, or the round of a loop, has the run's worktree."""
         is_isolated = traits.options_of(job).is_isolated
-        return is_isolated and self._worktrees.locks.is_worked_in(traits.folder_id(job), run_id)
+        return is_isolated and self._worktrees.locks.is_worked_in(traits.series_id(job), run_id)
 
     @asynccontextmanager
     async def lease(
@@ -65,7 +64,7 @@ class RunWorkspaces:
             isolation,
             project.workspace,
             origin,
-            is_pooled=is_one_shot(job) or bool(updates and job.ended),
+            is_pooled=traits.is_pooled(job) or bool(updates and job.ended),
             updates=updates,
             resolves=traits.starts_turn(job),
         )
@@ -91,7 +90,7 @@ class RunWorkspaces:
         folder_id = job.id + _SCRIPT if job.kind is JobKind.MONITOR else traits.folder_id(job)
         isolation = self._isolation(job, folder_id)
         request = LeaseRequest(
-            new_id("scratch"), isolation, project.workspace, is_pooled=is_one_shot(job)
+            new_id("scratch"), isolation, project.workspace, is_pooled=traits.is_pooled(job)
         )
         async with self._worktrees.lease(request) as lease:
             yield lease
@@ -99,7 +98,9 @@ class RunWorkspaces:
     def _isolation(self, job: Job, folder_id: str) -> Isolation:
         seconds = traits.timeout_of(job, self._config.settings.jobs).total_seconds()
         options, title = traits.options_of(job), messages.title(job)
-        return Isolation.of(folder_id, job.project, title, options, seconds, job.base)
+        return Isolation.of(
+            folder_id, job.project, title, options, seconds, job.base, job.origin.subject
+        )
 
     async def unresolved(self, lease: Lease) -> list[str]:
         """Return the files in which the lease still has the conflict markers that it began with."""
@@ -123,10 +124,10 @@ class RunWorkspaces:
             return lease.collected
         if not traits.options_of(job).is_isolated:
             return Collected()
-        return await self._worktrees.collect(traits.folder_id(job), run_id, result)
+        return await self._worktrees.collect(traits.series_id(job), run_id, result)
 
     def collect_leftovers(self, job: Job) -> None:
-        self._worktrees.collect_leftovers(traits.folder_id(job))
+        self._worktrees.collect_leftovers(traits.series_id(job))
 
     def _job_changed(self, job: Job) -> None:
         if traits.options_of(job).is_isolated and not job.ended:

@@ -80,6 +80,13 @@ class Call:
         return InheritedIsolation(owner.origin.folder_of or owner.id, options)
 
     @property
+    def subject(self) -> str:
+        """The key of the backlog's item whose tree this turn works in, if there is one."""
+        request = self.turn.request
+        binding = self._store.worktrees.binding(request.run_id or request.chat_id)
+        return binding.isolation.subject if binding else ""
+
+    @property
     def is_sandboxed(self) -> bool:
         return (isolation := self.isolation) is not None and isolation.is_sandbox
 

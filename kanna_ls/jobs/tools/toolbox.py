@@ -167,6 +167,7 @@ class JobTools:
             tracking_file=arguments.tracking_file.strip() or DEFAULT_FILE,
             # Its rounds go on from this turn's work.
             folder_of=isolation.folder_id if (isolation := call.isolation) else None,
+            subject=call.subject,
         )
         plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
         await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")

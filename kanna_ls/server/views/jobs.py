@@ -85,7 +85,7 @@ class JobViews:
 
 
 def run(it: Run, job: Job, now: datetime) -> wire.Run:
-    check = it.check
+    check, job = it.check, traits.for_run(job, it)
     return mirror(
         wire.Run,
         it,

@@ -41,6 +41,7 @@ class Run:
     check: Check | None
     refused_hosts: list[str]
     base: str | None
+    item: str | None
 
 
 @frozen

@@ -10,6 +10,7 @@ from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat, ChatStatus, QuestionEntry, UserEntry
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.task import task_id
 from kanna_ls.store.store import Store
 
 QUESTION_CHARS = 160
@@ -33,6 +34,7 @@ def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> Inbox
     message = store.entries.find(first.reply_to or "")
     job_id = message.job_id if isinstance(message, UserEntry) else None
     job = store.jobs.find(job_id) if job_id else None
+    run = next((it for it in store.runs.under_way() if it.subject and it.chat_id == chat.id), None)
     return InboxItem(
         f"inbox-{first.id}",
         InboxKind.QUESTION,
@@ -43,17 +45,22 @@ def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> Inbox
         asked[-1].at,
         one_line(first.text, QUESTION_CHARS),
         len(asked),
-        run_id=job.stats.open_run_id if job else None,
+        run_id=run.id if run else job.stats.open_run_id if job else None,
+        subject=run.subject if run else "",
         entry_id=first.id,
     )
 
 
 def changes(store: Store) -> list[InboxItem]:
-    """Make an item for each job that has open changes."""
+    """Make an item for each series that has open changes."""
     by_job: defaultdict[str, list[Change]] = defaultdict(list)
     for change in store.changes.open():
-        by_job[change.origin.job_id or change.id].append(change)
+        by_job[task_id(change.origin.job_id or change.id, _subject(change))].append(change)
     return [_of_changes(owner, each) for owner, each in by_job.items()]
+
+
+def _subject(change: Change) -> str:
+    return change.isolation.subject if change.isolation else ""
 
 
 def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
@@ -74,4 +81,5 @@ def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
         len(oldest_first),
         run_id=change.origin.run_id,
         change_id=change.id,
+        subject=_subject(change),
     )

@@ -7,6 +7,7 @@ from attrs import evolve
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.results.buttons import RUN_TASK, on_task
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action
 from kanna_ls.model.inbox import InboxItem, InboxKind
@@ -80,6 +81,8 @@ def job_buttons(item: InboxItem, job: Job | None) -> list[Action]:
     buttons = []
     if item.kind is InboxKind.STOPPED and job.paused:
         buttons.append(actions.on_job(actions.RESUME, job.id))
+    elif item.kind is InboxKind.FAILED and item.subject:
+        buttons += [on_task(RUN_TASK, job.id, item.subject)] * traits.has_tasks_to_repeat(job)
     elif item.kind is InboxKind.FAILED and traits.can_run_again(job):
         buttons.append(evolve(actions.on_job(actions.RUN, job.id), title="Run again"))
     elif item.kind in (InboxKind.MISSED, InboxKind.STOPPED) and not job.ended:

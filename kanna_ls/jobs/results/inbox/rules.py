@@ -61,6 +61,8 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | R
         yield clear
     if run and not run.status.is_live:
         yield from _of_run(decision, run)
+    elif run and run.cause is Cause.AWAITS_BUDGET:
+        yield AddItem(InboxKind.STOPPED, run.reason or "", run.cause, count=0)
     for effect in decision.effects:
         match effect:
             case effects.Missed(count, since):
@@ -118,11 +120,19 @@ def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> RemoveItem | N
     job, run = decision.job, decision.run
     if job.ended:
         return RemoveItem(InboxKind.STOPPED, is_resolved=False)
+    if stopped.cause is Cause.AWAITS_BUDGET:
+        has_begun = run and run.started_at and run.started_at > stopped.at
+        return RemoveItem(InboxKind.STOPPED, is_resolved=False) if has_begun else None
     if stopped.cause not in OBSTACLES:
         return None if job.paused else RemoveItem(InboxKind.STOPPED, is_resolved=False)
     if run and run.started_at:
         return RemoveItem(InboxKind.STOPPED)
     return None
+
+
+def subject_of(kind: InboxKind, run: Run | None) -> str:
+    """Return the backlog's item that this is about. What stops one of them stops the job."""
+    return run.subject if run and kind in (InboxKind.FAILED, InboxKind.ATTENTION) else ""
 
 
 def raised(old: InboxItem | None, job: Job, step: AddItem, now: datetime) -> InboxItem:
@@ -140,6 +150,7 @@ def raised(old: InboxItem | None, job: Job, step: AddItem, now: datetime) -> Inb
         old.count + step.count if old else max(step.count, 1),
         step.cause,
         run.id if run else None,
+        subject=subject_of(step.kind, run),
     )
     if old and step.kind is InboxKind.ATTENTION:
         summaries = dict.fromkeys([step.detail, *old.detail.splitlines()])

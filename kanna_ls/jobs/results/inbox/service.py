@@ -8,8 +8,10 @@ from attrs import evolve, frozen
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
 from kanna_ls.events import ChatRemoved, EntrySaved, Events
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget
 from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.ticks import day_of
 from kanna_ls.jobs.results import messages as job_messages
 from kanna_ls.jobs.results.inbox import derived_items, edited_items, messages, rules
 from kanna_ls.model import actions
@@ -25,6 +27,7 @@ from kanna_ls.model.inbox import (
     InboxKind,
 )
 from kanna_ls.model.job import Cause, Job
+from kanna_ls.model.task import task_id
 from kanna_ls.store.store import Store
 
 _URGENCY = {kind: rank for rank, kind in enumerate(InboxKind)}
@@ -71,12 +74,24 @@ class Inbox:
         job, table = decision.job, self._store.inbox
         for step in rules.steps(decision, table.find(job.id, InboxKind.STOPPED)):
             if isinstance(step, rules.RemoveItem):
-                self._clear(table.find(job.id, step.kind), is_resolved=step.is_resolved)
+                own = task_id(job.id, rules.subject_of(step.kind, decision.run))
+                self._clear(table.find(own, step.kind), is_resolved=step.is_resolved)
+                continue
+            if step.cause is Cause.AWAITS_BUDGET and self._tells_of_budget(job):
                 continue
             owner = (step.on_job and self._store.jobs.find(step.on_job)) or job
-            if (old := table.find(owner.id, step.kind)) or step.weight != "echo":
+            own = task_id(owner.id, rules.subject_of(step.kind, step.run))
+            if (old := table.find(own, step.kind)) or step.weight != "echo":
                 item = rules.raised(old, owner, step, self._now())
                 self._put(item, is_news=old is None or step.weight == "news")
+
+    def _tells_of_budget(self, job: Job) -> bool:
+        """Tell whether an item says so already. One does for all the tasks of a project."""
+        waiting = (it for it in self.items(job.project) if it.cause is Cause.AWAITS_BUDGET)
+        return any(
+            other.id == job.id or (traits.is_task(job) and traits.is_task(other))
+            for other in filter(None, map(self._job_of, waiting))
+        )
 
     def set_aside(self, job_id: str, chat: Chat | None, reason: str) -> None:
         """Add the item of a job whose row cannot be read."""
@@ -135,12 +150,14 @@ class Inbox:
 
     def _is_outdated(self, item: InboxItem) -> bool:
         """Whether a new day or new settings have ended the cause, which no decision marks."""
-        causes = (Cause.BUDGET_SPENT, Cause.BAD_CONFIG)
+        causes = (Cause.BUDGET_SPENT, Cause.BAD_CONFIG, Cause.AWAITS_BUDGET)
         if item.kind is not InboxKind.STOPPED or item.cause not in causes:
             return False
         job, now, settings = self._job_of(item), self._now(), self._config.settings.jobs
         if job is None or job.paused:
             return False
+        if item.cause is Cause.AWAITS_BUDGET:
+            return day_of(job, item.at) != day_of(job, now)
         if item.cause is Cause.BAD_CONFIG:
             return not self._config.obstacle
         return not any_spent_budget(job, self._store.jobs.ancestors(job), now, settings)
@@ -151,6 +168,8 @@ class Inbox:
     def word(self, item: InboxItem) -> InboxView:
         job, chat = self._job_of(item), self._store.chats.find(item.chat_id)
         title = (job and (job.name or job_messages.task(job))) or item.job_id
+        if job and item.subject and (task := self._store.tasks.find(job.id, item.subject)):
+            title = job_messages.task(job, task.text)
         title = title or (chat and chat.title) or "New chat"
         buttons = list(self._own_buttons(item, job))
         if chat:

@@ -29,3 +29,8 @@ CREATE INDEX tasks_by_state ON tasks (state, seq);
 CREATE INDEX tasks_by_project ON tasks (project, state, seq);
 CREATE INDEX tasks_by_file ON tasks (file, text) WHERE file IS NOT NULL;
 CREATE INDEX tasks_by_job ON tasks (job_id, state, seq);
+
+ALTER TABLE changes ADD COLUMN subject TEXT GENERATED ALWAYS AS (
+    CASE WHEN json_valid(body) THEN coalesce(json_extract(body, '$.isolation.subject'), '') END
+) VIRTUAL;
+CREATE INDEX changes_by_series ON changes (job_id, subject, state, seq) WHERE job_id IS NOT NULL;

@@ -1,0 +1,112 @@
+"""A night's list of tasks against a shell script, and a long list of items against a short one."""
+
+import shlex
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median
+from threading import Event
+
+from kanna_ls.agents.claude.account import find_binary
+from tests.bench.wire import Wire
+from tests.changes.rig import COMMIT, INIT, shell
+
+TASKS, SLOTS, FILES = 100, 4, 1_000
+ITEMS, FEW_ITEMS, OPENINGS = 10_000, 100, 51
+CHECK = "test -f file0.txt"
+
+
+def make_repository(sandbox):
+    for number in range(FILES):
+        (sandbox.project / f"file{number}.txt").write_text(f"line {number}\n" * 100)
+    shell(f"{INIT}; {COMMIT}", sandbox.project, sandbox.env)
+
+
+def prompt(number):
+    return f"[[shell echo done > task{number}.txt]]"
+
+
+def by_script(sandbox):
+    """Return how long `xargs` takes to give each task a worktree, the agent's CLI and the check."""
+    agent = shlex.quote(str(find_binary(sandbox.env)))
+    one = (
+        'git worktree add -q --detach "../by-script/$0" && cd "../by-script/$0" &&'
+        f' {agent} -p "{prompt("$0")}" --allowedTools Bash </dev/null >/dev/null && {CHECK}'
+    )
+    script = f"seq {TASKS} | xargs -P {SLOTS} -n 1 sh -c {shlex.quote(one)}"
+    began = time.perf_counter()
+    subprocess.run(["sh", "-c", script], cwd=sandbox.project, env=sandbox.env, check=True)
+    seconds = time.perf_counter() - began
+    assert len([*sandbox.project.parent.glob("by-script/*/task*.txt")]) == TASKS
+    return seconds
+
+
+def watch(sandbox, wire, is_over):
+    """Return a second client's longest wait in ms, and how many folders there have been."""
+    longest, folders = 0, set()
+    while not is_over.wait(0.05):
+        began = time.perf_counter()
+        wire.call("kanna/project/get", project=wire.project)
+        longest = max(longest, (time.perf_counter() - began) * 1000)
+        wire.unread.clear()
+        folders.update(sandbox.data.glob("worktrees/pool-*"))
+    return longest, len(folders)
+
+
+def tasks(sandbox):
+    make_repository(sandbox)
+    sandbox.configure(f'[jobs]\nslots = {SLOTS}\nbudget = "none"')
+    listed = "".join(f'- {prompt(number)} verify="{CHECK}"\n' for number in range(TASKS))
+    is_over = Event()
+
+    def counts():
+        page = wire.call("kanna/task/list", limit=1)
+        return {each["state"]: each["count"] for each in page["counts"]}
+
+    with Wire(sandbox) as wire, Wire(sandbox) as second, ThreadPoolExecutor() as threads:
+        watching = threads.submit(watch, sandbox, second, is_over)
+        try:
+            began = time.perf_counter()
+            wire.call("kanna/task/create", project=wire.project, file="list.md", list=listed)
+            for _ in range(TASKS):
+                wire.until(b"kanna/job/removed")
+            ours = time.perf_counter() - began
+        finally:
+            is_over.set()
+        longest, folders = watching.result()
+        assert counts()["review"] == TASKS
+    yield (
+        f"{TASKS} tasks on {SLOTS} slots, against a shell script, s",
+        ours,
+        by_script(sandbox),
+        1.25,
+    )
+    yield "Their folders, against twice the slots", folders, 2 * SLOTS, 1
+    yield "A second client's longest wait meanwhile, against 100 ms", longest, 100, 1
+
+
+def task_list(sandbox):
+    make_repository(sandbox)
+
+    def opening(wire, count):
+        """List the items of a paused backlog, which runs none of them."""
+        options = {"worktree": True, "paused": True, "each": f"seq {count}"}
+        fields = {"instruction": "fix {item}", "mode": "spawn", "schedule": "@yearly"}
+        job = wire.call("kanna/job/create", chatId=wire.new_chat(), **fields, options=options)[
+            "job"
+        ]
+        wire.call("kanna/job/run", jobId=job["id"])
+        wire.until(b"kanna/run/changed", b'"status":"skipped"')
+        samples = []
+        for _ in range(OPENINGS):
+            began = time.perf_counter()
+            page = wire.call("kanna/task/list", project=wire.project)
+            samples.append((time.perf_counter() - began) * 1000)
+        assert page["summary"] == f"{count:,} queued"
+        wire.call("kanna/job/remove", jobId=job["id"])
+        wire.unread.clear()
+        return median(samples)
+
+    with Wire(sandbox) as wire:
+        few, many = opening(wire, FEW_ITEMS), opening(wire, ITEMS)
+    yield f"Open the task list at {ITEMS:,} items, against {FEW_ITEMS}, ms", many, few, 2
