@@ -145,7 +145,7 @@ def test_the_grammar_shows_every_option_with_a_valid_value():
     shown = [option for (option,), *_ in grammar_table("Options")]
     assert [option.partition("=")[0] for option in shown] == list(OPTIONS)
     for option in shown:
-        mode = "spawn" if option.startswith("retain") else "inline"
+        mode = "spawn" if option.startswith(("retain", "each", "open")) else "inline"
         needed = NEEDED.get(option.partition("=")[0], "")
         parsed = parse_message(f"/cron look {mode} @daily {needed} {option}")
         assert not isinstance(parsed, CronError), parsed.message

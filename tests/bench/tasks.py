@@ -3,11 +3,10 @@
 import shlex
 import subprocess
 import time
-from concurrent.futures import ThreadPoolExecutor
 from statistics import median
-from threading import Event
 
 from kanna_ls.agents.claude.account import find_binary
+from tests.bench.files import LIMIT_MS, waits_of
 from tests.bench.wire import Wire
 from tests.changes.rig import COMMIT, INIT, shell
 
@@ -41,40 +40,20 @@ def by_script(sandbox):
     return seconds
 
 
-def watch(sandbox, wire, is_over):
-    """Return a second client's longest wait in ms, and how many folders there have been."""
-    longest, folders = 0, set()
-    while not is_over.wait(0.05):
-        began = time.perf_counter()
-        wire.call("kanna/project/get", project=wire.project)
-        longest = max(longest, (time.perf_counter() - began) * 1000)
-        wire.unread.clear()
-        folders.update(sandbox.data.glob("worktrees/pool-*"))
-    return longest, len(folders)
-
-
 def tasks(sandbox):
     make_repository(sandbox)
     sandbox.configure(f'[jobs]\nslots = {SLOTS}\nbudget = "none"')
     listed = "".join(f'- {prompt(number)} verify="{CHECK}"\n' for number in range(TASKS))
-    is_over = Event()
-
-    def counts():
-        page = wire.call("kanna/task/list", limit=1)
-        return {each["state"]: each["count"] for each in page["counts"]}
-
-    with Wire(sandbox) as wire, Wire(sandbox) as second, ThreadPoolExecutor() as threads:
-        watching = threads.submit(watch, sandbox, second, is_over)
-        try:
+    with Wire(sandbox) as wire, Wire(sandbox) as second:
+        with waits_of(second) as waits:
             began = time.perf_counter()
             wire.call("kanna/task/create", project=wire.project, file="list.md", list=listed)
             for _ in range(TASKS):
                 wire.until(b"kanna/job/removed")
             ours = time.perf_counter() - began
-        finally:
-            is_over.set()
-        longest, folders = watching.result()
-        assert counts()["review"] == TASKS
+        assert wire.call("kanna/task/list")["summary"] == f"{TASKS} to review"
+    # A pool's folder stays for a day, so these are all that there have been.
+    folders = len([*sandbox.data.glob("worktrees/pool-*")])
     yield (
         f"{TASKS} tasks on {SLOTS} slots, against a shell script, s",
         ours,
@@ -82,7 +61,7 @@ def tasks(sandbox):
         1.25,
     )
     yield "Their folders, against twice the slots", folders, 2 * SLOTS, 1
-    yield "A second client's longest wait meanwhile, against 100 ms", longest, 100, 1
+    yield "A second client's longest wait meanwhile, against 100 ms", max(waits), LIMIT_MS, 1
 
 
 def task_list(sandbox):

@@ -195,6 +195,7 @@ class CronTool:
         defaults = await self._task_specs.defaults(call.chat.project)
         level = read_options(defaults.options).permissions
         dropped = ["permissions"] if level and level.exceeds(call.turn.permissions) else []
+        dropped += options_where(lambda it: it.only_by_person and it.reaches_out)
         dropped += options_where(lambda it: it.fixed_in_sandbox) if call.is_sandboxed else []
         spec = defaults.spec(given.instruction, {**dict.fromkeys(dropped), **given.options})
         spec = self._zones(call).applied_to(call.confined(spec))

@@ -443,6 +443,7 @@ export interface Run {
   check: Check | null;
   refusedHosts: Array<string>;
   base: string | null;
+  item: string | null;
 }
 
 export interface Spend {
