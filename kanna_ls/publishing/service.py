@@ -235,9 +235,10 @@ class Publisher:
         base = await repository.fetch_base(upstream.remote, upstream.name)
         tree = base_tree = await repository.tree_of(base)
         # What the user has applied of the open pull request stays in it.
+        job_id, subject = series_of(change)
         applied = [
             it
-            for it in self._store.changes.of_job(change.origin.job_id or "", ChangeState.APPLIED)
+            for it in self._store.changes.of_job(job_id, ChangeState.APPLIED, subject)
             if stored and it.pull_request and it.created_at < change.created_at and it.awaits_base
             if (it.pull_request.branch, it.pull_request.number) == (stored.branch, stored.number)
         ]

@@ -41,6 +41,24 @@ async def test_a_line_becomes_a_checked_change(client, sandbox, repository):
     assert again["runId"] != task["runId"]
 
 
+async def test_items_work_side_by_side_and_a_follow_up_stays_in_its_series(
+    client, sandbox, repository
+):
+    chat = await client.new_chat(provider="codex")
+    report = tool_call("report", summary="s", title="Add {item}")
+    await chat.arm(f"[[shell touch {{item}}]] {report} spawn now sandbox each='seq 3' open=2")
+    one, two, _ = await rows(client, sandbox, "review", "review", "queued")
+    asked = await client.call(
+        "kanna/change/ask", changeId=one["changeId"], text="[[shell touch x]]"
+    )
+    await (await client.open_chat(asked["chatId"])).entry("change", "2 files")
+    await client.press(button(two, "Apply"))
+    one, three, _ = await rows(client, sandbox, "review", "review", "done")
+    for task, title, files in ((one, "Add 1", ["1", "x"]), (three, "Add 3", ["3"])):
+        change = (await client.call("kanna/change/get", changeId=task["changeId"]))["change"]
+        assert (change["title"], [each["path"] for each in change["files"]]) == (title, files)
+
+
 async def test_a_command_of_the_users_wins(client, sandbox, repository):
     async def sources():
         listed = await client.call("kanna/command/list", project=str(project))
