@@ -135,8 +135,8 @@ class PushRemote:
         new = await git.line("rev-list", "--objects", "--no-object-names", commit, f"^{commit}^")
         if large := await lfs.pointers(git, new.split()):
             # A hook would do this, and none runs.
-            storage = ("-c", f"lfs.storage={self.repository.objects.folder}/lfs")
-            await self._run(*storage, "lfs", "push", "--object-id", self.name, *large)
+            await self.repository.export_large_files(large)
+            await self._run("lfs", "push", "--object-id", self.name, *large)
         _, said = await self._run(
             *("push", "--porcelain", "--no-verify", "--no-follow-tags", "--recurse-submodules=no"),
             *(f"--force-with-lease={ref}:{old or ''}", "--", self.url, f"{commit}:{ref}"),

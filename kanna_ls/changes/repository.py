@@ -261,8 +261,11 @@ class Repository:
         """Copy objects into the user's repository."""
         pack = await self.git.run("pack-objects", "-q", "--stdout", stdin=join_lines(ids))
         await self.users_git.run("unpack-objects", "-q", stdin=pack)
+        await self.export_large_files(await lfs.pointers(self.git, ids))
+
+    async def export_large_files(self, hashes: Collection[str]) -> None:
         folders = self.objects.folder / "lfs", await self._lfs_folder()
-        await asyncio.to_thread(lfs.copy, await lfs.pointers(self.git, ids), *folders)
+        await asyncio.to_thread(lfs.copy, hashes, *folders)
 
     async def default_remote(self) -> str | None:
         remotes = (await self.git.line("remote")).splitlines()

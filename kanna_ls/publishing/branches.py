@@ -44,6 +44,8 @@ class Target:
         push_url = await url_of(repository, upstream.push_remote, push=True)
         forge = forges.find(url, repository.git.workspace)
         token = await forge.token() if forge else None
+        if forge:
+            await forge.can_push()  # The API names a bad token or an outage, and git would not.
         # The token is for the forge's own server.
         sites = {it and it.site for it in map(parse_remote, (url, push_url))}
         remote = PushRemote(

@@ -7,6 +7,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.publishing import leaks, texts
 from tests.changes.rig import COMMIT
 from tests.publishing.rig import CHECKED, PLAIN, UNATTENDED
+from tests.support.tools import tool
 
 SECRET = "s3cr3tValue0123456789"
 WORKFLOW = "mkdir -p .github/workflows; echo on > .github/workflows/ci.yml"
@@ -173,3 +174,12 @@ def test_an_agents_text_sets_nothing_off(text, expected):
 )
 def test_what_looks_secret_in_a_file(text, expected):
     assert set(leaks.values_in(text)) == expected
+
+
+@pytest.mark.long
+async def test_a_large_file_goes_along(rig):
+    tool("git-lfs")
+    rig.user(f"git lfs install --local; git lfs track '*.bin'; {COMMIT}")
+    rig.user(f"git remote set-url origin file://{rig.host.folder}/remote; git push -q")
+    await rig.publish(await rig.change(PLAIN, "echo large > a.bin"))
+    assert rig.user("cat ../remote/lfs/objects/*/*/*") == "large"
