@@ -85,6 +85,9 @@ def _compete(host_lock: HostLock, ready: Callable[[], None]) -> bool:
             if heard - began > HANDOVER_SECONDS:
                 ready()
         elif host_lock.hold():
+            # Or a rival would take our socket for the older host's, and ask us to make way.
+            with suppress(FileNotFoundError):
+                os.unlink(paths.address_file())
             return True
         time.sleep(POLL_SECONDS)
     raise UserError(

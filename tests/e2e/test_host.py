@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 
+from kanna_ls.host.election import elected
 from tests.support.client import Refused
 from tests.support.sandbox import has_ended
 
@@ -115,3 +116,12 @@ async def test_one_projects_secrets_stay_out_of_anothers_commands(shared_host, c
     assert (await ours.run_now(job))["summary"] == "secret="
     own = await (await ours.new_chat()).arm("inline @daily trigger='echo secret=$SECRET'")
     assert (await ours.run_now(own))["summary"] == "secret=ours"
+
+
+def test_a_new_host_never_answers_under_an_older_ones_version(tmp_path, monkeypatch):
+    monkeypatch.setenv("KANNA_LS_HOME", str(tmp_path))
+    address = tmp_path / "host.address"
+    address.write_text(json.dumps({"socket": str(tmp_path / "socket/host"), "version": "0.1.0"}))
+    with elected(print, is_supervised=False) as lock:
+        assert lock is not None
+        assert not address.exists()

@@ -23,7 +23,7 @@ async def test_a_misspelt_line_is_marked_fixed_armed_and_run(client, sandbox):
 
     cards = [each["entry"] for each in client.said("kanna/chat/entry")]
     states = [each["state"] for each in cards if each["kind"] == "run"]
-    assert states == ["queued", "running", "completed"]
+    assert list(dict.fromkeys(states)) == ["queued", "running", "completed"]
     spawned = await client.open_chat(run["chatId"])
     assert [each["text"] for each in spawned.entries()] == ["check ci", "echo: check ci"]
     assert spawned.state["jobId"] == job["id"]

@@ -104,6 +104,7 @@ def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sand
     queued = window.entries("user").locator(".pill")
     expect(queued).to_have_text("Queued")
     window.send("never mind")
+    expect(queued).to_have_text(["Queued", "Queued"])
     window.entries("user").last.get_by_role("button", name=re.compile("Cancel|Withdraw")).click()
     expect(queued).to_have_text(["Withdrawn", "Queued"])
     window.box.fill("/cron half typed spwan @daily")

@@ -88,7 +88,7 @@ async def test_each_step_of_a_run_is_held_to_the_limits(client, sandbox):
         ("[[shell sh crowd]] spawn @yearly sandbox provider=codex", "`processes` under [limits]"),
     ]:
         run = await client.run_now(await chat.arm(line))
-        assert (run["status"], cause in run["reason"]) == ("failed", True), run
+        assert (run["status"], cause in run["reason"]) == ("failed", True), run["reason"]
         left = [each.info["name"] for each in _with_home(sandbox)]
         assert "sleep" not in left
     # As with a check that hangs, the agent may be at fault, so it is told.

@@ -175,7 +175,9 @@ async def test_silent_webhooks_hold_up_no_other_work(client, chat, sandbox):
     callers = []  # more than asyncio's pool ever has threads
     async with await asyncio.start_server(lambda *ends: callers.append(ends), "127.0.0.1") as hook:
         sandbox.configure(f'webhooks.a.url = "http://127.0.0.1:{hook.sockets[0].getsockname()[1]}"')
-        jobs = [await chat.arm("inline @yearly trigger=date to=webhook:a") for _ in range(33)]
+        jobs = [
+            await chat.arm(f"inline @yearly trigger=date to=webhook:a name=n{n}") for n in range(33)
+        ]
         # All at once, or the first would have given up before the last has called.
         await asyncio.gather(*(client.call("kanna/job/run", jobId=job["id"]) for job in jobs))
         await sandbox.until(lambda: len(callers) == 33)
