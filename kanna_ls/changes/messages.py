@@ -94,7 +94,8 @@ def publication(change: Change) -> str | None:
         "" if it.ci == "none" else f"CI {it.ci}",
         "someone else has pushed to it" * it.is_taken_over,
     ]
-    return printable(", ".join(filter(None, marks)) + (f": {it.url}" if it.url else ""))
+    where = ", ".join(filter(None, marks)) + (f": {it.url}" if it.url else "")
+    return printable(f"{where} · {it.note}" if it.note else where)
 
 
 def not_published(change: Change) -> str | None:

@@ -206,6 +206,15 @@ class Changes:
         async with self._locked(change_id) as change:
             return self._store.changes.save(rules.after(change, "discard", self.now()))
 
+    async def mark_merged(self, change_id: str, into: str) -> None:
+        """Record that a forge has merged an open change into the remote's branch `into`."""
+        async with self._locked(change_id) as change:
+            if change.state is ChangeState.OPEN and change.isolation:
+                applied = rules.settled(change, ChangeState.APPLIED, self.now())
+                # A local base gets it only with the user's next pull.
+                applied = evolve(applied, awaits_base=change.isolation.base != into)
+                await self._store.write(lambda: self._store.changes.save(applied))
+
     async def branch(self, change_id: str, name: str | None) -> Change:
         table = self._store.changes
         async with self._locked(change_id) as change:

@@ -78,23 +78,27 @@ class Questions:
         self.declined_trust: set[str] = set()
         events.on(TrustChanged, self._settle_trust)
 
-    def card(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
+    def card(
+        self, chat_id: str, question: Question, reply_to: str | None, entry_id: str = ""
+    ) -> QuestionEntry:
         """Make a question's entry, which is not stored yet."""
         entry = QuestionEntry(
             chat_id, _question_text(question), question=question, reply_to=reply_to
         )
-        item = question.items[0]
+        entry, item = evolve(entry, id=entry_id or entry.id), question.items[0]
         buttons = tuple(
             actions.answer(choice.label, chat_id, entry.id, {item.id: [choice.label]})
             for choice in (item.choices if len(question.items) == 1 else ())
         )
         return evolve(entry, actions=buttons)
 
-    def post(self, chat_id: str, question: Question, reply_to: str | None) -> QuestionEntry:
+    def post(
+        self, chat_id: str, question: Question, reply_to: str | None, entry_id: str = ""
+    ) -> QuestionEntry:
         """Ask a question that no turn waits for."""
         with self._store.transaction():
             self._transcripts.mark_unread(chat_id)
-            return self._transcripts.add(self.card(chat_id, question, reply_to))
+            return self._transcripts.add(self.card(chat_id, question, reply_to, entry_id))
 
     def expect(self, entry_id: str) -> asyncio.Future[Question]:
         answered = self._awaited[entry_id] = asyncio.Future[Question]()

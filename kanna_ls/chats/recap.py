@@ -30,7 +30,12 @@ def _retold(entry: Entry, message: Entry | None) -> str | None:
         return f"Assistant: {entry.text}"
     if isinstance(entry, ToolEntry):
         return f"Tool call: {entry.tool.title}\n{clip(entry.tool.output, TOOL_CHARS)}"
-    if isinstance(entry, QuestionEntry) and entry.question.type == "choice":
+    # A job's question quotes a stranger.
+    if (
+        isinstance(entry, QuestionEntry)
+        and entry.question.type == "choice"
+        and not entry.question.job_id
+    ):
         return f"Assistant asked: {entry.text}" if entry.question.answers else None
     # A user whose turn has hit a limit changes the provider, and says "try again".
     if isinstance(entry, ErrorEntry) and message and _is_prompt(message):

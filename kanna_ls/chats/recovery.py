@@ -42,7 +42,9 @@ def close_cut_off(store: Store, transcripts: Transcripts, questions: Questions) 
                     transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
                 case AssistantEntry() | ThinkingEntry():
                     transcripts.save(evolve(entry, state="done"))
-                # A question about trust or a line needs no agent, and can still be answered.
-                case QuestionEntry(question=it) if it.type != "trust" and not it.is_of_line:
+                # A question about trust, a line or a forge's text needs no agent, and stays.
+                case QuestionEntry(question=it) if not (
+                    it.type == "trust" or it.is_of_line or it.job_id
+                ):
                     questions.withdraw(entry.id)
     return queued

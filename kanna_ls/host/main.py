@@ -24,6 +24,7 @@ from kanna_ls.host.wiring import wired
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import SystemClock
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
+from kanna_ls.jobs.sources.pull_requests import PullRequestSource
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.errors import OWN_FAULT, UserError
 from kanna_ls.model.popup import Popup
@@ -169,6 +170,7 @@ class _Host:
             await asyncio.sleep(ROUND_SECONDS)
             is_working = self._count_at_work()
             is_awaited = self._store.jobs.any_active() or self._turns.count_scheduled()
+            is_awaited = is_awaited or self._container[PullRequestSource].is_following
             if self._stay or is_working or is_awaited or self._server.clients:
                 needed_at = time.monotonic()
             idle_exit = self._container[Config].settings.host.idle_exit

@@ -90,6 +90,8 @@ class Question:
     reason: str = ""
     # It asks what a `/cron` line means, and no turn waits for it.
     is_of_line: bool = False
+    # The job that asks whether its agent may have this text from a forge. No turn waits for it.
+    job_id: str | None = None
 
 
 @frozen

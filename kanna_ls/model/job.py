@@ -201,6 +201,12 @@ class Fire:
     subject: str = ""
     # The change that it is to update, in place of the job's own work.
     updates: str | None = None
+    # Of such an update that is a pull request's follow-up, in words.
+    cause_of_follow_up: str | None = None
+
+
+# Among the values of a follow-up's fire: what the pull request asks for.
+FEEDBACK = "feedback"
 
 
 @frozen
@@ -282,6 +288,7 @@ class Run:
     manual: bool = False
     # The change that it moves onto today's base, in place of the job's own work.
     updates: str | None = None
+    cause_of_follow_up: str | None = None
     usage: Usage = Usage()
     warnings: tuple[str, ...] = ()
     # Claimed, but it may yet join a stretch of skips, so no client sees it.

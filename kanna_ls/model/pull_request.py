@@ -6,6 +6,17 @@ from attrs import frozen
 
 
 @frozen
+class FollowUp:
+    """A run that answers what was said or found on a pull request."""
+
+    run_id: str
+    # Of each comment, review, CI failure and conflict that it answers.
+    keys: tuple[str, ...]
+    # What the branch held when it began.
+    commit: str
+
+
+@frozen
 class PullRequest:
     """A series' branch on a remote, and its pull request if the remote is on a known forge."""
 
@@ -32,6 +43,11 @@ class PullRequest:
     # Someone else has pushed to the branch, which is left alone from then on.
     is_taken_over: bool = False
     follow_ups: int = 0
+    # The latest, until the forge has been told how it went. Its keys then join `answered`.
+    follow_up: FollowUp | None = None
+    answered: tuple[str, ...] = ()
+    # What keeps it from being followed, or followed up.
+    note: str | None = None
 
 
 @frozen

@@ -124,6 +124,7 @@ class JobOptions:
     rounds: int = 3
     # `draft` or `ready`.
     pr: str | None = None
+    followups: int = 5
     each: str | None = None
     open: int = 3
 

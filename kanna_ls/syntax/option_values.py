@@ -76,6 +76,13 @@ def read_count(value: str) -> int:
     return whole_number(value)
 
 
+def read_count_or_zero(value: str) -> int:
+    try:
+        return 0 if value == "0" else read_count(value)
+    except BadValue as bad:
+        raise BadValue(f"{bad.message}, or 0") from None
+
+
 def read_failures(value: str) -> float:
     if value.lower() == "none":
         return math.inf

@@ -409,6 +409,15 @@ _TABLE = (
         {"draft": "Open it as a draft", "ready": "Open it ready for review"},
     ),
     Option(
+        "followups",
+        "<n>",
+        "How many runs a pull request gets for its CI, reviews and conflicts; default: 5",
+        evolve(_PLAIN, only_by_person=True),
+        (_WORKTREE, _TURN),
+        values.read_count_or_zero,
+        {"0": "None", "2": "", "10": ""},
+    ),
+    Option(
         "each",
         '"<command>"',
         "List items with this shell command, one a line; each new one gets a run, as {item}",

@@ -72,7 +72,7 @@ class GitHub:
         self.faults = []
         # While set, the status, headers and message that every API request gets.
         self.outage = None
-        self.has_drafts = True
+        self.has_drafts = self.tells_rights = True
 
     def answer(self, method, target, headers, raw):
         scheme, _, secret = headers.get("Authorization", "").partition(" ")
@@ -178,7 +178,7 @@ class GitHub:
 
     @route("GET", REPO + "/collaborators/{username}/permission")
     def permission(self, user, _, repo, name):
-        if user not in repo.writers:
+        if user not in repo.writers or not self.tells_rights:
             raise Failure(403, "Must have push access to view collaborator permission.")
         return 200, {"permission": "write" if name in repo.writers else "read"}
 

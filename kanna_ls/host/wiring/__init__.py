@@ -34,6 +34,7 @@ from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.sources.after_run import AfterRunSource
 from kanna_ls.jobs.sources.monitors import Monitors
+from kanna_ls.jobs.sources.pull_requests import PullRequestSource
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.jobs.tools.toolbox import JobTools
 from kanna_ls.jobs.trials import Trials
@@ -107,7 +108,11 @@ def _wire_jobs(container: Container, handed_over: bool) -> None:
     container[Turns].toolbox = container.make(JobTools)
     container.make(Scheduler)
     monitors = container.make(Monitors)
-    container.sources += [monitors, container.make(AfterRunSource)]
+    container.sources += [
+        monitors,
+        container.make(AfterRunSource),
+        container.make(PullRequestSource),
+    ]
     retention, trials = container.make(RunRetention), container.open(Trials)
     for part in (dispatcher, monitors, retention):
         container.on_close(part.close)

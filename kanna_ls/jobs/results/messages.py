@@ -138,6 +138,8 @@ def _noun(job: Job) -> str:
 def run_headline(job: Job, run: Run, now: datetime) -> str:
     marks = "".join(f", {each}" for each in ["late"] * run.late + _marks(run))
     noun = f"Update of {run.updates}" if run.updates else _noun(job)
+    if run.cause_of_follow_up:
+        noun = f"Follow-up for {run.cause_of_follow_up}"
     what = f"{noun} {status(job, run, now)}{marks}"
     return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
 

@@ -115,6 +115,7 @@ class RunDispatcher:
         )
         run = new_run(job, fire.at, late=fire.late, manual=fire.manual)
         run = evolve(run, updates=fire.updates, subject=fire.subject, item=fire.values.get("item"))
+        run = evolve(run, cause_of_follow_up=fire.cause_of_follow_up)
         decision = self._writer.decide(job, run, fired)
         if self._launch(decision, fire):
             self._store.fires.assign(fire, run.id)

@@ -31,6 +31,7 @@ from kanna_ls.jobs.runs.workspaces import BaseGone, RunWorkspaces
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import (
+    FEEDBACK,
     Cause,
     Job,
     ModelChoice,
@@ -196,7 +197,7 @@ class RunExecutor:
         await self._enter_workspace(leaving)
         if self._lease and self._lease.start.is_update:
             self._update(updates=self._lease.start.built_on)
-            if not self._lease.start.conflicts:
+            if not (self._lease.start.conflicts or FEEDBACK in self._values):
                 return await self._complete_clean_update(self._lease, began)
         elif self._checkpoint.step is Step.TRIGGER:
             await self._run_trigger()
@@ -347,7 +348,8 @@ class RunExecutor:
             return TurnSpec(agent, prompts.CARRY_ON, is_opening=True)
         if self._lease and (change_id := self._checkpoint.updates):
             change, conflicts = self._use.store.changes.get(change_id), self._lease.start.conflicts
-            return TurnSpec(agent, prompts.for_update(change, conflicts), is_opening=True)
+            update = prompts.for_update(change, conflicts, self._values.get(FEEDBACK))
+            return TurnSpec(agent, update, is_opening=True)
         command = await self._use.turns.command_of(self.job, self._project)
         self._update(has_command=command is not None)
         prompt = await prompts.prompt_for(self.job, command, self._placeholders)

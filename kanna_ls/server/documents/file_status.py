@@ -55,7 +55,9 @@ class FileStatus:
             # A pop-up is gone with the next key, and the question is not.
             first_line = Span(0, len(opened.document.text.partition("\n")[0].rstrip()))
             for entry in self.open_questions(opened):
-                text = f"waiting for your answer, in the code actions: {one_line(entry.text, 160)}"
+                # A text that the user is to approve is shown whole.
+                asked = entry.text if entry.question.job_id else one_line(entry.text, 160)
+                text = f"waiting for your answer, in the code actions: {asked}"
                 yield Diagnostic(first_line, "warning", text)
         if keeps_old_hints(client, opened):
             composing = self._context.composer_context(opened)

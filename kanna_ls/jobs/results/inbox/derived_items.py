@@ -17,14 +17,28 @@ QUESTION_CHARS = 160
 
 
 def questions(store: Store) -> list[InboxItem]:
-    """Make an item for each chat whose turn waits for an answer."""
+    """Make an item for each chat whose turn waits for an answer, and for each text to approve."""
+    of_jobs = []
     by_chat: defaultdict[str, list[QuestionEntry]] = defaultdict(list)
     for entry in store.entries.unfinished():
-        if isinstance(entry, QuestionEntry):
+        if isinstance(entry, QuestionEntry) and entry.question.job_id:
+            of_jobs.append(_of_text(store, entry))
+        elif isinstance(entry, QuestionEntry):
             by_chat[entry.chat_id].append(entry)
     chats = filter(None, map(store.chats.find, by_chat))
     waiting = (chat for chat in chats if chat.status is ChatStatus.WAITING)
-    return [_of_questions(store, chat, by_chat[chat.id]) for chat in waiting]
+    return [
+        *(_of_questions(store, chat, by_chat[chat.id]) for chat in waiting),
+        *filter(None, of_jobs),
+    ]
+
+
+def _of_text(store: Store, entry: QuestionEntry) -> InboxItem | None:
+    """It has the whole text, and no `entry_id`: a list may cut it short, so it has no Approve."""
+    if not (chat := store.chats.find(entry.chat_id)):
+        return None
+    place, text = (chat.project, chat.id, entry.question.job_id), entry.question.items[0].text
+    return InboxItem(f"inbox-{entry.id}", InboxKind.QUESTION, *place, entry.at, entry.at, text)
 
 
 def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> InboxItem:

@@ -61,7 +61,9 @@ class Inbox:
         self._config = config
         self._now = now
         self._awaited: dict[InboxKind, dict[str, InboxItem]] = {
-            InboxKind.QUESTION: {},
+            InboxKind.QUESTION: {
+                item.id: item for item in derived_items.questions(store) if not item.entry_id
+            },
             InboxKind.CHANGE: {item.id: item for item in derived_items.changes(store)},
         }
         events.on(EntrySaved, self._entry_saved)
