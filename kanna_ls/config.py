@@ -179,7 +179,7 @@ def _task_options(table: Any, _: type) -> TaskOptions:
         raise ValueError('options go under their project, as in [tasks."~/src/app"]')
     typed: dict[str, str | bool] = {}
     for name, value in table.items():
-        if (option := OPTIONS.get(name)) is None or name in ("name", "each"):
+        if (option := OPTIONS.get(name)) is None or name in ("name", "each", "issues"):
             raise ValueError(f"“{name}” is no option for all of a project's tasks")
         if option.read is None:
             if name == "sandbox" and value is False:

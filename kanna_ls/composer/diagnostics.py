@@ -289,7 +289,7 @@ def _of_instruction(
 
 def _of_item(layout: Layout) -> Iterator[Diagnostic]:
     shell = options_where(lambda it: it.runs_shell)
-    if "each" in map(option_name, layout.options):
+    if {"each", "issues"} & set(map(option_name, layout.options)):
         words = [word for word in layout.options if option_name(word) in shell]
         problem = f"{ITEM} is never filled into a shell command"
     else:

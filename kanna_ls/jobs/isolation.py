@@ -4,6 +4,7 @@ import time
 from collections.abc import Mapping
 
 from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.runs.issues import Issues
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind
 from kanna_ls.model.turn import Permissions
@@ -16,7 +17,8 @@ GOOD_FOR_SECONDS = 5
 
 
 class IsolationCheck:
-    def __init__(self, worktrees: Worktrees, sandboxes: Sandboxes) -> None:
+    def __init__(self, worktrees: Worktrees, sandboxes: Sandboxes, issues: Issues) -> None:
+        self._issues = issues
         self._worktrees = worktrees
         self._sandboxes = sandboxes
         self._passed: dict[object, float] = {}
@@ -29,6 +31,8 @@ class IsolationCheck:
         base = await self._worktrees.check_base(project.workspace, options.base or job.base)
         if options.sandbox and (problem := await self.why_no_sandbox(project.environment)):
             raise UserError("unavailable", problem)
+        if options.issues:
+            await self._issues.forge(project.workspace, base)
         if options.pr:
             return await self._worktrees.check_remote_base(project.workspace, base)
         return None if options.base else base

@@ -73,6 +73,8 @@ class Isolation:
     # The job's `pr=`, and what its branches are named for, if not `title`.
     pr: str | None = None
     name: str | None = None
+    # The issue that its pull request closes, such as `#12`.
+    closes: str | None = None
 
     @property
     def series_id(self) -> str:
@@ -105,6 +107,7 @@ class Isolation:
             subject,
             options.pr,
             options.name,
+            subject if options.issues and subject else None,
         )
 
 

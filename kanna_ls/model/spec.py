@@ -126,6 +126,7 @@ class JobOptions:
     pr: str | None = None
     followups: int = 5
     each: str | None = None
+    issues: str | None = None
     open: int = 3
 
     @property

@@ -66,7 +66,8 @@ def body(change: Change, check: Check | None, usage: Usage | None) -> str:
     facts += [f"Cost: {usage_words(usage)}"] if usage and usage.tokens else []
     # The verdict comes first, where nothing that the agent writes can hide it.
     lines = "\n".join(f"- {messages.printable(fact)}" for fact in facts)
-    return inert(f"{lines}\n\n---\n\n{about}" if about else lines)
+    closes = f"Closes {it.closes}\n\n" if (it := change.isolation) and it.closes else ""
+    return closes + inert(f"{lines}\n\n---\n\n{about}" if about else lines)
 
 
 def conflict(change: Change, base: str, paths: Sequence[str]) -> str:

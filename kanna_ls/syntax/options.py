@@ -426,11 +426,28 @@ _TABLE = (
         values.read_text,
     ),
     Option(
+        "issues",
+        "<label>",
+        "Work through the forge's open issues with this label; each gets a run, as {item}",
+        evolve(_PLAIN, reaches_out=True, only_by_person=True),
+        (
+            Rule(_has("sandbox"), "needs sandbox, since an issue can quote anyone"),
+            Rule(
+                lambda spec: "each" not in spec.options, "cannot go with each: a job has one list"
+            ),
+            _TURN,
+            _OWN_CHATS,
+            evolve(_NO_TRIGGER, problem="cannot go with trigger: the label says what is due"),
+        ),
+        values.read_text,
+        _examples("kanna"),
+    ),
+    Option(
         "open",
         "<n>",
         "How many of the items' changes may be under way or await review; default: 3",
         _PLAIN,
-        (Rule(_has("each"), 'needs a list of items, as in each="git ls-files"'),),
+        (Rule(_has("each", "issues"), 'needs a list of items, as in each="git ls-files"'),),
         values.read_count,
         _examples("1 3 10"),
     ),

@@ -88,6 +88,13 @@ def recipes(project: ProjectCommands) -> dict[str, Recipe]:
             " open=3 cap=2Mtokens timeout=30m",
         ),
         _recipe(
+            "fix-issues",
+            "Open a draft pull request for each issue with the label kanna",
+            "Resolve the issue {item}",
+            f"every 15m sandbox issues=kanna verify={test} pr=draft open=3"
+            " cap=2Mtokens timeout=45m",
+        ),
+        _recipe(
             "morning-digest",
             "Say each weekday morning what is new in the repository",
             "Summarise the commits that are new since your last digest: what changed, what looks"

@@ -18,6 +18,8 @@ LINE = 'add a file spawn @daily worktree verify="test -s a" pr=ready'
 class Followed:
     """A project on a forge, and a job whose first change is pull request 1."""
 
+    subject = ""
+
     def __init__(self, site, scripted):
         self.site, self.scripted, self.host = site, scripted, scripted.host
         (self.host.folder / "config.toml").write_text(site.config)
@@ -36,7 +38,7 @@ class Followed:
 
     @property
     def pull(self):
-        return self.host.store.pull_requests.find(self.job.id)
+        return self.host.store.pull_requests.find(self.job.id, self.subject)
 
     @property
     def change(self):
@@ -46,7 +48,7 @@ class Followed:
         """Returns whether a follow-up has begun."""
         self.host.time += timedelta(minutes=2)
         await self.host.container[PullRequestSource].poll()
-        return self.host.store.jobs.get(self.job.id).stats.open_run_id is not None
+        return bool(self.host.store.runs.unfinished())
 
     async def work(self, script):
         """Do the agent's work, and return what it was asked."""

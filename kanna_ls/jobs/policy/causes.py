@@ -22,7 +22,7 @@ WORDS = {
     Cause.STOPPED_FIRST: "the job was stopped first",
     Cause.LISTED: "{} listed, {:,} new",
     Cause.AWAITS_BUDGET: "the budget of {} is spent, so the rest waits for the next day",
-    Cause.UNLISTED: "It left the list before it began.",
+    Cause.UNLISTED: "It has left the list.",
     Cause.PAUSED_FIRST: "The job was paused before it began.",
     Cause.ENDED_FIRST: "The job ended before it began.",
     Cause.HOST_STOPPED_FIRST: "The kanna-ls host stopped before it began.",

@@ -23,7 +23,6 @@ _COMMAND = re.compile(r"\s*/kanna(?![\w-])[\s:,]*", re.IGNORECASE)
 # Characters that a model reads and a person does not see.
 _HIDDEN = re.compile(r"[\u200b\u202a-\u202e\u2060-\u2069\ufeff\U000e0000-\U000e01ef]")
 _CONTROLS = re.compile(r"\x1b\[[0-?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
-_RAN_ITS_COURSE = (Cause.HAD_ITS_ONE_RUN, Cause.HAD_ITS_RUNS, Cause.EXPIRED)
 _NOT_ITS_FAULT = (Cause.CUT_OFF, Cause.HOST_STOPPED_FIRST, Cause.OUTAGE)
 
 
@@ -42,11 +41,15 @@ def readable(text: str) -> str:
     return text if len(text) <= TEXT_CHARS else f"{text[:TEXT_CHARS]}\n(The rest is cut off.)"
 
 
+def has_run_its_course(job: Job) -> bool:
+    return job.end_cause in (Cause.HAD_ITS_ONE_RUN, Cause.HAD_ITS_RUNS, Cause.EXPIRED)
+
+
 def is_followed(job: Job, change: Change) -> bool:
     """Whether a job takes follow-ups: it has an agent, and is confined as the change's run was."""
     options, was_sandboxed = traits.options_of(job), change.isolation and change.isolation.sandbox
     is_confined = options.sandbox if was_sandboxed else options.is_isolated
-    is_stopped = job.paused or (job.ended and job.end_cause not in _RAN_ITS_COURSE)
+    is_stopped = job.paused or (job.ended and not has_run_its_course(job))
     return bool(options.followups and is_confined and traits.starts_turn(job) and not is_stopped)
 
 

@@ -90,7 +90,7 @@ def after_run(
     elif options.runs and done >= options.runs and kind.command != "verify":
         end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
     # A backlog lasts until its items are done.
-    elif counts(run) and is_spent(job, now) and not options.each:
+    elif counts(run) and is_spent(job, now) and not traits.is_backlog(job):
         end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return

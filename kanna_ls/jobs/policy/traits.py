@@ -58,7 +58,7 @@ def is_task(job: Job) -> bool:
 
 
 def is_backlog(job: Job) -> bool:
-    return "each" in job.spec.options
+    return "each" in job.spec.options or "issues" in job.spec.options
 
 
 def waits_for_budget(job: Job) -> bool:

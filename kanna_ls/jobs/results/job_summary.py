@@ -91,6 +91,12 @@ def _check(job: Job) -> str:
 
 def _gate(job: Job) -> str:
     options = traits.options_of(job)
+    if options.issues:
+        return (
+            f"Each open issue that a writer has labelled “{one_line(options.issues)}” gets one run,"
+            f" with at most {options.open:,} under way or in review."
+            " What anyone else has written waits for your approval."
+        )
     if options.each:
         return (
             f"Each time `{one_line(options.each, 200)}` runs in your checkout, unconfined, and"

@@ -31,7 +31,7 @@ def title(job: Job) -> str:
 
 def task(job: Job, item: str | None = None) -> str:
     """Say in one line what the job does, or what it does for one item of its backlog."""
-    if item := item or job.origin.item:
+    if item := (item or job.origin.item or "").partition("\n")[0]:
         text = one_line(job.spec.instruction)
         # Items differ, so the item must not be what a narrow list cuts off.
         is_early = 0 <= text.find(ITEM) <= 40

@@ -1,4 +1,4 @@
-"""A backlog's own run: it lists the items with `each=`, and queues the new ones."""
+"""A backlog's own run: it lists the items with `each=` or `issues=`, and queues the new ones."""
 
 import asyncio
 from collections.abc import Mapping
@@ -9,6 +9,7 @@ from attrs import frozen
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.runs.issues import Issues
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, Job
 from kanna_ls.model.limits import BACKLOG_ITEMS, ITEM_CHARS, one_line
@@ -25,10 +26,12 @@ class Backlogs:
     _store: Store
     _config: Config
     _processes: ProcessRunner
+    _issues: Issues
 
     async def refresh(self, job: Job, checkout: Workspace) -> Reason:
-        """Make the queue match the command's lines. If that fails, nothing is queued or dropped."""
-        items = await self._list(job, checkout)
+        """Make the queue match the list. If that fails, nothing is queued or dropped."""
+        source = self._issues.items if traits.options_of(job).issues else self._list
+        items = await source(job, checkout)
         known = self._store.tasks.texts(job.id)
         changed = [key for key in items | known if items.get(key) != known.get(key)]
         for start in range(0, len(changed), ITEMS_PER_COMMIT):

@@ -17,10 +17,12 @@ from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import is_spent
 from kanna_ls.jobs.runs.executor import Phase, RunExecutor, RunServices
+from kanna_ls.jobs.vetting import TextVetted
 from kanna_ls.model.change import Change, ChangeSaved, ChangeState
+from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.job import Cause, Fire, Job, Report, Run, RunStatus, Source
+from kanna_ls.model.job import FEEDBACK, Cause, Fire, Job, Report, Run, RunStatus, Source
 from kanna_ls.model.task import Task, TaskState, task_id
 from kanna_ls.store.tasks import TaskFilter
 from kanna_ls.tasks import Tasks
@@ -55,6 +57,7 @@ class RunDispatcher:
         self._live: dict[str, tuple[RunExecutor, asyncio.Task[None]]] = {}
         events.on(JobChanged, lambda event: self._job_changed(event.job))
         events.on(ChangeSaved, lambda event: self._change_saved(event.change))
+        events.on(TextVetted, lambda event: self._vetted(event.job_id))
         events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
         events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
 
@@ -99,7 +102,9 @@ class RunDispatcher:
             self.submit(store.jobs.get(job_id), _fire_of(task, now))
         if is_spent(job, now) and not (job.stats.open_run_id or job.stats.failure_streak):
             counts = store.tasks.counts(TaskFilter(job_id=job_id))
-            if sum(counts.values()) == counts[TaskState.DONE]:
+            asked = (it for it in store.entries.unfinished() if isinstance(it, QuestionEntry))
+            is_asking = any(it.question.job_id == job_id for it in asked)
+            if sum(counts.values()) == counts[TaskState.DONE] and not is_asking:
                 self._writer.commit(lifecycle.end(job, Reason.of(Cause.HAD_ITS_ONE_RUN)))
 
     def _change_saved(self, change: Change) -> None:
@@ -221,6 +226,24 @@ class RunDispatcher:
         run = self.submit(job, Fire(job.id, new_id("update"), now, manual=True, updates=change_id))
         assert run is not None
         return run
+
+    def follow_up(
+        self, job: Job, subject: str, change_id: str, cause: str, feedback: str
+    ) -> Run | None:
+        """Update a change with what its pull request asks for. None if its series is busy."""
+        now, task = self._services.clock.now(), self._store.tasks.find(job.id, subject)
+        if self._of(task_id(job.id, subject)) or self._turns.is_draining or (subject and not task):
+            return None
+        fire = _fire_of(task, now) if task and subject else Fire(job.id, new_id("update"), now)
+        values = {**fire.values, FEEDBACK: feedback} if feedback else fire.values
+        fire = evolve(fire, values=values, manual=True, updates=change_id, cause_of_follow_up=cause)
+        return self.submit(job, fire)
+
+    def _vetted(self, job_id: str) -> None:
+        """List a job's issues again, so that an approved one need not wait for the next fire."""
+        job = self._store.jobs.get(job_id)
+        if traits.options_of(job).issues and job.is_active and not job.stats.open_run_id:
+            self.run_now(job)
 
     def stop(self, job_id: str) -> bool:
         """Stop the runs of a job or an item, and of its loops and goals. False if there is none."""

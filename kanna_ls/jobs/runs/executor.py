@@ -12,6 +12,7 @@ from attrs import evolve, frozen
 from kanna_ls.agents.interface import Continue
 from kanna_ls.changes.messages import some_paths
 from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.forges.base import ForgeDown, RateLimited
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import events, rounds, traits
 from kanna_ls.jobs.policy.causes import Reason
@@ -235,10 +236,13 @@ class RunExecutor:
         if self._lease and old and old.environment != self._project.environment:
             await self._use.workspaces.renew_environment(self._lease, self._project)
 
-    async def _list_items(self) -> Skipped:
+    async def _list_items(self) -> Ending:
         """Refresh a backlog. With no provider that is ready, its items get no runs to skip."""
         async with self._use.commands.slots.held(self.run_id):
-            listed = await self._use.backlogs.refresh(self.job, self._workspace)
+            try:
+                listed = await self._use.backlogs.refresh(self.job, self._workspace)
+            except (ForgeDown, RateLimited) as error:
+                return Finished(RunStatus.FAILED, Reason.of(Cause.OUTAGE, error.message))
         choice, _ = await self._use.usage_limits.choose(
             self.job, self._checkpoint, self._workspace.environment, ignores_limit=True
         )

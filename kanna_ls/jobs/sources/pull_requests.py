@@ -18,13 +18,14 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import follow_ups, traits
 from kanna_ls.jobs.policy.follow_ups import Feedback
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.sources.vetting import Vetting
+from kanna_ls.jobs.vetting import TextVetted, Vetting
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import FEEDBACK, Fire, Job, Run, RunStatus
+from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.pull_request import FollowUp, PullRequest, PullRequestSaved
+from kanna_ls.model.task import task_id
 from kanna_ls.publishing.branches import Target
 from kanna_ls.publishing.service import Publisher
 from kanna_ls.store.store import Store
@@ -67,6 +68,7 @@ class PullRequestSource:
         self._polling = asyncio.Lock()
         events.on(PullRequestSaved, lambda event: self._saved(event.pull_request))
         events.on(RunChanged, lambda event: self._run_changed(event.run))
+        events.on(TextVetted, lambda _: self._look_now())
 
     @property
     def is_following(self) -> bool:
@@ -82,8 +84,11 @@ class PullRequestSource:
 
     def _run_changed(self, run: Run) -> None:
         if run.cause_of_follow_up and not run.status.is_live:
-            self._due = dict.fromkeys(self._due, self._clock.now())
-            self._wake.set()
+            self._look_now()
+
+    def _look_now(self) -> None:
+        self._due = dict.fromkeys(self._due, self._clock.now())
+        self._wake.set()
 
     async def run(self) -> None:
         while True:
@@ -198,9 +203,10 @@ class PullRequestSource:
         await self._save(it, state=pull.state, note=None, follow_up=None)
 
     def _stop_follow_up(self, it: PullRequest) -> None:
-        job = self._store.jobs.find(it.job_id)
-        if job and it.follow_up and job.stats.open_run_id == it.follow_up.run_id:
-            self._dispatcher.stop(job.id)
+        self._vetting.withdraw(it.job_id, lambda key: key.startswith(f"{it.number} "))
+        run = self._store.runs.find(it.follow_up.run_id) if it.follow_up else None
+        if run and run.status.is_live:
+            self._dispatcher.stop(task_id(it.job_id, it.subject))
 
     def _open_change(self, it: PullRequest) -> Change | None:
         change = self._store.changes.find(it.change_id)
@@ -252,20 +258,11 @@ class PullRequestSource:
 
     def _submit(self, it: PullRequest, found: list[Feedback]) -> None:
         job, change = self._store.jobs.find(it.job_id), self._open_change(it)
-        is_free = job and change and follow_ups.is_followed(job, change)
-        if not (job and is_free) or job.stats.open_run_id or self._stored(it) != it:
-            return  # The next look finds the same.
-        text = "\n\n".join(each.text for each in found if each.text)
-        fire = Fire(
-            job.id,
-            f"follow-up {it.number} {it.follow_ups}",
-            self._clock.now(),
-            {FEEDBACK: text} if text else {},
-            manual=True,
-            updates=it.change_id,
-            cause_of_follow_up=follow_ups.causes(found),
-        )
-        if run := self._dispatcher.submit(job, fire):
+        if not (job and change and follow_ups.is_followed(job, change)) or self._stored(it) != it:
+            return  # The next look finds what still holds.
+        feedback = "\n\n".join(each.text for each in found if each.text)
+        cause = follow_ups.causes(found)
+        if run := self._dispatcher.follow_up(job, it.subject, change.id, cause, feedback):
             begun = FollowUp(run.id, tuple(each.key for each in found), it.commit)
             self._store.pull_requests.save(
                 evolve(it, follow_up=begun, follow_ups=it.follow_ups + 1)
@@ -282,7 +279,9 @@ class PullRequestSource:
             if is_allowed is None:
                 about = f"{forge.name} does not tell whether {comment.author} may write to it."
                 about += f" Follow this up, on {it.url}?"
-                is_allowed = await self._vetting.is_approved(job, comment.id, about, asked.text)
+                is_allowed = await self._vetting.is_approved(
+                    job, f"{it.number} {comment.id}", about, asked.text
+                )
             found += [asked] if is_allowed else []
         return found
 

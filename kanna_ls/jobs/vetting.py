@@ -1,12 +1,18 @@
 """Whose text from a forge may reach an agent: a writer's, and what the user has approved."""
 
 import hashlib
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
+from attrs import frozen
+
 from kanna_ls.chats.questions import Questions
+from kanna_ls.events import EntrySaved, Events, JobChanged
 from kanna_ls.forges.base import Forge, Refused
-from kanna_ls.model.chat import Question, QuestionEntry
+from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.follow_ups import has_run_its_course
+from kanna_ls.model.chat import Entry, Question, QuestionEntry
 from kanna_ls.model.job import Job
 from kanna_ls.model.turn import Choice, QuestionItem
 from kanna_ls.store.store import Store
@@ -22,10 +28,31 @@ def _id_for(*parts: str) -> str:
     return f"entry-{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"
 
 
+@frozen
+class TextVetted:
+    """The user has answered one of a job's questions."""
+
+    job_id: str
+
+
 class Vetting:
-    def __init__(self, store: Store, questions: Questions) -> None:
+    def __init__(self, store: Store, questions: Questions, events: Events) -> None:
         self._store = store
         self._questions = questions
+        # By job: how many of its questions this host has seen answered.
+        self.answers = Counter[str]()
+        events.on(EntrySaved, lambda event: self._entry_saved(event.entry))
+        events.on(JobChanged, lambda event: self._job_changed(event.job))
+
+    def _entry_saved(self, entry: Entry) -> None:
+        if isinstance(entry, QuestionEntry) and entry.question.answers and entry.question.job_id:
+            self.answers[entry.question.job_id] += 1
+            self._store.announce(TextVetted(entry.question.job_id))
+
+    def _job_changed(self, job: Job) -> None:
+        # Only the pull requests of a job that has run its course are still followed up.
+        if job.ended and traits.options_of(job).is_isolated:
+            self.withdraw(job.id, lambda key: key[0] == "#" or not has_run_its_course(job))
 
     async def is_writer(self, forge: Forge, login: str) -> bool | None:
         """None if the forge will not tell. The user counts also where they only have a fork."""
@@ -46,7 +73,7 @@ class Vetting:
         item = QuestionItem(key, f"{about}\n\n{text}", _CHOICES)
 
         def ask() -> None:
-            self.withdraw(job, lambda other: other == key)
+            self.withdraw(job.id, lambda other: other == key)
             self._questions.post(
                 job.chat_id, Question("choice", (item,), job_id=job.id), None, entry_id
             )
@@ -54,7 +81,7 @@ class Vetting:
         await self._store.write(ask)
         return False
 
-    def withdraw(self, job: Job, is_outdated: Callable[[str], bool]) -> None:
+    def withdraw(self, job_id: str, is_outdated: Callable[[str], bool]) -> None:
         for entry in self._questions.open():
-            if entry.question.job_id == job.id and is_outdated(entry.question.items[0].id):
+            if entry.question.job_id == job_id and is_outdated(entry.question.items[0].id):
                 self._questions.withdraw(entry.id)
