@@ -30,7 +30,7 @@ NEEDED = {
     **dict.fromkeys(("base", "setup", "hosts"), "sandbox"),
     **dict.fromkeys(("rounds", "judges"), "verify=true"),
     "pr": "sandbox verify=true",
-    "each": "sandbox",
+    **dict.fromkeys(("each", "issues", "followups"), "sandbox"),
     "open": "sandbox each=ls",
 }
 
@@ -145,7 +145,7 @@ def test_the_grammar_shows_every_option_with_a_valid_value():
     shown = [option for (option,), *_ in grammar_table("Options")]
     assert [option.partition("=")[0] for option in shown] == list(OPTIONS)
     for option in shown:
-        mode = "spawn" if option.startswith(("retain", "each", "open")) else "inline"
+        mode = "spawn" if option.startswith(("retain", "each", "issues", "open")) else "inline"
         needed = NEEDED.get(option.partition("=")[0], "")
         parsed = parse_message(f"/cron look {mode} @daily {needed} {option}")
         assert not isinstance(parsed, CronError), parsed.message

@@ -164,6 +164,13 @@ class Publisher:
             repository, await self._upstream(repository, change, request, stored), self._forges
         )
         stored = await self._if_open(stored, target)
+        last, older = (
+            self._store.pull_requests.find(*series),
+            self._store.changes.find(change.built_on),
+        )
+        is_closed = last and last.state == "closed" and last.change_id == change.built_on
+        if is_closed and older and older.superseded_by and not request.is_asked:
+            raise UserError("invalid", f"Its pull request was closed meanwhile. {texts.WAITS}")
         start = await self._on_remote(repository, change, target.upstream, stored)
         deltas = await diffs.deltas(repository, start.base_tree, start.tree, renames=False)
         await leaks.refuse_plain_text(repository, start.base_tree, change.after, deltas)

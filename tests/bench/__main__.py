@@ -8,6 +8,7 @@ from tests.bench import (
     dependencies,
     editing,
     files,
+    forges,
     scheduling,
     tasks,
     turns,
@@ -36,6 +37,7 @@ MEASURES = {
         checks.checks,
         tasks.tasks,
         tasks.task_list,
+        forges.pull_requests,
         dependencies.dependencies,
     )
 }

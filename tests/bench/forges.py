@@ -17,7 +17,7 @@ PULLS, LOOKS = 50, 30
 
 
 def pull_requests(sandbox):
-    """One job's pull request is copied 49 times, each with a commit and a passed check of its own."""
+    """One job's pull request is copied 49 times, each with its own commit and passed check."""
 
     async def hours(site, monkeypatch):
         async with open_host(sandbox.data, monkeypatch) as host:

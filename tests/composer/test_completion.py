@@ -84,7 +84,7 @@ def offered(marked, is_file=False, **changes):
         ('/cron a spawn @daily trigger="awk {$0', ""),
         ('/cron a spawn @daily template="got {std$0"', "{stdout} {stderr}"),
         ("/cron explain {o$0 spawn @daily", "{output}"),
-        (f"/cron update {ACTIVE} i$0", "inline|in 20m|instruction="),
+        (f"/cron update {ACTIVE} i$0", "inline|in 20m|issues=|instruction="),
         (f"/cron update {ACTIVE} every 1h ex$0", "expires="),
         (f"/cron update {ACTIVE} tz=Asia/Tok$0", "Asia/Tokyo"),
         (f"/cron update {ACTIVE} /rev$0", "/review /kit:preview"),

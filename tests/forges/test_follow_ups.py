@@ -161,6 +161,7 @@ async def test_a_conflict_is_resolved_and_a_persons_push_ends_the_follow_ups(pr,
     assert "someone else has pushed" in pr.inbox()
 
 
+@pytest.mark.long
 @on_github
 async def test_a_follow_up_survives_a_crash_and_pushes_nothing_that_fails(pr, site):
     await pr.open("rounds=1")
@@ -194,3 +195,15 @@ async def test_an_outage_loses_nothing_and_unknown_rights_are_asked_about(pr, si
     [question] = (questions := pr.host.container[Questions]).open()
     questions.answer(question.chat_id, question.id, {question.question.items[0].id: ["Approve"]})
     assert "make it 2" in await pr.follow_up("echo 2 >a")
+
+
+@pytest.mark.long
+@on_github
+async def test_a_follow_up_does_not_reopen_what_was_closed_meanwhile(pr, site):
+    await pr.open()
+    site.comment(1, "/kanna make it 2")
+    assert await pr.look()
+    site.close(1)
+    await pr.work("echo 2 >a")
+    assert (len(site.pulls()), pr.pull.state) == (1, "closed")
+    assert "closed meanwhile" in pr.inbox()

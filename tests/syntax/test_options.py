@@ -126,8 +126,8 @@ def test_the_outlook_respects_a_jobs_limits(rest, known, words):
     ("test", "names"),
     [
         (lambda it: it.runs_shell, "trigger setup verify each"),
-        (lambda it: it.reaches_out, "to hosts pr"),
-        (lambda it: it.only_by_person, "judges pr each"),
+        (lambda it: it.reaches_out, "to hosts pr issues"),
+        (lambda it: it.only_by_person, "judges pr followups each issues"),
         (lambda it: it.fixed_in_sandbox, "to provider fallback sandbox base hosts"),
         (lambda it: it.inherited_by == "isolated", "worktree sandbox base setup"),
         (lambda it: it.inherited_by == "goals", "failures"),
