@@ -13,7 +13,7 @@ from kanna_ls.syntax.errors import CronError
 from kanna_ls.syntax.task_line import TaskLine, parse_task
 
 # What word processors and note apps save in place of Markdown's own bullets and boxes.
-_OTHER_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪▫‣⁃●○■–—·]|[-*+](?=\xa0|\[[ xX]?\]))[ \t\xa0]*")
+_OTHER_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪▫‣⁃●○■–—·]|[-*+](?=\[[ xX]?\]))[ \t]*")
 _BARE_BOX = re.compile(r"^([ \t]*)(?=\[[ xX]?\] |[☐☑☒])")
 _MARKER = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])\s*")
 _BOX = re.compile(r"(?:\[(?:\s?|(?P<ticked>[xX✓✔-]))\](?![(\[])|☐|(?P<crossed>[☑☒✅]))\s*")
@@ -26,7 +26,7 @@ def read_task_list(text: str, name: str) -> list[TaskLine]:
     if len(text) > MESSAGE_CHARS:
         message = f"{name} has {len(text):,} characters, and the limit is {MESSAGE_CHARS:,}."
         raise UserError("tooLarge", message, field="list")
-    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff"))
+    text = re.sub(r"\r\n?", "\n", text.removeprefix("\ufeff")).replace("\xa0", " ")
     if front := _FRONT_MATTER.match(text):
         text = "\n" * front[0].count("\n") + text[front.end() :]
     typed = textwrap.dedent(text).split("\n")

@@ -67,7 +67,7 @@ def test_a_list_as_people_save_it_gives_the_same_tasks(saved):
 
 
 def test_an_item_keeps_what_is_nested_under_it():
-    saved = "- [ ] one\n  more cap=1usd\n  - [x] a\n    - b\n- [link](x) two\n"
+    saved = "- [ ] one\n  more cap=1usd\n\xa0\xa0-\xa0[x] a\n    - b\n- [link](x) two\n"
     first, second = read_task_list(saved, "x.md")
     assert (first.instruction, first.options) == ("one more\n- [x] a\n  - b", {"cap": "1usd"})
     assert second.instruction == "[link](x) two"

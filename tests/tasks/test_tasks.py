@@ -112,6 +112,9 @@ def test_a_list_in_the_terminal(sandbox, shared_host, repository):
         return ask(sandbox, "tasks", "--project", ".")
 
     sandbox.configure(f'[tasks."{sandbox.project}"]\nprovider = "codex"')
+    file = sandbox.project / "backlog.kanna"
+    file.write_text("/cron x spawn now sandbox each=ls")
+    assert "kanna-ls apply" in run(sandbox, "run", file, code=1).stderr
     file = sandbox.project / "tonight.md"
     file.write_text("- fine\n- x base=gone\n")
     assert "gone" in run(sandbox, "task", "--file", file, code=1).stderr

@@ -113,6 +113,8 @@ def _the_job(file: str, name: str | None, project: str | None) -> str:
     )
     message = parse_message(block.text)
     assert isinstance(message, CronArm)
+    if "each" in message.spec.options:
+        raise ClientError("A backlog must remember its items, so arm it with `kanna-ls apply`.")
     line = format_line(evolve(message.spec, schedule="@yearly"))
     above = max(text.count("\n", 0, block.start) - 1, 0)
     return "\n" * above + format_blocks([(block.name, line)])

@@ -99,8 +99,8 @@ def _gate(job: Job) -> str:
         )
     if options.each:
         return (
-            f"Each time `{one_line(options.each, 200)}` runs in your checkout, unconfined, and"
-            f" every new line gets one run, with at most {options.open:,} under way or in review."
+            f"At each fire `{one_line(options.each, 200)}` runs in your checkout, unconfined."
+            f" Every new line gets one run, with at most {options.open:,} under way or in review."
         )
     if options.trigger is None or job.kind.source is not Source.SCHEDULE:
         return ""

@@ -5,6 +5,7 @@ import os
 
 from attrs import evolve
 
+from kanna_ls.changes.service import Changes
 from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import buttons
@@ -29,9 +30,11 @@ _CHANGED = notification("kanna/task/changed", wire.TasksChanged)
 
 
 @request("kanna/task/list")
-def list_tasks(
-    given: wire.TaskList, client: Client, store: Store, jobs: Jobs, clock: Clock
+async def list_tasks(
+    given: wire.TaskList, client: Client, store: Store, jobs: Jobs, changes: Changes, clock: Clock
 ) -> wire.TaskPage:
+    if given.before is None and given.state in (None, TaskState.REVIEW):
+        await changes.refresh()
     job_id = None if given.job_id is None else jobs.find(given.job_id, client.roots).id
     which = TaskFilter(resolve_filter(given.project), job_id)
     states = [given.state] if given.state else [*TaskState]
