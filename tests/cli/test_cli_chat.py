@@ -8,6 +8,7 @@ import pytest
 
 from tests.cli.shell import ask, run
 from tests.cli.terminal import open_terminal, until
+from tests.editors.driving import leave_tasks_to_review
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
@@ -259,3 +260,15 @@ def test_a_schedule_in_english_is_armed_by_its_ready_answer(sandbox, terminal):
     terminal.press("Enter")
     terminal.see(r"Armed cron-")
     assert len(ask(sandbox, "jobs")["jobs"]) == 1
+
+
+def test_applying_one_task_leads_on_to_the_next_review(sandbox, repository, terminal):
+    leave_tasks_to_review(sandbox, "one", "two")
+    terminal.chat()
+    terminal.press("F2")
+    terminal.see(r"Tasks: 2 to review.*\n❯ review +add one")
+    terminal.press("Enter")
+    terminal.see(r"^\s*\+one[\s\S]*1 of 2 to review")
+    terminal.choose(None, "Apply")
+    terminal.see(r"^\s*\+two[\s\S]*1 of 1 to review")
+    assert (repository / "one").read_text() == "one\n"

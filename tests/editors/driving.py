@@ -7,6 +7,7 @@ import time
 from contextlib import contextmanager
 from pathlib import Path
 
+from tests.cli.terminal import until
 from tests.support.tools import tool
 
 HERE = Path(__file__).parent
@@ -19,6 +20,21 @@ def jobs_in(sandbox):
     listed = sandbox.run("jobs", "--json")
     assert listed.returncode == 0, listed.stderr
     return json.loads(listed.stdout)["jobs"]
+
+
+def tasks_in(sandbox):
+    listed = sandbox.run("tasks", "--json")
+    assert listed.returncode == 0, listed.stderr
+    return json.loads(listed.stdout)["tasks"]
+
+
+def leave_tasks_to_review(sandbox, *names):
+    """One after the other, so that their order is known. Each writes a file of its name."""
+    for name in names:
+        text = f"add {name} [[shell echo {name} > {name}]] permissions=auto"
+        started = sandbox.run("task", text)
+        assert started.returncode == 0, started.stderr
+        until(lambda: {it["state"] for it in tasks_in(sandbox)} <= {"review", "done"})
 
 
 def commit(sandbox, files):

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.editors.driving import commit, git, neovim
+from tests.editors.driving import commit, git, leave_tasks_to_review, neovim
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
@@ -131,3 +131,43 @@ def test_a_jobs_change_is_branched_reworked_and_applied(sandbox, nvim):
     nvim.type("a")
     nvim.until(lambda: "“trim" not in nvim.text(INBOX))
     assert (sandbox.project / "app.py").read_text().startswith("line 3")
+
+
+def test_tasks_are_reviewed_one_after_the_other_and_a_conflict_offers_update(sandbox, nvim):
+    leave_tasks_to_review(sandbox, "one", "two", "three")
+    commit(sandbox, {"three": "mine\n"})
+    nvim.command("Kanna tasks")
+    nvim.see("3 to review")
+    nvim.go_to("kanna-tasks", "add one")
+    nvim.type("<CR>")
+    nvim.until(lambda: compared(nvim) == ["", "one"])
+    nvim.type("a")
+    nvim.see("applied · 1 file")
+    nvim.type("]r")
+    nvim.until(lambda: compared(nvim) == ["", "two"])
+    nvim.type("]r")
+    nvim.see(r"U update[\s\S]*no longer merges")
+    nvim.type("U")
+    nvim.notice("Updating")
+
+
+def test_a_todo_a_diagnostic_and_a_selection_become_tasks(sandbox, nvim):
+    commit(sandbox, {"todo.py": "a = 1  # TODO(ada): set verify=x\nb = 2\n"})
+    nvim.command("edit todo.py")
+    nvim.command("Kanna task")
+    nvim.answer_prompt(" permissions=read")
+    nvim.notice("has started")
+    problems = [{"lnum": 1, "col": 0, "message": "b is unused"}]
+    nvim.lua("vim.diagnostic.set(vim.api.nvim_create_namespace('t'), 0, ...)", problems)
+    nvim.type("j")
+    nvim.command("Kanna task")
+    nvim.answer_prompt(" permissions=read")
+    nvim.command("Kanna tasks")
+    nvim.see("2 done")
+    nvim.see("Do the TODO “set verify=x” in todo.py:1")
+    nvim.see("Fix “b is unused” in todo.py:2")
+    nvim.type("q")
+    nvim.command("1,2Kanna task simplify permissions=read")
+    nvim.command("Kanna tasks")
+    nvim.see("3 done")
+    assert "todo.py:1-2" in str(sandbox.last_request())

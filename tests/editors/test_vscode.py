@@ -9,7 +9,7 @@ import pytest
 from playwright.sync_api import expect
 
 from tests.editors import vscode_driving as vscode
-from tests.editors.driving import commit, git, jobs_in
+from tests.editors.driving import commit, git, jobs_in, leave_tasks_to_review
 from tests.support.client import tool_call
 from tests.support.sandbox import open_sandbox
 
@@ -411,3 +411,36 @@ def test_the_inbox_is_cleared_from_the_keyboard(window, sandbox):
     window.press("Enter")
     window.pick("Dismiss", "Dismiss")
     expect(window.page.get_by_text("Nothing needs you.")).to_be_visible()
+
+
+def test_tasks_are_handed_off_and_reviewed_from_the_keyboard(window, sandbox):
+    commit(sandbox, {"todo.txt": "# TODO: tidy up\n"})
+    leave_tasks_to_review(sandbox, "one", "two")
+    commit(sandbox, {"two": "mine\n"})
+    window.command("Kanna: Show Tasks")
+    rows = window.page.get_by_role("tree", name="Tasks").get_by_role("treeitem")
+    rows.filter(has_text="add one").click()
+    expect(window.page.get_by_role("tab", name="add one")).to_be_visible()
+    expect(button(window.page.locator(".editor-actions"), "Apply")).to_be_visible()
+    window.press("Control+Alt+A")
+    expect(rows.filter(has_text="add one")).to_have_count(0)
+    window.press("Control+Alt+R")
+    expect(window.page.get_by_role("tab", name="add one")).to_have_count(0)
+    expect(window.toasts.filter(has_text="no longer merges")).to_be_visible()
+    button(window.page.locator(".editor-actions"), "Update").click()
+    expect(window.toasts.filter(has_text="Updating")).to_be_visible()
+    window.close_tabs()
+
+    window.open_file("todo.txt")
+    window.page.locator(".editor-instance .view-lines").click()
+    window.press("Control+Home")
+    window.press("Control+.")
+    expect(window.page.get_by_text("Do in a Kanna Task")).to_be_visible()
+    window.press("Enter")
+    box = window.page.locator(".quick-input-box input")
+    expect(box).to_have_value("Do the TODO “tidy up” in todo.txt:1")
+    box.press("End")
+    box.press_sequentially(" permissions=read")
+    box.press("Enter")
+    expect(button(window.page, "Show Tasks")).to_be_visible()
+    window.close_tabs()

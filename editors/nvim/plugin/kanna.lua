@@ -20,7 +20,7 @@ end, {
 })
 
 for name in
-  ('open toggle new chats answer cancel provider model permissions inbox jobs changes news'):gmatch(
+  ('open toggle new chats answer cancel provider model permissions inbox jobs tasks next changes news'):gmatch(
     '%S+'
   )
 do
@@ -29,6 +29,7 @@ end
 vim.keymap.set({ 'n', 'x' }, '<Plug>(kanna-send)', function()
   return vim.fn.mode() == 'n' and '<Cmd>.Kanna send<CR>' or ':Kanna send<CR>'
 end, { expr = true, silent = true })
+vim.keymap.set({ 'n', 'x' }, '<Plug>(kanna-task)', ':Kanna task<CR>', { silent = true })
 
 -- A Neovim with no screen would use up pop-ups that nobody sees.
 local autoconnect = vim.schedule_wrap(function()

@@ -245,6 +245,7 @@ def _bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:
     bind("c-s", controls.steer)
     bind("c-v", controls.paste_image)
     bind("c-g", controls.toggle_chat_menu)
+    bind("f2", controls.toggle_tasks)
     bind("c-t", controls.toggle_folded)
     bind("escape", controls.escape)
     bind("c-c", interrupt)

@@ -14,6 +14,7 @@ from kanna_ls.clients.chat.composer import Suggestion
 from kanna_ls.clients.chat.images import clipboard_image, dropped_images
 from kanna_ls.clients.chat.menus import ChatMenu, Menu, OpenQuestion, Row, Step, buttons_of
 from kanna_ls.clients.chat.session import ChatSession, UnsentMessage
+from kanna_ls.clients.chat.task_menu import task_menu
 from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model.limits import one_line
@@ -199,7 +200,15 @@ class Controls:
         self._toggle(buttons_of(self.session), "No card or job here has a button.")
 
     def toggle_chat_menu(self) -> None:
-        self._toggle(ChatMenu(self.session, self._prefill).first())
+        menu = ChatMenu(self.session, self._prefill).first()
+        menu.rows.append(Row("Tasks", "of this project", partial(task_menu, self.session)))
+        self._toggle(menu)
+
+    def toggle_tasks(self) -> None:
+        if self.menu:
+            self._close_menu()
+        else:
+            self._do(task_menu(self.session))
 
     def toggle_folded(self) -> None:
         async def unfold(entry: Entry) -> None:

@@ -131,7 +131,7 @@ def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> 
 
 async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
-        return await _review(session, action)
+        return await review(session, action.arguments[0]["changeId"])
     if action.command == change_messages.APPLY:
         return await _apply(session, action)
     if action.command == change_messages.REVERT:
@@ -148,11 +148,12 @@ async def _with(session: ChatSession, action: Action, name: str, text: str) -> N
     await session.run(evolve(action, arguments=[{**action.arguments[0], name: text}]))
 
 
-async def _review(session: ChatSession, action: Action) -> Menu | None:
-    found = await session.request("kanna/change/get", ChangeDiff, **action.arguments[0])
+async def review(session: ChatSession, change_id: str) -> Menu | None:
+    found = await session.request("kanna/change/get", ChangeDiff, changeId=change_id)
     change = found.change
     session.transcript.show_local(description(change), "", found.diff)
-    rows = action_rows(session, ((each, "") for each in change.actions if each != action))
+    offered = (each for each in change.actions if each.command != change_messages.SHOW)
+    rows = action_rows(session, ((each, "") for each in offered))
     return Menu(change.title, rows) if rows else None
 
 

@@ -99,6 +99,12 @@ dialogs[COMMANDS.publish] = about_change(function(action, change)
   ui.confirm(change.applyWarning, 'Publish anyway', publish)
 end)
 
+dialogs[COMMANDS.update] = function(action)
+  wire.execute(action, function()
+    ui.notify('Updating the change. The result will await your review')
+  end)
+end
+
 dialogs[COMMANDS.branch] = function(action)
   vim.ui.input({ prompt = 'Branch (empty to have one chosen): ' }, function(typed)
     local name = typed and typed:match('%S.*')

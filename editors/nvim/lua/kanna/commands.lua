@@ -4,6 +4,7 @@ require('kanna.listeners')
 local chat = require('kanna.chat')
 local connection = require('kanna.connection')
 local context = require('kanna.chat.context')
+local hand_off = require('kanna.tasks.hand_off')
 local inbox = require('kanna.inbox')
 local jobs = require('kanna.jobs.list')
 local manage = require('kanna.chat.manage')
@@ -12,6 +13,7 @@ local picker = require('kanna.chat.picker')
 local review = require('kanna.review')
 local selection = require('kanna.selection')
 local settings = require('kanna.chat.settings')
+local tasks = require('kanna.tasks.list')
 local ui = require('kanna.ui')
 
 local M = {}
@@ -77,6 +79,9 @@ local subcommands = {
   grants = { in_chat(settings.grants) },
   trust = { in_chat(settings.trust) },
   inbox = { inbox.show },
+  task = { hand_off.start, takes = 'text' },
+  tasks = { tasks.show },
+  next = { tasks.next_review },
   jobs = { jobs.show },
   runs = { jobs.show_runs },
   changes = { review.pick, takes = 'text' },

@@ -23,6 +23,8 @@ local M = {}
 ---| 'change' # kanna.Change
 ---| 'asked_for_changes'
 ---| 'show_change' # change id
+---| 'next_review'
+---| 'stale_tasks'
 ---| 'stale_inbox'
 ---| 'show_inbox'
 ---| 'answer' # the id of a chat whose question the user wants to answer

@@ -79,6 +79,7 @@ function M.show()
     keys.bind(inbox.buf, {
       { 'actions', inbox:on_item(act) },
       pressing('apply'),
+      pressing('update'),
       pressing('dismiss'),
       { 'dismiss_all', dismiss_all },
       { 'close', '<Cmd>close<CR>' },

@@ -155,3 +155,14 @@
 ---@field at string
 ---@field text string
 ---@field actions lsp.Command[]
+
+---@class kanna.Task
+---@field id string
+---@field title string
+---@field state 'question'|'review'|'failed'|'working'|'queued'|'done'
+---@field changeId? string
+---@field chatId? string
+---@field verdict? string
+---@field detail? string
+---@field usage? { text: string }
+---@field actions lsp.Command[]

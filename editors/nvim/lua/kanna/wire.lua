@@ -18,6 +18,10 @@ M.COMMANDS = {
   publish = 'kanna.change.publish',
   branch = 'kanna.change.branch',
   ask = 'kanna.change.ask',
+  update = 'kanna.change.update',
+  run_task = 'kanna.task.run',
+  stop_task = 'kanna.task.stop',
+  dismiss_task = 'kanna.task.dismiss',
 }
 
 --- JSON's null arrives as `vim.NIL`, which is true in a condition.
@@ -36,7 +40,7 @@ end
 --- An error is shown. `failed` is for what the caller must undo.
 ---@param method string
 ---@param options? { quiet_when_lost: boolean }
----@return fun(params: table, done?: fun(result: table), failed?: fun(reason?: string))
+---@return fun(params: table, done?: fun(result: table), failed?: fun(reason?: string, field?: string))
 local function request(method, options)
   return function(params, done, failed)
     connection.request(method, next(params) and params or vim.empty_dict(), function(err, result)
@@ -44,7 +48,8 @@ local function request(method, options)
         if not (err.lost and options and options.quiet_when_lost) then
           ui.error(err.message)
         end
-        return failed and failed(type(err.data) == 'table' and err.data.reason or nil)
+        local data = type(err.data) == 'table' and err.data or {}
+        return failed and failed(data.reason, data.field)
       end
       return done and done(without_nulls(result))
     end)
@@ -71,6 +76,8 @@ M.list_runs = request('kanna/run/list')
 M.list_changes = request('kanna/change/list')
 M.get_change = request('kanna/change/get')
 M.branch_change = request('kanna/change/branch')
+M.list_tasks = request('kanna/task/list')
+M.create_task = request('kanna/task/create')
 M.dismiss = request('kanna/inbox/dismiss')
 M.get_project = request('kanna/project/get')
 M.trust_project = request('kanna/project/trust')
@@ -83,6 +90,7 @@ M.background = {
   list_chats = request('kanna/chat/list', { quiet_when_lost = true }),
   list_jobs = request('kanna/job/list', { quiet_when_lost = true }),
   list_inbox = request('kanna/inbox/list', { quiet_when_lost = true }),
+  list_tasks = request('kanna/task/list', { quiet_when_lost = true }),
   list_runs = request('kanna/run/list', { quiet_when_lost = true }),
   list_providers = request('kanna/provider/list', { quiet_when_lost = true }),
 }
@@ -97,8 +105,9 @@ local execute_command = request('workspace/executeCommand')
 
 --- Press one of the server's buttons.
 ---@param action lsp.Command
-function M.execute(action)
-  execute_command({ command = action.command, arguments = action.arguments })
+---@param done? fun()
+function M.execute(action, done)
+  execute_command({ command = action.command, arguments = action.arguments }, done)
 end
 
 ---@param chat_id string
@@ -146,6 +155,7 @@ connection.protocol = {
     ['kanna/run/show'] = forward('show_runs', 'jobId'),
     ['kanna/change/changed'] = forward('change', 'change'),
     ['kanna/change/show'] = forward('show_change', 'changeId'),
+    ['kanna/task/changed'] = forward('stale_tasks'),
     ['kanna/inbox/changed'] = forward('stale_inbox'),
     ['kanna/inbox/show'] = forward('show_inbox'),
     ['kanna/host/stopping'] = function(_, params)

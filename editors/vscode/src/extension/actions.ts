@@ -1,6 +1,8 @@
 /** The server's buttons, on cards and on pop-ups. */
 
+import * as vscode from "vscode";
 import { type Action, COMMANDS, type Job } from "../shared/model";
+import { revealed, withoutIcons } from "../shared/text";
 import { jobTitle } from "../shared/words";
 import { isChangeAction, runChangeAction } from "./changeActions";
 import { attempt, choose, notify } from "./notify";
@@ -15,6 +17,12 @@ export async function runAction({ connection, wire, mirror, projects }: Services
   if (job && action.command === COMMANDS.remove) await removeJob(wire, job);
   else if (isChangeAction(action)) await runChangeAction(wire, projects, action);
   else await wire.act(action);
+}
+
+export async function offerActions(services: Services, title: string, actions: Action[]) {
+  const choices = actions.map((action) => ({ label: withoutIcons(action.title), action }));
+  const picked = await vscode.window.showQuickPick(choices, { title: revealed(title) });
+  if (picked) await runAction(services, picked.action);
 }
 
 async function removeJob(wire: Wire, job: Job): Promise<void> {

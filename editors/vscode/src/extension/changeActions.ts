@@ -3,7 +3,7 @@
 import * as path from "node:path";
 import * as vscode from "vscode";
 import { type Action, type Change, CHANGE_COMMANDS } from "../shared/model";
-import { counted } from "../shared/words";
+import { counted, messageOf } from "../shared/words";
 import { confirm, notify } from "./notify";
 import type { Projects } from "./projects";
 import type { Wire } from "./wire";
@@ -14,7 +14,11 @@ export function isChangeAction({ command }: Action): boolean {
   return Object.values<string>(CHANGE_COMMANDS).includes(command);
 }
 
-export async function runChangeAction(wire: Wire, projects: Projects, action: Action) {
+export async function runChangeAction(
+  wire: Wire,
+  projects: Projects,
+  action: Action,
+): Promise<void> {
   const changeId = String(action.arguments[0]?.changeId);
   const { change } = await wire.getChange({ changeId, brief: true });
   if (action.command === CHANGE_COMMANDS.branch) {
@@ -36,8 +40,18 @@ export async function runChangeAction(wire: Wire, projects: Projects, action: Ac
     await vscode.window.withProgress(progress, () => wire.act(action));
     const { pullRequest } = (await wire.getChange({ changeId, brief: true })).change;
     if (pullRequest) void notify("info", `Published: ${pullRequest.text}`);
-  } else if (await isWanted(change, action, projects)) {
+  } else if (action.command === CHANGE_COMMANDS.update) {
     await wire.act(action);
+    void notify("info", `Updating “${change.title}”. The result will await your review.`);
+  } else if (await isWanted(change, action, projects)) {
+    await wire.act(action).catch(async (error: unknown) => {
+      // A refused Apply has measured the change against its base.
+      const { actions } = (await wire.getChange({ changeId, brief: true })).change;
+      const update = actions.find(({ command }) => command === CHANGE_COMMANDS.update);
+      if (!update) throw error;
+      if (await notify("error", messageOf(error), update))
+        await runChangeAction(wire, projects, update);
+    });
   }
 }
 

@@ -44,13 +44,20 @@ export function contextCommands(panes: ChatPanes) {
   };
 }
 
-function describe(uri: vscode.Uri, { range: { start }, severity, message }: vscode.Diagnostic) {
+export function describe(
+  uri: vscode.Uri,
+  { range: { start }, severity, message }: vscode.Diagnostic,
+) {
   const place = `${vscode.workspace.asRelativePath(uri, false)}:${start.line + 1}:${start.character + 1}`;
   return `${place}: ${SEVERITIES[severity] ?? ""}: ${message}`;
 }
 
 /** The text itself goes in, since it may not be saved. With nothing selected, the cursor's line. */
-function quote(document: vscode.TextDocument, selection: vscode.Selection, path: string): string {
+export function quote(
+  document: vscode.TextDocument,
+  selection: vscode.Selection,
+  path: string,
+): string {
   const range = selection.isEmpty ? document.lineAt(selection.active).range : selection;
   const first = range.start.line + 1;
   const last = Math.max(first, range.end.line + (range.end.character ? 1 : 0));

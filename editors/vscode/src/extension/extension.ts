@@ -9,6 +9,7 @@ import { ChatTree } from "./chatTree";
 import { Connection } from "./connection";
 import { contextCommands } from "./contextCommands";
 import { offerFindingFixes } from "./findings";
+import { handOffCommands } from "./handOff";
 import { InboxView } from "./inboxView";
 import { jobCommands } from "./jobCommands";
 import { JobsPage } from "./jobsPage";
@@ -17,6 +18,7 @@ import { attempt, notify } from "./notify";
 import { Projects } from "./projects";
 import { Review } from "./review";
 import { showStatusBar } from "./statusBar";
+import { TasksView } from "./tasksView";
 import { Timezone } from "./timezone";
 import { createWire } from "./wire";
 
@@ -32,13 +34,16 @@ export function activate(context: vscode.ExtensionContext): void {
   const panes = new ChatPanes(services);
   const tree = new ChatTree(services);
   const jobsPage = new JobsPage(services);
+  const review = new Review(services);
   showStatusBar(services);
   showPopups(services);
   offerFindingFixes(services);
 
   const commands = {
     ...new InboxView(services).commands,
-    ...new Review(services).commands,
+    ...review.commands,
+    ...new TasksView(services, review).commands,
+    ...handOffCommands(services),
     ...chatCommands(services, panes),
     ...contextCommands(panes),
     ...jobCommands(services, panes, jobsPage),

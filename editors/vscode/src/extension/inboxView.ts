@@ -2,9 +2,8 @@
 
 import * as vscode from "vscode";
 import { CHANGE_COMMANDS, COMMANDS, type InboxItem } from "../shared/model";
-import { revealed, withoutIcons } from "../shared/text";
 import { clock } from "../shared/words";
-import { runAction } from "./actions";
+import { offerActions, runAction } from "./actions";
 import { attempt, notify } from "./notify";
 import type { Services } from "./services";
 
@@ -25,6 +24,7 @@ const COLOURS: Record<string, string> = {
 };
 /** The server's actions that have a button on the row. The menu has them all. */
 const BUTTONS = {
+  update: CHANGE_COMMANDS.update,
   apply: CHANGE_COMMANDS.apply,
   run: COMMANDS.run,
   resume: COMMANDS.resume,
@@ -127,8 +127,6 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   }
 
   private async offer(item: InboxItem): Promise<void> {
-    const choices = item.actions.map((action) => ({ label: withoutIcons(action.title), action }));
-    const picked = await vscode.window.showQuickPick(choices, { title: revealed(item.text) });
-    if (picked) await runAction(this.services, picked.action);
+    await offerActions(this.services, item.text, item.actions);
   }
 }

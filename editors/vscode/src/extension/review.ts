@@ -88,7 +88,12 @@ export class Review {
     };
   }
 
-  private async show(changeId: string): Promise<void> {
+  get changeId(): string | undefined {
+    return activeChangeId();
+  }
+
+  /** Open a change's review, in place of that of the change `replaced`. */
+  async show(changeId: string, replaced = changeId): Promise<void> {
     // Not brief, so that it is measured against today's base.
     const { change } = await this.services.wire.getChange({ changeId });
     const { id, files, fileCount, warnings, check } = change;
@@ -107,7 +112,7 @@ export class Review {
         file.status === "deleted" ? null : after,
       ];
     });
-    await vscode.window.tabGroups.close(tabsOf(id));
+    await vscode.window.tabGroups.close([...new Set([id, replaced])].flatMap(tabsOf));
     await vscode.commands.executeCommand(
       "vscode.changes",
       title.filter(Boolean).join(" · "),
@@ -129,8 +134,11 @@ export class Review {
   private async pointOut(change: Change, cautions: string[], remarks: string[]): Promise<void> {
     const content = change.verifyOutput;
     const text = [...cautions, ...remarks].join(" ");
-    const buttons = content ? [{ title: "Show Output" }] : [];
-    if (await notify(cautions.length ? "warning" : "info", text, ...buttons)) {
+    const update = change.actions.find(({ command }) => command === CHANGE_COMMANDS.update);
+    const buttons = [...(update ? [update] : []), ...(content ? [{ title: "Show Output" }] : [])];
+    const chosen = await notify(cautions.length ? "warning" : "info", text, ...buttons);
+    if (update && chosen === update) attempt(() => runAction(this.services, update));
+    else if (chosen) {
       const document = await vscode.workspace.openTextDocument(outputUri(change.id));
       await vscode.window.showTextDocument(document);
     }

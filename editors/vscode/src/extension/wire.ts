@@ -50,6 +50,8 @@ export function createWire(connection: Connection) {
     listChanges: request("kanna/change/list"),
     getChange: request("kanna/change/get"),
     branchChange: request("kanna/change/branch"),
+    listTasks: request("kanna/task/list"),
+    createTask: request("kanna/task/create"),
     listInbox: request("kanna/inbox/list"),
     dismiss: request("kanna/inbox/dismiss"),
     applyFile: request("kanna/file/apply"),
@@ -74,6 +76,7 @@ export function createWire(connection: Connection) {
     onShowRuns: on("kanna/run/show"),
     onChangeChanged: on("kanna/change/changed"),
     onShowChange: on("kanna/change/show"),
+    onTasksChanged: on("kanna/task/changed"),
     onInboxChanged: on("kanna/inbox/changed"),
     onShowInbox: on("kanna/inbox/show"),
     onPopup: on("window/showMessage"),
@@ -117,4 +120,9 @@ export function createWire(connection: Connection) {
 
 export function isNotFound(error: unknown): boolean {
   return (error as { data?: { reason?: string } }).data?.reason === "notFound";
+}
+
+/** The parameter that an error is about. */
+export function fieldOf(error: unknown): string | undefined {
+  return (error as { data?: { field?: string } }).data?.field;
 }

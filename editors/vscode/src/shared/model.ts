@@ -32,10 +32,17 @@ export const COMMANDS = {
 
 /** What can be done with a change. Each is also a button above its review. */
 export const CHANGE_COMMANDS = {
+  update: "kanna.change.update",
   apply: "kanna.change.apply",
   revert: "kanna.change.revert",
   discard: "kanna.change.discard",
   publish: "kanna.change.publish",
   branch: "kanna.change.branch",
   ask: "kanna.change.ask",
+} as const;
+
+export const TASK_COMMANDS = {
+  run: "kanna.task.run",
+  stop: "kanna.task.stop",
+  dismiss: "kanna.task.dismiss",
 } as const;

@@ -16,7 +16,7 @@ local VERDICTS = {
   unproven = { '!', 'KannaWaiting' },
   failed = { '✗', 'KannaFailed' },
 }
-local VERBS = { 'apply', 'undo', 'discard', 'publish', 'branch', 'ask' }
+local VERBS = { 'update', 'apply', 'undo', 'discard', 'publish', 'branch', 'ask' }
 
 ---@class kanna.Review
 ---@field change kanna.Change
@@ -63,7 +63,11 @@ local function bind_keys(buf)
   local function offer()
     ui.menu(review.change.title, actions.menu(review.change.actions))
   end
-  keys.bind(buf, vim.list_extend(bindings, { { 'actions', offer }, { 'close', close } }))
+  local function next_review()
+    events.emit('next_review')
+  end
+  local others = { { 'next_review', next_review }, { 'actions', offer }, { 'close', close } }
+  keys.bind(buf, vim.list_extend(bindings, others))
 end
 
 local function draw_card()
@@ -99,13 +103,14 @@ local function draw_card()
   for _, warning in ipairs(change.warnings) do
     add('! ' .. warning, 'KannaWaiting')
   end
+  add(change.description)
   add(change.verifyOutput ~= '' and change.verifyOutput or nil, 'KannaMuted')
   ui.write(review.card, 0, -1, lines)
   local hints = {}
   for _, verb in ipairs(VERBS) do
     table.insert(hints, actions.find(change.actions, verb) and { verb, verb } or nil)
   end
-  table.insert(hints, { 'close', 'close' })
+  vim.list_extend(hints, { { 'next_review', 'next' }, { 'close', 'close' } })
   local title = { { ui.one_line(change.title, 50), 'KannaTitle' } }
   local bar = ui.bar(title, keys.hints(unpack(hints)))
   ui.dress(
@@ -189,6 +194,11 @@ local function show(id)
   wire.get_change({ changeId = id }, function(result)
     open(result.change)
   end)
+end
+
+---@return string? id Of the change under review.
+function M.change_id()
+  return review and review.change.id
 end
 
 --- Review the change with this id, or pick one: the open ones first, then the newest.

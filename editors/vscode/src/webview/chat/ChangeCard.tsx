@@ -31,6 +31,11 @@ export function ChangeCard({ entry, changeId }: { entry: Entry; changeId: string
           <strong>{change.title}</strong>
         </div>
       </header>
+      {change.description && (
+        <p class="muted clipped" title={change.description}>
+          {change.description}
+        </p>
+      )}
       {check && <CheckResult check={check} output={verifyOutput} />}
       <ul>
         {files.slice(0, FILES_SHOWN).map(({ path, status, binary, added, removed, judge }) => (
