@@ -22,7 +22,9 @@ _IN_HOME = (
     *(".config/tea/config.yml", ".pypirc", ".aws/credentials", ".docker/config.json", ".ssh/id_*"),
     *(".cargo/credentials.toml", ".kube/config", ".claude/.credentials.json", ".codex/auth.json"),
 )
-_IGNORED = re.compile(r"(^|/)(\.env[^/]*|[^/]*\.(env|pem|key)|\.npmrc|\.netrc|secrets?\.\w+)\Z")
+_IGNORED = re.compile(
+    r"(\.env|secret|credential|\blocal\.)[^/]*\Z|\.(pem|key|tfvars|npmrc|netrc)\Z", re.IGNORECASE
+)
 _ENCRYPTS = re.compile(r"crypt|secret|sops|vault|gpg|seal|\bage", re.IGNORECASE)
 _URL_PASSWORD = re.compile(r"://(?:[^/\s:@]*:)?([^/\s@]+)@")
 _SETTING = re.compile(r"""([\w.-]{1,80})["']?(?:[ \t]*[=:]|(?<=password) )[ \t]*["']?([^\s"',]+)""")
@@ -43,22 +45,25 @@ def values_in(text: str) -> Iterator[str]:
 async def _known_secrets(repository: Repository, of_run: Mapping[str, str]) -> dict[str, str]:
     """Return the secrets that a run could read, each with words for where it is from."""
     git, environment = repository.git, repository.git.workspace.environment
-    flags = ("-z", "--others", "--ignored", "--exclude-standard", "--directory")
-    ignored, tracked = map(
-        split_paths, await asyncio.gather(git.run("ls-files", *flags), git.run("ls-files", "-z"))
-    )
-    encrypted = await _encrypted(repository, tracked, None)
+    others = ("ls-files", "-z", "--others", "--ignored", "--directory")
+    ignored = split_paths(await git.run(*others, "--exclude-standard"))
+    included = split_paths((await git.attempt(*others, "--exclude-from=.worktreeinclude")).stdout)
+    encrypted = await _encrypted(repository, split_paths(await git.run("ls-files", "-z")), None)
     settings = await git.answer("config", "--get-regexp", r"^(remote|url|http|github)\.") or ""
 
     def gather() -> dict[str, str]:
         home = Path(environment.get("HOME") or "/")
         files = [file for pattern in _IN_HOME for file in home.glob(pattern)]
-        files += [repository.root / it for it in (*filter(_IGNORED.search, ignored), *encrypted)]
+        files += [repository.root / it for it in (*filter(_IGNORED.search, ignored), *included)]
+        decrypted = {repository.root / it for it in encrypted}
         found = dict.fromkeys(_URL_PASSWORD.findall(settings), "git's settings")
-        for file in files:
+        for file in (*files, *decrypted):
             with suppress(OSError):  # Then no run has read it either.
                 if file.suffix != ".pub" and file.is_file() and file.stat().st_size < _LARGEST_FILE:
-                    found |= dict.fromkeys(values_in(file.read_text(errors="replace")), str(file))
+                    text = file.read_text(errors="replace")
+                    found |= dict.fromkeys(values_in(text), str(file))
+                    if file in decrypted:  # Its longest line gives a copy of it away.
+                        found[max(text.split("\n"), key=len)] = str(file)
         for name, value in (*of_run.items(), *environment.items()):
             values = [*_URL_PASSWORD.findall(value), *[value.strip()] * is_secret(name)]
             found |= dict.fromkeys(values, f"${name}")

@@ -246,7 +246,7 @@ class Publisher:
         applied = [
             it
             for it in self._store.changes.of_job(job_id, ChangeState.APPLIED, subject)
-            if stored and it.pull_request and it.created_at < change.created_at and it.awaits_base
+            if stored and it.pull_request and it.awaits_base and it.id != change.id
             if (it.pull_request.branch, it.pull_request.number) == (stored.branch, stored.number)
         ]
         for each in (*applied, change):

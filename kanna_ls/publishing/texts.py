@@ -8,6 +8,7 @@ from kanna_ls.changes import descriptions, messages
 from kanna_ls.model.change import Change
 from kanna_ls.model.check import Check
 from kanna_ls.model.turn import Usage
+from kanna_ls.publishing.leaks import SHORTEST_SECRET
 from kanna_ls.syntax.messages import usage_words
 
 WAITS = "Review it, and then Publish."
@@ -41,6 +42,7 @@ def branch_stem(change: Change, base: str, prefix: str) -> str:
         word
         for part in (name.replace("{item}", ""), subject if it else "")
         for word in re.findall(r"[a-z0-9]+", part.lower())[:5]
+        if len(word) < SHORTEST_SECRET
     ]
     key = "\0".join([name, subject, base, prefix]).encode(errors="replace")
     slug = "-".join(words)[:60].rstrip("-") or "change"

@@ -169,6 +169,10 @@ class ChangeTable:
             "DELETE FROM series WHERE job_id NOT IN (SELECT id FROM jobs)"
             " AND NOT EXISTS (SELECT * FROM changes WHERE job_id = series.job_id)"
         )
+        self._db.execute(
+            "DELETE FROM pull_requests WHERE job_id NOT IN (SELECT id FROM jobs)"
+            " AND json_extract(body, '$.change_id') NOT IN (SELECT id FROM changes)"
+        )
 
     def old_refs(self) -> dict[str, str]:
         """Return the checkouts in which format 2 may have left refs, by change or job."""

@@ -23,6 +23,7 @@ def rig(host, scripted, site):  # noqa: F811
     return Rig(host, scripted)
 
 
+@gitea_if_long
 async def test_each_change_of_a_job_updates_its_one_pull_request(rig, site):
     issue = site.issue("Keep me open", "")
     script = f"touch new; git add -A; git commit -qm 'Add new' -m 'Fixes #{issue}, @writer'"

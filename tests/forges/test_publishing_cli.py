@@ -6,7 +6,9 @@ import pytest
 
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.cli.shell import ask, run, spawn
-from tests.forges.conftest import on_github
+from tests.cli.terminal import until
+from tests.forges.conftest import gitea_if_long, on_github
+from tests.jobs.test_delivery import hook  # noqa: F401
 
 
 @pytest.fixture(autouse=True)
@@ -17,7 +19,22 @@ def project(sandbox, site):
     shell(f"{script}; git remote add origin {site.url}", sandbox.project, sandbox.env)
 
 
+@on_github
 @pytest.mark.long
+def test_a_projects_task_publishes_and_its_row_and_webhook_link_to_that(sandbox, site, hook):  # noqa: F811
+    options = 'verify = "ls new"\npr = "draft"\nto = "webhook:team"\nprovider = "codex"'
+    sandbox.configure(f'{site.config}{hook.settings}\n[tasks."{sandbox.project}"]\n{options}')
+    run(sandbox, "task", "[[shell touch new; test -z $FORGE_TOKEN || touch has-token]]")
+    until(lambda: len(hook.posts) == 2)
+    [pull], [task] = site.pulls(), ask(sandbox, "tasks")["tasks"]
+    assert pull["draft"]
+    assert pull["html_url"] in task["detail"]
+    for _, post in hook.posts:
+        assert post["change"]["files"] == ["new"]
+        assert post["change"]["pullRequest"]["url"] == pull["html_url"]
+
+
+@gitea_if_long
 def test_run_finds_its_earlier_pull_request_with_nothing_stored(sandbox, site):
     def run_job(text, **options):
         (file := sandbox.root / "jobs.kanna").write_text(

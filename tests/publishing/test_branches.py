@@ -3,6 +3,7 @@
 import pytest
 
 from kanna_ls.changes import messages
+from kanna_ls.changes.service import Changes
 from kanna_ls.model.errors import UserError
 from kanna_ls.publishing import leaks, texts
 from tests.changes.rig import COMMIT
@@ -68,6 +69,7 @@ async def test_a_ci_file_waits_for_a_person_once(rig):
     assert not (await rig.again("echo run >> .github/workflows/ci.yml")).pull_request
 
 
+@pytest.mark.long
 async def test_an_unproven_change_waits(rig):
     change = await rig.change(f"{PLAIN} verify='sh tests/t' pr=ready", "mkdir tests; touch tests/t")
     assert change.not_published.reason.startswith("Unproven")
@@ -91,6 +93,7 @@ async def test_a_refused_push_is_one_item_and_is_tried_again_by_the_next_host(ri
     [
         (f"printf '\\0%s' {SECRET} > new", r"new holds a secret from \$SHOP_TOKEN"),
         ("cat $PROJECT/.env > new", r"new holds a secret from .*project/\.env"),
+        pytest.param("cat $PROJECT/mine > new", "from .*project/mine", marks=pytest.mark.long),
         pytest.param(f"touch {SECRET}", "A file's name holds", marks=pytest.mark.long),
         (f"touch new; git add -A; git commit -qm 'Use {SECRET}'", "Its description holds"),
     ],
@@ -101,11 +104,13 @@ async def test_a_known_secret_is_never_published(rig, script, problem):
     rig.user(
         f"echo .env > .gitignore; {COMMIT}; git push -q; echo SHOP=sk_live_4eC39HqLyjWDarj > .env"
     )
+    rig.user("echo mine > .worktreeinclude; echo password=correct-horse-battery > mine")
     with pytest.raises(UserError, match=problem) as raised:
         await rig.publish(await rig.change(PLAIN, script))
     assert (SECRET in raised.value.message, rig.branches()) == (False, {})
 
 
+@pytest.mark.long
 async def test_a_value_that_the_base_has_is_no_secret(rig):
     rig.host.environment["SHOP_TOKEN"] = SECRET
     rig.scripted.connect()
@@ -120,6 +125,9 @@ async def test_a_file_is_published_only_as_its_filter_stores_it(rig):
     assert rig.remote(f"show {change.pull_request.branch}:a.priv") == "PLAIN"
     with pytest.raises(UserError, match=r"b\.priv would go out as plain text"):
         await rig.publish(await rig.again("rm .gitattributes; echo plain > b.priv"))
+    rig.user("echo the recipe of the house > c.priv; git add c.priv")
+    with pytest.raises(UserError, match=r"copy holds a secret from .*c\.priv"):
+        await rig.publish(await rig.change(PLAIN, f"cp {rig.scripted.project}/c.priv copy"))
 
 
 async def test_a_base_that_no_remote_has_is_asked_about(rig):
@@ -139,6 +147,7 @@ async def test_an_ssh_remote_gets_the_branch(rig):
     assert [(await rig.change(UNATTENDED)).pull_request.branch] == list(rig.branches())
 
 
+@pytest.mark.long
 async def test_two_jobs_of_one_name_get_a_branch_each(rig):
     first = await rig.publish(await rig.change(PLAIN))
     second = await rig.publish(await rig.change(PLAIN, "touch other"))
@@ -183,3 +192,11 @@ async def test_a_large_file_goes_along(rig):
     rig.user(f"git remote set-url origin file://{rig.host.folder}/remote; git push -q")
     await rig.publish(await rig.change(PLAIN, "echo large > a.bin"))
     assert rig.user("cat ../remote/lfs/objects/*/*/*") == "large"
+
+
+@pytest.mark.long
+async def test_what_the_user_has_applied_stays_on_the_branch(rig):
+    first = await rig.change(UNATTENDED)
+    await rig.host.container[Changes].apply(first.id)
+    branch = (await rig.again("touch other")).pull_request.branch
+    assert rig.remote(f"ls-tree --name-only {branch}").split() == ["first", "new", "other"]

@@ -86,7 +86,9 @@ def _check(job: Job) -> str:
     if not options.verify:
         return ""
     turns = plural(options.rounds, "turn")
-    return f"`{one_line(options.verify, 200)}` must pass afterwards, within {turns}."
+    kind = "draft pull request" if options.pr == "draft" else "pull request"
+    then = f" A verified change is published as a {kind}, with no question." if options.pr else ""
+    return f"`{one_line(options.verify, 200)}` must pass afterwards, within {turns}.{then}"
 
 
 def _gate(job: Job) -> str:

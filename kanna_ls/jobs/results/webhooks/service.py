@@ -155,6 +155,7 @@ def _check_fields(check: Check) -> dict[str, Any]:
 
 def _change_fields(change: Change) -> dict[str, Any]:
     diff_stat, check = change.diff_stat, change.run_result.check
+    headline = f"{change_messages.headline(change)} ({change.id})"
     pull, shown = change.pull_request, ("url", "number", "state", "ci", "branch")
     return {
         "id": change.id,
@@ -166,5 +167,5 @@ def _change_fields(change: Change) -> dict[str, Any]:
         "removed": diff_stat.removed,
         "pullRequest": pull and {name: getattr(pull, name) for name in shown},
         "notPublished": change.not_published and change.not_published.reason,
-        "text": f"{change_messages.headline(change)} ({change.id})",
+        "text": "\n".join(filter(None, [headline, change_messages.not_published(change)])),
     }
