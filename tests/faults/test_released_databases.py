@@ -52,6 +52,10 @@ async def test_a_released_database_opens_whole(connect, sandbox, version):
         del item["text"], item["detail"]  # They now start with the verdict.
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
     client = await connect(root=Path("/"))
-    assert known_part(await contents(client), stored) == stored
+    found = await contents(client)
+    for each in filter(lambda it: "actions" in it, objects_in(found)):
+        # A change now has this button too.
+        each["actions"] = [it for it in each["actions"] if it["command"] != "kanna.change.publish"]
+    assert known_part(found, stored) == stored
     (findings,) = await client.until(lambda: list(client.diagnostics.values()))
     assert [each["message"] for each in findings] == ["odd"]
