@@ -19,7 +19,7 @@ PULLS, LOOKS = 50, 30
 def pull_requests(sandbox):
     """One job's pull request is copied 49 times, each with its own commit and passed check."""
 
-    async def hours(site, monkeypatch):
+    async def first_hour(site, monkeypatch):
         async with open_host(sandbox.data, monkeypatch) as host:
             first = Followed(site, Scripted(host, monkeypatch))
             await first.open()
@@ -33,18 +33,14 @@ def pull_requests(sandbox):
                 host.store.pull_requests.save(evolve(first.pull, subject=branch, **fields))
             for each in host.store.pull_requests.open():
                 site.server.end_job(site.name, each.commit, "tests", "success", "")
-            found = []
-            for _ in range(2):
-                site.server.requests.clear()
-                for _ in range(LOOKS):
-                    host.time += timedelta(hours=1) / LOOKS
-                    await host.container[PullRequestSource].poll()
-                found.append([status for *_, status in site.server.requests])
+            site.server.requests.clear()
+            for _ in range(LOOKS):
+                host.time += timedelta(hours=1) / LOOKS
+                await host.container[PullRequestSource].poll()
             assert [each.ci for each in host.store.pull_requests.open()] == ["passed"] * PULLS
-            return found
+            return [status for *_, status in site.server.requests]
 
     with github.serve(sandbox.root / "github") as server, pytest.MonkeyPatch.context() as patch:
-        measured = asyncio.run(hours(Site(server), patch))
-    for name, statuses in zip(("first", "second"), measured, strict=True):
-        what = f"Counted requests for {PULLS} quiet pull requests, {name} hour, of all sent"
-        yield what, len(statuses) - statuses.count(304), len(statuses), 300 / len(statuses)
+        sent = asyncio.run(first_hour(Site(server), patch))
+    what = f"Counted requests in the first hour of {PULLS} quiet pull requests, of all sent"
+    yield what, len(sent) - sent.count(304), len(sent), round(300 / len(sent), 3)
