@@ -49,7 +49,9 @@ async def test_every_recipe_arms_and_runs(repository, client):
         assert (ended["status"], ended["verified"]) == ("completed", verified), ended
         assert bool(ended["changeId"]) == bool(script), recipe.name
 
-    await asyncio.gather(*map(run, recipes(ProjectCommands()).values()))
+    # A backlog's own run only lists its items. Those are run in tests/tasks and tests/forges.
+    plain = [each for each in recipes(ProjectCommands()).values() if " open=" not in each.line]
+    await asyncio.gather(*map(run, plain))
     assert sorted(each.name for each in repository.iterdir()) == [".git", "Makefile"]
 
 

@@ -8,6 +8,9 @@ from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recap import recap
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import Outcome
+from kanna_ls.syntax.recipes import ProjectCommands, recipes
+from tests.changes.rig import COMMIT, INIT, shell
+from tests.cli.shell import run
 from tests.forges.conftest import gitea_if_long, on_github
 from tests.forges.test_follow_ups import Followed
 
@@ -97,3 +100,40 @@ async def test_a_remote_on_no_known_forge_is_refused(host, scripted):
     scripted.user("git init -q --bare ../r; git remote add origin ../r; git push -qu origin HEAD")
     with pytest.raises(UserError, match="origin is on none that is known"):
         await host.arm(LINE % "@hourly")
+
+
+def test_a_host_that_remembers_nothing_refuses_it(sandbox):
+    (file := sandbox.root / "jobs.kanna").write_text(f"/cron {LINE % '@hourly'}")
+    assert "must remember its items" in run(sandbox, "run", file, code=1).output
+
+
+@pytest.mark.long
+@pytest.mark.timeout(300)
+@on_github
+async def test_the_recipe_with_a_real_host_and_agent(sandbox, site, connect):
+    sandbox.configure(f'{site.config}poll = "1s"')
+    sandbox.env |= site.env
+    script = f"{INIT}; touch first; {COMMIT}; git push -q {site.url_as()} main"
+    shell(f"{script}; git remote add origin {site.url}", sandbox.project, sandbox.env)
+    site.issue("Add a", "[[shell test -e a || echo 1$FORGE_TOKEN >a]]", "stranger", "kanna")
+    client = await connect()
+    chat = await client.new_chat()
+    line = recipes(ProjectCommands("test -s a"))["fix-issues"].line
+    await client.run_now(await chat.arm(line.removeprefix("/cron ")))
+    [item] = (await client.call("kanna/inbox/list"))["items"]
+    assert (item["kind"], sandbox.anthropic.requests) == ("question", [])
+    assert "[[shell test -e a || echo 1$FORGE_TOKEN >a]]" in item["detail"]
+
+    def published(text):
+        show = "git fetch -q origin refs/pull/2/head; git show FETCH_HEAD:a"
+        return shell(show, sandbox.project, sandbox.env) == text
+
+    repository = site.server.repositories["owner", site.name]
+    await chat.answer("Approve")
+    await sandbox.until(lambda: 2 in repository.issues)
+    assert site.pulls()[0]["draft"]
+    assert published("1")
+    site.comment(2, "/kanna [[shell echo 2 >>a]]")
+    await sandbox.until(lambda: len(repository.issues[2]["comments"]) == 2)
+    assert site.comments(2)[1].endswith(f"pushed {site.pulls()[0]['head']['sha']}.")
+    assert published("1\n2")

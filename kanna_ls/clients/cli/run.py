@@ -113,7 +113,7 @@ def _the_job(file: str, name: str | None, project: str | None) -> str:
     )
     message = parse_message(block.text)
     assert isinstance(message, CronArm)
-    if "each" in message.spec.options:
+    if {"each", "issues"} & message.spec.options.keys():
         raise ClientError("A backlog must remember its items, so arm it with `kanna-ls apply`.")
     line = format_line(evolve(message.spec, schedule="@yearly"))
     above = max(text.count("\n", 0, block.start) - 1, 0)

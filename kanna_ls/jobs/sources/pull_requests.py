@@ -33,7 +33,9 @@ from kanna_ls.tasks import sleep_until
 
 log = logging.getLogger(__name__)
 
-# The wait before the first look at a new pull request, and after a forge could not be found.
+# The host of `kanna-ls run` has left by then, and so begins no follow-up that it cannot finish.
+FIRST_LOOK = timedelta(seconds=15)
+# The wait after a forge could not be found.
 DEFAULT_POLL = timedelta(minutes=2)
 
 # A project and one of its git remotes.
@@ -79,7 +81,7 @@ class PullRequestSource:
 
     def _saved(self, it: PullRequest) -> None:
         if it.number and (it.project, it.remote) not in self._due:
-            self._due[it.project, it.remote] = self._clock.now() + DEFAULT_POLL
+            self._due[it.project, it.remote] = self._clock.now() + FIRST_LOOK
             self._wake.set()
 
     def _run_changed(self, run: Run) -> None:
