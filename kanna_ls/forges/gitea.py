@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from typing import Any, ClassVar, Literal
 from urllib.parse import quote
 
@@ -25,8 +26,12 @@ class Gitea(RestForge):
 
     async def find_pull(self, head: Head, base: str) -> Pull | None:
         # `pulls/BASE/HEAD` gives the oldest of several, and cannot take a base with a slash.
+        query = {"base_branch": base}
         for state in ("open", "closed"):
-            pulls = map(self._read_pull, await self._list("/pulls", state=state, base_branch=base))
+            if state == "closed":  # A large project has thousands, by others.
+                with suppress(Refused):
+                    query["poster"] = await self.user()
+            pulls = map(self._read_pull, await self._list("/pulls", None, state=state, **query))
             wanted = (head.owner.lower(), head.branch, base)
             if found := [
                 p for p in pulls if (p.head.owner.lower(), p.head.branch, p.base) == wanted

@@ -101,8 +101,8 @@ class RestForge(ABC):
     async def _is_ours(self, comment: Any) -> bool:
         try:
             return login(comment["user"]) == await self.user()
-        except Refused:  # The token of a CI job is no user's.
-            return login(comment["user"]).endswith("[bot]")
+        except Refused:  # Not every token may ask whose it is.
+            return True
 
     async def comments(self, number: int) -> list[Comment]:
         return [

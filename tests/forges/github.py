@@ -72,7 +72,9 @@ class GitHub:
         self.faults = []
         # While set, the status, headers and message that every API request gets.
         self.outage = None
-        self.has_drafts = self.tells_rights = True
+        # The names of the methods below that answer 403.
+        self.refused = set()
+        self.has_drafts = True
 
     def answer(self, method, target, headers, raw):
         scheme, _, secret = headers.get("Authorization", "").partition(" ")
@@ -137,6 +139,8 @@ class GitHub:
         try:
             if parts and not (repository := self.repositories.get(tuple(parts[:2]))):
                 raise Failure(404, "Not Found")
+            if function.__name__ in self.refused:
+                raise Failure(403, "Resource not accessible by personal access token")
             given = [repository, *parts[2:]] if parts else []
             status, value = function(self, user, body or query, *given)
         except Failure as failure:
@@ -178,7 +182,7 @@ class GitHub:
 
     @route("GET", REPO + "/collaborators/{username}/permission")
     def permission(self, user, _, repo, name):
-        if user not in repo.writers or not self.tells_rights:
+        if user not in repo.writers:
             raise Failure(403, "Must have push access to view collaborator permission.")
         return 200, {"permission": "write" if name in repo.writers else "read"}
 

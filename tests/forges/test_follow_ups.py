@@ -145,7 +145,7 @@ async def test_ci_that_fails_only_on_the_change_is_fixed_up_to_the_limit(pr, sit
     assert (pr.pull.state, pr.change.state) == ("closed", "discarded")
 
 
-@gitea_if_long
+@pytest.mark.long
 async def test_a_conflict_is_resolved_and_a_persons_push_ends_the_follow_ups(pr, site):
     await pr.open()
     pr.scripted.user(f"echo theirs >a; {COMMIT}; {pr.push('main')}")
@@ -186,7 +186,7 @@ async def test_an_outage_loses_nothing_and_unknown_rights_are_asked_about(pr, si
     assert pr.inbox().count("may have expired") == 1
 
     site.server.outage = None
-    site.server.tells_rights = False
+    site.server.refused = {"permission", "check_runs", "comment"}
     assert not await pr.look()
     await pr.scripted.restart()
     assert not await pr.look()
@@ -195,6 +195,8 @@ async def test_an_outage_loses_nothing_and_unknown_rights_are_asked_about(pr, si
     [question] = (questions := pr.host.container[Questions]).open()
     questions.answer(question.chat_id, question.id, {question.question.items[0].id: ["Approve"]})
     assert "make it 2" in await pr.follow_up("echo 2 >a")
+    assert (pr.published(), pr.pull.follow_up) == ("2", None)
+    assert "Its CI cannot be read" in pr.inbox()
 
 
 @pytest.mark.long

@@ -12,7 +12,16 @@ from kanna_ls.changes.remotes import Upstream
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.events import Events, RunChanged
-from kanna_ls.forges.base import BadToken, CiCheck, Forge, ForgeDown, Pull, RateLimited, ci_state
+from kanna_ls.forges.base import (
+    BadToken,
+    CiCheck,
+    Forge,
+    ForgeDown,
+    Pull,
+    RateLimited,
+    Refused,
+    ci_state,
+)
 from kanna_ls.forges.remotes import Forges
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import follow_ups, traits
@@ -178,7 +187,11 @@ class PullRequestSource:
             pull = await forge.pull(it.number or 0)
             if pull.state != "open":
                 return await self._end(it, pull)
-            checks = await forge.checks(pull.head_sha)
+            checks, unread = list[CiCheck](), None
+            try:
+                checks = await forge.checks(pull.head_sha)
+            except Refused as refusal:  # Some tokens may do all but this.
+                unread = f"Its CI cannot be read: {refusal.message}"
             is_moved = pull.head_sha != it.commit
             if is_moved and not it.is_taken_over:
                 # A forge can lag behind our own push, so git has the last word.
@@ -191,7 +204,7 @@ class PullRequestSource:
         note = None if is_moved else await self._fire(it, pull, checks, forge, repository)
         if note:
             self._alert(it, note)
-        await self._save(it, note=note)
+        await self._save(it, note=note or unread)
         return None
 
     async def _end(self, it: PullRequest, pull: Pull) -> None:
@@ -229,7 +242,10 @@ class PullRequestSource:
             it = self._stored(it)
             if it.follow_up != done or not it.number:
                 return it  # Publishing found it closed.
-            await forge.ensure_comment(it.number, run.id, follow_ups.reply(run, done, it))
+            try:
+                await forge.ensure_comment(it.number, run.id, follow_ups.reply(run, done, it))
+            except Refused as refusal:  # As on a locked conversation. Trying again would not help.
+                self._alert(it, f"No comment was left: {refusal.message}")
         return await self._save(it, follow_up=None, answered=(*it.answered, *done.keys))
 
     async def _fire(
