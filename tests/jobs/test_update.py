@@ -137,3 +137,18 @@ async def test_the_report_names_the_change(host, scripted):
 def test_a_long_instruction_gives_its_first_sentence_as_the_title(instruction, title):
     result = RunResult(instruction=instruction)
     assert descriptions.completed(result, (), None, ChangeOrigin("chat")).title == title
+
+
+async def test_an_item_whose_update_fails_still_awaits_review(host, scripted):
+    job = await host.arm("fix {item} spawn @yearly worktree each='echo a'")
+    host.jobs.run(job.id)
+    scripted.complete(await scripted.next_turn(), EDIT)
+    await host.until(lambda: host.store.tasks.find(job.id, "a").state == "review")
+    [old] = host.store.changes.open()
+    assert messages.title(old) == "fix a"
+    scripted.user(MINE)
+    run = host.jobs.update_change(old)
+    scripted.complete(await scripted.next_turn())
+    await host.until(lambda: host.store.runs.get(run.id).finished_at)
+    task = host.store.tasks.find(job.id, "a")
+    assert (task.state, task.change_id) == ("review", old.id)
