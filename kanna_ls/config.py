@@ -1,13 +1,15 @@
 """`config.toml` as typed settings. A broken edit keeps the last good ones."""
 
+import os
 import tomllib
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
 from typing import Any, Literal, get_args
 
 import cattrs
-from attrs import field, frozen, validators
+from attrs import evolve, field, frozen, validators
+from cattrs.gen import make_dict_structure_fn, override
 from cattrs.v import format_exception
 
 from kanna_ls.model.errors import UserError
@@ -89,6 +91,8 @@ class JobSettings:
     offspring: int = field(default=20, validator=validators.ge(0))
     keep_runs: timedelta | None = None
     keep_chats: timedelta | None = None
+    # No key of `[jobs]`: each `budget` under `[tasks]`, by its real folder, the deepest first.
+    task_budgets: Mapping[str, Budget] = field(factory=dict)
 
 
 @frozen
@@ -210,12 +214,31 @@ _converter.register_structure_hook_func(is_a(tuple), _several)
 _converter.register_structure_hook(timedelta, lambda text, _: parse_duration(str(text)))
 _converter.register_structure_hook(Size, lambda text, _: Size.parse(str(text)))
 _converter.register_structure_hook(Budget, lambda text, _: parse_budget(str(text)))
+_converter.register_structure_hook(
+    JobSettings, make_dict_structure_fn(JobSettings, _converter, task_budgets=override(omit=True))
+)
+
+
+def by_folder(tables: Mapping[str, TaskOptions]) -> dict[str, TaskOptions]:
+    """Return the tables of `[tasks]` by their real folders, the deepest first. This blocks."""
+    folders = {os.path.realpath(os.path.expanduser(path)): it for path, it in tables.items()}
+    return {folder: folders[folder] for folder in sorted(folders, key=len, reverse=True)}
+
+
+def _with_task_budgets(settings: Settings) -> Settings:
+    budgets = {
+        folder: parse_budget(str(table.typed["budget"]))
+        for folder, table in by_folder(settings.tasks).items()
+        if "budget" in table.typed
+    }
+    return evolve(settings, jobs=evolve(settings.jobs, task_budgets=budgets))
 
 
 def read_settings(path: Path) -> Settings:
     """Read the file, or with none the defaults. Raises `ValueError` with a message for the user."""
     try:
-        return _converter.structure(tomllib.loads(path.read_text("utf-8-sig")), Settings)
+        written = tomllib.loads(path.read_text("utf-8-sig"))
+        return _with_task_budgets(_converter.structure(written, Settings))
     except FileNotFoundError:
         return Settings()
     except UnicodeDecodeError as error:

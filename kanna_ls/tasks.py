@@ -111,9 +111,14 @@ class Slots:
                 granted.set_result(None)
 
 
-async def sleep_until(moment: datetime, now: Callable[[], datetime], wake: asyncio.Event) -> None:
-    """Wait until the wall clock shows `moment`, or until `wake` is set."""
-    while not wake.is_set() and (left := (moment - now()).total_seconds()) > 0:
+async def sleep_until(
+    moment: datetime,
+    now: Callable[[], datetime],
+    wake: asyncio.Event,
+    is_needed: Callable[[], bool] = lambda: True,
+) -> None:
+    """Wait until the wall clock shows `moment`, `wake` is set, or a nap ends with no need left."""
+    while not wake.is_set() and is_needed() and (left := (moment - now()).total_seconds()) > 0:
         with suppress(TimeoutError):
             async with asyncio.timeout(min(left, LONGEST_NAP_SECONDS)):
                 await wake.wait()

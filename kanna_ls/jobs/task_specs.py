@@ -1,13 +1,12 @@
 """What a task's job is: it fires `now`, in a sandbox, with the options of its project."""
 
 import asyncio
-import os
 from collections.abc import Mapping
 from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.config import Config, TaskOptions
+from kanna_ls.config import Config, TaskOptions, by_folder
 from kanna_ls.jobs.isolation import IsolationCheck
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.projects.projects import Projects
@@ -28,9 +27,11 @@ class TaskDefaults:
 
 def _options_for(project: str, tables: Mapping[str, TaskOptions]) -> dict[str, str | bool]:
     """Join the tables of the project and of the folders above it. The nearest decides."""
-    folders = {os.path.realpath(os.path.expanduser(path)): it for path, it in tables.items()}
-    above = sorted(filter(Path(project).is_relative_to, folders), key=len)
-    return {name: value for folder in above for name, value in folders[folder].typed.items()}
+    above = [it for folder, it in by_folder(tables).items() if Path(project).is_relative_to(folder)]
+    options = {name: value for table in reversed(above) for name, value in table.typed.items()}
+    # The budget is the project's, and is read at each use, so that an edit reaches waiting tasks.
+    options.pop("budget", None)
+    return options
 
 
 @frozen

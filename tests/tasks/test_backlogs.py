@@ -169,6 +169,37 @@ async def test_work_over_the_budget_waits_for_the_next_day(host, scripted, is_ba
     assert not [it for it in inbox.items() if it.kind == "stopped"]
 
 
+@pytest.mark.parametrize(
+    ("is_backlog", "table"), [(True, "jobs"), (False, "jobs"), (False, 'tasks."/"')]
+)
+async def test_a_budget_that_is_raised_in_the_settings_ends_the_wait(
+    host, scripted, monkeypatch, is_backlog, table
+):
+    def set_budget(amount):
+        header = "" if table == "jobs" else f"[{table}]"
+        (host.folder / "config.toml").write_text(
+            f'[jobs]\nslots = 1\n{header}\nbudget = "{amount}"'
+        )
+
+    monkeypatch.setattr("kanna_ls.tasks.LONGEST_NAP_SECONDS", 0.02)
+    set_budget("1usd")
+    if is_backlog:
+        await listing(host, await host.arm(LINE), "a\nb\n")
+    else:
+        for name in "ab":
+            await host.arm(f"{name} spawn now worktree")
+        host.move_clock(NOW)
+    turn = await scripted.next_turn()
+    turn.outcome.set_result(Outcome("completed", "done", usage=Usage(1, 1, 1.5)))
+    await host.until(lambda: host.container[RunServices].usage_limits.waiting)
+    host.time += timedelta(minutes=1)
+    set_budget("10usd")
+    scripted.complete(await scripted.next_turn())
+    await host.settle()
+    assert sorted(it.state for it in tasks(host).values()) == ["done", "failed"]
+    assert not [it for it in host.container[Inbox].items() if it.kind == "stopped"]
+
+
 async def test_pages_hold_every_task_once(host):
     job = type("Job", (), {"id": "cron-a", "project": "/p", "origin": TYPED})
     for number in range(7):

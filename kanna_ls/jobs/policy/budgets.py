@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
 from math import ceil
+from pathlib import PurePath
 
 from attrs import evolve
 
@@ -25,7 +26,9 @@ def cap_of(job: Job, settings: JobSettings) -> Budget:
 
 
 def budget_of(job: Job, settings: JobSettings) -> Budget:
-    return traits.options_of(job).budget or settings.budget
+    shared = settings.task_budgets if traits.is_task(job) else {}
+    above = (it for folder, it in shared.items() if PurePath(job.project).is_relative_to(folder))
+    return traits.options_of(job).budget or next(above, settings.budget)
 
 
 def amount(usage: Usage, limit: Budget) -> float:

@@ -384,7 +384,10 @@ class RunExecutor:
         if self._run.resumes_at != until:
             await self._record(events.UsageLimitHit(until, self._checkpoint, why), forever=True)
         if not self._ignores_limit:
-            await self._use.usage_limits.wait(until, self._wake)
+            # Nothing tells of an edit of `config.toml`, which may raise the budget.
+            await self._use.usage_limits.wait(
+                until, self._wake, lambda: not why or self._spent_meanwhile() is not None
+            )
 
     def _why_cannot_resume(self) -> Reason | None:
         return self._use.turns.why_cannot_resume(self.job, self._run)

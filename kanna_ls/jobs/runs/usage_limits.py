@@ -1,7 +1,7 @@
 """Finding a run an agent that is at no usage limit, and waiting until there is one."""
 
 import asyncio
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from kanna_ls.agents.registry import Providers
@@ -80,9 +80,11 @@ class UsageLimits:
             for wake in self.waiting:
                 wake.set()
 
-    async def wait(self, until: datetime, wake: asyncio.Event) -> None:
+    async def wait(
+        self, until: datetime, wake: asyncio.Event, is_needed: Callable[[], bool]
+    ) -> None:
         self.waiting.add(wake)
         try:
-            await sleep_until(until, self._clock.now, wake)
+            await sleep_until(until, self._clock.now, wake, is_needed)
         finally:
             self.waiting.discard(wake)
