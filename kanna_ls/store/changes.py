@@ -15,7 +15,7 @@ from kanna_ls.model.change import (
     SeriesBase,
     TurnJournal,
 )
-from kanna_ls.model.ids import find_by_id
+from kanna_ls.model.ids import JOB_PREFIX, find_by_id, only_match
 from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
 from kanna_ls.store.safe_load import all_readable
 from kanna_ls.store.tasks import TaskTable
@@ -45,7 +45,15 @@ class ChangeTable:
         return next(iter(self._where("id = ?", change_id)), None)
 
     def get(self, typed: str) -> Change:
-        """Return the change with this id or start of one, with or without `change-`."""
+        """Return the change with this id or start of one, with or without `change-`.
+
+        The id of a task, a job or an inbox item names its change, since lists show those.
+        """
+        typed = typed.strip().removeprefix("inbox-change-")
+        if typed.startswith(JOB_PREFIX):
+            of_task = f"id IN (SELECT change_id FROM tasks {ID_STARTS_WITH})"
+            of_job = "job_id >= ?1 AND job_id < ?1 || '~' AND state = 'open'"
+            return only_match(self._where(f"{of_task} OR {of_job}", typed), typed, "change")
         query = f"SELECT body FROM changes {ID_STARTS_WITH}"
         return find_by_id(
             typed,

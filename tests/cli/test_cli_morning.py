@@ -5,6 +5,7 @@ import re
 import threading
 from http.server import BaseHTTPRequestHandler, HTTPServer
 
+from kanna_ls.clients.cli import doctor
 from tests.cli.shell import arm, ask, run
 from tests.cli.terminal import until
 
@@ -119,3 +120,11 @@ def test_doctor_tests_a_webhook_and_suggests_a_format(sandbox):
             assert "nobody" in run(sandbox, "doctor", "--webhook", "nobody", code=1).stderr
         finally:
             server.shutdown()
+
+
+def test_doctor_names_a_folder_that_could_not_be_collected(tmp_path, monkeypatch):
+    monkeypatch.setenv("KANNA_LS_HOME", str(tmp_path))
+    for name in ("cron-a", "cron-b.uncollected-x"):
+        (tmp_path / "worktrees" / name).mkdir(parents=True)
+    (found,) = doctor._uncollected()
+    assert "cron-b.uncollected-x holds" in found.text

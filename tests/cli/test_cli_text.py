@@ -128,6 +128,14 @@ def test_a_withdrawn_message_looks_unlike_a_stopped_one():
     assert re.search(r"first\s+● answer\s+Cancelled: .*has.*\s+> second\s+└ Withdrawn: ", shown)
 
 
+def test_an_armed_card_is_not_printed_again_for_its_trial():
+    transcript = Transcript()
+    for trial in ("Trying…", "It passes."):
+        transcript.put(entry(f"Armed\nDaily.\n{trial}", "cronArmed", job_id="cron-a"))
+    first, second = (each.entry.text for each in transcript.take_finished())
+    assert (first, second) == ("Armed\nDaily.\nTrying…", "cron-a: It passes.")
+
+
 def test_a_plan_is_printed_once_as_its_turn_leaves_it():
     def plan(status):
         steps = [PlanStep("Read", "completed"), PlanStep("Write", status)]

@@ -51,6 +51,12 @@ class Transcript:
             self._finish_withdrawn(entry)
         elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
             return
+        elif before and was_printed and entry.kind == "cronArmed":
+            # It is long, and stands just above when its trial ends.
+            printed = before.text.splitlines()
+            if news := [line for line in entry.text.splitlines() if line not in printed]:
+                text = "\n".join([f"{entry.job_id}: {news[0]}", *news[1:]])
+                self._finished.append(EntryChunk(evolve(entry, text=text)))
         # A skipped card counts on, until something else happens to its job.
         elif is_live(entry) or entry.kind == "skipped" or self._is_open_plan(entry):
             self._live.add(entry.id)

@@ -73,6 +73,7 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
         *_settings(offline),
         database,
         *(Diagnosis("space", "note", line) for line in space),
+        *_uncollected(),
         *asyncio.run(_providers(offline)),
         asyncio.run(_sandbox(offline)),
         *(each for name in offline.config.settings.webhooks for each in _webhook(name, offline)),
@@ -157,6 +158,12 @@ def _database() -> Diagnosis:
         return Diagnosis("database", "problem", problem)
     name = short_path(str(path))
     return Diagnosis("database", "ok", name if path.exists() else f"The first chat creates {name}")
+
+
+def _uncollected() -> Iterator[Diagnosis]:
+    for folder in sorted(Path(paths.state_folder()).glob("worktrees/*.uncollected*")):
+        advice = "holds a run's files that are in no change. Take what you need, and delete it."
+        yield Diagnosis("worktree", "note", f"{short_path(str(folder))} {advice}")
 
 
 async def _sandbox(offline: OfflineConfig) -> Diagnosis:

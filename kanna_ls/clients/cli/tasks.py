@@ -155,7 +155,7 @@ def _lines(pages: dict[str, TaskPage], found: list[Task]) -> Iterator[str]:
             each.verdict or "",
             each.usage.text if each.usage else "",
             short_path(each.project) * has_projects,
-            " · ".join(filter(None, [one_line(each.title, 60), each.detail])),
+            one_line(each.title, 60),
         ]
         for each in found
     ]
@@ -168,8 +168,14 @@ def _lines(pages: dict[str, TaskPage], found: list[Task]) -> Iterator[str]:
         count = next(each.count for each in page.counts if each.state == state)
         titles = dict.fromkeys(action.title for each in page.tasks for action in each.actions)
         yield f"\n{state} ({count:,})  {' '.join(f'[{title}]' for title in titles)}".rstrip()
-        for _, row in zip(page.tasks, rows, strict=False):
+        for task, row in zip(page.tasks, rows, strict=False):
+            whole = f"{row} · {task.detail}" if task.detail else row
+            if len(whole) <= width:
+                yield f"  {whole}"
+                continue
+            # The detail says why it failed or waits, so it is never cut.
             yield f"  {row if len(row) <= width else row[: width - 1] + '…'}"
+            yield from [f"    {task.detail}"] if task.detail else []
         if (more := count - len(page.tasks)) > 0:
             yield f"  and {more:,} more: kanna-ls tasks --state {state}"
 
