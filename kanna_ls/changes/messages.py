@@ -20,7 +20,8 @@ ASK = "kanna.change.ask"
 UPDATE = "kanna.change.update"
 PUBLISH = "kanna.change.publish"
 
-APPLY_ANYWAY = "Apply anyway"
+# The commands that may ask first, each with its verb.
+ASKS_FIRST = {APPLY: "Apply", PUBLISH: "Publish"}
 CARD_FILES = 12
 
 UNFINISHED = "It comes from work that failed or was stopped, and may be unfinished."
@@ -129,6 +130,21 @@ def apply_warning(change: Change) -> str | None:
     """Say why a person should be asked before it is applied. None if there is no reason."""
     if change.isolation is None or change.state is not ChangeState.OPEN:
         return None
+    return _doubts(change)
+
+
+def publish_warning(change: Change) -> str | None:
+    """Say why a person should be asked before it is pushed, even if it is in their files."""
+    doubts = _doubts(change) if rules.is_current(change) else None
+    return doubts and f"{doubts} A push starts CI at once."
+
+
+def warning_before(command: str, change: Change) -> str | None:
+    """Return the reason to ask before a command of `ASKS_FIRST`."""
+    return apply_warning(change) if command == APPLY else publish_warning(change)
+
+
+def _doubts(change: Change) -> str | None:
     check = change.run_result.check
     doubts = [check.text, *check.reasons] if check and not check.is_verified else []
     unfinished = [UNFINISHED] if change.run_result.failed and not doubts else []

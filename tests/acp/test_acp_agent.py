@@ -161,6 +161,7 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
         assert change in await editor.say("/changes")
         assert "\n second\n+third\n```" in await editor.say(f"/changes show {change}")
         assert "The check itself altered" in await editor.say(f"/changes apply {change}")
+        assert f"publish {change} confirm" in await editor.say(f"/changes publish {change}")
         assert "third" not in (sandbox.project / "notes.txt").read_text()
         await editor.say(f"/changes apply {change} confirm")
         assert (sandbox.project / "notes.txt").read_text() == "first\nsecond\nthird\n"

@@ -113,7 +113,7 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
 
 
 def test_a_follow_up_gains_the_jobs_new_hosts_but_never_leaves_its_sandbox():
-    old = Isolation(JOB, "/project", "Mend it", 60, sandbox=True)
+    old = Isolation(JOB, "/project", "Fix it", 60, sandbox=True)
     assert with_current_options(old, JobOptions(worktree=True), None) == old
     assert with_current_options(old, JobOptions(sandbox=True, hosts=("x",)), None).hosts == ("x",)
 

@@ -60,12 +60,15 @@ async def test_a_loops_own_command_does_not_verify_a_jobs_change(client, user):
     assert change["check"]["text"] == "Verify failed: passed before, fails now."
 
 
-async def test_a_plain_editor_is_asked_before_a_doubtful_apply(client, connect, sandbox, user):
+@pytest.mark.parametrize("verb", ["apply", "publish"])
+async def test_a_plain_editor_is_asked_about_a_doubtful_change(
+    client, connect, sandbox, user, verb
+):
     chat = await client.new_chat(provider="codex")
     run = await client.run_now(await chat.arm(f"[[shell touch b]] {CHECKED} rounds=1"))
     plain = await connect(native=False, capabilities={"window": {"showMessage": {}}})
     await plain.press(
-        {"command": "kanna.change.apply", "arguments": [{"changeId": run["changeId"]}]}
+        {"command": f"kanna.change.{verb}", "arguments": [{"changeId": run["changeId"]}]}
     )
     (question,) = plain.said("window/showMessageRequest")
     assert "failed before too" in question["message"]

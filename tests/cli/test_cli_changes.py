@@ -41,13 +41,30 @@ def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, 
     terminal.see("^● will do")
 
 
-def test_the_chat_asks_before_it_applies_an_unproven_change(sandbox, repository, terminal):
+def test_a_script_must_confirm_publishing_a_turns_ci_file(sandbox, repository):
+    script = "[[shell mkdir -p .github/workflows; echo x > .github/workflows/ci.yml]]"
+    run(sandbox, "send", "-f", "--permissions", "auto", script)
+    (change,) = ask(sandbox, "changes", "--project", ".")["changes"]
+    refusal = run(sandbox, "changes", "publish", change["id"], code=1).stderr
+    assert re.search(r"ci.yml. A push starts CI[\s\S]*--yes", refusal)
+    assert "no remote" in run(sandbox, "changes", "publish", "--yes", change["id"], code=1).stderr
+
+
+def test_the_chat_asks_before_it_applies_or_publishes_an_unproven_change(
+    sandbox, repository, terminal
+):
     terminal.chat()
     options = "spawn @yearly worktree permissions=auto name=weak verify='ls test_a.py'"
     terminal.enter(f"/cron [[shell touch test_a.py]] {options}")
     terminal.see("Armed")
     run(sandbox, "jobs", "run", "weak")
     terminal.see("Unproven: failed before, passes now")
+    terminal.choose("C-o", "Inbox")
+    terminal.choose(None, "unproven")
+    terminal.choose(None, "Publish")
+    terminal.see("Publish this change")
+    terminal.choose(None, "Leave it")
+    terminal.see("Nothing was changed")
     terminal.choose("C-o", "Inbox")
     terminal.choose(None, "unproven")
     terminal.choose(None, "Apply")
@@ -70,6 +87,8 @@ def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository
         run(sandbox, "inbox", "do", item["id"], "review").stdout,
     )
     first = item["changeId"]
+    for listed in (item["id"], item["jobId"][:-2]):
+        assert ask(sandbox, "changes", "show", listed)["change"]["id"] == first
 
     asked = run(
         sandbox,
@@ -89,6 +108,8 @@ def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository
     assert git(sandbox, "show", "night:b.txt") == "<<<<<<< x\n"
     refusal = run(sandbox, "changes", "apply", change["id"], code=1).stderr
     assert re.search(r"conflict markers\): b.txt[\s\S]*--yes", refusal)
+    for verb in ("apply", "publish"):
+        assert "--yes" in run(sandbox, "inbox", "do", item["id"], verb, code=1).stderr
     assert ask(sandbox, "changes", "apply", "--yes", change["id"])["change"]["state"] == "applied"
     assert git(sandbox, "status", "--porcelain") == " M a.txt\n?? b.txt\n"
     run(sandbox, "changes", "revert", change["id"])

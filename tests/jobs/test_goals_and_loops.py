@@ -8,12 +8,12 @@ TWO_ROUNDS = 'test "$(cat rounds | wc -l)" -ge 2'
 
 async def test_a_goal_ends_when_the_agent_reports_it(client, sandbox):
     chat, worker = await client.new_chat(), await client.new_chat(provider="codex")
-    (sandbox.project / "state").write_text(tool_call("report", summary="mended", goal="met"))
-    line = f"inline @yearly trigger='cat state' template='Mend {{output}}' goal to=chat:{worker.id}"
+    (sandbox.project / "state").write_text(tool_call("report", summary="fixed", goal="met"))
+    line = f"inline @yearly trigger='cat state' template='Fix {{output}}' goal to=chat:{worker.id}"
     await client.run_now(await chat.arm(line))
-    await worker.entry("notice", "the goal is met: mended")
+    await worker.entry("notice", "the goal is met: fixed")
     (prompt,) = worker.entries("user")
-    assert "Mend [[tool report" in prompt["text"]
+    assert "Fix [[tool report" in prompt["text"]
     assert await worker.jobs() == []
 
 

@@ -80,7 +80,7 @@ async def test_a_narrow_jobs_shell_command_is_not_the_agents_to_start(client, sa
     ],
 )
 async def test_a_repair_has_a_typed_lines_rights_only_with_the_users_words(typed, given, armed):
-    request = TurnRequest("chat", Verbatim("mend it"), Origin.REPAIR)
+    request = TurnRequest("chat", Verbatim("fix it"), Origin.REPAIR)
     call = Call(None, LiveTurn(request, UserEntry("chat", f"/cron {typed}")), None, "cron", {})
     spec = as_typed(call, JobSpec("fix it", Mode.SPAWN, "@daily", given), Mode.SPAWN)
     assert (spec and spec.options) == armed

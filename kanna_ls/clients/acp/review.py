@@ -1,6 +1,6 @@
 """`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
 
-from kanna_ls.changes.messages import APPLY
+from kanna_ls.changes.messages import ASKS_FIRST
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
@@ -56,11 +56,13 @@ class Review:
                 return (
                     f"{literal(files)}\n\n{_MAY_HOLD_YOURS} `/changes revert {change_id} confirm`"
                 )
-            case ["/changes", "apply", change_id] if question := await self._doubt(change_id):
+            case ["/changes", "apply" | "publish" as verb, change_id] if (
+                question := await self._doubt(verb, change_id)
+            ):
                 return question
             case ["/changes", "apply" | "revert" | "discard" | "publish" as verb, change_id] | [
                 "/changes",
-                "apply" | "revert" as verb,
+                "apply" | "revert" | "publish" as verb,
                 change_id,
                 "confirm",
             ]:
@@ -86,8 +88,10 @@ class Review:
                 return "Sent to the agent that made it. Its new change will be in `/changes`."
             case ["/press", key]:
                 action = self._buttons.find(key)
-                if action.command == APPLY and (
-                    question := await self._doubt(action.arguments[0]["changeId"])
+                if action.command in ASKS_FIRST and (
+                    question := await self._doubt(
+                        ASKS_FIRST[action.command].lower(), action.arguments[0]["changeId"]
+                    )
                 ):
                     return question
                 await self._host.request(
@@ -117,16 +121,15 @@ class Review:
         )
         return f"**New in the inbox**\n\n{self._items(new[:_MOST_UPDATES])}{more}\n\n---"
 
-    async def _doubt(self, change_id: str) -> str | None:
-        """Return the question to ask before this change is applied, if there is one."""
+    async def _doubt(self, verb: str, change_id: str) -> str | None:
+        """Return the question to ask before doing this to the change, if there is one."""
         found = await self._host.request(
             "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
         )
-        if not (warning := found.change.apply_warning):
+        if not (warning := found.change.warning_before(verb)):
             return None
-        return (
-            f"{literal(warning)}\n\nTo apply it anyway: `/changes apply {found.change.id} confirm`"
-        )
+        line = f"/changes {verb} {found.change.id} confirm"
+        return f"{literal(warning)}\n\nTo {verb} it anyway: `{line}`"
 
     async def _at_risk(self, change_id: str) -> str | None:
         """The card of a change that was made in the checkout itself, which lists its files."""

@@ -132,8 +132,8 @@ def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> 
 async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await review(session, action.arguments[0]["changeId"])
-    if action.command == change_messages.APPLY:
-        return await _apply(session, action)
+    if action.command in change_messages.ASKS_FIRST:
+        return await _ask_first(session, action)
     if action.command == change_messages.REVERT:
         return await _revert(session, action)
     if action.command == change_messages.ASK:
@@ -157,21 +157,22 @@ async def review(session: ChatSession, change_id: str) -> Menu | None:
     return Menu(change.title, rows) if rows else None
 
 
-async def _apply(session: ChatSession, action: Action) -> Menu | None:
+async def _ask_first(session: ChatSession, action: Action) -> Menu | None:
     found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
-    if not (warning := found.change.apply_warning):
+    verb = change_messages.ASKS_FIRST[action.command]
+    if not (warning := found.change.warning_before(verb)):
         await session.run(action)
         return None
 
     async def leave_it() -> None:
-        session.transcript.show_local("Nothing was applied.")
+        session.transcript.show_local("Nothing was changed.")
 
     session.transcript.show_local(warning, "")
     rows = [
         Row("Leave it", "", leave_it),
-        Row(change_messages.APPLY_ANYWAY, "", partial(session.run, action)),
+        Row(f"{verb} anyway", "", partial(session.run, action)),
     ]
-    return Menu("Apply this change?", rows)
+    return Menu(f"{verb} this change?", rows)
 
 
 async def _revert(session: ChatSession, action: Action) -> Menu | None:

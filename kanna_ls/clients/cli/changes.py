@@ -40,7 +40,8 @@ def changes(
 ) -> None:
     """List what agents have changed, the newest last, or review, apply and undo it.
 
-    An ID is any unique start of a change's id, with or without `change-`.
+    An ID is any unique start of a change's id, with or without `change-`. The id of a task, or of
+    a job or an inbox item with an open change, works too.
     """
     if name := context.invoked_subcommand:
         context.default_map = {name: {"as_json": as_json}}
@@ -110,10 +111,7 @@ def apply(change_id: str, yes: bool, as_json: bool) -> None:
     It asks first about one that failed, is unproven or has files to read with care.
     """
     if not yes:
-        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
-        if change.apply_warning:
-            remark(change.apply_warning)
-            confirm("Apply it anyway?")
+        change_id = _ask_first("Apply", change_id)
     _settle("apply", change_id, as_json)
 
 
@@ -159,14 +157,20 @@ def update(change_id: str, as_json: bool) -> None:
 def publish(change_id: str, draft: bool | None, base: str | None, yes: bool, as_json: bool) -> None:
     """Push a change as a branch, and open or update its pull request.
 
-    On a terminal it asks first about one that failed, is unproven or has files to read with care.
+    It asks first about one that failed, is unproven or has files to read with care.
     """
-    if not yes and can_ask():
-        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
-        if change.apply_warning:
-            remark(change.apply_warning)
-            confirm("A push starts CI at once. Publish it anyway?")
+    if not yes:
+        change_id = _ask_first("Publish", change_id)
     _settle("publish", change_id, as_json, draft=draft, base=base)
+
+
+def _ask_first(verb: str, change_id: str) -> str:
+    """Ask if there is a reason, and return the id of the very change that was asked about."""
+    change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
+    if warning := change.warning_before(verb):
+        remark(warning)
+        confirm(f"{verb} it anyway?")
+    return change.id
 
 
 def _settle(verb: str, change_id: str, as_json: bool, **params: Any) -> None:

@@ -1,10 +1,13 @@
 """`inbox` and its subcommands."""
 
+import shutil
+import sys
 import textwrap
 from queue import SimpleQueue
 
 import click
 
+from kanna_ls.changes.messages import ASKS_FIRST
 from kanna_ls.clients import options
 from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
@@ -36,16 +39,25 @@ def inbox(context: click.Context, project: str | None, as_json: bool) -> None:
         remark("Nothing needs you.")
     else:
         say("\n\n".join([found.summary, *map(_described, found.items)]))
-        remark(
-            "\nAct with: kanna-ls inbox do ID ACTION    Clear with: kanna-ls inbox dismiss --all"
-        )
+        can_clear = any(item.kind not in ("question", "change") for item in found.items)
+        clear = "    Clear with: kanna-ls inbox dismiss --all" * can_clear
+        remark(f"\nAct with: kanna-ls inbox do ID ACTION{clear}")
 
 
 def _described(item: InboxItem) -> str:
     count = f" {item.count:,}×" if item.count > 1 else ""
     head = f"{item.id}  {item.kind}{count} · {when(item.at)} · {short_path(item.project)}"
     buttons = " ".join(f"[{action.title}]" for action in item.actions)
-    return "\n".join([head, textwrap.indent(f"{item.text}\n{buttons}", "  ")])
+    return "\n".join([head, *(_wrapped(line) for line in [*item.text.splitlines(), buttons])])
+
+
+def _wrapped(line: str) -> str:
+    """Indent a line, and on a terminal break it between words."""
+    if not sys.stdout.isatty():
+        return textwrap.indent(line, "  ")
+    width = shutil.get_terminal_size().columns - 3
+    parts = textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
+    return textwrap.indent("\n".join(parts), "  ")
 
 
 @inbox.command()
@@ -67,23 +79,24 @@ def dismiss(item_id: str | None, everything: bool, project: str | None, as_json:
 @inbox.command()
 @click.argument("item_id", metavar="ID")
 @click.argument("words", metavar="ACTION", nargs=-1, required=True)
-def do(item_id: str, words: tuple[str, ...]) -> None:
+@options.yes
+def do(item_id: str, words: tuple[str, ...], yes: bool) -> None:
     """Press one of an item's buttons. ACTION is its title, or a unique start of that."""
     item = _find(item_id)
-    press(item.title, item.actions, " ".join(words), yes=True)
+    press(item.title, item.actions, " ".join(words), yes=yes)
 
 
 def press(title: str, actions: list[Action], typed: str, *, yes: bool) -> None:
-    """Press the button that `typed` names. Without `yes`, ask before a doubtful Apply."""
+    """Press the button that `typed` names. Without `yes`, a doubtful one asks first."""
     events, action = SimpleQueue[object](), _button(actions, typed)
     with connect(None, events.put) as client:
-        if action.command == "kanna.change.apply" and not yes:
+        if not yes and (verb := ASKS_FIRST.get(action.command)):
             found = client.request(
                 "kanna/change/get", ChangeDiff, brief=True, **action.arguments[0]
             )
-            if warning := found.change.apply_warning:
+            if warning := found.change.warning_before(verb):
                 remark(warning)
-                confirm("Apply it anyway?")
+                confirm(f"{verb} it anyway?")
         client.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )

@@ -79,6 +79,19 @@ def _done(client: Client, change: Change) -> wire.Change:
     return views.change(change)
 
 
+async def _is_confirmed(client: Client, pressed: str, change: Change) -> bool:
+    """Ask a plain editor's user, if there is a reason. A native client does that itself."""
+    can_ask = not client.is_native and client.can("window.show_message")
+    if not (can_ask and (warning := messages.warning_before(pressed, change))):
+        return True
+    verb = messages.ASKS_FIRST[pressed]
+    choices = [types.MessageActionItem(it) for it in (f"{verb} anyway", "Cancel")]
+    text = popups.escape_links(f"{verb} {change.id}? {warning}")
+    question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)
+    answer = await client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, question)
+    return answer is not None and answer.title == choices[0].title
+
+
 @request("kanna/change/apply")
 async def apply(given: wire.OfChange, client: Client, changes: Changes) -> wire.OneChange:
     return wire.OneChange(_done(client, await changes.apply(given.change_id)))
@@ -88,16 +101,9 @@ async def apply(given: wire.OfChange, client: Client, changes: Changes) -> wire.
 async def press_apply(
     given: wire.OfChange, client: Client, store: Store, changes: Changes
 ) -> wire.OneChange:
-    """Ask a plain editor's user first, if there is a reason. A native client does that itself."""
     change = store.changes.get(given.change_id)
-    can_ask = not client.is_native and client.can("window.show_message")
-    if can_ask and (warning := messages.apply_warning(change)):
-        choices = [types.MessageActionItem(it) for it in (messages.APPLY_ANYWAY, "Cancel")]
-        text = popups.escape_links(f"Apply {change.id}? {warning}")
-        question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)
-        answer = await client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, question)
-        if answer is None or answer.title != messages.APPLY_ANYWAY:
-            return wire.OneChange(views.change(change))
+    if not await _is_confirmed(client, messages.APPLY, change):
+        return wire.OneChange(views.change(change))
     return await apply(given, client, changes)
 
 
@@ -131,12 +137,21 @@ async def update(
 
 
 @request("kanna/change/publish")
-@command(messages.PUBLISH)
 async def publish(
     given: wire.ChangePublish, client: Client, publisher: Publisher
 ) -> wire.OneChange:
     request = Request(True, given.draft, given.base, client.environment)
     return wire.OneChange(_done(client, await publisher.publish(given.change_id, request)))
+
+
+@command(messages.PUBLISH)
+async def press_publish(
+    given: wire.ChangePublish, client: Client, store: Store, publisher: Publisher
+) -> wire.OneChange:
+    change = store.changes.get(given.change_id)
+    if not await _is_confirmed(client, messages.PUBLISH, change):
+        return wire.OneChange(views.change(change))
+    return await publish(given, client, publisher)
 
 
 @request("kanna/change/delete")

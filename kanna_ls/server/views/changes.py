@@ -41,6 +41,7 @@ def change(it: Change) -> wire.Change:
         verify_output=check.output if check else None,
         check=mirror(Check, check) if check else None,
         apply_warning=messages.apply_warning(it),
+        publish_warning=messages.publish_warning(it),
         failed=it.run_result.failed,
         isolated=it.isolation is not None,
         warnings=messages.warnings(it),
@@ -86,5 +87,5 @@ def menu(store: Store, project: str, chat_id: str | None, message: str | None) -
             if action.command == messages.ASK and message:
                 argument = {**argument, "text": message}
             if action.command == messages.APPLY and messages.apply_warning(it):
-                action = evolve(action, title=messages.APPLY_ANYWAY)
+                action = evolve(action, title="Apply anyway")
             yield evolve(action, title=f"{action.title} — {about}", argument=argument)

@@ -50,6 +50,7 @@ class Change:
     verify_output: str | None
     check: Check | None
     apply_warning: str | None
+    publish_warning: str | None
     failed: bool
     isolated: bool
     warnings: list[str]
@@ -60,6 +61,10 @@ class Change:
     base_commit: str | None
     pull_request: PullRequest | None
     not_published: str | None
+
+    def warning_before(self, verb: str) -> str | None:
+        """Return the reason to ask before `verb`, which is Apply or Publish."""
+        return self.apply_warning if verb.lower() == "apply" else self.publish_warning
 
 
 @frozen

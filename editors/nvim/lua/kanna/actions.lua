@@ -93,10 +93,10 @@ dialogs[COMMANDS.publish] = about_change(function(action, change)
     ui.notify('Publishing…')
     wire.execute(action)
   end
-  if not change.applyWarning then
+  if not change.publishWarning then
     return publish()
   end
-  ui.confirm(change.applyWarning, 'Publish anyway', publish)
+  ui.confirm(change.publishWarning, 'Publish anyway', publish)
 end)
 
 dialogs[COMMANDS.update] = function(action)

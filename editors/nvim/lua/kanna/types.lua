@@ -127,6 +127,7 @@
 ---@field removed integer
 ---@field check? { verdict: string, label: string, text: string, reasons: string[] }
 ---@field applyWarning? string
+---@field publishWarning? string
 ---@field verifyOutput? string
 ---@field failed boolean
 ---@field isolated boolean

@@ -33,8 +33,7 @@ export async function runChangeAction(
     const text = await vscode.window.showInputBox(options);
     if (text?.trim()) await wire.act({ ...action, arguments: [{ changeId, text }] });
   } else if (action.command === CHANGE_COMMANDS.publish) {
-    const { title, applyWarning } = change;
-    const warning = applyWarning && `${applyWarning}\n\nA push starts CI at once.`;
+    const { title, publishWarning: warning } = change;
     if (warning && !(await confirm(`Publish “${title}”?`, warning, "Publish Anyway"))) return;
     const progress = { location: vscode.ProgressLocation.Notification, title: "Publishing…" };
     await vscode.window.withProgress(progress, () => wire.act(action));

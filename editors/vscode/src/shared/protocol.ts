@@ -154,6 +154,7 @@ export interface Change {
   verifyOutput: string | null;
   check: Check | null;
   applyWarning: string | null;
+  publishWarning: string | null;
   failed: boolean;
   isolated: boolean;
   warnings: Array<string>;
