@@ -9,7 +9,7 @@ from tests.bench.stored import fill_database
 from tests.bench.wire import BARE_PYGLS, Wire, p99
 from tests.support import anthropic_api
 
-LINE = "/cron check the build and mend it spwan 0 9 * * 1-5 tz=Europe/Berlin"
+LINE = "/cron check the build and redo it spwan 0 9 * * 1-5 tz=Europe/Berlin"
 
 
 @contextmanager

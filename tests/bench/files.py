@@ -11,7 +11,7 @@ LIMIT_MS = 100
 
 
 def jobs_text(count):
-    line = "/cron check the build of part {0} and mend it spawn {1} 9 1 1 *"
+    line = "/cron check the build of part {0} and redo it spawn {1} 9 1 1 *"
     return "".join(f"### part-{n}\n{line.format(n, n % 60)}\n" for n in range(count))
 
 
