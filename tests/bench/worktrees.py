@@ -45,7 +45,7 @@ def worktrees(sandbox):
             prepared = time.perf_counter()
             await rig.agent(edits(100), rig.tree.workspace)
             worked = time.perf_counter()
-            assert (await rig.end()).contents.count == EDITED
+            assert (await rig.end()).diff_stat.count == EDITED
             samples.append(prepared - began + time.perf_counter() - worked)
         await rig.close()
         return median(samples[1:])
