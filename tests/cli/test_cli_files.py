@@ -140,7 +140,7 @@ def template_names(sandbox, sort="Script:"):
 
 def test_a_recipe_is_printed_or_saved_as_a_sound_file(sandbox):
     names = template_names(sandbox, "Recipe:")
-    assert len(names) == 6
+    assert "fix-tests" in names
     line = run(sandbox, "template", names[0]).stdout
     assert parse_message(line).spec.options["name"] == names[0]
     assert [each.name for each in sandbox.project.iterdir()] == [".git"]

@@ -40,7 +40,7 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
 
     nvim.open_chat()
     nvim.type("/")
-    nvim.until(lambda: len(offered()) == 4)
+    nvim.until(lambda: len(offered()) == 5)
     assert sorted(map(str.strip, offered())) == [
         "/clear",
         "/compact",
