@@ -80,7 +80,7 @@ class TurnOptions:
     """The settings of a turn besides its prompt."""
 
     # Told to the model beside the prompt, which stays as it is.
-    briefing: str = ""
+    run_context: str = ""
     attachments: tuple[Attachment, ...] = ()
     # The turn waits this long for the commands that it left running, and then stops them.
     # None: it ends without them, and they run on.

@@ -60,7 +60,7 @@ class TurnRequest:
     workspace: Workspace | None = None
     effort: str | None = None
     # As in `Extras`.
-    briefing: str = ""
+    run_context: str = ""
     background: timedelta | None = None
 
     @property

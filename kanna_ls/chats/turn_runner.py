@@ -239,8 +239,8 @@ class TurnRunner:
         else:
             work = GO_ON if isinstance(work, Continue) else work
             news = await self._store.retry_if_locked(self._pop_model_notices)
-            briefing = "\n\n".join(filter(None, [request.briefing, news]))
-            extras = evolve(extras, briefing=briefing, attachments=attachments)
+            run_context = "\n\n".join(filter(None, [request.run_context, news]))
+            extras = evolve(extras, run_context=run_context, attachments=attachments)
         turn.reached_agent, self._agent.is_new = True, False
         turn.at_work.set()
         try:

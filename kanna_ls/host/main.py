@@ -19,7 +19,7 @@ from kanna_ls.config import Config
 from kanna_ls.host.election import HostLock
 from kanna_ls.host.listener import Listener
 from kanna_ls.host.logs import start_logging
-from kanna_ls.host.maintenance import keep_tidy, report_full_disk
+from kanna_ls.host.maintenance import report_full_disk, run_maintenance
 from kanna_ls.host.wiring import wired
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import SystemClock
@@ -116,7 +116,7 @@ class _Host:
                 self._store.keep_durable(),
                 self._watch_for_reasons_to_leave(),
                 report_full_disk(self._store),
-                keep_tidy(self._container.maintenance),
+                run_maintenance(self._container.maintenance),
             )
             tasks = [self._timer, *map(group.create_task, others)]
             reason = await asyncio.shield(self._shutdown.stopping)

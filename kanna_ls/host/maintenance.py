@@ -14,7 +14,7 @@ log = logging.getLogger(__name__)
 MAINTENANCE_SECONDS = 3_600
 
 
-async def keep_tidy(tasks: Sequence[Callable[[], Awaitable[object]]]) -> None:
+async def run_maintenance(tasks: Sequence[Callable[[], Awaitable[object]]]) -> None:
     while True:
         for task in tasks:
             try:

@@ -52,7 +52,7 @@ async def test_a_prompt_stays_as_it_is_beside_what_goes_with_it(rig, provider, s
     talk = await rig.open(provider, effort="xhigh")
     attachments = (Excerpt("notes.txt:1-2", "the heron"), Image("image/png", PIXEL))
     prompt = "[[think hmm]] see @notes.txt"
-    outcome = await talk.say(prompt, briefing="Nobody is watching.", attachments=attachments)
+    outcome = await talk.say(prompt, run_context="Nobody is watching.", attachments=attachments)
     assert outcome.text == f"echo: {prompt}"
     assert all(
         each in talk.sent

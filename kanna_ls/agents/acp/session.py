@@ -172,7 +172,7 @@ class AcpSession(BaseSession):
             text = await expanded(prompt, turn)
         else:
             text = CARRY_ON if isinstance(prompt, Continue) else prompt.text
-        blocks = [_text(f"{turn.options.briefing}\n\n")] if turn.options.briefing else []
+        blocks = [_text(f"{turn.options.run_context}\n\n")] if turn.options.run_context else []
         blocks += map(self._attached, turn.options.attachments)
         if text.lstrip().startswith("/"):
             # The agent would take it for one of its own commands.

@@ -106,8 +106,8 @@ class ClaudeSession(BaseSession):
             case _:
                 content, marks = _message(prompt, options.attachments)
         # The CLI looks for a command and for `@path` in the last block only.
-        briefing = [_reminder(options.briefing)] if options.briefing else []
-        await self._agent.prompt(turn, [*briefing, *content], marks)
+        run_context = [_reminder(options.run_context)] if options.run_context else []
+        await self._agent.prompt(turn, [*run_context, *content], marks)
         await self._measure(turn)
 
     async def _steer(

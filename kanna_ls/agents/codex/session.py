@@ -97,8 +97,8 @@ class CodexSession(BaseSession):
             turn.cancel()
             return
         thread = self._thread
-        if turn.options.briefing:
-            await thread.add("developer", turn.options.briefing)
+        if turn.options.run_context:
+            await thread.add("developer", turn.options.run_context)
         if isinstance(prompt, Continue):
             await thread.add("developer", CARRY_ON)
             await self._take_turn(turn, thread.id or "", [])

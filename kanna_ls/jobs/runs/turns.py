@@ -125,7 +125,7 @@ class RunTurns:
             project=project,
             workspace=lease.workspace if lease else None,
             effort=self._effort(job, spec.agent),
-            briefing=self._run_context(job, lease, checkpoint) if spec.is_opening else "",
+            run_context=self._run_context(job, lease, checkpoint) if spec.is_opening else "",
             background=settings.background,
         )
         text = CONTINUING if isinstance(spec.prompt, Continue) else spec.prompt.text
