@@ -60,9 +60,9 @@ class Chaos:
     def waking(self, wait):
         """A held run looks at the clock when the test moves it, and not on a real timer."""
 
-        def noted(limits, until, wake):
+        def noted(limits, until, wake, *more):
             self.held.append(wake)
-            return wait(limits, until, wake)
+            return wait(limits, until, wake, *more)
 
         return noted
 
