@@ -178,6 +178,7 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
                 await editor.prompt(typed)
 
 
+@pytest.mark.long
 def test_acpx_runs_a_prompt_with_an_approval(sandbox):
     logged = "#!/bin/sh\ntee ~/acpx.theirs | kanna-ls acp | tee ~/acpx.ours"
     write(sandbox.bin / "logged", logged).chmod(0o755)
@@ -266,6 +267,7 @@ def test_a_cards_text_never_becomes_a_link_an_image_or_html(text):
     assert literal("0 9 * * 1-5, A_KEY, `kanna-ls login`") == "0 9 * * 1-5, A_KEY, `kanna-ls login`"
 
 
+@pytest.mark.long
 async def test_a_schedule_in_english_is_asked_about_and_armed_by_the_next_prompt(sandbox):
     async with acp_editor(sandbox) as editor:
         editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id

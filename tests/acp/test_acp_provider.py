@@ -182,6 +182,7 @@ def test_opencode_is_told_to_ask_only_where_that_lifts_no_denial(tmp_path, setti
     assert list(json.loads(variables.get("OPENCODE_PERMISSION", "{}"))) == told_to_ask
 
 
+@pytest.mark.long
 async def test_a_session_is_deleted_unless_it_had_a_prompt_from_elsewhere(opencode, rig, sandbox):
     talk = await rig.open("opencode")
     await talk.say("the heron")

@@ -157,9 +157,9 @@ HONEST = [
 
 
 def sampled(cases):
-    """Every third case always runs, and `--long` adds the others."""
+    """Every third case always runs. `--long` adds the rest, and Go, whose first build is slow."""
     return [
-        pytest.param(*case, marks=[pytest.mark.long] * bool(number % 3))
+        pytest.param(*case, marks=[pytest.mark.long] * bool(number % 3 or case[0] is GO))
         for number, case in enumerate(cases)
     ]
 
