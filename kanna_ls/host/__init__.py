@@ -2,7 +2,6 @@
 
 import gc
 import importlib
-import linecache
 import os
 import resource
 from collections.abc import Callable
@@ -24,30 +23,34 @@ def run(
     """
     kept = handshake.host_environment()
     if stay and (ssh_agent := os.environ.get("SSH_AUTH_SOCK")):
-        # A service manager's lasts as long as the login. A client's may end with its lockinal.
+        # A service manager's lasts as long as the login. A client's may end with its terminal.
         kept["SSH_AUTH_SOCK"] = ssh_agent
     os.environ.clear()
     os.environ.update(kept)
     os.chdir("/")
     _allow_more_open_files()
-    # Each attrs class leaves a discarded twin, 12 MB in all, which a look at the young objects
-    # frees for reuse. Full collections would find no more, and take a fifth of the time.
-    gc.set_threshold(2_000, 1_000)
     with elected(ready, is_supervised=supervised) as lock:
         if lock is None:
             return None
         # Only now, so that the nine who lose a race of ten do not slow the winner down.
-        _load_protocol_types()
+        _import_the_rest()
         from kanna_ls.host.main import serve
 
         return serve(lock, stay=stay, ready=ready)
 
 
-def _load_protocol_types() -> None:
-    """Import lsprotocol first, so that the host reuses the megabytes that this leaves behind."""
-    importlib.import_module("kanna_ls.server.codec")
-    linecache.clearcache()  # the source of the methods that attrs has generated
-    gc.collect(1)
+def _import_the_rest() -> None:
+    """Import the host's code, which is most of a start, with as little work as possible."""
+    from kanna_ls import lazy_attrs
+    from kanna_ls.server import lsp_types
+
+    # What imports make lives for good, so looking through it for garbage is time lost.
+    gc.disable()
+    lazy_attrs.enable("kanna_ls")
+    lsp_types.load_lazily()
+    importlib.import_module("kanna_ls.host.main")
+    gc.freeze()
+    gc.enable()
 
 
 def _allow_more_open_files() -> None:

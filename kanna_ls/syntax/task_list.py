@@ -2,15 +2,17 @@
 
 import re
 import textwrap
+from typing import TYPE_CHECKING
 
 from attrs import evolve
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import LISTED_TASKS, MESSAGE_CHARS
 from kanna_ls.syntax.errors import CronError
 from kanna_ls.syntax.task_line import TaskLine, parse_task
+
+if TYPE_CHECKING:
+    from markdown_it.tree import SyntaxTreeNode
 
 # What word processors and note apps save in place of Markdown's own bullets and boxes.
 _OTHER_BULLET = re.compile(r"^([ \t]*)(?:[•◦▪▫‣⁃●○■–—·]|[-*+](?=\[[ xX]?\]))[ \t]*")
@@ -18,7 +20,6 @@ _BARE_BOX = re.compile(r"^([ \t]*)(?=\[[ xX]?\] |[☐☑☒])")
 _MARKER = re.compile(r"\s*(?:[-*+]|[0-9]+[.)])\s*")
 _BOX = re.compile(r"(?:\[(?:\s?|(?P<ticked>[xX✓✔-]))\](?![(\[])|☐|(?P<crossed>[☑☒✅]))\s*")
 _FRONT_MATTER = re.compile(r"---\n\w+:.*?\n---(?=\n)", re.DOTALL)
-_markdown = MarkdownIt("commonmark").disable("inline")
 
 
 def read_task_list(text: str, name: str) -> list[TaskLine]:
@@ -31,7 +32,7 @@ def read_task_list(text: str, name: str) -> list[TaskLine]:
         text = "\n" * front[0].count("\n") + text[front.end() :]
     typed = textwrap.dedent(text).split("\n")
     lines = [_BARE_BOX.sub(r"\1- ", _OTHER_BULLET.sub(r"\1- ", line)) for line in typed]
-    blocks = SyntaxTreeNode(_markdown.parse("\n".join(lines))).children
+    blocks = _blocks("\n".join(lines))
     items = [item for block in blocks if block.type.endswith("_list") for item in block.children]
     tasks = [task for item in items if (task := _task(item, lines, typed, name))]
     if not any(item.children for item in items):
@@ -43,7 +44,13 @@ def read_task_list(text: str, name: str) -> list[TaskLine]:
     return tasks
 
 
-def _task(item: SyntaxTreeNode, lines: list[str], typed: list[str], name: str) -> TaskLine | None:
+def _blocks(text: str) -> "list[SyntaxTreeNode]":
+    from markdown_it import MarkdownIt, tree  # slow to import, and few hosts get a list
+
+    return tree.SyntaxTreeNode(MarkdownIt("commonmark").disable("inline").parse(text)).children
+
+
+def _task(item: "SyntaxTreeNode", lines: list[str], typed: list[str], name: str) -> TaskLine | None:
     """Return an item's task, unless it is ticked or empty. Options end its first paragraph."""
     if not (item.map and item.children and (first := item.children[0].map)):
         return None

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kanna_ls import __version__
+from kanna_ls import __version__, lazy_attrs
 from kanna_ls.clients.output import ClientError, Exit, remark
 from kanna_ls.model.errors import UserError
 
@@ -76,4 +76,5 @@ def commands() -> None:
 
 
 def main() -> None:
+    lazy_attrs.enable("kanna_ls")
     commands(prog_name="kanna-ls")

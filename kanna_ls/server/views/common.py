@@ -35,7 +35,8 @@ def mirror(kind: type[Wire], source: object, /, **own: object) -> Wire:
 
 @cache
 def _shared_fields(kind: Any, source: Any) -> list[str]:
-    return [each.name for each in attrs.fields(kind) if hasattr(source, each.name)]
+    offered = {*attrs.fields_dict(source), *dir(source)}  # fields and properties
+    return [each.name for each in attrs.fields(kind) if each.name in offered]
 
 
 def _plain(value: object) -> object:
