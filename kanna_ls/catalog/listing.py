@@ -10,7 +10,8 @@ from attrs import field, frozen
 
 from kanna_ls.catalog.expand import NOT_UTF_8
 from kanna_ls.catalog.folders import CommandFile, is_typeable
-from kanna_ls.model.command import BUILT_INS, TASK, Command
+from kanna_ls.model.command import BUILT_INS, CHAT_COMMANDS, TASK, Command
+from kanna_ls.syntax.chat_commands import ChatCommandLine, parse_chat_command
 
 _OURS = frozenset(command.name for command in BUILT_INS)
 # A file or folder with one of these names replaces Claude Code's command, but `name:` cannot.
@@ -45,10 +46,14 @@ class Listing:
 
     @property
     def offered(self) -> tuple[Command, ...]:
-        """What a picker shows: the commands, and `/task` unless one of them has that name."""
-        if self.find(TASK.name):
-            return self.commands
-        return (*self.commands[: len(BUILT_INS)], TASK, *self.commands[len(BUILT_INS) :])
+        """What a picker shows: the commands, and the other built-ins whose names they leave."""
+        listed = (*BUILT_INS, TASK, *self.commands[len(BUILT_INS) :], *CHAT_COMMANDS)
+        return tuple(it for it in listed if it.kind != "builtin" or it.name not in self._by_name)
+
+    def chat_command(self, text: str) -> ChatCommandLine | None:
+        """The chat command that a message is, unless a skill or a command has that name."""
+        line = parse_chat_command(text)
+        return None if not line or self.find(line.name) or self.find(line.word.text[1:]) else line
 
     def find(self, name: str) -> Command | None:
         """The skill or command with this name or alias, available or not. Never a built-in."""

@@ -21,6 +21,7 @@ from kanna_ls.model import limits
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.syntax.chat_commands import ChatCommandLine, Choices
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.errors import ParseError
@@ -48,6 +49,7 @@ _TAKE_ID = ("pause", "resume", "remove", "run", "update")
 # These make no sense for a task.
 _TIMING = ("tz=", "runs=", "catchup=", "context=", "failures=", "retain=")
 _FIRST_WORD = re.compile(r"/cron\s+[\w-]*\Z", re.IGNORECASE)
+_MODEL_ARGUMENT = re.compile(r"^\s*/model +\S*\Z", re.IGNORECASE | re.MULTILINE)
 _FORMS = (
     *("every 5m", "every 1h", "every 30s", *SHORTCUTS),
     *("0 9 * * 1-5", "*/15 * * * *", "now", "in 20m", "at 15:00"),
@@ -66,6 +68,11 @@ def may_offer_recipes(document: Document, offset: int) -> bool:
     return _FIRST_WORD.search(document.text, max(offset - 1_000, 0), offset) is not None
 
 
+def offers_chats_models(document: Document, offset: int) -> bool:
+    """Return whether the cursor is in the argument of `/model`."""
+    return _MODEL_ARGUMENT.search(document.text, max(offset - 1_000, 0), offset) is not None
+
+
 def complete(document: Document, offset: int, context: ComposerContext) -> list[Completion]:
     part = document.part_at(offset)
     if part is None or not part.block.start <= offset <= part.block.start + limits.CRON_LINE_CHARS:
@@ -82,9 +89,25 @@ def complete(document: Document, offset: int, context: ComposerContext) -> list[
         return _commands(first, (context.commands or Listing()).offered)
     if context.is_task(first.text):
         return _in_task_line(before, first.end, document.text[offset:end], context)
+    if line := context.chat_command(before):
+        return _arguments(line, offset, context.choices(line.name))
     if built_in(first.text) != "cron":
         return []
     return _in_cron_line(before, first.end, document.text[offset:end], context)[:MOST_COMPLETIONS]
+
+
+def _arguments(line: ChatCommandLine, offset: int, choices: Choices) -> list[Completion]:
+    if (typed := line.argument).end != offset:
+        return []
+    return [
+        completion_of(
+            typed,
+            value,
+            "value",
+            "(now) " * (value == choices.current) + excerpt(choices.values[value], 120),
+        )
+        for value in ranked(typed.text, choices.values, str)
+    ]
 
 
 def _in_cron_line(

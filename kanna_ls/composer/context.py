@@ -12,6 +12,7 @@ from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
+from kanna_ls.syntax.chat_commands import ChatCommandLine, Choices
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.recipes import ProjectCommands
 from kanna_ls.syntax.task_line import is_task
@@ -41,6 +42,8 @@ class ComposerContext:
     providers: Collection[str] | None = None
     # By provider. They are offered and never checked, since no such list is complete.
     models: Mapping[str, Collection[str]] | None = None
+    # What a chat command takes, by its name.
+    choices: Callable[[str], Choices] = lambda _name: Choices()
     webhooks: Collection[str] | None = None
     # Those to offer as destinations. It need not be all of them.
     chats: Collection[Chat] | None = None
@@ -56,6 +59,9 @@ class ComposerContext:
     def is_task(self, text: str) -> bool:
         """Tell whether a message is a `/task` line, which no command on disk takes."""
         return is_task(text) and not (self.commands and self.commands.find("task"))
+
+    def chat_command(self, text: str) -> ChatCommandLine | None:
+        return (self.commands or Listing()).chat_command(text)
 
     def jobs_named(self, typed: str) -> list[Job]:
         """Return the jobs whose id starts with `typed`, or else the one with that name."""

@@ -15,6 +15,7 @@ from kanna_ls.jobs.files.matching import BlockStatus, compare_file
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
+from kanna_ls.syntax.chat_commands import ChatCommandLine, check_argument
 from kanna_ls.syntax.cron_line import looks_like_id
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.errors import nearest, shown
@@ -95,7 +96,8 @@ def iter_diagnostics(
         yield from _of_status(each)
         if (own := earlier.by_text.get(key := (each.text, each.state))) is None:
             own = list(_of_message(context.with_names(each), document.is_file, context))
-            if _is_timeless(each.message) and not may_update(each.text):
+            follows_state = may_update(each.text) or context.chat_command(each.text)
+            if _is_timeless(each.message) and not follows_state:
                 earlier.by_text[key] = own
         yield from _in_file(own, each)
 
@@ -149,6 +151,9 @@ def _of_message(each: BlockStatus, is_file: bool, context: ComposerContext) -> I
     if context.is_task(text):
         yield from _of_task(text, context)
         return
+    if command := context.chat_command(text):
+        yield from _of_chat_command(command, context)
+        return
     if isinstance(message, CronError):
         fixes = _edits(text, message.fixes)
         start = message.span.start
@@ -187,6 +192,14 @@ def _of_task(text: str, context: ComposerContext) -> Iterator[Diagnostic]:
     if stray := stray_option(line):
         yield Diagnostic(stray[0].span, "warning", stray[1])
     yield from _of_names(line.layout, context)
+
+
+def _of_chat_command(line: ChatCommandLine, context: ComposerContext) -> Iterator[Diagnostic]:
+    choices = context.choices(line.name)
+    # With no listing, the user may have a command of this name.
+    if context.commands and (error := check_argument(line, choices)):
+        fixes = _respelt(line.argument, choices.values)
+        yield Diagnostic(error.span, "hint" if error.unfinished else "error", error.message, fixes)
 
 
 def _question_ahead(error: CronError) -> str:

@@ -7,6 +7,7 @@ from attrs import frozen
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.forecast import forecast_of_job, forecast_of_line
 from kanna_ls.composer.messages import (
+    choices_markdown,
     command_markdown,
     excerpt,
     forecast_markdown,
@@ -116,7 +117,12 @@ def _argument_hint(each: BlockStatus, context: ComposerContext) -> str | None:
     word = slash_word(each.text)
     if word is None or built_in(each.text) == "cron" or context.is_task(each.text):
         return None
-    command = _command_named(word, context)
+    if line := context.chat_command(each.text):
+        if current := context.choices(line.name).current:
+            return f"(now: {excerpt(current)})"
+        if line.argument.text:
+            return None
+    command = line.command if line else _command_named(word, context)
     return excerpt(command.argument_hint) if command and command.argument_hint else None
 
 
@@ -145,6 +151,10 @@ def _word_hover(part: Part, offset: int, context: ComposerContext) -> Hover | No
         layout = lay_out_task(text, first.end)
         word = next((word for word in layout.options if word.span.touches(offset)), None)
         return _job_word_hover(word, layout, context) if word else None
+    if line := context.chat_command(text):
+        about = [command_markdown(line.command), choices_markdown(context.choices(line.name))]
+        span = first.span if first.span.touches(offset) else word_span_at(text, offset)
+        return Hover(span, "\n\n".join(filter(None, about)))
     if built_in(text) != "cron":
         return _command_hover(first, context) if first.span.touches(offset) else None
     if first.span.touches(offset):

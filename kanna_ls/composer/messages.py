@@ -8,11 +8,13 @@ from kanna_ls.jobs.clock import zone_named
 from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
+from kanna_ls.syntax.chat_commands import Choices
 from kanna_ls.syntax.messages import plural, time_words, usage_words
 
 UNTRUSTED = "is not available until you trust this project"
 
 _FIRES_SHOWN = 3
+_CHOICES_SHOWN = 12
 _MARKUP = re.compile(r"[\\`*_\[\]<>&~|#]")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 
@@ -55,6 +57,17 @@ def command_markdown(command: Command) -> str:
         place = escaped(str(command.path), 500)
         paragraphs.append(f"{command.source.capitalize()} {command.kind}: {place}")
     return "\n\n".join(paragraphs)
+
+
+def choices_markdown(choices: Choices) -> str:
+    lines = [
+        f"- {escaped(value)}" + (f": {escaped(meaning)}" if meaning else "")
+        for value, meaning in list(choices.values.items())[:_CHOICES_SHOWN]
+    ]
+    if (rest := len(choices.values) - len(lines)) > 0:
+        lines.append(f"- and {rest:,} more")
+    now = f"Now: **{escaped(choices.current)}**\n\n" if choices.current else ""
+    return now + "\n".join(lines)
 
 
 def forecast_words(forecast: Forecast) -> str:

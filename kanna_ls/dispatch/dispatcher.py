@@ -1,4 +1,4 @@
-"""Sending a message, and the changes to a chat that also touch its jobs."""
+"""Sending a message, answering a question, and forking or deleting a chat."""
 
 import asyncio
 from collections import defaultdict
@@ -11,12 +11,14 @@ from attrs import evolve
 from kanna_ls.agents.registry import Providers
 from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
-from kanna_ls.chats.chats import ChatPatch, Chats
+from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
-from kanna_ls.dispatch import inherited_settings, readings
+from kanna_ls.dispatch import readings
+from kanna_ls.dispatch.chat_commands import ChatCommands
+from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
 from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
 from kanna_ls.jobs.clock import Clock
@@ -48,6 +50,8 @@ class Dispatcher:
         questions: Questions,
         clock: Clock,
         task_lines: TaskLines,
+        commands: ChatCommands,
+        settings: ChatSettings,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
@@ -59,6 +63,8 @@ class Dispatcher:
         self._questions = questions
         self._cron = CronLines(store, transcripts, chats, jobs, questions, clock)
         self._task_lines = task_lines
+        self._commands = commands
+        self.update_chat, self.keep_jobs = settings.update, settings.keep_jobs
         self._tasks = Tasks()
         # Arming has to wait for its checks, and the next message must not overtake it.
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
@@ -83,13 +89,18 @@ class Dispatcher:
             if message_id and (known := self._store.entries.of_message(chat_id, message_id)):
                 return known
             self._projects.record_environment(chat.project, environment)
-            self._cron.withdraw_questions(chat_id)
             message = UserEntry(chat_id, text, message_id=message_id)
+            line = await self._commands.find(chat.project, text)
             names = self._jobs.names(chat.project) if text.lstrip().startswith("/") else set()
             parsed = parse_message(text, names)
-            if offered and not isinstance(parsed, PlainText):
+            if offered and (line or not isinstance(parsed, PlainText)):
                 advice = "This command takes no attachments. Send them with a message."
                 raise UserError("invalid", advice, field="attachments")
+            if line:
+                # A client that leaves during `/undo` sends it again, and must find it stored.
+                work = self._commands.run(message, line, environment)
+                return await self._tasks.run_shielded(work)
+            self._cron.withdraw_questions(chat_id)
             if isinstance(parsed, CronError | CronCommand):
                 return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
@@ -232,45 +243,6 @@ class Dispatcher:
         if text is not None:
             await self.send(chat.id, text, None, environment)
         return chat, message.text
-
-    def update_chat(self, chat_id: str, patch: ChatPatch) -> Chat:
-        with self._store.transaction():
-            before = self._store.chats.get(chat_id)
-            after = self._chats.update(chat_id, patch)
-            if patch.archived:
-                self._jobs.chat_archived(chat_id)
-            if (before.provider, before.model) != (after.provider, after.model) and (
-                notice := inherited_settings.notice(self._jobs.select(chat_id), before, after)
-            ):
-                self._transcripts.add(notice)
-            if patch.permissions:
-                self._turns.follow_permissions(chat_id)
-        return self._store.chats.get(chat_id)
-
-    async def keep_jobs(
-        self,
-        chat_id: str,
-        card_id: str,
-        kept: Sequence[inherited_settings.PreviousModel],
-        clients: Mapping[str, str],
-    ) -> None:
-        """Have jobs name the provider and model that they used to take from their chat."""
-        chat = self._store.chats.get(chat_id)
-        environment = await self._projects.environment_for(chat.project, clients)
-        live = {job.id for job in self._jobs.select(chat_id)}
-        patches = await inherited_settings.patches(
-            [each for each in kept if each.job_id in live], chat, self._providers, environment
-        )
-        revisions = [
-            await self._jobs.plan_update(job_id, patch, keeps_environment=True)
-            for job_id, patch in patches.items()
-        ]
-        with self._store.transaction():
-            card = self._store.entries.find(card_id)
-            if isinstance(card, NoticeEntry) and card.chat_id == chat_id and card.actions:
-                for revision in revisions:
-                    self._jobs.update(revision)
-                self._transcripts.save(evolve(card, actions=()))
 
     async def delete_chat(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)

@@ -39,6 +39,10 @@ def show_chat(chat_id: str) -> Action:
     return Action("Open chat", SHOW_CHAT, {"chatId": chat_id})
 
 
+def send(title: str, chat_id: str, text: str) -> Action:
+    return Action(title, SEND, {"chatId": chat_id, "text": text})
+
+
 def use_fix(chat_id: str, line: str, card_id: str) -> Action:
     # With the card's id as the message's, a double click arms one job.
     return Action("Use the fix", SEND, {"chatId": chat_id, "text": line, "messageId": card_id})

@@ -25,18 +25,30 @@ class Command:
     problem: str | None = None
 
 
+def _built_in(name: str, description: str, argument_hint: str | None = None) -> Command:
+    return Command(name, description, argument_hint, "builtin", "builtin")
+
+
 BUILT_INS = (
-    Command("clear", "Start the model afresh; the transcript stays", None, "builtin", "builtin"),
-    Command("compact", "Summarise the chat to free up context", "[focus]", "builtin", "builtin"),
-    Command(
+    _built_in("clear", "Start the model afresh; the transcript stays"),
+    _built_in("compact", "Summarise the chat to free up context", "[focus]"),
+    _built_in(
         "cron",
         "Run an instruction on a schedule",
         "<instruction> <inline|spawn> <schedule> [options]",
-        "builtin",
-        "builtin",
     ),
 )
-# Unlike those, it makes way for a skill or a command of its name.
-TASK = Command(
-    "task", "Hand off work, and review its change later", "<text> [options]", "builtin", "builtin"
+# Unlike those, each of the rest makes way for a skill or a command of its name.
+TASK = _built_in("task", "Hand off work, and review its change later", "<text> [options]")
+# The host answers these itself, at once.
+CHAT_COMMANDS = (
+    _built_in("cost", "Show the tokens and money that this chat has used"),
+    _built_in("diff", "Show this chat's latest change", "[change]"),
+    _built_in("effort", "Show or set how hard the model thinks", "[level]"),
+    _built_in("help", "List the commands, or explain one", "[command]"),
+    _built_in("model", "Show or set the model", "[name]"),
+    _built_in("permissions", "Show or set what the agent may do unasked", "[read|ask|edit|auto]"),
+    _built_in("provider", "Show or set the agent", "[name]"),
+    _built_in("undo", "Take this chat's latest change out of your files", "[change]"),
 )
+SETTINGS = ("provider", "model", "effort", "permissions")

@@ -10,6 +10,7 @@ from attrs import evolve, frozen
 from kanna_ls.events import ChatChanged, ChatRemoved
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.ids import find_by_id, only_match
+from kanna_ls.model.turn import Usage
 from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, dump, split_page
 from kanna_ls.store.safe_load import readable
 
@@ -177,6 +178,19 @@ class TurnTable:
             chat_id,
             message_id,
         )
+
+    def usage(self, chat_id: str) -> list[tuple[int, Usage]]:
+        """Count the chat's turns and add up their usage, apart by whether their cost is known."""
+        tokens_in, tokens_out, cost = (
+            f"json_extract(body, '$.usage.{name}')"
+            for name in ("input_tokens", "output_tokens", "cost")
+        )
+        rows = self._db.rows(
+            f"SELECT count(*), coalesce(sum({tokens_in}), 0), coalesce(sum({tokens_out}), 0),"
+            f" sum({cost}) FROM turns WHERE chat_id = ? AND NOT running GROUP BY {cost} IS NULL",
+            chat_id,
+        )
+        return [(count, Usage(*sums)) for count, *sums in rows]
 
     def any_in(self, chat_id: str) -> bool:
         return bool(self._db.value("SELECT 1 FROM turns WHERE chat_id = ? LIMIT 1", chat_id))

@@ -24,17 +24,12 @@ _TAKES_LENGTH = re.compile(r"every|each|in|than|last|past|for|of|to|after|within
 # What `/loop` takes when it is given no interval.
 _USUAL_LOOP = "10m"
 _ADVICE = {
-    "model": "pick the model in the chat's settings, or with kanna-ls send --model",
-    "effort": "pick the effort in the chat's settings, or with kanna-ls send --effort",
-    "permissions": "pick the level in the chat's settings, or with kanna-ls send --permissions",
-    "plan": "set the chat's permissions to read, and the agent changes nothing",
-    "rewind undo": "use Undo on a turn's change card, or edit and resend an earlier message",
-    "diff": "open a turn's change card, or run kanna-ls changes",
+    "plan": "after /permissions read, the agent changes nothing",
+    "rewind": "/undo takes back a turn's edits, or edit and resend an earlier message",
     "resume continue history": "open a chat from the list of chats, or run kanna-ls chats",
     "new reset": "/clear starts the model afresh, or open a new chat",
-    "cost usage stats": "each chat shows what it has used, and kanna-ls runs shows the jobs'",
-    "context": "each chat shows what it has used, and /compact frees up context",
-    "help": "type / for the commands, and /cron help for jobs",
+    "usage stats": "/cost shows what this chat and its jobs have used",
+    "context": "/cost shows how full the context is, and /compact frees it up",
     "status doctor": "run kanna-ls doctor",
     "login logout": "run kanna-ls login",
     "config settings": "edit config.toml, which kanna-ls doctor names",

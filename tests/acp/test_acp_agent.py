@@ -44,7 +44,7 @@ async def test_a_session_has_options_commands_attachments_and_servers_and_is_loa
         }
         offered, *_ = await until(lambda: editor.updates("available_commands_update"))
         names = {each["name"] for each in offered["availableCommands"]}
-        assert {"cron", "tea", "inbox", "changes"} <= names
+        assert {"cron", "tea", "inbox", "changes", "undo"} <= names
 
         await editor.say(
             "[[think hmm]] [[stream 3]]",
@@ -273,5 +273,8 @@ async def test_a_schedule_in_english_is_asked_about_and_armed_by_the_next_prompt
         editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
         await editor.say("/cron check CI spawn every weekday at 9am")
         assert "Is this what you mean" in editor.text()
+        assert "/press" not in await editor.say("/permissions")
+        await editor.say("/permissions read")
+        assert editor.updates("current_mode_update")[0]["currentModeId"] == "read"
         await editor.say("1")
         assert "Armed" in editor.text()

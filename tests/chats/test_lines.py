@@ -37,6 +37,6 @@ async def test_loop_offers_both_modes_and_arms_only_the_first_that_is_pressed(cl
 
 
 async def test_another_tools_command_gets_advice_and_goes_to_the_model(client):
-    advice, answer = await (await client.new_chat()).turn("/cost")
-    assert "kanna-ls runs" in advice["text"]
+    advice, answer = await (await client.new_chat()).turn("/usage")
+    assert "/cost shows" in advice["text"]
     assert answer["kind"] == "assistant"

@@ -216,4 +216,10 @@ def test_a_line_that_the_host_answers_itself_exits_as_it_turned_out(sandbox):
         "/cron check CI spawn every 5m" in run(sandbox, "send", "/loop 5m check CI", code=1).stderr
     )
     assert sandbox.anthropic.requests == []
-    assert "kanna-ls runs" in run(sandbox, "send", "/cost").stderr
+    chat_id, said = run(sandbox, "send", "/permissions read").stdout.splitlines()
+    assert said.startswith("Permissions: read")
+    assert "/undo" in run(sandbox, "send", "/help").stdout
+    assert run(sandbox, "send", "-c", "/cost").stdout.startswith(chat_id)
+    assert "Try: /effort high" in run(sandbox, "send", "-c", "/effort hgh", code=1).stderr
+    assert sandbox.anthropic.requests == []
+    assert "/cost shows" in run(sandbox, "send", "/usage").stderr

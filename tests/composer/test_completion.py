@@ -8,6 +8,7 @@ from kanna_ls.syntax.recipes import ProjectCommands, recipes
 from tests.composer.world import at_cursor, command, composer_context, edited
 
 ACTIVE, PAUSED = "cron-a2b3c4d5", "cron-a9x8y7z6"
+CHAT_COMMANDS = "/cost /diff /effort /help /model /permissions /provider /undo"
 
 
 def offered(marked, is_file=False, **changes):
@@ -18,8 +19,12 @@ def offered(marked, is_file=False, **changes):
 @pytest.mark.parametrize(
     ("marked", "expected"),
     [
-        ("/$0", "/clear /compact /cron /task /deploy /kit:preview /review"),
-        ("/c$0", "/clear /compact /cron"),
+        ("/$0", f"/clear /compact /cron /task /deploy /kit:preview /review {CHAT_COMMANDS}"),
+        ("/c$0", "/clear /compact /cron /cost"),
+        ("/model $0", "default opus sonnet"),
+        (" /Model NN$0", "sonnet"),
+        ("/model opus $0", ""),
+        ("/permissions a$0", "ask auto read"),
         ("  /REV$0", "/review /kit:preview"),
         ("/kit:$0", "/kit:preview"),
         ("/loo$0", "/kit:preview"),
@@ -133,5 +138,5 @@ def test_a_long_list_is_cut_and_every_command_stays_reachable():
 
 
 def test_with_nothing_known_the_built_ins_are_still_offered():
-    assert len(offered("/$0", commands=None)) == 4
+    assert len(offered("/$0", commands=None)) == 12
     assert offered("/cron pause $0", jobs=None) == []

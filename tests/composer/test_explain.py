@@ -20,6 +20,8 @@ def hovered(marked):
         ("/lo$0ok", "/look", "**/kit:preview**"),
         ("/dep$0loy", "/deploy", "trust"),
         ("/comp$0act", "/compact", "Summarise"),
+        ("/mo$0del", "/model", "Now: **opus**\n\n- default\n- opus: Opus \\<4\\>"),
+        ("/permissions re$0ad", "read", "- read: looks"),
         ("/cr$0on", "/cron", "**Schedules**"),
         ("/cron a inl$0ine @daily", "inline", "context cleared"),
         ("/cron a spawn 0 $09 * * 1-5", "9", "The hour field: 0-23"),
@@ -74,6 +76,8 @@ def test_a_description_stays_text():
         ("hello$0", None),
         ("/compact the au$0", "[focus]"),
         ("/review src$0", None),
+        ("/permissions edit$0", "(now: ask)"),
+        ("/undo$0", "[change]"),
     ],
 )
 def test_the_inlay_hint(marked, label):

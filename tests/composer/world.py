@@ -10,10 +10,15 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor
 from kanna_ls.model.turn import Permissions
+from kanna_ls.syntax.chat_commands import Choices
 from kanna_ls.syntax.message import parse_message
 
 NOW = datetime(2025, 6, 2, 12, tzinfo=UTC)
 FILE = "/p/jobs.kanna"
+CHOICES = {
+    "model": Choices({"default": "", "opus": "Opus <4>", "sonnet": ""}, "opus"),
+    "permissions": Choices({"read": "looks", "ask": "", "edit": "", "auto": ""}, "ask", True),
+}
 
 
 def command(name, description="Does it", **fields):
@@ -51,6 +56,7 @@ def composer_context(**changes):
         ],
         "providers": ["claude", "codex"],
         "models": {"claude": ["opus", "sonnet"], "codex": ["gpt-5"]},
+        "choices": lambda name: CHOICES.get(name, Choices()),
         "webhooks": ["alerts"],
         "chats": [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
         "file": FILE,

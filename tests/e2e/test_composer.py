@@ -49,7 +49,8 @@ async def test_the_picker_follows_the_disk(client, sandbox):
 
     uri = f"kanna://draft/1?project={sandbox.project}"
     await client.edit(uri, "/")
-    assert list(await offered()) == ["/clear", "/compact", "/cron", "/task"]
+    built_in = list(await offered())
+    assert built_in[:4] == ["/clear", "/compact", "/cron", "/task"]
 
     def add():
         write(sandbox.project / ".claude/commands/clear.md", "Hidden by the built-in")
@@ -60,7 +61,7 @@ async def test_the_picker_follows_the_disk(client, sandbox):
 
     await change_skills(client, add)
     found = await offered()
-    assert sorted(found) == ["/clear", "/compact", "/cron", "/ship", "/task", "/tea"]
+    assert list(found) == [*built_in[:4], "/ship", "/tea", *built_in[4:]]
     assert ("<env>" in found["/ship"], found["/tea"]) == (True, "Knows TEA")
 
 

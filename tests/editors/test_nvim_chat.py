@@ -40,14 +40,7 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
 
     nvim.open_chat()
     nvim.type("/")
-    nvim.until(lambda: len(offered()) == 5)
-    assert sorted(map(str.strip, offered())) == [
-        "/clear",
-        "/compact",
-        "/cron",
-        "/task",
-        "/team:code-review",
-    ]
+    nvim.until(lambda: {"/cron", "/help", "/team:code-review"} <= {*map(str.strip, offered())})
     assert nvim.text(COMPOSER) == "/"
 
     nvim.type("team:code-r")
@@ -55,8 +48,11 @@ def test_the_picker_opens_with_no_completion_plugin(sandbox, nvim):
     nvim.type("<C-n><C-y>")
     assert nvim.text(COMPOSER).strip() == "/team:code-review"
 
+    nvim.type("<C-u>/permissions ed")
+    nvim.until(lambda: [word.strip() for word in offered()] == ["edit"])
+
     (sandbox.project / "notes.md").touch()
-    nvim.type("<C-u>read @no")
+    nvim.type("<C-e><C-u>read @no")
     nvim.until(lambda: [word.strip() for word in offered()] == ["@notes.md"])
 
     nvim.type("<C-e><C-u>/cron check ci sp")
@@ -107,14 +103,17 @@ def test_streaming_follows_the_end_and_leaves_a_scrolled_cursor_alone(sandbox, n
 
     nvim.type("[[sleep 100]]<C-s>")
     nvim.see(r"│\.\.\.")
-    nvim.type("first in line<C-s>never mind<C-s>")
+    nvim.type("draft<Up><Up>")
+    nvim.until(lambda: nvim.text(COMPOSER) == "[[say steered]]")
+    nvim.type("<Down><Down>")
+    nvim.until(lambda: nvim.text(COMPOSER) == "draft")
+    nvim.type("<C-u>first in line<C-s>never mind<C-s>")
     nvim.go_to(TRANSCRIPT, "never mind")
     nvim.type("<CR>")
     nvim.choose("(?i)cancel|withdraw")
     nvim.see("You .* withdrawn")
-    nvim.type("G<Esc>")
-    # In Insert mode it is an interrupt, which drops the keys that are still unread.
-    nvim.until(lambda: nvim.mode() == "n")
+    nvim.type("Gi")
+    nvim.until(lambda: nvim.mode() == "i")
     nvim.type("<C-c>")
     nvim.see("echo: first in line")
     order = r"stopped.*sleep 100.*\.\.\..*withdrawn.*never mind.*│ first in line.*echo: first"

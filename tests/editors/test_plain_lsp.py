@@ -47,7 +47,7 @@ class File:
         before = len(self.client.said("window/showDocument"))
         await self.do(title, line)
         [shown] = await self.client.until(lambda: self.client.said("window/showDocument")[before:])
-        assert shown["uri"].endswith(".md")
+        assert shown["uri"].endswith((".md", ".txt"))
         return await asyncio.to_thread(Path(unquote(urlsplit(shown["uri"]).path)).read_text)
 
     async def hints(self):
@@ -373,10 +373,12 @@ async def test_exit_without_shutdown_is_an_error(connect, shuts_down, code):
 
 async def test_the_chats_settings_and_the_inbox_are_code_actions(client, open_file):
     file = await open_file(
-        "/provider\n###\n/model small\n###\nhello\n###\n/cron inline @yearly trigger=./gone"
+        "/provider codex\n###\n/model small\n###\n/effort\n###\n/cron inline @yearly trigger=./gone"
     )
-    await file.do("Set the chat's provider to codex")
-    await file.do("Set the chat's model to small", 2)
+    await file.do("Send")
+    await file.popup("Provider: codex")
+    await file.do("Send", 2)
+    assert "/effort high" in await file.page("Send", 4)
     await file.do("Set the chat's effort to high", 4)
     await file.do("Set the chat's permissions to read", 4)
     [chat] = await listed(client, "chat")

@@ -37,6 +37,13 @@ def literal(text: str) -> str:
     )
 
 
+def _is_needless(action: Action, card: str) -> bool:
+    """Whether a button cannot work here, or only sends a line that its card shows."""
+    if action.command == actions.SEND:
+        return f"\n{action.arguments[0]['text']}" in card
+    return action.command in _FOR_OTHER_EDITORS
+
+
 class Buttons:
     """The actions of cards as commands that can be typed, since ACP has no buttons."""
 
@@ -46,7 +53,7 @@ class Buttons:
     def card(self, text: str, offered: Iterable[Action] = ()) -> str:
         """Plain text and its actions, as Markdown."""
         lines = literal(text)
-        usable = (each for each in offered if each.command not in _FOR_OTHER_EDITORS)
+        usable = (each for each in offered if not _is_needless(each, text))
         ways = "\n".join(f"- {literal(each.title)}: `{self._typed(each)}`" for each in usable)
         return f"{lines}\n\n{ways}".strip()
 

@@ -140,7 +140,7 @@ class Prompts:
             self._updates.say(await self._review.execute(message.text))
         else:
             parsed = await self._host.request(
-                "kanna/command/parse", ParsedPrompt, text=message.text
+                "kanna/command/parse", ParsedPrompt, text=message.text, project=self._project
             )
             if self._question and parsed.kind == "prompt":
                 await self._take_answer(self._question, message.text)
@@ -163,7 +163,8 @@ class Prompts:
         if inbox := await self._review.inbox_updates(self._chat_id):
             self._updates.say(inbox)
         # A command takes no attachments. A file is still named in its text, but an image is not.
-        attachments = [each for each in message.attachments if kind == "prompt" or "data" in each]
+        takes_files = kind in ("prompt", "task")
+        attachments = [each for each in message.attachments if takes_files or "data" in each]
         sent = await self._host.request(
             "kanna/chat/send",
             Sent,
@@ -173,7 +174,7 @@ class Prompts:
         )
         self._updates.skip(sent.entry_id)
         self._awaited.add(sent.entry_id)
-        if self._question and not kind.startswith("cron"):
+        if self._question and kind in ("clear", "compact"):
             self._updates.say("That is queued until you answer this.")
 
     async def _take_answer(self, question: QuestionFlow, typed: str) -> None:

@@ -20,7 +20,9 @@ from kanna_ls.clients.output import ClientError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
 from kanna_ls.server.wire.chats import Attachment, Entry
+from kanna_ls.syntax.chat_commands import parse_chat_command
 from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.task_line import is_task
 from kanna_ls.tasks import Tasks
 
 _FLASH_SECONDS = 3
@@ -67,10 +69,12 @@ class Controls:
 
     @property
     def draft_answers(self) -> bool:
-        """Whether the draft is an answer in the user's own words. `/cron` still acts at once."""
+        """Whether the draft is an answer in the user's own words. A command still acts at once."""
         asking = self.asking
         is_open = asking is not None and asking.has_keys and asking.item.free_text
-        return is_open and not self.menu and built_in(self.draft.text) != "cron"
+        text = self.draft.text
+        acts_at_once = built_in(text) == "cron" or is_task(text) or parse_chat_command(text)
+        return is_open and not self.menu and not acts_at_once
 
     @property
     def fixes(self) -> list[Suggestion]:

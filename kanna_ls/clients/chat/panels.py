@@ -104,7 +104,7 @@ def _activity(session: ChatSession) -> tuple[str, str] | None:
         able = session.settings.abilities
         steer = " · Enter queues, Ctrl-S steers" * bool(able and able.can_steer)
         elapsed = countdown(int(time.monotonic() - session.busy_since))
-        return f"{spinner} Working… {elapsed} · Ctrl-C cancels{steer}", "cyan"
+        return f"{spinner} Working… {elapsed} · Esc stops{steer}", "cyan"
     return None
 
 
@@ -145,7 +145,7 @@ def _choices(asking: OpenQuestion, controls: Controls, width: int) -> Lines:
         rows.append((f"{n + 1}. {box}{choice.label}", choice.description))
     ways = ["↑↓ Enter, or a number"] * bool(rows) + ["Space ticks"] * item.multi_select
     ways += ["Tab denies with a reason"] * (asking.question.type == "approval")
-    ways += ["type your own answer"] * item.free_text + ["Ctrl-C cancels the turn"]
+    ways += ["type your own answer"] * item.free_text + ["Esc stops the turn"]
     if not controls.draft.text:
         selected = asking.selected if asking.is_settled else -1
         return [*_menu(rows, selected, width), _dim(" · ".join(ways), width)]

@@ -207,6 +207,8 @@ class Follower:
             or entry.reply_to in self._entries
             or (self._joined is not None and entry.reply_to == self._joined)
             or (self._follows_jobs and entry.job_id in self._armed)
+            # The card of a run's change names neither its job nor a message.
+            or (self._last_run is not None and entry.kind == "change" and not entry.reply_to)
         )
 
     def _take(self, entry: Entry) -> None:

@@ -79,12 +79,12 @@ def send(
     if timeout:
         events.deadline = time.monotonic() + timeout.total_seconds()
     with connect(project, events.put) as client:
-        kind = client.request("kanna/command/parse", ParsedPrompt, text=text).kind
+        kind = client.request("kanna/command/parse", ParsedPrompt, text=text, project=project).kind
         chat_id = chosen_chat(client, chat_id, latest, project)
         chosen = settings.given()
         if chat_id is None:
             chat_id, entry_id = _send_to_new_chat(client, project, chosen, message)
-            if kind == "cronManage":
+            if kind in ("cronManage", "chatCommand"):
                 # Nobody means to go on in such a chat, so `--continue` must not find it.
                 client.request("kanna/chat/update", object, chatId=chat_id, archived=True)
         else:
@@ -95,7 +95,7 @@ def send(
         report.begin(chat_id, entry_id)
         follower = Follower(client, events, report, chat_id, entry_id)
         try:
-            if follow and kind in ("cronArm", "cronError"):
+            if follow and kind in ("cronArm", "cronError", "task"):
                 follower.follow_job()
             elif follow:
                 follower.follow_turn()

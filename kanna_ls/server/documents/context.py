@@ -1,28 +1,25 @@
 """Where a document belongs, and what it knows beyond its text."""
 
 import asyncio
-import logging
 import os
 from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
-from kanna_ls.agents.interface import AgentError, Model
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.config import Config
+from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.zones import Zones
-from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
 from kanna_ls.server.documents.positions import is_within, path_of
 from kanna_ls.store.store import Store
-
-log = logging.getLogger(__name__)
 
 OFFERED_CHATS = 30
 
@@ -41,6 +38,7 @@ class DocumentContext:
         catalog: Catalog,
         providers: Providers,
         job_status: JobStatus,
+        choices: CommandChoices,
     ) -> None:
         self._store = store
         self._config = config
@@ -48,8 +46,7 @@ class DocumentContext:
         self._catalog = catalog
         self._providers = providers
         self._job_status = job_status
-        # By provider, as last listed.
-        self._models: dict[str, list[str]] = {}
+        self._choices = choices
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
         """Return the project that a file lies in, unless it has been applied only to others."""
@@ -88,15 +85,19 @@ class DocumentContext:
     def composer_context(self, opened: OpenDocument) -> ComposerContext:
         store, project = self._store, opened.project
         offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
+        commands = self._catalog.cached(Path(project)) if project else None
         return ComposerContext(
             self._clock.now(),
             opened.zones() if opened.zones else Zones(self._clock.zone().name),
-            commands=self._catalog.cached(Path(project)) if project else None,
+            commands=commands,
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,
             status_text=self._job_status.status_text,
             providers=self._providers.names(),
-            models=self._models,
+            models=self._choices.models,
+            choices=lambda name: self._choices.of(
+                name, store.chats.find(opened.chat_id or ""), commands or Listing()
+            ),
             webhooks=self._config.settings.webhooks,
             chats=store.chats.page(project, False, None, OFFERED_CHATS)[0]
             if offers_chats
@@ -106,20 +107,8 @@ class DocumentContext:
             chat_id=opened.chat_id,
         )
 
-    async def list_models(self, provider: str, environment: Mapping[str, str]) -> list[Model]:
-        """Ask a provider for its models, which completion then offers."""
-        try:
-            models = await self._providers.get(provider).models(environment)
-        except AgentError as error:
-            raise UserError("unavailable", str(error)) from error
-        self._models[provider] = [model.id for model in models]
-        return models
-
-    async def learn_models(self, environment: Mapping[str, str]) -> None:
-        """Ask each provider that has not been asked yet."""
-        for name in set(self._providers.names()) - self._models.keys():
-            self._models[name] = []
-            try:
-                await self.list_models(name, environment)
-            except UserError:
-                log.info("No models to offer for %s", name)
+    async def learn_models(self, chat_id: str | None, environment: Mapping[str, str]) -> None:
+        """Have the models of this chat's provider at hand or, with no chat, those of all."""
+        chat = self._store.chats.find(chat_id or "")
+        providers = [chat.provider] if chat else self._providers.names()
+        await self._choices.learn_models(providers, environment)

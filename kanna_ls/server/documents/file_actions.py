@@ -15,6 +15,7 @@ from kanna_ls.jobs.results.inbox.messages import summary
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, Chat, ChatStatus, QuestionEntry
+from kanna_ls.model.command import SETTINGS
 from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
@@ -24,10 +25,8 @@ from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.message import slash_call
 
 MOST_MODELS = 12
-_SETTINGS = ("provider", "model", "effort", "permissions")
 MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
 MOST_ANSWERS = 64
@@ -38,29 +37,22 @@ class SettingActions:
         self._providers = providers
         self._context = context
 
-    def on_message(self, opened: OpenDocument, chat: Chat | None, text: str) -> Iterator[Action]:
-        """Offer every setting once there is a chat, or on `/model NAME` and its like that one."""
-        name, typed = slash_call(text) or ("", "")
-        asked = (name,) if name in _SETTINGS else _SETTINGS if chat else ()
-        for setting in asked:
-            current = getattr(chat, setting, None) or ""
-            is_typed = name == setting and typed
-            for value in [typed] if is_typed else self._values(opened, chat, setting):
-                if value != current:
+    def of_chat(self, opened: OpenDocument, chat: Chat) -> Iterator[Action]:
+        for setting in SETTINGS:
+            for value in self._values(opened, chat, setting):
+                if value != (getattr(chat, setting) or ""):
                     title = f"Set the chat's {setting} to {one_line(value, 60) or 'the default'}"
                     yield Action(title, actions.CONFIGURE, {"uri": opened.uri, setting: value})
-        if {"model", "effort"} & {*asked} and not (chat and self._models(opened, chat)):
-            yield Action(
-                "List the chat's models and efforts", actions.CONFIGURE, {"uri": opened.uri}
-            )
+        if not self._models(opened, chat):
+            yield Action("List the chat's models", actions.CONFIGURE, {"uri": opened.uri})
 
-    def _values(self, opened: OpenDocument, chat: Chat | None, setting: str) -> list[str]:
+    def _values(self, opened: OpenDocument, chat: Chat, setting: str) -> list[str]:
         names = self._providers.names()
         if setting == "provider":
             return names
         if setting == "permissions":
             return [level.value for level in Permissions]
-        if chat is None or chat.provider not in names:
+        if chat.provider not in names:
             return []
         if setting == "effort":
             return ["", *self._providers.get(chat.provider).capabilities.efforts]
@@ -97,9 +89,8 @@ class FileActions:
         yield from self._of_chat(opened)
         yield from changes.menu(self._store, opened.project or "", opened.chat_id, typed)
         yield from self._of_inbox(opened)
-        if typed:
-            chat = self._store.chats.find(opened.chat_id or "")
-            yield from self._settings.on_message(opened, chat, typed)
+        if typed and (chat := self._store.chats.find(opened.chat_id or "")):
+            yield from self._settings.of_chat(opened, chat)
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Yield each lens with the offset that it stands above."""

@@ -14,7 +14,7 @@ from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.changes.git import project_files
 from kanna_ls.composer import explain
-from kanna_ls.composer.completion import complete, may_offer_recipes
+from kanna_ls.composer.completion import complete, may_offer_recipes, offers_chats_models
 from kanna_ls.composer.completion_items import Completion
 from kanna_ls.composer.mentions import Mention, line_completions, mention_at, path_completions
 from kanna_ls.model.workspace import Workspace
@@ -139,8 +139,10 @@ async def completion(
     else:
         if project and (before.endswith("/") or catalog.cached(Path(project)) is None):
             await client.list_commands(project)
-        if before.lower().endswith("model="):
-            await context.learn_models(await projects.environment_for(project, client.environment))
+        is_of_job = before.lower().endswith("model=")
+        if is_of_job or offers_chats_models(document, offset):
+            environment = await projects.environment_for(project, client.environment)
+            await context.learn_models(None if is_of_job else opened.chat_id, environment)
         commands = ProjectCommands()
         if project and may_offer_recipes(document, offset):
             commands = await asyncio.to_thread(detect_commands, Path(project))

@@ -13,9 +13,18 @@ from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Fix, diagnostics_between
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.dispatch.chat_settings import ChatSettings
+from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Action, CronArmedEntry, CronErrorEntry, UserEntry
+from kanna_ls.model.chat import (
+    Action,
+    CronArmedEntry,
+    CronErrorEntry,
+    Entry,
+    NoticeEntry,
+    UserEntry,
+)
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
@@ -28,6 +37,7 @@ from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_actions import FileActions
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.handlers.chats import show_chat
+from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, feature, request
 from kanna_ls.server.views.common import lsp_command, mirror
 from kanna_ls.server.wire import files as wire
@@ -39,6 +49,8 @@ from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.words import Span
 
 _REPLIES = 10
+# A pop-up puts them on one line, so a longer reply opens as a page.
+_POPUP_LINES = 2
 # More are encoded in pieces, so that other clients get their turn.
 _CHANGES_AT_ONCE = 250
 _QUICK_FIX = types.CodeActionKind.QuickFix
@@ -177,26 +189,34 @@ async def send_block(
     if message is None:
         popups.show(client, Popup("info", "The job is up to date with its line."))
     elif message.state in ("completed", "failed"):
-        _show_replies(client, store, message)
+        await _show_replies(client, store, message)
     elif client.is_native:
         await show_chat(client, store, store.chats.get(message.chat_id))
     return Done()
 
 
-def _show_replies(client: Client, store: Store, message: UserEntry) -> None:
-    """Show the replies to a `/cron` line as pop-ups, since the user is not looking at its chat."""
+async def _show_replies(client: Client, store: Store, message: UserEntry) -> None:
+    """Show the replies to a command, since the user is not looking at its chat."""
     for reply in store.entries.after(message.chat_id, message.seq, _REPLIES):
-        if reply.reply_to == message.id:
-            popup = Popup(
-                "info", reply.text, None, reply.chat_id, (actions.show_chat(reply.chat_id),)
-            )
-            if isinstance(reply, CronArmedEntry):
-                # The headline, then what matters most: a status line has little room.
-                text = " — ".join([reply.text.partition("\n")[0], *reply.warnings])
-                popup = evolve(popup, text=text, level="warning" if reply.warnings else "info")
-            elif isinstance(reply, CronErrorEntry):
-                popup = evolve(popup, text=reply.cause, level="error")
-            popups.show(client, popup)
+        if reply.reply_to != message.id:
+            continue
+        if not isinstance(reply, NoticeEntry) or reply.text.count("\n") < _POPUP_LINES:
+            popups.show(client, _popup_of(reply))
+        elif client.is_native:
+            await show_chat(client, store, store.chats.get(reply.chat_id))
+        else:
+            await show_page(client, message.text, reply.text, ".md" if reply.markdown else ".txt")
+
+
+def _popup_of(reply: Entry) -> Popup:
+    popup = Popup("info", reply.text, None, reply.chat_id, (actions.show_chat(reply.chat_id),))
+    if isinstance(reply, CronArmedEntry):
+        # The headline, then what matters most: a status line has little room.
+        text = " — ".join([reply.text.partition("\n")[0], *reply.warnings])
+        return evolve(popup, text=text, level="warning" if reply.warnings else "info")
+    if isinstance(reply, CronErrorEntry):
+        return evolve(popup, text=reply.cause, level="error")
+    return popup
 
 
 @request("kanna/file/apply")
@@ -248,20 +268,20 @@ async def configure(
     client: Client,
     projects: Projects,
     chats: Chats,
-    dispatcher: Dispatcher,
-    context: DocumentContext,
+    settings: ChatSettings,
+    choices: CommandChoices,
 ) -> Done:
     opened, file = _open_file(client, given.uri)
     project, title = resolve(opened.project or ""), os.path.basename(file)
     chat = await chats.create(project, client.environment, title=title, file=file)
     patch = mirror(ChatPatch, given)
     if patch != ChatPatch():
-        chat = dispatcher.update_chat(chat.id, patch)
+        chat = settings.update(chat.id, patch)
         model, effort = chat.model or "the default model", chat.effort or "the default"
         text = f"The chat uses {chat.provider}, {model}, {effort} effort and “{chat.permissions}”."
     else:
         environment = await projects.environment_for(project, client.environment)
-        await context.list_models(chat.provider, environment)
-        text = "The code actions now offer them. For another model, write /model NAME."
+        await choices.list_models(chat.provider, environment)
+        text = "The code actions now offer them. For another model, send /model NAME."
     popups.show(client, Popup("info", text))
     return Done()

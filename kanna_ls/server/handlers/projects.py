@@ -5,10 +5,10 @@ from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.chats import Chats
 from kanna_ls.config import Config
+from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.projects.projects import Projects, resolve, resolve_filter
 from kanna_ls.server.client import Client, Clients
-from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.routes import listener, notification, request
 from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import projects as wire
@@ -64,10 +64,10 @@ async def list_providers(
 
 @request("kanna/provider/models")
 async def list_models(
-    given: wire.ProviderModels, client: Client, projects: Projects, context: DocumentContext
+    given: wire.ProviderModels, client: Client, projects: Projects, choices: CommandChoices
 ) -> wire.Models:
     environment = await projects.environment_for(resolve_filter(given.project), client.environment)
-    models = await context.list_models(given.provider, environment)
+    models = await choices.list_models(given.provider, environment)
     return wire.Models([mirror(wire.Model, each) for each in models])
 
 

@@ -2,15 +2,19 @@
 
 from typing import assert_never
 
+from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import CRON_LINE_CHARS
+from kanna_ls.projects.projects import resolve
 from kanna_ls.server.client import Client
 from kanna_ls.server.codec import page_size, parse_time
 from kanna_ls.server.routes import request
 from kanna_ls.server.views.common import mirror
 from kanna_ls.server.wire import syntax as wire
 from kanna_ls.syntax import message
+from kanna_ls.syntax.chat_commands import parse_chat_command
+from kanna_ls.syntax.task_line import is_task
 from kanna_ls.syntax.timetable import check_schedule, timetable
 from kanna_ls.syntax.zones import zone_name
 
@@ -18,7 +22,13 @@ PREVIEWED_FIRES = 5
 
 
 @request("kanna/command/parse")
-def parse(given: wire.CommandParse) -> wire.Parsed:
+async def parse(given: wire.CommandParse, client: Client, catalog: Catalog) -> wire.Parsed:
+    if given.project and (is_task(given.text) or parse_chat_command(given.text)):
+        commands = await catalog.commands(await client.look(resolve(given.project)))
+        if line := commands.chat_command(given.text):
+            return wire.ParsedPrompt("setting" if line.sets else "chatCommand")
+        if is_task(given.text) and not commands.find("task"):
+            return wire.ParsedPrompt("task")
     match parsed := message.parse_message(given.text):
         case message.PlainText():
             return wire.ParsedPrompt("prompt")

@@ -8,6 +8,7 @@ from attrs import frozen
 @frozen
 class CommandParse:
     text: str
+    project: str | None = None
 
 
 @frozen

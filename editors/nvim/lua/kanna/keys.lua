@@ -5,12 +5,15 @@ local ui = require('kanna.ui')
 local M = {}
 
 --- By the name under which `vim.g.kanna.keys` changes them.
----@type table<string, { [1]: string|string[], [2]: string, mode: string? }>
+---@type table<string, { [1]: string|string[], [2]: string, mode: string|string[]? }>
 M.defaults = {
   send = { '<CR>', 'Send, or answer the waiting question' },
   send_insert = { '<C-s>', 'Send, in Insert mode', mode = 'i' },
   steer = { '<LocalLeader>s', 'Send into the running turn' },
   steer_insert = { '<M-s>', 'The same, in Insert mode', mode = 'i' },
+  older = { '<Up>', 'Your message before, on the first line', mode = { 'n', 'i' } },
+  newer = { '<Down>', 'The one after, on the last line', mode = { 'n', 'i' } },
+  cancel_insert = { '<C-c>', 'Stop the turn, in Insert mode', mode = 'i' },
   actions = { '<CR>', 'Act on what is under the cursor' },
   compose = { { 'i', 'a' }, 'Write a message' },
   open_file = { { 'gf', 'gF' }, 'Open the file under the cursor' },
@@ -114,8 +117,21 @@ local function show_help(names)
   vim.api.nvim_create_autocmd('WinLeave', { buffer = buf, callback = close })
 end
 
---- The name of a key, and what it does.
----@alias kanna.Binding [string, string|fun()]
+--- The name of a key, and what it does. While `when` says no, the key keeps its usual meaning.
+---@alias kanna.Binding { [1]: string, [2]: string|fun(), when: (fun(): boolean)? }
+
+--- For an expression mapping, which may not itself change a buffer.
+---@param key string
+---@param binding kanna.Binding
+local function conditional(key, binding)
+  return function()
+    if not binding.when() then
+      return key
+    end
+    M.pending = binding[2]
+    return "<Cmd>lua require('kanna.keys').pending()<CR>"
+  end
+end
 
 ---@param buf integer
 ---@param bindings kanna.Binding[] In the order of the help.
@@ -125,10 +141,12 @@ function M.bind(buf, bindings)
     show_help(names)
   end
   for _, binding in ipairs(vim.list_extend(vim.list_slice(bindings), { { 'help', help } })) do
-    local name, run = binding[1], binding[2]
+    local name = binding[1]
     table.insert(names, name)
     for _, key in ipairs(keys_of(name)) do
       local options = { buffer = buf, nowait = true, desc = M.defaults[name][2] }
+      local run = binding.when and conditional(key, binding) or binding[2]
+      options.expr = binding.when ~= nil
       vim.keymap.set(M.defaults[name].mode or 'n', key, run, options)
     end
   end

@@ -626,6 +626,7 @@ export interface ClientUpdateParams {
 
 export interface CommandParseParams {
   text: string;
+  project?: string | null;
 }
 
 export interface FileApplyParams {

@@ -50,12 +50,12 @@ end
 local function composer_hints(chat)
   local send, help = { 'send_insert', 'send' }, { 'help', 'keys' }
   if chat and chat.status == 'waiting' then
-    return keys.hints({ 'send_insert', 'answer' }, { 'cancel', 'stop' }, help)
+    return keys.hints({ 'send_insert', 'answer' }, { 'cancel_insert', 'stop' }, help)
   elseif chat and chat.status == 'running' then
     return keys.hints(
       { 'send_insert', 'queue' },
       { 'steer_insert', 'steer' },
-      { 'cancel', 'stop' },
+      { 'cancel_insert', 'stop' },
       help
     )
   end

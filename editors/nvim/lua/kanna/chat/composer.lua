@@ -6,6 +6,7 @@ local ui = require('kanna.ui')
 ---@field buf integer
 ---@field private set_aside? string A draft that comes back after the next send.
 ---@field private lent? string What took its place.
+---@field private history? { texts: string[], at: integer } The draft, then what was sent before.
 local Composer = {}
 Composer.__index = Composer
 
@@ -71,6 +72,19 @@ function Composer:lend(text)
   self:set(text)
 end
 
+--- Show an earlier message, or a later one. As in a shell, edits are kept until one is sent.
+---@param step 1|-1 Towards the older ones, or the newer.
+---@param sent fun(): string[] The newest first.
+function Composer:recall(step, sent)
+  local history = self.history or { texts = { '', unpack(sent()) }, at = 1 }
+  history.texts[history.at] = self:text()
+  if history.texts[history.at + step] then
+    history.at = history.at + step
+    self:set(history.texts[history.at])
+  end
+  self.history = history.at > 1 and history or nil
+end
+
 ---@return string
 function Composer:take()
   local text = self:text()
@@ -78,8 +92,8 @@ function Composer:take()
     -- The menu would stay over the emptied draft.
     vim.fn.complete(vim.fn.col('.'), {})
   end
-  self:set(self.set_aside or '')
-  self.set_aside, self.lent = nil, nil
+  self:set(joined(self.set_aside or '', self.history and self.history.texts[1] or ''))
+  self.set_aside, self.lent, self.history = nil, nil, nil
   return text
 end
 

@@ -65,11 +65,28 @@ local function bind_keys()
     })
   )
   local steer = call(M.submit, true)
+  local function recalling(name, step)
+    local function recall()
+      shown.session:composer():recall(step, function()
+        return transcript:sent()
+      end)
+    end
+    local function is_at_edge()
+      return vim.fn.pumvisible() == 0 and vim.fn.line('.') == (step > 0 and 1 or vim.fn.line('$'))
+    end
+    return { name, recall, when = is_at_edge }
+  end
+  local function is_busy()
+    return shown.session.chat ~= nil and shown.session.chat.status ~= 'idle'
+  end
   local sending = {
     { 'send', M.submit },
     { 'send_insert', M.submit },
     { 'steer', steer },
     { 'steer_insert', steer },
+    recalling('older', 1),
+    recalling('newer', -1),
+    { 'cancel_insert', M.cancel, when = is_busy },
   }
   keys.bind(shown.session:composer().buf, with_shared(sending))
 end

@@ -158,6 +158,18 @@ function Transcript:under_cursor()
   return self:find(self.canvas:at(vim.fn.line('.')))
 end
 
+--- What the user has sent, the newest first, and a repeated message once.
+---@return string[]
+function Transcript:sent()
+  local texts = {}
+  for entry in vim.iter(self.entries):rev() do
+    if entry.kind == 'user' and entry.origin == 'user' and entry.text ~= texts[#texts] then
+      table.insert(texts, entry.text)
+    end
+  end
+  return texts
+end
+
 ---@return kanna.Entry?
 function Transcript:open_question()
   return vim.iter(self.entries):find(function(entry)
