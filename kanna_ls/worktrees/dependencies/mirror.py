@@ -271,12 +271,20 @@ def _copy(request: Request) -> None:
         _apply(in_target, target)
         _make_parents(pair["target"])
         _Copier(pair, relocation).update(source, target, {*in_source, *in_target})
-    written = time.monotonic()
     with open(f"{file}.part", "wb") as part:
-        os.fchmod(part.fileno(), 0o600)
+        copied_at = _touch(part.fileno())
         part.write(marshal.dumps((request["moves"], listings)))
+        # Until the disk's clock has moved on, an edit of a copy might leave its ctime as it is.
+        deadline = time.monotonic() + _TICK_SECONDS
+        while _touch(part.fileno()) == copied_at and time.monotonic() < deadline:
+            time.sleep(0.001)
     os.replace(f"{file}.part", file)
-    time.sleep(max(0, written + _TICK_SECONDS - time.monotonic()))
+
+
+def _touch(descriptor: int) -> int:
+    """Make a file private, and return the ctime that this has given it."""
+    os.fchmod(descriptor, 0o600)
+    return os.fstat(descriptor).st_ctime_ns
 
 
 def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, Listing]:
