@@ -105,8 +105,9 @@ class ProcessTable:
 def _other_processes() -> Iterator[psutil.Process]:
     # Not `process_iter`, which keeps every process of the machine in a cache shared by all threads.
     for pid in psutil.pids():
-        if pid != os.getpid():
-            with suppress(psutil.Error):
+        with suppress(psutil.Error, OSError):
+            # The kernel's threads, which may be most of the list, are in no session.
+            if pid != os.getpid() and os.getsid(pid):
                 yield psutil.Process(pid)
 
 

@@ -22,6 +22,7 @@ LISTED_FILES = 1_000
 DIFF_BYTES = 2 << 20
 
 _STATUSES: dict[str, FileStatus] = {"A": "added", "D": "deleted", "R": "renamed"}
+_FOLDER = "040000"
 
 
 @frozen
@@ -56,9 +57,14 @@ def _delta(header: str, fields: Iterator[str]) -> Delta:
 
 
 async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -> list[Delta]:
-    flag = "-M" if renames else "--no-renames"
-    fields = iter(split_paths(await repository.git.run("diff-tree", "-r", "-z", flag, old, new)))
-    return [_delta(header, fields) for header in fields]
+    if renames:
+        fields = iter(
+            split_paths(await repository.git.run("diff-tree", "-r", "-z", "-M", old, new))
+        )
+    else:
+        fields = iter(await repository.raw_diff(old, new))
+    found = (_delta(header, fields) for header in fields)
+    return [it for it in found if _FOLDER not in (it.old_mode, it.new_mode)]
 
 
 async def diff_stat(repository: Repository, old: str, new: str) -> DiffStat:

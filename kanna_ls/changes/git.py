@@ -84,6 +84,10 @@ def error_text(output: Output) -> str:
     return one_line(output.stderr[-600:], 600) or f"It exited with {output.exit_code}."
 
 
+def _script(commands: Iterable[Sequence[str]]) -> str:
+    return " && ".join(shlex.join(("git", *_FLAGS, *words)) for words in commands)
+
+
 @frozen
 class Git:
     """Runs git in one workspace, and so inside its sandbox if it has one."""
@@ -104,13 +108,16 @@ class Git:
     async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
         return await self._start(("git", *_FLAGS, *words), stdin)
 
+    async def attempt_all(self, *commands: Sequence[str], stdin: bytes = b"") -> Output:
+        """Run commands until one fails, in one sandbox. They share their input and output."""
+        return await self._start(("/bin/sh", "-c", _script(commands)), stdin)
+
     async def run_sequence(self, *commands: Sequence[str], after: Awaitable[object]) -> None:
         """Run commands once `after` is done, in one sandbox that starts in the meantime."""
 
         async def go_ahead() -> bytes:
             await after
-            lines = (shlex.join(("git", *_FLAGS, *words)) for words in commands)
-            return os.fsencode(" && ".join(lines))
+            return os.fsencode(_script(commands))
 
         script = asyncio.create_task(go_ahead())
         try:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kanna_ls.changes.git import Git, join_lines
 
-_POINTER_BYTES = range(120, 1024)
+POINTER_BYTES = range(120, 1024)
 _POINTER = re.compile(rb"\nversion https://git-lfs\S+\n(?:ext-.*\n)*oid sha256:([0-9a-f]{64})\n")
 
 
@@ -16,7 +16,7 @@ async def pointers(git: Git, ids: Iterable[str]) -> set[str]:
     """Return the hashes of the contents to which any of these objects point."""
     sizes = await git.line("cat-file", "--buffer", "--batch-check", stdin=join_lines(ids))
     blobs = re.findall(r"(\w+) blob (\d+)", sizes)
-    if not (small := [name for name, size in blobs if int(size) in _POINTER_BYTES]):
+    if not (small := [name for name, size in blobs if int(size) in POINTER_BYTES]):
         return set()
     texts = await git.run("cat-file", "--buffer", "--batch", stdin=join_lines(small))
     return {each.decode() for each in _POINTER.findall(texts)}

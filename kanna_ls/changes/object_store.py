@@ -9,6 +9,7 @@ its place. Each ref is a file of its own:
 
 import asyncio
 import os
+import re
 import shutil
 import time
 from collections.abc import Collection, Mapping
@@ -106,12 +107,18 @@ class ObjectStore:
         waited = time.time() - int(times[0]) if times and times[0].isdigit() else 0
         return bool(times) and (len(times) >= PRUNE_WRITES or waited >= PRUNE_SECONDS)
 
-    async def missing(self, ids: Collection[str]) -> set[str]:
+    async def blob_sizes(self, ids: Collection[str]) -> dict[str, int]:
+        """Return the size of each of these that the store has, as 0 for one that is no blob."""
         # git takes long to be sure that it lacks an object, so for many it lists what it has.
         how = ("--batch-all-objects", "--unordered") if len(ids) > _MANY else ()
         asked = join_lines(() if how else ids)
-        found = await self.git.line("cat-file", "--batch-check=%(objectname)", *how, stdin=asked)
-        return set(ids).difference(found.splitlines())
+        listing = await self.git.line("cat-file", "--buffer", "--batch-check", *how, stdin=asked)
+
+        def parse() -> dict[str, int]:
+            found = re.finditer(r"(?m)^(\w+) (?:blob (\d+)|\w+ \d+)$", listing)
+            return {each[1]: int(each[2] or 0) for each in found}
+
+        return await asyncio.to_thread(parse) if how else parse()
 
     async def prune(self) -> None:
         """Pack what the refs reach, and delete the rest. It does so only when that is due."""

@@ -28,6 +28,7 @@ from kanna_ls.processes import ProcessRunner
 
 # The first with `merge-tree --write-tree`.
 OLDEST_GIT = (2, 38)
+_REMEMBERED_BYTES = 1 << 20
 
 
 def _ours_at(seconds: int) -> dict[str, str]:
@@ -66,8 +67,7 @@ class Repository:
     own_folder: Path
     common_folder: Path
     object_format: str
-    # By the id of a tree or a commit. Finding them reads every folder, and a run asks twice.
-    _submodules: dict[str, dict[str, str]] = field(factory=dict, init=False, eq=False)
+    _answers: dict[tuple[str, ...], str] = field(factory=dict, init=False, eq=False)
 
     @property
     def root(self) -> Path:
@@ -88,8 +88,21 @@ class Repository:
         wanted = f"{name}^{{{kind}}}"
         return await self.git.answer("rev-parse", "-q", "--verify", "--end-of-options", wanted)
 
-    async def tree_of(self, commit: str) -> str:
-        return await self.git.line("rev-parse", "--verify", f"{commit}^{{tree}}")
+    async def ask_once(self, *words: str) -> str:
+        """Return git's output, where that need not be asked twice in one run or request."""
+        if (answer := self._answers.get(words)) is None:
+            answer = os.fsdecode(await self.git.run(*words))
+            if len(answer) < _REMEMBERED_BYTES:
+                self._answers[words] = answer
+        return answer
+
+    async def tree_of(self, commit_id: str) -> str:
+        return (await self.ask_once("cat-file", "commit", commit_id)).split(maxsplit=2)[1]
+
+    async def raw_diff(self, old_id: str, new_id: str) -> list[str]:
+        """Return by turns a header and a path, for each file and folder in which trees differ."""
+        listing = await self.ask_once("diff-tree", "-r", "-t", "-z", "--no-renames", old_id, new_id)
+        return listing.split("\0")[:-1]
 
     async def head(self) -> Head:
         branch, commit = await asyncio.gather(
@@ -99,11 +112,9 @@ class Repository:
 
     async def submodules_of(self, tree: str) -> dict[str, str]:
         """Return each submodule's commit by its path, without the nested ones."""
-        if tree not in self._submodules:
-            listing = os.fsdecode(await self.git.run("ls-tree", "-r", "-d", "-z", tree))
-            found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
-            self._submodules[tree] = {path: pinned for pinned, path in found}
-        return self._submodules[tree]
+        listing = await self.ask_once("ls-tree", "-r", "-d", "-z", tree)
+        found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
+        return {path: pinned for pinned, path in found}
 
     async def commit(self, tree: str, parent: str | None) -> str:
         parents = ("-p", parent) if parent else ()
@@ -111,10 +122,9 @@ class Repository:
 
     async def commit_for_worktree(self, tree: str, parent: str, message: str) -> str:
         """Make a commit with its parent's date, so that `git log --since` finds the same."""
-        seconds, _ = (
-            await self.git.line("rev-list", "--timestamp", "--no-walk", parent, "--")
-        ).split()
-        git = self.git.using(_ours_at(int(seconds)))
+        text = await self.ask_once("cat-file", "commit", parent)
+        seconds = re.search(r"(?m)^committer .*> *(\d+)", text)
+        git = self.git.using(_ours_at(int(seconds[1])) if seconds else _THROWAWAY)
         return await git.line("commit-tree", "-p", parent, "-m", message, tree)
 
     async def merge_onto(self, old: str, new: str, *, onto: str) -> str | Conflict:
@@ -190,11 +200,14 @@ class Repository:
         async with self.objects.lock:
             if await asyncio.to_thread(self.objects.ref, ref) != commit:
                 whole = await asyncio.to_thread(self.objects.newest_ref, f"held/{kind}")
-                ids = {commit, *await self._new_in(await self.tree_of(commit), whole)}
+                old = whole and await self.tree_of(whole)
+                ids = {commit, *await self._new_in(await self.tree_of(commit), old)}
             await self._copy_in(ids, {ref: commit}, fetch_for=commit if fetch_lfs else None)
 
     async def may_need_fetching(self, commit: str) -> bool:
         """Return whether a commit's files may be only on a remote, as in a partial clone or LFS."""
+        if await asyncio.to_thread(self.objects.ref, f"held/commits/{commit}"):
+            return False
         wanted = r"promisor$|partialclone$|^filter\.lfs\."
         keys = (
             await self.git.answer("config", "--name-only", "--get-regexp", wanted) or ""
@@ -210,10 +223,10 @@ class Repository:
 
     async def _differing(self, old: str, new: str, sides: Collection[int] = (0, 1)) -> set[str]:
         """Return the trees and blobs in which two trees differ. Side 0 is the old one."""
-        listing = await self.git.line("diff-tree", "-r", "-t", "--no-renames", old, new)
+        headers = (await self.raw_diff(old, new))[::2]
 
         def parse() -> set[str]:
-            rows = re.findall(r"(?m)^:(\d+) (\d+) (\w+) (\w+)", listing)
+            rows = (header.removeprefix(":").split() for header in headers)
             no_object = ("000000", "160000")
             return {row[2 + side] for row in rows for side in sides if row[side] not in no_object}
 
@@ -223,14 +236,15 @@ class Repository:
         self, ids: Collection[str], refs: Mapping[str, str], fetch_for: str | None = None
     ) -> None:
         """Copy what the store lacks, and set `refs`. The caller holds the store's lock."""
-        if ids and (missing := await self.objects.missing(ids)):
+        stored = await self.objects.blob_sizes(ids) if ids else {}
+        if missing := set(ids).difference(stored):
             # In a partial clone this fetches what is absent, all at once.
             place = str(self.objects.folder / "objects/pack/pack")
             flags = ("-q", "--window=0", "--compression=1")
             await self.git.run("pack-objects", *flags, place, stdin=join_lines(missing))
         try:
-            if ids:
-                await self._copy_lfs_in(await lfs.pointers(self.git, ids), fetch_for)
+            if maybe := [it for it in ids if it in missing or stored[it] in lfs.POINTER_BYTES]:
+                await self._copy_lfs_in(await lfs.pointers(self.git, maybe), fetch_for)
             await asyncio.to_thread(self.objects.set_refs, refs)
         except OSError as error:
             raise UserError("storage", f"Cannot write {self.objects.folder}: {error}") from error
@@ -360,6 +374,8 @@ class Repositories:
         self._processes = processes
         self._home = home
         self._locks = defaultdict[Path, asyncio.Lock](asyncio.Lock)
+        # The values of PATH whose git is new enough.
+        self._good_paths: set[str | None] = set()
 
     def _store_at(self, folder: Path, environment: Mapping[str, str]) -> ObjectStore:
         git = Git(self._processes, Workspace(folder, environment), {"GIT_DIR": str(folder)})
@@ -375,12 +391,33 @@ class Repositories:
 
     async def locate(self, checkout: Workspace) -> Repository:
         git = Git(self._processes, checkout)
-        root, prefix, own, common, object_format = await _describe(git)
+        root, prefix, own, common, object_format = await self._describe(git)
         id_length = hashlib.new(object_format).digest_size * 2
         objects = self.store_of(root, id_length, checkout.environment)
         await objects.create(object_format)
         git = git.at(Path(root))
         return Repository(git, objects, prefix, Path(own), Path(common), object_format)
+
+    async def _describe(self, git: Git) -> list[str]:
+        folder, path = git.workspace.folder, git.workspace.environment.get("PATH")
+        if not await asyncio.to_thread(may_be_in_repository, folder):
+            raise UserError(
+                "invalid",
+                f"{folder} is not in a git repository, which worktrees and changes need."
+                " Run `git init` there, and commit.",
+            )
+        if path not in self._good_paths:
+            _require_version(await git.line("version"))
+            self._good_paths.add(path)
+        places = await git.attempt(
+            *("rev-parse", "--path-format=absolute", "--show-toplevel", "--show-prefix"),
+            *("--git-dir", "--git-common-dir", "--show-object-format"),
+        )
+        lines = os.fsdecode(places.stdout).split("\n")[:-1]
+        if places.exit_code or len(lines) != 5:
+            cause = error_text(places) if places.exit_code else "Its path holds a line break."
+            raise UserError("invalid", f"Cannot use the git repository of {folder}: {cause}")
+        return lines
 
 
 def may_be_in_repository(folder: Path) -> bool:
@@ -389,27 +426,8 @@ def may_be_in_repository(folder: Path) -> bool:
     return any(os.path.isfile(each) or os.path.lexists(each / "HEAD") for each in places)
 
 
-async def _describe(git: Git) -> list[str]:
-    folder = git.workspace.folder
-    if not await asyncio.to_thread(may_be_in_repository, folder):
-        raise UserError(
-            "invalid",
-            f"{folder} is not in a git repository, which worktrees and changes need."
-            " Run `git init` there, and commit.",
-        )
-    version, places = await asyncio.gather(
-        git.line("version"),
-        git.attempt(
-            *("rev-parse", "--path-format=absolute", "--show-toplevel", "--show-prefix"),
-            *("--git-dir", "--git-common-dir", "--show-object-format"),
-        ),
-    )
+def _require_version(version: str) -> None:
     if tuple(map(int, re.findall(r"\d+", version)[:2])) < OLDEST_GIT:
         oldest = ".".join(map(str, OLDEST_GIT))
         message = f"Worktrees and changes need git {oldest} or later, and this is {version}."
         raise UserError("unavailable", message)
-    lines = os.fsdecode(places.stdout).split("\n")[:-1]
-    if places.exit_code or len(lines) != 5:
-        cause = error_text(places) if places.exit_code else "Its path holds a line break."
-        raise UserError("invalid", f"Cannot use the git repository of {folder}: {cause}")
-    return lines

@@ -1,5 +1,6 @@
 """What goes into a job's sandbox: which files, and which variables."""
 
+import fnmatch
 import hashlib
 import os
 import pwd
@@ -8,7 +9,7 @@ import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
-from fnmatch import fnmatchcase
+from functools import cache
 from pathlib import Path
 
 from attrs import frozen
@@ -178,12 +179,14 @@ def sandbox_variables(
     program: Program, environment: Mapping[str, str], settings: SandboxSettings
 ) -> dict[str, str]:
     patterns = (*_VARIABLES, *settings.env, *program.access.variables)
-    passed = {
-        name: value
-        for name, value in environment.items()
-        if any(fnmatchcase(name, pattern) for pattern in patterns)
-    }
+    is_passed = _any_of(patterns).match
+    passed = {name: value for name, value in environment.items() if is_passed(name)}
     return {**passed, "TMPDIR": "/tmp", **program.variables}
+
+
+@cache
+def _any_of(patterns: tuple[str, ...]) -> re.Pattern[str]:
+    return re.compile("|".join(map(fnmatch.translate, patterns)))
 
 
 def without_forge_tokens(

@@ -17,7 +17,7 @@ from pathlib import Path
 from attrs import evolve, frozen
 
 from kanna_ls.changes import filters, snapshot
-from kanna_ls.changes.git import Git, join_lines, split_paths
+from kanna_ls.changes.git import Git, split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.size_limits import is_among
 from kanna_ls.model.change import StartPoint
@@ -28,6 +28,15 @@ from kanna_ls.worktrees.submodules import Submodule
 from kanna_ls.worktrees.trash import Trash
 
 _Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[list[Submodule]]]
+# In a fresh `.git`, these are the objects that only the worktree has.
+_PACK_LOOSE = (
+    "pack-objects",
+    "-q",
+    "--window=0",
+    "--local",
+    "--pack-loose-unreachable",
+    "--stdout",
+)
 
 
 @frozen
@@ -113,7 +122,7 @@ class Checkout:
         moved = {f"refs/remotes/{base_name}": commits[0]} if is_remote else {}
         folder, must_wait = await asyncio.gather(
             git_folder.git_folder(self.repository, commits[-1], moved),
-            self.repository.may_need_fetching(commits[-1]),
+            self.repository.may_need_fetching(commits[0]),
         )
         if must_wait:  # Otherwise the files are checked out while they are being copied.
             await holding
@@ -190,27 +199,27 @@ class Checkout:
         """
         forced: list[str] = []
         commits: tuple[str, ...] = ()
-        head = await self.repository.commit(start.tree, start.base)
+        ours = await self._commits(start)
         if await asyncio.to_thread(self._has_agent_used_index):
             flags = ("-z", "--cached", "--ignored", "--exclude-standard")
             forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
-            commits = await self._messages_since([head, *await self._commits(start)])
+            commits = await self._messages_since(ours)
         folder, found = await asyncio.gather(
-            git_folder.git_folder(self.repository, head, {}),
+            git_folder.git_folder(self.repository, ours[-1], {}),
             submodules.provide(self.repository, self.git, start.tree),
         )
         edited = [each.path for each in found if await self._is_edited(each, folder, never)]
         await self._replace_git_folder(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
-        left = await snapshot.take(self.git, also=also, never=never, nested=True)
+        left, pack = await snapshot.take_then(
+            self.git, [_PACK_LOOSE], also=also, never=never, nested=True
+        )
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):
             raise UserError("unavailable", "git gave no tree for the worktree's files.")
         for path in filter(_stays_inside, left.nested):
             # Once its files are tracked, no reset would remove it.
             await self.trash.move_to_trash(self.path / path / ".git")
-        if new := await asyncio.to_thread(self._new_objects):
-            wanted = join_lines(new)
-            pack = await self.git.run("pack-objects", "-q", "--window=0", "--stdout", stdin=wanted)
+        if any(pack[8:12]):  # Its count of objects.
             # `--strict` refuses a tree that holds `.git`, or names an object that is missing.
             await self.repository.git.run("unpack-objects", "-q", "--strict", stdin=pack)
             await asyncio.to_thread(git_folder.take_large_files, self.path, self.repository)
@@ -234,10 +243,6 @@ class Checkout:
         await inner.git.run("read-tree", "--reset", it.commit)
         left = await snapshot.take(inner.git, never=never)
         return bool(left.left_out) or left.tree != await self.repository.tree_of(it.commit)
-
-    def _new_objects(self) -> list[str]:
-        """Return the ids of the objects that only the worktree has, as its `.git` was fresh."""
-        return [each.parent.name + each.name for each in self.path.glob(".git/objects/??/*")]
 
 
 def _pinned(git: Git, top: Path, *, own_index: bool = True) -> Git:

@@ -10,13 +10,13 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, split_paths
+from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import ignores_case, is_file_in
 
-_COPIED_SETTINGS = (
-    r"^(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
-    r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url)$"
+_COPIED_SETTINGS = re.compile(
+    r"(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
+    r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url)(\n|$)"
 )
 _OWN_SETTINGS = {
     "commit.gpgsign": "false",
@@ -65,13 +65,14 @@ async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]
             *("for-each-ref", "--format=%(refname) %(objectname)"),
             *("refs/heads", "refs/remotes", "refs/tags"),
         ),
-        git.attempt("config", "-z", "--get-regexp", _COPIED_SETTINGS),
+        repository.ask_once("config", "-z", "--list"),
     )
 
     def assemble() -> GitFolder:
         refs = dict(line.split(" ") for line in os.fsdecode(listing).split("\n")[:-1]) | dict(moved)
+        copied = filter(_COPIED_SETTINGS.match, settings.split("\0"))
         # A setting with no value means true.
-        theirs = dict([*each.split("\n", 1), "true"][:2] for each in split_paths(settings.stdout))
+        theirs = dict([*each.split("\n", 1), "true"][:2] for each in copied)
         ours, common = repository.objects.folder, repository.common_folder
         # The user's own list of ignored files may lie where a sandbox cannot see it.
         excludes = _excludes_file(theirs.pop("core.excludesfile", ""), git.workspace.environment)

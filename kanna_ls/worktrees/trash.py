@@ -13,7 +13,9 @@ from kanna_ls.tasks import Tasks
 log = logging.getLogger(__name__)
 
 # Some tools, such as Go, leave folders that their owner may not write in.
-_DELETE = 'rm -rf -- "$1" 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf -- "$1"; }'
+_DELETE = 'rm -rf -- "$1"/* 2>/dev/null || { chmod -R u+rwx "$1"; rm -rf -- "$1"/*; }'
+# A run throws away several small folders, which one process can delete together.
+_GATHER_SECONDS = 1
 
 
 class Trash:
@@ -24,6 +26,7 @@ class Trash:
         self._folder = folder
         self._tasks = Tasks()
         self._emptying = asyncio.Lock()
+        self._is_due = False
 
     def _take(self, path: Path) -> Path | None:
         if not os.path.lexists(path):
@@ -32,17 +35,23 @@ class Trash:
         return path.rename(self._folder / new_id("old"))
 
     async def move_to_trash(self, path: Path) -> None:
-        if await asyncio.to_thread(self._take, path):
-            self._tasks.start(self.empty())
+        if await asyncio.to_thread(self._take, path) and not self._is_due:
+            self._is_due = True
+            self._tasks.start(self._empty_soon())
+
+    async def _empty_soon(self) -> None:
+        await asyncio.sleep(_GATHER_SECONDS)
+        self._is_due = False
+        await self.empty()
 
     async def empty(self) -> None:
         """Delete all in the trash, in a process: a thread would hold up the host's exit."""
         workspace = Workspace(Path("/"), {"PATH": os.environ.get("PATH", "") + ":" + os.defpath})
         async with self._emptying:
-            for each in await asyncio.to_thread(lambda: list(self._folder.glob("*"))):
-                program = Program(("/bin/sh", "-c", _DELETE, "sh", str(each)))
+            if await asyncio.to_thread(lambda: any(self._folder.glob("*"))):
+                program = Program(("/bin/sh", "-c", _DELETE, "sh", str(self._folder)))
                 if (output := await self._processes.run(program, workspace)).exit_code:
-                    log.warning("Could not delete %s: %s", each, output.stderr)
+                    log.warning("Could not empty %s: %s", self._folder, output.stderr)
 
     async def close(self) -> None:
         await self._tasks.cancel()

@@ -102,7 +102,7 @@ async def _untracked(git: Git) -> list[str]:
 
 async def _lock_files(repository: Repository) -> list[str]:
     patterns = [f":(glob)**/{name}" for name in caches.LOCK_FILES]
-    tracked = split_paths(await repository.git.run("ls-files", "-z", "--", *patterns))
+    tracked = (await repository.ask_once("ls-files", "-z", "--", *patterns)).split("\0")[:-1]
     return [*tracked, "package.json", f"{repository.prefix}package.json"]
 
 

@@ -5,6 +5,7 @@ import base64
 import hashlib
 import json
 import os
+import re
 import shutil
 import sys
 from collections.abc import Iterator, Mapping
@@ -19,7 +20,9 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Program, Workspace
 
 _PACKAGE_FILES = ("pyproject.toml", "setup.py", "setup.cfg")
-_PROJECT_FILES = (*_PACKAGE_FILES, "requirements*.txt", "environment.y*ml", "Pipfile", "*.py")
+_PROJECT_FILE = re.compile(
+    r"pyproject\.toml|setup\.cfg|requirements.*\.txt|environment\.y.*ml|Pipfile|.*\.py"
+)
 # The first entry of the path is the working folder, from which nothing may be imported.
 _PROBE = "import sys; del sys.path[0]; print(sys.prefix, *sys.path, sep='\\0', end='')"
 _PROBE_SECONDS = 30
@@ -74,7 +77,8 @@ def _named_environments(
     root: Path, project: Path, environment: Mapping[str, str]
 ) -> tuple[Interpreters, str | None]:
     """Also returns the `python` on PATH, if only running it can tell where it imports from."""
-    is_python = any(any(it.glob(name)) for it in {root, project} for name in _PROJECT_FILES)
+    folders = filter(os.path.isdir, {root, project})
+    is_python = any(any(map(_PROJECT_FILE.fullmatch, os.listdir(it))) for it in folders)
     names = ("VIRTUAL_ENV", "UV_PROJECT_ENVIRONMENT", *["CONDA_PREFIX"] * is_python)
     values = filter(os.path.isabs, (environment.get(name, "") for name in names))
     named = [each for each in (Path(it).resolve() for it in values) if is_environment(each)]
