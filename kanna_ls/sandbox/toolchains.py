@@ -24,7 +24,7 @@ _IN_HOME = (
 CACHES = (".cache", ".cargo", "go")
 _SYSTEM = ("/bin", "/sbin", "/usr/bin", "/usr/sbin")
 # Beside a `bin`, any of these says that its parent is one installation, and not just a folder.
-_INSTALLED = ("pyvenv.cfg", "conda-meta", "include", "go.env")
+_INSTALLED = ("pyvenv.cfg", "conda-meta", "include", "go.env", "codex-package.json")
 
 
 def show_toolchains(plan: MountPlan, home: Path, environment: Mapping[str, str]) -> None:

@@ -162,10 +162,11 @@ async def test_links_that_a_run_left_open_nothing_at_the_next_start(rig):
     assert os.listdir(rig.home / "private") == ["bin"]
 
 
-async def test_programs_on_path_come_with_their_installation_and_no_more(rig):
+@pytest.mark.parametrize("mark", ["pyvenv.cfg", "codex-package.json"])
+async def test_programs_on_path_come_with_their_installation_and_no_more(rig, mark):
     script = '#!/bin/sh\ncat "$(dirname "$(readlink -f "$0")")/../data"'
     installed = write(rig.home / ".local/share/pipx/one/bin/one", script, 0o755)
-    write(installed.parents[1] / "pyvenv.cfg")
+    write(installed.parents[1] / mark)
     write(installed.parents[1] / "data")
     write(rig.home / ".local/bin/other")
     write(rig.home / ".local/include/x.h")
