@@ -1,3 +1,3 @@
 """Coding-agent chats and scheduled agent jobs for any editor. These modules are internal."""
 
-__version__ = "0.2.0"
+__version__ = "0.3.0"
