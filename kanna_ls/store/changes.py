@@ -47,13 +47,16 @@ class ChangeTable:
     def get(self, typed: str) -> Change:
         """Return the change with this id or start of one, with or without `change-`.
 
-        The id of a task, a job or an inbox item names its change, since lists show those.
+        The id of a task, a job or an inbox item names its change, since lists show those. That is
+        the open one, or else the newest, so that the id that applied a change also reverts it.
         """
         typed = typed.strip().removeprefix("inbox-change-")
         if typed.startswith(JOB_PREFIX):
             of_task = f"id IN (SELECT change_id FROM tasks {ID_STARTS_WITH})"
-            of_job = "job_id >= ?1 AND job_id < ?1 || '~' AND state = 'open'"
-            return only_match(self._where(f"{of_task} OR {of_job}", typed), typed, "change")
+            of_job = "job_id >= ?1 AND job_id < ?1 || '~'"
+            newest = f"seq IN (SELECT max(seq) FROM changes WHERE {of_job} GROUP BY job_id)"
+            found = self._where(f"{of_task} OR {of_job} AND state = 'open'", typed)
+            return only_match(found or self._where(newest, typed), typed, "change")
         query = f"SELECT body FROM changes {ID_STARTS_WITH}"
         return find_by_id(
             typed,

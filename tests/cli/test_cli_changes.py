@@ -112,7 +112,7 @@ def test_a_jobs_change_is_shown_amended_branched_and_applied(sandbox, repository
         assert "--yes" in run(sandbox, "inbox", "do", item["id"], verb, code=1).stderr
     assert ask(sandbox, "changes", "apply", "--yes", change["id"])["change"]["state"] == "applied"
     assert git(sandbox, "status", "--porcelain") == " M a.txt\n?? b.txt\n"
-    run(sandbox, "changes", "revert", change["id"])
+    run(sandbox, "changes", "revert", item["id"])
     assert git(sandbox, "status", "--porcelain") == ""
     assert "Discarded" in run(sandbox, "changes", "discard", change["id"]).stdout
 
