@@ -27,7 +27,7 @@ def test_the_configuration_page_shows_every_key_at_its_default(tmp_path):
     assert keys <= set(re.findall(r"(\w+) = ", defaults))
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", [*PAGES, ROOT / "CHANGELOG.md"], ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"`+[^`]*`+", "", page.read_text())
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
