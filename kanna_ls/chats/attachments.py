@@ -61,6 +61,9 @@ class Attached:
     label: str
     content: Attachment
 
+    def offered_again(self) -> Offered:
+        return Pasted(self.content.base64) if isinstance(self.content, Image) else self.content
+
 
 def _invalid(message: str) -> UserError:
     return UserError("invalid", message, field="attachments")
@@ -161,15 +164,19 @@ def keep(store: Store, entry_id: str, attached: Sequence[Attached]) -> None:
                 store.entries.attach(entry_id, each.label, None, text)
 
 
+def kept(store: Store, entry_id: str) -> list[Attached]:
+    """Return what was sent beside a message."""
+    return [
+        Attached(label, Image(media_type, content) if media_type else Excerpt(label, content))
+        for label, media_type, content in store.entries.attachments(entry_id)
+    ]
+
+
 async def gather(
     store: Store, turn: LiveTurn, workspace: Workspace
 ) -> tuple[list[Attached], list[str]]:
     """All that goes with a turn's message, and what could not be attached."""
-    stored = store.entries.attachments(turn.message.id) if turn.message else []
-    attached = [
-        Attached(label, Image(media_type, content) if media_type else Excerpt(label, content))
-        for label, media_type, content in stored
-    ]
+    attached = kept(store, turn.message.id) if turn.message else []
     work = turn.request.work
     if not (isinstance(work, UserPrompt) and "@" in work.text):
         return attached, []

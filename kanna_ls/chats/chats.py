@@ -255,6 +255,8 @@ class Chats:
                 )
                 if isinstance(copy, ToolEntry) and (parent := copies.get(copy.parent_id)):
                     copy = evolve(copy, parent_id=parent.id)
+                elif isinstance(copy, UserEntry):
+                    entries.copy_attachments(original.id, copy.id)
                 elif isinstance(copy, ClearedEntry):
                     chat = evolve(chat, context_from=seq)
                 elif isinstance(copy, CompactedEntry) and copy.summary:

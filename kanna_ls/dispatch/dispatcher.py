@@ -232,17 +232,27 @@ class Dispatcher:
 
     async def fork(
         self, chat_id: str, entry_id: str, text: str | None, environment: Mapping[str, str]
-    ) -> tuple[Chat, str]:
-        """A new chat with the past before that message, and the message. `text` is sent there."""
+    ) -> tuple[Chat, str, list[Attached]]:
+        """Make a chat with the past before a message, and return what is needed to send it again.
+
+        `text` is sent there, with the message's attachments.
+        """
         message = self._store.entries.message(entry_id)
         if message is None or message.chat_id != self._store.chats.get(chat_id).id:
             raise UserError("notFound", "This chat has no such message.", field="entryId")
         if text is not None:
             _check(text, None)
         chat = await self._chats.fork(message)
+        attached = attachments.kept(self._store, message.id)
+        # The others were mentions, or came from a release that did not keep attachments.
+        gone = [it for it in message.attachments[len(attached) :] if it not in message.text]
+        if gone:
+            words = f"Attach these again, since they were not kept: {', '.join(gone)}."
+            self._transcripts.add(NoticeEntry(chat.id, words, is_status=True))
         if text is not None:
-            await self.send(chat.id, text, None, environment)
-        return chat, message.text
+            offered = [each.offered_again() for each in attached]
+            await self.send(chat.id, text, None, environment, offered=offered)
+        return chat, message.text, attached
 
     async def delete_chat(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)

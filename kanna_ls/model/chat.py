@@ -268,6 +268,7 @@ class RunEntry(_Entry):
     label: str | None = None
     # A `RunStatus`.
     state: str
+    round: int | None = None
     # The job's title.
     line: str
     cause: str | None = None

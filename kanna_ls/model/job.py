@@ -289,6 +289,8 @@ class Run:
     # The change that it moves onto today's base, in place of the job's own work.
     updates: str | None = None
     cause_of_follow_up: str | None = None
+    # Its number among the rounds of a loop, or the turns of a goal.
+    round: int | None = None
     usage: Usage = Usage()
     warnings: tuple[str, ...] = ()
     # Claimed, but it may yet join a stretch of skips, so no client sees it.

@@ -47,7 +47,7 @@ def escape_links(text: str) -> str:
 
 
 def show(client: Client, popup: Popup) -> None:
-    level, text = _TYPES[popup.level], escape_links(popup.text)
+    level, text = _TYPES[popup.level], escape_links(popup.text_in(client.roots))
     # eglot raises an error on a field that it does not know, and shows nothing.
     message = (
         wire.Popup(level.value, text, popup.chat_id, actions(popup.actions))
@@ -93,7 +93,7 @@ class Popups:
             log.warning("Cannot keep a pop-up: %s", error.message)
 
     async def _to_desktop(self, popup: Popup) -> None:
-        text = escape_links(popup.text)
+        text = escape_links(popup.text_in(()))
         environment = await self._projects.environment(popup.project or "")
         if sys.platform == "darwin":
             script = _ON_MACOS

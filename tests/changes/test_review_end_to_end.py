@@ -54,10 +54,11 @@ async def change_of(client, run):
     "provider", ["claude", "codex", pytest.param("openrouter", marks=pytest.mark.long)]
 )
 async def test_a_nights_job_leaves_one_tested_change_to_apply(client, sandbox, user, provider):
-    job = await (await client.new_chat(provider=provider)).arm(NIGHTLY)
-    run = await client.run_now(job)
+    home = await client.new_chat(provider=provider)
+    run = await client.run_now(job := await home.arm(NIGHTLY))
     assert run["status"] == "completed", run
     first = await change_of(client, run)
+    assert button(home.entries("run")[0], "Review") == button(first, "Review")
     assert (first["state"], first["verified"], first["added"]) == ("open", True, 1)
     assert "42" in first["verifyOutput"]
     assert (await client.run_now(job))["status"] == "skipped"

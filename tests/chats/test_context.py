@@ -104,3 +104,12 @@ async def test_the_model_gets_all_that_goes_with_a_message(shared_host, client, 
     assert chat.entries(id=sent)[0]["note"] == "The MCP server own did not start."
     labels = ["Image 1", "shot.png", "Diagnostics", "a.py:2"]
     assert chat.entries(id=sent)[0]["attachments"] == labels
+
+    forked = await chat.call("fork", entryId=sent)
+    given_back = [{k: v for k, v in each.items() if v} for each in forked["attachments"]]
+    assert given_back == [
+        {"label": "Image 1", "mediaType": "image/png", "data": PNG},
+        {"label": "shot.png", "mediaType": "image/png", "data": PNG},
+        {"label": "Diagnostics", "text": "unused ibis"},
+    ]
+    assert (await client.open_chat(forked["chat"]["id"])).entries() == []

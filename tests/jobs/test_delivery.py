@@ -109,7 +109,7 @@ async def test_with_no_editor_notify_goes_to_the_desktop_and_shows_later(connect
     chat = await script.new_chat()
     await script.run_now(await chat.arm("""inline @yearly trigger="echo '-<b>$(id)'" to=notify"""))
     await sandbox.until(shown.exists)
-    assert shown.read_text().splitlines()[-1] == "-&lt;b&gt;$(id)"
+    assert shown.read_text().splitlines()[-1] == f"{sandbox.project.name}: -&lt;b&gt;$(id)"
 
     editor = await connect()
     await editor.until(lambda: editor.popups("-<b>$(id)"))

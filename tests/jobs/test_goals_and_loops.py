@@ -35,6 +35,16 @@ async def test_a_loop_goes_round_with_clear_context_until_it_verifies(client, pr
     await chat.entry("notice", "the verify command passes after 2 rounds")
     assert (sandbox.project / "rounds").read_text() == ".\n.\n"
     assert [card["state"] for card in chat.entries("run")] == ["completed"] * 2
+    assert chat.entries("run")[0]["label"] == "Round 1 ended"
+    assert chat.entries("run")[1]["headline"].startswith("Loop round 2 completed")
+    standings = [each["job"]["standing"] for each in client.said("kanna/job/changed")]
+    assert list(dict.fromkeys(standings)) == [
+        "checking before round 1",
+        "round 1 of 25",
+        "checking after round 1 of 25",
+        "round 2 of 25",
+        "checking after round 2 of 25",
+    ]
     sent = sandbox.last_request(provider)
     assert "round 2" in sent
     assert "NOTES.md" in sent

@@ -116,6 +116,8 @@ def _fire(
     job, stats = decision.job, decision.job.stats
     has_trigger = traits.trigger_command(job) is not None or traits.is_backlog(job)
     waits = traits.waits_for_budget(job)
+    if KINDS[job.kind].repeats and not run.updates:
+        run = evolve(run, round=stats.runs_done + 1)
     if run.subject:
         _launch(decision, run)
     elif stats.open_run_id:

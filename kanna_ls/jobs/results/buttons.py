@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.chats.approvals import grant_id, grant_words
 from kanna_ls.jobs.policy import traits
 from kanna_ls.model import actions
@@ -63,6 +64,8 @@ def in_list(job: Job) -> tuple[Action, ...]:
 
 def of_run(job: Job, run: Run) -> tuple[Action, ...]:
     buttons = [actions.show_chat(run.chat_id)] if run.chat_id != job.chat_id else []
+    if run.change_id:
+        buttons.append(Action("Review", change_messages.SHOW, {"changeId": run.change_id}))
     if run.subject:
         if run.status.is_live or run.status is RunStatus.FAILED:
             command = STOP_TASK if run.status.is_live else RUN_TASK

@@ -53,6 +53,7 @@ def run(job: Job, run: Run, summary: str | None, now: datetime) -> RunEntry:
         job_id=job.id,
         run_id=run.id,
         state=run.status.value,
+        round=run.round,
         label=messages.label(job, run, now),
         line=messages.title(job),
         cause=run.reason or run.note,

@@ -3,6 +3,7 @@
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.policy.budgets import any_spent_budget
+from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import job_summary, messages
 from kanna_ls.model.job import Job, JobKind, RunNotes
 from kanna_ls.store.store import Store
@@ -20,10 +21,14 @@ class JobStatus:
         now, run = self._clock.now(), self._store.runs.open_of(job)
         if run and run.resumes_at:
             return messages.held_until(job, run.resumes_at, now, run.cause)
-        if job.is_active and (job.stats.spend.total.tokens or job.origin.maker_id):
-            payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
-            return "budget spent" if any_spent_budget(job, payers, now, settings) else None
-        return None
+        if not job.is_active:
+            return None
+        settings, has_spent = self._config.settings.jobs, job.stats.spend.total.tokens
+        if (has_spent or job.origin.maker_id) and any_spent_budget(
+            job, self._store.jobs.ancestors(job), now, settings
+        ):
+            return "budget spent"
+        return messages.progress(job, run, settings) if KINDS[job.kind].repeats else None
 
     def line(self, job: Job) -> str:
         """One job of `/cron list`."""

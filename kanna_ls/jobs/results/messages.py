@@ -4,7 +4,7 @@ from datetime import datetime, timedelta
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.policy import budgets, traits
+from kanna_ls.jobs.policy import budgets, rounds, traits
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import ticks_of
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Source, Trial
@@ -23,6 +23,8 @@ from kanna_ls.syntax.template import ITEM
 SHOWN_OUTPUT_LINES = 10
 SHOWN_HOSTS = 20
 ROW_CHARS = 200
+# A round that is over is no success, since its loop may go on.
+_OF_ROUND = {RunStatus.RUNNING: "running", RunStatus.COMPLETED: "ended", RunStatus.FAILED: "failed"}
 
 
 def title(job: Job) -> str:
@@ -106,9 +108,24 @@ def _marks(run: Run) -> list[str]:
     return verdict + ["needs attention"] * run.attention
 
 
+def _round_noun(job: Job) -> str:
+    return "round" if job.kind is JobKind.LOOP else "turn"
+
+
+def progress(job: Job, open_run: Run | None, settings: JobSettings) -> str:
+    """Say how far a loop or a goal has come. A loop's check runs between its rounds."""
+    is_loop, done = job.kind is JobKind.LOOP, job.stats.runs_done
+    most = (rounds.of_loop if is_loop else rounds.of_goal)(traits.options_of(job), settings).limit
+    if is_loop and (open_run is None or open_run.tentative):
+        return f"checking after round {done} of {most}" if done else "checking before round 1"
+    return f"{_round_noun(job)} {done + 1} of {most}"
+
+
 def label(job: Job, run: Run, now: datetime) -> str:
     marks = _marks(run) if run.status is RunStatus.COMPLETED else []
     words = ", ".join(marks) or status(job, run, now)
+    if run.round and not marks and run.status in _OF_ROUND:
+        words = f"{_round_noun(job)} {run.round} {_OF_ROUND[run.status]}"
     return words[0].upper() + words[1:]
 
 
@@ -140,6 +157,8 @@ def run_headline(job: Job, run: Run, now: datetime) -> str:
     noun = f"Update of {run.updates}" if run.updates else _noun(job)
     if run.cause_of_follow_up:
         noun = f"Follow-up for {run.cause_of_follow_up}"
+    elif run.round:
+        noun = f"{noun} {run.round}"
     what = f"{noun} {status(job, run, now)}{marks}"
     return f"{what}: {title(job)} ({moment(job, run.scheduled_at)})"
 

@@ -5,7 +5,7 @@ import json
 from kanna_ls import events
 from kanna_ls.agents.interface import Excerpt
 from kanna_ls.chats import cards
-from kanna_ls.chats.attachments import ByPath, Offered, Pasted
+from kanna_ls.chats.attachments import Attached, ByPath, Offered, Pasted
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
@@ -98,6 +98,12 @@ def offered(given: wire.Attachment) -> Offered:
         case None, None, str(text):
             return Excerpt(given.label or "Text", text)
     raise UserError("invalid", "An attachment has one of path, data or text.", field="attachments")
+
+
+def _attachment(it: Attached) -> wire.Attachment:
+    if isinstance(it.content, Excerpt):
+        return wire.Attachment(label=it.label, text=it.content.text)
+    return wire.Attachment(label=it.label, media_type=it.content.media_type, data=it.content.base64)
 
 
 @request("kanna/chat/send")
@@ -257,7 +263,7 @@ async def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
 async def fork(
     given: wire.ChatFork, client: Client, store: Store, dispatcher: Dispatcher
 ) -> wire.Forked:
-    chat, text = await dispatcher.fork(
+    chat, text, attached = await dispatcher.fork(
         given.chat_id, given.entry_id, given.text, client.environment
     )
-    return wire.Forked(chat_view(store.chats.get(chat.id)), text)
+    return wire.Forked(chat_view(store.chats.get(chat.id)), text, [*map(_attachment, attached)])

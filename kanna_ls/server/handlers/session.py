@@ -47,7 +47,7 @@ def initialized(
 ) -> None:
     client.is_ready = True
     diagnostics.publish_all_findings(client)
-    if client.shows_popups and (popup := alerts.after_absence()):
+    if client.shows_popups and (popup := alerts.after_absence(client.roots)):
         popups.show(client, popup)
 
 

@@ -129,6 +129,7 @@ class Entry:
     fixes: list[LineFix] | None = None
     label: str | None = None
     resumes_at: str | None = None
+    round: int | None = None
 
 
 @frozen
@@ -300,6 +301,7 @@ class Matches:
 class Forked:
     chat: Chat
     text: str
+    attachments: list[Attachment]
 
 
 @frozen

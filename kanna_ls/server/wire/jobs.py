@@ -42,6 +42,7 @@ class Run:
     refused_hosts: list[str]
     base: str | None
     item: str | None
+    round: int | None
 
 
 @frozen

@@ -265,6 +265,7 @@ export interface Entry {
   fixes?: Array<LineFix> | null;
   label?: string | null;
   resumesAt?: string | null;
+  round?: number | null;
 }
 
 export interface FileChange {
@@ -445,6 +446,7 @@ export interface Run {
   refusedHosts: Array<string>;
   base: string | null;
   item: string | null;
+  round: number | null;
 }
 
 export interface Spend {
@@ -860,6 +862,7 @@ export interface ExportedChatResult {
 export interface ForkedResult {
   chat: Chat;
   text: string;
+  attachments: Array<Attachment>;
 }
 
 export interface FoundChatResult {

@@ -1,6 +1,6 @@
 """Pop-ups for new inbox items, and the one pop-up that stands for a whole absence."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
 from kanna_ls.chats.transcript import Transcripts
@@ -69,7 +69,7 @@ class Alerts:
             text = messages.resolved_text(item, self._inbox.word(item).title)
             self._store.pop_up(Popup("info", text, item.project, item.chat_id, (), item.id))
 
-    def after_absence(self) -> Popup | None:
+    def after_absence(self, folders: Collection[str] = ()) -> Popup | None:
         """Return, once, the pop-up for all that was raised while no client was there."""
         if not (kept := self._store.popups.take()):
             return None
@@ -80,7 +80,7 @@ class Alerts:
         if not kept or (len(kept) == 1 and len(items) <= (not others)):
             return kept[0] if kept else None
         news = [f"{messages.summary(items)}."] if items else []
-        news += [each.text for each in reversed(others)]
+        news += [each.text_in(folders) for each in reversed(others)]
         levels = [*(each.level for each in others), *(messages.LEVELS[it.kind] for it in items)]
         buttons = (actions.show_inbox(),) if items else others[-1].actions
         text = f"While you were away: {' · '.join(news)}"
