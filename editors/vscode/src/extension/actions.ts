@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { type Action, COMMANDS, type Job } from "../shared/model";
-import { revealed, withoutIcons } from "../shared/text";
+import { revealed, withoutBackticks, withoutIcons } from "../shared/text";
 import { jobTitle } from "../shared/words";
 import { isChangeAction, runChangeAction } from "./changeActions";
 import { attempt, choose, notify } from "./notify";
@@ -28,7 +28,7 @@ export async function offerActions(services: Services, title: string, actions: A
 async function removeJob(wire: Wire, job: Job): Promise<void> {
   const isAtWork = job.actions.some(({ command }) => command === COMMANDS.stop);
   const choices = isAtWork ? [REMOVE_AND_STOP, "Remove, but Let It Finish"] : ["Remove"];
-  const lines = [jobTitle(job.name, job.title), job.description];
+  const lines = [jobTitle(job.name, job.title), withoutBackticks(job.description)];
   const detail = lines.concat(isAtWork ? "A run is under way." : []).join("\n");
   const chosen = await choose("Remove this job?", detail, ...choices);
   if (chosen) await wire.removeJob({ jobId: job.id, stop: chosen === REMOVE_AND_STOP });

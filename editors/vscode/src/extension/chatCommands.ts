@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import type { Chat } from "../shared/model";
-import { withoutIcons } from "../shared/text";
+import { withoutBackticks, withoutIcons } from "../shared/text";
 import { age, chatTitle, counted } from "../shared/words";
 import type { ChatPanes } from "./chatPanes";
 import type { Node } from "./chatTree";
@@ -40,7 +40,7 @@ export function chatCommands(services: Services, panes: ChatPanes) {
 
   async function nameJobs(chatId: string, fate: string, isAffected = (paused: boolean) => !paused) {
     const jobs = (await wire.listJobs({ chatId })).jobs.filter((job) => isAffected(job.paused));
-    const lines = jobs.map((job) => `• ${job.title} (${job.description})`);
+    const lines = jobs.map((job) => `• ${job.title} (${withoutBackticks(job.description)})`);
     return jobs.length ? [`This ${fate} ${counted(jobs.length, "job")}:`, ...lines].join("\n") : "";
   }
 

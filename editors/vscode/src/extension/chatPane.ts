@@ -1,7 +1,7 @@
 /** One chat in one webview, in the side bar or in an editor tab. */
 
 import * as vscode from "vscode";
-import type { ChatCalls, ChatNews, ChatState, Mark, Message } from "../shared/bridge";
+import type { ChatCalls, ChatNews, ChatState, Mark, Message, SentPage } from "../shared/bridge";
 import type { Agent, Attachment, Chat, Providers } from "../shared/model";
 import { mention } from "../shared/text";
 import { Draft, type Target } from "./draft";
@@ -26,6 +26,9 @@ export function keptChoice({ context }: Services): { project?: string | null; ag
 }
 
 export class ChatPane implements vscode.Disposable {
+  isFocused = false;
+  /** When it last got the keyboard. */
+  usedAt = 0;
   private providers: Providers | null = null;
   private posted = "";
   /** Messages go one at a time, or two quick ones would each create a chat. */
@@ -108,6 +111,7 @@ export class ChatPane implements vscode.Disposable {
   }
 
   focus(): void {
+    this.usedAt = Date.now();
     this.page.deliver({ type: "focus" });
   }
 
@@ -211,6 +215,18 @@ export class ChatPane implements vscode.Disposable {
     return chat.id;
   }
 
+  /** A new chat has no messages, so it offers those of the project's latest one. */
+  private async listSent(before?: string): Promise<SentPage> {
+    const { connection, wire, mirror, projects } = this.services;
+    const isOwn = ({ project, jobId }: Chat) => !jobId && projects.local(project) === this.folder;
+    await connection.ensure();
+    const chatId = this.chatId ?? mirror.newestChats().find(isOwn)?.id;
+    if (chatId === undefined) return { texts: [], cursor: null };
+    const { entries, cursor } = await wire.history({ chatId, before });
+    const sent = entries.filter(({ origin }) => origin === "user");
+    return { texts: sent.map(({ text }) => text), cursor };
+  }
+
   private async choose(change: Agent): Promise<void> {
     const { chatId } = this;
     if (chatId === null) {
@@ -240,7 +256,12 @@ export class ChatPane implements vscode.Disposable {
       if (chatId !== null) await work(chatId);
     };
     return {
-      edit: (visit, text) => this.draft.edit(visit, text),
+      setFocused: (isFocused) => {
+        this.isFocused = isFocused;
+        if (isFocused) this.usedAt = Date.now();
+      },
+      edit: (visit, change) => this.draft.edit(visit, change),
+      listSent: (before) => this.listSent(before),
       restoreDraft: () => this.draft.restore(),
       suggest: (text, cursor) => this.draft.suggest(text, cursor),
       send: (message) => {
@@ -250,10 +271,10 @@ export class ChatPane implements vscode.Disposable {
       stop: () => inChat((chatId) => wire.cancel({ chatId })),
       resend: (entryId) =>
         inChat(async (chatId) => {
-          const { chat, text } = await wire.forkChat({ chatId, entryId });
+          const { chat, ...content } = await wire.forkChat({ chatId, entryId });
           this.services.mirror.putChat(chat);
           this.show(chat.id);
-          this.draft.begin(text);
+          this.draft.begin(content);
           this.focus();
         }),
       addFiles: (uris) =>

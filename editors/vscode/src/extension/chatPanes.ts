@@ -61,10 +61,18 @@ export class ChatPanes {
     return this.inSide((pane) => pane.showNew(project));
   }
 
-  /** The pane that the user is looking at, or else the side bar's. */
+  /** Go to the pane that was used last, even if a file has since covered its tab. */
   async focus(): Promise<ChatPane> {
-    const tab = this.activeTab ?? [...this.tabs].find(([, panel]) => panel.visible)?.[0];
-    return tab?.chatId ? this.show(tab.chatId) : this.inSide(() => undefined);
+    const [last] = this.all.toSorted((a, b) => b.usedAt - a.usedAt);
+    const isTab = last?.chatId && last !== this.side;
+    return isTab ? this.show(last.chatId) : this.inSide(() => undefined);
+  }
+
+  /** Do what opens an editor, and give the keyboard back to a chat that had it. */
+  async keepingFocus(work: () => Promise<void>): Promise<void> {
+    const hadFocus = this.all.some((pane) => pane.isFocused);
+    await work();
+    if (hadFocus) await this.focus();
   }
 
   async showInEditor(chatId: string): Promise<void> {
@@ -84,6 +92,10 @@ export class ChatPanes {
     await wire.getChat({ chatId }).catch((error: unknown) => {
       throw isNotFound(error) ? new Error("That chat has been deleted.") : error;
     });
+  }
+
+  private get all(): ChatPane[] {
+    return [...this.tabs.keys(), ...(this.side ? [this.side] : [])];
   }
 
   private get activeTab(): ChatPane | undefined {

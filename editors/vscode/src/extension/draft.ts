@@ -1,37 +1,41 @@
 /** What is typed in one message box. It is kept for each chat, and outlives the window. */
 
 import { randomUUID } from "node:crypto";
+import * as path from "node:path";
 import type * as vscode from "vscode";
-import type { ChatNews, Suggestion } from "../shared/bridge";
+import type { ChatNews, Content, Suggestion } from "../shared/bridge";
+import { messageOf } from "../shared/words";
 import { DraftDocument } from "./draftDocument";
+import { BLANK, DraftStore, joined, type Kept } from "./draftStore";
 import type { Services } from "./services";
 
 /** A chat, or the folder in which the first message will create one. */
 export type Target = { chatId: string } | { chatId: null; project: string | null };
 
-interface Kept {
-  text: string;
-  /** What was in the box before a job's line took its place. */
-  setAside?: string;
-  /** That line, as it was put there. */
-  lent?: string;
-}
-
-function joined(...texts: (string | undefined)[]): string {
-  return texts.filter(Boolean).join("\n");
-}
-
 function keyOf(chatId: string | null): string {
-  return `draft:${chatId ?? "new"}`;
+  return chatId ?? "new";
 }
 
-export function forgetDraft({ context, connection }: Services, chatId: string | null): void {
-  connection.inBackground(() => context.workspaceState.update(keyOf(chatId), undefined));
+export function forgetDraft({ drafts }: Services, chatId: string | null): void {
+  drafts.set(keyOf(chatId), BLANK);
+}
+
+export function openDrafts(context: vscode.ExtensionContext, log: vscode.LogOutputChannel) {
+  const { storageUri, globalStorageUri, workspaceState } = context;
+  const folder = path.join((storageUri ?? globalStorageUri).fsPath, "drafts");
+  const fail = (error: unknown) => log.error(`A draft is not stored: ${messageOf(error)}`);
+  const drafts = new DraftStore(folder, fail);
+  // Version 0.2.0 kept them in the editor's storage.
+  for (const key of workspaceState.keys().filter((each) => each.startsWith("draft:"))) {
+    drafts.set(key.slice("draft:".length), { ...BLANK, ...workspaceState.get<Kept>(key) });
+    workspaceState.update(key, undefined).then(undefined, fail);
+  }
+  return drafts;
 }
 
 export class Draft implements vscode.Disposable {
   private visit = 0;
-  private kept: Kept = { text: "" };
+  private kept = BLANK;
   private chatId: string | null = null;
   private document: DraftDocument | undefined;
 
@@ -42,7 +46,7 @@ export class Draft implements vscode.Disposable {
 
   /** Show the draft that `target` was left with. */
   load(target: Target): void {
-    this.kept = this.services.context.workspaceState.get(keyOf(target.chatId), { text: "" });
+    this.kept = this.services.drafts.get(keyOf(target.chatId));
     this.attach(target);
     this.show();
   }
@@ -54,13 +58,13 @@ export class Draft implements vscode.Disposable {
     this.keep(this.kept);
   }
 
-  edit(visit: number, text: string): void {
-    if (visit === this.visit) this.keep({ ...this.kept, text });
+  edit(visit: number, change: Partial<Content>): void {
+    if (visit === this.visit) this.keep({ ...this.kept, ...change });
   }
 
   /** For a chat that has just been made, and has no draft yet. */
-  begin(text: string): void {
-    this.keep({ text });
+  begin(content: Content): void {
+    this.keep(content);
     this.show();
   }
 
@@ -68,14 +72,14 @@ export class Draft implements vscode.Disposable {
   borrow(text: string): void {
     const { kept } = this;
     const setAside = joined(kept.setAside, kept.text === kept.lent ? "" : kept.text);
-    this.keep({ text, lent: text, setAside });
+    this.keep({ ...kept, text, lent: text, setAside });
     this.show();
   }
 
   giveBack(): void {
-    const { text, setAside } = this.kept;
+    const { text, attachments, setAside } = this.kept;
     if (setAside === undefined) return;
-    this.keep({ text: joined(setAside, text) });
+    this.keep({ text: joined(setAside, text), attachments });
     this.show();
   }
 
@@ -96,16 +100,14 @@ export class Draft implements vscode.Disposable {
   }
 
   private show(): void {
-    const { text, setAside = "" } = this.kept;
-    this.post({ type: "draft", visit: ++this.visit, text, setAside });
+    const { text, attachments, setAside = "" } = this.kept;
+    this.post({ type: "draft", visit: ++this.visit, text, attachments, setAside });
   }
 
   private keep(kept: Kept): void {
-    const { context, connection } = this.services;
-    const value = kept.text || kept.setAside ? kept : undefined;
     this.kept = kept;
     this.document?.change(kept.text);
-    connection.inBackground(() => context.workspaceState.update(keyOf(this.chatId), value));
+    this.services.drafts.set(keyOf(this.chatId), kept);
   }
 
   private attach(target: Target): void {

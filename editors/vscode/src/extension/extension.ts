@@ -8,6 +8,7 @@ import { ChatPanes } from "./chatPanes";
 import { ChatTree } from "./chatTree";
 import { Connection } from "./connection";
 import { contextCommands } from "./contextCommands";
+import { openDrafts } from "./draft";
 import { offerFindingFixes } from "./findings";
 import { handOffCommands } from "./handOff";
 import { InboxView } from "./inboxView";
@@ -17,12 +18,13 @@ import { Mirror } from "./mirror";
 import { attempt, notify } from "./notify";
 import { Projects } from "./projects";
 import { Review } from "./review";
+import type { Services } from "./services";
 import { showStatusBar } from "./statusBar";
 import { TasksView } from "./tasksView";
 import { Timezone } from "./timezone";
 import { createWire } from "./wire";
 
-let active: Connection | undefined;
+let active: Services | undefined;
 
 export function activate(context: vscode.ExtensionContext): void {
   const connection = new Connection(vscode.window.createOutputChannel("Kanna", { log: true }));
@@ -30,11 +32,12 @@ export function activate(context: vscode.ExtensionContext): void {
   const mirror = new Mirror(connection, wire);
   const projects = new Projects(context, connection, wire, mirror);
   const timezone = new Timezone(context.globalState, connection, wire);
-  const services = { context, connection, wire, mirror, projects, timezone };
+  const drafts = openDrafts(context, connection.log);
+  const services = { context, connection, wire, mirror, projects, timezone, drafts };
   const panes = new ChatPanes(services);
   const tree = new ChatTree(services);
   const jobsPage = new JobsPage(services);
-  const review = new Review(services);
+  const review = new Review(services, panes);
   showStatusBar(services);
   showPopups(services);
   offerFindingFixes(services);
@@ -67,10 +70,11 @@ export function activate(context: vscode.ExtensionContext): void {
       if (change.affectsConfiguration("kanna.server")) connection.start();
     }),
   );
-  active = connection;
+  active = services;
   connection.start();
 }
 
 export async function deactivate(): Promise<void> {
-  await active?.stop();
+  active?.drafts.save();
+  await active?.connection.stop();
 }

@@ -2,6 +2,7 @@
 
 import * as vscode from "vscode";
 import { CHANGE_COMMANDS, COMMANDS, type InboxItem } from "../shared/model";
+import { withoutBackticks, withoutIcons } from "../shared/text";
 import { clock } from "../shared/words";
 import { offerActions, runAction } from "./actions";
 import { attempt, notify } from "./notify";
@@ -79,10 +80,13 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
     const colour = COLOURS[item.level];
     const buttons = Object.entries(BUTTONS).filter(([, command]) => actionOf(item, command));
     // The verdict comes first, since a narrow view cuts off the rest.
-    const label = item.verdict ? `${item.verdict} · ${item.title}` : item.title;
-    return Object.assign(new vscode.TreeItem(label), {
+    const title = this.services.projects.titled(item.project, item.title);
+    const label = item.verdict ? `${item.verdict} · ${title}` : title;
+    // In a command that awaits approval, a backtick is the shell's.
+    const detail = item.kind === "question" ? item.detail : withoutBackticks(item.detail);
+    return Object.assign(new vscode.TreeItem(withoutIcons(label)), {
       id: item.id,
-      description: item.detail,
+      description: detail,
       tooltip: `${item.text}\n\n${this.services.projects.name(item.project)} · ${clock(item.at)}`,
       accessibilityInformation: { label: item.text },
       iconPath: new vscode.ThemeIcon(
@@ -127,6 +131,10 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   }
 
   private async offer(item: InboxItem): Promise<void> {
-    await offerActions(this.services, item.text, item.actions);
+    await offerActions(
+      this.services,
+      this.services.projects.titled(item.project, item.text),
+      item.actions,
+    );
   }
 }

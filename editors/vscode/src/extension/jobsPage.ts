@@ -45,7 +45,7 @@ export class JobsPage {
   }
 
   private fill(panel: vscode.WebviewPanel): void {
-    const { context, wire } = this.services;
+    const { context, connection, mirror, wire } = this.services;
     const page = new Page<JobsNews>(panel.webview, context.extensionUri, "jobs", {
       ...commonHandlers(this.services),
       ready: () => this.postState(),
@@ -54,10 +54,19 @@ export class JobsPage {
       pauseAll: () => vscode.commands.executeCommand("kanna.pauseAllJobs"),
       newJob: () => vscode.commands.executeCommand("kanna.newJob"),
     });
+    const compare = () => {
+      if (panel.visible && connection.isUp) connection.inBackground(() => mirror.loadJobs());
+    };
+    const files = vscode.workspace.createFileSystemWatcher("**/*.kanna");
+    for (const on of [files.onDidChange, files.onDidCreate, files.onDidDelete]) on(compare);
+    // The watcher sees only this window's folders.
+    panel.onDidChangeViewState(compare);
+    compare();
     this.open = { panel, page };
     panel.iconPath = vscode.Uri.joinPath(context.extensionUri, "media/kanna.svg");
     panel.onDidDispose(() => {
       page.dispose();
+      files.dispose();
       if (this.open?.page === page) this.open = undefined;
     });
   }

@@ -103,7 +103,8 @@ export class Mirror {
     }, REDRAW_DELAY);
   }
 
-  private async loadJobs(): Promise<void> {
+  /** Each listing also compares the jobs with the files that armed them. */
+  async loadJobs(): Promise<void> {
     const { jobs } = await this.wire.listJobs({});
     this.jobs = new Map(jobs.map((job) => [job.id, job]));
     this.touch();

@@ -1,7 +1,7 @@
 /** Every notification and dialog goes through here, so that its text stays text. */
 
 import * as vscode from "vscode";
-import { withoutLinks } from "../shared/text";
+import { withoutBackticks, withoutLinks } from "../shared/text";
 import { messageOf } from "../shared/words";
 
 const SHOW = {
@@ -15,7 +15,7 @@ export async function notify<Button extends vscode.MessageItem>(
   text: string,
   ...buttons: Button[]
 ): Promise<Button | undefined> {
-  return SHOW[level](withoutLinks(text), ...buttons);
+  return SHOW[level](withoutLinks(withoutBackticks(text)), ...buttons);
 }
 
 /** Which of `choices` the user takes, if any. */

@@ -61,6 +61,12 @@ export class Projects {
     return folderName(this.resolved.get(project) ?? project, new Set([...this.open, ...known]));
   }
 
+  /** A title with its project's name before it, unless that is the window's only folder. */
+  titled(project: string, title: string): string {
+    const isOnly = this.open.length === 1 && this.open[0] === project;
+    return isOnly || !project ? title : `${this.name(project)}: ${title}`;
+  }
+
   /** This window's folders come first. */
   sorted(projects: Iterable<string>): string[] {
     const all = new Set(projects);

@@ -1,10 +1,11 @@
 /** A change in the editor's own multi-file diff, with its buttons above it. */
 
 import * as vscode from "vscode";
-import { type Change, CHANGE_COMMANDS, type ChangedFile } from "../shared/model";
+import { type Action, type Change, CHANGE_COMMANDS, type ChangedFile } from "../shared/model";
 import { withoutIcons } from "../shared/text";
 import { age, baseOf, capital, counted, shortened, verdict } from "../shared/words";
 import { runAction } from "./actions";
+import type { ChatPanes } from "./chatPanes";
 import { attempt, notify } from "./notify";
 import type { Services } from "./services";
 
@@ -53,8 +54,13 @@ function tabsOf(changeId: string): vscode.Tab[] {
 export class Review {
   /** The change in the active tab. */
   private active: Change | undefined;
+  /** The changes of which the user has asked, in their review, for a new version. */
+  private readonly awaited = new Set<string>();
 
-  constructor(private readonly services: Services) {
+  constructor(
+    private readonly services: Services,
+    private readonly panes: ChatPanes,
+  ) {
     const { context, connection, wire } = services;
     const follow = () => connection.inBackground(() => this.followActiveTab());
     context.subscriptions.push(
@@ -76,7 +82,7 @@ export class Review {
   get commands(): Record<string, (changeId?: string) => unknown> {
     const press = (command: string) => () => {
       const action = this.active?.actions.find((each) => each.command === command);
-      return action && runAction(this.services, action);
+      return action && this.act(action);
     };
     return {
       "kanna.reviewChange": (changeId) => (changeId ? this.show(changeId) : this.pick()),
@@ -97,7 +103,11 @@ export class Review {
     // Not brief, so that it is measured against today's base.
     const { change } = await this.services.wire.getChange({ changeId });
     const { id, files, fileCount, warnings, check } = change;
-    const title = [verdict(change), shortened(change.title, LONGEST_TITLE), baseOf(change)];
+    const name = this.services.projects.titled(
+      change.project,
+      shortened(change.title, LONGEST_TITLE),
+    );
+    const title = [verdict(change), name, baseOf(change)];
     const namesTheTab = Math.max(
       0,
       files.findIndex(({ status }) => status === "modified"),
@@ -131,13 +141,29 @@ export class Review {
     if (cautions.length + listed.length) void this.pointOut(change, cautions, listed);
   }
 
+  private async act(action: Action): Promise<void> {
+    const { ask, update } = CHANGE_COMMANDS;
+    if (action.command === ask || action.command === update)
+      this.awaited.add(String(action.arguments[0]?.changeId));
+    await runAction(this.services, action);
+  }
+
+  /** A version that was not asked for waits for a click, or Apply could meet an unread diff. */
+  private async replace({ id, title }: Change, successor: string): Promise<void> {
+    if (this.awaited.delete(id) && id === activeChangeId()) {
+      await this.panes.keepingFocus(() => this.show(successor, id));
+    } else if (await notify("info", `“${title}” has a newer version.`, { title: "Review It" })) {
+      await this.show(successor, id);
+    }
+  }
+
   private async pointOut(change: Change, cautions: string[], remarks: string[]): Promise<void> {
     const content = change.verifyOutput;
     const text = [...cautions, ...remarks].join(" ");
     const update = change.actions.find(({ command }) => command === CHANGE_COMMANDS.update);
     const buttons = [...(update ? [update] : []), ...(content ? [{ title: "Show Output" }] : [])];
     const chosen = await notify(cautions.length ? "warning" : "info", text, ...buttons);
-    if (update && chosen === update) attempt(() => runAction(this.services, update));
+    if (update && chosen === update) attempt(() => this.act(update));
     else if (chosen) {
       const document = await vscode.workspace.openTextDocument(outputUri(change.id));
       await vscode.window.showTextDocument(document);
@@ -190,9 +216,10 @@ export class Review {
 
   private async update(change: Change): Promise<void> {
     const was = this.active;
-    if (change.id !== was?.id) return;
-    this.offerButtons(change);
-    if (change.state === was.state) return;
+    if (change.id === was?.id) this.offerButtons(change);
+    if (change.supersededBy && tabsOf(change.id).length)
+      return this.replace(change, change.supersededBy);
+    if (change.id !== was?.id || change.state === was.state) return;
     if (change.state === "discarded") await vscode.window.tabGroups.close(tabsOf(change.id));
     else void notify("info", `${capital(change.state)}: ${change.title}`);
   }

@@ -30,6 +30,8 @@ export function searchChats(wire: Wire, projects: Projects): Promise<Match | und
       : [];
     if (query === picker.value) picker.items = items;
   };
+  // The API's types lack this switch. Without it, matches of the label jump ahead of newer ones.
+  Object.assign(picker, { sortByLabel: false });
   picker.placeholder = "Search all chats";
   picker.onDidChangeValue(search);
   picker.show();

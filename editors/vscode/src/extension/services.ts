@@ -1,5 +1,6 @@
 import type * as vscode from "vscode";
 import type { Connection } from "./connection";
+import type { DraftStore } from "./draftStore";
 import type { Mirror } from "./mirror";
 import type { Projects } from "./projects";
 import type { Timezone } from "./timezone";
@@ -13,4 +14,5 @@ export interface Services {
   mirror: Mirror;
   projects: Projects;
   timezone: Timezone;
+  drafts: DraftStore;
 }

@@ -2,7 +2,7 @@
 
 import * as vscode from "vscode";
 import { CHANGE_COMMANDS, type Task, type TaskCount, TASK_COMMANDS } from "../shared/model";
-import { withoutIcons } from "../shared/text";
+import { withoutBackticks, withoutIcons } from "../shared/text";
 import { offerActions, runAction } from "./actions";
 import { notify } from "./notify";
 import type { Review } from "./review";
@@ -108,13 +108,14 @@ export class TasksView implements vscode.TreeDataProvider<Node> {
       return Object.assign(item, { id: node.state, description: node.count.toLocaleString() });
     }
     const { title, verdict, usage, detail, project } = node;
-    const facts = [detail, usage?.text].filter(Boolean).join(" · ");
+    const facts = [detail && withoutBackticks(detail), usage?.text].filter(Boolean).join(" · ");
     const buttons = Object.entries(BUTTONS).filter(([, command]) => actionOf(node, command));
     const conflicts = actionOf(node, CHANGE_COMMANDS.update);
     const tint = conflicts ? "list.warningForeground" : colour;
+    const name = this.services.projects.titled(project, title);
     // The verdict comes first, since a narrow view cuts off the rest.
     return Object.assign(
-      new vscode.TreeItem(withoutIcons(verdict ? `${verdict} · ${title}` : title)),
+      new vscode.TreeItem(withoutIcons(verdict ? `${verdict} · ${name}` : name)),
       {
         id: `${node.state} ${node.id}`,
         description: facts,

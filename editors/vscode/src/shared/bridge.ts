@@ -75,10 +75,20 @@ export interface Mark {
   seq: number;
 }
 
-export interface Message {
+/** What a message box holds. */
+export interface Content {
   text: string;
-  messageId: string;
   attachments: Attachment[];
+}
+
+/** What the user has sent, oldest first, among one page of a chat's entries. */
+export interface SentPage {
+  texts: string[];
+  cursor: string | null;
+}
+
+export interface Message extends Content {
+  messageId: string;
   steer: boolean;
 }
 
@@ -107,7 +117,7 @@ export type ChatNews =
   | { type: "turn" }
   | { type: "state"; state: ChatState }
   /** `visit` counts the drafts shown, so that a late keystroke cannot land in another chat. */
-  | { type: "draft"; visit: number; text: string; setAside: string }
+  | ({ type: "draft"; visit: number; setAside: string } & Content)
   | { type: "insert"; text: string }
   | { type: "attach"; attachment: Attachment }
   | ({ type: "reveal" } & Mark)
@@ -143,7 +153,9 @@ export interface CommonCalls {
 }
 
 export interface ChatCalls {
-  edit(visit: number, text: string): void;
+  setFocused(isFocused: boolean): void;
+  edit(visit: number, change: Partial<Content>): void;
+  listSent(before?: string): SentPage;
   restoreDraft(): void;
   suggest(text: string, cursor: number): Suggestion[];
   send(message: Message): void;

@@ -7,6 +7,13 @@ export function withoutLinks(text: string): string {
   return text.replaceAll("](", "]\u200b(");
 }
 
+export const IN_BACKTICKS = /`([^`\n]+)`/g;
+
+/** Rows and notifications have no style for code, so it is put in quotes. */
+export function withoutBackticks(text: string): string {
+  return text.replace(IN_BACKTICKS, "‘$1’");
+}
+
 /** Quick picks turn `$(name)` into an icon. */
 export function withoutIcons(text: string): string {
   return text.replaceAll("$(", "$\u200b(");

@@ -1,6 +1,6 @@
 /** Times and names, as the views show them. */
 
-import type { Change } from "./protocol";
+import type { Change, Run } from "./protocol";
 
 const UNITS = [
   ["d", 86_400],
@@ -77,6 +77,17 @@ export function jobTitle(name: string | null, title: string): string {
 /** What its job's `verify=` made of a change, if it has one. */
 export function verdict({ check }: Pick<Change, "check">): string | null {
   return check?.label ?? null;
+}
+
+/** The status whose colour a run gets. Only one that has succeeded may look so. */
+export function runLook(
+  status: string,
+  { attention, check, round }: Partial<Pick<Run, "attention" | "check" | "round">>,
+): string {
+  if (status !== "completed") return status;
+  if (check?.verdict === "failed") return "failed";
+  if (attention || check?.verdict === "unproven") return "attention";
+  return round && !check ? "ended" : status;
 }
 
 export function baseOf(change: Pick<Change, "isolated" | "base" | "baseCommit">): string | null {

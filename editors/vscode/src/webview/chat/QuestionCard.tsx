@@ -82,8 +82,11 @@ export function QuestionCard({ entry, question }: { entry: Entry; question: Ques
                 </div>
               ),
           )}
-          <Actions actions={entry.actions} urgent disabled={!isSettled} />
-          {type === "approval" && <Refusal entryId={entry.id} item={item} />}
+          {type === "approval" ? (
+            <Approval entry={entry} item={item} isSettled={isSettled} />
+          ) : (
+            <Actions actions={entry.actions} urgent disabled={!isSettled} />
+          )}
         </>
       )}
     </section>
@@ -100,22 +103,32 @@ function Subject({ item, diff }: { item: QuestionItem; diff: string | null }) {
   );
 }
 
-function Refusal({ entryId, item }: { entryId: string; item: QuestionItem }) {
-  const [given, setGiven] = useGiven(entryId);
+function Approval(props: { entry: Entry; item: QuestionItem; isSettled: boolean }) {
+  const { entry, item, isSettled } = props;
+  const [given, setGiven] = useGiven(entry.id);
   const words = given[item.id]?.words ?? "";
+  const reason = words.trim();
   const onKeyDown = ({ key, isComposing }: KeyboardEvent) => {
-    if (key !== "Enter" || isComposing || !words.trim()) return;
-    tell("answer", entryId, { [item.id]: [DENY] }, words.trim());
+    if (key === "Enter" && !isComposing && reason)
+      tell("answer", entry.id, { [item.id]: [DENY] }, reason);
   };
+  const actions = entry.actions.map((action) =>
+    action.title === DENY ? { ...action, arguments: [{ ...action.arguments[0], reason }] } : action,
+  );
   return (
-    <input
-      type="text"
-      placeholder="Or deny, and say why (Enter)"
-      aria-label="Deny with a reason"
-      value={words}
-      onInput={(event) => setGiven({ [item.id]: { ...NOTHING, words: event.currentTarget.value } })}
-      onKeyDown={onKeyDown}
-    />
+    <>
+      <Actions actions={actions} urgent disabled={!isSettled} />
+      <input
+        type="text"
+        placeholder="Or deny, and say why (Enter)"
+        aria-label="Deny with a reason"
+        value={words}
+        onInput={(event) =>
+          setGiven({ [item.id]: { ...NOTHING, words: event.currentTarget.value } })
+        }
+        onKeyDown={onKeyDown}
+      />
+    </>
   );
 }
 

@@ -1,7 +1,8 @@
 /** The cards of jobs. They lay out the server's words and add none. */
 
 import { COMMANDS, type Entry, type Job } from "../../shared/model";
-import { Actions, Advice, CopyButton, Icon, Pill, runLook, Time, Warning } from "../parts/basics";
+import { runLook } from "../../shared/words";
+import { Actions, Advice, CopyButton, Icon, Pill, Time, Warning } from "../parts/basics";
 import { WithFiles } from "../parts/FileLink";
 import { Markdown } from "../parts/Markdown";
 import { CheckResult } from "./CheckResult";
@@ -45,7 +46,9 @@ export function CronErrorCard({ entry }: { entry: Entry }) {
       <div class="line">
         <code class="grow">{entry.line}</code>
       </div>
-      <p class="plain">{entry.cause}</p>
+      <p class="plain">
+        <Advice text={entry.cause ?? ""} />
+      </p>
       {entry.fixes?.map(({ title, line }) => (
         <div class="line fix" title={title}>
           <code class="grow">{line}</code>
@@ -66,13 +69,7 @@ export function RunCard({ entry }: { entry: Entry }) {
       <header>
         <Icon name={entry.attention ? "warning" : "play-circle"} />
         <div class="grow">
-          <Pill
-            status={runLook(
-              entry.state ?? "",
-              entry.check?.verdict === "unproven" || entry.attention,
-            )}
-            label={entry.label}
-          />
+          <Pill status={runLook(entry.state ?? "", entry)} label={entry.label} />
           <strong>{entry.line}</strong>
         </div>
       </header>
@@ -83,7 +80,7 @@ export function RunCard({ entry }: { entry: Entry }) {
       )}
       {entry.summary && (
         <p class="plain">
-          <WithFiles text={entry.summary} />
+          <Advice text={entry.summary} part={WithFiles} />
         </p>
       )}
       {entry.check && <CheckResult check={entry.check} output={entry.verifyOutput} />}
@@ -122,7 +119,7 @@ export function Remark({ entry }: { entry: Entry }) {
           <Markdown text={entry.text} />
         ) : (
           <div class="plain">
-            <WithFiles text={entry.text} />
+            <Advice text={entry.text} part={WithFiles} />
           </div>
         )}
         <Actions actions={entry.actions} />

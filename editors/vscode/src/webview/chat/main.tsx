@@ -98,15 +98,12 @@ function ChatPage() {
         )}
         {isConnected && chat && <Grants grants={chat.grants} holder="chat" />}
         {isConnected && <JobsPanel jobs={jobs} />}
-        <Composer
-          handle={composer}
-          state={state}
-          lastSent={held?.entries.findLast((entry) => entry.origin === "user")?.text}
-          onSend={() => setSends(sends + 1)}
-        />
+        <Composer handle={composer} state={state} onSend={() => setSends(sends + 1)} />
       </div>
     </main>
   );
 }
 
+window.addEventListener("focus", () => tell("setFocused", true));
+window.addEventListener("blur", () => tell("setFocused", false));
 render(<ChatPage />, document.body);

@@ -1,21 +1,7 @@
 /** What goes along with the next message: images, and text that the editor adds. */
 
-import { useState } from "preact/hooks";
 import type { Attachment } from "../../shared/model";
 import { Icon, IconButton } from "../parts/basics";
-
-/** By chat. They can be megabytes, so they are not stored with the draft. */
-const held = new Map<string | null, Attachment[]>();
-
-export function useAttachments(chatId: string | null) {
-  const [, redraw] = useState({});
-  const current = () => held.get(chatId) ?? [];
-  const set = (all: Attachment[]) => {
-    held.set(chatId, all);
-    redraw({});
-  };
-  return { current, set, add: (more: Attachment[]) => set([...current(), ...more]) };
-}
 
 export async function readFile(file: File): Promise<Attachment> {
   const label = file.name;

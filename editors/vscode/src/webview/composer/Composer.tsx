@@ -3,14 +3,17 @@
 import type { Ref } from "preact";
 import { useImperativeHandle, useRef, useState } from "preact/hooks";
 import type { Analysis, ChatNews, ChatState, Edit, Fix } from "../../shared/bridge";
+import type { Attachment } from "../../shared/model";
 import { messageOf } from "../../shared/words";
 import { ask, tell, useNews } from "../host";
 import { Icon, IconButton } from "../parts/basics";
 import { AgentMenus } from "./AgentMenus";
-import { Attachments, readFile, useAttachments } from "./Attachments";
+import { Attachments, readFile } from "./Attachments";
 import { Feedback, Underlines } from "./Feedback";
 import { Listbox } from "./Listbox";
 import { Meter } from "./Meter";
+import { Recall } from "./recall";
+import { useEscape } from "./useEscape";
 import { usePicker } from "./usePicker";
 import { useStrayFocus } from "./useStrayFocus";
 
@@ -21,11 +24,10 @@ export interface ComposerHandle {
 interface Props {
   handle: Ref<ComposerHandle>;
   state: ChatState;
-  lastSent: string | undefined;
   onSend: () => void;
 }
 
-export function Composer({ handle, state, lastSent, onSend }: Props) {
+export function Composer({ handle, state, onSend }: Props) {
   const box = useRef<HTMLTextAreaElement>(null);
   const visit = useRef(0);
   /** A send that failed may have arrived. Under the same id, a second try cannot double it. */
@@ -34,10 +36,10 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
   const [latest, setAnalysis] = useState<Analysis | null>(null);
   const [setAside, setSetAside] = useState("");
   const [failure, setFailure] = useState<string>();
-  const attachments = useAttachments(state.chatId);
-  /** The first message turns a new chat into one with an id, also when it then fails. */
-  const latestAttachments = useRef(attachments);
-  latestAttachments.current = attachments;
+  const [attachments, showAttachments] = useState<Attachment[]>([]);
+  /** For what finishes later, such as reading a file. */
+  const attached = useRef(attachments);
+  const recall = useRef<Recall>(null);
   const { chat, agent, providers } = state;
   const isBusy = chat !== null && chat.status !== "idle" && state.status.state === "connected";
   const canSteer =
@@ -65,7 +67,27 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     if (box.current) box.current.value = text;
     setText(text);
     setAnalysis(null);
+    recall.current = null;
     picker.close();
+  };
+  const setAttachments = (all: Attachment[]) => {
+    showAttachments((attached.current = all));
+    tell("edit", visit.current, { attachments: all });
+  };
+  const addAttachments = (more: Attachment[]) => setAttachments([...attached.current, ...more]);
+  /** False unless the box is empty or holds a recalled message as it was, so no typing is lost. */
+  const walk = (by: 1 | -1): boolean => {
+    if (!current()) recall.current ??= new Recall((before) => ask("listSent", before));
+    const walking = recall.current;
+    walking?.step(by).then(
+      () => {
+        if (walking !== recall.current) return;
+        replace(walking.text);
+        recall.current = walking;
+      },
+      (error: unknown) => setFailure(messageOf(error)),
+    );
+    return walking !== null;
   };
   const suggest = () => picker.open(current(), box.current?.selectionEnd ?? 0);
   const fix = (chosen: Fix | undefined): boolean => {
@@ -77,7 +99,8 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
   const onInput = () => {
     setText(current());
     setFailure(undefined);
-    tell("edit", visit.current, current());
+    recall.current = null;
+    tell("edit", visit.current, { text: current() });
     suggest();
   };
 
@@ -85,7 +108,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     const files = [...(transfer?.files ?? [])];
     const uris = transfer?.getData("text/uri-list").match(/^(?:file|vscode-remote):.*/gm);
     if (files.length) {
-      Promise.all(files.map(readFile)).then(attachments.add, (error: unknown) =>
+      Promise.all(files.map(readFile)).then(addAttachments, (error: unknown) =>
         setFailure(messageOf(error)),
       );
     } else if (uris) {
@@ -98,24 +121,29 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
   };
 
   const send = (steer: boolean) => {
-    const [text, attached] = [current(), attachments.current()];
-    if (!text.trim() && !attached.length) return;
-    attachments.set([]);
+    const [text, attachments] = [current(), attached.current];
+    if (!text.trim() && !attachments.length) return;
+    setAttachments([]);
     const id = unsent.current?.text === text ? unsent.current.id : crypto.randomUUID();
     unsent.current = null;
     put("");
     setFailure(undefined);
-    tell("edit", visit.current, "");
+    tell("edit", visit.current, { text: "" });
     onSend();
-    ask("send", { text, messageId: id, attachments: attached, steer }).catch((error: unknown) => {
-      latestAttachments.current.add(attached);
+    ask("send", { text, messageId: id, attachments, steer }).catch((error: unknown) => {
+      addAttachments(attachments);
       unsent.current = { text, id };
       put(current() ? `${text}\n${current()}` : text);
-      tell("edit", visit.current, current());
-      setFailure(messageOf(error));
+      tell("edit", visit.current, { text: current() });
+      setFailure(`Not sent: ${messageOf(error)}`);
     });
   };
 
+  /** From here on, Up and Down move within a recalled message. */
+  const moveCursor = () => {
+    recall.current = null;
+    picker.close();
+  };
   /** True if the key did something. */
   const takeKey = (event: KeyboardEvent): boolean => {
     const { key, shiftKey, altKey } = event;
@@ -128,10 +156,10 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
       send(altKey && canSteer === true);
     } else if (key === " " && event.ctrlKey) {
       suggest();
-    } else if (key === "ArrowUp" && !current() && lastSent) {
-      replace(lastSent);
+    } else if ((key === "ArrowUp" || key === "ArrowDown") && !(shiftKey || altKey || withControl)) {
+      return walk(key === "ArrowUp" ? 1 : -1);
     } else {
-      if (/^(Arrow|Home|End|Page)/.test(key)) picker.close();
+      if (/^(Arrow|Home|End|Page)/.test(key)) moveCursor();
       return false;
     }
     return true;
@@ -148,6 +176,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     if (news.type === "draft") {
       visit.current = news.visit;
       put(news.text);
+      showAttachments((attached.current = news.attachments));
       setSetAside(news.setAside);
       setFailure(undefined);
     } else if (news.type === "analysis") {
@@ -155,14 +184,15 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
     } else if (news.type === "insert") {
       insert(news.text);
     } else if (news.type === "attach") {
-      latestAttachments.current.add([news.attachment]);
+      addAttachments([news.attachment]);
     } else if (news.type === "focus") {
       box.current?.focus();
     }
   });
   useStrayFocus(box);
+  useEscape(isBusy, () => tell("stop"));
 
-  const isEmpty = !text.trim() && !attachments.current().length;
+  const isEmpty = !text.trim() && !attachments.length;
   const isOpen = picker.items.length > 0;
   return (
     <div
@@ -188,7 +218,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
           </button>
         </div>
       )}
-      <Attachments all={attachments.current()} onChange={attachments.set} />
+      <Attachments all={attachments} onChange={setAttachments} />
       <div class="writing">
         <div class="layers">
           <Underlines text={text} analysis={analysis} />
@@ -196,7 +226,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
             ref={box}
             rows={1}
             spellcheck={false}
-            placeholder={isBusy ? "Queue another message" : "Ask anything, / for commands"}
+            placeholder={isBusy ? "Queue a message, Esc to stop" : "Ask anything, / for commands"}
             aria-label="Message"
             aria-autocomplete="list"
             aria-controls="picker"
@@ -205,7 +235,7 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
             onInput={onInput}
             onKeyDown={onKeyDown}
             onBlur={picker.close}
-            onClick={picker.close}
+            onClick={moveCursor}
           />
         </div>
       </div>
@@ -214,23 +244,29 @@ export function Composer({ handle, state, lastSent, onSend }: Props) {
         <div class="feedback" role="alert">
           <div class="note error">
             <Icon name="error" />
-            <span class="grow">Not sent: {failure}</span>
+            <span class="grow">{failure}</span>
           </div>
         </div>
       )}
       <div class="toolbar">
-        <AgentMenus state={state} />
-        <span class="grow" />
-        {chat && <Meter context={chat.context} />}
-        {canSteer && !isEmpty && (
-          <IconButton
-            icon="merge"
-            label="Steer: add it to this turn (Alt+Enter)"
-            onClick={() => send(true)}
-          />
-        )}
-        {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
-        {/* It keeps its place during a turn, or a double click would land on Stop. */}
+        <div class="menus">
+          <AgentMenus state={state} />
+        </div>
+        {/* Each control keeps its place, or a double click on Send could land on Stop. */}
+        <span class="slot">
+          {canSteer && !isEmpty ? (
+            <IconButton
+              icon="merge"
+              label="Steer: add it to this turn (Alt+Enter)"
+              onClick={() => send(true)}
+            />
+          ) : (
+            chat && <Meter context={chat.context} />
+          )}
+        </span>
+        <span class="slot">
+          {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
+        </span>
         <button
           class="icon"
           title="Send"

@@ -2,7 +2,7 @@
 
 import type { ComponentChildren } from "preact";
 import type { Analysis, Fix, Problem } from "../../shared/bridge";
-import { Icon } from "../parts/basics";
+import { Advice, Icon } from "../parts/basics";
 import { Markdown } from "../parts/Markdown";
 
 const ICONS = { error: "error", warning: "warning", hint: "info" };
@@ -43,7 +43,9 @@ export function Feedback({
       {analysis?.problems.map(({ severity, message }) => (
         <div class={`note ${severity}`}>
           <Icon name={ICONS[severity]} />
-          <span class="grow">{message}</span>
+          <span class="grow">
+            <Advice text={message} />
+          </span>
         </div>
       ))}
       {analysis?.fixes.map((fix) => (

@@ -19,7 +19,6 @@ export function Meter({ context: { used, window } }: { context: Chat["context"] 
         <circle cx="8" cy="8" r="6" />
         <circle cx="8" cy="8" r="6" pathLength={100} stroke-dasharray={`${percent} 100`} />
       </svg>
-      <span>{percent}%</span>
     </span>
   );
 }

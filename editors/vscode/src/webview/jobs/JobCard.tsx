@@ -2,7 +2,7 @@ import type { Job } from "../../shared/model";
 import { capital, jobTitle } from "../../shared/words";
 import { Grants } from "../chat/Grants";
 import { tell } from "../host";
-import { Icon, IconButton, Warning } from "../parts/basics";
+import { Advice, Icon, IconButton, Warning } from "../parts/basics";
 import { JobControls, JobSchedule, JobStanding } from "../parts/job";
 import { RunList, RunStrip } from "./runs";
 import { useRuns } from "./useRuns";
@@ -33,7 +33,11 @@ export function JobCard({ job, chatTitle, showsRuns, onToggleRuns }: Props) {
       </div>
       {job.pausedReason && <Warning text={capital(job.pausedReason)} />}
       {job.fileChanged && <Warning text={`${job.file ?? ""} has changed since it was applied.`} />}
-      {job.lastSummary && <p class="plain">{job.lastSummary}</p>}
+      {job.lastSummary && (
+        <p class="plain">
+          <Advice text={job.lastSummary} />
+        </p>
+      )}
       {job.notes && (
         <details class="tool">
           <summary>

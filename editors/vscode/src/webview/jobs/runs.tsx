@@ -1,9 +1,9 @@
 /** A job's runs: the strip, and the list. */
 
 import type { Run } from "../../shared/model";
-import { clock, duration } from "../../shared/words";
+import { clock, duration, runLook } from "../../shared/words";
 import { tell } from "../host";
-import { Time } from "../parts/basics";
+import { Advice, Time } from "../parts/basics";
 import { RunPill } from "../parts/job";
 import type { History } from "./useRuns";
 
@@ -26,7 +26,7 @@ export function RunStrip({ runs }: { runs: Run[] }) {
       {recent.map((run) => (
         <span
           key={run.id}
-          data-status={run.attention || run.check?.verdict === "unproven" ? "waiting" : run.status}
+          data-status={runLook(run.status, run)}
           title={`${run.label}, ${clock(run.scheduledAt)}\n${about(run)}`.trim()}
           onClick={() => tell("showChat", run.chatId)}
         />
@@ -48,7 +48,7 @@ export function RunList({ history, namesJobs }: { history: History; namesJobs?: 
             <Time at={run.scheduledAt} />
             <span class="about">
               {namesJobs && <strong title={run.project}>{run.jobName ?? run.jobTitle} </strong>}
-              {about(run)}
+              <Advice text={about(run)} />
             </span>
             <span class="small-print">
               {run.startedAt && run.finishedAt && run.status !== "skipped" && (

@@ -1,7 +1,9 @@
 /** Icons, buttons and pills. */
 
+import type { FunctionComponent } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import type { Action } from "../../shared/model";
+import { IN_BACKTICKS } from "../../shared/text";
 import { capital, clock, countdown } from "../../shared/words";
 import { tell } from "../host";
 
@@ -22,6 +24,7 @@ const STATUS_ICONS: Record<string, string> = {
   superseded: "history",
   attention: "warning",
   skipped: "debug-step-over",
+  ended: "sync",
 };
 
 export function Icon({ name }: { name: string }) {
@@ -30,11 +33,6 @@ export function Icon({ name }: { name: string }) {
 
 export function StatusIcon({ status }: { status: string }) {
   return <Icon name={STATUS_ICONS[status] ?? "circle-outline"} />;
-}
-
-/** A run that asks for attention must not look like one that is fine. */
-export function runLook(status: string, attention: boolean | undefined): string {
-  return attention && status === "completed" ? "attention" : status;
 }
 
 export function Pill({ status, label }: { status: string; label?: string | null }) {
@@ -46,10 +44,16 @@ export function Pill({ status, label }: { status: string; label?: string | null 
   );
 }
 
-/** Advice from the server, which puts what the user should type in backticks. */
-export function Advice({ text }: { text: string }) {
-  const parts = text.split(/`([^`\n]+)`/);
-  return <>{parts.map((part, index) => (index % 2 ? <code>{part}</code> : part))}</>;
+/** Plain text with commands in backticks, as the server and models write. `part` draws each piece. */
+export function Advice({
+  text,
+  part: Part,
+}: {
+  text: string;
+  part?: FunctionComponent<{ text: string }>;
+}) {
+  const pieces = text.split(IN_BACKTICKS).map((each) => (Part ? <Part text={each} /> : each));
+  return <>{pieces.map((piece, index) => (index % 2 ? <code>{piece}</code> : piece))}</>;
 }
 
 export function Warning({ text }: { text: string }) {

@@ -1,9 +1,9 @@
 /** The parts of a job that the footer panel and the jobs page share. */
 
 import { type Action, COMMANDS, type Job, type Run } from "../../shared/model";
-import { capital } from "../../shared/words";
+import { capital, runLook } from "../../shared/words";
 import { tell } from "../host";
-import { Countdown, Icon, IconButton, Pill, runLook } from "./basics";
+import { Advice, Countdown, Icon, IconButton, Pill } from "./basics";
 
 const ICONS: Record<string, string> = {
   [COMMANDS.pause]: "debug-pause",
@@ -52,22 +52,21 @@ export function JobControls({ job, onShowRuns }: { job: Job; onShowRuns?: () => 
 export function JobSchedule({ job }: { job: Job }) {
   return (
     <>
-      <span>{capital(job.description)}</span>
+      <span>
+        <Advice text={capital(job.description)} />
+      </span>
       <span class="tag">{job.kind === "cron" ? job.mode : job.kind}</span>
     </>
   );
 }
 
 export function RunPill({ run }: { run: Run }) {
-  return (
-    <Pill
-      status={runLook(run.status, run.attention || run.check?.verdict === "unproven")}
-      label={run.label}
-    />
-  );
+  return <Pill status={runLook(run.status, run)} label={run.label} />;
 }
 
 export function JobStanding({ job }: { job: Job }) {
+  // A loop's standing names its round already.
+  const isToldOf = job.standing && (job.lastRun?.resumesAt ?? job.lastRun?.round);
   return (
     <>
       {job.paused && (
@@ -84,7 +83,7 @@ export function JobStanding({ job }: { job: Job }) {
       {job.attention && !job.lastRun?.attention && (
         <Pill status="attention" label="Needs attention" />
       )}
-      {job.lastRun && !job.lastRun.resumesAt && (
+      {job.lastRun && !isToldOf && (
         <span title={`Last run: ${job.lastRun.result ?? job.lastRun.status}`}>
           <RunPill run={job.lastRun} />
         </span>
