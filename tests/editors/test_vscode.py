@@ -410,7 +410,7 @@ def test_the_inbox_is_cleared_from_the_keyboard(window, sandbox):
     window.press("Home")
     window.press("Enter")
     window.pick("Dismiss", "Dismiss")
-    expect(window.page.get_by_text("Nothing needs you.")).to_be_visible()
+    expect(window.page.get_by_role("heading", name="Inbox")).to_have_count(0)
 
 
 def test_tasks_are_handed_off_and_reviewed_from_the_keyboard(window, sandbox):

@@ -27,6 +27,7 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   private roots: Node[] = [];
   private readonly chatNodes = new Map<string, Node>();
   private drawn = "";
+  private hasNoChats = false;
   private readonly view: vscode.TreeView<Node>;
   private readonly changed = new vscode.EventEmitter<undefined>();
   readonly onDidChangeTreeData = this.changed.event;
@@ -69,10 +70,17 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const byProject = groupBy(chats, (chat) => chat.project);
     this.chatNodes.clear();
     const folders = projects.sorted(byProject.keys());
-    this.roots = folders.map((project) =>
-      this.projectNode(project, projects.name(project), byProject.get(project) ?? []),
-    );
-    if (ALL_CHATS.some((filter) => mirror.hasOlder(filter))) this.roots.push(olderNode(ALL_CHATS));
+    this.roots = folders.flatMap((project) => {
+      const rows = this.rowsOf(project, byProject.get(project) ?? []);
+      if (projects.isOnly(project)) return rows;
+      return this.projectNode(project, byProject.get(project) ?? [], rows);
+    });
+    const hasNoChats = !chats.length && ALL_CHATS.every((filter) => mirror.hasAll(filter));
+    if (hasNoChats !== this.hasNoChats)
+      void vscode.commands.executeCommand("setContext", "kanna.hasNoChats", hasNoChats);
+    this.hasNoChats = hasNoChats;
+    if (ALL_CHATS.some((filter) => mirror.hasOlder(filter)))
+      this.roots.push(olderNode(ALL_CHATS, "Show older chats of all projects"));
     // A redraw closes tooltips and drops clicks, so there is none for what does not show.
     const drawn = JSON.stringify(this.roots, (key, field: unknown) =>
       key === "parent" ? null : field,
@@ -81,26 +89,33 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     this.drawn = drawn;
   }
 
-  private projectNode(project: string, label: string, chats: Chat[]): Node {
-    const { mirror, projects } = this.services;
-    const node = groupNode(project, label, "root-folder", chats);
-    const current = chats.filter((chat) => !chat.archived);
-    for (const [id, group] of groupBy(current, (chat) => chat.jobId ?? chat.id)) {
-      const [newest] = group as [Chat];
-      adopt(node, newest.jobId === null ? this.chatNode(newest) : this.jobNode(id, group));
-    }
-    const archived = chats.filter((chat) => chat.archived);
-    if (archived.length) {
-      const archive = groupNode(`${project}:archived`, "Archived", "archive", archived);
-      for (const chat of archived) adopt(archive, this.chatNode(chat));
-      adopt(node, archive);
-    }
-    const own = { project, spawned: false };
-    if (mirror.hasOlder(own)) adopt(node, olderNode([own]));
+  private projectNode(project: string, chats: Chat[], rows: Node[]): Node {
+    const { projects } = this.services;
+    const node = groupNode(project, projects.name(project), "root-folder", chats, rows);
     if (projects.open.includes(project) || !projects.open.length) {
       node.collapsibleState = vscode.TreeItemCollapsibleState.Expanded;
     }
     return Object.assign(node, { project, tooltip: project, contextValue: "project" });
+  }
+
+  /** All that jobs have spawned is one row, or a night's runs would bury the user's own chats. */
+  private rowsOf(project: string, chats: Chat[]): Node[] {
+    const archived = chats.filter((chat) => chat.archived);
+    const spawned = chats.filter((chat) => !chat.archived && chat.jobId !== null);
+    const own = chats.filter((chat) => !chat.archived && chat.jobId === null);
+    const jobs = [...groupBy(spawned, (chat) => chat.jobId ?? "")].map((group) =>
+      this.jobNode(...group),
+    );
+    const inArchive = archived.map((chat) => this.chatNode(chat));
+    const filter = { project, spawned: false };
+    return [
+      jobs.length ? groupNode(`${project}:runs`, "Runs of jobs", "history", spawned, jobs) : [],
+      own.map((chat) => this.chatNode(chat)),
+      archived.length
+        ? groupNode(`${project}:archived`, "Archived", "archive", archived, inArchive)
+        : [],
+      this.services.mirror.hasOlder(filter) ? olderNode([filter]) : [],
+    ].flat();
   }
 
   /** The job's title stands once, above what tells its runs apart. */
@@ -108,11 +123,10 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const { mirror } = this.services;
     const job = mirror.jobs.get(jobId);
     const label = job?.name ?? job?.title ?? chats[0]?.jobTitle ?? jobId;
-    const node = groupNode(jobId, label, "history", chats);
-    for (const chat of chats) adopt(node, this.chatNode(chat, chat.runLabel ?? undefined));
+    const rows = chats.map((chat) => this.chatNode(chat, chat.runLabel ?? undefined));
     const hasOlder = mirror.hasOlder({ spawned: true }) && !mirror.hasAll({ jobId });
-    if (hasOlder) adopt(node, olderNode([{ jobId }]));
-    return node;
+    if (hasOlder) rows.push(olderNode([{ jobId }]));
+    return groupNode(jobId, label, "watch", chats, rows);
   }
 
   private chatNode(chat: Chat, label = chatTitle(chat)): Node {
@@ -135,17 +149,19 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   }
 }
 
-function groupNode(id: string, label: string, icon: string, chats: Chat[]): Node {
+function groupNode(id: string, label: string, icon: string, chats: Chat[], rows: Node[]): Node {
   const node = new Node(label, vscode.TreeItemCollapsibleState.Collapsed);
   node.id = id;
+  node.children = rows;
+  for (const row of rows) row.parent = node;
   node.tooltip = label;
   node.iconPath = new vscode.ThemeIcon(icon);
   node.resourceUri = marks({ unread: chats.some(wantsAttention), hasActiveJob: false });
   return node;
 }
 
-function olderNode(filters: ChatFilter[]): Node {
-  const node = new Node("Show older chats");
+function olderNode(filters: ChatFilter[], label = "Show older chats"): Node {
+  const node = new Node(label);
   node.iconPath = new vscode.ThemeIcon("ellipsis");
   node.command = { title: "Show", command: "kanna.showMoreChats", arguments: [filters] };
   return node;
@@ -153,11 +169,6 @@ function olderNode(filters: ChatFilter[]): Node {
 
 function wantsAttention(chat: Chat): boolean {
   return !chat.archived && (chat.unread || chat.status === "waiting");
-}
-
-function adopt(parent: Node, child: Node): void {
-  parent.children.push(child);
-  child.parent = parent;
 }
 
 /** A row gets a badge only through a URI, so the URI spells out the badge. */

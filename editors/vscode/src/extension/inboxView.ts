@@ -1,7 +1,8 @@
-/** The Inbox view: what needs the user. Its count is the badge in the activity bar. */
+/** The Inbox view: what needs the user. It shows only while something does, with a badge. */
 
+import { setTimeout as sleep } from "node:timers/promises";
 import * as vscode from "vscode";
-import { CHANGE_COMMANDS, COMMANDS, type InboxItem } from "../shared/model";
+import { type Action, CHANGE_COMMANDS, COMMANDS, type InboxItem } from "../shared/model";
 import { withoutBackticks, withoutIcons } from "../shared/text";
 import { clock } from "../shared/words";
 import { offerActions, runAction } from "./actions";
@@ -9,6 +10,9 @@ import { attempt, notify } from "./notify";
 import type { Services } from "./services";
 
 const VIEW = "kanna.inbox";
+const NOTE_LASTS = 4000;
+const REVEAL_TRIES = 50;
+const REVEAL_DELAY = 100;
 
 const ICONS: Record<string, string> = {
   question: "bell-dot",
@@ -54,7 +58,8 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   get commands() {
     const press = (command: string) => async (item?: InboxItem) => {
       const action = item && actionOf(item, command);
-      if (action) await runAction(this.services, action);
+      if (action?.command === COMMANDS.dismiss && item) await this.dismiss(item, action);
+      else if (action) await runAction(this.services, action);
       else if (item) await this.offer(item);
     };
     return {
@@ -105,12 +110,41 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
     this.view.badge = items.length ? { value: items.length, tooltip: summary } : undefined;
     this.view.description = summary;
     this.changed.fire(undefined);
+    void vscode.commands.executeCommand("setContext", "kanna.hasInbox", items.length > 0);
+  }
+
+  private async load(): Promise<void> {
+    await this.services.connection.ensure();
+    await this.services.mirror.loadInbox();
+    this.draw();
   }
 
   private async show(): Promise<void> {
-    await vscode.commands.executeCommand(`${VIEW}.focus`);
-    const [first] = this.items;
-    if (first) await this.view.reveal(first, { focus: true, select: false });
+    await this.load();
+    if (this.items.length) await this.focusRow(0);
+    else vscode.window.setStatusBarMessage("Nothing in the inbox needs you.", NOTE_LASTS);
+  }
+
+  /** The editor tells nobody when it has drawn the rows, and until then revealing one fails. */
+  private async focusRow(index: number): Promise<void> {
+    for (let tries = 1; ; tries++) {
+      const item = this.items[index] ?? this.items.at(-1);
+      try {
+        if (item) await this.view.reveal(item, { focus: true, select: false });
+        return;
+      } catch (error) {
+        if (tries === REVEAL_TRIES) throw error;
+        await sleep(REVEAL_DELAY);
+      }
+    }
+  }
+
+  /** The next row takes the place of the one that goes, so that the same key can follow. */
+  private async dismiss(item: InboxItem, action: Action): Promise<void> {
+    const index = this.items.findIndex(({ id }) => id === item.id);
+    await runAction(this.services, action);
+    await this.load();
+    await this.focusRow(Math.max(index, 0));
   }
 
   private async clear(): Promise<void> {

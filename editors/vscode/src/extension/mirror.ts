@@ -110,7 +110,7 @@ export class Mirror {
     this.touch();
   }
 
-  private async loadInbox(): Promise<void> {
+  async loadInbox(): Promise<void> {
     this.inbox = await this.wire.listInbox({});
     this.touch();
   }

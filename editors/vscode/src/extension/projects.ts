@@ -61,10 +61,13 @@ export class Projects {
     return folderName(this.resolved.get(project) ?? project, new Set([...this.open, ...known]));
   }
 
-  /** A title with its project's name before it, unless that is the window's only folder. */
+  /** Whether it is the window's only folder, whose name goes without saying. */
+  isOnly(project: string): boolean {
+    return this.open.length === 1 && this.open[0] === project;
+  }
+
   titled(project: string, title: string): string {
-    const isOnly = this.open.length === 1 && this.open[0] === project;
-    return isOnly || !project ? title : `${this.name(project)}: ${title}`;
+    return this.isOnly(project) || !project ? title : `${this.name(project)}: ${title}`;
   }
 
   /** This window's folders come first. */

@@ -19,7 +19,6 @@ export function Welcome({ state, onStart }: { state: ChatState; onStart: (text: 
   const missing = providers?.providers.find((each) => each.name === agent.provider)?.missing;
   return (
     <div class="welcome">
-      <Icon name="comment-discussion" />
       <h1>Ask now, or on a schedule</h1>
       {chatId === null && (
         <button class="link" title={project ?? undefined} onClick={() => tell("chooseProject")}>

@@ -97,7 +97,7 @@ function ChatPage() {
           </div>
         )}
         {isConnected && chat && <Grants grants={chat.grants} holder="chat" />}
-        {isConnected && <JobsPanel jobs={jobs} />}
+        {isConnected && <JobsPanel key={chatId} jobs={jobs} />}
         <Composer handle={composer} state={state} onSend={() => setSends(sends + 1)} />
       </div>
     </main>

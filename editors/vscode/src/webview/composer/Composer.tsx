@@ -210,44 +210,55 @@ export function Composer({ handle, state, onSend }: Props) {
           onPick={picker.pick}
         />
       )}
-      {setAside && (
-        <div class="set-aside" title={setAside}>
-          <span class="grow clipped">Draft set aside: {setAside}</span>
-          <button class="link" onClick={() => tell("restoreDraft")}>
-            Bring it back
-          </button>
-        </div>
-      )}
-      <Attachments all={attachments} onChange={setAttachments} />
-      <div class="writing">
-        <div class="layers">
-          <Underlines text={text} analysis={analysis} />
-          <textarea
-            ref={box}
-            rows={1}
-            spellcheck={false}
-            placeholder={isBusy ? "Queue a message, Esc to stop" : "Ask anything, / for commands"}
-            aria-label="Message"
-            aria-autocomplete="list"
-            aria-controls="picker"
-            aria-describedby="feedback"
-            aria-activedescendant={picker.active < 0 ? undefined : `picker-${picker.active}`}
-            onInput={onInput}
-            onKeyDown={onKeyDown}
-            onBlur={picker.close}
-            onClick={moveCursor}
-          />
-        </div>
-      </div>
-      <Feedback analysis={analysis} onFix={fix} />
-      {failure && (
-        <div class="feedback" role="alert">
-          <div class="note error">
-            <Icon name="error" />
-            <span class="grow">{failure}</span>
+      <div class="box">
+        {setAside && (
+          <div class="set-aside" title={setAside}>
+            <span class="grow clipped">Draft set aside: {setAside}</span>
+            <button class="link" onClick={() => tell("restoreDraft")}>
+              Bring it back
+            </button>
+          </div>
+        )}
+        <Attachments all={attachments} onChange={setAttachments} />
+        <div class="writing">
+          <div class="layers">
+            <Underlines text={text} analysis={analysis} />
+            <textarea
+              ref={box}
+              rows={1}
+              spellcheck={false}
+              placeholder={isBusy ? "Queue more, Esc to stop" : "Ask, or / for commands"}
+              aria-label="Message"
+              aria-autocomplete="list"
+              aria-controls="picker"
+              aria-describedby="feedback"
+              aria-activedescendant={picker.active < 0 ? undefined : `picker-${picker.active}`}
+              onInput={onInput}
+              onKeyDown={onKeyDown}
+              onBlur={picker.close}
+              onClick={moveCursor}
+            />
           </div>
         </div>
-      )}
+        <Feedback analysis={analysis} onFix={fix} />
+        {failure && (
+          <div class="feedback" role="alert">
+            <div class="note error">
+              <Icon name="error" />
+              <span class="grow">{failure}</span>
+            </div>
+          </div>
+        )}
+        <button
+          class="icon send"
+          title="Send"
+          aria-label="Send"
+          disabled={isEmpty}
+          onClick={() => send(false)}
+        >
+          <Icon name="send" />
+        </button>
+      </div>
       <div class="toolbar">
         <div class="menus">
           <AgentMenus state={state} />
@@ -267,15 +278,6 @@ export function Composer({ handle, state, onSend }: Props) {
         <span class="slot">
           {isBusy && <IconButton icon="stop-circle" label="Stop" onClick={() => tell("stop")} />}
         </span>
-        <button
-          class="icon"
-          title="Send"
-          aria-label="Send"
-          disabled={isEmpty}
-          onClick={() => send(false)}
-        >
-          <Icon name="send" />
-        </button>
       </div>
     </div>
   );
