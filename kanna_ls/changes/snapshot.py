@@ -35,6 +35,8 @@ class Snapshot:
     submodules: tuple[str, ...] = ()
     # The messages of the commits that the agent has made in a worktree, oldest first.
     commits: tuple[str, ...] = ()
+    # The files that were new or altered, against the index that it was taken with.
+    altered: tuple[str, ...] = ()
 
 
 @define
@@ -129,8 +131,14 @@ async def take_then(
     if "Ignoring path" in output.stderr:  # Such as `.GIT/x`.
         found.left_out += sorted(altered - {*split_paths(await git.run("ls-files", "-z"))})
     tree, _, rest = output.stdout.partition(b"\n")
-    taken = Snapshot(os.fsdecode(tree), tuple(found.left_out), tuple(found.ignored), tuple(entered))
-    return taken, rest
+    listed = tuple(found.left_out), tuple(found.ignored), tuple(entered)
+    return Snapshot(os.fsdecode(tree), *listed, altered=tuple(altered)), rest
+
+
+def private_modes(root: Path, paths: Iterable[str]) -> dict[str, int]:
+    """Return the permissions of the files that other accounts may not read. git keeps none."""
+    modes = {it: (root / it).lstat().st_mode & 0o777 for it in paths if is_file_in(root, it)}
+    return {path: mode for path, mode in modes.items() if not mode & stat.S_IROTH}
 
 
 def _require_space(root: Path, paths: Collection[str]) -> None:

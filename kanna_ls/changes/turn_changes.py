@@ -239,9 +239,13 @@ async def _first_snapshot(
             head, staged = await repository.head(), await git.answer("write-tree")
             files = await snapshot.take(git)
             ignored = await ignored_files.copy(repository, files.ignored)
+            private = await asyncio.to_thread(
+                snapshot.private_modes, repository.root, files.altered
+            )
             journal = TurnJournal(
                 *(new_change_id(), project, str(repository.root), origin, began),
                 *(head.commit, head.branch, staged, ignored, files.left_out),
+                private=private,
             )
             for tree in {files.tree, *journal.trees}:
                 await repository.hold_snapshot(tree, None if tree == ignored.tree else head.commit)

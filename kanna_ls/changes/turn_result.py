@@ -15,7 +15,7 @@ class TurnResult:
     # None if Undo would have no file to alter.
     files: Difference | None
     staged: Difference | None
-    # The permissions of the ignored files in `files`.
+    # The permissions of the ignored or private files in `files`.
     modes: dict[str, int]
     # Files and folders that are gone, and of which there is no copy.
     lost: tuple[str, ...]
@@ -48,6 +48,9 @@ async def turn_result(repository: Repository, journal: TurnJournal, tree: str) -
     # After a commit, the old index would stage that commit's reversal.
     staged = await _staged(repository, journal, files) if files and head == first else None
     modes = {path: journal.ignored.modes[path] for path in old}
+    if files and journal.private:
+        touched, _ = await trees.differing(repository, before, after)
+        modes |= {path: mode for path, mode in journal.private.items() if path in touched}
     return TurnResult(files, staged, modes, tuple(lost), tuple(filter(None, notes)))
 
 

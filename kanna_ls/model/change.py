@@ -185,7 +185,7 @@ class Change:
     base_name: str | None = None
     # Of a turn in the checkout: the user's index before and after it, if the turn altered that.
     staged: Difference | None = None
-    # The permissions of the ignored files that Undo brings back.
+    # The permissions of the ignored or private files that Undo brings back.
     modes: dict[str, int] = field(factory=dict)
     # A job in the checkout has altered or removed files that no commit holds and no job wrote.
     took_users_work: bool = False
@@ -291,6 +291,8 @@ class TurnJournal:
     staged: str | None
     ignored: IgnoredFiles
     left_out: tuple[str, ...]
+    # The permissions of the uncommitted files that other accounts may not read.
+    private: dict[str, int]
     # The edits that it has been credited with, and the snapshot from which all others are its too.
     edits: Difference | None = None
     since: str | None = None

@@ -35,6 +35,7 @@ STAGED = "git status --porcelain; git diff --cached"
 async def test_undo_restores_the_files_and_the_index(rig, script):
     rig.init(IGNORED)
     rig.user("echo staged > s; git add s; echo unstaged >> s; echo new > untracked")
+    rig.user("chmod 600 untracked")
     before = files_of(rig.root), rig.user(STAGED)
     change = (await rig.turn(script)).change
     after = files_of(rig.root).keys(), rig.user(STAGED)
