@@ -5,6 +5,7 @@ from pathlib import Path
 from tests.bench import (
     chats,
     checks,
+    commands,
     dependencies,
     editing,
     files,
@@ -21,6 +22,7 @@ MEASURES = {
     measure.__name__: measure
     for measure in (
         editing.start,
+        commands.commands,
         editing.keystrokes,
         editing.completion,
         scheduling.burst,
@@ -48,12 +50,12 @@ print("| Measure | kanna-ls | Baseline | Ratio | Target |\n|---|---|---|---|---|
 for chosen in sys.argv[1:] or MEASURES:
     with tempfile.TemporaryDirectory() as folder, open_sandbox(Path(folder)) as sandbox:
         for name, ours, baseline, target in MEASURES[chosen](sandbox):
-            verdict = "" if ours / baseline <= target else ", missed"
+            verdict = ", missed" if target and ours / baseline > target else ""
             cells = (
                 name,
                 f"{ours:.4g}",
                 f"{baseline:.4g}",
                 f"{ours / baseline:.3g}",
-                f"{target}{verdict}",
+                f"{target or '-'}{verdict}",
             )
             print(f"| {' | '.join(cells)} |", flush=True)

@@ -1,15 +1,22 @@
 """What a person at the keyboard waits for. Each measure yields (name, ours, baseline, target)."""
 
+import json
 import time
+from collections import defaultdict
 from contextlib import contextmanager
+from importlib.resources import files
 from statistics import median
 
 from tests.agents.rig import write
 from tests.bench.stored import fill_database
 from tests.bench.wire import BARE_PYGLS, Wire, p99
 from tests.support import anthropic_api
+from tests.support.sandbox import KANNA_LS
 
 LINE = "/cron check the build and redo it spwan 0 9 * * 1-5 tz=Europe/Berlin"
+EDITOR = json.loads(files("pytest_lsp.clients").joinpath("neovim_v0.11.0.json").read_text())[
+    "capabilities"
+]
 
 
 @contextmanager
@@ -20,7 +27,21 @@ def timed(samples):
 
 
 def start(sandbox):
-    bare, cold, warm = [], [], []
+    def first_completion(command):
+        """As an editor does it, which declares all that it can do and opens a file."""
+        with timed(completed[command]):
+            wire = Wire(sandbox, command, EDITOR)
+            uri = (sandbox.project / "notes.kanna").as_uri()
+            document = {"uri": uri, "languageId": "kanna", "version": 0, "text": "/cr"}
+            wire.tell("textDocument/didOpen", textDocument=document)
+            position = {"line": 0, "character": 3}
+            found = wire.call(
+                "textDocument/completion", textDocument={"uri": uri}, position=position
+            )
+        with wire:
+            assert found["items"]
+
+    bare, cold, warm, completed = [], [], [], defaultdict(list)
     for _ in range(15):
         sandbox.stop_host()
         for samples, options in ((bare, {"command": BARE_PYGLS}), (cold, {}), (warm, {})):
@@ -28,8 +49,13 @@ def start(sandbox):
                 wire = Wire(sandbox, **options)
             with wire:
                 time.sleep(0.2)
+        sandbox.stop_host()
+        for command in (BARE_PYGLS, (KANNA_LS,)):
+            first_completion(command)
     yield "Start with a host running, ms", median(warm), median(bare), 0.1
-    yield "Start with no host, ms", median(cold), median(bare), 1.5
+    yield "Start with no host, ms", median(cold), median(bare), 1.2
+    theirs, ours = map(median, completed.values())
+    yield "The same, until an editor's first completion, ms", ours, theirs, None
 
 
 def keystrokes(sandbox):

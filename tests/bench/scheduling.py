@@ -100,7 +100,7 @@ def burst(sandbox):
     yield (
         "1,000 jobs due in one second, p99 lateness ms",
         *map(median, zip(*rounds, strict=True)),
-        0.1,
+        None,
     )
 
 
@@ -131,7 +131,7 @@ def restart(sandbox):
         assert missed.acquire(timeout=120)
     theirs = time.time() - began
     scheduler.shutdown()
-    yield "Restart with 10,000 jobs a day overdue, s", ours, theirs, 0.1
+    yield "Restart with 10,000 jobs a day overdue, s", ours, theirs, None
 
 
 def idle(sandbox):

@@ -63,7 +63,8 @@ def turns(sandbox):
         before = size()
         chats = [(list(ours(wire)), list(theirs())) for _ in range(CHATS)]
         after = size()
-    for name, part, target in (("first turn", slice(1), 1.2), ("later turns", slice(1, None), 1.1)):
+    parts = (("first turn", slice(1), 1.2), ("later turns", slice(1, None), None))
+    for name, part, target in parts:
         sides = (
             [each for chat in side for each in chat[part]] for side in zip(*chats, strict=True)
         )

@@ -11,6 +11,7 @@ from statistics import quantiles
 from tests.support.sandbox import KANNA_LS
 
 BARE_PYGLS = (sys.executable, str(Path(__file__).with_name("bare_pygls.py")))
+NATIVE = {"experimental": {"kanna": {"version": 1}}}
 
 
 def p99(samples):
@@ -18,7 +19,7 @@ def p99(samples):
 
 
 class Wire:
-    def __init__(self, sandbox, command=(KANNA_LS,)):
+    def __init__(self, sandbox, command=(KANNA_LS,), capabilities=NATIVE):
         self.project = str(sandbox.project)
         self.process = subprocess.Popen(
             command,
@@ -29,7 +30,6 @@ class Wire:
         )
         self.unread = deque()
         self._ids = itertools.count(1)
-        capabilities = {"experimental": {"kanna": {"version": 1}}}
         self.call("initialize", rootUri=sandbox.project.as_uri(), capabilities=capabilities)
         self.tell("initialized")
 
