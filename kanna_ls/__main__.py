@@ -10,9 +10,22 @@ def main() -> None:
 
         relay.main()
     else:
-        from kanna_ls.clients.cli.main import main as run_command
+        _run_command()
 
-        run_command()
+
+def _run_command() -> None:
+    import atexit
+    import gc
+
+    # Most commands end before there is garbage to find, and Python looks once more as it exits.
+    gc.set_threshold(100_000)
+    atexit.register(gc.freeze)
+    from kanna_ls import lazy_attrs
+
+    lazy_attrs.enable("kanna_ls")
+    from kanna_ls.clients.cli.main import commands
+
+    commands(prog_name="kanna-ls")
 
 
 if __name__ == "__main__":

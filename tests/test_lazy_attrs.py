@@ -95,3 +95,18 @@ for path in sorted(pathlib.Path({folder!r}).glob("*.json")):
     lazy = subprocess.check_output([sys.executable, "-c", f"{before}{script}print(lines)"])
     assert len(eager) > 2
     assert lazy.decode().strip() == str(eager)
+
+
+def test_importing_the_host_builds_few_of_its_classes():
+    script = """
+import sys, kanna_ls.host
+kanna_ls.host._import_the_rest()
+for package in ("kanna_ls", "lsprotocol"):
+    modules = [each for name, each in sys.modules.items() if name.startswith(package)]
+    kinds = {it for each in modules for it in vars(each).values() if isinstance(it, type)}
+    fields = [vars(it)["__attrs_attrs__"] for it in kinds if "__attrs_attrs__" in vars(it)]
+    print(sum(isinstance(each, tuple) for each in fields) / len(fields))
+"""
+    ours, lsprotocol = map(float, subprocess.check_output([sys.executable, "-c", script]).split())
+    assert ours < 0.2
+    assert lsprotocol < 0.05

@@ -20,8 +20,6 @@ ASK = "kanna.change.ask"
 UPDATE = "kanna.change.update"
 PUBLISH = "kanna.change.publish"
 
-# The commands that may ask first, each with its verb.
-ASKS_FIRST = {APPLY: "Apply", PUBLISH: "Publish"}
 CARD_FILES = 12
 
 UNFINISHED = "It comes from work that failed or was stopped, and may be unfinished."
@@ -140,7 +138,7 @@ def publish_warning(change: Change) -> str | None:
 
 
 def warning_before(command: str, change: Change) -> str | None:
-    """Return the reason to ask before a command of `ASKS_FIRST`."""
+    """Return the reason to ask before `APPLY` or `PUBLISH`."""
     return apply_warning(change) if command == APPLY else publish_warning(change)
 
 

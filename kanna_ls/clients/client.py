@@ -10,11 +10,9 @@ from pathlib import Path
 from typing import Any, Self, TypeVar
 
 import attrs
-import cattrs
-from cattrs.gen import make_dict_structure_fn, make_dict_unstructure_fn, override
-from cattrs.preconf.json import make_converter
 
 from kanna_ls import __version__, jsonrpc, paths, relay
+from kanna_ls.clients.conversion import from_plain, to_plain
 from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.changes import ChangeId
@@ -85,33 +83,6 @@ _NOTIFICATIONS: dict[str, type] = {
 }
 
 
-def _camel_case(kind: type) -> dict[str, Any]:
-    names = {each.name: each.name.split("_") for each in attrs.fields(kind)}
-    return {
-        name: override(rename=first + "".join(map(str.title, rest)))
-        for name, (first, *rest) in names.items()
-    }
-
-
-_converter: cattrs.Converter = make_converter()
-_converter.register_structure_hook_factory(
-    attrs.has, lambda kind: make_dict_structure_fn(kind, _converter, **_camel_case(kind))
-)
-_converter.register_unstructure_hook_factory(
-    attrs.has,
-    lambda kind: make_dict_unstructure_fn(
-        kind, _converter, _cattrs_omit_if_default=True, **_camel_case(kind)
-    ),
-)
-_converter.register_structure_hook_func(lambda kind: kind is object, lambda value, _: value)
-
-
-def to_plain(value: object) -> Json:
-    """A value as JSON data, in the protocol's own names."""
-    plain: Json = _converter.unstructure(value)
-    return plain
-
-
 def to_json(value: object) -> str:
     """A value as one line of JSON. Being ASCII, it holds no terminal escapes."""
     return json.dumps(to_plain(value))
@@ -130,8 +101,8 @@ def result_of(reply: Future[object], kind: type[Result]) -> Result:
 
 def _structure(plain: object, kind: type[Result]) -> Result:
     try:
-        return _converter.structure(plain, kind)
-    except cattrs.BaseValidationError as error:
+        return from_plain(plain, kind)
+    except (TypeError, ValueError) as error:
         raise VersionMismatch from error
 
 

@@ -7,7 +7,8 @@ from datetime import datetime
 
 import click
 
-from kanna_ls.clients.output import escape_controls, short_path, table, when
+from kanna_ls.clients.output import escape_controls, short_path, when
+from kanna_ls.clients.tables import table
 from kanna_ls.server.wire.changes import Change
 from kanna_ls.server.wire.jobs import Job, Run
 from kanna_ls.syntax.messages import duration_words, plural

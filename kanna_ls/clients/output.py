@@ -3,7 +3,6 @@
 import re
 import shlex
 import sys
-from collections.abc import Sequence
 from datetime import UTC, datetime
 from enum import IntEnum
 from pathlib import Path
@@ -67,13 +66,6 @@ def confirm(question: str) -> None:
     if not confirmed:
         remark("Nothing was changed.")
         Exit.FAILED.now()
-
-
-def table(header: Sequence[str], rows: Sequence[Sequence[str]]) -> str:
-    """A table with one line a row. Free text belongs in the last column, which is not padded."""
-    cells = [[" ".join(escape_controls(cell).split()) for cell in row] for row in (header, *rows)]
-    widths = [max(map(len, column)) for column in zip(*cells, strict=True)]
-    return "\n".join("  ".join(map(str.ljust, row, widths)).rstrip() for row in cells)
 
 
 def when(time: str) -> str:

@@ -1,7 +1,6 @@
 """A piece of work that is done once: a job that fires `now`, or an item of a backlog."""
 
 from enum import StrEnum, auto
-from hashlib import sha256
 
 from attrs import frozen
 
@@ -19,6 +18,8 @@ class TaskState(StrEnum):
 
 def task_id(job_id: str, subject: str) -> str:
     """Return the id of a job's series, and of its task. An item's is safe as a file's name."""
+    from hashlib import sha256  # It loads OpenSSL, which the commands do without.
+
     return f"{job_id}-{sha256(subject.encode()).hexdigest()[:10]}" if subject else job_id
 
 

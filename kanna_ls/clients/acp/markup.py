@@ -5,7 +5,7 @@ import json
 import re
 from collections.abc import Iterable
 
-from kanna_ls.clients.client import to_plain
+from kanna_ls.clients.conversion import to_plain
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model import actions
 from kanna_ls.server.wire.common import Action

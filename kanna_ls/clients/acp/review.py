@@ -1,11 +1,17 @@
 """`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
 
-from kanna_ls.changes.messages import ASKS_FIRST
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
 from kanna_ls.clients.output import ClientError
-from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange
+from kanna_ls.server.wire.changes import (
+    ASKS_FIRST,
+    Change,
+    ChangeBranched,
+    ChangeDiff,
+    ChangePage,
+    OneChange,
+)
 from kanna_ls.server.wire.inbox import InboxItem, InboxItems
 
 # Each one's description and hint.

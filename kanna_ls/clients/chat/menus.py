@@ -13,7 +13,7 @@ from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, job_
 from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.changes import ChangeDiff
+from kanna_ls.server.wire.changes import ASKS_FIRST, ChangeDiff
 from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import InboxItem
@@ -132,7 +132,7 @@ def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> 
 async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await review(session, action.arguments[0]["changeId"])
-    if action.command in change_messages.ASKS_FIRST:
+    if action.command in ASKS_FIRST:
         return await _ask_first(session, action)
     if action.command == change_messages.REVERT:
         return await _revert(session, action)
@@ -159,7 +159,7 @@ async def review(session: ChatSession, change_id: str) -> Menu | None:
 
 async def _ask_first(session: ChatSession, action: Action) -> Menu | None:
     found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
-    verb = change_messages.ASKS_FIRST[action.command]
+    verb = ASKS_FIRST[action.command]
     if not (warning := found.change.warning_before(verb)):
         await session.run(action)
         return None

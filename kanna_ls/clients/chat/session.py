@@ -16,9 +16,9 @@ from kanna_ls.clients.client import (
     HostLost,
     PublishedDiagnostics,
     RemovedChat,
-    to_plain,
 )
 from kanna_ls.clients.connection import Connection
+from kanna_ls.clients.conversion import to_plain
 from kanna_ls.clients.display import runs_table
 from kanna_ls.clients.entries import reading_order
 from kanna_ls.clients.options import ChatSettings

@@ -10,7 +10,8 @@ from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
 from kanna_ls.clients.client import connect, request, to_json
 from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, say_diff
-from kanna_ls.clients.output import command, confirm, remark, say, short_path, table, when
+from kanna_ls.clients.output import command, confirm, remark, say, short_path, when
+from kanna_ls.clients.tables import table
 from kanna_ls.model.change import ChangeState
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.changes import Change, ChangeBranched, ChangeDiff, ChangePage, OneChange

@@ -16,9 +16,9 @@ from kanna_ls.clients.output import (
     remark,
     say,
     short_path,
-    table,
     when,
 )
+from kanna_ls.clients.tables import table
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.server.wire.chats import (
     Answered,
@@ -96,7 +96,7 @@ def acp() -> None:
     """
     if any(stat.S_IFMT(os.fstat(fd).st_mode) not in (stat.S_IFIFO, stat.S_IFSOCK) for fd in (0, 1)):
         raise ClientError("An editor starts this command, with pipes as its input and output.")
-    from kanna_ls.clients.acp.agent import run_agent  # It takes seconds, and `--help` does without.
+    from kanna_ls.clients.acp.agent import run_agent  # It is slow, and `--help` does without.
 
     run_agent()
 

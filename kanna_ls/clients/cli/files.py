@@ -20,8 +20,8 @@ from kanna_ls.clients.output import (
     remark,
     say,
     short_path,
-    table,
 )
+from kanna_ls.clients.tables import laid_out, terminal_width
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Fix, diagnose
 from kanna_ls.jobs.clock import local_zone
@@ -196,7 +196,7 @@ def _show_plan(plan: Applied) -> None:
     if not plan.changes:
         return
     rows = [(each.action, each.job_id or "-", each.line) for each in plan.changes]
-    header, *lines = table(("ACTION", "ID", "LINE"), rows).split("\n")
+    header, *lines = laid_out([("ACTION", "ID", "LINE"), *rows], terminal_width())
     say(header)
     for line, change in zip(lines, plan.changes, strict=True):
         say(line)

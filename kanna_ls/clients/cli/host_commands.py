@@ -10,8 +10,10 @@ from attrs import frozen
 
 from kanna_ls import paths, relay
 from kanna_ls.clients import options
-from kanna_ls.clients.client import HostLost, connect, to_json, to_plain
-from kanna_ls.clients.output import ClientError, Exit, remark, say, short_path, table, when
+from kanna_ls.clients.client import HostLost, connect, to_json
+from kanna_ls.clients.conversion import to_plain
+from kanna_ls.clients.output import ClientError, Exit, remark, say, short_path, when
+from kanna_ls.clients.tables import table
 from kanna_ls.clients.watchdog import HostFrozen, has_ended
 from kanna_ls.server.wire.host import HostStatus
 from kanna_ls.store.backup import settle

@@ -1,18 +1,15 @@
 """`inbox` and its subcommands."""
 
-import shutil
-import sys
-import textwrap
 from queue import SimpleQueue
 
 import click
 
-from kanna_ls.changes.messages import ASKS_FIRST
 from kanna_ls.clients import options
 from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
 from kanna_ls.clients.output import ClientError, command, confirm, remark, say, short_path, when
-from kanna_ls.server.wire.changes import ChangeDiff, ChangeId
+from kanna_ls.clients.tables import terminal_width, wrapped
+from kanna_ls.server.wire.changes import ASKS_FIRST, ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import Dismissed, InboxItem, InboxItems
@@ -38,9 +35,9 @@ def inbox(context: click.Context, project: str | None, as_json: bool) -> None:
     elif not found.items:
         remark("Nothing needs you.")
     else:
-        say("\n\n".join([found.summary, *map(_described, found.items)]))
+        say("\n\n".join([wrapped(found.summary, terminal_width()), *map(_described, found.items)]))
         can_clear = any(item.kind not in ("question", "change") for item in found.items)
-        clear = "    Clear with: kanna-ls inbox dismiss --all" * can_clear
+        clear = "\nClear with: kanna-ls inbox dismiss --all" * can_clear
         remark(f"\nAct with: kanna-ls inbox do ID ACTION{clear}")
 
 
@@ -48,16 +45,9 @@ def _described(item: InboxItem) -> str:
     count = f" {item.count:,}×" if item.count > 1 else ""
     head = f"{item.id}  {item.kind}{count} · {when(item.at)} · {short_path(item.project)}"
     buttons = " ".join(f"[{action.title}]" for action in item.actions)
-    return "\n".join([head, *(_wrapped(line) for line in [*item.text.splitlines(), buttons])])
-
-
-def _wrapped(line: str) -> str:
-    """Indent a line, and on a terminal break it between words."""
-    if not sys.stdout.isatty():
-        return textwrap.indent(line, "  ")
-    width = shutil.get_terminal_size().columns - 3
-    parts = textwrap.wrap(line, width, break_long_words=False, break_on_hyphens=False)
-    return textwrap.indent("\n".join(parts), "  ")
+    width = terminal_width()
+    lines = (wrapped(line, width, "  ").rstrip() for line in [*item.text.splitlines(), buttons])
+    return "\n".join([wrapped(head, width), *lines])
 
 
 @inbox.command()

@@ -16,7 +16,8 @@ from kanna_ls.clients.display import (
     run_times,
     runs_table,
 )
-from kanna_ls.clients.output import Exit, command, remark, say, short_path, table, when
+from kanna_ls.clients.output import Exit, command, remark, say, short_path, when
+from kanna_ls.clients.tables import table
 from kanna_ls.model.job import RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage, Tried

@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from kanna_ls import __version__, lazy_attrs
+from kanna_ls import __version__
 from kanna_ls.clients.output import ClientError, Exit, remark
 from kanna_ls.model.errors import UserError
 
@@ -13,7 +13,7 @@ from kanna_ls.model.errors import UserError
 _COMMANDS = {
     "chat": "chats",
     "send": "send",
-    "task": "tasks",
+    "task": "task",
     "tasks": "tasks",
     "chats": "chats",
     "inbox": "inbox",
@@ -73,8 +73,3 @@ def commands() -> None:
 
     Start with `kanna-ls chat`. With no command, or with --stdio, kanna-ls is a language server.
     """
-
-
-def main() -> None:
-    lazy_attrs.enable("kanna_ls")
-    commands(prog_name="kanna-ls")

@@ -1,107 +1,20 @@
-"""`task`, which starts tasks, and `tasks`, which lists them and acts on them."""
+"""`tasks`, which lists tasks and acts on them."""
 
-import os
-import shutil
+import textwrap
 from collections.abc import Iterator
-from pathlib import Path
-from typing import TextIO
 
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.answers import can_ask
 from kanna_ls.clients.cli.inbox import press
-from kanna_ls.clients.client import HostClient, Json, connect, request, to_json
-from kanna_ls.clients.output import ClientError, remark, say, short_path, table
-from kanna_ls.model.limits import MESSAGE_CHARS, PAGE_ITEMS, one_line
+from kanna_ls.clients.client import connect, request, to_json
+from kanna_ls.clients.output import remark, say, short_path
+from kanna_ls.clients.tables import laid_out, terminal_width, wrapped
+from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.model.task import TaskState
-from kanna_ls.server.wire.tasks import OneTask, Task, TaskPage, TasksStarted
-from kanna_ls.syntax.messages import plural
-from kanna_ls.syntax.task_line import TASK_OPTIONS
-from kanna_ls.syntax.words import quote_value, unquote_value
+from kanna_ls.server.wire.tasks import OneTask, Task, TaskPage
 
 _STATES = click.Choice([each.value for each in TaskState], case_sensitive=False)
-
-
-@click.command()
-@click.argument("words", metavar="[TEXT]", nargs=-1)
-@click.option(
-    "--file",
-    type=click.File(encoding="utf-8-sig"),
-    metavar="LIST.md",
-    help="Start a task for each item of a Markdown list. A - stands for standard input.",
-)
-@click.option(
-    "--attach",
-    "-a",
-    multiple=True,
-    metavar="PATH",
-    help="An image, a file, or lines of one as PATH:10-20. Repeatable.",
-)
-@options.permissions
-@options.project
-@options.as_json
-def task(
-    words: tuple[str, ...],
-    file: TextIO | None,
-    attach: tuple[str, ...],
-    permissions: str | None,
-    project: str,
-    as_json: bool,
-) -> None:
-    """Hand off work. Each task runs in a sandbox, and leaves a change to review.
-
-    Options of the job end the text, as name=value. Giving a file again starts only its new items.
-
-    \b
-    kanna-ls task 'rename Signer.sign to sign_value'
-    kanna-ls task 'drop Python 3.9 verify="make test"'
-    kanna-ls task --file tonight.md
-    """
-    if bool(words) == (file is not None):
-        raise click.UsageError("Give either the task's TEXT or --file.")
-    given = _list_in(file) if file else {"text": " ".join(map(_requoted, words))}
-    given |= {"project": project, "attachments": [{"path": os.path.abspath(it)} for it in attach]}
-    with connect(project) as client:
-        started = _start(client, given, permissions)
-    for warning in started.warnings:
-        remark(f"Warning: {warning}")
-    if as_json:
-        say(to_json(started))
-        return
-    for each in started.tasks:
-        say(f"{each.job_id}  {each.title}")
-    known = f", and {started.known:,} earlier" if started.known else ""
-    remark(f"Started {plural(len(started.tasks), 'task')}{known}. Look with: kanna-ls tasks")
-
-
-def _requoted(word: str) -> str:
-    """Give `verify="make test"` back the quotes that the shell has taken off."""
-    name, _, value = word.partition("=")
-    is_option = name in TASK_OPTIONS and value and unquote_value(value) == value
-    return f"{name}={quote_value(value)}" if is_option else word
-
-
-def _list_in(file: TextIO) -> Json:
-    try:
-        text = file.read(MESSAGE_CHARS + 1)
-    except UnicodeDecodeError:
-        raise ClientError(f"{file.name} is not UTF-8 text. Save it as UTF-8.") from None
-    return {"list": text, "file": str(Path(file.name).resolve()) if file.fileno() else file.name}
-
-
-def _start(client: HostClient, given: Json, permissions: str | None) -> TasksStarted:
-    try:
-        return client.request("kanna/task/create", TasksStarted, **given, permissions=permissions)
-    except ClientError as error:
-        if error.reason != "denied" or permissions:
-            raise
-        if not can_ask():
-            advice = "Say what it may do, with --permissions edit or auto, or under [tasks]."
-            raise ClientError(f"{error}\n{advice}") from None
-        remark(f"{error}\nWith edit it asks before each command, and with auto it does not.")
-    level = click.prompt("Permissions", "edit", type=click.Choice(["edit", "auto"]), err=True)
-    return _start(client, given, level)
 
 
 @click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
@@ -142,7 +55,7 @@ def tasks(
     elif not found:
         remark("None is in that state." if state else "No tasks. Start one: kanna-ls task TEXT")
     else:
-        say("\n".join([last.summary, *_lines(pages, found)]))
+        say("\n".join([wrapped(last.summary, terminal_width()), *_lines(pages, found)]))
         remark("\nAct with: kanna-ls tasks do ID ACTION")
 
 
@@ -155,27 +68,21 @@ def _lines(pages: dict[str, TaskPage], found: list[Task]) -> Iterator[str]:
             each.verdict or "",
             each.usage.text if each.usage else "",
             short_path(each.project) * has_projects,
-            one_line(each.title, 60),
+            " · ".join(filter(None, [one_line(each.title, 60), each.detail])),
         ]
         for each in found
     ]
     columns = [column for column in zip(*cells, strict=True) if any(column)]
-    rows = iter(table([""] * len(columns), [*zip(*columns, strict=True)]).split("\n")[1:])
-    width = max(shutil.get_terminal_size((200, 0)).columns, 80) - 2
+    width = terminal_width()
+    rows = iter(laid_out([*zip(*columns, strict=True)], width - 2))
     for state, page in pages.items():
         if not page.tasks:
             continue
         count = next(each.count for each in page.counts if each.state == state)
         titles = dict.fromkeys(action.title for each in page.tasks for action in each.actions)
-        yield f"\n{state} ({count:,})  {' '.join(f'[{title}]' for title in titles)}".rstrip()
-        for task, row in zip(page.tasks, rows, strict=False):
-            whole = f"{row} · {task.detail}" if task.detail else row
-            if len(whole) <= width:
-                yield f"  {whole}"
-                continue
-            # The detail says why it failed or waits, so it is never cut.
-            yield f"  {row if len(row) <= width else row[: width - 1] + '…'}"
-            yield from [f"    {task.detail}"] if task.detail else []
+        buttons = " ".join(f"[{title}]" for title in titles)
+        yield "\n" + wrapped(f"{state} ({count:,})  {buttons}".rstrip(), width)
+        yield from (textwrap.indent(next(rows), "  ") for _ in page.tasks)
         if (more := count - len(page.tasks)) > 0:
             yield f"  and {more:,} more: kanna-ls tasks --state {state}"
 

@@ -8,7 +8,8 @@ from pathlib import Path
 import click
 from attrs import evolve, frozen
 
-from kanna_ls.clients.output import ClientError, command, remark, say, table
+from kanna_ls.clients.output import ClientError, command, remark, say
+from kanna_ls.clients.tables import table
 from kanna_ls.projects.commands import detect_commands
 from kanna_ls.syntax.blocks import format_blocks
 from kanna_ls.syntax.message import CronArm, parse_message

@@ -84,7 +84,7 @@ async def _is_confirmed(client: Client, pressed: str, change: Change) -> bool:
     can_ask = not client.is_native and client.can("window.show_message")
     if not (can_ask and (warning := messages.warning_before(pressed, change))):
         return True
-    verb = messages.ASKS_FIRST[pressed]
+    verb = wire.ASKS_FIRST[pressed]
     choices = [types.MessageActionItem(it) for it in (f"{verb} anyway", "Cancel")]
     text = popups.escape_links(f"{verb} {change.id}? {warning}")
     question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)

@@ -5,6 +5,9 @@ from attrs import frozen
 from kanna_ls.model.change import ChangeState
 from kanna_ls.server.wire.common import Action, Check
 
+# The commands that may ask first, each with its verb.
+ASKS_FIRST = {"kanna.change.apply": "Apply", "kanna.change.publish": "Publish"}
+
 
 @frozen
 class ChangedFile:
