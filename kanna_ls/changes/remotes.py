@@ -30,7 +30,7 @@ class Upstream:
 async def upstream_of(repository: Repository, base: str | None) -> Upstream:
     """Return the remote's copy of a base. If none has it, the error asks for another."""
     git = repository.git
-    local = (await repository.head()).branch if base in (None, "HEAD") else base
+    local = await repository.branch() if base in (None, "HEAD") else base
     if remote := await repository.remote_of(local):
         local = branch = f"{local}".removeprefix(f"{remote}/")
         if branch == "HEAD":

@@ -104,11 +104,13 @@ class Repository:
         listing = await self.ask_once("diff-tree", "-r", "-t", "-z", "--no-renames", old_id, new_id)
         return listing.split("\0")[:-1]
 
+    async def branch(self) -> str | None:
+        """Return the branch that is checked out. None while HEAD is detached."""
+        ref = await self.git.answer("symbolic-ref", "-q", "HEAD")
+        return ref and shown(ref.removeprefix("refs/heads/"))
+
     async def head(self) -> Head:
-        branch, commit = await asyncio.gather(
-            self.git.answer("symbolic-ref", "-q", "HEAD"), self.resolve("HEAD")
-        )
-        return Head(commit, branch and shown(branch.removeprefix("refs/heads/")))
+        return Head(*await asyncio.gather(self.resolve("HEAD"), self.branch()))
 
     async def submodules_of(self, tree: str) -> dict[str, str]:
         """Return each submodule's commit by its path, without the nested ones."""

@@ -106,7 +106,7 @@ class ChangeSeries:
         stored = self._table.series_base(self._job_id, self._subject)
         follows_head = base in (None, "HEAD")
         searched = stored.searched if stored and stored.name == base else None
-        name = (await repository.head()).branch if follows_head else base
+        name = await repository.branch() if follows_head else base
         base_tree = await self._with_applied(repository, commit, searched)
         clean = StartPoint(commit, base_tree, base_tree, None, None if name == commit else name)
         starts = {}

@@ -16,7 +16,8 @@ from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.tasks import Slots
 from kanna_ls.worktrees.checkout import Checkout
-from kanna_ls.worktrees.dependencies import copying, python
+from kanna_ls.worktrees.dependencies import python
+from kanna_ls.worktrees.dependencies.copying import Mirror
 from kanna_ls.worktrees.dependencies.discovery import Copy, discover
 from kanna_ls.worktrees.dependencies.provided import SCRATCH, Provided
 from kanna_ls.worktrees.leases import Lease
@@ -82,7 +83,7 @@ class CheckFolders:
             ]
 
         manifest = folder / f"{_SAVED_CACHES}.manifest"
-        await copying.copy(self._processes, await asyncio.to_thread(copies), {}, manifest)
+        await Mirror(self._processes).copy(await asyncio.to_thread(copies), {}, manifest)
 
     async def _copy_installed(self, lease: Lease, checkout: Checkout) -> None:
         """Give the folder the dependencies and the home folder that a run has left."""
@@ -106,7 +107,7 @@ class CheckFolders:
             ]
 
         moves, manifest = {str(source): str(target)}, target / ".installed.manifest"
-        await copying.copy(self._processes, await asyncio.to_thread(copies), moves, manifest)
+        await Mirror(self._processes).copy(await asyncio.to_thread(copies), moves, manifest)
 
     async def digest_of_dependencies(self, lease: Lease) -> str:
         """Return a hash that changes with the dependencies that the user has installed."""
@@ -117,7 +118,7 @@ class CheckFolders:
         # The same for each folder of a pool.
         sources = [evolve(each, target=each.source) for each in found.copies]
         try:
-            return await copying.digest(self._processes, sources)
+            return await Mirror(self._processes).digest(sources)
         except OSError as error:
             raise UserError("unavailable", f"Cannot read the dependencies: {error}") from error
 

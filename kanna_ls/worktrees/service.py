@@ -62,7 +62,7 @@ class Worktrees:
         """
         repository = await self._changes.locate(checkout)
         commit = await repository.base_commit(base)
-        return base or (await repository.head()).branch or commit
+        return base or await repository.branch() or commit
 
     async def check_remote_base(self, checkout: Workspace, base: str) -> str:
         """Return the remote's copy of a base, such as `origin/main`, or raise `UserError`."""

@@ -6,6 +6,7 @@ import json
 import logging
 import os
 from collections.abc import Collection
+from contextlib import closing
 from functools import partial
 from pathlib import Path
 
@@ -22,7 +23,8 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.sandbox import Sandboxes
 from kanna_ls.worktrees import git_folder, hints
 from kanna_ls.worktrees.checkout import Checkout
-from kanna_ls.worktrees.dependencies import caches, copying, variables
+from kanna_ls.worktrees.dependencies import caches, variables
+from kanna_ls.worktrees.dependencies.copying import Mirror
 from kanna_ls.worktrees.dependencies.discovery import ENVIRONMENTS, Copy, Installed, discover
 from kanna_ls.worktrees.dependencies.included import files_to_include
 from kanna_ls.worktrees.dependencies.provided import (
@@ -131,9 +133,22 @@ class WorktreeSetup:
     async def _prepare(
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
+        known = await asyncio.to_thread(Provided.take, self._home / worktree.id)
+        with closing(Mirror(self._processes)) as mirror:
+            if known and (known.paths or known.outside) and not worktree.isolation.setup:
+                mirror.start()  # While git resets the folder.
+            return await self._provide(repository, worktree, start, known, mirror)
+
+    async def _provide(
+        self,
+        repository: Repository,
+        worktree: Worktree,
+        start: StartPoint,
+        known: Provided | None,
+        mirror: Mirror,
+    ) -> Checkout:
         isolation, top = worktree.isolation, self._top(repository, worktree)
         sandbox, setup = isolation.sandbox, isolation.setup
-        known = await asyncio.to_thread(Provided.take, top.parent)
         installed, is_new = await self._discover_and_reset(repository, worktree, start, known)
         refuse_checkout_in({"setup": setup, "verify": isolation.verify}, installed, repository.root)
         provided = await asyncio.to_thread(Provided.of, installed, repository, top, sandbox=sandbox)
@@ -155,7 +170,7 @@ class WorktreeSetup:
             provided = evolve(provided, paths=same.paths, never=same.never)
             await self._mirror_setup(top, provided, restore=True)
         else:
-            await self._install(checkout, installed, provided)
+            await self._install(checkout, installed, provided, mirror)
             if setup:
                 # What is wrong with the copies, it may be there to put right.
                 checkout, _ = await opened(evolve(installed, copies=()))
@@ -187,12 +202,14 @@ class WorktreeSetup:
         finally:
             finding.cancel()
 
-    async def _install(self, checkout: Checkout, installed: Installed, provided: Provided) -> None:
+    async def _install(
+        self, checkout: Checkout, installed: Installed, provided: Provided, mirror: Mirror
+    ) -> None:
         """Give the folder the checkout's dependencies, and a new home folder."""
         folder, environment = checkout.path.parent, checkout.repository.git.workspace.environment
         await self.trash.move_to_trash(folder / SCRATCH)
         await self._trash_others(folder / ENVIRONMENTS, [*map(Path, provided.outside)])
-        await copying.copy(self._processes, installed.copies, provided.moves, folder / ".manifest")
+        await mirror.copy(installed.copies, provided.moves, folder / ".manifest")
         await asyncio.to_thread(
             caches.copy_packages, installed.lock_files, environment, folder / SCRATCH
         )
@@ -204,7 +221,7 @@ class WorktreeSetup:
         if not isolation.setup:
             return None
         job = [isolation.job_id, isolation.setup, isolation.sandbox]
-        files = [start.base, start.tree, await copying.digest(self._processes, installed.copies)]
+        files = [start.base, start.tree, await Mirror(self._processes).digest(installed.copies)]
         return hashlib.sha256(json.dumps([job, files]).encode()).hexdigest()
 
     async def _set_up(
@@ -245,7 +262,7 @@ class WorktreeSetup:
         await self._trash_others(folder / _AFTER_SETUP, saved)
         pairs = zip(saved, live, strict=True) if restore else zip(live, saved, strict=True)
         copies = [Copy(source, target, is_dependency=False) for source, target in pairs]
-        await copying.copy(self._processes, copies, {}, folder / f"{_AFTER_SETUP}.manifest")
+        await Mirror(self._processes).copy(copies, {}, folder / f"{_AFTER_SETUP}.manifest")
 
     async def _trash_others(self, folder: Path, wanted: Collection[Path]) -> None:
         for each in await asyncio.to_thread(lambda: {*folder.glob("*")}.difference(wanted)):

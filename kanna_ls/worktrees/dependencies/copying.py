@@ -1,5 +1,6 @@
 """Running the program in `mirror.py`."""
 
+import asyncio
 import json
 import sys
 from collections.abc import Iterable, Mapping
@@ -9,7 +10,7 @@ from typing import TYPE_CHECKING
 import kanna_ls
 from kanna_ls.changes.git import error_text
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import ProcessRunner
+from kanna_ls.processes import Output, ProcessRunner
 from kanna_ls.worktrees.dependencies.discovery import Copy
 
 if TYPE_CHECKING:
@@ -18,22 +19,45 @@ if TYPE_CHECKING:
 _START = f"import sys; sys.path.append(sys.argv[1]);from {__package__}.mirror import main; main()"
 
 
-async def copy(
-    processes: ProcessRunner, copies: Iterable[Copy], moves: Mapping[str, str], manifest: Path
-) -> None:
-    """Make each target equal to its source, or raise `OSError`."""
-    if pairs := _pairs(copies):
-        await _run(
-            processes,
-            {"action": "copy", "pairs": pairs, "moves": dict(moves), "manifest": str(manifest)},
-        )
+class Mirror:
+    """One run of the program, for one request. Raises `OSError`."""
 
+    def __init__(self, processes: ProcessRunner) -> None:
+        self._processes = processes
+        self._request = asyncio.Future[bytes]()
+        self._running: asyncio.Task[Output] | None = None
 
-async def digest(processes: ProcessRunner, copies: Iterable[Copy]) -> str:
-    """Return a hash that changes when any of the sources does."""
-    if not (pairs := _pairs(copies)):
-        return ""
-    return await _run(processes, {"action": "digest", "pairs": pairs, "moves": {}, "manifest": ""})
+    def start(self) -> asyncio.Task[Output]:
+        """Have Python start up now. Call `close` if no request may follow."""
+        if self._running is None:
+            words = (sys.executable, "-ISc", _START, str(Path(kanna_ls.__file__).parents[1]))
+            workspace = Workspace(Path("/"), {"LC_ALL": "C.UTF-8"})
+            running = self._processes.run(Program(words), workspace, stdin=self._request)
+            self._running = asyncio.create_task(running)
+        return self._running
+
+    def close(self) -> None:
+        if self._running:
+            self._running.cancel()
+
+    async def copy(self, copies: Iterable[Copy], moves: Mapping[str, str], manifest: Path) -> None:
+        """Make each target equal to its source."""
+        if pairs := _pairs(copies):
+            await self._ask(
+                {"action": "copy", "pairs": pairs, "moves": dict(moves), "manifest": str(manifest)}
+            )
+
+    async def digest(self, copies: Iterable[Copy]) -> str:
+        """Return a hash that changes when any of the sources does."""
+        if not (pairs := _pairs(copies)):
+            return ""
+        return await self._ask({"action": "digest", "pairs": pairs, "moves": {}, "manifest": ""})
+
+    async def _ask(self, request: "Request") -> str:
+        self._request.set_result(json.dumps(request).encode())
+        if (output := await self.start()).exit_code:
+            raise OSError(error_text(output))
+        return output.stdout.decode().strip()
 
 
 def _pairs(copies: Iterable[Copy]) -> "list[Pair]":
@@ -41,12 +65,3 @@ def _pairs(copies: Iterable[Copy]) -> "list[Pair]":
         {"source": str(each.source), "target": str(each.target), "relocate": each.is_dependency}
         for each in copies
     ]
-
-
-async def _run(processes: ProcessRunner, request: "Request") -> str:
-    program = Program((sys.executable, "-ISc", _START, str(Path(kanna_ls.__file__).parents[1])))
-    workspace = Workspace(Path("/"), {"LC_ALL": "C.UTF-8"})
-    output = await processes.run(program, workspace, stdin=json.dumps(request).encode())
-    if output.exit_code:
-        raise OSError(error_text(output))
-    return output.stdout.decode().strip()

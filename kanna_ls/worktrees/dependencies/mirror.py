@@ -313,8 +313,9 @@ def main() -> None:
     os.umask(0)  # A copy has the mode of its original.
     try:
         if request["action"] == "digest":
-            print(_digest(request))
+            print(_digest(request), flush=True)
         else:
             _copy(request)
     except OSError as error:
         sys.exit(str(error))
+    os._exit(0)  # Python would take some milliseconds to free what it has.
