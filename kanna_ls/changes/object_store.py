@@ -77,6 +77,9 @@ class ObjectStore:
         self._mark()
         for name, target in refs.items():
             file, draft = self.folder / "refs" / name, self.folder / "draft"
+            if self.ref(name) == target:
+                file.touch()  # It is still in use.
+                continue
             file.parent.mkdir(parents=True, exist_ok=True)
             draft.write_text(f"{target}\n")
             draft.replace(file)

@@ -28,6 +28,7 @@ from kanna_ls.jobs.sources.pull_requests import PullRequestSource
 from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.model.errors import OWN_FAULT, UserError
 from kanna_ls.model.popup import Popup
+from kanna_ls.processes.child import watch_children_without_threads
 from kanna_ls.server.server import Server
 from kanna_ls.server.shutdown import ShutdownSignal, StopReason
 from kanna_ls.store.reserve import Reserve
@@ -57,6 +58,7 @@ def serve(lock: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReaso
     try:
         Reserve(Path(paths.database_file())).draw()
         start_logging()
+        watch_children_without_threads()
         pause = 0
         while (reason := asyncio.run(main())) is None:
             time.sleep(pause)

@@ -3,7 +3,9 @@
 import asyncio
 import errno
 import os
+import sys
 from collections.abc import Callable
+from contextlib import suppress
 from typing import cast
 
 import psutil
@@ -12,6 +14,14 @@ from attrs import frozen
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
 
 Sink = Callable[[bytes], None]
+
+
+def watch_children_without_threads() -> None:
+    """Spare the main thread's next event loop a thread for each child, as Python 3.12 does."""
+    if sys.version_info < (3, 12):
+        with suppress(AttributeError, OSError):  # It takes Linux 5.3.
+            os.close(os.pidfd_open(os.getpid()))
+            asyncio.set_child_watcher(asyncio.PidfdChildWatcher())
 
 
 @frozen

@@ -171,6 +171,7 @@ class Checkout:
 
     def _save_index(self) -> None:
         if snapshot.is_file_in(self.path, ".git/index"):
+            self.saved_index.unlink(missing_ok=True)  # Writing over it would wait for the disk.
             shutil.copy2(self.path / ".git/index", self.saved_index, follow_symlinks=False)
         if self.saved_index.is_symlink():
             self.saved_index.unlink()

@@ -271,14 +271,16 @@ def _copy(request: Request) -> None:
         _apply(in_target, target)
         _make_parents(pair["target"])
         _Copier(pair, relocation).update(source, target, {*in_source, *in_target})
-    with open(f"{file}.part", "wb") as part:
-        copied_at = _touch(part.fileno())
-        part.write(marshal.dumps((request["moves"], listings)))
+    # Replacing a file makes ext4 write it out at once. One that is cut short counts as missing.
+    with suppress(FileNotFoundError):
+        os.unlink(file)
+    with open(file, "xb") as manifest:
+        copied_at = _touch(manifest.fileno())
+        manifest.write(marshal.dumps((request["moves"], listings)))
         # Until the disk's clock has moved on, an edit of a copy might leave its ctime as it is.
         deadline = time.monotonic() + _TICK_SECONDS
-        while _touch(part.fileno()) == copied_at and time.monotonic() < deadline:
+        while _touch(manifest.fileno()) == copied_at and time.monotonic() < deadline:
             time.sleep(0.001)
-    os.replace(f"{file}.part", file)
 
 
 def _touch(descriptor: int) -> int:
