@@ -91,6 +91,7 @@ def stream(children, tmp_path):
         ("echo out; echo err >&2; exit 3", ("out\n", "err\n", 3)),
         ("cat", ("", "", 0)),
         (r"printf 'caf\303\251 \377'", ("café \ufffd", "", 0)),
+        (r"printf '\033[1;31mred\033(B\033[m\033[K\033[2J'", ("red\x1b[2J", "", 0)),
         ("kill -9 $$", ("", "", 137)),
         ('echo "$HOME"', ("\n", "", 0)),
     ],

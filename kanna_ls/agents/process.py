@@ -17,7 +17,7 @@ from kanna_ls import jsonrpc
 from kanna_ls.agents.failures import stopped
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.jsonrpc import Json
-from kanna_ls.model.limits import one_line
+from kanna_ls.model.limits import one_line, without_colours
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Piped, ProcessRunner
 from kanna_ls.tasks import Tasks
@@ -29,7 +29,6 @@ REPLY_SECONDS = 60
 # Room for one line, which may hold images or a whole file.
 _LINE_BYTES = 64 << 20
 _EXIT_SECONDS = 2
-_COLOUR = re.compile(r"\x1b\[[\d;]*m")
 # Log lines, which do not say why a program stopped.
 _ROUTINE = re.compile(r"\d{4}-\d\d-\d\dT|WARNING: ")
 
@@ -151,7 +150,7 @@ class AgentProcess(ABC):
 
     async def _read_log(self, stderr: asyncio.StreamReader) -> None:
         async for raw in stderr:
-            line = _COLOUR.sub("", raw.decode(errors="replace")).strip()
+            line = without_colours(raw.decode(errors="replace")).strip()
             if line and not _ROUTINE.match(line):
                 self._stderr_tail.append(line)
             self._logged(line)

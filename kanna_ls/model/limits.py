@@ -1,5 +1,7 @@
 """Every size limit, in one place. docs/guarantees.md states them."""
 
+import re
+
 FRAME_BYTES = 16 << 20
 UNREAD_BYTES = 32 << 20
 JSON_DEPTH = 100
@@ -21,6 +23,13 @@ SESSION_TASKS = 50
 LISTED_TASKS = 500
 BACKLOG_ITEMS = 20_000
 ITEM_CHARS = 4_000
+
+_COLOUR = re.compile(r"\x1b\[[0-9;:]*[mK]|\x1b\(B")
+
+
+def without_colours(output: str) -> str:
+    """Drop the codes with which a program colours its output. Any other control character stays."""
+    return _COLOUR.sub("", output)
 
 
 def clip(text: str, limit: int) -> str:

@@ -8,7 +8,7 @@ from typing import cast
 
 from attrs import frozen
 
-from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
+from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES, without_colours
 from kanna_ls.processes.child import Child
 
 # The most that a pipe can hold.
@@ -43,7 +43,7 @@ class _Capture:
         self.hash.update(data)
 
     def text(self) -> str:
-        text, cut = self._kept.decode(errors="replace"), self._size - len(self._kept)
+        text, cut = _text(self._kept), self._size - len(self._kept)
         return f"{text}\n[cut: {cut:,} more bytes]" if cut else text
 
 
@@ -62,7 +62,7 @@ class CapturedShell(Child):
     def result(self, *, timed_out: bool) -> ShellResult:
         stdout, stderr = self._stdout, self._stderr
         whole = b"%b%b%d" % (stdout.hash.digest(), stderr.hash.digest(), self.exit_code)
-        digest, tail = hashlib.sha256(whole).hexdigest(), self._tail.decode(errors="replace")
+        digest, tail = hashlib.sha256(whole).hexdigest(), _text(self._tail)
         return ShellResult(stdout.text(), stderr.text(), self.exit_code, timed_out, digest, tail)
 
 
@@ -102,7 +102,7 @@ class ShellStream(Child):
         """Wait for the end, and return the exit code and the end of stderr."""
         await self.closed.wait()
         stderr = f"It was stopped: {self.excess}" if self.excess else self.stderr_tail
-        return ShellResult("", stderr, self.exit_code)
+        return ShellResult("", without_colours(stderr), self.exit_code)
 
     def process_exited(self) -> None:
         super().process_exited()
@@ -139,8 +139,13 @@ class ShellStream(Child):
             pipe.resume_reading()
 
 
+def _text(output: bytes | bytearray) -> str:
+    # Colours would show as codes in every card and list, and cost tokens in a prompt.
+    return without_colours(output.decode(errors="replace"))
+
+
 def _line_text(line: bytes) -> str:
-    text = line[:TRIGGER_OUTPUT_BYTES].decode(errors="replace")
+    text = _text(line[:TRIGGER_OUTPUT_BYTES])
     if len(line) > TRIGGER_OUTPUT_BYTES:
         return f"{text} [cut: the line is longer than {TRIGGER_OUTPUT_BYTES:,} bytes]"
     return text.removesuffix("\r")

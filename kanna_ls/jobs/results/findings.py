@@ -11,13 +11,12 @@ from kanna_ls.model.job import Finding
 from kanna_ls.model.limits import FINDINGS, one_line
 
 MESSAGE_CHARS = 1_000
-_COLOUR = re.compile(r"\x1b\[[0-9;]*[mK]")
 _LOCATED = re.compile(r"([^:\0]++):(\d{1,9})(?::(\d{1,9}))?:\s*+(.+)")
 
 
 def read_findings(output: str) -> Iterator[Finding]:
     """The `path:line[:col]: message` lines."""
-    for line in _COLOUR.sub("", output).splitlines():
+    for line in output.splitlines():
         if match := _LOCATED.fullmatch(line.strip()):
             path, number, column, message = match.groups()
             finding = Finding(path, int(number), message, int(column) if column else None)
