@@ -9,20 +9,21 @@ from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.contradictions import STEPS, lone_step, repeating_phrase, step_problem
 from kanna_ls.syntax.describe import consecutive
 from kanna_ls.syntax.english.candidates import suggestions_for
-from kanna_ls.syntax.english.locate import OTHER_DAY, with_named_day
+from kanna_ls.syntax.english.locate import ABOUT_TIME, OTHER_DAY, with_named_day
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.fields import valid_fields
 from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message, read_line
 from kanna_ls.syntax.messages import clock_words, plural
 from kanna_ls.syntax.pattern import Pattern
-from kanna_ls.syntax.schedule import Moment, read_schedule
+from kanna_ls.syntax.schedule import Moment, is_now, read_schedule
 from kanna_ls.syntax.segments import Layout, option_name
 from kanna_ls.syntax.suggest import checked_fixes
 from kanna_ls.syntax.timetable import schedule_words
-from kanna_ls.syntax.words import Span, joined, span_of, unwrapped
+from kanna_ls.syntax.words import Span, Word, joined, span_of, unwrapped
 
 # A day field that starts with `*` makes both count. These steps add only the 1st, and Sunday.
 _AND_THE_FIRST, _AND_SUNDAY = "*/32", "*/8"
+_LONGEST_TIME = 60
 
 
 @frozen
@@ -123,7 +124,7 @@ def _either_day(
 
 
 def _timing_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
-    """Yield a lint if a single run's instruction names another day, or says that it repeats."""
+    """Yield a lint if the instruction speaks of a time that the schedule takes no account of."""
     if not (layout.head and layout.mode):
         return
     head, schedule = joined(line, layout.head), read_schedule(typed)
@@ -136,7 +137,21 @@ def _timing_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
         )
         found = with_named_day(line, layout.head, f"at {schedule.clock}")
     else:
+        yield from _time_before_mode(head, typed)
         return
     suggestions = suggestions_for(found, [Mode(layout.mode.lower)], layout.options)
     fixes = checked_fixes(line[: head.start].strip(), suggestions, read_line)
     yield Lint(problem, span_of(layout.schedule), fixes)
+
+
+def _time_before_mode(head: Word, typed: str) -> Iterator[Lint]:
+    """Yield a lint if the instruction ends in a time, where that reads as part of the schedule."""
+    start = max(len(head.text) - _LONGEST_TIME, 0)
+    for match in ABOUT_TIME.finditer(head.text, start):
+        is_repeated = match[0].lower() in typed.lower()  # `report daily spawn @daily`
+        if match.end() == len(head.text) and not is_repeated and not is_now(typed):
+            problem = (
+                f"{shown(match[0])} is a part of the instruction, "
+                f"so this runs {schedule_words(typed)}"
+            )
+            yield Lint(problem, Word(match[0], head.start + match.start()).span, ())

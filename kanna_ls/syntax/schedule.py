@@ -30,6 +30,12 @@ class NamedDay:
 
     name: str
 
+    @property
+    def words(self) -> str:
+        if self.name not in _NEXT_WEEKDAYS:
+            return self.name
+        return f"next {WEEKDAYS[_NEXT_WEEKDAYS.index(self.name)]}"
+
     def date_from(self, today: date) -> date:
         if self.name not in _NEXT_WEEKDAYS:
             return today + timedelta(days=self.name == "tomorrow")

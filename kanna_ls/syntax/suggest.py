@@ -61,7 +61,9 @@ def checked_fixes(
         if isinstance(result := attempt(read, line or ""), CronError):
             line = result.fix
         if line:
-            words = f"{_words(candidate)} ({candidate.reading.schedule})"
+            words, schedule = _words(candidate), candidate.reading.schedule
+            # `at tomorrow 15:00` would only say the same again.
+            words += "" if schedule.startswith("at ") else f" ({schedule})"
             where = _WHERE[candidate.mode] if suggestions.lacks_mode and candidate.mode else "Run"
             fixes.append(Correction(f"{where}{',' * suggestions.lacks_mode} {words}", line))
     return () if len(fixes) == 1 and suggestions.cause else tuple(fixes)

@@ -103,8 +103,8 @@ def schedule_words(schedule: str) -> str:
     match read_schedule(schedule):
         case Delay(wait):
             return f"once, in {duration_words(wait)}" if wait else "once, now"
-        case Moment(NamedDay(name), clock):
-            return f"once, {name} at {clock_words(clock)}"
+        case Moment(NamedDay() as named, clock):
+            return f"once, {named.words} at {clock_words(clock)}"
         case Moment(date() as day, clock):
             return f"once, on {date_words(day)} at {clock_words(clock)}"
         case Moment(_, clock):

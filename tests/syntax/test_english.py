@@ -225,6 +225,8 @@ def test_other_tools_schedulers_get_the_cron_line(typed, fixed):
         ),
         ("pay tomorrow spawn at 09:00", "part of the instruction", ["pay spawn at tomorrow 09:00"]),
         ("pay on the 15th spawn at 09:00", "part of the instruction", []),
+        ("check CI at 5pm spawn @daily", "so this runs every day at 00:00", []),
+        ("check CI on weekdays spawn 0 9 * * *", "“weekdays” is a part of the instruction", []),
         ("update cron-a1b2 * 9 * * *", "60 times", ["update cron-a1b2 0 9 * * *"]),
     ],
 )
@@ -242,6 +244,7 @@ def test_ordinary_lines_raise_no_doubt():
     schedules += ["0 0 * * * *", "0 0 9 * 1 *", "0 0 1,15 * 1", "0 0 */2 * 1", "EVERY 5M"]
     typed = [f"/cron a spawn {each}" for each in schedules]
     typed += ["/cron write the daily summary spawn at 09:00", "/cron lint every file spawn in 5m"]
+    typed += ['/cron "what is due tomorrow" spawn @daily', "/cron report daily spawn @daily"]
     typed += [row["line"] for row in rows("cron_lines") if row["ok"]]
     assert [line for line in typed if lint(line)] == []
 
