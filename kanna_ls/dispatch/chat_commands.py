@@ -106,6 +106,8 @@ class ChatCommands:
             except UserError as error:
                 remark = f"Its models cannot be listed, but /model NAME sets any. {error.message}"
         choices = self._choices.of(name, chat, Listing())
+        if name == "effort" and len(choices.values) == 1:
+            remark = f"{chat.provider} takes no other."
         if name == "provider":
             missing = {
                 each: await self._providers.get(each).missing(environment) or ""

@@ -18,7 +18,6 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import readings
 from kanna_ls.dispatch.chat_commands import ChatCommands
-from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
 from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
 from kanna_ls.jobs.clock import Clock
@@ -51,7 +50,6 @@ class Dispatcher:
         clock: Clock,
         task_lines: TaskLines,
         commands: ChatCommands,
-        settings: ChatSettings,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
@@ -64,7 +62,6 @@ class Dispatcher:
         self._cron = CronLines(store, transcripts, chats, jobs, questions, clock)
         self._task_lines = task_lines
         self._commands = commands
-        self.update_chat, self.keep_jobs = settings.update, settings.keep_jobs
         self._tasks = Tasks()
         # Arming has to wait for its checks, and the next message must not overtake it.
         self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)

@@ -11,6 +11,7 @@ from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.inherited_settings import PreviousModel
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat
@@ -158,10 +159,10 @@ def _mcp_server(given: wire.McpServer) -> McpServer:
 
 
 @request("kanna/chat/update")
-def update(given: wire.ChatUpdate, dispatcher: Dispatcher, turns: Turns) -> wire.OneChat:
+def update(given: wire.ChatUpdate, settings: ChatSettings, turns: Turns) -> wire.OneChat:
     servers = tuple(map(_mcp_server, given.mcp_servers or ()))
     patch = mirror(ChatPatch, given, revoke=tuple(given.revoke or ()))
-    chat = dispatcher.update_chat(given.chat_id, patch)
+    chat = settings.update(given.chat_id, patch)
     if given.mcp_servers is not None:
         turns.offer_mcp_servers(chat.id, servers)
     return wire.OneChat(chat_view(chat))
@@ -173,9 +174,9 @@ def revoke(given: wire.ChatRevoke, chats: Chats) -> wire.OneChat:
 
 
 @command(cards.KEEP_JOBS)
-async def keep_jobs(given: wire.ChatKeepJobs, client: Client, dispatcher: Dispatcher) -> Done:
+async def keep_jobs(given: wire.ChatKeepJobs, client: Client, settings: ChatSettings) -> Done:
     kept = [PreviousModel(each.job_id, each.provider, each.model) for each in given.jobs]
-    await dispatcher.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
+    await settings.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
     return Done()
 
 
