@@ -223,8 +223,11 @@ def test_a_denial_has_a_reason_and_its_message_can_be_resent(sandbox, terminal):
     terminal.chat()
     terminal.enter("[[shell touch made]]")
     terminal.see("Tab denies with a reason")
+    terminal.type("use")
+    terminal.see("Tab makes it your reason")
     terminal.press("Tab")
-    terminal.enter("use make")
+    terminal.see("tell the agent why")
+    terminal.enter(" make")
     terminal.see(r"└ Deny: use make[\s\S]*^● tool result.*\n?.*use make")
 
     terminal.see_no_more("Working")

@@ -139,8 +139,8 @@ def test_questions_are_answered_and_tool_calls_fold(sandbox, nvim):
     nvim.see(r"\? waiting")
     nvim.until(lambda: nvim.lua("require('kanna').statusline()").startswith("1 waiting"))
     nvim.see("‹Allow› ‹Deny›")
-    nvim.type("<C-s>")
-    nvim.choose_and_type("say why", "not that one")
+    nvim.type("not that one<C-s>")
+    nvim.choose("Deny, with this as the reason")
     nvim.see("→ Deny: not that one")
     nvim.see("‹Allow for this chat›")
     assert "not that one" in sandbox.last_request()
@@ -286,6 +286,7 @@ def test_what_is_in_the_editor_is_sent_and_a_message_is_resent(sandbox, nvim):
     nvim.type("<CR>")
     nvim.choose("resend")
     nvim.until(lambda: nvim.text(COMPOSER) == "[[think hmm]] [[say all read]]")
+    nvim.see(re.escape("│ + quickfix (1), diagnostics (1), app.py (unsaved)"))
     nvim.see("echo: app.py")
     assert "all read" not in nvim.text(TRANSCRIPT)
 

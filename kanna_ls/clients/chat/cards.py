@@ -111,6 +111,8 @@ def _content(entry: Entry) -> RenderableType:
         text.stylize("bold", 0, len(entry.headline))
     if entry.warnings:
         text.highlight_words(entry.warnings, "yellow")
+    # The marks stay, since a command may hold some of its own.
+    text.highlight_regex(r"`[^`\n]+`", "cyan")
     return text
 
 
@@ -140,6 +142,10 @@ def _divider(entry: Entry, width: int) -> Lines:
 def _mark(entry: Entry) -> tuple[str, str]:
     if entry.attention:
         return "!", "bold yellow"
+    if entry.state == "completed" and entry.check and entry.check.verdict == "unproven":
+        return "!", "yellow"
+    if entry.state == "completed" and entry.round and not entry.check:
+        return "·", "dim"  # Its loop may go on.
     if entry.kind == "run":
         return _RUN_MARKS.get(entry.state or "", ("◌", "yellow"))
     return _MARKS.get(entry.kind, ("◇", "blue"))

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from prompt_toolkit.buffer import Buffer
@@ -41,10 +41,12 @@ class Controls:
         self.draft = Buffer(
             multiline=True, on_text_changed=self._edited, on_cursor_position_changed=self._edited
         )
-        self.images: list[Attachment] = []
+        self.attachments: list[Attachment] = []
         self.menu: Menu | None = None
         # The draft, while a menu has borrowed its place.
         self._put_aside: Document | None = None
+        # The draft and its place in the history, while an earlier message is shown.
+        self._left_behind: tuple[str, int] | None = None
         # None until the user moves in the picker: till then Enter sends.
         self.picked: int | None = None
 
@@ -110,7 +112,9 @@ class Controls:
             self.picked = ((self.picked or 0) + step) % len(self.suggestions)
         else:
             before = self.draft.text
+            left = self._left_behind or (before, self.draft.working_index)
             (self.draft.auto_down if step > 0 else self.draft.auto_up)()
+            self._left_behind = None if self.draft.working_index == left[1] else left
             if self.draft.text != before:
                 self._dismissed = self.draft.text
 
@@ -126,7 +130,7 @@ class Controls:
             self._answer(asking, asking.chosen())
         elif asking and self.draft_answers:
             self._answer(asking, read_answer(asking.item, text))
-            self.draft.reset()
+            self._clear_draft()
         elif self._enter_picks():
             self._take_suggestion()
         else:
@@ -136,32 +140,42 @@ class Controls:
     def steer(self) -> None:
         if not self.menu:
             self._send(steer=True)
-            self._edited(self.draft)
 
     def paste(self, text: str) -> None:
         if not self.menu and (images := dropped_images(text)):
-            self.images += images
+            self.attachments += images
         else:
             self.draft.insert_text(text.replace("\r\n", "\n").replace("\r", "\n"))
 
     def paste_image(self) -> None:
         async def attach() -> None:
-            self.images.append(await clipboard_image())
+            self.attachments.append(await clipboard_image())
 
         self._do(attach())
 
     def tab(self) -> None:
         if self.menu:
             return
-        if (asking := self.choosing) and asking.question.type == "approval":
-            deny = partial(self.session.answer, asking.entry_id, {asking.item.id: ["Deny"]})
-            self._open_menu(Menu("Deny, and tell the agent why", typed=deny))
-        elif not self.session.composer.is_current:
+        if self.draft.text and not self.session.composer.is_current:
             self._do(self._tab_when_current(self.draft.text))
         elif self.suggestions:
             self._take_suggestion()
         elif fixes := self.fixes:
             self._take(fixes[0])
+        elif (asking := self.asking) and asking.question.type == "approval":
+            self._ask_why_not(asking)
+
+    def _ask_why_not(self, asking: OpenQuestion) -> None:
+        """Offer to deny with a reason, which starts as the draft."""
+        draft = self.draft.document
+
+        async def deny(reason: str) -> None:
+            if draft.text and self.draft.text == draft.text:
+                self._clear_draft()
+            await self.session.answer(asking.entry_id, {asking.item.id: ["Deny"]}, reason)
+
+        self._open_menu(Menu("Deny, and tell the agent why", typed=deny))
+        self.draft.document = draft
 
     def press(self, index: int) -> None:
         """Choose by position, in the menu or among the answers."""
@@ -189,11 +203,10 @@ class Controls:
             self._close_menu()
         elif self.session.is_busy:
             self._do(self.session.cancel())
-        elif self.images:
-            self.images.pop()
+        elif self.attachments:
+            self.attachments.pop()
         elif self.draft.text:
-            self.draft.reset(append_to_history=True)
-            self._edited(self.draft)
+            self._clear_draft()
         elif self.flash == _LEAVE:
             return True
         else:
@@ -241,11 +254,17 @@ class Controls:
             self.tab()
 
     def _send(self, *, steer: bool) -> None:
-        if (text := self.draft.text).strip() or self.images:
-            self.draft.reset(append_to_history=True)
-            self.session.write(text, tuple(self.images), steer=steer)
-            self.images = []
+        if (text := self.draft.text).strip() or self.attachments:
+            self._clear_draft()
+            self.session.write(text, tuple(self.attachments), steer=steer)
+            self.attachments = []
             self._do(self.session.deliver())
+
+    def _clear_draft(self) -> None:
+        """Move the draft into the history, and bring back one that was left for a message there."""
+        left, self._left_behind = self._left_behind, None
+        self.draft.reset(Document(left[0] if left else ""), append_to_history=True)
+        self._edited(self.draft)
 
     def _toggle(self, menu: Menu, if_empty: str = "") -> None:
         if self.menu:
@@ -271,7 +290,15 @@ class Controls:
             self.press(menu.selected)
         elif menu.typed and (text := self.draft.text.strip()):
             self._close_menu()
-            self._do(menu.typed(text))
+            self._do(self._keeping(text, menu.typed(text)))
+
+    async def _keeping(self, text: str, work: Step) -> Menu | None:
+        """Put what was typed for `work` into the draft, if that fails."""
+        try:
+            return await work
+        except ClientError:
+            self._prefill(text)
+            raise
 
     def _take_suggestion(self) -> None:
         self._take(self.suggestions[min(self.picked or 0, len(self.suggestions) - 1)])
@@ -319,11 +346,11 @@ class Controls:
         self.session.composer.edit(draft.text, draft.cursor_position)
 
     def _restore(self, message: UnsentMessage) -> None:
-        self.images += message.attachments
-        self._prefill(message.text)
+        self._prefill(message.text, message.attachments)
 
-    def _prefill(self, text: str) -> None:
+    def _prefill(self, text: str, attachments: Sequence[Attachment] = ()) -> None:
         self._close_menu()
+        self.attachments += attachments
         self.draft.document = Document(f"{text}\n{self.draft.text}" if self.draft.text else text)
 
     def _say(self, text: str) -> None:

@@ -1,7 +1,7 @@
 """Lists to choose from: a question's answers, the buttons of Ctrl-O, and the menu of Ctrl-G."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable
+from collections.abc import Awaitable, Callable, Iterable, Sequence
 from functools import partial
 
 from attrs import define, evolve, field, frozen
@@ -14,7 +14,7 @@ from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.changes import ASKS_FIRST, ChangeDiff
-from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
+from kanna_ls.server.wire.chats import Attachment, Forked, FoundChat, Matches
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import InboxItem
 from kanna_ls.server.wire.projects import Models
@@ -105,14 +105,18 @@ def buttons_of(session: ChatSession) -> Menu:
 
 async def inbox_menu(session: ChatSession) -> Menu | None:
     async def opened(item: InboxItem) -> Menu:
-        session.transcript.show_local(item.text, "")
+        session.transcript.show_local(session.in_project(item.project, item.text), "")
         return Menu(item.title, action_rows(session, ((each, "") for each in item.actions)))
 
     if not session.inbox.items:
         session.transcript.show_local("Nothing needs you.")
         return None
     rows = [
-        Row(each.verdict or each.kind, one_line(each.text), partial(opened, each))
+        Row(
+            each.verdict or each.kind,
+            session.in_project(each.project, one_line(each.text)),
+            partial(opened, each),
+        )
         for each in session.inbox.items
     ]
     everything = Action("Dismiss all", actions.DISMISS, [{}])
@@ -193,8 +197,10 @@ async def _revert(session: ChatSession, action: Action) -> Menu | None:
 
 
 class ChatMenu:
-    def __init__(self, session: ChatSession, prefill: Callable[[str], None]) -> None:
-        """`prefill` puts a text into the draft."""
+    def __init__(
+        self, session: ChatSession, prefill: Callable[[str, Sequence[Attachment]], None]
+    ) -> None:
+        """`prefill` puts a text and its attachments into the draft."""
         self._session, self._prefill = session, prefill
         self._settings = session.settings
 
@@ -273,7 +279,7 @@ class ChatMenu:
             "kanna/chat/fork", Forked, chatId=chat_id, entryId=entry_id
         )
         await self._session.switch(forked.chat.id)
-        self._prefill(forked.text)
+        self._prefill(forked.text, forked.attachments)
 
     async def _resume(self, chat_id: str) -> None:
         found = await self._session.request("kanna/chat/get", FoundChat, chatId=chat_id)
@@ -291,7 +297,7 @@ async def _matches(session: ChatSession, query: str) -> Menu:
     rows = [
         Row(
             match.text,
-            f"{when(match.at)} · {match.title}",
+            f"{when(match.at)} · {session.in_project(match.project, match.title)}",
             partial(show_match, session, match.chat_id, match.entry_id),
         )
         for match in found.matches

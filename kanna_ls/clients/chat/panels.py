@@ -41,11 +41,11 @@ def above(controls: Controls, width: int, height: int) -> Lines:
         lines += cards.draw(chunk, width)
     if session.connection_state != "up":
         lines += [row(width, (f"> not sent yet: {each.text}", "dim")) for each in session.unsent]
-    for image in controls.images:
-        name = os.path.basename(image.path or "from the clipboard")
+    for each in controls.attachments:
+        name = each.label or f"image {os.path.basename(each.path or 'from the clipboard')}"
         # During a turn that key cancels it.
-        way = " · Ctrl-C removes it" * (image is controls.images[-1] and not session.is_busy)
-        lines.append(row(width, (f"+ image {name}", "cyan"), (way, "dim")))
+        way = " · Ctrl-C removes it" * (each is controls.attachments[-1] and not session.is_busy)
+        lines.append(row(width, (f"+ {name}", "cyan"), (way, "dim")))
     if not asking and (activity := _activity(session)):
         lines += [Text(), row(width, activity)]
     if jobs := session.jobs_of(session.chat):
@@ -125,6 +125,7 @@ def _job(job: Job, width: int) -> Text:
         (f"◆ {job.id} ", "dim"),
         state,
         (last, "red" if failed else "yellow" if job.attention else "dim"),
+        (" · its file has changed" * job.file_changed, "yellow"),
         (f" · {job.description} · {job_title(job)}", "dim"),
         (f" · {job.last_summary}" if job.last_summary else "", "dim"),
     )
@@ -149,10 +150,13 @@ def _choices(asking: OpenQuestion, controls: Controls, width: int) -> Lines:
     if not controls.draft.text:
         selected = asking.selected if asking.is_settled else -1
         return [*_menu(rows, selected, width), _dim(" · ".join(ways), width)]
-    is_answer = controls.draft_answers
-    keys = (
-        "Enter sends this as your answer." if is_answer else "Send or erase your draft to answer."
-    )
+    keys = "Send or erase your draft to answer."
+    if controls.menu:
+        keys = ""
+    elif controls.draft_answers:
+        keys = "Enter sends this as your answer."
+    elif asking.question.type == "approval":
+        keys += " Tab makes it your reason to deny."
     return [*_menu(rows, -1, width), _dim(keys, width)]
 
 

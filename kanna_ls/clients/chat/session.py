@@ -1,6 +1,7 @@
 """One chat as the host reports it, and what the user does to it. It draws nothing."""
 
 import asyncio
+import os
 import time
 from collections import deque
 from collections.abc import Callable
@@ -26,6 +27,7 @@ from kanna_ls.clients.output import ClientError, short_path
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.server.wire.chats import (
+    Answered,
     Attachment,
     Chat,
     ChatDelta,
@@ -164,6 +166,10 @@ class ChatSession:
             self.connection_state == "up" and self.chat is not None and self.chat.status != "idle"
         )
 
+    def in_project(self, project: str, text: str) -> str:
+        """Put the name of its project before a text, unless that is this chat's own."""
+        return text if project == self.project else f"{os.path.basename(project)}: {text}"
+
     def jobs_of(self, *chats: Chat | None) -> list[Job]:
         ids = {chat.id for chat in chats if chat}
         return [job for job in self.jobs.values() if job.chat_id in ids]
@@ -189,7 +195,18 @@ class ChatSession:
     async def answer(
         self, entry_id: str, answers: dict[str, list[str]], reason: str | None = None
     ) -> None:
-        await self._to_chat("answer", entryId=entry_id, answers=answers, reason=reason)
+        if self.chat is None:
+            raise ClientError("The chat was deleted.")
+        answered = await self._connection.request(
+            "kanna/chat/answer",
+            Answered,
+            chatId=self.chat.id,
+            entryId=entry_id,
+            answers=answers,
+            reason=reason,
+        )
+        if not answered.accepted:
+            raise ClientError("That question was no longer open.")
 
     async def cancel(self) -> None:
         await self._to_chat("cancel")

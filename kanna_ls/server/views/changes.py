@@ -62,6 +62,7 @@ def page(it: Change, diff: str) -> str:
     output = it.run_result.check.output if it.run_result.check else None
     parts = [
         descriptions.commit_message(it),
+        messages.printable(f"In {it.project}"),
         messages.text(it, diffs.LISTED_FILES),
         output and f"The end of verify's output:\n{output.rstrip()}",
         offered and f"The code actions of a .kanna file in this project offer: {offered}.",

@@ -116,11 +116,17 @@ dialogs[COMMANDS.branch] = function(action)
   end)
 end
 
+--- A request that the host refused. The next prompt starts with it.
+local refused = ''
+
 dialogs[COMMANDS.ask] = function(action)
-  ui.input('What should be different', '', function(text)
+  ui.input('What should be different', refused, function(text)
+    refused = ''
     events.emit('asked_for_changes')
     local argument = vim.tbl_extend('force', action.arguments[1], { text = text })
-    wire.execute({ command = action.command, arguments = { argument } })
+    wire.execute({ command = action.command, arguments = { argument } }, nil, function()
+      refused = text
+    end)
   end)
 end
 

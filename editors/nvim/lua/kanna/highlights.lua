@@ -22,18 +22,29 @@ local statuses = {
   running = { '●', 'KannaRunning' },
   waiting = { '?', 'KannaWaiting' },
   completed = { '✓', 'KannaCompleted' },
+  doubtful = { '!', 'KannaWaiting' },
   failed = { '✗', 'KannaFailed' },
 }
 
 ---@param status? string Of a run, a tool call or a chat.
----@param attention? boolean
 ---@return string icon
 ---@return string group
-function M.status(status, attention)
-  if attention and status == 'completed' then
-    return '!', 'KannaWaiting'
-  end
+function M.status(status)
   return unpack(statuses[status] or { '–', 'KannaMuted' })
+end
+
+--- Only a run that can be relied on is green. A loop may go on after a round.
+---@param status string
+---@param run kanna.Run|kanna.Entry
+---@return string icon
+---@return string group
+function M.run(status, run)
+  if status ~= 'completed' then
+    return M.status(status)
+  elseif run.attention or (run.check and run.check.verdict == 'unproven') then
+    return M.status('doubtful')
+  end
+  return M.status(run.round and not run.check and 'ended' or status)
 end
 
 -- Plain text, where Markdown's emphasis must not show.

@@ -27,9 +27,10 @@ local inbox ---@type kanna.Table?
 ---@param item kanna.InboxItem
 ---@return kanna.Row
 local function row(item)
+  local lacks_verdict = item.verdict and not item.text:find(item.verdict, 1, true)
   local line = {
     { (ICONS[item.kind] or '·') .. ' ', GROUPS[item.level] or 'KannaCard' },
-    { ui.one_line((item.verdict and item.verdict .. ' · ' or '') .. item.text) },
+    { ui.one_line((lacks_verdict and item.verdict .. ' · ' or '') .. item.text) },
     {
       ('  %s · %s'):format(ui.one_line(vim.fs.basename(item.project)), time.clock(item.at)),
       'KannaMuted',
@@ -54,7 +55,7 @@ local function act(item)
   if item.kind == 'question' then
     events.emit('answer', item.chatId)
   else
-    ui.menu(item.text, actions.menu(item.actions))
+    ui.menu(ui.in_project(item.project, item.text), actions.menu(item.actions))
   end
 end
 

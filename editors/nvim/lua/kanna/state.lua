@@ -65,16 +65,22 @@ end
 
 events.on('stale_inbox', load_inbox)
 
+--- Only a listing tells whether a job's file has changed.
+function M.load_jobs()
+  return connection.client
+    and wire.background.list_jobs({}, function(result)
+      M.jobs, M.loaded = by_id(result.jobs), true
+      changed()
+    end)
+end
+
 events.on('connected', function()
   load_inbox()
   wire.background.list_chats({ archived = false, limit = 200 }, function(page)
     M.chats = by_id(page.chats)
     changed()
   end)
-  wire.background.list_jobs({}, function(result)
-    M.jobs, M.loaded = by_id(result.jobs), true
-    changed()
-  end)
+  M.load_jobs()
 end)
 
 events.on('connection', changed)

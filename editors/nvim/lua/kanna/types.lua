@@ -42,6 +42,8 @@
 ---@field parentId? string
 ---@field summary? string
 ---@field attention? boolean
+---@field round? integer
+---@field check? { verdict: string }
 ---@field line? string
 ---@field fix? string
 
@@ -89,6 +91,9 @@
 ---@field id string
 ---@field jobId string
 ---@field chatId string
+---@field project string
+---@field round? integer
+---@field check? { verdict: string }
 ---@field scheduledAt string
 ---@field startedAt? string
 ---@field finishedAt? string
@@ -126,6 +131,7 @@
 ---@field added integer
 ---@field removed integer
 ---@field check? { verdict: string, label: string, text: string, reasons: string[] }
+---@field supersededBy? string
 ---@field applyWarning? string
 ---@field publishWarning? string
 ---@field verifyOutput? string

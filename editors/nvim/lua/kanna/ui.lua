@@ -1,5 +1,6 @@
 --- What every view needs: scratch buffers, styled lines, bars, menus and messages.
 require('kanna.highlights')
+local config = require('kanna.config')
 
 local M = {}
 
@@ -21,6 +22,14 @@ function M.one_line(text, width)
     line = vim.fn.strcharpart(line, 0, vim.fn.strcharlen(line) - 1, 1)
   end
   return line .. '…'
+end
+
+--- Put the name of its project before a text, unless that is the editor's own.
+---@param project string
+---@param text string
+---@return string
+function M.in_project(project, text)
+  return project == config.project() and text or ('%s: %s'):format(vim.fs.basename(project), text)
 end
 
 --- One line of exactly `width` cells.

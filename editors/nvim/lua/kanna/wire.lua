@@ -106,8 +106,9 @@ local execute_command = request('workspace/executeCommand')
 --- Press one of the server's buttons.
 ---@param action lsp.Command
 ---@param done? fun()
-function M.execute(action, done)
-  execute_command({ command = action.command, arguments = action.arguments }, done)
+---@param failed? fun()
+function M.execute(action, done, failed)
+  execute_command({ command = action.command, arguments = action.arguments }, done, failed)
 end
 
 ---@param chat_id string

@@ -66,7 +66,7 @@ end
 ---@param session kanna.Session
 function M.draw(sidebar, session)
   local chat, width = session.chat, vim.api.nvim_win_get_width(sidebar.transcript)
-  local title = ui.one_line(M.title(chat), math.max(width - 18, 8))
+  local title = ui.one_line(ui.in_project(session.project, M.title(chat)), math.max(width - 18, 8))
   ui.set_options(sidebar.transcript, {
     winbar = ui.bar({ { title, 'KannaTitle' } }, status(chat)),
     statusline = ui.bar(keys.hints({ 'actions', 'act on a card' }, { 'close', 'close' })),

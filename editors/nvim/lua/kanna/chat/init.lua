@@ -7,6 +7,7 @@ local connection = require('kanna.connection')
 local events = require('kanna.events')
 local files = require('kanna.chat.files')
 local keys = require('kanna.keys')
+local questions = require('kanna.chat.questions')
 local state = require('kanna.state')
 local ui = require('kanna.ui')
 local wire = require('kanna.wire')
@@ -171,16 +172,26 @@ function M.send(text, steer)
   view:draw()
 end
 
---- Send the draft. With none, answer the question that waits.
+--- Send the draft. With none, answer the question that waits. With both, ask which is meant.
 ---@param steer? boolean
 function M.submit(steer)
   if not view then
     return
   end
-  local text = view.session:composer():take()
-  local question = view.transcript:open_question()
-  if text ~= '' or #view.session.attachments > 0 then
-    M.send(text, steer)
+  local shown, composer = view, view.session:composer()
+  local question, has_attachments = view.transcript:open_question(), #view.session.attachments > 0
+  local is_prose = composer:text():find('^%s*[^%s/]') and not (steer or has_attachments)
+  local use = is_prose and question and questions.use_of_text(question.question)
+  local function send()
+    return view == shown and M.send(composer:take(), steer)
+  end
+  if use then
+    local function answer()
+      shown:answer(question, composer:take())
+    end
+    ui.menu(composer:text(), { ui.item(use, answer), ui.item('Queue it as a message', send) })
+  elseif composer:text() ~= '' or has_attachments then
+    send()
   elseif question then
     view:answer(question)
   end
@@ -255,11 +266,11 @@ events.on('answer', function(id)
   end)
 end)
 
-events.on('compose', function(id, text)
+events.on('compose', function(id, text, attachments)
   with_chat(id, function(chat)
     show(Session.of(chat))
     view.session:composer():lend(text)
-    write()
+    M.set_attachments(vim.list_extend(view.session.attachments, attachments or {}))
   end)
 end)
 
@@ -276,6 +287,7 @@ events.on('chat_removed', function(id)
   if view and view.session.id == id then
     local draft = Session.draft(view.session.project)
     draft:composer():append(view.session:composer():take())
+    vim.list_extend(draft.attachments, view.session.attachments)
     if view.sidebar:is_in_sight() then
       show(draft)
     else

@@ -89,7 +89,10 @@ function M.search(query)
     ui.menu(
       query,
       vim.tbl_map(function(match)
-        local text = ('%s  %s'):format(ui.cell(bars.title(match), 24), match.text)
+        local text = ('%s  %s'):format(
+          ui.cell(ui.in_project(match.project, bars.title(match)), 30),
+          match.text
+        )
         return ui.item(text, events.emit, 'show_chat', match.chatId, match)
       end, result.matches)
     )

@@ -45,34 +45,77 @@ local function ask(item, chosen, done, extra)
   ui.menu(item.text, vim.list_extend(menu, { extra }))
 end
 
+--- Called once the host has replied, with what the user typed if it was not taken.
+---@alias kanna.Answered fun(lost: string?)
+
+---@param params table As for `kanna/chat/answer`.
+---@param typed string[] The user's own words in it.
+---@param answered kanna.Answered
+local function send(params, typed, answered)
+  local lost = typed[1] and table.concat(typed, '\n')
+  settling:start(SETTLE_MS, 0, function() end)
+  wire.answer(params, function(result)
+    if not result.accepted then
+      ui.notify('That question is no longer open')
+    end
+    answered(not result.accepted and lost or nil)
+  end, function()
+    answered(lost)
+  end)
+end
+
+---@param item kanna.QuestionItem
+---@param answers string[]
+local function own_words(item, answers)
+  return vim.tbl_filter(function(answer)
+    return not vim.iter(item.choices):any(function(choice)
+      return choice.label == answer
+    end)
+  end, answers)
+end
+
+--- What a text can be to this question, if anything.
+---@param question kanna.Question
+---@return string?
+function M.use_of_text(question)
+  if question.type == 'approval' then
+    return 'Deny, with this as the reason'
+  end
+  return #question.items == 1 and question.items[1].freeText and 'Answer with this' or nil
+end
+
+---@param chat_id string
+---@param entry kanna.Entry One that has a `use_of_text`.
+---@param text string
+---@param answered kanna.Answered
+function M.answer_with(chat_id, entry, text, answered)
+  local reason = entry.question.type == 'approval' and text or nil
+  local answers = { [entry.question.items[1].id] = { reason and 'Deny' or text } }
+  local params = { chatId = chat_id, entryId = entry.id, answers = answers, reason = reason }
+  send(params, { text }, answered)
+end
+
 ---@param chat_id string
 ---@param entry kanna.Entry
----@param answered fun()
+---@param answered kanna.Answered
 local function ask_all(chat_id, entry, answered)
-  local items, answers = entry.question.items, {}
-  local reason, step
+  local answers, typed = {}, {}
   local function deny()
     ui.input('Why not', '', function(text)
-      answers[items[1].id], reason = { 'Deny' }, text
-      step(2)
+      M.answer_with(chat_id, entry, text, answered)
     end)
   end
   local extra = entry.question.type == 'approval' and ui.item('Deny, and say why…', deny) or nil
-  function step(index)
-    if items[index] then
-      return ask(items[index], {}, function(given)
-        answers[items[index].id] = given
-        step(index + 1)
-      end, extra)
+  local function step(index)
+    local item = entry.question.items[index]
+    if not item then
+      return send({ chatId = chat_id, entryId = entry.id, answers = answers }, typed, answered)
     end
-    local params = { chatId = chat_id, entryId = entry.id, answers = answers, reason = reason }
-    settling:start(SETTLE_MS, 0, function() end)
-    wire.answer(params, function(result)
-      if not result.accepted then
-        ui.notify('That question is no longer open')
-      end
-      answered()
-    end)
+    ask(item, {}, function(given)
+      answers[item.id] = given
+      vim.list_extend(typed, own_words(item, given))
+      step(index + 1)
+    end, extra)
   end
   step(1)
 end
@@ -80,7 +123,7 @@ end
 --- Leaving a menu leaves the question open.
 ---@param chat_id string
 ---@param entry kanna.Entry
----@param answered fun()
+---@param answered kanna.Answered
 function M.answer(chat_id, entry, answered)
   if not settling:is_active() then
     return ask_all(chat_id, entry, answered)

@@ -65,13 +65,13 @@ end
 ---@param entry kanna.Entry
 local function card_style(entry)
   if entry.kind == 'run' then
-    return highlights.status(entry.state, entry.attention)
+    return highlights.run(entry.state, entry)
   elseif entry.question then
     return highlights.status('waiting')
   elseif entry.kind == 'error' or entry.kind == 'cronError' then
     return highlights.status('failed')
   elseif entry.kind == 'missed' then
-    return highlights.status('completed', true)
+    return highlights.status('doubtful')
   elseif entry.kind == 'change' then
     return '±', 'KannaCard'
   elseif entry.kind == 'cronArmed' then

@@ -170,15 +170,22 @@ end
 ---@param entry kanna.Entry
 function View:resend(entry)
   wire.fork_chat({ chatId = self.session.id, entryId = entry.id }, function(result)
-    events.emit('compose', result.chat.id, result.text)
+    events.emit('compose', result.chat.id, result.text, result.attachments)
   end)
 end
 
 ---@param entry kanna.Entry
-function View:answer(entry)
-  questions.answer(self.session.id, entry, function()
+---@param text? string The user's words for it. With none, they are asked.
+function View:answer(entry, text)
+  local function answered(lost)
     self.transcript.canvas:follow()
-  end)
+    return lost and self.session:composer():restore(lost)
+  end
+  if text then
+    questions.answer_with(self.session.id, entry, text, answered)
+  else
+    questions.answer(self.session.id, entry, answered)
+  end
 end
 
 --- Do what fits the entry under the cursor.
@@ -197,7 +204,8 @@ function View:act()
     -- What the button brings about comes below it.
     return is_last and transcript.canvas:follow()
   end)
-  if entry.origin == 'user' or entry.kind == 'cronError' then
+  -- Only a new chat gets a message's attachments back.
+  if (entry.origin == 'user' and not entry.attachments) or entry.kind == 'cronError' then
     local text = entry.fix or entry.line or entry.text
     table.insert(
       menu,

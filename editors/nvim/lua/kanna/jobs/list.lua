@@ -50,6 +50,7 @@ function M.show()
   bottom.enter(jobs.buf, 'Jobs', hints)
   ui.rename(jobs.buf, 'kanna://jobs')
   draw_jobs()
+  state.load_jobs()
 end
 
 local function draw_runs()
@@ -167,5 +168,15 @@ events.on('connected', function()
 end)
 
 events.on('state', draw_jobs)
+
+-- A job's file may have changed.
+vim.api.nvim_create_autocmd({ 'BufWritePost', 'FocusGained' }, {
+  group = vim.api.nvim_create_augroup('kanna.jobs', {}),
+  callback = function()
+    if jobs and jobs:exists() then
+      state.load_jobs()
+    end
+  end,
+})
 
 return M

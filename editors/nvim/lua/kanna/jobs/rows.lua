@@ -28,8 +28,7 @@ end
 
 ---@param run kanna.Run
 local function run_status(run)
-  local is_unproven = run.check ~= nil and run.check.verdict == 'unproven'
-  local icon, group = highlights.status(run.status, run.attention or is_unproven)
+  local icon, group = highlights.run(run.status, run)
   return { icon .. ' ' .. run.label:gsub('^%u', string.lower), group }
 end
 
@@ -152,10 +151,10 @@ function M.runs(runs, names_jobs)
   local statuses = column(vim.tbl_map(run_status, runs), 11, 48)
   local jobs = column(
     vim.tbl_map(function(run)
-      return { run.jobName or run.jobTitle, 'KannaUser' }
+      return { ui.in_project(run.project, run.jobName or run.jobTitle), 'KannaUser' }
     end, runs),
     1,
-    24
+    36
   )
   local rows = {}
   for index, run in ipairs(runs) do

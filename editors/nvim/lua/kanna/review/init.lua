@@ -61,6 +61,9 @@ local function bind_keys(buf)
     }
   end, VERBS)
   local function offer()
+    if review.change.supersededBy then
+      return M.pick(review.change.supersededBy)
+    end
     ui.menu(review.change.title, actions.menu(review.change.actions))
   end
   local function next_review()
@@ -80,6 +83,12 @@ local function draw_card()
     for _, line in ipairs(text and ui.split(vim.trim(text)) or {}) do
       table.insert(lines, { { line, group } })
     end
+  end
+  if change.supersededBy then
+    add(
+      ('! A newer change replaces this one. %s opens it.'):format(keys.label('actions')),
+      'KannaWaiting'
+    )
   end
   if change.check then
     local icon, group = unpack(VERDICTS[change.check.verdict])
@@ -111,7 +120,7 @@ local function draw_card()
     table.insert(hints, actions.find(change.actions, verb) and { verb, verb } or nil)
   end
   vim.list_extend(hints, { { 'next_review', 'next' }, { 'close', 'close' } })
-  local title = { { ui.one_line(change.title, 50), 'KannaTitle' } }
+  local title = { { ui.one_line(ui.in_project(change.project, change.title), 50), 'KannaTitle' } }
   local bar = ui.bar(title, keys.hints(unpack(hints)))
   ui.dress(
     win,
@@ -240,7 +249,8 @@ events.on('show_change', show)
 -- The chat that comes into sight needs the room, and its turn will supersede this change.
 events.on('asked_for_changes', close)
 
-events.on('change', function(change)
+---@param change kanna.Change
+local function follow(change)
   if review and review.change.id == change.id then
     review.change = change
     if change.state == 'discarded' then
@@ -249,6 +259,16 @@ events.on('change', function(change)
       draw_card()
     end
   end
+end
+
+events.on('change', follow)
+
+-- It may have been settled while there was no connection.
+events.on('connected', function()
+  return review
+    and wire.get_change({ changeId = review.change.id, brief = true }, function(result)
+      follow(result.change)
+    end)
 end)
 
 vim.api.nvim_create_autocmd('TabClosed', {
