@@ -8,9 +8,11 @@ from kanna_ls.config import Config
 from kanna_ls.events import ChatRemoved, Events, RunChanged
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.writer import ARCHIVED_AT_ONCE
+from kanna_ls.model.job import RunStatus
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
+
+ARCHIVED_AT_ONCE = 50
 
 
 class RunRetention:
@@ -36,13 +38,13 @@ class RunRetention:
         self._sweep = self._tasks.start(self._store.runs.sweep())
 
     def _run_changed(self, event: RunChanged) -> None:
-        if event.run.finished_at and event.run.message_id:
+        if event.run.finished_at and event.run.status is not RunStatus.SKIPPED:
             job = self._store.jobs.get(event.run.job_id)
             if (retain := traits.options_of(job).retain) is not None:
-                self._tasks.start(self._archive_rest(job.id, retain))
+                self._tasks.start(self._archive_surplus(job.id, retain))
 
-    async def _archive_rest(self, job_id: str, retain: int) -> None:
-        """Archive the surplus chats, of which the end of a run archives only the first few."""
+    async def _archive_surplus(self, job_id: str, retain: int) -> None:
+        """Archive all but the newest `retain` of the job's chats, a few at a time."""
 
         def archive_some() -> bool:
             surplus = self._store.chats.beyond_retention(job_id, retain, ARCHIVED_AT_ONCE)

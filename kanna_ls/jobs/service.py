@@ -10,9 +10,9 @@ from kanna_ls.config import Config
 from kanna_ls.events import Events, SessionEnded
 from kanna_ls.jobs import names
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import effects, lifecycle, ticks, traits
+from kanna_ls.jobs.policy import lifecycle, ticks, traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
@@ -217,7 +217,7 @@ class Jobs:
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
             )
             card = plan.found.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
-            job = self._writer.commit(Decision(job, None, [card])).job
+            job = self._writer.commit(Decision(job, armed=card)).job
             self._validator.ask_for_trust(job, plan.found.project)
         return job
 
@@ -269,9 +269,9 @@ class Jobs:
         last = self._store.runs.last_of(job)
         if job.paused and last and last.cause is Cause.BASE_GONE and job.spec != old.spec:
             job = lifecycle.resume(job, self._clock.now()).job
-        decision = Decision(job, None, [revision.found.for_card("Updated", job, reply_to)])
+        decision = Decision(job, armed=revision.found.for_card("Updated", job, reply_to))
         if not traits.delivers_to(job, "problems"):
-            decision.effects.append(effects.SetFindings())
+            decision.findings = ()
         with self._store.transaction():
             self._writer.redraw_last_card(job)
             return self._commit_and_go_on(decision)
@@ -421,11 +421,9 @@ class Jobs:
             for child in descendants:
                 self._writer.commit(lifecycle.end(child, Reason.of(Cause.MAKER_REMOVED, job.id)))
             decision = lifecycle.end(self._store.jobs.get(job.id) if descendants else job, reason)
-            decision.effects.append(effects.SetFindings())
-            if offers_stop and any(
-                self._dispatcher.is_at_work(each.id) for each in (job, *descendants)
-            ):
-                decision.effects.append(effects.LeftRunning())
+            decision.findings = ()
+            at_work = (self._dispatcher.is_at_work(each.id) for each in (job, *descendants))
+            decision.left_running = offers_stop and any(at_work)
             return self._writer.commit(decision).job
 
     def _placeholder(self, row: UnreadableJob) -> Job:

@@ -14,7 +14,7 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.isolation import IsolationCheck
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import REMOVALS
-from kanna_ls.jobs.policy.effects import Armed
+from kanna_ls.jobs.policy.decision import Armed
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.webhooks import targets

@@ -5,11 +5,11 @@ from attrs import evolve
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import effects, inheritance, lifecycle, traits
+from kanna_ls.jobs.policy import inheritance, lifecycle, traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget, charged, overspent
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Armed, Decision
 from kanna_ls.jobs.policy.events import RunEvent
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import midnight
@@ -23,8 +23,6 @@ from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Trial
 from kanna_ls.model.turn import Grant, Usage
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
-
-ARCHIVED_AT_ONCE = 50
 
 
 class JobWriter:
@@ -59,8 +57,7 @@ class JobWriter:
             if decision.run:
                 decision.run = self._save_run(decision, decision.run)
             self._store.jobs.save(decision.job)
-            for effect in decision.effects:
-                self._carry_out(decision, effect)
+            self._carry_out(decision)
             self.notifier.follow(decision)
         if not (traits.can_run_again(decision.job) or decision.job.stats.open_run_id):
             self._projects.forget_job(decision.job.id)
@@ -91,9 +88,8 @@ class JobWriter:
     def _save_run(self, decision: Decision, run: Run) -> Run:
         job, card, now = traits.for_run(decision.job, run), None, self._clock.now()
         if run.status is RunStatus.SKIPPED:
-            for effect in decision.effects:
-                if isinstance(effect, effects.MergeSkip):
-                    run = self._joined(run, effect.run_id)
+            if decision.joined_run_id:
+                run = self._joined(run, decision.joined_run_id)
             if job.stats.skip_group and job.stats.skip_group.reason is not None:
                 card = self._put(job, run, cards.skipped(job, run, now))
         elif not run.tentative:
@@ -122,35 +118,30 @@ class JobWriter:
             return self._transcripts.replace(old, card)
         return self._transcripts.add(card)
 
-    def _carry_out(self, decision: Decision, effect: effects.Effect) -> None:
-        """Carry out an effect on what is stored. The notifier has those that tell the user."""
-        job, now = decision.job, self._clock.now()
-        match effect:
-            case effects.Missed():
-                self._transcripts.add(cards.missed(job, effect))
-            case effects.Armed():
-                self._retire_card(job)
-                self._align_tasks(job)
-                card = cards.armed(job, effect, now, self._config.settings.jobs)
-                decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
-                self._transcripts.add(card)
-            case effects.Ended():
-                self._retire_card(job)
-                self._store.tasks.drop_queued(job.id)
-                self._tell_maker(job)
-            case effects.LeftRunning():
-                self._transcripts.add(cards.left_running(job))
-            case effects.DeleteRun(run):
-                self._store.runs.forget(run.id)
-            case effects.Charge(usage):
-                for payer in self._store.jobs.ancestors(job):
-                    self._store.jobs.save(charged(payer, usage, now))
-            case effects.SetGoal(text):
-                self._set_goal(job, decision.run, text)
-            case effects.ArchiveOldChats(count):
-                for chat in self._store.chats.beyond_retention(job.id, count, ARCHIVED_AT_ONCE):
-                    if not chat.has_active_job:
-                        self._store.chats.save(evolve(chat, archived=True))
+    def _carry_out(self, decision: Decision) -> None:
+        """Store what follows from a decision. The notifier has the part that tells the user."""
+        job = decision.job
+        if decision.deleted_run_id:
+            self._store.runs.forget(decision.deleted_run_id)
+        if decision.charge:
+            for payer in self._store.jobs.ancestors(job):
+                self._store.jobs.save(charged(payer, decision.charge, self._clock.now()))
+        if decision.goal is not None:
+            self._set_goal(job, decision.run, decision.goal)
+        if decision.missed:
+            self._transcripts.add(cards.missed(job, decision.missed))
+        if decision.armed:
+            self._retire_card(job)
+            self._align_tasks(job)
+            card = cards.armed(job, decision.armed, self._clock.now(), self._config.settings.jobs)
+            decision.job = self._store.jobs.save(evolve(job, card_id=card.id))
+            self._transcripts.add(card)
+        if decision.ended:
+            self._retire_card(job)
+            self._store.tasks.drop_queued(job.id)
+            self._tell_maker(job)
+        if decision.left_running:
+            self._transcripts.add(cards.left_running(job))
 
     def _align_tasks(self, job: Job) -> None:
         """Give a job that is armed or updated the rows that it now has in the list of tasks."""
@@ -227,7 +218,7 @@ class JobWriter:
             goal = lifecycle.new_job(jobs.unused_id(), chat, checked, origin, now, zone)
             self._projects.pass_on(setter.id, goal.id)
             goal = evolve(goal, environment=setter.environment)
-            self.commit(Decision(goal, None, [effects.Armed("Set the goal")]))
+            self.commit(Decision(goal, armed=Armed("Set the goal")))
 
     def set_aside_unreadable(self) -> None:
         """Set aside the jobs that cannot be read, so that one bad row stops no other job."""

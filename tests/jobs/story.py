@@ -6,7 +6,7 @@ from itertools import count
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy import effects, lifecycle
+from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide, withdrawal
 from kanna_ls.jobs.policy.events import (
@@ -64,7 +64,7 @@ class Story:
     def __init__(self, line, now=START, zone="UTC", **settings):
         self.now, self.settings = now, JobSettings(**settings)
         self.job = lifecycle.new_job("cron-story", CHAT, checked(line), JobOrigin(), now, zone)
-        self.runs, self.effects, self._ids = {}, [], count()
+        self.runs, self.decisions, self._ids = {}, [], count()
 
     def tell(self, steps):
         for step in steps.split():
@@ -73,17 +73,16 @@ class Story:
 
     def take(self, decision):
         self.job, run = decision.job, decision.run
-        self.effects += decision.effects
+        self.decisions.append(decision)
         if run:
-            # As `commit.py` does.
+            # As `writer.py` does.
             has_card = not run.tentative and run.status is not RunStatus.SKIPPED
             self.runs[run.id] = evolve(run, card_id="card") if has_card else run
-        for effect in decision.effects:
-            if isinstance(effect, effects.DeleteRun):
-                del self.runs[effect.run.id]
-            elif isinstance(effect, effects.MergeSkip):
-                total = self.runs[effect.run_id].count + self.runs.pop(run.id).count
-                self.runs[effect.run_id] = evolve(run, id=effect.run_id, count=total)
+        if decision.deleted_run_id:
+            del self.runs[decision.deleted_run_id]
+        if group := decision.joined_run_id:
+            total = self.runs[group].count + self.runs.pop(run.id).count
+            self.runs[group] = evolve(run, id=group, count=total)
 
     def happen(self, event, run=None):
         self.take(decide(self.job, run or self.open, event, self.now, self.settings))
@@ -105,8 +104,9 @@ class Story:
     def standing(self):
         return self.job.ended or (f"paused: {self.job.paused_reason}" if self.job.paused else "")
 
-    def told(self, kind):
-        return [effect for effect in self.effects if isinstance(effect, kind)]
+    def told(self, field):
+        """That field of each decision so far."""
+        return [getattr(decision, field) for decision in self.decisions]
 
     def new_run(self, manual=False):
         run_id = f"run-{next(self._ids)}"

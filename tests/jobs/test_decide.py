@@ -2,7 +2,6 @@
 
 import pytest
 
-from kanna_ls.jobs.policy import effects
 from kanna_ls.jobs.policy.causes import WORDS, Reason
 from kanna_ls.jobs.policy.events import Asked, Fired, JobDone
 from kanna_ls.jobs.policy.kinds import KINDS
@@ -103,18 +102,18 @@ def test_when_a_job_pauses_or_ends(line, steps, standing):
 @pytest.mark.parametrize(
     ("line", "steps", "failures", "recoveries"),
     [
-        (PLAIN, "bad bad bad ok", 1, [3]),
-        (PLAIN, "bad ok bad ok", 2, [1, 1]),
-        (PLAIN, "bad fire begin stop bad", 1, []),
+        (PLAIN, "bad bad bad ok", 1, 1),
+        (PLAIN, "bad ok bad ok", 2, 2),
+        (PLAIN, "bad fire begin stop bad", 1, 0),
         # An unmet condition is a recovery only of the trigger.
-        (GATED, "fire break_gate fire unmet", 1, [1]),
-        (GATED, "bad fire unmet", 1, []),
+        (GATED, "fire break_gate fire unmet", 1, 1),
+        (GATED, "bad fire unmet", 1, 0),
     ],
 )
 def test_only_the_first_failure_and_the_recovery_are_told(line, steps, failures, recoveries):
     story = Story(line).tell(steps)
-    assert len(story.told(effects.StartedFailing)) == failures
-    assert [each.failures for each in story.told(effects.Recovered)] == recoveries
+    assert sum(story.told("started_failing")) == failures
+    assert sum(story.told("recovered")) == recoveries
 
 
 @pytest.mark.parametrize(
@@ -128,7 +127,7 @@ def test_a_change_counts_until_it_has_been_acted_on(steps, remembered):
 @pytest.mark.parametrize(("on", "is_cleared"), [("non_empty", True), ("changed", False)])
 def test_an_unmet_condition_clears_the_problems(on, is_cleared):
     story = Story(f"{GATED} to=problems on={on}").tell("fire unmet")
-    assert story.told(effects.SetFindings) == [effects.SetFindings()] * is_cleared
+    assert story.told("findings") == [None, () if is_cleared else None]
 
 
 @pytest.mark.parametrize(
@@ -144,7 +143,7 @@ def test_an_unmet_condition_clears_the_problems(on, is_cleared):
 def test_a_run_that_is_fine_leaves_no_mark(line, report, is_unread):
     story = Story(line).tell("fire begin")
     story.complete(report)
-    assert bool(story.told(effects.MarkUnread)) == is_unread
+    assert any(story.told("unread_chats")) == is_unread
 
 
 @pytest.mark.parametrize(

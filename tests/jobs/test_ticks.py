@@ -2,7 +2,7 @@
 
 import pytest
 
-from kanna_ls.jobs.policy import effects, lifecycle
+from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.ticks import advanced, due_ticks
 from kanna_ls.model.errors import UserError
 from tests.jobs.story import DAY, HOUR, MINUTE, SECOND, START, Story, checked, utc
@@ -54,7 +54,7 @@ def test_a_clock_set_back_by_days_anchors_anew():
     fires(story, 1)
     story.now -= 30 * DAY
     story.take(lifecycle.follow_clock(story.job, story.now, "UTC"))
-    assert (story.job.cursor.next_fire, story.effects) == (story.now + HOUR, [effects.ClockReset()])
+    assert (story.job.cursor.next_fire, story.told("clock_reset")) == (story.now + HOUR, [True])
 
 
 @pytest.mark.parametrize(("options", "hour"), [("", 14), ("tz=UTC", 9)])

@@ -6,10 +6,10 @@ from typing import assert_never
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy import effects, events, stop_conditions, traits
+from kanna_ls.jobs.policy import events, stop_conditions, traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import check_move
 from kanna_ls.jobs.policy.ticks import is_one_shot, with_next_fire
@@ -30,7 +30,7 @@ from kanna_ls.model.job import (
 def decide(
     job: Job, run: Run, event: events.RunEvent, now: datetime, settings: JobSettings
 ) -> Decision:
-    """Return the new job and run, and the effects that follow once they are stored."""
+    """Return the new job and run, and what follows once they are stored."""
     decision = Decision(job)
     match event:
         case events.Fired():
@@ -142,7 +142,7 @@ def _launch(decision: Decision, run: Run) -> None:
         decision.job, decision.run = evolve(job, stats=evolve(job.stats, open_run_id=run.id)), run
     else:
         _show(decision, run)
-    decision.effects.append(effects.Launch())
+    decision.launches = True
 
 
 def _show(decision: Decision, run: Run) -> None:
@@ -170,7 +170,7 @@ def _skip(
     skip_group = SkipGroup(run.id, None if reason.is_quiet and not alone else reason.words)
     if stats.skip_group and stats.skip_group.reason == skip_group.reason and not alone:
         skip_group = stats.skip_group
-        decision.effects.append(effects.MergeSkip(skip_group.run_id))
+        decision.joined_run_id = skip_group.run_id
     other = None if stats.open_run_id == run.id else stats.open_run_id
     shown = other if other and other == stats.last_run_id else skip_group.run_id
     stats = evolve(stats, open_run_id=other, last_run_id=shown, skip_group=skip_group)
@@ -189,7 +189,7 @@ def _skip(
 
 def _forget(decision: Decision, run: Run) -> None:
     decision.job = evolve(decision.job, stats=evolve(decision.job.stats, open_run_id=None))
-    decision.effects.append(effects.DeleteRun(run))
+    decision.deleted_run_id = run.id
 
 
 def _skip_after_launch(
@@ -207,7 +207,7 @@ def _skip_after_launch(
             _end_streak(decision)
         # The problems are gone, unless the result is merely the same as before.
         if traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed":
-            decision.effects.append(effects.SetFindings())
+            decision.findings = ()
     _skip(decision, run, skipped.reason, now)
     if not run.updates:
         stop_conditions.after_skip(decision, skipped.reason, now)
@@ -223,8 +223,7 @@ def _remember_result(decision: Decision, trigger_result: TriggerResult | None) -
 
 def _end_streak(decision: Decision) -> None:
     job = decision.job
-    if job.stats.failure_streak:
-        decision.effects.append(effects.Recovered(job.stats.failure_streak))
+    decision.recovered = job.stats.failure_streak > 0
     stats = evolve(job.stats, failure_streak=0, excused_failures=0, gate_fails=False)
     decision.job = evolve(job, stats=stats)
 
@@ -262,8 +261,6 @@ def _finish(
     _show(decision, run)
     _pass_on(decision, run, finished)
     stop_conditions.after_run(decision, run, finished.checkpoint.report, now, settings)
-    if (retain := traits.options_of(job).retain) is not None:
-        decision.effects.append(effects.ArchiveOldChats(retain))
     return None
 
 
@@ -275,12 +272,17 @@ def _closed(run: Run, finished: events.Finished, now: datetime) -> Run:
 def _finish_update(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
     """End an update. It is paid for, but is none of the job's own runs, and delivers nothing."""
     run = _closed(traits.with_work(run, finished), finished, now)
-    decision.job, decision.card_has_summary = charged(decision.job, run.usage, now), True
+    decision.card_has_summary = True
+    _charge(decision, run, now)
     _show(decision, run)
-    if decision.job.origin.root_id and run.usage.tokens:
-        decision.effects.append(effects.Charge(run.usage))
     if run.status is RunStatus.FAILED:
-        decision.effects.append(effects.MarkUnread(decision.job.chat_id))
+        decision.unread_chats = (decision.job.chat_id,)
+
+
+def _charge(decision: Decision, run: Run, now: datetime) -> None:
+    decision.job = charged(decision.job, run.usage, now)
+    if decision.job.origin.root_id and run.usage.tokens:
+        decision.charge = run.usage
 
 
 def _count(decision: Decision, run: Run, finished: events.Finished, now: datetime) -> None:
@@ -289,8 +291,8 @@ def _count(decision: Decision, run: Run, finished: events.Finished, now: datetim
     # A backlog fails when it cannot list its items, whatever becomes of single ones.
     if run.status is RunStatus.COMPLETED and not run.subject:
         _end_streak(decision)
-    job = charged(decision.job, run.usage, now)
-    stats, checkpoint = job.stats, finished.checkpoint
+    _charge(decision, run, now)
+    job, stats, checkpoint = decision.job, decision.job.stats, finished.checkpoint
     if stop_conditions.counts(run):
         stats = evolve(
             stats,
@@ -308,11 +310,8 @@ def _count(decision: Decision, run: Run, finished: events.Finished, now: datetim
             excused_failures=stats.excused_failures + (run.cause in EXCUSED),
             gate_fails=gate_fails,
         )
-        if stats.failure_streak == 1:
-            decision.effects.append(effects.StartedFailing())
+        decision.started_failing = stats.failure_streak == 1
     decision.job = evolve(job, stats=stats)
-    if job.origin.root_id and run.usage.tokens:
-        decision.effects.append(effects.Charge(run.usage))
 
 
 def _memory(job: Job, run: Run, checkpoint: RunCheckpoint) -> RunNotes | None:
@@ -333,15 +332,15 @@ def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
     )
     decision.card_has_summary = report is not None or not is_shown_in_full
     if result and not result.is_goal:
-        decision.effects.append(effects.Deliver(result))
+        decision.result = result
         # A job that has been removed meanwhile has had its findings cleared.
         if traits.delivers_to(job, "problems") and not job.ended:
-            decision.effects.append(effects.SetFindings(result.findings))
+            decision.findings = result.findings
     elif result and not job.ended:
-        decision.effects.append(effects.SetGoal(result.text))
+        decision.goal = result.text
     is_news = has_turn and report is None and KINDS[job.kind].is_conversational
     if run.status is RunStatus.FAILED or run.attention or is_news:
-        decision.effects += map(effects.MarkUnread, dict.fromkeys((job.chat_id, run.chat_id)))
+        decision.unread_chats = tuple(dict.fromkeys((job.chat_id, run.chat_id)))
 
 
 def _recover(

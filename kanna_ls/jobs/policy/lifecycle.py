@@ -5,9 +5,9 @@ from datetime import datetime, timedelta
 from attrs import evolve
 
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.policy import effects, stop_conditions, traits
+from kanna_ls.jobs.policy import stop_conditions, traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision, Missed
 from kanna_ls.jobs.policy.ticks import cursor_from, is_one_shot, ticks_of, with_next_fire
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
@@ -118,7 +118,7 @@ def revive(job: Job) -> Job:
 def miss(job: Job, count: int, since: datetime, obstacle: str | None = None) -> Decision:
     if job.stats.skip_group:
         job = evolve(job, stats=evolve(job.stats, skip_group=None))
-    return Decision(job, effects=[effects.Missed(count, since, obstacle)])
+    return Decision(job, missed=Missed(count, since, obstacle))
 
 
 def follow_clock(job: Job, now: datetime, zone: str) -> Decision | None:
@@ -129,9 +129,7 @@ def follow_clock(job: Job, now: datetime, zone: str) -> Decision | None:
     if is_set_back and not (cursor.claimed_until and is_one_shot(job)):
         expires_at = cursor.expires_at and cursor.expires_at - step
         restarted = ScheduleCursor(now, cursor.timezone, expires_at=expires_at)
-        decision = Decision(
-            with_next_fire(evolve(job, cursor=restarted), now), None, [effects.ClockReset()]
-        )
+        decision = Decision(with_next_fire(evolve(job, cursor=restarted), now), clock_reset=True)
     if cursor.timezone != zone and not traits.options_of(job).tz:
         moved = evolve(decision.job, cursor=evolve(decision.job.cursor, timezone=zone))
         decision.job = with_next_fire(moved, now) if cursor_from(moved, now) else moved

@@ -6,9 +6,9 @@ from datetime import datetime
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy import effects, rounds, traits
+from kanna_ls.jobs.policy import rounds, traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.check import Check
@@ -24,13 +24,13 @@ def end(decision: Decision, reason: Reason) -> None:
     if not (job := decision.job).ended:
         cursor = evolve(job.cursor, next_fire=None)
         decision.job = evolve(job, ended=reason.words, end_cause=reason.cause, cursor=cursor)
-        decision.effects.append(effects.Ended(reason))
+        decision.ended = reason
 
 
 def auto_pause(decision: Decision, reason: Reason) -> None:
     """Pause a job that cannot go on by itself."""
     decision.job = paused(decision.job, reason)
-    decision.effects.append(effects.AutoPaused(reason))
+    decision.auto_paused = reason
 
 
 def paused(job: Job, reason: Reason | None) -> Job:

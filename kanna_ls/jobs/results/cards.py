@@ -5,7 +5,7 @@ from datetime import datetime
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy.effects import Armed, Missed
+from kanna_ls.jobs.policy.decision import Armed, Missed
 from kanna_ls.jobs.results import buttons, job_summary, messages
 from kanna_ls.model import actions
 from kanna_ls.model.chat import (

@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.jobs.policy import effects, traits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import REMOVALS, Reason
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.ticks import is_one_shot
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.inbox.alerts import POPUP_CHARS
-from kanna_ls.jobs.results.inbox.rules import GAVE_UP
+from kanna_ls.jobs.results.inbox.rules import GAVE_UP, SUCCEEDED
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
 from kanna_ls.model.chat import NoticeEntry
@@ -18,9 +18,6 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.jobs import UnreadableJob
 from kanna_ls.store.store import Store
-
-# The good endings that the user has been waiting for. The bad ones are in the inbox.
-_AWAITED = (Cause.LOOP_PASSES, Cause.GOAL_MET)
 
 
 class Notifier:
@@ -34,22 +31,21 @@ class Notifier:
     def follow(self, decision: Decision) -> None:
         job, run = decision.job, decision.run
         self._inbox.follow(decision)
-        for effect in decision.effects:
-            match effect:
-                case effects.Deliver(result) if run:
-                    self._deliver(job, run, result)
-                case effects.SetFindings(findings):
-                    self._store.findings.replace(job, findings)
-                case effects.MarkUnread(chat_id):
-                    self._transcripts.mark_unread(chat_id)
-                case effects.ClockReset():
-                    self._notice(job, messages.clock_reset(job))
-                case effects.AutoPaused(reason):
-                    self._announce(job, "Paused", reason)
-                case effects.Ended(Reason(Cause.HAD_ITS_ONE_RUN)) if traits.is_task(job):
-                    pass  # Its run's card says how it went.
-                case effects.Ended(reason) if reason.cause not in REMOVALS:  # those need no telling
-                    self._announce(job, "Ended", reason)
+        if decision.result and run:
+            self._deliver(job, run, decision.result)
+        if decision.findings is not None:
+            self._store.findings.replace(job, decision.findings)
+        for chat_id in decision.unread_chats:
+            self._transcripts.mark_unread(chat_id)
+        if decision.clock_reset:
+            self._notice(job, messages.clock_reset(job))
+        if decision.auto_paused:
+            self._announce(job, "Paused", decision.auto_paused)
+        # A removal needs no telling, and the card of a task's run says how that went.
+        ended = decision.ended
+        is_task_over = ended and ended.cause is Cause.HAD_ITS_ONE_RUN and traits.is_task(job)
+        if ended and not (ended.cause in REMOVALS or is_task_over):
+            self._announce(job, "Ended", ended)
 
     def tasks_ended(self, chat_id: str, tasks: Sequence[Job]) -> None:
         lines = [f"{job.id}  {messages.title(job)}" for job in tasks]
@@ -90,9 +86,9 @@ class Notifier:
     def _announce(self, job: Job, verb: str, reason: Reason) -> None:
         text = f"{verb} “{messages.title(job)}” ({job.id}): {reason.words.rstrip('.')}."
         self._notice(job, text)
-        if reason.cause in _AWAITED:
+        if reason.cause in SUCCEEDED:  # The bad endings are in the inbox.
             self._pop_up(job, text, job.chat_id)
-        if not job.ended or reason.cause in _AWAITED or reason.cause in GAVE_UP:
+        if not job.ended or reason.cause in SUCCEEDED | GAVE_UP:
             self._transcripts.mark_unread(job.chat_id)
 
     def _notice(self, job: Job, text: str) -> None:

@@ -12,7 +12,7 @@ from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
 from kanna_ls.jobs.policy import lifecycle, traits
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decide import withdrawal
-from kanna_ls.jobs.policy.effects import Decision, Launch
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import is_spent
@@ -130,7 +130,7 @@ class RunDispatcher:
         return decision.run
 
     def _launch(self, decision: Decision, fire: Fire | None) -> bool:
-        if (run := decision.run) is None or Launch() not in decision.effects:
+        if (run := decision.run) is None or not decision.launches:
             return False
         executor = RunExecutor(self._services, decision.job, run, fire.values if fire else {})
         self._live[executor.key] = (executor, self._tasks.start(self._execute(executor)))

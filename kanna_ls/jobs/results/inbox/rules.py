@@ -6,9 +6,8 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
-from kanna_ls.jobs.policy import effects
 from kanna_ls.jobs.policy.causes import OBSTACLES
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
@@ -28,7 +27,7 @@ GAVE_UP = frozenset(
         Cause.SCRIPT_NOT_STARTED,
     }
 )
-_SUCCEEDED = frozenset({Cause.LOOP_PASSES, Cause.GOAL_MET})
+SUCCEEDED = frozenset({Cause.LOOP_PASSES, Cause.GOAL_MET})
 
 
 @frozen
@@ -63,31 +62,22 @@ def steps(decision: Decision, stopped: InboxItem | None) -> Iterator[AddItem | R
         yield from _of_run(decision, run)
     elif run and run.cause is Cause.AWAITS_BUDGET:
         yield AddItem(InboxKind.STOPPED, run.reason or "", run.cause, count=0)
-    for effect in decision.effects:
-        match effect:
-            case effects.Missed(count, since):
-                yield AddItem(InboxKind.MISSED, count=count, since=since)
-            case effects.Recovered():
-                yield RemoveItem(InboxKind.FAILED)
-            # The user who has stopped a turn knows that its loop waits.
-            case effects.AutoPaused(reason) if reason.cause not in (
-                Cause.TURN_STOPPED,
-                Cause.STOPPED,
-            ):
-                yield AddItem(
-                    InboxKind.STOPPED, reason.words, reason.cause, run, count=0, weight="news"
-                )
-            case effects.Ended(reason) if reason.cause in GAVE_UP:
-                ending = AddItem(
-                    InboxKind.FAILED, reason.words, reason.cause, run, 0, weight="news"
-                )
-                yield from _on_its_maker(decision.job, ending)
-            case effects.Ended(reason) if reason.cause is Cause.LOOP_UNPROVEN:
-                yield RemoveItem(InboxKind.FAILED)
-                ending = AddItem(InboxKind.ATTENTION, reason.words, reason.cause, weight="news")
-                yield from _on_its_maker(decision.job, ending)
-            case effects.Ended(reason) if reason.cause in _SUCCEEDED:
-                yield RemoveItem(InboxKind.FAILED)
+    if missed := decision.missed:
+        yield AddItem(InboxKind.MISSED, count=missed.count, since=missed.since)
+    if decision.recovered:
+        yield RemoveItem(InboxKind.FAILED)
+    # The user who has stopped a turn knows that its loop waits.
+    if (why := decision.auto_paused) and why.cause not in (Cause.TURN_STOPPED, Cause.STOPPED):
+        yield AddItem(InboxKind.STOPPED, why.words, why.cause, run, count=0, weight="news")
+    if (why := decision.ended) and why.cause in GAVE_UP:
+        ending = AddItem(InboxKind.FAILED, why.words, why.cause, run, count=0, weight="news")
+        yield from _on_its_maker(decision.job, ending)
+    elif why and why.cause is Cause.LOOP_UNPROVEN:
+        yield RemoveItem(InboxKind.FAILED)
+        ending = AddItem(InboxKind.ATTENTION, why.words, why.cause, weight="news")
+        yield from _on_its_maker(decision.job, ending)
+    elif why and why.cause in SUCCEEDED:
+        yield RemoveItem(InboxKind.FAILED)
 
 
 def _on_its_maker(job: Job, ending: AddItem) -> Iterator[AddItem | RemoveItem]:
@@ -104,16 +94,12 @@ def _of_run(decision: Decision, run: Run) -> Iterator[AddItem | RemoveItem]:
         yield AddItem(InboxKind.ATTENTION, run.summary or "", run=run, weight="news")
     if run.status is RunStatus.FAILED:
         failure = AddItem(InboxKind.FAILED, run.reason or "", run.cause, run)
-        yield evolve(failure, weight="news") if _has(decision, effects.StartedFailing) else failure
+        yield evolve(failure, weight="news") if decision.started_failing else failure
     elif run.status is RunStatus.COMPLETED:
         yield RemoveItem(InboxKind.FAILED)
     elif run.cause in OBSTACLES and not decision.job.ended:
         obstacle = AddItem(InboxKind.STOPPED, run.reason or "", run.cause, run)
-        yield evolve(obstacle, weight="echo") if _has(decision, effects.MergeSkip) else obstacle
-
-
-def _has(decision: Decision, effect: type) -> bool:
-    return any(isinstance(each, effect) for each in decision.effects)
+        yield evolve(obstacle, weight="echo") if decision.joined_run_id else obstacle
 
 
 def _no_longer_stopped(decision: Decision, stopped: InboxItem) -> RemoveItem | None:

@@ -10,7 +10,7 @@ from kanna_ls.config import Config
 from kanna_ls.events import ChatRemoved, EntrySaved, Events
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget
-from kanna_ls.jobs.policy.effects import Decision
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.ticks import day_of
 from kanna_ls.jobs.results import messages as job_messages
 from kanna_ls.jobs.results.inbox import derived_items, edited_items, messages, rules

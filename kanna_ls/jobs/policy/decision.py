@@ -1,0 +1,64 @@
+"""A decision, and what follows from it once it is stored."""
+
+from datetime import datetime
+
+from attrs import define, frozen
+
+from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.model.chat import Action
+from kanna_ls.model.job import Finding, Job, Result, Run
+from kanna_ls.model.turn import Usage
+
+
+@frozen
+class Armed:
+    verb: str
+    warnings: tuple[str, ...] = ()
+    reply_to: str | None = None
+    # Further lines for the card, and buttons that act on them.
+    remarks: tuple[str, ...] = ()
+    offers: tuple[Action, ...] = ()
+
+
+@frozen
+class Missed:
+    count: int
+    since: datetime
+    # What kept a running host from firing.
+    obstacle: str | None = None
+
+
+@define
+class Decision:
+    """The new job and run. Rules fill in a fresh one, and change nothing that they were given."""
+
+    job: Job
+    run: Run | None = None
+    # False where the chat has the whole answer anyway.
+    card_has_summary: bool = False
+    # The run is to be taken through its steps.
+    launches: bool = False
+    # A run that stood for no tick.
+    deleted_run_id: str | None = None
+    # The earlier run on which the skipped one is counted, with no record of its own.
+    joined_run_id: str | None = None
+    # For the jobs that set this one going to pay.
+    charge: Usage | None = None
+    # What the run delivers, or sets as a goal.
+    result: Result | None = None
+    goal: str | None = None
+    # None: they stay as they are.
+    findings: tuple[Finding, ...] | None = None
+    unread_chats: tuple[str, ...] = ()
+
+    # The rest is news for the user.
+    armed: Armed | None = None
+    missed: Missed | None = None
+    started_failing: bool = False
+    recovered: bool = False
+    clock_reset: bool = False
+    # The job was removed, and its run goes on.
+    left_running: bool = False
+    # The job cannot go on by itself.
+    auto_paused: Reason | None = None
+    ended: Reason | None = None
