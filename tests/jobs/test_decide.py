@@ -3,12 +3,13 @@
 import pytest
 
 from kanna_ls.jobs.policy.causes import WORDS, Reason
-from kanna_ls.jobs.policy.events import Asked, Fired, JobDone
+from kanna_ls.jobs.policy.events import Fired, JobDone, Progressed
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import ImpossibleMove
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
 from kanna_ls.model.check import Check, Verdict
-from kanna_ls.model.job import Cause, JobKind, Report, RunNotes
+from kanna_ls.model.job import Cause, JobKind, Report, RunNotes, RunStatus
+from kanna_ls.model.turn import Usage
 from tests.jobs.story import Story
 
 PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline in 1m"
@@ -189,7 +190,7 @@ def test_a_goal_stops_at_the_budget_of_the_job_that_pays():
 def test_an_event_that_the_table_does_not_allow_is_a_fault():
     story = Story(PLAIN).tell("ok")
     with pytest.raises(ImpossibleMove):
-        story.happen(Asked(), story.runs["run-0"])
+        story.happen(Progressed(RunStatus.WAITING, Usage(), None), story.runs["run-0"])
 
 
 def test_every_cause_has_words_and_every_kind_a_row():

@@ -35,29 +35,19 @@ def decide(
     match event:
         case events.Fired():
             _fire(decision, run, event, now, settings)
-        case events.TickSuperseded():
-            _skip(decision, run, Reason.of(Cause.OVERTAKEN), now)
-        case events.Queued(checkpoint):
-            _show(decision, evolve(run, checkpoint=checkpoint))
         case events.StepReached(checkpoint, note):
             _show(decision, evolve(run, checkpoint=checkpoint, usage=checkpoint.usage, note=note))
         case events.Began():
             _show(decision, _begun(run, event, now))
-        case events.Spent(usage):
+        case events.Progressed(status, usage, note):
             saved = run.checkpoint and evolve(run.checkpoint, usage=usage)
-            _show(decision, evolve(run, usage=usage, checkpoint=saved))
-        case events.StatusNoteSet(note):
-            _show(decision, evolve(run, note=note))
+            _show(decision, evolve(run, status=status, usage=usage, note=note, checkpoint=saved))
         case events.UsageLimitHit(until, checkpoint, reason):
             held = evolve(
                 run, resumes_at=until, checkpoint=checkpoint, usage=checkpoint.usage, note=None
             )
             cause, words = (reason.cause, reason.words) if reason else (None, None)
             _show(decision, evolve(held, status=RunStatus.QUEUED, cause=cause, reason=words))
-        case events.Asked():
-            _show(decision, evolve(run, status=RunStatus.WAITING))
-        case events.Answered():
-            _show(decision, evolve(run, status=RunStatus.RUNNING))
         case events.Skipped():
             _skip_after_launch(decision, run, event, now)
         case events.JobDone(reason):

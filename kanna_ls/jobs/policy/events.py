@@ -20,20 +20,8 @@ class Fired:
 
 
 @frozen
-class TickSuperseded:
-    """A newer tick was due by the time the host got to this one."""
-
-
-@frozen
-class Queued:
-    """The run has passed its trigger, and waits for an agent."""
-
-    checkpoint: RunCheckpoint
-
-
-@frozen
 class StepReached:
-    """The run goes on to a check or to its delivery."""
+    """The run goes on to wait for an agent, to a check or to its delivery."""
 
     checkpoint: RunCheckpoint
     note: str | None = None
@@ -50,16 +38,12 @@ class Began:
 
 
 @frozen
-class Spent:
-    """What the run has used so far, which is stored so that a crash cannot hide it."""
+class Progressed:
+    """The run's turn has asked or been answered, has used more, or waits to try again."""
 
+    status: RunStatus
+    # Stored as it grows, so that a crash cannot hide it.
     usage: Usage
-
-
-@frozen
-class StatusNoteSet:
-    """What the run waits for has changed."""
-
     note: str | None
 
 
@@ -70,16 +54,6 @@ class UsageLimitHit:
     until: datetime
     checkpoint: RunCheckpoint
     reason: Reason | None = None
-
-
-@frozen
-class Asked:
-    """The run's turn waits for the user."""
-
-
-@frozen
-class Answered:
-    """The run's turn has its answer, and goes on."""
 
 
 @frozen
@@ -113,17 +87,4 @@ class HostStopped:
 
 
 Ending = Skipped | JobDone | Finished
-RunEvent = (
-    Fired
-    | TickSuperseded
-    | Queued
-    | StepReached
-    | Began
-    | Spent
-    | StatusNoteSet
-    | UsageLimitHit
-    | Asked
-    | Answered
-    | HostStopped
-    | Ending
-)
+RunEvent = Fired | StepReached | Began | Progressed | UsageLimitHit | HostStopped | Ending

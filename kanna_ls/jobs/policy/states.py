@@ -15,11 +15,8 @@ CANCELLED, SKIPPED = RunStatus.CANCELLED, RunStatus.SKIPPED
 _AT_WORK: dict[type, set[RunStatus]] = {
     events.Began: {RUNNING},
     events.StepReached: {RUNNING},
-    events.Spent: {RUNNING, WAITING},
-    events.StatusNoteSet: {RUNNING, WAITING},
+    events.Progressed: {RUNNING, WAITING},
     events.UsageLimitHit: {QUEUED},
-    events.Asked: {WAITING},
-    events.Answered: {RUNNING},
     events.Finished: {COMPLETED, FAILED, CANCELLED},
     events.HostStopped: {FAILED, RUNNING},
 }
@@ -27,8 +24,6 @@ _AT_WORK: dict[type, set[RunStatus]] = {
 STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
     QUEUED: {
         events.Fired: {QUEUED, SKIPPED},
-        events.TickSuperseded: {SKIPPED},
-        events.Queued: {QUEUED},
         events.StepReached: {QUEUED},
         events.Began: {RUNNING},
         events.UsageLimitHit: {QUEUED},

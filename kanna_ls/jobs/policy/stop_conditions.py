@@ -1,4 +1,4 @@
-"""When a job pauses itself, and when it ends."""
+"""When a job pauses itself, when it ends, and when rounds of `verify=`, a loop or a goal do."""
 
 import math
 from datetime import datetime
@@ -6,13 +6,15 @@ from datetime import datetime
 from attrs import evolve
 
 from kanna_ls.config import JobSettings
-from kanna_ls.jobs.policy import rounds, traits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.check import Check
 from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
+from kanna_ls.model.limits import one_line
+from kanna_ls.model.spec import JobOptions
 from kanna_ls.syntax.messages import plural
 
 FAILURES = 5
@@ -84,8 +86,8 @@ def after_run(
         end(decision, Reason.of(Cause.BLOCKED, report.blocked))
     elif kind.repeats and streak >= most_failures(job, settings):
         end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
-    elif job.kind is JobKind.GOAL and (spent := rounds.of_goal(options, settings).ending(done)):
-        end(decision, spent)
+    elif job.kind is JobKind.GOAL and done >= (options.runs or settings.goal_rounds):
+        end(decision, Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
     # A loop's last round may have done it, so its cap waits for `loop_ending`.
     elif options.runs and done >= options.runs and kind.command != "verify":
         end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
@@ -102,10 +104,20 @@ def after_run(
 
 def loop_ending(job: Job, check: Check, settings: JobSettings) -> Reason | None:
     """Return why a loop ends, by its check, which runs before each round."""
+    done = job.stats.runs_done
     if check.passed:
         cause = Cause.LOOP_PASSES if check.is_verified else Cause.LOOP_UNPROVEN
-        return Reason.of(cause, plural(job.stats.runs_done, "round"), " ".join(check.reasons))
-    return rounds.of_loop(traits.options_of(job), settings).ending(job.stats.runs_done)
+        return Reason.of(cause, plural(done, "round"), " ".join(check.reasons))
+    is_last = done >= (traits.options_of(job).runs or settings.loop_rounds)
+    return Reason.of(Cause.LOOP_STILL_FAILS, plural(done, "round")) if is_last else None
+
+
+def verify_ending(options: JobOptions, done: int, *, is_unchanged: bool) -> Reason | None:
+    """Return why no round of a run follows one whose check has failed. None if one does."""
+    facts = one_line(options.verify or ""), plural(done, "turn")
+    if done >= options.rounds:
+        return Reason.of(Cause.VERIFY_FAILED, *facts)
+    return Reason.of(Cause.NO_PROGRESS, *facts) if is_unchanged else None
 
 
 def is_spent(job: Job, now: datetime) -> bool:

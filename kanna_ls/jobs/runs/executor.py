@@ -14,11 +14,12 @@ from kanna_ls.changes.messages import some_paths
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.forges.base import ForgeDown, RateLimited
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import events, rounds, traits
+from kanna_ls.jobs.policy import events, traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import given_up, withdrawal
 from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
 from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy.stop_conditions import verify_ending
 from kanna_ls.jobs.policy.ticks import midnight
 from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.runs import prompts
@@ -366,7 +367,7 @@ class RunExecutor:
             raise _Ended(Skipped(Reason.of(Cause.CHAT_BUSY)))
         run = self._run
         if run.tentative or (self._checkpoint.trigger_result and not run.checkpoint):
-            await self._record(events.Queued(self._checkpoint))
+            await self._record(events.StepReached(self._checkpoint))
         if not await limiter.take_slot(job, self.run_id, waits=self._has_waited):
             raise _Ended(Skipped(Reason.of(Cause.CHAT_BUSY)))
 
@@ -480,7 +481,7 @@ class RunExecutor:
         self._warn(checked.result.hint)
         if checked.check.passed:
             return None
-        ending = rounds.after_failed_check(options, number, is_unchanged=checked.is_unchanged)
+        ending = verify_ending(options, number, is_unchanged=checked.is_unchanged)
         self._give_up_if(ending or self._why_cannot_resume())
         self._update(round=number + 1)
         return prompts.after_failed_check(self.job, checked, number + 1)

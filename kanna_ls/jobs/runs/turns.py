@@ -18,7 +18,7 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Answered, Asked, Began, Spent, StatusNoteSet
+from kanna_ls.jobs.policy.events import Began, Progressed
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.runs import prompts
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
@@ -103,7 +103,7 @@ class RunTurns:
             self._workspaces.bind(lease, job, chat_id)
 
         def count(in_turn: Usage) -> None:
-            self._store_usage(run_id, checkpoint.usage + in_turn)
+            self._show_progress(run_id, usage=checkpoint.usage + in_turn)
             if reason := self._writer.overspent(job, run_id, checkpoint.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
@@ -121,7 +121,7 @@ class RunTurns:
             job_grants=self._grants(traits.grants_holder(job)),
             on_waiting=lambda is_waiting: self._show_waiting(run_id, is_waiting),
             on_usage=count,
-            on_delay=lambda text: self._show_note(run_id, text or None),
+            on_delay=lambda text: self._show_progress(run_id, note=text or None),
             project=project,
             workspace=lease.workspace if lease else None,
             effort=self._effort(job, spec.agent),
@@ -181,25 +181,23 @@ class RunTurns:
             checkpoint.baseline,
         )
 
-    def _store_usage(self, run_id: str, usage: Usage) -> None:
-        # The next request, or the run's end, stores it again.
-        with suppress(StorageError):
-            run = self._store.runs.find(run_id)
-            if run and run.usage != usage and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
-                self._writer.record(run_id, Spent(usage))
+    def _progress(self, run_id: str, **changes: Any) -> None:
+        run = self._store.runs.find(run_id)
+        if run and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
+            before = Progressed(run.status, run.usage, run.note)
+            if (after := evolve(before, **changes)) != before:
+                self._writer.record(run_id, after)
 
-    def _show_note(self, run_id: str, note: str | None) -> None:
-        # Only the card misses it, and the store has told the user.
+    def _show_progress(self, run_id: str, **changes: Any) -> None:
+        # The store has told the user, and the next request or the run's end stores it again.
         with suppress(StorageError):
-            if (run := self._store.runs.get(run_id)).note != note and run.status.is_live:
-                self._writer.record(run_id, StatusNoteSet(note))
+            self._progress(run_id, **changes)
 
     def _show_waiting(self, run_id: str, is_waiting: bool) -> None:
-        run = self._store.runs.find(run_id)
-        if run is None or not run.status.is_live:
-            return  # Its chat was deleted while it asked.
-        (self._slots.free if is_waiting else self._slots.take_back)(run_id)
-        self._writer.record(run_id, Asked() if is_waiting else Answered())
+        # Its chat may have been deleted while it asked.
+        if (run := self._store.runs.find(run_id)) and run.status.is_live:
+            (self._slots.free if is_waiting else self._slots.take_back)(run_id)
+            self._progress(run_id, status=RunStatus.WAITING if is_waiting else RunStatus.RUNNING)
 
     async def finish(self, job: Job, turn: LiveTurn, spent: float) -> TurnEnd:
         """Wait for the turn's outcome. The run's clock stands still while a question is open."""

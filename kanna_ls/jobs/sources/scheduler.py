@@ -11,7 +11,7 @@ from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import TickSuperseded
+from kanna_ls.jobs.policy.events import Skipped
 from kanna_ls.jobs.policy.ticks import advanced, due_ticks
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher, new_run
 from kanna_ls.jobs.writer import JobWriter
@@ -109,7 +109,7 @@ class Scheduler:
                 job = writer.commit(missed).job
             if due.overtaken:
                 overtaken = new_run(job, due.first, count=due.overtaken)
-                job = writer.decide(job, overtaken, TickSuperseded()).job
+                job = writer.decide(job, overtaken, Skipped(Reason.of(Cause.OVERTAKEN))).job
             if due.fire:
                 self._dispatcher.submit(
                     job, Fire(job.id, due.fire.isoformat(), due.fire, late=due.late)
