@@ -3,7 +3,7 @@
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.change import ChangeState
 from kanna_ls.model.turn import Failure, FailureKind, Outcome, Permissions
 from kanna_ls.projects.projects import Projects
@@ -56,7 +56,7 @@ class Scripted:
 
     def pass_limit(self):
         self.host.time += HOUR
-        for wake in self.host.container[RunServices].usage_limits.waiting:
+        for wake in self.host.container[UsageLimits].waiting:
             wake.set()
 
     def open_changes(self, job):

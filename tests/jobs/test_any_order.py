@@ -13,7 +13,8 @@ import pytest
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config, JobSettings, Settings
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.commands import JobCommands
+from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.job import Cause
 from kanna_ls.model.spec import JobPatch
@@ -186,7 +187,7 @@ async def test_every_tick_counts_once_and_every_slot_is_freed(host, monkeypatch,
         missed = sum(card.count for card in host.cards("missed") if card.job_id == job.id)
         assert sum(run.count for run in host.runs(job)) + missed == chaos.due[job.id]
         assert host.store.jobs.get(job.id).stats.open_run_id is None
-    seats, gates = host.container[RunServices].limiter, host.container[RunServices].commands
+    seats, gates = host.container[RunLimiter], host.container[JobCommands]
     assert (seats.slots.count(), seats.reserved, gates.slots.count()) == (0, {}, 0)
     causes = {run.cause for job in jobs for run in host.runs(job)}
     assert {None, Cause.OVERLAP, Cause.UNMET, Cause.TIMED_OUT, Cause.HELD, Cause.CUT_OFF} <= causes

@@ -11,8 +11,9 @@ import pytest
 
 from kanna_ls.changes.service import Changes
 from kanna_ls.chats.turns import Turns
+from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause, RunStatus
 from kanna_ls.model.spec import JobPatch
@@ -38,7 +39,7 @@ class Chaos:
 
         def is_settled():
             runs = host.store.runs.unfinished()
-            waiting = len(turns) + len(host.container[RunServices].usage_limits.waiting)
+            waiting = len(turns) + len(host.container[UsageLimits].waiting)
             return host.container[RunDispatcher].count_at_work() == len(turns) and (
                 waiting == len(runs) or host.container[Turns].is_draining
             )
@@ -137,6 +138,6 @@ async def test_no_completed_work_is_lost_and_no_run_hangs(host, scripted, seed):
     assert wanted <= set(scripted.user("ls").split())
     assert "broken" not in scripted.user("ls")
     assert (chaos.count(Cause.OWN_FAULT), chaos.count(Cause.STEP_FAILED)) == (0, 0)
-    assert host.container[RunServices].limiter.slots.count() == 0
+    assert host.container[RunLimiter].slots.count() == 0
     assert host.store.value("SELECT count(*) FROM fires") == 0
     assert seed > 1 or chaos.seen == {"fix", "break", "limit", "apply", "upgrade"}

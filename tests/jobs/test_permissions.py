@@ -7,7 +7,7 @@ from attrs import evolve
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.jobs.policy import lifecycle, traits
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.model.job import JobOrigin
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.model.turn import Grant, Permissions
@@ -96,7 +96,7 @@ async def test_an_answer_that_comes_after_its_run_has_ended_takes_no_slot(host, 
     await host.settle()
     turn.request.on_waiting(False)
     assert host.store.runs.get(run.id).status == "completed"
-    assert host.container[RunServices].limiter.slots.count() == 0
+    assert host.container[RunLimiter].slots.count() == 0
 
 
 async def test_a_line_with_no_options_asks_until_the_job_is_allowed(client, sandbox, repository):

@@ -9,8 +9,9 @@ import pytest
 
 from kanna_ls.chats.turns import Turns
 from kanna_ls.jobs.results.webhooks.service import Webhooks
+from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.job import Cause, Fire, JobKind, RunStatus
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields
@@ -31,7 +32,7 @@ async def held(host, scripted, line):
     job = await host.arm(line)
     run = host.jobs.run(job.id)
     scripted.meet_limit(await scripted.next_turn())
-    await host.until(lambda: host.container[RunServices].usage_limits.waiting)
+    await host.until(lambda: host.container[UsageLimits].waiting)
     return job, run
 
 
@@ -58,7 +59,7 @@ async def test_a_triggers_edit_outlasts_a_usage_limit(host, scripted, restarts):
 
 @pytest.mark.parametrize("event", ["update", "crash"])
 async def test_a_triggers_edit_outlasts_the_wait_for_a_slot(host, scripted, event):
-    slots = host.container[RunServices].limiter.slots
+    slots = host.container[RunLimiter].slots
     for number in range(4):
         slots.take_back(f"other {number}")
     job = await host.arm(WRITES)
@@ -106,7 +107,7 @@ async def test_a_run_keeps_the_isolation_that_it_began_with(host, scripted):
 
 
 async def test_a_run_that_has_done_nothing_yet_follows_its_job_into_a_worktree(host, scripted):
-    slots = host.container[RunServices].limiter.slots
+    slots = host.container[RunLimiter].slots
     for number in range(4):
         slots.take_back(f"other {number}")
     job = await host.arm("work spawn @yearly")

@@ -116,7 +116,7 @@ async def test_a_branch_has_unpushed_commits_only_if_it_must(host, scripted, unp
 async def test_the_report_names_the_change(host, scripted):
     job = await host.arm("do it spawn @yearly worktree")
     run, turn = host.jobs.run(job.id), await scripted.next_turn()
-    host.container[RunDispatcher].report(job.id, run.id, Report("ok", title="T", description="D"))
+    host.container[RunDispatcher].report(run.id, Report("ok", title="T", description="D"))
     scripted.complete(turn, f"{EDIT}; {COMMIT}")
     await host.settle()
     assert descriptions.commit_message(scripted.open_changes(job)[0]) == "T\n\nD"

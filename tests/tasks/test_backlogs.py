@@ -7,7 +7,7 @@ import pytest
 from kanna_ls.changes.service import Changes
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results.inbox.service import Inbox
-from kanna_ls.jobs.runs.executor import RunServices
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.jobs.service import TYPED
 from kanna_ls.model.job import Cause
 from kanna_ls.model.task import TaskState
@@ -151,10 +151,10 @@ async def test_work_over_the_budget_waits_for_the_next_day(host, scripted, is_ba
         host.move_clock(NOW)
     turn = await scripted.next_turn()
     turn.outcome.set_result(Outcome("completed", "done", usage=Usage(1, 1, 1.5)))
-    limits = host.container[RunServices].usage_limits
+    limits = host.container[UsageLimits]
     await host.until(lambda: len(limits.waiting) == 2)
     await scripted.restart()
-    limits, inbox = host.container[RunServices].usage_limits, host.container[Inbox]
+    limits, inbox = host.container[UsageLimits], host.container[Inbox]
     await host.until(lambda: len(limits.waiting) == 2)
     (told,) = [inbox.word(it).text for it in inbox.items() if it.kind == "stopped"]
     assert "waits for the next day" in told
@@ -191,7 +191,7 @@ async def test_a_budget_that_is_raised_in_the_settings_ends_the_wait(
         host.move_clock(NOW)
     turn = await scripted.next_turn()
     turn.outcome.set_result(Outcome("completed", "done", usage=Usage(1, 1, 1.5)))
-    await host.until(lambda: host.container[RunServices].usage_limits.waiting)
+    await host.until(lambda: host.container[UsageLimits].waiting)
     host.time += timedelta(minutes=1)
     set_budget("10usd")
     scripted.complete(await scripted.next_turn())

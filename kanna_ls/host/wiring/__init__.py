@@ -29,7 +29,6 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results.inbox.alerts import Alerts
 from kanna_ls.jobs.results.webhooks.service import Webhooks
 from kanna_ls.jobs.retention import RunRetention
-from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.sources.after_run import AfterRunSource
@@ -103,7 +102,6 @@ def _wire_jobs(container: Container, handed_over: bool) -> None:
     container.open(Webhooks)
     writer = container.make(JobWriter)
     container[Events].on(ChangeSaved, lambda event: writer.attach_change(event.change))
-    container.add(container.make(RunLimiter).slots)
     dispatcher = container.make(RunDispatcher)
     container[Turns].toolbox = container.make(JobTools)
     container.make(Scheduler)

@@ -360,5 +360,5 @@ def _recover(
     elif is_waiting and is_owed and job.is_active:
         return _launch(decision, evolve(run, late=True))
     else:
-        ending = events.Finished(RunStatus.FAILED, Reason.of(Cause.CUT_OFF))
+        ending = events.Finished.failed(Cause.CUT_OFF)
     return _finish(decision, run, evolve(ending, checkpoint=saved), now, settings)

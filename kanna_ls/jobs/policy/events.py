@@ -1,7 +1,7 @@
 """What can happen to a run. Sources and steps tell of it, and `decide` says what follows."""
 
 from datetime import datetime
-from typing import Literal
+from typing import Literal, Self
 
 from attrs import field, frozen
 
@@ -76,6 +76,10 @@ class Finished:
     checkpoint: RunCheckpoint = field(factory=RunCheckpoint)
     # Only of a run that did its work to the end.
     result: Result | None = None
+
+    @classmethod
+    def failed(cls, cause: Cause, *facts: object) -> Self:
+        return cls(RunStatus.FAILED, Reason.of(cause, *facts))
 
 
 @frozen

@@ -10,6 +10,7 @@ from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.events import JobDone
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
 from kanna_ls.jobs.runs.commands import TriggerOutcome, placeholder_values
+from kanna_ls.jobs.runs.live_run import LiveRun
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.check import Baseline, Check
@@ -46,10 +47,8 @@ class RunChecks:
             self._checks.forget(job.id)
 
     def _command(self, job: Job) -> CheckCommand:
-        options, timeout = (
-            traits.options_of(job),
-            traits.timeout_of(job, self._config.settings.jobs),
-        )
+        options = traits.options_of(job)
+        timeout = traits.timeout_of(job, self._config.settings.jobs)
         if job.kind is not JobKind.LOOP:
             return CheckCommand(options.verify or "", job.project, timeout, options.judges)
         maker = self._store.jobs.find(job.origin.maker_id or "")
@@ -68,13 +67,13 @@ class RunChecks:
             return await self._checks.baseline(self._command(job), place, afresh=True)
         return (await run_check(self._processes, self._command(job), place)).baseline
 
-    async def check(self, job: Job, run_id: str, place: Place, before: Baseline | None) -> Checked:
-        command = self._command(job)
-        if isinstance(place, Lease):
-            return await self._checks.check_lease(command, place, before)
-        made = [it for it in self._made_by(job) if it.origin.run_id == run_id]
+    async def check(self, run: LiveRun) -> Checked:
+        job, command, before = run.job, self._command(run.job), run.checkpoint.baseline
+        if run.lease:
+            return await self._checks.check_lease(command, run.lease, before)
+        made = [it for it in self._made_by(job) if it.origin.run_id == run.id]
         passed = before.passed if before else None
-        return await self._checks.check_checkout(command, job.id, place, passed, made)
+        return await self._checks.check_checkout(command, job.id, run.workspace, passed, made)
 
     def _made_by(self, job: Job) -> list[Change]:
         return self._store.changes.of_job(job.id, ChangeState.APPLIED)

@@ -5,10 +5,11 @@ import logging
 from datetime import datetime
 from functools import partial
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.chats.turns import Turns
 from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle, traits
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decide import withdrawal
@@ -16,20 +17,25 @@ from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import is_spent
-from kanna_ls.jobs.runs.executor import Phase, RunExecutor, RunServices
+from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.executor import RunExecutor
+from kanna_ls.jobs.runs.live_run import LiveRun, Phase
+from kanna_ls.jobs.runs.turns import RunTurns
+from kanna_ls.jobs.runs.usage_limits import UsageLimits
+from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.vetting import TextVetted
+from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import Change, ChangeSaved, ChangeState
 from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import FEEDBACK, Cause, Fire, Job, Report, Run, RunStatus, Source
 from kanna_ls.model.task import Task, TaskState, task_id
+from kanna_ls.store.store import Store
 from kanna_ls.store.tasks import TaskFilter
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
-
-_OWN_FAULT = Finished(RunStatus.FAILED, Reason.of(Cause.OWN_FAULT))
 
 
 def new_run(
@@ -46,20 +52,28 @@ def _fire_of(item: Task, now: datetime) -> Fire:
     return Fire(item.job_id, item.id, now, {"item": item.text}, subject=item.subject)
 
 
+@define(eq=False, repr=False)
 class RunDispatcher:
-    def __init__(self, services: RunServices, turns: Turns, events: Events) -> None:
-        self._services = services
-        self._store = services.store
-        self._writer = services.writer
-        self._turns = turns
-        self._tasks = Tasks()
-        # By the job's id or, for an item of its backlog, by that of the task.
-        self._live: dict[str, tuple[RunExecutor, asyncio.Task[None]]] = {}
-        events.on(JobChanged, lambda event: self._job_changed(event.job))
-        events.on(ChangeSaved, lambda event: self._change_saved(event.change))
-        events.on(TextVetted, lambda event: self._vetted(event.job_id))
-        events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
-        events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
+    _store: Store
+    _clock: Clock
+    _writer: JobWriter
+    _executor: RunExecutor
+    _limiter: RunLimiter
+    _usage_limits: UsageLimits
+    _workspaces: RunWorkspaces
+    _run_turns: RunTurns
+    _turns: Turns
+    _events: Events
+    _tasks: Tasks = Factory(Tasks)
+    # By the job's id or, for an item of its backlog, by that of the task.
+    _live: dict[str, LiveRun] = Factory(dict)
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(JobChanged, lambda event: self._job_changed(event.job))
+        self._events.on(ChangeSaved, lambda event: self._change_saved(event.change))
+        self._events.on(TextVetted, lambda event: self._vetted(event.job_id))
+        self._events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
+        self._events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
 
     def submit(self, job: Job, fire: Fire) -> Run | None:
         """Store a fire with `job`, whose cursor may have moved. None if it waits, or is known.
@@ -86,14 +100,14 @@ class RunDispatcher:
 
     def dispatch_items(self, job_id: str) -> None:
         """Fire as many of a backlog's items as `open=` has room for. Call it in a transaction."""
-        store, now = self._store, self._services.clock.now()
+        store, now = self._store, self._clock.now()
         job = store.jobs.get(job_id)
         if not (traits.is_backlog(job) and job.is_active) or self._turns.is_draining:
             return
         live = {it.job.origin.subject: it for it in self._all_of(job) if it.job.origin.subject}
-        for subject, executor in live.items():
+        for subject, run in live.items():
             if store.tasks.find(job_id, subject) is None:
-                executor.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.UNLISTED)))
+                run.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.UNLISTED)))
         options = traits.options_of(job)
         room = options.open - len(live.keys() | store.changes.open_subjects(job_id))
         if options.runs:
@@ -113,11 +127,9 @@ class RunDispatcher:
             self._tasks.start(self._store.write(dispatch, forever=True))
 
     def _dispatch(self, job: Job, fire: Fire) -> Run:
-        executor = self._of(job.id)
-        overlap = Cause.HELD if executor and executor.waits_for_limit else Cause.OVERLAP
-        fired = Fired(
-            self._services.limiter.chat_is_free(job), self._store.jobs.ancestors(job), overlap
-        )
+        last = self._live.get(job.id)
+        overlap = Cause.HELD if last and last.waits_for_limit else Cause.OVERLAP
+        fired = Fired(self._limiter.chat_is_free(job), self._store.jobs.ancestors(job), overlap)
         run = new_run(job, fire.at, late=fire.late, manual=fire.manual)
         run = evolve(run, updates=fire.updates, subject=fire.subject, item=fire.values.get("item"))
         run = evolve(run, cause_of_follow_up=fire.cause_of_follow_up)
@@ -130,33 +142,37 @@ class RunDispatcher:
         return decision.run
 
     def _launch(self, decision: Decision, fire: Fire | None) -> bool:
-        if (run := decision.run) is None or not decision.launches:
+        if decision.run is None or not decision.launches:
             return False
-        executor = RunExecutor(self._services, decision.job, run, fire.values if fire else {})
-        self._live[executor.key] = (executor, self._tasks.start(self._execute(executor)))
-        self._store.on_rollback(lambda: self._abandon(executor))
+        job, values = decision.job, fire.values if fire else {}
+        run = LiveRun(self._store, self._writer, job, decision.run, values)
+        if run.checkpoint.agent or not (run.has_waited or traits.trigger_command(job)):
+            # At once, so that the next fire of this commit finds the chat taken.
+            self._limiter.reserve_chat(run)
+        self._live[run.key], run.task = run, self._tasks.start(self._execute(run))
+        self._store.on_rollback(lambda: self._abandon(run))
         return True
 
-    def _abandon(self, executor: RunExecutor) -> None:
-        self._live.pop(executor.key)[1].cancel()
-        self._services.limiter.release(executor.job, executor.run_id)
+    def _abandon(self, run: LiveRun) -> None:
+        self._live.pop(run.key).task.cancel()
+        self._limiter.release(run)
 
-    async def _execute(self, executor: RunExecutor) -> None:
-        job_id = executor.job.id
+    async def _execute(self, run: LiveRun) -> None:
+        job_id = run.job.id
         try:
-            ending = await executor.execute()
-            await self._store.write(lambda: self._end(executor, ending), forever=True)
+            ending = await self._executor.execute(run)
+            await self._store.write(lambda: self._end(run, ending), forever=True)
         except Exception:
             # A run that stayed open would keep its job from ever firing again.
-            log.exception("The run %s broke down", executor.run_id)
-            ending = _OWN_FAULT
-            self._services.limiter.release(executor.job, executor.run_id)
-            await self._store.write(lambda: self._end(executor, ending), forever=True)
-            self._services.workspaces.collect_leftovers(executor.job)
+            log.exception("The run %s broke down", run.id)
+            ending = Finished.failed(Cause.OWN_FAULT)
+            self._limiter.release(run)
+            await self._store.write(lambda: self._end(run, ending), forever=True)
+            self._workspaces.collect_leftovers(run.job)
         finally:
-            if self._of(executor.key) is executor:
-                del self._live[executor.key]
-        if executor.job.kind.source is not Source.SCHEDULE:
+            if self._live.get(run.key) is run:
+                del self._live[run.key]
+        if run.job.kind.source is not Source.SCHEDULE:
             await self._store.write(lambda: self._dispatch_waiting(job_id), forever=True)
         elif traits.is_backlog(job := self._store.jobs.get(job_id)):
             # The next item would fare no better, so it waits for the next fire.
@@ -164,57 +180,51 @@ class RunDispatcher:
             if not (cause in OBSTACLES or (cause in EXCUSED and job.cursor.next_fire)):
                 await self._store.write(lambda: self.dispatch_items(job_id), forever=True)
 
-    def _end(self, executor: RunExecutor, ending: Ending) -> None:
-        executor.phase = Phase.ENDING
-        fire = self._store.fires.of_run(executor.job.id, executor.run_id)
-        decision = self._writer.record(executor.run_id, ending)
-        self._store.fires.delete_of_run(executor.job.id, executor.run_id)
-        job, run = decision.job, decision.run
-        has_made_way = run and run.updates and run.status is RunStatus.COMPLETED
+    def _end(self, run: LiveRun, ending: Ending) -> None:
+        run.phase = Phase.ENDING
+        fire = self._store.fires.of_run(run.job.id, run.id)
+        decision = self._writer.record(run.id, ending)
+        self._store.fires.delete_of_run(run.job.id, run.id)
+        job, ended = decision.job, decision.run
+        has_made_way = ended and ended.updates and ended.status is RunStatus.COMPLETED
         if has_made_way and fire and not fire.updates and not job.ended:
             # The fire's own run has yet to come, and starts from the updated change.
             self.submit(job, fire)
 
-    def _of(self, job_id: str) -> RunExecutor | None:
-        return self._live[job_id][0] if job_id in self._live else None
-
-    def _all_of(self, job: Job) -> list[RunExecutor]:
+    def _all_of(self, job: Job) -> list[LiveRun]:
         if traits.is_backlog(job):
-            return [executor for executor, _ in self._live.values() if executor.job.id == job.id]
-        return [executor] if (executor := self._of(job.id)) else []
+            return [run for run in self._live.values() if run.job.id == job.id]
+        return [run] if (run := self._live.get(job.id)) else []
 
     def _job_changed(self, job: Job) -> None:
-        for executor in self._all_of(job):
-            if executor.phase in (Phase.WORKING, Phase.ENDING):
+        for run in self._all_of(job):
+            if run.phase in (Phase.WORKING, Phase.ENDING):
                 continue
-            run = self._store.runs.get(executor.run_id)
-            if not job.is_active and (ending := withdrawal(job, run)):
-                executor.interrupt(ending)
-            elif job.spec != executor.job.spec:
-                executor.wake()
+            if not job.is_active and (ending := withdrawal(job, run.stored)):
+                run.interrupt(ending)
+            elif job.spec != run.job.spec:
+                run.wake.set()
 
     def _chat_changed(self, chat_id: str) -> None:
         """Wake a run that waits for a limit, if it could no longer go on in this chat."""
-        for executor, _ in self._live.values() if self._services.usage_limits.waiting else ():
-            if executor.waits_for_limit:
-                run = self._store.runs.get(executor.run_id)
-                if run.chat_id == chat_id and self._services.turns.why_cannot_resume(
-                    executor.job, run
-                ):
-                    executor.wake()
+        for run in self._live.values() if self._usage_limits.waiting else ():
+            waits_here = run.waits_for_limit and run.stored.chat_id == chat_id
+            if waits_here and self._run_turns.why_cannot_resume(run):
+                run.wake.set()
 
     def run_now(self, job: Job) -> Run:
         """Fire the job by hand. A run that waits for a usage limit tries the provider instead."""
-        if (executor := self._of(job.id)) and executor.waits_for_limit:
-            executor.wake(ignoring_limit=True)
-            return self._store.runs.get(executor.run_id)
-        run = self.submit(job, Fire(job.id, new_id("now"), self._services.clock.now(), manual=True))
+        if (waiting := self._live.get(job.id)) and waiting.waits_for_limit:
+            waiting.ignores_limit = True
+            waiting.wake.set()
+            return waiting.stored
+        run = self.submit(job, Fire(job.id, new_id("now"), self._clock.now(), manual=True))
         assert run is not None
         return run
 
     def run_item(self, job: Job, task: Task, updates: str | None = None) -> Run:
         """Fire an item by hand, whatever `open=` says, or update its change."""
-        fire = evolve(_fire_of(task, self._services.clock.now()), manual=True, updates=updates)
+        fire = evolve(_fire_of(task, self._clock.now()), manual=True, updates=updates)
         if run := self.submit(job, fire):
             return run
         raise UserError("busy", f"{task.id} has a run under way.")
@@ -222,7 +232,7 @@ class RunDispatcher:
     def update(self, job: Job, change_id: str, subject: str) -> Run:
         if subject and (task := self._store.tasks.find(job.id, subject)):
             return self.run_item(job, task, change_id)
-        now = self._services.clock.now()
+        now = self._clock.now()
         run = self.submit(job, Fire(job.id, new_id("update"), now, manual=True, updates=change_id))
         assert run is not None
         return run
@@ -231,8 +241,12 @@ class RunDispatcher:
         self, job: Job, subject: str, change_id: str, cause: str, feedback: str
     ) -> Run | None:
         """Update a change with what its pull request asks for. None if its series is busy."""
-        now, task = self._services.clock.now(), self._store.tasks.find(job.id, subject)
-        if self._of(task_id(job.id, subject)) or self._turns.is_draining or (subject and not task):
+        now, task = self._clock.now(), self._store.tasks.find(job.id, subject)
+        if (
+            task_id(job.id, subject) in self._live
+            or self._turns.is_draining
+            or (subject and not task)
+        ):
             return None
         fire = _fire_of(task, now) if task and subject else Fire(job.id, new_id("update"), now)
         values = {**fire.values, FEEDBACK: feedback} if feedback else fire.values
@@ -249,37 +263,31 @@ class RunDispatcher:
         """Stop the runs of a job or an item, and of its loops and goals. False if there is none."""
         ancestors = self._store.jobs.ancestors
         stopped = [
-            executor
-            for executor, _ in self._live.values()
-            if job_id in (executor.job.id, executor.key)
-            or (
-                KINDS[executor.job.kind].repeats
-                and job_id in (it.id for it in ancestors(executor.job))
-            )
+            run
+            for run in self._live.values()
+            if job_id in (run.job.id, run.key)
+            or (KINDS[run.job.kind].repeats and job_id in (it.id for it in ancestors(run.job)))
         ]
-        for executor in stopped:
-            executor.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED)))
+        for run in stopped:
+            run.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED)))
         return bool(stopped)
 
     def is_at_work(self, job_id: str) -> bool:
         return any(it.phase is Phase.WORKING for it in self._all_of(self._store.jobs.get(job_id)))
 
-    def report(self, job_id: str, run_id: str | None, report: Report) -> bool:
-        """Hand a run its agent's report. False if that is not the job's run under way."""
-        run = self._store.runs.find(run_id) if run_id else None
-        executor = self._of(task_id(job_id, run.subject)) if run else None
-        if executor is None or executor.run_id != run_id:
-            return False
-        executor.report(report)
-        return True
+    def report(self, run_id: str | None, report: Report) -> bool:
+        """Hand a run its agent's report. False if that is no run under way."""
+        if run := next((each for each in self._live.values() if each.id == run_id), None):
+            run.report(report)
+        return run is not None
 
     async def until_idle(self, job_id: str) -> None:
         while live := self._all_of(self._store.jobs.get(job_id)):
-            await asyncio.wait([self._live[each.key][1] for each in live])
+            await asyncio.wait([each.task for each in live])
 
     def count_at_work(self) -> int:
         """Count the runs that stopping now would cut short."""
-        return sum(executor.phase is not Phase.WAITING for executor, _ in self._live.values())
+        return sum(run.phase is not Phase.WAITING for run in self._live.values())
 
     def recover(self, *, handed_over: bool) -> None:
         """Resume or end the runs that the last host left, and dispatch the fires that wait."""

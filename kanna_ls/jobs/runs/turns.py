@@ -4,7 +4,7 @@ import asyncio
 import time
 from contextlib import suppress
 from functools import partial
-from typing import Any, NamedTuple
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -18,23 +18,29 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Began, Progressed
+from kanna_ls.jobs.policy.events import Began, Finished, Progressed
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.runs import prompts
+from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.live_run import LiveRun, Phase, RunEnded
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.chat import UserEntry
-from kanna_ls.model.command import Command
 from kanna_ls.model.errors import StorageError
-from kanna_ls.model.job import Cause, Job, ModelChoice, Run, RunCheckpoint, RunStatus
+from kanna_ls.model.job import (
+    FEEDBACK,
+    Cause,
+    Job,
+    ModelChoice,
+    Run,
+    RunStatus,
+    Step,
+)
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Mode
-from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Usage
-from kanna_ls.projects.projects import Project
+from kanna_ls.model.turn import Failure, FailureKind, Origin, Usage
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import duration_words, listed
-from kanna_ls.tasks import Slots
-from kanna_ls.worktrees.leases import Lease
 
 CONTINUING = "Continuing after the usage limit"
 
@@ -47,14 +53,6 @@ class TurnSpec:
     prompt: prompts.Prompt | Continue
     # It gives a session the job's prompt. Otherwise it goes on in the one that has it.
     is_opening: bool
-
-
-class TurnEnd(NamedTuple):
-    outcome: Outcome
-    # What counts against the run's timeout, with its earlier turns.
-    seconds: float
-    # Why it was stopped, if it took too long.
-    overdue: Reason | None
 
 
 async def _has_news(turn: LiveTurn, seconds: float) -> bool:
@@ -80,31 +78,67 @@ class RunTurns:
     _turns: Turns
     _writer: JobWriter
     _workspaces: RunWorkspaces
-    _slots: Slots
+    _limiter: RunLimiter
 
-    async def command_of(self, job: Job, project: Project) -> Command | None:
-        """Return the `/command` that the job's instruction calls, if it exists."""
-        name = prompts.command_name(job)
-        return (await self._catalog.commands(project)).find(name) if name else None
+    async def spec_for(self, run: LiveRun, agent: ModelChoice) -> TurnSpec:
+        """Return what this agent is asked: to begin the run's work, or to go on with it."""
+        if run.checkpoint.agent == agent:
+            return TurnSpec(agent, Continue(), is_opening=False)
+        if run.checkpoint.agent and run.options.keep_context:
+            return TurnSpec(agent, prompts.CARRY_ON, is_opening=True)
+        if run.lease and (change_id := run.checkpoint.updates):
+            change, conflicts = self._store.changes.get(change_id), run.lease.start.conflicts
+            update = prompts.for_update(change, conflicts, run.values.get(FEEDBACK))
+            return TurnSpec(agent, update, is_opening=True)
+        name = prompts.command_name(run.job)
+        command = (await self._catalog.commands(run.project)).find(name) if name else None
+        run.update(has_command=command is not None)
+        prompt = await prompts.prompt_for(run.job, command, run.placeholders)
+        return TurnSpec(agent, prompt, is_opening=True)
 
-    def start(
-        self,
-        job: Job,
-        run_id: str,
-        checkpoint: RunCheckpoint,
-        spec: TurnSpec,
-        project: Project,
-        lease: Lease | None,
-    ) -> LiveTurn:
+    async def take(self, run: LiveRun, spec: TurnSpec) -> Failure | None:
+        """Take one turn. Returns the usage limit that it has met. Other failures end the run."""
+        run.update(step=Step.AGENT)
+        turn = await self._store.write(lambda: self._start(run, spec))
+        run.phase, stop_steps = Phase.WORKING, run.stop_step
+        run.stop_step = partial(self._stop, turn)
+        overdue = await self._finish(run, turn)
+        run.stop_step, outcome, before = stop_steps, turn.outcome.result(), run.checkpoint
+        failure, is_done = outcome.failure, outcome.status == "completed"
+        run.update(
+            agent=spec.agent,
+            acted=before.acted or failure is None or failure.acted,
+            usage=before.usage + outcome.usage,
+            change_id=turn.change_id or before.change_id,
+            answer=outcome.text,
+        )
+        run.warn(*outcome.warnings)
+        if outcome.denied_tools:
+            run.warn(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
+        if turn.untrusted:
+            run.warn("The project is not trusted, so only your own settings were used.")
+        overspent = self._writer.overspent(run.job, run.id, before.usage, outcome.usage)
+        if reason := overspent or (not is_done and overdue):
+            raise RunEnded(Finished(RunStatus.FAILED, reason))
+        if failure and failure.kind is not FailureKind.LIMIT:
+            cause = Cause.OUTAGE if failure.is_transient else Cause.TURN_FAILED
+            raise RunEnded(Finished.failed(cause, failure.message))
+        if run.interruption or not (is_done or failure):
+            raise RunEnded(Finished(RunStatus.CANCELLED))
+        if is_done and (report := run.checkpoint.report) and report.blocked:
+            run.give_up_if(Reason.of(Cause.BLOCKED, report.blocked))
+        return failure
+
+    def _start(self, run: LiveRun, spec: TurnSpec) -> LiveTurn:
         """Start a turn, and store that the run has begun it. This belongs in a transaction."""
-        run, settings = self._store.runs.get(run_id), self._config.settings.jobs
-        chat_id = self._chat_for(job, run, spec.agent)
-        if lease:
-            self._workspaces.bind(lease, job, chat_id)
+        job, stored, settings = run.job, run.stored, self._config.settings.jobs
+        chat_id, used_before = self._chat_for(job, stored, spec.agent), run.checkpoint.usage
+        if run.lease:
+            self._workspaces.bind(run.lease, job, chat_id)
 
         def count(in_turn: Usage) -> None:
-            self._show_progress(run_id, usage=checkpoint.usage + in_turn)
-            if reason := self._writer.overspent(job, run_id, checkpoint.usage, in_turn):
+            self._show_progress(run.id, usage=used_before + in_turn)
+            if reason := self._writer.overspent(job, run.id, used_before, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(
@@ -114,18 +148,18 @@ class RunTurns:
             traits.permissions_of(job),
             spec.agent.provider,
             spec.agent.model,
-            fresh=spec.is_opening and not traits.options_of(job).keep_context,
+            fresh=spec.is_opening and not run.options.keep_context,
             patience=settings.retry_for,
             job_id=job.id,
-            run_id=run_id,
+            run_id=run.id,
             job_grants=self._grants(traits.grants_holder(job)),
-            on_waiting=lambda is_waiting: self._show_waiting(run_id, is_waiting),
+            on_waiting=lambda is_waiting: self._show_waiting(run.id, is_waiting),
             on_usage=count,
-            on_delay=lambda text: self._show_progress(run_id, note=text or None),
-            project=project,
-            workspace=lease.workspace if lease else None,
+            on_delay=lambda text: self._show_progress(run.id, note=text or None),
+            project=run.project,
+            workspace=run.lease.workspace if run.lease else None,
             effort=self._effort(job, spec.agent),
-            run_context=self._run_context(job, lease, checkpoint) if spec.is_opening else "",
+            run_context=self._run_context(run) if spec.is_opening else "",
             background=settings.background,
         )
         text = CONTINUING if isinstance(spec.prompt, Continue) else spec.prompt.text
@@ -133,10 +167,15 @@ class RunTurns:
         if spec.is_opening and job.origin.message_id:
             labels = self._store.entries.copy_attachments(job.origin.message_id, message.id)
             message = evolve(message, attachments=labels)
-        turn = self._turns.start(request, message, "queue" if run.message_id else "refuse")
-        prompt_id = run.message_id if run.message_id and not spec.is_opening else message.id
-        self._writer.record(run_id, Began(chat_id, prompt_id, checkpoint))
+        turn = self._turns.start(request, message, "queue" if stored.message_id else "refuse")
+        prompt_id = stored.message_id if stored.message_id and not spec.is_opening else message.id
+        self._writer.record(run.id, Began(chat_id, prompt_id, run.checkpoint))
         return turn
+
+    def _run_context(self, run: LiveRun) -> str:
+        open_change = self._store.changes.find(run.lease.start.built_on) if run.lease else None
+        last, now = self._store.runs.last_done(run.job), self._clock.now()
+        return prompts.run_context(run.job, last, open_change, now, run.checkpoint.baseline)
 
     def _grants(self, job_id: str) -> JobGrants:
         return JobGrants(
@@ -171,16 +210,6 @@ class RunTurns:
         is_known = options.effort in self._providers.get(agent.provider).capabilities.efforts
         return options.effort if is_known or agent.provider != options.fallback else None
 
-    def _run_context(self, job: Job, lease: Lease | None, checkpoint: RunCheckpoint) -> str:
-        open_change = self._store.changes.find(lease.start.built_on) if lease else None
-        return prompts.run_context(
-            job,
-            self._store.runs.last_done(job),
-            open_change,
-            self._clock.now(),
-            checkpoint.baseline,
-        )
-
     def _progress(self, run_id: str, **changes: Any) -> None:
         run = self._store.runs.find(run_id)
         if run and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
@@ -196,15 +225,18 @@ class RunTurns:
     def _show_waiting(self, run_id: str, is_waiting: bool) -> None:
         # Its chat may have been deleted while it asked.
         if (run := self._store.runs.find(run_id)) and run.status.is_live:
-            (self._slots.free if is_waiting else self._slots.take_back)(run_id)
+            (self._limiter.slots.free if is_waiting else self._limiter.slots.take_back)(run_id)
             self._progress(run_id, status=RunStatus.WAITING if is_waiting else RunStatus.RUNNING)
 
-    async def finish(self, job: Job, turn: LiveTurn, spent: float) -> TurnEnd:
-        """Wait for the turn's outcome. The run's clock stands still while a question is open."""
-        overdue = None
+    async def _finish(self, run: LiveRun, turn: LiveTurn) -> Reason | None:
+        """Wait for the turn's outcome, and return why it was stopped if it took too long.
+
+        The run's clock stands still while a question is open.
+        """
+        overdue, spent = None, run.checkpoint.seconds
         while not (turn.outcome.done() or overdue):
             settings, question = self._config.settings.jobs, turn.question
-            limit = traits.timeout_of(job, settings) if question is None else settings.hold_for
+            limit = traits.timeout_of(run.job, settings) if question is None else settings.hold_for
             began, left = time.monotonic(), limit.total_seconds()
             if question is None:
                 if not await _has_news(turn, left - spent):
@@ -214,31 +246,24 @@ class RunTurns:
                 asked = one_line(question, 200)
                 overdue = Reason.of(Cause.UNANSWERED, duration_words(limit), asked)
         if overdue:
-            self.stop(turn)
+            self._stop(turn)
             await asyncio.wait([turn.outcome])
-        return TurnEnd(turn.outcome.result(), spent, overdue)
+        run.update(seconds=spent)
+        return overdue
 
-    def stop(self, turn: LiveTurn) -> None:
+    def _stop(self, turn: LiveTurn) -> None:
         turn.stop()
         # It may still be queued behind a message of the user's.
         self._turns.cancel(turn.request.chat_id, turn.reply_to)
 
-    def warnings(self, turn: LiveTurn, outcome: Outcome) -> list[str]:
-        warnings = list(outcome.warnings)
-        if outcome.denied_tools:
-            warnings.append(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
-        if turn.untrusted:
-            warnings.append("The project is not trusted, so only your own settings were used.")
-        return warnings
-
-    def why_cannot_resume(self, job: Job, run: Run) -> Reason | None:
+    def why_cannot_resume(self, run: LiveRun) -> Reason | None:
         """Return why a run that has had a turn cannot have another in the same session."""
-        if run.message_id is None:
+        if (stored := run.stored).message_id is None:
             return None
-        if run.resumes_at and not self._turns.can_continue(run.message_id):
+        if stored.resumes_at and not self._turns.can_continue(stored.message_id):
             return Reason.of(Cause.SESSION_CLEARED)
         # The user's turn waits for the worktree, and the run's next would wait behind that turn.
-        is_bound = traits.options_of(job).is_isolated and job.spec.mode is Mode.SPAWN
-        if is_bound and self._turns.is_busy(run.chat_id) and not self._turns.is_draining:
+        is_bound = run.options.is_isolated and run.job.spec.mode is Mode.SPAWN
+        if is_bound and self._turns.is_busy(stored.chat_id) and not self._turns.is_draining:
             return Reason.of(Cause.CHAT_TAKEN_OVER)
         return None

@@ -10,7 +10,8 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import usage_limits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.results import messages
-from kanna_ls.model.job import Cause, Job, ModelChoice, RunCheckpoint
+from kanna_ls.jobs.runs.live_run import LiveRun
+from kanna_ls.model.job import Cause, ModelChoice
 from kanna_ls.model.turn import Failure
 from kanna_ls.store.store import Store
 from kanna_ls.store.usage_limits import UsageLimitTable
@@ -31,10 +32,12 @@ class UsageLimits:
         self.waiting: set[asyncio.Event] = set()
 
     async def choose(
-        self, job: Job, checkpoint: RunCheckpoint, environment: Environment, ignores_limit: bool
+        self, run: LiveRun, ignores_limit: bool
     ) -> tuple[ModelChoice | datetime | Reason, list[str]]:
         """Return who works, or when somebody can, or why nobody will; and the warnings."""
-        own, *others = usage_limits.agents_for(job, self._store.chats.get(job.chat_id), checkpoint)
+        job, environment = run.job, run.workspace.environment
+        home = self._store.chats.get(job.chat_id)
+        own, *others = usage_limits.agents_for(job, home, run.checkpoint)
         if missing := await self._providers.get(own.provider).missing(environment):
             return Reason.of(Cause.PROVIDER_NOT_READY, missing), []
         resets, warnings = {own: self.until(own, environment)}, []

@@ -6,11 +6,13 @@ from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from kanna_ls.config import Config
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.policy.events import Finished
 from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.runs.live_run import LiveRun, RunEnded
 from kanna_ls.model.change import ChangeOrigin, Isolation, RunResult
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.job import Job, JobKind
+from kanna_ls.model.job import Cause, Job, JobKind, Source
 from kanna_ls.model.spec import Mode
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project, Projects
@@ -20,13 +22,6 @@ from kanna_ls.worktrees.service import Worktrees
 
 # An isolated monitor's script never ends, so it cannot share the folder that its runs reset.
 _SCRIPT = "-script"
-
-
-class BaseGone(Exception):
-    """The job's base no longer exists. `other` is what is checked out now."""
-
-    def __init__(self, base: str, other: str | None) -> None:
-        self.base, self.other = base, other
 
 
 class RunWorkspaces:
@@ -41,49 +36,52 @@ class RunWorkspaces:
         self._isolated: set[str] = set()
         events.on(JobChanged, lambda event: self._job_changed(event.job))
 
-    async def project(self, job: Job) -> Project:
+    async def _project(self, job: Job) -> Project:
         return await self._projects.look_for_job(job.id, job.project, job.environment)
 
-    def is_free_for(self, job: Job, run_id: str) -> bool:
-        return self._worktrees.locks.is_free_for(traits.series_id(job), run_id)
+    async def renew_project(self, run: LiveRun) -> None:
+        """Give the run, and its lease, the job's present environment."""
+        project = await self._project(run.job)
+        if run.lease and run.project.environment != project.environment:
+            await self._worktrees.renew_environment(run.lease, project.workspace)
+        run.project = project
 
-    def is_worked_in(self, job: Job, run_id: str) -> bool:
-        """Tell whether a follow-up turn, or the round of a loop, has the run's worktree."""
-        is_isolated = traits.options_of(job).is_isolated
-        return is_isolated and self._worktrees.locks.is_worked_in(traits.series_id(job), run_id)
+    def is_free_for(self, run: LiveRun) -> bool:
+        return self._worktrees.locks.is_free_for(traits.series_id(run.job), run.id)
 
-    @asynccontextmanager
-    async def lease(
-        self, job: Job, run_id: str, project: Project, updates: str | None
-    ) -> AsyncIterator[Lease]:
-        """Lease the job's worktree for a run. Raises `BaseGone` or `UserError`."""
+    def is_taken(self, run: LiveRun) -> bool:
+        """Tell whether a follow-up turn, or the round of a loop, has the worktree of a tick."""
+        is_tick = run.job.kind.source is Source.SCHEDULE and not run.has_waited
+        if not (is_tick and run.options.is_isolated) or run.stored.subject:
+            return False
+        return self._worktrees.locks.is_worked_in(traits.series_id(run.job), run.id)
+
+    async def lease(self, run: LiveRun, leaving: AsyncExitStack) -> Lease:
+        """Lease the job's worktree until `leaving` closes. If its base is gone, the run ends."""
+        job, checkout, updates = run.job, run.project.workspace, run.checkpoint.updates
         isolation = self._isolation(job, traits.folder_id(job))
-        origin = ChangeOrigin(job.chat_id, isolation.job_id, run_id)
         request = LeaseRequest(
-            run_id,
+            run.id,
             isolation,
-            project.workspace,
-            origin,
+            checkout,
+            ChangeOrigin(job.chat_id, isolation.job_id, run.id),
             is_pooled=traits.is_pooled(job) or bool(updates and job.ended),
             updates=updates,
             resolves=traits.starts_turn(job),
         )
-        async with AsyncExitStack() as stack:
-            try:
-                lease = await stack.enter_async_context(self._worktrees.lease(request))
-            except UserError as error:
-                if error.field != "base" or not isolation.base:
-                    raise
-                other = None
-                with suppress(UserError):  # Then there is nothing to offer.
-                    other = await self._worktrees.check_base(project.workspace, None)
-                raise BaseGone(isolation.base, other) from error
-            yield lease
+        try:
+            return await leaving.enter_async_context(self._worktrees.lease(request))
+        except UserError as error:
+            if error.field != "base" or not isolation.base:
+                raise
+        with suppress(UserError):  # Then there is nothing to offer.
+            run.update(offered_base=await self._worktrees.check_base(checkout, None))
+        raise RunEnded(Finished.failed(Cause.BASE_GONE, isolation.base))
 
     @asynccontextmanager
     async def scratch(self, job: Job) -> AsyncIterator[Lease | Workspace]:
         """Give the job's workspace to a trial or a monitor's script, whose edits are not kept."""
-        project = await self.project(job)
+        project = await self._project(job)
         if not traits.options_of(job).is_isolated:
             yield project.workspace
             return
@@ -107,24 +105,19 @@ class RunWorkspaces:
         left = await self._worktrees.capture(lease)
         return await lease.checkout.repository.unresolved(lease.start.base_tree, left.tree)
 
-    async def renew_environment(self, lease: Lease, project: Project) -> None:
-        await self._worktrees.renew_environment(lease, project.workspace)
-
     def bind(self, lease: Lease, job: Job, chat_id: str) -> None:
         """Credit the run's work to a chat. Later turns in a chat of its own stay in its tree."""
         self._worktrees.bind(lease, chat_id, lease.holder)
         if job.spec.mode is Mode.SPAWN and chat_id != job.chat_id:
             self._store.worktrees.bind_like(chat_id, lease.holder)
 
-    async def collected(
-        self, job: Job, run_id: str, lease: Lease | None, result: RunResult | None
-    ) -> Collected:
+    async def collected(self, run: LiveRun, result: RunResult | None) -> Collected:
         """Return what a run has left, also one that ended before it took up its lease again."""
-        if lease:
-            return lease.collected
-        if not traits.options_of(job).is_isolated:
+        if run.lease:
+            return run.lease.collected
+        if not run.options.is_isolated:
             return Collected()
-        return await self._worktrees.collect(traits.series_id(job), run_id, result)
+        return await self._worktrees.collect(traits.series_id(run.job), run.id, result)
 
     def collect_leftovers(self, job: Job) -> None:
         self._worktrees.collect_leftovers(traits.series_id(job))

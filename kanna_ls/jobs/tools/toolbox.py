@@ -196,9 +196,7 @@ class JobTools:
             given.title,
             given.description,
         )
-        if not self._dispatcher.report(
-            call.turn.request.job_id or "", call.turn.request.run_id, report
-        ):
+        if not self._dispatcher.report(call.turn.request.run_id, report):
             raise UserError("invalid", "This turn is no job's run. Just tell the user.")
         if given.notes and (job := call.maker) and not traits.options_of(job).notes:
             return "Reported. The notes are not kept, because the job lacks the option `notes`."
