@@ -4,7 +4,7 @@ import asyncio
 import time
 from collections.abc import Awaitable
 from contextlib import AsyncExitStack, suppress
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 from attrs import evolve
 
@@ -22,7 +22,6 @@ from kanna_ls.agents.interface import (
     Verbatim,
     Waiting,
 )
-from kanna_ls.chats import retries
 from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.live_turn import AgentInitiatedTurn
@@ -36,6 +35,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
+from kanna_ls.syntax.messages import duration_words
 from kanna_ls.worktrees.hints import check_committed
 
 # How long an agent has to obey an interrupt before it is ended.
@@ -45,6 +45,7 @@ NEARLY_FULL = 0.8
 SESSION_GONE = "The agent's session was cleared or lost while the run waited, so it cannot go on."
 # For a session that knows the failed turn only from the recap.
 GO_ON = Verbatim("The last turn failed before it was done. Carry on with what I asked in it.")
+FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 
 
 class TurnRunner:
@@ -207,15 +208,16 @@ class TurnRunner:
             outcome = evolve(outcome, denied_tools=tuple(denied), warnings=tuple(warnings))
             if (failure := outcome.failure) is None:
                 return outcome
-            took = timedelta(seconds=time.monotonic() - began)
-            if not tries or retries.is_new_outage(failure, took):
+            # After the agent has worked well for a while, this is a new outage.
+            has_worked = failure.acted and time.monotonic() - began > LONGEST_PAUSE.total_seconds()
+            if not tries or has_worked:
                 tries, failing_since = 0, time.monotonic()
             tries, acted = tries + 1, acted or failure.acted
             failing_for = timedelta(seconds=time.monotonic() - failing_since)
-            if (pause := retries.pause_before_retry(failure, tries, failing_for, patience)) is None:
+            if (pause := pause_before_retry(failure, tries, failing_for, patience)) is None:
                 return evolve(outcome, failure=evolve(failure, acted=acted))
             next_try = self._transcripts.now() + pause
-            self._recorder.record(Waiting(retries.wait_words(failure, tries, next_try, patience)))
+            self._recorder.record(Waiting(_wait_words(failure, tries, next_try, patience)))
             await asyncio.sleep(pause.total_seconds())
             self._recorder.record(Waiting(""))
         return self._cancelled()
@@ -256,3 +258,22 @@ class TurnRunner:
 
 def _refused(error: UserError) -> Outcome:
     return Outcome.failed(Failure(FailureKind.REFUSED, error.message))
+
+
+def pause_before_retry(
+    failure: Failure, tries: int, failing_for: timedelta, patience: timedelta
+) -> timedelta | None:
+    """Return how long to wait after `tries` failures in a row, or None to give up."""
+    if not failure.is_transient:
+        return None
+    pause = min(FIRST_PAUSE * (1 << min(tries - 1, 10)), LONGEST_PAUSE)
+    return pause if failing_for + pause <= patience else None
+
+
+def _wait_words(failure: Failure, tries: int, next_try: datetime, patience: timedelta) -> str:
+    is_unreachable = failure.kind is FailureKind.UNREACHABLE
+    cause = "cannot be reached" if is_unreachable else "is overloaded or failing"
+    return (
+        f"The API {cause}. Trying again for {duration_words(patience)}: "
+        f"try {tries + 1} at {next_try.astimezone():%H:%M:%S %Z}."
+    )

@@ -8,20 +8,29 @@ from attrs import evolve
 from kanna_ls.agents.interface import Continue, UserPrompt, Verbatim
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
-from kanna_ls.chats.recovery import close_cut_off
 from kanna_ls.chats.resume import ResumeQueue
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_queue import TurnQueue
 from kanna_ls.chats.turn_setup import TurnSetup
 from kanna_ls.config import Config
 from kanna_ls.model import actions
-from kanna_ls.model.chat import ChatStatus, UserEntry
+from kanna_ls.model.chat import (
+    AssistantEntry,
+    ChatStatus,
+    ErrorEntry,
+    QuestionEntry,
+    ThinkingEntry,
+    ToolEntry,
+    UserEntry,
+)
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import QUEUED_MESSAGES
 from kanna_ls.model.turn import McpServer, Origin
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact, parse_message, slash_call
 from kanna_ls.tasks import Tasks
+
+CUT_OFF = "This turn was cut off when the kanna-ls host stopped. It was not sent again."
 
 
 def request_for(message: UserEntry) -> TurnRequest:
@@ -217,11 +226,42 @@ class Turns:
 
     def recover(self) -> None:
         """Pick up after the last host: what it had started is cut off, and the rest runs."""
-        for message in close_cut_off(self._store, self._transcripts, self._questions):
+        for message in self._close_cut_off():
             if message.not_before:
                 self.resumes.wait(message)
             else:
                 self.queue_message(message)
+
+    def _close_cut_off(self) -> list[UserEntry]:
+        """Fail the turns that had begun. Returns the messages that are still queued."""
+        store, transcripts, queued = self._store, self._transcripts, []
+        with store.transaction():
+            for chat in store.chats.busy():
+                store.chats.save(evolve(chat, status=ChatStatus.IDLE, active_permissions=None))
+            for turn in store.turns.running():
+                store.turns.save(evolve(turn, state="failed", finished_at=transcripts.now()))
+            for entry in store.entries.unfinished():
+                if store.chats.find(entry.chat_id) is None:
+                    continue
+                match entry:
+                    case UserEntry(state="queued"):
+                        queued.append(entry)
+                    case UserEntry(steered=True):
+                        transcripts.save(evolve(entry, state="failed"))
+                    case UserEntry():
+                        transcripts.add(ErrorEntry(entry.chat_id, CUT_OFF, reply_to=entry.id))
+                        transcripts.save(evolve(entry, state="failed", actions=()))
+                        transcripts.mark_unread(entry.chat_id)
+                    case ToolEntry():
+                        transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
+                    case AssistantEntry() | ThinkingEntry():
+                        transcripts.save(evolve(entry, state="done"))
+                    # One about trust, a line or a forge's text needs no agent, and stays.
+                    case QuestionEntry(question=it) if not (
+                        it.type == "trust" or it.is_of_line or it.job_id
+                    ):
+                        self._questions.withdraw(entry.id)
+        return queued
 
     async def close(self) -> None:
         await self.resumes.close()

@@ -4,7 +4,7 @@ from datetime import timedelta
 
 import pytest
 
-from kanna_ls.chats.retries import pause_before_retry
+from kanna_ls.chats.turn_runner import pause_before_retry
 from kanna_ls.model.turn import Failure, FailureKind
 
 

@@ -3,9 +3,10 @@
 import pytest
 from attrs import evolve
 
-from kanna_ls.jobs.policy import budgets, rate_limit, usage_limits
+from kanna_ls.jobs.policy import budgets, rate_limit
 from kanna_ls.jobs.results import job_summary
 from kanna_ls.jobs.results.messages import brief
+from kanna_ls.jobs.runs import usage_limits
 from kanna_ls.model.job import JobKind, ModelChoice, RunCheckpoint
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.checked import check_fields
@@ -93,7 +94,7 @@ def test_who_may_do_a_run(options, checkpoint, agents):
     ],
 )
 def test_who_does_it_at_a_limit(held, ignores_usage_limit, choice):
-    assert usage_limits.choose(held, ignores_usage_limit=ignores_usage_limit) == choice
+    assert usage_limits.first_free(held, ignores_usage_limit=ignores_usage_limit) == choice
 
 
 def test_a_reset_that_has_passed_is_tried_ever_later():

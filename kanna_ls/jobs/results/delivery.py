@@ -1,17 +1,24 @@
 """Taking a run's result to its destinations. Whether that works decides how the run ends."""
 
 import asyncio
+import os
+import re
+from collections.abc import Iterable, Iterator
+from itertools import islice
 
 from attrs import evolve
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import Finished
-from kanna_ls.jobs.results import findings
 from kanna_ls.jobs.results.webhooks.service import Webhooks
 from kanna_ls.model.job import Cause, Finding, Job, JobKind, Report, Run, RunStatus
+from kanna_ls.model.limits import FINDINGS, one_line
 from kanna_ls.publishing.service import Publisher
 from kanna_ls.store.store import Store
+
+MESSAGE_CHARS = 1_000
+_LOCATED = re.compile(r"([^:\0]++):(\d{1,9})(?::(\d{1,9}))?:\s*+(.+)")
 
 
 class Delivery:
@@ -34,7 +41,7 @@ class Delivery:
         if not traits.delivers_to(job, "problems"):
             return ()
         reported = report.findings if report else ()
-        return await asyncio.to_thread(findings.gather, reported, output, job.project)
+        return await asyncio.to_thread(_gather, reported, output, job.project)
 
     async def deliver(self, job: Job, run: Run, finished: Finished) -> Finished:
         """Post a result to the webhooks. The run fails if it cannot go there, or to a chat."""
@@ -52,3 +59,28 @@ class Delivery:
             return finished
         reason = Reason.of(Cause.NOT_DELIVERED, " ".join(problems))
         return evolve(finished, status=RunStatus.FAILED, reason=reason)
+
+
+def _read_findings(output: str) -> Iterator[Finding]:
+    """The `path:line[:col]: message` lines."""
+    for line in output.splitlines():
+        if match := _LOCATED.fullmatch(line.strip()):
+            path, number, column, message = match.groups()
+            finding = Finding(path, int(number), message, int(column) if column else None)
+            if message.lower().startswith(("error", "fatal")):
+                finding = evolve(finding, severity="error")
+            yield finding
+
+
+def _gather(reported: Iterable[Finding], output: str, project: str) -> tuple[Finding, ...]:
+    """Collect the findings in files that exist, unlike `12:30:45: done`. Blocks."""
+    placed = dict.fromkeys(
+        evolve(
+            finding,
+            path=os.path.normpath(os.path.join(project, finding.path)),
+            line=max(finding.line, 1),
+            message=one_line(finding.message, MESSAGE_CHARS),
+        )
+        for finding in (*reported, *_read_findings(output))
+    )
+    return tuple(islice((each for each in placed if os.path.isfile(each.path)), FINDINGS))

@@ -2,16 +2,17 @@
 
 import asyncio
 from collections.abc import Callable, Mapping
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import usage_limits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.runs.live_run import LiveRun
-from kanna_ls.model.job import Cause, ModelChoice
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.job import Cause, Job, ModelChoice, RunCheckpoint
 from kanna_ls.model.turn import Failure
 from kanna_ls.store.store import Store
 from kanna_ls.store.usage_limits import UsageLimitTable
@@ -37,7 +38,7 @@ class UsageLimits:
         """Return who works, or when somebody can, or why nobody will; and the warnings."""
         job, environment = run.job, run.workspace.environment
         home = self._store.chats.get(job.chat_id)
-        own, *others = usage_limits.agents_for(job, home, run.checkpoint)
+        own, *others = agents_for(job, home, run.checkpoint)
         if missing := await self._providers.get(own.provider).missing(environment):
             return Reason.of(Cause.PROVIDER_NOT_READY, missing), []
         resets, warnings = {own: self.until(own, environment)}, []
@@ -46,7 +47,7 @@ class UsageLimits:
                 warnings.append(f"The fallback {other.provider} is not ready: {missing}")
             else:
                 resets[other] = self.until(other, environment)
-        choice = usage_limits.choose(resets, ignores_usage_limit=ignores_limit)
+        choice = first_free(resets, ignores_usage_limit=ignores_limit)
         longest = self._config.settings.jobs.hold_for
         if isinstance(choice, datetime) and choice - self._clock.now() > longest:
             words = messages.moment(job, choice), duration_words(longest)
@@ -68,7 +69,7 @@ class UsageLimits:
         self, agent: ModelChoice, environment: Environment, limit: Failure, met_before: int
     ) -> datetime:
         """Store the limit that a turn has met, and return when it ends."""
-        until = usage_limits.reset_time(limit.retry_at, met_before, self._clock.now())
+        until = reset_time(limit.retry_at, met_before, self._clock.now())
         if limit.one_model:
             self._table.hold_model(self._account(agent, environment), agent.model, until)
         else:
@@ -91,3 +92,34 @@ class UsageLimits:
             await sleep_until(until, self._clock.now, wake, is_needed)
         finally:
             self.waiting.discard(wake)
+
+
+def agents_for(job: Job, home: Chat, checkpoint: RunCheckpoint) -> list[ModelChoice]:
+    """List who may work, the preferred first. Work that one has begun goes to no other."""
+    if checkpoint.agent and checkpoint.acted:
+        return [checkpoint.agent]
+    options = traits.options_of(job)
+
+    def agent(provider: str, model: str | None) -> ModelChoice:
+        return ModelChoice(provider, model or (home.model if provider == home.provider else None))
+
+    own = agent(options.provider or home.provider, options.model)
+    has_other = options.fallback not in (None, own.provider)
+    return [own, agent(options.fallback, None)] if options.fallback and has_other else [own]
+
+
+def first_free(
+    resets: Mapping[ModelChoice, datetime | None], *, ignores_usage_limit: bool
+) -> ModelChoice | datetime:
+    """Return the first agent at no limit, or else the earliest reset."""
+    for agent, until in resets.items():
+        if until is None or ignores_usage_limit:
+            return agent
+    return min(filter(None, resets.values()))
+
+
+def reset_time(retry_at: datetime | None, limits_met: int, now: datetime) -> datetime:
+    """Return when to try again. Each wait doubles if the provider refuses past its own time."""
+    if retry_at and retry_at > now:
+        return retry_at
+    return now + timedelta(seconds=2 << min(limits_met, 20))

@@ -1,4 +1,4 @@
-"""Which items a decision raises, and which it clears. Pure."""
+"""Which items a decision or an edit of the checkout raises, and which it clears. Pure."""
 
 from collections.abc import Iterator
 from datetime import datetime
@@ -6,8 +6,10 @@ from typing import Literal
 
 from attrs import evolve, frozen
 
+from kanna_ls.changes import messages as change_messages
 from kanna_ls.jobs.policy.causes import OBSTACLES
 from kanna_ls.jobs.policy.decision import Decision
+from kanna_ls.model.change import Change, ChangeState, CheckoutEdited
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
@@ -28,6 +30,7 @@ GAVE_UP = frozenset(
     }
 )
 SUCCEEDED = frozenset({Cause.LOOP_PASSES, Cause.GOAL_MET})
+KEPT_LATER_LOSSES = 4
 
 
 @frozen
@@ -142,3 +145,39 @@ def raised(old: InboxItem | None, job: Job, step: AddItem, now: datetime) -> Inb
         summaries = dict.fromkeys([step.detail, *old.detail.splitlines()])
         return evolve(item, detail="\n".join(list(summaries)[:KEPT_SUMMARIES]))
     return item
+
+
+def edited(old: InboxItem | None, edit: CheckoutEdited, now: datetime) -> InboxItem:
+    """Return the job's item with this edit counted in.
+
+    It shows the latest edit, but stays on the first that took the user's work, so that a job's
+    next run can neither hide that one nor take over its Undo.
+    """
+    origin, change = edit.origin, edit.change
+    detail = change_messages.edit_summary(change, edit.lost)
+    item = InboxItem(
+        *(new_id("inbox"), InboxKind.EDITED, edit.project, origin.chat_id, origin.job_id),
+        *(now, now, detail),
+        run_id=origin.run_id,
+        change_id=change.id if change else None,
+        is_loss=bool(edit.lost or (change and change.took_users_work)),
+    )
+    if old is None:
+        return item
+    is_same_run = origin.run_id is not None and old.run_id == origin.run_id
+    item = evolve(item, id=old.id, since=old.since, count=old.count + (not is_same_run))
+    if not old.is_loss:
+        return item
+    if is_same_run and change and change.took_users_work:
+        return item
+    first, *later = old.detail.splitlines()
+    if item.is_loss:
+        later.append(f"Later, in {change.id}: {detail}" if change else f"Later: {detail}")
+    detail = "\n".join([first, *later[-KEPT_LATER_LOSSES:]])
+    return evolve(old, at=now, count=item.count, detail=detail)
+
+
+def is_settled_by(item: InboxItem, change: Change) -> bool:
+    """Return whether the item's change has been undone, by the user or by its own run."""
+    is_undone = change.state is not ChangeState.APPLIED and change.superseded_by is None
+    return item.change_id == change.id and is_undone

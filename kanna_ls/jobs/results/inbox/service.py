@@ -13,7 +13,7 @@ from kanna_ls.jobs.policy.budgets import any_spent_budget
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.ticks import day_of
 from kanna_ls.jobs.results import messages as job_messages
-from kanna_ls.jobs.results.inbox import derived_items, edited_items, messages, rules
+from kanna_ls.jobs.results.inbox import derived_items, messages, rules
 from kanna_ls.model import actions
 from kanna_ls.model.change import ChangeSaved, CheckoutEdited
 from kanna_ls.model.chat import Action, Chat, QuestionEntry
@@ -118,13 +118,13 @@ class Inbox:
     def _change_saved(self, event: ChangeSaved) -> None:
         self._renew(InboxKind.CHANGE, derived_items.changes(self._store))
         item = self._store.inbox.find(event.change.origin.job_id or "", InboxKind.EDITED)
-        if item and edited_items.is_settled_by(item, event.change):
+        if item and rules.is_settled_by(item, event.change):
             self._clear(item, is_resolved=False)
 
     def _checkout_edited(self, edit: CheckoutEdited) -> None:
         if edit.origin.job_id:
             old = self._store.inbox.find(edit.origin.job_id, InboxKind.EDITED)
-            item = edited_items.raised(old, edit, self._now())
+            item = rules.edited(old, edit, self._now())
             self._put(item, is_news=old is None or item.is_loss > old.is_loss)
 
     def _entry_saved(self, event: EntrySaved) -> None:
