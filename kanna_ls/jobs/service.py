@@ -300,13 +300,13 @@ class Jobs:
 
     def pause(self, word: str) -> Job:
         job = self.find_live(word)
-        return job if job.paused else self._writer.commit(lifecycle.pause(job)).job
+        return job if job.paused else self._writer.commit(Decision(job).pause()).job
 
     def pause_all(self, jobs: list[Job], cause: Cause | None = None) -> list[Job]:
         """Pause these jobs, and return those that were not paused before."""
         reason = Reason.of(cause) if cause else None
         with self._store.transaction():
-            decisions = (lifecycle.pause(job, reason) for job in jobs if not job.paused)
+            decisions = (Decision(job).pause(reason) for job in jobs if not job.paused)
             return [self._writer.commit(decision).job for decision in decisions]
 
     def resume(self, word: str) -> Job:
@@ -419,8 +419,8 @@ class Jobs:
         with self._store.transaction():
             descendants = self._carrying_on(job)
             for child in descendants:
-                self._writer.commit(lifecycle.end(child, Reason.of(Cause.MAKER_REMOVED, job.id)))
-            decision = lifecycle.end(self._store.jobs.get(job.id) if descendants else job, reason)
+                self._writer.commit(Decision(child).end(Reason.of(Cause.MAKER_REMOVED, job.id)))
+            decision = Decision(self._store.jobs.get(job.id) if descendants else job).end(reason)
             decision.findings = ()
             at_work = (self._dispatcher.is_at_work(each.id) for each in (job, *descendants))
             decision.left_running = offers_stop and any(at_work)
@@ -434,7 +434,7 @@ class Jobs:
     def stop_loops(self, chat_id: str) -> None:
         for job in self.select(chat_id):
             if job.kind is JobKind.LOOP and job.is_active:
-                self._writer.commit(lifecycle.end(job, Reason.of(Cause.USER_WROTE)))
+                self._writer.commit(Decision(job).end(Reason.of(Cause.USER_WROTE)))
 
     def chat_archived(self, chat_id: str) -> None:
         with self._store.transaction():

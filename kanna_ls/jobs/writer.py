@@ -214,7 +214,7 @@ class JobWriter:
         for chat in filter(None, map(self._store.chats.find, traits.destination_chats(setter))):
             for old in jobs.of_chat(chat.id):
                 if old.kind is JobKind.GOAL:
-                    self.commit(lifecycle.end(old, Reason.of(Cause.GOAL_REPLACED, setter.id)))
+                    self.commit(Decision(old).end(Reason.of(Cause.GOAL_REPLACED, setter.id)))
             goal = lifecycle.new_job(jobs.unused_id(), chat, checked, origin, now, zone)
             self._projects.pass_on(setter.id, goal.id)
             goal = evolve(goal, environment=setter.environment)

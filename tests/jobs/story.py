@@ -9,6 +9,7 @@ from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide, withdrawal
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.events import (
     Began,
     Finished,
@@ -173,11 +174,11 @@ class Story:
         return TriggerResult(command, "digest") if command else None
 
     def pause(self):
-        self.take(lifecycle.pause(self.job))
+        self.take(Decision(self.job).pause())
         self._withdraw()
 
     def remove(self):
-        self.take(lifecycle.end(self.job, Reason.of(Cause.REMOVED)))
+        self.take(Decision(self.job).end(Reason.of(Cause.REMOVED)))
         self._withdraw()
 
     def _withdraw(self):

@@ -223,7 +223,7 @@ def _conclude(decision: Decision, run: Run, reason: Reason, now: datetime) -> No
         _forget(decision, run)
     else:
         _skip(decision, run, reason, now, alone=True)
-    stop_conditions.end(decision, reason)
+    decision.end(reason)
 
 
 def _finish(

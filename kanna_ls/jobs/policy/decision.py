@@ -1,8 +1,9 @@
 """A decision, and what follows from it once it is stored."""
 
 from datetime import datetime
+from typing import Self
 
-from attrs import define, frozen
+from attrs import define, evolve, frozen
 
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.model.chat import Action
@@ -59,6 +60,22 @@ class Decision:
     clock_reset: bool = False
     # The job was removed, and its run goes on.
     left_running: bool = False
-    # The job cannot go on by itself.
     auto_paused: Reason | None = None
     ended: Reason | None = None
+
+    def pause(self, reason: Reason | None = None) -> Self:
+        """Pause the job. A run that has begun goes on to its end."""
+        cursor, words = evolve(self.job.cursor, next_fire=None), reason.words if reason else None
+        self.job = evolve(self.job, paused=True, paused_reason=words, cursor=cursor)
+        return self
+
+    def auto_pause(self, reason: Reason) -> Self:
+        """Pause a job that cannot go on by itself."""
+        self.auto_paused = reason
+        return self.pause(reason)
+
+    def end(self, reason: Reason) -> Self:
+        if not self.job.ended:
+            cursor, self.ended = evolve(self.job.cursor, next_fire=None), reason
+            self.job = evolve(self.job, ended=reason.words, end_cause=reason.cause, cursor=cursor)
+        return self

@@ -5,8 +5,7 @@ from datetime import datetime, timedelta
 from attrs import evolve
 
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.policy import stop_conditions, traits
-from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.decision import Decision, Missed
 from kanna_ls.jobs.policy.ticks import cursor_from, is_one_shot, ticks_of, with_next_fire
 from kanna_ls.model.chat import Chat
@@ -30,7 +29,7 @@ def new_job(
     cursor = ScheduleCursor(now, options.tz or zone, expires_at=expires_at)
     job = Job(job_id, chat.id, chat.project, checked.kind, checked.spec, now, cursor, origin)
     job = _with_future_fire(job, now)
-    return pause(job).job if options.paused else job
+    return Decision(job).pause().job if options.paused else job
 
 
 def placeholder(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
@@ -56,7 +55,7 @@ def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
     grants = () if is_loosened else job.grants
     changed = evolve(job, spec=spec, cursor=cursor, stats=stats, origin=origin, grants=grants)
     if new.paused != old.paused:
-        changed = (pause(changed) if new.paused else resume(changed, now)).job
+        changed = (Decision(changed).pause() if new.paused else resume(changed, now)).job
         cursor = changed.cursor
     if (spec.schedule, new.tz, new.jitter) == (job.spec.schedule, old.tz, old.jitter):
         return changed
@@ -88,26 +87,11 @@ def with_trial(job: Job, before: Job | None) -> Job:
     )
 
 
-def pause(job: Job, reason: Reason | None = None) -> Decision:
-    """Pause the job. A run that has begun goes on to its end."""
-    return Decision(stop_conditions.paused(job, reason))
-
-
 def resume(job: Job, now: datetime) -> Decision:
     stats = evolve(job.stats, failure_streak=0, excused_failures=0, skip_group=None)
     options = {name: it for name, it in job.spec.options.items() if name != "paused"}
     job = evolve(job, spec=evolve(job.spec, options=options))
     return Decision(with_next_fire(evolve(job, paused=False, paused_reason=None, stats=stats), now))
-
-
-def auto_pause(job: Job, reason: Reason) -> Decision:
-    stop_conditions.auto_pause(decision := Decision(job), reason)
-    return decision
-
-
-def end(job: Job, reason: Reason) -> Decision:
-    stop_conditions.end(decision := Decision(job), reason)
-    return decision
 
 
 def revive(job: Job) -> Job:

@@ -22,24 +22,6 @@ FAILED_ROUNDS = 3
 _GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
 
 
-def end(decision: Decision, reason: Reason) -> None:
-    if not (job := decision.job).ended:
-        cursor = evolve(job.cursor, next_fire=None)
-        decision.job = evolve(job, ended=reason.words, end_cause=reason.cause, cursor=cursor)
-        decision.ended = reason
-
-
-def auto_pause(decision: Decision, reason: Reason) -> None:
-    """Pause a job that cannot go on by itself."""
-    decision.job = paused(decision.job, reason)
-    decision.auto_paused = reason
-
-
-def paused(job: Job, reason: Reason | None) -> Job:
-    cursor = evolve(job.cursor, next_fire=None)
-    return evolve(job, paused=True, paused_reason=reason.words if reason else None, cursor=cursor)
-
-
 def most_failures(job: Job, settings: JobSettings) -> float:
     """Return after how many failures in a row the job stops."""
     if KINDS[job.kind].repeats:
@@ -57,18 +39,18 @@ def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
     """End or pause a job whose skipped fire no later tick makes up for."""
     job = decision.job
     if reason.is_quiet and is_spent(job, now):
-        end(decision, Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
+        decision.end(Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
     elif job.is_active and (is_spent(job, now) or KINDS[job.kind].repeats):
         # No later tick would make up for it, so resuming must bring this one back.
         decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
-        auto_pause(decision, reason)
+        decision.auto_pause(reason)
 
 
 def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
     """Pause a job that would fire again at once, after the user has stopped its run."""
     job = decision.job
     if job.is_active and (KINDS[job.kind].repeats or is_spent(job, now)):
-        auto_pause(decision, reason)
+        decision.auto_pause(reason)
 
 
 def after_run(
@@ -78,28 +60,28 @@ def after_run(
     job, kind = decision.job, KINDS[decision.job.kind]
     options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
     if run.cause is Cause.BASE_GONE and not job.ended:
-        auto_pause(decision, Reason.of(Cause.BASE_GONE, traits.options_of(job).base or job.base))
+        decision.auto_pause(Reason.of(Cause.BASE_GONE, traits.options_of(job).base or job.base))
     elif job.kind is JobKind.GOAL and report and report.goal:
-        end(decision, Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
+        decision.end(Reason.of(_GOAL_ENDINGS[report.goal], run.summary))
     # A round follows at once, so here an outage counts too.
     elif kind.repeats and report and report.blocked:
-        end(decision, Reason.of(Cause.BLOCKED, report.blocked))
+        decision.end(Reason.of(Cause.BLOCKED, report.blocked))
     elif kind.repeats and streak >= most_failures(job, settings):
-        end(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
+        decision.end(Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif job.kind is JobKind.GOAL and done >= (options.runs or settings.goal_rounds):
-        end(decision, Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
+        decision.end(Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
     # A loop's last round may have done it, so its cap waits for `loop_ending`.
     elif options.runs and done >= options.runs and kind.command != "verify":
-        end(decision, Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
+        decision.end(Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
     # A backlog lasts until its items are done.
     elif counts(run) and is_spent(job, now) and not traits.is_backlog(job):
-        end(decision, Reason.of(Cause.HAD_ITS_ONE_RUN))
+        decision.end(Reason.of(Cause.HAD_ITS_ONE_RUN))
     elif not job.is_active:
         return
     elif streak - job.stats.excused_failures >= most_failures(job, settings):
-        auto_pause(decision, Reason.of(Cause.FAILURES, plural(streak, "run")))
+        decision.auto_pause(Reason.of(Cause.FAILURES, plural(streak, "run")))
     elif kind.repeats and run.status is RunStatus.CANCELLED and run.started_at:
-        auto_pause(decision, Reason.of(Cause.TURN_STOPPED))
+        decision.auto_pause(Reason.of(Cause.TURN_STOPPED))
 
 
 def loop_ending(job: Job, check: Check, settings: JobSettings) -> Reason | None:

@@ -10,7 +10,7 @@ from attrs import Factory, define, evolve
 from kanna_ls.chats.turns import Turns
 from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import lifecycle, traits
+from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decide import withdrawal
 from kanna_ls.jobs.policy.decision import Decision
@@ -119,7 +119,7 @@ class RunDispatcher:
             asked = (it for it in store.entries.unfinished() if isinstance(it, QuestionEntry))
             is_asking = any(it.question.job_id == job_id for it in asked)
             if sum(counts.values()) == counts[TaskState.DONE] and not is_asking:
-                self._writer.commit(lifecycle.end(job, Reason.of(Cause.HAD_ITS_ONE_RUN)))
+                self._writer.commit(Decision(job).end(Reason.of(Cause.HAD_ITS_ONE_RUN)))
 
     def _change_saved(self, change: Change) -> None:
         if (it := change.isolation) and it.subject and change.state is not ChangeState.OPEN:

@@ -11,16 +11,16 @@ from kanna_ls.forges.base import ForgeDown, RateLimited
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Ending, Finished, Skipped, StepReached
+from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import verify_ending
-from kanna_ls.jobs.results.delivery import Delivery
 from kanna_ls.jobs.runs import prompts
 from kanna_ls.jobs.runs.agents import RunAgents
 from kanna_ls.jobs.runs.backlogs import Backlogs
 from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.commands import JobCommands
 from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.delivery import Delivery
 from kanna_ls.jobs.runs.live_run import LiveRun, Phase, RunEnded
 from kanna_ls.jobs.runs.turns import RunTurns, TurnSpec
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
@@ -53,7 +53,7 @@ class RunExecutor:
             ending: Ending = Finished(RunStatus.COMPLETED, result=run.checkpoint.result)
         else:
             ending = await self._work_and_collect(run)
-        return await self._deliver(run, ending) if isinstance(ending, Finished) else ending
+        return await self._delivery.deliver(run, ending) if isinstance(ending, Finished) else ending
 
     async def _take_steps(self, run: LiveRun, leaving: AsyncExitStack) -> Ending:
         await self._agents.wait_to_begin(run)
@@ -187,7 +187,7 @@ class RunExecutor:
             return Finished(RunStatus.COMPLETED)
         heading = fill(run.options.template or "", run.placeholders)
         text = "\n\n".join(filter(None, [heading, run.checkpoint.answer]))
-        return await self._completed(run, Result(text))
+        return await self._delivery.completed(run, Result(text))
 
     async def _complete_without_agent(self, run: LiveRun, began: datetime) -> Ending:
         if run.options.goal and self._delivery.has_goal_in_hand(run.job):
@@ -196,7 +196,7 @@ class RunExecutor:
             await self._store.write(lambda: self._workspaces.bind(lease, run.job, run.job.chat_id))
         text = prompts.direct_text(run.job, run.placeholders)
         run.update(answer=text, started_at=began)
-        return await self._completed(run, Result(text, is_goal=run.options.goal))
+        return await self._delivery.completed(run, Result(text, is_goal=run.options.goal))
 
     async def _complete_clean_update(self, run: LiveRun, began: datetime) -> Finished:
         """Check a change that has merged with today's base, which needs no model."""
@@ -207,17 +207,3 @@ class RunExecutor:
             if not check.passed:
                 return Finished.failed(Cause.MERGE_FAILS, one_line(verify))
         return Finished(RunStatus.COMPLETED)
-
-    async def _completed(self, run: LiveRun, result: Result) -> Finished:
-        output = run.placeholders.get("output", "")
-        findings = await self._delivery.findings(run.job, run.checkpoint.report, output)
-        return Finished(RunStatus.COMPLETED, result=evolve(result, findings=findings))
-
-    async def _deliver(self, run: LiveRun, finished: Finished) -> Finished:
-        if finished.result and self._delivery.leaves_host(run.job):
-            # Stored first, so that after a crash nobody has heard of a result that is not so.
-            run.update(step=Step.DELIVER, result=finished.result)
-            await run.record(StepReached(run.checkpoint), forever=True)
-        self._limiter.release(run)
-        finished = evolve(finished, checkpoint=run.checkpoint)
-        return await self._delivery.deliver(run.job, run.stored, finished)

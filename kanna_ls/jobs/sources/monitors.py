@@ -8,8 +8,9 @@ from attrs import evolve
 
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
-from kanna_ls.jobs.policy import lifecycle, rate_limit, traits
+from kanna_ls.jobs.policy import rate_limit, traits
 from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.runs.commands import event_values
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
@@ -95,7 +96,7 @@ class Monitors:
         """End the monitors that do not outlast a host."""
         for job in self._store.jobs.live():
             if job.kind is JobKind.MONITOR and job.is_active and not is_persistent(job):
-                self._writer.commit(lifecycle.end(job, Reason.of(Cause.NOT_PERSISTENT)))
+                self._writer.commit(Decision(job).end(Reason.of(Cause.NOT_PERSISTENT)))
 
     async def run(self) -> None:
         try:
@@ -172,12 +173,12 @@ class Monitors:
     def _auto_pause(self, job_id: str) -> None:
         """Pause the monitor, which ends its script, and so the task that calls this."""
         reason = Reason.of(Cause.TOO_MANY_EVENTS, rate_limit.TURNS_AN_HOUR)
-        self._writer.commit(lifecycle.auto_pause(self._store.jobs.get(job_id), reason))
+        self._writer.commit(Decision(self._store.jobs.get(job_id)).auto_pause(reason))
 
     def _report_death(self, job_id: str, reason: Reason) -> None:
         job = self._store.jobs.get(job_id)
-        stop = lifecycle.auto_pause if is_persistent(job) else lifecycle.end
-        self._writer.commit(stop(job, reason))
+        stop = Decision.auto_pause if is_persistent(job) else Decision.end
+        self._writer.commit(stop(Decision(job), reason))
 
     async def close(self) -> None:
         await self._tasks.cancel()

@@ -11,6 +11,7 @@ from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
+from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.events import Skipped
 from kanna_ls.jobs.policy.ticks import advanced, due_ticks
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher, new_run
@@ -98,7 +99,7 @@ class Scheduler:
                 return
             log.exception("Could not fire %s", jobs[0].id)
             faulty = evolve(jobs[0], cursor=evolve(jobs[0].cursor, expires_at=None))
-            self._writer.commit(lifecycle.auto_pause(faulty, Reason.of(Cause.OWN_FAULT)))
+            self._writer.commit(Decision(faulty).auto_pause(Reason.of(Cause.OWN_FAULT)))
 
     def _claim(self, job: Job, now: datetime, horizon: datetime) -> None:
         writer = self._writer
@@ -115,7 +116,7 @@ class Scheduler:
                     job, Fire(job.id, due.fire.isoformat(), due.fire, late=due.late)
                 )
         if job.cursor.expires_at and job.cursor.expires_at <= now:
-            writer.commit(lifecycle.end(self._store.jobs.get(job.id), Reason.of(Cause.EXPIRED)))
+            writer.commit(Decision(self._store.jobs.get(job.id)).end(Reason.of(Cause.EXPIRED)))
 
     def _follow_clock(self, now: datetime) -> None:
         zone = self._clock.zone().name

@@ -6,13 +6,15 @@ import re
 from collections.abc import Iterable, Iterator
 from itertools import islice
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Finished
+from kanna_ls.jobs.policy.events import Finished, StepReached
 from kanna_ls.jobs.results.webhooks.service import Webhooks
-from kanna_ls.model.job import Cause, Finding, Job, JobKind, Report, Run, RunStatus
+from kanna_ls.jobs.runs.concurrency import RunLimiter
+from kanna_ls.jobs.runs.live_run import LiveRun
+from kanna_ls.model.job import Cause, Finding, Job, JobKind, Result, RunStatus, Step
 from kanna_ls.model.limits import FINDINGS, one_line
 from kanna_ls.publishing.service import Publisher
 from kanna_ls.store.store import Store
@@ -21,14 +23,12 @@ MESSAGE_CHARS = 1_000
 _LOCATED = re.compile(r"([^:\0]++):(\d{1,9})(?::(\d{1,9}))?:\s*+(.+)")
 
 
+@frozen
 class Delivery:
-    def __init__(self, store: Store, webhooks: Webhooks, publisher: Publisher) -> None:
-        self._store = store
-        self._webhooks = webhooks
-        self._publisher = publisher
-
-    def leaves_host(self, job: Job) -> bool:
-        return traits.delivers_to(job, "webhook") or traits.options_of(job).pr is not None
+    _store: Store
+    _limiter: RunLimiter
+    _webhooks: Webhooks
+    _publisher: Publisher
 
     def has_goal_in_hand(self, setter: Job) -> bool:
         """Tell whether the job's last goal is still active. A new one would get round its cap."""
@@ -37,22 +37,32 @@ class Delivery:
         goals = (job for job in jobs if job.kind is JobKind.GOAL and job.is_active)
         return any(goal.origin.maker_id == setter.id for goal in goals)
 
-    async def findings(self, job: Job, report: Report | None, output: str) -> tuple[Finding, ...]:
-        if not traits.delivers_to(job, "problems"):
-            return ()
-        reported = report.findings if report else ()
-        return await asyncio.to_thread(_gather, reported, output, job.project)
+    async def completed(self, run: LiveRun, result: Result) -> Finished:
+        """Return the end of a run that has this result, with the findings that its job wants."""
+        if traits.delivers_to(run.job, "problems"):
+            reported = report.findings if (report := run.checkpoint.report) else ()
+            output = run.placeholders.get("output", "")
+            found = await asyncio.to_thread(_gather, reported, output, run.job.project)
+            result = evolve(result, findings=found)
+        return Finished(RunStatus.COMPLETED, result=result)
 
-    async def deliver(self, job: Job, run: Run, finished: Finished) -> Finished:
+    async def deliver(self, run: LiveRun, finished: Finished) -> Finished:
         """Post a result to the webhooks. The run fails if it cannot go there, or to a chat."""
+        job = run.job
+        if finished.result and (traits.delivers_to(job, "webhook") or run.options.pr):
+            # Stored first, so that after a crash nobody has heard of a result that is not so.
+            run.update(step=Step.DELIVER, result=finished.result)
+            await run.record(StepReached(run.checkpoint), forever=True)
+        self._limiter.release(run)
+        finished = evolve(finished, checkpoint=run.checkpoint)
         change = self._store.changes.find(finished.checkpoint.change_id)
         if change and self._publisher.is_wanted(change):
             # First, so that the result can link to it. A failure shows on the change.
             await self._publisher.publish_unattended(change.id, finished.checkpoint.usage)
         if finished.result is None:
             return finished
-        run = traits.with_work(run, finished)
-        problems = await self._webhooks.post_result(job, run, finished.result.text)
+        done = traits.with_work(run.stored, finished)
+        problems = await self._webhooks.post_result(job, done, finished.result.text)
         gone = [chat for chat in traits.destination_chats(job) if not self._store.chats.find(chat)]
         problems += [f"Not delivered to chat:{chat}: it has been deleted." for chat in gone]
         if not problems:
