@@ -2,7 +2,7 @@
 
 import asyncio
 import logging
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import AsyncIterator, Awaitable, Callable, Coroutine
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
 from typing import Any, TypeVar
@@ -122,3 +122,14 @@ async def sleep_until(
         with suppress(TimeoutError):
             async with asyncio.timeout(min(left, LONGEST_NAP_SECONDS)):
                 await wake.wait()
+
+
+async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> bool:
+    """Wait until one is done, and cancel the coroutines but no future. False after `timeout`."""
+    futures = [asyncio.ensure_future(each) for each in waits]
+    try:
+        done, _ = await asyncio.wait(futures, timeout=timeout, return_when=asyncio.FIRST_COMPLETED)
+    finally:
+        for future in set(futures).difference(waits):
+            future.cancel()
+    return bool(done)

@@ -1,8 +1,11 @@
 """Where a provider's requests go, and with which key."""
 
 import hashlib
+import json
 import shlex
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 from attrs import frozen
 
@@ -69,3 +72,12 @@ def shell_line(words: Sequence[str]) -> str:
     """A command line for the user to run. A program in the home folder keeps its `~`."""
     line = shlex.join([words[0].removeprefix("~/"), *words[1:]])
     return f"~/{line}" if words[0].startswith("~/") else line
+
+
+def read_json(path: Path) -> Mapping[str, Any]:
+    """Read a file of an agent's with its login or settings. Blocks."""
+    try:
+        content = json.loads(path.read_text("utf-8-sig"))
+    except (OSError, ValueError):
+        return {}  # The agent finds nothing there either.
+    return content if isinstance(content, dict) else {}

@@ -170,7 +170,6 @@ class Compacted:
     """The past was replaced by `summary`, which is empty if the agent does not tell it."""
 
     summary: str
-    automatic: bool
 
 
 @frozen

@@ -20,7 +20,7 @@ from kanna_ls.jsonrpc import Json
 from kanna_ls.model.limits import one_line, without_colours
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Piped, ProcessRunner
-from kanna_ls.tasks import Tasks
+from kanna_ls.tasks import Tasks, first_of
 
 log = logging.getLogger(__name__)
 
@@ -97,14 +97,12 @@ class AgentProcess(ABC):
         """Wait for `reply`, or raise `AgentError` if the agent ends. A silent agent is killed."""
         waiting = asyncio.ensure_future(reply)
         try:
-            done, _ = await asyncio.wait(
-                [waiting, self._ended], timeout=seconds, return_when=asyncio.FIRST_COMPLETED
-            )
+            has_news = await first_of(waiting, self._ended, timeout=seconds)
+            if waiting.done():
+                return waiting.result()
         finally:
             waiting.cancel()
-        if waiting in done:
-            return waiting.result()
-        if not done:
+        if not has_news:
             self.exit_reason = (
                 f"{self.name} did not answer `{what}`. Send a message to start it again."
             )

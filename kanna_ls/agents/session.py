@@ -77,6 +77,8 @@ def nothing_to_compact() -> AgentError:
 
 
 class BaseSession(ABC):
+    _process: AgentProcess
+
     def __init__(self, config: SessionConfig, listener: Listener) -> None:
         self._config = config
         self._listener = listener
@@ -88,12 +90,8 @@ class BaseSession(ABC):
         self._compaction: TurnState | None = None
 
     @property
-    @abstractmethod
-    def _agent_process(self) -> AgentProcess: ...
-
-    @property
     def alive(self) -> bool:
-        return self._agent_process.alive
+        return self._process.alive
 
     @property
     def has_background_work(self) -> bool:
@@ -196,7 +194,7 @@ class BaseSession(ABC):
             turn.fail(failures.refused(EMPTY_SUMMARY))
         else:
             await self._start_over(as_past(summary))
-            turn.emit(Compacted(summary, automatic=False))
+            turn.emit(Compacted(summary))
             turn.complete()
 
     async def _take(self, turn: TurnState, work: Work) -> Outcome:
@@ -235,7 +233,7 @@ class BaseSession(ABC):
             self._unfinished.discard(turn)
         # What a run has left stays within the limits, since nobody is there to look.
         if not (self._unfinished or self.has_background_work or turn.waits_for_commands):
-            self._agent_process.mark_idle()
+            self._process.mark_idle()
         return turn.outcome
 
 

@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any, Protocol, TypeVar
+from typing import Any, TypeVar
 
 from attrs import evolve
 
@@ -39,21 +39,11 @@ from kanna_ls.syntax.messages import duration_words
 log = logging.getLogger(__name__)
 
 Answer = TypeVar("Answer")
+Stop = Callable[[], Awaitable[object]]
 
 # Both agents ignore an interrupt that comes before the turn is under way, so it is repeated.
 _INTERRUPT_EVERY_SECONDS = 0.1
 _INTERRUPT_FOR_SECONDS = 10
-
-
-class StopControls(Protocol):
-    """The ways to stop an agent's work."""
-
-    async def interrupt_turn(self) -> None: ...
-
-    async def stop_commands(self) -> None:
-        """Stop the commands that the turn left running. It then ends as it would without them."""
-
-    async def kill(self) -> None: ...
 
 
 class TurnState:
@@ -257,12 +247,17 @@ class TurnState:
         self._ended.set()
         self.under_way.set()
 
-    async def wait_until_done(self, controls: StopControls) -> None:
-        """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it."""
+    async def wait_until_done(
+        self, interrupt: Stop, kill: Stop, stop_commands: Stop | None = None
+    ) -> None:
+        """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it.
+
+        After `stop_commands` the turn ends as it would without those that it left running.
+        """
         self.under_way.set()
         watches = [
-            asyncio.create_task(watch(controls))
-            for watch in (self._stop_when_told, self._stop_commands_in_time)
+            asyncio.create_task(self._stop_when_told(interrupt, kill)),
+            asyncio.create_task(self._stop_commands_in_time(stop_commands)),
         ]
         try:
             await self._ended.wait()
@@ -270,19 +265,19 @@ class TurnState:
             for watch in watches:
                 watch.cancel()
 
-    async def _stop_when_told(self, controls: StopControls) -> None:
+    async def _stop_when_told(self, interrupt: Stop, kill: Stop) -> None:
         await self.stop.wait()
         with suppress(TimeoutError):
             async with asyncio.timeout(_INTERRUPT_FOR_SECONDS):
                 while True:
                     with suppress(AgentError):  # too early or too late
-                        await controls.interrupt_turn()
+                        await interrupt()
                     await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
-        await controls.kill()
+        await kill()
         self.cancel()
 
-    async def _stop_commands_in_time(self, controls: StopControls) -> None:
-        if (timeout := self.options.background) is None:
+    async def _stop_commands_in_time(self, stop_commands: Stop | None) -> None:
+        if (timeout := self.options.background) is None or stop_commands is None:
             return
         await self.only_commands_left.wait()
         await asyncio.sleep(timeout.total_seconds())
@@ -294,7 +289,7 @@ class TurnState:
                     f"{duration_words(timeout)}. `background` under [jobs] sets that time."
                 )
             with suppress(AgentError):  # A dead agent ends the turn too.
-                await controls.stop_commands()
+                await stop_commands()
 
 
 class NullListener:

@@ -134,9 +134,6 @@ class AgentSession:
             await self._store.write(lambda: of_job.add(grant), forever=True)
         return approvals.verdict(answered)
 
-    async def _is_approved(self, tool: ToolUse) -> bool:
-        return (await self.approve(tool)).allowed
-
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         if self.recorder is None or not items:
             return {}
@@ -146,7 +143,7 @@ class AgentSession:
         await self._writes.written()
         if self.recorder is None:
             return ToolResult("This tool works only during a turn.", failed=True)
-        return await self.toolbox.call(self.recorder.turn, self._is_approved, name, arguments)
+        return await self.toolbox.call(self.recorder.turn, self.approve, name, arguments)
 
     def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
         return self._adopt(turn)

@@ -10,7 +10,7 @@ from attrs import define, field, frozen
 
 from kanna_ls.agents.interface import Continue, Prompt, ToolResult, ToolSpec
 from kanna_ls.model.chat import ToolUse, UserEntry
-from kanna_ls.model.turn import Failure, Grant, Origin, Outcome, Permissions, Usage
+from kanna_ls.model.turn import ApprovalAnswer, Failure, Grant, Origin, Outcome, Permissions, Usage
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Project
 from kanna_ls.syntax.message import Clear, Compact
@@ -134,13 +134,13 @@ class LiveTurn:
         return self.request.origin in (Origin.USER, Origin.REPAIR)
 
 
-Approve = Callable[[ToolUse], Awaitable[bool]]
+Approve = Callable[[ToolUse], Awaitable[ApprovalAnswer]]
 
 
 class Toolbox(Protocol):
     """Our own tools, which every agent is offered."""
 
-    def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]: ...
+    specs: tuple[ToolSpec, ...]
 
     async def call(
         self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]

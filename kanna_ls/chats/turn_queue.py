@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections import deque
 from collections.abc import Awaitable, Callable
-from typing import Any
 
 from attrs import evolve
 
@@ -24,6 +23,7 @@ from kanna_ls.model.errors import OWN_FAULT, StorageError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Permissions
 from kanna_ls.store.store import Store
+from kanna_ls.tasks import first_of
 
 log = logging.getLogger(__name__)
 
@@ -97,12 +97,7 @@ class TurnQueue:
         turn = self.unfinished[0] if self.unfinished else joining
         if turn is joining or not isinstance(prompt := joining.request.work, UserPrompt):
             return
-        at_work = asyncio.ensure_future(turn.at_work.wait())
-        either: list[asyncio.Future[Any]] = [at_work, turn.outcome]
-        try:
-            await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
-        finally:
-            at_work.cancel()
+        await first_of(turn.at_work.wait(), turn.outcome)
         async with self._offering:
             session, recorder = self._agent.session, self._agent.recorder
             if not (session and recorder and recorder.turn is turn and turn.workspace):

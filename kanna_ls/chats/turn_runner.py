@@ -36,6 +36,7 @@ from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
 from kanna_ls.syntax.messages import duration_words
+from kanna_ls.tasks import first_of
 from kanna_ls.worktrees.hints import check_committed
 
 # How long an agent has to obey an interrupt before it is ended.
@@ -85,9 +86,8 @@ class TurnRunner:
 
     async def _stoppable(self, doing: Awaitable[Outcome]) -> Outcome:
         work = asyncio.ensure_future(doing)
-        stopping = asyncio.create_task(self._turn.stopping.wait())
         try:
-            await asyncio.wait([work, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await first_of(work, self._turn.stopping.wait())
             if not work.done() and not await self._interrupt(work):
                 work.cancel()
                 await asyncio.wait([work])
@@ -100,7 +100,6 @@ class TurnRunner:
             return evolve(_refused(refusal), usage=self._turn.usage)
         finally:
             work.cancel()
-            stopping.cancel()
 
     def _cancelled(self) -> Outcome:
         return Outcome("cancelled", usage=self._turn.usage)
@@ -174,7 +173,7 @@ class TurnRunner:
         return tuple(each.content for each in attached)
 
     async def _open(self, context: TurnContext) -> Session:
-        tools = self._agent.toolbox.specs(self._request)
+        tools = self._agent.toolbox.specs
         provider, launch = await self._setup.launch(self._record, self._turn, context, tools)
         return await self._agent.open(provider, launch)
 

@@ -98,7 +98,7 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert failed.error.startswith("OpenCode failed: stand-in: scripted failure.")
 
     assert (await talk.session.compact("[[say the gist]]", NO_SKILLS)).status == "completed"
-    assert talk.seen(Compacted) == [Compacted("the gist", automatic=False)]
+    assert talk.seen(Compacted) == [Compacted("the gist")]
     # As in a run, which leaves nothing behind.
     first = await talk.say(
         "[[shell nohup sleep 60 >/dev/null 2>&1 &]]", "auto", background=timedelta()

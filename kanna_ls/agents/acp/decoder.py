@@ -22,6 +22,7 @@ from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import ApprovalAnswer, Grant, Permissions
+from kanna_ls.tasks import first_of
 
 # An edit to these would widen the agent's own rights.
 _SETTINGS = {"opencode.json", "opencode.jsonc", ".opencode", ".gemini", ".github"}
@@ -205,13 +206,11 @@ class AcpDecoder:
     async def _approve(self, call: ToolCallState) -> ApprovalAnswer:
         """Ask for approval until the turn is stopped: a stopping agent waits for answers."""
         approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
-        stopping = asyncio.create_task(self._turn.stop.wait())
         try:
-            await asyncio.wait([approving, stopping], return_when=asyncio.FIRST_COMPLETED)
+            await first_of(approving, self._turn.stop.wait())
             return approving.result() if approving.done() else ApprovalAnswer(False)
         finally:
             approving.cancel()
-            stopping.cancel()
 
     def _begins_item(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> bool:
         before, self._speaking = self._speaking, (chunk.session_update, chunk.message_id)

@@ -1,6 +1,7 @@
 """OpenCode's API keys, and the service that each belongs to. All of it blocks."""
 
 import json
+import os
 import re
 from collections.abc import Iterable, Mapping
 from contextlib import suppress
@@ -41,12 +42,12 @@ def find(
             return environment.get(found[2], "")
         is_at_home = found[2].startswith("~/")
         files.append(home_folder(environment) / found[2][2:] if is_at_home else config / found[2])
-        return _text(files[-1])
+        return text_of(files[-1])
 
     def value(setting: object) -> str:
         return _REFERENCE.sub(resolved, str(setting or "")).strip()
 
-    logins = _table(_text(data / "auth.json"))
+    logins = _table(text_of(data / "auth.json"))
     options: dict[str, list[Mapping[str, Any]]] = {name: [] for name in (*_SERVICES, *logins)}
     for text in settings:
         for name, provider in _table(text).get("provider", {}).items():
@@ -71,10 +72,12 @@ def find(
     )
 
 
-def _text(file: Path) -> str:
-    with suppress(OSError):  # OpenCode cannot read it either.
-        return file.read_text("utf-8", errors="replace")
-    return ""
+def text_of(*files: Path) -> str:
+    text = ""
+    for file in filter(os.path.isfile, files):
+        with suppress(OSError):  # The agent cannot read it either.
+            text += file.read_text("utf-8", errors="replace")
+    return text
 
 
 def _table(text: str) -> Mapping[str, Any]:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from collections.abc import Mapping
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import evolve
@@ -81,7 +80,7 @@ class OpenCode(Quirks):
         environment = config.workspace.environment
         variables = {} if config.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         folders = project_folders(config.workspace.folder, environment) if config.trusted else []
-        settings = "".join(self._settings_texts(environment)) + _text_of(
+        settings = "".join(self._settings_texts(environment)) + opencode_keys.text_of(
             *(
                 folder / within / name
                 for folder in folders
@@ -132,7 +131,7 @@ class OpenCode(Quirks):
         """The user's settings, of which a later one wins. They may hold comments."""
         config = _xdg(environment, "CONFIG", ".config")
         files = (*(config / name for name in self._SETTINGS), *_custom(environment))
-        return [*map(_text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
+        return [*map(opencode_keys.text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
 
 
 class Copilot(Quirks):
@@ -209,11 +208,3 @@ def _urls_in(environment: Environment, *names: str) -> tuple[str, ...]:
 
 def _keys_in(environment: Environment, urls: tuple[str, ...], *names: str) -> tuple[ApiKey, ...]:
     return tuple(ApiKey(environment.get(name, "").strip(), urls) for name in names)
-
-
-def _text_of(*files: Path) -> str:
-    text = ""
-    for file in filter(os.path.isfile, files):
-        with suppress(OSError):  # The agent cannot read it either.
-            text += file.read_text("utf-8", errors="replace")
-    return text

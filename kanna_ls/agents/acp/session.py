@@ -24,7 +24,6 @@ from kanna_ls.agents.interface import (
     SessionSaved,
     Skills,
 )
-from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.session import (
     CARRY_ON,
     BaseSession,
@@ -51,6 +50,8 @@ _CUT_SHORT = {
 
 
 class AcpSession(BaseSession):
+    _process: AcpProcess
+
     def __init__(
         self,
         quirks: Quirks,
@@ -86,10 +87,6 @@ class AcpSession(BaseSession):
                 self._servers.append(each)
         await self._enter(resume)
 
-    @property
-    def _agent_process(self) -> AgentProcess:
-        return self._process
-
     async def session_update(self, session_id: str, update: object, **_: object) -> None:
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""
         if not self._prompting or session_id != self._session:
@@ -115,15 +112,9 @@ class AcpSession(BaseSession):
     async def auth_status_update(self, **_: object) -> None:
         """Ignore a notification of codex-acp's, for which the package would log an error."""
 
-    async def interrupt_turn(self) -> None:
+    async def _interrupt(self) -> None:
         if self._prompting and self.alive:
             await self._process.connection.cancel(self._session)
-
-    async def stop_commands(self) -> None:
-        pass  # No turn waits for any.
-
-    async def kill(self) -> None:
-        await self._process.kill()
 
     async def _enter(self, resume: ResumeToken) -> None:
         folder, session = self._config.workspace.folder, resume.session
@@ -193,7 +184,7 @@ class AcpSession(BaseSession):
         self._save(evolve(self._resume, session=self._session))
         decoder = AcpDecoder(turn, self._process.name, self._config, skills)
         self._prompting = turn, decoder
-        watching = self._tasks.start(turn.wait_until_done(self))
+        watching = self._tasks.start(turn.wait_until_done(self._interrupt, self._process.kill))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
                 reason = await self._prompt(turn, blocks)

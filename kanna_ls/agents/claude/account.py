@@ -1,7 +1,6 @@
 """Which binary, login and environment Claude Code runs with."""
 
 import importlib.util
-import json
 import re
 import shutil
 import sys
@@ -11,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from kanna_ls.agents.endpoint import Endpoint
+from kanna_ls.agents.endpoint import Endpoint, read_json
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.agents.models import ServedModel
 from kanna_ls.projects.trust import claude_folder, home_folder
@@ -109,14 +108,6 @@ def _has_key(environment: Environment) -> bool:
         for variables in (environment, *map(variables_in, settings))
         for name, value in variables.items()
     )
-
-
-def read_json(path: Path) -> Mapping[str, Any]:
-    try:
-        content = json.loads(path.read_text("utf-8-sig"))
-    except (OSError, ValueError):
-        return {}  # Claude Code finds no login there either.
-    return content if isinstance(content, dict) else {}
 
 
 def inherited(environment: Environment, endpoint: Endpoint) -> dict[str, str]:

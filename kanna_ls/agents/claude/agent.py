@@ -136,7 +136,7 @@ class ClaudeAgent:
         return uuid
 
     async def wait_until_done(self, turn: TurnState) -> None:
-        await turn.wait_until_done(self)
+        await turn.wait_until_done(self._interrupt, self.cli.kill, self._stop_commands)
         if not turn.completed:
             with suppress(AgentError):  # A dead CLI has no work left.
                 # An interrupt ends subagents too. After `stop_task` they would start a turn.
@@ -144,13 +144,13 @@ class ClaudeAgent:
                     await self.cli.call("interrupt", cancel_queued=True)
                 await self.stop_tasks(self.decoder.background.begun_by(turn))
 
-    async def interrupt_turn(self) -> None:
+    async def _interrupt(self) -> None:
         turn, answered = self.turn, self.decoder.answered
         await self.cli.call("interrupt", cancel_queued=True)
         if answered:  # No further result will come.
             turn.cancel()
 
-    async def stop_commands(self) -> None:
+    async def _stop_commands(self) -> None:
         await self.stop_tasks(self.decoder.background.begun_by(self.turn))
 
     async def stop_tasks(self, task_ids: Iterable[str]) -> None:
@@ -158,9 +158,6 @@ class ClaudeAgent:
         for task_id in task_ids:
             with suppress(RequestFailed):  # It has just ended.
                 await self.cli.call("stop_task", task_id=task_id)
-
-    async def kill(self) -> None:
-        await self.cli.kill()
 
     async def _answer(self, subtype: str, request: Json) -> Json | None:
         turn = self.turn

@@ -37,7 +37,8 @@ class ClaudeDecoder:
         self._plan = TodoList()
         self._message_id = ""
         self._streamed_id = ""
-        self._boundary: Json | None = None
+        # A compaction has ended, and its summary comes next.
+        self._awaits_summary = False
         self.begin(TurnState.none())
 
     def begin(self, turn: TurnState) -> None:
@@ -66,7 +67,7 @@ class ClaudeDecoder:
 
     def feed(self, frame: Json, turn: TurnState) -> None:
         kind = frame.get("type")
-        if self._boundary is not None and kind != "system":
+        if self._awaits_summary and kind != "system":
             self._announce_compaction(frame, turn)
         match kind:
             case "stream_event" if not frame.get("parent_tool_use_id"):
@@ -153,7 +154,7 @@ class ClaudeDecoder:
             case "api_retry":
                 turn.wait_to_retry(_wait_text(self._endpoint.provider, frame))
             case "compact_boundary":
-                self._boundary, self._compacted, self.tracker.context_used = frame, True, None
+                self._awaits_summary, self._compacted, self.tracker.context_used = True, True, None
             case "status" if frame.get("compact_result") == "failed":
                 self.compaction_error = frame.get("compact_error", "")
             case "permission_denied":
@@ -178,11 +179,10 @@ class ClaudeDecoder:
             self._quota.nearly_used(turn, window, share, info.get("resetsAt"))
 
     def _announce_compaction(self, following: Json, turn: TurnState) -> None:
-        boundary, self._boundary = self._boundary or {}, None
+        self._awaits_summary = False
         text = _text(following["message"]["content"]) if following["type"] == "user" else ""
         summary = found[1] if (found := _SUMMARY.search(text)) else text
-        automatic = boundary["compact_metadata"]["trigger"] != "manual"
-        turn.emit(Compacted(summary.strip(), automatic))
+        turn.emit(Compacted(summary.strip()))
 
     def _result(self, frame: Json, turn: TurnState) -> None:
         self.tracker.settle(frame, turn)

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.endpoint import Endpoint, keys_in_headers
+from kanna_ls.agents.endpoint import Endpoint, keys_in_headers, read_json
 from kanna_ls.agents.interface import Environment
 from kanna_ls.agents.key_helper import KeyHelper
 from kanna_ls.model.workspace import ApiKey, SandboxAccess
@@ -42,7 +42,7 @@ async def sandbox_access(
     """
     folder, state_file = claude_folder(environment), account.state_file(environment)
     state, settings = await asyncio.to_thread(
-        lambda: (account.read_json(state_file), account.settings_files(environment))
+        lambda: (read_json(state_file), account.settings_files(environment))
     )
     own = [account.variables_in(each) for each in (state, *settings.values())]
     in_settings = {name: value for each in own for name, value in each.items()}

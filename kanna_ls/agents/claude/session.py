@@ -26,7 +26,6 @@ from kanna_ls.agents.interface import (
     TextPrompt,
     Verbatim,
 )
-from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.turn_state import TurnState
@@ -67,10 +66,6 @@ class ClaudeSession(BaseSession):
         self._use_agent(await self._start_agent(token))
 
     @property
-    def _agent_process(self) -> AgentProcess:
-        return self._agent.cli
-
-    @property
     def has_background_work(self) -> bool:
         return self.alive and bool(self._agent.decoder.background.running)
 
@@ -83,7 +78,7 @@ class ClaudeSession(BaseSession):
         return agent
 
     def _use_agent(self, agent: ClaudeAgent) -> None:
-        self._agent, self._revision = agent, None
+        self._agent, self._process, self._revision = agent, agent.cli, None
         agent.adopt = lambda: self._adopt(self._follow)
 
     async def _follow(self, turn: TurnState) -> None:

@@ -11,7 +11,7 @@ from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
-from kanna_ls.agents.endpoint import Endpoint, not_logged_in
+from kanna_ls.agents.endpoint import Endpoint, not_logged_in, read_json
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.workspace import Program
@@ -88,11 +88,7 @@ def credentials(settings: ProviderSettings, environment: Environment) -> list[ob
 
 
 def stored_login(environment: Environment) -> Mapping[str, Any]:
-    try:
-        stored = json.loads((codex_folder(environment) / "auth.json").read_bytes())
-    except (OSError, ValueError):
-        return {}  # Codex finds no login there either.
-    return stored if isinstance(stored, dict) else {}
+    return read_json(codex_folder(environment) / "auth.json")
 
 
 def with_dotenv(environment: Environment) -> Environment:

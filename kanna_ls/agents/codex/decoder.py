@@ -142,7 +142,7 @@ class CodexDecoder:
                 self.background.subagent_said(thread, text)
             case {"type": "contextCompaction"} if ours:
                 self.compacted = True
-                turn.emit(Compacted("", automatic=True))
+                turn.emit(Compacted(""))
             case {"type": kind} if kind != "subAgentActivity" and item["id"] in turn.running_tools:
                 tool = tools.describe(item, self._folder) or turn.running_tools[item["id"]]
                 turn.show(item["id"], tools.finished(tool, item))

@@ -27,7 +27,6 @@ from kanna_ls.agents.interface import (
     UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import (
     CARRY_ON,
@@ -62,7 +61,7 @@ class CodexSession(BaseSession):
         self._decoder = CodexDecoder(config.workspace.folder, endpoint.provider)
         self._quota = quota
         self._subturns: Subturns | None = None
-        self._server = AppServer(processes, self._decoder, self._answer)
+        self._process = self._server = AppServer(processes, self._decoder, self._answer)
         self._thread = Thread(self._server, config)
         self._recap: str | None = None
         self._token: str | None = None
@@ -75,10 +74,6 @@ class CodexSession(BaseSession):
         await self._server.start(self._program, self._config.workspace)
         if token:
             self._thread = await Thread.find(self._server, self._config, token)
-
-    @property
-    def _agent_process(self) -> AgentProcess:
-        return self._server
 
     @property
     def has_background_work(self) -> bool:

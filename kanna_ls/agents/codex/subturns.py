@@ -63,13 +63,13 @@ class Subturns:
     async def wait_until_done(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
         self._tasks.start(self._supervise(endpoint, quota))
         try:
-            await self.turn.wait_until_done(self)
+            await self.turn.wait_until_done(self._interrupt, self._server.kill, self._stop_commands)
         finally:
             await self._tasks.cancel()
         if not self.turn.completed:
             with suppress(AgentError):  # A dead Codex has no work left.
-                await self.interrupt_turn()
-                await self.stop_commands()
+                await self._interrupt()
+                await self._stop_commands()
             self._background.forget_subagents()
 
     async def _supervise(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
@@ -128,12 +128,9 @@ class Subturns:
         self._pending -= 1
         self._decoder.changed.set()
 
-    async def interrupt_turn(self) -> None:
+    async def _interrupt(self) -> None:
         await self._server.interrupt_all()
         self._decoder.changed.set()
 
-    async def stop_commands(self) -> None:
+    async def _stop_commands(self) -> None:
         await self._server.stop_all_but(self._from_before)
-
-    async def kill(self) -> None:
-        await self._server.kill()

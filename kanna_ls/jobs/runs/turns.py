@@ -41,6 +41,7 @@ from kanna_ls.model.spec import Mode
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Usage
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import duration_words, listed
+from kanna_ls.tasks import first_of
 
 CONTINUING = "Continuing after the usage limit"
 
@@ -53,18 +54,6 @@ class TurnSpec:
     prompt: prompts.Prompt | Continue
     # It gives a session the job's prompt. Otherwise it goes on in the one that has it.
     is_opening: bool
-
-
-async def _has_news(turn: LiveTurn, seconds: float) -> bool:
-    """Wait until the turn ends, asks or is answered. False if the time runs out first."""
-    turn.questions_changed.clear()
-    changed = asyncio.ensure_future(turn.questions_changed.wait())
-    either: list[asyncio.Future[Any]] = [changed, turn.outcome]
-    try:
-        done, _ = await asyncio.wait(either, timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
-    finally:
-        changed.cancel()
-    return bool(done)
 
 
 @frozen
@@ -238,11 +227,13 @@ class RunTurns:
             settings, question = self._config.settings.jobs, turn.question
             limit = traits.timeout_of(run.job, settings) if question is None else settings.hold_for
             began, left = time.monotonic(), limit.total_seconds()
+            turn.questions_changed.clear()
+            news = turn.questions_changed.wait(), turn.outcome
             if question is None:
-                if not await _has_news(turn, left - spent):
+                if not await first_of(*news, timeout=left - spent):
                     overdue = Reason.of(Cause.TIMED_OUT, duration_words(limit))
                 spent += time.monotonic() - began
-            elif not await _has_news(turn, left):
+            elif not await first_of(*news, timeout=left):
                 asked = one_line(question, 200)
                 overdue = Reason.of(Cause.UNANSWERED, duration_words(limit), asked)
         if overdue:

@@ -160,7 +160,8 @@ class Call:
         if not self.turn.is_attended:
             raise UserError("denied", f"Refused: no user is here to approve that it would {wish}")
         request = "\n".join([*(f"It would {reason}" for reason in reasons), details])
-        if not await self.approve(ToolUse(self.name, f"this use of {self.name}", input=request)):
+        tool = ToolUse(self.name, f"this use of {self.name}", input=request)
+        if not (await self.approve(tool)).allowed:
             raise UserError("denied", f"The user did not allow it to {wish}")
 
 

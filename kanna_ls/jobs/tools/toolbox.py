@@ -6,7 +6,7 @@ from typing import Annotated, Any, Literal
 from attrs import evolve, field, frozen
 
 from kanna_ls.agents.interface import ToolResult, ToolSpec
-from kanna_ls.chats.live_turn import Approve, LiveTurn, TurnRequest
+from kanna_ls.chats.live_turn import Approve, LiveTurn
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.runs.checks import RunChecks
@@ -101,6 +101,8 @@ REPORT = tool_spec(
 
 
 class JobTools:
+    specs: tuple[ToolSpec, ...] = (CRON, MONITOR, SETUP_LOOP, REPORT)
+
     def __init__(
         self,
         store: Store,
@@ -116,9 +118,6 @@ class JobTools:
         self._jobs = jobs
         self._dispatcher = dispatcher
         self._checks = checks
-
-    def specs(self, request: TurnRequest) -> tuple[ToolSpec, ...]:
-        return (CRON, MONITOR, SETUP_LOOP, REPORT)
 
     async def call(
         self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]
