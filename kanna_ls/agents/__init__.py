@@ -1,1 +1,1 @@
-"""Coding agents behind one small interface: `interface.py`."""
+"""Coding agents behind one interface: `provider.py`, `session.py` and `interface.py`."""

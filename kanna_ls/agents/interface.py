@@ -1,9 +1,8 @@
-"""What a chat needs from a coding agent, and what the agent may ask of the chat."""
+"""What a chat gives a coding agent, and what the agent tells and may ask of the chat."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from pathlib import Path
-from typing import Any, Protocol
+from typing import Any
 
 from attrs import field, frozen
 
@@ -243,20 +242,28 @@ AgentEvent = (
 )
 
 
-class Listener(Protocol):
-    """The chat, as its agent sees it. Cancelling `approve` or `ask` withdraws the question."""
+class Listener:
+    """The chat, as its agent sees it. As it stands here, it is for a turn that only we read.
 
-    def emit(self, event: AgentEvent) -> None: ...
+    Cancelling `approve` or `ask` withdraws the question.
+    """
+
+    def emit(self, event: AgentEvent) -> None:
+        pass
 
     async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
         """Ask whether a tool may run. `grant` is what may be allowed for the rest of the chat."""
+        return ApprovalAnswer(False)
 
-    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers: ...
+    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
+        return {}
 
-    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult: ...
+    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        return ToolResult("No tool can be used now. Answer with text alone.", failed=True)
 
     def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
         """Take on a turn that the idle agent has begun by itself, and return what it may do."""
+        return Permissions.READ
 
 
 class AgentError(Exception):
@@ -269,48 +276,6 @@ class AgentError(Exception):
 
 class SessionLost(AgentError):
     """The session to resume is gone."""
-
-
-class Session(Protocol):
-    """One conversation with a live agent, one turn at a time.
-
-    `run` and `compact` report every failure, a dead agent too, in their `Outcome`.
-    """
-
-    @property
-    def alive(self) -> bool:
-        """Whether the agent still runs. If not, the chat opens the session again."""
-
-    @property
-    def has_background_work(self) -> bool:
-        """Whether a command that the agent left running would end with `close`."""
-
-    async def run(
-        self,
-        prompt: Prompt | Continue,
-        permissions: Permissions,
-        skills: Skills,
-        options: TurnOptions = NO_OPTIONS,
-    ) -> Outcome:
-        """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
-
-    async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
-        """Add a message to the running turn. False if the model did not get it."""
-
-    def restrict(self, permissions: Permissions) -> None:
-        """Lower the level of the running turn, from its next tool call. It never raises it."""
-
-    async def compact(self, focus: str, skills: Skills) -> Outcome:
-        """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
-
-    async def interrupt(self) -> None:
-        """Make the current `run` or `compact` end soon, as cancelled, however new it is.
-
-        With neither under way, stop the commands that earlier turns left running.
-        """
-
-    async def close(self) -> None:
-        """End the agent and every command that it started. The token stays good."""
 
 
 @frozen
@@ -333,47 +298,3 @@ class Capabilities:
     enforces_read: bool = True
     # An error of its API fails the turn, and never passes for an answer.
     tells_errors: bool = True
-
-
-class Provider(Protocol):
-    @property
-    def name(self) -> str: ...
-
-    @property
-    def kind(self) -> str:
-        """The kind in config.toml, for clients to show. Decide by `capabilities`."""
-
-    @property
-    def capabilities(self) -> Capabilities: ...
-
-    def program(self, environment: Environment) -> list[str]:
-        """The agent's executable and its first arguments. Raises `AgentError`."""
-
-    def account(self, environment: Environment) -> str:
-        """A name shared by all turns that share a usage limit. It holds no secret."""
-
-    async def missing(self, environment: Environment) -> str | None:
-        """What keeps the provider from working and how to fix that, or None. It is quick."""
-
-    async def models(self, environment: Environment) -> list[Model]:
-        """The models that can be chosen. Raises `AgentError`."""
-
-    def login_command(self, environment: Environment) -> list[str]:
-        """The command of the agent's own login. Raises `AgentError` if it has none."""
-
-    async def open(
-        self, config: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
-    ) -> Session:
-        """Resume `token`, or start a session that knows `recap` as its past.
-
-        Raises `AgentError`. Leaves no process behind when it fails or is cancelled.
-        """
-
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        """The shell line that opens this session in the agent's own terminal."""
-
-    def session_folders(self, environment: Environment) -> list[Path]:
-        """The folders in which the agent keeps its sessions, the user's own among them."""
-
-    async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        """Delete the files of these closed sessions, and no others. Raises `AgentError`."""

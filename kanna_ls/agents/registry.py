@@ -8,7 +8,8 @@ from kanna_ls.agents.acp.provider import AcpProvider
 from kanna_ls.agents.acp.quirks import COMMANDS
 from kanna_ls.agents.claude.provider import ClaudeProvider
 from kanna_ls.agents.codex.provider import CodexProvider
-from kanna_ls.agents.interface import Environment, Provider
+from kanna_ls.agents.interface import Environment
+from kanna_ls.agents.provider import Provider
 from kanna_ls.config import Config, ProviderSettings
 from kanna_ls.model.errors import UserError
 from kanna_ls.processes import ProcessRunner

@@ -1,4 +1,4 @@
-"""What every `Session` has in common: taking turns, and compacting by a summary of our own."""
+"""A session with an agent: taking turns, and compacting by a summary of our own."""
 
 import asyncio
 import logging
@@ -76,7 +76,12 @@ def nothing_to_compact() -> AgentError:
     return AgentError("There is nothing to compact yet.", FailureKind.REFUSED)
 
 
-class BaseSession(ABC):
+class Session(ABC):
+    """One conversation with a live agent, one turn at a time.
+
+    `run` and `compact` report every failure, a dead agent too, in their `Outcome`.
+    """
+
     _process: AgentProcess
 
     def __init__(self, config: SessionConfig, listener: Listener) -> None:
@@ -91,10 +96,12 @@ class BaseSession(ABC):
 
     @property
     def alive(self) -> bool:
+        """Whether the agent still runs. If not, the chat opens the session again."""
         return self._process.alive
 
     @property
     def has_background_work(self) -> bool:
+        """Whether a command that the agent left running would end with `close`."""
         return False
 
     @abstractmethod
@@ -108,6 +115,7 @@ class BaseSession(ABC):
         skills: Skills,
         options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
+        """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
         if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
             return Outcome.failed(failures.refused(problem))
 
@@ -119,10 +127,12 @@ class BaseSession(ABC):
         return await self._take(TurnState(self._listener, permissions, options), work)
 
     async def compact(self, focus: str, skills: Skills) -> Outcome:
+        """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
         turn = self._compaction = TurnState(self._listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
     async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
+        """Add a message to the running turn. False if the model did not get it."""
         await asyncio.sleep(0)  # As in `interrupt`.
         turn = next((each for each in self._unfinished if not each.over), self._turn)
         if turn is self._compaction:
@@ -133,10 +143,15 @@ class BaseSession(ABC):
         return await self._steer(turn, prompt, attachments)
 
     def restrict(self, permissions: Permissions) -> None:
+        """Lower the level of the running turn, from its next tool call. It never raises it."""
         for turn in (self._turn, *self._unfinished):
             turn.restrict(permissions)
 
     async def interrupt(self) -> None:
+        """Make the current `run` or `compact` end soon, as cancelled, however new it is.
+
+        With neither under way, stop the commands that earlier turns left running.
+        """
         await asyncio.sleep(0)  # A task that was just made for `run` has not begun its turn.
         for turn in self._unfinished:
             turn.stop.set()
@@ -145,6 +160,7 @@ class BaseSession(ABC):
                 await self._stop_background()
 
     async def close(self) -> None:
+        """End the agent and every command that it started. The token stays good."""
         for turn in self._unfinished:
             turn.stop.set()
         await asyncio.shield(self._tasks.start(self._end_agent()))

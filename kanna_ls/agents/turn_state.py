@@ -81,13 +81,13 @@ class TurnState:
     @staticmethod
     def none() -> "TurnState":
         """A placeholder until there is a turn. It is over, and allows nothing."""
-        turn = TurnState(NullListener(), Permissions.READ)
+        turn = TurnState(Listener(), Permissions.READ)
         turn.complete()
         return turn
 
     def hidden(self) -> "TurnState":
         """A turn that the chat does not see, and that stops when this one is told to."""
-        return TurnState(NullListener(), Permissions.READ, stop=self.stop)
+        return TurnState(Listener(), Permissions.READ, stop=self.stop)
 
     @property
     def over(self) -> bool:
@@ -290,22 +290,3 @@ class TurnState:
                 )
             with suppress(AgentError):  # A dead agent ends the turn too.
                 await stop_commands()
-
-
-class NullListener:
-    """The listener of a turn that only we read."""
-
-    def emit(self, event: AgentEvent) -> None:
-        pass
-
-    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
-        return ApprovalAnswer(False)
-
-    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
-        return {}
-
-    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
-        return ToolResult("No tool can be used now. Answer with text alone.", failed=True)
-
-    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
-        return Permissions.READ

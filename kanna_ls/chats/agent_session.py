@@ -10,14 +10,15 @@ from kanna_ls.agents.interface import (
     AgentEvent,
     BackgroundEnded,
     ContextMeasured,
+    Listener,
     Notice,
-    Provider,
-    Session,
     SessionConfig,
     SessionLost,
     SessionSaved,
     ToolResult,
 )
+from kanna_ls.agents.provider import Provider
+from kanna_ls.agents.session import Session
 from kanna_ls.chats import approvals, cards
 from kanna_ls.chats.live_turn import Toolbox
 from kanna_ls.chats.recap import recap
@@ -28,7 +29,7 @@ from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, Permiss
 from kanna_ls.store.store import Store
 
 
-class AgentSession:
+class AgentSession(Listener):
     """A chat's session with its agent, and that session's `Listener`."""
 
     def __init__(

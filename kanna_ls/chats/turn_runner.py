@@ -15,13 +15,13 @@ from kanna_ls.agents.interface import (
     Invocation,
     Notice,
     Prompt,
-    Session,
     Skills,
     TurnOptions,
     UserPrompt,
     Verbatim,
     Waiting,
 )
+from kanna_ls.agents.session import Session
 from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.live_turn import AgentInitiatedTurn

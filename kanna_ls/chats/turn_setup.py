@@ -10,12 +10,12 @@ from kanna_ls.agents.interface import (
     Invocation,
     Notice,
     Prompt,
-    Provider,
     SessionConfig,
     Skills,
     ToolSpec,
     UserPrompt,
 )
+from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.changes.turn_changes import TurnWorkspace

@@ -1,8 +1,8 @@
-"""What every forge can do, with the types and errors that it answers in."""
+"""The types and errors that a forge answers in."""
 
 from collections.abc import Iterable
 from datetime import timedelta
-from typing import Literal, Protocol
+from typing import Literal
 
 from attrs import frozen
 
@@ -106,58 +106,3 @@ class Issue:
     author: str
     title: str
     body: str
-
-
-class Forge(Protocol):
-    """One repository on a forge. Every method is safe to repeat, and raises `ForgeError`."""
-
-    @property
-    def owner(self) -> str: ...
-
-    @property
-    def name(self) -> str:
-        """The host, owner and repository, such as `github.com/me/tool`."""
-
-    @property
-    def poll(self) -> timedelta: ...
-
-    async def token(self) -> str: ...
-
-    async def user(self) -> str:
-        """Return the login that the token belongs to."""
-
-    async def can_push(self) -> bool:
-        """Whether the token may write to the repository."""
-
-    async def is_writer(self, login: str) -> bool | None:
-        """Whether someone has write access. None if the forge will not tell."""
-
-    async def pull(self, number: int) -> Pull: ...
-
-    async def find_pull(self, head: Head, base: str) -> Pull | None:
-        """Return the branch's open pull request, or else its newest."""
-
-    async def ensure_pull(
-        self, head: Head, base: str, *, title: str, body: str, draft: bool
-    ) -> Pull:
-        """Give the branch one open pull request with this text. `draft` counts for a new one."""
-
-    async def ensure_comment(self, number: int, key: str, text: str) -> None:
-        """Give an issue or pull request one comment of ours for `key`, with this text."""
-
-    async def comments(self, number: int) -> list[Comment]:
-        """Return the comments on an issue or pull request, oldest first, without our own."""
-
-    async def reviews(self, number: int) -> list[Comment]:
-        """Return each reviewer's latest review, if it requests changes and is not dismissed."""
-
-    async def checks(self, commit: str) -> list[CiCheck]: ...
-
-    async def log(self, check: CiCheck) -> str:
-        """Return the end of a check's log, or nothing if the forge has none."""
-
-    async def issues(self, label: str) -> list[Issue]:
-        """Return the open issues with the label, oldest first."""
-
-    async def labeller(self, number: int, label: str) -> str | None:
-        """Return who last gave an issue the label."""

@@ -8,8 +8,8 @@ from urllib.parse import quote
 
 from attrs import evolve
 
-from kanna_ls.forges.base import CiCheck, Head, Issue, Pull, Refused
-from kanna_ls.forges.rest import RestForge, is_label, login
+from kanna_ls.forges.base import CiCheck, Head, Pull, Refused
+from kanna_ls.forges.forge import Forge, is_label, login
 
 _DRAFT = re.compile(r"\A(WIP:|\[WIP\])\s*", re.IGNORECASE)
 _ACTIONS_JOB = re.compile(r"/actions/runs/\d+/jobs/\d+\Z")
@@ -20,8 +20,9 @@ _STATES: dict[str, Literal["pending", "passed", "failed"]] = {
 }
 
 
-class Gitea(RestForge):
+class Gitea(Forge):
     PAGE: ClassVar = {"limit": 50}
+    ONLY_ISSUES: ClassVar = {"type": "issues"}
     CHANGES_REQUESTED = "REQUEST_CHANGES"
 
     async def find_pull(self, head: Head, base: str) -> Pull | None:
@@ -91,9 +92,6 @@ class Gitea(RestForge):
             ids = (each["id"] for each in jobs["jobs"] if each["html_url"].endswith(page[0]))
             check = evolve(check, job=next(ids, None))
         return await super().log(check)
-
-    async def issues(self, label: str) -> list[Issue]:
-        return await self._issues(label, type="issues")
 
     async def labeller(self, number: int, label: str) -> str | None:
         found = [

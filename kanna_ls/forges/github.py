@@ -3,8 +3,8 @@
 from typing import Any, ClassVar, Literal
 from urllib.parse import quote
 
-from kanna_ls.forges.base import CiCheck, Head, Issue, Pull, Refused
-from kanna_ls.forges.rest import RestForge, is_label, login
+from kanna_ls.forges.base import CiCheck, Head, Pull, Refused
+from kanna_ls.forges.forge import Forge, is_label, login
 
 _STATES: dict[str | None, Literal["pending", "passed", "failed"]] = {
     **dict.fromkeys((None, "pending"), "pending"),
@@ -13,7 +13,7 @@ _STATES: dict[str | None, Literal["pending", "passed", "failed"]] = {
 }
 
 
-class GitHub(RestForge):
+class GitHub(Forge):
     PAGE: ClassVar = {"per_page": 100}
     CHANGES_REQUESTED = "CHANGES_REQUESTED"
 
@@ -68,9 +68,6 @@ class GitHub(RestForge):
             )
             for each in await self._list(f"{path}/check-runs", "check_runs")
         ]
-
-    async def issues(self, label: str) -> list[Issue]:
-        return await self._issues(label)
 
     async def labeller(self, number: int, label: str) -> str | None:
         found = [

@@ -10,7 +10,8 @@ from attrs import field, frozen
 
 from kanna_ls.config import Config, ForgeSettings
 from kanna_ls.forges.api import Api, Token
-from kanna_ls.forges.base import BadToken, Forge
+from kanna_ls.forges.base import BadToken
+from kanna_ls.forges.forge import Forge
 from kanna_ls.forges.gitea import Gitea
 from kanna_ls.forges.github import GitHub
 from kanna_ls.model.workspace import Program, Workspace

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from attrs import evolve, frozen
 
 from kanna_ls import paths
-from kanna_ls.agents.interface import Provider
+from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.questions import Questions, trust

@@ -9,7 +9,8 @@ from attrs import frozen
 
 from kanna_ls.chats.questions import Questions
 from kanna_ls.events import EntrySaved, Events, JobChanged
-from kanna_ls.forges.base import Forge, Refused
+from kanna_ls.forges.base import Refused
+from kanna_ls.forges.forge import Forge
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.follow_ups import has_run_its_course
 from kanna_ls.model.chat import Entry, Question, QuestionEntry

@@ -7,7 +7,8 @@ from attrs import frozen
 
 from kanna_ls.changes.remotes import Pushed, PushRemote, Upstream, url_of
 from kanna_ls.changes.repository import Repository
-from kanna_ls.forges.base import Forge, Head, Pull
+from kanna_ls.forges.base import Head, Pull
+from kanna_ls.forges.forge import Forge
 from kanna_ls.forges.remotes import Forges, parse_remote
 
 

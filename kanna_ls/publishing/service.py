@@ -16,7 +16,7 @@ from kanna_ls.changes.sensitive_files import caution
 from kanna_ls.changes.service import Changes
 from kanna_ls.checks.command import CheckCommand
 from kanna_ls.checks.service import Checks
-from kanna_ls.forges.base import Forge
+from kanna_ls.forges.forge import Forge
 from kanna_ls.forges.remotes import Forges
 from kanna_ls.model.change import Change, ChangeState, StartPoint
 from kanna_ls.model.check import Check

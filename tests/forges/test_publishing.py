@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from kanna_ls.changes.remotes import PushRemote
-from kanna_ls.forges.rest import RestForge
+from kanna_ls.forges.forge import Forge
 from kanna_ls.model.change import ChangeState
 from kanna_ls.model.errors import UserError
 from tests.forges.conftest import gitea_if_long, on_github
@@ -91,7 +91,7 @@ async def test_each_failure_is_one_inbox_item_and_loses_nothing(rig, site):
     [
         pytest.param(PushRemote, "branches", marks=pytest.mark.long),
         pytest.param(PushRemote, "push", marks=pytest.mark.long),
-        (RestForge, "ensure_pull"),
+        (Forge, "ensure_pull"),
     ],
 )
 async def test_a_host_that_stops_after_any_step_leaves_one_pull_request(rig, site, owner, step):

@@ -22,14 +22,14 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.agents.models import with_configured
 from kanna_ls.agents.process import delete_sessions
-from kanna_ls.agents.provider import BaseProvider
-from kanna_ls.agents.session import BaseSession
+from kanna_ls.agents.provider import Provider
+from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner
 
 
-class AcpProvider(BaseProvider):
+class AcpProvider(Provider):
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         super().__init__(name, settings, processes)
         self._quirks = quirks_for(name, settings.command[0] if settings.command else "")
@@ -69,7 +69,7 @@ class AcpProvider(BaseProvider):
             raise AgentError(f"Log in to {self._quirks.name} with its own command.")
         return [self.program(environment)[0], *self._quirks.login]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
 
         words = await asyncio.to_thread(self._require_ready, config.workspace.environment)
         await _import_acp()

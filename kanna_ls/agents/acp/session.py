@@ -26,7 +26,7 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.agents.session import (
     CARRY_ON,
-    BaseSession,
+    Session,
     as_past,
     excerpt_text,
     expanded,
@@ -49,7 +49,7 @@ _CUT_SHORT = {
 }
 
 
-class AcpSession(BaseSession):
+class AcpSession(Session):
     _process: AcpProcess
 
     def __init__(

@@ -9,9 +9,9 @@ from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
 from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, new_prompt_id
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
-from kanna_ls.agents.interface import AgentError, SessionConfig, SessionSaved
+from kanna_ls.agents.interface import AgentError, Listener, SessionConfig, SessionSaved
 from kanna_ls.agents.process import RequestFailed
-from kanna_ls.agents.turn_state import NullListener, TurnState
+from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Permissions
 from kanna_ls.processes import ProcessRunner
@@ -102,7 +102,7 @@ class ClaudeAgent:
 
     async def tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
-        turn = TurnState(NullListener(), Permissions.READ)
+        turn = TurnState(Listener(), Permissions.READ)
         await self.prompt(turn, [text_block(past)], _UNANSWERED)
         if not turn.completed:
             raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")

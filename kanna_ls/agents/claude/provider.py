@@ -24,9 +24,9 @@ from kanna_ls.agents.interface import (
     SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
-from kanna_ls.agents.provider import BaseProvider
+from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import BaseSession
+from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import Program, Workspace
@@ -38,7 +38,7 @@ _OPENROUTER_URL = "https://openrouter.ai/api"
 _RENEWAL_SECONDS = 300
 
 
-class ClaudeProvider(BaseProvider):
+class ClaudeProvider(Provider):
     capabilities = Capabilities(NAME, efforts=("low", "medium", "high", "xhigh", "max"))
 
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
@@ -76,7 +76,7 @@ class ClaudeProvider(BaseProvider):
         self._endpoint(environment).require_login()
         return [*self.program(environment), "auth", "login"]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
         environment = config.workspace.environment
         endpoint = self._endpoint(environment)
         endpoint.require_key(environment)

@@ -27,7 +27,7 @@ from kanna_ls.agents.interface import (
     Verbatim,
 )
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import CARRY_ON, BaseSession, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
@@ -39,7 +39,7 @@ log = logging.getLogger(__name__)
 _MEASURE_SECONDS = 10
 
 
-class ClaudeSession(BaseSession):
+class ClaudeSession(Session):
     _agent: ClaudeAgent
 
     def __init__(

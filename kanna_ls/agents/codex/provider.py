@@ -23,9 +23,9 @@ from kanna_ls.agents.interface import (
     SessionConfig,
 )
 from kanna_ls.agents.models import ServedLimits, models_at, with_configured
-from kanna_ls.agents.provider import BaseProvider
+from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import BaseSession
+from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.spec import EFFORTS
 from kanna_ls.model.workspace import Program, Workspace
@@ -33,7 +33,7 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.trust import codex_folder
 
 
-class CodexProvider(BaseProvider):
+class CodexProvider(Provider):
     def __init__(self, name: str, settings: ProviderSettings, processes: ProcessRunner) -> None:
         super().__init__(name, settings, processes)
         # Only the models of other servers go below `low`.
@@ -64,7 +64,7 @@ class CodexProvider(BaseProvider):
         endpoint.require_login()
         return [*self.program(environment), "login"]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> BaseSession:
+    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
         from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
 
         environment = config.workspace.environment

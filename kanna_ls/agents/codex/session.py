@@ -30,7 +30,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import (
     CARRY_ON,
-    BaseSession,
+    Session,
     as_past,
     excerpt_text,
     expanded,
@@ -45,7 +45,7 @@ from kanna_ls.processes import ProcessRunner
 _LINKED_MENTION = re.compile(r"\[[$@][^\]]*\]\s*\(")
 
 
-class CodexSession(BaseSession):
+class CodexSession(Session):
     def __init__(
         self,
         config: SessionConfig,

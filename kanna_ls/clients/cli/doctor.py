@@ -26,7 +26,8 @@ from kanna_ls.clients.cli.offline_config import OfflineConfig
 from kanna_ls.clients.client import to_json
 from kanna_ls.clients.output import ClientError, Exit, command, say, short_path
 from kanna_ls.disk_usage import bytes_in, largest_words
-from kanna_ls.forges.base import Forge, ForgeError
+from kanna_ls.forges.base import ForgeError
+from kanna_ls.forges.forge import Forge
 from kanna_ls.forges.remotes import Forges, parse_remote
 from kanna_ls.jobs.clock import local_zone
 from kanna_ls.jobs.results.webhooks import targets

@@ -4,7 +4,8 @@ from attrs import frozen
 
 from kanna_ls.changes.remotes import upstream_of
 from kanna_ls.changes.service import Changes
-from kanna_ls.forges.base import Forge, Issue
+from kanna_ls.forges.base import Issue
+from kanna_ls.forges.forge import Forge
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.follow_ups import readable
 from kanna_ls.jobs.vetting import Vetting

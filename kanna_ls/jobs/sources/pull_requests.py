@@ -15,13 +15,13 @@ from kanna_ls.events import Events, RunChanged
 from kanna_ls.forges.base import (
     BadToken,
     CiCheck,
-    Forge,
     ForgeDown,
     Pull,
     RateLimited,
     Refused,
     ci_state,
 )
+from kanna_ls.forges.forge import Forge
 from kanna_ls.forges.remotes import Forges
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import follow_ups, traits

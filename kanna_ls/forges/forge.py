@@ -1,4 +1,4 @@
-"""The part of the REST API that Gitea has in common with GitHub."""
+"""What every forge can do, with the part of the REST API that Gitea has in common with GitHub."""
 
 import re
 from abc import ABC, abstractmethod
@@ -20,9 +20,13 @@ def login(user: Any) -> str:
     return str(user["login"]) if user else ""
 
 
-class RestForge(ABC):
+class Forge(ABC):
+    """One repository on a forge. Every method is safe to repeat, and raises `ForgeError`."""
+
     # The query for the largest page.
     PAGE: ClassVar[Mapping[str, Any]]
+    # The query that leaves pull requests out of the issues, if there is one.
+    ONLY_ISSUES: ClassVar[Mapping[str, str]] = {}
     CHANGES_REQUESTED: ClassVar[str]
 
     def __init__(self, api: Api, owner: str, repository: str, poll: timedelta) -> None:
@@ -33,7 +37,15 @@ class RestForge(ABC):
         self._path = f"/repos/{quote(owner, safe='')}/{quote(repository, safe='')}"
 
     @abstractmethod
-    async def find_pull(self, head: Head, base: str) -> Pull | None: ...
+    async def find_pull(self, head: Head, base: str) -> Pull | None:
+        """Return the branch's open pull request, or else its newest."""
+
+    @abstractmethod
+    async def checks(self, commit: str) -> list[CiCheck]: ...
+
+    @abstractmethod
+    async def labeller(self, number: int, label: str) -> str | None:
+        """Return who last gave an issue the label."""
 
     @abstractmethod
     async def _create(self, fields: dict[str, str], draft: bool) -> Any: ...
@@ -51,12 +63,15 @@ class RestForge(ABC):
         return (await self._api.token()).value
 
     async def user(self) -> str:
+        """Return the login that the token belongs to."""
         return login(await self._api.get("/user"))
 
     async def can_push(self) -> bool:
+        """Whether the token may write to the repository."""
         return bool((await self._api.get(self._path)).get("permissions", {}).get("push"))
 
     async def is_writer(self, login: str) -> bool | None:
+        """Whether someone has write access. None if the forge will not tell."""
         if not login:
             return False
         try:
@@ -71,6 +86,7 @@ class RestForge(ABC):
     async def ensure_pull(
         self, head: Head, base: str, *, title: str, body: str, draft: bool
     ) -> Pull:
+        """Give the branch one open pull request with this text. `draft` counts for a new one."""
         pull = await self.find_pull(head, base)
         if not pull or pull.state != "open":
             ref = head.branch if head.owner == self.owner else f"{head.owner}:{head.branch}"
@@ -88,6 +104,7 @@ class RestForge(ABC):
         return self._read_pull(await self._api.call("PATCH", path, fields))
 
     async def ensure_comment(self, number: int, key: str, text: str) -> None:
+        """Give an issue or pull request one comment of ours for `key`, with this text."""
         mark = _MARK.format(key)
         fields = {"body": f"{mark}\n{text}"}
         for each in await self._list(f"/issues/{number}/comments"):
@@ -105,6 +122,7 @@ class RestForge(ABC):
             return True
 
     async def comments(self, number: int) -> list[Comment]:
+        """Return the comments on an issue or pull request, oldest first, without our own."""
         return [
             Comment(f"comment-{each['id']}", login(each["user"]), each.get("body") or "")
             for each in await self._list(f"/issues/{number}/comments")
@@ -112,6 +130,7 @@ class RestForge(ABC):
         ]
 
     async def reviews(self, number: int) -> list[Comment]:
+        """Return each reviewer's latest review, if it requests changes and is not dismissed."""
         latest = {
             login(each["user"]): each
             for each in await self._list(f"/pulls/{number}/reviews")
@@ -130,6 +149,7 @@ class RestForge(ABC):
         return found
 
     async def log(self, check: CiCheck) -> str:
+        """Return the end of a check's log, or nothing if the forge has none."""
         if check.job is None:
             return ""
         try:
@@ -137,10 +157,11 @@ class RestForge(ABC):
         except Refused:  # Logs expire, and a token may lack the right to them.
             return ""
 
-    async def _issues(self, label: str, **query: str) -> list[Issue]:
+    async def issues(self, label: str) -> list[Issue]:
+        """Return the open issues with the label, oldest first."""
         found = [
             Issue(e["number"], e["html_url"], login(e["user"]), e["title"], e.get("body") or "")
-            for e in await self._list("/issues", state="open", labels=label, **query)
+            for e in await self._list("/issues", state="open", labels=label, **self.ONLY_ISSUES)
             # Gitea lists every issue if there is no such label.
             if not e.get("pull_request") and any(is_label(each, label) for each in e["labels"])
         ]
