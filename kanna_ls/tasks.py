@@ -119,9 +119,7 @@ async def sleep_until(
 ) -> None:
     """Wait until the wall clock shows `moment`, `wake` is set, or a nap ends with no need left."""
     while not wake.is_set() and is_needed() and (left := (moment - now()).total_seconds()) > 0:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(min(left, LONGEST_NAP_SECONDS)):
-                await wake.wait()
+        await is_set_within(wake, min(left, LONGEST_NAP_SECONDS))
 
 
 async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> bool:
@@ -133,3 +131,10 @@ async def first_of(*waits: Awaitable[object], timeout: float | None = None) -> b
         for future in set(futures).difference(waits):
             future.cancel()
     return bool(done)
+
+
+async def is_set_within(event: asyncio.Event, seconds: float | None) -> bool:
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    return event.is_set()

@@ -7,7 +7,6 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Hashable
-from contextlib import suppress
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -20,7 +19,7 @@ from kanna_ls.jsonrpc import Json
 from kanna_ls.model.limits import one_line, without_colours
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import Piped, ProcessRunner
-from kanna_ls.tasks import Tasks, first_of
+from kanna_ls.tasks import Tasks, first_of, is_set_within
 
 log = logging.getLogger(__name__)
 
@@ -119,7 +118,7 @@ class AgentProcess(ABC):
         if self._child:
             self._child.close_input()
             try:
-                await _exit_of(self._child, self.exit_seconds)
+                await is_set_within(self._child.exited, self.exit_seconds)
             finally:
                 await self.kill()
         await self._tasks.finish()
@@ -131,7 +130,8 @@ class AgentProcess(ABC):
                 # A wrapper script may print a greeting, and a killed agent half a line.
                 if line.startswith(b"{") and line.endswith(b"\n"):
                     self._receive(json.loads(line))
-            await _exit_of(child, _EXIT_SECONDS)  # Ending it now would hide its own exit code.
+            # Ending it now would hide its own exit code.
+            await is_set_within(child.exited, _EXIT_SECONDS)
         except Exception as error:
             log.exception("Could not decode the output of %s", self.name)
             self.exit_reason = f"kanna-ls could not follow {self.name}: {error!r}. See its log."
@@ -199,12 +199,6 @@ class RpcProcess(AgentProcess):
 
 async def no_requests(method: str, params: Json) -> None:
     """The handler for an agent that is given no turn, and so has nothing to ask."""
-
-
-async def _exit_of(child: Piped, seconds: float) -> None:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await child.exited.wait()
 
 
 async def delete_sessions(

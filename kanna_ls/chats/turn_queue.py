@@ -23,7 +23,7 @@ from kanna_ls.model.errors import OWN_FAULT, StorageError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome, Permissions
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import first_of
+from kanna_ls.tasks import first_of, is_set_within
 
 log = logging.getLogger(__name__)
 
@@ -193,13 +193,12 @@ class TurnQueue:
         # Nobody follows up on a run that starts afresh, so its agent need not linger.
         lingers = has_work or last is None or not last.request.fresh
         seconds = idle_seconds if lingers else 0
-        try:
-            await asyncio.wait_for(self._wake.wait(), seconds if session else None)
-        except TimeoutError:
-            is_users = last is not None and last.request.job_id is None
-            if not self.queued and not (is_users and session and session.has_background_work):
-                await self._agent.close()
-                await self._writes.written()
+        if await is_set_within(self._wake, seconds if session else None):
+            return
+        is_users = last is not None and last.request.job_id is None
+        if not self.queued and not (is_users and session and session.has_background_work):
+            await self._agent.close()
+            await self._writes.written()
 
     async def _take(self, turn: LiveTurn) -> None:
         self.current = self._last = turn

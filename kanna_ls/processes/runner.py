@@ -3,7 +3,7 @@
 import asyncio
 import errno
 from collections.abc import AsyncIterator, Callable
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 from subprocess import DEVNULL, PIPE
 
 from attrs import evolve
@@ -16,7 +16,7 @@ from kanna_ls.processes.child import Child, Output, Piped
 from kanna_ls.processes.limits import ResourceLimits
 from kanna_ls.processes.process_groups import ProcessGroup, ProcessGroups
 from kanna_ls.processes.shells import CapturedShell, ShellResult, ShellStream
-from kanna_ls.tasks import Tasks
+from kanna_ls.tasks import Tasks, is_set_within
 
 # How long output may trail the program's exit, as from `command | tee log &`.
 _LINGER_SECONDS = 0.5
@@ -65,7 +65,7 @@ class ProcessRunner:
         shell = CapturedShell()
         async with self._running(shell, _in_shell(command), workspace, DEVNULL):
             # A host that was suspended can wake to the timer before it hears of the exit.
-            finished = await _is_set_within(shell.exited, timeout) or shell.has_exited()
+            finished = await is_set_within(shell.exited, timeout) or shell.has_exited()
             if finished:
                 await shell.exited.wait()
         if shell.excess:
@@ -139,7 +139,7 @@ async def _spawn(
     held.callback(child.transport.close)
     if sandboxed is None or await sandboxed.entered():
         return None
-    await _is_set_within(child.closed, _LINGER_SECONDS)
+    await is_set_within(child.closed, _LINGER_SECONDS)
     return sandboxed
 
 
@@ -156,14 +156,7 @@ async def _supervise(
         with group.owning(child.pid):
             await child.over.wait()
             if child.exited.is_set():
-                await _is_set_within(child.closed, _LINGER_SECONDS)
+                await is_set_within(child.closed, _LINGER_SECONDS)
             if not child.left_nothing():
                 await group.end()
-                await _is_set_within(child.closed, _LINGER_SECONDS)
-
-
-async def _is_set_within(event: asyncio.Event, seconds: float) -> bool:
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    return event.is_set()
+                await is_set_within(child.closed, _LINGER_SECONDS)

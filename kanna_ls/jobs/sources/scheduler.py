@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
@@ -19,7 +18,7 @@ from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import Cause, Fire, Job
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import LONGEST_NAP_SECONDS
+from kanna_ls.tasks import LONGEST_NAP_SECONDS, is_set_within
 
 log = logging.getLogger(__name__)
 
@@ -66,9 +65,7 @@ class Scheduler:
                 continue
             seconds = (wake - self._clock.now()).total_seconds() if wake else LONGEST_NAP_SECONDS
             self._changed.clear()
-            with suppress(TimeoutError):
-                async with asyncio.timeout(min(seconds, LONGEST_NAP_SECONDS)):
-                    await self._changed.wait()
+            await is_set_within(self._changed, min(seconds, LONGEST_NAP_SECONDS))
 
     def tick(self) -> bool:
         """Claim what is due now. True if there may be more."""
