@@ -37,7 +37,7 @@ async def test_later_clients_only_supply_secrets(new_host, later, changes):
     host.record_environment("/p", {"ANTHROPIC_API_KEY": "older"})
     host.record_environment("/p", VENV)
     stored = host.keep_for_job("job", "/p")
-    host.pass_on("job", "offspring")
+    host.of_jobs.pass_on("job", "offspring")
     for environment in later:
         host.record_environment("/p", environment)
     host.record_environment("/elsewhere", {"ANTHROPIC_API_KEY": "another project's"})

@@ -133,7 +133,7 @@ class AgentSession(Listener):
         answered = await self.recorder.ask(approvals.question(tool, grant, for_good))
         if of_job and grant and answered.answers["approval"] == [for_good]:
             await self._store.write(lambda: of_job.add(grant), forever=True)
-        return approvals.verdict(answered)
+        return ApprovalAnswer(answered.answers["approval"] != [approvals.DENY], answered.reason)
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         if self.recorder is None or not items:

@@ -5,7 +5,7 @@ import hashlib
 from attrs import evolve
 
 from kanna_ls.model.chat import Question, ToolUse
-from kanna_ls.model.turn import ApprovalAnswer, Choice, Grant, QuestionItem
+from kanna_ls.model.turn import Choice, Grant, QuestionItem
 
 ALLOW, DENY = "Allow", "Deny"
 ALLOW_FOR_CHAT, ALLOW_FOR_JOB = "Allow for this chat", "Allow for this job"
@@ -28,7 +28,3 @@ def question(tool: ToolUse, grant: Grant | None, for_good: str) -> Question:
         choices.append(Choice(for_good, f"Do not ask again for {covered}"))
     item = QuestionItem("approval", f"Allow {tool.title}?{detail}", tuple(choices))
     return Question("approval", (item,), diff=tool.diff, tool=evolve(tool, diff=None), grant=grant)
-
-
-def verdict(answered: Question) -> ApprovalAnswer:
-    return ApprovalAnswer(answered.answers["approval"] != [DENY], answered.reason)

@@ -19,7 +19,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store import search
-from kanna_ls.store.chats import DeadSession, SessionTable
+from kanna_ls.store.chats import DeadSession
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 from kanna_ls.worktrees.service import Worktrees
@@ -33,59 +33,6 @@ CLOSE_SECONDS = 5
 KEPT_SESSIONS = 20
 
 
-class SessionFiles:
-    """Deletes the files of the sessions that we began, once no chat can resume them."""
-
-    def __init__(
-        self,
-        store: Store,
-        turns: Turns,
-        projects: Projects,
-        providers: Providers,
-        worktrees: Worktrees,
-    ) -> None:
-        self._sessions = SessionTable(store)
-        self._turns = turns
-        self._projects = projects
-        self._providers = providers
-        self._worktrees = worktrees
-        # Those that could not be deleted. They are tried again once this is cleared.
-        self.stuck: set[int] = set()
-
-    async def delete_dead(self) -> bool:
-        """Delete the dead sessions. False if some are still open in an agent."""
-        is_done = True
-        last = 0
-        while dead := self._sessions.dead(after=last):
-            last = dead[-1].number
-            groups: defaultdict[tuple[str, str, str | None], list[DeadSession]] = defaultdict(list)
-            for each in dead:
-                if self._turns.holds_session(each.chat_id, each.token):
-                    is_done = False
-                elif each.number not in self.stuck:
-                    groups[each.provider, each.project, each.folder].append(each)
-            for sessions in groups.values():
-                await self._delete(sessions)
-        return is_done
-
-    async def _delete(self, sessions: list[DeadSession]) -> None:
-        first = sessions[0]
-        environment = await self._projects.environment(first.project)
-        workspace = Workspace(Path(first.project), environment)
-        if first.folder:
-            # A sandbox keeps its sessions in a folder of its own, which goes with its worktree.
-            workspace = await self._worktrees.workspace_of(first.folder, environment) or workspace
-        try:
-            if self._providers.knows(first.provider):
-                tokens = [each.token for each in sessions]
-                await self._providers.get(first.provider).forget(tokens, workspace)
-        except AgentError as error:
-            log.warning("Cannot delete %d sessions: %s", len(sessions), error)
-            self.stuck.update(each.number for each in sessions)
-        else:
-            self._sessions.forget(sessions)
-
-
 class ChatRetention:
     def __init__(
         self,
@@ -93,14 +40,20 @@ class ChatRetention:
         config: Config,
         transcripts: Transcripts,
         turns: Turns,
-        session_files: SessionFiles,
+        projects: Projects,
+        providers: Providers,
+        worktrees: Worktrees,
         events: Events,
     ) -> None:
         self._store = store
         self._config = config
         self._transcripts = transcripts
         self._turns = turns
-        self._session_files = session_files
+        self._projects = projects
+        self._providers = providers
+        self._worktrees = worktrees
+        # The sessions that could not be deleted. They are tried again once this is cleared.
+        self._stuck: set[int] = set()
         self._tasks = Tasks()
         self._wanted = asyncio.Event()
         self._has_deleted = False
@@ -125,7 +78,7 @@ class ChatRetention:
         if keep := self._config.settings.jobs.keep_chats:
             await self._prune(self._transcripts.now() - keep)
         await self._store.entries.sweep()
-        self._session_files.stuck.clear()
+        self._stuck.clear()
         self._wanted.set()
 
     async def _prune(self, before: datetime) -> None:
@@ -157,7 +110,7 @@ class ChatRetention:
 
     async def _round(self) -> None:
         await self._release_spare_sessions()
-        if not await self._session_files.delete_dead():
+        if not await self._delete_dead_sessions():
             self._wanted.set()
         if self._has_deleted:
             self._has_deleted = False
@@ -177,10 +130,43 @@ class ChatRetention:
                         chats.save_quietly(evolve(chat, session=None))
             await asyncio.sleep(0)
 
+    async def _delete_dead_sessions(self) -> bool:
+        """Delete the files of sessions that no chat can resume. False if some are still open."""
+        is_done = True
+        last = 0
+        while dead := self._store.sessions.dead(after=last):
+            last = dead[-1].number
+            groups: defaultdict[tuple[str, str, str | None], list[DeadSession]] = defaultdict(list)
+            for each in dead:
+                if self._turns.holds_session(each.chat_id, each.token):
+                    is_done = False
+                elif each.number not in self._stuck:
+                    groups[each.provider, each.project, each.folder].append(each)
+            for sessions in groups.values():
+                await self._delete_sessions(sessions)
+        return is_done
+
+    async def _delete_sessions(self, sessions: list[DeadSession]) -> None:
+        first = sessions[0]
+        environment = await self._projects.environment(first.project)
+        workspace = Workspace(Path(first.project), environment)
+        if first.folder:
+            # A sandbox keeps its sessions in a folder of its own, which goes with its worktree.
+            workspace = await self._worktrees.workspace_of(first.folder, environment) or workspace
+        try:
+            if self._providers.knows(first.provider):
+                tokens = [each.token for each in sessions]
+                await self._providers.get(first.provider).forget(tokens, workspace)
+        except AgentError as error:
+            log.warning("Cannot delete %d sessions: %s", len(sessions), error)
+            self._stuck.update(each.number for each in sessions)
+        else:
+            self._store.sessions.forget(sessions)
+
     async def close(self) -> None:
         """Delete dead sessions a last time, since the host of `kanna-ls run` has no successor."""
         await self._tasks.cancel()
         try:
-            await asyncio.wait_for(self._session_files.delete_dead(), CLOSE_SECONDS)
+            await asyncio.wait_for(self._delete_dead_sessions(), CLOSE_SECONDS)
         except (UserError, TimeoutError) as error:
             log.warning("Some sessions are left for the next host to delete: %r", error)

@@ -252,7 +252,7 @@ class TurnRunner:
     async def _pop_model_notices(self) -> str:
         request = self._request
         # A fresh session never saw the edits that the news is about.
-        return "" if request.fresh else self._setup.pop_model_notices(request.chat_id)
+        return "" if request.fresh else self._setup.workspaces.pop_model_notices(request.chat_id)
 
 
 def _refused(error: UserError) -> Outcome:

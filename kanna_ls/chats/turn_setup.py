@@ -25,6 +25,7 @@ from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.chats.turn_workspace import TurnWorkspaces, with_worktree_settings
 from kanna_ls.config import Config
+from kanna_ls.model.change import ChangeOrigin
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer, Origin, Permissions
@@ -60,7 +61,7 @@ class TurnSetup:
         self._providers = providers
         self._catalog = catalog
         self._questions = questions
-        self._workspaces = workspaces
+        self.workspaces = workspaces
         # By chat, as a client handed them in. They may hold keys, so they are never stored.
         self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
 
@@ -74,13 +75,8 @@ class TurnSetup:
             turn_workspace = TurnWorkspace(request.workspace, is_isolated=True)
             yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)
             return
-        async with self._workspaces.turn(
-            chat.id,
-            project.workspace,
-            reply_to=turn.reply_to,
-            run_id=request.run_id,
-            job_id=request.job_id,
-        ) as turn_workspace:
+        origin = ChangeOrigin(chat.id, request.job_id, request.run_id, turn.reply_to)
+        async with self.workspaces.turn(origin, project.workspace) as turn_workspace:
             # For this turn only: the chat's next one may be in the user's checkout.
             level = turn_workspace.permissions
             may_rise = request.permissions is None and turn.permissions is not Permissions.READ
@@ -93,10 +89,6 @@ class TurnSetup:
         turn.change_id = turn_workspace.change.id if turn_workspace.change else None
         for notice in turn_workspace.notices:
             recorder.record(Notice(notice))
-
-    def pop_model_notices(self, chat_id: str) -> str:
-        """Take what the model has yet to be told, such as that the user undid its edits."""
-        return self._workspaces.pop_model_notices(chat_id)
 
     async def _project(self, chat: Chat, recorder: Recorder) -> Project:
         """Return the chat's project. A user who has just written is asked to trust it first."""

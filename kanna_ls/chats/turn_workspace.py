@@ -59,16 +59,9 @@ class TurnWorkspaces:
         self._turn_changes = turn_changes
 
     def turn(
-        self,
-        chat_id: str,
-        checkout: Workspace,
-        *,
-        reply_to: str | None = None,
-        run_id: str | None = None,
-        job_id: str | None = None,
+        self, origin: ChangeOrigin, checkout: Workspace
     ) -> AbstractAsyncContextManager[TurnWorkspace]:
-        origin = ChangeOrigin(chat_id, job_id, run_id, reply_to)
-        if binding := self._store.worktrees.binding(chat_id):
+        if binding := self._store.worktrees.binding(origin.chat_id):
             return self._in_worktree(origin, checkout, binding)
         return self._turn_changes.recording(origin, checkout)
 

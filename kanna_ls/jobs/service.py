@@ -207,7 +207,7 @@ class Jobs:
         self._validator.check_maker(job)
         job = self._as_found(job, plan.found)
         if maker := self._maker(plan.job.origin):
-            self._projects.pass_on(maker.id, job.id)
+            self._projects.of_jobs.pass_on(maker.id, job.id)
             job = evolve(job, environment=maker.environment)
         else:
             job = evolve(job, environment=self._projects.keep_for_job(job.id, job.project))

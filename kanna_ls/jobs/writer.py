@@ -60,7 +60,7 @@ class JobWriter:
             self._carry_out(decision)
             self.notifier.follow(decision)
         if not (traits.can_run_again(decision.job) or decision.job.stats.open_run_id):
-            self._projects.forget_job(decision.job.id)
+            self._projects.of_jobs.forget(decision.job.id)
         return decision
 
     def spent_budget(self, job: Job) -> Reason | None:
@@ -216,7 +216,7 @@ class JobWriter:
                 if old.kind is JobKind.GOAL:
                     self.commit(Decision(old).end(Reason.of(Cause.GOAL_REPLACED, setter.id)))
             goal = lifecycle.new_job(jobs.unused_id(), chat, checked, origin, now, zone)
-            self._projects.pass_on(setter.id, goal.id)
+            self._projects.of_jobs.pass_on(setter.id, goal.id)
             goal = evolve(goal, environment=setter.environment)
             self.commit(Decision(goal, armed=Armed("Set the goal")))
 

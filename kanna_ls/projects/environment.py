@@ -75,6 +75,7 @@ class JobEnvironments:
         self._kept[job_id] = _JobVariables(environment, next(self._order))
 
     def pass_on(self, maker_id: str, job_id: str) -> None:
+        """Give a job that a run has made the environment of that run's job."""
         if kept := self._kept.get(maker_id):
             self._kept[job_id] = kept
 

@@ -75,7 +75,7 @@ class Projects:
         self._host_environment = dict(host_environment)
         self._recorded: dict[str, dict[str, str]] = {}
         self._offered: dict[str, dict[str, str]] = {}
-        self._jobs = JobEnvironments()
+        self.of_jobs = JobEnvironments()
         self._wait_until = time.monotonic() + FIRST_CLIENT_SECONDS
         self.env_file_problem: str | None = None
 
@@ -84,12 +84,12 @@ class Projects:
         if (harmless := storable(environment)) != self._store.projects.environment(project):
             self._store.projects.set_environment(project, harmless)
         self._recorded[project] = without_shell_state(environment)
-        self._jobs.supply(project, self._recorded[project], renewing=True)
+        self.of_jobs.supply(project, self._recorded[project], renewing=True)
 
     def offer_environment(self, project: str, environment: Mapping[str, str]) -> None:
         """Note the environment of a client that has this project open, which brings keys back."""
         self._offered[project] = without_shell_state(environment)
-        self._jobs.supply(project, self._offered[project], renewing=False)
+        self.of_jobs.supply(project, self._offered[project], renewing=False)
 
     def keep_for_job(
         self, job_id: str, project: str, client: Mapping[str, str] | None = None
@@ -99,15 +99,8 @@ class Projects:
         Returns the part of its environment to store with the job.
         """
         environment = self._of_client(project) if client is None else without_shell_state(client)
-        self._jobs.keep(job_id, environment)
+        self.of_jobs.keep(job_id, environment)
         return storable(environment)
-
-    def pass_on(self, maker_id: str, job_id: str) -> None:
-        """Give a job that a run has made the environment of that run's job."""
-        self._jobs.pass_on(maker_id, job_id)
-
-    def forget_job(self, job_id: str) -> None:
-        self._jobs.forget(job_id)
 
     async def lasting_environment(
         self, project: str | None, of_job: Mapping[str, str] | None = None
@@ -127,7 +120,7 @@ class Projects:
     ) -> dict[str, str]:
         await self._wait_for_first_client(project)
         lasting = await self.lasting_environment(project, stored)
-        return self._jobs.environment(job_id, project, lasting, self._configured_secrets())
+        return self.of_jobs.environment(job_id, project, lasting, self._configured_secrets())
 
     def _configured_secrets(self) -> set[str]:
         settings = self._config.settings

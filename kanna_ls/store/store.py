@@ -5,7 +5,7 @@ from pathlib import Path
 from kanna_ls.events import Events, PopupRaised
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.changes import ChangeTable
-from kanna_ls.store.chats import ChatTable, TurnTable
+from kanna_ls.store.chats import ChatTable, SessionTable, TurnTable
 from kanna_ls.store.database import Database
 from kanna_ls.store.entries import EntryTable
 from kanna_ls.store.fires import FireTable
@@ -15,6 +15,7 @@ from kanna_ls.store.projects import FindingTable, ProjectTable
 from kanna_ls.store.pull_requests import PullRequestTable
 from kanna_ls.store.runs import RunTable
 from kanna_ls.store.tasks import TaskTable
+from kanna_ls.store.usage_limits import UsageLimitTable
 from kanna_ls.store.worktrees import WorktreeTable
 
 
@@ -28,6 +29,8 @@ class Store(Database):
         self.tasks = TaskTable(self)
         self.runs = RunTable(self, self.tasks)
         self.turns = TurnTable(self)
+        self.sessions = SessionTable(self)
+        self.usage_limits = UsageLimitTable(self)
         self.changes = ChangeTable(self, self.tasks)
         self.pull_requests = PullRequestTable(self, self.changes)
         self.worktrees = WorktreeTable(self)

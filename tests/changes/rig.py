@@ -131,7 +131,7 @@ class Rig:
         return await self.end(failed=failed)
 
     async def turn(self, script, chat="chat", **origin):
-        async with self.workplaces.turn(chat, self.checkout, **origin) as place:
+        async with self.workplaces.turn(ChangeOrigin(chat, **origin), self.checkout) as place:
             if place.before_tools:
                 await place.before_tools()
             await self.agent(script, place.workspace)

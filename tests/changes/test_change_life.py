@@ -7,7 +7,7 @@ import pytest
 
 from kanna_ls.changes import messages
 from kanna_ls.chats.turn_workspace import with_current_options
-from kanna_ls.model.change import Isolation
+from kanna_ls.model.change import ChangeOrigin, Isolation
 from kanna_ls.model.check import Check, Verdict
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.spec import JobOptions
@@ -98,7 +98,7 @@ async def test_a_follow_up_works_in_its_own_runs_tree_and_takes_the_jobs_place(r
     assert (await waiting).change is None
     assert rig.said.split() == ["a", "first"]
 
-    async with rig.workplaces.turn("late", rig.checkout) as place:
+    async with rig.workplaces.turn(ChangeOrigin("late"), rig.checkout) as place:
         assert rig.worktrees.locks.is_worked_in(JOB, "another")
         await rig.agent("touch bad", place.workspace)
         place.failed = False

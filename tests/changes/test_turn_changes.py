@@ -5,6 +5,7 @@ import pytest
 from kanna_ls.changes import diffs, messages, size_limits, turn_changes
 from kanna_ls.changes.diffs import patch_across
 from kanna_ls.changes.sensitive_files import caution
+from kanna_ls.model.change import ChangeOrigin
 from kanna_ls.model.errors import UserError
 from tests.changes.rig import COMMIT, INIT, files_of, paths
 
@@ -32,7 +33,7 @@ async def test_a_moved_head_is_noted_and_a_turn_with_no_tool_changes_nothing(rig
     rig.user("echo .env > .gitignore; echo key > .env")
     card = messages.text((await rig.turn(f"mv .env b; {COMMIT}")).change)
     assert ("HEAD moved" in card, "R .env → b" in card) == (True, True)
-    async with rig.workplaces.turn("chat", rig.checkout) as place:
+    async with rig.workplaces.turn(ChangeOrigin("chat"), rig.checkout) as place:
         rig.user("touch mine")
     assert (place.change, place.notices) == (None, [])
 

@@ -6,6 +6,7 @@ from contextlib import AsyncExitStack
 import pytest
 
 from kanna_ls.changes import ignored_files, messages, object_store, service
+from kanna_ls.model.change import ChangeOrigin
 from kanna_ls.model.chat import Question, QuestionEntry, ToolEntry, ToolUse
 from kanna_ls.model.errors import UserError
 from kanna_ls.store.changes import ChangeFilter
@@ -81,7 +82,7 @@ class Chat:
         self.rig, self.name, self.leaving = rig, name, AsyncExitStack()
 
     async def begin(self):
-        turn = self.rig.workplaces.turn(self.name, self.rig.checkout)
+        turn = self.rig.workplaces.turn(ChangeOrigin(self.name), self.rig.checkout)
         self.place = await self.leaving.enter_async_context(turn)
         return self
 

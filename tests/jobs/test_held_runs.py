@@ -10,7 +10,6 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Fire, RunStatus
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
-from kanna_ls.store.usage_limits import UsageLimitTable
 from kanna_ls.worktrees.service import Worktrees
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.jobs.story import HOUR, checked
@@ -22,7 +21,7 @@ def host(host):
     environment = host.environment | {"ANTHROPIC_API_KEY": "dummy"}
     host.container[Projects].record_environment(str(host.folder), environment)
     account = host.container[Providers].get("claude").account(environment)
-    UsageLimitTable(host.store).hold_account(account, host.time + HOUR)
+    host.store.usage_limits.hold_account(account, host.time + HOUR)
     return host
 
 

@@ -15,7 +15,6 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.job import Cause, Job, ModelChoice, RunCheckpoint
 from kanna_ls.model.turn import Failure
 from kanna_ls.store.store import Store
-from kanna_ls.store.usage_limits import UsageLimitTable
 from kanna_ls.syntax.messages import duration_words
 from kanna_ls.tasks import sleep_until
 
@@ -25,7 +24,7 @@ Environment = Mapping[str, str]
 class UsageLimits:
     def __init__(self, store: Store, config: Config, clock: Clock, providers: Providers) -> None:
         self._store = store
-        self._table = UsageLimitTable(store)
+        self._table = store.usage_limits
         self._config = config
         self._clock = clock
         self._providers = providers
