@@ -10,6 +10,7 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.dispatch import readings
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import messages
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import actions
@@ -69,6 +70,7 @@ class CronLines:
         transcripts: Transcripts,
         chats: Chats,
         jobs: Jobs,
+        job_status: JobStatus,
         questions: Questions,
         clock: Clock,
     ) -> None:
@@ -76,6 +78,7 @@ class CronLines:
         self._transcripts = transcripts
         self._chats = chats
         self._jobs = jobs
+        self._job_status = job_status
         self._questions = questions
         self._clock = clock
 
@@ -119,7 +122,7 @@ class CronLines:
         plan = revision = None
         zones = Zones.of(environment, self._clock)
         if isinstance(command, CronArm):
-            plan = await self._jobs.plan(chat.id, checked_line(command), origin, zones)
+            plan = await self._jobs.plan(chat, checked_line(command), origin, zones)
         elif isinstance(command, CronUpdate):
             job_id = self._jobs.id_of(command.job, [chat.project])
             revision = await self._jobs.plan_update(job_id, command.patch, environment, zones=zones)
@@ -129,7 +132,7 @@ class CronLines:
                 self._say_armed(message, twin)
             elif plan:
                 self._jobs.arm(plan, message.id)
-            elif revision and revision.job.chat_id == chat.id:
+            elif revision and revision.after.job.chat_id == chat.id:
                 self._jobs.update(revision, message.id)
             elif revision:
                 self._reply(message, "Updated", self._jobs.update(revision))
@@ -143,7 +146,7 @@ class CronLines:
         buttons += [] if job.chat_id == message.chat_id else [actions.show_chat(job.chat_id)]
         notice = NoticeEntry(
             message.chat_id,
-            f"{text}\n{self._jobs.line(job)}",
+            f"{text}\n{self._job_status.line(job)}",
             job_id=job.id,
             actions=tuple(buttons),
             reply_to=message.id,
@@ -157,7 +160,7 @@ class CronLines:
                 notice = NoticeEntry(chat.id, CRON_HELP, markdown=True, reply_to=message.id)
                 self._transcripts.add(notice)
             case "list":
-                text = self._jobs.listing(chat.id) or self._jobs_elsewhere(chat)
+                text = self._job_status.listing(chat.id) or self._jobs_elsewhere(chat)
                 self._transcripts.add(NoticeEntry(chat.id, text, reply_to=message.id))
             case "pause":
                 self._reply(message, "Paused", self._jobs.pause(prefix))
@@ -172,7 +175,7 @@ class CronLines:
     def _jobs_elsewhere(self, chat: Chat) -> str:
         if not (jobs := self._jobs.select(project=chat.project)):
             return "This chat has no jobs. /cron shows how to arm one."
-        lines = [self._jobs.line(job) for job in jobs[:LISTED_JOBS]]
+        lines = [self._job_status.line(job) for job in jobs[:LISTED_JOBS]]
         more = ["kanna-ls jobs lists the rest."] if len(jobs) > LISTED_JOBS else []
         return "\n".join([f"This chat has no jobs. The project has {len(jobs):,}:", *lines, *more])
 

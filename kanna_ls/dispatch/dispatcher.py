@@ -20,7 +20,6 @@ from kanna_ls.dispatch import readings
 from kanna_ls.dispatch.chat_commands import ChatCommands
 from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
 from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
-from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
 from kanna_ls.model.chat import Chat, NoticeEntry, QuestionEntry, UserEntry
@@ -47,7 +46,7 @@ class Dispatcher:
         providers: Providers,
         jobs: Jobs,
         questions: Questions,
-        clock: Clock,
+        cron: CronLines,
         task_lines: TaskLines,
         commands: ChatCommands,
     ) -> None:
@@ -59,7 +58,7 @@ class Dispatcher:
         self._providers = providers
         self._jobs = jobs
         self._questions = questions
-        self._cron = CronLines(store, transcripts, chats, jobs, questions, clock)
+        self._cron = cron
         self._task_lines = task_lines
         self._commands = commands
         self._tasks = Tasks()

@@ -14,8 +14,9 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.dispatch.readings import CANCEL, ITEM
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.runs.prompts import command_name
-from kanna_ls.jobs.service import TYPED, Jobs, ValidatedJob
+from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.task_specs import TaskSpecs
+from kanna_ls.jobs.validation import ValidatedJob
 from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat, Question, UserEntry
 from kanna_ls.model.errors import UserError
@@ -125,15 +126,14 @@ class TaskLines:
                 if last and is_alike and not command_name(last.job):
                     plans.append(evolve(last, checked=checked))
                     continue
-                plan = await self._jobs.plan(chat.id, checked, origin)
+                plan = await self._jobs.plan(chat, checked, origin)
             except UserError as error:
                 # Its fix would be a `/cron` line.
                 error.fix = None
                 if file:
                     error.message = f"“{one_line(line.instruction, 40)}”: {error.message}"
                 raise
-            found = evolve(plan.found, warnings=(*fallback, *plan.warnings))
-            plans.append(evolve(plan, found=found))
+            plans.append(evolve(plan, warnings=(*fallback, *plan.warnings)))
         return plans
 
     def _keep(self, message: UserEntry, topic: str, attached: Sequence[Attached]) -> None:

@@ -15,9 +15,8 @@ from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import messages
-from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.validation import JobValidator, ValidationResult, lowered_permissions
+from kanna_ls.jobs.validation import JobValidator, ValidatedJob, lowered_permissions
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.change import Change
@@ -37,35 +36,15 @@ TYPED = JobOrigin(is_typed=True)
 
 
 @frozen
-class ValidatedJob:
-    """A job that can work. Finding that out waits, and `arm` does not: it fits a transaction."""
-
-    # As it would be if it were armed now.
-    job: Job
-    checked: CheckedSpec
-    found: ValidationResult
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.found.warnings
-
-
-@frozen
 class ValidatedUpdate:
-    """An update that can work. `job` is as the patch leaves it, and `before` its old spec."""
+    """An update that can work: the job as the patch leaves it, and its spec `before`."""
 
-    job: Job
+    after: ValidatedJob
     before: JobSpec
     patch: JobPatch
-    checked: CheckedSpec
-    found: ValidationResult
     # The environment of the client that asks. None: of the last one to write in the project.
     client: Mapping[str, str] | None
     keeps_environment: bool
-
-    @property
-    def warnings(self) -> tuple[str, ...]:
-        return self.found.warnings
 
 
 class Jobs:
@@ -78,7 +57,6 @@ class Jobs:
         writer: JobWriter,
         validator: JobValidator,
         dispatcher: RunDispatcher,
-        overview: JobStatus,
         events: Events,
     ) -> None:
         self._store = store
@@ -88,7 +66,6 @@ class Jobs:
         self._writer = writer
         self._validator = validator
         self._dispatcher = dispatcher
-        self._overview = overview
         events.on(SessionEnded, lambda event: self._end_session(event.chat_id))
 
     def find(self, word: str, near: Collection[str] = ()) -> Job:
@@ -112,53 +89,29 @@ class Jobs:
         jobs = self._store.jobs.of_chat(chat_id) if chat_id else self._store.jobs.live()
         return [job for job in jobs if project in (None, job.project)]
 
-    def standing(self, job: Job) -> str | None:
-        return self._overview.status_text(job)
-
-    def line(self, job: Job) -> str:
-        return self._overview.line(job)
-
-    def listing(self, chat_id: str) -> str:
-        return self._overview.listing(chat_id)
-
-    def describe(self, verb: str, job: Job) -> str:
-        return "\n".join([f"{verb} {job.id}.", *self._overview.terms(job)])
-
     async def plan(
         self,
-        chat_id: str,
+        chat: Chat,
         checked: CheckedSpec,
         origin: JobOrigin = TYPED,
         zones: Zones | None = None,
     ) -> ValidatedJob:
         """Validate a new job. Without `zones` its schedule is in the host's zone."""
-        chat = self._store.chats.get(chat_id)
         if zones:
-            origin = evolve(
-                origin, added_zone=zones.added_to(checked.spec) if origin.file else None
-            )
+            added = zones.added_to(checked.spec) if origin.file else None
+            origin = evolve(origin, added_zone=added)
             checked = evolve(checked, spec=zones.applied_to(checked.spec))
         job = self._new_job(chat, checked, origin)
-        return ValidatedJob(job, checked, await self._assess(job, chat))
-
-    async def try_out(
-        self, chat: Chat, checked: CheckedSpec, origin: JobOrigin, zones: Zones
-    ) -> tuple[str, ...]:
-        """Return the warnings that `plan` would give, in a chat that need not be stored."""
-        checked = evolve(checked, spec=zones.applied_to(checked.spec))
-        return (await self._assess(self._new_job(chat, checked, origin), chat)).warnings
-
-    async def _assess(self, job: Job, chat: Chat) -> ValidationResult:
         self._check_name(job)
         if maker := self._maker(job.origin):
             job = evolve(job, environment=maker.environment, base=maker.base)
             project = await self._projects.look_for_job(maker.id, job.project, maker.environment)
         else:
             project = await self._projects.look(job.project)
-        found = await self._validator.assess(job, chat, project)
+        plan = await self._validator.assess(job, checked, chat, project)
         if (problem := self._clock.zone().problem) and not traits.options_of(job).tz:
-            return evolve(found, warnings=(*found.warnings, problem))
-        return found
+            return evolve(plan, warnings=(*plan.warnings, problem))
+        return plan
 
     def twin_of(self, job: Job) -> Job | None:
         """Return a job that already does what this typed one would, at the same times."""
@@ -205,7 +158,7 @@ class Jobs:
         job = self._new_job(self._store.chats.get(plan.job.chat_id), plan.checked, plan.job.origin)
         self._validator.check_room(job)
         self._validator.check_maker(job)
-        job = self._as_found(job, plan.found)
+        job = self._as_found(job, plan)
         if maker := self._maker(plan.job.origin):
             self._projects.of_jobs.pass_on(maker.id, job.id)
             job = evolve(job, environment=maker.environment)
@@ -216,12 +169,12 @@ class Jobs:
             self._store.chats.change(
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
             )
-            card = plan.found.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
+            card = plan.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
             job = self._writer.commit(Decision(job, armed=card)).job
-            self._validator.ask_for_trust(job, plan.found.project)
+            self._validator.ask_for_trust(job, plan.project)
         return job
 
-    def _as_found(self, job: Job, found: ValidationResult) -> Job:
+    def _as_found(self, job: Job, found: ValidatedJob) -> Job:
         stats = evolve(job.stats, has_command=job.stats.has_command or found.has_command)
         return evolve(job, name=names.name_for(self._store.jobs, job), stats=stats, base=found.base)
 
@@ -246,9 +199,10 @@ class Jobs:
             project = await self._projects.look_for_job(job.id, job.project, job.environment)
         else:
             project = await self._projects.look(job.project, client)
-        found = await self._validator.assess(changed, self._store.chats.get(job.chat_id), project)
+        chat = self._store.chats.get(job.chat_id)
+        found = await self._validator.assess(changed, checked, chat, project)
         found = evolve(found, warnings=(*lowered_permissions(job, changed), *found.warnings))
-        return ValidatedUpdate(changed, job.spec, patch, checked, found, client, keeps_environment)
+        return ValidatedUpdate(found, job.spec, patch, client, keeps_environment)
 
     def update(
         self,
@@ -256,12 +210,12 @@ class Jobs:
         reply_to: str | None = None,
         origin: JobOrigin | None = None,
     ) -> Job:
-        job = old = self.find_live(revision.job.id)
+        job = old = self.find_live(revision.after.job.id)
         # Another update may have come in while this one was planned.
         is_current = job.spec == revision.before
-        checked = revision.checked if is_current else check_patch(job, revision.patch)
+        checked = revision.after.checked if is_current else check_patch(job, revision.patch)
         job = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
-        job = self._as_found(evolve(job, origin=origin or job.origin), revision.found)
+        job = self._as_found(evolve(job, origin=origin or job.origin), revision.after)
         if not revision.keeps_environment:
             kept = self._projects.keep_for_job(job.id, job.project, revision.client)
             job = evolve(job, environment=kept)
@@ -269,7 +223,7 @@ class Jobs:
         last = self._store.runs.last_of(job)
         if job.paused and last and last.cause is Cause.BASE_GONE and job.spec != old.spec:
             job = lifecycle.resume(job, self._clock.now()).job
-        decision = Decision(job, armed=revision.found.for_card("Updated", job, reply_to))
+        decision = Decision(job, armed=revision.after.for_card("Updated", job, reply_to))
         if not traits.delivers_to(job, "problems"):
             decision.findings = ()
         with self._store.transaction():
@@ -281,12 +235,11 @@ class Jobs:
         self._dispatcher.dispatch_items(self._writer.commit(decision).job.id)
         return self._store.jobs.get(decision.job.id)
 
-    def set_block(self, job_id: str, block: str) -> None:
+    def set_block(self, job_id: str, block: str) -> Job:
         job = self._store.jobs.get(job_id)
-        self._rename(evolve(job, origin=evolve(job.origin, block=block)))
-
-    def _rename(self, job: Job) -> None:
-        self._writer.commit(Decision(evolve(job, name=names.name_for(self._store.jobs, job))))
+        job = evolve(job, origin=evolve(job.origin, block=block))
+        job = evolve(job, name=names.name_for(self._store.jobs, job))
+        return self._writer.commit(Decision(job)).job
 
     def clear_notes(self, word: str) -> Job:
         job = self.find(word)
@@ -457,9 +410,6 @@ class Jobs:
                 for job in tasks:
                     self._remove(self._store.jobs.get(job.id), Reason.of(Cause.SESSION_ENDED))
                 self._writer.notifier.tasks_ended(chat_id, tasks)
-
-    async def restart_problems(self) -> list[str]:
-        return await self._validator.restart_problems()
 
 
 def _has_ended(job: Job) -> UserError:

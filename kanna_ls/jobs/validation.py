@@ -25,6 +25,7 @@ from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.checked import CheckedSpec
 from kanna_ls.syntax.lints import Lint, lint
 from kanna_ls.syntax.message import CronArm, parse_message
 from kanna_ls.syntax.messages import listed
@@ -40,9 +41,12 @@ _REBOOT = (
 
 
 @frozen
-class ValidationResult:
-    """What has been found out about a job that can work."""
+class ValidatedJob:
+    """A job that can work. Finding that out waits, and storing it fits a transaction."""
 
+    # As it would be if it were stored now.
+    job: Job
+    checked: CheckedSpec
     project: Project
     warnings: tuple[str, ...]
     # Further terms.
@@ -115,7 +119,9 @@ class JobValidator:
         self._questions = questions
         self._isolation = isolation
 
-    async def assess(self, job: Job, chat: Chat, project: Project) -> ValidationResult:
+    async def assess(
+        self, job: Job, checked: CheckedSpec, chat: Chat, project: Project
+    ) -> ValidatedJob:
         """Validate a job. Refuses one that names what is not there, or that could never run."""
         warnings = self._check_providers(job, chat)
         remarks, advice = self._check_destinations(job, project.environment)
@@ -130,9 +136,8 @@ class JobValidator:
         if not (self._store.jobs.any_ever() or _has_service()):
             warnings.append(_REBOOT)
         offer = await self._isolation.offer(job, project)
-        return ValidationResult(
-            project, tuple(warnings), tuple(remarks), has_command, tuple(found), offer, base
-        )
+        notes = tuple(warnings), tuple(remarks)
+        return ValidatedJob(job, checked, project, *notes, has_command, tuple(found), offer, base)
 
     def _check_providers(self, job: Job, chat: Chat) -> list[str]:
         """Refuse a provider or an effort that cannot work, and return the warnings."""

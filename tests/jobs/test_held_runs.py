@@ -51,7 +51,7 @@ async def test_a_round_that_waits_for_the_worktree_keeps_no_slot(host):
     origin = evolve(inheritance.origin_of(job, None, Permissions.AUTO), folder_of=job.id)
     spec = checked("loop")
     spec = evolve(spec, spec=evolve(spec.spec, options={**spec.spec.options, "worktree": True}))
-    loop = host.jobs.arm(await host.jobs.plan(host.chat.id, spec, origin))
+    loop = host.jobs.arm(await host.jobs.plan(host.chat, spec, origin))
     other = await host.arm("more spawn @yearly worktree")
     await held_run(host, other)
     assert host.store.runs.open_of(host.store.jobs.get(loop.id)).status is RunStatus.QUEUED
@@ -61,7 +61,7 @@ async def test_a_round_that_waits_for_the_worktree_keeps_no_slot(host):
 async def test_the_run_of_a_removed_job_begins_no_loop(host):
     job = await host.arm("work spawn @yearly")
     origin = inheritance.origin_of(job, "run-left-running", Permissions.AUTO)
-    plan = await host.jobs.plan(host.chat.id, checked("loop"), origin)
+    plan = await host.jobs.plan(host.chat, checked("loop"), origin)
     host.jobs.remove(job.id)
     with pytest.raises(UserError, match="has been removed"):
         host.jobs.arm(plan)

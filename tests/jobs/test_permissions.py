@@ -63,7 +63,7 @@ async def test_a_job_keeps_its_chats_level_and_a_files_job_takes_the_settings(ho
     typed = await host.arm("a spawn @daily", chat)
     host.store.chats.save(evolve(chat, permissions=Permissions.READ))
     (host.folder / "config.toml").write_text('permissions = "edit"')
-    plan = await host.jobs.plan(chat.id, checked("b spawn @daily"), JobOrigin(file="/a.kanna"))
+    plan = await host.jobs.plan(chat, checked("b spawn @daily"), JobOrigin(file="/a.kanna"))
     jobs = (host.store.jobs.get(typed.id), host.jobs.arm(plan))
     assert [traits.permissions_of(job) for job in jobs] == ["auto", "edit"]
 

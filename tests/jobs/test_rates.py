@@ -62,7 +62,7 @@ def test_a_monitor_backs_off_and_then_pauses(turns, ago, pause, is_too_fast):
 async def test_a_monitor_that_never_rests_is_paused_and_says_so(host, monkeypatch):
     monkeypatch.setattr(rate_limit, "TURNS_AN_HOUR", 2)
     spec = JobSpec("", Mode.INLINE, "", {"trigger": "while sleep 0.01; do echo x; done"})
-    job = host.jobs.arm(await host.jobs.plan(host.chat.id, check_fields(spec, JobKind.MONITOR)))
+    job = host.jobs.arm(await host.jobs.plan(host.chat, check_fields(spec, JobKind.MONITOR)))
     await host.until(lambda: host.store.jobs.get(job.id).paused)
     assert len(host.runs(job)) == 2
     assert "has started 2 turns within an hour" in host.cards("notice")[-1].text

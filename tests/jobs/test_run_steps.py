@@ -151,7 +151,7 @@ async def test_an_unreadable_chat_does_not_stop_the_timer(host):
 
 async def monitor(host, **options):
     spec = check_fields(JobSpec("saw {output}", Mode.INLINE, "", options), JobKind.MONITOR)
-    return host.jobs.arm(await host.jobs.plan(host.chat.id, spec))
+    return host.jobs.arm(await host.jobs.plan(host.chat, spec))
 
 
 async def test_a_monitors_script_restarts_when_its_setup_changes(host, scripted):

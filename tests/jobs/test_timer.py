@@ -7,9 +7,11 @@ from contextlib import closing
 import pytest
 
 from kanna_ls.dispatch.dispatcher import Dispatcher
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.retention import RunRetention
 from kanna_ls.jobs.sources import scheduler
 from kanna_ls.jobs.sources.scheduler import Scheduler
+from kanna_ls.jobs.validation import JobValidator
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import RunStatus
 from kanna_ls.store.runs import RunFilter
@@ -103,14 +105,17 @@ async def test_an_unreadable_job_is_set_aside_and_reported_and_the_rest_fire(hos
     assert fires(host, good) == [START + HOUR]
     assert host.jobs.select() == [host.store.jobs.get(good.id)]
     for part, job in bad.items():
-        assert any(job.id in each and part in each for each in await host.jobs.restart_problems())
+        assert any(
+            job.id in each and part in each
+            for each in await host.container[JobValidator].restart_problems()
+        )
     with pytest.raises(UserError, match="set aside"):
         host.jobs.run(bad["record"].id)
     assert host.jobs.remove(bad["record"].id).ended
 
     await restart_after((bad["time zone"], "json_set(body, '$.cursor.timezone', 'UTC')"))
     assert sum("set aside" in card.text for card in host.cards("notice")) == len(DAMAGE)
-    assert len(await host.jobs.restart_problems()) == len(DAMAGE) - 2
+    assert len(await host.container[JobValidator].restart_problems()) == len(DAMAGE) - 2
     await host.live(HOUR)
     assert fires(host, bad["time zone"])[-1] == START + 2 * HOUR
 
@@ -135,4 +140,4 @@ async def test_runs_are_found_by_project_status_and_time_and_pruned(host):
     (host.folder / "config.toml").write_text('jobs.keep_runs = "1d"')
     await host.container[RunRetention].prune_runs()
     assert found() == []
-    assert "last run failed" in host.jobs.listing(host.chat.id)
+    assert "last run failed" in host.container[JobStatus].listing(host.chat.id)

@@ -51,7 +51,7 @@ class InProcessHost:
         return self.container[Chats].add(str(self.folder), "", "claude", None, Permissions.ASK)
 
     async def arm(self, line, chat=None):
-        return self.jobs.arm(await self.jobs.plan((chat or self.chat).id, checked(line)))
+        return self.jobs.arm(await self.jobs.plan((chat or self.chat), checked(line)))
 
     def move_clock(self, step):
         self.time += step

@@ -109,9 +109,7 @@ class FileJobs:
             for each in lines:
                 try:
                     step = self._spent(each, finished, zones)
-                    steps.append(
-                        step or await self._step(each, file, trial, zones, dry_run=dry_run)
-                    )
+                    steps.append(step or await self._step(each, file, trial, zones))
                 except StorageError:
                     raise
                 except UserError as error:
@@ -142,7 +140,7 @@ class FileJobs:
             chat = await self._chat_of(file, project, environment)
             if message.job:
                 zones = Zones.of(environment, self._clock)
-                await self._take([await self._step(message, file, chat, zones, dry_run=False)])
+                await self._take([await self._step(message, file, chat, zones)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
@@ -200,14 +198,12 @@ class FileJobs:
             )
         return None
 
-    async def _step(
-        self, each: BlockStatus, file: str, chat: Chat, zones: Zones, *, dry_run: bool
-    ) -> _Step:
+    async def _step(self, each: BlockStatus, file: str, chat: Chat, zones: Zones) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
-            rename = partial(self._rename, job, each.key) if job.origin.block != each.key else None
-            return _Step(_change(each, file, ()), rename)
+            rename = partial(self._jobs.set_block, job.id, each.key)
+            return _Step(_change(each, file, ()), rename if job.origin.block != each.key else None)
         if job:
             spec = line.spec
             patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
@@ -217,20 +213,15 @@ class FileJobs:
             if job.origin.file and job.origin.block:
                 former[job.origin.file] = job.origin.block
             former.pop(file, None)
-            added = None if "tz" in spec.options else read_options(revision.job.spec.options).tz
+            added = (
+                None if "tz" in spec.options else read_options(revision.after.job.spec.options).tz
+            )
             origin = evolve(origin, added_zone=added, former_blocks=former)
             update = partial(self._jobs.update, revision, None, origin)
-            return _Step(_change(each, file, revision.warnings), update)
+            return _Step(_change(each, file, revision.after.warnings), update)
         origin = JobOrigin(file=file, block=each.key)
-        if dry_run:
-            warnings = await self._jobs.try_out(chat, checked_line(line), origin, zones)
-            return _Step(_change(each, file, warnings))
-        plan = await self._jobs.plan(chat.id, checked_line(line), origin, zones)
+        plan = await self._jobs.plan(chat, checked_line(line), origin, zones)
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
-
-    def _rename(self, job: Job, key: str) -> Job:
-        self._jobs.set_block(job.id, key)
-        return job
 
     def _removal(self, job: Job) -> _Step:
         remove = partial(self._jobs.remove, job.id, Cause.REMOVED_FROM_FILE)

@@ -1,5 +1,7 @@
 """How a job stands, for lists."""
 
+from collections.abc import Sequence
+
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.policy.budgets import any_spent_budget
@@ -59,11 +61,15 @@ class JobStatus:
         notes = (messages.set_aside(row.id, row.part) for row in aside)
         return "\n".join([*map(self.line, jobs.of_chat(chat_id)), *notes])
 
-    def terms(self, job: Job) -> list[str]:
+    def describe(self, verb: str, job: Job, warnings: Sequence[str] = ()) -> str:
+        """Tell an agent what it has done to a job."""
+        return "\n".join([f"{verb} {job.id}.", *self._terms(job), *warnings])
+
+    def _terms(self, job: Job) -> list[str]:
         return job_summary.terms(job, self._clock.now(), self._config.settings.jobs)
 
     def whole(self, job: Job) -> str:
         """Describe a job in full, with its terms, its line and its notes."""
         notes = (job.stats.memory or RunNotes()).notes
-        parts = [self.line(job), *self.terms(job), f"As a line: {messages.edit_line(job)}"]
+        parts = [self.line(job), *self._terms(job), f"As a line: {messages.edit_line(job)}"]
         return "\n".join([*parts, *([f"Its notes:\n{notes}"] if notes else [])])

@@ -158,7 +158,7 @@ class CronTool:
             case "pause":
                 return f"Paused {jobs.pause(job.id).id}."
             case "resume":
-                return jobs.describe("Resumed", jobs.resume(job.id))
+                return self._job_status.describe("Resumed", jobs.resume(job.id))
             case "run":
                 run = jobs.run(job.id)
                 state = ": ".join(filter(None, [run.status, run.reason]))
@@ -176,17 +176,17 @@ class CronTool:
             spec = evolve(spec, schedule=self._once(spec))
         raised = list(limit_escalations(None, spec, self._config.settings.jobs))
         if not call.isolation and (typed := as_typed(call, spec, arguments.mode)):
-            plan = await self._jobs.plan(call.chat.id, check_fields(typed))
+            plan = await self._jobs.plan(call.chat, check_fields(typed))
             await call.require_approval(raised, format_line(typed))
             spend_repair(call)
         else:
             _refuse_persons_options({}, spec.options)
             kind = JobKind.CRON if arguments.mode else JobKind.TASK
             spec = spec if arguments.mode else self._as_task(spec)
-            plan = await self._jobs.plan(call.chat.id, check_fields(spec, kind), call.origin)
+            plan = await self._jobs.plan(call.chat, check_fields(spec, kind), call.origin)
             await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
-        return "\n".join([self._jobs.describe("Armed", job), *plan.warnings])
+        return self._job_status.describe("Armed", job, plan.warnings)
 
     async def _create_task(self, call: Call, patch: JobPatch) -> str:
         """Start a task with the project's options, less those that add to the turn's rights."""
@@ -199,11 +199,11 @@ class CronTool:
         dropped += options_where(lambda it: it.fixed_in_sandbox) if call.is_sandboxed else []
         spec = defaults.spec(given.instruction, {**dict.fromkeys(dropped), **given.options})
         spec = self._zones(call).applied_to(call.confined(spec))
-        plan = await self._jobs.plan(call.chat.id, check_fields(spec), call.origin)
+        plan = await self._jobs.plan(call.chat, check_fields(spec), call.origin)
         raised = limit_escalations(defaults.spec("", {}), spec, self._config.settings.jobs)
         await call.require_approval([*call.escalations(spec), *raised], format_line(spec))
         job = self._jobs.arm(plan, call.turn.reply_to)
-        return "\n".join([self._jobs.describe("Started", job), *plan.warnings])
+        return self._job_status.describe("Started", job, plan.warnings)
 
     def _zones(self, call: Call) -> Zones:
         """The zone that the agent takes for local: that of its job, or else of its user."""
@@ -234,7 +234,7 @@ class CronTool:
         _refuse_persons_options(job.spec.options, apply_patch(job.spec, patch).options)
         check_pinned(job, apply_patch(job.spec, patch))
         revision = await self._jobs.plan_update(job.id, patch, keeps_environment=True)
-        changed = revision.job
+        changed = revision.after.job
         reasons = call.escalations_to_manage(job, "change") or call.escalations_to_manage(
             changed, "change"
         )
@@ -245,4 +245,4 @@ class CronTool:
         is_rewritten = changed.spec.instruction != job.spec.instruction
         origin = evolve(job.origin, verbatim=call.origin.verbatim) if is_rewritten else None
         job = self._jobs.update(revision, None, origin)
-        return "\n".join([self._jobs.describe("Updated", job), *revision.warnings])
+        return self._job_status.describe("Updated", job, revision.after.warnings)

@@ -9,6 +9,7 @@ from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
+from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.service import Jobs
@@ -109,6 +110,7 @@ class JobTools:
         config: Config,
         cron_tool: CronTool,
         jobs: Jobs,
+        job_status: JobStatus,
         dispatcher: RunDispatcher,
         checks: RunChecks,
     ) -> None:
@@ -116,6 +118,7 @@ class JobTools:
         self._config = config
         self._cron = cron_tool
         self._jobs = jobs
+        self._job_status = job_status
         self._dispatcher = dispatcher
         self._checks = checks
 
@@ -151,9 +154,9 @@ class JobTools:
             arguments.prompt.strip() or "Deal with this event, and tell the user what matters."
         )
         spec = call.as_continuation(JobSpec(instruction, Mode.INLINE, "", options))
-        plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.MONITOR), call.origin)
+        plan = await self._jobs.plan(call.chat, check_fields(spec, JobKind.MONITOR), call.origin)
         await call.require_approval(call.escalations(spec), f"On each event: {instruction}")
-        return self._jobs.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
+        return self._job_status.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
 
     async def _setup_loop(self, call: Call) -> str:
         arguments = call.arguments(LoopArguments)
@@ -168,7 +171,7 @@ class JobTools:
             folder_of=isolation.folder_id if (isolation := call.isolation) else None,
             subject=call.subject,
         )
-        plan = await self._jobs.plan(call.chat.id, check_fields(spec, JobKind.LOOP), origin)
+        plan = await self._jobs.plan(call.chat, check_fields(spec, JobKind.LOOP), origin)
         await call.require_approval(call.escalations(spec), f"The goal: {spec.instruction}")
         assert call.turn.workspace is not None  # a turn has one before its agent starts
         if await self._checks.passes_before_loop(plan.job, call.turn.workspace):
@@ -176,7 +179,7 @@ class JobTools:
                 "The verify command passes already. Give one that fails until the goal is met."
             )
             raise UserError("invalid", message)
-        return self._jobs.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
+        return self._job_status.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
 
     def _report(self, call: Call) -> str:
         given = call.arguments(ReportArguments)

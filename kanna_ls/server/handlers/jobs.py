@@ -72,7 +72,7 @@ async def create(
     projects.record_environment(chat.project, client.environment)
     bare = JobSpec(given.instruction.strip(), given.mode, given.schedule.strip())
     spec = check_fields(apply_patch(bare, JobPatch(options=typed_options(given.options or {}))))
-    plan = await jobs.plan(chat.id, spec, zones=client.zones)
+    plan = await jobs.plan(chat, spec, zones=client.zones)
     return wire.OneJob(views.job(jobs.arm(plan)))
 
 

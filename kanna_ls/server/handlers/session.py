@@ -10,7 +10,7 @@ from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results.inbox.alerts import Alerts
-from kanna_ls.jobs.service import Jobs
+from kanna_ls.jobs.validation import JobValidator
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client, Clients
@@ -75,7 +75,7 @@ async def status(
     config: Config,
     projects: Projects,
     turns: Turns,
-    jobs: Jobs,
+    validator: JobValidator,
 ) -> HostStatus:
     zone = clock.zone()
     await projects.lasting_environment(None)  # reads config.toml and the env_file afresh
@@ -89,7 +89,7 @@ async def status(
         jobs=sum(job.is_active for job in store.jobs.view()),
         timezone=zone.name,
         database=str(store.path),
-        problems=[*filter(None, problems), *await jobs.restart_problems()],
+        problems=[*filter(None, problems), *await validator.restart_problems()],
         supervised=shutdown.is_supervised,
     )
 
