@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import partial
 
 from attrs import asdict, frozen
 
@@ -16,8 +17,13 @@ from kanna_ls.model.change import (
     TurnJournal,
 )
 from kanna_ls.model.ids import JOB_PREFIX, find_by_id, only_match
-from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
-from kanna_ls.store.safe_load import all_readable
+from kanna_ls.store.database import (
+    ID_STARTS_WITH,
+    Database,
+    Table,
+    dump,
+    matching,
+)
 from kanna_ls.store.tasks import TaskTable
 
 
@@ -31,15 +37,13 @@ class ChangeFilter:
     state: ChangeState | None = None
 
 
-class ChangeTable:
+class ChangeTable(Table):
     def __init__(self, database: Database, tasks: TaskTable) -> None:
-        self._db = database
+        super().__init__(database)
         self._tasks = tasks
 
     def _where(self, condition: str, *values: object) -> list[Change]:
-        return all_readable(
-            self._db.rows(f"SELECT body FROM changes WHERE {condition}", *values), Change
-        )
+        return self._db.readable(Change, f"SELECT body FROM changes WHERE {condition}", *values)
 
     def find(self, change_id: str | None) -> Change | None:
         return next(iter(self._where("id = ?", change_id)), None)
@@ -52,32 +56,18 @@ class ChangeTable:
         """
         typed = typed.strip().removeprefix("inbox-change-")
         if typed.startswith(JOB_PREFIX):
-            of_task = f"id IN (SELECT change_id FROM tasks {ID_STARTS_WITH})"
+            of_task = f"id IN (SELECT change_id FROM tasks WHERE {ID_STARTS_WITH})"
             of_job = "job_id >= ?1 AND job_id < ?1 || '~'"
             newest = f"seq IN (SELECT max(seq) FROM changes WHERE {of_job} GROUP BY job_id)"
             found = self._where(f"{of_task} OR {of_job} AND state = 'open'", typed)
             return only_match(found or self._where(newest, typed), typed, "change")
-        query = f"SELECT body FROM changes {ID_STARTS_WITH}"
-        return find_by_id(
-            typed,
-            CHANGE_PREFIX,
-            "change",
-            lambda it: all_readable(self._db.rows(query, it), Change),
-        )
+        return find_by_id(typed, CHANGE_PREFIX, "change", partial(self._where, ID_STARTS_WITH))
 
     def page(
         self, wanted: ChangeFilter, before: str | None, limit: int
     ) -> tuple[list[Change], str | None]:
-        given = {column: value for column, value in asdict(wanted).items() if value is not None}
-        conditions = "".join(f" AND {column} = ?" for column in given)
-        newest = self._db.rows(
-            f"SELECT seq, body FROM changes WHERE seq < ?{conditions} ORDER BY seq DESC LIMIT ?",
-            seq_before(before),
-            *given.values(),
-            limit + 1,
-        )
-        rows, more = split_page(newest, limit)
-        return all_readable(rows, Change), str(rows[0][0]) if more else None
+        clause, values = matching(asdict(wanted))
+        return self._page(Change, f"changes WHERE TRUE{clause}", values, before, limit)
 
     def open(self, project: str | None = None) -> list[Change]:
         return self._where(
@@ -194,7 +184,7 @@ class ChangeTable:
             self._db.execute("DELETE FROM old_refs WHERE id = ?", each)
 
     def turn_journals(self) -> list[TurnJournal]:
-        return all_readable(self._db.rows("SELECT body FROM turn_journals"), TurnJournal)
+        return self._db.readable(TurnJournal, "SELECT body FROM turn_journals")
 
     def save_turn_journal(self, journal: TurnJournal) -> None:
         self._db.execute("REPLACE INTO turn_journals VALUES (?, ?)", journal.id, dump(journal))

@@ -11,8 +11,15 @@ from kanna_ls.events import ChatChanged, ChatRemoved
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.ids import find_by_id, only_match
 from kanna_ls.model.turn import Usage
-from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, dump, split_page
-from kanna_ls.store.safe_load import readable
+from kanna_ls.store.database import (
+    ID_STARTS_WITH,
+    Table,
+    bad_cursor,
+    dump,
+    matching,
+    readable,
+    split_page,
+)
 
 BATCH = 50
 
@@ -20,10 +27,7 @@ _UNANSWERED = "job_id IS NOT NULL AND json_extract(body, '$.written_in') IS NULL
 SESSION_BATCH = 200
 
 
-class ChatTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class ChatTable(Table):
     def _select(self, clause: str, *values: object) -> list[Chat]:
         rows = self._db.rows(
             "SELECT body, EXISTS (SELECT 1 FROM jobs WHERE chat_id = chats.id AND active)"
@@ -40,7 +44,7 @@ class ChatTable:
         return only_match(self._select("WHERE id = ?", chat_id), chat_id, "chat")
 
     def by_prefix(self, typed: str) -> Chat:
-        return find_by_id(typed, "chat-", "chat", partial(self._select, ID_STARTS_WITH))
+        return find_by_id(typed, "chat-", "chat", partial(self._select, f"WHERE {ID_STARTS_WITH}"))
 
     def of_file(self, path: str, project: str | None = None) -> Chat | None:
         """Return a file's chat in a project or, with none, in the first that it was applied to."""
@@ -99,22 +103,14 @@ class ChatTable:
     ) -> tuple[list[Chat], str | None]:
         moment, _, chat_id = (before or f"{math.inf} ").partition(" ")
         try:
-            values: list[object] = [float(moment), chat_id]
+            cursor = float(moment), chat_id
         except ValueError:
             raise bad_cursor() from None
-        clause = "WHERE (updated_at, id) < (?, ?)"
-        filters = {
-            "project": project,
-            "archived": archived,
-            "(job_id IS NOT NULL)": spawned,
-            "job_id": job_id,
-        }
-        for column, wanted in filters.items():
-            if wanted is not None:
-                clause += f" AND {column} = ?"
-                values.append(wanted)
-        clause += " ORDER BY updated_at DESC, id DESC LIMIT ?"
-        chats, more = split_page(self._select(clause, *values, limit + 1), limit)
+        columns = {"project": project, "archived": archived, "job_id": job_id}
+        wanted, values = matching(columns | {"(job_id IS NOT NULL)": spawned})
+        newest = "ORDER BY updated_at DESC, id DESC LIMIT ?"
+        clause = f"WHERE (updated_at, id) < (?, ?){wanted} {newest}"
+        chats, more = split_page(self._select(clause, *cursor, *values, limit + 1), limit)
         return chats, f"{chats[0].updated_at.timestamp()!r} {chats[0].id}" if more else None
 
     def save(self, chat: Chat) -> Chat:
@@ -154,10 +150,7 @@ class ChatTable:
             self._db.announce(ChatRemoved(chat))
 
 
-class TurnTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class TurnTable(Table):
     def _select(self, clause: str, *values: object) -> list[Turn]:
         return self._db.objects(Turn, f"SELECT body FROM turns {clause} ORDER BY seq", *values)
 
@@ -221,10 +214,7 @@ class DeadSession:
     folder: str | None
 
 
-class SessionTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class SessionTable(Table):
     def dead(self, after: int) -> list[DeadSession]:
         sql = "SELECT * FROM dead_sessions WHERE number > ? ORDER BY number LIMIT ?"
         return [DeadSession(*row) for row in self._db.rows(sql, after, SESSION_BATCH)]

@@ -10,7 +10,7 @@ import json
 import logging
 import sqlite3
 import time
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from datetime import date, datetime
@@ -41,7 +41,7 @@ SHRINK_PAGES = 256
 # The system caches the file too.
 CACHE_KIB = 512
 # For `find_by_id`. Its one value is the start.
-ID_STARTS_WITH = "WHERE id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 5"
+ID_STARTS_WITH = "id >= ?1 AND id < ?1 || '~' ORDER BY id LIMIT 5"
 
 _commits_of_task = ContextVar("commits_of_task", default=0)
 
@@ -60,6 +60,15 @@ def dump(value: object) -> str:
 
 def load(body: str | bytes, kind: type[Stored]) -> Stored:
     return _converter.structure(json.loads(body), kind)
+
+
+def readable(body: str | bytes, kind: type[Stored]) -> Stored | None:
+    """Load a row that may be damaged, where that must not hide the other rows."""
+    try:
+        return load(body, kind)
+    except (ValueError, TypeError, LookupError, AttributeError) as error:
+        log.error("A stored %s cannot be read: %s", kind.__name__, type(error).__name__)
+        return None
 
 
 class Database:
@@ -110,6 +119,10 @@ class Database:
 
     def objects(self, kind: type[Stored], sql: str, *values: object) -> list[Stored]:
         return [load(row[0], kind) for row in self.rows(sql, *values)]
+
+    def readable(self, kind: type[Stored], sql: str, *values: object) -> list[Stored]:
+        """As `objects`, but without the rows that cannot be read."""
+        return [it for (body,) in self.rows(sql, *values) if (it := readable(body, kind))]
 
     def execute(self, sql: str, *values: object) -> None:
         if self._depth:
@@ -250,6 +263,28 @@ class Database:
 
     def close(self) -> None:
         self._connection.close()
+
+
+class Table:
+    """The queries of one table, or of a few that belong together."""
+
+    def __init__(self, database: Database) -> None:
+        self._db = database
+
+    def _page(
+        self, kind: type[Stored], source: str, values: list[object], before: str | None, limit: int
+    ) -> tuple[list[Stored], str | None]:
+        """Return a page by `seq`, and the cursor of the one before. `source` has a `WHERE`."""
+        query = f"SELECT seq, body FROM {source} AND seq < ? ORDER BY seq DESC LIMIT ?"
+        rows, more = split_page(self._db.rows(query, *values, seq_before(before), limit + 1), limit)
+        found = [it for _, body in rows if (it := readable(body, kind))]
+        return found, str(rows[0][0]) if more else None
+
+
+def matching(columns: Mapping[str, object]) -> tuple[str, list[object]]:
+    """Return conditions to add to a `WHERE`, and their values. None lets every value pass."""
+    given = {column: value for column, value in columns.items() if value is not None}
+    return "".join(f" AND {column} = ?" for column in given), [*given.values()]
 
 
 def split_page(newest_first: Sequence[Stored], limit: int) -> tuple[list[Stored], bool]:

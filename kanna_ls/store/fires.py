@@ -1,14 +1,10 @@
 """Stored fires. Each is kept from the moment that its source submits it until its run is over."""
 
 from kanna_ls.model.job import Fire
-from kanna_ls.store.database import Database, dump
-from kanna_ls.store.safe_load import all_readable
+from kanna_ls.store.database import Table, dump
 
 
-class FireTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class FireTable(Table):
     def add(self, fire: Fire) -> bool:
         """Store a fire. False if its job has one with this key already."""
         query = "INSERT OR IGNORE INTO fires VALUES (NULL, ?, ?, NULL, ?) RETURNING seq"
@@ -16,7 +12,7 @@ class FireTable:
 
     def of_run(self, job_id: str, run_id: str | None) -> Fire | None:
         query = "SELECT body FROM fires WHERE job_id = ? AND run_id IS ? ORDER BY seq"
-        return next(iter(all_readable(self._db.rows(query, job_id, run_id), Fire)), None)
+        return next(iter(self._db.readable(Fire, query, job_id, run_id)), None)
 
     def next_of(self, job_id: str) -> Fire | None:
         """Return the job's oldest fire that has no run yet."""

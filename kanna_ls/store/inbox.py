@@ -4,8 +4,7 @@ from collections.abc import Collection
 
 from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
 from kanna_ls.model.popup import Popup
-from kanna_ls.store.database import Database, dump
-from kanna_ls.store.safe_load import all_readable
+from kanna_ls.store.database import Database, Table, dump
 
 _Key = tuple[str | None, InboxKind]
 _CHANGED = InboxChanged()
@@ -18,7 +17,7 @@ class InboxTable:
 
     def __init__(self, database: Database) -> None:
         self._db = database
-        stored = all_readable(database.rows("SELECT body FROM inbox"), InboxItem)
+        stored = database.readable(InboxItem, "SELECT body FROM inbox")
         self._items = {(item.owner_id, item.kind): item for item in stored}
 
     def view(self) -> Collection[InboxItem]:
@@ -52,10 +51,7 @@ class InboxTable:
             self._items.pop(key, None)
 
 
-class PopupTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class PopupTable(Table):
     def keep(self, popup: Popup) -> None:
         body = dump(popup)
         with self._db.transaction():

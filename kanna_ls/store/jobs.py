@@ -12,8 +12,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_job_id
 from kanna_ls.model.job import Job
 from kanna_ls.store.chats import ChatTable
-from kanna_ls.store.database import Database, dump
-from kanna_ls.store.safe_load import readable
+from kanna_ls.store.database import Database, dump, readable
 
 log = logging.getLogger(__name__)
 
@@ -78,7 +77,7 @@ class JobTable:
     def ended_of_chat(self, chat_id: str) -> list[Job]:
         """Return the chat's jobs that have ended, the oldest first."""
         query = f"SELECT {_BODY} FROM jobs WHERE chat_id = ? AND ended ORDER BY rowid"
-        return [job for (body,) in self._db.rows(query, chat_id) if (job := readable(body, Job))]
+        return self._db.readable(Job, query, chat_id)
 
     def any_active(self) -> bool:
         return any(job.is_active for job in self._live.values())

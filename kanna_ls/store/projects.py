@@ -5,13 +5,10 @@ from collections.abc import Sequence
 
 from kanna_ls.events import FindingsChanged, TrustChanged
 from kanna_ls.model.job import Finding, Job
-from kanna_ls.store.database import Database, dump, load
+from kanna_ls.store.database import Table, dump, load
 
 
-class ProjectTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class ProjectTable(Table):
     def trusted(self, project: str) -> bool | None:
         """Return whether the user trusts the project, or None until they have said."""
         stored = self._db.value("SELECT trusted FROM projects WHERE path = ?", project)
@@ -39,10 +36,7 @@ class ProjectTable:
         )
 
 
-class FindingTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class FindingTable(Table):
     def projects(self) -> list[str]:
         return [project for (project,) in self._db.rows("SELECT DISTINCT project FROM findings")]
 

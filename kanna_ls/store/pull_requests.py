@@ -5,7 +5,6 @@ from attrs import evolve
 from kanna_ls.model.pull_request import PullRequest, PullRequestSaved
 from kanna_ls.store.changes import ChangeTable
 from kanna_ls.store.database import Database, dump
-from kanna_ls.store.safe_load import all_readable
 
 
 class PullRequestTable:
@@ -13,15 +12,12 @@ class PullRequestTable:
         self._db = database
         self._changes = changes
 
-    def _where(self, condition: str, *values: object) -> list[PullRequest]:
-        rows = self._db.rows(f"SELECT body FROM pull_requests WHERE {condition}", *values)
-        return all_readable(rows, PullRequest)
-
     def find(self, job_id: str, subject: str = "") -> PullRequest | None:
-        return next(iter(self._where("job_id = ? AND subject = ?", job_id, subject)), None)
+        query = "SELECT body FROM pull_requests WHERE job_id = ? AND subject = ?"
+        return next(iter(self._db.readable(PullRequest, query, job_id, subject)), None)
 
     def open(self) -> list[PullRequest]:
-        return self._where("state = 'open'")
+        return self._db.readable(PullRequest, "SELECT body FROM pull_requests WHERE state = 'open'")
 
     def save(self, it: PullRequest) -> PullRequest:
         """Store it, and give a copy to the change that it holds, whose card shows it."""

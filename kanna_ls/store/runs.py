@@ -10,8 +10,14 @@ from kanna_ls.events import RunChanged, RunRemoved
 from kanna_ls.model.ids import find_by_id
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.turn import Usage
-from kanna_ls.store.database import ID_STARTS_WITH, Database, dump, seq_before, split_page
-from kanna_ls.store.safe_load import all_readable, readable
+from kanna_ls.store.database import (
+    ID_STARTS_WITH,
+    Database,
+    Table,
+    dump,
+    matching,
+    readable,
+)
 from kanna_ls.store.tasks import TaskTable
 
 PRUNE_ROWS = 200
@@ -29,18 +35,18 @@ class RunFilter:
 
     def as_sql(self) -> tuple[str, list[object]]:
         columns = {"job_id": self.job_id, "project": self.project, "status": self.status}
-        given = {name: value for name, value in columns.items() if value is not None}
         if self.since is None:
-            return " AND ".join(["listed", *(f"{name} = ?" for name in given)]), [*given.values()]
+            clause, values = matching(columns)
+            return f"listed{clause}", values
         # The plus keeps SQLite off the other indexes: a span of time is the narrowest of them.
+        clause, values = matching({f"+{name}": value for name, value in columns.items()})
         recent = "seq IN (SELECT seq FROM runs WHERE finished_at >= ? OR finished_at IS NULL)"
-        clauses = ["listed", recent, *(f"+{name} = ?" for name in given)]
-        return " AND ".join(clauses), [self.since.timestamp(), *given.values()]
+        return f"listed AND {recent}{clause}", [self.since.timestamp(), *values]
 
 
-class RunTable:
+class RunTable(Table):
     def __init__(self, database: Database, tasks: TaskTable) -> None:
-        self._db = database
+        super().__init__(database)
         self._tasks = tasks
         self._open: dict[str, Run] = {}
 
@@ -55,7 +61,7 @@ class RunTable:
         return self.find(typed) or find_by_id(typed, "run-", "run", self._starting_with)
 
     def _starting_with(self, start: str) -> list[Run]:
-        return all_readable(self._db.rows(f"SELECT body FROM runs {ID_STARTS_WITH}", start), Run)
+        return self._db.readable(Run, f"SELECT body FROM runs WHERE {ID_STARTS_WITH}", start)
 
     def last_of(self, job: Job) -> Run | None:
         return self.find(job.stats.last_run_id) if job.stats.last_run_id else None
@@ -71,17 +77,13 @@ class RunTable:
         return self._open.values()
 
     def unfinished(self) -> list[Run]:
-        rows = self._db.rows("SELECT body FROM runs WHERE finished_at IS NULL")
-        return all_readable(rows, Run)
+        return self._db.readable(Run, "SELECT body FROM runs WHERE finished_at IS NULL")
 
     def page(
         self, which: RunFilter, before: str | None, limit: int
     ) -> tuple[list[Run], str | None]:
         clause, values = which.as_sql()
-        query = f"SELECT seq, body FROM runs WHERE {clause} AND seq < ? ORDER BY seq DESC LIMIT ?"
-        newest = self._db.rows(query, *values, seq_before(before), limit + 1)
-        rows, more = split_page(newest, limit)
-        return all_readable(rows, Run), str(rows[0][0]) if more else None
+        return self._page(Run, f"runs WHERE {clause}", values, before, limit)
 
     def usage(self, which: RunFilter) -> Usage:
         """Add up the usage of all runs that match."""

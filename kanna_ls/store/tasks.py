@@ -8,7 +8,13 @@ from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.ids import JOB_PREFIX, find_by_id
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
 from kanna_ls.model.task import Task, TasksChanged, TaskState, task_id
-from kanna_ls.store.database import ID_STARTS_WITH, Database, bad_cursor, seq_before
+from kanna_ls.store.database import (
+    ID_STARTS_WITH,
+    Table,
+    bad_cursor,
+    matching,
+    seq_before,
+)
 
 _COLUMNS = "job_id, subject, text, state, run_id, change_id, seq"
 _ONE = "job_id = ? AND subject = ?"
@@ -24,10 +30,6 @@ class TaskFilter:
     project: str | None = None
     job_id: str | None = None
 
-    def as_sql(self) -> tuple[str, list[object]]:
-        given = {column: value for column, value in asdict(self).items() if value is not None}
-        return "".join(f" AND {column} = ?" for column in given), [*given.values()]
-
 
 def _task(row: Any) -> Task:
     job_id, subject, text, state, run_id, change_id, _ = row
@@ -42,10 +44,7 @@ def _status(run: Run) -> RunStatus | None:
     return None if is_postponed or run.cause is Cause.PAUSED_FIRST else run.status
 
 
-class TaskTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class TaskTable(Table):
     def _write(self, sql: str, *values: object) -> None:
         with self._db.transaction():
             for project in {each for (each,) in self._db.rows(f"{sql} RETURNING project", *values)}:
@@ -57,7 +56,7 @@ class TaskTable:
 
     def get(self, typed: str) -> Task:
         """Return a task by its id, or by a start of it that no other has."""
-        query = f"SELECT {_COLUMNS} FROM tasks {ID_STARTS_WITH}"
+        query = f"SELECT {_COLUMNS} FROM tasks WHERE {ID_STARTS_WITH}"
         return find_by_id(
             typed, JOB_PREFIX, "task", lambda it: [*map(_task, self._db.rows(query, it))]
         )
@@ -76,7 +75,7 @@ class TaskTable:
         return [*map(_task, self._db.rows(query, job_id, max(count, 0)))]
 
     def counts(self, which: TaskFilter) -> dict[TaskState, int]:
-        clause, values = which.as_sql()
+        clause, values = matching(asdict(which))
         query = f"SELECT count(*) FROM tasks WHERE state = ?{clause}"
         return {state: self._db.value(query, state, *values) for state in TaskState}
 
@@ -87,7 +86,7 @@ class TaskTable:
         first, _, seq = (cursor or f"{states[0]}:").partition(":")
         if first not in states:
             raise bad_cursor()
-        clause, values = which.as_sql()
+        clause, values = matching(asdict(which))
         rows: list[Any] = []
         for state in states[states.index(TaskState(first)) :]:
             sign, order, start = ("<", "DESC", 2**62) if state is TaskState.DONE else (">", "", 0)

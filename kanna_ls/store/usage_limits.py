@@ -2,16 +2,13 @@
 
 from datetime import UTC, datetime
 
-from kanna_ls.store.database import Database
+from kanna_ls.store.database import Table
 
 _EVERY_MODEL = "*"
 
 
-class UsageLimitTable:
+class UsageLimitTable(Table):
     """Usage limits by `account`, a digest of a provider and its credential, and by model."""
-
-    def __init__(self, database: Database) -> None:
-        self._db = database
 
     def until(self, account: str, model: str | None, now: datetime) -> datetime | None:
         query = "SELECT max(until) FROM holds WHERE account = ? AND model IN (?, ?) AND until > ?"

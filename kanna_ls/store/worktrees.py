@@ -1,17 +1,12 @@
 """Stored worktrees, and the trees that runs and chats are bound to."""
 
 from kanna_ls.model.change import ChatBinding, Worktree
-from kanna_ls.store.database import Database, dump
-from kanna_ls.store.safe_load import all_readable
+from kanna_ls.store.database import Table, dump
 
 
-class WorktreeTable:
-    def __init__(self, database: Database) -> None:
-        self._db = database
-
+class WorktreeTable(Table):
     def _where(self, condition: str, *values: object) -> list[Worktree]:
-        rows = self._db.rows(f"SELECT body FROM worktrees WHERE {condition}", *values)
-        return all_readable(rows, Worktree)
+        return self._db.readable(Worktree, f"SELECT body FROM worktrees WHERE {condition}", *values)
 
     def find(self, worktree_id: str | None) -> Worktree | None:
         return next(iter(self._where("id = ?", worktree_id)), None)
