@@ -13,7 +13,6 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle, ticks, traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decision import Decision
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.validation import JobValidator, ValidatedJob, lowered_permissions
@@ -364,9 +363,7 @@ class Jobs:
         """Return the loops and goals that the job's runs began."""
         if not (job.stats.runs_done or job.stats.open_run_id):
             return []
-        return [
-            child for child in self._store.jobs.descendants(job.id) if KINDS[child.kind].repeats
-        ]
+        return [child for child in self._store.jobs.descendants(job.id) if child.kind.repeats]
 
     def _remove(self, job: Job, reason: Reason, *, offers_stop: bool = False) -> Job:
         with self._store.transaction():

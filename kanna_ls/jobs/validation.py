@@ -15,13 +15,13 @@ from kanna_ls.jobs.isolation import IsolationCheck
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import REMOVALS
 from kanna_ls.jobs.policy.decision import Armed
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.runs.prompts import command_name
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind, Source
+from kanna_ls.model.limits import SESSION_TASKS
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Project, Projects
 from kanna_ls.store.store import Store
@@ -31,6 +31,7 @@ from kanna_ls.syntax.message import CronArm, parse_message
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.spec import format_line
 
+_MOST_IN_CHAT = {JobKind.TASK: SESSION_TASKS, JobKind.MONITOR: SESSION_TASKS, JobKind.LOOP: 1}
 _IN_CHECKOUT = (
     "It works in your checkout. With `{}` it gets its own, and you review what it changes."
 )
@@ -183,7 +184,7 @@ class JobValidator:
         return remarks, list(filter(None, advice))
 
     def check_room(self, job: Job) -> None:
-        if most := KINDS[job.kind].most_in_chat:
+        if most := _MOST_IN_CHAT.get(job.kind):
             alike = [
                 each for each in self._store.jobs.of_chat(job.chat_id) if each.kind is job.kind
             ]
@@ -203,7 +204,7 @@ class JobValidator:
 
     def check_maker(self, job: Job) -> None:
         """Refuse a loop that a removed job's run begins, since removing a job ends its loops."""
-        if KINDS[job.kind].repeats and job.origin.maker_run_id:
+        if job.kind.repeats and job.origin.maker_run_id:
             maker = self._store.jobs.find(job.origin.maker_id or "")
             if maker and maker.end_cause in REMOVALS:
                 message = f"{maker.id} has been removed, so its run may not begin a {job.kind}."

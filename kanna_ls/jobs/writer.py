@@ -11,7 +11,6 @@ from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide
 from kanna_ls.jobs.policy.decision import Armed, Decision
 from kanna_ls.jobs.policy.events import RunEvent
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import midnight
 from kanna_ls.jobs.results import cards, messages
 from kanna_ls.jobs.results.notifier import Notifier
@@ -162,7 +161,7 @@ class JobWriter:
     def _tell_maker(self, child: Job) -> None:
         """Note how a loop or a goal has ended, on the job and the run that began it."""
         maker = self._store.jobs.find(child.origin.maker_id or "")
-        if maker is None or not KINDS[child.kind].repeats:
+        if maker is None or not child.kind.repeats:
             return
         sequel = messages.sequel(child)
         self._store.jobs.save(evolve(maker, stats=evolve(maker.stats, sequel=sequel)))

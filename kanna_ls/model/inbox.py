@@ -2,23 +2,34 @@
 
 from datetime import datetime
 from enum import StrEnum
+from typing import Self
 
 from attrs import frozen
 
 from kanna_ls.model.job import Cause
+from kanna_ls.model.popup import Level
 from kanna_ls.model.task import task_id
 
 
 class InboxKind(StrEnum):
     """Why an item needs the user, from most urgent to least."""
 
-    QUESTION = "question"
-    ATTENTION = "attention"
-    FAILED = "failed"
-    STOPPED = "stopped"
-    CHANGE = "change"
-    EDITED = "edited"
-    MISSED = "missed"
+    level: Level
+    # The words after a count: for one item, and for several.
+    counted: tuple[str, ...]
+
+    def __new__(cls, name: str, level: Level = "info", *counted: str) -> Self:
+        kind = str.__new__(cls, name)
+        kind._value_, kind.level, kind.counted = name, level, counted
+        return kind
+
+    QUESTION = "question", "warning", "question waits", "questions wait"
+    ATTENTION = "attention", "warning", "job needs attention", "jobs need attention"
+    FAILED = "failed", "error", "job failed", "jobs failed"
+    STOPPED = "stopped", "warning", "job cannot run", "jobs cannot run"
+    CHANGE = "change", "info", "change to review", "changes to review"
+    EDITED = "edited", "info", "job edited your files", "jobs edited your files"
+    MISSED = "missed", "info", "job missed fires", "jobs missed fires"
 
 
 @frozen

@@ -3,11 +3,12 @@
 from collections.abc import Mapping
 from datetime import date, datetime
 from enum import StrEnum, auto
-from typing import Literal
+from typing import Literal, Self
 
 from attrs import field, frozen
 
 from kanna_ls.model.check import Baseline, Check
+from kanna_ls.model.errors import OWN_FAULT
 from kanna_ls.model.spec import JobOptions, JobSpec
 from kanna_ls.model.turn import Grant, Permissions, Usage
 
@@ -19,24 +20,29 @@ class Source(StrEnum):
 
 
 class JobKind(StrEnum):
-    CRON = "cron"
-    TASK = "task"
-    MONITOR = "monitor"
-    LOOP = "loop"
-    GOAL = "goal"
+    """How the kinds of job differ. Everything else about them is the same."""
+
+    source: Source
+    # What a card calls one run.
+    noun: str
+
+    def __new__(cls, name: str, source: Source = Source.SCHEDULE, noun: str = "") -> Self:
+        kind = str.__new__(cls, name)
+        kind._value_, kind.source, kind.noun = name, source, noun
+        return kind
+
+    CRON = "cron", Source.SCHEDULE, "Cron run"
+    TASK = "task", Source.SCHEDULE, "Scheduled task"
+    # Its `trigger=` is no condition, but its source.
+    MONITOR = "monitor", Source.STREAM, "Monitor event"
+    # Its `trigger=` is the check that ends it.
+    LOOP = "loop", Source.AFTER_RUN, "Loop round"
+    GOAL = "goal", Source.AFTER_RUN, "Goal turn"
 
     @property
-    def source(self) -> Source:
-        return _SOURCES[self]
-
-
-_SOURCES = {
-    JobKind.CRON: Source.SCHEDULE,
-    JobKind.TASK: Source.SCHEDULE,
-    JobKind.MONITOR: Source.STREAM,
-    JobKind.LOOP: Source.AFTER_RUN,
-    JobKind.GOAL: Source.AFTER_RUN,
-}
+    def repeats(self) -> bool:
+        """Whether each run follows the last at once, so that no later tick makes up for one."""
+        return self.source is Source.AFTER_RUN
 
 
 class RunStatus(StrEnum):
@@ -57,75 +63,96 @@ _LIVE = frozenset({RunStatus.QUEUED, RunStatus.RUNNING, RunStatus.WAITING})
 
 
 class Cause(StrEnum):
-    """Why a run or a job went as it did. These are stored, and `causes.py` has the words."""
+    """Why a run or a job went as it did. Each has its stored name, and its words."""
+
+    words: str
+
+    def __new__(cls, name: str, words: str = "") -> Self:
+        cause = str.__new__(cls, name)
+        cause._value_, cause.words = name, words
+        return cause
 
     # A fire is skipped.
-    CHAT_BUSY = auto()
-    OVERLAP = auto()
-    STILL_GATING = auto()
-    UNMET = auto()
-    OVERTAKEN = auto()
-    BUDGET_SPENT = auto()
-    PROVIDER_NOT_READY = auto()
-    BAD_CONFIG = auto()
-    GOAL_IN_HAND = auto()
-    HELD = auto()
-    FOLDER_TAKEN = auto()
-    STOPPED_FIRST = auto()
-    LISTED = auto()
+    CHAT_BUSY = "chat_busy", "chat was busy"
+    OVERLAP = "overlap", "the previous run was still going"
+    STILL_GATING = "still_gating", "the trigger was still running"
+    UNMET = "unmet", "the trigger's condition was not met"
+    OVERTAKEN = "overtaken", "the host fell behind"
+    BUDGET_SPENT = "budget_spent", "its budget of {} is spent"
+    PROVIDER_NOT_READY = "provider_not_ready", "{}"
+    BAD_CONFIG = "bad_config", "{}"
+    GOAL_IN_HAND = "goal_in_hand", "its goal was still being worked on"
+    HELD = "held", "the previous run was waiting for a usage limit"
+    FOLDER_TAKEN = "folder_taken", "another turn was working in its worktree"
+    STOPPED_FIRST = "stopped_first", "the job was stopped first"
+    LISTED = "listed", "{} listed, {:,} new"
     # A run waits.
-    AWAITS_BUDGET = auto()
+    AWAITS_BUDGET = "awaits_budget", "the budget of {} is spent, so the rest waits for the next day"
     # A run is withdrawn or fails.
-    PAUSED_FIRST = auto()
-    ENDED_FIRST = auto()
-    UNLISTED = auto()
-    HOST_STOPPED_FIRST = auto()
-    CUT_OFF = auto()
-    TIMED_OUT = auto()
-    UNANSWERED = auto()
-    CAPPED = auto()
-    BUDGET_REACHED = auto()
-    LIMIT_TOO_LONG = auto()
-    SESSION_CLEARED = auto()
-    CHAT_TAKEN_OVER = auto()
-    ENDED_WHILE_HELD = auto()
-    VERIFY_FAILED = auto()
-    NO_PROGRESS = auto()
-    BLOCKED = auto()
-    TURN_FAILED = auto()
-    OUTAGE = auto()
-    STEP_FAILED = auto()
-    NOT_DELIVERED = auto()
-    BASE_GONE = auto()
-    UNRESOLVED = auto()
-    MERGE_FAILS = auto()
-    OWN_FAULT = auto()
+    PAUSED_FIRST = "paused_first", "The job was paused before it began."
+    ENDED_FIRST = "ended_first", "The job ended before it began."
+    UNLISTED = "unlisted", "It has left the list."
+    HOST_STOPPED_FIRST = "host_stopped_first", "The kanna-ls host stopped before it began."
+    CUT_OFF = "cut_off", "It was cut off when the kanna-ls host stopped."
+    TIMED_OUT = "timed_out", "It timed out after {}. `timeout=` gives it longer."
+    UNANSWERED = "unanswered", "It waited for {}, and nobody answered this question: {}"
+    CAPPED = "capped", "It was stopped at its cap of {}. `cap=` sets that."
+    BUDGET_REACHED = "budget_reached", "It was stopped at the budget of {}. `budget=` sets that."
+    LIMIT_TOO_LONG = (
+        "limit_too_long",
+        "The usage limit lasts until {}, and a run waits for at most {}. "
+        "Add `fallback=`, or raise `hold_for` under [jobs] in config.toml.",
+    )
+    SESSION_CLEARED = (
+        "session_cleared",
+        "Its session was cleared while it waited for the usage limit.",
+    )
+    CHAT_TAKEN_OVER = (
+        "chat_taken_over",
+        "You wrote in its chat, so it left the worktree to your message.",
+    )
+    ENDED_WHILE_HELD = "ended_while_held", "The job ended while it waited for the usage limit."
+    VERIFY_FAILED = "verify_failed", "`{}` still fails after {}."
+    NO_PROGRESS = "no_progress", "`{}` still fails after {}, and the last one changed nothing."
+    BLOCKED = "blocked", "The agent gave up: {}"
+    TURN_FAILED = "turn_failed", "{}"
+    OUTAGE = "outage", "{}"
+    STEP_FAILED = "step_failed", "{}"
+    NOT_DELIVERED = "not_delivered", "{}"
+    BASE_GONE = "base_gone", "Its base, {}, no longer exists. `base=` names another."
+    UNRESOLVED = "unresolved", "The agent left conflict markers in {}, so {} stays as it was."
+    MERGE_FAILS = "merge_fails", "The change merges with today's base, but `{}` then fails."
+    OWN_FAULT = "own_fault", OWN_FAULT
     # A job is paused or ends.
-    FAILURES = auto()
-    TURN_STOPPED = auto()
-    STOPPED = auto()
-    TOO_MANY_EVENTS = auto()
-    CHAT_ARCHIVED = auto()
-    SCRIPT_EXITED = auto()
-    SCRIPT_NOT_STARTED = auto()
-    NOT_PERSISTENT = auto()
-    REMOVED = auto()
-    REMOVED_FROM_FILE = auto()
-    CHAT_DELETED = auto()
-    MAKER_REMOVED = auto()
-    SESSION_ENDED = auto()
-    USER_WROTE = auto()
-    EXPIRED = auto()
-    HAD_ITS_RUNS = auto()
-    HAD_ITS_ONE_RUN = auto()
-    ONE_FIRE_SKIPPED = auto()
-    LOOP_PASSES = auto()
-    LOOP_UNPROVEN = auto()
-    LOOP_STILL_FAILS = auto()
-    GOAL_MET = auto()
-    GOAL_BLOCKED = auto()
-    GOAL_NOT_MET = auto()
-    GOAL_REPLACED = auto()
+    FAILURES = "failures", "{} in a row failed"
+    TURN_STOPPED = "turn_stopped", "its turn was stopped"
+    STOPPED = "stopped", "you stopped it"
+    TOO_MANY_EVENTS = (
+        "too_many_events",
+        "its script has started {} turns within an hour, which is the limit. "
+        "Have it print only what needs action",
+    )
+    CHAT_ARCHIVED = "chat_archived", "its chat was archived"
+    SCRIPT_EXITED = "script_exited", "its script exited with {}"
+    SCRIPT_NOT_STARTED = "script_not_started", "its script could not be started: {}"
+    NOT_PERSISTENT = "not_persistent", "the kanna-ls host stopped, and it was not persistent"
+    REMOVED = "removed", "it was removed"
+    REMOVED_FROM_FILE = "removed_from_file", "it was removed from its file"
+    CHAT_DELETED = "chat_deleted", "its chat was deleted"
+    MAKER_REMOVED = "maker_removed", "{}, which began it, was removed"
+    SESSION_ENDED = "session_ended", "its session ended"
+    USER_WROTE = "user_wrote", "you sent a message"
+    EXPIRED = "expired", "it has expired"
+    HAD_ITS_RUNS = "had_its_runs", "it has had its {}"
+    HAD_ITS_ONE_RUN = "had_its_one_run", "it has had its one run"
+    ONE_FIRE_SKIPPED = "one_fire_skipped", "its one fire was skipped: {}"
+    LOOP_PASSES = "loop_passes", "the verify command passes after {}"
+    LOOP_UNPROVEN = "loop_unproven", "the verify command passes after {}, but that is unproven. {}"
+    LOOP_STILL_FAILS = "loop_still_fails", "the verify command still fails after {}"
+    GOAL_MET = "goal_met", "the goal is met: {}"
+    GOAL_BLOCKED = "goal_blocked", "the goal is blocked: {}"
+    GOAL_NOT_MET = "goal_not_met", "the goal was not met in {}"
+    GOAL_REPLACED = "goal_replaced", "{} has set a new goal"
 
 
 @frozen

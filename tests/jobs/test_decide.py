@@ -2,13 +2,12 @@
 
 import pytest
 
-from kanna_ls.jobs.policy.causes import WORDS, Reason
+from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import Fired, JobDone, Progressed
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import ImpossibleMove
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
 from kanna_ls.model.check import Check, Verdict
-from kanna_ls.model.job import Cause, JobKind, Report, RunNotes, RunStatus
+from kanna_ls.model.job import Cause, Report, RunNotes, RunStatus
 from kanna_ls.model.turn import Usage
 from tests.jobs.story import Story
 
@@ -193,6 +192,6 @@ def test_an_event_that_the_table_does_not_allow_is_a_fault():
         story.happen(Progressed(RunStatus.WAITING, Usage(), None), story.runs["run-0"])
 
 
-def test_every_cause_has_words_and_every_kind_a_row():
-    assert (set(WORDS), set(KINDS)) == (set(Cause), set(JobKind))
+def test_every_cause_is_stored_by_its_name_and_has_words():
+    assert [each for each in Cause if each != each.name.lower() or not each.words] == []
     assert Reason.of(Cause.TURN_FAILED, "{0} stays").words == "{0} stays"

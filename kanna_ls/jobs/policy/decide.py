@@ -10,12 +10,12 @@ from kanna_ls.jobs.policy import events, stop_conditions, traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decision import Decision
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.states import check_move
 from kanna_ls.jobs.policy.ticks import is_one_shot, with_next_fire
 from kanna_ls.model.job import (
     Cause,
     Job,
+    JobKind,
     Run,
     RunCheckpoint,
     RunNotes,
@@ -106,7 +106,7 @@ def _fire(
     job, stats = decision.job, decision.job.stats
     has_trigger = traits.trigger_command(job) is not None or traits.is_backlog(job)
     waits = traits.waits_for_budget(job)
-    if KINDS[job.kind].repeats and not run.updates:
+    if job.kind.repeats and not run.updates:
         run = evolve(run, round=stats.runs_done + 1)
     if run.subject:
         _launch(decision, run)
@@ -242,7 +242,7 @@ def _finish(
             decision.job = with_next_fire(
                 evolve(job, cursor=evolve(job.cursor, claimed_until=None)), now
             )
-        if run.tentative and KINDS[job.kind].repeats:
+        if run.tentative and job.kind.repeats:
             return _forget(decision, run)
         if run.tentative:
             return _skip(decision, run, Reason.of(Cause.STOPPED_FIRST), now)
@@ -328,7 +328,8 @@ def _pass_on(decision: Decision, run: Run, finished: events.Finished) -> None:
             decision.findings = result.findings
     elif result and not job.ended:
         decision.goal = result.text
-    is_news = has_turn and report is None and KINDS[job.kind].is_conversational
+    # The other kinds belong to a conversation, so each of their turns is news there.
+    is_news = has_turn and report is None and job.kind is not JobKind.CRON
     if run.status is RunStatus.FAILED or run.attention or is_news:
         decision.unread_chats = tuple(dict.fromkeys((job.chat_id, run.chat_id)))
 
@@ -355,7 +356,7 @@ def _recover(
     if run.resumes_at or (run.subject and is_waiting):
         if (ending := withdrawal(job, run)) is None:
             return _launch(decision, run)
-    elif run.started_at is None and KINDS[job.kind].repeats:
+    elif run.started_at is None and job.kind.repeats:
         ending = events.Finished(RunStatus.CANCELLED, Reason.of(Cause.HOST_STOPPED_FIRST))
     elif is_waiting and is_owed and job.is_active:
         return _launch(decision, evolve(run, late=True))

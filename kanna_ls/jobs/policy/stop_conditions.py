@@ -9,7 +9,6 @@ from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decision import Decision
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.check import Check
 from kanna_ls.model.job import Cause, Job, JobKind, Report, Run, RunStatus
@@ -24,10 +23,16 @@ _GOAL_ENDINGS = {"met": Cause.GOAL_MET, "blocked": Cause.GOAL_BLOCKED}
 
 def most_failures(job: Job, settings: JobSettings) -> float:
     """Return after how many failures in a row the job stops."""
-    if KINDS[job.kind].repeats:
+    if job.kind.repeats:
         return traits.options_of(job).failures or FAILED_ROUNDS
     default = FAILURES if traits.needs_model(job) else math.inf
     return traits.options_of(job).failures or settings.failures or default
+
+
+def most_rounds(job: Job, settings: JobSettings) -> int:
+    """Return after how many rounds a loop or a goal gives up."""
+    default = settings.loop_rounds if job.kind is JobKind.LOOP else settings.goal_rounds
+    return traits.options_of(job).runs or default
 
 
 def counts(run: Run) -> bool:
@@ -40,7 +45,7 @@ def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
     job = decision.job
     if reason.is_quiet and is_spent(job, now):
         decision.end(Reason.of(Cause.ONE_FIRE_SKIPPED, reason.words))
-    elif job.is_active and (is_spent(job, now) or KINDS[job.kind].repeats):
+    elif job.is_active and (is_spent(job, now) or job.kind.repeats):
         # No later tick would make up for it, so resuming must bring this one back.
         decision.job = evolve(job, cursor=evolve(job.cursor, claimed_until=None))
         decision.auto_pause(reason)
@@ -49,7 +54,7 @@ def after_skip(decision: Decision, reason: Reason, now: datetime) -> None:
 def after_stop(decision: Decision, reason: Reason, now: datetime) -> None:
     """Pause a job that would fire again at once, after the user has stopped its run."""
     job = decision.job
-    if job.is_active and (KINDS[job.kind].repeats or is_spent(job, now)):
+    if job.is_active and (job.kind.repeats or is_spent(job, now)):
         decision.auto_pause(reason)
 
 
@@ -57,7 +62,7 @@ def after_run(
     decision: Decision, run: Run, report: Report | None, now: datetime, settings: JobSettings
 ) -> None:
     """End or pause the job by its stop conditions. Its stats have counted the run already."""
-    job, kind = decision.job, KINDS[decision.job.kind]
+    job, kind = decision.job, decision.job.kind
     options, streak, done = traits.options_of(job), job.stats.failure_streak, job.stats.runs_done
     if run.cause is Cause.BASE_GONE and not job.ended:
         decision.auto_pause(Reason.of(Cause.BASE_GONE, traits.options_of(job).base or job.base))
@@ -68,10 +73,10 @@ def after_run(
         decision.end(Reason.of(Cause.BLOCKED, report.blocked))
     elif kind.repeats and streak >= most_failures(job, settings):
         decision.end(Reason.of(Cause.FAILURES, plural(streak, "run")))
-    elif job.kind is JobKind.GOAL and done >= (options.runs or settings.goal_rounds):
+    elif job.kind is JobKind.GOAL and done >= most_rounds(job, settings):
         decision.end(Reason.of(Cause.GOAL_NOT_MET, plural(done, "turn")))
     # A loop's last round may have done it, so its cap waits for `loop_ending`.
-    elif options.runs and done >= options.runs and kind.command != "verify":
+    elif options.runs and done >= options.runs and kind is not JobKind.LOOP:
         decision.end(Reason.of(Cause.HAD_ITS_RUNS, plural(done, "run")))
     # A backlog lasts until its items are done.
     elif counts(run) and is_spent(job, now) and not traits.is_backlog(job):
@@ -90,7 +95,7 @@ def loop_ending(job: Job, check: Check, settings: JobSettings) -> Reason | None:
     if check.passed:
         cause = Cause.LOOP_PASSES if check.is_verified else Cause.LOOP_UNPROVEN
         return Reason.of(cause, plural(done, "round"), " ".join(check.reasons))
-    is_last = done >= (traits.options_of(job).runs or settings.loop_rounds)
+    is_last = done >= most_rounds(job, settings)
     return Reason.of(Cause.LOOP_STILL_FAILS, plural(done, "round")) if is_last else None
 
 

@@ -7,7 +7,6 @@ from attrs import evolve
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
 from kanna_ls.jobs.policy.events import Ending, Finished, JobDone
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import is_one_shot, ticks_of
 from kanna_ls.model.change import Isolation, RunResult
 from kanna_ls.model.chat import Chat
@@ -46,7 +45,7 @@ def runs_on(job: Job, chat: Chat) -> tuple[str, str | None]:
 
 
 def trigger_command(job: Job) -> str | None:
-    return None if KINDS[job.kind].command == "source" else options_of(job).trigger
+    return None if job.kind is JobKind.MONITOR else options_of(job).trigger
 
 
 def starts_turn(job: Job) -> bool:

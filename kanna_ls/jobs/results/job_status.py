@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.policy.budgets import any_spent_budget
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.results import job_summary, messages
 from kanna_ls.model.job import Job, JobKind, RunNotes
 from kanna_ls.store.store import Store
@@ -30,7 +29,7 @@ class JobStatus:
             job, self._store.jobs.ancestors(job), now, settings
         ):
             return "budget spent"
-        return messages.progress(job, run, settings) if KINDS[job.kind].repeats else None
+        return messages.progress(job, run, settings) if job.kind.repeats else None
 
     def line(self, job: Job) -> str:
         """One job of `/cron list`."""

@@ -7,7 +7,6 @@ from kanna_ls.chats.approvals import grant_words
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import rate_limit, traits
 from kanna_ls.jobs.policy.budgets import budget_of, cap_of, per_run
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import most_failures
 from kanna_ls.jobs.policy.ticks import ticks_of
 from kanna_ls.jobs.results.messages import description, moment
@@ -172,6 +171,6 @@ def _stops(job: Job, settings: JobSettings) -> str:
         period = "a day for all the project's tasks" if traits.is_task(job) else "a day"
         sentences.append(f"Cap: {_limit(cap, 'a run')}. Budget: {_limit(budget, period)}.")
     if (failures := most_failures(job, settings)) < math.inf and not traits.is_task(job):
-        verb = "Ends" if KINDS[job.kind].repeats else "Pauses"
+        verb = "Ends" if job.kind.repeats else "Pauses"
         sentences.append(f"{verb} after {plural(int(failures), 'failure')} in a row.")
     return " ".join(sentences)

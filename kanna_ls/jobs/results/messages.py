@@ -4,8 +4,8 @@ from datetime import datetime, timedelta
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.clock import zone_named
-from kanna_ls.jobs.policy import budgets, rounds, traits
-from kanna_ls.jobs.policy.kinds import KINDS
+from kanna_ls.jobs.policy import budgets, traits
+from kanna_ls.jobs.policy.stop_conditions import most_rounds
 from kanna_ls.jobs.policy.ticks import ticks_of
 from kanna_ls.model.job import Cause, Job, JobKind, Run, RunStatus, Source, Trial
 from kanna_ls.model.limits import one_line
@@ -115,7 +115,7 @@ def _round_noun(job: Job) -> str:
 def progress(job: Job, open_run: Run | None, settings: JobSettings) -> str:
     """Say how far a loop or a goal has come. A loop's check runs between its rounds."""
     is_loop, done = job.kind is JobKind.LOOP, job.stats.runs_done
-    most = (rounds.of_loop if is_loop else rounds.of_goal)(traits.options_of(job), settings).limit
+    most = most_rounds(job, settings)
     if is_loop and (open_run is None or open_run.tentative):
         return f"checking after round {done} of {most}" if done else "checking before round 1"
     return f"{_round_noun(job)} {done + 1} of {most}"
@@ -149,7 +149,7 @@ def last_summary(job: Job, last_done: Run | None) -> str | None:
 
 
 def _noun(job: Job) -> str:
-    return "Task" if traits.is_task(job) or job.origin.item else KINDS[job.kind].noun
+    return "Task" if traits.is_task(job) or job.origin.item else job.kind.noun
 
 
 def run_headline(job: Job, run: Run, now: datetime) -> str:

@@ -9,7 +9,6 @@ from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import withdrawal
 from kanna_ls.jobs.policy.events import UsageLimitHit
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.ticks import midnight
 from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.live_run import LiveRun, Phase, RunEnded
@@ -38,7 +37,7 @@ class RunAgents:
         if (resumes_at := run.stored.resumes_at) and run.stored.cause is not Cause.AWAITS_BUDGET:
             # Its key may come only with the first client, so the provider is not asked yet.
             await self._wait_for_limit(run, resumes_at)
-        elif KINDS[run.job.kind].repeats and not run.has_waited:
+        elif run.job.kind.repeats and not run.has_waited:
             run.phase = Phase.WAITING
             await self._limiter.until_chat_is_free(run.job)
         await self._reload(run)

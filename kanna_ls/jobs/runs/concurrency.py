@@ -7,7 +7,6 @@ from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import Skipped
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.runs.live_run import LiveRun, Phase, RunEnded
 from kanna_ls.model.job import Cause, Job
 from kanna_ls.model.spec import Mode
@@ -33,7 +32,7 @@ class RunLimiter:
         if job.chat_id in self.reserved or self._turns.is_busy(job.chat_id):
             return False
         others = self._store.jobs.of_chat(job.chat_id)
-        return not any(other.is_active and KINDS[other.kind].repeats for other in others)
+        return not any(other.is_active and other.kind.repeats for other in others)
 
     def reserve_chat(self, run: LiveRun) -> bool:
         """Reserve an inline run's chat. False if it cannot have it now."""

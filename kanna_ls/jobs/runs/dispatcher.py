@@ -15,7 +15,6 @@ from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decide import withdrawal
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.events import Ending, Finished, Fired, HostStopped
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import is_spent
 from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.executor import RunExecutor
@@ -266,7 +265,7 @@ class RunDispatcher:
             run
             for run in self._live.values()
             if job_id in (run.job.id, run.key)
-            or (KINDS[run.job.kind].repeats and job_id in (it.id for it in ancestors(run.job)))
+            or (run.job.kind.repeats and job_id in (it.id for it in ancestors(run.job)))
         ]
         for run in stopped:
             run.interrupt(Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED)))

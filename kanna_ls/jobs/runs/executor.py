@@ -12,7 +12,6 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.events import Ending, Finished, Skipped
-from kanna_ls.jobs.policy.kinds import KINDS
 from kanna_ls.jobs.policy.stop_conditions import verify_ending
 from kanna_ls.jobs.runs import prompts
 from kanna_ls.jobs.runs.agents import RunAgents
@@ -26,7 +25,7 @@ from kanna_ls.jobs.runs.turns import RunTurns, TurnSpec
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import FEEDBACK, Cause, Result, RunStatus, Step
+from kanna_ls.model.job import FEEDBACK, Cause, JobKind, Result, RunStatus, Step
 from kanna_ls.model.limits import one_line
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.template import fill
@@ -142,7 +141,7 @@ class RunExecutor:
         """Run the trigger, if there is one. It may consume what it reports, so it runs once."""
         if traits.trigger_command(job := run.job):
             self._limiter.step_aside(run)
-            if KINDS[job.kind].command == "verify":
+            if job.kind is JobKind.LOOP:
                 outcome = await self._checks.before_round(job, run.lease or run.workspace)
             else:
                 outcome = await self._commands.run_trigger(job, run.id, run.workspace)

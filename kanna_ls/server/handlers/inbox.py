@@ -33,7 +33,7 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
         wire.InboxItem,
         item,
         chat_id=item.chat_id if view.has_chat else None,
-        level=messages.LEVELS[item.kind],
+        level=item.kind.level,
         title=view.title,
         detail=view.detail,
         verdict=view.verdict,

@@ -46,7 +46,7 @@ class Alerts:
         view = self._inbox.word(item)
         text, level = (
             one_line(view.text.partition("\n")[0], POPUP_CHARS),
-            messages.LEVELS[item.kind],
+            item.kind.level,
         )
         buttons = [actions.show_chat(item.chat_id)] if view.has_chat else []
         if item.change_id:
@@ -81,7 +81,7 @@ class Alerts:
             return kept[0] if kept else None
         news = [f"{messages.summary(items)}."] if items else []
         news += [each.text_in(folders) for each in reversed(others)]
-        levels = [*(each.level for each in others), *(messages.LEVELS[it.kind] for it in items)]
+        levels = [*(each.level for each in others), *(it.kind.level for it in items)]
         buttons = (actions.show_inbox(),) if items else others[-1].actions
         text = f"While you were away: {' · '.join(news)}"
         return Popup(max(levels, key=_LEVELS.index), text, actions=buttons)

@@ -12,37 +12,13 @@ from kanna_ls.model import actions
 from kanna_ls.model.chat import Action
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Job
-from kanna_ls.model.popup import Level
 from kanna_ls.syntax.messages import plural
-
-LEVELS: dict[InboxKind, Level] = {
-    InboxKind.QUESTION: "warning",
-    InboxKind.ATTENTION: "warning",
-    InboxKind.FAILED: "error",
-    InboxKind.STOPPED: "warning",
-    InboxKind.CHANGE: "info",
-    InboxKind.EDITED: "info",
-    InboxKind.MISSED: "info",
-}
-# For one item, and for several.
-_COUNTED = {
-    InboxKind.QUESTION: ("question waits", "questions wait"),
-    InboxKind.ATTENTION: ("job needs attention", "jobs need attention"),
-    InboxKind.FAILED: ("job failed", "jobs failed"),
-    InboxKind.STOPPED: ("job cannot run", "jobs cannot run"),
-    InboxKind.CHANGE: ("change to review", "changes to review"),
-    InboxKind.EDITED: ("job edited your files", "jobs edited your files"),
-    InboxKind.MISSED: ("job missed fires", "jobs missed fires"),
-}
 
 
 def summary(items: Iterable[InboxItem]) -> str:
     counts = Counter(item.kind for item in items)
-    return ", ".join(counted(kind, counts[kind]) for kind in InboxKind if counts[kind])
-
-
-def counted(kind: InboxKind, count: int) -> str:
-    return f"{count:,} {_COUNTED[kind][count > 1]}"
+    present = (kind for kind in InboxKind if counts[kind])
+    return ", ".join(f"{counts[it]:,} {it.counted[counts[it] > 1]}" for it in present)
 
 
 def detail(item: InboxItem, job: Job | None) -> str:

@@ -93,7 +93,7 @@ class Webhooks:
         # One that a follow-up has left belongs to no run.
         if change := self._store.changes.find(item.change_id):
             fields["change"] = _change_fields(change)
-        is_urgent = is_raised and inbox_messages.LEVELS[item.kind] != "info"
+        is_urgent = is_raised and item.kind.level != "info"
         message = WebhookMessage(_heading(job), text, fields, new_id("alert"), is_urgent)
         for name in names:
             self._tasks.start(self._post_alert(name, job, message))
