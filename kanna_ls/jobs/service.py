@@ -140,13 +140,16 @@ class Jobs:
     def _maker(self, origin: JobOrigin) -> Job | None:
         return self._store.jobs.find(origin.maker_id) if origin.maker_id else None
 
-    def _new_job(self, chat: Chat, checked: CheckedSpec, origin: JobOrigin) -> Job:
+    def _new_job(
+        self, chat: Chat, checked: CheckedSpec, origin: JobOrigin, wanted_id: str = ""
+    ) -> Job:
         now, zone = self._clock.now(), self._clock.zone().name
         if origin.file:
             origin = self.as_in_file(origin)
         elif origin.is_typed:
             origin = evolve(origin, permissions=chat.permissions)
-        return lifecycle.new_job(self._store.jobs.unused_id(), chat, checked, origin, now, zone)
+        job_id = self._store.jobs.unused_id(wanted_id)
+        return lifecycle.new_job(job_id, chat, checked, origin, now, zone)
 
     def as_in_file(self, origin: JobOrigin) -> JobOrigin:
         """Return the origin of a file's job: a person's line, with the settings' permissions."""
@@ -154,7 +157,9 @@ class Jobs:
         return evolve(origin, permissions=level, is_typed=True, verbatim=False)
 
     def arm(self, plan: ValidatedJob, reply_to: str | None = None) -> Job:
-        job = self._new_job(self._store.chats.get(plan.job.chat_id), plan.checked, plan.job.origin)
+        chat = self._store.chats.get(plan.job.chat_id)
+        # It keeps the plan's id, under which a loop's first check has noted the judges.
+        job = self._new_job(chat, plan.checked, plan.job.origin, plan.job.id)
         self._validator.check_room(job)
         self._validator.check_maker(job)
         job = self._as_found(job, plan)

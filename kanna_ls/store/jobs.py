@@ -85,10 +85,10 @@ class JobTable:
     def any_ever(self) -> bool:
         return self._db.value("SELECT 1 FROM jobs LIMIT 1") is not None
 
-    def unused_id(self) -> str:
-        while self._db.value("SELECT 1 FROM jobs WHERE id = ?", job_id := new_job_id()):
-            pass
-        return job_id
+    def unused_id(self, wanted: str = "") -> str:
+        while not wanted or self._db.value("SELECT 1 FROM jobs WHERE id = ?", wanted):
+            wanted = new_job_id()
+        return wanted
 
     def find(self, job_id: str) -> Job | None:
         """Return a job by its whole id, ended or not."""

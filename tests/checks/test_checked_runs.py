@@ -47,7 +47,7 @@ async def test_a_loop_that_weakens_its_check_ends_as_unproven(client, user):
     chat = await client.new_chat(provider="codex", permissions="auto")
     await chat.use("setup_loop", goal="[[shell echo test: > Makefile]]", verify_command="make test")
     notice = await chat.entry("notice", "passes after 1 round, but that is unproven")
-    assert "Makefile" in notice["text"]
+    assert notice["text"].endswith("where these were edited: Makefile.")
 
 
 async def test_a_loops_own_command_does_not_verify_a_jobs_change(client, user):

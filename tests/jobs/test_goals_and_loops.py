@@ -32,7 +32,8 @@ async def test_a_loop_goes_round_with_clear_context_until_it_verifies(client, pr
     chat = await client.new_chat(provider=provider, permissions="auto")
     goal = f"{COUNT} [[say All done!]]"
     await chat.use("setup_loop", goal=goal, verify_command=TWO_ROUNDS, tracking_file="NOTES.md")
-    await chat.entry("notice", "the verify command passes after 2 rounds")
+    ended = await chat.entry("notice", "the verify command passes after 2 rounds")
+    assert ended["text"].endswith("after 2 rounds.")
     assert (sandbox.project / "rounds").read_text() == ".\n.\n"
     assert [card["state"] for card in chat.entries("run")] == ["completed"] * 2
     assert chat.entries("run")[0]["label"] == "Round 1 ended"
