@@ -23,7 +23,8 @@ async def test_clear_ends_the_agent_its_commands_and_its_memory(client, provider
     await until(lambda: processes(sandbox, "sleep"))
 
     assert await transcript_of(chat, "/clear") == [("cleared", "Context cleared")]
-    assert processes(sandbox) == []
+    # A shell may be deleting the old session's files by now.
+    assert processes(sandbox, provider) + processes(sandbox, "sleep") == []
     assert chat.state["context"]["used"] == 0
     assert await transcript_of(chat, "/compact") == [("notice", "There is nothing to compact yet.")]
     await assert_echoes(chat, "who is left?")
