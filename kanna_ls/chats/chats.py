@@ -71,20 +71,13 @@ class ChatPatch:
     revoke: tuple[str, ...] = ()
 
 
+@frozen
 class Chats:
-    def __init__(
-        self,
-        store: Store,
-        transcripts: Transcripts,
-        config: Config,
-        projects: Projects,
-        providers: Providers,
-    ) -> None:
-        self._store = store
-        self._transcripts = transcripts
-        self._config = config
-        self._projects = projects
-        self._providers = providers
+    _store: Store
+    _transcripts: Transcripts
+    _config: Config
+    _projects: Projects
+    _providers: Providers
 
     async def default_provider(self, environment: Mapping[str, str]) -> str:
         """Return the configured provider, else a ready one, else that whose error helps most."""

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Callable
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.chats.cards import moment_words
 from kanna_ls.chats.transcript import Transcripts
@@ -14,19 +14,17 @@ from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks, sleep_until
 
 
+@define(eq=False, repr=False)
 class ResumeQueue:
     """Messages that wait for the end of a usage limit. The user's next message withdraws one."""
 
-    def __init__(
-        self, store: Store, transcripts: Transcripts, start: Callable[[UserEntry], object]
-    ) -> None:
-        self._store = store
-        self._transcripts = transcripts
-        self._start = start
-        self._tasks = Tasks()
-        # By chat.
-        self.waiting: dict[str, UserEntry] = {}
-        self._one_has_left = asyncio.Event()
+    _store: Store
+    _transcripts: Transcripts
+    _start: Callable[[UserEntry], object]
+    _tasks: Tasks = Factory(Tasks)
+    # By chat.
+    waiting: dict[str, UserEntry] = Factory(dict)
+    _one_has_left: asyncio.Event = Factory(asyncio.Event)
 
     def request(self, chat_id: str, error_id: str, *, at_reset: bool) -> UserEntry:
         """Go on after an error, as its button asks. Pressing it twice makes one message."""

@@ -7,7 +7,7 @@ from collections import defaultdict
 from datetime import datetime
 from pathlib import Path
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.registry import Providers
@@ -33,34 +33,27 @@ CLOSE_SECONDS = 5
 KEPT_SESSIONS = 20
 
 
+@define(eq=False, repr=False)
 class ChatRetention:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        transcripts: Transcripts,
-        turns: Turns,
-        projects: Projects,
-        providers: Providers,
-        worktrees: Worktrees,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._transcripts = transcripts
-        self._turns = turns
-        self._projects = projects
-        self._providers = providers
-        self._worktrees = worktrees
-        # The sessions that could not be deleted. They are tried again once this is cleared.
-        self._stuck: set[int] = set()
-        self._tasks = Tasks()
-        self._wanted = asyncio.Event()
-        self._has_deleted = False
-        # The entries up to this one have been looked at for old cards.
-        self._pruned_to = 0
-        events.on(ChatChanged, self._chat_changed)
-        events.on(ChatRemoved, self._chat_removed)
+    _store: Store
+    _config: Config
+    _transcripts: Transcripts
+    _turns: Turns
+    _projects: Projects
+    _providers: Providers
+    _worktrees: Worktrees
+    _events: Events
+    # The sessions that could not be deleted. They are tried again once this is cleared.
+    _stuck: set[int] = Factory(set)
+    _tasks: Tasks = Factory(Tasks)
+    _wanted: asyncio.Event = Factory(asyncio.Event)
+    _has_deleted: bool = False
+    # The entries up to this one have been looked at for old cards.
+    _pruned_to: int = 0
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(ChatChanged, self._chat_changed)
+        self._events.on(ChatRemoved, self._chat_removed)
         self._tasks.start(self._keep_up())
 
     def _chat_changed(self, event: ChatChanged) -> None:

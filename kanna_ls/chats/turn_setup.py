@@ -3,7 +3,7 @@
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from kanna_ls.agents.interface import (
     AgentError,
@@ -46,24 +46,16 @@ class TurnContext:
         return self.turn_workspace.workspace
 
 
+@define(eq=False, repr=False)
 class TurnSetup:
-    def __init__(
-        self,
-        config: Config,
-        projects: Projects,
-        providers: Providers,
-        catalog: Catalog,
-        questions: Questions,
-        workspaces: TurnWorkspaces,
-    ) -> None:
-        self._config = config
-        self._projects = projects
-        self._providers = providers
-        self._catalog = catalog
-        self._questions = questions
-        self.workspaces = workspaces
-        # By chat, as a client handed them in. They may hold keys, so they are never stored.
-        self.mcp_servers: dict[str, tuple[McpServer, ...]] = {}
+    _config: Config
+    _projects: Projects
+    _providers: Providers
+    _catalog: Catalog
+    _questions: Questions
+    workspaces: TurnWorkspaces
+    # By chat, as a client handed them in. They may hold keys, so they are never stored.
+    mcp_servers: dict[str, tuple[McpServer, ...]] = Factory(dict)
 
     @asynccontextmanager
     async def context(self, chat: Chat, recorder: Recorder) -> AsyncIterator[TurnContext]:

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from datetime import timedelta
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.changes import messages
 from kanna_ls.changes.series import binding_to
@@ -41,22 +41,14 @@ async def with_worktree_settings(project: Project, turn_workspace: TurnWorkspace
     return evolve(project, own_settings=tuple(dict.fromkeys((*project.own_settings, *brought))))
 
 
+@frozen
 class TurnWorkspaces:
-    def __init__(
-        self,
-        store: Store,
-        projects: Projects,
-        changes: Changes,
-        worktrees: Worktrees,
-        checks: Checks,
-        turn_changes: TurnChanges,
-    ) -> None:
-        self._store = store
-        self._checks = checks
-        self._projects = projects
-        self._changes = changes
-        self._worktrees = worktrees
-        self._turn_changes = turn_changes
+    _store: Store
+    _projects: Projects
+    _changes: Changes
+    _worktrees: Worktrees
+    _checks: Checks
+    _turn_changes: TurnChanges
 
     def turn(
         self, origin: ChangeOrigin, checkout: Workspace

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.questions import Questions
@@ -63,24 +63,15 @@ def error_card(message: UserEntry, error: CronError) -> CronErrorEntry:
     return evolve(card, actions=tuple(buttons))
 
 
+@frozen
 class CronLines:
-    def __init__(
-        self,
-        store: Store,
-        transcripts: Transcripts,
-        chats: Chats,
-        jobs: Jobs,
-        job_status: JobStatus,
-        questions: Questions,
-        clock: Clock,
-    ) -> None:
-        self._store = store
-        self._transcripts = transcripts
-        self._chats = chats
-        self._jobs = jobs
-        self._job_status = job_status
-        self._questions = questions
-        self._clock = clock
+    _store: Store
+    _transcripts: Transcripts
+    _chats: Chats
+    _jobs: Jobs
+    _job_status: JobStatus
+    _questions: Questions
+    _clock: Clock
 
     def _add(self, message: UserEntry) -> UserEntry:
         self._chats.written_in(message.chat_id, "")

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Mapping
 
-from attrs import evolve, frozen
+from attrs import define, evolve, frozen
 
 from kanna_ls.changes.rules import check_updatable
 from kanna_ls.chats.approvals import grant_id
@@ -46,26 +46,19 @@ class ValidatedUpdate:
     keeps_environment: bool
 
 
+@define(eq=False, repr=False)
 class Jobs:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        clock: Clock,
-        projects: Projects,
-        writer: JobWriter,
-        validator: JobValidator,
-        dispatcher: RunDispatcher,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._clock = clock
-        self._projects = projects
-        self._writer = writer
-        self._validator = validator
-        self._dispatcher = dispatcher
-        events.on(SessionEnded, lambda event: self._end_session(event.chat_id))
+    _store: Store
+    _config: Config
+    _clock: Clock
+    _projects: Projects
+    _writer: JobWriter
+    _validator: JobValidator
+    _dispatcher: RunDispatcher
+    _events: Events
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(SessionEnded, lambda event: self._end_session(event.chat_id))
 
     def find(self, word: str, near: Collection[str] = ()) -> Job:
         return names.find(self._store.jobs, word, near)

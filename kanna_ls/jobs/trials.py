@@ -2,6 +2,8 @@
 
 import asyncio
 
+from attrs import Factory, define
+
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.runs.checks import RunChecks
@@ -13,25 +15,21 @@ from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
 
+@define(eq=False, repr=False)
 class Trials:
     """Runs each job's pending trial. One that a crash cuts off is run by the next host."""
 
-    def __init__(
-        self,
-        store: Store,
-        writer: JobWriter,
-        workspaces: RunWorkspaces,
-        checks: RunChecks,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._writer = writer
-        self._workspaces = workspaces
-        self._checks = checks
-        self._tasks = Tasks()
-        # By job: what is being tried.
-        self._running: dict[str, tuple[object, asyncio.Task[Trial]]] = {}
-        events.on(JobChanged, lambda event: self._align(event.job))
+    _store: Store
+    _writer: JobWriter
+    _workspaces: RunWorkspaces
+    _checks: RunChecks
+    _events: Events
+    _tasks: Tasks = Factory(Tasks)
+    # By job: what is being tried.
+    _running: dict[str, tuple[object, asyncio.Task[Trial]]] = Factory(dict)
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
         for job in self._store.jobs.live():

@@ -101,24 +101,15 @@ def lowered_permissions(old: Job, new: Job) -> Iterator[str]:
         )
 
 
+@frozen
 class JobValidator:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        projects: Projects,
-        providers: Providers,
-        catalog: Catalog,
-        questions: Questions,
-        isolation: IsolationCheck,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._projects = projects
-        self._providers = providers
-        self._catalog = catalog
-        self._questions = questions
-        self._isolation = isolation
+    _store: Store
+    _config: Config
+    _projects: Projects
+    _providers: Providers
+    _catalog: Catalog
+    _questions: Questions
+    _isolation: IsolationCheck
 
     async def assess(
         self, job: Job, checked: CheckedSpec, chat: Chat, project: Project

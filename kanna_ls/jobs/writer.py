@@ -1,6 +1,6 @@
 """The only writer of jobs, runs and their cards. It stores decisions, and makes none."""
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
@@ -24,22 +24,14 @@ from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
 
 
+@frozen
 class JobWriter:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        clock: Clock,
-        projects: Projects,
-        transcripts: Transcripts,
-        notifier: Notifier,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._clock = clock
-        self._projects = projects
-        self._transcripts = transcripts
-        self.notifier = notifier
+    _store: Store
+    _config: Config
+    _clock: Clock
+    _projects: Projects
+    _transcripts: Transcripts
+    notifier: Notifier
 
     def record(self, run_id: str, event: RunEvent) -> Decision:
         """Decide and store what follows from an event of a stored run."""

@@ -6,7 +6,7 @@ from datetime import timedelta
 from pathlib import Path
 from weakref import WeakValueDictionary
 
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from kanna_ls.changes import diffs, messages, remotes, rules
 from kanna_ls.changes.git import shown
@@ -55,24 +55,16 @@ def series_of(change: Change) -> tuple[str, str]:
     return (it.job_id, it.subject) if (it := change.isolation) else (change.id, "")
 
 
+@define(eq=False, repr=False)
 class Publisher:
-    def __init__(
-        self,
-        store: Store,
-        projects: Projects,
-        changes: Changes,
-        worktrees: Worktrees,
-        checks: Checks,
-        forges: Forges,
-    ) -> None:
-        self._store = store
-        self._projects = projects
-        self._changes = changes
-        self._worktrees = worktrees
-        self._checks = checks
-        self._forges = forges
-        self._locks = WeakValueDictionary[object, asyncio.Lock]()
-        self._tasks = Tasks()
+    _store: Store
+    _projects: Projects
+    _changes: Changes
+    _worktrees: Worktrees
+    _checks: Checks
+    _forges: Forges
+    _locks: WeakValueDictionary[object, asyncio.Lock] = Factory(WeakValueDictionary)
+    _tasks: Tasks = Factory(Tasks)
 
     def lock(self, key: object) -> asyncio.Lock:
         """Return the lock of a series, or of a branch's name. Publishing holds both."""

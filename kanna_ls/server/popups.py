@@ -5,6 +5,7 @@ import re
 import sys
 from pathlib import Path
 
+from attrs import Factory, define
 from lsprotocol import types
 
 from kanna_ls.events import Events, PopupRaised
@@ -57,21 +58,17 @@ def show(client: Client, popup: Popup) -> None:
     client.notify(types.WINDOW_SHOW_MESSAGE, message)
 
 
+@define(eq=False, repr=False)
 class Popups:
-    def __init__(
-        self,
-        store: Store,
-        projects: Projects,
-        processes: ProcessRunner,
-        clients: Clients,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._projects = projects
-        self._processes = processes
-        self._clients = clients
-        self._tasks = Tasks()
-        events.on(PopupRaised, lambda event: self._route(event.popup))
+    _store: Store
+    _projects: Projects
+    _processes: ProcessRunner
+    _clients: Clients
+    _events: Events
+    _tasks: Tasks = Factory(Tasks)
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(PopupRaised, lambda event: self._route(event.popup))
 
     def _route(self, popup: Popup) -> None:
         def nearness(client: Client) -> tuple[bool, bool, bool]:

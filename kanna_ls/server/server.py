@@ -4,6 +4,8 @@ import asyncio
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
+from attrs import frozen
+
 from kanna_ls import handshake
 from kanna_ls.server import codec
 from kanna_ls.server.client import Client, Clients
@@ -18,16 +20,11 @@ from kanna_ls.server.wire.host import Stopping
 LINGER_SECONDS = 1
 
 
+@frozen
 class Server:
-    def __init__(
-        self,
-        clients: Clients,
-        router: Router,
-        new_client: Callable[[Mapping[str, str], Outbox], Client],
-    ) -> None:
-        self.clients = clients
-        self._router = router
-        self._new_client = new_client
+    clients: Clients
+    _router: Router
+    _new_client: Callable[[Mapping[str, str], Outbox], Client]
 
     async def serve(
         self,

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from functools import lru_cache, partial
 from typing import Literal
 
-from attrs import evolve, frozen
+from attrs import Factory, define, evolve, frozen
 
 from kanna_ls.catalog.disk import read_start, to_text
 from kanna_ls.chats.chats import Chats
@@ -72,17 +72,15 @@ class _Step:
     store: Callable[[], Job] | None = None
 
 
+@define(eq=False, repr=False)
 class FileJobs:
-    def __init__(
-        self, store: Store, projects: Projects, chats: Chats, jobs: Jobs, clock: Clock
-    ) -> None:
-        self._store = store
-        self._projects = projects
-        self._chats = chats
-        self._jobs = jobs
-        self._clock = clock
-        # Two clients that apply one file at once must not both arm its jobs.
-        self._locks: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+    _store: Store
+    _projects: Projects
+    _chats: Chats
+    _jobs: Jobs
+    _clock: Clock
+    # Two clients that apply one file at once must not both arm its jobs.
+    _locks: defaultdict[str, asyncio.Lock] = Factory(lambda: defaultdict(asyncio.Lock))
 
     async def apply(
         self,

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from attrs import frozen
+
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
 from kanna_ls.jobs.policy.budgets import any_spent_budget
@@ -11,11 +13,11 @@ from kanna_ls.store.store import Store
 from kanna_ls.syntax.messages import time_words
 
 
+@frozen
 class JobStatus:
-    def __init__(self, store: Store, config: Config, clock: Clock) -> None:
-        self._store = store
-        self._config = config
-        self._clock = clock
+    _store: Store
+    _config: Config
+    _clock: Clock
 
     def status_text(self, job: Job) -> str | None:
         """What to show in place of the time of its next fire, which would mislead."""

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from attrs import frozen
+
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import REMOVALS, Reason
@@ -20,13 +22,13 @@ from kanna_ls.store.jobs import UnreadableJob
 from kanna_ls.store.store import Store
 
 
+@frozen
 class Notifier:
     """Tells the user of decisions. Call each method in the transaction that stores its subject."""
 
-    def __init__(self, store: Store, transcripts: Transcripts, inbox: Inbox) -> None:
-        self._inbox = inbox
-        self._store = store
-        self._transcripts = transcripts
+    _store: Store
+    _transcripts: Transcripts
+    _inbox: Inbox
 
     def follow(self, decision: Decision) -> None:
         job, run = decision.job, decision.run

@@ -1,6 +1,6 @@
 """A job's check: on its base, after each of a run's turns, and before each round of a loop."""
 
-from attrs import evolve
+from attrs import define, evolve
 
 from kanna_ls.checks.command import CheckCommand, CommandResult, run_check
 from kanna_ls.checks.service import Checked, Checks
@@ -25,22 +25,17 @@ from kanna_ls.worktrees.leases import Lease
 Place = Lease | Workspace
 
 
+@define(eq=False, repr=False)
 class RunChecks:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        processes: ProcessRunner,
-        checks: Checks,
-        writer: JobWriter,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._processes = processes
-        self._checks = checks
-        self._writer = writer
-        events.on(JobChanged, lambda event: self._job_changed(event.job))
+    _store: Store
+    _config: Config
+    _processes: ProcessRunner
+    _checks: Checks
+    _writer: JobWriter
+    _events: Events
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(JobChanged, lambda event: self._job_changed(event.job))
 
     def _job_changed(self, job: Job) -> None:
         if job.ended and not job.stats.open_run_id:

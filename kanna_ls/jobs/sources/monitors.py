@@ -4,7 +4,7 @@ import asyncio
 from collections import deque
 from datetime import datetime
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.events import Events, JobChanged
 from kanna_ls.jobs.clock import Clock
@@ -71,26 +71,20 @@ def _script_of(job: Job) -> object:
     return options.trigger, options.is_isolated, evolve(isolation, verify=None), job.environment
 
 
+@define(eq=False, repr=False)
 class Monitors:
-    def __init__(
-        self,
-        store: Store,
-        clock: Clock,
-        workspaces: RunWorkspaces,
-        processes: ProcessRunner,
-        writer: JobWriter,
-        dispatcher: RunDispatcher,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._clock = clock
-        self._workspaces = workspaces
-        self._processes = processes
-        self._writer = writer
-        self._dispatcher = dispatcher
-        self._tasks = Tasks()
-        self._watching: dict[str, tuple[object, asyncio.Task[None]]] = {}
-        events.on(JobChanged, lambda event: self._align(event.job))
+    _store: Store
+    _clock: Clock
+    _workspaces: RunWorkspaces
+    _processes: ProcessRunner
+    _writer: JobWriter
+    _dispatcher: RunDispatcher
+    _events: Events
+    _tasks: Tasks = Factory(Tasks)
+    _watching: dict[str, tuple[object, asyncio.Task[None]]] = Factory(dict)
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
         """End the monitors that do not outlast a host."""

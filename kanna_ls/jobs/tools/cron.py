@@ -120,15 +120,13 @@ def _refuse_persons_options(old: TypedOptions, new: TypedOptions) -> None:
             raise UserError("denied", f"Only the user sets `{name}`. Ask them to.")
 
 
+@frozen
 class CronTool:
-    def __init__(
-        self, jobs: Jobs, job_status: JobStatus, clock: Clock, config: Config, task_specs: TaskSpecs
-    ) -> None:
-        self._task_specs = task_specs
-        self._config = config
-        self._job_status = job_status
-        self._jobs = jobs
-        self._clock = clock
+    _jobs: Jobs
+    _job_status: JobStatus
+    _clock: Clock
+    _config: Config
+    _task_specs: TaskSpecs
 
     async def call(self, call: Call) -> str:
         arguments, jobs = call.arguments(CronArguments), self._jobs

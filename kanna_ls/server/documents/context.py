@@ -6,6 +6,8 @@ from collections.abc import Iterable, Mapping
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
+from attrs import frozen
+
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.listing import Listing
@@ -29,24 +31,15 @@ def _analyse(text: TextVersion, jobs: list[Job]) -> object:
     return text.positions, compare_file(text.document, jobs)
 
 
+@frozen
 class DocumentContext:
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        clock: Clock,
-        catalog: Catalog,
-        providers: Providers,
-        job_status: JobStatus,
-        choices: CommandChoices,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._clock = clock
-        self._catalog = catalog
-        self._providers = providers
-        self._job_status = job_status
-        self._choices = choices
+    _store: Store
+    _config: Config
+    _clock: Clock
+    _catalog: Catalog
+    _providers: Providers
+    _job_status: JobStatus
+    _choices: CommandChoices
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
         """Return the project that a file lies in, unless it has been applied only to others."""

@@ -8,7 +8,7 @@ from contextlib import suppress
 from itertools import islice
 from pathlib import Path
 
-from attrs import evolve
+from attrs import evolve, frozen
 from lsprotocol import types
 
 from kanna_ls.composer.context import ComposerContext
@@ -67,11 +67,11 @@ def _notify(client: Client, uri: str, found: list[types.Diagnostic], version: in
     client.notify(types.TEXT_DOCUMENT_PUBLISH_DIAGNOSTICS, params)
 
 
+@frozen
 class DiagnosticPublisher:
-    def __init__(self, store: Store, context: DocumentContext, status: FileStatus) -> None:
-        self._store = store
-        self._context = context
-        self._status = status
+    _store: Store
+    _context: DocumentContext
+    _status: FileStatus
 
     def publish(self, client: Client, uri: str) -> None:
         opened = client.documents.get(uri)

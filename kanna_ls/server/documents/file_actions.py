@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator
 from itertools import combinations, islice, product
 from math import prod
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 from lsprotocol import types
 
 from kanna_ls.agents.registry import Providers
@@ -62,16 +62,14 @@ class SettingActions:
         return list((self._context.composer_context(opened).models or {}).get(chat.provider, ()))
 
 
+@define(eq=False, repr=False)
 class FileActions:
-    def __init__(
-        self, store: Store, status: FileStatus, settings: SettingActions, inbox: Inbox
-    ) -> None:
-        self._store = store
-        self._status = status
-        self._settings = settings
-        self._inbox = inbox
-        # The question that is being answered item by item, and the answers so far.
-        self._chosen: dict[str, Answers] = {}
+    _store: Store
+    _status: FileStatus
+    _settings: SettingActions
+    _inbox: Inbox
+    # The question that is being answered item by item, and the answers so far.
+    _chosen: dict[str, Answers] = Factory(dict)
 
     def remember(self, entry_id: str, answers: Answers) -> None:
         self._chosen = {entry_id: answers}

@@ -5,6 +5,8 @@ Diagnostics are the only thing that Helix and eglot let a server keep current.
 
 from collections.abc import Iterator
 
+from attrs import frozen
+
 from kanna_ls.chats.questions import Questions
 from kanna_ls.composer.diagnostics import Diagnostic
 from kanna_ls.composer.messages import state_words
@@ -28,11 +30,11 @@ def keeps_old_hints(client: Client, opened: OpenDocument) -> bool:
     )
 
 
+@frozen
 class FileStatus:
-    def __init__(self, store: Store, questions: Questions, context: DocumentContext) -> None:
-        self._store = store
-        self._questions = questions
-        self._context = context
+    _store: Store
+    _questions: Questions
+    _context: DocumentContext
 
     def comparison(self, opened: OpenDocument) -> FileComparison:
         return compare_file(opened.document, self._context.composer_context(opened).jobs_of_file())

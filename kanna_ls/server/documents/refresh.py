@@ -5,6 +5,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
+from attrs import Factory, define
 from lsprotocol import types
 from pygls.exceptions import JsonRpcException
 
@@ -23,23 +24,20 @@ _REFRESHES = {
 }
 
 
+@define(eq=False, repr=False)
 class DocumentRefresher:
-    def __init__(
-        self,
-        catalog: Catalog,
-        diagnostics: DiagnosticPublisher,
-        clients: Clients,
-        bus: events.Events,
-    ) -> None:
-        self._catalog = catalog
-        self._diagnostics = diagnostics
-        self._clients = clients
-        self._stale: dict[Client, set[str]] = {}
-        bus.on(events.JobChanged, self._job_changed)
-        bus.on(events.ChatChanged, self._chat_changed)
-        bus.on(events.CommandsChanged, self._commands_changed)
-        bus.on(events.TrustChanged, self._trust_changed)
-        bus.on(events.FindingsChanged, self._findings_changed)
+    _catalog: Catalog
+    _diagnostics: DiagnosticPublisher
+    _clients: Clients
+    _bus: events.Events
+    _stale: dict[Client, set[str]] = Factory(dict)
+
+    def __attrs_post_init__(self) -> None:
+        self._bus.on(events.JobChanged, self._job_changed)
+        self._bus.on(events.ChatChanged, self._chat_changed)
+        self._bus.on(events.CommandsChanged, self._commands_changed)
+        self._bus.on(events.TrustChanged, self._trust_changed)
+        self._bus.on(events.FindingsChanged, self._findings_changed)
 
     def _job_changed(self, event: events.JobChanged) -> None:
         job = event.job

@@ -3,6 +3,8 @@
 from collections.abc import Callable, Collection
 from datetime import datetime, timedelta
 
+from attrs import define
+
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.events import Events
 from kanna_ls.jobs.results.inbox import messages
@@ -19,22 +21,18 @@ ONE_SLEEP = timedelta(minutes=1)
 _LEVELS: list[Level] = ["info", "warning", "error"]
 
 
+@define(eq=False, repr=False)
 class Alerts:
-    def __init__(
-        self,
-        store: Store,
-        transcripts: Transcripts,
-        inbox: Inbox,
-        now: Callable[[], datetime],
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._transcripts = transcripts
-        self._inbox = inbox
-        self._now = now
-        self._told_of_misses_at: datetime | None = None
-        events.on(InboxItemRaised, lambda event: self._raised(event.item))
-        events.on(InboxItemResolved, lambda event: self._resolved(event.item))
+    _store: Store
+    _transcripts: Transcripts
+    _inbox: Inbox
+    _now: Callable[[], datetime]
+    _events: Events
+    _told_of_misses_at: datetime | None = None
+
+    def __attrs_post_init__(self) -> None:
+        self._events.on(InboxItemRaised, lambda event: self._raised(event.item))
+        self._events.on(InboxItemResolved, lambda event: self._resolved(event.item))
 
     def _raised(self, item: InboxItem) -> None:
         if item.kind is InboxKind.MISSED:
