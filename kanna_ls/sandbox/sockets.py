@@ -19,12 +19,9 @@ _MOUNT_POINT = re.compile(rb"^(?:\S+ ){3}(?!/ )\S+ (\S+)", re.MULTILINE)
 
 # For the launcher. Bit 16 is the right to connect to a socket made outside, which is given nowhere.
 # Bit 13 is the right to move files between folders, which any ruleset takes unless it gives it.
-# Importing `ctypes` itself would take half as long as all the rest of the launcher.
 LANDLOCK_CODE = """\
-import _ctypes, _struct as struct, posix
-class number(_ctypes._SimpleCData): _type_ = "l"
-class function(_ctypes.CFuncPtr): _flags_, _restype_ = _ctypes.FUNCFLAG_CDECL, number
-call = function(_ctypes.dlsym(_ctypes.dlopen(None), "syscall"))
+import ctypes, posix, struct
+call, number = ctypes.CDLL(None).syscall, ctypes.c_long
 ruleset = call(number(444), struct.pack("Q", 1 << 16 | 1 << 13), number(8), number(0))
 anywhere = struct.pack("=Qi", 1 << 13, posix.open("/", posix.O_PATH))
 if call(number(445), ruleset, 1, anywhere, 0) or call(number(446), ruleset, 0):
