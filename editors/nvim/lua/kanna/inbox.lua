@@ -27,10 +27,10 @@ local inbox ---@type kanna.Table?
 ---@param item kanna.InboxItem
 ---@return kanna.Row
 local function row(item)
-  local lacks_verdict = item.verdict and not item.text:find(item.verdict, 1, true)
   local line = {
     { (ICONS[item.kind] or '·') .. ' ', GROUPS[item.level] or 'KannaCard' },
-    { ui.one_line((lacks_verdict and item.verdict .. ' · ' or '') .. item.text) },
+    -- The verdict comes first, where a narrow window cannot cut it off.
+    { ui.one_line((item.verdict and item.verdict .. ' · ' or '') .. item.text) },
     {
       ('  %s · %s'):format(ui.one_line(vim.fs.basename(item.project)), time.clock(item.at)),
       'KannaMuted',
