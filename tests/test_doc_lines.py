@@ -127,8 +127,8 @@ def test_the_grammar_reads_english_and_warns_as_it_says():
     for (phrase,), readings in grammar_table("Schedules in English"):
         fixes = parse_message(f"/cron a spawn {phrase}").fixes
         assert [fix.line for fix in fixes] == [f"/cron a spawn {each}" for each in readings]
-    for (line,), _, (fixed,) in grammar_table("Warnings"):
-        assert lint(line)[0].fixes[0].line == fixed
+    for (line,), _, fixed in grammar_table("Warnings"):
+        assert [fix.line for fix in lint(line)[0].fixes[:1]] == [*fixed]
 
 
 def test_the_grammar_lists_every_recipe():

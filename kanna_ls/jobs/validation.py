@@ -125,7 +125,7 @@ class JobValidator:
             warnings.append(f"There is no command /{name}, so it would be sent as plain text.")
         found = lint(format_line(job.spec)) if job.kind.source is Source.SCHEDULE else []
         warnings += [*advice, *(each.warning for each in found)]
-        if not (self._store.jobs.any_ever() or _has_service()):
+        if not (traits.is_task(job) or self._store.jobs.any_ever() or _has_service()):
             warnings.append(_REBOOT)
         offer = await self._isolation.offer(job, project)
         notes = tuple(warnings), tuple(remarks)
@@ -227,6 +227,8 @@ class JobValidator:
         return warnings
 
     async def _missing_after_restart(self, job: Job, chat: Chat) -> str | None:
+        if traits.is_task(job):  # It starts at once, with the environment of its client.
+            return None
         options = traits.options_of(job)
         environment = await self._projects.lasting_environment(job.project, job.environment)
         if problem := await self._missing_key(job, options.provider or chat.provider, environment):
@@ -259,6 +261,7 @@ class JobValidator:
             key = (
                 job.chat_id,
                 traits.needs_model(job),
+                traits.is_task(job),
                 options.provider,
                 options.to,
                 *job.environment.items(),

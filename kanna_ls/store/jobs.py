@@ -83,7 +83,9 @@ class JobTable:
         return any(job.is_active for job in self._live.values())
 
     def any_ever(self) -> bool:
-        return self._db.value("SELECT 1 FROM jobs LIMIT 1") is not None
+        """Tell whether there has been a job other than a task."""
+        is_task = "SELECT 1 FROM tasks WHERE job_id = jobs.id AND subject = ''"
+        return bool(self._db.value(f"SELECT 1 FROM jobs WHERE NOT EXISTS ({is_task}) LIMIT 1"))
 
     def unused_id(self, wanted: str = "") -> str:
         while not wanted or self._db.value("SELECT 1 FROM jobs WHERE id = ?", wanted):

@@ -71,9 +71,9 @@ async def test_a_job_keeps_its_chats_level_and_a_files_job_takes_the_settings(ho
 async def test_an_update_that_lowers_the_level_in_passing_says_so(host):
     job = await host.arm("a spawn @daily permissions=auto")
     silent = await host.jobs.plan_update(job.id, JobPatch("a", replaces_options=True))
-    assert "from auto to ask. Add `permissions=auto`" in silent.warnings[0]
+    assert "from auto to ask. Add `permissions=auto`" in silent.after.warnings[0]
     explicit = await host.jobs.plan_update(job.id, JobPatch(options={"permissions": "ask"}))
-    assert "lowers" not in " ".join(explicit.warnings)
+    assert "lowers" not in " ".join(explicit.after.warnings)
 
 
 async def test_the_clock_of_a_run_stands_still_while_it_asks(host, scripted):

@@ -134,3 +134,12 @@ def test_a_list_in_the_terminal(sandbox, shared_host, repository):
     assert (sandbox.project / "a").exists()
     assert listed()["summary"] == "3 done"
     assert ask(sandbox, "inbox", "--project", ".")["items"] == []
+
+
+def test_a_followed_task_leads_to_its_change_and_warns_of_no_reboot(sandbox, repository):
+    done = run(sandbox, "send", "--follow", "/task [[shell touch a]]")
+    (change,) = ask(sandbox, "changes")["changes"]
+    assert f"Review it with: kanna-ls changes show {change['id']}" in done.stderr
+    assert "reboot" not in done.stdout
+    assert "restart" not in done.stdout
+    assert "After a reboot" in run(sandbox, "send", "/cron look spawn @yearly").stdout

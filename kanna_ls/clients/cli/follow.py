@@ -15,6 +15,7 @@ from kanna_ls.clients.client import Disconnected, HostClient, RemovedChat
 from kanna_ls.clients.display import still_running
 from kanna_ls.clients.entries import how_cancelled, is_live
 from kanna_ls.clients.output import ClientError, Exit, command, remark
+from kanna_ls.server.wire.changes import ChangePage
 from kanna_ls.server.wire.chats import ChatDelta, ChatEntry, Entry, Question
 from kanna_ls.server.wire.host import Stopping
 from kanna_ls.server.wire.jobs import Job, JobRemoved, OneJob
@@ -142,8 +143,18 @@ class Follower:
         self._catch_up()
         for job_id in self._armed - self._ended:
             raise ClientError(f"{job_id} is paused. To go on: {command('jobs', 'resume', job_id)}")
+        self._say_change()
         if self._last_run and self._last_run.state != "completed":
             Exit.FAILED.now()
+
+    def _say_change(self) -> None:
+        """Say what the last run has left to review. Its own card is in the run's chat."""
+        if (run := self._last_run) and run.job_id:
+            page = self._client.request(
+                "kanna/change/list", ChangePage, jobId=run.job_id, state="open", limit=1
+            )
+            for change in page.changes:
+                remark(f"{change.text}\nReview it with: {command('changes', 'show', change.id)}")
 
     @property
     def _was_fixed(self) -> bool:
@@ -207,8 +218,6 @@ class Follower:
             or entry.reply_to in self._entries
             or (self._joined is not None and entry.reply_to == self._joined)
             or (self._follows_jobs and entry.job_id in self._armed)
-            # The card of a run's change names neither its job nor a message.
-            or (self._last_run is not None and entry.kind == "change" and not entry.reply_to)
         )
 
     def _take(self, entry: Entry) -> None:
