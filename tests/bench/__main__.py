@@ -13,6 +13,7 @@ from tests.bench import (
     scheduling,
     tasks,
     turns,
+    vscode,
     worktrees,
     year,
 )
@@ -32,6 +33,7 @@ MEASURES = {
         scheduling.idle,
         files.large_files,
         chats.large_chats,
+        vscode.chat_view,
         chats.oversize_job,
         year.year,
         worktrees.worktrees,

@@ -1,14 +1,20 @@
 /** The pure parts. tests/editors/test_vscode.py drives the rest in a real editor. */
 
 import assert from "node:assert/strict";
+import { spawnSync } from "node:child_process";
+import { mkdtempSync, readdirSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import * as path from "node:path";
 import { test } from "node:test";
-import { gatherDeltas } from "../src/extension/gatherDeltas";
-import type { ChatNews } from "../src/shared/bridge";
-import type { Entry } from "../src/shared/model";
+import { BLANK, DraftStore } from "../src/extension/draftStore";
+import { Outbox } from "../src/extension/outbox";
+import type { SentPage, ToPage } from "../src/shared/bridge";
+import type { Check, Entry } from "../src/shared/model";
 import * as text from "../src/shared/text";
-import { duration, folderName } from "../src/shared/words";
+import { duration, folderName, runLook } from "../src/shared/words";
 import { diffLines } from "../src/webview/chat/diffLines";
 import { inReadingOrder, withNews } from "../src/webview/chat/entries";
+import { Recall } from "../src/webview/composer/recall";
 
 function entry(seq: number, id: string, fields: Partial<Entry> = {}): Entry {
   return { id, seq, kind: "user", at: "", text: "", format: "plain", actions: [], ...fields };
@@ -81,13 +87,75 @@ test("folders of one name are told apart by the folders above them", () => {
   assert.deepEqual(names, ["a/app", "b/app", "/app", "docs"]);
 });
 
-test("streamed words are joined, and overtake no other news", ({ mock }) => {
+test("a busy page gets one batch, with its words joined and its news in order", ({ mock }) => {
   mock.timers.enable({ apis: ["setTimeout"] });
-  const delta = (entryId: string, text: string): ChatNews => ({ type: "delta", entryId, text });
-  const turn: ChatNews = { type: "turn" };
-  const posted: ChatNews[] = [];
-  const post = gatherDeltas((news) => posted.push(news));
-  [delta("a", "1"), delta("a", "2"), delta("b", "3"), turn, delta("b", "4")].forEach(post);
+  const delta = (entryId: string, text: string): ToPage => ({ type: "delta", entryId, text });
+  const turn: ToPage = { type: "turn" };
+  const batches: ToPage[][] = [];
+  const outbox = new Outbox((batch) => batches.push(batch));
+  for (const news of [turn, delta("a", "1"), delta("a", "2"), turn, delta("a", "3")])
+    outbox.add(news);
   mock.timers.runAll();
-  assert.deepEqual(posted, [delta("a", "12"), delta("b", "3"), turn, delta("b", "4")]);
+  assert.deepEqual(batches, [[turn]]);
+  outbox.taken();
+  outbox.add(delta("a", "4"));
+  outbox.taken();
+  mock.timers.runAll();
+  assert.deepEqual(batches.slice(1), [
+    [delta("a", "12"), turn, delta("a", "3")],
+    [delta("a", "4")],
+  ]);
+});
+
+test("Up and Down walk through what was sent, across pages and past repeats", async () => {
+  const pages: Record<string, SentPage> = {
+    newest: { texts: ["b", "c", "c"], cursor: "middle" },
+    middle: { texts: [], cursor: "oldest" },
+    oldest: { texts: ["a", "b"], cursor: null },
+  };
+  const recall = new Recall((before = "newest") => Promise.resolve(pages[before] ?? assert.fail()));
+  const steps = [1, 1, 1, 1, -1, -1, -1, -1] as const;
+  const seen = await Promise.all(steps.map((by) => recall.step(by).then(() => recall.text)));
+  assert.deepEqual(seen, ["c", "b", "a", "a", "b", "c", "", ""]);
+});
+
+test("a window takes over the drafts of closed windows, and of no others", (context) => {
+  const folder = mkdtempSync(path.join(tmpdir(), "drafts"));
+  context.after(() => rmSync(folder, { recursive: true }));
+  const windowOf = (pid: number) => new DraftStore(folder, assert.ifError, pid);
+  const [open, closed] = [process.ppid, spawnSync("true").pid];
+  const attachments = [{ label: "log", text: "a trace" }];
+  for (const [pid, text] of [
+    [open, "theirs"],
+    [closed, "left"],
+    [process.pid, "mine"],
+  ] as const) {
+    const drafts = windowOf(pid);
+    drafts.set("new", { text, attachments: pid === closed ? attachments : [] });
+    drafts.save();
+  }
+  const reloaded = windowOf(process.pid);
+  assert.equal(reloaded.get("new").text, "mine\nleft");
+  assert.deepEqual(reloaded.get("new").attachments, attachments);
+  reloaded.set("new", BLANK);
+  reloaded.save();
+  assert.deepEqual(readdirSync(folder), [`new.${open}.json`]);
+});
+
+test("only a run that has succeeded looks so", () => {
+  const check = (verdict: Check["verdict"]) => ({ verdict }) as Check;
+  for (const [run, look] of [
+    [{}, "completed"],
+    [{ round: 2 }, "ended"],
+    [{ round: 2, check: check("verified") }, "completed"],
+    [{ round: 25, check: check("failed") }, "failed"],
+    [{ check: check("unproven") }, "attention"],
+    [{ attention: true }, "attention"],
+  ] as const) {
+    assert.equal(runLook("completed", run), look, JSON.stringify(run));
+  }
+});
+
+test("a command in a row is in quotes, and a lone backtick stays", () => {
+  assert.equal(text.withoutBackticks("`make` and `ls` fail at `"), "‘make’ and ‘ls’ fail at `");
 });

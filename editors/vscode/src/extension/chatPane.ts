@@ -7,7 +7,6 @@ import { mention } from "../shared/text";
 import { Draft, type Target } from "./draft";
 import { Feed } from "./feed";
 import { fileExists, openFile, relativeTo } from "./files";
-import { gatherDeltas } from "./gatherDeltas";
 import { commonHandlers, type Handlers, Page } from "./page";
 import { pickModel } from "./pickModel";
 import type { Services } from "./services";
@@ -54,10 +53,7 @@ export class ChatPane implements vscode.Disposable {
         this.load();
       },
     });
-    this.feed = new Feed(
-      services,
-      gatherDeltas((news) => this.page.post(news)),
-    );
+    this.feed = new Feed(services, (news) => this.page.post(news));
     this.draft = new Draft(services, (news) => this.page.post(news));
     this.listeners = [
       connection.onUp(() => this.refresh()),

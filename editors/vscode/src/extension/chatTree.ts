@@ -10,9 +10,12 @@ import type { Services } from "./services";
 const VIEW = "kanna.chats";
 const SCHEME = "kanna-chat";
 const AGES_REDRAWN = 60_000;
+/** A redraw is of every row, and a loop changes its chat twice in each round. */
+const BETWEEN_REDRAWS = 1000;
 
+/** No icon spins: the editor would repaint for as long as any job works. */
 const STATUSES: Record<string, { icon: string; color: string; words: string }> = {
-  running: { icon: "loading~spin", color: "progressBar.background", words: "running" },
+  running: { icon: "play-circle", color: "progressBar.background", words: "running" },
   waiting: { icon: "bell-dot", color: "list.warningForeground", words: "waiting for you" },
 };
 
@@ -27,6 +30,8 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
   private roots: Node[] = [];
   private readonly chatNodes = new Map<string, Node>();
   private drawn = "";
+  private drawnAt = 0;
+  private pending: NodeJS.Timeout | undefined;
   private hasNoChats = false;
   private readonly view: vscode.TreeView<Node>;
   private readonly changed = new vscode.EventEmitter<undefined>();
@@ -38,7 +43,7 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     services.context.subscriptions.push(
       this.view,
       { dispose: () => clearInterval(timer) },
-      services.mirror.onChange(() => this.draw()),
+      services.mirror.onChange(() => this.drawSoon()),
       vscode.window.registerFileDecorationProvider({ provideFileDecoration: decorate }),
       vscode.commands.registerCommand("kanna.showMoreChats", (filters: ChatFilter[]) =>
         attempt(() => services.connection.ensure().then(() => services.mirror.loadChats(filters))),
@@ -64,7 +69,14 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     if (node && this.view.visible) await this.view.reveal(node);
   }
 
+  private drawSoon(): void {
+    const wait = Math.max(0, this.drawnAt + BETWEEN_REDRAWS - performance.now());
+    this.pending ??= setTimeout(() => this.draw(), wait);
+  }
+
   private draw(): void {
+    clearTimeout(this.pending);
+    this.pending = undefined;
     const { mirror, projects } = this.services;
     const chats = mirror.newestChats();
     const byProject = groupBy(chats, (chat) => chat.project);
@@ -85,8 +97,9 @@ export class ChatTree implements vscode.TreeDataProvider<Node> {
     const drawn = JSON.stringify(this.roots, (key, field: unknown) =>
       key === "parent" ? null : field,
     );
-    if (drawn !== this.drawn) this.changed.fire(undefined);
-    this.drawn = drawn;
+    if (drawn === this.drawn) return;
+    [this.drawn, this.drawnAt] = [drawn, performance.now()];
+    this.changed.fire(undefined);
   }
 
   private projectNode(project: string, chats: Chat[], rows: Node[]): Node {

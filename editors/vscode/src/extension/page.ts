@@ -2,10 +2,11 @@
 
 import { randomUUID } from "node:crypto";
 import * as vscode from "vscode";
-import type { Call, Calls, CommonCalls, Reply } from "../shared/bridge";
+import type { Call, Calls, CommonCalls, Reply, ToPage } from "../shared/bridge";
 import { messageOf } from "../shared/words";
 import { runAction } from "./actions";
 import { attempt } from "./notify";
+import { Outbox } from "./outbox";
 import type { Services } from "./services";
 
 export type Handlers<Of> = {
@@ -14,7 +15,7 @@ export type Handlers<Of> = {
     : never;
 };
 
-export function commonHandlers(services: Services): Handlers<Omit<CommonCalls, "ready">> {
+export function commonHandlers(services: Services): Handlers<Omit<CommonCalls, "ready" | "taken">> {
   const run = vscode.commands.executeCommand;
   return {
     setTimezone: (name) => services.timezone.set(name),
@@ -29,9 +30,10 @@ export function commonHandlers(services: Services): Handlers<Omit<CommonCalls, "
   };
 }
 
-export class Page<News> implements vscode.Disposable {
+export class Page<News extends ToPage> implements vscode.Disposable {
   private isReady = false;
   private readonly waiting: News[] = [];
+  private readonly outbox = new Outbox((batch) => void this.webview.postMessage(batch));
   private readonly listener: vscode.Disposable;
 
   constructor(
@@ -68,7 +70,7 @@ export class Page<News> implements vscode.Disposable {
 
   /** State. A page that is still loading gets all of it when it is ready. */
   post(news: News | Reply): void {
-    if (this.isReady) void this.webview.postMessage(news);
+    if (this.isReady) this.outbox.add(news);
   }
 
   /** Something to do once, which waits for the page to load. */
@@ -79,13 +81,17 @@ export class Page<News> implements vscode.Disposable {
 
   dispose(): void {
     this.isReady = false;
+    this.outbox.clear();
     this.listener.dispose();
   }
 
   private receive({ id, name, args }: Call): void {
     const handler = this.handlers[name] as (...args: unknown[]) => unknown;
-    if (name === "ready") {
+    if (name === "taken") {
+      this.outbox.taken();
+    } else if (name === "ready") {
       this.isReady = true;
+      this.outbox.clear();
       attempt(handler);
       for (const news of this.waiting.splice(0)) this.post(news);
     } else if (id === undefined) {

@@ -1,5 +1,6 @@
 /** The most pressing thing: a question, the inbox, work under way, or the next fire. */
 
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import type { Status } from "../shared/bridge";
 import { chatTitle, countdown } from "../shared/words";
@@ -37,16 +38,21 @@ const OFFLINE: Record<Exclude<Status["state"], "connected">, Look> = {
 export function showStatusBar(services: Services): void {
   const item = vscode.window.createStatusBarItem("status", vscode.StatusBarAlignment.Right, 50);
   let timer: NodeJS.Timeout | undefined;
+  let drawn: Look | undefined;
   const draw = () => {
-    const { text, tooltip, command, chatId, isUrgent, ticks } = look(services);
+    const wanted = look(services);
+    const { text, tooltip, command, chatId, isUrgent, ticks } = wanted;
+    clearTimeout(timer);
+    if (ticks) timer = setTimeout(draw, 1000 - (Date.now() % 1000));
+    // Each assignment is a message to the window, even of the same value.
+    if (isDeepStrictEqual(wanted, drawn)) return;
+    drawn = wanted;
     item.text = text;
     item.tooltip = tooltip;
     item.command = { title: "Show", command, arguments: chatId ? [chatId] : [] };
     item.backgroundColor = isUrgent
       ? new vscode.ThemeColor("statusBarItem.warningBackground")
       : undefined;
-    clearTimeout(timer);
-    if (ticks) timer = setTimeout(draw, 1000 - (Date.now() % 1000));
   };
   item.name = "Kanna";
   draw();
@@ -75,7 +81,7 @@ function look({ connection, mirror }: Services): Look {
   const pressing =
     chatsThatAre("waiting", "bell-dot", "waiting for you") ??
     (items[0] && { text, tooltip: summary, command: "kanna.showInbox" }) ??
-    chatsThatAre("running", "loading~spin", "running");
+    chatsThatAre("running", "play-circle", "running");
   if (pressing) return pressing;
   const [next] = [...mirror.jobs.values()]
     .flatMap(({ nextFire, name, title, standing }) =>

@@ -20,7 +20,7 @@ const LOOKS: Record<State, [label: string, icon: string, colour?: string]> = {
   question: ["With a question", "bell-dot", "list.warningForeground"],
   review: ["To review", "diff-multiple"],
   failed: ["Failed", "error", "list.errorForeground"],
-  working: ["Working", "loading~spin"],
+  working: ["Working", "play-circle"],
   queued: ["Queued", "circle-large-outline"],
   done: ["Done", "check"],
 };

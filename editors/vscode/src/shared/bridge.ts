@@ -140,6 +140,8 @@ export type JobsNews =
 export interface CommonCalls {
   /** The page has loaded, or loaded again, and knows nothing. */
   ready(): void;
+  /** It has taken a batch of news, and is free for the next. */
+  taken(): void;
   /** Only a page runs on the user's own machine, in a browser or over SSH. */
   setTimezone(name: string): void;
   act(action: Action): void;
@@ -190,6 +192,8 @@ export interface Call {
   name: keyof Calls;
   args: unknown[];
 }
+
+export type ToPage = ChatNews | JobsNews | Reply;
 
 export interface Reply {
   type: "reply";

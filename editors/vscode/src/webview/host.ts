@@ -1,7 +1,7 @@
 /** The way to the extension. */
 
 import { useEffect, useLayoutEffect, useRef } from "preact/hooks";
-import type { Call, Calls, ChatNews, JobsNews, Reply } from "../shared/bridge";
+import type { Call, Calls, ChatNews, JobsNews, Reply, ToPage } from "../shared/bridge";
 
 type News = ChatNews | JobsNews;
 
@@ -10,14 +10,22 @@ const awaited = new Map<number, (reply: Reply) => void>();
 const listeners = new Set<(news: News) => void>();
 let lastId = 0;
 
-window.addEventListener("message", ({ data }: MessageEvent<News | Reply>) => {
-  if (data.type === "reply") {
-    awaited.get(data.id)?.(data);
-    awaited.delete(data.id);
-  } else {
-    for (const listener of listeners) listener(data);
+window.addEventListener("message", ({ data }: MessageEvent<ToPage[]>) => {
+  try {
+    for (const news of data) take(news);
+  } finally {
+    tell("taken");
   }
 });
+
+function take(news: ToPage): void {
+  if (news.type === "reply") {
+    awaited.get(news.id)?.(news);
+    awaited.delete(news.id);
+  } else {
+    for (const listener of listeners) listener(news);
+  }
+}
 
 /** The extension reports a failure. */
 export function tell<Name extends keyof Calls>(name: Name, ...args: Parameters<Calls[Name]>): void {
