@@ -40,6 +40,7 @@ MEASURES = {
         worktrees.sandboxed,
         checks.checks,
         tasks.tasks,
+        tasks.tasks_large,
         tasks.task_list,
         forges.pull_requests,
         dependencies.dependencies,

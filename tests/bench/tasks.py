@@ -10,13 +10,13 @@ from tests.bench.files import LIMIT_MS, waits_of
 from tests.bench.wire import Wire
 from tests.changes.rig import COMMIT, INIT, shell
 
-TASKS, SLOTS, FILES = 100, 4, 1_000
+TASKS, SLOTS = 100, 4
 ITEMS, FEW_ITEMS, OPENINGS = 10_000, 100, 51
 CHECK = "test -f file0.txt"
 
 
-def make_repository(sandbox):
-    for number in range(FILES):
+def make_repository(sandbox, files=1_000):
+    for number in range(files):
         (sandbox.project / f"file{number}.txt").write_text(f"line {number}\n" * 100)
     shell(f"{INIT}; {COMMIT}", sandbox.project, sandbox.env)
 
@@ -40,8 +40,8 @@ def by_script(sandbox):
     return seconds
 
 
-def tasks(sandbox):
-    make_repository(sandbox)
+def tasks(sandbox, files=1_000):
+    make_repository(sandbox, files)
     sandbox.configure(f'[jobs]\nslots = {SLOTS}\nbudget = "none"')
     listed = "".join(f'- {prompt(number)} verify="{CHECK}"\n' for number in range(TASKS))
     with Wire(sandbox) as wire, Wire(sandbox) as second:
@@ -55,13 +55,17 @@ def tasks(sandbox):
     # A pool's folder stays for a day, so these are all that there have been.
     folders = len([*sandbox.data.glob("worktrees/pool-*")])
     yield (
-        f"{TASKS} tasks on {SLOTS} slots, against a shell script, s",
+        f"{TASKS} tasks on {SLOTS} slots and {files:,} files, against a shell script, s",
         ours,
         by_script(sandbox),
         1.25,
     )
     yield "Their folders, against twice the slots", folders, 2 * SLOTS, 1
     yield "A second client's longest wait meanwhile, against 100 ms", max(waits), LIMIT_MS, 1
+
+
+def tasks_large(sandbox):
+    return tasks(sandbox, 10_000)
 
 
 def task_list(sandbox):
