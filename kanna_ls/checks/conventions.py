@@ -3,14 +3,12 @@
 A glob with no slash matches a name in any folder, and one that matches a folder covers all in it.
 """
 
-import configparser
 import json
 import posixpath
 import re
 import tomllib
 from collections.abc import Callable
 from typing import Any
-from xml.etree import ElementTree
 
 from attrs import frozen
 
@@ -71,12 +69,16 @@ SUPPRESSIONS = (
 
 
 def _ini(text: str) -> dict[str, Any]:
+    import configparser  # Here, as the next one is: every start would wait for it.
+
     parser = configparser.ConfigParser(interpolation=None, strict=False)
     parser.read_string(text)
     return {name: dict(section) for name, section in parser.items()}
 
 
 def _pom(text: str) -> dict[str, Any]:
+    from xml.etree import ElementTree
+
     def value(element: ElementTree.Element) -> object:
         return [(it.tag, (it.text or "").strip(), it.attrib) for it in element.iter()]
 

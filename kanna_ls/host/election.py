@@ -1,13 +1,12 @@
 """Who is host: whoever holds the lock beside the database."""
 
+import fcntl
 import json
 import os
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from datetime import UTC, datetime
-
-from filelock import FileLock, Timeout
 
 from kanna_ls import __version__, handshake, paths
 from kanna_ls.model.errors import UserError
@@ -26,26 +25,26 @@ class HostLock:
         self.is_supervised = is_supervised
         # When an older host was asked to make way, if one was. No job has fired since.
         self.handover: datetime | None = None
-        self._locks: list[FileLock] = []
-        self._held: os.stat_result | None = None
+        self._descriptors: list[int] = []
 
     def hold(self) -> bool:
         """Take the lock, or take it again if its file was deleted. False if another has it."""
         with suppress(FileNotFoundError):
-            if self._held and os.path.samestat(self._held, os.stat(paths.lock_file())):
+            held = map(os.fstat, self._descriptors)
+            if any(os.path.samestat(it, os.stat(paths.lock_file())) for it in held):
                 return True
-        lock = FileLock(paths.lock_file(), mode=0o600)
+        descriptor = os.open(paths.lock_file(), os.O_RDWR | os.O_CREAT | os.O_NOFOLLOW, 0o600)
         try:
-            lock.acquire(blocking=False)
-        except Timeout:
+            fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            os.close(descriptor)
             return False
-        self._locks.append(lock)
-        self._held = os.stat(paths.lock_file())
-        return True
+        self._descriptors.append(descriptor)
+        return self.hold()  # The last host may have deleted the file as it left.
 
     def close(self) -> None:
-        for lock in self._locks:
-            lock.release()
+        for descriptor in self._descriptors:
+            os.close(descriptor)
 
 
 @contextmanager

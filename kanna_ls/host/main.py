@@ -44,8 +44,8 @@ LONGEST_PAUSE_SECONDS = 30
 # How long an upgrade waits for turns that only wait for an answer.
 ANSWER_SECONDS = 600
 # At the default of 700 young objects, a burst of fires is held up by hundreds of collections.
-# The middle generation is kept small, since collecting it stalls every client.
-GC_THRESHOLDS = (20_000, 2, 50)
+# The generations are still kept small, since collecting one stalls every client.
+GC_THRESHOLDS = (5_000, 2, 200)
 
 
 def serve(lock: HostLock, *, stay: bool, ready: Callable[[], None]) -> StopReason:

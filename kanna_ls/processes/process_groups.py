@@ -30,7 +30,7 @@ class ProcessGroup:
     """The processes started with `environment`, and all that they start."""
 
     def __init__(self, marker: str, guarded: dict[int, float], report: Callable[[], None]) -> None:
-        """`guarded` has the sessions of all families, and `report` tells them to the guardian."""
+        """`guarded` has the sessions of all groups, and `report` tells them to the guardian."""
         self._marker = marker
         self._guarded = guarded
         self._report = report
@@ -82,7 +82,7 @@ class ProcessGroups:
     """All the process groups of one host, and their guardian."""
 
     def __init__(self) -> None:
-        # Every marker ends in a dot, so that family 1 is no prefix of family 10.
+        # Every marker ends in a dot, so that group 1 is no prefix of group 10.
         self._prefix = f"{new_id(str(os.getpid()))}."
         self._numbers = itertools.count(1)
         self._sessions: dict[int, float] = {}

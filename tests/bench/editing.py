@@ -42,7 +42,7 @@ def start(sandbox):
             assert found["items"]
 
     bare, cold, warm, completed = [], [], [], defaultdict(list)
-    for _ in range(15):
+    for _ in range(31):
         sandbox.stop_host()
         for samples, options in ((bare, {"command": BARE_PYGLS}), (cold, {}), (warm, {})):
             with timed(samples):
