@@ -8,7 +8,6 @@ It reads a `Request` as JSON. It runs in a process of its own, where it holds up
 can be cancelled, and it uses only the standard library so as to start quickly.
 """
 
-import hashlib
 import json
 import marshal
 import os
@@ -17,6 +16,7 @@ import shutil
 import stat
 import sys
 import time
+from array import array
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import cache
@@ -70,9 +70,13 @@ def _suspects(top: str, known: Listing) -> Iterator[str]:
         return
     for path, signature in known.items():
         try:
-            if _signature(os.lstat(path[1:] or ".", dir_fd=folder)) != signature:
-                yield path
+            it = os.lstat(path[1:] or ".", dir_fd=folder)
         except OSError:
+            yield path
+            continue
+        # As `_signature`, without the cost of a call.
+        number = abs(hash((it.st_ino, it.st_ctime_ns, it.st_size)))
+        if number != signature and ~number != signature:
             yield path
     os.close(folder)
 
@@ -255,7 +259,9 @@ def _copy(request: Request) -> None:
     def listing(pair: Pair, end: Literal["source", "target"]) -> Listing:
         # Both sides' listings must come from one copy, though it may have gone the other way.
         name = "\0".join([*sorted((pair["source"], pair["target"])), pair[end]])
-        return listings.setdefault(name, known.get(name, {}))
+        if name not in listings:
+            listings[name] = _unpack(*known.get(name, _pack({})))
+        return listings[name]
 
     def scan(end: Literal["source", "target"]) -> list[Changes]:
         return [_scan(it[end], listing(it, end), is_ours=end == "target") for it in pairs]
@@ -271,12 +277,13 @@ def _copy(request: Request) -> None:
         _apply(in_target, target)
         _make_parents(pair["target"])
         _Copier(pair, relocation).update(source, target, {*in_source, *in_target})
+    packed = {name: _pack(each) for name, each in listings.items()}
     # Replacing a file makes ext4 write it out at once. One that is cut short counts as missing.
     with suppress(FileNotFoundError):
         os.unlink(file)
     with open(file, "xb") as manifest:
         copied_at = _touch(manifest.fileno())
-        manifest.write(marshal.dumps((request["moves"], listings)))
+        manifest.write(marshal.dumps((request["moves"], packed)))
         # Until the disk's clock has moved on, an edit of a copy might leave its ctime as it is.
         deadline = time.monotonic() + _TICK_SECONDS
         while _touch(manifest.fileno()) == copied_at and time.monotonic() < deadline:
@@ -289,7 +296,16 @@ def _touch(descriptor: int) -> int:
     return os.fstat(descriptor).st_ctime_ns
 
 
-def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, Listing]:
+def _pack(listing: Listing) -> tuple[str, bytes]:
+    """Return a listing in a form that is quicker to store than a dictionary."""
+    return "\0".join(listing), array("q", listing.values()).tobytes()
+
+
+def _unpack(paths: str, signatures: bytes) -> Listing:
+    return dict(zip(paths.split("\0"), array("q", signatures), strict=False))
+
+
+def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, tuple[str, bytes]]:
     with suppress(FileNotFoundError, EOFError, ValueError, TypeError), open(file, "rb") as stored:
         stored_moves, listings = marshal.loads(stored.read())
         if stored_moves == moves:
@@ -298,6 +314,8 @@ def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, Listing]:
 
 
 def _digest(request: Request) -> str:
+    import hashlib  # A copy would wait for it.
+
     time.sleep(_TICK_SECONDS)  # So that nothing which was there at the start counts as recent.
     files = [
         sorted(
