@@ -1,5 +1,6 @@
 /** The Tasks view: every task and backlog item, grouped by state. */
 
+import { isDeepStrictEqual } from "node:util";
 import * as vscode from "vscode";
 import { CHANGE_COMMANDS, type Task, type TaskCount, TASK_COMMANDS } from "../shared/model";
 import { withoutBackticks, withoutIcons } from "../shared/text";
@@ -14,7 +15,8 @@ const PAGE = 50;
 const REDRAW_DELAY = 200;
 
 type State = Task["state"];
-type Node = Task | TaskCount | { moreOf: State };
+type Group = TaskCount & { tasks: Task[] };
+type Node = Task | Group | { moreOf: State };
 
 const LOOKS: Record<State, [label: string, icon: string, colour?: string]> = {
   question: ["With a question", "bell-dot", "list.warningForeground"],
@@ -32,7 +34,7 @@ function actionOf(task: Task, command: string) {
 }
 
 export class TasksView implements vscode.TreeDataProvider<Node> {
-  private counts: TaskCount[] = [];
+  private groups: Group[] = [];
   /** By state: how many rows the user has asked to see. */
   private readonly wanted = new Map<State, number>();
   /** Where the last review stood among those that wait. Once it is settled, the next is there. */
@@ -78,7 +80,7 @@ export class TasksView implements vscode.TreeDataProvider<Node> {
       "kanna.row.menu": onTask(offer),
       "kanna.row.more": (state: State) => {
         this.wanted.set(state, (this.wanted.get(state) ?? PAGE) + PAGE);
-        this.changed.fire(undefined);
+        return this.load();
       },
       ...Object.fromEntries(
         Object.entries(BUTTONS).map(([verb, command]) => [`kanna.row.${verb}`, press(command)]),
@@ -86,13 +88,11 @@ export class TasksView implements vscode.TreeDataProvider<Node> {
     };
   }
 
-  async getChildren(parent?: Node): Promise<Node[]> {
-    if (!parent) return this.counts;
-    if (!("count" in parent) || !this.services.connection.isUp) return [];
-    const { state, count } = parent;
-    const wanted = this.wanted.get(state) ?? PAGE;
-    const tasks = await this.list(state, wanted);
-    return count > wanted ? [...tasks, { moreOf: state }] : tasks;
+  getChildren(parent?: Node): Node[] {
+    if (!parent) return this.groups;
+    if (!("count" in parent)) return [];
+    const { state, count, tasks } = parent;
+    return count > tasks.length ? [...tasks, { moreOf: state }] : tasks;
   }
 
   getTreeItem(node: Node): vscode.TreeItem {
@@ -135,10 +135,20 @@ export class TasksView implements vscode.TreeDataProvider<Node> {
   private async load(): Promise<void> {
     const { connection, wire } = this.services;
     const page = connection.isUp ? await wire.listTasks({ limit: 1 }) : undefined;
-    this.counts = page?.counts.filter(({ count }) => count) ?? [];
-    this.view.description = this.counts.length ? page?.summary : undefined;
+    const groups = await Promise.all(
+      (page?.counts ?? [])
+        .filter(({ count }) => count)
+        .map(async (group) => {
+          const tasks = await this.list(group.state, this.wanted.get(group.state) ?? PAGE);
+          return { ...group, tasks };
+        }),
+    );
+    this.view.description = groups.length ? page?.summary : undefined;
+    // While the editor redraws, a key finds no row. So a redraw waits for nothing, and has a cause.
+    if (isDeepStrictEqual(groups, this.groups)) return;
+    this.groups = groups;
     this.changed.fire(undefined);
-    await vscode.commands.executeCommand("setContext", "kanna.hasTasks", this.counts.length > 0);
+    await vscode.commands.executeCommand("setContext", "kanna.hasTasks", groups.length > 0);
   }
 
   private async list(state: State, most = Infinity): Promise<Task[]> {
@@ -155,7 +165,7 @@ export class TasksView implements vscode.TreeDataProvider<Node> {
   private async show(): Promise<void> {
     await this.services.connection.ensure();
     await this.load();
-    if (this.counts.length) await vscode.commands.executeCommand(`${VIEW}.focus`);
+    if (this.groups.length) await vscode.commands.executeCommand(`${VIEW}.focus`);
     else void notify("info", "There are no tasks. Send /task in a chat to start one.");
   }
 

@@ -85,7 +85,8 @@ function ChatPage() {
           )}
         </div>
       )}
-      <div class="column foot">
+      {/* Without a key it is mistaken for the div above, and the message box is made anew. */}
+      <div key="foot" class="column foot">
         <Offline status={status} />
         {chat?.archived && (
           <div class="banner">
