@@ -216,7 +216,8 @@ def _proxy_variables(port: int, local: Sequence[Target]) -> dict[str, str]:
     url = f"http://127.0.0.1:{port}"
     variables = {"http_proxy": url, "https_proxy": url, "all_proxy": url, "no_proxy": direct}
     upper = {name.upper(): value for name, value in variables.items()}
-    return {**variables, **upper, "NODE_USE_ENV_PROXY": "1"}
+    # npm would look for a newer npm, and every `npm test` would report a refused host.
+    return {**variables, **upper, "NODE_USE_ENV_PROXY": "1", "npm_config_update_notifier": "false"}
 
 
 async def _is_readable_within(channel: _Channel, seconds: float) -> bool:

@@ -24,6 +24,11 @@ PASTE_AN_IMAGE = """async (box) => {
   box.dispatchEvent(new ClipboardEvent("paste", { clipboardData, bubbles: true }));
 }"""
 
+CHAT_HAS_THE_ROOM = """() => {
+  const [chats, chat] = document.querySelectorAll(".sidebar .pane");
+  return chat && chat.clientHeight > 1.2 * chats.clientHeight;
+}"""
+
 
 @pytest.fixture(scope="module")
 def sandbox(tmp_path_factory):
@@ -152,8 +157,11 @@ def test_a_second_click_does_not_answer_the_next_approval(window, sandbox):
         }).observe(document.body, { childList: true, subtree: true });
         button.click();
     })""")
+    expect(button(window.chat, "Deny")).to_be_enabled()
+    window.chat.get_by_label("Deny with a reason").fill("one is enough")
     button(window.chat, "Deny").click()
     expect(window.entries("question").locator(".tag")).to_have_text(["Allow for this chat", "Deny"])
+    expect(window.entries("assistant")).to_contain_text("one is enough")
     assert not (sandbox.project / "second").exists()
 
 
@@ -327,7 +335,22 @@ def test_a_turn_gets_an_image_is_steered_and_is_resent(window, sandbox):
 
     window.entries("user").first.get_by_role("button", name="Edit and resend").click()
     expect(window.box).to_have_value(first)
+    expect(window.chat.get_by_label("Attachments")).to_have_text("Image 1")
     expect(window.entries("tool")).to_have_count(0)
+    window.box.fill("")
+    button(window.chat, "Remove Image 1").click()
+
+
+def test_escape_stops_a_turn_and_up_brings_back_earlier_messages(window):
+    sent = ["/cost", "think [[sleep 600]]"]
+    for text in sent:
+        window.send(text)
+    expect(window.entries("assistant")).to_contain_text("...")
+    window.box.press("Escape")
+    expect(button(window.chat, "Stop")).to_have_count(0)
+    for text in reversed(sent):
+        window.box.press("ArrowUp")
+        expect(window.box).to_have_value(text)
     window.box.fill("")
 
 
@@ -411,6 +434,7 @@ def test_the_inbox_is_cleared_from_the_keyboard(window, sandbox):
     window.press("Enter")
     window.pick("Dismiss", "Dismiss")
     expect(window.page.get_by_role("heading", name="Inbox")).to_have_count(0)
+    window.page.wait_for_function(CHAT_HAS_THE_ROOM)
 
 
 def test_tasks_are_handed_off_and_reviewed_from_the_keyboard(window, sandbox):

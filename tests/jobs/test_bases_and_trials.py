@@ -4,9 +4,11 @@ import pytest
 
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.trials import Trials
+from kanna_ls.model.chat import CronArmedEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Cause
 from kanna_ls.model.spec import JobPatch
+from kanna_ls.server.views import chats as views
 from kanna_ls.worktrees.service import Worktrees
 from tests.changes.rig import COMMIT
 from tests.jobs.story import DAY, MINUTE
@@ -80,6 +82,12 @@ async def test_a_typed_jobs_card_shows_how_its_check_does_now(host, scripted, op
     await host.until(lambda: "Trying `" not in host.cards("cronArmed")[0].text)
     assert words in host.cards("cronArmed")[0].text
     assert (scripted.turns, scripted.open_changes(job), scripted.user("ls")) == ([], [], "first")
+
+
+def test_a_warning_above_a_trial_is_drawn_once():
+    card = CronArmedEntry("chat", "Armed\nDaily\nCareful\nTried", job_id="j", warnings=("Careful",))
+    shown = views.entry(card)
+    assert (shown.detail, shown.warnings) == ("Daily\nTried", ["Careful"])
 
 
 async def test_a_trial_on_request_sees_the_base_as_it_is_now(host, scripted):

@@ -208,3 +208,12 @@ async def test_the_users_own_proxy_is_used_and_its_password_stays_outside(
         ("GET /in HTTP/1.1", None),
         ("GET http://a.test/ HTTP/1.1", "Basic bWU6cEBzcw=="),
     ]
+
+
+async def test_npm_test_asks_for_no_host(rig):
+    rig.put_on_path(tool("npm").parent)
+    # A name that the proxy refuses, so that nothing leaves even if npm does ask.
+    rig.environment["npm_config_registry"] = "https://registry.test"
+    (rig.tree / "package.json").write_text('{"scripts": {"test": "sleep 1; echo ran"}}')
+    assert "ran" in await rig.shell("npm test")
+    assert rig.sandboxes.take_refused("job") == []

@@ -27,8 +27,9 @@ def chat(it: Chat) -> wire.Chat:
 
 
 def _parts(text: str, warnings: Sequence[str] = ()) -> dict[str, str]:
-    """Split a card into its first line, and the rest without the warnings that end it."""
-    headline, _, detail = text.removesuffix("\n".join(["", *warnings])).partition("\n")
+    """Split a card into its first line, and the rest without its warnings."""
+    before, _, after = text.rpartition("\n".join(["", *warnings])) if warnings else (text, "", "")
+    headline, _, detail = (before + after).partition("\n")
     return {"headline": headline, "detail": detail}
 
 

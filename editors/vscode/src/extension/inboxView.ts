@@ -40,6 +40,15 @@ function actionOf(item: InboxItem, command: string) {
   return item.actions.find((action) => action.command === command);
 }
 
+/**
+ * When a view goes, the editor makes the others equally tall. It has no call that sizes one, but
+ * a view that comes back gets its own size again, and the chat gets the rest.
+ */
+function giveChatTheRoom(): void {
+  for (const isHidden of [true, false])
+    void vscode.commands.executeCommand("setContext", "kanna.hidesChats", isHidden);
+}
+
 export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   private items: InboxItem[] = [];
   private readonly view: vscode.TreeView<InboxItem>;
@@ -106,11 +115,13 @@ export class InboxView implements vscode.TreeDataProvider<InboxItem> {
   private draw(): void {
     const { items, summary } = this.services.mirror.inbox;
     if (items === this.items) return;
+    const hasEmptied = this.items.length > 0 && !items.length;
     this.items = items;
     this.view.badge = items.length ? { value: items.length, tooltip: summary } : undefined;
     this.view.description = summary;
     this.changed.fire(undefined);
     void vscode.commands.executeCommand("setContext", "kanna.hasInbox", items.length > 0);
+    if (hasEmptied) giveChatTheRoom();
   }
 
   private async load(): Promise<void> {

@@ -9,6 +9,9 @@ import { CheckResult } from "./CheckResult";
 
 const isControl = (command: string) => Object.values<string>(COMMANDS).includes(command);
 
+/** The server indents what a command printed. */
+const INDENTED_LINES = /((?:^ {2}.*\n?)+)/m;
+
 const REMARK_ICONS: Record<string, string> = {
   skipped: "debug-step-over",
   missed: "history",
@@ -23,7 +26,11 @@ export function ArmedCard({ entry, job }: { entry: Entry; job: Job | undefined }
         <strong class="grow">{entry.headline}</strong>
       </header>
       <div class="muted plain">
-        <Advice text={entry.detail ?? ""} />
+        {entry.detail
+          ?.split(INDENTED_LINES)
+          .map((text, index) =>
+            index % 2 ? <pre class="quoted">{text}</pre> : <Advice text={text} />,
+          )}
       </div>
       <Warnings entry={entry} />
       <Actions
