@@ -9,6 +9,7 @@ from attrs import frozen
 from kanna_ls.events import RunChanged, RunRemoved
 from kanna_ls.model.ids import find_by_id
 from kanna_ls.model.job import Job, Run, RunStatus
+from kanna_ls.model.task import Task
 from kanna_ls.model.turn import Usage
 from kanna_ls.store.database import (
     ID_STARTS_WITH,
@@ -90,6 +91,11 @@ class RunTable(Table):
         clause, values = which.as_sql()
         sums = "coalesce(sum(input_tokens), 0), coalesce(sum(output_tokens), 0), sum(cost)"
         return Usage(*self._db.rows(f"SELECT {sums} FROM runs WHERE {clause}", *values)[0])
+
+    def spent_on(self, task: Task) -> Usage:
+        """Add up the usage of all of a task's runs, with its updates and follow-ups."""
+        own = "job_id = ? AND subject = ? AND input_tokens + output_tokens > 0"
+        return sum(self._sums(own, task.job_id, task.subject), Usage())
 
     def spent_by_other_tasks(self, job: Job, since: datetime) -> list[Usage]:
         """Add up what the project's other tasks have used, in runs that had not ended by then."""

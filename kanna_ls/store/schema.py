@@ -22,9 +22,7 @@ FORMAT = max(int(folder.name) for folder in _MIGRATIONS.glob("[0-9]*"))
 def require_features() -> None:
     """Raise `UserError` if Python's SQLite is too old, or cannot search text."""
     with closing(sqlite3.connect(":memory:")) as connection:
-        searches = connection.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')").fetchone()[
-            0
-        ]
+        [(searches,)] = connection.execute("SELECT sqlite_compileoption_used('ENABLE_FTS5')")
     if sqlite3.sqlite_version_info < _OLDEST_SQLITE or not searches:
         has = f"{sqlite3.sqlite_version}{'' if searches else ' without FTS5'}"
         raise UserError(

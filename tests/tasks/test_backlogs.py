@@ -3,6 +3,7 @@
 from datetime import timedelta
 
 import pytest
+from attrs import evolve
 
 from kanna_ls.changes.service import Changes
 from kanna_ls.jobs.policy import traits
@@ -12,6 +13,7 @@ from kanna_ls.jobs.service import TYPED
 from kanna_ls.model.job import Cause
 from kanna_ls.model.task import TaskState
 from kanna_ls.model.turn import Failure, FailureKind, Outcome, Usage
+from kanna_ls.server.views import tasks as views
 from kanna_ls.store.tasks import TaskFilter
 from tests.changes.rig import COMMIT
 from tests.jobs.story import HOUR
@@ -138,6 +140,19 @@ async def test_a_pause_and_a_missing_key_use_up_no_item(host, scripted):
     await reach(host, a="queued", b="queued")
     host.jobs.remove(job.id)
     assert tasks(host) == {}
+
+
+async def test_an_items_cost_is_that_of_all_its_own_runs(host, scripted):
+    await listing(host, await host.arm(LINE), "a\nb\n")
+    failure = Outcome.failed(Failure(FailureKind.REFUSED, "no"))
+    for turn in (await turns(scripted, 2)).values():
+        turn.outcome.set_result(evolve(failure, usage=Usage(1, 1, 0.5)))
+    await reach(host, a="failed", b="failed")
+    host.jobs.run_task(tasks(host)["a"])
+    (await scripted.next_turn()).outcome.set_result(Outcome("completed", "", usage=Usage(1, 1, 1)))
+    await reach(host, a="done", b="failed")
+    shown = views.page(host.store, [*tasks(host).values()], host.time)
+    assert {it.item: it.usage.cost for it in shown} == {"a": 1.5, "b": 0.5}
 
 
 @pytest.mark.parametrize("is_backlog", [False, True])

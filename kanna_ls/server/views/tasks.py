@@ -48,7 +48,7 @@ def task(store: Store, it: Task, job: Job, now: datetime) -> wire.Task:
         chat_id=chat.id if chat else None,
         verdict=change_messages.status_text(change) if change else verdict,
         detail=one_line(" · ".join(filter(None, _details(it, job, run, change, now))), 300) or None,
-        usage=usage(run.usage) if run and run.usage.tokens else None,
+        usage=usage(spent) if (spent := store.runs.spent_on(it)).tokens else None,
         actions=actions(
             [
                 *(change_messages.actions(change) if change else ()),

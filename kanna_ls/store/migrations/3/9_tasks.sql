@@ -34,3 +34,9 @@ ALTER TABLE changes ADD COLUMN subject TEXT GENERATED ALWAYS AS (
     CASE WHEN json_valid(body) THEN coalesce(json_extract(body, '$.isolation.subject'), '') END
 ) VIRTUAL;
 CREATE INDEX changes_by_series ON changes (job_id, subject, state, seq) WHERE job_id IS NOT NULL;
+
+ALTER TABLE runs ADD COLUMN subject TEXT GENERATED ALWAYS AS (
+    CASE WHEN json_valid(body) THEN coalesce(json_extract(body, '$.subject'), '') END
+) VIRTUAL;
+-- Most runs use no model, and saving those should not read their body.
+CREATE INDEX paid_runs_by_task ON runs (job_id, subject) WHERE input_tokens + output_tokens > 0;
