@@ -22,7 +22,7 @@ def add_run(host, job):
     """With its spawned chat, prompt, answer and card. Every job's last one needs attention."""
     add, now = host.container[Transcripts].add, host.now()
     chat = host.container[Chats].add(
-        job.project, "", "claude", None, Permissions.ASK, job_id=job.id
+        job.project, "check ci", "claude", None, Permissions.ASK, job_id=job.id, run_label="09:00"
     )
     add(UserEntry(chat.id, "check ci", origin=Origin.RUN, state="completed", job_id=job.id))
     host.add_entry(chat, prose(30))
