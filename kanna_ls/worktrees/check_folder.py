@@ -83,7 +83,7 @@ class CheckFolders:
             ]
 
         manifest = folder / f"{_SAVED_CACHES}.manifest"
-        await Mirror(self._processes).copy(await asyncio.to_thread(copies), {}, manifest)
+        await Mirror(self._processes, manifest).copy(await asyncio.to_thread(copies), {})
 
     async def _copy_installed(self, lease: Lease, checkout: Checkout) -> None:
         """Give the folder the dependencies and the home folder that a run has left."""
@@ -107,7 +107,7 @@ class CheckFolders:
             ]
 
         moves, manifest = {str(source): str(target)}, target / ".installed.manifest"
-        await Mirror(self._processes).copy(await asyncio.to_thread(copies), moves, manifest)
+        await Mirror(self._processes, manifest).copy(await asyncio.to_thread(copies), moves)
 
     async def digest_of_dependencies(self, lease: Lease) -> str:
         """Return a hash that changes with the dependencies that the user has installed."""

@@ -133,8 +133,9 @@ class WorktreeSetup:
     async def _prepare(
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
-        known = await asyncio.to_thread(Provided.take, self._home / worktree.id)
-        with closing(Mirror(self._processes)) as mirror:
+        folder = self._home / worktree.id
+        known = await asyncio.to_thread(Provided.take, folder)
+        with closing(Mirror(self._processes, folder / ".manifest")) as mirror:
             if known and (known.paths or known.outside) and not worktree.isolation.setup:
                 mirror.start()  # While git resets the folder.
             return await self._provide(repository, worktree, start, known, mirror)
@@ -209,7 +210,7 @@ class WorktreeSetup:
         folder, environment = checkout.path.parent, checkout.repository.git.workspace.environment
         await self.trash.move_to_trash(folder / SCRATCH)
         await self._trash_others(folder / ENVIRONMENTS, [*map(Path, provided.outside)])
-        await mirror.copy(installed.copies, provided.moves, folder / ".manifest")
+        await mirror.copy(installed.copies, provided.moves)
         await asyncio.to_thread(
             caches.copy_packages, installed.lock_files, environment, folder / SCRATCH
         )
@@ -262,7 +263,7 @@ class WorktreeSetup:
         await self._trash_others(folder / _AFTER_SETUP, saved)
         pairs = zip(saved, live, strict=True) if restore else zip(live, saved, strict=True)
         copies = [Copy(source, target, is_dependency=False) for source, target in pairs]
-        await Mirror(self._processes).copy(copies, {}, folder / f"{_AFTER_SETUP}.manifest")
+        await Mirror(self._processes, folder / f"{_AFTER_SETUP}.manifest").copy(copies, {})
 
     async def _trash_others(self, folder: Path, wanted: Collection[Path]) -> None:
         for each in await asyncio.to_thread(lambda: {*folder.glob("*")}.difference(wanted)):

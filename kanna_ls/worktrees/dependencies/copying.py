@@ -22,15 +22,17 @@ _START = f"import sys; sys.path.append(sys.argv[1]);from {__package__}.mirror im
 class Mirror:
     """One run of the program, for one request. Raises `OSError`."""
 
-    def __init__(self, processes: ProcessRunner) -> None:
+    def __init__(self, processes: ProcessRunner, manifest: Path | None = None) -> None:
         self._processes = processes
+        self._manifest = manifest
         self._request = asyncio.Future[bytes]()
         self._running: asyncio.Task[Output] | None = None
 
     def start(self) -> asyncio.Task[Output]:
         """Have Python start up now. Call `close` if no request may follow."""
         if self._running is None:
-            words = (sys.executable, "-ISc", _START, str(Path(kanna_ls.__file__).parents[1]))
+            packages = str(Path(kanna_ls.__file__).parents[1])
+            words = (sys.executable, "-ISc", _START, packages, str(self._manifest or ""))
             workspace = Workspace(Path("/"), {"LC_ALL": "C.UTF-8"})
             running = self._processes.run(Program(words), workspace, stdin=self._request)
             self._running = asyncio.create_task(running)
@@ -40,18 +42,16 @@ class Mirror:
         if self._running:
             self._running.cancel()
 
-    async def copy(self, copies: Iterable[Copy], moves: Mapping[str, str], manifest: Path) -> None:
+    async def copy(self, copies: Iterable[Copy], moves: Mapping[str, str]) -> None:
         """Make each target equal to its source."""
         if pairs := _pairs(copies):
-            await self._ask(
-                {"action": "copy", "pairs": pairs, "moves": dict(moves), "manifest": str(manifest)}
-            )
+            await self._ask({"action": "copy", "pairs": pairs, "moves": dict(moves)})
 
     async def digest(self, copies: Iterable[Copy]) -> str:
         """Return a hash that changes when any of the sources does."""
         if not (pairs := _pairs(copies)):
             return ""
-        return await self._ask({"action": "digest", "pairs": pairs, "moves": {}, "manifest": ""})
+        return await self._ask({"action": "digest", "pairs": pairs, "moves": {}})
 
     async def _ask(self, request: "Request") -> str:
         self._request.set_result(json.dumps(request).encode())

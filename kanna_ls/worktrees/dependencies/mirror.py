@@ -4,8 +4,9 @@ A manifest holds the inode, size and ctime that each file had on both sides when
 equal. No program can set a ctime, so a run cannot hide an edit. A manifest that is missing or out
 of date only causes more copying. Nothing is ever hard-linked, or written through a link.
 
-It reads a `Request` as JSON. It runs in a process of its own, where it holds up no event loop and
-can be cancelled, and it uses only the standard library so as to start quickly.
+Its last argument is the manifest, and it reads a `Request` as JSON. It runs in a process of its
+own, where it holds up no event loop and can be cancelled, and it uses only the standard library so
+as to start quickly.
 """
 
 import json
@@ -37,7 +38,6 @@ class Request(TypedDict):
     action: Literal["copy", "digest"]
     pairs: list[Pair]
     moves: dict[str, str]
-    manifest: str
 
 
 # Signatures by path, which is empty for the top and otherwise starts with a slash.
@@ -251,17 +251,13 @@ def _make_parents(path: str) -> None:
         os.mkdir(parent, 0o755)
 
 
-def _copy(request: Request) -> None:
-    pairs, file = request["pairs"], request["manifest"]
-    known = _read_manifest(file, request["moves"])
-    listings: dict[str, Listing] = {}
+def _copy(request: Request, file: str, known: dict[str, Listing]) -> None:
+    pairs, listings = request["pairs"], dict[str, Listing]()
 
     def listing(pair: Pair, end: Literal["source", "target"]) -> Listing:
         # Both sides' listings must come from one copy, though it may have gone the other way.
         name = "\0".join([*sorted((pair["source"], pair["target"])), pair[end]])
-        if name not in listings:
-            listings[name] = _unpack(*known.get(name, _pack({})))
-        return listings[name]
+        return listings.setdefault(name, known.get(name, {}))
 
     def scan(end: Literal["source", "target"]) -> list[Changes]:
         return [_scan(it[end], listing(it, end), is_ours=end == "target") for it in pairs]
@@ -305,12 +301,12 @@ def _unpack(paths: str, signatures: bytes) -> Listing:
     return dict(zip(paths.split("\0"), array("q", signatures), strict=False))
 
 
-def _read_manifest(file: str, moves: dict[str, str]) -> dict[str, tuple[str, bytes]]:
+def _read_manifest(file: str) -> tuple[dict[str, str] | None, dict[str, Listing]]:
+    """Return the moves and the listings of the last copy."""
     with suppress(FileNotFoundError, EOFError, ValueError, TypeError), open(file, "rb") as stored:
-        stored_moves, listings = marshal.loads(stored.read())
-        if stored_moves == moves:
-            return dict(listings)
-    return {}
+        moves, packed = marshal.loads(stored.read())
+        return moves, {name: _unpack(*each) for name, each in packed.items()}
+    return None, {}
 
 
 def _digest(request: Request) -> str:
@@ -329,13 +325,15 @@ def _digest(request: Request) -> str:
 
 
 def main() -> None:
-    request: Request = json.load(sys.stdin)
     os.umask(0)  # A copy has the mode of its original.
     try:
+        # First, since the request may have to wait for git.
+        moves, known = _read_manifest(file := sys.argv[-1])
+        request: Request = json.load(sys.stdin)
         if request["action"] == "digest":
             print(_digest(request), flush=True)
         else:
-            _copy(request)
+            _copy(request, file, known if moves == request["moves"] else {})
     except OSError as error:
         sys.exit(str(error))
     os._exit(0)  # Python would take some milliseconds to free what it has.
