@@ -29,6 +29,7 @@ async def contents(client):
         ],
         "runs": [await client.every("kanna/run/list", "runs", jobId=it["id"]) for it in jobs],
         "changes": await client.every("kanna/change/list", "changes", state="open"),
+        "tasks": (await client.call("kanna/task/list"))["tasks"],
         "inbox": (await client.call("kanna/inbox/list"))["items"],
     }
 
@@ -55,6 +56,9 @@ async def use_every_feature(client, project):
     work = f"[[shell touch c.py]] {notes} spawn 0 9 29 2 * worktree verify=true notes name=maker"
     work += " permissions=auto"
     await client.run_now(await chat.arm(work))
+    await chat.turn("/task [[shell touch d.py]] worktree verify=true permissions=auto")
+    await chat.entry("run", "touch d.py", state="completed")
+    await client.run_now(await chat.arm("fix {item} spawn 0 9 29 2 * worktree paused each='seq 2'"))
 
     other = await client.new_chat(provider="codex", permissions="auto")
     await other.use("monitor", command="sleep 600", persistent=True)

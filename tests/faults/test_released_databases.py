@@ -24,9 +24,7 @@ def objects_in(value):
     return [it for each in value for it in objects_in(each)] if isinstance(value, list) else []
 
 
-@pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
-async def test_a_released_database_opens_whole(connect, sandbox, version):
-    stored = json.loads((RELEASED / f"{version}.json").read_text())
+def as_format_3_shows_it(stored):
     for change in stored.get("changes", []):
         del change["text"]  # It now names the base.
     for job in (each for each in stored["jobs"] if each["options"].get("worktree")):
@@ -50,10 +48,18 @@ async def test_a_released_database_opens_whole(connect, sandbox, version):
         each |= {"label": "Unproven"} if "label" in each else {}
     for item in (it for it in objects_in(stored) if it.get("kind") == "change" and "level" in it):
         del item["text"], item["detail"]  # They now start with the verdict.
+
+
+@pytest.mark.parametrize("version", sorted(each.stem for each in RELEASED.glob("*.db")))
+async def test_a_released_database_opens_whole(connect, sandbox, version):
+    stored = json.loads((RELEASED / f"{version}.json").read_text())
+    is_before_format_3 = version in ("0.1.0", "0.2.0")
+    if is_before_format_3:
+        as_format_3_shows_it(stored)
     shutil.copyfile(RELEASED / f"{version}.db", sandbox.data / "kanna.db")
     client = await connect(root=Path("/"))
     found = await contents(client)
-    for each in filter(lambda it: "actions" in it, objects_in(found)):
+    for each in filter(lambda it: is_before_format_3 and "actions" in it, objects_in(found)):
         # A change now has this button too.
         each["actions"] = [it for it in each["actions"] if it["command"] != "kanna.change.publish"]
     assert known_part(found, stored) == stored
