@@ -2,7 +2,9 @@
 
 import asyncio
 import re
+from contextlib import suppress
 from datetime import timedelta
+from functools import partial
 
 import pytest
 from attrs import evolve
@@ -17,14 +19,17 @@ from kanna_ls.model.turn import Permissions
 from tests.agents.rig import last_sent, until, write
 
 
+def is_in_a_session(home, word):
+    while True:
+        with suppress(FileNotFoundError):  # The host is deleting some, so look again.
+            return any(word.encode() in path.read_bytes() for path in home.rglob("*.jsonl"))
+
+
 async def test_session_files_go_once_nothing_can_resume_them(shared_host, client, sandbox, agent):
     home = sandbox.home / f".{agent}"
     foreign = write(home / "projects/x/11111111-1111-1111-1111-111111111111.jsonl", "the ibis")
 
-    def holds(word):
-        return any(
-            word in path.read_text() for path in list(home.rglob("*.jsonl")) if path.exists()
-        )
+    holds = partial(is_in_a_session, home)
 
     chat, deleted = await client.new_chat(provider=agent), await client.new_chat(provider=agent)
     await deleted.turn("the stork")
@@ -114,10 +119,7 @@ async def test_a_sandboxed_runs_session_goes_with_its_chat(shared_host, client, 
 @pytest.mark.own_host
 @pytest.mark.parametrize("provider", ["claude", "codex"])
 async def test_a_session_that_the_user_went_on_with_outlasts_its_chat(sandbox, connect, provider):
-    def holds(word):
-        files = list((sandbox.home / f".{provider}").rglob("*.jsonl"))
-        return any(word in path.read_text() for path in files if path.exists())
-
+    holds = partial(is_in_a_session, sandbox.home / f".{provider}")
     client = await connect()
     resumed, other = [await client.new_chat(provider=provider) for _ in range(2)]
     await resumed.turn("the heron")

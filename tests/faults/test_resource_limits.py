@@ -16,6 +16,7 @@ from kanna_ls.processes import ProcessRunner
 from kanna_ls.processes.limits import Watched, excesses
 from kanna_ls.processes.usage import Disk, Machine, Usage
 from tests.agents.rig import Rig
+from tests.support.sandbox import has_ended
 from tests.support.tools import tool
 
 MB, GB = 10**6, 10**9
@@ -89,8 +90,9 @@ async def test_each_step_of_a_run_is_held_to_the_limits(client, sandbox):
     ]:
         run = await client.run_now(await chat.arm(line))
         assert (run["status"], cause in run["reason"]) == ("failed", True), run["reason"]
-        left = [each.info["name"] for each in _with_home(sandbox)]
-        assert "sleep" not in left
+        # One that was killed may take a moment to go. Left alone, it would sleep for longer.
+        left = [each for each in _with_home(sandbox) if each.info["name"] == "sleep"]
+        assert all(has_ended(each, timeout=10) for each in left)
     # As with a check that hangs, the agent may be at fault, so it is told.
     line = '[[shell touch x]] spawn @yearly sandbox verify="test ! -e x || sh crowd"'
     assert (await client.run_now(await chat.arm(line)))["status"] == "failed"

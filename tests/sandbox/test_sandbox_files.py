@@ -15,7 +15,6 @@ import pytest
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Program, SandboxAccess
 from kanna_ls.sandbox import bubblewrap, sockets
-from kanna_ls.sandbox.mounts import MountPlan
 from tests.sandbox.rig import write
 from tests.support.sandbox import has_ended
 from tests.support.tools import tool
@@ -232,12 +231,13 @@ def shown(rig):
         yield Path(folder)
 
 
-@pytest.mark.parametrize("landlock", [True, False])
+@pytest.mark.parametrize("landlock", sorted({False, sockets.has_landlock()}))
 async def test_it_uses_its_own_unix_sockets_and_none_of_the_users(
     rig, shown, monkeypatch, landlock
 ):
-    if landlock and not sockets.has_landlock():
-        pytest.skip("this kernel's Landlock does not know of Unix sockets")
+    # Other tests, and other programs, may bind a socket by a relative path meanwhile.
+    absolute = sockets._NAMED.pattern.replace(rb"[^@\n]", b"/")
+    monkeypatch.setattr(sockets, "_NAMED", re.compile(absolute, re.MULTILINE))
     monkeypatch.setattr(sockets, "has_landlock", lambda: landlock)
     abstract = f"kanna-ls-test-{os.getpid()}"
     with (
@@ -249,8 +249,6 @@ async def test_it_uses_its_own_unix_sockets_and_none_of_the_users(
         users = [connecting(shown / "stream"), connecting(shown / "datagrams", "SOCK_DGRAM")]
         unnamed = connecting(f"\\0{abstract}")
         await rig.check(cannot=[*users, unnamed])
-        if sockets.confine(MountPlan()) is sockets.UnixSockets.NONE:
-            pytest.skip("a program on this machine has bound a socket by a relative path")
         await rig.check(can=["python pool.py"])
         rig.configure(f'[sandbox]\nread = ["{shown}"]\nunix_sockets = true')
         await rig.check(can=users, cannot=[unnamed])
