@@ -12,6 +12,8 @@ from typing import Any, TypeVar, cast, get_args, get_origin
 
 import attrs
 
+from kanna_ls.server.wire import camel_case
+
 Wire = TypeVar("Wire")
 Reader = Callable[[Any], Any]
 
@@ -40,12 +42,7 @@ def to_plain(value: Any) -> Any:
 @cache
 def _fields(kind: Any) -> dict[str, Any]:
     """A class's fields, by their names in JSON."""
-    return {_camel_case(each.name): each for each in attrs.fields(kind)}
-
-
-def _camel_case(name: str) -> str:
-    first, *rest = name.split("_")
-    return first + "".join(map(str.title, rest))
+    return {camel_case(each.name): each for each in attrs.fields(kind)}
 
 
 @cache

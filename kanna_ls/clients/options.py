@@ -18,6 +18,15 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
+attach = click.option(
+    "--attach",
+    "-a",
+    "attachments",
+    multiple=True,
+    metavar="PATH",
+    callback=lambda _context, _option, paths: [{"path": os.path.abspath(it)} for it in paths],
+    help="An image, a file, or lines of one as PATH:10-20. Repeatable.",
+)
 permissions = click.option(
     "--permissions",
     type=click.Choice([each.value for each in Permissions], case_sensitive=False),

@@ -13,6 +13,7 @@ from lsprotocol.converters import get_converter
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import JSON_DEPTH, PAGE_ITEMS
+from kanna_ls.server.wire import camel_case
 from kanna_ls.validation import first_error, require_exact_types
 
 Params = TypeVar("Params")
@@ -41,10 +42,6 @@ class Encoded:
     """A result that is JSON already, in pieces. Encoding it at once would stall other clients."""
 
     pieces: list[bytes]
-
-
-def camel_case(name: str) -> str:
-    return re.sub(r"_([a-z])", lambda match: match[1].upper(), name)
 
 
 def structure(value: Any, kind: type[Params]) -> Params:

@@ -8,8 +8,8 @@ from typing import Any, Union, get_args, get_origin
 import attrs
 
 from kanna_ls.server import handlers, routes
-from kanna_ls.server.codec import Encoded, camel_case
-from kanna_ls.server.wire import PROTOCOL_VERSION
+from kanna_ls.server.codec import Encoded
+from kanna_ls.server.wire import PROTOCOL_VERSION, camel_case
 from kanna_ls.server.wire.host import Popup
 
 Schema = dict[str, Any]

@@ -33,13 +33,7 @@ from kanna_ls.server.wire.syntax import ParsedPrompt
     type=options.duration,
     help="With --follow: after this long, such as 90 or 10m, stop the turn and exit 124.",
 )
-@click.option(
-    "--attach",
-    "-a",
-    multiple=True,
-    metavar="PATH",
-    help="An image, a file, or lines of one as PATH:10-20. Repeatable.",
-)
+@options.attach
 @click.option("--steer", is_flag=True, help="Join the chat's running turn, instead of queueing.")
 @click.option("--verbose", "-v", is_flag=True, help="Also thinking, plans and changes, in full.")
 @options.chat_options
@@ -49,7 +43,7 @@ def send(
     dash: str | None,
     follow: bool,
     timeout: timedelta | None,
-    attach: tuple[str, ...],
+    attachments: list[Json],
     steer: bool,
     verbose: bool,
     chat_id: str | None,
@@ -73,7 +67,6 @@ def send(
         raise click.UsageError("--timeout goes with --follow.")
     is_input_settled = "-" in (text, dash) or _warn_of_unread_input()
     text = _message(text, dash)
-    attachments = [{"path": os.path.abspath(each)} for each in attach]
     message: Json = {"text": text, "steer": steer or None, "attachments": attachments or None}
     events = Notifications()
     if timeout:

@@ -1,6 +1,5 @@
 """`task`, which starts tasks."""
 
-import os
 from pathlib import Path
 from typing import TextIO
 
@@ -25,20 +24,14 @@ from kanna_ls.syntax.words import quote_value, unquote_value
     metavar="LIST.md",
     help="Start a task for each item of a Markdown list. A - stands for standard input.",
 )
-@click.option(
-    "--attach",
-    "-a",
-    multiple=True,
-    metavar="PATH",
-    help="An image, a file, or lines of one as PATH:10-20. Repeatable.",
-)
+@options.attach
 @options.permissions
 @options.project
 @options.as_json
 def task(
     words: tuple[str, ...],
     file: TextIO | None,
-    attach: tuple[str, ...],
+    attachments: list[Json],
     permissions: str | None,
     project: str,
     as_json: bool,
@@ -55,7 +48,7 @@ def task(
     if bool(words) == (file is not None):
         raise click.UsageError("Give either the task's TEXT or --file.")
     given = _list_in(file) if file else {"text": " ".join(map(_requoted, words))}
-    given |= {"project": project, "attachments": [{"path": os.path.abspath(it)} for it in attach]}
+    given |= {"project": project, "attachments": attachments}
     with connect(project) as client:
         started = _start(client, given, permissions)
     for warning in started.warnings:

@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.composer.explain import MOST_MARKED
+from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.results.inbox.messages import summary
@@ -20,7 +21,6 @@ from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Answers, Permissions, QuestionItem
-from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.views import changes
@@ -33,20 +33,20 @@ MOST_ANSWERS = 64
 
 
 class SettingActions:
-    def __init__(self, providers: Providers, context: DocumentContext) -> None:
+    def __init__(self, providers: Providers, choices: CommandChoices) -> None:
         self._providers = providers
-        self._context = context
+        self._choices = choices
 
     def of_chat(self, opened: OpenDocument, chat: Chat) -> Iterator[Action]:
         for setting in SETTINGS:
-            for value in self._values(opened, chat, setting):
+            for value in self._values(chat, setting):
                 if value != (getattr(chat, setting) or ""):
                     title = f"Set the chat's {setting} to {one_line(value, 60) or 'the default'}"
                     yield Action(title, actions.CONFIGURE, {"uri": opened.uri, setting: value})
-        if not self._models(opened, chat):
+        if not self._models(chat):
             yield Action("List the chat's models", actions.CONFIGURE, {"uri": opened.uri})
 
-    def _values(self, opened: OpenDocument, chat: Chat, setting: str) -> list[str]:
+    def _values(self, chat: Chat, setting: str) -> list[str]:
         names = self._providers.names()
         if setting == "provider":
             return names
@@ -56,10 +56,10 @@ class SettingActions:
             return []
         if setting == "effort":
             return ["", *self._providers.get(chat.provider).capabilities.efforts]
-        return ["", *self._models(opened, chat)[:MOST_MODELS]]
+        return ["", *self._models(chat)[:MOST_MODELS]]
 
-    def _models(self, opened: OpenDocument, chat: Chat) -> list[str]:
-        return list((self._context.composer_context(opened).models or {}).get(chat.provider, ()))
+    def _models(self, chat: Chat) -> list[str]:
+        return list(self._choices.models.get(chat.provider, ()))
 
 
 @define(eq=False, repr=False)
