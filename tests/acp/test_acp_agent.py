@@ -16,6 +16,7 @@ from kanna_ls.clients.acp.tool_calls import diffs
 from tests.acp.editor import acp_editor
 from tests.acp.peers import PIXEL, check_logs, check_messages, commit_a_file, installed
 from tests.agents.rig import ask_user, create_file, until, write, write_skill
+from tests.editors.driving import add_origin
 from tests.support.tools import tool
 
 pytestmark = pytest.mark.usefixtures("shared_host")
@@ -162,6 +163,9 @@ async def test_a_nights_work_is_armed_reviewed_and_applied_in_an_acp_editor(sand
         assert "\n second\n+third\n```" in await editor.say(f"/changes show {change}")
         assert "The check itself altered" in await editor.say(f"/changes apply {change}")
         assert f"publish {change} confirm" in await editor.say(f"/changes publish {change}")
+        branches = add_origin(sandbox)
+        assert "pushed to origin/kanna/" in await editor.say(f"/changes publish {change} confirm")
+        assert "refs/heads/kanna/" in branches()
         assert "third" not in (sandbox.project / "notes.txt").read_text()
         await editor.say(f"/changes apply {change} confirm")
         assert (sandbox.project / "notes.txt").read_text() == "first\nsecond\nthird\n"

@@ -8,7 +8,7 @@ import pytest
 
 from tests.cli.shell import ask, run
 from tests.cli.terminal import open_terminal, until
-from tests.editors.driving import leave_tasks_to_review
+from tests.editors.driving import add_origin, leave_tasks_to_review
 
 pytestmark = pytest.mark.usefixtures("shared_host")
 
@@ -281,3 +281,7 @@ def test_applying_one_task_leads_on_to_the_next_review(sandbox, repository, term
     terminal.choose(None, "Apply")
     terminal.see(r"^\s*\+two[\s\S]*1 of 1 to review")
     assert (repository / "one").read_text() == "one\n"
+    branches = add_origin(sandbox)
+    terminal.choose(None, "Publish")
+    terminal.see("pushed to")
+    assert "refs/heads/kanna/add-two" in branches()

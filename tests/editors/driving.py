@@ -58,6 +58,14 @@ def git(sandbox, *arguments):
     )
 
 
+def add_origin(sandbox):
+    """Give the project a remote that has its commits. Returns what lists the remote's branches."""
+    git(sandbox, "clone", "--quiet", "--bare", ".", sandbox.root / "origin.git")
+    git(sandbox, "remote", "add", "origin", sandbox.root / "origin.git")
+    git(sandbox, "fetch", "--quiet", "origin")
+    return lambda: git(sandbox, "ls-remote", "--heads", "origin")
+
+
 class Editor:
     def screen(self):
         raise NotImplementedError
