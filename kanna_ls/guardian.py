@@ -57,7 +57,7 @@ class ProcessTable:
 
     def __init__(self, host_session: int) -> None:
         self._host_session = host_session
-        self._everyone = {process.pid: process for process in _other_processes()}
+        self._everyone = {process.pid: process for process in _other_processes(host_session)}
         self._markers = {pid: _marker(process) for pid, process in self._everyone.items()}
 
     @cached_property
@@ -102,12 +102,13 @@ class ProcessTable:
         return [everyone[pid] for pid in sorted(found) if _is_alive(everyone[pid])]
 
 
-def _other_processes() -> Iterator[psutil.Process]:
+def _other_processes(host_session: int) -> Iterator[psutil.Process]:
     # Not `process_iter`, which keeps every process of the machine in a cache shared by all threads.
     for pid in psutil.pids():
         with suppress(psutil.Error, OSError):
-            # The kernel's threads, which may be most of the list, are in no session.
-            if pid != os.getpid() and os.getsid(pid):
+            # Session 0 has the kernel's threads, which may be most of the list. In a container it
+            # also has all whose leader is outside, and the host may be one of them.
+            if pid != os.getpid() and (os.getsid(pid) or not host_session):
                 yield psutil.Process(pid)
 
 

@@ -12,6 +12,7 @@ from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
 from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes import ProcessRunner, process_groups
 from tests.support.sandbox import has_ended
+from tests.support.tools import tool
 
 ENVIRONMENT = {"PATH": "/usr/bin:/bin"}
 # The `setsid` program is missing on macOS.
@@ -321,3 +322,23 @@ async def test_nothing_outlives_a_killed_host(tmp_path):
         finally:
             host.kill()
             bystander.kill()
+
+
+IN_A_CONTAINER = """
+import os, subprocess
+from kanna_ls import guardian
+
+pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+child = subprocess.Popen(["sh", "-c", "echo; read x"], env={guardian.MARKER: "1."}, **pipes)
+child.stdout.readline()
+guardian.end_processes("1.", {}, os.getsid(0))
+print(os.getsid(0), child.poll())
+"""
+
+
+def test_a_child_is_found_where_the_leader_of_its_session_is_outside_the_container():
+    container = [tool("bwrap"), "--dev-bind", "/", "/", "--unshare-pid", "--proc", "/proc"]
+    printed = subprocess.check_output(
+        [*container, sys.executable, "-c", IN_A_CONTAINER], env=ENVIRONMENT, text=True
+    )
+    assert printed == "0 -15\n"
