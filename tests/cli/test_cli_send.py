@@ -13,10 +13,10 @@ pytestmark = pytest.mark.usefixtures("shared_host")
 
 @pytest.mark.own_host
 def test_a_job_prints_its_results_and_ends_with_no_login(sandbox, no_login):
-    done = run(sandbox, "send", "--follow", "/cron inline every 1s trigger=date runs=3")
+    line = "/cron inline every 1s trigger='echo >> runs; grep -c ^ runs' runs=3"
+    done = run(sandbox, "send", "--follow", line)
 
-    assert len(set(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout))) == 3
-    assert len(re.findall(r"\d\d:\d\d:\d\d UTC \d{4}", done.stdout)) == 3
+    assert re.findall(r"(?m)^\d+$", done.stdout) == ["1", "2", "3"]
     assert "After a reboot" in done.stdout
     assert ask(sandbox, "jobs") == {"jobs": []}
     assert sandbox.anthropic.requests == []
