@@ -137,11 +137,6 @@ def publish_warning(change: Change) -> str | None:
     return doubts and f"{doubts} A push starts CI at once."
 
 
-def warning_before(command: str, change: Change) -> str | None:
-    """Return the reason to ask before `APPLY` or `PUBLISH`."""
-    return apply_warning(change) if command == APPLY else publish_warning(change)
-
-
 def _doubts(change: Change) -> str | None:
     check = change.run_result.check
     doubts = [check.text, *check.reasons] if check and not check.is_verified else []

@@ -13,7 +13,7 @@ from kanna_ls.server.wire.changes import Change
 from kanna_ls.server.wire.jobs import Job, Run
 from kanna_ls.syntax.messages import duration_words, plural
 
-UNDO_CAUTION = "Undo also takes back what you yourself edited in these files during that turn."
+_UNDO_CAUTION = "Undo also takes back what you yourself edited in these files during that turn."
 DIFF_COLOURS = {"+": "green", "-": "red", "@": "cyan"}
 
 
@@ -29,14 +29,17 @@ def description(change: Change) -> str:
     return "\n".join(lines)
 
 
-def file_lines(change: Change) -> list[str]:
-    """A line for each file of a change, where a card has only the first few."""
+def warning_before(verb: str, change: Change) -> str | None:
+    """Say why the user is asked before `verb`, such as `apply`, is done to a change."""
+    if verb != "revert" or change.isolated or change.state != "applied":
+        return {"apply": change.apply_warning, "publish": change.publish_warning}.get(verb)
     lines = [
         f"  {each.status:8} {each.path if each.path.isprintable() else repr(each.path)}"
         for each in change.files
     ]
-    unlisted = change.file_count - len(lines)
-    return lines + [f"  and {unlisted:,} more"] * bool(unlisted)
+    if unlisted := change.file_count - len(lines):
+        lines.append(f"  and {unlisted:,} more")
+    return "\n".join(["Undo restores:", *lines, _UNDO_CAUTION])
 
 
 def say_diff(diff: str) -> None:

@@ -112,3 +112,17 @@ def chat_options(command: Callable[..., None]) -> Callable[..., None]:
     for option in reversed(options):
         option(with_settings)
     return with_settings
+
+
+def listing(command: Callable[..., None]) -> click.Group:
+    """Make a group that runs `command` unless it is given a subcommand."""
+
+    @functools.wraps(command)
+    def run(**given: Any) -> None:
+        if name := (context := click.get_current_context()).invoked_subcommand:
+            # These mean the same before the subcommand as after it.
+            context.default_map = {name: {each: given[each] for each in ("project", "as_json")}}
+        else:
+            command(**given)
+
+    return click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")(run)

@@ -27,7 +27,7 @@ def test_a_turns_change_is_reviewed_and_undone_in_the_chat(sandbox, repository, 
     terminal.choose(None, "Undo")
     terminal.see(r"Undo restores:\n +modified a.txt")
     assert file.read_text() != "old\n"
-    terminal.choose(None, "Undo these files")
+    terminal.choose(None, "Undo anyway")
     terminal.see(r"^± Undone")
     assert file.read_text() == "old\n"
 

@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from kanna_ls.clients.conversion import to_plain
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model import actions
+from kanna_ls.server.wire.changes import ON_CHANGES
 from kanna_ls.server.wire.common import Action
 
 _CODE_OR_MARKUP = re.compile(
@@ -26,7 +27,6 @@ _FOR_OTHER_EDITORS = (
     actions.CONTINUE_RUN,
     actions.SHOW_INBOX,
 )
-_ON_CHANGES = "kanna.change."
 
 
 def literal(text: str) -> str:
@@ -63,8 +63,8 @@ class Buttons:
         raise ClientError("No card here offers that. Type the `/press` line of one as it is shown.")
 
     def _typed(self, action: Action) -> str:
-        if action.command.startswith(_ON_CHANGES):
-            verb = action.command.removeprefix(_ON_CHANGES)
+        if action.command.startswith(ON_CHANGES):
+            verb = action.command.removeprefix(ON_CHANGES)
             return f"/changes {verb} {action.arguments[0]['changeId']}"
         # Not a running number, which in an old message would mean something else after a restart.
         key = hashlib.sha256(json.dumps(to_plain(action)).encode()).hexdigest()[:6]

@@ -3,9 +3,9 @@
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
+from kanna_ls.clients.display import warning_before
 from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire.changes import (
-    ASKS_FIRST,
     Change,
     ChangeBranched,
     ChangeDiff,
@@ -23,9 +23,9 @@ COMMANDS = {
     ),
     "press": ("Press a card's button", "KEY"),
 }
+_VERBS = ("apply", "revert", "discard", "publish")
 _RECENT_CHANGES = 5
 _MOST_UPDATES = 5
-_MAY_HOLD_YOURS = "This also undoes what you edited in these files during that turn. To go on:"
 
 
 def is_command(text: str) -> bool:
@@ -58,20 +58,12 @@ class Review:
                 said = output and f"The end of verify's output:\n\n{fenced(output, '')}"
                 parts = [fenced(found.diff, "diff"), said, self._change(found.change)]
                 return "\n\n".join(filter(None, parts))
-            case ["/changes", "revert", change_id] if files := await self._at_risk(change_id):
-                return (
-                    f"{literal(files)}\n\n{_MAY_HOLD_YOURS} `/changes revert {change_id} confirm`"
-                )
-            case ["/changes", "apply" | "publish" as verb, change_id] if (
-                question := await self._doubt(verb, change_id)
+            case ["/changes", verb, change_id, *more] if verb in _VERBS and more in (
+                [],
+                ["confirm"],
             ):
-                return question
-            case ["/changes", "apply" | "revert" | "discard" | "publish" as verb, change_id] | [
-                "/changes",
-                "apply" | "revert" | "publish" as verb,
-                change_id,
-                "confirm",
-            ]:
+                if not more and (question := await self._doubt(verb, change_id)):
+                    return question
                 done = await self._host.request(
                     f"kanna/change/{verb}", OneChange, changeId=change_id
                 )
@@ -94,12 +86,6 @@ class Review:
                 return "Sent to the agent that made it. Its new change will be in `/changes`."
             case ["/press", key]:
                 action = self._buttons.find(key)
-                if action.command in ASKS_FIRST and (
-                    question := await self._doubt(
-                        ASKS_FIRST[action.command].lower(), action.arguments[0]["changeId"]
-                    )
-                ):
-                    return question
                 await self._host.request(
                     "workspace/executeCommand",
                     object,
@@ -132,15 +118,10 @@ class Review:
         found = await self._host.request(
             "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
         )
-        if not (warning := found.change.warning_before(verb)):
+        if not (warning := warning_before(verb, found.change)):
             return None
         line = f"/changes {verb} {found.change.id} confirm"
         return f"{literal(warning)}\n\nTo {verb} it anyway: `{line}`"
-
-    async def _at_risk(self, change_id: str) -> str | None:
-        """The card of a change that was made in the checkout itself, which lists its files."""
-        found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
-        return None if found.change.isolated else found.change.text
 
     async def _inbox(self) -> list[InboxItem]:
         found = await self._host.request("kanna/inbox/list", InboxItems, project=self._project)

@@ -9,11 +9,11 @@ from attrs import define, evolve, field, frozen
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.clients.answers import QuestionFlow
 from kanna_ls.clients.chat.session import ChatSession
-from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, job_title
+from kanna_ls.clients.display import description, job_title, warning_before
 from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
-from kanna_ls.server.wire.changes import ASKS_FIRST, ChangeDiff
+from kanna_ls.server.wire.changes import ON_CHANGES, ChangeDiff
 from kanna_ls.server.wire.chats import Attachment, Forked, FoundChat, Matches
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import InboxItem
@@ -136,14 +136,12 @@ def action_rows(session: ChatSession, offered: Iterable[tuple[Action, str]]) -> 
 async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await review(session, action.arguments[0]["changeId"])
-    if action.command in ASKS_FIRST:
-        return await _ask_first(session, action)
-    if action.command == change_messages.REVERT:
-        return await _revert(session, action)
     if action.command == change_messages.ASK:
         return Menu("What should the agent change?", typed=partial(_with, session, action, "text"))
     if action.command == actions.SHOW_INBOX:
         return await inbox_menu(session)
+    if action.command.startswith(ON_CHANGES) and (question := await _ask_first(session, action)):
+        return question
     await session.run(action)
     return None
 
@@ -163,10 +161,9 @@ async def review(session: ChatSession, change_id: str) -> Menu | None:
 
 async def _ask_first(session: ChatSession, action: Action) -> Menu | None:
     found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
-    verb = ASKS_FIRST[action.command]
-    if not (warning := found.change.warning_before(verb)):
-        await session.run(action)
+    if not (warning := warning_before(action.command.removeprefix(ON_CHANGES), found.change)):
         return None
+    verb = action.title.partition(",")[0]
 
     async def leave_it() -> None:
         session.transcript.show_local("Nothing was changed.")
@@ -177,23 +174,6 @@ async def _ask_first(session: ChatSession, action: Action) -> Menu | None:
         Row(f"{verb} anyway", "", partial(session.run, action)),
     ]
     return Menu(f"{verb} this change?", rows)
-
-
-async def _revert(session: ChatSession, action: Action) -> Menu | None:
-    found = await session.request("kanna/change/get", ChangeDiff, brief=True, **action.arguments[0])
-    if found.change.isolated:
-        await session.run(action)
-        return None
-
-    async def leave_it() -> None:
-        session.transcript.show_local("Nothing was undone.")
-
-    session.transcript.show_local("\n".join(["Undo restores:", *file_lines(found.change)]), "")
-    rows = [
-        Row("Undo these files", "", partial(session.run, action)),
-        Row("Keep them", "", leave_it),
-    ]
-    return Menu(UNDO_CAUTION, rows)
 
 
 class ChatMenu:

@@ -9,7 +9,7 @@ from kanna_ls.clients.answers import can_ask
 from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
 from kanna_ls.clients.client import connect, request, to_json
-from kanna_ls.clients.display import UNDO_CAUTION, description, file_lines, say_diff
+from kanna_ls.clients.display import description, say_diff, warning_before
 from kanna_ls.clients.output import command, confirm, remark, say, short_path, when
 from kanna_ls.clients.tables import table
 from kanna_ls.model.change import ChangeState
@@ -22,7 +22,7 @@ from kanna_ls.syntax.messages import plural
 change_argument = click.argument("change_id", metavar="ID")
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.listing
 @options.project_filter
 @click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
 @click.option(
@@ -30,23 +30,14 @@ change_argument = click.argument("change_id", metavar="ID")
 )
 @options.limit(20)
 @options.as_json
-@click.pass_context
 def changes(
-    context: click.Context,
-    project: str | None,
-    job_id: str | None,
-    state: str | None,
-    limit: int,
-    as_json: bool,
+    project: str | None, job_id: str | None, state: str | None, limit: int, as_json: bool
 ) -> None:
     """List what agents have changed, the newest last, or review, apply and undo it.
 
     An ID is any unique start of a change's id, with or without `change-`. The id of a task, or of
     a job or an inbox item with an open change, works too.
     """
-    if name := context.invoked_subcommand:
-        context.default_map = {name: {"as_json": as_json}}
-        return
     with connect(project or options.here()) as client:
 
         def page(state: str | None, limit: int) -> ChangePage:
@@ -111,9 +102,7 @@ def apply(change_id: str, yes: bool, as_json: bool) -> None:
 
     It asks first about one that failed, is unproven or has files to read with care.
     """
-    if not yes:
-        change_id = _ask_first("Apply", change_id)
-    _settle("apply", change_id, as_json)
+    _settle("apply", change_id, as_json, yes=yes)
 
 
 @changes.command()
@@ -122,12 +111,7 @@ def apply(change_id: str, yes: bool, as_json: bool) -> None:
 @options.as_json
 def revert(change_id: str, yes: bool, as_json: bool) -> None:
     """Take an applied change out of your checkout again, or undo a chat's turn."""
-    if not yes and can_ask():
-        change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
-        if change.state == "applied" and not change.isolated:
-            remark("\n".join([*file_lines(change), UNDO_CAUTION]))
-            confirm("Undo it?")
-    _settle("revert", change_id, as_json)
+    _settle("revert", change_id, as_json, yes=yes)
 
 
 @changes.command()
@@ -135,7 +119,7 @@ def revert(change_id: str, yes: bool, as_json: bool) -> None:
 @options.as_json
 def discard(change_id: str, as_json: bool) -> None:
     """Reject a change. Its job does not offer the same one again."""
-    _settle("discard", change_id, as_json)
+    _settle("discard", change_id, as_json, yes=True)
 
 
 @changes.command()
@@ -160,21 +144,21 @@ def publish(change_id: str, draft: bool | None, base: str | None, yes: bool, as_
 
     It asks first about one that failed, is unproven or has files to read with care.
     """
-    if not yes:
-        change_id = _ask_first("Publish", change_id)
-    _settle("publish", change_id, as_json, draft=draft, base=base)
+    _settle("publish", change_id, as_json, yes=yes, draft=draft, base=base)
 
 
-def _ask_first(verb: str, change_id: str) -> str:
+def ask_first(verb: str, change_id: str) -> str:
     """Ask if there is a reason, and return the id of the very change that was asked about."""
     change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
-    if warning := change.warning_before(verb):
+    # A script is not asked before an undo, since Apply brings everything back.
+    if (warning := warning_before(verb, change)) and (verb != "revert" or can_ask()):
         remark(warning)
-        confirm(f"{verb} it anyway?")
+        confirm(f"{verb.title()} it anyway?")
     return change.id
 
 
-def _settle(verb: str, change_id: str, as_json: bool, **params: Any) -> None:
+def _settle(verb: str, change_id: str, as_json: bool, *, yes: bool, **params: Any) -> None:
+    change_id = change_id if yes else ask_first(verb, change_id)
     settled = request(f"kanna/change/{verb}", OneChange, changeId=change_id, **params)
     say(to_json(settled) if as_json else settled.change.text)
 

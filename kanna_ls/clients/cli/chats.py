@@ -101,30 +101,20 @@ def acp() -> None:
     run_agent()
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.listing
 @options.project_filter
 @click.option("--archived", is_flag=True, help="The archived ones instead.")
 @click.option("--spawned", "--all", is_flag=True, help="Also those that jobs spawned.")
 @click.option("--search", "query", metavar="TEXT", help="Find these words in all that was said.")
 @options.limit(50)
 @options.as_json
-@click.pass_context
 def chats(
-    context: click.Context,
-    project: str | None,
-    archived: bool,
-    spawned: bool,
-    query: str | None,
-    limit: int,
-    as_json: bool,
+    project: str | None, archived: bool, spawned: bool, query: str | None, limit: int, as_json: bool
 ) -> None:
     """List chats, the newest last, or rename, archive, delete, cancel and answer them.
 
     An ID is any unique start of a chat's id.
     """
-    if name := context.invoked_subcommand:
-        context.default_map = {name: {"as_json": as_json}}
-        return
     if query is not None:
         _search(query, project, limit, as_json)
         return

@@ -5,11 +5,12 @@ from queue import SimpleQueue
 import click
 
 from kanna_ls.clients import options
+from kanna_ls.clients.cli.changes import ask_first
 from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
-from kanna_ls.clients.output import ClientError, command, confirm, remark, say, short_path, when
+from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when
 from kanna_ls.clients.tables import terminal_width, wrapped
-from kanna_ls.server.wire.changes import ASKS_FIRST, ChangeDiff, ChangeId
+from kanna_ls.server.wire.changes import ON_CHANGES, ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import Dismissed, InboxItem, InboxItems
@@ -17,18 +18,14 @@ from kanna_ls.server.wire.jobs import JobId, RunPage
 from kanna_ls.syntax.messages import listed, plural
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.listing
 @options.project_filter
 @options.as_json
-@click.pass_context
-def inbox(context: click.Context, project: str | None, as_json: bool) -> None:
+def inbox(project: str | None, as_json: bool) -> None:
     """List what needs you, the most urgent first, or act on it.
 
     An ID is any unique start or end of an item's id.
     """
-    if name := context.invoked_subcommand:
-        context.default_map = {name: {"project": project, "as_json": as_json}}
-        return
     found = request("kanna/inbox/list", InboxItems, project=project)
     if as_json:
         say(to_json(found))
@@ -79,14 +76,9 @@ def do(item_id: str, words: tuple[str, ...], yes: bool) -> None:
 def press(title: str, actions: list[Action], typed: str, *, yes: bool) -> None:
     """Press the button that `typed` names. Without `yes`, a doubtful one asks first."""
     events, action = SimpleQueue[object](), _button(actions, typed)
+    if not yes and action.command.startswith(ON_CHANGES):
+        ask_first(action.command.removeprefix(ON_CHANGES), action.arguments[0]["changeId"])
     with connect(None, events.put) as client:
-        if not yes and (verb := ASKS_FIRST.get(action.command)):
-            found = client.request(
-                "kanna/change/get", ChangeDiff, brief=True, **action.arguments[0]
-            )
-            if warning := found.change.warning_before(verb):
-                remark(warning)
-                confirm(f"{verb} it anyway?")
         client.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )

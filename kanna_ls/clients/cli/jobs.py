@@ -25,19 +25,14 @@ from kanna_ls.server.wire.jobs import Job, Jobs, OneJob, OneRun, RunPage, Tried
 job_argument = click.argument("job_id", metavar="ID")
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.listing
 @options.project_filter
 @options.as_json
-@click.pass_context
-def jobs(context: click.Context, project: str | None, as_json: bool) -> None:
+def jobs(project: str | None, as_json: bool) -> None:
     """List jobs by project, or pause, resume, try, run, stop and remove them.
 
     An ID is a job's name, or any unique start of its id, with or without `cron-`.
     """
-    if name := context.invoked_subcommand:
-        # The options mean the same before the subcommand as after it.
-        context.default_map = {name: {"project": project, "as_json": as_json}}
-        return
     found = request("kanna/job/list", Jobs, project=project)
     if as_json:
         say(to_json(found))

@@ -17,7 +17,7 @@ from kanna_ls.server.wire.tasks import OneTask, Task, TaskPage
 _STATES = click.Choice([each.value for each in TaskState], case_sensitive=False)
 
 
-@click.group(invoke_without_command=True, subcommand_metavar="[COMMAND [ARGS]...]")
+@options.listing
 @click.option("--state", type=_STATES, help="Only those in this state.")
 @click.option("--job", metavar="ID", help="Only the items of this backlog.")
 @click.option(
@@ -28,18 +28,10 @@ _STATES = click.Choice([each.value for each in TaskState], case_sensitive=False)
 )
 @options.project_filter
 @options.as_json
-@click.pass_context
 def tasks(
-    context: click.Context,
-    state: str | None,
-    job: str | None,
-    limit: int | None,
-    project: str | None,
-    as_json: bool,
+    state: str | None, job: str | None, limit: int | None, project: str | None, as_json: bool
 ) -> None:
     """List tasks and the items of backlogs by state, or act on one."""
-    if context.invoked_subcommand:
-        return
     limit = limit or (PAGE_ITEMS if state or as_json else 10)
     with connect(project or options.here()) as client:
         pages = {

@@ -79,12 +79,10 @@ def _done(client: Client, change: Change) -> wire.Change:
     return views.change(change)
 
 
-async def _is_confirmed(client: Client, pressed: str, change: Change) -> bool:
+async def _is_confirmed(client: Client, verb: str, change: Change, warning: str | None) -> bool:
     """Ask a plain editor's user, if there is a reason. A native client does that itself."""
-    can_ask = not client.is_native and client.can("window.show_message")
-    if not (can_ask and (warning := messages.warning_before(pressed, change))):
+    if client.is_native or not (warning and client.can("window.show_message")):
         return True
-    verb = wire.ASKS_FIRST[pressed]
     choices = [types.MessageActionItem(it) for it in (f"{verb} anyway", "Cancel")]
     text = popups.escape_links(f"{verb} {change.id}? {warning}")
     question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)
@@ -102,7 +100,7 @@ async def press_apply(
     given: wire.OfChange, client: Client, store: Store, changes: Changes
 ) -> wire.OneChange:
     change = store.changes.get(given.change_id)
-    if not await _is_confirmed(client, messages.APPLY, change):
+    if not await _is_confirmed(client, "Apply", change, messages.apply_warning(change)):
         return wire.OneChange(views.change(change))
     return await apply(given, client, changes)
 
@@ -149,7 +147,7 @@ async def press_publish(
     given: wire.ChangePublish, client: Client, store: Store, publisher: Publisher
 ) -> wire.OneChange:
     change = store.changes.get(given.change_id)
-    if not await _is_confirmed(client, messages.PUBLISH, change):
+    if not await _is_confirmed(client, "Publish", change, messages.publish_warning(change)):
         return wire.OneChange(views.change(change))
     return await publish(given, client, publisher)
 

@@ -5,8 +5,8 @@ from attrs import frozen
 from kanna_ls.model.change import ChangeState
 from kanna_ls.server.wire.common import Action, Check
 
-# The commands that may ask first, each with its verb.
-ASKS_FIRST = {"kanna.change.apply": "Apply", "kanna.change.publish": "Publish"}
+# The start of the command of a change's button. Its verb follows.
+ON_CHANGES = "kanna.change."
 
 
 @frozen
@@ -64,10 +64,6 @@ class Change:
     base_commit: str | None
     pull_request: PullRequest | None
     not_published: str | None
-
-    def warning_before(self, verb: str) -> str | None:
-        """Return the reason to ask before `verb`, which is Apply or Publish."""
-        return self.apply_warning if verb.lower() == "apply" else self.publish_warning
 
 
 @frozen
