@@ -128,18 +128,6 @@ class SessionConfig:
 
 
 @frozen
-class Skills:
-    """The catalog as it stands when a turn starts."""
-
-    # Differs whenever a file was added, changed or removed.
-    revision: str
-    # What the model may pick up by itself.
-    roster: tuple[Command, ...]
-    # A file named `compact` has replaced Claude Code's own command.
-    replaces_compact: bool
-
-
-@frozen
 class SessionSaved:
     """The opaque token that resumes this session. The latest one counts."""
 

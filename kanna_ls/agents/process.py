@@ -7,10 +7,7 @@ import re
 from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Awaitable, Hashable
-from pathlib import Path
 from typing import Any, TypeVar
-
-from attrs import evolve
 
 from kanna_ls import jsonrpc
 from kanna_ls.agents.failures import stopped
@@ -205,8 +202,6 @@ async def delete_sessions(
     agent: str, deleting: Program, workspace: Workspace, processes: ProcessRunner
 ) -> None:
     """Run a program that deletes sessions, in their sandbox if any. Raises `AgentError`."""
-    if not workspace.sandbox:
-        workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
     try:
         done = await processes.run(deleting, workspace)
     except OSError as error:

@@ -20,13 +20,13 @@ from kanna_ls.agents.interface import (
     Listener,
     Prompt,
     SessionConfig,
-    Skills,
     TextPrompt,
     TurnOptions,
 )
 from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
 from kanna_ls.tasks import Tasks
@@ -112,7 +112,7 @@ class Session(ABC):
         self,
         prompt: Prompt | Continue,
         permissions: Permissions,
-        skills: Skills,
+        skills: Listing,
         options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
         """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
@@ -126,7 +126,7 @@ class Session(ABC):
 
         return await self._take(TurnState(self._listener, permissions, options), work)
 
-    async def compact(self, focus: str, skills: Skills) -> Outcome:
+    async def compact(self, focus: str, skills: Listing) -> Outcome:
         """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
         turn = self._compaction = TurnState(self._listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
@@ -167,7 +167,7 @@ class Session(ABC):
         await self._tasks.finish()
 
     @abstractmethod
-    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         """Send a prompt and end `turn`, or raise `AgentError`."""
 
     async def _steer(
@@ -180,7 +180,7 @@ class Session(ABC):
         """End the commands that earlier turns left running."""
 
     @abstractmethod
-    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         """Compact the conversation and end `turn`, or raise `AgentError`."""
 
     @abstractmethod

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.changes import diffs, snapshot
 from kanna_ls.changes.atomic_swap import AtomicSwap, EditedMeanwhile, UntrackedConflict
-from kanna_ls.changes.git import join_paths, shown, split_paths
+from kanna_ls.changes.git import join_paths, shown
 from kanna_ls.changes.messages import some_paths
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.model.change import ApplyJournal
@@ -115,12 +115,9 @@ class ApplyOperation:
     async def _check_filtered(self, swap: AtomicSwap, now: str, deltas: list[diffs.Delta]) -> None:
         """Refuse to overwrite what a filter keeps from git, as nbstripout does cell output."""
         git, blobs = self._repository.git, {it.path: it.old_blob for it in deltas if it.old_blob}
-        said = split_paths(
-            await git.run("check-attr", "-z", "--stdin", "filter", stdin=join_paths(blobs))
-        )
         suspects = [
             path
-            for path, value in zip(said[::3], said[2::3], strict=True)
+            for path, value in (await git.filters_of(blobs)).items()
             if value != "unspecified"
             and not await asyncio.to_thread((swap.root / path).is_symlink)
             and await git.line("hash-object", "--no-filters", "--", path) != blobs[path]

@@ -5,7 +5,6 @@ import re
 from attrs import evolve
 
 from kanna_ls.changes import descriptions, messages
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, identity
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.model.change import CHANGE_PREFIX, Change
 from kanna_ls.model.errors import UserError
@@ -26,8 +25,6 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
         raise UserError("invalid", f"git allows no branch called “{one_line(name)}”.", field="name")
     if await repository.resolve(ref):
         raise UserError("invalid", f"There is a branch {name} already.", field="name")
-    if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
-        git = git.using(identity(OUR_NAME, OUR_EMAIL))
     message, base, notes = descriptions.commit_message(change), change.base, change.notes
     if base and await repository.objects_to_export(base) is None:
         # Its history went with a rebase or a new clone.
@@ -40,12 +37,8 @@ async def make_branch(repository: Repository, change: Change, name: str | None) 
         if isinstance(alone, str) and alone != onto:
             base, tree = pushed, alone
         notes += (messages.unpushed(name, count, is_carried=tree is None),)
-    commit = await git.line(
-        "commit-tree",
-        *(("-p", base) if base else ()),
-        tree or await _tree_on(repository, change, base),
-        stdin=f"{message}\n".replace("\0", "").encode(errors="replace"),
-    )
+    tree = tree or await _tree_on(repository, change, base)
+    commit = await repository.commit_as_user(tree, base, message)
     await repository.export(await repository.objects_to_export(commit) or ())
     # The empty old value makes sure that no branch is moved.
     await repository.users_git.run("update-ref", "-m", f"kanna-ls: {change.id}", ref, commit, "")

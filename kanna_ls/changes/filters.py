@@ -5,17 +5,15 @@ user's checkout, on the files that a run has written.
 """
 
 import asyncio
-import tempfile
 from pathlib import Path
 
 from attrs import evolve
 
 from kanna_ls.changes import diffs
-from kanna_ls.changes.git import join_paths, split_paths
+from kanna_ls.changes.git import join_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import Snapshot
 
-_ASK_FILTER = ("check-attr", "-z", "--stdin", "filter")
 # While it is locked, a repository has this attribute and no driver for it.
 _CRYPT = "git-crypt"
 
@@ -24,33 +22,28 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
     """Return `left` with each file as the user's `git add` would store it, or else left out."""
     if left.tree == start:
         return left
-    flags = ("--local", "--includes", "--name-only", "--get-regexp")
-    deltas, said_keys = await asyncio.gather(
-        diffs.deltas(repository, start, left.tree, renames=False),
-        repository.git.answer("config", *flags, r"^filter\..*\.(clean|process)"),
+    deltas, drivers = await asyncio.gather(
+        diffs.deltas(repository, start, left.tree, renames=False), repository.filter_drivers()
     )
-    keys = (said_keys or "").split()
-    drivers = {key.removeprefix("filter.").rpartition(".")[0] for key in keys} - {"lfs"}
-    paths = join_paths(each.path for each in deltas)
-    if not drivers and _CRYPT.encode() not in await repository.git.run(*_ASK_FILTER, stdin=paths):
+    paths = [each.path for each in deltas]
+    if not drivers and _CRYPT not in " ".join((await repository.git.filters_of(paths)).values()):
         return left
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-        # The run may have added attributes, so they are read from its own tree.
-        git = repository.git.with_index(Path(folder, "index"))
-        await git.run("read-tree", "--no-sparse-checkout", left.tree)
-        said = await git.run(*_ASK_FILTER, "--cached", stdin=paths)
+    # The run may have added attributes, so they are read from its own tree.
+    async with repository.index_of(left.tree) as git:
+        names = await git.filters_of(paths, in_index=True)
         filtered = {
-            delta: name
-            for delta, name in zip(deltas, split_paths(said)[2::3], strict=True)
-            if name in drivers or name.startswith(_CRYPT)
+            it: name
+            for it in deltas
+            if (name := names[it.path]) in drivers or name.startswith(_CRYPT)
         }
+        attributes = Path(git.variables["GIT_INDEX_FILE"]).with_name("attributes")
         already_clean = {each.old_blob for each in filtered}
         entries, refused = [], []
         for delta, name in filtered.items():
             if not delta.new_blob or delta.new_blob in already_clean or delta.new_mode == "120000":
                 continue
-            await asyncio.to_thread(Path(folder, "attributes").write_text, f"* filter={name}\n")
-            setting = ("-c", f"core.attributesFile={folder}/attributes")
+            await asyncio.to_thread(attributes.write_text, f"* filter={name}\n")
+            setting = ("-c", f"core.attributesFile={attributes}")
             if name in drivers and (blob := await _clean_file(repository, delta, setting)):
                 entries.append(f"{delta.new_mode} {blob}\t{delta.path}")
             else:

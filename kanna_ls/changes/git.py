@@ -3,7 +3,7 @@
 import asyncio
 import os
 import shlex
-from collections.abc import Awaitable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -156,6 +156,12 @@ class Git:
         """Return git's output, or None if it fails, as it does when there is no such thing."""
         output = await self.attempt(*words)
         return None if output.exit_code else os.fsdecode(output.stdout).removesuffix("\n")
+
+    async def filters_of(self, paths: Collection[str], *, in_index: bool = False) -> dict[str, str]:
+        """Return each path's `filter` attribute, as the checkout or else the index has it."""
+        words = ("check-attr", *["--cached"] * in_index, "-z", "--stdin", "filter")
+        said = split_paths(await self.run(*words, stdin=join_paths(paths)))
+        return dict(zip(said[::3], said[2::3], strict=True))
 
 
 async def project_files(processes: ProcessRunner, checkout: Workspace) -> list[str] | None:

@@ -7,7 +7,6 @@ enters a change only if the turn has removed it, or has overwritten settings or 
 import asyncio
 import os
 import re
-import tempfile
 from collections.abc import Collection, Iterator, Sequence
 from itertools import islice
 from pathlib import Path
@@ -78,8 +77,7 @@ def _walk(root: Path, place: str) -> Iterator[str]:
 
 
 async def _tree_of(repository: Repository, paths: Collection[str]) -> str:
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-        git = repository.git.with_index(Path(folder, "index"))
+    async with repository.index_of(None) as git:
         flags = ("--add", "--remove", "-z", "--stdin")
         # A filter that fails on an ignored file must not cost the turn its whole undo.
         await git.attempt("update-index", *flags, stdin=join_paths(paths))

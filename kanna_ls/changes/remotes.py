@@ -5,7 +5,7 @@ import re
 from attrs import frozen
 
 from kanna_ls.changes import lfs
-from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME, Git, error_text, identity
+from kanna_ls.changes.git import Git, error_text
 from kanna_ls.changes.repository import Repository
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
@@ -64,12 +64,9 @@ async def url_of(repository: Repository, remote: str, *, push: bool = False) -> 
 
 
 async def make_commit(repository: Repository, tree: str, parent: str, message: str) -> str:
-    """Make a commit in the user's name, with a trailer that no other commit would match."""
-    git = repository.git
-    if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
-        git = git.using(identity(OUR_NAME, OUR_EMAIL))
-    text = f"{message}\n\n{_TRAILER}: {tree} {parent}\n".replace("\0", "")
-    return await git.line("commit-tree", "-p", parent, tree, stdin=text.encode(errors="replace"))
+    """Make a commit with a trailer that no other commit would match."""
+    text = f"{message}\n\n{_TRAILER}: {tree} {parent}"
+    return await repository.commit_as_user(tree, parent, text)
 
 
 @frozen

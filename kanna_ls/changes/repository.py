@@ -4,8 +4,10 @@ import asyncio
 import hashlib
 import os
 import re
+import tempfile
 from collections import defaultdict
-from collections.abc import Collection, Mapping
+from collections.abc import AsyncIterator, Collection, Mapping
+from contextlib import asynccontextmanager
 from pathlib import Path
 
 from attrs import evolve, field, frozen
@@ -118,6 +120,15 @@ class Repository:
         found = re.findall(r"\x00160000 commit (\w+)\t([^\x00]+)", f"\0{listing}")
         return {path: pinned for pinned, path in found}
 
+    @asynccontextmanager
+    async def index_of(self, tree: str | None) -> AsyncIterator[Git]:
+        """Give git with an index of its own, which holds `tree` or nothing."""
+        with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
+            git = self.git.with_index(Path(folder, "index"))
+            if tree:
+                await git.run("read-tree", "--no-sparse-checkout", tree)
+            yield git
+
     async def commit(self, tree: str, parent: str | None) -> str:
         parents = ("-p", parent) if parent else ()
         return await self.git.using(_THROWAWAY).line("commit-tree", *parents, "-m", OUR_NAME, tree)
@@ -128,6 +139,13 @@ class Repository:
         seconds = re.search(r"(?m)^committer .*> *(\d+)", text)
         git = self.git.using(_ours_at(int(seconds[1])) if seconds else _THROWAWAY)
         return await git.line("commit-tree", "-p", parent, "-m", message, tree)
+
+    async def commit_as_user(self, tree: str, parent: str | None, message: str) -> str:
+        """Make a commit in the user's name, or in ours if git knows none."""
+        git, text = self.git, f"{message}\n".replace("\0", "").encode(errors="replace")
+        if await git.answer("var", "GIT_COMMITTER_IDENT") is None:
+            git = git.using(identity(OUR_NAME, OUR_EMAIL))
+        return await git.line("commit-tree", *(("-p", parent) if parent else ()), tree, stdin=text)
 
     async def merge_onto(self, old: str, new: str, *, onto: str) -> str | Conflict:
         """Return the tree `onto` with the difference from `old` to `new` merged in."""
@@ -218,6 +236,11 @@ class Repository:
             return bool(keys)
         lfs_rule = ("-q", "filter=lfs", commit, "--", "*.gitattributes")
         return await self.git.answer("grep", *lfs_rule) is not None
+
+    async def filter_drivers(self) -> set[str]:
+        """Return the filters that the repository configures for itself, other than LFS."""
+        own = await self.git.answer("config", "--local", "--includes", "--name-only", "--list")
+        return {*re.findall(r"(?m)^filter\.(.*)\.(?:clean|process)$", own or "")} - {"lfs"}
 
     async def _new_in(self, tree: str, old: str | None) -> set[str]:
         old = old or await self.git.line("mktree")

@@ -1,8 +1,6 @@
 """Making trees out of other trees, with no checkout."""
 
-import tempfile
 from collections.abc import Mapping
-from pathlib import Path
 
 from kanna_ls.changes import diffs
 from kanna_ls.changes.git import join_paths, split_paths
@@ -38,9 +36,7 @@ async def overlay(repository: Repository, tree: str, changed: Entries) -> str:
     """Return the tree with these entries in the place of its own."""
     if not changed:
         return tree
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-        git = repository.git.with_index(Path(folder, "index"))
-        await git.run("read-tree", "--no-sparse-checkout", tree)
+    async with repository.index_of(tree) as git:
         await git.run("update-index", "-z", "--index-info", stdin=index_info(changed, len(tree)))
         return await git.line("write-tree", "--missing-ok")
 

@@ -142,7 +142,7 @@ class ChatRetention:
     async def _delete_sessions(self, sessions: list[DeadSession]) -> None:
         first = sessions[0]
         environment = await self._projects.environment(first.project)
-        workspace = Workspace(Path(first.project), environment)
+        workspace = Workspace(Path("/"), environment)  # The project may be gone.
         if first.folder:
             # A sandbox keeps its sessions in a folder of its own, which goes with its worktree.
             workspace = await self._worktrees.workspace_of(first.folder, environment) or workspace

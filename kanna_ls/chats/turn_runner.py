@@ -15,13 +15,13 @@ from kanna_ls.agents.interface import (
     Invocation,
     Notice,
     Prompt,
-    Skills,
     TurnOptions,
     UserPrompt,
     Verbatim,
     Waiting,
 )
 from kanna_ls.agents.session import Session
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.live_turn import AgentInitiatedTurn
@@ -177,7 +177,7 @@ class TurnRunner:
         provider, launch = await self._setup.launch(self._record, self._turn, context, tools)
         return await self._agent.open(provider, launch)
 
-    async def _compact_if_full(self, context: TurnContext, skills: Skills) -> None:
+    async def _compact_if_full(self, context: TurnContext, skills: Listing) -> None:
         chat = self._chat()
         switch = context.project.environment.get("KANNA_PROACTIVE_COMPACT", "").strip().lower()
         window = chat.context_window
@@ -192,7 +192,7 @@ class TurnRunner:
         context: TurnContext,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
-        skills: Skills,
+        skills: Listing,
     ) -> Outcome:
         """Retry an overload or a lost connection. The model gets the prompt only once."""
         turn, patience = self._turn, self._request.patience
@@ -226,7 +226,7 @@ class TurnRunner:
         context: TurnContext,
         work: Prompt | Continue,
         attachments: tuple[Attachment, ...],
-        skills: Skills,
+        skills: Listing,
     ) -> Outcome:
         turn, request = self._turn, self._request
         session = await self._open(context)

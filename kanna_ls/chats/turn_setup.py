@@ -11,13 +11,13 @@ from kanna_ls.agents.interface import (
     Notice,
     Prompt,
     SessionConfig,
-    Skills,
     ToolSpec,
     UserPrompt,
 )
 from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.changes.turn_changes import TurnWorkspace
 from kanna_ls.chats import questions
 from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn
@@ -91,13 +91,8 @@ class TurnSetup:
             project = await self._projects.look(chat.project)
         return project
 
-    async def skills(self, project: Project) -> Skills:
-        listing = await self._catalog.commands(project)
-        return Skills(listing.revision, listing.roster, listing.replaces_compact)
-
-    async def has_command(self, project: str, name: str) -> bool:
-        listing = await self._catalog.commands(await self._projects.look(project))
-        return listing.find(name) is not None
+    async def skills(self, project: Project) -> Listing:
+        return await self._catalog.commands(project)
 
     async def resolved(self, chat: Chat, project: Project, prompt: UserPrompt) -> Prompt:
         """Turn a typed `/name` into the command of that name, if there is one."""

@@ -3,7 +3,6 @@
 import asyncio
 from collections.abc import AsyncIterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
-from datetime import timedelta
 
 from attrs import evolve, frozen
 
@@ -115,9 +114,7 @@ class TurnWorkspaces:
         isolation = lease.worktree.isolation
         if not isolation.verify or (await self._worktrees.capture(lease)).tree == lease.start.tree:
             return RunResult()
-        timeout = timedelta(seconds=isolation.timeout_seconds)
-        command = CheckCommand(isolation.verify, isolation.project, timeout, isolation.judges)
-        check = (await self._checks.check_lease(command, lease)).check
+        check = (await self._checks.check_lease(CheckCommand.of(isolation), lease)).check
         return RunResult(failed=not check.passed, check=check)
 
 

@@ -126,9 +126,6 @@ class Turns:
         is_same = all(turn.provider == chat.session_provider for turn in turns)
         return is_same and not self._store.entries.is_cleared_after(message)
 
-    async def has_command(self, project: str, name: str) -> bool:
-        return await self._setup.has_command(project, name)
-
     def holds_session(self, chat_id: str, token: str) -> bool:
         return chat_id in self._live and self._live[chat_id][0].holds_session(token)
 

@@ -2,9 +2,11 @@
 
 from datetime import timedelta
 from pathlib import Path
+from typing import Self
 
 from attrs import frozen
 
+from kanna_ls.model.change import Isolation
 from kanna_ls.model.check import Baseline
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
@@ -23,6 +25,10 @@ class CheckCommand:
     timeout: timedelta
     # The globs of `judges=`.
     judges: tuple[str, ...] = ()
+
+    @classmethod
+    def of(cls, it: Isolation) -> Self:
+        return cls(it.verify or "", it.project, timedelta(seconds=it.timeout_seconds), it.judges)
 
 
 @frozen

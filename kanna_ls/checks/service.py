@@ -12,6 +12,7 @@ from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.size_limits import is_among
 from kanna_ls.changes.snapshot import Snapshot
+from kanna_ls.changes.trees import overlay
 from kanna_ls.checks import files, scripts, trees, verdicts
 from kanna_ls.checks.command import STORED_OUTPUT_CHARS, CheckCommand, CommandResult, run_check
 from kanna_ls.checks.judges import Judges
@@ -136,7 +137,8 @@ class Checks:
         run = partial(self._try, command, repository, worktree, installer=made_in if new else None)
         with_old = None
         if altered:
-            with_old = await run(evolve(start, tree=await trees.undone(repository, tree, altered)))
+            old = {it.path: it.old_blob and f"{it.old_mode} {it.old_blob}" for it in altered}
+            with_old = await run(evolve(start, tree=await overlay(repository, tree, old)))
         own = await run(start)
         result = own.result
         check = Check(

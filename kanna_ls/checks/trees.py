@@ -2,7 +2,6 @@
 
 import asyncio
 import os
-import tempfile
 from collections.abc import Collection, Sequence
 from contextlib import suppress
 from functools import partial
@@ -10,7 +9,7 @@ from pathlib import Path
 
 from kanna_ls.changes import contents
 from kanna_ls.changes.diffs import Delta
-from kanna_ls.changes.git import join_paths, split_paths
+from kanna_ls.changes.git import split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.checks import conventions, judges, scripts
 from kanna_ls.checks.command import CheckCommand
@@ -35,16 +34,6 @@ async def altered_judges(
             old, new = [await asyncio.to_thread(known.part_of, path, it) for it in texts]
             found += [delta] * (old != new)
     return found
-
-
-async def undone(repository: Repository, tree: str, deltas: Sequence[Delta]) -> str:
-    """Return `tree` with these files as they were before."""
-    entries = (f"{it.old_mode} {it.old_blob or '0' * len(tree)}\t{it.path}" for it in deltas)
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-        git = repository.git.with_index(Path(folder, "index"))
-        await git.run("read-tree", "--no-sparse-checkout", tree)
-        await git.run("update-index", "-z", "--index-info", stdin=join_paths(entries))
-        return await git.line("write-tree", "--missing-ok")
 
 
 async def altered_dependencies(

@@ -50,14 +50,14 @@ class ChatCommands:
 
     async def find(self, project: str, text: str) -> ChatCommandLine | None:
         """Return the chat command that a message is, unless the user has one of that name."""
-        return parse_chat_command(text) and (await self._listing(project)).chat_command(text)
+        return parse_chat_command(text) and (await self.listing(project)).chat_command(text)
 
     async def run(
         self, message: UserEntry, line: ChatCommandLine, environment: Mapping[str, str]
     ) -> UserEntry:
         """Carry out a command, and store it with its reply. One that is refused stores nothing."""
         chat = self._store.chats.get(message.chat_id)
-        commands = await self._listing(chat.project) if line.name == "help" else Listing()
+        commands = await self.listing(chat.project) if line.name == "help" else Listing()
         environment = await self._projects.environment_for(chat.project, environment)
         self._providers.look_on_path(environment)
         choices = self._choices.of(line.name, chat, commands)
@@ -85,7 +85,7 @@ class ChatCommands:
                 reply = await self._show(chat, name, environment)
         return await self._record(message, lambda: reply)
 
-    async def _listing(self, project: str) -> Listing:
+    async def listing(self, project: str) -> Listing:
         return await self._catalog.commands(await self._projects.look(project))
 
     async def _record(self, message: UserEntry, answer: Callable[[], NoticeEntry]) -> UserEntry:

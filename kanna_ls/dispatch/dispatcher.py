@@ -103,7 +103,7 @@ class Dispatcher:
             if not isinstance(parsed, PlainText):
                 return _stored(self._queue(message, ""))
             attached = await attachments.attach(offered, folder)
-            if is_task(text) and not await self._turns.has_command(chat.project, "task"):
+            if is_task(text) and not (await self._commands.listing(chat.project)).find("task"):
                 return await self._start_task(chat, message, text, attached, environment)
             foreign = await self._foreign_command(chat, parsed)
             if foreign and foreign.fixes:
@@ -167,7 +167,7 @@ class Dispatcher:
         """What to say to another tool's command, unless the user has one of that name."""
         if not parsed.name or (advice := foreign_command_hint(parsed.text)) is None:
             return None
-        return None if await self._turns.has_command(chat.project, parsed.name) else advice
+        return None if (await self._commands.listing(chat.project)).find(parsed.name) else advice
 
     async def _to_jobs(
         self,

@@ -44,6 +44,12 @@ def home_folder(environment: Environment) -> Path:
     return Path(pwd.getpwuid(os.getuid()).pw_dir)
 
 
+def xdg_folder(environment: Environment, kind: str) -> Path:
+    """Return the user's `CONFIG`, `CACHE`, `DATA` or `STATE` folder."""
+    usual = {"DATA": ".local/share", "STATE": ".local/state"}.get(kind, f".{kind.lower()}")
+    return Path(environment.get(f"XDG_{kind}_HOME") or home_folder(environment) / usual)
+
+
 def claude_folder(environment: Environment) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment) / ".claude")
 

@@ -3,9 +3,8 @@
 import asyncio
 import os
 import re
-import tempfile
 from collections.abc import Iterator, Mapping, Sequence
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from pathlib import Path
 
 from kanna_ls.changes.diffs import Delta
@@ -126,18 +125,11 @@ async def _encrypted(
     repository: Repository, paths: Sequence[str], tree: str | None
 ) -> dict[str, str]:
     """Return the filter of each path that has one which encrypts, in a tree or in the checkout."""
-    git, words = repository.git, ["check-attr", "-z", "--stdin", "filter"]
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-        if tree:
-            git = git.with_index(Path(folder, "index"))
-            await git.run("read-tree", "--no-sparse-checkout", tree)
-            words.insert(1, "--cached")
-        names = split_paths(await git.run(*words, stdin=join_paths(paths)))[2::3]
+    async with repository.index_of(tree) if tree else nullcontext(repository.git) as git:
+        names = await git.filters_of(paths, in_index=bool(tree))
     # A driver in the repository's own settings is there because of its key, whatever its name.
-    own = await git.answer("config", "--local", "--includes", "--name-only", "--list") or ""
-    drivers = {*re.findall(r"(?m)^filter\.(.*)\.(?:clean|process)$", own)} - {"lfs"}
-    drivers |= set(filter(_ENCRYPTS.search, set(names)))
-    return {path: name for path, name in zip(paths, names, strict=True) if name in drivers}
+    drivers = await repository.filter_drivers() | {*filter(_ENCRYPTS.search, {*names.values()})}
+    return {path: name for path, name in names.items() if name in drivers}
 
 
 async def refuse_plain_text(

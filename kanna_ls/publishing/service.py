@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Mapping, Sequence
-from datetime import timedelta
 from pathlib import Path
 from weakref import WeakValueDictionary
 
@@ -259,14 +258,12 @@ class Publisher:
             return old
         if not (isolation and isolation.verify):
             return None
-        timeout = timedelta(seconds=isolation.timeout_seconds)
-        command = CheckCommand(isolation.verify, change.project, timeout, isolation.judges)
         checkout = evolve(repository.git.workspace, folder=Path(change.project))
         # Under an id of its own, it need not wait for the job's next run.
         isolation = evolve(isolation, job_id=f"{change.id}-publish")
         wanted = LeaseRequest(new_id("publish"), isolation, checkout, start=start, is_pooled=True)
         async with self._worktrees.lease(wanted) as lease:
-            check = (await self._checks.check_start(command, lease)).check
+            check = (await self._checks.check_start(CheckCommand.of(isolation), lease)).check
         where = f"On today's {start.base_name}: "
         if not request.is_asked:
             _require_verified(change, check, where)

@@ -13,6 +13,7 @@ from attrs import frozen
 from kanna_ls.changes.git import OUR_EMAIL, OUR_NAME
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import ignores_case, is_file_in
+from kanna_ls.projects.trust import home_folder, xdg_folder
 
 _COPIED_SETTINGS = re.compile(
     r"(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
@@ -75,7 +76,10 @@ async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]
         theirs = dict([*each.split("\n", 1), "true"][:2] for each in copied)
         ours, common = repository.objects.folder, repository.common_folder
         # The user's own list of ignored files may lie where a sandbox cannot see it.
-        excludes = _excludes_file(theirs.pop("core.excludesfile", ""), git.workspace.environment)
+        environment, setting = git.workspace.environment, theirs.pop("core.excludesfile", "")
+        excludes = xdg_folder(environment, "CONFIG") / "git/ignore"
+        if setting:
+            excludes = home_folder(environment) / setting.removeprefix("~/")
         files = {
             "HEAD": f"{head}\n".encode(),
             "config": os.fsencode("".join(_config(theirs, repository.object_format))),
@@ -92,13 +96,6 @@ async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]
 
 def _read(path: Path) -> bytes:
     return path.read_bytes() if path.is_file() else b""
-
-
-def _excludes_file(setting: str, environment: Mapping[str, str]) -> Path:
-    home = Path(environment.get("HOME", "/"))
-    if setting:
-        return home / setting.removeprefix("~/")
-    return Path(environment.get("XDG_CONFIG_HOME") or home / ".config", "git/ignore")
 
 
 def _config(theirs: Mapping[str, str], object_format: str) -> Iterator[str]:

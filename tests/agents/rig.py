@@ -9,7 +9,6 @@ import psutil
 from kanna_ls.agents.interface import (
     SessionConfig,
     SessionSaved,
-    Skills,
     TextDelta,
     ToolResult,
     ToolSpec,
@@ -18,13 +17,14 @@ from kanna_ls.agents.interface import (
     UserPrompt,
 )
 from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.config import Config
 from kanna_ls.guardian import MARKER
 from kanna_ls.model.turn import ApprovalAnswer, Permissions
 from kanna_ls.model.workspace import Workspace
 from tests.support.client import tool_call
 
-NO_SKILLS = Skills("", (), replaces_compact=False)
+NO_SKILLS = Listing()
 NOTE_TOOL = ToolSpec(
     "take_note", "Take a note", {"type": "object", "properties": {"text": {"type": "string"}}}
 )

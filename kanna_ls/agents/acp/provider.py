@@ -101,8 +101,6 @@ class AcpProvider(Provider):
                 await delete_sessions(self._quirks.name, deleting, workspace, self._processes)
 
     async def _count_prompts(self, own: Program, session: str, workspace: Workspace) -> int:
-        if not workspace.sandbox:
-            workspace = evolve(workspace, folder=Path("/"))  # The project may be gone.
         exporting = evolve(own, words=[*own.words, *self._quirks.export, session])
         try:
             output = await self._processes.run(exporting, workspace)

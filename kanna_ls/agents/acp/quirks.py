@@ -12,7 +12,7 @@ from kanna_ls.agents.acp import opencode_keys
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import ApiKey, SandboxAccess
-from kanna_ls.projects.trust import home_folder, project_folders
+from kanna_ls.projects.trust import home_folder, project_folders, xdg_folder
 
 # Offered with no configuration, where the program is on PATH.
 COMMANDS = {
@@ -95,7 +95,7 @@ class OpenCode(Quirks):
         return variables | {"OPENCODE_PERMISSION": json.dumps(dict.fromkeys(tools, "ask"))}
 
     def sandbox_access(self, environment: Environment) -> SandboxAccess:
-        config, data = _xdg(environment, "CONFIG", ".config"), self._data(environment)
+        config, data = _xdg(environment, "CONFIG"), _xdg(environment, "DATA")
         # Never from the project's settings, which a run can write.
         found = opencode_keys.find(environment, self._settings_texts(environment), data, config)
         names = (
@@ -106,7 +106,7 @@ class OpenCode(Quirks):
         return evolve(
             found,
             read=(*(config / name for name in names), *files),
-            state=(config, data, _xdg(environment, "STATE", ".local/state")),
+            state=(config, data, _xdg(environment, "STATE")),
             variables=(
                 *("OPENCODE_*", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
                 *found.variables,
@@ -114,10 +114,7 @@ class OpenCode(Quirks):
         )
 
     def session_folders(self, environment: Environment) -> list[Path]:
-        return [self._data(environment)]
-
-    def _data(self, environment: Environment) -> Path:
-        return _xdg(environment, "DATA", ".local/share")
+        return [_xdg(environment, "DATA")]
 
     def count_prompts(self, exported: bytes) -> int:
         # Its own messages, as around a compaction, have no text or a synthetic one.
@@ -129,7 +126,7 @@ class OpenCode(Quirks):
 
     def _settings_texts(self, environment: Environment) -> list[str]:
         """The user's settings, of which a later one wins. They may hold comments."""
-        config = _xdg(environment, "CONFIG", ".config")
+        config = _xdg(environment, "CONFIG")
         files = (*(config / name for name in self._SETTINGS), *_custom(environment))
         return [*map(opencode_keys.text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
 
@@ -192,9 +189,8 @@ def _in_one_folder(folder: Path, *settings: str) -> SandboxAccess:
     return SandboxAccess(read=tuple(folder / name for name in settings), state=(folder,))
 
 
-def _xdg(environment: Environment, kind: str, default: str) -> Path:
-    base = environment.get(f"XDG_{kind}_HOME") or home_folder(environment) / default
-    return Path(base, "opencode")
+def _xdg(environment: Environment, kind: str) -> Path:
+    return xdg_folder(environment, kind) / "opencode"
 
 
 def _custom(environment: Environment) -> list[Path]:

@@ -22,7 +22,6 @@ from kanna_ls.agents.interface import (
     Prompt,
     SessionConfig,
     SessionSaved,
-    Skills,
 )
 from kanna_ls.agents.session import (
     CARRY_ON,
@@ -34,6 +33,7 @@ from kanna_ls.agents.session import (
 )
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, McpServer, Permissions, Usage
@@ -126,7 +126,7 @@ class AcpSession(Session):
         await self._process.configure(session, offered, self._config.model)
         self._session, self._resume = session, resume
 
-    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         name = self._process.name
         if turn.permissions is Permissions.READ and not (
             self._config.workspace.sandbox and self._config.read_only
@@ -227,7 +227,7 @@ class AcpSession(Session):
         self._resume = resume
         self._listener.emit(SessionSaved(resume.token))
 
-    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         if not (self._resume.session or self._resume.past):
             raise nothing_to_compact()
         await self._summarise(turn, focus)

@@ -22,13 +22,13 @@ from kanna_ls.agents.interface import (
     Prompt,
     SessionConfig,
     SessionSaved,
-    Skills,
     TextPrompt,
     Verbatim,
 )
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, nothing_to_compact
 from kanna_ls.agents.turn_state import TurnState
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind
@@ -86,7 +86,7 @@ class ClaudeSession(Session):
         await self._agent.wait_until_done(turn)
         await self._measure(turn)
 
-    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         await self._prepare(skills)
         await self._agent.apply_level(turn.permissions)
         options = turn.options
@@ -117,7 +117,7 @@ class ClaudeSession(Session):
     async def _stop_background(self) -> None:
         await self._agent.stop_tasks(list(self._agent.decoder.background.running))
 
-    async def _prepare(self, skills: Skills) -> None:
+    async def _prepare(self, skills: Listing) -> None:
         self._agent.cli.require_alive()
         await self._agent.restore_model()
         if self._revision not in (None, skills.revision):
@@ -140,7 +140,7 @@ class ClaudeSession(Session):
             raise AgentError(problem, FailureKind.REFUSED)
         return f"/{command.name} {invocation.arguments}".rstrip()
 
-    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         await self._prepare(skills)
         agent = self._agent
         if agent.decoder.session_id is None:

@@ -100,8 +100,6 @@ class CodexProvider(Provider):
         return [codex_folder(environment) / "sessions"]
 
     async def forget(self, tokens: Sequence[str], workspace: Workspace) -> None:
-        if not workspace.sandbox:
-            workspace = _anywhere(workspace.environment)  # The project may be gone.
         async with self._bare_server(workspace) as server:
             for token in tokens:
                 await server.delete(token.partition(" ")[0])

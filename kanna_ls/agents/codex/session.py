@@ -22,7 +22,6 @@ from kanna_ls.agents.interface import (
     Prompt,
     SessionConfig,
     SessionSaved,
-    Skills,
     TextPrompt,
     UserPrompt,
     Verbatim,
@@ -38,6 +37,7 @@ from kanna_ls.agents.session import (
 )
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.workspace import Program
 from kanna_ls.processes import ProcessRunner
@@ -82,7 +82,7 @@ class CodexSession(Session):
     async def _answer(self, method: str, params: Json) -> Json | None:
         return await approvals.answer(self._server, self._config.workspace.folder, method, params)
 
-    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Skills) -> None:
+    async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         if isinstance(prompt, Invocation):
             prompt = UserPrompt(await expanded(prompt, turn))
         await self._prepare(skills)
@@ -134,7 +134,7 @@ class CodexSession(Session):
         if self.has_background_work:
             await self._server.stop_all_but(set())
 
-    async def _prepare(self, skills: Skills) -> None:
+    async def _prepare(self, skills: Listing) -> None:
         thread, roster = self._thread, roster_text(skills.roster)
         if self._token and thread.roster not in (None, roster) and not self.has_background_work:
             await thread.unload()
@@ -167,7 +167,7 @@ class CodexSession(Session):
         self._announce_session()  # Before its first turn a thread cannot be resumed.
         await subturns.wait_until_done(self._endpoint, self._quota)
 
-    async def _compact(self, turn: TurnState, focus: str, skills: Skills) -> None:
+    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
         if not (self._token or self._recap):
             raise nothing_to_compact()

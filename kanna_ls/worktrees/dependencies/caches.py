@@ -15,6 +15,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
+from kanna_ls.projects.trust import home_folder, xdg_folder
 from kanna_ls.worktrees.dependencies.relocation import without_logins
 
 LOCK_FILES = ("go.sum", "go.work.sum", "Cargo.lock")
@@ -55,13 +56,8 @@ def _git_logins(folder: str, _: list[str]) -> list[str]:
     return ["FETCH_HEAD"] if os.path.isdir(f"{folder}/objects") else []
 
 
-def _home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("HOME", "/"))
-
-
 def _go_module_cache(environment: Mapping[str, str]) -> Path:
-    home = _home(environment)
-    written = Path(environment.get("XDG_CONFIG_HOME") or home / ".config", "go/env")
+    home, written = home_folder(environment), xdg_folder(environment, "CONFIG") / "go/env"
     lines = written.read_text(errors="replace").splitlines() if written.is_file() else []
     settings = dict(line.split("=", 1) for line in lines if "=" in line) | dict(environment)
     first = settings.get("GOPATH", "").partition(os.pathsep)[0] or home / "go"
@@ -79,7 +75,7 @@ def _go_modules(sums: str, downloads: Path) -> Iterator[Path]:
 
 
 def cargo_home(environment: Mapping[str, str]) -> Path:
-    return Path(environment.get("CARGO_HOME") or _home(environment) / ".cargo")
+    return Path(environment.get("CARGO_HOME") or home_folder(environment) / ".cargo")
 
 
 def cargo_settings(folder: Path) -> dict[str, Any]:
@@ -135,8 +131,9 @@ def pnpm_store(modules: Path) -> str | None:
 
 
 def _corepack_home(environment: Mapping[str, str]) -> Path:
-    caches = environment.get("XDG_CACHE_HOME") or _home(environment) / ".cache"
-    return Path(environment.get("COREPACK_HOME") or Path(caches, "node/corepack"))
+    return Path(
+        environment.get("COREPACK_HOME") or xdg_folder(environment, "CACHE") / "node/corepack"
+    )
 
 
 def _package_managers(manifest: str, corepack: Path) -> Iterator[Path]:
