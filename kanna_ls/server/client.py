@@ -8,6 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from lsprotocol import types
+from pygls.exceptions import JsonRpcException
 from pygls.lsp.server import LanguageServer
 
 from kanna_ls import __version__
@@ -105,9 +106,13 @@ class Client(LanguageServer):
     def notify(self, method: str, params: object) -> None:
         self.outbox.write(codec.notification(method, params))
 
-    async def ask(self, method: str, params: object = None) -> Any:
-        """Send a request, and await its result. Raises `JsonRpcException` if the client refuses."""
-        return await asyncio.wrap_future(self.protocol.send_request(method, params))
+    async def ask(self, method: str, params: object = None) -> dict[str, object] | None:
+        """Send a request, and return the fields of its result. None if the client refuses."""
+        try:
+            result = await asyncio.wrap_future(self.protocol.send_request(method, params))
+        except JsonRpcException:
+            return None
+        return result if isinstance(result, dict) else {}
 
     def find_roots(self) -> None:
         uris = [folder.uri for folder in self.workspace.folders.values()]

@@ -7,7 +7,6 @@ import shutil
 from pathlib import Path
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from kanna_ls import paths
 from kanna_ls.model.errors import UserError
@@ -28,21 +27,13 @@ async def show_page(client: Client, title: str, text: str, suffix: str = ".md") 
 
 
 async def _open(client: Client, path: Path) -> None:
-    if not await _is_shown(client, path):
-        popups.show(client, Popup("info", f"Open {path}"))
-
-
-async def _is_shown(client: Client, path: Path) -> bool:
     has_declined = client.can("window.show_document") and not client.can(_SHOWS)
     # Helix shows documents, and does not declare it.
-    if has_declined or (client.lacks(_SHOWS) and client.editor_name != "helix"):
-        return False
+    cannot = has_declined or (client.lacks(_SHOWS) and client.editor_name != "helix")
     wish = types.ShowDocumentParams(uri=path.as_uri(), take_focus=True)
-    try:
-        answer = await client.ask(types.WINDOW_SHOW_DOCUMENT, wish)
-    except JsonRpcException:
-        return False
-    return isinstance(answer, dict) and bool(answer.get("success"))
+    answer = None if cannot else await client.ask(types.WINDOW_SHOW_DOCUMENT, wish)
+    if not (answer and answer.get("success")):
+        popups.show(client, Popup("info", f"Open {path}"))
 
 
 def _folder() -> Path:

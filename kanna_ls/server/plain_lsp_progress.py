@@ -2,10 +2,8 @@
 
 import asyncio
 from collections.abc import Iterator
-from contextlib import suppress
 
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from kanna_ls import events
 from kanna_ls.jobs.policy import traits
@@ -110,9 +108,8 @@ def _outcome(run: Run) -> str:
 
 async def _show_progress(client: Client, title: str, outcome: asyncio.Future[str]) -> None:
     token = new_id("progress")
-    with suppress(JsonRpcException):  # the client does not want this one
-        wish = types.WorkDoneProgressCreateParams(token=token)
-        await client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, wish)
+    wish = types.WorkDoneProgressCreateParams(token=token)
+    if await client.ask(types.WINDOW_WORK_DONE_PROGRESS_CREATE, wish) is not None:
         client.work_done_progress.begin(token, types.WorkDoneProgressBegin(title=title))
         # At an end with no message Helix clears its status line, and the pop-up with it.
         end = types.WorkDoneProgressEnd(message=popups.escape_links(await outcome))

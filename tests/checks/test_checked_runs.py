@@ -60,16 +60,21 @@ async def test_a_loops_own_command_does_not_verify_a_jobs_change(client, user):
     assert change["check"]["text"] == "Verify failed: passed before, fails now."
 
 
-@pytest.mark.parametrize("verb", ["apply", "publish"])
+@pytest.mark.parametrize(
+    ("verb", "choice", "state"),
+    [("apply", "Apply anyway", "applied"), ("apply", "Cancel", "open"), ("publish", None, "open")],
+)
 async def test_a_plain_editor_is_asked_about_a_doubtful_change(
-    client, connect, sandbox, user, verb
+    client, connect, sandbox, user, verb, choice, state
 ):
     chat = await client.new_chat(provider="codex")
     run = await client.run_now(await chat.arm(f"[[shell touch b]] {CHECKED} rounds=1"))
     plain = await connect(native=False, capabilities={"window": {"showMessage": {}}})
-    await plain.press(
+    plain.answers["window/showMessageRequest"] = choice and {"title": choice}
+    pressed = await plain.press(
         {"command": f"kanna.change.{verb}", "arguments": [{"changeId": run["changeId"]}]}
     )
     (question,) = plain.said("window/showMessageRequest")
     assert "failed before too" in question["message"]
-    assert not (sandbox.project / "b").exists()
+    assert pressed["change"]["state"] == state
+    assert (sandbox.project / "b").exists() == (state == "applied")

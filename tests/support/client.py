@@ -49,6 +49,11 @@ class Client(pytest_lsp.LanguageClient):
         self.sandbox = sandbox
         self.heard = []  # every notification and request: (method, params)
         self.responses = {}
+        # The results of the server's requests. Any other gets null.
+        self.answers = {
+            "window/showDocument": {"success": True},
+            "workspace/applyEdit": {"applied": True},
+        }
         self.faults = []
         # Mirrors, kept from notifications as a real client keeps them.
         self.chats, self.jobs, self.runs, self.entries = {}, {}, {}, {}
@@ -78,8 +83,7 @@ class Client(pytest_lsp.LanguageClient):
             if method in SCHEMA["notifications"] and self.is_native:
                 self.faults += validator("notifications", method, "params").iter_errors(params)
             if "id" in message:
-                shown = {"success": True} if method == "window/showDocument" else None
-                self.write({"id": message["id"], "result": shown})
+                self.write({"id": message["id"], "result": self.answers.get(method)})
             self._mirror(method, params)
         else:
             self.responses[message["id"]] = message

@@ -7,7 +7,6 @@ from pathlib import Path
 
 from attrs import Factory, define
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from kanna_ls import events
 from kanna_ls.catalog.catalog import Catalog
@@ -88,6 +87,6 @@ class DocumentRefresher:
             self._diagnostics.publish(client, uri)
         for capability, method in _REFRESHES.items():
             if client.can(capability):
-                # A client that will not refresh just keeps its old hints.
-                with suppress(JsonRpcException, TimeoutError):
+                # A client that does not answer just keeps its old hints.
+                with suppress(TimeoutError):
                     await asyncio.wait_for(client.ask(method), ANSWER_SECONDS)

@@ -87,7 +87,7 @@ async def _is_confirmed(client: Client, verb: str, change: Change, warning: str 
     text = popups.escape_links(f"{verb} {change.id}? {warning}")
     question = types.ShowMessageRequestParams(types.MessageType.Warning, text, choices)
     answer = await client.ask(types.WINDOW_SHOW_MESSAGE_REQUEST, question)
-    return answer is not None and answer.title == choices[0].title
+    return answer is not None and answer.get("title") == choices[0].title
 
 
 @request("kanna/change/apply")

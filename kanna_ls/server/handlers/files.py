@@ -7,7 +7,6 @@ from collections.abc import Iterator
 
 from attrs import evolve
 from lsprotocol import types
-from pygls.exceptions import JsonRpcException
 
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.composer.context import ComposerContext
@@ -127,9 +126,8 @@ def edit_file(given: wire.FileEdit, client: Client) -> Done:
 
 
 async def _ask_to_edit(client: Client, edit: types.WorkspaceEdit) -> None:
-    try:
-        await client.ask(types.WORKSPACE_APPLY_EDIT, types.ApplyWorkspaceEditParams(edit))
-    except JsonRpcException:
+    answer = await client.ask(types.WORKSPACE_APPLY_EDIT, types.ApplyWorkspaceEditParams(edit))
+    if not (answer and answer.get("applied")):
         popups.show(client, Popup("warning", "The editor did not take the fix."))
 
 
