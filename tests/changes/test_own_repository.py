@@ -132,7 +132,9 @@ async def test_the_refs_of_format_2_move_out_of_the_users_repository(rig, is_awa
     )
     script = next(Path(backup.__file__).parent.glob("migrations/3/*_changes.sql"))
     with closing(sqlite3.connect(rig.store.path)) as database:
-        database.executescript(f"DROP TABLE series; DROP TABLE old_refs; {script.read_text()}")
+        for table in ("series", "old_refs", "turn_journals", "pull_requests"):
+            database.execute(f"DROP TABLE {table}")
+        database.executescript(script.read_text())
     if is_away:
         rig.root.rename(rig.folder / "away")
     rig.start()

@@ -14,3 +14,15 @@ SELECT id, json_extract(body, '$.root') FROM changes WHERE json_valid(body);
 INSERT OR IGNORE INTO old_refs
 SELECT id, json_extract(body, '$.project') FROM jobs
 WHERE CASE WHEN json_valid(body) THEN json_extract(body, '$.spec.options.base') LIKE '%/%' END;
+
+-- The turns under way in a checkout, so that one which a crash cuts off can be undone.
+CREATE TABLE turn_journals (id TEXT PRIMARY KEY, body TEXT NOT NULL);
+
+-- The latest pull request of each series.
+CREATE TABLE pull_requests (
+    job_id TEXT NOT NULL,
+    subject TEXT NOT NULL,
+    state TEXT NOT NULL,
+    body TEXT NOT NULL,
+    PRIMARY KEY (job_id, subject)
+);
