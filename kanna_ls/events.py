@@ -3,111 +3,104 @@
 import logging
 from collections import defaultdict, deque
 from collections.abc import Callable
-from typing import Any, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from attrs import frozen
-
+from kanna_ls.model.change import Change, CheckoutEdited
 from kanna_ls.model.chat import Chat, Entry
+from kanna_ls.model.inbox import InboxItem
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.popup import Popup
+from kanna_ls.model.pull_request import PullRequest
 
 log = logging.getLogger(__name__)
 
-Event = TypeVar("Event")
+Subject = TypeVar("Subject")
+Owner = TypeVar("Owner")
+Listener = Callable[[Owner, Subject], None]
 
 
-@frozen
-class ChatChanged:
-    chat: Chat
+class Event(Generic[Subject]):
+    """A kind of news. Its listeners are called with the subject."""
 
 
-@frozen
-class ChatRemoved:
-    chat: Chat
+class StreamedText(NamedTuple):
+    """More text of an entry that is being streamed."""
 
-
-@frozen
-class SessionEnded:
-    """The user typed `/clear`."""
-
-    chat_id: str
-
-
-@frozen
-class EntrySaved:
-    entry: Entry
-
-
-@frozen
-class TextStreamed:
     chat_id: str
     entry_id: str
     text: str
 
 
-@frozen
-class JobChanged:
-    """A job has changed, or has just ended."""
+CHAT_CHANGED = Event[Chat]()
+CHAT_REMOVED = Event[Chat]()
+ENTRY_SAVED = Event[Entry]()
+TEXT_STREAMED = Event[StreamedText]()
+JOB_CHANGED = Event[Job]()  # or it has just ended
+RUN_CHANGED = Event[Run]()
+RUN_REMOVED = Event[Run]()
+CHANGE_SAVED = Event[Change]()
+CHECKOUT_EDITED = Event[CheckoutEdited]()
+PULL_REQUEST_SAVED = Event[PullRequest]()
+POPUP_RAISED = Event[Popup]()
+INBOX_CHANGED = Event[None]()
+INBOX_ITEM_RAISED = Event[InboxItem]()  # It is new, or counts something new.
+INBOX_ITEM_RESOLVED = Event[InboxItem]()  # Its job, which had failed or stopped, works again.
 
-    job: Job
+# These have the id of a chat, a change and a job.
+SESSION_ENDED = Event[str]()  # The user typed `/clear`.
+CHANGE_REMOVED = Event[str]()
+TEXT_VETTED = Event[str]()  # The user has approved or ignored a text from a forge.
 
-
-@frozen
-class RunChanged:
-    run: Run
-
-
-@frozen
-class RunRemoved:
-    run: Run
-
-
-@frozen
-class FindingsChanged:
-    project: str
-
-
-@frozen
-class CommandsChanged:
-    project: str
-
-
-@frozen
-class PopupRaised:
-    popup: Popup
+# These have a project.
+COMMANDS_CHANGED = Event[str]()
+FINDINGS_CHANGED = Event[str]()
+TASKS_CHANGED = Event[str]()
+TRUST_CHANGED = Event[str]()
 
 
-@frozen
-class TrustChanged:
-    project: str
-    trusted: bool
+def listens(
+    *events: Event[Subject],
+) -> Callable[[Listener[Owner, Subject]], Listener[Owner, Subject]]:
+    """Mark a method as a listener. It hears these once its object is subscribed."""
+
+    def mark(method: Listener[Owner, Subject]) -> Listener[Owner, Subject]:
+        vars(method)["events"] = events
+        return method
+
+    return mark
 
 
 class Events:
     def __init__(self) -> None:
-        self._listeners: defaultdict[type, list[Callable[[Any], None]]] = defaultdict(list)
-        self._pending: deque[object] = deque()
+        self._listeners: defaultdict[Event[Any], list[Callable[[Any], None]]] = defaultdict(list)
+        self._pending: deque[tuple[Event[Any], object]] = deque()
         self._is_publishing = False
 
-    def on(self, kind: type[Event], listener: Callable[[Event], None]) -> None:
-        self._listeners[kind].append(listener)
+    def on(self, event: Event[Subject], listener: Callable[[Subject], None]) -> None:
+        self._listeners[event].append(listener)
 
-    def publish(self, *events: object) -> None:
+    def subscribe(self, owner: object) -> None:
+        """Add each of an object's methods that `listens`."""
+        for name, member in vars(type(owner)).items():
+            for event in getattr(member, "events", ()):
+                self.on(event, getattr(owner, name))
+
+    def publish(self, *news: tuple[Event[Any], object]) -> None:
         """Call the listeners. What they publish waits its turn, so events stay in order."""
-        self._pending.extend(events)
+        self._pending.extend(news)
         if self._is_publishing:
             return
         self._is_publishing = True
         try:
             while self._pending:
-                self._dispatch(self._pending.popleft())
+                self._dispatch(*self._pending.popleft())
         finally:
             self._is_publishing = False
 
-    def _dispatch(self, event: object) -> None:
-        for listener in self._listeners[type(event)]:
+    def _dispatch(self, event: Event[Subject], subject: Subject) -> None:
+        for listener in self._listeners[event]:
             try:
-                listener(event)
+                listener(subject)
             except Exception:
                 # What happened is already committed: the other listeners must still hear of it.
-                log.exception("A listener for %s failed", type(event).__name__)
+                log.exception("A listener failed")

@@ -11,7 +11,7 @@ from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
-from kanna_ls.events import CommandsChanged, Events
+from kanna_ls.events import COMMANDS_CHANGED, Events
 from kanna_ls.projects.projects import Project
 from kanna_ls.projects.trust import Environment
 from kanna_ls.tasks import Tasks
@@ -35,12 +35,12 @@ class _Project:
 
 
 class Catalog:
-    def __init__(self, events: Events) -> None:
+    def __init__(self, events: Events, tasks: Tasks) -> None:
         self._events = events
         self._projects: defaultdict[Path, _Project] = defaultdict(_Project)
         self._watch_counts: Counter[Path] = Counter()
         self._watchers: dict[Path, asyncio.Task[None]] = {}
-        self._tasks = Tasks()
+        self._tasks = tasks
 
     async def commands(self, project: Project) -> Listing:
         """What the picker offers in `project`, as the disk is now."""
@@ -70,9 +70,6 @@ class Catalog:
         self._watch_counts -= Counter([project])
         if project not in self._watch_counts and project in self._watchers:
             self._watchers.pop(project).cancel()
-
-    async def close(self) -> None:
-        await self._tasks.cancel()
 
     async def _watch_loop(self, project: Path) -> None:
         state = self._projects[project]
@@ -110,7 +107,7 @@ class Catalog:
             state.disk = disk
             state.stale.set()
         if before is not None and before is not listing and before != listing:
-            self._events.publish(CommandsChanged(str(project)))
+            self._events.publish((COMMANDS_CHANGED, str(project)))
         return listing
 
 

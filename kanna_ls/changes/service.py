@@ -20,6 +20,7 @@ from kanna_ls.changes.migration import move_old_refs
 from kanna_ls.changes.object_store import ObjectStore
 from kanna_ls.changes.repository import Repositories, Repository
 from kanna_ls.changes.series import ChangeSeries
+from kanna_ls.events import CHANGE_SAVED, listens
 from kanna_ls.model.change import Change, ChangeState, Isolation
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
@@ -233,9 +234,10 @@ class Changes:
             await self._store.write(lambda: self._store.changes.delete(change.id))
             await self._objects_of(change).release(change.id)
 
-    def trim(self, job_id: str | None) -> None:
+    @listens(CHANGE_SAVED)
+    def trim(self, change: Change) -> None:
         """Delete, in the background, the changes that a job has too many of."""
-        if job_id and job_id not in self._trimming:
+        if (job_id := change.origin.job_id) and job_id not in self._trimming:
             self._trimming.add(job_id)
             self._tasks.start(self._trim(job_id))
 

@@ -12,6 +12,7 @@ from kanna_ls.changes.edit_tracker import EditTracker, TrackedTurn
 from kanna_ls.changes.repository import Repository, may_be_in_repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.turn_recorder import TurnRecorder
+from kanna_ls.events import ENTRY_SAVED, listens
 from kanna_ls.model.change import (
     Change,
     ChangeOrigin,
@@ -102,6 +103,7 @@ class TurnChanges:
                 elif has_used_tools and (refusal := starting.result()):
                     self._tell_once(place, origin, refusal)
 
+    @listens(ENTRY_SAVED)
     def follow(self, entry: Entry) -> None:
         """Note that a tool call or a question has begun or ended."""
         unfinished = self._unfinished.get(entry.chat_id)

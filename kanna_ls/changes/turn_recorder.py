@@ -10,6 +10,7 @@ from kanna_ls.changes import diffs, messages, rules, trees
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.changes.turn_result import TurnResult, turn_result
+from kanna_ls.events import CHECKOUT_EDITED
 from kanna_ls.model.change import Change, ChangeState, CheckoutEdited, Difference, TurnJournal
 from kanna_ls.store.store import Store
 
@@ -60,7 +61,7 @@ class TurnRecorder:
                 table.save(evolve(gone, superseded_by=change.id if change else None))
             if change or result.lost:
                 edited = CheckoutEdited(journal.project, journal.origin, change, result.lost)
-                self._store.announce(edited)
+                self._store.announce(CHECKOUT_EDITED, edited)
 
         await self._store.write(commit)
         return Recorded(change) if change else Recorded(None, result.notes, left_out)

@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable, Mapping
 from pathlib import Path
 from typing import Any
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.agents.interface import (
     AgentEvent,
@@ -29,32 +29,25 @@ from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, Permiss
 from kanna_ls.store.store import Store
 
 
+@define(eq=False, repr=False)
 class AgentSession(Listener):
     """A chat's session with its agent, and that session's `Listener`."""
 
-    def __init__(
-        self,
-        chat_id: str,
-        store: Store,
-        writes: WriteQueue,
-        toolbox: Toolbox,
-        adopt: Callable[[Awaitable[Outcome]], Permissions],
-    ) -> None:
-        self._chat_id = chat_id
-        self._store = store
-        self._writes = writes
-        self.toolbox = toolbox
-        self._adopt = adopt
-        self._opened_as: tuple[Provider, SessionConfig] | None = None
-        self.session: Session | None = None
-        # Of the session that an agent has open, until that agent has ended.
-        self.token: str | None = None
-        # The session has had no prompt, and knows the past only from a recap.
-        self.is_new = False
-        # The entries of the session's tool calls, by item, for those that outlast their turn.
-        self._tool_entries: dict[str, str] = {}
-        # The current turn's.
-        self.recorder: Recorder | None = None
+    _chat_id: str
+    _store: Store
+    _writes: WriteQueue
+    toolbox: Toolbox
+    _adopt: Callable[[Awaitable[Outcome]], Permissions]
+    _opened_as: tuple[Provider, SessionConfig] | None = None
+    session: Session | None = None
+    # Of the session that an agent has open, until that agent has ended.
+    token: str | None = None
+    # The session has had no prompt, and knows the past only from a recap.
+    is_new: bool = False
+    # The entries of the session's tool calls, by item, for those that outlast their turn.
+    _tool_entries: dict[str, str] = Factory(dict)
+    # The current turn's.
+    recorder: Recorder | None = None
 
     async def open(self, provider: Provider, launch: SessionConfig) -> Session:
         if self.session and self.session.alive and self._opened_as == (provider, launch):

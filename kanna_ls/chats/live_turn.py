@@ -4,7 +4,7 @@ import asyncio
 from collections import Counter
 from collections.abc import Awaitable, Callable, Mapping
 from datetime import timedelta
-from typing import Any, Protocol
+from typing import Any, ClassVar, Protocol
 
 from attrs import define, field, frozen
 
@@ -140,7 +140,7 @@ Approve = Callable[[ToolUse], Awaitable[ApprovalAnswer]]
 class Toolbox(Protocol):
     """Our own tools, which every agent is offered."""
 
-    specs: tuple[ToolSpec, ...]
+    specs: ClassVar[tuple[ToolSpec, ...]]
 
     async def call(
         self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from kanna_ls.chats.approvals import ALLOW_FOR_CHAT, DENY
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.events import Events, TrustChanged
+from kanna_ls.events import TRUST_CHANGED, listens
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Question, QuestionEntry
 from kanna_ls.model.errors import UserError
@@ -70,13 +70,12 @@ def _check_reason(question: Question, answers: Answers, reason: str) -> None:
 
 
 class Questions:
-    def __init__(self, store: Store, transcripts: Transcripts, events: Events) -> None:
+    def __init__(self, store: Store, transcripts: Transcripts) -> None:
         self._store = store
         self._transcripts = transcripts
         self._awaited: dict[str, asyncio.Future[Question]] = {}
         # Chats whose user said "not now": asking again at every turn would be nagging.
         self.declined_trust: set[str] = set()
-        events.on(TrustChanged, self._settle_trust)
 
     def card(
         self, chat_id: str, question: Question, reply_to: str | None, entry_id: str = ""
@@ -145,9 +144,10 @@ class Questions:
             evolve(entry, question=question, text=_question_text(question), actions=())
         )
 
-    def _settle_trust(self, event: TrustChanged) -> None:
+    @listens(TRUST_CHANGED)
+    def _settle_trust(self, project: str) -> None:
         """Answer the question of trust in all the project's chats, once it is given anywhere."""
-        for entry in self.open() if event.trusted else ():
+        for entry in self.open() if self._store.projects.trusted(project) else ():
             chat = self._store.chats.find(entry.chat_id)
-            if entry.question.type == "trust" and chat and chat.project == event.project:
+            if entry.question.type == "trust" and chat and chat.project == project:
                 self.answer(chat.id, entry.id, {"trust": [TRUST]})

@@ -21,7 +21,7 @@ class ResumeQueue:
     _store: Store
     _transcripts: Transcripts
     _start: Callable[[UserEntry], object]
-    _tasks: Tasks = Factory(Tasks)
+    _tasks: Tasks
     # By chat.
     waiting: dict[str, UserEntry] = Factory(dict)
     _one_has_left: asyncio.Event = Factory(asyncio.Event)
@@ -89,6 +89,3 @@ class ResumeQueue:
         self.withdraw(chat_id)
         for error in self._store.entries.errors_with_buttons(chat_id):
             self._transcripts.save(evolve(error, actions=()))
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

@@ -14,7 +14,8 @@ from kanna_ls.agents.registry import Providers
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
-from kanna_ls.events import ChatChanged, ChatRemoved, Events
+from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED, listens
+from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Projects
@@ -42,7 +43,6 @@ class ChatRetention:
     _projects: Projects
     _providers: Providers
     _worktrees: Worktrees
-    _events: Events
     # The sessions that could not be deleted. They are tried again once this is cleared.
     _stuck: set[int] = Factory(set)
     _tasks: Tasks = Factory(Tasks)
@@ -52,18 +52,17 @@ class ChatRetention:
     _pruned_to: int = 0
 
     def __attrs_post_init__(self) -> None:
-        self._events.on(ChatChanged, self._chat_changed)
-        self._events.on(ChatRemoved, self._chat_removed)
         self._tasks.start(self._keep_up())
 
-    def _chat_changed(self, event: ChatChanged) -> None:
-        chat = event.chat
+    @listens(CHAT_CHANGED)
+    def _chat_changed(self, chat: Chat) -> None:
         if chat.session is None or chat.archived or (chat.job_id and chat.status == "idle"):
             self._wanted.set()
 
-    def _chat_removed(self, event: ChatRemoved) -> None:
+    @listens(CHAT_REMOVED)
+    def _chat_removed(self, chat: Chat) -> None:
         # An ACP editor often deletes an empty chat, which is no reason to rewrite the search index.
-        self._has_deleted |= bool(self._store.entries.after(event.chat.id, 0, 1))
+        self._has_deleted |= bool(self._store.entries.after(chat.id, 0, 1))
         self._wanted.set()
 
     async def maintain(self) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar, cast
 
 from attrs import define, evolve
 
-from kanna_ls.events import TextStreamed
+from kanna_ls.events import TEXT_STREAMED, StreamedText
 from kanna_ls.model.chat import (
     QUEUED_PLACE,
     AssistantEntry,
@@ -115,7 +115,7 @@ class Transcripts:
             stream.saved_at = time.monotonic()
         stream.parts.append(text)
         self._store.on_rollback(stream.parts.pop)
-        self._store.announce(TextStreamed(stream.entry.chat_id, entry_id, text))
+        self._store.announce(TEXT_STREAMED, StreamedText(stream.entry.chat_id, entry_id, text))
 
     def save_streams(self, chat_id: str) -> None:
         """Save streaming text, for a reader of the store. A full disk leaves what was saved."""

@@ -29,7 +29,7 @@ from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_setup import TurnContext, TurnSetup
-from kanna_ls.events import SessionEnded
+from kanna_ls.events import SESSION_ENDED
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import Failure, FailureKind, Origin, Outcome
@@ -128,7 +128,7 @@ class TurnRunner:
     async def _clear(self) -> Outcome:
         def clear() -> None:
             self._transcripts.clear_context(self._request.chat_id, self._turn.reply_to)
-            self._store.announce(SessionEnded(self._request.chat_id))
+            self._store.announce(SESSION_ENDED, self._request.chat_id)
 
         await self._agent.close()
         await self._store.write(clear)

@@ -55,15 +55,16 @@ class Turns:
         questions: Questions,
         setup: TurnSetup,
         config: Config,
+        tasks: Tasks,
     ) -> None:
         self._store = store
         self._transcripts = transcripts
         self._questions = questions
         self._setup = setup
         self._config = config
-        self._tasks = Tasks()
+        self._tasks = tasks
         self._live: dict[str, tuple[TurnQueue, asyncio.Task[None]]] = {}
-        self.resumes = ResumeQueue(store, transcripts, self.queue_message)
+        self.resumes = ResumeQueue(store, transcripts, self.queue_message, tasks)
         # While the host makes way for a newer one, messages stay queued for that.
         self.is_draining = False
 
@@ -259,7 +260,3 @@ class Turns:
                     ):
                         self._questions.withdraw(entry.id)
         return queued
-
-    async def close(self) -> None:
-        await self.resumes.close()
-        await self._tasks.cancel()

@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.agents.registry import Providers
 from kanna_ls.chats import attachments
@@ -35,35 +35,22 @@ from kanna_ls.syntax.task_line import is_task, parse_task
 from kanna_ls.tasks import Tasks
 
 
+@define(eq=False, repr=False)
 class Dispatcher:
-    def __init__(
-        self,
-        store: Store,
-        transcripts: Transcripts,
-        chats: Chats,
-        turns: Turns,
-        projects: Projects,
-        providers: Providers,
-        jobs: Jobs,
-        questions: Questions,
-        cron: CronLines,
-        task_lines: TaskLines,
-        commands: ChatCommands,
-    ) -> None:
-        self._store = store
-        self._transcripts = transcripts
-        self._chats = chats
-        self._turns = turns
-        self._projects = projects
-        self._providers = providers
-        self._jobs = jobs
-        self._questions = questions
-        self._cron = cron
-        self._task_lines = task_lines
-        self._commands = commands
-        self._tasks = Tasks()
-        # Arming has to wait for its checks, and the next message must not overtake it.
-        self._order: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
+    _store: Store
+    _transcripts: Transcripts
+    _chats: Chats
+    _turns: Turns
+    _projects: Projects
+    _providers: Providers
+    _jobs: Jobs
+    _questions: Questions
+    _cron: CronLines
+    _task_lines: TaskLines
+    _commands: ChatCommands
+    _tasks: Tasks
+    # Arming has to wait for its checks, and the next message must not overtake it.
+    _order: defaultdict[str, asyncio.Lock] = Factory(lambda: defaultdict(asyncio.Lock))
 
     async def send(
         self,
@@ -262,9 +249,6 @@ class Dispatcher:
     async def _clean_up(self, chat_id: str) -> None:
         await self._turns.drop(chat_id)
         await self._store.entries.sweep()
-
-    async def close(self) -> None:
-        await self._tasks.cancel()
 
 
 def _stored(turn: LiveTurn) -> UserEntry:

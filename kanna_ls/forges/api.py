@@ -11,7 +11,7 @@ from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
 
-from attrs import field, frozen
+from attrs import Factory, define, field, frozen
 
 from kanna_ls.forges.base import BadToken, ForgeDown, RateLimited, Refused
 from kanna_ls.model.limits import one_line
@@ -35,27 +35,21 @@ class Token:
     header: str = field(repr=False)
 
 
+@define(eq=False, repr=False)
 class Api:
     """One account on one forge, shared by its repositories, as its rate limit is."""
 
-    def __init__(
-        self,
-        url: str,
-        host: str,
-        environment: Mapping[str, str],
-        find_token: Callable[[], Awaitable[Token]],
-        write_gap: float,
-    ) -> None:
-        self.host = host
-        self._environment = environment
-        self._find_token = find_token
-        self._url = url
-        self._write_gap = write_gap
-        self._token: Token | None = None
-        self._client: httpx.AsyncClient | None = None
-        self._turn = asyncio.Lock()
-        self._replies: OrderedDict[str, httpx.Response] = OrderedDict()
-        self._limited_until = self._next_write = 0.0
+    _url: str
+    host: str
+    _environment: Mapping[str, str]
+    _find_token: Callable[[], Awaitable[Token]]
+    _write_gap: float
+    _token: Token | None = None
+    _client: "httpx.AsyncClient | None" = None
+    _turn: asyncio.Lock = Factory(asyncio.Lock)
+    _replies: OrderedDict[str, "httpx.Response"] = Factory(OrderedDict)
+    _limited_until: float = 0.0
+    _next_write: float = 0.0
 
     async def close(self) -> None:
         if self._client:

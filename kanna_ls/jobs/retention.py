@@ -5,10 +5,11 @@ import asyncio
 from attrs import evolve
 
 from kanna_ls.config import Config
-from kanna_ls.events import ChatRemoved, Events, RunChanged
+from kanna_ls.events import CHAT_REMOVED, RUN_CHANGED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
-from kanna_ls.model.job import RunStatus
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.job import Run, RunStatus
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
 
@@ -16,14 +17,12 @@ ARCHIVED_AT_ONCE = 50
 
 
 class RunRetention:
-    def __init__(self, store: Store, config: Config, clock: Clock, events: Events) -> None:
+    def __init__(self, store: Store, config: Config, clock: Clock, tasks: Tasks) -> None:
         self._store = store
         self._config = config
         self._clock = clock
-        self._tasks = Tasks()
+        self._tasks = tasks
         self._sweep: asyncio.Task[None] | None = None
-        events.on(ChatRemoved, lambda _: self._sweep_soon())
-        events.on(RunChanged, self._run_changed)
 
     async def prune_runs(self) -> None:
         await self._store.runs.sweep()
@@ -32,14 +31,16 @@ class RunRetention:
             spared = {each for it in tallies for each in (it.last_run_id, it.last_done_id)}
             await self._store.runs.prune(self._clock.now() - keep, spared)
 
-    def _sweep_soon(self) -> None:
+    @listens(CHAT_REMOVED)
+    def _sweep_soon(self, _: Chat) -> None:
         if self._sweep:
             self._sweep.cancel()
         self._sweep = self._tasks.start(self._store.runs.sweep())
 
-    def _run_changed(self, event: RunChanged) -> None:
-        if event.run.finished_at and event.run.status is not RunStatus.SKIPPED:
-            job = self._store.jobs.get(event.run.job_id)
+    @listens(RUN_CHANGED)
+    def _run_changed(self, run: Run) -> None:
+        if run.finished_at and run.status is not RunStatus.SKIPPED:
+            job = self._store.jobs.get(run.job_id)
             if (retain := traits.options_of(job).retain) is not None:
                 self._tasks.start(self._archive_surplus(job.id, retain))
 
@@ -55,6 +56,3 @@ class RunRetention:
 
         while await self._store.write(archive_some):  # noqa: ASYNC110
             await asyncio.sleep(0)
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

@@ -7,7 +7,7 @@ from attrs import define, evolve, frozen
 from kanna_ls.changes.rules import check_updatable
 from kanna_ls.chats.approvals import grant_id
 from kanna_ls.config import Config
-from kanna_ls.events import Events, SessionEnded
+from kanna_ls.events import SESSION_ENDED, listens
 from kanna_ls.jobs import names
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle, ticks, traits
@@ -55,10 +55,6 @@ class Jobs:
     _writer: JobWriter
     _validator: JobValidator
     _dispatcher: RunDispatcher
-    _events: Events
-
-    def __attrs_post_init__(self) -> None:
-        self._events.on(SessionEnded, lambda event: self._end_session(event.chat_id))
 
     def find(self, word: str, near: Collection[str] = ()) -> Job:
         return names.find(self._store.jobs, word, near)
@@ -399,6 +395,7 @@ class Jobs:
                 self._dispatcher.stop(job_id)
                 self._remove(table.get(job_id), reason)
 
+    @listens(SESSION_ENDED)
     def _end_session(self, chat_id: str) -> None:
         if tasks := [job for job in self.select(chat_id) if job.kind is JobKind.TASK]:
             with self._store.transaction():

@@ -4,7 +4,7 @@ import asyncio
 
 from attrs import Factory, define
 
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.runs.checks import RunChecks
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
@@ -23,13 +23,9 @@ class Trials:
     _writer: JobWriter
     _workspaces: RunWorkspaces
     _checks: RunChecks
-    _events: Events
-    _tasks: Tasks = Factory(Tasks)
+    _tasks: Tasks
     # By job: what is being tried.
     _running: dict[str, tuple[object, asyncio.Task[Trial]]] = Factory(dict)
-
-    def __attrs_post_init__(self) -> None:
-        self._events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
         for job in self._store.jobs.live():
@@ -47,6 +43,7 @@ class Trials:
                 return running[1].result()
         raise UserError("notFound", f"{job.id} has ended, or lost its verify=.", field="jobId")
 
+    @listens(JOB_CHANGED)
     def _align(self, job: Job) -> None:
         """Have exactly the job's pending trial running, or none."""
         is_pending = job.trial is not None and job.trial.state == "pending" and not job.ended
@@ -69,6 +66,3 @@ class Trials:
             trial = Trial("broken", error.message)
         await self._store.write(lambda: self._writer.set_trial(job.id, trial), forever=True)
         return trial
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

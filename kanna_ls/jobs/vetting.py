@@ -5,10 +5,13 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 
-from attrs import frozen
-
 from kanna_ls.chats.questions import Questions
-from kanna_ls.events import EntrySaved, Events, JobChanged
+from kanna_ls.events import (
+    ENTRY_SAVED,
+    JOB_CHANGED,
+    TEXT_VETTED,
+    listens,
+)
 from kanna_ls.forges.base import Refused
 from kanna_ls.forges.forge import Forge
 from kanna_ls.jobs.policy import traits
@@ -29,27 +32,20 @@ def _id_for(*parts: str) -> str:
     return f"entry-{hashlib.sha256(ascii(parts).encode()).hexdigest()[:32]}"
 
 
-@frozen
-class TextVetted:
-    """The user has answered one of a job's questions."""
-
-    job_id: str
-
-
 class Vetting:
-    def __init__(self, store: Store, questions: Questions, events: Events) -> None:
+    def __init__(self, store: Store, questions: Questions) -> None:
         self._store = store
         self._questions = questions
         # By job: how many of its questions this host has seen answered.
         self.answers = Counter[str]()
-        events.on(EntrySaved, lambda event: self._entry_saved(event.entry))
-        events.on(JobChanged, lambda event: self._job_changed(event.job))
 
+    @listens(ENTRY_SAVED)
     def _entry_saved(self, entry: Entry) -> None:
         if isinstance(entry, QuestionEntry) and entry.question.answers and entry.question.job_id:
             self.answers[entry.question.job_id] += 1
-            self._store.announce(TextVetted(entry.question.job_id))
+            self._store.announce(TEXT_VETTED, entry.question.job_id)
 
+    @listens(JOB_CHANGED)
     def _job_changed(self, job: Job) -> None:
         # Only the pull requests of a job that has run its course are still followed up.
         if job.ended and traits.options_of(job).is_isolated:

@@ -4,6 +4,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.config import Config
+from kanna_ls.events import CHANGE_SAVED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import inheritance, lifecycle, traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget, charged, overspent
@@ -160,7 +161,8 @@ class JobWriter:
         if (run := self._store.runs.find(child.origin.maker_run_id or "")) and run.finished_at:
             self._amend(maker, evolve(run, sequel=f"Then {sequel}."))
 
-    def attach_change(self, change: Change) -> None:
+    @listens(CHANGE_SAVED)
+    def _attach_change(self, change: Change) -> None:
         """Add its change to a run that a crash has ended, whose work is collected later."""
         run = self._store.runs.find(change.origin.run_id or "")
         if run and run.finished_at and not run.change_id:

@@ -315,13 +315,3 @@ class CheckoutEdited:
     origin: ChangeOrigin
     change: Change | None
     lost: tuple[str, ...]
-
-
-@frozen
-class ChangeSaved:
-    change: Change
-
-
-@frozen
-class ChangeRemoved:
-    change_id: str

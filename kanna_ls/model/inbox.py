@@ -59,22 +59,3 @@ class InboxItem:
     @property
     def owner_id(self) -> str | None:
         return self.job_id and task_id(self.job_id, self.subject)
-
-
-@frozen
-class InboxChanged:
-    pass
-
-
-@frozen
-class InboxItemRaised:
-    """An item is new, or has been counted up by something that the user should hear of."""
-
-    item: InboxItem
-
-
-@frozen
-class InboxItemResolved:
-    """An item's job, which had failed or stopped, works again."""
-
-    item: InboxItem

@@ -57,8 +57,3 @@ class NotPublished:
     reason: str
     # The cause may pass, so it is tried again.
     is_retried: bool = False
-
-
-@frozen
-class PullRequestSaved:
-    pull_request: PullRequest

@@ -38,8 +38,3 @@ class Task:
     @property
     def id(self) -> str:
         return task_id(self.job_id, self.subject)
-
-
-@frozen
-class TasksChanged:
-    project: str

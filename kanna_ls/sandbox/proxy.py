@@ -15,7 +15,7 @@ from http import HTTPStatus
 from urllib.parse import SplitResult, unquote, urlsplit
 
 import h11
-from attrs import frozen
+from attrs import Factory, define, frozen
 
 from kanna_ls.network import proxy_for, tls_context
 from kanna_ls.sandbox.hosts import NetworkPolicy, Target
@@ -65,24 +65,18 @@ class _HttpError(Exception):
         )
 
 
+@define(eq=False, repr=False)
 class Proxy:
     """The proxy of one sandboxed process and its descendants."""
 
-    def __init__(
-        self,
-        reach: NetworkPolicy,
-        environment: Mapping[str, str],
-        refused: Callable[[Target], None],
-        keys: Keys,
-    ) -> None:
-        # `environment` is the one outside, which may name a proxy of the user's.
-        self._reach = reach
-        self._environment = environment
-        self._refused = refused
-        self._keys = keys
-        self._trusted: ssl.SSLContext | None = None
-        self._room = asyncio.Semaphore(_CONNECTIONS)
-        self._tasks = Tasks()
+    # `environment` is the one outside, which may name a proxy of the user's.
+    _reach: NetworkPolicy
+    _environment: Mapping[str, str]
+    _refused: Callable[[Target], None]
+    _keys: Keys
+    _trusted: ssl.SSLContext | None = None
+    _room: asyncio.Semaphore = Factory(lambda: asyncio.Semaphore(_CONNECTIONS))
+    _tasks: Tasks = Factory(Tasks)
 
     def serve(self, listener: socket.socket) -> None:
         self._listen(listener, self._handle_request)

@@ -5,11 +5,11 @@ from collections.abc import Iterator
 
 from lsprotocol import types
 
-from kanna_ls import events
+from kanna_ls.events import CHAT_REMOVED, ENTRY_SAVED, RUN_CHANGED, listens
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.ticks import is_one_shot
 from kanna_ls.jobs.results import messages
-from kanna_ls.model.chat import ChangeEntry, ThinkingEntry, UserEntry
+from kanna_ls.model.chat import ChangeEntry, Chat, Entry, ThinkingEntry, UserEntry
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
@@ -23,16 +23,13 @@ _LAST_ENTRIES = 20
 
 
 class PlainLspProgress:
-    def __init__(self, store: Store, clients: Clients, bus: events.Events) -> None:
+    def __init__(self, store: Store, clients: Clients) -> None:
         self._store = store
         self._clients = clients
         # By client, and the id of a run or of a chat: how that work ended, once it has.
         self._working: dict[tuple[Client, str], asyncio.Future[str]] = {}
         # By chat: the message whose turn is running.
         self._turns: dict[str, str] = {}
-        bus.on(events.EntrySaved, self._entry_saved)
-        bus.on(events.RunChanged, self._run_changed)
-        bus.on(events.ChatRemoved, lambda event: self._end(event.chat.id, "Stopped."))
 
     def _with_file_of(self, chat_id: str) -> Iterator[Client]:
         for client in self._clients:
@@ -42,8 +39,8 @@ class PlainLspProgress:
             ):
                 yield client
 
-    def _entry_saved(self, event: events.EntrySaved) -> None:
-        entry = event.entry
+    @listens(ENTRY_SAVED)
+    def _entry_saved(self, entry: Entry) -> None:
         if not isinstance(entry, UserEntry) or entry.origin is Origin.RUN:
             return
         if entry.state == "running":
@@ -66,8 +63,8 @@ class PlainLspProgress:
         level: Level = "error" if message.state == "failed" else "info"
         return Popup(level, replies[-1] if replies else "Done.")
 
-    def _run_changed(self, event: events.RunChanged) -> None:
-        run = event.run
+    @listens(RUN_CHANGED)
+    def _run_changed(self, run: Run) -> None:
         job = self._store.jobs.get(run.job_id)
         for client in self._with_file_of(job.chat_id):
             if run.status.is_live:
@@ -77,6 +74,10 @@ class PlainLspProgress:
                 popups.show(client, Popup(level, f"“{messages.title(job)}” {_outcome(run)}"))
         if not run.status.is_live:
             self._end(run.id, _outcome(run))
+
+    @listens(CHAT_REMOVED)
+    def _chat_removed(self, chat: Chat) -> None:
+        self._end(chat.id, "Stopped.")
 
     def _begin(self, client: Client, key: str, title: str) -> None:
         if (client, key) not in self._working and client.can("window.work_done_progress"):

@@ -5,10 +5,10 @@ import re
 import sys
 from pathlib import Path
 
-from attrs import Factory, define
+from attrs import define
 from lsprotocol import types
 
-from kanna_ls.events import Events, PopupRaised
+from kanna_ls.events import POPUP_RAISED, listens
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
@@ -64,12 +64,9 @@ class Popups:
     _projects: Projects
     _processes: ProcessRunner
     _clients: Clients
-    _events: Events
-    _tasks: Tasks = Factory(Tasks)
+    _tasks: Tasks
 
-    def __attrs_post_init__(self) -> None:
-        self._events.on(PopupRaised, lambda event: self._route(event.popup))
-
+    @listens(POPUP_RAISED)
     def _route(self, popup: Popup) -> None:
         def nearness(client: Client) -> tuple[bool, bool, bool]:
             is_projects = popup.project is not None and client.works_in(popup.project)
@@ -103,6 +100,3 @@ class Popups:
         )
         if result.exit_code not in (0, NOT_INSTALLED):
             log.warning("The desktop took no notification: exit code %d", result.exit_code)
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

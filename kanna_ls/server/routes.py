@@ -1,7 +1,7 @@
 """Every method that the server handles or sends. Handlers, schema and spec are held to this.
 
-A handler's annotations say what it needs. `given` or `event` is its input, `client` is the caller,
-and any other parameter is a part of the host, which is found by its type.
+A handler's annotations say what it needs. Its first parameter is its input, `client` is the caller,
+and any other is a part of the host, which is found by its type.
 """
 
 import inspect
@@ -12,7 +12,7 @@ from typing import Any, TypeVar, get_type_hints
 from attrs import frozen
 from lsprotocol import types
 
-from kanna_ls.events import Events
+from kanna_ls.events import Event, Events
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.server import codec
@@ -21,7 +21,7 @@ from kanna_ls.store.store import Store
 
 Handler = TypeVar("Handler", bound=Callable[..., Any])
 
-_PER_CALL = ("given", "event", "client", "return")
+_PER_CALL = ("client", "return")
 
 
 @frozen
@@ -45,7 +45,7 @@ REQUESTS: dict[str, Route] = {}
 COMMANDS: dict[str, Route] = {}
 FEATURES: dict[str, Route] = {}
 NOTIFICATIONS: dict[str, type] = {}
-_LISTENERS: list[Route] = []
+_LISTENERS: list[tuple[Event[Any], Route]] = []
 
 
 def _route(
@@ -76,10 +76,12 @@ def notification(method: str, params: type) -> str:
     return method
 
 
-def listener(handler: Handler) -> Handler:
-    """Register a handler for every event of the type of its `event`."""
-    _LISTENERS.append(Route(handler, get_type_hints(handler)))
-    return handler
+def listener(event: Event[Any]) -> Callable[[Handler], Handler]:
+    def add(handler: Handler) -> Handler:
+        _LISTENERS.append((event, Route(handler, get_type_hints(handler))))
+        return handler
+
+    return add
 
 
 class Router:
@@ -89,13 +91,14 @@ class Router:
         self._store = store
 
         def bind(route: Route) -> Callable[..., Any]:
-            wanted = {name: kind for name, kind in route.hints.items() if name not in _PER_CALL}
+            _, *hints = route.hints.items()
+            wanted = {name: kind for name, kind in hints if name not in _PER_CALL}
             return partial(route.handler, **{name: part_of(kind) for name, kind in wanted.items()})
 
         routes = (*REQUESTS.values(), *COMMANDS.values(), *FEATURES.values())
         self._bound = {route.handler: bind(route) for route in routes}
-        for route in _LISTENERS:
-            events.on(route.hints["event"], bind(route))
+        for event, route in _LISTENERS:
+            events.on(event, bind(route))
 
     def attach(self, client: Client) -> None:
         """Put the routes straight into pygls's tables, since its decorators are slow."""

@@ -6,12 +6,11 @@ from functools import partial
 
 from attrs import asdict, frozen
 
+from kanna_ls.events import CHANGE_REMOVED, CHANGE_SAVED
 from kanna_ls.model.change import (
     CHANGE_PREFIX,
     ApplyJournal,
     Change,
-    ChangeRemoved,
-    ChangeSaved,
     ChangeState,
     SeriesBase,
     TurnJournal,
@@ -150,12 +149,12 @@ class ChangeTable(Table):
             change.settled_at and change.settled_at.timestamp(),
             dump(change),
         )
-        self._db.announce(ChangeSaved(change), change.id)
+        self._db.announce(CHANGE_SAVED, change, change.id)
         return change
 
     def delete(self, change_id: str) -> None:
         self._db.execute("DELETE FROM changes WHERE id = ?", change_id)
-        self._db.announce(ChangeRemoved(change_id))
+        self._db.announce(CHANGE_REMOVED, change_id)
 
     def series_base(self, job_id: str, subject: str) -> SeriesBase | None:
         query = "SELECT body FROM series WHERE job_id = ? AND subject = ?"

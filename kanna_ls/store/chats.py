@@ -7,7 +7,7 @@ from functools import partial
 
 from attrs import evolve, frozen
 
-from kanna_ls.events import ChatChanged, ChatRemoved
+from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED
 from kanna_ls.model.chat import Chat, Turn
 from kanna_ls.model.ids import find_by_id, only_match
 from kanna_ls.model.turn import Usage
@@ -140,14 +140,14 @@ class ChatTable(Table):
             self.save(changed)
 
     def announce(self, chat: Chat) -> None:
-        self._db.announce(ChatChanged(chat), chat.id)
+        self._db.announce(CHAT_CHANGED, chat, chat.id)
 
     def delete(self, chat: Chat) -> None:
         """Delete a chat. Its entries may be many, so `EntryTable.sweep` deletes them later."""
         with self._db.transaction():
             self._db.execute("DELETE FROM chats WHERE id = ?", chat.id)
             self._db.execute("INSERT INTO deleted_chats VALUES (?)", chat.id)
-            self._db.announce(ChatRemoved(chat))
+            self._db.announce(CHAT_REMOVED, chat)
 
 
 class TurnTable(Table):

@@ -19,7 +19,7 @@ from typing import Any, TypeVar
 
 import cattrs
 
-from kanna_ls.events import Events, PopupRaised
+from kanna_ls.events import POPUP_RAISED, Event, Events, Subject
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.backup import restore_files
@@ -81,7 +81,7 @@ class Database:
         self.disk_full = asyncio.Event()
         self._events = events
         self._depth = 0
-        self._pending: dict[object, object] = {}
+        self._pending: dict[object, tuple[Event[Any], object]] = {}
         self._undo: list[Callable[[], object]] = []
         self._written = asyncio.Event()
         self.reserve = Reserve(path)
@@ -131,14 +131,14 @@ class Database:
             with self.transaction():
                 self.rows(sql, *values)
 
-    def announce(self, event: object, key: str | None = None) -> None:
+    def announce(self, event: Event[Subject], subject: Subject, key: str | None = None) -> None:
         """Publish after the commit. Of a transaction's events with one key, the last stands."""
         if not self._depth:
-            self._events.publish(event)
+            self._events.publish((event, subject))
             return
-        subject = (type(event), key or id(event))
-        self._pending.pop(subject, None)
-        self._pending[subject] = event
+        place = (event, key or object())
+        self._pending.pop(place, None)
+        self._pending[place] = (event, subject)
 
     def on_rollback(self, undo: Callable[[], object]) -> None:
         """Keep something in memory in step with the current transaction, if there is one."""
@@ -221,8 +221,8 @@ class Database:
             self.problem = failure.message
             log.error("%s", failure.message)
             # Not from inside the failing statement: a listener may use the database.
-            event = PopupRaised(Popup("error", failure.message))
-            asyncio.get_running_loop().call_soon(self._events.publish, event)
+            news = (POPUP_RAISED, Popup("error", failure.message))
+            asyncio.get_running_loop().call_soon(self._events.publish, news)
         return failure
 
     async def keep_durable(self) -> None:

@@ -8,7 +8,7 @@ from typing import TypeVar
 
 from attrs import evolve
 
-from kanna_ls.events import EntrySaved
+from kanna_ls.events import ENTRY_SAVED
 from kanna_ls.model.chat import ENTRY_TYPES, QUEUED_PLACE, Entry, UserEntry
 from kanna_ls.store.database import Database, dump, load, seq_before, split_page
 
@@ -112,7 +112,7 @@ class EntryTable:
 
     def save(self, entry: SomeEntry) -> SomeEntry:
         self.save_quietly(entry)
-        self._db.announce(EntrySaved(entry), entry.id)
+        self._db.announce(ENTRY_SAVED, entry, entry.id)
         return entry
 
     def save_quietly(self, entry: Entry) -> None:

@@ -2,12 +2,12 @@
 
 from collections.abc import Collection
 
-from kanna_ls.model.inbox import InboxChanged, InboxItem, InboxKind
+from kanna_ls.events import INBOX_CHANGED
+from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.database import Database, Table, dump
 
 _Key = tuple[str | None, InboxKind]
-_CHANGED = InboxChanged()
 # Each pop-up also left its mark in a chat, so the oldest can go.
 KEPT_POPUPS = 20
 
@@ -42,7 +42,7 @@ class InboxTable:
         before = self._items.get(key)
         self._cache(key, item)
         self._db.on_rollback(lambda: self._cache(key, before))
-        self._db.announce(_CHANGED, "inbox")
+        self._db.announce(INBOX_CHANGED, None, "inbox")
 
     def _cache(self, key: _Key, item: InboxItem | None) -> None:
         if item:

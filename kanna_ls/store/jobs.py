@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from attrs import evolve, frozen
 
-from kanna_ls.events import JobChanged
+from kanna_ls.events import JOB_CHANGED
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_job_id
 from kanna_ls.model.job import Job
@@ -150,7 +150,7 @@ class JobTable:
         self._db.on_rollback(lambda: self._cache(before or evolve(job, ended="never stored")))
         # A run may finish after its job has ended. Clients have heard of the end already.
         if before or not job.ended:
-            self._db.announce(JobChanged(job), job.id)
+            self._db.announce(JOB_CHANGED, job, job.id)
         if was_active != job.is_active and (chat := self._chats.find(job.chat_id)):
             self._chats.announce(chat)
         return job

@@ -3,7 +3,7 @@
 import json
 from collections.abc import Sequence
 
-from kanna_ls.events import FindingsChanged, TrustChanged
+from kanna_ls.events import FINDINGS_CHANGED, TRUST_CHANGED
 from kanna_ls.model.job import Finding, Job
 from kanna_ls.store.database import Table, dump, load
 
@@ -21,7 +21,7 @@ class ProjectTable(Table):
             project,
             trusted,
         )
-        self._db.announce(TrustChanged(project, trusted))
+        self._db.announce(TRUST_CHANGED, project)
 
     def environment(self, project: str) -> dict[str, str]:
         stored = self._db.value("SELECT environment FROM projects WHERE path = ?", project)
@@ -53,4 +53,4 @@ class FindingTable(Table):
             self._db.execute("REPLACE INTO findings VALUES (?, ?, ?)", job.id, job.project, body)
         else:
             self._db.execute("DELETE FROM findings WHERE job_id = ?", job.id)
-        self._db.announce(FindingsChanged(job.project), job.project)
+        self._db.announce(FINDINGS_CHANGED, job.project, job.project)

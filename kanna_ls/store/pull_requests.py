@@ -2,7 +2,8 @@
 
 from attrs import evolve
 
-from kanna_ls.model.pull_request import PullRequest, PullRequestSaved
+from kanna_ls.events import PULL_REQUEST_SAVED
+from kanna_ls.model.pull_request import PullRequest
 from kanna_ls.store.changes import ChangeTable
 from kanna_ls.store.database import Database, dump
 
@@ -26,5 +27,5 @@ class PullRequestTable:
             self._db.execute("REPLACE INTO pull_requests VALUES (?, ?, ?, ?)", *row)
             if (change := self._changes.find(it.change_id)) and change.pull_request != it:
                 self._changes.save(evolve(change, pull_request=it))
-            self._db.announce(PullRequestSaved(it))
+            self._db.announce(PULL_REQUEST_SAVED, it)
         return it

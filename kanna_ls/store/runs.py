@@ -6,7 +6,7 @@ from datetime import datetime
 
 from attrs import frozen
 
-from kanna_ls.events import RunChanged, RunRemoved
+from kanna_ls.events import RUN_CHANGED, RUN_REMOVED
 from kanna_ls.model.ids import find_by_id
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.task import Task
@@ -136,7 +136,7 @@ class RunTable(Table):
         self._cache(run.id, None if run.finished_at else run)
         if not run.tentative:
             self._tasks.follow_run(run)
-            self._db.announce(RunChanged(run), run.id)
+            self._db.announce(RUN_CHANGED, run, run.id)
         return run
 
     def forget(self, run_id: str) -> None:
@@ -164,7 +164,7 @@ class RunTable(Table):
                     else:
                         self.forget(run_id)
                     if run := readable(body, Run):
-                        self._db.announce(RunRemoved(run))
+                        self._db.announce(RUN_REMOVED, run)
             await asyncio.sleep(0)
         with self._db.transaction():
             for (run_id,) in self._db.rows("SELECT id FROM runs WHERE finished_at < ?", moment):

@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from kanna_ls.events import Events, PopupRaised
+from kanna_ls.events import POPUP_RAISED, Events
 from kanna_ls.model.popup import Popup
 from kanna_ls.store.changes import ChangeTable
 from kanna_ls.store.chats import ChatTable, SessionTable, TurnTable
@@ -41,4 +41,4 @@ class Store(Database):
 
     def pop_up(self, popup: Popup) -> None:
         """Raise a pop-up, once what it speaks of is committed."""
-        self.announce(PopupRaised(popup))
+        self.announce(POPUP_RAISED, popup)

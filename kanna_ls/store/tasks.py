@@ -4,10 +4,11 @@ from typing import Any, Literal
 
 from attrs import asdict, frozen
 
+from kanna_ls.events import TASKS_CHANGED
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.ids import JOB_PREFIX, find_by_id
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
-from kanna_ls.model.task import Task, TasksChanged, TaskState, task_id
+from kanna_ls.model.task import Task, TaskState, task_id
 from kanna_ls.store.database import (
     ID_STARTS_WITH,
     Table,
@@ -48,7 +49,7 @@ class TaskTable(Table):
     def _write(self, sql: str, *values: object) -> None:
         with self._db.transaction():
             for project in {each for (each,) in self._db.rows(f"{sql} RETURNING project", *values)}:
-                self._db.announce(TasksChanged(project), project)
+                self._db.announce(TASKS_CHANGED, project, project)
 
     def find(self, job_id: str, subject: str) -> Task | None:
         rows = self._db.rows(f"SELECT {_COLUMNS} FROM tasks WHERE {_ONE}", job_id, subject)

@@ -8,7 +8,8 @@ from kanna_ls.catalog.catalog import Catalog, watched_folders
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
-from kanna_ls.events import CommandsChanged, Events
+from kanna_ls.events import COMMANDS_CHANGED, Events
+from kanna_ls.tasks import Tasks
 from tests.catalog.machine import descriptions, write
 
 PATIENCE = 30
@@ -139,8 +140,9 @@ class Picker:
     def __init__(self, machine):
         self.machine, self.news = machine, asyncio.Queue()
         events = Events()
-        events.on(CommandsChanged, self.news.put_nowait)
-        self.catalog = Catalog(events)
+        events.on(COMMANDS_CHANGED, self.news.put_nowait)
+        self.tasks = Tasks()
+        self.catalog = Catalog(events, self.tasks)
 
     async def look(self, *, trusted=True):
         machine = self.machine
@@ -148,7 +150,7 @@ class Picker:
 
     async def comes_to_show(self, **expected):
         async with asyncio.timeout(PATIENCE):
-            while await self.news.get() == CommandsChanged(str(self.machine.project)):
+            while await self.news.get() == str(self.machine.project):
                 if descriptions(self.catalog.cached(self.machine.project)) == expected:
                     return
         raise AssertionError("the news named another project")
@@ -158,7 +160,7 @@ class Picker:
 async def picker(machine):
     opened = Picker(machine)
     yield opened
-    await opened.catalog.close()
+    await opened.tasks.cancel()
 
 
 async def test_the_listing_stays_current_while_anyone_holds_it(machine, picker, caplog):

@@ -204,7 +204,7 @@ async def test_a_job_keeps_only_its_last_changes_and_their_objects(rig, monkeypa
             made.append(await rig.run(script))
         else:
             made.append((await rig.turn(script, job_id=JOB, run_id=f"run-{number}")).change)
-        rig.changes.trim(JOB)
+        rig.changes.trim(made[-1])
         await rig.changes.close()
     await rig.changes.prune()
     # In the checkout, the first holds the only copy of the user's file.

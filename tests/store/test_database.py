@@ -9,7 +9,7 @@ from contextlib import closing
 
 import pytest
 
-from kanna_ls.events import Events, PopupRaised
+from kanna_ls.events import POPUP_RAISED, Events
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.store import backup, errors, schema, wal
 from kanna_ls.store import database as module
@@ -29,7 +29,7 @@ def popups():
 @pytest.fixture
 async def database(path, popups):
     events = Events()
-    events.on(PopupRaised, lambda event: popups.append(event.popup.text))
+    events.on(POPUP_RAISED, lambda popup: popups.append(popup.text))
     with closing(Database(path, events)) as opened:
         yield opened
 

@@ -7,7 +7,7 @@ from contextlib import contextmanager
 from queue import Empty, SimpleQueue
 
 import click
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
 from kanna_ls.clients.cli.reports import Reporter
@@ -62,29 +62,25 @@ class Notifications:
         return [self._queue.get() for _ in range(self._queue.qsize())]
 
 
+@define(eq=False, repr=False)
 class Follower:
-    def __init__(
-        self,
-        client: HostClient,
-        events: Notifications,
-        report: Reporter,
-        chat_id: str,
-        entry_id: str,
-    ) -> None:
-        self._client, self._events, self._report = client, events, report
-        self._chat_id, self._entry_id = chat_id, entry_id
-        # Ours: the message, its answers and, when following a job, that job's cards and turns.
-        self._entries: dict[str, Entry] = {}
-        self._live: set[str] = set()
-        self._kinds: set[str] = set()
-        self._armed: set[str] = set()
-        self._follows_jobs = False
-        self._jobs: dict[str, Job] = {}
-        self._ended: set[str] = set()
-        self._last_run: Entry | None = None
-        self._stopped = False
-        # The message whose turn ours has joined, and whose answers are now ours too.
-        self._joined: str | None = None
+    _client: HostClient
+    _events: Notifications
+    _report: Reporter
+    _chat_id: str
+    _entry_id: str
+    # Ours: the message, its answers and, when following a job, that job's cards and turns.
+    _entries: dict[str, Entry] = Factory(dict)
+    _live: set[str] = Factory(set)
+    _kinds: set[str] = Factory(set)
+    _armed: set[str] = Factory(set)
+    _follows_jobs: bool = False
+    _jobs: dict[str, Job] = Factory(dict)
+    _ended: set[str] = Factory(set)
+    _last_run: Entry | None = None
+    _stopped: bool = False
+    # The message whose turn ours has joined, and whose answers are now ours too.
+    _joined: str | None = None
 
     def follow_command(self) -> None:
         """Report a /cron line's result. If it went on to the agent, that is not waited for."""

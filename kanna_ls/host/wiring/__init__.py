@@ -22,7 +22,7 @@ from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.chats.turns import Turns
 from kanna_ls.config import Config
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.events import ChatRemoved, EntrySaved, Events, RunRemoved
+from kanna_ls.events import CHAT_REMOVED, RUN_REMOVED, Events
 from kanna_ls.forges.remotes import Forges
 from kanna_ls.host.wiring.container import Container
 from kanna_ls.jobs.clock import Clock
@@ -38,7 +38,6 @@ from kanna_ls.jobs.sources.scheduler import Scheduler
 from kanna_ls.jobs.tools.toolbox import JobTools
 from kanna_ls.jobs.trials import Trials
 from kanna_ls.jobs.writer import JobWriter
-from kanna_ls.model.change import ChangeSaved
 from kanna_ls.model.popup import Popup
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
@@ -65,7 +64,7 @@ async def wired(clock: Clock, *, handed_over: bool = False) -> AsyncIterator[Con
         container.add(config)
         await container.open(ProcessRunner, limits=lambda: config.settings.limits).start()
         container.make(Projects, host_environment=os.environ)
-        container.open(Catalog)
+        container.make(Catalog)
         _wire_changes(container)
         _wire_chats(container)
         _wire_jobs(container, handed_over)
@@ -81,10 +80,8 @@ def _wire_changes(container: Container) -> None:
     worktrees = container.open(Worktrees, home=home, slots=lambda: config.settings.jobs.slots)
     turn_changes = container.open(TurnChanges)
     container.make(TurnWorkspaces)
-    events.on(EntrySaved, lambda event: turn_changes.follow(event.entry))
-    events.on(ChangeSaved, lambda event: changes.trim(event.change.origin.job_id))
-    events.on(ChatRemoved, lambda event: store.worktrees.unbind(event.chat.id))
-    events.on(RunRemoved, lambda event: store.worktrees.unbind(event.run.id))
+    events.on(CHAT_REMOVED, lambda chat: store.worktrees.unbind(chat.id))
+    events.on(RUN_REMOVED, lambda run: store.worktrees.unbind(run.id))
     container.recoveries += [changes.recover, turn_changes.recover]
     container.maintenance += [worktrees.prune, changes.prune]
     container.open(Forges)
@@ -93,15 +90,14 @@ def _wire_changes(container: Container) -> None:
 
 def _wire_chats(container: Container) -> None:
     container.make(Chats)
-    container.recoveries.append(container.open(Turns).recover)
+    container.recoveries.append(container.make(Turns).recover)
     container.maintenance.append(container.open(ChatRetention).maintain)
 
 
 def _wire_jobs(container: Container, handed_over: bool) -> None:
     container.make(Alerts)
     container.open(Webhooks)
-    writer = container.make(JobWriter)
-    container[Events].on(ChangeSaved, lambda event: writer.attach_change(event.change))
+    container.make(JobWriter)
     dispatcher = container.make(RunDispatcher)
     container[Turns].toolbox = container.make(JobTools)
     container.make(Scheduler)
@@ -111,9 +107,7 @@ def _wire_jobs(container: Container, handed_over: bool) -> None:
         container.make(AfterRunSource),
         container.make(PullRequestSource),
     ]
-    retention, trials = container.make(RunRetention), container.open(Trials)
-    for part in (dispatcher, monitors, retention):
-        container.on_close(part.close)
+    retention, trials = container.make(RunRetention), container.make(Trials)
     container.recoveries += [
         monitors.recover,
         partial(dispatcher.recover, handed_over=handed_over),
@@ -124,10 +118,10 @@ def _wire_jobs(container: Container, handed_over: bool) -> None:
 
 
 def _wire_server(container: Container, clock: Clock) -> None:
-    container.open(Dispatcher)
+    container.make(Dispatcher)
     container.add(Clients())
     container.add(ShutdownSignal(clock.now()))
-    container.open(Popups)
+    container.make(Popups)
     container.make(DocumentRefresher)
     container.make(PlainLspProgress)
     handlers.load()

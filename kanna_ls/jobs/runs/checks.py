@@ -5,7 +5,7 @@ from attrs import define, evolve
 from kanna_ls.checks.command import CheckCommand, CommandResult, run_check
 from kanna_ls.checks.service import Checked, Checks
 from kanna_ls.config import Config
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.events import JobDone
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
@@ -32,11 +32,8 @@ class RunChecks:
     _processes: ProcessRunner
     _checks: Checks
     _writer: JobWriter
-    _events: Events
 
-    def __attrs_post_init__(self) -> None:
-        self._events.on(JobChanged, lambda event: self._job_changed(event.job))
-
+    @listens(JOB_CHANGED)
     def _job_changed(self, job: Job) -> None:
         if job.ended and not job.stats.open_run_id:
             self._checks.forget(job.id)

@@ -8,7 +8,14 @@ from functools import partial
 from attrs import Factory, define, evolve
 
 from kanna_ls.chats.turns import Turns
-from kanna_ls.events import ChatChanged, ChatRemoved, Events, JobChanged
+from kanna_ls.events import (
+    CHANGE_SAVED,
+    CHAT_CHANGED,
+    CHAT_REMOVED,
+    JOB_CHANGED,
+    TEXT_VETTED,
+    listens,
+)
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
@@ -22,10 +29,9 @@ from kanna_ls.jobs.runs.live_run import LiveRun, Phase
 from kanna_ls.jobs.runs.turns import RunTurns
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.jobs.runs.workspaces import RunWorkspaces
-from kanna_ls.jobs.vetting import TextVetted
 from kanna_ls.jobs.writer import JobWriter
-from kanna_ls.model.change import Change, ChangeSaved, ChangeState
-from kanna_ls.model.chat import QuestionEntry
+from kanna_ls.model.change import Change, ChangeState
+from kanna_ls.model.chat import Chat, QuestionEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import FEEDBACK, Cause, Fire, Job, Report, Run, RunStatus, Source
@@ -62,17 +68,9 @@ class RunDispatcher:
     _workspaces: RunWorkspaces
     _run_turns: RunTurns
     _turns: Turns
-    _events: Events
-    _tasks: Tasks = Factory(Tasks)
+    _tasks: Tasks
     # By the job's id or, for an item of its backlog, by that of the task.
     _live: dict[str, LiveRun] = Factory(dict)
-
-    def __attrs_post_init__(self) -> None:
-        self._events.on(JobChanged, lambda event: self._job_changed(event.job))
-        self._events.on(ChangeSaved, lambda event: self._change_saved(event.change))
-        self._events.on(TextVetted, lambda event: self._vetted(event.job_id))
-        self._events.on(ChatChanged, lambda event: self._chat_changed(event.chat.id))
-        self._events.on(ChatRemoved, lambda event: self._chat_changed(event.chat.id))
 
     def submit(self, job: Job, fire: Fire) -> Run | None:
         """Store a fire with `job`, whose cursor may have moved. None if it waits, or is known.
@@ -120,6 +118,7 @@ class RunDispatcher:
             if sum(counts.values()) == counts[TaskState.DONE] and not is_asking:
                 self._writer.commit(Decision(job).end(Reason.of(Cause.HAD_ITS_ONE_RUN)))
 
+    @listens(CHANGE_SAVED)
     def _change_saved(self, change: Change) -> None:
         if (it := change.isolation) and it.subject and change.state is not ChangeState.OPEN:
             dispatch = partial(self.dispatch_items, it.job_id)
@@ -195,6 +194,7 @@ class RunDispatcher:
             return [run for run in self._live.values() if run.job.id == job.id]
         return [run] if (run := self._live.get(job.id)) else []
 
+    @listens(JOB_CHANGED)
     def _job_changed(self, job: Job) -> None:
         for run in self._all_of(job):
             if run.phase in (Phase.WORKING, Phase.ENDING):
@@ -204,10 +204,11 @@ class RunDispatcher:
             elif job.spec != run.job.spec:
                 run.wake.set()
 
-    def _chat_changed(self, chat_id: str) -> None:
+    @listens(CHAT_CHANGED, CHAT_REMOVED)
+    def _chat_changed(self, chat: Chat) -> None:
         """Wake a run that waits for a limit, if it could no longer go on in this chat."""
         for run in self._live.values() if self._usage_limits.waiting else ():
-            waits_here = run.waits_for_limit and run.stored.chat_id == chat_id
+            waits_here = run.waits_for_limit and run.stored.chat_id == chat.id
             if waits_here and self._run_turns.why_cannot_resume(run):
                 run.wake.set()
 
@@ -252,6 +253,7 @@ class RunDispatcher:
         fire = evolve(fire, values=values, manual=True, updates=change_id, cause_of_follow_up=cause)
         return self.submit(job, fire)
 
+    @listens(TEXT_VETTED)
     def _vetted(self, job_id: str) -> None:
         """List a job's issues again, so that an approved one need not wait for the next fire."""
         job = self._store.jobs.get(job_id)
@@ -305,6 +307,3 @@ class RunDispatcher:
                     self._dispatch_waiting(job.id)
                 elif traits.is_backlog(job):
                     self.dispatch_items(job.id)
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

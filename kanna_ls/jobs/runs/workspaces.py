@@ -3,8 +3,10 @@
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
+from attrs import Factory, define
+
 from kanna_ls.config import Config
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.events import Finished
 from kanna_ls.jobs.results import messages
@@ -24,17 +26,14 @@ from kanna_ls.worktrees.service import Worktrees
 _SCRIPT = "-script"
 
 
+@define(eq=False, repr=False)
 class RunWorkspaces:
-    def __init__(
-        self, store: Store, config: Config, projects: Projects, worktrees: Worktrees, events: Events
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._projects = projects
-        self._worktrees = worktrees
-        # The jobs that may have a worktree. Asking the store at every change would slow each fire.
-        self._isolated: set[str] = set()
-        events.on(JobChanged, lambda event: self._job_changed(event.job))
+    _store: Store
+    _config: Config
+    _projects: Projects
+    _worktrees: Worktrees
+    # The jobs that may have a worktree. Asking the store at every change would slow each fire.
+    _isolated: set[str] = Factory(set)
 
     async def _project(self, job: Job) -> Project:
         return await self._projects.look_for_job(job.id, job.project, job.environment)
@@ -122,6 +121,7 @@ class RunWorkspaces:
     def collect_leftovers(self, job: Job) -> None:
         self._worktrees.collect_leftovers(traits.series_id(job))
 
+    @listens(JOB_CHANGED)
     def _job_changed(self, job: Job) -> None:
         if traits.options_of(job).is_isolated and not job.ended:
             self._isolated.add(job.id)

@@ -2,7 +2,7 @@
 
 import asyncio
 
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.model.job import Fire, Job, Source
@@ -14,13 +14,13 @@ def _is_due(job: Job) -> bool:
 
 
 class AfterRunSource:
-    def __init__(self, store: Store, clock: Clock, dispatcher: RunDispatcher, events: Events):
+    def __init__(self, store: Store, clock: Clock, dispatcher: RunDispatcher):
         self._store = store
         self._clock = clock
         self._dispatcher = dispatcher
         self._due = asyncio.Queue[str]()
-        events.on(JobChanged, lambda event: self._note(event.job))
 
+    @listens(JOB_CHANGED)
     def _note(self, job: Job) -> None:
         if _is_due(job):
             self._due.put_nowait(job.id)

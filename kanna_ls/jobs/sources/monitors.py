@@ -6,7 +6,7 @@ from datetime import datetime
 
 from attrs import Factory, define, evolve
 
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import rate_limit, traits
 from kanna_ls.jobs.policy.causes import Reason
@@ -79,12 +79,8 @@ class Monitors:
     _processes: ProcessRunner
     _writer: JobWriter
     _dispatcher: RunDispatcher
-    _events: Events
-    _tasks: Tasks = Factory(Tasks)
+    _tasks: Tasks
     _watching: dict[str, tuple[object, asyncio.Task[None]]] = Factory(dict)
-
-    def __attrs_post_init__(self) -> None:
-        self._events.on(JobChanged, lambda event: self._align(event.job))
 
     def recover(self) -> None:
         """End the monitors that do not outlast a host."""
@@ -98,8 +94,9 @@ class Monitors:
                 self._align(job)
             await asyncio.Future()
         finally:
-            await self.close()
+            await self._tasks.cancel()
 
+    @listens(JOB_CHANGED)
     def _align(self, job: Job) -> None:
         """Have exactly the job's script running, or none."""
         if job.kind is not JobKind.MONITOR:
@@ -173,6 +170,3 @@ class Monitors:
         job = self._store.jobs.get(job_id)
         stop = Decision.auto_pause if is_persistent(job) else Decision.end
         self._writer.commit(stop(Decision(job), reason))
-
-    async def close(self) -> None:
-        await self._tasks.cancel()

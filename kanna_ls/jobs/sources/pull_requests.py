@@ -3,15 +3,20 @@
 import asyncio
 import logging
 from collections import defaultdict
-from datetime import timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
-from attrs import evolve
+from attrs import Factory, define, evolve, field
 
 from kanna_ls.changes.remotes import Upstream
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.changes.service import Changes
-from kanna_ls.events import Events, RunChanged
+from kanna_ls.events import (
+    PULL_REQUEST_SAVED,
+    RUN_CHANGED,
+    TEXT_VETTED,
+    listens,
+)
 from kanna_ls.forges.base import (
     BadToken,
     CiCheck,
@@ -27,13 +32,13 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import follow_ups, traits
 from kanna_ls.jobs.policy.follow_ups import Feedback
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
-from kanna_ls.jobs.vetting import TextVetted, Vetting
+from kanna_ls.jobs.vetting import Vetting
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
-from kanna_ls.model.pull_request import FollowUp, PullRequest, PullRequestSaved
+from kanna_ls.model.pull_request import FollowUp, PullRequest
 from kanna_ls.model.task import task_id
 from kanna_ls.publishing.branches import Target
 from kanna_ls.publishing.service import Publisher
@@ -51,35 +56,24 @@ DEFAULT_POLL = timedelta(minutes=2)
 _Place = tuple[str, str]
 
 
+@define(eq=False, repr=False)
 class PullRequestSource:
-    def __init__(
-        self,
-        store: Store,
-        clock: Clock,
-        changes: Changes,
-        publisher: Publisher,
-        forges: Forges,
-        vetting: Vetting,
-        writer: JobWriter,
-        dispatcher: RunDispatcher,
-        events: Events,
-    ) -> None:
-        self._store = store
-        self._clock = clock
-        self._changes = changes
-        self._publisher = publisher
-        self._forges = forges
-        self._vetting = vetting
-        self._writer = writer
-        self._dispatcher = dispatcher
-        self._due = {(it.project, it.remote): clock.now() for it in self._followed()}
-        # By pull request: what the forge said of it when git last found it to merge.
-        self._merging: dict[str, tuple[str, str, bool | None]] = {}
-        self._wake = asyncio.Event()
-        self._polling = asyncio.Lock()
-        events.on(PullRequestSaved, lambda event: self._saved(event.pull_request))
-        events.on(RunChanged, lambda event: self._run_changed(event.run))
-        events.on(TextVetted, lambda _: self._look_now())
+    _store: Store
+    _clock: Clock
+    _changes: Changes
+    _publisher: Publisher
+    _forges: Forges
+    _vetting: Vetting
+    _writer: JobWriter
+    _dispatcher: RunDispatcher
+    _due: dict[_Place, datetime] = field(init=False)
+    # By pull request: what the forge said of it when git last found it to merge.
+    _merging: dict[str, tuple[str, str, bool | None]] = Factory(dict)
+    _wake: asyncio.Event = Factory(asyncio.Event)
+    _polling: asyncio.Lock = Factory(asyncio.Lock)
+
+    def __attrs_post_init__(self) -> None:
+        self._due = {(it.project, it.remote): self._clock.now() for it in self._followed()}
 
     @property
     def is_following(self) -> bool:
@@ -88,16 +82,19 @@ class PullRequestSource:
     def _followed(self) -> list[PullRequest]:
         return [it for it in self._store.pull_requests.open() if it.number]
 
+    @listens(PULL_REQUEST_SAVED)
     def _saved(self, it: PullRequest) -> None:
         if it.number and (it.project, it.remote) not in self._due:
             self._due[it.project, it.remote] = self._clock.now() + FIRST_LOOK
             self._wake.set()
 
+    @listens(RUN_CHANGED)
     def _run_changed(self, run: Run) -> None:
         if run.cause_of_follow_up and not run.status.is_live:
-            self._look_now()
+            self._look_now(run.job_id)
 
-    def _look_now(self) -> None:
+    @listens(TEXT_VETTED)
+    def _look_now(self, _: str) -> None:
         self._due = dict.fromkeys(self._due, self._clock.now())
         self._wake.set()
 

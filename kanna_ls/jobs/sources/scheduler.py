@@ -6,7 +6,7 @@ from datetime import UTC, datetime, timedelta
 
 from attrs import evolve
 
-from kanna_ls.events import Events, JobChanged
+from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import lifecycle
 from kanna_ls.jobs.policy.causes import Reason
@@ -35,7 +35,6 @@ class Scheduler:
         clock: Clock,
         writer: JobWriter,
         dispatcher: RunDispatcher,
-        events: Events,
     ) -> None:
         self._store = store
         self._clock = clock
@@ -49,7 +48,10 @@ class Scheduler:
         # Why the last claim could not be stored.
         self._obstacle: str | None = None
         self._changed = asyncio.Event()
-        events.on(JobChanged, lambda _: self._changed.set())
+
+    @listens(JOB_CHANGED)
+    def _wake(self, _: Job) -> None:
+        self._changed.set()
 
     async def run(self) -> None:
         while True:

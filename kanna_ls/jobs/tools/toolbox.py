@@ -1,9 +1,9 @@
 """Hands a call to its tool, and holds the small tools: `monitor`, `setup_loop` and `report`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, ClassVar, Literal
 
-from attrs import evolve, field, frozen
+from attrs import define, evolve, field, frozen
 
 from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn
@@ -101,26 +101,17 @@ REPORT = tool_spec(
 )
 
 
+@define(eq=False, repr=False)
 class JobTools:
-    specs: tuple[ToolSpec, ...] = (CRON, MONITOR, SETUP_LOOP, REPORT)
+    specs: ClassVar[tuple[ToolSpec, ...]] = (CRON, MONITOR, SETUP_LOOP, REPORT)
 
-    def __init__(
-        self,
-        store: Store,
-        config: Config,
-        cron_tool: CronTool,
-        jobs: Jobs,
-        job_status: JobStatus,
-        dispatcher: RunDispatcher,
-        checks: RunChecks,
-    ) -> None:
-        self._store = store
-        self._config = config
-        self._cron = cron_tool
-        self._jobs = jobs
-        self._job_status = job_status
-        self._dispatcher = dispatcher
-        self._checks = checks
+    _store: Store
+    _config: Config
+    _cron: CronTool
+    _jobs: Jobs
+    _job_status: JobStatus
+    _dispatcher: RunDispatcher
+    _checks: RunChecks
 
     async def call(
         self, turn: LiveTurn, approve: Approve, name: str, arguments: Mapping[str, Any]

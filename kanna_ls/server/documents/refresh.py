@@ -8,8 +8,17 @@ from pathlib import Path
 from attrs import Factory, define
 from lsprotocol import types
 
-from kanna_ls import events
 from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.events import (
+    CHAT_CHANGED,
+    COMMANDS_CHANGED,
+    FINDINGS_CHANGED,
+    JOB_CHANGED,
+    TRUST_CHANGED,
+    listens,
+)
+from kanna_ls.model.chat import Chat
+from kanna_ls.model.job import Job
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.documents.open_document import OpenDocument
@@ -28,18 +37,10 @@ class DocumentRefresher:
     _catalog: Catalog
     _diagnostics: DiagnosticPublisher
     _clients: Clients
-    _bus: events.Events
     _stale: dict[Client, set[str]] = Factory(dict)
 
-    def __attrs_post_init__(self) -> None:
-        self._bus.on(events.JobChanged, self._job_changed)
-        self._bus.on(events.ChatChanged, self._chat_changed)
-        self._bus.on(events.CommandsChanged, self._commands_changed)
-        self._bus.on(events.TrustChanged, self._trust_changed)
-        self._bus.on(events.FindingsChanged, self._findings_changed)
-
-    def _job_changed(self, event: events.JobChanged) -> None:
-        job = event.job
+    @listens(JOB_CHANGED)
+    def _job_changed(self, job: Job) -> None:
         # Any prefix of an id may name the job, but only a few lines name one at all.
         # Every file of the project, since the job may have been taken over from one of them.
         self._mark(
@@ -50,25 +51,29 @@ class DocumentRefresher:
             )
         )
 
-    def _chat_changed(self, event: events.ChatChanged) -> None:
-        if (chat := event.chat).file:
+    @listens(CHAT_CHANGED)
+    def _chat_changed(self, chat: Chat) -> None:
+        if chat.file:
             for client in self._clients:
                 for opened in client.documents.values():
                     if (opened.file, opened.project) == (chat.file, chat.project):
                         opened.chat_id = chat.id
             self._mark(lambda each: each.file == chat.file)
 
-    def _commands_changed(self, event: events.CommandsChanged) -> None:
-        self._mark(lambda each: each.project == event.project)
+    @listens(COMMANDS_CHANGED)
+    def _commands_changed(self, project: str) -> None:
+        self._mark(lambda each: each.project == project)
 
-    def _trust_changed(self, event: events.TrustChanged) -> None:
-        if self._catalog.cached(Path(event.project)):
-            for client in [each for each in self._clients if each.watches(event.project)][:1]:
-                client.tasks.start(client.list_commands(event.project))
+    @listens(TRUST_CHANGED)
+    def _trust_changed(self, project: str) -> None:
+        if self._catalog.cached(Path(project)):
+            for client in [each for each in self._clients if each.watches(project)][:1]:
+                client.tasks.start(client.list_commands(project))
 
-    def _findings_changed(self, event: events.FindingsChanged) -> None:
+    @listens(FINDINGS_CHANGED)
+    def _findings_changed(self, project: str) -> None:
         for client in self._clients:
-            self._diagnostics.publish_findings(client, event.project)
+            self._diagnostics.publish_findings(client, project)
 
     def _mark(self, is_touched: Callable[[OpenDocument], bool]) -> None:
         for client in self._clients:

@@ -10,8 +10,9 @@ from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.events import CHANGE_REMOVED, CHANGE_SAVED
 from kanna_ls.jobs.service import Jobs
-from kanna_ls.model.change import Change, ChangeRemoved, ChangeSaved
+from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
@@ -209,16 +210,16 @@ async def _new_chat(client: Client, store: Store, chats: Chats, change: Change) 
     return await chats.create(project, client.environment, title=messages.title(change))
 
 
-@listener
-def change_saved(event: ChangeSaved, clients: Clients) -> None:
-    clients.notify_all(_CHANGED, lambda: wire.OneChange(views.change(event.change)))
+@listener(CHANGE_SAVED)
+def change_saved(change: Change, clients: Clients) -> None:
+    clients.notify_all(_CHANGED, lambda: wire.OneChange(views.change(change)))
 
 
-@listener
-def draw_card(event: ChangeSaved, store: Store, transcripts: Transcripts) -> None:
-    draw_change(store, transcripts, event.change)
+@listener(CHANGE_SAVED)
+def draw_card(change: Change, store: Store, transcripts: Transcripts) -> None:
+    draw_change(store, transcripts, change)
 
 
-@listener
-def disarm_card(event: ChangeRemoved, store: Store, transcripts: Transcripts) -> None:
-    disarm_change(store, transcripts, event.change_id)
+@listener(CHANGE_REMOVED)
+def disarm_card(change_id: str, store: Store, transcripts: Transcripts) -> None:
+    disarm_change(store, transcripts, change_id)

@@ -2,7 +2,6 @@
 
 import json
 
-from kanna_ls import events
 from kanna_ls.agents.interface import Excerpt
 from kanna_ls.chats import cards
 from kanna_ls.chats.attachments import Attached, ByPath, Offered, Pasted
@@ -13,8 +12,9 @@ from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.inherited_settings import PreviousModel
+from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED, ENTRY_SAVED, TEXT_STREAMED, StreamedText
 from kanna_ls.model import actions
-from kanna_ls.model.chat import Chat
+from kanna_ls.model.chat import Chat, Entry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import McpServer
 from kanna_ls.projects.projects import resolve, resolve_filter
@@ -215,30 +215,28 @@ async def show_chat(client: Client, store: Store, chat: Chat) -> None:
         await show_page(client, chat.title, await as_markdown(store, chat))
 
 
-@listener
-def entry_saved(event: events.EntrySaved, clients: Clients) -> None:
-    chat_id = event.entry.chat_id
-    clients.notify_readers(
-        chat_id, _ENTRY, lambda: wire.ChatEntry(chat_id, entry_view(event.entry))
-    )
+@listener(ENTRY_SAVED)
+def entry_saved(entry: Entry, clients: Clients) -> None:
+    chat_id = entry.chat_id
+    clients.notify_readers(chat_id, _ENTRY, lambda: wire.ChatEntry(chat_id, entry_view(entry)))
 
 
-@listener
-def text_streamed(event: events.TextStreamed, clients: Clients) -> None:
+@listener(TEXT_STREAMED)
+def text_streamed(event: StreamedText, clients: Clients) -> None:
     delta = wire.ChatDelta(event.chat_id, event.entry_id, event.text)
     clients.notify_readers(event.chat_id, _DELTA, lambda: delta)
 
 
-@listener
-def chat_changed(event: events.ChatChanged, clients: Clients) -> None:
-    clients.notify_all(_CHANGED, lambda: wire.OneChat(chat_view(event.chat)))
+@listener(CHAT_CHANGED)
+def chat_changed(chat: Chat, clients: Clients) -> None:
+    clients.notify_all(_CHANGED, lambda: wire.OneChat(chat_view(chat)))
 
 
-@listener
-def chat_removed(event: events.ChatRemoved, clients: Clients) -> None:
+@listener(CHAT_REMOVED)
+def chat_removed(chat: Chat, clients: Clients) -> None:
     for client in clients:
-        client.unsubscribe(event.chat.id)
-    clients.notify_all(_REMOVED, lambda: wire.ChatId(event.chat.id))
+        client.unsubscribe(chat.id)
+    clients.notify_all(_REMOVED, lambda: wire.ChatId(chat.id))
 
 
 @request("kanna/chat/get")

@@ -5,11 +5,12 @@ from datetime import datetime
 
 from kanna_ls.changes.service import Changes
 from kanna_ls.chats.markdown import escaped
+from kanna_ls.events import INBOX_CHANGED
 from kanna_ls.jobs.results.inbox import messages
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
-from kanna_ls.model.inbox import InboxChanged, InboxItem
+from kanna_ls.model.inbox import InboxItem
 from kanna_ls.projects.projects import resolve_filter
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.markdown_pages import show_page
@@ -89,6 +90,6 @@ def dismiss_findings(given: OfJob, store: Store, jobs: Jobs) -> Done:
     return Done()
 
 
-@listener
-def inbox_changed(event: InboxChanged, clients: Clients) -> None:
+@listener(INBOX_CHANGED)
+def inbox_changed(_: None, clients: Clients) -> None:
     clients.notify_all(_CHANGED, wire.InboxChanged)

@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from kanna_ls import events
+from kanna_ls.events import JOB_CHANGED
 from kanna_ls.jobs.files.export import export
 from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.jobs.policy import traits
@@ -186,9 +186,8 @@ def export_jobs(given: ProjectFilter, store: Store, jobs: Jobs) -> Exported:
     return Exported(export(jobs.select(None, resolve_filter(given.project)), store.chats.find))
 
 
-@listener
-def job_changed(event: events.JobChanged, clients: Clients, views: JobViews) -> None:
-    job = event.job
+@listener(JOB_CHANGED)
+def job_changed(job: Job, clients: Clients, views: JobViews) -> None:
     if reason := job.ended:
         clients.notify_all(_REMOVED, lambda: wire.JobRemoved(job.id, job.chat_id, reason))
     else:

@@ -1,11 +1,11 @@
 """What a project has: trust, providers and commands."""
 
-from kanna_ls import events
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.chats.chats import Chats
 from kanna_ls.config import Config
 from kanna_ls.dispatch.choices import CommandChoices
+from kanna_ls.events import COMMANDS_CHANGED
 from kanna_ls.model.turn import PERMISSION_WORDS
 from kanna_ls.projects.projects import Projects, resolve, resolve_filter
 from kanna_ls.server.client import Client, Clients
@@ -79,6 +79,6 @@ async def list_commands(given: OfProject, client: Client, catalog: Catalog) -> w
     return wire.Commands([mirror(wire.Command, each) for each in listing.offered])
 
 
-@listener
-def commands_changed(event: events.CommandsChanged, clients: Clients) -> None:
-    clients.notify_all(_COMMANDS_CHANGED, lambda: wire.CommandsChanged(event.project))
+@listener(COMMANDS_CHANGED)
+def commands_changed(project: str, clients: Clients) -> None:
+    clients.notify_all(_COMMANDS_CHANGED, lambda: wire.CommandsChanged(project))

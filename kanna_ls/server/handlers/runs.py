@@ -2,10 +2,10 @@
 
 import os
 
-from kanna_ls import events
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.markdown import escaped, fenced
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.events import RUN_CHANGED, RUN_REMOVED
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model import actions
@@ -110,11 +110,11 @@ async def fix_finding(
     return OneChat(chat_view(store.chats.get(chat.id)))
 
 
-@listener
-def run_changed(event: events.RunChanged, clients: Clients, views: JobViews) -> None:
-    clients.notify_all(_CHANGED, lambda: wire.OneRun(views.run(event.run)))
+@listener(RUN_CHANGED)
+def run_changed(run: Run, clients: Clients, views: JobViews) -> None:
+    clients.notify_all(_CHANGED, lambda: wire.OneRun(views.run(run)))
 
 
-@listener
-def run_removed(event: events.RunRemoved, clients: Clients) -> None:
-    clients.notify_all(_REMOVED, lambda: wire.RunRemoved(event.run.id, event.run.job_id))
+@listener(RUN_REMOVED)
+def run_removed(run: Run, clients: Clients) -> None:
+    clients.notify_all(_REMOVED, lambda: wire.RunRemoved(run.id, run.job_id))

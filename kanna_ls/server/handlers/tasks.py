@@ -7,11 +7,12 @@ from attrs import evolve
 
 from kanna_ls.changes.service import Changes
 from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
+from kanna_ls.events import TASKS_CHANGED
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import buttons
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.task import TasksChanged, TaskState
+from kanna_ls.model.task import TaskState
 from kanna_ls.projects.projects import resolve, resolve_filter
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.codec import page_size
@@ -111,6 +112,6 @@ def dismiss(given: wire.OfTask, store: Store, jobs: Jobs) -> Done:
     return Done()
 
 
-@listener
-def tasks_changed(event: TasksChanged, clients: Clients) -> None:
-    clients.notify_all(_CHANGED, lambda: wire.TasksChanged(event.project))
+@listener(TASKS_CHANGED)
+def tasks_changed(project: str, clients: Clients) -> None:
+    clients.notify_all(_CHANGED, lambda: wire.TasksChanged(project))

@@ -6,11 +6,11 @@ from datetime import datetime, timedelta
 from attrs import define
 
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.events import Events
+from kanna_ls.events import INBOX_ITEM_RAISED, INBOX_ITEM_RESOLVED, listens
 from kanna_ls.jobs.results.inbox import messages
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.model import actions
-from kanna_ls.model.inbox import InboxItem, InboxItemRaised, InboxItemResolved, InboxKind
+from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Level, Popup
 from kanna_ls.store.store import Store
@@ -27,13 +27,9 @@ class Alerts:
     _transcripts: Transcripts
     _inbox: Inbox
     _now: Callable[[], datetime]
-    _events: Events
     _told_of_misses_at: datetime | None = None
 
-    def __attrs_post_init__(self) -> None:
-        self._events.on(InboxItemRaised, lambda event: self._raised(event.item))
-        self._events.on(InboxItemResolved, lambda event: self._resolved(event.item))
-
+    @listens(INBOX_ITEM_RAISED)
     def _raised(self, item: InboxItem) -> None:
         if item.kind is InboxKind.MISSED:
             self._missed(item)
@@ -62,6 +58,7 @@ class Alerts:
         text = "Jobs missed fires while kanna-ls was not running or the machine slept."
         return self._store.pop_up(Popup("info", text, None, None, (actions.show_inbox(),), item.id))
 
+    @listens(INBOX_ITEM_RESOLVED)
     def _resolved(self, item: InboxItem) -> None:
         if item.kind is InboxKind.FAILED:
             text = messages.resolved_text(item, self._inbox.word(item).title)

@@ -7,7 +7,16 @@ from attrs import evolve, frozen
 
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
-from kanna_ls.events import ChatRemoved, EntrySaved, Events
+from kanna_ls.events import (
+    CHANGE_SAVED,
+    CHAT_REMOVED,
+    CHECKOUT_EDITED,
+    ENTRY_SAVED,
+    INBOX_CHANGED,
+    INBOX_ITEM_RAISED,
+    INBOX_ITEM_RESOLVED,
+    listens,
+)
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.budgets import any_spent_budget
 from kanna_ls.jobs.policy.decision import Decision
@@ -15,15 +24,12 @@ from kanna_ls.jobs.policy.ticks import day_of
 from kanna_ls.jobs.results import messages as job_messages
 from kanna_ls.jobs.results.inbox import derived_items, messages, rules
 from kanna_ls.model import actions
-from kanna_ls.model.change import ChangeSaved, CheckoutEdited
-from kanna_ls.model.chat import Action, Chat, QuestionEntry
+from kanna_ls.model.change import Change, CheckoutEdited
+from kanna_ls.model.chat import Action, Chat, Entry, QuestionEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import find_by_id, new_id
 from kanna_ls.model.inbox import (
-    InboxChanged,
     InboxItem,
-    InboxItemRaised,
-    InboxItemResolved,
     InboxKind,
 )
 from kanna_ls.model.job import Cause, Job
@@ -54,9 +60,7 @@ class InboxView:
 
 
 class Inbox:
-    def __init__(
-        self, store: Store, config: Config, now: Callable[[], datetime], events: Events
-    ) -> None:
+    def __init__(self, store: Store, config: Config, now: Callable[[], datetime]) -> None:
         self._store = store
         self._config = config
         self._now = now
@@ -66,10 +70,6 @@ class Inbox:
             },
             InboxKind.CHANGE: {item.id: item for item in derived_items.changes(store)},
         }
-        events.on(EntrySaved, self._entry_saved)
-        events.on(ChatRemoved, lambda _: self._chat_removed())
-        events.on(ChangeSaved, self._change_saved)
-        events.on(CheckoutEdited, self._checkout_edited)
 
     def follow(self, decision: Decision) -> None:
         """Apply a decision to the inbox, in the transaction that stores the decision."""
@@ -107,41 +107,45 @@ class Inbox:
     def _put(self, item: InboxItem, *, is_news: bool) -> None:
         self._store.inbox.save(item)
         if is_news:
-            self._store.announce(InboxItemRaised(item), item.id)
+            self._store.announce(INBOX_ITEM_RAISED, item, item.id)
 
     def _clear(self, item: InboxItem | None, *, is_resolved: bool) -> None:
         if item:
             self._store.inbox.delete(item)
             if is_resolved:
-                self._store.announce(InboxItemResolved(item))
+                self._store.announce(INBOX_ITEM_RESOLVED, item)
 
-    def _change_saved(self, event: ChangeSaved) -> None:
+    @listens(CHANGE_SAVED)
+    def _change_saved(self, change: Change) -> None:
         self._renew(InboxKind.CHANGE, derived_items.changes(self._store))
-        item = self._store.inbox.find(event.change.origin.job_id or "", InboxKind.EDITED)
-        if item and rules.is_settled_by(item, event.change):
+        item = self._store.inbox.find(change.origin.job_id or "", InboxKind.EDITED)
+        if item and rules.is_settled_by(item, change):
             self._clear(item, is_resolved=False)
 
+    @listens(CHECKOUT_EDITED)
     def _checkout_edited(self, edit: CheckoutEdited) -> None:
         if edit.origin.job_id:
             old = self._store.inbox.find(edit.origin.job_id, InboxKind.EDITED)
             item = rules.edited(old, edit, self._now())
             self._put(item, is_news=old is None or item.is_loss > old.is_loss)
 
-    def _entry_saved(self, event: EntrySaved) -> None:
-        if isinstance(event.entry, QuestionEntry):
+    @listens(ENTRY_SAVED)
+    def _entry_saved(self, entry: Entry) -> None:
+        if isinstance(entry, QuestionEntry):
             self._renew(InboxKind.QUESTION, derived_items.questions(self._store))
 
-    def _chat_removed(self) -> None:
+    @listens(CHAT_REMOVED)
+    def _chat_removed(self, _: Chat) -> None:
         if self._awaited[InboxKind.QUESTION]:
             self._renew(InboxKind.QUESTION, derived_items.questions(self._store))
 
     def _renew(self, kind: InboxKind, items: list[InboxItem]) -> None:
         before, self._awaited[kind] = self._awaited[kind], {item.id: item for item in items}
         if before != self._awaited[kind]:
-            self._store.announce(InboxChanged())
+            self._store.announce(INBOX_CHANGED, None)
         for item in items:
             if item.id not in before:
-                self._store.announce(InboxItemRaised(item))
+                self._store.announce(INBOX_ITEM_RAISED, item)
 
     def items(self, project: str | None = None) -> list[InboxItem]:
         """Return the items: the most urgent kind first, and then the newest."""

@@ -10,7 +10,12 @@ from attrs import evolve
 
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
-from kanna_ls.events import Events, RunChanged
+from kanna_ls.events import (
+    INBOX_ITEM_RAISED,
+    INBOX_ITEM_RESOLVED,
+    RUN_CHANGED,
+    listens,
+)
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.inbox import messages as inbox_messages
@@ -21,7 +26,7 @@ from kanna_ls.model.change import Change
 from kanna_ls.model.check import Check
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
-from kanna_ls.model.inbox import InboxItem, InboxItemRaised, InboxItemResolved, InboxKind
+from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects
@@ -37,9 +42,7 @@ def _names(job: Job) -> list[str]:
 
 
 class Webhooks:
-    def __init__(
-        self, store: Store, config: Config, projects: Projects, inbox: Inbox, events: Events
-    ) -> None:
+    def __init__(self, store: Store, config: Config, projects: Projects, inbox: Inbox) -> None:
         self._store = store
         self._config = config
         self._projects = projects
@@ -49,9 +52,6 @@ class Webhooks:
         self._turns: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
         # By run. Its change is stored before its status and its cost, which the alert tells.
         self._early: dict[str, InboxItem] = {}
-        events.on(InboxItemRaised, lambda event: self._raised(event.item))
-        events.on(RunChanged, lambda event: self._run_changed(event.run))
-        events.on(InboxItemResolved, lambda event: self._alert(event.item, "recovered"))
 
     async def post_result(self, job: Job, run: Run, text: str) -> list[str]:
         """Post a result to the job's webhooks, and return what could not be delivered."""
@@ -69,6 +69,7 @@ class Webhooks:
         sent = (self._post(name, "result", job, message) for name in names)
         return list(filter(None, await asyncio.gather(*sent)))
 
+    @listens(INBOX_ITEM_RAISED)
     def _raised(self, item: InboxItem) -> None:
         run = self._store.runs.find(item.run_id or "") if item.kind is InboxKind.CHANGE else None
         if run and run.status.is_live:
@@ -76,6 +77,11 @@ class Webhooks:
         else:
             self._alert(item, "inbox")
 
+    @listens(INBOX_ITEM_RESOLVED)
+    def _resolved(self, item: InboxItem) -> None:
+        self._alert(item, "recovered")
+
+    @listens(RUN_CHANGED)
     def _run_changed(self, run: Run) -> None:
         if not run.status.is_live and (item := self._early.pop(run.id, None)):
             # Its change may have been published since.
