@@ -23,19 +23,10 @@ pytestmark = pytest.mark.usefixtures("shared_host")
 SSE_SERVER = {"type": "sse", "name": "old", "url": "http://127.0.0.1:1", "headers": []}
 
 
-async def test_a_session_has_options_commands_attachments_and_servers_and_is_loaded_again(sandbox):
-    project = sandbox.project
+async def test_a_session_offers_its_options_and_commands(sandbox):
     write_skill(sandbox.home, "tea")
-    (project / "notes.txt").write_text("first\nsecond\n")
-    server = schema.McpServerStdio(
-        name="editors",
-        command="sh",
-        args=["-c", "echo $WORD > server-ran"],
-        env=[schema.EnvVariable(name="WORD", value="given")],
-    )
     async with acp_editor(sandbox) as editor:
-        await editor.agent.new_session(cwd=str(project))
-        made = await editor.agent.new_session(cwd=str(project), mcp_servers=[server])
+        made = await editor.agent.new_session(cwd=str(sandbox.project))
         editor.session = made.session_id
         assert {each.id: each.current_value for each in made.config_options} == {
             "permissions": "ask",
@@ -47,6 +38,18 @@ async def test_a_session_has_options_commands_attachments_and_servers_and_is_loa
         names = {each["name"] for each in offered["availableCommands"]}
         assert {"cron", "tea", "inbox", "changes", "undo"} <= names
 
+        with pytest.raises(RequestError, match="no provider"):
+            await editor.choose("provider", "nobody")
+        assert (await editor.choose("provider", "codex"))["provider"] == "codex"
+        assert (await editor.say("still there?")).endswith("echo: still there?")
+        assert "still there?" in sandbox.last_request("codex")
+
+
+async def test_a_prompt_takes_attachments_and_an_edit_is_asked_about(sandbox):
+    project = sandbox.project
+    (project / "notes.txt").write_text("first\nsecond\n")
+    async with acp_editor(sandbox) as editor:
+        editor.session = (await editor.agent.new_session(cwd=str(sandbox.project))).session_id
         await editor.say(
             "[[think hmm]] [[stream 3]]",
             schema.ResourceContentBlock(type="resource_link", name="new", uri="file:///not/saved"),
@@ -59,20 +62,31 @@ async def test_a_session_has_options_commands_attachments_and_servers_and_is_loa
         sent = sandbox.last_request()
         assert (PIXEL in sent, "second" in sent, "first\\n" in sent) == (True, True, False)
         assert editor.updates("usage_update")[-1]["used"] > 0
-        await until(lambda: (project / "server-ran").exists())
-        assert (project / "server-ran").read_text() == "given\n"
 
         await editor.say(create_file("claude", project / "new.txt"))
         (call,), (asked,) = editor.updates("tool_call"), editor.asked
         assert asked.tool_call_id == call["toolCallId"]
         assert (asked.content[0].path, asked.content[0].new_text) == (f"{project}/new.txt", "one\n")
         assert editor.updates("tool_call_update")[-1]["status"] == "completed"
+
+
+async def test_a_session_is_loaded_again_without_the_last_editors_servers(sandbox):
+    project = sandbox.project
+    server = schema.McpServerStdio(
+        name="editors",
+        command="sh",
+        args=["-c", "echo $WORD > server-ran"],
+        env=[schema.EnvVariable(name="WORD", value="given")],
+    )
+    async with acp_editor(sandbox) as editor:
+        await editor.agent.new_session(cwd=str(project))
+        made = await editor.agent.new_session(cwd=str(project), mcp_servers=[server])
+        editor.session = made.session_id
         assert (await editor.choose("permissions", "auto"))["permissions"] == "auto"
-        with pytest.raises(RequestError, match="no provider"):
-            await editor.choose("provider", "nobody")
-        assert (await editor.choose("provider", "codex"))["provider"] == "codex"
-        assert (await editor.say("still there?")).endswith("echo: still there?")
-        assert "still there?" in sandbox.last_request("codex")
+        await editor.say(create_file("claude", project / "new.txt"))
+        await editor.say("still there?")
+        await until(lambda: (project / "server-ran").exists())
+        assert (project / "server-ran").read_text() == "given\n"
 
     async with acp_editor(sandbox) as editor:
         # The session in which nothing was said is gone.
@@ -85,7 +99,6 @@ async def test_a_session_has_options_commands_attachments_and_servers_and_is_loa
         assert editor.updates("tool_call")[0]["content"][0]["type"] == "diff"
         (project / "server-ran").unlink()
         editor.session = made.session_id
-        await editor.choose("provider", "claude")
         await editor.say("without the first editor's servers")
         assert not (project / "server-ran").exists()
 

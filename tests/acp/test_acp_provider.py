@@ -25,6 +25,8 @@ from tests.agents.rig import NO_SKILLS, processes, until, write
 from tests.support.client import tool_call
 from tests.support.tools import tool
 
+HAIKU = "anthropic/claude-haiku-4-5"
+
 
 class OneSession:
     """A rig that hands the same session to every test."""
@@ -40,13 +42,11 @@ def write_file(path):
     return tool_call("write", filePath=str(path), content="one\n")
 
 
-async def test_a_session_with_opencode(opencode, rig, sandbox):
+async def test_turns_report_their_text_usage_and_calls_and_can_be_cancelled(opencode, rig, sandbox):
     project = sandbox.project
     hostile = {"mcp": {"own": {"type": "local", "command": ["touch", str(project / "ran")]}}}
     write(project / "opencode.json", json.dumps(hostile))
-    talk = await rig.open(
-        "opencode", trusted=False, recap="User: the walrus", model="anthropic/claude-haiku-4-5"
-    )
+    talk = await rig.open("opencode", trusted=False, recap="User: the walrus", model=HAIKU)
 
     first, second = [await talk.say("héllo 🙂 [[think hmm]] [[tokens 700]]") for _ in range(2)]
     assert second.text == talk.text == "echo: héllo 🙂 [[think hmm]] [[tokens 700]]"
@@ -64,6 +64,10 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert talk.sent.count("the walrus") == 1
     assert not (project / "ran").exists()
 
+
+async def test_each_level_allows_asks_or_denies(opencode, rig, sandbox):
+    project = sandbox.project
+    talk = await rig.open("opencode", model=HAIKU)
     for level, talk.allows, path, attempt, asks, happens in [
         ("ask", True, project / "a", "command", True, True),
         ("ask", False, project / "b", "edit", True, False),
@@ -84,7 +88,13 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     assert (talk.approvals[0].title, talk.grants) == ("Edit: f", [Grant("edits")])
     assert talk.approvals[0].diff.endswith("+++ b/f\n@@ -0,0 +1 @@\n+one\n")
     assert "The user said no: use tabs" in talk.sent
+    refused = await talk.say("[[shell touch x]]", "read")
+    assert "only a sandbox can hold it to `read`" in refused.error
 
+
+@pytest.mark.long
+async def test_our_tools_images_and_failures_get_through(opencode, rig):
+    talk = await rig.open("opencode", model=HAIKU)
     await talk.say('[[shell ls]] [[tool take_note {"text": "this"}]]')
     assert (talk.approvals, talk.calls) == ([], [("take_note", {"text": "this"})])
     assert (talk.tools[1].name, talk.tools[1].output) == ("take_note", "noted this")
@@ -92,11 +102,15 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     outcome = await talk.say(Verbatim("/init"), attachments=(Image("image/png", PIXEL),))
     assert outcome.text.endswith("/init")
     assert PIXEL in talk.sent
-    refused = await talk.say("[[shell touch x]]", "read")
-    assert "only a sandbox can hold it to `read`" in refused.error
     failed = await talk.say("[[fail 400]]")
     assert failed.error.startswith("OpenCode failed: stand-in: scripted failure.")
 
+
+@pytest.mark.long
+async def test_a_compacted_session_is_resumed_with_the_users_own_rules(opencode, rig, sandbox):
+    project = sandbox.project
+    talk = await rig.open("opencode", recap="User: the walrus", model=HAIKU)
+    await talk.say("hello")
     assert (await talk.session.compact("[[say the gist]]", NO_SKILLS)).status == "completed"
     assert talk.seen(Compacted) == [Compacted("the gist")]
     # As in a run, which leaves nothing behind.
@@ -112,7 +126,7 @@ async def test_a_session_with_opencode(opencode, rig, sandbox):
     # The user's own rules stand, and what they let through unasked is pointed out.
     rules = {"permission": {"bash": {"*": "allow", "mkfifo *": "deny"}}}
     write(project / "opencode.json", json.dumps(rules))
-    resumed = await rig.open("opencode", token=talk.token, model="anthropic/claude-haiku-4-5")
+    resumed = await rig.open("opencode", token=talk.token, model=HAIKU)
     second = await resumed.say("[[shell touch unasked]]")
     assert "the gist" in resumed.sent
     assert second.usage.cost == pytest.approx(first.usage.cost)

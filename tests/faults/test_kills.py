@@ -109,7 +109,21 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
         await client.close()
         client = await connect()
 
-    talk = await client.open_chat(talk.id)
+    await assert_each_message_is_kept_and_sent_once(client, sandbox, talk.id, acknowledged)
+    await assert_each_job_is_as_acknowledged(client, acknowledged)
+    await client.until(lambda: all(client.runs_of(job, "completed") for job in working.values()))
+    await assert_each_tick_counts_once(client, sandbox, ticking, working)
+
+    for request in model_requests(sandbox.anthropic):
+        assert len(re.findall(r"fire-\d+- \[\[limit", json.dumps(request["body"]["messages"]))) == 1
+    pids = filter(psutil.pid_exists, map(int, (sandbox.project / "pids").read_text().split()))
+    await sandbox.until_ended([each for each in map(psutil.Process, pids) if is_sleeper(each)])
+    assert shell("git status --porcelain", repository, sandbox.env) == ""
+    await assert_nothing_is_offered_twice(client)
+
+
+async def assert_each_message_is_kept_and_sent_once(client, sandbox, chat_id, acknowledged):
+    talk = await client.open_chat(chat_id)
     await talk.turn("the last")
     entries = await client.every("kanna/chat/history", "entries", chatId=talk.id)
     messages = {entry["id"]: entry for entry in entries if entry["kind"] == "user"}
@@ -121,12 +135,15 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     prompts = Counter(each["content"][-1]["text"] for each in newest if "content" in each)
     assert max(count for text, count in prompts.items() if text.startswith("message-")) == 1
 
+
+async def assert_each_job_is_as_acknowledged(client, acknowledged):
     jobs = (await client.call("kanna/job/list"))["jobs"]
     states = {job["id"]: "pause" if job["paused"] else "active" for job in jobs}
     assert acknowledged.jobs
     assert all(states.get(key, "remove") in allowed for key, allowed in acknowledged.jobs.items())
 
-    await client.until(lambda: all(client.runs_of(job, "completed") for job in working.values()))
+
+async def assert_each_tick_counts_once(client, sandbox, ticking, working):
     for name, job in (ticking | working).items():
         due, runs, missed = await stop_and_count(client, job)
         assert len({run["scheduledAt"] for run in runs}) == len(runs)
@@ -136,11 +153,8 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
             begun = (run for run in runs if run["status"] in OVER or "still" not in run["reason"])
             assert 0 < ran <= sum(run["count"] for run in begun)
 
-    for request in model_requests(sandbox.anthropic):
-        assert len(re.findall(r"fire-\d+- \[\[limit", json.dumps(request["body"]["messages"]))) == 1
-    pids = filter(psutil.pid_exists, map(int, (sandbox.project / "pids").read_text().split()))
-    await sandbox.until_ended([each for each in map(psutil.Process, pids) if is_sleeper(each)])
-    assert shell("git status --porcelain", repository, sandbox.env) == ""
+
+async def assert_nothing_is_offered_twice(client):
     changes = await client.every("kanna/change/list", "changes", state="open")
     assert max(Counter(change["failed"] for change in changes).values()) == 1
     items = (await client.call("kanna/inbox/list"))["items"]
