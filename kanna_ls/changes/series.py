@@ -168,7 +168,7 @@ class ChangeSeries:
         async with self.lock:
             built_on = self._table.find(work.start.built_on)
             change = duplicate = None
-            is_new = left.tree != work.start.tree
+            is_new, usage = left.tree != work.start.tree, run_result.usage
             if is_update := work.start.is_update and work.origin.run_id is not None:
                 # One that was cut short, or that the user has overtaken, leaves all as it was.
                 is_whole = not run_result.failed or run_result.check is not None
@@ -178,6 +178,9 @@ class ChangeSeries:
                 run_result = rules.carried_over(built_on.run_result, run_result)
             else:
                 run_result = descriptions.completed(run_result, left.commits, built_on, work.origin)
+            if built_on and built_on.state is ChangeState.OPEN:
+                usage += built_on.run_result.usage
+            run_result = evolve(run_result, usage=usage)
             if is_new or is_update:
                 change = await self._draft(repository, isolation, work, built_on, left, run_result)
             if change and not is_update:

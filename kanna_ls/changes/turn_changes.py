@@ -22,7 +22,7 @@ from kanna_ls.model.change import (
 from kanna_ls.model.chat import Entry, QuestionEntry, ToolEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
-from kanna_ls.model.turn import Permissions
+from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import Tasks
@@ -49,8 +49,9 @@ class TurnWorkspace:
     is_isolated: bool = False
     # Those of the job, if the turn works in that job's sandbox.
     permissions: Permissions | None = None
-    # Set by the turn before it leaves.
+    # These two are set by the turn before it leaves.
     failed: bool = True
+    usage: Usage = Factory(Usage)
     # These two are filled in as it leaves.
     change: Change | None = None
     notices: list[str] = Factory(list)

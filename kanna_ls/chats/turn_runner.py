@@ -78,6 +78,7 @@ class TurnRunner:
                 outcome = await self._stoppable(self._work(leaving))
                 if context := self._context:
                     context.turn_workspace.failed = outcome.status != "completed"
+                    context.turn_workspace.usage = outcome.usage
                     if context.turn_workspace.is_isolated:
                         await self._agent.close()
         except UserError as error:

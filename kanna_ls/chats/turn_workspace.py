@@ -105,6 +105,7 @@ class TurnWorkspaces:
             yield turn_workspace
             if not turn_workspace.failed:
                 lease.result = await self._check(lease)
+            lease.result = lease.result and evolve(lease.result, usage=turn_workspace.usage)
         if change := lease.collected.change:
             # It has the base of the change that it follows, and the real one may have moved.
             turn_workspace.change = await self._changes.rebased(change)

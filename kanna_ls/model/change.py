@@ -11,6 +11,7 @@ from kanna_ls.model.ids import JOB_PREFIX, new_job_id
 from kanna_ls.model.pull_request import NotPublished, PullRequest
 from kanna_ls.model.spec import JobOptions
 from kanna_ls.model.task import task_id
+from kanna_ls.model.turn import Usage
 
 CHANGE_PREFIX = "change-"
 
@@ -125,6 +126,8 @@ class RunResult:
     description: str | None = None
     # What the job was asked to do, if its title holds only the start of that.
     instruction: str | None = None
+    # On a change, with that of the earlier changes that it holds.
+    usage: Usage = Usage()
 
 
 @frozen

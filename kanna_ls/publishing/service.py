@@ -23,7 +23,6 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.pull_request import NotPublished, PullRequest
-from kanna_ls.model.turn import Usage
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.projects import Projects
 from kanna_ls.publishing import leaks, texts
@@ -46,8 +45,6 @@ class Request:
     base: str | None = None
     # Of the client that asks.
     environment: Mapping[str, str] | None = None
-    # Of its run, while that is not stored yet.
-    usage: Usage | None = None
 
 
 def series_of(change: Change) -> tuple[str, str]:
@@ -90,12 +87,12 @@ class Publisher:
         )
         return bool(change.isolation.pr or is_its_update)
 
-    async def publish_unattended(self, change_id: str, usage: Usage | None = None) -> None:
+    async def publish_unattended(self, change_id: str) -> None:
         """Publish a run's change if that is safe. If not, the change says why."""
         if not (change := self._store.changes.find(change_id)):
             return
         try:
-            await self._publish_or_note(change, Request(is_asked=False, usage=usage))
+            await self._publish_or_note(change, Request(is_asked=False))
         except UserError as error:
             if not (change.not_published and change.not_published.reason == error.message):
                 text = f"“{messages.title(change)}” is not published. {error.message}"
@@ -169,8 +166,7 @@ class Publisher:
         draft = request.draft
         if draft is None:
             draft = change.isolation is not None and change.isolation.pr == "draft"
-        run = self._store.runs.find(change.origin.run_id or "")
-        body = texts.body(change, check, request.usage or (run.usage if run else None))
+        body = texts.body(change, check)
         message = texts.commit_message(change)
         text = f"{message}\n{body}".replace("\u200b", "")
         token = await target.forge.token() if target.forge else None

@@ -7,7 +7,6 @@ from collections.abc import Sequence
 from kanna_ls.changes import descriptions, messages
 from kanna_ls.model.change import Change
 from kanna_ls.model.check import Check
-from kanna_ls.model.turn import Usage
 from kanna_ls.publishing.leaks import SHORTEST_SECRET
 from kanna_ls.syntax.messages import usage_words
 
@@ -57,7 +56,7 @@ def commit_message(change: Change) -> str:
     return inert(descriptions.commit_message(change))
 
 
-def body(change: Change, check: Check | None, usage: Usage | None) -> str:
+def body(change: Change, check: Check | None) -> str:
     """Return the pull request's text. `check` is that of the tree which is pushed."""
     about = descriptions.description(change) or ""
     verify = change.isolation and change.isolation.verify
@@ -65,7 +64,7 @@ def body(change: Change, check: Check | None, usage: Usage | None) -> str:
     facts += [f"Check: `` {' '.join(verify.split())} ``"] if check and verify else []
     facts += [*(check.reasons if check else ()), *messages.cautions(change)]
     facts += [messages.UNFINISHED] if change.run_result.failed else []
-    facts += [f"Cost: {usage_words(usage)}"] if usage and usage.tokens else []
+    facts += [f"Cost: {usage_words(usage)}"] if (usage := change.run_result.usage).tokens else []
     # The verdict comes first, where nothing that the agent writes can hide it.
     lines = "\n".join(f"- {messages.printable(fact)}" for fact in facts)
     closes = f"Closes {it.closes}\n\n" if (it := change.isolation) and it.closes else ""

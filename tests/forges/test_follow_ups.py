@@ -9,6 +9,7 @@ from kanna_ls.forges.base import Comment
 from kanna_ls.jobs.policy import follow_ups
 from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.sources.pull_requests import PullRequestSource
+from kanna_ls.model.turn import Usage
 from tests.changes.rig import COMMIT
 from tests.forges.conftest import gitea_if_long, on_github
 
@@ -118,6 +119,16 @@ async def test_writers_get_one_follow_up_and_a_merge_applies_the_change(pr, site
     await pr.look()
     assert (pr.pull.state, pr.change.state, pr.inbox()) == ("merged", "applied", "")
     assert not pr.host.container[PullRequestSource].is_following
+
+
+@on_github
+async def test_a_pull_request_tells_the_cost_of_all_its_work(pr, site):
+    pr.scripted.usage_of_a_turn = Usage(1_000, 0, 0.25)
+    await pr.open()
+    assert "$0.25" in site.pulls()[0]["body"]
+    site.comment(1, "/kanna make it 2")
+    await pr.follow_up("echo 2 >a")
+    assert "$0.50" in site.pulls()[0]["body"]
 
 
 @on_github

@@ -5,13 +5,15 @@ from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.turns import Turns
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.change import ChangeState
-from kanna_ls.model.turn import Failure, FailureKind, Outcome, Permissions
+from kanna_ls.model.turn import Failure, FailureKind, Outcome, Permissions, Usage
 from kanna_ls.projects.projects import Projects
 from tests.changes.rig import COMMIT, INIT, shell
 from tests.jobs.story import HOUR
 
 
 class Scripted:
+    usage_of_a_turn = Usage()
+
     def __init__(self, host, monkeypatch):
         self.host, self.turns = host, []
         self.project = host.folder / "project"
@@ -48,7 +50,7 @@ class Scripted:
     def complete(self, turn, script=":"):
         folder = turn.request.workspace.folder if turn.request.workspace else self.project
         shell(script, folder, self.host.environment)
-        turn.outcome.set_result(Outcome("completed", "done"))
+        turn.outcome.set_result(Outcome("completed", "done", self.usage_of_a_turn))
 
     def meet_limit(self, turn):
         limit = Failure(FailureKind.LIMIT, "limit", self.host.time + HOUR)

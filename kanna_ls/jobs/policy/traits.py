@@ -179,6 +179,7 @@ def run_result(job: Job, ending: Ending, checkpoint: RunCheckpoint) -> RunResult
         title=report.title if report else None,
         description=report.description if report else None,
         instruction=instruction if one_line(instruction) != instruction else None,
+        usage=checkpoint.usage,
     )
 
 

@@ -58,7 +58,7 @@ class Delivery:
         change = self._store.changes.find(finished.checkpoint.change_id)
         if change and self._publisher.is_wanted(change):
             # First, so that the result can link to it. A failure shows on the change.
-            await self._publisher.publish_unattended(change.id, finished.checkpoint.usage)
+            await self._publisher.publish_unattended(change.id)
         if finished.result is None:
             return finished
         done = traits.with_work(run.stored, finished)

@@ -26,3 +26,10 @@ CREATE TABLE pull_requests (
     body TEXT NOT NULL,
     PRIMARY KEY (job_id, subject)
 );
+
+-- A change now says what its work has cost.
+UPDATE changes SET body = json_set(changes.body, '$.run_result.usage', json_object(
+    'input_tokens', runs.input_tokens, 'output_tokens', runs.output_tokens, 'cost', runs.cost
+))
+FROM runs
+WHERE runs.id = CASE WHEN json_valid(changes.body) THEN json_extract(changes.body, '$.origin.run_id') END;
