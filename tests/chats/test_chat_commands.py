@@ -48,6 +48,14 @@ async def test_a_setting_is_shown_and_set_with_no_model(client, sandbox):
     assert model_requests(sandbox.anthropic) == model_requests(sandbox.openrouter) == []
 
 
+async def test_help_lists_the_users_commands_and_explains_one(client, sandbox):
+    (folder := sandbox.home / ".claude/commands").mkdir()
+    (folder / "tea.md").write_text("Make tea.")
+    chat = await client.new_chat()
+    assert "Your skills and commands\n/tea: Make tea." in await said(chat, "/help")
+    assert await said(chat, "/help /Tea") == f"/tea: Make tea.\nIt is in {folder / 'tea.md'}"
+
+
 async def test_turns_are_added_up_shown_and_undone_one_by_one(client, sandbox):
     commit(sandbox, {"a.txt": "old\n"})
     chat = await client.new_chat(permissions="auto")

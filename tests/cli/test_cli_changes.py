@@ -134,3 +134,11 @@ def test_an_ended_jobs_conflict_is_resolved_by_its_agent(sandbox, repository):
     [new] = until(lambda: [it for it in waiting() if it["id"] != old["id"]])
     run(sandbox, "changes", "apply", new["id"])
     assert (repository / "a.txt").read_text() == "theirs\n"
+
+
+def test_a_jobs_check_is_tried_on_request(sandbox, repository):
+    job = arm(sandbox, "/cron fix it spawn @yearly worktree verify='grep new a.txt'")
+    assert "`grep new a.txt` fails now" in run(sandbox, "jobs", "try", job, code=1).stdout
+    (repository / "a.txt").write_text("new\n")
+    git(sandbox, "commit", "-qam", "Second")
+    assert ask(sandbox, "jobs", "try", job)["state"] == "passed"

@@ -59,6 +59,20 @@ async def test_items_work_side_by_side_and_a_follow_up_stays_in_its_series(
         assert (change["title"], [each["path"] for each in change["files"]]) == (title, files)
 
 
+async def test_a_queued_and_a_working_item_are_stopped_and_say_so(client, sandbox, repository):
+    chat = await client.new_chat(provider="codex")
+    job = await chat.arm("[[sleep 60]] spawn now worktree each='seq 2' open=1")
+    await client.until(lambda: client.runs_of(job, "running"))
+    working, queued = await rows(client, sandbox, "working", "queued")
+    for task in (queued, working):
+        await client.press(button(task, "Stop"))
+    stopped = await rows(client, sandbox, "failed", "failed")
+    assert [each["detail"] for each in stopped] == ["you stopped it"] * 2
+    for task in stopped:
+        await client.press(button(task, "Dismiss"))
+    await rows(client, sandbox, "done", "done")
+
+
 async def test_a_command_of_the_users_wins(client, sandbox, repository):
     async def sources():
         listed = await client.call("kanna/command/list", project=str(project))
