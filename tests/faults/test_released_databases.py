@@ -2,10 +2,13 @@
 
 import json
 import shutil
+from contextlib import closing
 from pathlib import Path
 
 import pytest
 
+from kanna_ls.events import Events
+from kanna_ls.store.store import Store
 from tests.faults.released import RELEASED, contents
 
 
@@ -65,3 +68,12 @@ async def test_a_released_database_opens_whole(connect, sandbox, version):
     assert known_part(found, stored) == stored
     (findings,) = await client.until(lambda: list(client.diagnostics.values()))
     assert [each["message"] for each in findings] == ["odd"]
+
+
+def test_a_change_of_format_2_has_the_usage_of_its_run(tmp_path):
+    path = Path(shutil.copyfile(RELEASED / "0.2.0.db", tmp_path / "kanna.db"))
+    with closing(Store(path, Events())) as store:
+        changes = [each for each in store.changes.open() if each.origin.run_id]
+        usages = [store.runs.get(each.origin.run_id).usage for each in changes]
+    assert any(each.tokens for each in usages)
+    assert [each.run_result.usage for each in changes] == usages
