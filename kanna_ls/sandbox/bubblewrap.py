@@ -23,6 +23,7 @@ from kanna_ls.sandbox import seccomp
 from kanna_ls.sandbox.hosts import Target
 from kanna_ls.sandbox.policy import launcher_python
 from kanna_ls.sandbox.sockets import LANDLOCK_CODE, UnixSockets
+from kanna_ls.tasks import is_set_within
 
 if TYPE_CHECKING:
     from kanna_ls.sandbox.proxy import Proxy
@@ -224,9 +225,6 @@ async def _is_readable_within(channel: _Channel, seconds: float) -> bool:
     loop, readable = asyncio.get_running_loop(), asyncio.Event()
     loop.add_reader(channel, readable.set)
     try:
-        await asyncio.wait_for(readable.wait(), seconds)
-    except TimeoutError:
-        return False
+        return await is_set_within(readable, seconds)
     finally:
         loop.remove_reader(channel)
-    return True

@@ -7,7 +7,7 @@ from math import prod
 from attrs import Factory, define, evolve
 from lsprotocol import types
 
-from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.explain import MOST_MARKED
 from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.files.matching import BlockStatus
@@ -20,53 +20,24 @@ from kanna_ls.model.command import SETTINGS
 from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.turn import Answers, Permissions, QuestionItem
+from kanna_ls.model.turn import Answers, QuestionItem
 from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.chat_commands import DEFAULT
 
-MOST_MODELS = 12
+MOST_VALUES = 13
 MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
 MOST_ANSWERS = 64
-
-
-class SettingActions:
-    def __init__(self, providers: Providers, choices: CommandChoices) -> None:
-        self._providers = providers
-        self._choices = choices
-
-    def of_chat(self, opened: OpenDocument, chat: Chat) -> Iterator[Action]:
-        for setting in SETTINGS:
-            for value in self._values(chat, setting):
-                if value != (getattr(chat, setting) or ""):
-                    title = f"Set the chat's {setting} to {one_line(value, 60) or 'the default'}"
-                    yield Action(title, actions.CONFIGURE, {"uri": opened.uri, setting: value})
-        if not self._models(chat):
-            yield Action("List the chat's models", actions.CONFIGURE, {"uri": opened.uri})
-
-    def _values(self, chat: Chat, setting: str) -> list[str]:
-        names = self._providers.names()
-        if setting == "provider":
-            return names
-        if setting == "permissions":
-            return [level.value for level in Permissions]
-        if chat.provider not in names:
-            return []
-        if setting == "effort":
-            return ["", *self._providers.get(chat.provider).capabilities.efforts]
-        return ["", *self._models(chat)[:MOST_MODELS]]
-
-    def _models(self, chat: Chat) -> list[str]:
-        return list(self._choices.models.get(chat.provider, ()))
 
 
 @define(eq=False, repr=False)
 class FileActions:
     _store: Store
     _status: FileStatus
-    _settings: SettingActions
+    _choices: CommandChoices
     _inbox: Inbox
     # The question that is being answered item by item, and the answers so far.
     _chosen: dict[str, Answers] = Factory(dict)
@@ -88,7 +59,7 @@ class FileActions:
         yield from changes.menu(self._store, opened.project or "", opened.chat_id, typed)
         yield from self._of_inbox(opened)
         if typed and (chat := self._store.chats.find(opened.chat_id or "")):
-            yield from self._settings.of_chat(opened, chat)
+            yield from self._settings(opened, chat)
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Yield each lens with the offset that it stands above."""
@@ -149,6 +120,17 @@ class FileActions:
             yield evolve(actions.show_chat(chat.id), title="Show the chat")
             if chat.status is not ChatStatus.IDLE:
                 yield Action("Stop the turn", actions.CANCEL, {"chatId": chat.id})
+
+    def _settings(self, opened: OpenDocument, chat: Chat) -> Iterator[Action]:
+        for setting in SETTINGS:
+            choices = self._choices.of(setting, chat, Listing())
+            for value in islice(choices.values, MOST_VALUES):
+                if value != choices.current:
+                    given = "" if value == DEFAULT else value
+                    title = f"Set the chat's {setting} to {one_line(given, 60) or 'the default'}"
+                    yield Action(title, actions.CONFIGURE, {"uri": opened.uri, setting: given})
+        if not self._choices.models.get(chat.provider):
+            yield Action("List the chat's models", actions.CONFIGURE, {"uri": opened.uri})
 
 
 def _of_orphans(orphans: list[Job]) -> Iterator[Action]:
