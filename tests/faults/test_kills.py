@@ -82,8 +82,9 @@ async def test_nothing_acknowledged_is_lost_and_every_tick_counts_once(connect, 
     acknowledged = Acknowledged(rng, talk.id, (await client.new_chat()).id)
 
     coder = await client.new_chat(project=str(repository), permissions="auto")
+    # A run that is cut off has failed, and a few of those in a row would pause its job.
     working = {
-        name: await (coder if name == "isolated" else home).arm(line)
+        name: await (coder if name == "isolated" else home).arm(f"{line} failures=none")
         for name, line in WORKING.items()
     }
     stamp = sandbox.data / "worktrees" / working["isolated"]["id"] / "repository/stamp"
