@@ -37,6 +37,15 @@ class Delta:
     old_mode: str
     new_mode: str
 
+    @property
+    def old_entry(self) -> str | None:
+        """The old side's mode and blob, as an index has them."""
+        return self.old_blob and f"{self.old_mode} {self.old_blob}"
+
+    @property
+    def new_entry(self) -> str | None:
+        return self.new_blob and f"{self.new_mode} {self.new_blob}"
+
 
 @frozen
 class DiffText:

@@ -10,9 +10,9 @@ from pathlib import Path
 from attrs import evolve
 
 from kanna_ls.changes import diffs
-from kanna_ls.changes.git import join_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import Snapshot
+from kanna_ls.changes.trees import index_info
 
 # While it is locked, a repository has this attribute and no driver for it.
 _CRYPT = "git-crypt"
@@ -38,20 +38,21 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
         }
         attributes = Path(git.variables["GIT_INDEX_FILE"]).with_name("attributes")
         already_clean = {each.old_blob for each in filtered}
-        entries, refused = [], []
+        entries: dict[str, str | None] = {}
+        refused = []
         for delta, name in filtered.items():
             if not delta.new_blob or delta.new_blob in already_clean or delta.new_mode == "120000":
                 continue
             await asyncio.to_thread(attributes.write_text, f"* filter={name}\n")
             setting = ("-c", f"core.attributesFile={attributes}")
             if name in drivers and (blob := await _clean_file(repository, delta, setting)):
-                entries.append(f"{delta.new_mode} {blob}\t{delta.path}")
+                entries[delta.path] = f"{delta.new_mode} {blob}"
             else:
-                entries.append(f"{delta.old_mode} {delta.old_blob or delta.new_blob}\t{delta.path}")
+                entries[delta.path] = delta.old_entry
                 refused.append(delta.path)
         if not entries:
             return left
-        await git.run("update-index", "-z", "--index-info", stdin=join_paths(entries))
+        await git.run("update-index", "-z", "--index-info", stdin=index_info(entries, len(start)))
         return evolve(left, tree=await git.line("write-tree"), left_out=(*left.left_out, *refused))
 
 

@@ -20,10 +20,7 @@ async def entries(repository: Repository, tree: str) -> dict[str, str]:
 async def differing(repository: Repository, old: str, new: str) -> tuple[Entries, Entries]:
     """Return the entries in which two trees differ, as the old one has them and as the new."""
     found = await diffs.deltas(repository, old, new, renames=False)
-    return (
-        {it.path: it.old_blob and f"{it.old_mode} {it.old_blob}" for it in found},
-        {it.path: it.new_blob and f"{it.new_mode} {it.new_blob}" for it in found},
-    )
+    return {it.path: it.old_entry for it in found}, {it.path: it.new_entry for it in found}
 
 
 def index_info(changed: Entries, id_length: int) -> bytes:

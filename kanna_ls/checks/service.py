@@ -137,7 +137,7 @@ class Checks:
         run = partial(self._try, command, repository, worktree, installer=made_in if new else None)
         with_old = None
         if altered:
-            old = {it.path: it.old_blob and f"{it.old_mode} {it.old_blob}" for it in altered}
+            old = {it.path: it.old_entry for it in altered}
             with_old = await run(evolve(start, tree=await overlay(repository, tree, old)))
         own = await run(start)
         result = own.result

@@ -69,8 +69,8 @@ class _HttpError(Exception):
 class Proxy:
     """The proxy of one sandboxed process and its descendants."""
 
-    # `environment` is the one outside, which may name a proxy of the user's.
     _reach: NetworkPolicy
+    # The one outside the sandbox, which may name a proxy of the user's.
     _environment: Mapping[str, str]
     _refused: Callable[[Target], None]
     _keys: Keys

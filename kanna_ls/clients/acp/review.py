@@ -58,16 +58,10 @@ class Review:
                 said = output and f"The end of verify's output:\n\n{fenced(output, '')}"
                 parts = [fenced(found.diff, "diff"), said, self._change(found.change)]
                 return "\n\n".join(filter(None, parts))
-            case ["/changes", verb, change_id, *more] if verb in _VERBS and more in (
-                [],
-                ["confirm"],
-            ):
-                if not more and (question := await self._doubt(verb, change_id)):
-                    return question
-                done = await self._host.request(
-                    f"kanna/change/{verb}", OneChange, changeId=change_id
-                )
-                return self._change(done.change)
+            case ["/changes", verb, change_id] if verb in _VERBS:
+                return await self._doubt(verb, change_id) or await self._settle(verb, change_id)
+            case ["/changes", verb, change_id, "confirm"] if verb in _VERBS:
+                return await self._settle(verb, change_id)
             case ["/changes", "branch", change_id, *name]:
                 made = await self._host.request(
                     "kanna/change/branch",
@@ -122,6 +116,10 @@ class Review:
             return None
         line = f"/changes {verb} {found.change.id} confirm"
         return f"{literal(warning)}\n\nTo {verb} it anyway: `{line}`"
+
+    async def _settle(self, verb: str, change_id: str) -> str:
+        done = await self._host.request(f"kanna/change/{verb}", OneChange, changeId=change_id)
+        return self._change(done.change)
 
     async def _inbox(self) -> list[InboxItem]:
         found = await self._host.request("kanna/inbox/list", InboxItems, project=self._project)

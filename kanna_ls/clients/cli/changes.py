@@ -5,12 +5,12 @@ from typing import Any
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.answers import can_ask
+from kanna_ls.clients.cli.confirmation import ask_first
 from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
 from kanna_ls.clients.client import connect, request, to_json
-from kanna_ls.clients.display import description, say_diff, warning_before
-from kanna_ls.clients.output import command, confirm, remark, say, short_path, when
+from kanna_ls.clients.display import description, say_diff
+from kanna_ls.clients.output import command, remark, say, short_path, when
 from kanna_ls.clients.tables import table
 from kanna_ls.model.change import ChangeState
 from kanna_ls.model.limits import PAGE_ITEMS
@@ -145,16 +145,6 @@ def publish(change_id: str, draft: bool | None, base: str | None, yes: bool, as_
     It asks first about one that failed, is unproven or has files to read with care.
     """
     _settle("publish", change_id, as_json, yes=yes, draft=draft, base=base)
-
-
-def ask_first(verb: str, change_id: str) -> str:
-    """Ask if there is a reason, and return the id of the very change that was asked about."""
-    change = request("kanna/change/get", ChangeDiff, changeId=change_id, brief=True).change
-    # A script is not asked before an undo, since Apply brings everything back.
-    if (warning := warning_before(verb, change)) and (verb != "revert" or can_ask()):
-        remark(warning)
-        confirm(f"{verb.title()} it anyway?")
-    return change.id
 
 
 def _settle(verb: str, change_id: str, as_json: bool, *, yes: bool, **params: Any) -> None:

@@ -5,7 +5,7 @@ from queue import SimpleQueue
 import click
 
 from kanna_ls.clients import options
-from kanna_ls.clients.cli.changes import ask_first
+from kanna_ls.clients.cli.confirmation import ask_first
 from kanna_ls.clients.client import HostClient, connect, request, to_json
 from kanna_ls.clients.display import description, runs_table, visible
 from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when

@@ -91,10 +91,13 @@ class PullRequestSource:
     @listens(RUN_CHANGED)
     def _run_changed(self, run: Run) -> None:
         if run.cause_of_follow_up and not run.status.is_live:
-            self._look_now(run.job_id)
+            self._look_now()
 
     @listens(TEXT_VETTED)
-    def _look_now(self, _: str) -> None:
+    def _text_vetted(self, _job_id: str) -> None:
+        self._look_now()
+
+    def _look_now(self) -> None:
         self._due = dict.fromkeys(self._due, self._clock.now())
         self._wake.set()
 

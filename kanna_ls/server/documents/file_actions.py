@@ -27,7 +27,7 @@ from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.chat_commands import DEFAULT
 
-MOST_VALUES = 13
+MOST_VALUES = 13  # of one setting, with its default
 MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
 MOST_ANSWERS = 64
