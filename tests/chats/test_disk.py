@@ -50,6 +50,24 @@ async def test_session_files_go_once_nothing_can_resume_them(shared_host, client
     assert "echo: the crane" in last_sent(sandbox.api(agent))
 
 
+@pytest.mark.long
+async def test_a_job_keeps_the_sessions_of_twenty_runs_that_nobody_wrote_in(client, sandbox):
+    def sessions():
+        return {path.name for path in (sandbox.home / ".claude").rglob("*.jsonl")}
+
+    chat = await client.new_chat(provider="claude")
+    job = await chat.arm("the crane spawn @yearly")
+    made = []
+    for number in range(23):
+        run = await client.run_now(job)
+        if number == 0:
+            await (await client.open_chat(run["chatId"])).turn("go on")
+        await until(lambda: sessions() - set(made))
+        made.extend(sessions() - set(made))
+    assert len(made) == 23
+    await until(lambda: sessions() == {made[0], *made[3:]})
+
+
 async def test_keep_chats_takes_only_old_cards_and_unanswered_spawned_chats(host):
     store, add, chat = host.store, host.container[Transcripts].add, host.chat
 
