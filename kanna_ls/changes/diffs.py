@@ -79,13 +79,13 @@ async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -
 async def diff_stat(repository: Repository, old: str, new: str) -> DiffStat:
     git = repository.git
     listing = await git.run("diff-tree", "-r", "-z", "-M", "--raw", "--numstat", old, new)
-    hooks = await git.answer("config", "--local", "--type=path", "core.hooksPath")
+    hooks = (await repository.settings(own=True)).get("core.hookspath")
     cautions = await contents.cautions(repository, old, new)
     return await asyncio.to_thread(_diff_stat, listing, _from_top(repository.root, hooks), cautions)
 
 
 def _from_top(root: Path, folder: str | None) -> str | None:
-    return folder and os.path.relpath(root / folder, root)
+    return folder and os.path.relpath(root / os.path.expanduser(folder), root)
 
 
 def _diff_stat(listing: bytes, hooks_folder: str | None, cautions: Mapping[str, str]) -> DiffStat:

@@ -2,16 +2,16 @@
 
 import asyncio
 import os
-import shlex
-from collections.abc import Awaitable, Collection, Iterable, Mapping, Sequence
+import re
+from collections.abc import Collection, Iterable, Mapping
 from pathlib import Path
 
 from attrs import evolve, field, frozen
 
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.workspace import Program, SandboxAccess, Workspace
-from kanna_ls.processes import Output, ProcessRunner
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes import Output, ProcessRunner, SharedShell
 
 # What a run leaves can make git wait for good, as a named pipe called .gitignore does.
 COMMAND_SECONDS = 600
@@ -84,10 +84,6 @@ def error_text(output: Output) -> str:
     return one_line(output.stderr[-600:], 600) or f"It exited with {output.exit_code}."
 
 
-def _script(commands: Iterable[Sequence[str]]) -> str:
-    return " && ".join(shlex.join(("git", *_FLAGS, *words)) for words in commands)
-
-
 @frozen
 class Git:
     """Runs git in one workspace, and so inside its sandbox if it has one."""
@@ -95,6 +91,8 @@ class Git:
     processes: ProcessRunner
     workspace: Workspace
     variables: Mapping[str, str] = field(factory=dict)
+    # It is in that sandbox already.
+    shell: SharedShell | None = None
 
     def at(self, folder: Path) -> "Git":
         return evolve(self, workspace=evolve(self.workspace, folder=folder))
@@ -106,39 +104,16 @@ class Git:
         return self.using({"GIT_INDEX_FILE": str(index)})
 
     async def attempt(self, *words: str, stdin: bytes = b"") -> Output:
-        return await self._start(("git", *_FLAGS, *words), stdin)
-
-    async def attempt_all(self, *commands: Sequence[str], stdin: bytes = b"") -> Output:
-        """Run commands until one fails, in one sandbox. They share their input and output."""
-        return await self._start(("/bin/sh", "-c", _script(commands)), stdin)
-
-    async def run_sequence(self, *commands: Sequence[str], after: Awaitable[object]) -> None:
-        """Run commands once `after` is done, in one sandbox that starts in the meantime."""
-
-        async def go_ahead() -> bytes:
-            await after
-            return os.fsencode(_script(commands))
-
-        script = asyncio.create_task(go_ahead())
-        try:
-            output = await self._start(("/bin/sh",), script)
-        finally:
-            await script
-        if output.exit_code:
-            raise UserError("unavailable", f"git failed: {error_text(output)}")
-
-    async def _start(self, words: Sequence[str], stdin: bytes | asyncio.Future[bytes]) -> Output:
-        program = Program(
-            words, {"GIT_TERMINAL_PROMPT": "0", **self.variables}, SandboxAccess(is_local=True)
-        )
-        workspace = evolve(
-            self.workspace, environment=without_git_dir_vars(self.workspace.environment)
-        )
+        program = Program(("git", *_FLAGS, *words), {"GIT_TERMINAL_PROMPT": "0", **self.variables})
+        folder, environment = self.workspace.folder, self.workspace.environment
         try:
             async with asyncio.timeout(COMMAND_SECONDS):
+                if self.shell:
+                    return await self.shell.run(program, folder, stdin)
+                workspace = evolve(self.workspace, environment=without_git_dir_vars(environment))
                 return await self.processes.run(program, workspace, stdin=stdin)
         except TimeoutError:
-            raise UserError("unavailable", f"git is stuck in {workspace.folder}.") from None
+            raise UserError("unavailable", f"git is stuck in {folder}.") from None
         except OSError as error:
             raise UserError("unavailable", f"Cannot run git: {error}") from error
 
@@ -156,6 +131,10 @@ class Git:
         """Return git's output, or None if it fails, as it does when there is no such thing."""
         output = await self.attempt(*words)
         return None if output.exit_code else os.fsdecode(output.stdout).removesuffix("\n")
+
+    async def submodule_paths(self) -> list[str]:
+        listing = os.fsdecode(await self.run("ls-files", "-z", "--stage"))
+        return re.findall(r"\x00160000 \w+ 0\t([^\x00]+)", f"\0{listing}")
 
     async def filters_of(self, paths: Collection[str], *, in_index: bool = False) -> dict[str, str]:
         """Return each path's `filter` attribute, as the checkout or else the index has it."""

@@ -29,7 +29,7 @@ class Upstream:
 
 async def upstream_of(repository: Repository, base: str | None) -> Upstream:
     """Return the remote's copy of a base. If none has it, the error asks for another."""
-    git = repository.git
+    git, setting = repository.git, (await repository.settings()).get
     local = await repository.branch() if base in (None, "HEAD") else base
     if remote := await repository.remote_of(local):
         local = branch = f"{local}".removeprefix(f"{remote}/")
@@ -37,8 +37,7 @@ async def upstream_of(repository: Repository, base: str | None) -> Upstream:
             listing = await git.line("ls-remote", "--symref", "--", remote, "HEAD")
             local = branch = "".join(re.findall(r"ref: refs/heads/(\S+)", listing)[:1])
     else:
-        remote = await git.answer("config", f"branch.{local}.remote")
-        merge = await git.answer("config", f"branch.{local}.merge")
+        remote, merge = setting(f"branch.{local}.remote"), setting(f"branch.{local}.merge")
         branch = merge.removeprefix("refs/heads/") if merge and remote != "." else f"{local}"
         if not (merge and remote and remote in (await git.line("remote")).splitlines()):
             remote = await repository.default_remote()
@@ -52,9 +51,7 @@ async def upstream_of(repository: Repository, base: str | None) -> Upstream:
                     " with `kanna-ls changes publish --base`."
                 )
                 raise UserError("invalid", message, field="base")
-    push_remote = await git.answer("config", f"branch.{local}.pushRemote") or await git.answer(
-        "config", "remote.pushDefault"
-    )
+    push_remote = setting(f"branch.{local}.pushremote") or setting("remote.pushdefault")
     return Upstream(remote, branch, push_remote or remote)
 
 

@@ -98,6 +98,14 @@ class Repository:
                 self._answers[words] = answer
         return answer
 
+    async def settings(self, *, own: bool = False) -> dict[str, str]:
+        """Return git's settings, or only the repository's `own`. Only subsections keep capitals."""
+        fields = (await self.ask_once("config", "-z", "--list", "--show-scope")).split("\0")
+        pairs = zip(fields[::2], fields[1::2], strict=False)
+        found = (setting for scope, setting in pairs if not own or scope in ("local", "worktree"))
+        # A setting with no value means true.
+        return dict([*each.split("\n", 1), "true"][:2] for each in found)
+
     async def tree_of(self, commit_id: str) -> str:
         return (await self.ask_once("cat-file", "commit", commit_id)).split(maxsplit=2)[1]
 
@@ -180,10 +188,8 @@ class Repository:
 
     async def _plain_merging(self) -> list[str]:
         """Return flags that turn merge drivers off, since some drop one side in silence."""
-        keys = await self.git.answer(
-            "config", "--name-only", "--get-regexp", r"^merge\..*\.driver$"
-        )
-        settings = [f"{key}=git merge-file -q %A %O %B || exit 1" for key in (keys or "").split()]
+        keys = filter(re.compile(r"merge\..*\.driver").fullmatch, await self.settings())
+        settings = [f"{key}=git merge-file -q %A %O %B || exit 1" for key in keys]
         return [
             word for each in (*settings, "merge.directoryRenames=false") for word in ("-c", each)
         ]
@@ -228,19 +234,18 @@ class Repository:
         """Return whether a commit's files may be only on a remote, as in a partial clone or LFS."""
         if await asyncio.to_thread(self.objects.ref, f"held/commits/{commit}"):
             return False
-        wanted = r"promisor$|partialclone$|^filter\.lfs\."
-        keys = (
-            await self.git.answer("config", "--name-only", "--get-regexp", wanted) or ""
-        ).split()
-        if not keys or not all(key.startswith("filter.") for key in keys):
-            return bool(keys)
+        keys = await self.settings()
+        if any(key.endswith(("promisor", "partialclone")) for key in keys):
+            return True
+        if not any(key.startswith("filter.lfs.") for key in keys):
+            return False
         lfs_rule = ("-q", "filter=lfs", commit, "--", "*.gitattributes")
         return await self.git.answer("grep", *lfs_rule) is not None
 
     async def filter_drivers(self) -> set[str]:
         """Return the filters that the repository configures for itself, other than LFS."""
-        own = await self.git.answer("config", "--local", "--includes", "--name-only", "--list")
-        return {*re.findall(r"(?m)^filter\.(.*)\.(?:clean|process)$", own or "")} - {"lfs"}
+        own = "\n".join(await self.settings(own=True))
+        return {*re.findall(r"(?m)^filter\.(.*)\.(?:clean|process)$", own)} - {"lfs"}
 
     async def _new_in(self, tree: str, old: str | None) -> set[str]:
         old = old or await self.git.line("mktree")
@@ -282,13 +287,13 @@ class Repository:
         skip = self.git.workspace.environment.get("GIT_LFS_SKIP_SMUDGE", "").lower()
         if not absent or not fetch_for or skip in ("1", "true", "on", "yes"):
             return
-        smudge = await self.git.answer("config", "filter.lfs.smudge")
+        smudge = (await self.settings()).get("filter.lfs.smudge")
         if smudge and "--skip" not in smudge and (remote := await self.default_remote()):
             await self.git.run("lfs", "fetch", remote, fetch_for)
             await asyncio.to_thread(lfs.copy, absent, *folders)
 
     async def _lfs_folder(self) -> Path:
-        return self.common_folder / (await self.git.answer("config", "lfs.storage") or "lfs")
+        return self.common_folder / ((await self.settings()).get("lfs.storage") or "lfs")
 
     async def objects_to_export(self, commit: str) -> list[str] | None:
         """Return what no ref of the user's reaches of a commit. None if part of that is lost."""

@@ -7,7 +7,7 @@ import re
 import shutil
 import stat
 import tempfile
-from collections.abc import AsyncIterator, Collection, Iterable, Sequence
+from collections.abc import AsyncIterator, Collection, Iterable
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
 
@@ -90,18 +90,6 @@ async def take(
     With `nested`, the files of a repository within the checkout are taken too.
     Unlike `git add -A`, this looks at sizes first and runs nothing in a nested repository.
     """
-    return (await take_then(git, (), also=also, never=never, nested=nested))[0]
-
-
-async def take_then(
-    git: Git,
-    commands: Iterable[Sequence[str]],
-    *,
-    also: Collection[str],
-    never: Collection[str],
-    nested: bool,
-) -> tuple[Snapshot, bytes]:
-    """As `take`, and also return the output of `commands`, which need no sandbox of their own."""
     root, entered = git.workspace.folder, list[str]()
     # With a setting that is wrong for this disk, git would not see `Foo` renamed to `foo`.
     case = ("-c", f"core.ignoreCase={await asyncio.to_thread(ignores_case, root)}")
@@ -121,18 +109,16 @@ async def take_then(
     if found.gone:
         flags = ("--force-remove", "-z", "--stdin")
         await git.run(*case, "update-index", *flags, stdin=join_paths(found.gone))
-    steps = [("write-tree",), *commands]
     if altered := set(found.altered).difference(await _as_checked_out(git, found.crlf)):
         await asyncio.to_thread(_require_space, root, altered)
-        steps.insert(0, (*case, "update-index", "--add", "--remove", "--replace", "-z", "--stdin"))
-    output = await git.attempt_all(*steps, stdin=join_paths(sorted(altered)))
-    if output.exit_code:
-        raise UserError("unavailable", f"git could not store the files: {error_text(output)}")
-    if "Ignoring path" in output.stderr:  # Such as `.GIT/x`.
-        found.left_out += sorted(altered - {*split_paths(await git.run("ls-files", "-z"))})
-    tree, _, rest = output.stdout.partition(b"\n")
+        words = (*case, "update-index", "--add", "--remove", "--replace", "-z", "--stdin")
+        output = await git.attempt(*words, stdin=join_paths(sorted(altered)))
+        if output.exit_code:
+            raise UserError("unavailable", f"git could not store the files: {error_text(output)}")
+        if "Ignoring path" in output.stderr:  # Such as `.GIT/x`.
+            found.left_out += sorted(altered - {*split_paths(await git.run("ls-files", "-z"))})
     listed = tuple(found.left_out), tuple(found.ignored), tuple(entered)
-    return Snapshot(os.fsdecode(tree), *listed, altered=tuple(altered)), rest
+    return Snapshot(await git.line("write-tree"), *listed, altered=tuple(altered))
 
 
 def private_modes(root: Path, paths: Iterable[str]) -> dict[str, int]:

@@ -22,7 +22,6 @@ from kanna_ls.model.check import Baseline, Check, Verdict
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner, ShellResult
-from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.leases import Lease
 from kanna_ls.worktrees.service import Worktrees
 
@@ -201,7 +200,7 @@ class Checks:
             # git calls some files modified from the start, such as one committed with CRLF.
             paths = [line[3:] for line in split_paths(status.stdout)]
             rewritten = await asyncio.to_thread(files.written_since, checkout.path, paths, began)
-            given = await asyncio.to_thread(Provided.read, checkout.path.parent) or Provided()
+            given = await asyncio.to_thread(checkout.provided)
             folders = [*given.outside, *(it for it in given.paths if it.endswith("/"))]
             return _Attempt(result, rewritten, bool(folders))
 
@@ -260,7 +259,7 @@ class Checks:
 def _left_out(lease: Lease, left: Snapshot) -> list[str]:
     """Return what the holder has written that is in no change, other than caches. Blocks."""
     top = lease.checkout.path
-    provided = set((Provided.read(top.parent) or Provided()).paths)
+    provided = set(lease.checkout.provided().paths)
     ignored = [it for it in left.ignored if not (it in provided or is_among(it, provided))]
     edited = files.written_since(top, provided, lease.began_ns)
     found = [*ignored, *edited, *left.left_out, *left.submodules]

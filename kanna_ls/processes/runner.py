@@ -4,17 +4,20 @@ import asyncio
 import errno
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
 from subprocess import DEVNULL, PIPE
+from weakref import WeakValueDictionary
 
 from attrs import evolve
 
 from kanna_ls.config import LimitSettings
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.workspace import Program, SandboxedCommand, Workspace
+from kanna_ls.model.workspace import Program, SandboxAccess, SandboxedCommand, Workspace
 from kanna_ls.processes.child import Child, Output, Piped
 from kanna_ls.processes.limits import ResourceLimits
 from kanna_ls.processes.process_groups import ProcessGroup, ProcessGroups
+from kanna_ls.processes.shared_shell import SharedShell
 from kanna_ls.processes.shells import CapturedShell, ShellResult, ShellStream
 from kanna_ls.tasks import Tasks, is_set_within
 
@@ -32,6 +35,7 @@ class ProcessRunner:
         self._limits = ResourceLimits(limits)
         self._groups = ProcessGroups()
         self._supervisors = Tasks()
+        self._shells = WeakValueDictionary[Path, SharedShell]()
 
     async def start(self) -> None:
         """Start the guardian, which ends the children if the host dies without `close`."""
@@ -59,6 +63,16 @@ class ProcessRunner:
                 child.close_input()
             await child.exited.wait()
         return Output(b"".join(chunks), child.stderr_tail, child.exit_code)
+
+    def shared_shell(self, workspace: Workspace) -> SharedShell:
+        """Return the shell for our own tools in this folder, which has no need of the network."""
+        known = self._shells.get(workspace.folder)
+        if known and known.workspace == workspace:
+            return known
+        program = Program(["/bin/sh"], access=SandboxAccess(is_local=True))
+        shell = SharedShell(workspace, lambda child: self._start(child, program, workspace, PIPE))
+        self._shells[workspace.folder] = shell
+        return shell
 
     async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
         """Run a command to its end. Raises `UserError` if it takes too much of the machine."""
@@ -93,6 +107,8 @@ class ProcessRunner:
         self, child: Child, program: Program, workspace: Workspace, stdin: int
     ) -> None:
         group = self._groups.new()
+        if workspace.sandbox:
+            child.may_leave_daemons = False  # All in its namespace ends with it.
         program = evolve(program, variables={**program.variables, **group.environment})
         held = AsyncExitStack()
         # Both are tasks of their own, so that no cancellation can leave half a child behind.

@@ -19,7 +19,7 @@ from kanna_ls.worktrees.checkout import Checkout
 from kanna_ls.worktrees.dependencies import python
 from kanna_ls.worktrees.dependencies.copying import Mirror
 from kanna_ls.worktrees.dependencies.discovery import Copy, discover
-from kanna_ls.worktrees.dependencies.provided import SCRATCH, Provided
+from kanna_ls.worktrees.dependencies.provided import SCRATCH
 from kanna_ls.worktrees.leases import Lease
 from kanna_ls.worktrees.setup import WorktreeSetup
 
@@ -54,7 +54,9 @@ class CheckFolders:
             except OSError as error:
                 await self._setup.delete(folder.id)
                 raise UserError("unavailable", f"Cannot prepare the check: {error}") from error
-        yield checkout, self._setup.workspace(checkout)
+        yield checkout, await self._setup.workspace(checkout, worktree.isolation)
+        if not worktree.pooled_at:
+            checkout.close_sandbox()
         # Any other tree holds an agent's code, which could plant a build for a later check.
         if start.tree == start.base_tree and not installer:
             with suppress(OSError):  # The next check then builds afresh.
@@ -91,7 +93,7 @@ class CheckFolders:
         ignored = lease.captured.ignored if lease.captured else ()
 
         def copies() -> list[Copy]:
-            provided, top = Provided.read(source) or Provided(), lease.checkout.path
+            provided, top = lease.checkout.provided(), lease.checkout.path
             new = [
                 it
                 for it in ignored

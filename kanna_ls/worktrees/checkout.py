@@ -22,21 +22,14 @@ from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.size_limits import is_among
 from kanna_ls.model.change import StartPoint
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.workspace import Program
 from kanna_ls.worktrees import git_folder, submodules
+from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.git_folder import GitFolder
 from kanna_ls.worktrees.submodules import Submodule
 from kanna_ls.worktrees.trash import Trash
 
 _Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[list[Submodule]]]
-# In a fresh `.git`, these are the objects that only the worktree has.
-_PACK_LOOSE = (
-    "pack-objects",
-    "-q",
-    "--window=0",
-    "--local",
-    "--pack-loose-unreachable",
-    "--stdout",
-)
 
 
 @frozen
@@ -58,6 +51,15 @@ class Checkout:
     @property
     def path(self) -> Path:
         return self.git.workspace.folder
+
+    def provided(self) -> Provided:
+        """Return what the worktree was given besides its tracked files. Blocks."""
+        return Provided.read(self.path.parent) or Provided()
+
+    def close_sandbox(self) -> None:
+        """End the sandbox of our own git, until it is next needed."""
+        if self.git.shell:
+            self.git.shell.close()
 
     def _submodule(self, path: str) -> "Checkout":
         digest = hashlib.sha256(os.fsencode(path)).hexdigest()[:16]
@@ -81,6 +83,7 @@ class Checkout:
             if is_new:
                 # If the fault is in the user's repository, this raises it and the folder is kept.
                 await asyncio.gather(*fresh)
+                self.close_sandbox()  # It has the old folder mounted.
                 await self.trash.move_to_trash(self.path.parent)
                 await asyncio.to_thread(self.path.mkdir, parents=True)
                 await self._reset_all(fresh, keep)
@@ -129,30 +132,28 @@ class Checkout:
         return folder
 
     async def _reset_all(self, fresh: _Contents, keep: Collection[str]) -> None:
-        async def replace() -> None:
-            if await asyncio.to_thread(os.path.exists, self.path / ".git/modules"):
-                await fresh[1]  # It takes what `setup=` has cloned from there.
-            await self._replace_git_folder(await fresh[0])
-
-        await self._check_out(replace(), keep)
+        if self.git.shell:  # The sandbox starts while the new `.git` is being put together.
+            await self.git.shell.run(Program([":"]), self.path)
+        if await asyncio.to_thread(os.path.exists, self.path / ".git/modules"):
+            await fresh[1]  # It takes what `setup=` has cloned from there.
+        await self._check_out(await fresh[0], keep)
         folder, found = await asyncio.gather(*fresh)
         for each in found:
             inner = self._submodule(each.path)
             if not await asyncio.to_thread(snapshot.is_folder_in, self.path, each.path):
                 raise UserError("unavailable", f"git made no folder for the submodule {each.path}.")
             if each.commit:
-                replacing = inner._replace_git_folder(folder.for_submodule(each.commit))
-                await inner._check_out(replacing, _within(each.path, keep))
+                await inner._check_out(folder.for_submodule(each.commit), _within(each.path, keep))
             elif await asyncio.to_thread(os.listdir, inner.path):
                 await self.trash.move_to_trash(inner.path)
                 await asyncio.to_thread(inner.path.mkdir)
 
-    async def _check_out(self, replacing: Awaitable[None], keep: Collection[str]) -> None:
-        # With `-x` in place of "!*", git would walk the folders that it keeps.
-        spared = ["-e!*", *(f"-e{_pattern(it)}" for it in keep)]
+    async def _check_out(self, fresh: GitFolder, keep: Collection[str]) -> None:
+        await self._replace_git_folder(fresh)
         # `checkout` is twice as fast as `read-tree --reset`: it looks at files in several threads.
-        commands = ("checkout", "-qf"), ("clean", "-ffdq", *spared)
-        await self.git.run_sequence(*commands, after=replacing)
+        await self.git.run("checkout", "-qf")
+        # With `-x` in place of "!*", git would walk the folders that it keeps.
+        await self.git.run("clean", "-ffdq", "-e!*", *(f"-e{_pattern(it)}" for it in keep))
         await asyncio.to_thread(self._save_index)
 
     async def _replace_git_folder(self, fresh: GitFolder, ignored: Collection[str] = ()) -> None:
@@ -186,8 +187,7 @@ class Checkout:
     async def untracked(self) -> list[str]:
         """Return all untracked files, and folders with a slash, also those in submodules."""
         found = split_paths(await self.git.run("ls-files", "-z", "--others", "--directory"))
-        listing = os.fsdecode(await self.git.run("ls-files", "-z", "--stage"))
-        for path in re.findall(r"\x00160000 \w+ 0\t([^\x00]+)", f"\0{listing}"):
+        for path in await self.git.submodule_paths():
             inner = evolve(self, git=_pinned(self.git, self.path / path, own_index=False))
             if await asyncio.to_thread(os.path.exists, inner.path / ".git"):
                 found += [f"{path}/{each}" for each in await inner.untracked()]
@@ -202,8 +202,8 @@ class Checkout:
         commits: tuple[str, ...] = ()
         ours = await self._commits(start)
         if await asyncio.to_thread(self._has_agent_used_index):
-            flags = ("-z", "--cached", "--ignored", "--exclude-standard")
-            forced = split_paths((await self.git.attempt("ls-files", *flags)).stdout)
+            words = ("ls-files", "-z", "--cached", "--ignored", "--exclude-standard")
+            forced = split_paths((await self.git.attempt(*words)).stdout)
             commits = await self._messages_since(ours)
         folder, found = await asyncio.gather(
             git_folder.git_folder(self.repository, ours[-1], {}),
@@ -212,14 +212,15 @@ class Checkout:
         edited = [each.path for each in found if await self._is_edited(each, folder, never)]
         await self._replace_git_folder(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
-        left, pack = await snapshot.take_then(
-            self.git, [_PACK_LOOSE], also=also, never=never, nested=True
-        )
+        left = await snapshot.take(self.git, also=also, never=never, nested=True)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):
             raise UserError("unavailable", "git gave no tree for the worktree's files.")
         for path in filter(_stays_inside, left.nested):
             # Once its files are tracked, no reset would remove it.
             await self.trash.move_to_trash(self.path / path / ".git")
+        # In a fresh `.git`, these are the objects that only the worktree has.
+        flags = ("-q", "--window=0", "--local", "--pack-loose-unreachable")
+        pack = await self.git.run("pack-objects", *flags, "--stdout")
         if any(pack[8:12]):  # Its count of objects.
             # `--strict` refuses a tree that holds `.git`, or names an object that is missing.
             await self.repository.git.run("unpack-objects", "-q", "--strict", stdin=pack)

@@ -16,8 +16,8 @@ from kanna_ls.changes.snapshot import ignores_case, is_file_in
 from kanna_ls.projects.trust import home_folder, xdg_folder
 
 _COPIED_SETTINGS = re.compile(
-    r"(user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
-    r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url)(\n|$)"
+    r"user\.(name|email)|core\.(autocrlf|eol|excludesfile|filemode|symlinks"
+    r"|precomposeunicode)|filter\.lfs\..*|remote\..*\.url"
 )
 _OWN_SETTINGS = {
     "commit.gpgsign": "false",
@@ -62,18 +62,16 @@ async def git_folder(repository: Repository, head: str, moved: Mapping[str, str]
     """Return a `.git` with copies of the user's branches and tags, and the refs in `moved`."""
     git = repository.git
     listing, settings = await asyncio.gather(
-        git.run(
+        repository.ask_once(
             *("for-each-ref", "--format=%(refname) %(objectname)"),
             *("refs/heads", "refs/remotes", "refs/tags"),
         ),
-        repository.ask_once("config", "-z", "--list"),
+        repository.settings(),
     )
 
     def assemble() -> GitFolder:
-        refs = dict(line.split(" ") for line in os.fsdecode(listing).split("\n")[:-1]) | dict(moved)
-        copied = filter(_COPIED_SETTINGS.match, settings.split("\0"))
-        # A setting with no value means true.
-        theirs = dict([*each.split("\n", 1), "true"][:2] for each in copied)
+        refs = dict(line.split(" ") for line in listing.split("\n")[:-1]) | dict(moved)
+        theirs = {key: it for key, it in settings.items() if _COPIED_SETTINGS.fullmatch(key)}
         ours, common = repository.objects.folder, repository.common_folder
         # The user's own list of ignored files may lie where a sandbox cannot see it.
         environment, setting = git.workspace.environment, theirs.pop("core.excludesfile", "")

@@ -94,6 +94,8 @@ class Worktrees:
                     await self._collect(series_id, RunResult(failed=True), lease)
                     raise
                 lease.collected = await self._collect(series_id, lease.result, lease)
+                if not worktree.pooled_at:
+                    lease.checkout.close_sandbox()
 
     async def _prepare(
         self, request: LeaseRequest, repository: Repository, worktree: Worktree
@@ -114,9 +116,8 @@ class Worktrees:
         still_open = self._store.changes.of_job(it.job_id, ChangeState.OPEN, it.subject)
         left_aside = (each for each in still_open if each.id != start.built_on)
         stale = tuple(messages.no_longer_merges(each) for each in left_aside if each.conflicts)
-        return Lease(
-            request.holder, worktree, checkout, start, self._setup.workspace(checkout), stale
-        )
+        workspace = await self._setup.workspace(checkout, it)
+        return Lease(request.holder, worktree, checkout, start, workspace, stale)
 
     async def _start_point(self, request: LeaseRequest, repository: Repository) -> StartPoint:
         series, base = self._changes.series(request.isolation), request.isolation.base
@@ -144,7 +145,7 @@ class Worktrees:
         lease.checkout = await self._setup.open(
             await self._changes.locate(checkout), lease.worktree
         )
-        lease.workspace = self._setup.workspace(lease.checkout)
+        lease.workspace = await self._setup.workspace(lease.checkout, lease.worktree.isolation)
 
     def bind(self, lease: Lease, chat_id: str, owner_id: str) -> None:
         """Credit the work to a chat, and have the run or chat `owner_id` follow what it leaves."""
@@ -259,7 +260,6 @@ class Worktrees:
             await self._collect_leftovers(series_id)
             if delete:
                 await self._delete(series_id)
-                await self._sandboxes.remove(series_id)
 
     async def _delete_folders(self, worktree_id: str) -> None:
         await self._setup.delete(check_folder.id_for(worktree_id))
@@ -268,6 +268,8 @@ class Worktrees:
     async def _delete(self, worktree_id: str) -> None:
         await self._delete_folders(worktree_id)
         await self._store.write(lambda: self._table.delete(worktree_id))
+        for each in (worktree_id, check_folder.id_for(worktree_id)):
+            await self._sandboxes.remove(each)
 
     async def prune(self) -> None:
         """Collect the work that a crash has left, and delete the pools' idle folders."""

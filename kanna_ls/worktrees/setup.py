@@ -7,10 +7,9 @@ import logging
 import os
 from collections.abc import Collection
 from contextlib import closing
-from functools import partial
 from pathlib import Path
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve
 
 from kanna_ls.changes.git import Git, without_git_dir_vars
 from kanna_ls.changes.repository import Repository
@@ -43,12 +42,6 @@ OUTPUT_CHARS = 2_000
 _AFTER_SETUP = ".after-setup"
 
 
-@frozen
-class _OpenCheckout(Checkout):
-    # Our own git has another, in which no program or setting comes from the worktree.
-    commands: Workspace
-
-
 class WorktreeSetup:
     """The folders under `home`, one for each `Worktree`. Callers hold the folder's lease."""
 
@@ -60,47 +53,54 @@ class WorktreeSetup:
 
     async def open(self, repository: Repository, worktree: Worktree) -> Checkout:
         """Return the folder as it stands, to go on in it or to collect from it."""
-        provided = await asyncio.to_thread(Provided.read, self._home / worktree.id)
-        return await self._open(repository, worktree, provided or Provided())
-
-    def _top(self, repository: Repository, worktree: Worktree) -> Path:
         # Named as the user's checkout is, since some tools take a project's name from that.
-        return self._home / worktree.id / (repository.root.name or "tree")
+        top = self._home / worktree.id / (repository.root.name or "tree")
+        own = Workspace(top, without_git_dir_vars(repository.git.workspace.environment))
+        if not worktree.isolation.sandbox:
+            return Checkout.at(Git(self._processes, own), repository, self.trash)
+        # Our git has a sandbox in which no program or setting comes from the worktree. It is the
+        # folder's and not the job's, so that the runs of a pool share its start.
+        sandbox = self._sandboxes.for_folder(
+            worktree.id,
+            tree=top,
+            checkout=repository.root,
+            scratch=top.parent / f"{SCRATCH}-git",
+            read=await asyncio.to_thread(git_folder.borrowed_folders, repository),
+            hosts=worktree.isolation.hosts,
+        )
+        own = evolve(own, sandbox=sandbox)
+        git = Git(self._processes, own, shell=self._processes.shared_shell(own))
+        return Checkout.at(git, repository, self.trash)
 
-    async def _open(
-        self, repository: Repository, worktree: Worktree, provided: Provided
-    ) -> Checkout:
-        isolation, top = worktree.isolation, self._top(repository, worktree)
-        environment = without_git_dir_vars(repository.git.workspace.environment)
-        moved = await asyncio.to_thread(variables.moved, environment, provided.moves)
-        added = variables.with_prefixes(environment | moved, provided.variables)
-        own = Workspace(top, environment)
-        commands = Workspace(top / repository.prefix, environment | moved | added)
-        if isolation.sandbox:
-            sandbox = partial(
-                self._sandboxes.for_folder,
-                isolation.series_id,
-                tree=top,
-                checkout=repository.root,
-                read=await asyncio.to_thread(git_folder.borrowed_folders, repository),
-                hosts=isolation.hosts,
-            )
-            own = evolve(own, sandbox=sandbox(scratch=top.parent / f"{SCRATCH}-git"))
-            for_commands = sandbox(
-                scratch=top.parent / SCRATCH,
-                write=map(Path, provided.outside),
-                programs=map(Path, provided.programs),
-                variables=added,
-                moved=moved,
-            )
-            commands = Workspace(commands.folder, environment, for_commands)
-        checkout = Checkout.at(Git(self._processes, own), repository, self.trash)
-        return _OpenCheckout(**asdict(checkout, recurse=False), commands=commands)
+    async def workspace(
+        self, checkout: Checkout, isolation: Isolation, provided: Provided | None = None
+    ) -> Workspace:
+        """Return where the job's commands and its agent work, by default as it was prepared."""
+        top, repository = checkout.path, checkout.repository
+        environment = checkout.git.workspace.environment
 
-    def workspace(self, checkout: Checkout) -> Workspace:
-        """Return where the job's commands and its agent work."""
-        assert isinstance(checkout, _OpenCheckout)
-        return checkout.commands
+        def look() -> tuple[Provided, dict[str, str], list[Path]]:
+            given = provided or checkout.provided()
+            moved = variables.moved(environment, given.moves)
+            return given, moved, git_folder.borrowed_folders(repository)
+
+        given, moved, borrowed = await asyncio.to_thread(look)
+        added = variables.with_prefixes({**environment, **moved}, given.variables)
+        if not isolation.sandbox:
+            return Workspace(top / repository.prefix, {**environment, **moved, **added})
+        sandbox = self._sandboxes.for_folder(
+            isolation.series_id,
+            tree=top,
+            checkout=repository.root,
+            scratch=top.parent / SCRATCH,
+            read=borrowed,
+            write=map(Path, given.outside),
+            programs=map(Path, given.programs),
+            hosts=isolation.hosts,
+            variables=added,
+            moved=moved,
+        )
+        return Workspace(top / repository.prefix, environment, sandbox)
 
     def id_of(self, folder: Path) -> str | None:
         """Return the id of the worktree that holds this folder."""
@@ -111,97 +111,63 @@ class WorktreeSetup:
         self, repository: Repository, worktree: Worktree, start: StartPoint
     ) -> Checkout:
         """Reset the folder to `start`, and give it all that a run needs and nothing else."""
+        isolation = worktree.isolation
         if start.conflicts:
             # Conflict markers, as in a manifest, would break the set-up.
             clean = evolve(start, tree=start.base_tree, conflicts=())
             checkout = await self.prepare(repository, worktree, clean)
-            provided = await asyncio.to_thread(Provided.read, checkout.path.parent)
-            await checkout.reset(start, worktree.isolation.base, provided.paths if provided else ())
+            provided = await asyncio.to_thread(checkout.provided)
+            await checkout.reset(start, isolation.base, provided.paths)
             return checkout
-        if await asyncio.to_thread(os.path.exists, self._home / worktree.id):
+        checkout = await self.open(repository, worktree)
+        if await asyncio.to_thread(os.path.exists, checkout.path.parent):
             try:
-                return await self._prepare(repository, worktree, start)
+                await self._provide(checkout, isolation, start)
+                return checkout
             except OSError as error:
                 # A run may have left the copies beyond repair.
                 log.warning("Making the worktree %s anew: %s", worktree.id, error)
                 await self.delete(worktree.id)
         try:
-            return await self._prepare(repository, worktree, start)
+            await self._provide(checkout, isolation, start)
         except OSError as error:
             raise UserError("unavailable", f"Cannot prepare the worktree: {error}") from error
-
-    async def _prepare(
-        self, repository: Repository, worktree: Worktree, start: StartPoint
-    ) -> Checkout:
-        folder = self._home / worktree.id
-        known = await asyncio.to_thread(Provided.take, folder)
-        with closing(Mirror(self._processes, folder / ".manifest")) as mirror:
-            if known and (known.paths or known.outside) and not worktree.isolation.setup:
-                mirror.start()  # While git resets the folder.
-            return await self._provide(repository, worktree, start, known, mirror)
-
-    async def _provide(
-        self,
-        repository: Repository,
-        worktree: Worktree,
-        start: StartPoint,
-        known: Provided | None,
-        mirror: Mirror,
-    ) -> Checkout:
-        isolation, top = worktree.isolation, self._top(repository, worktree)
-        sandbox, setup = isolation.sandbox, isolation.setup
-        installed, is_new = await self._discover_and_reset(repository, worktree, start, known)
-        refuse_checkout_in({"setup": setup, "verify": isolation.verify}, installed, repository.root)
-        provided = await asyncio.to_thread(Provided.of, installed, repository, top, sandbox=sandbox)
-        provided = evolve(provided, setup_key=await self._setup_key(isolation, start, installed))
-        same = known if setup and known and known.setup_key == provided.setup_key else None
-
-        async def opened(considered: Installed) -> tuple[Checkout, Provided]:
-            folders = await asyncio.to_thread(
-                python_path, considered, repository, top, has_setup=bool(setup)
-            )
-            complete = provided.with_python_path(folders)
-            return await self._open(repository, worktree, complete), complete
-
-        checkout = await self._open(repository, worktree, provided)
-        keep = (same or provided).paths
-        if known is None or {*keep} != {*known.paths}:
-            is_new |= await checkout.reset(start, isolation.base, keep)
-        if same and not is_new:
-            provided = evolve(provided, paths=same.paths, never=same.never)
-            await self._mirror_setup(top, provided, restore=True)
-        else:
-            await self._install(checkout, installed, provided, mirror)
-            if setup:
-                # What is wrong with the copies, it may be there to put right.
-                checkout, _ = await opened(evolve(installed, copies=()))
-                provided = await self._set_up(checkout, isolation, start, provided)
-            else:
-                await self.trash.move_to_trash(top.parent / _AFTER_SETUP)
-        checkout, complete = await opened(installed)
-        await asyncio.to_thread(complete.write, top.parent)
         return checkout
 
-    async def _discover_and_reset(
-        self, repository: Repository, worktree: Worktree, start: StartPoint, known: Provided | None
-    ) -> tuple[Installed, bool]:
-        """Find the dependencies, and say whether the folder is new.
+    async def _provide(self, checkout: Checkout, isolation: Isolation, start: StartPoint) -> None:
+        top, repository, setup = checkout.path, checkout.repository, isolation.setup
+        known = await asyncio.to_thread(Provided.take, top.parent)
+        with closing(Mirror(self._processes, top.parent / ".manifest")) as mirror:
+            if known and (known.paths or known.outside) and not setup:
+                mirror.start()  # While git resets the folder.
+            installed, is_new = await _discover_and_reset(checkout, isolation, start, known)
+            commands = {"setup": setup, "verify": isolation.verify}
+            refuse_checkout_in(commands, installed, repository.root)
+            provided = await asyncio.to_thread(
+                Provided.of, installed, repository, top, sandbox=isolation.sandbox
+            )
+            key = await self._setup_key(isolation, start, installed)
+            provided = evolve(provided, setup_key=key)
+            same = known if setup and known and known.setup_key == key else None
 
-        Both walk a whole tree, and a run seldom keeps other paths than the last. So a folder that
-        has had a run is reset meanwhile, keeping those.
-        """
-        isolation, top = worktree.isolation, self._top(repository, worktree)
-        finding = asyncio.create_task(
-            discover(repository, start.tree, top, sandbox=isolation.sandbox)
-        )
-        try:
-            is_new = False
-            if known:
-                checkout = await self._open(repository, worktree, known)
-                is_new = await checkout.reset(start, isolation.base, known.paths)
-            return await finding, is_new
-        finally:
-            finding.cancel()
+            keep = (same or provided).paths
+            if known is None or {*keep} != {*known.paths}:
+                is_new |= await checkout.reset(start, isolation.base, keep)
+            if same and not is_new:
+                provided = evolve(provided, paths=same.paths, never=same.never)
+                await self._mirror_setup(top, provided, restore=True)
+            else:
+                await self._install(checkout, installed, provided, mirror)
+                if setup:
+                    provided = await self._set_up(checkout, isolation, start, installed, provided)
+                else:
+                    await self.trash.move_to_trash(top.parent / _AFTER_SETUP)
+
+        def record() -> None:
+            folders = python_path(installed, repository, top, has_setup=bool(setup))
+            provided.with_python_path(folders).write(top.parent)
+
+        await asyncio.to_thread(record)
 
     async def _install(
         self, checkout: Checkout, installed: Installed, provided: Provided, mirror: Mirror
@@ -226,10 +192,24 @@ class WorktreeSetup:
         return hashlib.sha256(json.dumps([job, files]).encode()).hexdigest()
 
     async def _set_up(
-        self, checkout: Checkout, isolation: Isolation, start: StartPoint, provided: Provided
+        self,
+        checkout: Checkout,
+        isolation: Isolation,
+        start: StartPoint,
+        installed: Installed,
+        provided: Provided,
     ) -> Provided:
         """Run `setup=`, undo its edits of tracked files, and keep a copy of what it has made."""
-        await self._run_setup(self.workspace(checkout), isolation)
+        # What is wrong with the copies, it may be there to put right.
+        folders = await asyncio.to_thread(
+            python_path,
+            evolve(installed, copies=()),
+            checkout.repository,
+            checkout.path,
+            has_setup=True,
+        )
+        workspace = await self.workspace(checkout, isolation, provided.with_python_path(folders))
+        await self._run_setup(workspace, isolation)
         made = await checkout.untracked()
         if await checkout.reset(start, isolation.base, made):
             raise UserError("unavailable", "setup= left the worktree so that git cannot reset it.")
@@ -284,3 +264,21 @@ class WorktreeSetup:
         folder = self._home / worktree_id
         kept = self._home / new_id(f"{worktree_id}.uncollected")
         return folder.rename(kept) if folder.exists() else None
+
+
+async def _discover_and_reset(
+    checkout: Checkout, isolation: Isolation, start: StartPoint, known: Provided | None
+) -> tuple[Installed, bool]:
+    """Find the dependencies, and say whether the folder is new.
+
+    Both walk a whole tree, and a run seldom keeps other paths than the last. So a folder that
+    has had a run is reset meanwhile, keeping those.
+    """
+    finding = asyncio.create_task(
+        discover(checkout.repository, start.tree, checkout.path, sandbox=isolation.sandbox)
+    )
+    try:
+        is_new = known is not None and await checkout.reset(start, isolation.base, known.paths)
+        return await finding, is_new
+    finally:
+        finding.cancel()

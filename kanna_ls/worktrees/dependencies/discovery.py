@@ -9,7 +9,6 @@ from pathlib import Path
 
 from attrs import frozen
 
-from kanna_ls.changes.git import Git, split_paths
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.size_limits import folders_of, is_among
 from kanna_ls.worktrees.dependencies import caches, python
@@ -51,7 +50,7 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
     """Find what the worktree at `tree` needs, once it holds the git tree `start`."""
     root = repository.root
     untracked, interpreters, extra = await asyncio.gather(
-        _untracked(repository.git),
+        _untracked(repository),
         python.find_interpreters(repository),
         _lock_files(repository) if sandbox else files_to_include(repository),
     )
@@ -88,16 +87,14 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
     return Installed(tuple(copies), interpreters, tuple(named))
 
 
-async def _untracked(git: Git) -> list[str]:
+async def _untracked(repository: Repository) -> list[str]:
     """Return all that git does not track, ignored or not, also in submodules."""
-    found = split_paths(await git.run("ls-files", "-z", "--others", "--directory"))
-    folder = git.workspace.folder
-    if await asyncio.to_thread(os.path.exists, folder / ".gitmodules"):
-        listing = os.fsdecode(await git.run("ls-files", "-z", "--stage"))
-        for path in re.findall(r"\x00160000 \w+ 0\t([^\x00]+)", f"\0{listing}"):
-            if await asyncio.to_thread(os.path.exists, folder / path / ".git"):
-                found += [f"{path}/{each}" for each in await _untracked(git.at(folder / path))]
-    return found
+    found = (await repository.ask_once("ls-files", "-z", "--others", "--directory")).split("\0")
+    if await asyncio.to_thread(os.path.exists, repository.root / ".gitmodules"):
+        for path in await repository.git.submodule_paths():
+            if inner := await repository.submodule(path):
+                found += [f"{path}/{each}" for each in await _untracked(inner)]
+    return [path for path in found if path]
 
 
 async def _lock_files(repository: Repository) -> list[str]:

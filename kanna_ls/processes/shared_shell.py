@@ -1,0 +1,75 @@
+"""Running many of our own commands in one sandbox, which takes longer to start than they do."""
+
+import asyncio
+import os
+import secrets
+import shlex
+import sys
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
+from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.processes.child import Output, Piped
+
+IDLE_SECONDS = 10
+
+
+class _Shell(Piped):
+    is_limited = False
+
+
+class SharedShell:
+    """A shell that runs commands one at a time. It starts when needed, and exits when idle."""
+
+    def __init__(self, workspace: Workspace, start: Callable[[Piped], Awaitable[None]]) -> None:
+        self.workspace = workspace
+        self._start = start
+        self._shell: Piped | None = None
+        self._lock = asyncio.Lock()
+        self._idle: asyncio.TimerHandle | None = None
+
+    async def run(self, program: Program, folder: Path, stdin: bytes = b"") -> Output:
+        """Run a command to its end, or raise `OSError`. Cancelling ends the shell too."""
+        async with self._lock:
+            if self._idle:
+                self._idle.cancel()
+            if (shell := self._shell) is None or shell.over.is_set():
+                await self._start(shell := _Shell(line_bytes=sys.maxsize))
+                self._shell = shell
+            try:
+                output = await _ask(shell, _command_line(program, folder, stdin))
+            except BaseException:
+                await shell.end()
+                raise
+            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close)
+            return output
+
+    def close(self) -> None:
+        """Have the shell exit. A later command gets a new sandbox, with the folders as they are."""
+        if self._shell:
+            self._shell.close_input()
+            self._shell = None
+
+
+def _command_line(program: Program, folder: Path, stdin: bytes) -> bytes:
+    # The input is part of the line, where these would be taken for something else.
+    for special in b"\\%'-\0":
+        stdin = stdin.replace(bytes([special]), b"\\%03o" % special)
+    feeding = f"printf '{os.fsdecode(stdin)}' |" if stdin else "</dev/null"
+    settings = " ".join(f"{name}={shlex.quote(it)}" for name, it in program.variables.items())
+    return os.fsencode(
+        f"cd {shlex.quote(str(folder))} && {feeding} {settings} {shlex.join(program.words)}"
+    )
+
+
+async def _ask(shell: Piped, line: bytes) -> Output:
+    end = secrets.token_hex().encode()
+    shell.write(b"(%b); printf %%03d%b $?; printf %b >&2\n" % (line, end, end))
+    try:
+        stdout = (await shell.stdout.readuntil(end)).removesuffix(end)
+        stderr = (await shell.stderr.readuntil(end)).removesuffix(end)
+    except asyncio.IncompleteReadError:
+        raise OSError(f"Its sandbox has ended. {shell.stderr_tail[-600:]}".strip()) from None
+    tail = stderr[-TRIGGER_OUTPUT_BYTES:].decode(errors="replace")
+    return Output(stdout[:-3], tail, int(stdout[-3:]))
