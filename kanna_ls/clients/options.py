@@ -8,13 +8,14 @@ from datetime import timedelta
 from typing import Any, TypeVar
 
 import click
-from attrs import asdict, fields, frozen
 
 from kanna_ls.model.limits import PAGE_ITEMS
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.values import parse_duration, respell_duration
 
 Command = TypeVar("Command", bound=Callable[..., Any])
+
+SETTINGS = ("provider", "model", "effort", "permissions")
 
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON.")
 yes = click.option("--yes", "-y", is_flag=True, help="Do not ask.")
@@ -77,26 +78,16 @@ def limit(default: int) -> Callable[[Command], Command]:
     )
 
 
-@frozen
-class ChatSettings:
-    """The settings on a command line. None leaves one to the chat or the configuration."""
-
-    provider: str | None
-    model: str | None
-    effort: str | None
-    permissions: str | None
-
-    def given(self) -> dict[str, str]:
-        return {name: value for name, value in asdict(self).items() if value is not None}
-
-
 def chat_options(command: Callable[..., None]) -> Callable[..., None]:
-    """Add the options that give a command `chat_id`, `latest`, `project` and `settings`."""
+    """Add the options that give a command `chat_id`, `latest`, `project` and `settings`.
+
+    `settings` has only those that were given. The others are left to the chat or the configuration.
+    """
 
     @functools.wraps(command)
     def with_settings(**given: Any) -> None:
-        settings = ChatSettings(*(given.pop(each.name) for each in fields(ChatSettings)))
-        command(settings=settings, **given)
+        chosen = {name: given.pop(name) for name in SETTINGS}
+        command(settings={name: it for name, it in chosen.items() if it is not None}, **given)
 
     options = [
         click.option("--chat", "chat_id", metavar="ID", help="This chat, instead of a new one."),

@@ -28,7 +28,6 @@ from kanna_ls.clients.chat.lines import Lines, ansi, row
 from kanna_ls.clients.chat.menus import show_match
 from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import still_running
-from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import ClientError, command, say, short_path
 
 _DRAFT_LINES = 10
@@ -56,7 +55,7 @@ class Underline(Processor):
 
 
 class Screen:
-    def __init__(self, project: str, settings: ChatSettings) -> None:
+    def __init__(self, project: str, settings: dict[str, str]) -> None:
         self._controls = Controls(project, settings, lambda: self._app.invalidate())
         self._session = self._controls.session
         self._above: Lines = []
@@ -167,13 +166,13 @@ class Screen:
 def _greeting(session: ChatSession, width: int) -> Lines:
     title = f" · {session.chat.title}" if session.chat and session.chat.title else ""
     where = f" {__version__} · {short_path(session.project)}{title}"
-    known = {each.name: each for each in session.settings.offered.providers}
-    if session.settings.provider not in known and not session.chat:
+    if not (session.provider or session.chat):
+        known = ", ".join(each.name for each in session.offered.providers)
         raise ClientError(
-            f"There is no provider “{session.settings.provider}”. Choose from {', '.join(known)}."
+            f"There is no provider “{session.setting('provider')}”. Choose from {known}."
         )
-    if session.settings.provider in known and (missing := known[session.settings.provider].missing):
-        session.transcript.show_local(missing, "yellow")
+    if session.provider and session.provider.missing:
+        session.transcript.show_local(session.provider.missing, "yellow")
     elif not session.chat:
         session.transcript.show_local(
             "Ask for anything, or try: /cron list new commits spawn @daily permissions=read"
@@ -190,15 +189,6 @@ def _goodbye(session: ChatSession) -> str:
         state = states.get(chat.status, "") if session.is_busy else ""
         parts.append(f"{state}Come back with: {command('chat', '--chat', chat.id)}")
     return "".join(f"\n{part}" for part in parts if part)
-
-
-def run_chat(
-    project: str, chat_id: str | None, settings: ChatSettings, entry_id: str | None
-) -> None:
-    async def run() -> None:
-        await Screen(project, settings).run(chat_id, entry_id)
-
-    asyncio.run(run())
 
 
 def _bindings(controls: Controls, leave: Callable[[], None]) -> KeyBindings:

@@ -53,15 +53,13 @@ class Composer:
         self.usage = ""
 
     def open(self, uri: str) -> None:
+        """Open the draft as this document, in place of the last."""
+        if self._uri:
+            self._connection.notify("textDocument/didClose", textDocument={"uri": self._uri})
         document = {"uri": uri, "languageId": "kanna", "version": self._version, "text": self._text}
         self._uri = uri
         self._connection.notify("textDocument/didOpen", textDocument=document)
         self.refresh()
-
-    def close(self) -> None:
-        if self._uri:
-            self._connection.notify("textDocument/didClose", textDocument={"uri": self._uri})
-        self._uri = None
 
     def edit(self, text: str, cursor: int) -> None:
         if (text, cursor) == (self._text, self._cursor):
@@ -145,9 +143,7 @@ class Composer:
 
 
 def _suggestion(item: Json, text: str) -> Suggestion:
-    edit = item["textEdit"]
-    start, _ = _span(edit["range"], text)
-    taken, cursor = _edited(text, [edit]), start + len(edit["newText"])
+    taken, cursor = _edited(text, item["textEdit"])
     # After a whole word comes the next one, as in a shell. `tz=` and `chat:` go on.
     if cursor == len(taken) and taken[-1:].isalnum():
         taken, cursor = f"{taken} ", cursor + 1
@@ -155,16 +151,15 @@ def _suggestion(item: Json, text: str) -> Suggestion:
 
 
 def _fix(action: Json, text: str) -> Suggestion:
-    (edits,) = action["edit"]["changes"].values()
-    fixed = _edited(text, edits)
+    [[edit]] = action["edit"]["changes"].values()
+    fixed, _ = _edited(text, edit)
     return Suggestion(action["title"], fixed, fixed, len(fixed))
 
 
-def _edited(text: str, edits: list[Json]) -> str:
-    spans = [(*_span(edit["range"], text), edit["newText"]) for edit in edits]
-    for start, end, new in sorted(spans, reverse=True):
-        text = text[:start] + new + text[end:]
-    return text
+def _edited(text: str, edit: Json) -> tuple[str, int]:
+    """A text with an edit made in it, and where the edit ends."""
+    start, end = _span(edit["range"], text)
+    return text[:start] + edit["newText"] + text[end:], start + len(edit["newText"])
 
 
 def _span(range: Json, text: str) -> tuple[int, int]:

@@ -12,10 +12,9 @@ from kanna_ls.clients.answers import SETTLE_SECONDS, read_answer
 from kanna_ls.clients.chat.cards import is_folded
 from kanna_ls.clients.chat.composer import Suggestion
 from kanna_ls.clients.chat.images import clipboard_image, dropped_images
-from kanna_ls.clients.chat.menus import ChatMenu, Menu, OpenQuestion, Row, Step, buttons_of
-from kanna_ls.clients.chat.session import ChatSession, UnsentMessage
+from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row, Step, buttons_of, chat_menu
+from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.chat.task_menu import task_menu
-from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Permissions
@@ -30,14 +29,14 @@ _LEAVE = "Press Ctrl-C again, or Ctrl-D, to leave."
 
 
 class Controls:
-    def __init__(self, project: str, settings: ChatSettings, changed: Callable[[], None]) -> None:
+    def __init__(self, project: str, settings: dict[str, str], changed: Callable[[], None]) -> None:
         self._changed = changed
         self._asking: OpenQuestion | None = None
         self._flash = ("", 0.0)
         # The draft for which the picker stays shut.
         self._dismissed: str | None = None
         self.tasks = Tasks()
-        self.session = ChatSession(project, settings, changed, self._restore)
+        self.session = ChatSession(project, settings, changed, self._prefill)
         self.draft = Buffer(
             multiline=True, on_text_changed=self._edited, on_cursor_position_changed=self._edited
         )
@@ -217,7 +216,7 @@ class Controls:
         self._toggle(buttons_of(self.session), "No card or job here has a button.")
 
     def toggle_chat_menu(self) -> None:
-        menu = ChatMenu(self.session, self._prefill).first()
+        menu = chat_menu(self.session)
         menu.rows.append(Row("Tasks", "of this project", partial(task_menu, self.session)))
         self._toggle(menu)
 
@@ -242,9 +241,9 @@ class Controls:
 
     def next_permissions(self) -> None:
         levels = [each.value for each in Permissions]
-        level = levels[(levels.index(self.session.settings.permissions) + 1) % len(levels)]
-        self._do(self.session.settings.change("permissions", level))
-        described = self.session.settings.offered.permissions
+        level = levels[(levels.index(self.session.setting("permissions")) + 1) % len(levels)]
+        self._do(self.session.change_setting("permissions", level))
+        described = self.session.offered.permissions
         meaning = next((f": {each.description}" for each in described if each.id == level), "")
         self._say(level + meaning)
 
@@ -344,9 +343,6 @@ class Controls:
             return
         self.picked, self.menu = None, None
         self.session.composer.edit(draft.text, draft.cursor_position)
-
-    def _restore(self, message: UnsentMessage) -> None:
-        self._prefill(message.text, message.attachments)
 
     def _prefill(self, text: str, attachments: Sequence[Attachment] = ()) -> None:
         self._close_menu()

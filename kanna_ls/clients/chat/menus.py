@@ -1,7 +1,7 @@
 """Lists to choose from: a question's answers, the buttons of Ctrl-O, and the menu of Ctrl-G."""
 
 import time
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable
 from functools import partial
 
 from attrs import define, evolve, field, frozen
@@ -10,11 +10,12 @@ from kanna_ls.changes import messages as change_messages
 from kanna_ls.clients.answers import QuestionFlow
 from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import description, job_title, warning_before
+from kanna_ls.clients.options import SETTINGS
 from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.changes import ON_CHANGES, ChangeDiff
-from kanna_ls.server.wire.chats import Attachment, Forked, FoundChat, Matches
+from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import InboxItem
 from kanna_ls.server.wire.projects import Models
@@ -137,7 +138,7 @@ async def press(session: ChatSession, action: Action) -> Menu | None:
     if action.command == change_messages.SHOW:
         return await review(session, action.arguments[0]["changeId"])
     if action.command == change_messages.ASK:
-        return Menu("What should the agent change?", typed=partial(_with, session, action, "text"))
+        return Menu("What should the agent change?", typed=partial(_with_text, session, action))
     if action.command == actions.SHOW_INBOX:
         return await inbox_menu(session)
     if action.command.startswith(ON_CHANGES) and (question := await _ask_first(session, action)):
@@ -146,8 +147,8 @@ async def press(session: ChatSession, action: Action) -> Menu | None:
     return None
 
 
-async def _with(session: ChatSession, action: Action, name: str, text: str) -> None:
-    await session.run(evolve(action, arguments=[{**action.arguments[0], name: text}]))
+async def _with_text(session: ChatSession, action: Action, text: str) -> None:
+    await session.run(evolve(action, arguments=[{**action.arguments[0], "text": text}]))
 
 
 async def review(session: ChatSession, change_id: str) -> Menu | None:
@@ -176,96 +177,77 @@ async def _ask_first(session: ChatSession, action: Action) -> Menu | None:
     return Menu(f"{verb} this change?", rows)
 
 
-class ChatMenu:
-    def __init__(
-        self, session: ChatSession, prefill: Callable[[str, Sequence[Attachment]], None]
-    ) -> None:
-        """`prefill` puts a text and its attachments into the draft."""
-        self._session, self._prefill = session, prefill
-        self._settings = session.settings
-
-    def first(self) -> Menu:
-        session = self._session
-        rows = [
-            Row("Provider", self._settings.provider, self._providers),
-            Row("Model", self._settings.model or "default", self._models),
+def chat_menu(session: ChatSession) -> Menu:
+    """The menu of Ctrl-G."""
+    has_efforts = session.provider and session.provider.efforts
+    rows = [
+        Row(name.title(), session.setting(name) or "default", partial(_setting_menu, session, name))
+        for name in SETTINGS
+        if name != "effort" or has_efforts
+    ]
+    rows.append(Row("Search", "all that was said in any chat", partial(search_menu, session)))
+    if chat := session.chat:
+        rows += [
+            Row("Edit and resend", "an earlier message, in a new chat", partial(_sent, session)),
+            Row("Resume elsewhere", "in the agent's own terminal", partial(_resume, session)),
         ]
-        if self._settings.abilities and self._settings.abilities.efforts:
-            rows.append(Row("Effort", self._settings.effort or "default", self._efforts))
-        rows.append(Row("Permissions", self._settings.permissions, self._permissions))
-        rows.append(Row("Search", "all that was said in any chat", partial(search_menu, session)))
-        if chat := session.chat:
-            rows += [
-                Row(
-                    "Edit and resend",
-                    "an earlier message, in a new chat",
-                    partial(self._messages, chat.id),
-                ),
-                Row(
-                    "Resume elsewhere",
-                    "in the agent's own terminal",
-                    partial(self._resume, chat.id),
-                ),
-            ]
-            granted = ((action, grant.text) for grant in chat.grants for action in grant.actions)
-            rows += action_rows(session, granted)
-        return Menu("", rows)
+        granted = ((action, grant.text) for grant in chat.grants for action in grant.actions)
+        rows += action_rows(session, granted)
+    return Menu("", rows)
 
-    def _setting(self, name: str, value: str, detail: str = "") -> Row:
-        return Row(value or "default", detail, partial(self._settings.change, name, value))
 
-    async def _providers(self) -> Menu:
-        known = self._settings.offered.providers
-        rows = [self._setting("provider", each.name, each.missing or "") for each in known]
-        return Menu("Provider", rows)
+async def _setting_menu(session: ChatSession, name: str) -> Menu:
+    change = partial(session.change_setting, name)
+    rows = [
+        Row(value or "default", detail, partial(change, value))
+        for value, detail in (await _values_of(session, name)).items()
+    ]
+    if name == "model":
+        return Menu("Model: choose one, or type its name", rows, change)
+    return Menu(name.title(), rows)
 
-    async def _models(self) -> Menu:
-        session, rows = self._session, [self._setting("model", "")]
-        try:
-            listed = await session.request(
-                "kanna/provider/models",
-                Models,
-                provider=self._settings.provider,
-                project=session.project,
-            )
-            rows += [self._setting("model", each.id, each.name) for each in listed.models]
-        except ClientError as failure:
-            session.transcript.show_local(str(failure), "yellow")  # A name can still be typed.
-        return Menu(
-            "Model: choose one, or type its name", rows, partial(self._settings.change, "model")
+
+async def _values_of(session: ChatSession, name: str) -> dict[str, str]:
+    """What a setting can be, with a word on each. The empty value is the provider's default."""
+    if name == "provider":
+        return {each.name: each.missing or "" for each in session.offered.providers}
+    if name == "permissions":
+        return {each.id: each.description for each in session.offered.permissions}
+    if name == "effort":
+        return dict.fromkeys(["", *(session.provider.efforts if session.provider else ())], "")
+    provider = session.setting("provider")
+    try:
+        listed = await session.request(
+            "kanna/provider/models", Models, provider=provider, project=session.project
         )
+    except ClientError as failure:
+        session.transcript.show_local(str(failure), "yellow")  # A name can still be typed.
+        return {"": ""}
+    return {"": ""} | {each.id: each.name for each in listed.models}
 
-    async def _permissions(self) -> Menu:
-        levels = self._settings.offered.permissions
-        rows = [self._setting("permissions", each.id, each.description) for each in levels]
-        return Menu("Permissions", rows)
 
-    async def _efforts(self) -> Menu:
-        efforts = self._settings.abilities.efforts if self._settings.abilities else []
-        return Menu("Effort", [self._setting("effort", each) for each in ["", *efforts]])
+async def _sent(session: ChatSession) -> Menu:
+    rows = [
+        Row(one_line(entry.text), when(entry.at), partial(_fork, session, entry.id))
+        for entry in reversed(session.transcript.entries.values())
+        if entry.kind == "user" and entry.origin == "user"
+    ]
+    if not rows:
+        raise ClientError("You have sent no message in this chat.")
+    return Menu("Edit and resend, in a new chat that has the past up to there", rows)
 
-    async def _messages(self, chat_id: str) -> Menu:
-        rows = [
-            Row(one_line(entry.text), when(entry.at), partial(self._fork, chat_id, entry.id))
-            for entry in reversed(self._session.transcript.entries.values())
-            if entry.kind == "user" and entry.origin == "user"
-        ]
-        if not rows:
-            raise ClientError("You have sent no message in this chat.")
-        return Menu("Edit and resend, in a new chat that has the past up to there", rows)
 
-    async def _fork(self, chat_id: str, entry_id: str) -> None:
-        forked = await self._session.request(
-            "kanna/chat/fork", Forked, chatId=chat_id, entryId=entry_id
-        )
-        await self._session.switch(forked.chat.id)
-        self._prefill(forked.text, forked.attachments)
+async def _fork(session: ChatSession, entry_id: str) -> None:
+    forked = await session.to_chat("kanna/chat/fork", Forked, entryId=entry_id)
+    await session.switch(forked.chat.id)
+    session.prefill(forked.text, forked.attachments)
 
-    async def _resume(self, chat_id: str) -> None:
-        found = await self._session.request("kanna/chat/get", FoundChat, chatId=chat_id)
-        if found.resume_command is None:
-            raise ClientError("This chat has no session that the agent could resume.")
-        self._session.transcript.offer_command(found.resume_command)
+
+async def _resume(session: ChatSession) -> None:
+    found = await session.to_chat("kanna/chat/get", FoundChat)
+    if found.resume_command is None:
+        raise ClientError("This chat has no session that the agent could resume.")
+    session.transcript.offer_command(found.resume_command)
 
 
 async def search_menu(session: ChatSession) -> Menu:

@@ -17,6 +17,7 @@ from kanna_ls.clients.chat.markdown import end_of_block
 from kanna_ls.clients.chat.menus import Menu, OpenQuestion, Row
 from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.display import job_title, run_status
+from kanna_ls.clients.options import SETTINGS
 from kanna_ls.server.wire.jobs import Job
 
 _MENU_ROWS = 8
@@ -101,8 +102,9 @@ def _activity(session: ChatSession) -> tuple[str, str] | None:
     if session.connection_state == "lost":
         return f"{spinner} Connecting to the host…", "yellow"
     if session.is_busy:
-        able = session.settings.abilities
-        steer = " · Enter queues, Ctrl-S steers" * bool(able and able.can_steer)
+        steer = " · Enter queues, Ctrl-S steers" * bool(
+            session.provider and session.provider.can_steer
+        )
         elapsed = countdown(int(time.monotonic() - session.busy_since))
         return f"{spinner} Working… {elapsed} · Esc stops{steer}", "cyan"
     return None
@@ -194,9 +196,8 @@ def _status(controls: Controls, width: int) -> Text:
     if controls.flash:
         return row(width, (f"  {controls.flash}", "yellow"))
     session, chat = controls.session, controls.session.chat
-    facts = [session.settings.provider, session.settings.model]
-    facts.append(session.settings.effort and f"{session.settings.effort} effort")
-    facts.append(session.settings.permissions)
+    provider, model, effort, permissions = map(session.setting, SETTINGS)
+    facts = [provider, model, effort and f"{effort} effort", permissions]
     if chat and chat.active_permissions:
         facts[-1] = f"{chat.active_permissions}, {chat.permissions} from the next turn"
     if chat and chat.context.window:

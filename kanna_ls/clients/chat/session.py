@@ -4,7 +4,7 @@ import asyncio
 import os
 import time
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import Literal
 from urllib.parse import quote
 
@@ -18,11 +18,10 @@ from kanna_ls.clients.client import (
     PublishedDiagnostics,
     RemovedChat,
 )
-from kanna_ls.clients.connection import Connection
+from kanna_ls.clients.connection import Connection, Result
 from kanna_ls.clients.conversion import to_plain
 from kanna_ls.clients.display import runs_table
 from kanna_ls.clients.entries import reading_order
-from kanna_ls.clients.options import ChatSettings
 from kanna_ls.clients.output import ClientError, short_path
 from kanna_ls.model.ids import new_id
 from kanna_ls.model.limits import PAGE_ITEMS
@@ -46,59 +45,6 @@ _FIRST_PAGE = 60
 _LONGEST_RETRY_SECONDS = 10
 
 
-class CurrentSettings:
-    """Provider, model, effort and permissions: the chat's, or those that a new one will get."""
-
-    def __init__(
-        self, connection: Connection, given: ChatSettings, chat: Callable[[], Chat | None]
-    ) -> None:
-        self._connection, self._chat = connection, chat
-        # For the chat that the first message creates.
-        self.chosen = given.given()
-        self.offered = Providers([], "", [], "")
-
-    async def load(self, project: str) -> None:
-        self.offered = await self._connection.request(
-            "kanna/provider/list", Providers, project=project
-        )
-
-    @property
-    def provider(self) -> str:
-        return self._value("provider") or self.offered.default
-
-    @property
-    def model(self) -> str | None:
-        return self._value("model")
-
-    @property
-    def effort(self) -> str | None:
-        return self._value("effort")
-
-    @property
-    def permissions(self) -> str:
-        return self._value("permissions") or self.offered.default_permissions
-
-    @property
-    def abilities(self) -> Provider | None:
-        return next((each for each in self.offered.providers if each.name == self.provider), None)
-
-    async def change(self, name: str, value: str) -> None:
-        """Change one setting. An empty value means the default."""
-        if chat := self._chat():
-            await self._connection.request(
-                "kanna/chat/update", object, chatId=chat.id, **{name: value}
-            )
-        # A model and an effort belong to their provider.
-        dropped = (name, "model", "effort") if name == "provider" else (name,)
-        self.chosen = {key: each for key, each in self.chosen.items() if key not in dropped}
-        if value:
-            self.chosen[name] = value
-
-    def _value(self, name: str) -> str | None:
-        chat = self._chat()
-        return getattr(chat, name) if chat else self.chosen.get(name)
-
-
 @frozen
 class UnsentMessage:
     text: str
@@ -112,19 +58,21 @@ class ChatSession:
     def __init__(
         self,
         project: str,
-        settings: ChatSettings,
+        settings: dict[str, str],
         changed: Callable[[], None],
-        refused: Callable[[UnsentMessage], None],
+        prefill: Callable[[str, Sequence[Attachment]], None],
     ) -> None:
-        """`refused` gets back a message that the host did not take."""
-        self._changed, self._refused = changed, refused
+        """`prefill` puts a message into the draft, such as one that the host did not take."""
+        self._changed, self.prefill = changed, prefill
         self._events = asyncio.Queue[object]()
         self._connection = Connection(project, lambda event: self._events.put_nowait(event))
         self.request, self.history = self._connection.request, self._connection.history
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()
         self.project = project
-        self.settings = CurrentSettings(self._connection, settings, lambda: self.chat)
+        # For the chat that the first message creates.
+        self._chosen = settings
+        self.offered = Providers([], "", [], "")
         self.connection_state: Literal["up", "lost", "stopped"] = "up"
         self.transcript = Transcript()
         self.composer = Composer(self._connection, changed)
@@ -139,13 +87,13 @@ class ChatSession:
 
     async def start(self, chat_id: str | None) -> None:
         await self._connect()
-        await self.settings.load(self.project)
+        self.offered = await self.request("kanna/provider/list", Providers, project=self.project)
         if chat_id is None:
-            await self._open_draft()
+            await self._open_composer()
         else:
-            if given := self.settings.chosen:
-                await self._connection.request("kanna/chat/update", object, chatId=chat_id, **given)
-            await self._open(chat_id, _FIRST_PAGE)
+            if self._chosen:
+                await self.request("kanna/chat/update", object, chatId=chat_id, **self._chosen)
+            await self._open(chat_id)
 
     def close(self) -> None:
         self._connection.close()
@@ -165,6 +113,32 @@ class ChatSession:
         return (
             self.connection_state == "up" and self.chat is not None and self.chat.status != "idle"
         )
+
+    def setting(self, name: str) -> str:
+        """The chat's provider, model, effort or permissions, or what a new chat will get.
+
+        An empty model or effort means the provider's default.
+        """
+        defaults = {
+            "provider": self.offered.default,
+            "permissions": self.offered.default_permissions,
+        }
+        value = getattr(self.chat, name) if self.chat else self._chosen.get(name)
+        return value or defaults.get(name, "")
+
+    @property
+    def provider(self) -> Provider | None:
+        name = self.setting("provider")
+        return next((each for each in self.offered.providers if each.name == name), None)
+
+    async def change_setting(self, name: str, value: str) -> None:
+        if self.chat:
+            await self.to_chat("kanna/chat/update", object, **{name: value})
+        # A model and an effort belong to their provider.
+        dropped = (name, "model", "effort") if name == "provider" else (name,)
+        self._chosen = {key: each for key, each in self._chosen.items() if key not in dropped}
+        if value:
+            self._chosen[name] = value
 
     def in_project(self, project: str, text: str) -> str:
         """Put the name of its project before a text, unless that is this chat's own."""
@@ -189,30 +163,23 @@ class ChatSession:
                     return
                 except ClientError as failure:
                     self.transcript.show_local(f"Not sent: {failure}", "red")
-                    self._refused(message)
+                    self.prefill(message.text, message.attachments)
                 self.unsent.popleft()
 
     async def answer(
         self, entry_id: str, answers: dict[str, list[str]], reason: str | None = None
     ) -> None:
-        if self.chat is None:
-            raise ClientError("The chat was deleted.")
-        answered = await self._connection.request(
-            "kanna/chat/answer",
-            Answered,
-            chatId=self.chat.id,
-            entryId=entry_id,
-            answers=answers,
-            reason=reason,
+        answered = await self.to_chat(
+            "kanna/chat/answer", Answered, entryId=entry_id, answers=answers, reason=reason
         )
         if not answered.accepted:
             raise ClientError("That question was no longer open.")
 
     async def cancel(self) -> None:
-        await self._to_chat("cancel")
+        await self.to_chat("kanna/chat/cancel", object)
 
     async def run(self, action: Action) -> None:
-        done = await self._connection.request(
+        done = await self.request(
             "workspace/executeCommand", object, command=action.command, arguments=action.arguments
         )
         # A change's card says what became of it, but it may be in another chat.
@@ -221,35 +188,34 @@ class ChatSession:
             if change["id"] not in cards:
                 self.transcript.show_local(change["text"], "")
 
-    async def _to_chat(self, verb: str, **params: object) -> None:
-        if self.chat:
-            await self._connection.request(
-                f"kanna/chat/{verb}", object, chatId=self.chat.id, **params
-            )
+    async def to_chat(self, method: str, kind: type[Result], /, **params: object) -> Result:
+        """Make a request about the chat that is on the screen."""
+        if self.chat is None:
+            raise ClientError("The chat was deleted.")
+        return await self.request(method, kind, chatId=self.chat.id, **params)
 
     async def _send(self, message: UnsentMessage) -> None:
         if self.chat is None:
-            created = await self._connection.request(
-                "kanna/chat/create", OneChat, project=self.project, **self.settings.chosen
+            created = await self.request(
+                "kanna/chat/create", OneChat, project=self.project, **self._chosen
             )
-            await self._open(created.chat.id, _FIRST_PAGE)
-        await self._to_chat(
-            "send",
+            await self._open(created.chat.id)
+        await self.to_chat(
+            "kanna/chat/send",
+            object,
             text=message.text,
             messageId=message.id,
             steer=message.steer,
             attachments=list(map(to_plain, message.attachments)) or None,
         )
 
-    async def _open_draft(self) -> None:
-        self.composer.close()
-        self.composer.open(f"kanna://draft/terminal?project={quote(self.project, safe='')}")
-        await self._connection.request("kanna/command/list", object, project=self.project)
+    async def _open_composer(self) -> None:
+        draft = f"kanna://draft/terminal?project={quote(self.project, safe='')}"
+        self.composer.open(f"kanna://chat/{self.chat.id}" if self.chat else draft)
+        await self.request("kanna/command/list", object, project=self.project)
 
-    async def _open(self, chat_id: str, limit: int) -> None:
-        opened = await self._connection.request(
-            "kanna/chat/open", OpenedChat, chatId=chat_id, limit=limit
-        )
+    async def _open(self, chat_id: str, limit: int = _FIRST_PAGE) -> None:
+        opened = await self.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=limit)
         # No `await` until the entries are in: the notifications that follow build on them.
         self._take_chat(opened.chat)
         self.project = opened.chat.project
@@ -259,15 +225,13 @@ class ChatSession:
         for entry in sorted(opened.entries, key=reading_order):
             if entry.seq >= oldest:
                 self.transcript.put(entry)
-        self.composer.close()
-        self.composer.open(f"kanna://chat/{chat_id}")
-        listed = await self._connection.request("kanna/job/list", Jobs, chatId=chat_id)
+        listed = await self.request("kanna/job/list", Jobs, chatId=chat_id)
         others = {job.id: job for job in self.jobs.values() if job.chat_id != chat_id}
         self.jobs = others | {job.id: job for job in listed.jobs}
         for entry in opened.entries:
             if entry.job_id and entry.job_id not in self.jobs:
                 self.transcript.finish_skips(entry.job_id)
-        await self._connection.request("kanna/command/list", object, project=self.project)
+        await self._open_composer()
 
     async def _connect(self) -> None:
         # A queue of its own, so that the end of one connection is never taken for that of the next.
@@ -276,7 +240,7 @@ class ChatSession:
         await self._read_inbox()
 
     async def _read_inbox(self) -> None:
-        self.inbox = await self._connection.request("kanna/inbox/list", InboxItems)
+        self.inbox = await self.request("kanna/inbox/list", InboxItems)
 
     def _take_chat(self, chat: Chat) -> None:
         if self.chat is None or self.chat.status == "idle":
@@ -302,9 +266,7 @@ class ChatSession:
                 self.jobs.pop(event.job_id, None)
                 self.transcript.finish_skips(event.job_id)
             case JobId():
-                page = await self._connection.request(
-                    "kanna/run/list", RunPage, jobId=event.job_id, limit=10
-                )
+                page = await self.request("kanna/run/list", RunPage, jobId=event.job_id, limit=10)
                 self.transcript.show_local(runs_table(page.runs), "")
             case Popup() if event.chat_id != here or here is None:
                 self.popups.append(event)
@@ -326,10 +288,9 @@ class ChatSession:
 
     async def switch(self, chat_id: str) -> None:
         # Asked first, so that a chat which is gone leaves this one on the screen.
-        target = await self._connection.request(
-            "kanna/chat/open", OpenedChat, chatId=chat_id, limit=1
-        )
-        await self._to_chat("close")
+        target = await self.request("kanna/chat/open", OpenedChat, chatId=chat_id, limit=1)
+        if self.chat:
+            await self.to_chat("kanna/chat/close", object)
         if self.trail and self.trail[-1].id == chat_id:
             self.trail.pop()
         elif self.chat:
@@ -339,7 +300,7 @@ class ChatSession:
         self.transcript.show_local(
             f"━━ {chat.title or chat.id} · {short_path(chat.project)}", "bold"
         )
-        await self._open(chat_id, _FIRST_PAGE)
+        await self._open(chat_id)
 
     async def _start_over(self) -> None:
         self.chat = None
@@ -347,7 +308,7 @@ class ChatSession:
         self.transcript.show_local(
             "This chat was deleted. Your next message starts a new one.", "yellow"
         )
-        await self._open_draft()
+        await self._open_composer()
 
     async def _reconnect(self) -> None:
         if self.connection_state == "stopped":
@@ -372,7 +333,7 @@ class ChatSession:
     async def _resume(self) -> None:
         await self._connect()
         if self.chat is None:
-            await self._open_draft()
+            await self._open_composer()
             return
         try:
             await self._open(self.chat.id, PAGE_ITEMS)

@@ -1,5 +1,7 @@
 """Which entries are finished, and so are printed, and which are still redrawn. No I/O."""
 
+from collections.abc import Callable
+
 from attrs import evolve, frozen
 
 from kanna_ls.clients.chat.markdown import finished_length
@@ -32,12 +34,9 @@ class LocalMessage:
 class Transcript:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self._live: set[str] = set()
-        # How much of a streamed entry's text is printed.
-        self._printed: dict[str, int] = {}
+        # The entries that are still redrawn, each with how much of its text is printed.
+        self._live: dict[str, int] = {}
         self._finished: list[EntryChunk | LocalMessage] = []
-        # The messages whose turn is under way.
-        self._running: set[str] = set()
 
     def put(self, entry: Entry) -> None:
         before = self.entries.get(entry.id)
@@ -46,9 +45,10 @@ class Transcript:
         if entry.job_id and before is None:
             self.finish_skips(entry.job_id)
         if entry.kind == "user":
-            self._finish_plans(entry)
+            self._finish_where(lambda it: it.kind == "plan" and not self._is_open_plan(it))
             self._put_message(entry, before)
-            self._finish_withdrawn(entry)
+            # Not while a turn runs, whose answer would stand under the withdrawn message.
+            self._finish_where(lambda it: it.withdrawn and not self._has_turn())
         elif before and was_printed and (entry.text, entry.tool) == (before.text, before.tool):
             return
         elif before and was_printed and entry.kind == "cronArmed":
@@ -59,7 +59,7 @@ class Transcript:
                 self._finished.append(EntryChunk(evolve(entry, text=text)))
         # A skipped card counts on, until something else happens to its job.
         elif is_live(entry) or entry.kind == "skipped" or self._is_open_plan(entry):
-            self._live.add(entry.id)
+            self._live.setdefault(entry.id, 0)
         else:
             self._finish(entry)
 
@@ -77,15 +77,12 @@ class Transcript:
         self._finished.append(EntryChunk(entry, whole=whole))
 
     def finish_skips(self, job_id: str) -> None:
-        for entry in self._live_entries():
-            if entry.kind == "skipped" and entry.job_id == job_id:
-                self._finish(entry)
+        self._finish_where(lambda it: it.kind == "skipped" and it.job_id == job_id)
 
     def leave(self) -> None:
         """Print what is live as it stands, and forget the chat."""
         self._finished += self.live()
-        self.entries, self._live, self._printed = {}, set(), {}
-        self._running = set()
+        self.entries, self._live = {}, {}
 
     def take_finished(self) -> list[EntryChunk | LocalMessage]:
         for entry in self._live_entries():
@@ -95,7 +92,7 @@ class Transcript:
                     self._finished.append(
                         evolve(rest, entry=evolve(entry, text=rest.entry.text[:length]))
                     )
-                    self._printed[entry.id] = self._printed.get(entry.id, 0) + length
+                    self._live[entry.id] += length
         taken, self._finished = self._finished, []
         return taken
 
@@ -107,14 +104,13 @@ class Transcript:
         message = self.entries.get(entry.reply_to or "")
         return entry.kind == "plan" and message is not None and is_live(message)
 
-    def _finish_plans(self, message: Entry) -> None:
-        for entry in self._live_entries():
-            if entry.kind == "plan" and entry.reply_to == message.id and not is_live(message):
-                self._finish(entry)
+    def _has_turn(self) -> bool:
+        messages = (each for each in self.entries.values() if each.kind == "user")
+        return any(is_live(each) and each.state != "queued" for each in messages)
 
     def _put_message(self, entry: Entry, before: Entry | None) -> None:
         if entry.state == "queued" or (entry.withdrawn and (not before or entry.id in self._live)):
-            self._live.add(entry.id)
+            self._live.setdefault(entry.id, 0)
             return
         if before is None or entry.id in self._live:
             self._finish(entry)
@@ -124,23 +120,16 @@ class Transcript:
         if entry.state == "cancelled" != before.state:
             self.show_local(how_cancelled(entry), "yellow")
 
-    def _finish_withdrawn(self, message: Entry) -> None:
-        """Print withdrawn messages once no turn runs, whose answer would stand under them."""
-        if is_live(message) and message.state != "queued":
-            self._running.add(message.id)
-        else:
-            self._running.discard(message.id)
-        for entry in () if self._running else self._live_entries():
-            if entry.withdrawn:
-                self._finish(entry)
+    def _finish_where(self, is_over: Callable[[Entry], bool]) -> None:
+        for entry in filter(is_over, self._live_entries()):
+            self._finish(entry)
 
     def _finish(self, entry: Entry) -> None:
-        self._live.discard(entry.id)
         self._finished.append(self._rest(entry))
-        self._printed.pop(entry.id, None)
+        self._live.pop(entry.id, None)
 
     def _rest(self, entry: Entry) -> EntryChunk:
-        printed = self._printed.get(entry.id, 0)
+        printed = self._live.get(entry.id, 0)
         return EntryChunk(evolve(entry, text=entry.text[printed:]), continues=printed > 0)
 
     def _live_entries(self) -> list[Entry]:

@@ -62,7 +62,7 @@ def chat(
     chat_id: str | None,
     latest: bool,
     project: str,
-    settings: options.ChatSettings,
+    settings: dict[str, str],
     entry_id: str | None,
 ) -> None:
     """Chat with a coding agent, and arm jobs with /cron.
@@ -80,12 +80,14 @@ def chat(
         raise ClientError(
             "A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`."
         )
-    from kanna_ls.clients.chat.app import run_chat
+    import asyncio
+
+    from kanna_ls.clients.chat.app import Screen
 
     if latest or chat_id is not None:
         with connect(project) as client:
             chat_id = chosen_chat(client, chat_id, latest, project)
-    run_chat(project, chat_id, settings, entry_id)
+    asyncio.run(Screen(project, settings).run(chat_id, entry_id))
 
 
 @click.command()

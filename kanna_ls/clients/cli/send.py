@@ -50,7 +50,7 @@ def send(
     latest: bool,
     project: str,
     as_json: bool,
-    settings: options.ChatSettings,
+    settings: dict[str, str],
 ) -> None:
     """Send a message or a /cron line, and print the chat's id.
 
@@ -74,15 +74,14 @@ def send(
     with connect(project, events.put) as client:
         kind = client.request("kanna/command/parse", ParsedPrompt, text=text, project=project).kind
         chat_id = chosen_chat(client, chat_id, latest, project)
-        chosen = settings.given()
         if chat_id is None:
-            chat_id, entry_id = _send_to_new_chat(client, project, chosen, message)
+            chat_id, entry_id = _send_to_new_chat(client, project, settings, message)
             if kind in ("cronManage", "chatCommand"):
                 # Nobody means to go on in such a chat, so `--continue` must not find it.
                 client.request("kanna/chat/update", object, chatId=chat_id, archived=True)
         else:
-            if chosen:
-                client.request("kanna/chat/update", OneChat, chatId=chat_id, **chosen)
+            if settings:
+                client.request("kanna/chat/update", OneChat, chatId=chat_id, **settings)
             entry_id = _send(client, chat_id, message)
         report = _report(follow, as_json, verbose)
         report.begin(chat_id, entry_id)
