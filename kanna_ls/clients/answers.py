@@ -8,7 +8,7 @@ import click
 from attrs import define, field
 
 from kanna_ls.clients.client import HostClient
-from kanna_ls.clients.output import ClientError, remark
+from kanna_ls.clients.output import ClientError, Exit, remark
 from kanna_ls.server.wire.chats import Answered, Question, QuestionItem
 
 # For this long a new approval takes no answer, which would be one meant for the last.
@@ -50,8 +50,13 @@ def can_ask() -> bool:
     return sys.stdin.isatty() and sys.stderr.isatty()
 
 
-def ask_on_terminal(client: HostClient, chat_id: str, entry_id: str, question: Question) -> None:
-    """Ask each item of a question, and send the answers."""
+def ask_on_terminal(
+    client: HostClient, chat_id: str, entry_id: str, question: Question, *, advice: str
+) -> None:
+    """Ask each item of a question, and send the answers. With no terminal, exit with `advice`."""
+    if not can_ask():
+        remark("\n".join([*question_lines(question), advice]))
+        Exit.NEEDS_ANSWER.now()
     if question.diff:
         remark(question.diff)
     time.sleep(SETTLE_SECONDS if question.type != "choice" else 0)

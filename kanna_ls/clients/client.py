@@ -12,7 +12,7 @@ from typing import Any, Self, TypeVar
 import attrs
 
 from kanna_ls import __version__, jsonrpc, paths, relay
-from kanna_ls.clients.conversion import from_plain, to_plain
+from kanna_ls.clients.conversion import from_plain
 from kanna_ls.clients.output import ClientError
 from kanna_ls.server.wire import PROTOCOL_VERSION
 from kanna_ls.server.wire.changes import ChangeId
@@ -81,11 +81,6 @@ _NOTIFICATIONS: dict[str, type] = {
     "window/showMessage": Popup,
     "textDocument/publishDiagnostics": PublishedDiagnostics,
 }
-
-
-def to_json(value: object) -> str:
-    """A value as one line of JSON. Being ASCII, it holds no terminal escapes."""
-    return json.dumps(to_plain(value))
 
 
 def result_of(reply: Future[object], kind: type[Result]) -> Result:

@@ -4,6 +4,7 @@ The host uses cattrs for this. Importing that, and its generating code, would ta
 command's time. What a client reads comes from the host, and so needs no checks.
 """
 
+import json
 from collections.abc import Callable, Hashable
 from enum import EnumType
 from functools import cache
@@ -24,17 +25,16 @@ def from_plain(plain: object, kind: type[Wire]) -> Wire:
     return value
 
 
-def to_plain(value: Any) -> Any:
-    """A value as JSON data. A field that has its default is left out."""
-    if isinstance(value, dict):
-        return {key: to_plain(each) for key, each in value.items()}
-    if isinstance(value, list | tuple):
-        return [to_plain(each) for each in value]
-    if not attrs.has(kind := type(value)):
-        return value
+def to_json(value: object) -> str:
+    """A value as one line of JSON. Being ASCII, it holds no terminal escapes."""
+    return json.dumps(value, default=json_fields)
+
+
+def json_fields(value: Any) -> dict[str, Any]:
+    """A wire type's fields, by their names in JSON. One that has its default is left out."""
     return {
-        key: to_plain(each)
-        for key, field in _fields(cast(Hashable, kind)).items()
+        key: each
+        for key, field in _fields(cast(Hashable, type(value))).items()
         if (each := getattr(value, field.name)) != field.default
     }
 

@@ -30,7 +30,7 @@ attach = click.option(
 )
 permissions = click.option(
     "--permissions",
-    type=click.Choice([each.value for each in Permissions], case_sensitive=False),
+    type=click.Choice(Permissions, case_sensitive=False),
     help="What the agent may do without asking.",
 )
 project = click.option(

@@ -11,7 +11,7 @@ from typing import Literal, get_args, get_origin
 
 import attrs
 
-from kanna_ls.clients.conversion import from_plain, to_plain
+from kanna_ls.clients.conversion import from_plain, to_json
 from kanna_ls.server import codec, wire
 
 LIBRARIES = {"attr", "attrs", "click"}
@@ -76,7 +76,7 @@ def test_a_client_reads_and_writes_every_wire_type_as_the_host_does():
         value = example(kind)
         sent = json.loads(codec.frame(value).partition(b"\r\n\r\n")[2])
         assert repr(from_plain(sent | {"newerField": 1}, kind)) == repr(value)
-        assert to_plain(value) == sent
+        assert json.loads(to_json(value)) == sent
 
 
 def is_wire(value):

@@ -108,7 +108,7 @@ def test_a_command_is_drawn_whole_and_its_output_unfolds(command):
 
 
 def test_send_prints_a_command_that_is_told_after_its_tool(capsys):
-    report = TextReporter(print, verbose=False)
+    report = TextReporter(verbose=False)
     for title, status in [("bash", "running"), ("make", "running"), ("make", "completed")]:
         report.show(entry("", "tool", tool=Tool("Shell", title, status, title, "", None, [])))
     assert capsys.readouterr().err == "* bash\n* make\n"

@@ -1,11 +1,10 @@
 """Cards as Markdown. Some editors show the source, so only what must be is escaped."""
 
 import hashlib
-import json
 import re
 from collections.abc import Iterable
 
-from kanna_ls.clients.conversion import to_plain
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model import actions
 from kanna_ls.server.wire.changes import ON_CHANGES
@@ -67,6 +66,6 @@ class Buttons:
             verb = action.command.removeprefix(ON_CHANGES)
             return f"/changes {verb} {action.arguments[0]['changeId']}"
         # Not a running number, which in an old message would mean something else after a restart.
-        key = hashlib.sha256(json.dumps(to_plain(action)).encode()).hexdigest()[:6]
+        key = hashlib.sha256(to_json(action).encode()).hexdigest()[:6]
         self._shown[key] = action
         return f"/press {key}"

@@ -19,7 +19,7 @@ from kanna_ls.clients.client import (
     RemovedChat,
 )
 from kanna_ls.clients.connection import Connection, Result
-from kanna_ls.clients.conversion import to_plain
+from kanna_ls.clients.conversion import json_fields
 from kanna_ls.clients.display import runs_table
 from kanna_ls.clients.entries import reading_order
 from kanna_ls.clients.output import ClientError, short_path
@@ -206,7 +206,7 @@ class ChatSession:
             text=message.text,
             messageId=message.id,
             steer=message.steer,
-            attachments=list(map(to_plain, message.attachments)) or None,
+            attachments=list(map(json_fields, message.attachments)) or None,
         )
 
     async def _open_composer(self) -> None:

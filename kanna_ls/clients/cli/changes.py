@@ -8,7 +8,8 @@ from kanna_ls.clients import options
 from kanna_ls.clients.cli.confirmation import ask_first
 from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
-from kanna_ls.clients.client import connect, request, to_json
+from kanna_ls.clients.client import connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import description, say_diff
 from kanna_ls.clients.output import command, remark, say, short_path, when
 from kanna_ls.clients.tables import table
@@ -25,9 +26,7 @@ change_argument = click.argument("change_id", metavar="ID")
 @options.listing
 @options.project_filter
 @click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
-@click.option(
-    "--state", type=click.Choice([each.value for each in ChangeState], case_sensitive=False)
-)
+@click.option("--state", type=click.Choice(ChangeState, case_sensitive=False))
 @options.limit(20)
 @options.as_json
 def changes(

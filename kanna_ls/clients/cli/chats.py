@@ -8,7 +8,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.clients.client import HostClient, connect, request, to_json
+from kanna_ls.clients.client import HostClient, connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import (
     ClientError,
     command,

@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing, suppress
@@ -23,8 +22,9 @@ from kanna_ls.changes.git import Git
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.client import to_json
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import ClientError, Exit, command, say, short_path
+from kanna_ls.clients.tables import terminal_width, wrapped
 from kanna_ls.disk_usage import bytes_in, largest_words
 from kanna_ls.forges.base import ForgeError
 from kanna_ls.forges.forge import Forge
@@ -91,20 +91,16 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
 
 def _described(findings: list[Diagnosis]) -> str:
     column = max(len(each.subject) for each in findings) + 4
-    width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
-    return "\n".join(
-        textwrap.fill(
-            line,
-            # An indented line is a command, which must stay whole to be copied.
-            sys.maxsize if line.startswith(" ") else width,
-            initial_indent=("" if number else f"{_MARKS[each.state]} {each.subject}").ljust(column),
-            subsequent_indent=" " * column,
-            break_long_words=False,
-            break_on_hyphens=False,
+    lines = []
+    for each in findings:
+        # An indented line is a command, which must stay whole to be copied.
+        text = "\n".join(
+            line if line.startswith(" ") else wrapped(line, terminal_width() - 1 - column)
+            for line in each.text.splitlines()
         )
-        for each in findings
-        for number, line in enumerate(each.text.splitlines())
-    )
+        head = f"{_MARKS[each.state]} {each.subject}".ljust(column)
+        lines.append(head + textwrap.indent(text, " " * column)[column:])
+    return "\n".join(lines)
 
 
 def _host() -> Iterator[Diagnosis]:

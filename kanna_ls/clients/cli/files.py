@@ -11,7 +11,8 @@ from attrs import frozen
 from kanna_ls.catalog.scan import scan
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.client import connect
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import (
     ClientError,
     Exit,
@@ -29,14 +30,9 @@ from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied
+from kanna_ls.server.wire.syntax import LineFix
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.messages import plural
-
-
-@frozen
-class FixedLine:
-    title: str
-    line: str
 
 
 @frozen
@@ -47,7 +43,7 @@ class Fault:
     column: int
     severity: str
     message: str
-    fixes: list[FixedLine]
+    fixes: list[LineFix]
 
     def __str__(self) -> str:
         label = "warning: " * (self.severity == "warning")
@@ -181,7 +177,7 @@ def _faults(
         line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
         # A hint marks an unfinished line, and nobody is still typing in a saved file.
         severity = "warning" if each.severity == "warning" else "error"
-        fixes = [FixedLine(fix.title, _fixed(document, fix)) for fix in each.fixes]
+        fixes = [LineFix(fix.title, _fixed(document, fix)) for fix in each.fixes]
         yield Fault(path, line, column, severity, each.message, fixes)
 
 

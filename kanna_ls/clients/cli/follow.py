@@ -9,7 +9,7 @@ from queue import Empty, SimpleQueue
 import click
 from attrs import Factory, define, evolve
 
-from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
+from kanna_ls.clients.answers import ask_on_terminal
 from kanna_ls.clients.cli.reports import Reporter
 from kanna_ls.clients.client import Disconnected, HostClient, RemovedChat
 from kanna_ls.clients.display import still_running
@@ -152,10 +152,6 @@ class Follower:
             for change in page.changes:
                 remark(f"{change.text}\nReview it with: {command('changes', 'show', change.id)}")
 
-    @property
-    def _was_fixed(self) -> bool:
-        return bool(self._armed) and "cronError" in self._kinds
-
     def _answered(self) -> bool:
         return self._entry_id in self._entries and self._entry_id not in self._live
 
@@ -164,7 +160,8 @@ class Follower:
 
     def _require_completed(self) -> None:
         message = self._entries[self._entry_id]
-        if message.state != "completed" and not self._was_fixed:
+        was_fixed = self._armed and "cronError" in self._kinds
+        if message.state != "completed" and not was_fixed:
             if not self._kinds & {"error", "cronError"}:
                 self._report.end()
                 remark(how_cancelled(message) if message.state == "cancelled" else "Failed.")
@@ -231,10 +228,9 @@ class Follower:
             self._ask(entry.id, entry.question)
 
     def _ask(self, entry_id: str, question: Question) -> None:
-        if not can_ask():
-            remark("\n".join(question_lines(question)))
-            remark(f"This waits for your answer: {command('chat', '--chat', self._chat_id)}")
-            remark(f"From a script: {command('chats', 'answer', self._chat_id)}")
-            Exit.NEEDS_ANSWER.now()
+        advice = (
+            f"This waits for your answer: {command('chat', '--chat', self._chat_id)}\n"
+            f"From a script: {command('chats', 'answer', self._chat_id)}"
+        )
         with self._events.keeping_deadline():
-            ask_on_terminal(self._client, self._chat_id, entry_id, question)
+            ask_on_terminal(self._client, self._chat_id, entry_id, question, advice=advice)

@@ -6,12 +6,11 @@ from pathlib import Path
 
 import click
 import psutil
-from attrs import frozen
 
 from kanna_ls import paths, relay
 from kanna_ls.clients import options
-from kanna_ls.clients.client import HostLost, connect, to_json
-from kanna_ls.clients.conversion import to_plain
+from kanna_ls.clients.client import HostLost, connect
+from kanna_ls.clients.conversion import json_fields, to_json
 from kanna_ls.clients.output import ClientError, Exit, remark, say, short_path, when
 from kanna_ls.clients.tables import table
 from kanna_ls.clients.watchdog import HostFrozen, has_ended
@@ -22,15 +21,6 @@ from kanna_ls.syntax.messages import plural
 NO_HOST = "No host is running."
 _STOP_SECONDS = 30
 _THAW_SECONDS = 5
-
-
-@frozen
-class _Workload:
-    """The part of a host's status that `stop` reads, which a host of any version gives."""
-
-    pid: int
-    jobs: int
-    turns: int
 
 
 def host_status() -> HostStatus | None:
@@ -73,7 +63,7 @@ def status(as_json: bool) -> None:
     """Say whether a host is running. Exits 1 if not, and starts none."""
     found = host_status()
     if as_json:
-        say(to_json({"running": found is not None, **(to_plain(found) if found else {})}))
+        say(to_json({"running": found is not None, **(json_fields(found) if found else {})}))
     else:
         say(_described(found) if found else NO_HOST)
     if found is None:
@@ -108,7 +98,8 @@ def end_host() -> str:
     """Stop the host, wait until it has gone, and return what to tell the user."""
     try:
         with connect(start=False) as client:
-            found = client.request("kanna/host/status", _Workload)
+            # Untyped, since only what is read below is sure to come from a host of any version.
+            found = client.request("kanna/host/status", dict)
             with suppress(HostLost):  # It may leave before it answers.
                 client.request("kanna/host/stop", object)
     except relay.NoHost:
@@ -116,13 +107,12 @@ def end_host() -> str:
     except HostFrozen as frozen:
         _end_frozen(frozen.host)
         return "The host was frozen, and is now stopped. No job fires until a client starts it."
-    _await_end(found.pid)
+    _await_end(found["pid"])
     lines = ["Stopped the host."]
-    if found.turns:
-        lines.append(f"{plural(found.turns, 'turn')} cut short.")
-    if found.jobs:
-        jobs = plural(found.jobs, "job")
-        lines.append(f"{jobs} will not fire until an editor or a command starts it.")
+    if turns := found["turns"]:
+        lines.append(f"{plural(turns, 'turn')} cut short.")
+    if jobs := found["jobs"]:
+        lines.append(f"{plural(jobs, 'job')} will not fire until an editor or a command starts it.")
     return "\n".join(lines)
 
 

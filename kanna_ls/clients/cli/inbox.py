@@ -6,7 +6,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.confirmation import ask_first
-from kanna_ls.clients.client import HostClient, connect, request, to_json
+from kanna_ls.clients.client import HostClient, connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import description, runs_table, visible
 from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when
 from kanna_ls.clients.tables import terminal_width, wrapped

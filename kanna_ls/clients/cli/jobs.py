@@ -8,7 +8,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
-from kanna_ls.clients.client import request, to_json
+from kanna_ls.clients.client import request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import (
     job_title,
     run_result,
@@ -234,9 +235,7 @@ def _moment(text: str) -> datetime:
 
 @click.command()
 @click.option("--since", type=_moment, metavar="WHEN", help="Such as 12h, 7d or 2027-01-05.")
-@click.option(
-    "--status", type=click.Choice([each.value for each in RunStatus], case_sensitive=False)
-)
+@click.option("--status", type=click.Choice(RunStatus, case_sensitive=False))
 @click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
 @options.project_filter
 @options.limit(50)

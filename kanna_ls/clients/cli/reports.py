@@ -1,43 +1,34 @@
 """The ways in which `send` prints what it follows."""
 
 from collections.abc import Callable
-from typing import Protocol
 
 import click
 
-from kanna_ls.clients.client import to_json
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.entries import is_commentary, is_live, whole_title
 from kanna_ls.clients.output import escape_controls, remark, say
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.chats import Entry
 
 
-class Reporter(Protocol):
-    def begin(self, chat_id: str, entry_id: str) -> None: ...
+class Reporter:
+    """Is told of what a command follows. This one prints nothing."""
 
     def show(self, entry: Entry) -> None:
         """Report an entry that is new, or has changed."""
 
-    def end(self) -> None: ...
+    def end(self) -> None:
+        """Finish the output so far."""
 
 
-class TextReporter:
+class TextReporter(Reporter):
     """Prints answers and cards on standard output, and all the rest on standard error."""
 
-    def __init__(
-        self,
-        tell_id: Callable[[str], None],
-        *,
-        verbose: bool,
-        draw: Callable[[Entry], str] | None = None,
-    ) -> None:
+    def __init__(self, *, verbose: bool, draw: Callable[[Entry], str] | None = None) -> None:
         """`draw` gives a card with styles, for a terminal."""
-        self._tell_id, self._verbose, self._draw = tell_id, verbose, draw
+        self._verbose, self._draw = verbose, draw
         self._printed: dict[str, str] = {}
         self._mid_line = False
-
-    def begin(self, chat_id: str, entry_id: str) -> None:
-        self._tell_id(chat_id)
 
     def show(self, entry: Entry) -> None:
         printed = self._printed.get(entry.id)
@@ -76,14 +67,11 @@ class TextReporter:
         self._mid_line = False
 
 
-class JsonLinesReporter:
-    """Prints the ids, and then each entry once it is finished."""
+class JsonLinesReporter(Reporter):
+    """Prints each entry once it is finished."""
 
     def __init__(self, *, verbose: bool) -> None:
         self._verbose = verbose
-
-    def begin(self, chat_id: str, entry_id: str) -> None:
-        say(to_json({"chatId": chat_id, "entryId": entry_id}))
 
     def show(self, entry: Entry) -> None:
         if is_commentary(entry) and not self._verbose:
@@ -91,20 +79,13 @@ class JsonLinesReporter:
         if entry.question or not is_live(entry):
             say(to_json(entry))
 
-    def end(self) -> None:
-        pass
 
-
-class JsonReporter:
+class JsonReporter(Reporter):
     """Prints one object: the ids, with the `entries` that answer the message."""
 
-    def __init__(self, *, verbose: bool) -> None:
-        self._verbose = verbose
-        self._ids: dict[str, str] = {}
+    def __init__(self, ids: dict[str, str], *, verbose: bool) -> None:
+        self._ids, self._verbose = ids, verbose
         self._entries: dict[str, Entry] = {}
-
-    def begin(self, chat_id: str, entry_id: str) -> None:
-        self._ids = {"chatId": chat_id, "entryId": entry_id}
 
     def show(self, entry: Entry) -> None:
         if entry.kind != "user" and (self._verbose or not is_commentary(entry)):

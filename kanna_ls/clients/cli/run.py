@@ -15,12 +15,13 @@ from attrs import evolve
 from kanna_ls import paths
 from kanna_ls.changes.diffs import patch_across
 from kanna_ls.clients import options
-from kanna_ls.clients.answers import ask_on_terminal, can_ask, question_lines
+from kanna_ls.clients.answers import ask_on_terminal
 from kanna_ls.clients.cli.files import read_file, require_valid
 from kanna_ls.clients.cli.follow import Notifications, TimedOut
 from kanna_ls.clients.cli.host_commands import end_host
 from kanna_ls.clients.cli.reports import Reporter, TextReporter
-from kanna_ls.clients.client import Disconnected, HostClient, HostLost, connect, to_json
+from kanna_ls.clients.client import Disconnected, HostClient, HostLost, connect
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import say_diff
 from kanna_ls.clients.entries import is_live
 from kanna_ls.clients.output import ClientError, Exit, remark, say
@@ -72,7 +73,7 @@ def run(
         job = _arm_paused(client, file, text, project)
         if trust:
             client.request("kanna/project/trust", object, project=job.project, trusted=True)
-        watch = RunWatch(client, events, None if as_json else TextReporter(say, verbose=False))
+        watch = RunWatch(client, events, Reporter() if as_json else TextReporter(verbose=False))
         with ExitStack() as afterwards:
             afterwards.callback(_delete_chats, client)
             try:
@@ -95,7 +96,7 @@ def run(
         say(to_json({"run": ended, "change": made[-1] if made else None}))
     if ended.status not in ("completed", "skipped") or watch.gave_up:
         Exit.FAILED.now()
-    checks = [each.check for each in watch.runs] + [each.check for each in made]
+    checks = [each.check for each in watch.runs.values()] + [each.check for each in made]
     if any(each and each.verdict == "unproven" for each in checks):
         Exit.UNPROVEN.now()
     if made and made[-1].not_published:
@@ -188,12 +189,12 @@ def _delete_chats(client: HostClient) -> None:
 class RunWatch:
     """Follows the one run of a temporary host, on which all that happens belongs to it."""
 
-    def __init__(self, client: HostClient, events: Notifications, report: Reporter | None) -> None:
+    def __init__(self, client: HostClient, events: Notifications, report: Reporter) -> None:
         self._client, self._events, self._report = client, events, report
         self._job_id = ""
         self._entries: dict[str, Entry] = {}
         self._chats: set[str] = set()
-        self._runs: dict[str, Run] = {}
+        self.runs: dict[str, Run] = {}
         # The loops and goals that the run has set going.
         self._going: set[str] = set()
         self.gave_up = False
@@ -203,7 +204,7 @@ class RunWatch:
         self._job_id = job.id
         self._chats.add(job.chat_id)
         fired = self._client.request("kanna/job/run", OneRun, jobId=job.id).run
-        self._runs[fired.id] = fired
+        self.runs[fired.id] = fired
         while True:
             while self._under_way() or self._going:
                 self._handle(self._events.take())
@@ -213,11 +214,10 @@ class RunWatch:
                 self._handle(event)
             if not self._going:
                 break
-        if self._report:
-            self._report.end()
+        self._report.end()
         # A fire that lacks its key is only skipped, and a loop with no budget left only paused.
         self.gave_up = any(each.kind in ("failed", "stopped") for each in items)
-        return self._runs[fired.id]
+        return self.runs[fired.id]
 
     def stop(self) -> None:
         """Stop what still runs, and wait until its change has been collected."""
@@ -227,19 +227,15 @@ class RunWatch:
                 self._client.request("kanna/job/stop", object, jobId=job_id)
             while self._under_way():
                 if isinstance(event := self._events.take(), OneRun):
-                    self._runs[event.run.id] = event.run
-
-    @property
-    def runs(self) -> list[Run]:
-        return list(self._runs.values())
+                    self.runs[event.run.id] = event.run
 
     def _under_way(self) -> list[Run]:
-        return [each for each in self._runs.values() if each.status not in _OVER]
+        return [each for each in self.runs.values() if each.status not in _OVER]
 
     def _handle(self, event: object) -> None:
         match event:
             case OneRun(run=changed):
-                self._runs[changed.id] = changed
+                self.runs[changed.id] = changed
                 self._open(changed.chat_id)
             case OneJob(job=job) if job.source == "afterRun":
                 (self._going.discard if job.paused else self._going.add)(job.id)
@@ -251,7 +247,7 @@ class RunWatch:
                 entry = self._entries[entry_id]
                 self._take(event.chat_id, evolve(entry, text=entry.text + text))
             case Disconnected(failure):
-                self._runs.clear()
+                self.runs.clear()
                 raise failure
 
     def _open(self, chat_id: str) -> None:
@@ -276,14 +272,11 @@ class RunWatch:
         self._entries[entry.id] = entry
         # The job's own cards would speak of a schedule that is not the file's, and never fires.
         is_about_job = entry.job_id == self._job_id and entry.kind in ("cronArmed", "notice")
-        if self._report and entry.kind != "cleared" and not (is_about_job and not entry.run_id):
+        if entry.kind != "cleared" and not (is_about_job and not entry.run_id):
             self._report.show(self._without_repeats(entry))
         if not (entry.question and is_live(entry)) or entry.question.type == "trust":
             return
-        if not can_ask():
-            remark("\n".join(question_lines(entry.question)))
-            remark("There is no terminal to ask this on, so the run was stopped.")
-            if entry.question.type == "approval":
-                remark("With `sandbox` or `permissions=auto` in its line, a job needs no approval.")
-            Exit.NEEDS_ANSWER.now()
-        ask_on_terminal(self._client, chat_id, entry.id, entry.question)
+        advice = "There is no terminal to ask this on, so the run was stopped."
+        if entry.question.type == "approval":
+            advice += "\nWith `sandbox` or `permissions=auto` in its line, a job needs no approval."
+        ask_on_terminal(self._client, chat_id, entry.id, entry.question, advice=advice)

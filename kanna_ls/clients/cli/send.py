@@ -1,9 +1,6 @@
 """`send`: one message from a script or a shell."""
 
 import fcntl
-import os
-import stat
-import struct
 import sys
 import termios
 import time
@@ -16,6 +13,7 @@ from kanna_ls.clients.cli.chats import chosen_chat
 from kanna_ls.clients.cli.follow import Follower, Notifications
 from kanna_ls.clients.cli.reports import JsonLinesReporter, JsonReporter, Reporter, TextReporter
 from kanna_ls.clients.client import HostClient, Json, connect
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import ClientError, remark, say
 from kanna_ls.model.limits import MESSAGE_CHARS
 from kanna_ls.server.wire.chats import OneChat, OpenedChat, Sent
@@ -83,8 +81,7 @@ def send(
             if settings:
                 client.request("kanna/chat/update", OneChat, chatId=chat_id, **settings)
             entry_id = _send(client, chat_id, message)
-        report = _report(follow, as_json, verbose)
-        report.begin(chat_id, entry_id)
+        report = _begin_report(chat_id, entry_id, follow, as_json, verbose)
         follower = Follower(client, events, report, chat_id, entry_id)
         try:
             if follow and kind in ("cronArm", "cronError", "task"):
@@ -101,16 +98,23 @@ def send(
                 _warn_of_unread_input()  # The program before us in a pipe may be slow to write.
 
 
-def _report(follow: bool, as_json: bool, verbose: bool) -> Reporter:
+def _begin_report(
+    chat_id: str, entry_id: str, follow: bool, as_json: bool, verbose: bool
+) -> Reporter:
+    """Say where the message has gone, and return what reports the rest."""
+    ids = {"chatId": chat_id, "entryId": entry_id}
+    if as_json and not follow:
+        return JsonReporter(ids, verbose=verbose)
     if as_json:
-        return JsonLinesReporter(verbose=verbose) if follow else JsonReporter(verbose=verbose)
+        say(to_json(ids))
+        return JsonLinesReporter(verbose=verbose)
     # When following, standard output is the answer alone.
-    tell_id = (lambda chat_id: remark(f"Chat: {chat_id}")) if follow else say
+    click.echo(f"Chat: {chat_id}" if follow else chat_id, err=follow)
     if not (sys.stdout.isatty() and sys.stderr.isatty()):
-        return TextReporter(tell_id, verbose=verbose)
+        return TextReporter(verbose=verbose)
     from kanna_ls.clients.chat.cards import EntryRenderer  # A script does without importing rich.
 
-    return TextReporter(tell_id, verbose=verbose, draw=EntryRenderer().draw_alone)
+    return TextReporter(verbose=verbose, draw=EntryRenderer().draw_alone)
 
 
 def _message(text: str, dash: str | None) -> str:
@@ -135,16 +139,10 @@ def _warn_of_unread_input() -> bool:
 def _input_waits() -> bool:
     """Whether standard input holds something that nobody has read, found without reading it."""
     try:
-        descriptor = sys.stdin.fileno()
+        # A count of the unread bytes, for a file, a pipe or a socket.
+        return not sys.stdin.isatty() and any(fcntl.ioctl(sys.stdin, termios.FIONREAD, bytes(4)))
     except (OSError, AttributeError):
-        return False  # it is closed
-    status = os.fstat(descriptor)
-    if stat.S_ISREG(status.st_mode):
-        return os.lseek(descriptor, 0, os.SEEK_CUR) < status.st_size
-    if not (stat.S_ISFIFO(status.st_mode) or stat.S_ISSOCK(status.st_mode)):
-        return False
-    (unread,) = struct.unpack("i", fcntl.ioctl(descriptor, termios.FIONREAD, bytes(4)))
-    return bool(unread)
+        return False  # It is closed, or is a device such as /dev/null.
 
 
 def _read_standard_input() -> str:

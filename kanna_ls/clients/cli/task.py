@@ -7,7 +7,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
-from kanna_ls.clients.client import HostClient, Json, connect, to_json
+from kanna_ls.clients.client import HostClient, Json, connect
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import ClientError, remark, say
 from kanna_ls.model.limits import MESSAGE_CHARS
 from kanna_ls.server.wire.tasks import TasksStarted

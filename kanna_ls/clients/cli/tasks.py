@@ -7,18 +7,19 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.inbox import press
-from kanna_ls.clients.client import connect, request, to_json
+from kanna_ls.clients.client import connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import remark, say, short_path
 from kanna_ls.clients.tables import laid_out, terminal_width, wrapped
 from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.model.task import TaskState
 from kanna_ls.server.wire.tasks import OneTask, Task, TaskPage
 
-_STATES = click.Choice([each.value for each in TaskState], case_sensitive=False)
-
 
 @options.listing
-@click.option("--state", type=_STATES, help="Only those in this state.")
+@click.option(
+    "--state", type=click.Choice(TaskState, case_sensitive=False), help="Only those in this state."
+)
 @click.option("--job", metavar="ID", help="Only the items of this backlog.")
 @click.option(
     "--limit",

@@ -6,7 +6,7 @@ from importlib.resources import files
 from pathlib import Path
 
 import click
-from attrs import evolve, frozen
+from attrs import evolve
 
 from kanna_ls.clients.output import ClientError, command, remark, say
 from kanna_ls.clients.tables import table
@@ -17,39 +17,31 @@ from kanna_ls.syntax.recipes import Recipe, recipes
 from kanna_ls.syntax.spec import format_line
 
 
-@frozen
-class Template:
-    """A script to copy. Line 2 describes it, and a `# cron:` line says how to run `{script}`."""
-
-    text: str
-
-    @property
-    def description(self) -> str:
-        return self.text.splitlines()[1].lstrip("# ")
-
-    def cron_line(self, script: Path) -> str:
-        (header,) = re.findall(r"^# cron: (.+)$", self.text, re.MULTILINE)
-        parsed = parse_message(header)
-        assert isinstance(parsed, CronArm)
-
-        # The path is quoted for the shell here, and the whole value for /cron by `format_line`.
-        def fill(text: str) -> str:
-            return text.replace("{script}", shlex.quote(str(script)))
-
-        options = {
-            name: fill(value) if isinstance(value, str) else value
-            for name, value in parsed.spec.options.items()
-        }
-        instruction = fill(parsed.spec.instruction)
-        return format_line(evolve(parsed.spec, instruction=instruction, options=options))
-
-
-def _templates() -> dict[str, Template]:
+def _scripts() -> dict[str, str]:
+    """The scripts to copy. Line 2 describes each, and a `# cron:` line says how to run it."""
     return {
-        each.name.removesuffix(".sh"): Template(each.read_text("utf-8"))
+        each.name.removesuffix(".sh"): each.read_text("utf-8")
         for each in sorted((files("kanna_ls") / "templates").iterdir(), key=lambda each: each.name)
         if each.name.endswith(".sh")
     }
+
+
+def _cron_line(text: str, script: Path) -> str:
+    """The `# cron:` line of a script's text, with the path of its copy for `{script}`."""
+    (header,) = re.findall(r"^# cron: (.+)$", text, re.MULTILINE)
+    parsed = parse_message(header)
+    assert isinstance(parsed, CronArm)
+
+    # The path is quoted for the shell here, and the whole value for /cron by `format_line`.
+    def fill(value: str) -> str:
+        return value.replace("{script}", shlex.quote(str(script)))
+
+    options = {
+        name: fill(value) if isinstance(value, str) else value
+        for name, value in parsed.spec.options.items()
+    }
+    instruction = fill(parsed.spec.instruction)
+    return format_line(evolve(parsed.spec, instruction=instruction, options=options))
 
 
 @click.command()
@@ -62,9 +54,9 @@ def template(name: str | None, path: str | None, force: bool) -> None:
     A script is copied to PATH, a file or a folder, by default this folder. A recipe is written
     there as a .kanna file, if you give a PATH. It has the test command of this folder's project.
     """
-    known, offered = _templates(), recipes(detect_commands(Path.cwd()))
+    known, offered = _scripts(), recipes(detect_commands(Path.cwd()))
     if name is None:
-        rows = [(key, f"Script: {each.description}") for key, each in known.items()]
+        rows = [(key, f"Script: {it.splitlines()[1].lstrip('# ')}") for key, it in known.items()]
         rows += [(key, f"Recipe: {each.summary}") for key, each in offered.items()]
         say(table(("NAME", "DOES"), rows))
         remark("Take one with: kanna-ls template NAME [PATH]")
@@ -79,12 +71,12 @@ def template(name: str | None, path: str | None, force: bool) -> None:
     script = _target(path or ".", f"{name}.sh")
     if not str(script).isprintable():
         raise ClientError(f"A /cron line cannot name {str(script)!r}. Choose a plainer path.")
-    _write(script, known[name].text, mode)
+    _write(script, known[name], mode)
     permissions = script.stat().st_mode
     # Whoever may read it may run it.
     script.chmod(permissions | (permissions & 0o444) >> 2)
     remark(f"Wrote {script}. Edit the settings at its top, try it, then send this line:")
-    say(known[name].cron_line(script.resolve()))
+    say(_cron_line(known[name], script.resolve()))
 
 
 def _offer(recipe: Recipe, path: str | None, mode: str) -> None:
