@@ -2,11 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable
+from functools import partial
 
 from acp import schema
 from attrs import evolve, frozen
 
-from kanna_ls.chats.approvals import ALLOW_FOR_CHAT, ALLOW_FOR_JOB
+from kanna_ls.chats.approvals import ALLOW, ALLOW_FOR_CHAT, ALLOW_FOR_JOB
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.blocks import PromptMessage
 from kanna_ls.clients.acp.markup import literal
@@ -33,10 +34,9 @@ from kanna_ls.server.wire.syntax import ParsedPrompt
 
 AskPermission = Callable[[schema.ToolCallUpdate, list[schema.PermissionOption]], Awaitable[object]]
 _OPTION_KINDS: dict[str, schema.PermissionOptionKind] = {
-    "Allow": "allow_once",
+    ALLOW: "allow_once",
     ALLOW_FOR_CHAT: "allow_always",
     ALLOW_FOR_JOB: "allow_always",
-    "Allow for this job": "allow_always",
     "Trust": "allow_always",
 }
 
@@ -65,6 +65,7 @@ class Prompts:
     ) -> None:
         self._chat_id, self._project = chat.id, chat.project
         self._host = host
+        self._to_chat = partial(host.request, chatId=chat.id)
         self._updates = updates
         self._review = review
         self._ask_permission = ask_permission
@@ -121,12 +122,12 @@ class Prompts:
             self._dialogs.clear()
             try:
                 if self._host.is_connected:
-                    await self._host.request("kanna/chat/close", object, chatId=self._chat_id)
+                    await self._to_chat("kanna/chat/close", object)
             finally:
                 self._events = None
 
     async def _open(self) -> None:
-        opened = await self._host.request("kanna/chat/open", OpenedChat, chatId=self._chat_id)
+        opened = await self._to_chat("kanna/chat/open", OpenedChat)
         entries = sorted(opened.entries, key=reading_order)
         self._live = {entry.id: entry for entry in entries if is_live(entry)}
         self._awaited &= self._live.keys()
@@ -165,12 +166,8 @@ class Prompts:
         # A command takes no attachments. A file is still named in its text, but an image is not.
         takes_files = kind in ("prompt", "task")
         attachments = [each for each in message.attachments if takes_files or "data" in each]
-        sent = await self._host.request(
-            "kanna/chat/send",
-            Sent,
-            chatId=self._chat_id,
-            text=message.text,
-            attachments=attachments,
+        sent = await self._to_chat(
+            "kanna/chat/send", Sent, text=message.text, attachments=attachments
         )
         self._updates.skip(sent.entry_id)
         self._awaited.add(sent.entry_id)
@@ -268,17 +265,13 @@ class Prompts:
                 await self._stop()
 
     async def _reply(self, entry_id: str, answers: dict[str, list[str]]) -> None:
-        await self._host.request(
-            "kanna/chat/answer", object, chatId=self._chat_id, entryId=entry_id, answers=answers
-        )
+        await self._to_chat("kanna/chat/answer", object, entryId=entry_id, answers=answers)
         self._live.pop(entry_id, None)
 
     async def _stop(self) -> None:
         self._cancelled = True
         for entry_id in self._awaited & self._live.keys():
-            await self._host.request(
-                "kanna/chat/cancel", object, chatId=self._chat_id, entryId=entry_id
-            )
+            await self._to_chat("kanna/chat/cancel", object, entryId=entry_id)
 
 
 def _asked_about(call_id: str, question: Question, project: str) -> schema.ToolCallUpdate:

@@ -1,5 +1,7 @@
 """`/inbox`, `/changes` and `/press`, which stand in for the views that other editors have."""
 
+from functools import partial
+
 from kanna_ls.chats.markdown import fenced
 from kanna_ls.clients.acp.markup import Buttons, literal
 from kanna_ls.clients.connection import LazyConnection
@@ -52,32 +54,9 @@ class Review:
                 return await self.execute("/inbox")
             case ["/changes"] | ["/changes", "list"]:
                 return await self._list_changes()
-            case ["/changes", "show", change_id]:
-                found = await self._host.request("kanna/change/get", ChangeDiff, changeId=change_id)
-                output = found.change.verify_output
-                said = output and f"The end of verify's output:\n\n{fenced(output, '')}"
-                parts = [fenced(found.diff, "diff"), said, self._change(found.change)]
-                return "\n\n".join(filter(None, parts))
-            case ["/changes", verb, change_id] if verb in _VERBS:
-                return await self._doubt(verb, change_id) or await self._settle(verb, change_id)
-            case ["/changes", verb, change_id, "confirm"] if verb in _VERBS:
-                return await self._settle(verb, change_id)
-            case ["/changes", "branch", change_id, *name]:
-                made = await self._host.request(
-                    "kanna/change/branch",
-                    ChangeBranched,
-                    changeId=change_id,
-                    name=name[0] if name else None,
-                )
-                return f"Made the branch {literal(made.branch)}."
-            case ["/changes", "update", change_id]:
-                await self._host.request("kanna/change/update", object, changeId=change_id)
-                return "It is being moved onto today's base. The result will be in `/changes`."
-            case ["/changes", "ask", change_id, request]:
-                await self._host.request(
-                    "kanna/change/ask", object, changeId=change_id, text=request
-                )
-                return "Sent to the agent that made it. Its new change will be in `/changes`."
+            case ["/changes", verb, change_id, *rest]:
+                if answer := await self._on_change(verb, change_id, "".join(rest)):
+                    return answer
             case ["/press", key]:
                 action = self._buttons.find(key)
                 await self._host.request(
@@ -107,19 +86,33 @@ class Review:
         )
         return f"**New in the inbox**\n\n{self._items(new[:_MOST_UPDATES])}{more}\n\n---"
 
-    async def _doubt(self, verb: str, change_id: str) -> str | None:
-        """Return the question to ask before doing this to the change, if there is one."""
-        found = await self._host.request(
-            "kanna/change/get", ChangeDiff, changeId=change_id, brief=True
-        )
-        if not (warning := warning_before(verb, found.change)):
-            return None
-        line = f"/changes {verb} {found.change.id} confirm"
-        return f"{literal(warning)}\n\nTo {verb} it anyway: `{line}`"
-
-    async def _settle(self, verb: str, change_id: str) -> str:
-        done = await self._host.request(f"kanna/change/{verb}", OneChange, changeId=change_id)
-        return self._change(done.change)
+    async def _on_change(self, verb: str, change_id: str, rest: str) -> str | None:
+        """Run `/changes VERB ID REST`. None if there is no such command."""
+        request = partial(self._host.request, changeId=change_id)
+        if verb in _VERBS and not rest:
+            change = (await request("kanna/change/get", ChangeDiff, brief=True)).change
+            if warning := warning_before(verb, change):
+                line = f"/changes {verb} {change.id} confirm"
+                return f"{literal(warning)}\n\nTo {verb} it anyway: `{line}`"
+        match verb, rest:
+            case "show", "":
+                found = await request("kanna/change/get", ChangeDiff)
+                output = found.change.verify_output
+                said = output and f"The end of verify's output:\n\n{fenced(output, '')}"
+                parts = [fenced(found.diff, "diff"), said, self._change(found.change)]
+                return "\n\n".join(filter(None, parts))
+            case _, "" | "confirm" if verb in _VERBS:
+                return self._change((await request(f"kanna/change/{verb}", OneChange)).change)
+            case "branch", name:
+                made = await request("kanna/change/branch", ChangeBranched, name=name or None)
+                return f"Made the branch {literal(made.branch)}."
+            case "update", "":
+                await request("kanna/change/update", object)
+                return "It is being moved onto today's base. The result will be in `/changes`."
+            case "ask", text if text:
+                await request("kanna/change/ask", object, text=text)
+                return "Sent to the agent that made it. Its new change will be in `/changes`."
+        return None
 
     async def _inbox(self) -> list[InboxItem]:
         found = await self._host.request("kanna/inbox/list", InboxItems, project=self._project)

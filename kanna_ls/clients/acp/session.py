@@ -40,13 +40,6 @@ def _chosen_settings(chat: Chat) -> tuple[str | None, ...]:
     return tuple(getattr(chat, name) for name in _CATEGORIES)
 
 
-def _as_update(name: str, value: object) -> Json:
-    """The fields for `kanna/chat/update`."""
-    if name not in _CATEGORIES:
-        raise ClientError(f"The options are {', '.join(_CATEGORIES)}.", "invalid")
-    return {name: "" if value == _DEFAULT and name in ("model", "effort") else value}
-
-
 class Options:
     """A chat's provider, model, effort and permissions, as ACP's options."""
 
@@ -110,6 +103,7 @@ class EditorSession:
         self._mcp_servers = mcp_servers
         self._editor = editor
         self._host = LazyConnection(chat.project, self._handle)
+        self._to_chat = partial(self._host.request, chatId=chat.id)
         self._options = Options(self._host)
         buttons = Buttons()
         self._updates = UpdateStream(chat.project, buttons, self._update)
@@ -135,9 +129,11 @@ class EditorSession:
         return await self.prompts.answer(message, self._give_servers)
 
     async def choose(self, name: str, value: object) -> list[Option]:
-        updated = await self._host.request(
-            "kanna/chat/update", OneChat, chatId=self._chat.id, **_as_update(name, value)
-        )
+        if name not in _CATEGORIES:
+            raise ClientError(f"The options are {', '.join(_CATEGORIES)}.", "invalid")
+        if value == _DEFAULT and name in ("model", "effort"):
+            value = ""
+        updated = await self._to_chat("kanna/chat/update", OneChat, **{name: value})
         return (await self._options.of(updated.chat))[0]
 
     async def close(self) -> None:
@@ -153,20 +149,16 @@ class EditorSession:
         """Delete an empty chat, since editors start a session whenever their panel opens."""
         with suppress(ClientError):  # It has been deleted, or its host has gone.
             if self._host.is_connected:
-                page = await self._host.request(
-                    "kanna/chat/history", EntryPage, chatId=self._chat.id, limit=1
-                )
+                page = await self._to_chat("kanna/chat/history", EntryPage, limit=1)
                 if not page.entries:
-                    await self._host.request("kanna/chat/delete", object, chatId=self._chat.id)
+                    await self._to_chat("kanna/chat/delete", object)
 
     async def _give_servers(self) -> None:
         if self._mcp_servers and not self._host_has_servers:
             await self._set_servers(self._mcp_servers)
 
     async def _set_servers(self, servers: list[Json]) -> None:
-        await self._host.request(
-            "kanna/chat/update", object, chatId=self._chat.id, mcpServers=servers
-        )
+        await self._to_chat("kanna/chat/update", object, mcpServers=servers)
         self._host_has_servers = bool(servers)
 
     def _handle(self, event: object) -> None:
