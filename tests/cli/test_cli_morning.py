@@ -52,7 +52,7 @@ def test_lists_say_what_happened_what_it_cost_and_what_waits(sandbox, shared_hos
     file.write_text(
         f"### deps\n/cron [[tool report {report}]] spawn @yearly notes\n"
         "### broken\n/cron [[fail 400]] spawn @yearly\n"
-        "### slow\n/cron inline @yearly trigger='sleep 60'\n"
+        "### slow\n/cron [[sleep 60]] spawn @yearly\n"
         "### held\n/cron [[limit 3600]] spawn @yearly provider=codex\n"
     )
     run(sandbox, "apply", "-y", file)
@@ -85,6 +85,7 @@ def test_lists_say_what_happened_what_it_cost_and_what_waits(sandbox, shared_hos
     assert "no notes" in run(sandbox, "jobs", "notes", "deps").stderr
     run(sandbox, "jobs", "stop", "deps", code=1)
     run(sandbox, "jobs", "remove", "held", "--stop")
+    listed(r"running +slow: ", "jobs")
     way_to_stop = run(sandbox, "jobs", "remove", "slow").stderr.split("kanna-ls")[1]
     run(sandbox, *way_to_stop.split())
     until(lambda: len(ask(sandbox, "runs", "--project", ".", "--status", "cancelled")["runs"]) == 2)
@@ -128,3 +129,14 @@ def test_doctor_names_a_folder_that_could_not_be_collected(tmp_path, monkeypatch
         (tmp_path / "worktrees" / name).mkdir(parents=True)
     (found,) = doctor._uncollected()
     assert "cron-b.uncollected-x holds" in found.text
+
+
+def test_removing_a_job_does_not_offer_to_stop_the_run_that_this_withdraws(sandbox):
+    job = arm(sandbox, "/cron [[limit 3600]] spawn @yearly provider=codex")
+    run(sandbox, "jobs", "run", job)
+    until(lambda: ask(sandbox, "jobs", "runs", job)["runs"][0]["resumesAt"])
+
+    removed = run(sandbox, "jobs", "remove", job)
+
+    until(lambda: ask(sandbox, "jobs", "runs", job)["runs"][0]["finishedAt"])
+    assert removed.stderr == ""

@@ -75,16 +75,14 @@ def resume(job_id: str, as_json: bool) -> None:
 def remove(job_id: str, stops: bool, as_json: bool) -> None:
     """End a job for good. Its runs stay listed."""
     job = _change("remove", job_id, "Removed", as_json, stop=stops)
-    if stops or not _is_under_way(job):
+    last = job.last_run
+    # A run that has not begun, or waits for a usage limit, is withdrawn with its job.
+    if stops or not (last and last.started_at) or last.finished_at or last.resumes_at:
         return
     if not as_json and can_ask() and click.confirm("A run is under way. Stop it?", err=True):
         _change("stop", job.id, "Stopped the run of", as_json)
     else:
         remark(f"Its run goes on. To stop it: {command('jobs', 'stop', job.id)}")
-
-
-def _is_under_way(job: Job) -> bool:
-    return job.last_run is not None and job.last_run.status in ("queued", "running", "waiting")
 
 
 @jobs.command()
