@@ -8,9 +8,11 @@ from typing import Any, TypeVar
 from kanna_ls.clients.client import Disconnected, HostClient, HostLost, connect, result_of
 from kanna_ls.jsonrpc import RpcError
 from kanna_ls.model.limits import PAGE_ITEMS
-from kanna_ls.server.wire.chats import Entry, EntryPage
+from kanna_ls.server.wire.chats import EntryPage
+from kanna_ls.server.wire.tasks import TaskPage
 
 Result = TypeVar("Result")
+Page = TypeVar("Page", bound=EntryPage | TaskPage)
 
 
 class Connection:
@@ -48,14 +50,12 @@ class Connection:
             await asyncio.wrap_future(reply)
         return result_of(reply, kind)
 
-    async def history(self, chat_id: str) -> AsyncIterator[list[Entry]]:
-        """A chat's entries a page at a time, the newest page first."""
+    async def pages(self, method: str, kind: type[Page], /, **params: Any) -> AsyncIterator[Page]:
+        """Every page of a list. Of a chat's history, the newest page comes first."""
         cursor = None
         while True:
-            page = await self.request(
-                "kanna/chat/history", EntryPage, chatId=chat_id, before=cursor, limit=PAGE_ITEMS
-            )
-            yield page.entries
+            page = await self.request(method, kind, before=cursor, limit=PAGE_ITEMS, **params)
+            yield page
             if not (cursor := page.cursor):
                 return
 

@@ -122,7 +122,8 @@ class EditorSession:
         return options
 
     async def replay(self) -> None:
-        entries = [entry async for page in self._host.history(self._chat.id) for entry in page]
+        pages = self._host.pages("kanna/chat/history", EntryPage, chatId=self._chat.id)
+        entries = [entry async for page in pages for entry in page.entries]
         self._updates.replay(sorted(entries, key=reading_order))
 
     async def prompt(self, message: PromptMessage) -> schema.StopReason:

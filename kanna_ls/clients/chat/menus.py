@@ -15,7 +15,7 @@ from kanna_ls.clients.output import ClientError, when
 from kanna_ls.model import actions
 from kanna_ls.model.limits import one_line
 from kanna_ls.server.wire.changes import ON_CHANGES, ChangeDiff
-from kanna_ls.server.wire.chats import Forked, FoundChat, Matches
+from kanna_ls.server.wire.chats import EntryPage, Forked, FoundChat, Matches
 from kanna_ls.server.wire.common import Action
 from kanna_ls.server.wire.inbox import InboxItem
 from kanna_ls.server.wire.projects import Models
@@ -274,12 +274,12 @@ async def show_match(session: ChatSession, chat_id: str, entry_id: str) -> None:
     """Open a chat and print a match below it, since the scrollback cannot be scrolled."""
     if session.chat is None or session.chat.id != chat_id:
         await session.switch(chat_id)
-    async for page in session.history(chat_id):
-        if match := next((each for each in page if each.id == entry_id), None):
+    async for page in session.pages("kanna/chat/history", EntryPage, chatId=chat_id):
+        if match := next((each for each in page.entries if each.id == entry_id), None):
             break
     else:
         raise ClientError(f"This chat has no entry {entry_id}.")
     session.transcript.show_local(f"━━ The match, from {when(match.at)}", "bold")
-    for entry in page:
+    for entry in page.entries:
         if entry.id in (match.reply_to, match.id) or entry.reply_to == match.id:
             session.transcript.reprint(entry, whole=entry is match)

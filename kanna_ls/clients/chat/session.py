@@ -66,7 +66,7 @@ class ChatSession:
         self._changed, self.prefill = changed, prefill
         self._events = asyncio.Queue[object]()
         self._connection = Connection(project, lambda event: self._events.put_nowait(event))
-        self.request, self.history = self._connection.request, self._connection.history
+        self.request, self.pages = self._connection.request, self._connection.pages
         self._wanted = asyncio.Event()
         self._sending = asyncio.Lock()
         self.project = project

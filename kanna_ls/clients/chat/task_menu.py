@@ -15,19 +15,10 @@ from kanna_ls.server.wire.tasks import Task, TaskPage
 _SETTLING = (change_messages.APPLY, change_messages.DISCARD, change_messages.UPDATE)
 
 
-async def _page(session: ChatSession, before: str | None, state: str | None = None) -> TaskPage:
-    return await session.request(
-        "kanna/task/list",
-        TaskPage,
-        project=session.project,
-        state=state,
-        before=before,
-        limit=PAGE_ITEMS,
-    )
-
-
 async def task_menu(session: ChatSession, before: str | None = None) -> Menu | None:
-    page = await _page(session, before)
+    page = await session.request(
+        "kanna/task/list", TaskPage, project=session.project, before=before, limit=PAGE_ITEMS
+    )
     if not page.tasks:
         session.transcript.show_local("This project has no tasks. `/task TEXT` starts one.")
         return None
@@ -84,9 +75,6 @@ def _then_next(session: ChatSession, row: Row, task: Task, place: int) -> Row:
 
 
 async def _to_review(session: ChatSession) -> list[Task]:
-    page = await _page(session, None, TaskState.REVIEW)
-    tasks = page.tasks
-    while page.cursor:
-        page = await _page(session, page.cursor, TaskState.REVIEW)
-        tasks += page.tasks
-    return tasks
+    which = {"project": session.project, "state": TaskState.REVIEW}
+    pages = session.pages("kanna/task/list", TaskPage, **which)
+    return [task async for page in pages for task in page.tasks]

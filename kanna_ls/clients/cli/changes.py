@@ -1,5 +1,6 @@
 """`changes` and its subcommands."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -38,23 +39,14 @@ def changes(
     a job or an inbox item with an open change, works too.
     """
     with connect(project or options.here()) as client:
-
-        def page(state: str | None, limit: int) -> ChangePage:
-            return client.request(
-                "kanna/change/list",
-                ChangePage,
-                project=project,
-                jobId=job_id,
-                state=state,
-                limit=limit,
-            )
-
-        newest = page(state, limit)
+        page = partial(client.request, "kanna/change/list", project=project, jobId=job_id)
+        newest = page(ChangePage, state=state, limit=limit)
         if as_json:
             say(to_json(newest))
             return
         # A day's chatting must not push the night's work off the list.
-        waiting = page("open", PAGE_ITEMS).changes if newest.cursor and not state else []
+        is_cut = newest.cursor and not state
+        waiting = page(ChangePage, state="open", limit=PAGE_ITEMS).changes if is_cut else []
     found = [each for each in waiting if each not in newest.changes] + newest.changes
     if not found:
         remark("No changes.")

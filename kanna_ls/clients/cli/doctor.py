@@ -77,11 +77,10 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
         *_uncollected(),
         *asyncio.run(_providers(offline)),
         asyncio.run(_sandbox(offline)),
-        *(each for name in offline.config.settings.webhooks for each in _webhook(name, offline)),
+        *(_webhook(name, offline) for name in offline.config.settings.webhooks),
         *asyncio.run(_forges(project, offline)),
         _time_zone(),
         *_commands(project, offline),
-        _watches(project, offline),
         _service(),
     ]
     # A running host finds some of the same faults.
@@ -225,14 +224,12 @@ async def _forge(forge: Forge | None, url: str, offline: OfflineConfig) -> tuple
     return "note", f"The token may only read {forge.name}. Set git's remote.pushDefault to a fork."
 
 
-def _webhook(name: str, offline: OfflineConfig) -> Iterator[Diagnosis]:
+def _webhook(name: str, offline: OfflineConfig) -> Diagnosis:
     settings, subject = targets.named(offline.config, name), f"webhook {name}"
-    if missing := targets.missing_secret(settings, offline.environment):
-        yield Diagnosis(subject, "note", missing)
-    elif advice := targets.format_advice(name, settings, offline.environment):
-        yield Diagnosis(subject, "note", advice)
-    else:
-        yield Diagnosis(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
+    missing = targets.missing_secret(settings, offline.environment)
+    if note := missing or targets.format_advice(name, settings, offline.environment):
+        return Diagnosis(subject, "note", note)
+    return Diagnosis(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
 
 
 def _test_webhook(name: str, offline: OfflineConfig) -> list[Diagnosis]:
@@ -256,15 +253,15 @@ def _time_zone() -> Diagnosis:
 
 
 def _commands(project: Path, offline: OfflineConfig) -> Iterator[Diagnosis]:
-    for each in scan(project, offline.environment, trusted=True).commands:
+    disk = RecordingFs()
+    for each in scan(project, offline.environment, trusted=True, disk=disk).commands:
         if each.problem:
             where = "" if str(each.path) in each.problem else f"{each.path}: "
             yield Diagnosis(f"/{each.name}", "problem", where + each.problem)
+    yield _watches(project, offline, disk)
 
 
-def _watches(project: Path, offline: OfflineConfig) -> Diagnosis:
-    disk = RecordingFs()
-    scan(project, offline.environment, trusted=True, disk=disk)
+def _watches(project: Path, offline: OfflineConfig, disk: RecordingFs) -> Diagnosis:
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
             return Diagnosis("watching", "problem", f"Cannot read {path}. Fix its permissions.")

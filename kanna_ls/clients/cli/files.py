@@ -100,7 +100,8 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json cannot ask. Add --yes or --dry-run.")
     text = read_file(file)
-    require_valid(file, text, projects)
+    targets: list[str | None] = [*dict.fromkeys(projects)] if projects else [None]
+    require_valid(file, text, targets)
     with connect() as client:
 
         def request(project: str | None, *, dry_run: bool) -> Applied:
@@ -110,7 +111,6 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
             )
 
         # Every project is planned first, so that a refusal in one changes none.
-        targets: list[str | None] = [*dict.fromkeys(projects)] if projects else [None]
         plans = [request(each, dry_run=True) for each in targets]
         if as_json:
             done = plans if dry_run else [request(plan.project, dry_run=False) for plan in plans]
@@ -128,11 +128,10 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
                 say(_outcome(request(plan.project, dry_run=False)))
 
 
-def require_valid(file: str, text: str, projects: Sequence[str]) -> None:
-    """Print a file's warnings, and refuse a file that has an error."""
+def require_valid(file: str, text: str, projects: Sequence[str | None]) -> None:
+    """Print a file's warnings, and refuse one with an error. None stands for its repository."""
     offline = OfflineConfig()
-    folders: Sequence[str | None] = projects if projects else (None,)
-    faults = [each for project in folders for each in _faults(file, text, offline, project)]
+    faults = [each for project in projects for each in _faults(file, text, offline, project)]
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):

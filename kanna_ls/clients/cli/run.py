@@ -37,7 +37,6 @@ from kanna_ls.syntax.message import CronArm, CronError, parse_message
 from kanna_ls.syntax.messages import listed
 from kanna_ls.syntax.spec import format_line
 
-_OVER = ("completed", "failed", "cancelled", "skipped")
 _STOP_SECONDS = 15
 
 
@@ -69,29 +68,25 @@ def run(
     if patch and not os.access(patch if patch.exists() else patch.parent, os.W_OK):
         raise ClientError(f"Cannot write {patch}. Check that its folder exists, and is yours.")
     events = Notifications()
-    with _temporary_home(), connect(project, events.put) as client:
+    with _temporary_host(project, events) as client:
         job = _arm_paused(client, file, text, project)
         if trust:
             client.request("kanna/project/trust", object, project=job.project, trusted=True)
         watch = RunWatch(client, events, Reporter() if as_json else TextReporter(verbose=False))
-        with ExitStack() as afterwards:
-            afterwards.callback(_delete_chats, client)
-            try:
-                ended = watch.until_over(job)
-            finally:
-                # Also after an interruption: this is the last chance to keep the work.
-                watch.stop()
-                made = _changes_made(client, job)
-                if patch:
-                    _write_patch(patch, made)
-            if made and made[-1].pull_request:
-                remark(made[-1].text.partition("\n")[0])
-            elif made and made[-1].isolated and not patch:
-                if not as_json:
-                    say_diff(
-                        client.request("kanna/change/get", ChangeDiff, changeId=made[-1].id).diff
-                    )
-                remark("The change is not kept. To keep it, add --patch FILE.")
+        try:
+            ended = watch.until_over(job)
+        finally:
+            # Also after an interruption: this is the last chance to keep the work.
+            watch.stop()
+            made = _changes_made(client, job)
+            if patch:
+                _write_patch(patch, made)
+        if made and made[-1].pull_request:
+            remark(made[-1].text.partition("\n")[0])
+        elif made and made[-1].isolated and not patch:
+            if not as_json:
+                say_diff(client.request("kanna/change/get", ChangeDiff, changeId=made[-1].id).diff)
+            remark("The change is not kept. To keep it, add --patch FILE.")
     if as_json:
         say(to_json({"run": ended, "change": made[-1] if made else None}))
     if ended.status not in ("completed", "skipped") or watch.gave_up:
@@ -109,9 +104,7 @@ def _the_job(file: str, name: str | None, project: str | None) -> str:
     block = _choose(file, text, name)
     # With blank lines in place of the other jobs, every message names the file's own line.
     start, end = block.section
-    require_valid(
-        file, "\n" * text.count("\n", 0, start) + text[start:end], [project] if project else []
-    )
+    require_valid(file, "\n" * text.count("\n", 0, start) + text[start:end], [project])
     message = parse_message(block.text)
     assert isinstance(message, CronArm)
     if {"each", "issues"} & message.spec.options.keys():
@@ -143,17 +136,18 @@ def _choose(file: str, text: str, name: str | None) -> Block:
 
 
 @contextmanager
-def _temporary_home() -> Iterator[None]:
-    """Use a host of our own, with the user's settings and none of their chats or jobs."""
+def _temporary_host(project: str | None, events: Notifications) -> Iterator[HostClient]:
+    """Connect to a host of our own, with the user's settings and none of their chats or jobs."""
     # A CI job that is cancelled must take its agents along.
     for number in (signal.SIGTERM, signal.SIGHUP):
         signal.signal(number, signal.default_int_handler)
-    with tempfile.TemporaryDirectory(prefix="kanna-ls-run-") as home:
+    with ExitStack() as afterwards:
+        home = afterwards.enter_context(tempfile.TemporaryDirectory(prefix="kanna-ls-run-"))
         os.environ.update(KANNA_LS_CONFIG=paths.config_folder(), KANNA_LS_HOME=home)
-        try:
-            yield
-        finally:
-            end_host()
+        afterwards.callback(end_host)
+        client = afterwards.enter_context(connect(project, events.put))
+        afterwards.callback(_delete_chats, client)
+        yield client
 
 
 def _arm_paused(client: HostClient, file: str, text: str, project: str | None) -> Job:
@@ -230,7 +224,7 @@ class RunWatch:
                     self.runs[event.run.id] = event.run
 
     def _under_way(self) -> list[Run]:
-        return [each for each in self.runs.values() if each.status not in _OVER]
+        return [each for each in self.runs.values() if not each.finished_at]
 
     def _handle(self, event: object) -> None:
         match event:
