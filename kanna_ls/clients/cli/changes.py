@@ -1,5 +1,6 @@
 """`changes` and its subcommands."""
 
+from functools import partial
 from typing import Any
 
 import click
@@ -8,7 +9,8 @@ from kanna_ls.clients import options
 from kanna_ls.clients.cli.confirmation import ask_first
 from kanna_ls.clients.cli.jobs import say_started
 from kanna_ls.clients.cli.send import send
-from kanna_ls.clients.client import connect, request, to_json
+from kanna_ls.clients.client import connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import description, say_diff
 from kanna_ls.clients.output import command, remark, say, short_path, when
 from kanna_ls.clients.tables import table
@@ -25,9 +27,7 @@ change_argument = click.argument("change_id", metavar="ID")
 @options.listing
 @options.project_filter
 @click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
-@click.option(
-    "--state", type=click.Choice([each.value for each in ChangeState], case_sensitive=False)
-)
+@click.option("--state", type=click.Choice(ChangeState, case_sensitive=False))
 @options.limit(20)
 @options.as_json
 def changes(
@@ -39,23 +39,14 @@ def changes(
     a job or an inbox item with an open change, works too.
     """
     with connect(project or options.here()) as client:
-
-        def page(state: str | None, limit: int) -> ChangePage:
-            return client.request(
-                "kanna/change/list",
-                ChangePage,
-                project=project,
-                jobId=job_id,
-                state=state,
-                limit=limit,
-            )
-
-        newest = page(state, limit)
+        page = partial(client.request, "kanna/change/list", project=project, jobId=job_id)
+        newest = page(ChangePage, state=state, limit=limit)
         if as_json:
             say(to_json(newest))
             return
         # A day's chatting must not push the night's work off the list.
-        waiting = page("open", PAGE_ITEMS).changes if newest.cursor and not state else []
+        is_cut = newest.cursor and not state
+        waiting = page(ChangePage, state="open", limit=PAGE_ITEMS).changes if is_cut else []
     found = [each for each in waiting if each not in newest.changes] + newest.changes
     if not found:
         remark("No changes.")

@@ -8,7 +8,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import how_to_answer, question_lines, read_answer
-from kanna_ls.clients.client import HostClient, connect, request, to_json
+from kanna_ls.clients.client import HostClient, connect, request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import (
     ClientError,
     command,
@@ -62,7 +63,7 @@ def chat(
     chat_id: str | None,
     latest: bool,
     project: str,
-    settings: options.ChatSettings,
+    settings: dict[str, str],
     entry_id: str | None,
 ) -> None:
     """Chat with a coding agent, and arm jobs with /cron.
@@ -80,12 +81,14 @@ def chat(
         raise ClientError(
             "A chat needs a terminal. In a script, use `kanna-ls send --follow TEXT`."
         )
-    from kanna_ls.clients.chat.app import run_chat
+    import asyncio
+
+    from kanna_ls.clients.chat.app import Screen
 
     if latest or chat_id is not None:
         with connect(project) as client:
             chat_id = chosen_chat(client, chat_id, latest, project)
-    run_chat(project, chat_id, settings, entry_id)
+    asyncio.run(Screen(project, settings).run(chat_id, entry_id))
 
 
 @click.command()

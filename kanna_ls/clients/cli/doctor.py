@@ -4,7 +4,6 @@ import asyncio
 import os
 import re
 import shutil
-import sys
 import textwrap
 from collections.abc import Iterator
 from contextlib import AsyncExitStack, closing, suppress
@@ -23,8 +22,9 @@ from kanna_ls.changes.git import Git
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.client import to_json
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import ClientError, Exit, command, say, short_path
+from kanna_ls.clients.tables import terminal_width, wrapped
 from kanna_ls.disk_usage import bytes_in, largest_words
 from kanna_ls.forges.base import ForgeError
 from kanna_ls.forges.forge import Forge
@@ -77,11 +77,10 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
         *_uncollected(),
         *asyncio.run(_providers(offline)),
         asyncio.run(_sandbox(offline)),
-        *(each for name in offline.config.settings.webhooks for each in _webhook(name, offline)),
+        *(_webhook(name, offline) for name in offline.config.settings.webhooks),
         *asyncio.run(_forges(project, offline)),
         _time_zone(),
         *_commands(project, offline),
-        _watches(project, offline),
         _service(),
     ]
     # A running host finds some of the same faults.
@@ -91,20 +90,16 @@ def _everything(project: Path, offline: OfflineConfig) -> list[Diagnosis]:
 
 def _described(findings: list[Diagnosis]) -> str:
     column = max(len(each.subject) for each in findings) + 4
-    width = shutil.get_terminal_size().columns - 1 if sys.stdout.isatty() else sys.maxsize
-    return "\n".join(
-        textwrap.fill(
-            line,
-            # An indented line is a command, which must stay whole to be copied.
-            sys.maxsize if line.startswith(" ") else width,
-            initial_indent=("" if number else f"{_MARKS[each.state]} {each.subject}").ljust(column),
-            subsequent_indent=" " * column,
-            break_long_words=False,
-            break_on_hyphens=False,
+    lines = []
+    for each in findings:
+        # An indented line is a command, which must stay whole to be copied.
+        text = "\n".join(
+            line if line.startswith(" ") else wrapped(line, terminal_width() - 1 - column)
+            for line in each.text.splitlines()
         )
-        for each in findings
-        for number, line in enumerate(each.text.splitlines())
-    )
+        head = f"{_MARKS[each.state]} {each.subject}".ljust(column)
+        lines.append(head + textwrap.indent(text, " " * column)[column:])
+    return "\n".join(lines)
 
 
 def _host() -> Iterator[Diagnosis]:
@@ -229,14 +224,12 @@ async def _forge(forge: Forge | None, url: str, offline: OfflineConfig) -> tuple
     return "note", f"The token may only read {forge.name}. Set git's remote.pushDefault to a fork."
 
 
-def _webhook(name: str, offline: OfflineConfig) -> Iterator[Diagnosis]:
+def _webhook(name: str, offline: OfflineConfig) -> Diagnosis:
     settings, subject = targets.named(offline.config, name), f"webhook {name}"
-    if missing := targets.missing_secret(settings, offline.environment):
-        yield Diagnosis(subject, "note", missing)
-    elif advice := targets.format_advice(name, settings, offline.environment):
-        yield Diagnosis(subject, "note", advice)
-    else:
-        yield Diagnosis(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
+    missing = targets.missing_secret(settings, offline.environment)
+    if note := missing or targets.format_advice(name, settings, offline.environment):
+        return Diagnosis(subject, "note", note)
+    return Diagnosis(subject, "ok", f"Set. Test it with: {command('doctor', '--webhook', name)}")
 
 
 def _test_webhook(name: str, offline: OfflineConfig) -> list[Diagnosis]:
@@ -260,15 +253,15 @@ def _time_zone() -> Diagnosis:
 
 
 def _commands(project: Path, offline: OfflineConfig) -> Iterator[Diagnosis]:
-    for each in scan(project, offline.environment, trusted=True).commands:
+    disk = RecordingFs()
+    for each in scan(project, offline.environment, trusted=True, disk=disk).commands:
         if each.problem:
             where = "" if str(each.path) in each.problem else f"{each.path}: "
             yield Diagnosis(f"/{each.name}", "problem", where + each.problem)
+    yield _watches(project, offline, disk)
 
 
-def _watches(project: Path, offline: OfflineConfig) -> Diagnosis:
-    disk = RecordingFs()
-    scan(project, offline.environment, trusted=True, disk=disk)
+def _watches(project: Path, offline: OfflineConfig, disk: RecordingFs) -> Diagnosis:
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
             return Diagnosis("watching", "problem", f"Cannot read {path}. Fix its permissions.")

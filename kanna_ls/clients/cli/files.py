@@ -11,7 +11,8 @@ from attrs import frozen
 from kanna_ls.catalog.scan import scan
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.client import connect, to_json
+from kanna_ls.clients.client import connect
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.output import (
     ClientError,
     Exit,
@@ -29,14 +30,9 @@ from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.limits import DOCUMENT_CHARS
 from kanna_ls.projects.trust import repository_root
 from kanna_ls.server.wire.files import Applied
+from kanna_ls.server.wire.syntax import LineFix
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.messages import plural
-
-
-@frozen
-class FixedLine:
-    title: str
-    line: str
 
 
 @frozen
@@ -47,7 +43,7 @@ class Fault:
     column: int
     severity: str
     message: str
-    fixes: list[FixedLine]
+    fixes: list[LineFix]
 
     def __str__(self) -> str:
         label = "warning: " * (self.severity == "warning")
@@ -104,7 +100,8 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
     if as_json and not (yes or dry_run):
         raise click.UsageError("--json cannot ask. Add --yes or --dry-run.")
     text = read_file(file)
-    require_valid(file, text, projects)
+    targets: list[str | None] = [*dict.fromkeys(projects)] if projects else [None]
+    require_valid(file, text, targets)
     with connect() as client:
 
         def request(project: str | None, *, dry_run: bool) -> Applied:
@@ -114,7 +111,6 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
             )
 
         # Every project is planned first, so that a refusal in one changes none.
-        targets: list[str | None] = [*dict.fromkeys(projects)] if projects else [None]
         plans = [request(each, dry_run=True) for each in targets]
         if as_json:
             done = plans if dry_run else [request(plan.project, dry_run=False) for plan in plans]
@@ -132,11 +128,10 @@ def apply(file: str, projects: tuple[str, ...], yes: bool, dry_run: bool, as_jso
                 say(_outcome(request(plan.project, dry_run=False)))
 
 
-def require_valid(file: str, text: str, projects: Sequence[str]) -> None:
-    """Print a file's warnings, and refuse a file that has an error."""
+def require_valid(file: str, text: str, projects: Sequence[str | None]) -> None:
+    """Print a file's warnings, and refuse one with an error. None stands for its repository."""
     offline = OfflineConfig()
-    folders: Sequence[str | None] = projects if projects else (None,)
-    faults = [each for project in folders for each in _faults(file, text, offline, project)]
+    faults = [each for project in projects for each in _faults(file, text, offline, project)]
     for line in dict.fromkeys(map(str, faults)):
         remark(line)
     if any(each.severity == "error" for each in faults):
@@ -181,7 +176,7 @@ def _faults(
         line, column = text.count("\n", 0, start) + 1, start - text.rfind("\n", 0, start)
         # A hint marks an unfinished line, and nobody is still typing in a saved file.
         severity = "warning" if each.severity == "warning" else "error"
-        fixes = [FixedLine(fix.title, _fixed(document, fix)) for fix in each.fixes]
+        fixes = [LineFix(fix.title, _fixed(document, fix)) for fix in each.fixes]
         yield Fault(path, line, column, severity, each.message, fixes)
 
 

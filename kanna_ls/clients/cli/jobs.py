@@ -8,7 +8,8 @@ import click
 
 from kanna_ls.clients import options
 from kanna_ls.clients.answers import can_ask
-from kanna_ls.clients.client import request, to_json
+from kanna_ls.clients.client import request
+from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import (
     job_title,
     run_result,
@@ -74,16 +75,14 @@ def resume(job_id: str, as_json: bool) -> None:
 def remove(job_id: str, stops: bool, as_json: bool) -> None:
     """End a job for good. Its runs stay listed."""
     job = _change("remove", job_id, "Removed", as_json, stop=stops)
-    if stops or not _is_under_way(job):
+    last = job.last_run
+    # A run that has not begun, or waits for a usage limit, is withdrawn with its job.
+    if stops or not (last and last.started_at) or last.finished_at or last.resumes_at:
         return
     if not as_json and can_ask() and click.confirm("A run is under way. Stop it?", err=True):
         _change("stop", job.id, "Stopped the run of", as_json)
     else:
         remark(f"Its run goes on. To stop it: {command('jobs', 'stop', job.id)}")
-
-
-def _is_under_way(job: Job) -> bool:
-    return job.last_run is not None and job.last_run.status in ("queued", "running", "waiting")
 
 
 @jobs.command()
@@ -234,9 +233,7 @@ def _moment(text: str) -> datetime:
 
 @click.command()
 @click.option("--since", type=_moment, metavar="WHEN", help="Such as 12h, 7d or 2027-01-05.")
-@click.option(
-    "--status", type=click.Choice([each.value for each in RunStatus], case_sensitive=False)
-)
+@click.option("--status", type=click.Choice(RunStatus, case_sensitive=False))
 @click.option("--job", "job_id", metavar="ID", help="Only those of this job.")
 @options.project_filter
 @options.limit(50)
