@@ -22,6 +22,9 @@ Listener = Callable[[Owner, Subject], None]
 class Event(Generic[Subject]):
     """A kind of news. Its listeners are called with the subject."""
 
+    def __init__(self, name: str) -> None:
+        self.name = name
+
 
 class StreamedText(NamedTuple):
     """More text of an entry that is being streamed."""
@@ -31,31 +34,31 @@ class StreamedText(NamedTuple):
     text: str
 
 
-CHAT_CHANGED = Event[Chat]()
-CHAT_REMOVED = Event[Chat]()
-ENTRY_SAVED = Event[Entry]()
-TEXT_STREAMED = Event[StreamedText]()
-JOB_CHANGED = Event[Job]()  # or it has just ended
-RUN_CHANGED = Event[Run]()
-RUN_REMOVED = Event[Run]()
-CHANGE_SAVED = Event[Change]()
-CHECKOUT_EDITED = Event[CheckoutEdited]()
-PULL_REQUEST_SAVED = Event[PullRequest]()
-POPUP_RAISED = Event[Popup]()
-INBOX_CHANGED = Event[None]()
-INBOX_ITEM_RAISED = Event[InboxItem]()  # It is new, or counts something new.
-INBOX_ITEM_RESOLVED = Event[InboxItem]()  # Its job, which had failed or stopped, works again.
+CHAT_CHANGED = Event[Chat]("CHAT_CHANGED")
+CHAT_REMOVED = Event[Chat]("CHAT_REMOVED")
+ENTRY_SAVED = Event[Entry]("ENTRY_SAVED")
+TEXT_STREAMED = Event[StreamedText]("TEXT_STREAMED")
+JOB_CHANGED = Event[Job]("JOB_CHANGED")  # or it has just ended
+RUN_CHANGED = Event[Run]("RUN_CHANGED")
+RUN_REMOVED = Event[Run]("RUN_REMOVED")
+CHANGE_SAVED = Event[Change]("CHANGE_SAVED")
+CHECKOUT_EDITED = Event[CheckoutEdited]("CHECKOUT_EDITED")
+PULL_REQUEST_SAVED = Event[PullRequest]("PULL_REQUEST_SAVED")
+POPUP_RAISED = Event[Popup]("POPUP_RAISED")
+INBOX_CHANGED = Event[None]("INBOX_CHANGED")
+INBOX_ITEM_RAISED = Event[InboxItem]("INBOX_ITEM_RAISED")  # It is new, or counts something new.
+INBOX_ITEM_RESOLVED = Event[InboxItem]("INBOX_ITEM_RESOLVED")  # Its job works again.
 
 # These have the id of a chat, a change and a job.
-SESSION_ENDED = Event[str]()  # The user typed `/clear`.
-CHANGE_REMOVED = Event[str]()
-TEXT_VETTED = Event[str]()  # The user has approved or ignored a text from a forge.
+SESSION_ENDED = Event[str]("SESSION_ENDED")  # The user typed `/clear`.
+CHANGE_REMOVED = Event[str]("CHANGE_REMOVED")
+TEXT_VETTED = Event[str]("TEXT_VETTED")  # The user has approved or ignored a text from a forge.
 
 # These have a project.
-COMMANDS_CHANGED = Event[str]()
-FINDINGS_CHANGED = Event[str]()
-TASKS_CHANGED = Event[str]()
-TRUST_CHANGED = Event[str]()
+COMMANDS_CHANGED = Event[str]("COMMANDS_CHANGED")
+FINDINGS_CHANGED = Event[str]("FINDINGS_CHANGED")
+TASKS_CHANGED = Event[str]("TASKS_CHANGED")
+TRUST_CHANGED = Event[str]("TRUST_CHANGED")
 
 
 def listens(
@@ -103,4 +106,4 @@ class Events:
                 listener(subject)
             except Exception:
                 # What happened is already committed: the other listeners must still hear of it.
-                log.exception("A listener failed")
+                log.exception("A listener of %s failed", event.name)
