@@ -14,6 +14,7 @@ from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.job import Cause, Fire, JobKind, RunStatus
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
+from kanna_ls.model.turn import Outcome
 from kanna_ls.syntax.checked import check_fields
 from kanna_ls.worktrees.service import Worktrees
 from tests.changes.rig import paths
@@ -195,3 +196,22 @@ async def test_an_upgrade_lets_a_run_finish_all_its_rounds(connect, sandbox):
     await client.until(lambda: client.runs[run["id"]]["status"] == "completed")
     assert client.runs[run["id"]]["verified"] is True
     assert await asyncio.to_thread(has_ended, host, 60)
+
+
+@pytest.mark.parametrize("is_stopped_in_chat", [False, True])
+async def test_a_run_that_is_stopped_at_work_says_so(
+    host, scripted, monkeypatch, is_stopped_in_chat
+):
+    monkeypatch.setattr(Turns, "cancel", lambda *_: None)
+    job = await host.arm("work spawn @yearly")
+    run = host.jobs.run(job.id)
+    turn = await scripted.next_turn()
+    if not is_stopped_in_chat:
+        host.jobs.stop(job.id)
+    turn.outcome.set_result(Outcome("cancelled"))
+    await host.settle()
+    run = host.store.runs.get(run.id)
+    assert (run.status, run.reason) == ("cancelled", "you stopped it")
+
+    host.jobs.run(job.id)
+    assert "and the user stopped it." in (await scripted.next_turn()).request.run_context

@@ -16,7 +16,7 @@ from kanna_ls.model.change import Change
 from kanna_ls.model.check import Baseline
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Job, JobKind, Run, RunNotes, Source
+from kanna_ls.model.job import Cause, Job, JobKind, Run, RunNotes, Source
 from kanna_ls.model.limits import one_line
 from kanna_ls.syntax.message import slash_call
 from kanna_ls.syntax.template import ITEM, fill, placeholders
@@ -184,6 +184,8 @@ def _last_run(job: Job, last: Run | None) -> str:
     if last is None:
         return "This is its first run." if not job.stats.runs_done else "It has run before."
     when = messages.moment(job, last.started_at or last.scheduled_at)
+    if last.cause is Cause.STOPPED:  # Its words address the user.
+        return f"Its last run was at {when}, and the user stopped it."
     # Further lines would be a script's output.
     reason = f": {one_line(last.reason.splitlines()[0], 200)}" if last.reason else "."
     return f"Its last run was at {when}, and ended as {last.status}{reason}"

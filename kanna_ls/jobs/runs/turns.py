@@ -113,7 +113,9 @@ class RunTurns:
             cause = Cause.OUTAGE if failure.is_transient else Cause.TURN_FAILED
             raise RunEnded(Finished.failed(cause, failure.message))
         if run.interruption or not (is_done or failure):
-            raise RunEnded(Finished(RunStatus.CANCELLED))
+            # With no interruption, the user has stopped the turn in its chat.
+            stopped = Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED))
+            raise RunEnded(run.interruption or stopped)
         if is_done and (report := run.checkpoint.report) and report.blocked:
             run.give_up_if(Reason.of(Cause.BLOCKED, report.blocked))
         return failure

@@ -9,7 +9,7 @@ from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.model.actions import show_chat
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.chat import Action
-from kanna_ls.model.job import Cause, Job, Run, RunStatus
+from kanna_ls.model.job import Cause, Job, Run
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.task import Task, TaskState
 from kanna_ls.server.views.common import actions, usage
@@ -72,14 +72,10 @@ def _details(
         yield "paused"
     if run and run.resumes_at:
         yield messages.status(job, run, now)
-    elif it.state is TaskState.FAILED and _was_stopped(it, run):
-        yield (run and run.reason) or Cause.STOPPED.words
+    elif it.state is TaskState.FAILED and it.run_id is None:
+        yield Cause.STOPPED.words
     elif run and (it.state is TaskState.FAILED or not change):
         yield messages.result(run)
-
-
-def _was_stopped(it: Task, run: Run | None) -> bool:
-    return run.status is RunStatus.CANCELLED if run else it.run_id is None
 
 
 def _actions(it: Task, job: Job, change: Change | None) -> Iterator[Action]:
