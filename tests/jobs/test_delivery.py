@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 
 from kanna_ls.jobs.results.webhooks import posting
+from kanna_ls.jobs.results.webhooks.formats import Post
 from kanna_ls.model.errors import UserError
 from kanna_ls.projects.projects import Projects
 from tests.support.client import tool_call
@@ -21,6 +22,7 @@ def hook(sandbox):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
             server.posts.append((self.headers, body))
+            server.paths.append(self.path)
             self.send_response(server.statuses.pop(0) if server.statuses else 200)
             self.end_headers()
 
@@ -28,7 +30,7 @@ def hook(sandbox):
             pass
 
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.posts, server.statuses = [], []
+        server.posts, server.paths, server.statuses = [], [], []
         server.settings = f"""
             [webhooks.team]
             url = "http://127.0.0.1:{server.server_port}/hook"
@@ -89,6 +91,14 @@ async def test_a_webhook_goes_through_the_projects_proxy(hook, connect, sandbox)
         await (await client.new_chat()).arm("inline @yearly trigger=date to=webhook:team")
     )
     assert [headers["Host"] for headers, _ in hook.posts] == ["127.0.0.1:1"]
+
+
+async def test_a_webhook_ignores_the_hosts_own_proxy(hook, monkeypatch):
+    address = f"http://127.0.0.1:{hook.server_port}"
+    monkeypatch.setenv("http_proxy", address)
+    monkeypatch.setenv("no_proxy", "other.test")
+    assert await posting.post(f"{address}/hook", Post(b"{}"), {}) is None
+    assert hook.paths == ["/hook"]  # A proxy is sent the whole URL.
 
 
 async def test_an_agents_answer_goes_the_same_ways(hook, client, chat, sandbox):

@@ -55,7 +55,7 @@ def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient"
 
     # httpx would look in the host's own environment, which is not the job's.
     proxy, verify = proxy_for(url, environment), tls_context(environment)
-    return httpx.AsyncClient(proxy=proxy, verify=verify, timeout=None)
+    return httpx.AsyncClient(proxy=proxy, verify=verify, trust_env=False, timeout=None)
 
 
 async def _post_once(url: str, request: Post, environment: Mapping[str, str]) -> _Answer:
