@@ -7,8 +7,7 @@ from kanna_ls.jobs.policy.events import Fired, JobDone, Progressed
 from kanna_ls.jobs.policy.states import ImpossibleMove
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
 from kanna_ls.model.check import Check, Verdict
-from kanna_ls.model.job import Cause, Report, RunNotes, RunStatus
-from kanna_ls.model.turn import Usage
+from kanna_ls.model.job import Cause, Report, RunCheckpoint, RunNotes, RunStatus
 from tests.jobs.story import Story
 
 PLAIN, GATED, ONCE = "x spawn every 1m", "x spawn every 1m trigger=t", "x inline in 1m"
@@ -189,7 +188,7 @@ def test_a_goal_stops_at_the_budget_of_the_job_that_pays():
 def test_an_event_that_the_table_does_not_allow_is_a_fault():
     story = Story(PLAIN).tell("ok")
     with pytest.raises(ImpossibleMove):
-        story.happen(Progressed(RunStatus.WAITING, Usage(), None), story.runs["run-0"])
+        story.happen(Progressed(RunCheckpoint(), status=RunStatus.WAITING), story.runs["run-0"])
 
 
 def test_every_cause_is_stored_by_its_name_and_has_words():

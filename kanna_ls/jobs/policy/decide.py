@@ -35,13 +35,12 @@ def decide(
     match event:
         case events.Fired():
             _fire(decision, run, event, now, settings)
-        case events.StepReached(checkpoint, note):
-            _show(decision, evolve(run, checkpoint=checkpoint, usage=checkpoint.usage, note=note))
         case events.Began():
             _show(decision, _begun(run, event, now))
-        case events.Progressed(status, usage, note):
-            saved = run.checkpoint and evolve(run.checkpoint, usage=usage)
-            _show(decision, evolve(run, status=status, usage=usage, note=note, checkpoint=saved))
+        case events.Progressed(checkpoint, note, status):
+            status, usage = status or run.status, checkpoint.usage
+            moved = evolve(run, status=status, usage=usage, note=note, checkpoint=checkpoint)
+            _show(decision, moved)
         case events.UsageLimitHit(until, checkpoint, reason):
             held = evolve(
                 run, resumes_at=until, checkpoint=checkpoint, usage=checkpoint.usage, note=None

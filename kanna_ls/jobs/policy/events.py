@@ -7,7 +7,6 @@ from attrs import field, frozen
 
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.model.job import Cause, Job, Result, RunCheckpoint, RunStatus, TriggerResult
-from kanna_ls.model.turn import Usage
 
 
 @frozen
@@ -17,14 +16,6 @@ class Fired:
     payers: tuple[Job, ...] = ()
     # Why it is skipped if the job's last run is not over.
     overlap: Cause = Cause.OVERLAP
-
-
-@frozen
-class StepReached:
-    """The run goes on to wait for an agent, to a check or to its delivery."""
-
-    checkpoint: RunCheckpoint
-    note: str | None = None
 
 
 @frozen
@@ -39,12 +30,13 @@ class Began:
 
 @frozen
 class Progressed:
-    """The run's turn has asked or been answered, has used more, or waits to try again."""
+    """The run has reached a step, or its turn has asked, used more, or waits to try again."""
 
-    status: RunStatus
-    # Stored as it grows, so that a crash cannot hide it.
-    usage: Usage
-    note: str | None
+    # Its usage is stored as it grows, so that a crash cannot hide it.
+    checkpoint: RunCheckpoint
+    note: str | None = None
+    # None: it stays as it is.
+    status: RunStatus | None = None
 
 
 @frozen
@@ -91,4 +83,4 @@ class HostStopped:
 
 
 Ending = Skipped | JobDone | Finished
-RunEvent = Fired | StepReached | Began | Progressed | UsageLimitHit | HostStopped | Ending
+RunEvent = Fired | Began | Progressed | UsageLimitHit | HostStopped | Ending

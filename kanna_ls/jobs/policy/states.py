@@ -14,7 +14,6 @@ CANCELLED, SKIPPED = RunStatus.CANCELLED, RunStatus.SKIPPED
 
 _AT_WORK: dict[type, set[RunStatus]] = {
     events.Began: {RUNNING},
-    events.StepReached: {RUNNING},
     events.Progressed: {RUNNING, WAITING},
     events.UsageLimitHit: {QUEUED},
     events.Finished: {COMPLETED, FAILED, CANCELLED},
@@ -24,7 +23,7 @@ _AT_WORK: dict[type, set[RunStatus]] = {
 STATES: dict[RunStatus, dict[type, set[RunStatus]]] = {
     QUEUED: {
         events.Fired: {QUEUED, SKIPPED},
-        events.StepReached: {QUEUED},
+        events.Progressed: {QUEUED},
         events.Began: {RUNNING},
         events.UsageLimitHit: {QUEUED},
         events.Skipped: {SKIPPED},

@@ -10,7 +10,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import Finished, StepReached
+from kanna_ls.jobs.policy.events import Finished, Progressed
 from kanna_ls.jobs.results.webhooks.service import Webhooks
 from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.live_run import LiveRun
@@ -52,7 +52,7 @@ class Delivery:
         if finished.result and (traits.delivers_to(job, "webhook") or run.options.pr):
             # Stored first, so that after a crash nobody has heard of a result that is not so.
             run.update(step=Step.DELIVER, result=finished.result)
-            await run.record(StepReached(run.checkpoint), forever=True)
+            await run.record(Progressed(run.checkpoint), forever=True)
         self._limiter.release(run)
         finished = evolve(finished, checkpoint=run.checkpoint)
         change = self._store.changes.find(finished.checkpoint.change_id)

@@ -10,7 +10,7 @@ from attrs import evolve
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import given_up
-from kanna_ls.jobs.policy.events import Ending, Finished, RunEvent, StepReached
+from kanna_ls.jobs.policy.events import Ending, Finished, Progressed, RunEvent
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.job import Job, Report, Run, RunCheckpoint
 from kanna_ls.model.spec import JobOptions
@@ -106,7 +106,7 @@ class LiveRun:
         await self._store.write(lambda: self._writer.record(self.id, event), forever=forever)
 
     async def record_step(self, note: str | None = None) -> None:
-        await self.record(StepReached(self.checkpoint, note))
+        await self.record(Progressed(self.checkpoint, note))
 
     def give_up_if(self, reason: Reason | None) -> None:
         if reason:

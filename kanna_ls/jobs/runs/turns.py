@@ -123,13 +123,13 @@ class RunTurns:
     def _start(self, run: LiveRun, spec: TurnSpec) -> LiveTurn:
         """Start a turn, and store that the run has begun it. This belongs in a transaction."""
         job, stored, settings = run.job, run.stored, self._config.settings.jobs
-        chat_id, used_before = self._chat_for(job, stored, spec.agent), run.checkpoint.usage
+        chat_id, before = self._chat_for(job, stored, spec.agent), run.checkpoint
         if run.lease:
             self._workspaces.bind(run.lease, job, chat_id)
 
         def count(in_turn: Usage) -> None:
-            self._show_progress(run.id, usage=used_before + in_turn)
-            if reason := self._writer.overspent(job, run.id, used_before, in_turn):
+            self._show_progress(run.id, checkpoint=evolve(before, usage=before.usage + in_turn))
+            if reason := self._writer.overspent(job, run.id, before.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(
@@ -203,8 +203,8 @@ class RunTurns:
 
     def _progress(self, run_id: str, **changes: Any) -> None:
         run = self._store.runs.find(run_id)
-        if run and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
-            before = Progressed(run.status, run.usage, run.note)
+        if run and run.checkpoint and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
+            before = Progressed(run.checkpoint, run.note, run.status)
             if (after := evolve(before, **changes)) != before:
                 self._writer.record(run_id, after)
 
