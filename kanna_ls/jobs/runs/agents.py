@@ -69,8 +69,7 @@ class RunAgents:
         """Return the turn, which has its slot. None: the run has waited, and must try again."""
         job = run.job
         run.give_up_if(self._turns.why_cannot_resume(run))
-        choice, warnings = await self._usage_limits.choose(run, run.ignores_limit)
-        run.warn(*warnings)
+        choice = await self._usage_limits.choose(run, run.ignores_limit)
         if isinstance(choice, ModelChoice):
             turn = await self._turns.spec_for(run, choice)
             await self._limiter.take(run)
@@ -85,11 +84,9 @@ class RunAgents:
                 run.give_up_if(self._turns.why_cannot_resume(run) or spent)
                 return turn
             self._limiter.step_aside(run)
-        elif isinstance(choice, datetime):
+        else:
             self._limiter.step_aside(run)
             await self._wait_for_limit(run, choice)
-        else:
-            run.give_up_if(choice)
         await self._reload(run)
         return None
 

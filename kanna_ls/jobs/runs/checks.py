@@ -9,8 +9,8 @@ from kanna_ls.events import JOB_CHANGED, listens
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.events import JobDone
 from kanna_ls.jobs.policy.stop_conditions import loop_ending
-from kanna_ls.jobs.runs.commands import TriggerOutcome, placeholder_values
-from kanna_ls.jobs.runs.live_run import LiveRun
+from kanna_ls.jobs.runs.commands import placeholder_values
+from kanna_ls.jobs.runs.live_run import LiveRun, RunEnded
 from kanna_ls.jobs.writer import JobWriter
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.check import Baseline, Check
@@ -80,22 +80,23 @@ class RunChecks:
         _raise_if_hung(result)
         return result.passed
 
-    async def before_round(self, job: Job, place: Place) -> TriggerOutcome:
+    async def before_round(self, run: LiveRun) -> None:
         """Run a loop's check, which ends the loop or tells the next round what still fails."""
-        command = self._command(job)
-        if isinstance(place, Lease):
-            checked = await self._checks.check_start(command, place)
+        job, command = run.job, self._command(run.job)
+        if run.lease:
+            checked = await self._checks.check_start(command, run.lease)
         else:
             made = self._made_by(job)
-            checked = await self._checks.check_checkout(command, job.id, place, False, made)
+            checked = await self._checks.check_checkout(command, job.id, run.workspace, False, made)
         _raise_if_hung(checked.result)
         check = evolve(checked.check, round=job.stats.runs_done)
         if reason := loop_ending(job, check, self._config.settings.jobs):
             await self._store.write(lambda: self._writer.set_last_check(job, check))
-            if isinstance(place, Lease):
-                await self._judge_change(job, place, check)
-        result = TriggerResult(command.line, None, placeholder_values(checked.result.shell))
-        return TriggerOutcome(result, JobDone(reason) if reason else None)
+            if run.lease:
+                await self._judge_change(job, run.lease, check)
+            raise RunEnded(JobDone(reason))
+        values = placeholder_values(checked.result.shell)
+        run.update(trigger_result=TriggerResult(command.line, None, values))
 
     async def _judge_change(self, loop: Job, lease: Lease, last: Check) -> None:
         """Give a verdict to the change that a loop's rounds have made."""

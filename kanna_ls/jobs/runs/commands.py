@@ -3,17 +3,15 @@
 import asyncio
 from pathlib import Path
 
-from attrs import frozen
-
 from kanna_ls.config import Config
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
-from kanna_ls.jobs.policy.events import JobDone, Skipped
+from kanna_ls.jobs.policy.events import Skipped
+from kanna_ls.jobs.runs.live_run import LiveRun, RunEnded
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Cause, Job, TriggerResult
+from kanna_ls.model.job import Cause, TriggerResult
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import Condition
-from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner, ShellResult
 from kanna_ls.syntax.messages import duration_words
 from kanna_ls.tasks import Slots
@@ -26,14 +24,6 @@ REGEX_SECONDS = 2
 _NOT_RUN = (126, 127)
 
 
-@frozen
-class TriggerOutcome:
-    result: TriggerResult
-    # None: the run goes on.
-    ending: Skipped | JobDone | None
-    warning: str | None = None
-
-
 class JobCommands:
     """Runs triggers. One that gives no answer raises `UserError`."""
 
@@ -42,11 +32,13 @@ class JobCommands:
         self._config = config
         self.slots = Slots(lambda: TRIGGERS_AT_ONCE)
 
-    async def run_trigger(self, job: Job, run_id: str, workspace: Workspace) -> TriggerOutcome:
+    async def run_trigger(self, run: LiveRun) -> None:
+        """Give the run its trigger's result, and skip it unless that meets the condition."""
+        job, workspace = run.job, run.workspace
         settings, command = self._config.settings.jobs, traits.trigger_command(job) or ""
         timeout = traits.trigger_timeout_of(job, settings)
         try:
-            async with self.slots.held(run_id):
+            async with self.slots.held(run.id):
                 seconds = timeout.total_seconds()
                 shell = await self._processes.run_shell(command, workspace, timeout=seconds)
         except OSError as error:
@@ -62,9 +54,10 @@ class JobCommands:
             cause = hint or one_line(shell.stderr, 300) or f"it exited with {shell.exit_code}"
             raise UserError("unavailable", f"The trigger could not be run: {cause}")
         result = TriggerResult(command, shell.digest, placeholder_values(shell))
-        if await is_met(traits.options_of(job).on, shell, job.stats.last_result):
-            return TriggerOutcome(result, None, hint)
-        return TriggerOutcome(result, Skipped(Reason.of(Cause.UNMET), result), hint)
+        run.update(trigger_result=result)
+        run.warn(hint)
+        if not await is_met(run.options.on, shell, job.stats.last_result):
+            raise RunEnded(Skipped(Reason.of(Cause.UNMET), result))
 
 
 def output_of(result: ShellResult) -> str:

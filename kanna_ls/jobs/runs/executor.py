@@ -120,8 +120,8 @@ class RunExecutor:
                 listed = await self._backlogs.refresh(run.job, run.workspace)
             except (ForgeDown, RateLimited) as error:
                 return Finished.failed(Cause.OUTAGE, error.message)
-        choice, _ = await self._usage_limits.choose(run, ignores_limit=True)
-        return Skipped(choice if isinstance(choice, Reason) else listed)
+        await self._usage_limits.choose(run, ignores_limit=True)
+        return Skipped(listed)
 
     async def _enter_workspace(self, run: LiveRun, leaving: AsyncExitStack) -> None:
         run.phase = Phase.PREPARING
@@ -139,16 +139,12 @@ class RunExecutor:
 
     async def _run_trigger(self, run: LiveRun) -> None:
         """Run the trigger, if there is one. It may consume what it reports, so it runs once."""
-        if traits.trigger_command(job := run.job):
+        if traits.trigger_command(run.job):
             self._limiter.step_aside(run)
-            if job.kind is JobKind.LOOP:
-                outcome = await self._checks.before_round(job, run.lease or run.workspace)
+            if run.job.kind is JobKind.LOOP:
+                await self._checks.before_round(run)
             else:
-                outcome = await self._commands.run_trigger(job, run.id, run.workspace)
-            run.update(trigger_result=outcome.result)
-            run.warn(outcome.warning)
-            if outcome.ending:
-                raise RunEnded(outcome.ending)
+                await self._commands.run_trigger(run)
         run.update(step=Step.AGENT)
 
     async def _first_turn(self, run: LiveRun, ready: TurnSpec | None) -> TurnSpec:

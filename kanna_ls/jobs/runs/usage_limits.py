@@ -31,31 +31,27 @@ class UsageLimits:
         # Each wakes a run that waits.
         self.waiting: set[asyncio.Event] = set()
 
-    async def choose(
-        self, run: LiveRun, ignores_limit: bool
-    ) -> tuple[ModelChoice | datetime | Reason, list[str]]:
-        """Return who works, or when somebody can, or why nobody will; and the warnings."""
+    async def choose(self, run: LiveRun, ignores_limit: bool) -> ModelChoice | datetime:
+        """Return who works, or when somebody can. If nobody will, the run ends."""
         job, environment = run.job, run.workspace.environment
         home = self._store.chats.get(job.chat_id)
         own, *others = agents_for(job, home, run.checkpoint)
         if missing := await self._providers.get(own.provider).missing(environment):
-            return Reason.of(Cause.PROVIDER_NOT_READY, missing), []
-        resets, warnings = {own: self.until(own, environment)}, []
+            run.give_up_if(Reason.of(Cause.PROVIDER_NOT_READY, missing))
+        resets = {own: self.until(own, environment)}
         for other in others if resets[own] else ():
             if missing := await self._providers.get(other.provider).missing(environment):
-                warnings.append(f"The fallback {other.provider} is not ready: {missing}")
+                run.warn(f"The fallback {other.provider} is not ready: {missing}")
             else:
                 resets[other] = self.until(other, environment)
         choice = first_free(resets, ignores_usage_limit=ignores_limit)
         longest = self._config.settings.jobs.hold_for
         if isinstance(choice, datetime) and choice - self._clock.now() > longest:
             words = messages.moment(job, choice), duration_words(longest)
-            return Reason.of(Cause.LIMIT_TOO_LONG, *words), warnings
+            run.give_up_if(Reason.of(Cause.LIMIT_TOO_LONG, *words))
         if isinstance(choice, ModelChoice) and choice != own:
-            warnings.append(
-                f"It ran on {choice.provider}, because {own.provider} was at a usage limit."
-            )
-        return choice, warnings
+            run.warn(f"It ran on {choice.provider}, because {own.provider} was at a usage limit.")
+        return choice
 
     def until(self, agent: ModelChoice, environment: Environment) -> datetime | None:
         """Return when this agent's limit ends. None if it is at none."""
@@ -97,14 +93,10 @@ def agents_for(job: Job, home: Chat, checkpoint: RunCheckpoint) -> list[ModelCho
     """List who may work, the preferred first. Work that one has begun goes to no other."""
     if checkpoint.agent and checkpoint.acted:
         return [checkpoint.agent]
-    options = traits.options_of(job)
-
-    def agent(provider: str, model: str | None) -> ModelChoice:
-        return ModelChoice(provider, model or (home.model if provider == home.provider else None))
-
-    own = agent(options.provider or home.provider, options.model)
-    has_other = options.fallback not in (None, own.provider)
-    return [own, agent(options.fallback, None)] if options.fallback and has_other else [own]
+    own, fallback = ModelChoice(*traits.runs_on(job, home)), traits.options_of(job).fallback
+    if fallback is None or fallback == own.provider:
+        return [own]
+    return [own, ModelChoice(fallback, home.model if fallback == home.provider else None)]
 
 
 def first_free(
