@@ -288,7 +288,7 @@ class Jobs:
             if job.ended:
                 self._projects.keep_for_job(job.id, job.project)
             if task.subject:
-                return self._dispatcher.run_item(self._revived(job), task)
+                return self._dispatcher.fire_by_hand(self._revived(job), task.subject)
             return self._dispatcher.run_now(self._revived(job))
 
     def stop_task(self, task: Task) -> None:
@@ -329,7 +329,7 @@ class Jobs:
         elif job.stats.open_run_id and not isolation.subject:
             raise UserError("busy", f"{job.id} has a run under way. Update {change.id} after that.")
         else:
-            return self._dispatcher.update(job, change.id, isolation.subject)
+            return self._dispatcher.fire_by_hand(job, isolation.subject, change.id)
         message = f"{change.id} cannot be updated, since {obstacle}. Ask for changes instead."
         raise UserError("invalid", message, field="changeId")
 

@@ -218,40 +218,29 @@ class RunDispatcher:
             waiting.ignores_limit = True
             waiting.wake.set()
             return waiting.stored
-        run = self.submit(job, Fire(job.id, new_id("now"), self._clock.now(), manual=True))
-        assert run is not None
-        return run
+        return self.fire_by_hand(job)
 
-    def run_item(self, job: Job, task: Task, updates: str | None = None) -> Run:
-        """Fire an item by hand, whatever `open=` says, or update its change."""
-        fire = evolve(_fire_of(task, self._clock.now()), manual=True, updates=updates)
-        if run := self.submit(job, fire):
+    def fire_by_hand(self, job: Job, subject: str = "", updates: str | None = None) -> Run:
+        """Fire a job or one of its items, whatever `open=` says, or update a change of theirs."""
+        if run := self.submit(job, self._manual_fire(job, subject, updates)):
             return run
-        raise UserError("busy", f"{task.id} has a run under way.")
+        raise UserError("busy", f"{task_id(job.id, subject)} has a run under way.")
 
-    def update(self, job: Job, change_id: str, subject: str) -> Run:
-        if subject and (task := self._store.tasks.find(job.id, subject)):
-            return self.run_item(job, task, change_id)
-        now = self._clock.now()
-        run = self.submit(job, Fire(job.id, new_id("update"), now, manual=True, updates=change_id))
-        assert run is not None
-        return run
+    def _manual_fire(self, job: Job, subject: str, updates: str | None) -> Fire:
+        now, item = self._clock.now(), subject and self._store.tasks.find(job.id, subject)
+        fire = _fire_of(item, now) if item else Fire(job.id, new_id("now"), now)
+        return evolve(fire, manual=True, updates=updates)
 
     def follow_up(
         self, job: Job, subject: str, change_id: str, cause: str, feedback: str
     ) -> Run | None:
         """Update a change with what its pull request asks for. None if its series is busy."""
-        now, task = self._clock.now(), self._store.tasks.find(job.id, subject)
-        if (
-            task_id(job.id, subject) in self._live
-            or self._turns.is_draining
-            or (subject and not task)
-        ):
+        fire = self._manual_fire(job, subject, change_id)
+        is_busy = task_id(job.id, subject) in self._live or self._turns.is_draining
+        if is_busy or fire.subject != subject:  # Or its item has left the list.
             return None
-        fire = _fire_of(task, now) if task and subject else Fire(job.id, new_id("update"), now)
         values = {**fire.values, FEEDBACK: feedback} if feedback else fire.values
-        fire = evolve(fire, values=values, manual=True, updates=change_id, cause_of_follow_up=cause)
-        return self.submit(job, fire)
+        return self.submit(job, evolve(fire, values=values, cause_of_follow_up=cause))
 
     @listens(TEXT_VETTED)
     def _vetted(self, job_id: str) -> None:
