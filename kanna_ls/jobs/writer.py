@@ -7,7 +7,7 @@ from kanna_ls.config import Config
 from kanna_ls.events import CHANGE_SAVED, listens
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.policy import inheritance, lifecycle, traits
-from kanna_ls.jobs.policy.budgets import any_spent_budget, charged, overspent
+from kanna_ls.jobs.policy.budgets import Allowance, charged
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.decide import decide
 from kanna_ls.jobs.policy.decision import Armed, Decision
@@ -55,17 +55,11 @@ class JobWriter:
             self._projects.of_jobs.forget(decision.job.id)
         return decision
 
-    def spent_budget(self, job: Job) -> Reason | None:
+    def allowance(self, job: Job, run_id: str | None = None) -> Allowance:
+        """Return what a run may spend, by the limits and the spend that its job has now."""
         job = self._store.jobs.find(job.id) or job
         payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
-        return any_spent_budget(job, payers, self._clock.now(), settings, self._shared(job, None))
-
-    def overspent(self, job: Job, run_id: str, *used: Usage) -> Reason | None:
-        """Return why a run must stop, by the limits and the spend that its job has now."""
-        job = self._store.jobs.find(job.id) or job
-        payers, settings = self._store.jobs.ancestors(job), self._config.settings.jobs
-        shared = self._shared(job, run_id)
-        return overspent(job, payers, self._clock.now(), settings, *used, shared=shared)
+        return Allowance(job, payers, self._clock.now(), settings, self._shared(job, run_id))
 
     def _shared(self, job: Job, run_id: str | None) -> list[Usage]:
         """Return what counts against the job's budget today, and is not in its own totals."""

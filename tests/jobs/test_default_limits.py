@@ -46,7 +46,7 @@ def test_a_run_stops_at_its_cap_or_at_what_is_left(options, earlier, used, stopp
     story = Story(f"{PLAIN} {options}")
     for usage in earlier:
         story.job = budgets.charged(story.job, usage, story.now)
-    reason = budgets.overspent(story.job, (), story.now, story.settings, used)
+    reason = budgets.Allowance(story.job, (), story.now, story.settings).why_stop(used)
     assert stopped_at in reason.words if stopped_at else reason is None
 
 

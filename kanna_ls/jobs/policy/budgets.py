@@ -1,11 +1,11 @@
 """What a job has spent, whether it may spend more, and what it is going to."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 from math import ceil
 from pathlib import PurePath
 
-from attrs import evolve
+from attrs import evolve, frozen
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import traits
@@ -72,49 +72,40 @@ def charged(job: Job, usage: Usage, now: datetime) -> Job:
     return evolve(job, stats=evolve(job.stats, spend=spend))
 
 
-def _spent(
-    job: Job,
-    payers: Iterable[Job],
-    now: datetime,
-    settings: JobSettings,
-    shared: Sequence[Usage],
-    *uncharged: Usage,
-) -> Budget | None:
-    """Return the first budget that is spent, of the job and of those that pay for it."""
-    for each in filter(traits.needs_model, (job, *payers)) if traits.needs_model(job) else ():
-        today = _parts_of_today(each, now) if each.stats.spend.total.tokens else []
-        today += shared if each is job else ()
-        if budget := _reached(budget_of(each, settings), [*today, *uncharged]):
-            return budget
-    return None
+@frozen
+class Allowance:
+    """What a job may still spend, by its own limits and the budgets of the jobs that pay for it."""
 
+    _job: Job
+    _payers: Sequence[Job]
+    _now: datetime
+    _settings: JobSettings
+    # What others have used of the job's own budget.
+    _shared: Sequence[Usage] = ()
 
-def any_spent_budget(
-    job: Job,
-    payers: Iterable[Job],
-    now: datetime,
-    settings: JobSettings,
-    shared: Sequence[Usage] = (),
-) -> Reason | None:
-    """Return why no run may begin. `shared` is what others have used of the job's own budget."""
-    budget = _spent(job, payers, now, settings, shared)
-    cause = Cause.AWAITS_BUDGET if traits.waits_for_budget(job) else Cause.BUDGET_SPENT
-    return Reason.of(cause, budget_words(budget)) if budget else None
+    def why_no_run(self) -> Reason | None:
+        """Return why no run may begin."""
+        if (budget := self._spent_budget()) is None:
+            return None
+        cause = Cause.AWAITS_BUDGET if traits.waits_for_budget(self._job) else Cause.BUDGET_SPENT
+        return Reason.of(cause, budget_words(budget))
 
+    def why_stop(self, *used: Usage) -> Reason | None:
+        """Return why a run that has used this much must stop: its cap, or a budget."""
+        if cap := _reached(cap_of(self._job, self._settings), used):
+            return Reason.of(Cause.CAPPED, amount_words(cap))
+        budget = self._spent_budget(*used)
+        return Reason.of(Cause.BUDGET_REACHED, budget_words(budget)) if budget else None
 
-def overspent(
-    job: Job,
-    payers: Iterable[Job],
-    now: datetime,
-    settings: JobSettings,
-    *used: Usage,
-    shared: Sequence[Usage] = (),
-) -> Reason | None:
-    """Return why a run that has used this much must stop: its cap, or what a budget has left."""
-    if cap := _reached(cap_of(job, settings), used):
-        return Reason.of(Cause.CAPPED, amount_words(cap))
-    budget = _spent(job, payers, now, settings, shared, *used)
-    return Reason.of(Cause.BUDGET_REACHED, budget_words(budget)) if budget else None
+    def _spent_budget(self, *uncharged: Usage) -> Budget | None:
+        """Return the first budget that is spent, of the job and of those that pay for it."""
+        jobs = (self._job, *self._payers) if traits.needs_model(self._job) else ()
+        for each in filter(traits.needs_model, jobs):
+            today = _parts_of_today(each, self._now) if each.stats.spend.total.tokens else []
+            today += self._shared if each is self._job else ()
+            if budget := _reached(budget_of(each, self._settings), [*today, *uncharged]):
+                return budget
+        return None
 
 
 def per_run(job: Job) -> Usage | None:

@@ -7,7 +7,7 @@ from attrs import evolve
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import events, stop_conditions, traits
-from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
+from kanna_ls.jobs.policy.budgets import Allowance, charged
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.states import check_move
@@ -114,7 +114,7 @@ def _fire(
         reason = Reason.of(Cause.STILL_GATING if is_triggering else fired.overlap)
         _skip(decision, run, reason, now, alone=run.manual)
     elif obstacle := (
-        (None if waits else any_spent_budget(job, fired.payers, now, settings))
+        (None if waits else Allowance(job, fired.payers, now, settings).why_no_run())
         or (None if has_trigger or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)

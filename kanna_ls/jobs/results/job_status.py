@@ -6,7 +6,7 @@ from attrs import frozen
 
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.jobs.policy.budgets import any_spent_budget
+from kanna_ls.jobs.policy.budgets import Allowance
 from kanna_ls.jobs.results import job_summary, messages
 from kanna_ls.model.job import Job, JobKind, RunNotes
 from kanna_ls.store.store import Store
@@ -27,9 +27,8 @@ class JobStatus:
         if not job.is_active:
             return None
         settings, has_spent = self._config.settings.jobs, job.stats.spend.total.tokens
-        if (has_spent or job.origin.maker_id) and any_spent_budget(
-            job, self._store.jobs.ancestors(job), now, settings
-        ):
+        may_be_spent, payers = has_spent or job.origin.maker_id, self._store.jobs.ancestors(job)
+        if may_be_spent and Allowance(job, payers, now, settings).why_no_run():
             return "budget spent"
         return messages.progress(job, run, settings) if job.kind.repeats else None
 

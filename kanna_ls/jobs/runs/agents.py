@@ -120,7 +120,8 @@ class RunAgents:
     def _spent_meanwhile(self, run: LiveRun) -> Reason | None:
         # The run that set this job going may have been charged only since this one fired.
         shares = run.job.origin.maker_id or traits.waits_for_budget(run.job)
-        return self._writer.spent_budget(run.job) if shares and not run.checkpoint.agent else None
+        is_unsure = shares and not run.checkpoint.agent
+        return self._writer.allowance(run.job).why_no_run() if is_unsure else None
 
     async def _reload(self, run: LiveRun) -> None:
         """Take up the job and its environment as they are now."""

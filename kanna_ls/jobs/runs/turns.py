@@ -106,7 +106,7 @@ class RunTurns:
             run.warn(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
         if turn.untrusted:
             run.warn("The project is not trusted, so only your own settings were used.")
-        overspent = self._writer.overspent(run.job, run.id, before.usage, outcome.usage)
+        overspent = self._writer.allowance(run.job, run.id).why_stop(before.usage, outcome.usage)
         if reason := overspent or (not is_done and overdue):
             raise RunEnded(Finished(RunStatus.FAILED, reason))
         if failure and failure.kind is not FailureKind.LIMIT:
@@ -129,7 +129,7 @@ class RunTurns:
 
         def count(in_turn: Usage) -> None:
             self._show_progress(run.id, checkpoint=evolve(before, usage=before.usage + in_turn))
-            if reason := self._writer.overspent(job, run.id, before.usage, in_turn):
+            if reason := self._writer.allowance(job, run.id).why_stop(before.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(

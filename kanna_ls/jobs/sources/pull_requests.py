@@ -269,7 +269,7 @@ class PullRequestSource:
         if it.follow_ups >= (limit := traits.options_of(job).followups):
             causes = follow_ups.causes(found)
             return f"No follow-up for {causes}: it has had all of followups={limit}."
-        if spent := self._writer.spent_budget(job):
+        if spent := self._writer.allowance(job).why_no_run():
             return f"Its follow-up waits: {spent.words}"
         await self._store.write(lambda: self._submit(it, found))
         return note

@@ -18,7 +18,7 @@ from kanna_ls.events import (
     listens,
 )
 from kanna_ls.jobs.policy import traits
-from kanna_ls.jobs.policy.budgets import any_spent_budget
+from kanna_ls.jobs.policy.budgets import Allowance
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.ticks import day_of
 from kanna_ls.jobs.results import messages as job_messages
@@ -166,7 +166,7 @@ class Inbox:
             return day_of(job, item.at) != day_of(job, now)
         if item.cause is Cause.BAD_CONFIG:
             return not self._config.obstacle
-        return not any_spent_budget(job, self._store.jobs.ancestors(job), now, settings)
+        return not Allowance(job, self._store.jobs.ancestors(job), now, settings).why_no_run()
 
     def _job_of(self, item: InboxItem) -> Job | None:
         return self._store.jobs.find(item.job_id) if item.job_id else None
