@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from datetime import date, datetime
 from enum import StrEnum, auto
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from attrs import field, frozen
 
@@ -168,18 +168,28 @@ class Finding:
 
 @frozen
 class Report:
-    """What a run's agent says of it, through the `report` tool."""
+    """What a run's agent says of it, as the arguments of the `report` tool."""
 
-    summary: str
-    attention: bool = False
-    findings: tuple[Finding, ...] = ()
-    goal: Literal["met", "blocked"] | None = None
-    notes: str | None = None
-    # Why it gives up.
-    blocked: str | None = None
-    # Of its change.
-    title: str | None = None
-    description: str | None = None
+    summary: Annotated[str, "The result, in one line"]
+    attention: Annotated[bool, "A person should look at this. Default: false"] = False
+    findings: Annotated[
+        list[Finding],
+        "Problems in files, which the editor can show in place. A path is relative to the project, "
+        "lines and columns count from 1, and the default severity is warning",
+    ] = field(factory=list)
+    goal: Annotated[
+        Literal["met", "blocked"] | None, "Only while working on a goal, and only to end it"
+    ] = None
+    notes: Annotated[
+        str | None, "Only if you were told of notes: what the next run should know"
+    ] = None
+    blocked: Annotated[
+        str | None, "Only to give up: why the work cannot be done. The run then fails with this"
+    ] = None
+    title: Annotated[
+        str | None, "Only in a private worktree: a commit subject for all that you leave there"
+    ] = None
+    description: Annotated[str | None, "That commit's body: what has changed, and why"] = None
 
 
 @frozen

@@ -1,9 +1,9 @@
 """Hands a call to its tool, and holds the small tools: `monitor`, `setup_loop` and `report`."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any, ClassVar, Literal
+from typing import Annotated, Any, ClassVar
 
-from attrs import define, evolve, field, frozen
+from attrs import define, evolve, frozen
 
 from kanna_ls.agents.interface import ToolResult, ToolSpec
 from kanna_ls.chats.live_turn import Approve, LiveTurn
@@ -16,7 +16,7 @@ from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.tools.call import Call, tool_spec
 from kanna_ls.jobs.tools.cron import CRON, CronTool
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Finding, JobKind, Report
+from kanna_ls.model.job import JobKind, Report
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.store.store import Store
@@ -69,33 +69,9 @@ its cap, or when the user sends a message. End your turn after calling this.""",
 )
 
 
-@frozen
-class ReportArguments:
-    summary: Annotated[str, "The result, in one line"]
-    attention: Annotated[bool, "A person should look at this. Default: false"] = False
-    findings: Annotated[
-        list[Finding],
-        "Problems in files, which the editor can show in place. A path is relative to the project, "
-        "lines and columns count from 1, and the default severity is warning",
-    ] = field(factory=list)
-    goal: Annotated[
-        Literal["met", "blocked"] | None, "Only while working on a goal, and only to end it"
-    ] = None
-    notes: Annotated[
-        str | None, "Only if you were told of notes: what the next run should know"
-    ] = None
-    blocked: Annotated[
-        str | None, "Only to give up: why the work cannot be done. The run then fails with this"
-    ] = None
-    title: Annotated[
-        str | None, "Only in a private worktree: a commit subject for all that you leave there"
-    ] = None
-    description: Annotated[str | None, "That commit's body: what has changed, and why"] = None
-
-
 REPORT = tool_spec(
     "report",
-    ReportArguments,
+    Report,
     "Report the result of an unattended run: a turn that a job began, and not the user. "
     f"Call it once, before you finish. {_WHAT}",
 )
@@ -173,22 +149,13 @@ class JobTools:
         return self._job_status.describe("Started", self._jobs.arm(plan, call.turn.reply_to))
 
     def _report(self, call: Call) -> str:
-        given = call.arguments(ReportArguments)
+        given = call.arguments(Report)
         if given.notes and len(given.notes) > traits.NOTES_CHARS:
             limit = f"{len(given.notes):,} characters, and the limit is {traits.NOTES_CHARS:,}"
             raise UserError(
                 "tooLarge", f"Nothing is reported: the notes have {limit}. Shorten them."
             )
-        report = Report(
-            given.summary,
-            given.attention,
-            tuple(given.findings),
-            given.goal,
-            given.notes,
-            one_line(given.blocked or "", traits.REASON_CHARS) or None,
-            given.title,
-            given.description,
-        )
+        report = evolve(given, blocked=one_line(given.blocked or "", traits.REASON_CHARS) or None)
         if not self._dispatcher.report(call.turn.request.run_id, report):
             raise UserError("invalid", "This turn is no job's run. Just tell the user.")
         if given.notes and (job := call.maker) and not traits.options_of(job).notes:
