@@ -1,7 +1,8 @@
 """Whether a job can be isolated, and the offer to do so."""
 
 import time
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
+from functools import partial
 
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.runs.issues import Issues
@@ -39,13 +40,8 @@ class IsolationCheck:
 
     async def why_no_sandbox(self, environment: Mapping[str, str]) -> str | None:
         """Start a trial sandbox, and return the cause and its remedy if that fails."""
-        if not self._has_passed(path := environment.get("PATH")):
-            try:
-                await self._sandboxes.check(environment)
-            except UserError as error:
-                return error.message
-            self._note(path)
-        return None
+        check = partial(self._sandboxes.check, environment)
+        return await self._problem(environment.get("PATH"), check)
 
     async def offer(self, job: Job, project: Project) -> str | None:
         """Return the option that would confine this job further, if it needs one."""
@@ -60,19 +56,21 @@ class IsolationCheck:
             or options.keep_context
         ):
             return None
-        if not self._has_passed(key := (job.project, None, project.environment.get("PATH"))):
-            try:
-                await self._worktrees.check_base(project.workspace, None)
-            except UserError:
-                return None
-            self._note(key)
+        has_base = partial(self._worktrees.check_base, project.workspace, None)
+        if await self._problem((job.project, project.environment.get("PATH")), has_base):
+            return None
         if self._sandboxes.is_installed(project.environment):
             return "sandbox"
         return None if options.worktree else "worktree"
 
-    def _has_passed(self, key: object) -> bool:
-        return self._passed.get(key, 0) > time.monotonic()
-
-    def _note(self, key: object) -> None:
-        self._passed = {old: until for old, until in self._passed.items() if self._has_passed(old)}
-        self._passed[key] = time.monotonic() + GOOD_FOR_SECONDS
+    async def _problem(self, key: object, check: Callable[[], Awaitable[object]]) -> str | None:
+        """Return why a check fails. One that has just passed under this key is not repeated."""
+        if self._passed.get(key, 0) <= time.monotonic():
+            try:
+                await check()
+            except UserError as error:
+                return error.message
+            now = time.monotonic()
+            self._passed = {old: until for old, until in self._passed.items() if until > now}
+            self._passed[key] = now + GOOD_FOR_SECONDS
+        return None

@@ -73,15 +73,8 @@ def limit_escalations(old: JobSpec | None, new: JobSpec, settings: JobSettings) 
             yield f"raise a limit to {name}={new.options[name]}"
 
 
-def check_escalations(job: Job, changed: JobSpec) -> list[str]:
-    """Return the edits of what judges a job's work, which need approval at any level."""
-    old, new = read_options(job.spec.options), read_options(changed.options)
-    differs = old.verify and (old.verify, old.setup) != (new.verify, new.setup)
-    return [f"change how the work of {job.id} is checked"] if differs else []
-
-
-def sandbox_escalations(job: Job, changed: JobSpec) -> list[str]:
-    """What needs the user's approval at any level of permissions."""
+def safeguard_escalations(job: Job, changed: JobSpec) -> list[str]:
+    """Return the edits of a job's isolation or check, which need approval at any level."""
     old, new, reasons = read_options(job.spec.options), read_options(changed.options), []
     if old.sandbox and not new.sandbox:
         reasons.append(f"take {job.id} out of its sandbox")
@@ -89,4 +82,6 @@ def sandbox_escalations(job: Job, changed: JobSpec) -> list[str]:
         reasons.append(f"let {job.id} work in the user's own checkout")
     if old.sandbox and new.sandbox and (hosts := [it for it in new.hosts if it not in old.hosts]):
         reasons.append(f"let the sandbox of {job.id} reach {', '.join(hosts)}")
+    if old.verify and (old.verify, old.setup) != (new.verify, new.setup):
+        reasons.append(f"change how the work of {job.id} is checked")
     return reasons

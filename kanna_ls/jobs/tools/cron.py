@@ -11,12 +11,7 @@ from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.jobs.task_specs import TaskSpecs
 from kanna_ls.jobs.tools.call import Call, tool_spec
-from kanna_ls.jobs.tools.confinement import (
-    check_escalations,
-    check_pinned,
-    limit_escalations,
-    sandbox_escalations,
-)
+from kanna_ls.jobs.tools.confinement import check_pinned, limit_escalations, safeguard_escalations
 from kanna_ls.jobs.tools.repair import as_typed, spend_repair
 from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.errors import UserError
@@ -236,8 +231,7 @@ class CronTool:
         reasons = call.escalations_to_manage(job, "change") or call.escalations_to_manage(
             changed, "change"
         )
-        reasons += [*call.escalations(changed.spec), *sandbox_escalations(job, changed.spec)]
-        reasons += check_escalations(job, changed.spec)
+        reasons += [*call.escalations(changed.spec), *safeguard_escalations(job, changed.spec)]
         reasons += limit_escalations(job.spec, changed.spec, self._config.settings.jobs)
         await call.require_approval(reasons, messages.edit_line(changed))
         is_rewritten = changed.spec.instruction != job.spec.instruction
