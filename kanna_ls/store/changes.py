@@ -131,25 +131,22 @@ class ChangeTable(Table):
         with self._db.transaction():
             is_new = not self._db.value("SELECT 1 FROM changes WHERE id = ?", change.id)
             self._tasks.follow_change(change, is_new=is_new)
-            return self._write_row(change)
-
-    def _write_row(self, change: Change) -> Change:
-        self._db.execute(
-            "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
-            " DO UPDATE SET state = excluded.state, awaits_base = excluded.awaits_base,"
-            " model_not_notified = excluded.model_not_notified,"
-            " settled_at = excluded.settled_at, body = excluded.body",
-            change.id,
-            change.project,
-            change.origin.chat_id,
-            change.origin.job_id,
-            change.state,
-            change.awaits_base,
-            change.model_not_notified,
-            change.settled_at and change.settled_at.timestamp(),
-            dump(change),
-        )
-        self._db.announce(CHANGE_SAVED, change, change.id)
+            self._db.execute(
+                "INSERT INTO changes VALUES (NULL, ?, ?, ?, ?, ?, ?, ?, ?, ?) ON CONFLICT (id)"
+                " DO UPDATE SET state = excluded.state, awaits_base = excluded.awaits_base,"
+                " model_not_notified = excluded.model_not_notified,"
+                " settled_at = excluded.settled_at, body = excluded.body",
+                change.id,
+                change.project,
+                change.origin.chat_id,
+                change.origin.job_id,
+                change.state,
+                change.awaits_base,
+                change.model_not_notified,
+                change.settled_at and change.settled_at.timestamp(),
+                dump(change),
+            )
+            self._db.announce(CHANGE_SAVED, change, change.id)
         return change
 
     def delete(self, change_id: str) -> None:

@@ -11,12 +11,9 @@ class FireTable(Table):
         return bool(self._db.rows(query, fire.job_id, fire.key, dump(fire)))
 
     def of_run(self, job_id: str, run_id: str | None) -> Fire | None:
+        """Return a run's fire or, with no run, the job's oldest fire that has none yet."""
         query = "SELECT body FROM fires WHERE job_id = ? AND run_id IS ? ORDER BY seq"
         return next(iter(self._db.readable(Fire, query, job_id, run_id)), None)
-
-    def next_of(self, job_id: str) -> Fire | None:
-        """Return the job's oldest fire that has no run yet."""
-        return self.of_run(job_id, None)
 
     def assign(self, fire: Fire, run_id: str) -> None:
         query = "UPDATE fires SET run_id = ? WHERE job_id = ? AND key = ?"

@@ -1,5 +1,6 @@
 """Stored tasks. A row follows its latest run and change, and its state is computed from them."""
 
+from functools import partial
 from typing import Any, Literal
 
 from attrs import asdict, frozen
@@ -51,16 +52,16 @@ class TaskTable(Table):
             for project in {each for (each,) in self._db.rows(f"{sql} RETURNING project", *values)}:
                 self._db.announce(TASKS_CHANGED, project, project)
 
+    def _where(self, condition: str, *values: object) -> list[Task]:
+        rows = self._db.rows(f"SELECT {_COLUMNS} FROM tasks WHERE {condition}", *values)
+        return [*map(_task, rows)]
+
     def find(self, job_id: str, subject: str) -> Task | None:
-        rows = self._db.rows(f"SELECT {_COLUMNS} FROM tasks WHERE {_ONE}", job_id, subject)
-        return _task(rows[0]) if rows else None
+        return next(iter(self._where(_ONE, job_id, subject)), None)
 
     def get(self, typed: str) -> Task:
         """Return a task by its id, or by a start of it that no other has."""
-        query = f"SELECT {_COLUMNS} FROM tasks WHERE {ID_STARTS_WITH}"
-        return find_by_id(
-            typed, JOB_PREFIX, "task", lambda it: [*map(_task, self._db.rows(query, it))]
-        )
+        return find_by_id(typed, JOB_PREFIX, "task", partial(self._where, ID_STARTS_WITH))
 
     def is_listed(self, project: str, file: str, text: str) -> bool:
         query = "SELECT 1 FROM tasks WHERE file = ? AND text = ? AND +project = ?"
@@ -72,8 +73,7 @@ class TaskTable(Table):
     def next_items(self, job_id: str, count: int) -> list[Task]:
         """Return the first of the items that wait for a run."""
         waiting = "job_id = ? AND state = 'queued' AND run_status IS NULL AND subject != ''"
-        query = f"SELECT {_COLUMNS} FROM tasks WHERE {waiting} ORDER BY seq LIMIT ?"
-        return [*map(_task, self._db.rows(query, job_id, max(count, 0)))]
+        return self._where(f"{waiting} ORDER BY seq LIMIT ?", job_id, max(count, 0))
 
     def counts(self, which: TaskFilter) -> dict[TaskState, int]:
         clause, values = matching(asdict(which))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 
 from kanna_ls.store.database import Table
 
-_EVERY_MODEL = "*"
+EVERY_MODEL = "*"
 
 
 class UsageLimitTable(Table):
@@ -12,16 +12,13 @@ class UsageLimitTable(Table):
 
     def until(self, account: str, model: str | None, now: datetime) -> datetime | None:
         query = "SELECT max(until) FROM holds WHERE account = ? AND model IN (?, ?) AND until > ?"
-        moment = self._db.value(query, account, _EVERY_MODEL, model or "", now.timestamp())
+        moment = self._db.value(query, account, EVERY_MODEL, model or "", now.timestamp())
         return datetime.fromtimestamp(moment, UTC) if moment else None
 
-    def hold_account(self, account: str, until: datetime) -> None:
-        self.hold_model(account, _EVERY_MODEL, until)
-
-    def hold_model(self, account: str, model: str | None, until: datetime) -> None:
+    def hold(self, account: str, until: datetime, model: str | None = EVERY_MODEL) -> None:
         query = "REPLACE INTO holds VALUES (?, ?, ?)"
         self._db.execute(query, account, model or "", until.timestamp())
 
     def lift(self, account: str, model: str | None) -> None:
         query = "DELETE FROM holds WHERE account = ? AND model IN (?, ?)"
-        self._db.execute(query, account, _EVERY_MODEL, model or "")
+        self._db.execute(query, account, EVERY_MODEL, model or "")

@@ -21,7 +21,7 @@ def host(host):
     environment = host.environment | {"ANTHROPIC_API_KEY": "dummy"}
     host.container[Projects].record_environment(str(host.folder), environment)
     account = host.container[Providers].get("claude").account(environment)
-    host.store.usage_limits.hold_account(account, host.time + HOUR)
+    host.store.usage_limits.hold(account, host.time + HOUR)
     return host
 
 

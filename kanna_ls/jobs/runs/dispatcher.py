@@ -88,7 +88,7 @@ class RunDispatcher:
     def _dispatch_waiting(self, job_id: str) -> Run | None:
         job = self._store.jobs.get(job_id)
         while not (job.stats.open_run_id or self._turns.is_draining):
-            if (fire := self._store.fires.next_of(job_id)) is None:
+            if (fire := self._store.fires.of_run(job_id, None)) is None:
                 break
             if job.is_active:
                 return self._dispatch(job, fire)

@@ -15,6 +15,7 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.job import Cause, Job, ModelChoice, RunCheckpoint
 from kanna_ls.model.turn import Failure
 from kanna_ls.store.store import Store
+from kanna_ls.store.usage_limits import EVERY_MODEL
 from kanna_ls.syntax.messages import duration_words
 from kanna_ls.tasks import sleep_until
 
@@ -65,10 +66,8 @@ class UsageLimits:
     ) -> datetime:
         """Store the limit that a turn has met, and return when it ends."""
         until = reset_time(limit.retry_at, met_before, self._clock.now())
-        if limit.one_model:
-            self._table.hold_model(self._account(agent, environment), agent.model, until)
-        else:
-            self._table.hold_account(self._account(agent, environment), until)
+        model = agent.model if limit.one_model else EVERY_MODEL
+        self._table.hold(self._account(agent, environment), until, model)
         return until
 
     async def clear_limit(self, agent: ModelChoice, environment: Environment) -> None:
