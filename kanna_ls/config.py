@@ -5,7 +5,7 @@ import tomllib
 from collections.abc import Callable, Iterable, Mapping
 from datetime import timedelta
 from pathlib import Path
-from typing import Any, Literal, get_args
+from typing import Any, Literal, NewType, get_args
 
 import cattrs
 from attrs import evolve, field, frozen, validators
@@ -123,11 +123,8 @@ class HostSettings:
     agent_idle: timedelta = timedelta(minutes=5)
 
 
-@frozen
-class TaskOptions:
-    """The options of a project's tasks, as a line would have them."""
-
-    typed: dict[str, str | bool]
+# The options of a project's tasks, as a line would have them.
+TaskOptions = NewType("TaskOptions", dict[str, str | bool])
 
 
 @frozen
@@ -227,9 +224,9 @@ def by_folder(tables: Mapping[str, TaskOptions]) -> dict[str, TaskOptions]:
 
 def _with_task_budgets(settings: Settings) -> Settings:
     budgets = {
-        folder: parse_budget(str(table.typed["budget"]))
+        folder: parse_budget(str(table["budget"]))
         for folder, table in by_folder(settings.tasks).items()
-        if "budget" in table.typed
+        if "budget" in table
     }
     return evolve(settings, jobs=evolve(settings.jobs, task_budgets=budgets))
 

@@ -28,7 +28,7 @@ class TaskDefaults:
 def _options_for(project: str, tables: Mapping[str, TaskOptions]) -> dict[str, str | bool]:
     """Join the tables of the project and of the folders above it. The nearest decides."""
     above = [it for folder, it in by_folder(tables).items() if Path(project).is_relative_to(folder)]
-    options = {name: value for table in reversed(above) for name, value in table.typed.items()}
+    options = {name: value for table in reversed(above) for name, value in table.items()}
     # The budget is the project's, and is read at each use, so that an edit reaches waiting tasks.
     options.pop("budget", None)
     return options

@@ -147,19 +147,16 @@ class Publisher:
         if request.environment:
             environment = {**of_run, **request.environment}
             repository = await self._changes.locate(Workspace(repository.root, environment))
-        stored = self._store.pull_requests.find(*series)
-        target = await Target.of(
-            repository, await self._upstream(repository, change, request, stored), self._forges
-        )
-        stored = await self._if_open(stored, target)
-        last, older = (
-            self._store.pull_requests.find(*series),
-            self._store.changes.find(change.built_on),
-        )
+        last = self._store.pull_requests.find(*series)
+        upstream = await self._upstream(repository, change, request, last)
+        target = await Target.of(repository, upstream, self._forges)
+        last = last and await self._refreshed(last, target)
+        stored = last if last and last.state == "open" else None
+        older = self._store.changes.find(change.built_on)
         is_closed = last and last.state == "closed" and last.change_id == change.built_on
         if is_closed and older and older.superseded_by and not request.is_asked:
             raise UserError("invalid", f"Its pull request was closed meanwhile. {texts.WAITS}")
-        start = await self._on_remote(repository, change, target.upstream, stored)
+        start = await self._on_remote(repository, change, upstream, stored)
         deltas = await diffs.deltas(repository, start.base_tree, start.tree, renames=False)
         await leaks.refuse_plain_text(repository, start.base_tree, change.after, deltas)
         check = await self._check(repository, change, start, request)
@@ -172,7 +169,7 @@ class Publisher:
         token = await target.forge.token() if target.forge else None
         await leaks.refuse_secrets(repository, start.base_tree, deltas, text, of_run, token)
 
-        stem = texts.branch_stem(change, target.upstream.branch, repository.prefix)
+        stem = texts.branch_stem(change, upstream.branch, repository.prefix)
         async with self.lock(stem):
             if not (branch := await self._branch(change, target, stem, start, stored, request)):
                 return
@@ -214,13 +211,13 @@ class Publisher:
             raise UserError("invalid", message, field="base")
         return own
 
-    async def _if_open(self, stored: PullRequest | None, target: Target) -> PullRequest | None:
-        """Return the stored pull request unless it is over, which may be news."""
-        if stored and stored.state == "open" and stored.number and target.forge:
+    async def _refreshed(self, stored: PullRequest, target: Target) -> PullRequest:
+        """Return the stored pull request with the state that it has now, which may be news."""
+        if stored.state == "open" and stored.number and target.forge:
             now = evolve(stored, state=(await target.forge.pull(stored.number)).state)
             if now != stored:
-                stored = await self._store.write(lambda: self._store.pull_requests.save(now))
-        return stored if stored and stored.state == "open" else None
+                return await self._store.write(lambda: self._store.pull_requests.save(now))
+        return stored
 
     async def _on_remote(
         self, repository: Repository, change: Change, upstream: Upstream, stored: PullRequest | None
