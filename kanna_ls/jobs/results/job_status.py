@@ -23,7 +23,7 @@ class JobStatus:
         """What to show in place of the time of its next fire, which would mislead."""
         now, run = self._clock.now(), self._store.runs.open_of(job)
         if run and run.resumes_at:
-            return messages.held_until(job, run.resumes_at, now, run.cause)
+            return messages.status(job, run, now)
         if not job.is_active:
             return None
         settings, has_spent = self._config.settings.jobs, job.stats.spend.total.tokens

@@ -77,15 +77,6 @@ def spend(job: Job, now: datetime, settings: JobSettings) -> str:
     return " · ".join(parts)
 
 
-def held_until(job: Job, until: datetime, now: datetime, cause: Cause | None = None) -> str:
-    if cause is Cause.AWAITS_BUDGET:
-        return "waiting for tomorrow's budget"
-    zone = zone_named(job.cursor.timezone)
-    is_near = until - now < timedelta(hours=20)
-    when = clock_words(until.astimezone(zone)) if is_near else time_words(until, now, zone)
-    return f"waiting for the limit, until {when}"
-
-
 def is_clean(job: Job, run: Run) -> bool:
     """Whether a check found no problem. With `on=changed` it has only found no new one."""
     is_check = traits.delivers_to(job, "problems") and traits.options_of(job).on.kind != "changed"
@@ -93,8 +84,12 @@ def is_clean(job: Job, run: Run) -> bool:
 
 
 def status(job: Job, run: Run, now: datetime) -> str:
-    if run.resumes_at:
-        return held_until(job, run.resumes_at, now, run.cause)
+    if run.resumes_at and run.cause is Cause.AWAITS_BUDGET:
+        return "waiting for tomorrow's budget"
+    if until := run.resumes_at:
+        zone, is_near = zone_named(job.cursor.timezone), until - now < timedelta(hours=20)
+        when = clock_words(until.astimezone(zone)) if is_near else time_words(until, now, zone)
+        return f"waiting for the limit, until {when}"
     if run.status is RunStatus.WAITING:
         return "waiting for your answer"
     if run.cause is Cause.LISTED:
