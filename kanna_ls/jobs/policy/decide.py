@@ -7,7 +7,7 @@ from attrs import evolve
 
 from kanna_ls.config import JobSettings
 from kanna_ls.jobs.policy import events, stop_conditions, traits
-from kanna_ls.jobs.policy.budgets import any_spent_budget, charged
+from kanna_ls.jobs.policy.budgets import Allowance, charged
 from kanna_ls.jobs.policy.causes import EXCUSED, OBSTACLES, Reason
 from kanna_ls.jobs.policy.decision import Decision
 from kanna_ls.jobs.policy.states import check_move
@@ -35,13 +35,12 @@ def decide(
     match event:
         case events.Fired():
             _fire(decision, run, event, now, settings)
-        case events.StepReached(checkpoint, note):
-            _show(decision, evolve(run, checkpoint=checkpoint, usage=checkpoint.usage, note=note))
         case events.Began():
             _show(decision, _begun(run, event, now))
-        case events.Progressed(status, usage, note):
-            saved = run.checkpoint and evolve(run.checkpoint, usage=usage)
-            _show(decision, evolve(run, status=status, usage=usage, note=note, checkpoint=saved))
+        case events.Progressed(checkpoint, note, status):
+            status, usage = status or run.status, checkpoint.usage
+            moved = evolve(run, status=status, usage=usage, note=note, checkpoint=checkpoint)
+            _show(decision, moved)
         case events.UsageLimitHit(until, checkpoint, reason):
             held = evolve(
                 run, resumes_at=until, checkpoint=checkpoint, usage=checkpoint.usage, note=None
@@ -115,7 +114,7 @@ def _fire(
         reason = Reason.of(Cause.STILL_GATING if is_triggering else fired.overlap)
         _skip(decision, run, reason, now, alone=run.manual)
     elif obstacle := (
-        (None if waits else any_spent_budget(job, fired.payers, now, settings))
+        (None if waits else Allowance(job, fired.payers, now, settings).why_no_run())
         or (None if has_trigger or fired.chat_is_free else Reason.of(Cause.CHAT_BUSY))
     ):
         _skip(decision, run, obstacle, now, alone=run.manual)

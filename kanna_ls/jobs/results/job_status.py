@@ -6,7 +6,7 @@ from attrs import frozen
 
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
-from kanna_ls.jobs.policy.budgets import any_spent_budget
+from kanna_ls.jobs.policy.budgets import Allowance
 from kanna_ls.jobs.results import job_summary, messages
 from kanna_ls.model.job import Job, JobKind, RunNotes
 from kanna_ls.store.store import Store
@@ -23,13 +23,12 @@ class JobStatus:
         """What to show in place of the time of its next fire, which would mislead."""
         now, run = self._clock.now(), self._store.runs.open_of(job)
         if run and run.resumes_at:
-            return messages.held_until(job, run.resumes_at, now, run.cause)
+            return messages.status(job, run, now)
         if not job.is_active:
             return None
         settings, has_spent = self._config.settings.jobs, job.stats.spend.total.tokens
-        if (has_spent or job.origin.maker_id) and any_spent_budget(
-            job, self._store.jobs.ancestors(job), now, settings
-        ):
+        may_be_spent, payers = has_spent or job.origin.maker_id, self._store.jobs.ancestors(job)
+        if may_be_spent and Allowance(job, payers, now, settings).why_no_run():
             return "budget spent"
         return messages.progress(job, run, settings) if job.kind.repeats else None
 

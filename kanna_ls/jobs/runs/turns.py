@@ -106,14 +106,16 @@ class RunTurns:
             run.warn(f"Denied: {listed(list(dict.fromkeys(outcome.denied_tools)))}.")
         if turn.untrusted:
             run.warn("The project is not trusted, so only your own settings were used.")
-        overspent = self._writer.overspent(run.job, run.id, before.usage, outcome.usage)
+        overspent = self._writer.allowance(run.job, run.id).why_stop(before.usage, outcome.usage)
         if reason := overspent or (not is_done and overdue):
             raise RunEnded(Finished(RunStatus.FAILED, reason))
         if failure and failure.kind is not FailureKind.LIMIT:
             cause = Cause.OUTAGE if failure.is_transient else Cause.TURN_FAILED
             raise RunEnded(Finished.failed(cause, failure.message))
         if run.interruption or not (is_done or failure):
-            raise RunEnded(Finished(RunStatus.CANCELLED))
+            # With no interruption, the user has stopped the turn in its chat.
+            stopped = Finished(RunStatus.CANCELLED, Reason.of(Cause.STOPPED))
+            raise RunEnded(run.interruption or stopped)
         if is_done and (report := run.checkpoint.report) and report.blocked:
             run.give_up_if(Reason.of(Cause.BLOCKED, report.blocked))
         return failure
@@ -121,13 +123,13 @@ class RunTurns:
     def _start(self, run: LiveRun, spec: TurnSpec) -> LiveTurn:
         """Start a turn, and store that the run has begun it. This belongs in a transaction."""
         job, stored, settings = run.job, run.stored, self._config.settings.jobs
-        chat_id, used_before = self._chat_for(job, stored, spec.agent), run.checkpoint.usage
+        chat_id, before = self._chat_for(job, stored, spec.agent), run.checkpoint
         if run.lease:
             self._workspaces.bind(run.lease, job, chat_id)
 
         def count(in_turn: Usage) -> None:
-            self._show_progress(run.id, usage=used_before + in_turn)
-            if reason := self._writer.overspent(job, run.id, used_before, in_turn):
+            self._show_progress(run.id, checkpoint=evolve(before, usage=before.usage + in_turn))
+            if reason := self._writer.allowance(job, run.id).why_stop(before.usage, in_turn):
                 turn.fail(Failure(FailureKind.REFUSED, reason.words))
 
         request = TurnRequest(
@@ -201,8 +203,8 @@ class RunTurns:
 
     def _progress(self, run_id: str, **changes: Any) -> None:
         run = self._store.runs.find(run_id)
-        if run and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
-            before = Progressed(run.status, run.usage, run.note)
+        if run and run.checkpoint and run.status in (RunStatus.RUNNING, RunStatus.WAITING):
+            before = Progressed(run.checkpoint, run.note, run.status)
             if (after := evolve(before, **changes)) != before:
                 self._writer.record(run_id, after)
 
