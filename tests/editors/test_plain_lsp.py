@@ -391,3 +391,13 @@ async def test_the_chats_settings_and_the_inbox_are_code_actions(client, open_fi
     assert "The trigger could not be run" in await file.page("Show the inbox (1 job failed)")
     await file.do("Inbox: Dismiss")
     assert not [title for title in await file.titles() if "nbox" in title]
+
+
+@pytest.mark.own_host
+async def test_every_provider_is_a_code_action_however_many_there_are(sandbox, open_file):
+    names = [f"agent{number}" for number in range(15)]
+    sandbox.configure("".join(f'[providers.{name}]\nkind = "codex"\n' for name in names))
+    file = await open_file("/provider codex")
+    await file.do("Send")
+    await file.popup("Provider: codex")
+    assert {f"Set the chat's provider to {name}" for name in names} <= {*await file.titles()}

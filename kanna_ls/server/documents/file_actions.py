@@ -27,7 +27,7 @@ from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.chat_commands import DEFAULT
 
-MOST_VALUES = 13  # of one setting, with its default
+MOST_MODELS = 13  # with the default
 MOST_ITEMS = 10
 _VERBS = {"plain": "Send", "unarmed": "Arm", "changed": "Update the job"}
 MOST_ANSWERS = 64
@@ -124,7 +124,7 @@ class FileActions:
     def _settings(self, opened: OpenDocument, chat: Chat) -> Iterator[Action]:
         for setting in SETTINGS:
             choices = self._choices.of(setting, chat, Listing())
-            for value in islice(choices.values, MOST_VALUES):
+            for value in islice(choices.values, MOST_MODELS if setting == "model" else None):
                 if value != choices.current:
                     given = "" if value == DEFAULT else value
                     title = f"Set the chat's {setting} to {one_line(given, 60) or 'the default'}"
