@@ -331,7 +331,7 @@ def _models(whole: Layout, context: ComposerContext) -> dict[str, str]:
 
 def _destinations(typed: Word, context: ComposerContext) -> Mapping[str, str]:
     if typed.lower.startswith("chat:"):
-        return {f"chat:{chat.id}": excerpt(chat.title) for chat in context.chats or ()}
+        return {f"chat:{chat.id}": excerpt(chat.title) for chat in context.chats()}
     if typed.lower.startswith("webhook:"):
         return {f"webhook:{name}": "" for name in context.webhooks or ()}
     return OPTIONS["to"].suggestions

@@ -7,12 +7,13 @@ from datetime import datetime
 from attrs import Factory, evolve, frozen
 
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.jobs.files.matching import BlockStatus
+from kanna_ls.jobs.files.matching import BlockStatus, FileComparison, compare_file
 from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.ids import JOB_PREFIX, id_start
 from kanna_ls.model.job import Job, Run
 from kanna_ls.syntax.chat_commands import ChatCommandLine, Choices
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronError, parse_message
 from kanna_ls.syntax.recipes import ProjectCommands
 from kanna_ls.syntax.task_line import is_task
@@ -46,7 +47,7 @@ class ComposerContext:
     choices: Callable[[str], Choices] = lambda _name: Choices()
     webhooks: Collection[str] | None = None
     # Those to offer as destinations. It need not be all of them.
-    chats: Collection[Chat] | None = None
+    chats: Callable[[], Collection[Chat]] = tuple
     # A `.kanna` document's path, as `JobOrigin.file` has it.
     file: str | None = None
     # A file that serves several projects shows its jobs in this one.
@@ -83,6 +84,9 @@ class ComposerContext:
         if not (isinstance(each.message, CronError) and may_update(each.text)):
             return each
         return evolve(each, message=parse_message(each.text, self.names()))
+
+    def compare(self, document: Document) -> FileComparison:
+        return compare_file(document, self.jobs_of_file())
 
     def jobs_of_file(self) -> list[Job]:
         if self.file is None:

@@ -11,7 +11,7 @@ from kanna_ls.composer.context import ComposerContext, may_update
 from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.messages import UNTRUSTED, task_words
-from kanna_ls.jobs.files.matching import BlockStatus, compare_file
+from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
@@ -84,7 +84,7 @@ def diagnostics_between(
 def iter_diagnostics(
     document: Document, context: ComposerContext, earlier: DiagnosticCache
 ) -> Iterator[Diagnostic]:
-    found = compare_file(document, context.jobs_of_file())
+    found = context.compare(document)
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
     if found.orphans and all(each.state != "invalid" for each in found.messages):
         first_line = Span(0, len(document.text.partition("\n")[0].rstrip()))

@@ -16,7 +16,7 @@ from kanna_ls.composer.messages import (
     state_words,
     task_words,
 )
-from kanna_ls.jobs.files.matching import BlockStatus, compare_file
+from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.command import BUILT_INS, TASK, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
@@ -97,7 +97,7 @@ def lasting_hints(
 
 
 def shown_in(document: Document, context: ComposerContext, within: Span) -> list[BlockStatus]:
-    found = compare_file(document, context.jobs_of_file()).between(*within)[:MOST_MARKED]
+    found = context.compare(document).between(*within)[:MOST_MARKED]
     return [context.with_names(each) for each in found]
 
 

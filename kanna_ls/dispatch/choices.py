@@ -1,7 +1,7 @@
 """What the argument of each chat command can be, for completing it and for carrying it out."""
 
 import logging
-from collections.abc import Iterable, Mapping
+from collections.abc import Mapping
 
 from kanna_ls.agents.interface import AgentError, Model
 from kanna_ls.agents.registry import Providers
@@ -76,8 +76,10 @@ class CommandChoices:
         self.models[provider] = {it.id: it.name * (it.name.lower() != it.id) for it in models}
         return models
 
-    async def learn_models(self, providers: Iterable[str], environment: Mapping[str, str]) -> None:
-        """Ask each of these providers that has not been asked yet."""
+    async def learn_models(self, chat_id: str | None, environment: Mapping[str, str]) -> None:
+        """Ask this chat's provider or, with no chat, every one, unless it has been asked."""
+        chat = self._store.chats.find(chat_id or "")
+        providers = [chat.provider] if chat else self._providers.names()
         for name in set(providers) - self.models.keys():
             self.models[name] = {}
             try:

@@ -58,7 +58,7 @@ def composer_context(**changes):
         "models": {"claude": ["opus", "sonnet"], "codex": ["gpt-5"]},
         "choices": lambda name: CHOICES.get(name, Choices()),
         "webhooks": ["alerts"],
-        "chats": [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
+        "chats": lambda: [Chat("chat-1", "/p", "claude", Permissions.ASK, NOW, NOW, "Ops")],
         "file": FILE,
         "zones": Zones("UTC"),
     }

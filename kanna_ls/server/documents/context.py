@@ -2,7 +2,8 @@
 
 import asyncio
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
+from functools import partial
 from pathlib import Path
 from urllib.parse import parse_qs, unquote, urlsplit
 
@@ -11,14 +12,16 @@ from attrs import frozen
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.listing import Listing
+from kanna_ls.chats.questions import Questions
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.config import Config
 from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.results.job_status import JobStatus
-from kanna_ls.jobs.zones import Zones
+from kanna_ls.model.chat import QuestionEntry
 from kanna_ls.model.job import Job
+from kanna_ls.server.client import Client
 from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
 from kanna_ls.server.documents.positions import is_within, path_of
 from kanna_ls.store.store import Store
@@ -40,6 +43,7 @@ class DocumentContext:
     _providers: Providers
     _job_status: JobStatus
     _choices: CommandChoices
+    _questions: Questions
 
     def project_of_file(self, file: str, roots: Iterable[str]) -> str:
         """Return the project that a file lies in, unless it has been applied only to others."""
@@ -49,24 +53,27 @@ class DocumentContext:
         chat = self._store.chats.of_file(file, own) or self._store.chats.of_file(file)
         return chat.project if chat else own
 
-    def place(self, uri: str, roots: Iterable[str]) -> OpenDocument:
+    def place(self, client: Client, uri: str) -> OpenDocument:
         """The document at `uri`, with no text yet."""
+        roots, new = client.roots, partial(OpenDocument, uri, lambda: client.zones)
         if path := path_of(uri):
             file = os.path.realpath(path)
             project = self.project_of_file(file, roots)
             chat = self._store.chats.of_file(file, project)
-            return OpenDocument(uri, project, chat.id if chat else None, file)
+            return new(project, chat.id if chat else None, file)
         if uri.startswith("kanna://chat/"):
             chat = self._store.chats.find(unquote(urlsplit(uri).path[1:]))
-            return OpenDocument(uri, chat.project, chat.id) if chat else OpenDocument(uri)
+            return new(chat.project, chat.id) if chat else new()
         query = uri.partition("?")[2]
         # VS Code encodes the whole query once more.
         named = parse_qs(query if "=" in query else unquote(query)).get("project", [])
         folders = (each for each in (*named, *roots) if os.path.isabs(each) and os.path.isdir(each))
-        return OpenDocument(uri, next(map(os.path.realpath, folders), None))
+        return new(next(map(os.path.realpath, folders), None))
 
-    async def analysed(self, opened: OpenDocument) -> None:
-        """Return once questions about the text as it then is are quick to answer."""
+    async def analysed(self, client: Client, uri: str) -> OpenDocument | None:
+        """Return an open document, once questions about its text are quick to answer."""
+        if (opened := client.documents.get(uri)) is None:
+            return None
         async with opened.analysing:
             done = None
             while (text := opened.text) is not done and text.is_long:
@@ -74,14 +81,14 @@ class DocumentContext:
                     _analyse, text, self.composer_context(opened).jobs_of_file()
                 )
                 done = text
+        return opened
 
     def composer_context(self, opened: OpenDocument) -> ComposerContext:
         store, project = self._store, opened.project
-        offers_chats = opened.text.is_long or "to=" in opened.document.text.lower()
         commands = self._catalog.cached(Path(project)) if project else None
         return ComposerContext(
             self._clock.now(),
-            opened.zones() if opened.zones else Zones(self._clock.zone().name),
+            opened.zones(),
             commands=commands,
             jobs=store.jobs.view(),
             last_run=store.runs.last_of,
@@ -92,16 +99,16 @@ class DocumentContext:
                 name, store.chats.find(opened.chat_id or ""), commands or Listing()
             ),
             webhooks=self._config.settings.webhooks,
-            chats=store.chats.page(project, False, None, OFFERED_CHATS)[0]
-            if offers_chats
-            else None,
+            chats=lambda: store.chats.page(project, False, None, OFFERED_CHATS)[0],
             file=opened.file,
             project=project,
             chat_id=opened.chat_id,
         )
 
-    async def learn_models(self, chat_id: str | None, environment: Mapping[str, str]) -> None:
-        """Have the models of this chat's provider at hand or, with no chat, those of all."""
-        chat = self._store.chats.find(chat_id or "")
-        providers = [chat.provider] if chat else self._providers.names()
-        await self._choices.learn_models(providers, environment)
+    def open_questions(self, opened: OpenDocument) -> list[QuestionEntry]:
+        """Return the open questions of the file's chat, and of the chats where its jobs run."""
+        if opened.chat_id is None or not (questions := self._questions.open()):
+            return []
+        runs = map(self._store.runs.last_of, self.composer_context(opened).jobs_of_file())
+        askers = {opened.chat_id, *(run.chat_id for run in runs if run and run.status.is_live)}
+        return [entry for entry in questions if entry.chat_id in askers]

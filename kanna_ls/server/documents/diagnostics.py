@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from itertools import islice
 from pathlib import Path
@@ -13,13 +13,15 @@ from lsprotocol import types
 
 from kanna_ls.composer.context import ComposerContext
 from kanna_ls.composer.diagnostics import Diagnostic, DiagnosticCache, iter_diagnostics
+from kanna_ls.composer.messages import state_words
 from kanna_ls.model.job import Finding
+from kanna_ls.model.limits import one_line
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
-from kanna_ls.server.documents.file_status import FileStatus
 from kanna_ls.server.documents.open_document import OpenDocument, TextVersion
 from kanna_ls.server.documents.positions import Positions, is_within
 from kanna_ls.store.store import Store
+from kanna_ls.syntax.words import Span
 
 MOST_DIAGNOSTICS = 200
 SOURCE = "kanna"
@@ -50,6 +52,15 @@ def findings_in(client: Client, uri: str) -> list[types.Diagnostic]:
     return [each for files in client.findings.values() for each in files.get(uri, ())]
 
 
+def keeps_old_hints(client: Client, opened: OpenDocument) -> bool:
+    """Whether the editor asks for hints only after an edit, as Helix and eglot do."""
+    return (
+        opened.file is not None
+        and client.can("text_document.inlay_hint")
+        and not client.can("workspace.inlay_hint.refresh_support")
+    )
+
+
 def _diagnose(
     text: TextVersion, composing: ComposerContext, known: DiagnosticCache
 ) -> list[Diagnostic]:
@@ -71,7 +82,6 @@ def _notify(client: Client, uri: str, found: list[types.Diagnostic], version: in
 class DiagnosticPublisher:
     _store: Store
     _context: DocumentContext
-    _status: FileStatus
 
     def publish(self, client: Client, uri: str) -> None:
         opened = client.documents.get(uri)
@@ -97,8 +107,28 @@ class DiagnosticPublisher:
             self._send(client, opened, found)
 
     def _send(self, client: Client, opened: OpenDocument, found: list[Diagnostic]) -> None:
-        found += islice(self._status.as_diagnostics(client, opened), MOST_DIAGNOSTICS)
+        found += islice(self._of_state(client, opened), MOST_DIAGNOSTICS)
         _notify(client, opened.uri, [to_lsp(each, opened) for each in found], opened.version)
+
+    def _of_state(self, client: Client, opened: OpenDocument) -> Iterator[Diagnostic]:
+        """Yield the state of a file's questions and jobs.
+
+        Diagnostics are the only thing that Helix and eglot let a server keep current.
+        """
+        if opened.file and not client.is_native:
+            # A pop-up is gone with the next key, and the question is not.
+            first_line = Span(0, len(opened.document.text.partition("\n")[0].rstrip()))
+            for entry in self._context.open_questions(opened):
+                # A text that the user is to approve is shown whole.
+                asked = entry.text if entry.question.job_id else one_line(entry.text, 160)
+                text = f"waiting for your answer, in the code actions: {asked}"
+                yield Diagnostic(first_line, "warning", text)
+        if keeps_old_hints(client, opened):
+            composing = self._context.composer_context(opened)
+            for message in composing.compare(opened.document).messages:
+                if message.state == "armed" and message.job:
+                    command = Span(message.span.start, message.span.start + len("/cron"))
+                    yield Diagnostic(command, "hint", state_words(message.job, composing))
 
     def publish_all_findings(self, client: Client) -> None:
         for project in self._store.findings.projects():

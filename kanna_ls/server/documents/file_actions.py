@@ -9,6 +9,7 @@ from lsprotocol import types
 
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.composer.explain import MOST_MARKED
+from kanna_ls.composer.messages import state_words
 from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.jobs.results import buttons
@@ -21,7 +22,7 @@ from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.turn import Answers, QuestionItem
-from kanna_ls.server.documents.file_status import FileStatus
+from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.views import changes
 from kanna_ls.store.store import Store
@@ -36,7 +37,7 @@ MOST_ANSWERS = 64
 @define(eq=False, repr=False)
 class FileActions:
     _store: Store
-    _status: FileStatus
+    _context: DocumentContext
     _choices: CommandChoices
     _inbox: Inbox
     # The question that is being answered item by item, and the answers so far.
@@ -46,7 +47,7 @@ class FileActions:
         self._chosen = {entry_id: answers}
 
     def at_lines(self, opened: OpenDocument, lines: types.Range) -> Iterator[Action]:
-        found = self._status.comparison(opened)
+        found = self._context.composer_context(opened).compare(opened.document)
         yield from self._answers(opened)
         # Helix's cursor is a selection, which ends on the next line when it is on a line end.
         start = types.Range(lines.start, lines.start)
@@ -63,13 +64,13 @@ class FileActions:
 
     def lenses(self, opened: OpenDocument) -> Iterator[tuple[int, Action]]:
         """Yield each lens with the offset that it stands above."""
-        found = self._status.comparison(opened)
-        messages = found.messages[:MOST_MARKED]
-        states = self._status.words(opened, [each.job for each in messages if each.job])
-        for message in messages:
+        composing = self._context.composer_context(opened)
+        found = composing.compare(opened.document)
+        for message in found.messages[:MOST_MARKED]:
             for action in self._of_message(opened, message):
                 if action.command == actions.SHOW_RUNS and message.job:
-                    action = evolve(action, title=f"Show runs ({states[message.job.id]})")
+                    state = state_words(message.job, composing)
+                    action = evolve(action, title=f"Show runs ({state})")
                 yield message.span.start, action
         # A second click on a lens would meet the next approval. A menu has to be opened again.
         answers = self._answers(opened, ("choice",))
@@ -94,7 +95,7 @@ class FileActions:
 
     def _answers(self, opened: OpenDocument, types: Collection[str] = ()) -> Iterator[Action]:
         """Yield the answers to the open questions, or only to those of these types."""
-        for entry in self._status.open_questions(opened):
+        for entry in self._context.open_questions(opened):
             if not types or entry.question.type in types:
                 yield from ways_to_answer(entry, self._chosen.get(entry.id, {}))
 
@@ -104,7 +105,7 @@ class FileActions:
             return
         scope = {"project": opened.project}
         yield Action(f"Show the inbox ({summary(items)})", actions.SHOW_INBOX, scope)
-        answered_above = {entry.id for entry in self._status.open_questions(opened)}
+        answered_above = {entry.id for entry in self._context.open_questions(opened)}
         for item in items[:MOST_ITEMS]:
             # Open changes have their buttons already.
             if item.entry_id not in answered_above and item.kind is not InboxKind.CHANGE:

@@ -38,12 +38,12 @@ class TextVersion:
 @define
 class OpenDocument:
     uri: str
+    # The zones of its client, as they are when it is asked.
+    zones: Callable[[], Zones]
     project: str | None = None
     chat_id: str | None = None
     # A `.kanna` file's real path. A draft has none.
     file: str | None = None
-    # The zones of its client, as they are when it is asked.
-    zones: Callable[[], Zones] | None = None
     text: TextVersion = Factory(lambda: TextVersion(Document(""), 0, "utf-16"))
     diagnostic_cache: DiagnosticCache = Factory(DiagnosticCache)
     # Held while a thread analyses it, so that the edits made meanwhile get one analysis.

@@ -17,14 +17,14 @@ from kanna_ls.composer import explain
 from kanna_ls.composer.completion import complete, may_offer_recipes, offers_chats_models
 from kanna_ls.composer.completion_items import Completion
 from kanna_ls.composer.mentions import Mention, line_completions, mention_at, path_completions
+from kanna_ls.dispatch.choices import CommandChoices
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.commands import detect_commands
 from kanna_ls.projects.projects import Projects
 from kanna_ls.server.client import Client
 from kanna_ls.server.documents.context import DocumentContext
-from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
-from kanna_ls.server.documents.file_status import keeps_old_hints
+from kanna_ls.server.documents.diagnostics import DiagnosticPublisher, keeps_old_hints
 from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.routes import feature
 from kanna_ls.syntax.recipes import ProjectCommands
@@ -79,8 +79,7 @@ def did_open(
     if item.language_id != "kanna" and not item.uri.endswith(".kanna"):
         return
     providers.look_on_path(client.environment)  # so that its ACP agents are known names
-    opened = client.documents[item.uri] = context.place(item.uri, client.roots)
-    opened.zones = lambda: client.zones
+    opened = client.documents[item.uri] = context.place(client, item.uri)
     _take_text(client, opened, item.version)
     diagnostics.publish(client, item.uri)
 
@@ -120,11 +119,11 @@ async def completion(
     projects: Projects,
     catalog: Catalog,
     processes: ProcessRunner,
+    choices: CommandChoices,
     context: DocumentContext,
 ) -> types.CompletionList:
-    if (opened := client.documents.get(given.text_document.uri)) is None:
+    if (opened := await context.analysed(client, given.text_document.uri)) is None:
         return types.CompletionList(is_incomplete=True, items=[])
-    await context.analysed(opened)
     # As they are now: the text may change while we wait.
     document, positions, project = opened.document, opened.positions, opened.project
     offset = positions.offset(given.position)
@@ -142,7 +141,7 @@ async def completion(
         is_of_job = before.lower().endswith("model=")
         if is_of_job or offers_chats_models(document, offset):
             environment = await projects.environment_for(project, client.environment)
-            await context.learn_models(None if is_of_job else opened.chat_id, environment)
+            await choices.learn_models(None if is_of_job else opened.chat_id, environment)
         commands = ProjectCommands()
         if project and may_offer_recipes(document, offset):
             commands = await asyncio.to_thread(detect_commands, Path(project))
@@ -178,9 +177,8 @@ def _item(offer: Completion, rank: int, place: types.Range, is_plain: bool) -> t
 async def hover(
     given: types.HoverParams, client: Client, context: DocumentContext
 ) -> types.Hover | None:
-    if (opened := client.documents.get(given.text_document.uri)) is None:
+    if (opened := await context.analysed(client, given.text_document.uri)) is None:
         return None
-    await context.analysed(opened)
     offset = opened.positions.offset(given.position)
     if found := explain.hover(opened.document, offset, context.composer_context(opened)):
         is_plain = _wants_plain(client, "text_document.hover.content_format")
@@ -193,10 +191,9 @@ async def hover(
 async def inlay_hints(
     given: types.InlayHintParams, client: Client, context: DocumentContext
 ) -> list[types.InlayHint]:
-    if (opened := client.documents.get(given.text_document.uri)) is None:
+    if (opened := await context.analysed(client, given.text_document.uri)) is None:
         return []
     find = explain.lasting_hints if keeps_old_hints(client, opened) else explain.inlay_hints
-    await context.analysed(opened)
     within = opened.positions.whole_lines(given.range)
     hints = find(opened.document, context.composer_context(opened), within)
     placed = [(opened.positions.position(hint.offset), hint) for hint in hints]

@@ -64,8 +64,7 @@ async def code_actions(
     file_actions: FileActions,
 ) -> list[types.CodeAction] | list[types.Command]:
     offered = list(_finding_fixes(client, given))
-    if opened := client.documents.get(given.text_document.uri):
-        await context.analysed(opened)
+    if opened := await context.analysed(client, given.text_document.uri):
         offered += _quick_fixes(client, opened, context.composer_context(opened), given.range)
         # Offered unasked, they would show a light bulb on every line.
         if opened.file and given.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
@@ -153,10 +152,9 @@ def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[ty
 async def code_lenses(
     given: types.CodeLensParams, client: Client, context: DocumentContext, file_actions: FileActions
 ) -> list[types.CodeLens]:
-    opened = client.documents.get(given.text_document.uri)
+    opened = await context.analysed(client, given.text_document.uri)
     if opened is None or opened.file is None:
         return []
-    await context.analysed(opened)
     return [
         types.CodeLens(opened.positions.range(Span(at, at)), lsp_command(action))
         for at, action in file_actions.lenses(opened)
