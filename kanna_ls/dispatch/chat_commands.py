@@ -9,14 +9,13 @@ from collections.abc import Callable, Mapping
 from attrs import evolve, frozen
 
 from kanna_ls.agents.registry import Providers
-from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.changes.service import Changes
-from kanna_ls.chats.chats import ChatPatch, Chats
-from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.chats import ChatPatch
 from kanna_ls.dispatch import replies
 from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.choices import CommandChoices
+from kanna_ls.dispatch.command_log import CommandLog
 from kanna_ls.jobs.results import messages as job_messages
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.change import Change, ChangeState
@@ -25,13 +24,7 @@ from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import Permissions
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
-from kanna_ls.syntax.chat_commands import (
-    DEFAULT,
-    ChatCommandLine,
-    Choices,
-    check_argument,
-    parse_chat_command,
-)
+from kanna_ls.syntax.chat_commands import DEFAULT, ChatCommandLine, Choices, check_argument
 from kanna_ls.syntax.messages import usage_words
 
 
@@ -39,25 +32,22 @@ from kanna_ls.syntax.messages import usage_words
 class ChatCommands:
     _store: Store
     _projects: Projects
-    _catalog: Catalog
     _providers: Providers
     _changes: Changes
-    _transcripts: Transcripts
-    _chats: Chats
+    _log: CommandLog
     _jobs: Jobs
     _settings: ChatSettings
     _choices: CommandChoices
 
-    async def find(self, project: str, text: str) -> ChatCommandLine | None:
-        """Return the chat command that a message is, unless the user has one of that name."""
-        return parse_chat_command(text) and (await self.listing(project)).chat_command(text)
-
     async def run(
-        self, message: UserEntry, line: ChatCommandLine, environment: Mapping[str, str]
+        self,
+        message: UserEntry,
+        line: ChatCommandLine,
+        commands: Listing,
+        environment: Mapping[str, str],
     ) -> UserEntry:
         """Carry out a command, and store it with its reply. One that is refused stores nothing."""
         chat = self._store.chats.get(message.chat_id)
-        commands = await self.listing(chat.project) if line.name == "help" else Listing()
         environment = await self._projects.environment_for(chat.project, environment)
         self._providers.look_on_path(environment)
         choices = self._choices.of(line.name, chat, commands)
@@ -85,14 +75,10 @@ class ChatCommands:
                 reply = await self._show(chat, name, environment)
         return await self._record(message, lambda: reply)
 
-    async def listing(self, project: str) -> Listing:
-        return await self._catalog.commands(await self._projects.look(project))
-
     async def _record(self, message: UserEntry, answer: Callable[[], NoticeEntry]) -> UserEntry:
         def write() -> UserEntry:
-            self._chats.written_in(message.chat_id, "")
-            stored = self._transcripts.add(evolve(message, state="completed"))
-            self._transcripts.add(evolve(answer(), reply_to=stored.id))
+            stored = self._log.record(message)
+            self._log.reply(stored, answer())
             return stored
 
         # It waits out a lock here, since the request would be tried again, and undo twice.

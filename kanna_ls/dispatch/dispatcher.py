@@ -9,6 +9,8 @@ from pathlib import Path
 from attrs import Factory, define, evolve
 
 from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.catalog.listing import Listing
 from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
 from kanna_ls.chats.chats import Chats
@@ -18,10 +20,13 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import readings
 from kanna_ls.dispatch.chat_commands import ChatCommands
-from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
-from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
+from kanna_ls.dispatch.command_log import CommandLog, error_card
+from kanna_ls.dispatch.cron_lines import CronCommand, CronLines
+from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines, permissions_question
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
+from kanna_ls.jobs.zones import Zones
 from kanna_ls.model.chat import Chat, NoticeEntry, QuestionEntry, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import JobOrigin
@@ -45,6 +50,9 @@ class Dispatcher:
     _providers: Providers
     _jobs: Jobs
     _questions: Questions
+    _catalog: Catalog
+    _clock: Clock
+    _log: CommandLog
     _cron: CronLines
     _task_lines: TaskLines
     _commands: ChatCommands
@@ -73,28 +81,32 @@ class Dispatcher:
                 return known
             self._projects.record_environment(chat.project, environment)
             message = UserEntry(chat_id, text, message_id=message_id)
-            line = await self._commands.find(chat.project, text)
             names = self._jobs.names(chat.project) if text.lstrip().startswith("/") else set()
             parsed = parse_message(text, names)
+            # The user's own command takes the place of `/model`, `/task` or another tool's.
+            name, commands = parsed.name if isinstance(parsed, PlainText) else None, Listing()
+            if name:
+                commands = await self._catalog.commands(await self._projects.look(chat.project))
+            line = commands.chat_command(text)
             if offered and (line or not isinstance(parsed, PlainText)):
                 advice = "This command takes no attachments. Send them with a message."
                 raise UserError("invalid", advice, field="attachments")
             if line:
                 # A client that leaves during `/undo` sends it again, and must find it stored.
-                work = self._commands.run(message, line, environment)
+                work = self._commands.run(message, line, commands, environment)
                 return await self._tasks.run_shielded(work)
-            self._cron.withdraw_questions(chat_id)
+            self._log.withdraw_questions(chat_id)
             if isinstance(parsed, CronError | CronCommand):
                 return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
             if not isinstance(parsed, PlainText):
                 return _stored(self._queue(message, ""))
             attached = await attachments.attach(offered, folder)
-            if is_task(text) and not (await self._commands.listing(chat.project)).find("task"):
+            if is_task(text) and not commands.find("task"):
                 return await self._start_task(chat, message, text, attached, environment)
-            foreign = await self._foreign_command(chat, parsed)
+            foreign = foreign_command_hint(text) if name and not commands.find(name) else None
             if foreign and foreign.fixes:
-                return self._cron.reject(message, foreign)
+                return self._log.reject(message, foreign)
             with self._store.transaction():
                 turn = self._queue(message, parsed.text, attached)
                 if foreign:
@@ -150,12 +162,6 @@ class Dispatcher:
             self._jobs.stop_loops(message.chat_id)
         return turn
 
-    async def _foreign_command(self, chat: Chat, parsed: PlainText) -> CronError | None:
-        """What to say to another tool's command, unless the user has one of that name."""
-        if not parsed.name or (advice := foreign_command_hint(parsed.text)) is None:
-            return None
-        return None if (await self._commands.listing(chat.project)).find(parsed.name) else advice
-
     async def _to_jobs(
         self,
         chat: Chat,
@@ -168,7 +174,8 @@ class Dispatcher:
             if not isinstance(parsed, CronError):
                 return await self._cron.execute(chat, message, parsed, origin, environment)
             if parsed.readings and await self._repairs(chat):
-                return self._cron.ask(message, parsed, environment)
+                zones = Zones.of(environment, self._clock)
+                return self._log.ask(message, readings.question(parsed, zones, self._clock.now()))
             error = parsed
         except StorageError:
             raise
@@ -177,7 +184,7 @@ class Dispatcher:
             never = isinstance(parsed, CronArm) and refused.field == "schedule"
             error = CronError(refused.message, refused.fix, repairable=never and not message.seq)
         if not (error.repairable and await self._repairs(chat) and await self._has_agent(chat)):
-            return self._cron.reject(message, error)
+            return self._log.reject(message, error)
         prompt = repair_prompt(message.text, error.message)
         with self._store.transaction():
             turn = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
@@ -193,15 +200,16 @@ class Dispatcher:
         environment: Mapping[str, str],
     ) -> UserEntry:
         if isinstance(line := parse_task(text), CronError):
-            return self._cron.reject(message, line)
+            return self._log.reject(message, line)
         try:
             await self._task_lines.start(chat, message, [line], environment, attached)
         except StorageError:
             raise
         except UserError as refused:
             if refused.field != PERMISSIONS:
-                return self._cron.reject(message, CronError(refused.message))
-            self._task_lines.ask_for_permissions(message, line, attached, refused.message)
+                return self._log.reject(message, CronError(refused.message))
+            question = permissions_question(message.text, refused.message)
+            return self._log.ask(message, question, line.instruction, attached)
         return self._store.entries.message(message.id) or message
 
     async def _repairs(self, chat: Chat) -> bool:

@@ -1,5 +1,6 @@
-"""The question that a `/cron` line in English gets, with each reading as an answer."""
+"""The questions that a line gets. One in English has each reading as an answer."""
 
+from collections.abc import Iterable
 from datetime import datetime
 
 from attrs import evolve
@@ -20,7 +21,7 @@ ITEM, CANCEL = "reading", "Cancel"
 
 
 def question(error: CronError, zones: Zones, now: datetime) -> Question:
-    """Ask which reading is meant. Each answer's description is the exact line that it sends."""
+    """Ask which reading is meant."""
     choices: dict[str, Choice] = {}
     left_over: dict[str, None] = {}
     named_zones = set()
@@ -43,8 +44,13 @@ def question(error: CronError, zones: Zones, now: datetime) -> Question:
         sentences.append(f"Times are in {named_zones.pop()}.")
     if left_over:
         sentences.append(f"The instruction keeps {listed(list(left_over)[:5])}.")
-    answers = (*choices.values(), Choice(CANCEL, "Change nothing"))
-    return Question("choice", (QuestionItem(ITEM, " ".join(sentences), answers),), is_of_line=True)
+    return among_lines(" ".join(sentences), choices.values(), "Change nothing")
+
+
+def among_lines(text: str, choices: Iterable[Choice], if_cancelled: str) -> Question:
+    """Make a question whose answers each have, as their description, the line that they send."""
+    answers = (*choices, Choice(CANCEL, if_cancelled))
+    return Question("choice", (QuestionItem(ITEM, text, answers),), is_of_line=True)
 
 
 def chosen_line(answered: Question) -> str | None:

@@ -9,9 +9,8 @@ from attrs import evolve, frozen
 from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
 from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.questions import Questions
-from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.dispatch.readings import CANCEL, ITEM
+from kanna_ls.dispatch.command_log import CommandLog
+from kanna_ls.dispatch.readings import among_lines
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.runs.prompts import command_name
 from kanna_ls.jobs.service import TYPED, Jobs
@@ -22,7 +21,7 @@ from kanna_ls.model.chat import Chat, Question, UserEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.turn import Choice, Permissions, QuestionItem
+from kanna_ls.model.turn import Choice, Permissions
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import check_fields
@@ -50,9 +49,8 @@ class TaskLines:
     _store: Store
     _clock: Clock
     _projects: Projects
-    _transcripts: Transcripts
+    _log: CommandLog
     _chats: Chats
-    _questions: Questions
     _jobs: Jobs
     _specs: TaskSpecs
 
@@ -72,7 +70,7 @@ class TaskLines:
             await asyncio.sleep(0)
             with self._store.transaction():
                 if number == 0:
-                    self._keep(message, lines[0].instruction, attached)
+                    self._log.record(message, lines[0].instruction, attached)
                 if not self.is_known(chat.project, file, plan.checked.spec.instruction):
                     jobs.append(self._jobs.arm(plan, message.id))
         return Started(jobs, [*dict.fromkeys(each for plan in plans for each in plan.warnings)])
@@ -136,25 +134,10 @@ class TaskLines:
             plans.append(evolve(plan, warnings=(*fallback, *plan.warnings)))
         return plans
 
-    def _keep(self, message: UserEntry, topic: str, attached: Sequence[Attached]) -> None:
-        """Store the message, unless that was done when it got its question."""
-        self._chats.written_in(message.chat_id, topic)
-        if not message.seq:
-            attachments.keep(self._store, message.id, attached)
-            labels = tuple(each.label for each in attached)
-            self._transcripts.add(evolve(message, state="completed", attachments=labels))
 
-    def ask_for_permissions(
-        self, message: UserEntry, line: TaskLine, attached: Sequence[Attached], why: str
-    ) -> None:
-        """Ask what a task with no sandbox may do. Each answer's description is its line."""
-        choices = [
-            Choice(label, f"{message.text.rstrip()} {PERMISSIONS}={level}")
-            for label, level in _LEVELS.items()
-        ]
-        answers = (*choices, Choice(CANCEL, "Start nothing"))
-        item = QuestionItem(ITEM, f"{why}\nWhat may this task do?", answers)
-        question = Question("choice", (item,), is_of_line=True)
-        with self._store.transaction():
-            self._keep(message, line.instruction, attached)
-            self._transcripts.add(self._questions.card(message.chat_id, question, message.id))
+def permissions_question(text: str, why: str) -> Question:
+    """Ask what the task of a line may do, where there is no sandbox."""
+    choices = [
+        Choice(label, f"{text.rstrip()} {PERMISSIONS}={level}") for label, level in _LEVELS.items()
+    ]
+    return among_lines(f"{why}\nWhat may this task do?", choices, "Start nothing")
