@@ -10,8 +10,7 @@ from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.dispatch.chat_settings import ChatSettings
-from kanna_ls.dispatch.inherited_settings import PreviousModel
+from kanna_ls.dispatch.chat_settings import ChatSettings, PreviousModel
 from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED, ENTRY_SAVED, TEXT_STREAMED, StreamedText
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat, Entry
