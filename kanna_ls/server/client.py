@@ -63,7 +63,8 @@ class Client(LanguageServer):
         # The findings that it has been sent, by project and then by URI.
         self.findings: dict[str, dict[str, list[types.Diagnostic]]] = {}
         self.tasks = Tasks()
-        self._watched: set[str] = set()
+        # The projects whose commands it has the catalog watch.
+        self.watched: set[str] = set()
 
     @property
     def is_native(self) -> bool:
@@ -83,9 +84,7 @@ class Client(LanguageServer):
 
     @property
     def position_encoding(self) -> str:
-        return str(
-            getattr(self.workspace.position_encoding, "value", self.workspace.position_encoding)
-        )
+        return self.workspace.position_encoding or types.PositionEncodingKind.Utf16
 
     def capability(self, path: str) -> Any:
         """What it has declared at a dotted path, or None."""
@@ -140,12 +139,9 @@ class Client(LanguageServer):
         with suppress(UserError):  # a folder that has gone has none, and sending says so
             await self._catalog.commands(await self.look(project))
 
-    def watches(self, project: str) -> bool:
-        return project in self._watched
-
     def watch_commands(self, project: str) -> None:
-        if project not in self._watched:
-            self._watched.add(project)
+        if project not in self.watched:
+            self.watched.add(project)
             self._catalog.watch(Path(project))
 
     def subscribe(self, chat_id: str) -> None:
@@ -164,7 +160,7 @@ class Client(LanguageServer):
         self.protocol.cancel_requests()
         for chat_id in list(self.open_chats):
             self.unsubscribe(chat_id)
-        for project in self._watched:
+        for project in self.watched:
             self._catalog.unwatch(Path(project))
         await self.tasks.cancel()
 

@@ -32,7 +32,7 @@ for _kind in types.ALL_TYPES_MAP.values():
             _kind, lambda value, kind: next((each for each in kind if each == value), value)
         )
 
-_to_json = json.JSONEncoder(
+to_json = json.JSONEncoder(
     separators=(",", ":"), allow_nan=False, check_circular=False, default=CONVERTER.unstructure
 ).encode
 
@@ -83,13 +83,13 @@ def _is_too_deep(value: Any) -> bool:
 
 
 def frame(message: object) -> bytes:
-    body = _to_json(message).encode()
+    body = to_json(message).encode()
     return b"Content-Length: %d\r\n\r\n%b" % (len(body), body)
 
 
 def response_in_pieces(request_id: object, result: Encoded) -> list[bytes]:
     """Frame a long result. It empties `result`, so that each piece is freed once it is sent."""
-    opening = b'{"jsonrpc":"2.0","id":%b,"result":' % _to_json(request_id).encode()
+    opening = b'{"jsonrpc":"2.0","id":%b,"result":' % to_json(request_id).encode()
     pieces = [opening, *result.pieces, b"}"]
     result.pieces.clear()
     return [b"Content-Length: %d\r\n\r\n" % sum(map(len, pieces)), *pieces]

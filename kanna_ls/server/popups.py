@@ -1,16 +1,15 @@
 """A pop-up goes to one client. With none attached it goes to the desktop, and is kept for later."""
 
 import logging
-import re
 import sys
 from pathlib import Path
 
 from attrs import define
 from lsprotocol import types
 
+from kanna_ls.composer.messages import excerpt
 from kanna_ls.events import POPUP_RAISED, listens
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
@@ -31,7 +30,6 @@ _TYPES = {
     "warning": types.MessageType.Warning,
     "info": types.MessageType.Info,
 }
-_CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f]")
 # The text goes in a variable, so that neither the shell nor AppleScript reads it.
 _ON_MACOS = (
     "osascript -e 'on run argv' -e 'display notification (item 1 of argv) with title "
@@ -44,7 +42,7 @@ _LINUX_ESCAPES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\\": "\
 
 def escape_links(text: str) -> str:
     # VS Code makes a link of `[text](command:…)`, and Helix shows one line.
-    return _CONTROL.sub("�", one_line(text, POPUP_CHARS)).replace("](", "] (")
+    return excerpt(text, POPUP_CHARS).replace("](", "] (")
 
 
 def show(client: Client, popup: Popup) -> None:

@@ -67,7 +67,7 @@ class DocumentRefresher:
     @listens(TRUST_CHANGED)
     def _trust_changed(self, project: str) -> None:
         if self._catalog.cached(Path(project)):
-            for client in [each for each in self._clients if each.watches(project)][:1]:
+            for client in [each for each in self._clients if project in each.watched][:1]:
                 client.tasks.start(client.list_commands(project))
 
     @listens(FINDINGS_CHANGED)

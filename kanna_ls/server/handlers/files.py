@@ -1,7 +1,5 @@
 """Code actions and lenses, and the commands of `.kanna` files."""
 
-import asyncio
-import json
 import os
 from collections.abc import Iterator
 
@@ -14,7 +12,7 @@ from kanna_ls.composer.diagnostics import Fix, diagnostics_between
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.choices import CommandChoices
-from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
+from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model import actions
 from kanna_ls.model.chat import (
     Action,
@@ -30,7 +28,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
-from kanna_ls.server.codec import CONVERTER, Encoded
+from kanna_ls.server.codec import Encoded, to_json
 from kanna_ls.server.documents import diagnostics
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_actions import FileActions
@@ -38,7 +36,7 @@ from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, feature, request
-from kanna_ls.server.views.common import lsp_command, mirror
+from kanna_ls.server.views.common import ITEMS_PER_SLICE, in_slices, lsp_command, mirror
 from kanna_ls.server.wire import files as wire
 from kanna_ls.server.wire.chats import ChatAnswer
 from kanna_ls.server.wire.common import Done
@@ -50,8 +48,6 @@ from kanna_ls.syntax.words import Span
 _REPLIES = 10
 # A pop-up puts them on one line, so a longer reply opens as a page.
 _POPUP_LINES = 2
-# More are encoded in pieces, so that other clients get their turn.
-_CHANGES_AT_ONCE = 250
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _LITERALS = "text_document.code_action.code_action_literal_support"
 
@@ -232,23 +228,12 @@ async def apply(
         client.environment,
         dry_run=given.dry_run,
     )
-    if len(applied.changes) <= _CHANGES_AT_ONCE:
-        return wire.Applied(applied.chat_id, _on_wire(applied.changes), applied.project)
-    pieces = []
-    for start in range(0, len(applied.changes), _CHANGES_AT_ONCE):
-        await asyncio.sleep(0.001)
-        piece = _on_wire(applied.changes[start : start + _CHANGES_AT_ONCE])
-        pieces.append(b"," * bool(start) + _as_json(piece)[1:-1])
-    opening = _as_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
-    return Encoded([opening, b',"changes":[', *pieces, b"]}"])
-
-
-def _on_wire(changes: list[FileChange]) -> list[wire.FileChange]:
-    return [mirror(wire.FileChange, each) for each in changes]
-
-
-def _as_json(value: object) -> bytes:
-    return json.dumps(value, default=CONVERTER.unstructure).encode()
+    changes = await in_slices(lambda each: mirror(wire.FileChange, each), applied.changes)
+    if len(changes) <= ITEMS_PER_SLICE:
+        return wire.Applied(applied.chat_id, changes, applied.project)
+    encoded = ",".join(await in_slices(to_json, changes))
+    opening = to_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
+    return Encoded([f'{opening},"changes":[{encoded}]}}'.encode()])
 
 
 @command(actions.CHOOSE)

@@ -1,6 +1,5 @@
 """`kanna/inbox/*`, and dismissing findings."""
 
-import asyncio
 from datetime import datetime
 
 from kanna_ls.changes.service import Changes
@@ -16,13 +15,11 @@ from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.common import actions as action_views
-from kanna_ls.server.views.common import mirror
+from kanna_ls.server.views.common import in_slices, mirror
 from kanna_ls.server.wire import inbox as wire
 from kanna_ls.server.wire.common import Done, ProjectFilter
 from kanna_ls.server.wire.jobs import OfJob
 from kanna_ls.store.store import Store
-
-ITEMS_PER_SLICE = 200
 
 _CHANGED = notification("kanna/inbox/changed", wire.InboxChanged)
 _SHOW = notification("kanna/inbox/show", wire.InboxShow)
@@ -46,11 +43,8 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
 @request("kanna/inbox/list")
 async def list_items(given: ProjectFilter, inbox: Inbox, changes: Changes) -> wire.InboxItems:
     await changes.refresh()
-    items, views = inbox.items(resolve_filter(given.project)), []
-    for count, item in enumerate(items, start=1):
-        views.append(_view(item, inbox))
-        if count % ITEMS_PER_SLICE == 0:
-            await asyncio.sleep(0)
+    items = inbox.items(resolve_filter(given.project))
+    views = await in_slices(lambda item: _view(item, inbox), items)
     return wire.InboxItems(views, messages.summary(items))
 
 

@@ -1,6 +1,5 @@
 """`kanna/job/*`."""
 
-import asyncio
 from collections.abc import Sequence
 
 from kanna_ls.events import JOB_CHANGED
@@ -17,6 +16,7 @@ from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import Projects, resolve_filter
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.routes import command, listener, notification, request
+from kanna_ls.server.views.common import in_slices
 from kanna_ls.server.views.jobs import JobViews
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.server.wire.common import Exported, ProjectFilter
@@ -24,19 +24,13 @@ from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import check_fields
 from kanna_ls.syntax.spec import apply_patch, typed_options
 
-JOBS_PER_SLICE = 200
-
 _CHANGED = notification("kanna/job/changed", wire.OneJob)
 _REMOVED = notification("kanna/job/removed", wire.JobRemoved)
 
 
 async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs:
-    """Convert many jobs in slices, so that others get their turn, and redo those that change."""
-    worded: list[tuple[Job, wire.Job]] = []
-    for count, job in enumerate(jobs, start=1):
-        worded.append((job, views.job(job)))
-        if count % JOBS_PER_SLICE == 0:
-            await asyncio.sleep(0)
+    """Convert many jobs in slices, and redo those that change meanwhile."""
+    worded = await in_slices(lambda job: (job, views.job(job)), jobs)
     latest = [(store.jobs.get(job.id), job, view) for job, view in worded]
     return wire.Jobs(
         [view if new is old else views.job(new) for new, old, view in latest if not new.ended]

@@ -27,7 +27,6 @@ def change(it: Change) -> wire.Change:
         run_id=it.origin.run_id,
         title=messages.title(it),
         description=descriptions.description(it),
-        conflicts=list(it.conflicts),
         text=messages.text(it),
         actions=actions(messages.actions(it)),
         files=[

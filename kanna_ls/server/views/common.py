@@ -1,6 +1,7 @@
-"""Converts core types to wire types: field by field, and times, buttons and usage."""
+"""Converts core types to wire types: field by field, in slices, and buttons and usage."""
 
-from collections.abc import Hashable, Iterable
+import asyncio
+from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
 from functools import cache
 from typing import Any, TypeVar, cast
@@ -16,7 +17,10 @@ from kanna_ls.server.wire import common as wire
 from kanna_ls.server.wire.syntax import LineFix
 from kanna_ls.syntax.messages import usage_words
 
+Core = TypeVar("Core")
 Wire = TypeVar("Wire")
+
+ITEMS_PER_SLICE = 200
 
 _NESTED: dict[type, type] = {
     Check: wire.Check,
@@ -54,8 +58,14 @@ def _plain(value: object) -> object:
     return mirror(_NESTED[type(value)], value) if type(value) in _NESTED else value
 
 
-def time(at: datetime | None) -> str | None:
-    return at.isoformat() if at else None
+async def in_slices(convert: Callable[[Core], Wire], items: Iterable[Core]) -> list[Wire]:
+    """Convert many items, and let other clients have their turn meanwhile."""
+    converted = []
+    for count, item in enumerate(items, start=1):
+        converted.append(convert(item))
+        if count % ITEMS_PER_SLICE == 0:
+            await asyncio.sleep(0)
+    return converted
 
 
 def actions(buttons: Iterable[Action]) -> list[wire.Action]:

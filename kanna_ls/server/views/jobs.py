@@ -11,7 +11,7 @@ from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.model.job import Job, Run
 from kanna_ls.model.spec import JobSpec
-from kanna_ls.server.views.common import actions, mirror, time, usage
+from kanna_ls.server.views.common import actions, mirror, usage
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.server.wire.chats import Grant
 from kanna_ls.store.store import Store
@@ -42,11 +42,8 @@ class JobViews:
         return [run(it, job, self._clock.now()) for it in page if (job := jobs[it.job_id])]
 
     def job(self, it: Job) -> wire.Job:
-        now, next_fire, settings = (
-            self._clock.now(),
-            it.cursor.next_fire,
-            self._config.settings.jobs,
-        )
+        now, settings = self._clock.now(), self._config.settings.jobs
+        fire, zone = it.cursor.next_fire, it.cursor.timezone
         last_run, last_done = self._store.runs.last_of(it), self._store.runs.last_done(it)
         daily = budgets.per_day(it, now, settings)
         return mirror(
@@ -58,10 +55,10 @@ class JobViews:
             mode=it.spec.mode.value,
             schedule=it.spec.schedule,
             description=messages.description(it),
-            timezone=it.cursor.timezone,
+            timezone=zone,
             options=dict(it.spec.options),
             permissions=traits.permissions_of(it).value,
-            next_fire=time(next_fire and next_fire.astimezone(zone_named(it.cursor.timezone))),
+            next_fire=fire.astimezone(zone_named(zone)).isoformat() if fire else None,
             last_run=run(last_run, it, now) if last_run else None,
             spend=wire.Spend(
                 today=usage(budgets.spent_today(it, now)),

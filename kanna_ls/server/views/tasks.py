@@ -12,7 +12,7 @@ from kanna_ls.model.chat import Action
 from kanna_ls.model.job import Cause, Job, Run, RunStatus
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.task import Task, TaskState
-from kanna_ls.server.views.common import actions, usage
+from kanna_ls.server.views.common import actions, mirror, usage
 from kanna_ls.server.wire import tasks as wire
 from kanna_ls.store.store import Store
 
@@ -36,14 +36,12 @@ def task(store: Store, it: Task, job: Job, now: datetime) -> wire.Task:
     change = store.changes.find(it.change_id) if it.change_id and is_over else None
     chat = store.chats.find(run.chat_id) if run and run.message_id else None
     verdict = run.check.label if run and run.check and is_over else None
-    return wire.Task(
-        id=it.id,
+    return mirror(
+        wire.Task,
+        it,
         project=job.project,
         title=messages.task(job, it.text if it.subject else None),
-        state=it.state,
-        job_id=job.id,
         item=it.subject or None,
-        run_id=it.run_id,
         change_id=change.id if change else None,
         chat_id=chat.id if chat else None,
         verdict=change_messages.status_text(change) if change else verdict,
