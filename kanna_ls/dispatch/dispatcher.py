@@ -1,4 +1,4 @@
-"""Sending a message, answering a question, and forking or deleting a chat."""
+"""Sending a message, answering a question, asking for changes, and forking or deleting a chat."""
 
 import asyncio
 from collections import defaultdict
@@ -11,12 +11,14 @@ from attrs import Factory, define, evolve
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.listing import Listing
+from kanna_ls.changes import messages, rules
 from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import readings
 from kanna_ls.dispatch.chat_commands import ChatCommands
@@ -27,6 +29,7 @@ from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
 from kanna_ls.jobs.zones import Zones
+from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat, NoticeEntry, QuestionEntry, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import JobOrigin
@@ -46,6 +49,7 @@ class Dispatcher:
     _transcripts: Transcripts
     _chats: Chats
     _turns: Turns
+    _workspaces: TurnWorkspaces
     _projects: Projects
     _providers: Providers
     _jobs: Jobs
@@ -244,6 +248,32 @@ class Dispatcher:
             offered = [each.offered_again() for each in attached]
             await self.send(chat.id, text, None, environment, offered=offered)
         return chat, message.text, attached
+
+    async def ask_for_changes(
+        self, change_id: str, text: str | None, environment: Mapping[str, str]
+    ) -> str:
+        """Have a chat go on with a change, send `text` there, and return that chat's id."""
+        store = self._store
+        change = store.changes.get(change_id)
+        rules.check_current(change)
+        chat = await self._chat_for(change, environment)
+        with store.transaction():
+            store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
+            self._workspaces.bind_chat(chat.id, change)
+        if text is not None:
+            await self.send(chat.id, text, None, environment)
+        return chat.id
+
+    async def _chat_for(self, change: Change, environment: Mapping[str, str]) -> Chat:
+        """Find or make the chat to ask in. One that armed an isolated job stays in the checkout."""
+        store, title = self._store, messages.title(change)
+        chat = store.chats.find(change.asked_in or change.origin.chat_id)
+        if chat and (change.isolation is None or store.worktrees.binding(chat.id)):
+            return chat
+        run = store.runs.find(change.origin.run_id or "")
+        if run and (message := store.entries.message(run.message_id)):
+            return self._chats.branch(message.id, title)
+        return await self._chats.create(resolve(change.project), environment, title=title)
 
     async def delete_chat(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)

@@ -1,22 +1,18 @@
 """`kanna/change/*`, and the buttons of a change."""
 
-from attrs import evolve
 from lsprotocol import types
 
-from kanna_ls.changes import messages, rules
+from kanna_ls.changes import messages
 from kanna_ls.changes.service import Changes
 from kanna_ls.chats.cards import disarm_change, draw_change
-from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.events import CHANGE_REMOVED, CHANGE_SAVED
 from kanna_ls.jobs.service import Jobs
 from kanna_ls.model.change import Change
-from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.popup import Popup
-from kanna_ls.projects.projects import resolve, resolve_filter
+from kanna_ls.projects.projects import resolve_filter
 from kanna_ls.publishing.service import Publisher, Request
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client, Clients
@@ -160,54 +156,19 @@ async def delete(given: wire.OfChange, changes: Changes) -> Done:
 
 
 @request("kanna/change/ask")
-async def ask(
-    given: wire.ChangeAsk,
-    client: Client,
-    store: Store,
-    chats: Chats,
-    workspaces: TurnWorkspaces,
-    dispatcher: Dispatcher,
-) -> ChatId:
-    change = store.changes.get(given.change_id)
-    rules.check_current(change)
-    chat = _chat_of(store, change) or await _new_chat(client, store, chats, change)
-    with store.transaction():
-        store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
-        workspaces.bind_chat(chat.id, change)
-    if given.text is not None:
-        await dispatcher.send(chat.id, given.text, None, client.environment)
-    return ChatId(chat.id)
+async def ask(given: wire.ChangeAsk, client: Client, dispatcher: Dispatcher) -> ChatId:
+    return ChatId(await dispatcher.ask_for_changes(given.change_id, given.text, client.environment))
 
 
 @command(messages.ASK)
 async def ask_and_show(
-    given: wire.ChangeAsk,
-    client: Client,
-    store: Store,
-    chats: Chats,
-    workspaces: TurnWorkspaces,
-    dispatcher: Dispatcher,
+    given: wire.ChangeAsk, client: Client, store: Store, dispatcher: Dispatcher
 ) -> ChatId:
     if given.text is None and not client.is_native:
         raise UserError("invalid", _HOW_TO_ASK, field="text")
-    asked = await ask(given, client, store, chats, workspaces, dispatcher)
+    asked = await ask(given, client, dispatcher)
     await show_chat(client, store, store.chats.get(asked.chat_id))
     return asked
-
-
-def _chat_of(store: Store, change: Change) -> Chat | None:
-    """Return the chat to ask in. That which armed an isolated job stays in the user's checkout."""
-    chat = store.chats.find(change.asked_in or change.origin.chat_id)
-    is_fit = chat and (change.isolation is None or store.worktrees.binding(chat.id))
-    return chat if is_fit else None
-
-
-async def _new_chat(client: Client, store: Store, chats: Chats, change: Change) -> Chat:
-    run = store.runs.find(change.origin.run_id or "")
-    if run and (message := store.entries.message(run.message_id)):
-        return chats.branch(message.id, messages.title(change))
-    project = resolve(change.project)
-    return await chats.create(project, client.environment, title=messages.title(change))
 
 
 @listener(CHANGE_SAVED)
