@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from typing import TypeVar
 
-from attrs import frozen
+from attrs import Factory, define, field, frozen
 
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.limits import one_line
@@ -36,29 +36,19 @@ class CronError:
         return () if self.fix else self.fixes
 
 
+@define(eq=False)
 class ParseError(Exception):
     """The first error in a text. It never leaves `syntax`: callers get a `CronError`.
 
     `correction` is what belongs in place of `replaces`, which is `span` unless given.
     """
 
-    def __init__(
-        self,
-        message: str,
-        span: Span,
-        correction: str | None = None,
-        *,
-        replaces: Span | None = None,
-        unfinished: bool = False,
-        repairable: bool = True,
-    ) -> None:
-        super().__init__(message)
-        self.message = message
-        self.span = span
-        self.correction = correction
-        self.replaces = replaces or span
-        self.unfinished = unfinished
-        self.repairable = repairable
+    message: str
+    span: Span
+    correction: str | None = None
+    replaces: Span = field(default=Factory(lambda self: self.span, takes_self=True), kw_only=True)
+    unfinished: bool = field(default=False, kw_only=True)
+    repairable: bool = field(default=True, kw_only=True)
 
     def move(self, by: int) -> None:
         """Shift the spans, for an error that was found in a part of the line."""

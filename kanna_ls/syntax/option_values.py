@@ -3,23 +3,16 @@
 import math
 import re
 from collections.abc import Callable, Collection
-from datetime import timedelta
-from functools import partial
 from math import prod
 from typing import Literal, TypeVar
 
 from kanna_ls.model.ids import JOB_PREFIX
-from kanna_ls.model.spec import EFFORTS, Budget, Condition, Destination, Mode
+from kanna_ls.model.spec import EFFORTS, Condition, Destination, Mode
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.errors import begins, nearest, shown
 from kanna_ls.syntax.messages import listed
-from kanna_ls.syntax.values import (
-    parse_budget,
-    parse_duration,
-    respell_budget,
-    respell_duration,
-    whole_number,
-)
+from kanna_ls.syntax.values import BadValue as BadValue
+from kanna_ls.syntax.values import whole_number
 from kanna_ls.syntax.zones import nearest_zone, zone_names
 
 _T = TypeVar("_T")
@@ -50,18 +43,6 @@ _HOST = re.compile(
     rf"(?:(?:\*\.)?{_LABEL}(?:\.{_LABEL})*+|\[[0-9a-f:.]{{2,45}}\])(?::(?P<port>[0-9]{{1,5}}))?"
 )
 _URL = re.compile(r"https?://([^/]+)/?")
-_AMOUNT_START = r"[0-9]+\.?[0-9]*(?:us?|[kmKM]?t[oken]*)?|no?|non"
-
-
-class BadValue(Exception):
-    """An error in one cron field or option value. Whoever catches it knows the span."""
-
-    def __init__(
-        self, message: str, correction: str | None = None, *, unfinished: bool = False
-    ) -> None:
-        self.message = message
-        self.correction = correction
-        self.unfinished = unfinished
 
 
 def read_text(value: str) -> str:
@@ -90,18 +71,6 @@ def read_failures(value: str) -> float:
         return read_count(value)
     except BadValue as bad:
         raise BadValue(f"{bad.message}, or none", unfinished=begins(value, ["none"])) from None
-
-
-def read_duration(value: str) -> timedelta:
-    return _read_amount(value, parse_duration, respell_duration, r"[0-9]+")
-
-
-def read_budget(value: str) -> Budget:
-    return _read_amount(value, parse_budget, respell_budget, _AMOUNT_START)
-
-
-def read_cap(value: str) -> Budget:
-    return _read_amount(value, partial(parse_budget, noun="cap"), respell_budget, _AMOUNT_START)
 
 
 def read_effort(value: str) -> str:
@@ -237,16 +206,6 @@ def _one_of(value: str, choices: Collection[str], noun: str) -> str:
             unfinished=begins(value, choices),
         )
     return value.lower()
-
-
-def _read_amount(
-    value: str, parse: Callable[[str], _T], respell: Callable[[str], str | None], start: str
-) -> _T:
-    try:
-        return parse(value)
-    except ValueError as error:
-        unfinished = re.fullmatch(start, value[:40].lower()) is not None
-        raise BadValue(str(error), respell(value), unfinished=unfinished) from None
 
 
 def _check_pattern(pattern: str) -> None:

@@ -1,13 +1,14 @@
 """Every option of a job, in the one table that parsing, help, completion and hover read."""
 
 from collections.abc import Callable, Mapping
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
 from kanna_ls.model.spec import JobOptions, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax import option_values as values
+from kanna_ls.syntax.values import parse_budget, parse_duration
 
 
 @frozen(kw_only=True)
@@ -150,7 +151,7 @@ _TABLE = (
         "End this long after arming",
         _PLAIN,
         (),
-        values.read_duration,
+        parse_duration,
         _examples("8h 1d 7d 30d"),
     ),
     Option(
@@ -163,7 +164,7 @@ _TABLE = (
         "After missed fires, run once if the last was due no longer ago than this",
         _PLAIN,
         (),
-        values.read_duration,
+        parse_duration,
         _examples("1h 4h 1d"),
     ),
     Option(
@@ -205,7 +206,7 @@ _TABLE = (
         "Fail a run whose trigger takes longer",
         _PLAIN,
         (evolve(_TRIGGER, holds=_has("trigger", "each")),),
-        values.read_duration,
+        parse_duration,
         _examples("1m 5m 30m"),
     ),
     Option(
@@ -293,7 +294,7 @@ _TABLE = (
         "Stop and fail a run that takes longer; default: 1h",
         _CONTINUED,
         (),
-        values.read_duration,
+        parse_duration,
         _examples("5m 30m 2h"),
     ),
     Option(
@@ -302,7 +303,7 @@ _TABLE = (
         "Stop once a day's runs have used this many dollars or tokens; default: 25usd",
         _PLAIN,
         (),
-        values.read_budget,
+        parse_budget,
         {"2usd": "Two dollars a day", "500k": "500,000 tokens a day", "none": "No limit"},
     ),
     Option(
@@ -311,7 +312,7 @@ _TABLE = (
         "Stop and fail a run as soon as it has used this many dollars or tokens; default: 10usd",
         _CONTINUED,
         (),
-        values.read_cap,
+        partial(parse_budget, noun="cap"),
         {"1usd": "A dollar a run", "200k": "200,000 tokens a run", "none": "No limit"},
     ),
     Option(

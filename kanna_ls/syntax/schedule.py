@@ -10,7 +10,7 @@ from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.fields import read_fields, valid_fields
 from kanna_ls.syntax.messages import WEEKDAYS, listed
 from kanna_ls.syntax.pattern import Pattern
-from kanna_ls.syntax.values import parse_duration, respell_duration
+from kanna_ls.syntax.values import BadValue, parse_duration, respell_duration
 from kanna_ls.syntax.words import Span, Word, joined, span_of, split_words, unwrapped
 
 
@@ -135,8 +135,8 @@ def _read_length(text: str, words: list[Word], noun: str, units: str) -> timedel
     if amount and not amount[2] and amount[3].lower() in tuple(units):
         try:
             return parse_duration(typed.text)
-        except ValueError as error:
-            raise ParseError(str(error).replace("duration", noun, 1), typed.span) from None
+        except BadValue as bad:
+            raise ParseError(bad.message.replace("duration", noun, 1), typed.span) from None
     use = f"use {', '.join(units[:-1])}, or {units[-1]}"
     correction = respell_duration(typed.text, units)
     if typed.lower in ("second", "minute", "hour"):

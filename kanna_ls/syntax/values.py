@@ -28,21 +28,37 @@ _NUMBER = r"[0-9]{1,15}(?:\.[0-9]{1,6})?|\.[0-9]{1,6}"
 _DURATION = re.compile(r"([0-9]+)([smhd])", re.IGNORECASE | re.ASCII)
 _SPOKEN_PART = re.compile(rf"({_NUMBER}) ?([a-z]+) ?")
 _BUDGET = re.compile(rf"({_NUMBER})(usd|[km]|[km]?tokens)")
+_BUDGET_START = re.compile(r"[0-9]+\.?[0-9]*(?:us?|[km]?t[oken]*)?|no?|non")
 _SPOKEN_COST = re.compile(rf"\$({_NUMBER})|({_NUMBER})(?:\$|dollars?)")
 _TOKENS = {"t": 1, "k": 1_000, "m": 1_000_000}
 
 
+class BadValue(ValueError):
+    """An error in one cron field or option value. Whoever catches it knows the span."""
+
+    def __init__(
+        self, message: str, correction: str | None = None, *, unfinished: bool = False
+    ) -> None:
+        super().__init__(message)
+        self.message = message
+        self.correction = correction
+        self.unfinished = unfinished
+
+
 def parse_duration(text: str) -> timedelta:
-    """Read `90s`, `5m`, `2h` or `7d`. Raises `ValueError` with a message for the user."""
+    """Read `90s`, `5m`, `2h` or `7d`. Raises `BadValue`."""
     shown = one_line(text, 40)
     match = _DURATION.fullmatch(text.strip())
     if not match:
-        raise ValueError(f"“{shown}” is not a duration — use a whole number and s, m, h or d")
+        message = f"“{shown}” is not a duration — use a whole number and s, m, h or d"
+        raise BadValue(
+            message, respell_duration(text), unfinished=text.isascii() and text.isdigit()
+        )
     seconds = whole_number(match[1]) * UNIT_SECONDS[match[2].lower()]
     if seconds == 0:
-        raise ValueError(f"the duration “{shown}” must be more than zero")
+        raise BadValue(f"the duration “{shown}” must be more than zero")
     if seconds > LONGEST.total_seconds():
-        raise ValueError(f"the duration “{shown}” is longer than 100 years")
+        raise BadValue(f"the duration “{shown}” is longer than 100 years")
     return timedelta(seconds=seconds)
 
 
@@ -66,29 +82,27 @@ def respell_duration(text: str, units: str = "smhd") -> str | None:
 
 
 def parse_budget(text: str, noun: str = "budget") -> Budget:
-    """Read `2usd`, `500k`, `2Mtokens`, `800tokens` or `none`. Raises `ValueError` for the user."""
-    if text.strip().lower() == "none":
+    """Read `2usd`, `500k`, `2Mtokens`, `800tokens` or `none`. Raises `BadValue`."""
+    if (typed := text.strip().lower()) == "none":
         return UNLIMITED
     shown = one_line(text, 40)
-    match = _BUDGET.fullmatch(text.strip().lower())
+    match = _BUDGET.fullmatch(typed)
     if not match:
-        raise ValueError(
+        # `$2` is `2usd`, but a bare number could be either dollars or tokens.
+        cost = _SPOKEN_COST.fullmatch(typed)
+        raise BadValue(
             f"“{shown}” is not a {noun} — give dollars, as in 2usd, "
-            "or tokens, as in 500k or 2Mtokens"
+            "or tokens, as in 500k or 2Mtokens",
+            f"{cost[1] or cost[2]}usd" if cost else None,
+            unfinished=_BUDGET_START.fullmatch(text[:40].lower()) is not None,
         )
     if match[2] == "usd":
         budget = Budget(float(match[1]), "usd")
     else:
         budget = Budget(round(Fraction(match[1]) * _TOKENS[match[2][0]]), "tokens")
     if budget.amount == 0:
-        raise ValueError(f"the {noun} “{shown}” must be more than zero")
+        raise BadValue(f"the {noun} “{shown}” must be more than zero")
     return budget
-
-
-def respell_budget(text: str) -> str | None:
-    """Write `$2` as `2usd`. A bare number could be either dollars or tokens, so it gets None."""
-    match = _SPOKEN_COST.fullmatch(text.strip().lower())
-    return f"{match[1] or match[2]}usd" if match else None
 
 
 def whole_number(digits: str) -> int:

@@ -140,7 +140,7 @@ def _read_clause(given: Clauses, text: str, position: int) -> int | None:
                 _refuse_open_range(match[0])
                 read(given, match)
             except AmbiguousPhrase as error:
-                given.blocker = given.blocker or error.cause
+                given.blocker = given.blocker or str(error)
             return match.end()
     if given.matched and not given.zone and (found := spoken_zone(text[position:])):
         given.zone, length = found

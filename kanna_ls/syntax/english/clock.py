@@ -38,10 +38,7 @@ _FIRST_PLAIN_HOUR = 8
 
 
 class AmbiguousPhrase(Exception):
-    """Raised for a phrase that no schedule can express."""
-
-    def __init__(self, cause: str) -> None:
-        self.cause = cause
+    """Raised, with the cause, for a phrase that no schedule can express."""
 
 
 @frozen

@@ -61,7 +61,7 @@ def interpret(phrase: str) -> Interpretations:
     try:
         found = _readings(given, open_points)
     except AmbiguousPhrase as error:
-        return Interpretations((), error.cause, given)
+        return Interpretations((), str(error), given)
     zones: Sequence[str | None] = given.zone.names if given.zone else [None]
     if len(zones) > 1:
         open_points.append("that name stands for several time zones")
