@@ -22,7 +22,7 @@ from kanna_ls.model.command import BUILT_INS, Command
 from kanna_ls.model.ids import JOB_PREFIX
 from kanna_ls.model.spec import JobSpec, Mode
 from kanna_ls.syntax.chat_commands import ChatCommandLine, Choices
-from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.cron_line import WITH_ID, lay_out_update, updated_job
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.errors import ParseError
 from kanna_ls.syntax.fields import fields_for
@@ -45,7 +45,6 @@ from kanna_ls.syntax.usage import SUBCOMMANDS
 from kanna_ls.syntax.words import Word, quote_value, word_span_at
 from kanna_ls.syntax.zones import zone_names
 
-_TAKE_ID = ("pause", "resume", "remove", "run", "update")
 # These make no sense for a task.
 _TIMING = ("tz=", "runs=", "catchup=", "context=", "failures=", "retain=")
 _FIRST_WORD = re.compile(r"/cron\s+[\w-]*\Z", re.IGNORECASE)
@@ -120,7 +119,7 @@ def _in_cron_line(
         typed = Word(before[typed.start :], typed.start)
     if placeholders := _complete_placeholder(typed):
         return placeholders
-    if len(words) == 1 and words[0].lower in _TAKE_ID:
+    if len(words) == 1 and words[0].lower in (*WITH_ID, "update"):
         modes = starting(typed, MODES, "keyword") if typed.text else []
         return _jobs(typed, words[0].lower, context) + modes
     job = updated_job(before[: typed.start], start, context.names())

@@ -15,7 +15,8 @@ from kanna_ls.model.chat import Action, Chat, NoticeEntry, UserEntry
 from kanna_ls.model.job import Job, JobOrigin
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.checked import checked_line
-from kanna_ls.syntax.message import CRON_HELP, CronArm, CronManage, CronUpdate
+from kanna_ls.syntax.message import CronArm, CronManage, CronUpdate
+from kanna_ls.syntax.usage import CRON_HELP
 
 LISTED_JOBS = 100
 

@@ -7,7 +7,8 @@ from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax.contradictions import schedule_contradiction
-from kanna_ls.syntax.message import CronArm, parse_message, too_long
+from kanna_ls.syntax.cron_line import too_long
+from kanna_ls.syntax.message import CronArm, parse_message
 from kanna_ls.syntax.spec import apply_patch, check_options, check_spec, format_update
 from kanna_ls.syntax.timetable import check_schedule
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Container
 from itertools import pairwise
-from typing import Literal
 
 from attrs import evolve, frozen
 
 from kanna_ls.model.ids import JOB_PREFIX
+from kanna_ls.model.limits import CRON_LINE_CHARS
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.syntax import mode_fixes
 from kanna_ls.syntax.contradictions import refuse_contradictions
@@ -28,19 +28,12 @@ from kanna_ls.syntax.segments import (
     option_name,
     split_options,
 )
-from kanna_ls.syntax.slash import built_in
+from kanna_ls.syntax.slash import built_in, slash_word
+from kanna_ls.syntax.usage import SUBCOMMANDS
 from kanna_ls.syntax.words import Span, Word, joined, span_of, unquote_instruction, unwrapped
 
-Subcommand = Literal["help", "list", "pause", "resume", "remove", "run"]
-
-_ALONE: dict[str, Subcommand] = {"help": "help", "list": "list"}
-_WITH_ID: dict[str, Subcommand] = {
-    "pause": "pause",
-    "resume": "resume",
-    "remove": "remove",
-    "run": "run",
-}
-_SUBCOMMANDS = (*_ALONE, *_WITH_ID, "update")
+_ALONE = ("help", "list")
+WITH_ID = ("pause", "resume", "remove", "run")
 _OTHER_NAMES = {
     **dict.fromkeys(("-h", "--help", "?"), "help"),
     **dict.fromkeys(("ls", "jobs", "status"), "list"),
@@ -61,7 +54,8 @@ class CronArm:
 
 @frozen
 class CronManage:
-    subcommand: Subcommand
+    # One of `SUBCOMMANDS`, other than `update`.
+    subcommand: str
     # In lower case: a name, or the start of an id, with or without `cron-`.
     job: str | None = None
     job_span: Span | None = None
@@ -75,8 +69,9 @@ class CronUpdate:
     layout: Layout
 
 
-def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronManage | CronUpdate:
-    """Read what follows `/cron`, which ends at `start`. Raises `ParseError`."""
+def read_line(text: str, names: Container[str] = ()) -> CronArm | CronManage | CronUpdate:
+    """Parse a text that opens with `/cron`. Raises `ParseError`."""
+    start = command_of(text).end
     if job := updated_job(text, start, names):
         try:
             return _read_update(text, job)
@@ -90,6 +85,22 @@ def read_cron(text: str, start: int, names: Container[str]) -> CronArm | CronMan
     spec = _read_spec(text, layout)
     refuse_contradictions(text, layout)
     return CronArm(spec, layout)
+
+
+def command_of(text: str) -> Word:
+    """Return the `/cron` or `/task` that opens a line. Raises `ParseError` if it is too long."""
+    command = slash_word(text)
+    assert command is not None  # no correction touches the first word
+    if len(text) > CRON_LINE_CHARS:
+        raise ParseError(too_long(len(text)), command.span, repairable=False)
+    return command
+
+
+def too_long(size: int) -> str:
+    return (
+        f"the line has {size:,} characters, and the limit is {CRON_LINE_CHARS:,}"
+        " — put the instruction in a file or a skill, and name that"
+    )
 
 
 def updated_job(text: str, start: int, names: Container[str] = ()) -> Word | None:
@@ -171,10 +182,10 @@ def _read_manage(text: str, words: list[Word]) -> CronManage | None:
     if not words:
         return CronManage("help")
     verb, *rest = words
-    if verb.lower in _ALONE and not rest:
-        return CronManage(_ALONE[verb.lower])
-    if verb.lower in _WITH_ID and len(rest) == 1 and (job := unwrapped(rest[0])).text:
-        return CronManage(_WITH_ID[verb.lower], job.lower, job.span)
+    if (name := verb.lower) in _ALONE and not rest:
+        return CronManage(name)
+    if name in WITH_ID and len(rest) == 1 and (job := unwrapped(rest[0])).text:
+        return CronManage(name, job.lower, job.span)
     if error := _bad_subcommand(text, verb, rest):
         error.repairable = False
         raise error
@@ -183,7 +194,7 @@ def _read_manage(text: str, words: list[Word]) -> CronManage | None:
 
 def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> ParseError | None:
     name = verb.lower
-    if name in _SUBCOMMANDS and not rest:
+    if name in SUBCOMMANDS and not rest:
         message = f"/cron {name} needs a job's id — /cron list shows them"
         return ParseError(message, verb.span, unfinished=True)
     if name in _ALONE and len(rest) == 1:
@@ -191,16 +202,16 @@ def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> ParseError | Non
     if rest and not looks_like_id(rest[0].text):
         return None
     has_prefix = bool(rest) and rest[0].lower.startswith(JOB_PREFIX)
-    if name in _WITH_ID and has_prefix:
+    if name in WITH_ID and has_prefix:
         return ParseError(f"/cron {name} takes one id and nothing else", span_of(rest[1:]))
     if name == "update" and len(rest) > 1 and looks_like_schedule(rest[1].text):
         job = rest[0]
         return ParseError(
             "/cron update needs an id with its cron-", job.span, JOB_PREFIX + job.text
         )
-    if name in _SUBCOMMANDS or (len(rest) > 1 and not has_prefix):
+    if name in SUBCOMMANDS or (len(rest) > 1 and not has_prefix):
         return None
-    meant = _OTHER_NAMES.get(name) or nearest(name, _SUBCOMMANDS)
+    meant = _OTHER_NAMES.get(name) or nearest(name, SUBCOMMANDS)
     if not (meant or has_prefix):
         return None
     return ParseError(
@@ -208,7 +219,7 @@ def _bad_subcommand(text: str, verb: Word, rest: list[Word]) -> ParseError | Non
         verb.span,
         meant,
         # With a space after it, "lint" is more likely to open an instruction than to mean "list".
-        unfinished=not rest and (begins(name, _SUBCOMMANDS) or text.endswith(" ")),
+        unfinished=not rest and (begins(name, SUBCOMMANDS) or text.endswith(" ")),
     )
 
 

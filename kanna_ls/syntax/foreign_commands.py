@@ -10,7 +10,7 @@ from kanna_ls.syntax.english.candidates import MODES, Candidate, Suggestions
 from kanna_ls.syntax.english.interpret import Interpretation
 from kanna_ls.syntax.english.locate import find_phrase
 from kanna_ls.syntax.errors import CronError
-from kanna_ls.syntax.message import parse_message, read_line
+from kanna_ls.syntax.message import parse_message
 from kanna_ls.syntax.slash import slash_word
 from kanna_ls.syntax.suggest import checked_fixes
 from kanna_ls.syntax.values import respell_duration
@@ -87,4 +87,4 @@ def _loop(text: str) -> tuple[str, str] | None:
 def _in_both_modes(instruction: str, length: str) -> tuple[Correction, ...]:
     reading = Interpretation(f"every {length}")
     lines = [Candidate(f"{instruction} {mode} {reading.schedule}", mode, reading) for mode in MODES]
-    return checked_fixes("/cron", Suggestions(tuple(lines), lacks_mode=True), read_line)
+    return checked_fixes("/cron", Suggestions(tuple(lines), lacks_mode=True))

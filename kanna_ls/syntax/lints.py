@@ -12,7 +12,7 @@ from kanna_ls.syntax.english.candidates import suggestions_for
 from kanna_ls.syntax.english.locate import ABOUT_TIME, OTHER_DAY, with_named_day
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.fields import valid_fields
-from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message, read_line
+from kanna_ls.syntax.message import CronArm, CronUpdate, Message, parse_message
 from kanna_ls.syntax.messages import clock_words, plural
 from kanna_ls.syntax.pattern import Pattern
 from kanna_ls.syntax.schedule import Moment, is_now, read_schedule
@@ -140,7 +140,7 @@ def _timing_in_words(line: str, typed: str, layout: Layout) -> Iterator[Lint]:
         yield from _time_before_mode(head, typed)
         return
     suggestions = suggestions_for(found, [Mode(layout.mode.lower)], layout.options)
-    fixes = checked_fixes(line[: head.start].strip(), suggestions, read_line)
+    fixes = checked_fixes(line[: head.start].strip(), suggestions)
     yield Lint(problem, span_of(layout.schedule), fixes)
 
 

@@ -1,13 +1,14 @@
 """Every plausible correction of a line, each checked and with its meaning in words."""
 
 import re
-from collections.abc import Callable, Container
+from collections.abc import Container
+from functools import partial
 
 from attrs import evolve
 
 from kanna_ls.model import limits
 from kanna_ls.model.chat import Correction
-from kanna_ls.syntax.cron_line import lay_out_update, updated_job
+from kanna_ls.syntax.cron_line import command_of, lay_out_update, read_line, updated_job
 from kanna_ls.syntax.english.candidates import (
     Candidate,
     Suggestions,
@@ -25,12 +26,11 @@ _PIECE = re.compile(r"\s+|\S+")
 _WHERE = {"spawn": "In a new chat", "inline": "In this chat"}
 
 
-def with_fixes(
-    error: CronError, text: str, command: Word, names: Container[str], read: Callable[[str], object]
-) -> CronError:
-    """Add every plausible correction to `error`. `read` is the parser."""
+def with_fixes(error: CronError, text: str, names: Container[str]) -> CronError:
+    """Add every plausible correction to the error of a `/cron` line."""
     if len(text) > limits.CRON_LINE_CHARS:
         return error
+    command = command_of(text)
     job = updated_job(text, command.end, names)
     layout = lay_out_update(text, job) if job else lay_out(text, command.end)
     if error.fix and not _splits_a_phrase(text, layout, error):
@@ -39,7 +39,7 @@ def with_fixes(
     if not (job or error.repairable):
         return error
     suggestions = suggest_for_update(text, layout) if job else suggest_for_arm(text, layout)
-    fixes = checked_fixes(text[command.start : (job or command).end], suggestions, read)
+    fixes = checked_fixes(text[command.start : (job or command).end], suggestions, names)
     if len(fixes) == 1 or (fixes and suggestions.lacks_mode and not suggestions.cause):
         reading = suggestions.candidates[0].reading
         hint = f"It reads as {shown(reading.schedule)}: {_words(suggestions.candidates[0])}"
@@ -52,10 +52,10 @@ def with_fixes(
 
 
 def checked_fixes(
-    opening: str, suggestions: Suggestions, read: Callable[[str], object]
+    opening: str, suggestions: Suggestions, names: Container[str] = ()
 ) -> tuple[Correction, ...]:
     """Return the suggestions that parse. One alone counts as certain, so never one of several."""
-    fixes = []
+    read, fixes = partial(read_line, names=names), []
     for candidate in suggestions.candidates:
         line: str | None = f"{opening} {candidate.text}"
         if isinstance(result := attempt(read, line or ""), CronError):

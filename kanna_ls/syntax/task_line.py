@@ -2,10 +2,8 @@
 
 from attrs import frozen
 
-from kanna_ls.model import limits
-from kanna_ls.syntax.cron_line import check_instruction
+from kanna_ls.syntax.cron_line import check_instruction, command_of
 from kanna_ls.syntax.errors import CronError, ParseError, attempt, nearest, shown
-from kanna_ls.syntax.message import too_long
 from kanna_ls.syntax.option_words import read_option_changes, typed_value
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.segments import Layout, is_left_open, lay_out, option_name
@@ -51,10 +49,7 @@ def _is_option(word: Word) -> bool:
 
 
 def _read(text: str) -> TaskLine:
-    command = slash_word(text)
-    assert command is not None
-    if len(text) > limits.CRON_LINE_CHARS:
-        raise ParseError(too_long(len(text)), command.span)
+    command = command_of(text)
     layout = lay_out_task(text, command.end)
     last_line = text.rstrip().rfind("\n")
     for word in layout.head:
