@@ -219,10 +219,8 @@ def _edits(text: str, fixes: Iterable[Correction]) -> tuple[Fix, ...]:
 
 
 def _respelt(word: Word, names: Collection[str]) -> tuple[Fix, ...]:
-    by_lower = {name.lower(): name for name in names}
-    if (meant := nearest(word.text, by_lower)) is None:
+    if (name := nearest(word.text, names)) is None:
         return ()
-    name = by_lower[meant]
     return (Fix(f"Change {shown(word.text)} to {shown(name)}", word.span, name),)
 
 

@@ -20,7 +20,7 @@ from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.command import BUILT_INS, TASK, Command
 from kanna_ls.model.job import Job
 from kanna_ls.syntax.cron_line import lay_out_update, updated_job
-from kanna_ls.syntax.document import Document, Part
+from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.fields import fields_for
 from kanna_ls.syntax.message import CronManage, CronUpdate, Message
 from kanna_ls.syntax.options import OPTIONS
@@ -52,21 +52,19 @@ class InlayHint:
 
 def hover(document: Document, offset: int, context: ComposerContext) -> Hover | None:
     """What the word at `offset` means, and under that the schedule or the job's state."""
-    if (part := document.part_at(offset)) is None:
+    if not (found := shown_in(document, context, Span(offset, offset))):
         return None
-    block = part.block
+    here, block = found[0], found[0].block
     if block.name_span and block.name_span.touches(offset):
         span, meaning = block.name_span, None
     elif block.start <= offset <= block.end:
         cursor = block.text_offset(offset)
-        word = _word_hover(part, cursor, context)
+        word = _word_hover(here, cursor, context)
         span = block.file_span(word.span if word else word_span_at(block.text, cursor))
         meaning = word.markdown if word else None
     else:
         return None
-    found = shown_in(document, context, Span(offset, offset))
-    summary = _summary(next(each for each in found if each.block is block), context)
-    sections = [each for each in (meaning, summary) if each]
+    sections = [each for each in (meaning, _summary(here, context)) if each]
     return Hover(span, "\n\n---\n\n".join(sections)) if sections else None
 
 
@@ -143,8 +141,8 @@ def _named_job(message: Message, context: ComposerContext) -> Job | None:
     return jobs[0] if len(jobs) == 1 else None
 
 
-def _word_hover(part: Part, offset: int, context: ComposerContext) -> Hover | None:
-    text = part.block.text
+def _word_hover(each: BlockStatus, offset: int, context: ComposerContext) -> Hover | None:
+    text = each.text
     if (first := slash_word(text)) is None:
         return None
     if context.is_task(text) and not first.span.touches(offset):
@@ -161,7 +159,7 @@ def _word_hover(part: Part, offset: int, context: ComposerContext) -> Hover | No
         alone = not text[first.end :].strip()
         return Hover(first.span, CRON_HELP) if alone else _command_hover(first, context)
     job = updated_job(text, first.end, context.names())
-    if job or isinstance(part.message, CronManage):
+    if job or isinstance(each.message, CronManage):
         for verb in split_words(text[: job.start] if job else text, first.end)[:1]:
             if verb.span.touches(offset):
                 return Hover(verb.span, f"`{verb.lower}`: {SUBCOMMANDS[verb.lower]}")

@@ -77,10 +77,9 @@ def check_argument(line: ChatCommandLine, choices: Choices) -> CronError | None:
         return CronError(f"{name} takes {takes} — {advice}", span=typed.span)
     if not choices.is_complete:
         return None
-    by_lower = {each.lower(): each for each in choices.values}
-    fix = by_lower.get(nearest(typed.text, by_lower) or "")
-    if len(by_lower) > _NAMED_CHOICES:
+    if len(choices.values) > _NAMED_CHOICES:
         message = f"{name} knows no {shown(typed.text)} — alone, it lists what there is"
     else:
         message = f"{name} takes {listed(list(choices.values), 'or')}, not {shown(typed.text)}"
-    return CronError(message, fix, typed.span, unfinished=begins(typed.text, by_lower))
+    unfinished = begins(typed.text, map(str.lower, choices.values))
+    return CronError(message, nearest(typed.text, choices.values), typed.span, unfinished)

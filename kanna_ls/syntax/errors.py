@@ -85,13 +85,13 @@ def shown(text: str) -> str:
 
 
 def nearest(typed: str, words: Iterable[str]) -> str | None:
-    """The one of `words`, all lower case, that `typed` is a slip for. None if there is doubt."""
-    typed, words = typed.lower(), list(words)
+    """The one of `words` that `typed` is a slip for, in any case. None if there is doubt."""
+    typed, by_lower = typed.lower(), {word.lower(): word for word in words}
     for slips in (0, 1, 2):
         # Two slips turn a short word into a different word.
-        found = [w for w in words if (slips < 2 or len(w) > 6) and _within(typed, w, slips)]
+        found = [w for w in by_lower if (slips < 2 or len(w) > 6) and _within(typed, w, slips)]
         if found:
-            return found[0] if len(found) == 1 else None
+            return by_lower[found[0]] if len(found) == 1 else None
     return None
 
 

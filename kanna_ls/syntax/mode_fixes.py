@@ -1,11 +1,13 @@
 """What the writer meant, when a line's mode is missing, misspelt or in the wrong place."""
 
+from itertools import pairwise
+
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.errors import ParseError, begins, nearest, shown
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.schedule import MISSING_SCHEDULE, is_schedule, looks_like_schedule
 from kanna_ls.syntax.segments import INSTRUCTION_OPTION, MODES, Layout
-from kanna_ls.syntax.words import Span, Word, joined, span_of
+from kanna_ls.syntax.words import Span, Word, joined, span_of, split_end
 from kanna_ls.syntax.zones import zone_names
 
 # One slip from a mode, yet likely to end an instruction: "check the site is online every 5m".
@@ -33,12 +35,9 @@ def missing_mode(text: str, layout: Layout) -> ParseError:
 
 def misspelt_mode(words: list[Word]) -> ParseError | None:
     """A word that is nearly a mode, just before what is nearly a schedule."""
-    before_options = len(words)
-    while before_options and "=" in words[before_options - 1].text:
-        before_options -= 1
-    for index in reversed(range(max(before_options - _REACH - 2, 0), before_options - 1)):
-        word = words[index]
-        if looks_like_schedule(words[index + 1].text) and (mode := meant_mode(word.text)):
+    words, _ = split_end(words, lambda word: "=" in word.text)
+    for word, following in reversed(list(pairwise(words[-_REACH - 2 :]))):
+        if looks_like_schedule(following.text) and (mode := meant_mode(word.text)):
             return ParseError(f"unknown mode {shown(word.text)}", word.span, mode.value)
     return None
 

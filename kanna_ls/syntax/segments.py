@@ -7,7 +7,7 @@ from attrs import frozen
 from kanna_ls.model.spec import Mode
 from kanna_ls.syntax.errors import nearest
 from kanna_ls.syntax.options import FLAGS, OPTIONS
-from kanna_ls.syntax.words import DOUBLE_QUOTED, OPENING_QUOTES, QUOTED, Word
+from kanna_ls.syntax.words import DOUBLE_QUOTED, OPENING_QUOTES, QUOTED, Word, split_end
 
 MODES = {
     Mode.INLINE.value: "Run in this chat, with its context cleared first",
@@ -38,12 +38,8 @@ def lay_out(text: str, start: int) -> Layout:
     """Split `text[start:]` at its last mode word outside a quoted value."""
     words, anchor = _scan(text, start)
     if anchor is None:
-        end = len(words)
-        while end and option_name(words[end - 1]) in (*OPTIONS, INSTRUCTION_OPTION):
-            if "=" not in words[end - 1].text and words[end - 1].lower not in FLAGS:
-                break
-            end -= 1
-        return Layout(words[:end], None, [], words[end:])
+        head, options = split_end(words, lambda word: looks_like_option(word) and _is_known(word))
+        return Layout(head, None, [], options)
     return Layout(words[:anchor], words[anchor], *split_options(words[anchor + 1 :]))
 
 
@@ -55,6 +51,15 @@ def split_options(words: list[Word]) -> tuple[list[Word], list[Word]]:
 
 def option_name(word: Word) -> str:
     return word.text.partition("=")[0].lower()
+
+
+def looks_like_option(word: Word) -> bool:
+    """Whether it is `name=value` or a flag. A bare "on" or "to" is rather English."""
+    return "=" in word.text or word.lower in FLAGS
+
+
+def _is_known(option: Word) -> bool:
+    return option_name(option) in (*OPTIONS, INSTRUCTION_OPTION)
 
 
 def _opens_options(word: Word, index: int) -> bool:
@@ -85,8 +90,4 @@ def _scan(text: str, start: int) -> tuple[list[Word], int | None]:
 
 def is_left_open(word: Word) -> bool:
     value = word.text.partition("=")[2]
-    return (
-        option_name(word) in (*OPTIONS, INSTRUCTION_OPTION)
-        and value.startswith(OPENING_QUOTES)
-        and not re.match(QUOTED, value)
-    )
+    return _is_known(word) and value.startswith(OPENING_QUOTES) and not re.match(QUOTED, value)

@@ -8,7 +8,7 @@ from kanna_ls.syntax.option_words import read_option_changes, typed_value
 from kanna_ls.syntax.options import OPTIONS
 from kanna_ls.syntax.segments import Layout, is_left_open, lay_out, option_name
 from kanna_ls.syntax.slash import slash_word
-from kanna_ls.syntax.words import Span, Word, joined, unquote_instruction
+from kanna_ls.syntax.words import Span, Word, joined, split_end, unquote_instruction
 
 TASK_OPTIONS = {name: option for name, option in OPTIONS.items() if not option.is_flag}
 # In a shorter name a slip is as likely to be some other word, as in `set mode=fast`.
@@ -35,11 +35,8 @@ def parse_task(text: str) -> TaskLine | CronError:
 
 def lay_out_task(text: str, start: int) -> Layout:
     """Split `text[start:]` into the instruction and the options that end it."""
-    words = lay_out(text, start).words
-    end = len(words)
-    while end and _is_option(words[end - 1]):
-        end -= 1
-    return Layout(words[:end], None, [], words[end:])
+    head, options = split_end(lay_out(text, start).words, _is_option)
+    return Layout(head, None, [], options)
 
 
 def _is_option(word: Word) -> bool:

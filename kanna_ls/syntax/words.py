@@ -1,6 +1,7 @@
 """The words of a line, where they are, and the rules for quotes."""
 
 import re
+from collections.abc import Callable
 from typing import NamedTuple
 
 
@@ -57,6 +58,14 @@ def word_span_at(text: str, offset: int) -> Span:
     """The word that touches `offset`. Empty if there is white space on both sides."""
     before, after = _PLAIN_WORD.match(text[:offset][::-1]), _PLAIN_WORD.match(text, offset)
     return Span(offset - (before.end() if before else 0), after.end() if after else offset)
+
+
+def split_end(words: list[Word], test: Callable[[Word], bool]) -> tuple[list[Word], list[Word]]:
+    """Split off the last words, for as long as they pass `test`."""
+    end = len(words)
+    while end and test(words[end - 1]):
+        end -= 1
+    return words[:end], words[end:]
 
 
 def span_of(words: list[Word]) -> Span:

@@ -21,10 +21,9 @@ from kanna_ls.syntax.english.locate import (
 from kanna_ls.syntax.english.tokens import tokens
 from kanna_ls.syntax.errors import shown
 from kanna_ls.syntax.mode_fixes import meant_mode
-from kanna_ls.syntax.options import FLAGS
 from kanna_ls.syntax.schedule import is_schedule
-from kanna_ls.syntax.segments import Layout
-from kanna_ls.syntax.words import Word
+from kanna_ls.syntax.segments import Layout, looks_like_option
+from kanna_ls.syntax.words import Word, split_end
 
 # As they are offered: spawn first, since it clears no chat.
 MODES = (Mode.SPAWN, Mode.INLINE)
@@ -52,7 +51,7 @@ class Suggestions:
 
 
 def suggest_for_arm(text: str, layout: Layout) -> Suggestions:
-    words, options = _before_options(layout.words, layout.mode)
+    words, options = split_end(layout.words, looks_like_option)
     if layout.mode is None:
         return _with_no_mode(text, words, options)
     mode, at = Mode(layout.mode.lower), words.index(layout.mode)
@@ -108,7 +107,7 @@ def _out_of_order(
 def suggest_for_update(text: str, layout: Layout) -> Suggestions:
     if layout.head:
         return suggest_for_arm(text, layout)
-    words, options = _before_options(layout.words, layout.mode)
+    words, options = split_end(layout.words, looks_like_option)
     phrase = phrase_of(text, words[1:] if layout.mode else words)
     if is_schedule(phrase):
         return Suggestions()
@@ -153,13 +152,3 @@ def suggestions_for(
             candidates.append(Candidate(" ".join(filter(None, parts)), mode, reading))
     rivals = suggestions_for(found.rival, modes, options).candidates
     return Suggestions((*candidates, *rivals), found.parsed.cause)
-
-
-def _before_options(words: list[Word], mode: Word | None) -> tuple[list[Word], list[Word]]:
-    """Split off the options. Unlike `lay_out`, this does not take "on" and "to" for options."""
-    end = len(words)
-    while end and words[end - 1] != mode:
-        if "=" not in words[end - 1].text and words[end - 1].lower not in FLAGS:
-            break
-        end -= 1
-    return words[:end], words[end:]

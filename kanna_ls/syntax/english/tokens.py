@@ -100,7 +100,7 @@ _TOKEN = re.compile(
     | (?P<weekday> (?:week|work|working|business)[\ -]days?\b | m-f\b )
     | (?P<letters> \b(?:LETTERS) (?:(?:\ ?[-/,&]\ ?|,?\ and\ ) (?:LETTERS))+ \b )
     | (?P<every> each\ and\ every\b )
-    | (?P<not> (?:but\ not|apart\ from|other\ than|except\ for|but|not)\b )
+    | (?P<except> (?:but\ not|apart\ from|other\ than|except\ for|but|not)\b )
     | (?P<between> (?<=[a-z])-(?=hour|and|a-|half|minute|week\b)| [().!"'`“”‘’] )
     | (?P<and> \+(?=\ ?[a-z]) )
     | @?(?P<word> [a-z]+(?:['’]s\b)? )
@@ -163,18 +163,13 @@ def _canonical(match: re.Match[str]) -> str:
             return match["number"]
         case "half_day":
             return f"{text[0]}m"
-        case "oclock":
-            return "oclock"
         case "weekday":
             return "every weekday" if text[-1] in "sf" else "weekday"
         case "letters":
             return " ".join(map(_day_or_link, re.findall("[a-z]+|-", text)))
-        case "every":
-            return "every"
-        case "and":  # before a digit, a plus may be a zone's offset
-            return "and"
-        case "not":
-            return "except"
+        # Before a digit, a plus is no "and": it may be a zone's offset.
+        case "oclock" | "every" | "and" | "except" as name:
+            return name
         case "between":
             return ""
         case "word":
