@@ -78,7 +78,8 @@ def diagnostics_between(
 ) -> Iterator[Diagnostic]:
     """Yield the diagnostics that may have a fix, in the messages that reach into `within`."""
     for each in shown_in(document, context, within):
-        yield from _in_file(_of_message(each, document.is_file, context), each)
+        if each.span.start <= within.end and within.start <= each.span.end:  # not just its comments
+            yield from _in_file(_of_message(each, document.is_file, context), each)
 
 
 def iter_diagnostics(

@@ -48,10 +48,6 @@ class Positions:
         start, end = (min(each.line, len(self._starts) - 1) for each in (lines.start, lines.end))
         return Span(self._starts[start], self._ends[end])
 
-    def meets(self, span: Span, lines: types.Range) -> bool:
-        """Whether the span and the range share a line."""
-        return self.line(span.start) <= lines.end.line and lines.start.line <= self.line(span.end)
-
 
 def path_of(uri: str) -> str | None:
     """Return the path of a `file:` URI, with its symlinks, as the client knows it."""

@@ -79,13 +79,8 @@ def _quick_fixes(
     client: Client, opened: OpenDocument, composing: ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Yield the fixes of the message at the cursor, wherever in it the cursor is."""
-    for diagnostic in diagnostics_between(
-        opened.document, composing, opened.positions.whole_lines(lines)
-    ):
-        part = opened.document.part_at(diagnostic.span.start)
-        message = Span(part.block.start, part.block.end) if part else diagnostic.span
-        if not opened.positions.meets(message, lines):
-            continue
+    within = opened.positions.whole_lines(lines)
+    for diagnostic in diagnostics_between(opened.document, composing, within):
         for fix in diagnostic.fixes:
             yield evolve(
                 _as_action(client, opened, fix),
