@@ -11,7 +11,7 @@ from kanna_ls.composer.context import ComposerContext, may_update
 from kanna_ls.composer.explain import shown_in
 from kanna_ls.composer.forecast import Forecast, forecast_of_line
 from kanna_ls.composer.messages import UNTRUSTED, task_words
-from kanna_ls.jobs.files.matching import BlockStatus, compare_file
+from kanna_ls.jobs.files.matching import BlockStatus
 from kanna_ls.model.chat import Correction
 from kanna_ls.model.command import Command
 from kanna_ls.model.job import Job
@@ -78,13 +78,14 @@ def diagnostics_between(
 ) -> Iterator[Diagnostic]:
     """Yield the diagnostics that may have a fix, in the messages that reach into `within`."""
     for each in shown_in(document, context, within):
-        yield from _in_file(_of_message(each, document.is_file, context), each)
+        if each.span.start <= within.end and within.start <= each.span.end:  # not just its comments
+            yield from _in_file(_of_message(each, document.is_file, context), each)
 
 
 def iter_diagnostics(
     document: Document, context: ComposerContext, earlier: DiagnosticCache
 ) -> Iterator[Diagnostic]:
-    found = compare_file(document, context.jobs_of_file())
+    found = context.compare(document)
     # While a line is invalid, as in mid-edit, a job that seems to have none may well be its own.
     if found.orphans and all(each.state != "invalid" for each in found.messages):
         first_line = Span(0, len(document.text.partition("\n")[0].rstrip()))
@@ -219,10 +220,8 @@ def _edits(text: str, fixes: Iterable[Correction]) -> tuple[Fix, ...]:
 
 
 def _respelt(word: Word, names: Collection[str]) -> tuple[Fix, ...]:
-    by_lower = {name.lower(): name for name in names}
-    if (meant := nearest(word.text, by_lower)) is None:
+    if (name := nearest(word.text, names)) is None:
         return ()
-    name = by_lower[meant]
     return (Fix(f"Change {shown(word.text)} to {shown(name)}", word.span, name),)
 
 

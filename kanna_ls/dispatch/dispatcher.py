@@ -1,4 +1,4 @@
-"""Sending a message, answering a question, and forking or deleting a chat."""
+"""Sending a message, answering a question, asking for changes, and forking or deleting a chat."""
 
 import asyncio
 from collections import defaultdict
@@ -9,19 +9,27 @@ from pathlib import Path
 from attrs import Factory, define, evolve
 
 from kanna_ls.agents.registry import Providers
+from kanna_ls.catalog.catalog import Catalog
+from kanna_ls.catalog.listing import Listing
+from kanna_ls.changes import messages, rules
 from kanna_ls.chats import attachments
 from kanna_ls.chats.attachments import Attached, Offered
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_workspace import TurnWorkspaces
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import readings
 from kanna_ls.dispatch.chat_commands import ChatCommands
-from kanna_ls.dispatch.cron_lines import CronCommand, CronLines, error_card
-from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines
+from kanna_ls.dispatch.command_log import CommandLog, error_card
+from kanna_ls.dispatch.cron_lines import CronCommand, CronLines
+from kanna_ls.dispatch.task_lines import PERMISSIONS, TaskLines, permissions_question
+from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.service import TYPED, Jobs
 from kanna_ls.jobs.tools.repair import repair_prompt
+from kanna_ls.jobs.zones import Zones
+from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat, NoticeEntry, QuestionEntry, UserEntry
 from kanna_ls.model.errors import StorageError, UserError
 from kanna_ls.model.job import JobOrigin
@@ -41,10 +49,14 @@ class Dispatcher:
     _transcripts: Transcripts
     _chats: Chats
     _turns: Turns
+    _workspaces: TurnWorkspaces
     _projects: Projects
     _providers: Providers
     _jobs: Jobs
     _questions: Questions
+    _catalog: Catalog
+    _clock: Clock
+    _log: CommandLog
     _cron: CronLines
     _task_lines: TaskLines
     _commands: ChatCommands
@@ -73,28 +85,32 @@ class Dispatcher:
                 return known
             self._projects.record_environment(chat.project, environment)
             message = UserEntry(chat_id, text, message_id=message_id)
-            line = await self._commands.find(chat.project, text)
             names = self._jobs.names(chat.project) if text.lstrip().startswith("/") else set()
             parsed = parse_message(text, names)
+            # The user's own command takes the place of `/model`, `/task` or another tool's.
+            name, commands = parsed.name if isinstance(parsed, PlainText) else None, Listing()
+            if name:
+                commands = await self._catalog.commands(await self._projects.look(chat.project))
+            line = commands.chat_command(text)
             if offered and (line or not isinstance(parsed, PlainText)):
                 advice = "This command takes no attachments. Send them with a message."
                 raise UserError("invalid", advice, field="attachments")
             if line:
                 # A client that leaves during `/undo` sends it again, and must find it stored.
-                work = self._commands.run(message, line, environment)
+                work = self._commands.run(message, line, commands, environment)
                 return await self._tasks.run_shielded(work)
-            self._cron.withdraw_questions(chat_id)
+            self._log.withdraw_questions(chat_id)
             if isinstance(parsed, CronError | CronCommand):
                 return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
             if not isinstance(parsed, PlainText):
                 return _stored(self._queue(message, ""))
             attached = await attachments.attach(offered, folder)
-            if is_task(text) and not (await self._commands.listing(chat.project)).find("task"):
+            if is_task(text) and not commands.find("task"):
                 return await self._start_task(chat, message, text, attached, environment)
-            foreign = await self._foreign_command(chat, parsed)
+            foreign = foreign_command_hint(text) if name and not commands.find(name) else None
             if foreign and foreign.fixes:
-                return self._cron.reject(message, foreign)
+                return self._log.reject(message, foreign)
             with self._store.transaction():
                 turn = self._queue(message, parsed.text, attached)
                 if foreign:
@@ -150,12 +166,6 @@ class Dispatcher:
             self._jobs.stop_loops(message.chat_id)
         return turn
 
-    async def _foreign_command(self, chat: Chat, parsed: PlainText) -> CronError | None:
-        """What to say to another tool's command, unless the user has one of that name."""
-        if not parsed.name or (advice := foreign_command_hint(parsed.text)) is None:
-            return None
-        return None if (await self._commands.listing(chat.project)).find(parsed.name) else advice
-
     async def _to_jobs(
         self,
         chat: Chat,
@@ -168,7 +178,8 @@ class Dispatcher:
             if not isinstance(parsed, CronError):
                 return await self._cron.execute(chat, message, parsed, origin, environment)
             if parsed.readings and await self._repairs(chat):
-                return self._cron.ask(message, parsed, environment)
+                zones = Zones.of(environment, self._clock)
+                return self._log.ask(message, readings.question(parsed, zones, self._clock.now()))
             error = parsed
         except StorageError:
             raise
@@ -177,7 +188,7 @@ class Dispatcher:
             never = isinstance(parsed, CronArm) and refused.field == "schedule"
             error = CronError(refused.message, refused.fix, repairable=never and not message.seq)
         if not (error.repairable and await self._repairs(chat) and await self._has_agent(chat)):
-            return self._cron.reject(message, error)
+            return self._log.reject(message, error)
         prompt = repair_prompt(message.text, error.message)
         with self._store.transaction():
             turn = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
@@ -193,15 +204,16 @@ class Dispatcher:
         environment: Mapping[str, str],
     ) -> UserEntry:
         if isinstance(line := parse_task(text), CronError):
-            return self._cron.reject(message, line)
+            return self._log.reject(message, line)
         try:
             await self._task_lines.start(chat, message, [line], environment, attached)
         except StorageError:
             raise
         except UserError as refused:
             if refused.field != PERMISSIONS:
-                return self._cron.reject(message, CronError(refused.message))
-            self._task_lines.ask_for_permissions(message, line, attached, refused.message)
+                return self._log.reject(message, CronError(refused.message))
+            question = permissions_question(message.text, refused.message)
+            return self._log.ask(message, question, line.instruction, attached)
         return self._store.entries.message(message.id) or message
 
     async def _repairs(self, chat: Chat) -> bool:
@@ -236,6 +248,32 @@ class Dispatcher:
             offered = [each.offered_again() for each in attached]
             await self.send(chat.id, text, None, environment, offered=offered)
         return chat, message.text, attached
+
+    async def ask_for_changes(
+        self, change_id: str, text: str | None, environment: Mapping[str, str]
+    ) -> str:
+        """Have a chat go on with a change, send `text` there, and return that chat's id."""
+        store = self._store
+        change = store.changes.get(change_id)
+        rules.check_current(change)
+        chat = await self._chat_for(change, environment)
+        with store.transaction():
+            store.changes.save(evolve(store.changes.get(change.id), asked_in=chat.id))
+            self._workspaces.bind_chat(chat.id, change)
+        if text is not None:
+            await self.send(chat.id, text, None, environment)
+        return chat.id
+
+    async def _chat_for(self, change: Change, environment: Mapping[str, str]) -> Chat:
+        """Find or make the chat to ask in. One that armed an isolated job stays in the checkout."""
+        store, title = self._store, messages.title(change)
+        chat = store.chats.find(change.asked_in or change.origin.chat_id)
+        if chat and (change.isolation is None or store.worktrees.binding(chat.id)):
+            return chat
+        run = store.runs.find(change.origin.run_id or "")
+        if run and (message := store.entries.message(run.message_id)):
+            return self._chats.branch(message.id, title)
+        return await self._chats.create(resolve(change.project), environment, title=title)
 
     async def delete_chat(self, chat_id: str) -> None:
         chat = self._store.chats.get(chat_id)

@@ -1,7 +1,5 @@
 """Code actions and lenses, and the commands of `.kanna` files."""
 
-import asyncio
-import json
 import os
 from collections.abc import Iterator
 
@@ -14,7 +12,7 @@ from kanna_ls.composer.diagnostics import Fix, diagnostics_between
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.dispatch.choices import CommandChoices
-from kanna_ls.jobs.files.reconcile import FileChange, FileJobs
+from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.model import actions
 from kanna_ls.model.chat import (
     Action,
@@ -30,7 +28,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.server import popups
 from kanna_ls.server.client import Client
-from kanna_ls.server.codec import CONVERTER, Encoded
+from kanna_ls.server.codec import Encoded, to_json
 from kanna_ls.server.documents import diagnostics
 from kanna_ls.server.documents.context import DocumentContext
 from kanna_ls.server.documents.file_actions import FileActions
@@ -38,7 +36,7 @@ from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, feature, request
-from kanna_ls.server.views.common import lsp_command, mirror
+from kanna_ls.server.views.common import ITEMS_PER_SLICE, in_slices, lsp_command, mirror
 from kanna_ls.server.wire import files as wire
 from kanna_ls.server.wire.chats import ChatAnswer
 from kanna_ls.server.wire.common import Done
@@ -50,8 +48,6 @@ from kanna_ls.syntax.words import Span
 _REPLIES = 10
 # A pop-up puts them on one line, so a longer reply opens as a page.
 _POPUP_LINES = 2
-# More are encoded in pieces, so that other clients get their turn.
-_CHANGES_AT_ONCE = 250
 _QUICK_FIX = types.CodeActionKind.QuickFix
 _LITERALS = "text_document.code_action.code_action_literal_support"
 
@@ -64,8 +60,7 @@ async def code_actions(
     file_actions: FileActions,
 ) -> list[types.CodeAction] | list[types.Command]:
     offered = list(_finding_fixes(client, given))
-    if opened := client.documents.get(given.text_document.uri):
-        await context.analysed(opened)
+    if opened := await context.analysed(client, given.text_document.uri):
         offered += _quick_fixes(client, opened, context.composer_context(opened), given.range)
         # Offered unasked, they would show a light bulb on every line.
         if opened.file and given.context.trigger_kind != types.CodeActionTriggerKind.Automatic:
@@ -84,13 +79,8 @@ def _quick_fixes(
     client: Client, opened: OpenDocument, composing: ComposerContext, lines: types.Range
 ) -> Iterator[types.CodeAction]:
     """Yield the fixes of the message at the cursor, wherever in it the cursor is."""
-    for diagnostic in diagnostics_between(
-        opened.document, composing, opened.positions.whole_lines(lines)
-    ):
-        part = opened.document.part_at(diagnostic.span.start)
-        message = Span(part.block.start, part.block.end) if part else diagnostic.span
-        if not opened.positions.meets(message, lines):
-            continue
+    within = opened.positions.whole_lines(lines)
+    for diagnostic in diagnostics_between(opened.document, composing, within):
         for fix in diagnostic.fixes:
             yield evolve(
                 _as_action(client, opened, fix),
@@ -153,10 +143,9 @@ def _finding_fixes(client: Client, given: types.CodeActionParams) -> Iterator[ty
 async def code_lenses(
     given: types.CodeLensParams, client: Client, context: DocumentContext, file_actions: FileActions
 ) -> list[types.CodeLens]:
-    opened = client.documents.get(given.text_document.uri)
+    opened = await context.analysed(client, given.text_document.uri)
     if opened is None or opened.file is None:
         return []
-    await context.analysed(opened)
     return [
         types.CodeLens(opened.positions.range(Span(at, at)), lsp_command(action))
         for at, action in file_actions.lenses(opened)
@@ -234,23 +223,12 @@ async def apply(
         client.environment,
         dry_run=given.dry_run,
     )
-    if len(applied.changes) <= _CHANGES_AT_ONCE:
-        return wire.Applied(applied.chat_id, _on_wire(applied.changes), applied.project)
-    pieces = []
-    for start in range(0, len(applied.changes), _CHANGES_AT_ONCE):
-        await asyncio.sleep(0.001)
-        piece = _on_wire(applied.changes[start : start + _CHANGES_AT_ONCE])
-        pieces.append(b"," * bool(start) + _as_json(piece)[1:-1])
-    opening = _as_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
-    return Encoded([opening, b',"changes":[', *pieces, b"]}"])
-
-
-def _on_wire(changes: list[FileChange]) -> list[wire.FileChange]:
-    return [mirror(wire.FileChange, each) for each in changes]
-
-
-def _as_json(value: object) -> bytes:
-    return json.dumps(value, default=CONVERTER.unstructure).encode()
+    changes = await in_slices(lambda each: mirror(wire.FileChange, each), applied.changes)
+    if len(changes) <= ITEMS_PER_SLICE:
+        return wire.Applied(applied.chat_id, changes, applied.project)
+    encoded = ",".join(await in_slices(to_json, changes))
+    opening = to_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
+    return Encoded([f'{opening},"changes":[{encoded}]}}'.encode()])
 
 
 @command(actions.CHOOSE)
