@@ -128,13 +128,6 @@ class SessionConfig:
 
 
 @frozen
-class SessionSaved:
-    """The opaque token that resumes this session. The latest one counts."""
-
-    token: str
-
-
-@frozen
 class TextDelta:
     """More of the assistant's message `item`. All text arrives this way, once."""
 
@@ -144,7 +137,10 @@ class TextDelta:
 
 @frozen
 class ToolUpdate:
-    """The whole state of the tool call `item`, when it starts and when it ends."""
+    """The whole state of the tool call `item`, when it starts and when it ends.
+
+    A command that the turn has left running ends after the turn.
+    """
 
     item: str
     tool: ToolUse
@@ -206,20 +202,10 @@ class Waiting:
     text: str
 
 
-@frozen
-class BackgroundEnded:
-    """The command `item`, which an earlier turn left running, has ended. No turn need be on."""
-
-    item: str
-    tool: ToolUse
-
-
 AgentEvent = (
-    SessionSaved
-    | TextDelta
+    TextDelta
     | ThinkingDelta
     | ToolUpdate
-    | BackgroundEnded
     | Planned
     | UsageUpdate
     | Waiting
@@ -231,7 +217,7 @@ AgentEvent = (
 
 
 class Listener:
-    """The chat, as its agent sees it. As it stands here, it is for a turn that only we read.
+    """The chat, as one turn sees it. As it stands here, it is for a turn that only we read.
 
     Cancelling `approve` or `ask` withdraws the question.
     """
@@ -249,9 +235,16 @@ class Listener:
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         return ToolResult("No tool can be used now. Answer with text alone.", failed=True)
 
-    def adopt(self, turn: Awaitable[Outcome]) -> Permissions:
-        """Take on a turn that the idle agent has begun by itself, and return what it may do."""
-        return Permissions.READ
+
+class SessionOwner:
+    """The chat, as its session sees it. As it stands here, it is for one that is thrown away."""
+
+    def save(self, token: str | None) -> None:
+        """Keep the opaque token that resumes this session. None has the last one deleted."""
+
+    def adopt(self, turn: Awaitable[Outcome]) -> tuple[Listener, Permissions]:
+        """Take on a turn that the idle agent has begun. Returns who hears it, and its level."""
+        return Listener(), Permissions.READ
 
 
 class AgentError(Exception):

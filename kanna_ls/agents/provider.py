@@ -13,9 +13,9 @@ from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
-    Listener,
     Model,
     SessionConfig,
+    SessionOwner,
 )
 from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
@@ -59,7 +59,7 @@ class Provider(ABC):
         return None
 
     async def open(
-        self, config: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
+        self, config: SessionConfig, owner: SessionOwner, *, token: str | None, recap: str | None
     ) -> Session:
         """Resume `token`, or start a session that knows `recap` as its past.
 
@@ -70,7 +70,7 @@ class Provider(ABC):
             advice = f"Use {listed(efforts, 'or')}." if efforts else "Leave it unset."
             raise AgentError(f"{agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
         config = evolve(config, model=config.model or self._settings.model)
-        session = await self._new_session(config, listener)
+        session = await self._new_session(config, owner)
         try:
             await session.start(token, None if token else recap)
         except BaseException:
@@ -111,5 +111,5 @@ class Provider(ABC):
         """Raise `AgentError` if the program, the key or the login is missing. It may block."""
 
     @abstractmethod
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
+    async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
         """A session whose agent has yet to be started."""

@@ -20,6 +20,7 @@ from kanna_ls.agents.interface import (
     Listener,
     Prompt,
     SessionConfig,
+    SessionOwner,
     TextPrompt,
     TurnOptions,
 )
@@ -84,9 +85,9 @@ class Session(ABC):
 
     _process: AgentProcess
 
-    def __init__(self, config: SessionConfig, listener: Listener) -> None:
+    def __init__(self, config: SessionConfig, owner: SessionOwner) -> None:
         self._config = config
-        self._listener = listener
+        self._owner = owner
         self._tasks = Tasks()
         self._turn_lock = asyncio.Lock()
         self._unfinished: set[TurnState] = set()
@@ -110,6 +111,7 @@ class Session(ABC):
 
     async def run(
         self,
+        listener: Listener,
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Listing,
@@ -124,11 +126,11 @@ class Session(ABC):
             if turn.completed and not (turn.acted or isinstance(prompt, Continue)):
                 turn.warn("The agent said and did nothing.")
 
-        return await self._take(TurnState(self._listener, permissions, options), work)
+        return await self._take(TurnState(listener, permissions, options), work)
 
-    async def compact(self, focus: str, skills: Listing) -> Outcome:
+    async def compact(self, listener: Listener, focus: str, skills: Listing) -> Outcome:
         """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
-        turn = self._compaction = TurnState(self._listener, self._turn.permissions)
+        turn = self._compaction = TurnState(listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
     async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
@@ -195,7 +197,7 @@ class Session(ABC):
     async def _end_agent(self) -> None: ...
 
     def _estimate_context(self, past: str, window: int | None) -> None:
-        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
+        self._turn.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
         hidden = turn.hidden()
@@ -226,8 +228,9 @@ class Session(ABC):
             async with self._turn_lock:
                 await asyncio.sleep(0)
         if self._turn.over:
-            turn = self._turn = TurnState(self._listener, Permissions.READ)
-            turn.permissions = self._listener.adopt(asyncio.shield(self._begin(turn, work)))
+            turn = self._turn = TurnState(Listener(), Permissions.READ)
+            outcome = asyncio.shield(self._begin(turn, work))
+            turn.listener, turn.permissions = self._owner.adopt(outcome)
         return self._turn
 
     def _begin(self, turn: TurnState, work: Work) -> asyncio.Task[Outcome]:

@@ -54,10 +54,10 @@ class TurnState:
         options: TurnOptions = NO_OPTIONS,
         stop: asyncio.Event | None = None,
     ) -> None:
+        self.listener = listener
         self.permissions = permissions
         self.options = options
         self.stop = stop or asyncio.Event()
-        self.emit = listener.emit
         self.text = ""
         self.usage = Usage()
         self.acted = False
@@ -68,7 +68,6 @@ class TurnState:
         self.under_way = asyncio.Event()
         # The agent has answered, and the turn waits for its background commands alone.
         self.only_commands_left = asyncio.Event()
-        self._listener = listener
         self._parents: dict[str, str] = {}
         self._denied: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
@@ -112,6 +111,9 @@ class TurnState:
             unread=() if self.completed else tuple(self.unread),
         )
 
+    def emit(self, event: AgentEvent) -> None:
+        self.listener.emit(event)
+
     def has_read(self, text: str | None) -> None:
         if text in self.unread:
             self.unread.remove(text)
@@ -137,6 +139,13 @@ class TurnState:
         else:
             self.running_tools.pop(item, None)
         self._report(ToolUpdate(item, tool, self._parents.get(item)))
+
+    def show_ended(self, item: str, tool: ToolUse) -> None:
+        """Report the end of background work, which may come after that of the turn."""
+        if self.completed:
+            self.emit(ToolUpdate(item, tool, self._parents.get(item)))
+        else:
+            self.show(item, tool)
 
     def spend(self, total: Usage) -> None:
         if total != self.usage and not self.over:
@@ -181,7 +190,7 @@ class TurnState:
         decision = ApprovalAnswer(self.permissions is Permissions.AUTO)
         if self.permissions in (Permissions.ASK, Permissions.EDIT):
             decision = await self._consult(
-                lambda: self._listener.approve(tool, grant), decision, self._approvals
+                lambda: self.listener.approve(tool, grant), decision, self._approvals
             )
         if self.permissions is Permissions.READ:  # It may have been lowered meanwhile.
             decision = ApprovalAnswer(False, READ_ONLY)
@@ -193,12 +202,12 @@ class TurnState:
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         nothing: Answers = {}
-        return await self._consult(lambda: self._listener.ask(items), nothing, self._calls)
+        return await self._consult(lambda: self.listener.ask(items), nothing, self._calls)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         late = ToolResult("The turn is over.", failed=True)
         return await self._consult(
-            lambda: self._listener.call_tool(name, arguments), late, self._calls
+            lambda: self.listener.call_tool(name, arguments), late, self._calls
         )
 
     async def _consult(

@@ -1,26 +1,27 @@
-"""Writes what an agent does in one turn into the transcript."""
+"""One turn's `Listener`: it writes what the agent does into the transcript, and asks the user."""
 
-from typing import assert_never
+from collections.abc import Mapping
+from typing import Any, assert_never
 
-from attrs import evolve
+from attrs import Factory, define, evolve
 
 from kanna_ls.agents.interface import (
     AgentEvent,
-    BackgroundEnded,
     Compacted,
     ContextMeasured,
     Expanded,
+    Listener,
     Notice,
     Planned,
-    SessionSaved,
     TextDelta,
     ThinkingDelta,
+    ToolResult,
     ToolUpdate,
     UsageUpdate,
     Waiting,
 )
-from kanna_ls.chats import cards
-from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.chats import approvals, cards
+from kanna_ls.chats.live_turn import LiveTurn, Toolbox
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import SomeEntry, Transcripts
 from kanna_ls.chats.write_queue import WriteQueue
@@ -34,37 +35,32 @@ from kanna_ls.model.chat import (
     QuestionEntry,
     ThinkingEntry,
     ToolEntry,
+    ToolUse,
 )
-from kanna_ls.model.turn import Outcome
+from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, QuestionItem
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Compact
 
 
-class Recorder:
-    def __init__(
-        self,
-        turn: LiveTurn,
-        store: Store,
-        transcripts: Transcripts,
-        questions: Questions,
-        writes: WriteQueue,
-    ) -> None:
-        self.turn = turn
-        self._chat_id = turn.request.chat_id
-        self._store = store
-        self._transcripts = transcripts
-        self._questions = questions
-        self._writes = writes
-        # The agent's item that is streaming, its kind, and its entry.
-        self._streaming: tuple[str, type, str] | None = None
-        # By the agent's item.
-        self.tools: dict[str, ToolEntry] = {}
-        self._plan: PlanEntry | None = None
-        # The notice of a retry, until something else is written.
-        self._wait: NoticeEntry | None = None
-        self._finished = False
+@define(eq=False, repr=False)
+class Recorder(Listener):
+    turn: LiveTurn
+    toolbox: Toolbox
+    _chat_id: str
+    _store: Store
+    _transcripts: Transcripts
+    _questions: Questions
+    _writes: WriteQueue
+    # The agent's item that is streaming, its kind, and its entry.
+    _streaming: tuple[str, type, str] | None = None
+    # By the agent's item.
+    _tools: dict[str, ToolEntry] = Factory(dict)
+    _plan: PlanEntry | None = None
+    # The notice of a retry, until something else is written.
+    _wait: NoticeEntry | None = None
+    _finished: bool = False
 
-    def record(self, event: AgentEvent) -> None:
+    def emit(self, event: AgentEvent) -> None:
         if isinstance(event, UsageUpdate):
             self.turn.has_spent(event.usage)
         else:
@@ -91,8 +87,12 @@ class Recorder:
                     self.turn.message = self._transcripts.save(evolve(message, note=note))
             case Notice(text):
                 self._add(NoticeEntry(chat_id, text, is_status=True, reply_to=reply_to))
-            case SessionSaved() | ContextMeasured() | BackgroundEnded() | UsageUpdate():
-                pass  # they make no entry of this turn
+            case ContextMeasured(used, window):
+                self._store.chats.change(
+                    chat_id, lambda chat: evolve(chat, context_used=used, context_window=window)
+                )
+            case UsageUpdate():
+                pass  # it makes no entry
             case _:
                 assert_never(event)
 
@@ -118,7 +118,7 @@ class Recorder:
         return self._transcripts.replace(old, new) if old else self._add(new)
 
     def _show_tool(self, update: ToolUpdate) -> None:
-        parent = self.tools.get(update.parent or "")
+        parent = self._tools.get(update.parent or "")
         entry = ToolEntry(
             self._chat_id,
             cards.tool_words(update.tool),
@@ -126,7 +126,7 @@ class Recorder:
             parent_id=parent.id if parent else None,
             reply_to=self.turn.reply_to,
         )
-        self.tools[update.item] = self._put(self.tools.get(update.item), entry)
+        self._tools[update.item] = self._put(self._tools.get(update.item), entry)
 
     def _show_wait(self, text: str) -> None:
         with self._store.transaction():
@@ -165,7 +165,31 @@ class Recorder:
             self._streaming = None
             self._store.on_rollback(lambda: setattr(self, "_streaming", streaming))
 
-    async def ask(self, question: Question) -> Question:
+    async def approve(self, tool: ToolUse, grant: Grant | None = None) -> ApprovalAnswer:
+        request = self.turn.request
+        if of_job := request.job_grants:
+            granted, for_good = of_job.read(), approvals.ALLOW_FOR_JOB
+        else:
+            chat = self._store.chats.get(self._chat_id)
+            granted, for_good = chat.grants, approvals.ALLOW_FOR_CHAT
+            grant = grant if request.is_users else None
+        if grant in granted:
+            return ApprovalAnswer(allowed=True)
+        answered = await self.pose(approvals.question(tool, grant, for_good))
+        if of_job and grant and answered.answers["approval"] == [for_good]:
+            await self._store.write(lambda: of_job.add(grant), forever=True)
+        return ApprovalAnswer(answered.answers["approval"] != [approvals.DENY], answered.reason)
+
+    async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
+        if not items:
+            return {}
+        return (await self.pose(Question("choice", items))).answers
+
+    async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
+        await self._writes.written()
+        return await self.toolbox.call(self.turn, self.approve, name, arguments)
+
+    async def pose(self, question: Question) -> Question:
         """Post a question, and return it once it is answered."""
         entry = self._questions.card(self._chat_id, question, self.turn.reply_to)
         answered = self._questions.expect(entry.id)
@@ -204,7 +228,7 @@ class Recorder:
         turn = self.turn
         self._finished = True
         self._end_stream()
-        for entry in self.tools.values():
+        for entry in self._tools.values():
             if entry.tool.status == "running":
                 tool = evolve(entry.tool, status="failed")
                 self._transcripts.save(evolve(entry, tool=tool, text=cards.tool_words(tool)))

@@ -7,7 +7,7 @@ from collections.abc import Awaitable, Callable
 
 from attrs import evolve
 
-from kanna_ls.agents.interface import Notice, UserPrompt
+from kanna_ls.agents.interface import Listener, Notice, UserPrompt
 from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
 from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn, Toolbox, TurnRequest
@@ -47,8 +47,11 @@ class TurnQueue:
         self._transcripts = transcripts
         self._questions = questions
         self._setup = setup
+        self._toolbox = toolbox
         self._writes = WriteQueue(store, self._cannot_record)
-        self._agent = AgentSession(chat_id, store, self._writes, toolbox, self._adopt)
+        self._agent = AgentSession(chat_id, store, self._writes, self._adopt)
+        # Of the turns that have begun. An adopted one has, while it is still queued.
+        self._recorders: dict[LiveTurn, Recorder] = {}
         self._last: LiveTurn | None = None
         self._wake = asyncio.Event()
         # Held while a message is offered to the running turn, so that it is not also begun.
@@ -78,8 +81,8 @@ class TurnQueue:
 
     def restrict(self, permissions: Permissions) -> Permissions | None:
         """Lower the level of a turn that has the chat's. Returns its level, if that is lower."""
-        turn = self._agent.recorder.turn if self._agent.recorder else None
-        if turn is None or turn.request.permissions or turn.outcome.done():
+        turn = next(iter(self._recorders), None)
+        if turn is None or turn.request.permissions:
             return None
         if turn.permissions.exceeds(permissions):
             turn.permissions = permissions
@@ -99,8 +102,8 @@ class TurnQueue:
             return
         await first_of(turn.at_work.wait(), turn.outcome)
         async with self._offering:
-            session, recorder = self._agent.session, self._agent.recorder
-            if not (session and recorder and recorder.turn is turn and turn.workspace):
+            session = self._agent.session
+            if not (session and turn.at_work.is_set() and turn.workspace):
                 return
             attached, problems = await gather(self._store, joining, turn.workspace)
             if joining not in self.queued or turn.stopping.is_set():
@@ -109,7 +112,7 @@ class TurnQueue:
                 labels = tuple(each.label for each in attached)
                 self._join(turn, joining, labels)
                 for problem in problems:
-                    recorder.record(Notice(f"Not attached: {problem}"))
+                    self._recorders[turn].emit(Notice(f"Not attached: {problem}"))
 
     def _join(self, turn: LiveTurn, joining: LiveTurn, attachments: tuple[str, ...]) -> None:
         if joining in self.queued:  # else it was withdrawn, too late
@@ -131,21 +134,19 @@ class TurnQueue:
         self._writes.write(write)
 
     def _recorder_for(self, turn: LiveTurn) -> Recorder:
-        recorder = self._agent.recorder
-        if recorder is None or recorder.turn is not turn:
-            recorder = self._agent.recorder = Recorder(
-                turn, self._store, self._transcripts, self._questions, self._writes
-            )
-        return recorder
+        if turn not in self._recorders:
+            writing = (self._store, self._transcripts, self._questions, self._writes)
+            self._recorders[turn] = Recorder(turn, self._toolbox, self._chat_id, *writing)
+        return self._recorders[turn]
 
     def _cannot_record(self, fault: StorageError) -> None:
         """Fail the turn, since an agent must not work on while nothing of it is recorded."""
-        if recorder := self._agent.recorder:
+        if self.current:
             log.error("Stopping the turn of %s: %s", self._chat_id, fault.message)
             text = f"The turn was ended because {fault.cause}. {fault.message}"
-            recorder.turn.fail(Failure(FailureKind.CRASHED, text))
+            self.current.fail(Failure(FailureKind.CRASHED, text))
 
-    def _adopt(self, outcome: Awaitable[Outcome]) -> Permissions:
+    def _adopt(self, outcome: Awaitable[Outcome]) -> tuple[Listener, Permissions]:
         assert self._last is not None
         last = self._last.request
         request = TurnRequest(
@@ -162,12 +163,10 @@ class TurnQueue:
         turn = LiveTurn(request, None, reached_agent=True)
         if chat := self._store.chats.find(self._chat_id):
             turn.permissions = request.permissions or chat.permissions
-        # It is under way already: it goes first, and its events must have somewhere to go.
+        # It is under way already, so it goes first.
         self.queued.appendleft(turn)
         self._wake.set()
-        if self.current is None:
-            self._recorder_for(turn)
-        return turn.permissions
+        return self._recorder_for(turn), turn.permissions
 
     async def process(self, config: Config, may_begin: Callable[[], bool]) -> None:
         """Take turn after turn, and return with the agent closed once nothing is left."""
@@ -207,7 +206,8 @@ class TurnQueue:
         except Exception:
             log.exception("A turn of %s could not be recorded", self._chat_id)
             outcome = BROKEN
-        self.current = self._agent.recorder = None
+        self.current = None
+        del self._recorders[turn]
         turn.outcome.set_result(outcome)
 
     async def _carry_out(self, recorder: Recorder) -> Outcome:
@@ -224,8 +224,8 @@ class TurnQueue:
             await self._agent.close()
         if turn.fault and outcome.status == "cancelled":
             outcome = evolve(Outcome.failed(turn.fault), usage=outcome.usage)
-        async with self._offering:
-            self._agent.end_turn()
+        async with self._offering:  # A message that is being offered joins it first.
+            turn.at_work.clear()
         await self._writes.written()
         await self._store.write(lambda: self._end(record, recorder, outcome), forever=True)
         return outcome

@@ -76,6 +76,8 @@ class TurnRunner:
         try:
             async with AsyncExitStack() as leaving:
                 outcome = await self._stoppable(self._work(leaving))
+                if self._working:  # It must not work on after its turn.
+                    await self._agent.close()
                 if context := self._context:
                     context.turn_workspace.failed = outcome.status != "completed"
                     context.turn_workspace.usage = outcome.usage
@@ -92,8 +94,6 @@ class TurnRunner:
             if not work.done() and not await self._interrupt(work):
                 work.cancel()
                 await asyncio.wait([work])
-                if self._working:
-                    await self._agent.close()
             return self._cancelled() if work.cancelled() else work.result()
         except AgentError as error:
             return evolve(Outcome.failed(error.failure), usage=self._turn.usage)
@@ -119,6 +119,7 @@ class TurnRunner:
         self._working = session
         outcome = await work
         self._working = None
+        turn.at_work.clear()
         turn.unread.update(outcome.unread)
         turn.usage = turn.earlier_usage = turn.earlier_usage + outcome.usage
         return evolve(outcome, usage=turn.usage)
@@ -156,7 +157,13 @@ class TurnRunner:
         if isinstance(work, Compact):
             session = await self._open(context)
             self._turn.reached_agent = True
-            return await self._attend(session, session.compact(work.focus, skills))
+            outcome = await self._attend(
+                session, session.compact(self._recorder, work.focus, skills)
+            )
+            if outcome.status == "completed" and not session.alive:
+                with suppress(AgentError):  # The summary stands, and the next turn tries again.
+                    await self._open(context)  # So that the next turn need not wait for that.
+            return outcome
         attachments = await self._attachments(context)
         if isinstance(work, UserPrompt):
             work = await self._setup.resolved(self._chat(), context.project, work)
@@ -168,15 +175,15 @@ class TurnRunner:
     async def _attachments(self, context: TurnContext) -> tuple[Attachment, ...]:
         attached, problems = await gather(self._store, self._turn, context.workspace)
         for problem in problems:
-            self._recorder.record(Notice(f"Not attached: {problem}"))
+            self._recorder.emit(Notice(f"Not attached: {problem}"))
         if attached:
             self._recorder.show_attached([each.label for each in attached])
         return tuple(each.content for each in attached)
 
     async def _open(self, context: TurnContext) -> Session:
-        tools = self._agent.toolbox.specs
+        tools = self._recorder.toolbox.specs
         provider, launch = await self._setup.launch(self._record, self._turn, context, tools)
-        return await self._agent.open(provider, launch)
+        return await self._agent.open(provider, launch, self._recorder)
 
     async def _compact_if_full(self, context: TurnContext, skills: Listing) -> None:
         chat = self._chat()
@@ -184,9 +191,9 @@ class TurnRunner:
         window = chat.context_window
         if switch == "enabled" and window and chat.context_used >= window * NEARLY_FULL:
             session = await self._open(context)
-            outcome = await self._attend(session, session.compact("", skills))
+            outcome = await self._attend(session, session.compact(self._recorder, "", skills))
             if outcome.status == "failed":
-                self._recorder.record(Notice(f"Could not compact first: {outcome.error}"))
+                self._recorder.emit(Notice(f"Could not compact first: {outcome.error}"))
 
     async def _run_with_retries(
         self,
@@ -217,9 +224,9 @@ class TurnRunner:
             if (pause := pause_before_retry(failure, tries, failing_for, patience)) is None:
                 return evolve(outcome, failure=evolve(failure, acted=acted))
             next_try = self._transcripts.now() + pause
-            self._recorder.record(Waiting(_wait_words(failure, tries, next_try, patience)))
+            self._recorder.emit(Waiting(_wait_words(failure, tries, next_try, patience)))
             await asyncio.sleep(pause.total_seconds())
-            self._recorder.record(Waiting(""))
+            self._recorder.emit(Waiting(""))
         return self._cancelled()
 
     async def _try(
@@ -245,10 +252,8 @@ class TurnRunner:
             extras = evolve(extras, run_context=run_context, attachments=attachments)
         turn.reached_agent, self._agent.is_new = True, False
         turn.at_work.set()
-        try:
-            return await self._attend(session, session.run(work, turn.permissions, skills, extras))
-        finally:
-            turn.at_work.clear()
+        running = session.run(self._recorder, work, turn.permissions, skills, extras)
+        return await self._attend(session, running)
 
     async def _pop_model_notices(self) -> str:
         request = self._request

@@ -74,20 +74,20 @@ class TurnSetup:
             may_rise = request.permissions is None and turn.permissions is not Permissions.READ
             if level and may_rise and level.exceeds(turn.permissions):
                 turn.permissions = level
-                recorder.record(Notice(f"In its job's sandbox this turn has {level} permissions."))
+                recorder.emit(Notice(f"In its job's sandbox this turn has {level} permissions."))
             if isinstance(request.work, AgentInitiatedTurn) and turn_workspace.before_tools:
                 await turn_workspace.before_tools()  # its agent will not call this
             yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)
         turn.change_id = turn_workspace.change.id if turn_workspace.change else None
         for notice in turn_workspace.notices:
-            recorder.record(Notice(notice))
+            recorder.emit(Notice(notice))
 
     async def _project(self, chat: Chat, recorder: Recorder) -> Project:
         """Return the chat's project. A user who has just written is asked to trust it first."""
         project = await self._projects.look(chat.project)
         declined = chat.id in self._questions.declined_trust
         if not project.trusted and recorder.turn.request.origin is Origin.USER and not declined:
-            await recorder.ask(questions.trust(project))
+            await recorder.pose(questions.trust(project))
             project = await self._projects.look(chat.project)
         return project
 

@@ -109,7 +109,7 @@ async def test_a_compacted_session_is_resumed_with_the_users_own_rules(opencode,
     project = sandbox.project
     talk = await rig.open("opencode", recap="User: the walrus", model=HAIKU)
     await talk.say("hello")
-    assert (await talk.session.compact("[[say the gist]]", NO_SKILLS)).status == "completed"
+    assert (await talk.session.compact(talk, "[[say the gist]]", NO_SKILLS)).status == "completed"
     assert talk.seen(Compacted) == [Compacted("the gist")]
     # As in a run, which leaves nothing behind.
     first = await talk.say(

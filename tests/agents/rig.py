@@ -8,7 +8,6 @@ import psutil
 
 from kanna_ls.agents.interface import (
     SessionConfig,
-    SessionSaved,
     TextDelta,
     ToolResult,
     ToolSpec,
@@ -188,7 +187,7 @@ class Talk:
         self._forget()
         prompt = UserPrompt(prompt) if isinstance(prompt, str) else prompt
         return await self.session.run(
-            prompt, Permissions(permissions), NO_SKILLS, TurnOptions(**options)
+            self, prompt, Permissions(permissions), NO_SKILLS, TurnOptions(**options)
         )
 
     def begin(self, turn):
@@ -218,8 +217,9 @@ class Talk:
 
     def emit(self, event):
         self.events.append(event)
-        if isinstance(event, SessionSaved):
-            self.token = event.token
+
+    def save(self, token):
+        self.token = token
 
     async def approve(self, tool, grant=None):
         self.grants.append(grant)
@@ -241,4 +241,4 @@ class Talk:
 
     def adopt(self, turn):
         self.adopted.append(turn)
-        return Permissions.READ
+        return self, Permissions.READ

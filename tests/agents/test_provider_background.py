@@ -2,7 +2,7 @@
 
 from datetime import timedelta
 
-from kanna_ls.agents.interface import BackgroundEnded, ToolUpdate, UsageUpdate
+from kanna_ls.agents.interface import ToolUpdate, UsageUpdate
 from tests.agents.rig import in_background, model_requests, processes, subagent, until
 
 PATIENT = timedelta(minutes=5)
@@ -58,6 +58,9 @@ async def test_a_chats_commands_run_on_until_they_end_or_are_stopped(rig, provid
     assert [tool.output for tool in talk.tools] == ["Left running."] * 2
     first, second = dict.fromkeys(update.item for update in talk.seen(ToolUpdate))
 
+    def left_running_updates():
+        return [update for update in talk.seen(ToolUpdate) if update.item in (first, second)]
+
     turn = talk.begin(
         talk.say(f"{in_background(provider, 'cat /dev/zero | sleep 60')} [[sleep 60]]", "auto")
     )
@@ -68,7 +71,7 @@ async def test_a_chats_commands_run_on_until_they_end_or_are_stopped(rig, provid
     assert processes(sandbox, "tail")
 
     (sandbox.project / "go").touch()
-    (ended,) = await until(lambda: talk.seen(BackgroundEnded))
+    (ended,) = await until(left_running_updates)
     assert (ended.item, ended.tool.status) == (first, "failed")
     if provider == "claude":  # It answers by itself.
         (reply,) = await until(lambda: talk.adopted)
@@ -78,7 +81,7 @@ async def test_a_chats_commands_run_on_until_they_end_or_are_stopped(rig, provid
 
     assert talk.session.has_background_work
     await talk.session.interrupt()
-    (ended,) = await until(lambda: talk.seen(BackgroundEnded))
+    (ended,) = await until(left_running_updates)
     assert (ended.item, ended.tool.output) == (second, "Stopped.")
     await until(lambda: not (processes(sandbox, "tail") or talk.session.has_background_work))
 

@@ -16,9 +16,9 @@ from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
-    Listener,
     Model,
     SessionConfig,
+    SessionOwner,
 )
 from kanna_ls.agents.models import with_configured
 from kanna_ls.agents.process import delete_sessions
@@ -69,13 +69,13 @@ class AcpProvider(Provider):
             raise AgentError(f"Log in to {self._quirks.name} with its own command.")
         return [self.program(environment)[0], *self._quirks.login]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
+    async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
 
         words = await asyncio.to_thread(self._require_ready, config.workspace.environment)
         await _import_acp()
         from kanna_ls.agents.acp.session import AcpSession
 
-        return AcpSession(self._quirks, self._settings, words, config, self._processes, listener)
+        return AcpSession(self._quirks, self._settings, words, config, self._processes, owner)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         if not (self._quirks.resume and (session := _read(token).session)):

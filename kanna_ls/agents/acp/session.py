@@ -18,10 +18,9 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
-    SessionSaved,
+    SessionOwner,
 )
 from kanna_ls.agents.session import (
     CARRY_ON,
@@ -59,9 +58,9 @@ class AcpSession(Session):
         words: Sequence[str],
         config: SessionConfig,
         processes: ProcessRunner,
-        listener: Listener,
+        owner: SessionOwner,
     ) -> None:
-        super().__init__(config, listener)
+        super().__init__(config, owner)
         self._words = words
         self._process = AcpProcess(quirks, settings, processes, self)
         self._tools = ToolServer(config.tools, lambda *call: self._turn.call_tool(*call))
@@ -225,7 +224,7 @@ class AcpSession(Session):
 
     def _save(self, resume: ResumeToken) -> None:
         self._resume = resume
-        self._listener.emit(SessionSaved(resume.token))
+        self._owner.save(resume.token)
 
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         if not (self._resume.session or self._resume.past):

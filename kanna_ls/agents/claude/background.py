@@ -3,7 +3,6 @@
 from attrs import define, evolve
 
 from kanna_ls.agents import display
-from kanna_ls.agents.interface import BackgroundEnded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
@@ -64,9 +63,6 @@ class ClaudeBackground:
             return
         report = "Stopped." if frame["status"] == "stopped" else frame.get("summary") or ""
         tool = display.finished(task.tool, report, failed=frame["status"] != "completed")
-        if not task.turn.over:
-            task.turn.show(task.item, tool)
-            if frame["status"] == "failed":
-                task.turn.warn(display.failed_in_background(tool))
-        elif task.turn.completed:
-            task.turn.emit(BackgroundEnded(task.item, tool))
+        task.turn.show_ended(task.item, tool)
+        if frame["status"] == "failed" and not task.turn.over:
+            task.turn.warn(display.failed_in_background(tool))

@@ -24,10 +24,8 @@ _SPENDING_CAP = re.compile(r"specified (workspace )?API usage limits|Key limit e
 
 
 class ClaudeDecoder:
-    def __init__(
-        self, folder: Path, endpoint: Endpoint, quota: QuotaWarner, session_id: str | None
-    ) -> None:
-        self.session_id = session_id
+    def __init__(self, folder: Path, endpoint: Endpoint, quota: QuotaWarner) -> None:
+        self.session_id = ""
         self.model = ""
         self.tracker = UsageTracker(at_anthropic=endpoint.base_url is None)
         self.background = ClaudeBackground()
@@ -42,6 +40,8 @@ class ClaudeDecoder:
         self.begin(TurnState.none())
 
     def begin(self, turn: TurnState) -> None:
+        # Where output goes, and whose permissions hold.
+        self.turn = turn
         self.tracker.begin(turn.usage)
         self.compacting = False
         self.compaction_error = ""
@@ -65,8 +65,8 @@ class ClaudeDecoder:
     def answered(self) -> bool:
         return self._held is not None
 
-    def feed(self, frame: Json, turn: TurnState) -> None:
-        kind = frame.get("type")
+    def feed(self, frame: Json) -> None:
+        kind, turn = frame.get("type"), self.turn
         if self._awaits_summary and kind != "system":
             self._announce_compaction(frame, turn)
         match kind:

@@ -19,9 +19,9 @@ from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
-    Listener,
     Model,
     SessionConfig,
+    SessionOwner,
 )
 from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
 from kanna_ls.agents.provider import Provider
@@ -76,7 +76,7 @@ class ClaudeProvider(Provider):
         self._endpoint(environment).require_login()
         return [*self.program(environment), "auth", "login"]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
+    async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
         environment = config.workspace.environment
         endpoint = self._endpoint(environment)
         endpoint.require_key(environment)
@@ -86,7 +86,7 @@ class ClaudeProvider(Provider):
         arguments = self._arguments(config, served)
         if config.workspace.sandbox:
             arguments = await self._sandboxed(arguments, config)
-        return ClaudeSession(config, arguments, endpoint, self._quota, self._processes, listener)
+        return ClaudeSession(config, arguments, endpoint, self._quota, self._processes, owner)
 
     def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
         program = self._settings.command or ["claude"]

@@ -7,7 +7,6 @@ from attrs import define, evolve
 
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import tools
-from kanna_ls.agents.interface import BackgroundEnded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.chat import ToolUse
@@ -88,7 +87,7 @@ class CodexBackground:
             return
         tool = tools.finished(command.tool, item)
         if command.turn.completed:
-            command.turn.emit(BackgroundEnded(item["id"], tool))
+            command.turn.show_ended(item["id"], tool)
         elif tool.status == "failed":
             command.turn.warn(display.failed_in_background(tool))
         if command.thread not in self._subagents:
@@ -104,11 +103,7 @@ class CodexBackground:
         """Mark commands that we are about to end as stopped, with no notice for the model."""
         for item in items:
             command = self.commands.pop(item)
-            tool = display.finished(command.tool, "Stopped.", failed=True)
-            if command.turn.completed:
-                command.turn.emit(BackgroundEnded(item, tool))
-            else:
-                command.turn.show(item, tool)
+            command.turn.show_ended(item, display.finished(command.tool, "Stopped.", failed=True))
 
     def subagent_started(self, item: Json, parent: str | None, turn: TurnState) -> None:
         tool = ToolUse("Agent", display.title("Agent", item["agentPath"].removeprefix("/root/")))

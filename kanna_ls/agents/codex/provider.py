@@ -18,9 +18,9 @@ from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
-    Listener,
     Model,
     SessionConfig,
+    SessionOwner,
 )
 from kanna_ls.agents.models import ServedLimits, models_at, with_configured
 from kanna_ls.agents.provider import Provider
@@ -64,7 +64,7 @@ class CodexProvider(Provider):
         endpoint.require_login()
         return [*self.program(environment), "login"]
 
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
+    async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
         from kanna_ls.agents.codex.session import CodexSession  # Many hosts never need it.
 
         environment = config.workspace.environment
@@ -76,7 +76,7 @@ class CodexProvider(Provider):
             served = await self._limits.of(config.model, endpoint, environment)
         window = served.window if served else None
         program = await self._app_server(config, endpoint, window)
-        return CodexSession(config, program, endpoint, self._quota, self._processes, listener)
+        return CodexSession(config, program, endpoint, self._quota, self._processes, owner)
 
     async def _app_server(
         self, config: SessionConfig, endpoint: Endpoint, window: int | None = None

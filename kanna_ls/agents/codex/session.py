@@ -18,10 +18,9 @@ from kanna_ls.agents.interface import (
     Excerpt,
     Image,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
-    SessionSaved,
+    SessionOwner,
     TextPrompt,
     UserPrompt,
     Verbatim,
@@ -53,9 +52,9 @@ class CodexSession(Session):
         endpoint: Endpoint,
         quota: QuotaWarner,
         processes: ProcessRunner,
-        listener: Listener,
+        owner: SessionOwner,
     ) -> None:
-        super().__init__(config, listener)
+        super().__init__(config, owner)
         self._program = program
         self._endpoint = endpoint
         self._decoder = CodexDecoder(config.workspace.folder, endpoint.provider)
@@ -195,7 +194,7 @@ class CodexSession(Session):
     def _announce_session(self) -> None:
         if self._token != self._thread.token:
             self._token = self._thread.token
-            self._listener.emit(SessionSaved(self._token))
+            self._owner.save(self._token)
 
     async def _end_agent(self) -> None:
         await self._server.close()
