@@ -12,7 +12,6 @@ from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
     Compacted,
-    ContextMeasured,
     Continue,
     Excerpt,
     Expanded,
@@ -42,7 +41,6 @@ CARRY_ON = (
 )
 EMPTY_SUMMARY = "The model's summary was empty, so nothing was compacted."
 
-_CHARS_PER_TOKEN = 4
 _SUMMARY_REQUEST = (
     "Summarise this conversation for an agent that will carry on from your summary alone. Keep "
     "the user's goals and standing instructions, the decisions and their reasons, the files and "
@@ -193,11 +191,8 @@ class Session(ABC):
     async def _start_over(self, past: str) -> None:
         """Go on in a new session that knows only `past`. A failure leaves the old one in place."""
 
-    @abstractmethod
-    async def _end_agent(self) -> None: ...
-
-    def _estimate_context(self, past: str, window: int | None) -> None:
-        self._turn.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
+    async def _end_agent(self) -> None:
+        await self._process.close()
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
         hidden = turn.hidden()

@@ -41,6 +41,8 @@ from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, Questio
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Compact
 
+_CHARS_PER_TOKEN = 4
+
 
 @define(eq=False, repr=False)
 class Recorder(Listener):
@@ -147,8 +149,11 @@ class Recorder(Listener):
         with self._store.transaction():
             seq = self._add(divider).seq
             if event.summary:
+                # Most agents measure their context only with their next request.
+                used = len(event.summary) // _CHARS_PER_TOKEN
                 self._store.chats.change(
-                    self._chat_id, lambda chat: evolve(chat, context_from=seq - 1)
+                    self._chat_id,
+                    lambda chat: evolve(chat, context_from=seq - 1, context_used=used),
                 )
 
     def _stream_of(self, item: str, kind: type[AssistantEntry | ThinkingEntry]) -> str:

@@ -153,7 +153,7 @@ class AcpDecoder:
     def __init__(
         self, turn: TurnState, agent: str, config: SessionConfig, skills: Sequence[Command]
     ):
-        self._turn = turn
+        self.turn = turn
         self._agent = agent
         self._folder = config.workspace.folder
         self._our_tools = [tool.name for tool in config.tools]
@@ -171,19 +171,19 @@ class AcpDecoder:
         match update:
             case schema.AgentMessageChunk(content=schema.TextContentBlock(text=text)):
                 if self._begins_item(update):
-                    self._turn.text = ""
-                self._turn.text += text
-                self._turn.say(self._item, text)
+                    self.turn.text = ""
+                self.turn.text += text
+                self.turn.say(self._item, text)
             case schema.AgentThoughtChunk(content=schema.TextContentBlock(text=text)):
                 self._begins_item(update)
-                self._turn.think(self._item, text)
+                self.turn.think(self._item, text)
             case schema.ToolCallStart() | schema.ToolCallProgress():
                 self._note(update)
             case schema.AgentPlanUpdate(entries=steps):
-                self._turn.emit(Planned(tuple(plan_step(it.content, it.status) for it in steps)))
+                self.turn.emit(Planned(tuple(plan_step(it.content, it.status) for it in steps)))
             # After a failed request an agent may say that nothing is used.
             case schema.UsageUpdate(used=used, size=size) if used:
-                self._turn.emit(ContextMeasured(used, size))
+                self.turn.emit(ContextMeasured(used, size))
 
     async def decide(
         self, request: schema.ToolCallUpdate, options: list[schema.PermissionOption]
@@ -193,7 +193,7 @@ class AcpDecoder:
         decision = ApprovalAnswer(True)
         if not await asyncio.to_thread(self._is_harmless, call):
             decision = await self._approve(call)
-        if self._turn.over or self._turn.stop.is_set():
+        if self.turn.over or self.turn.stop.is_set():
             return None
         if not decision.allowed:
             self.has_denied = True
@@ -205,9 +205,9 @@ class AcpDecoder:
 
     async def _approve(self, call: ToolCallState) -> ApprovalAnswer:
         """Ask for approval until the turn is stopped: a stopping agent waits for answers."""
-        approving = asyncio.create_task(self._turn.approve(call.as_tool(), await self._grant(call)))
+        approving = asyncio.create_task(self.turn.approve(call.as_tool(), await self._grant(call)))
         try:
-            await first_of(approving, self._turn.stop.wait())
+            await first_of(approving, self.turn.stop.wait())
             return approving.result() if approving.done() else ApprovalAnswer(False)
         finally:
             approving.cancel()
@@ -224,30 +224,30 @@ class AcpDecoder:
             self._speaking = ()
         call = self._calls[item]
         call.update(fields)
-        if call.is_over and self._turn.stop.is_set():
+        if call.is_over and self.turn.stop.is_set():
             call.status = "failed"  # An agent may report a command that it cut short as completed.
         call.asked_permission |= asking
         if not asking and fields.raw_input is not None and call.is_being_written:
             return call
-        if (tool := call.as_tool()) != self._turn.running_tools.get(item):
-            self._turn.show(item, tool)
+        if (tool := call.as_tool()) != self.turn.running_tools.get(item):
+            self.turn.show(item, tool)
         if call.status == "completed" and self._should_have_asked(call):
-            self._turn.warn(
+            self.turn.warn(
                 f"{self._agent} did this without asking: {tool.title}. "
                 "Its own settings decide what it asks about."
             )
         return call
 
     def _should_have_asked(self, call: ToolCallState) -> bool:
-        if call.asked_permission or self._turn.permissions is Permissions.AUTO:
+        if call.asked_permission or self.turn.permissions is Permissions.AUTO:
             return False
         if call.kind in EDITS:
-            return self._turn.permissions is not Permissions.EDIT
+            return self.turn.permissions is not Permissions.EDIT
         return call.kind == "execute" and not self._only_reads(call)
 
     def _is_harmless(self, call: ToolCallState) -> bool:
         if call.kind in EDITS:
-            return self._turn.permissions is Permissions.EDIT and self._edits_project(call)
+            return self.turn.permissions is Permissions.EDIT and self._edits_project(call)
         if call.kind == "read":
             return bool(call.paths) and all(map(self._is_part_of_a_skill, call.paths))
         # Our tools guard themselves.

@@ -68,9 +68,8 @@ class AcpSession(Session):
         self._lacks_servers: list[str] = []
         self._session = ""
         self._resume = ResumeToken()
-        self._window: int | None = None
-        # The prompt that is under way.
-        self._prompting: tuple[TurnState, AcpDecoder] | None = None
+        # Of the prompt that is under way.
+        self._prompting: AcpDecoder | None = None
 
     async def start(self, token: str | None, recap: str | None) -> None:
         resume = (
@@ -90,20 +89,18 @@ class AcpSession(Session):
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""
         if not self._prompting or session_id != self._session:
             return
-        turn, decoder = self._prompting
-        decoder.feed(update)
-        if isinstance(update, schema.UsageUpdate):
-            self._window = update.size
-            if update.cost and update.cost.currency == "USD":
-                more = _increase(self._resume.cost, update.cost.amount)
-                self._resume = evolve(self._resume, cost=update.cost.amount)
+        self._prompting.feed(update)
+        match update:
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
+                turn, more = self._prompting.turn, _increase(self._resume.cost, total)
+                self._resume = evolve(self._resume, cost=total)
                 turn.spend(turn.usage + Usage(cost=more))
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
     ) -> schema.RequestPermissionResponse:
         """Answer ACP's `session/request_permission`."""
-        chosen = await self._prompting[1].decide(tool_call, options) if self._prompting else None
+        chosen = await self._prompting.decide(tool_call, options) if self._prompting else None
         if chosen is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
@@ -181,8 +178,7 @@ class AcpSession(Session):
         if past := self._resume.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
         self._save(evolve(self._resume, session=self._session))
-        decoder = AcpDecoder(turn, self._process.name, self._config, skills)
-        self._prompting = turn, decoder
+        self._prompting = decoder = AcpDecoder(turn, self._process.name, self._config, skills)
         watching = self._tasks.start(turn.wait_until_done(self._interrupt, self._process.kill))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
@@ -239,7 +235,6 @@ class AcpSession(Session):
         old = self._resume
         await self._enter(ResumeToken(past=past, earlier=old.sessions, prompts=old.prompts))
         self._save(self._resume)
-        self._estimate_context(past, self._window)
 
     async def _end_agent(self) -> None:
         await self._process.close()

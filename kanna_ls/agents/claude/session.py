@@ -230,7 +230,6 @@ class ClaudeSession(Session):
         await self._end_agent()
         self._owner.save(None)
         self._owner.save(new._token)
-        self._estimate_context(past, self._window[1] if self._window else None)
 
     @asynccontextmanager
     async def _another(self, token: str | None, *flags: str) -> AsyncIterator["ClaudeSession"]:

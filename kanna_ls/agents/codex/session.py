@@ -185,7 +185,6 @@ class CodexSession(Session):
         await new.add("user", past)
         self._thread = new
         self._announce_session()
-        self._estimate_context(past, self._decoder.window)  # Codex counts only with a request.
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
