@@ -117,10 +117,10 @@ class SessionConfig:
     """The settings that start an agent. When one changes, the chat reopens the session."""
 
     workspace: Workspace
-    model: str | None
+    model: str | None = None
     # False: the project's own settings, hooks, MCP servers and commands must not load.
-    trusted: bool
-    tools: tuple[ToolSpec, ...]
+    trusted: bool = False
+    tools: tuple[ToolSpec, ...] = ()
     effort: str | None = None
     mcp_servers: tuple[McpServer, ...] = ()
     # Under confinement, the workspace's files cannot be altered at all.

@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -91,8 +92,8 @@ class Provider(ABC):
         """The command of the agent's own login. Raises `AgentError` if it has none."""
 
     @abstractmethod
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        """The shell line that opens this session in the agent's own terminal."""
+    def resume_command(self, token: str, environment: Environment) -> str | None:
+        """The shell line that opens this session in the agent's own terminal, in its folder."""
 
     @abstractmethod
     def session_folders(self, environment: Environment) -> list[Path]:
@@ -113,3 +114,8 @@ class Provider(ABC):
     @abstractmethod
     async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
         """A session whose agent has yet to be started."""
+
+
+def anywhere(environment: Environment) -> Workspace:
+    """A workspace for an agent that is asked about its account, and works on nothing."""
+    return Workspace(Path(tempfile.gettempdir()), environment)

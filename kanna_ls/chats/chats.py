@@ -1,8 +1,8 @@
 """Creating and changing chats."""
 
 import asyncio
+import shlex
 from collections.abc import Mapping, Sequence
-from pathlib import Path
 
 from attrs import evolve, frozen
 
@@ -185,9 +185,8 @@ class Chats:
         if not chat.session or chat.session_folder or not self._providers.knows(name):
             return None
         environment = await self._projects.environment_for(chat.project, environment)
-        return self._providers.get(name).resume_command(
-            chat.session, Path(chat.project), environment
-        )
+        line = self._providers.get(name).resume_command(chat.session, environment)
+        return line and f"cd {shlex.quote(chat.project)} && {line}"
 
     def written_in(self, chat_id: str, topic: str) -> None:
         """Note that the user has sent something. `topic` names a chat that has no title yet."""

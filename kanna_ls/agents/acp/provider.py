@@ -1,7 +1,6 @@
 """The providers of kind `acp`."""
 
 import asyncio
-import shlex
 import tempfile
 from collections.abc import Sequence
 from importlib import import_module
@@ -56,7 +55,7 @@ class AcpProvider(Provider):
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
             workspace = Workspace(Path(folder), {**environment, **self._quirks.saving_nothing})
-            config = SessionConfig(workspace, None, trusted=True, tools=())
+            config = SessionConfig(workspace, trusted=True)
             try:
                 await process.initialize(words, config, None)
                 offered = await process.new_session(config.workspace.folder, ())
@@ -70,18 +69,16 @@ class AcpProvider(Provider):
         return [self.program(environment)[0], *self._quirks.login]
 
     async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
-
         words = await asyncio.to_thread(self._require_ready, config.workspace.environment)
         await _import_acp()
         from kanna_ls.agents.acp.session import AcpSession
 
         return AcpSession(self._quirks, self._settings, words, config, self._processes, owner)
 
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+    def resume_command(self, token: str, environment: Environment) -> str | None:
         if not (self._quirks.resume and (session := _read(token).session)):
             return None
-        words = [self._settings.command[0], *self._quirks.resume, session]
-        return f"cd {shlex.quote(str(folder))} && {shell_line(words)}"
+        return shell_line([self._settings.command[0], *self._quirks.resume, session])
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return self._quirks.session_folders(environment)
@@ -90,8 +87,7 @@ class AcpProvider(Provider):
         if (delete := self._quirks.delete) is None:
             return
         program = (await asyncio.to_thread(self.program, workspace.environment))[0]
-        config = SessionConfig(workspace, None, trusted=False, tools=())
-        variables = await asyncio.to_thread(self._quirks.variables, config)
+        variables = await asyncio.to_thread(self._quirks.variables, SessionConfig(workspace))
         access = await asyncio.to_thread(self._quirks.sandbox_access, workspace.environment)
         own = Program([program], variables, evolve(access, urls=()))
         for token in map(_read, tokens):

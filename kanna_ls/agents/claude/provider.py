@@ -3,7 +3,6 @@
 import asyncio
 import shlex
 import shutil
-import tempfile
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from pathlib import Path
@@ -24,7 +23,7 @@ from kanna_ls.agents.interface import (
     SessionOwner,
 )
 from kanna_ls.agents.models import ServedLimits, ServedModel, models_at, with_configured
-from kanna_ls.agents.provider import Provider
+from kanna_ls.agents.provider import Provider, anywhere
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
@@ -88,7 +87,7 @@ class ClaudeProvider(Provider):
             arguments = await self._sandboxed(arguments, config)
         return ClaudeSession(config, arguments, endpoint, self._quota, self._processes, owner)
 
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+    def resume_command(self, token: str, environment: Environment) -> str | None:
         program = self._settings.command or ["claude"]
         if not (self._settings.command or shutil.which("claude", path=environment.get("PATH"))):
             with suppress(AgentError):
@@ -99,7 +98,7 @@ class ClaudeProvider(Provider):
             key = f'"${endpoint.key_env}"' if endpoint.key_env else "none"
             address = f"ANTHROPIC_BASE_URL={shlex.quote(endpoint.base_url)}"
             line = f"{address} ANTHROPIC_AUTH_TOKEN={key} ANTHROPIC_API_KEY= {line}"
-        return f"cd {shlex.quote(str(folder))} && {line}"
+        return line
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return [claude_folder(environment) / "projects"]
@@ -157,9 +156,7 @@ class ClaudeProvider(Provider):
     @asynccontextmanager
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
         """A CLI with none of the user's hooks or servers."""
-        anywhere = Workspace(Path(tempfile.gettempdir()), environment)
-        config = SessionConfig(anywhere, None, trusted=False, tools=())
-        arguments = self._arguments(config).with_flags(
+        arguments = self._arguments(SessionConfig(anywhere(environment))).with_flags(
             "--strict-mcp-config", '--settings={"disableAllHooks": true}'
         )
         cli = Cli(self._processes)

@@ -3,7 +3,6 @@
 import base64
 import json
 import re
-import shutil
 import time
 import tomllib
 from collections.abc import Mapping
@@ -38,15 +37,6 @@ _ALWAYS = {
     "suppress_unstable_features_warning": True,
     "thread_unload_delay_secs": 0,
 }
-
-
-def find_binary(environment: Environment) -> str:
-    if binary := shutil.which("codex", path=environment.get("PATH")):
-        return binary
-    raise AgentError(
-        "Codex is not installed: there is no `codex` on PATH. "
-        "Install it with `npm install -g @openai/codex`."
-    )
 
 
 def find_endpoint(name: str, settings: ProviderSettings, environment: Environment) -> Endpoint:

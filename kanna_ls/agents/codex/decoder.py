@@ -8,7 +8,9 @@ from uuid import uuid4
 from kanna_ls.agents import display
 from kanna_ls.agents.codex import errors, tools
 from kanna_ls.agents.codex.background import CodexBackground
+from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import Compacted, ContextMeasured, Notice, Planned
+from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import Choice, QuestionItem, Usage
@@ -17,15 +19,15 @@ _FORBIDDEN = re.compile(r"tools::router: .*?`(?P<command>.*?)` rejected: (?P<rea
 
 
 class CodexDecoder:
-    def __init__(self, folder: Path, provider: str) -> None:
-        self.window: int | None = None
+    def __init__(self, folder: Path, endpoint: Endpoint, quota: QuotaWarner) -> None:
         # Codex's own turn in progress, by thread. Subagents have threads of their own.
         self.active: dict[str, str] = {}
         self.background = CodexBackground()
         # Set at every change that may bring the turn nearer to its end.
         self.changed = asyncio.Event()
         self._folder = folder
-        self._provider = provider
+        self._endpoint = endpoint
+        self._quota = quota
         self._totals: dict[str, int] = {}
         self._failed_servers: set[str] = set()
         self.begin("", TurnState.none())
@@ -40,7 +42,7 @@ class CodexDecoder:
         self.ending: Json | None = None
         # What the model has asked without waiting for an answer.
         self.questions: list[tuple[QuestionItem, ...]] = []
-        self.windows = errors.QuotaWindows()
+        self._windows = errors.QuotaWindows()
         self._streamed: set[str] = set()
         # The threads whose requests are counted as soon as they end.
         self._counted: set[str] = set()
@@ -86,9 +88,9 @@ class CodexDecoder:
         turn = self.turn
         match method:
             case "error" if params["willRetry"]:
-                turn.wait_to_retry(errors.wait_text(self._provider, params["error"]))
+                turn.wait_to_retry(errors.wait_text(self._endpoint.provider, params["error"]))
             case "account/rateLimits/updated":
-                self.windows.update(params["rateLimits"])
+                self._windows.update(params["rateLimits"])
             case "warning":
                 turn.warn(f"Codex: {params['message']}")
             case "model/rerouted" if not turn.over:
@@ -100,9 +102,15 @@ class CodexDecoder:
             case "mcpServer/startupStatus/updated" if params["status"] == "ready":
                 self._failed_servers.discard(params["name"])
 
-    def warn_of_servers(self) -> None:
+    def fail(self, error: Json) -> None:
+        self.turn.fail(errors.failure_of(self._endpoint, error, self._windows))
+
+    def complete(self) -> None:
+        self.background.parent_speaks()
         for name in sorted(self._failed_servers):
             self.turn.warn(f"The MCP server {name} did not start.")
+        self._windows.warn(self._quota, self.turn)
+        self.turn.complete()
 
     def logged(self, line: str) -> None:
         """Show a command that the user's rules forbid, which appears only in Codex's log."""
@@ -162,8 +170,7 @@ class CodexDecoder:
         if fresh and thread not in self._counted:  # A resumed thread has no raw events.
             self._spend(last)
         if thread == self.thread:
-            self.window = usage.get("modelContextWindow")
-            self.turn.emit(ContextMeasured(last["totalTokens"], self.window))
+            self.turn.emit(ContextMeasured(last["totalTokens"], usage.get("modelContextWindow")))
 
 
 def _question(numbered: tuple[int, Json]) -> QuestionItem:

@@ -1,8 +1,7 @@
 """The providers of kind `codex`."""
 
 import asyncio
-import shlex
-import tempfile
+import shutil
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from pathlib import Path
@@ -23,7 +22,7 @@ from kanna_ls.agents.interface import (
     SessionOwner,
 )
 from kanna_ls.agents.models import ServedLimits, models_at, with_configured
-from kanna_ls.agents.provider import Provider
+from kanna_ls.agents.provider import Provider, anywhere
 from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
@@ -44,7 +43,12 @@ class CodexProvider(Provider):
         self._renewing = asyncio.Lock()
 
     def _default_program(self, environment: Environment) -> str:
-        return account.find_binary(environment)
+        if binary := shutil.which("codex", path=environment.get("PATH")):
+            return binary
+        raise AgentError(
+            "Codex is not installed: there is no `codex` on PATH. "
+            "Install it with `npm install -g @openai/codex`."
+        )
 
     def account(self, environment: Environment) -> str:
         return account_name(self.name, account.credentials(self._settings, environment))
@@ -53,7 +57,7 @@ class CodexProvider(Provider):
         if self._settings.base_url:
             endpoint = account.find_endpoint(self.name, self._settings, environment)
             return await models_at(endpoint, "/models", environment, self._settings)
-        async with self._bare_server(_anywhere(environment)) as server:
+        async with self._bare_server(anywhere(environment)) as server:
             listed = (await server.call("model/list"))["data"]
             chosen = (await server.call("config/read"))["config"].get("model")
         models = (Model(each["model"], each["displayName"], each["isDefault"]) for each in listed)
@@ -76,7 +80,8 @@ class CodexProvider(Provider):
             served = await self._limits.of(config.model, endpoint, environment)
         window = served.window if served else None
         program = await self._app_server(config, endpoint, window)
-        return CodexSession(config, program, endpoint, self._quota, self._processes, owner)
+        decoder = CodexDecoder(config.workspace.folder, endpoint, self._quota)
+        return CodexSession(config, program, decoder, self._processes, owner)
 
     async def _app_server(
         self, config: SessionConfig, endpoint: Endpoint, window: int | None = None
@@ -87,14 +92,14 @@ class CodexProvider(Provider):
             return await sandboxed(program, config, endpoint, self._processes)
         return program
 
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
+    def resume_command(self, token: str, environment: Environment) -> str | None:
         try:
             endpoint = account.find_endpoint(self.name, self._settings, environment)
         except AgentError:
             return None
         program = self._settings.command or ["codex"]
         words = [*program, "resume", token.partition(" ")[0], *account.server_flags(endpoint)]
-        return f"cd {shlex.quote(str(folder))} && {shell_line(words)}"
+        return shell_line(words)
 
     def session_folders(self, environment: Environment) -> list[Path]:
         return [codex_folder(environment) / "sessions"]
@@ -115,21 +120,17 @@ class CodexProvider(Provider):
         """Renew a login outside the sandbox. One at a time, since a refresh token works once."""
         async with self._renewing:
             if await asyncio.to_thread(account.login_expires_soon, environment):
-                async with self._bare_server(_anywhere(environment)) as server:
+                async with self._bare_server(anywhere(environment)) as server:
                     await server.call("account/read", refreshToken=True)
 
     @asynccontextmanager
     async def _bare_server(self, workspace: Workspace) -> AsyncIterator[AppServer]:
         """An app server for requests that start no thread."""
-        config = SessionConfig(workspace, None, trusted=False, tools=())
-        program = await self._app_server(config, Endpoint(self.name, None, None))
-        server = AppServer(self._processes, CodexDecoder(workspace.folder, self.name))
+        endpoint = Endpoint(self.name, None, None)
+        program = await self._app_server(SessionConfig(workspace), endpoint)
+        server = AppServer(self._processes, CodexDecoder(workspace.folder, endpoint, self._quota))
         try:
             await server.start(program, workspace)
             yield server
         finally:
             await server.close()
-
-
-def _anywhere(environment: Environment) -> Workspace:
-    return Workspace(Path(tempfile.gettempdir()), environment)

@@ -10,7 +10,6 @@ from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.codex.subturns import Subturns, text_input
 from kanna_ls.agents.codex.thread import Thread
-from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
@@ -25,7 +24,6 @@ from kanna_ls.agents.interface import (
     UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.agents.session import (
     CARRY_ON,
     Session,
@@ -49,16 +47,13 @@ class CodexSession(Session):
         self,
         config: SessionConfig,
         program: Program,
-        endpoint: Endpoint,
-        quota: QuotaWarner,
+        decoder: CodexDecoder,
         processes: ProcessRunner,
         owner: SessionOwner,
     ) -> None:
         super().__init__(config, owner)
         self._program = program
-        self._endpoint = endpoint
-        self._decoder = CodexDecoder(config.workspace.folder, endpoint.provider)
-        self._quota = quota
+        self._decoder = decoder
         self._subturns: Subturns | None = None
         self._process = self._server = AppServer(processes, self._decoder, self._answer)
         self._thread = Thread(self._server, config)
@@ -95,10 +90,10 @@ class CodexSession(Session):
             await thread.add("developer", turn.options.run_context)
         if isinstance(prompt, Continue):
             await thread.add("developer", CARRY_ON)
-            await self._take_turn(turn, thread.id or "", [])
+            await self._take_turn(turn, thread.id, [])
         else:
             content = await self._content(prompt, turn.options.attachments)
-            await self._take_turn(turn, thread.id or "", content)
+            await self._take_turn(turn, thread.id, content)
             if content and turn.outcome.failure and self.alive and not self._decoder.took_prompt:
                 # It failed while compacting first. To continue, the thread must have the prompt.
                 await thread.add("user", prompt.text)
@@ -164,7 +159,7 @@ class CodexSession(Session):
         self._subturns = subturns = Subturns(self._server, settings)
         await subturns.begin_subturn(content)
         self._announce_session()  # Before its first turn a thread cannot be resumed.
-        await subturns.wait_until_done(self._endpoint, self._quota)
+        await subturns.wait_until_done()
 
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
@@ -188,12 +183,9 @@ class CodexSession(Session):
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
-                await self._server.delete(old.id or "")
+                await self._server.delete(old.id)
 
     def _announce_session(self) -> None:
         if self._token != self._thread.token:
             self._token = self._thread.token
             self._owner.save(self._token)
-
-    async def _end_agent(self) -> None:
-        await self._server.close()

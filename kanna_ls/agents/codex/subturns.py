@@ -6,12 +6,9 @@ A further one begins when background work has ended, or the user has answered or
 from collections.abc import Awaitable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 
-from kanna_ls.agents.codex import errors
 from kanna_ls.agents.codex.server import AppServer
-from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import AgentError
 from kanna_ls.agents.process import RequestFailed
-from kanna_ls.agents.quota_warnings import QuotaWarner
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.turn import QuestionItem
 from kanna_ls.tasks import Tasks
@@ -60,8 +57,8 @@ class Subturns:
         if not self.turn.over:
             await self.begin_subturn(content)
 
-    async def wait_until_done(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
-        self._tasks.start(self._supervise(endpoint, quota))
+    async def wait_until_done(self) -> None:
+        self._tasks.start(self._supervise())
         try:
             await self.turn.wait_until_done(self._interrupt, self._server.kill, self._stop_commands)
         finally:
@@ -72,7 +69,7 @@ class Subturns:
                 await self._stop_commands()
             self._background.forget_subagents()
 
-    async def _supervise(self, endpoint: Endpoint, quota: QuotaWarner) -> None:
+    async def _supervise(self) -> None:
         """After each change, pass on questions, begin a subturn that is owed, or end the turn."""
         decoder, turn = self._decoder, self.turn
         while not turn.over:
@@ -82,14 +79,14 @@ class Subturns:
                 self._tasks.start(self._pass_on_answers(decoder.questions.pop(0)))
             match decoder.ending:
                 case {"status": "failed", "error": error}:
-                    turn.fail(errors.failure_of(endpoint, error, decoder.windows))
+                    decoder.fail(error)
                 case {"status": status} if status == "interrupted" or turn.stop.is_set():
                     turn.cancel()
                 case {} if not (self._pending or self._background.has_subagents):
-                    await self._go_on(quota)
+                    await self._go_on()
             await decoder.changed.wait()
 
-    async def _go_on(self, quota: QuotaWarner) -> None:
+    async def _go_on(self) -> None:
         turn = self.turn
         if self._background.owes_a_reply(turn):
             with self._keeping_open():
@@ -97,10 +94,7 @@ class Subturns:
         elif turn.waits_for_commands and self._background.begun_by(turn):
             turn.only_commands_left.set()
         else:
-            self._background.parent_speaks()
-            self._decoder.warn_of_servers()
-            self._decoder.windows.warn(quota, turn)
-            turn.complete()
+            self._decoder.complete()
 
     async def _pass_on_answers(self, items: tuple[QuestionItem, ...]) -> None:
         try:

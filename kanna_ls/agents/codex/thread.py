@@ -23,7 +23,7 @@ class Thread:
     """A Codex thread, which its first turn loads, since only a turn brings the roster."""
 
     def __init__(self, server: AppServer, config: SessionConfig) -> None:
-        self.id: str | None = None
+        self.id = ""
         # The roster in its instructions, which come back after a compaction. None: not loaded.
         self.roster: str | None = None
         self._server = server
@@ -56,7 +56,7 @@ class Thread:
 
     async def load(self, roster: str) -> None:
         options = await self._options(roster)
-        if self.id is None:
+        if not self.id:
             # Raw events give a request's usage before its tool calls have run.
             options |= {"dynamicTools": self._tools, "experimentalRawEvents": True}
             started = await self._server.call("thread/start", **options)
@@ -75,7 +75,7 @@ class Thread:
     async def unload(self) -> None:
         """Unload the thread, which ends its commands."""
         self.roster = None
-        await self._server.unload(self.id or "")
+        await self._server.unload(self.id)
 
     async def copy(self) -> str:
         """Fork the thread, and return the id of the copy, which is never stored."""
@@ -95,7 +95,7 @@ class Thread:
         self._told = _digest(self.roster)
 
     async def add(self, role: str, text: str) -> None:
-        await self._server.add_message(self.id or "", role, text)
+        await self._server.add_message(self.id, role, text)
 
     async def codex_skills(self) -> list[Json]:
         """The skills that Codex finds by itself."""
