@@ -5,6 +5,7 @@ import re
 from collections.abc import Iterator
 from pathlib import Path
 
+from kanna_ls.projects.files import text_of
 from kanna_ls.syntax.recipes import ProjectCommands
 
 _FILE_CHARS = 1 << 20
@@ -36,15 +37,8 @@ def detect_commands(project: Path) -> ProjectCommands:
 
 
 def _read(*paths: Path) -> str:
-    """Return the text of the first regular file among `paths`, or nothing."""
-    for path in paths:
-        try:
-            if path.is_file():
-                with path.open(encoding="utf-8-sig", errors="replace") as file:
-                    return file.read(_FILE_CHARS)
-        except OSError:
-            continue  # a file that cannot be read shows no command
-    return ""
+    """Return the text of the first among `paths` that has any."""
+    return next(filter(None, (text_of(path, _FILE_CHARS) for path in paths)), "")
 
 
 def _in_workspace(project: Path, name: str) -> bool:

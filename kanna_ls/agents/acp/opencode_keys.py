@@ -1,10 +1,8 @@
 """OpenCode's API keys, and the service that each belongs to. All of it blocks."""
 
 import json
-import os
 import re
 from collections.abc import Iterable, Mapping
-from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -12,6 +10,7 @@ from kanna_ls.agents.endpoint import keys_in_headers
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import ApiKey, SandboxAccess
+from kanna_ls.projects.files import text_of
 from kanna_ls.projects.trust import home_folder
 
 GEMINI_URL = "https://generativelanguage.googleapis.com"
@@ -70,14 +69,6 @@ def find(
     return SandboxAccess(
         read=tuple(files), variables=tuple(variables), urls=tuple(reached), keys=tuple(keys)
     )
-
-
-def text_of(*files: Path) -> str:
-    text = ""
-    for file in filter(os.path.isfile, files):
-        with suppress(OSError):  # The agent cannot read it either.
-            text += file.read_text("utf-8", errors="replace")
-    return text
 
 
 def _table(text: str) -> Mapping[str, Any]:

@@ -12,6 +12,7 @@ from kanna_ls.agents.acp import opencode_keys
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.model.turn import FailureKind
 from kanna_ls.model.workspace import ApiKey, SandboxAccess
+from kanna_ls.projects.files import text_of
 from kanna_ls.projects.trust import home_folder, project_folders, xdg_folder
 
 # Offered with no configuration, where the program is on PATH.
@@ -80,14 +81,13 @@ class OpenCode(Quirks):
         environment = config.workspace.environment
         variables = {} if config.trusted else {"OPENCODE_DISABLE_PROJECT_CONFIG": "1"}
         folders = project_folders(config.workspace.folder, environment) if config.trusted else []
-        settings = "".join(self._settings_texts(environment)) + opencode_keys.text_of(
-            *(
-                folder / within / name
-                for folder in folders
-                for within in ("", ".opencode")
-                for name in self._SETTINGS[:2]
-            )
+        projects = (
+            text_of(folder / within / name)
+            for folder in folders
+            for within in ("", ".opencode")
+            for name in self._SETTINGS[:2]
         )
+        settings = "".join([*self._settings_texts(environment), *projects])
         denies_all = re.search(r'"(permission|\*)"\s*:\s*"deny"', settings)
         if denies_all or "OPENCODE_PERMISSION" in environment:
             return variables
@@ -128,7 +128,7 @@ class OpenCode(Quirks):
         """The user's settings, of which a later one wins. They may hold comments."""
         config = _xdg(environment, "CONFIG")
         files = (*(config / name for name in self._SETTINGS), *_custom(environment))
-        return [*map(opencode_keys.text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
+        return [*map(text_of, files), environment.get("OPENCODE_CONFIG_CONTENT", "")]
 
 
 class Copilot(Quirks):

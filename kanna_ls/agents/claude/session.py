@@ -6,7 +6,6 @@ import os
 import re
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from pathlib import Path
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
@@ -36,6 +35,7 @@ from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, Permissions
 from kanna_ls.processes import ProcessRunner
+from kanna_ls.projects.files import text_of
 
 log = logging.getLogger(__name__)
 
@@ -388,10 +388,8 @@ def _message(prompt: TextPrompt, attachments: Sequence[Attachment]) -> tuple[lis
 
 
 def _has_shell_lines(command: Command) -> bool:
-    with suppress(OSError):
-        body = Path(command.path).read_bytes() if command.path else b""
-        return b"!`" in body or b"```!" in body
-    return False
+    body = text_of(command.path) if command.path else ""
+    return "!`" in body or "```!" in body
 
 
 def _block(attachment: Attachment) -> Json:

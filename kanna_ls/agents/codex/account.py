@@ -6,7 +6,6 @@ import re
 import time
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,6 +13,7 @@ from kanna_ls.agents.endpoint import Endpoint, not_logged_in, read_json
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.workspace import Program
+from kanna_ls.projects.files import text_of
 from kanna_ls.projects.trust import codex_folder, project_folders
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -122,11 +122,10 @@ def has_rules_that_allow(config: SessionConfig) -> bool:
     projects = project_folders(workspace.folder, workspace.environment) if config.trusted else []
     for folder in (codex_folder(workspace.environment), *(each / ".codex" for each in projects)):
         for file in folder.glob("rules/*.rules"):
-            with suppress(OSError):
-                text = file.read_text(errors="replace")
-                # A rule with no decision allows.
-                if text.count("prefix_rule") > len(_RESTRICTIVE.findall(text)):
-                    return True
+            text = text_of(file)
+            # A rule with no decision allows.
+            if text.count("prefix_rule") > len(_RESTRICTIVE.findall(text)):
+                return True
     return False
 
 
