@@ -64,11 +64,13 @@ def unified_diff(old_name: str | None, new_name: str | None, hunks: Iterable[str
     return clip("\n".join([*header, *hunks, ""]), DOCUMENT_CHARS)
 
 
-def hunks_between(old: str, new: str) -> list[str]:
-    return list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+def diff_between(name: str, old: str | None, new: str | None) -> str:
+    """A diff of one file, from its texts. A text is None if the file does not exist then."""
+    hunks = list(difflib.unified_diff(_lines(old), _lines(new), lineterm=""))[2:]
+    return unified_diff(None if old is None else name, None if new is None else name, hunks)
 
 
-def _lines(text: str) -> list[str]:
+def _lines(text: str | None) -> list[str]:
     return text.removesuffix("\n").split("\n") if text else []
 
 

@@ -141,9 +141,8 @@ class ToolCallState:
         return evolve(tool, title=display.title(name, subject), diff=diff, paths=on_files)
 
     def _diff(self, change: schema.FileEditToolCallContent) -> str:
-        name, old = self._short(display.absolute(change.path, self._folder)), change.old_text
-        hunks = display.hunks_between(old or "", change.new_text)
-        return display.unified_diff(None if old is None else name, name, hunks)
+        name = self._short(display.absolute(change.path, self._folder))
+        return display.diff_between(name, change.old_text, change.new_text)
 
     def _short(self, path: str) -> str:
         return display.short(path, self._folder)

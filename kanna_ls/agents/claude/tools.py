@@ -52,8 +52,7 @@ def proposed_diff(tool: ToolUse, arguments: Mapping[str, Any], project: Path) ->
             old = arguments["old_string"]  # The CLI also matches across kinds of quotes.
         count = -1 if arguments.get("replace_all") else 1
         new = old.replace(arguments["old_string"], arguments["new_string"], count)
-    name = display.short(tool.paths[0], project)
-    return display.unified_diff(name if exists else None, name, display.hunks_between(old, new))
+    return display.diff_between(display.short(tool.paths[0], project), old if exists else None, new)
 
 
 def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
@@ -62,7 +61,7 @@ def applied_diff(tool: ToolUse, result: object, project: Path) -> str | None:
         return None
     name = display.short(tool.paths[0], project)
     if result.get("type") == "create":
-        return display.unified_diff(None, name, display.hunks_between("", result["content"]))
+        return display.diff_between(name, None, result["content"])
     lines: list[str] = []
     for hunk in result.get("structuredPatch", []):
         lines.append("@@ -{oldStart},{oldLines} +{newStart},{newLines} @@".format_map(hunk))

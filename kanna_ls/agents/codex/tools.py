@@ -74,9 +74,9 @@ def _diff(change: Json, project: Path) -> str:
     # For a file that is added or deleted, `diff` is its content.
     name, kind, text = display.short(change["path"], project), change["kind"], change["diff"]
     if kind["type"] == "add":
-        return display.unified_diff(None, name, display.hunks_between("", text))
+        return display.diff_between(name, None, text)
     if kind["type"] == "delete":
-        return display.unified_diff(name, None, display.hunks_between(text, ""))
+        return display.diff_between(name, text, None)
     target = kind.get("move_path") or change["path"]
     hunks = text.removesuffix(f"\n\nMoved to: {target}").removesuffix("\n").split("\n")
     return display.unified_diff(name, display.short(target, project), hunks)
