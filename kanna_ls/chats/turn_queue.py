@@ -214,7 +214,7 @@ class TurnQueue:
         turn = recorder.turn
         record = await self._store.write(lambda: self._begin(turn), forever=True)
         runner = TurnRunner(
-            record, recorder, self._agent, self._setup, self._store, self._transcripts
+            turn, record, recorder, self._agent, self._setup, self._store, self._transcripts
         )
         try:
             outcome = await runner.run()

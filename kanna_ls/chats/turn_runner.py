@@ -2,11 +2,12 @@
 
 import asyncio
 import time
-from collections.abc import Awaitable
+from collections.abc import Awaitable, Callable
 from contextlib import AsyncExitStack, suppress
 from datetime import datetime, timedelta
+from functools import partial
 
-from attrs import evolve
+from attrs import define, evolve
 
 from kanna_ls.agents.interface import (
     AgentError,
@@ -24,7 +25,7 @@ from kanna_ls.agents.session import Session
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.chats.agent_session import AgentSession
 from kanna_ls.chats.attachments import gather
-from kanna_ls.chats.live_turn import AgentInitiatedTurn
+from kanna_ls.chats.live_turn import AgentInitiatedTurn, LiveTurn
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.recorder import Recorder
 from kanna_ls.chats.transcript import Transcripts
@@ -49,27 +50,18 @@ GO_ON = Verbatim("The last turn failed before it was done. Carry on with what I 
 FIRST_PAUSE, LONGEST_PAUSE = timedelta(seconds=2), timedelta(seconds=30)
 
 
+@define(eq=False, repr=False)
 class TurnRunner:
-    def __init__(
-        self,
-        record: Turn,
-        recorder: Recorder,
-        agent: AgentSession,
-        setup: TurnSetup,
-        store: Store,
-        transcripts: Transcripts,
-    ) -> None:
-        self._record = record
-        self._recorder = recorder
-        self._agent = agent
-        self._setup = setup
-        self._store = store
-        self._transcripts = transcripts
-        self._turn = recorder.turn
-        self._request = recorder.turn.request
-        # The session while it is at work, when stopping means interrupting it.
-        self._working: Session | None = None
-        self._context: TurnContext | None = None
+    _turn: LiveTurn
+    _record: Turn
+    _recorder: Recorder
+    _agent: AgentSession
+    _setup: TurnSetup
+    _store: Store
+    _transcripts: Transcripts
+    # The session while it is at work, when stopping means interrupting it.
+    _working: Session | None = None
+    _context: TurnContext | None = None
 
     async def run(self) -> Outcome:
         # Entering the context can be stopped. Leaving it records what the turn changed, and cannot.
@@ -80,12 +72,12 @@ class TurnRunner:
                     await self._agent.close()
                 if context := self._context:
                     context.turn_workspace.failed = outcome.status != "completed"
-                    context.turn_workspace.usage = outcome.usage
+                    context.turn_workspace.usage = self._turn.usage
                     if context.turn_workspace.is_isolated:
                         await self._agent.close()
         except UserError as error:
-            return evolve(_refused(error), usage=self._turn.usage)
-        return outcome
+            outcome = _refused(error)
+        return evolve(outcome, usage=self._turn.usage)
 
     async def _stoppable(self, doing: Awaitable[Outcome]) -> Outcome:
         work = asyncio.ensure_future(doing)
@@ -94,16 +86,13 @@ class TurnRunner:
             if not work.done() and not await self._interrupt(work):
                 work.cancel()
                 await asyncio.wait([work])
-            return self._cancelled() if work.cancelled() else work.result()
+            return Outcome("cancelled") if work.cancelled() else work.result()
         except AgentError as error:
-            return evolve(Outcome.failed(error.failure), usage=self._turn.usage)
+            return Outcome.failed(error.failure)
         except UserError as refusal:
-            return evolve(_refused(refusal), usage=self._turn.usage)
+            return _refused(refusal)
         finally:
             work.cancel()
-
-    def _cancelled(self) -> Outcome:
-        return Outcome("cancelled", usage=self._turn.usage)
 
     async def _interrupt(self, work: asyncio.Future[Outcome]) -> bool:
         if self._working:
@@ -114,7 +103,7 @@ class TurnRunner:
         return work.done()
 
     async def _attend(self, session: Session | None, work: Awaitable[Outcome]) -> Outcome:
-        """Await the session's work, and return its outcome with the whole turn's usage."""
+        """Await the session's work, and add what it has used to the turn's usage."""
         turn = self._turn
         self._working = session
         outcome = await work
@@ -122,25 +111,25 @@ class TurnRunner:
         turn.at_work.clear()
         turn.unread.update(outcome.unread)
         turn.usage = turn.earlier_usage = turn.earlier_usage + outcome.usage
-        return evolve(outcome, usage=turn.usage)
+        return outcome
 
     def _chat(self) -> Chat:
-        return self._store.chats.get(self._request.chat_id)
+        return self._store.chats.get(self._turn.request.chat_id)
 
     async def _clear(self) -> Outcome:
         def clear() -> None:
-            self._transcripts.clear_context(self._request.chat_id, self._turn.reply_to)
-            self._store.announce(SESSION_ENDED, self._request.chat_id)
+            self._transcripts.clear_context(self._turn.request.chat_id, self._turn.reply_to)
+            self._store.announce(SESSION_ENDED, self._turn.request.chat_id)
 
         await self._agent.close()
         await self._store.write(clear)
         return Outcome("completed")
 
     async def _work(self, leaving: AsyncExitStack) -> Outcome:
-        work = self._request.work
+        work = self._turn.request.work
         if isinstance(work, Clear):
             return await self._clear()
-        if self._request.fresh:
+        if self._turn.request.fresh:
             await self._agent.close()
         if isinstance(work, Compact) and recap(self._store, self._chat()) is None:
             self._recorder.answer("There is nothing to compact yet.")
@@ -153,7 +142,7 @@ class TurnRunner:
         if isinstance(work, AgentInitiatedTurn):
             self._turn.at_work.set()
             return await self._attend(self._agent.session, work.outcome)
-        skills = await self._setup.skills(context.project)
+        skills = await self._setup.catalog.commands(context.project)
         if isinstance(work, Compact):
             session = await self._open(context)
             self._turn.reached_agent = True
@@ -166,11 +155,11 @@ class TurnRunner:
             return outcome
         attachments = await self._attachments(context)
         if isinstance(work, UserPrompt):
-            work = await self._setup.resolved(self._chat(), context.project, work)
+            work = self._setup.resolved(self._record.chat_id, work, skills)
         if isinstance(work, Invocation):
             await check_committed(work.command, context.project.folder, context.workspace.folder)
         await self._compact_if_full(context, skills)
-        return await self._run_with_retries(context, work, attachments, skills)
+        return await self._with_retries(partial(self._try, context, work, attachments, skills))
 
     async def _attachments(self, context: TurnContext) -> tuple[Attachment, ...]:
         attached, problems = await gather(self._store, self._turn, context.workspace)
@@ -195,21 +184,15 @@ class TurnRunner:
             if outcome.status == "failed":
                 self._recorder.emit(Notice(f"Could not compact first: {outcome.error}"))
 
-    async def _run_with_retries(
-        self,
-        context: TurnContext,
-        work: Prompt | Continue,
-        attachments: tuple[Attachment, ...],
-        skills: Listing,
-    ) -> Outcome:
+    async def _with_retries(self, attempt: Callable[[], Awaitable[Outcome]]) -> Outcome:
         """Retry an overload or a lost connection. The model gets the prompt only once."""
-        turn, patience = self._turn, self._request.patience
+        turn, patience = self._turn, self._turn.request.patience
         tries, failing_since, acted = 0, 0.0, False
         denied: dict[str, None] = {}
         warnings: dict[str, None] = {}
         while not turn.stopping.is_set():
             began = time.monotonic()
-            outcome = await self._try(context, work, attachments, skills)
+            outcome = await attempt()
             denied |= dict.fromkeys(outcome.denied_tools)
             warnings |= dict.fromkeys(outcome.warnings)
             outcome = evolve(outcome, denied_tools=tuple(denied), warnings=tuple(warnings))
@@ -227,7 +210,7 @@ class TurnRunner:
             self._recorder.emit(Waiting(_wait_words(failure, tries, next_try, patience)))
             await asyncio.sleep(pause.total_seconds())
             self._recorder.emit(Waiting(""))
-        return self._cancelled()
+        return Outcome("cancelled")
 
     async def _try(
         self,
@@ -236,7 +219,7 @@ class TurnRunner:
         attachments: tuple[Attachment, ...],
         skills: Listing,
     ) -> Outcome:
-        turn, request = self._turn, self._request
+        turn, request = self._turn, self._turn.request
         session = await self._open(context)
         extras = TurnOptions(
             background=request.background, before_tools=context.turn_workspace.before_tools
@@ -256,7 +239,7 @@ class TurnRunner:
         return await self._attend(session, running)
 
     async def _pop_model_notices(self) -> str:
-        request = self._request
+        request = self._turn.request
         # A fresh session never saw the edits that the news is about.
         return "" if request.fresh else self._setup.workspaces.pop_model_notices(request.chat_id)
 

@@ -51,7 +51,7 @@ class TurnSetup:
     _config: Config
     _projects: Projects
     _providers: Providers
-    _catalog: Catalog
+    catalog: Catalog
     _questions: Questions
     workspaces: TurnWorkspaces
     # By chat, as a client handed them in. They may hold keys, so they are never stored.
@@ -91,17 +91,14 @@ class TurnSetup:
             project = await self._projects.look(chat.project)
         return project
 
-    async def skills(self, project: Project) -> Listing:
-        return await self._catalog.commands(project)
-
-    async def resolved(self, chat: Chat, project: Project, prompt: UserPrompt) -> Prompt:
+    def resolved(self, chat_id: str, prompt: UserPrompt, skills: Listing) -> Prompt:
         """Turn a typed `/name` into the command of that name, if there is one."""
         call = slash_call(prompt.text)
-        command = call and (await self._catalog.commands(project)).find(call[0])
+        command = call and skills.find(call[0])
         if not (call and command):
             return prompt
         if not command.available:
-            self._questions.declined_trust.discard(chat.id)
+            self._questions.declined_trust.discard(chat_id)
             raise UserError(
                 "denied",
                 f"/{command.name} comes with this project, which you have not trusted. "
