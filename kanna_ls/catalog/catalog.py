@@ -44,24 +44,18 @@ class Catalog:
 
     async def commands(self, project: Project) -> Listing:
         """What the picker offers in `project`, as the disk is now."""
-        # Not `trusted`: the watch goes by this also for the first command that a pull brings.
-        return await self.listing(
-            project.folder, project.environment, trusted=project.trusted_by_user
-        )
-
-    async def listing(self, project: Path, environment: Environment, *, trusted: bool) -> Listing:
-        """Scan the project's commands as the disk is now."""
-        state = self._projects[project]
+        state = self._projects[project.folder]
         async with state.scanning:
-            state.environment, state.trusted = environment, trusted
-            return await self._scan(project, state)
+            # Not `trusted`: the watch goes by this also for the first command that a pull brings.
+            state.environment, state.trusted = project.environment, project.trusted_by_user
+            return await self._scan(project.folder, state)
 
     def cached(self, project: Path) -> Listing | None:
         """The last listing, which is current while the project is watched."""
         return self._projects[project].listing if project in self._projects else None
 
     def watch(self, project: Path) -> None:
-        """Add one watcher of the project. Watching starts once `listing` gives the environment."""
+        """Add one watcher of the project. Watching starts once `commands` gives the environment."""
         self._watch_counts[project] += 1
         if project not in self._watchers:
             self._watchers[project] = self._tasks.start(self._watch_loop(project))

@@ -9,6 +9,7 @@ from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
 from kanna_ls.events import COMMANDS_CHANGED, Events
+from kanna_ls.projects.projects import Project
 from kanna_ls.tasks import Tasks
 from tests.catalog.machine import descriptions, write
 
@@ -146,7 +147,9 @@ class Picker:
 
     async def look(self, *, trusted=True):
         machine = self.machine
-        return await self.catalog.listing(machine.project, machine.environment, trusted=trusted)
+        return await self.catalog.commands(
+            Project(machine.project, machine.environment, (), trusted)
+        )
 
     async def comes_to_show(self, **expected):
         async with asyncio.timeout(PATIENCE):
