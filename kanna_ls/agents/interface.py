@@ -42,7 +42,7 @@ class Verbatim:
 
 @frozen
 class Invocation:
-    """A skill or command from the catalog."""
+    """An available skill or command from the catalog, which never has the name of a built-in."""
 
     command: Command
     arguments: str

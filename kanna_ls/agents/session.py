@@ -27,7 +27,6 @@ from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
 from kanna_ls.tasks import Tasks
 
@@ -91,7 +90,6 @@ class Session(ABC):
         self._unfinished: set[TurnState] = set()
         # The current turn, or else the latest.
         self._turn = TurnState.none()
-        self._compaction: TurnState | None = None
 
     @property
     def alive(self) -> bool:
@@ -116,8 +114,6 @@ class Session(ABC):
         options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
         """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
-        if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
-            return Outcome.failed(failures.refused(problem))
 
         async def work(turn: TurnState) -> None:
             await self._run(turn, prompt, skills)
@@ -128,15 +124,13 @@ class Session(ABC):
 
     async def compact(self, listener: Listener, focus: str, skills: Listing) -> Outcome:
         """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
-        turn = self._compaction = TurnState(listener, self._turn.permissions)
+        turn = TurnState(listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
     async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
         """Add a message to the running turn. False if the model did not get it."""
         await asyncio.sleep(0)  # As in `interrupt`.
         turn = next((each for each in self._unfinished if not each.over), self._turn)
-        if turn is self._compaction:
-            return False
         await turn.under_way.wait()
         if turn.over or turn.stop.is_set():
             return False
@@ -249,12 +243,3 @@ class Session(ABC):
         if not (self._unfinished or self.has_background_work or turn.waits_for_commands):
             self._process.mark_idle()
         return turn.outcome
-
-
-def _unusable(invocation: Invocation) -> str | None:
-    command = invocation.command
-    if any(command.name == built_in.name for built_in in BUILT_INS):
-        return f"/{command.name} is built in, so a file of that name cannot run. Rename the file."
-    if not command.available:
-        return f"/{command.name} belongs to the project. Trust the project to use it."
-    return None

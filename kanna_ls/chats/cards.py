@@ -9,7 +9,7 @@ from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Action, ChangeEntry, ErrorEntry, PlanEntry, ToolUse
-from kanna_ls.model.turn import FailureKind, Outcome, PlanStep
+from kanna_ls.model.turn import Failure, PlanStep
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
 
@@ -35,16 +35,15 @@ def moment_words(at: datetime, now: datetime) -> str:
     return f"{local:%H:%M %Z}" if is_soon else f"{local:%a} {local.day} {local:%b %H:%M %Z}"
 
 
-def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> ErrorEntry:
+def error(turn: LiveTurn, failure: Failure, now: datetime, *, is_last: bool) -> ErrorEntry:
     """Make a failed turn's card. Where waiting can help, it offers the user to go on."""
-    request, failure = turn.request, outcome.failure
-    card = ErrorEntry(request.chat_id, outcome.error or "The turn failed.", reply_to=turn.reply_to)
-    if failure is None:
-        return card
-    resets_at = failure.retry_at if failure.kind is FailureKind.LIMIT else None
+    request, resets_at = turn.request, failure.retry_at
+    card = ErrorEntry(
+        request.chat_id, failure.message, reply_to=turn.reply_to, resumes_at=resets_at
+    )
     can_go_on = turn.reached_agent and not isinstance(request.work, Clear | Compact)
     if not (can_go_on and is_last and request.is_users):
-        return evolve(card, resumes_at=resets_at)
+        return card
     which = {"chatId": card.chat_id, "entryId": card.id}
     buttons = []
     if resets_at:
@@ -52,7 +51,7 @@ def error(turn: LiveTurn, outcome: Outcome, now: datetime, *, is_last: bool) -> 
         buttons.append(Action(title, CONTINUE, which | {"atReset": True}))
     if resets_at or failure.is_transient:
         buttons.append(Action("Try again", CONTINUE, which))
-    return evolve(card, resumes_at=resets_at, actions=tuple(buttons))
+    return evolve(card, actions=tuple(buttons))
 
 
 def _card_id(change_id: str) -> str:

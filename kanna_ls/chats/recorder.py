@@ -239,8 +239,8 @@ class Recorder(Listener):
                 self._transcripts.save(evolve(entry, tool=tool, text=cards.tool_words(tool)))
         for entry_id in turn.open_questions:
             self._questions.withdraw(entry_id)
-        if outcome.status == "failed":
-            self._add(cards.error(turn, outcome, self._transcripts.now(), is_last=is_last))
+        if outcome.failure:
+            self._add(cards.error(turn, outcome.failure, self._transcripts.now(), is_last=is_last))
         elif outcome.status == "cancelled":
             self._add(NoticeEntry(self._chat_id, "Stopped.", reply_to=turn.reply_to))
         self._finish_steered(outcome)
