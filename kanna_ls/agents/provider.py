@@ -73,7 +73,7 @@ class Provider(ABC):
         config = evolve(config, model=config.model or self._settings.model)
         session = await self._new_session(config, owner)
         try:
-            await session.start(token, None if token else recap)
+            await session.start(token, recap)
         except BaseException:
             await session.close()
             raise

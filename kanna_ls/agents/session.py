@@ -70,10 +70,6 @@ async def expanded(invocation: Invocation, turn: TurnState) -> str:
     return text
 
 
-def nothing_to_compact() -> AgentError:
-    return AgentError("There is nothing to compact yet.", FailureKind.REFUSED)
-
-
 class Session(ABC):
     """One conversation with a live agent, one turn at a time.
 
@@ -85,6 +81,10 @@ class Session(ABC):
     def __init__(self, config: SessionConfig, owner: SessionOwner) -> None:
         self._config = config
         self._owner = owner
+        # What resumes the session, once it can be resumed.
+        self._token: str | None = None
+        # The chat's past, which a new session is told before its first prompt.
+        self._recap: str | None = None
         self._tasks = Tasks()
         self._turn_lock = asyncio.Lock()
         self._unfinished: set[TurnState] = set()
@@ -101,9 +101,10 @@ class Session(ABC):
         """Whether a command that the agent left running would end with `close`."""
         return False
 
-    @abstractmethod
     async def start(self, token: str | None, recap: str | None) -> None:
         """Start the agent. The caller closes the session if this fails or is cancelled."""
+        self._token, self._recap = token, None if token else recap
+        await self._start()
 
     async def run(
         self,
@@ -124,6 +125,8 @@ class Session(ABC):
 
     async def compact(self, listener: Listener, focus: str, skills: Listing) -> Outcome:
         """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
+        if not (self._token or self._recap):
+            return Outcome.failed(failures.refused("There is nothing to compact yet."))
         turn = TurnState(listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
@@ -161,6 +164,9 @@ class Session(ABC):
         await self._tasks.finish()
 
     @abstractmethod
+    async def _start(self) -> None: ...
+
+    @abstractmethod
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         """Send a prompt and end `turn`, or raise `AgentError`."""
 
@@ -173,9 +179,9 @@ class Session(ABC):
     async def _stop_background(self) -> None:  # noqa: B027
         """End the commands that earlier turns left running."""
 
-    @abstractmethod
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         """Compact the conversation and end `turn`, or raise `AgentError`."""
+        await self._summarise(turn, focus)
 
     @abstractmethod
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
@@ -187,6 +193,11 @@ class Session(ABC):
 
     async def _end_agent(self) -> None:
         await self._process.close()
+
+    def _save(self, token: str | None) -> None:
+        if token != self._token:
+            self._token = token
+            self._owner.save(token)
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
         hidden = turn.hidden()

@@ -22,14 +22,7 @@ from kanna_ls.agents.interface import (
     SessionConfig,
     SessionOwner,
 )
-from kanna_ls.agents.session import (
-    CARRY_ON,
-    Session,
-    as_past,
-    excerpt_text,
-    expanded,
-    nothing_to_compact,
-)
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, expanded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.catalog.listing import Listing
@@ -71,10 +64,9 @@ class AcpSession(Session):
         # Of the prompt that is under way.
         self._prompting: AcpDecoder | None = None
 
-    async def start(self, token: str | None, recap: str | None) -> None:
-        resume = (
-            ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
-        )
+    async def _start(self) -> None:
+        past = as_past(self._recap) if self._recap else ""
+        resume = ResumeToken.of(self._token) if self._token else ResumeToken(past=past)
         ours = [await self._tools.start()] if self._config.tools else []
         await self._process.initialize(self._words, self._config, ours[0].url if ours else None)
         mcp = self._process.capabilities.mcp_capabilities
@@ -177,7 +169,7 @@ class AcpSession(Session):
     async def _converse(self, turn: TurnState, blocks: list[Block], skills: list[Command]) -> None:
         if past := self._resume.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
-        self._save(evolve(self._resume, session=self._session))
+        self._keep(evolve(self._resume, session=self._session))
         self._prompting = decoder = AcpDecoder(turn, self._process.name, self._config, skills)
         watching = self._tasks.start(turn.wait_until_done(self._interrupt, self._process.kill))
         try:
@@ -191,7 +183,7 @@ class AcpSession(Session):
         finally:
             self._prompting = None
             watching.cancel()
-            self._save(self._resume)
+            self._keep(self._resume)
         if turn.stop.is_set():
             turn.cancel()
         # Some agents end a turn as cancelled when a call is refused.
@@ -202,7 +194,7 @@ class AcpSession(Session):
             turn.fail(failures.refused(f"{self._process.name} {cause}."))
 
     async def _prompt(self, turn: TurnState, blocks: list[Block]) -> str:
-        self._save(evolve(self._resume, prompts=self._resume.prompts + 1))
+        self._keep(evolve(self._resume, prompts=self._resume.prompts + 1))
         request = self._process.connection.prompt(self._session, [*blocks])
         result = await self._process.call("session/prompt", request, seconds=None)
         # Only now is it certain that the agent has kept it.
@@ -218,14 +210,9 @@ class AcpSession(Session):
             turn.spend(turn.usage + Usage(read, written))
         return result.stop_reason
 
-    def _save(self, resume: ResumeToken) -> None:
+    def _keep(self, resume: ResumeToken) -> None:
         self._resume = resume
-        self._owner.save(resume.token)
-
-    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
-        if not (self._resume.session or self._resume.past):
-            raise nothing_to_compact()
-        await self._summarise(turn, focus)
+        self._save(resume.token)
 
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         """Ask the session itself, since the protocol has no stable way to copy one."""
@@ -234,7 +221,7 @@ class AcpSession(Session):
     async def _start_over(self, past: str) -> None:
         old = self._resume
         await self._enter(ResumeToken(past=past, earlier=old.sessions, prompts=old.prompts))
-        self._save(self._resume)
+        self._keep(self._resume)
 
     async def _end_agent(self) -> None:
         await self._process.close()

@@ -28,7 +28,7 @@ from kanna_ls.agents.interface import (
 )
 from kanna_ls.agents.process import RequestFailed
 from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, nothing_to_compact
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.jsonrpc import Json
@@ -78,7 +78,6 @@ class ClaudeSession(Session):
         self._approvals = ApprovalHandler(config)
         # It has started, and is not being closed.
         self._is_open = False
-        self._recap: str | None = None
         self._revision: str | None = None
         self._file_commands: set[str] = set()
         self._own_commands: set[str] = set()
@@ -88,9 +87,9 @@ class ClaudeSession(Session):
         # The model that was last measured, and its window.
         self._window: tuple[str, int | None] | None = None
 
-    async def start(self, token: str | None, recap: str | None) -> None:
-        resumed, _, self._last_model = (token or "").partition(" ")
-        self._decoder.session_id, self._recap = resumed, recap
+    async def _start(self) -> None:
+        resumed, _, self._last_model = (self._token or "").partition(" ")
+        self._decoder.session_id = resumed
         arguments = self._arguments.with_flags(*[f"--resume={resumed}"] if resumed else [])
         await self._process.start(arguments.program, arguments.workspace)
         self._tasks.start(self._read())
@@ -105,10 +104,9 @@ class ClaudeSession(Session):
     def has_background_work(self) -> bool:
         return self.alive and bool(self._decoder.background.running)
 
-    @property
-    def _token(self) -> str:
-        """The session's id, and the model if the chat chose one."""
-        return f"{self._decoder.session_id} {self._config.model or ''}".rstrip()
+    def _save_id(self, session_id: str) -> None:
+        """Save the token, which is the session's id and the model, if the chat chose one."""
+        self._save(f"{session_id} {self._config.model or ''}".rstrip())
 
     async def _follow(self, turn: TurnState) -> None:
         await self._apply_level(turn.permissions)
@@ -155,7 +153,7 @@ class ClaudeSession(Session):
         if self._recap:
             await self._tell(as_past(self._recap))
             self._recap = None
-            self._owner.save(self._token)
+            self._save_id(self._decoder.session_id)
 
     async def _restore_model(self) -> None:
         """Go back to the default model if the chat has, since a resumed session keeps its own."""
@@ -199,8 +197,6 @@ class ClaudeSession(Session):
 
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         await self._prepare(skills)
-        if not self._decoder.session_id:
-            raise nothing_to_compact()
         if skills.replaces_compact or "compact" in self._file_commands:
             await self._summarise(turn, focus)
         else:
@@ -228,8 +224,8 @@ class ClaudeSession(Session):
             await new._tell(past)
         self._process.require_alive()
         await self._end_agent()
-        self._owner.save(None)
-        self._owner.save(new._token)
+        self._save(None)
+        self._save_id(new._decoder.session_id)
 
     @asynccontextmanager
     async def _another(self, token: str | None, *flags: str) -> AsyncIterator["ClaudeSession"]:
@@ -321,7 +317,7 @@ class ClaudeSession(Session):
                         decoder.begin(turn)
                 decoder.feed(frame)
                 if begins_turn and not self._recap:  # Without its past it must not be resumed.
-                    self._owner.save(self._token)
+                    self._save_id(self._decoder.session_id)
         except Exception as error:
             log.exception("Could not decode the output of %s", NAME)
             cli.exit_reason = f"kanna-ls could not follow {NAME}: {error!r}. See its log."

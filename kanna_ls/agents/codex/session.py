@@ -24,14 +24,7 @@ from kanna_ls.agents.interface import (
     UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.session import (
-    CARRY_ON,
-    Session,
-    as_past,
-    excerpt_text,
-    expanded,
-    nothing_to_compact,
-)
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, expanded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.catalog.listing import Listing
@@ -57,17 +50,14 @@ class CodexSession(Session):
         self._subturns: Subturns | None = None
         self._process = self._server = AppServer(processes, self._decoder, self._answer)
         self._thread = Thread(self._server, config)
-        self._recap: str | None = None
-        self._token: str | None = None
         # Some commands start with no word to us, so what must precede them precedes the request.
         self._runs_unasked = False
 
-    async def start(self, token: str | None, recap: str | None) -> None:
-        self._token, self._recap = token, recap
+    async def _start(self) -> None:
         self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._config)
         await self._server.start(self._program, self._config.workspace)
-        if token:
-            self._thread = await Thread.find(self._server, self._config, token)
+        if self._token:
+            self._thread = await Thread.find(self._server, self._config, self._token)
 
     @property
     def has_background_work(self) -> bool:
@@ -99,7 +89,7 @@ class CodexSession(Session):
                 await thread.add("user", prompt.text)
         if self._decoder.compacted:
             thread.note_compaction()
-            self._announce_session()
+            self._save(self._thread.token)
 
     async def _content(self, prompt: TextPrompt, attachments: Sequence[Attachment]) -> list[Json]:
         """A turn's input. Codex expands mentions there, so literal text is added before it."""
@@ -138,7 +128,7 @@ class CodexSession(Session):
         if self._recap:
             await thread.add("user", as_past(self._recap))
             self._recap = None
-            self._announce_session()
+            self._save(self._thread.token)
 
     async def _mentions_skill(self, text: str) -> bool:
         """Whether the text has a `$name`, for which Codex would send the whole skill along."""
@@ -158,13 +148,11 @@ class CodexSession(Session):
         self._decoder.begin(thread_id, turn)
         self._subturns = subturns = Subturns(self._server, settings)
         await subturns.begin_subturn(content)
-        self._announce_session()  # Before its first turn a thread cannot be resumed.
+        self._save(self._thread.token)  # Before its first turn a thread cannot be resumed.
         await subturns.wait_until_done()
 
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
-        if not (self._token or self._recap):
-            raise nothing_to_compact()
         await self._prepare(skills)
         await self._summarise(turn, focus)
 
@@ -179,13 +167,8 @@ class CodexSession(Session):
         await new.load(old.roster or "")
         await new.add("user", past)
         self._thread = new
-        self._announce_session()
+        self._save(self._thread.token)
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
                 await self._server.delete(old.id)
-
-    def _announce_session(self) -> None:
-        if self._token != self._thread.token:
-            self._token = self._thread.token
-            self._owner.save(self._token)
