@@ -50,6 +50,19 @@ async def test_session_files_go_once_nothing_can_resume_them(shared_host, client
     assert "echo: the crane" in last_sent(sandbox.api(agent))
 
 
+async def test_the_session_that_our_summary_replaces_is_deleted(shared_host, client, sandbox):
+    write(sandbox.home / ".claude/commands/compact.md", "It hides Claude Code's own.")
+    holds = partial(is_in_a_session, sandbox.home / ".claude")
+    chat = await client.new_chat(provider="claude")
+    await chat.turn("the heron")
+    await until(lambda: holds("the heron"))
+    await chat.turn("/compact [[say the gist]]")
+    await until(lambda: not holds("the heron"))
+    assert holds("the gist")
+    assert [each["kind"] for each in await chat.turn("go on")] == ["assistant"]
+    assert last_sent(sandbox.api("claude")).count("the gist") == 1
+
+
 @pytest.mark.long
 async def test_a_job_keeps_the_sessions_of_twenty_runs_that_nobody_wrote_in(client, sandbox):
     def sessions():
