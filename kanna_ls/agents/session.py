@@ -147,6 +147,7 @@ class Session(ABC):
     async def interrupt(self) -> None:
         """Make the current `run` or `compact` end soon, as cancelled, however new it is.
 
+        An agent that does not obey must be closed.
         With neither under way, stop the commands that earlier turns left running.
         """
         await asyncio.sleep(0)  # A task that was just made for `run` has not begun its turn.

@@ -43,7 +43,6 @@ Stop = Callable[[], Awaitable[object]]
 
 # Both agents ignore an interrupt that comes before the turn is under way, so it is repeated.
 _INTERRUPT_EVERY_SECONDS = 0.1
-_INTERRUPT_FOR_SECONDS = 10
 
 
 class TurnState:
@@ -256,16 +255,14 @@ class TurnState:
         self._ended.set()
         self.under_way.set()
 
-    async def wait_until_done(
-        self, interrupt: Stop, kill: Stop, stop_commands: Stop | None = None
-    ) -> None:
-        """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it.
+    async def wait_until_done(self, interrupt: Stop, stop_commands: Stop | None = None) -> None:
+        """Wait for the end. Once `stop` is set, interrupt the agent until it obeys or is closed.
 
         After `stop_commands` the turn ends as it would without those that it left running.
         """
         self.under_way.set()
         watches = [
-            asyncio.create_task(self._stop_when_told(interrupt, kill)),
+            asyncio.create_task(self._stop_when_told(interrupt)),
             asyncio.create_task(self._stop_commands_in_time(stop_commands)),
         ]
         try:
@@ -274,16 +271,11 @@ class TurnState:
             for watch in watches:
                 watch.cancel()
 
-    async def _stop_when_told(self, interrupt: Stop, kill: Stop) -> None:
-        await self.stop.wait()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_INTERRUPT_FOR_SECONDS):
-                while True:
-                    with suppress(AgentError):  # too early or too late
-                        await interrupt()
-                    await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
-        await kill()
-        self.cancel()
+    async def _stop_when_told(self, interrupt: Stop) -> None:
+        while await self.stop.wait():
+            with suppress(AgentError):  # too early or too late
+                await interrupt()
+            await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
 
     async def _stop_commands_in_time(self, stop_commands: Stop | None) -> None:
         if (timeout := self.options.background) is None or stop_commands is None:

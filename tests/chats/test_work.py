@@ -1,6 +1,10 @@
 """Steering a turn, seeing its work, and going on after it has failed."""
 
-from tests.agents.rig import last_sent, subagent
+from kanna_ls.chats import turn_runner
+from kanna_ls.chats.chats import ChatPatch, Chats
+from kanna_ls.chats.turns import Turns
+from kanna_ls.dispatch import Dispatcher
+from tests.agents.rig import is_agent, last_sent, processes, subagent, until
 from tests.support.client import tool_call
 
 WAIT = "touch waiting; until test -e go; do sleep 0.1; done"
@@ -117,3 +121,16 @@ async def test_a_new_provider_names_the_jobs_that_follow_it(shared_host, client)
     notice = await chat.entry("notice", holding="2 jobs of this chat will follow")
     await client.press(*notice["actions"])
     assert client.jobs[follows["id"]]["options"]["model"] != "haiku"
+
+
+async def test_an_agent_that_ignores_a_stop_is_ended(host, sandbox, monkeypatch, agent):
+    monkeypatch.setattr(turn_runner, "INTERRUPT_SECONDS", 0.2)
+    host.container[Chats].update(host.chat.id, ChatPatch(provider=agent))
+    await host.container[Dispatcher].send(host.chat.id, "[[sleep 60]]", None, sandbox.env)
+    await until(lambda: host.cards("assistant"))
+    (frozen,) = filter(is_agent, processes(sandbox))
+    frozen.suspend()
+    host.container[Turns].cancel(host.chat.id)
+    await host.container[Turns].until_free(host.chat.id)
+    assert host.cards("user")[0].state == "cancelled"
+    assert frozen not in processes(sandbox)

@@ -171,7 +171,7 @@ class AcpSession(Session):
             blocks = [_text(f"{past}\n\n"), *blocks]
         self._keep(evolve(self._resume, session=self._session))
         self._prompting = decoder = AcpDecoder(turn, self._process.name, self._config, skills)
-        watching = self._tasks.start(turn.wait_until_done(self._interrupt, self._process.kill))
+        watching = self._tasks.start(turn.wait_until_done(self._interrupt))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
                 reason = await self._prompt(turn, blocks)

@@ -261,7 +261,7 @@ class ClaudeSession(Session):
         return uuid
 
     async def _wait_until_done(self, turn: TurnState) -> None:
-        await turn.wait_until_done(self._interrupt, self._process.kill, self._stop_commands)
+        await turn.wait_until_done(self._interrupt, self._stop_commands)
         if not turn.completed:
             with suppress(AgentError):  # A dead CLI has no work left.
                 # An interrupt ends subagents too. After `stop_task` they would start a turn.

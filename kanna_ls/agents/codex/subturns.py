@@ -60,7 +60,7 @@ class Subturns:
     async def wait_until_done(self) -> None:
         self._tasks.start(self._supervise())
         try:
-            await self.turn.wait_until_done(self._interrupt, self._server.kill, self._stop_commands)
+            await self.turn.wait_until_done(self._interrupt, self._stop_commands)
         finally:
             await self._tasks.cancel()
         if not self.turn.completed:
