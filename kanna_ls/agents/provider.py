@@ -3,6 +3,7 @@
 import asyncio
 import os
 import shutil
+import tempfile
 from abc import ABC, abstractmethod
 from collections.abc import Sequence
 from pathlib import Path
@@ -13,9 +14,9 @@ from kanna_ls.agents.interface import (
     AgentError,
     Capabilities,
     Environment,
-    Listener,
     Model,
     SessionConfig,
+    SessionOwner,
 )
 from kanna_ls.agents.session import Session
 from kanna_ls.config import ProviderSettings
@@ -59,7 +60,7 @@ class Provider(ABC):
         return None
 
     async def open(
-        self, config: SessionConfig, listener: Listener, *, token: str | None, recap: str | None
+        self, config: SessionConfig, owner: SessionOwner, *, token: str | None, recap: str | None
     ) -> Session:
         """Resume `token`, or start a session that knows `recap` as its past.
 
@@ -70,9 +71,9 @@ class Provider(ABC):
             advice = f"Use {listed(efforts, 'or')}." if efforts else "Leave it unset."
             raise AgentError(f"{agent} has no effort `{effort}`. {advice}", FailureKind.REFUSED)
         config = evolve(config, model=config.model or self._settings.model)
-        session = await self._new_session(config, listener)
+        session = await self._new_session(config, owner)
         try:
-            await session.start(token, None if token else recap)
+            await session.start(token, recap)
         except BaseException:
             await session.close()
             raise
@@ -91,8 +92,8 @@ class Provider(ABC):
         """The command of the agent's own login. Raises `AgentError` if it has none."""
 
     @abstractmethod
-    def resume_command(self, token: str, folder: Path, environment: Environment) -> str | None:
-        """The shell line that opens this session in the agent's own terminal."""
+    def resume_command(self, token: str, environment: Environment) -> str | None:
+        """The shell line that opens this session in the agent's own terminal, in its folder."""
 
     @abstractmethod
     def session_folders(self, environment: Environment) -> list[Path]:
@@ -111,5 +112,10 @@ class Provider(ABC):
         """Raise `AgentError` if the program, the key or the login is missing. It may block."""
 
     @abstractmethod
-    async def _new_session(self, config: SessionConfig, listener: Listener) -> Session:
+    async def _new_session(self, config: SessionConfig, owner: SessionOwner) -> Session:
         """A session whose agent has yet to be started."""
+
+
+def anywhere(environment: Environment) -> Workspace:
+    """A workspace for an agent that is asked about its account, and works on nothing."""
+    return Workspace(Path(tempfile.gettempdir()), environment)

@@ -12,7 +12,6 @@ from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
     Compacted,
-    ContextMeasured,
     Continue,
     Excerpt,
     Expanded,
@@ -20,6 +19,7 @@ from kanna_ls.agents.interface import (
     Listener,
     Prompt,
     SessionConfig,
+    SessionOwner,
     TextPrompt,
     TurnOptions,
 )
@@ -27,7 +27,6 @@ from kanna_ls.agents.process import AgentProcess
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import expand
 from kanna_ls.catalog.listing import Listing
-from kanna_ls.model.command import BUILT_INS
 from kanna_ls.model.turn import FailureKind, Outcome, Permissions
 from kanna_ls.tasks import Tasks
 
@@ -41,7 +40,6 @@ CARRY_ON = (
 )
 EMPTY_SUMMARY = "The model's summary was empty, so nothing was compacted."
 
-_CHARS_PER_TOKEN = 4
 _SUMMARY_REQUEST = (
     "Summarise this conversation for an agent that will carry on from your summary alone. Keep "
     "the user's goals and standing instructions, the decisions and their reasons, the files and "
@@ -72,10 +70,6 @@ async def expanded(invocation: Invocation, turn: TurnState) -> str:
     return text
 
 
-def nothing_to_compact() -> AgentError:
-    return AgentError("There is nothing to compact yet.", FailureKind.REFUSED)
-
-
 class Session(ABC):
     """One conversation with a live agent, one turn at a time.
 
@@ -84,15 +78,18 @@ class Session(ABC):
 
     _process: AgentProcess
 
-    def __init__(self, config: SessionConfig, listener: Listener) -> None:
+    def __init__(self, config: SessionConfig, owner: SessionOwner) -> None:
         self._config = config
-        self._listener = listener
+        self._owner = owner
+        # What resumes the session, once it can be resumed.
+        self._token: str | None = None
+        # The chat's past, which a new session is told before its first prompt.
+        self._recap: str | None = None
         self._tasks = Tasks()
         self._turn_lock = asyncio.Lock()
         self._unfinished: set[TurnState] = set()
         # The current turn, or else the latest.
         self._turn = TurnState.none()
-        self._compaction: TurnState | None = None
 
     @property
     def alive(self) -> bool:
@@ -104,39 +101,39 @@ class Session(ABC):
         """Whether a command that the agent left running would end with `close`."""
         return False
 
-    @abstractmethod
     async def start(self, token: str | None, recap: str | None) -> None:
         """Start the agent. The caller closes the session if this fails or is cancelled."""
+        self._token, self._recap = token, None if token else recap
+        await self._start()
 
     async def run(
         self,
+        listener: Listener,
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Listing,
         options: TurnOptions = NO_OPTIONS,
     ) -> Outcome:
         """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
-        if isinstance(prompt, Invocation) and (problem := _unusable(prompt)):
-            return Outcome.failed(failures.refused(problem))
 
         async def work(turn: TurnState) -> None:
             await self._run(turn, prompt, skills)
             if turn.completed and not (turn.acted or isinstance(prompt, Continue)):
                 turn.warn("The agent said and did nothing.")
 
-        return await self._take(TurnState(self._listener, permissions, options), work)
+        return await self._take(TurnState(listener, permissions, options), work)
 
-    async def compact(self, focus: str, skills: Listing) -> Outcome:
+    async def compact(self, listener: Listener, focus: str, skills: Listing) -> Outcome:
         """Replace the past with a summary, and emit `Compacted`. A failure changes nothing."""
-        turn = self._compaction = TurnState(self._listener, self._turn.permissions)
+        if not (self._token or self._recap):
+            return Outcome.failed(failures.refused("There is nothing to compact yet."))
+        turn = TurnState(listener, self._turn.permissions)
         return await self._take(turn, lambda turn: self._compact(turn, focus, skills))
 
     async def steer(self, prompt: TextPrompt, attachments: Sequence[Attachment] = ()) -> bool:
         """Add a message to the running turn. False if the model did not get it."""
         await asyncio.sleep(0)  # As in `interrupt`.
         turn = next((each for each in self._unfinished if not each.over), self._turn)
-        if turn is self._compaction:
-            return False
         await turn.under_way.wait()
         if turn.over or turn.stop.is_set():
             return False
@@ -150,6 +147,7 @@ class Session(ABC):
     async def interrupt(self) -> None:
         """Make the current `run` or `compact` end soon, as cancelled, however new it is.
 
+        An agent that does not obey must be closed.
         With neither under way, stop the commands that earlier turns left running.
         """
         await asyncio.sleep(0)  # A task that was just made for `run` has not begun its turn.
@@ -167,6 +165,9 @@ class Session(ABC):
         await self._tasks.finish()
 
     @abstractmethod
+    async def _start(self) -> None: ...
+
+    @abstractmethod
     async def _run(self, turn: TurnState, prompt: Prompt | Continue, skills: Listing) -> None:
         """Send a prompt and end `turn`, or raise `AgentError`."""
 
@@ -179,9 +180,9 @@ class Session(ABC):
     async def _stop_background(self) -> None:  # noqa: B027
         """End the commands that earlier turns left running."""
 
-    @abstractmethod
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         """Compact the conversation and end `turn`, or raise `AgentError`."""
+        await self._summarise(turn, focus)
 
     @abstractmethod
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
@@ -191,11 +192,13 @@ class Session(ABC):
     async def _start_over(self, past: str) -> None:
         """Go on in a new session that knows only `past`. A failure leaves the old one in place."""
 
-    @abstractmethod
-    async def _end_agent(self) -> None: ...
+    async def _end_agent(self) -> None:
+        await self._process.close()
 
-    def _estimate_context(self, past: str, window: int | None) -> None:
-        self._listener.emit(ContextMeasured(len(past) // _CHARS_PER_TOKEN, window))
+    def _save(self, token: str | None) -> None:
+        if token != self._token:
+            self._token = token
+            self._owner.save(token)
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
         hidden = turn.hidden()
@@ -226,8 +229,9 @@ class Session(ABC):
             async with self._turn_lock:
                 await asyncio.sleep(0)
         if self._turn.over:
-            turn = self._turn = TurnState(self._listener, Permissions.READ)
-            turn.permissions = self._listener.adopt(asyncio.shield(self._begin(turn, work)))
+            turn = self._turn = TurnState(Listener(), Permissions.READ)
+            outcome = asyncio.shield(self._begin(turn, work))
+            turn.listener, turn.permissions = self._owner.adopt(outcome)
         return self._turn
 
     def _begin(self, turn: TurnState, work: Work) -> asyncio.Task[Outcome]:
@@ -251,12 +255,3 @@ class Session(ABC):
         if not (self._unfinished or self.has_background_work or turn.waits_for_commands):
             self._process.mark_idle()
         return turn.outcome
-
-
-def _unusable(invocation: Invocation) -> str | None:
-    command = invocation.command
-    if any(command.name == built_in.name for built_in in BUILT_INS):
-        return f"/{command.name} is built in, so a file of that name cannot run. Rename the file."
-    if not command.available:
-        return f"/{command.name} belongs to the project. Trust the project to use it."
-    return None

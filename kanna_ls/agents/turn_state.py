@@ -43,7 +43,6 @@ Stop = Callable[[], Awaitable[object]]
 
 # Both agents ignore an interrupt that comes before the turn is under way, so it is repeated.
 _INTERRUPT_EVERY_SECONDS = 0.1
-_INTERRUPT_FOR_SECONDS = 10
 
 
 class TurnState:
@@ -54,10 +53,10 @@ class TurnState:
         options: TurnOptions = NO_OPTIONS,
         stop: asyncio.Event | None = None,
     ) -> None:
+        self.listener = listener
         self.permissions = permissions
         self.options = options
         self.stop = stop or asyncio.Event()
-        self.emit = listener.emit
         self.text = ""
         self.usage = Usage()
         self.acted = False
@@ -68,7 +67,6 @@ class TurnState:
         self.under_way = asyncio.Event()
         # The agent has answered, and the turn waits for its background commands alone.
         self.only_commands_left = asyncio.Event()
-        self._listener = listener
         self._parents: dict[str, str] = {}
         self._denied: dict[str, None] = {}
         self._warnings: dict[str, None] = {}
@@ -112,6 +110,9 @@ class TurnState:
             unread=() if self.completed else tuple(self.unread),
         )
 
+    def emit(self, event: AgentEvent) -> None:
+        self.listener.emit(event)
+
     def has_read(self, text: str | None) -> None:
         if text in self.unread:
             self.unread.remove(text)
@@ -137,6 +138,13 @@ class TurnState:
         else:
             self.running_tools.pop(item, None)
         self._report(ToolUpdate(item, tool, self._parents.get(item)))
+
+    def show_ended(self, item: str, tool: ToolUse) -> None:
+        """Report the end of background work, which may come after that of the turn."""
+        if self.completed:
+            self.emit(ToolUpdate(item, tool, self._parents.get(item)))
+        else:
+            self.show(item, tool)
 
     def spend(self, total: Usage) -> None:
         if total != self.usage and not self.over:
@@ -181,7 +189,7 @@ class TurnState:
         decision = ApprovalAnswer(self.permissions is Permissions.AUTO)
         if self.permissions in (Permissions.ASK, Permissions.EDIT):
             decision = await self._consult(
-                lambda: self._listener.approve(tool, grant), decision, self._approvals
+                lambda: self.listener.approve(tool, grant), decision, self._approvals
             )
         if self.permissions is Permissions.READ:  # It may have been lowered meanwhile.
             decision = ApprovalAnswer(False, READ_ONLY)
@@ -193,12 +201,12 @@ class TurnState:
 
     async def ask(self, items: tuple[QuestionItem, ...]) -> Answers:
         nothing: Answers = {}
-        return await self._consult(lambda: self._listener.ask(items), nothing, self._calls)
+        return await self._consult(lambda: self.listener.ask(items), nothing, self._calls)
 
     async def call_tool(self, name: str, arguments: Mapping[str, Any]) -> ToolResult:
         late = ToolResult("The turn is over.", failed=True)
         return await self._consult(
-            lambda: self._listener.call_tool(name, arguments), late, self._calls
+            lambda: self.listener.call_tool(name, arguments), late, self._calls
         )
 
     async def _consult(
@@ -247,16 +255,14 @@ class TurnState:
         self._ended.set()
         self.under_way.set()
 
-    async def wait_until_done(
-        self, interrupt: Stop, kill: Stop, stop_commands: Stop | None = None
-    ) -> None:
-        """Wait for the end. Once `stop` is set, interrupt the agent, and at last kill it.
+    async def wait_until_done(self, interrupt: Stop, stop_commands: Stop | None = None) -> None:
+        """Wait for the end. Once `stop` is set, interrupt the agent until it obeys or is closed.
 
         After `stop_commands` the turn ends as it would without those that it left running.
         """
         self.under_way.set()
         watches = [
-            asyncio.create_task(self._stop_when_told(interrupt, kill)),
+            asyncio.create_task(self._stop_when_told(interrupt)),
             asyncio.create_task(self._stop_commands_in_time(stop_commands)),
         ]
         try:
@@ -265,16 +271,11 @@ class TurnState:
             for watch in watches:
                 watch.cancel()
 
-    async def _stop_when_told(self, interrupt: Stop, kill: Stop) -> None:
-        await self.stop.wait()
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_INTERRUPT_FOR_SECONDS):
-                while True:
-                    with suppress(AgentError):  # too early or too late
-                        await interrupt()
-                    await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
-        await kill()
-        self.cancel()
+    async def _stop_when_told(self, interrupt: Stop) -> None:
+        while await self.stop.wait():
+            with suppress(AgentError):  # too early or too late
+                await interrupt()
+            await asyncio.sleep(_INTERRUPT_EVERY_SECONDS)
 
     async def _stop_commands_in_time(self, stop_commands: Stop | None) -> None:
         if (timeout := self.options.background) is None or stop_commands is None:

@@ -51,7 +51,7 @@ class TurnSetup:
     _config: Config
     _projects: Projects
     _providers: Providers
-    _catalog: Catalog
+    catalog: Catalog
     _questions: Questions
     workspaces: TurnWorkspaces
     # By chat, as a client handed them in. They may hold keys, so they are never stored.
@@ -74,34 +74,31 @@ class TurnSetup:
             may_rise = request.permissions is None and turn.permissions is not Permissions.READ
             if level and may_rise and level.exceeds(turn.permissions):
                 turn.permissions = level
-                recorder.record(Notice(f"In its job's sandbox this turn has {level} permissions."))
+                recorder.emit(Notice(f"In its job's sandbox this turn has {level} permissions."))
             if isinstance(request.work, AgentInitiatedTurn) and turn_workspace.before_tools:
                 await turn_workspace.before_tools()  # its agent will not call this
             yield TurnContext(await with_worktree_settings(project, turn_workspace), turn_workspace)
         turn.change_id = turn_workspace.change.id if turn_workspace.change else None
         for notice in turn_workspace.notices:
-            recorder.record(Notice(notice))
+            recorder.emit(Notice(notice))
 
     async def _project(self, chat: Chat, recorder: Recorder) -> Project:
         """Return the chat's project. A user who has just written is asked to trust it first."""
         project = await self._projects.look(chat.project)
         declined = chat.id in self._questions.declined_trust
         if not project.trusted and recorder.turn.request.origin is Origin.USER and not declined:
-            await recorder.ask(questions.trust(project))
+            await recorder.pose(questions.trust(project))
             project = await self._projects.look(chat.project)
         return project
 
-    async def skills(self, project: Project) -> Listing:
-        return await self._catalog.commands(project)
-
-    async def resolved(self, chat: Chat, project: Project, prompt: UserPrompt) -> Prompt:
+    def resolved(self, chat_id: str, prompt: UserPrompt, skills: Listing) -> Prompt:
         """Turn a typed `/name` into the command of that name, if there is one."""
         call = slash_call(prompt.text)
-        command = call and (await self._catalog.commands(project)).find(call[0])
+        command = call and skills.find(call[0])
         if not (call and command):
             return prompt
         if not command.available:
-            self._questions.declined_trust.discard(chat.id)
+            self._questions.declined_trust.discard(chat_id)
             raise UserError(
                 "denied",
                 f"/{command.name} comes with this project, which you have not trusted. "

@@ -18,19 +18,11 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
-    SessionSaved,
+    SessionOwner,
 )
-from kanna_ls.agents.session import (
-    CARRY_ON,
-    Session,
-    as_past,
-    excerpt_text,
-    expanded,
-    nothing_to_compact,
-)
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, expanded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.catalog.listing import Listing
@@ -59,9 +51,9 @@ class AcpSession(Session):
         words: Sequence[str],
         config: SessionConfig,
         processes: ProcessRunner,
-        listener: Listener,
+        owner: SessionOwner,
     ) -> None:
-        super().__init__(config, listener)
+        super().__init__(config, owner)
         self._words = words
         self._process = AcpProcess(quirks, settings, processes, self)
         self._tools = ToolServer(config.tools, lambda *call: self._turn.call_tool(*call))
@@ -69,14 +61,12 @@ class AcpSession(Session):
         self._lacks_servers: list[str] = []
         self._session = ""
         self._resume = ResumeToken()
-        self._window: int | None = None
-        # The prompt that is under way.
-        self._prompting: tuple[TurnState, AcpDecoder] | None = None
+        # Of the prompt that is under way.
+        self._prompting: AcpDecoder | None = None
 
-    async def start(self, token: str | None, recap: str | None) -> None:
-        resume = (
-            ResumeToken.of(token) if token else ResumeToken(past=as_past(recap) if recap else "")
-        )
+    async def _start(self) -> None:
+        past = as_past(self._recap) if self._recap else ""
+        resume = ResumeToken.of(self._token) if self._token else ResumeToken(past=past)
         ours = [await self._tools.start()] if self._config.tools else []
         await self._process.initialize(self._words, self._config, ours[0].url if ours else None)
         mcp = self._process.capabilities.mcp_capabilities
@@ -91,20 +81,18 @@ class AcpSession(Session):
         """Take ACP's `session/update`. It must not suspend, or the next would overtake it."""
         if not self._prompting or session_id != self._session:
             return
-        turn, decoder = self._prompting
-        decoder.feed(update)
-        if isinstance(update, schema.UsageUpdate):
-            self._window = update.size
-            if update.cost and update.cost.currency == "USD":
-                more = _increase(self._resume.cost, update.cost.amount)
-                self._resume = evolve(self._resume, cost=update.cost.amount)
+        self._prompting.feed(update)
+        match update:
+            case schema.UsageUpdate(cost=schema.Cost(currency="USD", amount=total)):
+                turn, more = self._prompting.turn, _increase(self._resume.cost, total)
+                self._resume = evolve(self._resume, cost=total)
                 turn.spend(turn.usage + Usage(cost=more))
 
     async def request_permission(
         self, tool_call: schema.ToolCallUpdate, options: list[schema.PermissionOption], **_: object
     ) -> schema.RequestPermissionResponse:
         """Answer ACP's `session/request_permission`."""
-        chosen = await self._prompting[1].decide(tool_call, options) if self._prompting else None
+        chosen = await self._prompting.decide(tool_call, options) if self._prompting else None
         if chosen is None:
             return schema.RequestPermissionResponse(outcome=schema.DeniedOutcome())
         return schema.RequestPermissionResponse(outcome=schema.AllowedOutcome(option_id=chosen))
@@ -181,10 +169,9 @@ class AcpSession(Session):
     async def _converse(self, turn: TurnState, blocks: list[Block], skills: list[Command]) -> None:
         if past := self._resume.past:
             blocks = [_text(f"{past}\n\n"), *blocks]
-        self._save(evolve(self._resume, session=self._session))
-        decoder = AcpDecoder(turn, self._process.name, self._config, skills)
-        self._prompting = turn, decoder
-        watching = self._tasks.start(turn.wait_until_done(self._interrupt, self._process.kill))
+        self._keep(evolve(self._resume, session=self._session))
+        self._prompting = decoder = AcpDecoder(turn, self._process.name, self._config, skills)
+        watching = self._tasks.start(turn.wait_until_done(self._interrupt))
         try:
             for _ in range(_MOST_EXPLANATIONS + 1):
                 reason = await self._prompt(turn, blocks)
@@ -196,7 +183,7 @@ class AcpSession(Session):
         finally:
             self._prompting = None
             watching.cancel()
-            self._save(self._resume)
+            self._keep(self._resume)
         if turn.stop.is_set():
             turn.cancel()
         # Some agents end a turn as cancelled when a call is refused.
@@ -207,7 +194,7 @@ class AcpSession(Session):
             turn.fail(failures.refused(f"{self._process.name} {cause}."))
 
     async def _prompt(self, turn: TurnState, blocks: list[Block]) -> str:
-        self._save(evolve(self._resume, prompts=self._resume.prompts + 1))
+        self._keep(evolve(self._resume, prompts=self._resume.prompts + 1))
         request = self._process.connection.prompt(self._session, [*blocks])
         result = await self._process.call("session/prompt", request, seconds=None)
         # Only now is it certain that the agent has kept it.
@@ -223,14 +210,9 @@ class AcpSession(Session):
             turn.spend(turn.usage + Usage(read, written))
         return result.stop_reason
 
-    def _save(self, resume: ResumeToken) -> None:
+    def _keep(self, resume: ResumeToken) -> None:
         self._resume = resume
-        self._listener.emit(SessionSaved(resume.token))
-
-    async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
-        if not (self._resume.session or self._resume.past):
-            raise nothing_to_compact()
-        await self._summarise(turn, focus)
+        self._save(resume.token)
 
     async def _ask_a_copy(self, turn: TurnState, request: str) -> None:
         """Ask the session itself, since the protocol has no stable way to copy one."""
@@ -239,8 +221,7 @@ class AcpSession(Session):
     async def _start_over(self, past: str) -> None:
         old = self._resume
         await self._enter(ResumeToken(past=past, earlier=old.sessions, prompts=old.prompts))
-        self._save(self._resume)
-        self._estimate_context(past, self._window)
+        self._keep(self._resume)
 
     async def _end_agent(self) -> None:
         await self._process.close()

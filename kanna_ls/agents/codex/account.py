@@ -3,11 +3,9 @@
 import base64
 import json
 import re
-import shutil
 import time
 import tomllib
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -15,6 +13,7 @@ from kanna_ls.agents.endpoint import Endpoint, not_logged_in, read_json
 from kanna_ls.agents.interface import AgentError, Environment, SessionConfig
 from kanna_ls.config import ProviderSettings
 from kanna_ls.model.workspace import Program
+from kanna_ls.projects.files import text_of
 from kanna_ls.projects.trust import codex_folder, project_folders
 
 _OPENAI_URL = "https://api.openai.com/v1"
@@ -38,15 +37,6 @@ _ALWAYS = {
     "suppress_unstable_features_warning": True,
     "thread_unload_delay_secs": 0,
 }
-
-
-def find_binary(environment: Environment) -> str:
-    if binary := shutil.which("codex", path=environment.get("PATH")):
-        return binary
-    raise AgentError(
-        "Codex is not installed: there is no `codex` on PATH. "
-        "Install it with `npm install -g @openai/codex`."
-    )
 
 
 def find_endpoint(name: str, settings: ProviderSettings, environment: Environment) -> Endpoint:
@@ -132,11 +122,10 @@ def has_rules_that_allow(config: SessionConfig) -> bool:
     projects = project_folders(workspace.folder, workspace.environment) if config.trusted else []
     for folder in (codex_folder(workspace.environment), *(each / ".codex" for each in projects)):
         for file in folder.glob("rules/*.rules"):
-            with suppress(OSError):
-                text = file.read_text(errors="replace")
-                # A rule with no decision allows.
-                if text.count("prefix_rule") > len(_RESTRICTIVE.findall(text)):
-                    return True
+            text = text_of(file)
+            # A rule with no decision allows.
+            if text.count("prefix_rule") > len(_RESTRICTIVE.findall(text)):
+                return True
     return False
 
 

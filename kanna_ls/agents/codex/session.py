@@ -10,7 +10,6 @@ from kanna_ls.agents.codex.decoder import CodexDecoder
 from kanna_ls.agents.codex.server import AppServer
 from kanna_ls.agents.codex.subturns import Subturns, text_input
 from kanna_ls.agents.codex.thread import Thread
-from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
     AgentError,
     Attachment,
@@ -18,23 +17,14 @@ from kanna_ls.agents.interface import (
     Excerpt,
     Image,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
-    SessionSaved,
+    SessionOwner,
     TextPrompt,
     UserPrompt,
     Verbatim,
 )
-from kanna_ls.agents.quota_warnings import QuotaWarner
-from kanna_ls.agents.session import (
-    CARRY_ON,
-    Session,
-    as_past,
-    excerpt_text,
-    expanded,
-    nothing_to_compact,
-)
+from kanna_ls.agents.session import CARRY_ON, Session, as_past, excerpt_text, expanded
 from kanna_ls.agents.turn_state import TurnState
 from kanna_ls.catalog.expand import roster_text
 from kanna_ls.catalog.listing import Listing
@@ -50,30 +40,24 @@ class CodexSession(Session):
         self,
         config: SessionConfig,
         program: Program,
-        endpoint: Endpoint,
-        quota: QuotaWarner,
+        decoder: CodexDecoder,
         processes: ProcessRunner,
-        listener: Listener,
+        owner: SessionOwner,
     ) -> None:
-        super().__init__(config, listener)
+        super().__init__(config, owner)
         self._program = program
-        self._endpoint = endpoint
-        self._decoder = CodexDecoder(config.workspace.folder, endpoint.provider)
-        self._quota = quota
+        self._decoder = decoder
         self._subturns: Subturns | None = None
         self._process = self._server = AppServer(processes, self._decoder, self._answer)
         self._thread = Thread(self._server, config)
-        self._recap: str | None = None
-        self._token: str | None = None
         # Some commands start with no word to us, so what must precede them precedes the request.
         self._runs_unasked = False
 
-    async def start(self, token: str | None, recap: str | None) -> None:
-        self._token, self._recap = token, recap
+    async def _start(self) -> None:
         self._runs_unasked = await asyncio.to_thread(account.has_rules_that_allow, self._config)
         await self._server.start(self._program, self._config.workspace)
-        if token:
-            self._thread = await Thread.find(self._server, self._config, token)
+        if self._token:
+            self._thread = await Thread.find(self._server, self._config, self._token)
 
     @property
     def has_background_work(self) -> bool:
@@ -96,16 +80,16 @@ class CodexSession(Session):
             await thread.add("developer", turn.options.run_context)
         if isinstance(prompt, Continue):
             await thread.add("developer", CARRY_ON)
-            await self._take_turn(turn, thread.id or "", [])
+            await self._take_turn(turn, thread.id, [])
         else:
             content = await self._content(prompt, turn.options.attachments)
-            await self._take_turn(turn, thread.id or "", content)
+            await self._take_turn(turn, thread.id, content)
             if content and turn.outcome.failure and self.alive and not self._decoder.took_prompt:
                 # It failed while compacting first. To continue, the thread must have the prompt.
                 await thread.add("user", prompt.text)
         if self._decoder.compacted:
             thread.note_compaction()
-            self._announce_session()
+            self._save(self._thread.token)
 
     async def _content(self, prompt: TextPrompt, attachments: Sequence[Attachment]) -> list[Json]:
         """A turn's input. Codex expands mentions there, so literal text is added before it."""
@@ -144,7 +128,7 @@ class CodexSession(Session):
         if self._recap:
             await thread.add("user", as_past(self._recap))
             self._recap = None
-            self._announce_session()
+            self._save(self._thread.token)
 
     async def _mentions_skill(self, text: str) -> bool:
         """Whether the text has a `$name`, for which Codex would send the whole skill along."""
@@ -164,13 +148,11 @@ class CodexSession(Session):
         self._decoder.begin(thread_id, turn)
         self._subturns = subturns = Subturns(self._server, settings)
         await subturns.begin_subturn(content)
-        self._announce_session()  # Before its first turn a thread cannot be resumed.
-        await subturns.wait_until_done(self._endpoint, self._quota)
+        self._save(self._thread.token)  # Before its first turn a thread cannot be resumed.
+        await subturns.wait_until_done()
 
     async def _compact(self, turn: TurnState, focus: str, skills: Listing) -> None:
         # Codex's own compaction takes no focus, and commits even an empty summary.
-        if not (self._token or self._recap):
-            raise nothing_to_compact()
         await self._prepare(skills)
         await self._summarise(turn, focus)
 
@@ -185,17 +167,8 @@ class CodexSession(Session):
         await new.load(old.roster or "")
         await new.add("user", past)
         self._thread = new
-        self._announce_session()
-        self._estimate_context(past, self._decoder.window)  # Codex counts only with a request.
+        self._save(self._thread.token)
         if not self.has_background_work:
             with suppress(AgentError):  # The summary stands, even if Codex dies now.
                 await old.unload()
-                await self._server.delete(old.id or "")
-
-    def _announce_session(self) -> None:
-        if self._token != self._thread.token:
-            self._token = self._thread.token
-            self._listener.emit(SessionSaved(self._token))
-
-    async def _end_agent(self) -> None:
-        await self._server.close()
+                await self._server.delete(old.id)
