@@ -374,12 +374,12 @@ async def test_a_shared_shell_lasts_until_it_is_closed_or_a_command_is_cancelled
     assert await session() == first
     assert children.shared_shell(workspace) is shell
     shell.close()
-    await eventually(lambda: has_ended(first, 0))
+    await eventually(lambda: not first.is_running())
     second = await session()
     stuck = asyncio.create_task(shell.run(Program(("sh", "-c", sleeper("stuck"))), tmp_path))
     sleeping = (await started(tmp_path, "stuck"))["stuck"]
     stuck.cancel()
     await asyncio.wait([stuck])
-    assert has_ended(sleeping, 10)
+    assert not survivors({"stuck": sleeping})
     assert await session() not in (first, second)
     assert children.shared_shell(Workspace(tmp_path, {})) is not shell
