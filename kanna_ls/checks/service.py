@@ -8,7 +8,6 @@ from attrs import evolve, frozen
 
 from kanna_ls.changes import diffs
 from kanna_ls.changes.git import shown, split_paths
-from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.size_limits import is_among
 from kanna_ls.changes.snapshot import Snapshot
@@ -16,8 +15,8 @@ from kanna_ls.changes.trees import overlay
 from kanna_ls.checks import files, scripts, trees, verdicts
 from kanna_ls.checks.command import STORED_OUTPUT_CHARS, CheckCommand, CommandResult, run_check
 from kanna_ls.checks.judges import Judges
-from kanna_ls.checks.verdicts import Doubts
-from kanna_ls.model.change import Change, StartPoint, Worktree
+from kanna_ls.checks.verdicts import Doubt
+from kanna_ls.model.change import Change
 from kanna_ls.model.check import Baseline, Check, Verdict
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
@@ -73,19 +72,17 @@ class Checks:
         self, command: CheckCommand, lease: Lease, *, afresh: bool = False
     ) -> Baseline:
         """Return how the base does. That is worked out once for a base and its dependencies."""
-        repository, worktree, start = lease.checkout.repository, lease.worktree, lease.start
-        isolation = worktree.isolation
+        isolation, base = lease.worktree.isolation, lease.start.base_tree
         key = (
             evolve(command, judges=()),
             (isolation.setup, isolation.sandbox, isolation.hosts),
-            repository.git.workspace.environment.get("PATH"),
-            start.base_tree,
+            lease.checkout.repository.git.workspace.environment.get("PATH"),
+            base,
             await self._worktrees.check_folders.digest_of_dependencies(lease),
         )
         known = self._baselines.pop(key, None)
         if afresh or known is None:
-            base = evolve(start, tree=start.base_tree)
-            known = (await self._run(command, repository, worktree, base, None)).result.baseline
+            known = (await self._run(command, lease, base, with_installed=False)).result.baseline
         self._baselines[key] = known
         if len(self._baselines) > _KEPT_BASELINES:
             del self._baselines[next(iter(self._baselines))]
@@ -95,8 +92,7 @@ class Checks:
         """Check the tree that the lease has started from."""
         start = lease.start
         before = start.tree != start.base_tree and (await self.baseline(command, lease)).passed
-        repository = lease.checkout.repository
-        return await self.check_tree(command, repository, lease.worktree, start, before)
+        return await self._check_tree(command, lease, start.tree, before, is_its_work=False)
 
     async def check_lease(
         self, command: CheckCommand, lease: Lease, before: Baseline | None = None
@@ -105,40 +101,38 @@ class Checks:
         before = before or await self.baseline(command, lease)
         left = await self._worktrees.capture(lease)
         left_out = await asyncio.to_thread(_left_out, lease, left)
-        start = evolve(lease.start, tree=left.tree)
-        checked = await self.check_tree(
-            command, lease.checkout.repository, lease.worktree, start, before.passed, lease
-        )
+        checked = await self._check_tree(command, lease, left.tree, before.passed, is_its_work=True)
         state, last = (left.tree, *left_out), lease.checked_state or (lease.start.tree,)
         lease.checked_state, check = state, checked.check
         if left_out and not check.passed:
             check = evolve(check, reasons=(verdicts.left_out(left_out),))
         return Checked(check, checked.result, state == last)
 
-    async def check_tree(
-        self,
-        command: CheckCommand,
-        repository: Repository,
-        worktree: Worktree,
-        start: StartPoint,
-        before: bool,
-        made_in: Lease | None = None,
+    async def _check_tree(
+        self, command: CheckCommand, lease: Lease, tree: str, before: bool, *, is_its_work: bool
     ) -> Checked:
-        """Check `start.tree` against `start.base_tree`, in the check folder of `worktree`.
+        """Check a tree against the lease's base, in the check folder of its worktree.
 
-        The caller holds that worktree. `made_in` has the dependencies that the run has installed.
+        If the tree `is_its_work`, the lease has the dependencies that the run has installed.
         """
-        base, tree, has_setup = start.base_tree, start.tree, bool(worktree.isolation.setup)
+        repository, base = lease.checkout.repository, lease.start.base_tree
+        has_setup = bool(lease.worktree.isolation.setup)
         deltas = await diffs.deltas(repository, base, tree, renames=False)
         altered = await trees.altered_judges(repository, command, base, tree, deltas)
         judges = [it.path for it in altered]
         new = [] if has_setup else await trees.altered_dependencies(repository, base, tree, deltas)
-        run = partial(self._try, command, repository, worktree, installer=made_in if new else None)
-        with_old = None
-        if altered:
-            old = {it.path: it.old_entry for it in altered}
-            with_old = await run(evolve(start, tree=await overlay(repository, tree, old)))
-        own = await run(start)
+
+        async def run(on: str) -> _Attempt:
+            """A tree that cannot be made ready, as when `setup=` fails, has failed."""
+            try:
+                return await self._run(command, lease, on, with_installed=is_its_work and bool(new))
+            except UserError as error:
+                said = error.message
+                return _Attempt(CommandResult(ShellResult("", said, 1), said, None))
+
+        old = {it.path: it.old_entry for it in altered}
+        with_old = await run(await overlay(repository, tree, old)) if old else None
+        own = await run(tree)
         result = own.result
         check = Check(
             Verdict.FAILED,
@@ -152,41 +146,23 @@ class Checks:
         stale = [*new]
         if own.has_dependencies and not has_setup:
             stale += await trees.not_installed(repository, tree)
-        doubts = Doubts(
-            suppressing=[] if before else await trees.suppressing(repository, base, tree, judges),
-            new_dependencies=new if made_in else (),
-            not_installed=[it for it in stale if not (made_in and it in new)],
-            rewritten=[*own.rewritten, *(with_old.rewritten if with_old else ())],
-        )
+        doubts = {
+            Doubt.NEW_DEPENDENCIES: new if is_its_work else [],
+            Doubt.NOT_INSTALLED: [it for it in stale if not (is_its_work and it in new)],
+            Doubt.REWRITTEN: [*own.rewritten, *(with_old.rewritten if with_old else ())],
+        }
+        if not before:
+            doubts[Doubt.SUPPRESSING] = await trees.suppressing(repository, base, tree, judges)
         if with_old and not with_old.result.passed:
-            doubts = evolve(doubts, own_judges=judges)
+            doubts[Doubt.OWN_JUDGES] = judges
             check = evolve(check, output=_both_outputs(result, with_old.result))
         verdict, reasons = verdicts.of_passed(doubts)
         return Checked(evolve(check, verdict=verdict, reasons=reasons), result)
 
-    async def _try(
-        self,
-        command: CheckCommand,
-        repository: Repository,
-        worktree: Worktree,
-        start: StartPoint,
-        installer: Lease | None,
-    ) -> _Attempt:
-        """As `_run`, but a tree that cannot be made ready, as when `setup=` fails, has failed."""
-        try:
-            return await self._run(command, repository, worktree, start, installer)
-        except UserError as error:
-            return _Attempt(CommandResult(ShellResult("", error.message, 1), error.message, None))
-
     async def _run(
-        self,
-        command: CheckCommand,
-        repository: Repository,
-        worktree: Worktree,
-        start: StartPoint,
-        installer: Lease | None,
+        self, command: CheckCommand, lease: Lease, tree: str, *, with_installed: bool
     ) -> _Attempt:
-        folder = self._worktrees.check_folders.at(repository, worktree, start, installer)
+        folder = self._worktrees.check_folders.at(lease, tree, with_installed=with_installed)
         async with folder as (checkout, workspace):
             began = (await asyncio.to_thread(checkout.saved_index.stat)).st_ctime_ns
             result = await run_check(self._processes, command, workspace)
@@ -233,11 +209,11 @@ class Checks:
         result = await run_check(self._processes, command, checkout)
         if watched.first and now:
             old, new = watched.first.judges, now.judges
-            doubts = Doubts(edited_judges=[it for it in old | new if old.get(it) != new.get(it)])
+            doubts = {Doubt.EDITED_JUDGES: [it for it in old | new if old.get(it) != new.get(it)]}
         elif job_id in self._watched:
-            doubts = Doubts(unwatched=[f"it has over {files.MOST_FILES:,} files"])
+            doubts = {Doubt.UNWATCHED: [f"it has over {files.MOST_FILES:,} files"]}
         else:
-            doubts = Doubts(unwatched=["the host has restarted since the work began"])
+            doubts = {Doubt.UNWATCHED: ["the host has restarted since the work began"]}
         if not result.passed:
             if now:
                 self._watched[job_id] = evolve(watched, last=await asyncio.to_thread(listed))
@@ -247,7 +223,7 @@ class Checks:
         for change in () if before else made:
             repository = await self._changes.locate(checkout)
             found = await trees.suppressing(repository, change.before, change.after)
-            doubts = evolve(doubts, suppressing=[*doubts.suppressing, *found])
+            doubts.setdefault(Doubt.SUPPRESSING, []).extend(found)
         verdict, reasons = verdicts.of_passed(doubts)
         return Checked(Check(verdict, result.stored_output, before, reasons), result)
 

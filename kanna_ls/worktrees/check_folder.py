@@ -8,9 +8,7 @@ from pathlib import Path
 
 from attrs import evolve
 
-from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import is_folder_in
-from kanna_ls.model.change import StartPoint, Worktree
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
@@ -41,16 +39,17 @@ class CheckFolders:
 
     @asynccontextmanager
     async def at(
-        self, repository: Repository, worktree: Worktree, start: StartPoint, installer: Lease | None
+        self, lease: Lease, tree: str, *, with_installed: bool
     ) -> AsyncIterator[tuple[Checkout, Workspace]]:
-        """Give a folder with `start.tree` and the user's dependencies, or else the installer's."""
+        """Give a folder with `tree` and the user's dependencies, or else the lease's own."""
+        worktree, start = lease.worktree, evolve(lease.start, tree=tree)
         folder = evolve(worktree, id=id_for(worktree.id))
         async with self._slots.held(folder.id):
-            checkout = await self._setup.prepare(repository, folder, start)
+            checkout = await self._setup.prepare(lease.checkout.repository, folder, start)
             try:
                 await self._copy_build_caches(checkout, restore=True)
-                if installer:
-                    await self._copy_installed(installer, checkout)
+                if with_installed:
+                    await self._copy_installed(lease, checkout)
             except OSError as error:
                 await self._setup.delete(folder.id)
                 raise UserError("unavailable", f"Cannot prepare the check: {error}") from error
@@ -58,7 +57,7 @@ class CheckFolders:
         if not worktree.pooled_at:
             checkout.close_sandbox()
         # Any other tree holds an agent's code, which could plant a build for a later check.
-        if start.tree == start.base_tree and not installer:
+        if tree == start.base_tree and not with_installed:
             with suppress(OSError):  # The next check then builds afresh.
                 await self._copy_build_caches(checkout, restore=False)
 
