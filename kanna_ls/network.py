@@ -5,7 +5,11 @@ import re
 import ssl
 from collections.abc import Mapping
 from contextlib import suppress
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
+
+if TYPE_CHECKING:
+    import httpx
 
 # Each names a file of certificates, for some kind of program.
 CERTIFICATE_FILES = (
@@ -60,3 +64,12 @@ def tls_context(environment: Mapping[str, str]) -> ssl.SSLContext:
         with suppress(OSError):  # It is meant for another program, and may be stale.
             context.load_verify_locations(other)
     return context
+
+
+def http_client(url: str, environment: Mapping[str, str], **options: Any) -> "httpx.AsyncClient":
+    """Make an HTTP client for a server. Blocks: it loads modules and certificates."""
+    import httpx
+
+    # httpx would look in the host's own environment, which is not the job's or the project's.
+    proxy, verify = proxy_for(url, environment), tls_context(environment)
+    return httpx.AsyncClient(proxy=proxy, verify=verify, trust_env=False, **options)

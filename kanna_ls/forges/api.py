@@ -1,12 +1,11 @@
 """Requests to one forge's REST API: one at a time, conditional, paged, and with typed errors."""
 
 import asyncio
-import importlib
 import re
 import time
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable, Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Mapping
+from contextlib import asynccontextmanager, suppress
 from datetime import timedelta
 from typing import TYPE_CHECKING, Any
 from urllib.parse import urlencode
@@ -15,7 +14,7 @@ from attrs import Factory, define, field, frozen
 
 from kanna_ls.forges.base import BadToken, ForgeDown, RateLimited, Refused
 from kanna_ls.model.limits import one_line
-from kanna_ls.network import proxy_for, tls_context
+from kanna_ls.network import http_client
 
 if TYPE_CHECKING:
     import httpx
@@ -83,15 +82,16 @@ class Api:
         """Return the end of a text of any size. httpx drops the token at another origin."""
         end = b""
         headers = {"Authorization": (await self.token()).header}
-        async with self._turn:
-            with self._reaching():
-                client = await self._connect()
-                async with client.stream("GET", self._url + path, headers=headers) as reply:
-                    if not reply.is_success:
-                        await reply.aread()
-                        self._raise(reply)
-                    async for chunk in reply.aiter_bytes():
-                        end = (end + chunk)[-_LOG_BYTES:]
+        async with (
+            self._turn,
+            self._connected() as client,
+            client.stream("GET", self._url + path, headers=headers) as reply,
+        ):
+            if not reply.is_success:
+                await reply.aread()
+                self._raise(reply)
+            async for chunk in reply.aiter_bytes():
+                end = (end + chunk)[-_LOG_BYTES:]
         return end.decode(errors="replace")
 
     async def _send(self, method: str, path: str, body: object = None) -> "httpx.Response":
@@ -105,8 +105,7 @@ class Api:
             if method != "GET":
                 await asyncio.sleep(self._next_write - time.monotonic())
                 self._next_write = time.monotonic() + self._write_gap
-            with self._reaching():
-                client = await self._connect()
+            async with self._connected() as client:
                 reply = await client.request(method, self._url + path, headers=headers, json=body)
             if known and reply.status_code == 304:
                 reply = known
@@ -121,24 +120,18 @@ class Api:
                     self._replies.popitem(last=False)
             return reply
 
-    async def _connect(self) -> "httpx.AsyncClient":
-        def make() -> Any:
-            return importlib.import_module("httpx").AsyncClient(
-                proxy=proxy_for(self._url, self._environment),
-                verify=tls_context(self._environment),
-                trust_env=False,  # the host's environment is not the project's
+    @asynccontextmanager
+    async def _connected(self) -> AsyncIterator["httpx.AsyncClient"]:
+        try:
+            self._client = self._client or await asyncio.to_thread(
+                http_client,
+                self._url,
+                self._environment,
                 timeout=_TIMEOUT_SECONDS,
                 follow_redirects=True,
                 headers={"User-Agent": "kanna-ls", "Accept": "application/json"},
             )
-
-        client = self._client = self._client or await asyncio.to_thread(make)
-        return client
-
-    @contextmanager
-    def _reaching(self) -> Iterator[None]:
-        try:
-            yield
+            yield self._client
         except Exception as error:
             import httpx
 

@@ -4,7 +4,7 @@ import re
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
 from datetime import timedelta
-from typing import Any, ClassVar
+from typing import Any, ClassVar, Literal
 from urllib.parse import quote
 
 from kanna_ls.forges.api import Api
@@ -13,6 +13,12 @@ from kanna_ls.forges.base import CiCheck, Comment, Head, Issue, Pull, Refused
 # Our comments come from the user's account, so only this tells them from the user's own.
 _MARK = "<!-- kanna-ls: {} -->"
 _OURS = re.compile(r"\A<!-- kanna-ls: .* -->")
+# Of a status or a check run. Any other is `broken`.
+CI_STATES: dict[str | None, Literal["pending", "passed", "failed"]] = {
+    **dict.fromkeys((None, "pending"), "pending"),
+    **dict.fromkeys(("success", "neutral", "warning", "skipped"), "passed"),
+    **dict.fromkeys(("failure", "timed_out"), "failed"),
+}
 
 
 def login(user: Any) -> str:
@@ -28,6 +34,8 @@ class Forge(ABC):
     # The query that leaves pull requests out of the issues, if there is one.
     ONLY_ISSUES: ClassVar[Mapping[str, str]] = {}
     CHANGES_REQUESTED: ClassVar[str]
+    # The key under which a commit's status has its state.
+    STATE_KEY: ClassVar[str]
 
     def __init__(self, api: Api, owner: str, repository: str, poll: timedelta) -> None:
         self.owner = owner
@@ -39,9 +47,6 @@ class Forge(ABC):
     @abstractmethod
     async def find_pull(self, head: Head, base: str) -> Pull | None:
         """Return the branch's open pull request, or else its newest."""
-
-    @abstractmethod
-    async def checks(self, commit: str) -> list[CiCheck]: ...
 
     @abstractmethod
     async def labeller(self, number: int, label: str) -> str | None:
@@ -147,6 +152,17 @@ class Forge(ABC):
                 text = "\n\n".join(filter(None, [review["body"], *lines]))
                 found.append(Comment(f"review-{review['id']}", author, text, True))
         return found
+
+    async def checks(self, commit: str) -> list[CiCheck]:
+        return [
+            CiCheck(
+                each["context"],
+                CI_STATES.get(each[self.STATE_KEY], "broken"),
+                each["description"] or "",
+                each["target_url"] or "",
+            )
+            for each in await self._list(f"/commits/{quote(commit, safe='')}/status", "statuses")
+        ]
 
     async def log(self, check: CiCheck) -> str:
         """Return the end of a check's log, or nothing if the forge has none."""

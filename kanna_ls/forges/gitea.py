@@ -3,8 +3,7 @@
 import asyncio
 import re
 from contextlib import suppress
-from typing import Any, ClassVar, Literal
-from urllib.parse import quote
+from typing import Any, ClassVar
 
 from attrs import evolve
 
@@ -13,17 +12,13 @@ from kanna_ls.forges.forge import Forge, is_label, login
 
 _DRAFT = re.compile(r"\A(WIP:|\[WIP\])\s*", re.IGNORECASE)
 _ACTIONS_JOB = re.compile(r"/actions/runs/\d+/jobs/\d+\Z")
-_STATES: dict[str, Literal["pending", "passed", "failed"]] = {
-    "pending": "pending",
-    **dict.fromkeys(("success", "warning", "skipped"), "passed"),
-    "failure": "failed",
-}
 
 
 class Gitea(Forge):
     PAGE: ClassVar = {"limit": 50}
     ONLY_ISSUES: ClassVar = {"type": "issues"}
     CHANGES_REQUESTED = "REQUEST_CHANGES"
+    STATE_KEY = "status"
 
     async def find_pull(self, head: Head, base: str) -> Pull | None:
         # `pulls/BASE/HEAD` gives the oldest of several, and cannot take a base with a slash.
@@ -70,17 +65,6 @@ class Gitea(Forge):
             base_sha=found["base"]["sha"],
             unmergeable=None if draft else not found["mergeable"],
         )
-
-    async def checks(self, commit: str) -> list[CiCheck]:
-        return [
-            CiCheck(
-                each["context"],
-                _STATES.get(each["status"], "broken"),
-                each["description"],
-                each["target_url"],
-            )
-            for each in await self._list(f"/commits/{quote(commit, safe='')}/status", "statuses")
-        ]
 
     async def log(self, check: CiCheck) -> str:
         if page := _ACTIONS_JOB.search(check.url):

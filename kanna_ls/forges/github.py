@@ -1,21 +1,16 @@
 """GitHub, on github.com or a company's own server."""
 
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar
 from urllib.parse import quote
 
 from kanna_ls.forges.base import CiCheck, Head, Pull, Refused
-from kanna_ls.forges.forge import Forge, is_label, login
-
-_STATES: dict[str | None, Literal["pending", "passed", "failed"]] = {
-    **dict.fromkeys((None, "pending"), "pending"),
-    **dict.fromkeys(("success", "neutral", "skipped"), "passed"),
-    **dict.fromkeys(("failure", "timed_out"), "failed"),
-}
+from kanna_ls.forges.forge import CI_STATES, Forge, is_label, login
 
 
 class GitHub(Forge):
     PAGE: ClassVar = {"per_page": 100}
     CHANGES_REQUESTED = "CHANGES_REQUESTED"
+    STATE_KEY = "state"
 
     async def find_pull(self, head: Head, base: str) -> Pull | None:
         ref = f"{head.owner}:{head.branch}"
@@ -48,25 +43,16 @@ class GitHub(Forge):
         )
 
     async def checks(self, commit: str) -> list[CiCheck]:
-        path = f"/commits/{quote(commit, safe='')}"
-        statuses = [
-            CiCheck(
-                each["context"],
-                _STATES.get(each["state"], "broken"),
-                each["description"] or "",
-                each["target_url"] or "",
-            )
-            for each in await self._list(f"{path}/status", "statuses")
-        ]
-        return statuses + [
+        path = f"/commits/{quote(commit, safe='')}/check-runs"
+        return await super().checks(commit) + [
             CiCheck(
                 each["name"],
-                _STATES.get(each["conclusion"], "broken"),
+                CI_STATES.get(each["conclusion"], "broken"),
                 "\n".join(filter(None, map(each["output"].get, ("title", "summary", "text")))),
                 each["html_url"] or "",
                 each["id"] if (each["app"] or {}).get("slug") == "github-actions" else None,
             )
-            for each in await self._list(f"{path}/check-runs", "check_runs")
+            for each in await self._list(path, "check_runs")
         ]
 
     async def labeller(self, number: int, label: str) -> str | None:

@@ -7,18 +7,14 @@ import re
 import time
 from collections.abc import Mapping
 from contextlib import suppress
-from typing import TYPE_CHECKING
 from urllib.parse import unquote
 
 from attrs import frozen
 
 from kanna_ls.jobs.results.webhooks.formats import Post
 from kanna_ls.model.limits import one_line
-from kanna_ls.network import proxy_for, tls_context
+from kanna_ls.network import http_client
 from kanna_ls.syntax.messages import plural
-
-if TYPE_CHECKING:
-    import httpx
 
 ANSWER_SECONDS = 10
 PAUSES_SECONDS = (1, 4)
@@ -49,15 +45,6 @@ async def post(url: str, request: Post, environment: Mapping[str, str]) -> str |
     return f"{answer.problem}, on each of {len(PAUSES_SECONDS) + 1} tries"
 
 
-def _client_for(url: str, environment: Mapping[str, str]) -> "httpx.AsyncClient":
-    """Make an HTTP client. Blocks: it loads modules and certificates."""
-    import httpx
-
-    # httpx would look in the host's own environment, which is not the job's.
-    proxy, verify = proxy_for(url, environment), tls_context(environment)
-    return httpx.AsyncClient(proxy=proxy, verify=verify, trust_env=False, timeout=None)
-
-
 async def _post_once(url: str, request: Post, environment: Mapping[str, str]) -> _Answer:
     """Post once, and wait in no thread: a few silent receivers would hold them all."""
     # An idle host does without it.
@@ -65,7 +52,7 @@ async def _post_once(url: str, request: Post, environment: Mapping[str, str]) ->
     try:
         target = httpx.URL(url).copy_merge_params(request.query) if request.query else url
         async with (
-            await asyncio.to_thread(_client_for, url, environment) as client,
+            await asyncio.to_thread(http_client, url, environment, timeout=None) as client,
             asyncio.timeout(ANSWER_SECONDS),
             # Streamed, so that no more than the start of an error is read.
             client.stream("POST", target, headers=request.headers, content=request.body) as answer,
