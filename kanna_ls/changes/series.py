@@ -149,11 +149,7 @@ class ChangeSeries:
         return tree
 
     async def _update(self, change: Change, **fields: Any) -> None:
-        def save() -> None:
-            if (stored := self._table.find(change.id)) and evolve(stored, **fields) != stored:
-                self._table.save(evolve(stored, **fields))
-
-        await self._store.write(save)
+        await self._store.write(lambda: self._table.update(change.id, **fields))
 
     async def create_change(
         self,

@@ -220,11 +220,10 @@ class Changes:
         table = self._store.changes
         async with self._locked(change_id) as change:
             made = await make_branch(await self._repository_with(change), change, name)
-            return await self._store.write(
-                lambda: table.save(
-                    evolve(table.get(change.id), branch=made.branch, notes=made.notes)
-                )
+            await self._store.write(
+                lambda: table.update(change.id, branch=made.branch, notes=made.notes)
             )
+            return table.get(change.id)
 
     async def delete(self, change_id: str) -> None:
         async with self._locked(change_id) as change:

@@ -128,15 +128,11 @@ class Publisher:
                 await self._publish(change, request)
             except UserError as error:
                 may_pass = error.reason in ("unavailable", "denied", "storage")
-                await self._note(change, NotPublished(error.message, may_pass))
+                await self._note(change.id, NotPublished(error.message, may_pass))
                 raise
 
-    async def _note(self, change: Change, problem: NotPublished) -> None:
-        def save() -> None:
-            if (stored := self._store.changes.find(change.id)) and stored.not_published != problem:
-                self._store.changes.save(evolve(stored, not_published=problem))
-
-        await self._store.write(save)
+    async def _note(self, change_id: str, why: NotPublished) -> None:
+        await self._store.write(lambda: self._store.changes.update(change_id, not_published=why))
 
     async def _publish(self, change: Change, request: Request) -> None:
         if not request.is_asked:
@@ -196,8 +192,7 @@ class Publisher:
             ci = old.ci if old.commit == made.commit else "none"
             made = evolve(old, change_id=made.change_id, commit=made.commit, parent=made.parent)
             made = evolve(made, ci=ci, is_taken_over=False)
-        if change := self._store.changes.find(made.change_id):
-            self._store.changes.save(evolve(change, not_published=None, pull_request=made))
+        self._store.changes.update(made.change_id, not_published=None, pull_request=made)
         self._store.pull_requests.save(made)
 
     async def _upstream(
@@ -284,7 +279,7 @@ class Publisher:
         for old in filter(None, (it.pushed for it in closed if not request.is_asked)):
             before = await repository.tree_of(old.parent)
             if await repository.merge_onto(before, old.tree, onto=start.base_tree) == start.tree:
-                await self._note(change, NotPublished(texts.CLOSED_BEFORE))
+                await self._note(change.id, NotPublished(texts.CLOSED_BEFORE))
                 await self._changes.discard(change.id)
                 return None
         if branch.is_taken_over:

@@ -3,8 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 from functools import partial
+from typing import Any
 
-from attrs import asdict, frozen
+from attrs import asdict, evolve, frozen
 
 from kanna_ls.events import CHANGE_REMOVED, CHANGE_SAVED
 from kanna_ls.model.change import (
@@ -148,6 +149,11 @@ class ChangeTable(Table):
             )
             self._db.announce(CHANGE_SAVED, change, change.id)
         return change
+
+    def update(self, change_id: str, **fields: Any) -> None:
+        """Set some fields of a change as it is stored now, unless it has gone or has them."""
+        if (stored := self.find(change_id)) and (new := evolve(stored, **fields)) != stored:
+            self.save(new)
 
     def delete(self, change_id: str) -> None:
         self._db.execute("DELETE FROM changes WHERE id = ?", change_id)

@@ -1,7 +1,5 @@
 """The stored pull request of each series."""
 
-from attrs import evolve
-
 from kanna_ls.events import PULL_REQUEST_SAVED
 from kanna_ls.model.pull_request import PullRequest
 from kanna_ls.store.changes import ChangeTable
@@ -25,7 +23,6 @@ class PullRequestTable:
         with self._db.transaction():
             row = (it.job_id, it.subject, it.state, dump(it))
             self._db.execute("REPLACE INTO pull_requests VALUES (?, ?, ?, ?)", *row)
-            if (change := self._changes.find(it.change_id)) and change.pull_request != it:
-                self._changes.save(evolve(change, pull_request=it))
+            self._changes.update(it.change_id, pull_request=it)
             self._db.announce(PULL_REQUEST_SAVED, it)
         return it

@@ -108,12 +108,8 @@ class RunChecks:
         # An agent chose the loop's command, so the one that a person gave the job comes first.
         if owner and traits.options_of(owner).verify not in (None, self._command(loop).line):
             check = (await self._checks.check_start(self._command(owner), lease)).check
-
-        def save() -> None:
-            if stored := changes.find(change.id):
-                changes.save(evolve(stored, run_result=evolve(stored.run_result, check=check)))
-
-        await self._store.write(save)
+        result = evolve(change.run_result, check=check)
+        await self._store.write(lambda: changes.update(change.id, run_result=result))
 
 
 def _raise_if_hung(result: CommandResult) -> None:
