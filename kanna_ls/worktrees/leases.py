@@ -67,11 +67,14 @@ class Lease:
 
 
 class Locks:
-    """One lock for each series. A run that waits for a usage limit keeps it across a restart."""
+    """One lock for each series, and for each folder of a pool.
+
+    A run that waits for a usage limit keeps its series' across a restart.
+    """
 
     def __init__(self, store: Store) -> None:
         self._store = store
-        # By series: the holder, and whether its work is kept.
+        # By series or folder: the holder, and whether its work is kept.
         self._holders: dict[str, tuple[str, bool]] = {}
         self._changed = asyncio.Event()
 

@@ -2,7 +2,8 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
+from datetime import timedelta
 from pathlib import Path
 
 from attrs import evolve
@@ -29,8 +30,10 @@ from kanna_ls.store.store import Store
 from kanna_ls.tasks import DRAIN_SECONDS, Slots, Tasks
 from kanna_ls.worktrees import check_folder
 from kanna_ls.worktrees.leases import Collected, Lease, LeaseRequest, Locks
-from kanna_ls.worktrees.pool import Pool
 from kanna_ls.worktrees.setup import WorktreeSetup
+
+# How long a pool keeps a folder that nobody uses.
+KEEP_IDLE = timedelta(days=1)
 
 
 class Worktrees:
@@ -48,7 +51,6 @@ class Worktrees:
         self._sandboxes = sandboxes
         self._changes = changes
         self._setup = WorktreeSetup(processes, sandboxes, home)
-        self._pool = Pool(store, changes.now)
         self.locks = Locks(store)
         # A checkout and a set-up are heavy, and many jobs are due at midnight.
         self.slots = Slots(slots)
@@ -82,8 +84,10 @@ class Worktrees:
             if not (own and own.work and own.work.id == holder):
                 own = None
                 await self._collect_leftovers(series_id)
-            worktree = own or self._pool.choose(request, str(repository.root))
-            with self._pool.in_use(worktree.id):
+            worktree = own or self._choose(request, str(repository.root))
+            # A job's own folder goes by its series, whose lock is held already.
+            is_pooled = worktree.pooled_at is not None
+            async with self.locks.held(worktree.id, holder) if is_pooled else nullcontext():
                 lease = await self._prepare(request, repository, worktree)
                 try:
                     yield lease
@@ -94,8 +98,23 @@ class Worktrees:
                     await self._collect(series_id, RunResult(failed=True), lease)
                     raise
                 lease.collected = await self._collect(series_id, lease.result, lease)
-                if not worktree.pooled_at:
+                if not is_pooled:
                     lease.checkout.close_sandbox()
+
+    def _choose(self, request: LeaseRequest, root: str) -> Worktree:
+        """Return the job's own folder, or a free one of the pool. The caller locks it at once."""
+        isolation = request.isolation
+        if not request.is_pooled:
+            return Worktree(isolation.series_id, isolation, root)
+        free = (
+            each.id
+            for each in self._table.pool(root)
+            if self._is_free(each, request.holder) and each.isolation.sandbox == isolation.sandbox
+        )
+        return Worktree(next(free, new_id("pool")), isolation, root, pooled_at=self._changes.now())
+
+    def _is_free(self, worktree: Worktree, holder: str) -> bool:
+        return worktree.work is None and self.locks.is_free_for(worktree.id, holder)
 
     async def _prepare(
         self, request: LeaseRequest, repository: Repository, worktree: Worktree
@@ -273,12 +292,15 @@ class Worktrees:
 
     async def prune(self) -> None:
         """Collect the work that a crash has left, and delete the pools' idle folders."""
+        holder, long_ago = new_id("prune"), self._changes.now() - KEEP_IDLE
         for listed in self._table.all():
             if listed.work:
                 await self._clean_up(listed.isolation.series_id, delete=False)
-            elif (worktree := self._table.find(listed.id)) and self._pool.is_stale(worktree):
-                with self._pool.in_use(worktree.id):
-                    await self._delete(worktree.id)
+                continue
+            it = self._table.find(listed.id)  # It may have been leased meanwhile.
+            if it and it.pooled_at and it.pooled_at < long_ago and self._is_free(it, holder):
+                async with self.locks.held(it.id, holder):
+                    await self._delete(it.id)
         await self._setup.trash.empty()
 
     async def workspace_of(self, folder: str, environment: Mapping[str, str]) -> Workspace | None:
