@@ -26,10 +26,10 @@ from kanna_ls.model.workspace import Program
 from kanna_ls.worktrees import git_folder, submodules
 from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.git_folder import GitFolder
-from kanna_ls.worktrees.submodules import Submodule
+from kanna_ls.worktrees.submodules import Submodules
 from kanna_ls.worktrees.trash import Trash
 
-_Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[list[Submodule]]]
+_Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[Submodules]]
 
 
 @frozen
@@ -138,12 +138,12 @@ class Checkout:
             await fresh[1]  # It takes what `setup=` has cloned from there.
         await self._check_out(await fresh[0], keep)
         folder, found = await asyncio.gather(*fresh)
-        for each in found:
-            inner = self._submodule(each.path)
-            if not await asyncio.to_thread(snapshot.is_folder_in, self.path, each.path):
-                raise UserError("unavailable", f"git made no folder for the submodule {each.path}.")
-            if each.commit:
-                await inner._check_out(folder.for_submodule(each.commit), _within(each.path, keep))
+        for path, commit in found.items():
+            inner = self._submodule(path)
+            if not await asyncio.to_thread(snapshot.is_folder_in, self.path, path):
+                raise UserError("unavailable", f"git made no folder for the submodule {path}.")
+            if commit:
+                await inner._check_out(folder.for_submodule(commit), _within(path, keep))
             elif await asyncio.to_thread(os.listdir, inner.path):
                 await self.trash.move_to_trash(inner.path)
                 await asyncio.to_thread(inner.path.mkdir)
@@ -209,7 +209,7 @@ class Checkout:
             git_folder.git_folder(self.repository, ours[-1], {}),
             submodules.provide(self.repository, self.git, start.tree),
         )
-        edited = [each.path for each in found if await self._is_edited(each, folder, never)]
+        edited = [it for it in found if await self._is_edited(it, found[it], folder, never)]
         await self._replace_git_folder(folder, never := set(never))
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
         left = await snapshot.take(self.git, also=also, never=never, nested=True)
@@ -234,17 +234,19 @@ class Checkout:
         newest_first = log.stdout.decode(errors="replace").split("\0")
         return tuple(each.strip() for each in reversed(newest_first) if each.strip())
 
-    async def _is_edited(self, it: Submodule, folder: GitFolder, never: Collection[str]) -> bool:
-        inner, never = self._submodule(it.path), _within(it.path, never)
-        if not await asyncio.to_thread(snapshot.is_folder_in, self.path, it.path):
+    async def _is_edited(
+        self, path: str, commit: str | None, folder: GitFolder, never: Collection[str]
+    ) -> bool:
+        inner, never = self._submodule(path), _within(path, never)
+        if not await asyncio.to_thread(snapshot.is_folder_in, self.path, path):
             return True
-        if not it.commit:
+        if not commit:
             return bool(await asyncio.to_thread(os.listdir, inner.path))
-        await inner._replace_git_folder(folder.for_submodule(it.commit), never)
+        await inner._replace_git_folder(folder.for_submodule(commit), never)
         # `setup=` may have cloned it, or moved it to this commit, since the last reset.
-        await inner.git.run("read-tree", "--reset", it.commit)
+        await inner.git.run("read-tree", "--reset", commit)
         left = await snapshot.take(inner.git, never=never)
-        return bool(left.left_out) or left.tree != await self.repository.tree_of(it.commit)
+        return bool(left.left_out) or left.tree != await self.repository.tree_of(commit)
 
 
 def _pinned(git: Git, top: Path, *, own_index: bool = True) -> Git:

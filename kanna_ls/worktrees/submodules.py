@@ -2,8 +2,6 @@
 
 import asyncio
 
-from attrs import frozen
-
 from kanna_ls.changes.git import Git
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import is_folder_in
@@ -11,20 +9,14 @@ from kanna_ls.model.errors import UserError
 
 _KIND = "submodules"
 
-
-@frozen
-class Submodule:
-    # From the top of the worktree.
-    path: str
-    # None if neither the user nor `setup=` has cloned it, so that it stays empty.
-    commit: str | None
+# Each one's commit, by its path from the top of the worktree.
+# None if neither the user nor `setup=` has cloned it, so that it stays empty.
+Submodules = dict[str, str | None]
 
 
-async def provide(
-    repository: Repository, worktree: Git, tree: str, prefix: str = ""
-) -> list[Submodule]:
+async def provide(repository: Repository, worktree: Git, tree: str, prefix: str = "") -> Submodules:
     """Return a tree's submodules, outer ones first, with their files in our own objects."""
-    found = []
+    found: Submodules = {}
     for name, commit in (await repository.submodules_of(tree)).items():
         path = prefix + name
         try:
@@ -34,9 +26,9 @@ async def provide(
         except UserError as error:
             message = f"Cannot get commit {commit[:7]} of the submodule {path}. {error.message}"
             raise UserError("unavailable", message) from error
-        found.append(Submodule(path, commit if source else None))
+        found[path] = commit if source else None
         if source:
-            found += await provide(repository, worktree, commit, f"{path}/")
+            found |= await provide(repository, worktree, commit, f"{path}/")
     return found
 
 

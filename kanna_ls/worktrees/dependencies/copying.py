@@ -5,7 +5,7 @@ import json
 import sys
 from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import kanna_ls
 from kanna_ls.changes.git import error_text
@@ -44,24 +44,23 @@ class Mirror:
 
     async def copy(self, copies: Iterable[Copy], moves: Mapping[str, str]) -> None:
         """Make each target equal to its source."""
-        if pairs := _pairs(copies):
-            await self._ask({"action": "copy", "pairs": pairs, "moves": dict(moves)})
+        await self._ask("copy", copies, moves)
 
     async def digest(self, copies: Iterable[Copy]) -> str:
         """Return a hash that changes when any of the sources does."""
-        if not (pairs := _pairs(copies)):
-            return ""
-        return await self._ask({"action": "digest", "pairs": pairs, "moves": {}})
+        return await self._ask("digest", copies, {})
 
-    async def _ask(self, request: "Request") -> str:
+    async def _ask(
+        self, action: Literal["copy", "digest"], copies: Iterable[Copy], moves: Mapping[str, str]
+    ) -> str:
+        pairs: list[Pair] = [
+            {"source": str(each.source), "target": str(each.target), "relocate": each.is_dependency}
+            for each in copies
+        ]
+        if not pairs:
+            return ""
+        request: Request = {"action": action, "pairs": pairs, "moves": dict(moves)}
         self._request.set_result(json.dumps(request).encode())
         if (output := await self.start()).exit_code:
             raise OSError(error_text(output))
         return output.stdout.decode().strip()
-
-
-def _pairs(copies: Iterable[Copy]) -> "list[Pair]":
-    return [
-        {"source": str(each.source), "target": str(each.target), "relocate": each.is_dependency}
-        for each in copies
-    ]
