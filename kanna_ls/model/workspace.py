@@ -63,24 +63,18 @@ class Program:
     access: SandboxAccess = NO_ACCESS
 
 
-class SandboxedCommand(Protocol):
+@frozen
+class SandboxedCommand:
     """One start of a program under confinement: what to execute in its place."""
 
-    @property
-    def words(self) -> tuple[str, ...]: ...
-
-    @property
-    def environment(self) -> Mapping[str, str]: ...
-
-    @property
-    def descriptors(self) -> tuple[int, ...]:
-        """File descriptors that the process inherits."""
-
-    async def entered(self) -> bool:
-        """Wait, once the process exists, until the program starts. False if it ended first."""
-
-    def explain(self, stderr: str) -> str:
-        """Say why the program did not start, and the remedy."""
+    words: tuple[str, ...]
+    environment: Mapping[str, str] = field(repr=False)
+    # File descriptors that the process inherits.
+    descriptors: tuple[int, ...]
+    # Waits, once the process exists, until the program starts. False if it ended first.
+    entered: Callable[[], Awaitable[bool]]
+    # Given its stderr, says why the program did not start, and the remedy.
+    explain: Callable[[str], str]
 
 
 class Sandbox(Protocol):

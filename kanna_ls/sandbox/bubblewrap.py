@@ -9,16 +9,15 @@ import shlex
 import shutil
 import socket
 import sys
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager, contextmanager
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
 from functools import partial
 from io import FileIO
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from attrs import field, frozen
-
 from kanna_ls.model.limits import one_line
+from kanna_ls.model.workspace import SandboxedCommand
 from kanna_ls.sandbox import seccomp
 from kanna_ls.sandbox.hosts import Target
 from kanna_ls.sandbox.policy import launcher_python
@@ -81,32 +80,30 @@ def find(environment: Mapping[str, str]) -> str:
     )
 
 
-@frozen
-class BubblewrapCommand:
-    """The `SandboxedCommand` that starts one program in bubblewrap."""
+def _command(
+    words: tuple[str, ...],
+    environment: Mapping[str, str],
+    inherited: Sequence[_Channel],
+    channel: _Channel,
+    receive: Callable[[], bool],
+) -> SandboxedCommand:
+    """The launcher writes to `channel` once the sandbox stands. `receive` is False if it didn't."""
 
-    words: tuple[str, ...]
-    environment: Mapping[str, str] = field(repr=False)
-    _inherited: Sequence[_Channel]
-    # The launcher writes to it once the sandbox stands. `_receive` is False if it never did.
-    _channel: _Channel
-    _receive: Callable[[], bool]
-
-    @property
-    def descriptors(self) -> tuple[int, ...]:
-        return tuple(each.fileno() for each in self._inherited)
-
-    async def entered(self) -> bool:
-        for each in self._inherited:
+    async def entered() -> bool:
+        for each in inherited:
             each.close()
-        return await _is_readable_within(self._channel, _ENTRY_SECONDS) and self._receive()
+        return await _is_readable_within(channel, _ENTRY_SECONDS) and receive()
 
-    def explain(self, stderr: str) -> str:
-        cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
-        advice = _USE_WORKTREE.replace("Or use", "Fix that, or use")
-        if any(sign in stderr for sign in ("namespace", "uid map", "RTM_NEW", "mount proc")):
-            advice = _how_to_allow_namespaces(self.words[0]) + _USE_WORKTREE
-        return f"The sandbox could not be set up: {cause}. {advice}"
+    descriptors = tuple(each.fileno() for each in inherited)
+    return SandboxedCommand(words, environment, descriptors, entered, partial(_explain, words[0]))
+
+
+def _explain(bubblewrap: str, stderr: str) -> str:
+    cause = one_line(stderr, 400).rstrip(".") or "bubblewrap said nothing"
+    advice = _USE_WORKTREE.replace("Or use", "Fix that, or use")
+    if any(sign in stderr for sign in ("namespace", "uid map", "RTM_NEW", "mount proc")):
+        advice = _how_to_allow_namespaces(bubblewrap) + _USE_WORKTREE
+    return f"The sandbox could not be set up: {cause}. {advice}"
 
 
 def _how_to_allow_namespaces(bubblewrap: str) -> str:
@@ -136,7 +133,7 @@ async def proxied_command(
     local: Sequence[Target],
     *,
     unix_sockets: UnixSockets,
-) -> AsyncIterator[BubblewrapCommand]:
+) -> AsyncIterator[SandboxedCommand]:
     """Yield a command that reaches the network through `proxy`.
 
     `bubblewrap` is the program and its mounts. `local` are servers on this machine.
@@ -160,23 +157,21 @@ async def proxied_command(
         environment = {**variables, **_proxy_variables(port, local)}
         serve = partial(_serve, channel, proxy, list(forwarded.values()))
         try:
-            yield BubblewrapCommand(command, environment, (channel_inside, rules), channel, serve)
+            yield _command(command, environment, (channel_inside, rules), channel, serve)
         finally:
             await proxy.close()
 
 
-@contextmanager
-def offline_command(
+@asynccontextmanager
+async def offline_command(
     bubblewrap: Sequence[str], words: Sequence[str], variables: Mapping[str, str]
-) -> Iterator[BubblewrapCommand]:
+) -> AsyncIterator[SandboxedCommand]:
     """Yield a command with no network. Its launcher is a shell, which takes half the time."""
     reading, writing = os.pipe()
     with FileIO(reading) as proof, FileIO(writing, "w") as inside, _seccomp_filter() as rules:
         launcher = f'printf . >/proc/self/fd/{writing} && exec "$@"'
         command = (*_bubblewrap_words(bubblewrap, rules), "/bin/sh", "-c", launcher, "sh", *words)
-        yield BubblewrapCommand(
-            command, variables, (inside, rules), proof, lambda: bool(proof.read(1))
-        )
+        yield _command(command, variables, (inside, rules), proof, lambda: bool(proof.read(1)))
 
 
 def _seccomp_filter(*, unix_sockets: bool = False) -> socket.socket:

@@ -5,7 +5,7 @@ import os
 import tempfile
 from collections import defaultdict
 from collections.abc import AsyncIterator, Iterable, Mapping
-from contextlib import asynccontextmanager, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, suppress
 from pathlib import Path
 
 from attrs import field, frozen
@@ -133,16 +133,15 @@ class _BubblewrapSandbox:
     ) -> AsyncIterator[SandboxedCommand]:
         self.ends.add(end := asyncio.get_running_loop().create_future())
         try:
-            async with self._wrap(program, folder, environment) as sandboxed:
+            async with await self._command(program, folder, environment) as sandboxed:
                 yield sandboxed
         finally:
             self.ends.remove(end)
             end.set_result(None)
 
-    @asynccontextmanager
-    async def _wrap(
+    async def _command(
         self, program: Program, folder: Path, environment: Mapping[str, str]
-    ) -> AsyncIterator[SandboxedCommand]:
+    ) -> AbstractAsyncContextManager[SandboxedCommand]:
         # A host with no sandboxed job does without HTTP.
         from kanna_ls.sandbox.proxy import Proxy
 
@@ -176,18 +175,11 @@ class _BubblewrapSandbox:
 
         mounts, unix_sockets = await asyncio.to_thread(command)
         if is_offline:
-            with bubblewrap.offline_command(mounts, words, variables) as start:
-                yield start
-            return
-        async with bubblewrap.proxied_command(
-            mounts,
-            words,
-            variables,
-            Proxy(reach, outside, self._note_refusal, keys),
-            reach.on_this_machine(),
-            unix_sockets=unix_sockets,
-        ) as start:
-            yield start
+            return bubblewrap.offline_command(mounts, words, variables)
+        proxy = Proxy(reach, outside, self._note_refusal, keys)
+        return bubblewrap.proxied_command(
+            mounts, words, variables, proxy, reach.on_this_machine(), unix_sockets=unix_sockets
+        )
 
     def _network_policy(self, access: SandboxAccess, settings: SandboxSettings) -> NetworkPolicy:
         try:
