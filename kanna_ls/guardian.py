@@ -28,7 +28,7 @@ Sessions = Mapping[int, float]
 
 def end_processes(prefix: str, sessions: Sessions, host_session: int) -> list[int]:
     """End all whose marker starts with `prefix`, and their kin. Return the ids of any survivors."""
-    found = _find(prefix, sessions, host_session, known=())
+    found = ProcessTable(host_session).find(prefix, sessions)
     for process in found:
         with suppress(psutil.Error):
             process.terminate()
@@ -36,7 +36,7 @@ def end_processes(prefix: str, sessions: Sessions, host_session: int) -> list[in
 
     deadline = time.monotonic() + _KILL_SECONDS
     # Look again after each round: a dying process may have started another.
-    while found and (found := _find(prefix, sessions, host_session, known=found)):
+    while found and (found := ProcessTable(host_session).find(prefix, sessions, known=found)):
         if time.monotonic() > deadline:
             break
         for process in found:
@@ -44,12 +44,6 @@ def end_processes(prefix: str, sessions: Sessions, host_session: int) -> list[in
                 process.kill()
         _wait(found, 0.1)
     return [process.pid for process in found]
-
-
-def _find(
-    prefix: str, sessions: Sessions, host_session: int, known: Iterable[psutil.Process]
-) -> list[psutil.Process]:
-    return ProcessTable(host_session).find(prefix, sessions, known)
 
 
 class ProcessTable:

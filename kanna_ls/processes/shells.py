@@ -2,7 +2,6 @@
 
 import asyncio
 import hashlib
-from collections import deque
 from collections.abc import AsyncIterator
 from typing import cast
 
@@ -73,9 +72,9 @@ class ShellStream(Child):
 
     def __init__(self) -> None:
         super().__init__(self._add_stdout)
-        self._chunks: deque[bytes] = deque()
+        # It has no transport, since `_pace` decides when to stop reading.
+        self._stdout = asyncio.StreamReader()
         self._unread = 0
-        self._news = asyncio.Event()
 
     async def lines(self) -> AsyncIterator[str]:
         """Each line of stdout without its ending, until the shell has exited."""
@@ -110,24 +109,18 @@ class ShellStream(Child):
 
     def connection_lost(self, exc: Exception | None) -> None:
         super().connection_lost(exc)
-        self._news.set()
+        self._stdout.feed_eof()
 
     async def _read(self) -> bytes:
-        while not self._chunks:
-            if self.closed.is_set():
-                return b""
-            self._news.clear()
-            await self._news.wait()
-        chunk = self._chunks.popleft()
+        chunk = await self._stdout.read(TRIGGER_OUTPUT_BYTES)
         self._unread -= len(chunk)
         self._pace()
         return chunk
 
     def _add_stdout(self, data: bytes) -> None:
-        self._chunks.append(data)
+        self._stdout.feed_data(data)
         self._unread += len(data)
         self._pace()
-        self._news.set()
 
     def _pace(self) -> None:
         # The pipe is closed soon after the exit, so what it holds must be taken out by then.

@@ -1,10 +1,12 @@
 """The body that each chat service accepts. The text is a script's or a model's, and stays text."""
 
 import base64
+import html
 import json
 import re
 from bisect import bisect_right
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any
 from urllib.parse import urlsplit
 
@@ -14,7 +16,6 @@ from kanna_ls.config import WebhookFormat
 
 _CUT = "\n[cut]"
 _NTFY_TITLE_CHARS = 200
-_SLACK_ENTITIES = {"&": "&amp;", "<": "&lt;", ">": "&gt;"}
 _DISCORD_HIDES_PREVIEWS = 4
 _WORD_JOINER = "\u2060"
 _TERMINAL_CODE = re.compile(
@@ -69,7 +70,7 @@ def as_post(message: WebhookMessage, service: WebhookFormat) -> Post:
         case "json":
             return Post(_json(message.fields))
         case "slack":
-            text = _fitted(message.whole, 39_000, _utf16_units, _slack_escaped)
+            text = _fitted(message.whole, 39_000, _utf16_units, partial(html.escape, quote=False))
             return Post(_json({"text": text, "mrkdwn": False}))
         case "discord":
             text = _fitted(message.whole, 2_000, _utf16_units, _without_links)
@@ -116,10 +117,6 @@ def _json(value: object) -> bytes:
 
 def _utf16_units(text: str) -> int:
     return len(text.encode("utf-16-le")) // 2
-
-
-def _slack_escaped(text: str) -> str:
-    return re.sub("[&<>]", lambda match: _SLACK_ENTITIES[match[0]], text)
 
 
 def _without_links(markdown: str) -> str:
