@@ -11,7 +11,7 @@ from attrs import evolve, frozen
 from kanna_ls.changes import diffs, snapshot
 from kanna_ls.changes.atomic_swap import AtomicSwap, EditedMeanwhile, UntrackedConflict
 from kanna_ls.changes.git import join_paths, shown
-from kanna_ls.changes.messages import some_paths
+from kanna_ls.changes.messages import raw_paths, some_paths
 from kanna_ls.changes.repository import Conflict, Repository
 from kanna_ls.model.change import ApplyJournal
 from kanna_ls.model.errors import UserError
@@ -41,13 +41,13 @@ class ApplyOperation:
                 return await self._attempt(old, new)
             except EditedMeanwhile as edited:
                 if pause is None:
-                    message = f"{_named(edited.args)} keeps being written to. {_UNTOUCHED}"
+                    message = f"{raw_paths(edited.args)} keeps being written to. {_UNTOUCHED}"
                     raise UserError("busy", f"{message} Try again.") from edited
                 await asyncio.sleep(pause)
             except UntrackedConflict as error:
                 raise UserError(
                     "conflict",
-                    f"It would overwrite {_named(error.paths)}, which git does not track here."
+                    f"It would overwrite {raw_paths(error.args)}, which git does not track here."
                     f" {_UNTOUCHED} Move that away, and try again.",
                 ) from error
             except OSError as error:
@@ -63,7 +63,7 @@ class ApplyOperation:
         try:
             await asyncio.to_thread(swap.open)
             now, merged = await self._merge(old, new)
-            deltas = await diffs.deltas(repository, now.tree, merged, renames=False)
+            deltas = await diffs.deltas(repository, now.tree, merged)
             going = [each.path for each in deltas if each.old_blob]
             coming = [each.path for each in deltas if each.new_blob]
             await asyncio.to_thread(_check_known, repository.root, going, now)
@@ -89,7 +89,7 @@ class ApplyOperation:
                 (folder / path).chmod(mode)
 
     async def _merge(self, old: str, new: str) -> tuple[snapshot.Snapshot, str]:
-        own = await diffs.deltas(self._repository, old, new, renames=False)
+        own = await diffs.deltas(self._repository, old, new)
         async with snapshot.temporary_index(self._repository) as git:
             now = await snapshot.take(git, also=[each.path for each in own if each.old_blob])
         merged = await self._repository.merge_onto(old, new, onto=now.tree)
@@ -132,20 +132,16 @@ class ApplyOperation:
         if lossy := [*unlike, *unread]:
             raise UserError(
                 "conflict",
-                f"A git filter keeps part of {_named(lossy)} from git, such as a notebook's output,"
-                f" and that part would be lost. {_UNTOUCHED} Clear it, and try again.",
+                f"A git filter keeps part of {raw_paths(lossy)} from git, such as a notebook's"
+                f" output, and that part would be lost. {_UNTOUCHED} Clear it, and try again.",
             )
-
-
-def _named(paths: Sequence[str]) -> str:
-    return some_paths([shown(path) for path in paths])
 
 
 def _cause(error: OSError, root: Path) -> str:
     """Describe a failed write by the user's own path, and not the one in the swap's folder."""
     named = [str(each) for each in (error.filename, error.filename2) if each]
     path = min(named, key=lambda each: f"/{_SWAP_PREFIX}-" in each, default=str(root))
-    return f"{_named([path])}: {error.strerror or error}"
+    return f"{raw_paths([path])}: {error.strerror or error}"
 
 
 def _swap_folder(repository: Repository) -> Path:
@@ -158,7 +154,7 @@ def _check_known(root: Path, paths: list[str], now: snapshot.Snapshot) -> None:
     """Refuse files that the snapshot did not read, since the merge has missed their edits."""
     left_out = set(now.left_out)
     if unknown := [it for it in paths if it in left_out or not snapshot.is_file_in(root, it)]:
-        message = f"It alters {_named(unknown)}, which is not checked out or is too large."
+        message = f"It alters {raw_paths(unknown)}, which is not checked out or is too large."
         raise UserError("conflict", f"{message} {_UNTOUCHED}")
 
 

@@ -19,11 +19,7 @@ from kanna_ls.changes.snapshot import is_file_in
 
 
 class UntrackedConflict(Exception):
-    """Files that git does not track stand where new ones would go."""
-
-    def __init__(self, paths: Sequence[str]) -> None:
-        super().__init__(*paths)
-        self.paths = paths
+    """Files that git does not track stand where new ones would go. It is given their paths."""
 
 
 class EditedMeanwhile(Exception):
@@ -84,7 +80,7 @@ class AtomicSwap:
         for number, step in enumerate(steps[:deletions]):
             self._move_out(number, step.path, opened)
         if blocked := {place for path in brought - had if (place := self._obstacle(path))}:
-            raise UntrackedConflict(sorted(blocked))
+            raise UntrackedConflict(*sorted(blocked))
         for number, step in enumerate(steps[deletions:], start=deletions):
             if step.has_old:
                 self._move_out(number, step.path, opened)
@@ -138,7 +134,7 @@ class AtomicSwap:
 
     def _move_in(self, source: Path, path: str) -> None:
         if obstacle := self._obstacle(path):
-            raise UntrackedConflict([obstacle])
+            raise UntrackedConflict(obstacle)
         target = self.root / path
         if target.is_dir():
             for folder, _, _ in os.walk(target, topdown=False):

@@ -3,7 +3,7 @@
 import asyncio
 import os
 import tempfile
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from pathlib import Path
 
 from attrs import frozen
@@ -65,15 +65,15 @@ def _delta(header: str, fields: Iterator[str]) -> Delta:
     return Delta(status, old_path, path, old, new, old_mode, new_mode)
 
 
-async def deltas(repository: Repository, old: str, new: str, *, renames: bool) -> list[Delta]:
-    if renames:
-        fields = iter(
-            split_paths(await repository.git.run("diff-tree", "-r", "-z", "-M", old, new))
-        )
-    else:
-        fields = iter(await repository.raw_diff(old, new))
+def _deltas(listing: Iterable[str]) -> list[Delta]:
+    fields = iter(listing)
     found = (_delta(header, fields) for header in fields)
     return [it for it in found if _FOLDER not in (it.old_mode, it.new_mode)]
+
+
+async def deltas(repository: Repository, old: str, new: str) -> list[Delta]:
+    """Return the files that differ. One that was renamed counts as deleted and added."""
+    return _deltas(await repository.raw_diff(old, new))
 
 
 async def diff_stat(repository: Repository, old: str, new: str) -> DiffStat:
@@ -159,7 +159,8 @@ async def _text(repository: Repository, blob: str | None) -> str | None:
 async def read(repository: Repository, change: Change, path: str | None) -> DiffText:
     if path is None:
         return DiffText(await _diff(repository, change))
-    for delta in await deltas(repository, change.before, change.after, renames=True):
+    listing = await repository.git.run("diff-tree", "-r", "-z", "-M", change.before, change.after)
+    for delta in _deltas(split_paths(listing)):
         if path in (shown(delta.path), shown(delta.old_path)):
             return DiffText(
                 await _diff(repository, change, delta.old_path, delta.path),

@@ -23,7 +23,7 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
     if left.tree == start:
         return left
     deltas, drivers = await asyncio.gather(
-        diffs.deltas(repository, start, left.tree, renames=False), repository.filter_drivers()
+        diffs.deltas(repository, start, left.tree), repository.filter_drivers()
     )
     paths = [each.path for each in deltas]
     if not drivers and _CRYPT not in " ".join((await repository.git.filters_of(paths)).values()):

@@ -1,7 +1,7 @@
 """All that is said of a change, to the user and to the model."""
 
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 from kanna_ls.changes import rules
 from kanna_ls.changes.git import shown
@@ -10,6 +10,7 @@ from kanna_ls.changes.sensitive_files import CI_FILE
 from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Change, ChangedFile, ChangeState
 from kanna_ls.model.chat import Action
+from kanna_ls.syntax.messages import plural
 
 SHOW = "kanna.change.show"
 APPLY = "kanna.change.apply"
@@ -44,10 +45,14 @@ def some_paths(paths: Sequence[str], most: int = 5) -> str:
     return f"{named} and {len(paths) - most:,} more" if len(paths) > most else named
 
 
+def raw_paths(paths: Iterable[str]) -> str:
+    """As `some_paths`, for names that come straight from the disk and may be any bytes."""
+    return some_paths([shown(path) for path in paths])
+
+
 def size(change: Change) -> str:
     diff_stat = change.diff_stat
-    files = "1 file" if diff_stat.count == 1 else f"{diff_stat.count:,} files"
-    return f"{files}, +{diff_stat.added:,} −{diff_stat.removed:,}"
+    return f"{plural(diff_stat.count, 'file')}, +{diff_stat.added:,} −{diff_stat.removed:,}"
 
 
 def title(change: Change) -> str:
@@ -193,7 +198,7 @@ def unresolved(paths: Sequence[str]) -> str:
 
 
 def unpushed(branch: str, count: int, *, is_carried: bool) -> str:
-    commits = "1 unpushed commit" if count == 1 else f"{count:,} unpushed commits"
+    commits = plural(count, "unpushed commit")
     if is_carried:
         return f"The branch {branch} also holds your {commits}, which the change builds on."
     return f"The branch {branch} leaves out your {commits}, on which the change was made."
@@ -234,28 +239,27 @@ def actions(change: Change) -> tuple[Action, ...]:
 def left_out(paths: Sequence[str]) -> str:
     return (
         "Left out, as too large, unreadable, encrypted, a repository or a name that git refuses:"
-        f" {some_paths([shown(path) for path in paths])}."
+        f" {raw_paths(paths)}."
     )
 
 
 def omissions(left: Snapshot) -> list[str]:
     """Say which edits in a worktree are in no change."""
     notes = [left_out(left.left_out)] if left.left_out else []
-    if paths := [shown(path) for path in left.submodules]:
+    if paths := left.submodules:
         notes.append(
-            f"Edits in the submodule {some_paths(paths)} can be in no change, and are lost."
+            f"Edits in the submodule {raw_paths(paths)} can be in no change, and are lost."
         )
     return notes
 
 
 def lost(paths: Sequence[str]) -> str:
-    named = some_paths([shown(path) for path in paths])
+    named = raw_paths(paths)
     return f"It removed or moved {named}, which Undo cannot bring back: there was too much to copy."
 
 
 def moved_in(paths: Sequence[str]) -> str:
-    named = some_paths([shown(path) for path in paths])
-    return f"Undo leaves {named}, which came from elsewhere and may have no other copy."
+    return f"Undo leaves {raw_paths(paths)}, which came from elsewhere and may have no other copy."
 
 
 def apart_from(earlier: Change) -> str:

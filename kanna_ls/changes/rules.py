@@ -1,6 +1,6 @@
 """A change's life, as pure functions."""
 
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from datetime import datetime
 from typing import Literal
 
@@ -80,10 +80,8 @@ def settled(change: Change, state: ChangeState, now: datetime) -> Change:
     return evolve(change, state=state, settled_at=now, conflicts=(), awaits_base=False)
 
 
-def to_build_on(open_changes: Sequence[Change]) -> Change | None:
-    """Return the newest of a job's open changes, given oldest first, that a run can start from."""
-    usable = [each for each in open_changes if not each.run_result.failed]
-    return usable[-1] if usable else None
+def superseded(change: Change, by: Change | None, now: datetime) -> Change:
+    return evolve(settled(change, ChangeState.SUPERSEDED, now), superseded_by=by.id if by else None)
 
 
 def is_rejected(built_on: Change, origin: ChangeOrigin) -> bool:

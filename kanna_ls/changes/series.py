@@ -73,9 +73,11 @@ class ChangeSeries:
                 if updates not in starts:
                     raise UserError("invalid", f"{updates} has nothing to add to today's base.")
                 return evolve(starts[updates], is_update=True)
-            usable = [it for it, start in starts.items() if resolves or not start.conflicts]
-            chosen = rules.to_build_on([it for it in self._open_changes() if it.id in usable])
-            return starts[chosen.id] if chosen else clean
+            for change in reversed(self._open_changes()):
+                start = starts.get(change.id)
+                if start and not change.run_result.failed and (resolves or not start.conflicts):
+                    return start
+            return clean
 
     async def follow_up_start(self, repository: Repository, start: StartPoint) -> StartPoint:
         """Return where a chat's turn starts: as before, unless its change no longer merges."""
@@ -192,10 +194,10 @@ class ChangeSeries:
                 if change:
                     self._table.save(change)
                     for each in rules.outdated(still_open, self._included(built_on), failed):
-                        self._supersede(each, change.id)
+                        self._table.save(rules.superseded(each, change, self._now()))
                 elif left.tree == work.start.base_tree and not failed:
                     for each in (it for it in still_open if it.id == work.start.built_on):
-                        self._supersede(each, None)
+                        self._table.save(rules.superseded(each, None, self._now()))
                 if result := change or duplicate:
                     binding = evolve(binding_to(result), isolation=isolation)
                     self._store.worktrees.bind_followers(work.id, binding)
@@ -212,10 +214,6 @@ class ChangeSeries:
             is_failed = built_on.run_result.failed
             built_on = self._store.changes.find(built_on.built_on) if is_failed else None
         return found
-
-    def _supersede(self, change: Change, successor: str | None) -> None:
-        superseded = rules.settled(change, ChangeState.SUPERSEDED, self._now())
-        self._store.changes.save(evolve(superseded, superseded_by=successor))
 
     async def _draft(
         self,

@@ -19,7 +19,7 @@ async def entries(repository: Repository, tree: str) -> dict[str, str]:
 
 async def differing(repository: Repository, old: str, new: str) -> tuple[Entries, Entries]:
     """Return the entries in which two trees differ, as the old one has them and as the new."""
-    found = await diffs.deltas(repository, old, new, renames=False)
+    found = await diffs.deltas(repository, old, new)
     return {it.path: it.old_entry for it in found}, {it.path: it.new_entry for it in found}
 
 

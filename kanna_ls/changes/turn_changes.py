@@ -5,13 +5,14 @@ import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 
-from attrs import Factory, define
+from attrs import Factory, define, evolve
 
 from kanna_ls.changes import ignored_files, messages, snapshot
 from kanna_ls.changes.edit_tracker import EditTracker, TrackedTurn
 from kanna_ls.changes.repository import Repository, may_be_in_repository
 from kanna_ls.changes.service import Changes
 from kanna_ls.changes.turn_recorder import TurnRecorder
+from kanna_ls.changes.turn_result import turn_result
 from kanna_ls.events import ENTRY_SAVED, listens
 from kanna_ls.model.change import (
     Change,
@@ -182,11 +183,12 @@ class TurnChanges:
     async def _record(
         self, turn: TrackedTurn, last: snapshot.Snapshot, place: TurnWorkspace
     ) -> None:
-        recorded = await self._recorder.record(turn.repository, turn.journal, last)
-        place.change = recorded.change
-        place.notices += recorded.notes
-        if recorded.left_out:
-            self._tell_once(place, turn.journal.origin, messages.left_out(recorded.left_out))
+        result = await turn_result(turn.repository, turn.journal, last)
+        place.change = await self._recorder.record(turn.repository, turn.journal, result)
+        if place.change is None:  # Otherwise its card says these.
+            place.notices += result.notes
+            if result.left_out:
+                self._tell_once(place, turn.journal.origin, messages.left_out(result.left_out))
 
     async def _forget(self, journal: TurnJournal) -> None:
         if any(each.id == journal.id for each in self._store.changes.turn_journals()):
@@ -221,7 +223,9 @@ class TurnChanges:
             turn = TrackedTurn(repository, git, journal)
             last = await turn.snapshot()
         await turn.credit(last.tree)
-        await self._recorder.record(repository, turn.journal, last, messages.CUT_OFF)
+        result = await turn_result(repository, turn.journal, last)
+        result = evolve(result, notes=(messages.CUT_OFF, *result.notes))
+        await self._recorder.record(repository, turn.journal, result)
 
     async def close(self) -> None:
         await self._tasks.drain()

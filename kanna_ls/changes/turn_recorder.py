@@ -1,29 +1,19 @@
 """Making a change of a turn that has ended in the user's checkout."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from datetime import datetime
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from kanna_ls.changes import diffs, messages, rules, trees
 from kanna_ls.changes.repository import Conflict, Repository
-from kanna_ls.changes.snapshot import Snapshot
-from kanna_ls.changes.turn_result import TurnResult, turn_result
+from kanna_ls.changes.turn_result import TurnResult
 from kanna_ls.events import CHECKOUT_EDITED
 from kanna_ls.model.change import Change, ChangeState, CheckoutEdited, Difference, TurnJournal
 from kanna_ls.store.store import Store
 
 _REMEMBERED_FILES = 10_000
-
-
-@frozen
-class Recorded:
-    """A turn's change, or else what there is to say of the turn."""
-
-    change: Change | None
-    notes: Sequence[str] = ()
-    left_out: Sequence[str] = ()
 
 
 class TurnRecorder:
@@ -36,16 +26,13 @@ class TurnRecorder:
         self._written_by_jobs: dict[tuple[str, str], str | None] = {}
 
     async def record(
-        self, repository: Repository, journal: TurnJournal, last: Snapshot, *notes: str
-    ) -> Recorded:
-        """Store the turn's change in the place of its journal. `last` is the checkout now."""
+        self, repository: Repository, journal: TurnJournal, result: TurnResult
+    ) -> Change | None:
+        """Store the turn's change, if it has made one, in the place of its journal."""
         table = self._store.changes
-        result = await turn_result(repository, journal, last.tree)
-        paths = dict.fromkeys((*last.left_out, *journal.left_out))
-        left_out = [path for path in paths if path not in result.lost]
         change = earlier = None
         if result.files:
-            change = await self._draft(repository, journal, result, left_out, notes)
+            change = await self._draft(repository, journal, result)
             change, earlier = await self._with_earlier_turns(repository, change)
         if change:
             await repository.keep(f"changes/{change.id}", change.before, change.after)
@@ -57,26 +44,20 @@ class TurnRecorder:
             if change:
                 table.save(change)
             if earlier:
-                gone = rules.settled(earlier, ChangeState.SUPERSEDED, self._now())
-                table.save(evolve(gone, superseded_by=change.id if change else None))
+                table.save(rules.superseded(earlier, change, self._now()))
             if change or result.lost:
                 edited = CheckoutEdited(journal.project, journal.origin, change, result.lost)
                 self._store.announce(CHECKOUT_EDITED, edited)
 
         await self._store.write(commit)
-        return Recorded(change) if change else Recorded(None, result.notes, left_out)
+        return change
 
     async def _draft(
-        self,
-        repository: Repository,
-        journal: TurnJournal,
-        result: TurnResult,
-        left_out: Sequence[str],
-        notes: Sequence[str],
+        self, repository: Repository, journal: TurnJournal, result: TurnResult
     ) -> Change:
         assert result.files is not None
         files, now = result.files, self._now()
-        notes = [*notes, *result.notes, *([messages.left_out(left_out)] if left_out else [])]
+        notes = [*result.notes, *([messages.left_out(result.left_out)] if result.left_out else [])]
         if await asyncio.to_thread((repository.root / ".gitmodules").exists):
             notes.append(messages.SUBMODULES)
         is_jobs = journal.origin.job_id is not None

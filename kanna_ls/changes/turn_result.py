@@ -7,6 +7,7 @@ from attrs import evolve, frozen
 
 from kanna_ls.changes import diffs, ignored_files, messages, snapshot, staging, trees
 from kanna_ls.changes.repository import Head, Repository
+from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Difference, TurnJournal
 
 
@@ -21,11 +22,13 @@ class TurnResult:
     lost: tuple[str, ...]
     # What Undo leaves as it is.
     notes: tuple[str, ...]
+    # What no snapshot holds, and is still there.
+    left_out: tuple[str, ...]
 
 
-async def turn_result(repository: Repository, journal: TurnJournal, tree: str) -> TurnResult:
-    """Sum up a turn that has been credited with all its edits. `tree` is the checkout now."""
-    own, root = journal.edits or Difference(tree, tree), repository.root
+async def turn_result(repository: Repository, journal: TurnJournal, last: Snapshot) -> TurnResult:
+    """Sum up a turn that has been credited with all its edits. `last` is the checkout now."""
+    own, root = journal.edits or Difference(last.tree, last.tree), repository.root
     # Ignored files are in no snapshot, so nothing tells which of two turns has written one.
     since = None if journal.overlapped else journal.began
     old, new = await ignored_files.damaged(repository, journal.ignored, since)
@@ -51,7 +54,8 @@ async def turn_result(repository: Repository, journal: TurnJournal, tree: str) -
     if files and journal.private:
         touched, _ = await trees.differing(repository, before, after)
         modes |= {path: mode for path, mode in journal.private.items() if path in touched}
-    return TurnResult(files, staged, modes, tuple(lost), tuple(filter(None, notes)))
+    left_out = tuple(it for it in dict.fromkeys(last.left_out + journal.left_out) if it not in lost)
+    return TurnResult(files, staged, modes, tuple(lost), tuple(filter(None, notes)), left_out)
 
 
 async def _moved_in(repository: Repository, files: Difference, began: float) -> list[str]:
@@ -59,7 +63,7 @@ async def _moved_in(repository: Repository, files: Difference, began: float) -> 
     if files.before == files.after:
         return []
     root = repository.root
-    deltas = await diffs.deltas(repository, files.before, files.after, renames=False)
+    deltas = await diffs.deltas(repository, files.before, files.after)
 
     def is_old(path: str) -> bool:
         return snapshot.is_file_in(root, path) and (root / path).lstat().st_mtime < began

@@ -117,7 +117,7 @@ class Checks:
         """
         repository, base = lease.checkout.repository, lease.start.base_tree
         has_setup = bool(lease.worktree.isolation.setup)
-        deltas = await diffs.deltas(repository, base, tree, renames=False)
+        deltas = await diffs.deltas(repository, base, tree)
         altered = await trees.altered_judges(repository, command, base, tree, deltas)
         judges = [it.path for it in altered]
         new = [] if has_setup else await trees.altered_dependencies(repository, base, tree, deltas)

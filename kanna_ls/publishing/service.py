@@ -7,7 +7,7 @@ from weakref import WeakValueDictionary
 
 from attrs import Factory, define, evolve, frozen
 
-from kanna_ls.changes import diffs, messages, remotes, rules
+from kanna_ls.changes import descriptions, diffs, messages, remotes, rules
 from kanna_ls.changes.git import shown
 from kanna_ls.changes.remotes import Pushed, Upstream
 from kanna_ls.changes.repository import Conflict, Repository
@@ -153,14 +153,14 @@ class Publisher:
         if is_closed and older and older.superseded_by and not request.is_asked:
             raise UserError("invalid", f"Its pull request was closed meanwhile. {texts.WAITS}")
         start = await self._on_remote(repository, change, upstream, stored)
-        deltas = await diffs.deltas(repository, start.base_tree, start.tree, renames=False)
+        deltas = await diffs.deltas(repository, start.base_tree, start.tree)
         await leaks.refuse_plain_text(repository, start.base_tree, change.after, deltas)
         check = await self._check(repository, change, start, request)
         draft = request.draft
         if draft is None:
             draft = change.isolation is not None and change.isolation.pr == "draft"
         body = texts.body(change, check)
-        message = texts.commit_message(change)
+        message = texts.inert(descriptions.commit_message(change))
         text = f"{message}\n{body}".replace("\u200b", "")
         token = await target.forge.token() if target.forge else None
         await leaks.refuse_secrets(repository, start.base_tree, deltas, text, of_run, token)
@@ -181,7 +181,7 @@ class Publisher:
             place = (change.project, change.root, change.id, to.remote, to.branch, to.push_remote)
             made = PullRequest(*series, *place, branch.name, commit, start.base, link)
             if forge := target.forge:
-                head, title = target.head(branch.name), texts.title(change)
+                head, title = target.head(branch.name), texts.inert(messages.title(change))
                 pull = await forge.ensure_pull(head, to.branch, title=title, body=body, draft=draft)
                 made = evolve(made, url=pull.url, number=pull.number)
             await self._store.write(lambda: self._save(made), forever=True)
@@ -316,7 +316,7 @@ async def _require_no_cautions(
     known = {path: it.caution for it in files for path in (it.path, it.old_path) if it.caution}
     kinds = {it.path: kind for it in deltas if (kind := caution(it.path) or known.get(it.path))}
     if kinds and branch.pushed:
-        new = await diffs.deltas(repository, branch.pushed.tree, start.tree, renames=False)
+        new = await diffs.deltas(repository, branch.pushed.tree, start.tree)
         kinds = {it.path: kinds[it.path] for it in new if it.path in kinds}
     if kinds:
         named = messages.some_paths([f"{shown(path)} ({kind})" for path, kind in kinds.items()])

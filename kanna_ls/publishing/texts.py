@@ -48,14 +48,6 @@ def branch_stem(change: Change, base: str, prefix: str) -> str:
     return f"kanna/{slug}-{hashlib.sha256(key).hexdigest()[:6]}"
 
 
-def title(change: Change) -> str:
-    return inert(messages.title(change))
-
-
-def commit_message(change: Change) -> str:
-    return inert(descriptions.commit_message(change))
-
-
 def body(change: Change, check: Check | None) -> str:
     """Return the pull request's text. `check` is that of the tree which is pushed."""
     about = descriptions.description(change) or ""
