@@ -3,7 +3,7 @@
 import asyncio
 import filecmp
 import os
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 
 from attrs import evolve, frozen
@@ -13,7 +13,8 @@ from kanna_ls.changes.atomic_swap import AtomicSwap, EditedMeanwhile, UntrackedC
 from kanna_ls.changes.git import join_paths, shown
 from kanna_ls.changes.messages import raw_paths, some_paths
 from kanna_ls.changes.repository import Conflict, Repository
-from kanna_ls.model.change import ApplyJournal
+from kanna_ls.changes.rules import ChangeAction
+from kanna_ls.model.change import ApplyJournal, Change
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
 from kanna_ls.store.store import Store
@@ -27,15 +28,15 @@ _UNTOUCHED = "No file was changed."
 class ApplyOperation:
     _store: Store
     _repository: Repository
-    # Under which the checkout's trees are kept.
-    _name: str
-    # Commits together with the success. It is given the checkout's trees, as found and as left.
-    _record: Callable[[str, str], object]
-    # Permissions, by path, for files that are not there yet. git knows only 644 and 755.
-    _modes: Mapping[str, int]
+    _action: ChangeAction
+    # As it will be once the action has succeeded.
+    _change: Change
 
-    async def run(self, old: str, new: str) -> None:
-        """Merge the difference from `old` to `new` into the checkout's files."""
+    async def run(self) -> None:
+        """Merge the change into the checkout's files, or take it out, and store it with that."""
+        old, new = self._change.before, self._change.after
+        if self._action == "revert":
+            new, old = self._change.applied_as or (old, new)
         for pause in _PAUSES_BEFORE_RETRY:
             try:
                 return await self._attempt(old, new)
@@ -70,11 +71,12 @@ class ApplyOperation:
             await self._check_filtered(swap, now.tree, deltas)
             await self._write_out(merged, coming, swap.incoming)
             await asyncio.to_thread(self._set_modes, swap.incoming)
-            await repository.keep(self._name, now.tree, merged)
+            await repository.keep(f"changes/{self._change.id}/{self._action}", now.tree, merged)
             await asyncio.to_thread(swap.run, going, coming)
 
             def succeed() -> None:
-                self._record(now.tree, merged)
+                applied_as = (now.tree, merged) if self._action == "apply" else None
+                store.changes.save(evolve(self._change, applied_as=applied_as))
                 store.changes.save_journal(evolve(journal, done=True))
 
             await store.write(succeed)
@@ -84,7 +86,8 @@ class ApplyOperation:
         await finish_or_roll_back(store, evolve(journal, done=True))
 
     def _set_modes(self, folder: Path) -> None:
-        for path, mode in self._modes.items():
+        """Set the permissions of files that are not there yet. git knows only 644 and 755."""
+        for path, mode in self._change.modes.items():
             if snapshot.is_file_in(folder, path) and not (folder / path).is_symlink():
                 (folder / path).chmod(mode)
 

@@ -167,24 +167,14 @@ class Changes:
             raise
 
     async def _apply_or_revert_locked(self, change_id: str, action: rules.ChangeAction) -> Change:
-        table = self._store.changes
         async with self._locked(change_id) as change:
             updated = rules.after(change, action, self.now())
             await self._finish_journals(change.root)
             repository = await self._repository_with(change)
-
-            def record(found: str, left: str) -> None:
-                table.save(evolve(updated, applied_as=(found, left) if action == "apply" else None))
-
-            old, new = change.before, change.after
-            if action == "revert":
-                new, old = change.applied_as or (old, new)
-            name = f"changes/{change.id}/{action}"
-            operation = applying.ApplyOperation(self._store, repository, name, record, change.modes)
             async with self.trackers[change.root].outside_edit():
-                await operation.run(old, new)
+                await applying.ApplyOperation(self._store, repository, action, updated).run()
             await self._restage(repository, change, action)
-            return table.get(change_id)
+            return self._store.changes.get(change_id)
 
     async def _restage(
         self, repository: Repository, change: Change, action: rules.ChangeAction
