@@ -53,12 +53,11 @@ class _Status:
 async def temporary_index(repository: Repository) -> AsyncIterator[Git]:
     """Give git with a copy of the user's index, which knows what need not be read again."""
     try:
-        with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
-            copy = Path(folder, "index")
+        async with repository.index_of(None) as git:
+            copy = git.variables["GIT_INDEX_FILE"]
             with suppress(FileNotFoundError):  # Nothing was ever added.
                 # With its time, by which git tells which entries it cannot trust.
                 await asyncio.to_thread(shutil.copy2, repository.own_folder / "index", copy)
-            git = repository.git.with_index(copy)
             await _clear_marks(git)
             yield git
     except OSError as error:

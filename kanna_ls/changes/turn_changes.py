@@ -38,10 +38,6 @@ HEAD_START_SECONDS = 0.25
 _NO_RECORD = "What turns change here is not recorded, and cannot be undone"
 
 
-class TooLarge(Exception):
-    """A snapshot of this repository would keep a turn waiting."""
-
-
 @define
 class TurnWorkspace:
     workspace: Workspace
@@ -155,7 +151,7 @@ class TurnChanges:
                     self._tracked[origin.chat_id] = turn
                     await tracker.join(turn, tree)
                 return None
-        except TooLarge:
+        except TimeoutError:
             self._large[project] = time.monotonic() + RETRY_LARGE_SECONDS
         except (UserError, OSError) as error:
             return f"{_NO_RECORD}. {error}"
@@ -234,28 +230,24 @@ class TurnChanges:
 async def _first_snapshot(
     repository: Repository, origin: ChangeOrigin, project: str, stack: AsyncExitStack
 ) -> tuple[TrackedTurn, str]:
-    """Return a turn that is good until `stack` closes, and the checkout's tree."""
+    """Return a turn that is good until `stack` closes, and the checkout's tree.
+
+    Raises `TimeoutError` if that keeps the turn waiting, or would.
+    """
     index, began = repository.own_folder / "index", time.time()
-    try:
-        async with asyncio.timeout(SNAPSHOT_SECONDS):
-            if await asyncio.to_thread(
-                lambda: index.exists() and index.stat().st_size > INDEX_BYTES
-            ):
-                raise TooLarge
-            git = await stack.enter_async_context(snapshot.temporary_index(repository))
-            head, staged = await repository.head(), await git.answer("write-tree")
-            files = await snapshot.take(git)
-            ignored = await ignored_files.copy(repository, files.ignored)
-            private = await asyncio.to_thread(
-                snapshot.private_modes, repository.root, files.altered
-            )
-            journal = TurnJournal(
-                *(new_change_id(), project, str(repository.root), origin, began),
-                *(head.commit, head.branch, staged, ignored, files.left_out),
-                private=private,
-            )
-            for tree in {files.tree, *journal.trees}:
-                await repository.hold_snapshot(tree, None if tree == ignored.tree else head.commit)
-    except TimeoutError:
-        raise TooLarge from None
+    async with asyncio.timeout(SNAPSHOT_SECONDS):
+        if await asyncio.to_thread(lambda: index.exists() and index.stat().st_size > INDEX_BYTES):
+            raise TimeoutError
+        git = await stack.enter_async_context(snapshot.temporary_index(repository))
+        head, staged = await repository.head(), await git.answer("write-tree")
+        files = await snapshot.take(git)
+        ignored = await ignored_files.copy(repository, files.ignored)
+        private = await asyncio.to_thread(snapshot.private_modes, repository.root, files.altered)
+        journal = TurnJournal(
+            *(new_change_id(), project, str(repository.root), origin, began),
+            *(head.commit, head.branch, staged, ignored, files.left_out),
+            private=private,
+        )
+        for tree in {files.tree, *journal.trees}:
+            await repository.hold_snapshot(tree, None if tree == ignored.tree else head.commit)
     return TrackedTurn(repository, git, journal), files.tree
