@@ -24,6 +24,7 @@ from kanna_ls.model.change import StartPoint
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Program
 from kanna_ls.worktrees import git_folder, submodules
+from kanna_ls.worktrees.dependencies.included import files_to_include
 from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.git_folder import GitFolder
 from kanna_ls.worktrees.submodules import Submodules
@@ -193,11 +194,12 @@ class Checkout:
                 found += [f"{path}/{each}" for each in await inner.untracked()]
         return found
 
-    async def capture(self, start: StartPoint, never: Collection[str]) -> snapshot.Snapshot:
-        """Return the files as they are, committed or not, as a tree.
-
-        Untracked files among `never`, where a folder ends in a slash, are in no tree.
-        """
+    async def capture(self, start: StartPoint) -> snapshot.Snapshot:
+        """Return the files as they are, committed or not, as a tree, without what was provided."""
+        provided = await asyncio.to_thread(Provided.read, self.path.parent)
+        paths = provided.never if provided else await files_to_include(self.repository)
+        # A run may have put a link in the place of a folder.
+        never = {*paths, *(each.removesuffix("/") for each in paths)}
         forced: list[str] = []
         commits: tuple[str, ...] = ()
         ours = await self._commits(start)
@@ -210,7 +212,7 @@ class Checkout:
             submodules.provide(self.repository, self.git, start.tree),
         )
         edited = [it for it in found if await self._is_edited(it, found[it], folder, never)]
-        await self._replace_git_folder(folder, never := set(never))
+        await self._replace_git_folder(folder, never)
         also = [path for path in forced if not is_among(path, never) and _stays_inside(path)]
         left = await snapshot.take(self.git, also=also, never=never, nested=True)
         if not re.fullmatch(r"[0-9a-f]{40,64}", left.tree):

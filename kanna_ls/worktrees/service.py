@@ -177,7 +177,7 @@ class Worktrees:
     async def capture(self, lease: Lease) -> Snapshot:
         """Read the lease's files, once after each turn, so that what is checked is what is kept."""
         if lease.captured is None:
-            left = await self._setup.capture(lease.checkout, lease.start)
+            left = await lease.checkout.capture(lease.start)
             lease.commits += left.commits
             lease.captured = evolve(left, commits=lease.commits)
         return lease.captured
@@ -232,7 +232,7 @@ class Worktrees:
             else:
                 repository = await self._changes.repository(isolation.project, worktree.root)
                 checkout = await self._setup.open(repository, worktree)
-                left = await self._setup.capture(checkout, work.start)
+                left = await checkout.capture(work.start)
             change = await self._changes.series(isolation).create_change(
                 checkout.repository, isolation, work, left, result, done
             )

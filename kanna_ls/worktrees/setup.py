@@ -13,7 +13,6 @@ from attrs import evolve
 
 from kanna_ls.changes.git import Git, without_git_dir_vars
 from kanna_ls.changes.repository import Repository
-from kanna_ls.changes.snapshot import Snapshot
 from kanna_ls.model.change import Isolation, StartPoint, Worktree
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.ids import new_id
@@ -25,7 +24,6 @@ from kanna_ls.worktrees.checkout import Checkout
 from kanna_ls.worktrees.dependencies import caches, variables
 from kanna_ls.worktrees.dependencies.copying import Mirror
 from kanna_ls.worktrees.dependencies.discovery import ENVIRONMENTS, Copy, Installed, discover
-from kanna_ls.worktrees.dependencies.included import files_to_include
 from kanna_ls.worktrees.dependencies.provided import (
     SCRATCH,
     Provided,
@@ -248,13 +246,6 @@ class WorktreeSetup:
     async def _trash_others(self, folder: Path, wanted: Collection[Path]) -> None:
         for each in await asyncio.to_thread(lambda: {*folder.glob("*")}.difference(wanted)):
             await self.trash.move_to_trash(each)
-
-    async def capture(self, checkout: Checkout, start: StartPoint) -> Snapshot:
-        """Return the folder's files as a tree, without what `prepare` has provided."""
-        provided = await asyncio.to_thread(Provided.read, checkout.path.parent)
-        paths = provided.never if provided else await files_to_include(checkout.repository)
-        # A run may have put a link in the place of a folder.
-        return await checkout.capture(start, {*paths, *(each.removesuffix("/") for each in paths)})
 
     async def delete(self, worktree_id: str) -> None:
         await self.trash.move_to_trash(self._home / worktree_id)

@@ -4,6 +4,7 @@ from kanna_ls.changes.git import Git
 from kanna_ls.model.change import StartPoint
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.worktrees.checkout import Checkout
+from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.trash import Trash
 from tests.changes.rig import files_of, shell
 
@@ -19,7 +20,8 @@ async def test_what_was_provided_outlasts_a_reset_and_is_in_no_tree(rig):
     script = "mkdir -p build/deps '[a] b'; touch build/x build/deps/x '[a] b/x' made.log x.log new"
     shell(f"{script}; git add -f '[a] b' build/deps made.log", top, rig.environment)
 
-    left = await checkout.capture(start, provided)
+    Provided(never=provided).write(top.parent)
+    left = await checkout.capture(start)
     assert await repository.git.line("diff-tree", "-r", "--name-only", tree, left.tree) == "new"
     assert "[a] b/" in left.ignored
     assert not await checkout.reset(start, None, provided)
