@@ -7,11 +7,12 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from subprocess import DEVNULL, PIPE
 
 import psutil
+from attrs import Factory, frozen
 
 from kanna_ls import guardian
 from kanna_ls.model.ids import new_id
@@ -26,30 +27,15 @@ _GUARDIAN_RESTART_SECONDS = 0.5
 _REPORT_SECONDS = 0.1
 
 
+@frozen
 class ProcessGroup:
-    """The processes started with `environment`, and all that they start."""
+    """The processes started with `marker` in their environment, and all that they start."""
 
-    def __init__(self, marker: str, guarded: dict[int, float], report: Callable[[], None]) -> None:
-        """`guarded` has the sessions of all groups, and `report` tells them to the guardian."""
-        self._marker = marker
-        self._guarded = guarded
-        self._report = report
-        self._sessions: dict[int, float] = {}
-        self.environment = {guardian.MARKER: marker}
-
-    @contextmanager
-    def owning(self, session: int) -> Iterator[None]:
-        """Count all of a session as the group's, even an orphan with no environment."""
-        self._sessions[session] = self._guarded[session] = time.time()
-        self._report()
-        try:
-            yield
-        finally:
-            del self._sessions[session], self._guarded[session]
-            self._report()
+    marker: str
+    sessions: dict[int, float] = Factory(dict)
 
     async def end(self) -> None:
-        await _end(self._marker, self._sessions)
+        await _end(self.marker, self.sessions)
 
     async def kill(self) -> None:
         """Kill them with no time to clean up. A signal to a whole group outruns any forking."""
@@ -66,7 +52,7 @@ class ProcessGroup:
 def members_of(groups: Sequence[ProcessGroup]) -> list[list[psutil.Process]]:
     """Return the processes of each group. Blocks."""
     table = guardian.ProcessTable(os.getsid(0))
-    return [table.find(group._marker, dict(group._sessions)) for group in groups]
+    return [table.find(group.marker, dict(group.sessions)) for group in groups]
 
 
 async def _end(prefix: str, sessions: guardian.Sessions) -> None:
@@ -102,9 +88,18 @@ class ProcessGroups:
             await self._guardian.wait()
 
     def new(self) -> ProcessGroup:
-        return ProcessGroup(
-            f"{self._prefix}{next(self._numbers)}.", self._sessions, self._report_soon
-        )
+        return ProcessGroup(f"{self._prefix}{next(self._numbers)}.")
+
+    @contextmanager
+    def owning(self, group: ProcessGroup, session: int) -> Iterator[None]:
+        """Count all of a session as the group's, even an orphan with no environment."""
+        group.sessions[session] = self._sessions[session] = time.time()
+        self._report_soon()
+        try:
+            yield
+        finally:
+            del group.sessions[session], self._sessions[session]
+            self._report_soon()
 
     async def _start_guardian(self) -> asyncio.subprocess.Process:
         program = (sys.executable, "-m", guardian.__name__, self._prefix, str(os.getsid(0)))

@@ -11,6 +11,7 @@ from weakref import WeakValueDictionary
 from attrs import evolve
 
 from kanna_ls.config import LimitSettings
+from kanna_ls.guardian import MARKER
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.workspace import Program, SandboxAccess, SandboxedCommand, Workspace
@@ -109,11 +110,11 @@ class ProcessRunner:
         group = self._groups.new()
         if workspace.sandbox:
             child.may_leave_daemons = False  # All in its namespace ends with it.
-        program = evolve(program, variables={**program.variables, **group.environment})
+        program = evolve(program, variables={**program.variables, MARKER: group.marker})
         held = AsyncExitStack()
         # Both are tasks of their own, so that no cancellation can leave half a child behind.
         spawning = asyncio.create_task(_spawn(child, program, workspace, stdin, held))
-        child.supervisor = self._supervisors.start(_supervise(child, spawning, group, held))
+        child.supervisor = self._supervisors.start(self._supervise(child, spawning, group, held))
         try:
             failed = await asyncio.shield(spawning)
         except BaseException:
@@ -124,6 +125,25 @@ class ProcessRunner:
             raise OSError(failed.explain(child.stderr_tail))
         if child.is_limited and not child.over.is_set():
             held.enter_context(self._limits.watching(child, group, workspace))
+
+    async def _supervise(
+        self,
+        child: Child,
+        spawning: asyncio.Task[SandboxedCommand | None],
+        group: ProcessGroup,
+        held: AsyncExitStack,
+    ) -> None:
+        async with held:
+            await asyncio.wait([spawning])
+            if spawning.exception():
+                return  # `_start` raises it.
+            with self._groups.owning(group, child.pid):
+                await child.over.wait()
+                if child.exited.is_set():
+                    await is_set_within(child.closed, _LINGER_SECONDS)
+                if not child.left_nothing():
+                    await group.end()
+                    await is_set_within(child.closed, _LINGER_SECONDS)
 
 
 def _in_shell(command: str) -> Program:
@@ -157,22 +177,3 @@ async def _spawn(
         return None
     await is_set_within(child.closed, _LINGER_SECONDS)
     return sandboxed
-
-
-async def _supervise(
-    child: Child,
-    spawning: asyncio.Task[SandboxedCommand | None],
-    group: ProcessGroup,
-    held: AsyncExitStack,
-) -> None:
-    async with held:
-        await asyncio.wait([spawning])
-        if spawning.exception():
-            return  # `_start` raises it.
-        with group.owning(child.pid):
-            await child.over.wait()
-            if child.exited.is_set():
-                await is_set_within(child.closed, _LINGER_SECONDS)
-            if not child.left_nothing():
-                await group.end()
-                await is_set_within(child.closed, _LINGER_SECONDS)
