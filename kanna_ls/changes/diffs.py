@@ -101,7 +101,17 @@ def _diff_stat(listing: bytes, hooks_folder: str | None, cautions: Mapping[str, 
         if delta.status == "renamed":
             next(fields), next(fields)  # Its two paths, once more.
         added, removed, _ = field.split("\t", 2)
-        files.append(_file(delta, added, removed, _caution(delta, hooks_folder, cautions)))
+        binary = added == "-"
+        file = ChangedFile(
+            shown(delta.path),
+            delta.status,
+            added=0 if binary else int(added),
+            removed=0 if binary else int(removed),
+            old_path=shown(delta.old_path) if delta.status == "renamed" else None,
+            binary=binary,
+            caution=_caution(delta, hooks_folder, cautions),
+        )
+        files.append(file)
     # However long the list, what calls for care is on it.
     listed = sorted(files, key=lambda file: file.caution is None)[:LISTED_FILES]
     return DiffStat(
@@ -121,19 +131,6 @@ def _caution(delta: Delta, hooks_folder: str | None, cautions: Mapping[str, str]
         or caution(delta.old_path, hooks_folder)
         or cautions.get(delta.path)
         or (contents.DELETED_TESTS if is_test_gone else None)
-    )
-
-
-def _file(delta: Delta, added: str, removed: str, why_careful: str | None) -> ChangedFile:
-    binary = added == "-"
-    return ChangedFile(
-        shown(delta.path),
-        delta.status,
-        added=0 if binary else int(added),
-        removed=0 if binary else int(removed),
-        old_path=shown(delta.old_path) if delta.status == "renamed" else None,
-        binary=binary,
-        caution=why_careful,
     )
 
 

@@ -7,8 +7,6 @@ from kanna_ls.changes.git import shown
 from kanna_ls.changes.messages import some_paths
 from kanna_ls.model.check import Verdict
 
-_LEFT_OUT = "These are in no change, so the check ran without them or as they were before: {}."
-
 
 class Doubt(Enum):
     """Why a check that passes may prove nothing. Each but `UNWATCHED` is filled in with paths."""
@@ -34,7 +32,8 @@ def of_passed(doubts: Mapping[Doubt, Sequence[str]]) -> tuple[Verdict, tuple[str
 
 
 def left_out(paths: Sequence[str]) -> str:
-    return _LEFT_OUT.format(_named(paths))
+    named = _named(paths)
+    return f"These are in no change, so the check ran without them or as they were before: {named}."
 
 
 def _named(paths: Sequence[str]) -> str:

@@ -91,7 +91,8 @@ async def refuse_secrets(
         secrets.setdefault(token, "your login to the forge")
 
     async def search(place: str, data: bytes) -> None:
-        for value in await asyncio.to_thread(_among, secrets, data):
+        found = await asyncio.to_thread(lambda: [it for it in secrets if os.fsencode(it) in data])
+        for value in found:
             wanted = ("grep", "-qF", "-f", "-", base, "--")
             if (await git.attempt(*wanted, stdin=os.fsencode(value))).exit_code:
                 raise UserError(
@@ -115,10 +116,6 @@ async def refuse_secrets(
                 file = Path(repository.objects.folder, "lfs/objects", *parts)
                 data += await asyncio.to_thread(file.read_bytes)
         await search(printable(shown(delta.path)), data)
-
-
-def _among(secrets: Mapping[str, str], data: bytes) -> list[str]:
-    return [value for value in secrets if os.fsencode(value) in data]
 
 
 async def _encrypted(

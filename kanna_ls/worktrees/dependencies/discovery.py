@@ -58,10 +58,12 @@ async def discover(repository: Repository, start: str, tree: Path, *, sandbox: b
 
     def find() -> dict[str, Copy]:
         found = {
-            path: Copy(real, tree / path, True, python.is_environment(real))
+            path: Copy(
+                (root / path).resolve(), tree / path, True, python.is_environment(root / path)
+            )
             for name in untracked
             for path in _dependencies_at(root, name.removesuffix("/"))
-            if (real := _real(root / path))
+            if os.path.exists(root / path)
         }
         folders = {f"{each}/" for each in found}
         return {
@@ -101,10 +103,6 @@ async def _lock_files(repository: Repository) -> list[str]:
     patterns = [f":(glob)**/{name}" for name in caches.LOCK_FILES]
     tracked = (await repository.ask_once("ls-files", "-z", "--", *patterns)).split("\0")[:-1]
     return [*tracked, "package.json", f"{repository.prefix}package.json"]
-
-
-def _real(path: Path) -> Path | None:
-    return path.resolve() if os.path.exists(path) else None
 
 
 def is_dependency(path: Path) -> bool:
