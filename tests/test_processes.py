@@ -286,13 +286,15 @@ async def test_the_guardian_is_replaced_and_leaves_with_close(children):
 HOST = """
 import asyncio, os, subprocess, sys
 from pathlib import Path
+from kanna_ls.guardian import MARKER
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 
 async def main(agent, *commands):
     children = ProcessRunner()
     await children.start()
-    subprocess.Popen(["sh", "-c", agent], env=os.environ | children._groups.new().environment)
+    marker = {MARKER: children._groups.new().marker}
+    subprocess.Popen(["sh", "-c", agent], env=os.environ | marker)
     options = {"workspace": Workspace(Path.cwd(), os.environ), "timeout": 100}
     running = [asyncio.create_task(children.run_shell(each, **options)) for each in commands]
     while len(children._groups._sessions) < len(commands) or children._groups._report:
