@@ -75,6 +75,12 @@ class ProcessRunner:
         self._shells[workspace.folder] = shell
         return shell
 
+    def close_shells_in(self, folder: Path) -> None:
+        """Have the shared shells of a folder that is going away exit."""
+        for path, shell in self._shells.items():
+            if path.is_relative_to(folder):
+                shell.close()
+
     async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
         """Run a command to its end. Raises `UserError` if it takes too much of the machine."""
         shell = CapturedShell()

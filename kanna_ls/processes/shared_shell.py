@@ -13,6 +13,8 @@ from kanna_ls.model.workspace import Program, Workspace
 from kanna_ls.processes.child import Output, Piped
 
 IDLE_SECONDS = 10
+# In a sandbox that runs no command: its first process, and the shell.
+_OWN_PROCESSES = 2
 
 
 class _Shell(Piped):
@@ -38,10 +40,13 @@ class SharedShell:
                 await self._start(shell := _Shell(line_bytes=sys.maxsize))
                 self._shell = shell
             try:
-                output = await _ask(shell, _command_line(program, folder, stdin))
+                output, processes = await _ask(shell, _command_line(program, folder, stdin))
             except BaseException:
                 await shell.end()
                 raise
+            if self.workspace.sandbox and processes > _OWN_PROCESSES:
+                # What a git filter has left running could alter the files of a later run.
+                await shell.end()
             self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close)
             return output
 
@@ -63,13 +68,15 @@ def _command_line(program: Program, folder: Path, stdin: bytes) -> bytes:
     )
 
 
-async def _ask(shell: Piped, line: bytes) -> Output:
+async def _ask(shell: Piped, line: bytes) -> tuple[Output, int]:
+    """Return a command's output, and how many processes the shell sees after it."""
     end = secrets.token_hex().encode()
-    shell.write(b"(%b); printf %%03d%b $?; printf %b >&2\n" % (line, end, end))
+    report = b"set -- $? /proc/[0-9]*; printf %%03d%%07d%b $1 $(($# - 1))" % end
+    shell.write(b"(%b); %b; printf %b >&2\n" % (line, report, end))
     try:
         stdout = (await shell.stdout.readuntil(end)).removesuffix(end)
         stderr = (await shell.stderr.readuntil(end)).removesuffix(end)
     except asyncio.IncompleteReadError:
         raise OSError(f"Its sandbox has ended. {shell.stderr_tail[-600:]}".strip()) from None
     tail = stderr[-TRIGGER_OUTPUT_BYTES:].decode(errors="replace")
-    return Output(stdout[:-3], tail, int(stdout[-3:]))
+    return Output(stdout[:-10], tail, int(stdout[-10:-7])), int(stdout[-7:])

@@ -248,6 +248,7 @@ class WorktreeSetup:
             await self.trash.move_to_trash(each)
 
     async def delete(self, worktree_id: str) -> None:
+        self._processes.close_shells_in(self._home / worktree_id)
         await self.trash.move_to_trash(self._home / worktree_id)
 
     def set_aside(self, worktree_id: str) -> Path | None:

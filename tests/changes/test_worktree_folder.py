@@ -1,5 +1,6 @@
 """Preparing a job's private checkout, and collecting from it."""
 
+import asyncio
 import hashlib
 
 import pytest
@@ -9,6 +10,7 @@ from kanna_ls.changes.turn_changes import TurnWorkspace
 from kanna_ls.chats.turn_workspace import with_worktree_settings
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import UserError
+from kanna_ls.processes import shared_shell
 from kanna_ls.worktrees.hints import check_committed
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
@@ -216,3 +218,23 @@ async def test_a_jobs_changes_neither_hide_nor_feign_recent_commits(rig, date, r
     await rig.run("touch open")
     await rig.run("git rev-list --count --since=7.days HEAD")
     assert rig.said == recent
+
+
+async def test_what_a_filter_leaves_running_does_not_reach_a_pools_next_run(rig):
+    rig.init()
+    rig.user("git config --global filter.mine.clean 'sh ./clean.sh'")
+    helper = "(until test -e next; do sleep 0.05; done; touch late) </dev/null >/dev/null 2>&1 &"
+    first = f"echo '{helper} cat' > clean.sh; echo 'b filter=mine' > .gitattributes; echo b > b"
+    await rig.run(first, sandbox=True, is_pooled=True)
+    change = await rig.run("touch next; sleep 0.5", job="cron-2", sandbox=True, is_pooled=True)
+    assert paths(change) == ["next"]
+
+
+async def test_the_sandbox_of_our_git_ends_with_its_folder(rig):
+    rig.init()
+    with pytest.raises(UserError, match="setup= failed"):
+        await rig.run(sandbox=True, setup="false")
+    rig.worktrees.remove(JOB)
+    async with asyncio.timeout(shared_shell.IDLE_SECONDS / 2):
+        await rig.worktrees.close()
+    assert not (rig.home / JOB).exists()
