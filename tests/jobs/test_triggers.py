@@ -57,6 +57,15 @@ async def test_an_error_or_a_timeout_fails_the_run_and_starts_no_turn(host, monk
     assert not psutil.pid_exists(child) or psutil.Process(child).status() == psutil.STATUS_ZOMBIE
 
 
+async def test_an_unmet_condition_ends_the_failures_of_a_slow_regex(host, monkeypatch):
+    monkeypatch.setattr(commands, "REGEX_SECONDS", 0.05)
+    job = await host.arm("inline @yearly trigger='cat log' on='regex:^(a|aa)+$'")
+    for log, status, streak in [("a" * 60 + "!", "failed", 1), ("b", "skipped", 0)]:
+        (host.folder / "log").write_text(log)
+        assert (await host.run_now(job)).status == status
+        assert host.store.jobs.get(job.id).stats.failure_streak == streak
+
+
 async def test_placeholders_are_filled_once_and_long_output_is_cut(client, chat):
     template = "{exit_code}|{stdout}|{stderr}|{output}|{other}"
     trigger = "echo {stderr}; echo {exit_code} >&2; exit 4"

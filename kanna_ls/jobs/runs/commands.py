@@ -53,10 +53,12 @@ class JobCommands:
         if shell.exit_code in _NOT_RUN:
             cause = hint or one_line(shell.stderr, 300) or f"it exited with {shell.exit_code}"
             raise UserError("unavailable", f"The trigger could not be run: {cause}")
+        # First, since a trigger whose condition cannot be judged has given no answer.
+        is_due = await is_met(run.options.on, shell, job.stats.last_result)
         result = TriggerResult(command, shell.digest, placeholder_values(shell))
         run.update(trigger_result=result)
         run.warn(hint)
-        if not await is_met(run.options.on, shell, job.stats.last_result):
+        if not is_due:
             raise RunEnded(Skipped(Reason.of(Cause.UNMET), result))
 
 
