@@ -19,6 +19,9 @@ class Mode(StrEnum):
 # Each value as typed, without its quotes, and True for a flag.
 TypedOptions = Mapping[str, str | bool]
 
+ConditionKind = Literal["non_empty", "exit_zero", "exit_non_zero", "changed", "always", "regex"]
+DestinationKind = Literal["chat", "notify", "problems", "webhook"]
+
 # From least to most. No model takes them all.
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
 
@@ -47,7 +50,7 @@ class JobPatch:
 
 @frozen
 class Condition:
-    kind: Literal["non_empty", "exit_zero", "exit_non_zero", "regex", "always", "changed"]
+    kind: ConditionKind
     pattern: str = ""
 
 
@@ -55,7 +58,7 @@ class Condition:
 class Destination:
     """Where a result goes. `target` is the chat's id or the webhook's name."""
 
-    kind: Literal["chat", "notify", "problems", "webhook"]
+    kind: DestinationKind
     target: str = ""
 
 

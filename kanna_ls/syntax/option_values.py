@@ -4,10 +4,16 @@ import math
 import re
 from collections.abc import Callable, Collection
 from math import prod
-from typing import Literal, TypeVar
+from typing import TypeVar, get_args
 
 from kanna_ls.model.ids import JOB_PREFIX
-from kanna_ls.model.spec import EFFORTS, Condition, Destination, Mode
+from kanna_ls.model.spec import (
+    Condition,
+    ConditionKind,
+    Destination,
+    DestinationKind,
+    Mode,
+)
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.errors import begins, nearest, shown
 from kanna_ls.syntax.messages import listed
@@ -22,19 +28,8 @@ _MOST_COUNT = 1_000_000_000
 _PATTERN_CHARS = 2_000
 _PATTERN_REPEATS = 10_000
 
-_CONDITIONS = {
-    "non_empty": Condition("non_empty"),
-    "exit_zero": Condition("exit_zero"),
-    "exit_non_zero": Condition("exit_non_zero"),
-    "changed": Condition("changed"),
-    "always": Condition("always"),
-}
-_DESTINATIONS: dict[str, Literal["chat", "notify", "problems", "webhook"]] = {
-    "chat": "chat",
-    "notify": "notify",
-    "problems": "problems",
-    "webhook": "webhook",
-}
+_CONDITIONS = {kind: Condition(kind) for kind in get_args(ConditionKind) if kind != "regex"}
+_DESTINATIONS: tuple[DestinationKind, ...] = get_args(DestinationKind)
 _REPEAT = re.compile(r"(\)?)\{([0-9]+)")
 _NAME_CHARS = 40
 _NAME = re.compile(rf"[^\W_][\w.-]{{0,{_NAME_CHARS - 1}}}")
@@ -71,10 +66,6 @@ def read_failures(value: str) -> float:
         return read_count(value)
     except BadValue as bad:
         raise BadValue(f"{bad.message}, or none", unfinished=begins(value, ["none"])) from None
-
-
-def read_effort(value: str) -> str:
-    return _one_of(value, EFFORTS, "level")
 
 
 def is_job_name(text: str) -> bool:
@@ -147,15 +138,11 @@ def read_zone(value: str) -> str:
 
 
 def read_permissions(value: str) -> Permissions:
-    return Permissions(_one_of(value, [level.value for level in Permissions], "level"))
-
-
-def read_pr(value: str) -> str:
-    return _one_of(value, ["draft", "ready"], "value")
+    return Permissions(one_of(value, [level.value for level in Permissions], "level"))
 
 
 def read_context(value: str) -> bool:
-    return _one_of(value, ["keep"], "value") == "keep"
+    return one_of(value, ["keep"], "value") == "keep"
 
 
 def read_condition(value: str) -> Condition:
@@ -180,7 +167,7 @@ def read_destinations(value: str) -> tuple[Destination, ...]:
 
 def _read_destination(item: str) -> Destination:
     typed, colon, target = item.partition(":")
-    kind = _DESTINATIONS.get(typed.lower())
+    kind = next((each for each in _DESTINATIONS if each == typed.lower()), None)
     if kind is None:
         meant = nearest(typed, _DESTINATIONS)
         raise BadValue(
@@ -198,7 +185,7 @@ def _read_destination(item: str) -> Destination:
     return Destination(kind, target)
 
 
-def _one_of(value: str, choices: Collection[str], noun: str) -> str:
+def one_of(value: str, choices: Collection[str], noun: str) -> str:
     if value.lower() not in choices:
         raise BadValue(
             f"unknown {noun} {shown(value)} — use {listed(list(choices), 'or')}",

@@ -6,7 +6,7 @@ from typing import Any, Literal
 
 from attrs import evolve, field, frozen
 
-from kanna_ls.model.spec import JobOptions, JobSpec, Mode, TypedOptions
+from kanna_ls.model.spec import EFFORTS, JobOptions, JobSpec, Mode, TypedOptions
 from kanna_ls.syntax import option_values as values
 from kanna_ls.syntax.values import parse_budget, parse_duration
 
@@ -44,13 +44,13 @@ class Option:
     hint: str | None
     help: str
     policy: Policy
-    rules: tuple[Rule, ...]
     # Raises `BadValue`. None for a flag.
     read: Callable[[str], object] | None = None
     # Values to offer, each with what it means if that needs saying.
     suggestions: Mapping[str, str] = field(factory=dict)
     # Its value has several items, with commas.
     is_list: bool = False
+    rules: tuple[Rule, ...] = ()
 
     @property
     def is_flag(self) -> bool:
@@ -94,6 +94,7 @@ _OUTWARD = evolve(_PLAIN, reaches_out=True, fixed_in_sandbox=True)
 _PROVIDER = evolve(_CONTINUED, fixed_in_sandbox=True)
 
 _TRIGGER = Rule(_has("trigger"), 'needs a trigger, as in trigger="./check.sh"')
+_CHECK = Rule(_has("verify"), 'needs a check to pass, as in verify="make test"')
 _WORKTREE = Rule(_has("worktree", "sandbox"), "needs worktree or sandbox")
 _NO_WORKTREE = Rule(
     lambda spec: not _WORKTREE.holds(spec),
@@ -125,7 +126,6 @@ _TABLE = (
         "<name>",
         "What to call the job, in lists and in place of its id; unique in the project",
         _PLAIN,
-        (),
         values.read_name,
     ),
     Option(
@@ -133,7 +133,6 @@ _TABLE = (
         "<zone>",
         "The time zone of the schedule; default: yours",
         _PLAIN,
-        (),
         values.read_zone,
     ),
     Option(
@@ -141,7 +140,6 @@ _TABLE = (
         "<n>",
         "End after this many runs; skips do not count",
         _PLAIN,
-        (),
         values.read_count,
         _examples("1 3 10"),
     ),
@@ -150,20 +148,16 @@ _TABLE = (
         "<duration>",
         "End this long after arming",
         _PLAIN,
-        (),
         parse_duration,
         _examples("8h 1d 7d 30d"),
     ),
-    Option(
-        "jitter", None, "Shift every fire by a fixed amount, to stay off busy minutes", _PLAIN, ()
-    ),
-    Option("paused", None, "Arm it paused, so that it fires only once it is resumed", _PLAIN, ()),
+    Option("jitter", None, "Shift every fire by a fixed amount, to stay off busy minutes", _PLAIN),
+    Option("paused", None, "Arm it paused, so that it fires only once it is resumed", _PLAIN),
     Option(
         "catchup",
         "<duration>",
         "After missed fires, run once if the last was due no longer ago than this",
         _PLAIN,
-        (),
         parse_duration,
         _examples("1h 4h 1d"),
     ),
@@ -172,16 +166,15 @@ _TABLE = (
         "keep",
         "Inline only: do not clear the chat, and wait for its turn to end",
         _PLAIN,
-        (_INLINE, _NO_WORKTREE),
         values.read_context,
         _examples("keep"),
+        rules=(_INLINE, _NO_WORKTREE),
     ),
     Option(
         "trigger",
         '"<command>"',
         "Run this shell command first, and go on only if its result meets the condition",
         _SHELL,
-        (),
         values.read_text,
     ),
     Option(
@@ -189,7 +182,6 @@ _TABLE = (
         "<condition>",
         "What the trigger must do for the job to run; default: non_empty",
         _PLAIN,
-        (_TRIGGER,),
         values.read_condition,
         {
             "non_empty": "It prints anything but white space",
@@ -199,37 +191,37 @@ _TABLE = (
             "always": "It finishes",
             "regex:": "Its output matches the pattern",
         },
+        rules=(_TRIGGER,),
     ),
     Option(
         "trigger_timeout",
         "<duration>",
         "Fail a run whose trigger takes longer",
         _PLAIN,
-        (evolve(_TRIGGER, holds=_has("trigger", "each")),),
         parse_duration,
         _examples("1m 5m 30m"),
+        rules=(evolve(_TRIGGER, holds=_has("trigger", "each")),),
     ),
     Option(
         "template",
         '"<text>"',
         "The text to deliver or to set as the goal, with {output}, {stdout}, {stderr}, {exit_code}",
         _PLAIN,
-        (Rule(_has("trigger", "goal"), "needs a trigger whose result it can show, or goal"),),
         values.read_text,
+        rules=(Rule(_has("trigger", "goal"), "needs a trigger whose result it can show, or goal"),),
     ),
     Option(
         "goal",
         None,
         "Give the destination chat a goal, which its agent works on until met",
         _PLAIN,
-        (_CHATS_ONLY, _NO_WORKTREE),
+        rules=(_CHATS_ONLY, _NO_WORKTREE),
     ),
     Option(
         "to",
         "<destinations>",
         "Where results go, with commas; default: the arming chat",
         _OUTWARD,
-        (),
         values.read_destinations,
         {
             "notify": "A notification in the editor, or on the desktop",
@@ -244,19 +236,17 @@ _TABLE = (
         "<name>",
         "Who runs it; default: the arming chat's",
         _PROVIDER,
-        (),
         values.read_text,
     ),
     Option(
-        "model", "<name>", "The model; default: the arming chat's", _CONTINUED, (), values.read_text
+        "model", "<name>", "The model; default: the arming chat's", _CONTINUED, values.read_text
     ),
     Option(
         "effort",
         "<level>",
         "How much the model reasons",
         _CONTINUED,
-        (),
-        values.read_effort,
+        partial(values.one_of, choices=EFFORTS, noun="level"),
         _examples("low medium high xhigh max"),
     ),
     Option(
@@ -264,22 +254,21 @@ _TABLE = (
         "<provider>",
         "Who runs it while its own provider is at a usage limit",
         _PROVIDER,
-        (_OTHER_PROVIDER,),
         values.read_text,
+        rules=(_OTHER_PROVIDER,),
     ),
     Option(
         "notes",
         None,
         "Give each run the last one's summary, and the notes that it kept",
         _PLAIN,
-        (_TURN,),
+        rules=(_TURN,),
     ),
     Option(
         "permissions",
         "<level>",
         "What a run may do; default: the arming chat's, edit in a worktree, auto in a sandbox",
         _PLAIN,
-        (),
         values.read_permissions,
         {
             "read": "Look, and change nothing",
@@ -293,7 +282,6 @@ _TABLE = (
         "<duration>",
         "Stop and fail a run that takes longer; default: 1h",
         _CONTINUED,
-        (),
         parse_duration,
         _examples("5m 30m 2h"),
     ),
@@ -302,7 +290,6 @@ _TABLE = (
         "<amount>",
         "Stop once a day's runs have used this many dollars or tokens; default: 25usd",
         _PLAIN,
-        (),
         parse_budget,
         {"2usd": "Two dollars a day", "500k": "500,000 tokens a day", "none": "No limit"},
     ),
@@ -311,7 +298,6 @@ _TABLE = (
         "<amount>",
         "Stop and fail a run as soon as it has used this many dollars or tokens; default: 10usd",
         _CONTINUED,
-        (),
         partial(parse_budget, noun="cap"),
         {"1usd": "A dollar a run", "200k": "200,000 tokens a run", "none": "No limit"},
     ),
@@ -320,7 +306,6 @@ _TABLE = (
         "<n>",
         "Pause after this many failed runs in a row; default, with a model: 5",
         evolve(_PLAIN, inherited_by="goals"),
-        (),
         values.read_failures,
         _examples("1 3 5 none"),
     ),
@@ -329,43 +314,41 @@ _TABLE = (
         "<n>",
         "Spawn only: archive all but this many of the newest chats that nobody wrote in",
         _PLAIN,
-        (_SPAWN,),
         values.read_count,
         _examples("5 10 30"),
+        rules=(_SPAWN,),
     ),
     Option(
-        "worktree", None, "Work in a private checkout, and leave a change to review", _ISOLATION, ()
+        "worktree", None, "Work in a private checkout, and leave a change to review", _ISOLATION
     ),
     Option(
         "sandbox",
         None,
         "As worktree, and write nowhere else, see none of your secrets and reach only hosts=",
         _FIXED_ISOLATION,
-        (),
     ),
     Option(
         "base",
         "<revision>",
         "Where the worktree starts; a remote's branch is fetched first; default: HEAD",
         _FIXED_ISOLATION,
-        (_WORKTREE,),
         values.read_revision,
         _examples("origin/main main"),
+        rules=(_WORKTREE,),
     ),
     Option(
         "setup",
         '"<command>"',
         "Run this shell command when the worktree is new or its base has moved",
         evolve(_ISOLATION, runs_shell=True),
-        (_WORKTREE,),
         values.read_text,
+        rules=(_WORKTREE,),
     ),
     Option(
         "hosts",
         "<hosts>",
         "What a sandboxed run may reach beside its provider, with commas",
         _OUTWARD,
-        (Rule(_has("sandbox"), "needs sandbox: without one, a run can reach any host"),),
         values.read_hosts,
         {
             "pypi.org,files.pythonhosted.org": "Python packages",
@@ -373,65 +356,68 @@ _TABLE = (
             "github.com,api.github.com": "GitHub",
         },
         is_list=True,
+        rules=(Rule(_has("sandbox"), "needs sandbox: without one, a run can reach any host"),),
     ),
     Option(
         "verify",
         '"<command>"',
         "Run this shell command after the turn; if it fails, the agent gets another",
         _SHELL,
-        (_TURN,),
         values.read_text,
+        rules=(_TURN,),
     ),
     Option(
         "rounds",
         "<n>",
         "Fail the run if verify still fails after this many turns; default: 3",
         _PLAIN,
-        (Rule(_has("verify"), 'needs a check to pass, as in verify="make test"'),),
         values.read_count,
         _examples("1 3 5"),
+        rules=(_CHECK,),
     ),
     Option(
         "judges",
         "<globs>",
         "More files that decide verify, as tests do, with commas; ! takes files out",
         evolve(_PLAIN, only_by_person=True),
-        (Rule(_has("verify"), 'needs a check to pass, as in verify="make test"'),),
         values.read_globs,
         is_list=True,
+        rules=(_CHECK,),
     ),
     Option(
         "pr",
         "<state>",
         "Start from the remote's branch, and publish each verified change as a pull request",
         evolve(_PLAIN, reaches_out=True, only_by_person=True),
-        (_WORKTREE, Rule(_has("verify"), 'needs a check to pass, as in verify="make test"')),
-        values.read_pr,
+        partial(values.one_of, choices=["draft", "ready"], noun="value"),
         {"draft": "Open it as a draft", "ready": "Open it ready for review"},
+        rules=(_WORKTREE, _CHECK),
     ),
     Option(
         "followups",
         "<n>",
         "How many runs a pull request gets for its CI, reviews and conflicts; default: 5",
         evolve(_PLAIN, only_by_person=True),
-        (_WORKTREE, _TURN),
         values.read_count_or_zero,
         {"0": "None", "2": "", "10": ""},
+        rules=(_WORKTREE, _TURN),
     ),
     Option(
         "each",
         '"<command>"',
         "List items with this shell command, one a line; each new one gets a run, as {item}",
         evolve(_SHELL, only_by_person=True),
-        (_WORKTREE, _TURN, _OWN_CHATS, _NO_TRIGGER),
         values.read_text,
+        rules=(_WORKTREE, _TURN, _OWN_CHATS, _NO_TRIGGER),
     ),
     Option(
         "issues",
         "<label>",
         "Work through the forge's open issues with this label; each gets a run, as {item}",
         evolve(_PLAIN, reaches_out=True, only_by_person=True),
-        (
+        values.read_text,
+        _examples("kanna"),
+        rules=(
             Rule(_has("sandbox"), "needs sandbox, since an issue can quote anyone"),
             Rule(
                 lambda spec: "each" not in spec.options, "cannot go with each: a job has one list"
@@ -440,17 +426,15 @@ _TABLE = (
             _OWN_CHATS,
             evolve(_NO_TRIGGER, problem="cannot go with trigger: the label says what is due"),
         ),
-        values.read_text,
-        _examples("kanna"),
     ),
     Option(
         "open",
         "<n>",
         "How many of the items' changes may be under way or await review; default: 3",
         _PLAIN,
-        (Rule(_has("each", "issues"), 'needs a list of items, as in each="git ls-files"'),),
         values.read_count,
         _examples("1 3 10"),
+        rules=(Rule(_has("each", "issues"), 'needs a list of items, as in each="git ls-files"'),),
     ),
 )
 OPTIONS = {option.name: option for option in _TABLE}
