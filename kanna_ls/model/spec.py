@@ -8,7 +8,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from kanna_ls.model.turn import Permissions
+from kanna_ls.model.turn import Permissions, Usage
 
 
 class Mode(StrEnum):
@@ -72,6 +72,12 @@ class Budget:
     @property
     def dollars(self) -> float:
         return self.amount if self.unit == "usd" else self.amount / TOKENS_PER_DOLLAR
+
+    def count(self, usage: Usage) -> float:
+        """Return how much of it this usage takes, in its unit."""
+        if self.unit == "tokens":
+            return usage.tokens
+        return usage.tokens / TOKENS_PER_DOLLAR if usage.cost is None else usage.cost
 
     @property
     def in_tokens(self) -> "Budget":

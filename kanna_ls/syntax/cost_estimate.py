@@ -1,7 +1,6 @@
 """How often a job will run and what that will cost, within its own limits."""
 
 from datetime import datetime
-from typing import Literal
 
 from kanna_ls.model.spec import UNLIMITED, Budget, JobOptions
 from kanna_ls.model.turn import Usage
@@ -26,10 +25,13 @@ def estimate_cost(
     budget = options.budget or budget
     if budget and budget != UNLIMITED and per_run and per_run.cost is None:
         budget = budget.in_tokens
-    daily = table.runs_per_day()
-    left = _runs_left(table, options, now, runs_done, expires_at)
-    if daily is None:
+    if (daily := table.runs_per_day()) is None:
         return table.rate_words()
+    # The most that `runs=` and `expires=` allow. None for a job that never ends.
+    limits = [] if options.runs is None else [max(options.runs - runs_done, 0)]
+    if end := expires_at or (options.expires and now + options.expires):
+        limits.append(table.count(now, end))
+    left = min(limits, default=None)
     total = f"{plural(left or 0, 'run')} {'left' if runs_done else 'in all'}"
     if left is not None and left <= max(daily, 1):
         runs, count, period = total, float(left), ""
@@ -37,32 +39,12 @@ def estimate_cost(
         runs = table.rate_words() + ("" if left is None else f", {total}")
         count, period = daily, " a day"
     is_binding = (
-        _amount(per_run, budget.unit) * count > budget.amount
-        if budget and per_run
-        else options.budget
+        budget.count(per_run) * count > budget.amount if budget and per_run else options.budget
     )
     if budget and budget != UNLIMITED and is_binding:
         return f"{runs}, within a budget of {budget_words(budget)}"
     if per_run is None or not per_run.tokens or not count:
         return runs
-    unit: Literal["usd", "tokens"] = "tokens" if per_run.cost is None else "usd"
-    spend = Budget(_amount(per_run, unit) * count, unit)
+    cost, tokens = per_run.cost, per_run.tokens
+    spend = Budget(tokens * count, "tokens") if cost is None else Budget(cost * count, "usd")
     return f"{runs}, about {amount_words(spend)}{period}"
-
-
-def _runs_left(
-    table: Timetable,
-    options: JobOptions,
-    now: datetime,
-    runs_done: int,
-    expires_at: datetime | None,
-) -> int | None:
-    """The most that `runs=` and `expires=` allow. None for a job that never ends."""
-    limits = [] if options.runs is None else [max(options.runs - runs_done, 0)]
-    if end := expires_at or (options.expires and now + options.expires):
-        limits.append(table.count(now, end))
-    return min(limits, default=None)
-
-
-def _amount(usage: Usage, unit: str) -> float:
-    return (usage.cost or 0.0) if unit == "usd" else usage.tokens

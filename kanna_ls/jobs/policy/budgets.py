@@ -12,7 +12,7 @@ from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.policy.causes import Reason
 from kanna_ls.jobs.policy.ticks import day_of, ticks_of
 from kanna_ls.model.job import Cause, Job, Source, UsageTotals
-from kanna_ls.model.spec import TOKENS_PER_DOLLAR, Budget
+from kanna_ls.model.spec import Budget
 from kanna_ls.model.turn import Usage
 from kanna_ls.syntax.messages import amount_words, budget_words
 
@@ -31,16 +31,9 @@ def budget_of(job: Job, settings: JobSettings) -> Budget:
     return traits.options_of(job).budget or next(above, settings.budget)
 
 
-def amount(usage: Usage, limit: Budget) -> float:
-    """Return the usage in the limit's unit."""
-    if limit.unit == "tokens":
-        return usage.tokens
-    return usage.tokens / TOKENS_PER_DOLLAR if usage.cost is None else usage.cost
-
-
 def _reached(limit: Budget, parts: Sequence[Usage]) -> Budget | None:
     """Return the limit, in the unit that has counted, if the parts come to as much."""
-    if sum(amount(each, limit) for each in parts) < limit.amount:
+    if sum(map(limit.count, parts)) < limit.amount:
         return None
     return limit.in_tokens if all(each.cost is None for each in parts) else limit
 
@@ -122,9 +115,9 @@ def per_day(job: Job, now: datetime, settings: JobSettings) -> Usage | None:
     if options.runs:
         runs = min(runs, options.runs - job.stats.runs_done)
     budget = budget_of(job, settings)
-    if amount(each, budget) * runs > budget.amount:
+    if budget.count(each) * runs > budget.amount:
         # A run is stopped only after a request, so the one that crosses the budget may count whole.
-        runs = min(runs, ceil(round(budget.amount / amount(each, budget), 6)))
+        runs = min(runs, ceil(round(budget.amount / budget.count(each), 6)))
     return _times(each, runs) if runs > 0 else None
 
 
