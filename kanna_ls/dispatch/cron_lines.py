@@ -44,7 +44,7 @@ class CronLines:
         if isinstance(command, CronArm):
             plan = await self._jobs.plan(chat, checked_line(command), origin, zones)
         elif isinstance(command, CronUpdate):
-            job_id = self._jobs.id_of(command.job, [chat.project])
+            job_id = self._jobs.find(command.job, [chat.project]).id
             revision = await self._jobs.plan_update(job_id, command.patch, environment, zones=zones)
         with self._store.transaction():
             message = self._log.record(message)
@@ -66,7 +66,7 @@ class CronLines:
         self._tell(message, f"{text}\n{self._job_status.line(job)}", job, *buttons)
 
     def _manage(self, chat: Chat, message: UserEntry, command: CronManage) -> None:
-        prefix = self._jobs.id_of(command.job, [chat.project]) if command.job else ""
+        word, near = command.job or "", [chat.project]
         match command.subcommand:
             case "help":
                 self._log.reply(message, NoticeEntry(chat.id, CRON_HELP, markdown=True))
@@ -74,14 +74,14 @@ class CronLines:
                 text = self._job_status.listing(chat.id) or self._jobs_elsewhere(chat)
                 self._log.reply(message, NoticeEntry(chat.id, text))
             case "pause":
-                self._reply(message, "Paused", self._jobs.pause(prefix))
+                self._reply(message, "Paused", self._jobs.pause(word, near))
             case "resume":
-                self._reply(message, "Resumed", self._jobs.resume(prefix))
+                self._reply(message, "Resumed", self._jobs.resume(word, near))
             case "remove":
-                self._reply(message, "Removed", self._jobs.remove(prefix))
+                self._reply(message, "Removed", self._jobs.remove(word, near))
             case "run":
-                self._reply(message, "Fired", self._jobs.find_live(prefix))
-                self._jobs.run(prefix)
+                self._reply(message, "Fired", job := self._jobs.find_live(word, near))
+                self._jobs.run(job.id)
 
     def _jobs_elsewhere(self, chat: Chat) -> str:
         if not (jobs := self._jobs.select(project=chat.project)):

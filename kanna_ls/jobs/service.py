@@ -64,11 +64,6 @@ class Jobs:
             raise _has_ended(job)
         return job
 
-    def id_of(self, word: str, near: Collection[str]) -> str:
-        """Return the id of the job that a word names, also of one that cannot be read."""
-        row = names.set_aside(self._store.jobs, word)
-        return row.id if row else self.find(word, near).id
-
     def names(self, project: str) -> set[str]:
         jobs = self._store.jobs.view()
         return {job.name.lower() for job in jobs if job.name and job.project == project}
@@ -234,18 +229,18 @@ class Jobs:
         job = evolve(job, name=names.name_for(self._store.jobs, job))
         return self._writer.commit(Decision(job)).job
 
-    def clear_notes(self, word: str) -> Job:
-        job = self.find(word)
+    def clear_notes(self, word: str, near: Collection[str] = ()) -> Job:
+        job = self.find(word, near)
         return self._writer.commit(Decision(evolve(job, stats=evolve(job.stats, memory=None)))).job
 
-    def revoke(self, word: str, grant: str | None) -> Job:
+    def revoke(self, word: str, grant: str | None, near: Collection[str] = ()) -> Job:
         """Withdraw the grant with that id, or all of the job's."""
-        job = self.find_live(word)
+        job = self.find_live(word, near)
         kept = tuple(each for each in job.grants if grant not in (None, grant_id(each)))
         return self._writer.commit(Decision(evolve(job, grants=kept))).job
 
-    def pause(self, word: str) -> Job:
-        job = self.find_live(word)
+    def pause(self, word: str, near: Collection[str] = ()) -> Job:
+        job = self.find_live(word, near)
         return job if job.paused else self._writer.commit(Decision(job).pause()).job
 
     def pause_all(self, jobs: list[Job], cause: Cause | None = None) -> list[Job]:
@@ -255,8 +250,8 @@ class Jobs:
             decisions = (Decision(job).pause(reason) for job in jobs if not job.paused)
             return [self._writer.commit(decision).job for decision in decisions]
 
-    def resume(self, word: str) -> Job:
-        if not (job := self.find_live(word)).paused:
+    def resume(self, word: str, near: Collection[str] = ()) -> Job:
+        if not (job := self.find_live(word, near)).paused:
             return job
         with self._store.transaction():
             self._store.chats.change(job.chat_id, lambda chat: evolve(chat, archived=False))
@@ -333,18 +328,25 @@ class Jobs:
         message = f"{change.id} cannot be updated, since {obstacle}. Ask for changes instead."
         raise UserError("invalid", message, field="changeId")
 
-    def stop(self, word: str) -> Job:
+    def stop(self, word: str, near: Collection[str] = ()) -> Job:
         """Stop the job's run, and the runs of the loops and goals that its runs began."""
-        job = self.find(word)
+        job = self.find(word, near)
         if not self._dispatcher.stop(job.id):
             raise UserError("invalid", f"{job.id} has no run under way.", field="jobId")
         return job
 
-    def remove(self, word: str, cause: Cause = Cause.REMOVED, *, stop: bool = False) -> Job:
+    def remove(
+        self,
+        word: str,
+        near: Collection[str] = (),
+        *,
+        cause: Cause = Cause.REMOVED,
+        stop: bool = False,
+    ) -> Job:
         self._store.reserve.draw()
         if row := names.set_aside(self._store.jobs, word):
             return self._remove(self._placeholder(row), Reason.of(cause))
-        job = self.find(word)
+        job = self.find(word, near)
         # One that ended by itself may have left findings, a loop or a goal.
         has_findings = job.id in self._store.findings.of_project(job.project)
         if job.ended and not (has_findings or self._carrying_on(job)):

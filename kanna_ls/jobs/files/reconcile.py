@@ -222,7 +222,7 @@ class FileJobs:
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 
     def _removal(self, job: Job) -> _Step:
-        remove = partial(self._jobs.remove, job.id, Cause.REMOVED_FROM_FILE)
+        remove = partial(self._jobs.remove, job.id, cause=Cause.REMOVED_FROM_FILE)
         return _Step(FileChange("remove", format_line(job.spec), job.id), remove)
 
     async def _take(self, steps: list[_Step]) -> list[FileChange]:

@@ -102,28 +102,26 @@ async def allow_host(given: wire.JobHost, jobs: Jobs, views: JobViews) -> wire.O
     job = jobs.find_live(given.job_id)
     if given.host in (hosts := traits.options_of(job).hosts):
         return wire.OneJob(views.job(job))
-    patch = JobPatch(options={"hosts": ",".join([*hosts, given.host])})
-    revision = await jobs.plan_update(job.id, patch, keeps_environment=True)
-    return wire.OneJob(views.job(jobs.update(revision)))
+    options = {"hosts": ",".join([*hosts, given.host])}
+    return await take_offer(wire.JobUpdate(job.id, options=options), jobs, views)
 
 
 @request("kanna/job/clearNotes")
 @command(buttons.CLEAR_NOTES)
 def clear_notes(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.clear_notes(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.clear_notes(given.job_id, client.roots)))
 
 
 @request("kanna/job/revoke")
 @command(buttons.REVOKE)
 def revoke(given: wire.JobRevoke, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    job = jobs.revoke(jobs.id_of(given.job_id, client.roots), given.grant_id)
-    return wire.OneJob(views.job(job))
+    return wire.OneJob(views.job(jobs.revoke(given.job_id, given.grant_id, client.roots)))
 
 
 @request("kanna/job/pause")
 @command(actions.PAUSE)
 def pause(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.pause(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.pause(given.job_id, client.roots)))
 
 
 @request("kanna/job/pauseAll")
@@ -135,7 +133,7 @@ async def pause_all(given: ProjectFilter, store: Store, jobs: Jobs, views: JobVi
 @request("kanna/job/resume")
 @command(actions.RESUME)
 def resume(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    job = jobs.resume(jobs.id_of(given.job_id, client.roots))
+    job = jobs.resume(given.job_id, client.roots)
     client.offer_environment(job.project)
     return wire.OneJob(views.job(job))
 
@@ -145,7 +143,7 @@ def resume(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wi
 def remove(
     given: wire.JobRemove, client: Client, store: Store, jobs: Jobs, views: JobViews
 ) -> wire.OneJob:
-    job = jobs.remove(jobs.id_of(given.job_id, client.roots), stop=bool(given.stop))
+    job = jobs.remove(given.job_id, client.roots, stop=bool(given.stop))
     run = store.runs.open_of(job)
     if given.stop is None and run and run.started_at and not run.resumes_at:
         offer = (buttons.stop(job),)
@@ -156,7 +154,7 @@ def remove(
 @request("kanna/job/stop")
 @command(buttons.STOP)
 def stop(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.stop(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.stop(given.job_id, client.roots)))
 
 
 @request("kanna/job/run")
