@@ -22,7 +22,7 @@ from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.inbox import InboxKind
-from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run, RunStatus
+from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run, RunStatus, ScheduleCursor
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.model.task import Task, TaskState
@@ -265,11 +265,12 @@ class Jobs:
             return self._dispatcher.run_now(self._revived(job))
 
     def _revived(self, job: Job) -> Job:
+        """Bring back a one-shot that has ended, for one more run."""
         if not job.ended:
             return job
         is_taken = job.name and names.holder(self._store.jobs, job, job.name)
-        revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
-        return self._writer.commit(Decision(revived)).job
+        job = evolve(job, ended=None, end_cause=None, paused=False, paused_reason=None)
+        return self._writer.commit(Decision(evolve(job, name=None) if is_taken else job)).job
 
     def run_task(self, task: Task) -> Run:
         job = self._store.jobs.get(task.job_id)
@@ -375,7 +376,9 @@ class Jobs:
     def _placeholder(self, row: UnreadableJob) -> Job:
         """Return what stands for an unreadable job that is removed, so that its id stays."""
         project = chat.project if (chat := self._store.chats.find(row.chat_id)) else ""
-        return lifecycle.placeholder(row.id, row.chat_id, project, self._clock.now())
+        spec = JobSpec("(a job that could not be read)", Mode.SPAWN, "@yearly")
+        cursor = ScheduleCursor(self._clock.now(), "UTC")
+        return Job(row.id, row.chat_id, project, JobKind.CRON, spec, cursor.anchor, cursor)
 
     def stop_loops(self, chat_id: str) -> None:
         for job in self.select(chat_id):

@@ -10,8 +10,7 @@ from kanna_ls.jobs.policy.decision import Decision, Missed
 from kanna_ls.jobs.policy.ticks import cursor_from, is_one_shot, ticks_of, with_next_fire
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor, Source, Trial
-from kanna_ls.model.spec import JobSpec, Mode
+from kanna_ls.model.job import Job, JobOrigin, ScheduleCursor, Source, Trial
 from kanna_ls.syntax.checked import CheckedSpec
 from kanna_ls.syntax.messages import clock_words, date_words
 from kanna_ls.syntax.options import read_options
@@ -30,11 +29,6 @@ def new_job(
     job = Job(job_id, chat.id, chat.project, checked.kind, checked.spec, now, cursor, origin)
     job = _with_future_fire(job, now)
     return Decision(job).pause().job if options.paused else job
-
-
-def placeholder(job_id: str, chat_id: str, project: str, now: datetime) -> Job:
-    spec = JobSpec("(a job that could not be read)", Mode.SPAWN, "@yearly")
-    return Job(job_id, chat_id, project, JobKind.CRON, spec, now, ScheduleCursor(now, "UTC"))
 
 
 def revised(job: Job, checked: CheckedSpec, now: datetime, zone: str) -> Job:
@@ -92,11 +86,6 @@ def resume(job: Job, now: datetime) -> Decision:
     options = {name: it for name, it in job.spec.options.items() if name != "paused"}
     job = evolve(job, spec=evolve(job.spec, options=options))
     return Decision(with_next_fire(evolve(job, paused=False, paused_reason=None, stats=stats), now))
-
-
-def revive(job: Job) -> Job:
-    """Bring back a one-shot that has failed, for one more run."""
-    return evolve(job, ended=None, end_cause=None, paused=False, paused_reason=None)
 
 
 def miss(job: Job, count: int, since: datetime, obstacle: str | None = None) -> Decision:
