@@ -146,7 +146,7 @@ class Jobs:
         job = self._new_job(chat, plan.checked, plan.job.origin, plan.job.id)
         self._validator.check_room(job)
         self._validator.check_maker(job)
-        job = self._as_found(job, plan)
+        job = self._as_found(job, plan.job)
         if maker := self._maker(plan.job.origin):
             self._projects.of_jobs.pass_on(maker.id, job.id)
             job = evolve(job, environment=maker.environment)
@@ -157,13 +157,13 @@ class Jobs:
             self._store.chats.change(
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
             )
-            card = plan.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
+            card = plan.for_card("Started" if traits.is_task(job) else "Armed", reply_to)
             job = self._writer.commit(Decision(job, armed=card)).job
             self._validator.ask_for_trust(job, plan.project)
         return job
 
-    def _as_found(self, job: Job, found: ValidatedJob) -> Job:
-        stats = evolve(job.stats, has_command=job.stats.has_command or found.has_command)
+    def _as_found(self, job: Job, found: Job) -> Job:
+        stats = evolve(job.stats, has_command=job.stats.has_command or found.stats.has_command)
         return evolve(job, name=names.name_for(self._store.jobs, job), stats=stats, base=found.base)
 
     async def plan_update(
@@ -203,7 +203,7 @@ class Jobs:
         is_current = job.spec == revision.before
         checked = revision.after.checked if is_current else check_patch(job, revision.patch)
         job = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
-        job = self._as_found(evolve(job, origin=origin or job.origin), revision.after)
+        job = self._as_found(evolve(job, origin=origin or job.origin), revision.after.job)
         if not revision.keeps_environment:
             kept = self._projects.keep_for_job(job.id, job.project, revision.client)
             job = evolve(job, environment=kept)
@@ -211,7 +211,7 @@ class Jobs:
         last = self._store.runs.last_of(job)
         if job.paused and last and last.cause is Cause.BASE_GONE and job.spec != old.spec:
             job = lifecycle.resume(job, self._clock.now()).job
-        decision = Decision(job, armed=revision.after.for_card("Updated", job, reply_to))
+        decision = Decision(job, armed=revision.after.for_card("Updated", reply_to))
         if not traits.delivers_to(job, "problems"):
             decision.findings = ()
         with self._store.transaction():

@@ -18,7 +18,7 @@ from kanna_ls.jobs.policy.decision import Armed
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.webhooks import targets
 from kanna_ls.jobs.runs.prompts import command_name
-from kanna_ls.model.chat import Chat
+from kanna_ls.model.chat import Action, Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.job import Job, JobKind, Source
 from kanna_ls.model.limits import SESSION_TASKS
@@ -45,36 +45,30 @@ _REBOOT = (
 class ValidatedJob:
     """A job that can work. Finding that out waits, and storing it fits a transaction."""
 
-    # As it would be if it were stored now.
+    # As it would be if it were stored now, with its base and whether its command exists.
     job: Job
     checked: CheckedSpec
     project: Project
     warnings: tuple[str, ...]
     # Further terms.
     remarks: tuple[str, ...]
-    has_command: bool
-    lints: tuple[Lint, ...]
-    # The option that would isolate it.
-    isolation: str | None
-    # As `Job.base`.
-    base: str | None
+    offers: tuple[Action, ...]
 
-    def for_card(self, verb: str, job: Job, reply_to: str | None) -> Armed:
-        offers, remarks = [], self.remarks
-        for fix in (fix for each in self.lints for fix in each.fixes):
-            if isinstance(fixed := parse_message(fix.line), CronArm):
-                fields = {"instruction": fixed.spec.instruction, "schedule": fixed.spec.schedule}
-                offers.append(buttons.update(fix.title, job, fields))
-        if traits.is_task(job):  # It has begun by the time that a button could be pressed.
-            return Armed(verb, self.warnings, reply_to, remarks)
-        if option := self.isolation:
-            remarks = (*remarks, *_isolation_advice(job, option))
-            title = f"Isolate it in a {option}"
-            offers.append(buttons.update(title, job, {"options": {option: True}}))
-        if _asks(job) and job.kind is JobKind.CRON:
-            everything = {"options": {"permissions": Permissions.AUTO.value}}
-            offers.append(buttons.update("Allow everything", job, everything))
-        return Armed(verb, self.warnings, reply_to, remarks, tuple(offers))
+    def for_card(self, verb: str, reply_to: str | None) -> Armed:
+        return Armed(verb, self.warnings, reply_to, self.remarks, self.offers)
+
+
+def _offers(job: Job, lints: list[Lint], isolation: str | None) -> Iterator[Action]:
+    """Yield the buttons that improve a job. `isolation` is the option that would confine it."""
+    for fix in (fix for each in lints for fix in each.fixes):
+        if isinstance(fixed := parse_message(fix.line), CronArm):
+            fields = {"instruction": fixed.spec.instruction, "schedule": fixed.spec.schedule}
+            yield buttons.update(fix.title, job, fields)
+    if isolation:
+        yield buttons.update(f"Isolate it in a {isolation}", job, {"options": {isolation: True}})
+    if _asks(job) and job.kind is JobKind.CRON:
+        everything = {"options": {"permissions": Permissions.AUTO.value}}
+        yield buttons.update("Allow everything", job, everything)
 
 
 def _asks(job: Job) -> bool:
@@ -127,9 +121,14 @@ class JobValidator:
         warnings += [*advice, *(each.warning for each in found)]
         if not (traits.is_task(job) or self._store.jobs.any_ever() or _has_service()):
             warnings.append(_REBOOT)
-        offer = await self._isolation.offer(job, project)
-        notes = tuple(warnings), tuple(remarks)
-        return ValidatedJob(job, checked, project, *notes, has_command, tuple(found), offer, base)
+        offers: tuple[Action, ...] = ()
+        # A task has begun by the time that a button could be pressed.
+        if not traits.is_task(job):
+            option = await self._isolation.offer(job, project)
+            remarks += _isolation_advice(job, option) if option else ()
+            offers = tuple(_offers(job, found, option))
+        job = evolve(job, base=base, stats=evolve(job.stats, has_command=has_command))
+        return ValidatedJob(job, checked, project, tuple(warnings), tuple(remarks), offers)
 
     def _check_providers(self, job: Job, chat: Chat) -> list[str]:
         """Refuse a provider or an effort that cannot work, and return the warnings."""
