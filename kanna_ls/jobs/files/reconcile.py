@@ -59,13 +59,6 @@ class FileChange:
 
 
 @frozen
-class Applied:
-    chat_id: str | None
-    project: str
-    changes: list[FileChange]
-
-
-@frozen
 class _Step:
     change: FileChange
     # Makes the change, and returns the job. None if there is nothing to store.
@@ -90,15 +83,15 @@ class FileJobs:
         environment: Mapping[str, str],
         *,
         dry_run: bool,
-    ) -> Applied:
+    ) -> list[FileChange]:
         """Make the file's jobs match it. Nothing is changed unless every line can be."""
         async with self._locks[file]:
             found = await self._compare(file, project, document)
             await asyncio.to_thread(_check, found.messages, document)
             lines = [each for each in found.messages if each.state in _ACTIONS]
-            chat = self._store.chats.of_file(file, project)
             if not (lines or found.orphans):
-                return Applied(chat.id if chat else None, project, [])
+                return []
+            chat = self._store.chats.of_file(file, project)
             if not dry_run:
                 chat = await self._chat_of(file, project, environment)
             trial = chat or await self._unsaved_chat(project, environment)
@@ -112,12 +105,12 @@ class FileJobs:
                     raise
                 except UserError as error:
                     if not dry_run:
-                        raise _on_line(error, document.line_of(each.span.start)) from None
+                        error.message = f"Line {document.line_of(each.span.start)}: {error.message}"
+                        raise
                     steps.append(_Step(_change(each, file, (f"Refused: {error.message}",))))
                 await asyncio.sleep(0)
             steps += map(self._removal, found.orphans)
-            changes = [step.change for step in steps] if dry_run else await self._take(steps)
-        return Applied(chat.id if chat else None, project, changes)
+            return [step.change for step in steps] if dry_run else await self._take(steps)
 
     async def send(
         self,
@@ -142,11 +135,6 @@ class FileJobs:
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
-
-    async def changed(self, jobs: Iterable[Job]) -> set[str]:
-        """The ids of those whose file on disk no longer says what they do."""
-        of_files = [job for job in jobs if job.origin.file]
-        return await asyncio.to_thread(drifted, of_files) if of_files else set()
 
     async def _compare(self, file: str, project: str, document: Document) -> FileComparison:
         jobs = self._jobs.select(None, project)
@@ -254,18 +242,12 @@ def _change(each: BlockStatus, file: str, warnings: tuple[str, ...]) -> FileChan
 def _check(messages: list[BlockStatus], document: Document) -> None:
     for each in messages:
         if isinstance(error := each.message, CronError):
-            invalid = UserError("invalid", error.message, field="text", fix=error.fix)
-            raise _on_line(invalid, document.line_of(each.block.file_span(error.span).start))
+            line = document.line_of(each.block.file_span(error.span).start)
+            raise UserError("invalid", f"Line {line}: {error.message}", field="text", fix=error.fix)
         if each.state == "duplicate":
-            invalid = UserError(
-                "invalid", "an earlier message has the same name or line.", field="text"
-            )
-            raise _on_line(invalid, document.line_of((each.block.name_span or each.span).start))
-
-
-def _on_line(error: UserError, line: int) -> UserError:
-    message = f"Line {line}: {error.message}"
-    return UserError(error.reason, message, field=error.field, fix=error.fix)
+            line = document.line_of((each.block.name_span or each.span).start)
+            message = f"Line {line}: an earlier message has the same name or line."
+            raise UserError("invalid", message, field="text")
 
 
 def _with_former_jobs(

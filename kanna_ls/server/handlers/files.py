@@ -208,7 +208,7 @@ def _popup_of(reply: Entry) -> Popup:
 
 @request("kanna/file/apply")
 async def apply(
-    given: wire.FileApply, client: Client, context: DocumentContext, file_jobs: FileJobs
+    given: wire.FileApply, client: Client, store: Store, context: DocumentContext, jobs: FileJobs
 ) -> wire.Applied | Encoded:
     if not os.path.isabs(given.path) or "\0" in given.path:
         raise UserError("invalid", "path must be absolute.", field="path")
@@ -216,18 +216,14 @@ async def apply(
     named = given.project
     project = context.project_of_file(file, client.roots) if named is None else resolve(named)
     client.offer_environment(project)  # a dry run's warnings are about this client's keys
-    applied = await file_jobs.apply(
-        file,
-        project,
-        Document(given.text, is_file=True),
-        client.environment,
-        dry_run=given.dry_run,
-    )
-    changes = await in_slices(lambda each: mirror(wire.FileChange, each), applied.changes)
+    document = Document(given.text, is_file=True)
+    applied = await jobs.apply(file, project, document, client.environment, dry_run=given.dry_run)
+    chat_id = chat.id if (chat := store.chats.of_file(file, project)) else None
+    changes = await in_slices(lambda each: mirror(wire.FileChange, each), applied)
     if len(changes) <= ITEMS_PER_SLICE:
-        return wire.Applied(applied.chat_id, changes, applied.project)
+        return wire.Applied(chat_id, changes, project)
     encoded = ",".join(await in_slices(to_json, changes))
-    opening = to_json({"chatId": applied.chat_id, "project": applied.project})[:-1]
+    opening = to_json({"chatId": chat_id, "project": project})[:-1]
     return Encoded([f'{opening},"changes":[{encoded}]}}'.encode()])
 
 

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from kanna_ls.events import JOB_CHANGED
 from kanna_ls.jobs.files.export import export
-from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.service import Jobs
@@ -38,13 +37,11 @@ async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs
 
 
 @request("kanna/job/list")
-async def list_jobs(
-    given: wire.JobList, store: Store, jobs: Jobs, files: FileJobs, views: JobViews
-) -> wire.Jobs:
+async def list_jobs(given: wire.JobList, store: Store, jobs: Jobs, views: JobViews) -> wire.Jobs:
     if given.chat_id is not None:
         store.chats.get(given.chat_id)
     listed = jobs.select(given.chat_id, resolve_filter(given.project))
-    views.note_drift(listed, await files.changed(listed))
+    await views.note_drift(listed)
     return await _many(listed, store, views)
 
 

@@ -1,11 +1,13 @@
 """Jobs and their runs on the wire."""
 
+import asyncio
 from collections.abc import Iterable
 from datetime import datetime
 
 from kanna_ls.chats.approvals import grant_id, grant_words
 from kanna_ls.config import Config
 from kanna_ls.jobs.clock import Clock, zone_named
+from kanna_ls.jobs.files.reconcile import drifted
 from kanna_ls.jobs.policy import budgets, traits
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.results.job_status import JobStatus
@@ -26,8 +28,11 @@ class JobViews:
         # The jobs whose file said something else at the last listing, as they were then.
         self._drifted: dict[str, JobSpec] = {}
 
-    def note_drift(self, listed: Iterable[Job], changed: set[str]) -> None:
-        for job in listed:
+    async def note_drift(self, listed: Iterable[Job]) -> None:
+        """Note the jobs whose file on disk no longer says what they do."""
+        of_files = [job for job in listed if job.origin.file]
+        changed = await asyncio.to_thread(drifted, of_files) if of_files else set()
+        for job in of_files:
             if job.id in changed:
                 self._drifted[job.id] = job.spec
             else:
