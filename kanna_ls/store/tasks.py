@@ -3,8 +3,6 @@
 from functools import partial
 from typing import Any, Literal
 
-from attrs import asdict, frozen
-
 from kanna_ls.events import TASKS_CHANGED
 from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.ids import JOB_PREFIX, find_by_id
@@ -23,14 +21,6 @@ _ONE = "job_id = ? AND subject = ?"
 _DROPPED = (Cause.ENDED_FIRST, Cause.UNLISTED)
 # An item whose run ends for one of these has not had its turn. A task's job is paused then.
 _POSTPONED = (Cause.PROVIDER_NOT_READY, Cause.BAD_CONFIG, Cause.BASE_GONE)
-
-
-@frozen
-class TaskFilter:
-    """Which tasks to list. Each field is a column, and None lets every value pass."""
-
-    project: str | None = None
-    job_id: str | None = None
 
 
 def _task(row: Any) -> Task:
@@ -75,19 +65,20 @@ class TaskTable(Table):
         waiting = "job_id = ? AND state = 'queued' AND run_status IS NULL AND subject != ''"
         return self._where(f"{waiting} ORDER BY seq LIMIT ?", job_id, max(count, 0))
 
-    def counts(self, which: TaskFilter) -> dict[TaskState, int]:
-        clause, values = matching(asdict(which))
+    def counts(self, **columns: str | None) -> dict[TaskState, int]:
+        """Count the tasks of a `project` or a `job_id`. None lets every value pass."""
+        clause, values = matching(columns)
         query = f"SELECT count(*) FROM tasks WHERE state = ?{clause}"
         return {state: self._db.value(query, state, *values) for state in TaskState}
 
     def page(
-        self, which: TaskFilter, states: list[TaskState], cursor: str | None, limit: int
+        self, states: list[TaskState], cursor: str | None, limit: int, **columns: str | None
     ) -> tuple[list[Task], str | None]:
         """Return tasks by state. Of those that are done the newest come first, else the oldest."""
         first, _, seq = (cursor or f"{states[0]}:").partition(":")
         if first not in states:
             raise bad_cursor()
-        clause, values = matching(asdict(which))
+        clause, values = matching(columns)
         rows: list[Any] = []
         for state in states[states.index(TaskState(first)) :]:
             sign, order, start = ("<", "DESC", 2**62) if state is TaskState.DONE else (">", "", 0)

@@ -14,7 +14,6 @@ from kanna_ls.model.job import Cause
 from kanna_ls.model.task import TaskState
 from kanna_ls.model.turn import Failure, FailureKind, Outcome, Usage
 from kanna_ls.server.views import tasks as views
-from kanna_ls.store.tasks import TaskFilter
 from tests.changes.rig import COMMIT
 from tests.jobs.story import HOUR
 
@@ -23,7 +22,7 @@ NOW = timedelta(0)
 
 
 def tasks(host):
-    found = host.store.tasks.page(TaskFilter(), [*TaskState], None, 100)[0]
+    found = host.store.tasks.page([*TaskState], None, 100)[0]
     return {each.subject or each.text: each for each in found}
 
 
@@ -223,6 +222,6 @@ async def test_pages_hold_every_task_once(host):
         host.store.tasks.set_status(host.store.tasks.find(job.id, str(number)), "dismissed")
     seen, cursor = "", None
     for _ in range(3):
-        page, cursor = host.store.tasks.page(TaskFilter("/p"), [*TaskState], cursor, 3)
+        page, cursor = host.store.tasks.page([*TaskState], cursor, 3, project="/p")
         seen += "".join(each.subject for each in page)
     assert (seen, cursor) == ("0236541", None)

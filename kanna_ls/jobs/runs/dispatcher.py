@@ -37,7 +37,6 @@ from kanna_ls.model.ids import new_id
 from kanna_ls.model.job import FEEDBACK, Cause, Fire, Job, Report, Run, RunStatus, Source
 from kanna_ls.model.task import Task, TaskState, task_id
 from kanna_ls.store.store import Store
-from kanna_ls.store.tasks import TaskFilter
 from kanna_ls.tasks import Tasks
 
 log = logging.getLogger(__name__)
@@ -112,7 +111,7 @@ class RunDispatcher:
         for task in store.tasks.next_items(job_id, room):
             self.submit(store.jobs.get(job_id), _fire_of(task, now))
         if is_spent(job, now) and not (job.stats.open_run_id or job.stats.failure_streak):
-            counts = store.tasks.counts(TaskFilter(job_id=job_id))
+            counts = store.tasks.counts(job_id=job_id)
             asked = (it for it in store.entries.unfinished() if isinstance(it, QuestionEntry))
             is_asking = any(it.question.job_id == job_id for it in asked)
             if sum(counts.values()) == counts[TaskState.DONE] and not is_asking:

@@ -22,7 +22,6 @@ from kanna_ls.server.views import tasks as views
 from kanna_ls.server.wire import tasks as wire
 from kanna_ls.server.wire.common import Done
 from kanna_ls.store.store import Store
-from kanna_ls.store.tasks import TaskFilter
 from kanna_ls.syntax.errors import CronError
 from kanna_ls.syntax.task_line import is_task, parse_task, stray_option
 from kanna_ls.syntax.task_list import read_task_list
@@ -37,10 +36,10 @@ async def list_tasks(
     if given.before is None and given.state in (None, TaskState.REVIEW):
         await changes.refresh()
     job_id = None if given.job_id is None else jobs.find(given.job_id, client.roots).id
-    which = TaskFilter(resolve_filter(given.project), job_id)
+    which = {"project": resolve_filter(given.project), "job_id": job_id}
     states = [given.state] if given.state else [*TaskState]
-    tasks, cursor = store.tasks.page(which, states, given.before, page_size(given.limit))
-    counts = store.tasks.counts(which)
+    tasks, cursor = store.tasks.page(states, given.before, page_size(given.limit), **which)
+    counts = store.tasks.counts(**which)
     return wire.TaskPage(
         views.page(store, tasks, clock.now()),
         cursor,
