@@ -1,11 +1,13 @@
 """What needs the user."""
 
+from collections.abc import Sequence
 from datetime import datetime
 from enum import StrEnum
 from typing import Self
 
 from attrs import frozen
 
+from kanna_ls.model.ids import Found, id_start, only_match
 from kanna_ls.model.job import Cause
 from kanna_ls.model.popup import Level
 from kanna_ls.model.task import task_id
@@ -59,3 +61,12 @@ class InboxItem:
     @property
     def owner_id(self) -> str | None:
         return self.job_id and task_id(self.job_id, self.subject)
+
+
+def item_named(items: Sequence[Found], typed: str) -> Found:
+    """Find an item by the start of its id, or by its end, which is what lists show."""
+    start = id_start(typed, "inbox-")
+    end = start.removeprefix("inbox-")
+    found = [it for it in items if start and (it.id.startswith(start) or it.id.endswith(end))]
+    exact = [it for it in found if it.id == start]
+    return only_match(exact or found, typed, "item", "`kanna-ls inbox` lists them.")

@@ -11,6 +11,7 @@ from kanna_ls.clients.conversion import to_json
 from kanna_ls.clients.display import description, runs_table, visible
 from kanna_ls.clients.output import ClientError, command, remark, say, short_path, when
 from kanna_ls.clients.tables import terminal_width, wrapped
+from kanna_ls.model.inbox import item_named
 from kanna_ls.server.wire.changes import ON_CHANGES, ChangeDiff, ChangeId
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Action
@@ -70,7 +71,7 @@ def dismiss(item_id: str | None, everything: bool, project: str | None, as_json:
 @options.yes
 def do(item_id: str, words: tuple[str, ...], yes: bool) -> None:
     """Press one of an item's buttons. ACTION is its title, or a unique start of that."""
-    item = _find(item_id)
+    item = item_named(request("kanna/inbox/list", InboxItems).items, item_id)
     press(item.title, item.actions, " ".join(words), yes=yes)
 
 
@@ -85,17 +86,6 @@ def press(title: str, actions: list[Action], typed: str, *, yes: bool) -> None:
         )
         shown = [_shown(client, events.get()) for _ in range(events.qsize())]
     say("\n".join(filter(None, shown)) or f"{action.title}: {title}")
-
-
-def _find(part: str) -> InboxItem:
-    items = request("kanna/inbox/list", InboxItems).items
-    found = [
-        each for each in items if part and (each.id.startswith(part) or each.id.endswith(part))
-    ]
-    if len(found) != 1:
-        count = plural(len(found), "item") if found else "no item"
-        raise ClientError(f"“{part}” fits {count}. `kanna-ls inbox` lists them.")
-    return found[0]
 
 
 def _button(actions: list[Action], typed: str) -> Action:

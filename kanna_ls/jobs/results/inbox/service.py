@@ -27,10 +27,11 @@ from kanna_ls.model import actions
 from kanna_ls.model.change import Change, CheckoutEdited
 from kanna_ls.model.chat import Action, Chat, Entry, QuestionEntry
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.ids import find_by_id, new_id
+from kanna_ls.model.ids import new_id
 from kanna_ls.model.inbox import (
     InboxItem,
     InboxKind,
+    item_named,
 )
 from kanna_ls.model.job import Cause, Job
 from kanna_ls.model.task import task_id
@@ -201,7 +202,7 @@ class Inbox:
         """Dismiss one item or, with no id, all that can be. Their chats become read."""
         items = self.items(project)
         if item_id is not None:
-            items = [_named(items, item_id)]
+            items = [item_named(items, item_id)]
             if advice := _INSTEAD_OF_DISMISSING.get(items[0].kind):
                 raise UserError("invalid", advice, field="itemId")
         items = [item for item in items if item.kind not in _INSTEAD_OF_DISMISSING]
@@ -218,13 +219,3 @@ class Inbox:
         spawned = {chat.id for job in jobs for chat in chats.unread_of_job(job.id)}
         for chat_id in homes | spawned:
             chats.change(chat_id, lambda chat: evolve(chat, unread=False))
-
-
-def _named(items: list[InboxItem], typed: str) -> InboxItem:
-    """Find an item by the start of its id, or by its end, which is what lists show."""
-
-    def matching(start: str) -> list[InboxItem]:
-        end = start.removeprefix("inbox-")
-        return [item for item in items if item.id.startswith(start) or item.id.endswith(end)]
-
-    return find_by_id(typed, "inbox-", "item", matching)
