@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from kanna_ls.dispatch.command_log import CommandLog
-from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
-from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, Chat, NoticeEntry, UserEntry
 from kanna_ls.model.job import Job, JobOrigin
@@ -29,7 +27,6 @@ class CronLines:
     _log: CommandLog
     _jobs: Jobs
     _job_status: JobStatus
-    _clock: Clock
 
     async def execute(
         self,
@@ -40,12 +37,11 @@ class CronLines:
         environment: Mapping[str, str],
     ) -> UserEntry:
         plan = revision = None
-        zones = Zones.of(environment, self._clock)
         if isinstance(command, CronArm):
-            plan = await self._jobs.plan(chat, checked_line(command), origin, zones)
+            plan = await self._jobs.plan(chat, checked_line(command), origin, environment)
         elif isinstance(command, CronUpdate):
             job_id = self._jobs.find(command.job, [chat.project]).id
-            revision = await self._jobs.plan_update(job_id, command.patch, environment, zones=zones)
+            revision = await self._jobs.plan_update(job_id, command.patch, environment)
         with self._store.transaction():
             message = self._log.record(message)
             if plan and (twin := self._jobs.twin_of(plan.job)):

@@ -77,10 +77,11 @@ class Jobs:
         chat: Chat,
         checked: CheckedSpec,
         origin: JobOrigin = TYPED,
-        zones: Zones | None = None,
+        client: Mapping[str, str] | None = None,
     ) -> ValidatedJob:
-        """Validate a new job. Without `zones` its schedule is in the host's zone."""
-        if zones:
+        """Validate a new job. Its schedule is in the zone of the `client`, or else the host's."""
+        if client is not None:
+            zones = Zones.of(client, self._clock)
             added = zones.added_to(checked.spec) if origin.file else None
             origin = evolve(origin, added_zone=added)
             checked = evolve(checked, spec=zones.applied_to(checked.spec))
@@ -174,11 +175,10 @@ class Jobs:
         *,
         keeps_environment: bool = False,
         origin: JobOrigin | None = None,
-        zones: Zones | None = None,
     ) -> ValidatedUpdate:
         """Validate an update. The job takes the client's environment, but not for a mere button."""
         job = self.find_live(word)
-        patch = zones.patch_for(job, patch) if zones else patch
+        patch = patch if client is None else Zones.of(client, self._clock).patch_for(job, patch)
         checked = check_patch(job, patch)
         changed = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
         changed = evolve(changed, origin=origin or changed.origin)

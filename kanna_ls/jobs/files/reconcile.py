@@ -95,12 +95,11 @@ class FileJobs:
             if not dry_run:
                 chat = await self._chat_of(file, project, environment)
             trial = chat or await self._unsaved_chat(project, environment)
-            steps, zones = [], Zones.of(environment, self._clock)
-            finished = self._finished(chat, lines)
+            steps, finished = [], self._finished(chat, lines)
             for each in lines:
                 try:
-                    step = self._spent(each, finished, zones)
-                    steps.append(step or await self._step(each, file, trial, zones))
+                    step = self._spent(each, finished, environment)
+                    steps.append(step or await self._step(each, file, trial, environment))
                 except StorageError:
                     raise
                 except UserError as error:
@@ -130,8 +129,7 @@ class FileJobs:
             _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
-                zones = Zones.of(environment, self._clock)
-                await self._take([await self._step(message, file, chat, zones)])
+                await self._take([await self._step(message, file, chat, environment)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
@@ -169,7 +167,7 @@ class FileJobs:
         }
 
     def _spent(
-        self, each: BlockStatus, finished: dict[Hashable, Job], zones: Zones
+        self, each: BlockStatus, finished: dict[Hashable, Job], environment: Mapping[str, str]
     ) -> _Step | None:
         """Return the step of a line that has nothing left to do, which is no reason to refuse."""
         if each.job or not isinstance(each.message, CronArm):
@@ -177,14 +175,18 @@ class FileJobs:
         spec, now = each.message.spec, self._clock.now()
         if job := finished.get(whole_line(spec)):
             return _Step(FileChange("keep", each.text, job.id, note=f"has ended: {job.ended}"))
-        zone = zone_named(read_options(spec.options).tz or zones.typed_in)
+        zone = zone_named(
+            read_options(spec.options).tz or Zones.of(environment, self._clock).typed_in
+        )
         if not (is_now(spec.schedule) or timetable(spec.schedule, zone, now).next_after(now)):
             return _Step(
                 FileChange("keep", each.text, None, note="is not armed: its time has passed")
             )
         return None
 
-    async def _step(self, each: BlockStatus, file: str, chat: Chat, zones: Zones) -> _Step:
+    async def _step(
+        self, each: BlockStatus, file: str, chat: Chat, environment: Mapping[str, str]
+    ) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
@@ -194,7 +196,7 @@ class FileJobs:
             spec = line.spec
             patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
             origin = self._jobs.as_in_file(evolve(job.origin, file=file, block=each.key))
-            revision = await self._jobs.plan_update(job.id, patch, origin=origin, zones=zones)
+            revision = await self._jobs.plan_update(job.id, patch, environment, origin=origin)
             former = dict(job.origin.former_blocks)
             if job.origin.file and job.origin.block:
                 former[job.origin.file] = job.origin.block
@@ -206,7 +208,7 @@ class FileJobs:
             update = partial(self._jobs.update, revision, None, origin)
             return _Step(_change(each, file, revision.after.warnings), update)
         origin = JobOrigin(file=file, block=each.key)
-        plan = await self._jobs.plan(chat, checked_line(line), origin, zones)
+        plan = await self._jobs.plan(chat, checked_line(line), origin, environment)
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 
     def _removal(self, job: Job) -> _Step:

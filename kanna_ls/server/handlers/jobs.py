@@ -63,7 +63,7 @@ async def create(
     projects.record_environment(chat.project, client.environment)
     bare = JobSpec(given.instruction.strip(), given.mode, given.schedule.strip())
     spec = check_fields(apply_patch(bare, JobPatch(options=typed_options(given.options or {}))))
-    plan = await jobs.plan(chat, spec, zones=client.zones)
+    plan = await jobs.plan(chat, spec, client=client.environment)
     return wire.OneJob(views.job(jobs.arm(plan)))
 
 
@@ -79,11 +79,7 @@ async def update(given: wire.JobUpdate, client: Client, jobs: Jobs, views: JobVi
     # A client that works elsewhere has another project's tools and secrets.
     is_elsewhere = not client.works_in(job.project)
     revision = await jobs.plan_update(
-        job.id,
-        _patch(given),
-        client.environment,
-        keeps_environment=is_elsewhere,
-        zones=client.zones,
+        job.id, _patch(given), client.environment, keeps_environment=is_elsewhere
     )
     return wire.OneJob(views.job(jobs.update(revision)))
 
