@@ -71,7 +71,7 @@ class TaskLines:
             with self._store.transaction():
                 if number == 0:
                     self._log.record(message, lines[0].instruction, attached)
-                if not self.is_known(chat.project, file, plan.checked.spec.instruction):
+                if not self._store.tasks.is_listed(chat.project, file, lines[number].instruction):
                     jobs.append(self._jobs.arm(plan, message.id))
         return Started(jobs, [*dict.fromkeys(each for plan in plans for each in plan.warnings)])
 
@@ -95,9 +95,6 @@ class TaskLines:
             if not self._jobs.select(chat.id):
                 self._store.chats.delete(chat)
             raise
-
-    def is_known(self, project: str, file: str | None, instruction: str) -> bool:
-        return file is not None and self._store.tasks.is_listed(project, file, instruction)
 
     async def _plan(
         self,

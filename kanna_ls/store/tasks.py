@@ -53,7 +53,8 @@ class TaskTable(Table):
         """Return a task by its id, or by a start of it that no other has."""
         return find_by_id(typed, JOB_PREFIX, "task", partial(self._where, ID_STARTS_WITH))
 
-    def is_listed(self, project: str, file: str, text: str) -> bool:
+    def is_listed(self, project: str, file: str | None, text: str) -> bool:
+        """Tell whether that file has started such a task. With no file, none has."""
         query = "SELECT 1 FROM tasks WHERE file = ? AND text = ? AND +project = ?"
         return bool(self._db.rows(query, file, text, project))
 

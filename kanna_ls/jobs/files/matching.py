@@ -45,11 +45,6 @@ class BlockStatus:
     def span(self) -> Span:
         return Span(self.block.start, self.block.end)
 
-    @property
-    def section(self) -> Span:
-        """The message with its `###` line, its comments and its blank lines."""
-        return self.block.section
-
 
 @frozen
 class FileComparison:
@@ -60,8 +55,8 @@ class FileComparison:
 
     def between(self, start: int, end: int) -> list[BlockStatus]:
         """The messages whose sections reach into these offsets."""
-        first = bisect_left(self.messages, start, key=lambda each: each.section.end)
-        last = bisect_right(self.messages, end, key=lambda each: each.section.start)
+        first = bisect_left(self.messages, start, key=lambda each: each.block.section.end)
+        last = bisect_right(self.messages, end, key=lambda each: each.block.section.start)
         return self.messages[first:last]
 
 

@@ -74,7 +74,7 @@ async def create(
     new = [
         evolve(line, options={**stated, **line.options})
         for line in lines
-        if not task_lines.is_known(project, file, line.instruction)
+        if not store.tasks.is_listed(project, file, line.instruction)
     ]
     if not new:
         return wire.TasksStarted([], None, len(lines), [])
