@@ -175,9 +175,8 @@ class FileJobs:
         spec, now = each.message.spec, self._clock.now()
         if job := finished.get(whole_line(spec)):
             return _Step(FileChange("keep", each.text, job.id, note=f"has ended: {job.ended}"))
-        zone = zone_named(
-            read_options(spec.options).tz or Zones.of(environment, self._clock).typed_in
-        )
+        typed_in = Zones.of(environment, self._clock).typed_in
+        zone = zone_named(read_options(spec.options).tz or typed_in)
         if not (is_now(spec.schedule) or timetable(spec.schedule, zone, now).next_after(now)):
             return _Step(
                 FileChange("keep", each.text, None, note="is not armed: its time has passed")
