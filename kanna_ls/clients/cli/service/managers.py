@@ -9,7 +9,6 @@ import sys
 import time
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Protocol
 
 from kanna_ls import paths
 from kanna_ls.clients.output import ClientError
@@ -18,41 +17,12 @@ _RESTART_SECONDS = 10
 _UNLOAD_SECONDS = 30
 
 
-class Manager(Protocol):
-    @property
-    def file(self) -> Path: ...
-
-    def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes: ...
-
-    def enable(self, *, changed: bool) -> None:
-        """Start the service, now and from now on. `changed`: its file said something else."""
-
-    def start_command(self) -> list[str]:
-        """The command that starts the installed service, without waiting for it."""
-
-    def disable(self) -> None: ...
-
-    def lifetime(self) -> str:
-        """Whether jobs survive a logout, in words."""
-
-    def where_to_look(self) -> str: ...
-
-
-def find_manager() -> Manager:
-    if shutil.which("launchctl"):
-        return Launchd()
-    if shutil.which("systemctl"):
-        return Systemd()
-    raise ClientError("This machine has neither systemd nor launchd.")
-
-
 class Systemd:
     _UNIT = "kanna-ls.service"
 
-    @property
-    def file(self) -> Path:
+    def __init__(self) -> None:
         config = os.environ.get("XDG_CONFIG_HOME") or Path.home() / ".config"
-        return Path(config, "systemd/user", self._UNIT)
+        self.file = Path(config, "systemd/user", self._UNIT)
 
     def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
         # A colon turns variables off. `$$` would not do, as the program's path takes it literally.
@@ -80,9 +50,11 @@ class Systemd:
         return os.fsencode("\n".join(lines) + "\n")
 
     def start_command(self) -> list[str]:
+        """The command that starts the installed service, without waiting for it."""
         return ["systemctl", "--user", "start", "--no-block", self._UNIT]
 
     def enable(self, *, changed: bool) -> None:
+        """Start the service, now and from now on. `changed`: its file said something else."""
         _call("systemctl", "--user", "daemon-reload")
         if changed:
             _call("systemctl", "--user", "try-restart", self._UNIT)
@@ -92,6 +64,7 @@ class Systemd:
         _call("systemctl", "--user", "disable", "--now", self._UNIT)
 
     def lifetime(self) -> str:
+        """Whether jobs survive a logout, in words."""
         if _ask("loginctl", "show-user", str(os.getuid()), "--property=Linger") == "Linger=yes":
             return "Jobs start at boot, and survive logout."
         return (
@@ -114,10 +87,7 @@ class Launchd:
     def __init__(self) -> None:
         self._domain = f"gui/{os.getuid()}"
         self._target = f"{self._domain}/{self._LABEL}"
-
-    @property
-    def file(self) -> Path:
-        return Path.home() / f"Library/LaunchAgents/{self._LABEL}.plist"
+        self.file = Path.home() / f"Library/LaunchAgents/{self._LABEL}.plist"
 
     def definition(self, command: Sequence[str], environment: Mapping[str, str]) -> bytes:
         agent = {
@@ -167,6 +137,17 @@ class Launchd:
 
     def _is_loaded(self) -> bool:
         return _ask("launchctl", "print", self._target) is not None
+
+
+Manager = Systemd | Launchd
+
+
+def find_manager() -> Manager:
+    if shutil.which("launchctl"):
+        return Launchd()
+    if shutil.which("systemctl"):
+        return Systemd()
+    raise ClientError("This machine has neither systemd nor launchd.")
 
 
 def _call(*words: str) -> str:
