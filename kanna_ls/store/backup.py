@@ -7,7 +7,7 @@ from contextlib import closing, suppress
 from pathlib import Path
 
 from kanna_ls.model.errors import UserError
-from kanna_ls.store.errors import explain, kind_of
+from kanna_ls.store.errors import explain, kind_of, opened
 
 _PIECE_BYTES = 8 << 20
 
@@ -79,10 +79,6 @@ def restore_files(connection: sqlite3.Connection, database: Path) -> None:
 
 def settle(database: Path) -> None:
     """Move what a killed host left in the WAL into the file, so that a plain copy is whole."""
-    if not (database.exists() and Path(f"{database}-wal").exists()):
-        return
-    try:
-        with closing(sqlite3.connect(database)) as connection:
+    if database.exists() and Path(f"{database}-wal").exists():
+        with opened(database, "rw") as connection:
             connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    except sqlite3.Error as error:
-        raise explain(error, database) from error

@@ -2,7 +2,8 @@
 
 import errno
 import sqlite3
-from contextlib import closing
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 
 from kanna_ls.model.errors import StorageError, StorageKind, UserError
@@ -46,19 +47,27 @@ def _damaged(path: Path, detail: str) -> str:
     )
 
 
+@contextmanager
+def opened(path: Path, mode: str = "ro") -> Iterator[sqlite3.Connection]:
+    """Open a database that exists, beside any host. Its errors are raised as `StorageError`."""
+    try:
+        with closing(sqlite3.connect(f"{path.as_uri()}?mode={mode}", uri=True)) as connection:
+            yield connection
+    except sqlite3.Error as error:
+        raise explain(error, path) from error
+
+
 def check(path: Path) -> str | None:
     """The database's problem, or None. It reads every page, and writes nothing."""
     try:
         require_features()
         if not path.exists():
             return None
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
+        with opened(path) as connection:
             stored_version(connection, path)
             result = connection.execute("PRAGMA quick_check(1)").fetchone()[0]
     except UserError as error:
         return error.message
-    except sqlite3.Error as error:
-        return explain(error, path).message
     return None if result == "ok" else _damaged(path, " ".join(result.split()))
 
 
@@ -66,24 +75,17 @@ def sizes(path: Path) -> dict[str, int]:
     """The bytes of each table, of the `indexes` and `free`, largest first. Blocks."""
     if not path.exists():
         return {}
-    try:
-        with closing(sqlite3.connect(f"{path.as_uri()}?mode=ro", uri=True)) as connection:
-            return _sizes(connection)
-    except sqlite3.Error as error:
-        raise explain(error, path) from error
-
-
-def _sizes(connection: sqlite3.Connection) -> dict[str, int]:
     # The `dbstat` table would be exact, but not every build of SQLite has it.
-    names = connection.execute(
-        "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
-        " WHERE t.type = 'table' AND c.name = 'body' AND t.sql NOT LIKE 'CREATE VIRTUAL%'"
-    ).fetchall()
     query = 'SELECT total(length(CAST(body AS BLOB))) FROM "{}"'
-    found = {name: int(connection.execute(query.format(name)).fetchone()[0]) for (name,) in names}
-    size, pages, free = (
-        connection.execute(f"PRAGMA {name}").fetchone()[0]
-        for name in ("page_size", "page_count", "freelist_count")
-    )
+    with opened(path) as database:
+        names = database.execute(
+            "SELECT t.name FROM sqlite_master t, pragma_table_info(t.name) c"
+            " WHERE t.type = 'table' AND c.name = 'body' AND t.sql NOT LIKE 'CREATE VIRTUAL%'"
+        ).fetchall()
+        found = {name: int(database.execute(query.format(name)).fetchone()[0]) for (name,) in names}
+        size, pages, free = (
+            database.execute(f"PRAGMA {name}").fetchone()[0]
+            for name in ("page_size", "page_count", "freelist_count")
+        )
     found |= {"indexes": size * (pages - free) - sum(found.values()), "free": size * free}
     return dict(sorted(found.items(), key=lambda item: -item[1]))

@@ -4,7 +4,7 @@ import fcntl
 import os
 import sqlite3
 import threading
-from contextlib import closing
+from contextlib import closing, suppress
 from pathlib import Path
 
 CHECKPOINT_BYTES = 2 << 20
@@ -59,9 +59,7 @@ class Wal:
 def _flush_to_disk(descriptor: int) -> None:
     # On macOS, fsync stops at the drive's own cache. Not every file system there can do more.
     if full := getattr(fcntl, "F_FULLFSYNC", None):
-        try:
+        with suppress(OSError):
             fcntl.fcntl(descriptor, full)
             return
-        except OSError:
-            pass
     os.fsync(descriptor)
