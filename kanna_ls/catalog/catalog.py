@@ -10,7 +10,7 @@ from attrs import Factory, define
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.catalog.scan import scan
-from kanna_ls.catalog.watch import plan_watch, watching
+from kanna_ls.catalog.watch import watching
 from kanna_ls.events import COMMANDS_CHANGED, Events
 from kanna_ls.projects.projects import Project
 from kanna_ls.projects.trust import Environment
@@ -103,10 +103,3 @@ class Catalog:
         if before is not None and before is not listing and before != listing:
             self._events.publish((COMMANDS_CHANGED, str(project)))
         return listing
-
-
-def watched_folders(project: Path, environment: Environment) -> list[Path]:
-    """The folders that a watch on the project takes, none of them recursively. Blocks."""
-    disk = RecordingFs()
-    scan(project, environment, trusted=True, disk=disk)
-    return sorted(map(Path, plan_watch(disk).folders))

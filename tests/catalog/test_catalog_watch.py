@@ -1,10 +1,11 @@
 import asyncio
 import errno
 import shutil
+from pathlib import Path
 
 import pytest
 
-from kanna_ls.catalog.catalog import Catalog, watched_folders
+from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
 from kanna_ls.catalog.watch import plan_watch, watching
@@ -115,7 +116,7 @@ def test_what_churns_beside_the_skills_is_not_watched(machine):
     plan = plan_watch(scanned(machine))
     assert plan.concerns(str(skill))
     assert [path for path in churn if plan.concerns(str(path))] == []
-    assert set(watched_folders(machine.project, machine.environment)) == {
+    assert set(map(Path, plan.folders)) == {
         machine.home,
         machine.users,
         machine.users / "skills",

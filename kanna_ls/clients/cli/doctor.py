@@ -15,9 +15,9 @@ import watchfiles
 from attrs import frozen
 
 from kanna_ls import __version__, paths
-from kanna_ls.catalog.catalog import watched_folders
 from kanna_ls.catalog.disk import RecordingFs
 from kanna_ls.catalog.scan import scan
+from kanna_ls.catalog.watch import plan_watch
 from kanna_ls.changes.git import Git
 from kanna_ls.clients import options
 from kanna_ls.clients.cli.host_commands import host_status
@@ -258,14 +258,14 @@ def _commands(project: Path, offline: OfflineConfig) -> Iterator[Diagnosis]:
         if each.problem:
             where = "" if str(each.path) in each.problem else f"{each.path}: "
             yield Diagnosis(f"/{each.name}", "problem", where + each.problem)
-    yield _watches(project, offline, disk)
+    yield _watches(disk)
 
 
-def _watches(project: Path, offline: OfflineConfig, disk: RecordingFs) -> Diagnosis:
+def _watches(disk: RecordingFs) -> Diagnosis:
     for path in disk.sought:
         if os.path.exists(path) and not os.access(path, os.R_OK):
             return Diagnosis("watching", "problem", f"Cannot read {path}. Fix its permissions.")
-    folders = watched_folders(project, offline.environment)
+    folders = plan_watch(disk).folders
     watch = watchfiles.watch(*folders, recursive=False, rust_timeout=1, yield_on_timeout=True)
     try:
         with closing(watch):
