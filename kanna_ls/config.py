@@ -168,13 +168,6 @@ def _several(value: Any, kind: Any) -> tuple[Any, ...]:
     return tuple(_converter.structure(each, get_args(kind)[0]) for each in values)
 
 
-def _count_or_none(value: Any, _: type) -> float:
-    try:
-        return read_failures(str(value).strip())
-    except BadValue as bad:
-        raise ValueError(bad.message) from None
-
-
 def _task_options(table: Any, _: type) -> TaskOptions:
     if not isinstance(table, dict):
         raise ValueError('options go under their project, as in [tasks."~/src/app"]')
@@ -202,7 +195,7 @@ def _describe(error: BaseException, kind: type | None) -> str:
 _converter = cattrs.Converter(forbid_extra_keys=True)
 _converter.register_structure_hook(bool, _true_or_false)
 _converter.register_structure_hook(TaskOptions, _task_options)
-_converter.register_structure_hook(float, _count_or_none)
+_converter.register_structure_hook(float, lambda text, _: read_failures(str(text).strip()))
 _converter.register_structure_hook(Permissions, _one_of)
 _converter.register_structure_hook_func(
     is_a(Literal), lambda value, kind: _one_of(value, get_args(kind))

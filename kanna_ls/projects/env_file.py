@@ -1,5 +1,6 @@
 """The `env_file` that config.toml names."""
 
+import io
 import re
 from pathlib import Path
 from typing import Self
@@ -20,23 +21,21 @@ class EnvFile:
     @classmethod
     def named(cls, setting: str, config_file: Path) -> Self:
         """Read the `env_file` of the settings. A relative one lies beside `config.toml`. Blocks."""
-        return cls.read(config_file.parent / Path(setting).expanduser())
-
-    @classmethod
-    def read(cls, path: Path) -> Self:
         from dotenv.parser import parse_stream
 
+        path = config_file.parent / Path(setting).expanduser()
         try:
-            with path.open(encoding="utf-8-sig") as file:
-                bindings = list(parse_stream(file))
+            text = path.read_text("utf-8-sig")
+            # UTF-16 with no byte order mark decodes, into text that no environment can hold.
+            if "\0" in text:
+                raise UnicodeError
         except OSError as error:
             problem = f"Cannot read the env_file {path}: {error.strerror}. Fix it, or config.toml."
             return cls(path, {}, problem)
         except UnicodeError:
-            return cls(path, {}, _not_utf8(path))
-        # UTF-16 with no byte order mark decodes, into text that no environment can hold.
-        if any("\0" in each.original.string for each in bindings):
-            return cls(path, {}, _not_utf8(path))
+            problem = f"The env_file {path} is not UTF-8 text; it may be UTF-16. Save it as UTF-8."
+            return cls(path, {}, problem)
+        bindings = list(parse_stream(io.StringIO(text)))
         variables = {
             each.key: each.value for each in bindings if each.key and each.value is not None
         }
@@ -47,10 +46,6 @@ class EnvFile:
         ]
         problem = f"In the env_file {path}, {'; '.join(errors)}. Fix it."
         return cls(path, variables, problem if errors else None)
-
-
-def _not_utf8(path: Path) -> str:
-    return f"The env_file {path} is not UTF-8 text; it may be UTF-16. Save it as UTF-8."
 
 
 def _line_error(text: str, line: int) -> str:
