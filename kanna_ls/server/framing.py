@@ -3,7 +3,6 @@
 import asyncio
 import logging
 import re
-from collections.abc import AsyncIterator
 from contextlib import suppress
 
 from attrs import frozen
@@ -27,18 +26,8 @@ class BadFrame:
     request_id: int | None = None
 
 
-async def read_frames(reader: asyncio.StreamReader) -> AsyncIterator[bytes | BadFrame]:
-    """Yield frames until the input ends. After garbage it goes on from the next header."""
-    try:
-        while True:
-            yield await _read_frame(reader)
-            # A flood from one client takes turns with everything else.
-            await asyncio.sleep(0)
-    except (EOFError, OSError):
-        return
-
-
-async def _read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
+async def read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
+    """Read the next frame. After garbage it goes on from the next header. Raises `EOFError`."""
     try:
         header = await reader.readuntil(b"\r\n\r\n")
     except asyncio.LimitOverrunError as overrun:

@@ -9,7 +9,7 @@ from attrs import frozen
 from kanna_ls import handshake
 from kanna_ls.server import codec
 from kanna_ls.server.client import Client, Clients
-from kanna_ls.server.framing import BadFrame, Outbox, read_frames
+from kanna_ls.server.framing import BadFrame, Outbox, read_frame
 from kanna_ls.server.handlers.session import STOPPING
 from kanna_ls.server.markdown_pages import discard_pages
 from kanna_ls.server.routes import Router
@@ -36,13 +36,15 @@ class Server:
         self._router.attach(client)
         self.clients.append(client)
         try:
-            async for frame in read_frames(reader):
-                if isinstance(frame, BadFrame):
-                    client.outbox.write(codec.user_error_response(frame.request_id, frame.error))
-                else:
-                    client.protocol.receive(frame)
-                if client.protocol.has_exited or writer.is_closing():
-                    break
+            with suppress(EOFError, OSError):  # its input has ended
+                while not (client.protocol.has_exited or writer.is_closing()):
+                    if isinstance(frame := await read_frame(reader), BadFrame):
+                        response = codec.user_error_response(frame.request_id, frame.error)
+                        client.outbox.write(response)
+                    else:
+                        client.protocol.receive(frame)
+                    # A flood from one client takes turns with everything else.
+                    await asyncio.sleep(0)
             client.is_ready = False
             await client.protocol.finish_requests(LINGER_SECONDS)
             # With no farewell the relay exits 1, as LSP asks of `exit` without `shutdown`.
