@@ -139,8 +139,9 @@ class DiagnosticPublisher:
 
     async def _publish_findings(self, client: Client, project: str) -> None:
         by_job, lines = self._findings_for(client, project), {}
-        if places := places_with_columns(by_job):
-            lines = await asyncio.to_thread(read_lines, places)
+        # The text of a line decides where a column is.
+        if in_columns := [it for found in by_job.values() for it in found if (it.column or 1) > 1]:
+            lines = await asyncio.to_thread(read_lines, in_columns)
             if by_job != self._findings_for(client, project):
                 return  # the newer ones have a task of their own
         files = by_uri(client, project, by_job, lines)
@@ -154,18 +155,11 @@ class DiagnosticPublisher:
         return self._store.findings.of_project(project) if is_wanted else {}
 
 
-def places_with_columns(by_job: ByJob) -> dict[str, set[int]]:
-    """The lines whose text decides where a column is."""
+def read_lines(findings: list[Finding]) -> dict[tuple[str, int], str]:
+    """Read their lines. Blocks. A file that has gone has none, and its columns stay as they are."""
     places: defaultdict[str, set[int]] = defaultdict(set)
-    for findings in by_job.values():
-        for finding in findings:
-            if (finding.column or 1) > 1:
-                places[finding.path].add(finding.line)
-    return places
-
-
-def read_lines(places: Mapping[str, set[int]]) -> dict[tuple[str, int], str]:
-    """Read those lines. Blocks. A file that has gone has none, and its columns stay as they are."""
+    for finding in findings:
+        places[finding.path].add(finding.line)
     lines = {}
     for path, numbers in places.items():
         with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
