@@ -188,6 +188,19 @@ def test_with_no_working_manager_nothing_is_installed(sandbox, calls):
     assert list(sandbox.data.iterdir()) == []
 
 
+def test_the_service_reads_the_settings_of_the_command_that_installed_it(sandbox, calls):
+    recorder(sandbox, "systemctl")
+    folder = sandbox.home / "my-settings"
+    folder.mkdir()
+    (folder / "config.toml").write_text("no_such_setting = 1")
+    sandbox.env["KANNA_LS_CONFIG"] = "~/my-settings"
+
+    with started(sandbox, "service", "install") as installing:
+        until(lambda: "enable" in calls.read_text())
+        with booted(sandbox, *read_unit(sandbox)):
+            assert f"Warning: {folder / 'config.toml'}" in installing.communicate()[0]
+
+
 def test_systemd_finds_no_fault_in_the_unit(sandbox):
     unit = sandbox.root / "kanna-ls.service"
     unit.write_bytes(Systemd().definition([sys.executable, "-m", "a b"], {"A": 'my "data" 100%h'}))

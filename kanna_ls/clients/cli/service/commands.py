@@ -1,7 +1,6 @@
 """`service install` and `service uninstall`."""
 
 import json
-import os
 import shlex
 import sys
 import time
@@ -10,7 +9,7 @@ from pathlib import Path
 
 import click
 
-from kanna_ls import paths
+from kanna_ls import handshake, paths
 from kanna_ls.clients.cli.host_commands import host_status
 from kanna_ls.clients.cli.service.managers import Manager, find_manager
 from kanna_ls.clients.client import HostLost
@@ -21,7 +20,10 @@ from kanna_ls.syntax.messages import plural
 # -P: a folder named kanna_ls in the service's working directory is not the package.
 _COMMAND = (sys.executable, "-P", "-m", "kanna_ls", "host", "--if-absent", "--service")
 # What the host needs to find the same files and clock as this command. Never a key.
-_VARIABLES = ("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME")
+_VARIABLES = (
+    *("PATH", "LANG", "TZ", "XDG_CONFIG_HOME", "XDG_DATA_HOME", "XDG_STATE_HOME"),
+    *("KANNA_LS_HOME", "KANNA_LS_CONFIG"),
+)
 _START_SECONDS = 15
 
 
@@ -64,10 +66,8 @@ def install() -> None:
 
 
 def _environment() -> dict[str, str]:
-    variables = {name: os.environ[name] for name in _VARIABLES if os.environ.get(name)}
-    if os.environ.get("KANNA_LS_HOME"):
-        variables["KANNA_LS_HOME"] = paths.data_folder()  # made absolute
-    return variables
+    kept = handshake.host_environment()
+    return {name: kept[name] for name in _VARIABLES if kept.get(name)}
 
 
 def _install(manager: Manager) -> None:
