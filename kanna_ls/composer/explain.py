@@ -1,7 +1,5 @@
 """Hovers and inlay hints: what a message means, and how its job is doing."""
 
-import sys
-
 from attrs import frozen
 
 from kanna_ls.composer.context import ComposerContext
@@ -31,7 +29,6 @@ from kanna_ls.syntax.template import PLACEHOLDER, PLACEHOLDERS
 from kanna_ls.syntax.usage import CRON_HELP, SUBCOMMANDS
 from kanna_ls.syntax.words import Span, Word, split_words, word_span_at
 
-EVERYWHERE = Span(0, sys.maxsize)
 # So many of a file's messages get hints or lenses in one request. Other clients wait for it.
 MOST_MARKED = 200
 
@@ -68,9 +65,7 @@ def hover(document: Document, offset: int, context: ComposerContext) -> Hover | 
     return Hover(span, "\n\n---\n\n".join(sections)) if sections else None
 
 
-def inlay_hints(
-    document: Document, context: ComposerContext, within: Span = EVERYWHERE
-) -> list[InlayHint]:
+def inlay_hints(document: Document, context: ComposerContext, within: Span) -> list[InlayHint]:
     """Return a hint for each message with a schedule, a job, or a command that takes arguments."""
     return [
         InlayHint(
@@ -83,9 +78,7 @@ def inlay_hints(
     ]
 
 
-def lasting_hints(
-    document: Document, context: ComposerContext, within: Span = EVERYWHERE
-) -> list[InlayHint]:
+def lasting_hints(document: Document, context: ComposerContext, within: Span) -> list[InlayHint]:
     """Return the hints that the text alone decides, for an editor that asks only after an edit."""
     return [
         InlayHint(each.block.end, f"{forecast.describe()} · {forecast.rate_words()}")

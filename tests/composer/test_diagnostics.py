@@ -10,7 +10,7 @@ from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import limits
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.message import CronError, parse_message
-from tests.composer.world import NOW, composer_context, edited
+from tests.composer.world import EVERYWHERE, NOW, composer_context, edited
 from tests.syntax.slips import mangled_lines
 
 
@@ -131,7 +131,7 @@ def test_any_line_gets_answers_that_lie_in_the_text():
                 seen["fix"] += 1
                 assert edited(text, found.fix).strip() == parse_message(text).fixes[0].line
                 assert not isinstance(parse_message(edited(text, found.fix)), CronError)
-        for hint in inlay_hints(document, context):
+        for hint in inlay_hints(document, context, EVERYWHERE):
             seen["hint"] += 1
             assert hint.offset <= len(text), text
         for cursor in {*range(number % 13, len(text), 13), len(text)}:

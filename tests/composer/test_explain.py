@@ -3,7 +3,7 @@ import pytest
 from kanna_ls.composer.explain import hover, inlay_hints
 from kanna_ls.syntax.document import Document
 from kanna_ls.syntax.options import OPTIONS
-from tests.composer.world import at_cursor, composer_context
+from tests.composer.world import EVERYWHERE, at_cursor, composer_context
 
 
 def hovered(marked):
@@ -82,5 +82,5 @@ def test_a_description_stays_text():
 )
 def test_the_inlay_hint(marked, label):
     text, end = at_cursor(marked)
-    hints = inlay_hints(Document(text), composer_context())
+    hints = inlay_hints(Document(text), composer_context(), EVERYWHERE)
     assert [(hint.offset, hint.label) for hint in hints] == ([(end, label)] if label else [])

@@ -7,7 +7,7 @@ from kanna_ls.jobs.files.matching import compare_file
 from kanna_ls.jobs.files.reconcile import drifted
 from kanna_ls.model.job import JobStats, Run, RunStatus
 from kanna_ls.syntax.document import Document
-from tests.composer.world import NOW, composer_context, file_job, job
+from tests.composer.world import EVERYWHERE, NOW, composer_context, file_job, job
 
 BUILD = "/cron build spawn 0 3 * * *"
 CHECK = "/cron check ci inline every 5m"
@@ -78,7 +78,9 @@ def test_hints_and_hover_show_the_live_state():
     )
     text = f"{CHECK} \r\n### nightly\r\n{BUILD}\r\n###\r\n/cron new spawn @hourly"
     document = Document(text, is_file=True)
-    assert [(text[: h.offset][-6:], h.label) for h in inlay_hints(document, context)] == [
+    assert [
+        (text[: h.offset][-6:], h.label) for h in inlay_hints(document, context, EVERYWHERE)
+    ] == [
         ("ery 5m", "every 5 minutes (UTC) · armed · next today 12:05 · last run failed"),
         (" * * *", "every day at 03:00 (UTC) · paused"),
         ("hourly", "every hour (UTC) · next today 13:00 · 24 runs a day · not armed"),
@@ -87,7 +89,7 @@ def test_hints_and_hover_show_the_live_state():
     assert "Last run: timed \\<out\\>\n\n4 runs so far" in running
     assert "- today 12:05\n- today 12:10" in running
     spent = evolve(context, status_text=lambda _job: "budget spent")
-    assert "armed · budget spent · last" in inlay_hints(document, spent)[0].label
+    assert "armed · budget spent · last" in inlay_hints(document, spent, EVERYWHERE)[0].label
     paused = hover(document, text.index("nightly"), context).markdown
     assert "Paused: 3 failures" in paused
     assert "Next" not in paused

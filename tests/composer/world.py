@@ -1,5 +1,6 @@
 """The surroundings of every composer test: Monday noon, a few commands and two jobs."""
 
+import sys
 from datetime import UTC, datetime
 from pathlib import Path
 
@@ -12,9 +13,11 @@ from kanna_ls.model.job import Job, JobKind, JobOrigin, ScheduleCursor
 from kanna_ls.model.turn import Permissions
 from kanna_ls.syntax.chat_commands import Choices
 from kanna_ls.syntax.message import parse_message
+from kanna_ls.syntax.words import Span
 
 NOW = datetime(2025, 6, 2, 12, tzinfo=UTC)
 FILE = "/p/jobs.kanna"
+EVERYWHERE = Span(0, sys.maxsize)
 CHOICES = {
     "model": Choices({"default": "", "opus": "Opus <4>", "sonnet": ""}, "opus"),
     "permissions": Choices({"read": "looks", "ask": "", "edit": "", "auto": ""}, "ask", True),
