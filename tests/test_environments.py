@@ -15,7 +15,9 @@ VENV = {"PATH": "/venv/bin", "VIRTUAL_ENV": "/venv", "STAGE": "dev", "ANTHROPIC_
 @pytest.fixture
 def new_host(tmp_path, monkeypatch):
     monkeypatch.setattr(projects, "FIRST_CLIENT_SECONDS", 0)
-    (tmp_path / "config.toml").write_text('[webhooks.team]\nurl_env = "TEAM_URL"')
+    (tmp_path / "config.toml").write_text(
+        '[webhooks.team]\nurl_env = "TEAM_URL"\n[forges.git]\nkind = "gitea"\ntoken_env = "PAT"'
+    )
     config = Config(tmp_path / "config.toml", pytest.fail)
     store = Store(tmp_path / "kanna.db", Events())
     yield lambda: projects.Projects(store, config, {"PATH": "/bin"})
@@ -29,6 +31,7 @@ def new_host(tmp_path, monkeypatch):
         ([{"ANTHROPIC_API_KEY": ""}], {}),
         ([{"ANTHROPIC_API_KEY": "new"}, {}], {"ANTHROPIC_API_KEY": "new"}),
         ([{"GH_TOKEN": "t", "TEAM_URL": "u"}], {"GH_TOKEN": "t", "TEAM_URL": "u"}),
+        ([{"PAT": "renewed"}], {"PAT": "renewed"}),
         ([{"ANTHROPIC_API_KEY": "for another server", "ANTHROPIC_BASE_URL": "http://x"}], {}),
     ],
 )

@@ -125,6 +125,7 @@ class Projects:
     def _configured_secrets(self) -> set[str]:
         settings = self._config.settings
         names = [each.key_env for each in settings.providers.values()]
+        names += [each.token_env for each in settings.forges.values()]
         for webhook in settings.webhooks.values():
             names += [webhook.url_env, webhook.token_env]
         return set(filter(None, names))
