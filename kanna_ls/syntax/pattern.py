@@ -74,11 +74,10 @@ class Pattern:
 
     def next_after(self, wall: int) -> int:
         day, clock = divmod(wall, DAY)
-        later = self._time_after(clock)
-        if later is not None and self._matches(day):
-            return day * DAY + later
-        first = self.hours[0] * 3_600 + self.minutes[0] * 60 + self.seconds[0]
-        return _next_day(self.dates, day) * DAY + first
+        passed = self._times_until(clock)
+        if passed < self.times_a_day and self._matches(day):
+            return day * DAY + self._time_of_day(passed)
+        return _next_day(self.dates, day) * DAY + self._time_of_day(0)
 
     def count(self, after: int, until: int) -> int:
         """How many walls in (after, until] match."""
@@ -103,19 +102,6 @@ class Pattern:
     def _matches(self, day: int) -> bool:
         is_daily = len(self.days) + len(self.months) + len(self.weekdays) == 31 + 12 + 7
         return is_daily or _is_among(self.dates, day)
-
-    def _time_after(self, clock: int) -> int | None:
-        """The first of a day's times after `clock` seconds from midnight."""
-        hours, minutes, seconds = self.hours, self.minutes, self.seconds
-        hour, minute, second = clock // 3_600, clock // 60 % 60, clock % 60
-        if hour in hours:
-            if second < seconds[-1] and minute in minutes:
-                return clock - second + seconds[bisect_right(seconds, second)]
-            if minute < minutes[-1]:
-                return hour * 3_600 + minutes[bisect_right(minutes, minute)] * 60 + seconds[0]
-        if hour < hours[-1]:
-            return hours[bisect_right(hours, hour)] * 3_600 + minutes[0] * 60 + seconds[0]
-        return None
 
     def _time_of_day(self, index: int) -> int:
         """Seconds from midnight to a day's time number `index`, counted from 0."""

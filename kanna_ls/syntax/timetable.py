@@ -29,6 +29,7 @@ _FIRST, _LAST = int(_EARLIEST.timestamp()), int(_LATEST.timestamp())
 
 class Timetable(ABC):
     __slots__ = ()
+    is_one_shot = False
 
     @abstractmethod
     def next_after(self, t: datetime) -> datetime | None:
@@ -53,10 +54,6 @@ class Timetable(ABC):
     @abstractmethod
     def jitter(self, job_id: str) -> timedelta:
         """What to add to each fire of that job. It is always the same, and keeps their order."""
-
-    @property
-    def is_one_shot(self) -> bool:
-        return False
 
     def upcoming(self, after: datetime, count: int) -> list[datetime]:
         fires: list[datetime] = []
@@ -239,10 +236,7 @@ class _Once(Timetable):
     at: datetime
     zone: tzinfo
     anchor: datetime
-
-    @property
-    def is_one_shot(self) -> bool:
-        return True
+    is_one_shot = True
 
     def next_after(self, t: datetime) -> datetime | None:
         return self.at if t < self.at else None

@@ -73,12 +73,9 @@ def respell_duration(text: str, units: str = "smhd") -> str | None:
         seconds += Fraction(part[1]) * _SPOKEN_UNITS[part[2]]
         smallest = min(smallest, _SPOKEN_UNITS[part[2]])
         position = part.end()
-    if not 0 < seconds <= LONGEST.total_seconds():
+    if not 0 < seconds <= LONGEST.total_seconds() or seconds.denominator > 1:
         return None
-    for unit in reversed(units):
-        if UNIT_SECONDS[unit] <= smallest and seconds % UNIT_SECONDS[unit] == 0:
-            return f"{seconds // UNIT_SECONDS[unit]}{unit}"
-    return None
+    return length_text(int(seconds), "".join(it for it in units if UNIT_SECONDS[it] <= smallest))
 
 
 def parse_budget(text: str, noun: str = "budget") -> Budget:
