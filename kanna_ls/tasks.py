@@ -61,9 +61,7 @@ class Tasks:
 
     async def drain(self) -> None:
         """Give the tasks a short while to finish, and cancel the rest."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(DRAIN_SECONDS):
-                await self.finish()
+        await first_of(self.finish(), timeout=DRAIN_SECONDS)
         await self.cancel()
 
 

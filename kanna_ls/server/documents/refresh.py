@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Callable
-from contextlib import suppress
 from pathlib import Path
 
 from attrs import Factory, define
@@ -22,6 +21,7 @@ from kanna_ls.model.job import Job
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.documents.diagnostics import DiagnosticPublisher
 from kanna_ls.server.documents.open_document import OpenDocument
+from kanna_ls.tasks import first_of
 
 # A burst of changes makes one refresh.
 GATHER_SECONDS = 0.05
@@ -93,5 +93,4 @@ class DocumentRefresher:
         for capability, method in _REFRESHES.items():
             if client.can(capability):
                 # A client that does not answer just keeps its old hints.
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(client.ask(method), ANSWER_SECONDS)
+                await first_of(client.ask(method), timeout=ANSWER_SECONDS)
