@@ -12,8 +12,13 @@ from kanna_ls.model.limits import COMMAND_FILE_BYTES, one_line
 
 # $10, $1,200, $1.50 and $5k are prices.
 _POSITION = re.compile(r"\$(?P<position>[1-9])(?![0-9]|[.,][0-9]|[kKMB]\b)")
+# What Claude Code keeps: an escaped placeholder, and an awk program that only prints fields.
+_KEPT = re.compile(
+    r"\\(?P<escaped>\$(?:[0-9]|ARGUMENTS))"
+    r"|awk(?: -[^\s$]{1,20})? '\{ ?print \$[0-9](?:, ?\$[0-9])* ?\}'"
+)
 _PLACEHOLDER = re.compile(
-    rf"{_POSITION.pattern}"
+    rf"(?P<kept>{_KEPT.pattern})|{_POSITION.pattern}"
     r"|\$ARGUMENTS(?:\[(?P<index>[0-9]{1,9})\]|(?![A-Za-z0-9_]))"
     r"|(?P<root>\$\{CLAUDE_PLUGIN_ROOT\})"
 )
@@ -61,11 +66,12 @@ def roster_text(skills: Sequence[Command]) -> str:
 
 
 def uses_positions(body: str) -> bool:
-    return _POSITION.search(body) is not None
+    # The first search is far quicker, and settles it for most files.
+    return bool(_POSITION.search(body) and _POSITION.search(_KEPT.sub("", body)))
 
 
 def has_position_in_code(body: str) -> bool:
-    return uses_positions(body) and any(map(uses_positions, _CODE.findall(body)))
+    return uses_positions(body) and any(map(uses_positions, _CODE.findall(_KEPT.sub("", body))))
 
 
 def is_wide(content: bytes) -> bool:
@@ -80,6 +86,8 @@ def _fill(body: str, arguments: str, plugin_root: Path | None) -> str:
 
     def value(match: re.Match[str]) -> str:
         nonlocal placed
+        if match["kept"]:
+            return match["escaped"] or match[0]
         if match["root"]:
             return str(plugin_root or match[0])
         if not match["position"] and not match["index"]:

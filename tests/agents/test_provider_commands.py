@@ -32,6 +32,14 @@ async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, 
     assert "echo: Review src" in last_sent(sandbox.api(provider))
 
 
+async def test_printed_awk_fields_and_escaped_placeholders_stay(client, provider, sandbox):
+    awk = "`awk '{print $2}'`, `awk -F: '{ print $1, $2 }'`"
+    write(sandbox.home / ".claude/commands/cut.md", rf"{awk}, \$2, \$ARGUMENTS and $ARGUMENTS")
+    chat = await client.new_chat(provider=provider)
+    replies = await transcript_of(chat, "/cut a b c")
+    assert replies == [("assistant", f"echo: {awk}, $2, $ARGUMENTS and a b c")]
+
+
 async def test_codex_gets_a_commands_body_and_a_current_roster(client, sandbox):
     body = "Pay $1 $1,200 or $10, $2 nothing and $3 the rest. See !`touch ran` and @notes.txt"
     write(sandbox.home / ".claude/commands/pay.md", body)

@@ -26,6 +26,7 @@ def command(machine, text):
         ("$1 under $1,200, $10, $1.50, $5k, $0.09", "a", "a under $1,200, $10, $1.50, $5k, $0.09"),
         ("$1 $2 $ARGUMENTS", "$2 \\1$ARGUMENTS", "$2 \\1$ARGUMENTS $2 \\1$ARGUMENTS"),
         ("!`touch ran` and @README.md: $1", "a", "!`touch ran` and @README.md: a"),
+        ("`gh pr view $1` | awk '{s+=$2}'", "a b", "`gh pr view a` | awk '{s+=b}'"),
         ("Costs $10 or $ARGUMENTS_X", "a", "Costs $10 or $ARGUMENTS_X\n\nARGUMENTS: a"),
         ("No place", "", "No place"),
         ("", "", "Does it"),
@@ -70,7 +71,8 @@ def test_a_file_that_has_gone_or_is_too_large_is_refused(machine):
 @pytest.mark.parametrize(
     ("body", "warns"),
     [
-        ("Run awk '{print $2}' on it", True),
+        ("Run awk '{s+=$2}' on it", True),
+        ("Run `awk '{print $2}'` and `echo \\$2` on $1", False),
         ("Run `cut -f $1`", True),
         ("```sh\necho $1\n```", True),
         ("Review $1, then run `make`", False),
