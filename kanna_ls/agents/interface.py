@@ -67,6 +67,7 @@ class Excerpt:
 
 @frozen
 class Image:
+    label: str
     media_type: str
     base64: str = field(repr=False)
 

@@ -2,17 +2,17 @@
 
 import asyncio
 import base64
-import binascii
 import itertools
 import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
 
-from attrs import frozen
+from attrs import evolve, frozen
 
 from kanna_ls.agents.interface import Attachment, Excerpt, Image, UserPrompt
 from kanna_ls.chats.live_turn import LiveTurn
+from kanna_ls.model.chat import UserEntry
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import ATTACHMENT_CHARS, ATTACHMENTS, IMAGE_BYTES, clip, one_line
 from kanna_ls.model.workspace import Workspace
@@ -46,23 +46,9 @@ class ByPath:
     path: str
 
 
-@frozen
-class Pasted:
-    """An image, in base64."""
-
-    data: str
-
-
-Offered = ByPath | Pasted | Excerpt
-
-
-@frozen
-class Attached:
-    label: str
-    content: Attachment
-
-    def offered_again(self) -> Offered:
-        return Pasted(self.content.base64) if isinstance(self.content, Image) else self.content
+# What a client sends, which is yet to be checked, and what goes to the agent.
+Offered = ByPath | Attachment
+Attached = Attachment
 
 
 def _invalid(message: str) -> UserError:
@@ -79,7 +65,7 @@ def _image(label: str, data: bytes) -> Image:
         raise UserError("tooLarge", message, field="attachments")
     if (media_type := _media_type(data)) is None:
         raise _invalid(f"{label} is no PNG, JPEG, GIF or WebP.")
-    return Image(media_type, base64.b64encode(data).decode())
+    return Image(label, media_type, base64.b64encode(data).decode())
 
 
 def _locate(name: str, folder: Path) -> tuple[Path, range | None] | None:
@@ -111,42 +97,41 @@ def _text(label: str, path: Path, lines: range | None) -> str:
     return text
 
 
-def _read(name: str, path: Path, lines: range | None) -> Attached:
+def _read(name: str, path: Path, lines: range | None) -> Attachment:
     label = one_line(name, 300)
     try:
         if path.is_dir():
             names = sorted(each.name + "/" * each.is_dir() for each in os.scandir(path))
             more = [f"[{len(names) - FOLDER_NAMES:,} more]"] if len(names) > FOLDER_NAMES else []
-            return Attached(label, Excerpt(label, "\n".join(names[:FOLDER_NAMES] + more)))
+            return Excerpt(label, "\n".join(names[:FOLDER_NAMES] + more))
         if not path.is_file():
             raise _invalid(f"{label} is no regular file.")
         with path.open("rb") as file:
             if _media_type(start := file.read(16)):
-                return Attached(label, _image(label, start + file.read(IMAGE_BYTES)))
-        return Attached(label, Excerpt(label, _text(label, path, lines)))
+                return _image(label, start + file.read(IMAGE_BYTES))
+        return Excerpt(label, _text(label, path, lines))
     except OSError as error:
         raise _invalid(f"Cannot read {label}: {error.strerror}.") from None
 
 
-def _attach(offered: Offered, number: int, folder: Path) -> Attached:
+def _attach(offered: Offered, number: int, folder: Path) -> Attachment:
     match offered:
         case ByPath(name):
             if (found := _locate(name, folder)) is None:
                 message = f"There is no file {one_line(name, 300)} on {os.uname().nodename}."
                 raise UserError("notFound", message, field="attachments")
             return _read(name, *found)
-        case Pasted(data):
+        case Image(base64=data):
             try:
                 decoded = base64.b64decode("".join(data.split()), validate=True)
-            except (binascii.Error, ValueError):
+            except ValueError:
                 raise _invalid(f"The data of image {number} is not base64.") from None
-            return Attached(f"Image {number}", _image(f"Image {number}", decoded))
+            return _image(f"Image {number}", decoded)
         case Excerpt(label, text):
-            label = one_line(label, 300)
-            return Attached(label, Excerpt(label, clip(text, ATTACHMENT_CHARS)))
+            return Excerpt(one_line(label, 300), clip(text, ATTACHMENT_CHARS))
 
 
-async def attach(offered: Sequence[Offered], folder: Path) -> list[Attached]:
+async def attach(offered: Sequence[Offered], folder: Path) -> list[Attachment]:
     """Read what a client sends beside a message. Raises for the first that cannot be attached."""
     if len(offered) > ATTACHMENTS:
         message = f"A message takes {ATTACHMENTS} attachments, and this has {len(offered):,}."
@@ -155,26 +140,27 @@ async def attach(offered: Sequence[Offered], folder: Path) -> list[Attached]:
     return await asyncio.to_thread(list, attached) if offered else []
 
 
-def keep(store: Store, entry_id: str, attached: Sequence[Attached]) -> None:
+def keep(store: Store, message: UserEntry, attached: Sequence[Attachment]) -> UserEntry:
+    """Store what is sent beside a message, and return the message with the labels."""
     for each in attached:
-        match each.content:
-            case Image(media_type, data):
-                store.entries.attach(entry_id, each.label, media_type, data)
-            case Excerpt(_, text):
-                store.entries.attach(entry_id, each.label, None, text)
+        if isinstance(each, Image):
+            store.entries.attach(message.id, each.label, each.media_type, each.base64)
+        else:
+            store.entries.attach(message.id, each.label, None, each.text)
+    return evolve(message, attachments=tuple(each.label for each in attached))
 
 
-def kept(store: Store, entry_id: str) -> list[Attached]:
+def kept(store: Store, entry_id: str) -> list[Attachment]:
     """Return what was sent beside a message."""
     return [
-        Attached(label, Image(media_type, content) if media_type else Excerpt(label, content))
+        Image(label, media_type, content) if media_type else Excerpt(label, content)
         for label, media_type, content in store.entries.attachments(entry_id)
     ]
 
 
 async def gather(
     store: Store, turn: LiveTurn, workspace: Workspace
-) -> tuple[list[Attached], list[str]]:
+) -> tuple[list[Attachment], list[str]]:
     """All that goes with a turn's message, and what could not be attached."""
     attached = kept(store, turn.message.id) if turn.message else []
     work = turn.request.work
@@ -184,9 +170,9 @@ async def gather(
     return attached + named, problems
 
 
-def mentioned(text: str, workspace: Workspace) -> tuple[list[Attached], list[str]]:
+def mentioned(text: str, workspace: Workspace) -> tuple[list[Attachment], list[str]]:
     """What `@path` names in a message, and what went wrong. Any other `@word` is just text."""
-    attached: list[Attached] = []
+    attached: list[Attachment] = []
     problems = []
     names = ((each[3] or each[1] + (each[2] or "")) for each in _MENTION.finditer(text))
     folder = workspace.folder

@@ -108,9 +108,8 @@ class TurnQueue:
             attached, problems = await gather(self._store, joining, turn.workspace)
             if joining not in self.queued or turn.stopping.is_set():
                 return
-            if await session.steer(prompt, tuple(each.content for each in attached)):
-                labels = tuple(each.label for each in attached)
-                self._join(turn, joining, labels)
+            if await session.steer(prompt, attached):
+                self._join(turn, joining, tuple(each.label for each in attached))
                 for problem in problems:
                     self._recorders[turn].emit(Notice(f"Not attached: {problem}"))
 

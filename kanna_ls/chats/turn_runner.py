@@ -167,7 +167,7 @@ class TurnRunner:
             self._recorder.emit(Notice(f"Not attached: {problem}"))
         if attached:
             self._recorder.show_attached([each.label for each in attached])
-        return tuple(each.content for each in attached)
+        return tuple(attached)
 
     async def _open(self, context: TurnContext) -> Session:
         tools = self._recorder.toolbox.specs

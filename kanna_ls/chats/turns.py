@@ -99,13 +99,12 @@ class Turns:
             self._store.on_rollback(lambda: queue.withdraw(turn))
         return turn
 
-    def queue_message(self, message: UserEntry) -> LiveTurn:
-        return self.start(request_for(message), message, "queue")
-
-    def steer(self, turn: LiveTurn) -> None:
-        """Have a message that has just been queued join the running turn. A command cannot."""
-        if turn.message and not slash_call(turn.message.text):
-            self._tasks.start(self._queue(turn.request.chat_id).steer(turn))
+    def queue_message(self, message: UserEntry, *, steer: bool = False) -> LiveTurn:
+        """Queue a message. With `steer` it joins the running turn, which a command cannot."""
+        turn = self.start(request_for(message), message, "queue")
+        if steer and not slash_call(message.text):
+            self._tasks.start(self._queue(message.chat_id).steer(turn))
+        return turn
 
     def follow_permissions(self, chat_id: str) -> None:
         """Apply the chat's new level: a lower one at once, and a higher one at the next turn."""

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from attrs import evolve, frozen
 
+from kanna_ls.agents.interface import Attachment
 from kanna_ls.chats import attachments
-from kanna_ls.chats.attachments import Attached
 from kanna_ls.chats.chats import Chats
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
@@ -30,16 +30,15 @@ class CommandLog:
         self,
         message: UserEntry,
         topic: str = "",
-        attached: Sequence[Attached] = (),
+        attached: Sequence[Attachment] = (),
         state: TurnState = "completed",
     ) -> UserEntry:
         """Store a message, in the caller's transaction. `topic` names a chat that has no title."""
         self._chats.written_in(message.chat_id, topic)
         if message.seq:  # it was stored when it got its question
             return self._transcripts.save(evolve(message, state=state))
-        attachments.keep(self._store, message.id, attached)
-        labels = tuple(each.label for each in attached)
-        return self._transcripts.add(evolve(message, state=state, attachments=labels))
+        message = attachments.keep(self._store, message, attached)
+        return self._transcripts.add(evolve(message, state=state))
 
     def reply(self, message: UserEntry, answer: Entry) -> None:
         self._transcripts.add(evolve(answer, reply_to=message.id))
@@ -55,7 +54,7 @@ class CommandLog:
         message: UserEntry,
         question: Question,
         topic: str = "",
-        attached: Sequence[Attached] = (),
+        attached: Sequence[Attachment] = (),
     ) -> UserEntry:
         """Ask what a line means, which needs no model."""
         with self._store.transaction():

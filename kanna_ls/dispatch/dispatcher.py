@@ -8,14 +8,14 @@ from pathlib import Path
 
 from attrs import Factory, define, evolve
 
+from kanna_ls.agents.interface import Attachment
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.catalog import Catalog
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.changes import messages, rules
 from kanna_ls.chats import attachments
-from kanna_ls.chats.attachments import Attached, Offered
+from kanna_ls.chats.attachments import Offered
 from kanna_ls.chats.chats import Chats
-from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_workspace import TurnWorkspaces
@@ -104,7 +104,7 @@ class Dispatcher:
                 return await self._to_jobs(chat, message, parsed, origin, environment)
             folder = Path(resolve(chat.project))
             if not isinstance(parsed, PlainText):
-                return _stored(self._queue(message, ""))
+                return self._queue(message, "")
             attached = await attachments.attach(offered, folder)
             if is_task(text) and not commands.find("task"):
                 return await self._start_task(chat, message, text, attached, environment)
@@ -112,14 +112,12 @@ class Dispatcher:
             if foreign and foreign.fixes:
                 return self._log.reject(message, foreign)
             with self._store.transaction():
-                turn = self._queue(message, parsed.text, attached)
+                message = self._queue(message, parsed.text, attached, steer=steer)
                 if foreign:
                     words = f"Sent as plain text: {foreign.message}."
                     notice = NoticeEntry(chat_id, words, is_status=True, reply_to=message.id)
                     self._transcripts.add(notice)
-            if steer:
-                self._turns.steer(turn)
-            return _stored(turn)
+            return message
 
     async def answer(
         self,
@@ -157,14 +155,20 @@ class Dispatcher:
         self._projects.record_environment(chat.project, environment)
         self._queue(UserEntry(chat.id, text, prompt=text), "")
 
-    def _queue(self, message: UserEntry, topic: str, attached: Sequence[Attached] = ()) -> LiveTurn:
+    def _queue(
+        self,
+        message: UserEntry,
+        topic: str,
+        attached: Sequence[Attachment] = (),
+        steer: bool = False,
+    ) -> UserEntry:
         with self._store.transaction():
             self._chats.written_in(message.chat_id, topic)
-            attachments.keep(self._store, message.id, attached)
-            labels = tuple(each.label for each in attached)
-            turn = self._turns.queue_message(evolve(message, attachments=labels))
+            message = attachments.keep(self._store, message, attached)
+            turn = self._turns.queue_message(message, steer=steer)
             self._jobs.stop_loops(message.chat_id)
-        return turn
+        assert turn.message is not None
+        return turn.message
 
     async def _to_jobs(
         self,
@@ -191,16 +195,16 @@ class Dispatcher:
             return self._log.reject(message, error)
         prompt = repair_prompt(message.text, error.message)
         with self._store.transaction():
-            turn = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
+            queued = self._queue(evolve(message, origin=Origin.REPAIR, prompt=prompt), message.text)
             self._transcripts.add(error_card(message, error))
-        return _stored(turn)
+        return queued
 
     async def _start_task(
         self,
         chat: Chat,
         message: UserEntry,
         text: str,
-        attached: Sequence[Attached],
+        attached: Sequence[Attachment],
         environment: Mapping[str, str],
     ) -> UserEntry:
         if isinstance(line := parse_task(text), CronError):
@@ -227,7 +231,7 @@ class Dispatcher:
 
     async def fork(
         self, chat_id: str, entry_id: str, text: str | None, environment: Mapping[str, str]
-    ) -> tuple[Chat, str, list[Attached]]:
+    ) -> tuple[Chat, str, list[Attachment]]:
         """Make a chat with the past before a message, and return what is needed to send it again.
 
         `text` is sent there, with the message's attachments.
@@ -245,8 +249,7 @@ class Dispatcher:
             words = f"Attach these again, since they were not kept: {', '.join(gone)}."
             self._transcripts.add(NoticeEntry(chat.id, words, is_status=True))
         if text is not None:
-            offered = [each.offered_again() for each in attached]
-            await self.send(chat.id, text, None, environment, offered=offered)
+            await self.send(chat.id, text, None, environment, offered=attached)
         return chat, message.text, attached
 
     async def ask_for_changes(
@@ -287,11 +290,6 @@ class Dispatcher:
     async def _clean_up(self, chat_id: str) -> None:
         await self._turns.drop(chat_id)
         await self._store.entries.sweep()
-
-
-def _stored(turn: LiveTurn) -> UserEntry:
-    assert turn.message is not None
-    return turn.message
 
 
 def _check(text: str, message_id: str | None) -> None:

@@ -98,7 +98,7 @@ async def test_our_tools_images_and_failures_get_through(opencode, rig):
     assert (talk.approvals, talk.calls) == ([], [("take_note", {"text": "this"})])
     assert (talk.tools[1].name, talk.tools[1].output) == ("take_note", "noted this")
 
-    outcome = await talk.say(Verbatim("/init"), attachments=(Image("image/png", PIXEL),))
+    outcome = await talk.say(Verbatim("/init"), attachments=(Image("a.png", "image/png", PIXEL),))
     assert outcome.text.endswith("/init")
     assert PIXEL in talk.sent
     failed = await talk.say("[[fail 400]]")

@@ -50,7 +50,7 @@ def effort_sent(talk):
 async def test_a_prompt_stays_as_it_is_beside_what_goes_with_it(rig, provider, sandbox):
     write(sandbox.project / "notes.txt", "READ TWICE")
     talk = await rig.open(provider, effort="xhigh")
-    attachments = (Excerpt("notes.txt:1-2", "the heron"), Image("image/png", PIXEL))
+    attachments = (Excerpt("notes.txt:1-2", "the heron"), Image("a.png", "image/png", PIXEL))
     prompt = "[[think hmm]] see @notes.txt"
     outcome = await talk.say(prompt, run_context="Nobody is watching.", attachments=attachments)
     assert outcome.text == f"echo: {prompt}"

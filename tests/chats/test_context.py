@@ -4,7 +4,8 @@ import base64
 
 import pytest
 
-from kanna_ls.chats.attachments import ByPath, Pasted, attach, mentioned
+from kanna_ls.agents.interface import Image
+from kanna_ls.chats.attachments import ByPath, attach, mentioned
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from tests.agents.rig import last_sent
@@ -49,7 +50,7 @@ def folder(tmp_path):
 )
 def test_mentions(folder, text, expected, problem):
     attached, problems = mentioned(text, Workspace(folder, {}))
-    assert {each.label: each.content.text for each in attached} == expected
+    assert {each.label: each.text for each in attached} == expected
     assert [problem in each for each in problems] == ([True] if problem else [])
 
 
@@ -66,9 +67,9 @@ def test_a_mention_in_a_sandbox_follows_no_link_out_of_it(folder):
     ("offered", "reason", "words"),
     [
         ([ByPath("gone.txt")], "notFound", "no file gone.txt"),
-        ([Pasted("é?")], "invalid", "not base64"),
-        ([Pasted("AAAA")], "invalid", "no PNG"),
-        ([Pasted("A" * 4_700_000)], "tooLarge", "larger than 3.5 MB"),
+        ([Image("", "image/png", "é?")], "invalid", "not base64"),
+        ([Image("", "image/png", "AAAA")], "invalid", "no PNG"),
+        ([Image("", "image/png", "A" * 4_700_000)], "tooLarge", "larger than 3.5 MB"),
         ([ByPath("blob")] * 21, "tooLarge", "takes 20"),
     ],
 )

@@ -2,9 +2,9 @@
 
 import json
 
-from kanna_ls.agents.interface import Excerpt
+from kanna_ls.agents.interface import Attachment, Excerpt, Image
 from kanna_ls.chats import cards
-from kanna_ls.chats.attachments import Attached, ByPath, Offered, Pasted
+from kanna_ls.chats.attachments import ByPath, Offered
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
@@ -94,16 +94,16 @@ def offered(given: wire.Attachment) -> Offered:
         case str(path), None, None if path:
             return ByPath(path)
         case None, str(data), None:
-            return Pasted(data)
+            return Image("", given.media_type or "", data)
         case None, None, str(text):
             return Excerpt(given.label or "Text", text)
     raise UserError("invalid", "An attachment has one of path, data or text.", field="attachments")
 
 
-def _attachment(it: Attached) -> wire.Attachment:
-    if isinstance(it.content, Excerpt):
-        return wire.Attachment(label=it.label, text=it.content.text)
-    return wire.Attachment(label=it.label, media_type=it.content.media_type, data=it.content.base64)
+def _attachment(it: Attachment) -> wire.Attachment:
+    if isinstance(it, Excerpt):
+        return wire.Attachment(label=it.label, text=it.text)
+    return wire.Attachment(label=it.label, media_type=it.media_type, data=it.base64)
 
 
 @request("kanna/chat/send")
