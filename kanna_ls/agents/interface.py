@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import (
     Answers,
     ApprovalAnswer,
@@ -248,11 +249,11 @@ class SessionOwner:
         return Listener(), Permissions.READ
 
 
-class AgentError(Exception):
+class AgentError(UserError):
     """The agent could not be started. The message names the cause and the way out."""
 
     def __init__(self, message: str, kind: FailureKind = FailureKind.CRASHED) -> None:
-        super().__init__(message)
+        super().__init__("unavailable", message)
         self.failure = Failure(kind, message)
 
 

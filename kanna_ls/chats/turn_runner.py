@@ -76,7 +76,7 @@ class TurnRunner:
                     if context.turn_workspace.is_isolated:
                         await self._agent.close()
         except UserError as error:
-            outcome = _refused(error)
+            outcome = _failed(error)
         return evolve(outcome, usage=self._turn.usage)
 
     async def _stoppable(self, doing: Awaitable[Outcome]) -> Outcome:
@@ -87,10 +87,8 @@ class TurnRunner:
                 work.cancel()
                 await asyncio.wait([work])
             return Outcome("cancelled") if work.cancelled() else work.result()
-        except AgentError as error:
-            return Outcome.failed(error.failure)
-        except UserError as refusal:
-            return _refused(refusal)
+        except UserError as error:
+            return _failed(error)
         finally:
             work.cancel()
 
@@ -244,8 +242,9 @@ class TurnRunner:
         return "" if request.fresh else self._setup.workspaces.pop_model_notices(request.chat_id)
 
 
-def _refused(error: UserError) -> Outcome:
-    return Outcome.failed(Failure(FailureKind.REFUSED, error.message))
+def _failed(error: UserError) -> Outcome:
+    refusal = Failure(FailureKind.REFUSED, error.message)
+    return Outcome.failed(error.failure if isinstance(error, AgentError) else refusal)
 
 
 def pause_before_retry(

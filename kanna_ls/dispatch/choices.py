@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Mapping
 
-from kanna_ls.agents.interface import AgentError, Model
+from kanna_ls.agents.interface import Model
 from kanna_ls.agents.registry import Providers
 from kanna_ls.catalog.listing import Listing
 from kanna_ls.changes import messages
@@ -69,10 +69,7 @@ class CommandChoices:
 
     async def list_models(self, provider: str, environment: Mapping[str, str]) -> list[Model]:
         """Ask a provider for its models, which are then offered."""
-        try:
-            models = await self._providers.get(provider).models(environment)
-        except AgentError as error:
-            raise UserError("unavailable", str(error)) from error
+        models = await self._providers.get(provider).models(environment)
         self.models[provider] = {it.id: it.name * (it.name.lower() != it.id) for it in models}
         return models
 

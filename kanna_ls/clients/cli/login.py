@@ -4,9 +4,8 @@ import os
 
 import click
 
-from kanna_ls.agents.interface import AgentError
 from kanna_ls.clients.cli.offline_config import OfflineConfig
-from kanna_ls.clients.output import ClientError, remark
+from kanna_ls.clients.output import remark
 
 
 @click.command(context_settings={"allow_interspersed_args": False})
@@ -26,9 +25,5 @@ def login(provider: str | None, arguments: tuple[str, ...]) -> None:
     ):
         remark(problem)
     name = provider or offline.config.settings.provider or offline.providers.names()[0]
-    chosen = offline.providers.get(name)
-    try:
-        words = [*chosen.login_command(offline.environment), *arguments]
-    except AgentError as error:
-        raise ClientError(str(error)) from error
+    words = [*offline.providers.get(name).login_command(offline.environment), *arguments]
     os.execvpe(words[0], words, offline.environment)
