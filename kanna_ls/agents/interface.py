@@ -276,7 +276,6 @@ class Capabilities:
     agent: str
     efforts: tuple[str, ...] = ()
     steers: bool = True
-    takes_images: bool = True
     # At the level `read` it changes nothing, even with no sandbox.
     enforces_read: bool = True
     # An error of its API fails the turn, and never passes for an answer.

@@ -49,7 +49,7 @@ class TurnQueue:
         self._setup = setup
         self._toolbox = toolbox
         self._writes = WriteQueue(store, self._cannot_record)
-        self._agent = AgentSession(chat_id, store, self._writes, self._adopt)
+        self.agent = AgentSession(chat_id, store, self._writes, self._adopt)
         # Of the turns that have begun. An adopted one has, while it is still queued.
         self._recorders: dict[LiveTurn, Recorder] = {}
         self._last: LiveTurn | None = None
@@ -62,13 +62,6 @@ class TurnQueue:
     @property
     def unfinished(self) -> list[LiveTurn]:
         return [turn for turn in (self.current, *self.queued) if turn and not turn.outcome.done()]
-
-    @property
-    def is_waiting(self) -> bool:
-        return self.current is not None and self.current.question is not None
-
-    def holds_session(self, token: str) -> bool:
-        return self._agent.token == token
 
     def enqueue(self, turn: LiveTurn) -> None:
         self.queued.append(turn)
@@ -86,12 +79,12 @@ class TurnQueue:
             return None
         if turn.permissions.exceeds(permissions):
             turn.permissions = permissions
-            if self._agent.session:
-                self._agent.session.restrict(permissions)
+            if self.agent.session:
+                self.agent.session.restrict(permissions)
         return turn.permissions if permissions.exceeds(turn.permissions) else None
 
     async def stop_background_work(self) -> None:
-        session = self._agent.session
+        session = self.agent.session
         if session and session.has_background_work and not self.unfinished:
             await session.interrupt()
 
@@ -102,7 +95,7 @@ class TurnQueue:
             return
         await first_of(turn.at_work.wait(), turn.outcome)
         async with self._offering:
-            session = self._agent.session
+            session = self.agent.session
             if not (session and turn.at_work.is_set() and turn.workspace):
                 return
             attached, problems = await gather(self._store, joining, turn.workspace)
@@ -170,7 +163,7 @@ class TurnQueue:
     async def process(self, config: Config, may_begin: Callable[[], bool]) -> None:
         """Take turn after turn, and return with the agent closed once nothing is left."""
         try:
-            while self.queued or self._agent.session:
+            while self.queued or self.agent.session:
                 self._wake.clear()
                 # A host that makes way starts no message, but begun work goes on to its end.
                 ready = (it for it in self.queued if may_begin() or it.is_begun_work)
@@ -182,11 +175,11 @@ class TurnQueue:
         finally:
             for turn in self.unfinished:
                 turn.outcome.set_result(Outcome("cancelled"))
-            await self._agent.close()
+            await self.agent.close()
             await self._writes.close()
 
     async def _wait_for_work(self, idle_seconds: float) -> None:
-        session, last = self._agent.session, self._last
+        session, last = self.agent.session, self._last
         has_work = session is not None and session.has_background_work
         # Nobody follows up on a run that starts afresh, so its agent need not linger.
         lingers = has_work or last is None or not last.request.fresh
@@ -195,7 +188,7 @@ class TurnQueue:
             return
         is_users = last is not None and last.request.job_id is None
         if not self.queued and not (is_users and session and session.has_background_work):
-            await self._agent.close()
+            await self.agent.close()
             await self._writes.written()
 
     async def _take(self, turn: LiveTurn) -> None:
@@ -213,14 +206,14 @@ class TurnQueue:
         turn = recorder.turn
         record = await self._store.write(lambda: self._begin(turn), forever=True)
         runner = TurnRunner(
-            turn, record, recorder, self._agent, self._setup, self._store, self._transcripts
+            turn, record, recorder, self.agent, self._setup, self._store, self._transcripts
         )
         try:
             outcome = await runner.run()
         except Exception:
             log.exception("The turn of %s broke down", self._chat_id)
             outcome = BROKEN
-            await self._agent.close()
+            await self.agent.close()
         if turn.fault and outcome.status == "cancelled":
             outcome = evolve(Outcome.failed(turn.fault), usage=outcome.usage)
         async with self._offering:  # A message that is being offered joins it first.

@@ -25,7 +25,7 @@ from kanna_ls.model.chat import (
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import QUEUED_MESSAGES
-from kanna_ls.model.turn import McpServer, Origin
+from kanna_ls.model.turn import Origin
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact, parse_message, slash_call
 from kanna_ls.tasks import Tasks
@@ -113,9 +113,6 @@ class Turns:
             active = self._live[chat_id][0].restrict(chat.permissions)
             self._store.chats.change(chat_id, lambda it: evolve(it, active_permissions=active))
 
-    def offer_mcp_servers(self, chat_id: str, servers: tuple[McpServer, ...]) -> None:
-        self._setup.mcp_servers[chat_id] = servers
-
     def can_continue(self, message_id: str) -> bool:
         """Tell whether the session that got this message is still its chat's."""
         message = self._store.entries.message(message_id)
@@ -127,7 +124,7 @@ class Turns:
         return is_same and not self._store.entries.is_cleared_after(message)
 
     def holds_session(self, chat_id: str, token: str) -> bool:
-        return chat_id in self._live and self._live[chat_id][0].holds_session(token)
+        return chat_id in self._live and self._live[chat_id][0].agent.token == token
 
     def has_agent(self, chat_id: str) -> bool:
         return chat_id in self._live
@@ -180,7 +177,7 @@ class Turns:
         return len(self.resumes.waiting)
 
     def count_waiting(self) -> int:
-        return sum(each.is_waiting for each, _ in self._live.values())
+        return sum(bool(it.current and it.current.open_questions) for it, _ in self._live.values())
 
     def cancel(self, chat_id: str, entry_id: str | None = None) -> None:
         """Stop the current turn or, given an entry, only that message."""

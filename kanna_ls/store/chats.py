@@ -157,12 +157,6 @@ class TurnTable(Table):
     def running(self) -> list[Turn]:
         return self._select("WHERE running")
 
-    def of_run(self, run_id: str) -> list[Turn]:
-        return self._select("WHERE run_id = ?", run_id)
-
-    def of_chat(self, chat_id: str) -> list[Turn]:
-        return self._select("WHERE chat_id = ?", chat_id)
-
     def since(self, chat_id: str, message_id: str) -> list[Turn]:
         """The turn of that message, and those after it."""
         return self._select(

@@ -6,6 +6,7 @@ from contextlib import closing, contextmanager
 
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.model.chat import Turn
 from kanna_ls.store import database
 from tests.agents.rig import until
 
@@ -44,5 +45,5 @@ async def test_a_turn_that_a_long_lock_ends_has_failed_with_that_cause(
     await host.container[Turns].until_free(host.chat.id)
     assert "had locked the database" in host.cards("error")[0].text
     assert host.cards("user")[0].state == "failed"
-    (turn,) = host.store.turns.of_chat(host.chat.id)
+    (turn,) = host.store.objects(Turn, "SELECT body FROM turns WHERE chat_id = ?", host.chat.id)
     assert (turn.state, turn.provider, turn.origin) == ("failed", "claude", "user")

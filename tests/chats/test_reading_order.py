@@ -6,6 +6,7 @@ import sqlite3
 from contextlib import closing
 
 from kanna_ls.events import Events
+from kanna_ls.model.chat import Turn
 from kanna_ls.model.turn import Usage
 from kanna_ls.store.store import Store
 from tests.faults.released import RELEASED
@@ -72,10 +73,16 @@ async def test_format_1_gets_its_order_of_reading_and_its_turns(tmp_path):
             *("second", "second-1", "notice", "queued"),
         ]
         assert [each.text for each in entries if getattr(each, "withdrawn", False)] == ["withdrawn"]
-        assert [(each.message_id, each.usage) for each in store.turns.of_chat("chat")] == [
+
+        def turns(column, value):
+            return store.objects(
+                Turn, f"SELECT body FROM turns WHERE {column} = ? ORDER BY seq", value
+            )
+
+        assert [(each.message_id, each.usage) for each in turns("chat_id", "chat")] == [
             ("entry-long", Usage(7)),
             ("entry-second", Usage()),
         ]
         with_agent = {run["id"]: run["message_id"] for run in runs if "message_id" in run}
         assert with_agent
-        assert {run: store.turns.of_run(run)[0].message_id for run in with_agent} == with_agent
+        assert {run: turns("run_id", run)[0].message_id for run in with_agent} == with_agent

@@ -8,6 +8,7 @@ from kanna_ls.chats.attachments import ByPath, Offered
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_setup import TurnSetup
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
 from kanna_ls.dispatch.chat_settings import ChatSettings, PreviousModel
@@ -158,12 +159,12 @@ def _mcp_server(given: wire.McpServer) -> McpServer:
 
 
 @request("kanna/chat/update")
-def update(given: wire.ChatUpdate, settings: ChatSettings, turns: Turns) -> wire.OneChat:
+def update(given: wire.ChatUpdate, settings: ChatSettings, setup: TurnSetup) -> wire.OneChat:
     servers = tuple(map(_mcp_server, given.mcp_servers or ()))
     patch = mirror(ChatPatch, given, revoke=tuple(given.revoke or ()))
     chat = settings.update(given.chat_id, patch)
     if given.mcp_servers is not None:
-        turns.offer_mcp_servers(chat.id, servers)
+        setup.mcp_servers[chat.id] = servers
     return wire.OneChat(chat_view(chat))
 
 

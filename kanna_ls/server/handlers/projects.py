@@ -51,7 +51,7 @@ async def list_providers(
                 missing=missing,
                 efforts=list(traits.efforts),
                 can_steer=traits.steers,
-                takes_images=traits.takes_images,
+                takes_images=True,  # An ACP agent that takes none says so only once it runs.
             )
         )
     return wire.Providers(
