@@ -25,15 +25,6 @@ NAMED_JOBS = 20
 
 
 @frozen
-class PreviousModel:
-    """What a job ran on before its chat changed."""
-
-    job_id: str
-    provider: str
-    model: str | None
-
-
-@frozen
 class ChatSettings:
     _store: Store
     _projects: Projects
@@ -61,27 +52,23 @@ class ChatSettings:
         self,
         chat_id: str,
         card_id: str,
-        kept: Sequence[PreviousModel],
+        previous: Mapping[str, tuple[str, str | None]],
         clients: Mapping[str, str],
     ) -> None:
-        """Have jobs name the provider and model that they used to take from their chat."""
+        """Have jobs name the provider and model, by their id, that they took from their chat."""
         chat = self._store.chats.get(chat_id)
         environment = await self._projects.environment_for(chat.project, clients)
         live = {job.id for job in self._jobs.select(chat_id)}
-        kept = [each for each in kept if each.job_id in live]
+        kept = {job_id: ran_on for job_id, ran_on in previous.items() if job_id in live}
         # What a job of the chat's provider must name in order not to take the chat's model.
         default = None
-        if chat.model and any(each.provider == chat.provider and not each.model for each in kept):
+        if chat.model and (chat.provider, None) in kept.values():
             default = await self._default_model(chat.provider, environment)
-        patches = {}
-        for each in kept:
-            model = each.model or (default if each.provider == chat.provider else None)
-            options = {"provider": each.provider} | ({"model": model} if model else {})
-            patches[each.job_id] = JobPatch(options=options)
-        revisions = [
-            await self._jobs.plan_update(job_id, patch, keeps_environment=True)
-            for job_id, patch in patches.items()
-        ]
+        revisions = []
+        for job_id, (provider, model) in kept.items():
+            model = model or (default if provider == chat.provider else None)
+            patch = JobPatch(options={"provider": provider} | ({"model": model} if model else {}))
+            revisions.append(await self._jobs.plan_update(job_id, patch, keeps_environment=True))
         with self._store.transaction():
             card = self._store.entries.find(card_id)
             if isinstance(card, NoticeEntry) and card.chat_id == chat_id and card.actions:

@@ -5,7 +5,6 @@ import json
 import re
 import unicodedata
 from collections.abc import Iterator
-from datetime import datetime
 
 from attrs import frozen
 
@@ -30,8 +29,9 @@ class Match:
     chat_id: str
     entry_id: str
     seq: int
-    at: datetime
-    excerpt: str
+    # In ISO 8601, as it is stored and sent.
+    at: str
+    text: str
     title: str
     project: str
 
@@ -63,8 +63,8 @@ async def _titles(
             is_wanted = title and chat_id not in known and project in (None, folder)
             if is_wanted and all(start.search(_folded(title)) for start in starts):
                 for entry_id, seq, at in database.rows(last, chat_id):
-                    when, excerpt = datetime.fromisoformat(at), one_line(title, EXCERPT_CHARS)
-                    found.append(Match(chat_id, entry_id, seq, when, excerpt, title, folder))
+                    excerpt = one_line(title, EXCERPT_CHARS)
+                    found.append(Match(chat_id, entry_id, seq, at, excerpt, title, folder))
         before = list(rows[-1][:2])
         await asyncio.sleep(0)
     return found
@@ -143,8 +143,7 @@ async def _gather(
             limit - len(found),
         )
         for chat_id, entry_id, seq, at, text, title, folder in rows:
-            when = datetime.fromisoformat(at)
-            found.append(Match(chat_id, entry_id, seq, when, _excerpt(text, words), title, folder))
+            found.append(Match(chat_id, entry_id, seq, at, _excerpt(text, words), title, folder))
         if len(found) == limit:
             break
         await asyncio.sleep(0)

@@ -11,7 +11,7 @@ from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turn_setup import TurnSetup
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.dispatch.chat_settings import ChatSettings, PreviousModel
+from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED, ENTRY_SAVED, TEXT_STREAMED, StreamedText
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat, Entry
@@ -175,7 +175,7 @@ def revoke(given: wire.ChatRevoke, chats: Chats) -> wire.OneChat:
 
 @command(cards.KEEP_JOBS)
 async def keep_jobs(given: wire.ChatKeepJobs, client: Client, settings: ChatSettings) -> Done:
-    kept = [PreviousModel(each.job_id, each.provider, each.model) for each in given.jobs]
+    kept = {each.job_id: (each.provider, each.model or None) for each in given.jobs}
     await settings.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
     return Done()
 
@@ -250,12 +250,7 @@ async def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
     found = await search_entries(
         store, given.query, resolve_filter(given.project), page_size(given.limit)
     )
-    return wire.Matches(
-        [
-            mirror(wire.Match, each, text=each.excerpt, title=each.title or "New chat")
-            for each in found
-        ]
-    )
+    return wire.Matches([mirror(wire.Match, it, title=it.title or "New chat") for it in found])
 
 
 @request("kanna/chat/fork")
