@@ -24,9 +24,9 @@ def tool_words(tool: ToolUse) -> str:
     return f"{tool.title} (failed)" if tool.status == "failed" else tool.title
 
 
-def plan(chat_id: str, steps: tuple[PlanStep, ...], reply_to: str | None) -> PlanEntry:
+def plan(chat_id: str, steps: tuple[PlanStep, ...]) -> PlanEntry:
     lines = [f"{_MARKS[step.status]} {step.text}" for step in steps]
-    return PlanEntry(chat_id, "\n".join(["Plan", *lines]), steps=steps, reply_to=reply_to)
+    return PlanEntry(chat_id, "\n".join(["Plan", *lines]), steps=steps)
 
 
 def moment_words(at: datetime, now: datetime) -> str:
@@ -38,9 +38,7 @@ def moment_words(at: datetime, now: datetime) -> str:
 def error(turn: LiveTurn, failure: Failure, now: datetime, *, is_last: bool) -> ErrorEntry:
     """Make a failed turn's card. Where waiting can help, it offers the user to go on."""
     request, resets_at = turn.request, failure.retry_at
-    card = ErrorEntry(
-        request.chat_id, failure.message, reply_to=turn.reply_to, resumes_at=resets_at
-    )
+    card = ErrorEntry(request.chat_id, failure.message, resumes_at=resets_at)
     can_go_on = turn.reached_agent and not isinstance(request.work, Clear | Compact)
     if not (can_go_on and is_last and request.is_users):
         return card

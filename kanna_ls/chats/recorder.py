@@ -1,7 +1,7 @@
 """One turn's `Listener`: it writes what the agent does into the transcript, and asks the user."""
 
 from collections.abc import Mapping
-from typing import Any, assert_never
+from typing import Any, assert_never, cast
 
 from attrs import Factory, define, evolve
 
@@ -29,6 +29,7 @@ from kanna_ls.model.chat import (
     AssistantEntry,
     ChatStatus,
     CompactedEntry,
+    Entry,
     NoticeEntry,
     PlanEntry,
     Question,
@@ -69,7 +70,7 @@ class Recorder(Listener):
             self._writes.write(lambda: self._write(event))
 
     def _write(self, event: AgentEvent) -> None:
-        chat_id, reply_to = self._chat_id, self.turn.reply_to
+        chat_id = self._chat_id
         match event:
             case TextDelta(item, text):
                 self._transcripts.stream(self._stream_of(item, AssistantEntry), text)
@@ -78,7 +79,7 @@ class Recorder(Listener):
             case ToolUpdate():
                 self._show_tool(event)
             case Planned(steps):
-                self._plan = self._put(self._plan, cards.plan(chat_id, steps, reply_to))
+                self._plan = self._put(cards.plan(chat_id, steps), self._plan)
             case Waiting(text):
                 self._show_wait(text)
             case Compacted():
@@ -88,7 +89,7 @@ class Recorder(Listener):
                     note = "Expanded by kanna-ls before it was sent"
                     self.turn.message = self._transcripts.save(evolve(message, note=note))
             case Notice(text):
-                self._add(NoticeEntry(chat_id, text, is_status=True, reply_to=reply_to))
+                self._put(NoticeEntry(chat_id, text, is_status=True))
             case ContextMeasured(used, window):
                 self._store.chats.change(
                     chat_id, lambda chat: evolve(chat, context_used=used, context_window=window)
@@ -100,8 +101,7 @@ class Recorder(Listener):
 
     def answer(self, text: str) -> None:
         """Reply in the agent's place."""
-        notice = NoticeEntry(self._chat_id, text, reply_to=self.turn.reply_to)
-        self._writes.write(lambda: self._add(notice))
+        self._writes.write(lambda: self._put(NoticeEntry(self._chat_id, text)))
 
     def show_attached(self, labels: list[str]) -> None:
         def write() -> None:
@@ -111,13 +111,14 @@ class Recorder(Listener):
 
         self._writes.write(write)
 
-    def _add(self, entry: SomeEntry) -> SomeEntry:
+    def _put(self, entry: SomeEntry, old: Entry | None = None) -> SomeEntry:
+        """Store an answer to the turn's message: after the others, or in place of `old`."""
+        answer = cast(SomeEntry, evolve(cast(Entry, entry), reply_to=self.turn.reply_to))
+        if old:
+            return self._transcripts.replace(old, answer)
         self._end_stream()
         self._wait = None
-        return self._transcripts.add(entry)
-
-    def _put(self, old: SomeEntry | None, new: SomeEntry) -> SomeEntry:
-        return self._transcripts.replace(old, new) if old else self._add(new)
+        return self._transcripts.add(answer)
 
     def _show_tool(self, update: ToolUpdate) -> None:
         parent = self._tools.get(update.parent or "")
@@ -126,28 +127,22 @@ class Recorder(Listener):
             cards.tool_words(update.tool),
             tool=update.tool,
             parent_id=parent.id if parent else None,
-            reply_to=self.turn.reply_to,
         )
-        self._tools[update.item] = self._put(self._tools.get(update.item), entry)
+        self._tools[update.item] = self._put(entry, self._tools.get(update.item))
 
     def _show_wait(self, text: str) -> None:
         with self._store.transaction():
             if on_delay := self.turn.request.on_delay:
                 on_delay(text)
             if text:
-                notice = NoticeEntry(
-                    self._chat_id, text, is_status=True, reply_to=self.turn.reply_to
-                )
-                self._wait = self._put(self._wait, notice)
+                self._wait = self._put(NoticeEntry(self._chat_id, text, is_status=True), self._wait)
 
     def _compacted(self, event: Compacted) -> None:
         was_asked_for = isinstance(self.turn.request.work, Compact)
         text = "Context compacted" if was_asked_for else "Context compacted automatically"
-        divider = CompactedEntry(
-            self._chat_id, text, summary=event.summary or None, reply_to=self.turn.reply_to
-        )
+        divider = CompactedEntry(self._chat_id, text, summary=event.summary or None)
         with self._store.transaction():
-            seq = self._add(divider).seq
+            seq = self._put(divider).seq
             if event.summary:
                 # Most agents measure their context only with their next request.
                 used = len(event.summary) // _CHARS_PER_TOKEN
@@ -158,8 +153,8 @@ class Recorder(Listener):
 
     def _stream_of(self, item: str, kind: type[AssistantEntry | ThinkingEntry]) -> str:
         if self._streaming is None or self._streaming[:2] != (item, kind):
-            entry = kind(self._chat_id, "", state="streaming", reply_to=self.turn.reply_to)
-            self._transcripts.begin_stream(self._add(entry))
+            entry = kind(self._chat_id, "", state="streaming")
+            self._transcripts.begin_stream(self._put(entry))
             self._streaming = (item, kind, entry.id)
             self._store.on_rollback(lambda: setattr(self, "_streaming", None))
         return self._streaming[2]
@@ -211,7 +206,7 @@ class Recorder(Listener):
 
     def _post(self, question: QuestionEntry) -> None:
         with self._store.transaction():
-            self._add(question)
+            self._put(question)
             self._transcripts.mark_unread(self._chat_id)
             self._show_waiting()
 
@@ -240,9 +235,9 @@ class Recorder(Listener):
         for entry_id in turn.open_questions:
             self._questions.withdraw(entry_id)
         if outcome.failure:
-            self._add(cards.error(turn, outcome.failure, self._transcripts.now(), is_last=is_last))
+            self._put(cards.error(turn, outcome.failure, self._transcripts.now(), is_last=is_last))
         elif outcome.status == "cancelled":
-            self._add(NoticeEntry(self._chat_id, "Stopped.", reply_to=turn.reply_to))
+            self._put(NoticeEntry(self._chat_id, "Stopped."))
         self._finish_steered(outcome)
         if message := turn.message:
             # A run's card has its warnings.
