@@ -109,7 +109,7 @@ class AgentProcess(ABC):
         if self._child:
             await self._child.end()
 
-    async def close(self) -> None:
+    async def aclose(self) -> None:
         """Close the agent's input, at which it saves its session and leaves, and then kill it."""
         self.exit_reason = self.exit_reason or f"{self.name} was closed."
         if self._child:

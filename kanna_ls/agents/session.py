@@ -193,7 +193,7 @@ class Session(ABC):
         """Go on in a new session that knows only `past`. A failure leaves the old one in place."""
 
     async def _end_agent(self) -> None:
-        await self._process.close()
+        await self._process.aclose()
 
     def _save(self, token: str | None) -> None:
         if token != self._token:

@@ -155,8 +155,8 @@ class AcpProcess(AgentProcess):
             Model(it.value, it.name, it.value == option.current_value) for it in _values(option)
         ]
 
-    async def close(self) -> None:
-        await super().close()
+    async def aclose(self) -> None:
+        await super().aclose()
         await self.connection.close()
 
     def _receive(self, message: Json) -> None:

@@ -3,6 +3,7 @@
 import asyncio
 import tempfile
 from collections.abc import Sequence
+from contextlib import aclosing
 from importlib import import_module
 from pathlib import Path
 
@@ -55,12 +56,9 @@ class AcpProvider(Provider):
         # Empty, since it loads whatever settings it finds in its folder.
         with tempfile.TemporaryDirectory(prefix="kanna-ls-") as folder:
             workspace = Workspace(Path(folder), {**environment, **self._quirks.saving_nothing})
-            config = SessionConfig(workspace, trusted=True)
-            try:
-                await process.initialize(words, config, None)
-                offered = await process.new_session(config.workspace.folder, ())
-            finally:
-                await process.close()
+            async with aclosing(process):
+                await process.initialize(words, SessionConfig(workspace, trusted=True), None)
+                offered = await process.new_session(workspace.folder, ())
         return with_configured(process.models_in(offered), self._settings)
 
     def login_command(self, environment: Environment) -> list[str]:

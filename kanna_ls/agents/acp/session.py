@@ -144,7 +144,7 @@ class AcpSession(Session):
         finally:
             if turn.waits_for_commands:
                 # Only so can a run be sure to leave nothing running.
-                await self._process.close()
+                await self._process.aclose()
 
     async def _blocks(self, turn: TurnState, prompt: Prompt | Continue) -> list[Block]:
         if isinstance(prompt, Invocation):
@@ -224,7 +224,7 @@ class AcpSession(Session):
         self._keep(self._resume)
 
     async def _end_agent(self) -> None:
-        await self._process.close()
+        await self._process.aclose()
         await self._tools.close()
 
 

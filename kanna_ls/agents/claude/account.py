@@ -10,9 +10,12 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+from attrs import evolve
+
 from kanna_ls.agents.endpoint import Endpoint, read_json
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.agents.models import ServedModel
+from kanna_ls.model.workspace import Workspace
 from kanna_ls.projects.trust import claude_folder, home_folder
 
 _NO_BINARY = (
@@ -110,13 +113,14 @@ def _has_key(environment: Environment) -> bool:
     )
 
 
-def inherited(environment: Environment, endpoint: Endpoint) -> dict[str, str]:
-    """The user's variables that the CLI may see."""
-    return {
+def inherited(workspace: Workspace, endpoint: Endpoint) -> Workspace:
+    """The workspace with only those of the user's variables that the CLI may see."""
+    environment = {
         name: value
-        for name, value in environment.items()
+        for name, value in workspace.environment.items()
         if not _NESTING.fullmatch(name) and (endpoint.uses_login or not _ACCOUNT.fullmatch(name))
     }
+    return evolve(workspace, environment=environment)
 
 
 def own_variables(

@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from uuid import uuid4
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
 from kanna_ls.agents.mcp import OUR_SERVER
@@ -51,15 +51,8 @@ for id; do
 done"""
 
 
-@frozen
-class CliArguments:
-    """The program and workspace that start the CLI for one chat, as often as needed."""
-
-    program: Program
-    workspace: Workspace
-
-    def with_flags(self, *flags: str) -> "CliArguments":
-        return evolve(self, program=evolve(self.program, words=(*self.program.words, *flags)))
+def with_flags(program: Program, *flags: str) -> Program:
+    return evolve(program, words=(*program.words, *flags))
 
 
 def flags_for(config: SessionConfig) -> tuple[list[str], dict[str, str]]:

@@ -4,13 +4,13 @@ import asyncio
 import shlex
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager, suppress
+from contextlib import aclosing, asynccontextmanager, suppress
 from pathlib import Path
 
 from attrs import evolve
 
 from kanna_ls.agents.claude import account
-from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, delete_files, flags_for
+from kanna_ls.agents.claude.cli import NAME, Cli, delete_files, flags_for, with_flags
 from kanna_ls.agents.claude.sandbox import sandbox_access
 from kanna_ls.agents.claude.session import ClaudeSession
 from kanna_ls.agents.endpoint import Endpoint, account_name, not_logged_in, shell_line
@@ -82,10 +82,11 @@ class ClaudeProvider(Provider):
         served = (
             await self._limits.of(config.model, endpoint, environment) if config.model else None
         )
-        arguments = self._arguments(config, served)
+        program = self._cli_program(config, served)
         if config.workspace.sandbox:
-            arguments = await self._sandboxed(arguments, config)
-        return ClaudeSession(config, arguments, endpoint, self._quota, self._processes, owner)
+            program = await self._sandboxed(program, config, endpoint)
+        config = evolve(config, workspace=account.inherited(config.workspace, endpoint))
+        return ClaudeSession(config, program, endpoint, self._quota, self._processes, owner)
 
     def resume_command(self, token: str, environment: Environment) -> str | None:
         program = self._settings.command or ["claude"]
@@ -114,28 +115,23 @@ class ClaudeProvider(Provider):
         # Servers state their address with `/v1`, which the CLI adds itself.
         return Endpoint(self.name, base_url and base_url.rstrip("/").removesuffix("/v1"), key_env)
 
-    def _arguments(self, config: SessionConfig, served: ServedModel | None = None) -> CliArguments:
-        workspace, environment = config.workspace, config.workspace.environment
+    def _cli_program(self, config: SessionConfig, served: ServedModel | None = None) -> Program:
+        environment = config.workspace.environment
         endpoint = self._endpoint(environment)
         flags, variables = flags_for(config)
         variables |= account.own_variables(environment, endpoint, config.model, served)
-        variables["PWD"] = str(workspace.folder)
-        return CliArguments(
-            Program((*self.program(environment), *flags), variables),
-            evolve(workspace, environment=account.inherited(environment, endpoint)),
-        )
+        variables["PWD"] = str(config.workspace.folder)
+        return Program((*self.program(environment), *flags), variables)
 
-    async def _sandboxed(self, arguments: CliArguments, config: SessionConfig) -> CliArguments:
-        """The arguments for a sandbox, which gets a login's access token but no refresh token."""
+    async def _sandboxed(
+        self, program: Program, config: SessionConfig, endpoint: Endpoint
+    ) -> Program:
+        """The program for a sandbox, which gets a login's access token but no refresh token."""
         environment = config.workspace.environment
-        endpoint = self._endpoint(environment)
-        variables = {**arguments.program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
+        variables = {**program.variables, "CLAUDE_CODE_OAUTH_REFRESH_TOKEN": ""}
         login = await self._good_access_token(environment) if endpoint.uses_login else {}
         access = await sandbox_access(environment, endpoint, self._processes, has_login=bool(login))
-        access = evolve(access, read_only=config.read_only)
-        return evolve(
-            arguments, program=Program(arguments.program.words, variables | login, access)
-        )
+        return Program(program.words, variables | login, evolve(access, read_only=config.read_only))
 
     async def _good_access_token(self, environment: Environment) -> dict[str, str]:
         found = await asyncio.to_thread(account.access_token, environment)
@@ -156,12 +152,9 @@ class ClaudeProvider(Provider):
     @asynccontextmanager
     async def _bare_cli(self, environment: Environment) -> AsyncIterator[Cli]:
         """A CLI with none of the user's hooks or servers."""
-        arguments = self._arguments(SessionConfig(anywhere(environment))).with_flags(
-            "--strict-mcp-config", '--settings={"disableAllHooks": true}'
-        )
-        cli = Cli(self._processes)
-        try:
-            await cli.start(arguments.program, arguments.workspace)
+        workspace = anywhere(environment)
+        flags = ("--strict-mcp-config", '--settings={"disableAllHooks": true}')
+        program = with_flags(self._cli_program(SessionConfig(workspace)), *flags)
+        async with aclosing(Cli(self._processes)) as cli:
+            await cli.start(program, account.inherited(workspace, self._endpoint(environment)))
             yield cli
-        finally:
-            await cli.close()

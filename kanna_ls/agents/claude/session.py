@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
-from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, new_prompt_id
+from kanna_ls.agents.claude.cli import NAME, Cli, new_prompt_id, with_flags
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
@@ -34,6 +34,7 @@ from kanna_ls.catalog.listing import Listing
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, Permissions
+from kanna_ls.model.workspace import Program
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.files import text_of
 
@@ -62,7 +63,7 @@ class ClaudeSession(Session):
     def __init__(
         self,
         config: SessionConfig,
-        arguments: CliArguments,
+        program: Program,
         endpoint: Endpoint,
         quota: QuotaWarner,
         processes: ProcessRunner,
@@ -71,7 +72,7 @@ class ClaudeSession(Session):
         super().__init__(config, owner)
         self._endpoint = endpoint
         self._processes = processes
-        self._arguments = arguments
+        self._program = program
         self._quota = quota
         self._process = Cli(processes, self._answer)
         self._decoder = ClaudeDecoder(config.workspace.folder, endpoint, quota)
@@ -90,8 +91,8 @@ class ClaudeSession(Session):
     async def _start(self) -> None:
         resumed, _, self._last_model = (self._token or "").partition(" ")
         self._decoder.session_id = resumed
-        arguments = self._arguments.with_flags(*[f"--resume={resumed}"] if resumed else [])
-        await self._process.start(arguments.program, arguments.workspace)
+        program = with_flags(self._program, f"--resume={resumed}") if resumed else self._program
+        await self._process.start(program, self._config.workspace)
         self._tasks.start(self._read())
         commands = (await self._process.initialize()).get("commands", [])
         if resumed:
@@ -230,9 +231,9 @@ class ClaudeSession(Session):
     @asynccontextmanager
     async def _another(self, token: str | None, *flags: str) -> AsyncIterator["ClaudeSession"]:
         """A second session, of which the chat knows nothing."""
-        arguments = self._arguments.with_flags(*flags)
+        program = with_flags(self._program, *flags)
         other = ClaudeSession(
-            self._config, arguments, self._endpoint, self._quota, self._processes, SessionOwner()
+            self._config, program, self._endpoint, self._quota, self._processes, SessionOwner()
         )
         try:
             await other.start(token, None)
@@ -338,10 +339,7 @@ class ClaudeSession(Session):
                 log.warning("Could not measure the context: %r", error)
                 return
             window = decoder.model, usage["maxTokens"]
-            variables = {
-                **self._arguments.workspace.environment,
-                **self._arguments.program.variables,
-            }
+            variables = {**self._config.workspace.environment, **self._program.variables}
             guessed = decoder.model in decoder.tracker.unknown_models
             if guessed and "CLAUDE_CODE_MAX_CONTEXT_TOKENS" not in variables:
                 window = decoder.model, None
@@ -358,7 +356,7 @@ class ClaudeSession(Session):
         turn.cancel()
         if not is_idle:
             await self._process.kill()  # It would finish its work first.
-        await self._process.close()
+        await self._process.aclose()
 
 
 def _begins_turn(frame: Json) -> bool:

@@ -3,7 +3,7 @@
 import asyncio
 import shutil
 from collections.abc import AsyncIterator, Sequence
-from contextlib import asynccontextmanager
+from contextlib import aclosing, asynccontextmanager
 from pathlib import Path
 
 from attrs import evolve
@@ -128,9 +128,7 @@ class CodexProvider(Provider):
         """An app server for requests that start no thread."""
         endpoint = Endpoint(self.name, None, None)
         program = await self._app_server(SessionConfig(workspace), endpoint)
-        server = AppServer(self._processes, CodexDecoder(workspace.folder, endpoint, self._quota))
-        try:
+        decoder = CodexDecoder(workspace.folder, endpoint, self._quota)
+        async with aclosing(AppServer(self._processes, decoder)) as server:
             await server.start(program, workspace)
             yield server
-        finally:
-            await server.close()
