@@ -3,7 +3,7 @@
 import os
 import re
 import shlex
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 READ_ONLY = (
@@ -76,11 +76,14 @@ def _is_reader(program: str, words: list[str]) -> bool:
     return unless is not None and not any(unless.match(argument) for argument in arguments)
 
 
-def are_project_files(paths: Sequence[str], project: Path) -> bool:
-    """Whether all paths, links followed, are in the project and no git or agent settings."""
-    root = Path(os.path.realpath(project))
+def are_project_files(paths: Sequence[str], project: Path, settings: Iterable[str] = ()) -> bool:
+    """Whether all paths, links followed, are in the project and no git or agent settings.
+
+    `settings` are the names of more of those.
+    """
+    root, barred = Path(os.path.realpath(project)), _SETTINGS.union(settings)
     return bool(paths) and all(
         real.is_relative_to(root)
-        and _SETTINGS.isdisjoint(part.lower() for part in real.relative_to(root).parts)
+        and barred.isdisjoint(part.lower() for part in real.relative_to(root).parts)
         for real in (Path(os.path.realpath(root / path)) for path in paths)
     )

@@ -257,10 +257,7 @@ class AcpDecoder:
         return call.command is not None and only_reads(call.command, in_project_root=in_root)
 
     def _edits_project(self, call: ToolCallState) -> bool:
-        project = os.path.realpath(self._folder)
-        within = (Path(os.path.relpath(os.path.realpath(path), project)) for path in call.paths)
-        is_settings = any(part.lower() in _SETTINGS for path in within for part in path.parts)
-        return not is_settings and are_project_files(call.paths, self._folder)
+        return are_project_files(call.paths, self._folder, _SETTINGS)
 
     def _is_part_of_a_skill(self, path: str) -> bool:
         folders = (each.path.parent for each in self._skills if each.path and each.kind == "skill")
