@@ -90,9 +90,6 @@ class TurnOptions:
     before_tools: Callable[[], Awaitable[object]] | None = None
 
 
-NO_OPTIONS = TurnOptions()
-
-
 @frozen
 class ToolSpec:
     """One of our own tools. It guards itself, so it needs no approval at any level."""

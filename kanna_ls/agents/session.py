@@ -8,7 +8,6 @@ from contextlib import suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.interface import (
-    NO_OPTIONS,
     AgentError,
     Attachment,
     Compacted,
@@ -112,7 +111,7 @@ class Session(ABC):
         prompt: Prompt | Continue,
         permissions: Permissions,
         skills: Listing,
-        options: TurnOptions = NO_OPTIONS,
+        options: TurnOptions,
     ) -> Outcome:
         """Take a turn, and wait for its subagents. Unless it completes, all that it began stops."""
 
@@ -201,7 +200,7 @@ class Session(ABC):
             self._owner.save(token)
 
     async def _summarise(self, turn: TurnState, focus: str) -> None:
-        hidden = turn.hidden()
+        hidden = TurnState(stop=turn.stop)
         request = f"{_SUMMARY_REQUEST}\n\nThe user adds: {focus}" if focus else _SUMMARY_REQUEST
         await self._ask_a_copy(hidden, request)
         turn.usage += hidden.usage
@@ -229,7 +228,7 @@ class Session(ABC):
             async with self._turn_lock:
                 await asyncio.sleep(0)
         if self._turn.over:
-            turn = self._turn = TurnState(Listener(), Permissions.READ)
+            turn = self._turn = TurnState()
             outcome = asyncio.shield(self._begin(turn, work))
             turn.listener, turn.permissions = self._owner.adopt(outcome)
         return self._turn

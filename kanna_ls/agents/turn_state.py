@@ -9,7 +9,6 @@ from typing import Any, TypeVar
 from attrs import evolve
 
 from kanna_ls.agents.interface import (
-    NO_OPTIONS,
     AgentError,
     AgentEvent,
     Listener,
@@ -48,14 +47,15 @@ _INTERRUPT_EVERY_SECONDS = 0.1
 class TurnState:
     def __init__(
         self,
-        listener: Listener,
-        permissions: Permissions,
-        options: TurnOptions = NO_OPTIONS,
+        listener: Listener | None = None,
+        permissions: Permissions = Permissions.READ,
+        options: TurnOptions | None = None,
         stop: asyncio.Event | None = None,
     ) -> None:
-        self.listener = listener
+        """With no `listener`, it is a turn that the chat does not see."""
+        self.listener = listener or Listener()
         self.permissions = permissions
-        self.options = options
+        self.options = options or TurnOptions()
         self.stop = stop or asyncio.Event()
         self.text = ""
         self.usage = Usage()
@@ -79,13 +79,9 @@ class TurnState:
     @staticmethod
     def none() -> "TurnState":
         """A placeholder until there is a turn. It is over, and allows nothing."""
-        turn = TurnState(Listener(), Permissions.READ)
+        turn = TurnState()
         turn.complete()
         return turn
-
-    def hidden(self) -> "TurnState":
-        """A turn that the chat does not see, and that stops when this one is told to."""
-        return TurnState(Listener(), Permissions.READ, stop=self.stop)
 
     @property
     def over(self) -> bool:

@@ -1,7 +1,6 @@
 """What an agent sends during one prompt: its updates, and its requests for permission."""
 
 import asyncio
-import itertools
 import os
 import re
 import shlex
@@ -158,7 +157,6 @@ class AcpDecoder:
         self._our_tools = [tool.name for tool in config.tools]
         self._skills = skills
         self._calls: dict[str, ToolCallState] = {}
-        self._items = map(f"{new_id('item')}-{{}}".format, itertools.count())
         # What the latest chunk was part of, and our name for that.
         self._speaking: tuple[object, ...] = ()
         self._item = ""
@@ -214,7 +212,7 @@ class AcpDecoder:
     def _begins_item(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> bool:
         before, self._speaking = self._speaking, (chunk.session_update, chunk.message_id)
         if before != self._speaking:
-            self._item = next(self._items)
+            self._item = new_id("item")
         return before != self._speaking
 
     def _note(self, fields: Update, *, asking: bool = False) -> ToolCallState:

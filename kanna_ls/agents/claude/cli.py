@@ -107,10 +107,13 @@ class Cli(RpcProcess):
                 raise SessionLost(f"{NAME} cannot resume its session.") from error
             raise
 
-    def send(self, uuid: str, content: Sequence[Json], marks: Json) -> None:
+    def send(self, content: Sequence[Json], marks: Json) -> str:
+        """Send a message, and return its id."""
+        uuid = _OUR_PROMPT + str(uuid4())[len(_OUR_PROMPT) :]
         only_text = content[0].get("text") if len(content) == 1 else None
         message = {"role": "user", "content": only_text or content}
         self.write({"type": "user", "uuid": uuid, "message": message, **marks})
+        return uuid
 
     async def frames(self) -> AsyncIterator[Json]:
         """All that the CLI reports, until it has ended.
@@ -159,10 +162,6 @@ class Cli(RpcProcess):
     def _lost(self, exit_reason: str) -> None:
         super()._lost(exit_reason)
         self._frames.put_nowait(None)
-
-
-def new_prompt_id() -> str:
-    return _OUR_PROMPT + str(uuid4())[len(_OUR_PROMPT) :]
 
 
 async def delete_files(

@@ -48,7 +48,7 @@ class ClaudeDecoder:
         # The ids of our messages that no result has answered yet.
         self.unanswered: set[str] = set()
         # The texts of those that joined the turn, by id.
-        self.steered: dict[str, str] = {}
+        self._steered: dict[str, str | None] = {}
         self._compacted = False
         # The latest result, while the turn waits for its background work.
         self._held: Json | None = None
@@ -57,8 +57,10 @@ class ClaudeDecoder:
         self._notice = ""
         self._plan_calls: dict[str, Json] = {}
 
-    def expect(self, message_id: str) -> None:
+    def expect(self, message_id: str, steered: str | None = None) -> None:
+        """Have the turn last until this message is answered."""
         self.unanswered.add(message_id)
+        self._steered[message_id] = steered
         self._held = None
 
     @property
@@ -83,7 +85,7 @@ class ClaudeDecoder:
             case "rate_limit_event":
                 self._plan_usage(frame["rate_limit_info"], turn)
             case "command_lifecycle" if frame["state"] == "started":
-                turn.has_read(self.steered.get(frame["command_uuid"]))
+                turn.has_read(self._steered.get(frame["command_uuid"]))
             case "command_lifecycle" if frame["state"] in ("cancelled", "discarded"):
                 # A prompt that is interrupted before its turn gets no result.
                 if frame["command_uuid"] in self.unanswered and not self._compacted:

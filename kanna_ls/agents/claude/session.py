@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
-from kanna_ls.agents.claude.cli import NAME, Cli, new_prompt_id, with_flags
+from kanna_ls.agents.claude.cli import NAME, Cli, with_flags
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
@@ -19,7 +19,6 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
     SessionOwner,
@@ -137,8 +136,7 @@ class ClaudeSession(Session):
         self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
         if joins := self._decoder.turn is turn and self.alive:
-            message_id = self._add_message(*_message(prompt, attachments))
-            self._decoder.steered[message_id] = prompt.text
+            self._decoder.expect(self._process.send(*_message(prompt, attachments)), prompt.text)
             turn.unread.append(prompt.text)
         return joins
 
@@ -179,7 +177,7 @@ class ClaudeSession(Session):
 
     async def _tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
-        turn = TurnState(Listener(), Permissions.READ)
+        turn = TurnState()
         await self._prompt(turn, [_text_block(past)], _UNANSWERED)
         if not turn.completed:
             raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")
@@ -251,15 +249,8 @@ class ClaudeSession(Session):
         if not turn.over:
             self._decoder.begin(turn)
             self._decoder.compacting = compacting
-            self._add_message(content, marks)
+            self._decoder.expect(self._process.send(content, marks))
             await self._wait_until_done(turn)
-
-    def _add_message(self, content: Sequence[Json], marks: Json) -> str:
-        """Send a message, and return its id. The current turn lasts until it is answered."""
-        uuid = new_prompt_id()
-        self._decoder.expect(uuid)
-        self._process.send(uuid, content, marks)
-        return uuid
 
     async def _wait_until_done(self, turn: TurnState) -> None:
         await turn.wait_until_done(self._interrupt, self._stop_commands)
