@@ -144,7 +144,7 @@ class KannaAgent:
 
 
 def _info(chat: Chat) -> schema.SessionInfo:
-    title, at = chat.title or "New chat", chat.updated_at
+    title, at = chat.title, chat.updated_at
     return schema.SessionInfo(session_id=chat.id, cwd=chat.project, title=title, updated_at=at)
 
 

@@ -164,7 +164,7 @@ class Screen:
 
 
 def _greeting(session: ChatSession, width: int) -> Lines:
-    title = f" · {session.chat.title}" if session.chat and session.chat.title else ""
+    title = f" · {session.chat.title}" if session.chat else ""
     where = f" {__version__} · {short_path(session.project)}{title}"
     if not (session.provider or session.chat):
         known = ", ".join(each.name for each in session.offered.providers)

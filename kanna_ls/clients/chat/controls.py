@@ -17,7 +17,6 @@ from kanna_ls.clients.chat.session import ChatSession
 from kanna_ls.clients.chat.task_menu import task_menu
 from kanna_ls.clients.output import ClientError
 from kanna_ls.model.limits import one_line
-from kanna_ls.model.turn import Permissions
 from kanna_ls.server.wire.chats import Attachment, Entry
 from kanna_ls.syntax.chat_commands import parse_chat_command
 from kanna_ls.syntax.slash import built_in
@@ -240,12 +239,11 @@ class Controls:
         self._toggle(Menu("Show in full", rows), "Nothing here is folded.")
 
     def next_permissions(self) -> None:
-        levels = [each.value for each in Permissions]
-        level = levels[(levels.index(self.session.setting("permissions")) + 1) % len(levels)]
-        self._do(self.session.change_setting("permissions", level))
-        described = self.session.offered.permissions
-        meaning = next((f": {each.description}" for each in described if each.id == level), "")
-        self._say(level + meaning)
+        levels = self.session.offered.permissions
+        now = [each.id for each in levels].index(self.session.setting("permissions"))
+        level = levels[(now + 1) % len(levels)]
+        self._do(self.session.change_setting("permissions", level.id))
+        self._say(f"{level.id}: {level.description}")
 
     async def _tab_when_current(self, text: str) -> None:
         await self.session.composer.settle()

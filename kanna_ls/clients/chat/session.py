@@ -297,9 +297,7 @@ class ChatSession:
             self.trail.append(self.chat)
         self.transcript.leave()
         chat = target.chat
-        self.transcript.show_local(
-            f"━━ {chat.title or chat.id} · {short_path(chat.project)}", "bold"
-        )
+        self.transcript.show_local(f"━━ {chat.title} · {short_path(chat.project)}", "bold")
         await self._open(chat_id)
 
     async def _start_over(self) -> None:
