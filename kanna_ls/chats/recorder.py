@@ -23,7 +23,7 @@ from kanna_ls.agents.interface import (
 from kanna_ls.chats import approvals, cards
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox
 from kanna_ls.chats.questions import Questions
-from kanna_ls.chats.transcript import SomeEntry, Transcripts
+from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.write_queue import WriteQueue
 from kanna_ls.model.chat import (
     AssistantEntry,
@@ -39,6 +39,7 @@ from kanna_ls.model.chat import (
     ToolUse,
 )
 from kanna_ls.model.turn import Answers, ApprovalAnswer, Grant, Outcome, QuestionItem
+from kanna_ls.store.entries import SomeEntry
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Compact
 

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
-from typing import TypeVar, cast
+from typing import cast
 
 from attrs import define, evolve
 
@@ -21,9 +21,8 @@ from kanna_ls.model.chat import (
 )
 from kanna_ls.model.errors import StorageError
 from kanna_ls.model.limits import PAGE_ITEMS
+from kanna_ls.store.entries import SomeEntry
 from kanna_ls.store.store import Store
-
-SomeEntry = TypeVar("SomeEntry", bound=Entry)
 
 # The most text that a crash can lose.
 STREAM_SAVE_SECONDS = 1

@@ -133,10 +133,8 @@ class Dispatcher:
         entry = self._store.entries.find(entry_id)
         assert isinstance(entry, QuestionEntry)
         if entry.question.is_of_line and (line := readings.chosen_line(entry.question)):
-            chat, message = (
-                self._store.chats.get(chat_id),
-                self._store.entries.message(entry.reply_to or ""),
-            )
+            chat = self._store.chats.get(chat_id)
+            message = self._store.entries.message(entry.reply_to)
             parsed = parse_message(line, self._jobs.names(chat.project))
             assert message is not None
             if isinstance(parsed, CronError | CronCommand):
@@ -285,7 +283,7 @@ class Dispatcher:
             self._store.chats.delete(chat)
         self._order.pop(chat_id, None)
         # Not the caller's to cancel: it may disconnect, and the agent must still end.
-        await asyncio.shield(self._tasks.start(self._clean_up(chat_id)))
+        await self._tasks.run_shielded(self._clean_up(chat_id))
 
     async def _clean_up(self, chat_id: str) -> None:
         await self._turns.drop(chat_id)
