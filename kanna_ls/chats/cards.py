@@ -8,7 +8,7 @@ from kanna_ls.changes import messages
 from kanna_ls.chats.live_turn import LiveTurn
 from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.model.change import Change
-from kanna_ls.model.chat import Action, ChangeEntry, ErrorEntry, PlanEntry, ToolUse
+from kanna_ls.model.chat import Action, ChangeEntry, ErrorEntry, PlanEntry, ToolEntry, ToolUse
 from kanna_ls.model.turn import Failure, PlanStep
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact
@@ -22,6 +22,12 @@ _MARKS = {"pending": "[ ]", "running": "[>]", "completed": "[x]"}
 
 def tool_words(tool: ToolUse) -> str:
     return f"{tool.title} (failed)" if tool.status == "failed" else tool.title
+
+
+def cut_short(entry: ToolEntry) -> ToolEntry:
+    """Mark a call that was still running when its turn ended."""
+    tool = evolve(entry.tool, status="failed")
+    return evolve(entry, tool=tool, text=tool_words(tool))
 
 
 def plan(chat_id: str, steps: tuple[PlanStep, ...]) -> PlanEntry:

@@ -231,8 +231,7 @@ class Recorder(Listener):
         self._end_stream()
         for entry in self._tools.values():
             if entry.tool.status == "running":
-                tool = evolve(entry.tool, status="failed")
-                self._transcripts.save(evolve(entry, tool=tool, text=cards.tool_words(tool)))
+                self._transcripts.save(cards.cut_short(entry))
         for entry_id in turn.open_questions:
             self._questions.withdraw(entry_id)
         if outcome.failure:

@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import evolve
 
 from kanna_ls.agents.interface import Continue, UserPrompt, Verbatim
+from kanna_ls.chats import cards
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.resume import ResumeQueue
@@ -247,7 +248,7 @@ class Turns:
                         transcripts.save(evolve(entry, state="failed", actions=()))
                         transcripts.mark_unread(entry.chat_id)
                     case ToolEntry():
-                        transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
+                        transcripts.save(cards.cut_short(entry))
                     case AssistantEntry() | ThinkingEntry():
                         transcripts.save(evolve(entry, state="done"))
                     # One about trust, a line or a forge's text needs no agent, and stays.

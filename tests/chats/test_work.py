@@ -2,8 +2,10 @@
 
 from kanna_ls.chats import turn_runner
 from kanna_ls.chats.chats import ChatPatch, Chats
+from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
+from kanna_ls.model.chat import ToolEntry, ToolUse
 from tests.agents.rig import is_agent, last_sent, processes, subagent, until
 from tests.support.client import tool_call
 
@@ -134,3 +136,11 @@ async def test_an_agent_that_ignores_a_stop_is_ended(host, sandbox, monkeypatch,
     await host.container[Turns].until_free(host.chat.id)
     assert host.cards("user")[0].state == "cancelled"
     assert frozen not in processes(sandbox)
+
+
+async def test_a_call_that_a_crash_cut_off_reads_as_failed(host):
+    call = ToolUse("Bash", "Bash: make")
+    host.container[Transcripts].add(ToolEntry(host.chat.id, call.title, tool=call))
+    host.container[Turns].recover()
+    (entry,) = host.cards("tool")
+    assert (entry.tool.status, entry.text) == ("failed", "Bash: make (failed)")
