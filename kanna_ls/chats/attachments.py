@@ -46,7 +46,7 @@ class ByPath:
     path: str
 
 
-# What a client sends, which is yet to be checked, and what goes to the agent.
+# As a client sends it, and once `attach` has read and checked it.
 Offered = ByPath | Attachment
 Attached = Attachment
 

@@ -47,7 +47,7 @@ class ClaudeDecoder:
         self.compaction_error = ""
         # The ids of our messages that no result has answered yet.
         self.unanswered: set[str] = set()
-        # The texts of those that joined the turn, by id.
+        # By id: the text of one that joined the turn, and None for its prompt.
         self._steered: dict[str, str | None] = {}
         self._compacted = False
         # The latest result, while the turn waits for its background work.
