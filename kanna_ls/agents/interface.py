@@ -8,6 +8,7 @@ from attrs import field, frozen
 
 from kanna_ls.model.chat import ToolUse
 from kanna_ls.model.command import Command
+from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import (
     Answers,
     ApprovalAnswer,
@@ -67,6 +68,7 @@ class Excerpt:
 
 @frozen
 class Image:
+    label: str
     media_type: str
     base64: str = field(repr=False)
 
@@ -86,9 +88,6 @@ class TurnOptions:
     background: timedelta | None = None
     # No tool call goes ahead until this has returned. The request to the model does not wait.
     before_tools: Callable[[], Awaitable[object]] | None = None
-
-
-NO_OPTIONS = TurnOptions()
 
 
 @frozen
@@ -247,11 +246,11 @@ class SessionOwner:
         return Listener(), Permissions.READ
 
 
-class AgentError(Exception):
+class AgentError(UserError):
     """The agent could not be started. The message names the cause and the way out."""
 
     def __init__(self, message: str, kind: FailureKind = FailureKind.CRASHED) -> None:
-        super().__init__(message)
+        super().__init__("unavailable", message)
         self.failure = Failure(kind, message)
 
 
@@ -274,7 +273,6 @@ class Capabilities:
     agent: str
     efforts: tuple[str, ...] = ()
     steers: bool = True
-    takes_images: bool = True
     # At the level `read` it changes nothing, even with no sandbox.
     enforces_read: bool = True
     # An error of its API fails the turn, and never passes for an answer.

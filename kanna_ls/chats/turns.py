@@ -6,6 +6,7 @@ from typing import Literal
 from attrs import evolve
 
 from kanna_ls.agents.interface import Continue, UserPrompt, Verbatim
+from kanna_ls.chats import cards
 from kanna_ls.chats.live_turn import LiveTurn, Toolbox, TurnRequest
 from kanna_ls.chats.questions import Questions
 from kanna_ls.chats.resume import ResumeQueue
@@ -25,7 +26,7 @@ from kanna_ls.model.chat import (
 )
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import QUEUED_MESSAGES
-from kanna_ls.model.turn import McpServer, Origin
+from kanna_ls.model.turn import Origin
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.message import Clear, Compact, parse_message, slash_call
 from kanna_ls.tasks import Tasks
@@ -99,13 +100,12 @@ class Turns:
             self._store.on_rollback(lambda: queue.withdraw(turn))
         return turn
 
-    def queue_message(self, message: UserEntry) -> LiveTurn:
-        return self.start(request_for(message), message, "queue")
-
-    def steer(self, turn: LiveTurn) -> None:
-        """Have a message that has just been queued join the running turn. A command cannot."""
-        if turn.message and not slash_call(turn.message.text):
-            self._tasks.start(self._queue(turn.request.chat_id).steer(turn))
+    def queue_message(self, message: UserEntry, *, steer: bool = False) -> LiveTurn:
+        """Queue a message. With `steer` it joins the running turn, which a command cannot."""
+        turn = self.start(request_for(message), message, "queue")
+        if steer and not slash_call(message.text):
+            self._tasks.start(self._queue(message.chat_id).steer(turn))
+        return turn
 
     def follow_permissions(self, chat_id: str) -> None:
         """Apply the chat's new level: a lower one at once, and a higher one at the next turn."""
@@ -113,9 +113,6 @@ class Turns:
             chat = self._store.chats.get(chat_id)
             active = self._live[chat_id][0].restrict(chat.permissions)
             self._store.chats.change(chat_id, lambda it: evolve(it, active_permissions=active))
-
-    def offer_mcp_servers(self, chat_id: str, servers: tuple[McpServer, ...]) -> None:
-        self._setup.mcp_servers[chat_id] = servers
 
     def can_continue(self, message_id: str) -> bool:
         """Tell whether the session that got this message is still its chat's."""
@@ -128,7 +125,7 @@ class Turns:
         return is_same and not self._store.entries.is_cleared_after(message)
 
     def holds_session(self, chat_id: str, token: str) -> bool:
-        return chat_id in self._live and self._live[chat_id][0].holds_session(token)
+        return chat_id in self._live and self._live[chat_id][0].agent.token == token
 
     def has_agent(self, chat_id: str) -> bool:
         return chat_id in self._live
@@ -181,7 +178,7 @@ class Turns:
         return len(self.resumes.waiting)
 
     def count_waiting(self) -> int:
-        return sum(each.is_waiting for each, _ in self._live.values())
+        return sum(bool(it.current and it.current.open_questions) for it, _ in self._live.values())
 
     def cancel(self, chat_id: str, entry_id: str | None = None) -> None:
         """Stop the current turn or, given an entry, only that message."""
@@ -251,7 +248,7 @@ class Turns:
                         transcripts.save(evolve(entry, state="failed", actions=()))
                         transcripts.mark_unread(entry.chat_id)
                     case ToolEntry():
-                        transcripts.save(evolve(entry, tool=evolve(entry.tool, status="failed")))
+                        transcripts.save(cards.cut_short(entry))
                     case AssistantEntry() | ThinkingEntry():
                         transcripts.save(evolve(entry, state="done"))
                     # One about trust, a line or a forge's text needs no agent, and stays.

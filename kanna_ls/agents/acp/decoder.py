@@ -1,7 +1,6 @@
 """What an agent sends during one prompt: its updates, and its requests for permission."""
 
 import asyncio
-import itertools
 import os
 import re
 import shlex
@@ -158,7 +157,6 @@ class AcpDecoder:
         self._our_tools = [tool.name for tool in config.tools]
         self._skills = skills
         self._calls: dict[str, ToolCallState] = {}
-        self._items = map(f"{new_id('item')}-{{}}".format, itertools.count())
         # What the latest chunk was part of, and our name for that.
         self._speaking: tuple[object, ...] = ()
         self._item = ""
@@ -214,7 +212,7 @@ class AcpDecoder:
     def _begins_item(self, chunk: schema.AgentMessageChunk | schema.AgentThoughtChunk) -> bool:
         before, self._speaking = self._speaking, (chunk.session_update, chunk.message_id)
         if before != self._speaking:
-            self._item = next(self._items)
+            self._item = new_id("item")
         return before != self._speaking
 
     def _note(self, fields: Update, *, asking: bool = False) -> ToolCallState:
@@ -257,10 +255,7 @@ class AcpDecoder:
         return call.command is not None and only_reads(call.command, in_project_root=in_root)
 
     def _edits_project(self, call: ToolCallState) -> bool:
-        project = os.path.realpath(self._folder)
-        within = (Path(os.path.relpath(os.path.realpath(path), project)) for path in call.paths)
-        is_settings = any(part.lower() in _SETTINGS for path in within for part in path.parts)
-        return not is_settings and are_project_files(call.paths, self._folder)
+        return are_project_files(call.paths, self._folder, _SETTINGS)
 
     def _is_part_of_a_skill(self, path: str) -> bool:
         folders = (each.path.parent for each in self._skills if each.path and each.kind == "skill")

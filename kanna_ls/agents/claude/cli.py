@@ -7,7 +7,7 @@ import re
 from collections.abc import AsyncIterator, Sequence
 from uuid import uuid4
 
-from attrs import evolve, frozen
+from attrs import evolve
 
 from kanna_ls.agents.interface import AgentError, SessionConfig, SessionLost
 from kanna_ls.agents.mcp import OUR_SERVER
@@ -51,15 +51,8 @@ for id; do
 done"""
 
 
-@frozen
-class CliArguments:
-    """The program and workspace that start the CLI for one chat, as often as needed."""
-
-    program: Program
-    workspace: Workspace
-
-    def with_flags(self, *flags: str) -> "CliArguments":
-        return evolve(self, program=evolve(self.program, words=(*self.program.words, *flags)))
+def with_flags(program: Program, *flags: str) -> Program:
+    return evolve(program, words=(*program.words, *flags))
 
 
 def flags_for(config: SessionConfig) -> tuple[list[str], dict[str, str]]:
@@ -114,10 +107,13 @@ class Cli(RpcProcess):
                 raise SessionLost(f"{NAME} cannot resume its session.") from error
             raise
 
-    def send(self, uuid: str, content: Sequence[Json], marks: Json) -> None:
+    def send(self, content: Sequence[Json], marks: Json) -> str:
+        """Send a message, and return its id."""
+        uuid = _OUR_PROMPT + str(uuid4())[len(_OUR_PROMPT) :]
         only_text = content[0].get("text") if len(content) == 1 else None
         message = {"role": "user", "content": only_text or content}
         self.write({"type": "user", "uuid": uuid, "message": message, **marks})
+        return uuid
 
     async def frames(self) -> AsyncIterator[Json]:
         """All that the CLI reports, until it has ended.
@@ -166,10 +162,6 @@ class Cli(RpcProcess):
     def _lost(self, exit_reason: str) -> None:
         super()._lost(exit_reason)
         self._frames.put_nowait(None)
-
-
-def new_prompt_id() -> str:
-    return _OUR_PROMPT + str(uuid4())[len(_OUR_PROMPT) :]
 
 
 async def delete_files(

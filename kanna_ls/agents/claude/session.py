@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
-from kanna_ls.agents.claude.cli import NAME, Cli, CliArguments, new_prompt_id
+from kanna_ls.agents.claude.cli import NAME, Cli, with_flags
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
@@ -19,7 +19,6 @@ from kanna_ls.agents.interface import (
     Continue,
     Excerpt,
     Invocation,
-    Listener,
     Prompt,
     SessionConfig,
     SessionOwner,
@@ -34,6 +33,7 @@ from kanna_ls.catalog.listing import Listing
 from kanna_ls.jsonrpc import Json
 from kanna_ls.model.command import Command
 from kanna_ls.model.turn import FailureKind, Permissions
+from kanna_ls.model.workspace import Program
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.files import text_of
 
@@ -62,7 +62,7 @@ class ClaudeSession(Session):
     def __init__(
         self,
         config: SessionConfig,
-        arguments: CliArguments,
+        program: Program,
         endpoint: Endpoint,
         quota: QuotaWarner,
         processes: ProcessRunner,
@@ -71,7 +71,7 @@ class ClaudeSession(Session):
         super().__init__(config, owner)
         self._endpoint = endpoint
         self._processes = processes
-        self._arguments = arguments
+        self._program = program
         self._quota = quota
         self._process = Cli(processes, self._answer)
         self._decoder = ClaudeDecoder(config.workspace.folder, endpoint, quota)
@@ -90,8 +90,8 @@ class ClaudeSession(Session):
     async def _start(self) -> None:
         resumed, _, self._last_model = (self._token or "").partition(" ")
         self._decoder.session_id = resumed
-        arguments = self._arguments.with_flags(*[f"--resume={resumed}"] if resumed else [])
-        await self._process.start(arguments.program, arguments.workspace)
+        program = with_flags(self._program, f"--resume={resumed}") if resumed else self._program
+        await self._process.start(program, self._config.workspace)
         self._tasks.start(self._read())
         commands = (await self._process.initialize()).get("commands", [])
         if resumed:
@@ -136,8 +136,7 @@ class ClaudeSession(Session):
         self, turn: TurnState, prompt: TextPrompt, attachments: Sequence[Attachment]
     ) -> bool:
         if joins := self._decoder.turn is turn and self.alive:
-            message_id = self._add_message(*_message(prompt, attachments))
-            self._decoder.steered[message_id] = prompt.text
+            self._decoder.expect(self._process.send(*_message(prompt, attachments)), prompt.text)
             turn.unread.append(prompt.text)
         return joins
 
@@ -178,7 +177,7 @@ class ClaudeSession(Session):
 
     async def _tell(self, past: str) -> None:
         """Add `past` to the conversation, with no request to the model."""
-        turn = TurnState(Listener(), Permissions.READ)
+        turn = TurnState()
         await self._prompt(turn, [_text_block(past)], _UNANSWERED)
         if not turn.completed:
             raise AgentError(turn.outcome.error or f"{NAME} did not take the chat's past.")
@@ -230,9 +229,9 @@ class ClaudeSession(Session):
     @asynccontextmanager
     async def _another(self, token: str | None, *flags: str) -> AsyncIterator["ClaudeSession"]:
         """A second session, of which the chat knows nothing."""
-        arguments = self._arguments.with_flags(*flags)
+        program = with_flags(self._program, *flags)
         other = ClaudeSession(
-            self._config, arguments, self._endpoint, self._quota, self._processes, SessionOwner()
+            self._config, program, self._endpoint, self._quota, self._processes, SessionOwner()
         )
         try:
             await other.start(token, None)
@@ -250,15 +249,8 @@ class ClaudeSession(Session):
         if not turn.over:
             self._decoder.begin(turn)
             self._decoder.compacting = compacting
-            self._add_message(content, marks)
+            self._decoder.expect(self._process.send(content, marks))
             await self._wait_until_done(turn)
-
-    def _add_message(self, content: Sequence[Json], marks: Json) -> str:
-        """Send a message, and return its id. The current turn lasts until it is answered."""
-        uuid = new_prompt_id()
-        self._decoder.expect(uuid)
-        self._process.send(uuid, content, marks)
-        return uuid
 
     async def _wait_until_done(self, turn: TurnState) -> None:
         await turn.wait_until_done(self._interrupt, self._stop_commands)
@@ -338,10 +330,7 @@ class ClaudeSession(Session):
                 log.warning("Could not measure the context: %r", error)
                 return
             window = decoder.model, usage["maxTokens"]
-            variables = {
-                **self._arguments.workspace.environment,
-                **self._arguments.program.variables,
-            }
+            variables = {**self._config.workspace.environment, **self._program.variables}
             guessed = decoder.model in decoder.tracker.unknown_models
             if guessed and "CLAUDE_CODE_MAX_CONTEXT_TOKENS" not in variables:
                 window = decoder.model, None
@@ -358,7 +347,7 @@ class ClaudeSession(Session):
         turn.cancel()
         if not is_idle:
             await self._process.kill()  # It would finish its work first.
-        await self._process.close()
+        await self._process.aclose()
 
 
 def _begins_turn(frame: Json) -> bool:

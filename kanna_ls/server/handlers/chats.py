@@ -2,15 +2,16 @@
 
 import json
 
-from kanna_ls.agents.interface import Excerpt
+from kanna_ls.agents.interface import Attachment, Excerpt, Image
 from kanna_ls.chats import cards
-from kanna_ls.chats.attachments import Attached, ByPath, Offered, Pasted
+from kanna_ls.chats.attachments import ByPath, Offered
 from kanna_ls.chats.chats import ChatPatch, Chats
 from kanna_ls.chats.markdown import as_markdown, markdown_page, markdown_pieces
 from kanna_ls.chats.transcript import Transcripts
+from kanna_ls.chats.turn_setup import TurnSetup
 from kanna_ls.chats.turns import Turns
 from kanna_ls.dispatch import Dispatcher
-from kanna_ls.dispatch.chat_settings import ChatSettings, PreviousModel
+from kanna_ls.dispatch.chat_settings import ChatSettings
 from kanna_ls.events import CHAT_CHANGED, CHAT_REMOVED, ENTRY_SAVED, TEXT_STREAMED, StreamedText
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Chat, Entry
@@ -94,16 +95,16 @@ def offered(given: wire.Attachment) -> Offered:
         case str(path), None, None if path:
             return ByPath(path)
         case None, str(data), None:
-            return Pasted(data)
+            return Image("", given.media_type or "", data)
         case None, None, str(text):
             return Excerpt(given.label or "Text", text)
     raise UserError("invalid", "An attachment has one of path, data or text.", field="attachments")
 
 
-def _attachment(it: Attached) -> wire.Attachment:
-    if isinstance(it.content, Excerpt):
-        return wire.Attachment(label=it.label, text=it.content.text)
-    return wire.Attachment(label=it.label, media_type=it.content.media_type, data=it.content.base64)
+def _attachment(it: Attachment) -> wire.Attachment:
+    if isinstance(it, Excerpt):
+        return wire.Attachment(label=it.label, text=it.text)
+    return wire.Attachment(label=it.label, media_type=it.media_type, data=it.base64)
 
 
 @request("kanna/chat/send")
@@ -158,12 +159,12 @@ def _mcp_server(given: wire.McpServer) -> McpServer:
 
 
 @request("kanna/chat/update")
-def update(given: wire.ChatUpdate, settings: ChatSettings, turns: Turns) -> wire.OneChat:
+def update(given: wire.ChatUpdate, settings: ChatSettings, setup: TurnSetup) -> wire.OneChat:
     servers = tuple(map(_mcp_server, given.mcp_servers or ()))
     patch = mirror(ChatPatch, given, revoke=tuple(given.revoke or ()))
     chat = settings.update(given.chat_id, patch)
     if given.mcp_servers is not None:
-        turns.offer_mcp_servers(chat.id, servers)
+        setup.mcp_servers[chat.id] = servers
     return wire.OneChat(chat_view(chat))
 
 
@@ -174,7 +175,7 @@ def revoke(given: wire.ChatRevoke, chats: Chats) -> wire.OneChat:
 
 @command(cards.KEEP_JOBS)
 async def keep_jobs(given: wire.ChatKeepJobs, client: Client, settings: ChatSettings) -> Done:
-    kept = [PreviousModel(each.job_id, each.provider, each.model) for each in given.jobs]
+    kept = {each.job_id: (each.provider, each.model or None) for each in given.jobs}
     await settings.keep_jobs(given.chat_id, given.entry_id, kept, client.environment)
     return Done()
 
@@ -249,12 +250,7 @@ async def search(given: wire.ChatSearch, store: Store) -> wire.Matches:
     found = await search_entries(
         store, given.query, resolve_filter(given.project), page_size(given.limit)
     )
-    return wire.Matches(
-        [
-            mirror(wire.Match, each, text=each.excerpt, title=each.title or "New chat")
-            for each in found
-        ]
-    )
+    return wire.Matches([mirror(wire.Match, it, title=it.title or "New chat") for it in found])
 
 
 @request("kanna/chat/fork")
