@@ -5,11 +5,9 @@ from collections.abc import Mapping
 from attrs import frozen
 
 from kanna_ls.dispatch.command_log import CommandLog
-from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.results import messages
 from kanna_ls.jobs.results.job_status import JobStatus
 from kanna_ls.jobs.service import Jobs
-from kanna_ls.jobs.zones import Zones
 from kanna_ls.model import actions
 from kanna_ls.model.chat import Action, Chat, NoticeEntry, UserEntry
 from kanna_ls.model.job import Job, JobOrigin
@@ -29,7 +27,6 @@ class CronLines:
     _log: CommandLog
     _jobs: Jobs
     _job_status: JobStatus
-    _clock: Clock
 
     async def execute(
         self,
@@ -40,12 +37,11 @@ class CronLines:
         environment: Mapping[str, str],
     ) -> UserEntry:
         plan = revision = None
-        zones = Zones.of(environment, self._clock)
         if isinstance(command, CronArm):
-            plan = await self._jobs.plan(chat, checked_line(command), origin, zones)
+            plan = await self._jobs.plan(chat, checked_line(command), origin, environment)
         elif isinstance(command, CronUpdate):
-            job_id = self._jobs.id_of(command.job, [chat.project])
-            revision = await self._jobs.plan_update(job_id, command.patch, environment, zones=zones)
+            job_id = self._jobs.find(command.job, [chat.project]).id
+            revision = await self._jobs.plan_update(job_id, command.patch, environment)
         with self._store.transaction():
             message = self._log.record(message)
             if plan and (twin := self._jobs.twin_of(plan.job)):
@@ -66,7 +62,7 @@ class CronLines:
         self._tell(message, f"{text}\n{self._job_status.line(job)}", job, *buttons)
 
     def _manage(self, chat: Chat, message: UserEntry, command: CronManage) -> None:
-        prefix = self._jobs.id_of(command.job, [chat.project]) if command.job else ""
+        word, near = command.job or "", [chat.project]
         match command.subcommand:
             case "help":
                 self._log.reply(message, NoticeEntry(chat.id, CRON_HELP, markdown=True))
@@ -74,14 +70,14 @@ class CronLines:
                 text = self._job_status.listing(chat.id) or self._jobs_elsewhere(chat)
                 self._log.reply(message, NoticeEntry(chat.id, text))
             case "pause":
-                self._reply(message, "Paused", self._jobs.pause(prefix))
+                self._reply(message, "Paused", self._jobs.pause(word, near))
             case "resume":
-                self._reply(message, "Resumed", self._jobs.resume(prefix))
+                self._reply(message, "Resumed", self._jobs.resume(word, near))
             case "remove":
-                self._reply(message, "Removed", self._jobs.remove(prefix))
+                self._reply(message, "Removed", self._jobs.remove(word, near))
             case "run":
-                self._reply(message, "Fired", self._jobs.find_live(prefix))
-                self._jobs.run(prefix)
+                self._reply(message, "Fired", job := self._jobs.find_live(word, near))
+                self._jobs.run(job.id)
 
     def _jobs_elsewhere(self, chat: Chat) -> str:
         if not (jobs := self._jobs.select(project=chat.project)):

@@ -22,7 +22,7 @@ from kanna_ls.model.change import Change
 from kanna_ls.model.chat import Chat
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.inbox import InboxKind
-from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run, RunStatus
+from kanna_ls.model.job import Cause, Job, JobKind, JobOrigin, Run, RunStatus, ScheduleCursor
 from kanna_ls.model.limits import one_line
 from kanna_ls.model.spec import JobPatch, JobSpec, Mode
 from kanna_ls.model.task import Task, TaskState
@@ -64,11 +64,6 @@ class Jobs:
             raise _has_ended(job)
         return job
 
-    def id_of(self, word: str, near: Collection[str]) -> str:
-        """Return the id of the job that a word names, also of one that cannot be read."""
-        row = names.set_aside(self._store.jobs, word)
-        return row.id if row else self.find(word, near).id
-
     def names(self, project: str) -> set[str]:
         jobs = self._store.jobs.view()
         return {job.name.lower() for job in jobs if job.name and job.project == project}
@@ -82,10 +77,11 @@ class Jobs:
         chat: Chat,
         checked: CheckedSpec,
         origin: JobOrigin = TYPED,
-        zones: Zones | None = None,
+        client: Mapping[str, str] | None = None,
     ) -> ValidatedJob:
-        """Validate a new job. Without `zones` its schedule is in the host's zone."""
-        if zones:
+        """Validate a new job. Its schedule is in the zone of the `client`, or else the host's."""
+        if client is not None:
+            zones = Zones.of(client, self._clock)
             added = zones.added_to(checked.spec) if origin.file else None
             origin = evolve(origin, added_zone=added)
             checked = evolve(checked, spec=zones.applied_to(checked.spec))
@@ -151,7 +147,7 @@ class Jobs:
         job = self._new_job(chat, plan.checked, plan.job.origin, plan.job.id)
         self._validator.check_room(job)
         self._validator.check_maker(job)
-        job = self._as_found(job, plan)
+        job = self._as_found(job, plan.job)
         if maker := self._maker(plan.job.origin):
             self._projects.of_jobs.pass_on(maker.id, job.id)
             job = evolve(job, environment=maker.environment)
@@ -162,13 +158,13 @@ class Jobs:
             self._store.chats.change(
                 job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
             )
-            card = plan.for_card("Started" if traits.is_task(job) else "Armed", job, reply_to)
+            card = plan.for_card("Started" if traits.is_task(job) else "Armed", reply_to)
             job = self._writer.commit(Decision(job, armed=card)).job
             self._validator.ask_for_trust(job, plan.project)
         return job
 
-    def _as_found(self, job: Job, found: ValidatedJob) -> Job:
-        stats = evolve(job.stats, has_command=job.stats.has_command or found.has_command)
+    def _as_found(self, job: Job, found: Job) -> Job:
+        stats = evolve(job.stats, has_command=job.stats.has_command or found.stats.has_command)
         return evolve(job, name=names.name_for(self._store.jobs, job), stats=stats, base=found.base)
 
     async def plan_update(
@@ -179,11 +175,10 @@ class Jobs:
         *,
         keeps_environment: bool = False,
         origin: JobOrigin | None = None,
-        zones: Zones | None = None,
     ) -> ValidatedUpdate:
         """Validate an update. The job takes the client's environment, but not for a mere button."""
         job = self.find_live(word)
-        patch = zones.patch_for(job, patch) if zones else patch
+        patch = patch if client is None else Zones.of(client, self._clock).patch_for(job, patch)
         checked = check_patch(job, patch)
         changed = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
         changed = evolve(changed, origin=origin or changed.origin)
@@ -208,7 +203,7 @@ class Jobs:
         is_current = job.spec == revision.before
         checked = revision.after.checked if is_current else check_patch(job, revision.patch)
         job = lifecycle.revised(job, checked, self._clock.now(), self._clock.zone().name)
-        job = self._as_found(evolve(job, origin=origin or job.origin), revision.after)
+        job = self._as_found(evolve(job, origin=origin or job.origin), revision.after.job)
         if not revision.keeps_environment:
             kept = self._projects.keep_for_job(job.id, job.project, revision.client)
             job = evolve(job, environment=kept)
@@ -216,7 +211,7 @@ class Jobs:
         last = self._store.runs.last_of(job)
         if job.paused and last and last.cause is Cause.BASE_GONE and job.spec != old.spec:
             job = lifecycle.resume(job, self._clock.now()).job
-        decision = Decision(job, armed=revision.after.for_card("Updated", job, reply_to))
+        decision = Decision(job, armed=revision.after.for_card("Updated", reply_to))
         if not traits.delivers_to(job, "problems"):
             decision.findings = ()
         with self._store.transaction():
@@ -234,18 +229,18 @@ class Jobs:
         job = evolve(job, name=names.name_for(self._store.jobs, job))
         return self._writer.commit(Decision(job)).job
 
-    def clear_notes(self, word: str) -> Job:
-        job = self.find(word)
+    def clear_notes(self, word: str, near: Collection[str] = ()) -> Job:
+        job = self.find(word, near)
         return self._writer.commit(Decision(evolve(job, stats=evolve(job.stats, memory=None)))).job
 
-    def revoke(self, word: str, grant: str | None) -> Job:
+    def revoke(self, word: str, grant: str | None, near: Collection[str] = ()) -> Job:
         """Withdraw the grant with that id, or all of the job's."""
-        job = self.find_live(word)
+        job = self.find_live(word, near)
         kept = tuple(each for each in job.grants if grant not in (None, grant_id(each)))
         return self._writer.commit(Decision(evolve(job, grants=kept))).job
 
-    def pause(self, word: str) -> Job:
-        job = self.find_live(word)
+    def pause(self, word: str, near: Collection[str] = ()) -> Job:
+        job = self.find_live(word, near)
         return job if job.paused else self._writer.commit(Decision(job).pause()).job
 
     def pause_all(self, jobs: list[Job], cause: Cause | None = None) -> list[Job]:
@@ -255,8 +250,8 @@ class Jobs:
             decisions = (Decision(job).pause(reason) for job in jobs if not job.paused)
             return [self._writer.commit(decision).job for decision in decisions]
 
-    def resume(self, word: str) -> Job:
-        if not (job := self.find_live(word)).paused:
+    def resume(self, word: str, near: Collection[str] = ()) -> Job:
+        if not (job := self.find_live(word, near)).paused:
             return job
         with self._store.transaction():
             self._store.chats.change(job.chat_id, lambda chat: evolve(chat, archived=False))
@@ -270,11 +265,12 @@ class Jobs:
             return self._dispatcher.run_now(self._revived(job))
 
     def _revived(self, job: Job) -> Job:
+        """Bring back a one-shot that has ended, for one more run."""
         if not job.ended:
             return job
         is_taken = job.name and names.holder(self._store.jobs, job, job.name)
-        revived = evolve(lifecycle.revive(job), name=None if is_taken else job.name)
-        return self._writer.commit(Decision(revived)).job
+        job = evolve(job, ended=None, end_cause=None, paused=False, paused_reason=None)
+        return self._writer.commit(Decision(evolve(job, name=None) if is_taken else job)).job
 
     def run_task(self, task: Task) -> Run:
         job = self._store.jobs.get(task.job_id)
@@ -333,18 +329,25 @@ class Jobs:
         message = f"{change.id} cannot be updated, since {obstacle}. Ask for changes instead."
         raise UserError("invalid", message, field="changeId")
 
-    def stop(self, word: str) -> Job:
+    def stop(self, word: str, near: Collection[str] = ()) -> Job:
         """Stop the job's run, and the runs of the loops and goals that its runs began."""
-        job = self.find(word)
+        job = self.find(word, near)
         if not self._dispatcher.stop(job.id):
             raise UserError("invalid", f"{job.id} has no run under way.", field="jobId")
         return job
 
-    def remove(self, word: str, cause: Cause = Cause.REMOVED, *, stop: bool = False) -> Job:
+    def remove(
+        self,
+        word: str,
+        near: Collection[str] = (),
+        *,
+        cause: Cause = Cause.REMOVED,
+        stop: bool = False,
+    ) -> Job:
         self._store.reserve.draw()
         if row := names.set_aside(self._store.jobs, word):
             return self._remove(self._placeholder(row), Reason.of(cause))
-        job = self.find(word)
+        job = self.find(word, near)
         # One that ended by itself may have left findings, a loop or a goal.
         has_findings = job.id in self._store.findings.of_project(job.project)
         if job.ended and not (has_findings or self._carrying_on(job)):
@@ -373,7 +376,9 @@ class Jobs:
     def _placeholder(self, row: UnreadableJob) -> Job:
         """Return what stands for an unreadable job that is removed, so that its id stays."""
         project = chat.project if (chat := self._store.chats.find(row.chat_id)) else ""
-        return lifecycle.placeholder(row.id, row.chat_id, project, self._clock.now())
+        spec = JobSpec("(a job that could not be read)", Mode.SPAWN, "@yearly")
+        cursor = ScheduleCursor(self._clock.now(), "UTC")
+        return Job(row.id, row.chat_id, project, JobKind.CRON, spec, cursor.anchor, cursor)
 
     def stop_loops(self, chat_id: str) -> None:
         for job in self.select(chat_id):

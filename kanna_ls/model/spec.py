@@ -8,7 +8,7 @@ from typing import Literal
 
 from attrs import field, frozen
 
-from kanna_ls.model.turn import Permissions
+from kanna_ls.model.turn import Permissions, Usage
 
 
 class Mode(StrEnum):
@@ -18,6 +18,9 @@ class Mode(StrEnum):
 
 # Each value as typed, without its quotes, and True for a flag.
 TypedOptions = Mapping[str, str | bool]
+
+ConditionKind = Literal["non_empty", "exit_zero", "exit_non_zero", "changed", "always", "regex"]
+DestinationKind = Literal["chat", "notify", "problems", "webhook"]
 
 # From least to most. No model takes them all.
 EFFORTS = ("none", "minimal", "low", "medium", "high", "xhigh", "max")
@@ -47,7 +50,7 @@ class JobPatch:
 
 @frozen
 class Condition:
-    kind: Literal["non_empty", "exit_zero", "exit_non_zero", "regex", "always", "changed"]
+    kind: ConditionKind
     pattern: str = ""
 
 
@@ -55,7 +58,7 @@ class Condition:
 class Destination:
     """Where a result goes. `target` is the chat's id or the webhook's name."""
 
-    kind: Literal["chat", "notify", "problems", "webhook"]
+    kind: DestinationKind
     target: str = ""
 
 
@@ -69,6 +72,12 @@ class Budget:
     @property
     def dollars(self) -> float:
         return self.amount if self.unit == "usd" else self.amount / TOKENS_PER_DOLLAR
+
+    def count(self, usage: Usage) -> float:
+        """Return how much of it this usage takes, in its unit."""
+        if self.unit == "tokens":
+            return usage.tokens
+        return usage.tokens / TOKENS_PER_DOLLAR if usage.cost is None else usage.cost
 
     @property
     def in_tokens(self) -> "Budget":

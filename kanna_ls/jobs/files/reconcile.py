@@ -59,13 +59,6 @@ class FileChange:
 
 
 @frozen
-class Applied:
-    chat_id: str | None
-    project: str
-    changes: list[FileChange]
-
-
-@frozen
 class _Step:
     change: FileChange
     # Makes the change, and returns the job. None if there is nothing to store.
@@ -90,34 +83,33 @@ class FileJobs:
         environment: Mapping[str, str],
         *,
         dry_run: bool,
-    ) -> Applied:
+    ) -> list[FileChange]:
         """Make the file's jobs match it. Nothing is changed unless every line can be."""
         async with self._locks[file]:
             found = await self._compare(file, project, document)
             await asyncio.to_thread(_check, found.messages, document)
             lines = [each for each in found.messages if each.state in _ACTIONS]
-            chat = self._store.chats.of_file(file, project)
             if not (lines or found.orphans):
-                return Applied(chat.id if chat else None, project, [])
+                return []
+            chat = self._store.chats.of_file(file, project)
             if not dry_run:
                 chat = await self._chat_of(file, project, environment)
             trial = chat or await self._unsaved_chat(project, environment)
-            steps, zones = [], Zones.of(environment, self._clock)
-            finished = self._finished(chat, lines)
+            steps, finished = [], self._finished(chat, lines)
             for each in lines:
                 try:
-                    step = self._spent(each, finished, zones)
-                    steps.append(step or await self._step(each, file, trial, zones))
+                    step = self._spent(each, finished, environment)
+                    steps.append(step or await self._step(each, file, trial, environment))
                 except StorageError:
                     raise
                 except UserError as error:
                     if not dry_run:
-                        raise _on_line(error, document.line_of(each.span.start)) from None
+                        error.message = f"Line {document.line_of(each.span.start)}: {error.message}"
+                        raise
                     steps.append(_Step(_change(each, file, (f"Refused: {error.message}",))))
                 await asyncio.sleep(0)
             steps += map(self._removal, found.orphans)
-            changes = [step.change for step in steps] if dry_run else await self._take(steps)
-        return Applied(chat.id if chat else None, project, changes)
+            return [step.change for step in steps] if dry_run else await self._take(steps)
 
     async def send(
         self,
@@ -137,16 +129,10 @@ class FileJobs:
             _check([message], document)
             chat = await self._chat_of(file, project, environment)
             if message.job:
-                zones = Zones.of(environment, self._clock)
-                await self._take([await self._step(message, file, chat, zones)])
+                await self._take([await self._step(message, file, chat, environment)])
                 return None
             origin = JobOrigin(file=file, block=key)
             return await send(chat.id, message.text, None, environment, origin)
-
-    async def changed(self, jobs: Iterable[Job]) -> set[str]:
-        """The ids of those whose file on disk no longer says what they do."""
-        of_files = [job for job in jobs if job.origin.file]
-        return await asyncio.to_thread(drifted, of_files) if of_files else set()
 
     async def _compare(self, file: str, project: str, document: Document) -> FileComparison:
         jobs = self._jobs.select(None, project)
@@ -181,7 +167,7 @@ class FileJobs:
         }
 
     def _spent(
-        self, each: BlockStatus, finished: dict[Hashable, Job], zones: Zones
+        self, each: BlockStatus, finished: dict[Hashable, Job], environment: Mapping[str, str]
     ) -> _Step | None:
         """Return the step of a line that has nothing left to do, which is no reason to refuse."""
         if each.job or not isinstance(each.message, CronArm):
@@ -189,14 +175,17 @@ class FileJobs:
         spec, now = each.message.spec, self._clock.now()
         if job := finished.get(whole_line(spec)):
             return _Step(FileChange("keep", each.text, job.id, note=f"has ended: {job.ended}"))
-        zone = zone_named(read_options(spec.options).tz or zones.typed_in)
+        typed_in = Zones.of(environment, self._clock).typed_in
+        zone = zone_named(read_options(spec.options).tz or typed_in)
         if not (is_now(spec.schedule) or timetable(spec.schedule, zone, now).next_after(now)):
             return _Step(
                 FileChange("keep", each.text, None, note="is not armed: its time has passed")
             )
         return None
 
-    async def _step(self, each: BlockStatus, file: str, chat: Chat, zones: Zones) -> _Step:
+    async def _step(
+        self, each: BlockStatus, file: str, chat: Chat, environment: Mapping[str, str]
+    ) -> _Step:
         line, job = each.message, each.job
         assert isinstance(line, CronArm)
         if job and each.state == "armed":
@@ -206,7 +195,7 @@ class FileJobs:
             spec = line.spec
             patch = JobPatch(spec.instruction, spec.mode, spec.schedule, spec.options, True)
             origin = self._jobs.as_in_file(evolve(job.origin, file=file, block=each.key))
-            revision = await self._jobs.plan_update(job.id, patch, origin=origin, zones=zones)
+            revision = await self._jobs.plan_update(job.id, patch, environment, origin=origin)
             former = dict(job.origin.former_blocks)
             if job.origin.file and job.origin.block:
                 former[job.origin.file] = job.origin.block
@@ -218,11 +207,11 @@ class FileJobs:
             update = partial(self._jobs.update, revision, None, origin)
             return _Step(_change(each, file, revision.after.warnings), update)
         origin = JobOrigin(file=file, block=each.key)
-        plan = await self._jobs.plan(chat, checked_line(line), origin, zones)
+        plan = await self._jobs.plan(chat, checked_line(line), origin, environment)
         return _Step(_change(each, file, plan.warnings), partial(self._jobs.arm, plan))
 
     def _removal(self, job: Job) -> _Step:
-        remove = partial(self._jobs.remove, job.id, Cause.REMOVED_FROM_FILE)
+        remove = partial(self._jobs.remove, job.id, cause=Cause.REMOVED_FROM_FILE)
         return _Step(FileChange("remove", format_line(job.spec), job.id), remove)
 
     async def _take(self, steps: list[_Step]) -> list[FileChange]:
@@ -254,18 +243,12 @@ def _change(each: BlockStatus, file: str, warnings: tuple[str, ...]) -> FileChan
 def _check(messages: list[BlockStatus], document: Document) -> None:
     for each in messages:
         if isinstance(error := each.message, CronError):
-            invalid = UserError("invalid", error.message, field="text", fix=error.fix)
-            raise _on_line(invalid, document.line_of(each.block.file_span(error.span).start))
+            line = document.line_of(each.block.file_span(error.span).start)
+            raise UserError("invalid", f"Line {line}: {error.message}", field="text", fix=error.fix)
         if each.state == "duplicate":
-            invalid = UserError(
-                "invalid", "an earlier message has the same name or line.", field="text"
-            )
-            raise _on_line(invalid, document.line_of((each.block.name_span or each.span).start))
-
-
-def _on_line(error: UserError, line: int) -> UserError:
-    message = f"Line {line}: {error.message}"
-    return UserError(error.reason, message, field=error.field, fix=error.fix)
+            line = document.line_of((each.block.name_span or each.span).start)
+            message = f"Line {line}: an earlier message has the same name or line."
+            raise UserError("invalid", message, field="text")
 
 
 def _with_former_jobs(

@@ -4,7 +4,6 @@ from collections.abc import Sequence
 
 from kanna_ls.events import JOB_CHANGED
 from kanna_ls.jobs.files.export import export
-from kanna_ls.jobs.files.reconcile import FileJobs
 from kanna_ls.jobs.policy import traits
 from kanna_ls.jobs.results import buttons, messages
 from kanna_ls.jobs.service import Jobs
@@ -38,13 +37,11 @@ async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs
 
 
 @request("kanna/job/list")
-async def list_jobs(
-    given: wire.JobList, store: Store, jobs: Jobs, files: FileJobs, views: JobViews
-) -> wire.Jobs:
+async def list_jobs(given: wire.JobList, store: Store, jobs: Jobs, views: JobViews) -> wire.Jobs:
     if given.chat_id is not None:
         store.chats.get(given.chat_id)
     listed = jobs.select(given.chat_id, resolve_filter(given.project))
-    views.note_drift(listed, await files.changed(listed))
+    await views.note_drift(listed)
     return await _many(listed, store, views)
 
 
@@ -66,7 +63,7 @@ async def create(
     projects.record_environment(chat.project, client.environment)
     bare = JobSpec(given.instruction.strip(), given.mode, given.schedule.strip())
     spec = check_fields(apply_patch(bare, JobPatch(options=typed_options(given.options or {}))))
-    plan = await jobs.plan(chat, spec, zones=client.zones)
+    plan = await jobs.plan(chat, spec, client=client.environment)
     return wire.OneJob(views.job(jobs.arm(plan)))
 
 
@@ -82,11 +79,7 @@ async def update(given: wire.JobUpdate, client: Client, jobs: Jobs, views: JobVi
     # A client that works elsewhere has another project's tools and secrets.
     is_elsewhere = not client.works_in(job.project)
     revision = await jobs.plan_update(
-        job.id,
-        _patch(given),
-        client.environment,
-        keeps_environment=is_elsewhere,
-        zones=client.zones,
+        job.id, _patch(given), client.environment, keeps_environment=is_elsewhere
     )
     return wire.OneJob(views.job(jobs.update(revision)))
 
@@ -102,28 +95,26 @@ async def allow_host(given: wire.JobHost, jobs: Jobs, views: JobViews) -> wire.O
     job = jobs.find_live(given.job_id)
     if given.host in (hosts := traits.options_of(job).hosts):
         return wire.OneJob(views.job(job))
-    patch = JobPatch(options={"hosts": ",".join([*hosts, given.host])})
-    revision = await jobs.plan_update(job.id, patch, keeps_environment=True)
-    return wire.OneJob(views.job(jobs.update(revision)))
+    options = {"hosts": ",".join([*hosts, given.host])}
+    return await take_offer(wire.JobUpdate(job.id, options=options), jobs, views)
 
 
 @request("kanna/job/clearNotes")
 @command(buttons.CLEAR_NOTES)
 def clear_notes(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.clear_notes(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.clear_notes(given.job_id, client.roots)))
 
 
 @request("kanna/job/revoke")
 @command(buttons.REVOKE)
 def revoke(given: wire.JobRevoke, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    job = jobs.revoke(jobs.id_of(given.job_id, client.roots), given.grant_id)
-    return wire.OneJob(views.job(job))
+    return wire.OneJob(views.job(jobs.revoke(given.job_id, given.grant_id, client.roots)))
 
 
 @request("kanna/job/pause")
 @command(actions.PAUSE)
 def pause(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.pause(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.pause(given.job_id, client.roots)))
 
 
 @request("kanna/job/pauseAll")
@@ -135,7 +126,7 @@ async def pause_all(given: ProjectFilter, store: Store, jobs: Jobs, views: JobVi
 @request("kanna/job/resume")
 @command(actions.RESUME)
 def resume(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    job = jobs.resume(jobs.id_of(given.job_id, client.roots))
+    job = jobs.resume(given.job_id, client.roots)
     client.offer_environment(job.project)
     return wire.OneJob(views.job(job))
 
@@ -145,7 +136,7 @@ def resume(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wi
 def remove(
     given: wire.JobRemove, client: Client, store: Store, jobs: Jobs, views: JobViews
 ) -> wire.OneJob:
-    job = jobs.remove(jobs.id_of(given.job_id, client.roots), stop=bool(given.stop))
+    job = jobs.remove(given.job_id, client.roots, stop=bool(given.stop))
     run = store.runs.open_of(job)
     if given.stop is None and run and run.started_at and not run.resumes_at:
         offer = (buttons.stop(job),)
@@ -156,7 +147,7 @@ def remove(
 @request("kanna/job/stop")
 @command(buttons.STOP)
 def stop(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wire.OneJob:
-    return wire.OneJob(views.job(jobs.stop(jobs.id_of(given.job_id, client.roots))))
+    return wire.OneJob(views.job(jobs.stop(given.job_id, client.roots)))
 
 
 @request("kanna/job/run")
