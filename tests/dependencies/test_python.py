@@ -60,7 +60,7 @@ async def test_an_activated_environment_is_the_worktrees_own(rig, sandbox_option
     await rig.begin(**sandbox_option)
     setup = WorktreeSetup(rig.children, rig.worktrees._sandboxes, rig.home)
     opened = await setup.open(rig.tree.checkout.repository, rig.tree.worktree)
-    await rig.agent("cd /; answer", setup.workspace(opened))
+    await rig.agent("cd /; answer", await setup.workspace(opened, rig.tree.worktree.isolation))
     await rig.end()
     assert rig.said == "42"
 
