@@ -3,6 +3,7 @@
 import json
 import re
 import socket
+import time
 from datetime import timedelta
 
 import pytest
@@ -46,6 +47,11 @@ def user(tmp_path):
 def push_branch(site, user):
     user(f"{INIT}; touch a; {COMMIT}; echo b >b; {COMMIT}")
     user(f"git push -q {site.url_as()} HEAD~:refs/heads/main HEAD:refs/heads/{HEAD.branch}")
+    # Gitea has no list of pull requests until it has noticed the first push.
+    for _ in range(200):
+        if not site.call("GET", f"/repos/owner/{site.name}").get("empty"):
+            break
+        time.sleep(0.05)
 
 
 @pytest.mark.parametrize(
