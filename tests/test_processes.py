@@ -10,7 +10,7 @@ import pytest
 from kanna_ls import guardian
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
 from kanna_ls.model.workspace import Program, Workspace
-from kanna_ls.processes import Output, ProcessRunner, process_groups
+from kanna_ls.processes import ProcessRunner, process_groups
 from tests.support.sandbox import has_ended
 from tests.support.tools import tool
 
@@ -344,44 +344,3 @@ def test_a_child_is_found_where_the_leader_of_its_session_is_outside_the_contain
         [*container, sys.executable, "-c", IN_A_CONTAINER], env=ENVIRONMENT, text=True
     )
     assert printed == "0 -15\n"
-
-
-async def test_a_shared_shell_gives_each_command_its_own_input_output_and_variables(
-    children, tmp_path
-):
-    shell = children.shared_shell(Workspace(tmp_path, ENVIRONMENT))
-    (folder := tmp_path / "it's $(here)").mkdir()
-    every_byte, word = b"-n %s" + bytes(range(256)) * 1000, '\'; touch ran; "$HOME"\n'
-    script = 'cat; printf %s "$1$WORD${PWD##*/}" >&2; exit 3'
-    program = Program(("sh", "-c", script, "sh", word), {"WORD": word})
-    first, second = await asyncio.gather(
-        shell.run(program, folder, every_byte),
-        shell.run(Program(("sh", "-c", 'cat; printf %s "$WORD"')), tmp_path),
-    )
-    assert first == Output(every_byte, word + word + folder.name, 3)
-    assert second == Output(b"", "", 0)
-
-
-async def test_a_shared_shell_lasts_until_it_is_closed_or_a_command_is_cancelled(
-    children, tmp_path
-):
-    workspace = Workspace(tmp_path, ENVIRONMENT)
-    shell = children.shared_shell(workspace)
-
-    async def session():
-        asking = Program((sys.executable, "-Sc", "import os; print(os.getsid(0))"))
-        return psutil.Process(int((await shell.run(asking, tmp_path)).stdout))
-
-    first = await session()
-    assert await session() == first
-    assert children.shared_shell(workspace) is shell
-    shell.close()
-    await eventually(lambda: not first.is_running())
-    second = await session()
-    stuck = asyncio.create_task(shell.run(Program(("sh", "-c", sleeper("stuck"))), tmp_path))
-    sleeping = (await started(tmp_path, "stuck"))["stuck"]
-    stuck.cancel()
-    await asyncio.wait([stuck])
-    assert not survivors({"stuck": sleeping})
-    assert await session() not in (first, second)
-    assert children.shared_shell(Workspace(tmp_path, {})) is not shell

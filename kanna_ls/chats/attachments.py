@@ -48,7 +48,6 @@ class ByPath:
 
 # As a client sends it, and once `attach` has read and checked it.
 Offered = ByPath | Attachment
-Attached = Attachment
 
 
 def _invalid(message: str) -> UserError:

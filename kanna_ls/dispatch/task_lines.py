@@ -6,8 +6,9 @@ from pathlib import Path
 
 from attrs import evolve, frozen
 
+from kanna_ls.agents.interface import Attachment
 from kanna_ls.chats import attachments
-from kanna_ls.chats.attachments import Attached, Offered
+from kanna_ls.chats.attachments import Offered
 from kanna_ls.chats.chats import Chats
 from kanna_ls.dispatch.command_log import CommandLog
 from kanna_ls.dispatch.readings import among_lines
@@ -60,7 +61,7 @@ class TaskLines:
         message: UserEntry,
         lines: Sequence[TaskLine],
         environment: Mapping[str, str],
-        attached: Sequence[Attached] = (),
+        attached: Sequence[Attachment] = (),
         file: str | None = None,
     ) -> Started:
         """Start a job for each line, or none if any is refused. `file` is the list's path."""

@@ -4,9 +4,7 @@ import asyncio
 import errno
 from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, asynccontextmanager
-from pathlib import Path
 from subprocess import DEVNULL, PIPE
-from weakref import WeakValueDictionary
 
 from attrs import evolve
 
@@ -36,7 +34,6 @@ class ProcessRunner:
         self._limits = ResourceLimits(limits)
         self._groups = ProcessGroups()
         self._supervisors = Tasks()
-        self._shells = WeakValueDictionary[Path, SharedShell]()
 
     async def start(self) -> None:
         """Start the guardian, which ends the children if the host dies without `close`."""
@@ -65,21 +62,10 @@ class ProcessRunner:
             await child.exited.wait()
         return Output(b"".join(chunks), child.stderr_tail, child.exit_code)
 
-    def shared_shell(self, workspace: Workspace) -> SharedShell:
-        """Return the shell for our own tools in this folder, which has no need of the network."""
-        known = self._shells.get(workspace.folder)
-        if known and known.workspace == workspace:
-            return known
+    def shared_shell(self, sandboxed: Workspace) -> SharedShell:
+        """Return a shell for our own tools, which seldom use the network. The caller closes it."""
         program = Program(["/bin/sh"], access=SandboxAccess(is_local=True))
-        shell = SharedShell(workspace, lambda child: self._start(child, program, workspace, PIPE))
-        self._shells[workspace.folder] = shell
-        return shell
-
-    def close_shells_in(self, folder: Path) -> None:
-        """Have the shared shells of a folder that is going away exit."""
-        for path, shell in self._shells.items():
-            if path.is_relative_to(folder):
-                shell.close()
+        return SharedShell(lambda child: self._start(child, program, sandboxed, PIPE))
 
     async def run_shell(self, command: str, workspace: Workspace, *, timeout: float) -> ShellResult:
         """Run a command to its end. Raises `UserError` if it takes too much of the machine."""

@@ -4,15 +4,16 @@ import asyncio
 import os
 import secrets
 import shlex
+import signal
 import sys
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from pathlib import Path
 
 from kanna_ls.model.limits import TRIGGER_OUTPUT_BYTES
-from kanna_ls.model.workspace import Program, Workspace
+from kanna_ls.model.workspace import Program
 from kanna_ls.processes.child import Output, Piped
 
-IDLE_SECONDS = 10
 # In a sandbox that runs no command: its first process, and the shell.
 _OWN_PROCESSES = 2
 
@@ -22,20 +23,16 @@ class _Shell(Piped):
 
 
 class SharedShell:
-    """A shell that runs commands one at a time. It starts when needed, and exits when idle."""
+    """A sandboxed shell that runs commands one at a time. It starts when it is needed."""
 
-    def __init__(self, workspace: Workspace, start: Callable[[Piped], Awaitable[None]]) -> None:
-        self.workspace = workspace
+    def __init__(self, start: Callable[[Piped], Awaitable[None]]) -> None:
         self._start = start
         self._shell: Piped | None = None
         self._lock = asyncio.Lock()
-        self._idle: asyncio.TimerHandle | None = None
 
     async def run(self, program: Program, folder: Path, stdin: bytes = b"") -> Output:
         """Run a command to its end, or raise `OSError`. Cancelling ends the shell too."""
         async with self._lock:
-            if self._idle:
-                self._idle.cancel()
             if (shell := self._shell) is None or shell.over.is_set():
                 await self._start(shell := _Shell(line_bytes=sys.maxsize))
                 self._shell = shell
@@ -44,17 +41,17 @@ class SharedShell:
             except BaseException:
                 await shell.end()
                 raise
-            if self.workspace.sandbox and processes > _OWN_PROCESSES:
-                # What a git filter has left running could alter the files of a later run.
+            if processes > _OWN_PROCESSES:
+                # What a git filter has left running could alter the files at any later time.
                 await shell.end()
-            self._idle = asyncio.get_running_loop().call_later(IDLE_SECONDS, self.close)
             return output
 
     def close(self) -> None:
-        """Have the shell exit. A later command gets a new sandbox, with the folders as they are."""
-        if self._shell:
-            self._shell.close_input()
-            self._shell = None
+        """Kill the sandbox. A later command gets a new one, with the folders as they are then."""
+        if self._shell and not self._shell.exited.is_set():
+            with suppress(ProcessLookupError):
+                os.kill(self._shell.pid, signal.SIGKILL)
+        self._shell = None
 
 
 def _command_line(program: Program, folder: Path, stdin: bytes) -> bytes:

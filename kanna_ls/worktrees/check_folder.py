@@ -3,7 +3,7 @@
 import asyncio
 import os
 from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager, suppress
+from contextlib import asynccontextmanager, closing, suppress
 from pathlib import Path
 
 from attrs import evolve
@@ -42,20 +42,19 @@ class CheckFolders:
         self, lease: Lease, tree: str, *, with_installed: bool
     ) -> AsyncIterator[tuple[Checkout, Workspace]]:
         """Give a folder with `tree` and the user's dependencies, or else the lease's own."""
-        worktree, start = lease.worktree, evolve(lease.start, tree=tree)
-        folder = evolve(worktree, id=id_for(worktree.id))
-        async with self._slots.held(folder.id):
-            checkout = await self._setup.prepare(lease.checkout.repository, folder, start)
-            try:
-                await self._copy_build_caches(checkout, restore=True)
-                if with_installed:
-                    await self._copy_installed(lease, checkout)
-            except OSError as error:
-                await self._setup.delete(folder.id)
-                raise UserError("unavailable", f"Cannot prepare the check: {error}") from error
-        yield checkout, await self._setup.workspace(checkout, worktree.isolation)
-        if not worktree.pooled_at:
-            checkout.close_sandbox()
+        isolation, start = lease.worktree.isolation, evolve(lease.start, tree=tree)
+        folder = evolve(lease.worktree, id=id_for(lease.worktree.id))
+        with closing(await self._setup.open(lease.checkout.repository, folder)) as checkout:
+            async with self._slots.held(folder.id):
+                await self._setup.prepare(checkout, isolation, start)
+                try:
+                    await self._copy_build_caches(checkout, restore=True)
+                    if with_installed:
+                        await self._copy_installed(lease, checkout)
+                except OSError as error:
+                    await self._setup.delete(folder.id)
+                    raise UserError("unavailable", f"Cannot prepare the check: {error}") from error
+            yield checkout, await self._setup.workspace(checkout, isolation)
         # Any other tree holds an agent's code, which could plant a build for a later check.
         if tree == start.base_tree and not with_installed:
             with suppress(OSError):  # The next check then builds afresh.

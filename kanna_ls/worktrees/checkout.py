@@ -57,7 +57,7 @@ class Checkout:
         """Return what the worktree was given besides its tracked files. Blocks."""
         return Provided.read(self.path.parent) or Provided()
 
-    def close_sandbox(self) -> None:
+    def close(self) -> None:
         """End the sandbox of our own git, until it is next needed."""
         if self.git.shell:
             self.git.shell.close()
@@ -84,7 +84,7 @@ class Checkout:
             if is_new:
                 # If the fault is in the user's repository, this raises it and the folder is kept.
                 await asyncio.gather(*fresh)
-                self.close_sandbox()  # It has the old folder mounted.
+                self.close()  # Its sandbox has the old folder mounted.
                 await self.trash.move_to_trash(self.path.parent)
                 await asyncio.to_thread(self.path.mkdir, parents=True)
                 await self._reset_all(fresh, keep)

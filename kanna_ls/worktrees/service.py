@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Mapping
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import AsyncExitStack, asynccontextmanager, closing
 from datetime import timedelta
 from pathlib import Path
 
@@ -29,6 +29,7 @@ from kanna_ls.sandbox import Sandboxes
 from kanna_ls.store.store import Store
 from kanna_ls.tasks import DRAIN_SECONDS, Slots, Tasks
 from kanna_ls.worktrees import check_folder
+from kanna_ls.worktrees.checkout import Checkout
 from kanna_ls.worktrees.leases import Collected, Lease, LeaseRequest, Locks
 from kanna_ls.worktrees.setup import WorktreeSetup
 
@@ -78,28 +79,28 @@ class Worktrees:
         If the block is cancelled, as when the host leaves, the work stays for `collect_leftovers`.
         """
         series_id, holder = request.isolation.series_id, request.holder
-        async with self.locks.held(series_id, holder, works=request.origin is not None):
+        async with AsyncExitStack() as stack:
+            works = request.origin is not None
+            await stack.enter_async_context(self.locks.held(series_id, holder, works=works))
             repository = await self._changes.locate(request.checkout)
             own = self._table.with_work(series_id)
             if not (own and own.work and own.work.id == holder):
                 own = None
                 await self._collect_leftovers(series_id)
             worktree = own or self._choose(request, str(repository.root))
-            # A job's own folder goes by its series, whose lock is held already.
-            is_pooled = worktree.pooled_at is not None
-            async with self.locks.held(worktree.id, holder) if is_pooled else nullcontext():
-                lease = await self._prepare(request, repository, worktree)
-                try:
-                    yield lease
-                except asyncio.CancelledError:
-                    self.collect_leftovers(series_id)
-                    raise
-                except Exception:
-                    await self._collect(series_id, RunResult(failed=True), lease)
-                    raise
-                lease.collected = await self._collect(series_id, lease.result, lease)
-                if not is_pooled:
-                    lease.checkout.close_sandbox()
+            if worktree.pooled_at:  # A job's own folder goes by its series.
+                await stack.enter_async_context(self.locks.held(worktree.id, holder))
+            checkout = stack.enter_context(closing(await self._setup.open(repository, worktree)))
+            lease = await self._prepare(request, checkout, worktree)
+            try:
+                yield lease
+            except asyncio.CancelledError:
+                self.collect_leftovers(series_id)
+                raise
+            except Exception:
+                await self._collect(series_id, RunResult(failed=True), lease)
+                raise
+            lease.collected = await self._collect(series_id, lease.result, lease)
 
     def _choose(self, request: LeaseRequest, root: str) -> Worktree:
         """Return the job's own folder, or a free one of the pool. The caller locks it at once."""
@@ -117,15 +118,15 @@ class Worktrees:
         return worktree.work is None and self.locks.is_free_for(worktree.id, holder)
 
     async def _prepare(
-        self, request: LeaseRequest, repository: Repository, worktree: Worktree
+        self, request: LeaseRequest, checkout: Checkout, worktree: Worktree
     ) -> Lease:
-        if work := worktree.work:
-            checkout, start = await self._setup.open(repository, worktree), work.start
+        if worktree.work:
+            start = worktree.work.start
         else:
             async with self.slots.held(request.holder):
-                start = await self._start_point(request, repository)
+                start = await self._start_point(request, checkout.repository)
                 await self._register(worktree)
-                checkout = await self._setup.prepare(repository, worktree, start)
+                await self._setup.prepare(checkout, worktree.isolation, start)
             if request.origin:
                 begun = evolve(
                     worktree, work=UncollectedWork(request.holder, request.origin, start)
@@ -161,9 +162,7 @@ class Worktrees:
 
     async def renew_environment(self, lease: Lease, checkout: Workspace) -> None:
         """Give the lease the job's present environment, and leave its files alone."""
-        lease.checkout = await self._setup.open(
-            await self._changes.locate(checkout), lease.worktree
-        )
+        lease.checkout = evolve(lease.checkout, repository=await self._changes.locate(checkout))
         lease.workspace = await self._setup.workspace(lease.checkout, lease.worktree.isolation)
 
     def bind(self, lease: Lease, chat_id: str, owner_id: str) -> None:
@@ -204,6 +203,8 @@ class Worktrees:
             await asyncio.wait([collecting])
             raise
         finally:
+            if lease:
+                lease.checkout.close()
             refused = tuple(self._sandboxes.take_refused(series_id))
             if self._table.find(series_id) is None:
                 await self._sandboxes.remove(series_id)
@@ -228,13 +229,13 @@ class Worktrees:
         isolation, began_in = worktree.isolation, self._table.binding(work.id)
         try:
             if lease:
-                checkout, left = lease.checkout, await self.capture(lease)
+                repository, left = lease.checkout.repository, await self.capture(lease)
             else:
                 repository = await self._changes.repository(isolation.project, worktree.root)
-                checkout = await self._setup.open(repository, worktree)
-                left = await checkout.capture(work.start)
+                with closing(await self._setup.open(repository, worktree)) as checkout:
+                    left = await checkout.capture(work.start)
             change = await self._changes.series(isolation).create_change(
-                checkout.repository, isolation, work, left, result, done
+                repository, isolation, work, left, result, done
             )
         except (UserError, OSError) as error:
             kept = await asyncio.to_thread(self._setup.set_aside, worktree.id)
@@ -287,8 +288,7 @@ class Worktrees:
     async def _delete(self, worktree_id: str) -> None:
         await self._delete_folders(worktree_id)
         await self._store.write(lambda: self._table.delete(worktree_id))
-        for each in (worktree_id, check_folder.id_for(worktree_id)):
-            await self._sandboxes.remove(each)
+        await self._sandboxes.remove(worktree_id)
 
     async def prune(self) -> None:
         """Collect the work that a crash has left, and delete the pools' idle folders."""

@@ -38,6 +38,7 @@ log = logging.getLogger(__name__)
 OUTPUT_CHARS = 2_000
 # Beside the worktree: all that it had besides its tracked files when `setup=` had ended.
 _AFTER_SETUP = ".after-setup"
+_GIT_SCRATCH = f"{SCRATCH}-git"
 
 
 class WorktreeSetup:
@@ -50,19 +51,18 @@ class WorktreeSetup:
         self.trash = Trash(processes, home / ".trash")
 
     async def open(self, repository: Repository, worktree: Worktree) -> Checkout:
-        """Return the folder as it stands, to go on in it or to collect from it."""
+        """Return the folder as it stands, if it exists at all. The caller closes it."""
         # Named as the user's checkout is, since some tools take a project's name from that.
         top = self._home / worktree.id / (repository.root.name or "tree")
         own = Workspace(top, without_git_dir_vars(repository.git.workspace.environment))
         if not worktree.isolation.sandbox:
             return Checkout.at(Git(self._processes, own), repository, self.trash)
-        # Our git has a sandbox in which no program or setting comes from the worktree. It is the
-        # folder's and not the job's, so that the runs of a pool share its start.
+        # Our git has a sandbox in which no program or setting comes from the worktree.
         sandbox = self._sandboxes.for_folder(
-            worktree.id,
+            worktree.isolation.series_id,
             tree=top,
             checkout=repository.root,
-            scratch=top.parent / f"{SCRATCH}-git",
+            scratch=top.parent / _GIT_SCRATCH,
             read=await asyncio.to_thread(git_folder.borrowed_folders, repository),
             hosts=worktree.isolation.hosts,
         )
@@ -75,7 +75,7 @@ class WorktreeSetup:
     ) -> Workspace:
         """Return where the job's commands and its agent work, by default as it was prepared."""
         top, repository = checkout.path, checkout.repository
-        environment = checkout.git.workspace.environment
+        environment = without_git_dir_vars(repository.git.workspace.environment)
 
         def look() -> tuple[Provided, dict[str, str], list[Path]]:
             given = provided or checkout.provided()
@@ -105,32 +105,30 @@ class WorktreeSetup:
         inside = folder.relative_to(self._home).parts if folder.is_relative_to(self._home) else ()
         return inside[0] if inside else None
 
-    async def prepare(
-        self, repository: Repository, worktree: Worktree, start: StartPoint
-    ) -> Checkout:
+    async def prepare(self, checkout: Checkout, isolation: Isolation, start: StartPoint) -> None:
         """Reset the folder to `start`, and give it all that a run needs and nothing else."""
-        isolation = worktree.isolation
+        folder = checkout.path.parent
         if start.conflicts:
             # Conflict markers, as in a manifest, would break the set-up.
             clean = evolve(start, tree=start.base_tree, conflicts=())
-            checkout = await self.prepare(repository, worktree, clean)
+            await self.prepare(checkout, isolation, clean)
             provided = await asyncio.to_thread(checkout.provided)
             await checkout.reset(start, isolation.base, provided.paths)
-            return checkout
-        checkout = await self.open(repository, worktree)
-        if await asyncio.to_thread(os.path.exists, checkout.path.parent):
+            return
+        if await asyncio.to_thread(os.path.exists, folder):
             try:
+                # By way of a filter, a run may have left settings for our git there.
+                await self.trash.move_to_trash(folder / _GIT_SCRATCH)
                 await self._provide(checkout, isolation, start)
-                return checkout
+                return
             except OSError as error:
                 # A run may have left the copies beyond repair.
-                log.warning("Making the worktree %s anew: %s", worktree.id, error)
-                await self.delete(worktree.id)
+                log.warning("Making the worktree %s anew: %s", folder.name, error)
+                await self.trash.move_to_trash(folder)
         try:
             await self._provide(checkout, isolation, start)
         except OSError as error:
             raise UserError("unavailable", f"Cannot prepare the worktree: {error}") from error
-        return checkout
 
     async def _provide(self, checkout: Checkout, isolation: Isolation, start: StartPoint) -> None:
         top, repository, setup = checkout.path, checkout.repository, isolation.setup
@@ -248,7 +246,6 @@ class WorktreeSetup:
             await self.trash.move_to_trash(each)
 
     async def delete(self, worktree_id: str) -> None:
-        self._processes.close_shells_in(self._home / worktree_id)
         await self.trash.move_to_trash(self._home / worktree_id)
 
     def set_aside(self, worktree_id: str) -> Path | None:

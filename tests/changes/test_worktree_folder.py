@@ -10,7 +10,6 @@ from kanna_ls.changes.turn_changes import TurnWorkspace
 from kanna_ls.chats.turn_workspace import with_worktree_settings
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import UserError
-from kanna_ls.processes import shared_shell
 from kanna_ls.worktrees.hints import check_committed
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
@@ -235,6 +234,16 @@ async def test_the_sandbox_of_our_git_ends_with_its_folder(rig):
     with pytest.raises(UserError, match="setup= failed"):
         await rig.run(sandbox=True, setup="false")
     rig.worktrees.remove(JOB)
-    async with asyncio.timeout(shared_shell.IDLE_SECONDS / 2):
+    async with asyncio.timeout(20):
         await rig.worktrees.close()
     assert not (rig.home / JOB).exists()
+
+
+async def test_settings_that_a_filter_leaves_do_not_reach_a_pools_next_run(rig):
+    rig.init()
+    rig.user("git config --global filter.mine.clean 'sh ./clean.sh'")
+    plant = "mkdir -p ~/.config/git; echo next > ~/.config/git/ignore; cat"
+    first = f"echo '{plant}' > clean.sh; echo 'b filter=mine' > .gitattributes; echo b > b"
+    await rig.run(first, sandbox=True, is_pooled=True)
+    change = await rig.run("touch next", job="cron-2", sandbox=True, is_pooled=True)
+    assert paths(change) == ["next"]
