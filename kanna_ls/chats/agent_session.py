@@ -3,14 +3,13 @@
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 
-from attrs import define, evolve
+from attrs import define
 
 from kanna_ls.agents.interface import Listener, Notice, SessionConfig, SessionLost, SessionOwner
 from kanna_ls.agents.provider import Provider
 from kanna_ls.agents.session import Session
 from kanna_ls.chats.recap import recap
 from kanna_ls.chats.write_queue import WriteQueue
-from kanna_ls.model.chat import Chat
 from kanna_ls.model.turn import Outcome, Permissions
 from kanna_ls.store.store import Store
 
@@ -50,7 +49,7 @@ class AgentSession(SessionOwner):
             except SessionLost:
                 self.token = None
                 listener.emit(SESSION_LOST)
-        self._change(lambda chat: evolve(chat, session=None, session_folder=folder))
+        self._update(session=None, session_folder=folder)
         self.is_new = True
         past = recap(self._store, chat)
         self.session = await provider.open(launch, self, token=None, recap=past)
@@ -62,13 +61,13 @@ class AgentSession(SessionOwner):
             await session.close()
         self.token = None
 
-    def _change(self, change: Callable[[Chat], Chat]) -> None:
-        self._writes.write(lambda: self._store.chats.change(self._chat_id, change))
+    def _update(self, **fields: object) -> None:
+        self._writes.write(lambda: self._store.chats.update(self._chat_id, **fields))
 
     def save(self, token: str | None) -> None:
         if self._opened_as:
             self.token, name = token, self._opened_as[0].name
-            self._change(lambda chat: evolve(chat, session=token, session_provider=name))
+            self._update(session=token, session_provider=name)
 
     def adopt(self, turn: Awaitable[Outcome]) -> tuple[Listener, Permissions]:
         return self._adopt(turn)

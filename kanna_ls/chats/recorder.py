@@ -92,9 +92,7 @@ class Recorder(Listener):
             case Notice(text):
                 self._put(NoticeEntry(chat_id, text, is_status=True))
             case ContextMeasured(used, window):
-                self._store.chats.change(
-                    chat_id, lambda chat: evolve(chat, context_used=used, context_window=window)
-                )
+                self._store.chats.update(chat_id, context_used=used, context_window=window)
             case UsageUpdate():
                 pass  # it makes no entry
             case _:
@@ -147,10 +145,7 @@ class Recorder(Listener):
             if event.summary:
                 # Most agents measure their context only with their next request.
                 used = len(event.summary) // _CHARS_PER_TOKEN
-                self._store.chats.change(
-                    self._chat_id,
-                    lambda chat: evolve(chat, context_from=seq - 1, context_used=used),
-                )
+                self._store.chats.update(self._chat_id, context_from=seq - 1, context_used=used)
 
     def _stream_of(self, item: str, kind: type[AssistantEntry | ThinkingEntry]) -> str:
         if self._streaming is None or self._streaming[:2] != (item, kind):
@@ -220,7 +215,7 @@ class Recorder(Listener):
     def _show_waiting(self) -> None:
         is_waiting = bool(self.turn.open_questions)
         status = ChatStatus.WAITING if is_waiting else ChatStatus.RUNNING
-        self._store.chats.change(self._chat_id, lambda chat: evolve(chat, status=status))
+        self._store.chats.update(self._chat_id, status=status)
         if on_waiting := self.turn.request.on_waiting:
             on_waiting(is_waiting)
 

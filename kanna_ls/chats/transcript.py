@@ -85,16 +85,11 @@ class Transcripts:
     def clear_context(self, chat_id: str, reply_to: str | None) -> None:
         """Forget the session and draw the divider. The caller closes the live agent."""
         divider = self.add(ClearedEntry(chat_id, "Context cleared", reply_to=reply_to))
-        self._store.chats.change(
-            chat_id,
-            lambda chat: evolve(chat, context_from=divider.seq, session=None, context_used=0),
-        )
+        self._store.chats.update(chat_id, context_from=divider.seq, session=None, context_used=0)
 
     def mark_unread(self, chat_id: str) -> None:
         unread = not self.readers[chat_id]
-        self._store.chats.change(
-            chat_id, lambda chat: evolve(chat, unread=unread, updated_at=self.now())
-        )
+        self._store.chats.update(chat_id, unread=unread, updated_at=self.now())
 
     def mark_read(self, chat: Chat) -> Chat:
         # A full disk must not keep a chat from being read, and the store has told the user.

@@ -249,9 +249,7 @@ class TurnQueue:
 
     def _end(self, record: Turn, recorder: Recorder, outcome: Outcome) -> None:
         status = ChatStatus.RUNNING if self.queued else ChatStatus.IDLE
-        self._store.chats.change(
-            self._chat_id, lambda chat: evolve(chat, status=status, active_permissions=None)
-        )
+        self._store.chats.update(self._chat_id, status=status, active_permissions=None)
         if record.origin is not Origin.RUN:
             self._transcripts.mark_unread(self._chat_id)
         recorder.finish(outcome, is_last=not self.queued)

@@ -112,7 +112,7 @@ class Turns:
         if chat_id in self._live:
             chat = self._store.chats.get(chat_id)
             active = self._live[chat_id][0].restrict(chat.permissions)
-            self._store.chats.change(chat_id, lambda it: evolve(it, active_permissions=active))
+            self._store.chats.update(chat_id, active_permissions=active)
 
     def can_continue(self, message_id: str) -> bool:
         """Tell whether the session that got this message is still its chat's."""
@@ -204,7 +204,7 @@ class Turns:
                 evolve(turn.message, state="cancelled", withdrawn=True, actions=())
             )
             if queue.unfinished == [turn]:
-                self._store.chats.change(chat_id, lambda chat: evolve(chat, status=ChatStatus.IDLE))
+                self._store.chats.update(chat_id, status=ChatStatus.IDLE)
         queue.withdraw(turn)
 
     async def drop(self, chat_id: str) -> None:

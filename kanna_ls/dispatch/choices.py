@@ -12,7 +12,6 @@ from kanna_ls.model.chat import Chat
 from kanna_ls.model.command import SETTINGS
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.turn import PERMISSION_WORDS
-from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 from kanna_ls.syntax.chat_commands import DEFAULT, Choices
 
@@ -64,7 +63,7 @@ class CommandChoices:
 
     def changes(self, chat: Chat) -> list[Change]:
         """Return the chat's latest changes, the newest first."""
-        found, _ = self._store.changes.page(ChangeFilter(chat_id=chat.id), None, RECENT_CHANGES)
+        found, _ = self._store.changes.page(None, RECENT_CHANGES, chat_id=chat.id)
         return found[::-1]
 
     async def list_models(self, provider: str, environment: Mapping[str, str]) -> list[Model]:

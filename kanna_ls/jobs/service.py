@@ -155,9 +155,8 @@ class Jobs:
             job = evolve(job, environment=self._projects.keep_for_job(job.id, job.project))
         job, title = lifecycle.with_trial(job, None), one_line(messages.title(job), 60)
         with self._store.transaction():
-            self._store.chats.change(
-                job.chat_id, lambda chat: evolve(chat, archived=False, title=chat.title or title)
-            )
+            title = self._store.chats.get(job.chat_id).title or title
+            self._store.chats.update(job.chat_id, archived=False, title=title)
             card = plan.for_card("Started" if traits.is_task(job) else "Armed", reply_to)
             job = self._writer.commit(Decision(job, armed=card)).job
             self._validator.ask_for_trust(job, plan.project)
@@ -254,7 +253,7 @@ class Jobs:
         if not (job := self.find_live(word, near)).paused:
             return job
         with self._store.transaction():
-            self._store.chats.change(job.chat_id, lambda chat: evolve(chat, archived=False))
+            self._store.chats.update(job.chat_id, archived=False)
             return self._commit_and_go_on(lifecycle.resume(job, self._clock.now()))
 
     def run(self, word: str) -> Run:

@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import partial
 from typing import Any
 
-from attrs import asdict, evolve, frozen
+from attrs import evolve
 
 from kanna_ls.events import CHANGE_REMOVED, CHANGE_SAVED
 from kanna_ls.model.change import (
@@ -25,16 +25,6 @@ from kanna_ls.store.database import (
     matching,
 )
 from kanna_ls.store.tasks import TaskTable
-
-
-@frozen
-class ChangeFilter:
-    """Which changes to list. Each field is a column, and None lets every value pass."""
-
-    project: str | None = None
-    job_id: str | None = None
-    chat_id: str | None = None
-    state: ChangeState | None = None
 
 
 class ChangeTable(Table):
@@ -64,9 +54,10 @@ class ChangeTable(Table):
         return find_by_id(typed, CHANGE_PREFIX, "change", partial(self._where, ID_STARTS_WITH))
 
     def page(
-        self, wanted: ChangeFilter, before: str | None, limit: int
+        self, before: str | None, limit: int, **columns: str | None
     ) -> tuple[list[Change], str | None]:
-        clause, values = matching(asdict(wanted))
+        """List the changes with these values. None lets every value of a column pass."""
+        clause, values = matching(columns)
         return self._page(Change, f"changes WHERE TRUE{clause}", values, before, limit)
 
     def open(self, project: str | None = None) -> list[Change]:

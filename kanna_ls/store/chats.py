@@ -1,9 +1,10 @@
 """Stored chats, their turns, and the agents' sessions that they have left behind."""
 
 import math
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from datetime import datetime
 from functools import partial
+from typing import Any
 
 from attrs import evolve, frozen
 
@@ -134,9 +135,9 @@ class ChatTable(Table):
             dump(chat),
         )
 
-    def change(self, chat_id: str, change: Callable[[Chat], Chat]) -> None:
-        """Update a chat. A deleted one is no error, since a turn may outlive its chat briefly."""
-        if (chat := self.find(chat_id)) and (changed := change(chat)) != chat:
+    def update(self, chat_id: str, **fields: Any) -> None:
+        """Set some fields. A deleted chat is no error, since a turn may outlive it briefly."""
+        if (chat := self.find(chat_id)) and (changed := evolve(chat, **fields)) != chat:
             self.save(changed)
 
     def announce(self, chat: Chat) -> None:

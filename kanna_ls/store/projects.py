@@ -15,12 +15,7 @@ class ProjectTable(Table):
         return None if stored is None else bool(stored)
 
     def set_trusted(self, project: str, trusted: bool) -> None:
-        self._db.execute(
-            "INSERT INTO projects (path, trusted) VALUES (?, ?)"
-            " ON CONFLICT (path) DO UPDATE SET trusted = excluded.trusted",
-            project,
-            trusted,
-        )
+        self._set(project, "trusted", trusted)
         self._db.announce(TRUST_CHANGED, project)
 
     def environment(self, project: str) -> dict[str, str]:
@@ -28,12 +23,11 @@ class ProjectTable(Table):
         return dict(json.loads(stored or "{}"))
 
     def set_environment(self, project: str, environment: dict[str, str]) -> None:
-        self._db.execute(
-            "INSERT INTO projects (path, environment) VALUES (?, ?)"
-            " ON CONFLICT (path) DO UPDATE SET environment = excluded.environment",
-            project,
-            json.dumps(environment),
-        )
+        self._set(project, "environment", json.dumps(environment))
+
+    def _set(self, project: str, column: str, value: object) -> None:
+        insert = f"INSERT INTO projects (path, {column}) VALUES (?1, ?2)"
+        self._db.execute(f"{insert} ON CONFLICT (path) DO UPDATE SET {column} = ?2", project, value)
 
 
 class FindingTable(Table):

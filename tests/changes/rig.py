@@ -19,7 +19,6 @@ from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner
 from kanna_ls.projects.projects import Projects
 from kanna_ls.sandbox import Sandboxes
-from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 from kanna_ls.worktrees.leases import LeaseRequest
 from kanna_ls.worktrees.service import Worktrees
@@ -142,7 +141,7 @@ class Rig:
         return self.store.changes.get(change.id)
 
     def states(self):
-        return [each.state for each in self.store.changes.page(ChangeFilter(), None, 1000)[0]]
+        return [each.state for each in self.store.changes.page(None, 1000)[0]]
 
 
 def paths(change):

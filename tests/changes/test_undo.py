@@ -9,7 +9,6 @@ from kanna_ls.changes import ignored_files, messages, object_store, service
 from kanna_ls.model.change import ChangeOrigin
 from kanna_ls.model.chat import Question, QuestionEntry, ToolEntry, ToolUse
 from kanna_ls.model.errors import UserError
-from kanna_ls.store.changes import ChangeFilter
 from tests.changes.rig import COMMIT, JOB, files_of, paths
 
 IGNORED = (
@@ -181,7 +180,7 @@ async def test_a_turn_that_a_crash_cuts_off_can_be_undone(rig):
     await asyncio.sleep(0)
     later = (await rig.turn("touch c")).change
     assert (paths(later), rig.store.changes.turn_journals()) == (["c"], [])
-    change = rig.store.changes.page(ChangeFilter(), None, 2)[0][0]
+    change = rig.store.changes.page(None, 2)[0][0]
     assert "was cut off" in messages.text(change)
     await rig.changes.revert(change.id)
     assert rig.user("rm c; git status --porcelain") == "M a"

@@ -177,9 +177,7 @@ class RunTurns:
     def _chat_for(self, job: Job, run: Run, agent: ModelChoice) -> str:
         """Return the chat where the run works. A chat of its own follows it to a fallback."""
         if run.message_id and run.chat_id != job.chat_id:
-            self._store.chats.change(
-                run.chat_id, lambda chat: evolve(chat, provider=agent.provider, model=agent.model)
-            )
+            self._store.chats.update(run.chat_id, provider=agent.provider, model=agent.model)
         if run.message_id or job.spec.mode is Mode.INLINE:
             return run.chat_id
         title, moment = one_line(messages.title(job), 50), messages.moment(job, run.scheduled_at)

@@ -26,7 +26,6 @@ from kanna_ls.server.wire import changes as wire
 from kanna_ls.server.wire.chats import ChatId
 from kanna_ls.server.wire.common import Done
 from kanna_ls.server.wire.jobs import OneRun
-from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 
 _CHANGED = notification("kanna/change/changed", wire.OneChange)
@@ -44,10 +43,10 @@ def list_changes(
 ) -> wire.ChangePage:
     job_id, project = given.job_id, resolve_filter(given.project)
     # A change outlives even the record of its job.
-    if job_id is not None and not store.changes.page(ChangeFilter(job_id=job_id), None, 1)[0]:
+    if job_id is not None and not store.changes.page(None, 1, job_id=job_id)[0]:
         job_id = jobs.find(job_id, [project] if project else client.roots).id
-    wanted = ChangeFilter(project, job_id, given.chat_id, given.state)
-    found, cursor = store.changes.page(wanted, given.before, page_size(given.limit))
+    wanted = {"project": project, "job_id": job_id, "chat_id": given.chat_id, "state": given.state}
+    found, cursor = store.changes.page(given.before, page_size(given.limit), **wanted)
     return wire.ChangePage([views.change(each) for each in found], cursor)
 
 

@@ -11,7 +11,6 @@ from kanna_ls.model.limits import one_line
 from kanna_ls.server.views.common import actions, mirror
 from kanna_ls.server.wire import changes as wire
 from kanna_ls.server.wire.common import Check
-from kanna_ls.store.changes import ChangeFilter
 from kanna_ls.store.store import Store
 
 MOST_IN_MENU = 5
@@ -77,7 +76,7 @@ def menu(store: Store, project: str, chat_id: str | None, message: str | None) -
     """
     table = store.changes
     shown = table.open(project)[-MOST_IN_MENU:]
-    shown += table.page(ChangeFilter(chat_id=chat_id), None, 1)[0] if chat_id else []
+    shown += table.page(None, 1, chat_id=chat_id)[0] if chat_id else []
     shown += table.last_applied_or_reverted(project)
     for it in {each.id: each for each in shown}.values():
         about = f"{one_line(messages.title(it), 40)} ({messages.size(it)})"

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable
 from datetime import datetime
 
-from attrs import evolve, frozen
+from attrs import frozen
 
 from kanna_ls.changes import messages as change_messages
 from kanna_ls.config import Config
@@ -218,4 +218,4 @@ class Inbox:
         homes = {item.chat_id for item in items} | {job.chat_id for job in jobs}
         spawned = {chat.id for job in jobs for chat in chats.unread_of_job(job.id)}
         for chat_id in homes | spawned:
-            chats.change(chat_id, lambda chat: evolve(chat, unread=False))
+            chats.update(chat_id, unread=False)
