@@ -1,6 +1,7 @@
 """What is deleted, and what never is."""
 
 import asyncio
+import json
 import re
 from contextlib import suppress
 from datetime import timedelta
@@ -61,6 +62,25 @@ async def test_the_session_that_our_summary_replaces_is_deleted(shared_host, cli
     assert holds("the gist")
     assert [each["kind"] for each in await chat.turn("go on")] == ["assistant"]
     assert last_sent(sandbox.api("claude")).count("the gist") == 1
+
+
+@pytest.mark.long
+async def test_a_summarys_session_is_deleted_if_the_compaction_fails(shared_host, client, sandbox):
+    home = sandbox.home / ".claude"
+    write(home / "commands/compact.md", "It hides Claude Code's own.")
+    # The chat's CLI dies as the one for the summary's session starts.
+    hook = (
+        "if test -e ~/pid; then kill -KILL $(cat ~/pid);"
+        " while kill -0 $(cat ~/pid); do sleep 0.02; done; else echo $PPID > ~/pid; fi"
+    )
+    hooks = [{"matcher": "startup", "hooks": [{"type": "command", "command": hook}]}]
+    write(home / "settings.json", json.dumps({"hooks": {"SessionStart": hooks}}))
+    chat = await client.new_chat(provider="claude")
+    await chat.turn("the heron")
+    await until(lambda: is_in_a_session(home, "the heron"))
+    assert [each["kind"] for each in await chat.turn("/compact [[say the gist]]")] == ["error"]
+    assert is_in_a_session(home, "the heron")
+    assert not is_in_a_session(home, "the gist")
 
 
 @pytest.mark.long

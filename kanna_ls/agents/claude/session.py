@@ -9,7 +9,7 @@ from contextlib import asynccontextmanager, suppress
 
 from kanna_ls.agents import failures
 from kanna_ls.agents.claude.approvals import ApprovalHandler
-from kanna_ls.agents.claude.cli import NAME, Cli, with_flags
+from kanna_ls.agents.claude.cli import NAME, Cli, delete_files, with_flags
 from kanna_ls.agents.claude.decoder import ClaudeDecoder
 from kanna_ls.agents.endpoint import Endpoint
 from kanna_ls.agents.interface import (
@@ -220,8 +220,15 @@ class ClaudeSession(Session):
     async def _start_over(self, past: str) -> None:
         """A CLI has only one session, so this one ends, and the chat resumes the new one."""
         async with self._another(None) as new:
-            await new._tell(past)
-        self._process.require_alive()
+            try:
+                await new._tell(past)
+                self._process.require_alive()
+            except AgentError:
+                await new.close()
+                # No chat has this session, so nothing else would delete it.
+                abandoned = [new._decoder.session_id]
+                await delete_files(abandoned, self._config.workspace, self._processes)
+                raise
         await self._end_agent()
         self._save(None)
         self._save_id(new._decoder.session_id)
