@@ -70,6 +70,9 @@ def http_client(url: str, environment: Mapping[str, str], **options: Any) -> "ht
     """Make an HTTP client for a server. Blocks: it loads modules and certificates."""
     import httpx
 
+    proxy = proxy_for(url, environment)
+    # Loading the authorities takes a tenth of a second. A context with none trusts nobody.
+    is_plain = url.startswith("http:") and not (proxy or options.get("follow_redirects"))
+    verify = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT) if is_plain else tls_context(environment)
     # httpx would look in the host's own environment, which is not the job's or the project's.
-    proxy, verify = proxy_for(url, environment), tls_context(environment)
     return httpx.AsyncClient(proxy=proxy, verify=verify, trust_env=False, **options)
