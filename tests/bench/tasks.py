@@ -28,8 +28,10 @@ def prompt(number):
 def by_script(sandbox):
     """Return how long `xargs` takes to give each task a worktree, the agent's CLI and the check."""
     agent = shlex.quote(str(find_binary(sandbox.env)))
+    add = 'git worktree add -q --detach "../by-script/$0"'
     one = (
-        'git worktree add -q --detach "../by-script/$0" && cd "../by-script/$0" &&'
+        # git can trip over the half-made folder of another `worktree add`.
+        f'{{ {add} || {add}; }} && cd "../by-script/$0" &&'
         f' {agent} -p "{prompt("$0")}" --allowedTools Bash </dev/null >/dev/null && {CHECK}'
     )
     script = f"seq {TASKS} | xargs -P {SLOTS} -n 1 sh -c {shlex.quote(one)}"
@@ -40,26 +42,29 @@ def by_script(sandbox):
     return seconds
 
 
+def by_tasks(wire, first):
+    """Return how long a list of tasks takes. Giving the same ones again would start nothing."""
+    listed = "".join(f'- {prompt(first + n)} verify="{CHECK}"\n' for n in range(TASKS))
+    began = time.perf_counter()
+    wire.call("kanna/task/create", project=wire.project, file="list.md", list=listed)
+    for _ in range(TASKS):
+        wire.until(b"kanna/job/removed")
+    return time.perf_counter() - began
+
+
 def tasks(sandbox, files=1_000):
     make_repository(sandbox, files)
     sandbox.configure(f'[jobs]\nslots = {SLOTS}\nbudget = "none"')
-    listed = "".join(f'- {prompt(number)} verify="{CHECK}"\n' for number in range(TASKS))
-    with Wire(sandbox) as wire, Wire(sandbox) as second:
-        with waits_of(second) as waits:
-            began = time.perf_counter()
-            wire.call("kanna/task/create", project=wire.project, file="list.md", list=listed)
-            for _ in range(TASKS):
-                wire.until(b"kanna/job/removed")
-            ours = time.perf_counter() - began
-        assert wire.call("kanna/task/list")["summary"] == f"{TASKS} to review"
+    with Wire(sandbox) as wire:
+        ours, script = by_tasks(wire, 0), by_script(sandbox)
+        # On a second list, since answering 500 questions a second would slow the first.
+        with Wire(sandbox) as second, waits_of(second) as waits:
+            by_tasks(wire, TASKS)
+        assert wire.call("kanna/task/list")["summary"] == f"{2 * TASKS} to review"
     # A pool's folder stays for a day, so these are all that there have been.
     folders = len([*sandbox.data.glob("worktrees/pool-*")])
-    yield (
-        f"{TASKS} tasks on {SLOTS} slots and {files:,} files, against a shell script, s",
-        ours,
-        by_script(sandbox),
-        1.25,
-    )
+    name = f"{TASKS} tasks on {SLOTS} slots and {files:,} files, against a shell script, s"
+    yield name, ours, script, 1.25
     yield "Their folders, against twice the slots", folders, 2 * SLOTS, 1
     yield "A second client's longest wait meanwhile, against 100 ms", max(waits), LIMIT_MS, 1
 
