@@ -202,6 +202,21 @@ def test_images_are_attached_and_thinking_is_folded(sandbox, terminal):
     terminal.see(r"^✻ first idea\n  second idea$")
 
 
+def test_a_blank_answer_gives_the_keys_back_to_the_choices(sandbox, terminal):
+    choices = [{"label": each, "description": ""} for each in ("Red", "Green")]
+    item = {"question": "Which door?", "header": "Colour", "multiSelect": False, "options": choices}
+    terminal.chat()
+    terminal.enter(f"[[tool AskUserQuestion {json.dumps({'questions': [item]})}]]")
+    terminal.see(r"❯ 1\. Red")
+    terminal.press("Down", "Space")
+    terminal.see("Enter sends this as your answer")
+    terminal.press("Enter")
+    terminal.see(r"❯ 2\. Green|Traceback|Exception")
+    assert "Exception" not in terminal.text()
+    terminal.press("Enter")
+    terminal.see("└ Green")
+
+
 def test_a_key_that_is_held_down_answers_one_approval(sandbox, terminal):
     terminal.chat()
     terminal.enter("[[shell touch first]] [[shell touch second]]")

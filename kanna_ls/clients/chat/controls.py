@@ -126,6 +126,8 @@ class Controls:
             self.draft.insert_text("\n")
         elif asking and not text:
             self._answer(asking, asking.chosen())
+        elif asking and text.isspace():
+            self.draft.text = ""  # It is no answer, and keeps the keys from the choices unseen.
         elif asking and self.draft_answers:
             self._answer(asking, read_answer(asking.item, text))
             self._clear_draft()
