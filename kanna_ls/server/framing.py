@@ -5,10 +5,9 @@ import logging
 import re
 from contextlib import suppress
 
-from attrs import frozen
-
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.limits import FRAME_BYTES, UNREAD_BYTES
+from kanna_ls.server.codec import user_error_response
 
 log = logging.getLogger(__name__)
 
@@ -20,21 +19,16 @@ _CHUNK_BYTES = 1 << 16
 _NO_LENGTH = UserError("invalid", "The header has no Content-Length.", field="Content-Length")
 
 
-@frozen
-class BadFrame:
-    error: UserError
-    request_id: int | None = None
-
-
-async def read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
-    """Read the next frame. After garbage it goes on from the next header. Raises `EOFError`."""
+async def read_frame(reader: asyncio.StreamReader, outbox: "Outbox") -> bytes | None:
+    """Read the next frame, or skip a bad one, refuse it and return None. Raises `EOFError`."""
     try:
         header = await reader.readuntil(b"\r\n\r\n")
     except asyncio.LimitOverrunError as overrun:
         await reader.readexactly(max(overrun.consumed - 1024, 1))
-        return BadFrame(_NO_LENGTH)
+        header = b""
     if (match := _LENGTH.search(header[-1024:])) is None:
-        return BadFrame(_NO_LENGTH)
+        outbox.write(user_error_response(None, _NO_LENGTH))
+        return None
     if (size := int(match[1])) <= FRAME_BYTES:
         return await reader.readexactly(size)
     start = await reader.readexactly(_CHUNK_BYTES)
@@ -42,7 +36,8 @@ async def read_frame(reader: asyncio.StreamReader) -> bytes | BadFrame:
         await reader.readexactly(min(left, _CHUNK_BYTES))
     text = f"The message has {size:,} bytes, and the limit is {FRAME_BYTES:,}."
     found = _LEADING_ID.match(start)
-    return BadFrame(UserError("tooLarge", text), int(found[1]) if found else None)
+    outbox.write(user_error_response(int(found[1]) if found else None, UserError("tooLarge", text)))
+    return None
 
 
 class Outbox:

@@ -7,9 +7,8 @@ from contextlib import suppress
 from attrs import frozen
 
 from kanna_ls import handshake
-from kanna_ls.server import codec
 from kanna_ls.server.client import Client, Clients
-from kanna_ls.server.framing import BadFrame, Outbox, read_frame
+from kanna_ls.server.framing import Outbox, read_frame
 from kanna_ls.server.handlers.session import STOPPING
 from kanna_ls.server.markdown_pages import discard_pages
 from kanna_ls.server.routes import Router
@@ -38,10 +37,7 @@ class Server:
         try:
             with suppress(EOFError, OSError):  # its input has ended
                 while not (client.protocol.has_exited or writer.is_closing()):
-                    if isinstance(frame := await read_frame(reader), BadFrame):
-                        response = codec.user_error_response(frame.request_id, frame.error)
-                        client.outbox.write(response)
-                    else:
+                    if (frame := await read_frame(reader, client.outbox)) is not None:
                         client.protocol.receive(frame)
                     # A flood from one client takes turns with everything else.
                     await asyncio.sleep(0)
