@@ -115,6 +115,21 @@ async def test_what_a_run_writes_under_git_crypt_is_encrypted_or_left_out(rig):
     assert rig.tree.collected.notes[0].endswith(": secret/other.")
 
 
+@needs("git-crypt")
+async def test_git_crypt_counts_as_it_is_when_the_run_ends(rig):
+    rig.init("git-crypt init; echo 'secret* filter=git-crypt' > .gitattributes; echo 1 > secret")
+    rig.user("git-crypt export-key ../key")
+    await rig.begin("echo plain > secret-2")
+    rig.user("git-crypt lock")
+    assert await rig.end() is None
+    assert rig.tree.collected.notes[0].endswith(": secret-2.")
+
+    await rig.begin("echo plain > secret-2")
+    rig.user("git-crypt unlock ../key")
+    await rig.changes.branch((await rig.end()).id, "fix")
+    assert rig.user("git grep -al GITCRYPT fix").split() == ["fix:secret", "fix:secret-2"]
+
+
 async def test_a_filter_that_only_strips_is_applied_to_what_a_run_edits(rig):
     rig.init("git config filter.strip.clean 'grep -v OUT'; echo 'a filter=strip' > .gitattributes")
     change = await rig.run("echo OUT >> a; echo 21 >> a")
