@@ -28,7 +28,6 @@ from kanna_ls.worktrees.dependencies.provided import (
     SCRATCH,
     Provided,
     never_collected,
-    python_path,
     refuse_checkout_in,
 )
 from kanna_ls.worktrees.trash import Trash
@@ -159,11 +158,9 @@ class WorktreeSetup:
                 else:
                     await self.trash.move_to_trash(top.parent / _AFTER_SETUP)
 
-        def record() -> None:
-            folders = python_path(installed, repository, top, has_setup=bool(setup))
-            provided.with_python_path(folders).write(top.parent)
-
-        await asyncio.to_thread(record)
+        await asyncio.to_thread(
+            lambda: provided.with_python_path(installed, repository, top).write(top.parent)
+        )
 
     async def _install(
         self, checkout: Checkout, installed: Installed, provided: Provided, mirror: Mirror
@@ -197,15 +194,11 @@ class WorktreeSetup:
     ) -> Provided:
         """Run `setup=`, undo its edits of tracked files, and keep a copy of what it has made."""
         # What is wrong with the copies, it may be there to put right.
-        folders = await asyncio.to_thread(
-            python_path,
-            evolve(installed, copies=()),
-            checkout.repository,
-            checkout.path,
-            has_setup=True,
+        without_copies = evolve(installed, copies=())
+        for_setup = await asyncio.to_thread(
+            provided.with_python_path, without_copies, checkout.repository, checkout.path
         )
-        workspace = await self.workspace(checkout, isolation, provided.with_python_path(folders))
-        await self._run_setup(workspace, isolation)
+        await self._run_setup(await self.workspace(checkout, isolation, for_setup), isolation)
         made = await checkout.untracked()
         if await checkout.reset(start, isolation.base, made):
             raise UserError("unavailable", "setup= left the worktree so that git cannot reset it.")

@@ -74,8 +74,23 @@ class Provided:
             [str(link) for each in pythons for link in _links_out(each)],
         )
 
-    def with_python_path(self, folders: list[Path]) -> Self:
-        added = {"PYTHONPATH": os.pathsep.join(map(str, folders))} if folders else {}
+    def with_python_path(self, installed: Installed, repository: Repository, tree: Path) -> Self:
+        """Add the folders that Python must import from first, to get the tree's code. Blocks."""
+        copies = [
+            each.target
+            for each in installed.copies
+            # The likes of tox install the project afresh for each use.
+            if each.is_environment and each.target.parent.name not in (".tox", ".nox")
+        ]
+        sites = [site for each in copies for site in python.site_packages(each)]
+        sites += installed.interpreters.shared
+        folders = [
+            each for site in sites for each in python.import_folders(site, repository.root, tree)
+        ]
+        if not (copies or self.setup_key):
+            # The command may pick an environment by itself, as `conda run -n NAME` does.
+            folders += python.usual_import_folders(tree / repository.prefix)
+        added = {"PYTHONPATH": os.pathsep.join(map(str, dict.fromkeys(folders)))} if folders else {}
         return evolve(self, variables=self.variables | added)
 
     @classmethod
@@ -122,27 +137,6 @@ def never_collected(tree: Path, made: list[str]) -> list[str]:
         files = list(islice(within(path), _MOST_NAMED))
         never += files if len(files) < _MOST_NAMED else [path]
     return never
-
-
-def python_path(
-    installed: Installed, repository: Repository, tree: Path, *, has_setup: bool
-) -> list[Path]:
-    """Return the folders that Python must import from first, to get the worktree's code. Blocks."""
-    copies = [
-        each.target
-        for each in installed.copies
-        # The likes of tox install the project afresh for each use.
-        if each.is_environment and each.target.parent.name not in (".tox", ".nox")
-    ]
-    sites = [*(site for each in copies for site in python.site_packages(each))]
-    sites += installed.interpreters.shared
-    folders = [
-        each for site in sites for each in python.import_folders(site, repository.root, tree)
-    ]
-    if not (copies or has_setup):
-        # The command may pick an environment by itself, as `conda run -n NAME` does.
-        folders += python.usual_import_folders(tree / repository.prefix)
-    return list(dict.fromkeys(folders))
 
 
 def refuse_checkout_in(
