@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
-from contextlib import AsyncExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager
 
 from attrs import Factory, define, evolve
 
@@ -26,7 +26,7 @@ from kanna_ls.model.popup import Popup
 from kanna_ls.model.turn import Permissions, Usage
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
+from kanna_ls.tasks import Tasks, is_set_within
 
 SNAPSHOT_SECONDS = 10
 # An index takes about 100 bytes for each file.
@@ -136,9 +136,7 @@ class TurnChanges:
         wanted: asyncio.Event,
     ) -> str | None:
         """Take the first snapshot and track the turn, or else say why a repository has no undo."""
-        with suppress(TimeoutError):
-            async with asyncio.timeout(HEAD_START_SECONDS):
-                await wanted.wait()
+        await is_set_within(wanted, HEAD_START_SECONDS)
         project = str(checkout.folder)
         if not await asyncio.to_thread(may_be_in_repository, checkout.folder):
             return None

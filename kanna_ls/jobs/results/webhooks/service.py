@@ -2,7 +2,7 @@
 
 import asyncio
 from collections import defaultdict
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from pathlib import Path
 from typing import Any
 
@@ -31,7 +31,7 @@ from kanna_ls.model.job import Job, Run, RunStatus
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects
 from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
+from kanna_ls.tasks import Tasks, first_of
 
 # How long a host that is leaving waits for the alerts that it has yet to post.
 LAST_POSTS_SECONDS = 3
@@ -146,8 +146,7 @@ class Webhooks:
     async def close(self) -> None:
         while self._early:
             self._alert(self._early.popitem()[1], "inbox")
-        with suppress(TimeoutError):
-            await asyncio.wait_for(self._tasks.finish(), LAST_POSTS_SECONDS)
+        await first_of(self._tasks.finish(), timeout=LAST_POSTS_SECONDS)
         await self._tasks.cancel()
 
 
