@@ -205,13 +205,13 @@ async def test_a_program_that_we_talk_with_ends_alone_and_with_its_daemons(child
     one.write(b"hello\n")
     assert await one.stdout.readline() == b"hello\n"
     one.close_input()
-    await one.wait_for_end()
+    await one.supervisor
     one.write(b"too late\n")
     assert (await one.stdout.read(), one.exit_code) == (b"", 0)
     assert survivors(processes, timeout=0.02) == []
     assert not ten.exited.is_set()
     await children.close()
-    await ten.wait_for_end()
+    await ten.supervisor
     assert ten.exit_code == 143
 
 

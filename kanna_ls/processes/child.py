@@ -88,14 +88,10 @@ class Child(asyncio.SubprocessProtocol):
     def _input(self) -> asyncio.WriteTransport:
         return cast(asyncio.WriteTransport, self.transport.get_pipe_transport(0))
 
-    async def wait_for_end(self) -> None:
-        """Wait until it has exited, and all that it started has been ended."""
-        await asyncio.shield(self.supervisor)
-
     async def end(self) -> None:
         """End it and all that it started. That goes on even if the caller is cancelled."""
         self.over.set()
-        await self.wait_for_end()
+        await asyncio.shield(self.supervisor)
 
     def has_exited(self) -> bool:
         """Ask the system whether it has exited, which knows before the event loop does."""

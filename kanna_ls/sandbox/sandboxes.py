@@ -53,7 +53,7 @@ class Sandboxes:
         *,
         tree: Path,
         checkout: Path,
-        scratch: Path | None = None,
+        scratch: Path,
         read: Iterable[Path] = (),
         write: Iterable[Path] = (),
         programs: Iterable[Path] = (),
@@ -64,13 +64,12 @@ class Sandboxes:
         """Return a sandbox that can write in `tree`, and sees of `checkout` only `read`.
 
         Its home folder, caches and `/tmp` are in `scratch`, which is the caller's to delete.
-        Without one they last as long as the job.
         `variables` are always set inside. `moved` are new values for those that are passed in
         anyway. Both apply only inside, as they name folders from which nothing may run outside.
         """
         state = self._folder / job_id
         folders = SandboxPaths(
-            tree, checkout, tuple(read), state, scratch or state, tuple(write), tuple(programs)
+            tree, checkout, tuple(read), state, scratch, tuple(write), tuple(programs)
         )
         refused, ends = self._refused[job_id], self._ends[job_id]
         return _BubblewrapSandbox(

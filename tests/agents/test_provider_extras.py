@@ -146,7 +146,7 @@ async def test_a_sandbox_keeps_its_own_sessions_and_cannot_renew_a_login(
     write(sandbox.home / ".claude/.credentials.json", json.dumps({"claudeAiOauth": login}))
     tree = sandbox.new_project("tree")
     confinement = Sandboxes(rig.children, rig.config).for_folder(
-        "job", tree=tree, checkout=sandbox.project, read=[], hosts=[]
+        "job", tree=tree, checkout=sandbox.project, scratch=tree.with_name("scratch")
     )
     workspace = Workspace(tree, sandbox.env, confinement)
     talk = await rig.open(provider, workspace=workspace)
