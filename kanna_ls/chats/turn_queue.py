@@ -73,15 +73,14 @@ class TurnQueue:
         self._wake.set()
 
     def restrict(self, permissions: Permissions) -> Permissions | None:
-        """Lower the level of a turn that has the chat's. Returns its level, if that is lower."""
-        turn = next(iter(self._recorders), None)
-        if turn is None or turn.request.permissions:
-            return None
-        if turn.permissions.exceeds(permissions):
-            turn.permissions = permissions
-            if self.agent.session:
-                self.agent.session.restrict(permissions)
-        return turn.permissions if permissions.exceeds(turn.permissions) else None
+        """Lower the begun turns that have the chat's level. Returns the first one's, if lower."""
+        turns = [turn for turn in self._recorders if not turn.request.permissions]
+        for turn in turns:
+            if turn.permissions.exceeds(permissions):
+                turn.permissions = permissions
+                if self.agent.session:
+                    self.agent.session.restrict(permissions)
+        return turns[0].permissions if turns and permissions.exceeds(turns[0].permissions) else None
 
     async def stop_background_work(self) -> None:
         session = self.agent.session
