@@ -227,7 +227,10 @@ class ClaudeSession(Session):
                 await new.close()
                 # No chat has this session, so nothing else would delete it.
                 abandoned = [new._decoder.session_id]
-                await delete_files(abandoned, self._config.workspace, self._processes)
+                try:
+                    await delete_files(abandoned, self._config.workspace, self._processes)
+                except AgentError as error:  # It must not hide why the compaction failed.
+                    log.warning("%s", error)
                 raise
         await self._end_agent()
         self._save(None)
