@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterator, Mapping
-from typing import Any
 
 from kanna_ls.catalog.disk import RecordingFs, section
 from kanna_ls.catalog.folders import (
@@ -14,8 +13,7 @@ from kanna_ls.catalog.folders import (
     skills_in,
 )
 from kanna_ls.catalog.header import printable
-
-Json = dict[str, Any]
+from kanna_ls.jsonrpc import Json
 
 
 def plugin_files(
