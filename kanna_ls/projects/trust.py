@@ -54,6 +54,10 @@ def claude_folder(environment: Environment) -> Path:
     return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment) / ".claude")
 
 
+def claude_state_file(environment: Environment) -> Path:
+    return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment)) / ".claude.json"
+
+
 def codex_folder(environment: Environment) -> Path:
     return Path(environment.get("CODEX_HOME") or home_folder(environment) / ".codex")
 
@@ -94,14 +98,14 @@ def own_settings(
 
 def trusted_in_claude(project: Path, environment: Environment) -> bool:
     """Whether Claude Code trusts the project's repository. A trusted parent does not count."""
-    folder = Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment))
+    file = claude_state_file(environment)
     try:
-        projects = json.loads((folder / ".claude.json").read_bytes())["projects"]
+        projects = json.loads(file.read_bytes())["projects"]
         return projects[str(repository_root(project))]["hasTrustDialogAccepted"] is True
     except (FileNotFoundError, KeyError):
         return False
     except (OSError, ValueError, TypeError, RecursionError) as error:
-        log.warning("Cannot read the trusted projects in %s: %s", folder / ".claude.json", error)
+        log.warning("Cannot read the trusted projects in %s: %s", file, error)
         return False
 
 

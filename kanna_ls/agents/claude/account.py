@@ -16,7 +16,7 @@ from kanna_ls.agents.endpoint import Endpoint, read_json
 from kanna_ls.agents.interface import AgentError, Environment
 from kanna_ls.agents.models import ServedModel
 from kanna_ls.model.workspace import Workspace
-from kanna_ls.projects.trust import claude_folder, home_folder
+from kanna_ls.projects.trust import claude_folder, claude_state_file
 
 _NO_BINARY = (
     "Claude Code is not installed: claude-agent-sdk has no build of it for this machine, and "
@@ -63,15 +63,11 @@ def credentials(environment: Environment) -> list[object]:
 def may_be_logged_in(environment: Environment) -> bool:
     if _has_key(environment) or _stored_login(environment):
         return True
-    state = read_json(state_file(environment))
+    state = read_json(claude_state_file(environment))
     # On macOS the login is in the keychain, where a look may raise a dialog. Logging in also
     # notes the account in this file, and logging out removes it.
     in_keychain = sys.platform == "darwin" and state.get("oauthAccount")
     return bool(in_keychain or state.get("primaryApiKey"))
-
-
-def state_file(environment: Environment) -> Path:
-    return Path(environment.get("CLAUDE_CONFIG_DIR") or home_folder(environment)) / ".claude.json"
 
 
 def _stored_login(environment: Environment) -> Mapping[str, Any]:

@@ -15,7 +15,7 @@ from kanna_ls.agents.key_helper import KeyHelper
 from kanna_ls.model.workspace import ApiKey, SandboxAccess
 from kanna_ls.network import CERTIFICATE_FILES, PROXY_VARIABLE
 from kanna_ls.processes import ProcessRunner
-from kanna_ls.projects.trust import claude_folder
+from kanna_ls.projects.trust import claude_folder, claude_state_file
 
 _ANTHROPIC_URL = "https://api.anthropic.com"
 # They renew a login. A refresh token works once, so a renewal in a sandbox would log the user out.
@@ -40,7 +40,7 @@ async def sandbox_access(
 
     With `has_login` it is lent a login, so no key is sent and its requests are not opened.
     """
-    folder, state_file = claude_folder(environment), account.state_file(environment)
+    folder, state_file = claude_folder(environment), claude_state_file(environment)
     state, settings = await asyncio.to_thread(
         lambda: (read_json(state_file), account.settings_files(environment))
     )
