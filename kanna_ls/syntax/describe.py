@@ -73,7 +73,9 @@ def _hourly(pattern: Pattern) -> str:
 def _within_hour(seconds: Values, minutes: Values) -> str:
     minute_step, second_step = _cycle(minutes, 60), _cycle(seconds, 60)
     if seconds == (0,):
-        return _every(minute_step, "minute") if minute_step else _at("minute", minutes)
+        return (
+            _every(minute_step, "minute") if minute_step else f"at {_numbered('minute', minutes)}"
+        )
     if second_step and minute_step == 1:
         return _every(second_step, "second")
     if minute_step:
@@ -82,7 +84,7 @@ def _within_hour(seconds: Values, minutes: Values) -> str:
         which = _numbered("minute", minutes)
     if second_step:
         return f"{_every(second_step, 'second')} during {which}"
-    return f"{_at('second', seconds)} of {which}"
+    return f"at {_numbered('second', seconds)} of {which}"
 
 
 def _days(pattern: Pattern) -> str:
@@ -128,10 +130,6 @@ def _cycle(values: Values, size: int) -> int | None:
 
 def _every(step: int, noun: str) -> str:
     return f"every {noun}" if step == 1 else f"every {step} {noun}s"
-
-
-def _at(noun: str, values: Values) -> str:
-    return f"at {_numbered(noun, values)}"
 
 
 def _numbered(noun: str, values: Values) -> str:
