@@ -1,7 +1,6 @@
 """Writing to a chat and reading it back, text that is still streaming included."""
 
 import time
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import datetime
@@ -43,8 +42,8 @@ class Transcripts:
         self._store = store
         self.now = now
         self._streams: dict[str, _Stream] = {}
-        # How many clients have each chat open.
-        self.readers: Counter[str] = Counter()
+        # Whether a client has the chat open. The host sets this, since the clients are above.
+        self.is_open: Callable[[str], bool] = lambda _: False
 
     def add(self, entry: SomeEntry) -> SomeEntry:
         """Store a new entry: under the message that it answers, or else at the end."""
@@ -88,8 +87,7 @@ class Transcripts:
         self._store.chats.update(chat_id, context_from=divider.seq, session=None, context_used=0)
 
     def mark_unread(self, chat_id: str) -> None:
-        unread = not self.readers[chat_id]
-        self._store.chats.update(chat_id, unread=unread, updated_at=self.now())
+        self._store.chats.update(chat_id, unread=not self.is_open(chat_id), updated_at=self.now())
 
     def mark_read(self, chat: Chat) -> Chat:
         # A full disk must not keep a chat from being read, and the store has told the user.

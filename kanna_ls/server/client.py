@@ -13,7 +13,6 @@ from pygls.lsp.server import LanguageServer
 
 from kanna_ls import __version__
 from kanna_ls.catalog.catalog import Catalog
-from kanna_ls.chats.transcript import Transcripts
 from kanna_ls.jobs.clock import Clock
 from kanna_ls.jobs.zones import Zones, with_zone
 from kanna_ls.model.errors import UserError
@@ -33,7 +32,6 @@ class Client(LanguageServer):
         self,
         projects: Projects,
         catalog: Catalog,
-        transcripts: Transcripts,
         clock: Clock,
         environment: Mapping[str, str],
         outbox: Outbox,
@@ -47,7 +45,6 @@ class Client(LanguageServer):
         )
         self._projects = projects
         self._catalog = catalog
-        self._transcripts = transcripts
         self._clock = clock
         self._relay_environment = environment
         self.environment: Mapping[str, str] = with_zone(environment, None, clock.zone().name)
@@ -144,22 +141,11 @@ class Client(LanguageServer):
             self.watched.add(project)
             self._catalog.watch(Path(project))
 
-    def subscribe(self, chat_id: str) -> None:
-        if chat_id not in self.open_chats:
-            self.open_chats.add(chat_id)
-            self._transcripts.readers[chat_id] += 1
-
-    def unsubscribe(self, chat_id: str) -> None:
-        if chat_id in self.open_chats:
-            self.open_chats.remove(chat_id)
-            self._transcripts.readers[chat_id] -= 1
-
     async def release(self) -> None:
         """Release its requests, chats and watches."""
         self.is_ready = False
         self.protocol.cancel_requests()
-        for chat_id in list(self.open_chats):
-            self.unsubscribe(chat_id)
+        self.open_chats.clear()
         for project in self.watched:
             self._catalog.unwatch(Path(project))
         await self.tasks.cancel()
@@ -170,6 +156,9 @@ class Clients(list[Client]):
 
     def notify_all(self, method: str, params: Callable[[], object]) -> None:
         _notify_each((each for each in self if each.is_native), method, params)
+
+    def has_open(self, chat_id: str) -> bool:
+        return any(chat_id in each.open_chats for each in self)
 
     def notify_readers(self, chat_id: str, method: str, params: Callable[[], object]) -> None:
         _notify_each((each for each in self if chat_id in each.open_chats), method, params)

@@ -119,14 +119,12 @@ def _wire_jobs(container: Container, handed_over: bool) -> None:
 
 def _wire_server(container: Container, clock: Clock) -> None:
     container.make(Dispatcher)
-    container.add(Clients())
+    container[Transcripts].is_open = container.add(Clients()).has_open
     container.add(ShutdownSignal(clock.now()))
     container.make(Popups)
     container.make(DocumentRefresher)
     container.make(PlainLspProgress)
     handlers.load()
     container.make(Router, part_of=container.__getitem__)
-    new_client = partial(
-        Client, container[Projects], container[Catalog], container[Transcripts], clock
-    )
+    new_client = partial(Client, container[Projects], container[Catalog], clock)
     container.make(Server, new_client=new_client)

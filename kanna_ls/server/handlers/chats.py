@@ -72,7 +72,7 @@ def open_chat(
     chat = store.chats.get(given.chat_id)
     entries, cursor = transcripts.page(chat.id, None, page_size(given.limit))
     chat = transcripts.mark_read(chat)
-    client.subscribe(chat.id)
+    client.open_chats.add(chat.id)
     client.offer_environment(chat.project)
     return wire.OpenedChat(chat_view(chat), [entry_view(each) for each in entries], cursor)
 
@@ -86,7 +86,7 @@ def history(given: wire.ChatHistory, store: Store, transcripts: Transcripts) -> 
 
 @request("kanna/chat/close")
 def close(given: wire.OfChat, client: Client) -> Done:
-    client.unsubscribe(given.chat_id)
+    client.open_chats.discard(given.chat_id)
     return Done()
 
 
@@ -235,7 +235,7 @@ def chat_changed(chat: Chat, clients: Clients) -> None:
 @listener(CHAT_REMOVED)
 def chat_removed(chat: Chat, clients: Clients) -> None:
     for client in clients:
-        client.unsubscribe(chat.id)
+        client.open_chats.discard(chat.id)
     clients.notify_all(_REMOVED, lambda: wire.ChatId(chat.id))
 
 

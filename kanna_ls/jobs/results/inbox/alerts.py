@@ -33,7 +33,7 @@ class Alerts:
     def _raised(self, item: InboxItem) -> None:
         if item.kind is InboxKind.MISSED:
             self._missed(item)
-        elif item.job_id or not self._transcripts.readers[item.chat_id]:
+        elif item.job_id or not self._transcripts.is_open(item.chat_id):
             self._pop_up(item)
 
     def _pop_up(self, item: InboxItem) -> None:
