@@ -12,7 +12,7 @@ from attrs import evolve
 from kanna_ls.changes import diffs
 from kanna_ls.changes.repository import Repository
 from kanna_ls.changes.snapshot import Snapshot
-from kanna_ls.changes.trees import index_info
+from kanna_ls.changes.trees import overlay
 
 # While it is locked, a repository has this attribute and no driver for it.
 _CRYPT = "git-crypt"
@@ -51,10 +51,8 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
             else:
                 entries[delta.path] = delta.old_entry
                 refused.append(delta.path)
-        if not entries:
-            return left
-        await git.run("update-index", "-z", "--index-info", stdin=index_info(entries, len(start)))
-        return evolve(left, tree=await git.line("write-tree"), left_out=(*left.left_out, *refused))
+    tree = await overlay(repository, left.tree, entries)
+    return evolve(left, tree=tree, left_out=(*left.left_out, *refused))
 
 
 async def _clean_file(

@@ -106,8 +106,6 @@ class TurnRecorder:
         earlier = self._store.changes.last_of_job(origin.job_id) if origin.run_id else None
         if not earlier or earlier.origin.run_id != origin.run_id or earlier.applied_as:
             return change, None
-        if earlier.state is not ChangeState.APPLIED:
-            return change, None
         before = await repository.merge_onto(earlier.after, earlier.before, onto=change.before)
         if isinstance(before, Conflict):
             return evolve(change, notes=(*change.notes, messages.apart_from(earlier))), None

@@ -173,10 +173,6 @@ class Turns:
     def count(self) -> int:
         return sum(each.current is not None for each, _ in self._live.values())
 
-    def count_scheduled(self) -> int:
-        """Count the messages that wait for the end of a usage limit."""
-        return len(self.resumes.waiting)
-
     def count_waiting(self) -> int:
         return sum(bool(it.current and it.current.open_questions) for it, _ in self._live.values())
 

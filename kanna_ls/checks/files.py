@@ -13,7 +13,7 @@ from attrs import frozen
 
 from kanna_ls.checks import conventions
 from kanna_ls.checks.judges import Judges
-from kanna_ls.checks.trees import read_file
+from kanna_ls.projects.files import text_of
 
 MOST_FILES = 500_000
 # Running the tests writes these, which alters neither the work nor its dependencies.
@@ -69,7 +69,7 @@ def list_checkout(top: Path, judges: Judges) -> Listing | None:
             continue
         elif judges.covers(path):
             found[path] = ctime
-        elif conventions.manifest_of(path) and (part := judges.part_of(path, read_file(top, path))):
+        elif conventions.manifest_of(path) and (part := judges.part_of(path, text_of(top / path))):
             found[path] = part
     return Listing(found | sums, hash(frozenset(files.items())))
 

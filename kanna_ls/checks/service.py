@@ -21,6 +21,7 @@ from kanna_ls.model.check import Baseline, Check, Verdict
 from kanna_ls.model.errors import UserError
 from kanna_ls.model.workspace import Workspace
 from kanna_ls.processes import ProcessRunner, ShellResult
+from kanna_ls.projects.files import text_of
 from kanna_ls.worktrees.leases import Lease
 from kanna_ls.worktrees.service import Worktrees
 
@@ -187,7 +188,7 @@ class Checks:
         result = await run_check(self._processes, command, checkout)
 
         async def read(path: str) -> str:
-            return await asyncio.to_thread(trees.read_file, checkout.folder, path)
+            return await asyncio.to_thread(text_of, checkout.folder / path)
 
         judges = Judges(command.judges, "", await scripts.run_by(command.line, "", read))
         listing = await asyncio.to_thread(files.list_checkout, checkout.folder, judges)

@@ -1,11 +1,8 @@
 """What two git trees say about a check: altered judges, dependency lists and suppressions."""
 
 import asyncio
-import os
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import partial
-from pathlib import Path
 
 from kanna_ls.changes import contents
 from kanna_ls.changes.diffs import Delta
@@ -14,11 +11,12 @@ from kanna_ls.changes.repository import Repository
 from kanna_ls.checks import conventions, judges, scripts
 from kanna_ls.checks.command import CheckCommand
 from kanna_ls.checks.judges import Judges
+from kanna_ls.projects.files import text_of
 
 
 async def _text(repository: Repository, tree: str, path: str) -> str:
     output = await repository.git.attempt("cat-file", "blob", f"{tree}:{path}")
-    return "" if output.exit_code else output.stdout.decode(errors="replace")
+    return "" if output.exit_code else output.stdout.decode("utf-8-sig", errors="replace")
 
 
 async def altered_judges(
@@ -53,17 +51,9 @@ async def not_installed(repository: Repository, tree: str) -> list[str]:
     found = []
     for path in split_paths(await repository.git.run(*words, *judges.DEPENDENCY_PATHSPECS)):
         ours = await _text(repository, tree, path)
-        theirs = await asyncio.to_thread(read_file, repository.root, path)
+        theirs = await asyncio.to_thread(text_of, repository.root / path)
         found += [path] * await asyncio.to_thread(_differ, path, ours, theirs)
     return found
-
-
-def read_file(folder: Path, path: str) -> str:
-    """Return the text of a regular file, or "". Blocks."""
-    with suppress(OSError):
-        if os.path.isfile(folder / path):
-            return (folder / path).read_text(errors="replace")
-    return ""
 
 
 def _differ(path: str, old: str, new: str) -> bool:

@@ -171,7 +171,7 @@ class _Host:
         while True:
             await asyncio.sleep(ROUND_SECONDS)
             is_working = self._count_at_work()
-            is_awaited = self._store.jobs.any_active() or self._turns.count_scheduled()
+            is_awaited = self._store.jobs.any_active() or bool(self._turns.resumes.waiting)
             is_awaited = is_awaited or self._container[PullRequestSource].is_following
             if self._stay or is_working or is_awaited or self._server.clients:
                 needed_at = time.monotonic()
