@@ -230,18 +230,6 @@ class Repository:
                 ids = {commit, *await self._new_in(await self.tree_of(commit), old)}
             await self._copy_in(ids, {ref: commit}, fetch_for=commit if fetch_lfs else None)
 
-    async def may_need_fetching(self, commit: str) -> bool:
-        """Return whether a commit's files may be only on a remote, as in a partial clone or LFS."""
-        if await asyncio.to_thread(self.objects.ref, f"held/commits/{commit}"):
-            return False
-        keys = await self.settings()
-        if any(key.endswith(("promisor", "partialclone")) for key in keys):
-            return True
-        if not any(key.startswith("filter.lfs.") for key in keys):
-            return False
-        lfs_rule = ("-q", "filter=lfs", commit, "--", "*.gitattributes")
-        return await self.git.answer("grep", *lfs_rule) is not None
-
     async def filter_drivers(self) -> set[str]:
         """Return the filters that the repository configures for itself, other than LFS."""
         own = "\n".join(await self.settings(own=True))

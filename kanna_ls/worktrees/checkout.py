@@ -10,7 +10,7 @@ import os
 import re
 import shutil
 import stat
-from collections.abc import Awaitable, Collection
+from collections.abc import Collection
 from contextlib import suppress
 from pathlib import Path
 
@@ -29,8 +29,6 @@ from kanna_ls.worktrees.dependencies.provided import Provided
 from kanna_ls.worktrees.git_folder import GitFolder
 from kanna_ls.worktrees.submodules import Submodules
 from kanna_ls.worktrees.trash import Trash
-
-_Contents = tuple[asyncio.Task[GitFolder], asyncio.Task[Submodules]]
 
 
 @frozen
@@ -72,35 +70,29 @@ class Checkout:
 
         `keep` names the untracked files, and folders with a slash, that stay and are not walked.
         """
-        commits = await self._commits(start)
-        holding = asyncio.create_task(self._hold(commits))
-        # git begins on the files as soon as it has a `.git`, while the rest is still under way.
-        fresh = (
-            asyncio.create_task(self._start_git_folder(commits, base_name, holding)),
-            asyncio.create_task(submodules.provide(self.repository, self.git, start.tree)),
+        exists = await asyncio.to_thread(lambda: self.saved_index.exists() and self.path.is_dir())
+        contents = asyncio.gather(
+            self._git_folder_for(start, base_name),
+            submodules.provide(self.repository, self.git, start.tree),
         )
         try:
-            is_new = not await self._reuse(fresh, keep)
-            if is_new:
-                # If the fault is in the user's repository, this raises it and the folder is kept.
-                await asyncio.gather(*fresh)
-                self.close()  # Its sandbox has the old folder mounted.
-                await self.trash.move_to_trash(self.path.parent)
-                await asyncio.to_thread(self.path.mkdir, parents=True)
-                await self._reset_all(fresh, keep)
-            await holding
-            return is_new
+            if exists and self.git.shell:  # The sandbox starts meanwhile.
+                with suppress(OSError):  # The next command says so.
+                    await self.git.shell.run(Program([":"]), self.path)
+            # If the fault is in the user's repository, this raises it and the folder is kept.
+            folder, found = await contents
         finally:
-            for task in (*fresh, holding):
-                task.cancel()
-
-    async def _reuse(self, fresh: _Contents, keep: Collection[str]) -> bool:
-        if await asyncio.to_thread(lambda: self.saved_index.exists() and self.path.is_dir()):
+            contents.cancel()
+        if exists:
             # A run may have left it beyond repair, as with a folder that nobody may write in.
             with suppress(UserError, OSError):
-                await self._reset_all(fresh, keep)
-                return True
-        return False
+                await self._reset_all(folder, found, keep)
+                return False
+        self.close()  # Its sandbox has the old folder mounted.
+        await self.trash.move_to_trash(self.path.parent)
+        await asyncio.to_thread(self.path.mkdir, parents=True)
+        await self._reset_all(folder, found, keep)
+        return True
 
     async def _commits(self, start: StartPoint) -> list[str]:
         """Return the base, and the commits on top of it that hold the job's changes."""
@@ -113,32 +105,18 @@ class Checkout:
                 commits.append(await repository.commit_for_worktree(tree, commits[-1], message))
         return commits
 
-    async def _hold(self, commits: list[str]) -> None:
-        await self.repository.hold(commits[0])
+    async def _git_folder_for(self, start: StartPoint, base_name: str | None) -> GitFolder:
+        """Return a `.git` for `start`, whose files are then all in our own objects."""
+        repository, commits = self.repository, await self._commits(start)
+        await repository.hold(base := start.base)
         for number, commit in enumerate(commits[1:]):
             # Each run makes these anew, so they are held only until the folder's next run.
-            await self.repository.hold(commit, name=f"{self.path.parent.name}-{number}")
+            await repository.hold(commit, name=f"{self.path.parent.name}-{number}")
+        moved = {f"refs/remotes/{base_name}": base} if await repository.remote_of(base_name) else {}
+        return await git_folder.git_folder(repository, commits[-1], moved)
 
-    async def _start_git_folder(
-        self, commits: list[str], base_name: str | None, holding: Awaitable[None]
-    ) -> GitFolder:
-        is_remote = await self.repository.remote_of(base_name)
-        moved = {f"refs/remotes/{base_name}": commits[0]} if is_remote else {}
-        folder, must_wait = await asyncio.gather(
-            git_folder.git_folder(self.repository, commits[-1], moved),
-            self.repository.may_need_fetching(commits[0]),
-        )
-        if must_wait:  # Otherwise the files are checked out while they are being copied.
-            await holding
-        return folder
-
-    async def _reset_all(self, fresh: _Contents, keep: Collection[str]) -> None:
-        if self.git.shell:  # The sandbox starts while the new `.git` is being put together.
-            await self.git.shell.run(Program([":"]), self.path)
-        if await asyncio.to_thread(os.path.exists, self.path / ".git/modules"):
-            await fresh[1]  # It takes what `setup=` has cloned from there.
-        await self._check_out(await fresh[0], keep)
-        folder, found = await asyncio.gather(*fresh)
+    async def _reset_all(self, folder: GitFolder, found: Submodules, keep: Collection[str]) -> None:
+        await self._check_out(folder, keep)
         for path, commit in found.items():
             inner = self._submodule(path)
             if not await asyncio.to_thread(snapshot.is_folder_in, self.path, path):
