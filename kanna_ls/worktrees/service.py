@@ -201,6 +201,8 @@ class Worktrees:
             await asyncio.wait([collecting], timeout=DRAIN_SECONDS)
             collecting.cancel()
             await asyncio.wait([collecting])
+            if not collecting.cancelled() and isinstance(error := collecting.result(), UserError):
+                self._store.pop_up(Popup("warning", error.message))  # It says where the files are.
             raise
         finally:
             if lease:

@@ -192,6 +192,17 @@ async def test_work_that_git_refuses_is_set_aside_and_the_job_goes_on(rig):
     assert paths(await rig.run("touch b")) == ["b"]
 
 
+async def test_a_holder_that_is_cancelled_meanwhile_still_says_where_such_work_is(rig, monkeypatch):
+    rig.init()
+    monkeypatch.setattr(rig.store, "pop_up", (popups := []).append)
+    await rig.begin("""printf '[submodule "../x"]\\npath = x' > .gitmodules""")
+    ending = asyncio.create_task(rig.end())
+    await asyncio.sleep(0)  # It has begun to collect.
+    ending.cancel()
+    await asyncio.wait([ending])
+    assert ["Its files are in" in each.text for each in popups] == [True]
+
+
 async def test_a_run_can_bring_settings_that_need_trust_and_lack_a_command(rig):
     rig.init()
     project = await rig.projects.look(str(rig.root))

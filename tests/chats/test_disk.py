@@ -65,8 +65,13 @@ async def test_the_session_that_our_summary_replaces_is_deleted(shared_host, cli
 
 
 @pytest.mark.long
-async def test_a_summarys_session_is_deleted_if_the_compaction_fails(shared_host, client, sandbox):
+@pytest.mark.parametrize("can_delete", [True, False])
+async def test_a_failed_compaction_says_why_and_deletes_its_summarys_session(
+    shared_host, client, sandbox, can_delete
+):
     home = sandbox.home / ".claude"
+    if not can_delete:
+        write(sandbox.bin / "rm", "#!/bin/sh\nexit 1").chmod(0o755)
     write(home / "commands/compact.md", "It hides Claude Code's own.")
     # The chat's CLI dies as the one for the summary's session starts.
     hook = (
@@ -78,9 +83,10 @@ async def test_a_summarys_session_is_deleted_if_the_compaction_fails(shared_host
     chat = await client.new_chat(provider="claude")
     await chat.turn("the heron")
     await until(lambda: is_in_a_session(home, "the heron"))
-    assert [each["kind"] for each in await chat.turn("/compact [[say the gist]]")] == ["error"]
+    (error,) = await chat.turn("/compact [[say the gist]]")
+    assert (error["kind"], "delete" in error["text"]) == ("error", False)
     assert is_in_a_session(home, "the heron")
-    assert not is_in_a_session(home, "the gist")
+    assert is_in_a_session(home, "the gist") is not can_delete
 
 
 @pytest.mark.long

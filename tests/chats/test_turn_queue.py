@@ -1,45 +1,25 @@
-"""A chat's queue, at moments that a real agent cannot be made to hit."""
+"""A chat's queue, at a moment that a real agent cannot be made to hit."""
 
 import asyncio
-from contextlib import asynccontextmanager, closing
-from datetime import UTC, datetime
-from unittest.mock import AsyncMock, Mock
 
-from kanna_ls.agents.interface import UserPrompt
-from kanna_ls.chats.live_turn import LiveTurn, TurnRequest
-from kanna_ls.chats.transcript import Transcripts
-from kanna_ls.chats.turn_queue import TurnQueue
-from kanna_ls.events import Events
-from kanna_ls.model.chat import Chat
-from kanna_ls.model.turn import Origin, Permissions
-from kanna_ls.store.store import Store
-from kanna_ls.tasks import Tasks
-
-NOW = datetime(2027, 1, 5, tzinfo=UTC)
+from kanna_ls.chats.chats import Chats
+from kanna_ls.chats.turns import Turns
+from kanna_ls.model.chat import UserEntry
+from kanna_ls.model.turn import Permissions
+from tests.agents.rig import write
 
 
-async def test_a_lower_level_reaches_the_agents_own_turn_behind_another(tmp_path):
-    has_begun, tasks = asyncio.Event(), Tasks()
+async def test_a_lower_level_reaches_the_agents_own_turn_behind_another(host, sandbox):
+    # The first turn stays at the question of trust.
+    write((project := sandbox.new_project("other")) / ".claude/settings.json", '{"hooks": {}}')
+    chat = host.container[Chats].add(str(project), "", "claude", None, Permissions.ASK)
+    turns = host.container[Turns]
+    first = turns.queue_message(UserEntry(chat.id, "hello"))
+    await host.until(lambda: first.question)
+    host.store.chats.update(chat.id, permissions=Permissions.AUTO)
+    recorder, level = turns._queue(chat.id).agent.adopt(asyncio.Future())
+    assert level is Permissions.AUTO
 
-    @asynccontextmanager
-    async def endless_setup(*_):
-        has_begun.set()
-        yield await asyncio.Future()
-
-    with closing(Store(tmp_path / "kanna.db", Events())) as store:
-        chat = store.chats.save(Chat("chat-1", str(tmp_path), "claude", Permissions.ASK, NOW, NOW))
-        transcripts, setup = Transcripts(store, lambda: NOW), Mock(context=endless_setup)
-        queue = TurnQueue(chat.id, store, transcripts, Mock(), setup, Mock())
-        session = queue.agent.session = Mock(close=AsyncMock())
-        queue.enqueue(LiveTurn(TurnRequest(chat.id, UserPrompt("hello"), Origin.USER), None))
-        tasks.start(queue.process(Mock(), lambda: True))
-        try:
-            await has_begun.wait()
-            store.chats.update(chat.id, permissions=Permissions.AUTO)
-            _, level = queue.agent.adopt(asyncio.Future())
-            assert level is Permissions.AUTO
-
-            assert queue.restrict(Permissions.EDIT) is Permissions.ASK
-            session.restrict.assert_called_once_with(Permissions.EDIT)
-        finally:
-            await tasks.cancel()
+    host.store.chats.update(chat.id, permissions=Permissions.EDIT)
+    turns.follow_permissions(chat.id)
+    assert (first.permissions, recorder.turn.permissions) == (Permissions.ASK, Permissions.EDIT)
