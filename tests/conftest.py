@@ -26,10 +26,16 @@ def pytest_addoption(parser):
     parser.addoption("--seed", type=int, default=1, help="the seed of the fault tests")
 
 
+def is_long(item):
+    case = item.name.removeprefix(item.originalname)
+    return any(all(word in case for word in mark.args) for mark in item.iter_markers("long"))
+
+
 def pytest_collection_modifyitems(config, items):
-    asked_for = {"long": config.getoption("--long"), "local_model": os.getenv("KANNA_TEST_MODEL")}
-    left_out = {marker for marker, is_wanted in asked_for.items() if not is_wanted}
-    items[:] = [each for each in items if not any(map(each.get_closest_marker, left_out))]
+    if not os.getenv("KANNA_TEST_MODEL"):
+        items[:] = [each for each in items if not each.get_closest_marker("local_model")]
+    if not config.getoption("--long"):
+        items[:] = [each for each in items if not is_long(each)]
     if config.getoption("--quick"):
         items[:] = [each for each in items if not SLOW_FIXTURES & set(each.fixturenames)]
 

@@ -70,6 +70,7 @@ async def test_a_prompt_takes_attachments_and_an_edit_is_asked_about(sandbox):
         assert editor.updates("tool_call_update")[-1]["status"] == "completed"
 
 
+@pytest.mark.long
 async def test_a_session_is_loaded_again_without_the_last_editors_servers(sandbox):
     project = sandbox.project
     server = schema.McpServerStdio(

@@ -92,6 +92,7 @@ async def test_each_level_allows_asks_or_denies(opencode, rig, sandbox):
     assert "only a sandbox can hold it to `read`" in refused.error
 
 
+@pytest.mark.long
 async def test_our_tools_images_and_failures_get_through(opencode, rig):
     talk = await rig.open("opencode", model=HAIKU)
     await talk.say('[[shell ls]] [[tool take_note {"text": "this"}]]')
@@ -105,6 +106,7 @@ async def test_our_tools_images_and_failures_get_through(opencode, rig):
     assert failed.error.startswith("OpenCode failed: stand-in: scripted failure.")
 
 
+@pytest.mark.long
 async def test_a_compacted_session_is_resumed_with_the_users_own_rules(opencode, rig, sandbox):
     project = sandbox.project
     talk = await rig.open("opencode", recap="User: the walrus", model=HAIKU)

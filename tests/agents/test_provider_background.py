@@ -2,6 +2,8 @@
 
 from datetime import timedelta
 
+import pytest
+
 from kanna_ls.agents.interface import ToolUpdate, UsageUpdate
 from tests.agents.rig import in_background, model_requests, processes, subagent, until
 
@@ -30,6 +32,7 @@ async def test_a_run_waits_for_its_commands_and_the_model_hears_how_they_ended(
     assert outcome.usage.input_tokens == 100 * len(model_requests(talk.api)) == 300
 
 
+@pytest.mark.long("codex")
 async def test_a_runs_commands_are_stopped_when_time_is_up_or_it_is_cancelled(
     rig, provider, sandbox
 ):
@@ -104,6 +107,7 @@ async def test_subagents_show_their_work_and_the_answer_comes_after_them(rig, pr
     assert talk.seen(UsageUpdate)[-1].usage == outcome.usage
 
 
+@pytest.mark.long("codex")
 async def test_a_subagent_that_fails_or_is_cancelled_leaves_the_session_usable(
     rig, provider, sandbox
 ):

@@ -195,6 +195,7 @@ def test_the_host_does_without_the_sdk_http_and_acp():
     )
 
 
+@pytest.mark.long
 def test_listing_every_terminal_command_does_not_import_acp():
     loaded = modules_after(
         "from kanna_ls.clients.cli.main import commands\n"

@@ -1,8 +1,11 @@
 """Skills and commands, typed and as jobs."""
 
+import pytest
+
 from tests.agents.rig import change_skills, last_sent, transcript_of, write, write_skill
 
 
+@pytest.mark.long("codex")
 async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, provider, sandbox):
     await client.call("kanna/project/trust", project=str(sandbox.project), trusted=True)
     chat = await client.new_chat(provider=provider)
@@ -32,6 +35,7 @@ async def test_new_and_changed_commands_run_in_an_open_chat_and_as_jobs(client, 
     assert "echo: Review src" in last_sent(sandbox.api(provider))
 
 
+@pytest.mark.long
 async def test_printed_awk_fields_and_escaped_placeholders_stay(client, provider, sandbox):
     awk = "`awk '{print $2}'`, `awk -F: '{ print $1, $2 }'`"
     write(sandbox.home / ".claude/commands/cut.md", rf"{awk}, \$2, \$ARGUMENTS and $ARGUMENTS")

@@ -35,6 +35,7 @@ async def test_clear_ends_the_agent_its_commands_and_its_memory(client, provider
     ("provider", "own_command"),
     [("claude", False), ("codex", False), ("claude", True)],
 )
+@pytest.mark.long("True")
 async def test_only_a_good_summary_replaces_the_past(client, provider, sandbox, own_command):
     api = sandbox.api(provider)
     if own_command:

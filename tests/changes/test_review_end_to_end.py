@@ -11,6 +11,7 @@ pytestmark = pytest.mark.usefixtures("shared_host")
 
 
 @pytest.mark.parametrize("provider", ["claude", "codex"])
+@pytest.mark.long("codex")
 async def test_a_turn_that_alters_files_gets_a_card_and_undo(client, sandbox, user, provider):
     chat = await client.new_chat(provider=provider, permissions="auto")
     user("echo mine >> answer")
@@ -87,6 +88,7 @@ async def test_a_nights_job_leaves_one_tested_change_to_apply(client, sandbox, u
     ]
 
 
+@pytest.mark.long
 async def test_a_chat_that_goes_on_from_an_inline_run_works_in_that_runs_tree(client, user):
     home = await client.new_chat(provider="codex", permissions="auto")
     job = await home.arm("[[shell echo run >> log]] inline @yearly worktree")

@@ -137,6 +137,7 @@ def test_turns_stream_queue_cancel_and_ask(sandbox, terminal):
 
 
 @pytest.mark.own_host
+@pytest.mark.long
 def test_a_narrow_chat_outlives_its_host_and_obeys_no_escape(sandbox, no_login):
     with open_terminal(sandbox, columns=40, rows=16) as terminal:
         terminal.chat()

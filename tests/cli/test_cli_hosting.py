@@ -8,6 +8,7 @@ import tempfile
 from contextlib import closing, suppress
 
 import psutil
+import pytest
 
 from kanna_ls import __version__
 from kanna_ls.clients import client
@@ -54,6 +55,7 @@ def test_ctrl_c_ends_a_host_in_the_foreground(sandbox):
         assert "Traceback" not in host.communicate()[1]
 
 
+@pytest.mark.long
 def test_a_frozen_host_is_named_and_ended(sandbox):
     job = arm(sandbox, "/cron inline @daily trigger=date")
     host = sandbox.host()

@@ -12,6 +12,7 @@ def package(name, **more):
 
 
 @pytest.mark.parametrize(("manager", "link"), [("npm", "*"), ("pnpm", "workspace:*")])
+@pytest.mark.long("worktree-pnpm")
 async def test_a_workspace_has_its_dependencies_and_its_own_packages(
     rig, sandbox_option, manager, link
 ):

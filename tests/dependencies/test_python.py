@@ -49,6 +49,7 @@ async def test_an_editable_install_in_the_checkout(rig, sandbox_option, backend,
 
 
 @pytest.mark.parametrize("place", [".venv", "../home/environments/app"])
+@pytest.mark.long("sandbox-.venv")
 async def test_an_activated_environment_is_the_worktrees_own(rig, sandbox_option, place):
     module, folder = project(rig), (rig.root / place).resolve()
     rig.user(f"{rig.uv} venv -p {PYTHON} {place}; {rig.install} -p {place} -e .")
@@ -65,6 +66,7 @@ async def test_an_activated_environment_is_the_worktrees_own(rig, sandbox_option
     assert rig.said == "42"
 
 
+@pytest.mark.long("worktree")
 async def test_poetrys_environment_is_found_without_being_activated(rig, sandbox_option):
     module = project(rig, "poetry-core")
     (rig.folder / "bin").mkdir()

@@ -100,6 +100,7 @@ def test_a_misspelt_job_is_fixed_run_and_paused(window, sandbox):
     window.close_tabs()
 
 
+@pytest.mark.long
 def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sandbox):
     window.box.fill("think [[sleep 600]]")
     button(window.chat, "Send").dblclick()
@@ -128,6 +129,7 @@ def test_a_reload_and_a_crash_keep_the_turn_the_queue_and_the_draft(window, sand
     window.box.fill("")
 
 
+@pytest.mark.long
 def test_a_stopped_host_stays_stopped_and_a_missing_program_is_explained(window, sandbox):
     assert sandbox.run("stop").returncode == 0
     expect(window.status).to_contain_text("stopped")
@@ -165,6 +167,7 @@ def test_a_second_click_does_not_answer_the_next_approval(window, sandbox):
     assert not (sandbox.project / "second").exists()
 
 
+@pytest.mark.long
 def test_it_keeps_in_step_with_another_client(window, sandbox):
     notes = sandbox.project / "notes.txt"
 

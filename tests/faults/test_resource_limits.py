@@ -76,6 +76,7 @@ def commit(sandbox, **scripts):
     subprocess.run(git, shell=True, check=True, cwd=sandbox.project, env=sandbox.env)
 
 
+@pytest.mark.long
 async def test_each_step_of_a_run_is_held_to_the_limits(client, sandbox):
     tool("bwrap")
     sandbox.configure('[limits]\nmemory = "400MB"\nprocesses = 40')

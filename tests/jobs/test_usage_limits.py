@@ -21,6 +21,7 @@ async def held(client, job):
     return client.runs_of(job, "queued")[0]
 
 
+@pytest.mark.long("codex")
 async def test_runs_wait_for_the_limit_and_go_on_with_one_prompt(client, provider, sandbox):
     sandbox.configure("jobs.slots = 1")
     chat, api = await client.new_chat(provider=provider), sandbox.api(provider)
