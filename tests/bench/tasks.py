@@ -56,7 +56,7 @@ def tasks(sandbox, files=1_000):
     make_repository(sandbox, files)
     sandbox.configure(f'[jobs]\nslots = {SLOTS}\nbudget = "none"')
     with Wire(sandbox) as wire:
-        ours, script = by_tasks(wire, 0), by_script(sandbox)
+        ours = by_tasks(wire, 0)
         # On a second list, since answering 500 questions a second would slow the first.
         with Wire(sandbox) as second, waits_of(second) as waits:
             by_tasks(wire, TASKS)
@@ -64,7 +64,7 @@ def tasks(sandbox, files=1_000):
     # A pool's folder stays for a day, so these are all that there have been.
     folders = len([*sandbox.data.glob("worktrees/pool-*")])
     name = f"{TASKS} tasks on {SLOTS} slots and {files:,} files, against a shell script, s"
-    yield name, ours, script, 1.25
+    yield name, ours, by_script(sandbox), 1.25
     yield "Their folders, against twice the slots", folders, 2 * SLOTS, 1
     yield "A second client's longest wait meanwhile, against 100 ms", max(waits), LIMIT_MS, 1
 
