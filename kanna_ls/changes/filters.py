@@ -22,9 +22,8 @@ async def clean(repository: Repository, start: str, left: Snapshot) -> Snapshot:
     """Return `left` with each file as the user's `git add` would store it, or else left out."""
     if left.tree == start:
         return left
-    # A copy asks git anew. The user may have locked or unlocked git-crypt since the run began.
     deltas, drivers = await asyncio.gather(
-        diffs.deltas(repository, start, left.tree), evolve(repository).filter_drivers()
+        diffs.deltas(repository, start, left.tree), repository.filter_drivers()
     )
     paths = [each.path for each in deltas]
     if not drivers and _CRYPT not in " ".join((await repository.git.filters_of(paths)).values()):

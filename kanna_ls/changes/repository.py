@@ -99,8 +99,12 @@ class Repository:
         return answer
 
     async def settings(self, *, own: bool = False) -> dict[str, str]:
-        """Return git's settings, or only the repository's `own`. Only subsections keep capitals."""
-        fields = (await self.ask_once("config", "-z", "--list", "--show-scope")).split("\0")
+        """Return git's settings, or only the repository's `own`. Only subsections keep capitals.
+
+        Its own are read anew: they guard a change, and `git-crypt lock` alters them during a run.
+        """
+        ask = self.git.line if own else self.ask_once
+        fields = (await ask("config", "-z", "--list", "--show-scope")).split("\0")
         pairs = zip(fields[::2], fields[1::2], strict=False)
         found = (setting for scope, setting in pairs if not own or scope in ("local", "worktree"))
         # A setting with no value means true.

@@ -142,10 +142,9 @@ class Client(LanguageServer):
             self._catalog.watch(Path(project))
 
     async def release(self) -> None:
-        """Release its requests, chats and watches."""
+        """Release its requests and watches."""
         self.is_ready = False
         self.protocol.cancel_requests()
-        self.open_chats.clear()
         for project in self.watched:
             self._catalog.unwatch(Path(project))
         await self.tasks.cancel()

@@ -71,18 +71,17 @@ class Checkout:
         `keep` names the untracked files, and folders with a slash, that stay and are not walked.
         """
         exists = await asyncio.to_thread(lambda: self.saved_index.exists() and self.path.is_dir())
-        contents = asyncio.gather(
-            self._git_folder_for(start, base_name),
-            submodules.provide(self.repository, self.git, start.tree),
-        )
+        making = asyncio.create_task(self._git_folder_for(start, base_name))
+        finding = asyncio.create_task(submodules.provide(self.repository, self.git, start.tree))
         try:
             if exists and self.git.shell:  # The sandbox starts meanwhile.
                 with suppress(OSError):  # The next command says so.
                     await self.git.shell.run(Program([":"]), self.path)
             # If the fault is in the user's repository, this raises it and the folder is kept.
-            folder, found = await contents
+            folder, found = await asyncio.gather(making, finding)
         finally:
-            contents.cancel()
+            making.cancel()
+            finding.cancel()
         if exists:
             # A run may have left it beyond repair, as with a folder that nobody may write in.
             with suppress(UserError, OSError):

@@ -10,6 +10,7 @@ from kanna_ls.changes.turn_changes import TurnWorkspace
 from kanna_ls.chats.turn_workspace import with_worktree_settings
 from kanna_ls.model.command import Command
 from kanna_ls.model.errors import UserError
+from kanna_ls.tasks import DRAIN_SECONDS
 from kanna_ls.worktrees.hints import check_committed
 from tests.changes.rig import COMMIT, INIT, JOB, files_of, paths
 
@@ -230,14 +231,28 @@ async def test_a_jobs_changes_neither_hide_nor_feign_recent_commits(rig, date, r
     assert rig.said == recent
 
 
-async def test_what_a_filter_leaves_running_does_not_reach_a_pools_next_run(rig):
+@pytest.mark.parametrize(
+    "leaving",
+    [
+        "(until test -e next; do sleep 0.05; done; touch late) </dev/null >/dev/null 2>&1 &",
+        "mkdir -p ~/.config/git; echo next > ~/.config/git/ignore;",
+    ],
+    ids=["process", "settings"],
+)
+async def test_what_a_filter_leaves_does_not_reach_a_pools_next_run(rig, leaving):
     rig.init()
     rig.user("git config --global filter.mine.clean 'sh ./clean.sh'")
-    helper = "(until test -e next; do sleep 0.05; done; touch late) </dev/null >/dev/null 2>&1 &"
-    first = f"echo '{helper} cat' > clean.sh; echo 'b filter=mine' > .gitattributes; echo b > b"
+    first = f"echo '{leaving} cat' > clean.sh; echo 'b filter=mine' > .gitattributes; echo b > b"
     await rig.run(first, sandbox=True, is_pooled=True)
     change = await rig.run("touch next; sleep 0.5", job="cron-2", sandbox=True, is_pooled=True)
     assert paths(change) == ["next"]
+
+
+async def test_a_hooks_folder_that_is_set_during_a_run_calls_for_care(rig):
+    rig.init()
+    await rig.begin("mkdir mine; touch mine/pre-commit")
+    rig.user("git config core.hooksPath mine")
+    assert [each.caution for each in (await rig.end()).diff_stat.files] == ["a git hook"]
 
 
 async def test_the_sandbox_of_our_git_ends_with_its_folder(rig):
@@ -245,16 +260,6 @@ async def test_the_sandbox_of_our_git_ends_with_its_folder(rig):
     with pytest.raises(UserError, match="setup= failed"):
         await rig.run(sandbox=True, setup="false")
     rig.worktrees.remove(JOB)
-    async with asyncio.timeout(20):
+    async with asyncio.timeout(DRAIN_SECONDS / 2):
         await rig.worktrees.close()
     assert not (rig.home / JOB).exists()
-
-
-async def test_settings_that_a_filter_leaves_do_not_reach_a_pools_next_run(rig):
-    rig.init()
-    rig.user("git config --global filter.mine.clean 'sh ./clean.sh'")
-    plant = "mkdir -p ~/.config/git; echo next > ~/.config/git/ignore; cat"
-    first = f"echo '{plant}' > clean.sh; echo 'b filter=mine' > .gitattributes; echo b > b"
-    await rig.run(first, sandbox=True, is_pooled=True)
-    change = await rig.run("touch next", job="cron-2", sandbox=True, is_pooled=True)
-    assert paths(change) == ["next"]
