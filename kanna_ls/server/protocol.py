@@ -142,8 +142,7 @@ class Protocol(LanguageServerProtocol):
             return self.outbox.write(response)
         try:
             if inspect.iscoroutine(result := future.result()):
-                answer = partial(self._send_handler_result, msg_id=msg_id)
-                return self._track(msg_id, result).add_done_callback(answer)
+                return self._answer_when_done(msg_id, result)
             if isinstance(result, codec.Encoded):
                 pieces = codec.response_in_pieces(msg_id, result)
                 # Under an id that no client knows, since half a frame must not be cancelled.
@@ -157,6 +156,23 @@ class Protocol(LanguageServerProtocol):
             code = _CODES.InternalError
             response = codec.error_response(msg_id, code, OWN_FAULT, reason="internal")
         return self.outbox.write(response)
+
+    def _answer_when_done(self, msg_id: int | str, work: Coroutine[Any, Any, Any]) -> None:
+        """Answer in the step that ends `work`, so that no newer notification comes first."""
+        outcome = Future[Any]()
+        outcome.add_done_callback(partial(self._send_handler_result, msg_id=msg_id))
+
+        async def finish() -> None:
+            try:
+                outcome.set_result(await work)
+            except Exception as error:  # noqa: BLE001 - the answer reports it
+                outcome.set_exception(error)
+
+        def cancel_if_unanswered(_: object) -> None:
+            work.close()
+            outcome.cancel()
+
+        self._track(msg_id, finish()).add_done_callback(cancel_if_unanswered)
 
     def _track(self, key: int | str, work: Coroutine[Any, Any, Any]) -> Future[Any]:
         task = self._request_futures[key] = cast(Future[Any], asyncio.create_task(work))

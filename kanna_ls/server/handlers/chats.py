@@ -242,7 +242,8 @@ def chat_removed(chat: Chat, clients: Clients) -> None:
 @request("kanna/chat/get")
 async def get(given: wire.OfChat, client: Client, store: Store, chats: Chats) -> wire.FoundChat:
     chat = store.chats.by_prefix(given.chat_id)
-    return wire.FoundChat(chat_view(chat), await chats.resume_command(chat, client.environment))
+    resume_command = await chats.resume_command(chat, client.environment)
+    return wire.FoundChat(chat_view(store.chats.get(chat.id)), resume_command)
 
 
 @request("kanna/chat/search")

@@ -15,7 +15,7 @@ from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, listener, notification, request
 from kanna_ls.server.views.common import actions as action_views
-from kanna_ls.server.views.common import in_slices, mirror
+from kanna_ls.server.views.common import current_views, mirror
 from kanna_ls.server.wire import inbox as wire
 from kanna_ls.server.wire.common import Done, ProjectFilter
 from kanna_ls.server.wire.jobs import OfJob
@@ -43,9 +43,9 @@ def _view(item: InboxItem, inbox: Inbox) -> wire.InboxItem:
 @request("kanna/inbox/list")
 async def list_items(given: ProjectFilter, inbox: Inbox, changes: Changes) -> wire.InboxItems:
     await changes.refresh()
-    items = inbox.items(resolve_filter(given.project))
-    views = await in_slices(lambda item: _view(item, inbox), items)
-    return wire.InboxItems(views, messages.summary(items))
+    project = resolve_filter(given.project)
+    views = await current_views(lambda item: _view(item, inbox), lambda: inbox.items(project))
+    return wire.InboxItems(views, messages.summary(inbox.items(project)))
 
 
 @request("kanna/inbox/dismiss")

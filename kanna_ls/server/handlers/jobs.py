@@ -1,6 +1,6 @@
 """`kanna/job/*`."""
 
-from collections.abc import Sequence
+from functools import partial
 
 from kanna_ls.events import JOB_CHANGED
 from kanna_ls.jobs.files.export import export
@@ -15,7 +15,7 @@ from kanna_ls.model.spec import JobPatch, JobSpec
 from kanna_ls.projects.projects import Projects, resolve_filter
 from kanna_ls.server.client import Client, Clients
 from kanna_ls.server.routes import command, listener, notification, request
-from kanna_ls.server.views.common import in_slices
+from kanna_ls.server.views.common import current_views
 from kanna_ls.server.views.jobs import JobViews
 from kanna_ls.server.wire import jobs as wire
 from kanna_ls.server.wire.common import Exported, ProjectFilter
@@ -27,22 +27,13 @@ _CHANGED = notification("kanna/job/changed", wire.OneJob)
 _REMOVED = notification("kanna/job/removed", wire.JobRemoved)
 
 
-async def _many(jobs: Sequence[Job], store: Store, views: JobViews) -> wire.Jobs:
-    """Convert many jobs in slices, and redo those that change meanwhile."""
-    worded = await in_slices(lambda job: (job, views.job(job)), jobs)
-    latest = [(store.jobs.get(job.id), job, view) for job, view in worded]
-    return wire.Jobs(
-        [view if new is old else views.job(new) for new, old, view in latest if not new.ended]
-    )
-
-
 @request("kanna/job/list")
 async def list_jobs(given: wire.JobList, store: Store, jobs: Jobs, views: JobViews) -> wire.Jobs:
     if given.chat_id is not None:
         store.chats.get(given.chat_id)
-    listed = jobs.select(given.chat_id, resolve_filter(given.project))
-    await views.note_drift(listed)
-    return await _many(listed, store, views)
+    select = partial(jobs.select, given.chat_id, resolve_filter(given.project))
+    await views.note_drift(select())
+    return wire.Jobs(await current_views(views.job, select))
 
 
 @request("kanna/job/get")
@@ -118,9 +109,11 @@ def pause(given: wire.OfJob, client: Client, jobs: Jobs, views: JobViews) -> wir
 
 
 @request("kanna/job/pauseAll")
-async def pause_all(given: ProjectFilter, store: Store, jobs: Jobs, views: JobViews) -> wire.Jobs:
-    paused = jobs.pause_all(jobs.select(None, resolve_filter(given.project)))
-    return await _many(paused, store, views)
+async def pause_all(given: ProjectFilter, jobs: Jobs, views: JobViews) -> wire.Jobs:
+    paused = {job.id for job in jobs.pause_all(jobs.select(None, resolve_filter(given.project)))}
+    return wire.Jobs(
+        await current_views(views.job, lambda: [it for it in jobs.select() if it.id in paused])
+    )
 
 
 @request("kanna/job/resume")

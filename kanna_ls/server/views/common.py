@@ -68,6 +68,15 @@ async def in_slices(convert: Callable[[Core], Wire], items: Iterable[Core]) -> l
     return converted
 
 
+async def current_views(
+    convert: Callable[[Core], Wire], select: Callable[[], list[Core]]
+) -> list[Wire]:
+    """Convert in slices what `select` gives, and catch up with what has changed meanwhile."""
+    first = select()  # It keeps them alive, so that no other item gets one of their ids.
+    views = dict(zip(map(id, first), await in_slices(convert, first), strict=True))
+    return [views[id(item)] if id(item) in views else convert(item) for item in select()]
+
+
 def actions(buttons: Iterable[Action]) -> list[wire.Action]:
     return [wire.Action(each.title, each.command, [each.argument]) for each in buttons]
 
