@@ -101,9 +101,9 @@ class ChatRetention:
             took = time.monotonic() - began
 
     async def _round(self) -> None:
+        """Delete what can go. What is still in use asks for another round."""
         await self._release_spare_sessions()
-        if not await self._delete_dead_sessions():
-            self._wanted.set()
+        await self._delete_dead_sessions()
         if self._has_deleted:
             self._has_deleted = False
             await self._store.entries.sweep()
@@ -118,25 +118,25 @@ class ChatRetention:
             in_use = {run.chat_id for run in self._store.runs.unfinished()}
             with self._store.transaction():
                 for chat in spare:
-                    if chat.id not in in_use and not self._turns.has_agent(chat.id):
+                    if chat.id in in_use or self._turns.has_agent(chat.id):
+                        self._wanted.set()
+                    else:
                         chats.save_quietly(evolve(chat, session=None))
             await asyncio.sleep(0)
 
-    async def _delete_dead_sessions(self) -> bool:
-        """Delete the files of sessions that no chat can resume. False if some are still open."""
-        is_done = True
+    async def _delete_dead_sessions(self) -> None:
+        """Delete the files of sessions that no chat can resume."""
         last = 0
         while dead := self._store.sessions.dead(after=last):
             last = dead[-1].number
             groups: defaultdict[tuple[str, str, str | None], list[DeadSession]] = defaultdict(list)
             for each in dead:
                 if self._turns.holds_session(each.chat_id, each.token):
-                    is_done = False
+                    self._wanted.set()
                 elif each.number not in self._stuck:
                     groups[each.provider, each.project, each.folder].append(each)
             for sessions in groups.values():
                 await self._delete_sessions(sessions)
-        return is_done
 
     async def _delete_sessions(self, sessions: list[DeadSession]) -> None:
         first = sessions[0]

@@ -51,6 +51,24 @@ async def test_session_files_go_once_nothing_can_resume_them(shared_host, client
     assert "echo: the crane" in last_sent(sandbox.api(agent))
 
 
+@pytest.mark.long
+async def test_a_chat_that_is_archived_while_in_use_loses_its_session_later(client, sandbox):
+    holds = partial(is_in_a_session, sandbox.home / ".claude")
+    chat, other = await client.new_chat(provider="claude"), await client.new_chat(provider="claude")
+    await other.turn("the stork")
+    check = "test ! -e worked || until test -e go; do sleep 0.05; done"
+    line = f'the crane [[shell touch worked]] spawn @yearly permissions=auto verify="{check}"'
+    job = await chat.arm(line)
+    run_id = (await client.call("kanna/job/run", jobId=job["id"]))["run"]["id"]
+    await client.until(lambda: "Checking the work" in (client.runs[run_id]["result"] or ""))
+    await client.call("kanna/chat/update", chatId=client.runs[run_id]["chatId"], archived=True)
+    await other.call("delete")
+    await until(lambda: not holds("the stork"))
+    assert holds("the crane")
+    (sandbox.project / "go").touch()
+    await until(lambda: not holds("the crane"))
+
+
 async def test_the_session_that_our_summary_replaces_is_deleted(shared_host, client, sandbox):
     write(sandbox.home / ".claude/commands/compact.md", "It hides Claude Code's own.")
     holds = partial(is_in_a_session, sandbox.home / ".claude")
