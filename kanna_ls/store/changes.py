@@ -17,13 +17,7 @@ from kanna_ls.model.change import (
     TurnJournal,
 )
 from kanna_ls.model.ids import JOB_PREFIX, find_by_id, only_match
-from kanna_ls.store.database import (
-    ID_STARTS_WITH,
-    Database,
-    Table,
-    dump,
-    matching,
-)
+from kanna_ls.store.database import ID_STARTS_WITH, Database, Table, dump, matching, readable
 from kanna_ls.store.tasks import TaskTable
 
 
@@ -31,6 +25,8 @@ class ChangeTable(Table):
     def __init__(self, database: Database, tasks: TaskTable) -> None:
         super().__init__(database)
         self._tasks = tasks
+        # By their stored text. Every list asks for all of them, and parsing hundreds takes long.
+        self._open: dict[str, Change | None] = {}
 
     def _where(self, condition: str, *values: object) -> list[Change]:
         return self._db.readable(Change, f"SELECT body FROM changes WHERE {condition}", *values)
@@ -61,9 +57,9 @@ class ChangeTable(Table):
         return self._page(Change, f"changes WHERE TRUE{clause}", values, before, limit)
 
     def open(self, project: str | None = None) -> list[Change]:
-        return self._where(
-            "state = 'open' AND project = coalesce(?, project) ORDER BY seq", project
-        )
+        rows = self._db.rows("SELECT body FROM changes WHERE state = 'open' ORDER BY seq")
+        self._open = {body: self._open.get(body) or readable(body, Change) for (body,) in rows}
+        return [it for it in self._open.values() if it and project in (None, it.project)]
 
     def of_job(self, job_id: str, state: ChangeState, subject: str = "") -> list[Change]:
         series = "job_id = ? AND subject = ? AND state = ? ORDER BY seq"

@@ -4,9 +4,10 @@ Those are stored already, so their items are read off them and can never be out 
 """
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from kanna_ls.changes import messages as change_messages
-from kanna_ls.model.change import Change
+from kanna_ls.model.change import Change, ChangeState
 from kanna_ls.model.chat import Chat, ChatStatus, QuestionEntry, UserEntry
 from kanna_ls.model.inbox import InboxItem, InboxKind
 from kanna_ls.model.limits import one_line
@@ -67,24 +68,39 @@ def _of_questions(store: Store, chat: Chat, asked: list[QuestionEntry]) -> Inbox
 
 def changes(store: Store) -> list[InboxItem]:
     """Make an item for each series that has open changes."""
-    by_job: defaultdict[str, list[Change]] = defaultdict(list)
+    by_item: defaultdict[str, list[Change]] = defaultdict(list)
     for change in store.changes.open():
-        by_job[task_id(change.origin.job_id or change.id, _subject(change))].append(change)
-    return [_of_changes(owner, each) for owner, each in by_job.items()]
+        by_item[_item_id(change)].append(change)
+    return [*map(_of_changes, by_item.values())]
+
+
+def after_change(store: Store, items: Iterable[InboxItem], saved: Change) -> list[InboxItem]:
+    """Return the items of changes, with only that of this change's series made anew."""
+    if job_id := saved.origin.job_id:
+        still_open = store.changes.of_job(job_id, ChangeState.OPEN, _subject(saved))
+    else:
+        still_open = [saved] if saved.state is ChangeState.OPEN else []
+    item_id = _item_id(saved)
+    others = [item for item in items if item.id != item_id]
+    return [*others, _of_changes(still_open)] if still_open else others
+
+
+def _item_id(change: Change) -> str:
+    return f"inbox-change-{task_id(change.origin.job_id or change.id, _subject(change))}"
 
 
 def _subject(change: Change) -> str:
     return change.isolation.subject if change.isolation else ""
 
 
-def _of_changes(owner: str, oldest_first: list[Change]) -> InboxItem:
+def _of_changes(oldest_first: list[Change]) -> InboxItem:
     # A failed run's change is offered too, but the finished one is what to read first.
     change = max(oldest_first, key=lambda each: (not each.run_result.failed, each.created_at))
     check = change_messages.status_text(change)
     marks = [check, change_messages.size(change), "no longer merges" if change.conflicts else None]
     marks += [change_messages.publication(change), change_messages.not_published(change)]
     return InboxItem(
-        f"inbox-change-{owner}",
+        _item_id(change),
         InboxKind.CHANGE,
         change.project,
         change.origin.chat_id,

@@ -118,7 +118,8 @@ class Inbox:
 
     @listens(CHANGE_SAVED)
     def _change_saved(self, change: Change) -> None:
-        self._renew(InboxKind.CHANGE, derived_items.changes(self._store))
+        items = self._awaited[InboxKind.CHANGE].values()
+        self._renew(InboxKind.CHANGE, derived_items.after_change(self._store, items, change))
         item = self._store.inbox.find(change.origin.job_id or "", InboxKind.EDITED)
         if item and rules.is_settled_by(item, change):
             self._clear(item, is_resolved=False)
