@@ -26,10 +26,15 @@ class ChangeTable(Table):
         super().__init__(database)
         self._tasks = tasks
         # By their stored text. Every list asks for all of them, and parsing hundreds takes long.
-        self._open: dict[str, Change | None] = {}
+        self._open: dict[str, Change] = {}
+
+    def _load(self, condition: str, *values: object) -> dict[str, Change]:
+        rows = self._db.rows(f"SELECT body FROM changes WHERE {condition}", *values)
+        loaded = ((body, self._open.get(body) or readable(body, Change)) for (body,) in rows)
+        return {body: change for body, change in loaded if change}
 
     def _where(self, condition: str, *values: object) -> list[Change]:
-        return self._db.readable(Change, f"SELECT body FROM changes WHERE {condition}", *values)
+        return [*self._load(condition, *values).values()]
 
     def find(self, change_id: str | None) -> Change | None:
         return next(iter(self._where("id = ?", change_id)), None)
@@ -57,9 +62,8 @@ class ChangeTable(Table):
         return self._page(Change, f"changes WHERE TRUE{clause}", values, before, limit)
 
     def open(self, project: str | None = None) -> list[Change]:
-        rows = self._db.rows("SELECT body FROM changes WHERE state = 'open' ORDER BY seq")
-        self._open = {body: self._open.get(body) or readable(body, Change) for (body,) in rows}
-        return [it for it in self._open.values() if it and project in (None, it.project)]
+        self._open = self._load("state = 'open' ORDER BY seq")
+        return [it for it in self._open.values() if project in (None, it.project)]
 
     def of_job(self, job_id: str, state: ChangeState, subject: str = "") -> list[Change]:
         series = "job_id = ? AND subject = ? AND state = ? ORDER BY seq"

@@ -5,7 +5,7 @@ import json
 
 import pytest
 
-from kanna_ls.server.views.common import ITEMS_PER_SLICE, current_views
+from kanna_ls.server.views import common
 
 
 def frame(request_id, method, **params):
@@ -33,13 +33,12 @@ async def test_a_job_that_is_paused_right_after_a_listing_shows_as_paused(client
     assert [each["paused"] for each in seen] == [False, True]
 
 
-async def test_a_long_list_catches_up_with_what_changed_between_its_slices():
-    items = [f"item {number}" for number in range(ITEMS_PER_SLICE + 1)]
+async def test_a_long_list_catches_up_with_what_changed_between_its_slices(monkeypatch):
+    monkeypatch.setattr(common, "SLICE_SECONDS", 0)
+    items = ["old", "removed", "kept"]
 
     def change():
-        items[:2] = ["changed"]
-        items.append("new")
+        items[:] = ["changed", items[2], "new"]
 
     asyncio.get_running_loop().call_soon(change)
-    views = await current_views(str.upper, items.copy)
-    assert (views[:2], views[-1]) == (["CHANGED", "ITEM 2"], "NEW")
+    assert await common.current_views(str.upper, items.copy) == ["CHANGED", "KEPT", "NEW"]

@@ -11,10 +11,13 @@ import pytest
 
 from kanna_ls.changes.service import Changes
 from kanna_ls.chats.turns import Turns
+from kanna_ls.jobs.results.inbox import derived_items
+from kanna_ls.jobs.results.inbox.service import Inbox
 from kanna_ls.jobs.runs.concurrency import RunLimiter
 from kanna_ls.jobs.runs.dispatcher import RunDispatcher
 from kanna_ls.jobs.runs.usage_limits import UsageLimits
 from kanna_ls.model.errors import UserError
+from kanna_ls.model.inbox import InboxKind
 from kanna_ls.model.job import Cause, RunStatus
 from kanna_ls.model.spec import JobPatch
 from kanna_ls.model.turn import Outcome
@@ -125,6 +128,8 @@ async def test_no_completed_work_is_lost_and_no_run_hangs(host, scripted, seed):
     for step in steps:
         await step()
         await chaos.settle()
+        listed = [it for it in host.container[Inbox].items() if it.kind is InboxKind.CHANGE]
+        assert set(listed) == set(derived_items.changes(host.store))
     while host.store.runs.unfinished():
         await chaos.pass_limit()
         await chaos.settle()

@@ -23,7 +23,7 @@ from kanna_ls.model.chat import (
     UserEntry,
 )
 from kanna_ls.model.errors import UserError
-from kanna_ls.model.limits import one_line
+from kanna_ls.model.limits import PAGE_ITEMS, one_line
 from kanna_ls.model.popup import Popup
 from kanna_ls.projects.projects import Projects, resolve
 from kanna_ls.server import popups
@@ -36,7 +36,7 @@ from kanna_ls.server.documents.open_document import OpenDocument
 from kanna_ls.server.handlers.chats import show_chat
 from kanna_ls.server.markdown_pages import show_page
 from kanna_ls.server.routes import command, feature, request
-from kanna_ls.server.views.common import ITEMS_PER_SLICE, in_slices, lsp_command, mirror
+from kanna_ls.server.views.common import in_slices, lsp_command, mirror
 from kanna_ls.server.wire import files as wire
 from kanna_ls.server.wire.chats import ChatAnswer
 from kanna_ls.server.wire.common import Done
@@ -220,7 +220,7 @@ async def apply(
     applied = await jobs.apply(file, project, document, client.environment, dry_run=given.dry_run)
     chat_id = chat.id if (chat := store.chats.of_file(file, project)) else None
     changes = await in_slices(lambda each: mirror(wire.FileChange, each), applied)
-    if len(changes) <= ITEMS_PER_SLICE:
+    if len(changes) <= PAGE_ITEMS:
         return wire.Applied(chat_id, changes, project)
     encoded = ",".join(await in_slices(to_json, changes))
     opening = to_json({"chatId": chat_id, "project": project})[:-1]

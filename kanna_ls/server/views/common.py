@@ -1,6 +1,7 @@
 """Converts core types to wire types: field by field, in slices, and buttons and usage."""
 
 import asyncio
+import time
 from collections.abc import Callable, Hashable, Iterable
 from datetime import datetime
 from functools import cache
@@ -20,7 +21,7 @@ from kanna_ls.syntax.messages import usage_words
 Core = TypeVar("Core")
 Wire = TypeVar("Wire")
 
-ITEMS_PER_SLICE = 200
+SLICE_SECONDS = 0.01
 
 _NESTED: dict[type, type] = {
     Check: wire.Check,
@@ -60,11 +61,12 @@ def _plain(value: object) -> object:
 
 async def in_slices(convert: Callable[[Core], Wire], items: Iterable[Core]) -> list[Wire]:
     """Convert many items, and let other clients have their turn meanwhile."""
-    converted = []
-    for count, item in enumerate(items, start=1):
+    converted, began = [], time.monotonic()
+    for item in items:
         converted.append(convert(item))
-        if count % ITEMS_PER_SLICE == 0:
+        if time.monotonic() - began >= SLICE_SECONDS:
             await asyncio.sleep(0)
+            began = time.monotonic()
     return converted
 
 
