@@ -218,6 +218,24 @@ def test_a_blank_answer_gives_the_keys_back_to_the_choices(sandbox, terminal):
     terminal.see("└ Green")
 
 
+@pytest.mark.long
+@pytest.mark.own_host
+def test_refused_messages_return_to_the_draft_in_their_order(sandbox, terminal):
+    folder = sandbox.new_project("leaving")
+    terminal.enter(f"cd {folder}")
+    terminal.chat()
+    sandbox.host().suspend()
+    try:
+        terminal.enter("the first")
+        terminal.enter("the second")
+        terminal.type("the third")
+        terminal.see("^> the third")
+        folder.rename(sandbox.root / "moved")
+    finally:
+        sandbox.host().resume()
+    terminal.see(r"^> the first\n +the second\n +the third$")
+
+
 def test_a_key_that_is_held_down_answers_one_approval(sandbox, terminal):
     terminal.chat()
     terminal.enter("[[shell touch first]] [[shell touch second]]")

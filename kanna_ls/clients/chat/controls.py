@@ -346,7 +346,7 @@ class Controls:
 
     def _prefill(self, text: str, attachments: Sequence[Attachment] = ()) -> None:
         self._close_menu()
-        self.attachments += attachments
+        self.attachments[:0] = attachments
         self.draft.document = Document(f"{text}\n{self.draft.text}" if self.draft.text else text)
 
     def _say(self, text: str) -> None:

@@ -156,15 +156,17 @@ class ChatSession:
     async def deliver(self) -> None:
         async with self._sending:
             while self.unsent and self.connection_state == "up":
-                message = self.unsent[0]
                 try:
-                    await self._send(message)
+                    await self._send(self.unsent[0])
+                    self.unsent.popleft()
                 except HostLost:
                     return
                 except ClientError as failure:
                     self.transcript.show_local(f"Not sent: {failure}", "red")
-                    self.prefill(message.text, message.attachments)
-                self.unsent.popleft()
+                    # The later ones may build on it, so they return to the draft with it.
+                    while self.unsent:
+                        last = self.unsent.pop()
+                        self.prefill(last.text, last.attachments)
 
     async def answer(
         self, entry_id: str, answers: dict[str, list[str]], reason: str | None = None
