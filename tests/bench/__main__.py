@@ -1,3 +1,4 @@
+import os
 import sys
 import tempfile
 from pathlib import Path
@@ -51,6 +52,7 @@ if unknown := set(sys.argv[1:]) - MEASURES.keys():
     sys.exit(f"There is no measure {unknown.pop()}. There are: {', '.join(MEASURES)}.")
 print("| Measure | kanna-ls | Baseline | Ratio | Target |\n|---|---|---|---|---|")
 for chosen in sys.argv[1:] or MEASURES:
+    os.sync()  # Or the disk is still busy with what the last measure wrote.
     with tempfile.TemporaryDirectory() as folder, open_sandbox(Path(folder)) as sandbox:
         for name, ours, baseline, target in MEASURES[chosen](sandbox):
             verdict = ", missed" if target and ours / baseline > target else ""
