@@ -1,5 +1,6 @@
 """How long one client's large `.kanna` file makes another client wait."""
 
+import gc
 import threading
 import time
 from contextlib import contextmanager
@@ -28,12 +29,15 @@ def waits_of(other):
             other.unread.clear()
 
     thread = threading.Thread(target=ask)
+    # This process holds every request to the API, so its own collections take up to 0.4 s.
+    gc.disable()
     thread.start()
     try:
         yield waits
     finally:
         done.set()
         thread.join()
+        gc.enable()
 
 
 def type_in(wire, uri, text):
