@@ -219,17 +219,21 @@ class FileJobs:
         changes = [step.change for step in steps]
         waiting = [(index, step.store) for index, step in enumerate(steps) if step.store]
         waiting.sort(key=lambda each: _ORDER.index(changes[each[0]].action))
-        steps.clear()  # so that each plan is freed with its piece, and not thousands at the end
+        steps.clear()
 
         def store(piece: list[tuple[int, Callable[[], Job]]]) -> None:
             for index, make in piece:
                 changes[index] = evolve(changes[index], job_id=make().id)
 
-        while waiting:
-            await self._store.write(partial(store, waiting[:CHANGES_AT_ONCE]))
-            del waiting[:CHANGES_AT_ONCE]
+        for start in range(0, len(waiting), CHANGES_AT_ONCE):
+            await self._store.write(partial(store, waiting[start : start + CHANGES_AT_ONCE]))
             # Long enough for a waiting request to be read, handled and answered.
             await asyncio.sleep(0.001)
+        # Freeing the plans meanwhile would hide the new jobs from the garbage collector's count,
+        # and it would then take them all in one long pause.
+        while waiting:
+            del waiting[-CHANGES_AT_ONCE:]
+            await asyncio.sleep(0)
         return changes
 
 

@@ -21,7 +21,7 @@ from kanna_ls.syntax.messages import usage_words
 Core = TypeVar("Core")
 Wire = TypeVar("Wire")
 
-SLICE_SECONDS = 0.01
+SLICE_SECONDS = 0.004
 
 _NESTED: dict[type, type] = {
     Check: wire.Check,
