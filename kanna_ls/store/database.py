@@ -1,8 +1,9 @@
 """The connection and its transactions.
 
 Statements run on the event loop, which is what makes a transaction atomic for every task. Each is
-indexed and bounded, and a commit appends to the WAL. Syncs and checkpoints happen in a thread,
-except that SQLite syncs the WAL's header in the first commit after a checkpoint.
+indexed and bounded, and a commit appends to the WAL. Syncs and checkpoints happen in a thread
+(`Wal` says when a commit waits for one), but SQLite syncs the WAL's header in the first commit
+after a checkpoint.
 """
 
 import asyncio

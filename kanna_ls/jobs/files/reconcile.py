@@ -219,7 +219,7 @@ class FileJobs:
         changes = [step.change for step in steps]
         waiting = [(index, step.store) for index, step in enumerate(steps) if step.store]
         waiting.sort(key=lambda each: _ORDER.index(changes[each[0]].action))
-        steps.clear()
+        steps.clear()  # so that only `waiting` holds the plans, and can free them in pieces
 
         def store(piece: list[tuple[int, Callable[[], Job]]]) -> None:
             for index, make in piece:
